@@ -1,0 +1,58 @@
+PREFIX ?= /usr/local
+DESTDIR ?=
+BUILD ?= build
+CFLAGS ?= -O2 -g
+CLANG ?= clang
+# WERROR=1 turns warnings into errors.
+WERROR ?=
+
+VERSION := 0.1.0
+PACKAGES := glib-2.0 libbpf libdw libelf capstone libzstd json-c
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef $(if $(WERROR),-Werror)
+C_WARNINGS := $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
+INCLUDES := -I. -Iuser -Iinclude
+PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
+HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -DMEMTRACE_VERSION='"$(VERSION)"' -pthread \
+	$(INCLUDES) $(PACKAGE_CFLAGS) $(C_WARNINGS)
+LIBS := $(shell pkg-config --libs $(PACKAGES)) -liberty -lm -pthread
+BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -ffreestanding -D__TARGET_ARCH_x86 \
+	$(INCLUDES) -idirafter /usr/include/$(shell $(CC) -print-multiarch) $(WARNINGS)
+
+SOURCES := $(filter-out user/target/%,$(wildcard user/*/*.c user/*/*/*.c analyzers/*.c))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+BPF_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
+
+.PHONY: all clean install uninstall
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/memtrace
+
+$(BUILD)/memtrace: $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+# The assembler finds embedded files (base/embed.h) under $(BUILD).
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) $(CPPFLAGS) $(CFLAGS) -Wa,-I$(BUILD) -MMD -MP -c -o $@ $<
+
+$(BUILD)/%.bpf.o: %.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/user/collect/uprobe/programs.o: $(BPF_OBJECTS)
+
+MAN_PAGES := $(wildcard man/*.[1-9])
+man_path = $(DESTDIR)$(PREFIX)/share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
+
+install: all
+	install -D -m 755 $(BUILD)/memtrace $(DESTDIR)$(PREFIX)/bin/memtrace
+	$(foreach page,$(MAN_PAGES),install -D -m 644 $(page) $(call man_path,$(page)) &&) true
+
+uninstall:
+	rm -f $(DESTDIR)$(PREFIX)/bin/memtrace $(foreach page,$(MAN_PAGES),$(call man_path,$(page)))
+
+clean:
+	rm -rf $(BUILD)
+
+include $(wildcard tests/*.mk tests/*/*.mk)
+-include $(OBJECTS:.o=.d) $(BPF_OBJECTS:.o=.d)

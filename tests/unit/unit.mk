@@ -1,0 +1,30 @@
+# Each tests/unit/test_NAME.c is a Check program, linked with the product's code under ASan and
+# UBSan. `make unit-NAME` runs one and `make unit` all.
+
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+UNIT_NAMES := $(patsubst tests/unit/test_%.c,%,$(wildcard tests/unit/test_*.c))
+UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
+UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/asan/%.o,$(filter-out user/cli/main.c,$(SOURCES)) $(UNIT_SUPPORT))
+
+.PHONY: unit
+.SECONDARY:
+
+unit: $(UNIT_NAMES:%=unit-%)
+
+unit-%: $(BUILD)/asan/test_%
+	G_SLICE=always-malloc CK_DEFAULT_TIMEOUT=120 $<
+
+$(BUILD)/asan/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) $(SANITIZE) -Wa,-I$(BUILD) -MMD -MP -c -o $@ $<
+
+$(BUILD)/asan/user/collect/uprobe/programs.o: $(BPF_OBJECTS)
+
+$(BUILD)/asan/libproduct.a: $(UNIT_OBJECTS)
+	rm -f $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/asan/test_%: $(BUILD)/asan/tests/unit/test_%.o $(BUILD)/asan/libproduct.a
+	$(CC) $(SANITIZE) -o $@ $^ $(LIBS) $(shell pkg-config --libs check)
+
+-include $(UNIT_OBJECTS:.o=.d) $(UNIT_NAMES:%=$(BUILD)/asan/tests/unit/test_%.d)

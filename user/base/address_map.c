@@ -1,0 +1,144 @@
+#include "base/address_map.h"
+
+#include <string.h>
+
+#define FIRST_BITS 6
+
+/* Linear probing. Key 0 marks a free slot, so its own entry lives in one slot past the table. */
+struct address_map {
+    uint64_t *slots;
+    size_t stride; /* words in a slot: the key, then the value */
+    size_t value_size, mask, count;
+    unsigned bits;
+    bool has_zero;
+};
+
+static uint64_t *slot_at(const struct address_map *map, size_t index)
+{
+    return map->slots + index * map->stride;
+}
+
+static size_t home_of(const struct address_map *map, uint64_t key)
+{
+    return (key * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - map->bits);
+}
+
+static void allocate_slots(struct address_map *map, unsigned bits)
+{
+    map->bits = bits;
+    map->mask = ((size_t)1 << bits) - 1;
+    map->slots = g_new0(uint64_t, (map->mask + 2) * map->stride);
+}
+
+static void copy_slot(const struct address_map *map, uint64_t *to, const uint64_t *from)
+{
+    to[0] = from[0];
+    if (map->value_size)
+        memcpy(to + 1, from + 1, map->value_size);
+}
+
+/* The slot that holds `key`, or the free one where it belongs. */
+static size_t locate(const struct address_map *map, uint64_t key)
+{
+    if (!key)
+        return map->mask + 1;
+    size_t index = home_of(map, key);
+    while (*slot_at(map, index) && *slot_at(map, index) != key)
+        index = (index + 1) & map->mask;
+    return index;
+}
+
+static bool is_used(const struct address_map *map, size_t index)
+{
+    return index > map->mask ? map->has_zero : *slot_at(map, index) != 0;
+}
+
+static void grow(struct address_map *map)
+{
+    struct address_map old = *map;
+    allocate_slots(map, old.bits + 1);
+    for (size_t index = 0; index <= old.mask + 1; index++) {
+        const uint64_t *slot = slot_at(&old, index);
+        if (is_used(&old, index))
+            copy_slot(map, slot_at(map, locate(map, *slot)), slot);
+    }
+    g_free(old.slots);
+}
+
+struct address_map *address_map_new(size_t value_size)
+{
+    struct address_map *map = g_new0(struct address_map, 1);
+    map->value_size = value_size;
+    map->stride = 1 + (value_size + 7) / 8;
+    allocate_slots(map, FIRST_BITS);
+    return map;
+}
+
+void address_map_free(struct address_map *map)
+{
+    g_free(map->slots);
+    g_free(map);
+}
+
+void *address_map_find(const struct address_map *map, uint64_t key)
+{
+    size_t index = locate(map, key);
+    return is_used(map, index) ? slot_at(map, index) + 1 : NULL;
+}
+
+void *address_map_insert(struct address_map *map, uint64_t key, bool *added)
+{
+    if (map->count > map->mask / 2)
+        grow(map);
+    size_t index = locate(map, key);
+    *added = !is_used(map, index);
+    map->count += *added;
+    map->has_zero |= !key;
+    *slot_at(map, index) = key;
+    return slot_at(map, index) + 1;
+}
+
+/* Moves later entries back over the hole, so that no tombstones pile up under churn. */
+static void close_hole(struct address_map *map, size_t hole)
+{
+    for (size_t next = (hole + 1) & map->mask; *slot_at(map, next); next = (next + 1) & map->mask) {
+        size_t from_home = (next - home_of(map, *slot_at(map, next))) & map->mask;
+        if (from_home >= ((next - hole) & map->mask)) {
+            copy_slot(map, slot_at(map, hole), slot_at(map, next));
+            hole = next;
+        }
+    }
+    *slot_at(map, hole) = 0;
+}
+
+bool address_map_take(struct address_map *map, uint64_t key, void *value)
+{
+    size_t index = locate(map, key);
+    if (!is_used(map, index))
+        return false;
+    if (value)
+        memcpy(value, slot_at(map, index) + 1, map->value_size);
+    map->count--;
+    if (key)
+        close_hole(map, index);
+    else
+        map->has_zero = false;
+    return true;
+}
+
+size_t address_map_count(const struct address_map *map)
+{
+    return map->count;
+}
+
+void *address_map_next(const struct address_map *map, size_t *position, uint64_t *key)
+{
+    while (*position <= map->mask + 1) {
+        size_t index = (*position)++;
+        if (is_used(map, index)) {
+            *key = *slot_at(map, index);
+            return slot_at(map, index) + 1;
+        }
+    }
+    return NULL;
+}

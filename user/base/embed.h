@@ -1,0 +1,7 @@
+/* Embeds a file from the source or build tree as NAME_start[] to NAME_end[]. */
+#pragma once
+
+#define EMBED_FILE(name, path)                                                                 \
+    __asm__(".pushsection .rodata\n.balign 16\n" #name "_start:\n.incbin \"" path "\"\n" #name \
+            "_end:\n.byte 0\n.popsection");                                                    \
+    extern const char name##_start[], name##_end[]

@@ -1,0 +1,74 @@
+#include "base/log.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+#define ERASE_LINE "\r\033[K"
+#define FIRST_PROGRESS_US 500000
+#define NEXT_PROGRESS_US 100000
+
+/* Both are guarded by stderr's own lock. */
+static bool progress_shown;
+static gint64 progress_due;
+
+G_GNUC_PRINTF(2, 0)
+static void print(const char *prefix, const char *format, va_list arguments, const char *suffix)
+{
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    g_autofree char *printable = text_printable(message);
+    flockfile(stderr);
+    fprintf(stderr, "%smemtrace: %s%s%s", progress_shown ? ERASE_LINE : "", prefix, printable,
+            suffix);
+    progress_shown = !*suffix;
+    funlockfile(stderr);
+}
+
+#define PRINT(prefix, format, suffix)             \
+    do {                                          \
+        va_list arguments;                        \
+        va_start(arguments, format);              \
+        print(prefix, format, arguments, suffix); \
+        va_end(arguments);                        \
+    } while (0)
+
+void log_info(const char *format, ...)
+{
+    PRINT("", format, "\n");
+}
+
+void log_warning(const char *format, ...)
+{
+    PRINT("warning: ", format, "\n");
+}
+
+void log_error(const char *format, ...)
+{
+    PRINT("error: ", format, "\n");
+}
+
+void log_progress(const char *format, ...)
+{
+    gint64 now = g_get_monotonic_time();
+    flockfile(stderr);
+    if (!progress_due)
+        progress_due = now + FIRST_PROGRESS_US;
+    if (now >= progress_due) {
+        progress_due = now + NEXT_PROGRESS_US;
+        if (isatty(STDERR_FILENO))
+            PRINT("", format, "");
+    }
+    funlockfile(stderr);
+}
+
+void log_progress_end(void)
+{
+    flockfile(stderr);
+    if (progress_shown)
+        fputs(ERASE_LINE, stderr);
+    progress_shown = false;
+    progress_due = 0;
+    funlockfile(stderr);
+}

@@ -1,0 +1,15 @@
+/* One-line messages and progress, on stderr alone. Control characters are spelt out. */
+#pragma once
+
+#include <glib.h>
+
+G_GNUC_PRINTF(1, 2) void log_info(const char *format, ...);
+G_GNUC_PRINTF(1, 2) void log_warning(const char *format, ...);
+G_GNUC_PRINTF(1, 2) void log_error(const char *format, ...);
+
+/*
+ * Redraws a status line when stderr is a terminal and the work has taken half a second, at most
+ * ten times a second. The next message or log_progress_end() erases it.
+ */
+G_GNUC_PRINTF(1, 2) void log_progress(const char *format, ...);
+void log_progress_end(void);

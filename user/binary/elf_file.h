@@ -1,0 +1,49 @@
+/*
+ * An x86-64 ELF file, read without trusting it. Addresses are the file's own virtual addresses.
+ * All but the reference count is for one thread at a time, unless marked otherwise.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/cleanup.h"
+#include "base/error.h"
+
+struct elf_file;
+
+struct elf_function {
+    const char *name; /* with no @version; lasts as long as the file */
+    uint64_t address, size;
+};
+
+/* Duplicates `fd`; `path` is only for names and messages. A 32-bit file's error says so. */
+struct elf_file *elf_file_open(int fd, const char *path, GError **error);
+/* From a copy of `bytes`, for the vDSO. */
+struct elf_file *elf_file_from_memory(const void *bytes, size_t size, const char *name,
+                                      GError **error);
+struct elf_file *elf_file_ref(struct elf_file *file);
+void elf_file_unref(struct elf_file *file);
+DEFINE_OWNED(elf_file, elf_file_unref)
+
+/* These four may be called from any thread. */
+int elf_file_fd(const struct elf_file *file);
+const char *elf_file_path(const struct elf_file *file);
+const char *elf_file_build_id(const struct elf_file *file); /* lower-case hex, or empty */
+const char *elf_file_soname(const struct elf_file *file);   /* or empty */
+
+uint64_t elf_file_entry(const struct elf_file *file);
+/* Whether it names a dynamic loader. */
+bool elf_file_has_interpreter(const struct elf_file *file);
+
+/*
+ * Each defined STT_FUNC of .dynsym and .symtab, local ones too; one can come twice. A file with
+ * no section headers still has its dynamic symbols read.
+ */
+typedef void elf_function_visitor(const struct elf_function *function, void *context);
+void elf_file_each_function(struct elf_file *file, elf_function_visitor *visit, void *context);
+
+/* The bytes at `address`, and how many follow in that segment; NULL outside the file. */
+const uint8_t *elf_file_bytes(const struct elf_file *file, uint64_t address, size_t *available);
+bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset);
+/* Run-time address minus ELF address, given an executable mapping of `offset` at `start`. */
+bool elf_file_bias(const struct elf_file *file, uint64_t start, uint64_t offset, uint64_t *bias);

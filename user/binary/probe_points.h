@@ -1,0 +1,28 @@
+/* Where in a function's x86-64 code uprobes go. `size` may be 0, and then .eh_frame gives it. */
+#pragma once
+
+#include "binary/elf_file.h"
+
+struct thunk {
+    uint64_t target;    /* where the jumps end, when that is in this file */
+    const char *import; /* otherwise the symbol that the PLT or GOT leads to */
+};
+
+/* Whether the function does nothing but jump on, perhaps through more such functions. */
+bool function_is_thunk(struct elf_file *file, uint64_t address, struct thunk *thunk);
+
+/*
+ * The kernel emulates push, jmp, jcc, call and nop, and single-steps the rest at several times
+ * the cost. This is the first emulated instruction that each call reaches exactly once with rsp,
+ * rbp and the first `argument_count` argument registers as at entry; or else `address`.
+ */
+uint64_t function_entry_point(struct elf_file *file, uint64_t address, uint64_t size,
+                              unsigned argument_count);
+
+/*
+ * Appends (as uint64_t) each `ret` by which a call can come back, through cold parts and tail
+ * jumps within the file. The names that it tail-jumps to through the PLT or GOT are appended to
+ * `imports`, and followed too if this file defines them. False when there may be other ways out.
+ */
+bool function_exits(struct elf_file *file, uint64_t address, uint64_t size, GArray *exits,
+                    GPtrArray *imports);

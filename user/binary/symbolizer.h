@@ -1,0 +1,38 @@
+/* Names addresses: functions, inlined calls and lines. For one thread at a time. */
+#pragma once
+
+#include "binary/elf_file.h"
+
+struct symbolizer;
+
+struct symbol {
+    char *function; /* demangled, or empty */
+    char *file;     /* or empty */
+    uint32_t line;  /* or 0 */
+};
+
+/* Where separate debug files are sought, by build ID and debug link. Never on the network. */
+struct debug_search {
+    int root_fd;                     /* the traced process's root, tried before ours; or -1 */
+    const char *const *symbol_paths; /* further folders, ending in NULL; or NULL */
+};
+
+/*
+ * Reads nothing until the first lookup, and then through its own handle, so another thread may go
+ * on using `file`. It copies what it needs of `search`.
+ */
+struct symbolizer *symbolizer_new(struct elf_file *file, const struct debug_search *search);
+/*
+ * For a module that a session names: finds a file with that build ID in the symbol paths, at
+ * `path` or among the debug files. NULL if there is none; `*mismatch` if only another build is.
+ */
+struct symbolizer *symbolizer_find(const char *path, const char *build_id,
+                                   const struct debug_search *search, bool *mismatch);
+void symbolizer_free(struct symbolizer *symbolizer);
+DEFINE_OWNED(symbolizer, symbolizer_free)
+
+/*
+ * struct symbol for the instruction that covers an ELF address, innermost inlined function first.
+ * Empty rather than named after a symbol that does not cover the address. Unref it.
+ */
+GArray *symbolizer_lookup(struct symbolizer *symbolizer, uint64_t address);

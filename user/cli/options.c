@@ -1,0 +1,112 @@
+#include "cli/options.h"
+
+#include <string.h>
+
+#define LONGEST_WORD 63
+
+struct option_parser {
+    const char *command;
+    GOptionContext *context;
+    GPtrArray *names;
+};
+
+struct option_parser *option_parser_new(const char *command, const char *operands,
+                                        const char *summary)
+{
+    g_autofree char *program = g_strconcat("memtrace ", command, NULL);
+    g_autofree char *manual = g_strdup_printf("The manual: man memtrace-%s", command);
+    g_set_prgname(program);
+
+    struct option_parser *parser = g_new(struct option_parser, 1);
+    *parser = (struct option_parser){command, g_option_context_new(operands), g_ptr_array_new()};
+    g_option_context_set_summary(parser->context, summary);
+    g_option_context_set_description(parser->context, manual);
+    g_option_context_set_strict_posix(parser->context, TRUE);
+    return parser;
+}
+
+void option_parser_free(struct option_parser *parser)
+{
+    g_option_context_free(parser->context);
+    g_ptr_array_unref(parser->names);
+    g_free(parser);
+}
+
+void option_parser_add(struct option_parser *parser, const GOptionEntry *entries, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const GOptionEntry terminated[] = {entries[i], G_OPTION_ENTRY_NULL};
+        g_option_context_add_main_entries(parser->context, terminated, NULL);
+        g_ptr_array_add(parser->names, (char *)entries[i].long_name);
+    }
+}
+
+static size_t edit_distance(const char *typed, const char *word)
+{
+    size_t row[LONGEST_WORD + 1], length = strnlen(word, LONGEST_WORD);
+    for (size_t j = 0; j <= length; j++)
+        row[j] = j;
+    for (; *typed; typed++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            size_t replaced = diagonal + (g_ascii_tolower(*typed) != word[j - 1]);
+            size_t shifted = MIN(row[j], row[j - 1]) + 1;
+            diagonal = row[j];
+            row[j] = MIN(replaced, shifted);
+        }
+    }
+    return row[length];
+}
+
+const char *closest_word(const char *typed, const GPtrArray *candidates)
+{
+    const char *closest = NULL;
+    size_t least = 3 + strlen(typed) / 8;
+    for (guint i = 0; i < candidates->len; i++) {
+        const char *word = candidates->pdata[i];
+        size_t distance = strlen(typed) > 3 && strstr(word, typed) ? 1 : edit_distance(typed, word);
+        if (distance < least) {
+            least = distance;
+            closest = word;
+        }
+    }
+    return closest;
+}
+
+static void explain(const struct option_parser *parser, const GError *cause, GError **error)
+{
+    const char *option = strstr(cause->message, " -");
+    if (cause->code == G_OPTION_ERROR_UNKNOWN_OPTION && option) {
+        option += strspn(option, " -");
+        g_autofree char *name = g_strndup(option, strcspn(option, "="));
+        const char *meant = closest_word(name, parser->names);
+        if (meant) {
+            error_set(error, 0, "%s; did you mean --%s?", cause->message, meant);
+            return;
+        }
+    }
+    error_set(error, 0, "%s; see 'memtrace %s --help'", cause->message, parser->command);
+}
+
+char **option_parser_run(struct option_parser *parser, char **argv, GError **error)
+{
+    /* GLib rearranges the vector, and a program's own arguments must reach it untouched. */
+    int count = (int)g_strv_length(argv), left = count;
+    g_autofree char **copy = g_memdup2(argv, (count + 1) * sizeof *argv);
+    g_autoptr(GError) cause = NULL;
+    if (!g_option_context_parse(parser->context, &left, &copy, &cause)) {
+        explain(parser, cause, error);
+        return NULL;
+    }
+    int first = left > 1 && !strcmp(copy[1], "--") ? 2 : 1;
+    while (*argv && (first >= left || *argv != copy[first]))
+        argv++;
+    return argv;
+}
+
+bool option_ok(const char *name, bool converted, GError **error)
+{
+    if (!converted)
+        g_prefix_error(error, "%s: ", name);
+    return converted;
+}

@@ -1,0 +1,35 @@
+/* Streams the records of a session, which may be damaged, cut short or still being written. */
+#pragma once
+
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "session/record.h"
+
+struct session_reader;
+
+enum session_state {
+    SESSION_WHOLE,   /* it ends with RECORD_END */
+    SESSION_CUT,     /* it stops early: still being written, killed, or out of space */
+    SESSION_DAMAGED, /* a chunk fails its checksum or makes no sense */
+};
+
+/* Whether the folder `path` holds a session, sound or not. */
+bool session_exists(const char *path);
+
+/* Fails on what is no session, or one of a newer format. `path` is the session's folder. */
+struct session_reader *session_reader_open(const char *path, GError **error);
+void session_reader_free(struct session_reader *reader);
+DEFINE_OWNED(session_reader, session_reader_free)
+
+/*
+ * The next record, valid until the next call; NULL after the last sound one. Records keep the
+ * rules of record.h on ids, enums and time, so ids can index arrays unchecked.
+ */
+const struct record *session_reader_next(struct session_reader *reader);
+/* Starts again, and stops where the first whole pass did even if the file has grown. */
+void session_reader_rewind(struct session_reader *reader);
+
+/* After the last record: why it was the last, and for the user a sentence on that (or NULL). */
+enum session_state session_reader_state(const struct session_reader *reader, const char **detail);
+/* The share of the file read so far, from 0 to 1. */
+double session_reader_progress(const struct session_reader *reader);

@@ -1,0 +1,233 @@
+/*
+ * What a session holds: one stream of records in time order, whatever captured them.
+ *
+ * Things are defined before they are used. Ids of each kind count up from 1 without gaps (stacks
+ * from STACK_FIRST_ID), and 0 means none. Strings are arbitrary bytes ending in NUL, never NULL.
+ * Every enum here is stored: add values, never renumber.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "layer.h"
+
+enum record_kind {
+    RECORD_INFO = 1,
+    RECORD_NOTE,
+    RECORD_LOSS,
+    RECORD_IMAGE_START,
+    RECORD_IMAGE_END,
+    RECORD_MODULE,
+    RECORD_MODULE_MAP,
+    RECORD_FRAME,
+    RECORD_SYMBOL,
+    RECORD_STACK,
+    RECORD_LEDGER,
+    RECORD_ALLOCATION,
+    RECORD_RELEASE,
+    RECORD_FAILURE,
+    RECORD_PROCESS_MEMORY,
+    RECORD_STRING,
+    RECORD_END, /* the recording ended in good order; a session without it was cut short */
+};
+
+/* Keys of RECORD_INFO. Numbers are decimal text; a later value replaces an earlier one. */
+#define INFO_TARGET_PATH "target.path"
+#define INFO_TARGET_ARGUMENTS "target.arguments"
+#define INFO_TARGET_DIRECTORY "target.directory"
+#define INFO_TARGET_STATUS "target.status" /* as a shell gives it; absent unless seen */
+#define INFO_ATTACHED_PID "attached.pid"   /* only after -p */
+#define INFO_COMMAND "command"             /* memtrace's own command line */
+#define INFO_VERSION "version"
+#define INFO_HOST "host"
+#define INFO_KERNEL "kernel"
+#define INFO_CPU "cpu"
+#define INFO_RANK "rank"
+#define INFO_JOB "job"
+#define INFO_START_TIME "start.time" /* nanoseconds since 1970 at session time 0 */
+#define INFO_ENGINE_ASKED "engine.asked"
+#define INFO_ENGINE "engine"
+#define INFO_THRESHOLD "threshold"
+#define INFO_SAMPLE_INTERVAL "sample.interval" /* 0 or absent: small blocks were not sampled */
+#define INFO_LAYERS "layers"                   /* names joined by commas */
+#define INFO_STACK_DEPTH "stack.depth"         /* 0: no stacks were taken */
+
+struct info_record {
+    const char *key, *value;
+};
+
+enum note_kind {
+    NOTE_REMARK,       /* worth knowing; the figures stand */
+    NOTE_GAP,          /* events may be missing, so the session is not complete */
+    NOTE_NO_ALLOCATOR, /* a gap: no heap function was found in `image` */
+};
+
+struct note_record {
+    uint32_t kind; /* enum note_kind */
+    uint32_t image;
+    const char *text; /* a whole sentence for the user */
+};
+
+/* Events dropped since the previous such record. */
+struct loss_record {
+    uint64_t count;
+};
+
+enum image_origin {
+    IMAGE_LAUNCHED,
+    IMAGE_ATTACHED,
+    IMAGE_FORKED,
+    IMAGE_EXECUTED,
+};
+
+/* An image is one address space: a process from its start or exec to its exit or next exec. */
+struct image_start_record {
+    uint32_t id, pid;
+    uint32_t parent; /* the image that forked or executed this one */
+    uint32_t origin; /* enum image_origin */
+    const char *name, *path, *command_line;
+};
+
+enum image_fate {
+    IMAGE_EXITED,   /* status is the exit code */
+    IMAGE_KILLED,   /* status is the signal */
+    IMAGE_REPLACED, /* by exec: its blocks are discarded, neither released nor live at the end */
+    IMAGE_LEFT,     /* it ran on when recording stopped */
+    IMAGE_GONE,     /* it ended, and its status is not known */
+};
+
+struct image_end_record {
+    uint32_t id;
+    uint32_t fate; /* enum image_fate */
+    uint32_t status;
+};
+
+struct module_record {
+    uint32_t id;
+    const char *path;     /* as the traced process saw it */
+    const char *build_id; /* lower-case hex, or empty */
+};
+
+/* Where an image has a module's code. A frame's raw address is its own plus `bias`. */
+struct module_map_record {
+    uint32_t image, module;
+    uint64_t start, end, bias;
+};
+
+enum frame_kind {
+    FRAME_RETURN, /* a return address: the call is the byte before it */
+    FRAME_EXACT,  /* the instruction that a signal interrupted */
+    FRAME_PYTHON,
+};
+
+struct frame_record {
+    uint32_t id;
+    uint32_t kind; /* enum frame_kind */
+    uint32_t module;
+    uint64_t address; /* the module's ELF address; the raw one when `module` is 0 */
+};
+
+struct source_location {
+    const char *function; /* demangled, or empty */
+    const char *file;     /* or empty */
+    uint32_t line;        /* or 0 */
+};
+
+/* Names a frame. It can come long after the frame is first used, or never. */
+struct symbol_record {
+    uint32_t frame;
+    uint32_t count;
+    const struct source_location *locations; /* innermost inlined function first */
+};
+
+/* Stacks form a tree. Its roots have no frame, and say how the walk ended. */
+enum stack_root {
+    STACK_NONE,     /* no stack was taken */
+    STACK_WHOLE,    /* at the thread's first frame */
+    STACK_BROKEN,   /* at code that could not be unwound */
+    STACK_TOO_DEEP, /* at the depth limit */
+    STACK_FIRST_ID,
+};
+
+struct stack_record {
+    uint32_t id;
+    uint32_t caller; /* the stack without its innermost frame */
+    uint32_t frame;
+};
+
+struct ledger_record {
+    uint32_t id, image;
+    uint32_t layer;     /* enum layer */
+    const char *device; /* "host", "cuda:0" */
+};
+
+enum block_flag {
+    /* Under the threshold and picked by sampling: it counts in estimates alone, by `weight`. */
+    BLOCK_SAMPLED = 1,
+    /* A mapping made inside a heap call, or by brk: it holds the heap layer's blocks. */
+    BLOCK_BACKS_HEAP = 2,
+};
+
+/*
+ * RECORD_ALLOCATION and RECORD_FAILURE (which has no address). An allocation never overlaps a
+ * live block of its ledger, unless that block's release was lost.
+ */
+struct allocation_record {
+    uint32_t ledger, thread, stack;
+    uint32_t flags; /* enum block_flag */
+    uint64_t address, size;
+    uint64_t duration; /* from the call's entry to its return, in nanoseconds */
+    /* The rest are 0 for most blocks. */
+    uint64_t weight;        /* the bytes that a sampled block stands for */
+    uint64_t handle;        /* what the runtime or driver calls it, if not the address */
+    uint64_t shared_object; /* the same in every process that maps this shared memory */
+    uint64_t shared_offset; /* where `address` lies in that object */
+};
+
+/*
+ * Releases a block that the session holds. In the mapping layer it releases `size` bytes at
+ * `address`, which all lie in one live block and may split it; elsewhere `size` is 0.
+ */
+struct release_record {
+    uint32_t ledger, thread;
+    uint64_t address, size;
+};
+
+/* In bytes, less memtrace's own. Taken when an image starts and ends, and every 100 ms. */
+struct process_memory_record {
+    uint32_t image;
+    uint64_t rss, peak_rss; /* the kernel's high-water mark, which also counts before attach */
+    uint64_t anonymous, file, shmem; /* the parts of rss */
+    uint64_t swap;
+    /* These are costly to read in a large process, and then repeat between readings. */
+    uint64_t pss, private_dirty, shared;
+};
+
+/* A name that many records refer to. */
+struct string_record {
+    uint32_t id;
+    const char *text;
+};
+
+struct record {
+    enum record_kind kind;
+    uint64_t time; /* nanoseconds from the start, never decreasing; stored to 1 microsecond */
+    union {
+        struct info_record info;
+        struct note_record note;
+        struct loss_record loss;
+        struct image_start_record image_start;
+        struct image_end_record image_end;
+        struct module_record module;
+        struct module_map_record module_map;
+        struct frame_record frame;
+        struct symbol_record symbol;
+        struct stack_record stack;
+        struct ledger_record ledger;
+        struct allocation_record allocation;
+        struct release_record release;
+        struct process_memory_record process_memory;
+        struct string_record string;
+    };
+};

@@ -1,0 +1,34 @@
+/* Writes a session. One thread at a time may use a writer. */
+#pragma once
+
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "session/record.h"
+
+struct session_writer;
+
+/*
+ * Makes `parent` if need be, and in it a new folder memtrace-APP-DATE_TIME, never over another.
+ * Under sudo all of that belongs to the invoker. `size_limit` bounds the file; 0 is no limit.
+ */
+struct session_writer *session_writer_create(const char *parent, const char *application,
+                                             uint64_t size_limit, GError **error);
+const char *session_writer_path(const struct session_writer *writer);
+
+/* Buffers a record, writing a chunk when one is full. After a failed write it does nothing. */
+void session_writer_append(struct session_writer *writer, const struct record *record);
+/* Writes what is buffered, so that readers see it. False once any write has failed. */
+bool session_writer_flush(struct session_writer *writer, GError **error);
+/* Whether a write has failed; session_writer_flush() tells why. */
+bool session_writer_failed(const struct session_writer *writer);
+/*
+ * True once the size limit is near. Allocations, releases and failures are dropped from then on;
+ * the room that is left serves the records that name frames and close the session.
+ */
+bool session_writer_full(const struct session_writer *writer);
+
+/* Removes the session, for a run that never began. */
+void session_writer_discard(struct session_writer *writer);
+/* Does not flush. */
+void session_writer_free(struct session_writer *writer);
+DEFINE_OWNED(session_writer, session_writer_free)

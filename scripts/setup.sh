@@ -1,0 +1,66 @@
+#!/bin/bash
+# Installs the Debian or Ubuntu packages that memtrace needs. Does nothing when all are there.
+set -euo pipefail
+
+build_packages=(
+    gcc make libc6-dev pkg-config clang
+    libbpf-dev libcapstone-dev libdw-dev libelf-dev libglib2.0-dev libiberty-dev libjson-c-dev
+    libzstd-dev
+)
+test_packages=(
+    # Test frameworks and sanitizers
+    check libclang-rt-dev python3 python3-pytest python3-pytest-xdist
+    # Test programs
+    binutils g++ gcc-multilib golang-go libc6-dbg libgoogle-perftools-dev libjemalloc-dev
+    libmimalloc-dev musl-tools
+    # Real programs to trace, and tools to compare with
+    gdb heaptrack redis-server redis-tools sqlite3 strace sudo time valgrind xz-utils
+    # make lint
+    clang-format clang-tidy flake8 mandoc mypy shellcheck
+    # scripts/vm
+    busybox-static cpio kmod qemu-system-x86
+)
+
+usage() {
+    echo "usage: scripts/setup.sh [--tests]"
+    echo "Installs what the build needs; with --tests, also what tests, lint and benchmarks need."
+}
+
+fail() {
+    printf 'setup: %s\n' "$@" >&2
+    exit 1
+}
+
+# A package also counts as installed when another provides it, as pkgconf does pkg-config.
+installed_packages() {
+    dpkg-query --show --showformat='${db:Status-Status} ${Package} ${Provides}\n' |
+        sed -n 's/^installed //p' | tr -s ', ' '\n'
+}
+
+packages=("${build_packages[@]}")
+case "$*" in
+"") ;;
+--tests) packages+=("${test_packages[@]}") ;;
+-h | --help) usage && exit ;;
+*) usage >&2 && exit 2 ;;
+esac
+
+command -v apt-get >/dev/null ||
+    fail "this script knows only Debian and Ubuntu." \
+        "Install your system's equivalents of these packages, then run make:" "${packages[*]}"
+
+mapfile -t missing < <(printf '%s\n' "${packages[@]}" | grep -vxFf <(installed_packages))
+((${#missing[@]})) || exit 0
+
+apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=120)
+if ((EUID != 0)); then
+    command -v sudo >/dev/null ||
+        fail "installing packages takes root, and there is no sudo. As root, run:" \
+            "apt-get install ${missing[*]}"
+    apt=(sudo "${apt[@]}")
+fi
+
+echo "setup: installing ${missing[*]}"
+# One unreachable source fails the update, though the others may hold all that is needed.
+"${apt[@]}" update || echo "setup: some package lists could not be updated; trying anyway" >&2
+"${apt[@]}" install -y --no-install-recommends "${missing[@]}"

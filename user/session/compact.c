@@ -1,0 +1,264 @@
+#include "session/compact.h"
+
+/* These are part of the format, as is every change that remember_*() make to the model. */
+#define SITE_COUNT 65536
+#define RECENT_COUNT 65536
+#define CLASS_COUNT 256
+#define FREED_DEPTH 16
+#define WORD 8 /* addresses are counted in these */
+
+enum tag_bits {
+    TAG_PLACE = 0x07, /* enum place */
+    TAG_CONTEXT = 0x08,
+    TAG_STACK = 0x10,
+    TAG_SIZE = 0x20,
+    TAG_RELEASE = 0x40,
+    TAG_ALLOCATION = 0x80,
+};
+
+/* How an address is given: from one of the model's bases, or as a block that the model holds. */
+enum place {
+    BASE_COUNT = 4,
+    PLACE_LATEST = BASE_COUNT, /* the latest block freed in this size class, or allocated */
+    PLACE_EARLIER,             /* so many before that one */
+    PLACE_NEARBY,              /* allocated so many after the block that was released last */
+};
+
+struct site {
+    uint64_t size;
+    uint32_t next_stack;
+};
+
+struct size_class {
+    uint64_t freed[FREED_DEPTH]; /* a stack that wraps around */
+    uint64_t last_allocated;
+    unsigned top;
+};
+
+struct compact_model {
+    uint32_t ledger, thread, stack;
+    uint16_t newest, last_released; /* positions in `recent` */
+    uint64_t allocation_bases[BASE_COUNT], release_bases[BASE_COUNT];
+    struct size_class classes[CLASS_COUNT];
+    struct site sites[SITE_COUNT];
+    uint64_t recent[RECENT_COUNT];
+    uint8_t recent_class[RECENT_COUNT];
+    uint16_t position_by_hash[RECENT_COUNT]; /* the writer's hints into `recent` */
+};
+
+struct compact_model *compact_model_new(void)
+{
+    return g_new0(struct compact_model, 1);
+}
+
+static uint8_t class_of(uint64_t size)
+{
+    return MIN((size + 7) / 16, CLASS_COUNT - 1);
+}
+
+static uint16_t hash_of(uint64_t word)
+{
+    return (word >> 1) ^ (word >> 17);
+}
+
+static uint64_t *freed_at(struct size_class *class, uint64_t depth)
+{
+    return &class->freed[(class->top - depth) % FREED_DEPTH];
+}
+
+static uint64_t take_freed(struct size_class *class, uint64_t depth)
+{
+    uint64_t word = *freed_at(class, depth);
+    *freed_at(class, depth) = *freed_at(class, 0);
+    *freed_at(class, 0) = 0;
+    class->top--;
+    return word;
+}
+
+/* Bases are kept in order of use, and one that was far from `word` survives it. */
+static void move_base(uint64_t bases[BASE_COUNT], unsigned used, uint64_t distance, uint64_t word)
+{
+    for (unsigned i = distance < 0x4000 ? used : BASE_COUNT - 1; i > 0; i--)
+        bases[i] = bases[i - 1];
+    bases[0] = word;
+}
+
+static unsigned put_based(uint64_t bases[BASE_COUNT], uint64_t word, struct buffer *column)
+{
+    unsigned best = 0;
+    uint64_t least = zigzag(word - bases[0]);
+    for (unsigned i = 1; i < BASE_COUNT; i++) {
+        uint64_t distance = zigzag(word - bases[i]);
+        best = distance < least ? i : best;
+        least = MIN(distance, least);
+    }
+    put_number(column, least);
+    move_base(bases, best, least, word);
+    return best;
+}
+
+static uint64_t take_based(uint64_t bases[BASE_COUNT], unsigned base, struct cursor *column)
+{
+    uint64_t distance = take_number(column), word = bases[base] + unzigzag(distance);
+    move_base(bases, base, distance, word);
+    return word;
+}
+
+static void remember_site(struct compact_model *model, uint32_t stack, uint64_t size)
+{
+    model->sites[model->stack % SITE_COUNT].next_stack = stack;
+    model->sites[stack % SITE_COUNT].size = size;
+    model->stack = stack;
+}
+
+static void remember_block(struct compact_model *model, unsigned place, uint64_t word,
+                           uint64_t size)
+{
+    /* Fresh memory is handed out in a row, so the next block is expected behind this one. */
+    if (place < BASE_COUNT)
+        model->allocation_bases[0] += (size + 23) / 16 * 2;
+    model->newest++;
+    model->recent[model->newest] = word;
+    model->recent_class[model->newest] = class_of(size);
+}
+
+static uint64_t remember_release(struct compact_model *model, uint16_t position)
+{
+    struct size_class *class = &model->classes[model->recent_class[position]];
+    class->top++;
+    model->last_released = position;
+    return *freed_at(class, 0) = model->recent[position];
+}
+
+static unsigned put_context(struct compact_model *model, uint32_t ledger, uint32_t thread,
+                            struct buffer *column)
+{
+    if (ledger == model->ledger && thread == model->thread)
+        return 0;
+    put_number(column, ledger);
+    put_number(column, zigzag((uint64_t)thread - model->thread));
+    model->ledger = ledger;
+    model->thread = thread;
+    return TAG_CONTEXT;
+}
+
+static unsigned put_allocated(struct compact_model *model, uint64_t word, uint64_t size,
+                              struct buffer *column)
+{
+    struct size_class *class = &model->classes[class_of(size)];
+    for (unsigned depth = 0; depth < FREED_DEPTH && *freed_at(class, depth); depth++) {
+        if (*freed_at(class, depth) != word)
+            continue;
+        take_freed(class, depth);
+        if (!depth)
+            return PLACE_LATEST;
+        put_number(column, depth);
+        return PLACE_EARLIER;
+    }
+    return put_based(model->allocation_bases, word, column);
+}
+
+static unsigned put_allocation(struct compact_model *model, const struct allocation_record *block,
+                               struct buffer *columns)
+{
+    unsigned tag = put_context(model, block->ledger, block->thread, &columns[COLUMN_CONTEXTS]);
+    if (block->stack != model->sites[model->stack % SITE_COUNT].next_stack) {
+        put_number(&columns[COLUMN_STACKS], block->stack);
+        tag |= TAG_STACK;
+    }
+    if (block->size != model->sites[block->stack % SITE_COUNT].size) {
+        put_number(&columns[COLUMN_SIZES], block->size);
+        tag |= TAG_SIZE;
+    }
+    remember_site(model, block->stack, block->size);
+
+    uint64_t word = block->address / WORD;
+    unsigned place = put_allocated(model, word, block->size, &columns[COLUMN_ALLOCATED]);
+    remember_block(model, place, word, block->size);
+    model->position_by_hash[hash_of(word)] = model->newest;
+    return TAG_ALLOCATION | tag | place;
+}
+
+static unsigned put_released(struct compact_model *model, uint64_t word, struct buffer *column)
+{
+    uint16_t position = model->position_by_hash[hash_of(word)];
+    if (model->recent[position] != word)
+        return put_based(model->release_bases, word, column);
+
+    uint16_t age = model->newest - position;
+    uint64_t step = zigzag((int16_t)(position - model->last_released));
+    remember_release(model, position);
+    if (!age)
+        return PLACE_LATEST;
+    put_number(column, MIN(age, step));
+    return age <= step ? PLACE_EARLIER : PLACE_NEARBY;
+}
+
+uint8_t compact_encode(struct compact_model *model, const struct record *record,
+                       struct buffer columns[COLUMN_COUNT])
+{
+    if (record->kind == RECORD_ALLOCATION)
+        return put_allocation(model, &record->allocation, columns);
+    const struct release_record *release = &record->release;
+    unsigned tag = put_context(model, release->ledger, release->thread, &columns[COLUMN_CONTEXTS]);
+    return TAG_RELEASE | tag |
+           put_released(model, release->address / WORD, &columns[COLUMN_RELEASED]);
+}
+
+static bool take_allocation(struct compact_model *model, uint8_t tag, struct cursor *columns,
+                            struct allocation_record *block)
+{
+    struct cursor *stacks = &columns[COLUMN_STACKS], *sizes = &columns[COLUMN_SIZES];
+    struct cursor *column = &columns[COLUMN_ALLOCATED];
+    uint32_t stack = tag & TAG_STACK ? take_number32(stacks)
+                                     : model->sites[model->stack % SITE_COUNT].next_stack;
+    uint64_t size = tag & TAG_SIZE ? take_number(sizes) : model->sites[stack % SITE_COUNT].size;
+    remember_site(model, stack, size);
+
+    unsigned place = tag & TAG_PLACE;
+    uint64_t word = place < BASE_COUNT
+                        ? take_based(model->allocation_bases, place, column)
+                        : take_freed(&model->classes[class_of(size)],
+                                     place == PLACE_LATEST ? 0 : take_number(column));
+    remember_block(model, place, word, size);
+    *block = (struct allocation_record){model->ledger, model->thread, stack, .address = word * WORD,
+                                        .size = size};
+    return place <= PLACE_EARLIER && !(stacks->failed | sizes->failed | column->failed);
+}
+
+static uint64_t take_released(struct compact_model *model, unsigned place, struct cursor *column)
+{
+    switch (place) {
+    case PLACE_LATEST:
+        return remember_release(model, model->newest);
+    case PLACE_EARLIER:
+        return remember_release(model, model->newest - take_number(column));
+    case PLACE_NEARBY:
+        return remember_release(model, model->last_released + unzigzag(take_number(column)));
+    default:
+        return take_based(model->release_bases, place, column);
+    }
+}
+
+bool compact_decode(struct compact_model *model, uint8_t tag, struct cursor columns[COLUMN_COUNT],
+                    struct record *record)
+{
+    if (tag & TAG_CONTEXT) {
+        struct cursor *contexts = &columns[COLUMN_CONTEXTS];
+        model->ledger = take_number32(contexts);
+        model->thread += unzigzag(take_number(contexts));
+        if (contexts->failed)
+            return false;
+    }
+    if ((tag & (TAG_ALLOCATION | TAG_RELEASE)) == TAG_ALLOCATION) {
+        record->kind = RECORD_ALLOCATION;
+        return take_allocation(model, tag, columns, &record->allocation);
+    }
+    unsigned place = tag & TAG_PLACE;
+    if ((tag & ~(TAG_CONTEXT | TAG_PLACE)) != TAG_RELEASE || place > PLACE_NEARBY)
+        return false;
+    uint64_t word = take_released(model, place, &columns[COLUMN_RELEASED]);
+    record->kind = RECORD_RELEASE;
+    record->release = (struct release_record){model->ledger, model->thread, word * WORD, 0};
+    return !columns[COLUMN_RELEASED].failed;
+}

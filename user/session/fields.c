@@ -1,0 +1,188 @@
+#include "session/fields.h"
+
+#include <stddef.h>
+
+#include "session/format.h"
+
+#define MOST_FIELDS 12
+
+enum field_type {
+    FIELD_NONE,
+    FIELD_NUMBER,
+    FIELD_ENUM,        /* at most `rule` */
+    FIELD_NEW_ID,      /* the next id in the space `rule` */
+    FIELD_ID,          /* a defined id in that space */
+    FIELD_OPTIONAL_ID, /* the same, or 0 */
+    FIELD_TEXT,
+    FIELD_LOCATIONS, /* a symbol's count and locations */
+};
+
+struct field {
+    uint8_t type, offset, size, rule;
+};
+
+#define FIELD(type, member, rule)                                                      \
+    {                                                                                  \
+        type, offsetof(struct record, member), sizeof((struct record){0}.member), rule \
+    }
+#define NUMBER(member) FIELD(FIELD_NUMBER, member, 0)
+#define ENUM(member, highest) FIELD(FIELD_ENUM, member, highest)
+#define NEW_ID(member, space) FIELD(FIELD_NEW_ID, member, space)
+#define ID(member, space) FIELD(FIELD_ID, member, space)
+#define OPTIONAL_ID(member, space) FIELD(FIELD_OPTIONAL_ID, member, space)
+#define TEXT(member) FIELD(FIELD_TEXT, member, 0)
+
+#define ALLOCATION_FIELDS                                                                     \
+    ID(allocation.ledger, ID_LEDGER), NUMBER(allocation.thread),                              \
+        OPTIONAL_ID(allocation.stack, ID_STACK),                                              \
+        ENUM(allocation.flags, BLOCK_SAMPLED | BLOCK_BACKS_HEAP), NUMBER(allocation.address), \
+        NUMBER(allocation.size), NUMBER(allocation.duration), NUMBER(allocation.weight),      \
+        NUMBER(allocation.handle), NUMBER(allocation.shared_object),                          \
+        NUMBER(allocation.shared_offset)
+
+/* A new kind is a new row. A new field goes at the end of its row, and reads as 0 in old files. */
+static const struct field LAYOUTS[][MOST_FIELDS + 1] = {
+    [RECORD_INFO] = {TEXT(info.key), TEXT(info.value)},
+    [RECORD_NOTE] = {ENUM(note.kind, NOTE_NO_ALLOCATOR), OPTIONAL_ID(note.image, ID_IMAGE),
+                     TEXT(note.text)},
+    [RECORD_LOSS] = {NUMBER(loss.count)},
+    [RECORD_IMAGE_START] = {NEW_ID(image_start.id, ID_IMAGE), NUMBER(image_start.pid),
+                            OPTIONAL_ID(image_start.parent, ID_IMAGE),
+                            ENUM(image_start.origin, IMAGE_EXECUTED), TEXT(image_start.name),
+                            TEXT(image_start.path), TEXT(image_start.command_line)},
+    [RECORD_IMAGE_END] = {ID(image_end.id, ID_IMAGE), ENUM(image_end.fate, IMAGE_GONE),
+                          NUMBER(image_end.status)},
+    [RECORD_MODULE] = {NEW_ID(module.id, ID_MODULE), TEXT(module.path), TEXT(module.build_id)},
+    [RECORD_MODULE_MAP] = {ID(module_map.image, ID_IMAGE), ID(module_map.module, ID_MODULE),
+                           NUMBER(module_map.start), NUMBER(module_map.end),
+                           NUMBER(module_map.bias)},
+    [RECORD_FRAME] = {NEW_ID(frame.id, ID_FRAME), ENUM(frame.kind, FRAME_PYTHON),
+                      OPTIONAL_ID(frame.module, ID_MODULE), NUMBER(frame.address)},
+    [RECORD_SYMBOL] = {ID(symbol.frame, ID_FRAME), {.type = FIELD_LOCATIONS}},
+    [RECORD_STACK] = {NEW_ID(stack.id, ID_STACK), OPTIONAL_ID(stack.caller, ID_STACK),
+                      ID(stack.frame, ID_FRAME)},
+    [RECORD_LEDGER] = {NEW_ID(ledger.id, ID_LEDGER), ID(ledger.image, ID_IMAGE),
+                       ENUM(ledger.layer, LAYER_COUNT - 1), TEXT(ledger.device)},
+    [RECORD_ALLOCATION] = {ALLOCATION_FIELDS},
+    [RECORD_RELEASE] = {ID(release.ledger, ID_LEDGER), NUMBER(release.thread),
+                        NUMBER(release.address), NUMBER(release.size)},
+    [RECORD_FAILURE] = {ALLOCATION_FIELDS},
+    [RECORD_PROCESS_MEMORY] = {ID(process_memory.image, ID_IMAGE), NUMBER(process_memory.rss),
+                               NUMBER(process_memory.peak_rss), NUMBER(process_memory.anonymous),
+                               NUMBER(process_memory.file), NUMBER(process_memory.shmem),
+                               NUMBER(process_memory.swap), NUMBER(process_memory.pss),
+                               NUMBER(process_memory.private_dirty), NUMBER(process_memory.shared)},
+    [RECORD_STRING] = {NEW_ID(string.id, ID_STRING), TEXT(string.text)},
+    [RECORD_END] = {{.type = FIELD_NONE}},
+};
+
+bool fields_known(uint64_t kind)
+{
+    return kind && kind < G_N_ELEMENTS(LAYOUTS);
+}
+
+static void put_text(struct buffer *body, const char *text)
+{
+    size_t room = RECORD_TEXT_LIMIT - MIN(body->size, RECORD_TEXT_LIMIT);
+    put_bytes(body, text, strnlen(text, MIN(room, TEXT_LIMIT)));
+    put_byte(body, 0);
+}
+
+static void put_locations(struct buffer *body, const struct symbol_record *symbol)
+{
+    uint32_t count = MIN(symbol->count, LOCATION_LIMIT);
+    put_number(body, count);
+    for (uint32_t i = 0; i < count; i++) {
+        put_text(body, symbol->locations[i].function);
+        put_text(body, symbol->locations[i].file);
+        put_number(body, symbol->locations[i].line);
+    }
+}
+
+void fields_encode(const struct record *record, struct buffer *body)
+{
+    for (const struct field *field = LAYOUTS[record->kind]; field->type; field++) {
+        const void *member = (const char *)record + field->offset;
+        if (field->type == FIELD_TEXT)
+            put_text(body, *(const char *const *)member);
+        else if (field->type == FIELD_LOCATIONS)
+            put_locations(body, &record->symbol);
+        else if (field->size == sizeof(uint32_t))
+            put_number(body, *(const uint32_t *)member);
+        else
+            put_number(body, *(const uint64_t *)member);
+    }
+}
+
+static const char *take_text(struct cursor *body)
+{
+    size_t length = strnlen((const char *)body->at, cursor_left(body));
+    body->failed |= length > TEXT_LIMIT;
+    return (const char *)take_part(body, length + 1).at;
+}
+
+static void take_locations(struct cursor *body, GArray *locations, struct symbol_record *symbol)
+{
+    uint64_t count = cursor_left(body) ? take_number(body) : 0;
+    body->failed |= count > LOCATION_LIMIT;
+    g_array_set_size(locations, 0);
+    while (locations->len < count && !body->failed) {
+        struct source_location location;
+        location.function = take_text(body);
+        location.file = take_text(body);
+        location.line = take_number32(body);
+        g_array_append_val(locations, location);
+    }
+    symbol->count = locations->len;
+    symbol->locations = (const struct source_location *)locations->data;
+}
+
+static bool keeps_rule(const struct field *field, uint64_t value, const struct defined_ids *ids)
+{
+    switch (field->type) {
+    case FIELD_ENUM:
+        return value <= field->rule;
+    case FIELD_NEW_ID:
+        return value == (uint64_t)ids->last[field->rule] + 1;
+    case FIELD_ID:
+        return value && value <= ids->last[field->rule];
+    case FIELD_OPTIONAL_ID:
+        return value <= ids->last[field->rule];
+    default:
+        return true;
+    }
+}
+
+static bool take_numeric(struct cursor *body, const struct field *field,
+                         const struct defined_ids *ids, void *member)
+{
+    uint64_t value = cursor_left(body) ? take_number(body) : 0;
+    if (field->size == sizeof(uint64_t))
+        *(uint64_t *)member = value;
+    else if (value <= UINT32_MAX)
+        *(uint32_t *)member = value;
+    else
+        return false;
+    return keeps_rule(field, value, ids);
+}
+
+bool fields_decode(struct cursor body, struct defined_ids *ids, GArray *locations,
+                   struct record *record)
+{
+    const struct field *defines = NULL;
+    for (const struct field *field = LAYOUTS[record->kind]; field->type; field++) {
+        void *member = (char *)record + field->offset;
+        if (field->type == FIELD_TEXT)
+            *(const char **)member = cursor_left(&body) ? take_text(&body) : "";
+        else if (field->type == FIELD_LOCATIONS)
+            take_locations(&body, locations, &record->symbol);
+        else if (!take_numeric(&body, field, ids, member))
+            return false;
+        if (field->type == FIELD_NEW_ID)
+            defines = field;
+    }
+    /* Only now, so that no record refers to itself. */
+    if (defines)
+        ids->last[defines->rule]++;
+    return !body.failed;
+}

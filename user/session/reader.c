@@ -1,0 +1,254 @@
+#include "session/reader.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "session/chunk.h"
+#include "session/compact.h"
+#include "session/fields.h"
+#include "session/sparse.h"
+
+#define LAST_MICROSECOND (UINT64_MAX / NS_PER_US)
+
+/* All that starts afresh on a rewind. */
+struct pass {
+    uint64_t chunk_start, chunk_end, chunk_count;
+    size_t chunk_records;
+    struct cursor columns[COLUMN_COUNT];
+    uint64_t microseconds, time_zeros, duration_zeros;
+    struct defined_ids ids;
+    struct compact_model *model;
+    struct record record;
+    bool over;
+};
+
+struct session_reader {
+    int file;
+    uint64_t file_size;
+    uint64_t last_offset; /* where the first whole pass stopped */
+    enum session_state state;
+    char *detail;
+    ZSTD_DCtx *zstd;
+    struct buffer frame, content;
+    GArray *locations;
+    struct pass pass;
+};
+
+bool session_exists(const char *path)
+{
+    g_autofree char *file = g_build_filename(path, SESSION_FILE, NULL);
+    return g_file_test(file, G_FILE_TEST_IS_REGULAR);
+}
+
+static bool open_file(struct session_reader *reader, const char *path, GError **error)
+{
+    g_autofree char *file = g_build_filename(path, SESSION_FILE, NULL);
+    struct stat status;
+    /* O_NONBLOCK, since opening a FIFO would wait for ever. */
+    reader->file = open(file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (reader->file < 0 && errno != ENOENT && errno != ENOTDIR)
+        return failure_errno(error, "cannot open the session %s", path);
+    if (reader->file < 0 || fstat(reader->file, &status) != 0 || !S_ISREG(status.st_mode))
+        return failure(error, "%s is not a session; give a folder that 'memtrace collect' made",
+                       path);
+    reader->file_size = status.st_size;
+    return true;
+}
+
+static bool check_header(const struct session_reader *reader, const char *path, GError **error)
+{
+    /* What a short file lacks stays as it should be, so that any prefix opens. */
+    struct file_header header = file_header(SESSION_VERSION);
+    uint32_t version;
+    if (pread(reader->file, &header, sizeof header, 0) < 0)
+        return failure_errno(error, "cannot read the session %s", path);
+    if (memcmp(header.magic, SESSION_MAGIC, sizeof header.magic) != 0 ||
+        !checked_number_get(header.version, &version) || !version)
+        return failure(
+            error, "%s is not a session, or its header is damaged; copy or record it again", path);
+    if (version > SESSION_VERSION)
+        return failure(error,
+                       "%s is a session of format %" PRIu32 ", newer than the format %d that "
+                       "this memtrace reads; upgrade memtrace",
+                       path, version, SESSION_VERSION);
+    return true;
+}
+
+struct session_reader *session_reader_open(const char *path, GError **error)
+{
+    OWNED(session_reader) *reader = g_new0(struct session_reader, 1);
+    reader->last_offset = UINT64_MAX;
+    reader->state = SESSION_CUT;
+    reader->zstd = ZSTD_createDCtx();
+    reader->locations = g_array_new(FALSE, FALSE, sizeof(struct source_location));
+    if (!open_file(reader, path, error) || !check_header(reader, path, error))
+        return NULL;
+    session_reader_rewind(reader);
+    return g_steal_pointer(&reader);
+}
+
+void session_reader_free(struct session_reader *reader)
+{
+    close_fd(&reader->file);
+    ZSTD_freeDCtx(reader->zstd);
+    g_array_unref(reader->locations);
+    g_free(reader->pass.model);
+    g_free(reader->frame.data);
+    g_free(reader->content.data);
+    g_free(reader->detail);
+    g_free(reader);
+}
+
+void session_reader_rewind(struct session_reader *reader)
+{
+    g_free(reader->pass.model);
+    reader->pass = (struct pass){.chunk_end = sizeof(struct file_header),
+                                 .ids = NO_IDS_DEFINED,
+                                 .model = compact_model_new()};
+}
+
+/* Ends the pass, at `damage` or else at the end of the file. Yields false. */
+static bool stop(struct session_reader *reader, const char *damage)
+{
+    struct pass *pass = &reader->pass;
+    double seconds = (double)(pass->microseconds * NS_PER_US) / NS_PER_SECOND;
+    pass->over = true;
+    reader->last_offset = pass->chunk_end;
+    g_clear_pointer(&reader->detail, g_free);
+    if (damage) {
+        reader->state = SESSION_DAMAGED;
+        reader->detail = g_strdup_printf("The session is damaged at byte %" PRIu64 " (%s), so only "
+                                         "its first %.3f s were read; copy or record it again.",
+                                         pass->chunk_start, damage, seconds);
+    } else if (pass->record.kind == RECORD_END) {
+        reader->state = SESSION_WHOLE;
+    } else {
+        reader->state = SESSION_CUT;
+        reader->detail = g_strdup_printf("The session is cut short after %.3f s: it is still being "
+                                         "written, or memtrace was killed or ran out of space.",
+                                         seconds);
+    }
+    return false;
+}
+
+static bool read_at(struct session_reader *reader, uint64_t offset, void *bytes, size_t size)
+{
+    ssize_t count = TEMP_FAILURE_RETRY(pread(reader->file, bytes, size, (off_t)offset));
+    return (size_t)count == size || stop(reader, count < 0 ? g_strerror(errno) : NULL);
+}
+
+static bool read_frame(struct session_reader *reader)
+{
+    struct pass *pass = &reader->pass;
+    struct checked_number stated;
+    uint32_t size;
+    if (!read_at(reader, pass->chunk_start, &stated, sizeof stated))
+        return false;
+    if (!checked_number_get(stated, &size))
+        return stop(reader, "a chunk's size fails its check");
+    if (size > CHUNK_LIMIT)
+        return stop(reader, "a chunk is larger than 16 MiB");
+    reader->frame.size = 0;
+    uint8_t *frame = buffer_reserve(&reader->frame, size);
+    reader->frame.size = size;
+    return read_at(reader, pass->chunk_start + sizeof stated, frame, size);
+}
+
+static bool next_chunk(struct session_reader *reader)
+{
+    struct pass *pass = &reader->pass;
+    pass->chunk_start = pass->chunk_end;
+    pass->over = pass->chunk_start >= reader->last_offset;
+    if (pass->over || !read_frame(reader))
+        return false;
+    const char *damage = chunk_unpack(reader->zstd, pass->chunk_count++, &reader->frame,
+                                      &reader->content, pass->columns);
+    if (damage)
+        return stop(reader, damage);
+    pass->chunk_end += sizeof(struct checked_number) + reader->frame.size;
+    pass->chunk_records = cursor_left(&pass->columns[COLUMN_TAGS]);
+    pass->time_zeros = sparse_gap(&pass->columns[COLUMN_TIME_GAPS]);
+    pass->duration_zeros = sparse_gap(&pass->columns[COLUMN_DURATION_GAPS]);
+    return true;
+}
+
+static bool take_time(struct pass *pass)
+{
+    bool failed = false;
+    uint64_t step = sparse_take(&pass->time_zeros, &pass->columns[COLUMN_TIME_GAPS], &failed);
+    if (failed || step > LAST_MICROSECOND - pass->microseconds)
+        return false;
+    pass->microseconds += step;
+    pass->record.time = pass->microseconds * NS_PER_US;
+    return true;
+}
+
+static bool is_ledger(const struct pass *pass, uint32_t ledger)
+{
+    return ledger && ledger <= pass->ids.last[ID_LEDGER];
+}
+
+static bool take_compact(struct pass *pass, uint8_t tag)
+{
+    if (!compact_decode(pass->model, tag, pass->columns, &pass->record))
+        return false;
+    if (pass->record.kind == RECORD_RELEASE)
+        return is_ledger(pass, pass->record.release.ledger);
+    struct allocation_record *block = &pass->record.allocation;
+    bool failed = false;
+    block->duration = NS_PER_US * sparse_take(&pass->duration_zeros,
+                                              &pass->columns[COLUMN_DURATION_GAPS], &failed);
+    return !failed && is_ledger(pass, block->ledger) && block->stack <= pass->ids.last[ID_STACK];
+}
+
+static bool take_general(struct session_reader *reader, bool *known)
+{
+    struct pass *pass = &reader->pass;
+    struct cursor *column = &pass->columns[COLUMN_GENERAL];
+    uint64_t kind = take_number(column);
+    struct cursor body = take_part(column, take_number(column));
+    *known = fields_known(kind);
+    if (body.failed || !*known)
+        return !body.failed;
+    pass->record.kind = kind;
+    return fields_decode(body, &pass->ids, reader->locations, &pass->record);
+}
+
+const struct record *session_reader_next(struct session_reader *reader)
+{
+    struct pass *pass = &reader->pass;
+    struct cursor *tags = &pass->columns[COLUMN_TAGS];
+    while (!pass->over) {
+        if (tags->at == tags->end) {
+            next_chunk(reader);
+            continue;
+        }
+        uint8_t tag = *tags->at++;
+        bool known = true;
+        if (!take_time(pass) ||
+            !(tag == TAG_GENERAL ? take_general(reader, &known) : take_compact(pass, tag)))
+            stop(reader, "a record breaks the rules of the format");
+        else if (known)
+            return &pass->record;
+    }
+    return NULL;
+}
+
+enum session_state session_reader_state(const struct session_reader *reader, const char **detail)
+{
+    if (detail)
+        *detail = reader->detail;
+    return reader->state;
+}
+
+double session_reader_progress(const struct session_reader *reader)
+{
+    const struct pass *pass = &reader->pass;
+    if (pass->over || !pass->chunk_records)
+        return pass->over;
+    double unread = (double)cursor_left(&pass->columns[COLUMN_TAGS]) / (double)pass->chunk_records;
+    double offset =
+        (double)pass->chunk_end - unread * (double)(pass->chunk_end - pass->chunk_start);
+    return offset / (double)MAX(reader->file_size, pass->chunk_end);
+}

@@ -1,0 +1,221 @@
+#include "session/writer.h"
+
+#include "session/chunk.h"
+#include "session/compact.h"
+#include "session/fields.h"
+#include "session/folder.h"
+#include "session/sparse.h"
+
+/* With one last record of any size, these keep a chunk under CHUNK_LIMIT. */
+#define CHUNK_RECORDS (128 * KIB)
+#define CHUNK_GENERAL_BYTES MIB
+#define COMPACT_RECORD_BOUND 64 /* bytes, in all columns together */
+
+#define SMALLEST_SIZE_LIMIT (4 * KIB)
+#define LARGEST_RESERVE (16 * MIB)
+
+struct session_writer {
+    char *path;
+    int file;
+    GError *error;
+    ZSTD_CCtx *zstd;
+    struct compact_model *model;
+
+    /* Events stop at the first of these sizes, and symbols at the second. */
+    uint64_t event_limit, symbol_limit, size_limit;
+    uint64_t written, chunk_count;
+    size_t chunk_records; /* at which the pending chunk is written */
+
+    uint64_t microseconds;
+    GArray *duration_carry; /* uint64_t by ledger: nanoseconds that are not yet stored */
+    uint64_t time_zeros, duration_zeros;
+    struct buffer columns[COLUMN_COUNT], body, chunk;
+};
+
+static void write_bytes(struct session_writer *writer, const void *bytes, size_t size)
+{
+    if (size > writer->size_limit - writer->written) {
+        error_set(&writer->error, EFBIG,
+                  "the session in %s cannot be closed within %s; raise --max-session-size",
+                  writer->path, SIZE_TEXT(writer->size_limit));
+        return;
+    }
+    for (size_t done = 0; done < size && !writer->error;) {
+        ssize_t count = TEMP_FAILURE_RETRY(write(writer->file, (char *)bytes + done, size - done));
+        if (count < 0)
+            session_folder_failure(writer->path, &writer->error);
+        else
+            done += count;
+    }
+    writer->written += size;
+}
+
+/* Chunks shrink as the limit nears, so that events leave the reserve alone however they pack. */
+static void start_chunk(struct session_writer *writer)
+{
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        writer->columns[i].size = 0;
+    writer->time_zeros = writer->duration_zeros = 0;
+    uint64_t room = (writer->symbol_limit - writer->written) / 2;
+    writer->chunk_records = session_writer_full(writer)
+                                ? CHUNK_RECORDS
+                                : CLAMP(room / COMPACT_RECORD_BOUND, 1, CHUNK_RECORDS);
+}
+
+static void write_chunk(struct session_writer *writer)
+{
+    if (writer->error || !writer->columns[COLUMN_TAGS].size)
+        return;
+    const char *problem = chunk_pack(writer->zstd, writer->chunk_count++, writer->columns,
+                                     COLUMN_COUNT, &writer->chunk);
+    if (problem)
+        error_set(&writer->error, 0, "cannot compress the session: %s", problem);
+    else
+        write_bytes(writer, writer->chunk.data, writer->chunk.size);
+    start_chunk(writer);
+}
+
+static void set_limits(struct session_writer *writer, uint64_t size_limit)
+{
+    writer->size_limit = size_limit ? size_limit : UINT64_MAX;
+    uint64_t reserve = MIN(writer->size_limit / 4, LARGEST_RESERVE);
+    writer->event_limit = writer->size_limit - reserve;
+    writer->symbol_limit = writer->size_limit - reserve / 4;
+}
+
+struct session_writer *session_writer_create(const char *parent, const char *application,
+                                             uint64_t size_limit, GError **error)
+{
+    if (size_limit && size_limit < SMALLEST_SIZE_LIMIT) {
+        error_set(error, 0, "no session fits in %s; raise --max-session-size to at least %s",
+                  SIZE_TEXT(size_limit), SIZE_TEXT(SMALLEST_SIZE_LIMIT));
+        return NULL;
+    }
+    OWNED(session_writer) *writer = g_new0(struct session_writer, 1);
+    writer->zstd = ZSTD_createCCtx();
+    writer->model = compact_model_new();
+    writer->duration_carry = g_array_new(FALSE, TRUE, sizeof(uint64_t));
+    set_limits(writer, size_limit);
+    writer->file = session_folder_create(parent, application, &writer->path, error);
+    if (writer->file < 0)
+        return NULL;
+
+    struct file_header header = file_header(SESSION_VERSION);
+    write_bytes(writer, &header, sizeof header);
+    if (!session_writer_flush(writer, error)) {
+        session_writer_discard(writer);
+        return NULL;
+    }
+    start_chunk(writer);
+    return g_steal_pointer(&writer);
+}
+
+const char *session_writer_path(const struct session_writer *writer)
+{
+    return writer->path;
+}
+
+static void put_tag(struct session_writer *writer, uint8_t tag, uint64_t time)
+{
+    uint64_t microseconds = MAX(time / NS_PER_US, writer->microseconds);
+    sparse_put(&writer->time_zeros, &writer->columns[COLUMN_TIME_GAPS],
+               microseconds - writer->microseconds);
+    writer->microseconds = microseconds;
+    put_byte(&writer->columns[COLUMN_TAGS], tag);
+    if (writer->columns[COLUMN_TAGS].size >= writer->chunk_records ||
+        writer->columns[COLUMN_GENERAL].size >= CHUNK_GENERAL_BYTES)
+        write_chunk(writer);
+}
+
+/* Only whole microseconds are stored; the rest goes to the ledger's next allocation. */
+static void put_duration(struct session_writer *writer, const struct allocation_record *block)
+{
+    if (block->ledger >= writer->duration_carry->len)
+        g_array_set_size(writer->duration_carry, block->ledger + 1);
+    uint64_t *carry = &g_array_index(writer->duration_carry, uint64_t, block->ledger);
+    uint64_t total = *carry + block->duration;
+    sparse_put(&writer->duration_zeros, &writer->columns[COLUMN_DURATION_GAPS], total / NS_PER_US);
+    *carry = total % NS_PER_US;
+}
+
+static bool body_fits(const struct session_writer *writer, uint64_t limit)
+{
+    uint64_t size = writer->written + writer->body.size;
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        size += writer->columns[i].size;
+    return size <= limit;
+}
+
+static void put_general(struct session_writer *writer, const struct record *record)
+{
+    writer->body.size = 0;
+    fields_encode(record, &writer->body);
+    /* Only packing tells how much room is really left. */
+    if (!body_fits(writer,
+                   session_writer_full(writer) ? writer->symbol_limit : writer->event_limit))
+        write_chunk(writer);
+    if (record->kind == RECORD_SYMBOL && !body_fits(writer, writer->symbol_limit))
+        return;
+
+    struct buffer *column = &writer->columns[COLUMN_GENERAL];
+    put_number(column, record->kind);
+    put_number(column, writer->body.size);
+    put_bytes(column, writer->body.data, writer->body.size);
+    put_tag(writer, TAG_GENERAL, record->time);
+}
+
+static bool is_event(enum record_kind kind)
+{
+    return kind == RECORD_ALLOCATION || kind == RECORD_RELEASE || kind == RECORD_FAILURE;
+}
+
+void session_writer_append(struct session_writer *writer, const struct record *record)
+{
+    if (writer->error || (session_writer_full(writer) && is_event(record->kind)))
+        return;
+    if (!compact_fits(record)) {
+        put_general(writer, record);
+        return;
+    }
+    if (record->kind == RECORD_ALLOCATION)
+        put_duration(writer, &record->allocation);
+    put_tag(writer, compact_encode(writer->model, record, writer->columns), record->time);
+}
+
+bool session_writer_flush(struct session_writer *writer, GError **error)
+{
+    write_chunk(writer);
+    if (writer->error)
+        g_propagate_error(error, g_error_copy(writer->error));
+    return !writer->error;
+}
+
+bool session_writer_failed(const struct session_writer *writer)
+{
+    return writer->error != NULL;
+}
+
+bool session_writer_full(const struct session_writer *writer)
+{
+    return writer->written >= writer->event_limit;
+}
+
+void session_writer_discard(struct session_writer *writer)
+{
+    session_folder_remove(writer->path);
+}
+
+void session_writer_free(struct session_writer *writer)
+{
+    close_fd(&writer->file);
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        g_free(writer->columns[i].data);
+    g_free(writer->body.data);
+    g_free(writer->chunk.data);
+    g_array_unref(writer->duration_carry);
+    g_free(writer->model);
+    ZSTD_freeCCtx(writer->zstd);
+    g_clear_error(&writer->error);
+    g_free(writer->path);
+    g_free(writer);
+}

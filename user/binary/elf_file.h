@@ -14,6 +14,7 @@ struct elf_file;
 struct elf_function {
     const char *name; /* with no @version; lasts as long as the file */
     uint64_t address, size;
+    bool is_local;
 };
 
 /* Duplicates `fd`; `path` is only for names and messages. A 32-bit file's error says so. */
@@ -47,3 +48,9 @@ const uint8_t *elf_file_bytes(const struct elf_file *file, uint64_t address, siz
 bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset);
 /* Run-time address minus ELF address, given an executable mapping of `offset` at `start`. */
 bool elf_file_bias(const struct elf_file *file, uint64_t start, uint64_t offset, uint64_t *bias);
+
+/*
+ * The symbol that the loader puts in the GOT slot at `slot`. Its address is 0 unless this file
+ * defines it as a plain function.
+ */
+bool elf_file_import_at(struct elf_file *file, uint64_t slot, struct elf_function *import);

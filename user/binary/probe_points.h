@@ -22,7 +22,8 @@ uint64_t function_entry_point(struct elf_file *file, uint64_t address, uint64_t 
 /*
  * Appends (as uint64_t) each `ret` by which a call can come back, through cold parts and tail
  * jumps within the file. The names that it tail-jumps to through the PLT or GOT are appended to
- * `imports`, and followed too if this file defines them. False when there may be other ways out.
+ * `imports` (the file owns them), and followed too if this file defines them. False when there may
+ * be other ways out.
  */
 bool function_exits(struct elf_file *file, uint64_t address, uint64_t size, GArray *exits,
                     GPtrArray *imports);

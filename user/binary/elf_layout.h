@@ -1,0 +1,42 @@
+/* The parts of an ELF file that only its neighbours in this folder need. */
+#pragma once
+
+#include <libelf.h>
+
+#include "binary/elf_file.h"
+#include "unwind/cursor.h"
+
+struct elf_file {
+    gatomicrefcount references;
+    int fd;
+    char *path, *build_id;
+    const char *soname;
+    Elf *elf;
+    const uint8_t *image;
+    size_t image_size;
+    uint64_t entry;
+    Elf64_Phdr *segments;
+    size_t segment_count;
+    GStringChunk *names; /* those that had a version cut off */
+    GData *derived;      /* what other files work out once and keep */
+};
+
+/* The first segment of that type, or NULL. */
+const Elf64_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
+/* From `address` to the end of its segment; empty outside the file. */
+struct cursor elf_file_cursor(const struct elf_file *file, uint64_t address);
+/* The value of a tag in the dynamic segment, or 0. */
+uint64_t elf_file_dynamic(const struct elf_file *file, int64_t tag);
+/* The dynamic string table. */
+struct cursor elf_file_dynamic_strings(const struct elf_file *file);
+
+/* These are empty or NULL where the file is damaged. */
+const char *elf_string_at(struct cursor strings, uint64_t offset);
+const char *elf_section_name(const struct elf_file *file, Elf_Scn *section);
+/* NULL too if the section has no contents in this file. */
+Elf_Scn *elf_section_named(const struct elf_file *file, const char *name);
+/* As stored, so perhaps compressed. */
+struct cursor elf_section_bytes(const struct elf_file *file, Elf_Scn *section);
+
+/* A build ID as lower-case hex. Free it. */
+char *elf_build_id_text(const uint8_t *bytes, size_t size);

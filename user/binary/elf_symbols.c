@@ -1,0 +1,133 @@
+/* The symbols of elf_file.h. Dynamic ones are found as the loader finds them, without sections. */
+#include <gelf.h>
+#include <string.h>
+
+#include "binary/elf_layout.h"
+
+struct symbol_table {
+    struct cursor symbols, strings;
+};
+
+static bool read_symbol(struct symbol_table *table, Elf64_Sym *symbol)
+{
+    struct cursor bytes = cursor_take(&table->symbols, sizeof *symbol);
+    if (!bytes.failed)
+        memcpy(symbol, bytes.next, sizeof *symbol);
+    return !bytes.failed;
+}
+
+static bool is_defined_function(const Elf64_Sym *symbol)
+{
+    return ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF;
+}
+
+static struct elf_function describe(struct elf_file *file, const struct symbol_table *table,
+                                    const Elf64_Sym *symbol)
+{
+    const char *name = elf_string_at(table->strings, symbol->st_name);
+    const char *version = strchr(name, '@');
+    if (version) {
+        g_autofree char *bare = g_strndup(name, version - name);
+        name = g_string_chunk_insert_const(file->names, bare);
+    }
+    return (struct elf_function){name, is_defined_function(symbol) ? symbol->st_value : 0,
+                                 symbol->st_size, ELF64_ST_BIND(symbol->st_info) == STB_LOCAL};
+}
+
+/* The last symbol ends the chain of the highest bucket. */
+static uint64_t count_by_gnu_hash(struct cursor hash)
+{
+    uint64_t bucket_count = cursor_unsigned(&hash, 4);
+    uint64_t first_hashed = cursor_unsigned(&hash, 4);
+    uint64_t filter_words = cursor_unsigned(&hash, 4);
+    cursor_skip(&hash, 4 + filter_words * 8);
+    struct cursor buckets = cursor_take(&hash, bucket_count * 4);
+    uint64_t last = 0;
+    while (cursor_left(&buckets)) {
+        uint64_t first = cursor_unsigned(&buckets, 4);
+        last = MAX(last, first);
+    }
+    if (last < first_hashed)
+        return first_hashed;
+    cursor_skip(&hash, (last - first_hashed) * 4);
+    while (cursor_left(&hash) && !(cursor_unsigned(&hash, 4) & 1))
+        last++;
+    return last + 1;
+}
+
+static uint64_t count_dynamic_symbols(const struct elf_file *file)
+{
+    uint64_t address = elf_file_dynamic(file, DT_HASH);
+    if (address) {
+        struct cursor hash = elf_file_cursor(file, address);
+        cursor_skip(&hash, 4);
+        return cursor_unsigned(&hash, 4);
+    }
+    address = elf_file_dynamic(file, DT_GNU_HASH);
+    return address ? count_by_gnu_hash(elf_file_cursor(file, address)) : 0;
+}
+
+/* Its symbols run on to the end of the segment. */
+static struct symbol_table dynamic_table(const struct elf_file *file)
+{
+    return (struct symbol_table){elf_file_cursor(file, elf_file_dynamic(file, DT_SYMTAB)),
+                                 elf_file_dynamic_strings(file)};
+}
+
+static void visit_table(struct elf_file *file, struct symbol_table table,
+                        elf_function_visitor *visit, void *context)
+{
+    for (Elf64_Sym symbol; read_symbol(&table, &symbol);) {
+        if (!is_defined_function(&symbol))
+            continue;
+        struct elf_function function = describe(file, &table, &symbol);
+        if (*function.name)
+            visit(&function, context);
+    }
+}
+
+void elf_file_each_function(struct elf_file *file, elf_function_visitor *visit, void *context)
+{
+    struct symbol_table table = dynamic_table(file);
+    table.symbols = cursor_take(&table.symbols, count_dynamic_symbols(file) * sizeof(Elf64_Sym));
+    visit_table(file, table, visit, context);
+
+    Elf_Scn *section = elf_section_named(file, ".symtab");
+    GElf_Shdr header;
+    if (!gelf_getshdr(section, &header))
+        return;
+    table.symbols = elf_section_bytes(file, section);
+    table.strings = elf_section_bytes(file, elf_getscn(file->elf, header.sh_link));
+    visit_table(file, table, visit, context);
+}
+
+/* The index of the symbol that one table of relocations binds to `slot`, or 0. */
+static uint64_t bound_symbol(const struct elf_file *file, int64_t table_tag, int64_t size_tag,
+                             uint64_t slot)
+{
+    struct cursor table = elf_file_cursor(file, elf_file_dynamic(file, table_tag));
+    table = cursor_take(&table, elf_file_dynamic(file, size_tag));
+    while (cursor_left(&table)) {
+        struct cursor relocation = cursor_take(&table, sizeof(Elf64_Rela));
+        if (cursor_unsigned(&relocation, 8) != slot)
+            continue;
+        uint64_t info = cursor_unsigned(&relocation, 8);
+        if (ELF64_R_TYPE(info) == R_X86_64_JUMP_SLOT || ELF64_R_TYPE(info) == R_X86_64_GLOB_DAT)
+            return ELF64_R_SYM(info);
+    }
+    return 0;
+}
+
+bool elf_file_import_at(struct elf_file *file, uint64_t slot, struct elf_function *import)
+{
+    uint64_t index = bound_symbol(file, DT_JMPREL, DT_PLTRELSZ, slot);
+    if (!index)
+        index = bound_symbol(file, DT_RELA, DT_RELASZ, slot);
+    struct symbol_table table = dynamic_table(file);
+    Elf64_Sym symbol;
+    if (!index || !cursor_skip(&table.symbols, index * sizeof symbol) ||
+        !read_symbol(&table, &symbol))
+        return false;
+    *import = describe(file, &table, &symbol);
+    return *import->name != '\0';
+}

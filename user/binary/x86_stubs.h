@@ -1,0 +1,16 @@
+/* Hand-written x86-64 code that stacks pass through, and that may have no .eh_frame entry. */
+#pragma once
+
+#include "binary/elf_file.h"
+#include "unwind/rule.h"
+
+struct unwind_stub {
+    uint64_t start, end;
+    unwind_rule rule;
+};
+
+/*
+ * struct unwind_stub in rising order: the entry point, a thread's start and the return from a
+ * signal handler, where the file has no entry for them. They outrank cfi_rule_at(). Unref it.
+ */
+GArray *unwind_stubs_find(struct elf_file *file);

@@ -1,0 +1,280 @@
+/* Runs an FDE's instructions, following only what an x86-64 rule needs: CFA, rbp and rip. */
+#include "unwind/cfi.h"
+
+enum {
+    REGISTER_BP = 6,
+    REGISTER_SP = 7,
+    REGISTER_IP = 16
+};
+
+enum {
+    CFA_NOP = 0x00,
+    CFA_ADVANCE_1 = 0x02,
+    CFA_ADVANCE_2,
+    CFA_ADVANCE_4,
+    CFA_OFFSET_EXTENDED,
+    CFA_RESTORE_EXTENDED,
+    CFA_UNDEFINED,
+    CFA_SAME_VALUE,
+    CFA_REGISTER,
+    CFA_REMEMBER_STATE,
+    CFA_RESTORE_STATE,
+    CFA_DEFINE,
+    CFA_DEFINE_REGISTER,
+    CFA_DEFINE_OFFSET,
+    CFA_DEFINE_EXPRESSION,
+    CFA_EXPRESSION,
+    CFA_OFFSET_SIGNED,
+    CFA_DEFINE_SIGNED,
+    CFA_DEFINE_OFFSET_SIGNED,
+    CFA_VALUE_OFFSET,
+    CFA_VALUE_OFFSET_SIGNED,
+    CFA_VALUE_EXPRESSION,
+    CFA_ARGUMENTS_SIZE = 0x2e,
+    /* These three hold an operand in their low bits. */
+    CFA_ADVANCE = 0x40,
+    CFA_OFFSET = 0x80,
+    CFA_RESTORE = 0xc0,
+    CFA_OPERAND = 0x3f,
+};
+
+enum {
+    OP_DEREFERENCE = 0x06,
+    OP_LITERAL_0 = 0x30,
+    OP_BP_PLUS = 0x70 + REGISTER_BP
+};
+
+/* rsp + 8 + ((rip & 15) >= N) * 8: the bytes before N and after it, as little-endian numbers. */
+#define PLT_EXPRESSION_HEAD 0x1a3f00800877
+#define PLT_EXPRESSION_TAIL 0x2224332a
+
+/* Where a register is saved: a positive distance below the CFA, or one of these. */
+enum {
+    SAVED_NOWHERE = 0,
+    SAVED_UNDEFINED = -1,
+    SAVED_AT_BP = -2,
+    SAVED_ELSEWHERE = -3
+};
+
+#define MAX_REMEMBERED 8
+
+struct state {
+    enum rule_kind cfa_kind;
+    uint32_t cfa_offset;
+    int16_t bp, ip;
+};
+
+struct machine {
+    const struct cfi_fde *fde;
+    struct cursor code;
+    struct state now, initial, remembered[MAX_REMEMBERED];
+    unsigned remembered_count;
+};
+
+static unwind_rule rule_of(const struct state *state)
+{
+    if (state->ip == SAVED_UNDEFINED)
+        return RULE_OUTERMOST;
+    if (state->ip != 8 || state->cfa_kind == RULE_UNSUPPORTED || state->cfa_offset % 8)
+        return RULE_UNSUPPORTED;
+    if (state->cfa_kind == RULE_REALIGNED)
+        return state->bp == SAVED_AT_BP ? rule_make(RULE_REALIGNED, state->cfa_offset, 0)
+                                        : RULE_UNSUPPORTED;
+    if (state->bp < SAVED_UNDEFINED)
+        return RULE_UNSUPPORTED;
+    return rule_make(state->cfa_kind, state->cfa_offset, state->bp > 0 ? state->bp : 0);
+}
+
+static void set_cfa_offset(struct state *state, uint64_t offset)
+{
+    state->cfa_offset = offset <= RULE_MAX_OFFSET ? (uint32_t)offset : UINT32_MAX;
+}
+
+static void set_cfa_register(struct state *state, uint64_t number)
+{
+    state->cfa_kind = number == REGISTER_SP   ? RULE_SP
+                      : number == REGISTER_BP ? RULE_BP
+                                              : RULE_UNSUPPORTED;
+}
+
+static bool ends_cleanly(const struct cursor *expression)
+{
+    return !expression->failed && !cursor_left(expression);
+}
+
+static bool match_realigned(struct cursor expression, struct state *state)
+{
+    if (cursor_byte(&expression) != OP_BP_PLUS)
+        return false;
+    set_cfa_offset(state, -(uint64_t)cursor_sleb128(&expression));
+    return cursor_byte(&expression) == OP_DEREFERENCE && ends_cleanly(&expression);
+}
+
+static bool match_plt(struct cursor expression, struct state *state)
+{
+    if (cursor_unsigned(&expression, 6) != PLT_EXPRESSION_HEAD)
+        return false;
+    uint64_t threshold = (uint64_t)cursor_byte(&expression) - OP_LITERAL_0;
+    set_cfa_offset(state, threshold * 8);
+    return threshold < 16 && cursor_unsigned(&expression, 4) == PLT_EXPRESSION_TAIL &&
+           ends_cleanly(&expression);
+}
+
+static void set_cfa_expression(struct state *state, struct cursor expression)
+{
+    state->cfa_kind = match_realigned(expression, state) ? RULE_REALIGNED
+                      : match_plt(expression, state)     ? RULE_PLT
+                                                         : RULE_UNSUPPORTED;
+}
+
+static struct cursor read_block(struct cursor *code)
+{
+    return cursor_take(code, cursor_uleb128(code));
+}
+
+static uint64_t read_scaled(struct machine *machine, bool is_signed)
+{
+    return cursor_leb128(&machine->code, is_signed) * (uint64_t)machine->fde->data_alignment;
+}
+
+static int saved_at_offset(uint64_t offset)
+{
+    uint64_t slot = -offset;
+    return slot && slot <= RULE_MAX_BP_SLOT && slot % 8 == 0 ? (int)slot : SAVED_ELSEWHERE;
+}
+
+static int saved_at_expression(struct cursor expression)
+{
+    bool at_bp = cursor_unsigned(&expression, 2) == OP_BP_PLUS && ends_cleanly(&expression);
+    return at_bp ? SAVED_AT_BP : SAVED_ELSEWHERE;
+}
+
+/* Reads the rest of an instruction that says where register `number` is saved. */
+static int read_place(struct machine *machine, uint8_t opcode, uint64_t number)
+{
+    switch (opcode) {
+    case CFA_OFFSET_EXTENDED:
+    case CFA_OFFSET_SIGNED:
+        return saved_at_offset(read_scaled(machine, opcode == CFA_OFFSET_SIGNED));
+    case CFA_RESTORE_EXTENDED:
+        return number == REGISTER_BP ? machine->initial.bp : machine->initial.ip;
+    case CFA_UNDEFINED:
+        return SAVED_UNDEFINED;
+    case CFA_SAME_VALUE:
+        return SAVED_NOWHERE;
+    case CFA_EXPRESSION:
+        return saved_at_expression(read_block(&machine->code));
+    case CFA_VALUE_EXPRESSION:
+        read_block(&machine->code);
+        return SAVED_ELSEWHERE;
+    case CFA_REGISTER:
+    case CFA_VALUE_OFFSET:
+    case CFA_VALUE_OFFSET_SIGNED:
+        cursor_uleb128(&machine->code);
+        return SAVED_ELSEWHERE;
+    default:
+        cursor_fail(&machine->code);
+        return SAVED_ELSEWHERE;
+    }
+}
+
+static void save_register(struct machine *machine, uint8_t opcode, uint64_t number)
+{
+    int16_t place = (int16_t)read_place(machine, opcode, number);
+    if (number == REGISTER_BP)
+        machine->now.bp = place;
+    else if (number == REGISTER_IP)
+        machine->now.ip = place;
+}
+
+static void run_extended(struct machine *machine, uint8_t opcode)
+{
+    struct cursor *code = &machine->code;
+    struct state *now = &machine->now;
+    switch (opcode) {
+    case CFA_NOP:
+        break;
+    case CFA_DEFINE:
+    case CFA_DEFINE_SIGNED:
+        set_cfa_register(now, cursor_uleb128(code));
+        set_cfa_offset(now,
+                       opcode == CFA_DEFINE ? cursor_uleb128(code) : read_scaled(machine, true));
+        break;
+    case CFA_DEFINE_REGISTER:
+        set_cfa_register(now, cursor_uleb128(code));
+        break;
+    case CFA_DEFINE_OFFSET:
+        set_cfa_offset(now, cursor_uleb128(code));
+        break;
+    case CFA_DEFINE_OFFSET_SIGNED:
+        set_cfa_offset(now, read_scaled(machine, true));
+        break;
+    case CFA_DEFINE_EXPRESSION:
+        set_cfa_expression(now, read_block(code));
+        break;
+    case CFA_REMEMBER_STATE:
+        if (machine->remembered_count < MAX_REMEMBERED)
+            machine->remembered[machine->remembered_count++] = *now;
+        else
+            cursor_fail(code);
+        break;
+    case CFA_RESTORE_STATE:
+        if (machine->remembered_count)
+            *now = machine->remembered[--machine->remembered_count];
+        else
+            cursor_fail(code);
+        break;
+    case CFA_ARGUMENTS_SIZE:
+        cursor_uleb128(code);
+        break;
+    default:
+        save_register(machine, opcode, cursor_uleb128(code));
+    }
+}
+
+/* Runs until the location moves, and gives by how many units; 0 at the end of the code. */
+static uint64_t run_row(struct machine *machine)
+{
+    uint64_t advance = 0;
+    while (!advance && cursor_left(&machine->code)) {
+        uint8_t opcode = cursor_byte(&machine->code);
+        if (opcode >= CFA_RESTORE)
+            save_register(machine, CFA_RESTORE_EXTENDED, opcode & CFA_OPERAND);
+        else if (opcode >= CFA_OFFSET)
+            save_register(machine, CFA_OFFSET_EXTENDED, opcode & CFA_OPERAND);
+        else if (opcode >= CFA_ADVANCE)
+            advance = opcode & CFA_OPERAND;
+        else if (opcode >= CFA_ADVANCE_1 && opcode <= CFA_ADVANCE_4)
+            advance = cursor_unsigned(&machine->code, 1U << (opcode - CFA_ADVANCE_1));
+        else
+            run_extended(machine, opcode);
+    }
+    return advance;
+}
+
+void cfi_each_row(const struct cfi_fde *fde, cfi_row_visitor *visit, void *context)
+{
+    if (fde->is_signal_frame) {
+        visit(fde->start, fde->end, RULE_SIGNAL, context);
+        return;
+    }
+    /* Field by field: an initializer may become a call to memset. */
+    struct machine machine;
+    machine.fde = fde;
+    machine.code = fde->initial_instructions;
+    machine.initial = (struct state){RULE_UNSUPPORTED, 0, SAVED_NOWHERE, SAVED_NOWHERE};
+    machine.now = machine.initial;
+    machine.remembered_count = 0;
+    run_row(&machine);
+    machine.initial = machine.now;
+    if (!machine.code.failed)
+        machine.code = fde->instructions;
+
+    for (uint64_t start = fde->start, end; start < fde->end; start = end) {
+        uint64_t size = run_row(&machine) * fde->code_alignment;
+        end = size && size < fde->end - start ? start + size : fde->end;
+        if (!visit(start, end, machine.code.failed ? RULE_UNSUPPORTED : rule_of(&machine.now),
+                   context))
+            return;
+    }
+}

@@ -1,0 +1,83 @@
+# `make lint`, and `make check` with its parts.
+
+# Debian's own, which sees the packages that scripts/setup.sh installs.
+PYTHON ?= /usr/bin/python3
+
+.PHONY: lint lint-format lint-tidy lint-shell lint-python lint-man
+
+LINT_FILES := $(sort $(shell find $(wildcard .ci analyzers bpf include scripts tests user) -type f))
+C_HEADERS := $(filter %.h %.hpp,$(LINT_FILES))
+C_UNITS := $(filter %.c %.cc %.cpp,$(LINT_FILES))
+PYTHON_FILES := $(filter %.py,$(LINT_FILES))
+
+lint: lint-format lint-shell lint-python lint-man lint-tidy
+
+lint-format:
+	@echo clang-format
+	@clang-format --dry-run --Werror $(C_HEADERS) $(C_UNITS)
+
+lint-shell:
+	@echo shellcheck
+	@shellcheck $$(grep -lE '^#!/.*[ /](ba)?sh$$' $(filter-out %.c %.h %.py %.pyc,$(LINT_FILES)))
+
+lint-python:
+	@echo flake8, mypy
+	@$(PYTHON) -m flake8 $(PYTHON_FILES)
+	@$(PYTHON) -m mypy --cache-dir $(BUILD)/mypy $(filter-out tests/e2e/%,$(PYTHON_FILES))
+
+lint-man:
+	$(if $(MAN_PAGES),mandoc -T lint -W warning $(MAN_PAGES))
+
+# `make build/tidy/user/base/log.c.ok` checks one file.
+lint-tidy: $(C_UNITS:%=$(BUILD)/tidy/%.ok)
+
+TIDY_FLAGS = $(HOST_FLAGS)
+$(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
+$(BUILD)/tidy/%.cc.ok $(BUILD)/tidy/%.cpp.ok: TIDY_FLAGS = -std=gnu++17 -fsized-deallocation $(INCLUDES)
+# Programs written to be traced leak and misuse memory on purpose.
+$(BUILD)/tidy/tests/programs/%: TIDY_OPTIONS = \
+	'--checks=-clang-analyzer-cplusplus.NewDelete*,-clang-analyzer-optin.portability.UnixAPI'
+
+# Compiler warnings are the build's business, hence -w.
+$(BUILD)/tidy/%.ok: % $(C_HEADERS) .clang-tidy
+	@echo clang-tidy $<
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $(TIDY_OPTIONS) $< -- $(TIDY_FLAGS) -w -fno-caret-diagnostics
+	@touch $@
+
+# Each suite is a target, and leaves its report in $(RESULTS) under its own name.
+RESULTS := $(abspath $(BUILD))/results
+VM_KERNELS := 6.1 6.12
+VM_SUITES := $(VM_KERNELS:%=check-vm-%)
+QUICK_SUITES := $(patsubst tests/unit/test_%.c,unit-%,$(wildcard tests/unit/test_*.c))
+SUITES := $(QUICK_SUITES) check-e2e $(VM_SUITES)
+E2E_ENVIRONMENT := MEMTRACE=$(abspath $(BUILD))/memtrace MEMTRACE_BUILD=$(abspath $(BUILD))
+PYTEST = $(PYTHON) -m pytest tests/e2e -p no:cacheprovider --junitxml=$(RESULTS)/$@.xml $(PYTEST_FLAGS)
+
+.PHONY: check check-e2e check-vm $(VM_SUITES) $(SUITES:%=record-%)
+
+$(RESULTS):
+	mkdir -p $@
+
+check-e2e: all test-programs | $(RESULTS)
+	$(E2E_ENVIRONMENT) $(PYTEST)
+
+check-vm: $(VM_SUITES)
+
+$(VM_SUITES): check-vm-%: all test-programs | $(RESULTS)
+	$(E2E_ENVIRONMENT) scripts/vm --kernel $* --writable $(RESULTS) $(PYTEST) -m smoke
+
+record-unit-%: export CK_TAP_LOG_FILE_NAME = $(RESULTS)/$@.tap
+
+$(SUITES:%=record-%): record-%: %
+	@touch $(RESULTS)/$*.passed
+
+# A failure stops nothing: the closing count reports it. The stages take turns, and wait for lint,
+# so that a traced program does not compete with a compiler for the processors.
+RECORD := --no-print-directory --keep-going
+check: | $(filter lint,$(MAKECMDGOALS))
+	@rm -rf $(RESULTS) && mkdir -p $(RESULTS)
+	-@$(MAKE) $(RECORD) --output-sync=target all test-programs $(QUICK_SUITES:%=record-%)
+	-@$(MAKE) $(RECORD) record-check-e2e
+	-@$(MAKE) $(RECORD) --output-sync=target $(VM_SUITES:%=record-%)
+	@$(PYTHON) scripts/count_tests.py $(RESULTS) $(SUITES)

@@ -1,0 +1,15 @@
+# `make bench`, never part of `make check`. BENCH_FLAGS=--help lists the parts and options.
+
+BENCH_PROGRAMS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
+
+.PHONY: bench
+
+bench: all $(BENCH_PROGRAMS)
+	@$(PYTHON) tests/bench/bench.py --build $(BUILD) $(BENCH_FLAGS)
+
+$(BUILD)/bench/empty_uprobes: BENCH_LIBS = $(shell pkg-config --libs libbpf)
+
+# With builtins, the compiler would remove a malloc and its free.
+$(BENCH_PROGRAMS): $(BUILD)/bench/%: tests/bench/%.c
+	@mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) -O2 -g -fno-builtin -o $@ $< $(BENCH_LIBS)

@@ -1,0 +1,73 @@
+"""Measures memtrace against its goals. Every ratio comes from runs taken in turns just now."""
+
+import argparse
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+from typing import Iterable
+
+from measure import BenchError
+from parts import PARTS, Bench
+from tools import ENGINES, Heaptrack, Memtrace
+from workloads import ENVIRONMENT, WORKLOADS, Folders
+
+
+def add_choice(parser: argparse.ArgumentParser, flag: str, names: Iterable[str]) -> None:
+    choices = list(names)
+    parser.add_argument(flag, nargs="+", choices=choices, default=choices, metavar="NAME",
+                        help=f"any of {', '.join(choices)} (all)")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
+    add_choice(parser, "--parts", PARTS)
+    add_choice(parser, "--engines", (engine.name for engine in ENGINES))
+    add_choice(parser, "--workloads", WORKLOADS)
+    parser.add_argument("--rounds", type=int, default=3, help="runs of each command (3)")
+    parser.add_argument("--seconds", type=float, default=5,
+                        help="least time of an untraced workload; for uprobe, about the time of "
+                             "a traced one. Other runs scale with it (5)")
+    arguments = parser.parse_args()
+    if arguments.rounds < 1 or not 0.1 <= arguments.seconds <= 60:
+        parser.error("--rounds takes 1 or more, and --seconds 0.1 to 60")
+    return arguments
+
+
+def describe_machine() -> str:
+    processor = next(line.partition(":")[2].strip()
+                     for line in Path("/proc/cpuinfo").read_text().splitlines()
+                     if line.startswith("model name"))
+    return (f"{processor}, {len(os.sched_getaffinity(0))} cores, Linux {platform.release()}, "
+            f"{' '.join(platform.libc_ver())}, load {os.getloadavg()[0]:.1f}")
+
+
+def run_parts(arguments: argparse.Namespace, folders: Folders) -> bool:
+    """Whether all could be measured. A missed goal is a result, not a failure."""
+    measured = True
+    for engine in (engine for engine in ENGINES if engine.name in arguments.engines):
+        bench = Bench(folders, Memtrace(folders, engine), Heaptrack(folders), arguments.rounds,
+                      arguments.seconds, arguments.workloads)
+        for name in arguments.parts:
+            print(f"\n{name}, --engine {engine.name}: {PARTS[name].__doc__}", flush=True)
+            try:
+                PARTS[name](bench)
+            except BenchError as error:
+                print(f"bench: {name} was not measured: {error}", file=sys.stderr)
+                measured = False
+    return measured
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    os.environ.update(ENVIRONMENT)
+    print(describe_machine())
+    print(f"Times are medians of {arguments.rounds} interleaved rounds.")
+    with tempfile.TemporaryDirectory(prefix="memtrace-bench.") as scratch:
+        return 0 if run_parts(arguments, Folders(arguments.build.resolve(), Path(scratch))) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

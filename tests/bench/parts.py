@@ -1,0 +1,147 @@
+"""The parts of the benchmark. Each measures one engine and prints its figures."""
+
+from functools import partial
+from statistics import geometric_mean, median
+from typing import Callable, NamedTuple
+
+from measure import BenchError, Command, Goal, interleave, peak_mib, ratio, run, show
+from tools import EVERY_BLOCK, Heaptrack, Memtrace, SessionFigures
+from workloads import WORKLOADS, Folders, churn
+
+
+class Bench(NamedTuple):
+    folders: Folders
+    memtrace: Memtrace
+    heaptrack: Heaptrack
+    rounds: int
+    seconds: float
+    workloads: list[str]
+
+    def command(self, workload: str) -> Command:
+        slowdown = WORKLOADS[workload].uprobe_slowdown if self.memtrace.engine.traps else 1
+        return WORKLOADS[workload].lasting(self.folders, self.seconds / slowdown)
+
+
+def pair(bench: Bench) -> None:
+    """A malloc/free pair under the threshold, against three empty uprobes"""
+    loop = churn(bench.folders, int(40_000 * bench.seconds))
+    empty_uprobes = str(bench.folders.build / "bench/empty_uprobes")
+    nanoseconds = interleave(bench.rounds, {
+        "untraced": lambda: float(run(loop).stdout),
+        "empty uprobes": lambda: float(run([empty_uprobes, *loop]).stdout),
+        "memtrace": lambda: float(run(bench.memtrace.collect(loop)).stdout),
+    })
+    for name, samples in nanoseconds.items():
+        show(name, median(samples) / 1000, "us")
+    show("memtrace / empty uprobes",
+         ratio(nanoseconds["memtrace"], nanoseconds["empty uprobes"]), "x", Goal(0.5))
+
+
+def startup(bench: Bench) -> None:
+    """What collect adds to /bin/true (for uprobe, the goal is for kernels with uprobe_multi)"""
+    seconds = interleave(bench.rounds, {
+        "untraced": lambda: run(["/bin/true"]).seconds,
+        "traced": lambda: run(bench.memtrace.collect(["/bin/true"])).seconds,
+    })
+    added = median(a - b for a, b in zip(seconds["traced"], seconds["untraced"]))
+    show("added", added, "s", bench.memtrace.engine.startup_goal)
+
+
+def report(bench: Bench) -> None:
+    """report against heaptrack_print, with every block recorded"""
+    for name in (name for name in bench.workloads if WORKLOADS[name].real):
+        command = bench.command(name)
+        run(bench.memtrace.collect(command, *EVERY_BLOCK))
+        run(bench.heaptrack.collect(command))
+        figures = bench.memtrace.figures()
+        seconds = interleave(bench.rounds, {
+            "report": lambda: run(bench.memtrace.report()).seconds,
+            "heaptrack_print": lambda: run(bench.heaptrack.report()).seconds,
+        })
+        show(f"{name}: events", figures.events)
+        show(f"{name}: lost events", figures.lost_events)
+        for tool, samples in seconds.items():
+            show(f"{name}: {tool}", median(samples), "s")
+        show(f"{name}: report / heaptrack_print",
+             ratio(seconds["report"], seconds["heaptrack_print"]), "x", Goal(1))
+
+
+def memory(bench: Bench) -> None:
+    """Peak memory at ten times the events over the same live set"""
+    peaks: dict[str, list[float]] = {"collect": [], "report": []}
+    for times in (1, 10):
+        command = churn(bench.folders, int(40_000 * bench.seconds) * times, live=10_000)
+        peaks["collect"].append(peak_mib(bench.memtrace.collect(command, *EVERY_BLOCK)))
+        peaks["report"].append(peak_mib(bench.memtrace.report()))
+        # The peak is that of the larger process, which must be the collector.
+        if peaks["collect"][-1] < 1.5 * peak_mib(command):
+            raise BenchError("the traced program's memory hides the collector's")
+        show(f"events at {times}x", bench.memtrace.figures().events)
+    for tool, (few, many) in peaks.items():
+        show(f"{tool} at 1x", few, "MiB")
+        show(f"{tool} at 10x", many, "MiB")
+        show(f"{tool}: 10x / 1x", many / few, "x", Goal(1.2))
+
+
+class Overhead(NamedTuple):
+    """Wall times over the untraced run's."""
+
+    default: float
+    every_block: float
+    heaptrack: float
+
+    def share_of_heaptrack(self) -> float:
+        return (self.every_block - 1) / (self.heaptrack - 1)
+
+    def show(self, name: str, default_goal: Goal | None, share_goal: Goal | None) -> None:
+        show(f"{name}: default settings", self.default, "x", default_goal)
+        show(f"{name}: every block", self.every_block, "x")
+        show(f"{name}: heaptrack", self.heaptrack, "x")
+        show(f"{name}: every block adds / heaptrack adds",
+             self.share_of_heaptrack(), "x", share_goal)
+
+
+def overhead_goal(bench: Bench, limit: float, inclusive: bool = True) -> Goal | None:
+    return None if bench.memtrace.engine.traps else Goal(limit, inclusive)
+
+
+def workload_overhead(bench: Bench, name: str) -> Overhead:
+    command = bench.command(name)
+    sessions: dict[tuple[str, ...], list[SessionFigures]] = {(): [], EVERY_BLOCK: []}
+
+    def collect(*options: str) -> float:
+        taken = run(bench.memtrace.collect(command, *options)).seconds
+        sessions[options].append(bench.memtrace.figures())
+        return taken
+
+    seconds = interleave(bench.rounds, {
+        "untraced": lambda: run(command).seconds,
+        "default": collect,
+        "every_block": partial(collect, *EVERY_BLOCK),
+        "heaptrack": lambda: run(bench.heaptrack.collect(command)).seconds,
+    })
+    result = Overhead(*(ratio(seconds[field], seconds["untraced"]) for field in Overhead._fields))
+    show(f"{name}: untraced", median(seconds["untraced"]), "s")
+    result.show(name, None, overhead_goal(bench, 1, inclusive=False))
+    full = sessions[EVERY_BLOCK]
+    show(f"{name}: events with every block", full[-1].events)
+    show(f"{name}: session bytes an event", median(one.size / one.events for one in full), "B",
+         overhead_goal(bench, 3))
+    show(f"{name}: lost events, all runs", sum(one.lost_events for one in sessions[()] + full), "",
+         overhead_goal(bench, 0))
+    return result
+
+
+def overhead(bench: Bench) -> None:
+    """Wall time of the whole command, over the untraced run"""
+    results = {name: workload_overhead(bench, name) for name in bench.workloads}
+    real = [name for name, workload in WORKLOADS.items() if workload.real]
+    if all(name in results for name in real):
+        print(f"  mean is the geometric mean of the ratios for {', '.join(real)}")
+        mean = Overhead(*map(geometric_mean, zip(*(results[name] for name in real))))
+        mean.show("mean", overhead_goal(bench, 1.1), overhead_goal(bench, 1 / 3))
+
+
+PARTS: dict[str, Callable[[Bench], None]] = {
+    part.__name__: part for part in (pair, startup, report, memory, overhead)
+}

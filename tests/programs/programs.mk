@@ -1,0 +1,55 @@
+# The programs that the end-to-end tests trace. Their flags are part of the tests, so CFLAGS and
+# CXXFLAGS do not apply.
+PROGRAM_SOURCE := tests/programs
+PROGRAMS := $(BUILD)/tests/programs
+PROGRAM_FLAGS := -O2 -g -D_GNU_SOURCE -pthread -fomit-frame-pointer -fno-builtin \
+	-fno-optimize-sibling-calls -Wl,--build-id $(WARNINGS)
+PROGRAM_CC := gcc -std=gnu11 $(PROGRAM_FLAGS)
+PROGRAM_CXX := g++ -std=gnu++17 $(PROGRAM_FLAGS)
+PROGRAM_MUSL := musl-gcc -std=gnu11 $(PROGRAM_FLAGS)
+
+# $(call test_program,NAME,SOURCES,COMPILER,FURTHER ARGUMENTS)
+define test_program
+TEST_PROGRAMS += $(PROGRAMS)/$(1)
+$(PROGRAMS)/$(1): $(addprefix $(PROGRAM_SOURCE)/,$(2) truth.h pool.h programs.mk)
+	@mkdir -p $$(@D)
+	$$($(3)) -o $$@ $(addprefix $(PROGRAM_SOURCE)/,$(2)) $(4)
+endef
+program = $(eval $(call test_program,$(1),$(2),$(3),$(4)))
+
+PROGRAM_RUNPATH := -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/plugins'
+PROGRAM_KEEP_LIBRARIES := -Wl,--no-as-needed
+
+$(foreach name,heap threads mappings native_names server,$(call program,$(name),$(name).c,PROGRAM_CC))
+$(foreach name,operators stacks,$(call program,$(name),$(name).cpp,PROGRAM_CXX))
+$(call program,processes,processes.c,PROGRAM_CC,$$(PROGRAM_RUNPATH))
+$(call program,plugins/libfirst.so,plugin.c,PROGRAM_CC,-shared -fPIC)
+$(call program,plugins/libsecond.so,plugin.c,PROGRAM_CC,-shared -fPIC -DCONSTRUCTOR=second_constructor)
+
+$(call program,pool-built-in,pool_user.cpp pool.cpp,PROGRAM_CXX)
+$(call program,plugins/libpool.so,pool.cpp,PROGRAM_CXX,-shared -fPIC)
+$(call program,pool-shared,pool_user.cpp,PROGRAM_CXX,-L$$(@D)/plugins -lpool $$(PROGRAM_RUNPATH))
+$(PROGRAMS)/pool-shared: $(PROGRAMS)/plugins/libpool.so
+
+$(call program,heap-no-pie,heap.c,PROGRAM_CC,-no-pie)
+$(call program,heap-static,heap.c,PROGRAM_CC,-static)
+$(call program,heap-static-pie,heap.c,PROGRAM_CC,-static-pie)
+$(call program,heap-musl,heap.c,PROGRAM_MUSL)
+$(call program,heap-musl-static,heap.c,PROGRAM_MUSL,-static)
+$(call program,heap-32-bit,heap.c,PROGRAM_CC,-m32)
+# The same code at the same addresses, under another name and so another build ID.
+$(call program,heap-impostor,heap.c,PROGRAM_CC,-Dearly=impostor)
+$(call program,operators-static,operators.cpp,PROGRAM_CXX,-static)
+$(call program,operators-jemalloc-static,operators.cpp,PROGRAM_CXX,-l:libjemalloc_pic.a)
+$(call program,operators-tcmalloc-static,operators.cpp,PROGRAM_CXX,-l:libtcmalloc_minimal.a)
+$(call program,operators-mimalloc,operators.cpp,PROGRAM_CXX,$$(PROGRAM_KEEP_LIBRARIES) -lmimalloc)
+$(call program,heap-jemalloc-static,heap.c,PROGRAM_CC,-l:libjemalloc_pic.a -lm)
+$(call program,heap-tcmalloc-static,heap.c,PROGRAM_CC,-l:libtcmalloc_minimal.a -lstdc++ -lm)
+$(call program,heap-mimalloc,heap.c,PROGRAM_CC,$$(PROGRAM_KEEP_LIBRARIES) -lmimalloc)
+
+$(PROGRAMS)/cgo: $(PROGRAM_SOURCE)/cgo.go $(PROGRAM_SOURCE)/truth.h
+	@mkdir -p $(@D)
+	GOCACHE=$(abspath $(BUILD))/go-cache CGO_ENABLED=1 CGO_CFLAGS='-O2 -g -fno-builtin' go build -o $@ $<
+
+.PHONY: test-programs
+test-programs: $(TEST_PROGRAMS) $(PROGRAMS)/cgo

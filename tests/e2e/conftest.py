@@ -1,0 +1,85 @@
+import contextlib
+import shutil
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import guest, machine  # noqa: E402
+from harness.engines import ENGINES  # noqa: E402
+from harness.tracer import Tracer  # noqa: E402
+from harness.workspace import Workspace, public_folder  # noqa: E402
+
+
+def pytest_configure(config):
+    if not (machine.MEMTRACE.exists() and machine.PROGRAMS.exists()):
+        raise pytest.UsageError(f"{machine.MEMTRACE} or {machine.PROGRAMS} is missing; "
+                                "run `make all test-programs`")
+    if hasattr(config, "workerinput"):
+        folder = config.workerinput["guest_results"]
+    else:
+        folder = public_folder()
+        config.add_cleanup(lambda: shutil.rmtree(folder))
+    config.stash[guest.RESULTS] = Path(folder)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    node.workerinput["guest_results"] = str(node.config.stash[guest.RESULTS])
+
+
+def pytest_generate_tests(metafunc):
+    if "tracer" in metafunc.fixturenames:
+        only = metafunc.definition.get_closest_marker("engine")
+        rows = [pytest.param(engine, id=engine.name, marks=pytest.mark.needs(*engine.needs))
+                for engine in ENGINES if not only or engine.name in only.args]
+        metafunc.parametrize("tracer", rows, indirect=True)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    batches = defaultdict(list)
+    for index, item in enumerate(items):
+        needs = {ability for mark in item.iter_markers("needs") for ability in mark.args}
+        lacking = " and ".join(sorted(need for need in needs if not machine.has(need)))
+        if lacking and machine.IN_GUEST:
+            item.add_marker(pytest.mark.skip(f"needs {lacking}"))
+        elif lacking:
+            items[index] = guest.GuestTest.from_parent(item.parent, name=item.name,
+                                                       batch=batches[item.path], lacking=lacking)
+
+
+@pytest.fixture(scope="session")
+def public_build():
+    """Copies of memtrace and the programs, for a user who may not read the checkout."""
+    folder = public_folder()
+    shutil.copy(machine.MEMTRACE, folder / "memtrace")
+    shutil.copytree(machine.PROGRAMS, folder / "programs")
+    for path in folder.rglob("*"):
+        path.chmod(0o755)
+    yield folder / "memtrace", folder / "programs"
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def tracer(request):
+    engine = request.param
+    build = (request.getfixturevalue("public_build") if engine.user
+             else (machine.MEMTRACE, machine.PROGRAMS))
+    with contextlib.closing(Tracer(*build, engine)) as tracer:
+        yield tracer
+
+
+@pytest.fixture
+def workspace():
+    """For tests that trace nothing."""
+    with contextlib.closing(Workspace(machine.MEMTRACE, machine.PROGRAMS)) as workspace:
+        yield workspace
+
+
+@pytest.fixture
+def unprivileged(public_build):
+    with contextlib.closing(Workspace(*public_build, user="nobody")) as workspace:
+        yield workspace

@@ -1,0 +1,55 @@
+"""Where things are, and what this machine lets the tests do: found by trying, not by memtrace."""
+import ctypes
+import functools
+import os
+import shutil
+import struct
+import subprocess
+from pathlib import Path
+from typing import Callable
+
+import pytest
+
+CHECKOUT = Path(__file__).resolve().parents[3]
+BUILD = Path(os.environ.get("MEMTRACE_BUILD", CHECKOUT / "build")).resolve()
+MEMTRACE = Path(os.environ.get("MEMTRACE", BUILD / "memtrace")).resolve()
+PROGRAMS = BUILD / "tests" / "programs"
+IN_GUEST = "MEMTRACE_VM" in os.environ
+# The bound on every wait, in seconds. Only a test that fails comes near it.
+PATIENCE = 600 if IN_GUEST else 90
+PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
+
+
+def _can_use_bpf() -> bool:
+    sys_bpf, map_create, hash_map = 321, 0, 1
+    attributes = struct.pack("4I", hash_map, 4, 4, 1)
+    descriptor = ctypes.CDLL(None).syscall(sys_bpf, map_create, attributes, len(attributes))
+    if descriptor < 0:
+        return False
+    os.close(descriptor)
+    return Path("/sys/bus/event_source/devices/uprobe").exists()
+
+
+def _can_unshare() -> bool:
+    command = ["unshare", "--map-root-user", "--pid", "--fork", "--net", "--mount-proc", "true"]
+    return subprocess.run(command, capture_output=True, timeout=PATIENCE).returncode == 0
+
+
+_ABILITIES: dict[str, Callable[[], bool]] = {
+    "root": lambda: os.geteuid() == 0,
+    "bpf": _can_use_bpf,
+    "namespaces": _can_unshare,
+}
+
+
+@functools.cache
+def has(ability: str) -> bool:
+    return _ABILITIES[ability]()
+
+
+def installed(name: str) -> str:
+    """The path of a program or file of the distribution. Without it, the test is skipped."""
+    path = name if os.path.isabs(name) else shutil.which(name, path=PATH)
+    if not path or not os.path.exists(path):
+        pytest.skip(f"{name} is not installed; run scripts/setup.sh")
+    return path

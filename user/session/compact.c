@@ -21,7 +21,8 @@ enum place {
     BASE_COUNT = 4,
     PLACE_LATEST = BASE_COUNT, /* the latest block freed in this size class, or allocated */
     PLACE_EARLIER,             /* so many before that one */
-    PLACE_NEARBY,              /* allocated so many after the block that was released last */
+    PLACE_NEARBY,              /* a release: allocated so many after the block released last */
+    PLACE_OLD = PLACE_NEARBY,  /* an allocation: at such a depth in `old_blocks` */
 };
 
 struct site {
@@ -31,15 +32,16 @@ struct site {
 
 struct size_class {
     uint64_t freed[FREED_DEPTH]; /* a stack that wraps around */
-    uint64_t last_allocated;
+
     unsigned top;
 };
 
 struct compact_model {
-    uint32_t ledger, thread, stack;
+    uint32_t ledger, thread, stack, highest_stack;
     uint16_t newest, last_released; /* positions in `recent` */
     uint64_t allocation_bases[BASE_COUNT], release_bases[BASE_COUNT];
     struct size_class classes[CLASS_COUNT];
+    struct size_class old_blocks; /* freed after they left `recent`, so of unknown size */
     struct site sites[SITE_COUNT];
     uint64_t recent[RECENT_COUNT];
     uint8_t recent_class[RECENT_COUNT];
@@ -64,6 +66,21 @@ static uint16_t hash_of(uint64_t word)
 static uint64_t *freed_at(struct size_class *class, uint64_t depth)
 {
     return &class->freed[(class->top - depth) % FREED_DEPTH];
+}
+
+static uint64_t add_freed(struct size_class *class, uint64_t word)
+{
+    class->top++;
+    return *freed_at(class, 0) = word;
+}
+
+/* The depth of `word`, or FREED_DEPTH. */
+static unsigned find_freed(struct size_class *class, uint64_t word)
+{
+    for (unsigned depth = 0; depth < FREED_DEPTH && *freed_at(class, depth); depth++)
+        if (*freed_at(class, depth) == word)
+            return depth;
+    return FREED_DEPTH;
 }
 
 static uint64_t take_freed(struct size_class *class, uint64_t depth)
@@ -109,6 +126,7 @@ static void remember_site(struct compact_model *model, uint32_t stack, uint64_t 
     model->sites[model->stack % SITE_COUNT].next_stack = stack;
     model->sites[stack % SITE_COUNT].size = size;
     model->stack = stack;
+    model->highest_stack = MAX(model->highest_stack, stack);
 }
 
 static void remember_block(struct compact_model *model, unsigned place, uint64_t word,
@@ -124,10 +142,8 @@ static void remember_block(struct compact_model *model, unsigned place, uint64_t
 
 static uint64_t remember_release(struct compact_model *model, uint16_t position)
 {
-    struct size_class *class = &model->classes[model->recent_class[position]];
-    class->top++;
     model->last_released = position;
-    return *freed_at(class, 0) = model->recent[position];
+    return add_freed(&model->classes[model->recent_class[position]], model->recent[position]);
 }
 
 static unsigned put_context(struct compact_model *model, uint32_t ledger, uint32_t thread,
@@ -146,16 +162,25 @@ static unsigned put_allocated(struct compact_model *model, uint64_t word, uint64
                               struct buffer *column)
 {
     struct size_class *class = &model->classes[class_of(size)];
-    for (unsigned depth = 0; depth < FREED_DEPTH && *freed_at(class, depth); depth++) {
-        if (*freed_at(class, depth) != word)
-            continue;
-        take_freed(class, depth);
-        if (!depth)
-            return PLACE_LATEST;
-        put_number(column, depth);
-        return PLACE_EARLIER;
+    unsigned depth = find_freed(class, word), place = depth ? PLACE_EARLIER : PLACE_LATEST;
+    if (depth == FREED_DEPTH) {
+        class = &model->old_blocks;
+        depth = find_freed(class, word);
+        place = PLACE_OLD;
     }
-    return put_based(model->allocation_bases, word, column);
+    if (depth == FREED_DEPTH)
+        return put_based(model->allocation_bases, word, column);
+    take_freed(class, depth);
+    if (place != PLACE_LATEST)
+        put_number(column, depth);
+    return place;
+}
+
+/* A stack's first use follows its definition, so it is a short step above all that were used. */
+static void put_stack(const struct compact_model *model, uint64_t stack, struct buffer *column)
+{
+    put_number(column,
+               stack > model->highest_stack ? 2 * (stack - model->highest_stack) + 1 : 2 * stack);
 }
 
 static unsigned put_allocation(struct compact_model *model, const struct allocation_record *block,
@@ -163,7 +188,7 @@ static unsigned put_allocation(struct compact_model *model, const struct allocat
 {
     unsigned tag = put_context(model, block->ledger, block->thread, &columns[COLUMN_CONTEXTS]);
     if (block->stack != model->sites[model->stack % SITE_COUNT].next_stack) {
-        put_number(&columns[COLUMN_STACKS], block->stack);
+        put_stack(model, block->stack, &columns[COLUMN_STACKS]);
         tag |= TAG_STACK;
     }
     if (block->size != model->sites[block->stack % SITE_COUNT].size) {
@@ -183,7 +208,7 @@ static unsigned put_released(struct compact_model *model, uint64_t word, struct 
 {
     uint16_t position = model->position_by_hash[hash_of(word)];
     if (model->recent[position] != word)
-        return put_based(model->release_bases, word, column);
+        return put_based(model->release_bases, add_freed(&model->old_blocks, word), column);
 
     uint16_t age = model->newest - position;
     uint64_t step = zigzag((int16_t)(position - model->last_released));
@@ -205,25 +230,39 @@ uint8_t compact_encode(struct compact_model *model, const struct record *record,
            put_released(model, release->address / WORD, &columns[COLUMN_RELEASED]);
 }
 
+static uint32_t take_stack(const struct compact_model *model, struct cursor *column)
+{
+    uint64_t number = take_number(column);
+    uint64_t stack = number / 2 + (number % 2 ? model->highest_stack : 0);
+    column->failed |= stack > UINT32_MAX;
+    return stack;
+}
+
+static uint64_t take_allocated(struct compact_model *model, unsigned place, uint64_t size,
+                               struct cursor *column)
+{
+    if (place < BASE_COUNT)
+        return take_based(model->allocation_bases, place, column);
+    return take_freed(place == PLACE_OLD ? &model->old_blocks : &model->classes[class_of(size)],
+                      place == PLACE_LATEST ? 0 : take_number(column));
+}
+
 static bool take_allocation(struct compact_model *model, uint8_t tag, struct cursor *columns,
                             struct allocation_record *block)
 {
     struct cursor *stacks = &columns[COLUMN_STACKS], *sizes = &columns[COLUMN_SIZES];
     struct cursor *column = &columns[COLUMN_ALLOCATED];
-    uint32_t stack = tag & TAG_STACK ? take_number32(stacks)
+    uint32_t stack = tag & TAG_STACK ? take_stack(model, stacks)
                                      : model->sites[model->stack % SITE_COUNT].next_stack;
     uint64_t size = tag & TAG_SIZE ? take_number(sizes) : model->sites[stack % SITE_COUNT].size;
     remember_site(model, stack, size);
 
     unsigned place = tag & TAG_PLACE;
-    uint64_t word = place < BASE_COUNT
-                        ? take_based(model->allocation_bases, place, column)
-                        : take_freed(&model->classes[class_of(size)],
-                                     place == PLACE_LATEST ? 0 : take_number(column));
+    uint64_t word = take_allocated(model, place, size, column);
     remember_block(model, place, word, size);
     *block = (struct allocation_record){model->ledger, model->thread, stack, .address = word * WORD,
                                         .size = size};
-    return place <= PLACE_EARLIER && !(stacks->failed | sizes->failed | column->failed);
+    return place <= PLACE_OLD && !(stacks->failed | sizes->failed | column->failed);
 }
 
 static uint64_t take_released(struct compact_model *model, unsigned place, struct cursor *column)
@@ -236,7 +275,7 @@ static uint64_t take_released(struct compact_model *model, unsigned place, struc
     case PLACE_NEARBY:
         return remember_release(model, model->last_released + unzigzag(take_number(column)));
     default:
-        return take_based(model->release_bases, place, column);
+        return add_freed(&model->old_blocks, take_based(model->release_bases, place, column));
     }
 }
 

@@ -10,9 +10,10 @@ enum field_type {
     FIELD_NONE,
     FIELD_NUMBER,
     FIELD_ENUM,        /* at most `rule` */
-    FIELD_NEW_ID,      /* the next id in the space `rule` */
+    FIELD_NEW_ID,      /* the next id in the space `rule`; always the first field */
     FIELD_ID,          /* a defined id in that space */
     FIELD_OPTIONAL_ID, /* the same, or 0 */
+    FIELD_RECENT_ID,   /* the same, and most often the last one */
     FIELD_TEXT,
     FIELD_LOCATIONS, /* a symbol's count and locations */
 };
@@ -30,6 +31,7 @@ struct field {
 #define NEW_ID(member, space) FIELD(FIELD_NEW_ID, member, space)
 #define ID(member, space) FIELD(FIELD_ID, member, space)
 #define OPTIONAL_ID(member, space) FIELD(FIELD_OPTIONAL_ID, member, space)
+#define RECENT_ID(member, space) FIELD(FIELD_RECENT_ID, member, space)
 #define TEXT(member) FIELD(FIELD_TEXT, member, 0)
 
 #define ALLOCATION_FIELDS                                                                     \
@@ -59,7 +61,7 @@ static const struct field LAYOUTS[][MOST_FIELDS + 1] = {
     [RECORD_FRAME] = {NEW_ID(frame.id, ID_FRAME), ENUM(frame.kind, FRAME_PYTHON),
                       OPTIONAL_ID(frame.module, ID_MODULE), NUMBER(frame.address)},
     [RECORD_SYMBOL] = {ID(symbol.frame, ID_FRAME), {.type = FIELD_LOCATIONS}},
-    [RECORD_STACK] = {NEW_ID(stack.id, ID_STACK), OPTIONAL_ID(stack.caller, ID_STACK),
+    [RECORD_STACK] = {NEW_ID(stack.id, ID_STACK), RECENT_ID(stack.caller, ID_STACK),
                       ID(stack.frame, ID_FRAME)},
     [RECORD_LEDGER] = {NEW_ID(ledger.id, ID_LEDGER), ID(ledger.image, ID_IMAGE),
                        ENUM(ledger.layer, LAYER_COUNT - 1), TEXT(ledger.device)},
@@ -81,6 +83,22 @@ bool fields_known(uint64_t kind)
     return kind && kind < G_N_ELEMENTS(LAYOUTS);
 }
 
+/* Ids near the next one are stored by their distance from it. This converts both ways. */
+static uint64_t relative_id(const struct field *field, uint64_t value,
+                            const struct defined_ids *ids)
+{
+    if (field->type != FIELD_NEW_ID && field->type != FIELD_RECENT_ID)
+        return value;
+    return (uint64_t)ids->last[field->rule] + 1 - value;
+}
+
+/* This follows the other fields, so that no record can refer to itself. */
+static void define_id(enum record_kind kind, struct defined_ids *ids)
+{
+    if (LAYOUTS[kind][0].type == FIELD_NEW_ID)
+        ids->last[LAYOUTS[kind][0].rule]++;
+}
+
 static void put_text(struct buffer *body, const char *text)
 {
     size_t room = RECORD_TEXT_LIMIT - MIN(body->size, RECORD_TEXT_LIMIT);
@@ -99,7 +117,7 @@ static void put_locations(struct buffer *body, const struct symbol_record *symbo
     }
 }
 
-void fields_encode(const struct record *record, struct buffer *body)
+void fields_encode(const struct record *record, struct defined_ids *ids, struct buffer *body)
 {
     for (const struct field *field = LAYOUTS[record->kind]; field->type; field++) {
         const void *member = (const char *)record + field->offset;
@@ -108,10 +126,11 @@ void fields_encode(const struct record *record, struct buffer *body)
         else if (field->type == FIELD_LOCATIONS)
             put_locations(body, &record->symbol);
         else if (field->size == sizeof(uint32_t))
-            put_number(body, *(const uint32_t *)member);
+            put_number(body, relative_id(field, *(const uint32_t *)member, ids));
         else
             put_number(body, *(const uint64_t *)member);
     }
+    define_id(record->kind, ids);
 }
 
 static const char *take_text(struct cursor *body)
@@ -147,6 +166,7 @@ static bool keeps_rule(const struct field *field, uint64_t value, const struct d
     case FIELD_ID:
         return value && value <= ids->last[field->rule];
     case FIELD_OPTIONAL_ID:
+    case FIELD_RECENT_ID:
         return value <= ids->last[field->rule];
     default:
         return true;
@@ -156,7 +176,7 @@ static bool keeps_rule(const struct field *field, uint64_t value, const struct d
 static bool take_numeric(struct cursor *body, const struct field *field,
                          const struct defined_ids *ids, void *member)
 {
-    uint64_t value = cursor_left(body) ? take_number(body) : 0;
+    uint64_t value = cursor_left(body) ? relative_id(field, take_number(body), ids) : 0;
     if (field->size == sizeof(uint64_t))
         *(uint64_t *)member = value;
     else if (value <= UINT32_MAX)
@@ -169,7 +189,7 @@ static bool take_numeric(struct cursor *body, const struct field *field,
 bool fields_decode(struct cursor body, struct defined_ids *ids, GArray *locations,
                    struct record *record)
 {
-    const struct field *defines = NULL;
+
     for (const struct field *field = LAYOUTS[record->kind]; field->type; field++) {
         void *member = (char *)record + field->offset;
         if (field->type == FIELD_TEXT)
@@ -178,11 +198,7 @@ bool fields_decode(struct cursor body, struct defined_ids *ids, GArray *location
             take_locations(&body, locations, &record->symbol);
         else if (!take_numeric(&body, field, ids, member))
             return false;
-        if (field->type == FIELD_NEW_ID)
-            defines = field;
     }
-    /* Only now, so that no record refers to itself. */
-    if (defines)
-        ids->last[defines->rule]++;
+    define_id(record->kind, ids);
     return !body.failed;
 }

@@ -22,8 +22,8 @@ struct defined_ids {
 #define NO_IDS_DEFINED ((struct defined_ids){.last[ID_STACK] = STACK_FIRST_ID - 1})
 
 bool fields_known(uint64_t kind);
-/* Appends the fields of `record` to `body`. */
-void fields_encode(const struct record *record, struct buffer *body);
+/* Appends the fields of `record` to `body`, and adds the id that it defines to `ids`. */
+void fields_encode(const struct record *record, struct defined_ids *ids, struct buffer *body);
 /*
  * Fills a record of a known kind, checks it against `ids` and adds the id that it defines. Its
  * strings lie in `body`, and a symbol's locations in the array. False if it breaks a rule.

@@ -20,6 +20,7 @@ struct session_writer {
     GError *error;
     ZSTD_CCtx *zstd;
     struct compact_model *model;
+    struct defined_ids ids;
 
     /* Events stop at the first of these sizes, and symbols at the second. */
     uint64_t event_limit, symbol_limit, size_limit;
@@ -94,6 +95,7 @@ struct session_writer *session_writer_create(const char *parent, const char *app
     OWNED(session_writer) *writer = g_new0(struct session_writer, 1);
     writer->zstd = ZSTD_createCCtx();
     writer->model = compact_model_new();
+    writer->ids = NO_IDS_DEFINED;
     writer->duration_carry = g_array_new(FALSE, TRUE, sizeof(uint64_t));
     set_limits(writer, size_limit);
     writer->file = session_folder_create(parent, application, &writer->path, error);
@@ -115,7 +117,7 @@ const char *session_writer_path(const struct session_writer *writer)
     return writer->path;
 }
 
-static void put_tag(struct session_writer *writer, uint8_t tag, uint64_t time)
+static inline void put_tag(struct session_writer *writer, uint8_t tag, uint64_t time)
 {
     uint64_t microseconds = MAX(time / NS_PER_US, writer->microseconds);
     sparse_put(&writer->time_zeros, &writer->columns[COLUMN_TIME_GAPS],
@@ -149,12 +151,12 @@ static bool body_fits(const struct session_writer *writer, uint64_t limit)
 static void put_general(struct session_writer *writer, const struct record *record)
 {
     writer->body.size = 0;
-    fields_encode(record, &writer->body);
+    fields_encode(record, &writer->ids, &writer->body);
+    uint64_t last_limit = record->kind == RECORD_SYMBOL ? writer->symbol_limit : writer->size_limit;
     /* Only packing tells how much room is really left. */
-    if (!body_fits(writer,
-                   session_writer_full(writer) ? writer->symbol_limit : writer->event_limit))
+    if (!body_fits(writer, session_writer_full(writer) ? last_limit : writer->event_limit))
         write_chunk(writer);
-    if (record->kind == RECORD_SYMBOL && !body_fits(writer, writer->symbol_limit))
+    if (record->kind == RECORD_SYMBOL && !body_fits(writer, last_limit))
         return;
 
     struct buffer *column = &writer->columns[COLUMN_GENERAL];

@@ -15,7 +15,11 @@ struct session_writer *session_writer_create(const char *parent, const char *app
                                              uint64_t size_limit, GError **error);
 const char *session_writer_path(const struct session_writer *writer);
 
-/* Buffers a record, writing a chunk when one is full. After a failed write it does nothing. */
+/*
+ * Buffers a record, writing a chunk when one is full. After a failed write it does nothing.
+ * Strings are cut at the limits of format.h. A plain allocation's duration reads back in whole
+ * microseconds, with the remainder carried to its ledger's next one: only sums are meaningful.
+ */
 void session_writer_append(struct session_writer *writer, const struct record *record);
 /* Writes what is buffered, so that readers see it. False once any write has failed. */
 bool session_writer_flush(struct session_writer *writer, GError **error);
@@ -23,7 +27,8 @@ bool session_writer_flush(struct session_writer *writer, GError **error);
 bool session_writer_failed(const struct session_writer *writer);
 /*
  * True once the size limit is near. Allocations, releases and failures are dropped from then on;
- * the room that is left serves the records that name frames and close the session.
+ * the room that is left serves the records that name frames and close the session. Symbols
+ * that would take the last of it are dropped too.
  */
 bool session_writer_full(const struct session_writer *writer);
 

@@ -1,0 +1,263 @@
+#include "tests/unit/session_sample.h"
+
+#include <inttypes.h>
+#include <zstd.h>
+
+#include "session/format.h"
+
+#define WIDE(n) (UINT64_MAX - (n))
+
+static const struct source_location LOCATIONS[] = {
+    {"std::vector<int>::push_back(int&&)", "vector", 1198}, {"main", "", UINT32_MAX}};
+
+static const struct record EVERY_KIND[] = {
+    {RECORD_INFO, 0, .info = {"key", "\xff\n\033[0m"}},
+    {RECORD_IMAGE_START, 999, .image_start = {1, 4242, 0, IMAGE_ATTACHED, "a", "/a", "a b"}},
+    {RECORD_IMAGE_START, 1000, .image_start = {2, UINT32_MAX, 1, IMAGE_EXECUTED, "b", "/b", ""}},
+    {RECORD_NOTE, 1001, .note = {NOTE_NO_ALLOCATOR, 1, "A note."}},
+    {RECORD_LOSS, 5000, .loss = {WIDE(0)}},
+    {RECORD_MODULE, 5000, .module = {1, "/lib/libc.so.6", "00ff"}},
+    {RECORD_MODULE_MAP, 5000, .module_map = {2, 1, WIDE(3), WIDE(2), WIDE(1)}},
+    {RECORD_FRAME, 5000, .frame = {1, FRAME_PYTHON, 1, WIDE(0)}},
+    {RECORD_FRAME, 5000, .frame = {2, FRAME_RETURN, 0, 77}},
+    {RECORD_SYMBOL, 5000, .symbol = {1, 2, LOCATIONS}},
+    {RECORD_SYMBOL, 5000, .symbol = {2, 0, NULL}},
+    {RECORD_STACK, 5000, .stack = {4, STACK_TOO_DEEP, 2}},
+    {RECORD_STACK, 5000, .stack = {5, 4, 1}},
+    {RECORD_LEDGER, 5000, .ledger = {1, 2, LAYER_HEAP, "host"}},
+    {RECORD_LEDGER, 5000, .ledger = {2, 1, LAYER_DRIVER, "cuda:0"}},
+    {RECORD_ALLOCATION, 6000, .allocation = {1, UINT32_MAX, 5, 0, WIDE(7), WIDE(0), 2500}},
+    {RECORD_ALLOCATION, 6000,
+     .allocation = {2, 7, 4, 3, 8, 9, 10, WIDE(1), WIDE(2), WIDE(3), WIDE(4)}},
+    {RECORD_ALLOCATION, 6000, .allocation = {1, 7, STACK_NONE}},
+    {RECORD_ALLOCATION, 6000, .allocation = {1, 7, 4, .address = 4097}},
+    {RECORD_ALLOCATION, 6000, .allocation = {1, 7, 4, .flags = BLOCK_BACKS_HEAP}},
+    {RECORD_ALLOCATION, 6000, .allocation = {1, 7, 4, .weight = 1}},
+    {RECORD_ALLOCATION, 6000, .allocation = {1, 7, 4, .handle = 1}},
+    {RECORD_ALLOCATION, 6000, .allocation = {1, 7, 4, .shared_object = 1}},
+    {RECORD_ALLOCATION, 6000, .allocation = {1, 7, 4, .shared_offset = 1}},
+    {RECORD_RELEASE, 7000, .release = {1, 0, WIDE(7), 0}},
+    {RECORD_RELEASE, 7000, .release = {1, 7, 0, 0}},
+    {RECORD_RELEASE, 7000, .release = {1, 7, 4097, 0}},
+    {RECORD_RELEASE, 7000, .release = {2, 7, 8, WIDE(0)}},
+    {RECORD_FAILURE, 7000, .allocation = {2, 7, 5, 1, 0, WIDE(0), 123, 4, 5, 6, 7}},
+    {RECORD_PROCESS_MEMORY, 8000, .process_memory = {1, 2, 3, 4, 5, 6, 7, 8, 9, WIDE(0)}},
+    {RECORD_STRING, 8000, .string = {1, "a name"}},
+    {RECORD_IMAGE_END, 1000 * NS_PER_SECOND, .image_end = {2, IMAGE_GONE, 139}},
+};
+
+struct heap {
+    GRand *random;
+    GArray *live, *freed; /* of struct allocation_record */
+    uint64_t edge;
+    uint32_t last_stack;
+};
+
+static uint32_t below(struct heap *heap, uint32_t limit)
+{
+    return g_rand_int(heap->random) % limit;
+}
+
+/* Mostly one of the last few, as programs do. */
+static struct allocation_record take_block(struct heap *heap, GArray *blocks)
+{
+    guint index = blocks->len - 1 - below(heap, below(heap, 4) ? MIN(blocks->len, 3) : blocks->len);
+    struct allocation_record block = g_array_index(blocks, struct allocation_record, index);
+    g_array_remove_index_fast(blocks, index);
+    return block;
+}
+
+static struct allocation_record new_block(struct heap *heap)
+{
+    struct allocation_record block = {.ledger = below(heap, 20) ? 1 : 2,
+                                      .thread = 100 + !below(heap, 9)};
+    block.stack = below(heap, 2) ? 4 : below(heap, heap->last_stack + 1);
+    block.size = below(heap, 3) ? 24 : below(heap, 1U << below(heap, 24));
+    if (!below(heap, 50))
+        heap->edge = (uint64_t)g_rand_int(heap->random) << (3 + below(heap, 30));
+    block.address = heap->edge;
+    heap->edge += (block.size + 23) & ~UINT64_C(15);
+    return block;
+}
+
+static struct record random_record(struct heap *heap)
+{
+    uint32_t choice = below(heap, 100);
+    if (choice < 2) {
+        uint32_t caller = below(heap, ++heap->last_stack);
+        return (struct record){RECORD_STACK, .stack = {heap->last_stack, caller, 1 + choice}};
+    }
+    struct allocation_record block;
+    if (choice < 45 && heap->live->len) {
+        block = take_block(heap, heap->live);
+        g_array_append_val(heap->freed, block);
+        return (struct record){RECORD_RELEASE,
+                               .release = {block.ledger, block.thread, block.address, 0}};
+    }
+    block = choice < 80 && heap->freed->len ? take_block(heap, heap->freed) : new_block(heap);
+    block.duration = below(heap, choice == 99 ? 1000000 : 100);
+    g_array_append_val(heap->live, block);
+    return (struct record){RECORD_ALLOCATION, .allocation = block};
+}
+
+GArray *session_sample(uint32_t seed, size_t events)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+    g_autoptr(GArray) live = g_array_new(FALSE, FALSE, sizeof(struct allocation_record));
+    g_autoptr(GArray) freed = g_array_copy(live);
+    struct heap heap = {random, live, freed, 0x555555550000, 5};
+    GArray *records = g_array_new(FALSE, FALSE, sizeof(struct record));
+    g_array_append_vals(records, EVERY_KIND, G_N_ELEMENTS(EVERY_KIND));
+    uint64_t time = EVERY_KIND[G_N_ELEMENTS(EVERY_KIND) - 1].time;
+    for (size_t i = 0; i <= events; i++) {
+        struct record record =
+            i < events ? random_record(&heap) : (struct record){.kind = RECORD_END};
+        record.time = time += below(&heap, below(&heap, 100) ? 300 : 100000000);
+        g_array_append_val(records, record);
+    }
+    return records;
+}
+
+#define NUMBERS(...) \
+    add_numbers(text, (uint64_t[]){__VA_ARGS__}, G_N_ELEMENTS(((uint64_t[]){__VA_ARGS__})))
+
+static void add_numbers(GString *text, const uint64_t *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        g_string_append_printf(text, "%" PRIu64 " ", numbers[i]);
+}
+
+char *record_text(const struct record *r)
+{
+    GString *text = g_string_new(NULL);
+    const struct allocation_record *block = &r->allocation;
+    const struct process_memory_record *memory = &r->process_memory;
+    NUMBERS(r->kind);
+    switch (r->kind) {
+    case RECORD_INFO:
+        g_string_append_printf(text, "%s|%s", r->info.key, r->info.value);
+        break;
+    case RECORD_NOTE:
+        NUMBERS(r->note.kind, r->note.image);
+        g_string_append(text, r->note.text);
+        break;
+    case RECORD_LOSS:
+        NUMBERS(r->loss.count);
+        break;
+    case RECORD_IMAGE_START:
+        NUMBERS(r->image_start.id, r->image_start.pid, r->image_start.parent,
+                r->image_start.origin);
+        g_string_append_printf(text, "%s|%s|%s", r->image_start.name, r->image_start.path,
+                               r->image_start.command_line);
+        break;
+    case RECORD_IMAGE_END:
+        NUMBERS(r->image_end.id, r->image_end.fate, r->image_end.status);
+        break;
+    case RECORD_MODULE:
+        g_string_append_printf(text, "%u %s|%s", r->module.id, r->module.path, r->module.build_id);
+        break;
+    case RECORD_MODULE_MAP:
+        NUMBERS(r->module_map.image, r->module_map.module, r->module_map.start, r->module_map.end,
+                r->module_map.bias);
+        break;
+    case RECORD_FRAME:
+        NUMBERS(r->frame.id, r->frame.kind, r->frame.module, r->frame.address);
+        break;
+    case RECORD_SYMBOL:
+        NUMBERS(r->symbol.frame, r->symbol.count);
+        for (uint32_t i = 0; i < r->symbol.count; i++) {
+            const struct source_location *at = &r->symbol.locations[i];
+            g_string_append_printf(text, "%s|%s|%u ", at->function, at->file, at->line);
+        }
+        break;
+    case RECORD_STACK:
+        NUMBERS(r->stack.id, r->stack.caller, r->stack.frame);
+        break;
+    case RECORD_LEDGER:
+        NUMBERS(r->ledger.id, r->ledger.image, r->ledger.layer);
+        g_string_append(text, r->ledger.device);
+        break;
+    case RECORD_ALLOCATION:
+    case RECORD_FAILURE:
+        NUMBERS(block->ledger, block->thread, block->stack, block->flags, block->address,
+                block->size, r->kind == RECORD_FAILURE ? block->duration : 0, block->weight,
+                block->handle, block->shared_object, block->shared_offset);
+        break;
+    case RECORD_RELEASE:
+        NUMBERS(r->release.ledger, r->release.thread, r->release.address, r->release.size);
+        break;
+    case RECORD_PROCESS_MEMORY:
+        NUMBERS(memory->image, memory->rss, memory->peak_rss, memory->anonymous, memory->file,
+                memory->shmem, memory->swap, memory->pss, memory->private_dirty, memory->shared);
+        break;
+    case RECORD_STRING:
+        g_string_append_printf(text, "%u %s", r->string.id, r->string.text);
+        break;
+    case RECORD_END:
+        break;
+    }
+    return g_string_free(text, FALSE);
+}
+
+static bool is_id(uint32_t id, uint32_t count)
+{
+    return id >= 1 && id <= count;
+}
+
+bool record_rules_kept(struct record_rules *seen, const struct record *r)
+{
+    if (r->time < seen->time)
+        return false;
+    seen->time = r->time;
+    uint32_t next_stack = STACK_FIRST_ID + seen->stacks;
+    switch (r->kind) {
+    case RECORD_NOTE:
+        return r->note.kind <= NOTE_NO_ALLOCATOR && r->note.image <= seen->images;
+    case RECORD_IMAGE_START:
+        return r->image_start.parent <= seen->images && r->image_start.id == ++seen->images &&
+               r->image_start.origin <= IMAGE_EXECUTED;
+    case RECORD_IMAGE_END:
+        return is_id(r->image_end.id, seen->images) && r->image_end.fate <= IMAGE_GONE;
+    case RECORD_MODULE:
+        return r->module.id == ++seen->modules;
+    case RECORD_MODULE_MAP:
+        return is_id(r->module_map.image, seen->images) &&
+               is_id(r->module_map.module, seen->modules);
+    case RECORD_FRAME:
+        return r->frame.id == ++seen->frames && r->frame.kind <= FRAME_PYTHON &&
+               r->frame.module <= seen->modules;
+    case RECORD_SYMBOL:
+        return is_id(r->symbol.frame, seen->frames);
+    case RECORD_STACK:
+        seen->stacks++;
+        return r->stack.id == next_stack && r->stack.caller < next_stack &&
+               is_id(r->stack.frame, seen->frames);
+    case RECORD_LEDGER:
+        return r->ledger.id == ++seen->ledgers && is_id(r->ledger.image, seen->images) &&
+               r->ledger.layer < LAYER_COUNT;
+    case RECORD_ALLOCATION:
+    case RECORD_FAILURE:
+        return is_id(r->allocation.ledger, seen->ledgers) && r->allocation.stack < next_stack;
+    case RECORD_RELEASE:
+        return is_id(r->release.ledger, seen->ledgers);
+    case RECORD_PROCESS_MEMORY:
+        return is_id(r->process_memory.image, seen->images);
+    case RECORD_STRING:
+        return r->string.id == ++seen->strings;
+    case RECORD_INFO:
+    case RECORD_LOSS:
+    case RECORD_END:
+        return true;
+    }
+    return false;
+}
+
+void append_chunk(struct buffer *file, const void *content, size_t size)
+{
+    size_t bound = ZSTD_compressBound(size);
+    g_autofree void *frame = g_malloc(bound);
+    size_t packed = ZSTD_compress(frame, bound, content, size, 1);
+    struct checked_number stated = checked_number(packed);
+    put_bytes(file, &stated, sizeof stated);
+    put_bytes(file, frame, packed);
+}

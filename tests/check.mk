@@ -49,7 +49,7 @@ $(BUILD)/tidy/%.ok: % $(C_HEADERS) .clang-tidy
 RESULTS := $(abspath $(BUILD))/results
 VM_KERNELS := 6.1 6.12
 VM_SUITES := $(VM_KERNELS:%=check-vm-%)
-QUICK_SUITES := $(patsubst tests/unit/test_%.c,unit-%,$(wildcard tests/unit/test_*.c))
+QUICK_SUITES := $(patsubst tests/unit/test_%.c,unit-%,$(wildcard tests/unit/test_*.c)) fuzz-smoke
 SUITES := $(QUICK_SUITES) check-e2e $(VM_SUITES)
 E2E_ENVIRONMENT := MEMTRACE=$(abspath $(BUILD))/memtrace MEMTRACE_BUILD=$(abspath $(BUILD))
 PYTEST = $(PYTHON) -m pytest tests/e2e -p no:cacheprovider --junitxml=$(RESULTS)/$@.xml $(PYTEST_FLAGS)

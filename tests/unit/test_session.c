@@ -280,12 +280,13 @@ START_TEST(format_1_keeps_its_meaning)
 {
     /* clang-format off */
     static const uint8_t CONTENT[] = {
-        0, 11, 15, 1, 1, 8, 2, 2, 1, 8, 6, 1, 1,
+        0, 11, 16, 1, 1, 8, 4, 2, 1, 9, 6, 1, 1,
         0, 0, 0xb8, 0x90, 0x80, 0x45, 0x46, 0x85, 0x84, 0x44, 0x40, 0x86, 0x80, 0x81, 0x40,
+        0x88,
         2,   9,                        /* time */
         4, 2, 0, 50,   11, 2, 0, 1,    /* an image and a ledger */
-        1, 100,   3, 2,   24,          /* context, stacks, size */
-        0x80, 0x08, 0, 0, 1, 0, 0, 2,  /* allocated */
+        1, 100, 1, 2,   3, 2,   24,    /* context, stacks, size */
+        0x80, 8, 0, 0, 1, 0, 0, 2, 4,  /* allocated */
         2, 2, 0x80, 0x80, 0x02, 3,     /* released */
         1,   3,                        /* duration */
     };
@@ -304,6 +305,8 @@ START_TEST(format_1_keeps_its_meaning)
         assert_same(record, ADDRESSES[i] > 0 ? &allocation : &release);
         ck_assert(ADDRESSES[i] < 0 || record->allocation.duration == (i == 1 ? 3000 : 0));
     }
+    assert_next(reader, (struct record){RECORD_ALLOCATION, 9000,
+                                        .allocation = {1, 51, 1, 0, 16, .size = 24}});
 }
 END_TEST
 

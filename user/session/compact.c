@@ -4,6 +4,7 @@
 #define SITE_COUNT 65536
 #define RECENT_COUNT 65536
 #define CLASS_COUNT 256
+#define LANE_COUNT 32
 #define FREED_DEPTH 16
 #define WORD 8 /* addresses are counted in these */
 
@@ -36,12 +37,20 @@ struct size_class {
     unsigned top;
 };
 
-struct compact_model {
-    uint32_t ledger, thread, stack, highest_stack;
-    uint16_t newest, last_released; /* positions in `recent` */
+/* What is particular to a thread, so that threads which take turns do not spoil the predictions. */
+struct lane {
+    uint32_t stack;
+    uint16_t last_allocated, last_released; /* positions in `recent` */
     uint64_t allocation_bases[BASE_COUNT], release_bases[BASE_COUNT];
     struct size_class classes[CLASS_COUNT];
     struct size_class old_blocks; /* freed after they left `recent`, so of unknown size */
+};
+
+struct compact_model {
+    uint32_t ledger, thread, highest_stack;
+    uint16_t newest;   /* the position in `recent` that was filled last */
+    struct lane *lane; /* that of `thread` */
+    struct lane lanes[LANE_COUNT];
     struct site sites[SITE_COUNT];
     uint64_t recent[RECENT_COUNT];
     uint8_t recent_class[RECENT_COUNT];
@@ -50,7 +59,9 @@ struct compact_model {
 
 struct compact_model *compact_model_new(void)
 {
-    return g_new0(struct compact_model, 1);
+    struct compact_model *model = g_new0(struct compact_model, 1);
+    model->lane = model->lanes;
+    return model;
 }
 
 static uint8_t class_of(uint64_t size)
@@ -123,9 +134,9 @@ static uint64_t take_based(uint64_t bases[BASE_COUNT], unsigned base, struct cur
 
 static void remember_site(struct compact_model *model, uint32_t stack, uint64_t size)
 {
-    model->sites[model->stack % SITE_COUNT].next_stack = stack;
+    model->sites[model->lane->stack % SITE_COUNT].next_stack = stack;
     model->sites[stack % SITE_COUNT].size = size;
-    model->stack = stack;
+    model->lane->stack = stack;
     model->highest_stack = MAX(model->highest_stack, stack);
 }
 
@@ -134,16 +145,22 @@ static void remember_block(struct compact_model *model, unsigned place, uint64_t
 {
     /* Fresh memory is handed out in a row, so the next block is expected behind this one. */
     if (place < BASE_COUNT)
-        model->allocation_bases[0] += (size + 23) / 16 * 2;
-    model->newest++;
+        model->lane->allocation_bases[0] += (size + 23) / 16 * 2;
+    model->lane->last_allocated = ++model->newest;
     model->recent[model->newest] = word;
     model->recent_class[model->newest] = class_of(size);
 }
 
 static uint64_t remember_release(struct compact_model *model, uint16_t position)
 {
-    model->last_released = position;
-    return add_freed(&model->classes[model->recent_class[position]], model->recent[position]);
+    model->lane->last_released = position;
+    return add_freed(&model->lane->classes[model->recent_class[position]], model->recent[position]);
+}
+
+static void switch_thread(struct compact_model *model, uint32_t thread)
+{
+    model->thread = thread;
+    model->lane = &model->lanes[thread % LANE_COUNT];
 }
 
 static unsigned put_context(struct compact_model *model, uint32_t ledger, uint32_t thread,
@@ -154,22 +171,22 @@ static unsigned put_context(struct compact_model *model, uint32_t ledger, uint32
     put_number(column, ledger);
     put_number(column, zigzag((uint64_t)thread - model->thread));
     model->ledger = ledger;
-    model->thread = thread;
+    switch_thread(model, thread);
     return TAG_CONTEXT;
 }
 
 static unsigned put_allocated(struct compact_model *model, uint64_t word, uint64_t size,
                               struct buffer *column)
 {
-    struct size_class *class = &model->classes[class_of(size)];
+    struct size_class *class = &model->lane->classes[class_of(size)];
     unsigned depth = find_freed(class, word), place = depth ? PLACE_EARLIER : PLACE_LATEST;
     if (depth == FREED_DEPTH) {
-        class = &model->old_blocks;
+        class = &model->lane->old_blocks;
         depth = find_freed(class, word);
         place = PLACE_OLD;
     }
     if (depth == FREED_DEPTH)
-        return put_based(model->allocation_bases, word, column);
+        return put_based(model->lane->allocation_bases, word, column);
     take_freed(class, depth);
     if (place != PLACE_LATEST)
         put_number(column, depth);
@@ -187,7 +204,7 @@ static unsigned put_allocation(struct compact_model *model, const struct allocat
                                struct buffer *columns)
 {
     unsigned tag = put_context(model, block->ledger, block->thread, &columns[COLUMN_CONTEXTS]);
-    if (block->stack != model->sites[model->stack % SITE_COUNT].next_stack) {
+    if (block->stack != model->sites[model->lane->stack % SITE_COUNT].next_stack) {
         put_stack(model, block->stack, &columns[COLUMN_STACKS]);
         tag |= TAG_STACK;
     }
@@ -208,10 +225,11 @@ static unsigned put_released(struct compact_model *model, uint64_t word, struct 
 {
     uint16_t position = model->position_by_hash[hash_of(word)];
     if (model->recent[position] != word)
-        return put_based(model->release_bases, add_freed(&model->old_blocks, word), column);
+        return put_based(model->lane->release_bases, add_freed(&model->lane->old_blocks, word),
+                         column);
 
-    uint16_t age = model->newest - position;
-    uint64_t step = zigzag((int16_t)(position - model->last_released));
+    uint16_t age = model->lane->last_allocated - position;
+    uint64_t step = zigzag((int16_t)(position - model->lane->last_released));
     remember_release(model, position);
     if (!age)
         return PLACE_LATEST;
@@ -242,8 +260,9 @@ static uint64_t take_allocated(struct compact_model *model, unsigned place, uint
                                struct cursor *column)
 {
     if (place < BASE_COUNT)
-        return take_based(model->allocation_bases, place, column);
-    return take_freed(place == PLACE_OLD ? &model->old_blocks : &model->classes[class_of(size)],
+        return take_based(model->lane->allocation_bases, place, column);
+    return take_freed(place == PLACE_OLD ? &model->lane->old_blocks
+                                         : &model->lane->classes[class_of(size)],
                       place == PLACE_LATEST ? 0 : take_number(column));
 }
 
@@ -253,7 +272,7 @@ static bool take_allocation(struct compact_model *model, uint8_t tag, struct cur
     struct cursor *stacks = &columns[COLUMN_STACKS], *sizes = &columns[COLUMN_SIZES];
     struct cursor *column = &columns[COLUMN_ALLOCATED];
     uint32_t stack = tag & TAG_STACK ? take_stack(model, stacks)
-                                     : model->sites[model->stack % SITE_COUNT].next_stack;
+                                     : model->sites[model->lane->stack % SITE_COUNT].next_stack;
     uint64_t size = tag & TAG_SIZE ? take_number(sizes) : model->sites[stack % SITE_COUNT].size;
     remember_site(model, stack, size);
 
@@ -269,13 +288,14 @@ static uint64_t take_released(struct compact_model *model, unsigned place, struc
 {
     switch (place) {
     case PLACE_LATEST:
-        return remember_release(model, model->newest);
+        return remember_release(model, model->lane->last_allocated);
     case PLACE_EARLIER:
-        return remember_release(model, model->newest - take_number(column));
+        return remember_release(model, model->lane->last_allocated - take_number(column));
     case PLACE_NEARBY:
-        return remember_release(model, model->last_released + unzigzag(take_number(column)));
+        return remember_release(model, model->lane->last_released + unzigzag(take_number(column)));
     default:
-        return add_freed(&model->old_blocks, take_based(model->release_bases, place, column));
+        return add_freed(&model->lane->old_blocks,
+                         take_based(model->lane->release_bases, place, column));
     }
 }
 
@@ -285,7 +305,7 @@ bool compact_decode(struct compact_model *model, uint8_t tag, struct cursor colu
     if (tag & TAG_CONTEXT) {
         struct cursor *contexts = &columns[COLUMN_CONTEXTS];
         model->ledger = take_number32(contexts);
-        model->thread += unzigzag(take_number(contexts));
+        switch_thread(model, model->thread + unzigzag(take_number(contexts)));
         if (contexts->failed)
             return false;
     }

@@ -1,0 +1,57 @@
+/*
+ * An analyzer watches a replay and then yields tables. It does no I/O.
+ * To add one, write a file that defines NAME_analyzer and list NAME in ANALYZERS.
+ */
+#pragma once
+
+#include "base/table.h"
+#include "replay/call_stacks.h"
+
+/* In the order of the report. */
+#define ANALYZERS(X)  \
+    X(overview)       \
+    X(memory_summary) \
+    X(timeline)       \
+    X(process_memory) \
+    X(top_allocators) \
+    X(at_peak)        \
+    X(live_at_end)    \
+    X(temporary)      \
+    X(small_blocks)   \
+    X(growth)
+
+enum suppression {
+    NOT_SUPPRESSED,
+    SUPPRESSED_BY_USER,
+    SUPPRESSED_AS_RUNTIME,
+};
+
+/* What analyzers have to work with once the replay is over. */
+struct analysis {
+    const struct replay *replay;
+    struct call_stacks *stacks;
+    const uint8_t *suppressions; /* enum suppression, by site; set for those with live blocks */
+    uint64_t cutoff;             /* rows for each ledger; 0 for all */
+    GPtrArray *tables;
+};
+
+struct analyzer {
+    /* All but `finish` are optional. See struct observer for `changed` and `record`. */
+    void *(*start)(void);
+    void (*changed)(void *state, const struct replay *replay, const struct change *change);
+    void (*record)(void *state, const struct replay *replay, const struct record *record);
+    void (*finish)(void *state, struct analysis *analysis);
+    void (*stop)(void *state);
+};
+
+#define DECLARE_ANALYZER(name) extern const struct analyzer name##_analyzer;
+ANALYZERS(DECLARE_ANALYZER)
+
+/* A new table at the end of the report. */
+struct table *analysis_add_table(struct analysis *analysis, const char *title,
+                                 enum table_shape shape);
+/* The cells PROCESS, PID, LAYER and DEVICE. */
+void analysis_put_ledger(const struct analysis *analysis, struct table *table,
+                         const struct ledger *ledger);
+/* A `stop` for state that is one GArray. */
+void analyzer_free_array(void *state);

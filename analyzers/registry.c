@@ -1,0 +1,60 @@
+#include "analyzers/registry.h"
+
+#include "analyzers/analyzer.h"
+#include "replay/runtime_blocks.h"
+
+#define ANALYZER_ADDRESS(name) &name##_analyzer,
+static const struct analyzer *const REGISTRY[] = {ANALYZERS(ANALYZER_ADDRESS)};
+
+struct analyzers {
+    const struct replay *replay;
+    void *states[G_N_ELEMENTS(REGISTRY)];
+};
+
+struct analyzers *analyzers_start(struct replay *replay)
+{
+    struct analyzers *analyzers = g_new0(struct analyzers, 1);
+    analyzers->replay = replay;
+    for (size_t i = 0; i < G_N_ELEMENTS(REGISTRY); i++) {
+        const struct analyzer *analyzer = REGISTRY[i];
+        if (!analyzer->start)
+            continue;
+        analyzers->states[i] = analyzer->start();
+        replay_observe(
+            replay, (struct observer){analyzer->changed, analyzer->record, analyzers->states[i]});
+    }
+    return analyzers;
+}
+
+void analyzers_free(struct analyzers *analyzers)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(REGISTRY); i++)
+        if (REGISTRY[i]->stop)
+            REGISTRY[i]->stop(analyzers->states[i]);
+    g_free(analyzers);
+}
+
+static uint8_t *judge_sites(const struct replay *replay, const struct suppressions *suppressions)
+{
+    g_autofree bool *matched = suppressions_match_stacks(suppressions, &replay->catalog);
+    uint8_t *verdicts = g_new0(uint8_t, replay->sites->len);
+    for (guint id = 1; id < replay->sites->len; id++) {
+        const struct site *site = replay_site(replay, id);
+        if (site->live.count && matched[site->stack])
+            verdicts[id] = SUPPRESSED_BY_USER;
+        else if (site->live.count && runtime_owns(&replay->catalog, site))
+            verdicts[id] = SUPPRESSED_AS_RUNTIME;
+    }
+    return verdicts;
+}
+
+GPtrArray *analyzers_finish(struct analyzers *analyzers, const struct analysis_options *options)
+{
+    const struct replay *replay = analyzers->replay;
+    OWNED(call_stacks) *stacks = call_stacks_new(replay, options->skipped_frames);
+    g_autofree uint8_t *suppressions = judge_sites(replay, options->suppressions);
+    struct analysis analysis = {replay, stacks, suppressions, options->cutoff, tables_new()};
+    for (size_t i = 0; i < G_N_ELEMENTS(REGISTRY); i++)
+        REGISTRY[i]->finish(analyzers->states[i], &analysis);
+    return analysis.tables;
+}

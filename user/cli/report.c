@@ -1,0 +1,231 @@
+#include "cli/report.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "analyzers/registry.h"
+#include "base/invoker.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "output/csv.h"
+#include "output/json.h"
+#include "output/output_file.h"
+#include "output/summary.h"
+#include "replay/late_symbols.h"
+#include "replay/load.h"
+
+#define DEFAULT_CUTOFF 10
+#define LARGEST_SUPPRESSIONS (16 * MIB)
+
+struct report_command {
+    /* As typed. */
+    char *cutoff, *from, *to;
+    char **skip_frames, **suppression_files, **symbol_paths;
+    gboolean json;
+
+    struct window window;
+    struct analysis_options options;
+};
+
+struct report_command *report_command_new(struct option_parser *parser)
+{
+    struct report_command *command = g_new0(struct report_command, 1);
+    command->window = WHOLE_SESSION;
+    command->options = (struct analysis_options){
+        DEFAULT_CUTOFF, g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref),
+        suppressions_new()};
+    const GOptionEntry entries[] = {
+        VALUE_OPTION("cutoff", 0, &command->cutoff, "N",
+                     "Rows for each ledger in each stack section (10; 0 for all)"),
+        VALUE_OPTION("from", 0, &command->from, "SECONDS", "Leave out what came before"),
+        VALUE_OPTION("to", 0, &command->to, "SECONDS", "Leave out what came after"),
+        REPEATED_OPTION("skip-frames", 0, &command->skip_frames, "REGEX",
+                        "Treat matching functions as allocation wrappers"),
+        REPEATED_OPTION("suppressions", 0, &command->suppression_files, "FILE",
+                        "Known leaks, in LeakSanitizer's format"),
+        REPEATED_OPTION("symbol-path", 0, &command->symbol_paths, "DIR",
+                        "Also look here for debug files and unstripped binaries"),
+        FLAG_OPTION("json", 0, &command->json, "Print the tables as JSON on standard output"),
+    };
+    option_parser_add(parser, entries, G_N_ELEMENTS(entries));
+    return command;
+}
+
+void report_command_free(struct report_command *command)
+{
+    g_free(command->cutoff);
+    g_free(command->from);
+    g_free(command->to);
+    g_strfreev(command->skip_frames);
+    g_strfreev(command->suppression_files);
+    g_strfreev(command->symbol_paths);
+    g_ptr_array_unref(command->options.skipped_frames);
+    suppressions_free(command->options.suppressions);
+    g_free(command);
+}
+
+static bool convert_numbers(struct report_command *command, GError **error)
+{
+    struct window *window = &command->window;
+    uint64_t *cutoff = &command->options.cutoff;
+    if (command->cutoff &&
+        !option_ok("--cutoff", parse_count(command->cutoff, 0, UINT32_MAX, cutoff, error), error))
+        return false;
+    if (command->from &&
+        !option_ok("--from", parse_seconds(command->from, &window->from, error), error))
+        return false;
+    if (command->to && !option_ok("--to", parse_seconds(command->to, &window->to, error), error))
+        return false;
+    return window->from < window->to ||
+           failure(error, "the window is empty: --to %s must be later than --from %s", command->to,
+                   command->from ? command->from : "0");
+}
+
+static bool add_skipped(struct report_command *command, const char *pattern, GError **error)
+{
+    GRegex *regex = g_regex_new(pattern, G_REGEX_RAW, 0, error);
+    if (regex)
+        g_ptr_array_add(command->options.skipped_frames, regex);
+    return regex;
+}
+
+/* By a stream, so that a pipe will do and an endless one is refused. */
+static bool add_suppressions(struct report_command *command, const char *path, GError **error)
+{
+    g_autoptr(FILE) file = fopen(path, "re");
+    g_autofree char *contents = g_malloc(LARGEST_SUPPRESSIONS);
+    size_t length = file ? fread(contents, 1, LARGEST_SUPPRESSIONS, file) : 0;
+    if (!file || ferror(file))
+        return failure_errno(error, "cannot read %s", path);
+    if (length == LARGEST_SUPPRESSIONS)
+        return failure(error, "%s is too large for a list of suppressions; the limit is %s", path,
+                       SIZE_TEXT(LARGEST_SUPPRESSIONS));
+    return option_ok(
+        path, suppressions_parse(command->options.suppressions, contents, length, error), error);
+}
+
+static bool check_folder(const char *path, GError **error)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return failure_errno(error, "cannot use %s", path);
+    return S_ISDIR(status.st_mode) ||
+           failure(error, "%s is not a folder; give the folder that holds it", path);
+}
+
+static bool prepare(struct report_command *command, GError **error)
+{
+    for (char **pattern = command->skip_frames; pattern && *pattern; pattern++)
+        if (!option_ok("--skip-frames", add_skipped(command, *pattern, error), error))
+            return false;
+    for (char **path = command->suppression_files; path && *path; path++)
+        if (!option_ok("--suppressions", add_suppressions(command, *path, error), error))
+            return false;
+    for (char **path = command->symbol_paths; path && *path; path++)
+        if (!option_ok("--symbol-path", check_folder(*path, error), error))
+            return false;
+    return convert_numbers(command, error);
+}
+
+bool report_command_prepare(struct report_command *command, GError **error)
+{
+    invoker_files_begin();
+    bool prepared = prepare(command, error);
+    invoker_files_end();
+    return prepared;
+}
+
+/* What can be printed is, even when report.csv cannot be written. */
+static bool publish(const struct report_command *command, const char *session,
+                    const struct replay *replay, const GPtrArray *tables, FILE *summary,
+                    GError **error)
+{
+    g_autofree char *path = g_build_filename(session, "report.csv", NULL);
+    bool written = output_file_write(path, csv_write, tables, error);
+    log_progress_end();
+    if (command->json) {
+        json_write(stdout, tables);
+        fflush(stdout);
+        summary = stderr;
+    }
+    summary_print(summary, replay, tables);
+    if (!written)
+        return false;
+    g_autofree char *printable = text_printable(path);
+    fprintf(summary, "Generated report file: %s\n", printable);
+    return (fflush(stdout) == 0 && !ferror(stdout)) ||
+           failure_errno(error, "cannot write to standard output");
+}
+
+static bool run(const struct report_command *command, const char *session, FILE *summary,
+                GError **error)
+{
+    OWNED(replay) *replay = replay_new(command->window);
+    OWNED(analyzers) *analyzers = analyzers_start(replay);
+    if (!replay_load(replay, session, error))
+        return false;
+    if (command->window.from > replay->time)
+        return failure(error, "--from %s is past the end of %s, which lasts %.3f seconds",
+                       command->from, session, (double)replay->time / NS_PER_SECOND);
+
+    late_symbols_add(&replay->catalog, (const char *const *)command->symbol_paths);
+    log_progress("ranking %u stacks", replay->sites->len - 1);
+    g_autoptr(GPtrArray) tables = analyzers_finish(analyzers, &command->options);
+    return publish(command, session, replay, tables, summary, error);
+}
+
+bool report_command_run(struct report_command *command, const char *session, FILE *summary,
+                        GError **error)
+{
+    invoker_files_begin();
+    bool reported = run(command, session, summary, error);
+    invoker_files_end();
+    log_progress_end();
+    return reported;
+}
+
+static bool report_input(struct report_command *command, const char *input, GError **error)
+{
+    invoker_files_begin();
+    g_autofree char *session = session_choose(input, error);
+    invoker_files_end();
+    return session && report_command_run(command, session, stdout, error);
+}
+
+static bool check_operands(char **operands, char **inputs, GError **error)
+{
+    if (*operands)
+        return failure(error, "unexpected argument '%s'; name a session with -i %s", *operands,
+                       *operands);
+    return inputs || failure(error, "no session was named; use 'memtrace report -i DIR'");
+}
+
+int report_main(char **argv)
+{
+    g_auto(GStrv) inputs = NULL;
+    g_autoptr(GError) error = NULL;
+    OWNED(option_parser) *parser = option_parser_new(
+        "report", "-i DIR", "Write report.csv into a session, and print a summary of it.");
+    option_parser_add(parser,
+                      &REPEATED_OPTION("input", 'i', &inputs, "DIR",
+                                       "A session, or a folder of them (then the newest)"),
+                      1);
+    OWNED(report_command) *command = report_command_new(parser);
+    char **operands = option_parser_run(parser, argv, &error);
+    if (!operands || !check_operands(operands, inputs, &error) ||
+        !report_command_prepare(command, &error)) {
+        log_error("%s", error->message);
+        return EXIT_BAD_INPUT;
+    }
+
+    int status = 0;
+    for (char **input = inputs; *input; input++) {
+        if (!report_input(command, *input, &error)) {
+            log_error("%s", error->message);
+            g_clear_error(&error);
+            status = EXIT_BAD_INPUT;
+        }
+    }
+    return status;
+}

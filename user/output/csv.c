@@ -1,0 +1,76 @@
+#include "output/csv.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+static void write_text(FILE *stream, const char *text, bool always_quoted)
+{
+    g_autofree char *safe = text_printable(text);
+    char first = safe[strspn(safe, " ")];
+    /* Where a semicolon parts cells, what follows one would otherwise begin a cell. */
+    bool quoted = always_quoted || strpbrk(safe, "\",;");
+    if (quoted)
+        fputc('"', stream);
+    if (first && strchr("=+-@", first))
+        fputc('\'', stream);
+    for (const char *at = safe; *at; at++) {
+        if (*at == '"')
+            fputc_unlocked('"', stream);
+        fputc_unlocked(*at, stream);
+    }
+    if (quoted)
+        fputc('"', stream);
+}
+
+static void write_cell(FILE *stream, const struct cell *cell, bool always_quoted)
+{
+    g_autofree char *text = cell_format(cell);
+    write_text(stream, text, always_quoted);
+}
+
+static void write_field(FILE *stream, const char *key, const struct cell *cell)
+{
+    fprintf(stream, "%s:,", key);
+    write_cell(stream, cell, true);
+    fputc('\n', stream);
+}
+
+static void write_fields(FILE *stream, const struct table *table)
+{
+    for (unsigned column = 0; column < table->shown; column++) {
+        const char *key = table->columns->pdata[column];
+        const struct cell *cell = table_cell(table, 0, column);
+        if (cell->type != CELL_LIST)
+            write_field(stream, key, cell);
+        else
+            for (char **text = cell->list; *text; text++)
+                write_field(stream, key, &(struct cell){CELL_TEXT, .text = *text});
+    }
+}
+
+static void write_rows(FILE *stream, const struct table *table)
+{
+    for (unsigned column = 0; column < table->shown; column++) {
+        write_text(stream, table->columns->pdata[column], false);
+        fputc(column + 1 < table->shown ? ',' : '\n', stream);
+    }
+    for (size_t row = 0; row < table_rows(table); row++) {
+        for (unsigned column = 0; column < table->shown; column++) {
+            write_cell(stream, table_cell(table, row, column), false);
+            fputc(column + 1 < table->shown ? ',' : '\n', stream);
+        }
+    }
+}
+
+void csv_write(FILE *stream, const GPtrArray *tables)
+{
+    for (guint i = 0; i < tables->len; i++) {
+        const struct table *table = tables->pdata[i];
+        fprintf(stream, "%s%s\n", i ? "\n" : "", table->title);
+        if (table->shape == TABLE_FIELDS)
+            write_fields(stream, table);
+        else
+            write_rows(stream, table);
+    }
+}

@@ -1,0 +1,7 @@
+/* Tables as report.csv has them: valid UTF-8, and inert in a spreadsheet. */
+#pragma once
+
+#include "base/table.h"
+
+/* The caller checks the stream for errors. */
+void csv_write(FILE *stream, const GPtrArray *tables);

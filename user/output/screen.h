@@ -1,0 +1,45 @@
+/* Text that must fit one screen. Whatever is added is made inert for a terminal. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/cleanup.h"
+
+#define SCREEN_COLUMNS 100
+#define SCREEN_LINES 28
+
+/* When there are too many lines, the least important go, from the bottom up. */
+enum importance {
+    ESSENTIAL,
+    USEFUL,
+    EXTRA,
+};
+
+struct screen;
+
+struct screen *screen_new(void);
+void screen_free(struct screen *screen);
+DEFINE_OWNED(screen, screen_free)
+
+/* One line, cut at the right edge. */
+G_GNUC_PRINTF(3, 4)
+void screen_line(struct screen *screen, enum importance importance, const char *format, ...);
+/* Wrapped into three lines at most, each indented as the first. */
+G_GNUC_PRINTF(3, 4)
+void screen_sentence(struct screen *screen, enum importance importance, const char *format, ...);
+void screen_gap(struct screen *screen);
+void screen_print(struct screen *screen, FILE *stream);
+
+struct count_text {
+    char text[32];
+};
+
+/* "1,234,567". The text lasts to the end of the calling expression. */
+#define COUNT_TEXT(count) (format_count(count).text)
+struct count_text format_count(uint64_t count);
+
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

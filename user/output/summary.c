@@ -1,0 +1,180 @@
+#include "output/summary.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/units.h"
+#include "output/summary_parts.h"
+#include "session/layers.h"
+
+#define MOST_NOTES 3
+#define MOST_TOTALS 6
+
+static double seconds(uint64_t nanoseconds)
+{
+    return (double)nanoseconds / NS_PER_SECOND;
+}
+
+/* The program that was asked for, as it was last called: a wrapper script execs another. */
+static const struct image *main_image(const struct catalog *catalog)
+{
+    const struct image *image = catalog_image(catalog, 1);
+    for (guint id = 2; id < catalog->images->len && image->fate == IMAGE_REPLACED; id++)
+        if (catalog_image(catalog, id)->pid == image->pid)
+            image = catalog_image(catalog, id);
+    return image;
+}
+
+static void put_title(struct summary *summary)
+{
+    const struct replay *replay = summary->replay;
+    const struct image *image = main_image(summary->catalog);
+    uint32_t others = MAX(summary->catalog->process_count, 1) - 1;
+    const char *status = catalog_info(summary->catalog, INFO_TARGET_STATUS);
+
+    g_autoptr(GString) title = g_string_new(NULL);
+    g_string_printf(title, "%s (PID %u)", image->name, image->pid);
+    if (others)
+        g_string_append_printf(title, " and %s other process%s", COUNT_TEXT(others),
+                               others > 1 ? "es" : "");
+    g_string_append_printf(title, ", %s for %.2f s", summary->attached ? "attached" : "traced",
+                           seconds(replay->time));
+    if (status)
+        g_string_append_printf(title, ", exit status %s", status);
+    if (replay->window.from || replay->window.to < replay->time)
+        g_string_append_printf(title, "; showing %.2f s to %.2f s", seconds(replay->window.from),
+                               seconds(replay_end(replay)));
+    screen_line(summary->screen, ESSENTIAL, "%s", title->str);
+}
+
+static void put_incompleteness(struct summary *summary)
+{
+    const struct replay *replay = summary->replay;
+    uint64_t lost = summary->catalog->lost_events, missed = replay->missed_releases;
+    if (lost)
+        screen_sentence(summary->screen, ESSENTIAL,
+                        "INCOMPLETE: %s event%s lost, so the figures are off and apparent leaks "
+                        "may be false. Record again with a larger --buffer-size or "
+                        "--memory-threshold.",
+                        COUNT_TEXT(lost), lost == 1 ? " was" : "s were");
+    else if (missed)
+        screen_line(summary->screen, ESSENTIAL,
+                    "INCOMPLETE: %s release%s not seen, so apparent leaks may be false.",
+                    COUNT_TEXT(missed), missed == 1 ? " was" : "s were");
+    else if (!replay_is_complete(replay))
+        screen_line(summary->screen, ESSENTIAL,
+                    "INCOMPLETE: events may be missing; see the notes below.");
+}
+
+static void put_total(struct summary *summary, const struct total *total,
+                      enum importance importance)
+{
+    const struct figures *figures = &total->figures;
+    g_autofree char *name = strcmp(total->device, "host") != 0
+                                ? g_strconcat(layer_name(total->layer), " ", total->device, NULL)
+                                : g_strdup(layer_name(total->layer));
+    g_autofree char *failures =
+        figures->failures ? g_strdup_printf("   %s failed", COUNT_TEXT(figures->failures)) : NULL;
+    screen_line(summary->screen, importance, "  %-16s %11s %13s %13s %14s%s", name,
+                SIZE_TEXT(figures->peak_bytes), SIZE_TEXT(figures->live.bytes),
+                SIZE_TEXT(figures->allocated.bytes), COUNT_TEXT(figures->allocated.count),
+                failures ? failures : "");
+}
+
+static void put_totals(struct summary *summary)
+{
+    const GPtrArray *totals = summary->replay->totals;
+    screen_gap(summary->screen);
+    screen_line(summary->screen, ESSENTIAL, "%-18s %11s %13s %13s %14s", "How much", "peak",
+                "live at end", "allocated", "allocations");
+    unsigned shown = 0;
+    for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
+        for (guint i = 0; i < totals->len; i++) {
+            const struct total *total = totals->pdata[i];
+            if (total->layer == layer && shown++ < MOST_TOTALS)
+                put_total(summary, total, layer == summary->layer ? ESSENTIAL : USEFUL);
+        }
+    }
+    if (!shown)
+        screen_line(summary->screen, ESSENTIAL, "  No allocation was recorded.");
+}
+
+static void put_stack_quality(struct summary *summary)
+{
+    const struct table *details = tables_find(summary->tables, "PROFILE DETAILS");
+    uint64_t whole = table_number(details, 0, "Whole Stacks (%)");
+    const char *depth = catalog_info(summary->catalog, INFO_STACK_DEPTH);
+    if (depth && !strcmp(depth, "0"))
+        screen_line(summary->screen, ESSENTIAL, "No call stacks were taken (--call-stack none).");
+    else if (summary->replay->sites->len > 1)
+        screen_line(summary->screen, ESSENTIAL,
+                    "%" PRIu64 ".%02" PRIu64 "%% of stacks are whole: they reach their thread's "
+                    "first frame.",
+                    whole / 100, whole % 100);
+    if (summary->unnamed_module)
+        screen_sentence(summary->screen, ESSENTIAL,
+                        "Frames in %.40s have no names: install its debug symbols (a -dbgsym or "
+                        "-debuginfo package) or give --symbol-path DIR, and run report again.",
+                        summary->unnamed_module);
+}
+
+/* The gravest first, as only a few fit. */
+static void put_notes(struct summary *summary)
+{
+    static const enum note_kind order[] = {NOTE_NO_ALLOCATOR, NOTE_GAP, NOTE_REMARK};
+    guint count = summary->catalog->notes->len, shown = 0;
+    for (size_t k = 0; k < G_N_ELEMENTS(order); k++) {
+        for (guint i = 0; i < count && shown < MOST_NOTES; i++) {
+            const struct note *note = catalog_note(summary->catalog, i);
+            if (note->kind == order[k])
+                screen_sentence(summary->screen, shown++ ? USEFUL : ESSENTIAL, "Note: %s",
+                                note->text);
+        }
+    }
+    if (count > 1)
+        screen_line(summary->screen, count > shown ? ESSENTIAL : EXTRA,
+                    "All %u notes are in report.csv.", count);
+}
+
+/* The first layer that saw anything. */
+static enum layer main_layer(const struct replay *replay)
+{
+    enum layer first = LAYER_COUNT;
+    for (guint id = 1; id < replay->ledgers->len; id++) {
+        const struct ledger *ledger = replay_ledger(replay, id);
+        /* Mappings that only hold the heap are no subject of their own. */
+        bool idle = ledger->layer == LAYER_MAPPING
+                        ? ledger->figures.peak_bytes <= ledger->heap_backing_bytes
+                        : !ledger->figures.allocated.count && !ledger->estimated_bytes;
+        if (!idle)
+            first = MIN(first, ledger->layer);
+    }
+    return first == LAYER_COUNT ? LAYER_HEAP : first;
+}
+
+void summary_print(FILE *stream, const struct replay *replay, const GPtrArray *tables)
+{
+    OWNED(screen) *screen = screen_new();
+    struct summary summary = {
+        .screen = screen,
+        .replay = replay,
+        .catalog = &replay->catalog,
+        .tables = tables,
+        .attached = catalog_info(&replay->catalog, INFO_ATTACHED_PID),
+        .layer = main_layer(replay),
+    };
+    put_title(&summary);
+    put_incompleteness(&summary);
+    if (summary.attached)
+        summarize_growth(&summary);
+    put_totals(&summary);
+    summarize_resident(&summary);
+    summarize_where(&summary);
+    summarize_left(&summary);
+    if (!summary.attached)
+        summarize_growth(&summary);
+    screen_gap(screen);
+    put_stack_quality(&summary);
+    put_notes(&summary);
+    screen_print(screen, stream);
+}

@@ -1,0 +1,7 @@
+/* The report on one screen: how much, where, what was left, and how far to trust it. */
+#pragma once
+
+#include "base/table.h"
+#include "replay/replay.h"
+
+void summary_print(FILE *stream, const struct replay *replay, const GPtrArray *tables);

@@ -1,0 +1,133 @@
+/* Requested memory against resident memory. */
+#include "output/summary_parts.h"
+
+#include <string.h>
+
+#include "base/units.h"
+
+/* Smaller differences are not worth a line. */
+#define LEAST_UNTOUCHED (16 * MIB)
+#define LEAST_GROWTH MIB
+
+static const struct {
+    const char *column, *words;
+} CAUSES[] = {
+    {"LIVE BLOCKS", "live blocks"}, {"ALLOCATOR KEEPS", "memory the allocator keeps"},
+    {"MAPPINGS", "mappings"},       {"FILES", "code and files"},
+    {"UNEXPLAINED", "unexplained"},
+};
+
+/* " in NAME (PID N)" where there is more than one process. Free it. */
+static char *which_process(const struct summary *summary, const struct table *table, size_t row)
+{
+    if (summary->catalog->process_count < 2)
+        return g_strdup("");
+    return g_strdup_printf(" in %s (PID %u)", table_text(table, row, "PROCESS"),
+                           (unsigned)table_number(table, row, "PID"));
+}
+
+static uint64_t peak_asked(const struct replay *replay, uint32_t image, enum layer layer)
+{
+    for (const struct ledger *ledger = replay_first_ledger(replay, image); ledger;
+         ledger = ledger->next_of_image)
+        if (ledger->layer == layer)
+            return ledger->figures.peak_bytes;
+    return 0;
+}
+
+static void put_peak(struct summary *summary, const struct table *memory)
+{
+    size_t largest = 0, emptiest = 0;
+    uint64_t most_rss = 0, most_untouched = 0;
+    for (size_t row = 0; row < table_rows(memory); row++) {
+        if (strcmp(table_text(memory, row, "WHEN"), "peak") != 0)
+            continue;
+        uint64_t rss = table_number(memory, row, "RSS");
+        uint64_t asked =
+            peak_asked(summary->replay, table_number(memory, row, "image"), summary->layer);
+        if (rss > most_rss) {
+            most_rss = rss;
+            largest = row;
+        }
+        if (asked / 2 > rss + table_number(memory, row, "SWAP") && asked - rss > most_untouched) {
+            most_untouched = asked - rss;
+            emptiest = row;
+        }
+    }
+
+    bool untouched = most_untouched >= MAX(LEAST_UNTOUCHED, most_rss / 2);
+    g_autofree char *process = which_process(summary, memory, untouched ? emptiest : largest);
+    uint64_t rss = table_number(memory, untouched ? emptiest : largest, "RSS");
+    if (untouched)
+        screen_sentence(summary->screen, ESSENTIAL,
+                        "  Most of what was asked for was never resident%s: RSS peaked at %s, "
+                        "against %s.",
+                        process, SIZE_TEXT(rss), SIZE_TEXT(rss + most_untouched));
+    else
+        screen_line(summary->screen, ESSENTIAL, "  Resident memory (RSS) peaked at %s%s.",
+                    SIZE_TEXT(rss), process);
+}
+
+/* The end tells most, unless the process had given most of its growth back by then. */
+static size_t most_telling_row(const struct table *growth)
+{
+    size_t best = 0;
+    uint64_t most = 0;
+    for (size_t row = 0; row < table_rows(growth); row++) {
+        bool at_end = !strcmp(table_text(growth, row, "WHEN"), "end");
+        uint64_t weight = table_number(growth, row, "GROWTH") / (at_end ? 1 : 2);
+        if (weight >= most) {
+            most = weight;
+            best = row;
+        }
+    }
+    return best;
+}
+
+static void put_causes(struct summary *summary, const struct table *growth)
+{
+    size_t row = most_telling_row(growth);
+    uint64_t bytes = table_number(growth, row, "GROWTH");
+    if (bytes < LEAST_GROWTH) {
+        if (summary->attached)
+            screen_line(summary->screen, USEFUL, "  RSS grew by less than %s.",
+                        SIZE_TEXT(LEAST_GROWTH));
+        return;
+    }
+    g_autoptr(GString) parts = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(CAUSES); i++) {
+        uint64_t part = table_number(growth, row, CAUSES[i].column);
+        if (part >= bytes / 50)
+            g_string_append_printf(parts, "%s%s %s", parts->len ? ", " : "", SIZE_TEXT(part),
+                                   CAUSES[i].words);
+    }
+    bool unseen = summary_threshold(summary) && !summary_sample_interval(summary);
+    g_autofree char *process = which_process(summary, growth, row);
+    screen_sentence(
+        summary->screen, ESSENTIAL, "  RSS grew by %s%s to %s: %s%s.", SIZE_TEXT(bytes), process,
+        strcmp(table_text(growth, row, "WHEN"), "end") != 0 ? "its highest reading" : "the end",
+        parts->str, unseen ? " (blocks under the threshold are not told apart)" : "");
+}
+
+static void put_copies(struct summary *summary, const struct table *growth)
+{
+    uint64_t copied = 0;
+    for (size_t row = 0; row < table_rows(growth); row++)
+        if (!strcmp(table_text(growth, row, "WHEN"), "end"))
+            copied += table_number(growth, row, "COPY-ON-WRITE");
+    if (copied >= LEAST_GROWTH)
+        screen_line(summary->screen, ESSENTIAL,
+                    "  Another %s went to copy-on-write: inherited pages that were written to.",
+                    SIZE_TEXT(copied));
+}
+
+void summarize_resident(struct summary *summary)
+{
+    const struct table *memory = tables_find(summary->tables, "PROCESS MEMORY");
+    const struct table *growth = tables_find(summary->tables, "RSS GROWTH");
+    if (!table_rows(memory))
+        return;
+    put_peak(summary, memory);
+    put_causes(summary, growth);
+    put_copies(summary, growth);
+}

@@ -1,0 +1,324 @@
+/* The paragraphs of the summary that name call stacks. */
+#include "output/summary_parts.h"
+
+#include <string.h>
+
+#include "analyzers/growth.h"
+#include "base/units.h"
+#include "replay/call_stacks.h"
+#include "replay/runtime_blocks.h"
+#include "replay/wrappers.h"
+#include "session/layers.h"
+
+#define MOST_ROWS 3
+#define MOST_CALLERS 6
+#define FEW_SAMPLES 10
+
+/* The best rows of a section, over all processes. */
+struct pick {
+    const struct table *table;
+    size_t rows[MOST_ROWS];
+    unsigned count;
+};
+
+typedef bool row_filter(const struct summary *summary, const struct table *table, size_t row);
+
+static const struct site *site_of(const struct summary *summary, const struct table *table,
+                                  size_t row)
+{
+    return replay_site(summary->replay, table_number(table, row, "site"));
+}
+
+static enum layer layer_of(const struct summary *summary, const struct table *table, size_t row)
+{
+    return replay_ledger(summary->replay, site_of(summary, table, row)->ledger)->layer;
+}
+
+static bool in_main_layer(const struct summary *summary, const struct table *table, size_t row)
+{
+    return layer_of(summary, table, row) == summary->layer;
+}
+
+/* The mappings under the heap would only repeat what its blocks show. */
+static bool is_own_memory(const struct summary *summary, const struct table *table, size_t row)
+{
+    return in_main_layer(summary, table, row) ||
+           !(site_of(summary, table, row)->flags & BLOCK_BACKS_HEAP);
+}
+
+static bool is_growing(const struct summary *summary, const struct table *table, size_t row)
+{
+    return table_number(table, row, "rank") != GROWTH_NONE && is_own_memory(summary, table, row);
+}
+
+static bool has_levelled_off(const struct summary *summary, const struct table *table, size_t row)
+{
+    return !strcmp(table_text(table, row, "VERDICT"), "levelled off") &&
+           in_main_layer(summary, table, row);
+}
+
+static bool goes_before(const struct table *table, size_t a, size_t b, const char *column)
+{
+    uint64_t rank_a = table_number(table, a, "rank"), rank_b = table_number(table, b, "rank");
+    if (rank_a != rank_b)
+        return rank_a < rank_b;
+    return table_number(table, a, column) > table_number(table, b, column);
+}
+
+static struct pick pick_rows(const struct summary *summary, const char *title, const char *column,
+                             row_filter *wanted)
+{
+    struct pick pick = {.table = tables_find(summary->tables, title)};
+    for (size_t row = 0; row < table_rows(pick.table); row++) {
+        if (!wanted(summary, pick.table, row))
+            continue;
+        unsigned place = pick.count;
+        pick.count = MIN(pick.count + 1, MOST_ROWS);
+        for (; place > 0 && goes_before(pick.table, row, pick.rows[place - 1], column); place--)
+            if (place < MOST_ROWS)
+                pick.rows[place] = pick.rows[place - 1];
+        if (place < MOST_ROWS)
+            pick.rows[place] = row;
+    }
+    return pick;
+}
+
+/* A section's sum in the main layer, with the rows that the cutoff left out. */
+static struct amount section_total(const struct summary *summary, const char *title)
+{
+    const struct table *table = tables_find(summary->tables, title);
+    struct amount total = {0};
+    uint32_t previous = 0;
+    for (size_t row = 0; row < table_rows(table); row++) {
+        uint32_t ledger = site_of(summary, table, row)->ledger;
+        if (ledger != previous && in_main_layer(summary, table, row))
+            amount_add(&total, (struct amount){table_number(table, row, "ledger count"),
+                                               table_number(table, row, "ledger bytes")});
+        previous = ledger;
+    }
+    return total;
+}
+
+/* The C library's start-up frames have no names on most machines, and nobody misses them. */
+static void note_unnamed(struct summary *summary, const char *frame, bool responsible)
+{
+    const char *offset = strstr(frame, "+0x");
+    for (guint id = 1; offset && !summary->unnamed_module && id < summary->catalog->modules->len;
+         id++) {
+        const struct module *module = catalog_module(summary->catalog, id);
+        if (strlen(module->name) == (size_t)(offset - frame) &&
+            g_str_has_prefix(frame, module->name) && (responsible || !module_is_runtime(module)))
+            summary->unnamed_module = module->name;
+    }
+}
+
+static void append_name(GString *text, const char *frame)
+{
+    g_autofree char *name = function_short_name(frame);
+    g_string_append(text, name);
+}
+
+/* "function (file:line) <- caller <- ...". Free it. */
+static char *describe(struct summary *summary, const struct table *table, size_t row)
+{
+    GString *text = g_string_new(NULL);
+    if (!in_main_layer(summary, table, row))
+        g_string_append_printf(text, "[%s] ", table_text(table, row, "LAYER"));
+    if (summary->catalog->process_count > 1)
+        g_string_append_printf(text, "[%u] ", (unsigned)table_number(table, row, "PID"));
+    append_name(text, table_text(table, row, "FUNCTION"));
+    note_unnamed(summary, table_text(table, row, "FUNCTION"), true);
+
+    const char *source = table_text(table, row, "SOURCE"), *slash = strrchr(source, '/');
+    if (*source)
+        g_string_append_printf(text, " (%s)", slash ? slash + 1 : source);
+
+    const char *callers =
+        table_text(table, row, "CALL STACK") + table_number(table, row, "callers");
+    g_auto(GStrv) frames = g_strsplit(callers, CALL_STACK_SEPARATOR, MOST_CALLERS + 2);
+    bool past_main = !strcmp(table_text(table, row, "FUNCTION"), "main");
+    for (guint i = 1; i <= MOST_CALLERS && i < g_strv_length(frames) && !past_main; i++) {
+        g_string_append(text, CALL_STACK_SEPARATOR);
+        append_name(text, frames[i]);
+        note_unnamed(summary, frames[i], false);
+        past_main = !strcmp(frames[i], "main");
+    }
+    return g_string_free(text, FALSE);
+}
+
+static enum importance importance_of(unsigned place)
+{
+    return place == 0 ? ESSENTIAL : place == 1 ? USEFUL : EXTRA;
+}
+
+static void put_row(struct summary *summary, const struct table *table, size_t row,
+                    enum importance importance, const char *about)
+{
+    uint64_t count = table_number(table, row, "COUNT");
+    g_autofree char *place = describe(summary, table, row);
+    g_autofree char *size = g_strconcat(about, SIZE_TEXT(table_number(table, row, "BYTES")), NULL);
+    screen_line(summary->screen, importance, "  %10s %9s block%-1s  %s", size, COUNT_TEXT(count),
+                plural(count), place);
+}
+
+static void put_rows(struct summary *summary, const struct pick *pick)
+{
+    for (unsigned i = 0; i < pick->count; i++)
+        put_row(summary, pick->table, pick->rows[i], importance_of(i), "");
+}
+
+/* What a finding of no leak cannot cover. Free it. */
+static char *blind_spots(const struct summary *summary)
+{
+    GString *text = g_string_new(NULL);
+    uint64_t threshold = summary_threshold(summary);
+    if (threshold)
+        g_string_append_printf(
+            text, "%s under %s (%s), ",
+            summary_sample_interval(summary) ? "a few blocks" : "blocks", SIZE_TEXT(threshold),
+            summary_sample_interval(summary) ? "only sampled; --memory-threshold 0 records all"
+                                             : "--memory-threshold 0 records them");
+    if (summary->attached || summary->replay->window.from)
+        g_string_append(text, "older blocks, leaks too slow for this window, ");
+    else
+        g_string_append(text, "memory hoarded until just before the end, ");
+    g_string_append(text, "and blocks inside the program's own pools");
+    return g_string_free(text, FALSE);
+}
+
+static void put_nothing_found(struct summary *summary, const char *finding)
+{
+    g_autofree char *missed = blind_spots(summary);
+    if (catalog_has_note(summary->catalog, NOTE_NO_ALLOCATOR))
+        screen_line(summary->screen, ESSENTIAL,
+                    "  Unknown: no allocator was found in a process, so its heap was not traced.");
+    else if (!replay_is_complete(summary->replay))
+        screen_line(summary->screen, ESSENTIAL,
+                    "  Nothing in what was recorded, but the session is incomplete.");
+    else
+        screen_sentence(summary->screen, ESSENTIAL, "  %s Could have been missed: %s.", finding,
+                        missed);
+}
+
+static void put_trend(struct summary *summary, const struct table *table, size_t row,
+                      enum importance importance)
+{
+    const char *about = strcmp(table_text(table, row, "ESTIMATED"), "yes") != 0 ? "" : "~";
+    uint64_t rank = table_number(table, row, "rank");
+    g_autofree char *place = describe(summary, table, row);
+    g_autofree char *size = g_strconcat(about, SIZE_TEXT(table_number(table, row, "BYTES")), NULL);
+    g_autofree char *trend =
+        rank == GROWTH_NONE
+            ? g_strdup(table_text(table, row, "VERDICT"))
+            : g_strdup_printf("growing %s/s%s",
+                              SIZE_TEXT(table_number(table, row, "BYTES PER SECOND")),
+                              rank == GROWTH_MAYBE_A_CACHE ? "?" : "");
+    screen_line(summary->screen, importance, "  %10s  %-20s %s", size, trend, place);
+}
+
+void summarize_growth(struct summary *summary)
+{
+    struct pick growing = pick_rows(summary, "GROWTH", "BYTES PER SECOND", is_growing);
+    /* In a short run, whatever is being built when the program ends is growing. */
+    if (!summary->attached && (!growing.count || summary->replay->time < NS_PER_SECOND))
+        return;
+    screen_gap(summary->screen);
+    screen_line(summary->screen, ESSENTIAL, "Growth%s",
+                !growing.count                        ? ""
+                : replay_is_complete(summary->replay) ? ": still rising at the end, as a leak would"
+                                                      : " (uncertain, as events are missing)");
+    unsigned shown = summary->attached ? growing.count : 1;
+    bool doubt = false;
+    for (unsigned i = 0; i < shown; i++) {
+        put_trend(summary, growing.table, growing.rows[i], importance_of(i));
+        doubt |= table_number(growing.table, growing.rows[i], "rank") == GROWTH_MAYBE_A_CACHE;
+    }
+    if (!growing.count)
+        put_nothing_found(summary, "Nothing kept growing.");
+
+    struct pick level = pick_rows(summary, "GROWTH", "BYTES", has_levelled_off);
+    if (summary->attached && level.count)
+        put_trend(summary, level.table, level.rows[0], USEFUL);
+    if (doubt)
+        screen_line(summary->screen, USEFUL,
+                    "  ? may be a cache that is filling or replacing older blocks; record for "
+                    "longer to tell.");
+}
+
+void summarize_where(struct summary *summary)
+{
+    struct pick peak = pick_rows(summary, "AT PEAK", "BYTES", in_main_layer);
+    struct pick busy = pick_rows(summary, "TOP ALLOCATORS", "BYTES", in_main_layer);
+    if (!peak.count)
+        return;
+    uint64_t threshold = summary->layer == LAYER_HEAP ? summary_threshold(summary) : 0;
+    screen_gap(summary->screen);
+    screen_line(summary->screen, ESSENTIAL, "Where, at %s %s peak%s%s%s",
+                summary->catalog->process_count > 1 ? "each process's" : "the",
+                layer_name(summary->layer), threshold ? " (blocks of " : "",
+                threshold ? SIZE_TEXT(threshold) : "", threshold ? " or more)" : "");
+    put_rows(summary, &peak);
+
+    /* Worth its lines only where churn dwarfs what is held. */
+    if (busy.count && table_number(busy.table, busy.rows[0], "BYTES") / 2 >
+                          table_number(peak.table, peak.rows[0], "BYTES")) {
+        g_autofree char *place = describe(summary, busy.table, busy.rows[0]);
+        screen_line(summary->screen, EXTRA, "  Most allocated over time: %s by %s",
+                    SIZE_TEXT(table_number(busy.table, busy.rows[0], "BYTES")), place);
+    }
+}
+
+static bool is_other_layer(const struct summary *summary, const struct table *table, size_t row)
+{
+    return !in_main_layer(summary, table, row) && is_own_memory(summary, table, row);
+}
+
+static void put_estimates(struct summary *summary, const struct pick *small)
+{
+    uint64_t samples = table_number(small->table, small->rows[0], "SAMPLES");
+    screen_line(summary->screen, ESSENTIAL, "  and an estimated %s in blocks under %s%s",
+                SIZE_TEXT(section_total(summary, small->table->title).bytes),
+                SIZE_TEXT(summary_threshold(summary)),
+                samples < FEW_SAMPLES ? " (few samples; a smaller --sample-interval gives more)"
+                                      : "");
+    for (unsigned i = 0; i < MIN(small->count, 2); i++)
+        put_row(summary, small->table, small->rows[i], i ? EXTRA : ESSENTIAL, "~");
+}
+
+static void put_left_title(struct summary *summary)
+{
+    struct amount left = section_total(summary, "LIVE AT END");
+    struct amount suppressed = section_total(summary, "SUPPRESSED");
+    g_autoptr(GString) title = g_string_new("What was left");
+    if (summary->attached)
+        g_string_append(title, " of the new blocks");
+    if (left.count)
+        g_string_append_printf(title, ": %s in %s %s block%s", SIZE_TEXT(left.bytes),
+                               COUNT_TEXT(left.count), layer_name(summary->layer),
+                               plural(left.count));
+    if (suppressed.count)
+        g_string_append_printf(title, " (besides %s suppressed)", SIZE_TEXT(suppressed.bytes));
+    if (left.count && !replay_is_complete(summary->replay))
+        g_string_append(title, "; uncertain");
+    screen_gap(summary->screen);
+    screen_line(summary->screen, ESSENTIAL, "%s", title->str);
+}
+
+void summarize_left(struct summary *summary)
+{
+    struct pick left = pick_rows(summary, "LIVE AT END", "BYTES", in_main_layer);
+    struct pick small = pick_rows(summary, "SMALL BLOCKS (ESTIMATED)", "BYTES", is_own_memory);
+    struct pick other = pick_rows(summary, "LIVE AT END", "BYTES", is_other_layer);
+    if (summary->attached && !left.count && !small.count && !other.count)
+        return;
+    put_left_title(summary);
+    put_rows(summary, &left);
+    if (small.count)
+        put_estimates(summary, &small);
+    if (other.count)
+        put_row(summary, other.table, other.rows[0], left.count ? USEFUL : ESSENTIAL, "");
+    if (left.count || small.count || summary->attached)
+        return;
+    if (!other.count || catalog_has_note(summary->catalog, NOTE_NO_ALLOCATOR))
+        put_nothing_found(summary, "No leak was seen.");
+}

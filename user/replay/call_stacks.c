@@ -1,0 +1,312 @@
+#include "replay/call_stacks.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/address_map.h"
+#include "replay/wrappers.h"
+
+/* A stripped library's wrapper reaches malloc through at most this many static functions. */
+#define MOST_WRAPPER_HELPERS 3
+
+static const char *const ROOT_MARKS[STACK_FIRST_ID] = {
+    [STACK_NONE] = "[no stack]",
+    [STACK_BROKEN] = "[unwinding failed]",
+    [STACK_TOO_DEEP] = "[depth limit]",
+};
+
+enum name_kind {
+    NAME_UNJUDGED,
+    NAME_UNJUDGED_ADDRESS,
+    NAME_ADDRESS,
+    NAME_WRAPPER,
+    NAME_OWN,
+};
+
+struct name {
+    const char *text;
+    enum name_kind kind;
+};
+
+/* What one function of a frame prints as. A frame has one for each function inlined there. */
+struct step {
+    uint32_t name, module, line;
+    uint32_t place; /* the same for equal module, file and line; 0 until needed */
+    const char *file;
+};
+
+/* Walks a stack outward, step by step. */
+struct cursor {
+    uint32_t stack;
+    uint32_t step; /* within the innermost frame of `stack` */
+};
+
+struct call_stacks {
+    const struct replay *replay;
+    const struct catalog *catalog;
+    GPtrArray *skipped;
+    GStringChunk *strings;
+    GArray *names, *steps;
+    GHashTable *name_ids, *place_ids;
+    uint32_t *first_steps; /* by frame, and one past the last */
+    /* A path is a sequence of names from a root inward: equal ones have one id. */
+    struct address_map *path_ids;
+    uint32_t *stack_paths;
+    uint32_t *leaders;                   /* by site; 0 until needed */
+    struct address_map **ledger_leaders; /* by ledger: from path and place to a site */
+};
+
+static uint32_t intern_name(struct call_stacks *stacks, const char *text, enum name_kind kind)
+{
+    void *id;
+    if (g_hash_table_lookup_extended(stacks->name_ids, text, NULL, &id))
+        return GPOINTER_TO_UINT(id);
+    g_hash_table_insert(stacks->name_ids, (char *)text, GUINT_TO_POINTER(stacks->names->len));
+    g_array_append_vals(stacks->names, &(struct name){text, kind}, 1);
+    return stacks->names->len - 1;
+}
+
+static uint32_t address_name(struct call_stacks *stacks, const struct frame *frame)
+{
+    const char *module = catalog_module(stacks->catalog, frame->module)->name;
+    g_autofree char *text =
+        g_strdup_printf("%s%s0x%" PRIx64, module, *module ? "+" : "", frame->address);
+    return intern_name(stacks, g_string_chunk_insert_const(stacks->strings, text),
+                       NAME_UNJUDGED_ADDRESS);
+}
+
+static void add_steps(struct call_stacks *stacks, const struct frame *frame)
+{
+    static const struct source_location unknown = {"", "", 0};
+    for (uint32_t i = 0; i < MAX(frame->location_count, 1); i++) {
+        const struct source_location *location =
+            frame->location_count ? catalog_location(stacks->catalog, frame->first_location + i)
+                                  : &unknown;
+        struct step step = {
+            .name = *location->function ? intern_name(stacks, location->function, NAME_UNJUDGED)
+                                        : address_name(stacks, frame),
+            .module = frame->module,
+            .line = location->line,
+            .file = location->file,
+        };
+        g_array_append_val(stacks->steps, step);
+    }
+}
+
+static uint32_t step_count(const struct call_stacks *stacks, uint32_t stack)
+{
+    uint32_t frame = catalog_stack(stacks->catalog, stack)->frame;
+    return stacks->first_steps[frame + 1] - stacks->first_steps[frame];
+}
+
+/* NULL at the outer end. */
+static struct step *step_at(const struct call_stacks *stacks, struct cursor at)
+{
+    if (at.stack < STACK_FIRST_ID)
+        return NULL;
+    uint32_t frame = catalog_stack(stacks->catalog, at.stack)->frame;
+    return &g_array_index(stacks->steps, struct step, stacks->first_steps[frame] + at.step);
+}
+
+static struct cursor outward(const struct call_stacks *stacks, struct cursor at)
+{
+    if (at.step + 1 < step_count(stacks, at.stack))
+        return (struct cursor){at.stack, at.step + 1};
+    return (struct cursor){catalog_stack(stacks->catalog, at.stack)->caller, 0};
+}
+
+static struct name *name_of(const struct call_stacks *stacks, const struct step *step)
+{
+    return &g_array_index(stacks->names, struct name, step->name);
+}
+
+/* The caller's path must be known. */
+static uint32_t path_at(struct call_stacks *stacks, struct cursor at)
+{
+    uint32_t path = stacks->stack_paths[catalog_stack(stacks->catalog, at.stack)->caller];
+    for (uint32_t i = step_count(stacks, at.stack); i-- > at.step;) {
+        uint64_t key = (uint64_t)path << 32 | step_at(stacks, (struct cursor){at.stack, i})->name;
+        bool added;
+        uint32_t *id = address_map_insert(stacks->path_ids, key, &added);
+        if (added)
+            *id = STACK_FIRST_ID + address_map_count(stacks->path_ids);
+        path = *id;
+    }
+    return path;
+}
+
+struct call_stacks *call_stacks_new(const struct replay *replay, GPtrArray *skipped)
+{
+    const struct catalog *catalog = &replay->catalog;
+    struct call_stacks *stacks = g_new(struct call_stacks, 1);
+    *stacks = (struct call_stacks){
+        .replay = replay,
+        .catalog = catalog,
+        .skipped = skipped,
+        .strings = g_string_chunk_new(1 << 16),
+        .names = SLOTS_NEW(struct name),
+        .steps = SLOTS_NEW(struct step),
+        .name_ids = g_hash_table_new(NULL, NULL),
+        .place_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .first_steps = g_new0(uint32_t, catalog->frames->len + 1),
+        .path_ids = address_map_new(sizeof(uint32_t)),
+        .stack_paths = g_new0(uint32_t, catalog->stacks->len),
+        .leaders = g_new0(uint32_t, replay->sites->len),
+        .ledger_leaders = g_new0(struct address_map *, replay->ledgers->len),
+    };
+    for (guint id = 0; id < catalog->frames->len; id++) {
+        add_steps(stacks, catalog_frame(catalog, id));
+        stacks->first_steps[id + 1] = stacks->steps->len;
+    }
+    for (guint id = 0; id < catalog->stacks->len; id++)
+        stacks->stack_paths[id] =
+            id < STACK_FIRST_ID ? id + 1 : path_at(stacks, (struct cursor){id, 0});
+    return stacks;
+}
+
+void call_stacks_free(struct call_stacks *stacks)
+{
+    g_string_chunk_free(stacks->strings);
+    g_array_unref(stacks->names);
+    g_array_unref(stacks->steps);
+    g_hash_table_unref(stacks->name_ids);
+    g_hash_table_unref(stacks->place_ids);
+    address_map_free(stacks->path_ids);
+    g_free(stacks->first_steps);
+    g_free(stacks->stack_paths);
+    g_free(stacks->leaders);
+    for (guint id = 1; id < stacks->replay->ledgers->len; id++)
+        g_clear_pointer(&stacks->ledger_leaders[id], address_map_free);
+    g_free(stacks->ledger_leaders);
+    g_free(stacks);
+}
+
+static bool is_skipped(const struct call_stacks *stacks, const char *text)
+{
+    if (!stacks->skipped || !stacks->skipped->len)
+        return false;
+    g_autofree char *short_name = function_short_name(text);
+    for (guint i = 0; i < stacks->skipped->len; i++)
+        if (g_regex_match(stacks->skipped->pdata[i], text, 0, NULL) ||
+            g_regex_match(stacks->skipped->pdata[i], short_name, 0, NULL))
+            return true;
+    return false;
+}
+
+static enum name_kind kind_of(const struct call_stacks *stacks, const struct step *step)
+{
+    struct name *name = name_of(stacks, step);
+    if (name->kind == NAME_UNJUDGED)
+        name->kind =
+            is_wrapper(name->text) || is_skipped(stacks, name->text) ? NAME_WRAPPER : NAME_OWN;
+    else if (name->kind == NAME_UNJUDGED_ADDRESS)
+        name->kind = is_skipped(stacks, name->text) ? NAME_WRAPPER : NAME_ADDRESS;
+    return name->kind;
+}
+
+static bool only_passes_on(const struct call_stacks *stacks, struct cursor at)
+{
+    uint32_t module = step_at(stacks, at)->module;
+    for (int helpers = 0; helpers <= MOST_WRAPPER_HELPERS; helpers++, at = outward(stacks, at)) {
+        const struct step *step = step_at(stacks, at);
+        if (!step || step->module != module)
+            return false;
+        enum name_kind kind = kind_of(stacks, step);
+        if (kind != NAME_ADDRESS)
+            return kind == NAME_WRAPPER;
+    }
+    return false;
+}
+
+/* `new` is the allocator even when only the malloc under it was hooked. */
+static struct cursor innermost(const struct call_stacks *stacks, uint32_t site_id)
+{
+    const struct site *site = replay_site(stacks->replay, site_id);
+    struct cursor at = {site->stack, 0};
+    if (replay_ledger(stacks->replay, site->ledger)->layer != LAYER_HEAP)
+        return at;
+    for (const struct step *step;
+         (step = step_at(stacks, at)) && is_global_operator_new(name_of(stacks, step)->text);)
+        at = outward(stacks, at);
+    return at;
+}
+
+static struct step *responsible_step(const struct call_stacks *stacks, struct cursor start)
+{
+    for (struct cursor at = start; step_at(stacks, at); at = outward(stacks, at))
+        if (!only_passes_on(stacks, at))
+            return step_at(stacks, at);
+    return step_at(stacks, start);
+}
+
+static uint32_t place_of(struct call_stacks *stacks, struct step *step)
+{
+    if (step->place)
+        return step->place;
+    char *key = g_strdup_printf("%s/%s:%u", catalog_module(stacks->catalog, step->module)->name,
+                                step->file, *step->file ? step->line : 0);
+    step->place = GPOINTER_TO_UINT(g_hash_table_lookup(stacks->place_ids, key));
+    if (!step->place)
+        step->place = g_hash_table_size(stacks->place_ids) + 1;
+    g_hash_table_insert(stacks->place_ids, key, GUINT_TO_POINTER(step->place));
+    return step->place;
+}
+
+uint32_t call_stacks_leader(struct call_stacks *stacks, uint32_t site)
+{
+    if (stacks->leaders[site])
+        return stacks->leaders[site];
+    struct cursor start = innermost(stacks, site);
+    struct step *step = responsible_step(stacks, start);
+    uint64_t path = start.step ? path_at(stacks, start) : stacks->stack_paths[start.stack];
+
+    struct address_map **known = &stacks->ledger_leaders[replay_site(stacks->replay, site)->ledger];
+    if (!*known)
+        *known = address_map_new(sizeof site);
+    bool added;
+    uint32_t *leader =
+        address_map_insert(*known, path << 32 | (step ? place_of(stacks, step) : 0), &added);
+    if (added)
+        *leader = site;
+    return stacks->leaders[site] = *leader;
+}
+
+static void append_frame(GString *text, const char *frame)
+{
+    if (text->len)
+        g_string_append(text, CALL_STACK_SEPARATOR);
+    g_string_append(text, frame);
+}
+
+static char *format_source(const struct step *step)
+{
+    if (step && *step->file && step->line)
+        return g_strdup_printf("%s:%u", step->file, step->line);
+    return g_strdup(step ? step->file : "");
+}
+
+void call_stacks_print(struct call_stacks *stacks, uint32_t site, struct printed_stack *printed)
+{
+    struct cursor at = innermost(stacks, site);
+    const struct step *responsible = responsible_step(stacks, at);
+    GString *text = g_string_new(NULL);
+    size_t callers = 0;
+    for (const struct step *step; (step = step_at(stacks, at)); at = outward(stacks, at)) {
+        append_frame(text, name_of(stacks, step)->text);
+        if (step == responsible && !callers)
+            callers = text->len;
+    }
+    if (ROOT_MARKS[at.stack])
+        append_frame(text, ROOT_MARKS[at.stack]);
+    printed->function = responsible ? name_of(stacks, responsible)->text : ROOT_MARKS[STACK_NONE];
+    printed->module = catalog_module(stacks->catalog, responsible ? responsible->module : 0)->name;
+    printed->source = format_source(responsible);
+    printed->callers = responsible ? callers : text->len;
+    printed->text = g_string_free(text, FALSE);
+}
+
+void printed_stack_clear(struct printed_stack *printed)
+{
+    g_free(printed->source);
+    g_free(printed->text);
+}

@@ -1,0 +1,26 @@
+/* Stacks as a report prints them. Made once the catalog is final, and used while it lasts. */
+#pragma once
+
+#include "replay/replay.h"
+
+#define CALL_STACK_SEPARATOR " <- "
+
+struct call_stacks;
+
+/* `skipped` holds a GRegex for each further kind of wrapper, or is NULL. */
+struct call_stacks *call_stacks_new(const struct replay *replay, GPtrArray *skipped);
+void call_stacks_free(struct call_stacks *stacks);
+DEFINE_OWNED(call_stacks, call_stacks_free)
+
+/* One site that stands for all those of its ledger that print as `site` does. */
+uint32_t call_stacks_leader(struct call_stacks *stacks, uint32_t site);
+
+struct printed_stack {
+    const char *function, *module; /* of the first frame that is no wrapper */
+    char *source;                  /* its file:line, or empty */
+    char *text;
+    size_t callers; /* where in `text` the frames beyond `function` begin */
+};
+
+void call_stacks_print(struct call_stacks *stacks, uint32_t site, struct printed_stack *printed);
+void printed_stack_clear(struct printed_stack *printed);

@@ -1,0 +1,168 @@
+#include "replay/catalog.h"
+
+#include <string.h>
+
+static GArray *array_with_blanks(size_t element_size, guint blanks)
+{
+    return g_array_set_size(g_array_new(FALSE, TRUE, element_size), blanks);
+}
+
+void catalog_init(struct catalog *catalog)
+{
+    *catalog = (struct catalog){
+        .strings = g_string_chunk_new(1 << 16),
+        .info = g_hash_table_new(g_str_hash, g_str_equal),
+        .images = array_with_blanks(sizeof(struct image), 1),
+        .modules = array_with_blanks(sizeof(struct module), 0),
+        .frames = array_with_blanks(sizeof(struct frame), 1),
+        .stacks = array_with_blanks(sizeof(struct stack_node), STACK_FIRST_ID),
+        .locations = array_with_blanks(sizeof(struct source_location), 0),
+        .notes = array_with_blanks(sizeof(struct note), 0),
+        .note_texts = g_hash_table_new(NULL, NULL),
+    };
+    g_array_append_vals(catalog->modules, &(struct module){"", "", ""}, 1);
+    for (enum stack_root root = 0; root < STACK_FIRST_ID; root++)
+        g_array_index(catalog->stacks, struct stack_node, root).root = root;
+}
+
+void catalog_clear(struct catalog *catalog)
+{
+    GArray *arrays[] = {catalog->images, catalog->modules,   catalog->frames,
+                        catalog->stacks, catalog->locations, catalog->notes};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_array_unref(arrays[i]);
+    g_hash_table_unref(catalog->info);
+    g_hash_table_unref(catalog->note_texts);
+    g_string_chunk_free(catalog->strings);
+}
+
+static char *keep(struct catalog *catalog, const char *text)
+{
+    return g_string_chunk_insert_const(catalog->strings, text);
+}
+
+static void add_image(struct catalog *catalog, const struct image_start_record *start,
+                      uint64_t time)
+{
+    struct image image = {
+        .id = start->id,
+        .pid = start->pid,
+        .origin = start->origin,
+        .name = keep(catalog, start->name),
+        .start_time = time,
+        .end_time = UINT64_MAX,
+        .fate = IMAGE_LEFT,
+    };
+    g_array_append_val(catalog->images, image);
+    catalog->process_count += start->origin != IMAGE_EXECUTED;
+}
+
+static void end_image(struct catalog *catalog, const struct image_end_record *end, uint64_t time)
+{
+    struct image *image = &g_array_index(catalog->images, struct image, end->id);
+    image->end_time = time;
+    image->fate = end->fate;
+}
+
+static void add_module(struct catalog *catalog, const struct module_record *record)
+{
+    const char *path = keep(catalog, record->path), *slash = strrchr(path, '/');
+    struct module module = {path, slash ? slash + 1 : path, keep(catalog, record->build_id)};
+    g_array_append_val(catalog->modules, module);
+}
+
+static void add_frame(struct catalog *catalog, const struct frame_record *record)
+{
+    struct frame frame = {record->kind, record->module, record->address, 0, 0};
+    g_array_append_val(catalog->frames, frame);
+}
+
+static void add_stack(struct catalog *catalog, const struct stack_record *record)
+{
+    struct stack_node node = {record->caller, record->frame,
+                              catalog_stack(catalog, record->caller)->root};
+    g_array_append_val(catalog->stacks, node);
+}
+
+void catalog_name_frame(struct catalog *catalog, const struct symbol_record *symbol)
+{
+    struct frame *frame = &g_array_index(catalog->frames, struct frame, symbol->frame);
+    frame->first_location = catalog->locations->len;
+    frame->location_count = symbol->count;
+    for (uint32_t i = 0; i < symbol->count; i++) {
+        const struct source_location *given = &symbol->locations[i];
+        struct source_location kept = {keep(catalog, given->function), keep(catalog, given->file),
+                                       given->line};
+        g_array_append_val(catalog->locations, kept);
+    }
+}
+
+void catalog_add_note(struct catalog *catalog, enum note_kind kind, const char *text)
+{
+    struct note note = {kind, keep(catalog, text)};
+    if (g_hash_table_add(catalog->note_texts, (char *)note.text) ||
+        !catalog_has_note(catalog, kind))
+        g_array_append_val(catalog->notes, note);
+}
+
+void catalog_feed(struct catalog *catalog, const struct record *record)
+{
+    switch (record->kind) {
+    case RECORD_INFO:
+        g_hash_table_insert(catalog->info, keep(catalog, record->info.key),
+                            keep(catalog, record->info.value));
+        break;
+    case RECORD_NOTE:
+        catalog_add_note(catalog, record->note.kind, record->note.text);
+        break;
+    case RECORD_LOSS:
+        catalog->lost_events += record->loss.count;
+        break;
+    case RECORD_IMAGE_START:
+        add_image(catalog, &record->image_start, record->time);
+        break;
+    case RECORD_IMAGE_END:
+        end_image(catalog, &record->image_end, record->time);
+        break;
+    case RECORD_MODULE:
+        add_module(catalog, &record->module);
+        break;
+    case RECORD_FRAME:
+        add_frame(catalog, &record->frame);
+        break;
+    case RECORD_SYMBOL:
+        catalog_name_frame(catalog, &record->symbol);
+        break;
+    case RECORD_STACK:
+        add_stack(catalog, &record->stack);
+        break;
+    default:
+        break;
+    }
+}
+
+const char *catalog_info(const struct catalog *catalog, const char *key)
+{
+    return g_hash_table_lookup(catalog->info, key);
+}
+
+uint64_t catalog_info_number(const struct catalog *catalog, const char *key)
+{
+    const char *text = catalog_info(catalog, key);
+    return text ? g_ascii_strtoull(text, NULL, 10) : 0;
+}
+
+bool catalog_has_note(const struct catalog *catalog, enum note_kind kind)
+{
+    for (guint i = 0; i < catalog->notes->len; i++)
+        if (catalog_note(catalog, i)->kind == kind)
+            return true;
+    return false;
+}
+
+const char *catalog_frame_function(const struct catalog *catalog, const struct frame *frame)
+{
+    if (!frame->location_count)
+        return "";
+    return catalog_location(catalog, frame->first_location + frame->location_count - 1)->function;
+}

@@ -1,0 +1,75 @@
+/* What a session defines and events refer to: processes, modules, frames, stacks and notes. */
+#pragma once
+
+#include <glib.h>
+
+#include "session/record.h"
+
+struct image {
+    uint32_t id, pid;
+    enum image_origin origin;
+    const char *name;
+    uint64_t start_time, end_time; /* the latter is UINT64_MAX while it runs */
+    enum image_fate fate;
+};
+
+struct module {
+    const char *path, *name, *build_id;
+};
+
+struct frame {
+    enum frame_kind kind;
+    uint32_t module;
+    uint64_t address;
+    uint32_t first_location, location_count; /* in `locations`, innermost first */
+};
+
+struct stack_node {
+    uint32_t caller, frame;
+    enum stack_root root;
+};
+
+struct note {
+    enum note_kind kind;
+    const char *text;
+};
+
+/* Ids index the arrays, whose entry 0 is blank. Equal strings in `strings` are one pointer. */
+struct catalog {
+    GStringChunk *strings;
+    GHashTable *info;
+    GArray *images, *modules, *frames, *stacks, *locations;
+    GArray *notes;          /* from 0, without repeats */
+    GHashTable *note_texts; /* the set of their texts */
+    uint32_t process_count;
+    uint64_t lost_events;
+};
+
+void catalog_init(struct catalog *catalog);
+void catalog_clear(struct catalog *catalog);
+/* Records of other kinds are ignored. */
+void catalog_feed(struct catalog *catalog, const struct record *record);
+void catalog_name_frame(struct catalog *catalog, const struct symbol_record *symbol);
+void catalog_add_note(struct catalog *catalog, enum note_kind kind, const char *text);
+
+/* NULL if the session does not say. */
+const char *catalog_info(const struct catalog *catalog, const char *key);
+/* 0 if the session does not say. */
+uint64_t catalog_info_number(const struct catalog *catalog, const char *key);
+bool catalog_has_note(const struct catalog *catalog, enum note_kind kind);
+
+#define CATALOG_LOOKUP(name, type, array)                                                     \
+    static inline const struct type *catalog_##name(const struct catalog *catalog, size_t id) \
+    {                                                                                         \
+        return &g_array_index(catalog->array, struct type, id);                               \
+    }
+
+CATALOG_LOOKUP(image, image, images)
+CATALOG_LOOKUP(module, module, modules)
+CATALOG_LOOKUP(frame, frame, frames)
+CATALOG_LOOKUP(stack, stack_node, stacks)
+CATALOG_LOOKUP(location, source_location, locations)
+CATALOG_LOOKUP(note, note, notes)
+
+/* The function that holds the frame's code, whatever is inlined there; "" if it has no name. */
+const char *catalog_frame_function(const struct catalog *catalog, const struct frame *frame);

@@ -1,0 +1,7 @@
+/* Names from files that are at hand now, for frames that the session has no name or line for. */
+#pragma once
+
+#include "replay/catalog.h"
+
+/* `symbol_paths` ends in NULL, or is NULL. Warns where only another build of a module is found. */
+void late_symbols_add(struct catalog *catalog, const char *const *symbol_paths);

@@ -1,0 +1,11 @@
+/* From a session on disk to a replay. */
+#pragma once
+
+#include "base/error.h"
+#include "replay/replay.h"
+
+/* `input` itself if it is a session, else the newest session in it, which is logged. Free it. */
+char *session_choose(const char *input, GError **error);
+
+/* Feeds every sound record. A session that ends early gets a note; one with no process fails. */
+bool replay_load(struct replay *replay, const char *session, GError **error);

@@ -1,0 +1,424 @@
+#include "replay/replay.h"
+
+#include <string.h>
+
+#include "base/address_map.h"
+#include "base/range_map.h"
+#include "replay/coverage.h"
+
+/* The site of blocks from before the window, which are kept only to recognise their release. */
+#define NO_SITE 0
+
+struct mapping {
+    struct block block;
+    uint64_t shared_object;
+    uint64_t shared_bias; /* an address plus this is its offset in the object */
+};
+
+/* A live block, or a part of one, as it comes or goes. */
+struct piece {
+    const struct block *block;
+    uint64_t address, bytes;
+    int count; /* the change in live blocks: cutting out the middle of a mapping adds one */
+    uint64_t shared_object, shared_offset;
+};
+
+static void free_blocks(struct ledger *ledger)
+{
+    g_clear_pointer(&ledger->blocks, address_map_free);
+    g_clear_pointer(&ledger->ranges, range_map_free);
+}
+
+static void free_total(void *pointer)
+{
+    struct total *total = pointer;
+    coverage_free(total->live_shared);
+    coverage_free(total->running_shared);
+    g_free(total);
+}
+
+struct replay *replay_new(struct window window)
+{
+    struct replay *replay = g_new(struct replay, 1);
+    *replay = (struct replay){
+        .window = window,
+        .ledgers = g_ptr_array_new_with_free_func(g_free),
+        .totals = g_ptr_array_new_with_free_func(free_total),
+        .sites = slots_reaching(SLOTS_NEW(struct site), NO_SITE),
+        .observers = SLOTS_NEW(struct observer),
+        .first_ledgers = SLOTS_NEW(struct ledger *),
+        .latest_sites = SLOTS_NEW(uint32_t),
+        .site_ids = address_map_new(sizeof(uint32_t[4])),
+    };
+    catalog_init(&replay->catalog);
+    g_ptr_array_add(replay->ledgers, NULL);
+    return replay;
+}
+
+void replay_free(struct replay *replay)
+{
+    for (guint id = 1; id < replay->ledgers->len; id++)
+        free_blocks(replay->ledgers->pdata[id]);
+    g_ptr_array_unref(replay->ledgers);
+    g_ptr_array_unref(replay->totals);
+    g_array_unref(replay->sites);
+    g_array_unref(replay->observers);
+    g_array_unref(replay->first_ledgers);
+    g_array_unref(replay->latest_sites);
+    address_map_free(replay->site_ids);
+    catalog_clear(&replay->catalog);
+    g_free(replay);
+}
+
+void replay_observe(struct replay *replay, struct observer observer)
+{
+    g_array_append_val(replay->observers, observer);
+}
+
+static struct total *find_total(struct replay *replay, enum layer layer, const char *device)
+{
+    for (guint i = 0; i < replay->totals->len; i++) {
+        struct total *total = replay->totals->pdata[i];
+        if (total->layer == layer && total->device == device)
+            return total;
+    }
+    struct total *total = g_new(struct total, 1);
+    *total = (struct total){layer, device, .live_shared = coverage_new(),
+                            .running_shared = coverage_new()};
+    g_ptr_array_add(replay->totals, total);
+    return total;
+}
+
+static void add_ledger(struct replay *replay, const struct ledger_record *record)
+{
+    const char *device = g_string_chunk_insert_const(replay->catalog.strings, record->device);
+    struct ledger **first = SLOT(replay->first_ledgers, struct ledger *, record->image);
+    struct ledger *ledger = g_new(struct ledger, 1);
+    *ledger = (struct ledger){
+        .id = record->id,
+        .image = record->image,
+        .layer = record->layer,
+        .device = device,
+        .total = find_total(replay, record->layer, device),
+        .next_of_image = *first,
+    };
+    if (ledger->layer == LAYER_MAPPING)
+        ledger->ranges = range_map_new(sizeof(struct mapping));
+    else
+        ledger->blocks = address_map_new(sizeof(struct block));
+    *first = ledger;
+    g_ptr_array_add(replay->ledgers, ledger);
+}
+
+static uint32_t find_site(struct replay *replay, const struct allocation_record *allocation,
+                          uint32_t flags)
+{
+    uint32_t *latest = SLOT(replay->latest_sites, uint32_t, allocation->stack);
+    const struct site *guess = replay_site(replay, *latest);
+    if (guess->ledger == allocation->ledger && guess->flags == flags)
+        return *latest;
+
+    /* Most stacks only ever have one site, and then it never enters the map. */
+    if (*latest) {
+        bool added;
+        uint32_t *known = address_map_insert(replay->site_ids,
+                                             (uint64_t)guess->ledger << 32 | guess->stack, &added);
+        if (added)
+            memset(known, 0, sizeof(uint32_t[4]));
+        known[guess->flags] = *latest;
+        known = address_map_find(replay->site_ids,
+                                 (uint64_t)allocation->ledger << 32 | allocation->stack);
+        if (known && known[flags])
+            return *latest = known[flags];
+    }
+    struct site site = {.ledger = allocation->ledger, .stack = allocation->stack, .flags = flags};
+    g_array_append_val(replay->sites, site);
+    return *latest = replay->sites->len - 1;
+}
+
+static void count_allocation(struct ledger *ledger, const struct piece *piece)
+{
+    struct figures *own = &ledger->figures, *all = &ledger->total->figures;
+    struct total *total = ledger->total;
+    own->allocated.count++;
+    own->allocated.bytes += piece->bytes;
+    own->live.bytes += piece->bytes;
+    own->peak_bytes = MAX(own->peak_bytes, own->live.bytes);
+
+    uint64_t fresh =
+        coverage_add(total->live_shared, piece->shared_object, piece->shared_offset, piece->bytes);
+    all->allocated.count++;
+    all->allocated.bytes += fresh;
+    all->live.bytes += fresh;
+    total->running_bytes += coverage_add(total->running_shared, piece->shared_object,
+                                         piece->shared_offset, piece->bytes);
+    all->peak_bytes = MAX(all->peak_bytes, total->running_bytes);
+}
+
+static void stop_running(struct total *total, const struct piece *piece)
+{
+    total->running_bytes -= coverage_remove(total->running_shared, piece->shared_object,
+                                            piece->shared_offset, piece->bytes);
+}
+
+static void count_removal(struct ledger *ledger, const struct piece *piece, bool released)
+{
+    struct total *total = ledger->total;
+    ledger->figures.releases += released;
+    ledger->figures.live.bytes -= piece->bytes;
+    total->figures.releases += released;
+    total->figures.live.bytes -= coverage_remove(total->live_shared, piece->shared_object,
+                                                 piece->shared_offset, piece->bytes);
+    stop_running(total, piece);
+}
+
+static void apply(struct replay *replay, struct ledger *ledger, enum change_cause cause,
+                  const struct piece *piece)
+{
+    const struct block *block = piece->block;
+    if (block->site == NO_SITE)
+        return;
+    struct site *site = &g_array_index(replay->sites, struct site, block->site);
+    struct change change = {cause,  replay->time, piece->address, piece->bytes, block,
+                            ledger, site,         site->live,     false};
+    bool allocated = cause == CHANGE_ALLOCATED;
+    uint64_t difference = allocated ? piece->bytes : -piece->bytes;
+    uint64_t peak_before = ledger->figures.peak_bytes;
+
+    replay->missed_releases += cause == CHANGE_MISSED;
+    site->live.count += piece->count;
+    site->live.bytes += difference;
+    if (allocated) {
+        site->allocated.count++;
+        site->allocated.bytes += piece->bytes;
+    }
+    if (site->flags & BLOCK_BACKS_HEAP)
+        ledger->heap_backing_bytes += difference;
+    if (site_is_sampled(site)) {
+        ledger->estimated_bytes += difference;
+        site->estimated_blocks +=
+            piece->count * (double)block->weight / (double)MAX(block->size, 1);
+    } else {
+        ledger->figures.live.count += piece->count;
+        ledger->total->figures.live.count += piece->count;
+        if (allocated)
+            count_allocation(ledger, piece);
+        else
+            count_removal(ledger, piece, cause == CHANGE_RELEASED);
+    }
+
+    change.new_peak = ledger->figures.peak_bytes > peak_before;
+    for (guint i = 0; i < replay->observers->len; i++) {
+        const struct observer *observer = &g_array_index(replay->observers, struct observer, i);
+        if (observer->changed)
+            observer->changed(observer->state, replay, &change);
+    }
+}
+
+static struct piece block_piece(const struct block *block, uint64_t address, int count)
+{
+    return (struct piece){block, address, block->weight, count, 0, 0};
+}
+
+static struct piece mapping_piece(const struct mapping *mapping, uint64_t start, uint64_t end,
+                                  int count)
+{
+    return (struct piece){&mapping->block,
+                          start,
+                          end - start,
+                          count,
+                          mapping->shared_object,
+                          start + mapping->shared_bias};
+}
+
+static uint64_t range_end(uint64_t address, uint64_t size)
+{
+    return address + MIN(size, UINT64_MAX - address);
+}
+
+/* False if nothing there was live. */
+static bool unmap(struct replay *replay, struct ledger *ledger, enum change_cause cause,
+                  uint64_t start, uint64_t end)
+{
+    bool found = false;
+    const struct range *range;
+    while (start < end && (range = range_map_next(ledger->ranges, start)) && range->start < end) {
+        int parts_left = (range->start < start) + (range->end > end);
+        uint64_t from = MAX(start, range->start), to = MIN(end, range->end);
+        struct piece piece = mapping_piece(range->value, from, to, parts_left - 1);
+        apply(replay, ledger, cause, &piece);
+        range_map_cut(ledger->ranges, from, to, NULL, NULL);
+        found = true;
+    }
+    return found;
+}
+
+static void add_mapping(struct replay *replay, struct ledger *ledger, const struct block *block,
+                        const struct allocation_record *allocation)
+{
+    uint64_t start = allocation->address, end = range_end(start, allocation->size);
+    if (start == end)
+        return;
+    unmap(replay, ledger, CHANGE_MISSED, start, end);
+    struct mapping *mapping = range_map_add(ledger->ranges, start, end);
+    *mapping =
+        (struct mapping){*block, allocation->shared_object, allocation->shared_offset - start};
+    struct piece piece = mapping_piece(mapping, start, end, 1);
+    apply(replay, ledger, CHANGE_ALLOCATED, &piece);
+}
+
+static void add_block(struct replay *replay, struct ledger *ledger, const struct block *block,
+                      uint64_t address)
+{
+    bool added;
+    struct block *slot = address_map_insert(ledger->blocks, address, &added);
+    if (!added) {
+        struct piece old = block_piece(slot, address, -1);
+        apply(replay, ledger, CHANGE_MISSED, &old);
+    }
+    *slot = *block;
+    struct piece piece = block_piece(block, address, 1);
+    apply(replay, ledger, CHANGE_ALLOCATED, &piece);
+}
+
+static void allocate(struct replay *replay, const struct allocation_record *allocation)
+{
+    struct ledger *ledger = replay->ledgers->pdata[allocation->ledger];
+    if (ledger->closed)
+        return;
+    uint32_t flags = allocation->flags & (ledger->ranges ? BLOCK_BACKS_HEAP : BLOCK_SAMPLED);
+    bool sampled = flags & BLOCK_SAMPLED, counted = replay->time >= replay->window.from;
+    struct block block = {
+        .size = allocation->size,
+        .weight = sampled ? allocation->weight : allocation->size,
+        .time = replay->time,
+        .site = counted ? find_site(replay, allocation, flags) : NO_SITE,
+        .thread = allocation->thread,
+    };
+    if (counted && !sampled) {
+        ledger->figures.allocation_time += allocation->duration;
+        ledger->total->figures.allocation_time += allocation->duration;
+    }
+    if (ledger->ranges)
+        add_mapping(replay, ledger, &block, allocation);
+    else
+        add_block(replay, ledger, &block, allocation->address);
+}
+
+static bool release(struct replay *replay, const struct release_record *record)
+{
+    struct ledger *ledger = replay->ledgers->pdata[record->ledger];
+    if (ledger->closed)
+        return false;
+    if (ledger->ranges)
+        return unmap(replay, ledger, CHANGE_RELEASED, record->address,
+                     range_end(record->address, record->size));
+    struct block block;
+    if (!address_map_take(ledger->blocks, record->address, &block))
+        return false;
+    struct piece piece = block_piece(&block, record->address, -1);
+    apply(replay, ledger, CHANGE_RELEASED, &piece);
+    return true;
+}
+
+/* What an ended process leaves stays live in the figures, but no longer adds to any peak. */
+static void leave(struct replay *replay, struct ledger *ledger, struct piece piece, bool discarded)
+{
+    if (discarded)
+        apply(replay, ledger, CHANGE_DISCARDED, &piece);
+    else if (piece.block->site != NO_SITE &&
+             !site_is_sampled(replay_site(replay, piece.block->site)))
+        stop_running(ledger->total, &piece);
+}
+
+static void close_ledger(struct replay *replay, struct ledger *ledger, bool discarded)
+{
+    if (ledger->ranges) {
+        for (const struct range *range = range_map_next(ledger->ranges, 0); range;
+             range = range_map_next(ledger->ranges, range->end))
+            leave(replay, ledger, mapping_piece(range->value, range->start, range->end, -1),
+                  discarded);
+    } else if (ledger->blocks) {
+        size_t position = 0;
+        uint64_t address;
+        for (struct block *block; (block = address_map_next(ledger->blocks, &position, &address));)
+            leave(replay, ledger, block_piece(block, address, -1), discarded);
+    }
+    free_blocks(ledger);
+    ledger->closed = true;
+}
+
+static void end_image(struct replay *replay, const struct image_end_record *end)
+{
+    for (struct ledger *ledger = *SLOT(replay->first_ledgers, struct ledger *, end->id); ledger;
+         ledger = ledger->next_of_image)
+        close_ledger(replay, ledger, end->fate == IMAGE_REPLACED);
+}
+
+static void feed_other(struct replay *replay, const struct record *record, bool in_window)
+{
+    catalog_feed(&replay->catalog, record);
+    replay->ended |= record->kind == RECORD_END;
+    if (record->kind == RECORD_LEDGER)
+        add_ledger(replay, &record->ledger);
+    if (record->kind == RECORD_IMAGE_END && record->time <= replay->window.to)
+        end_image(replay, &record->image_end);
+    if (!in_window)
+        return;
+    if (record->kind == RECORD_FAILURE) {
+        struct ledger *ledger = replay->ledgers->pdata[record->allocation.ledger];
+        ledger->figures.failures++;
+        ledger->total->figures.failures++;
+    }
+    for (guint i = 0; i < replay->observers->len; i++) {
+        const struct observer *observer = &g_array_index(replay->observers, struct observer, i);
+        if (observer->record)
+            observer->record(observer->state, replay, record);
+    }
+}
+
+void replay_feed(struct replay *replay, const struct record *record)
+{
+    bool begun = record->time >= replay->window.from, over = record->time > replay->window.to;
+    replay->time = record->time;
+    if (record->kind == RECORD_ALLOCATION) {
+        if (!over)
+            allocate(replay, &record->allocation);
+    } else if (record->kind == RECORD_RELEASE) {
+        if (!over && !release(replay, &record->release))
+            replay->unmatched_releases += begun;
+    } else {
+        feed_other(replay, record, begun && !over);
+    }
+}
+
+bool replay_is_complete(const struct replay *replay)
+{
+    const struct catalog *catalog = &replay->catalog;
+    return replay->ended && !catalog->lost_events && !replay->missed_releases &&
+           !catalog_has_note(catalog, NOTE_GAP) && !catalog_has_note(catalog, NOTE_NO_ALLOCATOR);
+}
+
+uint64_t replay_end(const struct replay *replay)
+{
+    return MIN(replay->time, replay->window.to);
+}
+
+uint64_t replay_image_end(const struct replay *replay, uint32_t image)
+{
+    uint64_t end = replay_end(replay);
+    return MIN(end, catalog_image(&replay->catalog, image)->end_time);
+}
+
+const struct ledger *replay_first_ledger(const struct replay *replay, uint32_t image)
+{
+    return *SLOT(replay->first_ledgers, struct ledger *, image);
+}
+
+struct amount site_live_estimate(const struct site *site)
+{
+    if (!site_is_sampled(site) || !site->live.count)
+        return site->live;
+    double blocks = CLAMP(site->estimated_blocks + 0.5, (double)site->live.count, 1e18);
+    return (struct amount){(uint64_t)blocks, site->live.bytes};
+}

@@ -1,0 +1,159 @@
+/*
+ * The ledgers, fed record by record from any source that keeps the rules of session/record.h.
+ * Memory follows live blocks and distinct stacks, never the number of events.
+ * Everything here is for others to read only.
+ */
+#pragma once
+
+#include "base/cleanup.h"
+#include "replay/catalog.h"
+
+/* Only what is allocated from `from` to `to`, both included, is counted. */
+struct window {
+    uint64_t from, to;
+};
+
+#define WHOLE_SESSION ((struct window){0, UINT64_MAX})
+
+struct amount {
+    uint64_t count, bytes;
+};
+
+static inline void amount_add(struct amount *sum, struct amount part)
+{
+    sum->count += part.count;
+    sum->bytes += part.bytes;
+}
+
+/* Exact figures: sampled blocks are in none of them. */
+struct figures {
+    struct amount allocated, live;
+    uint64_t releases, failures, allocation_time, peak_bytes;
+};
+
+/* One layer and device over all processes, with shared memory counted once. */
+struct total {
+    enum layer layer;
+    const char *device;
+    struct figures figures;
+    uint64_t running_bytes; /* live in the processes that have not ended */
+    struct coverage *live_shared, *running_shared;
+};
+
+struct ledger {
+    uint32_t id, image;
+    enum layer layer;
+    const char *device;
+    struct figures figures;
+    uint64_t estimated_bytes;    /* what the live sampled blocks stand for */
+    uint64_t heap_backing_bytes; /* the live mappings that hold the heap */
+    struct total *total;
+    struct ledger *next_of_image;
+    bool closed;
+    /* Live blocks while the image runs: `ranges` in the mapping layer, else `blocks`. */
+    struct address_map *blocks;
+    struct range_map *ranges;
+};
+
+/* The blocks of one ledger that have the same stack and flags. */
+struct site {
+    uint32_t ledger, stack;
+    uint32_t flags; /* enum block_flag */
+    /* If sampled, these count the samples and the bytes that they stand for. */
+    struct amount allocated, live;
+    double estimated_blocks; /* what the live samples stand for */
+};
+
+struct block {
+    uint64_t size;
+    uint64_t weight; /* the bytes that it stands for: its size, unless sampled */
+    uint64_t time;
+    uint32_t site, thread;
+};
+
+enum change_cause {
+    CHANGE_ALLOCATED,
+    CHANGE_RELEASED,
+    CHANGE_MISSED,    /* its address was allocated again, so its release was lost */
+    CHANGE_DISCARDED, /* by exec */
+};
+
+/* A change to what is live, told after the ledger and the site have been updated. */
+struct change {
+    enum change_cause cause;
+    uint64_t time, address;
+    uint64_t bytes; /* by weight; less than the block's when part of a mapping goes */
+    const struct block *block;
+    const struct ledger *ledger;
+    const struct site *site;
+    struct amount site_before; /* what was live there */
+    bool new_peak;             /* the ledger has never held so much */
+};
+
+struct replay;
+
+/* Either function may be NULL. Both see only what happens in the window. */
+struct observer {
+    void (*changed)(void *state, const struct replay *replay, const struct change *change);
+    /* Every record but allocations and releases, after it has been applied. */
+    void (*record)(void *state, const struct replay *replay, const struct record *record);
+    void *state;
+};
+
+struct replay {
+    struct catalog catalog;
+    struct window window;
+    uint64_t time;      /* of the latest record */
+    bool ended;         /* RECORD_END was seen */
+    GPtrArray *ledgers; /* by id; entry 0 is NULL */
+    GPtrArray *totals;
+    GArray *sites; /* by id; entry 0 is blank */
+    uint64_t unmatched_releases, missed_releases;
+
+    GArray *observers;
+    GArray *first_ledgers; /* by image */
+    GArray *latest_sites;  /* by stack: saves most look-ups in `site_ids` */
+    struct address_map *site_ids;
+};
+
+struct replay *replay_new(struct window window);
+void replay_free(struct replay *replay);
+DEFINE_OWNED(replay, replay_free)
+
+void replay_observe(struct replay *replay, struct observer observer);
+void replay_feed(struct replay *replay, const struct record *record);
+
+/* Whether no event is known to be missing. */
+bool replay_is_complete(const struct replay *replay);
+/* Where the window ends: for the session, and for one of its images. */
+uint64_t replay_end(const struct replay *replay);
+uint64_t replay_image_end(const struct replay *replay, uint32_t image);
+/* An image's ledgers follow one another by `next_of_image`. NULL if it has none. */
+const struct ledger *replay_first_ledger(const struct replay *replay, uint32_t image);
+
+static inline const struct ledger *replay_ledger(const struct replay *replay, uint32_t id)
+{
+    return replay->ledgers->pdata[id];
+}
+
+static inline const struct site *replay_site(const struct replay *replay, uint32_t id)
+{
+    return &g_array_index(replay->sites, struct site, id);
+}
+
+static inline bool site_is_sampled(const struct site *site)
+{
+    return site->flags & BLOCK_SAMPLED;
+}
+
+/* The blocks and bytes that a site's live blocks stand for, whether sampled or not. */
+struct amount site_live_estimate(const struct site *site);
+
+/* State kept by id: an array of zeroed elements that grows to whichever is asked for. */
+#define SLOTS_NEW(type) g_array_new(FALSE, TRUE, sizeof(type))
+#define SLOT(array, type, id) (&g_array_index(slots_reaching(array, id), type, id))
+
+static inline GArray *slots_reaching(GArray *array, uint32_t id)
+{
+    return id < array->len ? array : g_array_set_size(array, id + 1);
+}

@@ -1,0 +1,105 @@
+#include "replay/wrappers.h"
+
+#include <glib.h>
+#include <string.h>
+
+#define ANONYMOUS "(anonymous namespace)"
+
+/* Matched against the short name, less any leading underscores and symbol version. */
+static const char *const PATTERNS[] = {
+    /* Libraries whose every allocation is made for their caller. */
+    "(std|gnu_cxx|c10|alloc|core|hashbrown)::.*",
+    "operator new.*",
+    "(rust|rdl|rg)_(alloc|alloc_zeroed|realloc)",
+    /* The C library and the allocators, which the mapping layer sees from inside. */
+    "(GI_+)?(libc_|int_|mid_|je_|tc_|mi_)?(malloc|calloc|realloc|reallocarray|memalign)",
+    "(GI_+)?(posix_memalign|aligned_alloc|p?valloc|strn?dup|wcsdup|v?asprintf(_chk|_internal)?)",
+    "(GI_+)?(s?brk|mmap(64)?|mremap|sysmalloc.*|(default|glibc)_morecore|tcache_init)",
+    "(alloc_)?new_heap|grow_heap|int_new_arena|arena_get2|mremap_chunk",
+    /* xmalloc and kin: gnulib, libiberty, git, bash. */
+    "(sh_)?x[a-z2]{0,3}(alloc|allocz|allocarray|memdup[z0]?|strn?dup|strdupz|asprintf)",
+    "(do_x|rpl_)(m|c|re)alloc|obstack_(newchunk|begin.*)",
+    /* Redis */
+    "z(try)?(m|c|re)alloc(_usable|_num)?(_internal)?|zstrdup",
+    "sds(new|newlen|trynewlen|dup|empty|MakeRoomFor.*)",
+    /* SQLite */
+    "sqlite3(Mem|Db|Page)?(Malloc|Realloc)(Zero|Raw|RawNN|OrFree)?|sqlite3_(m|re)alloc(64)?",
+    "sqlite3DbStrN?Dup|db(MallocRaw|Realloc)Finish|mallocWithAlarm",
+    /* CPython */
+    "PyMem_.*|PyObject_(Malloc|Calloc|Realloc|Arena.*)|pymalloc_(re)?alloc",
+    /* GLib */
+    "g_(try_)?(malloc0?|realloc)(_n)?|g_(strn?dup|memdup2?|slice_alloc0?|strdup_v?printf)",
+    /* OpenSSL, Perl, Ruby, PostgreSQL, nginx, FFmpeg, liblzma */
+    "CRYPTO_(malloc|zalloc|realloc|strn?dup)|Perl_safesys(m|c|re)alloc",
+    "(ruby|objspace)_x(m|c|re)alloc[02]?|(re)?palloc0?|pg_(malloc0?|realloc|strdup)",
+    "ngx_(p?[cn]?alloc|memalign)|av_(mallocz?|calloc|realloc)|lzma_alloc(_zero)?",
+};
+
+static void *compile_patterns(G_GNUC_UNUSED void *unused)
+{
+    g_autoptr(GString) source = g_string_new("^[_<]*(?:");
+    for (size_t i = 0; i < G_N_ELEMENTS(PATTERNS); i++)
+        g_string_append_printf(source, "%s%s", i ? "|" : "", PATTERNS[i]);
+    g_string_append(source, ")(?:[.@ ].*)?$");
+    return g_regex_new(source->str, G_REGEX_RAW, 0, NULL);
+}
+
+static bool ends_with_operator(const GString *name)
+{
+    return g_str_has_suffix(name->str, "operator") &&
+           (name->len == strlen("operator") ||
+            name->str[name->len - strlen("operator") - 1] == ':');
+}
+
+/* Past the bracket that closes the one at `at`, or at the end of the text. */
+static const char *skip_brackets(const char *at)
+{
+    int depth = 0;
+    do {
+        depth += (strchr("<({[", *at) != NULL) - (strchr(">)}]", *at) != NULL);
+        at += g_str_has_prefix(at, "->") ? 2 : 1;
+    } while (*at && depth > 0);
+    return at;
+}
+
+char *function_short_name(const char *function)
+{
+    /* Rust's "<T as Trait>::method" has nothing to leave out. */
+    if (*function == '<' || *function == '[')
+        return g_strdup(function);
+
+    GString *name = g_string_new(NULL);
+    for (const char *at = function; *at;) {
+        const char *next = strchr("<({[", *at) ? skip_brackets(at) : at + 1;
+        if (ends_with_operator(name) && !g_ascii_isalnum(*at) && *at != '_') {
+            g_string_append_len(name, at, (gssize)(1 + strcspn(at + 1, "(")));
+            break;
+        }
+        if (g_str_has_prefix(at, ANONYMOUS "::"))
+            next += strlen("::");
+        else if (*at == '(' && !strstr(next, "::") && !g_str_has_suffix(name->str, "decltype"))
+            break;
+        else if (*at == ' ' && g_str_has_prefix(next, "const::"))
+            next += strlen("const");
+        else if (*at == ' ' && *next != '[' && *next != '(')
+            g_string_truncate(name, 0); /* that was the return type */
+        else if (!strchr("<([ ", *at))
+            g_string_append_len(name, at, next - at);
+        at = next;
+    }
+    if (!name->len)
+        g_string_assign(name, function);
+    return g_string_free(name, FALSE);
+}
+
+bool is_wrapper(const char *function)
+{
+    static GOnce patterns = G_ONCE_INIT;
+    g_autofree char *name = function_short_name(function);
+    return g_regex_match(g_once(&patterns, compile_patterns, NULL), name, 0, NULL);
+}
+
+bool is_global_operator_new(const char *function)
+{
+    return g_str_has_prefix(function, "operator new");
+}

@@ -1,0 +1,10 @@
+/* Functions that only pass a request for memory on, and so say nothing of who wanted it. */
+#pragma once
+
+#include <stdbool.h>
+
+/* These take demangled names, with or without return type and parameters. */
+bool is_wrapper(const char *function);
+bool is_global_operator_new(const char *function);
+/* Without return type, template arguments and parameters, for where room is short. Free it. */
+char *function_short_name(const char *function);

@@ -1,0 +1,32 @@
+/* A double for a recording: feeds made-up records to a replay and its analyzers. */
+#pragma once
+
+#include "analyzers/registry.h"
+#include "base/table.h"
+
+struct made_up_session {
+    struct replay *replay;
+    struct analyzers *analyzers;
+    struct analysis_options options; /* no cutoff, unless changed */
+    uint64_t time;
+    GPtrArray *tables; /* once finished */
+};
+
+struct made_up_session *made_up_new(struct window window);
+void made_up_free(struct made_up_session *session);
+DEFINE_OWNED(made_up_session, made_up_free)
+
+void made_up_feed(struct made_up_session *session, struct record record);
+void made_up_info(struct made_up_session *session, const char *key, const char *value);
+uint32_t made_up_image(struct made_up_session *session, uint32_t pid, enum image_origin origin);
+void made_up_end_image(struct made_up_session *session, uint32_t image, enum image_fate fate);
+uint32_t made_up_ledger(struct made_up_session *session, uint32_t image, enum layer layer);
+/* From "function <- libc.so.6!function <- libc.so.6!": the module is "app" unless given. */
+uint32_t made_up_stack(struct made_up_session *session, const char *text, enum stack_root root);
+void made_up_allocate(struct made_up_session *session, struct allocation_record allocation);
+void made_up_release(struct made_up_session *session, uint32_t ledger, uint64_t address);
+
+/* The first call ends the recording. */
+const struct table *made_up_table(struct made_up_session *session, const char *title);
+/* Free it. */
+char *made_up_summary(struct made_up_session *session);

@@ -1,0 +1,215 @@
+/* GROWTH on made-up servers, seen from an attach. */
+#include <string.h>
+
+#include "base/units.h"
+#include "tests/unit/made_up_session.h"
+#include "tests/unit/suite.h"
+
+#define TICKS 2000
+#define SAMPLE_WEIGHT (512 * KIB)
+#define SEEDS 20
+
+struct server {
+    struct made_up_session *session;
+    GRand *random;
+    uint32_t ledger, cache_stack, leak_stack;
+    uint64_t next_address, tick_ns;
+    uint64_t *entries; /* the recorded block in each entry of the cache, or 0 */
+};
+
+static void server_clear(struct server *server)
+{
+    made_up_free(server->session);
+    g_rand_free(server->random);
+    g_free(server->entries);
+}
+
+typedef struct server server_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(server_t, server_clear)
+
+/* The length varies with the seed, so that the windows fall differently on the ticks. */
+static struct server attach(int seed, size_t entries)
+{
+    struct made_up_session *session = made_up_new(WHOLE_SESSION);
+    made_up_info(session, INFO_ATTACHED_PID, "1");
+    made_up_info(session, INFO_THRESHOLD, "1024");
+    return (struct server){
+        .session = session,
+        .random = g_rand_new_with_seed(seed),
+        .ledger = made_up_ledger(session, made_up_image(session, 1, IMAGE_ATTACHED), LAYER_HEAP),
+        .cache_stack = made_up_stack(session, "cache_put <- main", STACK_WHOLE),
+        .leak_stack = made_up_stack(session, "leak <- main", STACK_WHOLE),
+        .tick_ns = (2000 + (uint64_t)seed * 100) * NS_PER_US,
+        .entries = g_new0(uint64_t, entries + 1),
+    };
+}
+
+static uint64_t allocate(struct server *server, uint32_t stack, uint64_t size, uint64_t weight)
+{
+    made_up_allocate(server->session, (struct allocation_record){
+                                          server->ledger, 1, stack, weight ? BLOCK_SAMPLED : 0,
+                                          ++server->next_address, size, .weight = weight});
+    return server->next_address;
+}
+
+static void evict(struct server *server, size_t entry)
+{
+    if (server->entries[entry])
+        made_up_release(server->session, server->ledger, server->entries[entry]);
+    server->entries[entry] = 0;
+}
+
+static bool one_in(struct server *server, int odds)
+{
+    return !g_rand_int_range(server->random, 0, odds);
+}
+
+static void expect_row(struct server *server, size_t row, const char *function, const char *verdict)
+{
+    const struct table *table = made_up_table(server->session, "GROWTH");
+    ck_assert_uint_gt(table_rows(table), row);
+    ck_assert_str_eq(table_text(table, row, "FUNCTION"), function);
+    if (verdict)
+        ck_assert_str_eq(table_text(table, row, "VERDICT"), verdict);
+}
+
+static void expect_leak_rate(struct server *server, double bytes_per_tick, double tolerance)
+{
+    const struct table *table = made_up_table(server->session, "GROWTH");
+    double rate = bytes_per_tick * NS_PER_SECOND / (double)server->tick_ns;
+    ck_assert_double_eq_tol((double)table_number(table, 0, "BYTES PER SECOND"), rate,
+                            rate * tolerance);
+}
+
+static void serve(struct server *server, int entries, bool in_order)
+{
+    for (int tick = 0; tick < TICKS; tick++, server->session->time += server->tick_ns) {
+        int entry = in_order ? tick % entries : g_rand_int_range(server->random, 0, entries);
+        evict(server, entry);
+        server->entries[entry] =
+            allocate(server, server->cache_stack, g_rand_int_range(server->random, 9000, 90000), 0);
+        if (tick % 40 == 0)
+            allocate(server, server->leak_stack, 2000, 0);
+    }
+}
+
+START_TEST(a_slow_leak_outranks_a_cache_that_fills_for_most_of_the_run)
+{
+    int entries = TICKS * (10 + 4 * _i) / 100;
+    g_auto(server_t) server = attach(_i, entries);
+    serve(&server, entries, true);
+    expect_row(&server, 0, "leak", "growing");
+    expect_row(&server, 1, "cache_put", "levelled off");
+    expect_leak_rate(&server, 50, 0.1);
+
+    g_autofree char *summary = made_up_summary(server.session);
+    ck_assert(strstr(summary, "leak (app.c:7)") < strstr(summary, "cache_put"));
+    ck_assert(strstr(summary, "leak (app.c:7)") < strstr(summary, "How much"));
+}
+END_TEST
+
+START_TEST(a_slow_leak_outranks_a_cache_that_evicts_at_random)
+{
+    int entries = 100 + _i * _i * 20;
+    g_auto(server_t) server = attach(_i, entries);
+    serve(&server, entries, false);
+    expect_row(&server, 0, "leak", "growing");
+    expect_row(&server, 1, "cache_put", entries < TICKS / 2 ? "levelled off" : NULL);
+}
+END_TEST
+
+static void read_rss(struct server *server, uint64_t rss)
+{
+    made_up_feed(server->session,
+                 (struct record){RECORD_PROCESS_MEMORY, .process_memory = {1, rss}});
+}
+
+START_TEST(level_rss_gives_away_a_cache_that_has_not_turned_over_yet)
+{
+    g_auto(server_t) server = attach(0, TICKS);
+    read_rss(&server, 500 * MIB);
+    serve(&server, TICKS, true);
+    read_rss(&server, 501 * MIB);
+    expect_row(&server, 0, "leak", "growing");
+}
+END_TEST
+
+START_TEST(sampling_noise_is_not_growth)
+{
+    int entries = 50 << _i % 5;
+    g_auto(server_t) server = attach(_i / 5, entries);
+    g_rand_set_seed(server.random, _i);
+    for (int tick = 0; tick < TICKS; tick++, server.session->time += server.tick_ns) {
+        int entry = g_rand_int_range(server.random, 0, entries);
+        evict(&server, entry);
+        if (one_in(&server, 20))
+            server.entries[entry] = allocate(&server, server.cache_stack, 64, SAMPLE_WEIGHT);
+    }
+    const struct table *table = made_up_table(server.session, "GROWTH");
+    for (size_t row = 0; row < table_rows(table); row++)
+        ck_assert_str_ne(table_text(table, row, "VERDICT"), "growing");
+}
+END_TEST
+
+START_TEST(a_sampled_leak_is_found_among_short_lived_blocks)
+{
+    g_auto(server_t) server = attach(_i, 1);
+    uint64_t samples = 0;
+    for (int tick = 0; tick < TICKS; tick++, server.session->time += server.tick_ns) {
+        evict(&server, 0);
+        server.entries[0] = allocate(&server, server.leak_stack, 64, SAMPLE_WEIGHT);
+        if (one_in(&server, 10)) {
+            server.entries[0] = 0;
+            samples++;
+        }
+    }
+    evict(&server, 0);
+    expect_row(&server, 0, "leak", "growing");
+    expect_leak_rate(&server, SAMPLE_WEIGHT / 10.0, 0.25);
+    ck_assert_str_eq(table_text(made_up_table(server.session, "GROWTH"), 0, "ESTIMATED"), "yes");
+
+    const struct table *small = made_up_table(server.session, "SMALL BLOCKS (ESTIMATED)");
+    ck_assert_uint_eq(table_number(small, 0, "SAMPLES"), samples);
+    ck_assert_uint_eq(table_number(small, 0, "BYTES"), samples * SAMPLE_WEIGHT);
+    ck_assert_uint_eq(table_number(small, 0, "COUNT"), samples * SAMPLE_WEIGHT / 64);
+    ck_assert_uint_eq(table_rows(made_up_table(server.session, "LIVE AT END")), 0);
+}
+END_TEST
+
+START_TEST(a_leak_in_bursts_is_growing_and_a_single_burst_is_one_off)
+{
+    g_auto(server_t) server = attach(_i, 0);
+    for (int tick = 0; tick < TICKS; tick++, server.session->time += server.tick_ns) {
+        if (tick % 400 < 20)
+            allocate(&server, server.leak_stack, 2000, 0);
+        if (tick / 20 == _i * 5)
+            allocate(&server, server.cache_stack, MIB, 0);
+    }
+    expect_row(&server, 0, "leak", "growing");
+    expect_row(&server, 1, "cache_put", "one-off");
+}
+END_TEST
+
+START_TEST(a_buffer_that_is_reallocated_ever_larger_is_growing)
+{
+    g_auto(server_t) server = attach(_i, 1);
+    for (uint64_t tick = 0; tick < TICKS; tick++, server.session->time += server.tick_ns) {
+        evict(&server, 0);
+        server.entries[0] = allocate(&server, server.leak_stack, 100 * tick, 0);
+    }
+    expect_row(&server, 0, "leak", "growing");
+    expect_leak_rate(&server, 100, 0.02);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, a_slow_leak_outranks_a_cache_that_fills_for_most_of_the_run, 0,
+                        SEEDS);
+    tcase_add_loop_test(tests, a_slow_leak_outranks_a_cache_that_evicts_at_random, 0, SEEDS);
+    tcase_add_test(tests, level_rss_gives_away_a_cache_that_has_not_turned_over_yet);
+    tcase_add_loop_test(tests, sampling_noise_is_not_growth, 0, 5 * SEEDS);
+    tcase_add_loop_test(tests, a_sampled_leak_is_found_among_short_lived_blocks, 0, SEEDS);
+    tcase_add_loop_test(tests, a_leak_in_bursts_is_growing_and_a_single_burst_is_one_off, 0, SEEDS);
+    tcase_add_loop_test(tests, a_buffer_that_is_reallocated_ever_larger_is_growing, 0, 3);
+}

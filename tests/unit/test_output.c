@@ -1,0 +1,180 @@
+/* The formats, and what the summary may and may not claim. */
+#include <json-c/json.h>
+#include <string.h>
+
+#include "base/units.h"
+#include "output/csv.h"
+#include "output/json.h"
+#include "output/output_file.h"
+#include "tests/unit/made_up_session.h"
+#include "tests/unit/suite.h"
+
+#define AWKWARD "=cmd(\"a\",b)\n\x1b[2J\xff"
+
+static GPtrArray *sample_tables(void)
+{
+    struct table *fields = table_new("DETAILS", TABLE_FIELDS),
+                 *rows = table_new("ROWS", TABLE_ROWS);
+    g_autoptr(GPtrArray) notes = g_ptr_array_new();
+    g_ptr_array_add(notes, "one");
+    g_ptr_array_add(notes, "-two");
+    table_add_columns(fields, "Share", "Note", NULL);
+    table_put_hundredths(fields, 9905);
+    table_put_list(fields, notes);
+
+    table_add_columns(rows, "NAME", "BYTES", NULL);
+    table_add_hidden_column(rows, "hidden");
+    table_put_text(rows, AWKWARD);
+    table_put_number(rows, UINT64_MAX);
+    table_put_number(rows, 1);
+
+    GPtrArray *tables = tables_new();
+    g_ptr_array_add(tables, fields);
+    g_ptr_array_add(tables, rows);
+    return tables;
+}
+
+static char *render(tables_writer *write)
+{
+    g_autoptr(GPtrArray) tables = sample_tables();
+    char *text;
+    size_t length;
+    FILE *stream = open_memstream(&text, &length);
+    write(stream, tables);
+    fclose(stream);
+    return text;
+}
+
+START_TEST(csv_cells_stay_text)
+{
+    g_autofree char *text = render(csv_write);
+    ck_assert_str_eq(text,
+                     "DETAILS\nShare:,\"99.05\"\nNote:,\"one\"\nNote:,\"'-two\"\n\n"
+                     "ROWS\nNAME,BYTES\n"
+                     "\"'=cmd(\"\"a\"\",b)\\x0a\\x1b[2J\xef\xbf\xbd\",18446744073709551615\n");
+}
+END_TEST
+
+START_TEST(json_keeps_types_and_text)
+{
+    g_autofree char *text = render(json_write);
+    json_object *parsed = json_tokener_parse(text);
+    ck_assert_str_eq(
+        json_object_to_json_string_ext(parsed, JSON_C_TO_STRING_PLAIN),
+        "{\"DETAILS\":{\"Share\":99.05,\"Note\":[\"one\",\"-two\"]},\"ROWS\":[{\"NAME\":"
+        "\"=cmd(\\\"a\\\",b)\\n\\u001b[2J\xef\xbf\xbd\",\"BYTES\":18446744073709551615}]}");
+    json_object_put(parsed);
+}
+END_TEST
+
+START_TEST(a_link_is_replaced_and_not_followed)
+{
+    g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
+    g_autofree char *path = g_build_filename(folder, "report.csv", NULL);
+    g_autoptr(GPtrArray) tables = sample_tables();
+    ck_assert_int_eq(symlink("elsewhere", path), 0);
+    ck_assert(output_file_write(path, csv_write, tables, NULL));
+    ck_assert(!g_file_test(path, G_FILE_TEST_IS_SYMLINK));
+    ck_assert_int_eq(unlink(path), 0);
+    ck_assert_int_eq(rmdir(folder), 0);
+
+    g_autoptr(GError) error = NULL;
+    ck_assert(!output_file_write(path, csv_write, tables, &error));
+    ck_assert_int_eq(error->code, ENOENT);
+}
+END_TEST
+
+/* Image 1 has ledger 1, for its heap, and ledger 2, for its mappings. */
+static struct made_up_session *start_process(enum image_origin origin)
+{
+    struct made_up_session *session = made_up_new(WHOLE_SESSION);
+    made_up_info(session, INFO_THRESHOLD, "1024");
+    made_up_ledger(session, made_up_image(session, 1, origin), LAYER_HEAP);
+    made_up_ledger(session, 1, LAYER_MAPPING);
+    return session;
+}
+
+static void allocate(struct made_up_session *session, uint32_t ledger, uint64_t size,
+                     uint32_t flags)
+{
+    uint32_t stack = made_up_stack(session, "evil\x1b[2J <- /bin/stripped! <- main", STACK_WHOLE);
+    made_up_allocate(session,
+                     (struct allocation_record){ledger, 1, stack, flags, size, .size = size});
+}
+
+static void read_memory(struct made_up_session *session, uint64_t rss, uint64_t private_dirty)
+{
+    struct process_memory_record memory = {1, rss, rss, rss, .private_dirty = private_dirty};
+    made_up_feed(session, (struct record){RECORD_PROCESS_MEMORY, .process_memory = memory});
+}
+
+static bool summary_has(struct made_up_session *session, const char *words)
+{
+    g_autofree char *summary = made_up_summary(session);
+    return strstr(summary, words);
+}
+
+START_TEST(untouched_memory_is_called_never_resident)
+{
+    OWNED(made_up_session) *session = start_process(IMAGE_LAUNCHED);
+    read_memory(session, MIB, 0);
+    allocate(session, 1, 700 * MIB, 0);
+    read_memory(session, _i ? 690 * MIB : 22 * MIB, 0);
+    ck_assert_int_eq(summary_has(session, "never resident"), !_i);
+    ck_assert(summary_has(session, "--symbol-path"));
+    ck_assert(!summary_has(session, "\x1b"));
+}
+END_TEST
+
+START_TEST(rss_growth_is_put_down_to_its_causes)
+{
+    OWNED(made_up_session) *session = start_process(IMAGE_FORKED);
+    read_memory(session, 50 * MIB, 0);
+    allocate(session, 1, MIB, 0);
+    allocate(session, 2, 90 * MIB, BLOCK_BACKS_HEAP);
+    allocate(session, 2, 6 * MIB, 0);
+    read_memory(session, 150 * MIB, 130 * MIB);
+
+    const struct table *table = made_up_table(session, "RSS GROWTH");
+    ck_assert_uint_eq(table_number(table, 1, "LIVE BLOCKS"), MIB);
+    ck_assert_uint_eq(table_number(table, 1, "ALLOCATOR KEEPS"), 89 * MIB);
+    ck_assert_uint_eq(table_number(table, 1, "MAPPINGS"), 6 * MIB);
+    ck_assert_uint_eq(table_number(table, 1, "UNEXPLAINED"), 4 * MIB);
+    ck_assert_uint_eq(table_number(table, 1, "COPY-ON-WRITE"), 30 * MIB);
+    ck_assert(summary_has(session, "89.0 MiB memory the allocator keeps"));
+}
+END_TEST
+
+START_TEST(no_leak_comes_with_what_could_be_missed)
+{
+    OWNED(made_up_session) *session = start_process(IMAGE_LAUNCHED);
+    if (_i)
+        made_up_feed(session,
+                     (struct record){RECORD_NOTE, .note = {NOTE_NO_ALLOCATOR, 1, "No malloc."}});
+    ck_assert_int_eq(summary_has(session, "No leak"), !_i);
+    ck_assert_int_eq(summary_has(session, "Could have been missed: blocks under 1.0 KiB"), !_i);
+    ck_assert_int_eq(summary_has(session, "Note: No malloc."), _i);
+}
+END_TEST
+
+START_TEST(lost_events_make_leaks_uncertain)
+{
+    OWNED(made_up_session) *session = start_process(IMAGE_LAUNCHED);
+    allocate(session, 1, MIB, 0);
+    made_up_feed(session, (struct record){RECORD_LOSS, .loss = {1200}});
+    ck_assert(summary_has(session, "INCOMPLETE: 1,200 events were lost"));
+    ck_assert(summary_has(session, "uncertain"));
+    ck_assert_str_eq(table_text(made_up_table(session, "PROFILE DETAILS"), 0, "Complete"), "no");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, csv_cells_stay_text);
+    tcase_add_test(tests, json_keeps_types_and_text);
+    tcase_add_test(tests, a_link_is_replaced_and_not_followed);
+    tcase_add_loop_test(tests, untouched_memory_is_called_never_resident, 0, 2);
+    tcase_add_test(tests, rss_growth_is_put_down_to_its_causes);
+    tcase_add_loop_test(tests, no_leak_comes_with_what_could_be_missed, 0, 2);
+    tcase_add_test(tests, lost_events_make_leaks_uncertain);
+}

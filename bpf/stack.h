@@ -1,0 +1,170 @@
+/*
+ * Walks a user stack from the unwind rows in the store.
+ *
+ * Functions that are not static are verified once each, not once for every turn of their loops.
+ */
+#pragma once
+
+#include "bpf/kernel.h"
+#include "bpf_maps.h"
+#include "unwind/walk.h"
+
+#define RULE_CACHE_BITS 16
+#define MAX_PENDING_RETURNS 16
+
+struct segment {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE | BPF_F_INNER_MAP);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(uint32_t));
+    __uint(value_size, sizeof(uint64_t));
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(max_entries, MAX_SEGMENTS);
+    __type(key, uint32_t);
+    __array(values, struct segment);
+} store SEC(".maps");
+
+/* Each word holds a rule and all of its key that the index does not, so no lock is needed. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1U << RULE_CACHE_BITS);
+    __type(key, uint32_t);
+    __type(value, uint64_t);
+} rule_cache SEC(".maps");
+
+struct walk {
+    struct frame_registers frame;
+    uint64_t ranges;
+    uint64_t range[RANGE_WORDS]; /* of the last frame, and most often of the next */
+    uint32_t low, high;          /* of a bisection; on the stack the verifier would follow each */
+};
+
+static __always_inline uint64_t store_word(uint32_t index)
+{
+    uint32_t segment_index = index >> SEGMENT_BITS, word_index = index & (SEGMENT_WORDS - 1);
+    void *segment = bpf_map_lookup_elem(&store, &segment_index);
+    const uint64_t *word = segment ? bpf_map_lookup_elem(segment, &word_index) : NULL;
+    return word ? *word : 0;
+}
+
+__noinline int bisect_once(struct walk *walk, uint32_t first, uint32_t stride, uint64_t mask,
+                           uint64_t key)
+{
+    if (!walk || walk->low >= walk->high)
+        return false;
+    uint32_t middle = (walk->low + walk->high) / 2;
+    if ((store_word(first + middle * stride) & mask) <= key)
+        walk->low = middle + 1;
+    else
+        walk->high = middle;
+    return true;
+}
+
+/* How many of a span's entries begin with a word whose masked value is at most `key`. */
+__noinline int count_up_to(struct walk *walk, uint64_t span, uint32_t stride, uint64_t mask,
+                           uint64_t key)
+{
+    if (!walk)
+        return 0;
+    walk->low = 0;
+    walk->high = span_count(span);
+    for (int i = 0; i < SPAN_COUNT_BITS; i++)
+        if (!bisect_once(walk, span_first(span), stride, mask, key))
+            break;
+    return (int)walk->low;
+}
+
+__noinline int find_range(struct walk *walk, uint64_t address)
+{
+    if (!walk)
+        return false;
+    if (address >= walk->range[RANGE_START] && address < walk->range[RANGE_END])
+        return true;
+    uint32_t before = count_up_to(walk, walk->ranges, RANGE_WORDS, UINT64_MAX, address);
+    if (!before)
+        return false;
+    for (int i = 0; i < RANGE_WORDS; i++)
+        walk->range[i] = store_word(span_first(walk->ranges) + (before - 1) * RANGE_WORDS + i);
+    return address < walk->range[RANGE_END];
+}
+
+static __always_inline unwind_rule find_rule(struct walk *walk, uint64_t address)
+{
+    if (!find_range(walk, address))
+        return RULE_MISSING;
+    uint64_t rows = walk->range[RANGE_ROWS];
+    uint32_t in_file = address - walk->range[RANGE_BIAS], table = span_tag(rows);
+    uint32_t index = (in_file ^ table * 40503) & ((1U << RULE_CACHE_BITS) - 1);
+    uint64_t key = table << RULE_CACHE_BITS | in_file >> RULE_CACHE_BITS;
+    volatile uint64_t *cached = table ? bpf_map_lookup_elem(&rule_cache, &index) : NULL;
+    uint64_t entry = cached ? *cached : 0;
+    if (entry && entry >> 32 == key)
+        return entry;
+
+    uint32_t before = count_up_to(walk, rows, 1, UINT32_MAX, in_file);
+    unwind_rule rule = before ? store_word(span_first(rows) + before - 1) >> 32 : RULE_MISSING;
+    if (cached)
+        *cached = key << 32 | rule;
+    return rule;
+}
+
+/* A uretprobe puts its trampoline, which starts a page, in place of the return address. */
+static __always_inline bool may_be_trampoline(uint64_t address)
+{
+    return address && !(address & 4095);
+}
+
+/* Repairs `frame->ip`, which was read from just below `frame->sp`. */
+__noinline int undo_uretprobe(struct frame_registers *frame)
+{
+    if (!frame || !may_be_trampoline(frame->ip))
+        return 0;
+    struct task_struct *task = current_task();
+    struct return_instance *pending = BPF_CORE_READ(task, utask, return_instances);
+    for (int i = 0; pending && i < MAX_PENDING_RETURNS; i++) {
+        if (BPF_CORE_READ(pending, stack) == frame->sp - 8) {
+            frame->ip = BPF_CORE_READ(pending, orig_ret_vaddr);
+            break;
+        }
+        pending = BPF_CORE_READ(pending, next);
+    }
+    return 0;
+}
+
+static __always_inline bool read_stack(__attribute__((unused)) void *context, uint64_t address,
+                                       uint64_t *value)
+{
+    return !bpf_probe_read_user(value, sizeof *value, (void *)address);
+}
+
+/* Stores the walk's frame in `event` and moves to its caller. Returns an enum walk_end. */
+__noinline int take_frame(struct walk *walk, struct event *event, uint32_t depth)
+{
+    if (!walk || !event)
+        return WALK_BROKEN;
+    uint64_t index = event->header.value_count + event->header.frame_count;
+    if (event->header.frame_count >= depth || index >= VALUE_COUNT + MAX_FRAMES)
+        return WALK_TOO_DEEP;
+    event->words[index] = walk->frame.ip;
+    event->header.frame_count++;
+
+    unwind_rule rule = find_rule(walk, walk_rule_address(walk->frame.ip));
+    enum walk_end end = walk_step(&walk->frame, rule, read_stack, NULL);
+    undo_uretprobe(&walk->frame);
+    return end;
+}
+
+__noinline int take_stack(struct walk *walk, struct event *event, uint32_t depth)
+{
+    if (!walk || !event)
+        return 0;
+    int end = WALK_NOT_ENDED;
+    walk->range[RANGE_END] = 0;
+    for (int i = 0; end == WALK_NOT_ENDED && i <= MAX_FRAMES; i++)
+        end = take_frame(walk, event, depth);
+    event->header.flags |= end << EVENT_WALK_SHIFT;
+    return 0;
+}

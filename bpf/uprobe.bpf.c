@@ -1,0 +1,273 @@
+/* The uprobe engine's programs: capture.h, hosted in the kernel. */
+#include "bpf/stack.h"
+#include "capture.h"
+
+#define MAX_NAMESPACE_DEPTH 33
+#define TMPFS_MAGIC 0x01021994
+#define FILE_TYPE_MASK 0170000
+#define REGULAR_FILE 0100000
+#define UNUSED __attribute__((unused))
+
+/* The kernel lends the helpers that read memory only to programs that carry this tag. */
+char LICENSE[] SEC("license") = "GPL";
+
+/* Scratch space too is for each thread, not each CPU: a uprobe's program can be preempted. */
+struct thread_state {
+    uint64_t arguments[REGISTER_ARGUMENTS];
+    struct frame_registers caller;
+    struct capture_thread capture;
+    struct walk walk;
+    struct bpf_sample sample;
+};
+
+struct host {
+    struct pt_regs *registers;
+    struct thread_state *state;
+    uint32_t row;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, struct thread_state);
+} threads SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+    __uint(key_size, sizeof(uint32_t));
+    __uint(value_size, sizeof(uint32_t));
+} events SEC(".maps");
+
+/* The only variable, so the collector finds it at the start of the .bss map. */
+struct bpf_shared shared;
+
+CAPTURE_INLINE const struct capture_settings *host_settings(UNUSED struct host *host)
+{
+    return &shared.settings;
+}
+
+CAPTURE_INLINE struct capture_thread *host_thread(struct host *host)
+{
+    return &host->state->capture;
+}
+
+CAPTURE_INLINE const struct probe_row *host_row(UNUSED struct host *host, uint32_t index)
+{
+    return &shared.rows[index & (MAX_PROBE_ROWS - 1)];
+}
+
+CAPTURE_INLINE uint64_t host_now(UNUSED struct host *host)
+{
+    return bpf_ktime_get_ns();
+}
+
+CAPTURE_INLINE uint32_t host_random(UNUSED struct host *host)
+{
+    return bpf_get_prandom_u32();
+}
+
+CAPTURE_INLINE uint64_t host_read(UNUSED struct host *host, uint64_t address, uint32_t width)
+{
+    uint64_t value = 0;
+    bpf_probe_read_user(&value, width == 4 ? 4 : 8, (void *)address);
+    return value;
+}
+
+CAPTURE_INLINE uint64_t host_argument(struct host *host, uint32_t number)
+{
+    uint64_t index = (uint64_t)number - 1;
+    barrier_var(index);
+    if (index < REGISTER_ARGUMENTS)
+        return host->state->arguments[index];
+    return host_read(host, host->state->caller.sp + 8 * (index - REGISTER_ARGUMENTS), 8);
+}
+
+CAPTURE_INLINE uint32_t *host_filter_cell(UNUSED struct host *host, uint64_t address)
+{
+    return &shared.filter[filter_cell(address)];
+}
+
+CAPTURE_INLINE uint64_t host_shared_object(UNUSED struct host *host, int fd)
+{
+    struct task_struct *task = current_task();
+    struct fdtable *table = BPF_CORE_READ(task, files, fdt);
+    struct file *file = NULL;
+    if ((unsigned)fd < BPF_CORE_READ(table, max_fds))
+        bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
+    struct inode *inode = BPF_CORE_READ(file, f_inode);
+    if (BPF_CORE_READ(inode, i_sb, s_magic) != TMPFS_MAGIC ||
+        (BPF_CORE_READ(inode, i_mode) & FILE_TYPE_MASK) != REGULAR_FILE)
+        return 0;
+    return shared_object_id(BPF_CORE_READ(inode, i_sb, s_dev), BPF_CORE_READ(inode, i_ino));
+}
+
+CAPTURE_INLINE bool host_is_running(struct host *host, const struct open_call *call)
+{
+    uint64_t sp = host->state->caller.sp;
+    if (sp > call->caller.sp)
+        return false;
+    uint64_t return_address = host_read(host, call->caller.sp - 8, 8);
+    /* At the same depth it either jumped here, or its caller is trying again. */
+    return may_be_trampoline(return_address) ||
+           (return_address == call->caller.ip && (sp < call->caller.sp || call->row != host->row));
+}
+
+CAPTURE_INLINE void host_caller(struct host *host, struct frame_registers *caller)
+{
+    *caller = host->state->caller;
+    caller->ip = host_read(host, caller->sp - 8, 8);
+    undo_uretprobe(caller);
+}
+
+CAPTURE_INLINE void host_send(struct host *host, const struct event_header *header,
+                              const uint64_t *values, const struct frame_registers *caller)
+{
+    struct thread_state *state = host->state;
+    struct event *event = &state->sample.event;
+    event->header = *header;
+    event->words[0] = values[0];
+    if (header->value_count > 1)
+        __builtin_memcpy(event->words, values, VALUE_COUNT * sizeof *values);
+    if (caller && shared.settings.stack_depth) {
+        state->walk.frame = *caller;
+        take_stack(&state->walk, event, shared.settings.stack_depth);
+    }
+
+    uint64_t words = (uint64_t)event->header.value_count + event->header.frame_count;
+    barrier_var(words);
+    if (words > VALUE_COUNT + MAX_FRAMES ||
+        bpf_perf_event_output(host->registers, &events, BPF_F_CURRENT_CPU, &state->sample,
+                              offsetof(struct bpf_sample, event.words) + words * 8))
+        __sync_fetch_and_add(&shared.lost_events, 1);
+}
+
+/* The thread's id as the collector sees it. */
+__noinline int find_thread_id(void)
+{
+    struct task_struct *task = current_task();
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    uint32_t depth = BPF_CORE_READ(pid, level);
+    for (uint32_t level = 0; level <= depth && level < MAX_NAMESPACE_DEPTH; level++) {
+        struct upid *number = (void *)pid + bpf_core_field_offset(pid->numbers) +
+                              (uint64_t)level * bpf_core_type_size(struct upid);
+        if (BPF_CORE_READ(number, ns, ns.inum) == shared.pid_namespace)
+            return BPF_CORE_READ(number, nr);
+    }
+    return 0;
+}
+
+/* False when the hit is not of a traced image. */
+static __always_inline bool begin_hit(struct host *host, const struct process_slot *process)
+{
+    struct task_struct *task = current_task();
+    uint32_t image = process->image;
+    if (!image || (process->start_stack && task->mm->start_stack != process->start_stack))
+        return false;
+    struct thread_state *state =
+        bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    if (!state) {
+        __sync_fetch_and_add(&shared.lost_events, 1);
+        return false;
+    }
+    if (state->sample.image != image) {
+        state->sample.image = image;
+        state->sample.thread = find_thread_id();
+        state->capture.open_count = state->capture.open_layers = 0;
+    }
+    state->walk.ranges = process->ranges;
+    host->state = state;
+    return true;
+}
+
+/* A tail jump lets several calls return at once. */
+static __always_inline void leave_calls(struct host *host, uint64_t caller_sp)
+{
+    for (int i = 0; i < LAYER_COUNT; i++) {
+        struct open_call *call = innermost_call(host_thread(host));
+        if (!call || call->caller.sp > caller_sp)
+            return;
+        if (call->caller.sp < caller_sp)
+            capture_drop_abandoned(host, true);
+        else
+            capture_return(host, call, host_row(host, call->row), host->registers->rax);
+    }
+}
+
+static __always_inline int choose_hold_signal(void)
+{
+    struct task_struct *task = current_task();
+    uint64_t blocked = task->blocked.sig[0];
+    if (!(blocked & UINT64_C(1) << (HOLD_SIGNAL - 1)))
+        return HOLD_SIGNAL;
+    bool handled = BPF_CORE_READ(task, sighand, action[SECOND_HOLD_SIGNAL - 1].sa.sa_handler);
+    return handled && !(blocked & UINT64_C(1) << (SECOND_HOLD_SIGNAL - 1)) ? SECOND_HOLD_SIGNAL : 0;
+}
+
+static __always_inline bool hold_thread(struct process_slot *process)
+{
+    int signal = shared.supervised ? choose_hold_signal() : 0;
+    if (!signal || bpf_send_signal_thread(signal))
+        return false;
+    __sync_fetch_and_add(&process->holds, 1);
+    return true;
+}
+
+static __always_inline void send_notice(struct host *host)
+{
+    struct event_header header = {.time = host_now(host), .row = host->row};
+    uint64_t no_value = 0;
+    host_send(host, &header, &no_value, NULL);
+}
+
+static __always_inline void enter_call(struct host *host, struct process_slot *process)
+{
+    const struct pt_regs *registers = host->registers;
+    const struct probe_row *row = host_row(host, host->row);
+    struct thread_state *state = host->state;
+    state->arguments[0] = registers->rdi;
+    state->arguments[1] = registers->rsi;
+    state->arguments[2] = registers->rdx;
+    state->arguments[3] = registers->rcx;
+    state->arguments[4] = registers->r8;
+    state->arguments[5] = registers->r9;
+    state->caller.sp = registers->rsp + 8;
+    state->caller.bp = registers->rbp;
+
+    for (int i = 0; i < LAYER_COUNT; i++)
+        if (!capture_drop_abandoned(host, row->action == ACTION_JUMP))
+            break;
+
+    if (row->status != STATUS_UNSEEN)
+        capture_enter(host, row, host->row);
+    else if (row->action == ACTION_RELEASE)
+        capture_release(host, row, host->row,
+                        operand_at_entry(host, row->operands[VALUE_OLD_ADDRESS]));
+    else if (row->action == ACTION_SPAWN || (row->action == ACTION_LOADER && !hold_thread(process)))
+        send_notice(host);
+}
+
+SEC("uprobe")
+int on_instruction(struct pt_regs *registers)
+{
+    union probe_cookie cookie = {bpf_get_attach_cookie(registers)};
+    struct process_slot *process = &shared.processes[cookie.slot & (PROCESS_SLOTS - 1)];
+    struct host host = {.registers = registers, .row = cookie.row};
+    if (!begin_hit(&host, process))
+        return 0;
+    if ((cookie.flags & COOKIE_ENTRY) && cookie.binding == process->binding)
+        enter_call(&host, process);
+    if (cookie.flags & COOKIE_EXIT)
+        leave_calls(&host, registers->rsp + 8);
+    return 0;
+}
+
+SEC("uretprobe")
+int on_return(struct pt_regs *registers)
+{
+    union probe_cookie cookie = {bpf_get_attach_cookie(registers)};
+    struct host host = {.registers = registers};
+    if (begin_hit(&host, &shared.processes[cookie.slot & (PROCESS_SLOTS - 1)]))
+        leave_calls(&host, registers->rsp);
+    return 0;
+}

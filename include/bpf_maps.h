@@ -1,0 +1,91 @@
+/* What the uprobe engine and its BPF programs share. Freestanding. */
+#pragma once
+
+#include "event.h"
+
+#define PROCESS_SLOTS 16384
+
+/* Unwind rows and code ranges lie in one store of 8-byte words, which grows by segments. */
+#define SEGMENT_BITS 20
+#define SEGMENT_WORDS (1U << SEGMENT_BITS)
+#define MAX_SEGMENTS 64
+
+/* Words of a code range; a process's ranges are sorted by address. */
+enum range_word {
+    RANGE_START,
+    RANGE_END,
+    RANGE_BIAS,
+    RANGE_ROWS, /* a span of the store, with a number that no other table has as its tag */
+    RANGE_WORDS,
+};
+
+/* A run of the store in one word, so that it can be swapped while programs read it. */
+#define SPAN_FIRST_BITS 26
+#define SPAN_COUNT_BITS 24
+#define SPAN_TAGS (1U << 14)
+
+static inline uint64_t span_make(uint64_t first, uint64_t count, uint64_t tag)
+{
+    return first | count << SPAN_FIRST_BITS | tag << (SPAN_FIRST_BITS + SPAN_COUNT_BITS);
+}
+
+static inline uint32_t span_first(uint64_t span)
+{
+    return span & ((1U << SPAN_FIRST_BITS) - 1);
+}
+
+static inline uint32_t span_count(uint64_t span)
+{
+    return span >> SPAN_FIRST_BITS & ((1U << SPAN_COUNT_BITS) - 1);
+}
+
+static inline uint32_t span_tag(uint64_t span)
+{
+    return span >> (SPAN_FIRST_BITS + SPAN_COUNT_BITS);
+}
+
+struct process_slot {
+    uint64_t ranges;      /* a span, counted in ranges */
+    uint64_t start_stack; /* tells this image from the one after an exec; 0 under a supervisor */
+    uint32_t image;       /* 0 while the slot is free */
+    uint32_t binding;     /* entries through links of another binding are ignored */
+    uint64_t holds;       /* signals sent and not yet claimed */
+};
+
+struct bpf_shared {
+    struct capture_settings settings;
+    uint32_t pid_namespace; /* the collector's, as an inode number */
+    uint32_t supervised;
+    uint64_t lost_events;
+    struct probe_row rows[MAX_PROBE_ROWS];
+    struct process_slot processes[PROCESS_SLOTS];
+    uint32_t filter[FILTER_CELLS];
+};
+
+enum cookie_flag {
+    COOKIE_ENTRY = 1,
+    COOKIE_EXIT = 2, /* the probe is on a `ret` */
+};
+
+/* Each probe is bound to one process, and its cookie says which. */
+union probe_cookie {
+    uint64_t word;
+    struct {
+        uint16_t row;
+        uint16_t flags;
+        uint16_t slot;
+        uint16_t binding;
+    };
+};
+
+struct bpf_sample {
+    uint32_t image, thread;
+    struct event event;
+};
+
+/*
+ * The thread is held at a change of libraries by a signal that the supervisor swallows. Should
+ * memtrace die first, SIGURG is ignored, and so is the second by the handler that libc has for it.
+ */
+#define HOLD_SIGNAL 23
+#define SECOND_HOLD_SIGNAL 33

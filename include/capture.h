@@ -1,0 +1,238 @@
+/*
+ * Turns the entries and returns of probed calls into events, alike in every engine. Freestanding.
+ *
+ * A release is stamped before the real call and an allocation after it, so reuse of an address by
+ * another thread sorts right. A call that releases but may fail is sent at both ends.
+ *
+ * The including file defines `struct host` and the host_ functions declared below.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "event.h"
+#include "unwind/walk.h"
+
+#define CAPTURE_INLINE static inline __attribute__((always_inline))
+#define ANONYMOUS_MAPPING 0x20 /* MAP_ANONYMOUS */
+
+struct open_call {
+    struct frame_registers caller;
+    uint64_t entry_time;
+    uint64_t values[VALUE_COUNT];
+    uint16_t row;
+    uint8_t flags; /* enum event_flag */
+    uint8_t layer;
+};
+
+/* A call nested in another of its layer is part of that one, so each layer has one call open. */
+struct capture_thread {
+    int64_t bytes_to_sample; /* 0 before the first block */
+    uint32_t open_count;
+    uint32_t open_layers;
+    struct open_call open[LAYER_COUNT];
+};
+
+struct host;
+
+CAPTURE_INLINE const struct capture_settings *host_settings(struct host *host);
+CAPTURE_INLINE struct capture_thread *host_thread(struct host *host);
+CAPTURE_INLINE const struct probe_row *host_row(struct host *host, uint32_t index);
+CAPTURE_INLINE uint64_t host_now(struct host *host);
+CAPTURE_INLINE uint32_t host_random(struct host *host);
+CAPTURE_INLINE uint64_t host_argument(struct host *host, uint32_t number);
+/* 4 or 8 bytes of the program's memory, or 0. */
+CAPTURE_INLINE uint64_t host_read(struct host *host, uint64_t address, uint32_t width);
+CAPTURE_INLINE uint32_t *host_filter_cell(struct host *host, uint64_t address);
+CAPTURE_INLINE uint64_t host_shared_object(struct host *host, int fd);
+/* At an entry: whether an earlier call is still running beneath this one. */
+CAPTURE_INLINE bool host_is_running(struct host *host, const struct open_call *call);
+/* At an entry: the registers that the caller will have when this call returns. */
+CAPTURE_INLINE void host_caller(struct host *host, struct frame_registers *caller);
+/* Adds the stack from `caller`, unless that is NULL. */
+CAPTURE_INLINE void host_send(struct host *host, const struct event_header *header,
+                              const uint64_t *values, const struct frame_registers *caller);
+
+CAPTURE_INLINE bool is_filtered(struct host *host, const struct probe_row *row)
+{
+    return row->layer == LAYER_HEAP && host_settings(host)->threshold;
+}
+
+CAPTURE_INLINE bool may_be_recorded(struct host *host, const struct probe_row *row,
+                                    uint64_t address)
+{
+    if (!address || !is_filtered(host, row))
+        return address;
+    const volatile uint32_t *cell = host_filter_cell(host, address);
+    return cell && *cell;
+}
+
+/* Points fall on the thread's stream of small bytes, at random gaps that average the interval. */
+CAPTURE_INLINE bool take_sample(struct host *host, uint64_t size)
+{
+    const struct capture_settings *settings = host_settings(host);
+    struct capture_thread *thread = host_thread(host);
+    uint64_t interval = settings->sample_interval;
+    if (!interval)
+        return false;
+    if (sample_is_certain(settings, size))
+        return true;
+    if (!thread->bytes_to_sample)
+        thread->bytes_to_sample = (int64_t)(1 + host_random(host) % interval);
+    thread->bytes_to_sample -= (int64_t)size;
+    if (thread->bytes_to_sample > 0)
+        return false;
+    thread->bytes_to_sample += (int64_t)(interval / 2 + host_random(host) % (interval + 1));
+    return true;
+}
+
+CAPTURE_INLINE uint8_t judge_size(struct host *host, const struct probe_row *row, uint64_t size)
+{
+    if (row->layer != LAYER_HEAP || size >= host_settings(host)->threshold)
+        return EVENT_WANTED;
+    return take_sample(host, size) ? EVENT_WANTED | EVENT_SAMPLED : 0;
+}
+
+CAPTURE_INLINE uint64_t saturating_product(uint64_t size, uint64_t count)
+{
+    /* By halves: BPF has no 128-bit product. */
+    uint64_t small = size < count ? size : count, large = size < count ? count : size;
+    uint64_t high = (large >> 32) * small + ((large & UINT32_MAX) * small >> 32);
+    return (small >> 32) || (high >> 32) ? UINT64_MAX : size * count;
+}
+
+CAPTURE_INLINE uint64_t operand_at_entry(struct host *host, struct operand operand)
+{
+    return operand.source && operand.source != SOURCE_RETURN ? host_argument(host, operand.source)
+                                                             : 0;
+}
+
+CAPTURE_INLINE uint64_t operand_at_return(struct host *host, struct operand operand,
+                                          uint64_t at_entry, uint64_t result)
+{
+    uint64_t value = operand.source == SOURCE_RETURN ? result : at_entry;
+    return operand.width && value ? host_read(host, value + operand.offset, operand.width) : value;
+}
+
+CAPTURE_INLINE void send_call(struct host *host, const struct probe_row *row,
+                              const struct open_call *call, uint64_t time, bool with_stack)
+{
+    struct event_header header = {
+        .time = time,
+        .row = call->row,
+        .value_count = row_is_block(row) ? BLOCK_VALUES : VALUE_COUNT,
+        .flags = call->flags,
+    };
+    host_send(host, &header, call->values, with_stack ? &call->caller : 0);
+}
+
+CAPTURE_INLINE struct open_call *innermost_call(struct capture_thread *thread)
+{
+    uint64_t index = (uint64_t)thread->open_count - 1;
+    return index < LAYER_COUNT ? &thread->open[index] : 0;
+}
+
+CAPTURE_INLINE void close_call(struct capture_thread *thread, const struct open_call *call)
+{
+    thread->open_count--;
+    thread->open_layers &= ~(1U << call->layer);
+}
+
+/* Ends the innermost call if an exception or a longjmp has left it, which is how `new` fails. */
+CAPTURE_INLINE bool capture_drop_abandoned(struct host *host, bool whatever_it_seems)
+{
+    struct open_call *call = innermost_call(host_thread(host));
+    if (!call || (!whatever_it_seems && host_is_running(host, call)))
+        return false;
+    const struct probe_row *row = host_row(host, call->row);
+    call->flags |= EVENT_RETURN | EVENT_FAILED;
+    if (row && ((row->flags & PROBE_THROWS) || (call->flags & EVENT_ANNOUNCED)))
+        send_call(host, row, call, host_now(host), false);
+    close_call(host_thread(host), call);
+    return true;
+}
+
+/* For a release that cannot fail. Nested ones pass too: the collector counts a block once. */
+CAPTURE_INLINE void capture_release(struct host *host, const struct probe_row *row, uint32_t index,
+                                    uint64_t address)
+{
+    if (!may_be_recorded(host, row, address))
+        return;
+    struct event_header header = {.time = host_now(host), .row = index, .value_count = 1};
+    host_send(host, &header, &address, 0);
+}
+
+CAPTURE_INLINE void read_entry_operands(struct host *host, const struct probe_row *row,
+                                        uint64_t *values)
+{
+    for (int i = 0; i < BLOCK_VALUES; i++)
+        values[i] = operand_at_entry(host, row->operands[i]);
+    if (row->operands[OPERAND_COUNT].source)
+        values[VALUE_SIZE] = saturating_product(values[VALUE_SIZE], values[OPERAND_COUNT]);
+    if (row_is_block(row))
+        return;
+    for (int i = BLOCK_VALUES; i < VALUE_COUNT; i++)
+        values[i] = operand_at_entry(host, row->operands[i]);
+    /* Now, because the descriptor is often closed before the collector could look. */
+    bool has_file = row->action == ACTION_MAP && !(values[VALUE_FLAGS] & ANONYMOUS_MAPPING);
+    values[VALUE_OBJECT] = has_file ? host_shared_object(host, (int)values[VALUE_OBJECT]) : 0;
+}
+
+/* For a call whose return is probed. False when it is nested, and so not opened. */
+CAPTURE_INLINE bool capture_enter(struct host *host, const struct probe_row *row, uint32_t index)
+{
+    struct capture_thread *thread = host_thread(host);
+    uint64_t depth = thread->open_count;
+    if (depth >= LAYER_COUNT || (thread->open_layers & (1U << row->layer)))
+        return false;
+
+    struct open_call *call = &thread->open[depth];
+    host_caller(host, &call->caller);
+    read_entry_operands(host, row, call->values);
+    call->row = index;
+    call->layer = row->layer;
+    call->flags = thread->open_layers & (1U << LAYER_HEAP) ? EVENT_IN_HEAP : 0;
+    if (row->action != ACTION_RELEASE && row->action != ACTION_UNMAP)
+        call->flags |= judge_size(host, row, call->values[VALUE_SIZE]);
+    thread->open_count++;
+    thread->open_layers |= 1U << row->layer;
+
+    /* Once it has thrown, its stack is gone. */
+    bool stack_now = (row->flags & PROBE_THROWS) && (call->flags & EVENT_WANTED);
+    if (stack_now || may_be_recorded(host, row, call->values[VALUE_OLD_ADDRESS])) {
+        send_call(host, row, call, host_now(host), stack_now);
+        call->flags |= EVENT_ANNOUNCED;
+    }
+    if (call->flags & EVENT_WANTED)
+        call->entry_time = host_now(host);
+    return true;
+}
+
+CAPTURE_INLINE bool has_failed(const struct probe_row *row, const uint64_t *values, uint64_t result)
+{
+    if (row->status == STATUS_NULL) /* for 0 bytes NULL is an answer, and realloc has released */
+        return !values[VALUE_ADDRESS] && values[VALUE_SIZE];
+    return row->status == STATUS_NONZERO ? (uint32_t)result != 0 : result == UINT64_MAX;
+}
+
+/* At the return of the innermost open call. */
+CAPTURE_INLINE void capture_return(struct host *host, struct open_call *call,
+                                   const struct probe_row *row, uint64_t result)
+{
+    uint64_t *values = call->values;
+    values[VALUE_ADDRESS] =
+        operand_at_return(host, row->operands[VALUE_ADDRESS], values[VALUE_ADDRESS], result);
+    bool wanted = call->flags & EVENT_WANTED, failed = has_failed(row, values, result);
+    if (wanted || failed || (call->flags & EVENT_ANNOUNCED)) {
+        uint64_t now = host_now(host);
+        values[VALUE_DURATION] = wanted ? now - call->entry_time : 0;
+        call->flags |= failed ? EVENT_RETURN | EVENT_FAILED : EVENT_RETURN;
+        if (wanted && !failed && values[VALUE_ADDRESS] && is_filtered(host, row)) {
+            uint32_t *cell = host_filter_cell(host, values[VALUE_ADDRESS]);
+            if (cell)
+                __sync_fetch_and_add(cell, 1);
+        }
+        send_call(host, row, call, now, wanted ? !(row->flags & PROBE_THROWS) : failed);
+    }
+    close_call(host_thread(host), call);
+}

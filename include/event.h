@@ -1,0 +1,74 @@
+/* The one record that every engine sends to the collector. Freestanding. */
+#pragma once
+
+#include <stdint.h>
+
+#include "probe_row.h"
+
+#define MAX_FRAMES 512
+/* Marks a frame that a signal interrupted: its address is no return address. */
+#define FRAME_IS_EXACT (UINT64_C(1) << 63)
+
+enum event_flag {
+    EVENT_RETURN = 1 << 0,   /* otherwise the call is just being entered */
+    EVENT_FAILED = 1 << 1,   /* on return */
+    EVENT_WANTED = 1 << 2,   /* the new block is to be recorded */
+    EVENT_SAMPLED = 1 << 3,  /* ... though it is under the threshold */
+    EVENT_IN_HEAP = 1 << 4,  /* the call was made inside a heap call */
+    EVENT_ANNOUNCED = 1 << 5 /* on return: this call's entry was sent too */
+};
+
+/* The top bits of the flags hold an enum walk_end. */
+#define EVENT_WALK_SHIFT 6
+
+enum walk_end {
+    WALK_NOT_ENDED, /* in an event: it has no stack */
+    WALK_WHOLE,
+    WALK_BROKEN,
+    WALK_TOO_DEEP,
+};
+
+struct event_header {
+    uint64_t time;
+    uint16_t row;
+    uint16_t frame_count;
+    uint16_t kept_frames; /* the stack goes on with this many outer frames of the thread's last */
+    uint8_t value_count;
+    uint8_t flags;
+};
+
+/* Only the used words are sent: the values, then the frames from the innermost outward. */
+struct event {
+    struct event_header header;
+    uint64_t words[VALUE_COUNT + MAX_FRAMES];
+};
+
+struct capture_settings {
+    uint64_t threshold;
+    uint64_t sample_interval; /* 0 for no sampling */
+    uint32_t stack_depth;
+};
+
+/*
+ * Above threshold 0, the engine counts each recorded heap block in a cell and the collector counts
+ * it out again. A release whose cell is 0 is of no recorded block, and is not sent.
+ */
+#define FILTER_CELLS (1U << 18)
+
+static inline uint32_t filter_cell(uint64_t address)
+{
+    /* Neighbouring blocks share cache lines here as they do in the heap. */
+    return ((address >> 6) ^ (address >> 24)) & (FILTER_CELLS - 1);
+}
+
+/* Sample points lie at least half an interval apart, so only a smaller block needs a chance. */
+static inline int sample_is_certain(const struct capture_settings *settings, uint64_t size)
+{
+    return size >= settings->sample_interval / 2;
+}
+
+/* The lowest byte is where the kernel's and stat()'s encodings of a device agree. */
+static inline uint64_t shared_object_id(uint64_t device, uint64_t inode)
+{
+    return inode << 8 | (device & 0xff);
+}

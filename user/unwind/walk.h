@@ -1,0 +1,78 @@
+/*
+ * One step of a stack walk on x86-64, for BPF and for the recorder alike. Freestanding.
+ * The caller finds the rule for walk_rule_address() and supplies the reads.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "event.h"
+#include "unwind/rule.h"
+
+/* Offsets in the ucontext_t of a signal frame. */
+#define UCONTEXT_BP 120
+#define UCONTEXT_SP 160
+#define UCONTEXT_IP 168
+/* Without a rule, an rbp further than this above rsp is not taken for a frame pointer. */
+#define LARGEST_GUESSED_FRAME 0x10000
+
+struct frame_registers {
+    uint64_t ip; /* may carry FRAME_IS_EXACT */
+    uint64_t sp, bp;
+};
+
+typedef bool stack_reader(void *context, uint64_t address, uint64_t *value);
+
+/* A return address can lie past its function's end, so it is the call that is looked up. */
+static inline uint64_t walk_rule_address(uint64_t ip)
+{
+    return ip & FRAME_IS_EXACT ? ip & ~FRAME_IS_EXACT : ip - 1;
+}
+
+static inline __attribute__((always_inline)) enum walk_end
+walk_signal_frame(struct frame_registers *frame, stack_reader *read, void *context)
+{
+    uint64_t at = frame->sp;
+    if (!read(context, at + UCONTEXT_BP, &frame->bp) ||
+        !read(context, at + UCONTEXT_SP, &frame->sp) ||
+        !read(context, at + UCONTEXT_IP, &frame->ip))
+        return WALK_BROKEN;
+    frame->ip |= FRAME_IS_EXACT;
+    return WALK_NOT_ENDED;
+}
+
+/* Moves `frame` to its caller. */
+static inline __attribute__((always_inline)) enum walk_end
+walk_step(struct frame_registers *frame, unwind_rule rule, stack_reader *read, void *context)
+{
+    enum rule_kind kind = rule_kind(rule);
+    uint64_t offset = rule_offset(rule), cfa;
+    uint32_t bp_slot = rule_bp_slot(rule);
+    if (__builtin_expect(kind == RULE_SP, 1)) {
+        cfa = frame->sp + offset;
+    } else if (kind == RULE_BP) {
+        cfa = frame->bp + offset;
+    } else if (kind == RULE_OUTERMOST) {
+        return WALK_WHOLE;
+    } else if (kind == RULE_SIGNAL) {
+        return walk_signal_frame(frame, read, context);
+    } else if (kind == RULE_PLT) {
+        cfa = frame->sp + ((frame->ip & 15) >= offset / 8 ? 16 : 8);
+    } else if (kind == RULE_REALIGNED) {
+        if (!read(context, frame->bp - offset, &cfa) || !read(context, frame->bp, &frame->bp))
+            return WALK_BROKEN;
+        bp_slot = 0;
+    } else if (kind == RULE_MISSING && frame->bp - frame->sp < LARGEST_GUESSED_FRAME) {
+        cfa = frame->bp + 16;
+        bp_slot = 16;
+    } else {
+        return WALK_BROKEN;
+    }
+
+    if (cfa <= frame->sp || !read(context, cfa - 8, &frame->ip) ||
+        (bp_slot && !read(context, cfa - bp_slot, &frame->bp)))
+        return WALK_BROKEN;
+    frame->sp = cfa;
+    /* No code lies in the first page, or above the 47 bits of user space. */
+    return frame->ip - 4096 < (UINT64_C(1) << 47) - 4096 ? WALK_NOT_ENDED : WALK_BROKEN;
+}

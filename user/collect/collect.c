@@ -1,0 +1,269 @@
+#include "collect/collect.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/resource.h>
+
+#include "base/log.h"
+#include "base/units.h"
+#include "collect/observer.h"
+#include "collect/session_info.h"
+#include "collect/signals.h"
+
+#define TICK (100 * NS_PER_MS)
+/* A thread that is in the kernel for longer is let go while the session is being closed. */
+#define LONGEST_LEAVE NS_PER_SECOND
+
+struct collection {
+    const struct collect_options *options;
+    struct engine_context context;
+    struct launch launch;
+    pid_t pid;
+    struct signals signals;
+    struct engine *engine;
+    struct session_writer *writer;
+    struct tracer *tracer;
+    /* One of these follows the processes. */
+    struct supervisor *supervisor;
+    struct observer *observer;
+    struct program_state *program; /* NULL after -p */
+    uint64_t started_at, next_tick;
+    bool has_told_of_survivors;
+};
+
+static bool find_process(pid_t given, pid_t *pid, GError **error)
+{
+    *pid = (pid_t)procfs_status_field(given, "Tgid", 10);
+    if (!*pid)
+        return failure(error, "there is no process %d; 'ps -e' lists the PIDs", given);
+    pid_t tid = procfs_live_thread(*pid);
+    if (!tid)
+        return failure(error, "process %d has already exited", given);
+    if (!procfs_status_field(tid, "VmSize", 10))
+        return failure(error, "%d is a kernel thread, with no memory of its own to trace", given);
+    return *pid != getpid() || failure(error, "process %d is memtrace itself", given);
+}
+
+/* The other end of a pipe must see it close when the program closes it. */
+static void let_go_of_streams(const struct collect_options *options)
+{
+    OWNED_FD null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    dup2(null, STDIN_FILENO);
+    if (!options->keeps_stdout)
+        dup2(null, STDOUT_FILENO);
+}
+
+/* Each probe and each library takes a descriptor. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static bool prepare(struct collection *collection, GError **error)
+{
+    const struct collect_options *options = collection->options;
+    let_go_of_streams(options);
+    raise_descriptor_limit();
+    if (!signals_open(&collection->signals, options->program, error) ||
+        !(collection->engine = engine_open(&collection->context, error)))
+        return false;
+
+    g_autofree char *name = options->program ? g_path_get_basename(options->program[0])
+                                             : procfs_read(collection->pid, "comm", NULL);
+    collection->writer = session_writer_create(options->output, name ? g_strchomp(name) : "process",
+                                               options->max_session_size, error);
+    return collection->writer;
+}
+
+static bool begin(struct collection *collection, GError **error)
+{
+    const struct collect_options *options = collection->options;
+    struct engine_context *context = &collection->context;
+    context->recording = recording_start(collection->writer, context->table, &options->capture);
+    context->notes = notes_new(context->recording);
+    collection->tracer = tracer_new(collection->engine, context);
+    session_info_record(context, collection->engine, collection->pid);
+    collection->engine->class->start(collection->engine);
+
+    const char *engine = collection->engine->class->name;
+    if (options->program) {
+        collection->supervisor = supervisor_new(collection->tracer, context);
+        collection->program = supervisor_program(collection->supervisor);
+        log_info("launching %s with the %s engine", options->program[0], engine);
+        return supervisor_launch(collection->supervisor, &collection->launch, error);
+    }
+    collection->observer = observer_new(collection->tracer, context);
+    if (!observer_attach(collection->observer, collection->pid, error))
+        return false;
+    log_info("recording process %d with the %s engine; Ctrl-C stops%s", collection->pid, engine,
+             options->duration ? " sooner" : "");
+    return true;
+}
+
+/* Serves what has happened, waiting for it until `deadline` at the latest. */
+static void serve(struct collection *collection, uint64_t deadline)
+{
+    struct recording *recording = collection->context.recording;
+    struct pollfd waits[] = {{collection->signals.fd, POLLIN, 0},
+                             {recording ? recording_alert_fd(recording) : -1, POLLIN, 0}};
+    uint64_t now = monotonic_ns();
+    poll(waits, G_N_ELEMENTS(waits), deadline > now ? (int)((deadline - now) / NS_PER_MS + 1) : 0);
+
+    signals_handle(&collection->signals, collection->program, collection->pid);
+    /* A SIGCHLD that was read must not be forgotten while threads still wait. */
+    if (collection->supervisor && supervisor_serve(collection->supervisor))
+        kill(getpid(), SIGCHLD);
+}
+
+static void take_notices(struct collection *collection)
+{
+    unsigned notices = recording_take_notices(collection->context.recording);
+    const GPtrArray *images = tracer_images(collection->tracer);
+    if (collection->observer)
+        observer_poll(collection->observer, notices);
+    else if (notices & 1U << ACTION_LOADER) /* from a thread that could not be held */
+        for (guint i = 0; i < images->len; i++)
+            tracer_rescan(collection->tracer, images->pdata[i], false);
+}
+
+static void tick(struct collection *collection)
+{
+    const GPtrArray *images = tracer_images(collection->tracer);
+    for (guint i = 0; i < images->len; i++)
+        tracer_sample_memory(collection->tracer, images->pdata[i], false);
+    collection->next_tick = monotonic_ns() + TICK;
+
+    /* A launched program has the terminal to itself. */
+    if (!collection->program) {
+        log_progress("%" PRIu64 " s recorded",
+                     (monotonic_ns() - collection->started_at) / NS_PER_SECOND);
+    } else if (collection->program->has_ended && images->len &&
+               !collection->has_told_of_survivors) {
+        log_info("%s has ended, but processes that it started run on; Ctrl-C stops recording them",
+                 collection->options->program[0]);
+        collection->has_told_of_survivors = true;
+    }
+}
+
+static bool can_go_on(struct collection *collection)
+{
+    struct recording_status status = recording_status(collection->context.recording);
+    if (status.has_failed)
+        log_warning("the session cannot be written, so recording stops; the program runs on");
+    else if (status.is_full)
+        notes_add(collection->context.notes, NOTE_GAP, 0,
+                  "Recording stopped early, at the --max-session-size of %s.",
+                  SIZE_TEXT(collection->options->max_session_size));
+    bool followed = collection->supervisor ? supervisor_thread_count(collection->supervisor)
+                                           : tracer_images(collection->tracer)->len;
+    return followed && !status.has_failed && !status.is_full && !collection->signals.stop_asked;
+}
+
+static void record(struct collection *collection)
+{
+    uint64_t duration = collection->options->duration;
+    collection->started_at = monotonic_ns();
+    collection->next_tick = collection->started_at + TICK;
+    uint64_t end = duration ? collection->started_at + duration : UINT64_MAX;
+    while (can_go_on(collection) && monotonic_ns() < end) {
+        serve(collection, MIN(collection->next_tick, end));
+        take_notices(collection);
+        if (monotonic_ns() >= collection->next_tick)
+            tick(collection);
+    }
+    log_progress_end();
+    tracer_note_unmatched_probes(collection->tracer);
+    if (collection->program && collection->program->has_ended)
+        recording_info(collection->context.recording, INFO_TARGET_STATUS, "%d",
+                       collection->program->status);
+}
+
+static bool finish(struct collection *collection, GError **error)
+{
+    if (collection->supervisor) {
+        supervisor_leave(collection->supervisor);
+        uint64_t deadline = monotonic_ns() + LONGEST_LEAVE;
+        while (supervisor_thread_count(collection->supervisor) && monotonic_ns() < deadline)
+            serve(collection, deadline);
+    }
+    tracer_leave_all(collection->tracer);
+
+    struct recording_status status;
+    bool written =
+        recording_finish(g_steal_pointer(&collection->context.recording), &status, error);
+    if (status.lost_events)
+        log_warning("%" PRIu64 " events were lost, so the session is incomplete; raise "
+                    "--buffer-size or --memory-threshold",
+                    status.lost_events);
+    collection->engine->class->free(g_steal_pointer(&collection->engine));
+    return written;
+}
+
+static void await_program(struct collection *collection)
+{
+    if (!collection->program->has_ended)
+        log_info("recording has stopped; waiting for %s", collection->options->program[0]);
+    while (!collection->program->has_ended)
+        serve(collection, monotonic_ns() + TICK);
+}
+
+static void clear_collection(struct collection *collection)
+{
+    g_clear_pointer(&collection->supervisor, supervisor_free);
+    g_clear_pointer(&collection->observer, observer_free);
+    if (collection->engine)
+        collection->engine->class->free(collection->engine);
+    g_clear_pointer(&collection->tracer, tracer_free);
+    g_clear_pointer(&collection->context.notes, notes_free);
+    g_clear_pointer(&collection->writer, session_writer_free);
+    signals_close(&collection->signals);
+    close_fd(&collection->launch.channel);
+}
+
+static bool run(struct collection *collection, struct collect_result *result, GError **error)
+{
+    if (!prepare(collection, error)) {
+        if (collection->options->program)
+            launch_cancel(&collection->launch);
+        return false;
+    }
+    if (!begin(collection, error)) {
+        result->exec_errno = collection->program ? (*error)->code : 0;
+        recording_finish(collection->context.recording, &(struct recording_status){0}, NULL);
+        session_writer_discard(collection->writer);
+        return false;
+    }
+    record(collection);
+    result->session = g_strdup(session_writer_path(collection->writer));
+    bool written = finish(collection, error);
+    if (collection->program) {
+        await_program(collection);
+        result->status = collection->program->status;
+    }
+    return written;
+}
+
+bool collect_run(const struct collect_options *options, struct collect_result *result,
+                 GError **error)
+{
+    *result = (struct collect_result){0};
+    OWNED(probe_table) *table = probe_table_new(options, error);
+    struct collection collection = {
+        .options = options,
+        .context = {.options = options, .table = table},
+        .launch.channel = -1,
+        .signals.fd = -1,
+    };
+    if (!table || !(options->program ? launch_prepare(options, &collection.launch, error)
+                                     : find_process(options->pid, &collection.pid, error)))
+        return false;
+    if (options->program)
+        collection.pid = collection.launch.pid;
+    bool done = run(&collection, result, error);
+    clear_collection(&collection);
+    return done;
+}

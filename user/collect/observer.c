@@ -1,0 +1,147 @@
+#include "collect/observer.h"
+
+#include <linux/kcmp.h>
+#include <sys/syscall.h>
+
+#include "base/units.h"
+
+#define CHILD_SCAN_PERIOD NS_PER_SECOND
+/* The notice comes before the child does, so for this long every poll looks for it. */
+#define SPAWN_WATCH (300 * NS_PER_MS)
+
+struct observer {
+    struct tracer *tracer;
+    const struct engine_context *context;
+    GHashTable *start_times; /* by pid, of each process met: pids are used again */
+    uint64_t next_child_scan, spawned_at;
+};
+
+struct observer *observer_new(struct tracer *tracer, const struct engine_context *context)
+{
+    struct observer *observer = g_new(struct observer, 1);
+    *observer = (struct observer){tracer, context, g_hash_table_new(NULL, NULL), 0, 0};
+    return observer;
+}
+
+void observer_free(struct observer *observer)
+{
+    g_hash_table_unref(observer->start_times);
+    g_free(observer);
+}
+
+/* Remembers a live process; returns whether it was met before. */
+static bool meet(struct observer *observer, pid_t pid)
+{
+    struct process_stat stat = {0};
+    procfs_stat(pid, &stat);
+    void *key = GINT_TO_POINTER(pid), *start_time = GSIZE_TO_POINTER(stat.start_time + 1);
+    bool known = g_hash_table_lookup(observer->start_times, key) == start_time;
+    g_hash_table_insert(observer->start_times, key, start_time);
+    return known;
+}
+
+static void note_late_child(struct observer *observer)
+{
+    notes_add(observer->context->notes, NOTE_GAP, 0,
+              "A child process was started after the attach. This engine cannot hold one, so its "
+              "first events are missing, and all of them if it was short-lived.");
+}
+
+static void add_late(struct observer *observer, const struct image_birth *birth)
+{
+    struct image *image = tracer_add_descendant(observer->tracer, birth);
+    /* It may have been loading libraries all the while. */
+    if (image)
+        tracer_rescan(observer->tracer, image, true);
+}
+
+static void add_children(struct observer *observer, enum image_origin origin)
+{
+    /* The list grows meanwhile, which reaches the grandchildren. */
+    const GPtrArray *images = tracer_images(observer->tracer);
+    for (guint i = 0; observer->context->options->inherit && i < images->len; i++) {
+        const struct image *parent = images->pdata[i];
+        g_autoptr(GArray) children = procfs_children(parent->pid);
+        for (guint j = 0; j < children->len; j++) {
+            pid_t pid = g_array_index(children, pid_t, j), anchor = procfs_live_thread(pid);
+            bool shares_memory = syscall(SYS_kcmp, anchor, parent->anchor, KCMP_VM, 0, 0) == 0;
+            if (!anchor || pid == getpid() || shares_memory || meet(observer, pid))
+                continue;
+            if (origin == IMAGE_FORKED)
+                note_late_child(observer);
+            add_late(observer, &(struct image_birth){pid, anchor, origin, parent->id});
+        }
+    }
+    observer->next_child_scan = monotonic_ns() + CHILD_SCAN_PERIOD;
+}
+
+bool observer_attach(struct observer *observer, pid_t pid, GError **error)
+{
+    meet(observer, pid);
+    struct image_birth birth = {pid, procfs_live_thread(pid), IMAGE_ATTACHED, 0};
+    struct image *image = tracer_add_image(observer->tracer, &birth, error);
+    if (!image)
+        return false;
+    tracer_rescan(observer->tracer, image, true);
+    add_children(observer, IMAGE_ATTACHED);
+    return true;
+}
+
+static void follow_end(struct observer *observer, struct image *image)
+{
+    struct image_birth birth = {image->pid, procfs_live_thread(image->pid), IMAGE_EXECUTED,
+                                image->id};
+    /* One that is exiting has a live thread for a moment, but no memory. */
+    g_autoptr(GArray) regions = birth.anchor ? procfs_regions(birth.anchor) : NULL;
+    bool executed = regions && meet(observer, image->pid);
+    if (executed)
+        notes_add(observer->context->notes, NOTE_GAP, image->id,
+                  "%s called exec after the attach. This engine cannot hold it there, so the new "
+                  "program's first events are missing.",
+                  image->name);
+    else
+        g_hash_table_remove(observer->start_times, GINT_TO_POINTER(image->pid));
+    tracer_end_image(observer->tracer, image, executed ? IMAGE_REPLACED : IMAGE_GONE, 0);
+    if (executed)
+        add_late(observer, &birth);
+}
+
+static void follow_anchor(struct observer *observer, struct image *image)
+{
+    struct process_stat stat;
+    if (procfs_stat(image->anchor, &stat) && stat.state != 'Z')
+        return;
+    pid_t anchor = procfs_live_thread(image->pid);
+    if (!anchor)
+        return;
+    tracer_move_anchor(observer->tracer, image, anchor);
+    tracer_rescan(observer->tracer, image, false);
+    if (image_exists(image))
+        notes_add(observer->context->notes, NOTE_GAP, image->id,
+                  "The thread of %s that the probes were bound to has exited, and events may be "
+                  "missing from before they were bound to another.",
+                  image->name);
+}
+
+void observer_poll(struct observer *observer, unsigned notices)
+{
+    const GPtrArray *images = tracer_images(observer->tracer);
+    for (guint i = images->len; i-- > 0;) {
+        struct image *image = images->pdata[i];
+        if (!image_exists(image)) {
+            follow_end(observer, image);
+            continue;
+        }
+        follow_anchor(observer, image);
+        if (notices & 1U << ACTION_LOADER)
+            tracer_rescan(observer->tracer, image, false);
+    }
+
+    uint64_t now = monotonic_ns();
+    if ((notices & 1U << ACTION_SPAWN) && observer->context->options->inherit) {
+        note_late_child(observer);
+        observer->spawned_at = now;
+    }
+    if (now >= observer->next_child_scan || now - observer->spawned_at < SPAWN_WATCH)
+        add_children(observer, IMAGE_FORKED);
+}

@@ -1,0 +1,87 @@
+#include "collect/probes/sites.h"
+
+#include <string.h>
+
+#include "binary/probe_points.h"
+
+struct search {
+    struct elf_file *file;
+    const struct probe_table *table;
+    bool skip_forwarders;
+    GArray *sites;
+};
+
+static bool is_library(const struct elf_file *file, const char *name)
+{
+    g_autofree char *base = g_path_get_basename(elf_file_path(file));
+    return g_str_has_prefix(base, name) || g_str_has_prefix(elf_file_soname(file), name);
+}
+
+static const struct probe *find_probe(const struct search *search, const char *symbol)
+{
+    const GPtrArray *probes = g_hash_table_lookup(search->table->by_symbol, symbol);
+    for (guint i = 0; probes && i < probes->len; i++) {
+        const struct probe *probe = probes->pdata[i];
+        if (!probe->library || is_library(search->file, probe->library))
+            return probe;
+    }
+    return NULL;
+}
+
+/* Whether probing `to` says all that probing `from`, which only jumps there, would. */
+static bool covers(const struct probe_row *to, const struct probe_row *from)
+{
+    return to->action == from->action && to->layer == from->layer &&
+           !memcmp(to->operands, from->operands, sizeof to->operands);
+}
+
+static void add_site(struct search *search, struct site site)
+{
+    for (guint i = 0; i < search->sites->len; i++) {
+        struct site *known = &g_array_index(search->sites, struct site, i);
+        if (known->address == site.address) {
+            if (site.row < known->row)
+                *known = site;
+            return;
+        }
+    }
+    g_array_append_val(search->sites, site);
+}
+
+static void consider(const struct elf_function *function, void *context)
+{
+    struct search *search = context;
+    const struct probe *probe = find_probe(search, function->name);
+    if (!probe || (search->skip_forwarders && (probe->traits & TRAIT_FORWARDS)))
+        return;
+    struct site site = {function->address, function->size, function->name,
+                        probe - search->table->probes};
+
+    /* What a user's function jumps to is likely to have other callers, which are not meant. */
+    struct thunk thunk;
+    if (row_has_layer(&probe->row) && !(probe->traits & TRAIT_FROM_USER) &&
+        function_is_thunk(search->file, site.address, &thunk)) {
+        const struct probe *target = thunk.import ? find_probe(search, thunk.import) : NULL;
+        if (target && covers(&target->row, &probe->row))
+            return;
+        if (!thunk.import) {
+            site.address = thunk.target;
+            site.size = 0;
+        }
+    }
+    add_site(search, site);
+}
+
+GArray *sites_find(struct elf_file *file, const struct probe_table *table, uint64_t threshold)
+{
+    struct search search = {
+        .file = file,
+        .table = table,
+        /* new(0) asks malloc for 1 byte, which a higher threshold leaves out either way. */
+        .skip_forwarders =
+            threshold > 1 && (is_library(file, "libstdc++.so") || is_library(file, "libc++")),
+        .sites = g_array_new(FALSE, FALSE, sizeof(struct site)),
+    };
+    elf_file_each_function(file, consider, &search);
+    return search.sites;
+}

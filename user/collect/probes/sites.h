@@ -1,0 +1,15 @@
+/* The functions of a file that the probe table names. */
+#pragma once
+
+#include "binary/elf_file.h"
+#include "collect/probes/table.h"
+
+struct site {
+    uint64_t address, size; /* of the function; the size may be 0 */
+    const char *symbol;
+    uint16_t row;
+};
+
+/* struct site, one for each address. Functions that only jump to another probed one are left out.
+ */
+GArray *sites_find(struct elf_file *file, const struct probe_table *table, uint64_t threshold);

@@ -1,0 +1,95 @@
+#include "collect/probes/table.h"
+
+#include "collect/probes/spec.h"
+#include "session/layers.h"
+
+#define MAX_USER_PROBES 256
+
+static const struct probe_list *const BUILT_IN[] = {&HEAP_PROBES, &MAPPING_PROBES, &CONTROL_PROBES};
+/* glibc, jemalloc, jemalloc in Rust programs, tcmalloc and mimalloc. */
+static const char *const ALLOCATOR_PREFIXES[] = {"__libc_", "je_", "_rjem_", "tc_", "mi_"};
+
+static void add_name(struct probe_table *table, const char *symbol, struct probe *probe)
+{
+    GPtrArray *probes = g_hash_table_lookup(table->by_symbol, symbol);
+    if (!probes) {
+        probes = g_ptr_array_new();
+        g_hash_table_insert(table->by_symbol, g_strdup(symbol), probes);
+    }
+    g_ptr_array_add(probes, probe);
+}
+
+static void add(struct probe_table *table, const struct probe *original)
+{
+    g_assert(table->count < MAX_PROBE_ROWS);
+    struct probe *probe = &table->probes[table->count++];
+    *probe = *original;
+    add_name(table, probe->symbol, probe);
+    if (!(probe->traits & TRAIT_PREFIXED))
+        return;
+    for (size_t i = 0; i < G_N_ELEMENTS(ALLOCATOR_PREFIXES); i++) {
+        g_autofree char *name = g_strconcat(ALLOCATOR_PREFIXES[i], probe->symbol, NULL);
+        add_name(table, name, probe);
+    }
+}
+
+static bool add_spec(struct probe_table *table, const char *spec, unsigned layers, GError **error)
+{
+    struct probe probe;
+    if (table->count == MAX_USER_PROBES)
+        return failure(error, "at most %d probes can be given", MAX_USER_PROBES);
+    if (!probe_spec_parse(spec, table->strings, &probe, error))
+        return false;
+    if (probe.row.layer != LAYER_UNSAID && !(layers & 1U << probe.row.layer))
+        return failure(error, "its layer, %s, is not among --layers", layer_name(probe.row.layer));
+    add(table, &probe);
+    return true;
+}
+
+/* `free:...` need not repeat the layer, when all of the user's allocators have the same one. */
+static void share_layer_with_releases(struct probe_table *table)
+{
+    unsigned layers = 0;
+    for (unsigned i = 0; i < table->count; i++)
+        if (table->probes[i].row.action == ACTION_ALLOCATE)
+            layers |= 1U << table->probes[i].row.layer;
+    for (unsigned i = 0; i < table->count; i++) {
+        struct probe_row *row = &table->probes[i].row;
+        if (row->layer == LAYER_UNSAID)
+            row->layer = __builtin_popcount(layers) == 1 ? __builtin_ctz(layers) : LAYER_HEAP;
+    }
+}
+
+struct probe_table *probe_table_new(const struct collect_options *options, GError **error)
+{
+    OWNED(probe_table) *table = g_new(struct probe_table, 1);
+    *table = (struct probe_table){
+        .probes = g_new0(struct probe, MAX_PROBE_ROWS),
+        .by_symbol = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+                                           (GDestroyNotify)g_ptr_array_unref),
+        .strings = g_string_chunk_new(256),
+    };
+    for (char **spec = options->probes; spec && *spec; spec++) {
+        if (!add_spec(table, *spec, options->layers, error)) {
+            g_prefix_error(error, "--probe '%s': ", *spec);
+            return NULL;
+        }
+    }
+    share_layer_with_releases(table);
+    for (size_t list = 0; list < G_N_ELEMENTS(BUILT_IN); list++) {
+        for (size_t i = 0; i < BUILT_IN[list]->count; i++) {
+            const struct probe *probe = &BUILT_IN[list]->probes[i];
+            if (!row_has_layer(&probe->row) || (options->layers & 1U << probe->row.layer))
+                add(table, probe);
+        }
+    }
+    return g_steal_pointer(&table);
+}
+
+void probe_table_free(struct probe_table *table)
+{
+    g_free(table->probes);
+    g_hash_table_unref(table->by_symbol);
+    g_string_chunk_free(table->strings);
+    g_free(table);
+}

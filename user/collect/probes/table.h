@@ -1,0 +1,18 @@
+/* The probes of one run, which every engine reads. It does not change once it is made. */
+#pragma once
+
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "collect/options.h"
+#include "collect/probes/probe.h"
+
+struct probe_table {
+    struct probe *probes; /* an event's row is an index; an earlier row outranks a later one */
+    unsigned count;
+    GHashTable *by_symbol; /* to a GPtrArray of struct probe */
+    GStringChunk *strings;
+};
+
+struct probe_table *probe_table_new(const struct collect_options *options, GError **error);
+void probe_table_free(struct probe_table *table);
+DEFINE_OWNED(probe_table, probe_table_free)

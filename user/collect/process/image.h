@@ -1,0 +1,38 @@
+/* One traced address space, as the controlling thread knows it. */
+#pragma once
+
+#include "collect/process/memory_gauge.h"
+#include "collect/process/module.h"
+
+struct image {
+    uint32_t id;
+    pid_t pid;
+    pid_t anchor; /* a live thread, through which the process is reached */
+    char *name;
+    int memory_fd;
+    GArray *code; /* struct code_range, in rising order */
+    bool has_allocator;
+    struct memory_gauge gauge;
+    void *engine_state;
+};
+
+/* Fails for a process that is gone, out of reach or not x86-64; the last has code ENOEXEC. */
+struct image *image_open(pid_t pid, pid_t anchor, GError **error);
+void image_free(struct image *image);
+
+bool image_read(const struct image *image, uint64_t address, void *bytes, size_t size);
+bool image_has_loader(const struct image *image);
+/* False after an exec or the last thread's exit. */
+bool image_exists(const struct image *image);
+
+/*
+ * Brings `code` up to date with `regions`, and returns whether it changed. For each new file that
+ * cannot be read, `problems` gains a message.
+ */
+bool image_update_code(struct image *image, const GArray *regions, struct module_cache *modules,
+                       GPtrArray *problems);
+/* Whether these bytes of a range are in memory what they are in the file, uprobes aside. */
+bool image_code_is_intact(const struct image *image, const struct code_range *range,
+                          uint64_t address, size_t size);
+/* Whether an ELF address lies in the range. */
+bool code_range_holds(const struct code_range *range, uint64_t address);

@@ -1,0 +1,226 @@
+#include "collect/process/procfs.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+
+#include "base/cleanup.h"
+
+/* Counted from the state, which follows the name in /proc/PID/stat. */
+enum {
+    STAT_STATE,
+    STAT_PARENT,
+    STAT_START_TIME = 19,
+    STAT_START_STACK = 25,
+    STAT_START_BRK = 44
+};
+
+char *procfs_read(pid_t tid, const char *name, size_t *length)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", tid, name);
+    char *text = NULL;
+    return g_file_get_contents(path, &text, length, NULL) ? text : NULL;
+}
+
+char *procfs_link(pid_t tid, const char *name)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", tid, name);
+    return g_file_read_link(path, NULL);
+}
+
+int procfs_open(pid_t tid, const char *name, int flags)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", tid, name);
+    return open(path, flags | O_CLOEXEC);
+}
+
+bool procfs_stat(pid_t tid, struct process_stat *stat)
+{
+    g_autofree char *text = procfs_read(tid, "stat", NULL);
+    const char *name_end = text ? g_strrstr(text, ") ") : NULL;
+    if (!name_end)
+        return false;
+    g_auto(GStrv) fields = g_strsplit(name_end + 2, " ", -1);
+    if (g_strv_length(fields) <= STAT_START_BRK)
+        return false;
+    *stat = (struct process_stat){
+        .state = fields[STAT_STATE][0],
+        .parent = (pid_t)strtol(fields[STAT_PARENT], NULL, 10),
+        .start_time = strtoull(fields[STAT_START_TIME], NULL, 10),
+        .start_stack = strtoull(fields[STAT_START_STACK], NULL, 10),
+        .start_brk = strtoull(fields[STAT_START_BRK], NULL, 10),
+    };
+    return true;
+}
+
+static void clear_region(void *region)
+{
+    g_free(((struct region *)region)->path);
+}
+
+/* START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH */
+static struct region parse_region(char *line)
+{
+    struct region region;
+    region.start = strtoull(line, &line, 16);
+    region.end = strtoull(line + 1, &line, 16);
+    region.executable = line[3] == 'x';
+    region.accessible = !g_str_has_prefix(line, " ---");
+    region.shared = line[4] == 's';
+    region.offset = strtoull(line + 5, &line, 16);
+    unsigned major = strtoul(line, &line, 16), minor = strtoul(line + 1, &line, 16);
+    region.device = makedev(major, minor);
+    region.inode = strtoull(line, &line, 10);
+    region.path = g_strdup(line + strspn(line, " "));
+    return region;
+}
+
+GArray *procfs_regions(pid_t tid)
+{
+    g_autofree char *text = procfs_read(tid, "maps", NULL);
+    if (!text || !*text)
+        return NULL;
+    GArray *regions = g_array_new(FALSE, FALSE, sizeof(struct region));
+    g_array_set_clear_func(regions, clear_region);
+    char *rest = text;
+    for (char *line; (line = strsep(&rest, "\n")) && *line;) {
+        struct region region = parse_region(line);
+        g_array_append_val(regions, region);
+    }
+    return regions;
+}
+
+static int locate_under_root(pid_t tid, const char *path)
+{
+    OWNED_FD root = procfs_open(tid, "root", O_PATH);
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    /* The kernel wrote this path with no links in it, and the inode is checked afterwards. */
+    if (fd < 0 && (errno == ENOSYS || errno == EPERM))
+        fd = openat(root, path + 1, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    return fd;
+}
+
+static int locate_region(pid_t tid, const struct region *region)
+{
+    g_autofree char *entry =
+        g_strdup_printf("map_files/%" PRIx64 "-%" PRIx64, region->start, region->end);
+    int fd = procfs_open(tid, entry, O_PATH);
+    if (fd >= 0)
+        return fd;
+    g_autofree char *program = procfs_link(tid, "exe");
+    if (!g_strcmp0(program, region->path))
+        return procfs_open(tid, "exe", O_PATH);
+
+    OWNED_FD found = locate_under_root(tid, region->path);
+    struct stat status;
+    if (found < 0 || fstat(found, &status) != 0)
+        return -1;
+    /* Overlay file systems show another device in maps, and then the inodes do not compare. */
+    errno = ESTALE;
+    return status.st_dev != region->device || status.st_ino == region->inode ? g_steal_fd(&found)
+                                                                             : -1;
+}
+
+int procfs_open_region(pid_t tid, const struct region *region)
+{
+    /* Located first, since merely opening a device or a FIFO can act or block. */
+    OWNED_FD located = locate_region(tid, region);
+    struct stat status;
+    if (located < 0 || fstat(located, &status) != 0)
+        return -1;
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", located);
+    errno = ENODEV;
+    return S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+}
+
+uint64_t procfs_field(const char *text, const char *key, unsigned base)
+{
+    g_autofree char *label = g_strdup_printf("\n%s:", key);
+    const char *found = text ? strstr(text, label) : NULL;
+    return found ? g_ascii_strtoull(found + strlen(label), NULL, base) : 0;
+}
+
+uint64_t procfs_status_field(pid_t tid, const char *key, unsigned base)
+{
+    g_autofree char *status = procfs_read(tid, "status", NULL);
+    return procfs_field(status, key, base);
+}
+
+static GArray *numbered_entries(const char *path)
+{
+    GArray *numbers = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
+    for (const char *name; directory && (name = g_dir_read_name(directory));) {
+        pid_t number = (pid_t)strtol(name, NULL, 10);
+        if (number > 0)
+            g_array_append_val(numbers, number);
+    }
+    return numbers;
+}
+
+GArray *procfs_threads(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    return numbered_entries(path);
+}
+
+static void add_listed_children(pid_t pid, GArray *children)
+{
+    g_autoptr(GArray) threads = procfs_threads(pid);
+    for (guint i = 0; i < threads->len; i++) {
+        g_autofree char *name =
+            g_strdup_printf("task/%d/children", g_array_index(threads, pid_t, i));
+        g_autofree char *text = procfs_read(pid, name, NULL);
+        pid_t child;
+        for (char *at = text; at && (child = (pid_t)strtol(at, &at, 10));)
+            g_array_append_val(children, child);
+    }
+}
+
+GArray *procfs_children(pid_t pid)
+{
+    GArray *children = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    if (access("/proc/thread-self/children", R_OK) == 0) {
+        add_listed_children(pid, children);
+        return children;
+    }
+    /* A kernel built without CONFIG_PROC_CHILDREN. */
+    g_autoptr(GArray) everyone = numbered_entries("/proc");
+    for (guint i = 0; i < everyone->len; i++) {
+        struct process_stat stat;
+        pid_t other = g_array_index(everyone, pid_t, i);
+        if (procfs_stat(other, &stat) && stat.parent == pid)
+            g_array_append_val(children, other);
+    }
+    return children;
+}
+
+pid_t procfs_live_thread(pid_t pid)
+{
+    g_autoptr(GArray) threads = procfs_threads(pid);
+    for (guint i = 0; i < threads->len; i++) {
+        struct process_stat stat;
+        pid_t tid = g_array_index(threads, pid_t, i);
+        if (procfs_stat(tid, &stat) && stat.state != 'Z' && stat.state != 'X')
+            return tid;
+    }
+    return 0;
+}
+
+char *procfs_command_line(pid_t tid)
+{
+    size_t length;
+    char *text = procfs_read(tid, "cmdline", &length);
+    if (!text)
+        return g_strdup("");
+    for (size_t i = 0; i < length; i++)
+        if (!text[i])
+            text[i] = ' ';
+    return g_strchomp(text);
+}

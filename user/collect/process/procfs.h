@@ -1,0 +1,42 @@
+/* What /proc says about a process. Any live thread's id serves, as the first thread may be gone. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct region {
+    uint64_t start, end, offset;
+    uint64_t device, inode;
+    bool executable, accessible, shared;
+    char *path; /* empty when anonymous */
+};
+
+struct process_stat {
+    char state;
+    pid_t parent;
+    uint64_t start_time, start_stack, start_brk;
+};
+
+/* These yield NULL, -1 or false once the thread is gone, with errno set. */
+char *procfs_read(pid_t tid, const char *name, size_t *length);
+char *procfs_link(pid_t tid, const char *name);
+int procfs_open(pid_t tid, const char *name, int flags);
+bool procfs_stat(pid_t tid, struct process_stat *stat);
+/* struct region, in rising order. */
+GArray *procfs_regions(pid_t tid);
+/* The file that a region maps, even if it has been replaced or lies in another mount namespace. */
+int procfs_open_region(pid_t tid, const struct region *region);
+
+/* The number after "\nKEY:" in a file such as status, or 0. */
+uint64_t procfs_field(const char *text, const char *key, unsigned base);
+uint64_t procfs_status_field(pid_t tid, const char *key, unsigned base);
+
+/* These hold pid_t, and are empty once the process is gone. */
+GArray *procfs_threads(pid_t pid);
+GArray *procfs_children(pid_t pid);
+/* A thread that has not exited, the first for choice; or 0. */
+pid_t procfs_live_thread(pid_t pid);
+/* The arguments, joined by spaces. Never NULL. */
+char *procfs_command_line(pid_t tid);

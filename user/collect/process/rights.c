@@ -1,0 +1,102 @@
+#include "collect/process/rights.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "collect/process/procfs.h"
+
+#define YAMA "/proc/sys/kernel/yama/ptrace_scope"
+
+enum yama_scope {
+    YAMA_OPEN,
+    YAMA_DESCENDANTS,
+    YAMA_PRIVILEGED,
+    YAMA_NOBODY
+};
+
+static enum yama_scope yama_scope(void)
+{
+    g_autofree char *text = NULL;
+    return g_file_get_contents(YAMA, &text, NULL, NULL) ? strtoul(text, NULL, 10) : YAMA_OPEN;
+}
+
+static bool has_ptrace_capability(void)
+{
+    return procfs_status_field(getpid(), "CapEff", 16) >> CAP_SYS_PTRACE & 1;
+}
+
+static bool explain_owner(pid_t pid, GError **error)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/mem", pid);
+    struct stat memory;
+    uid_t owner = procfs_status_field(pid, "Uid", 10);
+    if (owner != geteuid())
+        return failure(error,
+                       "process %d belongs to another user (uid %u); run memtrace as that user, "
+                       "or as root with CAP_SYS_PTRACE (sudo; in Docker, --cap-add=SYS_PTRACE)",
+                       pid, owner);
+    if (stat(path, &memory) == 0 && memory.st_uid != owner)
+        return failure(error,
+                       "process %d is setuid, has capabilities or has made itself undumpable, so "
+                       "only root may trace it; run memtrace with sudo",
+                       pid);
+    return true;
+}
+
+bool rights_explain(pid_t pid, int code, GError **error)
+{
+    struct process_stat stat;
+    if (code == ESRCH || code == ENOENT || !procfs_stat(pid, &stat))
+        return failure(error, "process %d has ended", pid);
+    pid_t tracer = (pid_t)procfs_status_field(pid, "TracerPid", 10);
+    if (tracer && tracer != getpid()) {
+        g_autofree char *name = procfs_read(tracer, "comm", NULL);
+        return failure(error,
+                       "process %d is already traced by %s (PID %d), and can have only one "
+                       "debugger; detach that, or attach with --engine uprobe -p",
+                       pid, name ? g_strchomp(name) : "a debugger", tracer);
+    }
+    bool privileged = has_ptrace_capability();
+    if (!privileged && !explain_owner(pid, error))
+        return false;
+
+    enum yama_scope scope = yama_scope();
+    if (scope == YAMA_NOBODY)
+        return failure(error, "Yama forbids ptrace until the next boot (kernel.yama.ptrace_scope "
+                              "is 3); set it lower for the next one");
+    if (!privileged && scope > (stat.parent == getpid() ? YAMA_DESCENDANTS : YAMA_OPEN))
+        return failure(error,
+                       "Yama forbids tracing process %d (kernel.yama.ptrace_scope is %d); %srun "
+                       "memtrace with sudo, or run 'sudo sysctl kernel.yama.ptrace_scope=0'",
+                       pid, scope,
+                       scope == YAMA_DESCENDANTS ? "launch the program under memtrace, " : "");
+    return failure(error,
+                   "cannot trace process %d: %s; %s forbids ptrace. In a container, add the right "
+                   "(Docker: --cap-add=SYS_PTRACE; Kubernetes: SYS_PTRACE in the securityContext)",
+                   pid, g_strerror(code),
+                   prctl(PR_GET_SECCOMP) ? "a seccomp filter" : "a security policy");
+}
+
+bool rights_check_launch(GError **error)
+{
+    pid_t child = fork();
+    if (child < 0)
+        return failure_errno(error, "cannot start a process");
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        pause();
+        _exit(EXIT_SUCCESS);
+    }
+    bool works =
+        ptrace(PTRACE_SEIZE, child, NULL, NULL) == 0 || rights_explain(child, errno, error);
+    kill(child, SIGKILL);
+    waitpid(child, NULL, __WALL);
+    return works;
+}

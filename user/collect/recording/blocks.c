@@ -1,0 +1,133 @@
+#include "collect/recording/blocks.h"
+
+#include "base/address_map.h"
+
+/* A call that has begun, and will have released a block if it succeeds. */
+struct promise {
+    uint32_t thread;
+    uint64_t address;
+};
+
+struct block_ledger {
+    struct journal *journal;
+    uint32_t id;
+    const struct capture_settings *settings;
+    uint32_t *filter;
+    struct address_map *live;
+    GArray *promises;
+};
+
+struct block_ledger *block_ledger_new(struct journal *journal, uint32_t id,
+                                      const struct capture_settings *settings, uint32_t *filter)
+{
+    struct block_ledger *ledger = g_new(struct block_ledger, 1);
+    *ledger = (struct block_ledger){
+        .journal = journal,
+        .id = id,
+        .settings = settings,
+        .live = address_map_new(0),
+        .promises = g_array_new(FALSE, FALSE, sizeof(struct promise)),
+    };
+    ledger->filter = filter;
+    return ledger;
+}
+
+static void count_out(struct block_ledger *ledger, uint64_t address)
+{
+    if (ledger->filter)
+        __atomic_fetch_sub(&ledger->filter[filter_cell(address)], 1, __ATOMIC_RELAXED);
+}
+
+void block_ledger_free(struct block_ledger *ledger)
+{
+    uint64_t address;
+    for (size_t at = 0; ledger->filter && address_map_next(ledger->live, &at, &address);)
+        count_out(ledger, address);
+    address_map_free(ledger->live);
+    g_array_unref(ledger->promises);
+    g_free(ledger);
+}
+
+/* Withdraws the promise of a thread, or that for an address; 0 matches none. */
+static bool take_promise(struct block_ledger *ledger, uint32_t thread, uint64_t address,
+                         struct promise *promise)
+{
+    for (guint i = 0; i < ledger->promises->len; i++) {
+        *promise = g_array_index(ledger->promises, struct promise, i);
+        if (promise->thread == thread || promise->address == address) {
+            g_array_remove_index_fast(ledger->promises, i);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void release(struct block_ledger *ledger, uint32_t thread, uint64_t address)
+{
+    struct promise promise;
+    if (!address_map_take(ledger->live, address, NULL))
+        return;
+    /* musl's realloc calls free. */
+    take_promise(ledger, 0, address, &promise);
+    count_out(ledger, address);
+    journal_write(ledger->journal, RECORD_RELEASE, release, ledger->id, thread, address, 0);
+}
+
+static void claim(struct block_ledger *ledger, uint64_t address)
+{
+    struct promise promise;
+    bool added;
+    address_map_insert(ledger->live, address, &added);
+    if (added)
+        return;
+    count_out(ledger, address);
+    /* A call that has yet to return has given this address up. If none has, an event was lost. */
+    if (take_promise(ledger, 0, address, &promise))
+        journal_write(ledger->journal, RECORD_RELEASE, release, ledger->id, promise.thread, address,
+                      0);
+}
+
+static void finish(struct block_ledger *ledger, const struct call *call)
+{
+    struct allocation_record block = {
+        .ledger = ledger->id,
+        .thread = call->thread,
+        .stack = call->stack,
+        .size = call->values[VALUE_SIZE],
+    };
+    struct promise promise;
+    bool promised = take_promise(ledger, call->thread, 0, &promise);
+    if (call->flags & EVENT_FAILED) {
+        if (call->row->action != ACTION_RELEASE)
+            journal_allocation(ledger->journal, RECORD_FAILURE, &block);
+        return;
+    }
+    if (promised && promise.address == call->values[VALUE_OLD_ADDRESS])
+        release(ledger, call->thread, promise.address);
+
+    block.address = call->values[VALUE_ADDRESS];
+    if (!(call->flags & EVENT_WANTED) || !block.address)
+        return;
+    block.duration = call->values[VALUE_DURATION];
+    if (call->flags & EVENT_SAMPLED) {
+        block.flags = BLOCK_SAMPLED;
+        block.weight = sample_is_certain(ledger->settings, block.size)
+                           ? block.size
+                           : ledger->settings->sample_interval;
+    }
+    claim(ledger, block.address);
+    journal_allocation(ledger->journal, RECORD_ALLOCATION, &block);
+}
+
+void block_ledger_apply(struct block_ledger *ledger, const struct call *call)
+{
+    struct promise promise = {call->thread, call->values[VALUE_OLD_ADDRESS]}, stale;
+    if (call->flags & EVENT_RETURN) {
+        finish(ledger, call);
+    } else if (call->row->status == STATUS_UNSEEN) {
+        release(ledger, call->thread, promise.address);
+    } else if (promise.address && address_map_find(ledger->live, promise.address)) {
+        take_promise(ledger, call->thread, 0, &stale);
+        g_array_append_val(ledger->promises, promise);
+    }
+}

@@ -1,0 +1,189 @@
+#include "collect/recording/interpreter.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "collect/recording/blocks.h"
+#include "collect/recording/pages.h"
+#include "collect/recording/stacks.h"
+
+struct recorded_image {
+    uint32_t id;
+    struct code_view view;
+    GArray *regions; /* until the page ledger is made */
+    uint64_t start_brk;
+    uint32_t *filter;
+    struct block_ledger *blocks[LAYER_COUNT];
+    struct page_ledger *pages;
+    GArray *may_throw; /* struct call: entered, with the stack that their return will not bring */
+};
+
+struct interpreter {
+    struct journal *journal;
+    const struct probe_table *table;
+    const struct capture_settings *settings;
+    struct stack_table *stacks;
+    GPtrArray *images; /* by id; NULL once ended */
+    unsigned notices;
+};
+
+static void free_image(void *pointer)
+{
+    struct recorded_image *image = pointer;
+    if (!image)
+        return;
+    for (int layer = 0; layer < LAYER_COUNT; layer++)
+        g_clear_pointer(&image->blocks[layer], block_ledger_free);
+    g_clear_pointer(&image->pages, page_ledger_free);
+    g_clear_pointer(&image->regions, g_array_unref);
+    g_array_unref(image->may_throw);
+    code_view_set(&image->view, NULL);
+    g_free(image);
+}
+
+struct interpreter *interpreter_new(struct journal *journal, struct namer *namer,
+                                    const struct probe_table *table,
+                                    const struct capture_settings *settings)
+{
+    struct interpreter *interpreter = g_new(struct interpreter, 1);
+    *interpreter = (struct interpreter){
+        .journal = journal,
+        .table = table,
+        .settings = settings,
+        .stacks = stack_table_new(journal, namer),
+        .images = g_ptr_array_new_with_free_func(free_image),
+    };
+    g_ptr_array_add(interpreter->images, NULL);
+    return interpreter;
+}
+
+void interpreter_free(struct interpreter *interpreter)
+{
+    g_ptr_array_unref(interpreter->images);
+    stack_table_free(interpreter->stacks);
+    g_free(interpreter);
+}
+
+void interpreter_start_image(struct interpreter *interpreter, const struct image_outset *outset)
+{
+    struct recorded_image *image = g_new(struct recorded_image, 1);
+    *image = (struct recorded_image){
+        .id = outset->record.id,
+        .regions = g_array_ref(outset->regions),
+        .start_brk = outset->start_brk,
+        .filter = outset->filter,
+        .may_throw = g_array_new(FALSE, FALSE, sizeof(struct call)),
+    };
+    code_view_set(&image->view, g_array_new(FALSE, FALSE, sizeof(struct code_range)));
+    g_assert(image->id == interpreter->images->len);
+    g_ptr_array_add(interpreter->images, image);
+    session_writer_append(interpreter->journal->writer,
+                          &(struct record){RECORD_IMAGE_START, interpreter->journal->time,
+                                           .image_start = outset->record});
+}
+
+void interpreter_set_code(struct interpreter *interpreter, uint32_t id, GArray *code)
+{
+    struct recorded_image *image = interpreter->images->pdata[id];
+    code_view_set(&image->view, code);
+    for (guint i = 0; i < code->len; i++) {
+        const struct code_range *range = &g_array_index(code, struct code_range, i);
+        if (range->is_new && range->module)
+            journal_write(interpreter->journal, RECORD_MODULE_MAP, module_map, id,
+                          range->module->id, range->start, range->end, range->bias);
+    }
+}
+
+static uint32_t define_ledger(struct journal *journal, uint32_t image, enum layer layer)
+{
+    uint32_t id = ++journal->ledger_count;
+    journal_write(journal, RECORD_LEDGER, ledger, id, image, layer, "host");
+    return id;
+}
+
+static void enter_in_ledger(struct interpreter *interpreter, struct recorded_image *image,
+                            const struct call *call)
+{
+    struct journal *journal = interpreter->journal;
+    enum layer layer = call->row->layer;
+    if (row_is_block(call->row)) {
+        bool filtered = layer == LAYER_HEAP && interpreter->settings->threshold;
+        if (!image->blocks[layer])
+            image->blocks[layer] =
+                block_ledger_new(journal, define_ledger(journal, image->id, layer),
+                                 interpreter->settings, filtered ? image->filter : NULL);
+        block_ledger_apply(image->blocks[layer], call);
+        return;
+    }
+    if (!image->pages) {
+        image->pages = page_ledger_new(journal, define_ledger(journal, image->id, layer),
+                                       image->regions, image->start_brk);
+        g_clear_pointer(&image->regions, g_array_unref);
+    }
+    page_ledger_apply(image->pages, call);
+}
+
+void interpreter_end_image(struct interpreter *interpreter, const struct image_end_record *end)
+{
+    struct recorded_image *image = g_steal_pointer(&interpreter->images->pdata[end->id]);
+    /* An exception that nothing catches ends in abort(), and no later call shows it. */
+    bool aborted = end->fate == IMAGE_KILLED && end->status == SIGABRT;
+    for (guint i = 0; aborted && i < image->may_throw->len; i++) {
+        struct call *call = &g_array_index(image->may_throw, struct call, i);
+        call->flags |= EVENT_RETURN | EVENT_FAILED;
+        enter_in_ledger(interpreter, image, call);
+    }
+    journal_write(interpreter->journal, RECORD_IMAGE_END, image_end, end->id, end->fate,
+                  end->status);
+    free_image(image);
+}
+
+static void carry_stack_to_return(GArray *may_throw, struct call *call)
+{
+    for (guint i = 0; i < may_throw->len; i++) {
+        const struct call *entry = &g_array_index(may_throw, struct call, i);
+        if (entry->thread == call->thread && entry->row->layer == call->row->layer) {
+            if (call->flags & EVENT_ANNOUNCED)
+                call->stack = entry->stack;
+            g_array_remove_index_fast(may_throw, i);
+            break;
+        }
+    }
+    if (!(call->flags & EVENT_RETURN))
+        g_array_append_val(may_throw, *call);
+}
+
+void interpreter_apply(struct interpreter *interpreter, struct event_source *source)
+{
+    const struct source_event *current = &source->current;
+    const struct event *event = current->event;
+    const GPtrArray *images = interpreter->images;
+    struct recorded_image *image =
+        current->image < images->len ? images->pdata[current->image] : NULL;
+    if (!image || event->header.row >= interpreter->table->count)
+        return;
+
+    struct call call = {
+        .row = &interpreter->table->probes[event->header.row].row,
+        .thread = current->thread,
+        .flags = event->header.flags,
+    };
+    if (!row_has_layer(call.row)) {
+        interpreter->notices |= 1U << call.row->action;
+        return;
+    }
+    for (unsigned i = 0; i < event->header.value_count; i++)
+        call.values[i] = event->words[i];
+    if (event->header.flags >> EVENT_WALK_SHIFT)
+        call.stack = stack_table_intern(interpreter->stacks, &image->view, &source->memo, event);
+    if (call.row->flags & PROBE_THROWS)
+        carry_stack_to_return(image->may_throw, &call);
+    enter_in_ledger(interpreter, image, &call);
+}
+
+unsigned interpreter_take_notices(struct interpreter *interpreter)
+{
+    unsigned notices = interpreter->notices;
+    interpreter->notices = 0;
+    return notices;
+}

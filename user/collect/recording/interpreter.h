@@ -1,0 +1,31 @@
+/* Turns events, already in time order, into the session's records. On the recording thread. */
+#pragma once
+
+#include "collect/probes/table.h"
+#include "collect/recording/journal.h"
+#include "collect/recording/namer.h"
+#include "collect/recording/source.h"
+
+/* An image as recording finds it. */
+struct image_outset {
+    struct image_start_record record;
+    GArray *regions; /* struct region */
+    uint64_t start_brk;
+    uint32_t *filter; /* the engine's; it lasts until the image's end has been recorded */
+};
+
+struct interpreter;
+
+struct interpreter *interpreter_new(struct journal *journal, struct namer *namer,
+                                    const struct probe_table *table,
+                                    const struct capture_settings *settings);
+void interpreter_free(struct interpreter *interpreter);
+
+void interpreter_start_image(struct interpreter *interpreter, const struct image_outset *outset);
+/* Takes `code` (struct code_range). */
+void interpreter_set_code(struct interpreter *interpreter, uint32_t image, GArray *code);
+void interpreter_end_image(struct interpreter *interpreter, const struct image_end_record *end);
+
+void interpreter_apply(struct interpreter *interpreter, struct event_source *source);
+/* A mask of 1 << action, for the events without a layer since the last call. */
+unsigned interpreter_take_notices(struct interpreter *interpreter);

@@ -1,0 +1,23 @@
+/* The session as the recording thread writes it: a writer, a clock and the counters of ids. */
+#pragma once
+
+#include "session/writer.h"
+
+struct journal {
+    struct session_writer *writer;
+    uint64_t time; /* of what is being recorded, from the session's start */
+    uint32_t ledger_count;
+};
+
+/* journal_write(journal, RECORD_LOSS, loss, .count = 3) */
+#define journal_write(journal, record_kind, member, ...) \
+    session_writer_append(                               \
+        (journal)->writer,                               \
+        &(struct record){.kind = (record_kind), .time = (journal)->time, .member = {__VA_ARGS__}})
+
+static inline void journal_allocation(struct journal *journal, enum record_kind kind,
+                                      const struct allocation_record *allocation)
+{
+    session_writer_append(journal->writer,
+                          &(struct record){kind, journal->time, .allocation = *allocation});
+}

@@ -1,0 +1,89 @@
+#include "collect/recording/merge.h"
+
+struct merge {
+    GPtrArray *sources;
+    GPtrArray *heap; /* those that have an event, the earliest first */
+};
+
+static void free_source(void *pointer)
+{
+    struct event_source *source = pointer;
+    source->free(source);
+}
+
+struct merge *merge_new(void)
+{
+    struct merge *merge = g_new(struct merge, 1);
+    *merge = (struct merge){g_ptr_array_new_with_free_func(free_source), g_ptr_array_new()};
+    return merge;
+}
+
+void merge_free(struct merge *merge)
+{
+    g_ptr_array_unref(merge->sources);
+    g_ptr_array_unref(merge->heap);
+    g_free(merge);
+}
+
+void merge_add(struct merge *merge, struct event_source *source)
+{
+    g_ptr_array_add(merge->sources, source);
+}
+
+static uint64_t time_at(const GPtrArray *heap, guint index)
+{
+    return index < heap->len ? ((struct event_source *)heap->pdata[index])->current.time
+                             : UINT64_MAX;
+}
+
+static void sift_down(GPtrArray *heap, guint index)
+{
+    for (;;) {
+        guint child = 2 * index + 1;
+        child += time_at(heap, child + 1) < time_at(heap, child);
+        if (time_at(heap, child) >= time_at(heap, index))
+            return;
+        void *parent = heap->pdata[index];
+        heap->pdata[index] = heap->pdata[child];
+        heap->pdata[child] = parent;
+        index = child;
+    }
+}
+
+uint64_t merge_refill(struct merge *merge, bool *busy)
+{
+    uint64_t lost = 0;
+    g_ptr_array_set_size(merge->heap, 0);
+    for (guint i = merge->sources->len; i-- > 0;) {
+        struct event_source *source = merge->sources->pdata[i];
+        bool open = source->refill(source);
+        bool has_event = source->current.event || source->advance(source);
+        *busy |= source->is_busy;
+        lost += source->lost_events;
+        source->lost_events = 0;
+        if (has_event)
+            g_ptr_array_add(merge->heap, source);
+        else if (!open)
+            g_ptr_array_remove_index_fast(merge->sources, i);
+    }
+    for (guint i = merge->heap->len / 2; i-- > 0;)
+        sift_down(merge->heap, i);
+    return lost;
+}
+
+void merge_apply(struct merge *merge, uint64_t limit, uint64_t start, struct journal *journal,
+                 struct interpreter *interpreter)
+{
+    GPtrArray *heap = merge->heap;
+    while (heap->len && time_at(heap, 0) <= limit) {
+        struct event_source *source = heap->pdata[0];
+        /* An event whose thread was preempted before sending it comes late. */
+        if (source->current.time > start + journal->time)
+            journal->time = source->current.time - start;
+        interpreter_apply(interpreter, source);
+        if (!source->advance(source))
+            g_ptr_array_remove_index_fast(heap, 0);
+        if (heap->len > 1)
+            sift_down(heap, 0);
+    }
+}

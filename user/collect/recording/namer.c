@@ -1,0 +1,94 @@
+#include "collect/recording/namer.h"
+
+#include "base/log.h"
+#include "binary/symbolizer.h"
+
+#define PROGRESS_PERIOD_US 100000
+
+struct request {
+    uint32_t frame;
+    const struct module *module;
+    uint64_t address;
+    GArray *symbols; /* the answer */
+};
+
+struct namer {
+    GThreadPool *worker;
+    GHashTable *symbolizers; /* by module; the worker's alone */
+    GAsyncQueue *answers;
+    unsigned outstanding;
+};
+
+static void answer(void *task, void *context)
+{
+    struct request *request = task;
+    struct namer *namer = context;
+    struct symbolizer *symbolizer = g_hash_table_lookup(namer->symbolizers, request->module);
+    if (!symbolizer) {
+        struct debug_search search = {.root_fd = request->module->root_fd};
+        symbolizer = symbolizer_new(request->module->file, &search);
+        g_hash_table_insert(namer->symbolizers, (void *)request->module, symbolizer);
+    }
+    request->symbols = symbolizer_lookup(symbolizer, request->address);
+    g_async_queue_push(namer->answers, request);
+}
+
+struct namer *namer_new(void)
+{
+    struct namer *namer = g_new0(struct namer, 1);
+    namer->symbolizers = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)symbolizer_free);
+    namer->answers = g_async_queue_new();
+    namer->worker = g_thread_pool_new(answer, namer, 1, TRUE, NULL);
+    return namer;
+}
+
+void namer_free(struct namer *namer)
+{
+    g_thread_pool_free(namer->worker, FALSE, TRUE);
+    g_async_queue_unref(namer->answers);
+    g_hash_table_unref(namer->symbolizers);
+    g_free(namer);
+}
+
+void namer_ask(struct namer *namer, uint32_t frame, const struct module *module, uint64_t address)
+{
+    struct request *request = g_new(struct request, 1);
+    *request = (struct request){frame, module, address, NULL};
+    namer->outstanding++;
+    g_thread_pool_push(namer->worker, request, NULL);
+}
+
+static void write_answer(const struct request *request, struct session_writer *writer,
+                         uint64_t time)
+{
+    guint count = request->symbols->len;
+    g_autofree struct source_location *locations = g_new(struct source_location, count);
+    for (guint i = 0; i < count; i++) {
+        const struct symbol *symbol = &g_array_index(request->symbols, struct symbol, i);
+        locations[i] = (struct source_location){symbol->function, symbol->file, symbol->line};
+    }
+    if (count)
+        session_writer_append(
+            writer,
+            &(struct record){RECORD_SYMBOL, time, .symbol = {request->frame, count, locations}});
+}
+
+void namer_deliver(struct namer *namer, struct session_writer *writer, uint64_t time, bool wait)
+{
+    while (namer->outstanding) {
+        g_autofree struct request *request =
+            wait ? g_async_queue_timeout_pop(namer->answers, PROGRESS_PERIOD_US)
+                 : g_async_queue_try_pop(namer->answers);
+        if (wait)
+            log_progress("naming frames, %u to go", namer->outstanding);
+        if (request) {
+            write_answer(request, writer, time);
+            g_array_unref(request->symbols);
+            namer->outstanding--;
+        } else if (!wait) {
+            return;
+        }
+    }
+    if (wait)
+        log_progress_end();
+}

@@ -1,0 +1,25 @@
+/* Gives each distinct frame and stack an id, and writes it to the session when first met. */
+#pragma once
+
+#include "base/address_map.h"
+#include "collect/recording/journal.h"
+#include "collect/recording/namer.h"
+#include "collect/recording/source.h"
+
+struct stack_table;
+
+/* What one image's addresses mean. */
+struct code_view {
+    GArray *code;               /* struct code_range */
+    struct address_map *frames; /* from address to frame id */
+};
+
+struct stack_table *stack_table_new(struct journal *journal, struct namer *namer);
+void stack_table_free(struct stack_table *table);
+
+/* Takes `code`, which may be NULL to free the view. */
+void code_view_set(struct code_view *view, GArray *code);
+
+/* The id of the event's stack. Call it for every event of a source that has one, in order. */
+uint32_t stack_table_intern(struct stack_table *table, struct code_view *view,
+                            struct stack_memo *memo, const struct event *event);

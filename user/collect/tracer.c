@@ -1,0 +1,196 @@
+#include "collect/tracer.h"
+
+struct tracer {
+    struct engine *engine;
+    const struct engine_context *context;
+    struct module_cache *modules;
+    GPtrArray *images;
+    uint32_t image_count, module_count;
+    bool row_matched[MAX_PROBE_ROWS];
+};
+
+struct tracer *tracer_new(struct engine *engine, const struct engine_context *context)
+{
+    struct tracer *tracer = g_new0(struct tracer, 1);
+    tracer->engine = engine;
+    tracer->context = context;
+    tracer->modules = module_cache_new(context->table, context->options->capture.threshold);
+    tracer->images = g_ptr_array_new();
+    return tracer;
+}
+
+void tracer_leave_all(struct tracer *tracer)
+{
+    while (tracer->images->len) {
+        struct image *image = tracer->images->pdata[0];
+        tracer_sample_memory(tracer, image, true);
+        tracer_end_image(tracer, image, IMAGE_LEFT, 0);
+    }
+}
+
+void tracer_free(struct tracer *tracer)
+{
+    g_ptr_array_unref(tracer->images);
+    module_cache_free(tracer->modules);
+    g_free(tracer);
+}
+
+const GPtrArray *tracer_images(const struct tracer *tracer)
+{
+    return tracer->images;
+}
+
+/* Returns whether the range has probes that record memory. */
+static bool take_in_range(struct tracer *tracer, struct image *image,
+                          const struct code_range *range)
+{
+    bool records = false;
+    for (guint i = 0; i < range->module->sites->len; i++) {
+        const struct site *site = &g_array_index(range->module->sites, struct site, i);
+        const struct probe_row *row = &tracer->context->table->probes[site->row].row;
+        tracer->row_matched[site->row] = true;
+        records |= row_has_layer(row);
+        image->has_allocator |= row->action == ACTION_ALLOCATE && row->layer == LAYER_HEAP;
+    }
+    return records;
+}
+
+static bool scan(struct tracer *tracer, struct image *image, const GArray *regions, bool held)
+{
+    const struct engine_context *context = tracer->context;
+    g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
+    if (!image_update_code(image, regions, tracer->modules, problems))
+        return false;
+    for (guint i = 0; i < problems->len && image_exists(image); i++)
+        notes_add(context->notes, NOTE_GAP, image->id, "%s. Its functions are not traced or named.",
+                  (char *)problems->pdata[i]);
+
+    const struct module *module;
+    while ((module = module_cache_by_id(tracer->modules, tracer->module_count + 1))) {
+        recording_module(context->recording, module);
+        tracer->module_count++;
+    }
+    for (guint i = 0; i < image->code->len; i++) {
+        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
+        if (!range->is_new || !range->module)
+            continue;
+        bool records = take_in_range(tracer, image, range);
+        if (!held)
+            notes_add(context->notes, records ? NOTE_GAP : NOTE_REMARK, image->id,
+                      "%s loaded the library %s without being held, so %s.", image->name,
+                      elf_file_path(range->module->file),
+                      records ? "its first calls may be missing" : "its first stacks may be cut");
+    }
+    recording_set_code(context->recording, image->id, image->code);
+    return true;
+}
+
+static void place_probes(struct tracer *tracer, struct image *image)
+{
+    g_autoptr(GError) error = NULL;
+    if (!tracer->engine->class->place_probes(tracer->engine, image, &error) && image_exists(image))
+        notes_add(tracer->context->notes, NOTE_GAP, image->id, "%s is not fully traced: %s.",
+                  image->name, error->message);
+}
+
+bool tracer_rescan(struct tracer *tracer, struct image *image, bool held)
+{
+    g_autoptr(GArray) regions = procfs_regions(image->anchor);
+    if (!regions || !image_exists(image) || !scan(tracer, image, regions, held))
+        return false;
+    place_probes(tracer, image);
+    return true;
+}
+
+void tracer_move_anchor(struct tracer *tracer, struct image *image, pid_t anchor)
+{
+    image->anchor = anchor;
+    place_probes(tracer, image);
+}
+
+struct image *tracer_add_image(struct tracer *tracer, const struct image_birth *birth,
+                               GError **error)
+{
+    struct image *image = image_open(birth->pid, birth->anchor, error);
+    if (!image)
+        return NULL;
+    image->id = tracer->image_count + 1;
+
+    struct process_stat stat;
+    g_autoptr(GArray) regions = procfs_regions(image->anchor);
+    g_autofree char *path = procfs_link(image->anchor, "exe");
+    g_autofree char *command_line = procfs_command_line(image->anchor);
+    struct image_outset outset = {
+        .record = {image->id, image->pid, birth->parent, birth->origin, image->name, path,
+                   command_line},
+        .regions = regions,
+    };
+    bool alive = regions && path && procfs_stat(image->anchor, &stat);
+    if (!alive)
+        error_set(error, ESRCH, "process %d has ended", image->pid);
+    if (!alive || !tracer->engine->class->add_image(tracer->engine, image, &outset.filter, error)) {
+        image_free(image);
+        return NULL;
+    }
+
+    outset.start_brk = stat.start_brk;
+    tracer->image_count++;
+    g_ptr_array_add(tracer->images, image);
+    recording_start_image(tracer->context->recording, &outset);
+    scan(tracer, image, regions, true);
+    tracer_sample_memory(tracer, image, true);
+    if (tracer->engine->class->place_probes(tracer->engine, image, error))
+        return image;
+    image->has_allocator = true; /* the error says more than that note would */
+    tracer_end_image(tracer, image, IMAGE_LEFT, 0);
+    return NULL;
+}
+
+struct image *tracer_add_descendant(struct tracer *tracer, const struct image_birth *birth)
+{
+    g_autoptr(GError) error = NULL;
+    struct image *image = tracer_add_image(tracer, birth, &error);
+    if (!image && procfs_live_thread(birth->pid))
+        notes_add(tracer->context->notes, NOTE_GAP, 0, "A process is not traced: %s.",
+                  error->message);
+    return image;
+}
+
+void tracer_end_image(struct tracer *tracer, struct image *image, enum image_fate fate, int status)
+{
+    const struct engine_context *context = tracer->context;
+    tracer->engine->class->remove_image(tracer->engine, image);
+    if (!image->has_allocator && (context->options->layers & 1U << LAYER_HEAP))
+        notes_add(context->notes, NOTE_NO_ALLOCATOR, image->id,
+                  "No allocator was found in %s, so its heap is not traced. If it is static and "
+                  "stripped, run an unstripped copy; name an allocator of its own with --probe.",
+                  image->name);
+    recording_end_image(context->recording, &(struct image_end_record){image->id, fate, status});
+    g_ptr_array_remove(tracer->images, image);
+    image_free(image);
+}
+
+bool tracer_claim_signal(struct tracer *tracer, struct image *image, const siginfo_t *signal)
+{
+    return tracer->engine->class->claim_signal(tracer->engine, image, signal);
+}
+
+void tracer_sample_memory(struct tracer *tracer, struct image *image, bool thorough)
+{
+    image->gauge.last.image = image->id;
+    if (memory_gauge_read(&image->gauge, image->anchor, thorough) && image_exists(image))
+        recording_process_memory(tracer->context->recording, &image->gauge.last);
+}
+
+void tracer_note_unmatched_probes(struct tracer *tracer)
+{
+    const struct probe_table *table = tracer->context->table;
+    for (unsigned row = 0; row < table->count; row++) {
+        const struct probe *probe = &table->probes[row];
+        if ((probe->traits & TRAIT_FROM_USER) && !tracer->row_matched[row])
+            notes_add(tracer->context->notes, NOTE_GAP, 0,
+                      "--probe: no function %s was found in %s. It may be misspelt, inlined or "
+                      "stripped; nm lists the names, mangled for C++.",
+                      probe->symbol, probe->library ? probe->library : "the program");
+    }
+}

@@ -1,0 +1,35 @@
+/* The traced images. It tells the engine and the recording of each change that it is told of. */
+#pragma once
+
+#include "collect/engine.h"
+
+struct tracer;
+
+struct tracer *tracer_new(struct engine *engine, const struct engine_context *context);
+/* Leaves the images that remain. Modules last until tracer_free(), after the recording's end. */
+void tracer_leave_all(struct tracer *tracer);
+void tracer_free(struct tracer *tracer);
+
+/* struct image */
+const GPtrArray *tracer_images(const struct tracer *tracer);
+
+struct image_birth {
+    pid_t pid, anchor;
+    enum image_origin origin;
+    uint32_t parent;
+};
+
+struct image *tracer_add_image(struct tracer *tracer, const struct image_birth *birth,
+                               GError **error);
+/* The same for any process but the first, whose failure is a gap and no error. */
+struct image *tracer_add_descendant(struct tracer *tracer, const struct image_birth *birth);
+/* Frees `image`. */
+void tracer_end_image(struct tracer *tracer, struct image *image, enum image_fate fate, int status);
+
+/* Follows loaded and unloaded libraries; `held` says that none of their code has run yet. */
+bool tracer_rescan(struct tracer *tracer, struct image *image, bool held);
+void tracer_move_anchor(struct tracer *tracer, struct image *image, pid_t anchor);
+bool tracer_claim_signal(struct tracer *tracer, struct image *image, const siginfo_t *signal);
+void tracer_sample_memory(struct tracer *tracer, struct image *image, bool thorough);
+/* Names each of the user's probes that matched no function. */
+void tracer_note_unmatched_probes(struct tracer *tracer);

@@ -1,0 +1,313 @@
+#include "collect/uprobe/engine.h"
+
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "bpf_maps.h"
+#include "collect/uprobe/features.h"
+#include "collect/uprobe/links.h"
+#include "collect/uprobe/perf_source.h"
+#include "collect/uprobe/plan.h"
+#include "collect/uprobe/programs.h"
+#include "collect/uprobe/store.h"
+
+struct uprobe_engine {
+    struct engine engine;
+    const struct engine_context *context;
+    bool has_multi, has_uretprobes;
+    struct programs programs;
+    struct programs perf_programs; /* with has_multi, loaded once a first thread has exited */
+    struct bpf_shared *shared;
+    struct event_source *source; /* until the recording has it */
+    struct store *store;
+    GHashTable *plans; /* by module */
+    GThreadPool *closer;
+    bool slot_used[PROCESS_SLOTS];
+    unsigned last_slot;
+};
+
+/* The probes of one image. They are keyed by file, so they return if a library is loaded again. */
+struct binding {
+    unsigned slot;
+    uint16_t number;
+    pid_t anchor;
+    GHashTable *modules; /* the ranges that are linked, by module and offset */
+    GArray *links;
+};
+
+static void free_engine(struct engine *base)
+{
+    struct uprobe_engine *engine = (struct uprobe_engine *)base;
+    link_closer_free(engine->closer);
+    if (engine->source)
+        engine->source->free(engine->source);
+    g_clear_pointer(&engine->store, store_free);
+    if (engine->shared)
+        munmap(engine->shared, sizeof *engine->shared);
+    programs_close(&engine->perf_programs);
+    programs_close(&engine->programs);
+    g_hash_table_unref(engine->plans);
+    g_free(engine);
+}
+
+static bool load(struct uprobe_engine *engine, GError **error)
+{
+    const struct engine_context *context = engine->context;
+    engine->has_multi = kernel_has_uprobe_multi();
+    if (!programs_load(&engine->programs, engine->has_multi, NULL, error))
+        return false;
+    engine->has_uretprobes = kernel_has_safe_uretprobes();
+
+    struct bpf_shared *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED,
+                                     engine->programs.shared_map, 0);
+    if (shared == MAP_FAILED)
+        return failure_errno(error, "cannot map the BPF programs' memory");
+    engine->shared = shared;
+    struct stat namespace = {0};
+    stat("/proc/self/ns/pid", &namespace);
+    shared->pid_namespace = namespace.st_ino;
+    shared->settings = context->options->capture;
+    shared->supervised = context->supervised;
+    for (unsigned row = 0; row < context->table->count; row++)
+        shared->rows[row] = context->table->probes[row].row;
+
+    engine->store = store_new(engine->programs.store_map);
+    engine->source = perf_source_new(engine->programs.events_map, context->options->buffer_size,
+                                     &shared->lost_events, error);
+    return engine->source;
+}
+
+static struct engine *open_engine(const struct engine_context *context, GError **error)
+{
+    struct uprobe_engine *engine = g_new0(struct uprobe_engine, 1);
+    engine->engine.class = &UPROBE_ENGINE;
+    engine->context = context;
+    engine->plans = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)plan_free);
+    engine->closer = link_closer_new();
+    if (load(engine, error))
+        return &engine->engine;
+    free_engine(&engine->engine);
+    return NULL;
+}
+
+static void start(struct engine *base)
+{
+    struct uprobe_engine *engine = (struct uprobe_engine *)base;
+    recording_add_source(engine->context->recording, g_steal_pointer(&engine->source));
+}
+
+static bool add_image(struct engine *base, struct image *image, uint32_t **filter, GError **error)
+{
+    struct uprobe_engine *engine = (struct uprobe_engine *)base;
+    /* In turn, so that links that are still closing do not meet their slot's next owner. */
+    unsigned slot = engine->last_slot;
+    do {
+        slot = (slot + 1) % PROCESS_SLOTS;
+        if (slot == engine->last_slot)
+            return failure(error, "at most %d processes can be traced at once", PROCESS_SLOTS);
+    } while (engine->slot_used[slot]);
+    engine->slot_used[slot] = true;
+    engine->last_slot = slot;
+
+    struct process_stat stat = {0};
+    if (!engine->context->supervised)
+        procfs_stat(image->anchor, &stat);
+    engine->shared->processes[slot] = (struct process_slot){.start_stack = stat.start_stack};
+    struct binding *binding = g_new(struct binding, 1);
+    *binding = (struct binding){slot, 0, image->anchor,
+                                g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                                g_array_new(FALSE, FALSE, sizeof(int))};
+    image->engine_state = binding;
+    *filter = engine->shared->filter;
+    return true;
+}
+
+static const struct plan *find_plan(struct uprobe_engine *engine, const struct module *module)
+{
+    struct plan *plan = g_hash_table_lookup(engine->plans, module);
+    if (plan)
+        return plan;
+    plan = plan_new(module, engine->context->table, engine->has_uretprobes);
+    g_hash_table_insert(engine->plans, (void *)module, plan);
+    for (guint i = 0; i < plan->doubts->len; i++)
+        notes_add(engine->context->notes, NOTE_GAP, 0,
+                  "%s in %s can leave by a jump that the uprobe engine cannot follow; such calls "
+                  "may count as failures.",
+                  (char *)plan->doubts->pdata[i], elf_file_path(module->file));
+    return plan;
+}
+
+/* A uprobe inside another tool's patch would run the file's instruction in its place. */
+static bool is_safe(struct uprobe_engine *engine, const struct image *image,
+                    const struct code_range *range, const struct point *point)
+{
+    if (!code_range_holds(range, point->address))
+        return false;
+    if (image_code_is_intact(image, range, point->checked_from,
+                             point->address + 1 - point->checked_from))
+        return true;
+    if (image_exists(image))
+        notes_add(engine->context->notes, NOTE_GAP, image->id,
+                  "%s in %s has been changed in memory, so it is not traced.", point->symbol,
+                  elf_file_path(range->module->file));
+    return false;
+}
+
+static bool link_group(struct uprobe_engine *engine, const struct image *image,
+                       const struct probe_group *group, GError **error)
+{
+    struct binding *binding = image->engine_state;
+    /* A multi link is bound to the first thread, and sees nothing new once that has exited. */
+    bool multi = engine->has_multi && binding->anchor == image->pid;
+    struct programs *programs =
+        multi == engine->has_multi ? &engine->programs : &engine->perf_programs;
+    if (!programs->object && !programs_load(programs, false, &engine->programs, error))
+        return false;
+
+    int program = group->at_return ? programs->on_return : programs->on_instruction;
+    if (!multi)
+        return perf_links_create(program, binding->anchor, group, binding->links, error);
+    int link = multi_link_create(program, image->pid, group);
+    if (link < 0)
+        return failure_errno(error, "cannot attach uprobes");
+    g_array_append_val(binding->links, link);
+    return true;
+}
+
+static bool link_range(struct uprobe_engine *engine, const struct image *image,
+                       const struct code_range *range, GError **error)
+{
+    const struct binding *binding = image->engine_state;
+    const GArray *points = find_plan(engine, range->module)->points;
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", elf_file_fd(range->module->file));
+    g_autofree uint64_t *offsets = g_new(uint64_t, points->len);
+    g_autofree uint64_t *cookies = g_new(uint64_t, points->len);
+
+    /* Returns first: a call whose entry is seen must be seen to end. */
+    for (int at_return = 1; at_return >= 0; at_return--) {
+        struct probe_group group = {path, offsets, cookies, 0, at_return};
+        for (guint i = 0; i < points->len; i++) {
+            const struct point *point = &g_array_index(points, struct point, i);
+            if ((at_return && !point->wants_uretprobe) || !is_safe(engine, image, range, point))
+                continue;
+            union probe_cookie cookie = {.row = point->row,
+                                         .flags = point->flags,
+                                         .slot = binding->slot,
+                                         .binding = binding->number};
+            offsets[group.count] = point->offset;
+            cookies[group.count++] = cookie.word;
+        }
+        if (group.count && !link_group(engine, image, &group, error)) {
+            g_prefix_error(error, "%s: ", elf_file_path(range->module->file));
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool link_new_ranges(struct uprobe_engine *engine, const struct image *image, GError **error)
+{
+    struct binding *binding = image->engine_state;
+    bool linked = true;
+    for (guint i = 0; i < image->code->len; i++) {
+        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
+        if (!range->module || !range->module->sites->len)
+            continue;
+        char *key = g_strdup_printf("%u %" G_GUINT64_FORMAT, range->module->id, range->offset);
+        if (g_hash_table_add(binding->modules, key))
+            linked &= link_range(engine, image, range, linked ? error : NULL);
+    }
+    return linked;
+}
+
+static bool place_probes(struct engine *base, struct image *image, GError **error)
+{
+    struct uprobe_engine *engine = (struct uprobe_engine *)base;
+    struct binding *binding = image->engine_state;
+    struct process_slot *process = &engine->shared->processes[binding->slot];
+    uint64_t ranges;
+    if (!store_add_code(engine->store, image->code, &ranges, error))
+        return false;
+    store_retire_code(engine->store,
+                      __atomic_exchange_n(&process->ranges, ranges, __ATOMIC_RELEASE));
+
+    g_autoptr(GArray) old_links = g_array_new(FALSE, FALSE, sizeof(int));
+    if (binding->anchor != image->anchor) {
+        g_array_append_vals(old_links, binding->links->data, binding->links->len);
+        g_array_set_size(binding->links, 0);
+        g_hash_table_remove_all(binding->modules);
+        binding->anchor = image->anchor;
+        binding->number++;
+    }
+    bool linked = link_new_ranges(engine, image, error);
+
+    /* All begin at once: an allocation seen before its release can be would be a false leak. */
+    __atomic_store_n(&process->binding, binding->number, __ATOMIC_RELEASE);
+    __atomic_store_n(&process->image, image->id, __ATOMIC_RELEASE);
+    link_closer_take(engine->closer, old_links);
+    return linked;
+}
+
+static void remove_image(struct engine *base, struct image *image)
+{
+    struct uprobe_engine *engine = (struct uprobe_engine *)base;
+    g_autofree struct binding *binding = g_steal_pointer(&image->engine_state);
+    struct process_slot *process = &engine->shared->processes[binding->slot];
+    __atomic_store_n(&process->image, 0, __ATOMIC_SEQ_CST);
+    store_retire_code(engine->store, process->ranges);
+    engine->slot_used[binding->slot] = false;
+    link_closer_take(engine->closer, binding->links);
+    g_array_unref(binding->links);
+    g_hash_table_unref(binding->modules);
+}
+
+static bool claim_signal(struct engine *base, struct image *image, const siginfo_t *signal)
+{
+    struct uprobe_engine *engine = (struct uprobe_engine *)base;
+    const struct binding *binding = image->engine_state;
+    uint64_t *holds = &engine->shared->processes[binding->slot].holds;
+    /* A socket's urgent data looks the same, but is not counted. */
+    if ((signal->si_signo != HOLD_SIGNAL && signal->si_signo != SECOND_HOLD_SIGNAL) ||
+        signal->si_code != SI_KERNEL || !__atomic_load_n(holds, __ATOMIC_RELAXED))
+        return false;
+    __atomic_fetch_sub(holds, 1, __ATOMIC_RELAXED);
+    return true;
+}
+
+/* Loads the programs, and binds one to the first byte of memtrace's own file, which never runs. */
+static bool check(GPtrArray *findings, GError **error)
+{
+    bool multi = kernel_has_uprobe_multi();
+    struct programs programs;
+    if (!programs_load(&programs, multi, NULL, error))
+        return false;
+    const uint64_t zero = 0;
+    struct probe_group group = {"/proc/self/exe", &zero, &zero, 1, false};
+    g_autoptr(GArray) links = g_array_new(FALSE, FALSE, sizeof(int));
+    g_array_set_clear_func(links, (GDestroyNotify)close_fd);
+    bool works =
+        multi || perf_links_create(programs.on_instruction, getpid(), &group, links, error);
+    programs_close(&programs);
+
+    g_ptr_array_add(findings,
+                    g_strdup(multi ? "uprobe_multi links: yes"
+                                   : "uprobe_multi links: no, so removing a process's probes takes "
+                                     "seconds; Linux 6.10 and later have them"));
+    if (!kernel_has_safe_uretprobes())
+        g_ptr_array_add(findings,
+                        g_strdup("uretprobes: may be unsafe under seccomp here, so slower "
+                                 "probes on each exit are used"));
+    return works;
+}
+
+const struct engine_class UPROBE_ENGINE = {
+    .name = "uprobe",
+    .check = check,
+    .open = open_engine,
+    .start = start,
+    .free = free_engine,
+    .add_image = add_image,
+    .place_probes = place_probes,
+    .remove_image = remove_image,
+    .claim_signal = claim_signal,
+};

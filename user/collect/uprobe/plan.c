@@ -1,0 +1,85 @@
+#include "collect/uprobe/plan.h"
+
+#include "binary/probe_points.h"
+#include "bpf_maps.h"
+
+static unsigned argument_count(const struct probe_row *row)
+{
+    unsigned count = 0;
+    for (int i = 0; i < VALUE_COUNT; i++)
+        if (row->operands[i].source != SOURCE_RETURN)
+            count = MAX(count, row->operands[i].source);
+    return MIN(count, REGISTER_ARGUMENTS);
+}
+
+/* An instruction has one probe, so that its entry is always seen before its exit. */
+static void add_point(struct plan *plan, const struct elf_file *file, struct point point)
+{
+    if (!elf_file_offset_of(file, point.address, &point.offset))
+        return;
+    for (guint i = 0; i < plan->points->len; i++) {
+        struct point *known = &g_array_index(plan->points, struct point, i);
+        if (known->address == point.address) {
+            point.flags |= known->flags;
+            if (known->flags & COOKIE_ENTRY)
+                known->flags = point.flags;
+            else
+                *known = point;
+            return;
+        }
+    }
+    g_array_append_val(plan->points, point);
+}
+
+static void add_exits(struct plan *plan, struct elf_file *file, const struct probe_table *table,
+                      const struct site *site)
+{
+    g_autoptr(GArray) exits = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    g_autoptr(GPtrArray) imports = g_ptr_array_new();
+    bool complete = function_exits(file, site->address, site->size, exits, imports);
+    /* A jump to another probed function returns for both. */
+    for (guint i = 0; i < imports->len; i++)
+        complete &= g_hash_table_contains(table->by_symbol, imports->pdata[i]);
+    if (!complete)
+        g_ptr_array_add(plan->doubts, (char *)site->symbol);
+    for (guint i = 0; i < exits->len; i++) {
+        uint64_t address = g_array_index(exits, uint64_t, i);
+        add_point(plan, file,
+                  (struct point){.address = address,
+                                 .flags = COOKIE_EXIT,
+                                 .checked_from = address,
+                                 .symbol = site->symbol});
+    }
+}
+
+struct plan *plan_new(const struct module *module, const struct probe_table *table, bool uretprobes)
+{
+    struct plan *plan = g_new(struct plan, 1);
+    *plan = (struct plan){g_array_new(FALSE, FALSE, sizeof(struct point)), g_ptr_array_new()};
+    for (guint i = 0; i < module->sites->len; i++) {
+        const struct site *site = &g_array_index(module->sites, struct site, i);
+        const struct probe_row *row = &table->probes[site->row].row;
+        bool returns = row->status != STATUS_UNSEEN;
+        bool by_exits = returns && (!uretprobes || (row->flags & PROBE_THROWS));
+        struct point entry = {
+            .address =
+                function_entry_point(module->file, site->address, site->size, argument_count(row)),
+            .row = site->row,
+            .flags = COOKIE_ENTRY,
+            .wants_uretprobe = returns && !by_exits,
+            .checked_from = site->address,
+            .symbol = site->symbol,
+        };
+        add_point(plan, module->file, entry);
+        if (by_exits)
+            add_exits(plan, module->file, table, site);
+    }
+    return plan;
+}
+
+void plan_free(struct plan *plan)
+{
+    g_array_unref(plan->points);
+    g_ptr_array_unref(plan->doubts);
+    g_free(plan);
+}

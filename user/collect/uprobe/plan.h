@@ -1,0 +1,26 @@
+/* Which instructions of a module get probes. Worked out once, and bound to each process. */
+#pragma once
+
+#include "collect/process/module.h"
+
+struct point {
+    uint64_t address, offset;
+    uint16_t row;
+    uint16_t flags; /* enum cookie_flag */
+    bool wants_uretprobe;
+    uint64_t checked_from; /* where the code must be as in the file, up to the point's own */
+    const char *symbol;
+};
+
+struct plan {
+    GArray *points;
+    GPtrArray *doubts; /* the symbols whose return may pass unseen */
+};
+
+/*
+ * A function that can throw has each of its exits probed, as an exception cannot pass a uretprobe.
+ * Without `uretprobes`, all do.
+ */
+struct plan *plan_new(const struct module *module, const struct probe_table *table,
+                      bool uretprobes);
+void plan_free(struct plan *plan);

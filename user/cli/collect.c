@@ -1,0 +1,224 @@
+#include "cli/collect.h"
+
+#include <string.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "collect/collect.h"
+#include "collect/engine.h"
+#include "session/layers.h"
+
+#define DEFAULT_THRESHOLD KIB
+#define DEFAULT_SAMPLE_INTERVAL (512 * KIB)
+#define DEFAULT_STACK_DEPTH 128
+#define LARGEST_BUFFER (1024 * MIB)
+#define LARGEST_SAMPLE_INTERVAL (1024 * MIB)
+
+/* The options that take a value, in the order of --help. */
+struct value_option {
+    const char *name;
+    char letter;
+    const char *value_name, *help;
+    bool (*convert)(const char *text, struct collect_options *options, GError **error);
+};
+
+static bool convert_trace(const char *text, G_GNUC_UNUSED struct collect_options *options,
+                          GError **error)
+{
+    return !g_ascii_strcasecmp(text, "memory") ||
+           failure(error, "'%s' cannot be traced; give memory", text);
+}
+
+static bool convert_threshold(const char *text, struct collect_options *options, GError **error)
+{
+    return parse_size(text, &options->capture.threshold, error);
+}
+
+static bool parse_bounded_size(const char *text, uint64_t most, uint64_t *size, GError **error)
+{
+    return parse_size(text, size, error) &&
+           (*size <= most || failure(error, "'%s' is over the limit of %s", text, SIZE_TEXT(most)));
+}
+
+static bool convert_interval(const char *text, struct collect_options *options, GError **error)
+{
+    return parse_bounded_size(text, LARGEST_SAMPLE_INTERVAL, &options->capture.sample_interval,
+                              error);
+}
+
+static bool convert_layers(const char *text, struct collect_options *options, GError **error)
+{
+    return layers_parse(text, &options->layers, error);
+}
+
+static bool convert_output(const char *text, struct collect_options *options, GError **error)
+{
+    options->output = text;
+    return *text || failure(error, "the folder's name is empty");
+}
+
+static bool convert_pid(const char *text, struct collect_options *options, GError **error)
+{
+    uint64_t pid;
+    if (!parse_count(text, 1, INT32_MAX, &pid, NULL))
+        return failure(error, "'%s' is not a PID; give one number, as ps shows it", text);
+    options->pid = (pid_t)pid;
+    return true;
+}
+
+static bool convert_duration(const char *text, struct collect_options *options, GError **error)
+{
+    return parse_seconds(text, &options->duration, error) &&
+           (options->duration || failure(error, "give more than 0 seconds"));
+}
+
+static bool convert_engine(const char *text, struct collect_options *options, GError **error)
+{
+    options->engine = text;
+    return engine_name_check(text, error);
+}
+
+static bool convert_call_stack(const char *text, struct collect_options *options, GError **error)
+{
+    uint64_t depth = DEFAULT_STACK_DEPTH;
+    if (!g_ascii_strcasecmp(text, "none"))
+        depth = 0;
+    else if (g_ascii_tolower(text[0]) != 'c' || (text[1] && text[1] != ':'))
+        return failure(error, "'%s' is none of c, c:DEPTH and none", text);
+    else if (text[1] && !parse_count(text + 2, 1, MAX_FRAMES, &depth, error))
+        return false;
+    options->capture.stack_depth = depth;
+    return true;
+}
+
+static bool convert_buffer_size(const char *text, struct collect_options *options, GError **error)
+{
+    return parse_bounded_size(text, LARGEST_BUFFER, &options->buffer_size, error) &&
+           (options->buffer_size || failure(error, "give more than 0 bytes"));
+}
+
+static bool convert_session_size(const char *text, struct collect_options *options, GError **error)
+{
+    return parse_size(text, &options->max_session_size, error);
+}
+
+static const struct value_option VALUE_OPTIONS[] = {
+    {"pid", 'p', "PID", "Attach to a running process and its descendants", convert_pid},
+    {"duration", 'd', "SECONDS", "Stop recording after this long", convert_duration},
+    {"output", 'o', "DIR", "Make the session in this folder (.)", convert_output},
+    {"output-dir", 0, "DIR", "The same as --output", convert_output},
+    {"trace", 0, "memory", "What to trace (memory)", convert_trace},
+    {"memory-threshold", 0, "SIZE", "Record heap blocks from this size; 0 for all (1024)",
+     convert_threshold},
+    {"sample-interval", 0, "SIZE", "Mean bytes between samples of smaller blocks; 0 is off (512k)",
+     convert_interval},
+    {"layers", 0, "LIST", "Of heap, mapping, pool, device and driver (all)", convert_layers},
+    {"call-stack", 0, "c[:N]|none", "How many frames to take (c:128)", convert_call_stack},
+    {"engine", 0, "NAME", "auto or uprobe (auto)", convert_engine},
+    {"buffer-size", 0, "SIZE", "Room for events on their way, for each CPU", convert_buffer_size},
+    {"max-session-size", 0, "SIZE", "Stop recording at this size", convert_session_size},
+};
+
+struct collect_command {
+    char *values[G_N_ELEMENTS(VALUE_OPTIONS)];
+    gboolean no_inherit, as_root;
+    char *command_line;
+    struct collect_options options;
+};
+
+struct collect_command *collect_command_new(struct option_parser *parser)
+{
+    struct collect_command *command = g_new0(struct collect_command, 1);
+    command->options = (struct collect_options){
+        .engine = "auto",
+        .output = ".",
+        .capture = {DEFAULT_THRESHOLD, DEFAULT_SAMPLE_INTERVAL, DEFAULT_STACK_DEPTH},
+        .layers = ALL_LAYERS,
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(VALUE_OPTIONS); i++) {
+        const struct value_option *option = &VALUE_OPTIONS[i];
+        GOptionEntry entry = VALUE_OPTION(option->name, option->letter, &command->values[i],
+                                          option->value_name, option->help);
+        option_parser_add(parser, &entry, 1);
+    }
+    const GOptionEntry others[] = {
+        REPEATED_OPTION("probe", 0, &command->options.probes, "SPEC",
+                        "Trace an allocator of your own; can be repeated"),
+        FLAG_OPTION("no-inherit", 0, &command->no_inherit, "Leave child processes out"),
+        FLAG_OPTION("as-root", 0, &command->as_root, "Under sudo, run the program as root"),
+    };
+    option_parser_add(parser, others, G_N_ELEMENTS(others));
+    return command;
+}
+
+void collect_command_free(struct collect_command *command)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(command->values); i++)
+        g_free(command->values[i]);
+    g_strfreev(command->options.probes);
+    g_free(command->command_line);
+    g_free(command);
+}
+
+bool collect_command_parse(struct collect_command *command, struct option_parser *parser,
+                           char **argv, GError **error)
+{
+    struct collect_options *options = &command->options;
+    char **operands = option_parser_run(parser, argv, error);
+    if (!operands)
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(VALUE_OPTIONS); i++) {
+        g_autofree char *name = g_strconcat("--", VALUE_OPTIONS[i].name, NULL);
+        if (command->values[i] &&
+            !option_ok(name, VALUE_OPTIONS[i].convert(command->values[i], options, error), error))
+            return false;
+    }
+    if (*operands && options->pid)
+        return failure(error, "give a program or -p PID, not both ('%s' was taken for a program)",
+                       *operands);
+    if (!*operands && !options->pid)
+        return failure(error, "give a program to run, or -p PID; see 'memtrace %s --help'", *argv);
+
+    g_autofree char *words = g_strjoinv(" ", argv);
+    options->command_line = command->command_line = g_strconcat("memtrace ", words, NULL);
+    options->program = *operands ? operands : NULL;
+    options->inherit = !command->no_inherit;
+    options->as_root = command->as_root;
+    return true;
+}
+
+int collect_command_run(struct collect_command *command, bool keeps_stdout, char **session)
+{
+    struct collect_result result;
+    g_autoptr(GError) error = NULL;
+    command->options.keeps_stdout = keeps_stdout;
+    if (!collect_run(&command->options, &result, &error))
+        log_error("%s", error->message);
+    if (result.session) {
+        g_autofree char *path = text_printable(result.session);
+        fprintf(stderr, "Generated data files path: %s\n", path);
+    }
+    if (!error) {
+        *session = result.session;
+        return result.status;
+    }
+    g_free(result.session);
+    if (result.exec_errno)
+        return result.exec_errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    return EXIT_OWN_FAILURE;
+}
+
+int collect_main(char **argv)
+{
+    OWNED(option_parser) *parser = option_parser_new(
+        "collect", COLLECT_OPERANDS, "Records what a program allocates, into a session.");
+    OWNED(collect_command) *command = collect_command_new(parser);
+    g_autoptr(GError) error = NULL;
+    if (!collect_command_parse(command, parser, argv, &error)) {
+        log_error("%s", error->message);
+        return EXIT_OWN_FAILURE;
+    }
+    g_autofree char *session = NULL;
+    return collect_command_run(command, false, &session);
+}

@@ -1,0 +1,65 @@
+#include "cli/doctor.h"
+
+#include <stdlib.h>
+#include <sys/utsname.h>
+
+#include "base/log.h"
+#include "cli/options.h"
+#include "collect/engine.h"
+#include "collect/process/rights.h"
+
+#define DEBUG_FILES "/usr/lib/debug/.build-id"
+
+static bool print_verdict(const char *subject, bool works, const GError *error)
+{
+    printf("%-16s %s%s\n", subject, works ? "ok" : "no: ", works ? "" : error->message);
+    return works;
+}
+
+static bool examine_engine(const struct engine_class *class)
+{
+    g_autoptr(GPtrArray) findings = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GError) error = NULL;
+    g_autofree char *subject = g_strconcat(class->name, " engine", NULL);
+    bool works = class->check(findings, &error);
+    print_verdict(subject, works, error);
+    for (guint i = 0; i < findings->len; i++)
+        printf("%-16s %s\n", "", (char *)findings->pdata[i]);
+    return works;
+}
+
+static void examine(const char *subject, bool (*check)(GError **error))
+{
+    g_autoptr(GError) error = NULL;
+    bool works = check(&error);
+    print_verdict(subject, works, error);
+}
+
+static bool check_debug_files(GError **error)
+{
+    return access(DEBUG_FILES, R_OK) == 0 ||
+           failure(error, "system libraries get no file:line; on Debian, install libc6-dbg and "
+                          "the -dbgsym packages");
+}
+
+int doctor_main(char **argv)
+{
+    OWNED(option_parser) *parser = option_parser_new(
+        "doctor", NULL, "Says what works on this machine for this user, and how to mend the rest.");
+    g_autoptr(GError) error = NULL;
+    char **operands = option_parser_run(parser, argv, &error);
+    if (!operands || *operands) {
+        log_error("%s", operands ? "doctor takes no arguments" : error->message);
+        return EXIT_BAD_INPUT;
+    }
+
+    struct utsname system;
+    uname(&system);
+    printf("memtrace %s on Linux %s, as uid %u\n\n", MEMTRACE_VERSION, system.release, geteuid());
+    bool any_works = false;
+    for (const struct engine_class *const *class = ENGINES; *class; class ++)
+        any_works |= examine_engine(*class);
+    examine("launching", rights_check_launch);
+    examine("debug files", check_debug_files);
+    return any_works ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,75 @@
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "cli/collect.h"
+#include "cli/doctor.h"
+#include "cli/profile.h"
+#include "cli/report.h"
+
+static const struct command {
+    const char *name, *summary;
+    int (*run)(char **argv);
+} COMMANDS[] = {
+    {"profile", "record a program, then report on it", profile_main},
+    {"collect", "record a program that is launched, or one that is running (-p PID)", collect_main},
+    {"report", "write report.csv for a session, and print a summary", report_main},
+    {"doctor", "say what works on this machine for this user", doctor_main},
+};
+
+static void print_usage(FILE *out)
+{
+    fputs("Usage: memtrace COMMAND [OPTIONS] [ARGUMENTS]\n\n"
+          "Tells who holds a program's memory, and what leaks or is wasted.\n\n",
+          out);
+    for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++)
+        fprintf(out, "  %-9s %s\n", COMMANDS[i].name, COMMANDS[i].summary);
+    fputs("\nStart with: memtrace profile ./app\n"
+          "More: memtrace COMMAND --help, man memtrace, memtrace --version\n",
+          out);
+}
+
+/* So that no file of ours becomes a standard stream. A launched program finds them closed still. */
+static void occupy_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR | O_CLOEXEC);
+}
+
+static int run_command(char **argv)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++) {
+        if (!strcmp(argv[0], COMMANDS[i].name))
+            return COMMANDS[i].run(argv);
+        g_ptr_array_add(names, (char *)COMMANDS[i].name);
+    }
+    const char *meant = closest_word(argv[0], names);
+    if (meant)
+        log_error("'%s' is not a command; did you mean '%s'?", argv[0], meant);
+    else
+        log_error("'%s' is not a command; see 'memtrace --help'", argv[0]);
+    return EXIT_BAD_INPUT;
+}
+
+int main(int argc, char **argv)
+{
+    occupy_closed_streams();
+    if (argc < 2) {
+        print_usage(stderr);
+        return EXIT_BAD_INPUT;
+    }
+    if (!strcmp(argv[1], "help") && argc > 2)
+        return run_command((char *[]){argv[2], "--help", NULL});
+    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+        print_usage(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (!strcmp(argv[1], "--version")) {
+        puts("memtrace " MEMTRACE_VERSION);
+        return EXIT_SUCCESS;
+    }
+    return run_command(argv + 1);
+}

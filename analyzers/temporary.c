@@ -3,24 +3,43 @@
 
 #include "base/address_map.h"
 
+struct newest {
+    uint64_t address;
+    bool live;
+};
+
 struct temporaries {
-    struct address_map *latest; /* from ledger and thread to the address of its newest block */
-    GArray *amounts;            /* by site */
+    /* The newest block of each ledger and thread. That of the latest event is held apart. */
+    struct address_map *others;
+    uint64_t thread;
+    struct newest newest;
+    GArray *amounts; /* by site */
 };
 
 static void *start(void)
 {
-    struct temporaries *state = g_new(struct temporaries, 1);
-    *state = (struct temporaries){address_map_new(sizeof(uint64_t)), SLOTS_NEW(struct amount)};
+    struct temporaries *state = g_new0(struct temporaries, 1);
+    state->others = address_map_new(sizeof state->newest.address);
+    state->amounts = SLOTS_NEW(struct amount);
     return state;
 }
 
 static void stop(void *pointer)
 {
     struct temporaries *state = pointer;
-    address_map_free(state->latest);
+    address_map_free(state->others);
     g_array_unref(state->amounts);
     g_free(state);
+}
+
+static void switch_thread(struct temporaries *state, uint64_t thread)
+{
+    bool added;
+    if (state->newest.live)
+        *(uint64_t *)address_map_insert(state->others, state->thread, &added) =
+            state->newest.address;
+    state->thread = thread;
+    state->newest.live = address_map_take(state->others, thread, &state->newest.address);
 }
 
 static void changed(void *pointer, G_GNUC_UNUSED const struct replay *replay,
@@ -30,15 +49,15 @@ static void changed(void *pointer, G_GNUC_UNUSED const struct replay *replay,
     if (site_is_sampled(change->site))
         return;
     uint64_t thread = (uint64_t)change->ledger->id << 32 | change->block->thread;
+    if (thread != state->thread)
+        switch_thread(state, thread);
     if (change->cause == CHANGE_ALLOCATED) {
-        bool added;
-        *(uint64_t *)address_map_insert(state->latest, thread, &added) = change->address;
+        state->newest = (struct newest){change->address, true};
         return;
     }
-    const uint64_t *latest = address_map_find(state->latest, thread);
-    if (!latest || *latest != change->address)
+    if (!state->newest.live || state->newest.address != change->address)
         return;
-    address_map_take(state->latest, thread, NULL);
+    state->newest.live = false;
     if (change->cause == CHANGE_RELEASED && change->bytes == change->block->size)
         amount_add(SLOT(state->amounts, struct amount, change->block->site),
                    (struct amount){1, change->bytes});

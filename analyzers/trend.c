@@ -12,7 +12,7 @@
 #define LEAST_RISES 3
 #define LEAST_SAMPLES 5
 /* With fewer blocks than this, releasing old ones is a buffer being reallocated. */
-#define LEAST_CACHE_BLOCKS 8
+#define LEAST_CACHE_BLOCKS 3
 #define LEAST_TURNOVER 0.02
 #define SIGMAS 3
 
@@ -104,7 +104,9 @@ static bool keeps_growing(const struct trend *trend, bool turns_over)
 
     if (trend->samples == trend->blocks && trend->samples < LEAST_SAMPLES)
         return false;
-    if (rise <= 2 * course.deepest_fall || (turns_over && rise <= drift(trend)))
+    /* Chance does not rise in every window without ever falling; reallocated buffers do. */
+    bool steady = !trend->samples && course.deepest_fall == 0 && count_rises(trend) == WINDOWS;
+    if (rise <= 2 * course.deepest_fall || (turns_over && !steady && rise <= drift(trend)))
         return false;
     return late_pace > 0 && late_pace >= leniency->least_pace * pace(trend, SETTLED, LATE) &&
            course.last_wait <= allowed_wait;

@@ -190,15 +190,16 @@ START_TEST(a_leak_in_bursts_is_growing_and_a_single_burst_is_one_off)
 }
 END_TEST
 
-START_TEST(a_buffer_that_is_reallocated_ever_larger_is_growing)
+START_TEST(buffers_that_are_reallocated_ever_larger_are_growing)
 {
-    g_auto(server_t) server = attach(_i, 1);
+    size_t buffers = 1 + (size_t)_i * 40;
+    g_auto(server_t) server = attach(_i, buffers);
     for (uint64_t tick = 0; tick < TICKS; tick++, server.session->time += server.tick_ns) {
-        evict(&server, 0);
-        server.entries[0] = allocate(&server, server.leak_stack, 100 * tick, 0);
+        evict(&server, tick % buffers);
+        server.entries[tick % buffers] = allocate(&server, server.leak_stack, 100 * tick, 0);
     }
     expect_row(&server, 0, "leak", "growing");
-    expect_leak_rate(&server, 100, 0.02);
+    expect_leak_rate(&server, 100 * (double)buffers, 0.02);
 }
 END_TEST
 
@@ -211,5 +212,5 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, sampling_noise_is_not_growth, 0, 5 * SEEDS);
     tcase_add_loop_test(tests, a_sampled_leak_is_found_among_short_lived_blocks, 0, SEEDS);
     tcase_add_loop_test(tests, a_leak_in_bursts_is_growing_and_a_single_burst_is_one_off, 0, SEEDS);
-    tcase_add_loop_test(tests, a_buffer_that_is_reallocated_ever_larger_is_growing, 0, 3);
+    tcase_add_loop_test(tests, buffers_that_are_reallocated_ever_larger_are_growing, 0, 3);
 }

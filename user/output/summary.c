@@ -7,7 +7,7 @@
 #include "output/summary_parts.h"
 #include "session/layers.h"
 
-#define MOST_NOTES 3
+#define MOST_NOTES 2
 #define MOST_TOTALS 6
 
 static double seconds(uint64_t nanoseconds)
@@ -126,14 +126,15 @@ static void put_notes(struct summary *summary)
     for (size_t k = 0; k < G_N_ELEMENTS(order); k++) {
         for (guint i = 0; i < count && shown < MOST_NOTES; i++) {
             const struct note *note = catalog_note(summary->catalog, i);
-            if (note->kind == order[k])
-                screen_sentence(summary->screen, shown++ ? USEFUL : ESSENTIAL, "Note: %s",
-                                note->text);
+            if (note->kind != order[k])
+                continue;
+            screen_sentence(summary->screen, ESSENTIAL, "Note: %s", note->text);
+            shown++;
         }
     }
-    if (count > 1)
-        screen_line(summary->screen, count > shown ? ESSENTIAL : EXTRA,
-                    "All %u notes are in report.csv.", count);
+    if (count > shown)
+        screen_line(summary->screen, ESSENTIAL, "report.csv has %u more note%s.", count - shown,
+                    plural(count - shown));
 }
 
 /* The first layer that saw anything. */

@@ -13,6 +13,7 @@
 #define MOST_ROWS 3
 #define MOST_CALLERS 6
 #define FEW_SAMPLES 10
+#define LEAST_NOTABLE_GROWTH (16 * KIB)
 
 /* The best rows of a section, over all processes. */
 struct pick {
@@ -220,7 +221,9 @@ void summarize_growth(struct summary *summary)
 {
     struct pick growing = pick_rows(summary, "GROWTH", "BYTES PER SECOND", is_growing);
     /* In a short run, whatever is being built when the program ends is growing. */
-    if (!summary->attached && (!growing.count || summary->replay->time < NS_PER_SECOND))
+    bool notable = growing.count && summary->replay->time >= NS_PER_SECOND &&
+                   table_number(growing.table, growing.rows[0], "BYTES") >= LEAST_NOTABLE_GROWTH;
+    if (!summary->attached && !notable)
         return;
     screen_gap(summary->screen);
     screen_line(summary->screen, ESSENTIAL, "Growth%s",

@@ -45,8 +45,8 @@ static uint64_t adjust_ranges(struct range_map *ranges, uint64_t start, uint64_t
     return crossed;
 }
 
-static uint64_t adjust(struct coverage *coverage, uint64_t object, uint64_t offset, uint64_t size,
-                       int step)
+uint64_t coverage_adjust(struct coverage *coverage, uint64_t object, uint64_t offset, uint64_t size,
+                         int step)
 {
     bool added;
     struct range_map **ranges = address_map_insert(coverage->objects, object, &added);
@@ -58,14 +58,4 @@ static uint64_t adjust(struct coverage *coverage, uint64_t object, uint64_t offs
         address_map_take(coverage->objects, object, NULL);
     }
     return crossed;
-}
-
-uint64_t coverage_add(struct coverage *coverage, uint64_t object, uint64_t offset, uint64_t size)
-{
-    return object ? adjust(coverage, object, offset, size, 1) : size;
-}
-
-uint64_t coverage_remove(struct coverage *coverage, uint64_t object, uint64_t offset, uint64_t size)
-{
-    return object ? adjust(coverage, object, offset, size, -1) : size;
 }

@@ -57,15 +57,15 @@ def test_no_inherit_leaves_existing_descendants_out(tracer):
     assert recording.finish().report().sites() == {"after_exec": (1, 7000)}
 
 
-@pytest.mark.parametrize("scenarios, cause", [
-    (["child"], "child|fork"),
-    (["exec"], "exec"),
-    (["thread_execs"], "exec"),
-    (["late_allocator"], "libmimalloc"),
-    (["main_exits_first"], "child|fork|thread|libmimalloc"),
-], ids=lambda value: value[0] if isinstance(value, list) else "")
-def test_what_comes_later_is_followed_or_the_gap_is_reported(tracer, scenarios, cause):
-    recording = tracer.follow("processes", "ready", *scenarios)
+@pytest.mark.parametrize("scenario, cause", [
+    ("child", "child|fork"),
+    ("exec", "exec"),
+    ("thread_execs", "exec"),
+    ("late_allocator", "libmimalloc"),
+    ("main_exits_first", "child|fork|thread|libmimalloc"),
+], ids=["child", "exec", "thread_execs", "late_allocator", "main_exits_first"])
+def test_what_comes_later_is_followed_or_the_gap_is_reported(tracer, scenario, cause):
+    recording = tracer.follow("processes", "ready", scenario)
     report = recording.report()
     if tracer.engine == "uprobe":
         report.assert_incomplete(cause)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from harness.process import wait_until
 from harness.report import Report
 from harness.truth import Truth
 
@@ -49,21 +48,12 @@ def test_layers_option(tracer, layers):
     assert {row["LAYER"] for row in report.rows("MEMORY SUMMARY", None)} == set(layers.split(","))
 
 
-def finish_after_recording_has_stopped(recording):
-    """The program, paused at `ready`, goes on to `late` and exits with 7."""
-    wait_until(lambda: re.search("recording (has )?(ended|stopped)|stopped recording",
-                                 recording.collector.stderr, re.IGNORECASE),
-               "memtrace to say that the recording has stopped")
-    assert recording.collector.running
-    report = recording.finish(7).report()
-    assert "late" in recording.target.stdout
-    assert "late" not in report.sites()
-    return report
-
-
 def test_launched_program_runs_on_after_the_duration(tracer):
     recording = tracer.launch("heap", "early", "ready", "late", "exit_7", options=["-d", 1])
-    assert finish_after_recording_has_stopped(recording).sites() == {"early": (1, MIB)}
+    assert recording.collector.expect("recording has stopped", on_stderr=True).running
+    report = recording.finish(7).report()
+    assert "late" in recording.target.stdout
+    assert report.sites() == {"early": (1, MIB)}
 
 
 def test_recording_ends_cleanly_at_the_size_limit(tracer):
@@ -78,14 +68,20 @@ def test_recording_ends_cleanly_at_the_size_limit(tracer):
     assert "size" in report.notes
 
 
+def assert_loss_is_told(report):
+    lost = report.details["Lost Events"]
+    assert lost > 0 and report.details["Complete"] == "no"
+    assert f"INCOMPLETE: {lost:,} events" in report.screen
+    assert "--buffer-size" in report.screen
+    assert "no leak" not in report.screen.lower()
+
+
 @pytest.mark.parametrize("options", [[], ["--buffer-size", "64k"]], ids=["default", "tiny"])
 def test_churn_is_exact_or_its_losses_are_counted(tracer, options):
     recording = tracer.collect("heap", "churn", options=options)
     report, facts = recording.report(), recording.truth().facts
     if options and report.details["Lost Events"]:
-        report.assert_incomplete("lost")
-        assert re.search("incomplete|lost", report.screen, re.IGNORECASE)
-        assert "--buffer-size" in recording.collector.stderr + report.screen
+        assert_loss_is_told(report)
     else:
         report.assert_complete()
         assert report.sites() == {"churn": (facts["count"], facts["bytes"])}
@@ -99,10 +95,7 @@ def test_collector_that_falls_behind_never_holds_the_program_or_hides_the_loss(t
     target.resume().expect("done")
     recording.collector.signal(signal.SIGCONT)
     target.finish()
-    report = recording.finish().report()
-    report.assert_incomplete("lost")
-    assert report.details["Lost Events"] > 0
-    assert re.search("incomplete|lost", report.screen, re.IGNORECASE)
+    assert_loss_is_told(recording.finish().report())
 
 
 def test_small_blocks_are_estimated_apart_from_the_exact_figures(tracer):
@@ -120,7 +113,8 @@ def test_sampling_can_be_turned_off(tracer):
     report = tracer.collect("heap", "small_leak", "early", threshold=None,
                             options=["--sample-interval", 0]).report()
     assert report.sites() == {"early": (1, MIB)}
-    assert "small_leak <- " not in report.path.read_text()
+    assert report.rows("SMALL BLOCKS (ESTIMATED)") == []
+    assert "small_leak" not in report.sites("GROWTH")
 
 
 @pytest.mark.smoke

@@ -121,7 +121,8 @@ def test_debug_file_is_found_by_its_link(tracer):
     assert "heap.c:" in tracer.collect("./app", "early").report().row("early")["SOURCE"]
 
 
-@pytest.mark.parametrize("layout", ["app.debug", ".build-id/{0:.2}/{1}.debug"])
+@pytest.mark.parametrize("layout", ["app.debug", ".build-id/{0:.2}/{1}.debug"],
+                         ids=["by_name", "by_build_id"])
 def test_symbol_path_names_frames_after_the_run(tracer, layout):
     notes = tracer.run("readelf", "-n", tracer.programs / "heap").stdout
     build_id = re.search(r"Build ID: (\w+)", notes)[1]

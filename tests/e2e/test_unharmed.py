@@ -59,7 +59,8 @@ def test_killed_program_leaves_a_report(tracer):
     os.kill(recording.truth().pid_of("use_malloc"), signal.SIGKILL)
     report = recording.finish(128 + signal.SIGKILL).report()
     recording.truth().assert_sites(report)
-    assert re.search("SIGKILL|signal 9|Killed", report.screen)
+    assert report.fields("EXECUTION")["Exit Status"] == 137
+    assert re.search("exit status 137|SIGKILL", report.screen)
 
 
 def test_launched_program_outlives_a_killed_memtrace(tracer):

@@ -75,6 +75,7 @@ static const struct {
      "s.so+0x10 <- sqlite3Malloc <- s.so+0x10 <- a"},
     {"/lib/s.so! <- /lib/s.so!sqlite3Malloc <- a", STACK_WHOLE, "a", "/src/app.c:7",
      "s.so+0x10 <- sqlite3Malloc <- a"},
+    {LIBC " <- a", STACK_WHOLE, "a", "/src/app.c:7", "libc.so.6+0x10 <- a"},
     {"", STACK_NONE, "[no stack]", "", "[no stack]"},
 };
 

@@ -39,6 +39,14 @@ void screen_free(struct screen *screen)
     g_free(screen);
 }
 
+/* The last space up to `end` that does not part a number from its unit; or NULL. */
+static const char *last_break(const char *text, const char *end)
+{
+    while (end > text && (*end != ' ' || g_ascii_isdigit(end[-1])))
+        end--;
+    return end > text ? end : NULL;
+}
+
 /* Moves one line from `text` to the item, and returns the rest. */
 static const char *take_line(struct item *item, const char *text, long room, bool last)
 {
@@ -46,7 +54,7 @@ static const char *take_line(struct item *item, const char *text, long room, boo
     const char *end = text + strlen(text);
     if (!fits)
         end = g_utf8_offset_to_pointer(text, last ? room - (long)strlen(ELLIPSIS) : room);
-    const char *space = fits || last ? NULL : memrchr(text, ' ', end + 1 - text);
+    const char *space = fits || last ? NULL : last_break(text, end);
     if (space)
         end = space;
     g_string_append_len(item->text, text, end - text);

@@ -103,10 +103,11 @@ static void put_causes(struct summary *summary, const struct table *growth)
     }
     bool unseen = summary_threshold(summary) && !summary_sample_interval(summary);
     g_autofree char *process = which_process(summary, growth, row);
-    screen_sentence(
-        summary->screen, ESSENTIAL, "  RSS grew by %s%s to %s: %s%s.", SIZE_TEXT(bytes), process,
-        strcmp(table_text(growth, row, "WHEN"), "end") != 0 ? "its highest reading" : "the end",
-        parts->str, unseen ? " (blocks under the threshold are not told apart)" : "");
+    screen_sentence(summary->screen, ESSENTIAL, "  RSS had grown by %s%s at %s: %s%s.",
+                    SIZE_TEXT(bytes), process,
+                    strcmp(table_text(growth, row, "WHEN"), "end") != 0 ? "its highest reading"
+                                                                        : "the end",
+                    parts->str, unseen ? " (blocks under the threshold are not told apart)" : "");
 }
 
 static void put_copies(struct summary *summary, const struct table *growth)

@@ -11,7 +11,6 @@
 #include "session/layers.h"
 
 #define MOST_ROWS 3
-#define MOST_CALLERS 6
 #define FEW_SAMPLES 10
 #define LEAST_NOTABLE_GROWTH (16 * KIB)
 
@@ -100,15 +99,15 @@ static struct amount section_total(const struct summary *summary, const char *ti
     return total;
 }
 
-/* The C library's start-up frames have no names on most machines, and nobody misses them. */
-static void note_unnamed(struct summary *summary, const char *frame, bool responsible)
+/* The runtimes' own frames have no names on most machines, and nobody misses them. */
+static void note_unnamed(struct summary *summary, const char *frame)
 {
     const char *offset = strstr(frame, "+0x");
     for (guint id = 1; offset && !summary->unnamed_module && id < summary->catalog->modules->len;
          id++) {
         const struct module *module = catalog_module(summary->catalog, id);
         if (strlen(module->name) == (size_t)(offset - frame) &&
-            g_str_has_prefix(frame, module->name) && (responsible || !module_is_runtime(module)))
+            g_str_has_prefix(frame, module->name) && !module_is_runtime(module))
             summary->unnamed_module = module->name;
     }
 }
@@ -117,6 +116,26 @@ static void append_name(GString *text, const char *frame)
 {
     g_autofree char *name = function_short_name(frame);
     g_string_append(text, name);
+}
+
+/* Up to main or the edge of the screen. Frames with no name give way to those that have one. */
+static void append_callers(struct summary *summary, GString *text, const char *callers)
+{
+    g_auto(GStrv) frames = g_strsplit(callers, CALL_STACK_SEPARATOR, -1);
+    bool passed_over = false;
+    for (char **frame = frames; *frame && text->len < SCREEN_COLUMNS; frame++) {
+        if (g_str_has_prefix(*frame, "__libc_start_"))
+            break;
+        if (strstr(*frame, "+0x")) {
+            note_unnamed(summary, *frame);
+            passed_over = true;
+        } else if (**frame) {
+            g_string_append(text, passed_over ? CALL_STACK_SEPARATOR "..." CALL_STACK_SEPARATOR
+                                              : CALL_STACK_SEPARATOR);
+            append_name(text, *frame);
+            passed_over = false;
+        }
+    }
 }
 
 /* "function (file:line) <- caller <- ...". Free it. */
@@ -128,22 +147,15 @@ static char *describe(struct summary *summary, const struct table *table, size_t
     if (summary->catalog->process_count > 1)
         g_string_append_printf(text, "[%u] ", (unsigned)table_number(table, row, "PID"));
     append_name(text, table_text(table, row, "FUNCTION"));
-    note_unnamed(summary, table_text(table, row, "FUNCTION"), true);
+    note_unnamed(summary, table_text(table, row, "FUNCTION"));
 
     const char *source = table_text(table, row, "SOURCE"), *slash = strrchr(source, '/');
     if (*source)
         g_string_append_printf(text, " (%s)", slash ? slash + 1 : source);
 
-    const char *callers =
-        table_text(table, row, "CALL STACK") + table_number(table, row, "callers");
-    g_auto(GStrv) frames = g_strsplit(callers, CALL_STACK_SEPARATOR, MOST_CALLERS + 2);
-    bool past_main = !strcmp(table_text(table, row, "FUNCTION"), "main");
-    for (guint i = 1; i <= MOST_CALLERS && i < g_strv_length(frames) && !past_main; i++) {
-        g_string_append(text, CALL_STACK_SEPARATOR);
-        append_name(text, frames[i]);
-        note_unnamed(summary, frames[i], false);
-        past_main = !strcmp(frames[i], "main");
-    }
+    if (strcmp(table_text(table, row, "FUNCTION"), "main") != 0)
+        append_callers(summary, text,
+                       table_text(table, row, "CALL STACK") + table_number(table, row, "callers"));
     return g_string_free(text, FALSE);
 }
 
@@ -174,11 +186,8 @@ static char *blind_spots(const struct summary *summary)
     GString *text = g_string_new(NULL);
     uint64_t threshold = summary_threshold(summary);
     if (threshold)
-        g_string_append_printf(
-            text, "%s under %s (%s), ",
-            summary_sample_interval(summary) ? "a few blocks" : "blocks", SIZE_TEXT(threshold),
-            summary_sample_interval(summary) ? "only sampled; --memory-threshold 0 records all"
-                                             : "--memory-threshold 0 records them");
+        g_string_append_printf(text, "blocks under %s (%s), ", SIZE_TEXT(threshold),
+                               summary_sample_interval(summary) ? "only sampled" : "not recorded");
     if (summary->attached || summary->replay->window.from)
         g_string_append(text, "older blocks, leaks too slow for this window, ");
     else
@@ -236,12 +245,12 @@ void summarize_growth(struct summary *summary)
         put_trend(summary, growing.table, growing.rows[i], importance_of(i));
         doubt |= table_number(growing.table, growing.rows[i], "rank") == GROWTH_MAYBE_A_CACHE;
     }
-    if (!growing.count)
-        put_nothing_found(summary, "Nothing kept growing.");
 
     struct pick level = pick_rows(summary, "GROWTH", "BYTES", has_levelled_off);
     if (summary->attached && level.count)
         put_trend(summary, level.table, level.rows[0], USEFUL);
+    if (!growing.count)
+        put_nothing_found(summary, "Nothing kept growing.");
     if (doubt)
         screen_line(summary->screen, USEFUL,
                     "  ? may be a cache that is filling or replacing older blocks; record for "
@@ -282,8 +291,7 @@ static void put_estimates(struct summary *summary, const struct pick *small)
     screen_line(summary->screen, ESSENTIAL, "  and an estimated %s in blocks under %s%s",
                 SIZE_TEXT(section_total(summary, small->table->title).bytes),
                 SIZE_TEXT(summary_threshold(summary)),
-                samples < FEW_SAMPLES ? " (few samples; a smaller --sample-interval gives more)"
-                                      : "");
+                samples < FEW_SAMPLES ? " (few samples: lower --sample-interval)" : "");
     for (unsigned i = 0; i < MIN(small->count, 2); i++)
         put_row(summary, small->table, small->rows[i], i ? EXTRA : ESSENTIAL, "~");
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/address_map.h"
+#include "replay/runtime_blocks.h"
 #include "replay/wrappers.h"
 
 /* A stripped library's wrapper reaches malloc through at most this many static functions. */
@@ -71,8 +72,10 @@ static uint32_t address_name(struct call_stacks *stacks, const struct frame *fra
     const char *module = catalog_module(stacks->catalog, frame->module)->name;
     g_autofree char *text =
         g_strdup_printf("%s%s0x%" PRIx64, module, *module ? "+" : "", frame->address);
+    /* A nameless part of the C or C++ library tells less than whoever called into it. */
+    bool runtime = module_is_runtime(catalog_module(stacks->catalog, frame->module));
     return intern_name(stacks, g_string_chunk_insert_const(stacks->strings, text),
-                       NAME_UNJUDGED_ADDRESS);
+                       runtime ? NAME_WRAPPER : NAME_UNJUDGED_ADDRESS);
 }
 
 static void add_steps(struct call_stacks *stacks, const struct frame *frame)

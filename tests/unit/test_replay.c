@@ -37,7 +37,7 @@ struct model {
     struct window window;
     uint32_t stacks[2 * NAMES]; /* pairs that print alike */
     struct model_ledger ledgers[2 * MOST_IMAGES];
-    unsigned images, processes;
+    unsigned images;
     uint64_t serial, unmatched, missed, total_peaks[2];
 };
 
@@ -105,7 +105,6 @@ static void start_image(struct model *model, enum image_origin origin)
             .running = true,
         };
     model->images++;
-    model->processes += origin != IMAGE_EXECUTED;
 }
 
 static void end_image(struct model *model, unsigned image, bool by_exec)
@@ -274,7 +273,7 @@ static void check_totals(struct model *model)
 
     const struct table *summary = made_up_table(model->session, "MEMORY SUMMARY");
     size_t ledgers = (size_t)2 * model->images;
-    ck_assert_uint_eq(table_rows(summary), ledgers + (model->processes > 1 ? 2 : 0));
+    ck_assert_uint_eq(table_rows(summary), ledgers + (model->images > 1 ? 2 : 0));
     for (size_t row = ledgers; row < table_rows(summary); row++) {
         bool mapping = row > ledgers;
         ck_assert_str_eq(table_text(summary, row, "PID"), "all");
@@ -324,8 +323,19 @@ START_TEST(the_cutoff_keeps_the_largest_rows_of_each_ledger)
 }
 END_TEST
 
+START_TEST(an_exec_is_a_new_process_only_after_a_vfork)
+{
+    OWNED(made_up_session) *session = made_up_new(WHOLE_SESSION);
+    made_up_image(session, 1, IMAGE_LAUNCHED);
+    made_up_image(session, 1 + _i, IMAGE_EXECUTED);
+    ck_assert_uint_eq(table_number(made_up_table(session, "PROFILE DETAILS"), 0, "Processes"),
+                      1 + _i);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, an_exec_is_a_new_process_only_after_a_vfork, 0, 2);
     tcase_add_loop_test(tests, replay_agrees_with_the_model, 0, SEEDS);
     tcase_add_test(tests, the_cutoff_keeps_the_largest_rows_of_each_ledger);
 }

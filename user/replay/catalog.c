@@ -19,6 +19,7 @@ void catalog_init(struct catalog *catalog)
         .locations = array_with_blanks(sizeof(struct source_location), 0),
         .notes = array_with_blanks(sizeof(struct note), 0),
         .note_texts = g_hash_table_new(NULL, NULL),
+        .pids = g_hash_table_new(NULL, NULL),
     };
     g_array_append_vals(catalog->modules, &(struct module){"", "", ""}, 1);
     for (enum stack_root root = 0; root < STACK_FIRST_ID; root++)
@@ -33,6 +34,7 @@ void catalog_clear(struct catalog *catalog)
         g_array_unref(arrays[i]);
     g_hash_table_unref(catalog->info);
     g_hash_table_unref(catalog->note_texts);
+    g_hash_table_unref(catalog->pids);
     g_string_chunk_free(catalog->strings);
 }
 
@@ -54,7 +56,9 @@ static void add_image(struct catalog *catalog, const struct image_start_record *
         .fate = IMAGE_LEFT,
     };
     g_array_append_val(catalog->images, image);
-    catalog->process_count += start->origin != IMAGE_EXECUTED;
+    /* The child of a vfork has no image of its own until it executes one. */
+    bool new_pid = g_hash_table_add(catalog->pids, GUINT_TO_POINTER(start->pid));
+    catalog->process_count += new_pid || start->origin != IMAGE_EXECUTED;
 }
 
 static void end_image(struct catalog *catalog, const struct image_end_record *end, uint64_t time)

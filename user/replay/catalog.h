@@ -41,6 +41,7 @@ struct catalog {
     GArray *images, *modules, *frames, *stacks, *locations;
     GArray *notes;          /* from 0, without repeats */
     GHashTable *note_texts; /* the set of their texts */
+    GHashTable *pids;
     uint32_t process_count;
     uint64_t lost_events;
 };

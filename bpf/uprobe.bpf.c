@@ -77,7 +77,7 @@ CAPTURE_INLINE uint64_t host_read(UNUSED struct host *host, uint64_t address, ui
 CAPTURE_INLINE uint64_t host_argument(struct host *host, uint32_t number)
 {
     uint64_t index = (uint64_t)number - 1;
-    barrier_var(index);
+    PIN(index);
     if (index < REGISTER_ARGUMENTS)
         return host->state->arguments[index];
     return host_read(host, host->state->caller.sp + 8 * (index - REGISTER_ARGUMENTS), 8);
@@ -135,7 +135,7 @@ CAPTURE_INLINE void host_send(struct host *host, const struct event_header *head
     }
 
     uint64_t words = (uint64_t)event->header.value_count + event->header.frame_count;
-    barrier_var(words);
+    PIN(words);
     if (words > VALUE_COUNT + MAX_FRAMES ||
         bpf_perf_event_output(host->registers, &events, BPF_F_CURRENT_CPU, &state->sample,
                               offsetof(struct bpf_sample, event.words) + words * 8))

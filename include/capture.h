@@ -14,6 +14,8 @@
 #include "unwind/walk.h"
 
 #define CAPTURE_INLINE static inline __attribute__((always_inline))
+/* Keeps the compiler from checking one copy of an index and using another, which BPF refuses. */
+#define PIN(index) __asm__ volatile("" : "+r"(index))
 #define ANONYMOUS_MAPPING 0x20 /* MAP_ANONYMOUS */
 
 struct open_call {
@@ -129,6 +131,7 @@ CAPTURE_INLINE void send_call(struct host *host, const struct probe_row *row,
 CAPTURE_INLINE struct open_call *innermost_call(struct capture_thread *thread)
 {
     uint64_t index = (uint64_t)thread->open_count - 1;
+    PIN(index);
     return index < LAYER_COUNT ? &thread->open[index] : 0;
 }
 
@@ -183,6 +186,7 @@ CAPTURE_INLINE bool capture_enter(struct host *host, const struct probe_row *row
 {
     struct capture_thread *thread = host_thread(host);
     uint64_t depth = thread->open_count;
+    PIN(depth);
     if (depth >= LAYER_COUNT || (thread->open_layers & (1U << row->layer)))
         return false;
 

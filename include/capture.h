@@ -14,7 +14,7 @@
 #include "unwind/walk.h"
 
 #define CAPTURE_INLINE static inline __attribute__((always_inline))
-/* Keeps the compiler from checking one copy of an index and using another, which BPF refuses. */
+/* Around the check of an index: BPF refuses a use that the compiler has moved before it. */
 #define PIN(index) __asm__ volatile("" : "+r"(index))
 #define ANONYMOUS_MAPPING 0x20 /* MAP_ANONYMOUS */
 
@@ -128,11 +128,18 @@ CAPTURE_INLINE void send_call(struct host *host, const struct probe_row *row,
     host_send(host, &header, call->values, with_stack ? &call->caller : 0);
 }
 
+CAPTURE_INLINE struct open_call *call_at(struct capture_thread *thread, uint64_t index)
+{
+    PIN(index);
+    if (index >= LAYER_COUNT)
+        return 0;
+    PIN(index);
+    return &thread->open[index];
+}
+
 CAPTURE_INLINE struct open_call *innermost_call(struct capture_thread *thread)
 {
-    uint64_t index = (uint64_t)thread->open_count - 1;
-    PIN(index);
-    return index < LAYER_COUNT ? &thread->open[index] : 0;
+    return call_at(thread, (uint64_t)thread->open_count - 1);
 }
 
 CAPTURE_INLINE void close_call(struct capture_thread *thread, const struct open_call *call)
@@ -185,12 +192,10 @@ CAPTURE_INLINE void read_entry_operands(struct host *host, const struct probe_ro
 CAPTURE_INLINE bool capture_enter(struct host *host, const struct probe_row *row, uint32_t index)
 {
     struct capture_thread *thread = host_thread(host);
-    uint64_t depth = thread->open_count;
-    PIN(depth);
-    if (depth >= LAYER_COUNT || (thread->open_layers & (1U << row->layer)))
+    struct open_call *call = call_at(thread, thread->open_count);
+    if (!call || (thread->open_layers & (1U << row->layer)))
         return false;
 
-    struct open_call *call = &thread->open[depth];
     host_caller(host, &call->caller);
     read_entry_operands(host, row, call->values);
     call->row = index;

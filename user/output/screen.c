@@ -39,12 +39,13 @@ void screen_free(struct screen *screen)
     g_free(screen);
 }
 
-/* The last space up to `end` that does not part a number from its unit; or NULL. */
+/* The last space up to `end` that does not part a number from its unit; failing that, `end`. */
 static const char *last_break(const char *text, const char *end)
 {
-    while (end > text && (*end != ' ' || g_ascii_isdigit(end[-1])))
-        end--;
-    return end > text ? end : NULL;
+    for (const char *at = end; at > text; at--)
+        if (*at == ' ' && !g_ascii_isdigit(at[-1]))
+            return at;
+    return end;
 }
 
 /* Moves one line from `text` to the item, and returns the rest. */
@@ -54,9 +55,8 @@ static const char *take_line(struct item *item, const char *text, long room, boo
     const char *end = text + strlen(text);
     if (!fits)
         end = g_utf8_offset_to_pointer(text, last ? room - (long)strlen(ELLIPSIS) : room);
-    const char *space = fits || last ? NULL : last_break(text, end);
-    if (space)
-        end = space;
+    if (!fits && !last)
+        end = last_break(text, end);
     g_string_append_len(item->text, text, end - text);
     g_string_append(item->text, !fits && last ? ELLIPSIS "\n" : "\n");
     item->lines++;

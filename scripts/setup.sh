@@ -5,7 +5,7 @@ set -euo pipefail
 build_packages=(
     gcc make libc6-dev pkg-config clang
     libbpf-dev libcapstone-dev libdw-dev libelf-dev libglib2.0-dev libiberty-dev libjson-c-dev
-    libzstd-dev
+    libzstd-dev zlib1g-dev
 )
 test_packages=(
     # Test frameworks and sanitizers

@@ -1,0 +1,162 @@
+#include "binary/debug_files.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <zlib.h>
+
+#include "binary/elf_layout.h"
+
+#define DEBUG_ROOT "/usr/lib/debug"
+
+struct query {
+    const struct debug_search *search;
+    const char *build_id; /* or empty */
+    const uint32_t *crc;  /* checked where either file has no build ID; or NULL */
+    bool needs_debug_data;
+    bool saw_other_build;
+    struct elf_file *found;
+};
+
+/* O_PATH first: merely opening a device or a FIFO can block or have effects. */
+static int open_regular(int root_fd, const char *path)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    OWNED_FD handle = root_fd < 0 ? open(path, O_PATH | O_CLOEXEC)
+                                  : (int)syscall(SYS_openat2, root_fd, path, &how, sizeof how);
+    struct stat status;
+    if (handle < 0 || fstat(handle, &status) || !S_ISREG(status.st_mode))
+        return -1;
+    g_autofree char *link = g_strdup_printf("/proc/thread-self/fd/%d", handle);
+    return open(link, O_RDONLY | O_CLOEXEC);
+}
+
+static bool is_same_build(const struct query *query, const struct elf_file *file)
+{
+    if (query->crc && (!*query->build_id || !*file->build_id))
+        return crc32_z(0, file->image, file->image_size) == *query->crc;
+    return !strcmp(query->build_id, file->build_id);
+}
+
+static bool has_debug_data(const struct elf_file *file)
+{
+    return elf_section_named(file, ".debug_info") || elf_section_named(file, ".zdebug_info") ||
+           elf_section_named(file, ".symtab");
+}
+
+static void try_in_root(struct query *query, int root_fd, const char *path)
+{
+    if (query->found)
+        return;
+    OWNED_FD fd = open_regular(root_fd, path);
+    OWNED(elf_file) *file = fd < 0 ? NULL : elf_file_open(fd, path, NULL);
+    if (!file)
+        return;
+    if (!is_same_build(query, file))
+        query->saw_other_build = true;
+    else if (!query->needs_debug_data || has_debug_data(file))
+        query->found = g_steal_pointer(&file);
+}
+
+/* The path is the parts, joined; the last may be NULL. */
+static void try_system_path(struct query *query, const char *first, const char *second,
+                            const char *third)
+{
+    g_autofree char *path = g_build_filename(first, second, third, NULL);
+    if (query->search->root_fd >= 0)
+        try_in_root(query, query->search->root_fd, path);
+    try_in_root(query, -1, path);
+}
+
+static void try_symbol_paths(struct query *query, const char *name)
+{
+    for (const char *const *folder = query->search->symbol_paths; folder && *folder; folder++) {
+        g_autofree char *path = g_build_filename(*folder, name, NULL);
+        try_in_root(query, -1, path);
+    }
+}
+
+static void try_build_id(struct query *query)
+{
+    const char *id = query->build_id;
+    if (strlen(id) <= 2)
+        return;
+    g_autofree char *name = g_strdup_printf(".build-id/%.2s/%s.debug", id, id + 2);
+    try_symbol_paths(query, name);
+    try_system_path(query, DEBUG_ROOT, name, NULL);
+}
+
+/* As a copy of the whole tree would have it, and then by its name alone. */
+static void try_copies(struct query *query, const char *path, const char *suffix)
+{
+    g_autofree char *whole = g_strconcat(path, suffix, NULL);
+    g_autofree char *name = g_path_get_basename(whole);
+    try_symbol_paths(query, whole);
+    try_symbol_paths(query, name);
+}
+
+/* Both kinds of link start with a file name. `rest` is what follows it. */
+static const char *read_link(const struct elf_file *file, const char *section, struct cursor *rest)
+{
+    *rest = elf_section_bytes(file, elf_section_named(file, section));
+    const char *name = (const char *)rest->next;
+    while (cursor_byte(rest))
+        continue;
+    return rest->failed ? NULL : name;
+}
+
+struct elf_file *debug_file_for(const struct elf_file *file, const struct debug_search *search)
+{
+    struct query query = {search, file->build_id, .needs_debug_data = true};
+    try_build_id(&query);
+
+    struct cursor rest;
+    const char *name = read_link(file, ".gnu_debuglink", &rest);
+    if (name) {
+        cursor_skip(&rest, cursor_left(&rest) % 4);
+        uint32_t crc = (uint32_t)cursor_unsigned(&rest, 4);
+        g_autofree char *folder = g_path_get_dirname(file->path);
+        query.crc = &crc;
+        try_symbol_paths(&query, name);
+        try_system_path(&query, folder, name, NULL);
+        try_system_path(&query, folder, ".debug", name);
+        try_system_path(&query, DEBUG_ROOT, folder, name);
+        query.crc = NULL;
+    }
+    if (*file->build_id) {
+        try_copies(&query, file->path, ".debug");
+        try_copies(&query, file->path, "");
+    }
+    return query.found;
+}
+
+struct elf_file *debug_file_shared_by(const struct elf_file *file,
+                                      const struct debug_search *search)
+{
+    struct cursor rest;
+    const char *path = read_link(file, ".gnu_debugaltlink", &rest);
+    if (!path || !cursor_left(&rest))
+        return NULL;
+    g_autofree char *build_id = elf_build_id_text(rest.next, cursor_left(&rest));
+    g_autofree char *folder = g_path_get_dirname(file->path);
+    struct query query = {.search = search, .build_id = build_id};
+    try_build_id(&query);
+    try_system_path(&query, g_path_is_absolute(path) ? "/" : folder, path, NULL);
+    try_copies(&query, path, "");
+    return query.found;
+}
+
+struct elf_file *debug_file_find_module(const char *path, const char *build_id,
+                                        const struct debug_search *search, bool *mismatch)
+{
+    struct query query = {.search = search, .build_id = build_id};
+    try_copies(&query, path, "");
+    try_system_path(&query, path, NULL, NULL);
+    try_build_id(&query);
+    try_copies(&query, path, ".debug");
+    *mismatch = !query.found && query.saw_other_build;
+    return query.found;
+}

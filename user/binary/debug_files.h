@@ -1,0 +1,16 @@
+/*
+ * Finds the files that hold a binary's debug information. Only regular files on this machine are
+ * opened, and each is checked to belong to that build. Each function gives NULL if there is none.
+ */
+#pragma once
+
+#include "binary/symbolizer.h"
+
+/* By build ID, and then by .gnu_debuglink. */
+struct elf_file *debug_file_for(const struct elf_file *file, const struct debug_search *search);
+/* The file of shared entries that dwz split off, named by .gnu_debugaltlink. */
+struct elf_file *debug_file_shared_by(const struct elf_file *file,
+                                      const struct debug_search *search);
+/* A module or else its debug file, as symbolizer_find() describes. */
+struct elf_file *debug_file_find_module(const char *path, const char *build_id,
+                                        const struct debug_search *search, bool *mismatch);

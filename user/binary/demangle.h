@@ -1,0 +1,12 @@
+/* Symbol names as people wrote them. */
+#pragma once
+
+#include <stdbool.h>
+
+bool name_is_mangled(const char *symbol);
+
+/*
+ * Demangles C++ (with parameters, without the return type) and Rust, and drops suffixes that
+ * compilers give to clones, such as .cold. A name that will not demangle is kept. Free it.
+ */
+char *name_demangle(const char *symbol);

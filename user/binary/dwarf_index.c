@@ -1,0 +1,267 @@
+#include "binary/dwarf_index.h"
+
+#include <dwarf.h>
+
+#include "base/address_map.h"
+#include "binary/debug_files.h"
+#include "binary/demangle.h"
+#include "binary/dwarf_sections.h"
+#include "binary/intervals.h"
+
+#define MAX_NESTING 512
+#define MAX_REFERENCE_HOPS 8
+#define MAX_QUALIFIERS 32
+#define NO_SCOPE UINT32_MAX
+
+/* The code of a function, or of an inlined call in the scope `caller`. */
+struct scope {
+    Dwarf_Die die;
+    uint32_t caller;
+};
+
+struct dwarf_index {
+    struct elf_file *shared_file;
+    struct dwarf_sections *own, *shared;
+    GArray *units;                 /* Dwarf_Die; these two only once .debug_aranges has missed */
+    struct intervals *unit_ranges; /* into `units` */
+    GHashTable *scope_ranges;      /* of each indexed unit: struct intervals into `scopes` */
+    GArray *scopes;
+    struct address_map *owners; /* the Dwarf_Die whose name qualifies an entry's */
+};
+
+struct dwarf_index *dwarf_index_open(const struct elf_file *file, const struct debug_search *search)
+{
+    struct dwarf_sections *own = dwarf_sections_open(file);
+    if (!own)
+        return NULL;
+    struct dwarf_index *index = g_new0(struct dwarf_index, 1);
+    index->own = own;
+    index->shared_file = debug_file_shared_by(file, search);
+    index->shared = index->shared_file ? dwarf_sections_open(index->shared_file) : NULL;
+    if (index->shared)
+        dwarf_setalt(own->dwarf, index->shared->dwarf);
+    index->units = g_array_new(false, false, sizeof(Dwarf_Die));
+    index->scope_ranges = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)intervals_free);
+    index->scopes = g_array_new(false, false, sizeof(struct scope));
+    index->owners = address_map_new(sizeof(Dwarf_Die));
+    return index;
+}
+
+void dwarf_index_free(struct dwarf_index *index)
+{
+    if (!index)
+        return;
+    address_map_free(index->owners);
+    g_array_unref(index->scopes);
+    g_hash_table_unref(index->scope_ranges);
+    intervals_free(index->unit_ranges);
+    g_array_unref(index->units);
+    dwarf_sections_free(index->own);
+    dwarf_sections_free(index->shared);
+    g_clear_pointer(&index->shared_file, elf_file_unref);
+    g_free(index);
+}
+
+/* Linkers leave the code that they discarded at address 0 or 1. */
+static bool add_ranges(struct intervals *intervals, Dwarf_Die *die, uint32_t value)
+{
+    bool has_code = false;
+    Dwarf_Addr base, start, end;
+    for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;) {
+        if (start > 1) {
+            intervals_add(intervals, start, end, value);
+            has_code = true;
+        }
+    }
+    return has_code;
+}
+
+static void index_unit_ranges(struct dwarf_index *index)
+{
+    index->unit_ranges = intervals_new();
+    Dwarf *dwarf = index->own->dwarf;
+    Dwarf_Die unit;
+    for (Dwarf_CU *at = NULL; !dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit, NULL);)
+        if (unit.addr && add_ranges(index->unit_ranges, &unit, index->units->len))
+            g_array_append_val(index->units, unit);
+}
+
+/* clang writes no .debug_aranges, so that may cover only some of a file's units. */
+static bool find_unit(struct dwarf_index *index, uint64_t address, Dwarf_Die *unit)
+{
+    if (!index->unit_ranges) {
+        if (dwarf_addrdie(index->own->dwarf, address, unit) && dwarf_haspc(unit, address) > 0)
+            return true;
+        index_unit_ranges(index);
+    }
+    uint32_t number;
+    if (!intervals_find(index->unit_ranges, address, &number))
+        return false;
+    *unit = g_array_index(index->units, Dwarf_Die, number);
+    return true;
+}
+
+static bool qualifies_names(int tag)
+{
+    return tag == DW_TAG_namespace || tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
+           tag == DW_TAG_union_type || tag == DW_TAG_subprogram;
+}
+
+struct walk {
+    struct intervals *ranges;
+    Dwarf_Die *owner;
+    uint32_t scope;
+    unsigned depth;
+};
+
+// NOLINTNEXTLINE(misc-no-recursion): MAX_NESTING bounds it
+static void index_children(struct dwarf_index *index, Dwarf_Die *parent, struct walk outer)
+{
+    Dwarf_Die die;
+    if (outer.depth++ > MAX_NESTING || dwarf_child(parent, &die))
+        return;
+    do {
+        struct walk inner = outer;
+        int tag = dwarf_tag(&die);
+        bool added, is_inlined = tag == DW_TAG_inlined_subroutine;
+        if (qualifies_names(tag)) {
+            if (outer.owner)
+                *(Dwarf_Die *)address_map_insert(index->owners, (uintptr_t)die.addr, &added) =
+                    *outer.owner;
+            inner.owner = &die;
+        } else if (!is_inlined && tag != DW_TAG_lexical_block && tag != DW_TAG_module &&
+                   tag != DW_TAG_try_block && tag != DW_TAG_catch_block) {
+            continue;
+        }
+        if ((is_inlined || tag == DW_TAG_subprogram) &&
+            add_ranges(outer.ranges, &die, index->scopes->len)) {
+            struct scope scope = {die, is_inlined ? outer.scope : NO_SCOPE};
+            inner.scope = index->scopes->len;
+            g_array_append_val(index->scopes, scope);
+        }
+        index_children(index, &die, inner);
+    } while (!dwarf_siblingof(&die, &die));
+}
+
+static struct intervals *index_unit(struct dwarf_index *index, Dwarf_Die *unit)
+{
+    struct intervals *ranges = g_hash_table_lookup(index->scope_ranges, unit->addr);
+    if (!ranges) {
+        ranges = intervals_new();
+        g_hash_table_insert(index->scope_ranges, unit->addr, ranges);
+        index_children(index, unit, (struct walk){.ranges = ranges, .scope = NO_SCOPE});
+    }
+    return ranges;
+}
+
+static const char *text_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static bool number_of(Dwarf_Die *die, unsigned name, Dwarf_Word *number)
+{
+    Dwarf_Attribute attribute;
+    return !dwarf_formudata(dwarf_attr(die, name, &attribute), number);
+}
+
+/* Moves to the namespace, class or function that holds the entry's declaration. */
+static bool move_to_owner(struct dwarf_index *index, Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    for (unsigned hops = 0; hops < MAX_REFERENCE_HOPS; hops++) {
+        if (!dwarf_attr(die, DW_AT_abstract_origin, &attribute) &&
+            !dwarf_attr(die, DW_AT_specification, &attribute))
+            break;
+        if (!dwarf_formref_die(&attribute, die))
+            return false;
+    }
+    Dwarf_Die unit;
+    if (!dwarf_diecu(die, &unit, NULL, NULL))
+        return false;
+    index_unit(index, &unit);
+    const Dwarf_Die *owner = address_map_find(index->owners, (uintptr_t)die->addr);
+    if (owner)
+        *die = *owner;
+    return owner != NULL;
+}
+
+/* gcc gives no mangled name to what has no linkage, such as a lambda. */
+static char *qualified_name(struct dwarf_index *index, Dwarf_Die die, const char *name)
+{
+    GString *text = g_string_new(name);
+    for (unsigned i = 0; i < MAX_QUALIFIERS && move_to_owner(index, &die); i++) {
+        const char *owner = text_of(&die, DW_AT_name);
+        if (!owner)
+            owner =
+                dwarf_tag(&die) == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed type}";
+        g_string_prepend(g_string_prepend(text, "::"), owner);
+    }
+    return g_string_free(text, false);
+}
+
+static char *function_name(struct dwarf_index *index, Dwarf_Die *die)
+{
+    const char *symbol = text_of(die, DW_AT_linkage_name);
+    if (!symbol)
+        symbol = text_of(die, DW_AT_MIPS_linkage_name);
+    if (symbol && name_is_mangled(symbol))
+        return name_demangle(symbol);
+    const char *name = text_of(die, DW_AT_name);
+    return name ? qualified_name(index, *die, name) : g_strdup("");
+}
+
+struct source_line {
+    const char *file;
+    Dwarf_Word line;
+};
+
+static struct source_line line_at(Dwarf_Die *unit, uint64_t address)
+{
+    Dwarf_Line *row = dwarf_getsrc_die(unit, address);
+    int line = 0;
+    dwarf_lineno(row, &line);
+    return (struct source_line){dwarf_linesrc(row, NULL, NULL), MAX(line, 0)};
+}
+
+static struct source_line line_of_call(Dwarf_Die *unit, Dwarf_Die *call)
+{
+    struct source_line place = {0};
+    Dwarf_Files *files;
+    Dwarf_Word file;
+    if (number_of(call, DW_AT_call_file, &file) && !dwarf_getsrcfiles(unit, &files, NULL))
+        place.file = dwarf_filesrc(files, file, NULL, NULL);
+    number_of(call, DW_AT_call_line, &place.line);
+    return place;
+}
+
+static char *source_path(Dwarf_Die *unit, const char *file)
+{
+    if (!file || g_path_is_absolute(file))
+        return g_strdup(file ? file : "");
+    const char *folder = text_of(unit, DW_AT_comp_dir);
+    return folder && g_path_is_absolute(folder) ? g_canonicalize_filename(file, folder)
+                                                : g_strdup(file);
+}
+
+void dwarf_index_lookup(struct dwarf_index *index, uint64_t address, GArray *symbols)
+{
+    Dwarf_Die unit;
+    if (!find_unit(index, address, &unit))
+        return;
+    struct source_line place = line_at(&unit, address);
+    uint32_t number = NO_SCOPE;
+    if (!intervals_find(index_unit(index, &unit), address, &number) && place.file) {
+        struct symbol symbol = {g_strdup(""), source_path(&unit, place.file), place.line};
+        g_array_append_val(symbols, symbol);
+    }
+    while (number != NO_SCOPE) {
+        struct scope scope = g_array_index(index->scopes, struct scope, number);
+        struct symbol symbol = {function_name(index, &scope.die), source_path(&unit, place.file),
+                                place.line};
+        g_array_append_val(symbols, symbol);
+        place = line_of_call(&unit, &scope.die);
+        number = scope.caller;
+    }
+}

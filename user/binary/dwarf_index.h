@@ -1,0 +1,14 @@
+/* Functions, inlined calls and lines by address. Each unit is indexed when it is first needed. */
+#pragma once
+
+#include "binary/symbolizer.h"
+
+struct dwarf_index;
+
+/* NULL if the file has no DWARF. The file must outlive the index. */
+struct dwarf_index *dwarf_index_open(const struct elf_file *file,
+                                     const struct debug_search *search);
+void dwarf_index_free(struct dwarf_index *index);
+
+/* Appends struct symbol, innermost first. Code with lines but in no function gets no name. */
+void dwarf_index_lookup(struct dwarf_index *index, uint64_t address, GArray *symbols);

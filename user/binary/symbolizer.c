@@ -1,0 +1,146 @@
+#include "binary/symbolizer.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/address_map.h"
+#include "binary/debug_files.h"
+#include "binary/demangle.h"
+#include "binary/dwarf_index.h"
+#include "binary/intervals.h"
+
+struct symbolizer {
+    struct elf_file *given;
+    struct debug_search search;
+    /* The rest is made at the first lookup. */
+    struct elf_file *file, *debug_file;
+    GArray *functions; /* struct elf_function, one for each address */
+    struct intervals *function_ranges;
+    struct dwarf_index *dwarf;
+};
+
+struct symbolizer *symbolizer_new(struct elf_file *file, const struct debug_search *search)
+{
+    struct symbolizer *symbolizer = g_new0(struct symbolizer, 1);
+    symbolizer->given = elf_file_ref(file);
+    symbolizer->search = (struct debug_search){
+        .root_fd = search->root_fd < 0 ? -1 : fcntl(search->root_fd, F_DUPFD_CLOEXEC, 0),
+        .symbol_paths = (const char *const *)g_strdupv((char **)search->symbol_paths),
+    };
+    symbolizer->functions = g_array_new(false, false, sizeof(struct elf_function));
+    return symbolizer;
+}
+
+struct symbolizer *symbolizer_find(const char *path, const char *build_id,
+                                   const struct debug_search *search, bool *mismatch)
+{
+    OWNED(elf_file) *file = debug_file_find_module(path, build_id, search, mismatch);
+    return file ? symbolizer_new(file, search) : NULL;
+}
+
+void symbolizer_free(struct symbolizer *symbolizer)
+{
+    dwarf_index_free(symbolizer->dwarf);
+    intervals_free(symbolizer->function_ranges);
+    g_array_unref(symbolizer->functions);
+    g_clear_pointer(&symbolizer->debug_file, elf_file_unref);
+    g_clear_pointer(&symbolizer->file, elf_file_unref);
+    g_strfreev((char **)symbolizer->search.symbol_paths);
+    close_fd(&symbolizer->search.root_fd);
+    elf_file_unref(symbolizer->given);
+    g_free(symbolizer);
+}
+
+/* Lower is more public: strdup, then __strdup, then the local __GI___strdup; fopen, then fopen64.
+ */
+static uint64_t obscurity(const struct elf_function *function)
+{
+    return (uint64_t)function->is_local << 63 | (uint64_t)strspn(function->name, "_") << 32 |
+           strlen(function->name);
+}
+
+struct collection {
+    GArray *functions;
+    struct address_map *numbers;
+};
+
+static void keep_best_alias(const struct elf_function *function, void *context)
+{
+    struct collection *collection = context;
+    if (!function->size)
+        return;
+    bool added;
+    unsigned *number = address_map_insert(collection->numbers, function->address, &added);
+    if (added) {
+        *number = collection->functions->len;
+        g_array_append_val(collection->functions, *function);
+        return;
+    }
+    struct elf_function *best = &g_array_index(collection->functions, struct elf_function, *number);
+    if (obscurity(function) < obscurity(best))
+        *best = *function;
+}
+
+static void index_functions(struct symbolizer *symbolizer)
+{
+    OWNED(address_map) *numbers = address_map_new(sizeof(unsigned));
+    struct collection collection = {symbolizer->functions, numbers};
+    elf_file_each_function(symbolizer->file, keep_best_alias, &collection);
+    if (symbolizer->debug_file)
+        elf_file_each_function(symbolizer->debug_file, keep_best_alias, &collection);
+    for (unsigned i = 0; i < symbolizer->functions->len; i++) {
+        const struct elf_function *function =
+            &g_array_index(symbolizer->functions, struct elf_function, i);
+        intervals_add(symbolizer->function_ranges, function->address,
+                      function->address + function->size, i);
+    }
+}
+
+static void load(struct symbolizer *symbolizer)
+{
+    symbolizer->function_ranges = intervals_new();
+    symbolizer->file =
+        elf_file_open(elf_file_fd(symbolizer->given), elf_file_path(symbolizer->given), NULL);
+    if (!symbolizer->file)
+        return;
+    symbolizer->dwarf = dwarf_index_open(symbolizer->file, &symbolizer->search);
+    if (!symbolizer->dwarf)
+        symbolizer->debug_file = debug_file_for(symbolizer->file, &symbolizer->search);
+    if (symbolizer->debug_file)
+        symbolizer->dwarf = dwarf_index_open(symbolizer->debug_file, &symbolizer->search);
+    index_functions(symbolizer);
+}
+
+static void symbol_clear(void *data)
+{
+    struct symbol *symbol = data;
+    g_free(symbol->function);
+    g_free(symbol->file);
+}
+
+/* The symbol table knows a function's public name, where DWARF has only the one in its source. */
+static void name_outermost(GArray *symbols, const char *name)
+{
+    if (!symbols->len) {
+        struct symbol bare = {.file = g_strdup("")};
+        g_array_append_val(symbols, bare);
+    }
+    struct symbol *outermost = &g_array_index(symbols, struct symbol, symbols->len - 1);
+    g_free(outermost->function);
+    outermost->function = name_demangle(name);
+}
+
+GArray *symbolizer_lookup(struct symbolizer *symbolizer, uint64_t address)
+{
+    if (!symbolizer->function_ranges)
+        load(symbolizer);
+    GArray *symbols = g_array_new(false, false, sizeof(struct symbol));
+    g_array_set_clear_func(symbols, symbol_clear);
+    if (symbolizer->dwarf)
+        dwarf_index_lookup(symbolizer->dwarf, address, symbols);
+    uint32_t number;
+    if (intervals_find(symbolizer->function_ranges, address, &number))
+        name_outermost(symbols,
+                       g_array_index(symbolizer->functions, struct elf_function, number).name);
+    return symbols;
+}

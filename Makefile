@@ -7,7 +7,7 @@ CLANG ?= clang
 WERROR ?=
 
 VERSION := 0.1.0
-PACKAGES := glib-2.0 libbpf libdw libelf capstone libzstd json-c zlib
+PACKAGES := glib-2.0 libbpf libdw libelf capstone libzstd json-c libdeflate
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef $(if $(WERROR),-Werror)
 C_WARNINGS := $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
 INCLUDES := -I. -Iuser -Iinclude

@@ -1,11 +1,11 @@
 #include "binary/debug_files.h"
 
 #include <fcntl.h>
+#include <libdeflate.h>
 #include <linux/openat2.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <zlib.h>
 
 #include "binary/elf_layout.h"
 
@@ -37,7 +37,7 @@ static int open_regular(int root_fd, const char *path)
 static bool is_same_build(const struct query *query, const struct elf_file *file)
 {
     if (query->crc && (!*query->build_id || !*file->build_id))
-        return crc32_z(0, file->image, file->image_size) == *query->crc;
+        return libdeflate_crc32(0, file->image, file->image_size) == *query->crc;
     return !strcmp(query->build_id, file->build_id);
 }
 

@@ -8,6 +8,7 @@
 struct dwarf_sections {
     Elf *elf;
     Dwarf *dwarf;
+    GPtrArray *inflated;
 };
 
 /* NULL if the file has no DWARF. The file must outlive the result. */

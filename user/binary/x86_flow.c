@@ -154,10 +154,10 @@ static unsigned survey_table(struct tracer *tracer, struct part own, uint64_t ta
     for (unsigned i = 0; i < MAX_SWITCH_CASES && cursor_left(&entries); i++) {
         uint64_t target =
             relative ? table + cursor_signed(&entries, 4) : cursor_unsigned(&entries, 8);
-        if (target > own.start && target <= own.end)
-            inside += target < own.end;
-        else if (may_have_cold && target >= cold.start && target <= cold.end)
+        if (may_have_cold && target >= cold.start && target <= cold.end)
             reaches_cold = true;
+        else if (target > own.start && target <= own.end) /* unreachable cases lie at the end */
+            inside += target < own.end;
         else
             break;
     }

@@ -5,13 +5,13 @@ set -euo pipefail
 build_packages=(
     gcc make libc6-dev pkg-config clang
     libbpf-dev libcapstone-dev libdw-dev libelf-dev libglib2.0-dev libiberty-dev libjson-c-dev
-    libzstd-dev zlib1g-dev
+    libdeflate-dev libzstd-dev
 )
 test_packages=(
     # Test frameworks and sanitizers
     check libclang-rt-dev python3 python3-pytest python3-pytest-xdist
     # Test programs
-    binutils g++ gcc-multilib golang-go libc6-dbg libgoogle-perftools-dev libjemalloc-dev
+    binutils dwz g++ gcc-multilib golang-go libc6-dbg libgoogle-perftools-dev libjemalloc-dev
     libmimalloc-dev musl-tools
     # Real programs to trace, and tools to compare with
     gdb heaptrack redis-server redis-tools sqlite3 strace sudo time valgrind xz-utils

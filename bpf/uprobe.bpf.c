@@ -243,7 +243,8 @@ static __always_inline void enter_call(struct host *host, struct process_slot *p
     else if (row->action == ACTION_RELEASE)
         capture_release(host, row, host->row,
                         operand_at_entry(host, row->operands[VALUE_OLD_ADDRESS]));
-    else if (row->action == ACTION_SPAWN || (row->action == ACTION_LOADER && !hold_thread(process)))
+    else if (row->action == ACTION_SPAWN || row->action == ACTION_EXECUTE ||
+             (row->action == ACTION_LOADER && !hold_thread(process)))
         send_notice(host);
 }
 

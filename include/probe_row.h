@@ -25,6 +25,7 @@ enum probe_action {
     ACTION_JUMP,   /* longjmp: every open call is over */
     ACTION_LOADER, /* the list of libraries is changing */
     ACTION_SPAWN,  /* a child process is about to be made */
+    ACTION_EXECUTE,
 };
 
 /* How a call says that it failed. */

@@ -6,20 +6,20 @@
 #include "base/units.h"
 
 #define CHILD_SCAN_PERIOD NS_PER_SECOND
-/* The notice comes before the child does, so for this long every poll looks for it. */
-#define SPAWN_WATCH (300 * NS_PER_MS)
+/* A notice comes before the child or the exec does, which is expected for this long. */
+#define NOTICE_LIFE (300 * NS_PER_MS)
 
 struct observer {
     struct tracer *tracer;
     const struct engine_context *context;
     GHashTable *start_times; /* by pid, of each process met: pids are used again */
-    uint64_t next_child_scan, spawned_at;
+    uint64_t next_child_scan, spawned_at, exec_called_at;
 };
 
 struct observer *observer_new(struct tracer *tracer, const struct engine_context *context)
 {
     struct observer *observer = g_new(struct observer, 1);
-    *observer = (struct observer){tracer, context, g_hash_table_new(NULL, NULL), 0, 0};
+    *observer = (struct observer){tracer, context, g_hash_table_new(NULL, NULL), 0, 0, 0};
     return observer;
 }
 
@@ -87,22 +87,27 @@ bool observer_attach(struct observer *observer, pid_t pid, GError **error)
     return true;
 }
 
-static void follow_end(struct observer *observer, struct image *image)
+static void follow_end(struct observer *observer, struct image *image, unsigned notices)
 {
     struct image_birth birth = {image->pid, procfs_live_thread(image->pid), IMAGE_EXECUTED,
                                 image->id};
     /* One that is exiting has a live thread for a moment, but no memory. */
     g_autoptr(GArray) regions = birth.anchor ? procfs_regions(birth.anchor) : NULL;
-    bool executed = regions && meet(observer, image->pid);
-    if (executed)
+    bool lives_on = regions && meet(observer, image->pid);
+    if (lives_on || monotonic_ns() - observer->exec_called_at < NOTICE_LIFE)
         notes_add(observer->context->notes, NOTE_GAP, image->id,
                   "%s called exec after the attach. This engine cannot hold it there, so the new "
                   "program's first events are missing.",
                   image->name);
-    else
+    if (notices & 1U << ACTION_LOADER)
+        notes_add(observer->context->notes, NOTE_GAP, image->id,
+                  "%s ended just after it loaded a library, whose own allocator is not traced if "
+                  "it has one.",
+                  image->name);
+    if (!lives_on)
         g_hash_table_remove(observer->start_times, GINT_TO_POINTER(image->pid));
-    tracer_end_image(observer->tracer, image, executed ? IMAGE_REPLACED : IMAGE_GONE, 0);
-    if (executed)
+    tracer_end_image(observer->tracer, image, lives_on ? IMAGE_REPLACED : IMAGE_GONE, 0);
+    if (lives_on)
         add_late(observer, &birth);
 }
 
@@ -125,23 +130,34 @@ static void follow_anchor(struct observer *observer, struct image *image)
 
 void observer_poll(struct observer *observer, unsigned notices)
 {
+    struct recording *recording = observer->context->recording;
     const GPtrArray *images = tracer_images(observer->tracer);
-    for (guint i = images->len; i-- > 0;) {
+    g_autoptr(GPtrArray) ended = g_ptr_array_new();
+    for (guint i = 0; i < images->len; i++) {
         struct image *image = images->pdata[i];
-        if (!image_exists(image)) {
-            follow_end(observer, image);
-            continue;
-        }
         follow_anchor(observer, image);
         if (notices & 1U << ACTION_LOADER)
             tracer_rescan(observer->tracer, image, false);
+        if (!image_exists(image))
+            g_ptr_array_add(ended, image);
     }
+    /* What they did last may still be on its way. */
+    if (ended->len) {
+        recording_catch_up(recording);
+        notices |= recording_take_notices(recording);
+    }
+    if (notices & 1U << ACTION_EXECUTE)
+        observer->exec_called_at = monotonic_ns();
+    for (guint i = 0; i < ended->len; i++)
+        follow_end(observer, ended->pdata[i], notices);
+    for (guint i = 0; ended->len && (notices & 1U << ACTION_LOADER) && i < images->len; i++)
+        tracer_rescan(observer->tracer, images->pdata[i], false);
 
     uint64_t now = monotonic_ns();
     if ((notices & 1U << ACTION_SPAWN) && observer->context->options->inherit) {
         note_late_child(observer);
         observer->spawned_at = now;
     }
-    if (now >= observer->next_child_scan || now - observer->spawned_at < SPAWN_WATCH)
+    if (now >= observer->next_child_scan || now - observer->spawned_at < NOTICE_LIFE)
         add_children(observer, IMAGE_FORKED);
 }

@@ -42,6 +42,8 @@ static const struct probe PROBES[] = {
     {NULL, "tc_newarray", NEW, 0},
     {NULL, "mi_new", NEW, 0},
     {NULL, "mi_new_aligned", NEW, 0},
+    {NULL, "mi_new_nothrow", NEW, 0},
+    {NULL, "mi_new_aligned_nothrow", NEW, 0},
 
     {NULL, "malloc", ALLOCATE(1), TRAIT_PREFIXED},
     {NULL, "calloc", ALLOCATE_ARRAY(1, 2), TRAIT_PREFIXED},

@@ -43,6 +43,7 @@ static const struct probe CONTROLS[] = {
     {NULL, "vfork", {.action = ACTION_SPAWN}, 0},
     {NULL, "posix_spawn", {.action = ACTION_SPAWN}, 0},
     {NULL, "posix_spawnp", {.action = ACTION_SPAWN}, 0},
+    {NULL, "execve", {.action = ACTION_EXECUTE}, 0},
 };
 // clang-format on
 

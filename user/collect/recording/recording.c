@@ -32,7 +32,8 @@ struct recording {
     int alert_fd;
 
     GMutex lock; /* guards this group */
-    GCond wakeup;
+    GCond wakeup, round_done;
+    uint64_t recorded_until;
     GQueue messages, new_sources;
     bool woken, finishing;
     unsigned notices;
@@ -70,7 +71,7 @@ static void apply_message(struct recording *recording, struct message *message)
     g_free(message);
 }
 
-static void publish_status(struct recording *recording, uint64_t lost)
+static void publish_status(struct recording *recording, uint64_t horizon, uint64_t lost)
 {
     unsigned notices = interpreter_take_notices(recording->interpreter);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
@@ -80,6 +81,8 @@ static void publish_status(struct recording *recording, uint64_t lost)
     status->is_full = session_writer_full(recording->journal.writer);
     status->has_failed = session_writer_failed(recording->journal.writer);
     recording->notices |= notices;
+    recording->recorded_until = horizon;
+    g_cond_broadcast(&recording->round_done);
     if (notices || (was_open && (status->is_full || status->has_failed)))
         eventfd_write(recording->alert_fd, 1);
 }
@@ -104,7 +107,7 @@ static bool run_round(struct recording *recording, uint64_t horizon, GQueue *mes
         session_writer_flush(journal->writer, NULL);
         recording->last_flush = horizon;
     }
-    publish_status(recording, lost);
+    publish_status(recording, horizon, lost);
     return busy;
 }
 
@@ -135,6 +138,7 @@ struct recording *recording_start(struct session_writer *writer, const struct pr
     struct recording *recording = g_new0(struct recording, 1);
     g_mutex_init(&recording->lock);
     g_cond_init(&recording->wakeup);
+    g_cond_init(&recording->round_done);
     recording->start = monotonic_ns();
     recording->alert_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     recording->journal.writer = writer;
@@ -167,6 +171,7 @@ bool recording_finish(struct recording *recording, struct recording_status *stat
     namer_free(recording->namer);
     close(recording->alert_fd);
     g_cond_clear(&recording->wakeup);
+    g_cond_clear(&recording->round_done);
     g_mutex_clear(&recording->lock);
     g_free(recording);
     return written;
@@ -183,6 +188,15 @@ void recording_wake(struct recording *recording)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
     recording->woken = true;
     g_cond_signal(&recording->wakeup);
+}
+
+void recording_catch_up(struct recording *recording)
+{
+    uint64_t now = monotonic_ns();
+    recording_wake(recording);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
+    while (recording->recorded_until < now)
+        g_cond_wait(&recording->round_done, &recording->lock);
 }
 
 /* Points `*text` at a copy that lasts as long as the message. */

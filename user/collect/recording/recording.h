@@ -24,6 +24,8 @@ bool recording_finish(struct recording *recording, struct recording_status *stat
 void recording_add_source(struct recording *recording, struct event_source *source);
 /* Has the sources drained at once. From any thread. */
 void recording_wake(struct recording *recording);
+/* Returns once all that has been sent is recorded. */
+void recording_catch_up(struct recording *recording);
 
 G_GNUC_PRINTF(3, 4)
 void recording_info(struct recording *recording, const char *key, const char *format, ...);

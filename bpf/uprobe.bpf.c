@@ -267,8 +267,11 @@ SEC("uretprobe")
 int on_return(struct pt_regs *registers)
 {
     union probe_cookie cookie = {bpf_get_attach_cookie(registers)};
+    const struct process_slot *process = &shared.processes[cookie.slot & (PROCESS_SLOTS - 1)];
+    /* On Linux 6.1, a perf uretprobe also runs for every other process that has one there. */
+    const struct thread_state *state = bpf_task_storage_get(&threads, current_task(), NULL, 0);
     struct host host = {.registers = registers};
-    if (begin_hit(&host, &shared.processes[cookie.slot & (PROCESS_SLOTS - 1)]))
+    if (state && state->sample.image == process->image && begin_hit(&host, process))
         leave_calls(&host, registers->rsp);
     return 0;
 }

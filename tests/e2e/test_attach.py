@@ -61,8 +61,8 @@ def test_no_inherit_leaves_existing_descendants_out(tracer):
     ("child", "child|fork"),
     ("exec", "exec"),
     ("thread_execs", "exec"),
-    ("late_allocator", "libmimalloc"),
-    ("main_exits_first", "child|fork|thread|libmimalloc"),
+    ("late_allocator", "loaded (the|a) library"),
+    ("main_exits_first", "child|fork|thread|loaded (the|a) library"),
 ], ids=["child", "exec", "thread_execs", "late_allocator", "main_exits_first"])
 def test_what_comes_later_is_followed_or_the_gap_is_reported(tracer, scenario, cause):
     recording = tracer.follow("processes", "ready", scenario)

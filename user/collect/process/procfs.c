@@ -97,6 +97,10 @@ GArray *procfs_regions(pid_t tid)
 
 static int locate_under_root(pid_t tid, const char *path)
 {
+    /* After chroot, though not after pivot_root, the path still begins outside. */
+    g_autofree char *prefix = procfs_link(tid, "root");
+    if (prefix && g_str_has_prefix(path, prefix) && path[strlen(prefix)] == '/')
+        path += strlen(prefix);
     OWNED_FD root = procfs_open(tid, "root", O_PATH);
     struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
     int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);

@@ -23,7 +23,7 @@ void interpreter_free(struct interpreter *interpreter);
 
 void interpreter_start_image(struct interpreter *interpreter, const struct image_outset *outset);
 /* Takes `code` (struct code_range). */
-void interpreter_set_code(struct interpreter *interpreter, uint32_t image, GArray *code);
+void interpreter_set_code(struct interpreter *interpreter, uint32_t id, GArray *code);
 void interpreter_end_image(struct interpreter *interpreter, const struct image_end_record *end);
 
 void interpreter_apply(struct interpreter *interpreter, struct event_source *source);

@@ -147,11 +147,11 @@ static void open_reserved(struct page_ledger *ledger, const struct call *call, u
     const struct range *range;
     while (start < end && (range = range_map_next(ledger->areas, start)) && range->start < end) {
         struct area area = *(struct area *)range->value;
-        uint64_t from = MAX(start, range->start);
-        start = MIN(end, range->end);
+        struct range piece = {MAX(start, range->start), MIN(end, range->end), NULL};
+        start = piece.end;
         if (area.state == AREA_RESERVED) {
             area.state = AREA_COUNTED;
-            place(ledger, call, from, start, area);
+            place(ledger, call, piece.start, piece.end, area);
         }
     }
 }

@@ -22,6 +22,14 @@ SOURCES := $(filter-out user/target/%,$(wildcard user/*/*.c user/*/*/*.c analyze
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 BPF_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
 
+# The recorder runs inside any program, so it has no libc, no variables and no vector registers.
+RECORDER_FLAGS := -std=gnu11 -O2 -ffreestanding -fPIE -fvisibility=hidden -mgeneral-regs-only \
+	-fno-omit-frame-pointer -momit-leaf-frame-pointer -fno-stack-protector -fcf-protection=none \
+	-fno-asynchronous-unwind-tables -fno-delete-null-pointer-checks -ffunction-sections \
+	-U_FORTIFY_SOURCE $(INCLUDES) $(C_WARNINGS)
+RECORDER_SOURCES := $(wildcard user/target/recorder/*.[cS] user/unwind/*.c)
+RECORDER_OBJECTS := $(RECORDER_SOURCES:%=$(BUILD)/recorder/%.o)
+
 .PHONY: all clean install uninstall
 .DELETE_ON_ERROR:
 
@@ -39,7 +47,18 @@ $(BUILD)/%.bpf.o: %.bpf.c
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
 
+$(BUILD)/recorder/%.o: %
+	@mkdir -p $(@D)
+	$(CC) $(RECORDER_FLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/recorder.elf: user/target/recorder/recorder.ld $(RECORDER_OBJECTS)
+	$(LD) --gc-sections -e 0 -T $^ -o $@
+
+$(BUILD)/recorder.bin: $(BUILD)/recorder.elf
+	objcopy -O binary -j .text $< $@
+
 $(BUILD)/user/collect/uprobe/programs.o: $(BPF_OBJECTS)
+$(BUILD)/user/collect/ptrace/blob.o: $(BUILD)/recorder.bin
 
 MAN_PAGES := $(wildcard man/*.[1-9])
 man_path = $(DESTDIR)$(PREFIX)/share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
@@ -55,4 +74,4 @@ clean:
 	rm -rf $(BUILD)
 
 include $(wildcard tests/*.mk tests/*/*.mk)
--include $(OBJECTS:.o=.d) $(BPF_OBJECTS:.o=.d)
+-include $(OBJECTS:.o=.d) $(BPF_OBJECTS:.o=.d) $(RECORDER_OBJECTS:.o=.d)

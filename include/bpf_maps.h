@@ -57,6 +57,7 @@ struct bpf_shared {
     uint32_t pid_namespace; /* the collector's, as an inode number */
     uint32_t supervised;
     uint64_t lost_events;
+    uint64_t hits;
     struct probe_row rows[MAX_PROBE_ROWS];
     struct process_slot processes[PROCESS_SLOTS];
     uint32_t filter[FILTER_CELLS];

@@ -10,30 +10,12 @@
 
 #include <stdbool.h>
 
-#include "event.h"
-#include "unwind/walk.h"
+#include "capture_state.h"
 
 #define CAPTURE_INLINE static inline __attribute__((always_inline))
 /* Around the check of an index: BPF refuses a use that the compiler has moved before it. */
 #define PIN(index) __asm__ volatile("" : "+r"(index))
 #define ANONYMOUS_MAPPING 0x20 /* MAP_ANONYMOUS */
-
-struct open_call {
-    struct frame_registers caller;
-    uint64_t entry_time;
-    uint64_t values[VALUE_COUNT];
-    uint16_t row;
-    uint8_t flags; /* enum event_flag */
-    uint8_t layer;
-};
-
-/* A call nested in another of its layer is part of that one, so each layer has one call open. */
-struct capture_thread {
-    int64_t bytes_to_sample; /* 0 before the first block */
-    uint32_t open_count;
-    uint32_t open_layers;
-    struct open_call open[LAYER_COUNT];
-};
 
 struct host;
 

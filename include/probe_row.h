@@ -26,6 +26,8 @@ enum probe_action {
     ACTION_LOADER, /* the list of libraries is changing */
     ACTION_SPAWN,  /* a child process is about to be made */
     ACTION_EXECUTE,
+    ACTION_PRCTL, /* these two can install a seccomp filter */
+    ACTION_SYSCALL,
 };
 
 /* How a call says that it failed. */

@@ -33,6 +33,7 @@ lint-tidy: $(C_UNITS:%=$(BUILD)/tidy/%.ok)
 
 TIDY_FLAGS = $(HOST_FLAGS)
 $(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
+$(BUILD)/tidy/user/target/recorder/%: TIDY_FLAGS = $(RECORDER_FLAGS)
 $(BUILD)/tidy/%.cc.ok $(BUILD)/tidy/%.cpp.ok: TIDY_FLAGS = -std=gnu++17 -fsized-deallocation $(INCLUDES)
 # Programs written to be traced leak and misuse memory on purpose.
 $(BUILD)/tidy/tests/programs/%: TIDY_OPTIONS = \

@@ -19,6 +19,7 @@ $(BUILD)/asan/%.o: %.c
 	$(CC) $(HOST_FLAGS) $(SANITIZE) -Wa,-I$(BUILD) -MMD -MP -c -o $@ $<
 
 $(BUILD)/asan/user/collect/uprobe/programs.o: $(BPF_OBJECTS)
+$(BUILD)/asan/user/collect/ptrace/blob.o: $(BUILD)/recorder.bin
 
 $(BUILD)/asan/libproduct.a: $(UNIT_OBJECTS)
 	rm -f $@

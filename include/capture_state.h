@@ -1,0 +1,22 @@
+/* What capture.h keeps for each thread. Freestanding. */
+#pragma once
+
+#include "event.h"
+#include "unwind/walk.h"
+
+struct open_call {
+    struct frame_registers caller;
+    uint64_t entry_time;
+    uint64_t values[VALUE_COUNT];
+    uint16_t row;
+    uint8_t flags; /* enum event_flag */
+    uint8_t layer;
+};
+
+/* A call nested in another of its layer is part of that one, so each layer has one call open. */
+struct capture_thread {
+    int64_t bytes_to_sample; /* 0 before the first block */
+    uint32_t open_count;
+    uint32_t open_layers;
+    struct open_call open[LAYER_COUNT];
+};

@@ -1,0 +1,28 @@
+/* Moves the first instructions of a function elsewhere, to make room for a jump. */
+#pragma once
+
+#include "binary/elf_file.h"
+
+#define JUMP_SIZE 5
+
+struct prologue {
+    uint64_t address;
+    uint8_t size; /* of what is moved; padding makes up the rest of the jump, if it is short */
+    GArray *instructions;
+};
+
+/* Fails, saying why, unless a jump can safely replace the function's start. `size` may be 0. */
+struct prologue *prologue_new(struct elf_file *file, uint64_t address, uint64_t size,
+                              GError **error);
+void prologue_free(struct prologue *prologue);
+
+/*
+ * Appends code that does what the prologue did and goes on in the function. `code` will lie at
+ * `base`, within 2 GiB of the whole file at `bias`. `moved[i]` becomes the new address of the
+ * instruction `i` bytes into the function, or 0.
+ */
+void prologue_emit(const struct prologue *prologue, uint64_t bias, GByteArray *code, uint64_t base,
+                   uint64_t moved[JUMP_SIZE]);
+
+/* Appends an instruction that ends in a 32-bit displacement to `target`. */
+void x86_emit_relative(GByteArray *code, uint64_t base, const char *opcode, uint64_t target);

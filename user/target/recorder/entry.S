@@ -1,0 +1,71 @@
+/* The recorder's directory, and the code that C cannot express. */
+
+    .section .directory, "a"
+start:
+    .long enter - start, leave - start
+    .long quick_malloc - start, quick_calloc - start, quick_realloc - start, quick_free - start
+    .long cave_share - start, cave_call - start, cave_name - start, cave_end - start
+
+    .text
+
+/*
+ * Calls `function` with a struct saved_registers, and returns with ZF set if it gave false. Every
+ * register is kept: a compiler may rely on one that it knows the hooked function leaves alone.
+ */
+.macro with_saved_registers function
+    push %rbp
+    mov %rsp, %rbp
+    .irp register, rax, r11, r10, r9, r8, rcx, rdx, rsi, rdi
+    push %\register
+    .endr
+    mov %rsp, %rdi
+    call \function
+    test %al, %al
+    .irp register, rdi, rsi, rdx, rcx, r8, r9, r10, r11, rax, rbp
+    pop %\register
+    .endr
+    ret
+.endm
+
+enter:
+    with_saved_registers recorder_enter
+leave:
+    with_saved_registers recorder_leave
+
+/*
+ * A borrowed thread is sent here with a system call in its registers and its own on its stack.
+ * The collector normally takes it back at the call's end. If the collector dies, the thread runs
+ * on to the end and restores itself, so nothing here may change the flags.
+ */
+cave_share: /* memfd_create, then mmap %r9 bytes of it, then close */
+    syscall
+    mov %rax, %r8
+    mov $0, %edi
+    mov %r9, %rsi
+    mov $3, %edx  /* PROT_READ | PROT_WRITE */
+    mov $1, %r10d /* MAP_SHARED */
+    mov $0, %r9d
+    mov $9, %eax
+    syscall
+    mov %r8, %rdi
+    mov $3, %eax
+cave_call:
+    syscall
+    /* rt_sigprocmask(SIG_UNBLOCK) for the signals that were put off, if any. */
+    mov (%rsp), %rcx
+    jrcxz 1f
+    mov $1, %edi
+    mov %rsp, %rsi
+    mov $0, %edx
+    mov $8, %r10d
+    mov $14, %eax
+    syscall
+1:  .irp register, rax, rax, rdi, rsi, rdx, r10, r8, r9, rcx, r11
+    pop %\register
+    .endr
+    ret $128 /* the red zone */
+cave_name:
+    .asciz "memtrace"
+cave_end:
+
+    .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,316 @@
+/*
+ * What a hooked function runs. No pointer to shared memory is kept across the real call: a fork
+ * or a new attach may give the thread other memory meanwhile.
+ */
+#include <asm/unistd.h>
+#include <linux/prctl.h>
+#include <linux/seccomp.h>
+
+#include "target/recorder/host.h"
+
+#define THIS_THREAD ((volatile struct recorder_thread __seg_gs *)0)
+#define HEAP_BIT (1U << LAYER_HEAP)
+#define NO_ROW (MAX_PROBE_ROWS - 1)
+#define NOINLINE __attribute__((noinline))
+#define SIGNAL_FENCE() __atomic_signal_fence(__ATOMIC_SEQ_CST)
+
+/* As entry.S pushes them. */
+struct saved_registers {
+    uint64_t arguments[REGISTER_ARGUMENTS];
+    uint64_t r10, r11, rax, rbp;
+    const uint8_t *site_return;
+    uint64_t return_address;
+};
+
+typedef uint64_t block_function(uint64_t, uint64_t, uint64_t);
+
+bool recorder_enter(const struct saved_registers *saved);
+bool recorder_leave(const struct saved_registers *saved);
+
+CAPTURE_INLINE bool is_ours(const struct recorder_site *site)
+{
+    return THIS_THREAD->recorder_id == site->recorder_id;
+}
+
+/* Gives a call that took the short way the record that it went without. */
+static NOINLINE void open_quick_call(struct recorder_thread *thread)
+{
+    struct capture_thread *capture = &thread->capture;
+    uint64_t frame = (uint64_t)thread->quick_frame;
+    struct open_call *call = call_at(capture, capture->open_count);
+    if (call) {
+        *call = (struct open_call){.caller.sp = frame + 16, .row = NO_ROW, .layer = LAYER_HEAP};
+        system_read_stack(thread, frame, &call->caller.bp);
+        system_read_stack(thread, frame + 8, &call->caller.ip);
+        thread->wrapper_sp[capture->open_count++] = thread->quick_sp;
+        capture->open_layers |= HEAP_BIT;
+    }
+    thread->quick_sp = 0;
+}
+
+/* False when nothing is to be recorded; otherwise end_work() must follow. */
+CAPTURE_INLINE bool begin_work(struct host *host, const struct recorder_site *site)
+{
+    if (UNLIKELY(!is_ours(site)))
+        return false;
+    struct recorder_thread *thread = host->thread = THIS_THREAD->self;
+    if (UNLIKELY(!thread->process || !collector_is_alive(thread->process)))
+        return false;
+    if (UNLIKELY(thread->is_busy)) { /* a signal handler has interrupted the recorder */
+        if (row_has_layer(host_row(host, site->row)))
+            count_loss(thread->process);
+        return false;
+    }
+    thread->is_busy = true;
+    thread->quick_limit = 0;
+    SIGNAL_FENCE();
+    if (UNLIKELY(thread->quick_sp))
+        open_quick_call(thread);
+    return true;
+}
+
+CAPTURE_INLINE void end_work(struct host *host)
+{
+    struct recorder_thread *thread = host->thread;
+    SIGNAL_FENCE();
+    thread->quick_limit = thread->capture.open_layers & HEAP_BIT ? 0 : thread->idle_limit;
+    thread->is_busy = false;
+}
+
+static NOINLINE void drop_abandoned_calls(struct recorder_thread *thread, uint64_t sp, bool all)
+{
+    struct host host = {.thread = thread, .sp = sp};
+    while (capture_drop_abandoned(&host, all))
+        continue;
+}
+
+/* Returns whether the call's return is wanted. */
+CAPTURE_INLINE bool enter_call(struct host *host, const struct probe_row *row, uint32_t index,
+                               uint64_t wrapper_sp)
+{
+    struct recorder_thread *thread = host->thread;
+    if (thread->capture.open_count)
+        drop_abandoned_calls(thread, host->sp, row->action == ACTION_JUMP);
+    if (row->status != STATUS_UNSEEN && thread->capture.open_count < LAYER_COUNT) {
+        thread->wrapper_sp[thread->capture.open_count] = wrapper_sp;
+        return capture_enter(host, row, index);
+    }
+    if (row->action == ACTION_RELEASE)
+        capture_release(host, row, index, operand_at_entry(host, row->operands[VALUE_OLD_ADDRESS]));
+    return false;
+}
+
+/* The open call that is returning, if it is still known. */
+CAPTURE_INLINE struct open_call *find_returning_call(struct host *host)
+{
+    struct open_call *call = innermost_call(host_thread(host));
+    if (UNLIKELY(call && call->caller.sp < host->sp)) {
+        drop_abandoned_calls(host->thread, host->sp - 16, false);
+        call = innermost_call(host_thread(host));
+    }
+    return call && call->caller.sp == host->sp ? call : 0;
+}
+
+static void hold_for_loader(struct recorder_process *process)
+{
+    uint32_t ticket = __atomic_add_fetch(&process->asked, 1, __ATOMIC_SEQ_CST), answered;
+    while ((int32_t)((answered = LOAD(process->answered)) - ticket) < 0) {
+        if (!system_await(process, &process->answered, answered)) {
+            STORE(process->gave_up, true);
+            return;
+        }
+    }
+}
+
+/* Before the call, as a system call of ours or even rdtsc may be fatal after it. */
+static void notice_restriction(struct recorder_process *process, uint64_t number,
+                               const uint64_t *arguments)
+{
+    int operation = (int)arguments[0];
+    bool sets_seccomp = number == __NR_prctl && operation == PR_SET_SECCOMP;
+    bool strict = (sets_seccomp && arguments[1] == SECCOMP_MODE_STRICT) ||
+                  (number == __NR_seccomp && operation == SECCOMP_SET_MODE_STRICT);
+    if (strict || sets_seccomp || (number == __NR_seccomp && operation == SECCOMP_SET_MODE_FILTER))
+        STORE(process->is_sandboxed, true);
+    if ((strict || (number == __NR_prctl && operation == PR_SET_TSC)) &&
+        !process->uses_shared_clock) {
+        STORE(process->clock, __builtin_ia32_rdtsc());
+        STORE(process->uses_shared_clock, true);
+    }
+}
+
+bool recorder_enter(const struct saved_registers *saved)
+{
+    const struct recorder_site *site =
+        (const struct recorder_site *)(saved->site_return - SITE_CALL_SIZE) - 1;
+    struct host host = {
+        .arguments = saved->arguments, .frame = &saved->rbp, .sp = (uint64_t)(saved + 1)};
+    struct recorder_thread *thread = is_ours(site) ? THIS_THREAD->self : 0;
+    if (!thread || !thread->process)
+        return false;
+    const struct probe_row *row = &thread->process->rows[site->row];
+    if (row->action == ACTION_PRCTL || row->action == ACTION_SYSCALL) {
+        bool is_prctl = row->action == ACTION_PRCTL;
+        notice_restriction(thread->process, is_prctl ? __NR_prctl : saved->arguments[0],
+                           saved->arguments + !is_prctl);
+        return false;
+    }
+    /* A handler that interrupted the recorder is most likely leaving it for good. */
+    if (row->action == ACTION_JUMP && thread->is_busy) {
+        count_loss(thread->process);
+        thread->capture.open_count = thread->capture.open_layers = 0;
+        thread->known_count = thread->is_busy = 0;
+    }
+
+    if (!begin_work(&host, site))
+        return false;
+    bool wraps = enter_call(&host, row, site->row, host.sp - site->wrapper_size);
+    end_work(&host);
+    if (row->action == ACTION_LOADER)
+        hold_for_loader(thread->process);
+    return wraps;
+}
+
+bool recorder_leave(const struct saved_registers *saved)
+{
+    /* The call that led here is followed by `ret`, and then by the distance back to the site. */
+    const struct recorder_site *site =
+        (const void *)(saved->site_return - *(const uint32_t *)(saved->site_return + 1));
+    struct host host = {.sp = (uint64_t)(saved + 1)};
+    if (!begin_work(&host, site))
+        return false;
+    struct open_call *call = find_returning_call(&host);
+    if (call)
+        capture_return(&host, call, host_row(&host, call->row), saved->rax);
+    end_work(&host);
+    return false;
+}
+
+CAPTURE_INLINE uint64_t stack_pointer(void)
+{
+    uint64_t sp;
+    __asm__ volatile("mov %%rsp, %0" : "=r"(sp));
+    return sp;
+}
+
+/* A quick hook's own frame holds its caller's rbp and the return address. */
+CAPTURE_INLINE bool enter_from_frame(const struct probe_row *row, uint64_t first, uint64_t second,
+                                     const struct recorder_site *site, const uint64_t *frame,
+                                     uint64_t wrapper_sp)
+{
+    const uint64_t arguments[] = {first, second};
+    struct host host = {.arguments = arguments, .frame = frame, .sp = (uint64_t)(frame + 2)};
+    if (!begin_work(&host, site))
+        return false;
+    bool wraps = enter_call(&host, row, site->row, wrapper_sp);
+    end_work(&host);
+    return wraps;
+}
+
+CAPTURE_INLINE uint64_t leave_from_frame(const struct probe_row *row, uint64_t result,
+                                         uint64_t size, const struct recorder_site *site,
+                                         const uint64_t *frame)
+{
+    struct host host = {.sp = (uint64_t)(frame + 2)};
+    if (!begin_work(&host, site))
+        return result;
+    struct open_call *call = find_returning_call(&host);
+    if (call) {
+        call->row = site->row;
+        call->values[VALUE_SIZE] = size;
+        capture_return(&host, call, row, result);
+    }
+    end_work(&host);
+    return result;
+}
+
+CAPTURE_INLINE bool is_certainly_unrecorded(uint64_t address)
+{
+    const volatile uint32_t *filter = THIS_THREAD->filter;
+    return !address || (filter && !filter[filter_cell(address)]);
+}
+
+/* Whether a block is too small to record, and not the one to be sampled. Counts it if so. */
+CAPTURE_INLINE bool takes_short_way(uint64_t size, uint64_t old_address)
+{
+    if (size >= THIS_THREAD->quick_limit)
+        return false;
+    int64_t left = THIS_THREAD->capture.bytes_to_sample - (int64_t)size;
+    if (left <= 0 || !is_certainly_unrecorded(old_address))
+        return false;
+    THIS_THREAD->capture.bytes_to_sample = left;
+    return true;
+}
+
+/* The parts that are not inlined keep the hook small, and let it end in a tail call. */
+#define DEFINE_ALLOCATING_HOOK(name, row, size_expression, old_address)                          \
+    static NOINLINE bool name##_enter(uint64_t first, uint64_t second, const uint64_t *frame,    \
+                                      const struct recorder_site *site, uint64_t sp)             \
+    {                                                                                            \
+        return enter_from_frame(&QUICK_ROWS[row], first, second, site, frame, sp);               \
+    }                                                                                            \
+    static NOINLINE uint64_t name##_leave(uint64_t result, uint64_t size, const uint64_t *frame, \
+                                          const struct recorder_site *site)                      \
+    {                                                                                            \
+        return leave_from_frame(&QUICK_ROWS[row], result, size, site, frame);                    \
+    }                                                                                            \
+    static NOINLINE uint64_t name##_long_way(uint64_t first, uint64_t second, uint64_t third,    \
+                                             const struct recorder_site *site)                   \
+    {                                                                                            \
+        block_function *original = (block_function *)site->original;                             \
+        const uint64_t *frame = __builtin_frame_address(0);                                      \
+        if (!name##_enter(first, second, frame, site, stack_pointer()))                          \
+            return original(first, second, third);                                               \
+        uint64_t result =                                                                        \
+            name##_leave(original(first, second, third), size_expression, frame, site);          \
+        PIN(result); /* no tail call: it reads this frame */                                     \
+        return result;                                                                           \
+    }                                                                                            \
+    uint64_t name(uint64_t first, uint64_t second, uint64_t third,                               \
+                  const struct recorder_site *site);                                             \
+    uint64_t name(uint64_t first, uint64_t second, uint64_t third,                               \
+                  const struct recorder_site *site)                                              \
+    {                                                                                            \
+        uint64_t size = size_expression;                                                         \
+        if (UNLIKELY(!is_ours(site)) || !takes_short_way(size, old_address))                     \
+            return name##_long_way(first, second, third, site);                                  \
+        THIS_THREAD->quick_limit = 0;                                                            \
+        THIS_THREAD->quick_frame = __builtin_frame_address(0);                                   \
+        THIS_THREAD->quick_sp = stack_pointer();                                                 \
+        uint64_t result = ((block_function *)site->original)(first, second, third);              \
+        if (LIKELY(result && is_ours(site) && THIS_THREAD->quick_sp)) {                          \
+            THIS_THREAD->quick_sp = 0;                                                           \
+            THIS_THREAD->quick_limit = THIS_THREAD->idle_limit;                                  \
+            return result;                                                                       \
+        }                                                                                        \
+        result = name##_leave(result, size, __builtin_frame_address(0), site);                   \
+        PIN(result);                                                                             \
+        return result;                                                                           \
+    }
+
+DEFINE_ALLOCATING_HOOK(quick_malloc, QUICK_MALLOC, first, 0)
+DEFINE_ALLOCATING_HOOK(quick_calloc, QUICK_CALLOC, saturating_product(first, second), 0)
+DEFINE_ALLOCATING_HOOK(quick_realloc, QUICK_REALLOC, second, first)
+
+static NOINLINE void quick_free_enter(uint64_t address, const uint64_t *frame,
+                                      const struct recorder_site *site)
+{
+    enter_from_frame(&QUICK_ROWS[QUICK_FREE], address, 0, site, frame, 0);
+}
+
+static NOINLINE uint64_t quick_free_long_way(uint64_t address, uint64_t second, uint64_t third,
+                                             const struct recorder_site *site)
+{
+    quick_free_enter(address, __builtin_frame_address(0), site);
+    return ((block_function *)site->original)(address, second, third);
+}
+
+uint64_t quick_free(uint64_t address, uint64_t second, uint64_t third,
+                    const struct recorder_site *site);
+uint64_t quick_free(uint64_t address, uint64_t second, uint64_t third,
+                    const struct recorder_site *site)
+{
+    if (LIKELY(is_ours(site) && is_certainly_unrecorded(address)))
+        return ((block_function *)site->original)(address, second, third);
+    return quick_free_long_way(address, second, third, site);
+}

@@ -1,0 +1,137 @@
+/* capture.h, hosted in the traced process. */
+#pragma once
+
+#include "capture.h"
+#include "target/recorder/stack.h"
+#include "target/recorder/system.h"
+
+struct host {
+    struct recorder_thread *thread;
+    const uint64_t *arguments;
+    const uint64_t *frame; /* the caller's rbp, followed by the return address at `sp - 8` */
+    uint64_t sp;           /* the caller's */
+};
+
+CAPTURE_INLINE const struct capture_settings *host_settings(struct host *host)
+{
+    return &host->thread->settings;
+}
+
+CAPTURE_INLINE struct capture_thread *host_thread(struct host *host)
+{
+    return &host->thread->capture;
+}
+
+CAPTURE_INLINE const struct probe_row *host_row(struct host *host, uint32_t index)
+{
+    return &host->thread->process->rows[index % MAX_PROBE_ROWS];
+}
+
+CAPTURE_INLINE uint64_t host_now(struct host *host)
+{
+    struct recorder_process *process = host->thread->process;
+    if (UNLIKELY(process->uses_shared_clock))
+        return __atomic_add_fetch(&process->clock, CLOCK_STEP, __ATOMIC_SEQ_CST);
+    /* Or the counter could be read before the load that got the block from another thread. */
+    if (process->is_threaded)
+        __asm__ volatile("lfence");
+    return __builtin_ia32_rdtsc();
+}
+
+CAPTURE_INLINE uint32_t host_random(struct host *host)
+{
+    host->thread->random = host->thread->random * UINT64_C(6364136223846793005) + 1;
+    return host->thread->random >> 32;
+}
+
+CAPTURE_INLINE uint64_t host_argument(struct host *host, uint32_t number)
+{
+    return number <= REGISTER_ARGUMENTS
+               ? host->arguments[number - 1]
+               : ((const uint64_t *)host->sp)[number - 1 - REGISTER_ARGUMENTS];
+}
+
+CAPTURE_INLINE uint64_t host_read(struct host *host, uint64_t address, uint32_t width)
+{
+    /* A user's probe may name the wrong argument. A sandbox leaves only the call's word for it. */
+    const struct recorder_thread *thread = host->thread;
+    if ((address < thread->readable_start || address + width > thread->readable_end) &&
+        !thread->process->is_sandboxed &&
+        !system_can_read(thread->process, width == 8 ? address : address & ~UINT64_C(7)))
+        return 0;
+    return width == 4 ? *(const uint32_t *)address : *(const uint64_t *)address;
+}
+
+CAPTURE_INLINE uint32_t *host_filter_cell(struct host *host, uint64_t address)
+{
+    return &host->thread->process->filter[filter_cell(address)];
+}
+
+CAPTURE_INLINE uint64_t host_shared_object(struct host *host, int fd)
+{
+    return system_shared_object(host->thread->process, fd);
+}
+
+CAPTURE_INLINE bool host_is_running(struct host *host, const struct open_call *call)
+{
+    struct recorder_thread *thread = host->thread;
+    uint64_t return_address = call->caller.ip;
+    if (host->sp > thread->wrapper_sp[call - thread->capture.open])
+        return false;
+    return (system_read_stack(thread, call->caller.sp - 8, &return_address) ||
+            thread->process->is_sandboxed) &&
+           return_address == call->caller.ip;
+}
+
+CAPTURE_INLINE void host_caller(struct host *host, struct frame_registers *caller)
+{
+    *caller = (struct frame_registers){((const uint64_t *)host->sp)[-1], host->sp, *host->frame};
+}
+
+static inline void count_loss(struct recorder_process *process)
+{
+    __atomic_fetch_add(&process->lost_events, 1, __ATOMIC_RELAXED);
+}
+
+static inline bool ring_has_room(const struct recorder_thread *thread)
+{
+    return thread->head - thread->seen_tail <= thread->ring_size - sizeof(struct event);
+}
+
+/* After one wait in vain, events are dropped at once until the collector has taken some. */
+static __attribute__((noinline)) bool wait_for_room(struct recorder_thread *thread)
+{
+    for (;;) {
+        __atomic_store_n(&thread->is_waiting, true, __ATOMIC_SEQ_CST);
+        thread->seen_tail = __atomic_load_n(&thread->tail, __ATOMIC_SEQ_CST);
+        if (ring_has_room(thread)) {
+            thread->is_waiting = thread->is_dropping = false;
+            return true;
+        }
+        if (thread->is_dropping || !system_await(thread->process, &thread->is_waiting, true)) {
+            thread->is_dropping = true;
+            if (collector_is_alive(thread->process))
+                count_loss(thread->process);
+            return false;
+        }
+    }
+}
+
+CAPTURE_INLINE void host_send(struct host *host, const struct event_header *header,
+                              const uint64_t *values, const struct frame_registers *caller)
+{
+    struct recorder_thread *thread = host->thread;
+    if (UNLIKELY(!ring_has_room(thread)) && !wait_for_room(thread))
+        return;
+    struct event *event = (struct event *)(thread->ring + (thread->head & (thread->ring_size - 1)));
+    event->header = *header;
+    for (unsigned i = 0; i < header->value_count; i++)
+        event->words[i] = values[i];
+    uint64_t words = header->value_count;
+    if (caller && thread->settings.stack_depth) {
+        stack_take(thread, caller, &event->header, event->words + words);
+        words += event->header.frame_count;
+    }
+    STORE(thread->head,
+          ring_advance(thread->head, sizeof event->header + words * 8, thread->ring_size));
+}

@@ -1,0 +1,8 @@
+/* One read-only, position-independent image, which nothing relocates or initialises. */
+SECTIONS
+{
+    .text 0 : { KEEP(*(.directory)) *(.text .text.*) *(.rodata .rodata.*) }
+    .unwanted : { *(.data .data.* .bss .bss.* COMMON .got .rela.*) }
+    /DISCARD/ : { *(.eh_frame .note.* .comment) }
+}
+ASSERT(SIZEOF(.unwanted) == 0, "the recorder may have no variables and no relocations")

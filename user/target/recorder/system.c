@@ -1,0 +1,117 @@
+#include "target/recorder/system.h"
+
+#include <asm/stat.h>
+#include <asm/statfs.h>
+#include <asm/unistd.h>
+#include <linux/errno.h>
+#include <linux/futex.h>
+#include <linux/magic.h>
+#include <linux/stat.h>
+#include <linux/time_types.h>
+#include <stddef.h>
+
+#define PAGE UINT64_C(4096)
+/* An address further than this from the known pages is taken to be on another stack. */
+#define LARGEST_GAP (256 * PAGE)
+
+#define STEP_NS 1000000
+#define PAUSES_IN_A_STEP 30000
+#define SILENT_STEPS 2000
+#define MOST_STEPS 60000
+
+static long system_call(long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
+{
+    register uint64_t fourth __asm__("r10") = d;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(fourth)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
+bool system_can_read(const struct recorder_process *process, uint64_t address)
+{
+    /* The kernel reads the set before it finds that it has no such operation. */
+    return address && !LOAD(process->is_sandboxed) &&
+           system_call(__NR_rt_sigprocmask, -1, address, 0, 8) == -EINVAL;
+}
+
+bool system_can_read_stack(struct recorder_thread *thread, uint64_t address)
+{
+    const struct recorder_process *process = thread->process;
+    uint64_t page = address & ~(PAGE - 1);
+    if (address % 8)
+        return false;
+    while (page < thread->readable_start && thread->readable_start - page <= LARGEST_GAP &&
+           system_can_read(process, thread->readable_start - PAGE))
+        thread->readable_start -= PAGE;
+    while (page - thread->readable_end < LARGEST_GAP &&
+           system_can_read(process, thread->readable_end))
+        thread->readable_end += PAGE;
+    if (page >= thread->readable_start && page < thread->readable_end)
+        return true;
+    if (!system_can_read(process, page))
+        return false;
+    thread->readable_start = page;
+    thread->readable_end = page + PAGE;
+    return true;
+}
+
+uint64_t system_shared_object(const struct recorder_process *process, int fd)
+{
+    struct statfs file_system = {0};
+    struct stat file = {0};
+    if (LOAD(process->is_sandboxed) || system_call(__NR_fstat, fd, (uint64_t)&file, 0, 0) != 0 ||
+        !S_ISREG(file.st_mode) || system_call(__NR_fstatfs, fd, (uint64_t)&file_system, 0, 0) != 0)
+        return 0;
+    return file_system.f_type == TMPFS_MAGIC ? shared_object_id(file.st_dev, file.st_ino) : 0;
+}
+
+static void wait_a_step(const struct recorder_process *process, const uint32_t *word,
+                        uint32_t value)
+{
+    struct __kernel_timespec step = {0, STEP_NS};
+    if (!LOAD(process->is_sandboxed))
+        system_call(__NR_futex, (uint64_t)word, FUTEX_WAIT, value, (uint64_t)&step);
+    else
+        for (int i = 0; i < PAUSES_IN_A_STEP && LOAD(*word) == value; i++)
+            __builtin_ia32_pause();
+}
+
+bool system_await(struct recorder_process *process, uint32_t *word, uint32_t value)
+{
+    __atomic_fetch_add(&process->doorbell, 1, __ATOMIC_SEQ_CST);
+    if (!LOAD(process->is_sandboxed))
+        system_call(__NR_futex, (uint64_t)&process->doorbell, FUTEX_WAKE, 1, 0);
+
+    /* Counted in steps, so that time spent suspended together with the collector is no silence. */
+    uint32_t heartbeat = LOAD(process->heartbeat);
+    for (int steps = 0, silent = 0; LOAD(*word) == value; steps++, silent++) {
+        if (LOAD(process->heartbeat) != heartbeat) {
+            heartbeat = LOAD(process->heartbeat);
+            silent = 0;
+        }
+        if (!collector_is_alive(process) || silent >= SILENT_STEPS || steps >= MOST_STEPS)
+            return false;
+        wait_a_step(process, word, value);
+    }
+    return true;
+}
+
+/* The compiler may call these for any structure. */
+void *memcpy(void *to, const void *from, size_t size);
+void *memset(void *to, int byte, size_t size);
+
+void *memcpy(void *to, const void *from, size_t size)
+{
+    void *start = to;
+    __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+    return start;
+}
+
+void *memset(void *to, int byte, size_t size)
+{
+    void *start = to;
+    __asm__ volatile("rep stosb" : "+D"(to), "+c"(size) : "a"(byte) : "memory");
+    return start;
+}

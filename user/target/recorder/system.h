@@ -1,0 +1,34 @@
+/* The little that the recorder asks of the machine. It has no libc, and leaves errno alone. */
+#pragma once
+
+#include "recorder_memory.h"
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define LOAD(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)
+#define STORE(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELEASE)
+
+static inline bool collector_is_alive(const struct recorder_process *process)
+{
+    return LOAD(process->owner) & OWNER_ID_MASK;
+}
+
+/* Whether 8 bytes can be read; false too where asking the kernel is not safe. */
+bool system_can_read(const struct recorder_process *process, uint64_t address);
+/* The same for a stack, remembering the answer. */
+bool system_can_read_stack(struct recorder_thread *thread, uint64_t address);
+uint64_t system_shared_object(const struct recorder_process *process, int fd);
+
+/* Wakes the collector and waits until `*word` is not `value`. False if it is dead or silent. */
+bool system_await(struct recorder_process *process, uint32_t *word, uint32_t value);
+
+static inline bool system_read_stack(void *context, uint64_t address, uint64_t *value)
+{
+    struct recorder_thread *thread = context;
+    if (UNLIKELY(address % 8 || address < thread->readable_start ||
+                 address >= thread->readable_end) &&
+        !system_can_read_stack(thread, address))
+        return false;
+    *value = *(const uint64_t *)address;
+    return true;
+}

@@ -3,6 +3,7 @@
 #include "capture.h"
 
 #define MAX_NAMESPACE_DEPTH 33
+#define HITS_IN_A_BATCH 256
 #define TMPFS_MAGIC 0x01021994
 #define FILE_TYPE_MASK 0170000
 #define REGULAR_FILE 0100000
@@ -14,6 +15,7 @@ char LICENSE[] SEC("license") = "GPL";
 /* Scratch space too is for each thread, not each CPU: a uprobe's program can be preempted. */
 struct thread_state {
     uint64_t arguments[REGISTER_ARGUMENTS];
+    uint64_t hits;
     struct frame_registers caller;
     struct capture_thread capture;
     struct walk walk;
@@ -175,6 +177,8 @@ static __always_inline bool begin_hit(struct host *host, const struct process_sl
         state->sample.thread = find_thread_id();
         state->capture.open_count = state->capture.open_layers = 0;
     }
+    if (++state->hits % HITS_IN_A_BATCH == 0)
+        __sync_fetch_and_add(&shared.hits, HITS_IN_A_BATCH);
     state->walk.ranges = process->ranges;
     host->state = state;
     return true;

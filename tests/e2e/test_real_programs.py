@@ -77,7 +77,7 @@ def test_redis_server_under_load(tracer):
 
 
 def test_xz_asks_for_much_that_is_never_resident(tracer):
-    tracer.write("small.txt", "a few words\n" * 1000)
+    tracer.run("sh", "-c", "yes a few words | head -n 1000 > small.txt")
     report = tracer.collect(installed("xz"), "-9", "small.txt", threshold=None).report()
     assert report.ledger()["PEAK BYTES"] > 600 * MIB
     assert "never resident" in report.screen

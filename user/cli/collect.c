@@ -115,8 +115,9 @@ static const struct value_option VALUE_OPTIONS[] = {
      convert_interval},
     {"layers", 0, "LIST", "Of heap, mapping, pool, device and driver (all)", convert_layers},
     {"call-stack", 0, "c[:N]|none", "How many frames to take (c:128)", convert_call_stack},
-    {"engine", 0, "NAME", "auto or uprobe (auto)", convert_engine},
-    {"buffer-size", 0, "SIZE", "Room for events on their way, for each CPU", convert_buffer_size},
+    {"engine", 0, "NAME", "auto, ptrace or uprobe (auto)", convert_engine},
+    {"buffer-size", 0, "SIZE", "Room for events on their way, for each thread or CPU",
+     convert_buffer_size},
     {"max-session-size", 0, "SIZE", "Stop recording at this size", convert_session_size},
 };
 

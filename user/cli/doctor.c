@@ -6,7 +6,6 @@
 #include "base/log.h"
 #include "cli/options.h"
 #include "collect/engine.h"
-#include "collect/process/rights.h"
 
 #define DEBUG_FILES "/usr/lib/debug/.build-id"
 
@@ -59,7 +58,6 @@ int doctor_main(char **argv)
     bool any_works = false;
     for (const struct engine_class *const *class = ENGINES; *class; class ++)
         any_works |= examine_engine(*class);
-    examine("launching", rights_check_launch);
     examine("debug files", check_debug_files);
     return any_works ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -90,14 +90,17 @@ static bool begin(struct collection *collection, GError **error)
     collection->engine->class->start(collection->engine);
 
     const char *engine = collection->engine->class->name;
+    if (context->supervised)
+        collection->supervisor = supervisor_new(collection->tracer, collection->engine, context);
+    else
+        collection->observer = observer_new(collection->tracer, context);
     if (options->program) {
-        collection->supervisor = supervisor_new(collection->tracer, context);
         collection->program = supervisor_program(collection->supervisor);
         log_info("launching %s with the %s engine", options->program[0], engine);
         return supervisor_launch(collection->supervisor, &collection->launch, error);
     }
-    collection->observer = observer_new(collection->tracer, context);
-    if (!observer_attach(collection->observer, collection->pid, error))
+    if (!(context->supervised ? supervisor_attach(collection->supervisor, collection->pid, error)
+                              : observer_attach(collection->observer, collection->pid, error)))
         return false;
     log_info("recording process %d with the %s engine; Ctrl-C stops%s", collection->pid, engine,
              options->duration ? " sooner" : "");
@@ -122,12 +125,10 @@ static void serve(struct collection *collection, uint64_t deadline)
 static void take_notices(struct collection *collection)
 {
     unsigned notices = recording_take_notices(collection->context.recording);
-    const GPtrArray *images = tracer_images(collection->tracer);
     if (collection->observer)
         observer_poll(collection->observer, notices);
-    else if (notices & 1U << ACTION_LOADER) /* from a thread that could not be held */
-        for (guint i = 0; i < images->len; i++)
-            tracer_rescan(collection->tracer, images->pdata[i], false);
+    else if (notices & 1U << ACTION_LOADER)
+        tracer_serve_loaders(collection->tracer);
 }
 
 static void tick(struct collection *collection)
@@ -182,16 +183,21 @@ static void record(struct collection *collection)
                        collection->program->status);
 }
 
-static bool finish(struct collection *collection, GError **error)
+static void leave(struct collection *collection)
 {
     if (collection->supervisor) {
         supervisor_leave(collection->supervisor);
         uint64_t deadline = monotonic_ns() + LONGEST_LEAVE;
+        supervisor_serve(collection->supervisor);
         while (supervisor_thread_count(collection->supervisor) && monotonic_ns() < deadline)
             serve(collection, deadline);
     }
     tracer_leave_all(collection->tracer);
+}
 
+static bool finish(struct collection *collection, GError **error)
+{
+    leave(collection);
     struct recording_status status;
     bool written =
         recording_finish(g_steal_pointer(&collection->context.recording), &status, error);
@@ -233,6 +239,8 @@ static bool run(struct collection *collection, struct collect_result *result, GE
     }
     if (!begin(collection, error)) {
         result->exec_errno = collection->program ? (*error)->code : 0;
+        if (!collection->program)
+            leave(collection);
         recording_finish(collection->context.recording, &(struct recording_status){0}, NULL);
         session_writer_discard(collection->writer);
         return false;

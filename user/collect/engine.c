@@ -1,8 +1,9 @@
 #include "collect/engine.h"
 
+#include "collect/ptrace/engine.h"
 #include "collect/uprobe/engine.h"
 
-const struct engine_class *const ENGINES[] = {&UPROBE_ENGINE, NULL};
+const struct engine_class *const ENGINES[] = {&PTRACE_ENGINE, &UPROBE_ENGINE, NULL};
 
 static const struct engine_class *find(const char *name)
 {
@@ -15,12 +16,24 @@ static const struct engine_class *find(const char *name)
 bool engine_name_check(const char *name, GError **error)
 {
     return find(name) || !g_ascii_strcasecmp(name, "auto") ||
-           failure(error, "'%s' is not an engine; give auto or uprobe", name);
+           failure(error, "'%s' is not an engine; give auto, ptrace or uprobe", name);
+}
+
+static struct engine *open_class(const struct engine_class *class, struct engine_context *context,
+                                 GError **error)
+{
+    context->supervised = context->options->program || class == &PTRACE_ENGINE;
+    return class->open(context, error);
 }
 
 struct engine *engine_open(struct engine_context *context, GError **error)
 {
-    const struct engine_class *named = find(context->options->engine);
-    context->supervised = context->options->program;
-    return (named ? named : &UPROBE_ENGINE)->open(context, error);
+    const struct collect_options *options = context->options;
+    const struct engine_class *named = find(options->engine);
+    if (named)
+        return open_class(named, context, error);
+    /* Heap calls are too many for a trap each. Otherwise uprobes touch the process least. */
+    bool launches_for_heap = options->program && (options->layers & 1U << LAYER_HEAP);
+    struct engine *engine = launches_for_heap ? NULL : open_class(&UPROBE_ENGINE, context, NULL);
+    return engine ? engine : open_class(&PTRACE_ENGINE, context, error);
 }

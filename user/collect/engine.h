@@ -15,6 +15,12 @@ struct engine_context {
     struct notes *notes;
 };
 
+enum loader_state {
+    LOADER_IDLE,
+    LOADER_WAITS,
+    LOADER_RAN_ON,
+};
+
 /* The first member of each engine's own state. */
 struct engine {
     const struct engine_class *class;
@@ -29,15 +35,23 @@ struct engine_class {
     void (*start)(struct engine *engine);
     void (*free)(struct engine *engine);
 
-    /* Makes ready for an image, and yields its filter. No event comes before place_probes(). */
-    bool (*add_image)(struct engine *engine, struct image *image, uint32_t **filter,
-                      GError **error);
-    /* Follows a change of the image's code or of its anchor. */
+    /* For a new image, and after each change of its code or its anchor. */
     bool (*place_probes)(struct engine *engine, struct image *image, GError **error);
-    /* No event of the image is sent after this. */
+    /* No event of the image is sent after this. It follows a failed place_probes() too. */
     void (*remove_image)(struct engine *engine, struct image *image);
-    /* Whether a signal is the engine's own, sent to hold a thread while its libraries change. */
+
+    /* An engine holds a thread whose libraries are changing in one of two ways: by a signal, */
     bool (*claim_signal)(struct engine *engine, struct image *image, const siginfo_t *signal);
+    /* or by raising ACTION_LOADER and having the thread wait for an answer. */
+    enum loader_state (*ask_loader)(struct image *image);
+    void (*answer_loader)(struct image *image);
+
+    /* The rest is for an engine that lives in the process. New threads are at their first stop. */
+    void (*add_thread)(struct engine *engine, struct image *image, pid_t tid);
+    void (*remove_thread)(struct image *image, pid_t tid);
+    /* For a forked child that gets no image of its own. */
+    void (*spare_child)(const struct image *parent, pid_t child);
+    struct own_memory (*measure)(const struct image *image);
 };
 
 /* Ends with NULL. */

@@ -1,7 +1,6 @@
 #include "collect/supervisor.h"
 
 #include <sched.h>
-#include <sys/ptrace.h>
 #include <sys/wait.h>
 
 #include "base/units.h"
@@ -9,9 +8,6 @@
 #include "collect/process/rights.h"
 #include "collect/process/thread.h"
 
-#define FOLLOW_OPTIONS                                                                     \
-    (PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC | \
-     PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD)
 #define LONGEST_SERVICE (50 * NS_PER_MS)
 /* A new thread's parent reports it at once, unless the parent has just been killed. */
 #define LONGEST_PARKING (2 * NS_PER_SECOND)
@@ -34,6 +30,7 @@ struct task {
 
 struct supervisor {
     struct tracer *tracer;
+    struct engine *engine;
     const struct engine_context *context;
     GHashTable *tasks; /* by tid */
     pid_t program_pid;
@@ -42,10 +39,12 @@ struct supervisor {
     GError *start_error;
 };
 
-struct supervisor *supervisor_new(struct tracer *tracer, const struct engine_context *context)
+struct supervisor *supervisor_new(struct tracer *tracer, struct engine *engine,
+                                  const struct engine_context *context)
 {
     struct supervisor *supervisor = g_new0(struct supervisor, 1);
     supervisor->tracer = tracer;
+    supervisor->engine = engine;
     supervisor->context = context;
     supervisor->tasks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return supervisor;
@@ -83,6 +82,8 @@ static void move_task(struct supervisor *supervisor, struct task *task, struct s
     struct space *from = task->space;
     if (from) {
         g_queue_unlink(&from->tasks, &task->link);
+        if (from->image && supervisor->engine->class->remove_thread)
+            supervisor->engine->class->remove_thread(from->image, task->tid);
         if (g_queue_is_empty(&from->tasks)) {
             end_image(supervisor, from, from->fate);
             g_free(from);
@@ -138,28 +139,56 @@ static bool await_first_stop(pid_t tid)
     return waitpid(tid, &status, __WALL) == tid && WIFSTOPPED(status);
 }
 
+static struct space *space_for_fork(struct supervisor *supervisor, const struct image *parent,
+                                    pid_t pid)
+{
+    struct image *image = NULL;
+    if (parent && supervisor->context->options->inherit)
+        image = tracer_add_descendant(supervisor->tracer,
+                                      &(struct image_birth){pid, pid, IMAGE_FORKED, parent->id});
+    if (parent && !image && supervisor->engine->class->spare_child)
+        supervisor->engine->class->spare_child(parent, pid);
+    return new_space(image);
+}
+
 static void on_birth(struct supervisor *supervisor, struct task *parent)
 {
     pid_t tid = event_tid(parent->tid);
     uint64_t flags = thread_clone_flags(parent->tid);
     struct task *child = find_task(supervisor, tid);
-    if (!child && (!tid || !await_first_stop(tid)))
+    /* One that was born during the attach is known already. */
+    if (child ? child->space != NULL : !tid || !await_first_stop(tid))
         return;
     child = child ? child : add_task(supervisor, tid);
 
-    const struct image *image = parent->space->image;
-    if (!(flags & CLONE_THREAD) && !supervisor->context->options->inherit) {
+    struct image *image = parent->space->image;
+    bool is_thread = (flags & CLONE_VM) && !(flags & CLONE_VFORK);
+    move_task(supervisor, child,
+              flags & CLONE_VM ? parent->space : space_for_fork(supervisor, image, tid));
+    /* The child of vfork may use its parent's slot, as the parent waits for it. */
+    if (image && is_thread && supervisor->engine->class->add_thread)
+        supervisor->engine->class->add_thread(supervisor->engine, image, tid);
+    if (is_thread || supervisor->context->options->inherit)
+        resume(supervisor, child, 0);
+    else
         detach(supervisor, child, 0);
-        return;
+}
+
+static struct image *image_for_exec(struct supervisor *supervisor, struct image_birth *birth)
+{
+    bool is_first = !supervisor->has_started;
+    supervisor->has_started = true;
+    if (is_first && rights_were_withheld(birth->pid)) {
+        error_set(&supervisor->start_error, 0,
+                  "%s is setuid or has file capabilities, which it loses when an ordinary user "
+                  "traces it; run memtrace with sudo, or trace a copy that has neither",
+                  supervisor->context->options->program[0]);
+        return NULL;
     }
-    if (flags & CLONE_VM) {
-        move_task(supervisor, child, parent->space);
-    } else {
-        struct image_birth birth = {tid, tid, IMAGE_FORKED, image ? image->id : 0};
-        move_task(supervisor, child,
-                  new_space(image ? tracer_add_descendant(supervisor->tracer, &birth) : NULL));
-    }
-    resume(supervisor, child, 0);
+    if (!is_first)
+        return supervisor->is_leaving ? NULL : tracer_add_descendant(supervisor->tracer, birth);
+    birth->origin = IMAGE_LAUNCHED;
+    return tracer_add_image(supervisor->tracer, birth, &supervisor->start_error);
 }
 
 static void on_exec(struct supervisor *supervisor, struct task *task)
@@ -175,18 +204,19 @@ static void on_exec(struct supervisor *supervisor, struct task *task)
         remove_task(supervisor, former);
     task->is_exiting = false;
 
-    struct image *image = NULL;
-    if (!supervisor->has_started) {
-        birth.origin = IMAGE_LAUNCHED;
-        image = tracer_add_image(supervisor->tracer, &birth, &supervisor->start_error);
-        supervisor->has_started = true;
-    } else if (!supervisor->is_leaving) {
-        image = tracer_add_descendant(supervisor->tracer, &birth);
+    if (supervisor->has_started && rights_were_withheld(task->tid)) {
+        tracer_let_go_at_exec(supervisor->tracer, task->tid);
+        detach(supervisor, task, 0);
+        return;
     }
+    struct image *image = image_for_exec(supervisor, &birth);
     move_task(supervisor, task, new_space(image));
     /* The mask is inherited, and the loader must be held. No code of the program runs till then. */
-    task->reblock_hold_signal =
-        image && image_has_loader(image) && thread_block_signal(task->tid, HOLD_SIGNAL, false);
+    task->reblock_hold_signal = image && supervisor->engine->class->claim_signal &&
+                                image_has_loader(image) &&
+                                thread_block_signal(task->tid, HOLD_SIGNAL, false);
+    if (!supervisor->start_error)
+        resume(supervisor, task, 0);
 }
 
 static struct task *find_survivor(const struct space *space)
@@ -218,8 +248,10 @@ static void on_signal(struct supervisor *supervisor, struct task *task, int sign
 {
     struct image *image = task->space->image;
     siginfo_t details;
-    if (image && ptrace(PTRACE_GETSIGINFO, task->tid, NULL, &details) == 0 &&
-        tracer_claim_signal(supervisor->tracer, image, &details)) {
+    struct engine *engine = supervisor->engine;
+    if (image && engine->class->claim_signal &&
+        ptrace(PTRACE_GETSIGINFO, task->tid, NULL, &details) == 0 &&
+        engine->class->claim_signal(engine, image, &details)) {
         bool changed = tracer_rescan(supervisor->tracer, image, true);
         if (task->reblock_hold_signal && (changed || image->has_allocator)) {
             thread_block_signal(task->tid, HOLD_SIGNAL, true);
@@ -239,7 +271,7 @@ static void on_halt(struct supervisor *supervisor, struct task *task, int signal
     const struct image *image = task->space->image;
     if (image ? image->pid == supervisor->program_pid : task->tid == supervisor->program_pid)
         supervisor->program.is_stopped = stopped;
-    if (supervisor->is_leaving && !stopped)
+    if (!stopped)
         thread_undo_interruption(task->tid);
     if (stopped && !supervisor->is_leaving)
         ptrace(PTRACE_LISTEN, task->tid, NULL, NULL);
@@ -258,15 +290,14 @@ static void on_stop(struct supervisor *supervisor, struct task *task, int event,
         return;
     case PTRACE_EVENT_EXEC:
         on_exec(supervisor, task);
-        break;
+        return;
     case PTRACE_EVENT_EXIT:
         on_exiting(supervisor, task);
         break;
     default:
         on_birth(supervisor, task);
     }
-    if (!supervisor->start_error)
-        resume(supervisor, task, 0);
+    resume(supervisor, task, 0);
 }
 
 static void on_death(struct supervisor *supervisor, struct task *task, const siginfo_t *news)
@@ -334,6 +365,64 @@ bool supervisor_launch(struct supervisor *supervisor, const struct launch *launc
     launch_cancel(launch);
     error_set(error, 0, "%s", supervisor->start_error->message);
     return false;
+}
+
+static bool is_traced_by_us(pid_t tid)
+{
+    return procfs_status_field(tid, "TracerPid", 10) == (uint64_t)getpid();
+}
+
+/* The engine has seized the threads and left them stopped, whether or not it succeeded. */
+static void adopt_threads(struct supervisor *supervisor, pid_t pid, struct image *image)
+{
+    struct space *space = new_space(image);
+    g_autoptr(GArray) threads = procfs_threads(pid);
+    for (guint i = 0; i < threads->len; i++) {
+        pid_t tid = g_array_index(threads, pid_t, i);
+        if (is_traced_by_us(tid))
+            move_task(supervisor, add_task(supervisor, tid), space);
+    }
+    if (g_queue_is_empty(&space->tasks)) {
+        end_image(supervisor, space, IMAGE_GONE);
+        g_free(space);
+    } else if (image) {
+        /* Until it was stopped, it could load libraries. */
+        tracer_rescan(supervisor->tracer, image, true);
+    }
+}
+
+static void attach_children(struct supervisor *supervisor, pid_t parent, uint32_t parent_image,
+                            GQueue *waiting)
+{
+    g_autoptr(GArray) children = procfs_children(parent);
+    for (guint i = 0; supervisor->context->options->inherit && i < children->len; i++) {
+        pid_t pid = g_array_index(children, pid_t, i);
+        struct image_birth birth = {pid, 0, IMAGE_ATTACHED, parent_image};
+        if (pid != getpid() && !is_traced_by_us(pid))
+            g_queue_push_tail(waiting, g_memdup2(&birth, sizeof birth));
+    }
+}
+
+bool supervisor_attach(struct supervisor *supervisor, pid_t pid, GError **error)
+{
+    supervisor->has_started = true;
+    GQueue waiting = G_QUEUE_INIT;
+    g_queue_push_tail(&waiting, g_memdup2(&(struct image_birth){pid, 0, IMAGE_ATTACHED, 0},
+                                          sizeof(struct image_birth)));
+    while (!g_queue_is_empty(&waiting)) {
+        g_autofree struct image_birth *birth = g_queue_pop_head(&waiting);
+        birth->anchor = procfs_live_thread(birth->pid);
+        struct image *image = birth->parent ? tracer_add_descendant(supervisor->tracer, birth)
+                                            : tracer_add_image(supervisor->tracer, birth, error);
+        uint32_t id = image ? image->id : 0;
+        adopt_threads(supervisor, birth->pid, image);
+        if (!id && !birth->parent)
+            return false;
+        supervisor_serve(supervisor);
+        if (id)
+            attach_children(supervisor, birth->pid, id, &waiting);
+    }
+    return true;
 }
 
 static void release_orphans(struct supervisor *supervisor)

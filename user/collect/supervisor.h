@@ -17,11 +17,14 @@ struct program_state {
     uint64_t signalled_at[NSIG]; /* when each signal last reached it */
 };
 
-struct supervisor *supervisor_new(struct tracer *tracer, const struct engine_context *context);
+struct supervisor *supervisor_new(struct tracer *tracer, struct engine *engine,
+                                  const struct engine_context *context);
 void supervisor_free(struct supervisor *supervisor);
 
 /* Lets the child go, and returns once the program is traced. Otherwise the child is gone. */
 bool supervisor_launch(struct supervisor *supervisor, const struct launch *launch, GError **error);
+/* For an engine that stops a process to place its probes. Existing descendants are taken too. */
+bool supervisor_attach(struct supervisor *supervisor, pid_t pid, GError **error);
 /* Serves the threads that wait. Call it on SIGCHLD, and again while it returns true. */
 bool supervisor_serve(struct supervisor *supervisor);
 /* Ends the images; each thread is then let go as it is served. */

@@ -1,5 +1,7 @@
 #include "collect/tracer.h"
 
+#include "collect/ptrace/injection.h"
+
 struct tracer {
     struct engine *engine;
     const struct engine_context *context;
@@ -125,10 +127,8 @@ struct image *tracer_add_image(struct tracer *tracer, const struct image_birth *
                    command_line},
         .regions = regions,
     };
-    bool alive = regions && path && procfs_stat(image->anchor, &stat);
-    if (!alive)
-        error_set(error, ESRCH, "process %d has ended", image->pid);
-    if (!alive || !tracer->engine->class->add_image(tracer->engine, image, &outset.filter, error)) {
+    if (!regions || !path || !procfs_stat(image->anchor, &stat)) {
+        error_set(error, 0, "process %d has ended", image->pid);
         image_free(image);
         return NULL;
     }
@@ -170,15 +170,50 @@ void tracer_end_image(struct tracer *tracer, struct image *image, enum image_fat
     image_free(image);
 }
 
-bool tracer_claim_signal(struct tracer *tracer, struct image *image, const siginfo_t *signal)
+void tracer_serve_loaders(struct tracer *tracer)
 {
-    return tracer->engine->class->claim_signal(tracer->engine, image, signal);
+    const struct engine_class *class = tracer->engine->class;
+    for (guint i = 0; i < tracer->images->len; i++) {
+        struct image *image = tracer->images->pdata[i];
+        enum loader_state state = class->ask_loader ? class->ask_loader(image) : LOADER_RAN_ON;
+        if (state == LOADER_IDLE)
+            continue;
+        tracer_rescan(tracer, image, state == LOADER_WAITS);
+        if (class->answer_loader)
+            class->answer_loader(image);
+    }
+}
+
+void tracer_let_go_at_exec(struct tracer *tracer, pid_t pid)
+{
+    struct image *image = image_open(pid, pid, NULL);
+    g_autoptr(GArray) regions = image ? procfs_regions(pid) : NULL;
+    g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
+    bool repeated = false;
+    if (regions) {
+        g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof pid);
+        g_array_append_val(threads, pid);
+        image_update_code(image, regions, tracer->modules, problems);
+        OWNED(injection) *injection = injection_new(image, threads);
+        repeated = injection_repeat_exec(injection, NULL);
+    }
+    g_autofree char *name = procfs_read(pid, "comm", NULL);
+    notes_add(tracer->context->notes, NOTE_GAP, 0,
+              "%s is setuid or has file capabilities, so it is not traced%s; to trace it, run "
+              "memtrace with sudo.",
+              image  ? image->name
+              : name ? g_strchomp(name)
+                     : "A program",
+              repeated ? "" : " and runs without them, unless you give --no-inherit");
+    g_clear_pointer(&image, image_free);
 }
 
 void tracer_sample_memory(struct tracer *tracer, struct image *image, bool thorough)
 {
+    const struct engine_class *class = tracer->engine->class;
+    struct own_memory own = class->measure ? class->measure(image) : (struct own_memory){0};
     image->gauge.last.image = image->id;
-    if (memory_gauge_read(&image->gauge, image->anchor, thorough) && image_exists(image))
+    if (memory_gauge_read(&image->gauge, image->anchor, own, thorough) && image_exists(image))
         recording_process_memory(tracer->context->recording, &image->gauge.last);
 }
 

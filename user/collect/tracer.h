@@ -29,7 +29,10 @@ void tracer_end_image(struct tracer *tracer, struct image *image, enum image_fat
 /* Follows loaded and unloaded libraries; `held` says that none of their code has run yet. */
 bool tracer_rescan(struct tracer *tracer, struct image *image, bool held);
 void tracer_move_anchor(struct tracer *tracer, struct image *image, pid_t anchor);
-bool tracer_claim_signal(struct tracer *tracer, struct image *image, const siginfo_t *signal);
+/* After an ACTION_LOADER notice under the supervisor. */
+void tracer_serve_loaders(struct tracer *tracer);
+/* For a process that lost privileges by being traced at its exec: gives them back if it can. */
+void tracer_let_go_at_exec(struct tracer *tracer, pid_t pid);
 void tracer_sample_memory(struct tracer *tracer, struct image *image, bool thorough);
 /* Names each of the user's probes that matched no function. */
 void tracer_note_unmatched_probes(struct tracer *tracer);

@@ -10,5 +10,6 @@ class Engine(NamedTuple):
 
 
 ENGINES = [
+    Engine("ptrace", user="nobody"),
     Engine("uprobe", needs=("root", "bpf")),
 ]

@@ -44,6 +44,8 @@ static const struct probe CONTROLS[] = {
     {NULL, "posix_spawn", {.action = ACTION_SPAWN}, 0},
     {NULL, "posix_spawnp", {.action = ACTION_SPAWN}, 0},
     {NULL, "execve", {.action = ACTION_EXECUTE}, 0},
+    {NULL, "prctl", {.action = ACTION_PRCTL}, 0},
+    {NULL, "syscall", {.action = ACTION_SYSCALL}, 0},
 };
 // clang-format on
 

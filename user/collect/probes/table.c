@@ -60,13 +60,6 @@ static void share_layer_with_releases(struct probe_table *table)
     }
 }
 
-static bool is_needed(const struct probe_row *row, const struct collect_options *options)
-{
-    if (row->action == ACTION_SPAWN || row->action == ACTION_EXECUTE)
-        return !options->program; /* the supervisor sees these by itself */
-    return !row_has_layer(row) || (options->layers & 1U << row->layer);
-}
-
 struct probe_table *probe_table_new(const struct collect_options *options, GError **error)
 {
     OWNED(probe_table) *table = g_new(struct probe_table, 1);
@@ -86,7 +79,7 @@ struct probe_table *probe_table_new(const struct collect_options *options, GErro
     for (size_t list = 0; list < G_N_ELEMENTS(BUILT_IN); list++) {
         for (size_t i = 0; i < BUILT_IN[list]->count; i++) {
             const struct probe *probe = &BUILT_IN[list]->probes[i];
-            if (is_needed(&probe->row, options))
+            if (!row_has_layer(&probe->row) || (options->layers & 1U << probe->row.layer))
                 add(table, probe);
         }
     }

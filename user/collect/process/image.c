@@ -25,7 +25,7 @@ static bool check_architecture(pid_t anchor, const char *name, GError **error)
 struct image *image_open(pid_t pid, pid_t anchor, GError **error)
 {
     g_autofree char *name = procfs_read(pid, "comm", NULL);
-    OWNED_FD memory_fd = procfs_open(anchor, "mem", O_RDONLY);
+    OWNED_FD memory_fd = procfs_open(anchor, "mem", O_RDWR);
     if (!name || memory_fd < 0) {
         rights_explain(pid, errno, error);
         return NULL;
@@ -55,6 +55,11 @@ void image_free(struct image *image)
 bool image_read(const struct image *image, uint64_t address, void *bytes, size_t size)
 {
     return pread(image->memory_fd, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+bool image_write(const struct image *image, uint64_t address, const void *bytes, size_t size)
+{
+    return pwrite(image->memory_fd, bytes, size, (off_t)address) == (ssize_t)size;
 }
 
 bool image_has_loader(const struct image *image)

@@ -21,6 +21,7 @@ struct image *image_open(pid_t pid, pid_t anchor, GError **error);
 void image_free(struct image *image);
 
 bool image_read(const struct image *image, uint64_t address, void *bytes, size_t size);
+bool image_write(const struct image *image, uint64_t address, const void *bytes, size_t size);
 bool image_has_loader(const struct image *image);
 /* False after an exec or the last thread's exit. */
 bool image_exists(const struct image *image);

@@ -5,11 +5,17 @@
 
 #include "session/record.h"
 
+/* What memtrace has put into a process, in resident bytes. */
+struct own_memory {
+    uint64_t anonymous, shared;
+};
+
 /* Starts zeroed. */
 struct memory_gauge {
     struct process_memory_record last;
     uint64_t next_page_walk;
+    uint64_t raw_peak;
 };
 
 /* Updates `last`; `thorough` walks the page tables whatever that costs. False if `tid` is gone. */
-bool memory_gauge_read(struct memory_gauge *gauge, pid_t tid, bool thorough);
+bool memory_gauge_read(struct memory_gauge *gauge, pid_t tid, struct own_memory own, bool thorough);

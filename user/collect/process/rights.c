@@ -7,7 +7,9 @@
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "collect/process/procfs.h"
@@ -99,4 +101,29 @@ bool rights_check_launch(GError **error)
     kill(child, SIGKILL);
     waitpid(child, NULL, __WALL);
     return works;
+}
+
+bool rights_check_attach(GError **error)
+{
+    return has_ptrace_capability() || yama_scope() == YAMA_OPEN ||
+           failure(error,
+                   "Yama forbids it; use sudo, or run 'sudo sysctl kernel.yama.ptrace_scope=0'");
+}
+
+bool rights_were_withheld(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/exe", pid);
+    struct stat file;
+    struct statvfs mount;
+    if (stat(path, &file) != 0)
+        return false;
+    bool grants = ((file.st_mode & S_ISUID) && file.st_uid != geteuid()) ||
+                  ((file.st_mode & S_ISGID) && file.st_gid != getegid()) ||
+                  getxattr(path, "security.capability", NULL, 0) > 0;
+    /* In a user namespace of its own, the file's owner is nobody who could grant anything. */
+    g_autofree char *theirs = grants ? procfs_link(pid, "ns/user") : NULL;
+    g_autofree char *ours = theirs ? procfs_link(getpid(), "ns/user") : NULL;
+    return grants && !g_strcmp0(theirs, ours) && !has_ptrace_capability() &&
+           !procfs_status_field(pid, "NoNewPrivs", 10) && statvfs(path, &mount) == 0 &&
+           !(mount.f_flag & ST_NOSUID);
 }

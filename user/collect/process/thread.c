@@ -3,12 +3,8 @@
 #include <errno.h>
 #include <sched.h>
 #include <stddef.h>
-#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/user.h>
-
-/* The kernel's own code for "start again, unless a signal handler runs". */
-#define ERESTARTNOHAND 514
 
 static struct user_regs_struct registers_of(pid_t tid)
 {

@@ -3,7 +3,18 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/ptrace.h>
 #include <sys/types.h>
+
+/* No PTRACE_O_EXITKILL; and with TRACESYSGOOD, a stop that we die in sends no SIGTRAP. */
+#define FOLLOW_OPTIONS                                                                     \
+    (PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC | \
+     PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD)
+
+/* The kernel's own codes for a system call that is to start again. */
+#define ERESTARTSYS 512
+#define ERESTARTNOHAND 514
+#define ERESTART_RESTARTBLOCK 516
 
 /* For a thread stopped in fork, vfork or clone: the call's CLONE_ flags. */
 uint64_t thread_clone_flags(pid_t tid);

@@ -12,7 +12,7 @@ struct recorded_image {
     struct code_view view;
     GArray *regions; /* until the page ledger is made */
     uint64_t start_brk;
-    uint32_t *filter;
+    struct filter filter;
     struct block_ledger *blocks[LAYER_COUNT];
     struct page_ledger *pages;
     GArray *may_throw; /* struct call: entered, with the stack that their return will not bring */
@@ -36,6 +36,8 @@ static void free_image(void *pointer)
         g_clear_pointer(&image->blocks[layer], block_ledger_free);
     g_clear_pointer(&image->pages, page_ledger_free);
     g_clear_pointer(&image->regions, g_array_unref);
+    if (image->filter.release)
+        image->filter.release(image->filter.owner);
     g_array_unref(image->may_throw);
     code_view_set(&image->view, NULL);
     g_free(image);
@@ -71,7 +73,6 @@ void interpreter_start_image(struct interpreter *interpreter, const struct image
         .id = outset->record.id,
         .regions = g_array_ref(outset->regions),
         .start_brk = outset->start_brk,
-        .filter = outset->filter,
         .may_throw = g_array_new(FALSE, FALSE, sizeof(struct call)),
     };
     code_view_set(&image->view, g_array_new(FALSE, FALSE, sizeof(struct code_range)));
@@ -80,6 +81,12 @@ void interpreter_start_image(struct interpreter *interpreter, const struct image
     session_writer_append(interpreter->journal->writer,
                           &(struct record){RECORD_IMAGE_START, interpreter->journal->time,
                                            .image_start = outset->record});
+}
+
+void interpreter_set_filter(struct interpreter *interpreter, uint32_t id,
+                            const struct filter *filter)
+{
+    ((struct recorded_image *)interpreter->images->pdata[id])->filter = *filter;
 }
 
 void interpreter_set_code(struct interpreter *interpreter, uint32_t id, GArray *code)
@@ -111,7 +118,7 @@ static void enter_in_ledger(struct interpreter *interpreter, struct recorded_ima
         if (!image->blocks[layer])
             image->blocks[layer] =
                 block_ledger_new(journal, define_ledger(journal, image->id, layer),
-                                 interpreter->settings, filtered ? image->filter : NULL);
+                                 interpreter->settings, filtered ? image->filter.cells : NULL);
         block_ledger_apply(image->blocks[layer], call);
         return;
     }

@@ -11,7 +11,13 @@ struct image_outset {
     struct image_start_record record;
     GArray *regions; /* struct region */
     uint64_t start_brk;
-    uint32_t *filter; /* the engine's; it lasts until the image's end has been recorded */
+};
+
+/* An engine's filter (see event.h). `release`, if any, is called once the image has ended. */
+struct filter {
+    uint32_t *cells;
+    GDestroyNotify release;
+    void *owner;
 };
 
 struct interpreter;
@@ -22,6 +28,8 @@ struct interpreter *interpreter_new(struct journal *journal, struct namer *namer
 void interpreter_free(struct interpreter *interpreter);
 
 void interpreter_start_image(struct interpreter *interpreter, const struct image_outset *outset);
+void interpreter_set_filter(struct interpreter *interpreter, uint32_t image,
+                            const struct filter *filter);
 /* Takes `code` (struct code_range). */
 void interpreter_set_code(struct interpreter *interpreter, uint32_t id, GArray *code);
 void interpreter_end_image(struct interpreter *interpreter, const struct image_end_record *end);

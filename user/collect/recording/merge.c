@@ -50,13 +50,13 @@ static void sift_down(GPtrArray *heap, guint index)
     }
 }
 
-uint64_t merge_refill(struct merge *merge, bool *busy)
+uint64_t merge_refill(struct merge *merge, uint64_t horizon, bool *busy)
 {
     uint64_t lost = 0;
     g_ptr_array_set_size(merge->heap, 0);
     for (guint i = merge->sources->len; i-- > 0;) {
         struct event_source *source = merge->sources->pdata[i];
-        bool open = source->refill(source);
+        bool open = source->refill(source, horizon);
         bool has_event = source->current.event || source->advance(source);
         *busy |= source->is_busy;
         lost += source->lost_events;

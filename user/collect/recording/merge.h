@@ -16,7 +16,7 @@ void merge_add(struct merge *merge, struct event_source *source);
  * An event is sent before anything that depends on it is stamped. So whatever is stamped before a
  * refill has its causes taken in by that refill, and can be applied with no further wait.
  */
-uint64_t merge_refill(struct merge *merge, bool *busy);
+uint64_t merge_refill(struct merge *merge, uint64_t horizon, bool *busy);
 /* Applies the events up to `limit`. `start` is the session's time 0. */
 void merge_apply(struct merge *merge, uint64_t limit, uint64_t start, struct journal *journal,
                  struct interpreter *interpreter);

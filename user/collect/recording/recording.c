@@ -12,6 +12,7 @@
 enum message_kind {
     MESSAGE_RECORD,
     MESSAGE_START_IMAGE,
+    MESSAGE_FILTER,
     MESSAGE_CODE,
     MESSAGE_END_IMAGE,
 };
@@ -22,6 +23,7 @@ struct message {
     struct record record;
     struct image_outset outset;
     uint32_t image;
+    struct filter filter;
     GArray *code;
     GStringChunk *strings;
 };
@@ -60,6 +62,9 @@ static void apply_message(struct recording *recording, struct message *message)
         interpreter_start_image(recording->interpreter, &message->outset);
         g_array_unref(message->outset.regions);
         break;
+    case MESSAGE_FILTER:
+        interpreter_set_filter(recording->interpreter, message->image, &message->filter);
+        break;
     case MESSAGE_CODE:
         interpreter_set_code(recording->interpreter, message->image, message->code);
         break;
@@ -92,7 +97,7 @@ static bool run_round(struct recording *recording, uint64_t horizon, GQueue *mes
 {
     struct journal *journal = &recording->journal;
     bool busy = false;
-    uint64_t lost = merge_refill(recording->merge, &busy);
+    uint64_t lost = merge_refill(recording->merge, horizon, &busy);
     for (struct message *message; (message = g_queue_pop_head(messages));) {
         merge_apply(recording->merge, message->time, recording->start, journal,
                     recording->interpreter);
@@ -251,6 +256,11 @@ void recording_start_image(struct recording *recording, const struct image_outse
     post(recording, &message);
 }
 
+void recording_set_filter(struct recording *recording, uint32_t image, const struct filter *filter)
+{
+    post(recording, &(struct message){MESSAGE_FILTER, .image = image, .filter = *filter});
+}
+
 void recording_set_code(struct recording *recording, uint32_t image, GArray *code)
 {
     post(recording, &(struct message){MESSAGE_CODE, .image = image, .code = g_array_ref(code)});
@@ -271,6 +281,13 @@ void recording_end_image(struct recording *recording, const struct image_end_rec
 int recording_alert_fd(const struct recording *recording)
 {
     return recording->alert_fd;
+}
+
+void recording_raise_notice(struct recording *recording, enum probe_action action)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
+    recording->notices |= 1U << action;
+    eventfd_write(recording->alert_fd, 1);
 }
 
 unsigned recording_take_notices(struct recording *recording)

@@ -32,6 +32,7 @@ void recording_info(struct recording *recording, const char *key, const char *fo
 void recording_note(struct recording *recording, const struct note_record *note);
 void recording_module(struct recording *recording, const struct module *module);
 void recording_start_image(struct recording *recording, const struct image_outset *outset);
+void recording_set_filter(struct recording *recording, uint32_t image, const struct filter *filter);
 void recording_set_code(struct recording *recording, uint32_t image, GArray *code);
 void recording_process_memory(struct recording *recording,
                               const struct process_memory_record *memory);
@@ -39,6 +40,8 @@ void recording_end_image(struct recording *recording, const struct image_end_rec
 
 /* Readable when there are notices, or when the session can take no more. */
 int recording_alert_fd(const struct recording *recording);
+/* From any thread. */
+void recording_raise_notice(struct recording *recording, enum probe_action action);
 /* A mask of 1 << action; clears the alert. */
 unsigned recording_take_notices(struct recording *recording);
 

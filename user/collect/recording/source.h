@@ -19,8 +19,9 @@ struct source_event {
 };
 
 struct event_source {
-    /* Takes in what has been sent so far. False when no more will ever come. */
-    bool (*refill)(struct event_source *source);
+    /* Takes in what was sent before the round began at `horizon`. False when no more will ever
+     * come. */
+    bool (*refill)(struct event_source *source, uint64_t horizon);
     /* Moves `current` to the next event taken in; false, and `current.event` NULL, if none. */
     bool (*advance)(struct event_source *source);
     void (*free)(struct event_source *source);

@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/log.h"
+#include "base/units.h"
 #include "bpf_maps.h"
 #include "collect/uprobe/features.h"
 #include "collect/uprobe/links.h"
@@ -10,6 +12,8 @@
 #include "collect/uprobe/plan.h"
 #include "collect/uprobe/programs.h"
 #include "collect/uprobe/store.h"
+
+#define USUAL_HIT_NS NS_PER_US
 
 struct uprobe_engine {
     struct engine engine;
@@ -24,6 +28,7 @@ struct uprobe_engine {
     GThreadPool *closer;
     bool slot_used[PROCESS_SLOTS];
     unsigned last_slot;
+    uint64_t started_at;
 };
 
 /* The probes of one image. They are keyed by file, so they return if a library is loaded again. */
@@ -35,9 +40,20 @@ struct binding {
     GArray *links;
 };
 
+static void name_faster_way(const struct uprobe_engine *engine)
+{
+    uint64_t hits = engine->shared ? engine->shared->hits : 0;
+    if (hits * USUAL_HIT_NS > (monotonic_ns() - engine->started_at) / 10)
+        log_info("%" G_GUINT64_FORMAT
+                 " probe hits, at about a microsecond each, cost the program over "
+                 "10%% of its time; --engine ptrace is much faster",
+                 hits);
+}
+
 static void free_engine(struct engine *base)
 {
     struct uprobe_engine *engine = (struct uprobe_engine *)base;
+    name_faster_way(engine);
     link_closer_free(engine->closer);
     if (engine->source)
         engine->source->free(engine->source);
@@ -93,12 +109,12 @@ static struct engine *open_engine(const struct engine_context *context, GError *
 static void start(struct engine *base)
 {
     struct uprobe_engine *engine = (struct uprobe_engine *)base;
+    engine->started_at = monotonic_ns();
     recording_add_source(engine->context->recording, g_steal_pointer(&engine->source));
 }
 
-static bool add_image(struct engine *base, struct image *image, uint32_t **filter, GError **error)
+static bool add_image(struct uprobe_engine *engine, struct image *image, GError **error)
 {
-    struct uprobe_engine *engine = (struct uprobe_engine *)base;
     /* In turn, so that links that are still closing do not meet their slot's next owner. */
     unsigned slot = engine->last_slot;
     do {
@@ -118,7 +134,8 @@ static bool add_image(struct engine *base, struct image *image, uint32_t **filte
                                 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                                 g_array_new(FALSE, FALSE, sizeof(int))};
     image->engine_state = binding;
-    *filter = engine->shared->filter;
+    recording_set_filter(engine->context->recording, image->id,
+                         &(struct filter){.cells = engine->shared->filter});
     return true;
 }
 
@@ -127,7 +144,8 @@ static const struct plan *find_plan(struct uprobe_engine *engine, const struct m
     struct plan *plan = g_hash_table_lookup(engine->plans, module);
     if (plan)
         return plan;
-    plan = plan_new(module, engine->context->table, engine->has_uretprobes);
+    plan = plan_new(module, engine->context->table, engine->context->supervised,
+                    engine->has_uretprobes);
     g_hash_table_insert(engine->plans, (void *)module, plan);
     for (guint i = 0; i < plan->doubts->len; i++)
         notes_add(engine->context->notes, NOTE_GAP, 0,
@@ -223,6 +241,8 @@ static bool link_new_ranges(struct uprobe_engine *engine, const struct image *im
 static bool place_probes(struct engine *base, struct image *image, GError **error)
 {
     struct uprobe_engine *engine = (struct uprobe_engine *)base;
+    if (!image->engine_state && !add_image(engine, image, error))
+        return false;
     struct binding *binding = image->engine_state;
     struct process_slot *process = &engine->shared->processes[binding->slot];
     uint64_t ranges;
@@ -252,6 +272,8 @@ static void remove_image(struct engine *base, struct image *image)
 {
     struct uprobe_engine *engine = (struct uprobe_engine *)base;
     g_autofree struct binding *binding = g_steal_pointer(&image->engine_state);
+    if (!binding)
+        return;
     struct process_slot *process = &engine->shared->processes[binding->slot];
     __atomic_store_n(&process->image, 0, __ATOMIC_SEQ_CST);
     store_retire_code(engine->store, process->ranges);
@@ -306,7 +328,6 @@ const struct engine_class UPROBE_ENGINE = {
     .open = open_engine,
     .start = start,
     .free = free_engine,
-    .add_image = add_image,
     .place_probes = place_probes,
     .remove_image = remove_image,
     .claim_signal = claim_signal,

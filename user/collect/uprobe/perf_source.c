@@ -76,7 +76,7 @@ static bool advance(struct event_source *source)
     return true;
 }
 
-static bool refill(struct event_source *source)
+static bool refill(struct event_source *source, G_GNUC_UNUSED uint64_t horizon)
 {
     struct perf_source *perf = (struct perf_source *)source;
     /* What the last round left is sorted again with the new, as another CPU may have older. */

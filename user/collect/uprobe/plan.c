@@ -52,13 +52,23 @@ static void add_exits(struct plan *plan, struct elf_file *file, const struct pro
     }
 }
 
-struct plan *plan_new(const struct module *module, const struct probe_table *table, bool uretprobes)
+static bool is_needed(const struct probe_row *row, bool supervised)
+{
+    if (row->action == ACTION_SPAWN || row->action == ACTION_EXECUTE)
+        return !supervised;
+    return row->action != ACTION_PRCTL && row->action != ACTION_SYSCALL;
+}
+
+struct plan *plan_new(const struct module *module, const struct probe_table *table, bool supervised,
+                      bool uretprobes)
 {
     struct plan *plan = g_new(struct plan, 1);
     *plan = (struct plan){g_array_new(FALSE, FALSE, sizeof(struct point)), g_ptr_array_new()};
     for (guint i = 0; i < module->sites->len; i++) {
         const struct site *site = &g_array_index(module->sites, struct site, i);
         const struct probe_row *row = &table->probes[site->row].row;
+        if (!is_needed(row, supervised))
+            continue;
         bool returns = row->status != STATUS_UNSEEN;
         bool by_exits = returns && (!uretprobes || (row->flags & PROBE_THROWS));
         struct point entry = {

@@ -21,6 +21,6 @@ struct plan {
  * A function that can throw has each of its exits probed, as an exception cannot pass a uretprobe.
  * Without `uretprobes`, all do.
  */
-struct plan *plan_new(const struct module *module, const struct probe_table *table,
+struct plan *plan_new(const struct module *module, const struct probe_table *table, bool supervised,
                       bool uretprobes);
 void plan_free(struct plan *plan);

@@ -1,0 +1,340 @@
+#include "collect/ptrace/injection.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/user.h>
+
+#include "collect/process/thread.h"
+#include "collect/ptrace/blob.h"
+#include "collect/ptrace/hold.h"
+
+#define RED_ZONE 128
+#define LARGEST_CAVE 128
+#define SYSCALL_SIZE 2
+#define SYSCALL_STOP (SIGTRAP | 0x80)
+#define LARGEST_ERRNO 4095
+
+/* As the cave pops it. */
+struct return_frame {
+    uint64_t deferred_signals;
+    uint64_t rax, rdi, rsi, rdx, r10, r8, r9, rcx, r11, rip;
+};
+
+struct injection {
+    const struct image *image;
+    pid_t tid;
+    bool has_begun, is_lost, seccomp_suspended, stop_deferred;
+    struct user_regs_struct saved;
+    uint64_t frame_address, deferred_signals;
+    uint64_t cave;
+    uint8_t under_cave[LARGEST_CAVE];
+};
+
+/* PTRACE_EVENT_STOP and so on; 0 when a signal is being delivered, and -1 if it is not stopped. */
+static int stop_event(pid_t tid, int *signal)
+{
+    siginfo_t details;
+    if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &details) != 0)
+        return -1;
+    *signal = details.si_signo;
+    return details.si_code > 0 ? details.si_code >> 8 : 0;
+}
+
+struct injection *injection_new(const struct image *image, const GArray *threads)
+{
+    struct injection *injection = g_new0(struct injection, 1);
+    injection->image = image;
+    for (guint i = 0; i < threads->len; i++) {
+        pid_t tid = g_array_index(threads, pid_t, i);
+        int signal, event = stop_event(tid, &signal);
+        if (event == 0 || event == PTRACE_EVENT_STOP || event == PTRACE_EVENT_EXEC)
+            injection->tid = tid;
+        if (event == PTRACE_EVENT_STOP)
+            break;
+    }
+    return injection;
+}
+
+bool thread_is_sandboxed(pid_t tid)
+{
+    g_autofree char *theirs = procfs_read(tid, "status", NULL);
+    uint64_t mode = procfs_field(theirs, "Seccomp", 10);
+    g_autofree char *ours = mode ? procfs_read(getpid(), "status", NULL) : NULL;
+    return mode != procfs_field(ours, "Seccomp", 10) ||
+           procfs_field(theirs, "Seccomp_filters", 10) > procfs_field(ours, "Seccomp_filters", 10);
+}
+
+static size_t cave_size(void)
+{
+    const struct recorder_directory *directory = blob_get().directory;
+    return directory->cave_end - directory->cave_share;
+}
+
+/* The unused end of the last page of some file's code. */
+static uint64_t find_cave(const struct image *image)
+{
+    for (guint i = 0; i < image->code->len; i++) {
+        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
+        if (!range->module || !range->inode)
+            continue;
+        uint64_t inside = MAX(range->start, range->end - PAGE_SIZE),
+                 cave = range->end - LARGEST_CAVE;
+        size_t available;
+        if (elf_file_bytes(range->module->file, inside - range->bias, &available) &&
+            inside + available <= cave)
+            return cave;
+    }
+    return 0;
+}
+
+static bool lose(struct injection *injection, GError **error)
+{
+    injection->is_lost = true;
+    return failure(error, "process %d has ended", injection->image->pid);
+}
+
+static void set_deferred(struct injection *injection, uint64_t signals)
+{
+    injection->deferred_signals = signals;
+    image_write(injection->image, injection->frame_address, &signals, sizeof signals);
+}
+
+/* A signal that is blocked when it is passed on goes back into its queue, details and all. */
+static int defer_signal(struct injection *injection, int signal)
+{
+    if (signal == SIGSTOP) {
+        injection->stop_deferred = true;
+        return 0;
+    }
+    set_deferred(injection, injection->deferred_signals | UINT64_C(1) << (signal - 1));
+    thread_block_signal(injection->tid, signal, true);
+    return signal;
+}
+
+static bool is_own_fault(pid_t tid, int signal)
+{
+    siginfo_t details;
+    return (signal == SIGSYS || signal == SIGSEGV || signal == SIGBUS || signal == SIGILL) &&
+           ptrace(PTRACE_GETSIGINFO, tid, NULL, &details) == 0 && details.si_code > 0;
+}
+
+/* Runs to the next system call's entry or exit. */
+static bool step(struct injection *injection, GError **error)
+{
+    int signal = 0, status;
+    if (stop_event(injection->tid, &signal) != 0 || signal == SIGTRAP)
+        signal = 0;
+    for (;;) {
+        int passed = signal ? defer_signal(injection, signal) : 0;
+        if (ptrace(PTRACE_SYSCALL, injection->tid, NULL, passed) != 0 ||
+            !hold_await(injection->tid, &status) || status >> 8 == PTRACE_EVENT_EXIT)
+            return lose(injection, error);
+        if (status == SYSCALL_STOP)
+            return true;
+        signal = status >> 8 ? 0 : status;
+        if (is_own_fault(injection->tid, signal))
+            return failure(error, "a system call made in it raised %s", g_strsignal(signal));
+    }
+}
+
+/* From inside a system call, to the stop that comes before the return to the program. */
+static bool settle(struct injection *injection)
+{
+    int status;
+    return ptrace(PTRACE_INTERRUPT, injection->tid, NULL, NULL) == 0 &&
+           ptrace(PTRACE_CONT, injection->tid, NULL, NULL) == 0 &&
+           hold_await(injection->tid, &status) && status >> 8 == PTRACE_EVENT_STOP;
+}
+
+/* The kernel restarts an interrupted call only on the way from its own stop, so the frame must. */
+static struct return_frame return_frame_for(const struct user_regs_struct *saved)
+{
+    struct return_frame frame = {0,          saved->rax, saved->rdi, saved->rsi,
+                                 saved->rdx, saved->r10, saved->r8,  saved->r9,
+                                 saved->rcx, saved->r11, saved->rip};
+    long code = -(long)saved->rax;
+    if ((long)saved->orig_rax >= 0 &&
+        ((code >= ERESTARTSYS && code <= ERESTARTNOHAND) || code == ERESTART_RESTARTBLOCK)) {
+        frame.rax = code == ERESTART_RESTARTBLOCK ? SYS_restart_syscall : saved->orig_rax;
+        frame.rip -= SYSCALL_SIZE;
+    }
+    return frame;
+}
+
+static bool lift_restrictions(struct injection *injection, GError **error)
+{
+    g_autofree char *status = procfs_read(injection->tid, "status", NULL);
+    if (status && strstr(status, "\nx86_Thread_features:\tshstk"))
+        return failure(error,
+                       "it uses a shadow stack, which hooks would break; use --engine uprobe");
+    if (!thread_is_sandboxed(injection->tid))
+        return true;
+    injection->seccomp_suspended = ptrace(PTRACE_SETOPTIONS, injection->tid, NULL,
+                                          FOLLOW_OPTIONS | PTRACE_O_SUSPEND_SECCOMP) == 0;
+    return injection->seccomp_suspended ||
+           failure(error, "it has a seccomp filter, which might kill it for the system calls that "
+                          "load the recorder; use sudo with --engine uprobe");
+}
+
+static bool begin(struct injection *injection, GError **error)
+{
+    const struct image *image = injection->image;
+    if (!injection->tid)
+        return failure(error, "none of its threads is free to load the recorder; try again");
+    if (!(injection->cave = find_cave(image)))
+        return failure(error, "its code has no spare bytes to load the recorder from");
+    if (!lift_restrictions(injection, error))
+        return false;
+    int signal, event = stop_event(injection->tid, &signal);
+    if (event == PTRACE_EVENT_EXEC && !settle(injection))
+        return lose(injection, error);
+    if (event == PTRACE_EVENT_STOP && signal == SIGTRAP)
+        thread_undo_interruption(injection->tid);
+    if (ptrace(PTRACE_GETREGS, injection->tid, NULL, &injection->saved) != 0)
+        return lose(injection, error);
+
+    struct blob blob = blob_get();
+    struct return_frame frame = return_frame_for(&injection->saved);
+    injection->frame_address = injection->saved.rsp - RED_ZONE - sizeof frame;
+    g_assert(cave_size() <= LARGEST_CAVE);
+    injection->has_begun =
+        image_read(image, injection->cave, injection->under_cave, cave_size()) &&
+        image_write(image, injection->frame_address, &frame, sizeof frame) &&
+        image_write(image, injection->cave, blob.bytes + blob.directory->cave_share, cave_size());
+    return injection->has_begun || failure_errno(error, "cannot write to its memory");
+}
+
+static uint64_t cave_address(const struct injection *injection, uint32_t offset)
+{
+    return injection->cave + offset - blob_get().directory->cave_share;
+}
+
+static bool ready(struct injection *injection, GError **error)
+{
+    return injection->is_lost ? lose(injection, error)
+                              : injection->has_begun || begin(injection, error);
+}
+
+static bool aim(struct injection *injection, uint32_t entry, long number,
+                const uint64_t arguments[REGISTER_ARGUMENTS], GError **error)
+{
+    struct user_regs_struct registers = injection->saved;
+    registers.rip = cave_address(injection, entry);
+    registers.rsp = injection->frame_address;
+    registers.orig_rax = -1;
+    registers.rax = number;
+    registers.rdi = arguments[0];
+    registers.rsi = arguments[1];
+    registers.rdx = arguments[2];
+    registers.r10 = arguments[3];
+    registers.r8 = arguments[4];
+    registers.r9 = arguments[5];
+    return ptrace(PTRACE_SETREGS, injection->tid, NULL, &registers) == 0 || lose(injection, error);
+}
+
+static bool run_call(struct injection *injection, const char *name, uint64_t *result,
+                     GError **error)
+{
+    for (int stop = 0; stop < 2; stop++) /* its entry and its exit */
+        if (!step(injection, error))
+            return false;
+    *result = ptrace(PTRACE_PEEKUSER, injection->tid, offsetof(struct user_regs_struct, rax), NULL);
+    errno = -(int)*result;
+    return *result < (uint64_t)-LARGEST_ERRNO || failure_errno(error, "%s failed in it", name);
+}
+
+bool injection_map_code(struct injection *injection, uint64_t hint, uint64_t size,
+                        uint64_t *address, GError **error)
+{
+    const uint64_t arguments[] = {hint, size, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS,
+                                  -1,   0};
+    return ready(injection, error) &&
+           aim(injection, blob_get().directory->cave_call, SYS_mmap, arguments, error) &&
+           run_call(injection, "mmap", address, error);
+}
+
+void injection_unmap(struct injection *injection, uint64_t address, uint64_t size)
+{
+    const uint64_t arguments[REGISTER_ARGUMENTS] = {address, size};
+    if (ready(injection, NULL) &&
+        aim(injection, blob_get().directory->cave_call, SYS_munmap, arguments, NULL))
+        run_call(injection, "munmap", &address, NULL);
+}
+
+bool injection_share(struct injection *injection, uint64_t size, uint64_t *address, int *fd,
+                     GError **error)
+{
+    if (!ready(injection, error))
+        return false;
+    const struct recorder_directory *directory = blob_get().directory;
+    const uint64_t arguments[] = {cave_address(injection, directory->cave_name),
+                                  MFD_CLOEXEC | MFD_ALLOW_SEALING,
+                                  0,
+                                  0,
+                                  0,
+                                  size};
+    uint64_t remote_fd;
+    if (!aim(injection, directory->cave_share, SYS_memfd_create, arguments, error) ||
+        !run_call(injection, "memfd_create", &remote_fd, error))
+        return false;
+
+    /* Sealed, or the process could shrink it and so crash memtrace. */
+    g_autofree char *entry = g_strdup_printf("fd/%d", (int)remote_fd);
+    OWNED_FD own_fd = procfs_open(injection->tid, entry, O_RDWR);
+    bool sized = (own_fd >= 0 && ftruncate(own_fd, (off_t)size) == 0 &&
+                  fcntl(own_fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0) ||
+                 failure_errno(error, "cannot share memory with it");
+    bool mapped = run_call(injection, "mmap", address, sized ? error : NULL);
+    if (!injection->is_lost)
+        run_call(injection, "close", &remote_fd, NULL);
+    if (mapped && !sized)
+        injection_unmap(injection, *address, size);
+    *fd = mapped && sized ? g_steal_fd(&own_fd) : -1;
+    return mapped && sized;
+}
+
+bool injection_repeat_exec(struct injection *injection, GError **error)
+{
+    size_t size = 0;
+    g_autofree Elf64_auxv_t *vector = (void *)procfs_read(injection->tid, "auxv", &size);
+    uint64_t path = 0, count = 0;
+    for (size_t i = 0; i < size / sizeof *vector; i++)
+        if (vector[i].a_type == AT_EXECFN)
+            path = vector[i].a_un.a_val;
+    if (!ready(injection, error))
+        return false;
+    /* The new stack holds argc, then argv, then the environment. */
+    uint64_t sp = injection->saved.rsp;
+    image_read(injection->image, sp, &count, sizeof count);
+    const uint64_t arguments[REGISTER_ARGUMENTS] = {path, sp + 8, sp + 8 * (count + 2)};
+    if (!aim(injection, blob_get().directory->cave_call, SYS_execve, arguments, error))
+        return false;
+    injection->is_lost = true;
+    return ptrace(PTRACE_DETACH, injection->tid, NULL, NULL) == 0 || lose(injection, error);
+}
+
+static void give_back(struct injection *injection)
+{
+    if (!settle(injection))
+        return;
+    for (int signal = 1; signal < NSIG; signal++)
+        if (injection->deferred_signals >> (signal - 1) & 1)
+            thread_block_signal(injection->tid, signal, false);
+    if (ptrace(PTRACE_SETREGS, injection->tid, NULL, &injection->saved) == 0)
+        image_write(injection->image, injection->cave, injection->under_cave, cave_size());
+    if (injection->stop_deferred)
+        kill(injection->image->pid, SIGSTOP);
+}
+
+void injection_free(struct injection *injection)
+{
+    if (injection->has_begun && !injection->is_lost)
+        give_back(injection);
+    if (injection->seccomp_suspended)
+        ptrace(PTRACE_SETOPTIONS, injection->tid, NULL, FOLLOW_OPTIONS);
+    g_free(injection);
+}

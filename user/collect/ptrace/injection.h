@@ -1,0 +1,29 @@
+/*
+ * Borrows a stopped thread to make system calls in its process, on x86-64.
+ *
+ * At every step the thread can put itself back as it was, so memtrace may die at any of them.
+ * The thread is left in a stop for the supervisor.
+ */
+#pragma once
+
+#include "collect/process/image.h"
+
+struct injection;
+
+/* Takes the fittest of `threads` (pid_t), which are stopped. It is not touched until a call. */
+struct injection *injection_new(const struct image *image, const GArray *threads);
+void injection_free(struct injection *injection);
+DEFINE_OWNED(injection, injection_free)
+
+/* Anonymous memory for code, at `hint` if that is free. */
+bool injection_map_code(struct injection *injection, uint64_t hint, uint64_t size,
+                        uint64_t *address, GError **error);
+/* A new memfd of a sealed size, mapped there at `*address` and open here as `*fd`. */
+bool injection_share(struct injection *injection, uint64_t size, uint64_t *address, int *fd,
+                     GError **error);
+void injection_unmap(struct injection *injection, uint64_t address, uint64_t size);
+/* For a thread stopped after an exec: lets it go, to make the same exec again untraced. */
+bool injection_repeat_exec(struct injection *injection, GError **error);
+
+/* Whether a thread is under a seccomp filter that memtrace itself is not. */
+bool thread_is_sandboxed(pid_t tid);

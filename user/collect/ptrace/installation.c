@@ -1,0 +1,336 @@
+#include "collect/ptrace/installation.h"
+
+#include <fcntl.h>
+#include <linux/seccomp.h>
+
+#include "collect/ptrace/blob.h"
+#include "collect/ptrace/hold.h"
+#include "collect/ptrace/patches.h"
+#include "collect/ptrace/threads.h"
+#include "collect/ptrace/unwind_ranges.h"
+
+/* The hooks of one range. */
+struct job {
+    const struct code_range *range;
+    const struct hook_plan *plan;
+    struct hook_setting setting;
+    struct hook_code *codes; /* NULL until they are in the process */
+};
+
+static void clear_job(void *job)
+{
+    g_free(((struct job *)job)->codes);
+}
+
+static void refuse(struct installer *installer, const struct image *image,
+                   const struct module *module, const struct site *site, const char *reason)
+{
+    /* The other rows only make rare cases tidier. */
+    const struct probe_row *row = &installer->setup.table->probes[site->row].row;
+    bool matters = row_has_layer(row) || row->action == ACTION_LOADER;
+    notes_add(installer->notes, matters ? NOTE_GAP : NOTE_REMARK, image->id,
+              "%s in %s cannot be hooked safely, so it is not traced: %s.", site->symbol,
+              elf_file_path(module->file), reason);
+}
+
+static const struct hook_plan *find_plan(struct installer *installer, const struct image *image,
+                                         const struct module *module)
+{
+    struct hook_plan *plan = g_hash_table_lookup(installer->plans, module);
+    if (plan)
+        return plan;
+    plan = hook_plan_new(module, installer->setup.table);
+    g_hash_table_insert(installer->plans, (void *)module, plan);
+    for (guint i = 0; i < plan->refusals->len; i++) {
+        const struct refusal *refusal = &g_array_index(plan->refusals, struct refusal, i);
+        refuse(installer, image, module, refusal->site, refusal->reason);
+    }
+    return plan;
+}
+
+static bool take_landing(struct installer *installer, const struct code_range *range,
+                         struct landing *landing)
+{
+    struct landing *known = g_hash_table_lookup(installer->landings, range->module);
+    if (!known) {
+        known = g_new(struct landing, 1);
+        if (!landing_find(range->module->file, installer->landing_room, known))
+            known->address = 0;
+        g_hash_table_insert(installer->landings, (void *)range->module, known);
+    }
+    if (!known->address || !code_range_holds(range, known->address))
+        return false;
+    *landing = *known;
+    landing->address += range->bias;
+    return true;
+}
+
+static bool has_soname(const struct code_range *range, const char *prefix)
+{
+    return range->module && g_str_has_prefix(elf_file_soname(range->module->file), prefix);
+}
+
+static bool has_libc(const struct image *image)
+{
+    for (guint i = 0; i < image->code->len; i++)
+        if (has_soname(&g_array_index(image->code, struct code_range, i), "libc.so.6"))
+            return true;
+    return false;
+}
+
+/* It must outlast the hooks: so in their own file, or in one that is never unloaded. */
+static void choose_landing(struct installer *installer, const struct image *image, struct job *job)
+{
+    bool found = take_landing(installer, job->range, &job->setting.landing);
+    for (guint i = image->code->len; !found && i-- > 0;) {
+        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
+        if (has_soname(range, "libc.so") || has_soname(range, "ld-") ||
+            has_soname(range, "libstdc++.so"))
+            found = take_landing(installer, range, &job->setting.landing);
+    }
+}
+
+static GArray *plan_jobs(struct installation *installation, struct installer *installer,
+                         const struct image *image)
+{
+    GArray *jobs = g_array_new(FALSE, FALSE, sizeof(struct job));
+    g_array_set_clear_func(jobs, clear_job);
+    uint64_t postponed = installation->postponed;
+    installation->postponed = 0;
+    for (guint i = 0; i < image->code->len; i++) {
+        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
+        if (!(range->is_new || range->start == postponed) || !range->module ||
+            !range->module->sites->len)
+            continue;
+        struct job job = {
+            .range = range,
+            .plan = find_plan(installer, image, range->module),
+            .setting = {.recorder_id = installer->setup.recorder_id, .bias = range->bias},
+        };
+        if (job.plan->needs_landing)
+            choose_landing(installer, image, &job);
+        if (job.plan->needs_landing && !job.setting.landing.address && !installation->channel &&
+            elf_file_has_interpreter(range->module->file) && !has_libc(image))
+            installation->postponed = range->start;
+        else
+            g_array_append_val(jobs, job);
+    }
+    return jobs;
+}
+
+static void generate_recorder(GByteArray *code, uint64_t base, void *context)
+{
+    static const uint8_t ALIGNING[RECORDER_ALIGNMENT];
+    g_byte_array_append(code, ALIGNING, -code->len % RECORDER_ALIGNMENT);
+    *(uint64_t *)context = base + code->len;
+    g_byte_array_append(code, blob_get().bytes, blob_get().size);
+}
+
+static void generate_hooks(GByteArray *code, uint64_t base, void *context)
+{
+    struct job *job = context;
+    for (guint i = 0; i < job->plan->hooks->len; i++)
+        hook_emit(&g_array_index(job->plan->hooks, struct hook, i), &job->setting, code, base,
+                  &job->codes[i]);
+}
+
+static void release_channel(void *channel)
+{
+    channel_unref(channel);
+}
+
+/* Everything but the threads' gs bases, which an injection would put back. */
+static bool set_up(struct installation *installation, struct installer *installer,
+                   const struct image *image, const GArray *threads, const GArray *regions,
+                   struct injection *injection, GError **error)
+{
+    for (guint i = 0; i < threads->len; i++)
+        if (!thread_check_gs(image, g_array_index(threads, pid_t, i), regions, error))
+            return false;
+    struct channel *channel = channel_open(&installer->setup, image->id, injection, error);
+    if (!channel)
+        return false;
+    *installation = (struct installation){
+        .postponed = installation->postponed,
+        .channel = channel,
+        .ranges = unwind_ranges_new(channel),
+        .slots = g_hash_table_new(NULL, NULL),
+        .areas = code_areas_find(image, regions),
+        .patches = g_array_new(FALSE, FALSE, sizeof(struct patch)),
+    };
+    recording_set_filter(
+        installer->setup.recording, image->id,
+        &(struct filter){channel->process->filter, release_channel, channel_ref(channel)});
+
+    for (guint i = 0; i < threads->len; i++) {
+        pid_t tid = g_array_index(threads, pid_t, i);
+        channel->process->is_sandboxed |= thread_is_sandboxed(tid);
+        if (channel->process->is_sandboxed &&
+            procfs_status_field(tid, "Seccomp", 10) == SECCOMP_MODE_STRICT)
+            channel->process->uses_shared_clock = true;
+        struct slot *slot = channel_take_slot(channel, tid, injection, error);
+        if (!slot)
+            return false;
+        g_hash_table_insert(installation->slots, GINT_TO_POINTER(tid), slot);
+    }
+    return code_area_provide(image, injection, installation->areas, NULL, generate_recorder,
+                             &installation->recorder, error);
+}
+
+static bool write_hooks(struct installation *installation, const struct image *image, GArray *jobs,
+                        struct injection *injection, GError **error)
+{
+    for (guint i = 0; i < jobs->len; i++) {
+        struct job *job = &g_array_index(jobs, struct job, i);
+        job->setting.recorder = installation->recorder;
+        job->codes = g_new(struct hook_code, job->plan->hooks->len);
+        if (!code_area_provide(image, injection, installation->areas, job->range, generate_hooks,
+                               job, error)) {
+            g_prefix_error(error, "%s: ", elf_file_path(job->range->module->file));
+            return false;
+        }
+    }
+    return true;
+}
+
+static void write_jumps(struct installation *installation, struct installer *installer,
+                        const struct image *image, const struct job *job, const GArray *points)
+{
+    for (guint i = 0; i < job->plan->hooks->len; i++) {
+        const struct hook *hook = &g_array_index(job->plan->hooks, struct hook, i);
+        if (!code_range_holds(job->range, hook->site->address))
+            continue;
+        if (!job->codes[i].entry)
+            refuse(installer, image, job->range->module, hook->site,
+                   "no way was found to let exceptions pass the hook");
+        else if (!patch_apply(image, job->range, hook, &job->codes[i], installation->areas, points,
+                              installation->patches) &&
+                 image_exists(image))
+            refuse(installer, image, job->range->module, hook->site,
+                   "another tool or the program has changed it in memory");
+    }
+}
+
+/* Those of a parent or an earlier attach, unless a thread is in the midst of using one. */
+static void unmap_old_channels(const struct installation *installation, const struct image *image,
+                               const GArray *threads, const GArray *regions, const GArray *points)
+{
+    for (guint i = 0; i < points->len; i++)
+        if (code_areas_hold(installation->areas,
+                            g_array_index(points, struct resume_point, i).address))
+            return;
+    OWNED(injection) *injection = injection_new(image, threads);
+    for (guint i = 0; i < regions->len; i++) {
+        const struct region *region = &g_array_index(regions, struct region, i);
+        if (region_is_channel(image, region))
+            injection_unmap(injection, region->start, region->end - region->start);
+    }
+}
+
+static bool place_hooks(struct installation *installation, struct installer *installer,
+                        const struct image *image, GArray *jobs, GError **error)
+{
+    g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    if (!hold_process(image->pid, threads, error))
+        return false;
+    bool is_first = !installation->channel;
+    g_autoptr(GArray) regions = is_first ? procfs_regions(image->anchor) : NULL;
+    if (!image_exists(image) || (is_first && !regions))
+        return failure(error, "process %d has just called exec or exit; try again", image->pid);
+
+    struct injection *injection = injection_new(image, threads);
+    bool is_written =
+        (!is_first || set_up(installation, installer, image, threads, regions, injection, error)) &&
+        write_hooks(installation, image, jobs, injection, error);
+    injection_free(injection);
+    if (!is_written)
+        return false;
+
+    for (guint i = 0; is_first && i < threads->len; i++) {
+        pid_t tid = g_array_index(threads, pid_t, i);
+        thread_enter_slot(tid, g_hash_table_lookup(installation->slots, GINT_TO_POINTER(tid)),
+                          regions);
+    }
+    g_autoptr(GArray) points = resume_points_find(image, threads);
+    for (guint i = 0; i < jobs->len; i++)
+        write_jumps(installation, installer, image, &g_array_index(jobs, struct job, i), points);
+    if (is_first)
+        unmap_old_channels(installation, image, threads, regions, points);
+    return true;
+}
+
+bool installation_update(struct installation *installation, struct installer *installer,
+                         const struct image *image, GError **error)
+{
+    if (installation->code == image->code)
+        return true;
+    /* Before anything is stopped, as this is the slow part. */
+    g_autoptr(GArray) jobs = plan_jobs(installation, installer, image);
+    bool placed = (installation->channel && !jobs->len) ||
+                  place_hooks(installation, installer, image, jobs, error);
+    if (!installation->channel)
+        return false;
+
+    g_clear_pointer(&installation->code, g_array_unref);
+    installation->code = g_array_ref(image->code);
+    if (!unwind_ranges_update(installation->ranges, image))
+        notes_add(installer->notes, NOTE_REMARK, image->id,
+                  "%s has over %d ranges of code, and stacks stop at the later ones.", image->name,
+                  MAX_RECORDER_RANGES);
+    channel_advance_clock(installation->channel);
+    return placed;
+}
+
+bool installation_add_thread(struct installation *installation, const struct image *image,
+                             pid_t tid, GError **error)
+{
+    if (g_hash_table_contains(installation->slots, GINT_TO_POINTER(tid)))
+        return true;
+    /* It was born with its parent's slot. */
+    thread_mute(tid, installation->channel);
+    g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof tid);
+    g_array_append_val(threads, tid);
+    struct injection *injection = injection_new(image, threads);
+    struct slot *slot = channel_take_slot(installation->channel, tid, injection, error);
+    injection_free(injection);
+    if (!slot)
+        return false;
+
+    g_autoptr(GArray) regions =
+        installation->channel->process->is_sandboxed ? procfs_regions(tid) : NULL;
+    thread_enter_slot(tid, slot, regions);
+    g_hash_table_insert(installation->slots, GINT_TO_POINTER(tid), slot);
+    return true;
+}
+
+void installation_remove_thread(struct installation *installation, pid_t tid)
+{
+    void *slot;
+    if (g_hash_table_steal_extended(installation->slots, GINT_TO_POINTER(tid), NULL, &slot))
+        slot_close(slot);
+}
+
+void installation_spare_child(const struct installation *installation, pid_t child)
+{
+    thread_mute(child, installation->channel);
+    OWNED_FD memory = procfs_open(child, "mem", O_RDWR);
+    patches_restore(installation->patches, memory);
+}
+
+void installation_clear(struct installation *installation, const struct image *image)
+{
+    if (!installation->channel)
+        return;
+    g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    if (installation->patches->len && image_exists(image) &&
+        hold_process(image->pid, threads, NULL))
+        patches_restore(installation->patches, image->memory_fd);
+
+    channel_close(installation->channel);
+    unwind_ranges_free(installation->ranges);
+    channel_unref(installation->channel);
+    g_hash_table_unref(installation->slots);
+    g_array_unref(installation->areas);
+    g_array_unref(installation->patches);
+    g_clear_pointer(&installation->code, g_array_unref);
+}

@@ -1,0 +1,41 @@
+/*
+ * The recorder in one image. Each step leaves the process sound if memtrace dies after it: first
+ * memory that nothing refers to, then each thread's gs base, and only then the jumps.
+ */
+#pragma once
+
+#include "collect/notes.h"
+#include "collect/ptrace/channel.h"
+
+/* What all installations of a run share. */
+struct installer {
+    struct channel_setup setup;
+    struct notes *notes;
+    uint32_t landing_room; /* for arguments on the stack */
+    GHashTable *plans;     /* struct hook_plan, by module */
+    GHashTable *landings;  /* struct landing, by module */
+};
+
+/* Starts zeroed. */
+struct installation {
+    struct channel *channel;
+    struct unwind_ranges *ranges;
+    GHashTable *slots; /* by tid */
+    GArray *areas, *patches;
+    uint64_t recorder;
+    GArray *code;       /* the image's, as last followed */
+    uint64_t postponed; /* the program's own range, if its hooks await a landing in a library */
+    uint32_t ticket;
+};
+
+/* Follows the image's code. To place hooks it stops all threads, and leaves them stopped. */
+bool installation_update(struct installation *installation, struct installer *installer,
+                         const struct image *image, GError **error);
+/* For a new thread, at its first stop. */
+bool installation_add_thread(struct installation *installation, const struct image *image,
+                             pid_t tid, GError **error);
+void installation_remove_thread(struct installation *installation, pid_t tid);
+/* Takes the hooks out of a forked child, at its first stop, that is not to be traced. */
+void installation_spare_child(const struct installation *installation, pid_t child);
+/* Takes them out of the image, if that still exists, and frees the rest. */
+void installation_clear(struct installation *installation, const struct image *image);

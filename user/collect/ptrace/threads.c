@@ -1,0 +1,49 @@
+#include "collect/ptrace/threads.h"
+
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/user.h>
+
+#include "base/units.h"
+
+#define GS_BASE offsetof(struct user_regs_struct, gs_base)
+#define RSP offsetof(struct user_regs_struct, rsp)
+/* What the first thread's stack will grow into, and what any other's is taken to have. */
+#define MAIN_STACK_GROWTH (8 * MIB)
+#define LEAST_THREAD_STACK (64 * KIB)
+
+static const struct region *region_at(const GArray *regions, uint64_t address)
+{
+    for (guint i = 0; regions && i < regions->len; i++) {
+        const struct region *region = &g_array_index(regions, struct region, i);
+        if (address >= region->start && address < region->end)
+            return region;
+    }
+    return NULL;
+}
+
+bool thread_check_gs(const struct image *image, pid_t tid, const GArray *regions, GError **error)
+{
+    uint64_t base = ptrace(PTRACE_PEEKUSER, tid, GS_BASE, NULL);
+    const struct region *region = region_at(regions, base);
+    return !base || (region && region_is_channel(image, region)) ||
+           failure(error, "it uses the gs register, as Wine does, and so does the recorder; use "
+                          "--engine uprobe");
+}
+
+void thread_enter_slot(pid_t tid, const struct slot *slot, const GArray *regions)
+{
+    uint64_t sp = ptrace(PTRACE_PEEKUSER, tid, RSP, NULL);
+    const struct region *stack = region_at(regions, sp);
+    uint64_t start = stack ? stack->start : (sp & PAGE_MASK) - LEAST_THREAD_STACK;
+    if (stack && !strcmp(stack->path, "[stack]"))
+        start = MIN(start, stack->end - MAIN_STACK_GROWTH);
+    slot->thread->readable_start = start;
+    slot->thread->readable_end = stack ? stack->end : (sp + PAGE_SIZE - 1) & PAGE_MASK;
+    ptrace(PTRACE_POKEUSER, tid, GS_BASE, slot->address);
+}
+
+void thread_mute(pid_t tid, const struct channel *channel)
+{
+    ptrace(PTRACE_POKEUSER, tid, GS_BASE, channel->mute_slot);
+}

@@ -1,0 +1,10 @@
+/* Gives each stopped thread its slot, by way of its gs base. */
+#pragma once
+
+#include "collect/ptrace/channel.h"
+
+/* Fails if the program itself uses that register. `regions` holds struct region. */
+bool thread_check_gs(const struct image *image, pid_t tid, const GArray *regions, GError **error);
+/* `regions` tells the recorder which pages are the thread's stack; without it, it finds out. */
+void thread_enter_slot(pid_t tid, const struct slot *slot, const GArray *regions);
+void thread_mute(pid_t tid, const struct channel *channel);

@@ -5,6 +5,7 @@ from statistics import geometric_mean, median
 from typing import Callable, NamedTuple
 
 from measure import BenchError, Command, Goal, interleave, peak_mib, ratio, run, show
+from redis_server import redis_server
 from tools import EVERY_BLOCK, Heaptrack, Memtrace, SessionFigures
 from workloads import WORKLOADS, Folders, churn
 
@@ -24,6 +25,9 @@ class Bench(NamedTuple):
 
 def pair(bench: Bench) -> None:
     """A malloc/free pair under the threshold, against three empty uprobes"""
+    if not bench.memtrace.engine.traps:
+        print("  this engine sets no uprobes; see the workload `loop` of the part `overhead`")
+        return
     loop = churn(bench.folders, int(40_000 * bench.seconds))
     empty_uprobes = str(bench.folders.build / "bench/empty_uprobes")
     nanoseconds = interleave(bench.rounds, {
@@ -45,6 +49,17 @@ def startup(bench: Bench) -> None:
     })
     added = median(a - b for a, b in zip(seconds["traced"], seconds["untraced"]))
     show("added", added, "s", bench.memtrace.engine.startup_goal)
+
+
+def pause(bench: Bench) -> None:
+    """The longest that a client of redis-server waits, over an attach and a detach"""
+    with redis_server(bench.folders.scratch) as server:
+        seconds = interleave(bench.rounds, {
+            "untraced": lambda: server.longest_gap(["sleep", "0.3"]),
+            "traced": lambda: server.longest_gap(bench.memtrace.attach(server.pid, 0.2)),
+        })
+    show("untraced", 1000 * median(seconds["untraced"]), "ms")
+    show("traced", 1000 * median(seconds["traced"]), "ms", Goal(50, inclusive=False))
 
 
 def report(bench: Bench) -> None:
@@ -143,5 +158,5 @@ def overhead(bench: Bench) -> None:
 
 
 PARTS: dict[str, Callable[[Bench], None]] = {
-    part.__name__: part for part in (pair, startup, report, memory, overhead)
+    part.__name__: part for part in (pair, startup, pause, report, memory, overhead)
 }

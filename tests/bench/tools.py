@@ -16,7 +16,10 @@ class Engine(NamedTuple):
     startup_goal: Goal
 
 
-ENGINES = [Engine("uprobe", traps=True, startup_goal=Goal(0.5, inclusive=False))]
+ENGINES = [
+    Engine("ptrace", traps=False, startup_goal=Goal(0.1, inclusive=False)),
+    Engine("uprobe", traps=True, startup_goal=Goal(0.5, inclusive=False)),
+]
 EVERY_BLOCK = ("--memory-threshold", "0")
 
 
@@ -45,6 +48,10 @@ class Memtrace:
         # Under sudo, the invoking user might not reach the scratch folder.
         return [self.binary, "collect", "--engine", self.engine.name, "--as-root",
                 "-o", str(empty_folder(self.output)), *options, "--", *command]
+
+    def attach(self, pid: int, seconds: float) -> Command:
+        return [self.binary, "collect", "--engine", self.engine.name,
+                "-o", str(empty_folder(self.output)), "-d", str(seconds), "-p", str(pid)]
 
     def report(self, *options: str) -> Command:
         return [self.binary, "report", "-i", str(self.output), *options]

@@ -39,7 +39,11 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.hookimpl(trylast=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if not machine.IN_GUEST:
+        left_to_guests = [item for item in items if item.get_closest_marker("guest_only")]
+        config.hook.pytest_deselected(items=left_to_guests)
+        items[:] = [item for item in items if item not in left_to_guests]
     batches = defaultdict(list)
     for index, item in enumerate(items):
         needs = {ability for mark in item.iter_markers("needs") for ability in mark.args}

@@ -15,7 +15,8 @@ static bool explain(int code, GError **error)
 {
     if (code == EPERM)
         return failure(error, "the uprobe engine is not permitted here: it needs root, or CAP_BPF "
-                              "and CAP_PERFMON, outside any user namespace; run it with sudo");
+                              "and CAP_PERFMON, outside any user namespace; run it with sudo, "
+                              "or use --engine ptrace");
     if (access(KERNEL_TYPES, R_OK) != 0)
         return failure(error, "the uprobe engine needs a kernel built with CONFIG_DEBUG_INFO_BTF, "
                               "and there is no " KERNEL_TYPES);

@@ -1,0 +1,114 @@
+"""The choice of an engine, and that it makes no difference to the figures."""
+import contextlib
+import re
+
+import pytest
+
+from harness.engines import ENGINES
+from harness.machine import IN_GUEST
+from harness.report import Report
+from harness.tracer import Tracer
+
+needs_uprobes = pytest.mark.needs("root", "bpf")
+FASTER_WAY = "--engine ptrace is much faster"
+
+
+def assert_took(engine, workspace, collector):
+    assert f"with the {engine} engine" in collector.stderr
+    (session,) = workspace.folder.glob("memtrace-*")
+    report = Report(session, workspace.run(workspace.memtrace, "report", "-i", session))
+    assert (report.details["Engine"], report.details["Engine Used"]) == ("auto", engine)
+    report.assert_complete()
+    return report
+
+
+def assert_launch_takes(engine, workspace, layer):
+    words = ["heap", "early"] if layer == "heap" else ["--layers", layer, "mappings", "hole"]
+    collector = workspace.run(workspace.memtrace, "collect", *words)
+    assert words[-1] in assert_took(engine, workspace, collector).sites(layer=layer)
+
+
+def assert_attach_takes(engine, workspace):
+    target = workspace.start("heap", "ready", "early").expect("ready")
+    collector = workspace.start(workspace.memtrace, "collect", "-p", target.pid)
+    collector.expect("recording", on_stderr=True)
+    target.finish()
+    assert assert_took(engine, workspace, collector.finish()).sites() == {"early": (1, 1 << 20)}
+
+
+@needs_uprobes
+@pytest.mark.parametrize("layer, engine", [("heap", "ptrace"), ("mapping", "uprobe")])
+def test_auto_launches_with_ptrace_for_the_heap_alone(workspace, layer, engine):
+    assert_launch_takes(engine, workspace, layer)
+
+
+@needs_uprobes
+def test_auto_attaches_with_uprobes_where_permitted(workspace):
+    assert_attach_takes("uprobe", workspace)
+
+
+@pytest.mark.parametrize("layer", ["heap", "mapping"])
+def test_ordinary_user_launches_with_no_set_up(unprivileged, layer):
+    assert_launch_takes("ptrace", unprivileged, layer)
+
+
+def test_ordinary_user_attaches_with_no_set_up(unprivileged):
+    assert_attach_takes("ptrace", unprivileged)
+
+
+def test_named_engine_that_cannot_run_is_an_error_that_names_the_other(unprivileged):
+    process = unprivileged.run(unprivileged.memtrace, "collect", "--engine", "uprobe", "heap",
+                               "early", status=125)
+    assert "sudo" in process.stderr and "--engine ptrace" in process.stderr
+    assert process.stdout == ""
+
+
+def test_doctor_tells_an_ordinary_user_that_ptrace_works(unprivileged):
+    findings = unprivileged.run(unprivileged.memtrace, "doctor").stdout
+    assert re.search(r"^ptrace engine +ok\n +attaching with -p: yes$", findings, re.MULTILINE)
+
+
+@pytest.mark.engine("uprobe")
+def test_costly_uprobes_name_the_faster_way(tracer):
+    def names_it(*program):
+        return FASTER_WAY in tracer.collect(*program, threshold=None).collector.stderr
+
+    assert not names_it("sleep", "0.2")
+    if IN_GUEST:
+        pytest.skip("an emulated probe hit costs far more than memtrace reckons with")
+    # The cost is a share of the wall time, which a busy machine can stretch.
+    assert any(names_it("heap", "small_leak") for _ in range(10))
+
+
+def figures(report):
+    """All that depends neither on times nor on PIDs, in an order that does not either."""
+    def comparable(section):
+        return sorted(sorted((column, str(value)) for column, value in row.items()
+                             if column not in ("PID", "ALLOCATION TIME (ns)"))
+                      for row in report.rows(section, None) if row["PID"] != "all")
+
+    report.assert_complete()
+    return {section: comparable(section)
+            for section in ("MEMORY SUMMARY", "TOP ALLOCATORS", "AT PEAK", "LIVE AT END",
+                            "SUPPRESSED", "TEMPORARY ALLOCATIONS")}
+
+
+@needs_uprobes
+@pytest.mark.parametrize("command, threshold", [
+    (["heap", "family", "glibc_extras", "failures", "realloc_across_edges"], 0),
+    (["heap", "family", "edges", "realloc_across_edges", "small_leak"], None),
+    (["heap-musl-static", "family"], 0),
+    (["operators", "every_operator", "nested_calls", "throwing"], 0),
+    (["mappings", "hole", "fixed_inside", "remap_larger", "opened_later"], 0),
+    (["processes", "work", "plugin", "fork_and_exec"], 0),
+    (["unusual", "coroutines"], 0),
+], ids=["malloc", "threshold", "musl", "operators", "mappings", "processes", "coroutines"])
+def test_engines_give_equal_figures(public_build, command, threshold):
+    def figures_on(engine):
+        with contextlib.closing(Tracer(*public_build, engine)) as tracer:
+            return figures(tracer.collect(*command, threshold=threshold).report())
+
+    first, second = map(figures_on, ENGINES)
+    assert first["TOP ALLOCATORS"]
+    for section in first:
+        assert first[section] == second[section], section

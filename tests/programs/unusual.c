@@ -1,0 +1,78 @@
+/* Threads, stacks and sandboxes that code inside a process must be ready for. */
+#include <linux/seccomp.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+
+#include "truth.h"
+
+static void ready(void)
+{
+    pause_at("ready");
+}
+
+static SITE void *brief_thread(void *index)
+{
+    free(releasing(MALLOC(2000)));
+    MALLOC(1100 + *(size_t *)index);
+    return NULL;
+}
+
+static void brief_threads(void)
+{
+    for (int round = 0; round < 75; round++)
+        in_threads(8, brief_thread);
+}
+
+/* Strict mode allows read, write and exit alone, so the heap is grown first. */
+static SITE void strict_seccomp(void)
+{
+    free(keep(malloc(100 * KIB)));
+    MUST(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0);
+    for (int i = 0; i < 100000; i++)
+        free(keep(malloc(3000)));
+    say("count %d\n", 100001);
+    syscall(SYS_exit, 0);
+}
+
+enum {
+    COROUTINES = 4,
+    TURNS = 20
+};
+static ucontext_t scheduler, coroutine_contexts[COROUTINES];
+
+static SITE void take_turn(int index)
+{
+    void *held = MALLOC(1500 + index);
+    swapcontext(&coroutine_contexts[index], &scheduler);
+    free(releasing(held));
+}
+
+static SITE void run_coroutine(int index)
+{
+    for (;;)
+        take_turn(index);
+}
+
+/* Each stack is small, and lies between pages that must not be touched. */
+static SITE void coroutines(void)
+{
+    const size_t size = 4 * PAGE;
+    for (int i = 0; i < COROUTINES; i++) {
+        char *area = mmap(NULL, size + 2 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        MUST(mprotect(area + PAGE, size, PROT_READ | PROT_WRITE) == 0);
+        getcontext(&coroutine_contexts[i]);
+        coroutine_contexts[i].uc_stack = (stack_t){.ss_sp = area + PAGE, .ss_size = size};
+        makecontext(&coroutine_contexts[i], (void (*)(void))run_coroutine, 1, i);
+    }
+    for (int turn = 0; turn < TURNS * COROUTINES; turn++) {
+        swapcontext(&scheduler, &coroutine_contexts[turn % COROUTINES]);
+        MALLOC(1200);
+    }
+    for (int i = 0; i < COROUTINES; i++)
+        MUST(munmap(coroutine_contexts[i].uc_stack.ss_sp, size) == 0);
+    MALLOC(1300);
+}
+
+SCENARIOS(SCENARIO(ready), SCENARIO(brief_threads), SCENARIO(strict_seccomp), SCENARIO(coroutines))

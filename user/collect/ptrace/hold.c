@@ -47,6 +47,15 @@ static bool is_stopped(pid_t tid)
     return ptrace(PTRACE_GETEVENTMSG, tid, NULL, &message) == 0;
 }
 
+/* At once, as the program sees the EINTR if memtrace is killed before this. */
+static void hide_interruption(pid_t tid)
+{
+    siginfo_t details;
+    if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &details) == 0 &&
+        details.si_code == (PTRACE_EVENT_STOP << 8 | SIGTRAP))
+        thread_undo_interruption(tid);
+}
+
 static bool interrupt(pid_t tid, GError **error)
 {
     if (is_stopped(tid) || ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0)
@@ -81,6 +90,7 @@ bool hold_process(pid_t pid, GArray *threads, GError **error)
                                    "thread %d of process %d is stuck in the kernel, perhaps on a "
                                    "disk or a frozen cgroup; try again later",
                                    tid, pid);
+            hide_interruption(tid);
             if (is_stopped(tid))
                 g_array_append_val(threads, tid);
         }

@@ -22,12 +22,14 @@
 struct return_frame {
     uint64_t deferred_signals;
     uint64_t rax, rdi, rsi, rdx, r10, r8, r9, rcx, r11, rip;
+    /* With these it passes for a signal frame, so an attach after a kill finds `rip` too. */
+    uint64_t flags, cs;
 };
 
 struct injection {
     const struct image *image;
     pid_t tid;
-    bool has_begun, is_lost, seccomp_suspended, stop_deferred;
+    bool has_begun, is_lost, seccomp_suspended;
     struct user_regs_struct saved;
     uint64_t frame_address, deferred_signals;
     uint64_t cave;
@@ -97,22 +99,40 @@ static bool lose(struct injection *injection, GError **error)
     return failure(error, "process %d has ended", injection->image->pid);
 }
 
+static uint64_t signal_mask(pid_t tid)
+{
+    uint64_t mask = 0;
+    ptrace(PTRACE_GETSIGMASK, tid, sizeof mask, &mask);
+    return mask;
+}
+
+/*
+ * In sigsuspend, ppoll and the like, the call's own mask would let a handler run without the call
+ * failing. Setting the usual mask ends the call's, until the call starts again.
+ */
+static void end_temporary_mask(pid_t tid)
+{
+    uint64_t mask = signal_mask(tid);
+    ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask);
+}
+
 static void set_deferred(struct injection *injection, uint64_t signals)
 {
     injection->deferred_signals = signals;
     image_write(injection->image, injection->frame_address, &signals, sizeof signals);
 }
 
-/* A signal that is blocked when it is passed on goes back into its queue, details and all. */
-static int defer_signal(struct injection *injection, int signal)
+/*
+ * A signal that is blocked when it is passed on goes back into its queue, details and all. SIGSTOP
+ * cannot be blocked and need not be: a tracer can run a thread of a stopped process.
+ */
+static void defer_signal(struct injection *injection, int signal)
 {
-    if (signal == SIGSTOP) {
-        injection->stop_deferred = true;
-        return 0;
-    }
-    set_deferred(injection, injection->deferred_signals | UINT64_C(1) << (signal - 1));
+    uint64_t bit = UINT64_C(1) << (signal - 1);
+    if (signal == SIGSTOP || (signal_mask(injection->tid) & bit))
+        return;
+    set_deferred(injection, injection->deferred_signals | bit);
     thread_block_signal(injection->tid, signal, true);
-    return signal;
 }
 
 static bool is_own_fault(pid_t tid, int signal)
@@ -129,8 +149,9 @@ static bool step(struct injection *injection, GError **error)
     if (stop_event(injection->tid, &signal) != 0 || signal == SIGTRAP)
         signal = 0;
     for (;;) {
-        int passed = signal ? defer_signal(injection, signal) : 0;
-        if (ptrace(PTRACE_SYSCALL, injection->tid, NULL, passed) != 0 ||
+        if (signal)
+            defer_signal(injection, signal);
+        if (ptrace(PTRACE_SYSCALL, injection->tid, NULL, signal) != 0 ||
             !hold_await(injection->tid, &status) || status >> 8 == PTRACE_EVENT_EXIT)
             return lose(injection, error);
         if (status == SYSCALL_STOP)
@@ -153,9 +174,9 @@ static bool settle(struct injection *injection)
 /* The kernel restarts an interrupted call only on the way from its own stop, so the frame must. */
 static struct return_frame return_frame_for(const struct user_regs_struct *saved)
 {
-    struct return_frame frame = {0,          saved->rax, saved->rdi, saved->rsi,
-                                 saved->rdx, saved->r10, saved->r8,  saved->r9,
-                                 saved->rcx, saved->r11, saved->rip};
+    struct return_frame frame = {0,          saved->rax,    saved->rdi, saved->rsi, saved->rdx,
+                                 saved->r10, saved->r8,     saved->r9,  saved->rcx, saved->r11,
+                                 saved->rip, saved->eflags, saved->cs};
     long code = -(long)saved->rax;
     if ((long)saved->orig_rax >= 0 &&
         ((code >= ERESTARTSYS && code <= ERESTARTNOHAND) || code == ERESTART_RESTARTBLOCK)) {
@@ -196,6 +217,7 @@ static bool begin(struct injection *injection, GError **error)
         thread_undo_interruption(injection->tid);
     if (ptrace(PTRACE_GETREGS, injection->tid, NULL, &injection->saved) != 0)
         return lose(injection, error);
+    end_temporary_mask(injection->tid);
 
     struct blob blob = blob_get();
     struct return_frame frame = return_frame_for(&injection->saved);
@@ -324,10 +346,11 @@ static void give_back(struct injection *injection)
     for (int signal = 1; signal < NSIG; signal++)
         if (injection->deferred_signals >> (signal - 1) & 1)
             thread_block_signal(injection->tid, signal, false);
-    if (ptrace(PTRACE_SETREGS, injection->tid, NULL, &injection->saved) == 0)
-        image_write(injection->image, injection->cave, injection->under_cave, cave_size());
-    if (injection->stop_deferred)
-        kill(injection->image->pid, SIGSTOP);
+    if (ptrace(PTRACE_SETREGS, injection->tid, NULL, &injection->saved) != 0)
+        return;
+    image_write(injection->image, injection->cave, injection->under_cave, cave_size());
+    image_write(injection->image, injection->frame_address, &(struct return_frame){0},
+                sizeof(struct return_frame));
 }
 
 void injection_free(struct injection *injection)

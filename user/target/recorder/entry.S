@@ -63,7 +63,7 @@ cave_call:
 1:  .irp register, rax, rax, rdi, rsi, rdx, r10, r8, r9, rcx, r11
     pop %\register
     .endr
-    ret $128 /* the red zone */
+    ret $16 + 128 /* the rest of the frame, and the red zone */
 cave_name:
     .asciz "memtrace"
 cave_end:

@@ -27,6 +27,9 @@ $(call program,processes,processes.c,PROGRAM_CC,$$(PROGRAM_RUNPATH))
 $(call program,plugins/libfirst.so,plugin.c,PROGRAM_CC,-shared -fPIC)
 $(call program,plugins/libsecond.so,plugin.c,PROGRAM_CC,-shared -fPIC -DCONSTRUCTOR=second_constructor)
 
+$(call program,steady,steady.c,PROGRAM_CC)
+$(call program,plugins/libkill-at-step.so,kill_at_step.c,PROGRAM_CC,-shared -fPIC)
+
 $(call program,pool-built-in,pool_user.cpp pool.cpp,PROGRAM_CXX)
 $(call program,plugins/libpool.so,pool.cpp,PROGRAM_CXX,-shared -fPIC)
 $(call program,pool-shared,pool_user.cpp,PROGRAM_CXX,-L$$(@D)/plugins -lpool $$(PROGRAM_RUNPATH))

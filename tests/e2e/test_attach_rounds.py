@@ -1,0 +1,30 @@
+"""The ptrace engine comes and goes many times, and leaves the process as it found it."""
+import pytest
+
+from harness.steady import PROLOGUE_PROBE, Steady
+
+pytestmark = pytest.mark.engine("ptrace")
+
+
+@pytest.mark.parametrize("roles, rounds", [
+    (["allocate"] * 8, 200),
+    (["in_epoll", "in_read", "in_nanosleep", "in_poll", "in_futex", "in_sigsuspend", "in_prologue",
+      "storm", "compute", "make_threads"], 10),
+    (["in_epoll"], 10),
+    (["storm"], 10),
+    (["in_sigsuspend"], 10),
+], ids=["8_threads", "every_role", "epoll", "storm", "sigsuspend"])
+def test_rounds_of_attach_and_detach(tracer, roles, rounds):
+    target = Steady(tracer, *roles)
+    added = []
+    for number in range(rounds):
+        command = tracer.command("-p", target.pid, "-d", "0.005", *PROLOGUE_PROBE,
+                                 threshold=None if number % 2 else 0)
+        assert "warning" not in tracer.run(*command).stderr
+        target.assert_runs_on()
+        target.assert_code_is_original()
+        added.append(target.added_bytes())
+    # Buffers stay for a further round whenever a thread might still be using them.
+    assert min(added[-5:]) == added[0] > 0, added
+    assert "interrupted" not in target.process.stdout
+    target.assert_can_be_traced(tracer)

@@ -1,0 +1,114 @@
+"""memtrace is killed after each of its steps in turn (tests/programs/kill_at_step.c)."""
+import contextlib
+import itertools
+import re
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness.engines import ENGINES
+from harness.process import wait_until
+from harness.steady import PROLOGUE_PROBE, Steady
+from harness.tracer import Tracer
+from harness.truth import Truth
+
+(PTRACE,) = [engine for engine in ENGINES if engine.name == "ptrace"]
+# Past the end of a file's code; a memtrace that is killed leaves its few instructions there.
+SPARE_BYTES = 128
+TRIALS_AT_ONCE = 3
+
+
+class Trial(Tracer):
+    """One run of memtrace that is killed at a given step, unless it takes fewer."""
+
+    def __init__(self, build, step):
+        super().__init__(*build, PTRACE)
+        self.step = step
+        self.steps = []
+
+    def collect_until_killed(self, *arguments):
+        shim = self.programs / "plugins" / "libkill-at-step.so"
+        collector = self.start("env", f"LD_PRELOAD={shim}", f"KILL_AT_STEP={self.step}",
+                               *self.command(*arguments))
+        status = collector.wait()
+        self.steps = re.findall(r"^step (\w+)$", collector.stderr, re.MULTILINE)
+        assert status == (-signal.SIGKILL if self.was_killed() else 0), collector
+        return collector
+
+    def attach_until_killed(self, target, *options):
+        self.collect_until_killed("-p", target.pid, "-d", "0.001", *options)
+
+    def was_killed(self):
+        return len(self.steps) == self.step
+
+    def is_before_jumps(self):
+        return self.was_killed() and self.steps[-4:] != ["write"] * 4
+
+
+def try_each_step(build, check, goes_on=Trial.was_killed):
+    """Calls check(trial) for step 1, 2 and so on. Returns the steps of the last trial."""
+    numbers, finished = itertools.count(1), threading.Event()
+
+    def work(_):
+        try:
+            while not finished.is_set():
+                with contextlib.closing(Trial(build, next(numbers))) as trial:
+                    check(trial)
+                if not goes_on(trial):
+                    return trial.steps
+            return []
+        finally:
+            finished.set()
+
+    with ThreadPoolExecutor(TRIALS_AT_ONCE) as pool:
+        return max(pool.map(work, range(TRIALS_AT_ONCE)), key=len)
+
+
+def test_every_step_of_attach_and_detach(public_build):
+    def check(trial):
+        target = Steady(trial, "allocate", "in_read", "in_epoll", "in_futex")
+        trial.attach_until_killed(target)
+        target.assert_runs_on()
+        target.assert_can_be_traced(trial)
+        target.assert_code_is_original(SPARE_BYTES)
+
+    assert try_each_step(public_build, check).count("DETACH") == 4
+
+
+@pytest.mark.parametrize("role", ["compute", "in_read", "in_nanosleep", "storm", "in_sigsuspend"])
+def test_every_step_with_a_borrowed_thread(public_build, role):
+    """An only thread has to make memtrace's system calls, whatever it was doing."""
+    def check(trial):
+        target = Steady(trial, role)
+        trial.attach_until_killed(target)
+        target.assert_runs_on()
+
+    assert "SYSCALL" in try_each_step(public_build, check, Trial.is_before_jumps)
+
+
+def test_stopped_process_stays_stopped_and_can_be_traced_before_it_goes_on(public_build):
+    def check(trial):
+        target = Steady(trial, "in_prologue", "in_nanosleep")
+        target.stop()
+        trial.attach_until_killed(target, *PROLOGUE_PROBE)
+        target.assert_stopped()
+        recording = trial.attach(target.process, options=PROLOGUE_PROBE)
+        target.process.signal(signal.SIGCONT)
+        target.assert_runs_on()
+        recording.interrupt()
+        target.assert_runs_on()
+        target.assert_code_is_original(SPARE_BYTES)
+
+    assert "LISTEN" in try_each_step(public_build, check)
+
+
+def test_every_step_of_launch_dlopen_and_fork(public_build):
+    def check(trial):
+        collector = trial.collect_until_killed("processes", "plugin", "child", "done")
+        if trial.step > 1:  # until then, the program has not been started
+            wait_until(lambda: "done" in collector.stdout, "the program to run on")
+            assert len(Truth(collector.stdout).blocks) == 3
+
+    assert "waitpid" in try_each_step(public_build, check)  # for the child's first stop

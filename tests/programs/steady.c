@@ -1,0 +1,286 @@
+/*
+ * Runs for ever, with a thread in each role named on the command line, and exits with 99 as soon
+ * as one finds anything amiss. The first role is the main thread's. Each thread counts its rounds
+ * in its word of the file `progress`.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/timerfd.h>
+#include <time.h>
+
+#include "truth.h"
+
+enum {
+    WAIT_MS = 3,
+    WAIT_NS = WAIT_MS * 1000000,
+    STORM_GAP_NS = 100000,
+    STORM_VALUE = 0x5eed,
+    LIVE_BLOCKS = 16,
+};
+
+static const struct timespec WAIT = {0, WAIT_NS};
+static char **roles;
+static uint64_t *counters;
+static __thread volatile uint64_t *rounds;
+static __thread timer_t storm_timer;
+
+struct block {
+    unsigned char *bytes;
+    size_t size;
+    unsigned char fill;
+};
+
+static int is_filled(const unsigned char *bytes, size_t size, unsigned char fill)
+{
+    return !size || (bytes[0] == fill && memcmp(bytes, bytes + 1, size - 1) == 0);
+}
+
+static SITE void replace_block(void)
+{
+    static __thread struct block blocks[LIVE_BLOCKS];
+    static __thread unsigned seed;
+    seed = seed ? seed : (unsigned)gettid();
+    struct block *block = &blocks[rand_r(&seed) % LIVE_BLOCKS];
+    size_t size = 1 + rand_r(&seed) % (2 * KIB);
+    MUST(is_filled(block->bytes, block->size, block->fill));
+
+    void *bytes = NULL;
+    switch (rand_r(&seed) % 4) {
+    case 0:
+        MUST(bytes = realloc(block->bytes, size));
+        MUST(is_filled(bytes, size < block->size ? size : block->size, block->fill));
+        block->bytes = NULL;
+        break;
+    case 1:
+        MUST((bytes = calloc(size, 1)) && is_filled(bytes, size, 0));
+        break;
+    case 2:
+        MUST(posix_memalign(&bytes, 64, size) == 0 && (uintptr_t)bytes % 64 == 0);
+        break;
+    default:
+        MUST(bytes = malloc(size));
+    }
+    free(block->bytes);
+    *block = (struct block){bytes, size, (unsigned char)rand_r(&seed)};
+    memset(bytes, block->fill, size);
+}
+
+static void allocate(void)
+{
+    for (;; ++*rounds)
+        replace_block();
+}
+
+/* Keeps values where only an unharmed thread does: in scratch registers, flags and the red zone. */
+static void compute(void)
+{
+    for (;; ++*rounds) {
+        uint64_t sum;
+        __asm__ volatile("lea -128(%%rsp), %%rsp\n"
+                         ".irp r, rax, rdx, rsi, rdi, r8, r9, r10, r11\n"
+                         "mov $3, %%\\r\n"
+                         ".endr\n"
+                         "mov %%rax, -8(%%rsp); mov %%rax, -128(%%rsp)\n"
+                         "mov $100000, %%ecx; stc\n"
+                         "1: loop 1b\n"
+                         ".irp r, rcx, rdx, rsi, rdi, r8, r9, r10, r11\n"
+                         "adc %%\\r, %%rax\n"
+                         ".endr\n"
+                         "add -8(%%rsp), %%rax; add -128(%%rsp), %%rax\n"
+                         "lea 128(%%rsp), %%rsp"
+                         : "=a"(sum)
+                         :
+                         : "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "cc");
+        MUST(sum == 10 * 3 + 1);
+        replace_block();
+    }
+}
+
+/* Spends its time on an instruction that a hook's jump would overwrite. */
+void *fill_slowly(void *bytes, int fill, int unused, size_t size);
+__asm__(".pushsection .text; .globl fill_slowly; .type fill_slowly, @function; .p2align 4\n"
+        "fill_slowly: .cfi_startproc; mov %esi, %eax; rep stosb; mov %rdi, %rax; ret\n"
+        ".cfi_endproc; .size fill_slowly, . - fill_slowly; .popsection");
+
+static void in_prologue(void)
+{
+    static unsigned char bytes[4 * MIB];
+    for (;; ++*rounds) {
+        unsigned char fill = *rounds;
+        MUST(fill_slowly(bytes, fill, 0, sizeof bytes) == bytes + sizeof bytes);
+        MUST(bytes[0] == fill && bytes[sizeof bytes - 1] == fill);
+        replace_block();
+    }
+}
+
+static uint64_t now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+}
+
+/* `wait` returns whether its system call gave what it should. None may return early. */
+static void keep_waiting(int (*wait)(int), int fd)
+{
+    for (;; ++*rounds) {
+        uint64_t start = now_ns();
+        MUST(wait(fd));
+        MUST(now_ns() - start >= WAIT_NS);
+        replace_block();
+    }
+}
+
+static int wait_in_read(int timer)
+{
+    uint64_t expiries = 0;
+    timerfd_settime(timer, 0, &(struct itimerspec){.it_value = WAIT}, NULL);
+    return read(timer, &expiries, sizeof expiries) == sizeof expiries && expiries == 1;
+}
+
+static int wait_in_nanosleep(int unused)
+{
+    (void)unused;
+    return nanosleep(&WAIT, NULL) == 0;
+}
+
+static int wait_in_poll(int silent)
+{
+    return poll(&(struct pollfd){silent, POLLIN, 0}, 1, WAIT_MS) == 0;
+}
+
+static int wait_in_futex(int word)
+{
+    return syscall(SYS_futex, &word, FUTEX_WAIT, word, &WAIT) == -1 && errno == ETIMEDOUT;
+}
+
+/* The kernel fails this call at any stop, so the tests decide what an EINTR means. */
+static int wait_in_epoll(int empty)
+{
+    int result;
+    while ((result = epoll_wait(empty, &(struct epoll_event){0}, 1, WAIT_MS)) && errno == EINTR)
+        say("interrupted\n");
+    return result == 0;
+}
+
+static void in_read(void)
+{
+    keep_waiting(wait_in_read, timerfd_create(CLOCK_MONOTONIC, 0));
+}
+
+static void in_nanosleep(void)
+{
+    keep_waiting(wait_in_nanosleep, 0);
+}
+
+static void in_poll(void)
+{
+    keep_waiting(wait_in_poll, epoll_create1(0));
+}
+
+static void in_futex(void)
+{
+    keep_waiting(wait_in_futex, 0);
+}
+
+static void in_epoll(void)
+{
+    keep_waiting(wait_in_epoll, epoll_create1(0));
+}
+
+static void order_signal(void)
+{
+    timer_settime(storm_timer, 0, &(struct itimerspec){.it_value.tv_nsec = STORM_GAP_NS}, NULL);
+}
+
+/* Each signal orders the next, so the rounds stop if one is lost or stays blocked. */
+static void on_signal(int number, siginfo_t *details, void *context)
+{
+    (void)context;
+    MUST(number == SIGRTMIN && details->si_code == SI_TIMER && details->si_int == STORM_VALUE);
+    ++*rounds;
+    order_signal();
+}
+
+static void start_storm(void)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
+                             .sigev_signo = SIGRTMIN,
+                             .sigev_value.sival_int = STORM_VALUE,
+                             ._sigev_un._tid = gettid()};
+    sigaction(SIGRTMIN, &(struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO},
+              NULL);
+    MUST(timer_create(CLOCK_MONOTONIC, &event, &storm_timer) == 0);
+    order_signal();
+}
+
+static void storm(void)
+{
+    start_storm();
+    for (;;)
+        replace_block();
+}
+
+/* Takes its signals only while it waits, as an event loop does. */
+static void in_sigsuspend(void)
+{
+    sigset_t usual, waiting;
+    sigemptyset(&usual);
+    sigaddset(&usual, SIGRTMIN);
+    pthread_sigmask(SIG_BLOCK, &usual, &waiting);
+    start_storm();
+    for (;;) {
+        uint64_t before = *rounds;
+        MUST(sigsuspend(&waiting) == -1 && errno == EINTR);
+        MUST(*rounds == before + 1);
+        pthread_sigmask(SIG_BLOCK, NULL, &usual);
+        MUST(sigismember(&usual, SIGRTMIN));
+        replace_block();
+    }
+}
+
+static void *live_briefly(void *unused)
+{
+    free(keep(malloc(2 * KIB)));
+    return unused;
+}
+
+static void make_threads(void)
+{
+    for (;; ++*rounds)
+        in_threads(2, live_briefly);
+}
+
+static void *play_role(void *counter)
+{
+    static const struct scenario known[] = {
+        SCENARIO(allocate), SCENARIO(compute),       SCENARIO(in_read),     SCENARIO(in_nanosleep),
+        SCENARIO(in_poll),  SCENARIO(in_futex),      SCENARIO(in_epoll),    SCENARIO(make_threads),
+        SCENARIO(storm),    SCENARIO(in_sigsuspend), SCENARIO(in_prologue),
+    };
+    rounds = counter;
+    find_scenario(known, COUNT_OF(known), roles[(uint64_t *)counter - counters])->run();
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    size_t count = argc - 1, size = count * sizeof *counters;
+    int fd = open("progress", O_RDWR | O_CREAT | O_EXCL, 0644);
+    MUST(ftruncate(fd, (off_t)size) == 0);
+    counters = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    roles = argv + 1;
+
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    for (size_t i = 1; i < count; i++)
+        MUST(pthread_create(&(pthread_t){0}, NULL, play_role, &counters[i]) == 0);
+    say("ready\n");
+    play_role(counters);
+}

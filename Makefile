@@ -1,7 +1,8 @@
 PREFIX ?= /usr/local
 DESTDIR ?=
 BUILD ?= build
-CFLAGS ?= -O2 -g
+# Vectorised, the per-event code reads back small stores as wide loads, and stalls on them.
+CFLAGS ?= -O2 -g -fno-tree-vectorize
 CLANG ?= clang
 # WERROR=1 turns warnings into errors.
 WERROR ?=

@@ -1,8 +1,12 @@
 #include "base/address_map.h"
 
 #include <string.h>
+#include <sys/mman.h>
+
+#include "base/units.h"
 
 #define FIRST_BITS 6
+#define HUGE_PAGE (2 * MIB)
 
 /* Linear probing. Key 0 marks a free slot, so its own entry lives in one slot past the table. */
 struct address_map {
@@ -23,22 +27,32 @@ static size_t home_of(const struct address_map *map, uint64_t key)
     return (key * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - map->bits);
 }
 
+/* Keys scatter over the whole table, so with small pages nearly every look-up misses the TLB. */
+static uint64_t *new_table(size_t size)
+{
+    if (size < HUGE_PAGE / 2)
+        return g_aligned_alloc0(1, size, sizeof(uint64_t));
+    size_t pages = (size + HUGE_PAGE - 1) / HUGE_PAGE;
+    uint64_t *table = g_aligned_alloc(pages, HUGE_PAGE, HUGE_PAGE);
+    madvise(table, pages * HUGE_PAGE, MADV_HUGEPAGE);
+    return memset(table, 0, size);
+}
+
 static void allocate_slots(struct address_map *map, unsigned bits)
 {
     map->bits = bits;
     map->mask = ((size_t)1 << bits) - 1;
-    map->slots = g_new0(uint64_t, (map->mask + 2) * map->stride);
+    map->slots = new_table((map->mask + 2) * map->stride * sizeof(uint64_t));
 }
 
 static void copy_slot(const struct address_map *map, uint64_t *to, const uint64_t *from)
 {
-    to[0] = from[0];
-    if (map->value_size)
-        memcpy(to + 1, from + 1, map->value_size);
+    for (size_t word = 0; word < map->stride; word++)
+        to[word] = from[word];
 }
 
 /* The slot that holds `key`, or the free one where it belongs. */
-static size_t locate(const struct address_map *map, uint64_t key)
+static inline size_t locate(const struct address_map *map, uint64_t key)
 {
     if (!key)
         return map->mask + 1;
@@ -62,7 +76,7 @@ static void grow(struct address_map *map)
         if (is_used(&old, index))
             copy_slot(map, slot_at(map, locate(map, *slot)), slot);
     }
-    g_free(old.slots);
+    g_aligned_free(old.slots);
 }
 
 struct address_map *address_map_new(size_t value_size)
@@ -76,7 +90,7 @@ struct address_map *address_map_new(size_t value_size)
 
 void address_map_free(struct address_map *map)
 {
-    g_free(map->slots);
+    g_aligned_free(map->slots);
     g_free(map);
 }
 
@@ -84,6 +98,15 @@ void *address_map_find(const struct address_map *map, uint64_t key)
 {
     size_t index = locate(map, key);
     return is_used(map, index) ? slot_at(map, index) + 1 : NULL;
+}
+
+void address_map_prefetch(const struct address_map *map, uint64_t key)
+{
+    /* With the keys of the next slots, which a collision or a removal reads. */
+    size_t home = home_of(map, key);
+    __builtin_prefetch(slot_at(map, home));
+    __builtin_prefetch(slot_at(map, (home + 1) & map->mask));
+    __builtin_prefetch(slot_at(map, (home + 2) & map->mask));
 }
 
 void *address_map_insert(struct address_map *map, uint64_t key, bool *added)

@@ -8,7 +8,8 @@
 #include "base/units.h"
 #include "session/reader.h"
 
-#define RECORDS_PER_PROGRESS 65536
+#define BATCH_RECORDS 128
+#define BATCHES_PER_PROGRESS 512
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
@@ -75,10 +76,10 @@ bool replay_load(struct replay *replay, const char *session, GError **error)
     OWNED(session_reader) *reader = session_reader_open(session, error);
     if (!reader)
         return false;
-    uint64_t count = 0;
-    for (const struct record *record; (record = session_reader_next(reader));) {
-        replay_feed(replay, record);
-        if (++count % RECORDS_PER_PROGRESS == 0)
+    struct record batch[BATCH_RECORDS];
+    for (size_t count, batches = 1; (count = session_reader_read(reader, batch, BATCH_RECORDS));) {
+        replay_feed_all(replay, batch, count);
+        if (batches++ % BATCHES_PER_PROGRESS == 0)
             log_progress("reading the session: %.0f%%", 100 * session_reader_progress(reader));
     }
 

@@ -8,6 +8,8 @@
 
 /* The site of blocks from before the window, which are kept only to recognise their release. */
 #define NO_SITE 0
+/* Records between asking for a block's memory and using it. */
+#define LOOKAHEAD 8
 
 struct mapping {
     struct block block;
@@ -136,7 +138,7 @@ static uint32_t find_site(struct replay *replay, const struct allocation_record 
     return *latest = replay->sites->len - 1;
 }
 
-static void count_allocation(struct ledger *ledger, const struct piece *piece)
+static inline void count_allocation(struct ledger *ledger, const struct piece *piece)
 {
     struct figures *own = &ledger->figures, *all = &ledger->total->figures;
     struct total *total = ledger->total;
@@ -155,13 +157,13 @@ static void count_allocation(struct ledger *ledger, const struct piece *piece)
     all->peak_bytes = MAX(all->peak_bytes, total->running_bytes);
 }
 
-static void stop_running(struct total *total, const struct piece *piece)
+static inline void stop_running(struct total *total, const struct piece *piece)
 {
     total->running_bytes -= coverage_remove(total->running_shared, piece->shared_object,
                                             piece->shared_offset, piece->bytes);
 }
 
-static void count_removal(struct ledger *ledger, const struct piece *piece, bool released)
+static inline void count_removal(struct ledger *ledger, const struct piece *piece, bool released)
 {
     struct total *total = ledger->total;
     ledger->figures.releases += released;
@@ -172,8 +174,9 @@ static void count_removal(struct ledger *ledger, const struct piece *piece, bool
     stop_running(total, piece);
 }
 
-static void apply(struct replay *replay, struct ledger *ledger, enum change_cause cause,
-                  const struct piece *piece)
+/* Inlined, so that each caller keeps only the branches of its own cause. */
+G_ALWAYS_INLINE static inline void apply(struct replay *replay, struct ledger *ledger,
+                                         enum change_cause cause, const struct piece *piece)
 {
     const struct block *block = piece->block;
     if (block->site == NO_SITE)
@@ -389,6 +392,27 @@ void replay_feed(struct replay *replay, const struct record *record)
             replay->unmatched_releases += begun;
     } else {
         feed_other(replay, record, begun && !over);
+    }
+}
+
+static void prefetch_block(const struct replay *replay, const struct record *record)
+{
+    bool allocated = record->kind == RECORD_ALLOCATION;
+    if (!allocated && record->kind != RECORD_RELEASE)
+        return;
+    uint32_t id = allocated ? record->allocation.ledger : record->release.ledger;
+    if (id < replay->ledgers->len && replay_ledger(replay, id)->blocks)
+        address_map_prefetch(replay_ledger(replay, id)->blocks,
+                             allocated ? record->allocation.address : record->release.address);
+}
+
+void replay_feed_all(struct replay *replay, const struct record *records, size_t count)
+{
+    for (size_t i = 0; i < count + LOOKAHEAD; i++) {
+        if (i < count)
+            prefetch_block(replay, &records[i]);
+        if (i >= LOOKAHEAD)
+            replay_feed(replay, &records[i - LOOKAHEAD]);
     }
 }
 

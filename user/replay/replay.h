@@ -122,6 +122,8 @@ DEFINE_OWNED(replay, replay_free)
 
 void replay_observe(struct replay *replay, struct observer observer);
 void replay_feed(struct replay *replay, const struct record *record);
+/* Faster than one by one, as it looks ahead. */
+void replay_feed_all(struct replay *replay, const struct record *records, size_t count);
 
 /* Whether no event is known to be missing. */
 bool replay_is_complete(const struct replay *replay);

@@ -19,7 +19,7 @@ struct pass {
     uint64_t microseconds, time_zeros, duration_zeros;
     struct defined_ids ids;
     struct compact_model *model;
-    struct record record;
+    enum record_kind last_kind;
     bool over;
 };
 
@@ -33,6 +33,7 @@ struct session_reader {
     struct buffer frame, content;
     GArray *locations;
     struct pass pass;
+    struct record record;
 };
 
 bool session_exists(const char *path)
@@ -121,7 +122,7 @@ static bool stop(struct session_reader *reader, const char *damage)
         reader->detail = g_strdup_printf("The session is damaged at byte %" PRIu64 " (%s), so only "
                                          "its first %.3f s were read; copy or record it again.",
                                          pass->chunk_start, damage, seconds);
-    } else if (pass->record.kind == RECORD_END) {
+    } else if (pass->last_kind == RECORD_END) {
         reader->state = SESSION_WHOLE;
     } else {
         reader->state = SESSION_CUT;
@@ -173,14 +174,14 @@ static bool next_chunk(struct session_reader *reader)
     return true;
 }
 
-static bool take_time(struct pass *pass)
+static bool take_time(struct pass *pass, struct record *record)
 {
     bool failed = false;
     uint64_t step = sparse_take(&pass->time_zeros, &pass->columns[COLUMN_TIME_GAPS], &failed);
     if (failed || step > LAST_MICROSECOND - pass->microseconds)
         return false;
     pass->microseconds += step;
-    pass->record.time = pass->microseconds * NS_PER_US;
+    record->time = pass->microseconds * NS_PER_US;
     return true;
 }
 
@@ -189,20 +190,20 @@ static bool is_ledger(const struct pass *pass, uint32_t ledger)
     return ledger && ledger <= pass->ids.last[ID_LEDGER];
 }
 
-static bool take_compact(struct pass *pass, uint8_t tag)
+static bool take_compact(struct pass *pass, uint8_t tag, struct record *record)
 {
-    if (!compact_decode(pass->model, tag, pass->columns, &pass->record))
+    if (!compact_decode(pass->model, tag, pass->columns, record))
         return false;
-    if (pass->record.kind == RECORD_RELEASE)
-        return is_ledger(pass, pass->record.release.ledger);
-    struct allocation_record *block = &pass->record.allocation;
+    if (record->kind == RECORD_RELEASE)
+        return is_ledger(pass, record->release.ledger);
+    struct allocation_record *block = &record->allocation;
     bool failed = false;
     block->duration = NS_PER_US * sparse_take(&pass->duration_zeros,
                                               &pass->columns[COLUMN_DURATION_GAPS], &failed);
     return !failed && is_ledger(pass, block->ledger) && block->stack <= pass->ids.last[ID_STACK];
 }
 
-static bool take_general(struct session_reader *reader, bool *known)
+static bool take_general(struct session_reader *reader, struct record *record, bool *known)
 {
     struct pass *pass = &reader->pass;
     struct cursor *column = &pass->columns[COLUMN_GENERAL];
@@ -211,28 +212,40 @@ static bool take_general(struct session_reader *reader, bool *known)
     *known = fields_known(kind);
     if (body.failed || !*known)
         return !body.failed;
-    pass->record.kind = kind;
-    return fields_decode(body, &pass->ids, reader->locations, &pass->record);
+    record->kind = kind;
+    return fields_decode(body, &pass->ids, reader->locations, record);
 }
 
-const struct record *session_reader_next(struct session_reader *reader)
+size_t session_reader_read(struct session_reader *reader, struct record *records, size_t most)
 {
     struct pass *pass = &reader->pass;
     struct cursor *tags = &pass->columns[COLUMN_TAGS];
-    while (!pass->over) {
+    size_t count = 0;
+    while (!pass->over && count < most) {
+        /* Strings lie in the chunk, and all symbols share one array of locations. */
+        if (count && (tags->at == tags->end || pass->last_kind == RECORD_SYMBOL))
+            break;
         if (tags->at == tags->end) {
             next_chunk(reader);
             continue;
         }
+        struct record *record = &records[count];
         uint8_t tag = *tags->at++;
         bool known = true;
-        if (!take_time(pass) ||
-            !(tag == TAG_GENERAL ? take_general(reader, &known) : take_compact(pass, tag)))
+        if (!take_time(pass, record) || !(tag == TAG_GENERAL ? take_general(reader, record, &known)
+                                                             : take_compact(pass, tag, record))) {
             stop(reader, "a record breaks the rules of the format");
-        else if (known)
-            return &pass->record;
+        } else if (known) {
+            pass->last_kind = record->kind;
+            count++;
+        }
     }
-    return NULL;
+    return count;
+}
+
+const struct record *session_reader_next(struct session_reader *reader)
+{
+    return session_reader_read(reader, &reader->record, 1) ? &reader->record : NULL;
 }
 
 enum session_state session_reader_state(const struct session_reader *reader, const char **detail)

@@ -26,6 +26,8 @@ DEFINE_OWNED(session_reader, session_reader_free)
  * rules of record.h on ids, enums and time, so ids can index arrays unchecked.
  */
 const struct record *session_reader_next(struct session_reader *reader);
+/* The same for up to `most` records at once. Returns how many, which is 0 only at the end. */
+size_t session_reader_read(struct session_reader *reader, struct record *records, size_t most);
 /* Starts again, and stops where the first whole pass did even if the file has grown. */
 void session_reader_rewind(struct session_reader *reader);
 

@@ -64,6 +64,11 @@ CAPTURE_INLINE uint64_t host_now(UNUSED struct host *host)
     return bpf_ktime_get_ns();
 }
 
+CAPTURE_INLINE uint64_t host_about_now(struct host *host)
+{
+    return host_now(host);
+}
+
 CAPTURE_INLINE uint32_t host_random(UNUSED struct host *host)
 {
     return bpf_get_prandom_u32();
@@ -159,12 +164,26 @@ __noinline int find_thread_id(void)
     return 0;
 }
 
-/* False when the hit is not of a traced image. */
+static __always_inline bool is_traced(const struct task_struct *task,
+                                      const struct process_slot *process, uint32_t image)
+{
+    return image && (!process->start_stack || task->mm->start_stack == process->start_stack);
+}
+
+static __always_inline void adopt_state(struct host *host, struct thread_state *state,
+                                        const struct process_slot *process)
+{
+    if (++state->hits % HITS_IN_A_BATCH == 0)
+        __sync_fetch_and_add(&shared.hits, HITS_IN_A_BATCH);
+    state->walk.ranges = process->ranges;
+    host->state = state;
+}
+
 static __always_inline bool begin_hit(struct host *host, const struct process_slot *process)
 {
     struct task_struct *task = current_task();
     uint32_t image = process->image;
-    if (!image || (process->start_stack && task->mm->start_stack != process->start_stack))
+    if (!is_traced(task, process, image))
         return false;
     struct thread_state *state =
         bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
@@ -177,10 +196,7 @@ static __always_inline bool begin_hit(struct host *host, const struct process_sl
         state->sample.thread = find_thread_id();
         state->capture.open_count = state->capture.open_layers = 0;
     }
-    if (++state->hits % HITS_IN_A_BATCH == 0)
-        __sync_fetch_and_add(&shared.hits, HITS_IN_A_BATCH);
-    state->walk.ranges = process->ranges;
-    host->state = state;
+    adopt_state(host, state, process);
     return true;
 }
 
@@ -273,9 +289,13 @@ int on_return(struct pt_regs *registers)
     union probe_cookie cookie = {bpf_get_attach_cookie(registers)};
     const struct process_slot *process = &shared.processes[cookie.slot & (PROCESS_SLOTS - 1)];
     /* On Linux 6.1, a perf uretprobe also runs for every other process that has one there. */
-    const struct thread_state *state = bpf_task_storage_get(&threads, current_task(), NULL, 0);
+    struct task_struct *task = current_task();
+    struct thread_state *state = bpf_task_storage_get(&threads, task, NULL, 0);
+    uint32_t image = process->image;
+    if (!state || state->sample.image != image || !is_traced(task, process, image))
+        return 0;
     struct host host = {.registers = registers};
-    if (state && state->sample.image == process->image && begin_hit(&host, process))
-        leave_calls(&host, registers->rsp);
+    adopt_state(&host, state, process);
+    leave_calls(&host, registers->rsp);
     return 0;
 }

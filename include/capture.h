@@ -23,6 +23,8 @@ CAPTURE_INLINE const struct capture_settings *host_settings(struct host *host);
 CAPTURE_INLINE struct capture_thread *host_thread(struct host *host);
 CAPTURE_INLINE const struct probe_row *host_row(struct host *host, uint32_t index);
 CAPTURE_INLINE uint64_t host_now(struct host *host);
+/* The same clock, for a reading that orders nothing and so may be taken a moment early. */
+CAPTURE_INLINE uint64_t host_about_now(struct host *host);
 CAPTURE_INLINE uint32_t host_random(struct host *host);
 CAPTURE_INLINE uint64_t host_argument(struct host *host, uint32_t number);
 /* 4 or 8 bytes of the program's memory, or 0. */
@@ -195,7 +197,7 @@ CAPTURE_INLINE bool capture_enter(struct host *host, const struct probe_row *row
         call->flags |= EVENT_ANNOUNCED;
     }
     if (call->flags & EVENT_WANTED)
-        call->entry_time = host_now(host);
+        call->entry_time = host_about_now(host);
     return true;
 }
 

@@ -63,7 +63,7 @@ struct known_frame {
  * Each thread's gs base points at one of these; nothing else on Linux uses that register, and it
  * works with any libc and before there is one.
  */
-struct recorder_thread {
+struct recorder_thread { // NOLINT(clang-analyzer-optin.performance.Padding): by cache line
     /* Hooks left by any version of memtrace use this group, so it never changes. */
     struct recorder_thread *self;
     uint64_t recorder_id;

@@ -1,4 +1,5 @@
 #include "base/address_map.h"
+#include "base/address_set.h"
 #include "base/range_map.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -170,6 +171,43 @@ static void assert_same_ranges(const struct range_map *map, const uint32_t *mode
     ck_assert_uint_eq(range_map_count(map), count);
 }
 
+#define CANDIDATES 3000
+
+/* Crowded, scattered and unaligned addresses, over more pages than the set keeps at hand. */
+static uint64_t candidate(uint64_t index)
+{
+    return index % 3 == 0 ? index * 8 : index % 3 == 1 ? index << 26 : index * 4099;
+}
+
+static void add_to_sum(void *sum, uint64_t address)
+{
+    *(uint64_t *)sum += address + 1;
+}
+
+START_TEST(address_set_agrees_with_an_array)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(_i);
+    OWNED(address_set) *set = address_set_new();
+    bool present[CANDIDATES] = {false};
+    unsigned disagreements = 0;
+    for (int step = 0; step < 100000; step++) {
+        int index = g_rand_int_range(random, 0, CANDIDATES);
+        bool adds = g_rand_boolean(random);
+        disagreements += address_set_contains(set, candidate(index)) != present[index];
+        bool changed = (adds ? address_set_add : address_set_remove)(set, candidate(index));
+        disagreements += changed != (adds != present[index]);
+        present[index] = adds;
+    }
+    ck_assert_uint_eq(disagreements, 0);
+
+    uint64_t sum = 0, expected = 0;
+    address_set_foreach(set, add_to_sum, &sum);
+    for (int index = 0; index < CANDIDATES; index++)
+        expected += present[index] ? candidate(index) + 1 : 0;
+    ck_assert_uint_eq(sum, expected);
+}
+END_TEST
+
 START_TEST(range_map_agrees_with_an_array)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(_i);
@@ -243,6 +281,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, printable_text_is_inert);
     tcase_add_test(tests, layers_are_parsed);
     tcase_add_loop_test(tests, address_map_agrees_with_an_array, 0, 4);
+    tcase_add_loop_test(tests, address_set_agrees_with_an_array, 0, 2);
     tcase_add_loop_test(tests, range_map_agrees_with_an_array, 0, 3);
     tcase_add_loop_test(tests, command_lines_are_parsed, 0, G_N_ELEMENTS(COMMAND_LINES));
 }

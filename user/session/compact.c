@@ -163,8 +163,8 @@ static void switch_thread(struct compact_model *model, uint32_t thread)
     model->lane = &model->lanes[thread % LANE_COUNT];
 }
 
-static unsigned put_context(struct compact_model *model, uint32_t ledger, uint32_t thread,
-                            struct buffer *column)
+static inline unsigned put_context(struct compact_model *model, uint32_t ledger, uint32_t thread,
+                                   struct buffer *column)
 {
     if (ledger == model->ledger && thread == model->thread)
         return 0;
@@ -200,8 +200,9 @@ static void put_stack(const struct compact_model *model, uint64_t stack, struct 
                stack > model->highest_stack ? 2 * (stack - model->highest_stack) + 1 : 2 * stack);
 }
 
-static unsigned put_allocation(struct compact_model *model, const struct allocation_record *block,
-                               struct buffer *columns)
+uint8_t compact_encode_allocation(struct compact_model *model,
+                                  const struct allocation_record *block,
+                                  struct buffer columns[COLUMN_COUNT])
 {
     unsigned tag = put_context(model, block->ledger, block->thread, &columns[COLUMN_CONTEXTS]);
     if (block->stack != model->sites[model->lane->stack % SITE_COUNT].next_stack) {
@@ -237,12 +238,9 @@ static unsigned put_released(struct compact_model *model, uint64_t word, struct 
     return age <= step ? PLACE_EARLIER : PLACE_NEARBY;
 }
 
-uint8_t compact_encode(struct compact_model *model, const struct record *record,
-                       struct buffer columns[COLUMN_COUNT])
+uint8_t compact_encode_release(struct compact_model *model, const struct release_record *release,
+                               struct buffer columns[COLUMN_COUNT])
 {
-    if (record->kind == RECORD_ALLOCATION)
-        return put_allocation(model, &record->allocation, columns);
-    const struct release_record *release = &record->release;
     unsigned tag = put_context(model, release->ledger, release->thread, &columns[COLUMN_CONTEXTS]);
     return TAG_RELEASE | tag |
            put_released(model, release->address / WORD, &columns[COLUMN_RELEASED]);

@@ -13,20 +13,24 @@ struct compact_model;
 /* Large; g_free() it. A model serves one pass over one session, in one direction. */
 struct compact_model *compact_model_new(void);
 
-/* Whether `record` has a compact form. Its duration is for the caller to store. */
-static inline bool compact_fits(const struct record *record)
+/* Whether a record has a compact form. An allocation's duration is for the caller to store. */
+static inline bool compact_fits_allocation(const struct allocation_record *block)
 {
-    const struct allocation_record *block = &record->allocation;
-    if (record->kind == RECORD_RELEASE)
-        return !(record->release.size | record->release.address % 8);
-    return record->kind == RECORD_ALLOCATION &&
-           !(block->address % 8 | block->flags | block->weight | block->handle |
+    return !(block->address % 8 | block->flags | block->weight | block->handle |
              block->shared_object | block->shared_offset);
 }
 
-/* Returns the record's tag. */
-uint8_t compact_encode(struct compact_model *model, const struct record *record,
-                       struct buffer columns[COLUMN_COUNT]);
+static inline bool compact_fits_release(const struct release_record *release)
+{
+    return !(release->size | release->address % 8);
+}
+
+/* Both return the record's tag. */
+uint8_t compact_encode_allocation(struct compact_model *model,
+                                  const struct allocation_record *block,
+                                  struct buffer columns[COLUMN_COUNT]);
+uint8_t compact_encode_release(struct compact_model *model, const struct release_record *release,
+                               struct buffer columns[COLUMN_COUNT]);
 /* Fills in all but the time and duration. False on nonsense; ids are for the caller to check. */
 bool compact_decode(struct compact_model *model, uint8_t tag, struct cursor columns[COLUMN_COUNT],
                     struct record *record);

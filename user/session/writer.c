@@ -166,22 +166,43 @@ static void put_general(struct session_writer *writer, const struct record *reco
     put_tag(writer, TAG_GENERAL, record->time);
 }
 
-static bool is_event(enum record_kind kind)
+static bool takes_events(const struct session_writer *writer)
 {
-    return kind == RECORD_ALLOCATION || kind == RECORD_RELEASE || kind == RECORD_FAILURE;
+    return !writer->error && !session_writer_full(writer);
+}
+
+void session_writer_allocation(struct session_writer *writer, uint64_t time,
+                               const struct allocation_record *block)
+{
+    if (!takes_events(writer))
+        return;
+    if (G_UNLIKELY(!compact_fits_allocation(block))) {
+        put_general(writer, &(struct record){RECORD_ALLOCATION, time, .allocation = *block});
+        return;
+    }
+    put_duration(writer, block);
+    put_tag(writer, compact_encode_allocation(writer->model, block, writer->columns), time);
+}
+
+void session_writer_release(struct session_writer *writer, uint64_t time,
+                            const struct release_record *release)
+{
+    if (!takes_events(writer))
+        return;
+    if (G_LIKELY(compact_fits_release(release)))
+        put_tag(writer, compact_encode_release(writer->model, release, writer->columns), time);
+    else
+        put_general(writer, &(struct record){RECORD_RELEASE, time, .release = *release});
 }
 
 void session_writer_append(struct session_writer *writer, const struct record *record)
 {
-    if (writer->error || (session_writer_full(writer) && is_event(record->kind)))
-        return;
-    if (!compact_fits(record)) {
-        put_general(writer, record);
-        return;
-    }
     if (record->kind == RECORD_ALLOCATION)
-        put_duration(writer, &record->allocation);
-    put_tag(writer, compact_encode(writer->model, record, writer->columns), record->time);
+        session_writer_allocation(writer, record->time, &record->allocation);
+    else if (record->kind == RECORD_RELEASE)
+        session_writer_release(writer, record->time, &record->release);
+    else if (record->kind == RECORD_FAILURE ? takes_events(writer) : !writer->error)
+        put_general(writer, record);
 }
 
 bool session_writer_flush(struct session_writer *writer, GError **error)

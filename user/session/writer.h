@@ -21,6 +21,11 @@ const char *session_writer_path(const struct session_writer *writer);
  * microseconds, with the remainder carried to its ledger's next one: only sums are meaningful.
  */
 void session_writer_append(struct session_writer *writer, const struct record *record);
+/* The same for the two commonest kinds, with no struct record to fill in. */
+void session_writer_allocation(struct session_writer *writer, uint64_t time,
+                               const struct allocation_record *block);
+void session_writer_release(struct session_writer *writer, uint64_t time,
+                            const struct release_record *release);
 /* Writes what is buffered, so that readers see it. False once any write has failed. */
 bool session_writer_flush(struct session_writer *writer, GError **error);
 /* Whether a write has failed; session_writer_flush() tells why. */

@@ -1,6 +1,6 @@
 #include "collect/recording/blocks.h"
 
-#include "base/address_map.h"
+#include "base/address_set.h"
 
 /* A call that has begun, and will have released a block if it succeeds. */
 struct promise {
@@ -13,7 +13,7 @@ struct block_ledger {
     uint32_t id;
     const struct capture_settings *settings;
     uint32_t *filter;
-    struct address_map *live;
+    struct address_set *live;
     GArray *promises;
 };
 
@@ -25,25 +25,25 @@ struct block_ledger *block_ledger_new(struct journal *journal, uint32_t id,
         .journal = journal,
         .id = id,
         .settings = settings,
-        .live = address_map_new(0),
+        .live = address_set_new(),
         .promises = g_array_new(FALSE, FALSE, sizeof(struct promise)),
     };
     ledger->filter = filter;
     return ledger;
 }
 
-static void count_out(struct block_ledger *ledger, uint64_t address)
+static void count_out(void *pointer, uint64_t address)
 {
+    const struct block_ledger *ledger = pointer;
     if (ledger->filter)
         __atomic_fetch_sub(&ledger->filter[filter_cell(address)], 1, __ATOMIC_RELAXED);
 }
 
 void block_ledger_free(struct block_ledger *ledger)
 {
-    uint64_t address;
-    for (size_t at = 0; ledger->filter && address_map_next(ledger->live, &at, &address);)
-        count_out(ledger, address);
-    address_map_free(ledger->live);
+    if (ledger->filter)
+        address_set_foreach(ledger->live, count_out, ledger);
+    address_set_free(ledger->live);
     g_array_unref(ledger->promises);
     g_free(ledger);
 }
@@ -62,29 +62,32 @@ static bool take_promise(struct block_ledger *ledger, uint32_t thread, uint64_t 
     return false;
 }
 
+static void write_release(struct block_ledger *ledger, uint32_t thread, uint64_t address)
+{
+    session_writer_release(ledger->journal->writer, ledger->journal->time,
+                           &(struct release_record){ledger->id, thread, address, 0});
+}
+
 static void release(struct block_ledger *ledger, uint32_t thread, uint64_t address)
 {
     struct promise promise;
-    if (!address_map_take(ledger->live, address, NULL))
+    if (!address_set_remove(ledger->live, address))
         return;
     /* musl's realloc calls free. */
     take_promise(ledger, 0, address, &promise);
     count_out(ledger, address);
-    journal_write(ledger->journal, RECORD_RELEASE, release, ledger->id, thread, address, 0);
+    write_release(ledger, thread, address);
 }
 
 static void claim(struct block_ledger *ledger, uint64_t address)
 {
     struct promise promise;
-    bool added;
-    address_map_insert(ledger->live, address, &added);
-    if (added)
+    if (address_set_add(ledger->live, address))
         return;
     count_out(ledger, address);
     /* A call that has yet to return has given this address up. If none has, an event was lost. */
     if (take_promise(ledger, 0, address, &promise))
-        journal_write(ledger->journal, RECORD_RELEASE, release, ledger->id, promise.thread, address,
-                      0);
+        write_release(ledger, promise.thread, address);
 }
 
 static void finish(struct block_ledger *ledger, const struct call *call)
@@ -116,7 +119,7 @@ static void finish(struct block_ledger *ledger, const struct call *call)
                            : ledger->settings->sample_interval;
     }
     claim(ledger, block.address);
-    journal_allocation(ledger->journal, RECORD_ALLOCATION, &block);
+    session_writer_allocation(ledger->journal->writer, ledger->journal->time, &block);
 }
 
 void block_ledger_apply(struct block_ledger *ledger, const struct call *call)
@@ -126,7 +129,7 @@ void block_ledger_apply(struct block_ledger *ledger, const struct call *call)
         finish(ledger, call);
     } else if (call->row->status == STATUS_UNSEEN) {
         release(ledger, call->thread, promise.address);
-    } else if (promise.address && address_map_find(ledger->live, promise.address)) {
+    } else if (promise.address && address_set_contains(ledger->live, promise.address)) {
         take_promise(ledger, call->thread, 0, &stale);
         g_array_append_val(ledger->promises, promise);
     }

@@ -170,11 +170,14 @@ void interpreter_apply(struct interpreter *interpreter, struct event_source *sou
     if (!image || event->header.row >= interpreter->table->count)
         return;
 
-    struct call call = {
-        .row = &interpreter->table->probes[event->header.row].row,
-        .thread = current->thread,
-        .flags = event->header.flags,
-    };
+    /* Field by field, as an initialiser becomes `rep stos`, which takes longer than all the rest.
+     */
+    struct call call;
+    call.row = &interpreter->table->probes[event->header.row].row;
+    call.thread = current->thread;
+    call.stack = STACK_NONE;
+    call.flags = event->header.flags;
+    memset(call.values, 0, sizeof call.values);
     if (!row_has_layer(call.row)) {
         interpreter->notices |= 1U << call.row->action;
         return;

@@ -28,7 +28,7 @@ struct interpreter *interpreter_new(struct journal *journal, struct namer *namer
 void interpreter_free(struct interpreter *interpreter);
 
 void interpreter_start_image(struct interpreter *interpreter, const struct image_outset *outset);
-void interpreter_set_filter(struct interpreter *interpreter, uint32_t image,
+void interpreter_set_filter(struct interpreter *interpreter, uint32_t id,
                             const struct filter *filter);
 /* Takes `code` (struct code_range). */
 void interpreter_set_code(struct interpreter *interpreter, uint32_t id, GArray *code);

@@ -9,7 +9,6 @@
 struct stack_memo {
     uint32_t depth;
     uint32_t stacks[MAX_FRAMES + 1]; /* [0] is the root */
-    uint32_t frames[MAX_FRAMES + 1];
 };
 
 struct source_event {

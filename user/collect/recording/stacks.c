@@ -4,6 +4,15 @@
 
 #include "unwind/walk.h"
 
+#define FIRST_SHORTCUT_BITS 6
+#define MOST_SHORTCUT_BITS 14
+
+/* The two look-ups for a frame in one, for calls that were met lately. */
+struct shortcut {
+    uint64_t ip;
+    uint32_t caller, stack;
+};
+
 struct stack_table {
     struct journal *journal;
     struct namer *namer;
@@ -46,13 +55,24 @@ void stack_table_free(struct stack_table *table)
     g_free(table);
 }
 
+static void make_shortcuts(struct code_view *view, unsigned bits)
+{
+    g_free(view->shortcuts);
+    view->shortcuts = g_new0(struct shortcut, 1U << bits);
+    view->shortcut_bits = bits;
+    view->misses = 0;
+}
+
 void code_view_set(struct code_view *view, GArray *code)
 {
     g_clear_pointer(&view->code, g_array_unref);
     g_clear_pointer(&view->frames, address_map_free);
+    g_clear_pointer(&view->shortcuts, g_free);
     view->code = code;
-    if (code)
-        view->frames = address_map_new(sizeof(uint32_t));
+    if (!code)
+        return;
+    view->frames = address_map_new(sizeof(uint32_t));
+    make_shortcuts(view, FIRST_SHORTCUT_BITS);
 }
 
 static int compare_address_to_range(const void *key, const void *element)
@@ -108,31 +128,41 @@ static uint32_t intern_call(struct stack_table *table, uint32_t caller, uint32_t
     return *id;
 }
 
+static struct shortcut *find_shortcut(const struct code_view *view, uint32_t caller, uint64_t ip)
+{
+    return &view->shortcuts[(ip + (uint64_t)caller * 40503) & ((1U << view->shortcut_bits) - 1)];
+}
+
+/* The table starts small, as most images end or load a library before they have used it much. */
+static G_NO_INLINE uint32_t take_long_way(struct stack_table *table, struct code_view *view,
+                                          uint32_t caller, uint64_t ip)
+{
+    if (view->shortcut_bits < MOST_SHORTCUT_BITS && ++view->misses >> view->shortcut_bits)
+        make_shortcuts(view, view->shortcut_bits + 2);
+    uint32_t stack = intern_call(table, caller, intern_frame(table, view, ip));
+    *find_shortcut(view, caller, ip) = (struct shortcut){ip, caller, stack};
+    return stack;
+}
+
 uint32_t stack_table_intern(struct stack_table *table, struct code_view *view,
                             struct stack_memo *memo, const struct event *event)
 {
     const struct event_header *header = &event->header;
-    uint32_t root = ROOTS[header->flags >> EVENT_WALK_SHIFT];
     uint32_t depth = MIN(header->kept_frames, memo->depth);
     if (depth + header->frame_count > MAX_FRAMES)
         depth = 0;
-    if (!depth && memo->stacks[0] != root) {
-        memo->stacks[0] = root;
-        memo->depth = 0;
-    }
+    if (!depth)
+        memo->stacks[0] = ROOTS[header->flags >> EVENT_WALK_SHIFT];
 
-    /* For as long as it runs along the last stack, its ids are known. */
-    bool same = true;
+    uint32_t stack = memo->stacks[depth];
     const uint64_t *ips = event->words + header->value_count;
     for (uint32_t i = header->frame_count; i-- > 0;) {
-        uint32_t frame = intern_frame(table, view, ips[i]);
-        depth++;
-        same = same && depth <= memo->depth && memo->frames[depth] == frame;
-        if (!same) {
-            memo->frames[depth] = frame;
-            memo->stacks[depth] = intern_call(table, memo->stacks[depth - 1], frame);
-        }
+        const struct shortcut *known = find_shortcut(view, stack, ips[i]);
+        stack = G_LIKELY(known->ip == ips[i] && known->caller == stack)
+                    ? known->stack
+                    : take_long_way(table, view, stack, ips[i]);
+        memo->stacks[++depth] = stack;
     }
     memo->depth = depth;
-    return memo->stacks[depth];
+    return stack;
 }

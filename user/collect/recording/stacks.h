@@ -12,6 +12,8 @@ struct stack_table;
 struct code_view {
     GArray *code;               /* struct code_range */
     struct address_map *frames; /* from address to frame id */
+    struct shortcut *shortcuts;
+    unsigned shortcut_bits, misses;
 };
 
 struct stack_table *stack_table_new(struct journal *journal, struct namer *namer);

@@ -27,15 +27,20 @@ CAPTURE_INLINE const struct probe_row *host_row(struct host *host, uint32_t inde
     return &host->thread->process->rows[index % MAX_PROBE_ROWS];
 }
 
-CAPTURE_INLINE uint64_t host_now(struct host *host)
+CAPTURE_INLINE uint64_t host_about_now(struct host *host)
 {
     struct recorder_process *process = host->thread->process;
     if (UNLIKELY(process->uses_shared_clock))
         return __atomic_add_fetch(&process->clock, CLOCK_STEP, __ATOMIC_SEQ_CST);
-    /* Or the counter could be read before the load that got the block from another thread. */
-    if (process->is_threaded)
-        __asm__ volatile("lfence");
     return __builtin_ia32_rdtsc();
+}
+
+CAPTURE_INLINE uint64_t host_now(struct host *host)
+{
+    /* Or the counter could be read before the load that got the block from another thread. */
+    if (host->thread->process->is_threaded)
+        __asm__ volatile("lfence");
+    return host_about_now(host);
 }
 
 CAPTURE_INLINE uint32_t host_random(struct host *host)

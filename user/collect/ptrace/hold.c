@@ -13,6 +13,9 @@
 #define LONGEST_WAIT (2 * NS_PER_SECOND)
 #define EAGER_ROUNDS 50
 #define NAP_US 20
+/* Until its first stop: a thread that stopped in the midst of a fork could not be borrowed. */
+#define SEIZE_OPTIONS \
+    (FOLLOW_OPTIONS & ~(PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK))
 
 static bool has_ended(pid_t tid)
 {
@@ -61,7 +64,7 @@ static bool interrupt(pid_t tid, GError **error)
     if (is_stopped(tid) || ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0)
         return true;
     /* It may have become ours this instant, as the new thread of one that is. */
-    int code = ptrace(PTRACE_SEIZE, tid, NULL, FOLLOW_OPTIONS) == 0 ? 0 : errno;
+    int code = ptrace(PTRACE_SEIZE, tid, NULL, SEIZE_OPTIONS) == 0 ? 0 : errno;
     return ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0 || has_ended(tid) ||
            rights_explain(tid, code, error);
 }
@@ -91,7 +94,8 @@ bool hold_process(pid_t pid, GArray *threads, GError **error)
                                    "disk or a frozen cgroup; try again later",
                                    tid, pid);
             hide_interruption(tid);
-            if (is_stopped(tid))
+            /* It fails unless the thread is stopped. */
+            if (ptrace(PTRACE_SETOPTIONS, tid, NULL, FOLLOW_OPTIONS) == 0)
                 g_array_append_val(threads, tid);
         }
         found_new = fresh->len;

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <linux/rseq.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
@@ -50,9 +51,11 @@ struct injection *injection_new(const struct image *image, const GArray *threads
 {
     struct injection *injection = g_new0(struct injection, 1);
     injection->image = image;
+    injection->is_lost = true;
     for (guint i = 0; i < threads->len; i++) {
         pid_t tid = g_array_index(threads, pid_t, i);
         int signal, event = stop_event(tid, &signal);
+        injection->is_lost &= event < 0 || event == PTRACE_EVENT_EXIT;
         if (event == 0 || event == PTRACE_EVENT_STOP || event == PTRACE_EVENT_EXEC)
             injection->tid = tid;
         if (event == PTRACE_EVENT_STOP)
@@ -186,6 +189,20 @@ static struct return_frame return_frame_for(const struct user_regs_struct *saved
     return frame;
 }
 
+/* The kernel would abort it, but forgets it on finding the thread elsewhere. Since Linux 5.13. */
+static void abort_restartable_sequence(struct injection *injection)
+{
+    struct __ptrace_rseq_configuration area;
+    uint64_t address;
+    struct rseq_cs sequence;
+    if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, injection->tid, sizeof area, &area) > 0 &&
+        image_read(injection->image, area.rseq_abi_pointer + offsetof(struct rseq, rseq_cs),
+                   &address, sizeof address) &&
+        image_read(injection->image, address, &sequence, sizeof sequence) &&
+        injection->saved.rip - sequence.start_ip < sequence.post_commit_offset)
+        injection->saved.rip = sequence.abort_ip;
+}
+
 static bool lift_restrictions(struct injection *injection, GError **error)
 {
     g_autofree char *status = procfs_read(injection->tid, "status", NULL);
@@ -218,6 +235,7 @@ static bool begin(struct injection *injection, GError **error)
     if (ptrace(PTRACE_GETREGS, injection->tid, NULL, &injection->saved) != 0)
         return lose(injection, error);
     end_temporary_mask(injection->tid);
+    abort_restartable_sequence(injection);
 
     struct blob blob = blob_get();
     struct return_frame frame = return_frame_for(&injection->saved);

@@ -9,11 +9,14 @@ pytestmark = pytest.mark.engine("ptrace")
 @pytest.mark.parametrize("roles, rounds", [
     (["allocate"] * 8, 200),
     (["in_epoll", "in_read", "in_nanosleep", "in_poll", "in_futex", "in_sigsuspend", "in_prologue",
-      "storm", "compute", "make_threads"], 10),
+      "storm", "compute"], 10),
+    (["make_children", "make_threads"], 10),
+    (["make_children"], 10),
+    (["in_rseq"], 10),
     (["in_epoll"], 10),
     (["storm"], 10),
     (["in_sigsuspend"], 10),
-], ids=["8_threads", "every_role", "epoll", "storm", "sigsuspend"])
+], ids=["8_threads", "every_role", "births", "forks", "rseq", "epoll", "storm", "sigsuspend"])
 def test_rounds_of_attach_and_detach(tracer, roles, rounds):
     target = Steady(tracer, *roles)
     added = []
@@ -24,7 +27,9 @@ def test_rounds_of_attach_and_detach(tracer, roles, rounds):
         target.assert_runs_on()
         target.assert_code_is_original()
         added.append(target.added_bytes())
-    # Buffers stay for a further round whenever a thread might still be using them.
-    assert min(added[-5:]) == added[0] > 0, added
+    # Buffers stay for a further round whenever a thread might still be using them, and
+    # their size follows the number of threads.
+    if "make_threads" not in roles:
+        assert min(added[-5:]) == added[0] > 0, added
     assert "interrupted" not in target.process.stdout
     target.assert_can_be_traced(tracer)

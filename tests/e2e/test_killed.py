@@ -1,4 +1,4 @@
-"""memtrace is killed after each of its steps in turn (tests/programs/kill_at_step.c)."""
+"""memtrace or its target is killed after each step in turn (tests/programs/kill_at_step.c)."""
 import contextlib
 import itertools
 import re
@@ -21,33 +21,40 @@ TRIALS_AT_ONCE = 3
 
 
 class Trial(Tracer):
-    """One run of memtrace that is killed at a given step, unless it takes fewer."""
+    """One run of memtrace, with a signal sent at a given step unless it takes fewer."""
 
     def __init__(self, build, step):
         super().__init__(*build, PTRACE)
         self.step = step
         self.steps = []
 
-    def collect_until_killed(self, *arguments):
+    def run_collector(self, *arguments, settings=()):
         shim = self.programs / "plugins" / "libkill-at-step.so"
-        collector = self.start("env", f"LD_PRELOAD={shim}", f"KILL_AT_STEP={self.step}",
+        collector = self.start("env", f"LD_PRELOAD={shim}", f"KILL_AT_STEP={self.step}", *settings,
                                *self.command(*arguments))
-        status = collector.wait()
+        collector.wait()
         self.steps = re.findall(r"^step (\w+)$", collector.stderr, re.MULTILINE)
-        assert status == (-signal.SIGKILL if self.was_killed() else 0), collector
         return collector
+
+    def collect_until_killed(self, *arguments):
+        collector = self.run_collector(*arguments)
+        return collector.finish(-signal.SIGKILL if self.reached_step() else 0)
 
     def attach_until_killed(self, target, *options):
         self.collect_until_killed("-p", target.pid, "-d", "0.001", *options)
 
-    def was_killed(self):
-        return len(self.steps) == self.step
+    def attach_and_signal(self, target, number):
+        return self.run_collector("-p", target.pid, "-d", "0.001",
+                                  settings=[f"KILL_PID={target.pid}", f"KILL_SIGNAL={number:d}"])
+
+    def reached_step(self):
+        return len(self.steps) >= self.step
 
     def is_before_jumps(self):
-        return self.was_killed() and self.steps[-4:] != ["write"] * 4
+        return self.reached_step() and self.steps[:self.step][-4:] != ["write"] * 4
 
 
-def try_each_step(build, check, goes_on=Trial.was_killed):
+def try_each_step(build, check, goes_on=Trial.reached_step):
     """Calls check(trial) for step 1, 2 and so on. Returns the steps of the last trial."""
     numbers, finished = itertools.count(1), threading.Event()
 
@@ -112,3 +119,26 @@ def test_every_step_of_launch_dlopen_and_fork(public_build):
             assert len(Truth(collector.stdout).blocks) == 3
 
     assert "waitpid" in try_each_step(public_build, check)  # for the child's first stop
+
+
+def test_process_is_stopped_at_each_step(public_build):
+    def check(trial):
+        target = Steady(trial, "compute", "in_read")
+        trial.attach_and_signal(target, signal.SIGSTOP).finish()
+        target.assert_stopped()
+        target.process.signal(signal.SIGCONT)
+        target.assert_runs_on()
+
+    assert "SYSCALL" in try_each_step(public_build, check, Trial.is_before_jumps)
+
+
+def test_process_is_killed_at_each_step(public_build):
+    def check(trial):
+        target = Steady(trial, "in_read", "in_futex")
+        collector = trial.attach_and_signal(target, signal.SIGKILL)
+        if collector.wait():
+            assert re.search("has ended|exit", collector.finish(125).stderr), collector
+        if trial.reached_step():
+            target.process.finish(-signal.SIGKILL)
+
+    assert "DETACH" in try_each_step(public_build, check)

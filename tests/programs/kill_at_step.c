@@ -2,6 +2,8 @@
  * Preloaded into memtrace, it names each step on stderr and sends SIGKILL after the one numbered
  * KILL_AT_STEP. A step is a call that changes a traced process, or that finds a thread stopped:
  * dying after any other call is the same as dying before it.
+ *
+ * KILL_PID and KILL_SIGNAL choose another process than memtrace, and another signal.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -15,12 +17,19 @@
 
 #define REAL(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
 
-static long fatal_step;
+static long chosen_step, chosen_pid, chosen_signal;
+
+static long setting(const char *name, long otherwise)
+{
+    const char *value = getenv(name);
+    return value ? strtol(value, NULL, 10) : otherwise;
+}
 
 __attribute__((constructor)) static void start(void)
 {
-    const char *step = getenv("KILL_AT_STEP");
-    fatal_step = step ? strtol(step, NULL, 10) : 0;
+    chosen_step = setting("KILL_AT_STEP", 0);
+    chosen_pid = setting("KILL_PID", getpid());
+    chosen_signal = setting("KILL_SIGNAL", SIGKILL);
     unsetenv("LD_PRELOAD");
 }
 
@@ -29,8 +38,8 @@ static void step(const char *name)
     static long count;
     int code = errno;
     dprintf(STDERR_FILENO, "step %s\n", name);
-    if (++count == fatal_step)
-        raise(SIGKILL);
+    if (++count == chosen_step)
+        kill((pid_t)chosen_pid, (int)chosen_signal);
     errno = code;
 }
 
@@ -46,6 +55,7 @@ static const char *name_of_change(enum __ptrace_request request)
     case PTRACE_GETSIGINFO:
     case PTRACE_GETSIGMASK:
     case PTRACE_GETEVENTMSG:
+    case PTRACE_GET_RSEQ_CONFIGURATION:
         return NULL;
         NAME(SEIZE);
         NAME(INTERRUPT);
@@ -75,31 +85,31 @@ long ptrace(enum __ptrace_request request, ...)
     return result;
 }
 
-ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
+ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
 {
-    ssize_t result = REAL(pwrite)(fd, bytes, size, offset);
+    ssize_t result = REAL(pwrite)(fd, buf, n, offset);
     step("write");
     return result;
 }
 
-int ftruncate(int fd, off_t size)
+int ftruncate(int fd, off_t length)
 {
-    int result = REAL(ftruncate)(fd, size);
+    int result = REAL(ftruncate)(fd, length);
     step("truncate");
     return result;
 }
 
-int waitid(idtype_t type, id_t id, siginfo_t *news, int options)
+int waitid(idtype_t idtype, id_t id, siginfo_t *infop, int options)
 {
-    int result = REAL(waitid)(type, id, news, options);
-    if (result == 0 && news->si_pid && type == P_PID)
+    int result = REAL(waitid)(idtype, id, infop, options);
+    if (result == 0 && infop->si_pid && idtype == P_PID)
         step("waitid");
     return result;
 }
 
-pid_t waitpid(pid_t pid, int *status, int options)
+pid_t waitpid(pid_t pid, int *stat_loc, int options)
 {
-    pid_t result = REAL(waitpid)(pid, status, options);
+    pid_t result = REAL(waitpid)(pid, stat_loc, options);
     if (result > 0)
         step("waitpid");
     return result;

@@ -11,6 +11,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/rseq.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <time.h>
@@ -116,6 +117,26 @@ static void in_prologue(void)
         unsigned char fill = *rounds;
         MUST(fill_slowly(bytes, fill, 0, sizeof bytes) == bytes + sizeof bytes);
         MUST(bytes[0] == fill && bytes[sizeof bytes - 1] == fill);
+        replace_block();
+    }
+}
+
+/* The kernel must abort a restartable sequence that is disturbed, and never just forget it. */
+static void in_rseq(void)
+{
+    struct rseq *area = (struct rseq *)((char *)__builtin_thread_pointer() + __rseq_offset);
+    for (;; ++*rounds) {
+        uint64_t was_guarded;
+        __asm__ volatile(".pushsection .data; .p2align 5\n"
+                         "0: .quad 0, 1f, 3f - 1f, 4f; .popsection\n"
+                         "mov $100000, %%ecx; lea 0b(%%rip), %0; mov %0, %1\n"
+                         "1: loop 1b; mov %1, %0\n"
+                         "3: jmp 4f; .long %c2\n"
+                         "4:"
+                         : "=&r"(was_guarded), "+m"(area->rseq_cs)
+                         : "i"(RSEQ_SIG)
+                         : "rcx");
+        MUST(was_guarded);
         replace_block();
     }
 }
@@ -258,12 +279,21 @@ static void make_threads(void)
         in_threads(2, live_briefly);
 }
 
+static void make_children(void)
+{
+    for (;; ++*rounds) {
+        replace_block();
+        in_child(replace_block);
+    }
+}
+
 static void *play_role(void *counter)
 {
     static const struct scenario known[] = {
         SCENARIO(allocate), SCENARIO(compute),       SCENARIO(in_read),     SCENARIO(in_nanosleep),
         SCENARIO(in_poll),  SCENARIO(in_futex),      SCENARIO(in_epoll),    SCENARIO(make_threads),
-        SCENARIO(storm),    SCENARIO(in_sigsuspend), SCENARIO(in_prologue),
+        SCENARIO(storm),    SCENARIO(in_sigsuspend), SCENARIO(in_prologue), SCENARIO(make_children),
+        SCENARIO(in_rseq),
     };
     rounds = counter;
     find_scenario(known, COUNT_OF(known), roles[(uint64_t *)counter - counters])->run();

@@ -68,6 +68,11 @@ static void free_engine(struct engine *base)
     g_free(engine);
 }
 
+static bool is_dying(pid_t pid)
+{
+    return !procfs_live_thread(pid) || procfs_status_field(pid, "ShdPnd", 16) >> (SIGKILL - 1) & 1;
+}
+
 static bool place_probes(struct engine *base, struct image *image, GError **error)
 {
     struct ptrace_engine *engine = (struct ptrace_engine *)base;
@@ -75,6 +80,11 @@ static bool place_probes(struct engine *base, struct image *image, GError **erro
         image->engine_state = g_new0(struct installation, 1);
     if (installation_update(image->engine_state, &engine->installer, image, error))
         return true;
+    /* Any step may then have failed, for a reason that would mislead. */
+    if (is_dying(image->pid)) {
+        g_clear_error(error);
+        return failure(error, "process %d has ended", image->pid);
+    }
     g_prefix_error(error, "cannot hook %s: ", image->name);
     return false;
 }

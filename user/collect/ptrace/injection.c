@@ -282,7 +282,10 @@ static bool run_call(struct injection *injection, const char *name, uint64_t *re
     for (int stop = 0; stop < 2; stop++) /* its entry and its exit */
         if (!step(injection, error))
             return false;
-    *result = ptrace(PTRACE_PEEKUSER, injection->tid, offsetof(struct user_regs_struct, rax), NULL);
+    struct user_regs_struct registers;
+    if (ptrace(PTRACE_GETREGS, injection->tid, NULL, &registers) != 0)
+        return lose(injection, error);
+    *result = registers.rax;
     errno = -(int)*result;
     return *result < (uint64_t)-LARGEST_ERRNO || failure_errno(error, "%s failed in it", name);
 }

@@ -18,7 +18,11 @@
     X(live_at_end)    \
     X(temporary)      \
     X(small_blocks)   \
-    X(growth)
+    X(growth)         \
+    X(launches)       \
+    X(block_accesses)
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 enum suppression {
     NOT_SUPPRESSED,

@@ -187,7 +187,8 @@ static void judge_row(struct growth *growth, struct analysis *analysis, struct r
         ranking_offer(ranking, &row);
 }
 
-static void put_verdict(struct table *table, const struct stack_row *row)
+static void put_verdict(G_GNUC_UNUSED const struct analysis *analysis, struct table *table,
+                        const struct stack_row *row)
 {
     table_put_text(table, VERDICTS[row->detail & ~ESTIMATED_DETAIL]);
     table_put_number(table, row->rate);

@@ -11,7 +11,8 @@ static void measure(const struct analysis *analysis, G_GNUC_UNUSED void *state, 
     }
 }
 
-static void put_samples(struct table *table, const struct stack_row *row)
+static void put_samples(G_GNUC_UNUSED const struct analysis *analysis, struct table *table,
+                        const struct stack_row *row)
 {
     table_put_number(table, row->detail);
 }

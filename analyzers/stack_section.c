@@ -5,8 +5,6 @@
 /* Rows that may pile up beyond twice the cutoff before the losers are dropped. */
 #define SPARE_ROWS 64
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 struct ranking {
     struct analysis *analysis;
     GArray **rows;         /* by ledger */
@@ -28,7 +26,7 @@ static int compare_rows(const void *left, const void *right)
     return COMPARE(a->rank, b->rank)                    ?:
            COMPARE(b->rate, a->rate)                    ?:
            COMPARE(b->amount.bytes, a->amount.bytes)    ?:
-           COMPARE(b->amount.count, a->amount.count)    ?: COMPARE(a->site, b->site);
+           COMPARE(b->amount.count, a->amount.count)    ?: COMPARE(a->site, b->site) ?: COMPARE(a->detail, b->detail);
 }
 
 static void keep_best(GArray *rows, uint64_t cutoff)
@@ -69,7 +67,7 @@ static void put_row(const struct ranking *ranking, const struct stack_section *s
     table_put_number(table, row->amount.bytes);
     table_put_text(table, stack.text);
     if (section->put_further)
-        section->put_further(table, row);
+        section->put_further(analysis, table, row);
     table_put_number(table, row->site);
     table_put_number(table, row->rank);
     table_put_number(table, stack.callers);

@@ -15,7 +15,8 @@ struct stack_row {
 struct stack_section {
     const char *title;
     const char *const *further_columns; /* ending in NULL; or NULL */
-    void (*put_further)(struct table *table, const struct stack_row *row);
+    void (*put_further)(const struct analysis *analysis, struct table *table,
+                        const struct stack_row *row);
 };
 
 /* Keeps the rows that make the cutoff. */

@@ -52,6 +52,7 @@ struct inode {
     struct super_block *i_sb;
     unsigned long i_ino;
     unsigned short i_mode;
+    uint32_t i_rdev;
 };
 
 struct file {

@@ -7,6 +7,7 @@
 #define TMPFS_MAGIC 0x01021994
 #define FILE_TYPE_MASK 0170000
 #define REGULAR_FILE 0100000
+#define KERNEL_MINOR_BITS 20
 #define UNUSED __attribute__((unused))
 
 /* The kernel lends the helpers that read memory only to programs that carry this tag. */
@@ -95,14 +96,41 @@ CAPTURE_INLINE uint32_t *host_filter_cell(UNUSED struct host *host, uint64_t add
     return &shared.filter[filter_cell(address)];
 }
 
-CAPTURE_INLINE uint64_t host_shared_object(UNUSED struct host *host, int fd)
+CAPTURE_INLINE uint32_t host_copy(UNUSED struct host *host, void *to, uint64_t address,
+                                  uint32_t size)
+{
+    if (!bpf_probe_read_user(to, size, (void *)address))
+        return size;
+    /* What is wanted of a kernel's parameter may end with its page. */
+    return size > 8 && !bpf_probe_read_user(to, 8, (void *)address) ? 8 : 0;
+}
+
+CAPTURE_INLINE uint32_t host_copy_text(UNUSED struct host *host, void *to, uint64_t address)
+{
+    long size = bpf_probe_read_user_str(to, MAX_COPY_BYTES, (void *)address);
+    return size > 0 ? size : 0;
+}
+
+static __always_inline struct inode *inode_of(int fd)
 {
     struct task_struct *task = current_task();
     struct fdtable *table = BPF_CORE_READ(task, files, fdt);
     struct file *file = NULL;
     if ((unsigned)fd < BPF_CORE_READ(table, max_fds))
         bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
-    struct inode *inode = BPF_CORE_READ(file, f_inode);
+    return BPF_CORE_READ(file, f_inode);
+}
+
+CAPTURE_INLINE uint64_t host_device_number(UNUSED struct host *host, int fd)
+{
+    struct inode *inode = inode_of(fd);
+    uint32_t device = BPF_CORE_READ(inode, i_rdev);
+    return device_number(device >> KERNEL_MINOR_BITS, device & ((1U << KERNEL_MINOR_BITS) - 1));
+}
+
+CAPTURE_INLINE uint64_t host_shared_object(UNUSED struct host *host, int fd)
+{
+    struct inode *inode = inode_of(fd);
     if (BPF_CORE_READ(inode, i_sb, s_magic) != TMPFS_MAGIC ||
         (BPF_CORE_READ(inode, i_mode) & FILE_TYPE_MASK) != REGULAR_FILE)
         return 0;
@@ -127,11 +155,26 @@ CAPTURE_INLINE void host_caller(struct host *host, struct frame_registers *calle
     undo_uretprobe(caller);
 }
 
+CAPTURE_INLINE struct event *host_begin_event(struct host *host)
+{
+    return &host->state->sample.event;
+}
+
+CAPTURE_INLINE void host_end_event(struct host *host, const struct event *event)
+{
+    uint64_t words = (uint64_t)event->header.value_count + event->header.frame_count;
+    PIN(words);
+    if (words > VALUE_COUNT + MAX_FRAMES ||
+        bpf_perf_event_output(host->registers, &events, BPF_F_CURRENT_CPU, &host->state->sample,
+                              offsetof(struct bpf_sample, event.words) + words * 8))
+        __sync_fetch_and_add(&shared.lost_events, 1);
+}
+
 CAPTURE_INLINE void host_send(struct host *host, const struct event_header *header,
                               const uint64_t *values, const struct frame_registers *caller)
 {
     struct thread_state *state = host->state;
-    struct event *event = &state->sample.event;
+    struct event *event = host_begin_event(host);
     event->header = *header;
     event->words[0] = values[0];
     if (header->value_count > 1)
@@ -140,13 +183,12 @@ CAPTURE_INLINE void host_send(struct host *host, const struct event_header *head
         state->walk.frame = *caller;
         take_stack(&state->walk, event, shared.settings.stack_depth);
     }
+    host_end_event(host, event);
+}
 
-    uint64_t words = (uint64_t)event->header.value_count + event->header.frame_count;
-    PIN(words);
-    if (words > VALUE_COUNT + MAX_FRAMES ||
-        bpf_perf_event_output(host->registers, &events, BPF_F_CURRENT_CPU, &state->sample,
-                              offsetof(struct bpf_sample, event.words) + words * 8))
-        __sync_fetch_and_add(&shared.lost_events, 1);
+__noinline int select_row(uint32_t index, uint32_t argument)
+{
+    return (int)row_select(shared.rows, index, argument);
 }
 
 /* The thread's id as the collector sees it. */
@@ -203,7 +245,7 @@ static __always_inline bool begin_hit(struct host *host, const struct process_sl
 /* A tail jump lets several calls return at once. */
 static __always_inline void leave_calls(struct host *host, uint64_t caller_sp)
 {
-    for (int i = 0; i < LAYER_COUNT; i++) {
+    for (int i = 0; i < MAX_OPEN_CALLS; i++) {
         struct open_call *call = innermost_call(host_thread(host));
         if (!call || call->caller.sp > caller_sp)
             return;
@@ -243,6 +285,9 @@ static __always_inline void send_notice(struct host *host)
 static __always_inline void enter_call(struct host *host, struct process_slot *process)
 {
     const struct pt_regs *registers = host->registers;
+    if (host_row(host, host->row)->action == ACTION_SELECT &&
+        !(host->row = select_row(host->row, registers->rsi)))
+        return;
     const struct probe_row *row = host_row(host, host->row);
     struct thread_state *state = host->state;
     state->arguments[0] = registers->rdi;
@@ -254,12 +299,14 @@ static __always_inline void enter_call(struct host *host, struct process_slot *p
     state->caller.sp = registers->rsp + 8;
     state->caller.bp = registers->rbp;
 
-    for (int i = 0; i < LAYER_COUNT; i++)
+    for (int i = 0; i < MAX_OPEN_CALLS; i++)
         if (!capture_drop_abandoned(host, row->action == ACTION_JUMP))
             break;
 
     if (row->status != STATUS_UNSEEN)
         capture_enter(host, row, host->row);
+    else if (row->action == ACTION_DESCRIBE)
+        capture_describe(host, row, host->row);
     else if (row->action == ACTION_RELEASE)
         capture_release(host, row, host->row,
                         operand_at_entry(host, row->operands[VALUE_OLD_ADDRESS]));

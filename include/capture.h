@@ -39,6 +39,19 @@ CAPTURE_INLINE void host_caller(struct host *host, struct frame_registers *calle
 CAPTURE_INLINE void host_send(struct host *host, const struct event_header *header,
                               const uint64_t *values, const struct frame_registers *caller);
 
+CAPTURE_INLINE uint64_t host_device_number(struct host *host, int fd);
+/*
+ * Each copies memory that may not be there, and returns how many bytes it got. The first fills up
+ * with zeros; the second ends after a NUL or MAX_COPY_BYTES.
+ */
+CAPTURE_INLINE uint32_t host_copy(struct host *host, void *to, uint64_t address, uint32_t size);
+CAPTURE_INLINE uint32_t host_copy_text(struct host *host, void *to, uint64_t address);
+/* The room in which to put an event together, or NULL; and the sending of it. */
+CAPTURE_INLINE struct event *host_begin_event(struct host *host);
+CAPTURE_INLINE void host_end_event(struct host *host, const struct event *event);
+
+#include "capture_details.h"
+
 CAPTURE_INLINE bool is_filtered(struct host *host, const struct probe_row *row)
 {
     return row->layer == LAYER_HEAP && host_settings(host)->threshold;
@@ -87,12 +100,6 @@ CAPTURE_INLINE uint64_t saturating_product(uint64_t size, uint64_t count)
     return (small >> 32) || (high >> 32) ? UINT64_MAX : size * count;
 }
 
-CAPTURE_INLINE uint64_t operand_at_entry(struct host *host, struct operand operand)
-{
-    return operand.source && operand.source != SOURCE_RETURN ? host_argument(host, operand.source)
-                                                             : 0;
-}
-
 CAPTURE_INLINE uint64_t operand_at_return(struct host *host, struct operand operand,
                                           uint64_t at_entry, uint64_t result)
 {
@@ -115,7 +122,7 @@ CAPTURE_INLINE void send_call(struct host *host, const struct probe_row *row,
 CAPTURE_INLINE struct open_call *call_at(struct capture_thread *thread, uint64_t index)
 {
     PIN(index);
-    if (index >= LAYER_COUNT)
+    if (index >= MAX_OPEN_CALLS)
         return 0;
     PIN(index);
     return &thread->open[index];
@@ -159,6 +166,10 @@ CAPTURE_INLINE void capture_release(struct host *host, const struct probe_row *r
 CAPTURE_INLINE void read_entry_operands(struct host *host, const struct probe_row *row,
                                         uint64_t *values)
 {
+    if (row->action == ACTION_DESCRIBE) {
+        details_read_at_entry(host, row, values);
+        return;
+    }
     for (int i = 0; i < BLOCK_VALUES; i++)
         values[i] = operand_at_entry(host, row->operands[i]);
     if (row->operands[OPERAND_COUNT].source)
@@ -170,6 +181,18 @@ CAPTURE_INLINE void read_entry_operands(struct host *host, const struct probe_ro
     /* Now, because the descriptor is often closed before the collector could look. */
     bool has_file = row->action == ACTION_MAP && !(values[VALUE_FLAGS] & ANONYMOUS_MAPPING);
     values[VALUE_OBJECT] = has_file ? host_shared_object(host, (int)values[VALUE_OBJECT]) : 0;
+}
+
+/* For an ACTION_DESCRIBE row whose return is not probed. Nested ones pass too. */
+CAPTURE_INLINE void capture_describe(struct host *host, const struct probe_row *row, uint32_t index)
+{
+    struct open_call *call = &host_thread(host)->passing;
+    host_caller(host, &call->caller);
+    details_read_at_entry(host, row, call->values);
+    details_finish(host, row, index, call->values, 0);
+    call->row = index;
+    call->flags = EVENT_WANTED;
+    send_call(host, row, call, host_now(host), !(row->flags & PROBE_STACKLESS));
 }
 
 /* For a call whose return is probed. False when it is nested, and so not opened. */
@@ -192,7 +215,8 @@ CAPTURE_INLINE bool capture_enter(struct host *host, const struct probe_row *row
 
     /* Once it has thrown, its stack is gone. */
     bool stack_now = (row->flags & PROBE_THROWS) && (call->flags & EVENT_WANTED);
-    if (stack_now || may_be_recorded(host, row, call->values[VALUE_OLD_ADDRESS])) {
+    if (stack_now || (row->action != ACTION_DESCRIBE &&
+                      may_be_recorded(host, row, call->values[VALUE_OLD_ADDRESS]))) {
         send_call(host, row, call, host_now(host), stack_now);
         call->flags |= EVENT_ANNOUNCED;
     }
@@ -205,7 +229,10 @@ CAPTURE_INLINE bool has_failed(const struct probe_row *row, const uint64_t *valu
 {
     if (row->status == STATUS_NULL) /* for 0 bytes NULL is an answer, and realloc has released */
         return !values[VALUE_ADDRESS] && values[VALUE_SIZE];
-    return row->status == STATUS_NONZERO ? (uint32_t)result != 0 : result == UINT64_MAX;
+    if (row->status == STATUS_MINUS_ONE)
+        return result == UINT64_MAX;
+    return row->status == STATUS_NONZERO ? (uint32_t)result != 0
+                                         : row->status == STATUS_NEGATIVE && (int32_t)result < 0;
 }
 
 /* At the return of the innermost open call. */
@@ -213,8 +240,11 @@ CAPTURE_INLINE void capture_return(struct host *host, struct open_call *call,
                                    const struct probe_row *row, uint64_t result)
 {
     uint64_t *values = call->values;
-    values[VALUE_ADDRESS] =
-        operand_at_return(host, row->operands[VALUE_ADDRESS], values[VALUE_ADDRESS], result);
+    if (row->action == ACTION_DESCRIBE)
+        details_finish(host, row, call->row, values, result);
+    else
+        values[VALUE_ADDRESS] =
+            operand_at_return(host, row->operands[VALUE_ADDRESS], values[VALUE_ADDRESS], result);
     bool wanted = call->flags & EVENT_WANTED, failed = has_failed(row, values, result);
     if (wanted || failed || (call->flags & EVENT_ANNOUNCED)) {
         uint64_t now = host_now(host);
@@ -225,7 +255,8 @@ CAPTURE_INLINE void capture_return(struct host *host, struct open_call *call,
             if (cell)
                 __sync_fetch_and_add(cell, 1);
         }
-        send_call(host, row, call, now, wanted ? !(row->flags & PROBE_THROWS) : failed);
+        send_call(host, row, call, now,
+                  wanted ? !(row->flags & (PROBE_THROWS | PROBE_STACKLESS)) : failed);
     }
     close_call(host_thread(host), call);
 }

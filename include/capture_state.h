@@ -4,6 +4,8 @@
 #include "event.h"
 #include "unwind/walk.h"
 
+#define MAX_OPEN_CALLS (LAYER_NONE + 1)
+
 struct open_call {
     struct frame_registers caller;
     uint64_t entry_time;
@@ -18,5 +20,6 @@ struct capture_thread {
     int64_t bytes_to_sample; /* 0 before the first block */
     uint32_t open_count;
     uint32_t open_layers;
-    struct open_call open[LAYER_COUNT];
+    struct open_call open[MAX_OPEN_CALLS];
+    struct open_call passing; /* scratch, for a call that is not opened */
 };

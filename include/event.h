@@ -43,6 +43,17 @@ struct event {
     uint64_t words[VALUE_COUNT + MAX_FRAMES];
 };
 
+/*
+ * An event with no values is a copy for the thread's next event: its `frame_count` words hold the
+ * bytes, and `kept_frames` says which of the row's copies it is.
+ */
+#define MAX_COPY_BYTES (MAX_FRAMES * 8)
+
+static inline int event_is_copy(const struct event_header *header)
+{
+    return !header->value_count && header->frame_count;
+}
+
 struct capture_settings {
     uint64_t threshold;
     uint64_t sample_interval; /* 0 for no sampling */
@@ -71,4 +82,10 @@ static inline int sample_is_certain(const struct capture_settings *settings, uin
 static inline uint64_t shared_object_id(uint64_t device, uint64_t inode)
 {
     return inode << 8 | (device & 0xff);
+}
+
+/* The value of a FORM_DEVICE operand; 0 for a file that is no device. */
+static inline uint64_t device_number(uint32_t major, uint32_t minor)
+{
+    return (uint64_t)major << 32 | minor;
 }

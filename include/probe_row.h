@@ -6,6 +6,7 @@
 #include "layer.h"
 
 #define MAX_PROBE_ROWS 1024
+#define MAX_SELECTED_ROWS 64
 #define REGISTER_ARGUMENTS 6
 #define MAX_ARGUMENTS 12
 
@@ -20,6 +21,10 @@ enum probe_action {
     ACTION_UNMAP,
     ACTION_PROTECT,
     ACTION_BREAK,
+    /* Any other call: the operands and copies mean what the row's effect makes of them. */
+    ACTION_DESCRIBE,
+    /* Stands for the first ACTION_DESCRIBE row after it that the second argument selects. */
+    ACTION_SELECT,
     /* The rest have no layer and are seen at entry alone. */
     ACTION_CATCH,  /* an exception has landed: calls that it left are over */
     ACTION_JUMP,   /* longjmp: every open call is over */
@@ -36,12 +41,18 @@ enum probe_status {
     STATUS_NULL,      /* VALUE_ADDRESS is 0 */
     STATUS_NONZERO,   /* it returns an int other than 0 */
     STATUS_MINUS_ONE, /* it returns (void *)-1 */
+    STATUS_NEGATIVE,  /* it returns an int below 0 */
+    STATUS_NONE,      /* it cannot, but something is to be read at its return */
 };
 
 enum probe_flag {
     /* An exception may pass through it, so its return address must stay one that unwinds. */
     PROBE_THROWS = 1,
+    PROBE_STACKLESS = 2,
 };
+
+/* For calls that hold no memory, such as marks. They are seen inside a call of any layer. */
+#define LAYER_NONE LAYER_COUNT
 
 /* The values of an event. Common events carry only the first few. */
 enum probe_value {
@@ -62,19 +73,65 @@ enum probe_value {
 
 #define SOURCE_RETURN 0xff
 
+enum operand_form {
+    FORM_PLAIN,
+    FORM_EARLY,  /* read through the pointer at entry, as the call overwrites it */
+    FORM_DEVICE, /* a descriptor, given as the device number of its file */
+};
+
 struct operand {
-    uint8_t source;  /* an argument, from 1; SOURCE_RETURN; or 0 for none */
-    uint8_t width;   /* if not 0, the source points at the value, which is read at return */
-    uint16_t offset; /* from that pointer */
+    uint8_t source;    /* an argument, from 1; SOURCE_RETURN; or 0 for none */
+    uint8_t width : 4; /* if not 0, the source points at the value, which is read at return */
+    uint8_t form : 4;  /* enum operand_form */
+    uint16_t offset;   /* from that pointer */
+};
+
+#define MAX_COPIES 3
+#define POINTED_COUNT 24
+#define POINTED_WORDS 16
+
+enum copy_kind {
+    COPY_NONE,
+    COPY_BYTES,
+    COPY_TEXT,
+    /* From an array of unknown length: each pointer, followed by POINTED_WORDS words at it. */
+    COPY_POINTED,
+};
+
+/* Memory that goes with the event of an ACTION_DESCRIBE row. It is read just before that is sent.
+ */
+struct copy {
+    uint8_t kind;  /* enum copy_kind */
+    uint8_t value; /* the one that holds its address */
+    uint16_t size; /* for COPY_BYTES */
+};
+
+struct selector {
+    uint32_t mask, value;
 };
 
 struct probe_row {
     uint8_t action; /* enum probe_action */
-    uint8_t layer;  /* enum layer */
+    uint8_t layer;  /* enum layer, or LAYER_NONE */
     uint8_t status; /* enum probe_status */
     uint8_t flags;  /* enum probe_flag */
     struct operand operands[VALUE_COUNT];
+    struct copy copies[MAX_COPIES];
+    struct selector selector; /* the mask is 0 in a row that has a symbol of its own */
 };
+
+/* For the ACTION_SELECT row at `index`. Returns 0 if no row is selected. */
+static inline uint32_t row_select(const struct probe_row *rows, uint32_t index, uint32_t argument)
+{
+    for (uint32_t i = 1; i <= MAX_SELECTED_ROWS; i++) {
+        const struct selector *selector = &rows[(index + i) & (MAX_PROBE_ROWS - 1)].selector;
+        if (!selector->mask)
+            break;
+        if ((argument & selector->mask) == selector->value)
+            return index + i;
+    }
+    return 0;
+}
 
 static inline int row_is_block(const struct probe_row *row)
 {

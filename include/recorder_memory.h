@@ -76,7 +76,7 @@ struct recorder_thread { // NOLINT(clang-analyzer-optin.performance.Padding): by
     struct recorder_process *process; /* NULL for a thread that records nothing */
     struct capture_settings settings;
     struct capture_thread capture;
-    uint64_t wrapper_sp[LAYER_COUNT]; /* of each open call: rsp as the wrapper calls on */
+    uint64_t wrapper_sp[MAX_OPEN_CALLS]; /* of each open call: rsp as the wrapper calls on */
     uint64_t random;
     uint64_t readable_start, readable_end; /* pages around the stack */
     uint32_t is_busy;
@@ -122,26 +122,17 @@ enum quick_hook {
 };
 
 static const struct probe_row QUICK_ROWS[QUICK_HOOKS] = {
-    {ACTION_ALLOCATE,
-     LAYER_HEAP,
-     STATUS_NULL,
-     0,
-     {[VALUE_ADDRESS] = {.source = SOURCE_RETURN}, [VALUE_SIZE] = {.source = 1}}},
-    {ACTION_ALLOCATE,
-     LAYER_HEAP,
-     STATUS_NULL,
-     0,
-     {[VALUE_ADDRESS] = {.source = SOURCE_RETURN},
-      [OPERAND_COUNT] = {.source = 1},
-      [VALUE_SIZE] = {.source = 2}}},
-    {ACTION_RESIZE,
-     LAYER_HEAP,
-     STATUS_NULL,
-     0,
-     {[VALUE_ADDRESS] = {.source = SOURCE_RETURN},
-      [VALUE_OLD_ADDRESS] = {.source = 1},
-      [VALUE_SIZE] = {.source = 2}}},
-    {ACTION_RELEASE, LAYER_HEAP, STATUS_UNSEEN, 0, {[VALUE_OLD_ADDRESS] = {.source = 1}}},
+    {ACTION_ALLOCATE, LAYER_HEAP, STATUS_NULL,
+     .operands = {[VALUE_ADDRESS] = {.source = SOURCE_RETURN}, [VALUE_SIZE] = {.source = 1}}},
+    {ACTION_ALLOCATE, LAYER_HEAP, STATUS_NULL,
+     .operands = {[VALUE_ADDRESS] = {.source = SOURCE_RETURN},
+                  [OPERAND_COUNT] = {.source = 1},
+                  [VALUE_SIZE] = {.source = 2}}},
+    {ACTION_RESIZE, LAYER_HEAP, STATUS_NULL,
+     .operands = {[VALUE_ADDRESS] = {.source = SOURCE_RETURN},
+                  [VALUE_OLD_ADDRESS] = {.source = 1},
+                  [VALUE_SIZE] = {.source = 2}}},
+    {ACTION_RELEASE, LAYER_HEAP, STATUS_UNSEEN, .operands = {[VALUE_OLD_ADDRESS] = {.source = 1}}},
 };
 
 /* The recorder's image begins with these offsets into it. */

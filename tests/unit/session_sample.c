@@ -44,6 +44,11 @@ static const struct record EVERY_KIND[] = {
     {RECORD_FAILURE, 7000, .allocation = {2, 7, 5, 1, 0, WIDE(0), 123, 4, 5, 6, 7}},
     {RECORD_PROCESS_MEMORY, 8000, .process_memory = {1, 2, 3, 4, 5, 6, 7, 8, 9, WIDE(0)}},
     {RECORD_STRING, 8000, .string = {1, "a name"}},
+    {RECORD_MARK, 8000, .mark = {MARK_STEP, 2, 7, 5, 1, WIDE(0)}},
+    {RECORD_LAUNCH, 8000, .launch = {LAUNCH_OPERATOR_END, 2, 7, 5, 1, 0, WIDE(0)}},
+    {RECORD_ACCESS, 8000, .access = {2, 7, ALL_ACCESS_FLAGS, WIDE(2), WIDE(1), WIDE(0)}},
+    {RECORD_RESERVE, 8000, .reserve = {2, WIDE(0)}},
+    {RECORD_OWNER, 8000, .owner = {2, 1, WIDE(0)}},
     {RECORD_IMAGE_END, 1000 * NS_PER_SECOND, .image_end = {2, IMAGE_GONE, 139}},
 };
 
@@ -194,6 +199,24 @@ char *record_text(const struct record *r)
     case RECORD_STRING:
         g_string_append_printf(text, "%u %s", r->string.id, r->string.text);
         break;
+    case RECORD_MARK:
+        NUMBERS(r->mark.kind, r->mark.image, r->mark.thread, r->mark.stack, r->mark.text,
+                r->mark.range);
+        break;
+    case RECORD_LAUNCH:
+        NUMBERS(r->launch.kind, r->launch.image, r->launch.thread, r->launch.stack, r->launch.name,
+                r->launch.device, r->launch.bytes);
+        break;
+    case RECORD_ACCESS:
+        NUMBERS(r->access.ledger, r->access.thread, r->access.flags, r->access.address,
+                r->access.offset, r->access.bytes);
+        break;
+    case RECORD_RESERVE:
+        NUMBERS(r->reserve.ledger, r->reserve.bytes);
+        break;
+    case RECORD_OWNER:
+        NUMBERS(r->owner.ledger, r->owner.owner, r->owner.address);
+        break;
     case RECORD_END:
         break;
     }
@@ -245,6 +268,19 @@ bool record_rules_kept(struct record_rules *seen, const struct record *r)
         return is_id(r->process_memory.image, seen->images);
     case RECORD_STRING:
         return r->string.id == ++seen->strings;
+    case RECORD_MARK:
+        return r->mark.kind <= MARK_STEP && is_id(r->mark.image, seen->images) &&
+               r->mark.stack < next_stack && r->mark.text <= seen->strings;
+    case RECORD_LAUNCH:
+        return r->launch.kind <= LAUNCH_OPERATOR_END && is_id(r->launch.image, seen->images) &&
+               r->launch.stack < next_stack && r->launch.name <= seen->strings &&
+               r->launch.device <= seen->strings;
+    case RECORD_ACCESS:
+        return is_id(r->access.ledger, seen->ledgers);
+    case RECORD_RESERVE:
+        return is_id(r->reserve.ledger, seen->ledgers);
+    case RECORD_OWNER:
+        return is_id(r->owner.ledger, seen->ledgers) && is_id(r->owner.owner, seen->strings);
     case RECORD_INFO:
     case RECORD_LOSS:
     case RECORD_END:

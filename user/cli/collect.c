@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "collect/collect.h"
+#include "collect/device_filter.h"
 #include "collect/engine.h"
 #include "session/layers.h"
 
@@ -50,6 +51,31 @@ static bool convert_interval(const char *text, struct collect_options *options, 
 static bool convert_layers(const char *text, struct collect_options *options, GError **error)
 {
     return layers_parse(text, &options->layers, error);
+}
+
+static bool convert_events(const char *text, struct collect_options *options, GError **error)
+{
+    g_auto(GStrv) names = g_strsplit(text, ",", -1);
+    options->events = 0;
+    for (char **name = names; *name; name++) {
+        if (!g_ascii_strcasecmp(g_strstrip(*name), "launch"))
+            options->events |= EVENTS_LAUNCH;
+        else if (!g_ascii_strcasecmp(*name, "access"))
+            options->events |= EVENTS_ACCESS;
+        else if (g_ascii_strcasecmp(*name, "alloc") && g_ascii_strcasecmp(*name, "free"))
+            return failure(error, "'%s' is none of alloc, free, launch and access", *name);
+    }
+    return *names || failure(error, "the list of events is empty");
+}
+
+/* After --layers, from which it may take the host's. */
+static bool convert_devices(const char *text, struct collect_options *options, GError **error)
+{
+    if (!device_filter_parse(text, &options->devices, error))
+        return false;
+    if (!device_filter_passes(options->devices, HOST_DEVICE))
+        options->layers &= ~(1U << LAYER_HEAP | 1U << LAYER_MAPPING);
+    return options->layers || failure(error, "none of --layers is on these devices; add cpu");
 }
 
 static bool convert_output(const char *text, struct collect_options *options, GError **error)
@@ -114,6 +140,8 @@ static const struct value_option VALUE_OPTIONS[] = {
     {"sample-interval", 0, "SIZE", "Mean bytes between samples of smaller blocks; 0 is off (512k)",
      convert_interval},
     {"layers", 0, "LIST", "Of heap, mapping, pool, device and driver (all)", convert_layers},
+    {"events", 0, "LIST", "Of alloc, free, launch and access (alloc,free,launch)", convert_events},
+    {"device", 0, "LIST", "Record only these, such as cpu,cuda:1 (all)", convert_devices},
     {"call-stack", 0, "c[:N]|none", "How many frames to take (c:128)", convert_call_stack},
     {"engine", 0, "NAME", "auto, ptrace or uprobe (auto)", convert_engine},
     {"buffer-size", 0, "SIZE", "Room for events on their way, for each thread or CPU",
@@ -136,6 +164,7 @@ struct collect_command *collect_command_new(struct option_parser *parser)
         .output = ".",
         .capture = {DEFAULT_THRESHOLD, DEFAULT_SAMPLE_INTERVAL, DEFAULT_STACK_DEPTH},
         .layers = ALL_LAYERS,
+        .events = EVENTS_LAUNCH,
     };
     for (size_t i = 0; i < G_N_ELEMENTS(VALUE_OPTIONS); i++) {
         const struct value_option *option = &VALUE_OPTIONS[i];
@@ -158,6 +187,7 @@ void collect_command_free(struct collect_command *command)
     for (size_t i = 0; i < G_N_ELEMENTS(command->values); i++)
         g_free(command->values[i]);
     g_strfreev(command->options.probes);
+    g_strfreev(command->options.devices);
     g_free(command->command_line);
     g_free(command);
 }

@@ -83,7 +83,7 @@ static bool begin(struct collection *collection, GError **error)
 {
     const struct collect_options *options = collection->options;
     struct engine_context *context = &collection->context;
-    context->recording = recording_start(collection->writer, context->table, &options->capture);
+    context->recording = recording_start(collection->writer, context->table, options);
     context->notes = notes_new(context->recording);
     collection->tracer = tracer_new(collection->engine, context);
     session_info_record(context, collection->engine, collection->pid);

@@ -71,4 +71,8 @@ void session_info_record(const struct engine_context *context, const struct engi
     recording_info(recording, INFO_SAMPLE_INTERVAL, "%" PRIu64, options->capture.sample_interval);
     recording_info(recording, INFO_STACK_DEPTH, "%u", options->capture.stack_depth);
     record_text(recording, INFO_LAYERS, layers_format(options->layers));
+    recording_info(recording, INFO_EVENTS, "alloc,free%s%s", options->events ? ",launch" : "",
+                   options->events & EVENTS_ACCESS ? ",access" : "");
+    if (options->devices)
+        record_text(recording, INFO_DEVICES, g_strjoinv(",", options->devices));
 }

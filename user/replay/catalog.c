@@ -17,19 +17,21 @@ void catalog_init(struct catalog *catalog)
         .frames = array_with_blanks(sizeof(struct frame), 1),
         .stacks = array_with_blanks(sizeof(struct stack_node), STACK_FIRST_ID),
         .locations = array_with_blanks(sizeof(struct source_location), 0),
+        .texts = array_with_blanks(sizeof(const char *), 0),
         .notes = array_with_blanks(sizeof(struct note), 0),
         .note_texts = g_hash_table_new(NULL, NULL),
         .pids = g_hash_table_new(NULL, NULL),
     };
     g_array_append_vals(catalog->modules, &(struct module){"", "", ""}, 1);
+    g_array_append_vals(catalog->texts, &(const char *){""}, 1);
     for (enum stack_root root = 0; root < STACK_FIRST_ID; root++)
         g_array_index(catalog->stacks, struct stack_node, root).root = root;
 }
 
 void catalog_clear(struct catalog *catalog)
 {
-    GArray *arrays[] = {catalog->images, catalog->modules,   catalog->frames,
-                        catalog->stacks, catalog->locations, catalog->notes};
+    GArray *arrays[] = {catalog->images,    catalog->modules, catalog->frames, catalog->stacks,
+                        catalog->locations, catalog->notes,   catalog->texts};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     g_hash_table_unref(catalog->info);
@@ -139,6 +141,9 @@ void catalog_feed(struct catalog *catalog, const struct record *record)
         break;
     case RECORD_STACK:
         add_stack(catalog, &record->stack);
+        break;
+    case RECORD_STRING:
+        g_array_append_vals(catalog->texts, &(const char *){keep(catalog, record->string.text)}, 1);
         break;
     default:
         break;

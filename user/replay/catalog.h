@@ -39,6 +39,7 @@ struct catalog {
     GStringChunk *strings;
     GHashTable *info;
     GArray *images, *modules, *frames, *stacks, *locations;
+    GArray *texts;          /* const char *: the session's strings */
     GArray *notes;          /* from 0, without repeats */
     GHashTable *note_texts; /* the set of their texts */
     GHashTable *pids;
@@ -71,6 +72,17 @@ CATALOG_LOOKUP(frame, frame, frames)
 CATALOG_LOOKUP(stack, stack_node, stacks)
 CATALOG_LOOKUP(location, source_location, locations)
 CATALOG_LOOKUP(note, note, notes)
+
+/* "" for string 0. */
+static inline const char *catalog_text(const struct catalog *catalog, size_t id)
+{
+    return g_array_index(catalog->texts, const char *, id);
+}
+
+static inline const char *catalog_launch_name(const struct catalog *catalog, size_t id)
+{
+    return id ? catalog_text(catalog, id) : "[unnamed]";
+}
 
 /* The function that holds the frame's code, whatever is inlined there; "" if it has no name. */
 const char *catalog_frame_function(const struct catalog *catalog, const struct frame *frame);

@@ -50,7 +50,7 @@ struct replay *replay_new(struct window window)
         .observers = SLOTS_NEW(struct observer),
         .first_ledgers = SLOTS_NEW(struct ledger *),
         .latest_sites = SLOTS_NEW(uint32_t),
-        .site_ids = address_map_new(sizeof(uint32_t[4])),
+        .site_ids = address_map_new(sizeof(uint32_t[ALL_BLOCK_FLAGS + 1])),
     };
     catalog_init(&replay->catalog);
     g_ptr_array_add(replay->ledgers, NULL);
@@ -126,7 +126,7 @@ static uint32_t find_site(struct replay *replay, const struct allocation_record 
         uint32_t *known = address_map_insert(replay->site_ids,
                                              (uint64_t)guess->ledger << 32 | guess->stack, &added);
         if (added)
-            memset(known, 0, sizeof(uint32_t[4]));
+            memset(known, 0, sizeof(uint32_t[ALL_BLOCK_FLAGS + 1]));
         known[guess->flags] = *latest;
         known = address_map_find(replay->site_ids,
                                  (uint64_t)allocation->ledger << 32 | allocation->stack);
@@ -289,7 +289,8 @@ static void allocate(struct replay *replay, const struct allocation_record *allo
     struct ledger *ledger = replay->ledgers->pdata[allocation->ledger];
     if (ledger->closed)
         return;
-    uint32_t flags = allocation->flags & (ledger->ranges ? BLOCK_BACKS_HEAP : BLOCK_SAMPLED);
+    uint32_t flags =
+        allocation->flags & (ledger->ranges ? BLOCK_BACKS_HEAP : BLOCK_SAMPLED | BLOCK_MANAGED);
     bool sampled = flags & BLOCK_SAMPLED, counted = replay->time >= replay->window.from;
     struct block block = {
         .size = allocation->size,
@@ -437,6 +438,11 @@ uint64_t replay_image_end(const struct replay *replay, uint32_t image)
 const struct ledger *replay_first_ledger(const struct replay *replay, uint32_t image)
 {
     return *SLOT(replay->first_ledgers, struct ledger *, image);
+}
+
+const struct block *ledger_block(const struct ledger *ledger, uint64_t address)
+{
+    return ledger->blocks ? address_map_find(ledger->blocks, address) : NULL;
 }
 
 struct amount site_live_estimate(const struct site *site)

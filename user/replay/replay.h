@@ -133,6 +133,9 @@ uint64_t replay_image_end(const struct replay *replay, uint32_t image);
 /* An image's ledgers follow one another by `next_of_image`. NULL if it has none. */
 const struct ledger *replay_first_ledger(const struct replay *replay, uint32_t image);
 
+/* The live block at `address`, outside the mapping layer; or NULL. */
+const struct block *ledger_block(const struct ledger *ledger, uint64_t address);
+
 static inline const struct ledger *replay_ledger(const struct replay *replay, uint32_t id)
 {
     return replay->ledgers->pdata[id];

@@ -34,12 +34,11 @@ struct field {
 #define RECENT_ID(member, space) FIELD(FIELD_RECENT_ID, member, space)
 #define TEXT(member) FIELD(FIELD_TEXT, member, 0)
 
-#define ALLOCATION_FIELDS                                                                     \
-    ID(allocation.ledger, ID_LEDGER), NUMBER(allocation.thread),                              \
-        OPTIONAL_ID(allocation.stack, ID_STACK),                                              \
-        ENUM(allocation.flags, BLOCK_SAMPLED | BLOCK_BACKS_HEAP), NUMBER(allocation.address), \
-        NUMBER(allocation.size), NUMBER(allocation.duration), NUMBER(allocation.weight),      \
-        NUMBER(allocation.handle), NUMBER(allocation.shared_object),                          \
+#define ALLOCATION_FIELDS                                                                       \
+    ID(allocation.ledger, ID_LEDGER), NUMBER(allocation.thread),                                \
+        OPTIONAL_ID(allocation.stack, ID_STACK), ENUM(allocation.flags, ALL_BLOCK_FLAGS),       \
+        NUMBER(allocation.address), NUMBER(allocation.size), NUMBER(allocation.duration),       \
+        NUMBER(allocation.weight), NUMBER(allocation.handle), NUMBER(allocation.shared_object), \
         NUMBER(allocation.shared_offset)
 
 /* A new kind is a new row. A new field goes at the end of its row, and reads as 0 in old files. */
@@ -76,6 +75,19 @@ static const struct field LAYOUTS[][MOST_FIELDS + 1] = {
                                NUMBER(process_memory.private_dirty), NUMBER(process_memory.shared)},
     [RECORD_STRING] = {NEW_ID(string.id, ID_STRING), TEXT(string.text)},
     [RECORD_END] = {{.type = FIELD_NONE}},
+    [RECORD_MARK] = {ENUM(mark.kind, MARK_STEP), ID(mark.image, ID_IMAGE), NUMBER(mark.thread),
+                     OPTIONAL_ID(mark.stack, ID_STACK), OPTIONAL_ID(mark.text, ID_STRING),
+                     NUMBER(mark.range)},
+    [RECORD_LAUNCH] = {ENUM(launch.kind, LAUNCH_OPERATOR_END), ID(launch.image, ID_IMAGE),
+                       NUMBER(launch.thread), OPTIONAL_ID(launch.stack, ID_STACK),
+                       OPTIONAL_ID(launch.name, ID_STRING), OPTIONAL_ID(launch.device, ID_STRING),
+                       NUMBER(launch.bytes)},
+    [RECORD_ACCESS] = {ID(access.ledger, ID_LEDGER), NUMBER(access.thread),
+                       ENUM(access.flags, ALL_ACCESS_FLAGS), NUMBER(access.address),
+                       NUMBER(access.offset), NUMBER(access.bytes)},
+    [RECORD_RESERVE] = {ID(reserve.ledger, ID_LEDGER), NUMBER(reserve.bytes)},
+    [RECORD_OWNER] = {ID(owner.ledger, ID_LEDGER), ID(owner.owner, ID_STRING),
+                      NUMBER(owner.address)},
 };
 
 bool fields_known(uint64_t kind)

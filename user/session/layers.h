@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "layer.h"
 
+#define HOST_DEVICE "host"
+
 const char *layer_name(enum layer layer);
 bool layer_parse(const char *text, enum layer *layer, GError **error);
 /* A comma-separated list, or "all", to a mask of 1 << layer. */

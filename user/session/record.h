@@ -30,6 +30,11 @@ enum record_kind {
     RECORD_PROCESS_MEMORY,
     RECORD_STRING,
     RECORD_END, /* the recording ended in good order; a session without it was cut short */
+    RECORD_MARK,
+    RECORD_LAUNCH,
+    RECORD_ACCESS,
+    RECORD_RESERVE,
+    RECORD_OWNER,
 };
 
 /* Keys of RECORD_INFO. Numbers are decimal text; a later value replaces an earlier one. */
@@ -51,6 +56,8 @@ enum record_kind {
 #define INFO_THRESHOLD "threshold"
 #define INFO_SAMPLE_INTERVAL "sample.interval" /* 0 or absent: small blocks were not sampled */
 #define INFO_LAYERS "layers"                   /* names joined by commas */
+#define INFO_EVENTS "events"                   /* names joined by commas */
+#define INFO_DEVICES "devices"                 /* the same; absent for all */
 #define INFO_STACK_DEPTH "stack.depth"         /* 0: no stacks were taken */
 
 struct info_record {
@@ -167,7 +174,11 @@ enum block_flag {
     BLOCK_SAMPLED = 1,
     /* A mapping made inside a heap call, or by brk: it holds the heap layer's blocks. */
     BLOCK_BACKS_HEAP = 2,
+    /* Unified memory: it moves between host and device, and no ioctl shows its pages. */
+    BLOCK_MANAGED = 4,
 };
+
+#define ALL_BLOCK_FLAGS 7
 
 /*
  * RECORD_ALLOCATION and RECORD_FAILURE (which has no address). An allocation never overlaps a
@@ -210,6 +221,66 @@ struct string_record {
     const char *text;
 };
 
+enum mark_kind {
+    MARK_POINT,
+    MARK_RANGE_START,
+    MARK_RANGE_END, /* with the text of its start */
+    MARK_STEP,      /* ends one step and begins the next */
+};
+
+struct mark_record {
+    uint32_t kind; /* enum mark_kind */
+    uint32_t image, thread, stack;
+    uint32_t text;  /* a string, or 0 */
+    uint64_t range; /* pairs a start with its end, within the image */
+};
+
+enum launch_kind {
+    LAUNCH_KERNEL,
+    LAUNCH_COPY,
+    LAUNCH_FILL,
+    LAUNCH_OPERATOR,
+    LAUNCH_OPERATOR_END,
+};
+
+/* Work that was handed to a device, at the time of the call and not of its execution. */
+struct launch_record {
+    uint32_t kind; /* enum launch_kind */
+    uint32_t image, thread, stack;
+    uint32_t name, device; /* strings; a copy or fill is named by its function */
+    uint64_t bytes;        /* of a copy or fill */
+};
+
+enum access_flag {
+    /* With neither of these two, the direction is not known. */
+    ACCESS_READ = 1,
+    ACCESS_WRITE = 2,
+    /* A word among a kernel's arguments lay in the block, and was taken for a pointer. */
+    ACCESS_INFERRED = 4,
+};
+
+#define ALL_ACCESS_FLAGS 7
+
+/* The thread's latest launch touches a live block. There is one for each layer that holds it. */
+struct access_record {
+    uint32_t ledger, thread;
+    uint32_t flags;         /* enum access_flag */
+    uint64_t address;       /* of the block */
+    uint64_t offset, bytes; /* 0 bytes: not known */
+};
+
+/* The bytes that a pool has taken for itself, in use or not, from now on. */
+struct reserve_record {
+    uint32_t ledger;
+    uint64_t bytes;
+};
+
+/* Labels a live block. */
+struct owner_record {
+    uint32_t ledger, owner; /* the latter is a string */
+    uint64_t address;
+};
+
 struct record {
     enum record_kind kind;
     uint64_t time; /* nanoseconds from the start, never decreasing; stored to 1 microsecond */
@@ -229,5 +300,10 @@ struct record {
         struct release_record release;
         struct process_memory_record process_memory;
         struct string_record string;
+        struct mark_record mark;
+        struct launch_record launch;
+        struct access_record access;
+        struct reserve_record reserve;
+        struct owner_record owner;
     };
 };

@@ -201,7 +201,8 @@ void session_writer_append(struct session_writer *writer, const struct record *r
         session_writer_allocation(writer, record->time, &record->allocation);
     else if (record->kind == RECORD_RELEASE)
         session_writer_release(writer, record->time, &record->release);
-    else if (record->kind == RECORD_FAILURE ? takes_events(writer) : !writer->error)
+    else if (record->kind == RECORD_FAILURE || record->kind > RECORD_END ? takes_events(writer)
+                                                                         : !writer->error)
         put_general(writer, record);
 }
 

@@ -31,7 +31,7 @@ bool session_writer_flush(struct session_writer *writer, GError **error);
 /* Whether a write has failed; session_writer_flush() tells why. */
 bool session_writer_failed(const struct session_writer *writer);
 /*
- * True once the size limit is near. Allocations, releases and failures are dropped from then on;
+ * True once the size limit is near. The program's events are dropped from then on;
  * the room that is left serves the records that name frames and close the session. Symbols
  * that would take the last of it are dropped too.
  */

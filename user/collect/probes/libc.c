@@ -1,13 +1,9 @@
 /* libc's wrappers for mappings, and the functions that tell an engine what the program is up to. */
 #include "collect/probes/probe.h"
 
-#define MAPPING(action, status, ...)      \
-    {                                     \
-        action, LAYER_MAPPING, status, 0, \
-        {                                 \
-            __VA_ARGS__                   \
-        }                                 \
-    }
+// clang-format off
+#define MAPPING(action, status, ...) {action, LAYER_MAPPING, status, .operands = {__VA_ARGS__}}
+// clang-format on
 #define MMAP                                                                                 \
     MAPPING(ACTION_MAP, STATUS_MINUS_ONE, [VALUE_ADDRESS] = RETURNED, [VALUE_SIZE] = ARG(2), \
             [VALUE_PROTECTION] = ARG(3), [VALUE_FLAGS] = ARG(4), [VALUE_OBJECT] = ARG(5),    \
@@ -25,29 +21,29 @@
 
 // clang-format off
 static const struct probe MAPPINGS[] = {
-    {NULL, "mmap", MMAP, 0},
-    {NULL, "mmap64", MMAP, 0},
-    {NULL, "mremap", MREMAP, 0},
-    {NULL, "munmap", MUNMAP, 0},
-    {NULL, "mprotect", MPROTECT, 0},
-    {NULL, "brk", BRK, 0},
+    {NULL, "mmap", .row = MMAP},
+    {NULL, "mmap64", .row = MMAP},
+    {NULL, "mremap", .row = MREMAP},
+    {NULL, "munmap", .row = MUNMAP},
+    {NULL, "mprotect", .row = MPROTECT},
+    {NULL, "brk", .row = BRK},
 };
 
 static const struct probe CONTROLS[] = {
-    {NULL, "__cxa_begin_catch", {.action = ACTION_CATCH}, 0},
-    {NULL, "longjmp", {.action = ACTION_JUMP}, 0},
-    {NULL, "siglongjmp", {.action = ACTION_JUMP}, 0},
-    {NULL, "__longjmp_chk", {.action = ACTION_JUMP}, 0},
-    {NULL, "_dl_debug_state", {.action = ACTION_LOADER}, 0},
-    {NULL, "fork", {.action = ACTION_SPAWN}, 0},
-    {NULL, "vfork", {.action = ACTION_SPAWN}, 0},
-    {NULL, "posix_spawn", {.action = ACTION_SPAWN}, 0},
-    {NULL, "posix_spawnp", {.action = ACTION_SPAWN}, 0},
-    {NULL, "execve", {.action = ACTION_EXECUTE}, 0},
-    {NULL, "prctl", {.action = ACTION_PRCTL}, 0},
-    {NULL, "syscall", {.action = ACTION_SYSCALL}, 0},
+    {NULL, "__cxa_begin_catch", .row = {.action = ACTION_CATCH}},
+    {NULL, "longjmp", .row = {.action = ACTION_JUMP}},
+    {NULL, "siglongjmp", .row = {.action = ACTION_JUMP}},
+    {NULL, "__longjmp_chk", .row = {.action = ACTION_JUMP}},
+    {NULL, "_dl_debug_state", .row = {.action = ACTION_LOADER}},
+    {NULL, "fork", .row = {.action = ACTION_SPAWN}},
+    {NULL, "vfork", .row = {.action = ACTION_SPAWN}},
+    {NULL, "posix_spawn", .row = {.action = ACTION_SPAWN}},
+    {NULL, "posix_spawnp", .row = {.action = ACTION_SPAWN}},
+    {NULL, "execve", .row = {.action = ACTION_EXECUTE}},
+    {NULL, "prctl", .row = {.action = ACTION_PRCTL}},
+    {NULL, "syscall", .row = {.action = ACTION_SYSCALL}},
 };
 // clang-format on
 
-const struct probe_list MAPPING_PROBES = PROBE_LIST(MAPPINGS);
-const struct probe_list CONTROL_PROBES = PROBE_LIST(CONTROLS);
+const struct probe_list MAPPING_PROBES = PROBE_LIST(MAPPINGS, 1U << LAYER_MAPPING);
+const struct probe_list CONTROL_PROBES = PROBE_LIST(CONTROLS, ALL_LAYERS);

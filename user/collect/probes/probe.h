@@ -11,36 +11,69 @@ enum probe_trait {
     /* Exported under each allocator's own prefix too. */
     TRAIT_PREFIXED = 2,
     TRAIT_FROM_USER = 4,
+    /* Exported with CUDA's suffixes for the per-thread stream too. */
+    TRAIT_PER_THREAD = 8,
+    /* Needed only when launches or accesses are recorded. */
+    TRAIT_FOR_LAUNCHES = 16,
+    TRAIT_FOR_ACCESSES = 32,
+    /* Tells only what a launched program's earlier calls have told. */
+    TRAIT_AFTER_ATTACH = 64,
 };
+
+struct books;
+struct call;
+
+/* Enters a call in its image's books (recording/books.h). It is given failed calls too. */
+typedef void probe_effect(struct books *books, const struct call *call);
 
 struct probe {
     const char *library; /* how the file's name or soname begins; NULL for any file */
-    const char *symbol;
+    const char *symbol;  /* NULL in a row that is selected */
     struct probe_row row;
     unsigned traits; /* enum probe_trait */
+    /* For ACTION_DESCRIBE. */
+    probe_effect *effect;
+    const void *detail; /* whatever the effect needs to know of this row */
 };
 
 struct probe_list {
     const struct probe *probes;
     size_t count;
+    unsigned layers; /* a mask: the list is needed if any of them is recorded */
 };
 
-#define PROBE_LIST(array)                      \
-    {                                          \
-        array, sizeof(array) / sizeof *(array) \
-    }
+// clang-format off
+#define PROBE_LIST(array, layers) {array, sizeof(array) / sizeof *(array), layers}
 
-#define ARG(number)        \
-    {                      \
-        .source = (number) \
-    }
-#define RETURNED                \
-    {                           \
-        .source = SOURCE_RETURN \
-    }
-#define OUT_POINTER(number)            \
-    {                                  \
-        .source = (number), .width = 8 \
-    }
+#define ARG(number) {.source = (number)}
+#define RETURNED {.source = SOURCE_RETURN}
+#define OUT_POINTER(number) {.source = (number), .width = 8}
+/* The 4 or 8 bytes at that offset from a pointer argument. */
+#define FIELD32(number, at) {.source = (number), .width = 4, .offset = (at)}
+#define FIELD64(number, at) {.source = (number), .width = 8, .offset = (at)}
+#define EARLY64(number, at) {.source = (number), .width = 8, .form = FORM_EARLY, .offset = (at)}
+#define DEVICE_OF(number) {.source = (number), .form = FORM_DEVICE}
 
-extern const struct probe_list HEAP_PROBES, MAPPING_PROBES, CONTROL_PROBES;
+#define TEXT_AT(value) {COPY_TEXT, value, 0}
+#define BYTES_AT(value, size) {COPY_BYTES, value, size}
+#define POINTED_AT(value) {COPY_POINTED, value, 0}
+// clang-format on
+
+/* Every list of rows, in the order of rank. Each is defined as NAME_PROBES, in a file of its own.
+ */
+#define PROBE_LISTS(X) \
+    X(HEAP)            \
+    X(MAPPING)         \
+    X(CONTROL)         \
+    X(CUDA)            \
+    X(HIP)             \
+    X(HSA)             \
+    X(ASCEND)          \
+    X(OPENCL)          \
+    X(LEVEL_ZERO)      \
+    X(IOCTL)           \
+    X(PYTORCH)         \
+    X(MARK)
+
+#define DECLARE_PROBE_LIST(name) extern const struct probe_list name##_PROBES;
+PROBE_LISTS(DECLARE_PROBE_LIST)

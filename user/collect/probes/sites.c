@@ -57,9 +57,10 @@ static void consider(const struct elf_function *function, void *context)
     struct site site = {function->address, function->size, function->name,
                         probe - search->table->probes};
 
-    /* What a user's function jumps to is likely to have other callers, which are not meant. */
+    /* What any but libc's and the allocators' functions jump to is likely to have other callers,
+     * which are not meant. */
     struct thunk thunk;
-    if (row_has_layer(&probe->row) && !(probe->traits & TRAIT_FROM_USER) &&
+    if (probe->row.action < ACTION_DESCRIBE && !(probe->traits & TRAIT_FROM_USER) &&
         function_is_thunk(search->file, site.address, &thunk)) {
         const struct probe *target = thunk.import ? find_probe(search, thunk.import) : NULL;
         if (target && covers(&target->row, &probe->row))

@@ -1,13 +1,17 @@
 #include "collect/probes/table.h"
 
+#include <string.h>
+
 #include "collect/probes/spec.h"
 #include "session/layers.h"
 
 #define MAX_USER_PROBES 256
 
-static const struct probe_list *const BUILT_IN[] = {&HEAP_PROBES, &MAPPING_PROBES, &CONTROL_PROBES};
+#define LIST_ADDRESS(name) &name##_PROBES,
+static const struct probe_list *const BUILT_IN[] = {PROBE_LISTS(LIST_ADDRESS)};
 /* glibc, jemalloc, jemalloc in Rust programs, tcmalloc and mimalloc. */
 static const char *const ALLOCATOR_PREFIXES[] = {"__libc_", "je_", "_rjem_", "tc_", "mi_"};
+static const char *const PER_THREAD_SUFFIXES[] = {"_ptsz", "_ptds"};
 
 static void add_name(struct probe_table *table, const char *symbol, struct probe *probe)
 {
@@ -19,18 +23,38 @@ static void add_name(struct probe_table *table, const char *symbol, struct probe
     g_ptr_array_add(probes, probe);
 }
 
-static void add(struct probe_table *table, const struct probe *original)
+static struct probe *add(struct probe_table *table, const struct probe *original)
 {
     g_assert(table->count < MAX_PROBE_ROWS);
     struct probe *probe = &table->probes[table->count++];
     *probe = *original;
-    add_name(table, probe->symbol, probe);
-    if (!(probe->traits & TRAIT_PREFIXED))
-        return;
-    for (size_t i = 0; i < G_N_ELEMENTS(ALLOCATOR_PREFIXES); i++) {
+    if (probe->symbol)
+        add_name(table, probe->symbol, probe);
+    for (size_t i = 0; (probe->traits & TRAIT_PREFIXED) && i < G_N_ELEMENTS(ALLOCATOR_PREFIXES);
+         i++) {
         g_autofree char *name = g_strconcat(ALLOCATOR_PREFIXES[i], probe->symbol, NULL);
         add_name(table, name, probe);
     }
+    for (size_t i = 0; (probe->traits & TRAIT_PER_THREAD) && i < G_N_ELEMENTS(PER_THREAD_SUFFIXES);
+         i++) {
+        g_autofree char *name = g_strconcat(probe->symbol, PER_THREAD_SUFFIXES[i], NULL);
+        add_name(table, name, probe);
+    }
+    return probe;
+}
+
+static void add_if_needed(struct probe_table *table, const struct probe *original,
+                          const struct collect_options *options)
+{
+    bool accesses = options->events & EVENTS_ACCESS;
+    if (((original->traits & TRAIT_FOR_LAUNCHES) && !options->events) ||
+        ((original->traits & TRAIT_FOR_ACCESSES) && !accesses) ||
+        ((original->traits & TRAIT_AFTER_ATTACH) && !options->pid))
+        return;
+    struct probe *probe = add(table, original);
+    /* A kernel's parameters tell only what it touches. */
+    if (!accesses && probe->row.copies[0].kind == COPY_POINTED)
+        memset(probe->row.copies, 0, sizeof probe->row.copies);
 }
 
 static bool add_spec(struct probe_table *table, const char *spec, unsigned layers, GError **error)
@@ -76,13 +100,10 @@ struct probe_table *probe_table_new(const struct collect_options *options, GErro
         }
     }
     share_layer_with_releases(table);
-    for (size_t list = 0; list < G_N_ELEMENTS(BUILT_IN); list++) {
-        for (size_t i = 0; i < BUILT_IN[list]->count; i++) {
-            const struct probe *probe = &BUILT_IN[list]->probes[i];
-            if (!row_has_layer(&probe->row) || (options->layers & 1U << probe->row.layer))
-                add(table, probe);
-        }
-    }
+    for (size_t list = 0; list < G_N_ELEMENTS(BUILT_IN); list++)
+        for (size_t i = 0; (BUILT_IN[list]->layers & options->layers) && i < BUILT_IN[list]->count;
+             i++)
+            add_if_needed(table, &BUILT_IN[list]->probes[i], options);
     return g_steal_pointer(&table);
 }
 

@@ -24,7 +24,7 @@ static uint64_t identify_recorder(const struct probe_table *table)
     g_checksum_update(sum, blob_get().bytes, (gssize)blob_get().size);
     for (unsigned i = 0; i < table->count; i++) {
         g_checksum_update(sum, (const uint8_t *)&table->probes[i].row, sizeof table->probes[i].row);
-        g_checksum_update(sum, (const uint8_t *)table->probes[i].symbol, -1);
+        g_checksum_update(sum, (const uint8_t *)(table->probes[i].symbol ?: ""), -1);
     }
     uint64_t digest[4];
     g_checksum_get_digest(sum, (uint8_t *)digest, &(gsize){sizeof digest});
@@ -98,7 +98,7 @@ static void remove_image(struct engine *base, struct image *image)
     if (process && process->is_sandboxed)
         notes_add(engine->context->notes, NOTE_REMARK, image->id,
                   "%s has a seccomp filter, under which its mappings of shared-memory files are "
-                  "not seen.",
+                  "not seen, nor what calls to accelerators keep outside the stack.",
                   image->name);
     if (process && process->uses_shared_clock)
         notes_add(engine->context->notes, NOTE_REMARK, image->id,

@@ -164,7 +164,8 @@ static void emit_unwindable_wrapper(struct emitter *out, const struct landing *l
 
 static unsigned count_stack_words(const struct probe *probe)
 {
-    return probe->traits & TRAIT_FROM_USER ? USER_STACK_WORDS : 0;
+    bool has_many = probe->row.action == ACTION_DESCRIBE && !(probe->row.flags & PROBE_THROWS);
+    return has_many || (probe->traits & TRAIT_FROM_USER) ? USER_STACK_WORDS : 0;
 }
 
 /* The offset in the recorder of the row's quick hook, or 0. */

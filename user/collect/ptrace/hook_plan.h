@@ -5,7 +5,7 @@
 #include "binary/x86_prologue.h"
 #include "collect/process/module.h"
 
-/* A wrapper must pass on the arguments on the stack, and nothing says how many a user's has. */
+/* A wrapper must pass on the arguments on the stack, and nothing says how many a function has. */
 #define USER_STACK_WORDS 16
 
 struct hook {

@@ -101,7 +101,7 @@ static void finish(struct block_ledger *ledger, const struct call *call)
     struct promise promise;
     bool promised = take_promise(ledger, call->thread, 0, &promise);
     if (call->flags & EVENT_FAILED) {
-        if (call->row->action != ACTION_RELEASE)
+        if (call->probe->row.action != ACTION_RELEASE)
             journal_allocation(ledger->journal, RECORD_FAILURE, &block);
         return;
     }
@@ -127,7 +127,7 @@ void block_ledger_apply(struct block_ledger *ledger, const struct call *call)
     struct promise promise = {call->thread, call->values[VALUE_OLD_ADDRESS]}, stale;
     if (call->flags & EVENT_RETURN) {
         finish(ledger, call);
-    } else if (call->row->status == STATUS_UNSEEN) {
+    } else if (call->probe->row.status == STATUS_UNSEEN) {
         release(ledger, call->thread, promise.address);
     } else if (promise.address && address_set_contains(ledger->live, promise.address)) {
         take_promise(ledger, call->thread, 0, &stale);

@@ -4,24 +4,29 @@
 #include <string.h>
 
 #include "collect/recording/blocks.h"
+#include "collect/recording/books.h"
 #include "collect/recording/pages.h"
 #include "collect/recording/stacks.h"
+#include "session/layers.h"
 
 struct recorded_image {
-    uint32_t id;
+    uint32_t id, pid;
     struct code_view view;
     GArray *regions; /* until the page ledger is made */
     uint64_t start_brk;
     struct filter filter;
-    struct block_ledger *blocks[LAYER_COUNT];
+    /* Each is made when first needed. */
+    struct block_ledger *heap;
     struct page_ledger *pages;
+    struct books *books;
     GArray *may_throw; /* struct call: entered, with the stack that their return will not bring */
 };
 
 struct interpreter {
     struct journal *journal;
     const struct probe_table *table;
-    const struct capture_settings *settings;
+    const struct collect_options *options;
+    GHashTable *copies; /* by thread: MAX_COPIES of struct call_copy, for its next event */
     struct stack_table *stacks;
     GPtrArray *images; /* by id; NULL once ended */
     unsigned notices;
@@ -32,8 +37,8 @@ static void free_image(void *pointer)
     struct recorded_image *image = pointer;
     if (!image)
         return;
-    for (int layer = 0; layer < LAYER_COUNT; layer++)
-        g_clear_pointer(&image->blocks[layer], block_ledger_free);
+    g_clear_pointer(&image->heap, block_ledger_free);
+    g_clear_pointer(&image->books, books_free);
     g_clear_pointer(&image->pages, page_ledger_free);
     g_clear_pointer(&image->regions, g_array_unref);
     if (image->filter.release)
@@ -45,13 +50,14 @@ static void free_image(void *pointer)
 
 struct interpreter *interpreter_new(struct journal *journal, struct namer *namer,
                                     const struct probe_table *table,
-                                    const struct capture_settings *settings)
+                                    const struct collect_options *options)
 {
     struct interpreter *interpreter = g_new(struct interpreter, 1);
     *interpreter = (struct interpreter){
         .journal = journal,
         .table = table,
-        .settings = settings,
+        .options = options,
+        .copies = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .stacks = stack_table_new(journal, namer),
         .images = g_ptr_array_new_with_free_func(free_image),
     };
@@ -62,6 +68,7 @@ struct interpreter *interpreter_new(struct journal *journal, struct namer *namer
 void interpreter_free(struct interpreter *interpreter)
 {
     g_ptr_array_unref(interpreter->images);
+    g_hash_table_unref(interpreter->copies);
     stack_table_free(interpreter->stacks);
     g_free(interpreter);
 }
@@ -71,6 +78,7 @@ void interpreter_start_image(struct interpreter *interpreter, const struct image
     struct recorded_image *image = g_new(struct recorded_image, 1);
     *image = (struct recorded_image){
         .id = outset->record.id,
+        .pid = outset->record.pid,
         .regions = g_array_ref(outset->regions),
         .start_brk = outset->start_brk,
         .may_throw = g_array_new(FALSE, FALSE, sizeof(struct call)),
@@ -101,33 +109,67 @@ void interpreter_set_code(struct interpreter *interpreter, uint32_t id, GArray *
     }
 }
 
-static uint32_t define_ledger(struct journal *journal, uint32_t image, enum layer layer)
+static void keep_copy(struct interpreter *interpreter, uint32_t thread, const struct event *event)
 {
-    uint32_t id = ++journal->ledger_count;
-    journal_write(journal, RECORD_LEDGER, ledger, id, image, layer, "host");
-    return id;
+    struct call_copy *copies = g_hash_table_lookup(interpreter->copies, GUINT_TO_POINTER(thread));
+    if (!copies) {
+        copies = g_new(struct call_copy, MAX_COPIES);
+        for (int i = 0; i < MAX_COPIES; i++)
+            copies[i].size = 0;
+        g_hash_table_insert(interpreter->copies, GUINT_TO_POINTER(thread), copies);
+    }
+    struct call_copy *copy = &copies[event->header.kept_frames % MAX_COPIES];
+    copy->size = event->header.frame_count * sizeof *event->words;
+    memcpy(copy->words, event->words, copy->size);
+    copy->words[event->header.frame_count] = 0;
 }
 
-static void enter_in_ledger(struct interpreter *interpreter, struct recorded_image *image,
-                            const struct call *call)
+static G_NO_INLINE void enter_in_books(struct interpreter *interpreter,
+                                       struct recorded_image *image, struct call *call)
 {
-    struct journal *journal = interpreter->journal;
-    enum layer layer = call->row->layer;
-    if (row_is_block(call->row)) {
-        bool filtered = layer == LAYER_HEAP && interpreter->settings->threshold;
-        if (!image->blocks[layer])
-            image->blocks[layer] =
-                block_ledger_new(journal, define_ledger(journal, image->id, layer),
-                                 interpreter->settings, filtered ? image->filter.cells : NULL);
-        block_ledger_apply(image->blocks[layer], call);
-        return;
-    }
+    static const struct call_copy NO_COPIES[MAX_COPIES];
+    if (!image->books)
+        image->books =
+            books_new(interpreter->journal, image->id, (pid_t)image->pid, interpreter->options);
+    void *thread = GUINT_TO_POINTER(call->thread);
+    call->copies = g_hash_table_lookup(interpreter->copies, thread) ?: NO_COPIES;
+    books_enter(image->books, call);
+    g_hash_table_remove(interpreter->copies, thread);
+}
+
+static void enter_in_heap(struct interpreter *interpreter, struct recorded_image *image,
+                          const struct call *call)
+{
+    const struct capture_settings *settings = &interpreter->options->capture;
+    if (G_UNLIKELY(!image->heap))
+        image->heap = block_ledger_new(
+            interpreter->journal,
+            journal_define_ledger(interpreter->journal, image->id, LAYER_HEAP, HOST_DEVICE),
+            settings, settings->threshold ? image->filter.cells : NULL);
+    block_ledger_apply(image->heap, call);
+}
+
+static void enter_in_pages(struct journal *journal, struct recorded_image *image,
+                           const struct call *call)
+{
     if (!image->pages) {
-        image->pages = page_ledger_new(journal, define_ledger(journal, image->id, layer),
-                                       image->regions, image->start_brk);
+        image->pages = page_ledger_new(
+            journal, journal_define_ledger(journal, image->id, LAYER_MAPPING, HOST_DEVICE),
+            image->regions, image->start_brk);
         g_clear_pointer(&image->regions, g_array_unref);
     }
     page_ledger_apply(image->pages, call);
+}
+
+static inline void enter_in_ledger(struct interpreter *interpreter, struct recorded_image *image,
+                                   struct call *call)
+{
+    if (call->probe->row.layer == LAYER_HEAP)
+        enter_in_heap(interpreter, image, call);
+    else if (call->probe->row.layer == LAYER_MAPPING)
+        enter_in_pages(interpreter->journal, image, call);
+    else
+        enter_in_books(interpreter, image, call);
 }
 
 void interpreter_end_image(struct interpreter *interpreter, const struct image_end_record *end)
@@ -140,6 +182,8 @@ void interpreter_end_image(struct interpreter *interpreter, const struct image_e
         call->flags |= EVENT_RETURN | EVENT_FAILED;
         enter_in_ledger(interpreter, image, call);
     }
+    if (image->books)
+        books_close(image->books);
     journal_write(interpreter->journal, RECORD_IMAGE_END, image_end, end->id, end->fate,
                   end->status);
     free_image(image);
@@ -149,7 +193,7 @@ static void carry_stack_to_return(GArray *may_throw, struct call *call)
 {
     for (guint i = 0; i < may_throw->len; i++) {
         const struct call *entry = &g_array_index(may_throw, struct call, i);
-        if (entry->thread == call->thread && entry->row->layer == call->row->layer) {
+        if (entry->thread == call->thread && entry->probe->row.layer == call->probe->row.layer) {
             if (call->flags & EVENT_ANNOUNCED)
                 call->stack = entry->stack;
             g_array_remove_index_fast(may_throw, i);
@@ -170,23 +214,28 @@ void interpreter_apply(struct interpreter *interpreter, struct event_source *sou
     if (!image || event->header.row >= interpreter->table->count)
         return;
 
+    if (G_UNLIKELY(event_is_copy(&event->header))) {
+        keep_copy(interpreter, current->thread, event);
+        return;
+    }
+
     /* Field by field, as an initialiser becomes `rep stos`, which takes longer than all the rest.
      */
     struct call call;
-    call.row = &interpreter->table->probes[event->header.row].row;
+    call.probe = &interpreter->table->probes[event->header.row];
     call.thread = current->thread;
     call.stack = STACK_NONE;
     call.flags = event->header.flags;
     memset(call.values, 0, sizeof call.values);
-    if (!row_has_layer(call.row)) {
-        interpreter->notices |= 1U << call.row->action;
+    if (!row_has_layer(&call.probe->row)) {
+        interpreter->notices |= 1U << call.probe->row.action;
         return;
     }
     for (unsigned i = 0; i < event->header.value_count; i++)
         call.values[i] = event->words[i];
     if (event->header.flags >> EVENT_WALK_SHIFT)
         call.stack = stack_table_intern(interpreter->stacks, &image->view, &source->memo, event);
-    if (call.row->flags & PROBE_THROWS)
+    if (call.probe->row.flags & PROBE_THROWS)
         carry_stack_to_return(image->may_throw, &call);
     enter_in_ledger(interpreter, image, &call);
 }

@@ -24,7 +24,7 @@ struct interpreter;
 
 struct interpreter *interpreter_new(struct journal *journal, struct namer *namer,
                                     const struct probe_table *table,
-                                    const struct capture_settings *settings);
+                                    const struct collect_options *options);
 void interpreter_free(struct interpreter *interpreter);
 
 void interpreter_start_image(struct interpreter *interpreter, const struct image_outset *outset);

@@ -7,7 +7,14 @@ struct journal {
     struct session_writer *writer;
     uint64_t time; /* of what is being recorded, from the session's start */
     uint32_t ledger_count;
+    GHashTable *strings; /* from text to id; made when first needed */
 };
+
+uint32_t journal_define_ledger(struct journal *journal, uint32_t image, enum layer layer,
+                               const char *device);
+/* The id of a string, which is defined if it is new; 0 for NULL. */
+uint32_t journal_string(struct journal *journal, const char *text);
+void journal_clear(struct journal *journal);
 
 /* journal_write(journal, RECORD_LOSS, loss, .count = 3) */
 #define journal_write(journal, record_kind, member, ...) \

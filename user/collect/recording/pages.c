@@ -116,7 +116,7 @@ static void place(struct page_ledger *ledger, const struct call *call, uint64_t 
     if (area.state != AREA_COUNTED)
         return;
 
-    bool backs_heap = (call->flags & EVENT_IN_HEAP) || call->row->action == ACTION_BREAK;
+    bool backs_heap = (call->flags & EVENT_IN_HEAP) || call->probe->row.action == ACTION_BREAK;
     struct allocation_record block = {
         .ledger = ledger->id,
         .thread = call->thread,
@@ -202,7 +202,7 @@ static void fail_call(struct page_ledger *ledger, const struct call *call,
                                         .thread = call->thread,
                                         .stack = call->stack,
                                         .size = call->values[VALUE_SIZE]};
-    enum probe_action action = call->row->action;
+    enum probe_action action = call->probe->row.action;
     if (action == ACTION_BREAK)
         request.size = call->values[VALUE_ADDRESS] - ledger->break_end;
     if (action == ACTION_BREAK || (action == ACTION_REMAP && promise->area.state) ||
@@ -225,7 +225,7 @@ void page_ledger_apply(struct page_ledger *ledger, const struct call *call)
 
     uint64_t start = call->values[VALUE_ADDRESS];
     uint64_t end = start + round_to_page(call->values[VALUE_SIZE]);
-    switch (call->row->action) {
+    switch (call->probe->row.action) {
     case ACTION_MAP:
         place(ledger, call, start, end, area_of_mmap(call->values));
         break;

@@ -138,7 +138,7 @@ static void *run(void *context)
 }
 
 struct recording *recording_start(struct session_writer *writer, const struct probe_table *table,
-                                  const struct capture_settings *settings)
+                                  const struct collect_options *options)
 {
     struct recording *recording = g_new0(struct recording, 1);
     g_mutex_init(&recording->lock);
@@ -148,8 +148,7 @@ struct recording *recording_start(struct session_writer *writer, const struct pr
     recording->alert_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     recording->journal.writer = writer;
     recording->namer = namer_new();
-    recording->interpreter =
-        interpreter_new(&recording->journal, recording->namer, table, settings);
+    recording->interpreter = interpreter_new(&recording->journal, recording->namer, table, options);
     recording->merge = merge_new();
     recording_info(recording, INFO_START_TIME, "%" PRIu64, g_get_real_time() * NS_PER_US);
     recording->thread = g_thread_new("recording", run, recording);
@@ -172,6 +171,7 @@ bool recording_finish(struct recording *recording, struct recording_status *stat
     bool written = session_writer_flush(journal->writer, error);
 
     interpreter_free(recording->interpreter);
+    journal_clear(journal);
     merge_free(recording->merge);
     namer_free(recording->namer);
     close(recording->alert_fd);

@@ -5,6 +5,8 @@
 
 static unsigned argument_count(const struct probe_row *row)
 {
+    if (row->action == ACTION_SELECT)
+        return REGISTER_ARGUMENTS;
     unsigned count = 0;
     for (int i = 0; i < VALUE_COUNT; i++)
         if (row->operands[i].source != SOURCE_RETURN)

@@ -91,11 +91,13 @@ CAPTURE_INLINE bool enter_call(struct host *host, const struct probe_row *row, u
     struct recorder_thread *thread = host->thread;
     if (thread->capture.open_count)
         drop_abandoned_calls(thread, host->sp, row->action == ACTION_JUMP);
-    if (row->status != STATUS_UNSEEN && thread->capture.open_count < LAYER_COUNT) {
+    if (row->status != STATUS_UNSEEN && thread->capture.open_count < MAX_OPEN_CALLS) {
         thread->wrapper_sp[thread->capture.open_count] = wrapper_sp;
         return capture_enter(host, row, index);
     }
-    if (row->action == ACTION_RELEASE)
+    if (row->action == ACTION_DESCRIBE && row->status == STATUS_UNSEEN)
+        capture_describe(host, row, index);
+    else if (row->action == ACTION_RELEASE)
         capture_release(host, row, index, operand_at_entry(host, row->operands[VALUE_OLD_ADDRESS]));
     return false;
 }
@@ -148,7 +150,12 @@ bool recorder_enter(const struct saved_registers *saved)
     struct recorder_thread *thread = is_ours(site) ? THIS_THREAD->self : 0;
     if (!thread || !thread->process)
         return false;
-    const struct probe_row *row = &thread->process->rows[site->row];
+    const struct probe_row *rows = thread->process->rows;
+    uint32_t index = site->row;
+    if (rows[index].action == ACTION_SELECT &&
+        !(index = row_select(rows, index, saved->arguments[1])))
+        return false;
+    const struct probe_row *row = &rows[index];
     if (row->action == ACTION_PRCTL || row->action == ACTION_SYSCALL) {
         bool is_prctl = row->action == ACTION_PRCTL;
         notice_restriction(thread->process, is_prctl ? __NR_prctl : saved->arguments[0],
@@ -164,7 +171,7 @@ bool recorder_enter(const struct saved_registers *saved)
 
     if (!begin_work(&host, site))
         return false;
-    bool wraps = enter_call(&host, row, site->row, host.sp - site->wrapper_size);
+    bool wraps = enter_call(&host, row, index, host.sp - site->wrapper_size);
     end_work(&host);
     if (row->action == ACTION_LOADER)
         hold_for_loader(thread->process);

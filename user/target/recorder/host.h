@@ -77,6 +77,21 @@ CAPTURE_INLINE uint64_t host_shared_object(struct host *host, int fd)
     return system_shared_object(host->thread->process, fd);
 }
 
+CAPTURE_INLINE uint64_t host_device_number(struct host *host, int fd)
+{
+    return system_device_number(host->thread->process, fd);
+}
+
+CAPTURE_INLINE uint32_t host_copy(struct host *host, void *to, uint64_t address, uint32_t size)
+{
+    return system_copy(host->thread, to, address, size);
+}
+
+CAPTURE_INLINE uint32_t host_copy_text(struct host *host, void *to, uint64_t address)
+{
+    return system_copy_text(host->thread, to, address, MAX_COPY_BYTES);
+}
+
 CAPTURE_INLINE bool host_is_running(struct host *host, const struct open_call *call)
 {
     struct recorder_thread *thread = host->thread;
@@ -122,13 +137,32 @@ static __attribute__((noinline)) bool wait_for_room(struct recorder_thread *thre
     }
 }
 
+CAPTURE_INLINE struct event *host_begin_event(struct host *host)
+{
+    struct recorder_thread *thread = host->thread;
+    if (UNLIKELY(!ring_has_room(thread)) && !wait_for_room(thread))
+        return 0;
+    return (struct event *)(thread->ring + (thread->head & (thread->ring_size - 1)));
+}
+
+static inline void commit_words(struct recorder_thread *thread, uint64_t words)
+{
+    STORE(thread->head,
+          ring_advance(thread->head, sizeof(struct event_header) + words * 8, thread->ring_size));
+}
+
+CAPTURE_INLINE void host_end_event(struct host *host, const struct event *event)
+{
+    commit_words(host->thread, (uint64_t)event->header.value_count + event->header.frame_count);
+}
+
 CAPTURE_INLINE void host_send(struct host *host, const struct event_header *header,
                               const uint64_t *values, const struct frame_registers *caller)
 {
     struct recorder_thread *thread = host->thread;
-    if (UNLIKELY(!ring_has_room(thread)) && !wait_for_room(thread))
+    struct event *event = host_begin_event(host);
+    if (UNLIKELY(!event))
         return;
-    struct event *event = (struct event *)(thread->ring + (thread->head & (thread->ring_size - 1)));
     event->header = *header;
     for (unsigned i = 0; i < header->value_count; i++)
         event->words[i] = values[i];
@@ -137,6 +171,5 @@ CAPTURE_INLINE void host_send(struct host *host, const struct event_header *head
         stack_take(thread, caller, &event->header, event->words + words);
         words += event->header.frame_count;
     }
-    STORE(thread->head,
-          ring_advance(thread->head, sizeof event->header + words * 8, thread->ring_size));
+    commit_words(thread, words);
 }

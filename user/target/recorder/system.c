@@ -19,6 +19,10 @@
 #define SILENT_STEPS 2000
 #define MOST_STEPS 60000
 
+/* The compiler may call these for any structure. */
+void *memcpy(void *to, const void *from, size_t size);
+void *memset(void *to, int byte, size_t size);
+
 static long system_call(long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
 {
     register uint64_t fourth __asm__("r10") = d;
@@ -67,6 +71,51 @@ uint64_t system_shared_object(const struct recorder_process *process, int fd)
     return file_system.f_type == TMPFS_MAGIC ? shared_object_id(file.st_dev, file.st_ino) : 0;
 }
 
+uint64_t system_device_number(const struct recorder_process *process, int fd)
+{
+    struct stat file = {0};
+    if (!LOAD(process->is_sandboxed))
+        system_call(__NR_fstat, fd, (uint64_t)&file, 0, 0);
+    uint64_t device = file.st_rdev;
+    return device_number(device >> 8 & 0xfff, (device & 0xff) | (device >> 12 & 0xfff00));
+}
+
+/* How many bytes from `address` to the end of its page can be read: all or none. */
+static uint64_t readable_in_page(const struct recorder_thread *thread, uint64_t address)
+{
+    bool is_stack = address >= thread->readable_start && address < thread->readable_end;
+    bool is_plausible = address - PAGE < UINT64_C(1) << 47;
+    return is_stack || (is_plausible && system_can_read(thread->process, address & ~UINT64_C(7)))
+               ? PAGE - address % PAGE
+               : 0;
+}
+
+uint32_t system_copy(const struct recorder_thread *thread, void *to, uint64_t address,
+                     uint32_t size)
+{
+    uint64_t got = 0;
+    for (uint64_t more = 1; got < size && more; got += more)
+        more = readable_in_page(thread, address + got);
+    got = got < size ? got : size;
+    memcpy(to, (const void *)address, got);
+    memset((char *)to + got, 0, size - got);
+    return got;
+}
+
+uint32_t system_copy_text(const struct recorder_thread *thread, char *to, uint64_t address,
+                          uint32_t most)
+{
+    uint32_t got = 0;
+    for (uint64_t left = 0; got < most; left--) {
+        if (!left && !(left = readable_in_page(thread, address + got)))
+            return 0;
+        to[got] = ((const volatile char *)address)[got];
+        if (!to[got++])
+            break;
+    }
+    return got;
+}
+
 static void wait_a_step(const struct recorder_process *process, const uint32_t *word,
                         uint32_t value)
 {
@@ -97,10 +146,6 @@ bool system_await(struct recorder_process *process, uint32_t *word, uint32_t val
     }
     return true;
 }
-
-/* The compiler may call these for any structure. */
-void *memcpy(void *to, const void *from, size_t size);
-void *memset(void *to, int byte, size_t size);
 
 void *memcpy(void *to, const void *from, size_t size)
 {

@@ -18,6 +18,12 @@ bool system_can_read(const struct recorder_process *process, uint64_t address);
 /* The same for a stack, remembering the answer. */
 bool system_can_read_stack(struct recorder_thread *thread, uint64_t address);
 uint64_t system_shared_object(const struct recorder_process *process, int fd);
+uint64_t system_device_number(const struct recorder_process *process, int fd);
+/* See host_copy() in capture.h. */
+uint32_t system_copy(const struct recorder_thread *thread, void *to, uint64_t address,
+                     uint32_t size);
+uint32_t system_copy_text(const struct recorder_thread *thread, char *to, uint64_t address,
+                          uint32_t most);
 
 /* Wakes the collector and waits until `*word` is not `value`. False if it is dead or silent. */
 bool system_await(struct recorder_process *process, uint32_t *word, uint32_t value);

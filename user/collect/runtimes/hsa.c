@@ -1,0 +1,3 @@
+#include "collect/probes/probe.h"
+
+const struct probe_list HSA_PROBES = {0};

@@ -15,6 +15,8 @@ test_packages=(
     libmimalloc-dev musl-tools
     # Real programs to trace, and tools to compare with
     gdb heaptrack redis-server redis-tools sqlite3 strace sudo time valgrind xz-utils
+    # Accelerator runtimes, and the vendors' headers for test doubles
+    libamdhip64-dev libdrm-dev libhsa-runtime-dev libze-dev ocl-icd-opencl-dev pocl-opencl-icd
     # make lint
     clang-format clang-tidy flake8 mandoc mypy shellcheck
     # scripts/vm
@@ -49,18 +51,30 @@ command -v apt-get >/dev/null ||
     fail "this script knows only Debian and Ubuntu." \
         "Install your system's equivalents of these packages, then run make:" "${packages[*]}"
 
-mapfile -t missing < <(printf '%s\n' "${packages[@]}" | grep -vxFf <(installed_packages))
-((${#missing[@]})) || exit 0
+install_packages() {
+    local missing apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=120)
+    mapfile -t missing < <(printf '%s\n' "${packages[@]}" | grep -vxFf <(installed_packages))
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null ||
+            fail "installing packages takes root, and there is no sudo. As root, run:" \
+                "apt-get install ${missing[*]}"
+        apt=(sudo "${apt[@]}")
+    fi
 
-apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=120)
-if ((EUID != 0)); then
-    command -v sudo >/dev/null ||
-        fail "installing packages takes root, and there is no sudo. As root, run:" \
-            "apt-get install ${missing[*]}"
-    apt=(sudo "${apt[@]}")
+    echo "setup: installing ${missing[*]}"
+    # One unreachable source fails the update, though the others may hold all that is needed.
+    "${apt[@]}" update || echo "setup: some package lists could not be updated; trying anyway" >&2
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
+}
+
+if [[ $* != --tests ]]; then
+    install_packages
+elif command -v micromamba >/dev/null; then
+    install_packages
+    "$(dirname "$0")/runtimes" --install
+else
+    echo "setup: there is no micromamba, so the CUDA and NVTX tests will be skipped" >&2
+    packages+=(python3-torch)
+    install_packages
 fi
-
-echo "setup: installing ${missing[*]}"
-# One unreachable source fails the update, though the others may hold all that is needed.
-"${apt[@]}" update || echo "setup: some package lists could not be updated; trying anyway" >&2
-"${apt[@]}" install -y --no-install-recommends "${missing[@]}"

@@ -29,7 +29,10 @@ lint-man:
 	$(if $(MAN_PAGES),mandoc -T lint -W warning $(MAN_PAGES))
 
 # `make build/tidy/user/base/log.c.ok` checks one file.
-lint-tidy: $(C_UNITS:%=$(BUILD)/tidy/%.ok)
+# UNBUILT_UNITS need headers that are not installed.
+.SECONDEXPANSION:
+lint-tidy: $$(addprefix $(BUILD)/tidy/,$$(addsuffix .ok,$$(filter-out $$(UNBUILT_UNITS),$(C_UNITS))))
+	$(if $(UNBUILT_UNITS),@echo "clang-tidy skipped for want of headers: $(UNBUILT_UNITS)")
 
 TIDY_FLAGS = $(HOST_FLAGS)
 $(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)

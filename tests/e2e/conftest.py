@@ -13,6 +13,10 @@ from harness.tracer import Tracer  # noqa: E402
 from harness.workspace import Workspace, public_folder  # noqa: E402
 
 
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="also run the tests marked gpu")
+
+
 def pytest_configure(config):
     if not (machine.MEMTRACE.exists() and machine.PROGRAMS.exists()):
         raise pytest.UsageError(f"{machine.MEMTRACE} or {machine.PROGRAMS} is missing; "
@@ -40,10 +44,10 @@ def pytest_generate_tests(metafunc):
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    if not machine.IN_GUEST:
-        left_to_guests = [item for item in items if item.get_closest_marker("guest_only")]
-        config.hook.pytest_deselected(items=left_to_guests)
-        items[:] = [item for item in items if item not in left_to_guests]
+    for marker, wanted in ("guest_only", machine.IN_GUEST), ("gpu", config.getoption("gpu")):
+        unwanted = [item for item in items if item.get_closest_marker(marker) and not wanted]
+        config.hook.pytest_deselected(items=unwanted)
+        items[:] = [item for item in items if item not in unwanted]
     batches = defaultdict(list)
     for index, item in enumerate(items):
         needs = {ability for mark in item.iter_markers("needs") for ability in mark.args}

@@ -10,7 +10,7 @@ PROGRAM_MUSL := musl-gcc -std=gnu11 $(PROGRAM_FLAGS)
 
 # $(call test_program,NAME,SOURCES,COMPILER,FURTHER ARGUMENTS)
 define test_program
-TEST_PROGRAMS += $(PROGRAMS)/$(1)
+test-programs: $(PROGRAMS)/$(1)
 $(PROGRAMS)/$(1): $(addprefix $(PROGRAM_SOURCE)/,$(2) truth.h pool.h programs.mk)
 	@mkdir -p $$(@D)
 	$$($(3)) -o $$@ $(addprefix $(PROGRAM_SOURCE)/,$(2)) $(4)
@@ -56,4 +56,9 @@ $(PROGRAMS)/cgo: $(PROGRAM_SOURCE)/cgo.go $(PROGRAM_SOURCE)/truth.h
 	GOCACHE=$(abspath $(BUILD))/go-cache CGO_ENABLED=1 CGO_CFLAGS='-O2 -g -fno-builtin' go build -o $@ $<
 
 .PHONY: test-programs
-test-programs: $(TEST_PROGRAMS) $(PROGRAMS)/cgo
+test-programs: $(PROGRAMS)/cgo
+
+# NVIDIA's headers and libraries, and PyTorch; empty where they are not installed.
+RUNTIMES := $(wildcard $(shell scripts/runtimes --path))
+
+include $(wildcard tests/programs/*/*.mk)

@@ -14,6 +14,8 @@ CHECKOUT = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("MEMTRACE_BUILD", CHECKOUT / "build")).resolve()
 MEMTRACE = Path(os.environ.get("MEMTRACE", BUILD / "memtrace")).resolve()
 PROGRAMS = BUILD / "tests" / "programs"
+# NVIDIA's libraries and PyTorch, where scripts/setup.sh could install them.
+RUNTIMES = Path(subprocess.check_output([CHECKOUT / "scripts/runtimes", "--path"], text=True)[:-1])
 IN_GUEST = "MEMTRACE_VM" in os.environ
 # The bound on every wait, in seconds. Only a test that fails comes near it.
 PATIENCE = 600 if IN_GUEST else 90
@@ -53,3 +55,17 @@ def installed(name: str) -> str:
     if not path or not os.path.exists(path):
         pytest.skip(f"{name} is not installed; run scripts/setup.sh")
     return path
+
+
+def built(name: str) -> str:
+    """A test program that is built only where scripts/runtimes has installed its headers."""
+    if not (PROGRAMS / name).exists():
+        pytest.skip(f"{name} needs NVIDIA's headers; install micromamba and run scripts/setup.sh")
+    return name
+
+
+def python_with_torch() -> str:
+    if (RUNTIMES / "bin/python").exists():
+        return str(RUNTIMES / "bin/python")
+    installed("/usr/lib/python3/dist-packages/torch")
+    return "/usr/bin/python3"

@@ -24,7 +24,7 @@ def frames(row: Row) -> list[str]:
     return [bare_name(frame) for frame in row["CALL STACK"].split(" <- ")]
 
 
-def sites_of(blocks: list[tuple[str, int, int]]) -> Sites:
+def sites_of(blocks: list[tuple[Any, int, int]]) -> Sites:
     counts: Counter[str] = Counter()
     sizes: Counter[str] = Counter()
     for function, count, size in blocks:
@@ -76,6 +76,16 @@ class Report:
               pid: object = None) -> Sites:
         return sites_of([(bare_name(row["FUNCTION"]), row["COUNT"], row["BYTES"])
                          for row in self.rows(section, layer, pid=pid)])
+
+    def launches(self, kind: str) -> Sites:
+        return sites_of([(row["NAME"], row["COUNT"], row["BYTES"])
+                         for row in self.rows("LAUNCHES", None) if row["KIND"] == kind])
+
+    def accesses(self, inferred: bool, layer: str = "device") -> dict[Any, tuple[int, int]]:
+        """Counts and bytes, by the function that allocated, the launch and the direction."""
+        return sites_of([((bare_name(row["FUNCTION"]), row["LAUNCH"], row["ACCESS"]),
+                          row["COUNT"], row["BYTES"]) for row in self.rows("BLOCK ACCESSES", layer)
+                         if (row["INFERRED"] == "yes") == inferred])
 
     def assert_complete(self) -> None:
         assert (self.details["Complete"], self.details["Lost Events"]) == ("yes", 0), self.details

@@ -1,0 +1,95 @@
+"""CUDA with no GPU: a double of the driver API, and NVIDIA's own libcuda, whose calls all fail."""
+import re
+
+import pytest
+
+from harness import machine
+
+PROGRAMS = pytest.mark.parametrize("program", ["cuda-user", "cuda-user-per-thread"])
+
+
+@PROGRAMS
+def test_double_blocks_are_exact(tracer, program):
+    recording = tracer.collect(machine.built(program), "plain", "arrays", "virtual_memory",
+                               threshold=None)
+    report = recording.report()
+    recording.truth().assert_exact(report, "device")
+    assert report.ledger("device")["DEVICE"] == "cuda:0"
+
+
+def test_double_pinned_memory_is_the_hosts(tracer):
+    recording = tracer.collect(machine.built("cuda-user"), "pinned")
+    report = recording.report()
+    recording.truth().assert_exact(report, "device")
+    assert report.ledger("device")["DEVICE"] == "host"
+
+
+def test_double_blocks_know_their_device_and_end_with_their_context(tracer):
+    recording = tracer.collect(machine.built("cuda-user"), "devices")
+    report = recording.report()
+    recording.truth().assert_sites(report, "device")
+    assert {(row["FUNCTION"], row["DEVICE"]) for row in report.rows("TOP ALLOCATORS", "device")} \
+        == {(f"on_{number}", f"cuda:{number}") for number in range(1, 6)}
+
+
+def test_double_with_chosen_devices(tracer):
+    recording = tracer.collect(machine.built("cuda-user"), "devices",
+                               options=["--device", "CUDA:2, 5"])
+    rows = recording.report().rows("MEMORY SUMMARY", None)
+    assert [row["DEVICE"] for row in rows] == ["cuda:2", "cuda:5"]
+
+
+def test_double_after_attach(tracer):
+    recording = tracer.follow(machine.built("cuda-user"), "wait_for_attach", "plain")
+    recording.truth().assert_exact(recording.report(), "device")
+
+
+@pytest.mark.smoke
+def test_double_launches_touch_their_blocks(tracer):
+    report = tracer.collect(machine.built("cuda-user-per-thread"), "launches",
+                            options=["--events", "launch,access"]).report()
+    scale = "scale(float const*, float*, float)"
+    assert report.launches("kernel") == {scale: (2, 0), "packed": (1, 0), "reduce(View)": (1, 0)}
+    assert report.launches("fill") == {"cuMemsetD32_v2": (1, 100), "cuMemsetD2D16Async": (1, 54)}
+    assert report.accesses(inferred=True) == {
+        ("input", scale, "read"): (2, 0),
+        ("output", scale, "unknown"): (2, 0),
+        ("output", "packed", "unknown"): (1, 0),
+        ("input", "reduce(View)", "unknown"): (1, 0),
+    }
+    assert report.accesses(inferred=False) == {
+        ("input", "cuMemcpyHtoD_v2", "write"): (1, 64),
+        ("input", "cuMemcpyDtoDAsync_v2", "read"): (1, 200),
+        ("output", "cuMemcpyDtoDAsync_v2", "write"): (1, 200),
+        ("input", "cuMemcpyPeer", "read"): (1, 300),
+        ("output", "cuMemcpyPeer", "write"): (1, 300),
+        ("output", "cuMemcpy2D_v2", "write"): (1, 40),
+        ("input", "cuMemcpy3DAsync_v2", "read"): (1, 105),
+        ("output", "cuMemcpy3DAsync_v2", "write"): (1, 105),
+        ("output", "cuMemsetD32_v2", "write"): (1, 100),
+        ("input", "cuMemsetD2D16Async", "write"): (1, 54),
+    }
+
+
+@pytest.mark.parametrize("options, kernels", [([], 3), (["--events", "alloc,free"], 0)])
+def test_double_records_only_the_events_asked_for(tracer, options, kernels):
+    report = tracer.collect(machine.built("cuda-user"), "launches", options=options).report()
+    assert len(report.launches("kernel")) == kernels
+    assert not report.rows("BLOCK ACCESSES", None)
+
+
+def test_real_libcuda_attaches_and_fails(tracer):
+    table = (machine.CHECKOUT / "user/collect/runtimes/cuda.c").read_text()
+    rows = re.findall(r'\{DRIVER, "(\w+)"(?!.*AFTER_ATTACH)', table)
+    names = [name + suffix for name in rows for suffix in ("", "_ptsz", "_ptds")]
+    recording = tracer.collect(
+        "env", f"LD_LIBRARY_PATH={machine.RUNTIMES}/cuda-compat", "CUDA_VISIBLE_DEVICES=",
+        machine.built("cuda-real"), *names, options=["--events", "launch,access"], threshold=None)
+    probed = recording.truth().facts
+    assert set(rows) <= set(probed)
+    assert [name for name in probed if not probed[name]] == []
+
+    report = recording.report()
+    ledger = report.ledger("device")
+    assert (ledger["FAILED COUNT"], ledger["ALLOCATION COUNT"]) == (6, 0)
+    report.assert_complete()

@@ -1,0 +1,70 @@
+"""Real CUDA and PyTorch programs on an NVIDIA GPU that nothing else uses: `make check-gpu`."""
+import os
+import shutil
+import sys
+
+import pytest
+
+from harness import machine
+
+pytestmark = pytest.mark.gpu
+
+# Where the driver's libraries are, and which GPU is meant.
+ENVIRONMENT = [f"{name}={value}" for name, value in os.environ.items()
+               if name in ("LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES")]
+
+
+def collect(tracer, *program):
+    return tracer.collect("env", *ENVIRONMENT, *program, options=["--events", "launch,access"],
+                          threshold=None)
+
+
+def on_gpu(report, section, layer):
+    (row,) = [row for row in report.rows(section, layer)
+              if row["DEVICE"] == "cuda:0" and row["PID"] != "all"]
+    return row
+
+
+def test_cuda_blocks_launches_and_accesses(tracer):
+    recording = collect(tracer, "saxpy")
+    report = recording.report()
+    recording.truth().assert_sites(report, "device")
+    assert on_gpu(report, "MEMORY SUMMARY", "device")["FAILED COUNT"] == 1
+    kernel = "saxpy(unsigned long, float, float const*, float*)"
+    assert report.launches("kernel") == {kernel: (3, 0)}
+    assert report.accesses(inferred=True) == {("input", kernel, "read"): (3, 0),
+                                              ("output", kernel, "unknown"): (3, 0)}
+    report.assert_complete()
+
+
+def test_cuda_agrees_with_mem_get_info(tracer):
+    recording = collect(tracer, "saxpy")
+    facts = recording.truth().facts
+    blocks = recording.report("--from", "context made", "--to", "blocks made")
+    for layer in "device", "driver":
+        assert on_gpu(blocks, "MEMORY SUMMARY", layer)["LIVE BYTES"] == facts["used_by_blocks"]
+    assert set(blocks.sites("LIVE AT END", "driver")) == {"input", "output", "leak"}
+    context = on_gpu(recording.report("--to", "context made"), "MEMORY SUMMARY", "driver")
+    print("the context:", context["LIVE BYTES"], "of", facts["used_by_context"])
+    assert 0.8 < context["LIVE BYTES"] / facts["used_by_context"] <= 1
+
+
+@pytest.mark.parametrize("expandable", [False, True])
+def test_pytorch_agrees_with_memory_stats(tracer, expandable):
+    script = shutil.copy(machine.CHECKOUT / "tests/gpu/train.py", tracer.folder)
+    recording = collect(tracer, f"PYTORCH_CUDA_ALLOC_CONF=expandable_segments:{expandable}",
+                        sys.executable, script)
+    stats, report = recording.truth().facts, recording.report()
+    pool = on_gpu(report, "MEMORY SUMMARY", "pool")
+    assert pool["PEAK BYTES"] == stats["allocated_bytes.all.peak"]
+    assert pool["ALLOCATION COUNT"] == stats["allocation.all.allocated"]
+    assert pool["ALLOCATED BYTES"] == stats["allocated_bytes.all.allocated"]
+    assert pool["FAILED COUNT"] == stats["refused"]
+    assert on_gpu(report, "POOL RESERVE", "pool")["PEAK RESERVED BYTES"] \
+        == stats["reserved_bytes.all.peak"]
+    assert on_gpu(report, "MEMORY SUMMARY", "device")["PEAK BYTES"] \
+        >= stats["reserved_bytes.all.peak"]
+    kernels = report.launches("kernel")
+    assert kernels and "[unnamed]" not in kernels
+    assert report.accesses(inferred=True, layer="pool")
+    report.assert_complete()

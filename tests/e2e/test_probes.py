@@ -34,7 +34,7 @@ def test_allocator_in_the_heap_layer_hides_the_malloc_inside_it(tracer):
     assert "carve" not in report.sites()
 
 
-@pytest.mark.parametrize("program", ["pool-built-in", "pool-shared"])
+@pytest.mark.parametrize("program", ["pool-built-in", "pool-shared", "pool-frame-pointers"])
 def test_allocator_that_throws(tracer, program):
     recording = tracer.collect(program, "exhausted", "returned", "out_pointer", options=probes())
     recording.truth().assert_sites(recording.report(), "pool")

@@ -30,6 +30,15 @@ SITE int pool_take_into(void **block, size_t size)
     return 0;
 }
 
+#ifdef WITH_FRAME_POINTERS
+/* Never called: its `call *%rbx` is this program's only landing (binary/x86_landing.h). */
+SITE void lend_frame(void (*function)())
+{
+    __asm__ volatile(".fill 32, 1, 0x90; call *%0" : : "b"(function) : "r12", "r13");
+    function();
+}
+#endif
+
 SITE void pool_give(const char *, void *block)
 {
     MUST(block && blocks_out-- > 0);

@@ -31,6 +31,7 @@ $(call program,steady,steady.c,PROGRAM_CC)
 $(call program,plugins/libkill-at-step.so,kill_at_step.c,PROGRAM_CC,-shared -fPIC)
 
 $(call program,pool-built-in,pool_user.cpp pool.cpp,PROGRAM_CXX)
+$(call program,pool-frame-pointers,pool_user.cpp pool.cpp,PROGRAM_CXX,-DWITH_FRAME_POINTERS -fno-omit-frame-pointer)
 $(call program,plugins/libpool.so,pool.cpp,PROGRAM_CXX,-shared -fPIC)
 $(call program,pool-shared,pool_user.cpp,PROGRAM_CXX,-L$$(@D)/plugins -lpool $$(PROGRAM_RUNPATH))
 $(PROGRAMS)/pool-shared: $(PROGRAMS)/plugins/libpool.so

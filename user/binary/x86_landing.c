@@ -14,6 +14,7 @@
 /* Clear of the bytes that a hook on that function would replace. */
 #define PAST_PROLOGUE 24
 #define LARGEST_FRAME 1024
+#define RBP_INDEX 1
 
 static const struct {
     uint8_t dwarf, machine;
@@ -35,20 +36,37 @@ static bool read_slot(Dwarf_Frame *frame, int number, uint32_t *slot)
     return true;
 }
 
-static bool describe(Dwarf_CFI *cfi, int called, uint32_t room, struct landing *landing)
+/* Returns the deepest slot, or 0 if the frame cannot be imitated. */
+static uint32_t read_slots(Dwarf_CFI *cfi, int called, struct landing *landing)
 {
     g_autofree Dwarf_Frame *frame = NULL;
     if (dwarf_cfi_addrframe(cfi, landing->address - 1, &frame) != 0)
-        return false;
+        return 0;
+    uint32_t deepest = 0;
     for (int i = 0; i < CALLEE_SAVED; i++) {
         struct saved_register *saved = &landing->saved[i];
         int index = (called + i) % CALLEE_SAVED;
         saved->number = REGISTERS[index].machine;
         if (!read_slot(frame, REGISTERS[index].dwarf, &saved->slot) ||
-            (saved->slot && (saved->slot < 16 || saved->slot > landing->frame_size - room)))
-            return false;
+            (saved->slot && saved->slot < 16))
+            return 0;
+        deepest = MAX(deepest, saved->slot);
     }
-    return landing->saved[0].slot;
+    return landing->saved[0].slot ? deepest : 0;
+}
+
+static bool describe(Dwarf_CFI *cfi, unwind_rule rule, int called, uint32_t room,
+                     struct landing *landing)
+{
+    landing->has_frame_pointer = rule == rule_make(RULE_BP, 16, 16);
+    if (landing->has_frame_pointer ? called == RBP_INDEX : rule_kind(rule) != RULE_SP)
+        return false;
+    uint32_t deepest = read_slots(cfi, called, landing);
+    /* Below a frame pointer, the frame may have any size. */
+    landing->frame_size =
+        landing->has_frame_pointer ? (deepest + room + 15) / 16 * 16 : rule_offset(rule);
+    return deepest && deepest <= LARGEST_FRAME && landing->frame_size % 16 == 0 &&
+           landing->frame_size >= deepest + room && landing->frame_size <= LARGEST_FRAME;
 }
 
 /* Which of REGISTERS the bytes would call through, or -1. They need not be a true instruction. */
@@ -77,10 +95,7 @@ static bool search_function(struct elf_file *file, Dwarf_CFI *cfi, const struct 
             continue;
         landing->address = fde->start + (at - start);
         unwind_rule rule = cfi_rule_at(&eh_frame_of(file)->source, landing->address - 1);
-        landing->frame_size = rule_offset(rule);
-        if (rule_kind(rule) == RULE_SP && landing->frame_size % 16 == 0 &&
-            landing->frame_size >= room + 16 && landing->frame_size <= LARGEST_FRAME &&
-            describe(cfi, called, room, landing))
+        if (describe(cfi, rule, called, room, landing))
             return true;
     }
     return false;

@@ -16,7 +16,8 @@
 
 struct landing {
     uint64_t address;
-    uint32_t frame_size; /* from rsp to the CFA, the return address included */
+    uint32_t frame_size;    /* from rsp to the CFA, the return address included */
+    bool has_frame_pointer; /* rbp must point at its own slot, 16 bytes below the CFA */
     struct saved_register {
         uint8_t number; /* in instructions; the one that is called comes first */
         uint32_t slot;  /* bytes below the CFA, or 0 */

@@ -25,6 +25,7 @@ enum {
 };
 enum {
     RSP = 4,
+    RBP = 5,
     GROUP_PUSH = 6
 };
 
@@ -150,6 +151,8 @@ static void emit_unwindable_wrapper(struct emitter *out, const struct landing *l
         emit_stack(out, OP_LOAD, called, size + at);
         emit_stack(out, OP_STORE, called, at);
     }
+    if (landing->has_frame_pointer)
+        emit_stack(out, OP_LEA, RBP, size - 16);
     emit_to(out, lea_called,
             here(out) + strlen(lea_called) + strlen(PUSH_MEMORY) + strlen(JMP) +
                 3 * sizeof(int32_t));
@@ -158,6 +161,8 @@ static void emit_unwindable_wrapper(struct emitter *out, const struct landing *l
 
     /* The landing's call has pushed one more word. */
     emit_stack(out, OP_LOAD, called, size + 8 - (int32_t)landing->saved[0].slot);
+    if (landing->has_frame_pointer)
+        emit_stack(out, OP_LOAD, RBP, size + 8 - 16);
     emit_stack(out, OP_LEA, RSP, size);
     emit_leave(out);
 }

@@ -11,7 +11,7 @@ PROGRAMS = pytest.mark.parametrize("program", ["cuda-user", "cuda-user-per-threa
 @PROGRAMS
 def test_double_blocks_are_exact(tracer, program):
     recording = tracer.collect(machine.built(program), "plain", "arrays", "virtual_memory",
-                               threshold=None)
+                               "tear_down_at_exit", threshold=None)
     report = recording.report()
     recording.truth().assert_exact(report, "device")
     assert report.ledger("device")["DEVICE"] == "cuda:0"

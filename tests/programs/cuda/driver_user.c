@@ -100,7 +100,8 @@ static SITE void on_5(void)
 {
     CUmemoryPool pool;
     CUdeviceptr block;
-    OK(cuMemPoolCreate(&pool, &(CUmemPoolProps){.location = {CU_MEM_LOCATION_TYPE_DEVICE, .id = 5}}));
+    OK(cuMemPoolCreate(&pool,
+                       &(CUmemPoolProps){.location = {CU_MEM_LOCATION_TYPE_DEVICE, .id = 5}}));
     OK(cuMemAllocFromPoolAsync(&block, 50, pool, NULL));
     NOTE(block, 50);
 }
@@ -184,10 +185,22 @@ static void launches(void)
     OK(cuMemsetD2D16Async(from, 64, 0, 9, 3, NULL));
 }
 
+static void release_device_0(void)
+{
+    OK(cuDevicePrimaryCtxRelease(0));
+}
+
+/* As the runtime API does. */
+static void tear_down_at_exit(void)
+{
+    atexit(release_device_0);
+}
+
 static void wait_for_attach(void)
 {
     pause_at("ready");
 }
 
 SCENARIOS(SCENARIO(plain), SCENARIO(arrays), SCENARIO(virtual_memory), SCENARIO(pinned),
-          SCENARIO(devices), SCENARIO(launches), SCENARIO(wait_for_attach))
+          SCENARIO(devices), SCENARIO(launches), SCENARIO(tear_down_at_exit),
+          SCENARIO(wait_for_attach))

@@ -1,5 +1,5 @@
 /* libc's wrappers for mappings, and the functions that tell an engine what the program is up to. */
-#include "collect/probes/probe.h"
+#include "collect/recording/books.h"
 
 // clang-format off
 #define MAPPING(action, status, ...) {action, LAYER_MAPPING, status, .operands = {__VA_ARGS__}}
@@ -29,6 +29,11 @@ static const struct probe MAPPINGS[] = {
     {NULL, "brk", .row = BRK},
 };
 
+static const struct probe EXITS[] = {
+    {"libc.so.6", "exit", .row = {ACTION_DESCRIBE, LAYER_NONE, .flags = PROBE_STACKLESS},
+     .effect = books_begin_exit},
+};
+
 static const struct probe CONTROLS[] = {
     {NULL, "__cxa_begin_catch", .row = {.action = ACTION_CATCH}},
     {NULL, "longjmp", .row = {.action = ACTION_JUMP}},
@@ -47,3 +52,4 @@ static const struct probe CONTROLS[] = {
 
 const struct probe_list MAPPING_PROBES = PROBE_LIST(MAPPINGS, 1U << LAYER_MAPPING);
 const struct probe_list CONTROL_PROBES = PROBE_LIST(CONTROLS, ALL_LAYERS);
+const struct probe_list EXIT_PROBES = PROBE_LIST(EXITS, 1U << LAYER_DEVICE);

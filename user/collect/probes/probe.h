@@ -64,6 +64,7 @@ struct probe_list {
 #define PROBE_LISTS(X) \
     X(HEAP)            \
     X(MAPPING)         \
+    X(EXIT)            \
     X(CONTROL)         \
     X(CUDA)            \
     X(HIP)             \

@@ -35,7 +35,7 @@ struct books {
     GStringChunk *names;
     GArray *ledgers, *tallies, *states;
     GTree *blocks[LAYER_COUNT]; /* from address to struct held_block */
-    bool launch_is_recorded;
+    bool is_exiting, launch_is_recorded;
     GPtrArray *inferred; /* the blocks that the latest launch has touched so */
 };
 
@@ -243,6 +243,8 @@ void books_release(struct books *books, const struct call *call, enum layer laye
 void books_release_group(struct books *books, const struct call *call, enum layer layer,
                          uint64_t group)
 {
+    if (books->is_exiting && layer == LAYER_DEVICE)
+        return;
     g_autoptr(GPtrArray) members = g_ptr_array_new();
     for (GTreeNode *node = g_tree_node_first(books->blocks[layer]); node && group;
          node = g_tree_node_next(node))
@@ -250,6 +252,11 @@ void books_release_group(struct books *books, const struct call *call, enum laye
             g_ptr_array_add(members, g_tree_node_value(node));
     for (guint i = 0; i < members->len; i++)
         remove_block(books, call, members->pdata[i]);
+}
+
+void books_begin_exit(struct books *books, G_GNUC_UNUSED const struct call *call)
+{
+    books->is_exiting = true;
 }
 
 void books_reserve(struct books *books, const char *device, uint64_t bytes)

@@ -61,6 +61,8 @@ void books_release(struct books *books, const struct call *call, enum layer laye
 /* Whatever their references. */
 void books_release_group(struct books *books, const struct call *call, enum layer layer,
                          uint64_t group);
+/* A runtime destroys its contexts during exit(). What they hold then was left, not released. */
+probe_effect books_begin_exit;
 /* The bytes that the pool on a device has taken for itself. Only changes are recorded. */
 void books_reserve(struct books *books, const char *device, uint64_t bytes);
 /* Labels the blocks that hold `address`, in the pool layer or else the device layer. */

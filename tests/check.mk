@@ -64,7 +64,7 @@ $(RESULTS):
 	mkdir -p $@
 
 check-e2e: all test-programs | $(RESULTS)
-	$(E2E_ENVIRONMENT) $(PYTEST)
+	$(E2E_ENVIRONMENT) $(PYTEST) --numprocesses auto --maxprocesses 4
 
 check-vm: $(VM_SUITES)
 

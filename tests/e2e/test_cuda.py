@@ -39,6 +39,16 @@ def test_double_with_chosen_devices(tracer):
     assert [row["DEVICE"] for row in rows] == ["cuda:2", "cuda:5"]
 
 
+def test_double_graph_memory_is_said_to_be_missing(tracer):
+    report = tracer.collect(machine.built("cuda-user"), "graph_node").report()
+    report.assert_incomplete("allocation node")
+
+
+def test_unknown_device_is_refused(workspace):
+    refusal = workspace.run(workspace.memtrace, "collect", "--device", "gpu0", "true", status=125)
+    assert "'gpu0' is not a device" in refusal.stderr
+
+
 def test_double_after_attach(tracer):
     recording = tracer.follow(machine.built("cuda-user"), "wait_for_attach", "plain")
     recording.truth().assert_exact(recording.report(), "device")

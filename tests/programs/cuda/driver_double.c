@@ -97,6 +97,7 @@ DOES_NOTHING(cuMemMap, CUdeviceptr ptr, size_t size, size_t offset, CUmemGeneric
 DOES_NOTHING(cuMemUnmap, CUdeviceptr ptr, size_t size)
 DOES_NOTHING(cuMemRelease, CUmemGenericAllocationHandle handle)
 DOES_NOTHING(cuArrayDestroy, CUarray hArray)
+DOES_NOTHING(cuGraphAddMemAllocNode, CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams)
 DOES_NOTHING(cuLaunchKernelEx, const CUlaunchConfig *config, CUfunction f, void **kernelParams, void **extra)
 DOES_NOTHING(cuMemcpyHtoD, CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)
 DOES_NOTHING(cuMemcpyDtoDAsync, CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream)

@@ -185,6 +185,11 @@ static void launches(void)
     OK(cuMemsetD2D16Async(from, 64, 0, 9, 3, NULL));
 }
 
+static void graph_node(void)
+{
+    OK(cuGraphAddMemAllocNode(NULL, NULL, NULL, 0, &(CUDA_MEM_ALLOC_NODE_PARAMS){.bytesize = MIB}));
+}
+
 static void release_device_0(void)
 {
     OK(cuDevicePrimaryCtxRelease(0));
@@ -202,5 +207,5 @@ static void wait_for_attach(void)
 }
 
 SCENARIOS(SCENARIO(plain), SCENARIO(arrays), SCENARIO(virtual_memory), SCENARIO(pinned),
-          SCENARIO(devices), SCENARIO(launches), SCENARIO(tear_down_at_exit),
+          SCENARIO(devices), SCENARIO(launches), SCENARIO(graph_node), SCENARIO(tear_down_at_exit),
           SCENARIO(wait_for_attach))

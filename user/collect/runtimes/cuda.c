@@ -73,6 +73,12 @@ static void launch_unopened(struct books *books, const struct call *call)
                 call->probe->symbol);
 }
 
+static void add_graph_memory(struct books *books, const struct call *call)
+{
+    if (!call_failed(call))
+        books_tally(books, NOTE_GAP, "The memory of a CUDA graph's allocation node is left out");
+}
+
 // clang-format off
 #define ALLOCATE(detail) RUNTIME_ALLOCATE(detail, 0, 1, 2)
 #define RELEASE RUNTIME_RELEASE(&PLAIN, STREAMS, 1)
@@ -106,6 +112,7 @@ static const struct probe PROBES[] = {
     {DRIVER, "cuMemFreeAsync", RELEASE},
     {DRIVER, "cuMemFreeHost", RELEASE},
     {DRIVER, "cuMemHostUnregister", RELEASE},
+    {DRIVER, "cuGraphAddMemAllocNode", ASIDE_CALL(add_graph_memory, &PLAIN, 0, [VALUE_HANDLE] = ARG(2))},
     {DRIVER, "cuMemPoolCreate", ASIDE_CALL(runtime_create_pool, &PLAIN, 0,
         [VALUE_HANDLE] = OUT_POINTER(1), [VALUE_ORDINAL] = FIELD32(2, 12))},
     {DRIVER, "cuDeviceGetDefaultMemPool", WITH_DEVICE(runtime_create_pool, 2)},

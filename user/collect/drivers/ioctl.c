@@ -1,3 +1,20 @@
-#include "collect/probes/probe.h"
+/* libc's ioctl, and the calls that end or copy a descriptor. The decoders' lists follow this one. */
+#include "collect/drivers/driver.h"
 
-const struct probe_list IOCTL_PROBES = {0};
+// clang-format off
+#define DUPLICATE .row = {ACTION_DESCRIBE, LAYER_NONE, AT_RETURN, \
+    .operands = {[IOCTL_DESCRIPTOR] = ARG(1), [IOCTL_FIRST] = RETURNED}}, .effect = driver_duplicate
+
+static const struct probe PROBES[] = {
+    /* A cancellation point, so its return address is left alone. */
+    {NULL, "close", .row = {ACTION_DESCRIBE, LAYER_NONE, AT_ENTRY,
+        .operands = {[IOCTL_DESCRIPTOR] = ARG(1)}}, .effect = driver_close},
+    {"libc.", "dup", DUPLICATE},
+    {"libc.", "dup2", DUPLICATE},
+    {"libc.", "dup3", DUPLICATE},
+    /* Last, as it selects among the rows after it. It may block, and be unwound from a handler. */
+    {NULL, "ioctl", .row = {ACTION_SELECT, LAYER_DRIVER, STATUS_NEGATIVE, PROBE_THROWS}},
+};
+// clang-format on
+
+const struct probe_list IOCTL_PROBES = DRIVER_LIST(PROBES);

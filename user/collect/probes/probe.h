@@ -73,6 +73,7 @@ struct probe_list {
     X(OPENCL)          \
     X(LEVEL_ZERO)      \
     X(IOCTL)           \
+    X(DRM)             \
     X(PYTORCH)         \
     X(MARK)
 

@@ -1,4 +1,5 @@
 PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
 DESTDIR ?=
 BUILD ?= build
 # Vectorised, the per-event code reads back small stores as wide loads, and stalls on them.
@@ -31,10 +32,18 @@ RECORDER_FLAGS := -std=gnu11 -O2 -ffreestanding -fPIE -fvisibility=hidden -mgene
 RECORDER_SOURCES := $(wildcard user/target/recorder/*.[cS] user/unwind/*.c)
 RECORDER_OBJECTS := $(RECORDER_SOURCES:%=$(BUILD)/recorder/%.o)
 
+# libmemtrace is for programs to link with. The copy that launched programs are given is also the
+# tool of NVTX and mstx. Both go into any program, so the user's flags do not apply.
+SONAME := libmemtrace.so.1
+LIBRARY_FLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -fPIC -fvisibility=hidden -U_FORTIFY_SOURCE \
+	$(INCLUDES) $(C_WARNINGS)
+LIBRARY_LINK := -shared -Wl,-Bsymbolic-functions,-z,defs,-z,now,--build-id
+LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard user/target/library/*.c))
+
 .PHONY: all clean install uninstall
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/memtrace
+all: $(BUILD)/memtrace $(BUILD)/libmemtrace.so
 
 $(BUILD)/memtrace: $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
@@ -58,6 +67,20 @@ $(BUILD)/recorder.elf: user/target/recorder/recorder.ld $(RECORDER_OBJECTS)
 $(BUILD)/recorder.bin: $(BUILD)/recorder.elf
 	objcopy -O binary -j .text $< $@
 
+$(LIBRARY_OBJECTS): $(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(LIBRARY_FLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/$(SONAME): $(BUILD)/user/target/library/memtrace.o
+	$(CC) $(LIBRARY_LINK) -Wl,-soname,$(SONAME) -o $@ $^
+
+$(BUILD)/libmemtrace.so: $(BUILD)/$(SONAME)
+	ln -sf $(SONAME) $@
+
+$(BUILD)/libmemtrace-launch.so: $(LIBRARY_OBJECTS)
+	$(CC) $(LIBRARY_LINK) -Wl,-z,nodelete -o $@ $^ -ldl
+
+$(BUILD)/user/collect/launch_files.o: $(BUILD)/libmemtrace-launch.so
 $(BUILD)/user/collect/uprobe/programs.o: $(BPF_OBJECTS)
 $(BUILD)/user/collect/ptrace/blob.o: $(BUILD)/recorder.bin
 
@@ -66,13 +89,21 @@ man_path = $(DESTDIR)$(PREFIX)/share/man/man$(subst .,,$(suffix $(1)))/$(notdir 
 
 install: all
 	install -D -m 755 $(BUILD)/memtrace $(DESTDIR)$(PREFIX)/bin/memtrace
+	install -D -m 644 include/memtrace.h $(DESTDIR)$(PREFIX)/include/memtrace.h
+	install -D -m 644 $(BUILD)/$(SONAME) $(DESTDIR)$(LIBDIR)/$(SONAME)
+	ln -sf $(SONAME) $(DESTDIR)$(LIBDIR)/libmemtrace.so
+	sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSION)|' \
+		user/target/library/memtrace.pc.in | \
+		install -D -m 644 /dev/stdin $(DESTDIR)$(LIBDIR)/pkgconfig/memtrace.pc
 	$(foreach page,$(MAN_PAGES),install -D -m 644 $(page) $(call man_path,$(page)) &&) true
 
 uninstall:
 	rm -f $(DESTDIR)$(PREFIX)/bin/memtrace $(foreach page,$(MAN_PAGES),$(call man_path,$(page)))
+	rm -f $(DESTDIR)$(PREFIX)/include/memtrace.h \
+		$(addprefix $(DESTDIR)$(LIBDIR)/,$(SONAME) libmemtrace.so pkgconfig/memtrace.pc)
 
 clean:
 	rm -rf $(BUILD)
 
 include $(wildcard tests/*.mk tests/*/*.mk)
--include $(OBJECTS:.o=.d) $(BPF_OBJECTS:.o=.d) $(RECORDER_OBJECTS:.o=.d)
+-include $(OBJECTS:.o=.d) $(BPF_OBJECTS:.o=.d) $(RECORDER_OBJECTS:.o=.d) $(LIBRARY_OBJECTS:.o=.d)

@@ -19,6 +19,7 @@
     X(temporary)      \
     X(small_blocks)   \
     X(growth)         \
+    X(marks)          \
     X(launches)       \
     X(block_accesses)
 

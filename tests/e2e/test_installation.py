@@ -22,11 +22,21 @@ def test_install_and_uninstall_under_destdir(workspace):
 
     workspace.run(*make, "install")
     manual = {f"share/man/man{page.suffix[1:]}/{page.name}": 0o644 for page in PAGES}
-    assert files() == {"bin/memtrace": 0o755} | manual
+    library = dict.fromkeys(["include/memtrace.h", "lib/libmemtrace.so", "lib/libmemtrace.so.1",
+                             "lib/pkgconfig/memtrace.pc"], 0o644)
+    assert files() == {"bin/memtrace": 0o755} | library | manual
+    flags = workspace.run("env", f"PKG_CONFIG_PATH={root}/opt/tools/lib/pkgconfig",
+                          f"PKG_CONFIG_SYSROOT_DIR={root}", "pkg-config", "--cflags", "--libs",
+                          "memtrace").stdout.split()
+    workspace.write("user.c", '#include <memtrace.h>\nint main(void) { memtrace_step(); return 0; }')
+    for compiler in ["gcc", "-std=c89"], ["g++"]:
+        workspace.run(*compiler, "-pedantic", "-Wall", "-Werror", "user.c", *flags)
+        workspace.run("env", f"LD_LIBRARY_PATH={root}/opt/tools/lib", "./a.out")
+    assert "[libmemtrace.so.1]" in workspace.run("readelf", "-d", "a.out").stdout
     version = workspace.run(root / "opt/tools/bin/memtrace", "--version").stdout
     assert re.fullmatch(r"memtrace \d+\.\d+\.\d+\n", version)
     workspace.run(*make, "uninstall")
-    assert files() == {}
+    assert not [path for path in root.rglob("*") if not path.is_dir()]
 
 
 def long_options(text):

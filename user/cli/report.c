@@ -25,6 +25,7 @@ struct report_command {
     gboolean json;
 
     struct window window;
+    const char *from_mark, *to_mark; /* `from` and `to`, where they are no times */
     struct analysis_options options;
 };
 
@@ -38,8 +39,8 @@ struct report_command *report_command_new(struct option_parser *parser)
     const GOptionEntry entries[] = {
         VALUE_OPTION("cutoff", 0, &command->cutoff, "N",
                      "Rows for each ledger in each stack section (10; 0 for all)"),
-        VALUE_OPTION("from", 0, &command->from, "SECONDS", "Leave out what came before"),
-        VALUE_OPTION("to", 0, &command->to, "SECONDS", "Leave out what came after"),
+        VALUE_OPTION("from", 0, &command->from, "SECONDS|MARK", "Leave out what came before"),
+        VALUE_OPTION("to", 0, &command->to, "SECONDS|MARK", "Leave out what came after"),
         REPEATED_OPTION("skip-frames", 0, &command->skip_frames, "REGEX",
                         "Treat matching functions as allocation wrappers"),
         REPEATED_OPTION("suppressions", 0, &command->suppression_files, "FILE",
@@ -72,11 +73,10 @@ static bool convert_numbers(struct report_command *command, GError **error)
     if (command->cutoff &&
         !option_ok("--cutoff", parse_count(command->cutoff, 0, UINT32_MAX, cutoff, error), error))
         return false;
-    if (command->from &&
-        !option_ok("--from", parse_seconds(command->from, &window->from, error), error))
-        return false;
-    if (command->to && !option_ok("--to", parse_seconds(command->to, &window->to, error), error))
-        return false;
+    if (command->from && !parse_seconds(command->from, &window->from, NULL))
+        command->from_mark = command->from;
+    if (command->to && !parse_seconds(command->to, &window->to, NULL))
+        command->to_mark = command->to;
     return window->from < window->to ||
            failure(error, "the window is empty: --to %s must be later than --from %s", command->to,
                    command->from ? command->from : "0");
@@ -161,9 +161,12 @@ static bool publish(const struct report_command *command, const char *session,
 static bool run(const struct report_command *command, const char *session, FILE *summary,
                 GError **error)
 {
-    OWNED(replay) *replay = replay_new(command->window);
+    struct mark_window window = WINDOW_OF_TIMES(command->window);
+    if (!mark_window_find(&window, session, command->from_mark, command->to_mark, error))
+        return false;
+    OWNED(replay) *replay = replay_new(window.times);
     OWNED(analyzers) *analyzers = analyzers_start(replay);
-    if (!replay_load(replay, session, error))
+    if (!replay_load_window(replay, session, &window, error))
         return false;
     if (command->window.from > replay->time)
         return failure(error, "--from %s is past the end of %s, which lasts %.3f seconds",

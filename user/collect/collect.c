@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "collect/launch_files.h"
 #include "collect/observer.h"
 #include "collect/session_info.h"
 #include "collect/signals.h"
@@ -19,6 +20,7 @@ struct collection {
     const struct collect_options *options;
     struct engine_context context;
     struct launch launch;
+    struct launch_files *launch_files;
     pid_t pid;
     struct signals signals;
     struct engine *engine;
@@ -96,6 +98,8 @@ static bool begin(struct collection *collection, GError **error)
         collection->observer = observer_new(collection->tracer, context);
     if (options->program) {
         collection->program = supervisor_program(collection->supervisor);
+        collection->launch_files = launch_files_give(
+            &collection->launch, options, session_writer_path(collection->writer), context->notes);
         log_info("launching %s with the %s engine", options->program[0], engine);
         return supervisor_launch(collection->supervisor, &collection->launch, error);
     }
@@ -242,16 +246,21 @@ static bool run(struct collection *collection, struct collect_result *result, GE
         if (!collection->program)
             leave(collection);
         recording_finish(collection->context.recording, &(struct recording_status){0}, NULL);
+        launch_files_remove(collection->launch_files, false);
         session_writer_discard(collection->writer);
         return false;
     }
     record(collection);
     result->session = g_strdup(session_writer_path(collection->writer));
+    bool leaves_processes =
+        !collection->options->inherit ||
+        (collection->supervisor && supervisor_thread_count(collection->supervisor));
     bool written = finish(collection, error);
     if (collection->program) {
         await_program(collection);
         result->status = collection->program->status;
     }
+    launch_files_remove(collection->launch_files, leaves_processes);
     return written;
 }
 

@@ -25,10 +25,26 @@ static bool become(const struct invoker *user)
            setuid(user->uid) == 0;
 }
 
+/* The parent sends variables as strings that end in NUL, and then an empty one. */
+static bool await_release(int channel)
+{
+    g_autoptr(GString) setting = g_string_new(NULL);
+    for (char letter; read(channel, &letter, 1) == 1;) {
+        if (letter) {
+            g_string_append_c(setting, letter);
+        } else if (setting->len) {
+            putenv(g_strdup(setting->str));
+            g_string_truncate(setting, 0);
+        } else {
+            return true;
+        }
+    }
+    return false;
+}
+
 static G_NORETURN void run_child(const struct collect_options *options, int channel)
 {
-    char go;
-    if (read(channel, &go, 1) != 1)
+    if (!await_release(channel))
         _exit(EXIT_FAILURE);
     prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
     const struct invoker *user = options->as_root ? NULL : invoker_get();
@@ -52,6 +68,12 @@ bool launch_prepare(const struct collect_options *options, struct launch *launch
     close(channel[1]);
     launch->channel = channel[0];
     return true;
+}
+
+void launch_set_variable(const struct launch *launch, const char *name, const char *value)
+{
+    g_autofree char *setting = g_strconcat(name, "=", value, NULL);
+    send(launch->channel, setting, strlen(setting) + 1, MSG_NOSIGNAL);
 }
 
 void launch_release(const struct launch *launch)

@@ -14,6 +14,8 @@ struct launch {
  * limits, so that the program inherits none of that.
  */
 bool launch_prepare(const struct collect_options *options, struct launch *launch, GError **error);
+/* For the program alone. Call it before the release. */
+void launch_set_variable(const struct launch *launch, const char *name, const char *value);
 void launch_release(const struct launch *launch);
 /* For a child that ended with no exec: sets `error`, whose code is exec's errno. */
 void launch_explain(const struct launch *launch, const char *program, GError **error);

@@ -73,11 +73,21 @@ char *session_choose(const char *input, GError **error)
 
 bool replay_load(struct replay *replay, const char *session, GError **error)
 {
+    return replay_load_window(replay, session, &WINDOW_OF_TIMES(replay->window), error);
+}
+
+bool replay_load_window(struct replay *replay, const char *session,
+                        const struct mark_window *window, GError **error)
+{
     OWNED(session_reader) *reader = session_reader_open(session, error);
     if (!reader)
         return false;
     struct record batch[BATCH_RECORDS];
+    bool has_marks = window->first_record || window->last_record != UINT64_MAX;
+    uint64_t place = 0;
     for (size_t count, batches = 1; (count = session_reader_read(reader, batch, BATCH_RECORDS));) {
+        for (size_t i = 0; has_marks && i < count; i++)
+            mark_window_adjust(window, &batch[i], place++);
         replay_feed_all(replay, batch, count);
         if (batches++ % BATCHES_PER_PROGRESS == 0)
             log_progress("reading the session: %.0f%%", 100 * session_reader_progress(reader));

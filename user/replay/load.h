@@ -2,10 +2,13 @@
 #pragma once
 
 #include "base/error.h"
-#include "replay/replay.h"
+#include "replay/mark_window.h"
 
 /* `input` itself if it is a session, else the newest session in it, which is logged. Free it. */
 char *session_choose(const char *input, GError **error);
 
 /* Feeds every sound record. A session that ends early gets a note; one with no process fails. */
 bool replay_load(struct replay *replay, const char *session, GError **error);
+/* The same for a replay that was made with `window`'s times. */
+bool replay_load_window(struct replay *replay, const char *session,
+                        const struct mark_window *window, GError **error);

@@ -10,6 +10,7 @@ static const char *const PATTERNS[] = {
     /* Libraries whose every allocation is made for their caller. */
     "(std|gnu_cxx|c10|alloc|core|hashbrown)::.*",
     "operator new.*",
+    "memtrace_mstx_add_regions|mstxMemRegionsRegister",
     "(rust|rdl|rg)_(alloc|alloc_zeroed|realloc)",
     /* The C library and the allocators, which the mapping layer sees from inside. */
     "(GI_+)?(libc_|int_|mid_|je_|tc_|mi_)?(malloc|calloc|realloc|reallocarray|memalign)",

@@ -1,0 +1,44 @@
+/*
+ * How libmemtrace tells the collector something: it calls one of two empty functions, which are
+ * probed. An installed library meets collectors of other versions: add values, never renumber.
+ */
+#pragma once
+
+#include <stdint.h>
+
+/* Longer texts are cut. */
+#define LONGEST_ANNOUNCED_TEXT 4095
+
+enum announcement {
+    ANNOUNCE_MARK = 1,
+    ANNOUNCE_STEP,
+    ANNOUNCE_PUSH, /* `id` is the domain, whose ranges nest within a thread */
+    ANNOUNCE_POP,
+    ANNOUNCE_START, /* `id` is the range's */
+    ANNOUNCE_END,
+    /* In these the text is a device. */
+    ANNOUNCE_ALLOCATION, /* `id` is the address; `detail` a handle for it, or 0 */
+    ANNOUNCE_RESERVE,    /* `size` replaces what the pool `id` had on the device */
+    ANNOUNCE_HEAP,       /* `size` adds to the reserve; `id` is the heap, `detail` its domain */
+    /* These have no text. */
+    ANNOUNCE_RELEASE,
+    ANNOUNCE_HANDLE_RELEASE,
+    ANNOUNCE_HEAP_END,
+    ANNOUNCE_OWNER, /* `id` is an address */
+};
+
+/* Each interface has its own ranges, domains and ids. */
+enum announcer {
+    BY_MEMTRACE,
+    BY_NVTX,
+    BY_MSTX,
+    BY_ROCTX,
+};
+
+/* Stands for a text that was given but is not known. No memory is at this address. */
+#define UNKNOWN_TEXT ((const char *)1)
+
+typedef void announcement_hook(enum announcement what, enum announcer by, const char *text,
+                               uint64_t id, uint64_t size, uint64_t detail);
+
+announcement_hook memtrace_announce, memtrace_announce_stackless;

@@ -1,0 +1,144 @@
+#include "collect/launch_files.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "base/embed.h"
+#include "base/invoker.h"
+
+#define LIBRARY "libmemtrace-launch.so"
+
+EMBED_FILE(launch_library, LIBRARY);
+
+static const struct given_file {
+    const char *path; /* in the folder; folders on the way are made */
+    const char *start, *end;
+} FILES[] = {
+    {LIBRARY, launch_library_start, launch_library_end},
+};
+
+enum chaining {
+    CHAIN_BY_FILE, /* the earlier value is left in the folder, in a file of the variable's name */
+    CHAIN_IN_LIST, /* it follows ours, after a colon */
+};
+
+static const struct given_variable {
+    const char *name, *path;
+    enum chaining chaining;
+} VARIABLES[] = {
+    {"NVTX_INJECTION64_PATH", LIBRARY, CHAIN_BY_FILE},
+    {"MSTX_INJECTION_PATH", LIBRARY, CHAIN_BY_FILE},
+};
+
+struct launch_files {
+    char *folder;
+    /* A program that stays root under sudo must load nothing that the invoker could replace. */
+    bool belong_to_root;
+    bool are_in_session;
+};
+
+static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
+                        G_GNUC_UNUSED int type, struct FTW *place)
+{
+    if (place->level)
+        remove(path);
+    return 0;
+}
+
+static void empty_folder(const char *folder)
+{
+    nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+static bool write_file(const char *folder, const char *name, const char *bytes, gssize size)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_autofree char *parent = g_path_get_dirname(path);
+    return g_mkdir_with_parents(parent, 0755) == 0 &&
+           g_file_set_contents_full(path, bytes, size, G_FILE_SET_CONTENTS_NONE, 0644, NULL);
+}
+
+static bool fill_folder(const char *folder)
+{
+    bool filled = true;
+    for (const struct given_file *file = FILES; file < FILES + G_N_ELEMENTS(FILES); file++)
+        filled = filled && write_file(folder, file->path, file->start, file->end - file->start);
+    for (size_t i = 0; i < G_N_ELEMENTS(VARIABLES); i++) {
+        const char *earlier = g_getenv(VARIABLES[i].name);
+        if (earlier && VARIABLES[i].chaining == CHAIN_BY_FILE)
+            filled = filled && write_file(folder, VARIABLES[i].name, earlier, -1);
+    }
+    return filled;
+}
+
+/* The path is absolute, as the program may move, and has nothing that a list or dlopen() reads. */
+static char *make_folder_in(const char *parent)
+{
+    g_autofree char *absolute = realpath(parent, NULL);
+    struct statvfs mount;
+    if (!absolute || strpbrk(absolute, ":$") || statvfs(absolute, &mount) != 0 ||
+        (mount.f_flag & ST_NOEXEC))
+        return NULL;
+    g_autofree char *folder = g_build_filename(absolute, "memtrace-launch-XXXXXX", NULL);
+    if (!g_mkdtemp_full(folder, 0755))
+        return NULL;
+    if (fill_folder(folder))
+        return g_steal_pointer(&folder);
+    empty_folder(folder);
+    remove(folder);
+    return NULL;
+}
+
+static void set_variables(const struct launch *launch, const char *folder)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(VARIABLES); i++) {
+        const char *earlier = g_getenv(VARIABLES[i].name);
+        bool follows = earlier && *earlier && VARIABLES[i].chaining == CHAIN_IN_LIST;
+        g_autofree char *path = g_build_filename(folder, VARIABLES[i].path, NULL);
+        g_autofree char *value = g_strjoin(":", path, follows ? earlier : NULL, NULL);
+        launch_set_variable(launch, VARIABLES[i].name, value);
+    }
+}
+
+/* The session comes first: if memtrace is killed, the files then go when the session does. */
+struct launch_files *launch_files_give(const struct launch *launch,
+                                       const struct collect_options *options, const char *session,
+                                       struct notes *notes)
+{
+    struct launch_files files = {.belong_to_root = options->as_root && invoker_get()};
+    if (!files.belong_to_root) {
+        invoker_files_begin();
+        files.folder = make_folder_in(session);
+        files.are_in_session = files.folder;
+    }
+    files.folder = files.folder ?: make_folder_in("/tmp") ?: make_folder_in("/var/tmp");
+    invoker_files_end();
+    if (!files.folder) {
+        notes_add(notes, NOTE_REMARK, 0,
+                  "NVTX and mstx calls are not recorded: no library can be written to and run from "
+                  "the session's folder, /tmp or /var/tmp. Choose another folder with -o.");
+        return NULL;
+    }
+    set_variables(launch, files.folder);
+    return g_memdup2(&files, sizeof files);
+}
+
+void launch_files_remove(struct launch_files *files, bool may_be_sought)
+{
+    if (!files)
+        return;
+    if (!files->belong_to_root)
+        invoker_files_begin();
+    empty_folder(files->folder);
+    /* In /tmp, another user could otherwise put a library of theirs under the same name. */
+    if (files->are_in_session || !may_be_sought)
+        remove(files->folder);
+    invoker_files_end();
+    g_free(files->folder);
+    g_free(files);
+}

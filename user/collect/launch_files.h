@@ -1,0 +1,17 @@
+/*
+ * Files that a launched program is given, and the environment variables that lead it to them.
+ * Both are rows in launch_files.c. The program must bear finding the files gone.
+ */
+#pragma once
+
+#include "collect/launch.h"
+#include "collect/notes.h"
+
+struct launch_files;
+
+/* Before launch_release(). If no folder will take the files, notes that and returns NULL. */
+struct launch_files *launch_files_give(const struct launch *launch,
+                                       const struct collect_options *options, const char *session,
+                                       struct notes *notes);
+/* `may_be_sought`: processes that have the variables may run on. `files` may be NULL. */
+void launch_files_remove(struct launch_files *files, bool may_be_sought);

@@ -1,0 +1,16 @@
+/* What a program says of itself, in the terms of announcement.h. */
+#pragma once
+
+#include "announcement.h"
+#include "collect/recording/books.h"
+
+struct announced {
+    enum announcement what;
+    enum announcer by;
+    const char *text; /* or NULL */
+    uint64_t id, size, detail;
+};
+
+/* marks_pools.c: blocks and reserves. */
+void announced_pool_enter(struct books *books, const struct call *call,
+                          const struct announced *said);

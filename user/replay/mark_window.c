@@ -1,0 +1,136 @@
+#include "replay/mark_window.h"
+
+#include <string.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "session/reader.h"
+
+#define MOST_SUGGESTIONS 8
+#define LONGEST_SUGGESTION 60
+
+struct search {
+    struct mark_window *window;
+    const char *from, *to;
+    GPtrArray *strings; /* by id */
+    GArray *are_marks;  /* a bool for each */
+    bool has_from, has_to;
+    bool to_came_early, to_is_open;
+    struct mark_record first;
+};
+
+static bool has_text(const struct search *search, const struct mark_record *mark, const char *text)
+{
+    return text && mark->text && !strcmp(search->strings->pdata[mark->text], text);
+}
+
+/* With one range's text at both ends, the window is that range, whatever others lie inside. */
+static bool is_other_range(const struct search *search, const struct mark_record *end)
+{
+    const struct mark_record *first = &search->first;
+    return first->kind == MARK_RANGE_START && first->text == end->text &&
+           (first->image != end->image || first->range != end->range);
+}
+
+static void consider(struct search *search, const struct record *record, uint64_t place)
+{
+    const struct mark_record *mark = &record->mark;
+    struct mark_window *window = search->window;
+    *SLOT(search->are_marks, bool, mark->text) = true;
+    bool has_begun = search->has_from && record->time >= window->times.from;
+    if (!search->has_from && mark->kind != MARK_RANGE_END && has_text(search, mark, search->from)) {
+        search->has_from = true;
+        search->first = *mark;
+        window->times.from = record->time;
+        window->first_record = place;
+    }
+    if (!has_text(search, mark, search->to))
+        return;
+    if (mark->kind == MARK_RANGE_START) {
+        search->to_is_open = true;
+    } else if (!has_begun) {
+        search->to_came_early = true;
+        search->to_is_open = false;
+    } else if (!is_other_range(search, mark)) {
+        search->has_to = true;
+        window->times.to = record->time;
+        window->last_record = place;
+    }
+}
+
+static bool is_near(const char *text, const char *wanted)
+{
+    return *text && (strcasestr(text, wanted) || strcasestr(wanted, text));
+}
+
+static void list_texts(const struct search *search, const char *near, GString *list)
+{
+    unsigned count = 0;
+    for (guint id = 1; id < search->are_marks->len; id++) {
+        const char *text = search->strings->pdata[id];
+        if (!g_array_index(search->are_marks, bool, id) || (near && !is_near(text, near)) ||
+            ++count > MOST_SUGGESTIONS)
+            continue;
+        g_autofree char *start = g_strndup(text, LONGEST_SUGGESTION);
+        g_autofree char *printable = text_printable(start);
+        g_string_append_printf(list, "%s'%s%s'", list->len ? ", " : "", printable,
+                               strlen(text) > LONGEST_SUGGESTION ? "..." : "");
+    }
+    if (count > MOST_SUGGESTIONS)
+        g_string_append_printf(list, " and %u more", count - MOST_SUGGESTIONS);
+}
+
+static bool refuse_text(const struct search *search, const char *option, const char *text,
+                        GError **error)
+{
+    g_autoptr(GString) list = g_string_new(NULL);
+    list_texts(search, text, list);
+    const char *lead = list->len ? "similar marks: " : "its marks: ";
+    if (!list->len)
+        list_texts(search, NULL, list);
+    g_autofree char *printable = text_printable(text);
+    return failure(
+        error,
+        "%s: '%s' is neither a number of seconds, like 5 or 0.25, nor a mark in the session; %s%s",
+        option, printable, list->len ? lead : "it has no marks", list->str);
+}
+
+static bool conclude(const struct search *search, GError **error)
+{
+    if (!search->has_from)
+        return refuse_text(search, "--from", search->from, error);
+    if (!search->to)
+        return search->window->times.from <= search->window->times.to ||
+               failure(error, "the window is empty: the mark of --from is later than --to");
+    if (search->has_to)
+        return true;
+    if (search->to_is_open)
+        log_info("the range of --to never ends, so the window ends with the session");
+    else if (search->to_came_early)
+        return failure(error, "the window is empty: the mark of --to never comes after --from");
+    return search->to_is_open || refuse_text(search, "--to", search->to, error);
+}
+
+bool mark_window_find(struct mark_window *window, const char *session, const char *from,
+                      const char *to, GError **error)
+{
+    if (!from && !to)
+        return true;
+    OWNED(session_reader) *reader = session_reader_open(session, error);
+    if (!reader)
+        return false;
+    g_autoptr(GPtrArray) strings = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GArray) are_marks = SLOTS_NEW(bool);
+    g_ptr_array_add(strings, NULL);
+    struct search search = {window, from, to, strings, are_marks, .has_from = !from};
+    const struct record *record;
+    for (uint64_t place = 0;
+         !(to ? search.has_to : search.has_from) && (record = session_reader_next(reader));
+         place++) {
+        if (record->kind == RECORD_STRING)
+            g_ptr_array_add(strings, g_strdup(record->string.text));
+        else if (record->kind == RECORD_MARK)
+            consider(&search, record, place);
+    }
+    return conclude(&search, error);
+}

@@ -1,0 +1,30 @@
+/* The part of a session between two marks. */
+#pragma once
+
+#include "base/error.h"
+#include "replay/replay.h"
+
+/* Many records share a mark's microsecond, so the marks' own places are kept too. */
+struct mark_window {
+    struct window times;
+    uint64_t first_record, last_record; /* counted from 0 */
+};
+
+#define WINDOW_OF_TIMES(window) ((struct mark_window){window, 0, UINT64_MAX})
+
+/*
+ * Moves the start of `window` to the first mark or start of a range whose text is `from`, and its
+ * end to the next mark or end of a range whose text is `to`. Either text may be NULL.
+ */
+bool mark_window_find(struct mark_window *window, const char *session, const char *from,
+                      const char *to, GError **error);
+
+/* Moves a record that is outside the window by order alone to just outside it in time. */
+static inline void mark_window_adjust(const struct mark_window *window, struct record *record,
+                                      uint64_t place)
+{
+    if (place < window->first_record && record->time == window->times.from && record->time)
+        record->time--;
+    else if (place > window->last_record && record->time == window->times.to)
+        record->time++;
+}

@@ -1,0 +1,60 @@
+/* Each call ends in a jump to its hook, so a recorded stack begins in the program. */
+#pragma GCC visibility push(default)
+#include "memtrace.h"
+
+#include "announcement.h"
+#pragma GCC visibility pop
+
+#include "target/library/announce.h"
+
+/* In assembly, so that no compiler merges them or drops their arguments. The nops are room for the
+ * recorder's jump. */
+#define DEFINE_HOOK(name)                                                                          \
+    __asm__(".pushsection .text\n.balign 16\n.globl " #name "\n.type " #name ", @function\n" #name \
+            ":\n.cfi_startproc\n.fill 8, 1, 0x90\nret\n.cfi_endproc\n"                             \
+            ".size " #name ", . - " #name "\n.popsection")
+
+DEFINE_HOOK(memtrace_announce);
+DEFINE_HOOK(memtrace_announce_stackless);
+
+void memtrace_mark(const char *text)
+{
+    announce_text(ANNOUNCE_MARK, BY_MEMTRACE, text, 0);
+}
+
+void memtrace_range_push(const char *text)
+{
+    announce_text(ANNOUNCE_PUSH, BY_MEMTRACE, text, 0);
+}
+
+void memtrace_range_pop(void)
+{
+    announce_end(ANNOUNCE_POP, BY_MEMTRACE, 0);
+}
+
+void memtrace_step(void)
+{
+    announce_text(ANNOUNCE_STEP, BY_MEMTRACE, NULL, 0);
+}
+
+void memtrace_pool_allocate(const char *device, const void *block, size_t size)
+{
+    memtrace_announce(ANNOUNCE_ALLOCATION, BY_MEMTRACE, paged_in(device), (uintptr_t)block, size,
+                      0);
+}
+
+void memtrace_pool_release(const void *block)
+{
+    announce_end(ANNOUNCE_RELEASE, BY_MEMTRACE, (uintptr_t)block);
+}
+
+void memtrace_pool_reserve(const char *device, size_t total)
+{
+    memtrace_announce_stackless(ANNOUNCE_RESERVE, BY_MEMTRACE, paged_in(device), 0, total, 0);
+}
+
+void memtrace_set_owner(const void *address, const char *owner)
+{
+    memtrace_announce_stackless(ANNOUNCE_OWNER, BY_MEMTRACE, paged_in(owner), (uintptr_t)address, 0,
+                                0);
+}

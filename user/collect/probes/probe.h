@@ -60,6 +60,7 @@ struct probe_list {
 // clang-format on
 
 /* Every list of rows, in the order of rank. Each is defined as NAME_PROBES, in a file of its own.
+ * Those from NVIDIA to DEVMM are selected by the last row of IOCTL, and must follow it.
  */
 #define PROBE_LISTS(X) \
     X(HEAP)            \
@@ -73,7 +74,12 @@ struct probe_list {
     X(OPENCL)          \
     X(LEVEL_ZERO)      \
     X(IOCTL)           \
+    X(NVIDIA)          \
+    X(UVM)             \
     X(DRM)             \
+    X(KFD)             \
+    X(DMA_HEAP)        \
+    X(DEVMM)           \
     X(PYTORCH)         \
     X(MARK)
 

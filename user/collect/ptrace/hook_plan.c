@@ -189,6 +189,9 @@ void hook_emit(const struct hook *hook, const struct hook_setting *setting, GByt
     const struct probe_row *row = &hook->probe->row;
     bool throws = row->flags & PROBE_THROWS;
     *result = (struct hook_code){0};
+    /* ioctl throws nothing itself, and musl, which has no landing, cancels without unwinding. */
+    if (row->action == ACTION_SELECT && !setting->landing.address)
+        throws = false;
     if (throws && !setting->landing.address)
         return;
 

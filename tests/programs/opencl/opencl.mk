@@ -1,0 +1,1 @@
+$(call program,opencl-user,opencl/user.c,PROGRAM_CC,-lOpenCL)

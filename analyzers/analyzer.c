@@ -20,6 +20,14 @@ void analysis_put_ledger(const struct analysis *analysis, struct table *table,
     table_put_text(table, ledger->device);
 }
 
+void table_put_if_known(struct table *table, bool known, uint64_t number)
+{
+    if (known)
+        table_put_number(table, number);
+    else
+        table_put_text(table, NOT_APPLICABLE);
+}
+
 void analyzer_free_array(void *state)
 {
     g_array_unref(state);

@@ -11,6 +11,9 @@
 #define ANALYZERS(X)  \
     X(overview)       \
     X(memory_summary) \
+    X(out_of_memory)  \
+    X(pool_reserve)   \
+    X(driver_memory)  \
     X(timeline)       \
     X(process_memory) \
     X(top_allocators) \
@@ -58,5 +61,8 @@ struct table *analysis_add_table(struct analysis *analysis, const char *title,
 /* The cells PROCESS, PID, LAYER and DEVICE. */
 void analysis_put_ledger(const struct analysis *analysis, struct table *table,
                          const struct ledger *ledger);
+#define NOT_APPLICABLE "N/A"
+/* The number, or else NOT_APPLICABLE. */
+void table_put_if_known(struct table *table, bool known, uint64_t number);
 /* A `stop` for state that is one GArray. */
 void analyzer_free_array(void *state);

@@ -22,6 +22,8 @@ static const struct info_field SETTINGS[] = {
     {"Engine", INFO_ENGINE_ASKED, CELL_TEXT},
     {"Engine Used", INFO_ENGINE, CELL_TEXT},
     {"Layers", INFO_LAYERS, CELL_TEXT},
+    {"Events", INFO_EVENTS, CELL_TEXT},
+    {"Devices", INFO_DEVICES, CELL_TEXT},
     {"Memory Threshold", INFO_THRESHOLD, CELL_NUMBER},
     {"Sample Interval", INFO_SAMPLE_INTERVAL, CELL_NUMBER},
     {"Call Stack Depth", INFO_STACK_DEPTH, CELL_NUMBER},

@@ -49,41 +49,56 @@ void ranking_offer(struct ranking *ranking, const struct stack_row *row)
         keep_best(*rows, cutoff);
 }
 
+struct table *stack_table_add(struct analysis *analysis, const char *title)
+{
+    struct table *table = analysis_add_table(analysis, title, TABLE_ROWS);
+    table_add_columns(table, "FUNCTION", "SOURCE", "MODULE", "PID", "LAYER", "DEVICE", "COUNT",
+                      "BYTES", "CALL STACK", NULL);
+    return table;
+}
+
+size_t stack_cells_put(const struct analysis *analysis, struct table *table,
+                       const struct ledger *ledger, uint32_t stack, struct amount amount)
+{
+    struct printed_stack printed;
+    call_stacks_print_in(analysis->stacks, ledger->layer, stack, &printed);
+    table_put_text(table, printed.function);
+    table_put_text(table, printed.source);
+    table_put_text(table, printed.module);
+    table_put_number(table, catalog_image(&analysis->replay->catalog, ledger->image)->pid);
+    table_put_text(table, layer_name(ledger->layer));
+    table_put_text(table, ledger->device);
+    table_put_number(table, amount.count);
+    table_put_number(table, amount.bytes);
+    table_put_text(table, printed.text);
+    printed_stack_clear(&printed);
+    return printed.callers;
+}
+
 static void put_row(const struct ranking *ranking, const struct stack_section *section,
                     struct table *table, const struct stack_row *row)
 {
     const struct analysis *analysis = ranking->analysis;
-    const struct replay *replay = analysis->replay;
-    const struct ledger *ledger = replay_ledger(replay, replay_site(replay, row->site)->ledger);
-    struct printed_stack stack;
-    call_stacks_print(analysis->stacks, row->site, &stack);
-    table_put_text(table, stack.function);
-    table_put_text(table, stack.source);
-    table_put_text(table, stack.module);
-    table_put_number(table, catalog_image(&replay->catalog, ledger->image)->pid);
-    table_put_text(table, layer_name(ledger->layer));
-    table_put_text(table, ledger->device);
-    table_put_number(table, row->amount.count);
-    table_put_number(table, row->amount.bytes);
-    table_put_text(table, stack.text);
+    const struct site *site = replay_site(analysis->replay, row->site);
+    const struct ledger *ledger = replay_ledger(analysis->replay, site->ledger);
+    size_t callers = stack_cells_put(analysis, table, ledger, site->stack, row->amount);
     if (section->put_further)
         section->put_further(analysis, table, row);
+    table_put_number(table, ledger->id);
     table_put_number(table, row->site);
     table_put_number(table, row->rank);
-    table_put_number(table, stack.callers);
+    table_put_number(table, callers);
     table_put_number(table, ranking->totals[ledger->id].count);
     table_put_number(table, ranking->totals[ledger->id].bytes);
-    printed_stack_clear(&stack);
 }
 
 void ranking_finish(struct ranking *ranking, const struct stack_section *section)
 {
     struct analysis *analysis = ranking->analysis;
-    struct table *table = analysis_add_table(analysis, section->title, TABLE_ROWS);
-    table_add_columns(table, "FUNCTION", "SOURCE", "MODULE", "PID", "LAYER", "DEVICE", "COUNT",
-                      "BYTES", "CALL STACK", NULL);
+    struct table *table = stack_table_add(analysis, section->title);
     for (const char *const *name = section->further_columns; name && *name; name++)
         table_add_columns(table, *name, NULL);
+    table_add_hidden_column(table, "ledger");
     table_add_hidden_column(table, "site");
     table_add_hidden_column(table, "rank");
     table_add_hidden_column(table, "callers");

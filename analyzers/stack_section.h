@@ -19,14 +19,20 @@ struct stack_section {
                         const struct stack_row *row);
 };
 
+/* A new table with the columns that all stack sections start with, and a row's cells for them. */
+struct table *stack_table_add(struct analysis *analysis, const char *title);
+/* Returns the offset in CALL STACK of what follows FUNCTION. */
+size_t stack_cells_put(const struct analysis *analysis, struct table *table,
+                       const struct ledger *ledger, uint32_t stack, struct amount amount);
+
 /* Keeps the rows that make the cutoff. */
 struct ranking;
 
 struct ranking *ranking_new(struct analysis *analysis);
 void ranking_offer(struct ranking *ranking, const struct stack_row *row);
 /*
- * Adds the section to the report, and frees `ranking`. Its hidden columns are "site", "rank",
- * "callers" (the offset in CALL STACK of what follows FUNCTION), and "ledger count" and
+ * Adds the section to the report, and frees `ranking`. Its hidden columns are "ledger", "site",
+ * "rank", "callers" (the offset in CALL STACK of what follows FUNCTION), and "ledger count" and
  * "ledger bytes" (the sums of that ledger's rows before the cutoff).
  */
 void ranking_finish(struct ranking *ranking, const struct stack_section *section);

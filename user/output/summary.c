@@ -8,7 +8,7 @@
 #include "session/layers.h"
 
 #define MOST_NOTES 2
-#define MOST_TOTALS 6
+#define MOST_TOTALS 8
 
 static double seconds(uint64_t nanoseconds)
 {
@@ -66,13 +66,29 @@ static void put_incompleteness(struct summary *summary)
                     "INCOMPLETE: events may be missing; see the notes below.");
 }
 
+bool summary_has_devices(const struct summary *summary, enum layer layer)
+{
+    const GPtrArray *totals = summary->replay->totals;
+    for (guint i = 0; i < totals->len; i++) {
+        const struct total *total = totals->pdata[i];
+        if (total->layer == layer && strcmp(total->device, HOST_DEVICE) != 0)
+            return true;
+    }
+    return false;
+}
+
+char *summary_ledger_name(const struct summary *summary, const struct total *total)
+{
+    return summary_has_devices(summary, total->layer)
+               ? g_strconcat(layer_name(total->layer), " ", total->device, NULL)
+               : g_strdup(layer_name(total->layer));
+}
+
 static void put_total(struct summary *summary, const struct total *total,
                       enum importance importance)
 {
     const struct figures *figures = &total->figures;
-    g_autofree char *name = strcmp(total->device, "host") != 0
-                                ? g_strconcat(layer_name(total->layer), " ", total->device, NULL)
-                                : g_strdup(layer_name(total->layer));
+    g_autofree char *name = summary_ledger_name(summary, total);
     g_autofree char *failures =
         figures->failures ? g_strdup_printf("   %s failed", COUNT_TEXT(figures->failures)) : NULL;
     screen_line(summary->screen, importance, "  %-16s %11s %13s %13s %14s%s", name,
@@ -97,6 +113,21 @@ static void put_totals(struct summary *summary)
     }
     if (!shown)
         screen_line(summary->screen, ESSENTIAL, "  No allocation was recorded.");
+    if (shown > MOST_TOTALS)
+        screen_line(summary->screen, ESSENTIAL, "  and %u more in report.csv", shown - MOST_TOTALS);
+}
+
+/* Of all recorded allocations, rounded down. */
+static uint64_t percent_too_deep(const struct replay *replay)
+{
+    uint64_t all = 0, deep = 0;
+    for (guint id = 1; id < replay->sites->len; id++) {
+        const struct site *site = replay_site(replay, id);
+        all += site->allocated.count;
+        if (catalog_stack(&replay->catalog, site->stack)->root == STACK_TOO_DEEP)
+            deep += site->allocated.count;
+    }
+    return deep * 100 / MAX(all, 1);
 }
 
 static void put_stack_quality(struct summary *summary)
@@ -111,6 +142,11 @@ static void put_stack_quality(struct summary *summary)
                     "%" PRIu64 ".%02" PRIu64 "%% of stacks are whole: they reach their thread's "
                     "first frame.",
                     whole / 100, whole % 100);
+    uint64_t deep = percent_too_deep(summary->replay);
+    if (deep && depth)
+        screen_line(summary->screen, ESSENTIAL,
+                    "%" PRIu64 "%% end at the depth limit of %s frames; --call-stack c:N sets it.",
+                    deep, depth);
     if (summary->unnamed_module)
         screen_sentence(summary->screen, ESSENTIAL,
                         "Frames in %.40s have no names: install its debug symbols (a -dbgsym or "
@@ -137,20 +173,32 @@ static void put_notes(struct summary *summary)
                     plural(count - shown));
 }
 
-/* The first layer that saw anything. */
+/* Lowest for the layer that is nearest to the program's own use of an accelerator. */
+static unsigned subject_rank(const struct ledger *ledger)
+{
+    static const unsigned RANKS[LAYER_COUNT] = {[LAYER_DEVICE] = 1,
+                                                [LAYER_POOL] = 2,
+                                                [LAYER_DRIVER] = 3,
+                                                [LAYER_HEAP] = 4,
+                                                [LAYER_MAPPING] = 5};
+    bool is_device_pool = ledger->layer == LAYER_POOL && strcmp(ledger->device, HOST_DEVICE) != 0;
+    return is_device_pool ? 0 : RANKS[ledger->layer];
+}
+
+/* The best layer that saw anything. */
 static enum layer main_layer(const struct replay *replay)
 {
-    enum layer first = LAYER_COUNT;
+    const struct ledger *best = NULL;
     for (guint id = 1; id < replay->ledgers->len; id++) {
         const struct ledger *ledger = replay_ledger(replay, id);
         /* Mappings that only hold the heap are no subject of their own. */
         bool idle = ledger->layer == LAYER_MAPPING
                         ? ledger->figures.peak_bytes <= ledger->heap_backing_bytes
                         : !ledger->figures.allocated.count && !ledger->estimated_bytes;
-        if (!idle)
-            first = MIN(first, ledger->layer);
+        if (!idle && (!best || subject_rank(ledger) < subject_rank(best)))
+            best = ledger;
     }
-    return first == LAYER_COUNT ? LAYER_HEAP : first;
+    return best ? best->layer : LAYER_HEAP;
 }
 
 void summary_print(FILE *stream, const struct replay *replay, const GPtrArray *tables)
@@ -166,9 +214,11 @@ void summary_print(FILE *stream, const struct replay *replay, const GPtrArray *t
     };
     put_title(&summary);
     put_incompleteness(&summary);
+    summarize_failure(&summary);
     if (summary.attached)
         summarize_growth(&summary);
     put_totals(&summary);
+    summarize_overheads(&summary);
     summarize_resident(&summary);
     summarize_where(&summary);
     summarize_left(&summary);

@@ -15,13 +15,32 @@ struct summary {
     const char *unnamed_module; /* of a frame that was shown without a name; or NULL */
 };
 
+/* summary.c: "heap", "pool cuda:0", and "pool host" where the layer has devices too. Free it. */
+char *summary_ledger_name(const struct summary *summary, const struct total *total);
+bool summary_has_devices(const struct summary *summary, enum layer layer);
+
+/* summary_devices.c */
+void summarize_failure(struct summary *summary);
+void summarize_overheads(struct summary *summary);
+
 /* summary_resident.c */
 void summarize_resident(struct summary *summary);
+
+/* summary_places.c: "function (file:line) <- caller <- ...", for a stack section's row. Free it. */
+char *summary_describe_stack(struct summary *summary, const struct table *table, size_t row);
+/* The same, after the layer, device and process where those are not plain. */
+char *summary_describe(struct summary *summary, const struct table *table, size_t row);
 
 /* summary_stacks.c */
 void summarize_growth(struct summary *summary);
 void summarize_where(struct summary *summary);
 void summarize_left(struct summary *summary);
+
+static inline const struct ledger *summary_ledger(const struct summary *summary,
+                                                  const struct table *table, size_t row)
+{
+    return replay_ledger(summary->replay, table_number(table, row, "ledger"));
+}
 
 /* Whether heap blocks under a threshold went unrecorded, and whether they were sampled. */
 static inline uint64_t summary_threshold(const struct summary *summary)

@@ -5,9 +5,6 @@
 
 #include "analyzers/growth.h"
 #include "base/units.h"
-#include "replay/call_stacks.h"
-#include "replay/runtime_blocks.h"
-#include "replay/wrappers.h"
 #include "session/layers.h"
 
 #define MOST_ROWS 3
@@ -31,12 +28,22 @@ static const struct site *site_of(const struct summary *summary, const struct ta
 
 static enum layer layer_of(const struct summary *summary, const struct table *table, size_t row)
 {
-    return replay_ledger(summary->replay, site_of(summary, table, row)->ledger)->layer;
+    return summary_ledger(summary, table, row)->layer;
 }
 
 static bool in_main_layer(const struct summary *summary, const struct table *table, size_t row)
 {
     return layer_of(summary, table, row) == summary->layer;
+}
+
+static bool in_heap(const struct summary *summary, const struct table *table, size_t row)
+{
+    return layer_of(summary, table, row) == LAYER_HEAP;
+}
+
+static bool in_device_layer(const struct summary *summary, const struct table *table, size_t row)
+{
+    return layer_of(summary, table, row) == LAYER_DEVICE;
 }
 
 /* The mappings under the heap would only repeat what its blocks show. */
@@ -83,80 +90,21 @@ static struct pick pick_rows(const struct summary *summary, const char *title, c
     return pick;
 }
 
-/* A section's sum in the main layer, with the rows that the cutoff left out. */
-static struct amount section_total(const struct summary *summary, const char *title)
+/* A section's sum in one layer, with the rows that the cutoff left out. */
+static struct amount section_total(const struct summary *summary, const char *title,
+                                   enum layer layer)
 {
     const struct table *table = tables_find(summary->tables, title);
     struct amount total = {0};
     uint32_t previous = 0;
     for (size_t row = 0; row < table_rows(table); row++) {
         uint32_t ledger = site_of(summary, table, row)->ledger;
-        if (ledger != previous && in_main_layer(summary, table, row))
+        if (ledger != previous && layer_of(summary, table, row) == layer)
             amount_add(&total, (struct amount){table_number(table, row, "ledger count"),
                                                table_number(table, row, "ledger bytes")});
         previous = ledger;
     }
     return total;
-}
-
-/* The runtimes' own frames have no names on most machines, and nobody misses them. */
-static void note_unnamed(struct summary *summary, const char *frame)
-{
-    const char *offset = strstr(frame, "+0x");
-    for (guint id = 1; offset && !summary->unnamed_module && id < summary->catalog->modules->len;
-         id++) {
-        const struct module *module = catalog_module(summary->catalog, id);
-        if (strlen(module->name) == (size_t)(offset - frame) &&
-            g_str_has_prefix(frame, module->name) && !module_is_runtime(module))
-            summary->unnamed_module = module->name;
-    }
-}
-
-static void append_name(GString *text, const char *frame)
-{
-    g_autofree char *name = function_short_name(frame);
-    g_string_append(text, name);
-}
-
-/* Up to main or the edge of the screen. Frames with no name give way to those that have one. */
-static void append_callers(struct summary *summary, GString *text, const char *callers)
-{
-    g_auto(GStrv) frames = g_strsplit(callers, CALL_STACK_SEPARATOR, -1);
-    bool passed_over = false;
-    for (char **frame = frames; *frame && text->len < SCREEN_COLUMNS; frame++) {
-        if (g_str_has_prefix(*frame, "__libc_start_"))
-            break;
-        if (strstr(*frame, "+0x")) {
-            note_unnamed(summary, *frame);
-            passed_over = true;
-        } else if (**frame) {
-            g_string_append(text, passed_over ? CALL_STACK_SEPARATOR "..." CALL_STACK_SEPARATOR
-                                              : CALL_STACK_SEPARATOR);
-            append_name(text, *frame);
-            passed_over = false;
-        }
-    }
-}
-
-/* "function (file:line) <- caller <- ...". Free it. */
-static char *describe(struct summary *summary, const struct table *table, size_t row)
-{
-    GString *text = g_string_new(NULL);
-    if (!in_main_layer(summary, table, row))
-        g_string_append_printf(text, "[%s] ", table_text(table, row, "LAYER"));
-    if (summary->catalog->process_count > 1)
-        g_string_append_printf(text, "[%u] ", (unsigned)table_number(table, row, "PID"));
-    append_name(text, table_text(table, row, "FUNCTION"));
-    note_unnamed(summary, table_text(table, row, "FUNCTION"));
-
-    const char *source = table_text(table, row, "SOURCE"), *slash = strrchr(source, '/');
-    if (*source)
-        g_string_append_printf(text, " (%s)", slash ? slash + 1 : source);
-
-    if (strcmp(table_text(table, row, "FUNCTION"), "main") != 0)
-        append_callers(summary, text,
-                       table_text(table, row, "CALL STACK") + table_number(table, row, "callers"));
-    return g_string_free(text, FALSE);
 }
 
 static enum importance importance_of(unsigned place)
@@ -168,7 +116,7 @@ static void put_row(struct summary *summary, const struct table *table, size_t r
                     enum importance importance, const char *about)
 {
     uint64_t count = table_number(table, row, "COUNT");
-    g_autofree char *place = describe(summary, table, row);
+    g_autofree char *place = summary_describe(summary, table, row);
     g_autofree char *size = g_strconcat(about, SIZE_TEXT(table_number(table, row, "BYTES")), NULL);
     screen_line(summary->screen, importance, "  %10s %9s block%-1s  %s", size, COUNT_TEXT(count),
                 plural(count), place);
@@ -215,7 +163,7 @@ static void put_trend(struct summary *summary, const struct table *table, size_t
 {
     const char *about = strcmp(table_text(table, row, "ESTIMATED"), "yes") != 0 ? "" : "~";
     uint64_t rank = table_number(table, row, "rank");
-    g_autofree char *place = describe(summary, table, row);
+    g_autofree char *place = summary_describe(summary, table, row);
     g_autofree char *size = g_strconcat(about, SIZE_TEXT(table_number(table, row, "BYTES")), NULL);
     g_autofree char *trend =
         rank == GROWTH_NONE
@@ -271,35 +219,46 @@ void summarize_where(struct summary *summary)
                 threshold ? SIZE_TEXT(threshold) : "", threshold ? " or more)" : "");
     put_rows(summary, &peak);
 
+    struct pick heap = pick_rows(summary, "AT PEAK", "BYTES", in_heap);
+    if (summary->layer >= LAYER_POOL && heap.count) {
+        g_autofree char *place = summary_describe_stack(summary, heap.table, heap.rows[0]);
+        screen_line(summary->screen, USEFUL, "  Most at the heap peak: %s by %s",
+                    SIZE_TEXT(table_number(heap.table, heap.rows[0], "BYTES")), place);
+    }
+
     /* Worth its lines only where churn dwarfs what is held. */
     if (busy.count && table_number(busy.table, busy.rows[0], "BYTES") / 2 >
                           table_number(peak.table, peak.rows[0], "BYTES")) {
-        g_autofree char *place = describe(summary, busy.table, busy.rows[0]);
+        g_autofree char *place = summary_describe(summary, busy.table, busy.rows[0]);
         screen_line(summary->screen, EXTRA, "  Most allocated over time: %s by %s",
                     SIZE_TEXT(table_number(busy.table, busy.rows[0], "BYTES")), place);
     }
 }
 
-static bool is_other_layer(const struct summary *summary, const struct table *table, size_t row)
+static bool is_other_host_layer(const struct summary *summary, const struct table *table,
+                                size_t row)
 {
-    return !in_main_layer(summary, table, row) && is_own_memory(summary, table, row);
+    return !in_main_layer(summary, table, row) && layer_of(summary, table, row) < LAYER_POOL &&
+           is_own_memory(summary, table, row);
 }
 
 static void put_estimates(struct summary *summary, const struct pick *small)
 {
     uint64_t samples = table_number(small->table, small->rows[0], "SAMPLES");
-    screen_line(summary->screen, ESSENTIAL, "  and an estimated %s in blocks under %s%s",
-                SIZE_TEXT(section_total(summary, small->table->title).bytes),
+    bool aside = summary->layer >= LAYER_POOL;
+    screen_line(summary->screen, aside ? EXTRA : ESSENTIAL,
+                "  and an estimated %s in blocks under %s%s",
+                SIZE_TEXT(section_total(summary, small->table->title, LAYER_HEAP).bytes),
                 SIZE_TEXT(summary_threshold(summary)),
                 samples < FEW_SAMPLES ? " (few samples: lower --sample-interval)" : "");
-    for (unsigned i = 0; i < MIN(small->count, 2); i++)
-        put_row(summary, small->table, small->rows[i], i ? EXTRA : ESSENTIAL, "~");
+    for (unsigned i = 0; i < MIN(small->count, aside ? 1U : 2U); i++)
+        put_row(summary, small->table, small->rows[i], i || aside ? EXTRA : ESSENTIAL, "~");
 }
 
 static void put_left_title(struct summary *summary)
 {
-    struct amount left = section_total(summary, "LIVE AT END");
-    struct amount suppressed = section_total(summary, "SUPPRESSED");
+    struct amount left = section_total(summary, "LIVE AT END", summary->layer);
+    struct amount suppressed = section_total(summary, "SUPPRESSED", summary->layer);
     g_autoptr(GString) title = g_string_new("What was left");
     if (summary->attached)
         g_string_append(title, " of the new blocks");
@@ -307,6 +266,8 @@ static void put_left_title(struct summary *summary)
         g_string_append_printf(title, ": %s in %s %s block%s", SIZE_TEXT(left.bytes),
                                COUNT_TEXT(left.count), layer_name(summary->layer),
                                plural(left.count));
+    else if (summary->layer >= LAYER_POOL)
+        g_string_append_printf(title, ": no %s block", layer_name(summary->layer));
     if (suppressed.count)
         g_string_append_printf(title, " (besides %s suppressed)", SIZE_TEXT(suppressed.bytes));
     if (left.count && !replay_is_complete(summary->replay))
@@ -319,16 +280,19 @@ void summarize_left(struct summary *summary)
 {
     struct pick left = pick_rows(summary, "LIVE AT END", "BYTES", in_main_layer);
     struct pick small = pick_rows(summary, "SMALL BLOCKS (ESTIMATED)", "BYTES", is_own_memory);
-    struct pick other = pick_rows(summary, "LIVE AT END", "BYTES", is_other_layer);
+    struct pick other = pick_rows(summary, "LIVE AT END", "BYTES", is_other_host_layer);
     if (summary->attached && !left.count && !small.count && !other.count)
         return;
     put_left_title(summary);
     put_rows(summary, &left);
+    struct pick device = pick_rows(summary, "LIVE AT END", "BYTES", in_device_layer);
+    if (summary->layer != LAYER_DEVICE && device.count)
+        put_row(summary, device.table, device.rows[0], USEFUL, "");
     if (small.count)
         put_estimates(summary, &small);
     if (other.count)
         put_row(summary, other.table, other.rows[0], left.count ? USEFUL : ESSENTIAL, "");
-    if (left.count || small.count || summary->attached)
+    if (left.count || small.count || device.count || summary->attached)
         return;
     if (!other.count || catalog_has_note(summary->catalog, NOTE_NO_ALLOCATOR))
         put_nothing_found(summary, "No leak was seen.");

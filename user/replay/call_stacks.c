@@ -34,6 +34,11 @@ struct step {
     uint32_t name, module, line;
     uint32_t place; /* the same for equal module, file and line; 0 until needed */
     const char *file;
+    enum {
+        UNJUDGED,
+        PLUMBING,
+        NO_PLUMBING
+    } in_accelerator_layers;
 };
 
 /* Walks a stack outward, step by step. */
@@ -207,13 +212,27 @@ static enum name_kind kind_of(const struct call_stacks *stacks, const struct ste
     return name->kind;
 }
 
-static bool only_passes_on(const struct call_stacks *stacks, struct cursor at)
+static bool is_plumbing(const struct call_stacks *stacks, struct step *step)
+{
+    if (step->in_accelerator_layers == UNJUDGED) {
+        const char *function =
+            kind_of(stacks, step) == NAME_ADDRESS ? NULL : name_of(stacks, step)->text;
+        const char *module = catalog_module(stacks->catalog, step->module)->name;
+        step->in_accelerator_layers =
+            is_accelerator_wrapper(function, module) ? PLUMBING : NO_PLUMBING;
+    }
+    return step->in_accelerator_layers == PLUMBING;
+}
+
+static bool only_passes_on(const struct call_stacks *stacks, enum layer layer, struct cursor at)
 {
     uint32_t module = step_at(stacks, at)->module;
     for (int helpers = 0; helpers <= MOST_WRAPPER_HELPERS; helpers++, at = outward(stacks, at)) {
-        const struct step *step = step_at(stacks, at);
+        struct step *step = step_at(stacks, at);
         if (!step || step->module != module)
             return false;
+        if (layer >= LAYER_POOL && is_plumbing(stacks, step))
+            return true;
         enum name_kind kind = kind_of(stacks, step);
         if (kind != NAME_ADDRESS)
             return kind == NAME_WRAPPER;
@@ -222,11 +241,10 @@ static bool only_passes_on(const struct call_stacks *stacks, struct cursor at)
 }
 
 /* `new` is the allocator even when only the malloc under it was hooked. */
-static struct cursor innermost(const struct call_stacks *stacks, uint32_t site_id)
+static struct cursor innermost(const struct call_stacks *stacks, enum layer layer, uint32_t stack)
 {
-    const struct site *site = replay_site(stacks->replay, site_id);
-    struct cursor at = {site->stack, 0};
-    if (replay_ledger(stacks->replay, site->ledger)->layer != LAYER_HEAP)
+    struct cursor at = {stack, 0};
+    if (layer != LAYER_HEAP)
         return at;
     for (const struct step *step;
          (step = step_at(stacks, at)) && is_global_operator_new(name_of(stacks, step)->text);)
@@ -234,10 +252,11 @@ static struct cursor innermost(const struct call_stacks *stacks, uint32_t site_i
     return at;
 }
 
-static struct step *responsible_step(const struct call_stacks *stacks, struct cursor start)
+static struct step *responsible_step(const struct call_stacks *stacks, enum layer layer,
+                                     struct cursor start)
 {
     for (struct cursor at = start; step_at(stacks, at); at = outward(stacks, at))
-        if (!only_passes_on(stacks, at))
+        if (!only_passes_on(stacks, layer, at))
             return step_at(stacks, at);
     return step_at(stacks, start);
 }
@@ -255,12 +274,18 @@ static uint32_t place_of(struct call_stacks *stacks, struct step *step)
     return step->place;
 }
 
+static enum layer layer_of(const struct call_stacks *stacks, uint32_t site)
+{
+    return replay_ledger(stacks->replay, replay_site(stacks->replay, site)->ledger)->layer;
+}
+
 uint32_t call_stacks_leader(struct call_stacks *stacks, uint32_t site)
 {
     if (stacks->leaders[site])
         return stacks->leaders[site];
-    struct cursor start = innermost(stacks, site);
-    struct step *step = responsible_step(stacks, start);
+    enum layer layer = layer_of(stacks, site);
+    struct cursor start = innermost(stacks, layer, replay_site(stacks->replay, site)->stack);
+    struct step *step = responsible_step(stacks, layer, start);
     uint64_t path = start.step ? path_at(stacks, start) : stacks->stack_paths[start.stack];
 
     struct address_map **known = &stacks->ledger_leaders[replay_site(stacks->replay, site)->ledger];
@@ -290,8 +315,15 @@ static char *format_source(const struct step *step)
 
 void call_stacks_print(struct call_stacks *stacks, uint32_t site, struct printed_stack *printed)
 {
-    struct cursor at = innermost(stacks, site);
-    const struct step *responsible = responsible_step(stacks, at);
+    call_stacks_print_in(stacks, layer_of(stacks, site), replay_site(stacks->replay, site)->stack,
+                         printed);
+}
+
+void call_stacks_print_in(struct call_stacks *stacks, enum layer layer, uint32_t stack,
+                          struct printed_stack *printed)
+{
+    struct cursor at = innermost(stacks, layer, stack);
+    const struct step *responsible = responsible_step(stacks, layer, at);
     GString *text = g_string_new(NULL);
     size_t callers = 0;
     for (const struct step *step; (step = step_at(stacks, at)); at = outward(stacks, at)) {

@@ -23,4 +23,7 @@ struct printed_stack {
 };
 
 void call_stacks_print(struct call_stacks *stacks, uint32_t site, struct printed_stack *printed);
+/* For a stack that may have no site, such as a failed request's. */
+void call_stacks_print_in(struct call_stacks *stacks, enum layer layer, uint32_t stack,
+                          struct printed_stack *printed);
 void printed_stack_clear(struct printed_stack *printed);

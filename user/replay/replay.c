@@ -367,6 +367,10 @@ static void feed_other(struct replay *replay, const struct record *record, bool 
         add_ledger(replay, &record->ledger);
     if (record->kind == RECORD_IMAGE_END && record->time <= replay->window.to)
         end_image(replay, &record->image_end);
+    if (record->kind == RECORD_RESERVE && record->time <= replay->window.to) {
+        struct ledger *ledger = replay->ledgers->pdata[record->reserve.ledger];
+        ledger->reserved_bytes = record->reserve.bytes;
+    }
     if (!in_window)
         return;
     if (record->kind == RECORD_FAILURE) {

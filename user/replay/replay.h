@@ -47,10 +47,12 @@ struct ledger {
     struct figures figures;
     uint64_t estimated_bytes;    /* what the live sampled blocks stand for */
     uint64_t heap_backing_bytes; /* the live mappings that hold the heap */
+    uint64_t reserved_bytes;     /* what a pool has taken for itself */
     struct total *total;
     struct ledger *next_of_image;
     bool closed;
-    /* Live blocks while the image runs: `ranges` in the mapping layer, else `blocks`. */
+    /* Live blocks while the image runs: `ranges` in the mapping layer, else `blocks`.
+     * The values of both begin with a struct block. */
     struct address_map *blocks;
     struct range_map *ranges;
 };

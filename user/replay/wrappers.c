@@ -34,15 +34,50 @@ static const char *const PATTERNS[] = {
     "CRYPTO_(malloc|zalloc|realloc|strn?dup)|Perl_safesys(m|c|re)alloc",
     "(ruby|objspace)_x(m|c|re)alloc[02]?|(re)?palloc0?|pg_(malloc0?|realloc|strdup)",
     "ngx_(p?[cn]?alloc|memalign)|av_(mallocz?|calloc|realloc)|lzma_alloc(_zero)?",
+    /* The templates of cuda_runtime.h and hip_runtime_api.h */
+    "(cuda|hip)(Malloc(Host|Managed|Pitch|Async|FromPoolAsync)?|Host(Alloc|Malloc))",
+    NULL,
 };
 
-static void *compile_patterns(G_GNUC_UNUSED void *unused)
+static const char *const ACCELERATOR_PATTERNS[] = {
+    /* A runtime that is linked in. Programs use the bare prefixes for their own functions too. */
+    "libcudart_static_.*|cudart::.*|cudaRegister.*|cuda(Push|Pop)CallConfiguration|device_stub_.*",
+    "(cu|cuda|hip)(Array|Ctx|Device|Event|Free|Func|Get|Graph|Host|Ipc|Launch|Library)\\w*",
+    "(cu|cuda|hip)(Malloc|Mem|Module|Occupancy|Pointer|SetDevice|Stream)\\w*|cuInit|cudaInitDevice",
+    "(GI_+)?ioctl|drmIoctl|(GI_+)?pthread_once(_slow)?",
+    /* PyTorch, up to the operator. */
+    "(at|torch)::(\\w+::)*_?(new_)?empty\\w*(::.*)?",
+    "at::(\\w+::)*(wrapper_\\w+|create_out|resize_\\w*|maybe_resize_\\w+|set_output\\w*)(::.*)?",
+    "at::TensorIterator.*|at::cuda::\\w*HostAllocator.*|at::CachingHostAllocator.*",
+    NULL,
+};
+
+/* Every frame of these libraries. */
+static const char *const RUNTIME_PATTERNS[] = {
+    "lib(cuda|cudart|nvidia-[a-z]+|amdhip64|hsa-runtime64|hsakmt|OpenCL|amdocl64|igdrcl)(-\\w+)?",
+    "lib(pocl|ze_|ascend|drm).*",
+    NULL,
+};
+
+/* The nameless frames of these, which tell less than the entry point that leads to them. */
+static const char *const FRAMEWORK_PATTERNS[] = {
+    "lib(torch|c10|cublas|cudnn|cufft|curand|cusolver|cusparse|nccl|rocblas|MIOpen|rccl).*",
+    NULL,
+};
+
+static void *compile_patterns(void *list)
 {
+    const char *const *patterns = list;
     g_autoptr(GString) source = g_string_new("^[_<]*(?:");
-    for (size_t i = 0; i < G_N_ELEMENTS(PATTERNS); i++)
-        g_string_append_printf(source, "%s%s", i ? "|" : "", PATTERNS[i]);
+    for (size_t i = 0; patterns[i]; i++)
+        g_string_append_printf(source, "%s%s", i ? "|" : "", patterns[i]);
     g_string_append(source, ")(?:[.@ ].*)?$");
     return g_regex_new(source->str, G_REGEX_RAW, 0, NULL);
+}
+
+static bool matches(GOnce *compiled, const char *const *patterns, const char *text)
+{
+    return g_regex_match(g_once(compiled, compile_patterns, (void *)patterns), text, 0, NULL);
 }
 
 static bool ends_with_operator(const GString *name)
@@ -97,7 +132,18 @@ bool is_wrapper(const char *function)
 {
     static GOnce patterns = G_ONCE_INIT;
     g_autofree char *name = function_short_name(function);
-    return g_regex_match(g_once(&patterns, compile_patterns, NULL), name, 0, NULL);
+    return matches(&patterns, PATTERNS, name);
+}
+
+bool is_accelerator_wrapper(const char *function, const char *module)
+{
+    static GOnce runtimes = G_ONCE_INIT, frameworks = G_ONCE_INIT, functions = G_ONCE_INIT;
+    if (matches(&runtimes, RUNTIME_PATTERNS, module))
+        return true;
+    if (!function)
+        return matches(&frameworks, FRAMEWORK_PATTERNS, module);
+    g_autofree char *name = function_short_name(function);
+    return matches(&functions, ACCELERATOR_PATTERNS, name);
 }
 
 bool is_global_operator_new(const char *function)

@@ -5,6 +5,8 @@
 
 /* These take demangled names, with or without return type and parameters. */
 bool is_wrapper(const char *function);
+/* The further wrappers of the pool, device and driver layers. `function` is NULL if nameless. */
+bool is_accelerator_wrapper(const char *function, const char *module);
 bool is_global_operator_new(const char *function);
 /* Without return type, template arguments and parameters, for where room is short. Free it. */
 char *function_short_name(const char *function);

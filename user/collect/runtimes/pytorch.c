@@ -13,7 +13,7 @@ enum report_value {
 
 /* By c10::DeviceType. */
 #define TYPE_CPU 0
-static const char *const FAMILIES[] = {[1] = "cuda", [6] = "hip", [12] = "ze"};
+static const char *const FAMILIES[] = {[1] = "cuda", [6] = "hip", [12] = "xpu"};
 
 /* Records the reserve. NULL if the report is not to be entered. */
 static const char *reporting_device(struct books *books, const struct call *call)

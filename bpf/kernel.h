@@ -91,6 +91,7 @@ struct task_struct {
     struct sighand_struct *sighand;
     sigset_t blocked;
     struct uprobe_task *utask;
+    void *vfork_done;
 };
 
 #pragma clang attribute pop

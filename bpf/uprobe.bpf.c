@@ -121,6 +121,12 @@ static __always_inline struct inode *inode_of(int fd)
     return BPF_CORE_READ(file, f_inode);
 }
 
+CAPTURE_INLINE bool host_is_vfork_child(UNUSED struct host *host)
+{
+    struct task_struct *task = current_task();
+    return BPF_CORE_READ(task, vfork_done);
+}
+
 CAPTURE_INLINE uint64_t host_device_number(UNUSED struct host *host, int fd)
 {
     struct inode *inode = inode_of(fd);

@@ -40,6 +40,8 @@ CAPTURE_INLINE void host_send(struct host *host, const struct event_header *head
                               const uint64_t *values, const struct frame_registers *caller);
 
 CAPTURE_INLINE uint64_t host_device_number(struct host *host, int fd);
+/* It need be right only once a device number has been asked for. */
+CAPTURE_INLINE bool host_is_vfork_child(struct host *host);
 /*
  * Each copies memory that may not be there, and returns how many bytes it got. The first fills up
  * with zeros; the second ends after a NUL or MAX_COPY_BYTES.

@@ -25,6 +25,8 @@ CAPTURE_INLINE void details_read_at_entry(struct host *host, const struct probe_
             values[i] = read_through(host, row->operands[i], values[i]);
         else if (row->operands[i].form == FORM_DEVICE)
             values[i] = host_device_number(host, (int)values[i]);
+        else if (row->operands[i].form == FORM_OWN && host_is_vfork_child(host))
+            values[i] = UINT64_MAX;
     }
 }
 

@@ -77,6 +77,7 @@ enum operand_form {
     FORM_PLAIN,
     FORM_EARLY,  /* read through the pointer at entry, as the call overwrites it */
     FORM_DEVICE, /* a descriptor, given as the device number of its file */
+    FORM_OWN,    /* a descriptor; -1 in the child of vfork, which shares all but these */
 };
 
 struct operand {

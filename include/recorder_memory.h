@@ -34,6 +34,7 @@ struct recorder_process {
     uint32_t is_threaded;
     uint32_t range_count;
     uint32_t unload_count;
+    uint32_t device_user; /* its own PID, from its first decoded ioctl on */
 
     CACHE_LINE uint64_t clock;
     uint64_t lost_events;

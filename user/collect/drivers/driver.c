@@ -84,7 +84,7 @@ void driver_close(struct books *books, const struct call *call)
 void driver_duplicate(struct books *books, const struct call *call)
 {
     int old = (int)call->values[IOCTL_DESCRIPTOR];
-    if (!call_failed(call))
+    if (!call_failed(call) && old >= 0)
         put_file(books, call, (int)call->values[IOCTL_FIRST],
                  driver_find_file(books, old) ?: driver_new_file(books, call, old));
 }

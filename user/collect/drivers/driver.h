@@ -1,6 +1,6 @@
 /*
- * What the ioctl decoders share: the shorthand for their rows, and a process's open files, each with
- * the blocks that it holds. A block lives while any file holds it.
+ * What the ioctl decoders share: the shorthand for their rows, and a process's open files, each
+ * with the blocks that it holds. A block lives while any file holds it.
  */
 #pragma once
 
@@ -53,8 +53,7 @@ struct driver_file *driver_new_file(struct books *books, const struct call *call
 /* Or NULL. */
 struct driver_file *driver_find_file(struct books *books, int descriptor);
 
-/* Records a block that `file` holds as `key`; or the failure, if the call failed or was `refused`.
- */
+/* Records a block that `file` holds as `key`; or a failure, if the call failed or is `refused`. */
 void driver_allocate(struct books *books, const struct call *call, struct driver_file *file,
                      uint64_t key, const char *device, uint64_t size, bool refused);
 /* Lets `file` hold as `key` what `source` holds as `source_key`, if anything. */

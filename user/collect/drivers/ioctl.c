@@ -1,14 +1,15 @@
-/* libc's ioctl, and the calls that end or copy a descriptor. The decoders' lists follow this one. */
+/* libc's ioctl, and the calls that end or copy a descriptor. The decoders' lists follow this one.
+ */
 #include "collect/drivers/driver.h"
 
 // clang-format off
 #define DUPLICATE .row = {ACTION_DESCRIBE, LAYER_NONE, AT_RETURN, \
-    .operands = {[IOCTL_DESCRIPTOR] = ARG(1), [IOCTL_FIRST] = RETURNED}}, .effect = driver_duplicate
+    .operands = {[IOCTL_DESCRIPTOR] = OWN_DESCRIPTOR(1), [IOCTL_FIRST] = RETURNED}}, .effect = driver_duplicate
 
 static const struct probe PROBES[] = {
     /* A cancellation point, so its return address is left alone. */
     {NULL, "close", .row = {ACTION_DESCRIBE, LAYER_NONE, AT_ENTRY,
-        .operands = {[IOCTL_DESCRIPTOR] = ARG(1)}}, .effect = driver_close},
+        .operands = {[IOCTL_DESCRIPTOR] = OWN_DESCRIPTOR(1)}}, .effect = driver_close},
     {"libc.", "dup", DUPLICATE},
     {"libc.", "dup2", DUPLICATE},
     {"libc.", "dup3", DUPLICATE},

@@ -3,7 +3,7 @@
 
 #include "collect/drivers/driver.h"
 
-#define NVIDIA_VERSION(major, minor, patch) ((major) * 1000000U + (minor) * 1000U + (patch))
+#define NVIDIA_VERSION(major, minor, patch) ((major)*1000000U + (minor)*1000U + (patch))
 #define UNKNOWN_GPU UINT32_MAX
 
 /* Takes the version from the program's own question to the driver. */

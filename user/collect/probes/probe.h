@@ -53,6 +53,7 @@ struct probe_list {
 #define FIELD64(number, at) {.source = (number), .width = 8, .offset = (at)}
 #define EARLY64(number, at) {.source = (number), .width = 8, .form = FORM_EARLY, .offset = (at)}
 #define DEVICE_OF(number) {.source = (number), .form = FORM_DEVICE}
+#define OWN_DESCRIPTOR(number) {.source = (number), .form = FORM_OWN}
 
 #define TEXT_AT(value) {COPY_TEXT, value, 0}
 #define BYTES_AT(value, size) {COPY_BYTES, value, size}

@@ -82,6 +82,11 @@ CAPTURE_INLINE uint64_t host_device_number(struct host *host, int fd)
     return system_device_number(host->thread->process, fd);
 }
 
+CAPTURE_INLINE bool host_is_vfork_child(struct host *host)
+{
+    return system_is_vfork_child(host->thread->process);
+}
+
 CAPTURE_INLINE uint32_t host_copy(struct host *host, void *to, uint64_t address, uint32_t size)
 {
     return system_copy(host->thread, to, address, size);

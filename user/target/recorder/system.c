@@ -71,8 +71,16 @@ uint64_t system_shared_object(const struct recorder_process *process, int fd)
     return file_system.f_type == TMPFS_MAGIC ? shared_object_id(file.st_dev, file.st_ino) : 0;
 }
 
-uint64_t system_device_number(const struct recorder_process *process, int fd)
+bool system_is_vfork_child(const struct recorder_process *process)
 {
+    uint32_t pid = LOAD(process->device_user);
+    return pid && !LOAD(process->is_sandboxed) && system_call(__NR_getpid, 0, 0, 0, 0) != pid;
+}
+
+uint64_t system_device_number(struct recorder_process *process, int fd)
+{
+    if (!LOAD(process->device_user) && !LOAD(process->is_sandboxed))
+        STORE(process->device_user, system_call(__NR_getpid, 0, 0, 0, 0));
     struct stat file = {0};
     if (!LOAD(process->is_sandboxed))
         system_call(__NR_fstat, fd, (uint64_t)&file, 0, 0);

@@ -18,7 +18,9 @@ bool system_can_read(const struct recorder_process *process, uint64_t address);
 /* The same for a stack, remembering the answer. */
 bool system_can_read_stack(struct recorder_thread *thread, uint64_t address);
 uint64_t system_shared_object(const struct recorder_process *process, int fd);
-uint64_t system_device_number(const struct recorder_process *process, int fd);
+uint64_t system_device_number(struct recorder_process *process, int fd);
+/* False, and at no cost, until the process has asked for a device number. */
+bool system_is_vfork_child(const struct recorder_process *process);
 /* See host_copy() in capture.h. */
 uint32_t system_copy(const struct recorder_thread *thread, void *to, uint64_t address,
                      uint32_t size);

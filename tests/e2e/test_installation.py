@@ -28,7 +28,8 @@ def test_install_and_uninstall_under_destdir(workspace):
     flags = workspace.run("env", f"PKG_CONFIG_PATH={root}/opt/tools/lib/pkgconfig",
                           f"PKG_CONFIG_SYSROOT_DIR={root}", "pkg-config", "--cflags", "--libs",
                           "memtrace").stdout.split()
-    workspace.write("user.c", '#include <memtrace.h>\nint main(void) { memtrace_step(); return 0; }')
+    workspace.write("user.c", "#include <memtrace.h>\n"
+                              "int main(void) { memtrace_step(); return 0; }\n")
     for compiler in ["gcc", "-std=c89"], ["g++"]:
         workspace.run(*compiler, "-pedantic", "-Wall", "-Werror", "user.c", *flags)
         workspace.run("env", f"LD_LIBRARY_PATH={root}/opt/tools/lib", "./a.out")

@@ -29,6 +29,11 @@ def assert_end_in_order(report, *texts):
     assert times == sorted(set(times)), ends
 
 
+def reserves(report):
+    return {row["DEVICE"]: (row["PEAK RESERVED BYTES"], row["RESERVED AT END"])
+            for row in report.rows("POOL RESERVE", "pool")}
+
+
 def collect_with(tracer, setting, *program):
     command = tracer.command("--", *program)
     process = tracer.run("env", setting, *command)
@@ -50,8 +55,16 @@ def test_ranges_steps_and_a_pool(tracer):
     durations = {row["TEXT"]: row["DURATION (ns)"] for row in report.rows("MARKS", None)}
     assert 30e6 <= durations["nap"] <= durations["outer"]
     recording.truth().assert_exact(report, "pool")
-    assert report.ledger("pool")["DEVICE"] == "fpga:1"
+    assert reserves(report) == {"fpga:1": (65536, 65536)}
     assert len(recording.report(cutoff=1).rows("MARKS", None)) == 3
+
+
+@pytest.mark.engine("ptrace")
+def test_ranges_past_the_limit_are_counted_and_the_rest_still_pair(tracer):
+    report = tracer.collect("marks", "too_deep").report()
+    assert counts(report)["range", "deep"] == 65535
+    assert "further ones were left out (5 times)" in report.notes
+    assert_end_in_order(report, "back", "outermost")
 
 
 def test_marks_after_attach(tracer):
@@ -134,6 +147,7 @@ def test_double_of_mstx(tracer):
     recording.truth().assert_sites(report, "pool")
     assert {row["DEVICE"]: row["LIVE BYTES"] for row in report.rows("MEMORY SUMMARY", "pool")} \
         == {"npu:3": 400, "npu:0": 512}
+    assert reserves(report) == {"npu:3": (12288, 10240), "npu:0": (6144, 6144)}
 
 
 @pytest.mark.parametrize("variable", ["MSTX_INJECTION_PATH", "LD_PRELOAD"])

@@ -88,10 +88,23 @@ SITE static void pool(void)
     note_failure(NULL);
 }
 
+static void too_deep(void)
+{
+    memtrace_range_push("outermost");
+    for (int i = 0; i < 65540; i++)
+        memtrace_range_push("deep");
+    for (int i = 0; i < 65540; i++)
+        memtrace_range_pop();
+    usleep(100);
+    memtrace_mark("back");
+    usleep(100);
+    memtrace_range_pop();
+}
+
 static void ready(void)
 {
     pause_at("ready");
 }
 
 SCENARIOS(SCENARIO(phases), SCENARIO(steps), SCENARIO(texts), SCENARIO(text_on_untouched_pages),
-          SCENARIO(pool), SCENARIO(ready))
+          SCENARIO(pool), SCENARIO(too_deep), SCENARIO(ready))

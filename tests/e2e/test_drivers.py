@@ -67,8 +67,8 @@ def test_double_commands_of_other_drivers_make_no_ledger(tracer):
 
 def test_double_unknown_struct_size_is_named(tracer):
     report = launch(tracer, "drivers-kernel", "longer_struct", **drm("i915")).finish().report()
-    report.assert_incomplete("MODE_CREATE_DUMB was left out, as its struct of 40 bytes is not known "
-                             r"\(3 times")
+    report.assert_incomplete("MODE_CREATE_DUMB was left out, as its struct of 40 bytes is not "
+                             r"known \(3 times")
     assert not report.rows("MEMORY SUMMARY", "driver")
 
 
@@ -77,7 +77,8 @@ def test_double_call_may_be_cancelled_or_left_by_a_signal(tracer):
 
 
 @pytest.mark.parametrize("version, scenario, device", [
-    ("v580", "objects", "cuda:0"), ("v525", "objects", "cuda:0"), ("v580", "system_memory", "host")])
+    ("v580", "objects", "cuda:0"), ("v525", "objects", "cuda:0"),
+    ("v580", "system_memory", "host")])
 def test_nvidia_double_is_exact(tracer, version, scenario, device):
     assert_exact(launch(tracer, "drivers-nvidia", version, scenario, **NVIDIA), device)
 
@@ -87,8 +88,8 @@ def test_nvidia_double_is_exact(tracer, version, scenario, device):
 def test_nvidia_double_of_unknown_version_is_named(tracer, said, files, named):
     recording = launch(tracer, "drivers-nvidia", said, "system_memory", files=files, **NVIDIA)
     report = recording.finish().report()
-    report.assert_incomplete(f"RM_ALLOC was left out, as NVIDIA driver version {named} is not known "
-                             r"\(4 times")
+    report.assert_incomplete(f"RM_ALLOC was left out, as NVIDIA driver version {named} is not "
+                             r"known \(4 times")
     assert not report.rows("MEMORY SUMMARY", "driver")
 
 

@@ -9,18 +9,18 @@ void double_will(struct answer answer)
     next = answer;
 }
 
-int ioctl(__attribute__((unused)) int descriptor, unsigned long command, ...)
+int ioctl(__attribute__((unused)) int fd, unsigned long request, ...)
 {
     va_list arguments;
-    va_start(arguments, command);
-    void *request = va_arg(arguments, void *);
+    va_start(arguments, request);
+    void *argument = va_arg(arguments, void *);
     va_end(arguments);
     struct answer answer = next;
     next = (struct answer){0};
     if (answer.meanwhile)
         answer.meanwhile();
     if (answer.reply)
-        memcpy(request, answer.reply, answer.size);
+        memcpy(argument, answer.reply, answer.size);
     errno = answer.error;
     return answer.error ? -1 : 0;
 }

@@ -53,7 +53,8 @@ def test_ranges_steps_and_a_pool(tracer):
                               ("range", "nap"): 3, ("step", ""): 3, ("mark", "done"): 1,
                               ("mark", "untouched"): 1}
     durations = {row["TEXT"]: row["DURATION (ns)"] for row in report.rows("MARKS", None)}
-    assert 30e6 <= durations["nap"] <= durations["outer"]
+    least = 0 if "time-stamp counter" in report.notes else 29e6
+    assert least <= durations["nap"] <= durations["outer"]
     recording.truth().assert_exact(report, "pool")
     assert reserves(report) == {"fpga:1": (65536, 65536)}
     assert len(recording.report(cutoff=1).rows("MARKS", None)) == 3

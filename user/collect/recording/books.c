@@ -36,7 +36,7 @@ struct books {
     GArray *ledgers, *tallies, *states;
     GTree *blocks[LAYER_COUNT]; /* from address to struct held_block */
     bool is_exiting, launch_is_recorded;
-    GPtrArray *inferred; /* the blocks that the latest launch has touched so */
+    GPtrArray *inferred; /* the latest launch's touches of that kind: a block plus its flags */
 };
 
 static int compare_addresses(const void *left, const void *right, G_GNUC_UNUSED void *unused)
@@ -297,9 +297,10 @@ void books_touch_block(struct books *books, const struct call *call, const struc
     if (!block || !books->launch_is_recorded || !(books->options->events & EVENTS_ACCESS))
         return;
     if (flags & ACCESS_INFERRED) {
-        if (g_ptr_array_find(books->inferred, block, NULL))
+        void *touch = (char *)block + flags;
+        if (g_ptr_array_find(books->inferred, touch, NULL))
             return;
-        g_ptr_array_add(books->inferred, (void *)block);
+        g_ptr_array_add(books->inferred, touch);
     }
     journal_write(books->journal, RECORD_ACCESS, access, block->ledger, call->thread, flags,
                   block->address, offset, bytes);

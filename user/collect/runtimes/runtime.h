@@ -88,6 +88,7 @@ enum runtime_value {
     [VALUE_SIZE] = ARG(size))
 #define RUNTIME_FILL(detail, traits, target, size) DEVICE_CALL(runtime_fill, detail, \
     (traits) | TRAIT_FOR_LAUNCHES, [VALUE_TARGET] = ARG(target), [VALUE_SIZE] = ARG(size))
+// NOLINTBEGIN(bugprone-macro-parentheses): an operand is an initialiser in braces
 /* `handle` is an operand; `parameters` and `extra` number the arguments, and `extra` may be 0. */
 #define RUNTIME_LAUNCH(detail, traits, handle, parameters, extra) \
     .row = {ACTION_DESCRIBE, LAYER_DEVICE, STATUS_NONZERO, \
@@ -103,6 +104,7 @@ enum runtime_value {
             .operands = {[VALUE_HANDLE] = handle, [VALUE_NAME] = name}, \
             .copies = {TEXT_AT(VALUE_NAME)}}, \
     TRAIT_FOR_LAUNCHES, runtime_name_kernel, detail
+// NOLINTEND(bugprone-macro-parentheses)
 // clang-format on
 
 struct runtime_state *runtime_state_of(struct books *books, const struct call *call);

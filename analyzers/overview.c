@@ -27,6 +27,7 @@ static const struct info_field SETTINGS[] = {
     {"Memory Threshold", INFO_THRESHOLD, CELL_NUMBER},
     {"Sample Interval", INFO_SAMPLE_INTERVAL, CELL_NUMBER},
     {"Call Stack Depth", INFO_STACK_DEPTH, CELL_NUMBER},
+    {"Ioctls Seen By", INFO_IOCTL_ROUTE, CELL_TEXT},
     {0},
 };
 

@@ -86,6 +86,7 @@ typedef struct {
 
 struct task_struct {
     struct mm_struct *mm;
+    struct task_struct *group_leader;
     struct pid *thread_pid;
     struct files_struct *files;
     struct sighand_struct *sighand;

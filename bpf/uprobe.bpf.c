@@ -17,6 +17,7 @@ char LICENSE[] SEC("license") = "GPL";
 struct thread_state {
     uint64_t arguments[REGISTER_ARGUMENTS];
     uint64_t hits;
+    uint32_t ioctl_row; /* of the call whose kretprobe is waited for; or 0 */
     struct frame_registers caller;
     struct capture_thread capture;
     struct walk walk;
@@ -27,6 +28,7 @@ struct host {
     struct pt_regs *registers;
     struct thread_state *state;
     uint32_t row;
+    bool in_kernel;
 };
 
 struct {
@@ -157,6 +159,8 @@ CAPTURE_INLINE bool host_is_running(struct host *host, const struct open_call *c
 CAPTURE_INLINE void host_caller(struct host *host, struct frame_registers *caller)
 {
     *caller = host->state->caller;
+    if (host->in_kernel)
+        return;
     caller->ip = host_read(host, caller->sp - 8, 8);
     undo_uretprobe(caller);
 }
@@ -242,7 +246,7 @@ static __always_inline bool begin_hit(struct host *host, const struct process_sl
     if (state->sample.image != image) {
         state->sample.image = image;
         state->sample.thread = find_thread_id();
-        state->capture.open_count = state->capture.open_layers = 0;
+        state->capture.open_count = state->capture.open_layers = state->ioctl_row = 0;
     }
     adopt_state(host, state, process);
     return true;
@@ -288,6 +292,13 @@ static __always_inline void send_notice(struct host *host)
     host_send(host, &header, &no_value, NULL);
 }
 
+static __always_inline void drop_abandoned_calls(struct host *host, bool all)
+{
+    for (int i = 0; i < MAX_OPEN_CALLS; i++)
+        if (!capture_drop_abandoned(host, all))
+            break;
+}
+
 static __always_inline void enter_call(struct host *host, struct process_slot *process)
 {
     const struct pt_regs *registers = host->registers;
@@ -305,9 +316,7 @@ static __always_inline void enter_call(struct host *host, struct process_slot *p
     state->caller.sp = registers->rsp + 8;
     state->caller.bp = registers->rbp;
 
-    for (int i = 0; i < MAX_OPEN_CALLS; i++)
-        if (!capture_drop_abandoned(host, row->action == ACTION_JUMP))
-            break;
+    drop_abandoned_calls(host, row->action == ACTION_JUMP);
 
     if (row->status != STATUS_UNSEEN)
         capture_enter(host, row, host->row);
@@ -352,3 +361,5 @@ int on_return(struct pt_regs *registers)
     leave_calls(&host, registers->rsp);
     return 0;
 }
+
+#include "bpf/kprobes.h"

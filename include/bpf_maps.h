@@ -50,12 +50,25 @@ struct process_slot {
     uint32_t image;       /* 0 while the slot is free */
     uint32_t binding;     /* entries through links of another binding are ignored */
     uint64_t holds;       /* signals sent and not yet claimed */
+    /* A kretprobe serves only so many threads at once, and skips the rest. */
+    uint32_t open_ioctls, missed_returns;
+};
+
+#define MAX_WRAPPERS 6
+
+/* Marks a process as traced for the kprobes, which have no cookie for each. */
+struct kprobe_subject {
+    uint32_t slot, image;
+    struct wrapper {
+        uint64_t start, size;
+    } wrappers[MAX_WRAPPERS]; /* its functions `ioctl` and `syscall` */
 };
 
 struct bpf_shared {
     struct capture_settings settings;
     uint32_t pid_namespace; /* the collector's, as an inode number */
     uint32_t supervised;
+    uint32_t ioctl_row; /* the ACTION_SELECT row that the kprobes stand for; or 0 */
     uint64_t lost_events;
     uint64_t hits;
     struct probe_row rows[MAX_PROBE_ROWS];

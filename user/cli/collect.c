@@ -151,7 +151,7 @@ static const struct value_option VALUE_OPTIONS[] = {
 
 struct collect_command {
     char *values[G_N_ELEMENTS(VALUE_OPTIONS)];
-    gboolean no_inherit, as_root;
+    gboolean no_inherit, no_kprobes, as_root;
     char *command_line;
     struct collect_options options;
 };
@@ -176,6 +176,7 @@ struct collect_command *collect_command_new(struct option_parser *parser)
         REPEATED_OPTION("probe", 0, &command->options.probes, "SPEC",
                         "Trace an allocator of your own; can be repeated"),
         FLAG_OPTION("no-inherit", 0, &command->no_inherit, "Leave child processes out"),
+        FLAG_OPTION("no-kprobes", 0, &command->no_kprobes, "See ioctls in libc, not in the kernel"),
         FLAG_OPTION("as-root", 0, &command->as_root, "Under sudo, run the program as root"),
     };
     option_parser_add(parser, others, G_N_ELEMENTS(others));
@@ -215,6 +216,7 @@ bool collect_command_parse(struct collect_command *command, struct option_parser
     options->command_line = command->command_line = g_strconcat("memtrace ", words, NULL);
     options->program = *operands ? operands : NULL;
     options->inherit = !command->no_inherit;
+    options->no_kprobes = command->no_kprobes;
     options->as_root = command->as_root;
     return true;
 }

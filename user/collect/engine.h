@@ -24,6 +24,7 @@ enum loader_state {
 /* The first member of each engine's own state. */
 struct engine {
     const struct engine_class *class;
+    char *kprobes; /* the entry points at which it sees ioctls; NULL if it sees them in libc */
 };
 
 struct engine_class {

@@ -25,6 +25,6 @@ struct collect_options {
     char **devices;  /* as device_filter_parse() gives them; NULL for all */
     /* 0 leaves these open. */
     uint64_t duration, buffer_size, max_session_size;
-    bool inherit, as_root;
+    bool inherit, as_root, no_kprobes;
     bool keeps_stdout; /* memtrace will write to it afterwards */
 };

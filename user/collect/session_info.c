@@ -73,6 +73,9 @@ void session_info_record(const struct engine_context *context, const struct engi
     record_text(recording, INFO_LAYERS, layers_format(options->layers));
     recording_info(recording, INFO_EVENTS, "alloc,free%s%s", options->events ? ",launch" : "",
                    options->events & EVENTS_ACCESS ? ",access" : "");
+    if (options->layers & 1U << LAYER_DRIVER)
+        recording_info(recording, INFO_IOCTL_ROUTE, "%s%s",
+                       engine->kprobes ? "kprobes on " : "libc", engine->kprobes ?: "");
     if (options->devices)
         record_text(recording, INFO_DEVICES, g_strjoinv(",", options->devices));
 }

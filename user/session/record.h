@@ -56,6 +56,7 @@ enum record_kind {
 #define INFO_THRESHOLD "threshold"
 #define INFO_SAMPLE_INTERVAL "sample.interval" /* 0 or absent: small blocks were not sampled */
 #define INFO_LAYERS "layers"                   /* names joined by commas */
+#define INFO_IOCTL_ROUTE "ioctl.route"         /* "libc", or "kprobes on " and their names */
 #define INFO_EVENTS "events"                   /* names joined by commas */
 #define INFO_DEVICES "devices"                 /* the same; absent for all */
 #define INFO_STACK_DEPTH "stack.depth"         /* 0: no stacks were taken */

@@ -175,6 +175,7 @@ static bool check(GPtrArray *findings, GError **error)
     if (!ticks_are_synchronised())
         g_ptr_array_add(findings,
                         g_strdup("time-stamp counter: unsteady, so times are good to 5 ms"));
+    g_ptr_array_add(findings, g_strdup("ioctls: seen in libc"));
     return true;
 }
 

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "bpf_maps.h"
 #include "collect/uprobe/features.h"
+#include "collect/uprobe/kprobes.h"
 #include "collect/uprobe/links.h"
 #include "collect/uprobe/perf_source.h"
 #include "collect/uprobe/plan.h"
@@ -21,6 +22,7 @@ struct uprobe_engine {
     bool has_multi, has_uretprobes;
     struct programs programs;
     struct programs perf_programs; /* with has_multi, loaded once a first thread has exited */
+    struct kprobes *kprobes;       /* or NULL, and libc's `ioctl` is probed */
     struct bpf_shared *shared;
     struct event_source *source; /* until the recording has it */
     struct store *store;
@@ -54,6 +56,9 @@ static void free_engine(struct engine *base)
 {
     struct uprobe_engine *engine = (struct uprobe_engine *)base;
     name_faster_way(engine);
+    if (engine->kprobes)
+        kprobes_free(engine->kprobes, engine->closer);
+    g_free(base->kprobes);
     link_closer_free(engine->closer);
     if (engine->source)
         engine->source->free(engine->source);
@@ -66,12 +71,24 @@ static void free_engine(struct engine *base)
     g_free(engine);
 }
 
+static bool load_programs(struct programs *programs, bool multi, struct kprobes *kprobes,
+                          GError **error)
+{
+    unsigned flags = (multi ? PROGRAMS_MULTI_LINKS : 0) | (kprobes ? PROGRAMS_KPROBES : 0);
+    return programs_load(programs, flags, NULL, error) &&
+           (!kprobes || kprobes_attach(kprobes, programs, error));
+}
+
 static bool load(struct uprobe_engine *engine, GError **error)
 {
     const struct engine_context *context = engine->context;
     engine->has_multi = kernel_has_uprobe_multi();
-    if (!programs_load(&engine->programs, engine->has_multi, NULL, error))
+    uint32_t ioctl_row = kprobes_replaced_row(context->table);
+    if (ioctl_row && !context->options->no_kprobes)
+        engine->kprobes = kprobes_open(NULL);
+    if (!load_programs(&engine->programs, engine->has_multi, engine->kprobes, error))
         return false;
+    engine->engine.kprobes = engine->kprobes ? kprobes_names(engine->kprobes) : NULL;
     engine->has_uretprobes = kernel_has_safe_uretprobes();
 
     struct bpf_shared *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED,
@@ -84,6 +101,7 @@ static bool load(struct uprobe_engine *engine, GError **error)
     shared->pid_namespace = namespace.st_ino;
     shared->settings = context->options->capture;
     shared->supervised = context->supervised;
+    shared->ioctl_row = engine->kprobes ? ioctl_row : 0;
     for (unsigned row = 0; row < context->table->count; row++)
         shared->rows[row] = context->table->probes[row].row;
 
@@ -145,7 +163,7 @@ static const struct plan *find_plan(struct uprobe_engine *engine, const struct m
     if (plan)
         return plan;
     plan = plan_new(module, engine->context->table, engine->context->supervised,
-                    engine->has_uretprobes);
+                    engine->has_uretprobes, engine->shared->ioctl_row);
     g_hash_table_insert(engine->plans, (void *)module, plan);
     for (guint i = 0; i < plan->doubts->len; i++)
         notes_add(engine->context->notes, NOTE_GAP, 0,
@@ -179,7 +197,7 @@ static bool link_group(struct uprobe_engine *engine, const struct image *image,
     bool multi = engine->has_multi && binding->anchor == image->pid;
     struct programs *programs =
         multi == engine->has_multi ? &engine->programs : &engine->perf_programs;
-    if (!programs->object && !programs_load(programs, false, &engine->programs, error))
+    if (!programs->object && !programs_load(programs, 0, &engine->programs, error))
         return false;
 
     int program = group->at_return ? programs->on_return : programs->on_instruction;
@@ -260,6 +278,9 @@ static bool place_probes(struct engine *base, struct image *image, GError **erro
         binding->number++;
     }
     bool linked = link_new_ranges(engine, image, error);
+    if (engine->kprobes)
+        linked &= kprobes_follow(engine->kprobes, image, binding->slot, engine->context->table,
+                                 linked ? error : NULL);
 
     /* All begin at once: an allocation seen before its release can be would be a false leak. */
     __atomic_store_n(&process->binding, binding->number, __ATOMIC_RELEASE);
@@ -276,6 +297,8 @@ static void remove_image(struct engine *base, struct image *image)
         return;
     struct process_slot *process = &engine->shared->processes[binding->slot];
     __atomic_store_n(&process->image, 0, __ATOMIC_SEQ_CST);
+    if (engine->kprobes)
+        kprobes_note_gaps(engine->kprobes, image, process, engine->context->notes);
     store_retire_code(engine->store, process->ranges);
     engine->slot_used[binding->slot] = false;
     link_closer_take(engine->closer, binding->links);
@@ -301,7 +324,7 @@ static bool check(GPtrArray *findings, GError **error)
 {
     bool multi = kernel_has_uprobe_multi();
     struct programs programs;
-    if (!programs_load(&programs, multi, NULL, error))
+    if (!programs_load(&programs, multi ? PROGRAMS_MULTI_LINKS : 0, NULL, error))
         return false;
     const uint64_t zero = 0;
     struct probe_group group = {"/proc/self/exe", &zero, &zero, 1, false};
@@ -319,6 +342,7 @@ static bool check(GPtrArray *findings, GError **error)
         g_ptr_array_add(findings,
                         g_strdup("uretprobes: may be unsafe under seccomp here, so slower "
                                  "probes on each exit are used"));
+    g_ptr_array_add(findings, kprobes_examine());
     return works;
 }
 

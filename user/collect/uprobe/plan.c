@@ -62,14 +62,14 @@ static bool is_needed(const struct probe_row *row, bool supervised)
 }
 
 struct plan *plan_new(const struct module *module, const struct probe_table *table, bool supervised,
-                      bool uretprobes)
+                      bool uretprobes, uint32_t skipped_row)
 {
     struct plan *plan = g_new(struct plan, 1);
     *plan = (struct plan){g_array_new(FALSE, FALSE, sizeof(struct point)), g_ptr_array_new()};
     for (guint i = 0; i < module->sites->len; i++) {
         const struct site *site = &g_array_index(module->sites, struct site, i);
         const struct probe_row *row = &table->probes[site->row].row;
-        if (!is_needed(row, supervised))
+        if (!is_needed(row, supervised) || (skipped_row && site->row == skipped_row))
             continue;
         bool returns = row->status != STATUS_UNSEEN;
         bool by_exits = returns && (!uretprobes || (row->flags & PROBE_THROWS));

@@ -19,8 +19,8 @@ struct plan {
 
 /*
  * A function that can throw has each of its exits probed, as an exception cannot pass a uretprobe.
- * Without `uretprobes`, all do.
+ * Without `uretprobes`, all do. `skipped_row`, unless 0, is left to the kprobes.
  */
 struct plan *plan_new(const struct module *module, const struct probe_table *table, bool supervised,
-                      bool uretprobes);
+                      bool uretprobes, uint32_t skipped_row);
 void plan_free(struct plan *plan);

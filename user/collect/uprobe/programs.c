@@ -26,7 +26,12 @@ static bool explain(int code, GError **error)
                    g_strerror(code));
 }
 
-bool programs_load(struct programs *programs, bool for_multi_links, const struct programs *first,
+static int program_fd(const struct bpf_object *object, const char *name)
+{
+    return bpf_program__fd(bpf_object__find_program_by_name(object, name));
+}
+
+bool programs_load(struct programs *programs, unsigned flags, const struct programs *first,
                    GError **error)
 {
     if (!g_getenv("MEMTRACE_BPF_LOG"))
@@ -40,7 +45,10 @@ bool programs_load(struct programs *programs, bool for_multi_links, const struct
     struct bpf_program *program;
     bpf_object__for_each_program(program, object)
     {
-        bpf_program__set_expected_attach_type(program, for_multi_links ? ATTACH_UPROBE_MULTI : 0);
+        if (g_str_has_prefix(bpf_program__section_name(program), "k"))
+            bpf_program__set_autoload(program, flags & PROGRAMS_KPROBES);
+        else if (flags & PROGRAMS_MULTI_LINKS)
+            bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
     }
     for (struct bpf_map *map = NULL; first && (map = bpf_object__next_map(object, map));)
         bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(first->object, bpf_map__name(map)));
@@ -52,12 +60,14 @@ bool programs_load(struct programs *programs, bool for_multi_links, const struct
 
     *programs = (struct programs){
         .object = object,
-        .on_instruction =
-            bpf_program__fd(bpf_object__find_program_by_name(object, "on_instruction")),
-        .on_return = bpf_program__fd(bpf_object__find_program_by_name(object, "on_return")),
+        .on_instruction = program_fd(object, "on_instruction"),
+        .on_return = program_fd(object, "on_return"),
+        .on_ioctl = program_fd(object, "on_ioctl"),
+        .on_ioctl_return = program_fd(object, "on_ioctl_return"),
         .shared_map = bpf_object__find_map_fd_by_name(object, ".bss"),
         .store_map = bpf_object__find_map_fd_by_name(object, "store"),
         .events_map = bpf_object__find_map_fd_by_name(object, "events"),
+        .subjects_map = bpf_object__find_map_fd_by_name(object, "subjects"),
     };
     return true;
 }

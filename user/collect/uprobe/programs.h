@@ -6,13 +6,19 @@
 struct programs {
     struct bpf_object *object;
     int on_instruction, on_return;
-    int shared_map, store_map, events_map;
+    int on_ioctl, on_ioctl_return; /* with PROGRAMS_KPROBES */
+    int shared_map, store_map, events_map, subjects_map;
+};
+
+enum programs_flag {
+    PROGRAMS_MULTI_LINKS = 1,
+    PROGRAMS_KPROBES = 2,
 };
 
 /*
  * A program serves one kind of link, so the other kind needs a second load; that shares the maps
  * of `first`, which is otherwise NULL.
  */
-bool programs_load(struct programs *programs, bool for_multi_links, const struct programs *first,
+bool programs_load(struct programs *programs, unsigned flags, const struct programs *first,
                    GError **error);
 void programs_close(struct programs *programs);

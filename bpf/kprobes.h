@@ -1,0 +1,117 @@
+/*
+ * The programs on the drivers' ioctl entry points: the end of uprobe.bpf.c. They feed the rows that
+ * libc's `ioctl` would, from the registers that the thread had at its system call.
+ */
+#pragma once
+
+#define SYSCALL_IOCTL 16
+/* ERESTARTSYS to ERESTART_RESTARTBLOCK: the kernel mostly makes the call again. */
+#define FIRST_RESTART_CODE 512
+#define LAST_RESTART_CODE 516
+
+/* On each traced process's first thread, so a reused PID inherits nothing. */
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, struct kprobe_subject);
+} subjects SEC(".maps");
+
+/* A kprobe runs for every process of the machine, so this comes first. */
+static __always_inline const struct kprobe_subject *find_subject(void)
+{
+    const struct kprobe_subject *subject =
+        bpf_task_storage_get(&subjects, current_task()->group_leader, NULL, 0);
+    if (!subject || shared.processes[subject->slot & (PROCESS_SLOTS - 1)].image != subject->image)
+        return NULL;
+    return subject;
+}
+
+/* So that a stack begins at the caller of `ioctl` or `syscall`, as it does from a hook there. */
+__noinline int leave_wrapper(struct walk *walk, const struct kprobe_subject *subject)
+{
+    if (!walk || !subject)
+        return 0;
+    bool inside = false;
+    for (int i = 0; i < MAX_WRAPPERS; i++)
+        inside |= walk->frame.ip - subject->wrappers[i].start < subject->wrappers[i].size;
+    if (!inside)
+        return 0;
+    walk->range[RANGE_END] = 0;
+    walk_step(&walk->frame, find_rule(walk, walk_rule_address(walk->frame.ip)), read_stack, NULL);
+    return undo_uretprobe(&walk->frame);
+}
+
+/* Returns the thread's open ioctl, if it has one, and forgets that it is waited for. */
+static __always_inline struct open_call *take_ioctl(struct thread_state *state,
+                                                    struct process_slot *process)
+{
+    uint32_t row = state->ioctl_row;
+    if (!row)
+        return NULL;
+    state->ioctl_row = 0;
+    __sync_fetch_and_add(&process->open_ioctls, -1);
+    struct open_call *call = innermost_call(&state->capture);
+    return call && call->row == row ? call : NULL;
+}
+
+SEC("kprobe")
+int on_ioctl(struct pt_regs *registers)
+{
+    const struct kprobe_subject *subject = find_subject();
+    if (!subject)
+        return 0;
+    struct process_slot *process = &shared.processes[subject->slot & (PROCESS_SLOTS - 1)];
+    const struct pt_regs *user = (void *)bpf_task_pt_regs(current_task());
+    struct host host = {.registers = registers, .in_kernel = true};
+    if (user->orig_rax != SYSCALL_IOCTL || !begin_hit(&host, process))
+        return 0;
+
+    struct thread_state *state = host.state;
+    if (state->ioctl_row)
+        __sync_fetch_and_add(&process->missed_returns, 1);
+    if (take_ioctl(state, process))
+        capture_drop_abandoned(&host, true);
+    if (!(host.row = select_row(shared.ioctl_row, user->rsi)))
+        return 0;
+
+    state->arguments[0] = user->rdi;
+    state->arguments[1] = user->rsi;
+    state->arguments[2] = user->rdx;
+    state->walk.frame = (struct frame_registers){user->rip, user->rsp, user->rbp};
+    leave_wrapper(&state->walk, subject);
+    state->caller = state->walk.frame;
+    drop_abandoned_calls(&host, false);
+
+    const struct probe_row *row = host_row(&host, host.row);
+    if (row->status == STATUS_UNSEEN) {
+        capture_describe(&host, row, host.row);
+    } else if (capture_enter(&host, row, host.row)) {
+        state->ioctl_row = host.row;
+        __sync_fetch_and_add(&process->open_ioctls, 1);
+    }
+    return 0;
+}
+
+SEC("kretprobe")
+int on_ioctl_return(struct pt_regs *registers)
+{
+    const struct kprobe_subject *subject = find_subject();
+    struct thread_state *state =
+        subject ? bpf_task_storage_get(&threads, current_task(), NULL, 0) : NULL;
+    if (!state || state->sample.image != subject->image)
+        return 0;
+    struct process_slot *process = &shared.processes[subject->slot & (PROCESS_SLOTS - 1)];
+    struct open_call *call = take_ioctl(state, process);
+    if (!call)
+        return 0;
+
+    struct host host = {.registers = registers, .in_kernel = true};
+    adopt_state(&host, state, process);
+    int result = (int)registers->rax;
+    if (result <= -FIRST_RESTART_CODE && result >= -LAST_RESTART_CODE)
+        close_call(&state->capture, call);
+    else
+        capture_return(&host, call, host_row(&host, call->row), result < 0 ? -1 : result);
+    return 0;
+}

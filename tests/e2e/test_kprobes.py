@@ -34,6 +34,16 @@ def test_dumb_buffers_are_exact_by_either_route(tracer, vgem):
 
 
 @pytest.mark.engine("uprobe")
+def test_returns_that_the_kretprobe_skips_are_counted(tracer, vgem):
+    target = tracer.start("dumb-buffers", "wait_for_attach", "in_a_crowd", "buffers")
+    recording = tracer.attach(target.expect("ready"), options=DRIVER_ONLY)
+    target.finish()
+    report = recording.finish().report()
+    report.assert_incomplete("results of 2 ioctls")
+    recording.truth().assert_sites(report, "driver")
+
+
+@pytest.mark.engine("uprobe")
 @pytest.mark.skipif(os.environ.get("MEMTRACE_VM") == "6.1", reason="Debian's 6.1 has no dma-heap")
 def test_dma_heap_is_exact(tracer):
     recording = tracer.collect("dumb-buffers", "from_dma_heap", options=DRIVER_ONLY)

@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <libdrm/drm.h>
 #include <linux/dma-heap.h>
+#include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "../truth.h"
@@ -18,6 +20,15 @@
         request->handle;                                                  \
     })
 #define BY_SYSCALL(...) syscall(SYS_ioctl, __VA_ARGS__)
+#define BY_INSTRUCTION(card, command, argument)                           \
+    ({                                                                    \
+        long result = SYS_ioctl;                                          \
+        __asm__ volatile("syscall"                                        \
+                         : "+a"(result)                                   \
+                         : "D"((long)(card)), "S"(command), "d"(argument) \
+                         : "rcx", "r11", "memory");                       \
+        result;                                                           \
+    })
 
 static void *name_of(int descriptor, uint32_t handle)
 {
@@ -29,17 +40,6 @@ static int open_card(void)
     int card = open("/dev/dri/card0", O_RDWR);
     MUST(card >= 0);
     return card;
-}
-
-static inline __attribute__((always_inline)) long by_instruction(long card, unsigned long command,
-                                                                 void *argument)
-{
-    long result = SYS_ioctl;
-    __asm__ volatile("syscall"
-                     : "+a"(result)
-                     : "D"(card), "S"(command), "d"(argument)
-                     : "rcx", "r11", "memory");
-    return result;
 }
 
 SITE static void destroyed(int card)
@@ -89,10 +89,10 @@ SITE static void without_libc(void)
 {
     int card = open_card();
     CREATE(card, 5, BY_SYSCALL);
-    CREATE(card, 6, by_instruction);
+    CREATE(card, 6, BY_INSTRUCTION);
     struct drm_gem_close buffer = {.handle = CREATE(card, 7, ioctl)};
     releasing(name_of(card, buffer.handle));
-    MUST(by_instruction(card, DRM_IOCTL_GEM_CLOSE, &buffer) == 0);
+    MUST(BY_INSTRUCTION(card, DRM_IOCTL_GEM_CLOSE, &buffer) == 0);
 }
 
 static void create_unsaid(void)
@@ -103,6 +103,38 @@ static void create_unsaid(void)
 static void bystander(void)
 {
     in_child(create_unsaid);
+}
+
+static void *wait_in_driver(void *absent_page)
+{
+    ioctl(open_card(), DRM_IOCTL_VERSION, absent_page);
+    return NULL;
+}
+
+/* Allocates while more threads wait inside the driver than a kretprobe serves on a few CPUs. */
+SITE static void in_a_crowd(void)
+{
+    void *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    int faults = (int)syscall(SYS_userfaultfd, 0);
+    struct uffdio_register watched = {{(uintptr_t)page, PAGE}, UFFDIO_REGISTER_MODE_MISSING, 0};
+    MUST(ioctl(faults, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}) == 0);
+    MUST(ioctl(faults, UFFDIO_REGISTER, &watched) == 0);
+    pthread_t threads[16];
+    for (size_t i = 0; i < COUNT_OF(threads); i++) {
+        struct uffd_msg fault;
+        MUST(pthread_create(&threads[i], NULL, wait_in_driver, page) == 0);
+        MUST(read(faults, &fault, sizeof fault) == sizeof fault);
+    }
+    create_unsaid();
+    create_unsaid();
+    close(faults);
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        pthread_join(threads[i], NULL);
+}
+
+static void wait_for_attach(void)
+{
+    pause_at("ready");
 }
 
 SITE static void from_dma_heap(void)
@@ -120,4 +152,5 @@ SITE static void from_dma_heap(void)
     close(heap);
 }
 
-SCENARIOS(SCENARIO(buffers), SCENARIO(without_libc), SCENARIO(bystander), SCENARIO(from_dma_heap))
+SCENARIOS(SCENARIO(buffers), SCENARIO(without_libc), SCENARIO(bystander), SCENARIO(in_a_crowd),
+          SCENARIO(wait_for_attach), SCENARIO(from_dma_heap))

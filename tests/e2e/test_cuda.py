@@ -1,9 +1,7 @@
 """CUDA with no GPU: a double of the driver API, and NVIDIA's own libcuda, whose calls all fail."""
-import re
-
 import pytest
 
-from harness import machine
+from harness import machine, vendor
 
 PROGRAMS = pytest.mark.parametrize("program", ["cuda-user", "cuda-user-per-thread"])
 
@@ -89,17 +87,9 @@ def test_double_records_only_the_events_asked_for(tracer, options, kernels):
 
 
 def test_real_libcuda_attaches_and_fails(tracer):
-    table = (machine.CHECKOUT / "user/collect/runtimes/cuda.c").read_text()
-    rows = re.findall(r'\{DRIVER, "(\w+)"(?!.*AFTER_ATTACH)', table)
+    rows = vendor.symbols("cuda.c", "DRIVER")
     names = [name + suffix for name in rows for suffix in ("", "_ptsz", "_ptds")]
     recording = tracer.collect(
         "env", f"LD_LIBRARY_PATH={machine.RUNTIMES}/cuda-compat", "CUDA_VISIBLE_DEVICES=",
         machine.built("cuda-real"), *names, options=["--events", "launch,access"], threshold=None)
-    probed = recording.truth().facts
-    assert set(rows) <= set(probed)
-    assert [name for name in probed if not probed[name]] == []
-
-    report = recording.report()
-    ledger = report.ledger("device")
-    assert (ledger["FAILED COUNT"], ledger["ALLOCATION COUNT"]) == (6, 0)
-    report.assert_complete()
+    vendor.assert_attached_and_failed(recording, rows, {"cuda:0": 6})

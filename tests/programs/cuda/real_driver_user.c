@@ -4,14 +4,9 @@
  */
 #include <cuda.h>
 #include <cuda_runtime_api.h>
-#include <dlfcn.h>
-#include <fcntl.h>
-#include <link.h>
 
-#include "../truth.h"
+#include "../probed.h"
 
-/* As far as a uprobe is moved from the entry. */
-#define PROBED_BYTES 64
 #define NAME_OF(function) #function
 #define DRIVER(function) ((__typeof__(&(function)))dlsym(driver, NAME_OF(function)))
 
@@ -37,33 +32,12 @@ static SITE void through_driver(void)
     MUST(DRIVER(cuLaunchKernel)(NULL, 1, 1, 1, 1, 1, 1, 0, NULL, (void **)8, NULL) != CUDA_SUCCESS);
 }
 
-static void compare_with_file(const char *name)
-{
-    const char *code = dlsym(driver, name);
-    Dl_info library;
-    if (!code || !dladdr(code, &library))
-        return;
-    const Elf64_Ehdr *header = library.dli_fbase;
-    const Elf64_Phdr *segments = (const void *)((const char *)header + header->e_phoff);
-    size_t address = code - (const char *)header;
-    char stored[PROBED_BYTES];
-    int file = open(library.dli_fname, O_RDONLY);
-    for (const Elf64_Phdr *segment = segments; segment < segments + header->e_phnum; segment++) {
-        if (segment->p_type != PT_LOAD || address - segment->p_vaddr >= segment->p_filesz)
-            continue;
-        off_t offset = address - segment->p_vaddr + segment->p_offset;
-        MUST(pread(file, stored, sizeof stored, offset) == sizeof stored);
-        say("%s %d\n", name, memcmp(code, stored, sizeof stored) != 0);
-    }
-    close(file);
-}
-
 int main(int argc, char **argv)
 {
     through_runtime();
     MUST(driver = dlopen("libcuda.so.1", RTLD_NOW));
     through_driver();
     for (int i = 1; i < argc; i++)
-        compare_with_file(argv[i]);
+        say_if_probed(driver, argv[i]);
     return 0;
 }

@@ -11,7 +11,7 @@ enum probe_trait {
     /* Exported under each allocator's own prefix too. */
     TRAIT_PREFIXED = 2,
     TRAIT_FROM_USER = 4,
-    /* Exported with CUDA's suffixes for the per-thread stream too. */
+    /* Exported with CUDA's and HIP's suffixes for the per-thread stream too. */
     TRAIT_PER_THREAD = 8,
     /* Needed only when launches or accesses are recorded. */
     TRAIT_FOR_LAUNCHES = 16,

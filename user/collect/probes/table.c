@@ -11,7 +11,7 @@
 static const struct probe_list *const BUILT_IN[] = {PROBE_LISTS(LIST_ADDRESS)};
 /* glibc, jemalloc, jemalloc in Rust programs, tcmalloc and mimalloc. */
 static const char *const ALLOCATOR_PREFIXES[] = {"__libc_", "je_", "_rjem_", "tc_", "mi_"};
-static const char *const PER_THREAD_SUFFIXES[] = {"_ptsz", "_ptds"};
+static const char *const PER_THREAD_SUFFIXES[] = {"_ptsz", "_ptds", "_spt"};
 
 static void add_name(struct probe_table *table, const char *symbol, struct probe *probe)
 {

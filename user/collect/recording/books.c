@@ -126,6 +126,11 @@ pid_t books_pid(const struct books *books)
     return books->pid;
 }
 
+uint64_t books_time(const struct books *books)
+{
+    return books->journal->time;
+}
+
 bool books_began_late(const struct books *books)
 {
     return books->options->pid;

@@ -21,6 +21,8 @@ void books_close(struct books *books);
 void books_free(struct books *books);
 
 pid_t books_pid(const struct books *books);
+/* When the call that is being entered was stamped, in the unit of its duration. */
+uint64_t books_time(const struct books *books);
 /* Whether the process was running before recording began. */
 bool books_began_late(const struct books *books);
 /* "cuda" and 0 give "cuda:0". The result lasts as long as the books. */

@@ -145,6 +145,20 @@ void runtime_release_primary(struct books *books, const struct call *call)
         runtime_reset_device(books, call);
 }
 
+void runtime_alias_device(struct books *books, const struct call *call)
+{
+    if (!call_failed(call))
+        add_context(books, call, call->values[VALUE_HANDLE], true);
+}
+
+void runtime_learn_context(struct books *books, const struct call *call)
+{
+    struct thread *thread = thread_of(books, call);
+    uint64_t handle = call->values[VALUE_HANDLE];
+    if (handle && !call_failed(call) && thread->has_ordinal && !*current_context(thread))
+        add_context(books, call, handle, true)->ordinal = thread->ordinal;
+}
+
 void runtime_set_context(struct books *books, const struct call *call)
 {
     *current_context(thread_of(books, call)) = call->values[VALUE_HANDLE];

@@ -96,17 +96,44 @@ static void touch_parameters(struct books *books, const struct call *call,
     }
 }
 
+static uint64_t packed_bytes(const struct call *call)
+{
+    if (!call_has(call, VALUE_BUFFER_KEY))
+        return (uint32_t)call->values[VALUE_BUFFER_SIZE];
+    return call->values[VALUE_BUFFER_KEY] == KEY_BUFFER_POINTER
+               ? call_field(call, COPY_BUFFER_SIZE, 0, 8)
+               : 0;
+}
+
 void runtime_launch(struct books *books, const struct call *call)
 {
     const struct kernel *kernel = find_kernel(books, call);
     books_launch(books, call, LAUNCH_KERNEL, kernel ? kernel->name : NULL,
                  runtime_place(books, call).device, 0);
     touch_parameters(books, call, kernel);
-    if (call->values[VALUE_BUFFER_KEY] == KEY_BUFFER_POINTER) {
-        const struct call_copy *buffer = &call->copies[COPY_BUFFER];
-        uint64_t size = MIN(call_field(call, COPY_BUFFER_SIZE, 0, 8), buffer->size);
-        touch_words(books, call, buffer->words, size / sizeof *buffer->words, 0);
-    }
+    const struct call_copy *buffer = &call->copies[COPY_BUFFER];
+    touch_words(books, call, buffer->words,
+                MIN(packed_bytes(call), buffer->size) / sizeof *buffer->words, 0);
+}
+
+static void tally_unknown_touches(struct books *books, const struct call *call)
+{
+    if (!call_failed(call))
+        books_tally(books, NOTE_REMARK, "The blocks that %s touches are not known",
+                    call->probe->symbol);
+}
+
+void runtime_launch_unread(struct books *books, const struct call *call)
+{
+    runtime_launch(books, call);
+    tally_unknown_touches(books, call);
+}
+
+void runtime_launch_unopened(struct books *books, const struct call *call)
+{
+    books_launch(books, call, call_has(call, VALUE_HANDLE) ? LAUNCH_KERNEL : LAUNCH_COPY,
+                 call->probe->symbol, runtime_place(books, call).device, 0);
+    tally_unknown_touches(books, call);
 }
 
 void runtime_copy_between(struct books *books, const struct call *call, uint64_t target,

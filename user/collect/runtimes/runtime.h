@@ -83,9 +83,15 @@ enum runtime_value {
     [VALUE_ADDRESS] = ARG(1), [VALUE_SIZE] = ARG(2))
 #define RUNTIME_RELEASE(detail, traits, pointer) ENTERED_CALL(runtime_release, detail, traits, \
     [VALUE_OLD_ADDRESS] = ARG(pointer))
+#define RUNTIME_MAP(detail) ASIDE_CALL(runtime_map_memory, detail, 0, \
+    [VALUE_ADDRESS] = ARG(1), [VALUE_SIZE] = ARG(2), [VALUE_HANDLE] = ARG(4))
 #define RUNTIME_COPY(detail, traits, target, source, size) DEVICE_CALL(runtime_copy, detail, \
     (traits) | TRAIT_FOR_LAUNCHES, [VALUE_TARGET] = ARG(target), [VALUE_SOURCE] = ARG(source), \
     [VALUE_SIZE] = ARG(size))
+/* The height follows the width. */
+#define RUNTIME_COPY_2D(detail, traits, target, source, width) DEVICE_CALL(runtime_copy, detail, \
+    (traits) | TRAIT_FOR_LAUNCHES, [VALUE_TARGET] = ARG(target), [VALUE_SOURCE] = ARG(source), \
+    [VALUE_SIZE] = ARG(width), [VALUE_HEIGHT] = ARG((width) + 1))
 #define RUNTIME_FILL(detail, traits, target, size) DEVICE_CALL(runtime_fill, detail, \
     (traits) | TRAIT_FOR_LAUNCHES, [VALUE_TARGET] = ARG(target), [VALUE_SIZE] = ARG(size))
 // NOLINTBEGIN(bugprone-macro-parentheses): an operand is an initialiser in braces
@@ -98,6 +104,14 @@ enum runtime_value {
             .copies = {POINTED_AT(VALUE_PARAMETERS), BYTES_AT(VALUE_BUFFER, PACKED_PARAMETER_BYTES), \
                        BYTES_AT(VALUE_BUFFER_SIZE, 8)}}, \
     (traits) | TRAIT_FOR_LAUNCHES, runtime_launch, detail
+/* For parameters in one buffer, whose address and size are these operands. */
+#define RUNTIME_LAUNCH_PACKED(detail, buffer, size) \
+    .row = {ACTION_DESCRIBE, LAYER_DEVICE, STATUS_NONZERO, \
+            .operands = {[VALUE_HANDLE] = ARG(1), [VALUE_BUFFER] = buffer, [VALUE_BUFFER_SIZE] = size}, \
+            .copies = {POINTED_AT(VALUE_PARAMETERS), BYTES_AT(VALUE_BUFFER, PACKED_PARAMETER_BYTES)}}, \
+    TRAIT_FOR_LAUNCHES, runtime_launch, detail
+#define RUNTIME_LAUNCH_UNREAD(detail) DEVICE_CALL(runtime_launch_unread, detail, TRAIT_FOR_LAUNCHES, \
+    [VALUE_HANDLE] = ARG(1))
 /* `handle` and `name` are operands. */
 #define RUNTIME_NAME_KERNEL(detail, status, handle, name) \
     .row = {ACTION_DESCRIBE, LAYER_NONE, status, PROBE_STACKLESS, \
@@ -125,6 +139,8 @@ probe_effect runtime_create_context, runtime_destroy_context;
 probe_effect runtime_retain_primary, runtime_release_primary;
 probe_effect runtime_set_context, runtime_push_context, runtime_pop_context;
 probe_effect runtime_create_pool;
+/* For a context that owns no memory: it stands for VALUE_ORDINAL, or for the thread's device. */
+probe_effect runtime_alias_device, runtime_learn_context;
 
 struct placement {
     const char *device;
@@ -146,6 +162,8 @@ void runtime_touch(struct books *books, const struct call *call, uint64_t addres
 
 /* launches.c. An alias gives VALUE_HANDLE the name of VALUE_SOURCE. */
 probe_effect runtime_launch, runtime_name_kernel, runtime_alias_kernel, runtime_copy, runtime_fill;
+/* A kernel whose parameters cannot be read; and a graph (VALUE_HANDLE) or copy that cannot. */
+probe_effect runtime_launch_unread, runtime_launch_unopened;
 /* A copy whose operands the caller has worked out. */
 void runtime_copy_between(struct books *books, const struct call *call, uint64_t target,
                           uint64_t source, uint64_t bytes);

@@ -2,7 +2,7 @@
  * CUDA's driver API and, above it, the runtime API. Every runtime call ends in the driver's, so a
  * runtime row only moves the stack's start out of a library that may be linked in and stripped.
  */
-#include "collect/runtimes/runtime.h"
+#include "collect/runtimes/arrays.h"
 
 #define DRIVER "libcuda.so"
 #define STREAMS TRAIT_PER_THREAD
@@ -13,34 +13,6 @@ static const struct runtime_row MANAGED = {&CUDA, .kind = MEMORY_MANAGED};
 static const struct runtime_row PINNED = {&CUDA, .kind = MEMORY_PINNED};
 static const struct runtime_row POOLED = {&CUDA, .kind = MEMORY_POOLED};
 static const struct runtime_row OF_16_BITS = {&CUDA, .unit = 2}, OF_32_BITS = {&CUDA, .unit = 4};
-
-/* CUDA_ARRAY_DESCRIPTOR and CUDA_ARRAY3D_DESCRIPTOR, spread over a call's values. */
-enum array_value {
-    ARRAY_WIDTH = VALUE_SIZE,
-    ARRAY_HEIGHT = VALUE_HEIGHT,
-    ARRAY_DEPTH = VALUE_HANDLE,
-    ARRAY_FORMAT = VALUE_NAME,
-    ARRAY_CHANNELS = VALUE_PLACE,
-    ARRAY_LEVELS = VALUE_SOURCE,
-};
-
-/* CUarray_format, for the formats whose channels are plain numbers. */
-static const uint8_t CHANNEL_BYTES[] = {
-    [0x01] = 1, [0x02] = 2, [0x03] = 4, [0x08] = 1, [0x09] = 2, [0x0a] = 4, [0x10] = 2, [0x20] = 4};
-
-static void create_array(struct books *books, const struct call *call)
-{
-    const uint64_t *values = call->values;
-    uint64_t format = values[ARRAY_FORMAT], elements = 0;
-    uint64_t width = format < sizeof CHANNEL_BYTES ? CHANNEL_BYTES[format] : 0;
-    if (!width && !call_failed(call))
-        books_tally(books, NOTE_GAP, "A CUDA array of format 0x%x was recorded without its size",
-                    (unsigned)format);
-    for (uint32_t level = 0; level < CLAMP((uint32_t)values[ARRAY_LEVELS], 1, 32); level++)
-        elements += MAX(values[ARRAY_WIDTH] >> level, 1) * MAX(values[ARRAY_HEIGHT] >> level, 1) *
-                    MAX(values[ARRAY_DEPTH] >> level, 1);
-    runtime_allocate_opaque(books, call, elements * width * values[ARRAY_CHANNELS]);
-}
 
 /* One side of CUDA_MEMCPY2D or CUDA_MEMCPY3D: a CUmemorytype, then a pointer for each type. */
 static uint64_t side_at(const struct call *call, size_t offset)
@@ -65,20 +37,6 @@ static void copy_3d(struct books *books, const struct call *call)
                              call_field(call, 0, 192, 8));
 }
 
-static void launch_unopened(struct books *books, const struct call *call)
-{
-    books_launch(books, call, call_has(call, VALUE_HANDLE) ? LAUNCH_KERNEL : LAUNCH_COPY,
-                 call->probe->symbol, runtime_place(books, call).device, 0);
-    books_tally(books, NOTE_REMARK, "The blocks that %s touches are not known",
-                call->probe->symbol);
-}
-
-static void add_graph_memory(struct books *books, const struct call *call)
-{
-    if (!call_failed(call))
-        books_tally(books, NOTE_GAP, "The memory of a CUDA graph's allocation node is left out");
-}
-
 // clang-format off
 #define ALLOCATE(detail) RUNTIME_ALLOCATE(detail, 0, 1, 2)
 #define RELEASE RUNTIME_RELEASE(&PLAIN, STREAMS, 1)
@@ -86,13 +44,10 @@ static void add_graph_memory(struct books *books, const struct call *call)
 #define COPY_BY_STRUCT(effect, size) \
     .row = {ACTION_DESCRIBE, LAYER_DEVICE, STATUS_NONZERO, .operands = {[VALUE_NAME] = ARG(1)}, \
             .copies = {BYTES_AT(VALUE_NAME, size)}}, STREAMS | TRAIT_FOR_LAUNCHES, effect, &PLAIN
-#define UNOPENED(...) DEVICE_CALL(launch_unopened, &PLAIN, STREAMS | TRAIT_FOR_LAUNCHES, __VA_ARGS__)
+#define UNOPENED(...) DEVICE_CALL(runtime_launch_unopened, &PLAIN, STREAMS | TRAIT_FOR_LAUNCHES, __VA_ARGS__)
 #define FILL(detail) RUNTIME_FILL(detail, STREAMS, 1, 3)
 #define FILL_2D(detail) DEVICE_CALL(runtime_fill, detail, STREAMS | TRAIT_FOR_LAUNCHES, \
     [VALUE_TARGET] = ARG(1), [VALUE_SIZE] = ARG(4), [VALUE_HEIGHT] = ARG(5))
-#define ARRAY(format_at, ...) DEVICE_CALL(create_array, &PLAIN, 0, [VALUE_ADDRESS] = OUT_POINTER(1), \
-    [ARRAY_WIDTH] = FIELD64(2, 0), [ARRAY_HEIGHT] = FIELD64(2, 8), \
-    [ARRAY_FORMAT] = FIELD32(2, format_at), [ARRAY_CHANNELS] = FIELD32(2, (format_at) + 4), __VA_ARGS__)
 #define WITH_DEVICE(effect, ordinal) ASIDE_CALL(effect, &PLAIN, 0, \
     [VALUE_HANDLE] = OUT_POINTER(1), [VALUE_ORDINAL] = ARG(ordinal))
 #define ON_HANDLE(effect) ENTERED_CALL(effect, &PLAIN, 0, [VALUE_HANDLE] = ARG(1))
@@ -112,15 +67,15 @@ static const struct probe PROBES[] = {
     {DRIVER, "cuMemFreeAsync", RELEASE},
     {DRIVER, "cuMemFreeHost", RELEASE},
     {DRIVER, "cuMemHostUnregister", RELEASE},
-    {DRIVER, "cuGraphAddMemAllocNode", ASIDE_CALL(add_graph_memory, &PLAIN, 0, [VALUE_HANDLE] = ARG(2))},
+    {DRIVER, "cuGraphAddMemAllocNode", ASIDE_CALL(runtime_add_graph_memory, &PLAIN, 0, )},
     {DRIVER, "cuMemPoolCreate", ASIDE_CALL(runtime_create_pool, &PLAIN, 0,
         [VALUE_HANDLE] = OUT_POINTER(1), [VALUE_ORDINAL] = FIELD32(2, 12))},
     {DRIVER, "cuDeviceGetDefaultMemPool", WITH_DEVICE(runtime_create_pool, 2)},
     {DRIVER, "cuDeviceGetMemPool", WITH_DEVICE(runtime_create_pool, 2)},
 
-    {DRIVER, "cuArrayCreate_v2", ARRAY(16, )},
-    {DRIVER, "cuArray3DCreate_v2", ARRAY(24, [ARRAY_DEPTH] = FIELD64(2, 16))},
-    {DRIVER, "cuMipmappedArrayCreate", ARRAY(24, [ARRAY_DEPTH] = FIELD64(2, 16), [ARRAY_LEVELS] = ARG(3))},
+    {DRIVER, "cuArrayCreate_v2", RUNTIME_ARRAY(&PLAIN, 16, )},
+    {DRIVER, "cuArray3DCreate_v2", RUNTIME_ARRAY(&PLAIN, 24, [ARRAY_DEPTH] = FIELD64(2, 16))},
+    {DRIVER, "cuMipmappedArrayCreate", RUNTIME_ARRAY(&PLAIN, 24, [ARRAY_DEPTH] = FIELD64(2, 16), [ARRAY_LEVELS] = ARG(3))},
     {DRIVER, "cuArrayDestroy", RELEASE},
     {DRIVER, "cuMipmappedArrayDestroy", RELEASE},
 
@@ -129,8 +84,7 @@ static const struct probe PROBES[] = {
     {DRIVER, "cuMemRetainAllocationHandle", ASIDE_CALL(runtime_retain_memory, &PLAIN, 0,
         [VALUE_HANDLE] = OUT_POINTER(1))},
     {DRIVER, "cuMemRelease", ON_HANDLE(runtime_release_memory)},
-    {DRIVER, "cuMemMap", ASIDE_CALL(runtime_map_memory, &PLAIN, 0,
-        [VALUE_ADDRESS] = ARG(1), [VALUE_SIZE] = ARG(2), [VALUE_HANDLE] = ARG(4))},
+    {DRIVER, "cuMemMap", RUNTIME_MAP(&PLAIN)},
     {DRIVER, "cuMemUnmap", ENTERED_CALL(runtime_unmap_memory, &PLAIN, 0,
         [VALUE_ADDRESS] = ARG(1), [VALUE_SIZE] = ARG(2))},
 

@@ -72,12 +72,6 @@ static void fill_3d(struct books *books, const struct call *call)
     runtime_fill(books, &flat);
 }
 
-static void add_graph_memory(struct books *books, const struct call *call)
-{
-    if (!call_failed(call))
-        books_tally(books, NOTE_GAP, "The memory of a HIP graph's allocation node was left out");
-}
-
 // clang-format off
 #define ALLOCATE(detail) RUNTIME_ALLOCATE(detail, 0, 1, 2)
 #define RELEASE RUNTIME_RELEASE(&PLAIN, 0, 1)
@@ -129,7 +123,7 @@ static const struct probe PROBES[] = {
         [VALUE_HANDLE] = OUT_POINTER(1), [VALUE_ORDINAL] = FIELD32(2, 12))},
     {LIBRARY, "hipDeviceGetDefaultMemPool", WITH_DEVICE(runtime_create_pool, 2)},
     {LIBRARY, "hipDeviceGetMemPool", WITH_DEVICE(runtime_create_pool, 2)},
-    {LIBRARY, "hipGraphAddMemAllocNode", ASIDE_CALL(add_graph_memory, &PLAIN, 0, )},
+    {LIBRARY, "hipGraphAddMemAllocNode", ASIDE_CALL(runtime_add_graph_memory, &PLAIN, 0, )},
 
     {LIBRARY, "hipMallocArray", CHANNEL_ARRAY([ARRAY_WIDTH] = ARG(3), [ARRAY_HEIGHT] = ARG(4))},
     {LIBRARY, "hipMalloc3DArray", CHANNEL_ARRAY(EXTENT)},

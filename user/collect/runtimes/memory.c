@@ -43,3 +43,9 @@ void runtime_release(struct books *books, const struct call *call)
 {
     books_release(books, call, LAYER_DEVICE, call->values[VALUE_OLD_ADDRESS]);
 }
+
+void runtime_add_graph_memory(struct books *books, const struct call *call)
+{
+    if (!call_failed(call))
+        books_tally(books, NOTE_GAP, "The memory of a graph's allocation node was left out");
+}

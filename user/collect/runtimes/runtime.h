@@ -128,7 +128,7 @@ bool call_has(const struct call *call, unsigned value);
 uint64_t runtime_bytes(const struct call *call);
 
 /* memory.c. The device is VALUE_ORDINAL, that of the pool in VALUE_HANDLE, or the thread's. */
-probe_effect runtime_allocate, runtime_register, runtime_release;
+probe_effect runtime_allocate, runtime_register, runtime_release, runtime_add_graph_memory;
 /* For a block that is known by a handle, in VALUE_ADDRESS, such as an array. */
 void runtime_allocate_opaque(struct books *books, const struct call *call, uint64_t bytes);
 

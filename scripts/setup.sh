@@ -5,7 +5,7 @@ set -euo pipefail
 build_packages=(
     gcc make libc6-dev pkg-config clang
     libbpf-dev libcapstone-dev libdw-dev libelf-dev libglib2.0-dev libiberty-dev libjson-c-dev
-    libdeflate-dev libzstd-dev
+    libcsv-dev libdeflate-dev libsqlite3-dev libzstd-dev
 )
 test_packages=(
     # Test frameworks and sanitizers
@@ -14,7 +14,7 @@ test_packages=(
     binutils dwz g++ gcc-multilib golang-go libc6-dbg libgoogle-perftools-dev libjemalloc-dev
     libmimalloc-dev musl-tools
     # Real programs to trace, and tools to compare with
-    gdb heaptrack redis-server redis-tools sqlite3 strace sudo time valgrind xz-utils
+    gdb heaptrack openmpi-bin redis-server redis-tools sqlite3 strace sudo time valgrind xz-utils
     # Accelerator runtimes, and the vendors' headers for test doubles
     libamdhip64-dev libdrm-dev libhsa-runtime-dev libze-dev ocl-icd-opencl-dev pocl-opencl-icd
     # make lint

@@ -9,14 +9,14 @@ CLANG ?= clang
 WERROR ?=
 
 VERSION := 0.1.0
-PACKAGES := glib-2.0 libbpf libdw libelf capstone libzstd json-c libdeflate
+PACKAGES := glib-2.0 libbpf libdw libelf capstone libzstd json-c libdeflate sqlite3
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef $(if $(WERROR),-Werror)
 C_WARNINGS := $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
 INCLUDES := -I. -Iuser -Iinclude
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -DMEMTRACE_VERSION='"$(VERSION)"' -pthread \
 	$(INCLUDES) $(PACKAGE_CFLAGS) $(C_WARNINGS)
-LIBS := $(shell pkg-config --libs $(PACKAGES)) -liberty -lm -pthread
+LIBS := $(shell pkg-config --libs $(PACKAGES)) -lcsv -liberty -lm -pthread
 BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -ffreestanding -D__TARGET_ARCH_x86 \
 	$(INCLUDES) -idirafter /usr/include/$(shell $(CC) -print-multiarch) $(WARNINGS)
 

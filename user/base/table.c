@@ -63,6 +63,11 @@ void table_put_hundredths(struct table *table, uint64_t hundredths)
     put(table, (struct cell){CELL_HUNDREDTHS, .number = hundredths});
 }
 
+void table_put_change(struct table *table, int64_t change)
+{
+    put(table, (struct cell){CELL_CHANGE, .change = change});
+}
+
 void table_put_list(struct table *table, const GPtrArray *texts)
 {
     char **list = g_new0(char *, texts->len + 1);
@@ -102,8 +107,16 @@ uint64_t table_number(const struct table *table, size_t row, const char *column)
     return cell->type == CELL_NUMBER || cell->type == CELL_HUNDREDTHS ? cell->number : 0;
 }
 
+int64_t table_change(const struct table *table, size_t row, const char *column)
+{
+    const struct cell *cell = named_cell(table, row, column);
+    return cell->type == CELL_CHANGE ? cell->change : 0;
+}
+
 char *cell_format(const struct cell *cell)
 {
+    if (cell->type == CELL_CHANGE)
+        return g_strdup_printf("%" PRId64, cell->change);
     if (cell->type == CELL_NUMBER)
         return g_strdup_printf("%" PRIu64, cell->number);
     if (cell->type == CELL_HUNDREDTHS)

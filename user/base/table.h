@@ -12,12 +12,14 @@ enum cell_type {
     CELL_NUMBER,
     CELL_HUNDREDTHS, /* `number` is 100 times the value */
     CELL_LIST,
+    CELL_CHANGE, /* a number that has a sign */
 };
 
 struct cell {
     enum cell_type type;
     union {
         uint64_t number;
+        int64_t change;
         char *text; /* arbitrary bytes: each format makes them safe */
         char **list;
     };
@@ -49,6 +51,7 @@ void table_add_hidden_column(struct table *table, const char *name);
 void table_put_text(struct table *table, const char *text);
 void table_put_number(struct table *table, uint64_t number);
 void table_put_hundredths(struct table *table, uint64_t hundredths);
+void table_put_change(struct table *table, int64_t change);
 void table_put_list(struct table *table, const GPtrArray *texts);
 
 size_t table_rows(const struct table *table);
@@ -56,6 +59,7 @@ const struct cell *table_cell(const struct table *table, size_t row, size_t colu
 /* By column name; "" or 0 where there is no such column, or the cell is of another type. */
 const char *table_text(const struct table *table, size_t row, const char *column);
 uint64_t table_number(const struct table *table, size_t row, const char *column);
+int64_t table_change(const struct table *table, size_t row, const char *column);
 /* A number or text as it is printed. Free it. */
 char *cell_format(const struct cell *cell);
 

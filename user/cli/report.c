@@ -1,28 +1,23 @@
 #include "cli/report.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 #include "analyzers/registry.h"
 #include "base/invoker.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "base/units.h"
-#include "output/csv.h"
-#include "output/json.h"
-#include "output/output_file.h"
+#include "cli/table_options.h"
 #include "output/summary.h"
 #include "replay/late_symbols.h"
 #include "replay/load.h"
 
-#define DEFAULT_CUTOFF 10
 #define LARGEST_SUPPRESSIONS (16 * MIB)
 
 struct report_command {
     /* As typed. */
-    char *cutoff, *from, *to;
-    char **skip_frames, **suppression_files, **symbol_paths;
-    gboolean json;
+    char *from, *to;
+    char **suppression_files;
+    struct table_options *shared;
 
     struct window window;
     const char *from_mark, *to_mark; /* `from` and `to`, where they are no times */
@@ -33,21 +28,13 @@ struct report_command *report_command_new(struct option_parser *parser)
 {
     struct report_command *command = g_new0(struct report_command, 1);
     command->window = WHOLE_SESSION;
-    command->options = (struct analysis_options){
-        DEFAULT_CUTOFF, g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref),
-        suppressions_new()};
+    command->shared = table_options_new(parser);
+    command->options.suppressions = suppressions_new();
     const GOptionEntry entries[] = {
-        VALUE_OPTION("cutoff", 0, &command->cutoff, "N",
-                     "Rows for each ledger in each stack section (10; 0 for all)"),
         VALUE_OPTION("from", 0, &command->from, "SECONDS|MARK", "Leave out what came before"),
         VALUE_OPTION("to", 0, &command->to, "SECONDS|MARK", "Leave out what came after"),
-        REPEATED_OPTION("skip-frames", 0, &command->skip_frames, "REGEX",
-                        "Treat matching functions as allocation wrappers"),
         REPEATED_OPTION("suppressions", 0, &command->suppression_files, "FILE",
                         "Known leaks, in LeakSanitizer's format"),
-        REPEATED_OPTION("symbol-path", 0, &command->symbol_paths, "DIR",
-                        "Also look here for debug files and unstripped binaries"),
-        FLAG_OPTION("json", 0, &command->json, "Print the tables as JSON on standard output"),
     };
     option_parser_add(parser, entries, G_N_ELEMENTS(entries));
     return command;
@@ -55,13 +42,10 @@ struct report_command *report_command_new(struct option_parser *parser)
 
 void report_command_free(struct report_command *command)
 {
-    g_free(command->cutoff);
+    table_options_free(command->shared);
     g_free(command->from);
     g_free(command->to);
-    g_strfreev(command->skip_frames);
     g_strfreev(command->suppression_files);
-    g_strfreev(command->symbol_paths);
-    g_ptr_array_unref(command->options.skipped_frames);
     suppressions_free(command->options.suppressions);
     g_free(command);
 }
@@ -69,10 +53,6 @@ void report_command_free(struct report_command *command)
 static bool convert_numbers(struct report_command *command, GError **error)
 {
     struct window *window = &command->window;
-    uint64_t *cutoff = &command->options.cutoff;
-    if (command->cutoff &&
-        !option_ok("--cutoff", parse_count(command->cutoff, 0, UINT32_MAX, cutoff, error), error))
-        return false;
     if (command->from && !parse_seconds(command->from, &window->from, NULL))
         command->from_mark = command->from;
     if (command->to && !parse_seconds(command->to, &window->to, NULL))
@@ -80,14 +60,6 @@ static bool convert_numbers(struct report_command *command, GError **error)
     return window->from < window->to ||
            failure(error, "the window is empty: --to %s must be later than --from %s", command->to,
                    command->from ? command->from : "0");
-}
-
-static bool add_skipped(struct report_command *command, const char *pattern, GError **error)
-{
-    GRegex *regex = g_regex_new(pattern, G_REGEX_RAW, 0, error);
-    if (regex)
-        g_ptr_array_add(command->options.skipped_frames, regex);
-    return regex;
 }
 
 /* By a stream, so that a pipe will do and an endless one is refused. */
@@ -105,25 +77,14 @@ static bool add_suppressions(struct report_command *command, const char *path, G
         path, suppressions_parse(command->options.suppressions, contents, length, error), error);
 }
 
-static bool check_folder(const char *path, GError **error)
-{
-    struct stat status;
-    if (stat(path, &status) != 0)
-        return failure_errno(error, "cannot use %s", path);
-    return S_ISDIR(status.st_mode) ||
-           failure(error, "%s is not a folder; give the folder that holds it", path);
-}
-
 static bool prepare(struct report_command *command, GError **error)
 {
-    for (char **pattern = command->skip_frames; pattern && *pattern; pattern++)
-        if (!option_ok("--skip-frames", add_skipped(command, *pattern, error), error))
-            return false;
+    if (!table_options_prepare(command->shared, error))
+        return false;
+    command->options.cutoff = command->shared->cutoff;
+    command->options.skipped_frames = command->shared->skipped_frames;
     for (char **path = command->suppression_files; path && *path; path++)
         if (!option_ok("--suppressions", add_suppressions(command, *path, error), error))
-            return false;
-    for (char **path = command->symbol_paths; path && *path; path++)
-        if (!option_ok("--symbol-path", check_folder(*path, error), error))
             return false;
     return convert_numbers(command, error);
 }
@@ -134,28 +95,6 @@ bool report_command_prepare(struct report_command *command, GError **error)
     bool prepared = prepare(command, error);
     invoker_files_end();
     return prepared;
-}
-
-/* What can be printed is, even when report.csv cannot be written. */
-static bool publish(const struct report_command *command, const char *session,
-                    const struct replay *replay, const GPtrArray *tables, FILE *summary,
-                    GError **error)
-{
-    g_autofree char *path = g_build_filename(session, "report.csv", NULL);
-    bool written = output_file_write(path, csv_write, tables, error);
-    log_progress_end();
-    if (command->json) {
-        json_write(stdout, tables);
-        fflush(stdout);
-        summary = stderr;
-    }
-    summary_print(summary, replay, tables);
-    if (!written)
-        return false;
-    g_autofree char *printable = text_printable(path);
-    fprintf(summary, "Generated report file: %s\n", printable);
-    return (fflush(stdout) == 0 && !ferror(stdout)) ||
-           failure_errno(error, "cannot write to standard output");
 }
 
 static bool run(const struct report_command *command, const char *session, FILE *summary,
@@ -172,10 +111,11 @@ static bool run(const struct report_command *command, const char *session, FILE 
         return failure(error, "--from %s is past the end of %s, which lasts %.3f seconds",
                        command->from, session, (double)replay->time / NS_PER_SECOND);
 
-    late_symbols_add(&replay->catalog, (const char *const *)command->symbol_paths);
+    late_symbols_add(&replay->catalog, (const char *const *)command->shared->symbol_paths);
     log_progress("ranking %u stacks", replay->sites->len - 1);
     g_autoptr(GPtrArray) tables = analyzers_finish(analyzers, &command->options);
-    return publish(command, session, replay, tables, summary, error);
+    g_autofree char *path = g_build_filename(session, "report.csv", NULL);
+    return tables_publish(command->shared, path, replay, tables, summary_print, summary, error);
 }
 
 bool report_command_run(struct report_command *command, const char *session, FILE *summary,

@@ -26,7 +26,11 @@ static void write_text(FILE *stream, const char *text, bool always_quoted)
 static void write_cell(FILE *stream, const struct cell *cell, bool always_quoted)
 {
     g_autofree char *text = cell_format(cell);
-    write_text(stream, text, always_quoted);
+    /* Its minus sign begins no formula. */
+    if (cell->type == CELL_CHANGE)
+        fprintf(stream, always_quoted ? "\"%s\"" : "%s", text);
+    else
+        write_text(stream, text, always_quoted);
 }
 
 static void write_field(FILE *stream, const char *key, const struct cell *cell)

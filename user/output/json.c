@@ -16,6 +16,8 @@ static json_object *cell_value(const struct cell *cell)
         return text_value(cell->text);
     if (cell->type == CELL_NUMBER)
         return json_object_new_uint64(cell->number);
+    if (cell->type == CELL_CHANGE)
+        return json_object_new_int64(cell->change);
     if (cell->type == CELL_HUNDREDTHS) {
         g_autofree char *digits = cell_format(cell);
         return json_object_new_double_s((double)cell->number / 100, digits);

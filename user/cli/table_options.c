@@ -1,0 +1,89 @@
+#include "cli/table_options.h"
+
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "output/csv.h"
+#include "output/json.h"
+#include "output/output_file.h"
+
+#define DEFAULT_CUTOFF 10
+
+struct table_options *table_options_new(struct option_parser *parser)
+{
+    struct table_options *options = g_new0(struct table_options, 1);
+    options->cutoff = DEFAULT_CUTOFF;
+    options->skipped_frames = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref);
+    const GOptionEntry entries[] = {
+        VALUE_OPTION("cutoff", 0, &options->cutoff_text, "N",
+                     "Rows for each ledger in each stack section (10; 0 for all)"),
+        REPEATED_OPTION("skip-frames", 0, &options->skip_frames, "REGEX",
+                        "Treat matching functions as allocation wrappers"),
+        REPEATED_OPTION("symbol-path", 0, &options->symbol_paths, "DIR",
+                        "Also look here for debug files and unstripped binaries"),
+        FLAG_OPTION("json", 0, &options->json, "Print the tables as JSON on standard output"),
+    };
+    option_parser_add(parser, entries, G_N_ELEMENTS(entries));
+    return options;
+}
+
+void table_options_free(struct table_options *options)
+{
+    g_free(options->cutoff_text);
+    g_strfreev(options->skip_frames);
+    g_strfreev(options->symbol_paths);
+    g_ptr_array_unref(options->skipped_frames);
+    g_free(options);
+}
+
+static bool add_skipped(struct table_options *options, const char *pattern, GError **error)
+{
+    GRegex *regex = g_regex_new(pattern, G_REGEX_RAW, 0, error);
+    if (regex)
+        g_ptr_array_add(options->skipped_frames, regex);
+    return regex;
+}
+
+static bool check_folder(const char *path, GError **error)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return failure_errno(error, "cannot use %s", path);
+    return S_ISDIR(status.st_mode) ||
+           failure(error, "%s is not a folder; give the folder that holds it", path);
+}
+
+bool table_options_prepare(struct table_options *options, GError **error)
+{
+    for (char **pattern = options->skip_frames; pattern && *pattern; pattern++)
+        if (!option_ok("--skip-frames", add_skipped(options, *pattern, error), error))
+            return false;
+    for (char **path = options->symbol_paths; path && *path; path++)
+        if (!option_ok("--symbol-path", check_folder(*path, error), error))
+            return false;
+    const char *cutoff = options->cutoff_text;
+    return !cutoff || option_ok("--cutoff",
+                                parse_count(cutoff, 0, UINT32_MAX, &options->cutoff, error), error);
+}
+
+bool tables_publish(const struct table_options *options, const char *path,
+                    const struct replay *replay, const GPtrArray *tables, summary_printer *print,
+                    FILE *stream, GError **error)
+{
+    bool written = output_file_write(path, csv_write, tables, error);
+    log_progress_end();
+    if (options->json) {
+        json_write(stdout, tables);
+        fflush(stdout);
+        stream = stderr;
+    }
+    print(stream, replay, tables);
+    if (!written)
+        return false;
+    g_autofree char *printable = text_printable(path);
+    fprintf(stream, "Generated report file: %s\n", printable);
+    return (fflush(stdout) == 0 && !ferror(stdout)) ||
+           failure_errno(error, "cannot write to standard output");
+}

@@ -1,0 +1,34 @@
+/* What the commands that turn sessions into tables share: their options, and their output. */
+#pragma once
+
+#include "base/table.h"
+#include "cli/options.h"
+#include "replay/replay.h"
+
+struct table_options {
+    /* As typed. */
+    char *cutoff_text;
+    char **skip_frames, **symbol_paths;
+    gboolean json;
+
+    uint64_t cutoff;
+    GPtrArray *skipped_frames; /* of GRegex */
+};
+
+/* Adds --cutoff, --skip-frames, --symbol-path and --json to `parser`. */
+struct table_options *table_options_new(struct option_parser *parser);
+void table_options_free(struct table_options *options);
+DEFINE_OWNED(table_options, table_options_free)
+
+/* After parsing: checks and converts the values. */
+bool table_options_prepare(struct table_options *options, GError **error);
+
+typedef void summary_printer(FILE *stream, const struct replay *replay, const GPtrArray *tables);
+
+/*
+ * Writes the tables to `path` as CSV, and prints the summary on `stream`, or on stderr after the
+ * JSON. What can be printed is, even when the file cannot be written.
+ */
+bool tables_publish(const struct table_options *options, const char *path,
+                    const struct replay *replay, const GPtrArray *tables, summary_printer *print,
+                    FILE *stream, GError **error);

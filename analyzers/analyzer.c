@@ -10,6 +10,40 @@ struct table *analysis_add_table(struct analysis *analysis, const char *title,
     return table;
 }
 
+static struct table *findings_new(void)
+{
+    struct table *table = table_new("FINDINGS", TABLE_ROWS);
+    table_add_columns(table, "FINDING", "FUNCTION", "SOURCE", "PID", "CALL STACK", NULL);
+    table_add_hidden_column(table, "ledger");
+    table_add_hidden_column(table, "callers");
+    return table;
+}
+
+void analysis_add_finding(struct analysis *analysis, const struct ledger *ledger, uint32_t stack,
+                          const char *format, ...)
+{
+    struct table *table = analysis->findings = analysis->findings ?: findings_new();
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *sentence = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    table_put_text(table, sentence);
+    if (!ledger) {
+        for (guint column = 1; column < table->columns->len; column++)
+            table_put_text(table, NULL);
+        return;
+    }
+    struct printed_stack printed;
+    call_stacks_print_in(analysis->stacks, ledger->layer, stack, &printed);
+    table_put_text(table, printed.function);
+    table_put_text(table, printed.source);
+    table_put_number(table, catalog_image(&analysis->replay->catalog, ledger->image)->pid);
+    table_put_text(table, printed.text);
+    table_put_number(table, ledger->id);
+    table_put_number(table, printed.callers);
+    printed_stack_clear(&printed);
+}
+
 void analysis_put_ledger(const struct analysis *analysis, struct table *table,
                          const struct ledger *ledger)
 {

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analyzers/options.h"
 #include "base/table.h"
 #include "replay/call_stacks.h"
 
@@ -41,13 +42,24 @@ struct analysis {
     const uint8_t *suppressions; /* enum suppression, by site; set for those with live blocks */
     uint64_t cutoff;             /* rows for each ledger; 0 for all */
     GPtrArray *tables;
+    const struct analysis_options *options;
+    struct table *findings;
 };
 
 struct analyzer {
-    /* All but `finish` are optional. See struct observer for `changed` and `record`. */
+    /* All but `finish` are optional. See struct observer for `changed`, `record`, `step_ended`. */
+    enum analysis_kind kind; /* the value of --analysis that it belongs to; with 0 it always runs */
     void *(*start)(void);
+    /* Straight after `start`. The options outlast the state. */
+    void (*configure)(void *state, const struct analysis_options *options);
     void (*changed)(void *state, const struct replay *replay, const struct change *change);
     void (*record)(void *state, const struct replay *replay, const struct record *record);
+    void (*step_ended)(void *state, const struct replay *replay, uint32_t image, uint32_t step);
+    /*
+     * NULL if the session supports the analysis. Otherwise `finish` is not called, and a user who
+     * asked for `kind` is told this: why not, and which flags to record with. It is freed.
+     */
+    char *(*obstacle)(void *state, const struct replay *replay);
     void (*finish)(void *state, struct analysis *analysis);
     void (*stop)(void *state);
 };
@@ -58,6 +70,13 @@ ANALYZERS(DECLARE_ANALYZER)
 /* A new table at the end of the report. */
 struct table *analysis_add_table(struct analysis *analysis, const char *title,
                                  enum table_shape shape);
+/*
+ * A sentence for the summary and for FINDINGS: the first finding of its kind. The stack is printed
+ * under it, unless `ledger` is NULL.
+ */
+G_GNUC_PRINTF(4, 5)
+void analysis_add_finding(struct analysis *analysis, const struct ledger *ledger, uint32_t stack,
+                          const char *format, ...);
 /* The cells PROCESS, PID, LAYER and DEVICE. */
 void analysis_put_ledger(const struct analysis *analysis, struct table *table,
                          const struct ledger *ledger);

@@ -8,20 +8,29 @@ static const struct analyzer *const REGISTRY[] = {ANALYZERS(ANALYZER_ADDRESS)};
 
 struct analyzers {
     const struct replay *replay;
+    const struct analysis_options *options;
     void *states[G_N_ELEMENTS(REGISTRY)];
 };
 
-struct analyzers *analyzers_start(struct replay *replay)
+static bool is_wanted(const struct analyzer *analyzer, const struct analysis_options *options)
+{
+    return !analyzer->kind || !options->analyses || (analyzer->kind & options->analyses);
+}
+
+struct analyzers *analyzers_start(struct replay *replay, const struct analysis_options *options)
 {
     struct analyzers *analyzers = g_new0(struct analyzers, 1);
     analyzers->replay = replay;
+    analyzers->options = options;
     for (size_t i = 0; i < G_N_ELEMENTS(REGISTRY); i++) {
         const struct analyzer *analyzer = REGISTRY[i];
-        if (!analyzer->start)
+        if (!analyzer->start || !is_wanted(analyzer, options))
             continue;
-        analyzers->states[i] = analyzer->start();
-        replay_observe(
-            replay, (struct observer){analyzer->changed, analyzer->record, analyzers->states[i]});
+        void *state = analyzers->states[i] = analyzer->start();
+        if (analyzer->configure)
+            analyzer->configure(state, options);
+        replay_observe(replay, (struct observer){analyzer->changed, analyzer->record, state,
+                                                 analyzer->step_ended});
     }
     return analyzers;
 }
@@ -29,7 +38,7 @@ struct analyzers *analyzers_start(struct replay *replay)
 void analyzers_free(struct analyzers *analyzers)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(REGISTRY); i++)
-        if (REGISTRY[i]->stop)
+        if (REGISTRY[i]->stop && analyzers->states[i])
             REGISTRY[i]->stop(analyzers->states[i]);
     g_free(analyzers);
 }
@@ -48,13 +57,29 @@ static uint8_t *judge_sites(const struct replay *replay, const struct suppressio
     return verdicts;
 }
 
-GPtrArray *analyzers_finish(struct analyzers *analyzers, const struct analysis_options *options)
+static void finish(const struct analyzer *analyzer, void *state, struct analysis *analysis)
 {
+    g_autofree char *obstacle =
+        analyzer->obstacle ? analyzer->obstacle(state, analysis->replay) : NULL;
+    if (!obstacle)
+        analyzer->finish(state, analysis);
+    else if (analyzer->kind & analysis->options->analyses)
+        analysis_add_finding(analysis, NULL, 0, "--analysis %s has no result: %s",
+                             analysis_name(analyzer->kind), obstacle);
+}
+
+GPtrArray *analyzers_finish(struct analyzers *analyzers)
+{
+    const struct analysis_options *options = analyzers->options;
     const struct replay *replay = analyzers->replay;
     OWNED(call_stacks) *stacks = call_stacks_new(replay, options->skipped_frames);
     g_autofree uint8_t *suppressions = judge_sites(replay, options->suppressions);
-    struct analysis analysis = {replay, stacks, suppressions, options->cutoff, tables_new()};
+    struct analysis analysis = {replay,       stacks,  suppressions, options->cutoff,
+                                tables_new(), options, NULL};
     for (size_t i = 0; i < G_N_ELEMENTS(REGISTRY); i++)
-        REGISTRY[i]->finish(analyzers->states[i], &analysis);
+        if (is_wanted(REGISTRY[i], options))
+            finish(REGISTRY[i], analyzers->states[i], &analysis);
+    if (analysis.findings)
+        g_ptr_array_add(analysis.tables, analysis.findings);
     return analysis.tables;
 }

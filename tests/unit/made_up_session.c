@@ -8,7 +8,8 @@ struct made_up_session *made_up_new(struct window window)
 {
     struct made_up_session *session = g_new0(struct made_up_session, 1);
     session->replay = replay_new(window);
-    session->analyzers = analyzers_start(session->replay);
+    session->options.idle_threshold = DEFAULT_IDLE_THRESHOLD;
+    session->analyzers = analyzers_start(session->replay, &session->options);
     session->options.suppressions = suppressions_new();
     session->options.skipped_frames = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref);
     return session;
@@ -102,7 +103,7 @@ const struct table *made_up_table(struct made_up_session *session, const char *t
 {
     if (!session->tables) {
         made_up_feed(session, (struct record){.kind = RECORD_END});
-        session->tables = analyzers_finish(session->analyzers, &session->options);
+        session->tables = analyzers_finish(session->analyzers);
     }
     return tables_find(session->tables, title);
 }

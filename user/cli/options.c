@@ -7,7 +7,8 @@
 struct option_parser {
     const char *command;
     GOptionContext *context;
-    GPtrArray *names;
+    GPtrArray *names, *values; /* of each entry, the latter being where its value goes */
+    GPtrArray *shared;         /* pairs of such places: the value of the first goes to the second */
 };
 
 struct option_parser *option_parser_new(const char *command, const char *operands,
@@ -18,7 +19,8 @@ struct option_parser *option_parser_new(const char *command, const char *operand
     g_set_prgname(program);
 
     struct option_parser *parser = g_new(struct option_parser, 1);
-    *parser = (struct option_parser){command, g_option_context_new(operands), g_ptr_array_new()};
+    *parser = (struct option_parser){command, g_option_context_new(operands), g_ptr_array_new(),
+                                     g_ptr_array_new(), g_ptr_array_new()};
     g_option_context_set_summary(parser->context, summary);
     g_option_context_set_description(parser->context, manual);
     g_option_context_set_strict_posix(parser->context, TRUE);
@@ -29,15 +31,25 @@ void option_parser_free(struct option_parser *parser)
 {
     g_option_context_free(parser->context);
     g_ptr_array_unref(parser->names);
+    g_ptr_array_unref(parser->values);
+    g_ptr_array_unref(parser->shared);
     g_free(parser);
 }
 
 void option_parser_add(struct option_parser *parser, const GOptionEntry *entries, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
+        guint earlier;
+        if (g_ptr_array_find_with_equal_func(parser->names, entries[i].long_name, g_str_equal,
+                                             &earlier)) {
+            g_ptr_array_add(parser->shared, parser->values->pdata[earlier]);
+            g_ptr_array_add(parser->shared, entries[i].arg_data);
+            continue;
+        }
         const GOptionEntry terminated[] = {entries[i], G_OPTION_ENTRY_NULL};
         g_option_context_add_main_entries(parser->context, terminated, NULL);
         g_ptr_array_add(parser->names, (char *)entries[i].long_name);
+        g_ptr_array_add(parser->values, entries[i].arg_data);
     }
 }
 
@@ -98,6 +110,8 @@ char **option_parser_run(struct option_parser *parser, char **argv, GError **err
         explain(parser, cause, error);
         return NULL;
     }
+    for (guint i = 0; i < parser->shared->len; i += 2)
+        *(char **)parser->shared->pdata[i + 1] = g_strdup(*(char **)parser->shared->pdata[i]);
     int first = left > 1 && !strcmp(copy[1], "--") ? 2 : 1;
     while (*argv && (first >= left || *argv != copy[first]))
         argv++;

@@ -27,6 +27,7 @@ struct option_parser *option_parser_new(const char *command, const char *operand
 void option_parser_free(struct option_parser *parser);
 DEFINE_OWNED(option_parser, option_parser_free)
 
+/* A VALUE_OPTION may be added twice, by the two halves of `profile`: then both get its value. */
 void option_parser_add(struct option_parser *parser, const GOptionEntry *entries, size_t count);
 /*
  * Reads options up to the first operand or "--"; argv[0] is the command. Returns the operands,

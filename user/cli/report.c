@@ -16,6 +16,7 @@
 struct report_command {
     /* As typed. */
     char *from, *to;
+    char *analyses, *idle_threshold, *leak_marks, *start_index;
     char **suppression_files;
     struct table_options *shared;
 
@@ -30,9 +31,18 @@ struct report_command *report_command_new(struct option_parser *parser)
     command->window = WHOLE_SESSION;
     command->shared = table_options_new(parser);
     command->options.suppressions = suppressions_new();
+    command->options.idle_threshold = DEFAULT_IDLE_THRESHOLD;
     const GOptionEntry entries[] = {
         VALUE_OPTION("from", 0, &command->from, "SECONDS|MARK", "Leave out what came before"),
         VALUE_OPTION("to", 0, &command->to, "SECONDS|MARK", "Leave out what came after"),
+        VALUE_OPTION("analysis", 0, &command->analyses, "LIST",
+                     "Of leaks, inefficient and decompose (all that the session supports)"),
+        VALUE_OPTION("idle-threshold", 0, &command->idle_threshold, "N",
+                     "A block is idle when more events than this pass between accesses (3000)"),
+        VALUE_OPTION("leak-marks", 0, &command->leak_marks, "TEXT",
+                     "List what is allocated between two such marks and outlives the third"),
+        VALUE_OPTION("start-index", 0, &command->start_index, "N",
+                     "Which of those marks is the first, counting from 0 (0)"),
         REPEATED_OPTION("suppressions", 0, &command->suppression_files, "FILE",
                         "Known leaks, in LeakSanitizer's format"),
     };
@@ -45,12 +55,35 @@ void report_command_free(struct report_command *command)
     table_options_free(command->shared);
     g_free(command->from);
     g_free(command->to);
+    g_free(command->analyses);
+    g_free(command->idle_threshold);
+    g_free(command->leak_marks);
+    g_free(command->start_index);
     g_strfreev(command->suppression_files);
     suppressions_free(command->options.suppressions);
     g_free(command);
 }
 
-static bool convert_numbers(struct report_command *command, GError **error)
+static bool convert_count(const char *name, const char *text, uint64_t *count, GError **error)
+{
+    return !text || option_ok(name, parse_count(text, 0, UINT32_MAX, count, error), error);
+}
+
+static bool convert_analyses(struct report_command *command, GError **error)
+{
+    struct analysis_options *options = &command->options;
+    options->leak_marks = command->leak_marks;
+    if (command->start_index && !command->leak_marks)
+        return failure(error, "--start-index counts the marks of --leak-marks TEXT; give that too");
+    return (!command->analyses ||
+            option_ok("--analysis", analyses_parse(command->analyses, &options->analyses, error),
+                      error)) &&
+           convert_count("--idle-threshold", command->idle_threshold, &options->idle_threshold,
+                         error) &&
+           convert_count("--start-index", command->start_index, &options->start_index, error);
+}
+
+static bool convert_window(struct report_command *command, GError **error)
 {
     struct window *window = &command->window;
     if (command->from && !parse_seconds(command->from, &window->from, NULL))
@@ -86,7 +119,7 @@ static bool prepare(struct report_command *command, GError **error)
     for (char **path = command->suppression_files; path && *path; path++)
         if (!option_ok("--suppressions", add_suppressions(command, *path, error), error))
             return false;
-    return convert_numbers(command, error);
+    return convert_analyses(command, error) && convert_window(command, error);
 }
 
 bool report_command_prepare(struct report_command *command, GError **error)
@@ -104,7 +137,7 @@ static bool run(const struct report_command *command, const char *session, FILE 
     if (!mark_window_find(&window, session, command->from_mark, command->to_mark, error))
         return false;
     OWNED(replay) *replay = replay_new(window.times);
-    OWNED(analyzers) *analyzers = analyzers_start(replay);
+    OWNED(analyzers) *analyzers = analyzers_start(replay, &command->options);
     if (!replay_load_window(replay, session, &window, error))
         return false;
     if (command->window.from > replay->time)
@@ -113,7 +146,7 @@ static bool run(const struct report_command *command, const char *session, FILE 
 
     late_symbols_add(&replay->catalog, (const char *const *)command->shared->symbol_paths);
     log_progress("ranking %u stacks", replay->sites->len - 1);
-    g_autoptr(GPtrArray) tables = analyzers_finish(analyzers, &command->options);
+    g_autoptr(GPtrArray) tables = analyzers_finish(analyzers);
     g_autofree char *path = g_build_filename(session, "report.csv", NULL);
     return tables_publish(command->shared, path, replay, tables, summary_print, summary, error);
 }

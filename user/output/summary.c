@@ -215,6 +215,7 @@ void summary_print(FILE *stream, const struct replay *replay, const GPtrArray *t
     put_title(&summary);
     put_incompleteness(&summary);
     summarize_failure(&summary);
+    summarize_findings(&summary);
     if (summary.attached)
         summarize_growth(&summary);
     put_totals(&summary);

@@ -23,6 +23,9 @@ bool summary_has_devices(const struct summary *summary, enum layer layer);
 void summarize_failure(struct summary *summary);
 void summarize_overheads(struct summary *summary);
 
+/* summary_findings.c */
+void summarize_findings(struct summary *summary);
+
 /* summary_resident.c */
 void summarize_resident(struct summary *summary);
 

@@ -43,6 +43,7 @@ struct replay *replay_new(struct window window)
 {
     struct replay *replay = g_new(struct replay, 1);
     *replay = (struct replay){
+        .steps = steps_new(),
         .window = window,
         .ledgers = g_ptr_array_new_with_free_func(g_free),
         .totals = g_ptr_array_new_with_free_func(free_total),
@@ -68,6 +69,7 @@ void replay_free(struct replay *replay)
     g_array_unref(replay->first_ledgers);
     g_array_unref(replay->latest_sites);
     address_map_free(replay->site_ids);
+    steps_free(replay->steps);
     catalog_clear(&replay->catalog);
     g_free(replay);
 }
@@ -359,9 +361,19 @@ static void end_image(struct replay *replay, const struct image_end_record *end)
         close_ledger(replay, ledger, end->fate == IMAGE_REPLACED);
 }
 
+static void tell_step_ends(const struct replay *replay, const struct observer *observer,
+                           const GArray *images)
+{
+    for (guint i = 0; i < images->len; i++) {
+        uint32_t image = g_array_index(images, uint32_t, i);
+        observer->step_ended(observer->state, replay, image, replay_step(replay, image) - 1);
+    }
+}
+
 static void feed_other(struct replay *replay, const struct record *record, bool in_window)
 {
     catalog_feed(&replay->catalog, record);
+    const GArray *stepped = steps_feed(replay->steps, &replay->catalog, record);
     replay->ended |= record->kind == RECORD_END;
     if (record->kind == RECORD_LEDGER)
         add_ledger(replay, &record->ledger);
@@ -380,6 +392,8 @@ static void feed_other(struct replay *replay, const struct record *record, bool 
     }
     for (guint i = 0; i < replay->observers->len; i++) {
         const struct observer *observer = &g_array_index(replay->observers, struct observer, i);
+        if (stepped && observer->step_ended)
+            tell_step_ends(replay, observer, stepped);
         if (observer->record)
             observer->record(observer->state, replay, record);
     }

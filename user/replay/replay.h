@@ -7,6 +7,7 @@
 
 #include "base/cleanup.h"
 #include "replay/catalog.h"
+#include "replay/steps.h"
 
 /* Only what is allocated from `from` to `to`, both included, is counted. */
 struct window {
@@ -94,16 +95,19 @@ struct change {
 
 struct replay;
 
-/* Either function may be NULL. Both see only what happens in the window. */
+/* Any function may be NULL. They see only what happens in the window. */
 struct observer {
     void (*changed)(void *state, const struct replay *replay, const struct change *change);
     /* Every record but allocations and releases, after it has been applied. */
     void (*record)(void *state, const struct replay *replay, const struct record *record);
     void *state;
+    /* For each running image that was in `step`, before `record` is told of the mark. */
+    void (*step_ended)(void *state, const struct replay *replay, uint32_t image, uint32_t step);
 };
 
 struct replay {
     struct catalog catalog;
+    struct steps *steps;
     struct window window;
     uint64_t time;      /* of the latest record */
     bool ended;         /* RECORD_END was seen */
@@ -146,6 +150,12 @@ static inline const struct ledger *replay_ledger(const struct replay *replay, ui
 static inline const struct site *replay_site(const struct replay *replay, uint32_t id)
 {
     return &g_array_index(replay->sites, struct site, id);
+}
+
+/* The step that the image is in now. */
+static inline uint32_t replay_step(const struct replay *replay, uint32_t image)
+{
+    return steps_current(replay->steps, image);
 }
 
 static inline bool site_is_sampled(const struct site *site)

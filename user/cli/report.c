@@ -2,14 +2,19 @@
 
 #include <string.h>
 
+#include "analyzers/ranks.h"
 #include "analyzers/registry.h"
 #include "base/invoker.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "cli/table_options.h"
+#include "output/csv.h"
+#include "output/output_file.h"
 #include "output/summary.h"
+#include "output/summary_ranks.h"
 #include "replay/late_symbols.h"
 #include "replay/load.h"
+#include "replay/run.h"
 
 #define LARGEST_SUPPRESSIONS (16 * MIB)
 
@@ -23,12 +28,14 @@ struct report_command {
     struct window window;
     const char *from_mark, *to_mark; /* `from` and `to`, where they are no times */
     struct analysis_options options;
+    struct ranks *ranks; /* of a job of several sessions */
 };
 
 struct report_command *report_command_new(struct option_parser *parser)
 {
     struct report_command *command = g_new0(struct report_command, 1);
     command->window = WHOLE_SESSION;
+    command->ranks = ranks_new();
     command->shared = table_options_new(parser);
     command->options.suppressions = suppressions_new();
     command->options.idle_threshold = DEFAULT_IDLE_THRESHOLD;
@@ -53,6 +60,7 @@ struct report_command *report_command_new(struct option_parser *parser)
 void report_command_free(struct report_command *command)
 {
     table_options_free(command->shared);
+    ranks_free(command->ranks);
     g_free(command->from);
     g_free(command->to);
     g_free(command->analyses);
@@ -130,8 +138,24 @@ bool report_command_prepare(struct report_command *command, GError **error)
     return prepared;
 }
 
-static bool run(const struct report_command *command, const char *session, FILE *summary,
-                GError **error)
+static void print_summary(FILE *stream, const struct replay *replay, const GPtrArray *tables)
+{
+    const struct table *ranks = tables_find(tables, "RANKS");
+    if (ranks)
+        summary_ranks_print(stream, ranks);
+    summary_print(stream, replay, tables);
+}
+
+/* What a session is to a job of several. */
+enum part {
+    PART_ALONE,
+    PART_OF_JOB,  /* it is added to the job's ranks */
+    PART_FOR_JOB, /* its report shows them all */
+};
+
+/* With no `summary` stream, nothing is printed. */
+static bool run(const struct report_command *command, const char *session, enum part part,
+                FILE *summary, GError **error)
 {
     struct mark_window window = WINDOW_OF_TIMES(command->window);
     if (!mark_window_find(&window, session, command->from_mark, command->to_mark, error))
@@ -148,25 +172,60 @@ static bool run(const struct report_command *command, const char *session, FILE 
     log_progress("ranking %u stacks", replay->sites->len - 1);
     g_autoptr(GPtrArray) tables = analyzers_finish(analyzers);
     g_autofree char *path = g_build_filename(session, "report.csv", NULL);
-    return tables_publish(command->shared, path, replay, tables, summary_print, summary, error);
+    OWNED(ranks) *own = ranks_new();
+    if (part != PART_FOR_JOB)
+        ranks_add(part == PART_ALONE ? own : command->ranks, replay, tables);
+    struct table *ranks = ranks_table(part == PART_FOR_JOB ? command->ranks : own);
+    if (ranks)
+        g_ptr_array_add(tables, ranks);
+    return summary ? tables_publish(command->shared, path, replay, tables, print_summary, summary,
+                                    error)
+                   : output_file_write(path, csv_write, tables, error);
 }
 
 bool report_command_run(struct report_command *command, const char *session, FILE *summary,
                         GError **error)
 {
     invoker_files_begin();
-    bool reported = run(command, session, summary, error);
+    bool reported = run(command, session, PART_ALONE, summary, error);
     invoker_files_end();
     log_progress_end();
     return reported;
 }
 
-static bool report_input(struct report_command *command, const char *input, GError **error)
+static bool succeeded(bool done, GError **error)
 {
-    invoker_files_begin();
-    g_autofree char *session = session_choose(input, error);
-    invoker_files_end();
-    return session && report_command_run(command, session, stdout, error);
+    log_progress_end();
+    if (!done)
+        log_error("%s", (*error)->message);
+    g_clear_error(error);
+    return done;
+}
+
+/* Each session gets its report. That of the rank which differs is then made again, with all. */
+static bool report_inputs(struct report_command *command, char **inputs)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) added = g_ptr_array_new_with_free_func(g_free);
+    bool all = true, any_silent = false;
+    for (char **input = inputs; *input; input++) {
+        g_auto(GStrv) sessions = run_choose(*input, &error);
+        all &= succeeded(sessions, &error);
+        for (char **session = sessions; session && *session; session++) {
+            enum part part = inputs[1] || sessions[1] ? PART_OF_JOB : PART_ALONE;
+            any_silent |= sessions[1] != NULL;
+            all &= succeeded(run(command, *session, part, sessions[1] ? NULL : stdout, &error),
+                             &error);
+            if (ranks_session_count(command->ranks) > added->len)
+                g_ptr_array_add(added, g_strdup(*session));
+        }
+    }
+    OWNED(table) *ranks = ranks_table(command->ranks);
+    if (!ranks && !(any_silent && added->len))
+        return all;
+    size_t subject = ranks ? table_number(ranks, summary_ranks_subject(ranks), "session") : 0;
+    return succeeded(run(command, added->pdata[subject], PART_FOR_JOB, stdout, &error), &error) &&
+           all;
 }
 
 static bool check_operands(char **operands, char **inputs, GError **error)
@@ -183,10 +242,12 @@ int report_main(char **argv)
     g_autoptr(GError) error = NULL;
     OWNED(option_parser) *parser = option_parser_new(
         "report", "-i DIR", "Write report.csv into a session, and print a summary of it.");
-    option_parser_add(parser,
-                      &REPEATED_OPTION("input", 'i', &inputs, "DIR",
-                                       "A session, or a folder of them (then the newest)"),
-                      1);
+    option_parser_add(
+        parser,
+        &REPEATED_OPTION(
+            "input", 'i', &inputs, "DIR",
+            "A session, or a folder of them (then the newest run, with all its ranks)"),
+        1);
     OWNED(report_command) *command = report_command_new(parser);
     char **operands = option_parser_run(parser, argv, &error);
     if (!operands || !check_operands(operands, inputs, &error) ||
@@ -195,13 +256,8 @@ int report_main(char **argv)
         return EXIT_BAD_INPUT;
     }
 
-    int status = 0;
-    for (char **input = inputs; *input; input++) {
-        if (!report_input(command, *input, &error)) {
-            log_error("%s", error->message);
-            g_clear_error(&error);
-            status = EXIT_BAD_INPUT;
-        }
-    }
+    invoker_files_begin();
+    int status = report_inputs(command, inputs) ? 0 : EXIT_BAD_INPUT;
+    invoker_files_end();
     return status;
 }

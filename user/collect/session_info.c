@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "collect/process/launcher.h"
 #include "session/layers.h"
 
 static void record_text(struct recording *recording, const char *key, char *owned)
@@ -35,6 +36,11 @@ static void record_target(struct recording *recording, char **program, pid_t pid
     record_text(recording, INFO_TARGET_ARGUMENTS,
                 program ? g_strjoinv(" ", program + 1) : attached_arguments(tid));
     record_text(recording, INFO_TARGET_DIRECTORY, procfs_link(tid, "cwd"));
+    char *job;
+    uint32_t place = launcher_place(tid, &job);
+    record_text(recording, INFO_JOB, job);
+    if (place)
+        recording_info(recording, INFO_RANK, "%u", place - 1);
     if (!program)
         recording_info(recording, INFO_ATTACHED_PID, "%d", pid);
 }

@@ -1,5 +1,6 @@
 #include "collect/tracer.h"
 
+#include "collect/process/launcher.h"
 #include "collect/ptrace/injection.h"
 
 struct tracer {
@@ -124,7 +125,7 @@ struct image *tracer_add_image(struct tracer *tracer, const struct image_birth *
     g_autofree char *command_line = procfs_command_line(image->anchor);
     struct image_outset outset = {
         .record = {image->id, image->pid, birth->parent, birth->origin, image->name, path,
-                   command_line},
+                   command_line, launcher_place(image->anchor, NULL)},
         .regions = regions,
     };
     if (!regions || !path || !procfs_stat(image->anchor, &stat)) {

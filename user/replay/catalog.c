@@ -51,6 +51,7 @@ static void add_image(struct catalog *catalog, const struct image_start_record *
     struct image image = {
         .id = start->id,
         .pid = start->pid,
+        .place = start->place,
         .origin = start->origin,
         .name = keep(catalog, start->name),
         .start_time = time,

@@ -7,6 +7,7 @@
 
 struct image {
     uint32_t id, pid;
+    uint32_t place; /* its rank in a job plus 1, or 0 */
     enum image_origin origin;
     const char *name;
     uint64_t start_time, end_time; /* the latter is UINT64_MAX while it runs */

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "replay/mark_window.h"
 
-/* `input` itself if it is a session, else the newest session in it, which is logged. Free it. */
+/* The first of run_choose() (replay/run.h). Free it. */
 char *session_choose(const char *input, GError **error);
 
 /* Feeds every sound record. A session that ends early gets a note; one with no process fails. */

@@ -95,6 +95,7 @@ struct image_start_record {
     uint32_t parent; /* the image that forked or executed this one */
     uint32_t origin; /* enum image_origin */
     const char *name, *path, *command_line;
+    uint32_t place; /* its rank in a job plus 1, or 0 */
 };
 
 enum image_fate {

@@ -23,7 +23,7 @@ lint-shell:
 lint-python:
 	@echo flake8, mypy
 	@$(PYTHON) -m flake8 $(PYTHON_FILES)
-	@$(PYTHON) -m mypy --cache-dir $(BUILD)/mypy $(filter-out tests/e2e/%,$(PYTHON_FILES))
+	@$(PYTHON) -m mypy --cache-dir $(BUILD)/mypy $(filter-out tests/e2e/% tests/gpu/% tests/programs/%,$(PYTHON_FILES))
 
 lint-man:
 	$(if $(MAN_PAGES),mandoc -T lint -W warning $(MAN_PAGES))
@@ -38,9 +38,9 @@ TIDY_FLAGS = $(HOST_FLAGS)
 $(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
 $(BUILD)/tidy/user/target/recorder/%: TIDY_FLAGS = $(RECORDER_FLAGS)
 $(BUILD)/tidy/%.cc.ok $(BUILD)/tidy/%.cpp.ok: TIDY_FLAGS = -std=gnu++17 -fsized-deallocation $(INCLUDES)
-# Programs written to be traced leak and misuse memory on purpose.
+# Programs written to be traced leak and misuse memory on purpose, and doubles ignore arguments.
 $(BUILD)/tidy/tests/programs/%: TIDY_OPTIONS = \
-	'--checks=-clang-analyzer-cplusplus.NewDelete*,-clang-analyzer-optin.portability.UnixAPI'
+	'--checks=-clang-analyzer-cplusplus.NewDelete*,-clang-analyzer-optin.portability.UnixAPI,-misc-unused-parameters'
 
 # Compiler warnings are the build's business, hence -w.
 $(BUILD)/tidy/%.ok: % $(C_HEADERS) .clang-tidy

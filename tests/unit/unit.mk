@@ -18,8 +18,9 @@ $(BUILD)/asan/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(HOST_FLAGS) $(SANITIZE) -Wa,-I$(BUILD) -MMD -MP -c -o $@ $<
 
-$(BUILD)/asan/user/collect/uprobe/programs.o: $(BPF_OBJECTS)
-$(BUILD)/asan/user/collect/ptrace/blob.o: $(BUILD)/recorder.bin
+# These embed what the plain objects do.
+$(addprefix $(BUILD)/asan/user/collect/,uprobe/programs.o ptrace/blob.o launch_files.o): \
+	$(BUILD)/asan/%: $(BUILD)/%
 
 $(BUILD)/asan/libproduct.a: $(UNIT_OBJECTS)
 	rm -f $@

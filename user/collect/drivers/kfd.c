@@ -2,8 +2,8 @@
 #include "collect/drivers/driver.h"
 
 #define VIDEO_MEMORY 1
-#define SYSTEM_MEMORY 6 /* GTT, or the program's own pages; the rest are doorbells and registers \
-                         */
+/* GTT, or the program's own pages; the rest are doorbells and registers. */
+#define SYSTEM_MEMORY 6
 
 /* From a GPU's id to its number, plus 1. */
 static void read_topology(void *state)

@@ -80,7 +80,16 @@ $(BUILD)/libmemtrace.so: $(BUILD)/$(SONAME)
 $(BUILD)/libmemtrace-launch.so: $(LIBRARY_OBJECTS)
 	$(CC) $(LIBRARY_LINK) -Wl,-z,nodelete -o $@ $^ -ldl
 
-$(BUILD)/user/collect/launch_files.o: $(BUILD)/libmemtrace-launch.so
+# Each module's path and then its text, both ending in NUL. The folders show a removal.
+PYTHON_PACKAGE := $(shell find user/target/python/memtrace -name __pycache__ -prune -o \
+	\( -type d -o -name '*.py' \) -print | sort)
+$(BUILD)/python-package.bin: $(PYTHON_PACKAGE)
+	@mkdir -p $(@D)
+	for file in $(filter %.py,$^); do \
+		printf '%s\0' $${file#user/target/} && cat $$file && printf '\0' || exit; done >$@
+
+$(BUILD)/user/collect/launch_files.o: $(BUILD)/libmemtrace-launch.so $(BUILD)/python-package.bin \
+	user/target/python/sitecustomize.py
 $(BUILD)/user/collect/uprobe/programs.o: $(BPF_OBJECTS)
 $(BUILD)/user/collect/ptrace/blob.o: $(BUILD)/recorder.bin
 

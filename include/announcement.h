@@ -25,6 +25,12 @@ enum announcement {
     ANNOUNCE_HANDLE_RELEASE,
     ANNOUNCE_HEAP_END,
     ANNOUNCE_OWNER, /* `id` is an address */
+    ANNOUNCE_RESUME,
+    ANNOUNCE_PAUSE,
+    ANNOUNCE_SNAPSHOT, /* the text is its name */
+    /* A return from Python: function, newline and file; `id` is the line, `size` the nanoseconds.
+     */
+    ANNOUNCE_CALL,
 };
 
 /* Each interface has its own ranges, domains and ids. */

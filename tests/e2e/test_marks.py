@@ -7,7 +7,7 @@ import pytest
 from harness import machine
 from harness.process import wait_until
 
-VARIABLES = {"NVTX_INJECTION64_PATH", "MSTX_INJECTION_PATH"}
+VARIABLES = {"NVTX_INJECTION64_PATH", "MSTX_INJECTION_PATH", "PYTHONPATH"}
 NVTX_PLAIN = {("mark", "mark A"): 1, ("mark", "mark Ex"): 1, ("range", "push A"): 1,
               ("range", "push Ex"): 1, ("range", "start A"): 1, ("range", "start Ex"): 1}
 NVTX_OTHERS = {

@@ -27,7 +27,7 @@ def test_status_is_the_programs_and_the_figures_are_whole(tracer, program, scena
 
 
 @pytest.mark.parametrize("command", [
-    ["env", "-u", "NVTX_INJECTION64_PATH", "-u", "MSTX_INJECTION_PATH"],
+    ["env", "-u", "NVTX_INJECTION64_PATH", "-u", "MSTX_INJECTION_PATH", "-u", "PYTHONPATH"],
     ["ls", "/proc/self/fd"],
     ["grep", "-E", "^(Sig(Blk|Ign)|Umask|Uid|Gid|Cap|NoNewPrivs|Cpus)", "/proc/self/status"],
     ["cat", "/proc/self/limits", "/proc/self/personality"],

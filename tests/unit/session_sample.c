@@ -49,6 +49,8 @@ static const struct record EVERY_KIND[] = {
     {RECORD_ACCESS, 8000, .access = {2, 7, ALL_ACCESS_FLAGS, WIDE(2), WIDE(1), WIDE(0)}},
     {RECORD_RESERVE, 8000, .reserve = {2, WIDE(0)}},
     {RECORD_OWNER, 8000, .owner = {2, 1, WIDE(0)}},
+    {RECORD_CALL, 8000, .call = {2, 7, 1, 1, 12, WIDE(0)}},
+    {RECORD_SNAPSHOT, 8000, .snapshot = {2, 7, STACK_WHOLE, 1}},
     {RECORD_IMAGE_END, 1000 * NS_PER_SECOND, .image_end = {2, IMAGE_GONE, 139}},
 };
 
@@ -214,6 +216,13 @@ char *record_text(const struct record *r)
     case RECORD_RESERVE:
         NUMBERS(r->reserve.ledger, r->reserve.bytes);
         break;
+    case RECORD_CALL:
+        NUMBERS(r->call.image, r->call.thread, r->call.function, r->call.file, r->call.line,
+                r->call.duration);
+        break;
+    case RECORD_SNAPSHOT:
+        NUMBERS(r->snapshot.image, r->snapshot.thread, r->snapshot.stack, r->snapshot.name);
+        break;
     case RECORD_OWNER:
         NUMBERS(r->owner.ledger, r->owner.owner, r->owner.address);
         break;
@@ -279,6 +288,12 @@ bool record_rules_kept(struct record_rules *seen, const struct record *r)
         return is_id(r->access.ledger, seen->ledgers);
     case RECORD_RESERVE:
         return is_id(r->reserve.ledger, seen->ledgers);
+    case RECORD_CALL:
+        return is_id(r->call.image, seen->images) && is_id(r->call.function, seen->strings) &&
+               is_id(r->call.file, seen->strings);
+    case RECORD_SNAPSHOT:
+        return is_id(r->snapshot.image, seen->images) && r->snapshot.stack < next_stack &&
+               r->snapshot.name <= seen->strings;
     case RECORD_OWNER:
         return is_id(r->owner.ledger, seen->ledgers) && is_id(r->owner.owner, seen->strings);
     case RECORD_INFO:

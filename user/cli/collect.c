@@ -3,11 +3,13 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/name_set.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "collect/collect.h"
 #include "collect/device_filter.h"
 #include "collect/engine.h"
+#include "collect/step_list.h"
 #include "session/layers.h"
 
 #define DEFAULT_THRESHOLD KIB
@@ -55,17 +57,43 @@ static bool convert_layers(const char *text, struct collect_options *options, GE
 
 static bool convert_events(const char *text, struct collect_options *options, GError **error)
 {
-    g_auto(GStrv) names = g_strsplit(text, ",", -1);
-    options->events = 0;
-    for (char **name = names; *name; name++) {
-        if (!g_ascii_strcasecmp(g_strstrip(*name), "launch"))
-            options->events |= EVENTS_LAUNCH;
-        else if (!g_ascii_strcasecmp(*name, "access"))
-            options->events |= EVENTS_ACCESS;
-        else if (g_ascii_strcasecmp(*name, "alloc") && g_ascii_strcasecmp(*name, "free"))
-            return failure(error, "'%s' is none of alloc, free, launch and access", *name);
-    }
-    return *names || failure(error, "the list of events is empty");
+    if (!name_set_parse(text, EVENT_NAMES, &options->events, error))
+        return false;
+    options->events |=
+        EVENTS_ALLOC | EVENTS_FREE | (options->events & EVENTS_ACCESS ? EVENTS_LAUNCH : 0);
+    return true;
+}
+
+/* msMemScope also takes 0 for op and 1 for kernel. */
+static bool convert_level(const char *text, struct collect_options *options, GError **error)
+{
+    return name_set_parse(text, (const char *const[]){"0", "1", NULL}, &options->levels, NULL) ||
+           name_set_parse(text, LEVEL_NAMES, &options->levels, error);
+}
+
+static bool convert_analysis(const char *text, struct collect_options *options, GError **error)
+{
+    return name_set_parse(text, COLLECTED_ANALYSES, &options->analyses, error);
+}
+
+static bool convert_steps(const char *text, struct collect_options *options, GError **error)
+{
+    options->steps_text = text;
+    options->steps = step_list_parse(text, error);
+    return options->steps;
+}
+
+static bool convert_mode(const char *text, struct collect_options *options, GError **error)
+{
+    options->deferred = !g_ascii_strcasecmp(text, "deferred");
+    return options->deferred || !g_ascii_strcasecmp(text, "immediate") ||
+           failure(error, "'%s' is neither immediate nor deferred", text);
+}
+
+static bool convert_watch(const char *text, struct collect_options *options, GError **error)
+{
+    options->watch = text;
+    return *text || failure(error, "name what to watch");
 }
 
 /* After --layers, from which it may take the host's. */
@@ -140,7 +168,15 @@ static const struct value_option VALUE_OPTIONS[] = {
     {"sample-interval", 0, "SIZE", "Mean bytes between samples of smaller blocks; 0 is off (512k)",
      convert_interval},
     {"layers", 0, "LIST", "Of heap, mapping, pool, device and driver (all)", convert_layers},
-    {"events", 0, "LIST", "Of alloc, free, launch and access (alloc,free,launch)", convert_events},
+    {"events", 0, "LIST", "Of alloc, free, launch, access and traceback (alloc,free,launch)",
+     convert_events},
+    {"level", 0, "LIST", "Of op, for PyTorch's operators, and kernel (kernel)", convert_level},
+    {"analysis", 0, "LIST", "Of leaks, inefficient and decompose", convert_analysis},
+    {"steps", 0, "LIST", "Record only in these steps, such as 2,5-7 (all)", convert_steps},
+    {"collect-mode", 0, "MODE", "immediate, or deferred until the program says start (immediate)",
+     convert_mode},
+    {"watch", 0, "SPEC", "Check tensors for changes: [START[:OUTPUT]],END[,full-content]",
+     convert_watch},
     {"device", 0, "LIST", "Record only these, such as cpu,cuda:1 (all)", convert_devices},
     {"call-stack", 0, "c[:N]|none", "How many frames to take (c:128)", convert_call_stack},
     {"engine", 0, "NAME", "auto, ptrace or uprobe (auto)", convert_engine},
@@ -151,7 +187,7 @@ static const struct value_option VALUE_OPTIONS[] = {
 
 struct collect_command {
     char *values[G_N_ELEMENTS(VALUE_OPTIONS)];
-    gboolean no_inherit, no_kprobes, as_root;
+    gboolean no_inherit, no_kprobes, as_root, start_paused;
     char *command_line;
     struct collect_options options;
 };
@@ -164,7 +200,8 @@ struct collect_command *collect_command_new(struct option_parser *parser)
         .output = ".",
         .capture = {DEFAULT_THRESHOLD, DEFAULT_SAMPLE_INTERVAL, DEFAULT_STACK_DEPTH},
         .layers = ALL_LAYERS,
-        .events = EVENTS_LAUNCH,
+        .events = EVENTS_ALLOC | EVENTS_FREE | EVENTS_LAUNCH,
+        .levels = LEVEL_KERNEL,
     };
     for (size_t i = 0; i < G_N_ELEMENTS(VALUE_OPTIONS); i++) {
         const struct value_option *option = &VALUE_OPTIONS[i];
@@ -175,6 +212,8 @@ struct collect_command *collect_command_new(struct option_parser *parser)
     const GOptionEntry others[] = {
         REPEATED_OPTION("probe", 0, &command->options.probes, "SPEC",
                         "Trace an allocator of your own; can be repeated"),
+        FLAG_OPTION("start-paused", 0, &command->start_paused,
+                    "The same as --collect-mode deferred"),
         FLAG_OPTION("no-inherit", 0, &command->no_inherit, "Leave child processes out"),
         FLAG_OPTION("no-kprobes", 0, &command->no_kprobes, "See ioctls in libc, not in the kernel"),
         FLAG_OPTION("as-root", 0, &command->as_root, "Under sudo, run the program as root"),
@@ -189,6 +228,7 @@ void collect_command_free(struct collect_command *command)
         g_free(command->values[i]);
     g_strfreev(command->options.probes);
     g_strfreev(command->options.devices);
+    g_clear_pointer(&command->options.steps, g_array_unref);
     g_free(command->command_line);
     g_free(command);
 }
@@ -218,6 +258,7 @@ bool collect_command_parse(struct collect_command *command, struct option_parser
     options->inherit = !command->no_inherit;
     options->no_kprobes = command->no_kprobes;
     options->as_root = command->as_root;
+    options->deferred |= command->start_paused;
     return true;
 }
 

@@ -10,17 +10,13 @@
 
 #include "base/embed.h"
 #include "base/invoker.h"
+#include "base/name_set.h"
 
 #define LIBRARY "libmemtrace-launch.so"
 
 EMBED_FILE(launch_library, LIBRARY);
-
-static const struct given_file {
-    const char *path; /* in the folder; folders on the way are made */
-    const char *start, *end;
-} FILES[] = {
-    {LIBRARY, launch_library_start, launch_library_end},
-};
+EMBED_FILE(python_package, "python-package.bin");
+EMBED_FILE(sitecustomize, "user/target/python/sitecustomize.py");
 
 enum chaining {
     CHAIN_BY_FILE, /* the earlier value is left in the folder, in a file of the variable's name */
@@ -33,6 +29,7 @@ static const struct given_variable {
 } VARIABLES[] = {
     {"NVTX_INJECTION64_PATH", LIBRARY, CHAIN_BY_FILE},
     {"MSTX_INJECTION_PATH", LIBRARY, CHAIN_BY_FILE},
+    {"PYTHONPATH", "python", CHAIN_IN_LIST},
 };
 
 struct launch_files {
@@ -63,11 +60,48 @@ static bool write_file(const char *folder, const char *name, const char *bytes, 
            g_file_set_contents_full(path, bytes, size, G_FILE_SET_CONTENTS_NONE, 0644, NULL);
 }
 
-static bool fill_folder(const char *folder)
+static bool write_package(const char *folder)
 {
-    bool filled = true;
-    for (const struct given_file *file = FILES; file < FILES + G_N_ELEMENTS(FILES); file++)
-        filled = filled && write_file(folder, file->path, file->start, file->end - file->start);
+    for (const char *path = python_package_start; path < python_package_end;) {
+        const char *text = path + strlen(path) + 1;
+        if (!write_file(folder, path, text, -1))
+            return false;
+        path = text + strlen(text) + 1;
+    }
+    return true;
+}
+
+/* For the package's _config.py: texts that end in NUL. */
+static bool write_config(const char *folder, const struct collect_options *options)
+{
+    g_autofree char *levels = name_set_format(options->levels, LEVEL_NAMES);
+    g_autofree char *events = name_set_format(options->events, EVENT_NAMES);
+    g_autofree char *analyses = name_set_format(options->analyses, COLLECTED_ANALYSES);
+    const char *values[] = {levels,
+                            events,
+                            analyses,
+                            options->steps_text ?: "",
+                            options->watch ?: "",
+                            options->deferred ? "deferred" : "immediate"};
+    g_autoptr(GString) config = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(values); i++)
+        g_string_append_len(config, values[i], (gssize)strlen(values[i]) + 1);
+    return write_file(folder, "config", config->str, (gssize)config->len);
+}
+
+static bool needs_package(const struct collect_options *options)
+{
+    return (options->levels & LEVEL_OP) || (options->events & (EVENTS_ACCESS | EVENTS_TRACEBACK)) ||
+           options->steps || options->watch || options->analyses;
+}
+
+static bool fill_folder(const char *folder, const struct collect_options *options)
+{
+    bool filled = write_file(folder, LIBRARY, launch_library_start,
+                             launch_library_end - launch_library_start) &&
+                  write_package(folder) && write_config(folder, options) &&
+                  (!needs_package(options) ||
+                   write_file(folder, "python/sitecustomize.py", sitecustomize_start, -1));
     for (size_t i = 0; i < G_N_ELEMENTS(VARIABLES); i++) {
         const char *earlier = g_getenv(VARIABLES[i].name);
         if (earlier && VARIABLES[i].chaining == CHAIN_BY_FILE)
@@ -77,7 +111,7 @@ static bool fill_folder(const char *folder)
 }
 
 /* The path is absolute, as the program may move, and has nothing that a list or dlopen() reads. */
-static char *make_folder_in(const char *parent)
+static char *make_folder_in(const char *parent, const struct collect_options *options)
 {
     g_autofree char *absolute = realpath(parent, NULL);
     struct statvfs mount;
@@ -87,7 +121,7 @@ static char *make_folder_in(const char *parent)
     g_autofree char *folder = g_build_filename(absolute, "memtrace-launch-XXXXXX", NULL);
     if (!g_mkdtemp_full(folder, 0755))
         return NULL;
-    if (fill_folder(folder))
+    if (fill_folder(folder, options))
         return g_steal_pointer(&folder);
     empty_folder(folder);
     remove(folder);
@@ -113,15 +147,16 @@ struct launch_files *launch_files_give(const struct launch *launch,
     struct launch_files files = {.belong_to_root = options->as_root && invoker_get()};
     if (!files.belong_to_root) {
         invoker_files_begin();
-        files.folder = make_folder_in(session);
+        files.folder = make_folder_in(session, options);
         files.are_in_session = files.folder;
     }
-    files.folder = files.folder ?: make_folder_in("/tmp") ?: make_folder_in("/var/tmp");
+    files.folder = files.folder ?: make_folder_in("/tmp", options) ?: make_folder_in("/var/tmp", options);
     invoker_files_end();
     if (!files.folder) {
         notes_add(notes, NOTE_REMARK, 0,
-                  "NVTX and mstx calls are not recorded: no library can be written to and run from "
-                  "the session's folder, /tmp or /var/tmp. Choose another folder with -o.");
+                  "NVTX and mstx calls are not recorded, and the Python package is not given: no "
+                  "library can be written to and run from the session's folder, /tmp or /var/tmp. "
+                  "Choose another folder with -o.");
         return NULL;
     }
     set_variables(launch, files.folder);

@@ -1,6 +1,6 @@
 /*
  * Files that a launched program is given, and the environment variables that lead it to them.
- * Both are rows in launch_files.c. The program must bear finding the files gone.
+ * They are libmemtrace and the Python package. The program must bear finding the files gone.
  */
 #pragma once
 

@@ -1,16 +1,30 @@
 /* What to record, and how. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
 #include "event.h"
 
-/* What --events adds to allocations and releases. */
+/* Allocations and releases are always recorded, and launches wherever accesses are. */
 enum recorded_events {
-    EVENTS_LAUNCH = 1,
-    EVENTS_ACCESS = 2,
+    EVENTS_ALLOC = 1,
+    EVENTS_FREE = 2,
+    EVENTS_LAUNCH = 4,
+    EVENTS_ACCESS = 8,
+    EVENTS_TRACEBACK = 16,
 };
+
+enum launch_level {
+    LEVEL_OP = 1,
+    LEVEL_KERNEL = 2,
+};
+
+/* For base/name_set.h. */
+#define EVENT_NAMES ((const char *const[]){"alloc", "free", "launch", "access", "traceback", NULL})
+#define LEVEL_NAMES ((const char *const[]){"op", "kernel", NULL})
+#define COLLECTED_ANALYSES ((const char *const[]){"leaks", "inefficient", "decompose", NULL})
 
 struct collect_options {
     char **program; /* to launch, with its arguments; or NULL */
@@ -21,8 +35,13 @@ struct collect_options {
     char **probes;            /* the user's specs; or NULL */
     struct capture_settings capture;
     unsigned layers;
-    unsigned events; /* enum recorded_events */
-    char **devices;  /* as device_filter_parse() gives them; NULL for all */
+    unsigned events;                /* enum recorded_events */
+    char **devices;                 /* as device_filter_parse() gives them; NULL for all */
+    unsigned levels;                /* enum launch_level */
+    unsigned analyses;              /* of COLLECTED_ANALYSES; 0 if none was named */
+    const char *watch, *steps_text; /* as typed; or NULL */
+    GArray *steps;                  /* as step_list_parse() gives them; NULL for all */
+    bool deferred;
     /* 0 leaves these open. */
     uint64_t duration, buffer_size, max_session_size;
     bool inherit, as_root, no_kprobes;

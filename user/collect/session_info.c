@@ -4,10 +4,12 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "base/name_set.h"
 #include "collect/process/launcher.h"
 #include "session/layers.h"
 
-static void record_text(struct recording *recording, const char *key, char *owned)
+    static void
+    record_text(struct recording *recording, const char *key, char *owned)
 {
     if (owned)
         recording_info(recording, key, "%s", owned);
@@ -77,8 +79,11 @@ void session_info_record(const struct engine_context *context, const struct engi
     recording_info(recording, INFO_SAMPLE_INTERVAL, "%" PRIu64, options->capture.sample_interval);
     recording_info(recording, INFO_STACK_DEPTH, "%u", options->capture.stack_depth);
     record_text(recording, INFO_LAYERS, layers_format(options->layers));
-    recording_info(recording, INFO_EVENTS, "alloc,free%s%s", options->events ? ",launch" : "",
-                   options->events & EVENTS_ACCESS ? ",access" : "");
+    record_text(recording, INFO_EVENTS, name_set_format(options->events, EVENT_NAMES));
+    record_text(recording, INFO_LEVELS, name_set_format(options->levels, LEVEL_NAMES));
+    record_text(recording, INFO_STEPS, g_strdup(options->steps_text));
+    if (options->deferred)
+        recording_info(recording, INFO_COLLECT_MODE, "deferred");
     if (options->layers & 1U << LAYER_DRIVER)
         recording_info(recording, INFO_IOCTL_ROUTE, "%s%s",
                        engine->kprobes ? "kprobes on " : "libc", engine->kprobes ?: "");

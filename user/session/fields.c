@@ -89,6 +89,11 @@ static const struct field LAYOUTS[][MOST_FIELDS + 1] = {
     [RECORD_RESERVE] = {ID(reserve.ledger, ID_LEDGER), NUMBER(reserve.bytes)},
     [RECORD_OWNER] = {ID(owner.ledger, ID_LEDGER), ID(owner.owner, ID_STRING),
                       NUMBER(owner.address)},
+    [RECORD_CALL] = {ID(call.image, ID_IMAGE), NUMBER(call.thread), ID(call.function, ID_STRING),
+                     ID(call.file, ID_STRING), NUMBER(call.line), NUMBER(call.duration)},
+    [RECORD_SNAPSHOT] = {ID(snapshot.image, ID_IMAGE), NUMBER(snapshot.thread),
+                         OPTIONAL_ID(snapshot.stack, ID_STACK),
+                         OPTIONAL_ID(snapshot.name, ID_STRING)},
 };
 
 bool fields_known(uint64_t kind)

@@ -35,6 +35,8 @@ enum record_kind {
     RECORD_ACCESS,
     RECORD_RESERVE,
     RECORD_OWNER,
+    RECORD_CALL,
+    RECORD_SNAPSHOT,
 };
 
 /* Keys of RECORD_INFO. Numbers are decimal text; a later value replaces an earlier one. */
@@ -59,6 +61,9 @@ enum record_kind {
 #define INFO_IOCTL_ROUTE "ioctl.route"         /* "libc", or "kprobes on " and their names */
 #define INFO_EVENTS "events"                   /* names joined by commas */
 #define INFO_DEVICES "devices"                 /* the same; absent for all */
+#define INFO_LEVELS "levels"                   /* the same */
+#define INFO_STEPS "steps"                     /* --steps, as typed; absent for all */
+#define INFO_COLLECT_MODE "collect.mode"       /* "deferred", or absent */
 #define INFO_STACK_DEPTH "stack.depth"         /* 0: no stacks were taken */
 
 struct info_record {
@@ -283,6 +288,20 @@ struct owner_record {
     uint64_t address;
 };
 
+/* A call of a Python function, at the time of its return. */
+struct call_record {
+    uint32_t image, thread;
+    uint32_t function, file; /* strings */
+    uint32_t line;           /* where the function begins */
+    uint64_t duration;       /* in nanoseconds; it may have begun before the session */
+};
+
+/* The program asks what its ledgers hold at this moment. */
+struct snapshot_record {
+    uint32_t image, thread, stack;
+    uint32_t name; /* a string, or 0 */
+};
+
 struct record {
     enum record_kind kind;
     uint64_t time; /* nanoseconds from the start, never decreasing; stored to 1 microsecond */
@@ -307,5 +326,7 @@ struct record {
         struct access_record access;
         struct reserve_record reserve;
         struct owner_record owner;
+        struct call_record call;
+        struct snapshot_record snapshot;
     };
 };

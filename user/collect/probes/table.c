@@ -47,7 +47,7 @@ static void add_if_needed(struct probe_table *table, const struct probe *origina
                           const struct collect_options *options)
 {
     bool accesses = options->events & EVENTS_ACCESS;
-    if (((original->traits & TRAIT_FOR_LAUNCHES) && !options->events) ||
+    if (((original->traits & TRAIT_FOR_LAUNCHES) && !(options->events & EVENTS_LAUNCH)) ||
         ((original->traits & TRAIT_FOR_ACCESSES) && !accesses) ||
         ((original->traits & TRAIT_AFTER_ATTACH) && !options->pid))
         return;

@@ -286,8 +286,10 @@ void books_launch(struct books *books, const struct call *call, enum launch_kind
                   const char *name, const char *device, uint64_t bytes)
 {
     g_ptr_array_set_size(books->inferred, 0);
-    books->launch_is_recorded = books->options->events && !call_failed(call) &&
-                                device_filter_passes(books->options->devices, device);
+    books->launch_is_recorded =
+        (books->options->events & EVENTS_LAUNCH) && !call_failed(call) &&
+        (kind != LAUNCH_KERNEL || (books->options->levels & LEVEL_KERNEL)) &&
+        device_filter_passes(books->options->devices, device);
     if (!books->launch_is_recorded)
         return;
     uint32_t name_id = journal_string(books->journal, name);

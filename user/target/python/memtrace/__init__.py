@@ -1,0 +1,8 @@
+"""Tells memtrace what a Python program does; see memtrace-python(7)."""
+from . import _activation
+from ._marks import mark as mark
+from ._marks import range as range
+from ._marks import step as step
+from ._marks import take_snapshot as take_snapshot
+
+_activation.activate()

@@ -1,0 +1,24 @@
+"""Sets up what the collector's flags ask of this process."""
+from __future__ import annotations
+
+from importlib import import_module
+
+from . import _config, _import_watch, _log, _native
+
+# None while no collector is known.
+config: _config.Config | None = None
+
+
+def _follow_torch() -> None:
+    try:
+        import_module("._torch", __package__).install(config)
+    except Exception as error:  # the program's own import must not fail for it
+        _log.warn(f"PyTorch's operators, owners and steps are not recorded: {error!r}")
+
+
+def activate() -> None:
+    global config
+    _native.connect()
+    config = _config.read()
+    if config:
+        _import_watch.after_import("torch", _follow_torch)

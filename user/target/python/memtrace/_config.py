@@ -1,0 +1,30 @@
+"""The collector's flags, as far as they concern the package. The collector has checked them."""
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from . import _launch
+
+
+class Config(NamedTuple):
+    level: frozenset[str] = frozenset()  # of op and kernel
+    events: frozenset[str] = frozenset()  # of alloc, free, launch, access and traceback
+    analysis: frozenset[str] = frozenset()  # of leaks, inefficient and decompose, if any is named
+    steps: str = ""  # as typed; the collector applies it
+    watch: str = ""  # as typed
+    deferred: bool = False
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(filter(None, text.split(",")))
+
+
+def read() -> Config | None:
+    """None if no collector has given any."""
+    path = _launch.find(_launch.CONFIG)
+    if not path:
+        return None
+    with open(path, "rb") as file:
+        level, events, analysis, steps, watch, mode, _ = os.fsdecode(file.read()).split("\0")
+    return Config(_names(level), _names(events), _names(analysis), steps, watch, mode == "deferred")

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "cli/collect.h"
 #include "cli/doctor.h"
+#include "cli/export.h"
 #include "cli/profile.h"
 #include "cli/report.h"
 
@@ -15,6 +16,7 @@ static const struct command {
     {"profile", "record a program, then report on it", profile_main},
     {"collect", "record a program that is launched, or one that is running (-p PID)", collect_main},
     {"report", "write report.csv for a session, and print a summary", report_main},
+    {"export", "write every event of a session as CSV or SQLite", export_main},
     {"doctor", "say what works on this machine for this user", doctor_main},
 };
 

@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "cli/table_options.h"
 #include "output/csv.h"
+#include "output/export.h"
 #include "output/output_file.h"
 #include "output/summary.h"
 #include "output/summary_ranks.h"
@@ -20,11 +21,12 @@
 
 struct report_command {
     /* As typed. */
-    char *from, *to;
+    char *from, *to, *data_format;
     char *analyses, *idle_threshold, *leak_marks, *start_index;
     char **suppression_files;
     struct table_options *shared;
 
+    const struct export_format *events_format; /* or NULL */
     struct window window;
     const char *from_mark, *to_mark; /* `from` and `to`, where they are no times */
     struct analysis_options options;
@@ -50,6 +52,8 @@ struct report_command *report_command_new(struct option_parser *parser)
                      "List what is allocated between two such marks and outlives the third"),
         VALUE_OPTION("start-index", 0, &command->start_index, "N",
                      "Which of those marks is the first, counting from 0 (0)"),
+        VALUE_OPTION("data-format", 0, &command->data_format, "csv|db",
+                     "Also write every event, as events.csv or events.db"),
         REPEATED_OPTION("suppressions", 0, &command->suppression_files, "FILE",
                         "Known leaks, in LeakSanitizer's format"),
     };
@@ -63,6 +67,7 @@ void report_command_free(struct report_command *command)
     ranks_free(command->ranks);
     g_free(command->from);
     g_free(command->to);
+    g_free(command->data_format);
     g_free(command->analyses);
     g_free(command->idle_threshold);
     g_free(command->leak_marks);
@@ -118,6 +123,14 @@ static bool add_suppressions(struct report_command *command, const char *path, G
         path, suppressions_parse(command->options.suppressions, contents, length, error), error);
 }
 
+static bool convert_format(struct report_command *command, GError **error)
+{
+    if (!command->data_format)
+        return true;
+    command->events_format = export_format_find(command->data_format, true, error);
+    return option_ok("--data-format", command->events_format, error);
+}
+
 static bool prepare(struct report_command *command, GError **error)
 {
     if (!table_options_prepare(command->shared, error))
@@ -127,7 +140,8 @@ static bool prepare(struct report_command *command, GError **error)
     for (char **path = command->suppression_files; path && *path; path++)
         if (!option_ok("--suppressions", add_suppressions(command, *path, error), error))
             return false;
-    return convert_analyses(command, error) && convert_window(command, error);
+    return convert_analyses(command, error) && convert_window(command, error) &&
+           convert_format(command, error);
 }
 
 bool report_command_prepare(struct report_command *command, GError **error)
@@ -144,6 +158,19 @@ static void print_summary(FILE *stream, const struct replay *replay, const GPtrA
     if (ranks)
         summary_ranks_print(stream, ranks);
     summary_print(stream, replay, tables);
+}
+
+static bool write_events(const struct report_command *command, const char *session, GError **error)
+{
+    if (!command->events_format)
+        return true;
+    g_autofree char *path = replay_result_path(session, command->events_format->events_file);
+    struct export_request request = {session, (const char *const *)command->shared->symbol_paths,
+                                     path};
+    if (!command->events_format->write(&request, error))
+        return false;
+    log_info("every event is in %s", path);
+    return true;
 }
 
 /* What a session is to a job of several. */
@@ -171,16 +198,20 @@ static bool run(const struct report_command *command, const char *session, enum 
     late_symbols_add(&replay->catalog, (const char *const *)command->shared->symbol_paths);
     log_progress("ranking %u stacks", replay->sites->len - 1);
     g_autoptr(GPtrArray) tables = analyzers_finish(analyzers);
-    g_autofree char *path = g_build_filename(session, "report.csv", NULL);
+    g_autofree char *path = replay_result_path(session, "report.csv");
     OWNED(ranks) *own = ranks_new();
     if (part != PART_FOR_JOB)
         ranks_add(part == PART_ALONE ? own : command->ranks, replay, tables);
     struct table *ranks = ranks_table(part == PART_FOR_JOB ? command->ranks : own);
     if (ranks)
         g_ptr_array_add(tables, ranks);
-    return summary ? tables_publish(command->shared, path, replay, tables, print_summary, summary,
-                                    error)
-                   : output_file_write(path, csv_write, tables, error);
+    /* The report is made even if the events find no room. */
+    g_autoptr(GError) events_error = NULL;
+    bool has_events = part == PART_FOR_JOB || write_events(command, session, &events_error);
+    bool reported = summary ? tables_publish(command->shared, path, replay, tables, print_summary,
+                                             summary, error)
+                            : output_file_write(path, csv_write, tables, error);
+    return reported && (has_events || failure(error, "%s", events_error->message));
 }
 
 bool report_command_run(struct report_command *command, const char *session, FILE *summary,

@@ -2,31 +2,51 @@
 
 #include <fcntl.h>
 
-static bool fill(int fd, tables_writer *write, const GPtrArray *tables)
+struct tables_job {
+    tables_writer *write;
+    const GPtrArray *tables;
+};
+
+/* Sets `error` only where `fill` does; otherwise errno has the cause. */
+static bool complete(const char *path, int fd, draft_filler *fill, void *context, GError **error)
 {
-    FILE *stream = fdopen(fd, "w");
-    if (!stream) {
+    struct draft draft = {path, fdopen(fd, "w")};
+    if (!draft.stream) {
         close_fd(&fd);
         return false;
     }
-    write(stream, tables);
-    bool written = !ferror(stream);
-    return fclose(stream) == 0 && written;
+    bool written = fill(&draft, context, error) && !ferror(draft.stream);
+    return fclose(draft.stream) == 0 && written;
 }
 
-bool output_file_write(const char *path, tables_writer *write, const GPtrArray *tables,
-                       GError **error)
+bool output_file_fill(const char *path, draft_filler *fill, void *context, GError **error)
 {
     g_autofree char *draft = g_strconcat(path, ".XXXXXX", NULL);
+    g_autoptr(GError) own = NULL;
     int fd = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, 0600);
-    if (fd >= 0 && fill(fd, write, tables) && rename(draft, path) == 0)
+    if (fd >= 0 && complete(draft, fd, fill, context, &own) && rename(draft, path) == 0)
         return true;
     int cause = errno;
     if (fd >= 0)
         unlink(draft);
+    if (own)
+        return failure(error, "cannot write %s: %s", path, own->message);
     error_set(error, cause, "cannot write %s: %s; %s", path, g_strerror(cause),
               cause == ENOSPC || cause == EDQUOT
                   ? "free some space, or copy the session to another disk"
                   : "copy the session to a folder that you can write to");
     return false;
+}
+
+static bool write_tables(const struct draft *draft, void *context, G_GNUC_UNUSED GError **error)
+{
+    const struct tables_job *job = context;
+    job->write(draft->stream, job->tables);
+    return true;
+}
+
+bool output_file_write(const char *path, tables_writer *write, const GPtrArray *tables,
+                       GError **error)
+{
+    return output_file_fill(path, write_tables, &(struct tables_job){write, tables}, error);
 }

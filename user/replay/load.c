@@ -1,8 +1,9 @@
 #include "replay/load.h"
 
+#include <string.h>
+
 #include "base/log.h"
 #include "replay/run.h"
-#include "session/reader.h"
 
 #define BATCH_RECORDS 128
 #define BATCHES_PER_PROGRESS 512
@@ -13,6 +14,21 @@ char *session_choose(const char *input, GError **error)
     return run ? g_strdup(run[0]) : NULL;
 }
 
+struct session_reader *replay_open(const char *session, GError **error)
+{
+    return session_reader_open(session, error);
+}
+
+char *replay_result_path(const char *session, const char *name)
+{
+    if (!g_file_test(session, G_FILE_TEST_IS_REGULAR))
+        return g_build_filename(session, name, NULL);
+    const char *dot = strrchr(session, '.');
+    size_t stem =
+        dot && !g_ascii_strcasecmp(dot, ".csv") ? (size_t)(dot - session) : strlen(session);
+    return g_strdup_printf("%.*s.%s", (int)stem, session, name);
+}
+
 bool replay_load(struct replay *replay, const char *session, GError **error)
 {
     return replay_load_window(replay, session, &WINDOW_OF_TIMES(replay->window), error);
@@ -21,7 +37,7 @@ bool replay_load(struct replay *replay, const char *session, GError **error)
 bool replay_load_window(struct replay *replay, const char *session,
                         const struct mark_window *window, GError **error)
 {
-    OWNED(session_reader) *reader = session_reader_open(session, error);
+    OWNED(session_reader) *reader = replay_open(session, error);
     if (!reader)
         return false;
     struct record batch[BATCH_RECORDS];

@@ -3,9 +3,15 @@
 
 #include "base/error.h"
 #include "replay/mark_window.h"
+#include "session/reader.h"
 
 /* The first of run_choose() (replay/run.h). Free it. */
 char *session_choose(const char *input, GError **error);
+
+/* The records of `session`. Here and below, that may also be a CSV file of events. */
+struct session_reader *replay_open(const char *session, GError **error);
+/* Where a result such as "report.csv" goes: into a session, or beside a file. Free it. */
+char *replay_result_path(const char *session, const char *name);
 
 /* Feeds every sound record. A session that ends early gets a note; one with no process fails. */
 bool replay_load(struct replay *replay, const char *session, GError **error);

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "session/reader.h"
+#include "replay/load.h"
 
 #define MOST_SUGGESTIONS 8
 #define LONGEST_SUGGESTION 60
@@ -116,7 +116,7 @@ bool mark_window_find(struct mark_window *window, const char *session, const cha
 {
     if (!from && !to)
         return true;
-    OWNED(session_reader) *reader = session_reader_open(session, error);
+    OWNED(session_reader) *reader = replay_open(session, error);
     if (!reader)
         return false;
     g_autoptr(GPtrArray) strings = g_ptr_array_new_with_free_func(g_free);

@@ -1,0 +1,4 @@
+/* `memtrace export`. */
+#pragma once
+
+int export_main(char **argv);

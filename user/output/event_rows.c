@@ -1,0 +1,289 @@
+#include "output/event_rows.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/address_map.h"
+#include "base/log.h"
+#include "replay/events/escape.h"
+#include "replay/events/stack_text.h"
+#include "replay/late_symbols.h"
+#include "replay/load.h"
+
+#define ROWS_PER_PROGRESS 16384
+/* Spelling a stack costs more than all the rest of its row, and loops repeat the same ones. */
+#define REMEMBERED_STACKS 4096
+
+struct spelt_stack {
+    uint32_t id;
+    char *python, *native;
+};
+
+struct event_rows {
+    struct session_reader *reader;
+    struct catalog catalog;              /* of the whole session */
+    struct replay *replay;               /* up to the current row */
+    struct address_map *latest_launches; /* by process and thread: a name */
+    const char *ending;                  /* why the session ends early, until that is told */
+    uint64_t count;
+    GString *texts[EVENT_COLUMN_COUNT];
+    const char *cells[EVENT_COLUMN_COUNT];
+    struct spelt_stack stacks[REMEMBERED_STACKS];
+};
+
+struct event_rows *event_rows_open(const char *session, const char *const *symbol_paths,
+                                   GError **error)
+{
+    struct session_reader *reader = replay_open(session, error);
+    if (!reader)
+        return NULL;
+    struct event_rows *rows = g_new0(struct event_rows, 1);
+    rows->reader = reader;
+    rows->replay = replay_new(WHOLE_SESSION);
+    rows->latest_launches = address_map_new(sizeof(uint32_t));
+    for (size_t i = 0; i < EVENT_COLUMN_COUNT; i++)
+        rows->texts[i] = g_string_new(NULL);
+    catalog_init(&rows->catalog);
+    for (const struct record *record; (record = session_reader_next(reader));)
+        catalog_feed(&rows->catalog, record);
+    late_symbols_add(&rows->catalog, symbol_paths);
+
+    const char *detail = NULL;
+    if (session_reader_state(reader, &detail) != SESSION_WHOLE && detail) {
+        rows->ending = g_string_chunk_insert(rows->catalog.strings, detail);
+        log_warning("%s: %s", session, detail);
+    }
+    session_reader_rewind(reader);
+    return rows;
+}
+
+void event_rows_free(struct event_rows *rows)
+{
+    for (size_t i = 0; i < EVENT_COLUMN_COUNT; i++)
+        g_string_free(rows->texts[i], TRUE);
+    for (size_t i = 0; i < REMEMBERED_STACKS; i++) {
+        g_free(rows->stacks[i].python);
+        g_free(rows->stacks[i].native);
+    }
+    address_map_free(rows->latest_launches);
+    replay_free(rows->replay);
+    catalog_clear(&rows->catalog);
+    session_reader_free(rows->reader);
+    g_free(rows);
+}
+
+static void append_number(GString *text, uint64_t number)
+{
+    char digits[sizeof "18446744073709551615"];
+    g_string_append_len(text, digits, snprintf(digits, sizeof digits, "%" PRIu64, number));
+}
+
+static void put_number(struct event_rows *rows, enum event_column column, uint64_t number)
+{
+    append_number(g_string_truncate(rows->texts[column], 0), number);
+    rows->cells[column] = rows->texts[column]->str;
+}
+
+static void put_text(struct event_rows *rows, enum event_column column, const char *text)
+{
+    escape_append(g_string_truncate(rows->texts[column], 0), text, "");
+    rows->cells[column] = rows->texts[column]->str;
+}
+
+static void put_string(struct event_rows *rows, enum event_column column, uint32_t id)
+{
+    if (id)
+        put_text(rows, column, catalog_text(&rows->catalog, id));
+}
+
+/* Returns the cell, for the value to be appended. */
+static GString *attribute(struct event_rows *rows, const char *key)
+{
+    GString *attr = rows->texts[EVENT_ATTR];
+    g_string_append_c(attr, attr->len ? ',' : '{');
+    return g_string_append_c(g_string_append(attr, key), ':');
+}
+
+static void put_address(struct event_rows *rows, uint64_t address)
+{
+    char text[sizeof "0x0123456789abcdef"];
+    snprintf(text, sizeof text, "0x%016" PRIx64, address);
+    rows->cells[EVENT_PTR] = g_string_assign(rows->texts[EVENT_PTR], text)->str;
+    g_string_append(attribute(rows, "addr"), text);
+}
+
+static void put_stack(struct event_rows *rows, uint32_t id)
+{
+    struct spelt_stack *stack = &rows->stacks[id % REMEMBERED_STACKS];
+    if (stack->id != id) {
+        GString *python = g_string_new(NULL), *native = g_string_new(NULL);
+        stack_text_append(&rows->catalog, id, python, native);
+        g_free(stack->python);
+        g_free(stack->native);
+        *stack = (struct spelt_stack){id, g_string_free(python, !python->len),
+                                      g_string_free(native, !native->len)};
+    }
+    rows->cells[EVENT_PYTHON_STACK] = stack->python;
+    rows->cells[EVENT_C_STACK] = stack->native;
+}
+
+static void put_process(struct event_rows *rows, uint32_t image)
+{
+    put_number(rows, EVENT_PID, catalog_image(&rows->catalog, image)->pid);
+}
+
+static void put_field(struct event_rows *rows, const struct event_field *field,
+                      const struct record *record)
+{
+    uint64_t value = event_field_get(field, record);
+    switch (field->role) {
+    case ROLE_PID:
+        put_number(rows, EVENT_PID, value);
+        break;
+    case ROLE_IMAGE:
+        put_process(rows, value);
+        break;
+    case ROLE_THREAD:
+        put_number(rows, EVENT_THREAD, value);
+        break;
+    case ROLE_STACK:
+        put_stack(rows, value);
+        break;
+    case ROLE_NAME:
+        put_string(rows, EVENT_NAME, value);
+        break;
+    case ROLE_NAME_TEXT:
+        put_text(rows, EVENT_NAME, *event_field_text(field, record));
+        break;
+    case ROLE_DEVICE:
+        put_string(rows, EVENT_DEVICE, value);
+        break;
+    case ROLE_ADDRESS:
+        put_address(rows, value);
+        break;
+    case ROLE_SIZE:
+    case ROLE_NUMBER:
+        if (value || field->role == ROLE_SIZE)
+            append_number(attribute(rows, field->key), value);
+        break;
+    case ROLE_FLAG:
+        if (value & field->value)
+            g_string_append(attribute(rows, field->key), "true");
+        break;
+    case ROLE_WORD:
+        g_string_append(attribute(rows, field->key), field->words[value]);
+        break;
+    case ROLE_TEXT:
+        escape_append(attribute(rows, field->key), *event_field_text(field, record),
+                      ATTR_SEPARATORS);
+        break;
+    case ROLE_STRING:
+        escape_append(attribute(rows, field->key), catalog_text(&rows->catalog, value),
+                      ATTR_SEPARATORS);
+        break;
+    default:
+        break;
+    }
+}
+
+static void put_ledger(struct event_rows *rows, const struct ledger *ledger)
+{
+    put_process(rows, ledger->image);
+    put_text(rows, EVENT_DEVICE, ledger->device);
+    if (rows->cells[EVENT_TYPE]) {
+        g_string_append(attribute(rows, "type"), event_layer_type(ledger->layer));
+        return;
+    }
+    rows->cells[EVENT_TYPE] = event_layer_type(ledger->layer);
+    if (ledger->layer != LAYER_POOL)
+        return;
+    if (ledger->reserved_bytes)
+        append_number(attribute(rows, "total"), ledger->reserved_bytes);
+    else
+        g_string_append(attribute(rows, "total"), NO_VALUE);
+    append_number(attribute(rows, "used"), ledger->figures.live.bytes);
+}
+
+static void put_pools(struct event_rows *rows, uint32_t image)
+{
+    uint64_t reserved = 0, allocated = 0;
+    for (const struct ledger *ledger = replay_first_ledger(rows->replay, image); ledger;
+         ledger = ledger->next_of_image) {
+        reserved += ledger->reserved_bytes;
+        allocated += ledger->layer == LAYER_POOL ? ledger->figures.live.bytes : 0;
+    }
+    append_number(attribute(rows, "reserved"), reserved);
+    append_number(attribute(rows, "allocated"), allocated);
+}
+
+/* An access is named after the launch that makes it. */
+static void follow_launches(struct event_rows *rows, const struct record *record)
+{
+    if (record->kind == RECORD_LAUNCH) {
+        bool added;
+        uint64_t key = (uint64_t)record->launch.image << 32 | record->launch.thread;
+        *(uint32_t *)address_map_insert(rows->latest_launches, key, &added) = record->launch.name;
+    } else if (record->kind == RECORD_ACCESS) {
+        uint64_t image = replay_ledger(rows->replay, record->access.ledger)->image;
+        const uint32_t *name =
+            address_map_find(rows->latest_launches, image << 32 | record->access.thread);
+        put_string(rows, EVENT_NAME, name ? *name : 0);
+    }
+}
+
+static void put_row(struct event_rows *rows, const struct event_form *form,
+                    const struct record *record)
+{
+    GString *attr = g_string_truncate(rows->texts[EVENT_ATTR], 0);
+    memset(rows->cells, 0, sizeof rows->cells);
+    rows->cells[EVENT_EVENT] = form->event;
+    rows->cells[EVENT_TYPE] = form->type;
+    put_number(rows, EVENT_ID, ++rows->count);
+    put_number(rows, EVENT_TIME, record->time);
+    uint32_t ledger = 0;
+    for (const struct event_field *field = form->fields; field->role; field++) {
+        put_field(rows, field, record);
+        if (field->role == ROLE_LEDGER)
+            ledger = event_field_get(field, record);
+    }
+    if (ledger)
+        put_ledger(rows, replay_ledger(rows->replay, ledger));
+    if (record->kind == RECORD_SNAPSHOT)
+        put_pools(rows, record->snapshot.image);
+    follow_launches(rows, record);
+    if (attr->len)
+        rows->cells[EVENT_ATTR] = g_string_append_c(attr, '}')->str;
+}
+
+/* A release also gets the size of its block. */
+static bool take_record(struct event_rows *rows, struct record *record)
+{
+    if (!session_reader_read(rows->reader, record, 1)) {
+        *record = (struct record){RECORD_NOTE, rows->replay->time,
+                                  .note = {NOTE_GAP, 0, g_steal_pointer(&rows->ending)}};
+        return record->note.text;
+    }
+    const struct release_record *release = &record->release;
+    const struct block *block =
+        record->kind == RECORD_RELEASE
+            ? ledger_block(replay_ledger(rows->replay, release->ledger), release->address)
+            : NULL;
+    if (block)
+        record->release.size = block->size;
+    replay_feed(rows->replay, record);
+    return true;
+}
+
+const char *const *event_rows_next(struct event_rows *rows)
+{
+    for (struct record record; take_record(rows, &record);) {
+        const struct event_form *form = event_form_of(&record);
+        if (!form)
+            continue;
+        put_row(rows, form, &record);
+        if (rows->count % ROWS_PER_PROGRESS == 0)
+            log_progress("writing events: %.0f%%", 100 * session_reader_progress(rows->reader));
+        return rows->cells;
+    }
+    return NULL;
+}

@@ -1,0 +1,17 @@
+/* Every event of a session as a row of text, streamed. */
+#pragma once
+
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "replay/events/forms.h"
+
+struct event_rows;
+
+/* Reads the session once, since frames are named long after their first use. */
+struct event_rows *event_rows_open(const char *session, const char *const *symbol_paths,
+                                   GError **error);
+void event_rows_free(struct event_rows *rows);
+DEFINE_OWNED(event_rows, event_rows_free)
+
+/* A cell for each enum event_column, NULL where there is no value; NULL after the last row. */
+const char *const *event_rows_next(struct event_rows *rows);

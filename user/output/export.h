@@ -1,0 +1,26 @@
+/*
+ * The formats that a whole session can be written in. To add one, write a file that defines its
+ * function, and give it a row in export.c.
+ */
+#pragma once
+
+#include "base/error.h"
+
+struct export_request {
+    const char *session;
+    const char *const *symbol_paths; /* ends in NULL, or is NULL */
+    const char *path;
+};
+
+struct export_format {
+    const char *name;
+    const char *events_file; /* what --data-format calls it; NULL unless it holds every event */
+    /* Writes the file whole or not at all. */
+    bool (*write)(const struct export_request *request, GError **error);
+};
+
+/* In any letter case. The error lists the formats. */
+const struct export_format *export_format_find(const char *name, bool every_event, GError **error);
+
+bool export_csv(const struct export_request *request, GError **error);
+bool export_db(const struct export_request *request, GError **error);

@@ -1,0 +1,14 @@
+/* The user's text in a row of events. Unlike text_printable(), this can be undone. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define ATTR_SEPARATORS ",{}"
+
+/* Spells as \xHH: control characters, bytes that are no UTF-8, a space at an end, `separators`. */
+void escape_append(GString *out, const char *text, const char *separators);
+/* In place. Returns `text`. */
+char *escape_undo(char *text);
+/* Whether an apostrophe must come first, lest it be taken for a formula, a number or no value. */
+bool escape_needs_apostrophe(const char *text);

@@ -1,0 +1,89 @@
+/*
+ * How records and the rows of events.csv correspond: one table, for writing and for reading.
+ * The columns, and the events that both tools know, are msMemScope's.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "session/record.h"
+
+#define NO_VALUE "N/A"
+#define MOST_EVENT_FIELDS 14
+
+enum event_column {
+    EVENT_ID,
+    EVENT_EVENT,
+    EVENT_TYPE,
+    EVENT_NAME,
+    EVENT_TIME,
+    EVENT_PID,
+    EVENT_THREAD,
+    EVENT_DEVICE,
+    EVENT_PTR,
+    EVENT_ATTR,
+    EVENT_PYTHON_STACK,
+    EVENT_C_STACK,
+    EVENT_COLUMN_COUNT,
+};
+
+extern const char *const EVENT_COLUMNS[EVENT_COLUMN_COUNT];
+
+/* Where a member of a record goes. */
+enum field_role {
+    ROLE_NONE,
+    /* Nowhere, as the form implies it. */
+    ROLE_IS,  /* it equals `value` */
+    ROLE_HAS, /* it has the bit `value` */
+    /* In columns. */
+    ROLE_PID,
+    ROLE_IMAGE,
+    ROLE_LEDGER, /* process, device and layer */
+    ROLE_THREAD,
+    ROLE_STACK,
+    ROLE_NAME,      /* a string's id, which may be 0 unless `value` is set */
+    ROLE_NAME_TEXT, /* a pointer */
+    ROLE_DEVICE,    /* a string's id */
+    ROLE_ADDRESS,
+    /* In Attr under `key`; a ROLE_NUMBER or ROLE_FLAG that is 0 is left out. */
+    ROLE_SIZE,
+    ROLE_NUMBER,
+    ROLE_FLAG,   /* the bit `value` */
+    ROLE_WORD,   /* an index into `words` */
+    ROLE_TEXT,   /* a pointer */
+    ROLE_STRING, /* a string's id */
+};
+
+struct event_field {
+    enum field_role role;
+    uint8_t offset, size;
+    uint32_t value;
+    const char *key;
+    const char *const *words; /* ends in NULL */
+};
+
+struct event_form {
+    const char *event;
+    const char *type; /* NULL where the type is the layer's */
+    enum record_kind kind;
+    struct event_field fields[MOST_EVENT_FIELDS + 1];
+};
+
+/* NULL for a record that is no event, such as the definition of a stack. */
+const struct event_form *event_form_of(const struct record *record);
+/* In any letter case. NULL if there is none. */
+const struct event_form *event_form_named(const char *event, const char *type);
+/* Whether msMemScope writes such events, though only some of their types may have a form. */
+bool event_is_known(const char *event);
+
+const char *event_layer_type(enum layer layer);
+bool event_type_layer(const char *type, enum layer *layer);
+
+uint64_t event_field_get(const struct event_field *field, const struct record *record);
+void event_field_set(const struct event_field *field, struct record *record, uint64_t value);
+
+static inline const char **event_field_text(const struct event_field *field,
+                                            const struct record *record)
+{
+    return (const char **)((const char *)record + field->offset);
+}

@@ -23,6 +23,7 @@
     X(temporary)      \
     X(small_blocks)   \
     X(growth)         \
+    X(inefficient)    \
     X(marks)          \
     X(launches)       \
     X(block_accesses)

@@ -39,7 +39,7 @@ void made_up_info(struct made_up_session *session, const char *key, const char *
 uint32_t made_up_image(struct made_up_session *session, uint32_t pid, enum image_origin origin)
 {
     struct image_start_record start = {
-        session->replay->catalog.images->len, pid, 0, origin, "app", "/bin/app", "app"};
+        session->replay->catalog.images->len, pid, 0, origin, "app", "/bin/app", "app", 0};
     made_up_feed(session, (struct record){RECORD_IMAGE_START, .image_start = start});
     return start.id;
 }

@@ -23,6 +23,7 @@
     X(temporary)      \
     X(small_blocks)   \
     X(growth)         \
+    X(mark_leaks)     \
     X(inefficient)    \
     X(marks)          \
     X(launches)       \
@@ -40,7 +41,7 @@ enum suppression {
 struct analysis {
     const struct replay *replay;
     struct call_stacks *stacks;
-    const uint8_t *suppressions; /* enum suppression, by site; set for those with live blocks */
+    const uint8_t *suppressions; /* enum suppression, by site; the runtime's need live blocks */
     uint64_t cutoff;             /* rows for each ledger; 0 for all */
     GPtrArray *tables;
     const struct analysis_options *options;

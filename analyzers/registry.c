@@ -49,7 +49,7 @@ static uint8_t *judge_sites(const struct replay *replay, const struct suppressio
     uint8_t *verdicts = g_new0(uint8_t, replay->sites->len);
     for (guint id = 1; id < replay->sites->len; id++) {
         const struct site *site = replay_site(replay, id);
-        if (site->live.count && matched[site->stack])
+        if (matched[site->stack])
             verdicts[id] = SUPPRESSED_BY_USER;
         else if (site->live.count && runtime_owns(&replay->catalog, site))
             verdicts[id] = SUPPRESSED_AS_RUNTIME;

@@ -298,6 +298,7 @@ static void allocate(struct replay *replay, const struct allocation_record *allo
         .size = allocation->size,
         .weight = sampled ? allocation->weight : allocation->size,
         .time = replay->time,
+        .serial = replay->next_serial++,
         .site = counted ? find_site(replay, allocation, flags) : NO_SITE,
         .thread = allocation->thread,
     };

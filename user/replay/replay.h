@@ -71,6 +71,7 @@ struct block {
     uint64_t size;
     uint64_t weight; /* the bytes that it stands for: its size, unless sampled */
     uint64_t time;
+    uint64_t serial; /* how many blocks came before it: many share a time */
     uint32_t site, thread;
 };
 
@@ -115,6 +116,7 @@ struct replay {
     GPtrArray *totals;
     GArray *sites; /* by id; entry 0 is blank */
     uint64_t unmatched_releases, missed_releases;
+    uint64_t next_serial;
 
     GArray *observers;
     GArray *first_ledgers; /* by image */

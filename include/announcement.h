@@ -31,6 +31,13 @@ enum announcement {
     /* A return from Python: function, newline and file; `id` is the line, `size` the nanoseconds.
      */
     ANNOUNCE_CALL,
+    ANNOUNCE_OPERATOR, /* the text is a device, a space and a name */
+    ANNOUNCE_OPERATOR_END,
+    ANNOUNCE_ACCESS,      /* `id` is an address; `detail` is 1 to read, 2 to write, 3 for both */
+    ANNOUNCE_OWNER_SCOPE, /* the owner of what the thread allocates from now on; or no text */
+    /* The text is a watch_kind, an operator and a name, with a space after the first two. */
+    ANNOUNCE_WATCH, /* `id` is an address, `detail` a checksum */
+    ANNOUNCE_GAP,   /* the text says what could not be announced */
 };
 
 /* Each interface has its own ranges, domains and ids. */

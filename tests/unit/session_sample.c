@@ -51,6 +51,7 @@ static const struct record EVERY_KIND[] = {
     {RECORD_OWNER, 8000, .owner = {2, 1, WIDE(0)}},
     {RECORD_CALL, 8000, .call = {2, 7, 1, 1, 12, WIDE(0)}},
     {RECORD_SNAPSHOT, 8000, .snapshot = {2, 7, STACK_WHOLE, 1}},
+    {RECORD_WATCH, 8000, .watch = {WATCH_CHANGED_BEFORE, 2, 7, 5, 1, 0, WIDE(2), WIDE(1), WIDE(0)}},
     {RECORD_IMAGE_END, 1000 * NS_PER_SECOND, .image_end = {2, IMAGE_GONE, 139}},
 };
 
@@ -223,6 +224,10 @@ char *record_text(const struct record *r)
     case RECORD_SNAPSHOT:
         NUMBERS(r->snapshot.image, r->snapshot.thread, r->snapshot.stack, r->snapshot.name);
         break;
+    case RECORD_WATCH:
+        NUMBERS(r->watch.kind, r->watch.image, r->watch.thread, r->watch.stack, r->watch.name,
+                r->watch.operator_name, r->watch.address, r->watch.bytes, r->watch.checksum);
+        break;
     case RECORD_OWNER:
         NUMBERS(r->owner.ledger, r->owner.owner, r->owner.address);
         break;
@@ -294,6 +299,10 @@ bool record_rules_kept(struct record_rules *seen, const struct record *r)
     case RECORD_SNAPSHOT:
         return is_id(r->snapshot.image, seen->images) && r->snapshot.stack < next_stack &&
                r->snapshot.name <= seen->strings;
+    case RECORD_WATCH:
+        return r->watch.kind <= WATCH_CHANGED_BEFORE && is_id(r->watch.image, seen->images) &&
+               r->watch.stack < next_stack && r->watch.name <= seen->strings &&
+               r->watch.operator_name <= seen->strings;
     case RECORD_OWNER:
         return is_id(r->owner.ledger, seen->ledgers) && is_id(r->owner.owner, seen->strings);
     case RECORD_INFO:

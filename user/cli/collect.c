@@ -10,6 +10,7 @@
 #include "collect/device_filter.h"
 #include "collect/engine.h"
 #include "collect/step_list.h"
+#include "collect/watch_spec.h"
 #include "session/layers.h"
 
 #define DEFAULT_THRESHOLD KIB
@@ -93,7 +94,7 @@ static bool convert_mode(const char *text, struct collect_options *options, GErr
 static bool convert_watch(const char *text, struct collect_options *options, GError **error)
 {
     options->watch = text;
-    return *text || failure(error, "name what to watch");
+    return watch_spec_check(text, error);
 }
 
 /* After --layers, from which it may take the host's. */

@@ -72,8 +72,10 @@ static bool write_package(const char *folder)
 }
 
 /* For the package's _config.py: texts that end in NUL. */
-static bool write_config(const char *folder, const struct collect_options *options)
+static bool write_config(const char *folder, const struct collect_options *options,
+                         const char *session)
 {
+    g_autofree char *session_path = g_canonicalize_filename(session, NULL);
     g_autofree char *levels = name_set_format(options->levels, LEVEL_NAMES);
     g_autofree char *events = name_set_format(options->events, EVENT_NAMES);
     g_autofree char *analyses = name_set_format(options->analyses, COLLECTED_ANALYSES);
@@ -82,7 +84,8 @@ static bool write_config(const char *folder, const struct collect_options *optio
                             analyses,
                             options->steps_text ?: "",
                             options->watch ?: "",
-                            options->deferred ? "deferred" : "immediate"};
+                            options->deferred ? "deferred" : "immediate",
+                            session_path};
     g_autoptr(GString) config = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(values); i++)
         g_string_append_len(config, values[i], (gssize)strlen(values[i]) + 1);
@@ -95,11 +98,12 @@ static bool needs_package(const struct collect_options *options)
            options->steps || options->watch || options->analyses;
 }
 
-static bool fill_folder(const char *folder, const struct collect_options *options)
+static bool fill_folder(const char *folder, const struct collect_options *options,
+                        const char *session)
 {
     bool filled = write_file(folder, LIBRARY, launch_library_start,
                              launch_library_end - launch_library_start) &&
-                  write_package(folder) && write_config(folder, options) &&
+                  write_package(folder) && write_config(folder, options, session) &&
                   (!needs_package(options) ||
                    write_file(folder, "python/sitecustomize.py", sitecustomize_start, -1));
     for (size_t i = 0; i < G_N_ELEMENTS(VARIABLES); i++) {
@@ -111,7 +115,8 @@ static bool fill_folder(const char *folder, const struct collect_options *option
 }
 
 /* The path is absolute, as the program may move, and has nothing that a list or dlopen() reads. */
-static char *make_folder_in(const char *parent, const struct collect_options *options)
+static char *make_folder_in(const char *parent, const struct collect_options *options,
+                            const char *session)
 {
     g_autofree char *absolute = realpath(parent, NULL);
     struct statvfs mount;
@@ -121,7 +126,7 @@ static char *make_folder_in(const char *parent, const struct collect_options *op
     g_autofree char *folder = g_build_filename(absolute, "memtrace-launch-XXXXXX", NULL);
     if (!g_mkdtemp_full(folder, 0755))
         return NULL;
-    if (fill_folder(folder, options))
+    if (fill_folder(folder, options, session))
         return g_steal_pointer(&folder);
     empty_folder(folder);
     remove(folder);
@@ -147,10 +152,10 @@ struct launch_files *launch_files_give(const struct launch *launch,
     struct launch_files files = {.belong_to_root = options->as_root && invoker_get()};
     if (!files.belong_to_root) {
         invoker_files_begin();
-        files.folder = make_folder_in(session, options);
+        files.folder = make_folder_in(session, options, session);
         files.are_in_session = files.folder;
     }
-    files.folder = files.folder ?: make_folder_in("/tmp", options) ?: make_folder_in("/var/tmp", options);
+    files.folder = files.folder ?: make_folder_in("/tmp", options, session) ?: make_folder_in("/var/tmp", options, session);
     invoker_files_end();
     if (!files.folder) {
         notes_add(notes, NOTE_REMARK, 0,

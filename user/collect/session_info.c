@@ -8,8 +8,7 @@
 #include "collect/process/launcher.h"
 #include "session/layers.h"
 
-    static void
-    record_text(struct recording *recording, const char *key, char *owned)
+static void record_text(struct recording *recording, const char *key, char *owned)
 {
     if (owned)
         recording_info(recording, key, "%s", owned);
@@ -82,6 +81,7 @@ void session_info_record(const struct engine_context *context, const struct engi
     record_text(recording, INFO_EVENTS, name_set_format(options->events, EVENT_NAMES));
     record_text(recording, INFO_LEVELS, name_set_format(options->levels, LEVEL_NAMES));
     record_text(recording, INFO_STEPS, g_strdup(options->steps_text));
+    record_text(recording, INFO_WATCH, g_strdup(options->watch));
     if (options->deferred)
         recording_info(recording, INFO_COLLECT_MODE, "deferred");
     if (options->layers & 1U << LAYER_DRIVER)

@@ -94,6 +94,11 @@ static const struct field LAYOUTS[][MOST_FIELDS + 1] = {
     [RECORD_SNAPSHOT] = {ID(snapshot.image, ID_IMAGE), NUMBER(snapshot.thread),
                          OPTIONAL_ID(snapshot.stack, ID_STACK),
                          OPTIONAL_ID(snapshot.name, ID_STRING)},
+    [RECORD_WATCH] = {ENUM(watch.kind, WATCH_CHANGED_BEFORE), ID(watch.image, ID_IMAGE),
+                      NUMBER(watch.thread), OPTIONAL_ID(watch.stack, ID_STACK),
+                      OPTIONAL_ID(watch.name, ID_STRING),
+                      OPTIONAL_ID(watch.operator_name, ID_STRING), NUMBER(watch.address),
+                      NUMBER(watch.bytes), NUMBER(watch.checksum)},
 };
 
 bool fields_known(uint64_t kind)

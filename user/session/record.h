@@ -37,6 +37,7 @@ enum record_kind {
     RECORD_OWNER,
     RECORD_CALL,
     RECORD_SNAPSHOT,
+    RECORD_WATCH,
 };
 
 /* Keys of RECORD_INFO. Numbers are decimal text; a later value replaces an earlier one. */
@@ -63,6 +64,7 @@ enum record_kind {
 #define INFO_DEVICES "devices"                 /* the same; absent for all */
 #define INFO_LEVELS "levels"                   /* the same */
 #define INFO_STEPS "steps"                     /* --steps, as typed; absent for all */
+#define INFO_WATCH "watch"                     /* --watch, as typed; or absent */
 #define INFO_COLLECT_MODE "collect.mode"       /* "deferred", or absent */
 #define INFO_STACK_DEPTH "stack.depth"         /* 0: no stacks were taken */
 
@@ -282,6 +284,12 @@ struct reserve_record {
     uint64_t bytes;
 };
 
+/* The labels that the Python package gives. All others are the user's. */
+#define OWNER_WEIGHT "weight"
+#define OWNER_GRADIENT "gradient"
+#define OWNER_OPTIMIZER_STATE "optimizer_state"
+#define OWNER_ACTIVATION "activation"
+
 /* Labels a live block. */
 struct owner_record {
     uint32_t ledger, owner; /* the latter is a string */
@@ -300,6 +308,20 @@ struct call_record {
 struct snapshot_record {
     uint32_t image, thread, stack;
     uint32_t name; /* a string, or 0 */
+};
+
+enum watch_kind {
+    WATCH_BEGUN,          /* on the operator's output, or with none at the program's request */
+    WATCH_CHANGED_BY,     /* while the operator ran */
+    WATCH_CHANGED_BEFORE, /* since the operator before it */
+};
+
+/* The contents of watched memory: at first, and after each change. */
+struct watch_record {
+    uint32_t kind; /* enum watch_kind */
+    uint32_t image, thread, stack;
+    uint32_t name, operator_name; /* strings, or 0 */
+    uint64_t address, bytes, checksum;
 };
 
 struct record {
@@ -328,5 +350,6 @@ struct record {
         struct owner_record owner;
         struct call_record call;
         struct snapshot_record snapshot;
+        struct watch_record watch;
     };
 };

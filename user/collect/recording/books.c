@@ -35,6 +35,7 @@ struct books {
     GStringChunk *names;
     GArray *ledgers, *tallies, *states;
     GTree *blocks[LAYER_COUNT]; /* from address to struct held_block */
+    GHashTable *owners;         /* from thread to string */
     bool is_exiting, launch_is_recorded;
     GPtrArray *inferred; /* the latest launch's touches of that kind: a block plus its flags */
 };
@@ -70,6 +71,7 @@ struct books *books_new(struct journal *journal, uint32_t image, pid_t pid,
         .ledgers = g_array_new(FALSE, FALSE, sizeof(struct open_ledger)),
         .tallies = g_array_new(FALSE, FALSE, sizeof(struct tally)),
         .states = g_array_new(FALSE, FALSE, sizeof(struct state)),
+        .owners = g_hash_table_new(NULL, NULL),
         .inferred = g_ptr_array_new(),
     };
     g_array_set_clear_func(books->tallies, clear_tally);
@@ -117,6 +119,7 @@ void books_free(struct books *books)
     g_array_unref(books->ledgers);
     g_array_unref(books->tallies);
     g_ptr_array_unref(books->inferred);
+    g_hash_table_unref(books->owners);
     g_string_chunk_free(books->names);
     g_free(books);
 }
@@ -201,6 +204,14 @@ void books_fail(struct books *books, const struct call *call, const struct held_
     write_block(books, RECORD_FAILURE, call, block);
 }
 
+static void label_block(struct books *books, struct held_block *block, uint32_t owner)
+{
+    if (!owner || owner == block->owner)
+        return;
+    block->owner = owner;
+    journal_write(books->journal, RECORD_OWNER, owner, block->ledger, owner, block->address);
+}
+
 void books_allocate(struct books *books, const struct call *call, const struct held_block *block)
 {
     if (call_failed(call)) {
@@ -215,6 +226,11 @@ void books_allocate(struct books *books, const struct call *call, const struct h
     held->ledger = ledger->id;
     held->device = ledger->device;
     g_tree_insert(books->blocks[block->layer], (void *)block->address, held);
+    held->owner = 0;
+    if (block->layer == LAYER_POOL || block->layer == LAYER_DEVICE)
+        label_block(
+            books, held,
+            GPOINTER_TO_UINT(g_hash_table_lookup(books->owners, GUINT_TO_POINTER(call->thread))));
 }
 
 struct held_block *books_find(struct books *books, enum layer layer, uint64_t address)
@@ -275,11 +291,19 @@ void books_reserve(struct books *books, const char *device, uint64_t bytes)
 
 void books_label(struct books *books, uint64_t address, const char *owner)
 {
-    const struct held_block *block = books_find_holder(books, LAYER_POOL, address)
-                                         ?: books_find_holder(books, LAYER_DEVICE, address);
-    uint32_t string = block ? journal_string(books->journal, owner) : 0;
-    if (string)
-        journal_write(books->journal, RECORD_OWNER, owner, block->ledger, string, block->address);
+    struct held_block *block = books_find_holder(books, LAYER_POOL, address)
+                                   ?: books_find_holder(books, LAYER_DEVICE, address);
+    if (block)
+        label_block(books, block, journal_string(books->journal, owner));
+}
+
+void books_label_from_now(struct books *books, uint32_t thread, const char *owner)
+{
+    if (owner)
+        g_hash_table_insert(books->owners, GUINT_TO_POINTER(thread),
+                            GUINT_TO_POINTER(journal_string(books->journal, owner)));
+    else
+        g_hash_table_remove(books->owners, GUINT_TO_POINTER(thread));
 }
 
 void books_launch(struct books *books, const struct call *call, enum launch_kind kind,
@@ -329,6 +353,18 @@ void books_mark(struct books *books, const struct call *call, enum mark_kind kin
     uint32_t string = journal_string(books->journal, text);
     journal_write(books->journal, RECORD_MARK, mark, kind, books->image, call->thread, call->stack,
                   string, range);
+}
+
+void books_watch(struct books *books, const struct call *call, struct watch_record watch,
+                 const char *name, const char *operator_name)
+{
+    watch.image = books->image;
+    watch.thread = call->thread;
+    watch.stack = call->stack;
+    watch.name = journal_string(books->journal, name);
+    watch.operator_name = journal_string(books->journal, operator_name);
+    session_writer_append(books->journal->writer,
+                          &(struct record){RECORD_WATCH, books->journal->time, .watch = watch});
 }
 
 void books_tally(struct books *books, enum note_kind kind, const char *format, ...)

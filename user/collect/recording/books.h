@@ -47,7 +47,7 @@ struct held_block {
     uint32_t flags;  /* enum block_flag */
     bool is_opaque;  /* `address` is a handle, and nothing points into the block */
     uint32_t further_references;
-    uint32_t ledger; /* filled in by the books */
+    uint32_t ledger, owner; /* filled in by the books */
 };
 
 /* Records `block` with the call's stack and duration; or its failure, if the call failed. */
@@ -69,6 +69,8 @@ probe_effect books_begin_exit;
 void books_reserve(struct books *books, const char *device, uint64_t bytes);
 /* Labels the blocks that hold `address`, in the pool layer or else the device layer. */
 void books_label(struct books *books, uint64_t address, const char *owner);
+/* Labels the pool and device blocks that `thread` allocates from now on; NULL ends that. */
+void books_label_from_now(struct books *books, uint32_t thread, const char *owner);
 
 /* Begins a launch, which the touches that follow belong to. `name` may be NULL. */
 void books_launch(struct books *books, const struct call *call, enum launch_kind kind,
@@ -82,6 +84,9 @@ void books_touch(struct books *books, const struct call *call, uint64_t address,
 
 void books_mark(struct books *books, const struct call *call, enum mark_kind kind, const char *text,
                 uint64_t range);
+/* Fills in the rest of `watch`. The texts may be NULL. */
+void books_watch(struct books *books, const struct call *call, struct watch_record watch,
+                 const char *name, const char *operator_name);
 
 /* Counts something that could not be understood. Each distinct text becomes a note, with its count.
  */

@@ -77,8 +77,7 @@ static void clear_marks(void *state)
 
 static const struct state_class MARKS = {sizeof(struct marks), start_marks, clear_marks};
 
-/* A copy that lasts as long as the books, or NULL. */
-static const char *keep_text(struct books *books, const char *text)
+const char *marks_keep_text(struct books *books, const char *text)
 {
     struct marks *marks = books_state(books, &MARKS);
     /* The engines differ by a byte in how much they read. */
@@ -118,7 +117,7 @@ static void start_range(struct books *books, const struct call *call, const stru
         wanted.ranges = g_array_new(FALSE, FALSE, sizeof(struct open_range));
         g_hash_table_add(marks->stacks, stack = g_memdup2(&wanted, sizeof wanted));
     }
-    struct open_range range = {++marks->latest_range, keep_text(books, said->text)};
+    struct open_range range = {++marks->latest_range, marks_keep_text(books, said->text)};
     g_array_append_val(stack->ranges, range);
     marks->open_ranges++;
     books_mark(books, call, MARK_RANGE_START, range.text, range.number);
@@ -151,7 +150,7 @@ static void enter(struct books *books, const struct call *call, const struct ann
     case ANNOUNCE_MARK:
     case ANNOUNCE_STEP:
         books_mark(books, call, said->what == ANNOUNCE_STEP ? MARK_STEP : MARK_POINT,
-                   keep_text(books, said->text), 0);
+                   marks_keep_text(books, said->text), 0);
         break;
     case ANNOUNCE_PUSH:
     case ANNOUNCE_START:
@@ -162,7 +161,10 @@ static void enter(struct books *books, const struct call *call, const struct ann
         end_range(books, call, said);
         break;
     case ANNOUNCE_OWNER:
-        books_label(books, said->id, keep_text(books, said->text));
+        books_label(books, said->id, marks_keep_text(books, said->text));
+        break;
+    case ANNOUNCE_OPERATOR ... ANNOUNCE_GAP:
+        announced_operator_enter(books, call, said);
         break;
     default:
         announced_pool_enter(books, call, said);

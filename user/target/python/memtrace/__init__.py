@@ -4,5 +4,7 @@ from ._marks import mark as mark
 from ._marks import range as range
 from ._marks import step as step
 from ._marks import take_snapshot as take_snapshot
+from ._tensors import describe as describe
+from ._tensors import watch as watch
 
 _activation.activate()

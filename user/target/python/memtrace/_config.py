@@ -14,6 +14,7 @@ class Config(NamedTuple):
     steps: str = ""  # as typed; the collector applies it
     watch: str = ""  # as typed
     deferred: bool = False
+    session: str = ""  # its folder
 
 
 def _names(text: str) -> frozenset[str]:
@@ -26,5 +27,7 @@ def read() -> Config | None:
     if not path:
         return None
     with open(path, "rb") as file:
-        level, events, analysis, steps, watch, mode, _ = os.fsdecode(file.read()).split("\0")
-    return Config(_names(level), _names(events), _names(analysis), steps, watch, mode == "deferred")
+        values = os.fsdecode(file.read()).split("\0")
+    level, events, analysis, steps, watch, mode, session, _ = values
+    return Config(_names(level), _names(events), _names(analysis), steps, watch, mode == "deferred",
+                  session)

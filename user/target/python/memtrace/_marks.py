@@ -10,13 +10,24 @@ _STEP_RANGE = "step start"
 
 # Once it does, no optimizer's step may be taken for a step.
 script_marks_steps = False
+_optimizer_marked_steps = False
 
 
 def step() -> None:
     """Ends one step of the program's main loop, and begins the next."""
     global script_marks_steps
+    # The first call mostly follows an optimizer's step, which has ended the same step.
+    is_ended = _optimizer_marked_steps and not script_marks_steps
     script_marks_steps = True
-    _native.announce(_native.ANNOUNCE_STEP)
+    if not is_ended:
+        _native.announce(_native.ANNOUNCE_STEP)
+
+
+def optimizer_step() -> None:
+    global _optimizer_marked_steps
+    if not script_marks_steps:
+        _optimizer_marked_steps = True
+        _native.announce(_native.ANNOUNCE_STEP)
 
 
 def mark(text: str) -> None:

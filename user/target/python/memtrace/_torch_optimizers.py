@@ -1,0 +1,51 @@
+"""Optimizers tell the steps, and which tensors are weights, gradients and their own state."""
+from __future__ import annotations
+
+import weakref
+from typing import Any
+
+from torch.optim.optimizer import (register_optimizer_step_post_hook,
+                                   register_optimizer_step_pre_hook)
+
+from . import _log, _marks
+from ._torch_operators import Unrecorded
+from ._torch_tensors import label
+
+_hooks: list[Any] = []
+_first: weakref.ref[Any] | None = None
+_is_stepping = False  # a subclass that passes step() on to its base runs the hooks twice
+
+
+def _label(optimizer: Any) -> None:
+    with Unrecorded():
+        for group in optimizer.param_groups:
+            for weight in group["params"]:
+                label(weight, "weight")
+                label(weight.grad if weight.is_leaf else None, "gradient")
+        for state in optimizer.state.values():
+            label(list(state.values()) if isinstance(state, dict) else state, "optimizer_state")
+
+
+def _before(optimizer: Any, _args: Any, _kwargs: Any) -> None:
+    global _first, _is_stepping
+    # Once the first is gone, as after a trial run, the next takes its place.
+    if _first is None or _first() is None:
+        _first = weakref.ref(optimizer)
+    _is_stepping |= _first() is optimizer
+
+
+def _after(optimizer: Any, _args: Any, _kwargs: Any) -> None:
+    global _is_stepping
+    try:
+        _label(optimizer)
+    except Exception as error:
+        _log.warn_once("Some of an optimizer's tensors have no owner", error)
+    if _is_stepping and _first and _first() is optimizer:
+        _is_stepping = False
+        _marks.optimizer_step()
+
+
+def follow() -> None:
+    if not _hooks:
+        _hooks.extend([register_optimizer_step_pre_hook(_before),
+                       register_optimizer_step_post_hook(_after)])

@@ -2,6 +2,8 @@
  * AT PEAK: what was live at each ledger's first maximum. Nothing is copied at a new maximum: a
  * site saves what it held then only when it next changes.
  */
+#include "analyzers/at_peak.h"
+
 #include "analyzers/stack_section.h"
 
 struct saved {
@@ -25,14 +27,19 @@ static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,
         *saved = (struct saved){peak_bytes, change->site_before};
 }
 
+struct amount at_peak_amount(void *state, const struct replay *replay, uint32_t id)
+{
+    const struct site *site = replay_site(replay, id);
+    const struct saved *saved = SLOT(state, struct saved, id);
+    uint64_t peak_bytes = replay_ledger(replay, site->ledger)->figures.peak_bytes;
+    return saved->peak_bytes == peak_bytes ? saved->live : site->live;
+}
+
 static void measure(const struct analysis *analysis, void *state, uint32_t id,
                     struct stack_row *row)
 {
-    const struct site *site = replay_site(analysis->replay, id);
-    const struct saved *saved = SLOT(state, struct saved, id);
-    uint64_t peak_bytes = replay_ledger(analysis->replay, site->ledger)->figures.peak_bytes;
-    if (!site_is_sampled(site))
-        row->amount = saved->peak_bytes == peak_bytes ? saved->live : site->live;
+    if (!site_is_sampled(replay_site(analysis->replay, id)))
+        row->amount = at_peak_amount(state, analysis->replay, id);
 }
 
 static void finish(void *state, struct analysis *analysis)

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "cli/collect.h"
+#include "cli/compare.h"
 #include "cli/doctor.h"
 #include "cli/export.h"
 #include "cli/profile.h"
@@ -16,6 +17,7 @@ static const struct command {
     {"profile", "record a program, then report on it", profile_main},
     {"collect", "record a program that is launched, or one that is running (-p PID)", collect_main},
     {"report", "write report.csv for a session, and print a summary", report_main},
+    {"compare", "say what changed between two sessions", compare_main},
     {"export", "write every event of a session as CSV or SQLite", export_main},
     {"doctor", "say what works on this machine for this user", doctor_main},
 };

@@ -100,6 +100,14 @@ static void explain(const struct option_parser *parser, const GError *cause, GEr
     error_set(error, 0, "%s; see 'memtrace %s --help'", cause->message, parser->command);
 }
 
+void option_parser_mix_operands(struct option_parser *parser, char ***operands)
+{
+    const GOptionEntry entries[] = {REPEATED_OPTION(G_OPTION_REMAINING, 0, operands, NULL, NULL),
+                                    {0}};
+    g_option_context_add_main_entries(parser->context, entries, NULL);
+    g_option_context_set_strict_posix(parser->context, FALSE);
+}
+
 char **option_parser_run(struct option_parser *parser, char **argv, GError **error)
 {
     /* GLib rearranges the vector, and a program's own arguments must reach it untouched. */

@@ -29,6 +29,8 @@ DEFINE_OWNED(option_parser, option_parser_free)
 
 /* A VALUE_OPTION may be added twice, by the two halves of `profile`: then both get its value. */
 void option_parser_add(struct option_parser *parser, const GOptionEntry *entries, size_t count);
+/* Lets options follow operands too. The operands then go to `*operands`, which the caller frees. */
+void option_parser_mix_operands(struct option_parser *parser, char ***operands);
 /*
  * Reads options up to the first operand or "--"; argv[0] is the command. Returns the operands,
  * which lie in argv, or NULL on error. For --help it prints and exits.

@@ -317,6 +317,7 @@ static bool release(struct replay *replay, const struct release_record *record)
     struct ledger *ledger = replay->ledgers->pdata[record->ledger];
     if (ledger->closed)
         return false;
+    replay->releasing_thread = record->thread;
     if (ledger->ranges)
         return unmap(replay, ledger, CHANGE_RELEASED, record->address,
                      range_end(record->address, record->size));

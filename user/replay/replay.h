@@ -110,9 +110,10 @@ struct replay {
     struct catalog catalog;
     struct steps *steps;
     struct window window;
-    uint64_t time;      /* of the latest record */
-    bool ended;         /* RECORD_END was seen */
-    GPtrArray *ledgers; /* by id; entry 0 is NULL */
+    uint64_t time;             /* of the latest record */
+    uint32_t releasing_thread; /* of the latest release */
+    bool ended;                /* RECORD_END was seen */
+    GPtrArray *ledgers;        /* by id; entry 0 is NULL */
     GPtrArray *totals;
     GArray *sites; /* by id; entry 0 is blank */
     uint64_t unmatched_releases, missed_releases;

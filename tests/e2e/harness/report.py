@@ -38,17 +38,17 @@ def _typed(cell: str) -> Any:
 
 
 class Report:
-    def __init__(self, session: Path, process: Process) -> None:
-        self.path = session / "report.csv"
+    def __init__(self, session: Path, process: Process, name: str = "report.csv",
+                 details: str = "PROFILE DETAILS") -> None:
+        self.path = session / name
         self.screen = process.stdout
         self.messages = process.stderr
         with open(self.path, newline="", encoding="utf-8") as file:
             groups = itertools.groupby(csv.reader(file, strict=True), key=bool)
             sections = [list(lines) for filled, lines in groups if filled]
         self.sections = {lines[0][0]: lines[1:] for lines in sections}
-        self.details = self.fields("PROFILE DETAILS")
-        self.notes = "\n".join(line[1] for line in self.sections["PROFILE DETAILS"]
-                               if line[0] == "Note:")
+        self.details = self.fields(details)
+        self.notes = "\n".join(line[1] for line in self.sections[details] if line[0] == "Note:")
 
     def fields(self, section: str) -> Row:
         return {line[0].removesuffix(":"): _typed(line[1]) for line in self.sections[section]}

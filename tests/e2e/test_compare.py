@@ -1,0 +1,123 @@
+"""memtrace compare, on a rebuilt program and on real PyTorch."""
+import json
+import re
+import shutil
+
+import pytest
+
+from harness import machine
+from harness.report import Report
+
+SECTIONS = "TOP ALLOCATORS", "AT PEAK", "LIVE AT END"
+REVISION = [("churn", "both", 20, 40000), ("fill_tables", "both", 0, 30000),
+            ("keep_log", "other", 1, 7000)]
+
+
+def compare(tracer, *arguments):
+    process = tracer.run(tracer.memtrace, "compare", "--cutoff=0", *arguments)
+    path = re.search(r"^Generated report file: (.+)$", process.stdout, re.MULTILINE)[1]
+    assert len(process.stdout.splitlines()) <= 30
+    return Report(tracer.folder, process, path, "COMPARISON")
+
+
+def changes(result, section="TOP ALLOCATORS"):
+    return [(row["FUNCTION"], row["IN"], row["COUNT CHANGE"], row["BYTES CHANGE"])
+            for row in result.rows(section)]
+
+
+def record(tracer, program, folder, threshold=None):
+    options = ["-o", folder, "--layers", "heap"]
+    return tracer.collect(program, options=options, threshold=threshold).session
+
+
+def line_of(path, text):
+    (number,) = [n for n, line in enumerate(path.read_text().splitlines(), 1) if text in line]
+    return f"{path.name}:{number}"
+
+
+def test_rebuilt_program(tracer):
+    record(tracer, "revised-first", "old")
+    other = record(tracer, "revised-second", "new")
+    result = compare(tracer, "old", "new")
+    assert result.path == other / "compare.csv"
+    assert changes(result) == REVISION
+    assert changes(result, "AT PEAK") == changes(result, "LIVE AT END") == REVISION[1:]
+    row = result.row("fill_tables")
+    assert (row["BASE BYTES"], row["OTHER BYTES"]) == (20000, 50000)
+    source = machine.CHECKOUT / "tests/programs/revised.c"
+    assert row["BASE SOURCE"].endswith(line_of(source, "malloc(CACHE_BYTES)"))
+    assert row["SOURCE"] != row["BASE SOURCE"]
+    assert result.ledger()["PEAK BYTES CHANGE"] == 37000
+    assert re.search(r"\+29.3 KiB.*fill_tables.*\n.*\+6.8 KiB.*new +keep_log", result.screen)
+
+    backward = json.loads(tracer.run(tracer.memtrace, "compare", "new", "old", "--json",
+                                     "--cutoff", 2).stdout)
+    assert [row["BYTES CHANGE"] for row in backward["TOP ALLOCATORS"]] == [-40000, -30000]
+    assert [row["IN"] for row in backward["LIVE AT END"]] == ["both", "base"]
+
+
+@pytest.mark.engine("ptrace")
+def test_stripped_program_twice(tracer):
+    tracer.run("strip", "-o", "stripped", tracer.programs / "revised-first")
+    result = compare(tracer, *(record(tracer, "./stripped", "out") for _ in range(2)))
+    assert result.ledger()["OTHER ALLOCATION COUNT"] == 13
+    assert [changes(result, section) for section in SECTIONS] == [[], [], []]
+    assert "No call stack changed" in result.screen
+    assert "under 1.0 KiB are not compared" in result.screen
+    assert "are one session" in compare(tracer, "out", "out").screen
+
+
+@pytest.mark.engine("ptrace")
+def test_events_files(tracer):
+    for name in "first", "second":
+        session = record(tracer, f"revised-{name}", name)
+        tracer.run(tracer.memtrace, "export", "-i", session, "--format=csv", "-o", f"{name}.csv")
+    result = compare(tracer, "first.csv", "second.csv")
+    assert (result.path.name, changes(result)) == ("second.compare.csv", REVISION)
+    assert changes(compare(tracer, "first.csv", "second")) == REVISION
+
+
+@pytest.mark.engine("ptrace")
+def test_refusals_and_warnings(tracer):
+    record(tracer, "revised-first", "old")
+    tracer.collect("revised-first", options=["-o", "mapped", "--layers", "mapping"])
+    for arguments, cause in [
+            ([], "two sessions are needed"), (["old"] * 3, "not 3"),
+            (["old", "absent"], "cannot open absent"), (["old", "mapped"], "no layer in common"),
+            (["old", "old", "--level=op"], "BASE has no operators; record it with --level op"),
+            (["old", "old", "--level=line"], "'line' is none of op and kernel"),
+            (["old", "old", "--layer=pool"], "pool layer was not recorded"),
+            (["old", "old", "--cutof=1"], "did you mean --cutoff")]:
+        assert cause in tracer.run(tracer.memtrace, "compare", *arguments, status=2).stderr
+    assert not list(tracer.folder.glob("*/*/compare.csv"))
+    record(tracer, "revised-first", "coarse", threshold=4096)
+    assert "--memory-threshold was 1024 for BASE and 4096" in compare(tracer, "old", "coarse").screen
+
+
+@pytest.mark.engine("ptrace")
+def test_models_that_differ_in_one_layer(tracer):
+    script = tracer.folder / "layers.py"
+    shutil.copy(machine.CHECKOUT / "tests/programs/training/layers.py", script)
+    for recording in [tracer.launch(machine.python_with_torch(), script, variant, threshold=None,
+                                    options=["-o", variant, "--level=op", "--layers=pool"])
+                      for variant in ("plain", "gated", "wide")]:
+        recording.finish()
+    output = 32 * 256 * 4
+
+    gated = compare(tracer, "plain", "gated")
+    rows = gated.rows("OPERATORS", "pool")
+    assert [(row["NAME"], row["IN"], row["COUNT"], row["CHANGE"]) for row in rows] == [
+        ("aten::gelu", "other", 3, output), ("aten::gelu_backward", "other", 3, output)]
+    assert rows[0]["SOURCE"].endswith(line_of(script, "self.gate(x)"))
+    assert re.search(r"\+32.0 KiB x 3 +new +aten::gelu +.*forward \(layers.py:", gated.screen)
+    assert gated.details["Operator Alignment"] == "best"
+
+    wide = compare(tracer, "plain", "wide")
+    forward = [(row["NAME"], row["IN"], row["COUNT"], row["BASE NET BYTES"], row["OTHER NET BYTES"])
+               for row in wide.rows("OPERATORS", "pool")
+               if row["SOURCE"].endswith(line_of(script, "self.middle(x)"))]
+    assert forward == [("aten::addmm", "both", 3, output, 2 * output)]
+    sources = {row["SOURCE"].rpartition("/")[2]
+               for section in ("OPERATORS", "TOP ALLOCATORS") for row in wide.rows(section, "pool")}
+    assert line_of(script, "self.middle = ") in sources
+    assert not sources & {line_of(script, "self.first(x)"), line_of(script, "self.first = ")}

@@ -1,0 +1,99 @@
+#include "cli/compare.h"
+
+#include "analyzers/compare.h"
+#include "base/invoker.h"
+#include "base/log.h"
+#include "base/name_set.h"
+#include "cli/table_options.h"
+#include "output/summary_compare.h"
+#include "replay/late_symbols.h"
+#include "replay/load.h"
+#include "replay/run.h"
+#include "session/layers.h"
+
+static bool convert_options(const char *levels, const char *layer,
+                            struct comparison_options *options, GError **error)
+{
+    static const char *const NAMES[] = {[LEVEL_OPERATOR] = "op", [LEVEL_KERNEL] = "kernel", NULL};
+    return (!levels ||
+            option_ok("--level", name_set_parse(levels, NAMES, &options->levels, error), error)) &&
+           (!layer || option_ok("--layer", layer_parse(layer, &options->layer, error), error));
+}
+
+static bool check_inputs(char **inputs, GError **error)
+{
+    guint count = inputs ? g_strv_length(inputs) : 0;
+    return count == SIDE_COUNT ||
+           failure(error, "two sessions are needed, not %u; use 'memtrace compare BASE OTHER'",
+                   count);
+}
+
+static char *choose_session(const char *input, GError **error)
+{
+    g_auto(GStrv) run = run_choose(input, error);
+    if (run && run[1])
+        log_warning("only the first rank in %s is compared; for another, name its session", input);
+    return run ? g_strdup(run[0]) : NULL;
+}
+
+static void print_summary(FILE *stream, G_GNUC_UNUSED const struct replay *replay,
+                          const GPtrArray *tables)
+{
+    summary_compare_print(stream, tables);
+}
+
+static bool run(char **inputs, const struct table_options *shared,
+                struct comparison_options options, GError **error)
+{
+    g_autofree char *base_name = choose_session(inputs[SIDE_BASE], error);
+    g_autofree char *other_name = base_name ? choose_session(inputs[SIDE_OTHER], error) : NULL;
+    if (!other_name)
+        return false;
+    OWNED(replay) *base = replay_new(WHOLE_SESSION);
+    OWNED(replay) *other = replay_new(WHOLE_SESSION);
+    struct replay *const replays[SIDE_COUNT] = {base, other};
+    const char *const names[SIDE_COUNT] = {base_name, other_name};
+    OWNED(comparison) *comparison = comparison_start(replays, names);
+    EACH_SIDE (side) {
+        if (!replay_load(replays[side], names[side], error))
+            return false;
+        late_symbols_add(&replays[side]->catalog, (const char *const *)shared->symbol_paths);
+    }
+
+    log_progress("comparing");
+    options.cutoff = shared->cutoff;
+    options.skipped_frames = shared->skipped_frames;
+    g_autoptr(GPtrArray) tables = comparison_finish(comparison, &options, error);
+    g_autofree char *path = replay_result_path(other_name, "compare.csv");
+    return tables && tables_publish(shared, path, other, tables, print_summary, stdout, error);
+}
+
+int compare_main(char **argv)
+{
+    g_auto(GStrv) inputs = NULL;
+    g_autofree char *levels = NULL, *layer = NULL;
+    g_autoptr(GError) error = NULL;
+    OWNED(option_parser) *parser = option_parser_new(
+        "compare", "BASE OTHER",
+        "Write what changed between two sessions to compare.csv in OTHER, and print a summary.\n"
+        "Each is a session, a folder of them (then the newest), or a CSV file of events.");
+    const GOptionEntry entries[] = {
+        VALUE_OPTION("level", 0, &levels, "LIST", "Of op and kernel (those that both have)"),
+        VALUE_OPTION("layer", 0, &layer, "LAYER",
+                     "Whose bytes an operator's or kernel's net change counts"),
+    };
+    option_parser_add(parser, entries, G_N_ELEMENTS(entries));
+    option_parser_mix_operands(parser, &inputs);
+    OWNED(table_options) *shared = table_options_new(parser);
+    struct comparison_options options = {.layer = LAYER_COUNT};
+
+    invoker_files_begin();
+    bool compared = option_parser_run(parser, argv, &error) && check_inputs(inputs, &error) &&
+                    convert_options(levels, layer, &options, &error) &&
+                    table_options_prepare(shared, &error) && run(inputs, shared, options, &error);
+    invoker_files_end();
+    log_progress_end();
+    if (!compared)
+        log_error("%s", error->message);
+    return compared ? 0 : EXIT_BAD_INPUT;
+}

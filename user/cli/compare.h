@@ -1,0 +1,4 @@
+/* memtrace compare */
+#pragma once
+
+int compare_main(char **argv);

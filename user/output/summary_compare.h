@@ -1,0 +1,8 @@
+/* One screen about the tables of a comparison. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/table.h"
+
+void summary_compare_print(FILE *stream, const GPtrArray *tables);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "replay/events/import.h"
 #include "replay/run.h"
 
 #define BATCH_RECORDS 128
@@ -16,7 +17,8 @@ char *session_choose(const char *input, GError **error)
 
 struct session_reader *replay_open(const char *session, GError **error)
 {
-    return session_reader_open(session, error);
+    return g_file_test(session, G_FILE_TEST_IS_REGULAR) ? events_import(session, error)
+                                                        : session_reader_open(session, error);
 }
 
 char *replay_result_path(const char *session, const char *name)

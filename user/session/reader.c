@@ -42,12 +42,9 @@ bool session_exists(const char *path)
     return g_file_test(file, G_FILE_TEST_IS_REGULAR);
 }
 
-static bool open_file(struct session_reader *reader, const char *path, GError **error)
+static bool check_file(struct session_reader *reader, const char *path, GError **error)
 {
-    g_autofree char *file = g_build_filename(path, SESSION_FILE, NULL);
     struct stat status;
-    /* O_NONBLOCK, since opening a FIFO would wait for ever. */
-    reader->file = open(file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (reader->file < 0 && errno != ENOENT && errno != ENOTDIR)
         return failure_errno(error, "cannot open the session %s", path);
     if (reader->file < 0 || fstat(reader->file, &status) != 0 || !S_ISREG(status.st_mode))
@@ -78,12 +75,21 @@ static bool check_header(const struct session_reader *reader, const char *path, 
 
 struct session_reader *session_reader_open(const char *path, GError **error)
 {
+    g_autofree char *file = g_build_filename(path, SESSION_FILE, NULL);
+    /* O_NONBLOCK, since opening a FIFO would wait for ever. */
+    return session_reader_adopt(open(file, O_RDONLY | O_NONBLOCK | O_CLOEXEC), path, error);
+}
+
+struct session_reader *session_reader_adopt(int file, const char *path, GError **error)
+{
     OWNED(session_reader) *reader = g_new0(struct session_reader, 1);
+    reader->file = file;
     reader->last_offset = UINT64_MAX;
     reader->state = SESSION_CUT;
+    bool is_file = check_file(reader, path, error);
     reader->zstd = ZSTD_createDCtx();
     reader->locations = g_array_new(FALSE, FALSE, sizeof(struct source_location));
-    if (!open_file(reader, path, error) || !check_header(reader, path, error))
+    if (!is_file || !check_header(reader, path, error))
         return NULL;
     session_reader_rewind(reader);
     return g_steal_pointer(&reader);

@@ -18,6 +18,8 @@ bool session_exists(const char *path);
 
 /* Fails on what is no session, or one of a newer format. `path` is the session's folder. */
 struct session_reader *session_reader_open(const char *path, GError **error);
+/* The same for a file of records, which it then owns; or for -1 and errno. */
+struct session_reader *session_reader_adopt(int file, const char *path, GError **error);
 void session_reader_free(struct session_reader *reader);
 DEFINE_OWNED(session_reader, session_reader_free)
 

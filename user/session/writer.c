@@ -84,6 +84,33 @@ static void set_limits(struct session_writer *writer, uint64_t size_limit)
     writer->symbol_limit = writer->size_limit - reserve / 4;
 }
 
+static struct session_writer *writer_new(uint64_t size_limit)
+{
+    struct session_writer *writer = g_new0(struct session_writer, 1);
+    writer->zstd = ZSTD_createCCtx();
+    writer->model = compact_model_new();
+    writer->ids = NO_IDS_DEFINED;
+    writer->duration_carry = g_array_new(FALSE, TRUE, sizeof(uint64_t));
+    set_limits(writer, size_limit);
+    return writer;
+}
+
+static void start_file(struct session_writer *writer)
+{
+    struct file_header header = file_header(SESSION_VERSION);
+    write_bytes(writer, &header, sizeof header);
+    start_chunk(writer);
+}
+
+struct session_writer *session_writer_adopt(int file, const char *name)
+{
+    struct session_writer *writer = writer_new(0);
+    writer->file = file;
+    writer->path = g_strdup(name);
+    start_file(writer);
+    return writer;
+}
+
 struct session_writer *session_writer_create(const char *parent, const char *application,
                                              uint64_t size_limit, GError **error)
 {
@@ -92,23 +119,16 @@ struct session_writer *session_writer_create(const char *parent, const char *app
                   SIZE_TEXT(size_limit), SIZE_TEXT(SMALLEST_SIZE_LIMIT));
         return NULL;
     }
-    OWNED(session_writer) *writer = g_new0(struct session_writer, 1);
-    writer->zstd = ZSTD_createCCtx();
-    writer->model = compact_model_new();
-    writer->ids = NO_IDS_DEFINED;
-    writer->duration_carry = g_array_new(FALSE, TRUE, sizeof(uint64_t));
-    set_limits(writer, size_limit);
+    OWNED(session_writer) *writer = writer_new(size_limit);
     writer->file = session_folder_create(parent, application, &writer->path, error);
     if (writer->file < 0)
         return NULL;
 
-    struct file_header header = file_header(SESSION_VERSION);
-    write_bytes(writer, &header, sizeof header);
+    start_file(writer);
     if (!session_writer_flush(writer, error)) {
         session_writer_discard(writer);
         return NULL;
     }
-    start_chunk(writer);
     return g_steal_pointer(&writer);
 }
 

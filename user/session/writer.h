@@ -13,6 +13,8 @@ struct session_writer;
  */
 struct session_writer *session_writer_create(const char *parent, const char *application,
                                              uint64_t size_limit, GError **error);
+/* Writes into the empty `file`, which it then owns. `name` is for messages. */
+struct session_writer *session_writer_adopt(int file, const char *name);
 const char *session_writer_path(const struct session_writer *writer);
 
 /*

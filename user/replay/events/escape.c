@@ -47,3 +47,8 @@ bool escape_needs_apostrophe(const char *text)
     return (*text && strchr("=+-@", *text)) || is_numeric || !g_ascii_strcasecmp(text, NO_VALUE) ||
            !g_ascii_strcasecmp(text, "true") || !g_ascii_strcasecmp(text, "false");
 }
+
+char *escape_skip_apostrophe(char *cell)
+{
+    return cell + (*cell == '\'' && escape_needs_apostrophe(cell));
+}

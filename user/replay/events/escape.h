@@ -12,3 +12,5 @@ void escape_append(GString *out, const char *text, const char *separators);
 char *escape_undo(char *text);
 /* Whether an apostrophe must come first, lest it be taken for a formula, a number or no value. */
 bool escape_needs_apostrophe(const char *text);
+/* What follows such an apostrophe, or else all of `cell`. */
+char *escape_skip_apostrophe(char *cell);

@@ -81,6 +81,9 @@ static const struct event_form FORMS[] = {
          NUMBER("line", call.line), NUMBER("duration", call.duration)),
     FORM("SYSTEM", "STEP", MARK, MARK(MARK_STEP)),
     FORM("SYSTEM", "MALLOC_FAILED", FAILURE, REQUEST),
+    FORM("OOM_DETAIL", "OOM_TRIGGER", FAILURE, COLUMN(LEDGER, allocation.ledger),
+         COLUMN(THREAD, allocation.thread), COLUMN(STACK, allocation.stack),
+         NUMBER("req_size", allocation.size)),
     FORM("SYSTEM", "RESERVE", RESERVE, COLUMN(LEDGER, reserve.ledger), SIZE(reserve.bytes)),
     FORM("SYSTEM", "OWNER", OWNER, COLUMN(LEDGER, owner.ledger), REQUIRED_NAME(owner.owner),
          COLUMN(ADDRESS, owner.address)),
@@ -101,8 +104,6 @@ static const struct event_form FORMS[] = {
     FORM("SYSTEM", "LOST_EVENTS", LOSS, NUMBER("count", loss.count)),
     FORM("SYSTEM", "STOP_TRACE", END, {.role = ROLE_NONE}),
 };
-
-static const char *const EVENTS_WITHOUT_FORMS[] = {"CLEAN_UP", "OOM_DETAIL"};
 
 /* The same goes for these. */
 static const struct {
@@ -150,18 +151,25 @@ const struct event_form *event_form_named(const char *event, const char *type)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(FORMS); i++)
         if (!g_ascii_strcasecmp(FORMS[i].event, event) &&
-            (!FORMS[i].type || !g_ascii_strcasecmp(FORMS[i].type, type)))
+            (!FORMS[i].type || FORMS[i].kind == RECORD_SNAPSHOT ||
+             !g_ascii_strcasecmp(FORMS[i].type, type)))
             return &FORMS[i];
     return NULL;
+}
+
+bool event_has_idle_types(const char *event)
+{
+    static const char *const EVENTS[] = {"SYSTEM", "KERNEL_LAUNCH", "CLEAN_UP", "OOM_DETAIL"};
+    for (size_t i = 0; i < G_N_ELEMENTS(EVENTS); i++)
+        if (!g_ascii_strcasecmp(EVENTS[i], event))
+            return true;
+    return false;
 }
 
 bool event_is_known(const char *event)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(FORMS); i++)
         if (!g_ascii_strcasecmp(FORMS[i].event, event))
-            return true;
-    for (size_t i = 0; i < G_N_ELEMENTS(EVENTS_WITHOUT_FORMS); i++)
-        if (!g_ascii_strcasecmp(EVENTS_WITHOUT_FORMS[i], event))
             return true;
     return false;
 }

@@ -73,8 +73,10 @@ struct event_form {
 const struct event_form *event_form_of(const struct record *record);
 /* In any letter case. NULL if there is none. */
 const struct event_form *event_form_named(const char *event, const char *type);
-/* Whether msMemScope writes such events, though only some of their types may have a form. */
+/* Whether any of its types has a form. */
 bool event_is_known(const char *event);
+/* Whether msMemScope writes types of it that have no form, as they change no figure. */
+bool event_has_idle_types(const char *event);
 
 const char *event_layer_type(enum layer layer);
 bool event_type_layer(const char *type, enum layer *layer);

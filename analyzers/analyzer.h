@@ -25,6 +25,8 @@
     X(growth)         \
     X(mark_leaks)     \
     X(inefficient)    \
+    X(decomposition)  \
+    X(watch)          \
     X(marks)          \
     X(launches)       \
     X(block_accesses)

@@ -1,4 +1,6 @@
 /* DRIVER MEMORY: how much of what the kernel driver holds is explained by no API call. */
+#include "analyzers/driver_memory.h"
+
 #include <string.h>
 
 #include "analyzers/analyzer.h"
@@ -112,9 +114,8 @@ static unsigned count_unpaired(const struct replay *replay, uint32_t image, enum
     return count;
 }
 
-/* `*api` is NULL if no call allocated on the driver's device. False if that cannot be told. */
-static bool find_api(const struct replay *replay, const struct ledger *driver,
-                     const struct ledger **api)
+bool driver_memory_find_api(const struct replay *replay, const struct ledger *driver,
+                            const struct ledger **api)
 {
     *api = namesake(replay, driver);
     if (*api || !strcmp(driver->device, HOST_DEVICE))
@@ -147,7 +148,7 @@ static void finish(void *state, struct analysis *analysis)
         const struct ledger *driver = replay_ledger(replay, id), *api;
         if (driver->layer != LAYER_DRIVER || !driver->figures.allocated.count)
             continue;
-        bool known = find_api(replay, driver, &api);
+        bool known = driver_memory_find_api(replay, driver, &api);
         analysis_put_ledger(analysis, table, driver);
         table_put_text(table, known && api ? api->device : NOT_APPLICABLE);
         put_moment(table, known, driver->figures.peak_bytes,

@@ -34,7 +34,7 @@ static void put_moment(const struct replay *replay, struct table *table, bool ha
                        uint64_t used, uint64_t reserved)
 {
     /* Blocks from before the recording or the window use the reserve unseen. */
-    bool all_seen = !replay->window.from && !catalog_info(&replay->catalog, INFO_ATTACHED_PID);
+    bool all_seen = replay_saw_every_block(replay);
     table_put_number(table, used);
     table_put_if_known(table, has_reserve, reserved);
     table_put_if_known(table, has_reserve && all_seen, reserved - MIN(used, reserved));

@@ -444,6 +444,13 @@ bool replay_is_complete(const struct replay *replay)
            !catalog_has_note(catalog, NOTE_GAP) && !catalog_has_note(catalog, NOTE_NO_ALLOCATOR);
 }
 
+bool replay_saw_every_block(const struct replay *replay)
+{
+    const struct catalog *catalog = &replay->catalog;
+    return !replay->window.from && !catalog_info(catalog, INFO_ATTACHED_PID) &&
+           !catalog_info(catalog, INFO_STEPS) && !catalog_info(catalog, INFO_COLLECT_MODE);
+}
+
 uint64_t replay_end(const struct replay *replay)
 {
     return MIN(replay->time, replay->window.to);

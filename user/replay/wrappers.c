@@ -135,10 +135,16 @@ bool is_wrapper(const char *function)
     return matches(&patterns, PATTERNS, name);
 }
 
+bool is_device_runtime(const char *module)
+{
+    static GOnce runtimes = G_ONCE_INIT;
+    return matches(&runtimes, RUNTIME_PATTERNS, module);
+}
+
 bool is_accelerator_wrapper(const char *function, const char *module)
 {
-    static GOnce runtimes = G_ONCE_INIT, frameworks = G_ONCE_INIT, functions = G_ONCE_INIT;
-    if (matches(&runtimes, RUNTIME_PATTERNS, module))
+    static GOnce frameworks = G_ONCE_INIT, functions = G_ONCE_INIT;
+    if (is_device_runtime(module))
         return true;
     if (!function)
         return matches(&frameworks, FRAMEWORK_PATTERNS, module);

@@ -3,6 +3,9 @@
 
 #include <stdbool.h>
 
+/* A library such as libcudart. */
+bool is_device_runtime(const char *module);
+
 /* These take demangled names, with or without return type and parameters. */
 bool is_wrapper(const char *function);
 /* The further wrappers of the pool, device and driver layers. `function` is NULL if nameless. */

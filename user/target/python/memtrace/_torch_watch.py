@@ -33,7 +33,7 @@ def _checksum(tensor: Any) -> int:
 def _dump(checksum: str, content: Any) -> None:
     try:
         os.makedirs(_dump_folder, exist_ok=True)
-        with open(os.path.join(_dump_folder, checksum + ".bin"), "xb") as file:
+        with open(os.path.join(_dump_folder, f"0x{checksum}.bin"), "xb") as file:
             file.write(content)
     except FileExistsError:
         pass

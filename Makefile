@@ -1,5 +1,7 @@
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
+PYTHONDIR ?= $(or $(shell python3 -c 'import site; print(site.getsitepackages(["$(PREFIX)"])[-1])' \
+	2>/dev/null),$(PREFIX)/lib/python3/site-packages)
 DESTDIR ?=
 BUILD ?= build
 # Vectorised, the per-event code reads back small stores as wide loads, and stalls on them.
@@ -104,12 +106,15 @@ install: all
 	sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSION)|' \
 		user/target/library/memtrace.pc.in | \
 		install -D -m 644 /dev/stdin $(DESTDIR)$(LIBDIR)/pkgconfig/memtrace.pc
+	install -D -m 644 -t $(DESTDIR)$(PYTHONDIR)/memtrace $(filter %.py,$(PYTHON_PACKAGE)) \
+		user/target/python/memtrace/py.typed
 	$(foreach page,$(MAN_PAGES),install -D -m 644 $(page) $(call man_path,$(page)) &&) true
 
 uninstall:
 	rm -f $(DESTDIR)$(PREFIX)/bin/memtrace $(foreach page,$(MAN_PAGES),$(call man_path,$(page)))
 	rm -f $(DESTDIR)$(PREFIX)/include/memtrace.h \
 		$(addprefix $(DESTDIR)$(LIBDIR)/,$(SONAME) libmemtrace.so pkgconfig/memtrace.pc)
+	rm -rf $(DESTDIR)$(PYTHONDIR)/memtrace
 
 clean:
 	rm -rf $(BUILD)

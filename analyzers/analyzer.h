@@ -28,6 +28,8 @@
     X(decomposition)  \
     X(watch)          \
     X(marks)          \
+    X(snapshots)      \
+    X(python_calls)   \
     X(launches)       \
     X(block_accesses)
 

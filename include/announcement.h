@@ -28,8 +28,7 @@ enum announcement {
     ANNOUNCE_RESUME,
     ANNOUNCE_PAUSE,
     ANNOUNCE_SNAPSHOT, /* the text is its name */
-    /* A return from Python: function, newline and file; `id` is the line, `size` the nanoseconds.
-     */
+    /* A Python call ends: function, newline and file; `id` is the line, `size` nanoseconds. */
     ANNOUNCE_CALL,
     ANNOUNCE_OPERATOR, /* the text is a device, a space and a name */
     ANNOUNCE_OPERATOR_END,

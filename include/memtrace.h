@@ -23,6 +23,10 @@ void memtrace_range_pop(void);
 /* Ends one step of the program's main loop, and begins the next. */
 void memtrace_step(void);
 
+/* Resume and pause the recording of this process and its descendants. */
+void memtrace_start(void);
+void memtrace_stop(void);
+
 /*
  * A pool has handed out `block`, or has failed to if that is NULL. `device` is a name such as
  * "cuda:0"; NULL means "host". No two live blocks of a process may have the same address.

@@ -10,6 +10,8 @@ build_packages=(
 test_packages=(
     # Test frameworks and sanitizers
     check libclang-rt-dev python3 python3-pytest python3-pytest-xdist
+    # To install the Python package
+    python3-pip python3-setuptools python3-wheel
     # Test programs
     binutils dwz g++ gcc-multilib golang-go libc6-dbg libgoogle-perftools-dev libjemalloc-dev
     libmimalloc-dev musl-tools

@@ -5,7 +5,8 @@ PYTHON ?= /usr/bin/python3
 
 .PHONY: lint lint-format lint-tidy lint-shell lint-python lint-man
 
-LINT_FILES := $(sort $(shell find $(wildcard .ci analyzers bpf include scripts tests user) -type f))
+LINT_FILES := $(sort $(shell find $(wildcard .ci analyzers bpf include scripts tests user) \
+	-path user/target/python/build -prune -o -type f -print))
 C_HEADERS := $(filter %.h %.hpp,$(LINT_FILES))
 C_UNITS := $(filter %.c %.cc %.cpp,$(LINT_FILES))
 PYTHON_FILES := $(filter %.py,$(LINT_FILES))

@@ -91,3 +91,11 @@ def workspace():
 def unprivileged(public_build):
     with contextlib.closing(Workspace(*public_build, user="nobody")) as workspace:
         yield workspace
+
+
+@pytest.fixture
+def set_yama_scope():
+    setting = Path("/proc/sys/kernel/yama/ptrace_scope")
+    before = setting.read_text()
+    yield lambda scope: setting.write_text(str(scope))
+    setting.write_text(before)

@@ -114,14 +114,6 @@ def test_setuid_child_keeps_its_rights_and_the_gap_is_reported(tracer):
     recording.report().assert_incomplete("privileged is setuid.*sudo")
 
 
-@pytest.fixture
-def set_yama_scope():
-    setting = Path("/proc/sys/kernel/yama/ptrace_scope")
-    before = setting.read_text()
-    yield lambda scope: setting.write_text(str(scope))
-    setting.write_text(before)
-
-
 @on_ptrace
 @pytest.mark.smoke
 @pytest.mark.guest_only

@@ -52,6 +52,7 @@ static const struct record EVERY_KIND[] = {
     {RECORD_CALL, 8000, .call = {2, 7, 1, 1, 12, WIDE(0)}},
     {RECORD_SNAPSHOT, 8000, .snapshot = {2, 7, STACK_WHOLE, 1}},
     {RECORD_WATCH, 8000, .watch = {WATCH_CHANGED_BEFORE, 2, 7, 5, 1, 0, WIDE(2), WIDE(1), WIDE(0)}},
+    {RECORD_PAUSE, 8000, .pause = {2, 1}},
     {RECORD_IMAGE_END, 1000 * NS_PER_SECOND, .image_end = {2, IMAGE_GONE, 139}},
 };
 
@@ -221,6 +222,9 @@ char *record_text(const struct record *r)
         NUMBERS(r->call.image, r->call.thread, r->call.function, r->call.file, r->call.line,
                 r->call.duration);
         break;
+    case RECORD_PAUSE:
+        NUMBERS(r->pause.image, r->pause.is_paused);
+        break;
     case RECORD_SNAPSHOT:
         NUMBERS(r->snapshot.image, r->snapshot.thread, r->snapshot.stack, r->snapshot.name);
         break;
@@ -296,6 +300,8 @@ bool record_rules_kept(struct record_rules *seen, const struct record *r)
     case RECORD_CALL:
         return is_id(r->call.image, seen->images) && is_id(r->call.function, seen->strings) &&
                is_id(r->call.file, seen->strings);
+    case RECORD_PAUSE:
+        return is_id(r->pause.image, seen->images);
     case RECORD_SNAPSHOT:
         return is_id(r->snapshot.image, seen->images) && r->snapshot.stack < next_stack &&
                r->snapshot.name <= seen->strings;

@@ -188,7 +188,7 @@ static const struct value_option VALUE_OPTIONS[] = {
 
 struct collect_command {
     char *values[G_N_ELEMENTS(VALUE_OPTIONS)];
-    gboolean no_inherit, no_kprobes, as_root, start_paused;
+    gboolean no_inherit, no_kprobes, as_root, start_paused, handshake;
     char *command_line;
     struct collect_options options;
 };
@@ -218,6 +218,7 @@ struct collect_command *collect_command_new(struct option_parser *parser)
         FLAG_OPTION("no-inherit", 0, &command->no_inherit, "Leave child processes out"),
         FLAG_OPTION("no-kprobes", 0, &command->no_kprobes, "See ioctls in libc, not in the kernel"),
         FLAG_OPTION("as-root", 0, &command->as_root, "Under sudo, run the program as root"),
+        {"handshake", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &command->handshake, NULL, NULL},
     };
     option_parser_add(parser, others, G_N_ELEMENTS(others));
     return command;
@@ -258,7 +259,9 @@ bool collect_command_parse(struct collect_command *command, struct option_parser
     options->program = *operands ? operands : NULL;
     options->inherit = !command->no_inherit;
     options->no_kprobes = command->no_kprobes;
-    options->as_root = command->as_root;
+    options->handshake = command->handshake && options->pid;
+    /* A program that starts its own collector is root if that is. */
+    options->as_root = command->as_root || options->handshake;
     options->deferred |= command->start_paused;
     return true;
 }

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "collect/handshake.h"
 #include "collect/launch_files.h"
 #include "collect/observer.h"
 #include "collect/session_info.h"
@@ -103,11 +104,21 @@ static bool begin(struct collection *collection, GError **error)
         log_info("launching %s with the %s engine", options->program[0], engine);
         return supervisor_launch(collection->supervisor, &collection->launch, error);
     }
+    if (options->handshake) {
+        collection->launch_files = launch_files_give(
+            &collection->launch, options, session_writer_path(collection->writer), context->notes);
+        if (!handshake_await_program(&collection->launch, error))
+            return false;
+    }
     if (!(context->supervised ? supervisor_attach(collection->supervisor, collection->pid, error)
                               : observer_attach(collection->observer, collection->pid, error)))
         return false;
-    log_info("recording process %d with the %s engine; Ctrl-C stops%s", collection->pid, engine,
-             options->duration ? " sooner" : "");
+    log_info("recording process %d with the %s engine%s", collection->pid, engine,
+             options->handshake  ? ""
+             : options->duration ? "; Ctrl-C stops sooner"
+                                 : "; Ctrl-C stops");
+    if (options->handshake)
+        handshake_confirm(&collection->launch);
     return true;
 }
 
@@ -142,7 +153,9 @@ static void tick(struct collection *collection)
         tracer_sample_memory(collection->tracer, images->pdata[i], false);
     collection->next_tick = monotonic_ns() + TICK;
 
-    /* A launched program has the terminal to itself. */
+    /* The program has the terminal to itself, unless it is attached to from another. */
+    if (collection->options->handshake)
+        return;
     if (!collection->program) {
         log_progress("%" PRIu64 " s recorded",
                      (monotonic_ns() - collection->started_at) / NS_PER_SECOND);
@@ -253,7 +266,7 @@ static bool run(struct collection *collection, struct collect_result *result, GE
     record(collection);
     result->session = g_strdup(session_writer_path(collection->writer));
     bool leaves_processes =
-        !collection->options->inherit ||
+        !collection->options->inherit || collection->options->handshake ||
         (collection->supervisor && supervisor_thread_count(collection->supervisor));
     bool written = finish(collection, error);
     if (collection->program) {
@@ -280,6 +293,8 @@ bool collect_run(const struct collect_options *options, struct collect_result *r
         return false;
     if (options->program)
         collection.pid = collection.launch.pid;
+    if (options->handshake && !handshake_begin(&collection.launch, error))
+        return false;
     bool done = run(&collection, result, error);
     clear_collection(&collection);
     return done;

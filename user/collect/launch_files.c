@@ -84,7 +84,7 @@ static bool write_config(const char *folder, const struct collect_options *optio
                             analyses,
                             options->steps_text ?: "",
                             options->watch ?: "",
-                            options->deferred ? "deferred" : "immediate",
+                            options->handshake ? "handshake" : "",
                             session_path};
     g_autoptr(GString) config = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(values); i++)

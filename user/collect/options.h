@@ -45,5 +45,6 @@ struct collect_options {
     /* 0 leaves these open. */
     uint64_t duration, buffer_size, max_session_size;
     bool inherit, as_root, no_kprobes;
+    bool handshake;    /* `pid` has started the collector; see handshake.h */
     bool keeps_stdout; /* memtrace will write to it afterwards */
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 #include "session/record.h"
 
@@ -12,6 +13,7 @@ struct image {
     const char *name;
     uint64_t start_time, end_time; /* the latter is UINT64_MAX while it runs */
     enum image_fate fate;
+    bool is_paused; /* see struct pause_record */
 };
 
 struct module {

@@ -375,7 +375,8 @@ static void tell_step_ends(const struct replay *replay, const struct observer *o
 static void feed_other(struct replay *replay, const struct record *record, bool in_window)
 {
     catalog_feed(&replay->catalog, record);
-    const GArray *stepped = steps_feed(replay->steps, &replay->catalog, record);
+    uint32_t text = record->kind == RECORD_MARK ? record->mark.text : 0;
+    const GArray *stepped = steps_feed(replay->steps, record, catalog_text(&replay->catalog, text));
     replay->ended |= record->kind == RECORD_END;
     if (record->kind == RECORD_LEDGER)
         add_ledger(replay, &record->ledger);

@@ -7,7 +7,7 @@
 
 #include "base/cleanup.h"
 #include "replay/catalog.h"
-#include "replay/steps.h"
+#include "session/steps.h"
 
 /* Only what is allocated from `from` to `to`, both included, is counted. */
 struct window {

@@ -99,6 +99,7 @@ static const struct field LAYOUTS[][MOST_FIELDS + 1] = {
                       OPTIONAL_ID(watch.name, ID_STRING),
                       OPTIONAL_ID(watch.operator_name, ID_STRING), NUMBER(watch.address),
                       NUMBER(watch.bytes), NUMBER(watch.checksum)},
+    [RECORD_PAUSE] = {ID(pause.image, ID_IMAGE), ENUM(pause.is_paused, 1)},
 };
 
 bool fields_known(uint64_t kind)

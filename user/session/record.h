@@ -38,6 +38,7 @@ enum record_kind {
     RECORD_CALL,
     RECORD_SNAPSHOT,
     RECORD_WATCH,
+    RECORD_PAUSE,
 };
 
 /* Keys of RECORD_INFO. Numbers are decimal text; a later value replaces an earlier one. */
@@ -324,6 +325,12 @@ struct watch_record {
     uint64_t address, bytes, checksum;
 };
 
+/* A pause leaves out an image's allocations, failures, launches, accesses and calls. */
+struct pause_record {
+    uint32_t image;
+    uint32_t is_paused; /* an image starts with 0 */
+};
+
 struct record {
     enum record_kind kind;
     uint64_t time; /* nanoseconds from the start, never decreasing; stored to 1 microsecond */
@@ -351,5 +358,6 @@ struct record {
         struct call_record call;
         struct snapshot_record snapshot;
         struct watch_record watch;
+        struct pause_record pause;
     };
 };

@@ -101,10 +101,26 @@ static void too_deep(void)
     memtrace_range_pop();
 }
 
+static void pauses(void)
+{
+    hand_out(0, 1);
+    memtrace_start();
+    hand_out(2, 2);
+    memtrace_stop();
+    memtrace_pool_release(arena + 2);
+    hand_out(4, 4);
+    hand_out(8, 8);
+    memtrace_pool_allocate(NULL, NULL, MIB);
+    memtrace_start();
+    memtrace_set_owner(arena + 4, "unrecorded");
+    memtrace_pool_release(arena + 4);
+    hand_out(16, 16);
+}
+
 static void ready(void)
 {
     pause_at("ready");
 }
 
 SCENARIOS(SCENARIO(phases), SCENARIO(steps), SCENARIO(texts), SCENARIO(text_on_untouched_pages),
-          SCENARIO(pool), SCENARIO(too_deep), SCENARIO(ready))
+          SCENARIO(pool), SCENARIO(too_deep), SCENARIO(pauses), SCENARIO(ready))

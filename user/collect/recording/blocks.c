@@ -101,7 +101,7 @@ static void finish(struct block_ledger *ledger, const struct call *call)
     struct promise promise;
     bool promised = take_promise(ledger, call->thread, 0, &promise);
     if (call->flags & EVENT_FAILED) {
-        if (call->probe->row.action != ACTION_RELEASE)
+        if (call->probe->row.action != ACTION_RELEASE && !call->is_paused)
             journal_allocation(ledger->journal, RECORD_FAILURE, &block);
         return;
     }
@@ -119,6 +119,11 @@ static void finish(struct block_ledger *ledger, const struct call *call)
                            : ledger->settings->sample_interval;
     }
     claim(ledger, block.address);
+    if (G_UNLIKELY(call->is_paused)) {
+        address_set_remove(ledger->live, block.address);
+        count_out(ledger, block.address);
+        return;
+    }
     session_writer_allocation(ledger->journal->writer, ledger->journal->time, &block);
 }
 

@@ -29,6 +29,7 @@ struct state {
 
 struct books {
     struct journal *journal;
+    struct gate *gate;
     const struct collect_options *options;
     uint32_t image;
     pid_t pid;
@@ -58,12 +59,13 @@ static void clear_state(void *pointer)
     g_free(state->bytes);
 }
 
-struct books *books_new(struct journal *journal, uint32_t image, pid_t pid,
+struct books *books_new(struct journal *journal, struct gate *gate, uint32_t image, pid_t pid,
                         const struct collect_options *options)
 {
     struct books *books = g_new(struct books, 1);
     *books = (struct books){
         .journal = journal,
+        .gate = gate,
         .options = options,
         .image = image,
         .pid = pid,
@@ -183,7 +185,7 @@ static struct open_ledger *write_block(struct books *books, enum record_kind kin
                                        const struct call *call, const struct held_block *block)
 {
     struct open_ledger *ledger = find_ledger(books, block->layer, block->device);
-    if (ledger)
+    if (ledger && !call->is_paused)
         journal_allocation(
             books->journal, kind,
             &(struct allocation_record){
@@ -206,7 +208,7 @@ void books_fail(struct books *books, const struct call *call, const struct held_
 
 static void label_block(struct books *books, struct held_block *block, uint32_t owner)
 {
-    if (!owner || owner == block->owner)
+    if (!block->ledger || !owner || owner == block->owner)
         return;
     block->owner = owner;
     journal_write(books->journal, RECORD_OWNER, owner, block->ledger, owner, block->address);
@@ -223,7 +225,7 @@ void books_allocate(struct books *books, const struct call *call, const struct h
     if (!ledger)
         return;
     struct held_block *held = g_memdup2(block, sizeof *block);
-    held->ledger = ledger->id;
+    held->ledger = call->is_paused ? 0 : ledger->id;
     held->device = ledger->device;
     g_tree_insert(books->blocks[block->layer], (void *)block->address, held);
     held->owner = 0;
@@ -248,9 +250,10 @@ struct held_block *books_find_holder(struct books *books, enum layer layer, uint
 
 static void remove_block(struct books *books, const struct call *call, struct held_block *block)
 {
-    session_writer_release(
-        books->journal->writer, books->journal->time,
-        &(struct release_record){block->ledger, call->thread, block->address, 0});
+    if (block->ledger)
+        session_writer_release(
+            books->journal->writer, books->journal->time,
+            &(struct release_record){block->ledger, call->thread, block->address, 0});
     g_tree_remove(books->blocks[block->layer], (void *)block->address);
 }
 
@@ -311,7 +314,7 @@ void books_launch(struct books *books, const struct call *call, enum launch_kind
 {
     g_ptr_array_set_size(books->inferred, 0);
     books->launch_is_recorded =
-        (books->options->events & EVENTS_LAUNCH) && !call_failed(call) &&
+        (books->options->events & EVENTS_LAUNCH) && !call_failed(call) && !call->is_paused &&
         (kind != LAUNCH_KERNEL || (books->options->levels & LEVEL_KERNEL)) &&
         device_filter_passes(books->options->devices, device);
     if (!books->launch_is_recorded)
@@ -325,7 +328,8 @@ void books_launch(struct books *books, const struct call *call, enum launch_kind
 void books_touch_block(struct books *books, const struct call *call, const struct held_block *block,
                        uint64_t offset, uint64_t bytes, uint32_t flags)
 {
-    if (!block || !books->launch_is_recorded || !(books->options->events & EVENTS_ACCESS))
+    if (!block || !block->ledger || !books->launch_is_recorded ||
+        !(books->options->events & EVENTS_ACCESS))
         return;
     if (flags & ACCESS_INFERRED) {
         void *touch = (char *)block + flags;
@@ -351,8 +355,33 @@ void books_mark(struct books *books, const struct call *call, enum mark_kind kin
                 uint64_t range)
 {
     uint32_t string = journal_string(books->journal, text);
-    journal_write(books->journal, RECORD_MARK, mark, kind, books->image, call->thread, call->stack,
-                  string, range);
+    struct record record = {RECORD_MARK, books->journal->time,
+                            .mark = {kind, books->image, call->thread, call->stack, string, range}};
+    session_writer_append(books->journal->writer, &record);
+    gate_feed(books->gate, &record, text);
+}
+
+void books_snapshot(struct books *books, const struct call *call, const char *name)
+{
+    uint32_t string = journal_string(books->journal, name);
+    journal_write(books->journal, RECORD_SNAPSHOT, snapshot, books->image, call->thread,
+                  call->stack, string);
+}
+
+void books_call(struct books *books, const struct call *call, const char *function,
+                const char *file, uint32_t line, uint64_t duration)
+{
+    if (call->is_paused || !(books->options->events & EVENTS_TRACEBACK))
+        return;
+    uint32_t function_id = journal_string(books->journal, function);
+    uint32_t file_id = journal_string(books->journal, file);
+    journal_write(books->journal, RECORD_CALL, call, books->image, call->thread, function_id,
+                  file_id, line, duration);
+}
+
+void books_switch(struct books *books, bool is_started)
+{
+    gate_switch(books->gate, books->image, is_started);
 }
 
 void books_watch(struct books *books, const struct call *call, struct watch_record watch,

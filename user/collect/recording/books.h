@@ -2,17 +2,17 @@
  * One image's pool, device and driver layers, its launches and its marks: what the effects of probe
  * rows write to. On the recording thread. Every value that comes from a call is untrusted.
  *
- * Devices are named "host", "cuda:0", "drm:card0". What --layers, --device or --events leave out
- * is dropped here, so no effect needs to ask.
+ * Devices are named "host", "cuda:0", "drm:card0". What --layers, --device, --events or a pause
+ * leave out is dropped here, so no effect needs to ask.
  */
 #pragma once
 
 #include "collect/options.h"
 #include "collect/recording/call.h"
-#include "collect/recording/journal.h"
+#include "collect/recording/gate.h"
 #include "session/layers.h"
 
-struct books *books_new(struct journal *journal, uint32_t image, pid_t pid,
+struct books *books_new(struct journal *journal, struct gate *gate, uint32_t image, pid_t pid,
                         const struct collect_options *options);
 /* Runs the row's effect; a plain allocation or release needs none. */
 void books_enter(struct books *books, const struct call *call);
@@ -47,7 +47,7 @@ struct held_block {
     uint32_t flags;  /* enum block_flag */
     bool is_opaque;  /* `address` is a handle, and nothing points into the block */
     uint32_t further_references;
-    uint32_t ledger, owner; /* filled in by the books */
+    uint32_t ledger, owner; /* filled in by the books; no ledger if it came during a pause */
 };
 
 /* Records `block` with the call's stack and duration; or its failure, if the call failed. */
@@ -87,6 +87,12 @@ void books_mark(struct books *books, const struct call *call, enum mark_kind kin
 /* Fills in the rest of `watch`. The texts may be NULL. */
 void books_watch(struct books *books, const struct call *call, struct watch_record watch,
                  const char *name, const char *operator_name);
+void books_snapshot(struct books *books, const struct call *call, const char *name);
+/* The return from a Python function. */
+void books_call(struct books *books, const struct call *call, const char *function,
+                const char *file, uint32_t line, uint64_t duration);
+/* The program starts or stops the recording. */
+void books_switch(struct books *books, bool is_started);
 
 /* Counts something that could not be understood. Each distinct text becomes a note, with its count.
  */

@@ -15,6 +15,7 @@ struct call {
     const struct probe *probe;
     uint32_t thread, stack;
     unsigned flags;                 /* enum event_flag */
+    bool is_paused;                 /* then only what it releases is recorded */
     const struct call_copy *copies; /* MAX_COPIES of them, for ACTION_DESCRIBE */
     uint64_t values[VALUE_COUNT];
 };

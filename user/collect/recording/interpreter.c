@@ -5,6 +5,7 @@
 
 #include "collect/recording/blocks.h"
 #include "collect/recording/books.h"
+#include "collect/recording/gate.h"
 #include "collect/recording/pages.h"
 #include "collect/recording/stacks.h"
 #include "session/layers.h"
@@ -28,6 +29,7 @@ struct interpreter {
     const struct collect_options *options;
     GHashTable *copies; /* by thread: MAX_COPIES of struct call_copy, for its next event */
     struct stack_table *stacks;
+    struct gate *gate;
     GPtrArray *images; /* by id; NULL once ended */
     unsigned notices;
 };
@@ -59,10 +61,16 @@ struct interpreter *interpreter_new(struct journal *journal, struct namer *namer
         .options = options,
         .copies = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .stacks = stack_table_new(journal, namer),
+        .gate = gate_new(journal, options),
         .images = g_ptr_array_new_with_free_func(free_image),
     };
     g_ptr_array_add(interpreter->images, NULL);
     return interpreter;
+}
+
+void interpreter_close(struct interpreter *interpreter)
+{
+    gate_finish(g_steal_pointer(&interpreter->gate));
 }
 
 void interpreter_free(struct interpreter *interpreter)
@@ -86,9 +94,10 @@ void interpreter_start_image(struct interpreter *interpreter, const struct image
     code_view_set(&image->view, g_array_new(FALSE, FALSE, sizeof(struct code_range)));
     g_assert(image->id == interpreter->images->len);
     g_ptr_array_add(interpreter->images, image);
-    session_writer_append(interpreter->journal->writer,
-                          &(struct record){RECORD_IMAGE_START, interpreter->journal->time,
-                                           .image_start = outset->record});
+    struct record record = {RECORD_IMAGE_START, interpreter->journal->time,
+                            .image_start = outset->record};
+    session_writer_append(interpreter->journal->writer, &record);
+    gate_feed(interpreter->gate, &record, NULL);
 }
 
 void interpreter_set_filter(struct interpreter *interpreter, uint32_t id,
@@ -129,8 +138,8 @@ static G_NO_INLINE void enter_in_books(struct interpreter *interpreter,
 {
     static const struct call_copy NO_COPIES[MAX_COPIES];
     if (!image->books)
-        image->books =
-            books_new(interpreter->journal, image->id, (pid_t)image->pid, interpreter->options);
+        image->books = books_new(interpreter->journal, interpreter->gate, image->id,
+                                 (pid_t)image->pid, interpreter->options);
     void *thread = GUINT_TO_POINTER(call->thread);
     call->copies = g_hash_table_lookup(interpreter->copies, thread) ?: NO_COPIES;
     books_enter(image->books, call);
@@ -184,8 +193,9 @@ void interpreter_end_image(struct interpreter *interpreter, const struct image_e
     }
     if (image->books)
         books_close(image->books);
-    journal_write(interpreter->journal, RECORD_IMAGE_END, image_end, end->id, end->fate,
-                  end->status);
+    struct record record = {RECORD_IMAGE_END, interpreter->journal->time, .image_end = *end};
+    session_writer_append(interpreter->journal->writer, &record);
+    gate_feed(interpreter->gate, &record, NULL);
     free_image(image);
 }
 
@@ -226,6 +236,7 @@ void interpreter_apply(struct interpreter *interpreter, struct event_source *sou
     call.thread = current->thread;
     call.stack = STACK_NONE;
     call.flags = event->header.flags;
+    call.is_paused = gate_is_paused(interpreter->gate, image->id);
     memset(call.values, 0, sizeof call.values);
     if (!row_has_layer(&call.probe->row)) {
         interpreter->notices |= 1U << call.probe->row.action;

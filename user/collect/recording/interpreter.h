@@ -25,6 +25,8 @@ struct interpreter;
 struct interpreter *interpreter_new(struct journal *journal, struct namer *namer,
                                     const struct probe_table *table,
                                     const struct collect_options *options);
+/* After the last event, and before the session's end. */
+void interpreter_close(struct interpreter *interpreter);
 void interpreter_free(struct interpreter *interpreter);
 
 void interpreter_start_image(struct interpreter *interpreter, const struct image_outset *outset);

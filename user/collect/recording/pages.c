@@ -10,7 +10,7 @@
 
 enum area_state {
     AREA_IGNORED,  /* a file; never stored */
-    AREA_OLDER,    /* memory from before the recording, which counts only if it is remapped */
+    AREA_OLDER,    /* from before the recording or from a pause; it counts only if it is remapped */
     AREA_RESERVED, /* PROT_NONE, which counts once it is opened */
     AREA_COUNTED,  /* one block of the session */
 };
@@ -112,6 +112,8 @@ static void place(struct page_ledger *ledger, const struct call *call, uint64_t 
     cut(ledger, call->thread, start, end);
     if (area.state == AREA_IGNORED || start >= end)
         return;
+    if (area.state == AREA_COUNTED && call->is_paused)
+        area.state = AREA_OLDER;
     store(ledger, start, end, area);
     if (area.state != AREA_COUNTED)
         return;
@@ -218,7 +220,8 @@ void page_ledger_apply(struct page_ledger *ledger, const struct call *call)
         return;
     }
     if (call->flags & EVENT_FAILED) {
-        fail_call(ledger, call, &promise);
+        if (!call->is_paused)
+            fail_call(ledger, call, &promise);
         return;
     }
     fulfil(ledger, &promise);

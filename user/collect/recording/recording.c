@@ -165,6 +165,7 @@ bool recording_finish(struct recording *recording, struct recording_status *stat
     *status = recording->status;
 
     struct journal *journal = &recording->journal;
+    interpreter_close(recording->interpreter);
     namer_deliver(recording->namer, journal->writer, journal->time, true);
     session_writer_append(journal->writer,
                           &(struct record){.kind = RECORD_END, .time = journal->time});

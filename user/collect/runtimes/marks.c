@@ -144,6 +144,16 @@ static void end_range(struct books *books, const struct call *call, const struct
         g_hash_table_remove(marks->stacks, stack);
 }
 
+static void enter_call(struct books *books, const struct call *call, const struct announced *said)
+{
+    const char *text = marks_keep_text(books, said->text),
+               *newline = text ? strchr(text, '\n') : NULL;
+    if (!newline)
+        return;
+    g_autofree char *function = g_strndup(text, newline - text);
+    books_call(books, call, function, newline + 1, (uint32_t)said->id, said->size);
+}
+
 static void enter(struct books *books, const struct call *call, const struct announced *said)
 {
     switch (said->what) {
@@ -159,6 +169,16 @@ static void enter(struct books *books, const struct call *call, const struct ann
     case ANNOUNCE_POP:
     case ANNOUNCE_END:
         end_range(books, call, said);
+        break;
+    case ANNOUNCE_RESUME:
+    case ANNOUNCE_PAUSE:
+        books_switch(books, said->what == ANNOUNCE_RESUME);
+        break;
+    case ANNOUNCE_SNAPSHOT:
+        books_snapshot(books, call, marks_keep_text(books, said->text));
+        break;
+    case ANNOUNCE_CALL:
+        enter_call(books, call, said);
         break;
     case ANNOUNCE_OWNER:
         books_label(books, said->id, marks_keep_text(books, said->text));

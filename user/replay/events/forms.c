@@ -79,6 +79,7 @@ static const struct event_form FORMS[] = {
     FORM("SYSTEM", "PYTHON_CALL", CALL, COLUMN(IMAGE, call.image), COLUMN(THREAD, call.thread),
          REQUIRED_NAME(call.function), FIELD(STRING, call.file, .key = "file"),
          NUMBER("line", call.line), NUMBER("duration", call.duration)),
+    FORM("SYSTEM", "PAUSE", PAUSE, COLUMN(IMAGE, pause.image), NUMBER("paused", pause.is_paused)),
     FORM("SYSTEM", "STEP", MARK, MARK(MARK_STEP)),
     FORM("SYSTEM", "MALLOC_FAILED", FAILURE, REQUEST),
     FORM("OOM_DETAIL", "OOM_TRIGGER", FAILURE, COLUMN(LEDGER, allocation.ledger),

@@ -37,6 +37,16 @@ void memtrace_step(void)
     announce_text(ANNOUNCE_STEP, BY_MEMTRACE, NULL, 0);
 }
 
+void memtrace_start(void)
+{
+    announce_end(ANNOUNCE_RESUME, BY_MEMTRACE, 0);
+}
+
+void memtrace_stop(void)
+{
+    announce_end(ANNOUNCE_PAUSE, BY_MEMTRACE, 0);
+}
+
 void memtrace_pool_allocate(const char *device, const void *block, size_t size)
 {
     memtrace_announce(ANNOUNCE_ALLOCATION, BY_MEMTRACE, paged_in(device), (uintptr_t)block, size,

@@ -1,5 +1,8 @@
 """Tells memtrace what a Python program does; see memtrace-python(7)."""
 from . import _activation
+from ._control import config as config
+from ._control import start as start
+from ._control import stop as stop
 from ._marks import mark as mark
 from ._marks import range as range
 from ._marks import step as step

@@ -3,7 +3,7 @@ from __future__ import annotations
 
 from importlib import import_module
 
-from . import _config, _import_watch, _log, _native
+from . import _calls, _config, _import_watch, _log, _native
 
 # None while no collector is known.
 config: _config.Config | None = None
@@ -21,4 +21,6 @@ def activate() -> None:
     _native.connect()
     config = _config.read()
     if config:
+        if "traceback" in config.events:
+            _calls.follow()
         _import_watch.after_import("torch", _follow_torch)

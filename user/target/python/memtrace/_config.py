@@ -13,7 +13,7 @@ class Config(NamedTuple):
     analysis: frozenset[str] = frozenset()  # of leaks, inefficient and decompose, if any is named
     steps: str = ""  # as typed; the collector applies it
     watch: str = ""  # as typed
-    deferred: bool = False
+    self_started: bool = False  # by start(), in this process or an ancestor
     session: str = ""  # its folder
 
 
@@ -28,6 +28,5 @@ def read() -> Config | None:
         return None
     with open(path, "rb") as file:
         values = os.fsdecode(file.read()).split("\0")
-    level, events, analysis, steps, watch, mode, session, _ = values
-    return Config(_names(level), _names(events), _names(analysis), steps, watch, mode == "deferred",
-                  session)
+    level, events, analysis, steps, watch, origin, session, _ = values
+    return Config(_names(level), _names(events), _names(analysis), steps, watch, bool(origin), session)

@@ -1,6 +1,4 @@
-#include "replay/steps.h"
-
-#include <string.h>
+#include "session/steps.h"
 
 enum step_source {
     STEPS_INHERITED,
@@ -82,13 +80,11 @@ static bool adopt_source(struct steps *steps, uint32_t image, enum step_source s
     return true;
 }
 
-static bool ends_step(struct steps *steps, const struct catalog *catalog,
-                      const struct mark_record *mark)
+static bool ends_step(struct steps *steps, const struct mark_record *mark, const char *text)
 {
     if (mark->kind == MARK_STEP)
         return adopt_source(steps, mark->image, STEPS_BY_MARK);
-    if (mark->kind == MARK_POINT ||
-        strcmp(catalog_text(catalog, mark->text), STEP_RANGE_TEXT) != 0 ||
+    if (mark->kind == MARK_POINT || g_strcmp0(text, STEP_RANGE_TEXT) != 0 ||
         !adopt_source(steps, mark->image, STEPS_BY_RANGE))
         return false;
     struct image_steps *own = of_image(steps, mark->image);
@@ -101,14 +97,13 @@ static bool ends_step(struct steps *steps, const struct catalog *catalog,
     return was_open;
 }
 
-const GArray *steps_feed(struct steps *steps, const struct catalog *catalog,
-                         const struct record *record)
+const GArray *steps_feed(struct steps *steps, const struct record *record, const char *text)
 {
     if (record->kind == RECORD_IMAGE_START)
         start_image(steps, &record->image_start);
     if (record->kind == RECORD_IMAGE_END)
         end_image(steps, record->image_end.id);
-    if (record->kind != RECORD_MARK || !ends_step(steps, catalog, &record->mark))
+    if (record->kind != RECORD_MARK || !ends_step(steps, &record->mark, text))
         return NULL;
 
     g_array_set_size(steps->ended, 0);

@@ -3,11 +3,13 @@
  *
  * A step ends at MARK_STEP, or with a range named "step start"; an image keeps to whichever it
  * uses first. One that marks no steps, such as a worker, takes those of its nearest ancestor that
- * does. An image's step never goes back. Observers learn of each end through `step_ended`.
+ * does. An image's step never goes back.
  */
 #pragma once
 
-#include "replay/catalog.h"
+#include <glib.h>
+
+#include "session/record.h"
 
 #define STEP_RANGE_TEXT "step start"
 
@@ -17,11 +19,10 @@ struct steps *steps_new(void);
 void steps_free(struct steps *steps);
 
 /*
- * After the catalog has been fed. Returns the running images whose step the record has ended, as
+ * `text` is a mark's, or NULL. Returns the running images whose step the record has ended, as
  * uint32_t, or NULL. The array lasts until the next call.
  */
-const GArray *steps_feed(struct steps *steps, const struct catalog *catalog,
-                         const struct record *record);
+const GArray *steps_feed(struct steps *steps, const struct record *record, const char *text);
 
 uint32_t steps_current(const struct steps *steps, uint32_t image);
 /* The image whose marks end this one's steps: itself, unless it takes an ancestor's. */

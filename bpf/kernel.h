@@ -84,6 +84,10 @@ typedef struct {
     unsigned long sig[1];
 } sigset_t;
 
+struct thread_struct {
+    unsigned long fsbase;
+};
+
 struct task_struct {
     struct mm_struct *mm;
     struct task_struct *group_leader;
@@ -93,6 +97,7 @@ struct task_struct {
     sigset_t blocked;
     struct uprobe_task *utask;
     void *vfork_done;
+    struct thread_struct thread;
 };
 
 #pragma clang attribute pop

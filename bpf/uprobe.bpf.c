@@ -1,6 +1,7 @@
 /* The uprobe engine's programs: capture.h, hosted in the kernel. */
 #include "bpf/stack.h"
 #include "capture.h"
+#include "python_state.h"
 
 #define MAX_NAMESPACE_DEPTH 33
 #define HITS_IN_A_BATCH 256
@@ -21,6 +22,7 @@ struct thread_state {
     struct frame_registers caller;
     struct capture_thread capture;
     struct walk walk;
+    struct python_runtime python;
     struct bpf_sample sample;
 };
 
@@ -170,28 +172,40 @@ CAPTURE_INLINE struct event *host_begin_event(struct host *host)
     return &host->state->sample.event;
 }
 
-CAPTURE_INLINE void host_end_event(struct host *host, const struct event *event)
+static __always_inline bool send_sample(void *context, struct bpf_sample *sample)
 {
-    uint64_t words = (uint64_t)event->header.value_count + event->header.frame_count;
+    const struct event_header *header = &sample->event.header;
+    uint64_t words = (uint64_t)header->value_count + header->frame_count;
     PIN(words);
-    if (words > VALUE_COUNT + MAX_FRAMES ||
-        bpf_perf_event_output(host->registers, &events, BPF_F_CURRENT_CPU, &host->state->sample,
-                              offsetof(struct bpf_sample, event.words) + words * 8))
-        __sync_fetch_and_add(&shared.lost_events, 1);
+    if (words <= VALUE_COUNT + MAX_FRAMES &&
+        !bpf_perf_event_output(context, &events, BPF_F_CURRENT_CPU, sample,
+                               offsetof(struct bpf_sample, event.words) + words * 8))
+        return true;
+    __sync_fetch_and_add(&shared.lost_events, 1);
+    return false;
 }
+
+CAPTURE_INLINE void host_end_event(struct host *host, UNUSED const struct event *event)
+{
+    send_sample(host->registers, &host->state->sample);
+}
+
+#include "bpf/python.h"
 
 CAPTURE_INLINE void host_send(struct host *host, const struct event_header *header,
                               const uint64_t *values, const struct frame_registers *caller)
 {
     struct thread_state *state = host->state;
+    if (caller)
+        take_python_frames((python_context *)host->registers, state, header->time);
     struct event *event = host_begin_event(host);
     event->header = *header;
     event->words[0] = values[0];
     if (header->value_count > 1)
         __builtin_memcpy(event->words, values, VALUE_COUNT * sizeof *values);
-    if (caller && shared.settings.stack_depth) {
+    if (caller) {
         state->walk.frame = *caller;
-        take_stack(&state->walk, event, shared.settings.stack_depth);
+        add_frames(state);
     }
     host_end_event(host, event);
 }
@@ -228,6 +242,7 @@ static __always_inline void adopt_state(struct host *host, struct thread_state *
     if (++state->hits % HITS_IN_A_BATCH == 0)
         __sync_fetch_and_add(&shared.hits, HITS_IN_A_BATCH);
     state->walk.ranges = process->ranges;
+    state->python = process->python;
     host->state = state;
 }
 

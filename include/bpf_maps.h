@@ -2,6 +2,7 @@
 #pragma once
 
 #include "event.h"
+#include "unwind/python_layout.h"
 
 #define PROCESS_SLOTS 16384
 
@@ -52,6 +53,7 @@ struct process_slot {
     uint64_t holds;       /* signals sent and not yet claimed */
     /* A kretprobe serves only so many threads at once, and skips the rest. */
     uint32_t open_ioctls, missed_returns;
+    struct python_runtime python;
 };
 
 #define MAX_WRAPPERS 6

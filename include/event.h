@@ -6,6 +6,8 @@
 #include "probe_row.h"
 
 #define MAX_FRAMES 512
+/* They count towards MAX_FRAMES; see python_state.h. */
+#define MAX_PYTHON_FRAMES 384
 /* Marks a frame that a signal interrupted: its address is no return address. */
 #define FRAME_IS_EXACT (UINT64_C(1) << 63)
 
@@ -57,7 +59,7 @@ static inline int event_is_copy(const struct event_header *header)
 struct capture_settings {
     uint64_t threshold;
     uint64_t sample_interval; /* 0 for no sampling */
-    uint32_t stack_depth;
+    uint32_t stack_depth, python_depth;
 };
 
 /*

@@ -6,11 +6,13 @@
 #pragma once
 
 #include "capture_state.h"
+#include "python_state.h"
 #include "unwind/cfi.h"
 
 #define CACHE_LINE __attribute__((aligned(64)))
 #define MAX_RECORDER_RANGES 8192
 #define RECORDER_CACHE_BITS 16
+#define PYTHON_PAGES 4096
 #define BUILT_TABLE_BYTES (4 << 20)
 /* A ring is followed by this much room, so that no event wraps. */
 #define RING_SLACK sizeof(struct event)
@@ -35,6 +37,8 @@ struct recorder_process {
     uint32_t range_count;
     uint32_t unload_count;
     uint32_t device_user; /* its own PID, from its first decoded ioctl on */
+    uint32_t hooks_unmapping;
+    struct python_runtime python;
 
     CACHE_LINE uint64_t clock;
     uint64_t lost_events;
@@ -44,11 +48,16 @@ struct recorder_process {
     uint32_t asked, answered;
     uint32_t gave_up;
 
+    CACHE_LINE uint64_t python_epoch; /* counts the calls that may have taken pages away */
+    uint32_t python_is_running;       /* it was seen to be, since the libraries last changed */
+    uint32_t python_walkers;
+
     CACHE_LINE struct probe_row rows[MAX_PROBE_ROWS];
     struct recorder_range ranges[MAX_RECORDER_RANGES];
     /* The rest means nothing once recording has stopped, and is then given back. */
     __attribute__((aligned(4096))) uint64_t rule_cache[1 << RECORDER_CACHE_BITS];
     uint32_t filter[FILTER_CELLS];
+    uint64_t python_pages[PYTHON_PAGES];     /* that could be read, each with the epoch */
     uint8_t built_tables[BUILT_TABLE_BYTES]; /* for files with no .eh_frame_hdr */
 };
 
@@ -88,6 +97,7 @@ struct recorder_thread { // NOLINT(clang-analyzer-optin.performance.Padding): by
     uint32_t known_count, known_end, known_unloads;
     struct known_frame known[MAX_FRAMES]; /* outermost first */
     struct known_frame fresh[MAX_FRAMES];
+    struct python_walk python;
 
     CACHE_LINE uint64_t head;
     uint32_t is_waiting; /* a futex */

@@ -74,31 +74,46 @@ static struct symbol_table dynamic_table(const struct elf_file *file)
                                  elf_file_dynamic_strings(file)};
 }
 
-static void visit_table(struct elf_file *file, struct symbol_table table,
-                        elf_function_visitor *visit, void *context)
+/* .dynsym and .symtab; either may be empty. */
+static void find_tables(struct elf_file *file, struct symbol_table tables[static 2])
 {
-    for (Elf64_Sym symbol; read_symbol(&table, &symbol);) {
-        if (!is_defined_function(&symbol))
-            continue;
-        struct elf_function function = describe(file, &table, &symbol);
-        if (*function.name)
-            visit(&function, context);
-    }
+    tables[0] = dynamic_table(file);
+    tables[0].symbols =
+        cursor_take(&tables[0].symbols, count_dynamic_symbols(file) * sizeof(Elf64_Sym));
+    tables[1] = (struct symbol_table){0};
+    Elf_Scn *section = elf_section_named(file, ".symtab");
+    GElf_Shdr header;
+    if (gelf_getshdr(section, &header))
+        tables[1] =
+            (struct symbol_table){elf_section_bytes(file, section),
+                                  elf_section_bytes(file, elf_getscn(file->elf, header.sh_link))};
 }
 
 void elf_file_each_function(struct elf_file *file, elf_function_visitor *visit, void *context)
 {
-    struct symbol_table table = dynamic_table(file);
-    table.symbols = cursor_take(&table.symbols, count_dynamic_symbols(file) * sizeof(Elf64_Sym));
-    visit_table(file, table, visit, context);
+    struct symbol_table tables[2];
+    find_tables(file, tables);
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
+        for (Elf64_Sym symbol; read_symbol(&tables[i], &symbol);) {
+            if (!is_defined_function(&symbol))
+                continue;
+            struct elf_function function = describe(file, &tables[i], &symbol);
+            if (*function.name)
+                visit(&function, context);
+        }
+    }
+}
 
-    Elf_Scn *section = elf_section_named(file, ".symtab");
-    GElf_Shdr header;
-    if (!gelf_getshdr(section, &header))
-        return;
-    table.symbols = elf_section_bytes(file, section);
-    table.strings = elf_section_bytes(file, elf_getscn(file->elf, header.sh_link));
-    visit_table(file, table, visit, context);
+uint64_t elf_file_variable(struct elf_file *file, const char *name)
+{
+    struct symbol_table tables[2];
+    find_tables(file, tables);
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        for (Elf64_Sym symbol; read_symbol(&tables[i], &symbol);)
+            if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_shndx != SHN_UNDEF &&
+                !strcmp(elf_string_at(tables[i].strings, symbol.st_name), name))
+                return symbol.st_value;
+    return 0;
 }
 
 /* The index of the symbol that one table of relocations binds to `slot`, or 0. */

@@ -134,17 +134,31 @@ static bool convert_engine(const char *text, struct collect_options *options, GE
     return engine_name_check(text, error);
 }
 
+static bool convert_frame_kind(char *text, struct capture_settings *settings, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit(g_strstrip(text), ":", 2);
+    bool is_python = *parts && !g_ascii_strcasecmp(g_strstrip(*parts), "python");
+    if (!is_python && (!*parts || g_ascii_strcasecmp(*parts, "c") != 0))
+        return failure(error, "'%s' is neither c[:DEPTH] nor python[:DEPTH]; give these, or none",
+                       text);
+    uint64_t depth = DEFAULT_STACK_DEPTH;
+    if (parts[1] && !parse_count(g_strstrip(parts[1]), 1,
+                                 is_python ? MAX_PYTHON_FRAMES : MAX_FRAMES, &depth, error))
+        return false;
+    *(is_python ? &settings->python_depth : &settings->stack_depth) = depth;
+    return true;
+}
+
 static bool convert_call_stack(const char *text, struct collect_options *options, GError **error)
 {
-    uint64_t depth = DEFAULT_STACK_DEPTH;
+    options->capture.stack_depth = options->capture.python_depth = 0;
     if (!g_ascii_strcasecmp(text, "none"))
-        depth = 0;
-    else if (g_ascii_tolower(text[0]) != 'c' || (text[1] && text[1] != ':'))
-        return failure(error, "'%s' is none of c, c:DEPTH and none", text);
-    else if (text[1] && !parse_count(text + 2, 1, MAX_FRAMES, &depth, error))
-        return false;
-    options->capture.stack_depth = depth;
-    return true;
+        return true;
+    g_auto(GStrv) kinds = g_strsplit(text, ",", -1);
+    for (char **kind = kinds; *kind; kind++)
+        if (!convert_frame_kind(*kind, &options->capture, error))
+            return false;
+    return *kinds || failure(error, "give c, python, both or none");
 }
 
 static bool convert_buffer_size(const char *text, struct collect_options *options, GError **error)
@@ -179,7 +193,8 @@ static const struct value_option VALUE_OPTIONS[] = {
     {"watch", 0, "SPEC", "Check tensors for changes: [START[:OUTPUT]],END[,full-content]",
      convert_watch},
     {"device", 0, "LIST", "Record only these, such as cpu,cuda:1 (all)", convert_devices},
-    {"call-stack", 0, "c[:N]|none", "How many frames to take (c:128)", convert_call_stack},
+    {"call-stack", 0, "LIST", "Frames to take: of c[:N] and python[:N]; or none (c:128,python:128)",
+     convert_call_stack},
     {"engine", 0, "NAME", "auto, ptrace or uprobe (auto)", convert_engine},
     {"buffer-size", 0, "SIZE", "Room for events on their way, for each thread or CPU",
      convert_buffer_size},
@@ -199,7 +214,8 @@ struct collect_command *collect_command_new(struct option_parser *parser)
     command->options = (struct collect_options){
         .engine = "auto",
         .output = ".",
-        .capture = {DEFAULT_THRESHOLD, DEFAULT_SAMPLE_INTERVAL, DEFAULT_STACK_DEPTH},
+        .capture = {DEFAULT_THRESHOLD, DEFAULT_SAMPLE_INTERVAL, DEFAULT_STACK_DEPTH,
+                    DEFAULT_STACK_DEPTH},
         .layers = ALL_LAYERS,
         .events = EVENTS_ALLOC | EVENTS_FREE | EVENTS_LAUNCH,
         .levels = LEVEL_KERNEL,

@@ -77,6 +77,7 @@ void session_info_record(const struct engine_context *context, const struct engi
     recording_info(recording, INFO_THRESHOLD, "%" PRIu64, options->capture.threshold);
     recording_info(recording, INFO_SAMPLE_INTERVAL, "%" PRIu64, options->capture.sample_interval);
     recording_info(recording, INFO_STACK_DEPTH, "%u", options->capture.stack_depth);
+    recording_info(recording, INFO_PYTHON_DEPTH, "%u", options->capture.python_depth);
     record_text(recording, INFO_LAYERS, layers_format(options->layers));
     record_text(recording, INFO_EVENTS, name_set_format(options->events, EVENT_NAMES));
     record_text(recording, INFO_LEVELS, name_set_format(options->levels, LEVEL_NAMES));

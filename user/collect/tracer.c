@@ -78,6 +78,13 @@ static bool scan(struct tracer *tracer, struct image *image, const GArray *regio
         if (!range->is_new || !range->module)
             continue;
         bool records = take_in_range(tracer, image, range);
+        const struct cpython *python = range->module->python;
+        if (python && python->refusal && context->options->capture.python_depth)
+            notes_add(context->notes, NOTE_REMARK, image->id,
+                      "%s is %s, so its stacks have native frames only. Python frames are read "
+                      "from CPython 3.%d to 3.%d, with the GIL and glibc.",
+                      elf_file_path(range->module->file), python->refusal, OLDEST_PYTHON,
+                      NEWEST_PYTHON);
         if (!held)
             notes_add(context->notes, records ? NOTE_GAP : NOTE_REMARK, image->id,
                       "%s loaded the library %s without being held, so %s.", image->name,

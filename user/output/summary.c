@@ -135,7 +135,8 @@ static void put_stack_quality(struct summary *summary)
     const struct table *details = tables_find(summary->tables, "PROFILE DETAILS");
     uint64_t whole = table_number(details, 0, "Whole Stacks (%)");
     const char *depth = catalog_info(summary->catalog, INFO_STACK_DEPTH);
-    if (depth && !strcmp(depth, "0"))
+    uint64_t python_depth = catalog_info_number(summary->catalog, INFO_PYTHON_DEPTH);
+    if (depth && !strcmp(depth, "0") && !python_depth)
         screen_line(summary->screen, ESSENTIAL, "No call stacks were taken (--call-stack none).");
     else if (summary->replay->sites->len > 1)
         screen_line(summary->screen, ESSENTIAL,
@@ -143,7 +144,11 @@ static void put_stack_quality(struct summary *summary)
                     "first frame.",
                     whole / 100, whole % 100);
     uint64_t deep = percent_too_deep(summary->replay);
-    if (deep && depth)
+    if (deep && summary->catalog->has_python)
+        screen_line(summary->screen, ESSENTIAL,
+                    "%" PRIu64 "%% end at a depth limit; --call-stack c:N,python:N sets them.",
+                    deep);
+    else if (deep && depth)
         screen_line(summary->screen, ESSENTIAL,
                     "%" PRIu64 "%% end at the depth limit of %s frames; --call-stack c:N sets it.",
                     deep, depth);

@@ -39,6 +39,7 @@ struct step {
         PLUMBING,
         NO_PLUMBING
     } in_accelerator_layers;
+    uint8_t python_rank; /* 1 more than its enum python_origin; 0 if native or skipped */
 };
 
 /* Walks a stack outward, step by step. */
@@ -83,6 +84,18 @@ static uint32_t address_name(struct call_stacks *stacks, const struct frame *fra
                        runtime ? NAME_WRAPPER : NAME_UNJUDGED_ADDRESS);
 }
 
+static bool is_skipped(const struct call_stacks *stacks, const char *text)
+{
+    if (!stacks->skipped || !stacks->skipped->len)
+        return false;
+    g_autofree char *short_name = function_short_name(text);
+    for (guint i = 0; i < stacks->skipped->len; i++)
+        if (g_regex_match(stacks->skipped->pdata[i], text, 0, NULL) ||
+            g_regex_match(stacks->skipped->pdata[i], short_name, 0, NULL))
+            return true;
+    return false;
+}
+
 static void add_steps(struct call_stacks *stacks, const struct frame *frame)
 {
     static const struct source_location unknown = {"", "", 0};
@@ -97,6 +110,8 @@ static void add_steps(struct call_stacks *stacks, const struct frame *frame)
             .line = location->line,
             .file = location->file,
         };
+        if (frame->kind == FRAME_PYTHON && !is_skipped(stacks, location->function))
+            step.python_rank = 1 + python_file_origin(location->file);
         g_array_append_val(stacks->steps, step);
     }
 }
@@ -189,18 +204,6 @@ void call_stacks_free(struct call_stacks *stacks)
     g_free(stacks);
 }
 
-static bool is_skipped(const struct call_stacks *stacks, const char *text)
-{
-    if (!stacks->skipped || !stacks->skipped->len)
-        return false;
-    g_autofree char *short_name = function_short_name(text);
-    for (guint i = 0; i < stacks->skipped->len; i++)
-        if (g_regex_match(stacks->skipped->pdata[i], text, 0, NULL) ||
-            g_regex_match(stacks->skipped->pdata[i], short_name, 0, NULL))
-            return true;
-    return false;
-}
-
 static enum name_kind kind_of(const struct call_stacks *stacks, const struct step *step)
 {
     struct name *name = name_of(stacks, step);
@@ -252,9 +255,23 @@ static struct cursor innermost(const struct call_stacks *stacks, enum layer laye
     return at;
 }
 
+/* The innermost of those that tell the most; NULL if the stack has no Python frame. */
+static struct step *best_python_step(const struct call_stacks *stacks, struct cursor at)
+{
+    struct step *best = NULL;
+    for (struct step *step; stacks->catalog->has_python && (step = step_at(stacks, at));
+         at = outward(stacks, at))
+        if (step->python_rank > (best ? best->python_rank : 0))
+            best = step;
+    return best;
+}
+
 static struct step *responsible_step(const struct call_stacks *stacks, enum layer layer,
                                      struct cursor start)
 {
+    struct step *python = best_python_step(stacks, start);
+    if (python)
+        return python;
     for (struct cursor at = start; step_at(stacks, at); at = outward(stacks, at))
         if (!only_passes_on(stacks, layer, at))
             return step_at(stacks, at);

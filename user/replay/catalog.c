@@ -82,6 +82,7 @@ static void add_frame(struct catalog *catalog, const struct frame_record *record
 {
     struct frame frame = {record->kind, record->module, record->address, 0, 0};
     g_array_append_val(catalog->frames, frame);
+    catalog->has_python |= frame.kind == FRAME_PYTHON;
 }
 
 static void add_stack(struct catalog *catalog, const struct stack_record *record)

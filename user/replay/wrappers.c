@@ -65,6 +65,10 @@ static const char *const FRAMEWORK_PATTERNS[] = {
     NULL,
 };
 
+#define PYTHON_LIBRARY_FILES                                                               \
+    "^$|^<frozen |/(site|dist)-packages/|/lib(64)?/python3\\.\\d+/|/memtrace/_\\w+\\.py$|" \
+    "/sitecustomize\\.py$"
+
 static void *compile_patterns(void *list)
 {
     const char *const *patterns = list;
@@ -100,8 +104,8 @@ static const char *skip_brackets(const char *at)
 
 char *function_short_name(const char *function)
 {
-    /* Rust's "<T as Trait>::method" has nothing to leave out. */
-    if (*function == '<' || *function == '[')
+    /* Rust's "<T as Trait>::method" and Python's "f.<locals>.g" have nothing to leave out. */
+    if (*function == '<' || *function == '[' || strstr(function, ".<"))
         return g_strdup(function);
 
     GString *name = g_string_new(NULL);
@@ -150,6 +154,19 @@ bool is_accelerator_wrapper(const char *function, const char *module)
         return matches(&frameworks, FRAMEWORK_PATTERNS, module);
     g_autofree char *name = function_short_name(function);
     return matches(&functions, ACCELERATOR_PATTERNS, name);
+}
+
+static void *compile(void *pattern)
+{
+    return g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+}
+
+enum python_origin python_file_origin(const char *file)
+{
+    static GOnce library = G_ONCE_INIT;
+    if (g_regex_match(g_once(&library, compile, PYTHON_LIBRARY_FILES), file, 0, NULL))
+        return PYTHON_LIBRARY;
+    return *file == '<' || strstr(file, "/torchinductor_") ? PYTHON_GENERATED : PYTHON_OWN;
 }
 
 bool is_global_operator_new(const char *function)

@@ -67,7 +67,8 @@ enum record_kind {
 #define INFO_STEPS "steps"                     /* --steps, as typed; absent for all */
 #define INFO_WATCH "watch"                     /* --watch, as typed; or absent */
 #define INFO_COLLECT_MODE "collect.mode"       /* "deferred", or absent */
-#define INFO_STACK_DEPTH "stack.depth"         /* 0: no stacks were taken */
+#define INFO_STACK_DEPTH "stack.depth"         /* 0: no native frames were taken */
+#define INFO_PYTHON_DEPTH "stack.python_depth"
 
 struct info_record {
     const char *key, *value;

@@ -20,6 +20,7 @@ static void module_free(void *pointer)
 {
     struct module *module = pointer;
     g_array_unref(module->sites);
+    g_clear_pointer(&module->python, cpython_free);
     elf_file_unref(module->file);
     close_fd(&module->root_fd);
     g_free(module);
@@ -61,6 +62,7 @@ static const struct module *add_module(struct module_cache *cache, const char *i
         .id = g_hash_table_size(cache->modules) + 1,
         .file = file,
         .sites = sites_find(file, cache->table, cache->threshold),
+        .python = cpython_find(file),
         .root_fd = root_fd,
     };
     g_hash_table_insert(cache->modules, g_strdup(identity), module);

@@ -1,7 +1,7 @@
 /* The files whose code the traced processes run, each read once however many map it. */
 #pragma once
 
-#include "binary/elf_file.h"
+#include "binary/cpython.h"
 #include "collect/probes/sites.h"
 #include "collect/process/procfs.h"
 
@@ -9,8 +9,9 @@
 struct module {
     uint32_t id;
     struct elf_file *file;
-    GArray *sites; /* struct site */
-    int root_fd;   /* of the first process to map it, where that is not our own; or -1 */
+    GArray *sites;          /* struct site */
+    struct cpython *python; /* or NULL */
+    int root_fd;            /* of the first process to map it, where that is not our own; or -1 */
 };
 
 /* An executable region of a module. */

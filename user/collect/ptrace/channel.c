@@ -128,8 +128,10 @@ struct channel *channel_open(const struct channel_setup *setup, uint32_t image,
 
     channel->mute_slot = channel->address + sizeof *process;
     process->uses_shared_clock = setup->uses_shared_clock;
-    for (unsigned row = 0; row < setup->table->count; row++)
+    for (unsigned row = 0; row < setup->table->count; row++) {
         process->rows[row] = setup->table->probes[row].row;
+        process->hooks_unmapping |= process->rows[row].action == ACTION_UNMAP;
+    }
     channel->doorbell = doorbell_start(process, setup->recording);
     return channel;
 }

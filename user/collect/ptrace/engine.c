@@ -96,10 +96,11 @@ static void remove_image(struct engine *base, struct image *image)
     const struct recorder_process *process =
         installation->channel ? installation->channel->process : NULL;
     if (process && process->is_sandboxed)
-        notes_add(engine->context->notes, NOTE_REMARK, image->id,
-                  "%s has a seccomp filter, under which its mappings of shared-memory files are "
-                  "not seen, nor what calls to accelerators keep outside the stack.",
-                  image->name);
+        notes_add(
+            engine->context->notes, NOTE_REMARK, image->id,
+            "%s has a seccomp filter, under which its mappings of shared-memory files are "
+            "not seen, nor Python frames, nor what calls to accelerators keep outside the stack.",
+            image->name);
     if (process && process->uses_shared_clock)
         notes_add(engine->context->notes, NOTE_REMARK, image->id,
                   "%s cannot use the time-stamp counter. The order of events is exact, but times "

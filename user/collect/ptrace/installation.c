@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/seccomp.h>
 
+#include "collect/process/python_runtime.h"
 #include "collect/ptrace/blob.h"
 #include "collect/ptrace/hold.h"
 #include "collect/ptrace/patches.h"
@@ -277,6 +278,8 @@ bool installation_update(struct installation *installation, struct installer *in
         notes_add(installer->notes, NOTE_REMARK, image->id,
                   "%s has over %d ranges of code, and stacks stop at the later ones.", image->name,
                   MAX_RECORDER_RANGES);
+    if (installer->setup.settings.python_depth)
+        python_runtime_publish(image->code, &installation->channel->process->python);
     channel_advance_clock(installation->channel);
     return placed;
 }

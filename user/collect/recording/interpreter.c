@@ -221,6 +221,8 @@ void interpreter_apply(struct interpreter *interpreter, struct event_source *sou
     const GPtrArray *images = interpreter->images;
     struct recorded_image *image =
         current->image < images->len ? images->pdata[current->image] : NULL;
+    if (G_UNLIKELY(image && event->header.row == PYTHON_CODE_ROW))
+        code_view_add_python_code(&image->view, event);
     if (!image || event->header.row >= interpreter->table->count)
         return;
 
@@ -244,7 +246,7 @@ void interpreter_apply(struct interpreter *interpreter, struct event_source *sou
     }
     for (unsigned i = 0; i < event->header.value_count; i++)
         call.values[i] = event->words[i];
-    if (event->header.flags >> EVENT_WALK_SHIFT)
+    if (event->header.flags >> EVENT_WALK_SHIFT || event->header.frame_count)
         call.stack = stack_table_intern(interpreter->stacks, &image->view, &source->memo, event);
     if (call.probe->row.flags & PROBE_THROWS)
         carry_stack_to_return(image->may_throw, &call);

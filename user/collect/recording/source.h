@@ -9,6 +9,7 @@
 struct stack_memo {
     uint32_t depth;
     uint32_t stacks[MAX_FRAMES + 1]; /* [0] is the root */
+    uint64_t ips[MAX_FRAMES]; /* its native frames; in an image with Python, all that is kept */
 };
 
 struct source_event {

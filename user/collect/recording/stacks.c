@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "collect/process/python_runtime.h"
+#include "collect/recording/python_merge.h"
 #include "unwind/walk.h"
 
 #define FIRST_SHORTCUT_BITS 6
@@ -16,12 +18,14 @@ struct shortcut {
 struct stack_table {
     struct journal *journal;
     struct namer *namer;
-    GHashTable *frames;         /* a set of struct frame_record, by all but the id */
+    GHashTable *frames;        /* a set of struct frame_record, by all but the id */
+    GHashTable *python_frames; /* ids, by function, file and line */
+    uint32_t frame_count;
     struct address_map *stacks; /* from caller and frame to stack id */
 };
 
 static const uint32_t ROOTS[] = {
-    [WALK_NOT_ENDED] = STACK_NONE,
+    [WALK_NOT_ENDED] = STACK_BROKEN,
     [WALK_WHOLE] = STACK_WHOLE,
     [WALK_BROKEN] = STACK_BROKEN,
     [WALK_TOO_DEEP] = STACK_TOO_DEEP,
@@ -42,15 +46,20 @@ static gboolean frames_equal(const void *left, const void *right)
 struct stack_table *stack_table_new(struct journal *journal, struct namer *namer)
 {
     struct stack_table *table = g_new(struct stack_table, 1);
-    *table = (struct stack_table){journal, namer,
-                                  g_hash_table_new_full(hash_frame, frames_equal, g_free, NULL),
-                                  address_map_new(sizeof(uint32_t))};
+    *table = (struct stack_table){
+        .journal = journal,
+        .namer = namer,
+        .frames = g_hash_table_new_full(hash_frame, frames_equal, g_free, NULL),
+        .python_frames = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .stacks = address_map_new(sizeof(uint32_t)),
+    };
     return table;
 }
 
 void stack_table_free(struct stack_table *table)
 {
     g_hash_table_unref(table->frames);
+    g_hash_table_unref(table->python_frames);
     address_map_free(table->stacks);
     g_free(table);
 }
@@ -69,10 +78,21 @@ void code_view_set(struct code_view *view, GArray *code)
     g_clear_pointer(&view->frames, address_map_free);
     g_clear_pointer(&view->shortcuts, g_free);
     view->code = code;
-    if (!code)
+    if (!code) {
+        g_clear_pointer(&view->python_codes, python_codes_free);
         return;
+    }
+    view->python = python_runtime_range(code);
+    if (view->python && !view->python_codes)
+        view->python_codes = python_codes_new();
     view->frames = address_map_new(sizeof(uint32_t));
     make_shortcuts(view, FIRST_SHORTCUT_BITS);
+}
+
+void code_view_add_python_code(struct code_view *view, const struct event *event)
+{
+    if (view->python_codes)
+        python_codes_add(view->python_codes, event);
 }
 
 static int compare_address_to_range(const void *key, const void *element)
@@ -91,7 +111,7 @@ static uint32_t define_frame(struct stack_table *table, const GArray *code, uint
     const struct module *module = range ? range->module : NULL;
     uint64_t bias = module ? range->bias : 0;
     struct frame_record frame = {
-        .id = g_hash_table_size(table->frames) + 1,
+        .id = table->frame_count + 1,
         .kind = ip & FRAME_IS_EXACT ? FRAME_EXACT : FRAME_RETURN,
         .module = module ? module->id : 0,
         .address = (ip & ~FRAME_IS_EXACT) - bias,
@@ -100,6 +120,7 @@ static uint32_t define_frame(struct stack_table *table, const GArray *code, uint
     if (known)
         return known->id;
 
+    table->frame_count++;
     g_hash_table_add(table->frames, g_memdup2(&frame, sizeof frame));
     journal_write(table->journal, RECORD_FRAME, frame, frame.id, frame.kind, frame.module,
                   frame.address);
@@ -108,12 +129,37 @@ static uint32_t define_frame(struct stack_table *table, const GArray *code, uint
     return frame.id;
 }
 
+/* 0 for one that is not shown. */
+static uint32_t define_python_frame(struct stack_table *table, const struct code_view *view,
+                                    uint64_t word)
+{
+    const struct module *module = view->python->module;
+    struct python_place place;
+    bool is_shown =
+        python_codes_locate(view->python_codes, module->python->runtime.layout.minor, word, &place);
+    g_autofree char *function = place.function, *file = place.file;
+    if (!is_shown)
+        return 0;
+    g_autofree char *key = g_strdup_printf("%u %u %s\n%s", module->id, place.line, function, file);
+    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(table->python_frames, key));
+    if (id)
+        return id;
+
+    id = ++table->frame_count;
+    g_hash_table_insert(table->python_frames, g_steal_pointer(&key), GUINT_TO_POINTER(id));
+    journal_write(table->journal, RECORD_FRAME, frame, id, FRAME_PYTHON, module->id);
+    journal_write(table->journal, RECORD_SYMBOL, symbol, id, 1,
+                  &(struct source_location){function, file, place.line});
+    return id;
+}
+
 static uint32_t intern_frame(struct stack_table *table, struct code_view *view, uint64_t ip)
 {
     bool added;
     uint32_t *id = address_map_insert(view->frames, ip, &added);
     if (added)
-        *id = define_frame(table, view->code, ip);
+        *id = view->python && (ip & FRAME_IS_PYTHON) ? define_python_frame(table, view, ip)
+                                                     : define_frame(table, view->code, ip);
     return *id;
 }
 
@@ -139,8 +185,29 @@ static G_NO_INLINE uint32_t take_long_way(struct stack_table *table, struct code
 {
     if (view->shortcut_bits < MOST_SHORTCUT_BITS && ++view->misses >> view->shortcut_bits)
         make_shortcuts(view, view->shortcut_bits + 2);
-    uint32_t stack = intern_call(table, caller, intern_frame(table, view, ip));
+    uint32_t frame = intern_frame(table, view, ip);
+    uint32_t stack = frame ? intern_call(table, caller, frame) : caller;
     *find_shortcut(view, caller, ip) = (struct shortcut){ip, caller, stack};
+    return stack;
+}
+
+static inline uint32_t add_callee(struct stack_table *table, struct code_view *view,
+                                  uint32_t caller, uint64_t ip)
+{
+    const struct shortcut *known = find_shortcut(view, caller, ip);
+    return G_LIKELY(known->ip == ip && known->caller == caller)
+               ? known->stack
+               : take_long_way(table, view, caller, ip);
+}
+
+static G_NO_INLINE uint32_t intern_with_python(struct stack_table *table, struct code_view *view,
+                                               struct stack_memo *memo, const struct event *event)
+{
+    struct merged_stack merged;
+    python_merge(view->python, memo, event, &merged);
+    uint32_t stack = ROOTS[merged.end];
+    for (uint32_t i = merged.count; i-- > 0;)
+        stack = add_callee(table, view, stack, merged.frames[i]);
     return stack;
 }
 
@@ -148,6 +215,8 @@ uint32_t stack_table_intern(struct stack_table *table, struct code_view *view,
                             struct stack_memo *memo, const struct event *event)
 {
     const struct event_header *header = &event->header;
+    if (G_UNLIKELY(view->python))
+        return intern_with_python(table, view, memo, event);
     uint32_t depth = MIN(header->kept_frames, memo->depth);
     if (depth + header->frame_count > MAX_FRAMES)
         depth = 0;
@@ -157,10 +226,8 @@ uint32_t stack_table_intern(struct stack_table *table, struct code_view *view,
     uint32_t stack = memo->stacks[depth];
     const uint64_t *ips = event->words + header->value_count;
     for (uint32_t i = header->frame_count; i-- > 0;) {
-        const struct shortcut *known = find_shortcut(view, stack, ips[i]);
-        stack = G_LIKELY(known->ip == ips[i] && known->caller == stack)
-                    ? known->stack
-                    : take_long_way(table, view, stack, ips[i]);
+        stack = add_callee(table, view, stack, ips[i]);
+        memo->ips[depth] = ips[i];
         memo->stacks[++depth] = stack;
     }
     memo->depth = depth;

@@ -4,6 +4,7 @@
 #include "base/address_map.h"
 #include "collect/recording/journal.h"
 #include "collect/recording/namer.h"
+#include "collect/recording/python_code.h"
 #include "collect/recording/source.h"
 
 struct stack_table;
@@ -14,6 +15,8 @@ struct code_view {
     struct address_map *frames; /* from address to frame id */
     struct shortcut *shortcuts;
     unsigned shortcut_bits, misses;
+    const struct code_range *python;   /* in `code`; or NULL */
+    struct python_codes *python_codes; /* made when first needed */
 };
 
 struct stack_table *stack_table_new(struct journal *journal, struct namer *namer);
@@ -21,6 +24,9 @@ void stack_table_free(struct stack_table *table);
 
 /* Takes `code`, which may be NULL to free the view. */
 void code_view_set(struct code_view *view, GArray *code);
+
+/* For an event of PYTHON_CODE_ROW. */
+void code_view_add_python_code(struct code_view *view, const struct event *event);
 
 /* The id of the event's stack. Call it for every event of a source that has one, in order. */
 uint32_t stack_table_intern(struct stack_table *table, struct code_view *view,

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "bpf_maps.h"
+#include "collect/process/python_runtime.h"
 #include "collect/uprobe/features.h"
 #include "collect/uprobe/kprobes.h"
 #include "collect/uprobe/links.h"
@@ -268,6 +269,8 @@ static bool place_probes(struct engine *base, struct image *image, GError **erro
         return false;
     store_retire_code(engine->store,
                       __atomic_exchange_n(&process->ranges, ranges, __ATOMIC_RELEASE));
+    if (engine->shared->settings.python_depth)
+        python_runtime_publish(image->code, &process->python);
 
     g_autoptr(GArray) old_links = g_array_new(FALSE, FALSE, sizeof(int));
     if (binding->anchor != image->anchor) {

@@ -3,6 +3,7 @@
  * or a new attach may give the thread other memory meanwhile.
  */
 #include <asm/unistd.h>
+#include <linux/mman.h>
 #include <linux/prctl.h>
 #include <linux/seccomp.h>
 
@@ -141,6 +142,15 @@ static void notice_restriction(struct recorder_process *process, uint64_t number
     }
 }
 
+static bool may_take_pages(const struct probe_row *row, const uint64_t *arguments)
+{
+    if (row->action == ACTION_SYSCALL)
+        return arguments[0] == __NR_munmap || arguments[0] == __NR_mprotect ||
+               arguments[0] == __NR_mremap;
+    return row->action == ACTION_MAP ? arguments[3] & MAP_FIXED
+                                     : row->layer == LAYER_MAPPING || row->action == ACTION_LOADER;
+}
+
 bool recorder_enter(const struct saved_registers *saved)
 {
     const struct recorder_site *site =
@@ -156,6 +166,8 @@ bool recorder_enter(const struct saved_registers *saved)
         !(index = row_select(rows, index, saved->arguments[1])))
         return false;
     const struct probe_row *row = &rows[index];
+    if (thread->process->python.interpreters && may_take_pages(row, saved->arguments))
+        python_before_unmapping(thread, row->action == ACTION_LOADER);
     if (row->action == ACTION_PRCTL || row->action == ACTION_SYSCALL) {
         bool is_prctl = row->action == ACTION_PRCTL;
         notice_restriction(thread->process, is_prctl ? __NR_prctl : saved->arguments[0],

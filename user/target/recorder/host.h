@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture.h"
+#include "target/recorder/python.h"
 #include "target/recorder/stack.h"
 #include "target/recorder/system.h"
 
@@ -165,6 +166,9 @@ CAPTURE_INLINE void host_send(struct host *host, const struct event_header *head
                               const uint64_t *values, const struct frame_registers *caller)
 {
     struct recorder_thread *thread = host->thread;
+    uint32_t python_words = caller && UNLIKELY(thread->process->python.interpreters)
+                                ? python_stack_take(thread, header->time)
+                                : 0;
     struct event *event = host_begin_event(host);
     if (UNLIKELY(!event))
         return;
@@ -173,8 +177,14 @@ CAPTURE_INLINE void host_send(struct host *host, const struct event_header *head
         event->words[i] = values[i];
     uint64_t words = header->value_count;
     if (caller && thread->settings.stack_depth) {
-        stack_take(thread, caller, &event->header, event->words + words);
+        stack_take(thread, caller, python_leaves_depth(python_words, thread->settings.stack_depth),
+                   &event->header, event->words + words);
         words += event->header.frame_count;
+    }
+    if (UNLIKELY(python_words)) {
+        __builtin_memcpy(event->words + words, thread->python.frames, python_words * sizeof words);
+        event->header.frame_count += python_words;
+        words += python_words;
     }
     commit_words(thread, words);
 }

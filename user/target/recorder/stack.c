@@ -89,12 +89,11 @@ static inline uint64_t next_wrapper(const struct recorder_thread *thread, uint64
 }
 
 void stack_take(struct recorder_thread *thread, const struct frame_registers *caller,
-                struct event_header *header, uint64_t *frames)
+                uint32_t depth, struct event_header *header, uint64_t *frames)
 {
     struct frame_registers frame = *caller;
     struct known_frame *known = thread->known;
     uint32_t kept = count_candidates(thread), count = 0, open = thread->capture.open_count;
-    uint32_t depth = thread->settings.stack_depth;
     uint64_t wrapper = next_wrapper(thread, frame.sp, &open);
     bool is_plain = true;
     enum walk_end end;

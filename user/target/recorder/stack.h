@@ -5,4 +5,4 @@
 
 /* Fills in the frames of `header`, and the way the walk ended. */
 void stack_take(struct recorder_thread *thread, const struct frame_registers *caller,
-                struct event_header *header, uint64_t *frames);
+                uint32_t depth, struct event_header *header, uint64_t *frames);

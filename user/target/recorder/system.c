@@ -18,6 +18,7 @@
 #define PAUSES_IN_A_STEP 30000
 #define SILENT_STEPS 2000
 #define MOST_STEPS 60000
+#define BRIEF_STEPS 200
 
 /* The compiler may call these for any structure. */
 void *memcpy(void *to, const void *from, size_t size);
@@ -59,6 +60,22 @@ bool system_can_read_stack(struct recorder_thread *thread, uint64_t address)
     thread->readable_start = page;
     thread->readable_end = page + PAGE;
     return true;
+}
+
+enum word_state system_compare_to_zero(const struct recorder_process *process, uint64_t address)
+{
+    if (LOAD(process->is_sandboxed))
+        return WORD_IS_UNREADABLE;
+    /* If the word is as expected, it wakes nobody and moves nobody. */
+    long result = __NR_futex;
+    register uint64_t moved __asm__("r10") = 0, to __asm__("r8") = address,
+                            expected __asm__("r9") = 0;
+    __asm__ volatile("syscall"
+                     : "+a"(result)
+                     : "D"(address), "S"(FUTEX_CMP_REQUEUE_PRIVATE), "d"(0), "r"(moved), "r"(to),
+                       "r"(expected)
+                     : "rcx", "r11", "memory");
+    return result == -EAGAIN ? WORD_IS_SET : result ? WORD_IS_UNREADABLE : WORD_IS_ZERO;
 }
 
 uint64_t system_shared_object(const struct recorder_process *process, int fd)
@@ -153,6 +170,12 @@ bool system_await(struct recorder_process *process, uint32_t *word, uint32_t val
         wait_a_step(process, word, value);
     }
     return true;
+}
+
+void system_wait_briefly_for_zero(const struct recorder_process *process, const uint32_t *word)
+{
+    for (uint32_t steps = 0, value; steps < BRIEF_STEPS && (value = LOAD(*word)); steps++)
+        wait_a_step(process, word, value);
 }
 
 void *memcpy(void *to, const void *from, size_t size)

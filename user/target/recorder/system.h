@@ -17,6 +17,14 @@ static inline bool collector_is_alive(const struct recorder_process *process)
 bool system_can_read(const struct recorder_process *process, uint64_t address);
 /* The same for a stack, remembering the answer. */
 bool system_can_read_stack(struct recorder_thread *thread, uint64_t address);
+enum word_state {
+    WORD_IS_UNREADABLE,
+    WORD_IS_ZERO,
+    WORD_IS_SET,
+};
+
+/* Has the kernel look at 4 bytes, which is safe even while they are being unmapped. */
+enum word_state system_compare_to_zero(const struct recorder_process *process, uint64_t address);
 uint64_t system_shared_object(const struct recorder_process *process, int fd);
 uint64_t system_device_number(struct recorder_process *process, int fd);
 /* False, and at no cost, until the process has asked for a device number. */
@@ -29,6 +37,7 @@ uint32_t system_copy_text(const struct recorder_thread *thread, char *to, uint64
 
 /* Wakes the collector and waits until `*word` is not `value`. False if it is dead or silent. */
 bool system_await(struct recorder_process *process, uint32_t *word, uint32_t value);
+void system_wait_briefly_for_zero(const struct recorder_process *process, const uint32_t *word);
 
 static inline bool system_read_stack(void *context, uint64_t address, uint64_t *value)
 {

@@ -1,0 +1,23 @@
+/* The CPython interpreter in an executable or a library. Addresses are the file's own. */
+#pragma once
+
+#include "binary/elf_file.h"
+#include "unwind/python_layout.h"
+
+#define EVALUATOR_PARTS 4
+
+struct cpython {
+    bool is_alone; /* the file is Python itself, not a program that has it built in */
+    char *refusal; /* what it is, if its frames cannot be read; the rest is then blank */
+    struct python_runtime runtime;
+    /* The function that runs bytecode, and the parts that the compiler has split off it. */
+    struct cpython_span {
+        uint64_t start, end;
+    } evaluator[EVALUATOR_PARTS];
+};
+
+/* NULL if the file has none. */
+struct cpython *cpython_find(struct elf_file *file);
+void cpython_free(struct cpython *python);
+
+bool cpython_evaluates_at(const struct cpython *python, uint64_t address);

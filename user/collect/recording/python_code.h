@@ -1,0 +1,23 @@
+/* The code objects that one image's threads have described; see python_state.h. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "python_state.h"
+
+struct python_codes;
+
+struct python_codes *python_codes_new(void);
+void python_codes_free(struct python_codes *codes);
+
+/* For an event of PYTHON_CODE_ROW. */
+void python_codes_add(struct python_codes *codes, const struct event *event);
+
+struct python_place {
+    char *function, *file; /* UTF-8; free them */
+    uint32_t line;         /* or 0 */
+};
+
+/* Where a frame of Python 3.`minor` stands. False for one that Python itself does not show. */
+bool python_codes_locate(const struct python_codes *codes, unsigned minor, uint64_t frame,
+                         struct python_place *place);

@@ -1,0 +1,9 @@
+/* The Python frames of the calling thread. For a process whose `python` is set. */
+#pragma once
+
+#include "recorder_memory.h"
+
+/* Leaves them in the thread's `python`, and returns how many words they are. May send events. */
+uint32_t python_stack_take(struct recorder_thread *thread, uint64_t time);
+/* Before a call that may take pages away. */
+void python_before_unmapping(struct recorder_thread *thread, bool by_loader);

@@ -1,0 +1,259 @@
+/*
+ * Walks the calling thread's CPython frames, for BPF and for the recorder alike. Freestanding.
+ *
+ * A thread's own frames, and their code, stand still while it is in a probed call, whether or not
+ * it has the GIL. Only finalisation frees them from outside, and then nothing is walked.
+ *
+ * The including file defines the functions declared below, and
+ *   python_thread   a type with a `struct python_walk python`
+ *   python_context  a type that is only passed on
+ *   PYTHON_STEP     what goes before a function that BPF must verify by itself
+ */
+#pragma once
+
+#include "capture.h"
+#include "python_state.h"
+
+/* glibc keeps the values of the first thread-specific keys in the thread's descriptor. */
+#define FIRST_KEY_VALUE 0x318
+#define KEY_VALUE_STRIDE 16
+#define KEYS_IN_DESCRIPTOR 32
+
+#define STR_WIDTH(state) ((state) >> 2 & 7)
+#define STR_IS_COMPACT 0x20
+#define STR_IS_ASCII 0x40
+#define REFERENCE_TAGS UINT64_C(3)
+
+/* All or nothing, of memory that may not be there; at most a page. */
+CAPTURE_INLINE bool python_read(python_thread *thread, void *to, uint64_t address, uint32_t size);
+/* pthread_self(). Asked for only once Python has started, so there is one. */
+CAPTURE_INLINE uint64_t python_self(void);
+CAPTURE_INLINE struct event *python_begin_event(python_thread *thread);
+CAPTURE_INLINE bool python_end_event(python_context *context, python_thread *thread,
+                                     const struct event *event);
+
+CAPTURE_INLINE uint64_t python_number(python_thread *thread, uint64_t address, uint32_t size)
+{
+    uint64_t value = 0;
+    python_read(thread, &value, address, size);
+    return value;
+}
+
+CAPTURE_INLINE uint64_t python_word(python_thread *thread, uint64_t address)
+{
+    return python_number(thread, address, 8);
+}
+
+CAPTURE_INLINE uint64_t python_mix(uint64_t sum, uint64_t word)
+{
+    sum = (sum ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return sum ^ sum >> 32;
+}
+
+/* Finds the bytes of one part of the walk's code. */
+PYTHON_STEP int python_locate(python_thread *thread, uint32_t part)
+{
+    if (!thread)
+        return 0;
+    struct python_walk *walk = &thread->python;
+    const struct python_layout *layout = &walk->runtime.layout;
+    uint64_t object =
+        python_word(thread, walk->code + (part == PYTHON_NAME   ? layout->code_name
+                                          : part == PYTHON_FILE ? layout->code_file
+                                                                : layout->code_lines));
+    walk->data = object + PYTHON_BYTES_DATA;
+    walk->width = 1;
+    if (part != PYTHON_LINES) {
+        uint64_t state = python_number(thread, object + PYTHON_STR_STATE, 1);
+        walk->data = object + (state & STR_IS_ASCII ? layout->ascii_data : layout->wide_data);
+        walk->width = state & STR_IS_COMPACT ? STR_WIDTH(state) : 0;
+    }
+    walk->size = python_word(thread, object + PYTHON_OBJECT_LENGTH) * walk->width;
+    return 0;
+}
+
+/* Adds a part's place, size and last bytes to the id. */
+PYTHON_STEP int python_digest(python_thread *thread, uint32_t part)
+{
+    if (!thread)
+        return 0;
+    struct python_walk *walk = &thread->python;
+    python_locate(thread, part);
+    uint64_t sum = python_mix(walk->id + walk->size, walk->data), size = walk->size;
+    PIN(size);
+    if (size > sizeof walk->digested)
+        size = sizeof walk->digested;
+    walk->digested[size / 8 % PYTHON_DIGESTED_WORDS] = 0;
+    if (python_read(thread, walk->digested, walk->data + walk->size - size, size))
+        for (uint64_t i = 0; i < PYTHON_DIGESTED_WORDS && 8 * i < size; i++)
+            sum = python_mix(sum, walk->digested[i]);
+    walk->id = sum;
+    return 0;
+}
+
+/* New code often gets the very addresses of dead code, so they alone do not tell the two apart. */
+CAPTURE_INLINE void python_identify(python_thread *thread)
+{
+    struct python_walk *walk = &thread->python;
+    const struct python_layout *layout = &walk->runtime.layout;
+    uint64_t serial =
+        layout->code_version ? python_number(thread, walk->code + layout->code_version, 4) : 0;
+    walk->id = python_mix(walk->salt, walk->code);
+    if (!serial) {
+        serial = python_number(thread, walk->code + layout->code_first_line, 4);
+        for (uint32_t part = 0; part < PYTHON_PARTS; part++)
+            python_digest(thread, part);
+    }
+    walk->id = python_mix(walk->id, serial) >> (64 - PYTHON_CODE_BITS);
+    if (walk->id < PYTHON_FIRST_CODE)
+        walk->id = PYTHON_FIRST_CODE;
+}
+
+/* False if it was lost. What cannot be read is sent as empty. */
+PYTHON_STEP int python_send_piece(python_context *context, python_thread *thread, uint32_t part,
+                                  uint64_t offset)
+{
+    struct event *event = thread ? python_begin_event(thread) : 0;
+    if (!event)
+        return false;
+    struct python_walk *walk = &thread->python;
+    uint64_t size = walk->size - offset;
+    PIN(size);
+    if (size > MAX_COPY_BYTES)
+        size = MAX_COPY_BYTES;
+    if (!python_read(thread, &event->words[PYTHON_VALUES], walk->data + offset, size))
+        size = walk->size = 0;
+    event->header = (struct event_header){.time = walk->time,
+                                          .row = PYTHON_CODE_ROW,
+                                          .frame_count = (size + 7) / 8,
+                                          .value_count = PYTHON_VALUES};
+    event->words[PYTHON_VALUE_CODE] = walk->id;
+    event->words[PYTHON_VALUE_FIRST_LINE] =
+        python_number(thread, walk->code + walk->runtime.layout.code_first_line, 4);
+    event->words[PYTHON_VALUE_PART] = part;
+    event->words[PYTHON_VALUE_WIDTH] = walk->width;
+    event->words[PYTHON_VALUE_OFFSET] = offset;
+    event->words[PYTHON_VALUE_SIZE] = size;
+    return python_end_event(context, thread, event);
+}
+
+PYTHON_STEP int python_send_part(python_context *context, python_thread *thread, uint32_t part)
+{
+    if (!thread)
+        return false;
+    python_locate(thread, part);
+    for (uint64_t offset = 0;
+         offset < (uint64_t)PYTHON_MOST_PIECES * MAX_COPY_BYTES && offset < thread->python.size;
+         offset += MAX_COPY_BYTES)
+        if (!python_send_piece(context, thread, part, offset))
+            return false;
+    return true;
+}
+
+/* Gives the walk's code its id, and describes it unless that was done lately. False if no code. */
+PYTHON_STEP int python_meet_code(python_context *context, python_thread *thread)
+{
+    if (!thread)
+        return false;
+    struct python_walk *walk = &thread->python;
+    python_identify(thread);
+    uint32_t *set = walk->described[walk->id % PYTHON_DESCRIBED_SETS];
+    uint32_t tag = walk->id / PYTHON_DESCRIBED_SETS;
+    if (set[0] == tag || set[1] == tag)
+        return true;
+
+    uint64_t type = python_word(thread, walk->code + PYTHON_OBJECT_TYPE);
+    if (python_word(thread, type + PYTHON_TYPE_SIZE) != walk->runtime.layout.code_size)
+        return false;
+    for (uint32_t part = 0; part < PYTHON_PARTS; part++)
+        if (!python_send_part(context, thread, part))
+            return true;
+    set[1] = set[0];
+    set[0] = tag;
+    return true;
+}
+
+CAPTURE_INLINE uint64_t python_instruction(python_thread *thread)
+{
+    const struct python_walk *walk = &thread->python;
+    const struct python_layout *layout = &walk->runtime.layout;
+    int64_t at = (int64_t)python_word(thread, walk->frame + layout->frame_instruction);
+    int64_t index = layout->minor == 9    ? (int32_t)at >> 1
+                    : layout->minor == 10 ? (int32_t)at
+                                          : (at - (int64_t)walk->code - layout->code_size) >> 1;
+    return (uint64_t)index + 1 < PYTHON_INSTRUCTIONS ? (uint64_t)index + 1
+                                                     : PYTHON_INSTRUCTIONS - 1;
+}
+
+/* Adds a word for the walk's frame, and moves to its caller. False at the end. */
+PYTHON_STEP int python_take_frame(python_context *context, python_thread *thread)
+{
+    if (!thread || !thread->python.frame)
+        return false;
+    struct python_walk *walk = &thread->python;
+    const struct python_layout *layout = &walk->runtime.layout;
+    uint64_t count = walk->count;
+    PIN(count);
+    if (count >= MAX_PYTHON_WORDS)
+        return false;
+    bool is_entry =
+        python_number(thread, walk->frame + layout->frame_entry, 1) >= layout->least_entry;
+    uint64_t word = FRAME_IS_PYTHON | (is_entry ? PYTHON_ENTRY : 0);
+    enum walk_end end = WALK_NOT_ENDED;
+    walk->code = python_word(thread, walk->frame + layout->frame_code) & ~REFERENCE_TAGS;
+    if (count == MAX_PYTHON_WORDS - 1) {
+        end = WALK_TOO_DEEP;
+    } else if (is_entry && layout->minor >= 12) {
+        /* There it is a frame of its own that runs nothing, so it mostly needs no word. */
+        if (count && !(walk->frames[count - 1] & PYTHON_ENTRY))
+            word |= walk->frames[--count];
+    } else if (!walk->depth_left--) {
+        end = WALK_TOO_DEEP;
+    } else if (python_meet_code(context, thread)) {
+        word |= walk->id << PYTHON_INSTRUCTION_BITS | python_instruction(thread);
+    } else {
+        end = WALK_BROKEN;
+    }
+    walk->frames[count] = word | (uint64_t)end << PYTHON_INSTRUCTION_BITS;
+    walk->count = count + 1;
+    return !end && python_read(thread, &walk->frame, walk->frame + layout->frame_previous, 8);
+}
+
+/*
+ * The thread's state is the value of one of its keys. Where _PyRuntime says which, varies with the
+ * patch release; but a state names its thread.
+ */
+PYTHON_STEP int python_try_key(python_thread *thread, uint64_t self, uint64_t key)
+{
+    if (!thread)
+        return false;
+    const struct python_layout *layout = &thread->python.runtime.layout;
+    uint64_t state = python_word(thread, self + FIRST_KEY_VALUE + key * KEY_VALUE_STRIDE);
+    if (!state || python_word(thread, state + layout->thread_id) != self)
+        return false;
+    uint64_t frame = python_word(thread, state + layout->thread_frame);
+    bool has_cframe = layout->minor == 11 || layout->minor == 12;
+    thread->python.frame = has_cframe ? python_word(thread, frame + layout->cframe_frame) : frame;
+    return true;
+}
+
+/* Fills the walk's `frames` and `count`, given its `runtime`, `time` and `salt`. */
+PYTHON_STEP int python_take_stack(python_context *context, python_thread *thread, uint32_t depth)
+{
+    if (!thread)
+        return 0;
+    struct python_walk *walk = &thread->python;
+    walk->count = walk->frame = 0;
+    walk->depth_left = depth;
+    if (!python_word(thread, walk->runtime.interpreters) ||
+        python_word(thread, walk->runtime.finalizing))
+        return 0;
+    uint64_t self = python_self();
+    for (uint64_t key = 0; key < KEYS_IN_DESCRIPTOR; key++)
+        if (python_try_key(thread, self, key))
+            break;
+    for (int i = 0; i < 2 * MAX_PYTHON_WORDS; i++)
+        if (!python_take_frame(context, thread))
+            break;
+    return 0;
+}

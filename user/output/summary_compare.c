@@ -55,7 +55,7 @@ static void put_totals(struct screen *screen, const struct table *totals, const 
 {
     screen_gap(screen);
     screen_line(screen, ESSENTIAL, "%-18s %11s %11s %12s %13s %13s", "How much", "base peak",
-                "other peak", "peak change", "live at end", "allocated");
+                "other peak", "peak change", "live change", "alloc change");
     for (size_t row = 0; row < MIN(table_rows(totals), MOST_TOTALS); row++) {
         g_autofree char *name = memory_name(totals, row);
         screen_line(screen, strcmp(table_text(totals, row, "LAYER"), layer) ? USEFUL : ESSENTIAL,
@@ -86,11 +86,6 @@ static const char *presence(const struct table *table, size_t row)
     return !strcmp(in, "other") ? "new" : !strcmp(in, "base") ? "gone" : "";
 }
 
-static enum importance importance_of(size_t rank)
-{
-    return rank == 0 ? ESSENTIAL : rank < MOST_STACKS ? USEFUL : EXTRA;
-}
-
 static void put_launches(struct screen *screen, const GPtrArray *tables, const char *title,
                          const char *noun)
 {
@@ -107,7 +102,7 @@ static void put_launches(struct screen *screen, const GPtrArray *tables, const c
     for (size_t row = 0; row < MIN(table_rows(table), MOST_LAUNCHES); row++) {
         g_autofree char *name = function_short_name(table_text(table, row, "NAME"));
         g_autofree char *place = describe_place(table, row);
-        screen_line(screen, importance_of(row), "  %11s x %-5s %-4s %-28s %s",
+        screen_line(screen, row ? USEFUL : ESSENTIAL, "  %11s x %-5s %-4s %-28s %s",
                     CHANGE_TEXT(table_change(table, row, "CHANGE")),
                     COUNT_TEXT(table_number(table, row, "COUNT")), presence(table, row), name,
                     place);
@@ -120,41 +115,44 @@ static uint64_t size_of_change(const struct table *table, size_t row)
     return MIN(change, -change);
 }
 
-/* The first row of the device that changed most in `layer`, or else anywhere. */
+/* The first row of the device that changed most in `layer`; or SIZE_MAX. */
 static size_t leading_row(const struct table *table, const char *layer)
 {
-    size_t best = 0;
-    for (size_t row = 1; row < table_rows(table); row++) {
-        bool is_wanted = !strcmp(table_text(table, row, "LAYER"), layer);
-        bool was_wanted = !strcmp(table_text(table, best, "LAYER"), layer);
-        bool is_rival = !strcmp(table_text(table, row, "LAYER"), table_text(table, best, "LAYER"));
-        if (is_wanted > was_wanted ||
-            (is_rival && size_of_change(table, row) > size_of_change(table, best)))
+    size_t best = SIZE_MAX;
+    for (size_t row = 0; row < table_rows(table); row++)
+        if (!strcmp(table_text(table, row, "LAYER"), layer) &&
+            (best == SIZE_MAX || size_of_change(table, row) > size_of_change(table, best)))
             best = row;
-    }
     return best;
 }
 
 static bool put_stacks(struct screen *screen, const struct table *table, const char *heading,
                        const char *layer)
 {
-    if (!table_rows(table))
-        return false;
     size_t first = leading_row(table, layer);
+    if (first == SIZE_MAX)
+        return false;
     g_autofree char *memory = memory_name(table, first);
     screen_gap(screen);
-    screen_line(screen, ESSENTIAL, "%s (%s)", heading, memory);
+    screen_line(screen, ESSENTIAL, "%s, by the change in %s bytes and blocks", heading, memory);
     for (size_t row = first; row < MIN(table_rows(table), first + MOST_STACKS); row++) {
         g_autofree char *name = memory_name(table, row);
         if (strcmp(name, memory) != 0)
             break;
         g_autofree char *place = describe_place(table, row);
-        screen_line(screen, importance_of(row - first), "  %11s %+7lld %-4s %s",
+        screen_line(screen, row == first ? ESSENTIAL : EXTRA, "  %11s %+7lld %-4s %s",
                     CHANGE_TEXT(table_change(table, row, "BYTES CHANGE")),
                     (long long)table_change(table, row, "COUNT CHANGE"), presence(table, row),
                     place);
     }
     return true;
+}
+
+static bool put_layer(struct screen *screen, const GPtrArray *tables, const char *layer)
+{
+    bool changed = put_stacks(screen, tables_find(tables, "AT PEAK"), "At the peak", layer);
+    changed |= put_stacks(screen, tables_find(tables, "LIVE AT END"), "Live at the end", layer);
+    return put_stacks(screen, tables_find(tables, "TOP ALLOCATORS"), "Allocated", layer) || changed;
 }
 
 void summary_compare_print(FILE *stream, const GPtrArray *tables)
@@ -168,10 +166,9 @@ void summary_compare_print(FILE *stream, const GPtrArray *tables)
     put_totals(screen, tables_find(tables, "MEMORY SUMMARY"), layer);
     put_launches(screen, tables, "OPERATORS", "operators");
     put_launches(screen, tables, "KERNELS", "kernels");
-    bool changed =
-        put_stacks(screen, tables_find(tables, "AT PEAK"), "Bytes and blocks at the peak", layer);
-    changed |= put_stacks(screen, tables_find(tables, "LIVE AT END"), "Live at the end", layer);
-    changed |= put_stacks(screen, tables_find(tables, "TOP ALLOCATORS"), "Allocated", layer);
+    bool changed = put_layer(screen, tables, layer);
+    for (enum layer other = 0; other < LAYER_COUNT && !changed; other++)
+        changed = put_layer(screen, tables, layer_name(other));
     screen_gap(screen);
     if (!changed)
         screen_line(screen, ESSENTIAL, "No call stack changed.");

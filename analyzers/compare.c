@@ -105,7 +105,8 @@ static void warn_of_settings(struct comparison *comparison)
          "heap blocks between the two look like changes"},
         {INFO_DEVICES, "--device", "all", "a device that one left out looks like a change"},
         {INFO_STEPS, "--steps", "all", "a step that one left out looks like a change"},
-        {INFO_STACK_DEPTH, "--call-stack", NULL, "stacks that one cut short do not match"},
+        {INFO_STACK_DEPTH, "--call-stack c", NULL, "stacks that one cut short do not match"},
+        {INFO_PYTHON_DEPTH, "--call-stack python", NULL, "stacks that one cut short do not match"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(SETTINGS); i++) {
         const char *base = info(comparison, SIDE_BASE, SETTINGS[i].key) ?: SETTINGS[i].if_absent;
@@ -157,8 +158,6 @@ static void put_totals(struct table *table, const struct total *base, const stru
 {
     static const struct figures none;
     const struct figures *a = base ? &base->figures : &none, *b = other ? &other->figures : &none;
-    table_put_text(table, layer_name((base ?: other)->layer));
-    table_put_text(table, (base ?: other)->device);
     table_put_both(table, a->peak_bytes, b->peak_bytes);
     table_put_both(table, a->live.bytes, b->live.bytes);
     table_put_both(table, a->live.count, b->live.count);
@@ -190,6 +189,9 @@ static void compare_totals_of_sides(struct comparison *comparison)
         int order = i == base->len    ? 1
                     : j == other->len ? -1
                                       : compare_totals(&base->pdata[i], &other->pdata[j]);
+        const struct total *first = order <= 0 ? base->pdata[i] : other->pdata[j];
+        table_put_text(table, layer_name(first->layer));
+        table_put_text(table, first->device);
         put_totals(table, order <= 0 ? base->pdata[i++] : NULL,
                    order >= 0 ? other->pdata[j++] : NULL);
     }

@@ -11,7 +11,7 @@ enum side {
     SIDE_COUNT,
 };
 
-#define EACH_SIDE(side) for (enum side side = SIDE_BASE; side < SIDE_COUNT; side++)
+#define EACH_SIDE(side) for (enum side side = SIDE_BASE; (side) < SIDE_COUNT; (side)++)
 
 enum launch_level {
     LEVEL_OPERATOR,

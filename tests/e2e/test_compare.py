@@ -91,7 +91,7 @@ def test_refusals_and_warnings(tracer):
         assert cause in tracer.run(tracer.memtrace, "compare", *arguments, status=2).stderr
     assert not list(tracer.folder.glob("*/*/compare.csv"))
     record(tracer, "revised-first", "coarse", threshold=4096)
-    assert "--memory-threshold was 1024 for BASE and 4096" in compare(tracer, "old", "coarse").screen
+    assert "threshold was 1024 for BASE and 4096" in compare(tracer, "old", "coarse").screen
 
 
 @pytest.mark.engine("ptrace")

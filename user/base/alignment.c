@@ -149,7 +149,7 @@ enum alignment_quality align(struct aligned_sequence left, struct aligned_sequen
                              difference_handler *handle, void *state)
 {
     size_t rows = MIN(WIDE, left.length + right.length) + 1;
-    g_autofree int32_t *cells = g_new(int32_t, rows * rows);
+    g_autofree int32_t *cells = g_new0(int32_t, rows * rows);
     g_autofree int32_t *diagonals = g_new(int32_t, rows);
     struct search search = {left.items, right.items, left.length, right.length, cells, 0};
     enum alignment_quality quality = ALIGNMENT_BEST;

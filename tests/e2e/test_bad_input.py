@@ -113,8 +113,10 @@ def test_output_folder_that_cannot_be_written(tracer, output):
 
 @pytest.mark.needs("namespaces")
 def test_full_disk_spares_the_program_and_leaves_a_readable_prefix(tracer):
+    # With noexec, the launch files go elsewhere and take none of the room.
     script = """
-        mkdir small && mount -t tmpfs -o size=1m none small && head -c 750k /dev/zero >small/other
+        mkdir small && mount -t tmpfs -o size=1m,noexec none small || exit
+        head -c 780k /dev/zero >small/other
         "$@"; status=$?
         cp -r small/memtrace-* . && exit $status
     """

@@ -1,12 +1,14 @@
 """The parts of the benchmark. Each measures one engine and prints its figures."""
 
+from collections import defaultdict
 from functools import partial
+from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Callable, NamedTuple
 
 from measure import BenchError, Command, Goal, interleave, peak_mib, ratio, run, show
 from redis_server import redis_server
-from tools import EVERY_BLOCK, Heaptrack, Memtrace, SessionFigures
+from tools import EVERY_BLOCK, Heaptrack, Memray, Memtrace, SessionFigures, runtimes
 from workloads import WORKLOADS, Folders, churn
 
 
@@ -157,6 +159,42 @@ def overhead(bench: Bench) -> None:
         mean.show("mean", overhead_goal(bench, 1.1), overhead_goal(bench, 1 / 3))
 
 
+def training(bench: Bench) -> None:
+    """A PyTorch training loop on the CPU, at default settings, against memray run --native"""
+    if bench.memtrace.engine.traps:
+        print("  `import torch` makes too many heap calls for this engine")
+        return
+    memray = Memray(bench.folders)
+    python = str(runtimes() / "bin/python")
+    script = str(Path(__file__).with_name("train.py"))
+    trial_steps = 20
+    step_seconds = float(run([python, script, str(trial_steps)]).stdout) / trial_steps
+    arguments = [script, str(max(1, round(bench.seconds / step_seconds)))]
+    whole: dict[str, list[float]] = defaultdict(list)
+
+    def loop_seconds(name: str, command: Command) -> float:
+        done = run(command)
+        whole[name].append(done.seconds)
+        return float(done.stdout)
+
+    loop = interleave(bench.rounds, {
+        "untraced": lambda: loop_seconds("untraced", [python, *arguments]),
+        "memtrace": lambda: loop_seconds("memtrace", bench.memtrace.collect([python, *arguments])),
+        "memray": lambda: loop_seconds("memray", memray.collect(python, arguments)),
+    })
+    show("steps", int(arguments[1]))
+    show("lost events, last run", bench.memtrace.figures().lost_events, "", Goal(0))
+    for span, seconds in ("loop", loop), ("whole command", whole):
+        for name, samples in seconds.items():
+            show(f"{span}: {name}", median(samples), "s")
+        added = {name: median(a - b for a, b in zip(samples, seconds["untraced"]))
+                 for name, samples in seconds.items()}
+        if added["memray"] <= 0:
+            raise BenchError("memray added no time; the machine is too noisy")
+        show(f"{span}: memtrace adds / memray adds", added["memtrace"] / added["memray"], "x",
+             Goal(1 / 3) if span == "loop" else None)
+
+
 PARTS: dict[str, Callable[[Bench], None]] = {
-    part.__name__: part for part in (pair, startup, pause, report, memory, overhead)
+    part.__name__: part for part in (pair, startup, pause, report, memory, overhead, training)
 }

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from measure import Command, Goal, run
+from measure import BenchError, Command, Goal, run
 from workloads import Folders
 
 
@@ -34,6 +34,11 @@ def empty_folder(path: Path) -> Path:
         shutil.rmtree(path)
     path.mkdir()
     return path
+
+
+def runtimes() -> Path:
+    script = Path(__file__).resolve().parents[2] / "scripts/runtimes"
+    return Path(run([str(script), "--path"]).stdout.rstrip("\n"))
 
 
 class Memtrace:
@@ -76,3 +81,18 @@ class Heaptrack:
 
     def report(self) -> Command:
         return ["heaptrack_print", *map(str, self.output.iterdir())]
+
+
+class Memray:
+    """Has a folder of its own, for the Python that has PyTorch. Keeps only the latest recording."""
+
+    def __init__(self, folders: Folders) -> None:
+        self.output = folders.scratch / "memray"
+        package = next(Path(f"{runtimes()}-memray").glob("lib/*/site-packages/memray"), None)
+        if not package:
+            raise BenchError("memray is missing; run scripts/runtimes --install-memray")
+        self.packages = package.parent
+
+    def collect(self, python: str, arguments: Command) -> Command:
+        return ["env", f"PYTHONPATH={self.packages}", python, "-m", "memray", "run", "--native",
+                "--quiet", "-o", str(empty_folder(self.output) / "recording"), *arguments]

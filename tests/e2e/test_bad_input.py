@@ -29,6 +29,8 @@ def assert_refused(process, status, *patterns):
     (["--layers", "haep"], ["haep", "heap"]),
     (["--trace", "cpu"], ["cpu", "memory"]),
     (["--call-stack", "c:many"], ["--call-stack"]),
+    (["--call-stack", "c,java"], ["--call-stack", "java"]),
+    (["--call-stack", "python:1000"], ["--call-stack", "384"]),
     (["--probe", "alloc:pool_take"], ["--probe", "size"]),
     (["--probe", "alloc:pool_take,size=arg0,ptr=ret"], ["--probe", "arg0"]),
     (["-d", "soon"], ["soon"]),

@@ -64,6 +64,13 @@ def built(name: str) -> str:
     return name
 
 
+def python_home(version: str) -> Path:
+    home = Path(f"{RUNTIMES}-python") / version
+    if not (home / "packages").exists():
+        pytest.skip(f"Python {version} is missing; install micromamba and run scripts/setup.sh")
+    return home
+
+
 def python_with_torch() -> str:
     if (RUNTIMES / "bin/python").exists():
         return str(RUNTIMES / "bin/python")

@@ -40,7 +40,7 @@ static bool is_evaluator(const struct code_range *python, uint64_t ip)
     return cpython_evaluates_at(python->module->python, walk_rule_address(ip) - python->bias);
 }
 
-/* How one Python function calls the next says nothing, and changes as the code warms up. */
+/* How the interpreter makes a call says nothing, and changes as the code warms up. */
 static bool is_plumbing(const struct code_range *python, uint64_t ip)
 {
     uint64_t address = walk_rule_address(ip);
@@ -53,15 +53,17 @@ void python_merge(const struct code_range *python, struct stack_memo *memo,
     struct words words = remember_native_frames(memo, event);
     merged->end = event->header.flags >> EVENT_WALK_SHIFT ?: WALK_WHOLE;
     merged->count = 0;
-    bool is_in_python = false;
+    /* The frames to keep at the next Python frame; 0, for all, if the interpreter allocates. */
+    uint32_t telling = 0;
     for (uint32_t i = memo->depth; i-- > 0;) {
         uint64_t ip = memo->ips[i];
-        bool has_more = words.next < words.end;
-        if (has_more && is_evaluator(python, ip)) {
+        if (words.next < words.end && is_evaluator(python, ip)) {
+            merged->count = telling ?: merged->count;
             take_group(&words, merged);
-            is_in_python = true;
-        } else if (!has_more || !is_in_python || !is_plumbing(python, ip)) {
+            telling = merged->count;
+        } else {
             merged->frames[merged->count++] = ip;
+            telling = is_plumbing(python, ip) ? telling : merged->count;
         }
     }
     /* The native walk has ended early, or was not wanted. */

@@ -173,7 +173,8 @@ def training(bench: Bench) -> None:
     whole: dict[str, list[float]] = defaultdict(list)
 
     def loop_seconds(name: str, command: Command) -> float:
-        done = run(command)
+        # The other parts set it; here it would only multiply what memray records.
+        done = run(["env", "-u", "PYTHONMALLOC", *command])
         whole[name].append(done.seconds)
         return float(done.stdout)
 

@@ -67,6 +67,8 @@ void python_merge(const struct code_range *python, struct stack_memo *memo,
         }
     }
     /* The native walk has ended early, or was not wanted. */
+    if (words.next < words.end && telling)
+        merged->count = telling;
     while (words.next < words.end)
         take_group(&words, merged);
 }

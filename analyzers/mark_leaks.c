@@ -59,6 +59,13 @@ static uint64_t marks_passed(const struct mark_leaks *leaks, uint64_t matches)
     return matches - MIN(matches, leaks->options->start_index);
 }
 
+/* A CSV does not keep the spaces around a text. */
+static bool is_same_mark(const char *text, const char *wanted)
+{
+    g_autofree char *left = g_strdup(text), *right = g_strdup(wanted);
+    return !strcmp(g_strstrip(left), g_strstrip(right));
+}
+
 static void note_record(void *state, const struct replay *replay, const struct record *record)
 {
     struct mark_leaks *leaks = state;
@@ -67,7 +74,7 @@ static void note_record(void *state, const struct replay *replay, const struct r
         !record->mark.text)
         return;
     const char *text = catalog_text(&replay->catalog, record->mark.text);
-    if (strcmp(text, wanted) != 0) {
+    if (!is_same_mark(text, wanted)) {
         if (!leaks->other_text || strcasestr(text, wanted) || strcasestr(wanted, text))
             leaks->other_text = text;
         return;

@@ -24,6 +24,7 @@ struct report_command {
     char *from, *to, *data_format;
     char *analyses, *idle_threshold, *leak_marks, *start_index;
     char **suppression_files;
+    gboolean print_only;
     struct table_options *shared;
 
     const struct export_format *events_format; /* or NULL */
@@ -198,7 +199,7 @@ static bool run(const struct report_command *command, const char *session, enum 
     late_symbols_add(&replay->catalog, (const char *const *)command->shared->symbol_paths);
     log_progress("ranking %u stacks", replay->sites->len - 1);
     g_autoptr(GPtrArray) tables = analyzers_finish(analyzers);
-    g_autofree char *path = replay_result_path(session, "report.csv");
+    g_autofree char *path = command->print_only ? NULL : replay_result_path(session, "report.csv");
     OWNED(ranks) *own = ranks_new();
     if (part != PART_FOR_JOB)
         ranks_add(part == PART_ALONE ? own : command->ranks, replay, tables);
@@ -243,6 +244,10 @@ static bool report_inputs(struct report_command *command, char **inputs)
         g_auto(GStrv) sessions = run_choose(*input, &error);
         all &= succeeded(sessions, &error);
         for (char **session = sessions; session && *session; session++) {
+            if (command->print_only) {
+                all &= succeeded(run(command, *session, PART_ALONE, stdout, &error), &error);
+                continue;
+            }
             enum part part = inputs[1] || sessions[1] ? PART_OF_JOB : PART_ALONE;
             any_silent |= sessions[1] != NULL;
             all &= succeeded(run(command, *session, part, sessions[1] ? NULL : stdout, &error),
@@ -277,9 +282,13 @@ int report_main(char **argv)
         parser,
         &REPEATED_OPTION(
             "input", 'i', &inputs, "DIR",
-            "A session, or a folder of them (then the newest run, with all its ranks)"),
+            "A session, a folder of them (then the newest run's ranks), or a CSV of events"),
         1);
     OWNED(report_command) *command = report_command_new(parser);
+    option_parser_add(parser,
+                      &FLAG_OPTION("print-only", 0, &command->print_only,
+                                   "Print each session's summary or JSON, and write no report.csv"),
+                      1);
     char **operands = option_parser_run(parser, argv, &error);
     if (!operands || !check_operands(operands, inputs, &error) ||
         !report_command_prepare(command, &error)) {

@@ -72,7 +72,7 @@ bool tables_publish(const struct table_options *options, const char *path,
                     const struct replay *replay, const GPtrArray *tables, summary_printer *print,
                     FILE *stream, GError **error)
 {
-    bool written = output_file_write(path, csv_write, tables, error);
+    bool written = !path || output_file_write(path, csv_write, tables, error);
     log_progress_end();
     if (options->json) {
         json_write(stdout, tables);
@@ -82,8 +82,10 @@ bool tables_publish(const struct table_options *options, const char *path,
     print(stream, replay, tables);
     if (!written)
         return false;
-    g_autofree char *printable = text_printable(path);
-    fprintf(stream, "Generated report file: %s\n", printable);
+    if (path) {
+        g_autofree char *printable = text_printable(path);
+        fprintf(stream, "Generated report file: %s\n", printable);
+    }
     return (fflush(stdout) == 0 && !ferror(stdout)) ||
            failure_errno(error, "cannot write to standard output");
 }

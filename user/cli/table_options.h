@@ -26,8 +26,8 @@ bool table_options_prepare(struct table_options *options, GError **error);
 typedef void summary_printer(FILE *stream, const struct replay *replay, const GPtrArray *tables);
 
 /*
- * Writes the tables to `path` as CSV, and prints the summary on `stream`, or on stderr after the
- * JSON. What can be printed is, even when the file cannot be written.
+ * Writes the tables to `path`, if any, as CSV, and prints the summary on `stream`, or on stderr
+ * after the JSON. What can be printed is, even when the file cannot be written.
  */
 bool tables_publish(const struct table_options *options, const char *path,
                     const struct replay *replay, const GPtrArray *tables, summary_printer *print,

@@ -11,13 +11,6 @@
 #include "replay/load.h"
 
 #define ROWS_PER_PROGRESS 16384
-/* Spelling a stack costs more than all the rest of its row, and loops repeat the same ones. */
-#define REMEMBERED_STACKS 4096
-
-struct spelt_stack {
-    uint32_t id;
-    char *python, *native;
-};
 
 struct event_rows {
     struct session_reader *reader;
@@ -28,7 +21,7 @@ struct event_rows {
     uint64_t count;
     GString *texts[EVENT_COLUMN_COUNT];
     const char *cells[EVENT_COLUMN_COUNT];
-    struct spelt_stack stacks[REMEMBERED_STACKS];
+    char **spelt_frames;
 };
 
 struct event_rows *event_rows_open(const char *session, const char *const *symbol_paths,
@@ -47,6 +40,7 @@ struct event_rows *event_rows_open(const char *session, const char *const *symbo
     for (const struct record *record; (record = session_reader_next(reader));)
         catalog_feed(&rows->catalog, record);
     late_symbols_add(&rows->catalog, symbol_paths);
+    rows->spelt_frames = g_new0(char *, rows->catalog.frames->len);
 
     const char *detail = NULL;
     if (session_reader_state(reader, &detail) != SESSION_WHOLE && detail) {
@@ -61,10 +55,9 @@ void event_rows_free(struct event_rows *rows)
 {
     for (size_t i = 0; i < EVENT_COLUMN_COUNT; i++)
         g_string_free(rows->texts[i], TRUE);
-    for (size_t i = 0; i < REMEMBERED_STACKS; i++) {
-        g_free(rows->stacks[i].python);
-        g_free(rows->stacks[i].native);
-    }
+    for (guint id = 0; id < rows->catalog.frames->len; id++)
+        g_free(rows->spelt_frames[id]);
+    g_free(rows->spelt_frames);
     address_map_free(rows->latest_launches);
     replay_free(rows->replay);
     catalog_clear(&rows->catalog);
@@ -114,17 +107,11 @@ static void put_address(struct event_rows *rows, uint64_t address)
 
 static void put_stack(struct event_rows *rows, uint32_t id)
 {
-    struct spelt_stack *stack = &rows->stacks[id % REMEMBERED_STACKS];
-    if (stack->id != id) {
-        GString *python = g_string_new(NULL), *native = g_string_new(NULL);
-        stack_text_append(&rows->catalog, id, python, native);
-        g_free(stack->python);
-        g_free(stack->native);
-        *stack = (struct spelt_stack){id, g_string_free(python, !python->len),
-                                      g_string_free(native, !native->len)};
-    }
-    rows->cells[EVENT_PYTHON_STACK] = stack->python;
-    rows->cells[EVENT_C_STACK] = stack->native;
+    GString *python = g_string_truncate(rows->texts[EVENT_PYTHON_STACK], 0);
+    GString *native = g_string_truncate(rows->texts[EVENT_C_STACK], 0);
+    stack_text_append(&rows->catalog, id, rows->spelt_frames, python, native);
+    rows->cells[EVENT_PYTHON_STACK] = python->len ? python->str : NULL;
+    rows->cells[EVENT_C_STACK] = native->len ? native->str : NULL;
 }
 
 static void put_process(struct event_rows *rows, uint32_t image)

@@ -43,7 +43,7 @@ bool escape_needs_apostrophe(const char *text)
 {
     text += strspn(text, "'");
     bool is_numeric =
-        strpbrk(text, G_CSET_DIGITS) && !text[strspn(text, G_CSET_DIGITS " .,:/-+eE%$")];
+        !text[strspn(text, G_CSET_DIGITS " .,:/-+eE%$")] && strpbrk(text, G_CSET_DIGITS);
     return (*text && strchr("=+-@", *text)) || is_numeric || !g_ascii_strcasecmp(text, NO_VALUE) ||
            !g_ascii_strcasecmp(text, "true") || !g_ascii_strcasecmp(text, "false");
 }

@@ -33,6 +33,9 @@ struct parser {
 static char *describe(const struct parser *parser, enum event_column column, const char *value,
                       const char *problem)
 {
+    if (!*value)
+        return g_strdup_printf("row %u, column %s: there is no value", parser->row->number,
+                               EVENT_COLUMNS[column]);
     g_autofree char *whole = g_utf8_make_valid(value, (gssize)strnlen(value, 60));
     return g_strdup_printf("row %u, column %s: '%s' %s", parser->row->number, EVENT_COLUMNS[column],
                            whole, problem);
@@ -265,7 +268,7 @@ static bool read_field(struct parser *parser, const struct event_field *field, G
             keep_text(parser, attribute(parser, field->key)) ?: "";
         return true;
     case ROLE_STRING:
-        event->file = keep_text(parser, attribute(parser, field->key));
+        event->string = keep_text(parser, attribute(parser, field->key));
         return true;
     default:
         return true;

@@ -16,8 +16,8 @@ struct event {
     uint64_t id;
     uint32_t row, pid;
     const char *name, *device;
-    const char *file;  /* of a Python call */
-    const char *owner; /* as msMemScope's allocations give it */
+    const char *string; /* of its ROLE_STRING */
+    const char *owner;  /* as msMemScope's allocations give it */
     uint64_t pool_total;
     uint8_t layer; /* enum layer, or LAYER_COUNT */
     bool time_is_rounded;

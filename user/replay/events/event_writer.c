@@ -108,16 +108,17 @@ static uint32_t ledger_id(struct event_writer *writer, const struct event *event
 static void set_id(struct event_writer *writer, const struct event *event,
                    const struct event_field *field, struct record *record)
 {
+    const char *no_text = field->value ? "" : NULL;
     if (field->role == ROLE_IMAGE)
         event_field_set(field, record, image_id(writer, event));
     else if (field->role == ROLE_LEDGER)
         event_field_set(field, record, ledger_id(writer, event));
     else if (field->role == ROLE_NAME)
-        event_field_set(field, record, string_id(writer, event->name ?: field->value ? "" : NULL));
+        event_field_set(field, record, string_id(writer, event->name ?: no_text));
     else if (field->role == ROLE_DEVICE)
         event_field_set(field, record, string_id(writer, event->device));
     else if (field->role == ROLE_STRING)
-        event_field_set(field, record, string_id(writer, event->file ?: ""));
+        event_field_set(field, record, string_id(writer, event->string ?: no_text));
 }
 
 void event_writer_put(struct event_writer *writer, const struct event *event)

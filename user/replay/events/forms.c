@@ -20,6 +20,7 @@ const char *const EVENT_COLUMNS[EVENT_COLUMN_COUNT] = {
 #define NUMBER(name, member) FIELD(NUMBER, member, .key = (name))
 #define FLAG(name, member, bit) FIELD(FLAG, member, .key = (name), .value = (bit))
 #define WORD(name, member, list) FIELD(WORD, member, .key = (name), .words = (list))
+#define STRING(name, member) FIELD(STRING, member, .key = (name))
 #define TEXT(name, member) FIELD(TEXT, member, .key = (name))
 
 #define REQUEST                                                                                    \
@@ -38,6 +39,11 @@ const char *const EVENT_COLUMNS[EVENT_COLUMN_COUNT] = {
 #define MARK(mark_kind)                                                               \
     IS(mark.kind, mark_kind), COLUMN(IMAGE, mark.image), COLUMN(THREAD, mark.thread), \
         COLUMN(STACK, mark.stack), COLUMN(NAME, mark.text), NUMBER("range", mark.range)
+#define WATCH(watch_kind)                                                                     \
+    IS(watch.kind, watch_kind), COLUMN(IMAGE, watch.image), COLUMN(THREAD, watch.thread),     \
+        COLUMN(STACK, watch.stack), COLUMN(NAME, watch.name), COLUMN(ADDRESS, watch.address), \
+        SIZE(watch.bytes), STRING("operator", watch.operator_name),                           \
+        NUMBER("checksum", watch.checksum)
 #define GAUGE(member) NUMBER(#member, process_memory.member)
 #define FORM(event, type, kind, ...) \
     {                                \
@@ -77,7 +83,7 @@ static const struct event_form FORMS[] = {
          COLUMN(THREAD, snapshot.thread), COLUMN(STACK, snapshot.stack),
          COLUMN(NAME, snapshot.name)),
     FORM("SYSTEM", "PYTHON_CALL", CALL, COLUMN(IMAGE, call.image), COLUMN(THREAD, call.thread),
-         REQUIRED_NAME(call.function), FIELD(STRING, call.file, .key = "file"),
+         REQUIRED_NAME(call.function), FIELD(STRING, call.file, .key = "file", .value = true),
          NUMBER("line", call.line), NUMBER("duration", call.duration)),
     FORM("SYSTEM", "PAUSE", PAUSE, COLUMN(IMAGE, pause.image), NUMBER("paused", pause.is_paused)),
     FORM("SYSTEM", "STEP", MARK, MARK(MARK_STEP)),
@@ -88,6 +94,9 @@ static const struct event_form FORMS[] = {
     FORM("SYSTEM", "RESERVE", RESERVE, COLUMN(LEDGER, reserve.ledger), SIZE(reserve.bytes)),
     FORM("SYSTEM", "OWNER", OWNER, COLUMN(LEDGER, owner.ledger), REQUIRED_NAME(owner.owner),
          COLUMN(ADDRESS, owner.address)),
+    FORM("SYSTEM", "WATCH_BEGUN", WATCH, WATCH(WATCH_BEGUN)),
+    FORM("SYSTEM", "WATCH_CHANGED_BY", WATCH, WATCH(WATCH_CHANGED_BY)),
+    FORM("SYSTEM", "WATCH_CHANGED_BEFORE", WATCH, WATCH(WATCH_CHANGED_BEFORE)),
     FORM("SYSTEM", "LEDGER", LEDGER, COLUMN(LEDGER, ledger.id)),
     FORM("SYSTEM", "PROCESS_START", IMAGE_START, COLUMN(PID, image_start.pid),
          COLUMN(NAME_TEXT, image_start.name), NUMBER("image", image_start.id),

@@ -51,7 +51,7 @@ enum field_role {
     ROLE_FLAG,   /* the bit `value` */
     ROLE_WORD,   /* an index into `words` */
     ROLE_TEXT,   /* a pointer */
-    ROLE_STRING, /* a string's id */
+    ROLE_STRING, /* as ROLE_NAME; a form has at most one */
 };
 
 struct event_field {

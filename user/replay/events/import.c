@@ -12,7 +12,7 @@
 #define COARSEST_TIME NS_PER_MS
 
 static const char *const CONSEQUENCES[FLAW_COUNT] = {
-    [FLAW_STRAY_ROW] = "Such rows are left out.",
+    [FLAW_STRAY_ROW] = "Rows that hold no event are left out.",
     [FLAW_ADDRESS] = "The addresses in the column Attr are used instead.",
     [FLAW_NAME] = "The name is lost.",
     [FLAW_TIME] = "Times are that much less exact, and ID orders equal ones.",

@@ -69,10 +69,7 @@ static char *cell_value(struct sheet *sheet, enum event_column column)
     int place = sheet->header.places[column];
     if (place == NO_PLACE || place >= (int)sheet->width)
         return sheet->absent->str;
-    char *text = sheet->cells[place]->str;
-    /* A mark is matched by its very text. */
-    if (column != EVENT_NAME)
-        g_strstrip(text);
+    char *text = g_strstrip(sheet->cells[place]->str);
     bool missing = !g_ascii_strcasecmp(text, NO_VALUE) || !g_ascii_strcasecmp(text, "#" NO_VALUE);
     return missing ? sheet->absent->str : text;
 }
@@ -121,18 +118,12 @@ static void *grow_cell(void *cell, size_t size)
     return size > LARGEST_CELL ? NULL : realloc(cell, size);
 }
 
-static int is_padding(unsigned char character)
-{
-    return character == ' ';
-}
-
 /* False at a cell that is too large. */
 static bool parse(struct sheet *sheet, const char *text, size_t size, char separator)
 {
     struct csv_parser *parser = &sheet->parser;
     csv_init(parser, CSV_REPALL_NL);
     csv_set_delim(parser, separator);
-    csv_set_space_func(parser, is_padding);
     csv_set_realloc_func(parser, grow_cell);
     csv_set_blk_size(parser, PIECE_SIZE);
     sheet->row = sheet->width = sheet->last_terminator = 0;

@@ -6,7 +6,8 @@
 
 struct sheet_row {
     uint32_t number;                 /* as a spreadsheet counts them */
-    char *cells[EVENT_COLUMN_COUNT]; /* empty where there is no value; they may be changed */
+    char *cells[EVENT_COLUMN_COUNT]; /* trimmed, and empty where there is no value; they may be
+                                        changed */
 };
 
 typedef bool sheet_row_reader(struct sheet_row *row, void *context, GError **error);

@@ -15,8 +15,9 @@ struct stack_reader {
     GHashTable *module_ids, *native_ids, *python_ids; /* by text */
     struct address_map *stack_ids;                    /* by caller and frame */
     uint32_t last_frame;
-    GArray *frames;   /* of the stack being read, innermost first */
-    GString *pending; /* the lines of its current frame */
+    uint32_t interpreter; /* the module of the Python frames being read */
+    GArray *frames;       /* of the stack being read, innermost first */
+    GString *pending;     /* the lines of its current frame */
 };
 
 static GHashTable *ids_new(void)
@@ -122,6 +123,8 @@ static uint32_t define_frame(struct stack_reader *reader, enum frame_kind kind, 
     g_autoptr(GArray) locations = g_array_new(FALSE, FALSE, sizeof(struct source_location));
     g_autoptr(GPtrArray) demangled = g_ptr_array_new_with_free_func(g_free);
     struct frame_record frame = {.id = ++reader->last_frame, .kind = kind};
+    if (kind == FRAME_PYTHON)
+        frame.module = reader->interpreter;
     bool named = false;
     for (char *line; (line = take_line(&lines));) {
         struct source_location location = kind == FRAME_PYTHON
@@ -156,6 +159,14 @@ static void add_python_frames(struct stack_reader *reader, char **python, uint64
             add_frame(reader, FRAME_PYTHON, line);
 }
 
+static void add_python_run(struct stack_reader *reader, char **python, char *line)
+{
+    char *interpreter;
+    uint64_t count = strtoull(line + strlen(PYTHON_RUN_START), &interpreter, 10);
+    reader->interpreter = module_id(reader, escape_undo(interpreter + strspn(interpreter, "] ")));
+    add_python_frames(reader, python, count);
+}
+
 static void add_native_line(struct stack_reader *reader, const char *line)
 {
     g_string_append_c(g_string_append(reader->pending, line), '\n');
@@ -187,7 +198,7 @@ uint32_t stack_reader_read(struct stack_reader *reader, char *python, char *nati
     native = escape_skip_apostrophe(native);
     for (char *line; (line = take_line(&native));) {
         if (g_str_has_prefix(line, PYTHON_RUN_START))
-            add_python_frames(reader, &python, strtoull(line + strlen(PYTHON_RUN_START), NULL, 10));
+            add_python_run(reader, &python, line);
         else if (!strcmp(line, BROKEN_LINE))
             stack = STACK_BROKEN;
         else if (!strcmp(line, TOO_DEEP_LINE))

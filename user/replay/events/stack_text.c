@@ -41,22 +41,48 @@ static void append_native(GString *cell, const struct catalog *catalog, const st
     }
 }
 
-void stack_text_append(const struct catalog *catalog, uint32_t stack, GString *python,
+/* Spelling costs more than all the rest of a row, and stacks share most of their frames. */
+static void append_frame(GString *cell, const struct catalog *catalog, uint32_t id, char **spelt)
+{
+    const struct frame *frame = catalog_frame(catalog, id);
+    if (!spelt[id]) {
+        GString *text = g_string_new(NULL);
+        if (frame->kind == FRAME_PYTHON)
+            append_python(text, location_of(catalog, frame, 0));
+        else
+            append_native(text, catalog, frame);
+        spelt[id] = g_string_free(text, FALSE);
+    }
+    g_string_append(new_line(cell), spelt[id]);
+}
+
+static void append_run(GString *cell, unsigned run, const struct module *interpreter)
+{
+    g_string_append_printf(new_line(cell), PYTHON_RUN_START "%u] ", run);
+    escape_append(cell, interpreter->name, "");
+}
+
+void stack_text_append(const struct catalog *catalog, uint32_t stack, char **spelt, GString *python,
                        GString *native)
 {
     unsigned run = 0;
+    const struct module *interpreter = NULL;
     for (; stack >= STACK_FIRST_ID; stack = catalog_stack(catalog, stack)->caller) {
-        const struct frame *frame = catalog_frame(catalog, catalog_stack(catalog, stack)->frame);
+        uint32_t id = catalog_stack(catalog, stack)->frame;
+        const struct frame *frame = catalog_frame(catalog, id);
         if (frame->kind == FRAME_PYTHON) {
-            append_python(python, location_of(catalog, frame, 0));
+            append_frame(python, catalog, id, spelt);
+            interpreter = catalog_module(catalog, frame->module);
             run++;
             continue;
         }
         if (run)
-            g_string_append_printf(new_line(native), PYTHON_RUN_START "%u]", run);
+            append_run(native, run, interpreter);
         run = 0;
-        append_native(native, catalog, frame);
+        append_frame(native, catalog, id, spelt);
     }
+    if (run)
+        append_run(native, run, interpreter);
     if (stack == STACK_BROKEN || stack == STACK_TOO_DEEP)
         g_string_append(new_line(native), stack == STACK_BROKEN ? BROKEN_LINE : TOO_DEEP_LINE);
 }

@@ -4,7 +4,8 @@
  *     FILE(LINE): FUNCTION                     Python
  *     MODULE(FUNCTION) [0xADDRESS] FILE:LINE   C; [inlined] for a function inside the next one
  *
- * Among the C lines, [python:N] stands for the next N Python lines, so the merged order is kept.
+ * Among the C lines, "[python:N] INTERPRETER" stands for the next N Python lines, so the merged
+ * order is kept.
  */
 #pragma once
 
@@ -15,5 +16,6 @@
 #define BROKEN_LINE "[unwinding failed]"
 #define TOO_DEEP_LINE "[depth limit]"
 
-void stack_text_append(const struct catalog *catalog, uint32_t stack, GString *python,
+/* `spelt` has a place for each frame, at first NULL, to keep its text in. Free those. */
+void stack_text_append(const struct catalog *catalog, uint32_t stack, char **spelt, GString *python,
                        GString *native);

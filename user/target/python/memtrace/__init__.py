@@ -1,5 +1,7 @@
 """Tells memtrace what a Python program does; see memtrace-python(7)."""
 from . import _activation
+from ._checks import check_inefficient as check_inefficient
+from ._checks import check_leaks as check_leaks
 from ._control import config as config
 from ._control import start as start
 from ._control import stop as stop

@@ -44,6 +44,15 @@ void analysis_add_finding(struct analysis *analysis, const struct ledger *ledger
     printed_stack_clear(&printed);
 }
 
+const char *findings_find(const GPtrArray *tables, const char *prefix)
+{
+    const struct table *findings = tables_find(tables, "FINDINGS");
+    for (size_t row = 0; findings && row < table_rows(findings); row++)
+        if (g_str_has_prefix(table_text(findings, row, "FINDING"), prefix))
+            return table_text(findings, row, "FINDING");
+    return NULL;
+}
+
 void analysis_put_ledger(const struct analysis *analysis, struct table *table,
                          const struct ledger *ledger)
 {

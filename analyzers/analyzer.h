@@ -9,28 +9,30 @@
 #include "replay/call_stacks.h"
 
 /* In the order of the report. */
-#define ANALYZERS(X)  \
-    X(overview)       \
-    X(memory_summary) \
-    X(out_of_memory)  \
-    X(pool_reserve)   \
-    X(driver_memory)  \
-    X(timeline)       \
-    X(process_memory) \
-    X(top_allocators) \
-    X(at_peak)        \
-    X(live_at_end)    \
-    X(temporary)      \
-    X(small_blocks)   \
-    X(growth)         \
-    X(mark_leaks)     \
-    X(inefficient)    \
-    X(decomposition)  \
-    X(watch)          \
-    X(marks)          \
-    X(snapshots)      \
-    X(python_calls)   \
-    X(launches)       \
+#define ANALYZERS(X)    \
+    X(overview)         \
+    X(memory_summary)   \
+    X(out_of_memory)    \
+    X(pool_reserve)     \
+    X(driver_memory)    \
+    X(timeline)         \
+    X(process_memory)   \
+    X(top_allocators)   \
+    X(at_peak)          \
+    X(live_at_end)      \
+    X(temporary)        \
+    X(small_blocks)     \
+    X(growth)           \
+    X(step_leaks)       \
+    X(mark_leaks)       \
+    X(pool_fluctuation) \
+    X(inefficient)      \
+    X(decomposition)    \
+    X(watch)            \
+    X(marks)            \
+    X(snapshots)        \
+    X(python_calls)     \
+    X(launches)         \
     X(block_accesses)
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
@@ -83,6 +85,8 @@ struct table *analysis_add_table(struct analysis *analysis, const char *title,
 G_GNUC_PRINTF(4, 5)
 void analysis_add_finding(struct analysis *analysis, const struct ledger *ledger, uint32_t stack,
                           const char *format, ...);
+/* The first finding in a report that starts with `prefix`; or NULL. */
+const char *findings_find(const GPtrArray *tables, const char *prefix);
 /* The cells PROCESS, PID, LAYER and DEVICE. */
 void analysis_put_ledger(const struct analysis *analysis, struct table *table,
                          const struct ledger *ledger);

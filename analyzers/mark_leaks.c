@@ -201,11 +201,8 @@ static void finish(void *state, struct analysis *analysis)
 
 bool mark_leaks_check(const GPtrArray *tables, GError **error)
 {
-    const struct table *findings = tables_find(tables, "FINDINGS");
-    for (size_t row = 0; findings && row < table_rows(findings); row++)
-        if (g_str_has_prefix(table_text(findings, row, "FINDING"), NO_RESULT))
-            return failure(error, "%s", table_text(findings, row, "FINDING"));
-    return true;
+    const char *cause = findings_find(tables, NO_RESULT);
+    return !cause || failure(error, "%s", cause);
 }
 
 const struct analyzer mark_leaks_analyzer = {.start = start,

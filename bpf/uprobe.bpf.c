@@ -100,6 +100,11 @@ CAPTURE_INLINE uint32_t *host_filter_cell(UNUSED struct host *host, uint64_t add
     return &shared.filter[filter_cell(address)];
 }
 
+CAPTURE_INLINE volatile uint32_t *host_has_steps(UNUSED struct host *host)
+{
+    return &shared.has_steps;
+}
+
 CAPTURE_INLINE uint32_t host_copy(UNUSED struct host *host, void *to, uint64_t address,
                                   uint32_t size)
 {

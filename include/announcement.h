@@ -9,6 +9,9 @@
 /* Longer texts are cut. */
 #define LONGEST_ANNOUNCED_TEXT 4095
 
+/* A range of this name is a step. */
+#define STEP_RANGE_TEXT "step start"
+
 enum announcement {
     ANNOUNCE_MARK = 1,
     ANNOUNCE_STEP,

@@ -71,6 +71,7 @@ struct bpf_shared {
     uint32_t pid_namespace; /* the collector's, as an inode number */
     uint32_t supervised;
     uint32_t ioctl_row; /* the ACTION_SELECT row that the kprobes stand for; or 0 */
+    uint32_t has_steps; /* in any of the processes */
     uint64_t lost_events;
     uint64_t hits;
     struct probe_row rows[MAX_PROBE_ROWS];

@@ -10,6 +10,7 @@
 
 #include <stdbool.h>
 
+#include "announcement.h"
 #include "capture_state.h"
 
 #define CAPTURE_INLINE static inline __attribute__((always_inline))
@@ -30,6 +31,8 @@ CAPTURE_INLINE uint64_t host_argument(struct host *host, uint32_t number);
 /* 4 or 8 bytes of the program's memory, or 0. */
 CAPTURE_INLINE uint64_t host_read(struct host *host, uint64_t address, uint32_t width);
 CAPTURE_INLINE uint32_t *host_filter_cell(struct host *host, uint64_t address);
+/* A flag that all the threads share. */
+CAPTURE_INLINE volatile uint32_t *host_has_steps(struct host *host);
 CAPTURE_INLINE uint64_t host_shared_object(struct host *host, int fd);
 /* At an entry: whether an earlier call is still running beneath this one. */
 CAPTURE_INLINE bool host_is_running(struct host *host, const struct open_call *call);
@@ -53,6 +56,7 @@ CAPTURE_INLINE struct event *host_begin_event(struct host *host);
 CAPTURE_INLINE void host_end_event(struct host *host, const struct event *event);
 
 #include "capture_details.h"
+#include "capture_steps.h"
 
 CAPTURE_INLINE bool is_filtered(struct host *host, const struct probe_row *row)
 {
@@ -71,12 +75,11 @@ CAPTURE_INLINE bool may_be_recorded(struct host *host, const struct probe_row *r
 /* Points fall on the thread's stream of small bytes, at random gaps that average the interval. */
 CAPTURE_INLINE bool take_sample(struct host *host, uint64_t size)
 {
-    const struct capture_settings *settings = host_settings(host);
     struct capture_thread *thread = host_thread(host);
-    uint64_t interval = settings->sample_interval;
+    uint64_t interval = sample_interval_of(host_settings(host), thread->samples_finely);
     if (!interval)
         return false;
-    if (sample_is_certain(settings, size))
+    if (sample_is_certain(interval, size))
         return true;
     if (!thread->bytes_to_sample)
         thread->bytes_to_sample = (int64_t)(1 + host_random(host) % interval);
@@ -89,9 +92,12 @@ CAPTURE_INLINE bool take_sample(struct host *host, uint64_t size)
 
 CAPTURE_INLINE uint8_t judge_size(struct host *host, const struct probe_row *row, uint64_t size)
 {
+    refine_sampling(host);
     if (row->layer != LAYER_HEAP || size >= host_settings(host)->threshold)
         return EVENT_WANTED;
-    return take_sample(host, size) ? EVENT_WANTED | EVENT_SAMPLED : 0;
+    if (!take_sample(host, size))
+        return 0;
+    return EVENT_WANTED | EVENT_SAMPLED | (host_thread(host)->samples_finely ? EVENT_FINE : 0);
 }
 
 CAPTURE_INLINE uint64_t saturating_product(uint64_t size, uint64_t count)
@@ -192,6 +198,7 @@ CAPTURE_INLINE void capture_describe(struct host *host, const struct probe_row *
     host_caller(host, &call->caller);
     details_read_at_entry(host, row, call->values);
     details_finish(host, row, index, call->values, 0);
+    notice_step(host, row, call->values);
     call->row = index;
     call->flags = EVENT_WANTED;
     send_call(host, row, call, host_now(host), !(row->flags & PROBE_STACKLESS));
@@ -242,11 +249,13 @@ CAPTURE_INLINE void capture_return(struct host *host, struct open_call *call,
                                    const struct probe_row *row, uint64_t result)
 {
     uint64_t *values = call->values;
-    if (row->action == ACTION_DESCRIBE)
+    if (row->action == ACTION_DESCRIBE) {
         details_finish(host, row, call->row, values, result);
-    else
+        notice_step(host, row, values);
+    } else {
         values[VALUE_ADDRESS] =
             operand_at_return(host, row->operands[VALUE_ADDRESS], values[VALUE_ADDRESS], result);
+    }
     bool wanted = call->flags & EVENT_WANTED, failed = has_failed(row, values, result);
     if (wanted || failed || (call->flags & EVENT_ANNOUNCED)) {
         uint64_t now = host_now(host);

@@ -18,6 +18,7 @@ struct open_call {
 /* A call nested in another of its layer is part of that one, so each layer has one call open. */
 struct capture_thread {
     int64_t bytes_to_sample; /* 0 before the first block */
+    uint32_t samples_finely;
     uint32_t open_count;
     uint32_t open_layers;
     struct open_call open[MAX_OPEN_CALLS];

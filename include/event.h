@@ -12,11 +12,13 @@
 #define FRAME_IS_EXACT (UINT64_C(1) << 63)
 
 enum event_flag {
-    EVENT_RETURN = 1 << 0,   /* otherwise the call is just being entered */
-    EVENT_FAILED = 1 << 1,   /* on return */
-    EVENT_WANTED = 1 << 2,   /* the new block is to be recorded */
-    EVENT_SAMPLED = 1 << 3,  /* ... though it is under the threshold */
-    EVENT_IN_HEAP = 1 << 4,  /* the call was made inside a heap call */
+    EVENT_RETURN = 1 << 0,  /* otherwise the call is just being entered */
+    EVENT_FAILED = 1 << 1,  /* on return */
+    EVENT_WANTED = 1 << 2,  /* the new block is to be recorded */
+    EVENT_SAMPLED = 1 << 3, /* ... though it is under the threshold */
+    EVENT_IN_HEAP = 1 << 4, /* the call was made inside a heap call */
+    /* No heap call is, so with EVENT_SAMPLED that bit says: at the interval for steps. */
+    EVENT_FINE = EVENT_IN_HEAP,
     EVENT_ANNOUNCED = 1 << 5 /* on return: this call's entry was sent too */
 };
 
@@ -60,6 +62,7 @@ struct capture_settings {
     uint64_t threshold;
     uint64_t sample_interval; /* 0 for no sampling */
     uint32_t stack_depth, python_depth;
+    uint64_t step_sample_interval; /* takes over once the program has marked a step */
 };
 
 /*
@@ -74,10 +77,15 @@ static inline uint32_t filter_cell(uint64_t address)
     return ((address >> 6) ^ (address >> 24)) & (FILTER_CELLS - 1);
 }
 
-/* Sample points lie at least half an interval apart, so only a smaller block needs a chance. */
-static inline int sample_is_certain(const struct capture_settings *settings, uint64_t size)
+static inline uint64_t sample_interval_of(const struct capture_settings *settings, int fine)
 {
-    return size >= settings->sample_interval / 2;
+    return fine ? settings->step_sample_interval : settings->sample_interval;
+}
+
+/* Sample points lie at least half an interval apart, so only a smaller block needs a chance. */
+static inline int sample_is_certain(uint64_t interval, uint64_t size)
+{
+    return size >= interval / 2;
 }
 
 /* The lowest byte is where the kernel's and stat()'s encodings of a device agree. */

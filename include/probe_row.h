@@ -49,6 +49,8 @@ enum probe_flag {
     /* An exception may pass through it, so its return address must stay one that unwinds. */
     PROBE_THROWS = 1,
     PROBE_STACKLESS = 2,
+    /* It may mark a step. Its first values are an enum announcement or 0, and a text. */
+    PROBE_MAY_STEP = 4,
 };
 
 /* For calls that hold no memory, such as marks. They are seen inside a call of any layer. */

@@ -34,6 +34,7 @@ struct recorder_process {
     uint32_t is_sandboxed;      /* any system call might be fatal */
     uint32_t uses_shared_clock; /* the time-stamp counter is forbidden, or differs between CPUs */
     uint32_t is_threaded;
+    uint32_t has_steps;
     uint32_t range_count;
     uint32_t unload_count;
     uint32_t device_user; /* its own PID, from its first decoded ioctl on */

@@ -47,8 +47,11 @@ static bool parse_bounded_size(const char *text, uint64_t most, uint64_t *size, 
 
 static bool convert_interval(const char *text, struct collect_options *options, GError **error)
 {
-    return parse_bounded_size(text, LARGEST_SAMPLE_INTERVAL, &options->capture.sample_interval,
-                              error);
+    struct capture_settings *settings = &options->capture;
+    if (!parse_bounded_size(text, LARGEST_SAMPLE_INTERVAL, &settings->sample_interval, error))
+        return false;
+    settings->step_sample_interval = settings->sample_interval;
+    return true;
 }
 
 static bool convert_layers(const char *text, struct collect_options *options, GError **error)
@@ -180,7 +183,8 @@ static const struct value_option VALUE_OPTIONS[] = {
     {"trace", 0, "memory", "What to trace (memory)", convert_trace},
     {"memory-threshold", 0, "SIZE", "Record heap blocks from this size; 0 for all (1024)",
      convert_threshold},
-    {"sample-interval", 0, "SIZE", "Mean bytes between samples of smaller blocks; 0 is off (512k)",
+    {"sample-interval", 0, "SIZE",
+     "Mean bytes between samples of smaller blocks; 0 is off (512k; 2k in steps)",
      convert_interval},
     {"layers", 0, "LIST", "Of heap, mapping, pool, device and driver (all)", convert_layers},
     {"events", 0, "LIST", "Of alloc, free, launch, access and traceback (alloc,free,launch)",
@@ -264,6 +268,11 @@ bool collect_command_parse(struct collect_command *command, struct option_parser
             !option_ok(name, VALUE_OPTIONS[i].convert(command->values[i], options, error), error))
             return false;
     }
+    /* A leak of a few kilobytes a step is to show within some dozens of steps. */
+    struct capture_settings *capture = &options->capture;
+    if (capture->sample_interval && !capture->step_sample_interval)
+        capture->step_sample_interval =
+            2 * CLAMP(capture->threshold, DEFAULT_THRESHOLD, DEFAULT_SAMPLE_INTERVAL / 2);
     if (*operands && options->pid)
         return failure(error, "give a program or -p PID, not both ('%s' was taken for a program)",
                        *operands);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "cli/check.h"
 #include "cli/collect.h"
 #include "cli/compare.h"
 #include "cli/doctor.h"
@@ -19,6 +20,7 @@ static const struct command {
     {"report", "write report.csv for a session, and print a summary", report_main},
     {"compare", "say what changed between two sessions", compare_main},
     {"export", "write every event of a session as CSV or SQLite", export_main},
+    {"check", "hold a session against limits on memory, as a gate in CI", check_main},
     {"doctor", "say what works on this machine for this user", doctor_main},
 };
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analyzers/mark_leaks.h"
 #include "analyzers/ranks.h"
 #include "analyzers/registry.h"
 #include "base/invoker.h"
@@ -16,8 +17,6 @@
 #include "replay/late_symbols.h"
 #include "replay/load.h"
 #include "replay/run.h"
-
-#define LARGEST_SUPPRESSIONS (16 * MIB)
 
 struct report_command {
     /* As typed. */
@@ -109,21 +108,6 @@ static bool convert_window(struct report_command *command, GError **error)
                    command->from ? command->from : "0");
 }
 
-/* By a stream, so that a pipe will do and an endless one is refused. */
-static bool add_suppressions(struct report_command *command, const char *path, GError **error)
-{
-    g_autoptr(FILE) file = fopen(path, "re");
-    g_autofree char *contents = g_malloc(LARGEST_SUPPRESSIONS);
-    size_t length = file ? fread(contents, 1, LARGEST_SUPPRESSIONS, file) : 0;
-    if (!file || ferror(file))
-        return failure_errno(error, "cannot read %s", path);
-    if (length == LARGEST_SUPPRESSIONS)
-        return failure(error, "%s is too large for a list of suppressions; the limit is %s", path,
-                       SIZE_TEXT(LARGEST_SUPPRESSIONS));
-    return option_ok(
-        path, suppressions_parse(command->options.suppressions, contents, length, error), error);
-}
-
 static bool convert_format(struct report_command *command, GError **error)
 {
     if (!command->data_format)
@@ -138,9 +122,11 @@ static bool prepare(struct report_command *command, GError **error)
         return false;
     command->options.cutoff = command->shared->cutoff;
     command->options.skipped_frames = command->shared->skipped_frames;
-    for (char **path = command->suppression_files; path && *path; path++)
-        if (!option_ok("--suppressions", add_suppressions(command, *path, error), error))
-            return false;
+    if (!option_ok(
+            "--suppressions",
+            suppressions_load(command->options.suppressions, command->suppression_files, error),
+            error))
+        return false;
     return convert_analyses(command, error) && convert_window(command, error) &&
            convert_format(command, error);
 }
@@ -212,7 +198,8 @@ static bool run(const struct report_command *command, const char *session, enum 
     bool reported = summary ? tables_publish(command->shared, path, replay, tables, print_summary,
                                              summary, error)
                             : output_file_write(path, csv_write, tables, error);
-    return reported && (has_events || failure(error, "%s", events_error->message));
+    return reported && (has_events || failure(error, "%s", events_error->message)) &&
+           mark_leaks_check(tables, error);
 }
 
 bool report_command_run(struct report_command *command, const char *session, FILE *summary,

@@ -2,8 +2,10 @@
 
 #include <string.h>
 
+#include "base/units.h"
 #include "replay/wrappers.h"
 
+#define LARGEST_SUPPRESSIONS (16 * MIB)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
@@ -84,6 +86,31 @@ static bool pattern_matches(char *const *parts, const char *text)
             return false;
     }
     return g_str_has_suffix(text, *parts);
+}
+
+/* By a stream, so that a pipe will do and an endless one is refused. */
+static bool load_file(struct suppressions *suppressions, const char *path, GError **error)
+{
+    g_autoptr(FILE) file = fopen(path, "re");
+    g_autofree char *contents = g_malloc(LARGEST_SUPPRESSIONS);
+    size_t length = file ? fread(contents, 1, LARGEST_SUPPRESSIONS, file) : 0;
+    if (!file || ferror(file))
+        return failure_errno(error, "cannot read %s", path);
+    if (length == LARGEST_SUPPRESSIONS)
+        return failure(error, "%s is too large for a list of suppressions; the limit is %s", path,
+                       SIZE_TEXT(LARGEST_SUPPRESSIONS));
+    if (suppressions_parse(suppressions, contents, length, error))
+        return true;
+    g_prefix_error(error, "%s: ", path);
+    return false;
+}
+
+bool suppressions_load(struct suppressions *suppressions, char **paths, GError **error)
+{
+    for (char **path = paths; path && *path; path++)
+        if (!load_file(suppressions, *path, error))
+            return false;
+    return true;
 }
 
 bool suppressions_match(const struct suppressions *suppressions, const char *text)

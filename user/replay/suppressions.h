@@ -14,6 +14,8 @@ DEFINE_OWNED(suppressions, suppressions_free)
 /* Adds the patterns in a file's contents. An error names the line. */
 bool suppressions_parse(struct suppressions *suppressions, const char *contents, size_t length,
                         GError **error);
+/* The same for each of `paths`, which may be NULL. */
+bool suppressions_load(struct suppressions *suppressions, char **paths, GError **error);
 bool suppressions_match(const struct suppressions *suppressions, const char *text);
 /* By stack id, whether a pattern matches a function, file or module of that stack. Free it. */
 bool *suppressions_match_stacks(const struct suppressions *suppressions,

@@ -9,9 +9,8 @@
 
 #include <glib.h>
 
+#include "announcement.h"
 #include "session/record.h"
-
-#define STEP_RANGE_TEXT "step start"
 
 struct steps;
 

@@ -161,7 +161,7 @@ static void prepare_thread(const struct channel *channel, const struct slot *slo
 
     thread->idle_limit = settings->threshold;
     if (settings->sample_interval)
-        thread->idle_limit = MIN(settings->threshold, settings->sample_interval / 2);
+        thread->idle_limit = MIN(settings->threshold, settings->step_sample_interval / 2);
     else
         thread->capture.bytes_to_sample = INT64_MAX;
 }

@@ -114,9 +114,8 @@ static void finish(struct block_ledger *ledger, const struct call *call)
     block.duration = call->values[VALUE_DURATION];
     if (call->flags & EVENT_SAMPLED) {
         block.flags = BLOCK_SAMPLED;
-        block.weight = sample_is_certain(ledger->settings, block.size)
-                           ? block.size
-                           : ledger->settings->sample_interval;
+        uint64_t interval = sample_interval_of(ledger->settings, call->flags & EVENT_FINE);
+        block.weight = sample_is_certain(interval, block.size) ? block.size : interval;
     }
     claim(ledger, block.address);
     if (G_UNLIKELY(call->is_paused)) {

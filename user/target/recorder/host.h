@@ -88,6 +88,11 @@ CAPTURE_INLINE bool host_is_vfork_child(struct host *host)
     return system_is_vfork_child(host->thread->process);
 }
 
+CAPTURE_INLINE volatile uint32_t *host_has_steps(struct host *host)
+{
+    return &host->thread->process->has_steps;
+}
+
 CAPTURE_INLINE uint32_t host_copy(struct host *host, void *to, uint64_t address, uint32_t size)
 {
     return system_copy(host->thread, to, address, size);

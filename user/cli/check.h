@@ -1,0 +1,4 @@
+/* `memtrace check` */
+#pragma once
+
+int check_main(char **argv);

@@ -77,6 +77,19 @@ def test_events_files(tracer):
     assert changes(compare(tracer, "first.csv", "second")) == REVISION
 
 
+def test_kernels_in_made_up_files_of_msmemscope(workspace):
+    for name, size in ("base.csv", 4096), ("other.csv", 12288):
+        workspace.write(name, f"""\
+ID,Event,Event Type,Name,Timestamp(ns),Process Id,Thread Id,Device Id,Ptr,Attr
+0,MALLOC,PTA,N/A,1000,7,7,0,0x0000000000010000,"{{addr:65536,size:512}}"
+1,KERNEL_LAUNCH,KERNEL_LAUNCH,Add,2000,7,7,0,N/A,N/A
+2,MALLOC,PTA,N/A,3000,7,7,0,0x0000000000020000,"{{addr:131072,size:{size}}}"
+3,KERNEL_LAUNCH,KERNEL_LAUNCH,MatMul,4000,7,7,0,N/A,N/A
+""")
+    (row,) = compare(workspace, "base.csv", "other.csv", "--level=kernel").rows("KERNELS", "pool")
+    assert (row["NAME"], row["BASE NET BYTES"], row["CHANGE"]) == ("MatMul", 4096, 8192)
+
+
 @pytest.mark.engine("ptrace")
 def test_refusals_and_warnings(tracer):
     record(tracer, "revised-first", "old")
@@ -98,26 +111,19 @@ def test_refusals_and_warnings(tracer):
 def test_models_that_differ_in_one_layer(tracer):
     script = tracer.folder / "layers.py"
     shutil.copy(machine.CHECKOUT / "tests/programs/training/layers.py", script)
-    for recording in [tracer.launch(machine.python_with_torch(), script, variant, threshold=None,
-                                    options=["-o", variant, "--level=op", "--layers=pool"])
-                      for variant in ("plain", "gated", "wide")]:
-        recording.finish()
+    for gate in "Tanh", "GELU":
+        tracer.collect(machine.python_with_torch(), script, gate, threshold=None,
+                       options=["-o", gate, "--level=op", "--layers=pool"])
+    result = compare(tracer, "Tanh", "GELU")
+    forward, backward = line_of(script, "self.gate(x)"), line_of(script, ".backward()")
     output = 32 * 256 * 4
-
-    gated = compare(tracer, "plain", "gated")
-    rows = gated.rows("OPERATORS", "pool")
-    assert [(row["NAME"], row["IN"], row["COUNT"], row["CHANGE"]) for row in rows] == [
-        ("aten::gelu", "other", 3, output), ("aten::gelu_backward", "other", 3, output)]
-    assert rows[0]["SOURCE"].endswith(line_of(script, "self.gate(x)"))
-    assert re.search(r"\+32.0 KiB x 3 +new +aten::gelu +.*forward \(layers.py:", gated.screen)
-    assert gated.details["Operator Alignment"] == "best"
-
-    wide = compare(tracer, "plain", "wide")
-    forward = [(row["NAME"], row["IN"], row["COUNT"], row["BASE NET BYTES"], row["OTHER NET BYTES"])
-               for row in wide.rows("OPERATORS", "pool")
-               if row["SOURCE"].endswith(line_of(script, "self.middle(x)"))]
-    assert forward == [("aten::addmm", "both", 3, output, 2 * output)]
-    sources = {row["SOURCE"].rpartition("/")[2]
-               for section in ("OPERATORS", "TOP ALLOCATORS") for row in wide.rows(section, "pool")}
-    assert line_of(script, "self.middle = ") in sources
-    assert not sources & {line_of(script, "self.first(x)"), line_of(script, "self.first = ")}
+    assert {row["NAME"]: (row["IN"], row["COUNT"], row["CHANGE"], row["SOURCE"].split("/")[-1])
+            for row in result.rows("OPERATORS", "pool")} == {
+        "aten::tanh": ("base", 3, -output, forward),
+        "aten::tanh_backward": ("base", 3, -output, backward),
+        "aten::gelu": ("other", 3, output, forward),
+        "aten::gelu_backward": ("other", 3, output, backward)}
+    assert result.details["Operator Alignment"] == "best"
+    assert re.search(rf"\+32.0 KiB x 3 +new +aten::gelu +.*forward \({forward}", result.screen)
+    assert {row["SOURCE"].split("/")[-1]
+            for row in result.rows("TOP ALLOCATORS", "pool")} == {forward, backward}

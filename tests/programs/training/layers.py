@@ -1,4 +1,4 @@
-"""Trains a small model. `gated` adds one layer to it, and `wide` widens one."""
+"""Trains a small model. The argument is the class of one of its layers."""
 import sys
 
 import torch
@@ -7,22 +7,21 @@ BATCH, WIDTH, STEPS = 32, 256, 3
 
 
 class Model(torch.nn.Module):
-    def __init__(self, variant):
+    def __init__(self, gate):
         super().__init__()
-        hidden = 2 * WIDTH if variant == "wide" else WIDTH
         self.first = torch.nn.Linear(64, WIDTH)
-        self.middle = torch.nn.Linear(WIDTH, hidden)
-        self.gate = torch.nn.GELU() if variant == "gated" else torch.nn.Identity()
+        self.middle = torch.nn.Linear(WIDTH, WIDTH)
+        self.gate = gate()
         self.last = torch.nn.Linear(WIDTH, 10)
 
     def forward(self, x):
         x = self.first(x).relu()
         x = self.middle(x)
         x = self.gate(x)
-        return self.last(x[:, :WIDTH])
+        return self.last(x)
 
 
-model = Model(sys.argv[1])
+model = Model(getattr(torch.nn, sys.argv[1]))
 optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
 for _ in range(STEPS):
     optimizer.zero_grad()

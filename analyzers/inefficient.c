@@ -43,7 +43,7 @@ static char *obstacle(void *state, const struct replay *replay)
         if (SLOT(waste->ledgers, struct ledger_waste, id)->is_accessed)
             return NULL;
     return g_strdup("no access to a pool or device block was recorded. Collect with --events "
-                    "alloc,free,launch,access, and for PyTorch with --level op.");
+                    "alloc,free,launch,access --level kernel,op.");
 }
 
 /* The stack tells where addresses cannot: with expandable segments, or without the pool layer. */

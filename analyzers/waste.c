@@ -202,13 +202,21 @@ static void update_extents(struct ledger_waste *ledger, const struct change *cha
         *(uint32_t *)range_map_add(ledger->extents, change->address, end) = change->block->site;
 }
 
-static void follow_block(struct waste *waste, const struct change *change, struct instant now)
+static bool has_kernels(const struct catalog *catalog)
+{
+    const char *levels = catalog_info(catalog, INFO_LEVELS);
+    return !levels || strstr(levels, "kernel");
+}
+
+static void follow_block(struct waste *waste, const struct replay *replay,
+                         const struct change *change, struct instant now)
 {
     const struct ledger *source = change->ledger;
     const struct followed_thread *thread = thread_of(waste, source->image, change->block->thread);
-    /* What the host's own code does to a block shows only where operators are reported. */
-    bool on_host = !strcmp(source->device, "host") || (change->site->flags & BLOCK_MANAGED);
-    if (on_host && !(source->layer == LAYER_POOL && thread->has_operators))
+    /* What host code or an unrecorded kernel does to a block shows only in operators. */
+    bool is_hidden = !strcmp(source->device, "host") || (change->site->flags & BLOCK_MANAGED) ||
+                     !has_kernels(&replay->catalog);
+    if (is_hidden && !(source->layer == LAYER_POOL && thread->has_operators))
         return;
     bool added;
     struct followed_block *block =
@@ -239,7 +247,7 @@ void waste_note_change(void *state, const struct replay *replay, const struct ch
     struct followed_block block;
     if (change->cause == CHANGE_ALLOCATED) {
         ledger->allocated_at = now.tick;
-        follow_block(waste, change, now);
+        follow_block(waste, replay, change, now);
         log_level(waste, source, now.tick);
         return;
     }
@@ -324,8 +332,7 @@ static void note_owner(struct waste *waste, const struct replay *replay,
         block->is_model_state = true;
 }
 
-/* A block that is left was never released, and is known to be unused only if the program is done.
- */
+/* A block that is left is known to be unused only if the program ran to its end. */
 static void end_image(struct waste *waste, const struct replay *replay,
                       const struct image_end_record *end)
 {

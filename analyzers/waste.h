@@ -52,5 +52,5 @@ struct waste {
 struct waste *waste_new(void);
 void waste_free(struct waste *waste);
 /* As in struct observer. */
-void waste_note_change(void *waste, const struct replay *replay, const struct change *change);
-void waste_note_record(void *waste, const struct replay *replay, const struct record *record);
+void waste_note_change(void *state, const struct replay *replay, const struct change *change);
+void waste_note_record(void *state, const struct replay *replay, const struct record *record);

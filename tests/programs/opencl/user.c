@@ -263,6 +263,53 @@ static void commands(void)
     OK(clFinish(queue));
 }
 
+DEFINE_SITE(early, cl_mem, BUFFER(0, MIB))
+DEFINE_SITE(late, cl_mem, BUFFER(0, 2 * MIB))
+DEFINE_SITE(idle, cl_mem, BUFFER(0, 3 * MIB))
+DEFINE_SITE(unused, cl_mem, BUFFER(0, 4 * MIB))
+DEFINE_SITE(work, cl_mem, BUFFER(0, 8 * MIB))
+
+static cl_mem filled(cl_mem buffer)
+{
+    OK(clEnqueueFillBuffer(queue, buffer, &(int){1}, sizeof(int), 0, BYTES, NO_EVENTS));
+    return buffer;
+}
+
+static cl_mem scaled(cl_kernel kernel, cl_mem buffer, int times)
+{
+    set_arguments(kernel, buffer, buffer);
+    while (times--)
+        run(kernel);
+    return buffer;
+}
+
+static void release(cl_mem buffer)
+{
+    OK(clFinish(queue));
+    OK(clReleaseMemObject(releasing(buffer)));
+}
+
+/* Four buffers are held for nothing while `work` is in use. */
+static void wasteful(void)
+{
+    cl_kernel kernel = clCreateKernel(build(), "scale", NULL);
+    cl_mem sleeper = filled(idle()), done = filled(late()), waiting = early(), spare = unused();
+    release(scaled(kernel, filled(work()), 15));
+    release(scaled(kernel, filled(waiting), 1));
+    release(scaled(kernel, sleeper, 1));
+    release(done);
+    release(spare);
+}
+
+static void thrifty(void)
+{
+    cl_kernel kernel = clCreateKernel(build(), "scale", NULL);
+    release(filled(late()));
+    release(scaled(kernel, filled(work()), 15));
+    release(scaled(kernel, filled(early()), 1));
+    release(scaled(kernel, filled(idle()), 1));
+}
+
 static void wait_for_attach(void)
 {
     pause_at("ready");
@@ -270,4 +317,5 @@ static void wait_for_attach(void)
 
 SCENARIOS(SCENARIO(start), SCENARIO(buffers), SCENARIO(references), SCENARIO(sub_buffers),
           SCENARIO(images), SCENARIO(svm), SCENARIO(released_context), SCENARIO(devices),
-          SCENARIO(kernels), SCENARIO(commands), SCENARIO(wait_for_attach))
+          SCENARIO(kernels), SCENARIO(commands), SCENARIO(wasteful), SCENARIO(thrifty),
+          SCENARIO(wait_for_attach))

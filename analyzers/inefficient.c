@@ -112,12 +112,13 @@ static void tell(struct analysis *analysis, const struct stack_row *row)
 {
     const struct ledger *ledger = ledger_of_row(analysis, row);
     enum waste_pattern pattern = row->detail & DETAIL_PATTERN;
-    analysis_add_finding(
-        analysis, ledger, replay_site(analysis->replay, row->site)->stack,
-        "%s: %s would take %s%s off the peak of %s on %s.%s", PATTERNS[pattern].lead,
-        PATTERNS[pattern].fix, row->detail & DETAIL_UNDERSTATED ? "at least " : "",
-        SIZE_TEXT(row->rate), SIZE_TEXT(ledger->figures.peak_bytes), ledger->device,
-        row->detail & DETAIL_INFERRED ? " Check that no kernel uses it unseen." : "");
+    bool is_doubtful = (row->detail & DETAIL_INFERRED) || pattern == WASTE_UNUSED;
+    analysis_add_finding(analysis, ledger, replay_site(analysis->replay, row->site)->stack,
+                         "%s: %s would take %s%s off the peak of %s on %s.%s",
+                         PATTERNS[pattern].lead, PATTERNS[pattern].fix,
+                         row->detail & DETAIL_UNDERSTATED ? "at least " : "", SIZE_TEXT(row->rate),
+                         SIZE_TEXT(ledger->figures.peak_bytes), ledger->device,
+                         is_doubtful ? " Check that nothing uses it unseen." : "");
 }
 
 static int compare_savings(const void *left, const void *right)
@@ -180,6 +181,7 @@ const struct analyzer inefficient_analyzer = {
     .configure = configure,
     .changed = waste_note_change,
     .record = waste_note_record,
+    .step_ended = waste_note_step,
     .obstacle = obstacle,
     .finish = finish,
     .stop = stop,

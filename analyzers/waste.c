@@ -26,12 +26,13 @@ struct followed_block {
     struct use *use; /* the latest, or NULL */
     uint64_t bytes;
     uint32_t site;
-    bool was_idle, is_model_state;
+    bool was_idle, is_model_state, is_gradient;
 };
 
 struct followed_image {
     uint64_t events;
     struct instant blind; /* until then, any block may have been touched unseen */
+    uint64_t stepped_at;  /* the tick at which the latest step ended */
     /* The latest event was a launch, and no access has yet said what it touches. */
     bool awaits_access;
 };
@@ -125,6 +126,7 @@ static void compact(struct waste *waste, const struct ledger *source)
     struct ledger_waste *ledger = ledger_of(waste, source->id);
     g_autoptr(GArray) bounds = SLOTS_NEW(uint64_t);
     g_array_append_val(bounds, image_of(waste, source->image)->blind.tick);
+    g_array_append_val(bounds, image_of(waste, source->image)->stepped_at);
     size_t position = 0;
     uint64_t key;
     for (const struct followed_block *block;
@@ -157,6 +159,11 @@ static void close_stretch(struct waste *waste, const struct ledger *source,
     struct instant blind = image_of(waste, source->image)->blind;
     bool is_fresh = !block->use && blind.tick < since.tick;
     since = blind.tick > since.tick ? blind : since;
+    /* Nobody can release a gradient in the middle of the optimizer's step. */
+    if (!next && block->is_gradient) {
+        uint64_t stepped_at = image_of(waste, source->image)->stepped_at;
+        since.tick = stepped_at > since.tick ? stepped_at : waste->tick;
+    }
     uint64_t until = next ? next->start.tick : waste->tick;
     if ((block->use && block->use->depth) || until <= since.tick)
         return;
@@ -328,8 +335,10 @@ static void note_owner(struct waste *waste, const struct replay *replay,
 {
     struct followed_block *block = find_block(waste, record->ledger, record->address);
     const char *owner = catalog_text(&replay->catalog, record->owner);
-    if (block && (!strcmp(owner, "weight") || !strcmp(owner, "optimizer_state")))
-        block->is_model_state = true;
+    if (!block)
+        return;
+    block->is_model_state |= !strcmp(owner, "weight") || !strcmp(owner, "optimizer_state");
+    block->is_gradient |= !strcmp(owner, "gradient");
 }
 
 /* A block that is left is known to be unused only if the program ran to its end. */
@@ -354,6 +363,24 @@ static void end_image(struct waste *waste, const struct replay *replay,
     }
 }
 
+void waste_note_step(void *state, G_GNUC_UNUSED const struct replay *replay, uint32_t image,
+                     G_GNUC_UNUSED uint32_t step)
+{
+    uint64_t now = advance(state, image, false).tick;
+    image_of(state, image)->stepped_at = now;
+}
+
+/* The end of an operator that is open may go unrecorded too. */
+static void note_gap(struct waste *waste, uint32_t image)
+{
+    go_blind(waste, image_of(waste, image));
+    size_t position = 0;
+    uint64_t key;
+    for (struct followed_thread *each; (each = address_map_next(waste->threads, &position, &key));)
+        if (each->use && key >> 32 == image)
+            each->use->depth = 0;
+}
+
 void waste_note_record(void *state, const struct replay *replay, const struct record *record)
 {
     struct waste *waste = state;
@@ -367,5 +394,5 @@ void waste_note_record(void *state, const struct replay *replay, const struct re
         end_image(waste, replay, &record->image_end);
     else if (record->kind == RECORD_LOSS)
         for (guint id = 0; id < waste->images->len; id++)
-            go_blind(waste, image_of(waste, id));
+            note_gap(waste, id);
 }

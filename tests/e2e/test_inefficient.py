@@ -51,7 +51,7 @@ def test_pytorch_saves_what_was_predicted(tracer):
                               tracer.folder))
     recording = tracer.collect(machine.python_with_torch(), script, threshold=None,
                                options=["--layers", "pool", "--level", "op", *WITH_ACCESSES])
-    pids, report = recording.truth().facts, recording.report()
+    pids, report = recording.truth().facts, recording.report("--idle-threshold", 500)
     report.assert_complete()
     peaks = {name: report.ledger("pool", pid)["PEAK BYTES"] for name, pid in pids.items()}
     rows = {name: report.rows(SECTION, "pool", pid=pid) for name, pid in pids.items()}
@@ -62,4 +62,7 @@ def test_pytorch_saves_what_was_predicted(tracer):
         assert lines[int(found["SOURCE"].rpartition(":")[2]) - 1].endswith("# " + pattern)
         assert found["SAVED BYTES"] == pytest.approx(peaks[name] - peaks[mended], rel=0.05)
         assert name not in [row["FUNCTION"] for row in rows[mended]]
-    assert rows["healthy"] == []
+    assert rows["healthy"] == rows["healthy_small_batch"] == rows["gradients_mended"] == []
+    assert [(row["PATTERN"], row["SAVED BYTES"]) for row in rows["gradients"]] == [
+        ("late deallocation",
+         pytest.approx(peaks["gradients"] - peaks["gradients_mended"], rel=0.05))]

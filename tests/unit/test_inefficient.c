@@ -47,7 +47,8 @@ static void allocate(struct made_up_session *session, uint32_t ledger, uint32_t 
 /*
  * A block is a letter, which also names its stack. The words are:
  *   a5 allocate 5 units   -a release   a touch   k kernel   ( and ) operator   (e an `empty` one
- *   =a a weight   .9 nine operators   loss   exit   kill   left   pool, device: the ledger
+ *   =a a weight   ~a a gradient   step
+ *   .9 nine operators   loss   exit   kill   left   pool, device: the ledger
  *   managed, torch: the kind of the blocks that follow
  */
 static void play(struct made_up_session *session, const char *script)
@@ -63,6 +64,8 @@ static void play(struct made_up_session *session, const char *script)
             flags = BLOCK_MANAGED;
         } else if (!strcmp(word, "torch")) {
             inner = "libc10_cuda.so! <- ";
+        } else if (!strcmp(word, "step")) {
+            made_up_feed(session, (struct record){RECORD_MARK, .mark = {MARK_STEP, 1, 1}});
         } else if (!strcmp(word, "loss")) {
             made_up_feed(session, (struct record){RECORD_LOSS, .loss = {1}});
         } else if (!strcmp(word, "exit") || !strcmp(word, "kill") || !strcmp(word, "left")) {
@@ -78,8 +81,9 @@ static void play(struct made_up_session *session, const char *script)
         } else if (*word == '.') {
             for (uint64_t i = 2 * g_ascii_strtoull(word + 1, NULL, 10); i > 0; i--)
                 launch(session, i % 2 ? LAUNCH_OPERATOR_END : LAUNCH_OPERATOR, 0);
-        } else if (*word == '=') {
-            struct owner_record owner = {ledger, add_text(session, "weight"), word[1] << 20};
+        } else if (*word == '=' || *word == '~') {
+            uint32_t name = add_text(session, *word == '=' ? "weight" : "gradient");
+            struct owner_record owner = {ledger, name, word[1] << 20};
             made_up_feed(session, (struct record){RECORD_OWNER, .owner = owner});
         } else if (*word == '-') {
             made_up_release(session, ledger, word[1] << 20);
@@ -132,9 +136,12 @@ static const struct {
     {"host", "(e a5 ) a ( b9 ) b -b ( a ) a -a", "a early allocation 5"},
     {"host", "( b9 ) b (e b a5 ) a -b -a", "a unused 5"},
     {"host", "( a5 ) a =a ( b9 ) b -b -a", ""},
+    {"host", "( a5 ) a ~a ( b9 ) b -b step -a", ""},
+    {"host", "( a5 ) a ~a ( b7 ) b -b step ( b9 ) b -b -a", "a late deallocation 2"},
     /* A launch that touches nothing known, or a loss, may have touched anything. */
     {"cuda:0", "a5 b9 k b k -b -a", ""},
     {"cuda:0", "a5 b9 k b loss -b -a", ""},
+    {"host", "( loss ( a5 ) a ( b9 ) b -b -a", "a late deallocation 5"},
     {"cuda:0", "a5 k b9 k b -b k a -a", ""},
     {"cuda:0", "a5 k b9 k b -b -a", "a late deallocation 5"},
     {"cuda:0", "a5 ( b9 k ) b -b -a", "a unused 5"},

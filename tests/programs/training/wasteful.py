@@ -2,11 +2,12 @@
 own, which prints its name and PID."""
 import os
 import tempfile
+from typing import Callable
 
 import torch
 from torch import nn
 
-STEPS = 3
+STEPS = 2
 TABLE = (1024, 1024)
 
 
@@ -52,7 +53,7 @@ def idle(trainer: Trainer, mended: bool) -> None:
         if mended:
             torch.save(table, file)
             del table
-        trainer.learn(batches=50)
+        trainer.learn(batches=8)
         if mended:
             file.seek(0)
             table = torch.load(file)
@@ -65,19 +66,37 @@ def unused(trainer: Trainer, mended: bool) -> None:
     del scratch
 
 
+def gradients(trainer: Trainer, mended: bool) -> None:
+    if mended:
+        trainer.optimizer.zero_grad()
+    outputs = trainer.model(torch.randn(trainer.batch, 32))
+    with torch.no_grad():
+        torch.cdist(outputs, outputs).min()
+    trainer.optimizer.zero_grad()
+    outputs.sum().backward()
+    trainer.optimizer.step()
+
+
+def run_in_child(step: Callable[[Trainer, bool], None], mended: bool) -> None:
+    if os.fork():
+        os.wait()
+        return
+    print(step.__name__ + "_mended" * mended, os.getpid(), flush=True)
+    trainer = Trainer()
+    for _ in range(STEPS):
+        step(trainer, mended)
+    os._exit(0)
+
+
 def main() -> None:
     torch.set_num_threads(1)
-    Trainer(batch=1).learn()  # PyTorch imports much at its first step
-    for step in healthy, early, late, idle, unused:
-        for mended in False, True:
-            if os.fork():
-                os.wait()
-                continue
-            print(step.__name__ + "_mended" * mended, os.getpid(), flush=True)
-            trainer = Trainer()
-            for _ in range(STEPS):
-                step(trainer, mended)
-            os._exit(0)
+    # Its peak lies in the optimizer's step. It also imports what the children need.
+    print("healthy_small_batch", os.getpid(), flush=True)
+    Trainer(batch=1).learn()
+    run_in_child(healthy, False)
+    for step in early, late, idle, unused, gradients:
+        run_in_child(step, False)
+        run_in_child(step, True)
 
 
 if __name__ == "__main__":

@@ -35,6 +35,7 @@ struct followed_image {
     uint64_t stepped_at;  /* the tick at which the latest step ended */
     /* The latest event was a launch, and no access has yet said what it touches. */
     bool awaits_access;
+    bool is_paused;
 };
 
 struct followed_thread {
@@ -114,7 +115,7 @@ static void go_blind(struct waste *waste, struct followed_image *image)
 static struct instant advance(struct waste *waste, uint32_t id, bool is_event)
 {
     struct followed_image *image = image_of(waste, id);
-    if (image->awaits_access)
+    if (image->awaits_access || image->is_paused)
         go_blind(waste, image);
     image->awaits_access = false;
     image->events += is_event;
@@ -381,6 +382,12 @@ static void note_gap(struct waste *waste, uint32_t image)
             each->use->depth = 0;
 }
 
+static void note_pause(struct waste *waste, const struct pause_record *pause)
+{
+    image_of(waste, pause->image)->is_paused = pause->is_paused;
+    note_gap(waste, pause->image);
+}
+
 void waste_note_record(void *state, const struct replay *replay, const struct record *record)
 {
     struct waste *waste = state;
@@ -392,6 +399,8 @@ void waste_note_record(void *state, const struct replay *replay, const struct re
         note_owner(waste, replay, &record->owner);
     else if (record->kind == RECORD_IMAGE_END)
         end_image(waste, replay, &record->image_end);
+    else if (record->kind == RECORD_PAUSE)
+        note_pause(waste, &record->pause);
     else if (record->kind == RECORD_LOSS)
         for (guint id = 0; id < waste->images->len; id++)
             note_gap(waste, id);

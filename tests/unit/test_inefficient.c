@@ -47,7 +47,7 @@ static void allocate(struct made_up_session *session, uint32_t ledger, uint32_t 
 /*
  * A block is a letter, which also names its stack. The words are:
  *   a5 allocate 5 units   -a release   a touch   k kernel   ( and ) operator   (e an `empty` one
- *   =a a weight   ~a a gradient   step
+ *   =a a weight   ~a a gradient   step   pause   resume
  *   .9 nine operators   loss   exit   kill   left   pool, device: the ledger
  *   managed, torch: the kind of the blocks that follow
  */
@@ -66,6 +66,8 @@ static void play(struct made_up_session *session, const char *script)
             inner = "libc10_cuda.so! <- ";
         } else if (!strcmp(word, "step")) {
             made_up_feed(session, (struct record){RECORD_MARK, .mark = {MARK_STEP, 1, 1}});
+        } else if (!strcmp(word, "pause") || !strcmp(word, "resume")) {
+            made_up_feed(session, (struct record){RECORD_PAUSE, .pause = {1, *word == 'p'}});
         } else if (!strcmp(word, "loss")) {
             made_up_feed(session, (struct record){RECORD_LOSS, .loss = {1}});
         } else if (!strcmp(word, "exit") || !strcmp(word, "kill") || !strcmp(word, "left")) {
@@ -138,10 +140,13 @@ static const struct {
     {"host", "( a5 ) a =a ( b9 ) b -b -a", ""},
     {"host", "( a5 ) a ~a ( b9 ) b -b step -a", ""},
     {"host", "( a5 ) a ~a ( b7 ) b -b step ( b9 ) b -b -a", "a late deallocation 2"},
-    /* A launch that touches nothing known, or a loss, may have touched anything. */
+    /* A launch that touches nothing known, a loss or a pause may have touched anything. */
     {"cuda:0", "a5 b9 k b k -b -a", ""},
     {"cuda:0", "a5 b9 k b loss -b -a", ""},
     {"host", "( loss ( a5 ) a ( b9 ) b -b -a", "a late deallocation 5"},
+    {"cuda:0", "a5 b9 k b pause -b -a", ""},
+    {"cuda:0", "a5 b9 k b -b pause exit", ""},
+    {"cuda:0", "a5 pause resume b9 k b -b -a", "a late deallocation 5"},
     {"cuda:0", "a5 k b9 k b -b k a -a", ""},
     {"cuda:0", "a5 k b9 k b -b -a", "a late deallocation 5"},
     {"cuda:0", "a5 ( b9 k ) b -b -a", "a unused 5"},

@@ -163,7 +163,8 @@ def test_own_collector_outlives_a_killed_program(tracer):
 @pytest.mark.guest_only
 def test_start_needs_no_privilege_under_yama(tracer, set_yama_scope):
     set_yama_scope(1)
-    script = "import memtrace, os; assert memtrace.start(); os.system('/bin/true')"
+    script = ("import memtrace, os; memtrace.config(call_stack='none'); assert memtrace.start(); "
+              "os.system('/bin/true')")
     process = start_plainly(tracer, "-c", script).finish()
     report = Report(*tracer.sessions(), process)
     report.assert_complete()

@@ -2,7 +2,6 @@
 import os
 import pwd
 import shutil
-from pathlib import Path
 
 import pytest
 

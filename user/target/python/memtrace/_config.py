@@ -29,4 +29,5 @@ def read() -> Config | None:
     with open(path, "rb") as file:
         values = os.fsdecode(file.read()).split("\0")
     level, events, analysis, steps, watch, origin, session, _ = values
-    return Config(_names(level), _names(events), _names(analysis), steps, watch, bool(origin), session)
+    return Config(_names(level), _names(events), _names(analysis), steps, watch, bool(origin),
+                  session)

@@ -55,21 +55,23 @@ def _check(reports: list[dict[str, Any]], section: str, subject: str,
     rows = []
     for report in reports:
         if section not in report:
-            raise ValueError(" ".join(row["FINDING"] for row in report.get("FINDINGS", []))
-                             or f"the recording does not support {section}")
+            findings = (row["FINDING"] for row in report.get("FINDINGS", []))
+            raise ValueError(next((text for text in findings if "has no result" in text),
+                                  f"the recording does not support {section}"))
         if report["PROFILE DETAILS"]["Complete"] != "yes":
             _log.warn("the recording is incomplete, so the findings may be wrong; "
                       "'memtrace report' says why")
         rows += report[section]
     _say(f"{subject}: {len(rows) or 'none'} found.")
     for row in rows:
-        _say(f"  {describe(row)} in {_place(row)}")
+        _say(f"  {describe(row)}; {_place(row)}")
     return rows
 
 
 def _describe_leak(row: Row) -> str:
     about = "about " if row["ESTIMATED"] == "yes" else ""
-    return f"{about}{row['BYTES']} bytes in {row['COUNT']} block(s) from {row['ADDRESS']}"
+    blocks = "1 block" if row["COUNT"] == 1 else f"{row['COUNT']} blocks, the first"
+    return f"{about}{row['BYTES']} bytes in {blocks} at {row['ADDRESS']}"
 
 
 def _describe_waste(row: Row) -> str:

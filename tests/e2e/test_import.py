@@ -118,7 +118,7 @@ def test_compare_check_and_the_package_read_it(workspace):
     rows = msmemscope_rows()
     name = save(workspace, "\ufeff" + as_text(rows, delimiter=";", lineterminator="\r\n"))
     other = save(workspace, changed(rows, "Attr", lambda attr: attr.replace(":4096", ":4000")),
-                  "other.csv")
+                 "other.csv")
     assert "remember" in workspace.run(workspace.memtrace, "compare", name, other).stdout
     for limit, status in ("4k", 0), ("1k", 1):
         workspace.run(workspace.memtrace, "check", "-i", name, "--max-step-leak", limit,

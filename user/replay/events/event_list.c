@@ -194,7 +194,9 @@ static const char *read_name(struct parser *parser)
 static bool read_word(const struct parser *parser, const struct event_field *field, uint64_t *value,
                       GError **error)
 {
-    const char *word = attribute(parser, field->key) ?: field->words[0];
+    const char *word = attribute(parser, field->key);
+    if (!word)
+        return true;
     for (*value = 0; field->words[*value]; ++*value)
         if (!g_ascii_strcasecmp(field->words[*value], word))
             return true;

@@ -185,6 +185,15 @@ CAPTURE_INLINE uint64_t python_instruction(python_thread *thread)
                                                      : PYTHON_INSTRUCTIONS - 1;
 }
 
+CAPTURE_INLINE uint64_t *python_slot(struct python_walk *walk, uint64_t index)
+{
+    PIN(index);
+    if (index >= MAX_PYTHON_WORDS)
+        return 0;
+    PIN(index);
+    return &walk->frames[index];
+}
+
 /* Adds a word for the walk's frame, and moves to its caller. False at the end. */
 PYTHON_STEP int python_take_frame(python_context *context, python_thread *thread)
 {
@@ -192,21 +201,20 @@ PYTHON_STEP int python_take_frame(python_context *context, python_thread *thread
         return false;
     struct python_walk *walk = &thread->python;
     const struct python_layout *layout = &walk->runtime.layout;
-    uint64_t count = walk->count;
-    PIN(count);
-    if (count >= MAX_PYTHON_WORDS)
-        return false;
     bool is_entry =
         python_number(thread, walk->frame + layout->frame_entry, 1) >= layout->least_entry;
     uint64_t word = FRAME_IS_PYTHON | (is_entry ? PYTHON_ENTRY : 0);
     enum walk_end end = WALK_NOT_ENDED;
     walk->code = python_word(thread, walk->frame + layout->frame_code) & ~REFERENCE_TAGS;
-    if (count == MAX_PYTHON_WORDS - 1) {
+    if (walk->count == MAX_PYTHON_WORDS - 1) {
         end = WALK_TOO_DEEP;
     } else if (is_entry && layout->minor >= 12) {
         /* There it is a frame of its own that runs nothing, so it mostly needs no word. */
-        if (count && !(walk->frames[count - 1] & PYTHON_ENTRY))
-            word |= walk->frames[--count];
+        const uint64_t *last = python_slot(walk, (uint64_t)walk->count - 1);
+        if (last && !(*last & PYTHON_ENTRY)) {
+            word |= *last;
+            walk->count--;
+        }
     } else if (!walk->depth_left--) {
         end = WALK_TOO_DEEP;
     } else if (python_meet_code(context, thread)) {
@@ -214,8 +222,11 @@ PYTHON_STEP int python_take_frame(python_context *context, python_thread *thread
     } else {
         end = WALK_BROKEN;
     }
-    walk->frames[count] = word | (uint64_t)end << PYTHON_INSTRUCTION_BITS;
-    walk->count = count + 1;
+    uint64_t *slot = python_slot(walk, walk->count);
+    if (!slot)
+        return false;
+    *slot = word | (uint64_t)end << PYTHON_INSTRUCTION_BITS;
+    walk->count++;
     return !end && python_read(thread, &walk->frame, walk->frame + layout->frame_previous, 8);
 }
 

@@ -33,6 +33,10 @@ def assert_refused(process, status, *patterns):
     (["--call-stack", "python:1000"], ["--call-stack", "384"]),
     (["--probe", "alloc:pool_take"], ["--probe", "size"]),
     (["--probe", "alloc:pool_take,size=arg0,ptr=ret"], ["--probe", "arg0"]),
+    (["--watch", "aten::addmm"], ["--watch", "END"]),
+    (["--watch", "addmm:first,relu"], ["--watch", "addmm:first"]),
+    (["--watch", "addmm,relu,full"], ["--watch", "full-content"]),
+    (["--watch", "symbol=counter"], ["--watch", "host memory"]),
     (["-d", "soon"], ["soon"]),
 ], ids=lambda value: value[0])
 def test_bad_option_of_collect_runs_nothing(workspace, options, patterns):

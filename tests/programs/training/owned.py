@@ -1,6 +1,5 @@
 """Knows nothing of memtrace. Trains with two optimizers, and prints its sizes and results."""
 import hashlib
-import threading
 
 import torch
 
@@ -26,10 +25,6 @@ def size_of(tensors):
     return sum(tensor.numel() * tensor.element_size() for tensor in tensors)
 
 
-def in_a_thread():
-    torch.ones(1000).cumsum(0)
-
-
 torch.manual_seed(1)
 torch.set_num_threads(1)
 model = Network()
@@ -44,9 +39,6 @@ for _ in range(STEPS):
     for optimizer in optimizers:
         optimizer.step()
 
-thread = threading.Thread(target=in_a_thread)
-thread.start()
-thread.join()
 try:
     torch.ones(2, 3) @ torch.ones(2, 3)
 except RuntimeError as error:

@@ -13,7 +13,7 @@ def _follow_torch() -> None:
     try:
         import_module("._torch", __package__).install(config)
     except Exception as error:  # the program's own import must not fail for it
-        _log.warn(f"PyTorch's operators, owners and steps are not recorded: {error!r}")
+        _log.warn_once("PyTorch's operators, owners or steps are not recorded", error)
 
 
 def activate() -> None:

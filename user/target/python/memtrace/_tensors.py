@@ -3,8 +3,8 @@ from __future__ import annotations
 
 import sys
 import threading
-from contextlib import contextmanager
-from typing import Any, ContextManager, Iterator, overload
+from contextlib import _GeneratorContextManager, contextmanager
+from typing import Any, Iterator, overload
 
 from . import _activation, _log, _native
 
@@ -34,14 +34,22 @@ def _owning(owner: str) -> Iterator[None]:
 
 
 @overload
-def describe(owner: str, /) -> ContextManager[None]: ...
-@overload
-def describe(*, owner: str) -> ContextManager[None]: ...
-@overload
-def describe(target: Any, /, owner: str) -> None: ...
+def describe(owner: str, /) -> _GeneratorContextManager[None]:
+    ...
 
 
-def describe(target: Any = None, /, owner: str | None = None) -> ContextManager[None] | None:
+@overload
+def describe(*, owner: str) -> _GeneratorContextManager[None]:
+    ...
+
+
+@overload
+def describe(target: Any, /, owner: str) -> None:
+    ...
+
+
+def describe(target: Any = None, /,
+             owner: str | None = None) -> _GeneratorContextManager[None] | None:
     """Names the owner of a tensor or module; or, given the owner alone, of what this thread
     allocates in a `with` block or in each call of a decorated function."""
     if owner is None:

@@ -42,7 +42,7 @@ def _dump(checksum: str, content: Any) -> None:
 
 
 class _Watched:
-    """A tensor's elements, which may outlive the tensor: it is often a view, or gives way to one."""
+    """A tensor's elements. They may outlive it, as it is often a view or gives way to one."""
 
     def __init__(self, tensor: Any, name: str, operator: str) -> None:
         self.storage = StorageWeakRef(tensor.untyped_storage())
@@ -138,4 +138,6 @@ def add(tensors: list[tuple[str, Any]]) -> None:
     watcher = _torch_operators.watchers.setdefault("program", _Watcher())
     with _torch_operators.Unrecorded():
         for name, tensor in tensors:
+            if not list(dense(tensor)):
+                _log.warn(f"{name} holds no bytes, and is not watched")
             watcher.add(tensor, name, _NO_OPERATOR)

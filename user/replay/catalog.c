@@ -135,6 +135,7 @@ void catalog_feed(struct catalog *catalog, const struct record *record)
     case RECORD_PAUSE:
         g_array_index(catalog->images, struct image, record->pause.image).is_paused =
             record->pause.is_paused;
+        catalog->has_paused |= record->pause.is_paused;
         break;
     case RECORD_MODULE:
         add_module(catalog, &record->module);

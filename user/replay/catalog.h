@@ -48,6 +48,7 @@ struct catalog {
     GHashTable *pids;
     uint32_t process_count;
     uint64_t lost_events;
+    bool has_paused; /* any image */
     bool has_python; /* frames */
 };
 

@@ -449,7 +449,7 @@ bool replay_saw_every_block(const struct replay *replay)
 {
     const struct catalog *catalog = &replay->catalog;
     return !replay->window.from && !catalog_info(catalog, INFO_ATTACHED_PID) &&
-           !catalog_info(catalog, INFO_STEPS) && !catalog_info(catalog, INFO_COLLECT_MODE);
+           !catalog->has_paused;
 }
 
 uint64_t replay_end(const struct replay *replay)

@@ -188,7 +188,8 @@ static void begin_step(const struct replay *replay, const struct ledger *ledger,
     g_array_append_val(account->steps, step);
     note_peak(replay, ledger, account);
     for (guint i = 0; i < account->owners->len; i++)
-        share_in(&step, i)->most = owner_at(account, i)->live_bytes;
+        if (owner_at(account, i)->kind < BY_LIBRARY)
+            share_in(&step, i)->most = owner_at(account, i)->live_bytes;
 }
 
 static void end_step(const struct replay *replay, const struct ledger *ledger,

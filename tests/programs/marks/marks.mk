@@ -7,6 +7,8 @@ $(PROGRAMS)/plugins/$(SONAME): $(BUILD)/$(SONAME)
 
 $(call program,marks,marks/marks.c,PROGRAM_CC,$(MARKS_LIBRARY))
 $(PROGRAMS)/marks: $(PROGRAMS)/plugins/$(SONAME) include/memtrace.h
+$(call program,stepping,marks/stepping.c,PROGRAM_CC,$(MARKS_LIBRARY))
+$(PROGRAMS)/stepping: $(PROGRAMS)/plugins/$(SONAME) include/memtrace.h
 
 $(call program,plugins/libroctx64.so.double,marks/roctx_double.c,PROGRAM_CC,-shared -fPIC)
 $(call program,roctx-user,marks/roctx_user.c,PROGRAM_CC,$(MARKS_PLUGINS) -l:libroctx64.so.double)

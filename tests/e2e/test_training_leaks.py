@@ -1,0 +1,70 @@
+"""Real leaks in real PyTorch, and healthy loops, in a script that knows nothing of memtrace."""
+import re
+import shutil
+
+import pytest
+
+from harness import machine
+
+SCRIPT = machine.CHECKOUT / "tests/programs/training/leaks.py"
+KIB = 1 << 10
+HINT = "This is where it was allocated, not what keeps it"
+
+# The heap calls of `import torch` are too many for uprobes.
+pytestmark = pytest.mark.engine("ptrace")
+
+
+def line_of(tag):
+    lines = SCRIPT.read_text().splitlines()
+    return next(f"leaks.py:{i}" for i, text in enumerate(lines, 1) if text.endswith(f"# {tag}"))
+
+
+def train(tracer, *cases):
+    """The recording, and each case's PID."""
+    recording = tracer.collect(machine.python_with_torch(), shutil.copy(SCRIPT, tracer.folder),
+                               *cases, options=["--analysis", "leaks"], threshold=None)
+    return recording, {case: recording.truth().facts[case] for case in cases}
+
+
+def check(tracer, session, status):
+    return tracer.run(tracer.memtrace, "check", "-i", session, "--max-step-leak", 0, status=status)
+
+
+def test_four_leaks_are_named(tracer):
+    recording, pids = train(tracer, "tensor", "losses", "total", "batches")
+    report = recording.report("--analysis", "leaks")
+    report.assert_complete()
+    times = {(row["PID"], row["WHEN"]): row["TIME (ns)"] / 1e9
+             for row in report.rows("PROCESS MEMORY", None)}
+    for case, layer, tag, rate in [("tensor", "pool", "tensor", 128 * KIB),
+                                   ("losses", "heap", "graph", pytest.approx(7500, rel=0.35)),
+                                   ("total", "heap", "graph", pytest.approx(8000, rel=0.35)),
+                                   ("batches", "mapping", "batches",
+                                    pytest.approx(68 * KIB, rel=0.1))]:
+        rows = [row for row in report.rows("STEP LEAKS", layer, pid=pids[case])
+                if row["VERDICT"] == "growing"]
+        assert sum(row["BYTES PER STEP"] for row in rows) == rate, case
+        assert rows[0]["SOURCE"].endswith(line_of(tag))
+
+        alone = recording.report("--analysis", "leaks",
+                                 "--from", f"{times[pids[case], 'start']:.6f}",
+                                 "--to", f"{times[pids[case], 'end']:.6f}")
+        assert re.search(rf"Step leak: {layer} memory grows by .* KiB a step.*{HINT}: "
+                         rf".{{0,40}}\({line_of(tag)}\)", " ".join(alone.screen.split()))
+    assert line_of("tensor") in check(tracer, recording.session, status=1).stdout
+
+
+def test_healthy_loops_raise_no_alarm(tracer):
+    recording, pids = train(tracer, "mended_tensor", "mended_losses", "mended_total",
+                            "mended_batches", "accumulation", "two_optimizers", "validation")
+    report = recording.report("--analysis", "leaks")
+    assert [row for row in report.rows("STEP LEAKS", None) if row["VERDICT"] == "growing"] == []
+    assert "No step leak in 40 steps" in report.screen
+    assert "as a leak would" not in report.screen
+    check(tracer, recording.session, status=0)
+
+    assert any(row["SOURCE"].endswith(line_of("validation")) and row["VERDICT"] == "held"
+               for row in report.rows("STEP LEAKS", "pool", pid=pids["validation"]))
+    for pid in pids.values():
+        steps = [row["STEP"] for row in report.rows("POOL FLUCTUATION", "pool", pid=pid)]
+        assert steps == list(range(2, 41))

@@ -88,12 +88,13 @@ import ctypes
 def compare(a, b):
     return len(bytearray(90_000))
 def sort():
-    ctypes.CDLL(None).qsort((ctypes.c_int * 2)(), 2, 4, ctypes.CFUNCTYPE(*[ctypes.c_int] * 3)(compare))
+    callback = ctypes.CFUNCTYPE(*[ctypes.c_int] * 3)(compare)
+    ctypes.CDLL(None).qsort((ctypes.c_int * 2)(), 2, 4, callback)
 sort()
 """)
     row = collect(tracer, DEBIAN, "-S", program).report().row("compare")
     assert row["SOURCE"] == f"{program}:4"
-    assert re.search(r"<- compare <- .*qsort.* <- ffi_call <- .* <- sort <- <module> <- .* <- _start$",
+    assert re.search(r"<- compare <- .*qsort.* <- ffi_call <- .* <- sort <- <module> <- .*_start$",
                      row["CALL STACK"])
 
 

@@ -206,16 +206,15 @@ PYTHON_STEP int python_take_frame(python_context *context, python_thread *thread
     uint64_t word = FRAME_IS_PYTHON | (is_entry ? PYTHON_ENTRY : 0);
     enum walk_end end = WALK_NOT_ENDED;
     walk->code = python_word(thread, walk->frame + layout->frame_code) & ~REFERENCE_TAGS;
-    if (walk->count == MAX_PYTHON_WORDS - 1) {
-        end = WALK_TOO_DEEP;
-    } else if (is_entry && layout->minor >= 12) {
+    bool is_last_word = walk->count == MAX_PYTHON_WORDS - 1;
+    if (is_entry && layout->minor >= 12 && !is_last_word) {
         /* There it is a frame of its own that runs nothing, so it mostly needs no word. */
         const uint64_t *last = python_slot(walk, (uint64_t)walk->count - 1);
         if (last && !(*last & PYTHON_ENTRY)) {
             word |= *last;
             walk->count--;
         }
-    } else if (!walk->depth_left--) {
+    } else if (is_last_word || !walk->depth_left--) {
         end = WALK_TOO_DEEP;
     } else if (python_meet_code(context, thread)) {
         word |= walk->id << PYTHON_INSTRUCTION_BITS | python_instruction(thread);

@@ -2,6 +2,7 @@
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -68,3 +69,28 @@ def test_pytorch_agrees_with_memory_stats(tracer, expandable):
     assert kernels and "[unnamed]" not in kernels
     assert report.accesses(inferred=True, layer="pool")
     report.assert_complete()
+
+
+def test_training_analyses_on_an_unedited_script(tracer):
+    script = shutil.copy(machine.CHECKOUT / "tests/gpu/leaky.py", tracer.folder)
+    untraced = tracer.run("env", *ENVIRONMENT, sys.executable, script)
+    analyses = "--analysis=leaks,inefficient,decompose"
+    recording = tracer.collect(
+        "env", *ENVIRONMENT, sys.executable, script, threshold=None,
+        options=["--events=launch,access", "--level=kernel,op", "--layers=pool,device", analyses])
+    assert recording.target.stdout == untraced.stdout
+    facts, report = recording.truth().facts, recording.report(analyses)
+    print(report.screen)
+    report.assert_complete()
+
+    (leak,) = [row for row in report.rows("STEP LEAKS", "pool") if row["VERDICT"] == "growing"]
+    assert (leak["DEVICE"], leak["BYTES PER STEP"]) == ("cuda:0", facts["leak"])
+    line = int(leak["SOURCE"].rpartition("leaky.py:")[2])
+    assert Path(script).read_text().splitlines()[line - 1].endswith("# leaks")
+
+    owners = {row["OWNER"]: row["MOST BYTES"] for row in report.rows("DECOMPOSITION", "pool")
+              if (row["DEVICE"], row["STEP"]) == ("cuda:0", "all")}
+    for owner in "weight", "gradient", "optimizer_state":
+        assert owners[owner] == facts[owner], owners
+    # It runs on autograd's own thread for the device.
+    assert report.launches("operator")["aten::threshold_backward"][0] == 12

@@ -29,6 +29,7 @@ static const struct info_field SETTINGS[] = {
     {"Devices", INFO_DEVICES, CELL_TEXT},
     {"Memory Threshold", INFO_THRESHOLD, CELL_NUMBER},
     {"Sample Interval", INFO_SAMPLE_INTERVAL, CELL_NUMBER},
+    {"Sample Interval In Steps", INFO_STEP_SAMPLE_INTERVAL, CELL_NUMBER},
     {"Call Stack Depth", INFO_STACK_DEPTH, CELL_NUMBER},
     {"Ioctls Seen By", INFO_IOCTL_ROUTE, CELL_TEXT},
     {0},

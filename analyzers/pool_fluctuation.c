@@ -107,6 +107,13 @@ static void tell_of_pool(struct analysis *analysis, const struct ledger *ledger,
                          const GArray *steps)
 {
     struct extremes extremes = find_extremes(steps);
+    if (extremes.lowest == extremes.highest) {
+        analysis_add_finding(
+            analysis, NULL, 0,
+            "Pool fluctuation on %s: least over most in use is %.0f%% in every step from %u.",
+            ledger->device, (double)ratio(extremes.lowest) / 100, extremes.lowest->step);
+        return;
+    }
     analysis_add_finding(analysis, NULL, 0,
                          "Pool fluctuation on %s: least over most in use is %.0f%% (step %u) to "
                          "%.0f%% (step %u).",

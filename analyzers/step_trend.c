@@ -7,7 +7,8 @@
 /* A buffer that is replaced by larger ones: less is a list of numbers, or batches of any size. */
 #define LEAST_BUFFER_RISES 5
 #define LEAST_BUFFER_RATE 256
-#define LEAST_SAMPLES 8
+/* Beyond those of the first and the largest rise: a new epoch, say, brings a burst of them. */
+#define LEAST_STEADY_SAMPLES 6
 /* Chance leaves out this many samples in a row less than once in a hundred times. */
 #define MOST_MISSED_SAMPLES 5
 #define LEAST_LATE_SHARE 0.2
@@ -58,7 +59,7 @@ struct point {
 struct course {
     unsigned rises;
     struct point first, before_last, last;
-    double longest_wait, last_wait, deepest_fall;
+    double longest_wait, last_wait, deepest_fall, largest_rise;
 };
 
 static struct point span_end(const struct step_trend *trend, unsigned span)
@@ -75,10 +76,12 @@ static struct course follow(const struct step_trend *trend)
         course.deepest_fall = fmax(course.deepest_fall, course.last.bytes - point.bytes);
         if (point.bytes <= course.last.bytes)
             continue;
-        if (course.rises++)
+        if (course.rises++) {
             course.longest_wait = fmax(course.longest_wait, point.step - course.last.step);
-        else
+            course.largest_rise = fmax(course.largest_rise, point.bytes - course.last.bytes);
+        } else {
             course.first = point;
+        }
         course.before_last = course.last;
         course.last = point;
     }
@@ -132,9 +135,11 @@ uint64_t step_trend_exact_growth(const struct step_trend *trend)
 uint64_t step_trend_sampled_growth(const struct step_trend *trend)
 {
     struct course course = follow(trend);
-    if (trend->last.blocks < LEAST_SAMPLES || !keeps_rising(&course))
+    if (!trend->last.blocks || !keeps_rising(&course))
         return 0;
     double sample = (double)trend->last.bytes / (double)trend->last.blocks;
+    if (gain(&course) - course.largest_rise < LEAST_STEADY_SAMPLES * sample)
+        return 0;
     double pace = gain(&course) / (course.last.step - course.first.step);
     /* Samples that replace others make the sum drift. */
     double drift = SIGMAS * sample * sqrt(MIN(trend->last.released, 2 * trend->last.blocks));

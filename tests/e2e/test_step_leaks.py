@@ -34,6 +34,7 @@ def test_small_blocks_are_sampled_finely_in_steps(tracer, arguments):
     report = stepping(tracer, *arguments).report()
     assert growing(report) == {"leak_small": pytest.approx(8000, rel=0.25)}
     assert report.row("leak_small", "STEP LEAKS")["ESTIMATED"] == "yes"
+    assert report.details["Sample Interval In Steps"] == 2 * KIB
     assert "grows by about" in report.screen
 
 

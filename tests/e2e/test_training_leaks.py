@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from harness import machine
+from harness.report import Report
 
 SCRIPT = machine.CHECKOUT / "tests/programs/training/leaks.py"
 KIB = 1 << 10
@@ -40,7 +41,7 @@ def test_four_leaks_are_named(tracer):
                                    ("losses", "heap", "graph", pytest.approx(7500, rel=0.35)),
                                    ("total", "heap", "graph", pytest.approx(8000, rel=0.35)),
                                    ("batches", "mapping", "batches",
-                                    pytest.approx(68 * KIB, rel=0.1))]:
+                                    pytest.approx(64 * KIB, rel=0.1))]:
         rows = [row for row in report.rows("STEP LEAKS", layer, pid=pids[case])
                 if row["VERDICT"] == "growing"]
         assert sum(row["BYTES PER STEP"] for row in rows) == rate, case
@@ -68,3 +69,20 @@ def test_healthy_loops_raise_no_alarm(tracer):
     for pid in pids.values():
         steps = [row["STEP"] for row in report.rows("POOL FLUCTUATION", "pool", pid=pid)]
         assert steps == list(range(2, 41))
+
+
+def test_the_command_line_of_msmemscope(tracer):
+    flags = ("--events=alloc,free,access,launch --level=kernel,op --call-stack=c,python "
+             "--analysis=leaks,inefficient,decompose --output=./output --data-format=csv").split()
+    process = tracer.run(tracer.memtrace, "profile", *flags, machine.python_with_torch(),
+                         shutil.copy(SCRIPT, tracer.folder), "tensor")
+    session, = tracer.sessions("output")
+    report = Report(session, process)
+    report.assert_complete()
+    row = report.rows("STEP LEAKS", "pool")[0]
+    assert (row["VERDICT"], row["BYTES PER STEP"], row["STEP"]) == ("growing", 128 * KIB, 2)
+    assert row["SOURCE"].endswith(line_of("tensor")) and "clone" in row["OPERATOR"]
+    assert "Step leak: pool memory grows by 128.0 KiB a step" in process.stderr
+    assert {"INEFFICIENT MEMORY", "DECOMPOSITION"} <= set(report.sections)
+    with open(session / "events.csv") as events:
+        assert events.readline().startswith("ID,Event,Event Type,")

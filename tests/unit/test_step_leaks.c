@@ -12,10 +12,10 @@
 /* The blocks of a kilobyte that are live at the end of a step. */
 typedef uint64_t shape(uint32_t step, uint32_t steps);
 
-#define SHAPE(name, blocks)                                          \
+#define SHAPE(name, blocks)                                           \
     static uint64_t name(uint32_t step, G_GNUC_UNUSED uint32_t steps) \
-    {                                                                \
-        return blocks;                                               \
+    {                                                                 \
+        return blocks;                                                \
     }
 
 SHAPE(steady, step)
@@ -30,9 +30,8 @@ SHAPE(warm_up_and_one_more, MIN(step, 4) + (step + 1 >= steps))
 static const struct {
     shape *blocks;
     uint64_t rate;
-} SHAPES[] = {{steady, 1024},     {every_tenth, 102}, {late_start, 1024},
-              {under_a_sawtooth, 1024}, {sawtooth, 0},      {epochs, 0},
-              {full_cache, 0},    {warm_up_and_one_more, 0}};
+} SHAPES[] = {{steady, 1024}, {every_tenth, 102}, {late_start, 1024}, {under_a_sawtooth, 1024},
+              {sawtooth, 0},  {epochs, 0},        {full_cache, 0},    {warm_up_and_one_more, 0}};
 
 START_TEST(shapes_get_one_verdict_at_any_length)
 {
@@ -111,6 +110,16 @@ START_TEST(samples_tell_a_leak_from_a_queue)
 }
 END_TEST
 
+START_TEST(a_burst_among_stray_samples_is_no_leak)
+{
+    static const uint64_t SAMPLES[] = {0, 0, 0, 2, 2, 11, 11, 12, 13};
+    struct step_trend trend = {0};
+    for (uint32_t i = 0; i < G_N_ELEMENTS(SAMPLES); i++)
+        step_trend_extend(&trend, i + 1, (struct holding){SAMPLES[i] * SAMPLE, SAMPLES[i], 0});
+    ck_assert_uint_eq(step_trend_sampled_growth(&trend), 0);
+}
+END_TEST
+
 static void end_step(struct made_up_session *session)
 {
     made_up_feed(session, (struct record){RECORD_MARK, .mark = {MARK_STEP, 1}});
@@ -119,7 +128,8 @@ static void end_step(struct made_up_session *session)
 static void allocate(struct made_up_session *session, uint32_t ledger, uint32_t stack,
                      uint64_t address, uint64_t size)
 {
-    made_up_allocate(session, (struct allocation_record){ledger, 1, stack, 0, address, .size = size});
+    made_up_allocate(session,
+                     (struct allocation_record){ledger, 1, stack, 0, address, .size = size});
 }
 
 /* Everything happens in one microsecond, so only the order tells the steps apart. */
@@ -196,6 +206,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_buffer_grows_but_a_list_of_numbers_does_not, 0, 2);
     tcase_add_test(tests, batches_of_random_size_do_not_grow);
     tcase_add_loop_test(tests, samples_tell_a_leak_from_a_queue, 0, G_N_ELEMENTS(LENGTHS));
+    tcase_add_test(tests, a_burst_among_stray_samples_is_no_leak);
     tcase_add_test(tests, a_worker_leaks_in_its_parents_steps);
     tcase_add_test(tests, fluctuation_of_each_finished_step_from_the_second);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analyzers/step_leaks.h"
 #include "base/units.h"
 #include "output/summary_parts.h"
 #include "session/layers.h"
@@ -228,7 +229,8 @@ void summary_print(FILE *stream, const struct replay *replay, const GPtrArray *t
     summarize_resident(&summary);
     summarize_where(&summary);
     summarize_left(&summary);
-    if (!summary.attached)
+    /* Steps tell a leak from start-up better than the clock does. */
+    if (!summary.attached && step_leaks_obstacle(tables))
         summarize_growth(&summary);
     screen_gap(screen);
     put_stack_quality(&summary);

@@ -58,16 +58,17 @@ enum record_kind {
 #define INFO_ENGINE_ASKED "engine.asked"
 #define INFO_ENGINE "engine"
 #define INFO_THRESHOLD "threshold"
-#define INFO_SAMPLE_INTERVAL "sample.interval" /* 0 or absent: small blocks were not sampled */
-#define INFO_LAYERS "layers"                   /* names joined by commas */
-#define INFO_IOCTL_ROUTE "ioctl.route"         /* "libc", or "kprobes on " and their names */
-#define INFO_EVENTS "events"                   /* names joined by commas */
-#define INFO_DEVICES "devices"                 /* the same; absent for all */
-#define INFO_LEVELS "levels"                   /* the same */
-#define INFO_STEPS "steps"                     /* --steps, as typed; absent for all */
-#define INFO_WATCH "watch"                     /* --watch, as typed; or absent */
-#define INFO_COLLECT_MODE "collect.mode"       /* "deferred", or absent */
-#define INFO_STACK_DEPTH "stack.depth"         /* 0: no native frames were taken */
+#define INFO_SAMPLE_INTERVAL "sample.interval"   /* 0 or absent: small blocks were not sampled */
+#define INFO_STEP_SAMPLE_INTERVAL "sample.steps" /* the same, once a step has been marked */
+#define INFO_LAYERS "layers"                     /* names joined by commas */
+#define INFO_IOCTL_ROUTE "ioctl.route"           /* "libc", or "kprobes on " and their names */
+#define INFO_EVENTS "events"                     /* names joined by commas */
+#define INFO_DEVICES "devices"                   /* the same; absent for all */
+#define INFO_LEVELS "levels"                     /* the same */
+#define INFO_STEPS "steps"                       /* --steps, as typed; absent for all */
+#define INFO_WATCH "watch"                       /* --watch, as typed; or absent */
+#define INFO_COLLECT_MODE "collect.mode"         /* "deferred", or absent */
+#define INFO_STACK_DEPTH "stack.depth"           /* 0: no native frames were taken */
 #define INFO_PYTHON_DEPTH "stack.python_depth"
 
 struct info_record {

@@ -1,13 +1,12 @@
 """Training loops that leak, and healthy ones. Each that is named runs in a process of its own."""
 import multiprocessing
-import os
 import sys
 
 import torch
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
-STEPS = int(os.environ.get("STEPS", 40))
+STEPS = 40
 BATCH, WIDTH = 64, 256
 
 

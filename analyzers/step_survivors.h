@@ -22,9 +22,9 @@ struct step_survivors *step_survivors_new(void);
 void step_survivors_free(struct step_survivors *all);
 
 /* For the functions of an observer. */
-void step_survivors_changed(void *all, const struct replay *replay, const struct change *change);
-void step_survivors_record(void *all, const struct replay *replay, const struct record *record);
-void step_survivors_step_ended(void *all, const struct replay *replay, uint32_t image,
+void step_survivors_changed(void *state, const struct replay *replay, const struct change *change);
+void step_survivors_record(void *state, const struct replay *replay, const struct record *record);
+void step_survivors_step_ended(void *state, const struct replay *replay, uint32_t image,
                                uint32_t step);
 
 /* Once the replay is over. NULL if the site held nothing at any step's end. */

@@ -102,7 +102,7 @@ START_TEST(samples_tell_a_leak_from_a_queue)
         uint64_t rate = sampled_growth(random, steps, steps);
         missed += !rate;
         rates += rate;
-        alarms += sampled_growth(random, steps, 1 + trial % (steps / 3)) != 0;
+        alarms += sampled_growth(random, steps, 1 + trial * (steps / 3) / TRIALS) != 0;
     }
     ck_assert_msg(missed <= TRIALS / 250 && alarms <= TRIALS / 250, "%u missed, %u alarms",
                   (unsigned)missed, (unsigned)alarms);

@@ -43,11 +43,13 @@ $(BUILD)/tidy/%.cc.ok $(BUILD)/tidy/%.cpp.ok: TIDY_FLAGS = -std=gnu++17 -fsized-
 $(BUILD)/tidy/tests/programs/%: TIDY_OPTIONS = \
 	'--checks=-clang-analyzer-cplusplus.NewDelete*,-clang-analyzer-optin.portability.UnixAPI,-misc-unused-parameters'
 
-# Compiler warnings are the build's business, hence -w.
+# Compiler warnings are the build's business, hence -w. The analyzer's own limit on the paths of a
+# function makes the whole take four times as long.
 $(BUILD)/tidy/%.ok: % $(C_HEADERS) .clang-tidy
 	@echo clang-tidy $<
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $(TIDY_OPTIONS) $< -- $(TIDY_FLAGS) -w -fno-caret-diagnostics
+	@clang-tidy --quiet $(TIDY_OPTIONS) $< -- $(TIDY_FLAGS) -w -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=15000
 	@touch $@
 
 # Each suite is a target, and leaves its report in $(RESULTS) under its own name.

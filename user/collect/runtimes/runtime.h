@@ -20,7 +20,7 @@ struct runtime_state {
 };
 
 void runtime_state_start(void *state);
-void runtime_state_clear(void *state);
+void runtime_state_clear(void *pointer);
 
 enum memory_kind {
     MEMORY_DEVICE,

@@ -28,7 +28,6 @@ def test_leaks_are_told_from_what_is_held(tracer):
     assert "not what keeps it: leak (stepping.c:" in " ".join(report.screen.split())
 
 
-@pytest.mark.smoke
 @pytest.mark.parametrize("arguments", [["small", 60], ["small", 60, "ranges"], ["threads", 60]])
 def test_small_blocks_are_sampled_finely_in_steps(tracer, arguments):
     report = stepping(tracer, *arguments).report()

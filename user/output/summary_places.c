@@ -27,14 +27,17 @@ static void append_name(GString *text, const char *frame)
     g_string_append(text, name);
 }
 
-/* Up to main or the edge of the screen. Frames with no name give way to those that have one. */
+/*
+ * Up to main, a Python module's top level or the edge of the screen. Frames with no name give way
+ * to those that have one.
+ */
 static void append_callers(struct summary *summary, GString *text, const char *callers,
                            bool for_accelerator)
 {
     g_auto(GStrv) frames = g_strsplit(callers, CALL_STACK_SEPARATOR, -1);
     bool passed_over = false;
     for (char **frame = frames; *frame && text->len < SCREEN_COLUMNS; frame++) {
-        if (g_str_has_prefix(*frame, "__libc_start_"))
+        if (g_str_has_prefix(*frame, "__libc_start_") || !strcmp(*frame, "PyEval_EvalCode"))
             break;
         if (strstr(*frame, "+0x")) {
             note_unnamed(summary, *frame);

@@ -362,3 +362,28 @@ void printed_stack_clear(struct printed_stack *printed)
     g_free(printed->source);
     g_free(printed->text);
 }
+
+void call_stacks_list(struct call_stacks *stacks, enum layer layer, uint32_t stack, GArray *frames)
+{
+    struct cursor at = innermost(stacks, layer, stack);
+    const struct step *responsible = responsible_step(stacks, layer, at);
+    bool is_wrapper = true;
+    g_array_set_size(frames, 0);
+    for (const struct step *step; (step = step_at(stacks, at)); at = outward(stacks, at)) {
+        const struct catalog *catalog = stacks->catalog;
+        is_wrapper &= step != responsible;
+        struct printed_frame frame = {
+            .name = name_of(stacks, step)->text,
+            .module = catalog_module(catalog, step->module)->name,
+            .file = step->file,
+            .line = step->line,
+            .is_python = catalog_frame(catalog, catalog_stack(catalog, at.stack)->frame)->kind ==
+                         FRAME_PYTHON,
+            .is_wrapper = is_wrapper,
+        };
+        g_array_append_val(frames, frame);
+    }
+    if (ROOT_MARKS[at.stack])
+        g_array_append_vals(frames,
+                            &(struct printed_frame){ROOT_MARKS[at.stack], "", "", .line = 0}, 1);
+}

@@ -27,3 +27,15 @@ void call_stacks_print(struct call_stacks *stacks, uint32_t site, struct printed
 void call_stacks_print_in(struct call_stacks *stacks, enum layer layer, uint32_t stack,
                           struct printed_stack *printed);
 void printed_stack_clear(struct printed_stack *printed);
+
+/* The texts last as long as `stacks`. Equal names are one pointer. */
+struct printed_frame {
+    const char *name, *module, *file; /* the last two may be empty */
+    uint32_t line;                    /* or 0 */
+    bool is_python;
+    bool is_wrapper; /* it lies inside the frame that FUNCTION names */
+};
+
+/* Fills `frames` with those of CALL STACK, in its order. A mark such as [depth limit] is one too.
+ */
+void call_stacks_list(struct call_stacks *stacks, enum layer layer, uint32_t stack, GArray *frames);

@@ -6,6 +6,7 @@
 #include "analyzers/step_leaks.h"
 #include "base/units.h"
 #include "output/summary_parts.h"
+#include "replay/subject.h"
 #include "session/layers.h"
 
 #define MOST_NOTES 2
@@ -179,32 +180,10 @@ static void put_notes(struct summary *summary)
                     plural(count - shown));
 }
 
-/* Lowest for the layer that is nearest to the program's own use of an accelerator. */
-static unsigned subject_rank(const struct ledger *ledger)
-{
-    static const unsigned RANKS[LAYER_COUNT] = {[LAYER_DEVICE] = 1,
-                                                [LAYER_POOL] = 2,
-                                                [LAYER_DRIVER] = 3,
-                                                [LAYER_HEAP] = 4,
-                                                [LAYER_MAPPING] = 5};
-    bool is_device_pool = ledger->layer == LAYER_POOL && strcmp(ledger->device, HOST_DEVICE) != 0;
-    return is_device_pool ? 0 : RANKS[ledger->layer];
-}
-
-/* The best layer that saw anything. */
 static enum layer main_layer(const struct replay *replay)
 {
-    const struct ledger *best = NULL;
-    for (guint id = 1; id < replay->ledgers->len; id++) {
-        const struct ledger *ledger = replay_ledger(replay, id);
-        /* Mappings that only hold the heap are no subject of their own. */
-        bool idle = ledger->layer == LAYER_MAPPING
-                        ? ledger->figures.peak_bytes <= ledger->heap_backing_bytes
-                        : !ledger->figures.allocated.count && !ledger->estimated_bytes;
-        if (!idle && (!best || subject_rank(ledger) < subject_rank(best)))
-            best = ledger;
-    }
-    return best ? best->layer : LAYER_HEAP;
+    const struct ledger *best = replay_subject(replay);
+    return best && !ledger_is_idle(best) ? best->layer : LAYER_HEAP;
 }
 
 void summary_print(FILE *stream, const struct replay *replay, const GPtrArray *tables)

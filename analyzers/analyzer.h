@@ -33,7 +33,10 @@
     X(snapshots)        \
     X(python_calls)     \
     X(launches)         \
-    X(block_accesses)
+    X(block_accesses)   \
+    X(page_curves)      \
+    X(page_resident)    \
+    X(page_frames)
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
@@ -52,11 +55,16 @@ struct analysis {
     GPtrArray *tables;
     const struct analysis_options *options;
     struct table *findings;
+    /* What analyzers leave for those after them. */
+    void *peaks;     /* the state of at_peak_analyzer */
+    bool *on_page;   /* by ledger */
+    uint32_t *nodes; /* by site: its row of the page's `frames`, or 0 */
 };
 
 struct analyzer {
     /* All but `finish` are optional. See struct observer for `changed`, `record`, `step_ended`. */
     enum analysis_kind kind; /* the value of --analysis that it belongs to; with 0 it always runs */
+    bool for_page;           /* it runs only where a page is written */
     void *(*start)(void);
     /* Straight after `start`. The options outlast the state. */
     void (*configure)(void *state, const struct analysis_options *options);

@@ -44,6 +44,7 @@ static void measure(const struct analysis *analysis, void *state, uint32_t id,
 
 static void finish(void *state, struct analysis *analysis)
 {
+    analysis->peaks = state;
     stack_section_add(analysis, &(struct stack_section){.title = "AT PEAK"}, measure, state);
 }
 

@@ -14,4 +14,5 @@ struct analysis_options {
     uint64_t idle_threshold;
     const char *leak_marks; /* or NULL */
     uint64_t start_index;
+    bool page; /* also yield the tables that only the HTML page shows */
 };

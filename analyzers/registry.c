@@ -14,6 +14,8 @@ struct analyzers {
 
 static bool is_wanted(const struct analyzer *analyzer, const struct analysis_options *options)
 {
+    if (analyzer->for_page)
+        return options->page;
     return !analyzer->kind || !options->analyses || (analyzer->kind & options->analyses);
 }
 
@@ -74,12 +76,14 @@ GPtrArray *analyzers_finish(struct analyzers *analyzers)
     const struct replay *replay = analyzers->replay;
     OWNED(call_stacks) *stacks = call_stacks_new(replay, options->skipped_frames);
     g_autofree uint8_t *suppressions = judge_sites(replay, options->suppressions);
-    struct analysis analysis = {replay,       stacks,  suppressions, options->cutoff,
-                                tables_new(), options, NULL};
+    struct analysis analysis = {replay,          stacks,       suppressions,
+                                options->cutoff, tables_new(), .options = options};
     for (size_t i = 0; i < G_N_ELEMENTS(REGISTRY); i++)
         if (is_wanted(REGISTRY[i], options))
             finish(REGISTRY[i], analyzers->states[i], &analysis);
     if (analysis.findings)
         g_ptr_array_add(analysis.tables, analysis.findings);
+    g_free(analysis.on_page);
+    g_free(analysis.nodes);
     return analysis.tables;
 }

@@ -19,8 +19,8 @@ $(BUILD)/asan/%.o: %.c
 	$(CC) $(HOST_FLAGS) $(SANITIZE) -Wa,-I$(BUILD) -MMD -MP -c -o $@ $<
 
 # These embed what the plain objects do.
-$(addprefix $(BUILD)/asan/user/collect/,uprobe/programs.o ptrace/blob.o launch_files.o): \
-	$(BUILD)/asan/%: $(BUILD)/%
+$(addprefix $(BUILD)/asan/user/collect/,uprobe/programs.o ptrace/blob.o launch_files.o) \
+	$(BUILD)/asan/user/output/page.o: $(BUILD)/asan/%: $(BUILD)/%
 
 $(BUILD)/asan/libproduct.a: $(UNIT_OBJECTS)
 	rm -f $@

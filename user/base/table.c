@@ -15,8 +15,12 @@ static void clear_cell(void *pointer)
 struct table *table_new(const char *title, enum table_shape shape)
 {
     struct table *table = g_new(struct table, 1);
-    *table = (struct table){title, shape, g_ptr_array_new(), 0,
-                            g_array_new(FALSE, FALSE, sizeof(struct cell))};
+    *table = (struct table){title,
+                            shape,
+                            g_ptr_array_new(),
+                            0,
+                            g_array_new(FALSE, FALSE, sizeof(struct cell)),
+                            .page_only = g_ascii_islower(*title)};
     g_array_set_clear_func(table->cells, clear_cell);
     return table;
 }

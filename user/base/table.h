@@ -36,6 +36,8 @@ struct table {
     GPtrArray *columns; /* names */
     unsigned shown;     /* formats render this many columns; the rest are for the summary */
     GArray *cells;      /* row after row */
+    bool page_only;     /* as a title in lower case says: CSV and JSON leave it out */
+    uint64_t omitted;   /* rows that a page's own table leaves out for size */
 };
 
 /* Titles and column names are not copied. */

@@ -64,8 +64,8 @@ static bool run(char **inputs, const struct table_options *shared,
     options.cutoff = shared->cutoff;
     options.skipped_frames = shared->skipped_frames;
     g_autoptr(GPtrArray) tables = comparison_finish(comparison, &options, error);
-    g_autofree char *path = replay_result_path(other_name, "compare.csv");
-    return tables && tables_publish(shared, path, other, tables, print_summary, stdout, error);
+    return tables && tables_publish(shared, other_name, "compare", other, tables, print_summary,
+                                    stdout, error);
 }
 
 int compare_main(char **argv)

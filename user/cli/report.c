@@ -9,9 +9,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "cli/table_options.h"
-#include "output/csv.h"
 #include "output/export.h"
-#include "output/output_file.h"
 #include "output/summary.h"
 #include "output/summary_ranks.h"
 #include "replay/late_symbols.h"
@@ -120,6 +118,7 @@ static bool prepare(struct report_command *command, GError **error)
 {
     if (!table_options_prepare(command->shared, error))
         return false;
+    command->options.page = !command->print_only;
     command->options.cutoff = command->shared->cutoff;
     command->options.skipped_frames = command->shared->skipped_frames;
     if (!option_ok(
@@ -185,19 +184,21 @@ static bool run(const struct report_command *command, const char *session, enum 
     late_symbols_add(&replay->catalog, (const char *const *)command->shared->symbol_paths);
     log_progress("ranking %u stacks", replay->sites->len - 1);
     g_autoptr(GPtrArray) tables = analyzers_finish(analyzers);
-    g_autofree char *path = command->print_only ? NULL : replay_result_path(session, "report.csv");
     OWNED(ranks) *own = ranks_new();
     if (part != PART_FOR_JOB)
         ranks_add(part == PART_ALONE ? own : command->ranks, replay, tables);
     struct table *ranks = ranks_table(part == PART_FOR_JOB ? command->ranks : own);
     if (ranks)
         g_ptr_array_add(tables, ranks);
+    if (command->options.page)
+        summary_add_page_tables(replay, tables);
     /* The report is made even if the events find no room. */
     g_autoptr(GError) events_error = NULL;
     bool has_events = part == PART_FOR_JOB || write_events(command, session, &events_error);
-    bool reported = summary ? tables_publish(command->shared, path, replay, tables, print_summary,
-                                             summary, error)
-                            : output_file_write(path, csv_write, tables, error);
+    bool reported = summary
+                        ? tables_publish(command->shared, command->print_only ? NULL : session,
+                                         "report", replay, tables, print_summary, summary, error)
+                        : tables_write(session, "report", tables, error);
     return reported && (has_events || failure(error, "%s", events_error->message)) &&
            mark_leaks_check(tables, error);
 }
@@ -264,7 +265,8 @@ int report_main(char **argv)
     g_auto(GStrv) inputs = NULL;
     g_autoptr(GError) error = NULL;
     OWNED(option_parser) *parser = option_parser_new(
-        "report", "-i DIR", "Write report.csv into a session, and print a summary of it.");
+        "report", "-i DIR",
+        "Write report.csv and report.html into a session, and print a summary of it.");
     option_parser_add(
         parser,
         &REPEATED_OPTION(
@@ -274,7 +276,7 @@ int report_main(char **argv)
     OWNED(report_command) *command = report_command_new(parser);
     option_parser_add(parser,
                       &FLAG_OPTION("print-only", 0, &command->print_only,
-                                   "Print each session's summary or JSON, and write no report.csv"),
+                                   "Print each session's summary or JSON, and write no report"),
                       1);
     char **operands = option_parser_run(parser, argv, &error);
     if (!operands || !check_operands(operands, inputs, &error) ||

@@ -8,6 +8,8 @@
 #include "output/csv.h"
 #include "output/json.h"
 #include "output/output_file.h"
+#include "output/page.h"
+#include "replay/load.h"
 
 #define DEFAULT_CUTOFF 10
 
@@ -68,11 +70,33 @@ bool table_options_prepare(struct table_options *options, GError **error)
                                 parse_count(cutoff, 0, UINT32_MAX, &options->cutoff, error), error);
 }
 
-bool tables_publish(const struct table_options *options, const char *path,
+static char *result_path(const char *session, const char *kind, const char *extension)
+{
+    g_autofree char *name = g_strconcat(kind, extension, NULL);
+    return replay_result_path(session, name);
+}
+
+bool tables_write(const char *session, const char *kind, const GPtrArray *tables, GError **error)
+{
+    g_autofree char *csv = result_path(session, kind, ".csv");
+    g_autofree char *page = result_path(session, kind, ".html");
+    return output_file_write(csv, csv_write, tables, error) &&
+           page_write(page, kind, tables, error);
+}
+
+static void print_result(FILE *stream, const char *noun, const char *session, const char *kind,
+                         const char *extension)
+{
+    g_autofree char *path = result_path(session, kind, extension);
+    g_autofree char *printable = text_printable(path);
+    fprintf(stream, "Generated report %s: %s\n", noun, printable);
+}
+
+bool tables_publish(const struct table_options *options, const char *session, const char *kind,
                     const struct replay *replay, const GPtrArray *tables, summary_printer *print,
                     FILE *stream, GError **error)
 {
-    bool written = !path || output_file_write(path, csv_write, tables, error);
+    bool written = !session || tables_write(session, kind, tables, error);
     log_progress_end();
     if (options->json) {
         json_write(stdout, tables);
@@ -82,9 +106,9 @@ bool tables_publish(const struct table_options *options, const char *path,
     print(stream, replay, tables);
     if (!written)
         return false;
-    if (path) {
-        g_autofree char *printable = text_printable(path);
-        fprintf(stream, "Generated report file: %s\n", printable);
+    if (session) {
+        print_result(stream, "page", session, kind, ".html");
+        print_result(stream, "file", session, kind, ".csv");
     }
     return (fflush(stdout) == 0 && !ferror(stdout)) ||
            failure_errno(error, "cannot write to standard output");

@@ -25,10 +25,12 @@ bool table_options_prepare(struct table_options *options, GError **error);
 
 typedef void summary_printer(FILE *stream, const struct replay *replay, const GPtrArray *tables);
 
+/* Writes KIND.csv and KIND.html, where `kind` is "report" or "compare", into `session`. */
+bool tables_write(const char *session, const char *kind, const GPtrArray *tables, GError **error);
 /*
- * Writes the tables to `path`, if any, as CSV, and prints the summary on `stream`, or on stderr
- * after the JSON. What can be printed is, even when the file cannot be written.
+ * The same, if there is a `session`, and prints the summary on `stream`, or on stderr after the
+ * JSON. What can be printed is, even when the files cannot be written.
  */
-bool tables_publish(const struct table_options *options, const char *path,
+bool tables_publish(const struct table_options *options, const char *session, const char *kind,
                     const struct replay *replay, const GPtrArray *tables, summary_printer *print,
                     FILE *stream, GError **error);

@@ -71,6 +71,8 @@ void csv_write(FILE *stream, const GPtrArray *tables)
 {
     for (guint i = 0; i < tables->len; i++) {
         const struct table *table = tables->pdata[i];
+        if (table->page_only)
+            continue;
         fprintf(stream, "%s%s\n", i ? "\n" : "", table->title);
         if (table->shape == TABLE_FIELDS)
             write_fields(stream, table);

@@ -36,6 +36,11 @@ static void write_value(FILE *stream, json_object *value)
     json_object_put(value);
 }
 
+void json_write_cell(FILE *stream, const struct cell *cell)
+{
+    write_value(stream, cell_value(cell));
+}
+
 static void write_row(FILE *stream, const struct table *table, size_t row)
 {
     json_object *object = json_object_new_object();
@@ -61,6 +66,8 @@ void json_write(FILE *stream, const GPtrArray *tables)
     fputc('{', stream);
     for (guint i = 0; i < tables->len; i++) {
         const struct table *table = tables->pdata[i];
+        if (table->page_only)
+            continue;
         fputs(i ? ",\n" : "\n", stream);
         write_value(stream, text_value(table->title));
         fputs(": ", stream);

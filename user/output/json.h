@@ -5,3 +5,4 @@
 
 /* The caller checks the stream for errors. */
 void json_write(FILE *stream, const GPtrArray *tables);
+void json_write_cell(FILE *stream, const struct cell *cell);

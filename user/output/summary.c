@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analyzers/page.h"
 #include "analyzers/step_leaks.h"
 #include "base/units.h"
 #include "output/summary_parts.h"
@@ -27,14 +28,15 @@ static const struct image *main_image(const struct catalog *catalog)
     return image;
 }
 
-static void put_title(struct summary *summary)
+/* Free it. */
+static char *make_title(const struct summary *summary)
 {
     const struct replay *replay = summary->replay;
     const struct image *image = main_image(summary->catalog);
     uint32_t others = MAX(summary->catalog->process_count, 1) - 1;
     const char *status = catalog_info(summary->catalog, INFO_TARGET_STATUS);
 
-    g_autoptr(GString) title = g_string_new(NULL);
+    GString *title = g_string_new(NULL);
     g_string_printf(title, "%s (PID %u)", image->name, image->pid);
     if (others)
         g_string_append_printf(title, " and %s other process%s", COUNT_TEXT(others),
@@ -46,7 +48,7 @@ static void put_title(struct summary *summary)
     if (replay->window.from || replay->window.to < replay->time)
         g_string_append_printf(title, "; showing %.2f s to %.2f s", seconds(replay->window.from),
                                seconds(replay_end(replay)));
-    screen_line(summary->screen, ESSENTIAL, "%s", title->str);
+    return g_string_free(title, FALSE);
 }
 
 static void put_incompleteness(struct summary *summary)
@@ -186,10 +188,10 @@ static enum layer main_layer(const struct replay *replay)
     return best && !ledger_is_idle(best) ? best->layer : LAYER_HEAP;
 }
 
-void summary_print(FILE *stream, const struct replay *replay, const GPtrArray *tables)
+static struct summary summary_of(struct screen *screen, const struct replay *replay,
+                                 const GPtrArray *tables)
 {
-    OWNED(screen) *screen = screen_new();
-    struct summary summary = {
+    return (struct summary){
         .screen = screen,
         .replay = replay,
         .catalog = &replay->catalog,
@@ -197,22 +199,69 @@ void summary_print(FILE *stream, const struct replay *replay, const GPtrArray *t
         .attached = catalog_info(&replay->catalog, INFO_ATTACHED_PID),
         .layer = main_layer(replay),
     };
-    put_title(&summary);
-    put_incompleteness(&summary);
-    summarize_failure(&summary);
-    summarize_findings(&summary);
-    if (summary.attached)
-        summarize_growth(&summary);
-    put_totals(&summary);
-    summarize_overheads(&summary);
-    summarize_resident(&summary);
-    summarize_where(&summary);
-    summarize_left(&summary);
+}
+
+static void put_paragraphs(struct summary *summary)
+{
+    put_incompleteness(summary);
+    summarize_failure(summary);
+    summarize_findings(summary);
+    if (summary->attached)
+        summarize_growth(summary);
+    put_totals(summary);
+    summarize_overheads(summary);
+    summarize_resident(summary);
+    summarize_where(summary);
+    summarize_left(summary);
     /* Steps tell a leak from start-up better than the clock does. */
-    if (!summary.attached && step_leaks_obstacle(tables))
-        summarize_growth(&summary);
-    screen_gap(screen);
-    put_stack_quality(&summary);
-    put_notes(&summary);
+    if (!summary->attached && step_leaks_obstacle(summary->tables))
+        summarize_growth(summary);
+    screen_gap(summary->screen);
+    put_stack_quality(summary);
+    put_notes(summary);
+}
+
+void summary_print(FILE *stream, const struct replay *replay, const GPtrArray *tables)
+{
+    OWNED(screen) *screen = screen_new();
+    struct summary summary = summary_of(screen, replay, tables);
+    g_autofree char *title = make_title(&summary);
+    screen_line(screen, ESSENTIAL, "%s", title);
+    put_paragraphs(&summary);
     screen_print(screen, stream);
+}
+
+/* The largest in the main layer, or else the first; none in a session that has none. */
+static void put_main_ledger(const struct summary *summary, struct table *page)
+{
+    const struct table *ledgers = tables_find(summary->tables, "ledgers");
+    uint64_t best = table_rows(ledgers) ? table_number(ledgers, 0, "ledger") : 0, most = 0;
+    for (size_t row = 0; row < table_rows(ledgers); row++) {
+        const struct ledger *ledger = summary_ledger(summary, ledgers, row);
+        uint64_t bytes = ledger->figures.peak_bytes + ledger->estimated_bytes;
+        if (ledger->layer == summary->layer && bytes > most) {
+            best = ledger->id;
+            most = bytes;
+        }
+    }
+    if (best)
+        table_put_number(page, best);
+    else
+        table_put_text(page, NULL);
+}
+
+void summary_add_page_tables(const struct replay *replay, GPtrArray *tables)
+{
+    OWNED(screen) *unseen = screen_new();
+    struct summary summary = summary_of(unseen, replay, tables);
+    g_autofree char *title = make_title(&summary);
+    struct table *page = table_new("page", TABLE_FIELDS);
+    table_add_columns(page, "title", "from", "to", "window", "tick", "main ledger", NULL);
+    table_put_text(page, title);
+    table_put_number(page, replay->window.from);
+    table_put_number(page, replay->window.from + page_duration(replay));
+    table_put_number(page, page_width(replay, PAGE_MOST_WINDOWS));
+    table_put_number(page, page_width(replay, PAGE_MOST_TICKS));
+    put_main_ledger(&summary, page);
+    g_ptr_array_add(tables, page);
 }

@@ -5,3 +5,5 @@
 #include "replay/replay.h"
 
 void summary_print(FILE *stream, const struct replay *replay, const GPtrArray *tables);
+/* The same for the HTML page: adds the tables `page` and `findings`. */
+void summary_add_page_tables(const struct replay *replay, GPtrArray *tables);

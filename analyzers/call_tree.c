@@ -1,0 +1,218 @@
+#include "analyzers/call_tree.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "analyzers/compare_parts.h"
+#include "base/units.h"
+
+#define MOST_NODES 40000
+#define MOST_TEXT (6 * MIB)
+#define PRUNED_NAME "[smaller stacks]"
+
+struct call_tree {
+    enum tree_key key;
+    GPtrArray *nodes; /* entry 0 is NULL */
+    GHashTable *children;
+    GPtrArray *path; /* of the latest stack, from its root: the next one mostly shares it */
+};
+
+/* A node while the tree is pruned. */
+struct candidate {
+    struct tree_node *node;
+    double weight;
+};
+
+static guint hash_name(const void *pointer)
+{
+    const struct tree_node *node = pointer;
+    return hash_more(hash_more(0, (uintptr_t)node->parent), (uintptr_t)node->frame.name);
+}
+
+static guint hash_place(const void *node)
+{
+    return hash_name(node) + ((const struct tree_node *)node)->frame.line;
+}
+
+static bool is_same_source(const struct printed_frame *a, const struct printed_frame *b)
+{
+    return *a->file ? a->file == b->file && a->line == b->line : !*b->file;
+}
+
+static gboolean is_same_name(const void *left, const void *right)
+{
+    const struct tree_node *a = left, *b = right;
+    return a->parent == b->parent && a->frame.name == b->frame.name;
+}
+
+static gboolean is_same_place(const void *left, const void *right)
+{
+    const struct tree_node *a = left, *b = right;
+    return is_same_name(a, b) && is_same_source(&a->frame, &b->frame);
+}
+
+struct call_tree *call_tree_new(enum tree_key key)
+{
+    struct call_tree *tree = g_new(struct call_tree, 1);
+    *tree = (struct call_tree){key, g_ptr_array_new_with_free_func(g_free),
+                               key == TREE_BY_NAME ? g_hash_table_new(hash_name, is_same_name)
+                                                   : g_hash_table_new(hash_place, is_same_place),
+                               g_ptr_array_new()};
+    g_ptr_array_add(tree->nodes, NULL);
+    return tree;
+}
+
+void call_tree_free(struct call_tree *tree)
+{
+    g_hash_table_unref(tree->children);
+    g_ptr_array_unref(tree->nodes);
+    g_ptr_array_unref(tree->path);
+    g_free(tree);
+}
+
+static struct tree_node *add_node(struct call_tree *tree, struct tree_node *parent,
+                                  const struct printed_frame *frame)
+{
+    struct tree_node *node = g_new(struct tree_node, 1);
+    *node =
+        (struct tree_node){parent, *frame, tree->nodes->len, .group = parent ? parent->group : 0};
+    g_ptr_array_add(tree->nodes, node);
+    return node;
+}
+
+struct tree_node *call_tree_add_root(struct call_tree *tree, const char *name, uint32_t group)
+{
+    struct tree_node *root = add_node(tree, NULL, &(struct printed_frame){name, "", "", .line = 0});
+    root->group = group;
+    return root;
+}
+
+static struct tree_node *find_child(struct call_tree *tree, struct tree_node *parent,
+                                    const struct printed_frame *frame)
+{
+    struct tree_node wanted = {parent, .frame = *frame};
+    wanted.frame.line = *frame->file ? frame->line : 0;
+    struct tree_node *child = g_hash_table_lookup(tree->children, &wanted);
+    if (!child)
+        g_hash_table_add(tree->children, child = add_node(tree, parent, &wanted.frame));
+    return child;
+}
+
+struct tree_node *call_tree_add(struct call_tree *tree, struct tree_node *root,
+                                const GArray *frames)
+{
+    struct tree_node *node = root;
+    if (tree->path->len < frames->len)
+        g_ptr_array_set_size(tree->path, (int)frames->len);
+    for (guint depth = 0; depth < frames->len; depth++) {
+        const struct printed_frame *frame =
+            &g_array_index(frames, struct printed_frame, frames->len - 1 - depth);
+        struct tree_node *child = tree->path->pdata[depth];
+        if (!child || child->parent != node || child->frame.name != frame->name ||
+            (tree->key != TREE_BY_NAME && !is_same_source(&child->frame, frame)))
+            tree->path->pdata[depth] = child = find_child(tree, node, frame);
+        child->frame.is_wrapper &= frame->is_wrapper;
+        node = child;
+    }
+    return node;
+}
+
+static int heaviest_first(const void *left, const void *right)
+{
+    const struct candidate *a = left, *b = right;
+    return COMPARE(b->weight, a->weight) ?: COMPARE(a->node->id, b->node->id);
+}
+
+/*
+ * A share is of the mean, by ratio, of the node's own root and the greatest: small ledgers get less
+ * room than large ones, but some. No node comes before its parent.
+ */
+static struct candidate *rank_nodes(const struct call_tree *tree)
+{
+    guint count = tree->nodes->len;
+    struct candidate *ranked = g_new0(struct candidate, count);
+    g_autofree double *sums = g_new(double, count), *wholes = g_new(double, count);
+    for (unsigned figure = 0; figure < TREE_FIGURES; figure++) {
+        double greatest = 1;
+        memset(sums, 0, count * sizeof *sums);
+        for (guint id = count; --id > 0;) {
+            const struct tree_node *node = tree->nodes->pdata[id];
+            sums[id] += (double)node->own[figure];
+            if (node->parent)
+                sums[node->parent->id] += sums[id];
+            greatest = MAX(greatest, sums[id]);
+        }
+        for (guint id = 1; id < count; id++) {
+            struct tree_node *node = tree->nodes->pdata[id];
+            wholes[id] =
+                node->parent ? wholes[node->parent->id] : sqrt(MAX(sums[id], 1) * greatest);
+            double share = node->parent ? sums[id] / wholes[id] : INFINITY;
+            ranked[id - 1] = (struct candidate){node, MAX(ranked[id - 1].weight, share)};
+        }
+    }
+    qsort(ranked, count - 1, sizeof *ranked, heaviest_first);
+    return ranked;
+}
+
+/* Marks those that fit as their own heirs. */
+static void choose_nodes(const struct call_tree *tree)
+{
+    guint count = tree->nodes->len;
+    g_autofree struct candidate *ranked = rank_nodes(tree);
+    g_autofree uint32_t *children_left = g_new0(uint32_t, count);
+    for (guint i = 0; i < count - 1; i++)
+        if (ranked[i].node->parent)
+            children_left[ranked[i].node->parent->id]++;
+    size_t nodes = 0, text = 0;
+    for (guint i = 0; i < count - 1; i++) {
+        struct tree_node *node = ranked[i].node;
+        if (node->parent && (nodes >= MOST_NODES || text >= MOST_TEXT))
+            break;
+        node->heir = node;
+        text += strlen(node->frame.name) + strlen(node->frame.file);
+        /* Children that are left out need a node to go to. */
+        nodes += 1 + (children_left[node->id] != 0);
+        nodes -= node->parent && --children_left[node->parent->id] == 0;
+    }
+}
+
+GPtrArray *call_tree_prune(struct call_tree *tree, uint64_t *omitted)
+{
+    static const struct printed_frame pruned = {PRUNED_NAME, "", "", .line = 0};
+    choose_nodes(tree);
+    GPtrArray *kept = g_ptr_array_new();
+    for (guint id = 1; id < tree->nodes->len; id++) {
+        struct tree_node *node = tree->nodes->pdata[id], *parent = node->parent;
+        if (node->heir) {
+            g_ptr_array_add(kept, node);
+            continue;
+        }
+        node->heir = parent->heir == parent ? find_child(tree, parent, &pruned) : parent->heir;
+        node->heir->heir = node->heir;
+        for (unsigned figure = 0; figure < TREE_FIGURES; figure++)
+            node->heir->own[figure] += node->own[figure];
+        ++*omitted;
+    }
+    return kept;
+}
+
+void tree_node_put_ids(const struct tree_node *node, struct table *table)
+{
+    table_put_number(table, node->id);
+    if (node->parent)
+        table_put_number(table, node->parent->id);
+    else
+        table_put_text(table, NULL);
+}
+
+void tree_node_put(const struct tree_node *node, struct table *table, unsigned count)
+{
+    const struct printed_frame *frame = &node->frame;
+    g_autofree char *source =
+        frame->line ? g_strdup_printf("%s:%u", frame->file, frame->line) : NULL;
+    table_put_text(table, frame->name);
+    table_put_text(table, source ?: frame->file);
+    table_put_text(table, frame->is_wrapper ? "wrapper" : frame->is_python ? "python" : "native");
+    for (unsigned figure = 0; figure < count; figure++)
+        table_put_number(table, node->own[figure]);
+}

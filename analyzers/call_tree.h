@@ -1,0 +1,44 @@
+/* Stacks merged from their outermost frames inward, and pruned to what a page can hold. */
+#pragma once
+
+#include "base/table.h"
+#include "replay/call_stacks.h"
+
+#define TREE_FIGURES 6
+
+enum tree_key {
+    TREE_BY_NAME,
+    TREE_BY_NAME_AND_SOURCE,
+};
+
+struct tree_node {
+    struct tree_node *parent; /* NULL for a root */
+    struct printed_frame frame;
+    uint32_t id; /* from 1, and greater than its parent's */
+    uint32_t group;
+    uint64_t own[TREE_FIGURES]; /* the caller's to add to */
+    struct tree_node *heir; /* once pruned: the node that has its figures, which may be itself */
+};
+
+struct call_tree;
+
+struct call_tree *call_tree_new(enum tree_key key);
+void call_tree_free(struct call_tree *tree);
+DEFINE_OWNED(call_tree, call_tree_free)
+
+/* All that comes under it has its `group`. No text is copied, here or below. */
+struct tree_node *call_tree_add_root(struct call_tree *tree, const char *name, uint32_t group);
+/* The node of the innermost of `frames`, as call_stacks_list() gives them. */
+struct tree_node *call_tree_add(struct call_tree *tree, struct tree_node *root,
+                                const GArray *frames);
+
+/*
+ * Keeps the nodes with the largest share of any figure; the rest go to a child of the nearest one
+ * kept. Returns the nodes that remain, parents first, and counts those that do not. Unref it.
+ */
+GPtrArray *call_tree_prune(struct call_tree *tree, uint64_t *omitted);
+
+/* The cells "node" and "parent". */
+void tree_node_put_ids(const struct tree_node *node, struct table *table);
+/* The cells "name", "source" and "role", and then the first `count` figures. */
+void tree_node_put(const struct tree_node *node, struct table *table, unsigned count);

@@ -31,7 +31,7 @@ SITE static void use_scratch(void)
     memtrace_pool_allocate("toy:0", scratch, 2 * MIB);
     memtrace_set_owner(scratch, "scratch");
     usleep(10000);
-    memtrace_pool_release("toy:0", scratch);
+    memtrace_pool_release(scratch);
 }
 
 int main(int argc, char **argv)

@@ -1,6 +1,12 @@
 #include "base/text.h"
 
-#include <glib.h>
+#include <string.h>
+
+bool text_is_control(gunichar character)
+{
+    return g_unichar_iscntrl(character) || (character >= 0x2028 && character <= 0x202e) ||
+           (character >= 0x2066 && character <= 0x2069);
+}
 
 char *text_printable(const char *text)
 {
@@ -8,10 +14,21 @@ char *text_printable(const char *text)
     GString *printable = g_string_new(NULL);
     for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
         gunichar character = g_utf8_get_char(at);
-        if (g_unichar_iscntrl(character))
-            g_string_append_printf(printable, "\\x%02x", character);
+        if (text_is_control(character))
+            g_string_append_printf(printable, character > 0xff ? "\\u%04x" : "\\x%02x", character);
         else
             g_string_append_unichar(printable, character);
     }
     return g_string_free(printable, FALSE);
+}
+
+bool text_begins_formula(const char *text)
+{
+    char first = text[strspn(text, " \"")];
+    return first && strchr("=+-@", first);
+}
+
+bool text_parts_formula(const char *at)
+{
+    return *at == ';' && text_begins_formula(at + 1);
 }

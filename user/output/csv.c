@@ -7,17 +7,19 @@
 static void write_text(FILE *stream, const char *text, bool always_quoted)
 {
     g_autofree char *safe = text_printable(text);
-    char first = safe[strspn(safe, " ")];
-    /* Where a semicolon parts cells, what follows one would otherwise begin a cell. */
+    /* Some spreadsheets part cells at both commas and semicolons. */
     bool quoted = always_quoted || strpbrk(safe, "\",;");
     if (quoted)
         fputc('"', stream);
-    if (first && strchr("=+-@", first))
+    if (text_begins_formula(safe))
         fputc('\'', stream);
     for (const char *at = safe; *at; at++) {
         if (*at == '"')
             fputc_unlocked('"', stream);
-        fputc_unlocked(*at, stream);
+        if (text_parts_formula(at))
+            fputs_unlocked("\\x3b", stream);
+        else
+            fputc_unlocked(*at, stream);
     }
     if (quoted)
         fputc('"', stream);

@@ -2,6 +2,8 @@
 
 #include <json-c/json.h>
 
+#include "base/text.h"
+
 #define STYLE (JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE)
 
 static json_object *text_value(const char *text)
@@ -30,9 +32,17 @@ static json_object *cell_value(const struct cell *cell)
     return array;
 }
 
+/* JSON goes to terminals too, and json-c escapes only the controls below the space. */
 static void write_value(FILE *stream, json_object *value)
 {
-    fputs(json_object_to_json_string_ext(value, STYLE), stream);
+    const char *rest = json_object_to_json_string_ext(value, STYLE);
+    for (const char *at = rest; *at; at = g_utf8_next_char(at)) {
+        if (text_is_control(g_utf8_get_char(at))) {
+            fprintf(stream, "%.*s\\u%04x", (int)(at - rest), rest, g_utf8_get_char(at));
+            rest = g_utf8_next_char(at);
+        }
+    }
+    fputs(rest, stream);
     json_object_put(value);
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "replay/events/forms.h"
 
 /* The byte that `at` spells, or 0. */
@@ -17,14 +18,21 @@ void escape_append(GString *out, const char *text, const char *separators)
     for (const char *at = text; *at;) {
         gunichar character = g_utf8_get_char_validated(at, -1);
         bool is_outer_space = *at == ' ' && (at == text || !at[1]);
-        if (!g_unichar_validate(character) || g_unichar_iscntrl(character) || is_outer_space ||
-            spelt_byte(at) || strchr(separators, *at)) {
+        if (!g_unichar_validate(character) || text_is_control(character) || is_outer_space ||
+            spelt_byte(at) || text_parts_formula(at) || strchr(separators, *at)) {
             g_string_append_printf(out, "\\x%02x", (unsigned char)*at++);
         } else {
             g_string_append_unichar(out, character);
             at = g_utf8_next_char(at);
         }
     }
+}
+
+void escape_append_first(GString *line, const char *text, const char *separators)
+{
+    if (text_begins_formula(text))
+        g_string_append_printf(line, "\\x%02x", *text++);
+    escape_append(line, text, separators);
 }
 
 char *escape_undo(char *text)

@@ -6,8 +6,13 @@
 
 #define ATTR_SEPARATORS ",{}"
 
-/* Spells as \xHH: control characters, bytes that are no UTF-8, a space at an end, `separators`. */
+/*
+ * Spells as \xHH: control characters, bytes that are no UTF-8, a space at an end, a semicolon
+ * before a formula, and `separators`.
+ */
 void escape_append(GString *out, const char *text, const char *separators);
+/* For the start of a line in a cell, which a spreadsheet set to semicolons takes for a row. */
+void escape_append_first(GString *line, const char *text, const char *separators);
 /* In place. Returns `text`. */
 char *escape_undo(char *text);
 /* Whether an apostrophe must come first, lest it be taken for a formula, a number or no value. */

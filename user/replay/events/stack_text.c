@@ -19,7 +19,7 @@ static const struct source_location *location_of(const struct catalog *catalog,
 
 static void append_python(GString *cell, const struct source_location *location)
 {
-    escape_append(new_line(cell), location->file, "");
+    escape_append_first(new_line(cell), location->file, "");
     g_string_append_printf(cell, "(%u): ", location->line);
     escape_append(cell, location->function, "");
 }
@@ -28,7 +28,7 @@ static void append_native(GString *cell, const struct catalog *catalog, const st
 {
     for (uint32_t i = 0; i < MAX(frame->location_count, 1); i++) {
         const struct source_location *location = location_of(catalog, frame, i);
-        escape_append(new_line(cell), catalog_module(catalog, frame->module)->name, "(");
+        escape_append_first(new_line(cell), catalog_module(catalog, frame->module)->name, "(");
         escape_append(g_string_append_c(cell, '('), location->function, "");
         if (i + 1 < frame->location_count)
             g_string_append(cell, ") [" INLINED_MARK "]");

@@ -90,13 +90,11 @@ $(BUILD)/python-package.bin: $(PYTHON_PACKAGE)
 	for file in $(filter %.py,$^); do \
 		printf '%s\0' $${file#user/target/} && cat $$file && printf '\0' || exit; done >$@
 
-# The page's template, with its styles and scripts in place. The scripts become one module, so each
-# import must fit on a line. The folder shows a removal.
+# The page's template, with its styles and scripts in place. The folder shows a removal.
 PAGE := user/output/page
 $(BUILD)/page.html: $(PAGE) $(sort $(wildcard $(PAGE)/*))
 	@mkdir -p $(@D)
-	sed '/^import /d; s/^export //' $(filter %.js,$^) | \
-		sed -e '\|^ */\*STYLE\*/$$|{r $(PAGE)/page.css' -e 'd}' \
+	cat $(filter %.js,$^) | sed -e '\|^ */\*STYLE\*/$$|{r $(PAGE)/page.css' -e 'd}' \
 		-e '\|^ */\*SCRIPT\*/$$|{r /dev/stdin' -e 'd}' $(PAGE)/page.html >$@
 
 $(BUILD)/user/output/page.o: $(BUILD)/page.html
@@ -107,6 +105,7 @@ $(BUILD)/user/collect/ptrace/blob.o: $(BUILD)/recorder.bin
 
 MAN_PAGES := $(wildcard man/*.[1-9])
 man_path = $(DESTDIR)$(PREFIX)/share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
+COMPLETION := $(DESTDIR)$(PREFIX)/share/bash-completion/completions/memtrace
 
 install: all
 	install -D -m 755 $(BUILD)/memtrace $(DESTDIR)$(PREFIX)/bin/memtrace
@@ -118,11 +117,12 @@ install: all
 		install -D -m 644 /dev/stdin $(DESTDIR)$(LIBDIR)/pkgconfig/memtrace.pc
 	install -D -m 644 -t $(DESTDIR)$(PYTHONDIR)/memtrace $(filter %.py,$(PYTHON_PACKAGE)) \
 		user/target/python/memtrace/py.typed
+	install -D -m 644 scripts/completion.bash $(COMPLETION)
 	$(foreach page,$(MAN_PAGES),install -D -m 644 $(page) $(call man_path,$(page)) &&) true
 
 uninstall:
 	rm -f $(DESTDIR)$(PREFIX)/bin/memtrace $(foreach page,$(MAN_PAGES),$(call man_path,$(page)))
-	rm -f $(DESTDIR)$(PREFIX)/include/memtrace.h \
+	rm -f $(COMPLETION) $(DESTDIR)$(PREFIX)/include/memtrace.h \
 		$(addprefix $(DESTDIR)$(LIBDIR)/,$(SONAME) libmemtrace.so pkgconfig/memtrace.pc)
 	rm -rf $(DESTDIR)$(PYTHONDIR)/memtrace
 

@@ -19,15 +19,13 @@ test_packages=(
     gdb heaptrack openmpi-bin redis-server redis-tools sqlite3 strace sudo time valgrind xz-utils
     # Accelerator runtimes, and the vendors' headers for test doubles
     libamdhip64-dev libdrm-dev libhsa-runtime-dev libze-dev ocl-icd-opencl-dev pocl-opencl-icd
-    # The page, in a real browser
-    chromium chromium-driver python3-selenium
+    # To complete command lines, and to open CSV files as a spreadsheet does
+    bash-completion gnumeric procps
     # make lint
     clang-format clang-tidy flake8 mandoc mypy shellcheck
     # scripts/vm
     busybox-static cpio kmod qemu-system-x86
 )
-# For ESLint. A Node.js from elsewhere brings its own npm, and Debian's would conflict with it.
-command -v npm >/dev/null || test_packages+=(npm)
 
 usage() {
     echo "usage: scripts/setup.sh [--tests]"

@@ -27,7 +27,8 @@ def test_install_and_uninstall_under_destdir(workspace):
     [site] = (root / "opt/tools").glob("lib/python3*/*-packages")
     package = {str(site.relative_to(root / "opt/tools") / "memtrace" / path.name): 0o644
                for path in (CHECKOUT / "user/target/python/memtrace").glob("*.*")}
-    assert files() == {"bin/memtrace": 0o755} | library | manual | package
+    completion = {"share/bash-completion/completions/memtrace": 0o644}
+    assert files() == {"bin/memtrace": 0o755} | completion | library | manual | package
     workspace.run("env", f"PYTHONPATH={site}", "python3", "-c", "import memtrace; memtrace.step()")
     flags = workspace.run("env", f"PKG_CONFIG_PATH={root}/opt/tools/lib/pkgconfig",
                           f"PKG_CONFIG_SYSROOT_DIR={root}", "pkg-config", "--cflags", "--libs",

@@ -62,7 +62,7 @@ static void add_options(struct check_command *command, struct option_parser *par
         REPEATED_OPTION("input", 'i', &command->inputs, "DIR",
                         "A session, or a folder of them (then the newest run, with all its ranks)"),
         VALUE_OPTION("layers", 0, &command->layers, "LIST",
-                     "The layers to which the limits apply (all that were recorded)"),
+                     "Of heap, mapping, pool, device and driver: where limits apply (all)"),
         REPEATED_OPTION("suppressions", 0, &command->suppression_files, "FILE",
                         "Known leaks, in LeakSanitizer's format"),
     };

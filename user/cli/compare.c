@@ -80,7 +80,7 @@ int compare_main(char **argv)
     const GOptionEntry entries[] = {
         VALUE_OPTION("level", 0, &levels, "LIST", "Of op and kernel (those that both have)"),
         VALUE_OPTION("layer", 0, &layer, "LAYER",
-                     "Whose bytes an operator's or kernel's net change counts"),
+                     "heap, mapping, pool, device or driver: whose bytes a net change counts"),
     };
     option_parser_add(parser, entries, G_N_ELEMENTS(entries));
     option_parser_mix_operands(parser, &inputs);

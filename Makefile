@@ -90,11 +90,13 @@ $(BUILD)/python-package.bin: $(PYTHON_PACKAGE)
 	for file in $(filter %.py,$^); do \
 		printf '%s\0' $${file#user/target/} && cat $$file && printf '\0' || exit; done >$@
 
-# The page's template, with its styles and scripts in place. The folder shows a removal.
+# The page's template, with its styles and scripts in place. The scripts become one module, so each
+# import must fit on a line. The folder shows a removal.
 PAGE := user/output/page
 $(BUILD)/page.html: $(PAGE) $(sort $(wildcard $(PAGE)/*))
 	@mkdir -p $(@D)
-	cat $(filter %.js,$^) | sed -e '\|^ */\*STYLE\*/$$|{r $(PAGE)/page.css' -e 'd}' \
+	sed '/^import /d; s/^export //' $(filter %.js,$^) | \
+		sed -e '\|^ */\*STYLE\*/$$|{r $(PAGE)/page.css' -e 'd}' \
 		-e '\|^ */\*SCRIPT\*/$$|{r /dev/stdin' -e 'd}' $(PAGE)/page.html >$@
 
 $(BUILD)/user/output/page.o: $(BUILD)/page.html

@@ -21,11 +21,15 @@ test_packages=(
     libamdhip64-dev libdrm-dev libhsa-runtime-dev libze-dev ocl-icd-opencl-dev pocl-opencl-icd
     # To complete command lines, and to open CSV files as a spreadsheet does
     bash-completion gnumeric procps
+    # The page, in a real browser
+    chromium chromium-driver python3-selenium
     # make lint
     clang-format clang-tidy flake8 mandoc mypy shellcheck
     # scripts/vm
     busybox-static cpio kmod qemu-system-x86
 )
+# For ESLint. A Node.js from elsewhere brings its own npm, and Debian's would conflict with it.
+command -v npm >/dev/null || test_packages+=(npm)
 
 usage() {
     echo "usage: scripts/setup.sh [--tests]"

@@ -3,7 +3,7 @@
 # Debian's own, which sees the packages that scripts/setup.sh installs.
 PYTHON ?= /usr/bin/python3
 
-.PHONY: lint lint-format lint-tidy lint-shell lint-python lint-man
+.PHONY: lint lint-page lint-format lint-tidy lint-shell lint-python lint-man
 
 LINT_FILES := $(sort $(shell find $(wildcard .ci analyzers bpf docs/examples include scripts tests user) \
 	-path user/target/python/build -prune -o -type f -print))
@@ -11,7 +11,7 @@ C_HEADERS := $(filter %.h %.hpp,$(LINT_FILES))
 C_UNITS := $(filter %.c %.cc %.cpp,$(LINT_FILES))
 PYTHON_FILES := $(filter %.py,$(LINT_FILES))
 
-lint: lint-format lint-shell lint-python lint-man lint-tidy
+lint: lint-format lint-shell lint-python lint-page lint-man lint-tidy
 
 lint-format:
 	@echo clang-format
@@ -26,6 +26,13 @@ lint-python:
 	@echo flake8, mypy
 	@$(PYTHON) -m flake8 $(PYTHON_FILES)
 	@$(PYTHON) -m mypy --cache-dir $(BUILD)/mypy $(filter-out tests/e2e/% tests/gpu/% tests/programs/%,$(PYTHON_FILES))
+
+lint-page: node_modules/.package-lock.json
+	@echo eslint
+	@node_modules/.bin/eslint eslint.config.js user/output/page
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --ignore-scripts --no-audit --no-fund
 
 lint-man:
 	$(if $(MAN_PAGES),mandoc -T lint -W warning $(MAN_PAGES))

@@ -147,7 +147,7 @@ static const struct record BROKEN_RULES[] = {
     {RECORD_LEDGER, .ledger = {3, 1, LAYER_COUNT, ""}},
     {RECORD_ALLOCATION, .allocation = {.ledger = 3}},
     {RECORD_ALLOCATION, .allocation = {.ledger = 1, .stack = 6}},
-    {RECORD_ALLOCATION, .allocation = {.ledger = 1, .flags = 4}},
+    {RECORD_ALLOCATION, .allocation = {.ledger = 1, .flags = ALL_BLOCK_FLAGS + 1}},
     {RECORD_RELEASE, .release = {.ledger = 0}},
     {RECORD_FAILURE, .allocation = {.ledger = 1, .stack = 6}},
 };

@@ -9,6 +9,8 @@ $(call program,marks,marks/marks.c,PROGRAM_CC,$(MARKS_LIBRARY))
 $(PROGRAMS)/marks: $(PROGRAMS)/plugins/$(SONAME) include/memtrace.h
 $(call program,stepping,marks/stepping.c,PROGRAM_CC,$(MARKS_LIBRARY))
 $(PROGRAMS)/stepping: $(PROGRAMS)/plugins/$(SONAME) include/memtrace.h
+$(call program,phases,phases.c,PROGRAM_CC,$(MARKS_LIBRARY))
+$(PROGRAMS)/phases: $(PROGRAMS)/plugins/$(SONAME) include/memtrace.h
 $(call program,odd_text-plain,odd_text.c,PROGRAM_CC,$(MARKS_LIBRARY))
 $(PROGRAMS)/odd_text-plain: $(PROGRAMS)/plugins/$(SONAME) include/memtrace.h
 test-programs: $(PROGRAMS)/odd_text

@@ -10,27 +10,29 @@ struct table *analysis_add_table(struct analysis *analysis, const char *title,
     return table;
 }
 
-static struct table *findings_new(void)
+static struct table *new_findings_table(void)
 {
     struct table *table = table_new("FINDINGS", TABLE_ROWS);
     table_add_columns(table, "FINDING", "FUNCTION", "SOURCE", "PID", "CALL STACK", NULL);
     table_add_hidden_column(table, "ledger");
     table_add_hidden_column(table, "callers");
+    table_add_hidden_column(table, "kind");
     return table;
 }
 
-void analysis_add_finding(struct analysis *analysis, const struct ledger *ledger, uint32_t stack,
-                          const char *format, ...)
+void analysis_add_finding(struct analysis *analysis, enum finding_kind kind,
+                          const struct ledger *ledger, uint32_t stack, const char *format, ...)
 {
-    struct table *table = analysis->findings = analysis->findings ?: findings_new();
+    struct table *table = analysis->findings = analysis->findings ?: new_findings_table();
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *sentence = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     table_put_text(table, sentence);
     if (!ledger) {
-        for (guint column = 1; column < table->columns->len; column++)
+        for (guint column = 1; column < table->columns->len - 1; column++)
             table_put_text(table, NULL);
+        table_put_number(table, kind);
         return;
     }
     struct printed_stack printed;
@@ -41,6 +43,7 @@ void analysis_add_finding(struct analysis *analysis, const struct ledger *ledger
     table_put_text(table, printed.text);
     table_put_number(table, ledger->id);
     table_put_number(table, printed.callers);
+    table_put_number(table, kind);
     printed_stack_clear(&printed);
 }
 

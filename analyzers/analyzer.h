@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analyzers/finding.h"
 #include "analyzers/options.h"
 #include "base/table.h"
 #include "replay/call_stacks.h"
@@ -36,7 +37,9 @@
     X(block_accesses)   \
     X(page_curves)      \
     X(page_resident)    \
-    X(page_frames)
+    X(page_frames)      \
+    X(page_marks)       \
+    X(page_blocks)
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
@@ -90,9 +93,12 @@ struct table *analysis_add_table(struct analysis *analysis, const char *title,
  * A sentence for the summary and for FINDINGS: the first finding of its kind. The stack is printed
  * under it, unless `ledger` is NULL.
  */
-G_GNUC_PRINTF(4, 5)
-void analysis_add_finding(struct analysis *analysis, const struct ledger *ledger, uint32_t stack,
-                          const char *format, ...);
+G_GNUC_PRINTF(5, 6)
+void analysis_add_finding(struct analysis *analysis, enum finding_kind kind,
+                          const struct ledger *ledger, uint32_t stack, const char *format, ...);
+/* One that finds no fault, and has no stack. */
+#define analysis_add_remark(analysis, ...) \
+    analysis_add_finding(analysis, FINDING_OTHER, NULL, 0, __VA_ARGS__)
 /* The first finding in a report that starts with `prefix`; or NULL. */
 const char *findings_find(const GPtrArray *tables, const char *prefix);
 /* The cells PROCESS, PID, LAYER and DEVICE. */

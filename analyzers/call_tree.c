@@ -199,10 +199,7 @@ GPtrArray *call_tree_prune(struct call_tree *tree, uint64_t *omitted)
 void tree_node_put_ids(const struct tree_node *node, struct table *table)
 {
     table_put_number(table, node->id);
-    if (node->parent)
-        table_put_number(table, node->parent->id);
-    else
-        table_put_text(table, NULL);
+    table_put_if(table, node->parent, node->parent ? node->parent->id : 0);
 }
 
 void tree_node_put(const struct tree_node *node, struct table *table, unsigned count)

@@ -53,3 +53,5 @@ DEFINE_OWNED(comparison, comparison_free)
 /* After the last record, and only once: the tables, or NULL if there is nothing to compare. */
 GPtrArray *comparison_finish(struct comparison *comparison,
                              const struct comparison_options *options, GError **error);
+/* Once finished: adds the page's call tree to those tables. */
+void comparison_add_tree(struct comparison *comparison);

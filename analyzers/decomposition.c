@@ -6,6 +6,7 @@
 
 #include "analyzers/analyzer.h"
 #include "analyzers/driver_memory.h"
+#include "analyzers/owner_kind.h"
 #include "base/address_map.h"
 #include "base/units.h"
 #include "replay/runtime_blocks.h"
@@ -16,24 +17,6 @@
 #define MOST_OWNERS_IN_FINDING 6
 #define OVERHEAD 0 /* the first owner of each ledger */
 #define WHOLE_RUN 0
-
-/* A label replaces one of the same or a later kind. */
-enum owner_kind {
-    BY_USER,
-    BY_WEIGHT,
-    BY_GRADIENT,
-    BY_OPTIMIZER_STATE,
-    BY_ACTIVATION,
-    BY_LIBRARY,
-    BY_OVERHEAD,
-};
-
-static const char *const FRAMEWORK_LABELS[] = {
-    [BY_WEIGHT] = OWNER_WEIGHT,
-    [BY_GRADIENT] = OWNER_GRADIENT,
-    [BY_OPTIMIZER_STATE] = OWNER_OPTIMIZER_STATE,
-    [BY_ACTIVATION] = OWNER_ACTIVATION,
-};
 
 struct owner {
     const char *name;
@@ -284,14 +267,6 @@ static void hand_over(struct account *account, struct owned_block *block, uint64
     share->most = MAX(share->most, owner_at(account, owner)->live_bytes);
 }
 
-static enum owner_kind kind_of_label(const char *label)
-{
-    for (enum owner_kind kind = BY_WEIGHT; kind <= BY_ACTIVATION; kind++)
-        if (!strcmp(label, FRAMEWORK_LABELS[kind]))
-            return kind;
-    return BY_USER;
-}
-
 static void note_label(void *state, const struct replay *replay, const struct record *record)
 {
     struct account *account =
@@ -302,7 +277,7 @@ static void note_label(void *state, const struct replay *replay, const struct re
     struct owned_block *owned = address_map_find(account->blocks, address);
     const struct block *block = ledger_block(replay_ledger(replay, record->owner.ledger), address);
     const char *label = catalog_text(&replay->catalog, record->owner.owner);
-    enum owner_kind kind = kind_of_label(label);
+    enum owner_kind kind = owner_kind_of(label);
     if (!owned || !block || kind > owner_at(account, owned->owner)->kind)
         return;
     account->has_labels = true;
@@ -401,12 +376,12 @@ static void add_finding(struct analysis *analysis, const struct ledger *ledger,
     }
     if (rest)
         g_string_append_printf(parts, ", %s others", SIZE_TEXT(rest));
-    analysis_add_finding(analysis, NULL, 0, "Owners at the %s peak of %s on %s%s.%s",
-                         layer_name(ledger->layer), SIZE_TEXT(run.peak_bytes), ledger->device,
-                         parts->str,
-                         replay_saw_every_block(analysis->replay)
-                             ? ""
-                             : " What was allocated outside the recorded time is missing.");
+    analysis_add_remark(analysis, "Owners at the %s peak of %s on %s%s.%s",
+                        layer_name(ledger->layer), SIZE_TEXT(run.peak_bytes), ledger->device,
+                        parts->str,
+                        replay_saw_every_block(analysis->replay)
+                            ? ""
+                            : " What was allocated outside the recorded time is missing.");
     clear_period(&run);
 }
 

@@ -113,12 +113,12 @@ static void tell(struct analysis *analysis, const struct stack_row *row)
     const struct ledger *ledger = ledger_of_row(analysis, row);
     enum waste_pattern pattern = row->detail & DETAIL_PATTERN;
     bool is_doubtful = (row->detail & DETAIL_INFERRED) || pattern == WASTE_UNUSED;
-    analysis_add_finding(analysis, ledger, replay_site(analysis->replay, row->site)->stack,
-                         "%s: %s would take %s%s off the peak of %s on %s.%s",
-                         PATTERNS[pattern].lead, PATTERNS[pattern].fix,
-                         row->detail & DETAIL_UNDERSTATED ? "at least " : "", SIZE_TEXT(row->rate),
-                         SIZE_TEXT(ledger->figures.peak_bytes), ledger->device,
-                         is_doubtful ? " Check that nothing uses it unseen." : "");
+    analysis_add_finding(
+        analysis, FINDING_WASTE, ledger, replay_site(analysis->replay, row->site)->stack,
+        "%s: %s would take %s%s off the peak of %s on %s.%s", PATTERNS[pattern].lead,
+        PATTERNS[pattern].fix, row->detail & DETAIL_UNDERSTATED ? "at least " : "",
+        SIZE_TEXT(row->rate), SIZE_TEXT(ledger->figures.peak_bytes), ledger->device,
+        is_doubtful ? " Check that nothing uses it unseen." : "");
 }
 
 static int compare_savings(const void *left, const void *right)
@@ -167,12 +167,12 @@ static void finish(void *state, struct analysis *analysis)
     for (int i = 0; i < WASTE_PATTERNS && best[i].rate; i++)
         tell(analysis, &best[i]);
     if (may_have_missed)
-        analysis_add_finding(analysis, NULL, 0,
-                             "The run is too long and uneven to find all inefficient memory. "
-                             "Report a part of it with --from and --to.");
+        analysis_add_remark(analysis,
+                            "The run is too long and uneven to find all inefficient memory. "
+                            "Report a part of it with --from and --to.");
     else if (!best[0].rate && (analysis->options->analyses & ANALYSIS_INEFFICIENT))
-        analysis_add_finding(analysis, NULL, 0,
-                             "No stack's early, late, idle or unused blocks add 1%% to a peak.");
+        analysis_add_remark(analysis,
+                            "No stack's early, late, idle or unused blocks add 1%% to a peak.");
 }
 
 const struct analyzer inefficient_analyzer = {

@@ -142,35 +142,35 @@ static void tell_first(struct analysis *analysis, const struct leak *by_leader)
                                             " was still live at mark %" PRIu64,
                                             a, a + 1, a + 2);
     if (best)
-        analysis_add_finding(analysis, best_ledger, replay_site(replay, best->first->site)->stack,
+        analysis_add_finding(analysis, FINDING_LEAK, best_ledger,
+                             replay_site(replay, best->first->site)->stack,
                              "Mark leak: %s%s of %s memory %s. " ALLOCATED_NOT_KEPT ":",
                              best->estimated ? "about " : "", SIZE_TEXT(best->amount.bytes),
                              layer_name(best_ledger->layer), when);
     else
-        analysis_add_finding(analysis, NULL, 0,
-                             "No mark leak: no recorded block %s. Could have been missed: heap "
-                             "blocks under the threshold, and blocks inside the program's own "
-                             "pools.",
-                             when);
+        analysis_add_remark(analysis,
+                            "No mark leak: no recorded block %s. Could have been missed: heap "
+                            "blocks under the threshold, and blocks inside the program's own "
+                            "pools.",
+                            when);
 }
 
 static void tell_of_lacking_marks(const struct mark_leaks *leaks, struct analysis *analysis)
 {
     const struct analysis_options *options = leaks->options;
     if (leaks->most_matches)
-        analysis_add_finding(analysis, NULL, 0,
-                             NO_RESULT "--start-index %" PRIu64 " needs %" PRIu64
-                                       " marks '%.60s', and no process made more than %" PRIu64 ".",
-                             options->start_index, options->start_index + MARKS_NEEDED,
-                             options->leak_marks, leaks->most_matches);
+        analysis_add_remark(analysis,
+                            NO_RESULT "--start-index %" PRIu64 " needs %" PRIu64
+                                      " marks '%.60s', and no process made more than %" PRIu64 ".",
+                            options->start_index, options->start_index + MARKS_NEEDED,
+                            options->leak_marks, leaks->most_matches);
     else if (leaks->other_text)
-        analysis_add_finding(analysis, NULL, 0,
-                             NO_RESULT "no mark is named '%.60s', but one is named '%.60s'; "
-                                       "MARKS lists them.",
-                             options->leak_marks, leaks->other_text);
+        analysis_add_remark(analysis,
+                            NO_RESULT "no mark is named '%.60s', but one is named '%.60s'; "
+                                      "MARKS lists them.",
+                            options->leak_marks, leaks->other_text);
     else
-        analysis_add_finding(analysis, NULL, 0,
-                             NO_RESULT "the program made no marks; see 'man 3 memtrace'.");
+        analysis_add_remark(analysis, NO_RESULT "the program made no marks; see 'man 3 memtrace'.");
 }
 
 static void finish(void *state, struct analysis *analysis)

@@ -108,18 +108,17 @@ static void tell_of_pool(struct analysis *analysis, const struct ledger *ledger,
 {
     struct extremes extremes = find_extremes(steps);
     if (extremes.lowest == extremes.highest) {
-        analysis_add_finding(
-            analysis, NULL, 0,
+        analysis_add_remark(
+            analysis,
             "Pool fluctuation on %s: least over most in use is %.0f%% in every step from %u.",
             ledger->device, (double)ratio(extremes.lowest) / 100, extremes.lowest->step);
         return;
     }
-    analysis_add_finding(analysis, NULL, 0,
-                         "Pool fluctuation on %s: least over most in use is %.0f%% (step %u) to "
-                         "%.0f%% (step %u).",
-                         ledger->device, (double)ratio(extremes.lowest) / 100,
-                         extremes.lowest->step, (double)ratio(extremes.highest) / 100,
-                         extremes.highest->step);
+    analysis_add_remark(analysis,
+                        "Pool fluctuation on %s: least over most in use is %.0f%% (step %u) to "
+                        "%.0f%% (step %u).",
+                        ledger->device, (double)ratio(extremes.lowest) / 100, extremes.lowest->step,
+                        (double)ratio(extremes.highest) / 100, extremes.highest->step);
 }
 
 static void finish(void *state, struct analysis *analysis)

@@ -66,8 +66,8 @@ static void finish(const struct analyzer *analyzer, void *state, struct analysis
     if (!obstacle)
         analyzer->finish(state, analysis);
     else if (analyzer->kind & analysis->options->analyses)
-        analysis_add_finding(analysis, NULL, 0, "--analysis %s has no result: %s",
-                             analysis_name(analyzer->kind), obstacle);
+        analysis_add_remark(analysis, "--analysis %s has no result: %s",
+                            analysis_name(analyzer->kind), obstacle);
 }
 
 GPtrArray *analyzers_finish(struct analyzers *analyzers)

@@ -176,7 +176,7 @@ static void tell_of_leak(struct analysis *analysis, const struct ledger *ledger,
     g_autofree char *part = (double)line->rate >= NEARLY_ALL * (double)leaks->rate
                                 ? NULL
                                 : g_strdup_printf(", %s of it at this line", SIZE_TEXT(line->rate));
-    analysis_add_finding(analysis, ledger,
+    analysis_add_finding(analysis, FINDING_LEAK, ledger,
                          replay_site(analysis->replay, line->fastest->row.site)->stack,
                          "Step leak: %s memory grows by %s%s a step%s. " ALLOCATED_NOT_KEPT ":",
                          layer_name(ledger->layer), leaks->estimated ? "about " : "",
@@ -196,15 +196,14 @@ static void tell_first(const struct judging *judging, uint32_t ends)
     if (worst)
         tell_of_leak(analysis, worst, &judging->ledgers[worst->id]);
     else if (ends < STEP_TREND_LEAST_ENDS)
-        analysis_add_finding(analysis, NULL, 0,
-                             NO_VERDICT "that takes %d steps, and the recording has %u.",
-                             STEP_TREND_LEAST_ENDS + 1, ends + 1);
+        analysis_add_remark(analysis, NO_VERDICT "that takes %d steps, and the recording has %u.",
+                            STEP_TREND_LEAST_ENDS + 1, ends + 1);
     else
-        analysis_add_finding(analysis, NULL, 0,
-                             "No step leak in %u steps. Could have been missed: a slow leak of "
-                             "small blocks, Python's own objects, and blocks inside the program's "
-                             "own pools.",
-                             ends + 1);
+        analysis_add_remark(analysis,
+                            "No step leak in %u steps. Could have been missed: a slow leak of "
+                            "small blocks, Python's own objects, and blocks inside the program's "
+                            "own pools.",
+                            ends + 1);
 }
 
 static void finish(void *state, struct analysis *analysis)

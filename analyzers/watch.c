@@ -133,7 +133,7 @@ static void add_finding(struct analysis *analysis, const struct sighting *change
     for (const struct ledger *other = ledger; other; other = other->next_of_image)
         if (other->layer == LAYER_POOL)
             ledger = other;
-    analysis_add_finding(analysis, ledger, change->key.stack,
+    analysis_add_finding(analysis, FINDING_CORRUPTION, ledger, change->key.stack,
                          "WATCH: %s was first changed in step %u, %s %s.", name, change->step,
                          change->key.kind == WATCH_CHANGED_BY
                              ? "by"
@@ -158,12 +158,12 @@ static void finish(void *pointer, struct analysis *analysis)
     if (first_change)
         add_finding(analysis, first_change);
     else if (sightings->len)
-        analysis_add_finding(analysis, NULL, 0, "WATCH: no change to a watched tensor was seen.");
+        analysis_add_remark(analysis, "WATCH: no change to a watched tensor was seen.");
     else
-        analysis_add_finding(analysis, NULL, 0,
-                             "WATCH: nothing was watched, as no operator gave the output that "
-                             "--watch %s asks for. With --level op, LAUNCHES lists those that ran.",
-                             catalog_info(&analysis->replay->catalog, INFO_WATCH));
+        analysis_add_remark(analysis,
+                            "WATCH: nothing was watched, as no operator gave the output that "
+                            "--watch %s asks for. With --level op, LAUNCHES lists those that ran.",
+                            catalog_info(&analysis->replay->catalog, INFO_WATCH));
 }
 
 const struct analyzer watch_analyzer = {

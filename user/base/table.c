@@ -62,6 +62,11 @@ void table_put_number(struct table *table, uint64_t number)
     put(table, (struct cell){CELL_NUMBER, .number = number});
 }
 
+void table_put_if(struct table *table, bool present, uint64_t number)
+{
+    put(table, (struct cell){present ? CELL_NUMBER : CELL_EMPTY, .number = number});
+}
+
 void table_put_hundredths(struct table *table, uint64_t hundredths)
 {
     put(table, (struct cell){CELL_HUNDREDTHS, .number = hundredths});

@@ -52,6 +52,8 @@ void table_add_hidden_column(struct table *table, const char *name);
 /* Each appends the next cell, and copies its value. NULL text is an empty cell. */
 void table_put_text(struct table *table, const char *text);
 void table_put_number(struct table *table, uint64_t number);
+/* The number, or else an empty cell. */
+void table_put_if(struct table *table, bool present, uint64_t number);
 void table_put_hundredths(struct table *table, uint64_t hundredths);
 void table_put_change(struct table *table, int64_t change);
 void table_put_list(struct table *table, const GPtrArray *texts);

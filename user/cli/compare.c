@@ -64,8 +64,12 @@ static bool run(char **inputs, const struct table_options *shared,
     options.cutoff = shared->cutoff;
     options.skipped_frames = shared->skipped_frames;
     g_autoptr(GPtrArray) tables = comparison_finish(comparison, &options, error);
-    return tables && tables_publish(shared, other_name, "compare", other, tables, print_summary,
-                                    stdout, error);
+    if (!tables)
+        return false;
+    comparison_add_tree(comparison);
+    summary_compare_add_page_tables(tables);
+    return tables_publish(shared, other_name, "compare", other, tables, print_summary, stdout,
+                          error);
 }
 
 int compare_main(char **argv)
@@ -75,7 +79,8 @@ int compare_main(char **argv)
     g_autoptr(GError) error = NULL;
     OWNED(option_parser) *parser = option_parser_new(
         "compare", "BASE OTHER",
-        "Write what changed between two sessions to compare.csv in OTHER, and print a summary.\n"
+        "Write what changed between two sessions to compare.csv and compare.html in OTHER, and\n"
+        "print a summary.\n"
         "Each is a session, a folder of them (then the newest), or a CSV file of events.");
     const GOptionEntry entries[] = {
         VALUE_OPTION("level", 0, &levels, "LIST", "Of op and kernel (those that both have)"),

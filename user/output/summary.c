@@ -7,6 +7,7 @@
 #include "analyzers/step_leaks.h"
 #include "base/units.h"
 #include "output/summary_parts.h"
+#include "output/summary_ranks.h"
 #include "replay/subject.h"
 #include "session/layers.h"
 
@@ -56,17 +57,17 @@ static void put_incompleteness(struct summary *summary)
     const struct replay *replay = summary->replay;
     uint64_t lost = summary->catalog->lost_events, missed = replay->missed_releases;
     if (lost)
-        screen_sentence(summary->screen, ESSENTIAL,
-                        "INCOMPLETE: %s event%s lost, so the figures are off and apparent leaks "
-                        "may be false. Record again with a larger --buffer-size or "
-                        "--memory-threshold.",
-                        COUNT_TEXT(lost), lost == 1 ? " was" : "s were");
+        summary_say(summary, FINDING_INCOMPLETE,
+                    "INCOMPLETE: %s event%s lost, so the figures are off and apparent leaks "
+                    "may be false. Record again with a larger --buffer-size or "
+                    "--memory-threshold.",
+                    COUNT_TEXT(lost), lost == 1 ? " was" : "s were");
     else if (missed)
-        screen_line(summary->screen, ESSENTIAL,
+        summary_say(summary, FINDING_INCOMPLETE,
                     "INCOMPLETE: %s release%s not seen, so apparent leaks may be false.",
                     COUNT_TEXT(missed), missed == 1 ? " was" : "s were");
     else if (!replay_is_complete(replay))
-        screen_line(summary->screen, ESSENTIAL,
+        summary_say(summary, FINDING_INCOMPLETE,
                     "INCOMPLETE: events may be missing; see the notes below.");
 }
 
@@ -116,7 +117,7 @@ static void put_totals(struct summary *summary)
         }
     }
     if (!shown)
-        screen_line(summary->screen, ESSENTIAL, "  No allocation was recorded.");
+        summary_say(summary, FINDING_PEAK, "  No allocation was recorded.");
     if (shown > MOST_TOTALS)
         screen_line(summary->screen, ESSENTIAL, "  and %u more in report.csv", shown - MOST_TOTALS);
 }
@@ -141,7 +142,7 @@ static void put_stack_quality(struct summary *summary)
     const char *depth = catalog_info(summary->catalog, INFO_STACK_DEPTH);
     uint64_t python_depth = catalog_info_number(summary->catalog, INFO_PYTHON_DEPTH);
     if (depth && !strcmp(depth, "0") && !python_depth)
-        screen_line(summary->screen, ESSENTIAL, "No call stacks were taken (--call-stack none).");
+        summary_say(summary, FINDING_NOTE, "No call stacks were taken (--call-stack none).");
     else if (summary->replay->sites->len > 1)
         screen_line(summary->screen, ESSENTIAL,
                     "%" PRIu64 ".%02" PRIu64 "%% of stacks are whole: they reach their thread's "
@@ -157,10 +158,10 @@ static void put_stack_quality(struct summary *summary)
                     "%" PRIu64 "%% end at the depth limit of %s frames; --call-stack c:N sets it.",
                     deep, depth);
     if (summary->unnamed_module)
-        screen_sentence(summary->screen, ESSENTIAL,
-                        "Frames in %.40s have no names: install its debug symbols (a -dbgsym or "
-                        "-debuginfo package) or give --symbol-path DIR, and run report again.",
-                        summary->unnamed_module);
+        summary_say(summary, FINDING_NOTE,
+                    "Frames in %.40s have no names: install its debug symbols (a -dbgsym or "
+                    "-debuginfo package) or give --symbol-path DIR, and run report again.",
+                    summary->unnamed_module);
 }
 
 /* The gravest first, as only a few fit. */
@@ -173,12 +174,12 @@ static void put_notes(struct summary *summary)
             const struct note *note = catalog_note(summary->catalog, i);
             if (note->kind != order[k])
                 continue;
-            screen_sentence(summary->screen, ESSENTIAL, "Note: %s", note->text);
+            summary_say(summary, FINDING_NOTE, "Note: %s", note->text);
             shown++;
         }
     }
     if (count > shown)
-        screen_line(summary->screen, ESSENTIAL, "report.csv has %u more note%s.", count - shown,
+        summary_say(summary, FINDING_NOTE, "report.csv has %u more note%s.", count - shown,
                     plural(count - shown));
 }
 
@@ -244,10 +245,7 @@ static void put_main_ledger(const struct summary *summary, struct table *page)
             most = bytes;
         }
     }
-    if (best)
-        table_put_number(page, best);
-    else
-        table_put_text(page, NULL);
+    table_put_if(page, best, best);
 }
 
 void summary_add_page_tables(const struct replay *replay, GPtrArray *tables)
@@ -264,4 +262,11 @@ void summary_add_page_tables(const struct replay *replay, GPtrArray *tables)
     table_put_number(page, page_width(replay, PAGE_MOST_TICKS));
     put_main_ledger(&summary, page);
     g_ptr_array_add(tables, page);
+
+    OWNED(findings) *findings = summary.findings = findings_new();
+    const struct table *ranks = tables_find(tables, "RANKS");
+    if (ranks)
+        summary_ranks_add_finding(findings, ranks);
+    put_paragraphs(&summary);
+    g_ptr_array_add(tables, findings_table(findings));
 }

@@ -6,3 +6,5 @@
 #include "base/table.h"
 
 void summary_compare_print(FILE *stream, const GPtrArray *tables);
+/* The same for the HTML page: adds the tables `page` and `findings`. */
+void summary_compare_add_page_tables(GPtrArray *tables);

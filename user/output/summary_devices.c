@@ -59,6 +59,8 @@ void summarize_failure(struct summary *summary)
         g_string_append_printf(title, " (%s failures)", COUNT_TEXT(ledger->figures.failures));
     screen_gap(summary->screen);
     screen_line(summary->screen, ESSENTIAL, "%s", title->str);
+    findings_add(summary->findings, FINDING_FAILURE, table, request, "%s. It asked for %s.",
+                 title->str, SIZE_TEXT(table_number(table, request, "BYTES")));
     put_block(summary, table, request, ESSENTIAL);
     for (size_t row = request + 1; row < table_rows(table) && !has_role(table, row, "request");
          row++)
@@ -95,10 +97,12 @@ void summarize_overheads(struct summary *summary)
         if (!find_greatest(table, KINDS[i].part, &row) &&
             !find_greatest(table, KINDS[i].at_end, &row))
             continue;
-        screen_line(summary->screen, ESSENTIAL, "  %s: %s of %s at the %s %s peak, %s at the end",
-                    KINDS[i].label, SIZE_TEXT(table_number(table, row, KINDS[i].part)),
-                    SIZE_TEXT(table_number(table, row, KINDS[i].whole)),
-                    table_text(table, row, "LAYER"), table_text(table, row, "DEVICE"),
-                    SIZE_TEXT(table_number(table, row, KINDS[i].at_end)));
+        g_autofree char *text = g_strdup_printf(
+            "%s: %s of %s at the %s %s peak, %s at the end", KINDS[i].label,
+            SIZE_TEXT(table_number(table, row, KINDS[i].part)),
+            SIZE_TEXT(table_number(table, row, KINDS[i].whole)), table_text(table, row, "LAYER"),
+            table_text(table, row, "DEVICE"), SIZE_TEXT(table_number(table, row, KINDS[i].at_end)));
+        screen_line(summary->screen, ESSENTIAL, "  %s", text);
+        findings_add(summary->findings, FINDING_OTHER, NULL, 0, "%s.", text);
     }
 }

@@ -9,6 +9,8 @@ void summarize_findings(struct summary *summary)
     screen_gap(summary->screen);
     for (size_t row = 0; row < table_rows(table); row++) {
         screen_sentence(summary->screen, ESSENTIAL, "%s", table_text(table, row, "FINDING"));
+        findings_add(summary->findings, table_number(table, row, "kind"), table, row, "%s",
+                     table_text(table, row, "FINDING"));
         if (!table_number(table, row, "ledger"))
             continue;
         g_autofree char *place = summary_describe(summary, table, row);

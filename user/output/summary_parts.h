@@ -2,11 +2,12 @@
 #pragma once
 
 #include "base/table.h"
-#include "output/screen.h"
+#include "output/findings.h"
 #include "replay/replay.h"
 
 struct summary {
     struct screen *screen;
+    struct findings *findings; /* or NULL */
     const struct replay *replay;
     const struct catalog *catalog;
     const GPtrArray *tables;
@@ -14,6 +15,10 @@ struct summary {
     enum layer layer;           /* the one that "where" and "what was left" are about */
     const char *unnamed_module; /* of a frame that was shown without a name; or NULL */
 };
+
+/* See findings_say(). */
+#define summary_say(summary, kind, ...) \
+    findings_say((summary)->findings, (summary)->screen, kind, __VA_ARGS__)
 
 /* summary.c: "heap", "pool cuda:0", and "pool host" where the layer has devices too. Free it. */
 char *summary_ledger_name(const struct summary *summary, const struct total *total);
@@ -33,6 +38,17 @@ void summarize_resident(struct summary *summary);
 char *summary_describe_stack(struct summary *summary, const struct table *table, size_t row);
 /* The same, after the layer, device and process where those are not plain. */
 char *summary_describe(struct summary *summary, const struct table *table, size_t row);
+/* " in NAME (PID N)" where there is more than one process. Free it. */
+char *summary_which_process(const struct summary *summary, const struct ledger *ledger);
+
+/* summary_sentences.c: findings for the rows that the screen shows as columns. */
+void sentence_of_growth(struct summary *summary, const struct table *table, size_t row);
+void sentence_of_peak(struct summary *summary, const struct table *table, size_t row);
+/* `all` and `bytes` are the sums of the row's layer. */
+void sentence_of_left(struct summary *summary, const struct table *table, size_t row,
+                      struct amount all);
+void sentence_of_estimate(struct summary *summary, const struct table *table, size_t row,
+                          uint64_t bytes, const char *caveat);
 
 /* summary_stacks.c */
 void summarize_growth(struct summary *summary);

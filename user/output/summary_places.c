@@ -84,3 +84,11 @@ char *summary_describe(struct summary *summary, const struct table *table, size_
         g_string_append_printf(text, "[%u] ", (unsigned)table_number(table, row, "PID"));
     return g_string_free(g_string_append(text, stack), FALSE);
 }
+
+char *summary_which_process(const struct summary *summary, const struct ledger *ledger)
+{
+    const struct image *image = catalog_image(summary->catalog, ledger->image);
+    return summary->catalog->process_count > 1
+               ? g_strdup_printf(" in %s (PID %u)", image->name, image->pid)
+               : g_strdup("");
+}

@@ -50,17 +50,24 @@ static size_t choose_row(const struct table *ranks, bool by_difference)
     return best;
 }
 
+/* Free it. */
+static char *describe_difference(const struct table *ranks, size_t row)
+{
+    bool at_peak = !strcmp(table_text(ranks, row, "figure"), "PEAK BYTES");
+    return g_strdup_printf("Rank %" PRIu64 " differs: it has %s %s, where the median rank has %s.",
+                           table_number(ranks, row, "RANK"), SIZE_TEXT(own_figure(ranks, row)),
+                           at_peak ? "at its peak" : "live at the end",
+                           SIZE_TEXT(table_number(ranks, row, "median")));
+}
+
 static void put_verdict(struct screen *screen, const struct table *ranks, size_t row)
 {
     if (!differs(ranks, row)) {
         screen_line(screen, ESSENTIAL, "No rank differs from the others.");
         return;
     }
-    bool at_peak = !strcmp(table_text(ranks, row, "figure"), "PEAK BYTES");
-    screen_sentence(
-        screen, ESSENTIAL, "Rank %" PRIu64 " differs: it has %s %s, where the median rank has %s.",
-        table_number(ranks, row, "RANK"), SIZE_TEXT(own_figure(ranks, row)),
-        at_peak ? "at its peak" : "live at the end", SIZE_TEXT(table_number(ranks, row, "median")));
+    g_autofree char *difference = describe_difference(ranks, row);
+    screen_sentence(screen, ESSENTIAL, "%s", difference);
     if (*table_text(ranks, row, "FUNCTION"))
         screen_sentence(screen, ESSENTIAL, "  Most of the difference: %.80s %s",
                         table_text(ranks, row, "FUNCTION"), table_text(ranks, row, "SOURCE"));
@@ -100,4 +107,14 @@ void summary_ranks_print(FILE *stream, const struct table *ranks)
     put_verdict(screen, ranks, subject);
     screen_print(screen, stream);
     fputc('\n', stream);
+}
+
+void summary_ranks_add_finding(struct findings *findings, const struct table *ranks)
+{
+    size_t row = summary_ranks_subject(ranks);
+    if (!differs(ranks, row))
+        return;
+    g_autofree char *difference = describe_difference(ranks, row);
+    findings_add(findings, FINDING_RANK, ranks, row, "%s That is in %s %s memory.", difference,
+                 table_text(ranks, row, "LAYER"), table_text(ranks, row, "DEVICE"));
 }

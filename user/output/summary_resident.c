@@ -59,12 +59,12 @@ static void put_peak(struct summary *summary, const struct table *memory)
     g_autofree char *process = which_process(summary, memory, untouched ? emptiest : largest);
     uint64_t rss = table_number(memory, untouched ? emptiest : largest, "RSS");
     if (untouched)
-        screen_sentence(summary->screen, ESSENTIAL,
-                        "  Most of what was asked for was never resident%s: RSS peaked at %s, "
-                        "against %s.",
-                        process, SIZE_TEXT(rss), SIZE_TEXT(rss + most_untouched));
+        summary_say(summary, FINDING_RESIDENT,
+                    "  Most of what was asked for was never resident%s: RSS peaked at %s, "
+                    "against %s.",
+                    process, SIZE_TEXT(rss), SIZE_TEXT(rss + most_untouched));
     else
-        screen_line(summary->screen, ESSENTIAL, "  Resident memory (RSS) peaked at %s%s.",
+        summary_say(summary, FINDING_RESIDENT, "  Resident memory (RSS) peaked at %s%s.",
                     SIZE_TEXT(rss), process);
 }
 
@@ -103,11 +103,11 @@ static void put_causes(struct summary *summary, const struct table *growth)
     }
     bool unseen = summary_threshold(summary) && !summary_sample_interval(summary);
     g_autofree char *process = which_process(summary, growth, row);
-    screen_sentence(summary->screen, ESSENTIAL, "  RSS had grown by %s%s at %s: %s%s.",
-                    SIZE_TEXT(bytes), process,
-                    strcmp(table_text(growth, row, "WHEN"), "end") != 0 ? "its highest reading"
-                                                                        : "the end",
-                    parts->str, unseen ? " (blocks under the threshold are not told apart)" : "");
+    summary_say(summary, FINDING_RESIDENT, "  RSS had grown by %s%s at %s: %s%s.", SIZE_TEXT(bytes),
+                process,
+                strcmp(table_text(growth, row, "WHEN"), "end") != 0 ? "its highest reading"
+                                                                    : "the end",
+                parts->str, unseen ? " (blocks under the threshold are not told apart)" : "");
 }
 
 static void put_copies(struct summary *summary, const struct table *growth)
@@ -117,7 +117,7 @@ static void put_copies(struct summary *summary, const struct table *growth)
         if (!strcmp(table_text(growth, row, "WHEN"), "end"))
             copied += table_number(growth, row, "COPY-ON-WRITE");
     if (copied >= LEAST_GROWTH)
-        screen_line(summary->screen, ESSENTIAL,
+        summary_say(summary, FINDING_RESIDENT,
                     "  Another %s went to copy-on-write: inherited pages that were written to.",
                     SIZE_TEXT(copied));
 }

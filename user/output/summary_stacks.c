@@ -148,14 +148,13 @@ static void put_nothing_found(struct summary *summary, const char *finding)
 {
     g_autofree char *missed = blind_spots(summary);
     if (catalog_has_note(summary->catalog, NOTE_NO_ALLOCATOR))
-        screen_line(summary->screen, ESSENTIAL,
+        summary_say(summary, FINDING_LEFT,
                     "  Unknown: no allocator was found in a process, so its heap was not traced.");
     else if (!replay_is_complete(summary->replay))
-        screen_line(summary->screen, ESSENTIAL,
+        summary_say(summary, FINDING_LEFT,
                     "  Nothing in what was recorded, but the session is incomplete.");
     else
-        screen_sentence(summary->screen, ESSENTIAL, "  %s Could have been missed: %s.", finding,
-                        missed);
+        summary_say(summary, FINDING_LEFT, "  %s Could have been missed: %s.", finding, missed);
 }
 
 static void put_trend(struct summary *summary, const struct table *table, size_t row,
@@ -191,6 +190,7 @@ void summarize_growth(struct summary *summary)
     bool doubt = false;
     for (unsigned i = 0; i < shown; i++) {
         put_trend(summary, growing.table, growing.rows[i], importance_of(i));
+        sentence_of_growth(summary, growing.table, growing.rows[i]);
         doubt |= table_number(growing.table, growing.rows[i], "rank") == GROWTH_MAYBE_A_CACHE;
     }
 
@@ -218,6 +218,7 @@ void summarize_where(struct summary *summary)
                 layer_name(summary->layer), threshold ? " (blocks of " : "",
                 threshold ? SIZE_TEXT(threshold) : "", threshold ? " or more)" : "");
     put_rows(summary, &peak);
+    sentence_of_peak(summary, peak.table, peak.rows[0]);
 
     struct pick heap = pick_rows(summary, "AT PEAK", "BYTES", in_heap);
     if (summary->layer >= LAYER_POOL && heap.count) {
@@ -245,12 +246,14 @@ static bool is_other_host_layer(const struct summary *summary, const struct tabl
 static void put_estimates(struct summary *summary, const struct pick *small)
 {
     uint64_t samples = table_number(small->table, small->rows[0], "SAMPLES");
+    uint64_t bytes = section_total(summary, small->table->title, LAYER_HEAP).bytes;
+    const char *caveat = samples < FEW_SAMPLES ? " (few samples: lower --sample-interval)" : "";
     bool aside = summary->layer >= LAYER_POOL;
+    if (!aside)
+        sentence_of_estimate(summary, small->table, small->rows[0], bytes, caveat);
     screen_line(summary->screen, aside ? EXTRA : ESSENTIAL,
-                "  and an estimated %s in blocks under %s%s",
-                SIZE_TEXT(section_total(summary, small->table->title, LAYER_HEAP).bytes),
-                SIZE_TEXT(summary_threshold(summary)),
-                samples < FEW_SAMPLES ? " (few samples: lower --sample-interval)" : "");
+                "  and an estimated %s in blocks under %s%s", SIZE_TEXT(bytes),
+                SIZE_TEXT(summary_threshold(summary)), caveat);
     for (unsigned i = 0; i < MIN(small->count, aside ? 1U : 2U); i++)
         put_row(summary, small->table, small->rows[i], i || aside ? EXTRA : ESSENTIAL, "~");
 }
@@ -276,6 +279,14 @@ static void put_left_title(struct summary *summary)
     screen_line(summary->screen, ESSENTIAL, "%s", title->str);
 }
 
+static void tell_of_left(struct summary *summary, const struct pick *left)
+{
+    if (left->count)
+        sentence_of_left(summary, left->table, left->rows[0],
+                         section_total(summary, left->table->title,
+                                       layer_of(summary, left->table, left->rows[0])));
+}
+
 void summarize_left(struct summary *summary)
 {
     struct pick left = pick_rows(summary, "LIVE AT END", "BYTES", in_main_layer);
@@ -285,13 +296,18 @@ void summarize_left(struct summary *summary)
         return;
     put_left_title(summary);
     put_rows(summary, &left);
+    tell_of_left(summary, &left);
     struct pick device = pick_rows(summary, "LIVE AT END", "BYTES", in_device_layer);
-    if (summary->layer != LAYER_DEVICE && device.count)
+    if (summary->layer != LAYER_DEVICE && device.count) {
         put_row(summary, device.table, device.rows[0], USEFUL, "");
+        tell_of_left(summary, &device);
+    }
     if (small.count)
         put_estimates(summary, &small);
     if (other.count)
         put_row(summary, other.table, other.rows[0], left.count ? USEFUL : ESSENTIAL, "");
+    if (!left.count)
+        tell_of_left(summary, &other);
     if (left.count || small.count || device.count || summary->attached)
         return;
     if (!other.count || catalog_has_note(summary->catalog, NOTE_NO_ALLOCATOR))

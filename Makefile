@@ -11,19 +11,20 @@ CLANG ?= clang
 WERROR ?=
 
 VERSION := 0.1.0
-PACKAGES := glib-2.0 libbpf libdw libelf capstone libzstd json-c libdeflate sqlite3
+PACKAGES := glib-2.0 libbpf libdw libelf capstone libzstd json-c libdeflate sqlite3 libprotobuf-c
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef $(if $(WERROR),-Werror)
 C_WARNINGS := $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
 INCLUDES := -I. -Iuser -Iinclude
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -DMEMTRACE_VERSION='"$(VERSION)"' -pthread \
-	$(INCLUDES) $(PACKAGE_CFLAGS) $(C_WARNINGS)
+	$(INCLUDES) -isystem $(BUILD)/generated $(PACKAGE_CFLAGS) $(C_WARNINGS)
 LIBS := $(shell pkg-config --libs $(PACKAGES)) -lcsv -liberty -lm -pthread
 BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -ffreestanding -D__TARGET_ARCH_x86 \
 	$(INCLUDES) -idirafter /usr/include/$(shell $(CC) -print-multiarch) $(WARNINGS)
 
 SOURCES := $(filter-out user/target/%,$(wildcard user/*/*.c user/*/*/*.c analyzers/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+PPROF_CODE := $(BUILD)/generated/pprof.pb-c
 BPF_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
 
 # The recorder runs inside any program, so it has no libc, no variables and no vector registers.
@@ -47,13 +48,22 @@ LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard user/target/library/*.
 
 all: $(BUILD)/memtrace $(BUILD)/libmemtrace.so
 
-$(BUILD)/memtrace: $(OBJECTS)
+$(BUILD)/memtrace: $(OBJECTS) $(PPROF_CODE).o
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
 # The assembler finds embedded files (base/embed.h) under $(BUILD).
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(HOST_FLAGS) $(CPPFLAGS) $(CFLAGS) -Wa,-I$(BUILD) -MMD -MP -c -o $@ $<
+
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: user/output/export/%.proto
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+$(PPROF_CODE).o: $(PPROF_CODE).c
+	$(CC) $(PACKAGE_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+$(BUILD)/user/output/export/pprof.o: $(PPROF_CODE).h
 
 $(BUILD)/%.bpf.o: %.bpf.c
 	@mkdir -p $(@D)

@@ -44,6 +44,7 @@ lint-tidy: $$(addprefix $(BUILD)/tidy/,$$(addsuffix .ok,$$(filter-out $$(UNBUILT
 	$(if $(UNBUILT_UNITS),@echo "clang-tidy skipped for want of headers: $(UNBUILT_UNITS)")
 
 TIDY_FLAGS = $(HOST_FLAGS)
+$(BUILD)/tidy/user/output/export/pprof.c.ok: $(PPROF_CODE).h
 $(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
 $(BUILD)/tidy/user/target/recorder/%: TIDY_FLAGS = $(RECORDER_FLAGS)
 $(BUILD)/tidy/%.cc.ok $(BUILD)/tidy/%.cpp.ok: TIDY_FLAGS = -std=gnu++17 -fsized-deallocation $(INCLUDES)

@@ -22,7 +22,9 @@ $(BUILD)/asan/%.o: %.c
 $(addprefix $(BUILD)/asan/user/collect/,uprobe/programs.o ptrace/blob.o launch_files.o) \
 	$(BUILD)/asan/user/output/page.o: $(BUILD)/asan/%: $(BUILD)/%
 
-$(BUILD)/asan/libproduct.a: $(UNIT_OBJECTS)
+$(BUILD)/asan/user/output/export/pprof.o: $(PPROF_CODE).h
+
+$(BUILD)/asan/libproduct.a: $(UNIT_OBJECTS) $(PPROF_CODE).o
 	rm -f $@
 	$(AR) qcs $@ $^
 

@@ -35,11 +35,26 @@ static bool check_output(const char *path, const char *session, GError **error)
            failure(error, "-o: %s is the input; name another file", path);
 }
 
-static bool run(const char *input, const char *format_name, struct export_request request,
-                GError **error)
+static bool check_choice(const struct export_format *format, const struct choice_options *options,
+                         GError **error)
+{
+    if (options->measure && !format->has_measure)
+        return failure(error, "--measure is for pprof and folded, not for %s", format->name);
+    const char *given = options->layer     ? "--layer"
+                        : options->device  ? "--device"
+                        : options->pid     ? "--pid"
+                        : options->process ? "--process"
+                                           : NULL;
+    return !given || !format->events_file ||
+           failure(error, "%s is not for %s, which holds every event", given, format->name);
+}
+
+static bool run(const char *input, const char *format_name, const struct choice_options *options,
+                struct export_request request, GError **error)
 {
     const struct export_format *format = export_format_find(format_name, false, error);
-    if (!option_ok("--format", format, error))
+    if (!option_ok("--format", format, error) || !check_choice(format, options, error) ||
+        !choice_parse(options, &request.choice, error))
         return false;
     g_autofree char *session = session_choose(input, error);
     request.session = session;
@@ -64,6 +79,7 @@ static bool check_usage(char **operands, const char *input, const char *format, 
 int export_main(char **argv)
 {
     g_autofree char *input = NULL, *format = NULL, *output = NULL;
+    g_autofree char *layer = NULL, *device = NULL, *pid = NULL, *process = NULL, *measure = NULL;
     g_auto(GStrv) symbol_paths = NULL;
     g_autoptr(GError) error = NULL;
     OWNED(option_parser) *parser =
@@ -71,18 +87,31 @@ int export_main(char **argv)
     const GOptionEntry entries[] = {
         VALUE_OPTION("input", 'i', &input, "DIR",
                      "A session, a folder of them (then the newest), or a CSV of events"),
-        VALUE_OPTION("format", 0, &format, "FORMAT", "csv (every event) or db (the same, SQLite)"),
+        VALUE_OPTION("format", 0, &format, "FORMAT",
+                     "csv or db (every event), trace (Perfetto), pprof, folded or massif"),
         VALUE_OPTION("output", 'o', &output, "FILE", "The file to write"),
+        VALUE_OPTION(
+            "layer", 0, &layer, "LAYER",
+            "heap, mapping, pool, device or driver (the report's main one; all for trace)"),
+        VALUE_OPTION("device", 0, &device, "DEVICE", "As the report names it: host, cuda:0"),
+        VALUE_OPTION(
+            "pid", 0, &pid, "PID",
+            "The process, or 'all' to add them up (the one with the highest peak; all for trace)"),
+        VALUE_OPTION("process", 0, &process, "NAME", "The process, by its name"),
+        VALUE_OPTION(
+            "measure", 0, &measure, "MEASURE",
+            "peak (default), live, allocated, peak-count, live-count, allocations or small"),
         REPEATED_OPTION("symbol-path", 0, &symbol_paths, "DIR",
                         "Also look here for debug files and unstripped binaries"),
     };
     option_parser_add(parser, entries, G_N_ELEMENTS(entries));
     char **operands = option_parser_run(parser, argv, &error);
-    struct export_request request = {NULL, (const char *const *)symbol_paths, output};
+    struct export_request request = {NULL, (const char *const *)symbol_paths, .path = output};
+    struct choice_options options = {layer, device, pid, process, measure};
 
     invoker_files_begin();
     bool exported = operands && check_usage(operands, input, format, output, &error) &&
-                    run(input, format, request, &error);
+                    run(input, format, &options, request, &error);
     invoker_files_end();
     if (!exported)
         log_error("%s", error->message);

@@ -152,7 +152,7 @@ static bool write_events(const struct report_command *command, const char *sessi
         return true;
     g_autofree char *path = replay_result_path(session, command->events_format->events_file);
     struct export_request request = {session, (const char *const *)command->shared->symbol_paths,
-                                     path};
+                                     .path = path};
     if (!command->events_format->write(&request, error))
         return false;
     log_info("every event is in %s", path);

@@ -1,8 +1,12 @@
 #include "output/export.h"
 
 static const struct export_format FORMATS[] = {
-    {"csv", "events.csv", export_csv},
-    {"db", "events.db", export_db},
+    {"csv", export_csv, .events_file = "events.csv"},
+    {"db", export_db, .events_file = "events.db"},
+    {"trace", export_trace, .has_measure = false},
+    {"pprof", export_pprof, .has_measure = true},
+    {"folded", export_folded, .has_measure = true},
+    {"massif", export_massif, .has_measure = false},
 };
 
 const struct export_format *export_format_find(const char *name, bool every_event, GError **error)

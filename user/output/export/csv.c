@@ -1,8 +1,8 @@
 /* events.csv. */
 #include <string.h>
 
-#include "output/event_rows.h"
 #include "output/export.h"
+#include "output/export/event_rows.h"
 #include "output/output_file.h"
 #include "replay/events/escape.h"
 

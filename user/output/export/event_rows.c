@@ -1,4 +1,4 @@
-#include "output/event_rows.h"
+#include "output/export/event_rows.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,0 +1,33 @@
+#include "output/export/caveats.h"
+
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "base/units.h"
+
+GPtrArray *caveats_list(const struct replay *replay, unsigned layers)
+{
+    const struct catalog *catalog = &replay->catalog;
+    GPtrArray *caveats = g_ptr_array_new_with_free_func(g_free);
+    if (!replay_is_complete(replay))
+        g_ptr_array_add(caveats, g_strdup("The session is incomplete, and so are these figures."));
+    if (catalog->lost_events)
+        g_ptr_array_add(caveats,
+                        g_strdup_printf("Events lost: %" PRIu64 ".", catalog->lost_events));
+    for (guint i = 0; i < catalog->notes->len; i++)
+        if (catalog_note(catalog, i)->kind != NOTE_REMARK)
+            g_ptr_array_add(caveats, g_strdup(catalog_note(catalog, i)->text));
+    if (!replay_saw_every_block(replay))
+        g_ptr_array_add(caveats, g_strdup("Only what was allocated while recording is counted."));
+    uint64_t threshold = catalog_info_number(catalog, INFO_THRESHOLD);
+    if (threshold > 1 && (layers & 1U << LAYER_HEAP))
+        g_ptr_array_add(caveats, g_strdup_printf("Exact figures leave out heap blocks under %s.",
+                                                 SIZE_TEXT(threshold)));
+    return caveats;
+}
+
+void caveats_log(const GPtrArray *caveats)
+{
+    for (guint i = 0; i < caveats->len; i++)
+        log_info("%s", (const char *)caveats->pdata[i]);
+}

@@ -1,0 +1,143 @@
+#include "output/export/profile.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "analyzers/analyzer.h"
+#include "analyzers/at_peak.h"
+#include "base/log.h"
+#include "output/export/caveats.h"
+#include "replay/late_symbols.h"
+#include "replay/load.h"
+
+static guint hash_frame(const void *pointer)
+{
+    const struct printed_frame *frame = pointer;
+    return g_direct_hash(frame->name) * 31 + frame->line;
+}
+
+static gboolean equal_frames(const void *left, const void *right)
+{
+    const struct printed_frame *a = left, *b = right;
+    return a->name == b->name && a->module == b->module && a->file == b->file &&
+           a->line == b->line && a->is_python == b->is_python && a->is_wrapper == b->is_wrapper;
+}
+
+static bool has_ledger(const struct profile *profile, const struct ledger *ledger)
+{
+    return ledger == profile->subject ||
+           (profile->choice->sums_processes && ledger->total == profile->subject->total &&
+            choice_has_ledger(profile->choice, profile->replay, ledger));
+}
+
+static void describe(struct profile *profile)
+{
+    const struct replay *replay = profile->replay;
+    unsigned count = 0;
+    for (guint id = 1; id < replay->ledgers->len; id++)
+        count += has_ledger(profile, replay_ledger(replay, id));
+    g_autofree char *title = ledger_title(profile->subject);
+    profile->title = count > 1 ? g_strdup_printf("%s of %u processes", title, count)
+                               : ledger_full_title(replay, profile->subject);
+    profile->caveats = caveats_list(replay, 1U << profile->subject->layer);
+    if (count > 1)
+        g_ptr_array_add(profile->caveats,
+                        g_strdup("Each process counts with its own peak and all that it shares."));
+
+    log_info("exporting %s", profile->title);
+    g_autofree char *others = count > 1 ? NULL : ledgers_list(replay, profile->subject);
+    if (others && *others)
+        log_info("--layer, --device, --pid and --process choose among the rest: %s", others);
+    caveats_log(profile->caveats);
+}
+
+struct profile *profile_load(const struct export_request *request, const struct observer *observer,
+                             GError **error)
+{
+    OWNED(profile) *profile = g_new(struct profile, 1);
+    *profile = (struct profile){
+        .choice = &request->choice,
+        .replay = replay_new(WHOLE_SESSION),
+        .at_peak = at_peak_analyzer.start(),
+        .frames = g_array_new(FALSE, FALSE, sizeof(struct printed_frame)),
+        .converted_frames = g_hash_table_new_full(hash_frame, equal_frames, g_free, NULL),
+    };
+    replay_observe(profile->replay, (struct observer){.changed = at_peak_analyzer.changed,
+                                                      .state = profile->at_peak});
+    if (observer)
+        replay_observe(profile->replay, *observer);
+    if (!replay_load(profile->replay, request->session, error))
+        return NULL;
+    profile->subject = choice_subject(profile->choice, profile->replay, error);
+    if (!profile->subject)
+        return NULL;
+    late_symbols_add(&profile->replay->catalog, request->symbol_paths);
+    profile->stacks = call_stacks_new(profile->replay, NULL);
+    describe(profile);
+    return g_steal_pointer(&profile);
+}
+
+void profile_free(struct profile *profile)
+{
+    g_clear_pointer(&profile->stacks, call_stacks_free);
+    g_clear_pointer(&profile->caveats, g_ptr_array_unref);
+    g_free(profile->title);
+    g_hash_table_unref(profile->converted_frames);
+    g_array_unref(profile->frames);
+    at_peak_analyzer.stop(profile->at_peak);
+    replay_free(profile->replay);
+    g_free(profile);
+}
+
+bool profile_measure(const struct profile *profile, uint32_t id, uint64_t values[MEASURE_COUNT])
+{
+    const struct site *site = replay_site(profile->replay, id);
+    if (!has_ledger(profile, replay_ledger(profile->replay, site->ledger)))
+        return false;
+    memset(values, 0, sizeof(uint64_t[MEASURE_COUNT]));
+    if (site_is_sampled(site)) {
+        values[MEASURE_SMALL] = site->live.bytes;
+        return site->live.bytes;
+    }
+    struct amount peak = at_peak_amount(profile->at_peak, profile->replay, id);
+    values[MEASURE_ALLOCATIONS] = site->allocated.count;
+    values[MEASURE_ALLOCATED] = site->allocated.bytes;
+    values[MEASURE_LIVE_COUNT] = site->live.count;
+    values[MEASURE_LIVE] = site->live.bytes;
+    values[MEASURE_PEAK_COUNT] = peak.count;
+    values[MEASURE_PEAK] = peak.bytes;
+    return true;
+}
+
+void profile_log_measure(const struct profile *profile)
+{
+    enum measure measure = profile->choice->measure;
+    uint64_t total = 0, values[MEASURE_COUNT];
+    for (guint site = 1; site < profile->replay->sites->len; site++)
+        if (profile_measure(profile, site, values))
+            total += values[measure];
+    log_info("--measure %s: %" PRIu64 " %s", MEASURES[measure].option, total,
+             MEASURES[measure].meaning);
+}
+
+void profile_stack(struct profile *profile, uint32_t site, frame_converter *convert, void *context,
+                   GPtrArray *converted)
+{
+    call_stacks_list(profile->stacks, profile->subject->layer,
+                     replay_site(profile->replay, site)->stack, profile->frames);
+    /* All of a stack can go, when `operator new` is the only frame that it has. */
+    if (!profile->frames->len)
+        call_stacks_list(profile->stacks, profile->subject->layer, STACK_NONE, profile->frames);
+    g_ptr_array_set_size(converted, 0);
+    for (guint i = 0; i < profile->frames->len; i++) {
+        const struct printed_frame *frame =
+            &g_array_index(profile->frames, struct printed_frame, i);
+        void *result;
+        if (!g_hash_table_lookup_extended(profile->converted_frames, frame, NULL, &result)) {
+            result = (void *)convert(context, frame);
+            g_hash_table_insert(profile->converted_frames, g_memdup2(frame, sizeof *frame), result);
+        }
+        if (result)
+            g_ptr_array_add(converted, result);
+    }
+}

@@ -1,0 +1,126 @@
+/* A trace's counters: each ledger's bytes with its peak, and each process's RSS. */
+#include "output/export/curve.h"
+#include "output/export/trace_parts.h"
+
+#define MOST_POINTS 20000
+
+struct ledger_curves {
+    struct curve live, estimated, reserved;
+};
+
+struct counters {
+    struct trace *trace;
+    GArray *ledgers;  /* struct ledger_curves */
+    GArray *resident; /* struct curve, by image */
+};
+
+static void clear_ledger(void *pointer)
+{
+    struct ledger_curves *curves = pointer;
+    curve_clear(&curves->live);
+    curve_clear(&curves->estimated);
+    curve_clear(&curves->reserved);
+}
+
+static void *start(struct trace *trace)
+{
+    struct counters *counters = g_new(struct counters, 1);
+    *counters = (struct counters){trace, SLOTS_NEW(struct ledger_curves), SLOTS_NEW(struct curve)};
+    g_array_set_clear_func(counters->ledgers, clear_ledger);
+    g_array_set_clear_func(counters->resident, (GDestroyNotify)curve_clear);
+    return counters;
+}
+
+static void stop(void *state)
+{
+    struct counters *counters = state;
+    g_array_unref(counters->ledgers);
+    g_array_unref(counters->resident);
+    g_free(counters);
+}
+
+static struct ledger_curves *curves_of(struct counters *counters, uint32_t ledger)
+{
+    return SLOT(counters->ledgers, struct ledger_curves, ledger);
+}
+
+static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,
+                    const struct change *change)
+{
+    const struct ledger *ledger = change->ledger;
+    struct ledger_curves *curves = curves_of(state, ledger->id);
+    if (site_is_sampled(change->site))
+        curve_add(&curves->estimated, MOST_POINTS, change->time, ledger->estimated_bytes);
+    else
+        curve_add(&curves->live, MOST_POINTS, change->time, ledger->figures.live.bytes);
+}
+
+static void note_record(void *state, G_GNUC_UNUSED const struct replay *replay,
+                        const struct record *record)
+{
+    struct counters *counters = state;
+    if (record->kind == RECORD_RESERVE)
+        curve_add(&curves_of(counters, record->reserve.ledger)->reserved, MOST_POINTS, record->time,
+                  record->reserve.bytes);
+    if (record->kind == RECORD_PROCESS_MEMORY && record->process_memory.rss)
+        curve_add(SLOT(counters->resident, struct curve, record->process_memory.image), MOST_POINTS,
+                  record->time, record->process_memory.rss);
+}
+
+/* Returns the time of the peak. */
+static uint64_t put_curve(struct trace *trace, uint32_t image, const char *title,
+                          const char *suffix, struct curve *curve)
+{
+    if (!curve->points)
+        return 0;
+    g_autofree char *name = g_strconcat(title, suffix, NULL);
+    unsigned peak = curve_finish(curve), last = curve->points->len - 1;
+    uint64_t earliest = 0, peak_time = 0;
+    /* The last value is repeated at the end, for viewers that draw no further than a point. */
+    for (unsigned i = 0; i <= last + 1; i++) {
+        const struct curve_point *point = curve_point(curve, MIN(i, last));
+        /* Points that share a microsecond are set a nanosecond apart, lest one hide another. */
+        uint64_t time =
+            MAX(i <= last ? point->time : replay_image_end(trace->replay, image), earliest);
+        trace_put(trace,
+                  (struct trace_event){PHASE_COUNTER, "memory", name, image, .time = time,
+                                       .args = args_add_number(NULL, "bytes", point->bytes)});
+        peak_time = i == peak ? time : peak_time;
+        earliest = time + 1;
+    }
+    return peak_time;
+}
+
+static void put_ledger(struct trace *trace, const struct ledger *ledger,
+                       struct ledger_curves *curves)
+{
+    g_autofree char *title = ledger_title(ledger), *peak = g_strconcat("peak of ", title, NULL);
+    uint64_t time = put_curve(trace, ledger->image, title, "", &curves->live);
+    put_curve(trace, ledger->image, title, " small blocks (estimated)", &curves->estimated);
+    put_curve(trace, ledger->image, title, " reserved", &curves->reserved);
+    if (ledger->figures.peak_bytes)
+        trace_put(trace, (struct trace_event){
+                             PHASE_INSTANT, "peak", peak, ledger->image, .time = time,
+                             .args = args_add_number(NULL, "bytes", ledger->figures.peak_bytes)});
+}
+
+static void image_ended(void *state, uint32_t image)
+{
+    struct counters *counters = state;
+    struct trace *trace = counters->trace;
+    for (const struct ledger *ledger = replay_first_ledger(trace->replay, image); ledger;
+         ledger = ledger->next_of_image) {
+        if (choice_has_ledger(trace->choice, trace->replay, ledger))
+            put_ledger(trace, ledger, curves_of(counters, ledger->id));
+        clear_ledger(curves_of(counters, ledger->id));
+    }
+    struct curve *resident = SLOT(counters->resident, struct curve, image);
+    put_curve(trace, image, "RSS", "", resident);
+    curve_clear(resident);
+}
+
+const struct trace_part trace_counters = {.start = start,
+                                          .changed = changed,
+                                          .record = note_record,
+                                          .image_ended = image_ended,
+                                          .stop = stop};

@@ -98,7 +98,6 @@ static void put_slice(struct lane *lane, const char *function, uint64_t bytes, u
     g_autofree char *name = g_strdup_printf("%s in %s", SIZE_TEXT(bytes), function);
     uint64_t end = replay_image_end(lane->trace->replay, image);
     lane->thread = lane->thread ?: trace_add_lane(lane->trace, image, lane_name);
-    lane->bytes += bytes;
     trace_put(lane->trace,
               (struct trace_event){PHASE_SLICE, "leak", name, image, lane->thread, end - age, end,
                                    .args = args_add_text(args, "SECTION", lane->section->title)});
@@ -116,14 +115,17 @@ static void put_section(struct trace *trace, const struct section *section,
             continue;
         if (ledger != lane.ledger)
             lane = (struct lane){trace, section, .ledger = ledger};
-        put_slice(&lane, table_text(table, row, "FUNCTION"), table_number(table, row, "BYTES"),
-                  ages[call_stacks_leader(stacks, table_number(table, row, "site"))],
-                  row_args(table, row));
+        uint32_t site = table_number(table, row, "site");
+        lane.bytes += table_number(table, row, "BYTES");
+        /* The allocator's own mappings are no leak of the program's. */
+        if (!(replay_site(trace->replay, site)->flags & BLOCK_BACKS_HEAP))
+            put_slice(&lane, table_text(table, row, "FUNCTION"), table_number(table, row, "BYTES"),
+                      ages[call_stacks_leader(stacks, site)], row_args(table, row));
 
         bool is_last =
             row + 1 == table_rows(table) || table_number(table, row + 1, "ledger") != ledger->id;
         uint64_t rest = table_number(table, row, "ledger bytes") - lane.bytes;
-        if (is_last && rest && !section->has_verdict)
+        if (is_last && rest && lane.thread && !section->has_verdict)
             put_slice(&lane, "[smaller stacks]", rest, 0, args_add_number(NULL, "BYTES", rest));
     }
 }

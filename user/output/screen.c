@@ -57,6 +57,9 @@ static const char *take_line(struct item *item, const char *text, long room, boo
         end = g_utf8_offset_to_pointer(text, last ? room - (long)strlen(ELLIPSIS) : room);
     if (!fits && !last)
         end = last_break(text, end);
+    /* The cut may fall within an ellipsis of the text's own. */
+    while (!fits && last && end > text && end[-1] == '.')
+        end--;
     g_string_append_len(item->text, text, end - text);
     g_string_append(item->text, !fits && last ? ELLIPSIS "\n" : "\n");
     item->lines++;

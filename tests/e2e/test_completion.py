@@ -21,7 +21,7 @@ CHOICES = {
     "compare --level": "op kernel",
     "compare --layer": LAYERS,
     "check --layers": LAYERS,
-    "export --format": "csv db",
+    "export --format": "csv db trace pprof folded massif",
 }
 INSERT_ALL, LINE_START = "\033*", "\001"
 

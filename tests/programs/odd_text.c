@@ -32,7 +32,7 @@ static const char *const TEXTS[] = {
     "two\r\n=1+1\nlines",
     "bad \377\303 größe 漢字",
     "%s%n $(id) `id` \\ ${HOME}",
-    "\342\200\256desrever\342\200\250line",
+    "\342\200\256desrever\342\200\250line", /* NOLINT(misc-misleading-bidirectional) */
 };
 
 static char arena[4 * MIB];

@@ -141,6 +141,15 @@ def test_json_gives_back_every_character(scene):
             for row in table if "FUNCTION" in row} >= set(texts)
 
 
+@pytest.mark.parametrize("form", ["trace", "folded", "massif"])
+def test_exported_text_is_inert(scene, form):
+    scene.say("export", "-i", scene.other, "--format", form, "-o", f"{NAME}.{form}")
+    text = (scene.folder / f"{NAME}.{form}").read_bytes().decode()
+    assert "desrever" in text
+    assert not CONTROLS.search(text)
+    assert not re.search(r"^(=1\+1$|lines)", text, re.MULTILINE)
+
+
 def test_events_read_back_have_the_same_names(scene):
     def live(path):
         tables = json.loads(scene.say("report", "-i", path, "--cutoff=0", "--json",

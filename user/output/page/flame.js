@@ -106,7 +106,7 @@ export function createFlame(isComparison) {
         showTip({ clientX: left, clientY: bottom }, describe(next.branch));
       },
     }, box.width > 30 && [shortName(branch.name),
-      box.width > 150 && html("small", {}, source && `${baseName(source)} · `, amount(branch))]);
+      box.width > 150 && html("small", {}, amount(branch), source && ` · ${baseName(source)}`)]);
     return box.element;
   }
 

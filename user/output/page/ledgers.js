@@ -34,6 +34,7 @@ function ledgerFigures(page, ledger) {
 
 export function ledgerPanel(page, selection) {
   const ledgers = page.rows("ledgers");
+  const order = (row) => Object.keys(LAYER_MEANINGS).indexOf(row.layer);
   const images = [...new Map(ledgers.map((row) => [row.image, row])).values()];
   const processes = html("select", {
     id: "process",
@@ -51,7 +52,7 @@ export function ledgerPanel(page, selection) {
   selection.on("ledger", () => {
     const { ledger } = selection;
     if (shown.image !== ledger.image) {
-      const options = page.rows("ledgers", { image: ledger.image }).map((row) =>
+      const options = page.rows("ledgers", { image: ledger.image }).sort((a, b) => order(a) - order(b)).map((row) =>
         [row.ledger, [ledgerName(row), html("small", {}, sizeText(row.peak))]]);
       shown = { image: ledger.image, ...choice("ledger", "Layer", options, (id) => selection.chooseLedger(id)) };
       setChildren(layers, shown.element);

@@ -30,12 +30,12 @@ export function timeAxis(scale, y) {
   return labels;
 }
 
-// Grid lines at round sizes, from 0 to at least `most`.
+// From 0 to `most`, with grid lines at round sizes.
 export function byteScale(most, top, bottom, width) {
-  const least = Math.max(1, most / Math.max(2, Math.floor((bottom - top) / 40)));
+  const least = Math.max(1, most / Math.max(2, Math.floor((bottom - top) / 34)));
   const unit = 1024 ** Math.floor(Math.log2(least) / 10);
-  const step = Math.min(roundStep(least / unit), 1024) * unit;
-  const ceiling = Math.max(1, Math.ceil(most / step)) * step;
+  const step = (least / unit > 500 ? 1024 : roundStep(least / unit)) * unit;
+  const ceiling = Math.max(most, step);
   const y = (bytes) => bottom - (bottom - top) * bytes / ceiling;
   const grid = [];
   for (let bytes = 0; bytes <= ceiling; bytes += step) {

@@ -77,7 +77,7 @@ function residentShapes(readings, scale) {
 function drawTimeline(drawing, series, ledger, scale) {
   const levels = levelsIn(series.levels, scale);
   const most = Math.max(0, ...levels.map((level) => level.most + level.estimated));
-  const { y, grid } = byteScale(most * 1.06, CURVE_TOP, CURVE_BOTTOM, scale.width);
+  const { y, grid } = byteScale(most * 1.12, CURVE_TOP, CURVE_BOTTOM, scale.width);
   const bottom = series.resident.length ? RSS_BOTTOM : CURVE_BOTTOM;
   drawing.setAttribute("height", bottom + 26);
   setChildren(drawing, markShapes(series.marks, scale), grid,

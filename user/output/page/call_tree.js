@@ -33,8 +33,8 @@ export function buildTree(rootName, stacks) {
     let branch = root;
     for (const frame of [{}, ...frames]) {
       if (frame.name !== undefined) {
-        // Python's functions are told apart by file: each module has a <module>, each layer a forward.
-        const key = frame.role === "python" ? `${frame.name}\n${frame.source?.replace(/:\d+$/, "")}` : frame.name;
+        // Python's frames are told apart by line: a whole script can be one <module>.
+        const key = frame.role === "python" ? `${frame.name}\n${frame.source}` : frame.name;
         if (!branch.children.has(key)) branch.children.set(key, newBranch(frame.name, branch, frame));
         branch = branch.children.get(key);
       }

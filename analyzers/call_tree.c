@@ -19,8 +19,12 @@ struct call_tree {
 
 /* A node while the tree is pruned. */
 struct candidate {
-    struct tree_node *node;
+    uint32_t id;
     double weight;
+};
+
+struct sums {
+    double of[TREE_FIGURES];
 };
 
 static guint hash_name(const void *pointer)
@@ -120,7 +124,7 @@ struct tree_node *call_tree_add(struct call_tree *tree, struct tree_node *root,
 static int heaviest_first(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
-    return COMPARE(b->weight, a->weight) ?: COMPARE(a->node->id, b->node->id);
+    return COMPARE(b->weight, a->weight) ?: COMPARE(a->id, b->id);
 }
 
 /*
@@ -130,25 +134,30 @@ static int heaviest_first(const void *left, const void *right)
 static struct candidate *rank_nodes(const struct call_tree *tree)
 {
     guint count = tree->nodes->len;
-    struct candidate *ranked = g_new0(struct candidate, count);
-    g_autofree double *sums = g_new(double, count), *wholes = g_new(double, count);
-    for (unsigned figure = 0; figure < TREE_FIGURES; figure++) {
-        double greatest = 1;
-        memset(sums, 0, count * sizeof *sums);
-        for (guint id = count; --id > 0;) {
-            const struct tree_node *node = tree->nodes->pdata[id];
-            sums[id] += (double)node->own[figure];
+    /* By id: the figures of a node and all under it, and then what one is worth in its ledger. */
+    g_autofree struct sums *all = g_new0(struct sums, count);
+    struct sums greatest = {0};
+    for (guint id = count; --id > 0;) {
+        const struct tree_node *node = tree->nodes->pdata[id];
+        for (unsigned i = 0; i < TREE_FIGURES; i++) {
+            all[id].of[i] += (double)node->own[i];
             if (node->parent)
-                sums[node->parent->id] += sums[id];
-            greatest = MAX(greatest, sums[id]);
+                all[node->parent->id].of[i] += all[id].of[i];
+            else
+                greatest.of[i] = MAX(greatest.of[i], all[id].of[i]);
         }
-        for (guint id = 1; id < count; id++) {
-            struct tree_node *node = tree->nodes->pdata[id];
-            wholes[id] =
-                node->parent ? wholes[node->parent->id] : sqrt(MAX(sums[id], 1) * greatest);
-            double share = node->parent ? sums[id] / wholes[id] : INFINITY;
-            ranked[id - 1] = (struct candidate){node, MAX(ranked[id - 1].weight, share)};
+    }
+    struct candidate *ranked = g_new(struct candidate, count);
+    for (guint id = 1; id < count; id++) {
+        const struct tree_node *parent = ((struct tree_node *)tree->nodes->pdata[id])->parent;
+        double weight = parent ? 0 : INFINITY;
+        for (unsigned i = 0; i < TREE_FIGURES; i++) {
+            double worth =
+                parent ? all[parent->id].of[i] : 1 / sqrt(all[id].of[i] * greatest.of[i] + 1);
+            weight = MAX(weight, all[id].of[i] * worth);
+            all[id].of[i] = worth;
         }
+        ranked[id - 1] = (struct candidate){id, weight};
     }
     qsort(ranked, count - 1, sizeof *ranked, heaviest_first);
     return ranked;
@@ -160,12 +169,13 @@ static void choose_nodes(const struct call_tree *tree)
     guint count = tree->nodes->len;
     g_autofree struct candidate *ranked = rank_nodes(tree);
     g_autofree uint32_t *children_left = g_new0(uint32_t, count);
-    for (guint i = 0; i < count - 1; i++)
-        if (ranked[i].node->parent)
-            children_left[ranked[i].node->parent->id]++;
+    for (guint id = 1; id < count; id++) {
+        const struct tree_node *parent = ((struct tree_node *)tree->nodes->pdata[id])->parent;
+        children_left[parent ? parent->id : 0]++;
+    }
     size_t nodes = 0, text = 0;
     for (guint i = 0; i < count - 1; i++) {
-        struct tree_node *node = ranked[i].node;
+        struct tree_node *node = tree->nodes->pdata[ranked[i].id];
         if (node->parent && (nodes >= MOST_NODES || text >= MOST_TEXT))
             break;
         node->heir = node;

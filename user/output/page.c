@@ -21,10 +21,24 @@
 
 EMBED_FILE(page_template, "page.html");
 
+/* A page may have a million cells, and json-c takes several times as long over the plain ones. */
 static void write_text(FILE *stream, const char *text)
 {
     g_autofree char *printable = text_printable(text);
-    json_write_cell(stream, &(struct cell){CELL_TEXT, .text = printable});
+    if (strpbrk(printable, "\"\\")) {
+        json_write_cell(stream, &(struct cell){CELL_TEXT, .text = printable});
+        return;
+    }
+    fputc_unlocked('"', stream);
+    fputs_unlocked(printable, stream);
+    fputc_unlocked('"', stream);
+}
+
+static void write_number(FILE *stream, uint64_t number)
+{
+    if (number >= 10)
+        write_number(stream, number / 10);
+    fputc_unlocked('0' + number % 10, stream);
 }
 
 static void write_texts(FILE *stream, char *const *texts, size_t count)
@@ -44,8 +58,8 @@ static void write_row(FILE *stream, const struct table *table, size_t row)
         const struct cell *cell = table_cell(table, row, column);
         if (column)
             fputc_unlocked(',', stream);
-        if (cell->type == CELL_NUMBER) /* most are, and this is several times faster */
-            fprintf(stream, "%" PRIu64, cell->number);
+        if (cell->type == CELL_NUMBER)
+            write_number(stream, cell->number);
         else if (cell->type == CELL_TEXT)
             write_text(stream, cell->text);
         else if (cell->type == CELL_LIST)

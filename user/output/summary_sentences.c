@@ -16,8 +16,9 @@ static char *describe_share(uint64_t part, uint64_t whole)
 {
     if (part >= whole)
         return g_strdup("all of it");
-    return g_strdup_printf("%s of it (%u%%)", SIZE_TEXT(part),
-                           (unsigned)(100 * (double)part / (double)whole));
+    unsigned percent = (unsigned)MIN(100 * (double)part / (double)whole, 99);
+    return g_strdup_printf("%s of it (%s%u%%)", SIZE_TEXT(part), percent ? "" : "under ",
+                           MAX(percent, 1));
 }
 
 void sentence_of_growth(struct summary *summary, const struct table *table, size_t row)

@@ -49,6 +49,7 @@ struct replay *replay_new(struct window window)
         .totals = g_ptr_array_new_with_free_func(free_total),
         .sites = slots_reaching(SLOTS_NEW(struct site), NO_SITE),
         .observers = SLOTS_NEW(struct observer),
+        .change_observers = SLOTS_NEW(struct observer),
         .first_ledgers = SLOTS_NEW(struct ledger *),
         .latest_sites = SLOTS_NEW(uint32_t),
         .site_ids = address_map_new(sizeof(uint32_t[ALL_BLOCK_FLAGS + 1])),
@@ -66,6 +67,7 @@ void replay_free(struct replay *replay)
     g_ptr_array_unref(replay->totals);
     g_array_unref(replay->sites);
     g_array_unref(replay->observers);
+    g_array_unref(replay->change_observers);
     g_array_unref(replay->first_ledgers);
     g_array_unref(replay->latest_sites);
     address_map_free(replay->site_ids);
@@ -77,6 +79,8 @@ void replay_free(struct replay *replay)
 void replay_observe(struct replay *replay, struct observer observer)
 {
     g_array_append_val(replay->observers, observer);
+    if (observer.changed)
+        g_array_append_val(replay->change_observers, observer);
 }
 
 static struct total *find_total(struct replay *replay, enum layer layer, const char *device)
@@ -213,11 +217,9 @@ G_ALWAYS_INLINE static inline void apply(struct replay *replay, struct ledger *l
     }
 
     change.new_peak = ledger->figures.peak_bytes > peak_before;
-    for (guint i = 0; i < replay->observers->len; i++) {
-        const struct observer *observer = &g_array_index(replay->observers, struct observer, i);
-        if (observer->changed)
-            observer->changed(observer->state, replay, &change);
-    }
+    const struct observer *observer = (struct observer *)replay->change_observers->data;
+    for (guint left = replay->change_observers->len; left > 0; left--, observer++)
+        observer->changed(observer->state, replay, &change);
 }
 
 static struct piece block_piece(const struct block *block, uint64_t address, int count)

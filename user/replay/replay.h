@@ -120,8 +120,9 @@ struct replay {
     uint64_t next_serial;
 
     GArray *observers;
-    GArray *first_ledgers; /* by image */
-    GArray *latest_sites;  /* by stack: saves most look-ups in `site_ids` */
+    GArray *change_observers; /* those of them that have `changed` */
+    GArray *first_ledgers;    /* by image */
+    GArray *latest_sites;     /* by stack: saves most look-ups in `site_ids` */
     struct address_map *site_ids;
 };
 

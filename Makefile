@@ -103,7 +103,7 @@ $(BUILD)/python-package.bin: $(PYTHON_PACKAGE)
 # The page's template, with its styles and scripts in place. The scripts become one module, so each
 # import must fit on a line. The folder shows a removal.
 PAGE := user/output/page
-$(BUILD)/page.html: $(PAGE) $(sort $(wildcard $(PAGE)/*))
+$(BUILD)/page.html: $(PAGE)/. $(sort $(wildcard $(PAGE)/*))
 	@mkdir -p $(@D)
 	sed '/^import /d; s/^export //' $(filter %.js,$^) | \
 		sed -e '\|^ */\*STYLE\*/$$|{r $(PAGE)/page.css' -e 'd}' \

@@ -20,8 +20,11 @@ class PageData:
 
     def rows(self, title: str, **wanted: object) -> list[Row]:
         table = self.tables[title]
-        rows = [dict(zip(table["columns"], row, strict=True)) for row in table["rows"]]
-        return [row for row in rows if all(row[name] == value for name, value in wanted.items())]
+        rows = table["rows"]
+        for name, value in wanted.items():
+            column = table["columns"].index(name)
+            rows = [row for row in rows if row[column] == value]
+        return [dict(zip(table["columns"], row, strict=True)) for row in rows]
 
     def row(self, title: str, **wanted: object) -> Row:
         rows = self.rows(title, **wanted)

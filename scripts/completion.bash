@@ -8,7 +8,7 @@ _memtrace_choices() {
         echo "${value//|/ }"
     else
         sed -nE 's/ \([^)]*\)|\[[^]]*\]//g
-                 s/^(Of )?([a-z]+(, [a-z]+)*) (and|or) ([a-z]+).*/\2 \5/p' <<<"$description" |
+                 s/^(Of )?([a-z]+(, [a-z-]+)*) (and|or) ([a-z]+).*/\2 \5/p' <<<"$description" |
             tr -d ,
     fi
 }

@@ -7,13 +7,9 @@ import pytest
 
 from harness import machine
 from harness.events import HEADER, call_package, read_rows, tables
+from harness.exports import export
 
 on_ptrace = pytest.mark.engine("ptrace")
-
-
-def export(tracer, source, name, status=0):
-    return tracer.run(tracer.memtrace, "export", "-i", source, "--format", name.split(".")[-1],
-                      "-o", name, status=status)
 
 
 def test_a_row_for_each_event(tracer):

@@ -22,6 +22,8 @@ CHOICES = {
     "compare --layer": LAYERS,
     "check --layers": LAYERS,
     "export --format": "csv db trace pprof folded massif",
+    "export --layer": LAYERS,
+    "export --measure": "peak live allocated peak-count live-count allocations small",
 }
 INSERT_ALL, LINE_START = "\033*", "\001"
 

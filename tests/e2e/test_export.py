@@ -7,7 +7,8 @@ import pytest
 
 from harness import machine
 from harness.events import HEADER, call_package, read_rows, tables
-from harness.exports import export
+from harness.exports import Trace, export, read_folded
+from harness.report import sites_of
 
 on_ptrace = pytest.mark.engine("ptrace")
 
@@ -90,7 +91,7 @@ def test_refusals_and_a_session_that_is_cut_short(tracer):
 
 
 @on_ptrace
-def test_a_training_job_and_the_checks_of_the_package(tracer):
+def test_a_training_job_in_each_format_and_the_checks_of_the_package(tracer):
     script = machine.CHECKOUT / "tests/programs/training/evented.py"
     session = tracer.collect(machine.python_with_torch(), script, options=[
         "--layers=pool", "--events=alloc,free,access,launch", "--level=kernel,op"]).session
@@ -111,3 +112,17 @@ def test_a_training_job_and_the_checks_of_the_package(tracer):
         assert (waste[0]["FUNCTION"], waste[0]["PATTERN"]) == ("waste", "unused")
         assert f"unused: {waste[0]['SAVED BYTES']} of the peak's" in printed
     assert not list(tracer.folder.rglob("*report.csv"))
+
+    export(tracer, "job.csv", "job.trace")
+    trace, report = Trace(tracer.folder / "job.trace"), tracer.report(session)
+    trace.assert_ledgers(report)
+    assert sites_of([(name, 1, 0) for name in trace.names("operator")]) \
+        == report.launches("operator") != {}
+    assert trace.names("snapshot") == ["trained"]
+    assert ("leak", f"{script}:8") in [(leak["FUNCTION"], leak["SOURCE"])
+                                       for leak in trace.leaks("STEP LEAKS")]
+    assert sum(leak["BYTES"] for leak in trace.leaks("LIVE AT END")) \
+        == report.ledger("pool")["LIVE BYTES"]
+    export(tracer, session, "job.folded", "--measure=allocated")
+    assert sum(size for stack, size in read_folded(tracer.folder / "job.folded").items()
+               if f"leak ({script}:8)" in stack) == 500_000

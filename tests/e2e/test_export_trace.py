@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from harness import machine
-from harness.exports import Trace, export, read_folded
+from harness.exports import Trace, export
 from harness.report import sites_of
 
 pytestmark = pytest.mark.engine("ptrace")
@@ -15,21 +15,10 @@ def trace_of(tracer, session, *options):
     return Trace(tracer.folder / "a.trace")
 
 
-def assert_ledgers(trace, report):
-    ledgers = [row for row in report.rows("MEMORY SUMMARY", None) if row["PID"] != "all"]
-    peaks = {(event["pid"], event["name"]): event["args"]["bytes"] for event in trace.of("peak")}
-    assert ledgers
-    for row in ledgers:
-        name = f"{row['LAYER']} {row['DEVICE'].removeprefix(chr(39))}".removesuffix(" host")
-        values = trace.counters[row["PID"], name]
-        assert (max(values), values[-1]) == (row["PEAK BYTES"], row["LIVE BYTES"])
-        assert peaks[row["PID"], f"peak of {name}"] == row["PEAK BYTES"]
-
-
 def test_counters_of_each_process(tracer):
     recording = tracer.collect("processes", "work", "child")
     report, trace = recording.report(), trace_of(tracer, recording.session)
-    assert_ledgers(trace, report)
+    trace.assert_ledgers(report)
     assert trace.metadata["complete"]
     for row in report.rows("PROCESS MEMORY", None):
         if row["WHEN"] != "peak":
@@ -47,7 +36,7 @@ def test_a_long_run_is_thinned_and_keeps_its_peak(tracer):
                                threshold="1k")
     report, trace = recording.report(), trace_of(tracer, recording.session)
     ledger = report.ledger()
-    assert_ledgers(trace, report)
+    trace.assert_ledgers(report)
     assert 1000 < len(trace.counters[ledger["PID"], "heap"]) < ledger["ALLOCATION COUNT"] / 9
     assert trace.names("failure").count("failure in heap") == ledger["FAILED COUNT"] > 0
     assert trace.counters[ledger["PID"], "heap small blocks (estimated)"][-1] == sum(
@@ -57,7 +46,7 @@ def test_a_long_run_is_thinned_and_keeps_its_peak(tracer):
 def test_odd_text_steps_and_leaks(tracer):
     recording = tracer.collect("odd_text")
     report, trace = recording.report(), trace_of(tracer, recording.session)
-    assert_ledgers(trace, report)
+    trace.assert_ledgers(report)
     assert trace.names("step") == [*(f"step {n}" for n in range(1, 6)), "step 6 (unfinished)"]
     assert trace.names("mark") == trace.names("range")
     assert list(Counter(trace.names("mark")).values()) == [5] * 15
@@ -100,25 +89,7 @@ def test_a_session_that_is_cut_short_says_so(tracer):
     trace = trace_of(tracer, session)
     assert not trace.metadata["complete"]
     assert "cut short" in " ".join(trace.metadata["notes"])
-    assert_ledgers(trace, tracer.report(session))
-
-
-def test_a_training_job(tracer):
-    script = machine.CHECKOUT / "tests/programs/training/evented.py"
-    recording = tracer.collect(machine.python_with_torch(), script, options=[
-        "--layers=pool", "--level=op"])
-    report, trace = recording.report(), trace_of(tracer, recording.session)
-    assert_ledgers(trace, report)
-    assert sites_of([(name, 1, 0) for name in trace.names("operator")]) \
-        == report.launches("operator") != {}
-    assert trace.names("snapshot") == ["trained"]
-    assert ("leak", f"{script}:8") in [(leak["FUNCTION"], leak["SOURCE"])
-                                       for leak in trace.leaks("STEP LEAKS")]
-    assert sum(leak["BYTES"] for leak in trace.leaks("LIVE AT END")) \
-        == report.ledger("pool")["LIVE BYTES"]
-    export(tracer, recording.session, "a.folded", "--measure=allocated")
-    assert sum(size for stack, size in read_folded(tracer.folder / "a.folded").items()
-               if f"leak ({script}:8)" in stack) == 500_000
+    trace.assert_ledgers(tracer.report(session))
 
 
 def test_python_calls_nest(tracer):

@@ -1,10 +1,10 @@
 #include "output/page.h"
 
 #include <inttypes.h>
-#include <libdeflate.h>
 #include <string.h>
 
 #include "base/embed.h"
+#include "base/gzip.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "output/json.h"
@@ -103,13 +103,7 @@ static GBytes *pack(const char *kind, const GPtrArray *tables, size_t section_ro
     }
     fputs("]}", stream);
     fclose(stream);
-
-    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(COMPRESSION_LEVEL);
-    size_t room = libdeflate_gzip_compress_bound(compressor, length);
-    void *packed = g_malloc(room);
-    size_t size = libdeflate_gzip_compress(compressor, json, length, packed, room);
-    libdeflate_free_compressor(compressor);
-    return g_bytes_new_take(packed, size);
+    return gzip_compress(json, length, COMPRESSION_LEVEL);
 }
 
 static bool fill(const struct draft *draft, void *data, G_GNUC_UNUSED GError **error)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from harness import machine
 from harness.process import Process
+from harness.report import Report
 from harness.workspace import Workspace
 
 Event = dict[str, Any]
@@ -97,3 +98,13 @@ class Trace:
 
     def leaks(self, section: str) -> list[Event]:
         return [event["args"] for event in self.of("leak") if event["args"]["SECTION"] == section]
+
+    def assert_ledgers(self, report: Report) -> None:
+        ledgers = [row for row in report.rows("MEMORY SUMMARY", None) if row["PID"] != "all"]
+        peaks = {(event["pid"], event["name"]): event["args"]["bytes"] for event in self.of("peak")}
+        assert ledgers
+        for row in ledgers:
+            name = " ".join([row["LAYER"], row["DEVICE"].removeprefix("'")]).removesuffix(" host")
+            values = self.counters[row["PID"], name]
+            assert (max(values), values[-1]) == (row["PEAK BYTES"], row["LIVE BYTES"])
+            assert peaks[row["PID"], f"peak of {name}"] == row["PEAK BYTES"]

@@ -1,11 +1,10 @@
 /*
- * A gzipped pprof profile, with the sample types of Go's heap profile and then some. Messages that
- * follow one another merge, so each part is packed as a profile of its own and nothing is held
- * twice.
+ * A gzipped pprof profile. Protobuf messages that follow one another merge, so each part is packed
+ * as a profile of its own, and no tree of the whole is built.
  */
-#include <libdeflate.h>
 #include <pprof.pb-c.h>
 
+#include "base/gzip.h"
 #include "base/text.h"
 #include "output/export/profile.h"
 #include "output/output_file.h"
@@ -142,20 +141,7 @@ static void put_sample(struct encoder *encoder, uint32_t site, uint64_t values[M
     PUT_ONE(encoder, samples, &sample);
 }
 
-static bool write_gzipped(FILE *stream, const GString *data, GError **error)
-{
-    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(COMPRESSION_LEVEL);
-    if (!compressor)
-        return failure(error, "out of memory");
-    size_t room = libdeflate_gzip_compress_bound(compressor, data->len);
-    g_autofree char *gzipped = g_malloc(room);
-    fwrite(gzipped, 1, libdeflate_gzip_compress(compressor, data->str, data->len, gzipped, room),
-           stream);
-    libdeflate_free_compressor(compressor);
-    return true;
-}
-
-static bool write_profile(const struct draft *draft, void *context, GError **error)
+static bool write_profile(const struct draft *draft, void *context, G_GNUC_UNUSED GError **error)
 {
     struct profile *profile = context;
     g_autoptr(GString) packed = g_string_new(NULL);
@@ -167,7 +153,9 @@ static bool write_profile(const struct draft *draft, void *context, GError **err
     for (guint site = 1; site < profile->replay->sites->len; site++)
         if (profile_measure(profile, site, values))
             put_sample(&encoder, site, values);
-    return write_gzipped(draft->stream, packed, error);
+    g_autoptr(GBytes) gzipped = gzip_compress(packed->str, packed->len, COMPRESSION_LEVEL);
+    fwrite(g_bytes_get_data(gzipped, NULL), 1, g_bytes_get_size(gzipped), draft->stream);
+    return true;
 }
 
 bool export_pprof(const struct export_request *request, GError **error)

@@ -36,6 +36,13 @@ def exact(browser, figure):
     return int(re.sub(r"\D", "", browser.one(f"#figure-{figure}").get_attribute("title")))
 
 
+def plain(cell):
+    """Without what only keeps a spreadsheet from computing, and without a fraction's last zeros."""
+    if re.fullmatch(r"\d+\.\d+", cell):
+        return cell.rstrip("0").rstrip(".")
+    return cell.removeprefix("'").replace("\\x3b", ";")
+
+
 def assert_tables_equal(browser, report):
     browser.one("#exact").click()
     titles = [radio.get_attribute("value") for radio in browser.all('input[name="table"]')]
@@ -48,11 +55,9 @@ def assert_tables_equal(browser, report):
         browser.choose("table", title)
         for more in browser.all("#more-rows"):
             more.click()
-        # The apostrophe is for spreadsheets.
-        assert [{name: cell.removeprefix("'") for name, cell in row.items()}
-                for row in browser.table()] == [
-            {name.upper(): cell.removeprefix("'") for name, cell in zip(header, line)}
-            for line in lines], title
+        assert [{name: plain(cell) for name, cell in row.items()} for row in browser.table()] == [
+            {name.upper(): plain(cell) for name, cell in zip(header, line)} for line in lines
+        ], title
 
 
 def test_figures_equal_the_csv(browser, report):

@@ -24,7 +24,7 @@ export function stackElement(stack, culprit, summary) {
 
 function findingElement(finding, reveal) {
   return html("li", { class: `finding ${finding.level}` },
-    html("span", { class: "tag" }, FINDING_LABELS[finding.kind] ?? "Finding"),
+    html("span", { class: "tag" }, FINDING_LABELS[finding.kind] ?? "Detail"),
     html("div", {},
       html("p", {}, finding.sentence),
       finding.function && html("div", { class: "where" },

@@ -5,7 +5,7 @@ set -euo pipefail
 build_packages=(
     gcc make libc6-dev pkg-config clang
     libbpf-dev libcapstone-dev libdw-dev libelf-dev libglib2.0-dev libiberty-dev libjson-c-dev
-    libcsv-dev libdeflate-dev libsqlite3-dev libzstd-dev
+    libcsv-dev libdeflate-dev libncurses-dev libsqlite3-dev libzstd-dev
     libprotobuf-c-dev protobuf-c-compiler
 )
 test_packages=(
@@ -24,6 +24,8 @@ test_packages=(
     bash-completion gnumeric procps
     # The page, in a real browser
     chromium chromium-driver python3-selenium
+    # A terminal for memtrace top
+    tmux
     # make lint
     clang-format clang-tidy flake8 mandoc mypy shellcheck
     # scripts/vm

@@ -10,7 +10,8 @@
 #define FIRST_PROGRESS_US 500000
 #define NEXT_PROGRESS_US 100000
 
-/* Both are guarded by stderr's own lock. */
+/* These are guarded by stderr's own lock. */
+static GAsyncQueue *diverted;
 static bool progress_shown;
 static gint64 progress_due;
 
@@ -20,8 +21,11 @@ static void print(const char *prefix, const char *format, va_list arguments, con
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     g_autofree char *printable = text_printable(message);
     flockfile(stderr);
-    fprintf(stderr, "%smemtrace: %s%s%s", progress_shown ? ERASE_LINE : "", prefix, printable,
-            suffix);
+    if (diverted)
+        g_async_queue_push(diverted, g_strconcat("memtrace: ", prefix, printable, NULL));
+    else
+        fprintf(stderr, "%smemtrace: %s%s%s", progress_shown ? ERASE_LINE : "", prefix, printable,
+                suffix);
     progress_shown = !*suffix;
     funlockfile(stderr);
 }
@@ -57,7 +61,7 @@ void log_progress(const char *format, ...)
         progress_due = now + FIRST_PROGRESS_US;
     if (now >= progress_due) {
         progress_due = now + NEXT_PROGRESS_US;
-        if (isatty(STDERR_FILENO))
+        if (!diverted && isatty(STDERR_FILENO))
             PRINT("", format, "");
     }
     funlockfile(stderr);
@@ -70,5 +74,13 @@ void log_progress_end(void)
         fputs(ERASE_LINE, stderr);
     progress_shown = false;
     progress_due = 0;
+    funlockfile(stderr);
+}
+
+void log_divert(GAsyncQueue *lines)
+{
+    log_progress_end();
+    flockfile(stderr);
+    diverted = lines;
     funlockfile(stderr);
 }

@@ -13,3 +13,9 @@ G_GNUC_PRINTF(1, 2) void log_error(const char *format, ...);
  */
 G_GNUC_PRINTF(1, 2) void log_progress(const char *format, ...);
 void log_progress_end(void);
+
+/*
+ * From now on messages are pushed on `lines`, to be freed by whoever takes them, and there is no
+ * progress; so nobody waits for stderr. NULL ends that.
+ */
+void log_divert(GAsyncQueue *lines);

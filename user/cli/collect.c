@@ -212,12 +212,12 @@ struct collect_command {
     struct collect_options options;
 };
 
-struct collect_command *collect_command_new(struct option_parser *parser)
+struct collect_command *collect_command_new(struct option_parser *parser, bool always_stores)
 {
     struct collect_command *command = g_new0(struct collect_command, 1);
     command->options = (struct collect_options){
         .engine = "auto",
-        .output = ".",
+        .output = always_stores ? "." : NULL,
         .capture = {DEFAULT_THRESHOLD, DEFAULT_SAMPLE_INTERVAL, DEFAULT_STACK_DEPTH,
                     DEFAULT_STACK_DEPTH},
         .layers = ALL_LAYERS,
@@ -228,6 +228,8 @@ struct collect_command *collect_command_new(struct option_parser *parser)
         const struct value_option *option = &VALUE_OPTIONS[i];
         GOptionEntry entry = VALUE_OPTION(option->name, option->letter, &command->values[i],
                                           option->value_name, option->help);
+        if (option->letter == 'o' && !always_stores)
+            entry.description = "Keep a session, in this folder";
         option_parser_add(parser, &entry, 1);
     }
     const GOptionEntry others[] = {
@@ -279,6 +281,10 @@ bool collect_command_parse(struct collect_command *command, struct option_parser
     if (!*operands && !options->pid)
         return failure(error, "give a program to run, or -p PID; see 'memtrace %s --help'", *argv);
 
+    if (!options->output && (options->max_session_size || options->watch))
+        return failure(error, "%s needs a session; add -o DIR",
+                       options->watch ? "--watch" : "--max-session-size");
+
     g_autofree char *words = g_strjoinv(" ", argv);
     options->command_line = command->command_line = g_strconcat("memtrace ", words, NULL);
     options->program = *operands ? operands : NULL;
@@ -289,6 +295,11 @@ bool collect_command_parse(struct collect_command *command, struct option_parser
     options->as_root = command->as_root || options->handshake;
     options->deferred |= command->start_paused;
     return true;
+}
+
+struct collect_options *collect_command_options(struct collect_command *command)
+{
+    return &command->options;
 }
 
 int collect_command_run(struct collect_command *command, bool keeps_stdout, char **session)
@@ -316,7 +327,7 @@ int collect_main(char **argv)
 {
     OWNED(option_parser) *parser = option_parser_new(
         "collect", COLLECT_OPERANDS, "Records what a program allocates, into a session.");
-    OWNED(collect_command) *command = collect_command_new(parser);
+    OWNED(collect_command) *command = collect_command_new(parser, true);
     g_autoptr(GError) error = NULL;
     if (!collect_command_parse(command, parser, argv, &error)) {
         log_error("%s", error->message);

@@ -10,6 +10,7 @@
 #include "cli/export.h"
 #include "cli/profile.h"
 #include "cli/report.h"
+#include "cli/top.h"
 
 static const struct command {
     const char *name, *summary;
@@ -17,6 +18,7 @@ static const struct command {
 } COMMANDS[] = {
     {"profile", "record a program, then report on it", profile_main},
     {"collect", "record a program that is launched, or one that is running (-p PID)", collect_main},
+    {"top", "watch a program's memory and its stacks live, in the terminal", top_main},
     {"report", "write report.csv for a session, and print a summary", report_main},
     {"compare", "say what changed between two sessions", compare_main},
     {"export", "write every event of a session as CSV or SQLite", export_main},

@@ -8,7 +8,7 @@ int profile_main(char **argv)
 {
     OWNED(option_parser) *parser = option_parser_new(
         "profile", COLLECT_OPERANDS, "Records what a program allocates, and reports on it.");
-    OWNED(collect_command) *collect = collect_command_new(parser);
+    OWNED(collect_command) *collect = collect_command_new(parser, true);
     OWNED(report_command) *report = report_command_new(parser);
     g_autoptr(GError) error = NULL;
     if (collect_command_parse(collect, parser, argv, &error) &&

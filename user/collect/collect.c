@@ -77,8 +77,13 @@ static bool prepare(struct collection *collection, GError **error)
 
     g_autofree char *name = options->program ? g_path_get_basename(options->program[0])
                                              : procfs_read(collection->pid, "comm", NULL);
-    collection->writer = session_writer_create(options->output, name ? g_strchomp(name) : "process",
-                                               options->max_session_size, error);
+    collection->writer =
+        options->output
+            ? session_writer_create(options->output, name ? g_strchomp(name) : "process",
+                                    options->max_session_size, error)
+            : session_writer_unstored();
+    if (collection->writer && options->onlooker)
+        session_writer_set_tap(collection->writer, options->onlooker->tap);
     return collection->writer;
 }
 
@@ -178,7 +183,9 @@ static bool can_go_on(struct collection *collection)
                   SIZE_TEXT(collection->options->max_session_size));
     bool followed = collection->supervisor ? supervisor_thread_count(collection->supervisor)
                                            : tracer_images(collection->tracer)->len;
-    return followed && !status.has_failed && !status.is_full && !collection->signals.stop_asked;
+    const struct onlooker *onlooker = collection->options->onlooker;
+    return followed && !status.has_failed && !status.is_full && !collection->signals.stop_asked &&
+           (!onlooker || onlooker->wants_more(onlooker->state));
 }
 
 static void record(struct collection *collection)
@@ -263,12 +270,17 @@ static bool run(struct collection *collection, struct collect_result *result, GE
         session_writer_discard(collection->writer);
         return false;
     }
+    const struct onlooker *onlooker = collection->options->onlooker;
+    if (onlooker)
+        onlooker->begun(onlooker->state);
     record(collection);
     result->session = g_strdup(session_writer_path(collection->writer));
     bool leaves_processes =
         !collection->options->inherit || collection->options->handshake ||
         (collection->supervisor && supervisor_thread_count(collection->supervisor));
     bool written = finish(collection, error);
+    if (onlooker)
+        onlooker->ended(onlooker->state);
     if (collection->program) {
         await_program(collection);
         result->status = collection->program->status;

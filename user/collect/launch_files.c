@@ -75,7 +75,7 @@ static bool write_package(const char *folder)
 static bool write_config(const char *folder, const struct collect_options *options,
                          const char *session)
 {
-    g_autofree char *session_path = g_canonicalize_filename(session, NULL);
+    g_autofree char *session_path = session ? g_canonicalize_filename(session, NULL) : g_strdup("");
     g_autofree char *levels = name_set_format(options->levels, LEVEL_NAMES);
     g_autofree char *events = name_set_format(options->events, EVENT_NAMES);
     g_autofree char *analyses = name_set_format(options->analyses, COLLECTED_ANALYSES);
@@ -152,7 +152,7 @@ struct launch_files *launch_files_give(const struct launch *launch,
     struct launch_files files = {.belong_to_root = options->as_root && invoker_get()};
     if (!files.belong_to_root) {
         invoker_files_begin();
-        files.folder = make_folder_in(session, options, session);
+        files.folder = session ? make_folder_in(session, options, session) : NULL;
         files.are_in_session = files.folder;
     }
     files.folder = files.folder ?: make_folder_in("/tmp", options, session) ?: make_folder_in("/var/tmp", options, session);

@@ -9,7 +9,10 @@
 
 struct launch_files;
 
-/* Before launch_release(). If no folder will take the files, notes that and returns NULL. */
+/*
+ * Before launch_release(). `session` may be NULL. If no folder will take the files, notes that and
+ * returns NULL.
+ */
 struct launch_files *launch_files_give(const struct launch *launch,
                                        const struct collect_options *options, const char *session,
                                        struct notes *notes);

@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "event.h"
+#include "session/writer.h"
 
 /* Allocations and releases are always recorded, and launches wherever accesses are. */
 enum recorded_events {
@@ -26,13 +27,26 @@ enum launch_level {
 #define LEVEL_NAMES ((const char *const[]){"op", "kernel", NULL})
 #define COLLECTED_ANALYSES ((const char *const[]){"leaks", "inefficient", "decompose", NULL})
 
+/* Follows a recording as it is made. The functions run on the controlling thread. */
+struct onlooker {
+    struct record_tap tap;
+    /* The probes are in place. A thread that is started now leaves the signals to collect. */
+    void (*begun)(void *state);
+    bool (*wants_more)(void *state);
+    /* The last record is written. A launched program may yet be waited for. */
+    void (*ended)(void *state);
+    void *state;
+    int program_streams[3]; /* a launched program's standard streams; -1 for memtrace's own */
+};
+
 struct collect_options {
     char **program; /* to launch, with its arguments; or NULL */
     pid_t pid;      /* to attach to; or 0 */
     const char *engine;
-    const char *output;
-    const char *command_line; /* memtrace's own */
-    char **probes;            /* the user's specs; or NULL */
+    const char *output;              /* NULL stores no session, which takes an onlooker */
+    const struct onlooker *onlooker; /* or NULL */
+    const char *command_line;        /* memtrace's own */
+    char **probes;                   /* the user's specs; or NULL */
     struct capture_settings capture;
     unsigned layers;
     unsigned events;                /* enum recorded_events */

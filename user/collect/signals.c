@@ -29,7 +29,10 @@ bool signals_open(struct signals *signals, bool launching, GError **error)
     }
     for (size_t i = 0; launching && i < G_N_ELEMENTS(FOR_PROGRAM); i++)
         sigaddset(&set, FOR_PROGRAM[i]);
-    sigprocmask(SIG_BLOCK, &set, NULL);
+    /* A view that handles this one lets it in on its own thread, where it interrupts no wait. */
+    sigset_t blocked = set;
+    sigaddset(&blocked, SIGWINCH);
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
     *signals = (struct signals){.fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK)};
     return signals->fd >= 0 || failure_errno(error, "cannot wait for signals");
 }

@@ -61,6 +61,7 @@ struct call_stacks {
     uint32_t *stack_paths;
     uint32_t *leaders;                   /* by site; 0 until needed */
     struct address_map **ledger_leaders; /* by ledger: from path and place to a site */
+    guint ledger_count;
 };
 
 static uint32_t intern_name(struct call_stacks *stacks, const char *text, enum name_kind kind)
@@ -176,6 +177,7 @@ struct call_stacks *call_stacks_new(const struct replay *replay, GPtrArray *skip
         .stack_paths = g_new0(uint32_t, catalog->stacks->len),
         .leaders = g_new0(uint32_t, replay->sites->len),
         .ledger_leaders = g_new0(struct address_map *, replay->ledgers->len),
+        .ledger_count = replay->ledgers->len,
     };
     for (guint id = 0; id < catalog->frames->len; id++) {
         add_steps(stacks, catalog_frame(catalog, id));
@@ -198,7 +200,7 @@ void call_stacks_free(struct call_stacks *stacks)
     g_free(stacks->first_steps);
     g_free(stacks->stack_paths);
     g_free(stacks->leaders);
-    for (guint id = 1; id < stacks->replay->ledgers->len; id++)
+    for (guint id = 1; id < stacks->ledger_count; id++)
         g_clear_pointer(&stacks->ledger_leaders[id], address_map_free);
     g_free(stacks->ledger_leaders);
     g_free(stacks);

@@ -1,4 +1,4 @@
-/* Stacks as a report prints them. Made once the catalog is final, and used while it lasts. */
+/* Stacks as a report prints them. Sites and names that the replay gains later are unknown here. */
 #pragma once
 
 #include "replay/replay.h"

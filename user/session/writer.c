@@ -15,8 +15,9 @@
 #define LARGEST_RESERVE (16 * MIB)
 
 struct session_writer {
-    char *path;
+    char *path; /* NULL if nothing is stored */
     int file;
+    struct record_tap tap;
     GError *error;
     ZSTD_CCtx *zstd;
     struct compact_model *model;
@@ -132,9 +133,27 @@ struct session_writer *session_writer_create(const char *parent, const char *app
     return g_steal_pointer(&writer);
 }
 
+struct session_writer *session_writer_unstored(void)
+{
+    struct session_writer *writer = writer_new(0);
+    writer->file = -1;
+    return writer;
+}
+
 const char *session_writer_path(const struct session_writer *writer)
 {
     return writer->path;
+}
+
+void session_writer_set_tap(struct session_writer *writer, struct record_tap tap)
+{
+    writer->tap = tap;
+}
+
+static void tell_tap(struct session_writer *writer, const struct record *record)
+{
+    if (writer->tap.record)
+        writer->tap.record(writer->tap.state, record);
 }
 
 static inline void put_tag(struct session_writer *writer, uint8_t tag, uint64_t time)
@@ -196,6 +215,10 @@ void session_writer_allocation(struct session_writer *writer, uint64_t time,
 {
     if (!takes_events(writer))
         return;
+    if (G_UNLIKELY(writer->tap.record))
+        tell_tap(writer, &(struct record){RECORD_ALLOCATION, time, .allocation = *block});
+    if (!writer->path)
+        return;
     if (G_UNLIKELY(!compact_fits_allocation(block))) {
         put_general(writer, &(struct record){RECORD_ALLOCATION, time, .allocation = *block});
         return;
@@ -209,10 +232,21 @@ void session_writer_release(struct session_writer *writer, uint64_t time,
 {
     if (!takes_events(writer))
         return;
+    if (G_UNLIKELY(writer->tap.record))
+        tell_tap(writer, &(struct record){RECORD_RELEASE, time, .release = *release});
+    if (!writer->path)
+        return;
     if (G_LIKELY(compact_fits_release(release)))
         put_tag(writer, compact_encode_release(writer->model, release, writer->columns), time);
     else
         put_general(writer, &(struct record){RECORD_RELEASE, time, .release = *release});
+}
+
+static void take_general(struct session_writer *writer, const struct record *record)
+{
+    tell_tap(writer, record);
+    if (writer->path)
+        put_general(writer, record);
 }
 
 void session_writer_append(struct session_writer *writer, const struct record *record)
@@ -223,7 +257,13 @@ void session_writer_append(struct session_writer *writer, const struct record *r
         session_writer_release(writer, record->time, &record->release);
     else if (record->kind == RECORD_FAILURE || record->kind > RECORD_END ? takes_events(writer)
                                                                          : !writer->error)
-        put_general(writer, record);
+        take_general(writer, record);
+}
+
+void session_writer_publish(struct session_writer *writer)
+{
+    if (writer->tap.publish)
+        writer->tap.publish(writer->tap.state);
 }
 
 bool session_writer_flush(struct session_writer *writer, GError **error)
@@ -246,7 +286,8 @@ bool session_writer_full(const struct session_writer *writer)
 
 void session_writer_discard(struct session_writer *writer)
 {
-    session_folder_remove(writer->path);
+    if (writer->path)
+        session_folder_remove(writer->path);
 }
 
 void session_writer_free(struct session_writer *writer)

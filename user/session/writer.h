@@ -7,6 +7,13 @@
 
 struct session_writer;
 
+/* Told of each record that the session takes, on the writing thread. */
+struct record_tap {
+    void (*record)(void *state, const struct record *record); /* which lasts for the call */
+    void (*publish)(void *state);                             /* see session_writer_publish() */
+    void *state;
+};
+
 /*
  * Makes `parent` if need be, and in it a new folder memtrace-APP-DATE_TIME, never over another.
  * Under sudo all of that belongs to the invoker. `size_limit` bounds the file; 0 is no limit.
@@ -15,7 +22,11 @@ struct session_writer *session_writer_create(const char *parent, const char *app
                                              uint64_t size_limit, GError **error);
 /* Writes into the empty `file`, which it then owns. `name` is for messages. */
 struct session_writer *session_writer_adopt(int file, const char *name);
+/* Stores nothing, and has no path: its records reach the tap alone. */
+struct session_writer *session_writer_unstored(void);
 const char *session_writer_path(const struct session_writer *writer);
+/* Before the first record. */
+void session_writer_set_tap(struct session_writer *writer, struct record_tap tap);
 
 /*
  * Buffers a record, writing a chunk when one is full. After a failed write it does nothing.
@@ -28,6 +39,8 @@ void session_writer_allocation(struct session_writer *writer, uint64_t time,
                                const struct allocation_record *block);
 void session_writer_release(struct session_writer *writer, uint64_t time,
                             const struct release_record *release);
+/* Asks the tap, if there is one, to hold back none of the records so far. */
+void session_writer_publish(struct session_writer *writer);
 /* Writes what is buffered, so that readers see it. False once any write has failed. */
 bool session_writer_flush(struct session_writer *writer, GError **error);
 /* Whether a write has failed; session_writer_flush() tells why. */

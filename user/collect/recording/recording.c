@@ -112,6 +112,7 @@ static bool run_round(struct recording *recording, uint64_t horizon, GQueue *mes
         session_writer_flush(journal->writer, NULL);
         recording->last_flush = horizon;
     }
+    session_writer_publish(journal->writer);
     publish_status(recording, horizon, lost);
     return busy;
 }

@@ -1,0 +1,4 @@
+/* `memtrace top`. */
+#pragma once
+
+int top_main(char **argv);

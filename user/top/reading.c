@@ -1,0 +1,280 @@
+#include "top/reading.h"
+
+#include <string.h>
+
+#include "base/units.h"
+
+#define GROWTH_SPAN (20 * NS_PER_SECOND)
+#define CHECKPOINT_GAP (450 * NS_PER_MS)
+
+/* One figure of each site at some moment. */
+struct checkpoint {
+    uint64_t time;
+    guint site_count;
+    uint64_t bytes[];
+};
+
+struct meter {
+    struct live_replay *live;
+    GArray *rss;                  /* by image; guarded by the replay's lock */
+    struct checkpoint *allocated; /* at the last reading */
+    GPtrArray *held;              /* live bytes through the span, oldest first */
+};
+
+/* The change in a stack's live bytes over each half of the span. */
+struct halves {
+    double early, late;
+};
+
+static void note_rss(void *state, G_GNUC_UNUSED const struct replay *replay,
+                     const struct record *record)
+{
+    if (record->kind == RECORD_PROCESS_MEMORY && record->process_memory.rss)
+        *SLOT(state, uint64_t, record->process_memory.image) = record->process_memory.rss;
+}
+
+struct meter *meter_new(struct live_replay *live)
+{
+    struct meter *meter = g_new(struct meter, 1);
+    *meter = (struct meter){live, SLOTS_NEW(uint64_t), g_new0(struct checkpoint, 1),
+                            g_ptr_array_new_with_free_func(g_free)};
+    g_ptr_array_add(meter->held, g_new0(struct checkpoint, 1));
+    replay_observe(live_replay_lock(live),
+                   (struct observer){.record = note_rss, .state = meter->rss});
+    live_replay_unlock(live);
+    return meter;
+}
+
+void meter_free(struct meter *meter)
+{
+    g_array_unref(meter->rss);
+    g_free(meter->allocated);
+    g_ptr_array_unref(meter->held);
+    g_free(meter);
+}
+
+static struct checkpoint *checkpoint_take(const struct replay *replay, bool of_live_bytes)
+{
+    guint count = replay->sites->len;
+    struct checkpoint *checkpoint = g_malloc(sizeof *checkpoint + count * sizeof(uint64_t));
+    *checkpoint = (struct checkpoint){replay->time, count};
+    for (guint id = 0; id < count; id++) {
+        const struct site *site = replay_site(replay, id);
+        checkpoint->bytes[id] = of_live_bytes ? site->live.bytes : site->allocated.bytes;
+    }
+    return checkpoint;
+}
+
+static uint64_t bytes_at(const struct checkpoint *checkpoint, uint32_t site)
+{
+    return site < checkpoint->site_count ? checkpoint->bytes[site] : 0;
+}
+
+static void remember(struct meter *meter, const struct replay *replay)
+{
+    g_free(meter->allocated);
+    meter->allocated = checkpoint_take(replay, false);
+
+    GPtrArray *held = meter->held;
+    const struct checkpoint *newest = held->pdata[held->len - 1];
+    if (replay->time - newest->time >= CHECKPOINT_GAP)
+        g_ptr_array_add(held, checkpoint_take(replay, true));
+    while (held->len > 2 &&
+           replay->time - ((const struct checkpoint *)held->pdata[0])->time >= GROWTH_SPAN)
+        g_ptr_array_remove_index(held, 0);
+}
+
+static double per_second(double bytes, uint64_t from, uint64_t to)
+{
+    return to > from ? CLAMP(bytes * NS_PER_SECOND / (double)(to - from), -1e18, 1e18) : 0;
+}
+
+/* The lesser of two changes the same way, so that a single jump is no growth. */
+static int64_t lasting_change(struct halves change)
+{
+    if (change.early > 0 && change.late > 0)
+        return (int64_t)MIN(change.early, change.late);
+    return change.early < 0 && change.late < 0 ? (int64_t)MAX(change.early, change.late) : 0;
+}
+
+static bool shows_image(const struct reading *reading, const struct image *image)
+{
+    return reading->is_last ? image->fate != IMAGE_REPLACED : image->end_time == UINT64_MAX;
+}
+
+static bool shows_ledger(const struct reading *reading, const struct replay *replay,
+                         const struct ledger *ledger)
+{
+    return shows_image(reading, catalog_image(&replay->catalog, ledger->image));
+}
+
+static void read_processes(struct reading *reading, struct meter *meter,
+                           const struct catalog *catalog)
+{
+    reading->is_last = catalog->images->len > 1;
+    for (guint id = 1; id < catalog->images->len; id++)
+        reading->is_last &= catalog_image(catalog, id)->end_time != UINT64_MAX;
+    for (guint id = 1; id < catalog->images->len; id++) {
+        const struct image *image = catalog_image(catalog, id);
+        if (image->pid == catalog_image(catalog, 1)->pid) {
+            reading->program = image->name;
+            reading->pid = image->pid;
+        }
+        if (!shows_image(reading, image))
+            continue;
+        reading->process_count++;
+        reading->is_paused |= image->is_paused;
+        reading->rss += *SLOT(meter->rss, uint64_t, id);
+    }
+}
+
+static void read_stacks(struct reading *reading, const struct meter *meter,
+                        const struct replay *replay)
+{
+    const struct checkpoint *oldest = meter->held->pdata[0];
+    const struct checkpoint *middle = meter->held->pdata[meter->held->len / 2];
+    g_autofree uint32_t *places = g_new0(uint32_t, replay->sites->len); /* by leader, plus 1 */
+    g_autoptr(GArray) changes = SLOTS_NEW(struct halves);
+    for (uint32_t id = 1; id < replay->sites->len; id++) {
+        const struct site *site = replay_site(replay, id);
+        const struct ledger *ledger = replay_ledger(replay, site->ledger);
+        if (!shows_ledger(reading, replay, ledger))
+            continue;
+        /* Asked for every site in turn, the leader is the same in each reading. */
+        uint32_t leader = call_stacks_leader(reading->names, id);
+        uint64_t allocated = site->allocated.bytes - bytes_at(meter->allocated, id);
+        if (!site->live.count && !allocated && !bytes_at(oldest, id) && !bytes_at(middle, id))
+            continue;
+
+        places[leader] = places[leader] ?: reading->stacks->len + 1;
+        struct stack_reading *stack =
+            SLOT(reading->stacks, struct stack_reading, places[leader] - 1);
+        if (!stack->site)
+            *stack = (struct stack_reading){ledger->total,
+                                            ledger->id,
+                                            leader,
+                                            site->stack,
+                                            catalog_image(&replay->catalog, ledger->image)->pid,
+                                            .layer = ledger->layer};
+        amount_add(&stack->live, site_live_estimate(site));
+        stack->rate +=
+            (uint64_t)per_second((double)allocated, meter->allocated->time, replay->time);
+        stack->is_estimated |= site_is_sampled(site);
+
+        struct halves *change = SLOT(changes, struct halves, places[leader] - 1);
+        double between = (double)bytes_at(middle, id);
+        change->early +=
+            per_second(between - (double)bytes_at(oldest, id), oldest->time, middle->time);
+        change->late += per_second((double)site->live.bytes - between, middle->time, replay->time);
+    }
+    for (guint i = 0; i < changes->len; i++)
+        SLOT(reading->stacks, struct stack_reading, i)->growth =
+            lasting_change(*SLOT(changes, struct halves, i));
+}
+
+static void add_ledger_scopes(struct reading *reading, struct meter *meter,
+                              const struct replay *replay)
+{
+    g_autofree struct scope *scopes = g_new0(struct scope, replay->ledgers->len);
+    for (guint i = 0; i < reading->stacks->len; i++) {
+        const struct stack_reading *stack = SLOT(reading->stacks, struct stack_reading, i);
+        scopes[stack->ledger].rate += stack->rate;
+        scopes[stack->ledger].rate_is_estimated |= stack->rate && stack->is_estimated;
+    }
+    for (uint32_t id = 1; id < replay->ledgers->len; id++) {
+        const struct ledger *ledger = replay_ledger(replay, id);
+        const struct image *image = catalog_image(&replay->catalog, ledger->image);
+        struct scope scope = {
+            .total = ledger->total,
+            .ledger = id,
+            .layer = ledger->layer,
+            .device = ledger->device,
+            .process = image->name,
+            .pid = image->pid,
+            .live = ledger->figures.live.bytes,
+            .small = ledger->estimated_bytes,
+            .peak = ledger->figures.peak_bytes,
+            .rss = *SLOT(meter->rss, uint64_t, image->id),
+            .rate = scopes[id].rate,
+            .rate_is_estimated = scopes[id].rate_is_estimated,
+        };
+        if (shows_image(reading, image))
+            g_array_append_val(reading->scopes, scope);
+    }
+}
+
+static void add_total_scope(struct reading *reading, const struct total *total)
+{
+    struct scope all = {
+        .total = total,
+        .layer = total->layer,
+        .device = total->device,
+        .live = reading->is_last ? total->figures.live.bytes : total->running_bytes,
+        .peak = total->figures.peak_bytes,
+    };
+    unsigned ledgers = 0;
+    for (guint i = 0; i < reading->scopes->len; i++) {
+        const struct scope *scope = SLOT(reading->scopes, struct scope, i);
+        if (scope->total != total)
+            continue;
+        ledgers++;
+        all.small += scope->small;
+        all.rss += scope->rss;
+        all.rate += scope->rate;
+        all.rate_is_estimated |= scope->rate_is_estimated;
+    }
+    if (ledgers > 1)
+        g_array_append_val(reading->scopes, all);
+}
+
+static int compare_scopes(const void *left, const void *right)
+{
+    const struct scope *a = left, *b = right;
+    return (int)a->layer - (int)b->layer ?: strverscmp(a->device, b->device) ?: (int)(a->ledger - b->ledger);
+}
+
+struct reading *meter_read(struct meter *meter)
+{
+    const struct replay *replay = live_replay_lock(meter->live);
+    const struct catalog *catalog = &replay->catalog;
+    struct reading *reading = g_new(struct reading, 1);
+    *reading = (struct reading){
+        .time = replay->time,
+        .lost_events = catalog->lost_events,
+        .program = "",
+        .engine = catalog_info(catalog, INFO_ENGINE) ?: "",
+        .is_attached = catalog_info(catalog, INFO_ATTACHED_PID),
+        .has_gap = replay->missed_releases || catalog_has_note(catalog, NOTE_GAP) ||
+                   catalog_has_note(catalog, NOTE_NO_ALLOCATOR),
+        .scopes = SLOTS_NEW(struct scope),
+        .stacks = SLOTS_NEW(struct stack_reading),
+        .live = meter->live,
+        .names = call_stacks_new(replay, NULL),
+    };
+    read_processes(reading, meter, catalog);
+    read_stacks(reading, meter, replay);
+    add_ledger_scopes(reading, meter, replay);
+    for (guint i = 0; i < replay->totals->len; i++)
+        add_total_scope(reading, replay->totals->pdata[i]);
+    remember(meter, replay);
+    live_replay_unlock(meter->live);
+    g_array_sort(reading->scopes, compare_scopes);
+    return reading;
+}
+
+void reading_free(struct reading *reading)
+{
+    g_array_unref(reading->scopes);
+    g_array_unref(reading->stacks);
+    call_stacks_free(reading->names);
+    g_free(reading);
+}
+
+GArray *reading_frames(const struct reading *reading, const struct stack_reading *stack)
+{
+    GArray *frames = SLOTS_NEW(struct printed_frame);
+    live_replay_lock(reading->live);
+    call_stacks_list(reading->names, stack->layer, stack->stack, frames);
+    live_replay_unlock(reading->live);
+    return frames;
+}

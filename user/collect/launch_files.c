@@ -36,7 +36,7 @@ struct launch_files {
     char *folder;
     /* A program that stays root under sudo must load nothing that the invoker could replace. */
     bool belong_to_root;
-    bool are_in_session;
+    bool are_private; /* no other user can write to the folder's parent */
 };
 
 static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
@@ -152,8 +152,9 @@ struct launch_files *launch_files_give(const struct launch *launch,
     struct launch_files files = {.belong_to_root = options->as_root && invoker_get()};
     if (!files.belong_to_root) {
         invoker_files_begin();
-        files.folder = session ? make_folder_in(session, options, session) : NULL;
-        files.are_in_session = files.folder;
+        const char *parent = session ?: g_getenv("XDG_RUNTIME_DIR");
+        files.folder = parent ? make_folder_in(parent, options, session) : NULL;
+        files.are_private = files.folder;
     }
     files.folder = files.folder ?: make_folder_in("/tmp", options, session) ?: make_folder_in("/var/tmp", options, session);
     invoker_files_end();
@@ -176,7 +177,7 @@ void launch_files_remove(struct launch_files *files, bool may_be_sought)
         invoker_files_begin();
     empty_folder(files->folder);
     /* In /tmp, another user could otherwise put a library of theirs under the same name. */
-    if (files->are_in_session || !may_be_sought)
+    if (files->are_private || !may_be_sought)
         remove(files->folder);
     invoker_files_end();
     g_free(files->folder);

@@ -155,11 +155,13 @@ static void read_stacks(struct reading *reading, const struct meter *meter,
                                             leader,
                                             site->stack,
                                             catalog_image(&replay->catalog, ledger->image)->pid,
-                                            .layer = ledger->layer};
+                                            .layer = ledger->layer,
+                                            .backs_heap = true};
         amount_add(&stack->live, site_live_estimate(site));
         stack->rate +=
             (uint64_t)per_second((double)allocated, meter->allocated->time, replay->time);
         stack->is_estimated |= site_is_sampled(site);
+        stack->backs_heap &= (site->flags & BLOCK_BACKS_HEAP) != 0;
 
         struct halves *change = SLOT(changes, struct halves, places[leader] - 1);
         double between = (double)bytes_at(middle, id);
@@ -230,7 +232,7 @@ static void add_total_scope(struct reading *reading, const struct total *total)
 static int compare_scopes(const void *left, const void *right)
 {
     const struct scope *a = left, *b = right;
-    return (int)a->layer - (int)b->layer ?: strverscmp(a->device, b->device) ?: (int)(a->ledger - b->ledger);
+    return (int)a->layer - (int)b->layer ?: strverscmp(a->device, b->device) ?: (int)a->pid - (int)b->pid;
 }
 
 struct reading *meter_read(struct meter *meter)

@@ -25,6 +25,7 @@ struct stack_reading {
     uint64_t rate;  /* bytes allocated a second */
     int64_t growth; /* of the live bytes, a second */
     bool is_estimated;
+    bool backs_heap; /* these mappings are the allocator's, whoever made it ask for them */
 };
 
 struct reading {

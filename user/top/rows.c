@@ -139,6 +139,8 @@ void rows_add_stack(struct lines *lines, const struct reading *reading, const st
     g_autoptr(GString) text = g_string_new(NULL);
     if (!scope->ledger)
         g_string_printf(text, "[%u] ", stack->pid);
+    if (stack->backs_heap)
+        g_string_append(text, "[heap] ");
     append_stack(text, frames, lines->width);
     lines_add(lines, is_selected ? LINE_SELECTED : LINE_PLAIN, STACK_FORMAT,
               SIZE_CELL(stack->live.bytes, stack->is_estimated), growth_cell(stack).text,

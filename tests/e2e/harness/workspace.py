@@ -2,11 +2,12 @@
 import os
 import pwd
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any, Optional
 
-from harness.machine import PATH
+from harness.machine import PATH, PATIENCE
 from harness.process import Process
 
 
@@ -31,17 +32,24 @@ class Workspace:
             self._identity = {"user": entry.pw_uid, "group": entry.pw_gid, "extra_groups": []}
             os.chown(self.folder, entry.pw_uid, entry.pw_gid)
 
-    def start(self, *command: object, **settings: Any) -> Process:
-        """A name of a test program stands for its path."""
+    def _settings(self) -> dict[str, Any]:
         environment = {"PATH": f"{PATH}:{self.programs}", "HOME": str(self.folder),
                        "LANG": "C.UTF-8"}
-        process = Process([str(word) for word in command], cwd=self.folder, env=environment,
-                          **self._identity, **settings)
+        return {"cwd": self.folder, "env": environment, **self._identity}
+
+    def start(self, *command: object, **settings: Any) -> Process:
+        """A name of a test program stands for its path."""
+        process = Process([str(word) for word in command], **self._settings(), **settings)
         self._processes.append(process)
         return process
 
     def run(self, *command: object, status: int = 0) -> Process:
         return self.start(*command).finish(status)
+
+    def output(self, *command: object) -> str:
+        """For a quick command that is run often: nothing of it is kept."""
+        return subprocess.check_output([str(word) for word in command], text=True,
+                                       timeout=PATIENCE, **self._settings())
 
     def write(self, name: str, content: str) -> Path:
         path = self.folder / name

@@ -113,8 +113,7 @@ def test_attached_through_a_stopped_terminal(tracer, terminal):
     await_rounds(tracer, 5)
     report = tracer.report(session)
     assert report.details["Complete"] == "yes"
-    (row,) = [row for row in report["LIVE AT END"]
-              if (row["FUNCTION"], row["LAYER"]) == ("leak_request", "heap")]
+    row = report.row("leak_request", "LIVE AT END")
     assert int(shown[1].replace(",", "")) <= row["COUNT"] <= rounds(tracer)
 
 
@@ -126,7 +125,7 @@ def test_ctrl_c_is_the_programs_and_ctrl_z_is_off(tracer, terminal):
     screen = terminal.expect(r"^> heap .* \d+ watched$", "1  load_table")
     assert screen.count("load_table") == 1
     terminal.press("C-c")
-    terminal.expect(r"\[\d+\] load_table", "^status 130$")
+    terminal.expect("^At the end: watched", "^status 130$")
     assert_restored(terminal)
 
 
@@ -191,8 +190,7 @@ def test_plain_frames_end_with_the_reports_figures(tracer):
     last = process.stderr[process.stderr.index("At the end"):]
     assert re.search(HOSTILE, last)
     assert re.search(rf" {rounds(tracer):,}  leak_request", last)
-    (heap,) = [row for row in tracer.report(*tracer.sessions("out"))["MEMORY SUMMARY"]
-               if row["LAYER"] == "heap"]
+    heap = tracer.report(*tracer.sessions("out")).ledger()
     live, peak = (f"{heap[column] / 2**20:.1f} MiB" for column in ("LIVE BYTES", "PEAK BYTES"))
     assert re.search(rf"^> heap +{live} +~\S+ \S+ +{peak} ", last, re.MULTILINE)
 

@@ -29,7 +29,7 @@ bool signals_open(struct signals *signals, bool launching, GError **error)
     }
     for (size_t i = 0; launching && i < G_N_ELEMENTS(FOR_PROGRAM); i++)
         sigaddset(&set, FOR_PROGRAM[i]);
-    /* A view that handles this one lets it in on its own thread, where it interrupts no wait. */
+    /* Under memtrace top, ncurses' handler for this one would interrupt the supervisor's waits. */
     sigset_t blocked = set;
     sigaddset(&blocked, SIGWINCH);
     sigprocmask(SIG_BLOCK, &blocked, NULL);

@@ -5,6 +5,7 @@
 #include <curses.h>
 #include <locale.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <termcap.h>
 #include <termios.h>
 
@@ -108,12 +109,15 @@ static void disable_suspension(const struct terminal *terminal)
     def_prog_mode();
 }
 
-static void take_resize_signal(int how)
+/* Asked each time, as SIGWINCH is blocked. A change comes back as a key. */
+static void follow_size(const struct terminal *terminal)
 {
-    sigset_t resize;
-    sigemptyset(&resize);
-    sigaddset(&resize, SIGWINCH);
-    pthread_sigmask(how, &resize, NULL);
+    struct winsize size;
+    if (ioctl(terminal_fd(terminal), TIOCGWINSZ, &size) == 0 && size.ws_row && size.ws_col &&
+        is_term_resized(size.ws_row, size.ws_col)) {
+        resizeterm(size.ws_row, size.ws_col);
+        clearok(curscr, TRUE);
+    }
 }
 
 bool terminal_enter(struct terminal *terminal)
@@ -121,8 +125,6 @@ bool terminal_enter(struct terminal *terminal)
     struct sigaction before[G_N_ELEMENTS(OTHERS_SIGNALS)];
     for (size_t i = 0; i < G_N_ELEMENTS(OTHERS_SIGNALS); i++)
         sigaction(OTHERS_SIGNALS[i], NULL, &before[i]);
-    use_tioctl(TRUE); /* LINES and COLUMNS in the environment would outlast a resize */
-    use_env(FALSE);
     terminal->screen = newterm(NULL, terminal->stream, terminal->stream);
     for (size_t i = 0; i < G_N_ELEMENTS(OTHERS_SIGNALS); i++)
         sigaction(OTHERS_SIGNALS[i], &before[i], NULL);
@@ -138,13 +140,11 @@ bool terminal_enter(struct terminal *terminal)
     curs_set(0);
     if (start_color() == OK && use_default_colors() == OK)
         init_pair(WARNING_COLOURS, COLOR_RED, -1);
-    take_resize_signal(SIG_UNBLOCK);
     return true;
 }
 
 void terminal_leave(struct terminal *terminal)
 {
-    take_resize_signal(SIG_BLOCK);
     endwin();
     delscreen(g_steal_pointer(&terminal->screen));
 }
@@ -185,6 +185,7 @@ void terminal_draw(const struct lines *lines)
 enum terminal_event terminal_await(struct terminal *terminal, int milliseconds,
                                    enum view_action *action)
 {
+    follow_size(terminal);
     int key = getch();
     if (key == ERR) {
         struct pollfd wait = {terminal_fd(terminal), POLLIN, 0};

@@ -12,7 +12,7 @@ int terminal_fd(const struct terminal *terminal);
 /* What terminal_leave() writes, for when it cannot be called. */
 const char *terminal_leave_sequence(const struct terminal *terminal);
 
-/* The calling thread then takes SIGWINCH, which all others must have blocked. */
+/* Every thread must have SIGWINCH blocked. */
 bool terminal_enter(struct terminal *terminal);
 void terminal_leave(struct terminal *terminal);
 void terminal_size(int *width, int *height);

@@ -113,7 +113,7 @@ static void put_section(struct trace *trace, const struct section *section,
         if (!choice_has_ledger(trace->choice, trace->replay, ledger) ||
             (section->has_verdict && !g_str_equal(table_text(table, row, "VERDICT"), "growing")))
             continue;
-        if (ledger != lane.ledger)
+        if (!lane.ledger || ledger != lane.ledger)
             lane = (struct lane){trace, section, .ledger = ledger};
         uint32_t site = table_number(table, row, "site");
         lane.bytes += table_number(table, row, "BYTES");

@@ -215,8 +215,7 @@ static void changed(void *pointer, const struct replay *replay, const struct cha
 {
     struct decomposition *state = pointer;
     const struct ledger *ledger = change->ledger;
-    if ((ledger->layer != LAYER_POOL && ledger->layer != LAYER_DEVICE) ||
-        site_is_sampled(change->site))
+    if (site_is_sampled(change->site))
         return;
     struct account *account =
         find_account(state, ledger->id) ?: open_account(state, replay, ledger);
@@ -417,6 +416,7 @@ static void finish(void *state, struct analysis *analysis)
 }
 
 const struct analyzer decomposition_analyzer = {.kind = ANALYSIS_DECOMPOSE,
+                                                .layers = POOL_AND_DEVICE,
                                                 .start = start,
                                                 .changed = changed,
                                                 .record = note_label,

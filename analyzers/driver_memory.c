@@ -157,5 +157,8 @@ static void finish(void *state, struct analysis *analysis)
     }
 }
 
-const struct analyzer driver_memory_analyzer = {
-    .start = start, .changed = changed, .finish = finish, .stop = stop};
+const struct analyzer driver_memory_analyzer = {.layers = 1U << LAYER_DEVICE | 1U << LAYER_DRIVER,
+                                                .start = start,
+                                                .changed = changed,
+                                                .finish = finish,
+                                                .stop = stop};

@@ -177,6 +177,7 @@ static void finish(void *state, struct analysis *analysis)
 
 const struct analyzer inefficient_analyzer = {
     .kind = ANALYSIS_INEFFICIENT,
+    .layers = POOL_AND_DEVICE,
     .start = start,
     .configure = configure,
     .changed = waste_note_change,

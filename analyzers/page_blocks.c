@@ -83,8 +83,10 @@ static void end_life(struct life *life, uint64_t time)
     note_use(life, life->end);
 }
 
-G_GNUC_NO_INLINE static void follow(struct lives *lives, const struct change *change)
+static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,
+                    const struct change *change)
 {
+    struct lives *lives = SLOT(((struct blocks *)state)->ledgers, struct lives, change->ledger->id);
     uint64_t time = change->time;
     struct life life = {time, time, change->bytes, time, time, time, .site = change->block->site};
     if (!lives->live)
@@ -105,14 +107,6 @@ G_GNUC_NO_INLINE static void follow(struct lives *lives, const struct change *ch
         keep_largest(lives->over, MOST_OF_A_LEDGER);
         lives->least_area = area(SLOT(lives->over, struct life, MOST_OF_A_LEDGER - 1));
     }
-}
-
-static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,
-                    const struct change *change)
-{
-    const struct ledger *ledger = change->ledger;
-    if (ledger->layer == LAYER_POOL || ledger->layer == LAYER_DEVICE)
-        follow(SLOT(((struct blocks *)state)->ledgers, struct lives, ledger->id), change);
 }
 
 static struct life *find_life(struct blocks *blocks, uint32_t ledger, uint64_t address)
@@ -196,6 +190,7 @@ static void finish(void *state, struct analysis *analysis)
 }
 
 const struct analyzer page_blocks_analyzer = {.for_page = true,
+                                              .layers = POOL_AND_DEVICE,
                                               .start = start,
                                               .changed = changed,
                                               .record = note_record,

@@ -39,8 +39,6 @@ static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,
                     const struct change *change)
 {
     struct fluctuation *fluctuation = state;
-    if (change->ledger->layer != LAYER_POOL)
-        return;
     struct swing *now = &SLOT(fluctuation->pools, struct pool, change->ledger->id)->now;
     now->least = MIN(now->least, change->ledger->figures.live.bytes);
     now->most = MAX(now->most, change->ledger->figures.live.bytes);
@@ -145,6 +143,7 @@ static void finish(void *state, struct analysis *analysis)
 }
 
 const struct analyzer pool_fluctuation_analyzer = {.kind = ANALYSIS_LEAKS,
+                                                   .layers = 1U << LAYER_POOL,
                                                    .start = start,
                                                    .changed = changed,
                                                    .step_ended = step_ended,

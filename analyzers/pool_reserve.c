@@ -20,7 +20,7 @@ static struct pool *update(void *state, const struct ledger *ledger)
 static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,
                     const struct change *change)
 {
-    if (change->ledger->layer == LAYER_POOL && change->new_peak)
+    if (change->new_peak)
         update(state, change->ledger)->reserve_at_peak = change->ledger->reserved_bytes;
 }
 
@@ -60,7 +60,8 @@ static void finish(void *state, struct analysis *analysis)
     }
 }
 
-const struct analyzer pool_reserve_analyzer = {.start = start,
+const struct analyzer pool_reserve_analyzer = {.layers = 1U << LAYER_POOL,
+                                               .start = start,
                                                .changed = changed,
                                                .record = note_reserve,
                                                .finish = finish,

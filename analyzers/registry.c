@@ -31,8 +31,10 @@ struct analyzers *analyzers_start(struct replay *replay, const struct analysis_o
         void *state = analyzers->states[i] = analyzer->start();
         if (analyzer->configure)
             analyzer->configure(state, options);
-        replay_observe(replay, (struct observer){analyzer->changed, analyzer->record, state,
-                                                 analyzer->step_ended});
+        replay_observe_layers(
+            replay,
+            (struct observer){analyzer->changed, analyzer->record, state, analyzer->step_ended},
+            analyzer->layers ?: ALL_LAYERS);
     }
     return analyzers;
 }

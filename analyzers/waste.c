@@ -238,8 +238,7 @@ void waste_note_change(void *state, const struct replay *replay, const struct ch
 {
     struct waste *waste = state;
     const struct ledger *source = change->ledger;
-    if ((source->layer != LAYER_POOL && source->layer != LAYER_DEVICE) ||
-        site_is_sampled(change->site))
+    if (site_is_sampled(change->site))
         return;
     if (change->cause == CHANGE_ALLOCATED && source->layer == LAYER_POOL)
         find_backing(waste, replay, change);

@@ -51,7 +51,7 @@ struct waste {
 
 struct waste *waste_new(void);
 void waste_free(struct waste *waste);
-/* As in struct observer. */
+/* As in struct observer, for the pool and device layers. */
 void waste_note_change(void *state, const struct replay *replay, const struct change *change);
 void waste_note_step(void *state, const struct replay *replay, uint32_t image, uint32_t step);
 void waste_note_record(void *state, const struct replay *replay, const struct record *record);

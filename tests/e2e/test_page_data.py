@@ -167,18 +167,20 @@ def test_idle_stretches_and_waste(tracer):
         shapes[names[node]] = (block["idle from"] == block["start"],
                                block["idle to"] == block["end"])
     assert shapes["unused"] == (True, True)
-    assert shapes["idle"] != (True, True)
+    assert shapes["work"] != (True, True)
+    assert all(block["start"] <= block["idle from"] < block["idle to"] <= block["end"]
+               for block in blocks)
     assert [(row["level"], row["function"]) for row in page.rows("findings", kind="waste")] == [
         ("advice", row["FUNCTION"]) for row in report.rows("FINDINGS", None)]
 
 
 def test_a_session_cut_short_says_so_first(tracer):
-    session = tracer.collect("sprawl", 100, 10, 0).session
-    largest = max(session.iterdir(), key=lambda path: path.stat().st_size)
-    largest.write_bytes(largest.read_bytes()[:-1])
+    session = tracer.collect("heap", "early", "half_a_second", "late").session
+    records = session / "records"
+    records.write_bytes(records.read_bytes()[:-1])
     findings = page_of(tracer.report(session)).rows("findings")
     assert (findings[0]["level"], findings[0]["kind"]) == ("alert", "incomplete")
-    assert findings[-1]["kind"] == "note"
+    assert any("cut short" in row["sentence"] for row in findings if row["kind"] == "note")
 
 
 def test_comparison(tracer):

@@ -49,11 +49,12 @@ struct replay *replay_new(struct window window)
         .totals = g_ptr_array_new_with_free_func(free_total),
         .sites = slots_reaching(SLOTS_NEW(struct site), NO_SITE),
         .observers = SLOTS_NEW(struct observer),
-        .change_observers = SLOTS_NEW(struct observer),
         .first_ledgers = SLOTS_NEW(struct ledger *),
         .latest_sites = SLOTS_NEW(uint32_t),
         .site_ids = address_map_new(sizeof(uint32_t[ALL_BLOCK_FLAGS + 1])),
     };
+    for (enum layer layer = 0; layer < LAYER_COUNT; layer++)
+        replay->change_observers[layer] = SLOTS_NEW(struct observer);
     catalog_init(&replay->catalog);
     g_ptr_array_add(replay->ledgers, NULL);
     return replay;
@@ -67,7 +68,8 @@ void replay_free(struct replay *replay)
     g_ptr_array_unref(replay->totals);
     g_array_unref(replay->sites);
     g_array_unref(replay->observers);
-    g_array_unref(replay->change_observers);
+    for (enum layer layer = 0; layer < LAYER_COUNT; layer++)
+        g_array_unref(replay->change_observers[layer]);
     g_array_unref(replay->first_ledgers);
     g_array_unref(replay->latest_sites);
     address_map_free(replay->site_ids);
@@ -78,9 +80,15 @@ void replay_free(struct replay *replay)
 
 void replay_observe(struct replay *replay, struct observer observer)
 {
+    replay_observe_layers(replay, observer, ALL_LAYERS);
+}
+
+void replay_observe_layers(struct replay *replay, struct observer observer, unsigned layers)
+{
     g_array_append_val(replay->observers, observer);
-    if (observer.changed)
-        g_array_append_val(replay->change_observers, observer);
+    for (enum layer layer = 0; observer.changed && layer < LAYER_COUNT; layer++)
+        if (layers & 1U << layer)
+            g_array_append_val(replay->change_observers[layer], observer);
 }
 
 static struct total *find_total(struct replay *replay, enum layer layer, const char *device)
@@ -217,8 +225,9 @@ G_ALWAYS_INLINE static inline void apply(struct replay *replay, struct ledger *l
     }
 
     change.new_peak = ledger->figures.peak_bytes > peak_before;
-    const struct observer *observer = (struct observer *)replay->change_observers->data;
-    for (guint left = replay->change_observers->len; left > 0; left--, observer++)
+    const GArray *observers = replay->change_observers[ledger->layer];
+    const struct observer *observer = (struct observer *)observers->data;
+    for (guint left = observers->len; left > 0; left--, observer++)
         observer->changed(observer->state, replay, &change);
 }
 

@@ -120,9 +120,9 @@ struct replay {
     uint64_t next_serial;
 
     GArray *observers;
-    GArray *change_observers; /* those of them that have `changed` */
-    GArray *first_ledgers;    /* by image */
-    GArray *latest_sites;     /* by stack: saves most look-ups in `site_ids` */
+    GArray *change_observers[LAYER_COUNT]; /* those of them that have `changed` */
+    GArray *first_ledgers;                 /* by image */
+    GArray *latest_sites;                  /* by stack: saves most look-ups in `site_ids` */
     struct address_map *site_ids;
 };
 
@@ -131,6 +131,8 @@ void replay_free(struct replay *replay);
 DEFINE_OWNED(replay, replay_free)
 
 void replay_observe(struct replay *replay, struct observer observer);
+/* Its `changed` is called only for `layers`, a mask: most events are the heap's. */
+void replay_observe_layers(struct replay *replay, struct observer observer, unsigned layers);
 void replay_feed(struct replay *replay, const struct record *record);
 /* Faster than one by one, as it looks ahead. */
 void replay_feed_all(struct replay *replay, const struct record *records, size_t count);

@@ -12,5 +12,6 @@ void rows_add_stack(struct lines *lines, const struct reading *reading, const st
                     const struct stack_reading *stack, bool is_selected);
 /* For the whole of one stack. */
 void rows_add_stack_figures(struct lines *lines, const struct stack_reading *stack);
+/* The first frame that is no wrapper is LINE_STRONG. */
 void rows_add_frames(struct lines *lines, const struct reading *reading,
                      const struct stack_reading *stack);

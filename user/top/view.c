@@ -85,7 +85,7 @@ void view_act(struct view *view, const struct reading *reading, enum view_action
     case VIEW_OPEN:
     case VIEW_BACK:
         view->is_open = action == VIEW_OPEN && !view->is_open && view->selected.site;
-        view->first_frame_line = 0;
+        view->has_just_opened = true;
         break;
     case VIEW_PAUSE:
         view->is_paused = !view->is_paused;
@@ -208,6 +208,15 @@ static void follow_selected(struct stack_reading *selected, const struct reading
             *selected = g_array_index(reading->stacks, struct stack_reading, i);
 }
 
+/* A framework's frames can fill screens before the function that the row named. */
+static int opening_line(const struct lines *frames, int room)
+{
+    int line = 0;
+    while (line < lines_count(frames) && lines_at(frames, line)->style != LINE_STRONG)
+        line++;
+    return line < room ? 0 : line - room / 4;
+}
+
 static void add_whole_stack(struct lines *lines, struct view *view, const struct reading *reading,
                             int height)
 {
@@ -220,6 +229,9 @@ static void add_whole_stack(struct lines *lines, struct view *view, const struct
     OWNED(lines) *frames = lines_new(lines->width);
     rows_add_frames(frames, reading, &view->selected);
     int room = view->page_rows = MAX(height - lines_count(lines) - 1, 1);
+    if (view->has_just_opened)
+        view->first_frame_line = opening_line(frames, room);
+    view->has_just_opened = false;
     int first = view->first_frame_line =
         MAX(MIN(view->first_frame_line, lines_count(frames) - room), 0);
     int end = MIN(first + room, lines_count(frames));

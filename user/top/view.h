@@ -41,6 +41,7 @@ struct view {
     struct stack_reading selected; /* under the cursor, if it has a `site` */
     bool is_open;                  /* that one's frames are shown */
     int first_frame_line;
+    bool has_just_opened;
 };
 
 bool stack_order_parse(const char *text, enum stack_order *order, GError **error);

@@ -1,6 +1,7 @@
 // From the embedded call tree to the tree that a flame graph shows.
 
 const START_UP = /^(_start|__libc_start_|start_thread|(__)?clone3?$|libc\.so\.6\+0x)/;
+const START_UP_DEPTH = 3;
 
 // For each row of a table of nodes, a function that gives its stack, outermost frame first.
 export function stackReader(rows) {
@@ -19,7 +20,8 @@ export function ownFrames(frames) {
   if (callers.some((frame) => frame.role === "python")) {
     return callers.filter((frame) => frame.role === "python" || frame.name === "[smaller stacks]");
   }
-  return callers.slice(Math.max(0, callers.findIndex((frame) => !START_UP.test(frame.name))));
+  return callers.slice(callers.slice(0, Math.min(START_UP_DEPTH, callers.length - 1))
+    .findLastIndex((frame) => START_UP.test(frame.name)) + 1);
 }
 
 function newBranch(name, parent, frame) {

@@ -1,7 +1,7 @@
 // Every section of the CSV file, as a table that can be sorted and filtered.
 import { checkbox, choice, html, section, setChildren } from "./dom.js";
 import { stackElement } from "./findings.js";
-import { baseName, countText, sentenceCase, shortName, sizeText, timeText } from "./format.js";
+import { baseName, changeText, countText, sentenceCase, shortName, sizeText, timeText } from "./format.js";
 
 const ROWS_AT_ONCE = 100;
 const SIZE_COLUMN = /BYTES|^(RSS|PSS|PRIVATE DIRTY|SHARED|SWAP|GROWTH|LIVE BLOCKS|ALLOCATOR KEEPS|MAPPINGS|FILES|COPY-ON-WRITE|UNEXPLAINED)$/;
@@ -14,7 +14,8 @@ function isFigure(value) {
 function figureText(column, value, isExact) {
   if (isExact || NAME_COLUMN.test(column) && !SIZE_COLUMN.test(column)) return String(value);
   if (column.endsWith("(ns)")) return timeText(Number(value));
-  return SIZE_COLUMN.test(column) ? sizeText(Number(value)) : countText(value);
+  if (!SIZE_COLUMN.test(column)) return countText(value);
+  return (column.endsWith("CHANGE") ? changeText : sizeText)(Number(value));
 }
 
 function cellElement(table, row, index, isExact) {

@@ -82,8 +82,9 @@ install_packages() {
 if [[ $* != --tests ]]; then
     install_packages
 elif command -v micromamba >/dev/null; then
+    "$(dirname "$0")/runtimes" --install &
     install_packages
-    "$(dirname "$0")/runtimes" --install
+    wait $!
 else
     echo "setup: there is no micromamba, so the CUDA and NVTX tests will be skipped" >&2
     packages+=(python3-torch)

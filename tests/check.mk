@@ -68,7 +68,7 @@ VM_SUITES := $(VM_KERNELS:%=check-vm-%)
 QUICK_SUITES := $(patsubst tests/unit/test_%.c,unit-%,$(wildcard tests/unit/test_*.c)) fuzz-smoke
 SUITES := $(QUICK_SUITES) check-e2e $(VM_SUITES)
 E2E_ENVIRONMENT := MEMTRACE=$(abspath $(BUILD))/memtrace MEMTRACE_BUILD=$(abspath $(BUILD))
-PYTEST = $(PYTHON) -m pytest tests/e2e -p no:cacheprovider --junitxml=$(RESULTS)/$@.xml $(PYTEST_FLAGS)
+PYTEST = $(PYTHON) -m pytest -p no:cacheprovider --junitxml=$(RESULTS)/$@.xml $(PYTEST_FLAGS)
 
 .PHONY: check check-e2e check-vm $(VM_SUITES) $(SUITES:%=record-%)
 
@@ -76,12 +76,14 @@ $(RESULTS):
 	mkdir -p $@
 
 check-e2e: all test-programs | $(RESULTS)
-	$(E2E_ENVIRONMENT) $(PYTEST) --numprocesses auto --maxprocesses 4
+	$(E2E_ENVIRONMENT) $(PYTEST) tests/e2e --numprocesses auto --maxprocesses 4
 
 check-vm: $(VM_SUITES)
 
+# An emulated guest takes long over each file that it reads, and 10 s over each load of the BPF.
+SMOKE_FILES = $(shell grep -l mark.smoke tests/e2e/test_*.py)
 $(VM_SUITES): check-vm-%: all test-programs | $(RESULTS)
-	$(E2E_ENVIRONMENT) scripts/vm --kernel $* --writable $(RESULTS) $(PYTEST) -m smoke
+	$(E2E_ENVIRONMENT) scripts/vm --kernel $* --writable $(RESULTS) $(PYTEST) -m smoke $(SMOKE_FILES)
 
 record-unit-%: export CK_TAP_LOG_FILE_NAME = $(RESULTS)/$@.tap
 

@@ -117,7 +117,6 @@ def test_sampling_can_be_turned_off(tracer):
     assert "small_leak" not in report.sites("GROWTH")
 
 
-@pytest.mark.smoke
 def test_profile_collects_and_reports_with_the_options_of_both(tracer):
     process = tracer.run(*tracer.command("--cutoff", 1, "heap", "early", "late", "exit_7",
                                          verb="profile"), status=7)

@@ -16,7 +16,6 @@ def preloading(allocator):
     return "env", f"LD_PRELOAD={installed(ALLOCATORS[allocator])}"
 
 
-@pytest.mark.smoke
 def test_whole_malloc_family_is_exact(tracer):
     recording = tracer.collect("heap", "family", "glibc_extras")
     report = recording.report()

@@ -7,7 +7,7 @@ MIB = 1 << 20
 
 
 @pytest.mark.parametrize("scenario", [
-    pytest.param("hole", marks=pytest.mark.smoke), "part_of_a_page", "fixed_inside", "file_on_top",
+    "hole", "part_of_a_page", "fixed_inside", "file_on_top",
     "one_unmap_of_several", "remap_larger", "remap_smaller", "remap_onto_another", "opened_later",
     "program_break",
 ])

@@ -45,7 +45,6 @@ def test_calls_do_nothing_untraced(workspace):
     assert (process.stdout, process.stderr, list(workspace.folder.iterdir())) == ("", "", [])
 
 
-@pytest.mark.smoke
 def test_ranges_steps_and_a_pool(tracer):
     recording = tracer.collect("marks", "steps", "pool", "text_on_untouched_pages")
     report = recording.report()

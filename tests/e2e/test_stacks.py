@@ -8,7 +8,6 @@ from harness.report import frames
 MIB = 1 << 20
 
 
-@pytest.mark.smoke
 def test_every_frame_without_frame_pointers(tracer):
     report = tracer.collect("stacks", "a").report()
     stack = frames(report.row("b"))

@@ -13,7 +13,6 @@ def growing(report):
             if row["VERDICT"] == "growing"}
 
 
-@pytest.mark.smoke
 def test_leaks_are_told_from_what_is_held(tracer):
     report = stepping(tracer, "leaky", 20).report()
     assert growing(report) == {"leak": 10000, "leak_pages": 8 * KIB}

@@ -12,8 +12,8 @@ static const struct source_location LOCATIONS[] = {
 
 static const struct record EVERY_KIND[] = {
     {RECORD_INFO, 0, .info = {"key", "\xff\n\033[0m"}},
-    {RECORD_IMAGE_START, 999, .image_start = {1, 4242, 0, IMAGE_ATTACHED, "a", "/a", "a b"}},
-    {RECORD_IMAGE_START, 1000, .image_start = {2, UINT32_MAX, 1, IMAGE_EXECUTED, "b", "/b", ""}},
+    {RECORD_IMAGE_START, 999, .image_start = {1, 4242, 0, IMAGE_ATTACHED, "a", "/a", "a b", 3}},
+    {RECORD_IMAGE_START, 1000, .image_start = {2, UINT32_MAX, 1, IMAGE_EXECUTED, "b", "/b", "", 0}},
     {RECORD_NOTE, 1001, .note = {NOTE_NO_ALLOCATOR, 1, "A note."}},
     {RECORD_LOSS, 5000, .loss = {WIDE(0)}},
     {RECORD_MODULE, 5000, .module = {1, "/lib/libc.so.6", "00ff"}},

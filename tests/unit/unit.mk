@@ -4,7 +4,9 @@
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 UNIT_NAMES := $(patsubst tests/unit/test_%.c,%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
-UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/asan/%.o,$(filter-out user/cli/main.c,$(SOURCES)) $(UNIT_SUPPORT))
+# What needs a traced process or a terminal is left to the end-to-end tests.
+UNIT_SOURCES := $(filter-out $(addprefix user/,cli/% collect/% debug/% top/%),$(SOURCES))
+UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/asan/%.o,$(UNIT_SOURCES) $(UNIT_SUPPORT))
 
 .PHONY: unit
 .SECONDARY:
@@ -18,9 +20,7 @@ $(BUILD)/asan/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(HOST_FLAGS) $(SANITIZE) -Wa,-I$(BUILD) -MMD -MP -c -o $@ $<
 
-# These embed what the plain objects do.
-$(addprefix $(BUILD)/asan/user/collect/,uprobe/programs.o ptrace/blob.o launch_files.o) \
-	$(BUILD)/asan/user/output/page.o: $(BUILD)/asan/%: $(BUILD)/%
+$(BUILD)/asan/user/output/page.o: $(BUILD)/page.html
 
 $(BUILD)/asan/user/output/export/pprof.o: $(PPROF_CODE).h
 

@@ -4,8 +4,9 @@
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 UNIT_NAMES := $(patsubst tests/unit/test_%.c,%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
-# What needs a traced process or a terminal is left to the end-to-end tests.
-UNIT_SOURCES := $(filter-out $(addprefix user/,cli/% collect/% debug/% top/%),$(SOURCES))
+# What needs a traced process is left to the end-to-end tests.
+UNIT_SOURCES := $(filter-out $(addprefix user/,cli/% collect/% debug/%),$(SOURCES)) \
+	user/cli/options.c
 UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/asan/%.o,$(UNIT_SOURCES) $(UNIT_SUPPORT))
 
 .PHONY: unit

@@ -53,8 +53,8 @@ G_GNUC_NO_INLINE static void begin_span(struct curve *curve, uint64_t time)
     if (curve->spans)
         g_array_append_val(curve->spans, curve->current);
     else
-        curve->spans = SLOTS_NEW(struct span);
-    uint64_t width = page_widen(curve->width ?: PAGE_FIRST_WIDTH, time, PAGE_MOST_WINDOWS);
+        *curve = (struct curve){.width = PAGE_FIRST_WIDTH, .spans = SLOTS_NEW(struct span)};
+    uint64_t width = page_widen(curve->width, time, PAGE_MOST_WINDOWS);
     if (width != curve->width)
         widen(curve, width);
     struct span *span = &curve->current;

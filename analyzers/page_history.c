@@ -4,7 +4,7 @@
 #include "analyzers/compare_parts.h"
 #include "analyzers/page.h"
 
-#define MOST_ROWS 120000
+#define MOST_ROWS 120000 /* more than two for each node, which it cannot go below */
 #define FIRST_TOLERANCE 1e-7
 
 /* In the tick that ends at `tick` widths from the start. Changes are in two's complement. */
@@ -122,13 +122,14 @@ uint64_t *page_history_close(void *state, const struct replay *replay)
 
 struct course {
     double scale; /* of its ledger */
-    guint last_entry;
+    guint first_entry, last_entry;
     uint64_t live, told;
 };
 
 /*
  * Returns how many rows there are if a node's change waits until it is more than `tolerance` of its
- * ledger's scale. Its last value is always exact. With no `table`, they are only counted.
+ * ledger's scale. Its first and last values are always exact, or small steady stacks would seem
+ * to grow at the end. With no `table`, they are only counted.
  */
 static size_t put_rows(const struct history *history, const struct replay *replay, GArray *courses,
                        double tolerance, struct table *table)
@@ -140,8 +141,9 @@ static size_t put_rows(const struct history *history, const struct replay *repla
         const struct entry *entry = &g_array_index(history->log, struct entry, i);
         struct course *course = SLOT(courses, struct course, entry->owner);
         course->live += entry->change;
+        bool is_exact = i == course->first_entry || i == course->last_entry;
         if ((double)magnitude(course->live - course->told) <=
-            (i == course->last_entry ? 0 : tolerance * course->scale))
+            (is_exact ? 0 : tolerance * course->scale))
             continue;
         course->told = course->live;
         rows++;
@@ -169,6 +171,9 @@ void page_history_add_table(void *state, struct analysis *analysis)
     for (guint i = 0; i < history->log->len; i++)
         SLOT(courses, struct course, g_array_index(history->log, struct entry, i).owner)
             ->last_entry = i;
+    for (guint i = history->log->len; i-- > 0;)
+        SLOT(courses, struct course, g_array_index(history->log, struct entry, i).owner)
+            ->first_entry = i;
 
     double tolerance = 0;
     while (put_rows(history, replay, courses, tolerance, NULL) > MOST_ROWS)

@@ -183,6 +183,12 @@ def test_a_session_cut_short_says_so_first(tracer):
     assert any("cut short" in row["sentence"] for row in findings if row["kind"] == "note")
 
 
+def test_a_failed_request_leads(tracer):
+    first = page_of(tracer.collect("marks", "pool").report()).rows("findings")[0]
+    assert (first["level"], first["kind"], first["function"]) == ("alert", "failure", "pool")
+    assert "pool fpga:1" in first["sentence"] and "asked for 1.0 MiB" in first["sentence"]
+
+
 def test_comparison(tracer):
     base, other = (tracer.collect(program, options=["--layers", "heap"], threshold=None).session
                    for program in ("revised-first", "revised-second"))

@@ -16,6 +16,7 @@ static struct table *new_findings_table(void)
     table_add_columns(table, "FINDING", "FUNCTION", "SOURCE", "PID", "CALL STACK", NULL);
     table_add_hidden_column(table, "ledger");
     table_add_hidden_column(table, "callers");
+    table_add_hidden_column(table, "stack");
     table_add_hidden_column(table, "kind");
     return table;
 }
@@ -43,6 +44,7 @@ void analysis_add_finding(struct analysis *analysis, enum finding_kind kind,
     table_put_text(table, printed.text);
     table_put_number(table, ledger->id);
     table_put_number(table, printed.callers);
+    table_put_number(table, stack);
     table_put_number(table, kind);
     printed_stack_clear(&printed);
 }

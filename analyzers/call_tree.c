@@ -121,6 +121,12 @@ struct tree_node *call_tree_add(struct call_tree *tree, struct tree_node *root,
     return node;
 }
 
+void tree_node_pin(struct tree_node *node)
+{
+    for (; node; node = node->parent)
+        node->is_pinned = true;
+}
+
 static int heaviest_first(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
@@ -149,8 +155,8 @@ static struct candidate *rank_nodes(const struct call_tree *tree)
     }
     struct candidate *ranked = g_new(struct candidate, count);
     for (guint id = 1; id < count; id++) {
-        const struct tree_node *parent = ((struct tree_node *)tree->nodes->pdata[id])->parent;
-        double weight = parent ? 0 : INFINITY;
+        const struct tree_node *node = tree->nodes->pdata[id], *parent = node->parent;
+        double weight = !parent ? INFINITY : node->is_pinned ? G_MAXDOUBLE : 0;
         for (unsigned i = 0; i < TREE_FIGURES; i++) {
             double worth =
                 parent ? all[parent->id].of[i] : 1 / sqrt(all[id].of[i] * greatest.of[i] + 1);

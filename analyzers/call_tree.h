@@ -16,6 +16,7 @@ struct tree_node {
     struct printed_frame frame;
     uint32_t id; /* from 1, and greater than its parent's */
     uint32_t group;
+    bool is_pinned;
     uint64_t own[TREE_FIGURES]; /* the caller's to add to */
     struct tree_node *heir; /* once pruned: the node that has its figures, which may be itself */
 };
@@ -31,6 +32,9 @@ struct tree_node *call_tree_add_root(struct call_tree *tree, const char *name, u
 /* The node of the innermost of `frames`, as call_stacks_list() gives them. */
 struct tree_node *call_tree_add(struct call_tree *tree, struct tree_node *root,
                                 const GArray *frames);
+
+/* It and its callers are kept before any other. */
+void tree_node_pin(struct tree_node *node);
 
 /*
  * Keeps the nodes with the largest share of any figure; the rest go to a child of the nearest one

@@ -49,12 +49,27 @@ static struct tree_node **add_sites(const struct analysis *analysis, struct call
     return nodes;
 }
 
+/* The stack of a finding is shown however small its share: a leak may be of a few bytes a step. */
+static void pin_findings(const struct analysis *analysis, struct tree_node **nodes)
+{
+    for (size_t row = 0; analysis->findings && row < table_rows(analysis->findings); row++) {
+        uint64_t ledger = table_number(analysis->findings, row, "ledger");
+        uint64_t stack = table_number(analysis->findings, row, "stack");
+        for (guint id = 1; ledger && id < analysis->replay->sites->len; id++) {
+            const struct site *site = replay_site(analysis->replay, id);
+            if (site->ledger == ledger && site->stack == stack)
+                tree_node_pin(nodes[id]);
+        }
+    }
+}
+
 static void finish(void *state, struct analysis *analysis)
 {
     const struct replay *replay = analysis->replay;
     OWNED(call_tree) *tree = call_tree_new(TREE_BY_NAME_AND_SOURCE);
     g_autofree uint64_t *highest = page_history_close(state, replay);
     g_autofree struct tree_node **nodes = add_sites(analysis, tree, highest);
+    pin_findings(analysis, nodes);
 
     struct table *table = analysis_add_table(analysis, "frames", TABLE_ROWS);
     table_add_columns(table, "node", "parent", "ledger", "name", "source", "role", "peak", "live",

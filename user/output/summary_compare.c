@@ -119,7 +119,7 @@ static const char *presence(const struct table *table, size_t row)
 static const char *presence_clause(const struct table *table, size_t row)
 {
     const char *in = table_text(table, row, "IN");
-    return !strcmp(in, "other") ? ", which is new," : !strcmp(in, "base") ? ", which is gone," : "";
+    return !strcmp(in, "other") ? ", which is new" : !strcmp(in, "base") ? ", which is gone" : "";
 }
 
 static void put_launches(struct screen *screen, struct findings *findings, const GPtrArray *tables,
@@ -140,14 +140,13 @@ static void put_launches(struct screen *screen, struct findings *findings, const
         g_autofree char *name = function_short_name(table_text(table, row, "NAME"));
         g_autofree char *place = describe_place(table, row);
         if (!row)
-            findings_add(findings, FINDING_OTHER, table, row,
-                         "Of the %s, %s%s differs most: it leaves %s %s memory in OTHER (%s "
-                         "launch%s).",
-                         noun, name, presence_clause(table, row),
-                         DIFFERENCE_TEXT(table_change(table, row, "CHANGE")),
-                         table_text(table, row, "LAYER"),
-                         COUNT_TEXT(table_number(table, row, "COUNT")),
-                         table_number(table, row, "COUNT") == 1 ? "" : "es");
+            findings_add(
+                findings, FINDING_OTHER, table, row,
+                "Of the %s, the largest change is in %s%s: it leaves %s %s memory (%s launch%s).",
+                noun, name, presence_clause(table, row),
+                DIFFERENCE_TEXT(table_change(table, row, "CHANGE")),
+                table_text(table, row, "LAYER"), COUNT_TEXT(table_number(table, row, "COUNT")),
+                table_number(table, row, "COUNT") == 1 ? "" : "es");
         screen_line(screen, row ? USEFUL : ESSENTIAL, "  %11s x %-5s %-4s %-28s %s",
                     CHANGE_TEXT(table_change(table, row, "CHANGE")),
                     COUNT_TEXT(table_number(table, row, "COUNT")), presence(table, row), name,
@@ -175,13 +174,13 @@ static size_t leading_row(const struct table *table, const char *layer)
 struct section {
     const char *title, *heading;
     enum finding_kind kind;
-    const char *verb, *when;
+    const char *what;
 };
 
 static const struct section SECTIONS[] = {
-    {"AT PEAK", "At the peak", FINDING_PEAK, "held", "at the peak"},
-    {"LIVE AT END", "Live at the end", FINDING_LEFT, "left", "at the end"},
-    {"TOP ALLOCATORS", "Allocated", FINDING_OTHER, "allocated", "over the run"},
+    {"AT PEAK", "At the peak", FINDING_PEAK, "at the peak"},
+    {"LIVE AT END", "Live at the end", FINDING_LEFT, "in what was left"},
+    {"TOP ALLOCATORS", "Allocated", FINDING_OTHER, "in what was allocated"},
 };
 
 static bool put_stacks(struct screen *screen, struct findings *findings, const GPtrArray *tables,
@@ -196,9 +195,9 @@ static bool put_stacks(struct screen *screen, struct findings *findings, const G
     screen_line(screen, ESSENTIAL, "%s, by the change in %s bytes and blocks", section->heading,
                 memory);
     findings_add(findings, section->kind, table, first,
-                 "In OTHER, one call stack%s %s %s %s memory %s.", presence_clause(table, first),
-                 section->verb, DIFFERENCE_TEXT(table_change(table, first, "BYTES CHANGE")), memory,
-                 section->when);
+                 "The largest change %s is %s %s memory from one call stack%s.", section->what,
+                 DIFFERENCE_TEXT(table_change(table, first, "BYTES CHANGE")), memory,
+                 presence_clause(table, first));
     for (size_t row = first; row < MIN(table_rows(table), first + MOST_STACKS); row++) {
         g_autofree char *name = memory_name(table, row);
         if (strcmp(name, memory) != 0)

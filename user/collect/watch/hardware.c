@@ -1,0 +1,139 @@
+#include "collect/watch/hardware.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/hw_breakpoint.h>
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "collect/process/procfs.h"
+
+/* glibc lets no thread block it, and its handler ignores one that no thread has sent. */
+#define LIBC_SIGNAL 33
+#define PAGE 4096
+#define RING_BYTES (2 * (size_t)PAGE)
+
+struct hardware_point {
+    int fd;
+    struct perf_event_mmap_page *ring; /* followed by a page of samples */
+    uint64_t taken;
+};
+
+static void explain(int code, GError **error)
+{
+    const char *cause = g_strerror(code);
+    if (code == EACCES || code == EPERM)
+        cause = "perf_event_open is refused; set kernel.perf_event_paranoid to 2 or less, or use "
+                "sudo, and in a container allow that call";
+    else if (code == ENOSPC)
+        cause = "all " G_STRINGIFY(HARDWARE_POINTS) " of the processor's watchpoints are in use";
+    else if (code == ENOENT || code == ENOSYS || code == EOPNOTSUPP)
+        cause = "this kernel offers no hardware watchpoints";
+    else if (code == EINVAL)
+        cause = "the address is not one that a program can have";
+    error_set(error, code, "%s", cause);
+}
+
+struct hardware_point *hardware_open(pid_t tid, enum hardware_kind kind, uint64_t address,
+                                     unsigned bytes, GError **error)
+{
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_BREAKPOINT,
+        .size = sizeof attributes,
+        .bp_type = kind == HARDWARE_WRITE ? HW_BREAKPOINT_W : HW_BREAKPOINT_X,
+        .bp_addr = address,
+        .bp_len = kind == HARDWARE_WRITE ? bytes : sizeof(long),
+        .sample_period = 1,
+        .sample_type = PERF_SAMPLE_IP,
+        /* A signal in the midst of a system call could cut it short. */
+        .exclude_kernel = true,
+        .exclude_hv = true,
+    };
+    int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    if (fd < 0) {
+        explain(errno, error);
+        return NULL;
+    }
+    void *ring = mmap(NULL, RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (ring == MAP_FAILED) {
+        error_set(error, ENOMEM, "no more memory can be locked for watchpoints; raise ulimit -l");
+        close(fd);
+        return NULL;
+    }
+    struct hardware_point *point = g_new(struct hardware_point, 1);
+    *point = (struct hardware_point){.fd = fd, .ring = ring};
+    fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid});
+    hardware_set_signal(point, hardware_choose_signal(tid));
+    return point;
+}
+
+void hardware_close(struct hardware_point *point)
+{
+    munmap(point->ring, RING_BYTES);
+    close(point->fd);
+    g_free(point);
+}
+
+bool hardware_check(GError **error)
+{
+    static uint64_t never_written;
+    struct hardware_point *point = hardware_open(
+        gettid(), HARDWARE_WRITE, (uintptr_t)&never_written, sizeof never_written, error);
+    if (!point)
+        return false;
+    hardware_close(point);
+    return true;
+}
+
+int hardware_choose_signal(pid_t tid)
+{
+    g_autofree char *status = procfs_read(tid, "status", NULL);
+    if (!status)
+        return 0;
+    if (procfs_field(status, "SigCgt", 16) >> (LIBC_SIGNAL - 1) & 1)
+        return LIBC_SIGNAL;
+    /* A blocked one could turn up in the program's sigwait() or signalfd. */
+    return procfs_field(status, "SigBlk", 16) >> (SIGURG - 1) & 1 ? 0 : SIGURG;
+}
+
+void hardware_set_signal(struct hardware_point *point, int signal)
+{
+    /* In this order, as a descriptor with no signal of its own sends SIGIO, which kills. */
+    if (signal)
+        fcntl(point->fd, F_SETSIG, signal);
+    fcntl(point->fd, F_SETFL, signal ? O_ASYNC : 0);
+}
+
+bool hardware_sent(const siginfo_t *signal)
+{
+    return (signal->si_signo == SIGURG || signal->si_signo == LIBC_SIGNAL) &&
+           signal->si_code == POLL_IN;
+}
+
+bool hardware_has_hit(const struct hardware_point *point)
+{
+    return __atomic_load_n(&point->ring->data_head, __ATOMIC_ACQUIRE) != point->ring->data_tail;
+}
+
+bool hardware_take_hit(struct hardware_point *point, uint64_t *ip)
+{
+    const char *samples = (const char *)point->ring + PAGE;
+    while (hardware_has_hit(point)) {
+        uint64_t tail = point->ring->data_tail;
+        struct perf_event_header header = *(const struct perf_event_header *)&samples[tail % PAGE];
+        *ip = *(const uint64_t *)&samples[(tail + sizeof header) % PAGE];
+        __atomic_store_n(&point->ring->data_tail, tail + header.size, __ATOMIC_RELEASE);
+        if (header.type == PERF_RECORD_SAMPLE) {
+            point->taken++;
+            return true;
+        }
+    }
+    return false;
+}
+
+uint64_t hardware_count_missed(const struct hardware_point *point)
+{
+    uint64_t count;
+    return read(point->fd, &count, sizeof count) == sizeof count ? count - point->taken : 0;
+}

@@ -16,6 +16,7 @@
 #define DEFAULT_THRESHOLD KIB
 #define DEFAULT_SAMPLE_INTERVAL (512 * KIB)
 #define DEFAULT_STACK_DEPTH 128
+#define DEFAULT_MAX_ACCESSES 1000000
 #define LARGEST_BUFFER (1024 * MIB)
 #define LARGEST_SAMPLE_INTERVAL (1024 * MIB)
 
@@ -27,11 +28,32 @@ struct value_option {
     bool (*convert)(const char *text, struct collect_options *options, GError **error);
 };
 
-static bool convert_trace(const char *text, G_GNUC_UNUSED struct collect_options *options,
-                          GError **error)
+static bool convert_trace(const char *text, struct collect_options *options, GError **error)
 {
-    return !g_ascii_strcasecmp(text, "memory") ||
-           failure(error, "'%s' cannot be traced; give memory", text);
+    enum { TRACE_ACCESS = 2 };
+    unsigned traced;
+    if (!name_set_parse(text, (const char *const[]){"memory", "access", NULL}, &traced, error))
+        return false;
+    options->traces_access = traced & TRACE_ACCESS;
+    return true;
+}
+
+static bool require_access_tracing(const struct collect_options *options, GError **error)
+{
+    return options->traces_access || failure(error, "it has no effect without --trace access");
+}
+
+static bool convert_max_accesses(const char *text, struct collect_options *options, GError **error)
+{
+    return require_access_tracing(options, error) &&
+           parse_count(text, 1, INT64_MAX, &options->max_accesses, error);
+}
+
+static bool convert_allocated_by(const char *text, struct collect_options *options, GError **error)
+{
+    options->allocated_by = text;
+    return require_access_tracing(options, error) &&
+           (*text || failure(error, "the function's name is empty"));
 }
 
 static bool convert_threshold(const char *text, struct collect_options *options, GError **error)
@@ -180,7 +202,12 @@ static const struct value_option VALUE_OPTIONS[] = {
     {"duration", 'd', "SECONDS", "Stop recording after this long", convert_duration},
     {"output", 'o', "DIR", "Make the session in this folder (.)", convert_output},
     {"output-dir", 0, "DIR", "The same as --output", convert_output},
-    {"trace", 0, "memory", "What to trace (memory)", convert_trace},
+    {"trace", 0, "LIST", "Of memory and access, which adds single loads and stores (memory)",
+     convert_trace},
+    {"max-accesses", 0, "N", "Record this many loads and stores at most (1000000)",
+     convert_max_accesses},
+    {"allocated-by", 0, "FUNCTION", "Trace accesses to its blocks, not to device buffers",
+     convert_allocated_by},
     {"memory-threshold", 0, "SIZE", "Record heap blocks from this size; 0 for all (1024)",
      convert_threshold},
     {"sample-interval", 0, "SIZE",
@@ -223,6 +250,7 @@ struct collect_command *collect_command_new(struct option_parser *parser, bool a
         .layers = ALL_LAYERS,
         .events = EVENTS_ALLOC | EVENTS_FREE | EVENTS_LAUNCH,
         .levels = LEVEL_KERNEL,
+        .max_accesses = DEFAULT_MAX_ACCESSES,
     };
     for (size_t i = 0; i < G_N_ELEMENTS(VALUE_OPTIONS); i++) {
         const struct value_option *option = &VALUE_OPTIONS[i];

@@ -56,6 +56,9 @@ struct collect_options {
     const char *watch, *steps_text; /* as typed; or NULL */
     GArray *steps;                  /* as step_list_parse() gives them; NULL for all */
     bool deferred;
+    bool traces_access;       /* --trace access: single loads and stores */
+    uint64_t max_accesses;    /* of those, for the whole run */
+    const char *allocated_by; /* the function whose blocks they are of; NULL for device buffers */
     /* 0 leaves these open. */
     uint64_t duration, buffer_size, max_session_size;
     bool inherit, as_root, no_kprobes;

@@ -53,6 +53,9 @@ static const struct record EVERY_KIND[] = {
     {RECORD_SNAPSHOT, 8000, .snapshot = {2, 7, STACK_WHOLE, 1}},
     {RECORD_WATCH, 8000, .watch = {WATCH_CHANGED_BEFORE, 2, 7, 5, 1, 0, WIDE(2), WIDE(1), WIDE(0)}},
     {RECORD_PAUSE, 8000, .pause = {2, 1}},
+    {RECORD_TOUCH, 8000,
+     .touch = {2, 7, 5, ACCESS_WRITE, 1, 1, SPACE_LOCAL, 1, WIDE(0), WIDE(1), WIDE(2), 8,
+               TOUCH_INDEX(1, 2, 3), TOUCH_INDEX(4, 5, 6), WIDE(3), WIDE(4), 1}},
     {RECORD_IMAGE_END, 1000 * NS_PER_SECOND, .image_end = {2, IMAGE_GONE, 139}},
 };
 
@@ -222,6 +225,12 @@ char *record_text(const struct record *r)
         NUMBERS(r->call.image, r->call.thread, r->call.function, r->call.file, r->call.line,
                 r->call.duration);
         break;
+    case RECORD_TOUCH:
+        NUMBERS(r->touch.image, r->touch.thread, r->touch.stack, r->touch.flags, r->touch.ledger,
+                r->touch.launch, r->touch.space, r->touch.watch, r->touch.block, r->touch.address,
+                r->touch.offset, r->touch.bytes, r->touch.thread_index, r->touch.block_index,
+                r->touch.old_value, r->touch.new_value, r->touch.has_values);
+        break;
     case RECORD_PAUSE:
         NUMBERS(r->pause.image, r->pause.is_paused);
         break;
@@ -300,6 +309,10 @@ bool record_rules_kept(struct record_rules *seen, const struct record *r)
     case RECORD_CALL:
         return is_id(r->call.image, seen->images) && is_id(r->call.function, seen->strings) &&
                is_id(r->call.file, seen->strings);
+    case RECORD_TOUCH:
+        return is_id(r->touch.image, seen->images) && r->touch.stack < next_stack &&
+               r->touch.ledger <= seen->ledgers && r->touch.launch <= seen->strings &&
+               r->touch.watch <= seen->strings && r->touch.space <= SPACE_LOCAL;
     case RECORD_PAUSE:
         return is_id(r->pause.image, seen->images);
     case RECORD_SNAPSHOT:

@@ -4,7 +4,7 @@
 
 #include "session/format.h"
 
-#define MOST_FIELDS 12
+#define MOST_FIELDS 17
 
 enum field_type {
     FIELD_NONE,
@@ -100,6 +100,15 @@ static const struct field LAYOUTS[][MOST_FIELDS + 1] = {
                       OPTIONAL_ID(watch.operator_name, ID_STRING), NUMBER(watch.address),
                       NUMBER(watch.bytes), NUMBER(watch.checksum)},
     [RECORD_PAUSE] = {ID(pause.image, ID_IMAGE), ENUM(pause.is_paused, 1)},
+    [RECORD_TOUCH] = {ID(touch.image, ID_IMAGE), NUMBER(touch.thread),
+                      OPTIONAL_ID(touch.stack, ID_STACK),
+                      ENUM(touch.flags, ACCESS_READ | ACCESS_WRITE),
+                      OPTIONAL_ID(touch.ledger, ID_LEDGER), NUMBER(touch.block),
+                      NUMBER(touch.address), NUMBER(touch.offset), NUMBER(touch.bytes),
+                      OPTIONAL_ID(touch.launch, ID_STRING), ENUM(touch.space, SPACE_LOCAL),
+                      NUMBER(touch.thread_index), NUMBER(touch.block_index),
+                      OPTIONAL_ID(touch.watch, ID_STRING), ENUM(touch.has_values, 1),
+                      NUMBER(touch.old_value), NUMBER(touch.new_value)},
 };
 
 bool fields_known(uint64_t kind)

@@ -39,6 +39,7 @@ enum record_kind {
     RECORD_SNAPSHOT,
     RECORD_WATCH,
     RECORD_PAUSE,
+    RECORD_TOUCH,
 };
 
 /* Keys of RECORD_INFO. Numbers are decimal text; a later value replaces an earlier one. */
@@ -70,6 +71,7 @@ enum record_kind {
 #define INFO_COLLECT_MODE "collect.mode"         /* "deferred", or absent */
 #define INFO_STACK_DEPTH "stack.depth"           /* 0: no native frames were taken */
 #define INFO_PYTHON_DEPTH "stack.python_depth"
+#define INFO_ACCESSES_CUT "accesses.cut" /* --max-accesses, if access tracing ended there */
 
 struct info_record {
     const char *key, *value;
@@ -333,6 +335,33 @@ struct pause_record {
     uint32_t is_paused; /* an image starts with 0 */
 };
 
+enum memory_space {
+    SPACE_HOST,
+    SPACE_GLOBAL,
+    SPACE_SHARED,
+    SPACE_LOCAL,
+};
+
+/* A place in a CUDA block or grid, whose y and z have 16 bits. */
+#define TOUCH_INDEX(x, y, z) ((uint64_t)(x) | (uint64_t)(y) << 32 | (uint64_t)(z) << 48)
+
+/* One load or store, or both by one instruction. Its stack may be that instruction's frame alone.
+ */
+struct touch_record {
+    uint32_t image, thread, stack;
+    uint32_t flags;           /* ACCESS_READ and ACCESS_WRITE */
+    uint32_t ledger;          /* of `block`; both are 0 where it lies in none */
+    uint32_t launch;          /* a string: the kernel that made it; or 0 */
+    uint32_t space;           /* enum memory_space */
+    uint32_t watch;           /* a string: the watch that saw it; 0 for --trace access */
+    uint64_t block;           /* as the ledger knows it, which may be by a handle */
+    uint64_t address, offset; /* the latter counts from the start of the block or watch */
+    uint64_t bytes;           /* 0: the instruction was not decoded */
+    uint64_t thread_index, block_index;
+    uint64_t old_value, new_value; /* of the first 8 bytes at most */
+    uint32_t has_values;
+};
+
 struct record {
     enum record_kind kind;
     uint64_t time; /* nanoseconds from the start, never decreasing; stored to 1 microsecond */
@@ -361,5 +390,6 @@ struct record {
         struct snapshot_record snapshot;
         struct watch_record watch;
         struct pause_record pause;
+        struct touch_record touch;
     };
 };

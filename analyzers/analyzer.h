@@ -35,10 +35,12 @@
     X(python_calls)     \
     X(launches)         \
     X(block_accesses)   \
+    X(memory_accesses)  \
     X(page_curves)      \
     X(page_resident)    \
     X(page_frames)      \
     X(page_marks)       \
+    X(page_touches)     \
     X(page_blocks)
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -49,8 +49,9 @@ $(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
 $(BUILD)/tidy/user/target/recorder/%: TIDY_FLAGS = $(RECORDER_FLAGS)
 $(BUILD)/tidy/%.cc.ok $(BUILD)/tidy/%.cpp.ok: TIDY_FLAGS = -std=gnu++17 -fsized-deallocation $(INCLUDES)
 # Programs written to be traced leak and misuse memory on purpose, and doubles ignore arguments.
-$(BUILD)/tidy/tests/programs/%: TIDY_OPTIONS = \
-	'--checks=-clang-analyzer-cplusplus.NewDelete*,-clang-analyzer-optin.portability.UnixAPI,-misc-unused-parameters'
+# The unit tests have the sanitizers in the analyzer's place.
+$(BUILD)/tidy/tests/programs/%: TIDY_OPTIONS = '--checks=-clang-analyzer-*,-misc-unused-parameters'
+$(BUILD)/tidy/tests/unit/%: TIDY_OPTIONS = '--checks=-clang-analyzer-*'
 
 # Compiler warnings are the build's business, hence -w. The analyzer's own limit on the paths of a
 # function makes the whole take four times as long.
@@ -76,14 +77,14 @@ $(RESULTS):
 	mkdir -p $@
 
 check-e2e: all test-programs | $(RESULTS)
-	$(E2E_ENVIRONMENT) $(PYTEST) tests/e2e --numprocesses auto --maxprocesses 4
+	$(E2E_ENVIRONMENT) $(PYTEST) tests/e2e --numprocesses 3
 
 check-vm: $(VM_SUITES)
 
 # An emulated guest takes long over each file that it reads, and 10 s over each load of the BPF.
-SMOKE_FILES = $(shell grep -l mark.smoke tests/e2e/test_*.py)
+VM_TESTS = --smoke $* $(shell grep -lE 'mark.smoke($$|[^(]|\("$*"\))' tests/e2e/test_*.py)
 $(VM_SUITES): check-vm-%: all test-programs | $(RESULTS)
-	$(E2E_ENVIRONMENT) scripts/vm --kernel $* --writable $(RESULTS) $(PYTEST) -m smoke $(SMOKE_FILES)
+	$(E2E_ENVIRONMENT) scripts/vm --kernel $* --writable $(RESULTS) $(PYTEST) $(VM_TESTS)
 
 record-unit-%: export CK_TAP_LOG_FILE_NAME = $(RESULTS)/$@.tap
 

@@ -15,6 +15,7 @@ from harness.workspace import Workspace, public_folder  # noqa: E402
 
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="also run the tests marked gpu")
+    parser.addoption("--smoke", metavar="KERNEL", help="run only that kernel's smoke tests")
 
 
 def pytest_configure(config):
@@ -42,12 +43,18 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("tracer", rows, indirect=True)
 
 
+def is_wanted(config, item):
+    kernel, smoke = config.getoption("smoke"), item.get_closest_marker("smoke")
+    if kernel:
+        return smoke is not None and smoke.args in ((), (kernel,))
+    conditions = ("guest_only", machine.IN_GUEST), ("gpu", config.getoption("gpu"))
+    return all(holds or not item.get_closest_marker(marker) for marker, holds in conditions)
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    for marker, wanted in ("guest_only", machine.IN_GUEST), ("gpu", config.getoption("gpu")):
-        unwanted = [item for item in items if item.get_closest_marker(marker) and not wanted]
-        config.hook.pytest_deselected(items=unwanted)
-        items[:] = [item for item in items if item not in unwanted]
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(config, item)])
+    items[:] = [item for item in items if is_wanted(config, item)]
     batches = defaultdict(list)
     for index, item in enumerate(items):
         needs = {ability for mark in item.iter_markers("needs") for ability in mark.args}

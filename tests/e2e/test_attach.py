@@ -8,7 +8,7 @@ from harness.process import wait_until
 from harness.report import frames
 
 
-@pytest.mark.smoke
+@pytest.mark.smoke("6.12")
 def test_attach_is_exact_and_the_process_runs_on_after_it(tracer):
     target = tracer.start("heap", "ready", "family", "done", "edges").expect("ready")
     recording = tracer.attach(target)

@@ -52,7 +52,6 @@ def test_double_after_attach(tracer):
     recording.truth().assert_exact(recording.report(), "device")
 
 
-@pytest.mark.smoke
 def test_double_launches_touch_their_blocks(tracer):
     report = tracer.collect(machine.built("cuda-user-per-thread"), "launches",
                             options=["--events", "launch,access"]).report()

@@ -6,7 +6,7 @@ import pytest
 
 from harness.report import frames
 
-pytestmark = [pytest.mark.guest_only, pytest.mark.smoke]
+pytestmark = pytest.mark.guest_only
 DRIVER_ONLY = ["--layers", "driver"]
 
 
@@ -19,6 +19,7 @@ def vgem():
     subprocess.run(["/sbin/modprobe", "--remove", "vgem"], check=False)
 
 
+@pytest.mark.smoke("6.1")
 def test_dumb_buffers_are_exact_by_either_route(tracer, vgem):
     by_kprobes = tracer.engine == "uprobe"
     unseen_in_libc = ["without_libc"] if by_kprobes else []
@@ -45,6 +46,7 @@ def test_returns_that_the_kretprobe_skips_are_counted(tracer, vgem):
 
 @pytest.mark.engine("uprobe")
 @pytest.mark.skipif(os.environ.get("MEMTRACE_VM") == "6.1", reason="Debian's 6.1 has no dma-heap")
+@pytest.mark.smoke("6.12")
 def test_dma_heap_is_exact(tracer):
     recording = tracer.collect("dumb-buffers", "from_dma_heap", options=DRIVER_ONLY)
     report = recording.report()

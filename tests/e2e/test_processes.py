@@ -27,7 +27,7 @@ def test_shell_wrapper(tracer, script):
     report.assert_complete()
 
 
-@pytest.mark.smoke
+@pytest.mark.smoke("6.12")
 def test_child_that_frees_an_inherited_block_and_execs(tracer):
     recording = tracer.collect("processes", "fork_and_exec")
     report, truth = recording.report(), recording.truth()

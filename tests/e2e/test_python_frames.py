@@ -64,7 +64,7 @@ def test_each_version(tracer, version):
     assert_frames(recording, recording.report(), least=17)
 
 
-@pytest.mark.smoke
+@pytest.mark.smoke("6.1")
 def test_attach_to_a_stripped_python(tracer):
     target = tracer.start(DEBIAN, "-S", script(tracer, "frames.py")).expect("ready")
     recording = tracer.attach(target, threshold="30k", options=["--sample-interval", 0])

@@ -159,7 +159,7 @@ def test_own_collector_outlives_a_killed_program(tracer):
 
 
 @on_ptrace
-@pytest.mark.smoke
+@pytest.mark.smoke("6.12")
 @pytest.mark.guest_only
 def test_start_needs_no_privilege_under_yama(tracer, set_yama_scope):
     set_yama_scope(1)

@@ -114,7 +114,7 @@ def test_setuid_child_keeps_its_rights_and_the_gap_is_reported(tracer):
 
 
 @on_ptrace
-@pytest.mark.smoke
+@pytest.mark.smoke("6.1")
 @pytest.mark.guest_only
 def test_yama(tracer, set_yama_scope):
     set_yama_scope(1)

@@ -79,3 +79,16 @@ uint64_t monotonic_ns(void)
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
+
+struct count_text format_count(uint64_t count)
+{
+    struct count_text result = {0};
+    char digits[sizeof "18446744073709551615"], *out = result.text;
+    int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
+    for (int i = 0; i < length; i++) {
+        if (i && (length - i) % 3 == 0)
+            *out++ = ',';
+        *out++ = digits[i];
+    }
+    return result;
+}

@@ -27,3 +27,11 @@ struct size_text format_size(uint64_t bytes);
 
 /* CLOCK_MONOTONIC, which is also BPF's clock. */
 uint64_t monotonic_ns(void);
+
+struct count_text {
+    char text[32];
+};
+
+/* "1,234,567". The text lasts to the end of the calling expression. */
+#define COUNT_TEXT(count) (format_count(count).text)
+struct count_text format_count(uint64_t count);

@@ -118,16 +118,3 @@ void screen_print(struct screen *screen, FILE *stream)
     for (guint i = 0; i < screen->items->len; i++)
         fputs(g_array_index(screen->items, struct item, i).text->str, stream);
 }
-
-struct count_text format_count(uint64_t count)
-{
-    struct count_text result = {0};
-    char digits[sizeof "18446744073709551615"], *out = result.text;
-    int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
-    for (int i = 0; i < length; i++) {
-        if (i && (length - i) % 3 == 0)
-            *out++ = ',';
-        *out++ = digits[i];
-    }
-    return result;
-}

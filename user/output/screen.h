@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/cleanup.h"
+#include "base/units.h"
 
 #define SCREEN_COLUMNS 100
 #define SCREEN_LINES 28
@@ -30,14 +31,6 @@ G_GNUC_PRINTF(3, 4)
 void screen_sentence(struct screen *screen, enum importance importance, const char *format, ...);
 void screen_gap(struct screen *screen);
 void screen_print(struct screen *screen, FILE *stream);
-
-struct count_text {
-    char text[32];
-};
-
-/* "1,234,567". The text lasts to the end of the calling expression. */
-#define COUNT_TEXT(count) (format_count(count).text)
-struct count_text format_count(uint64_t count);
 
 static inline const char *plural(uint64_t count)
 {

@@ -155,6 +155,13 @@ static inline const struct ledger *replay_ledger(const struct replay *replay, ui
     return replay->ledgers->pdata[id];
 }
 
+/* NULL if it lies in no live block. */
+static inline const struct block *replay_touched_block(const struct replay *replay,
+                                                       const struct touch_record *touch)
+{
+    return touch->ledger ? ledger_block(replay_ledger(replay, touch->ledger), touch->block) : NULL;
+}
+
 static inline const struct site *replay_site(const struct replay *replay, uint32_t id)
 {
     return &g_array_index(replay->sites, struct site, id);

@@ -165,8 +165,9 @@ static void put_field(struct event_rows *rows, const struct event_field *field,
                       ATTR_SEPARATORS);
         break;
     case ROLE_STRING:
-        escape_append(attribute(rows, field->key), catalog_text(&rows->catalog, value),
-                      ATTR_SEPARATORS);
+        if (value || record->kind != RECORD_TOUCH)
+            escape_append(attribute(rows, field->key), catalog_text(&rows->catalog, value),
+                          ATTR_SEPARATORS);
         break;
     default:
         break;

@@ -1,4 +1,5 @@
 // Puts the page together.
+import { accessesSection } from "./accesses.js";
 import { readPage } from "./data.js";
 import { html, setChildren } from "./dom.js";
 import { findingsSection } from "./findings.js";
@@ -10,7 +11,8 @@ import { tablesSection } from "./tables.js";
 import { timelineSection } from "./timeline.js";
 
 const SECTION_NAMES = {
-  findings: "Findings", timeline: "Timeline", flame: "Flame graph", lifetimes: "Lifetimes", owners: "Owners", tables: "Tables",
+  findings: "Findings", timeline: "Timeline", flame: "Flame graph", lifetimes: "Lifetimes", owners: "Owners",
+  accesses: "Accesses", tables: "Tables",
 };
 
 function themeButton() {
@@ -41,6 +43,7 @@ function compose(page) {
     flame.element,
     selection && lifetimesSection(page, selection),
     selection && ownersSection(page, selection),
+    accessesSection(page),
     tablesSection(page),
   ].filter(Boolean);
   const links = sections.map(({ id }) => html("a", { href: `#${id}` }, SECTION_NAMES[id]));

@@ -20,7 +20,7 @@ export function createSelection(page) {
     // It keeps within the ledger's life, and no narrower than the data can show.
     zoom(from, to) {
       const [first, last] = this.whole;
-      const span = Math.min(Math.max(to - from, 8 * page.facts.window), last - first);
+      const span = Math.min(Math.max(to - from, 8 * this.ledger.window), last - first);
       const start = Math.max(first, Math.min((from + to - span) / 2, last - span));
       this.range = span < last - first ? [start, start + span] : this.whole;
       tell("range");

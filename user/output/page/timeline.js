@@ -124,7 +124,7 @@ export function timelineSection(page, selection) {
   }
   selection.on("ledger", () => {
     const { ledger, image } = selection.ledger;
-    const levels = curveLevels(page.rows("curves", { ledger }), page.facts.window);
+    const levels = curveLevels(page.rows("curves", { ledger }), selection.ledger.window);
     series = {
       levels,
       hasEstimates: levels.some((level) => level.estimated),

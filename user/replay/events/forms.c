@@ -44,6 +44,14 @@ const char *const EVENT_COLUMNS[EVENT_COLUMN_COUNT] = {
         COLUMN(STACK, watch.stack), COLUMN(NAME, watch.name), COLUMN(ADDRESS, watch.address), \
         SIZE(watch.bytes), STRING("operator", watch.operator_name),                           \
         NUMBER("checksum", watch.checksum)
+#define TOUCH                                                                                 \
+    COLUMN(IMAGE, touch.image), COLUMN(THREAD, touch.thread), COLUMN(STACK, touch.stack),     \
+        COLUMN(NAME, touch.launch), COLUMN(ADDRESS, touch.address), SIZE(touch.bytes),        \
+        FLAG("read", touch.flags, ACCESS_READ), FLAG("write", touch.flags, ACCESS_WRITE),     \
+        WORD("space", touch.space, SPACES), NUMBER("offset", touch.offset),                   \
+        NUMBER("thread_index", touch.thread_index), NUMBER("block_index", touch.block_index), \
+        STRING("watch", touch.watch), FLAG("values", touch.has_values, 1),                    \
+        NUMBER("old", touch.old_value), NUMBER("new", touch.new_value)
 #define GAUGE(member) NUMBER(#member, process_memory.member)
 #define FORM(event, type, kind, ...) \
     {                                \
@@ -55,6 +63,7 @@ const char *const EVENT_COLUMNS[EVENT_COLUMN_COUNT] = {
 
 static const char *const NOTE_KINDS[] = {"remark", "gap", "no_allocator", NULL};
 static const char *const ORIGINS[] = {"launched", "attached", "forked", "executed", NULL};
+static const char *const SPACES[] = {"host", "global", "shared", "local", NULL};
 static const char *const FATES[] = {"exited", "killed", "replaced", "left", "gone", NULL};
 
 /* A record is written in the first form that fits it, so the later ones are only read. */
@@ -69,6 +78,9 @@ static const struct event_form FORMS[] = {
          FLAG("read", access.flags, ACCESS_READ)),
     FORM("ACCESS", "READ", ACCESS, HAS(access.flags, ACCESS_READ), ACCESS),
     FORM("ACCESS", "UNKNOWN", ACCESS, ACCESS),
+    FORM("ACCESS", "TOUCH_OUTSIDE", TOUCH, IS(touch.ledger, 0), TOUCH),
+    FORM("ACCESS", "TOUCH", TOUCH, COLUMN(LEDGER, touch.ledger), NUMBER("block", touch.block),
+         TOUCH),
     FORM("OP_LAUNCH", "ATEN_START", LAUNCH, LAUNCH(LAUNCH_OPERATOR)),
     FORM("OP_LAUNCH", "ATEN_END", LAUNCH, LAUNCH(LAUNCH_OPERATOR_END)),
     FORM("OP_LAUNCH", "ATB_START", LAUNCH, LAUNCH(LAUNCH_OPERATOR)),

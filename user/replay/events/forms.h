@@ -9,7 +9,7 @@
 #include "session/record.h"
 
 #define NO_VALUE "N/A"
-#define MOST_EVENT_FIELDS 14
+#define MOST_EVENT_FIELDS 18
 
 enum event_column {
     EVENT_ID,

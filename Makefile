@@ -30,7 +30,7 @@ BPF_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
 # The recorder runs inside any program, so it has no libc, no variables and no vector registers.
 RECORDER_FLAGS := -std=gnu11 -O2 -ffreestanding -fPIE -fvisibility=hidden -mgeneral-regs-only \
 	-fno-omit-frame-pointer -momit-leaf-frame-pointer -fno-stack-protector -fcf-protection=none \
-	-fno-asynchronous-unwind-tables -fno-delete-null-pointer-checks -ffunction-sections \
+	-fasynchronous-unwind-tables -fno-delete-null-pointer-checks -ffunction-sections \
 	-U_FORTIFY_SOURCE $(INCLUDES) $(C_WARNINGS)
 RECORDER_SOURCES := $(wildcard user/target/recorder/*.[cS] user/unwind/*.c)
 RECORDER_OBJECTS := $(RECORDER_SOURCES:%=$(BUILD)/recorder/%.o)
@@ -114,6 +114,7 @@ $(BUILD)/user/collect/launch_files.o: $(BUILD)/libmemtrace-launch.so $(BUILD)/py
 	user/target/python/sitecustomize.py
 $(BUILD)/user/collect/uprobe/programs.o: $(BPF_OBJECTS)
 $(BUILD)/user/collect/ptrace/blob.o: $(BUILD)/recorder.bin
+$(BUILD)/user/debug/recorder_frames.o: $(BUILD)/recorder.elf
 
 MAN_PAGES := $(wildcard man/*.[1-9])
 man_path = $(DESTDIR)$(PREFIX)/share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))

@@ -100,6 +100,11 @@ CAPTURE_INLINE uint32_t *host_filter_cell(UNUSED struct host *host, uint64_t add
     return &shared.filter[filter_cell(address)];
 }
 
+CAPTURE_INLINE bool host_stacks_releases(UNUSED struct host *host)
+{
+    return false;
+}
+
 CAPTURE_INLINE volatile uint32_t *host_has_steps(UNUSED struct host *host)
 {
     return &shared.has_steps;

@@ -13,9 +13,6 @@
 #include "announcement.h"
 #include "capture_state.h"
 
-#define CAPTURE_INLINE static inline __attribute__((always_inline))
-/* Around the check of an index: BPF refuses a use that the compiler has moved before it. */
-#define PIN(index) __asm__ volatile("" : "+r"(index))
 #define ANONYMOUS_MAPPING 0x20 /* MAP_ANONYMOUS */
 
 struct host;
@@ -33,6 +30,7 @@ CAPTURE_INLINE uint64_t host_read(struct host *host, uint64_t address, uint32_t 
 CAPTURE_INLINE uint32_t *host_filter_cell(struct host *host, uint64_t address);
 /* A flag that all the threads share. */
 CAPTURE_INLINE volatile uint32_t *host_has_steps(struct host *host);
+CAPTURE_INLINE bool host_stacks_releases(struct host *host);
 CAPTURE_INLINE uint64_t host_shared_object(struct host *host, int fd);
 /* At an entry: whether an earlier call is still running beneath this one. */
 CAPTURE_INLINE bool host_is_running(struct host *host, const struct open_call *call);
@@ -168,7 +166,12 @@ CAPTURE_INLINE void capture_release(struct host *host, const struct probe_row *r
     if (!may_be_recorded(host, row, address))
         return;
     struct event_header header = {.time = host_now(host), .row = index, .value_count = 1};
-    host_send(host, &header, &address, 0);
+    struct frame_registers *caller = 0;
+    if (host_stacks_releases(host)) {
+        caller = &host_thread(host)->passing.caller;
+        host_caller(host, caller);
+    }
+    host_send(host, &header, &address, caller);
 }
 
 CAPTURE_INLINE void read_entry_operands(struct host *host, const struct probe_row *row,
@@ -201,7 +204,8 @@ CAPTURE_INLINE void capture_describe(struct host *host, const struct probe_row *
     notice_step(host, row, call->values);
     call->row = index;
     call->flags = EVENT_WANTED;
-    send_call(host, row, call, host_now(host), !(row->flags & PROBE_STACKLESS));
+    send_call(host, row, call, host_now(host),
+              !(row->flags & PROBE_STACKLESS) || host_stacks_releases(host));
 }
 
 /* For a call whose return is probed. False when it is nested, and so not opened. */
@@ -226,7 +230,7 @@ CAPTURE_INLINE bool capture_enter(struct host *host, const struct probe_row *row
     bool stack_now = (row->flags & PROBE_THROWS) && (call->flags & EVENT_WANTED);
     if (stack_now || (row->action != ACTION_DESCRIBE &&
                       may_be_recorded(host, row, call->values[VALUE_OLD_ADDRESS]))) {
-        send_call(host, row, call, host_now(host), stack_now);
+        send_call(host, row, call, host_now(host), stack_now || host_stacks_releases(host));
         call->flags |= EVENT_ANNOUNCED;
     }
     if (call->flags & EVENT_WANTED)

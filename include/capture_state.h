@@ -4,6 +4,10 @@
 #include "event.h"
 #include "unwind/walk.h"
 
+#define CAPTURE_INLINE static inline __attribute__((always_inline))
+/* Around the check of an index: BPF refuses a use that the compiler has moved before it. */
+#define PIN(index) __asm__ volatile("" : "+r"(index))
+
 #define MAX_OPEN_CALLS (LAYER_NONE + 1)
 
 struct open_call {

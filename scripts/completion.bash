@@ -23,7 +23,7 @@ _memtrace_value() {
     case $option=$value in
     -i=* | --input=*) _memtrace_sessions ;;
     *=DIR) _filedir -d ;;
-    *=FILE) _filedir ;;
+    *=FILE | *=PATH) _filedir ;;
     *=PID) _pids ;;
     *)
         [[ $value == LIST && $cur == *,* ]] && earlier=${cur%,*},

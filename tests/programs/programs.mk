@@ -27,6 +27,9 @@ $(call program,processes,processes.c,PROGRAM_CC,$$(PROGRAM_RUNPATH))
 $(call program,plugins/libfirst.so,plugin.c,PROGRAM_CC,-shared -fPIC)
 $(call program,plugins/libsecond.so,plugin.c,PROGRAM_CC,-shared -fPIC -DCONSTRUCTOR=second_constructor)
 
+$(call program,inspected,inspected.c,PROGRAM_CC)
+$(call program,plugins/libplaced.so,placed_kernel.c,PROGRAM_CC,-shared -fPIC -nostdlib -e placed_kernel)
+
 $(call program,revised-first,revised.c,PROGRAM_CC)
 $(call program,revised-second,revised.c,PROGRAM_CC,-DREVISED)
 $(call program,steady,steady.c,PROGRAM_CC)

@@ -96,7 +96,7 @@ void made_up_allocate(struct made_up_session *session, struct allocation_record 
 
 void made_up_release(struct made_up_session *session, uint32_t ledger, uint64_t address)
 {
-    made_up_feed(session, (struct record){RECORD_RELEASE, .release = {ledger, 0, address, 0}});
+    made_up_feed(session, (struct record){RECORD_RELEASE, .release = {ledger, 0, address, 0, 0}});
 }
 
 const struct table *made_up_table(struct made_up_session *session, const char *title)

@@ -37,10 +37,10 @@ static const struct record EVERY_KIND[] = {
     {RECORD_ALLOCATION, 6000, .allocation = {1, 7, 4, .handle = 1}},
     {RECORD_ALLOCATION, 6000, .allocation = {1, 7, 4, .shared_object = 1}},
     {RECORD_ALLOCATION, 6000, .allocation = {1, 7, 4, .shared_offset = 1}},
-    {RECORD_RELEASE, 7000, .release = {1, 0, WIDE(7), 0}},
-    {RECORD_RELEASE, 7000, .release = {1, 7, 0, 0}},
-    {RECORD_RELEASE, 7000, .release = {1, 7, 4097, 0}},
-    {RECORD_RELEASE, 7000, .release = {2, 7, 8, WIDE(0)}},
+    {RECORD_RELEASE, 7000, .release = {1, 0, WIDE(7), 0, 0}},
+    {RECORD_RELEASE, 7000, .release = {1, 7, 0, 0, 0}},
+    {RECORD_RELEASE, 7000, .release = {1, 7, 4097, 0, 0}},
+    {RECORD_RELEASE, 7000, .release = {2, 7, 8, WIDE(0), 0}},
     {RECORD_FAILURE, 7000, .allocation = {2, 7, 5, 1, 0, WIDE(0), 123, 4, 5, 6, 7}},
     {RECORD_PROCESS_MEMORY, 8000, .process_memory = {1, 2, 3, 4, 5, 6, 7, 8, 9, WIDE(0)}},
     {RECORD_STRING, 8000, .string = {1, "a name"}},
@@ -105,7 +105,7 @@ static struct record random_record(struct heap *heap)
         block = take_block(heap, heap->live);
         g_array_append_val(heap->freed, block);
         return (struct record){RECORD_RELEASE,
-                               .release = {block.ledger, block.thread, block.address, 0}};
+                               .release = {block.ledger, block.thread, block.address, 0, 0}};
     }
     block = choice < 80 && heap->freed->len ? take_block(heap, heap->freed) : new_block(heap);
     block.duration = below(heap, choice == 99 ? 1000000 : 100);

@@ -158,7 +158,7 @@ static void release(struct model *model, struct model_ledger *ledger, unsigned f
            ledger->slots[first + pages].serial == slot.serial && below(model, 4))
         pages++;
     struct release_record record = {ledger->id, below(model, THREADS), first * PAGE,
-                                    ledger->mapping ? pages * PAGE : 0};
+                                    ledger->mapping ? pages * PAGE : 0, 0};
     made_up_feed(model->session, (struct record){RECORD_RELEASE, .release = record});
     memset(&ledger->slots[first], 0, pages * sizeof slot);
     model->unmatched += !slot.serial && in_window(model);

@@ -124,7 +124,7 @@ START_TEST(format_1_keeps_its_meaning)
     for (size_t i = 0; i < G_N_ELEMENTS(ADDRESSES); i++) {
         struct record allocation = {RECORD_ALLOCATION, 9000,
                                     .allocation = {1, 50, 1, 0, ADDRESSES[i], 24}};
-        struct record release = {RECORD_RELEASE, 9000, .release = {1, 50, -ADDRESSES[i], 0}};
+        struct record release = {RECORD_RELEASE, 9000, .release = {1, 50, -ADDRESSES[i], 0, 0}};
         const struct record *record = session_reader_next(reader);
         assert_same(record, ADDRESSES[i] > 0 ? &allocation : &release);
         ck_assert(ADDRESSES[i] < 0 || record->allocation.duration == (i == 1 ? 3000 : 0));

@@ -79,11 +79,21 @@ static void try_symbol_paths(struct query *query, const char *name)
     }
 }
 
+/* A symbol path that is a file is meant for one module, so it is no mismatch for the others. */
+static void try_named_files(struct query *query)
+{
+    bool saw_other_build = query->saw_other_build;
+    for (const char *const *path = query->search->symbol_paths; path && *path; path++)
+        try_in_root(query, -1, *path);
+    query->saw_other_build = saw_other_build;
+}
+
 static void try_build_id(struct query *query)
 {
     const char *id = query->build_id;
     if (strlen(id) <= 2)
         return;
+    try_named_files(query);
     g_autofree char *name = g_strdup_printf(".build-id/%.2s/%s.debug", id, id + 2);
     try_symbol_paths(query, name);
     try_system_path(query, DEBUG_ROOT, name, NULL);
@@ -120,6 +130,7 @@ struct elf_file *debug_file_for(const struct elf_file *file, const struct debug_
         uint32_t crc = (uint32_t)cursor_unsigned(&rest, 4);
         g_autofree char *folder = g_path_get_dirname(file->path);
         query.crc = &crc;
+        try_named_files(&query);
         try_symbol_paths(&query, name);
         try_system_path(&query, folder, name, NULL);
         try_system_path(&query, folder, ".debug", name);
@@ -147,6 +158,27 @@ struct elf_file *debug_file_shared_by(const struct elf_file *file,
     try_system_path(&query, g_path_is_absolute(path) ? "/" : folder, path, NULL);
     try_copies(&query, path, "");
     return query.found;
+}
+
+struct elf_file *debug_file_open(const char *path, GError **error)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        error_set(error, 0, "%s is not a regular file", path);
+        return NULL;
+    }
+    OWNED_FD fd = open_regular(-1, path);
+    if (fd < 0)
+        error_set_errno(error, "cannot use %s", path);
+    return fd < 0 ? NULL : elf_file_open(fd, path, error);
+}
+
+bool debug_path_check(const char *path, GError **error)
+{
+    if (g_file_test(path, G_FILE_TEST_IS_DIR))
+        return true;
+    OWNED(elf_file) *file = debug_file_open(path, error);
+    return file != NULL;
 }
 
 struct elf_file *debug_file_find_module(const char *path, const char *build_id,

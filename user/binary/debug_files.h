@@ -14,3 +14,8 @@ struct elf_file *debug_file_shared_by(const struct elf_file *file,
 /* A module or else its debug file, as symbolizer_find() describes. */
 struct elf_file *debug_file_find_module(const char *path, const char *build_id,
                                         const struct debug_search *search, bool *mismatch);
+
+/* An ELF file that the user has named. */
+struct elf_file *debug_file_open(const char *path, GError **error);
+/* Whether it can be one of the symbol paths: a folder, or an ELF file. */
+bool debug_path_check(const char *path, GError **error);

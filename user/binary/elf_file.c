@@ -25,6 +25,18 @@ const Elf64_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type)
     return NULL;
 }
 
+void elf_file_extent(const struct elf_file *file, uint64_t *start, uint64_t *end)
+{
+    *start = *end = 0;
+    for (size_t i = 0; i < file->segment_count; i++) {
+        const Elf64_Phdr *segment = &file->segments[i];
+        if (segment->p_type != PT_LOAD)
+            continue;
+        *start = *end ? MIN(*start, segment->p_vaddr) : segment->p_vaddr;
+        *end = MAX(*end, segment->p_vaddr + segment->p_memsz);
+    }
+}
+
 struct cursor elf_file_cursor(const struct elf_file *file, uint64_t address)
 {
     for (size_t i = 0; i < file->segment_count; i++) {

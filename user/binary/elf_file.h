@@ -43,9 +43,13 @@ bool elf_file_has_interpreter(const struct elf_file *file);
 typedef void elf_function_visitor(const struct elf_function *function, void *context);
 void elf_file_each_function(struct elf_file *file, elf_function_visitor *visit, void *context);
 
+/* The same for each STT_OBJECT. */
+void elf_file_each_variable(struct elf_file *file, elf_function_visitor *visit, void *context);
 /* The address of a variable that the file defines, in either table; or 0. */
 uint64_t elf_file_variable(struct elf_file *file, const char *name);
 
+/* From the start of its first loaded segment to the end of its last; empty if it has none. */
+void elf_file_extent(const struct elf_file *file, uint64_t *start, uint64_t *end);
 /* The bytes at `address`, and how many follow in that segment; NULL outside the file. */
 const uint8_t *elf_file_bytes(const struct elf_file *file, uint64_t address, size_t *available);
 bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset);

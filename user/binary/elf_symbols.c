@@ -104,13 +104,33 @@ void elf_file_each_function(struct elf_file *file, elf_function_visitor *visit, 
     }
 }
 
+static bool is_defined_variable(const Elf64_Sym *symbol)
+{
+    return ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT && symbol->st_shndx != SHN_UNDEF;
+}
+
+void elf_file_each_variable(struct elf_file *file, elf_function_visitor *visit, void *context)
+{
+    struct symbol_table tables[2];
+    find_tables(file, tables);
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
+        for (Elf64_Sym symbol; read_symbol(&tables[i], &symbol);) {
+            if (!is_defined_variable(&symbol))
+                continue;
+            struct elf_function variable = describe(file, &tables[i], &symbol);
+            variable.address = symbol.st_value;
+            visit(&variable, context);
+        }
+    }
+}
+
 uint64_t elf_file_variable(struct elf_file *file, const char *name)
 {
     struct symbol_table tables[2];
     find_tables(file, tables);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         for (Elf64_Sym symbol; read_symbol(&tables[i], &symbol);)
-            if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_shndx != SHN_UNDEF &&
+            if (is_defined_variable(&symbol) &&
                 !strcmp(elf_string_at(tables[i].strings, symbol.st_name), name))
                 return symbol.st_value;
     return 0;

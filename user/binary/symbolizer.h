@@ -14,7 +14,7 @@ struct symbol {
 /* Where separate debug files are sought, by build ID and debug link. Never on the network. */
 struct debug_search {
     int root_fd;                     /* the traced process's root, tried before ours; or -1 */
-    const char *const *symbol_paths; /* further folders, ending in NULL; or NULL */
+    const char *const *symbol_paths; /* further folders and files, ending in NULL; or NULL */
 };
 
 /*

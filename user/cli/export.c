@@ -101,7 +101,7 @@ int export_main(char **argv)
         VALUE_OPTION(
             "measure", 0, &measure, "MEASURE",
             "peak (default), live, allocated, peak-count, live-count, allocations or small"),
-        REPEATED_OPTION("symbol-path", 0, &symbol_paths, "DIR",
+        REPEATED_OPTION("symbol-path", 0, &symbol_paths, "PATH",
                         "Also look here for debug files and unstripped binaries"),
     };
     option_parser_add(parser, entries, G_N_ELEMENTS(entries));

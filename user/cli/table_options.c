@@ -1,10 +1,9 @@
 #include "cli/table_options.h"
 
-#include <sys/stat.h>
-
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "binary/debug_files.h"
 #include "output/csv.h"
 #include "output/json.h"
 #include "output/output_file.h"
@@ -23,8 +22,8 @@ struct table_options *table_options_new(struct option_parser *parser)
                      "Rows for each ledger in each stack section (10; 0 for all)"),
         REPEATED_OPTION("skip-frames", 0, &options->skip_frames, "REGEX",
                         "Treat matching functions as allocation wrappers"),
-        REPEATED_OPTION("symbol-path", 0, &options->symbol_paths, "DIR",
-                        "Also look here for debug files and unstripped binaries"),
+        REPEATED_OPTION("symbol-path", 0, &options->symbol_paths, "PATH",
+                        "A debug file or unstripped binary, or a folder of them"),
         FLAG_OPTION("json", 0, &options->json, "Print the tables as JSON on standard output"),
     };
     option_parser_add(parser, entries, G_N_ELEMENTS(entries));
@@ -48,22 +47,13 @@ static bool add_skipped(struct table_options *options, const char *pattern, GErr
     return regex;
 }
 
-static bool check_folder(const char *path, GError **error)
-{
-    struct stat status;
-    if (stat(path, &status) != 0)
-        return failure_errno(error, "cannot use %s", path);
-    return S_ISDIR(status.st_mode) ||
-           failure(error, "%s is not a folder; give the folder that holds it", path);
-}
-
 bool table_options_prepare(struct table_options *options, GError **error)
 {
     for (char **pattern = options->skip_frames; pattern && *pattern; pattern++)
         if (!option_ok("--skip-frames", add_skipped(options, *pattern, error), error))
             return false;
     for (char **path = options->symbol_paths; path && *path; path++)
-        if (!option_ok("--symbol-path", check_folder(*path, error), error))
+        if (!option_ok("--symbol-path", debug_path_check(*path, error), error))
             return false;
     const char *cutoff = options->cutoff_text;
     return !cutoff || option_ok("--cutoff",

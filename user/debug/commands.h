@@ -20,6 +20,11 @@ struct debug_command {
     /* Running and stopping */ \
     X(help) \
     /* Looking around */ \
+    X(bt) \
+    X(blocks) \
+    X(whois) \
+    X(x) \
+    X(image) \
     /* Watching */ \
     /* The end of the list */
 /* clang-format on */

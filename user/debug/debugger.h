@@ -36,9 +36,11 @@ struct debugger {
      */
     pid_t event_thread;
     uint32_t event_stack;
+    uint64_t event_address, event_bytes; /* of the block that the event is about; or 0 */
 
     struct breakpoints *breakpoints;
     struct steering *steering;
+    struct inspection *inspection; /* see inspection.h */
     bool is_leaving;
 };
 

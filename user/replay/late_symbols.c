@@ -8,11 +8,9 @@ static bool has_line(const struct catalog *catalog, const struct frame *frame)
     return frame->location_count && *catalog_location(catalog, frame->first_location)->file;
 }
 
-static void name_frame(struct catalog *catalog, struct symbolizer *symbolizer, uint32_t id)
+void late_symbols_name_frame(struct catalog *catalog, uint32_t id, const GArray *symbols)
 {
     const struct frame *frame = catalog_frame(catalog, id);
-    g_autoptr(GArray) symbols =
-        symbolizer_lookup(symbolizer, frame->address - (frame->kind == FRAME_RETURN));
     if (!symbols->len)
         return;
     g_autofree struct source_location *locations = g_new(struct source_location, symbols->len);
@@ -38,8 +36,13 @@ static void name_module(struct catalog *catalog, const struct module *module, co
         log_warning("the %s found here is not the build that ran (build ID %s), so no names are "
                     "taken from it; give that build's folder with --symbol-path",
                     module->name, module->build_id);
-    for (guint i = 0; symbolizer && i < frames->len; i++)
-        name_frame(catalog, symbolizer, g_array_index(frames, uint32_t, i));
+    for (guint i = 0; symbolizer && i < frames->len; i++) {
+        uint32_t id = g_array_index(frames, uint32_t, i);
+        const struct frame *frame = catalog_frame(catalog, id);
+        g_autoptr(GArray) symbols =
+            symbolizer_lookup(symbolizer, frame->address - (frame->kind == FRAME_RETURN));
+        late_symbols_name_frame(catalog, id, symbols);
+    }
 }
 
 void late_symbols_add(struct catalog *catalog, const char *const *symbol_paths)

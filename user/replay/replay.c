@@ -310,6 +310,7 @@ static void allocate(struct replay *replay, const struct allocation_record *allo
         .weight = sampled ? allocation->weight : allocation->size,
         .time = replay->time,
         .serial = replay->next_serial++,
+        .is_opaque = allocation->is_opaque,
         .site = counted ? find_site(replay, allocation, flags) : NO_SITE,
         .thread = allocation->thread,
     };
@@ -329,6 +330,7 @@ static bool release(struct replay *replay, const struct release_record *record)
     if (ledger->closed)
         return false;
     replay->releasing_thread = record->thread;
+    replay->releasing_stack = record->stack;
     if (ledger->ranges)
         return unmap(replay, ledger, CHANGE_RELEASED, record->address,
                      range_end(record->address, record->size));

@@ -71,7 +71,8 @@ struct block {
     uint64_t size;
     uint64_t weight; /* the bytes that it stands for: its size, unless sampled */
     uint64_t time;
-    uint64_t serial; /* how many blocks came before it: many share a time */
+    uint64_t serial : 63;   /* how many blocks came before it: many share a time */
+    uint64_t is_opaque : 1; /* its address is a handle; known only in a live replay */
     uint32_t site, thread;
 };
 
@@ -112,6 +113,7 @@ struct replay {
     struct window window;
     uint64_t time;             /* of the latest record */
     uint32_t releasing_thread; /* of the latest release */
+    uint32_t releasing_stack;  /* the same; 0 unless the replay is live */
     bool ended;                /* RECORD_END was seen */
     GPtrArray *ledgers;        /* by id; entry 0 is NULL */
     GPtrArray *totals;

@@ -316,6 +316,6 @@ bool compact_decode(struct compact_model *model, uint8_t tag, struct cursor colu
         return false;
     uint64_t word = take_released(model, place, &columns[COLUMN_RELEASED]);
     record->kind = RECORD_RELEASE;
-    record->release = (struct release_record){model->ledger, model->thread, word * WORD, 0};
+    record->release = (struct release_record){model->ledger, model->thread, word * WORD, 0, 0};
     return !columns[COLUMN_RELEASED].failed;
 }

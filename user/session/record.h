@@ -208,6 +208,7 @@ struct allocation_record {
     uint64_t handle;        /* what the runtime or driver calls it, if not the address */
     uint64_t shared_object; /* the same in every process that maps this shared memory */
     uint64_t shared_offset; /* where `address` lies in that object */
+    bool is_opaque;         /* `address` is a handle. Not stored, so only a writer's tap sees it. */
 };
 
 /*
@@ -217,6 +218,7 @@ struct allocation_record {
 struct release_record {
     uint32_t ledger, thread;
     uint64_t address, size;
+    uint32_t stack; /* or 0. It is not stored, so only a writer's tap sees it. */
 };
 
 /* In bytes, less memtrace's own. Taken when an image starts and ends, and every 100 ms. */

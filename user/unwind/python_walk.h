@@ -1,5 +1,5 @@
 /*
- * Walks the calling thread's CPython frames, for BPF and for the recorder alike. Freestanding.
+ * Walks the calling thread's CPython frames, for BPF, the recorder and the debugger. Freestanding.
  *
  * A thread's own frames, and their code, stand still while it is in a probed call, whether or not
  * it has the GIL. Only finalisation frees them from outside, and then nothing is walked.
@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "capture.h"
+#include "capture_state.h"
 #include "python_state.h"
 
 /* glibc keeps the values of the first thread-specific keys in the thread's descriptor. */

@@ -4,7 +4,7 @@
 
 /* A call that has begun, and will have released a block if it succeeds. */
 struct promise {
-    uint32_t thread;
+    uint32_t thread, stack;
     uint64_t address;
 };
 
@@ -62,21 +62,23 @@ static bool take_promise(struct block_ledger *ledger, uint32_t thread, uint64_t 
     return false;
 }
 
-static void write_release(struct block_ledger *ledger, uint32_t thread, uint64_t address)
+static void write_release(struct block_ledger *ledger, const struct promise *kept)
 {
-    session_writer_release(ledger->journal->writer, ledger->journal->time,
-                           &(struct release_record){ledger->id, thread, address, 0});
+    session_writer_release(
+        ledger->journal->writer, ledger->journal->time,
+        &(struct release_record){ledger->id, kept->thread, kept->address, 0, kept->stack});
 }
 
-static void release(struct block_ledger *ledger, uint32_t thread, uint64_t address)
+static void release(struct block_ledger *ledger, const struct promise *kept)
 {
     struct promise promise;
+    uint64_t address = kept->address;
     if (!address_set_remove(ledger->live, address))
         return;
     /* musl's realloc calls free. */
     take_promise(ledger, 0, address, &promise);
     count_out(ledger, address);
-    write_release(ledger, thread, address);
+    write_release(ledger, kept);
 }
 
 static void claim(struct block_ledger *ledger, uint64_t address)
@@ -87,7 +89,7 @@ static void claim(struct block_ledger *ledger, uint64_t address)
     count_out(ledger, address);
     /* A call that has yet to return has given this address up. If none has, an event was lost. */
     if (take_promise(ledger, 0, address, &promise))
-        write_release(ledger, promise.thread, address);
+        write_release(ledger, &promise);
 }
 
 static void finish(struct block_ledger *ledger, const struct call *call)
@@ -106,7 +108,7 @@ static void finish(struct block_ledger *ledger, const struct call *call)
         return;
     }
     if (promised && promise.address == call->values[VALUE_OLD_ADDRESS])
-        release(ledger, call->thread, promise.address);
+        release(ledger, &promise);
 
     block.address = call->values[VALUE_ADDRESS];
     if (!(call->flags & EVENT_WANTED) || !block.address)
@@ -128,11 +130,11 @@ static void finish(struct block_ledger *ledger, const struct call *call)
 
 void block_ledger_apply(struct block_ledger *ledger, const struct call *call)
 {
-    struct promise promise = {call->thread, call->values[VALUE_OLD_ADDRESS]}, stale;
+    struct promise promise = {call->thread, call->stack, call->values[VALUE_OLD_ADDRESS]}, stale;
     if (call->flags & EVENT_RETURN) {
         finish(ledger, call);
     } else if (call->probe->row.status == STATUS_UNSEEN) {
-        release(ledger, call->thread, promise.address);
+        release(ledger, &promise);
     } else if (promise.address && address_set_contains(ledger->live, promise.address)) {
         take_promise(ledger, call->thread, 0, &stale);
         g_array_append_val(ledger->promises, promise);

@@ -197,6 +197,7 @@ static struct open_ledger *write_block(struct books *books, enum record_kind kin
                 .size = block->size,
                 .duration = call->flags & EVENT_RETURN ? call->values[VALUE_DURATION] : 0,
                 .handle = block->handle,
+                .is_opaque = block->is_opaque,
             });
     return ledger;
 }
@@ -253,7 +254,7 @@ static void remove_block(struct books *books, const struct call *call, struct he
     if (block->ledger)
         session_writer_release(
             books->journal->writer, books->journal->time,
-            &(struct release_record){block->ledger, call->thread, block->address, 0});
+            &(struct release_record){block->ledger, call->thread, block->address, 0, call->stack});
     g_tree_remove(books->blocks[block->layer], (void *)block->address);
 }
 

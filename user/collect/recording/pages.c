@@ -23,7 +23,7 @@ struct area {
 
 /* A munmap or mremap that has begun. */
 struct promise {
-    uint32_t thread;
+    uint32_t thread, stack;
     uint64_t start, end; /* empty once given up */
     struct area area;
 };
@@ -31,7 +31,7 @@ struct promise {
 struct page_ledger {
     struct journal *journal;
     uint32_t id;
-    uint32_t thread; /* that is cutting */
+    uint32_t thread, stack; /* of the call that is cutting */
     uint64_t break_end;
     struct range_map *areas;
     GArray *promises;
@@ -85,18 +85,20 @@ static void release_piece(const struct range *piece, void *context)
     struct page_ledger *ledger = context;
     if (((struct area *)piece->value)->state == AREA_COUNTED)
         journal_write(ledger->journal, RECORD_RELEASE, release, ledger->id, ledger->thread,
-                      piece->start, piece->end - piece->start);
+                      piece->start, piece->end - piece->start, ledger->stack);
 }
 
-static void cut(struct page_ledger *ledger, uint32_t thread, uint64_t start, uint64_t end)
+static void cut(struct page_ledger *ledger, uint32_t thread, uint32_t stack, uint64_t start,
+                uint64_t end)
 {
     ledger->thread = thread;
+    ledger->stack = stack;
     range_map_cut(ledger->areas, start, end, release_piece, ledger);
 }
 
 static void fulfil(struct page_ledger *ledger, struct promise *promise)
 {
-    cut(ledger, promise->thread, promise->start, promise->end);
+    cut(ledger, promise->thread, promise->stack, promise->start, promise->end);
     promise->end = promise->start;
 }
 
@@ -109,7 +111,7 @@ static void place(struct page_ledger *ledger, const struct call *call, uint64_t 
         if (promise->start < end && start < promise->end)
             fulfil(ledger, promise);
     }
-    cut(ledger, call->thread, start, end);
+    cut(ledger, call->thread, call->stack, start, end);
     if (area.state == AREA_IGNORED || start >= end)
         return;
     if (area.state == AREA_COUNTED && call->is_paused)
@@ -166,7 +168,7 @@ static void move_break(struct page_ledger *ledger, const struct call *call)
     if (end > ledger->break_end)
         place(ledger, call, ledger->break_end, end, (struct area){.state = AREA_COUNTED});
     else
-        cut(ledger, call->thread, end, ledger->break_end);
+        cut(ledger, call->thread, call->stack, end, ledger->break_end);
     ledger->break_end = end;
 }
 
@@ -188,6 +190,7 @@ static void begin(struct page_ledger *ledger, const struct call *call)
     bool keeps_old = call->values[VALUE_FLAGS] & MREMAP_DONTUNMAP;
     struct promise promise = {
         .thread = call->thread,
+        .stack = call->stack,
         .start = start,
         .end = keeps_old ? start : start + round_to_page(call->values[VALUE_OLD_SIZE]),
     };

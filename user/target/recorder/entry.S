@@ -13,8 +13,12 @@ start:
  * register is kept: a compiler may rely on one that it knows the hooked function leaves alone.
  */
 .macro with_saved_registers function
+    .cfi_startproc
     push %rbp
+    .cfi_def_cfa_offset 16
+    .cfi_offset %rbp, -16
     mov %rsp, %rbp
+    .cfi_def_cfa_register %rbp
     .irp register, rax, r11, r10, r9, r8, rcx, rdx, rsi, rdi
     push %\register
     .endr
@@ -24,7 +28,10 @@ start:
     .irp register, rdi, rsi, rdx, rcx, r8, r9, r10, r11, rax, rbp
     pop %\register
     .endr
+    .cfi_def_cfa %rsp, 8
+    .cfi_restore %rbp
     ret
+    .cfi_endproc
 .endm
 
 enter:

@@ -88,6 +88,11 @@ CAPTURE_INLINE bool host_is_vfork_child(struct host *host)
     return system_is_vfork_child(host->thread->process);
 }
 
+CAPTURE_INLINE bool host_stacks_releases(struct host *host)
+{
+    return UNLIKELY(host->thread->settings.stacks_releases);
+}
+
 CAPTURE_INLINE volatile uint32_t *host_has_steps(struct host *host)
 {
     return &host->thread->process->has_steps;

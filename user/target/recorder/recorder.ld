@@ -2,7 +2,8 @@
 SECTIONS
 {
     .text 0 : { KEEP(*(.directory)) *(.text .text.*) *(.rodata .rodata.*) }
+    .eh_frame : { KEEP(*(.eh_frame)) } /* for the debugger; it stays out of the process */
     .unwanted : { *(.data .data.* .bss .bss.* COMMON .got .rela.*) }
-    /DISCARD/ : { *(.eh_frame .note.* .comment) }
+    /DISCARD/ : { *(.note.* .comment) }
 }
 ASSERT(SIZEOF(.unwanted) == 0, "the recorder may have no variables and no relocations")

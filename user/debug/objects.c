@@ -1,0 +1,177 @@
+#include "debug/objects.h"
+
+#include <string.h>
+
+#include "binary/debug_files.h"
+#include "collect/process/image.h"
+#include "collect/process/python_runtime.h"
+#include "collect/ptrace/code_area.h"
+
+struct objects {
+    const GPtrArray *symbol_paths;
+    struct probe_table no_probes;
+    struct module_cache *modules;
+    struct image *image;
+    GArray *list, *placed, *own_areas;
+    GHashTable *symbolizers; /* by file */
+    guint paths_known;       /* to the symbolizers */
+};
+
+static void clear_placed(void *object)
+{
+    elf_file_unref(((struct object *)object)->file);
+}
+
+struct objects *objects_new(const GPtrArray *symbol_paths)
+{
+    struct objects *objects = g_new(struct objects, 1);
+    *objects = (struct objects){
+        .symbol_paths = symbol_paths,
+        .no_probes.by_symbol = g_hash_table_new(NULL, NULL),
+        .modules = module_cache_new(&objects->no_probes, 0),
+        .list = g_array_new(FALSE, FALSE, sizeof(struct object)),
+        .placed = g_array_new(FALSE, FALSE, sizeof(struct object)),
+        .symbolizers = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)symbolizer_free),
+    };
+    g_array_set_clear_func(objects->placed, clear_placed);
+    return objects;
+}
+
+static void forget_scan(struct objects *objects)
+{
+    g_clear_pointer(&objects->image, image_free);
+    g_clear_pointer(&objects->own_areas, g_array_unref);
+    g_array_set_size(objects->list, 0);
+}
+
+void objects_free(struct objects *objects)
+{
+    forget_scan(objects);
+    g_hash_table_unref(objects->symbolizers);
+    g_array_unref(objects->list);
+    g_array_unref(objects->placed);
+    module_cache_free(objects->modules);
+    g_hash_table_unref(objects->no_probes.by_symbol);
+    g_free(objects);
+}
+
+static struct object object_at(struct elf_file *file, uint64_t bias)
+{
+    struct object object = {.file = file, .bias = bias, .root_fd = -1};
+    elf_file_extent(file, &object.start, &object.end);
+    object.start += bias;
+    object.end += bias;
+    return object;
+}
+
+static void list_mapped(struct objects *objects, pid_t tid)
+{
+    const GArray *code = objects->image->code;
+    const struct code_range *python = python_runtime_range(code), *last = NULL;
+    g_autofree char *program = procfs_link(tid, "exe");
+    for (guint i = 0; i < code->len; i++) {
+        const struct code_range *range = &g_array_index(code, struct code_range, i);
+        if (!range->module || (last && last->module == range->module && last->bias == range->bias))
+            continue;
+        last = range;
+        struct object object = object_at(range->module->file, range->bias);
+        object.root_fd = range->module->root_fd;
+        if (python && python->module == range->module && python->bias == range->bias)
+            object.python = range->module->python;
+        bool is_program = !g_strcmp0(program, elf_file_path(object.file));
+        g_array_insert_val(objects->list, is_program ? objects->placed->len : objects->list->len,
+                           object);
+    }
+}
+
+bool objects_scan(struct objects *objects, pid_t pid, pid_t tid, GError **error)
+{
+    forget_scan(objects);
+    g_autoptr(GArray) regions = procfs_regions(tid);
+    if (!regions)
+        return failure_errno(error, "cannot look at thread %d", tid);
+    objects->image = image_open(pid, tid, error);
+    if (!objects->image)
+        return false;
+    /* The collector has told of the files that cannot be read. */
+    g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
+    image_update_code(objects->image, regions, objects->modules, problems);
+    objects->own_areas = code_areas_find(objects->image, regions);
+    g_array_append_vals(objects->list, objects->placed->data, objects->placed->len);
+    list_mapped(objects, tid);
+    return true;
+}
+
+const GArray *objects_list(const struct objects *objects)
+{
+    return objects->list;
+}
+
+const struct object *objects_find(const struct objects *objects, uint64_t address)
+{
+    for (guint i = 0; i < objects->list->len; i++) {
+        const struct object *object = &g_array_index(objects->list, struct object, i);
+        if (address >= object->start && address < object->end)
+            return object;
+    }
+    return NULL;
+}
+
+bool objects_read(const struct objects *objects, uint64_t address, void *bytes, size_t size)
+{
+    return image_read(objects->image, address, bytes, size);
+}
+
+uint64_t objects_own_area(const struct objects *objects, uint64_t address)
+{
+    for (guint i = 0; i < objects->own_areas->len; i++) {
+        const struct code_area *area = &g_array_index(objects->own_areas, struct code_area, i);
+        if (address >= area->start && address < area->end)
+            return area->start;
+    }
+    return 0;
+}
+
+void objects_place(struct objects *objects, struct elf_file *file, uint64_t bias)
+{
+    forget_scan(objects);
+    for (guint i = objects->placed->len; i-- > 0;) {
+        const struct object *earlier = &g_array_index(objects->placed, struct object, i);
+        if (!strcmp(elf_file_path(earlier->file), elf_file_path(file)))
+            g_array_remove_index(objects->placed, i);
+    }
+    struct object object = object_at(elf_file_ref(file), bias);
+    object.is_placed = true;
+    g_array_prepend_val(objects->placed, object);
+}
+
+const GArray *objects_placed(const struct objects *objects)
+{
+    return objects->placed;
+}
+
+static struct debug_search search_for(const struct objects *objects, const struct object *object)
+{
+    return (struct debug_search){object->root_fd,
+                                 (const char *const *)objects->symbol_paths->pdata};
+}
+
+GArray *objects_name(struct objects *objects, const struct object *object, uint64_t address)
+{
+    if (objects->paths_known != objects->symbol_paths->len)
+        g_hash_table_remove_all(objects->symbolizers);
+    objects->paths_known = objects->symbol_paths->len;
+    struct symbolizer *symbolizer = g_hash_table_lookup(objects->symbolizers, object->file);
+    if (!symbolizer) {
+        struct debug_search search = search_for(objects, object);
+        symbolizer = symbolizer_new(object->file, &search);
+        g_hash_table_insert(objects->symbolizers, object->file, symbolizer);
+    }
+    return symbolizer_lookup(symbolizer, address - object->bias);
+}
+
+struct elf_file *objects_debug_file(const struct objects *objects, const struct object *object)
+{
+    struct debug_search search = search_for(objects, object);
+    return debug_file_for(object->file, &search);
+}

@@ -1,0 +1,43 @@
+/* The ELF files in the stopped process: those that it maps, and those that the user has placed. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "binary/cpython.h"
+#include "binary/symbolizer.h"
+
+struct object {
+    struct elf_file *file;
+    uint64_t bias;                /* a run-time address less the file's own */
+    uint64_t start, end;          /* at run time, code and data */
+    int root_fd;                  /* as in struct debug_search */
+    const struct cpython *python; /* if its frames are the ones to read; or NULL */
+    bool is_placed;
+};
+
+struct objects;
+
+/* `symbol_paths` ends in NULL. It is borrowed, and may grow. */
+struct objects *objects_new(const GPtrArray *symbol_paths);
+void objects_free(struct objects *objects);
+
+/* Looks at the process through one of its threads. What follows holds until the next scan. */
+bool objects_scan(struct objects *objects, pid_t pid, pid_t tid, GError **error);
+/* struct object: the placed ones, and then the mapped in rising order, the program first. */
+const GArray *objects_list(const struct objects *objects);
+/* The first of them that covers the address, or NULL. */
+const struct object *objects_find(const struct objects *objects, uint64_t address);
+/* Even where the process itself may not read. */
+bool objects_read(const struct objects *objects, uint64_t address, void *bytes, size_t size);
+/* Where the area of memtrace's own code that holds the address begins, or 0. */
+uint64_t objects_own_area(const struct objects *objects, uint64_t address);
+
+/* Takes `file` to lie at `bias` from the next scan on, and no longer anywhere else. */
+void objects_place(struct objects *objects, struct elf_file *file, uint64_t bias);
+/* The placed ones alone, as struct object. */
+const GArray *objects_placed(const struct objects *objects);
+
+/* symbolizer_lookup(), for a run-time address. */
+GArray *objects_name(struct objects *objects, const struct object *object, uint64_t address);
+/* Its separate debug file, or NULL. Unref it. */
+struct elf_file *objects_debug_file(const struct objects *objects, const struct object *object);

@@ -1,0 +1,15 @@
+/* The stack of a thread in a ptrace stop, walked from outside. It has no frame of memtrace's. */
+#pragma once
+
+#include "debug/objects.h"
+#include "event.h"
+
+struct thread_frame {
+    uint64_t ip;           /* of a native frame; it may carry FRAME_IS_EXACT */
+    char *function, *file; /* of a Python frame; otherwise NULL */
+    uint32_t line;
+};
+
+/* struct thread_frame, innermost first; or NULL. `objects` must have scanned the process. */
+GArray *thread_stack_take(const struct objects *objects, pid_t tid, enum walk_end *end,
+                          GError **error);

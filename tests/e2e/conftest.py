@@ -46,7 +46,7 @@ def pytest_generate_tests(metafunc):
 def is_wanted(config, item):
     kernel, smoke = config.getoption("smoke"), item.get_closest_marker("smoke")
     if kernel:
-        return smoke is not None and smoke.args in ((), (kernel,))
+        return smoke is not None and kernel in smoke.args
     conditions = ("guest_only", machine.IN_GUEST), ("gpu", config.getoption("gpu"))
     return all(holds or not item.get_closest_marker(marker) for marker, holds in conditions)
 

@@ -46,7 +46,6 @@ def test_returns_that_the_kretprobe_skips_are_counted(tracer, vgem):
 
 @pytest.mark.engine("uprobe")
 @pytest.mark.skipif(os.environ.get("MEMTRACE_VM") == "6.1", reason="Debian's 6.1 has no dma-heap")
-@pytest.mark.smoke("6.12")
 def test_dma_heap_is_exact(tracer):
     recording = tracer.collect("dumb-buffers", "from_dma_heap", options=DRIVER_ONLY)
     report = recording.report()

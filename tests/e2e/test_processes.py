@@ -27,7 +27,6 @@ def test_shell_wrapper(tracer, script):
     report.assert_complete()
 
 
-@pytest.mark.smoke("6.12")
 def test_child_that_frees_an_inherited_block_and_execs(tracer):
     recording = tracer.collect("processes", "fork_and_exec")
     report, truth = recording.report(), recording.truth()
@@ -57,7 +56,7 @@ def test_no_inherit_leaves_children_out_and_still_follows_exec(tracer):
     assert "work" not in report.sites()
 
 
-@pytest.mark.parametrize("scenario", [pytest.param("plugin", marks=pytest.mark.smoke),
+@pytest.mark.parametrize("scenario", [pytest.param("plugin", marks=pytest.mark.smoke("6.12")),
                                       "deepbind_plugin"])
 def test_constructor_of_a_plugin_has_its_whole_stack(tracer, scenario):
     row = tracer.collect("processes", scenario).report().row("first_constructor")

@@ -30,6 +30,7 @@
     X(inefficient)      \
     X(decomposition)    \
     X(watch)            \
+    X(watched_writes)   \
     X(marks)            \
     X(snapshots)        \
     X(python_calls)     \

@@ -40,6 +40,9 @@ enum announcement {
     /* The text is a watch_kind, an operator and a name, with a space after the first two. */
     ANNOUNCE_WATCH, /* `id` is an address, `detail` a checksum */
     ANNOUNCE_GAP,   /* the text says what could not be announced */
+    /* Writes to `size` bytes at `id` are to be recorded, under the text; and no longer. */
+    ANNOUNCE_HOST_WATCH,
+    ANNOUNCE_HOST_UNWATCH,
 };
 
 /* Each interface has its own ranges, domains and ids. */

@@ -1,5 +1,5 @@
 /*
- * Marks, ranges and pools, for memtrace to record; see memtrace(3). Link with -lmemtrace.
+ * Marks, ranges, pools and watches, for memtrace to record; see memtrace(3). Link with -lmemtrace.
  *
  * The calls do nothing when nobody traces. They take no lock, allocate nothing, keep no pointer
  * and leave errno alone, so any thread, signal handler or allocator may make them.
@@ -39,6 +39,13 @@ void memtrace_pool_reserve(const char *device, size_t total);
 
 /* Labels the live pool block, or else device block, that `address` points into. */
 void memtrace_set_owner(const void *address, const char *owner);
+
+/*
+ * Has each write to `size` bytes of host memory recorded under `name`, from the return of this call
+ * until memtrace_unwatch(address), or the release of a heap block that starts at `address`.
+ */
+void memtrace_watch(const volatile void *address, size_t size, const char *name);
+void memtrace_unwatch(const volatile void *address);
 
 #ifdef __cplusplus
 }

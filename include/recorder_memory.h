@@ -8,6 +8,7 @@
 #include "capture_state.h"
 #include "python_state.h"
 #include "unwind/cfi.h"
+#include "watch_request.h"
 
 #define CACHE_LINE __attribute__((aligned(64)))
 #define MAX_RECORDER_RANGES 8192
@@ -39,6 +40,7 @@ struct recorder_process {
     uint32_t unload_count;
     uint32_t device_user; /* its own PID, from its first decoded ioctl on */
     uint32_t hooks_unmapping;
+    uint32_t has_watches, watches_allocations;
     struct python_runtime python;
 
     CACHE_LINE uint64_t clock;
@@ -58,6 +60,7 @@ struct recorder_process {
     /* The rest means nothing once recording has stopped, and is then given back. */
     __attribute__((aligned(4096))) uint64_t rule_cache[1 << RECORDER_CACHE_BITS];
     uint32_t filter[FILTER_CELLS];
+    struct watch_interest watch_interest;
     uint64_t python_pages[PYTHON_PAGES];     /* that could be read, each with the epoch */
     uint8_t built_tables[BUILT_TABLE_BYTES]; /* for files with no .eh_frame_hdr */
 };
@@ -92,12 +95,15 @@ struct recorder_thread { // NOLINT(clang-analyzer-optin.performance.Padding): by
     uint64_t readable_start, readable_end; /* pages around the stack */
     uint32_t is_busy;
     uint32_t is_dropping;
+    struct watch_request request;
+    uint32_t request_depth; /* the open calls when its frames were taken */
 
     uint8_t *ring;
     uint64_t ring_size, seen_tail;
     uint32_t known_count, known_end, known_unloads;
     struct known_frame known[MAX_FRAMES]; /* outermost first */
     struct known_frame fresh[MAX_FRAMES];
+    uint64_t request_frames[MAX_FRAMES];
     struct python_walk python;
 
     CACHE_LINE uint64_t head;

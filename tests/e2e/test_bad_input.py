@@ -36,7 +36,10 @@ def assert_refused(process, status, *patterns):
     (["--watch", "aten::addmm"], ["--watch", "END"]),
     (["--watch", "addmm:first,relu"], ["--watch", "addmm:first"]),
     (["--watch", "addmm,relu,full"], ["--watch", "full-content"]),
-    (["--watch", "symbol=counter"], ["--watch", "host memory"]),
+    (["--watch", "variable=counter"], ["--watch", "symbol=NAME or alloc=FUNCTION"]),
+    (["--watch", "symbol="], ["--watch", "a name must follow"]),
+    (["--watch", "alloc=make,size=8"], ["--watch", "size=8", "length=N"]),
+    (["--watch", "alloc=make,length=0"], ["--watch", "more than 0"]),
     (["-d", "soon"], ["soon"]),
 ], ids=lambda value: value[0])
 def test_bad_option_of_collect_runs_nothing(workspace, options, patterns):

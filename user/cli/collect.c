@@ -10,6 +10,7 @@
 #include "collect/device_filter.h"
 #include "collect/engine.h"
 #include "collect/step_list.h"
+#include "collect/watch/spec.h"
 #include "collect/watch_spec.h"
 #include "session/layers.h"
 
@@ -30,7 +31,9 @@ struct value_option {
 
 static bool convert_trace(const char *text, struct collect_options *options, GError **error)
 {
-    enum { TRACE_ACCESS = 2 };
+    enum {
+        TRACE_ACCESS = 2
+    };
     unsigned traced;
     if (!name_set_parse(text, (const char *const[]){"memory", "access", NULL}, &traced, error))
         return false;
@@ -118,6 +121,10 @@ static bool convert_mode(const char *text, struct collect_options *options, GErr
 
 static bool convert_watch(const char *text, struct collect_options *options, GError **error)
 {
+    if (host_watch_is_meant(text))
+        return host_watch_parse(text, &options->host_watches, error);
+    if (options->watch)
+        return failure(error, "only one watch on tensors can be given");
     options->watch = text;
     return watch_spec_check(text, error);
 }
@@ -221,8 +228,6 @@ static const struct value_option VALUE_OPTIONS[] = {
     {"steps", 0, "LIST", "Record only in these steps, such as 2,5-7 (all)", convert_steps},
     {"collect-mode", 0, "MODE",
      "immediate or deferred, which waits for the program to say start (immediate)", convert_mode},
-    {"watch", 0, "SPEC", "Check tensors for changes: [START[:OUTPUT]],END[,full-content]",
-     convert_watch},
     {"device", 0, "LIST", "Record only these, such as cpu,cuda:1 (all)", convert_devices},
     {"call-stack", 0, "LIST",
      "Of c[:N], python[:N] and none: the frames to take (c:128,python:128)", convert_call_stack},
@@ -234,6 +239,7 @@ static const struct value_option VALUE_OPTIONS[] = {
 
 struct collect_command {
     char *values[G_N_ELEMENTS(VALUE_OPTIONS)];
+    char **watches;
     gboolean no_inherit, no_kprobes, as_root, start_paused, handshake;
     char *command_line;
     struct collect_options options;
@@ -263,6 +269,9 @@ struct collect_command *collect_command_new(struct option_parser *parser, bool a
     const GOptionEntry others[] = {
         REPEATED_OPTION("probe", 0, &command->options.probes, "SPEC",
                         "Trace an allocator of your own; can be repeated"),
+        REPEATED_OPTION("watch", 0, &command->watches, "SPEC",
+                        "Record writes to symbol=NAME, alloc=FUNCTION[,offset=N][,length=N] or "
+                        "the tensors of [START[:OUTPUT]],END[,full-content]; can be repeated"),
         FLAG_OPTION("start-paused", 0, &command->start_paused,
                     "The same as --collect-mode deferred"),
         FLAG_OPTION("no-inherit", 0, &command->no_inherit, "Leave child processes out"),
@@ -278,6 +287,8 @@ void collect_command_free(struct collect_command *command)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(command->values); i++)
         g_free(command->values[i]);
+    g_strfreev(command->watches);
+    g_clear_pointer(&command->options.host_watches, g_array_unref);
     g_strfreev(command->options.probes);
     g_strfreev(command->options.devices);
     g_clear_pointer(&command->options.steps, g_array_unref);
@@ -292,6 +303,12 @@ bool collect_command_parse(struct collect_command *command, struct option_parser
     char **operands = option_parser_run(parser, argv, error);
     if (!operands)
         return false;
+    for (char **watch = command->watches; watch && *watch; watch++)
+        if (!option_ok("--watch", convert_watch(*watch, options, error), error))
+            return false;
+    /* Only a recorded block can be watched. --memory-threshold overrides this. */
+    if (host_watches_have_allocations(options->host_watches))
+        options->capture.threshold = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(VALUE_OPTIONS); i++) {
         g_autofree char *name = g_strconcat("--", VALUE_OPTIONS[i].name, NULL);
         if (command->values[i] &&

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "cli/options.h"
 #include "collect/engine.h"
+#include "collect/watch/hardware.h"
 
 #define DEBUG_FILES "/usr/lib/debug/.build-id"
 
@@ -58,6 +59,7 @@ int doctor_main(char **argv)
     bool any_works = false;
     for (const struct engine_class *const *class = ENGINES; *class; class ++)
         any_works |= examine_engine(*class);
+    examine("watchpoints", hardware_check);
     examine("debug files", check_debug_files);
     return any_works ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -12,6 +12,7 @@
 #include "collect/observer.h"
 #include "collect/session_info.h"
 #include "collect/signals.h"
+#include "collect/watch/watcher.h"
 
 #define TICK (100 * NS_PER_MS)
 /* A thread that is in the kernel for longer is let go while the session is being closed. */
@@ -72,7 +73,8 @@ static bool prepare(struct collection *collection, GError **error)
     let_go_of_streams(options);
     raise_descriptor_limit();
     if (!signals_open(&collection->signals, options->program, error) ||
-        !(collection->engine = engine_open(&collection->context, error)))
+        !(collection->engine = engine_open(&collection->context, error)) ||
+        !watcher_check(collection->engine, &collection->context, error))
         return false;
 
     g_autofree char *name = options->program ? g_path_get_basename(options->program[0])
@@ -93,6 +95,7 @@ static bool begin(struct collection *collection, GError **error)
     struct engine_context *context = &collection->context;
     context->recording = recording_start(collection->writer, context->table, options);
     context->notes = notes_new(context->recording);
+    context->watcher = watcher_new(collection->engine, context);
     collection->tracer = tracer_new(collection->engine, context);
     session_info_record(context, collection->engine, collection->pid);
     collection->engine->class->start(collection->engine);
@@ -154,8 +157,10 @@ static void take_notices(struct collection *collection)
 static void tick(struct collection *collection)
 {
     const GPtrArray *images = tracer_images(collection->tracer);
-    for (guint i = 0; i < images->len; i++)
+    for (guint i = 0; i < images->len; i++) {
         tracer_sample_memory(collection->tracer, images->pdata[i], false);
+        watcher_look(collection->context.watcher, images->pdata[i], false);
+    }
     collection->next_tick = monotonic_ns() + TICK;
 
     /* The program has the terminal to itself, unless it is attached to from another. */
@@ -202,6 +207,7 @@ static void record(struct collection *collection)
     }
     log_progress_end();
     tracer_note_unmatched_probes(collection->tracer);
+    watcher_note_unmatched(collection->context.watcher);
     if (collection->program && collection->program->has_ended)
         recording_info(collection->context.recording, INFO_TARGET_STATUS, "%d",
                        collection->program->status);
@@ -247,6 +253,7 @@ static void clear_collection(struct collection *collection)
     g_clear_pointer(&collection->observer, observer_free);
     if (collection->engine)
         collection->engine->class->free(collection->engine);
+    g_clear_pointer(&collection->context.watcher, watcher_free);
     g_clear_pointer(&collection->tracer, tracer_free);
     g_clear_pointer(&collection->context.notes, notes_free);
     g_clear_pointer(&collection->writer, session_writer_free);

@@ -13,6 +13,7 @@ struct engine_context {
     /* Set between open() and start(). */
     struct recording *recording;
     struct notes *notes;
+    struct watcher *watcher;
 };
 
 enum loader_state {

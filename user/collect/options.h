@@ -54,6 +54,7 @@ struct collect_options {
     unsigned levels;                /* enum launch_level */
     unsigned analyses;              /* of COLLECTED_ANALYSES; 0 if none was named */
     const char *watch, *steps_text; /* as typed; or NULL */
+    GArray *host_watches;           /* struct host_watch_spec; or NULL */
     GArray *steps;                  /* as step_list_parse() gives them; NULL for all */
     bool deferred;
     bool traces_access;       /* --trace access: single loads and stores */

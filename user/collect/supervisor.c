@@ -7,6 +7,8 @@
 #include "bpf_maps.h"
 #include "collect/process/rights.h"
 #include "collect/process/thread.h"
+#include "collect/watch/hardware.h"
+#include "collect/watch/watcher.h"
 
 #define LONGEST_SERVICE (50 * NS_PER_MS)
 /* A new thread's parent reports it at once, unless the parent has just been killed. */
@@ -84,6 +86,7 @@ static void move_task(struct supervisor *supervisor, struct task *task, struct s
         g_queue_unlink(&from->tasks, &task->link);
         if (from->image && supervisor->engine->class->remove_thread)
             supervisor->engine->class->remove_thread(from->image, task->tid);
+        watcher_remove_thread(supervisor->context->watcher, from->image, task->tid);
         if (g_queue_is_empty(&from->tasks)) {
             end_image(supervisor, from, from->fate);
             g_free(from);
@@ -168,6 +171,8 @@ static void on_birth(struct supervisor *supervisor, struct task *parent)
     /* The child of vfork may use its parent's slot, as the parent waits for it. */
     if (image && is_thread && supervisor->engine->class->add_thread)
         supervisor->engine->class->add_thread(supervisor->engine, image, tid);
+    if (is_thread)
+        watcher_add_thread(supervisor->context->watcher, image, tid);
     if (is_thread || supervisor->context->options->inherit)
         resume(supervisor, child, 0);
     else
@@ -241,6 +246,7 @@ static void on_exiting(struct supervisor *supervisor, struct task *task)
             tracer_move_anchor(supervisor->tracer, space->image, survivor->tid);
     } else if (space->image->anchor == task->tid) {
         tracer_sample_memory(supervisor->tracer, space->image, true);
+        watcher_look(supervisor->context->watcher, space->image, true);
     }
 }
 
@@ -249,9 +255,13 @@ static void on_signal(struct supervisor *supervisor, struct task *task, int sign
     struct image *image = task->space->image;
     siginfo_t details;
     struct engine *engine = supervisor->engine;
-    if (image && engine->class->claim_signal &&
-        ptrace(PTRACE_GETSIGINFO, task->tid, NULL, &details) == 0 &&
-        engine->class->claim_signal(engine, image, &details)) {
+    bool is_known = ptrace(PTRACE_GETSIGINFO, task->tid, NULL, &details) == 0;
+    if (is_known && hardware_sent(&details)) {
+        watcher_serve_hit(supervisor->context->watcher, image, task->tid);
+        thread_undo_interruption(task->tid);
+        signal = 0;
+    } else if (is_known && image && engine->class->claim_signal &&
+               engine->class->claim_signal(engine, image, &details)) {
         bool changed = tracer_rescan(supervisor->tracer, image, true);
         if (task->reblock_hold_signal && (changed || image->has_allocator)) {
             thread_block_signal(task->tid, HOLD_SIGNAL, true);

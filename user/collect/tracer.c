@@ -2,6 +2,7 @@
 
 #include "collect/process/launcher.h"
 #include "collect/ptrace/injection.h"
+#include "collect/watch/watcher.h"
 
 struct tracer {
     struct engine *engine;
@@ -109,6 +110,7 @@ bool tracer_rescan(struct tracer *tracer, struct image *image, bool held)
     if (!regions || !image_exists(image) || !scan(tracer, image, regions, held))
         return false;
     place_probes(tracer, image);
+    watcher_follow_code(tracer->context->watcher, image);
     return true;
 }
 
@@ -147,8 +149,10 @@ struct image *tracer_add_image(struct tracer *tracer, const struct image_birth *
     recording_start_image(tracer->context->recording, &outset);
     scan(tracer, image, regions, true);
     tracer_sample_memory(tracer, image, true);
-    if (tracer->engine->class->place_probes(tracer->engine, image, error))
+    if (tracer->engine->class->place_probes(tracer->engine, image, error)) {
+        watcher_follow_code(tracer->context->watcher, image);
         return image;
+    }
     image->has_allocator = true; /* the error says more than that note would */
     tracer_end_image(tracer, image, IMAGE_LEFT, 0);
     return NULL;
@@ -167,6 +171,7 @@ struct image *tracer_add_descendant(struct tracer *tracer, const struct image_bi
 void tracer_end_image(struct tracer *tracer, struct image *image, enum image_fate fate, int status)
 {
     const struct engine_context *context = tracer->context;
+    watcher_end_image(context->watcher, image);
     tracer->engine->class->remove_image(tracer->engine, image);
     if (!image->has_allocator && (context->options->layers & 1U << LAYER_HEAP))
         notes_add(context->notes, NOTE_NO_ALLOCATOR, image->id,
@@ -187,6 +192,7 @@ void tracer_serve_loaders(struct tracer *tracer)
         if (state == LOADER_IDLE)
             continue;
         tracer_rescan(tracer, image, state == LOADER_WAITS);
+        watcher_serve_requests(tracer->context->watcher, image, state == LOADER_WAITS);
         if (class->answer_loader)
             class->answer_loader(image);
     }

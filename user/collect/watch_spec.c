@@ -9,11 +9,10 @@ static bool matches(const char *pattern, const char *text)
 
 bool watch_spec_check(const char *text, GError **error)
 {
-    if (matches("(?i)^ *(symbol|alloc) *=", text))
-        return failure(error, "this version watches PyTorch's tensors, and not host memory");
     g_auto(GStrv) parts = g_strsplit(text, ",", 3);
     if (g_strv_length(parts) < 2)
-        return failure(error, "give [START[:OUTPUT]],END[,full-content], as in "
+        return failure(error, "give symbol=NAME, alloc=FUNCTION, or for tensors "
+                              "[START[:OUTPUT]],END[,full-content], as in "
                               "aten::addmm:0,aten::relu");
     if (!matches("^ *(" OPERATOR " *(: *\\d{1,4} *)?)?$", parts[0]))
         return failure(error, "'%s' is not an operator, with or without the number of an output",

@@ -68,6 +68,7 @@ enum record_kind {
 #define INFO_LEVELS "levels"                     /* the same */
 #define INFO_STEPS "steps"                       /* --steps, as typed; absent for all */
 #define INFO_WATCH "watch"                       /* --watch, as typed; or absent */
+#define INFO_HOST_WATCHED "watch.host"           /* present once host memory has been watched */
 #define INFO_COLLECT_MODE "collect.mode"         /* "deferred", or absent */
 #define INFO_STACK_DEPTH "stack.depth"           /* 0: no native frames were taken */
 #define INFO_PYTHON_DEPTH "stack.python_depth"

@@ -253,6 +253,25 @@ void interpreter_apply(struct interpreter *interpreter, struct event_source *sou
     enter_in_ledger(interpreter, image, &call);
 }
 
+void interpreter_touch(struct interpreter *interpreter, const struct watched_touch *touch)
+{
+    struct recorded_image *image = interpreter->images->pdata[touch->record.image];
+    if (gate_is_paused(interpreter->gate, image->id))
+        return;
+    struct record record = {RECORD_TOUCH, interpreter->journal->time, .touch = touch->record};
+    record.touch.watch = journal_string(interpreter->journal, touch->watch);
+    if (touch->stack) {
+        struct stack_memo memo;
+        struct event event;
+        memo.depth = 0;
+        event.header = (struct event_header){.frame_count = touch->stack->count,
+                                             .flags = touch->stack->end << EVENT_WALK_SHIFT};
+        memcpy(event.words, touch->stack->frames, touch->stack->count * sizeof *event.words);
+        record.touch.stack = stack_table_intern(interpreter->stacks, &image->view, &memo, &event);
+    }
+    session_writer_append(interpreter->journal->writer, &record);
+}
+
 unsigned interpreter_take_notices(struct interpreter *interpreter)
 {
     unsigned notices = interpreter->notices;

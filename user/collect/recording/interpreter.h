@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/probes/table.h"
+#include "collect/process/native_stack.h"
 #include "collect/recording/journal.h"
 #include "collect/recording/namer.h"
 #include "collect/recording/source.h"
@@ -20,6 +21,13 @@ struct filter {
     void *owner;
 };
 
+/* A write that a watch saw. The record's `watch` and `stack` are made from the rest. */
+struct watched_touch {
+    struct touch_record record;
+    const char *watch;
+    const struct native_stack *stack; /* or NULL */
+};
+
 struct interpreter;
 
 struct interpreter *interpreter_new(struct journal *journal, struct namer *namer,
@@ -36,6 +44,7 @@ void interpreter_set_filter(struct interpreter *interpreter, uint32_t id,
 void interpreter_set_code(struct interpreter *interpreter, uint32_t id, GArray *code);
 void interpreter_end_image(struct interpreter *interpreter, const struct image_end_record *end);
 
+void interpreter_touch(struct interpreter *interpreter, const struct watched_touch *touch);
 void interpreter_apply(struct interpreter *interpreter, struct event_source *source);
 /* A mask of 1 << action, for the events without a layer since the last call. */
 unsigned interpreter_take_notices(struct interpreter *interpreter);

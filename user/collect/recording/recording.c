@@ -14,6 +14,7 @@ enum message_kind {
     MESSAGE_START_IMAGE,
     MESSAGE_FILTER,
     MESSAGE_CODE,
+    MESSAGE_TOUCH,
     MESSAGE_END_IMAGE,
 };
 
@@ -25,6 +26,7 @@ struct message {
     uint32_t image;
     struct filter filter;
     GArray *code;
+    struct watched_touch touch;
     GStringChunk *strings;
 };
 
@@ -67,6 +69,10 @@ static void apply_message(struct recording *recording, struct message *message)
         break;
     case MESSAGE_CODE:
         interpreter_set_code(recording->interpreter, message->image, message->code);
+        break;
+    case MESSAGE_TOUCH:
+        interpreter_touch(recording->interpreter, &message->touch);
+        g_free((void *)message->touch.stack);
         break;
     case MESSAGE_END_IMAGE:
         interpreter_end_image(recording->interpreter, &message->record.image_end);
@@ -273,6 +279,14 @@ void recording_process_memory(struct recording *recording,
 {
     post(recording,
          &(struct message){.record = {RECORD_PROCESS_MEMORY, .process_memory = *memory}});
+}
+
+void recording_touch(struct recording *recording, const struct watched_touch *touch)
+{
+    struct message message = {MESSAGE_TOUCH, .touch = *touch};
+    keep(&message, &message.touch.watch);
+    message.touch.stack = g_memdup2(touch->stack, sizeof *touch->stack);
+    post(recording, &message);
 }
 
 void recording_end_image(struct recording *recording, const struct image_end_record *end)

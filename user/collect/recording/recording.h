@@ -36,6 +36,7 @@ void recording_set_filter(struct recording *recording, uint32_t image, const str
 void recording_set_code(struct recording *recording, uint32_t image, GArray *code);
 void recording_process_memory(struct recording *recording,
                               const struct process_memory_record *memory);
+void recording_touch(struct recording *recording, const struct watched_touch *touch);
 void recording_end_image(struct recording *recording, const struct image_end_record *end);
 
 /* Readable when there are notices, or when the session can take no more. */

@@ -186,6 +186,11 @@ static void enter(struct books *books, const struct call *call, const struct ann
     case ANNOUNCE_OPERATOR ... ANNOUNCE_GAP:
         announced_operator_enter(books, call, said);
         break;
+    case ANNOUNCE_HOST_WATCH: /* the recorder makes these into requests, and sends none */
+        books_tally(books, NOTE_GAP, "memtrace_watch() needs --engine ptrace, and was ignored");
+        break;
+    case ANNOUNCE_HOST_UNWATCH:
+        break;
     default:
         announced_pool_enter(books, call, said);
     }

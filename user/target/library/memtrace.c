@@ -68,3 +68,14 @@ void memtrace_set_owner(const void *address, const char *owner)
     memtrace_announce_stackless(ANNOUNCE_OWNER, BY_MEMTRACE, paged_in(owner), (uintptr_t)address, 0,
                                 0);
 }
+
+void memtrace_watch(const volatile void *address, size_t size, const char *name)
+{
+    memtrace_announce_stackless(ANNOUNCE_HOST_WATCH, BY_MEMTRACE, paged_in(name),
+                                (uintptr_t)address, size, 0);
+}
+
+void memtrace_unwatch(const volatile void *address)
+{
+    announce_end(ANNOUNCE_HOST_UNWATCH, BY_MEMTRACE, (uintptr_t)address);
+}

@@ -96,6 +96,8 @@ CAPTURE_INLINE bool enter_call(struct host *host, const struct probe_row *row, u
         thread->wrapper_sp[thread->capture.open_count] = wrapper_sp;
         return capture_enter(host, row, index);
     }
+    if ((row->flags & PROBE_MAY_STEP) && watch_take_announcement(thread, row, host->arguments))
+        return false;
     if (row->action == ACTION_DESCRIBE && row->status == STATUS_UNSEEN)
         capture_describe(host, row, index);
     else if (row->action == ACTION_RELEASE)
@@ -112,17 +114,6 @@ CAPTURE_INLINE struct open_call *find_returning_call(struct host *host)
         call = innermost_call(host_thread(host));
     }
     return call && call->caller.sp == host->sp ? call : 0;
-}
-
-static void hold_for_loader(struct recorder_process *process)
-{
-    uint32_t ticket = __atomic_add_fetch(&process->asked, 1, __ATOMIC_SEQ_CST), answered;
-    while ((int32_t)((answered = LOAD(process->answered)) - ticket) < 0) {
-        if (!system_await(process, &process->answered, answered)) {
-            STORE(process->gave_up, true);
-            return;
-        }
-    }
 }
 
 /* Before the call, as a system call of ours or even rdtsc may be fatal after it. */
@@ -186,7 +177,7 @@ bool recorder_enter(const struct saved_registers *saved)
     bool wraps = enter_call(&host, row, index, host.sp - site->wrapper_size);
     end_work(&host);
     if (row->action == ACTION_LOADER)
-        hold_for_loader(thread->process);
+        system_hold(thread->process);
     return wraps;
 }
 

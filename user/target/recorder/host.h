@@ -5,6 +5,7 @@
 #include "target/recorder/python.h"
 #include "target/recorder/stack.h"
 #include "target/recorder/system.h"
+#include "target/recorder/watch.h"
 
 struct host {
     struct recorder_thread *thread;
@@ -197,4 +198,6 @@ CAPTURE_INLINE void host_send(struct host *host, const struct event_header *head
         words += python_words;
     }
     commit_words(thread, words);
+    if (UNLIKELY(thread->process->has_watches))
+        watch_after_event(thread, event, python_words);
 }

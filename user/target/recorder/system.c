@@ -172,6 +172,17 @@ bool system_await(struct recorder_process *process, uint32_t *word, uint32_t val
     return true;
 }
 
+void system_hold(struct recorder_process *process)
+{
+    uint32_t ticket = __atomic_add_fetch(&process->asked, 1, __ATOMIC_SEQ_CST), answered;
+    while ((int32_t)((answered = LOAD(process->answered)) - ticket) < 0) {
+        if (!system_await(process, &process->answered, answered)) {
+            STORE(process->gave_up, true);
+            return;
+        }
+    }
+}
+
 void system_wait_briefly_for_zero(const struct recorder_process *process, const uint32_t *word)
 {
     for (uint32_t steps = 0, value; steps < BRIEF_STEPS && (value = LOAD(*word)); steps++)

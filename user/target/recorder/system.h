@@ -37,6 +37,8 @@ uint32_t system_copy_text(const struct recorder_thread *thread, char *to, uint64
 
 /* Wakes the collector and waits until `*word` is not `value`. False if it is dead or silent. */
 bool system_await(struct recorder_process *process, uint32_t *word, uint32_t value);
+/* Waits until the collector's controlling thread has looked at the process. */
+void system_hold(struct recorder_process *process);
 void system_wait_briefly_for_zero(const struct recorder_process *process, const uint32_t *word);
 
 static inline bool system_read_stack(void *context, uint64_t address, uint64_t *value)

@@ -1,0 +1,202 @@
+/* WATCHED WRITES: who wrote to the host memory that was watched. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "analyzers/analyzer.h"
+
+#define MOST_WRITERS 100000
+#define MOST_FINDINGS 3
+
+struct values {
+    bool are_known;
+    uint64_t old, new;
+};
+
+/* The writes of one thread and stack to one watch. */
+struct writer {
+    struct {
+        uint32_t image, watch, thread, stack;
+    } key;
+    uint64_t count, first_time, last_time;
+    uint64_t address, offset, bytes; /* of the first */
+    struct values first, last;
+};
+
+struct writers {
+    GPtrArray *all;    /* in the order of their first write */
+    GHashTable *known; /* the set of those */
+    uint64_t left_out; /* writes */
+};
+
+static guint hash(const void *pointer)
+{
+    const struct writer *writer = pointer;
+    return (writer->key.stack * 8191 + writer->key.thread) * 31 + writer->key.watch;
+}
+
+static gboolean equal(const void *left, const void *right)
+{
+    return !memcmp(left, right, sizeof((struct writer *)NULL)->key);
+}
+
+static void *start(void)
+{
+    struct writers *state = g_new(struct writers, 1);
+    *state = (struct writers){.all = g_ptr_array_new_with_free_func(g_free),
+                              .known = g_hash_table_new(hash, equal)};
+    return state;
+}
+
+static void stop(void *pointer)
+{
+    struct writers *state = pointer;
+    g_hash_table_unref(state->known);
+    g_ptr_array_unref(state->all);
+    g_free(state);
+}
+
+static void note_write(void *pointer, G_GNUC_UNUSED const struct replay *replay,
+                       const struct record *record)
+{
+    const struct touch_record *touch = &record->touch;
+    if (record->kind != RECORD_TOUCH || !touch->watch)
+        return;
+    struct writers *state = pointer;
+    struct writer wanted = {
+        .key = {touch->image, touch->watch, touch->thread, touch->stack},
+        .first_time = record->time,
+        .address = touch->address,
+        .offset = touch->offset,
+        .bytes = touch->bytes,
+        .first = {touch->has_values, touch->old_value, touch->new_value},
+    };
+    struct writer *writer = g_hash_table_lookup(state->known, &wanted);
+    if (!writer && state->all->len == MOST_WRITERS) {
+        state->left_out++;
+        return;
+    }
+    if (!writer) {
+        g_hash_table_add(state->known, writer = g_memdup2(&wanted, sizeof wanted));
+        g_ptr_array_add(state->all, writer);
+    }
+    writer->count++;
+    writer->last_time = record->time;
+    writer->last = wanted.first;
+}
+
+static char *obstacle(void *pointer, const struct replay *replay)
+{
+    const struct writers *state = pointer;
+    bool is_used = state->all->len || catalog_info(&replay->catalog, INFO_HOST_WATCHED);
+    return is_used ? NULL : g_strdup("no host memory was watched.");
+}
+
+static void put_value(struct table *table, bool is_known, uint64_t value)
+{
+    g_autofree char *text = g_strdup_printf("0x%" PRIx64, value);
+    table_put_text(table, is_known ? text : NOT_APPLICABLE);
+}
+
+static void put_row(const struct analysis *analysis, struct table *table, const struct writer *row)
+{
+    const struct catalog *catalog = &analysis->replay->catalog;
+    struct printed_stack printed;
+    call_stacks_print_in(analysis->stacks, LAYER_HEAP, row->key.stack, &printed);
+    table_put_text(table, catalog_text(catalog, row->key.watch));
+    table_put_text(table, row->key.thread ? printed.function : "[kernel]");
+    table_put_text(table, printed.source);
+    table_put_text(table, printed.module);
+    table_put_number(table, catalog_image(catalog, row->key.image)->pid);
+    table_put_if_known(table, row->key.thread, row->key.thread);
+    table_put_number(table, row->count);
+    table_put_number(table, row->first_time);
+    table_put_number(table, row->last_time);
+    put_value(table, true, row->address);
+    table_put_number(table, row->offset);
+    table_put_number(table, row->bytes);
+    put_value(table, row->first.are_known, row->first.old);
+    put_value(table, row->first.are_known, row->first.new);
+    put_value(table, row->last.are_known, row->last.old);
+    put_value(table, row->last.are_known, row->last.new);
+    table_put_text(table, row->key.thread ? printed.text : "");
+    printed_stack_clear(&printed);
+}
+
+/* A stray write is most often the rarest; of equally rare ones, the first ones set things up. */
+static void add_finding(struct analysis *analysis, const GPtrArray *writers, uint32_t watch)
+{
+    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL); /* by stack */
+    uint64_t total = 0, least = UINT64_MAX;
+    for (guint i = 0; i < writers->len; i++) {
+        const struct writer *writer = writers->pdata[i];
+        void *stack = GUINT_TO_POINTER(writer->key.stack);
+        if (writer->key.watch != watch)
+            continue;
+        total += writer->count;
+        gsize count = GPOINTER_TO_SIZE(g_hash_table_lookup(counts, stack)) + writer->count;
+        g_hash_table_insert(counts, stack, GSIZE_TO_POINTER(count));
+    }
+    const struct writer *rarest = NULL;
+    for (guint i = 0; i < writers->len; i++) {
+        const struct writer *writer = writers->pdata[i];
+        gsize count =
+            GPOINTER_TO_SIZE(g_hash_table_lookup(counts, GUINT_TO_POINTER(writer->key.stack)));
+        if (writer->key.watch == watch && count <= least) {
+            rarest = writer;
+            least = count;
+        }
+    }
+    if (!rarest)
+        return;
+
+    const struct replay *replay = analysis->replay;
+    g_autoptr(GString) text = g_string_new(NULL);
+    guint stacks = g_hash_table_size(counts);
+    g_string_printf(text, "%s was written %" PRIu64 " time%s",
+                    catalog_text(&replay->catalog, watch), total, total == 1 ? "" : "s");
+    if (stacks > 1)
+        g_string_append_printf(text, " from %u stacks; least often (%" PRIu64 ")", stacks, least);
+    if (rarest->key.thread) {
+        struct printed_stack printed;
+        call_stacks_print_in(analysis->stacks, LAYER_HEAP, rarest->key.stack, &printed);
+        g_string_append_printf(text, " by %s%s%s in thread %u", printed.function,
+                               *printed.source ? " at " : "", printed.source, rarest->key.thread);
+        printed_stack_clear(&printed);
+    } else {
+        g_string_append(text, " by the kernel or another process");
+    }
+    if (rarest->last.are_known)
+        g_string_append_printf(text, ", last from 0x%" PRIx64 " to 0x%" PRIx64, rarest->last.old,
+                               rarest->last.new);
+    const struct ledger *ledger =
+        rarest->key.thread ? replay_first_ledger(replay, rarest->key.image) : NULL;
+    analysis_add_finding(analysis, FINDING_CORRUPTION, ledger, rarest->key.stack,
+                         "WATCHED WRITES: %s.", text->str);
+}
+
+static void finish(void *pointer, struct analysis *analysis)
+{
+    const struct writers *state = pointer;
+    struct table *table = analysis_add_table(analysis, "WATCHED WRITES", TABLE_ROWS);
+    table_add_columns(table, "WATCH", "FUNCTION", "SOURCE", "MODULE", "PID", "THREAD", "COUNT",
+                      "FIRST TIME (ns)", "LAST TIME (ns)", "ADDRESS", "OFFSET", "BYTES",
+                      "FIRST OLD VALUE", "FIRST NEW VALUE", "LAST OLD VALUE", "LAST NEW VALUE",
+                      "CALL STACK", NULL);
+    g_autoptr(GHashTable) watches = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < state->all->len; i++) {
+        const struct writer *row = state->all->pdata[i];
+        put_row(analysis, table, row);
+        if (g_hash_table_size(watches) < MOST_FINDINGS &&
+            g_hash_table_add(watches, GUINT_TO_POINTER(row->key.watch)))
+            add_finding(analysis, state->all, row->key.watch);
+    }
+    if (!state->all->len)
+        analysis_add_remark(analysis, "WATCHED WRITES: no write to watched memory was seen.");
+    if (state->left_out)
+        analysis_add_finding(analysis, FINDING_INCOMPLETE, NULL, 0,
+                             "WATCHED WRITES: past %d rows, %" PRIu64 " writes were left out.",
+                             MOST_WRITERS, state->left_out);
+}
+
+const struct analyzer watched_writes_analyzer = {
+    .start = start, .record = note_write, .obstacle = obstacle, .finish = finish, .stop = stop};

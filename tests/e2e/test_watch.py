@@ -1,0 +1,145 @@
+"""Watches on host memory (tests/programs/watch/)."""
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness.report import frames
+
+SOURCE = Path(__file__).parent.parent / "programs" / "watch" / "writers.c"
+STRAY_LINE = next(number for number, line in enumerate(SOURCE.read_text().splitlines(), 1)
+                  if "the stray write" in line)
+BALANCE = "alloc=open_account,offset=16"
+on_ptrace = pytest.mark.engine("ptrace")
+
+
+def watching(*specs):
+    return [word for spec in specs for word in ("--watch", spec)]
+
+
+def watch(tracer, specs, *scenarios, program="writers"):
+    return tracer.collect(program, *scenarios, options=watching(*specs), threshold=None)
+
+
+def writes(report):
+    return report.rows("WATCHED WRITES", None)
+
+
+def values(row):
+    return [int(row[f"{which} {age} VALUE"], 16)
+            for which in ("FIRST", "LAST") for age in ("OLD", "NEW")]
+
+
+@on_ptrace
+def test_stray_write_from_another_thread_is_named(tracer):
+    recording = watch(tracer, [BALANCE], "stray")
+    report = recording.report()
+    usual, stray = writes(report)
+    assert (usual["FUNCTION"], usual["COUNT"], values(usual)) == ("deposit", 5, [0, 1, 4, 5])
+    assert usual["THREAD"] == usual["PID"]
+    assert stray["THREAD"] == recording.truth().facts["auditor"]
+    assert stray["SOURCE"].endswith(f"writers.c:{STRAY_LINE}")
+    assert frames(stray)[:3] == ["log_entry", "auditor", "start_thread"]
+    assert (stray["COUNT"], values(stray)) == (1, [5, 0xbad, 5, 0xbad])
+    assert f"writers.c:{STRAY_LINE} in thread" in " ".join(report.screen.split())
+    report.assert_complete()
+
+
+@on_ptrace
+def test_read_into_a_watched_block_works_and_shows(tracer):
+    (row,) = writes(watch(tracer, [BALANCE], "reads").report())
+    assert (row["FUNCTION"], row["THREAD"], values(row)[:2]) == ("[kernel]", "N/A", [0, 0x1234])
+
+
+def test_write_in_the_programs_own_fault_handler(tracer):
+    (row,) = writes(watch(tracer, ["symbol=counter"], "own_handler").report())
+    assert frames(row)[:2] == ["count_up", "on_fault"] and "own_handler" in frames(row)
+
+
+def test_every_write_of_many_threads_though_they_block_signals(tracer):
+    report = watch(tracer, [" Symbol = counter "], "many_threads").report()
+    rows = writes(report)
+    assert len({row["THREAD"] for row in rows}) == 16
+    assert [(frames(row)[:2], row["COUNT"]) for row in rows] == [
+        (["count_up", "count_in_turn"], 100)] * 16
+    assert all(new == old + 1 for row in rows for old, new in (values(row)[:2], values(row)[2:]))
+    assert max(values(row)[3] for row in rows) == 1600
+    report.assert_complete()
+
+
+@on_ptrace
+def test_lone_thread_that_blocks_every_signal(tracer):
+    report = watch(tracer, ["symbol=counter"], "deaf").report()
+    (row,) = writes(report)
+    assert (row["FUNCTION"], row["COUNT"]) == ("count_up", 3)
+    assert "could not be stopped" in report.notes
+
+
+def test_symbol_is_watched_in_a_forked_child(tracer):
+    parent, child = writes(watch(tracer, ["symbol=counter"], "forks").report())
+    assert parent["PID"] != child["PID"]
+    assert (values(parent)[:2], values(child)[:2]) == ([0, 1], [1, 2])
+
+
+def test_program_asks_for_watches(tracer):
+    report = watch(tracer, [], "asks").report()
+    if tracer.engine == "uprobe":
+        report.assert_incomplete(r"memtrace_watch\(\) needs --engine ptrace")
+        return
+    assert [(row["WATCH"], row["FUNCTION"], row["COUNT"], row["OFFSET"], values(row)[:2])
+            for row in writes(report)] == [("local", "asks", 1, 0, [1, 2]),
+                                           ("block", "asks", 1, 2, [4, 5])]
+    report.assert_complete()
+
+
+@on_ptrace
+def test_names_of_cxx(tracer):
+    specs = ["alloc=shop::open_till(int, long),offset=0x8", "symbol=shop::sold"]
+    rows = writes(watch(tracer, specs, program="writers-cxx").report())
+    assert [(row["COUNT"], values(row)[3]) for row in rows] == [(1, 1), (1, 2), (1, 3)]
+
+
+@on_ptrace
+def test_part_of_an_array(tracer):
+    (row,) = writes(watch(tracer, ["symbol=table,offset=80,length=32"], "fills_table").report())
+    assert (row["COUNT"], values(row)) == (4, [0, 10, 0, 13])
+
+
+@on_ptrace
+def test_what_cannot_be_watched_is_named(tracer):
+    specs = ["symbol=countr", "alloc=nobody", "symbol=table", "symbol=counter"]
+    report = watch(tracer, specs, "asks_amiss").report()
+    for cause in ("symbol=countr: no such variable", "alloc=nobody: no block",
+                  "symbol=table is not watched: .* 4096 bytes", "nowhere .* no memory at 0x8"):
+        report.assert_incomplete(cause)
+    assert "no write to watched memory" in report.screen
+
+
+@on_ptrace
+def test_after_attach(tracer):
+    target = tracer.start("writers", "waits", "stray", "many_threads").expect("ready")
+    recording = tracer.attach(target, options=watching("symbol=counter", BALANCE))
+    target.finish()
+    assert sum(row["COUNT"] for row in writes(recording.finish().report())) == 6 + 1600
+
+
+@pytest.mark.engine("uprobe")
+def test_uprobe_engine_refuses_what_it_cannot_do(tracer):
+    target = tracer.start("writers", "waits").expect("ready")
+    for arguments in ([*watching("symbol=counter"), "-p", target.pid],
+                      [*watching(BALANCE), "writers", "stray"]):
+        refused = tracer.run(*tracer.command(*arguments), status=125)
+        assert "use --engine ptrace" in refused.stderr and not refused.stdout
+    assert not tracer.sessions()
+
+
+@on_ptrace
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+def test_program_runs_on_when_memtrace_ends_during_a_watch(tracer, ending):
+    target = tracer.start("writers", "waits", "churns").expect("ready")
+    recording = tracer.attach(target, options=watching("symbol=counter", BALANCE))
+    target.resume().expect("busy")
+    recording.collector.signal(ending).wait()
+    assert "sound" in target.finish().stdout
+    if ending == signal.SIGINT:
+        assert {row["FUNCTION"] for row in writes(recording.report())} == {"churn", "deposit"}

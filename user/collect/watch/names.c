@@ -1,0 +1,85 @@
+#include "collect/watch/names.h"
+
+#include <string.h>
+
+#include "binary/demangle.h"
+#include "binary/symbolizer.h"
+#include "collect/process/native_stack.h"
+
+struct function_matcher {
+    const GArray *specs;
+    GHashTable *symbolizers; /* by module */
+};
+
+struct search {
+    const char *name, *last_part; /* of a name with scopes */
+    struct variable found;
+};
+
+static void try_variable(const struct elf_function *symbol, void *context)
+{
+    struct search *search = context;
+    if (search->found.address || !strstr(symbol->name, search->last_part))
+        return;
+    g_autofree char *name = name_demangle(symbol->name);
+    /* A static variable in a C function is NAME.NUMBER. */
+    name[strcspn(name, ".")] = '\0';
+    if (!strcmp(name, search->name) || !strcmp(symbol->name, search->name))
+        search->found = (struct variable){symbol->address, symbol->size};
+}
+
+bool variable_find(const struct code_range *range, const char *name, struct variable *variable)
+{
+    const char *colon = strrchr(name, ':');
+    struct search search = {.name = name, .last_part = colon ? colon + 1 : name};
+    if (range->module)
+        elf_file_each_variable(range->module->file, try_variable, &search);
+    *variable = (struct variable){search.found.address + range->bias, search.found.size};
+    return search.found.address;
+}
+
+struct function_matcher *function_matcher_new(const GArray *specs)
+{
+    struct function_matcher *matcher = g_new(struct function_matcher, 1);
+    *matcher = (struct function_matcher){
+        specs, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)symbolizer_free)};
+    return matcher;
+}
+
+void function_matcher_free(struct function_matcher *matcher)
+{
+    g_hash_table_unref(matcher->symbolizers);
+    g_free(matcher);
+}
+
+static struct symbolizer *symbolizer_for(struct function_matcher *matcher,
+                                         const struct module *module)
+{
+    struct symbolizer *symbolizer = g_hash_table_lookup(matcher->symbolizers, module);
+    if (!symbolizer) {
+        symbolizer =
+            symbolizer_new(module->file, &(struct debug_search){.root_fd = module->root_fd});
+        g_hash_table_insert(matcher->symbolizers, (void *)module, symbolizer);
+    }
+    return symbolizer;
+}
+
+uint32_t function_matcher_test(struct function_matcher *matcher, const struct image *image,
+                               uint64_t frame)
+{
+    uint64_t address = walk_rule_address(frame);
+    const struct code_range *range = image_code_at(image, address);
+    if (!range || !range->module || !matcher->specs)
+        return 0;
+    g_autoptr(GArray) symbols =
+        symbolizer_lookup(symbolizer_for(matcher, range->module), address - range->bias);
+    uint32_t matches = 0;
+    for (guint i = 0; i < matcher->specs->len; i++) {
+        const struct host_watch_spec *spec =
+            &g_array_index(matcher->specs, struct host_watch_spec, i);
+        for (guint j = 0; j < symbols->len && !spec->is_symbol; j++)
+            if (host_watch_names(spec, g_array_index(symbols, struct symbol, j).function))
+                matches |= 1U << i;
+    }
+    return matches;
+}

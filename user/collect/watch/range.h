@@ -1,0 +1,39 @@
+/* A few bytes of an image that the hardware watches in every thread, and their last known value. */
+#pragma once
+
+#include "collect/process/native_stack.h"
+
+/* One write to up to 8 aligned bytes. */
+struct seen_write {
+    pid_t thread; /* 0 for a change that no thread was seen to make; it has no stack */
+    uint64_t address, bytes;
+    bool has_values;
+    uint64_t old_value, new_value;
+    const struct native_stack *stack;
+    bool is_stopped_at; /* the thread is still just after it */
+};
+
+struct write_listener {
+    void (*seen)(void *context, const struct seen_write *write);
+    void *context;
+    uint32_t stack_depth;
+};
+
+struct watched_range;
+
+/* The error's code is E2BIG for a range that the hardware can never cover. */
+struct watched_range *watched_range_open(const struct image *image, uint64_t address, uint64_t size,
+                                         struct write_listener listener, GError **error);
+/* Returns the number of writes that were lost. */
+uint64_t watched_range_close(struct watched_range *range);
+
+/* These ignore a thread that is known already, or unknown. */
+bool watched_range_add_thread(struct watched_range *range, pid_t tid, GError **error);
+void watched_range_remove_thread(struct watched_range *range, pid_t tid);
+
+/* For a thread that is stopped at a signal of the hardware's. */
+void watched_range_serve(struct watched_range *range, pid_t tid);
+/* Call it now and then: it finds the writes that stop no thread. */
+void watched_range_look(struct watched_range *range);
+/* The same for the last time, while the memory is still there. */
+void watched_range_settle(struct watched_range *range);

@@ -1,0 +1,23 @@
+/* --watch symbol=NAME and --watch alloc=FUNCTION, each with [,offset=N][,length=N]. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+#define MOST_HOST_WATCHES 32
+
+struct host_watch_spec {
+    char *text; /* in its plain form, which names the watch */
+    char *name;
+    bool is_symbol;
+    uint64_t offset, length; /* a length of 0 is all the rest */
+};
+
+/* Whether it is of this form, and not a tensor's (watch_spec.h). */
+bool host_watch_is_meant(const char *text);
+/* Appends a struct host_watch_spec to `*specs`, which is made if it is NULL. */
+bool host_watch_parse(const char *text, GArray **specs, GError **error);
+bool host_watches_have_allocations(const GArray *specs);
+/* Whether the spec means this demangled name; the parameters of a function may be left out. */
+bool host_watch_names(const struct host_watch_spec *spec, const char *name);

@@ -91,6 +91,25 @@ static char *obstacle(void *pointer, const struct replay *replay)
     return is_used ? NULL : g_strdup("no host memory was watched.");
 }
 
+/* The C library writes on behalf of its caller, as in memcpy. Free the source. */
+static struct printed_frame find_writer(const struct analysis *analysis, uint32_t stack,
+                                        char **source)
+{
+    g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct printed_frame));
+    call_stacks_list(analysis->stacks, LAYER_HEAP, stack, frames);
+    struct printed_frame found = {.name = "", .module = "", .file = ""};
+    for (guint i = frames->len; i-- > 0;) {
+        const struct printed_frame *frame = &g_array_index(frames, struct printed_frame, i);
+        bool is_own = !frame->is_wrapper && *frame->module &&
+                      !g_str_has_prefix(frame->module, "libc.so") &&
+                      !g_str_has_suffix(frame->file, "_fortified.h");
+        if (is_own || (!i && !*found.name))
+            found = *frame;
+    }
+    *source = found.line ? g_strdup_printf("%s:%u", found.file, found.line) : g_strdup(found.file);
+    return found;
+}
+
 static void put_value(struct table *table, bool is_known, uint64_t value)
 {
     g_autofree char *text = g_strdup_printf("0x%" PRIx64, value);
@@ -102,10 +121,12 @@ static void put_row(const struct analysis *analysis, struct table *table, const 
     const struct catalog *catalog = &analysis->replay->catalog;
     struct printed_stack printed;
     call_stacks_print_in(analysis->stacks, LAYER_HEAP, row->key.stack, &printed);
+    g_autofree char *source = NULL;
+    struct printed_frame writer = find_writer(analysis, row->key.stack, &source);
     table_put_text(table, catalog_text(catalog, row->key.watch));
-    table_put_text(table, row->key.thread ? printed.function : "[kernel]");
-    table_put_text(table, printed.source);
-    table_put_text(table, printed.module);
+    table_put_text(table, row->key.thread ? writer.name : "[kernel]");
+    table_put_text(table, source);
+    table_put_text(table, writer.module);
     table_put_number(table, catalog_image(catalog, row->key.image)->pid);
     table_put_if_known(table, row->key.thread, row->key.thread);
     table_put_number(table, row->count);
@@ -157,11 +178,11 @@ static void add_finding(struct analysis *analysis, const GPtrArray *writers, uin
     if (stacks > 1)
         g_string_append_printf(text, " from %u stacks; least often (%" PRIu64 ")", stacks, least);
     if (rarest->key.thread) {
-        struct printed_stack printed;
-        call_stacks_print_in(analysis->stacks, LAYER_HEAP, rarest->key.stack, &printed);
-        g_string_append_printf(text, " by %s%s%s in thread %u", printed.function,
-                               *printed.source ? " at " : "", printed.source, rarest->key.thread);
-        printed_stack_clear(&printed);
+        g_autofree char *path = NULL;
+        const char *function = find_writer(analysis, rarest->key.stack, &path).name;
+        const char *slash = strrchr(path, '/');
+        g_string_append_printf(text, " by %s%s%s in thread %u", function, *path ? " at " : "",
+                               slash ? slash + 1 : path, rarest->key.thread);
     } else {
         g_string_append(text, " by the kernel or another process");
     }

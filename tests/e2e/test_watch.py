@@ -106,6 +106,13 @@ def test_part_of_an_array(tracer):
 
 
 @on_ptrace
+def test_write_in_the_c_library_is_its_callers(tracer):
+    rows = writes(watch(tracer, ["symbol=counter"], "copies").report())
+    assert {(row["FUNCTION"], frames(row)[1]) for row in rows} == {("copies", "copies")}
+    assert values(rows[-1])[3] == 0x0101010101010101
+
+
+@on_ptrace
 def test_what_cannot_be_watched_is_named(tracer):
     specs = ["symbol=countr", "alloc=nobody", "symbol=table", "symbol=counter"]
     report = watch(tracer, specs, "asks_amiss").report()

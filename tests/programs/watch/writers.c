@@ -157,6 +157,11 @@ SITE static void fills_table(void)
         table[i] = (long)i;
 }
 
+SITE static void copies(void)
+{
+    memset((void *)&counter, 1, sizeof counter);
+}
+
 SITE static void waits(void)
 {
     pause_at("ready");
@@ -193,4 +198,4 @@ SITE static void churns(void)
 
 SCENARIOS(SCENARIO(stray), SCENARIO(reads), SCENARIO(own_handler), SCENARIO(many_threads),
           SCENARIO(deaf), SCENARIO(forks), SCENARIO(asks), SCENARIO(asks_amiss),
-          SCENARIO(fills_table), SCENARIO(waits), SCENARIO(churns))
+          SCENARIO(fills_table), SCENARIO(copies), SCENARIO(waits), SCENARIO(churns))

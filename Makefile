@@ -48,6 +48,8 @@ LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard user/target/library/*.
 
 all: $(BUILD)/memtrace $(BUILD)/libmemtrace.so
 
+include user/target/cuda/cuda.mk
+
 $(BUILD)/memtrace: $(OBJECTS) $(PPROF_CODE).o
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
@@ -90,7 +92,7 @@ $(BUILD)/libmemtrace.so: $(BUILD)/$(SONAME)
 	ln -sf $(SONAME) $@
 
 $(BUILD)/libmemtrace-launch.so: $(LIBRARY_OBJECTS)
-	$(CC) $(LIBRARY_LINK) -Wl,-z,nodelete -o $@ $^ -ldl
+	$(CC) $(LIBRARY_LINK) -Wl,-z,nodelete -o $@ $(LIBRARY_OBJECTS) -ldl
 
 # Each module's path and then its text, both ending in NUL. The folders show a removal.
 PYTHON_PACKAGE := $(shell find user/target/python/memtrace -name __pycache__ -prune -o \

@@ -43,6 +43,11 @@ enum announcement {
     /* Writes to `size` bytes at `id` are to be recorded, under the text; and no longer. */
     ANNOUNCE_HOST_WATCH,
     ANNOUNCE_HOST_UNWATCH,
+    /* These are the CUDA tool's. `id` is a file of device_spool.h. */
+    ANNOUNCE_DEVICE_TOOL, /* it has been loaded */
+    ANNOUNCE_DEVICE_CODE, /* the file is the cubin of the module `detail` */
+    ANNOUNCE_DEVICE_ACCESSES,
+    ANNOUNCE_DEVICE_GAP, /* the text says why accesses are missing */
 };
 
 /* Each interface has its own ranges, domains and ids. */

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import machine
+from harness import machine, reverse
 
 pytestmark = pytest.mark.gpu
 
 # Where the driver's libraries are, and which GPU is meant.
 ENVIRONMENT = [f"{name}={value}" for name, value in os.environ.items()
-               if name in ("LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES")]
+               if name in ("LD_LIBRARY_PATH", "MEMTRACE_SANITIZER_LIBRARY", "CUDA_VISIBLE_DEVICES")]
 
 
 def collect(tracer, *program):
@@ -35,6 +35,22 @@ def test_cuda_blocks_launches_and_accesses(tracer):
     assert report.launches("kernel") == {kernel: (3, 0)}
     assert report.accesses(inferred=True) == {("input", kernel, "read"): (3, 0),
                                               ("output", kernel, "unknown"): (3, 0)}
+    report.assert_complete()
+
+
+def test_cuda_single_accesses_are_exact(tracer):
+    recording = tracer.collect("env", *ENVIRONMENT, "reverse", options=["--trace", "access"],
+                               threshold=None)
+    reverse.assert_exact(tracer, recording, 3)
+    recording.report().assert_complete()
+
+
+def test_cuda_single_accesses_are_cut(tracer):
+    recording = tracer.collect("env", *ENVIRONMENT, "saxpy", threshold=None,
+                               options=["--trace", "access", "--max-accesses", 1000])
+    assert len(reverse.touches(tracer, recording)) == 1000, recording.collector
+    report = recording.report()
+    assert f"1000 of the {3 * 64 * 2**20} accesses" in " ".join(report.screen.split())
     report.assert_complete()
 
 

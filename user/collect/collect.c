@@ -107,14 +107,16 @@ static bool begin(struct collection *collection, GError **error)
         collection->observer = observer_new(collection->tracer, context);
     if (options->program) {
         collection->program = supervisor_program(collection->supervisor);
-        collection->launch_files = launch_files_give(
-            &collection->launch, options, session_writer_path(collection->writer), context->notes);
+        collection->launch_files =
+            launch_files_give(&collection->launch, options, session_writer_path(collection->writer),
+                              context->recording, context->notes);
         log_info("launching %s with the %s engine", options->program[0], engine);
         return supervisor_launch(collection->supervisor, &collection->launch, error);
     }
     if (options->handshake) {
-        collection->launch_files = launch_files_give(
-            &collection->launch, options, session_writer_path(collection->writer), context->notes);
+        collection->launch_files =
+            launch_files_give(&collection->launch, options, session_writer_path(collection->writer),
+                              context->recording, context->notes);
         if (!handshake_await_program(&collection->launch, error))
             return false;
     }

@@ -26,10 +26,12 @@ enum chaining {
 static const struct given_variable {
     const char *name, *path;
     enum chaining chaining;
+    bool (*is_needed)(const struct collect_options *options); /* NULL if it always is */
 } VARIABLES[] = {
-    {"NVTX_INJECTION64_PATH", LIBRARY, CHAIN_BY_FILE},
-    {"MSTX_INJECTION_PATH", LIBRARY, CHAIN_BY_FILE},
-    {"PYTHONPATH", "python", CHAIN_IN_LIST},
+    {"NVTX_INJECTION64_PATH", LIBRARY, CHAIN_BY_FILE, NULL},
+    {"MSTX_INJECTION_PATH", LIBRARY, CHAIN_BY_FILE, NULL},
+    {"CUDA_INJECTION64_PATH", LIBRARY, CHAIN_BY_FILE, spool_is_needed},
+    {"PYTHONPATH", "python", CHAIN_IN_LIST, NULL},
 };
 
 struct launch_files {
@@ -133,9 +135,12 @@ static char *make_folder_in(const char *parent, const struct collect_options *op
     return NULL;
 }
 
-static void set_variables(const struct launch *launch, const char *folder)
+static void set_variables(const struct launch *launch, const struct collect_options *options,
+                          const char *folder)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(VARIABLES); i++) {
+        if (VARIABLES[i].is_needed && !VARIABLES[i].is_needed(options))
+            continue;
         const char *earlier = g_getenv(VARIABLES[i].name);
         bool follows = earlier && *earlier && VARIABLES[i].chaining == CHAIN_IN_LIST;
         g_autofree char *path = g_build_filename(folder, VARIABLES[i].path, NULL);
@@ -147,7 +152,7 @@ static void set_variables(const struct launch *launch, const char *folder)
 /* The session comes first: if memtrace is killed, the files then go when the session does. */
 struct launch_files *launch_files_give(const struct launch *launch,
                                        const struct collect_options *options, const char *session,
-                                       struct notes *notes)
+                                       struct recording *recording, struct notes *notes)
 {
     struct launch_files files = {.belong_to_root = options->as_root && invoker_get()};
     if (!files.belong_to_root) {
@@ -157,6 +162,10 @@ struct launch_files *launch_files_give(const struct launch *launch,
         files.are_private = files.folder;
     }
     files.folder = files.folder ?: make_folder_in("/tmp", options, session) ?: make_folder_in("/var/tmp", options, session);
+    struct spool_folder spool;
+    if (files.folder && spool_is_needed(options) &&
+        spool_folder_make(files.folder, options, &spool))
+        recording_set_spool(recording, spool);
     invoker_files_end();
     if (!files.folder) {
         notes_add(notes, NOTE_REMARK, 0,
@@ -165,7 +174,7 @@ struct launch_files *launch_files_give(const struct launch *launch,
                   "Choose another folder with -o.");
         return NULL;
     }
-    set_variables(launch, files.folder);
+    set_variables(launch, options, files.folder);
     return g_memdup2(&files, sizeof files);
 }
 

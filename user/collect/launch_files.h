@@ -15,6 +15,6 @@ struct launch_files;
  */
 struct launch_files *launch_files_give(const struct launch *launch,
                                        const struct collect_options *options, const char *session,
-                                       struct notes *notes);
+                                       struct recording *recording, struct notes *notes);
 /* `may_be_sought`: processes that have the variables may run on. `files` may be NULL. */
 void launch_files_remove(struct launch_files *files, bool may_be_sought);

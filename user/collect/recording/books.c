@@ -126,6 +126,11 @@ void books_free(struct books *books)
     g_free(books);
 }
 
+uint32_t books_image(const struct books *books)
+{
+    return books->image;
+}
+
 pid_t books_pid(const struct books *books)
 {
     return books->pid;

@@ -20,6 +20,7 @@ void books_enter(struct books *books, const struct call *call);
 void books_close(struct books *books);
 void books_free(struct books *books);
 
+uint32_t books_image(const struct books *books);
 pid_t books_pid(const struct books *books);
 /* When the call that is being entered was stamped, in the unit of its duration. */
 uint64_t books_time(const struct books *books);

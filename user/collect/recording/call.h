@@ -17,6 +17,7 @@ struct call {
     unsigned flags;                 /* enum event_flag */
     bool is_paused;                 /* then only what it releases is recorded */
     const struct call_copy *copies; /* MAX_COPIES of them, for ACTION_DESCRIBE */
+    struct spool *spool;            /* set with `copies` */
     uint64_t values[VALUE_COUNT];
 };
 

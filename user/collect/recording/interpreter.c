@@ -29,6 +29,7 @@ struct interpreter {
     const struct collect_options *options;
     GHashTable *copies; /* by thread: MAX_COPIES of struct call_copy, for its next event */
     struct stack_table *stacks;
+    struct spool *spool;
     struct gate *gate;
     GPtrArray *images; /* by id; NULL once ended */
     unsigned notices;
@@ -64,6 +65,7 @@ struct interpreter *interpreter_new(struct journal *journal, struct namer *namer
         .gate = gate_new(journal, options),
         .images = g_ptr_array_new_with_free_func(free_image),
     };
+    interpreter->spool = spool_new(journal, interpreter->stacks, options);
     g_ptr_array_add(interpreter->images, NULL);
     return interpreter;
 }
@@ -77,6 +79,7 @@ void interpreter_free(struct interpreter *interpreter)
 {
     g_ptr_array_unref(interpreter->images);
     g_hash_table_unref(interpreter->copies);
+    spool_free(interpreter->spool);
     stack_table_free(interpreter->stacks);
     g_free(interpreter);
 }
@@ -104,6 +107,11 @@ void interpreter_set_filter(struct interpreter *interpreter, uint32_t id,
                             const struct filter *filter)
 {
     ((struct recorded_image *)interpreter->images->pdata[id])->filter = *filter;
+}
+
+void interpreter_set_spool(struct interpreter *interpreter, struct spool_folder folder)
+{
+    spool_set_folder(interpreter->spool, folder);
 }
 
 void interpreter_set_code(struct interpreter *interpreter, uint32_t id, GArray *code)
@@ -142,6 +150,7 @@ static G_NO_INLINE void enter_in_books(struct interpreter *interpreter,
                                  (pid_t)image->pid, interpreter->options);
     void *thread = GUINT_TO_POINTER(call->thread);
     call->copies = g_hash_table_lookup(interpreter->copies, thread) ?: NO_COPIES;
+    call->spool = interpreter->spool;
     books_enter(image->books, call);
     g_hash_table_remove(interpreter->copies, thread);
 }

@@ -6,6 +6,7 @@
 #include "collect/recording/journal.h"
 #include "collect/recording/namer.h"
 #include "collect/recording/source.h"
+#include "collect/recording/spool.h"
 
 /* An image as recording finds it. */
 struct image_outset {
@@ -42,6 +43,7 @@ void interpreter_set_filter(struct interpreter *interpreter, uint32_t id,
                             const struct filter *filter);
 /* Takes `code` (struct code_range). */
 void interpreter_set_code(struct interpreter *interpreter, uint32_t id, GArray *code);
+void interpreter_set_spool(struct interpreter *interpreter, struct spool_folder folder);
 void interpreter_end_image(struct interpreter *interpreter, const struct image_end_record *end);
 
 void interpreter_touch(struct interpreter *interpreter, const struct watched_touch *touch);

@@ -15,6 +15,7 @@ enum message_kind {
     MESSAGE_FILTER,
     MESSAGE_CODE,
     MESSAGE_TOUCH,
+    MESSAGE_SPOOL,
     MESSAGE_END_IMAGE,
 };
 
@@ -27,6 +28,7 @@ struct message {
     struct filter filter;
     GArray *code;
     struct watched_touch touch;
+    struct spool_folder spool;
     GStringChunk *strings;
 };
 
@@ -73,6 +75,9 @@ static void apply_message(struct recording *recording, struct message *message)
     case MESSAGE_TOUCH:
         interpreter_touch(recording->interpreter, &message->touch);
         g_free((void *)message->touch.stack);
+        break;
+    case MESSAGE_SPOOL:
+        interpreter_set_spool(recording->interpreter, message->spool);
         break;
     case MESSAGE_END_IMAGE:
         interpreter_end_image(recording->interpreter, &message->record.image_end);
@@ -267,6 +272,11 @@ void recording_start_image(struct recording *recording, const struct image_outse
 void recording_set_filter(struct recording *recording, uint32_t image, const struct filter *filter)
 {
     post(recording, &(struct message){MESSAGE_FILTER, .image = image, .filter = *filter});
+}
+
+void recording_set_spool(struct recording *recording, struct spool_folder folder)
+{
+    post(recording, &(struct message){MESSAGE_SPOOL, .spool = folder});
 }
 
 void recording_set_code(struct recording *recording, uint32_t image, GArray *code)

@@ -34,6 +34,7 @@ void recording_module(struct recording *recording, const struct module *module);
 void recording_start_image(struct recording *recording, const struct image_outset *outset);
 void recording_set_filter(struct recording *recording, uint32_t image, const struct filter *filter);
 void recording_set_code(struct recording *recording, uint32_t image, GArray *code);
+void recording_set_spool(struct recording *recording, struct spool_folder folder);
 void recording_process_memory(struct recording *recording,
                               const struct process_memory_record *memory);
 void recording_touch(struct recording *recording, const struct watched_touch *touch);

@@ -18,8 +18,8 @@ struct shortcut {
 struct stack_table {
     struct journal *journal;
     struct namer *namer;
-    GHashTable *frames;        /* a set of struct frame_record, by all but the id */
-    GHashTable *python_frames; /* ids, by function, file and line */
+    GHashTable *frames;       /* a set of struct frame_record, by all but the id */
+    GHashTable *named_frames; /* ids of Python's and of devices', by function, file and line */
     uint32_t frame_count;
     struct address_map *stacks; /* from caller and frame to stack id */
 };
@@ -50,7 +50,7 @@ struct stack_table *stack_table_new(struct journal *journal, struct namer *namer
         .journal = journal,
         .namer = namer,
         .frames = g_hash_table_new_full(hash_frame, frames_equal, g_free, NULL),
-        .python_frames = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .named_frames = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .stacks = address_map_new(sizeof(uint32_t)),
     };
     return table;
@@ -59,7 +59,7 @@ struct stack_table *stack_table_new(struct journal *journal, struct namer *namer
 void stack_table_free(struct stack_table *table)
 {
     g_hash_table_unref(table->frames);
-    g_hash_table_unref(table->python_frames);
+    g_hash_table_unref(table->named_frames);
     address_map_free(table->stacks);
     g_free(table);
 }
@@ -141,12 +141,12 @@ static uint32_t define_python_frame(struct stack_table *table, const struct code
     if (!is_shown)
         return 0;
     g_autofree char *key = g_strdup_printf("%u %u %s\n%s", module->id, place.line, function, file);
-    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(table->python_frames, key));
+    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(table->named_frames, key));
     if (id)
         return id;
 
     id = ++table->frame_count;
-    g_hash_table_insert(table->python_frames, g_steal_pointer(&key), GUINT_TO_POINTER(id));
+    g_hash_table_insert(table->named_frames, g_steal_pointer(&key), GUINT_TO_POINTER(id));
     journal_write(table->journal, RECORD_FRAME, frame, id, FRAME_PYTHON, module->id);
     journal_write(table->journal, RECORD_SYMBOL, symbol, id, 1,
                   &(struct source_location){function, file, place.line});
@@ -172,6 +172,24 @@ static uint32_t intern_call(struct stack_table *table, uint32_t caller, uint32_t
         journal_write(table->journal, RECORD_STACK, stack, *id, caller, frame);
     }
     return *id;
+}
+
+uint32_t stack_table_add_named(struct stack_table *table, uint64_t address,
+                               const struct source_location *locations, uint32_t count)
+{
+    g_autoptr(GString) key = g_string_new(NULL);
+    g_string_printf(key, "at %" G_GINT64_MODIFIER "x", address);
+    for (uint32_t i = 0; i < count; i++)
+        g_string_append_printf(key, "\n%u %s\n%s", locations[i].line, locations[i].function,
+                               locations[i].file);
+    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(table->named_frames, key->str));
+    if (!id) {
+        id = ++table->frame_count;
+        g_hash_table_insert(table->named_frames, g_strdup(key->str), GUINT_TO_POINTER(id));
+        journal_write(table->journal, RECORD_FRAME, frame, id, FRAME_EXACT, 0, address);
+        journal_write(table->journal, RECORD_SYMBOL, symbol, id, count, locations);
+    }
+    return intern_call(table, STACK_TOO_DEEP, id);
 }
 
 static struct shortcut *find_shortcut(const struct code_view *view, uint32_t caller, uint64_t ip)

@@ -31,3 +31,6 @@ void code_view_add_python_code(struct code_view *view, const struct event *event
 /* The id of the event's stack. Call it for every event of a source that has one, in order. */
 uint32_t stack_table_intern(struct stack_table *table, struct code_view *view,
                             struct stack_memo *memo, const struct event *event);
+/* A stack of one frame in no module, such as a device's instruction, with the names given. */
+uint32_t stack_table_add_named(struct stack_table *table, uint64_t address,
+                               const struct source_location *locations, uint32_t count);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "binary/demangle.h"
+#include "collect/recording/spool.h"
 #include "collect/runtimes/runtime.h"
 #include "collect/runtimes/signature.h"
 
@@ -110,6 +111,8 @@ void runtime_launch(struct books *books, const struct call *call)
     const struct kernel *kernel = find_kernel(books, call);
     books_launch(books, call, LAUNCH_KERNEL, kernel ? kernel->name : NULL,
                  runtime_place(books, call).device, 0);
+    if (g_str_equal(((const struct runtime_row *)call->probe->detail)->runtime->family, "cuda"))
+        spool_check_launch(books, call);
     touch_parameters(books, call, kernel);
     const struct call_copy *buffer = &call->copies[COPY_BUFFER];
     touch_words(books, call, buffer->words,

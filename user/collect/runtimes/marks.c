@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "collect/recording/spool.h"
 
 #define MOST_OPEN_RANGES 65536
 #define MOST_TEXT_BYTES (32 * MIB)
@@ -190,6 +191,9 @@ static void enter(struct books *books, const struct call *call, const struct ann
         books_tally(books, NOTE_GAP, "memtrace_watch() needs --engine ptrace, and was ignored");
         break;
     case ANNOUNCE_HOST_UNWATCH:
+        break;
+    case ANNOUNCE_DEVICE_TOOL ... ANNOUNCE_DEVICE_GAP:
+        spool_enter(books, call, said);
         break;
     default:
         announced_pool_enter(books, call, said);

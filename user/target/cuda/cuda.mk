@@ -1,0 +1,34 @@
+# The tool for `--trace access` on CUDA, which joins libmemtrace-launch.so where nvcc and the
+# Sanitizer API's headers are found. `make SANITIZER_HOME=` leaves it out.
+TEST_RUNTIMES := $(shell scripts/runtimes --path)
+NVCC ?= $(or $(shell command -v nvcc),$(wildcard $(TEST_RUNTIMES)-nvcc/bin/nvcc),nvcc)
+CUDA_TOOLKIT := $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v $(NVCC))))
+SANITIZER_HOME ?= $(patsubst %/include/sanitizer.h,%,$(firstword $(wildcard \
+	$(addsuffix /compute-sanitizer/include/sanitizer.h,$(CUDA_TOOLKIT) $(TEST_RUNTIMES)-sanitizer))))
+CUDA_TOOL_SOURCES := $(wildcard user/target/cuda/*.c)
+
+ifneq ($(and $(CUDA_TOOLKIT),$(SANITIZER_HOME)),)
+HAS_CUDA_TOOL := 1
+SANITIZER_FLAGS := -isystem $(SANITIZER_HOME)/include -DSANITIZER_HOME='"$(SANITIZER_HOME)"' \
+	-isystem $(CUDA_TOOLKIT)/include -isystem $(CUDA_TOOLKIT)/targets/x86_64-linux/include
+LIBRARY_OBJECTS += $(CUDA_TOOL_SOURCES:%.c=$(BUILD)/%.o)
+$(BUILD)/user/target/cuda/%.o: LIBRARY_FLAGS += $(SANITIZER_FLAGS) -Wa,-I$(BUILD)
+$(BUILD)/tidy/user/target/cuda/%: TIDY_FLAGS += $(SANITIZER_FLAGS)
+$(BUILD)/user/target/cuda/tool.o: $(BUILD)/cuda-patch.fatbin
+
+$(BUILD)/cuda-patch.fatbin: user/target/cuda/patch.cu include/device_spool.h
+	@mkdir -p $(@D)
+	$(NVCC) --fatbin --compile-as-tools-patch -arch=all-major -Wno-deprecated-gpu-targets -Iinclude \
+		-I$(SANITIZER_HOME)/include -o $@ $<
+else
+HAS_CUDA_TOOL := 0
+UNBUILT_UNITS += $(CUDA_TOOL_SOURCES)
+endif
+
+# Its name changes when the tool comes or goes, so that what depends on that is made again.
+$(BUILD)/cuda-tool-$(HAS_CUDA_TOOL):
+	@mkdir -p $(@D) && rm -f $(BUILD)/cuda-tool-[01] && touch $@
+
+$(BUILD)/libmemtrace-launch.so $(BUILD)/user/collect/recording/spool.o: $(BUILD)/cuda-tool-$(HAS_CUDA_TOOL)
+$(BUILD)/user/collect/recording/spool.o: HOST_FLAGS += -DHAS_CUDA_TOOL=$(HAS_CUDA_TOOL)
+$(BUILD)/tidy/user/collect/recording/spool.c.ok: TIDY_FLAGS += -DHAS_CUDA_TOOL=$(HAS_CUDA_TOOL)

@@ -65,6 +65,12 @@ def test_double_gaps_are_reported(tracer, user, event):
     recording.report().assert_incomplete(cause)
 
 
+def test_double_damaged_files_are_refused(tracer, user):
+    recording = tracer.collect(*user(1, "damage"), options=TRACE, threshold=None)
+    assert "could not be read (4 times)" in recording.collector.stderr
+    reverse.assert_exact(tracer, recording, 1)
+
+
 def test_missing_library_is_reported(tracer, user):
     recording = tracer.collect(*user(1, library="/nowhere.so"), options=TRACE, threshold=None)
     recording.report().assert_incomplete("set MEMTRACE_SANITIZER_LIBRARY")

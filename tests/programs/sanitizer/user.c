@@ -1,11 +1,16 @@
 /*
  * tests/gpu/reverse.cu, played on the doubles of libcuda and the Sanitizer library. It never
  * synchronises. Usage: CUBIN LAUNCHES EVENT, then the offsets of the kernel's five accesses. EVENT
- * is a Sanitizer function that fails, "graph", "wait" (after the first launch) or "none".
+ * is a Sanitizer function that fails, "graph", "damage", "wait" (after the first launch) or "none".
  */
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <sys/stat.h>
 
 #include "../truth.h"
+#include "announcement.h"
+#include "device_spool.h"
 #include "sanitizer_double.h"
 
 #define GLOBAL SANITIZER_INSTRUCTION_GLOBAL_MEMORY_ACCESS
@@ -31,6 +36,20 @@ static void reverse(void)
     }
 }
 
+/* Files 1 to 4: one that claims too much, a link, a FIFO, and none. */
+static void announce_damaged_files(void)
+{
+    char *tool = getenv("CUDA_INJECTION64_PATH");
+    announcement_hook *announce = dlsym(dlopen(tool, RTLD_NOW), "memtrace_announce_stackless");
+    MUST(!chdir(dirname(tool)) && !chdir(SPOOL_FOLDER));
+    struct spooled_launch head = {.made = UINT64_MAX, .stored = UINT64_C(1) << 59};
+    MUST(write(creat("0000000000000001", 0600), &head, sizeof head) == sizeof head);
+    MUST(write(creat("sound", 0600), &(struct spooled_launch){0}, sizeof head) == sizeof head);
+    MUST(!symlink("sound", "0000000000000002") && !mkfifo("0000000000000003", 0600));
+    for (uint64_t id = 1; id <= 4; id++)
+        announce(ANNOUNCE_DEVICE_ACCESSES, BY_MEMTRACE, NULL, id, 0, 0);
+}
+
 int main(int argc, char **argv)
 {
     static char cubin[MIB];
@@ -54,6 +73,8 @@ int main(int argc, char **argv)
     }
     if (!strcmp(argv[3], "graph"))
         double_launch_graph();
+    if (!strcmp(argv[3], "damage"))
+        announce_damaged_files();
     MUST(!cuLaunchKernel(NULL, 2, 3, 1, 4, 2, 6, 7, CU_STREAM_LEGACY, (void *[]){&from}, NULL));
     MUST(!cuMemFree(from) && !cuMemFree(to) && !cuMemFree(counts));
     say("patched %d\n", double_is_patched());

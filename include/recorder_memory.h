@@ -6,6 +6,7 @@
 #pragma once
 
 #include "capture_state.h"
+#include "halt_conditions.h"
 #include "python_state.h"
 #include "unwind/cfi.h"
 #include "watch_request.h"
@@ -14,6 +15,7 @@
 #define MAX_RECORDER_RANGES 8192
 #define RECORDER_CACHE_BITS 16
 #define PYTHON_PAGES 4096
+#define PASSED_STACKS 16384
 #define BUILT_TABLE_BYTES (4 << 20)
 /* A ring is followed by this much room, so that no event wraps. */
 #define RING_SLACK sizeof(struct event)
@@ -29,6 +31,13 @@ struct recorder_range {
     struct cfi_source frames;
 };
 
+/* See collect/steering.h. */
+struct halt_state {
+    struct halt_conditions conditions;
+    uint64_t allocated, allowance;
+    uint64_t passed_stacks[PASSED_STACKS]; /* hashes */
+};
+
 struct recorder_process {
     uint64_t address;           /* of itself, as every shared segment begins */
     uint32_t owner;             /* a robust futex */
@@ -41,6 +50,7 @@ struct recorder_process {
     uint32_t device_user; /* its own PID, from its first decoded ioctl on */
     uint32_t hooks_unmapping;
     uint32_t has_watches, watches_allocations;
+    uint32_t may_halt; /* the debugger has set `halts` */
     struct python_runtime python;
 
     CACHE_LINE uint64_t clock;
@@ -57,6 +67,7 @@ struct recorder_process {
 
     CACHE_LINE struct probe_row rows[MAX_PROBE_ROWS];
     struct recorder_range ranges[MAX_RECORDER_RANGES];
+    CACHE_LINE struct halt_state halts;
     /* The rest means nothing once recording has stopped, and is then given back. */
     __attribute__((aligned(4096))) uint64_t rule_cache[1 << RECORDER_CACHE_BITS];
     uint32_t filter[FILTER_CELLS];
@@ -100,6 +111,9 @@ struct recorder_thread { // NOLINT(clang-analyzer-optin.performance.Padding): by
 
     uint8_t *ring;
     uint64_t ring_size, seen_tail;
+    uint32_t is_halted; /* a futex: it waits for the debugger */
+    /* Hashes of stacks: of the open heap call, and of the one that has just yielded this block. */
+    uint64_t entry_stack, halt_stack, halt_block;
     uint32_t known_count, known_end, known_unloads;
     struct known_frame known[MAX_FRAMES]; /* outermost first */
     struct known_frame fresh[MAX_FRAMES];

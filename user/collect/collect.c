@@ -13,6 +13,7 @@
 #include "collect/session_info.h"
 #include "collect/signals.h"
 #include "collect/watch/watcher.h"
+#include "collect/steering.h"
 
 #define TICK (100 * NS_PER_MS)
 /* A thread that is in the kernel for longer is let go while the session is being closed. */
@@ -105,6 +106,10 @@ static bool begin(struct collection *collection, GError **error)
         collection->supervisor = supervisor_new(collection->tracer, collection->engine, context);
     else
         collection->observer = observer_new(collection->tracer, context);
+    if (options->pilot) {
+        context->steering = steering_new(context, collection->tracer, collection->supervisor);
+        collection->signals.keeps_interrupts = options->pilot->takes_interrupts;
+    }
     if (options->program) {
         collection->program = supervisor_program(collection->supervisor);
         collection->launch_files =
@@ -166,7 +171,7 @@ static void tick(struct collection *collection)
     collection->next_tick = monotonic_ns() + TICK;
 
     /* The program has the terminal to itself, unless it is attached to from another. */
-    if (collection->options->handshake)
+    if (collection->options->handshake || collection->options->pilot)
         return;
     if (!collection->program) {
         log_progress("%" PRIu64 " s recorded",
@@ -195,15 +200,26 @@ static bool can_go_on(struct collection *collection)
            (!onlooker || onlooker->wants_more(onlooker->state));
 }
 
+static void steer(struct collection *collection)
+{
+    const struct pilot *pilot = collection->options->pilot;
+    bool is_interrupted = collection->signals.is_interrupted;
+    collection->signals.is_interrupted = false;
+    if (pilot)
+        pilot->steer(pilot->state, collection->context.steering, is_interrupted);
+}
+
 static void record(struct collection *collection)
 {
     uint64_t duration = collection->options->duration;
     collection->started_at = monotonic_ns();
     collection->next_tick = collection->started_at + TICK;
     uint64_t end = duration ? collection->started_at + duration : UINT64_MAX;
+    steer(collection);
     while (can_go_on(collection) && monotonic_ns() < end) {
         serve(collection, MIN(collection->next_tick, end));
         take_notices(collection);
+        steer(collection);
         if (monotonic_ns() >= collection->next_tick)
             tick(collection);
     }
@@ -230,6 +246,7 @@ static void leave(struct collection *collection)
 static bool finish(struct collection *collection, GError **error)
 {
     leave(collection);
+    collection->signals.keeps_interrupts = false;
     struct recording_status status;
     bool written =
         recording_finish(g_steal_pointer(&collection->context.recording), &status, error);
@@ -251,6 +268,7 @@ static void await_program(struct collection *collection)
 
 static void clear_collection(struct collection *collection)
 {
+    g_clear_pointer(&collection->context.steering, steering_free);
     g_clear_pointer(&collection->supervisor, supervisor_free);
     g_clear_pointer(&collection->observer, observer_free);
     if (collection->engine)

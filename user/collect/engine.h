@@ -14,6 +14,7 @@ struct engine_context {
     struct recording *recording;
     struct notes *notes;
     struct watcher *watcher;
+    struct steering *steering; /* NULL without a pilot */
 };
 
 enum loader_state {

@@ -45,6 +45,7 @@ struct collect_options {
     const char *engine;
     const char *output;              /* NULL stores no session, which takes an onlooker */
     const struct onlooker *onlooker; /* or NULL */
+    const struct pilot *pilot;       /* see steering.h; or NULL. It needs the ptrace engine. */
     const char *command_line;        /* memtrace's own */
     char **probes;                   /* the user's specs; or NULL */
     struct capture_settings capture;

@@ -82,7 +82,9 @@ void signals_handle(struct signals *signals, struct program_state *program, pid_
     struct signalfd_siginfo news;
     while (read(signals->fd, &news, sizeof news) == sizeof news) {
         int number = (int)news.ssi_signo;
-        if (number == SIGCHLD)
+        bool is_kept = number == SIGINT && signals->keeps_interrupts;
+        signals->is_interrupted |= is_kept;
+        if (number == SIGCHLD || is_kept)
             continue;
         if (suspends(number) || number == SIGCONT)
             signals->suspension = suspends(number) ? number : 0;

@@ -9,6 +9,7 @@
 #include "collect/process/thread.h"
 #include "collect/watch/hardware.h"
 #include "collect/watch/watcher.h"
+#include "collect/steering.h"
 
 #define LONGEST_SERVICE (50 * NS_PER_MS)
 /* A new thread's parent reports it at once, unless the parent has just been killed. */
@@ -38,6 +39,7 @@ struct supervisor {
     pid_t program_pid;
     struct program_state program;
     bool has_started, is_leaving;
+    bool awaits_pilot; /* no further thread is to be served for now */
     GError *start_error;
 };
 
@@ -129,6 +131,13 @@ static void resume(struct supervisor *supervisor, struct task *task, int signal)
         ptrace(PTRACE_CONT, task->tid, NULL, signal);
 }
 
+void supervisor_keep(struct supervisor *supervisor, pid_t tid)
+{
+    /* Resumed, it stops again before its next instruction. */
+    ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+    supervisor->awaits_pilot = true;
+}
+
 static pid_t event_tid(pid_t tid)
 {
     unsigned long message = 0;
@@ -173,6 +182,7 @@ static void on_birth(struct supervisor *supervisor, struct task *parent)
         supervisor->engine->class->add_thread(supervisor->engine, image, tid);
     if (is_thread)
         watcher_add_thread(supervisor->context->watcher, image, tid);
+    steering_tell_change(supervisor->context->steering);
     if (is_thread || supervisor->context->options->inherit)
         resume(supervisor, child, 0);
     else
@@ -220,6 +230,9 @@ static void on_exec(struct supervisor *supervisor, struct task *task)
     task->reblock_hold_signal = image && supervisor->engine->class->claim_signal &&
                                 image_has_loader(image) &&
                                 thread_block_signal(task->tid, HOLD_SIGNAL, false);
+    steering_tell_change(supervisor->context->steering);
+    if (supervisor->context->steering && birth.origin == IMAGE_LAUNCHED)
+        supervisor_keep(supervisor, task->tid);
     if (!supervisor->start_error)
         resume(supervisor, task, 0);
 }
@@ -248,6 +261,25 @@ static void on_exiting(struct supervisor *supervisor, struct task *task)
         tracer_sample_memory(supervisor->tracer, space->image, true);
         watcher_look(supervisor->context->watcher, space->image, true);
     }
+}
+
+/* Returns whether the pilot has dealt with it. */
+static bool offer_signal(struct supervisor *supervisor, struct task *task)
+{
+    const struct pilot *pilot = supervisor->context->options->pilot;
+    const struct image *image = task->space->image;
+    siginfo_t details;
+    if (!pilot || ptrace(PTRACE_GETSIGINFO, task->tid, NULL, &details) != 0)
+        return false;
+    enum signal_fate fate =
+        pilot->signalled(pilot->state, image ? image->id : 0, task->tid, &details);
+    if (fate == SIGNAL_DROPPED_AT_STOP)
+        supervisor_keep(supervisor, task->tid);
+    if (fate == SIGNAL_POSTPONED)
+        supervisor->awaits_pilot = true;
+    else if (fate != SIGNAL_PASSED)
+        resume(supervisor, task, 0);
+    return fate != SIGNAL_PASSED;
 }
 
 static void on_signal(struct supervisor *supervisor, struct task *task, int signal)
@@ -293,7 +325,8 @@ static void on_stop(struct supervisor *supervisor, struct task *task, int event,
 {
     switch (event) {
     case 0:
-        on_signal(supervisor, task, signal);
+        if (!offer_signal(supervisor, task))
+            on_signal(supervisor, task, signal);
         return;
     case PTRACE_EVENT_STOP:
         on_halt(supervisor, task, signal);
@@ -452,11 +485,22 @@ static void release_orphans(struct supervisor *supervisor)
 bool supervisor_serve(struct supervisor *supervisor)
 {
     uint64_t deadline = monotonic_ns() + LONGEST_SERVICE;
+    supervisor->awaits_pilot = false;
     while (serve_one(supervisor, WNOHANG))
-        if (monotonic_ns() > deadline)
+        if (supervisor->awaits_pilot || monotonic_ns() > deadline)
             return true;
     release_orphans(supervisor);
     return false;
+}
+
+void supervisor_drop_lost(struct supervisor *supervisor, const struct image *image, bool all)
+{
+    g_autoptr(GList) tasks = g_hash_table_get_values(supervisor->tasks);
+    for (GList *each = tasks; each; each = each->next) {
+        struct task *task = each->data;
+        if (task->space && task->space->image == image && (all || !is_traced_by_us(task->tid)))
+            remove_task(supervisor, task);
+    }
 }
 
 void supervisor_leave(struct supervisor *supervisor)

@@ -3,6 +3,7 @@
 #include "collect/process/launcher.h"
 #include "collect/ptrace/injection.h"
 #include "collect/watch/watcher.h"
+#include "collect/steering.h"
 
 struct tracer {
     struct engine *engine;
@@ -193,6 +194,7 @@ void tracer_serve_loaders(struct tracer *tracer)
             continue;
         tracer_rescan(tracer, image, state == LOADER_WAITS);
         watcher_serve_requests(tracer->context->watcher, image, state == LOADER_WAITS);
+        steering_tell_change(tracer->context->steering);
         if (class->answer_loader)
             class->answer_loader(image);
     }

@@ -55,6 +55,8 @@ static void *listen_for_recorder(void *context)
             recording_raise_notice(doorbell->recording, ACTION_LOADER);
         else
             recording_wake(doorbell->recording);
+        if (process->may_halt)
+            recording_alert(doorbell->recording);
     }
     __atomic_store_n(&process->owner, 0, __ATOMIC_SEQ_CST);
     return NULL;

@@ -92,3 +92,8 @@ void namer_deliver(struct namer *namer, struct session_writer *writer, uint64_t 
     if (wait)
         log_progress_end();
 }
+
+bool namer_is_idle(const struct namer *namer)
+{
+    return !namer->outstanding;
+}

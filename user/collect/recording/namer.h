@@ -13,3 +13,5 @@ void namer_free(struct namer *namer);
 void namer_ask(struct namer *namer, uint32_t frame, const struct module *module, uint64_t address);
 /* Writes the names that are ready; with `wait`, all that were asked for. */
 void namer_deliver(struct namer *namer, struct session_writer *writer, uint64_t time, bool wait);
+/* Whether all that were asked for are written. */
+bool namer_is_idle(const struct namer *namer);

@@ -42,6 +42,7 @@ struct recording {
     uint64_t recorded_until;
     GQueue messages, new_sources;
     bool woken, finishing;
+    bool awaits_names;
     unsigned notices;
     struct recording_status status;
 
@@ -98,13 +99,15 @@ static void publish_status(struct recording *recording, uint64_t horizon, uint64
     status->has_failed = session_writer_failed(recording->journal.writer);
     recording->notices |= notices;
     recording->recorded_until = horizon;
+    if (namer_is_idle(recording->namer))
+        recording->awaits_names = false;
     g_cond_broadcast(&recording->round_done);
     if (notices || (was_open && (status->is_full || status->has_failed)))
         eventfd_write(recording->alert_fd, 1);
 }
 
 /* Records everything up to `horizon`, which `messages` all precede. True if more is waiting. */
-static bool run_round(struct recording *recording, uint64_t horizon, GQueue *messages)
+static bool run_round(struct recording *recording, uint64_t horizon, GQueue *messages, bool names)
 {
     struct journal *journal = &recording->journal;
     bool busy = false;
@@ -118,8 +121,10 @@ static bool run_round(struct recording *recording, uint64_t horizon, GQueue *mes
     if (lost)
         journal_write(journal, RECORD_LOSS, loss, lost);
 
-    if (horizon - recording->last_flush >= FLUSH_PERIOD) {
+    bool flushes = horizon - recording->last_flush >= FLUSH_PERIOD;
+    if (flushes || names)
         namer_deliver(recording->namer, journal->writer, journal->time, false);
+    if (flushes) {
         session_writer_flush(journal->writer, NULL);
         recording->last_flush = horizon;
     }
@@ -138,13 +143,14 @@ static void *run(void *context)
                               g_get_monotonic_time() + ROUND_PERIOD_US);
         recording->woken = false;
         last = recording->finishing;
+        bool names = recording->awaits_names;
         GQueue messages = recording->messages;
         g_queue_init(&recording->messages);
         for (void *source; (source = g_queue_pop_head(&recording->new_sources));)
             merge_add(recording->merge, source);
         uint64_t horizon = monotonic_ns();
         g_mutex_unlock(&recording->lock);
-        busy = run_round(recording, horizon, &messages);
+        busy = run_round(recording, horizon, &messages, names);
     }
     return NULL;
 }
@@ -214,6 +220,15 @@ void recording_catch_up(struct recording *recording)
     recording_wake(recording);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
     while (recording->recorded_until < now)
+        g_cond_wait(&recording->round_done, &recording->lock);
+}
+
+void recording_await_names(struct recording *recording)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
+    recording->awaits_names = recording->woken = true;
+    g_cond_signal(&recording->wakeup);
+    while (recording->awaits_names)
         g_cond_wait(&recording->round_done, &recording->lock);
 }
 
@@ -307,6 +322,11 @@ void recording_end_image(struct recording *recording, const struct image_end_rec
 int recording_alert_fd(const struct recording *recording)
 {
     return recording->alert_fd;
+}
+
+void recording_alert(struct recording *recording)
+{
+    eventfd_write(recording->alert_fd, 1);
 }
 
 void recording_raise_notice(struct recording *recording, enum probe_action action)

@@ -26,6 +26,8 @@ void recording_add_source(struct recording *recording, struct event_source *sour
 void recording_wake(struct recording *recording);
 /* Returns once all that has been sent is recorded. */
 void recording_catch_up(struct recording *recording);
+/* Returns once the frames that are recorded have their names too. */
+void recording_await_names(struct recording *recording);
 
 G_GNUC_PRINTF(3, 4)
 void recording_info(struct recording *recording, const char *key, const char *format, ...);
@@ -42,7 +44,8 @@ void recording_end_image(struct recording *recording, const struct image_end_rec
 
 /* Readable when there are notices, or when the session can take no more. */
 int recording_alert_fd(const struct recording *recording);
-/* From any thread. */
+/* These two from any thread. */
+void recording_alert(struct recording *recording);
 void recording_raise_notice(struct recording *recording, enum probe_action action);
 /* A mask of 1 << action; clears the alert. */
 unsigned recording_take_notices(struct recording *recording);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture.h"
+#include "target/recorder/halt.h"
 #include "target/recorder/python.h"
 #include "target/recorder/stack.h"
 #include "target/recorder/system.h"
@@ -200,4 +201,6 @@ CAPTURE_INLINE void host_send(struct host *host, const struct event_header *head
     commit_words(thread, words);
     if (UNLIKELY(thread->process->has_watches))
         watch_after_event(thread, event, python_words);
+    if (UNLIKELY(thread->process->may_halt))
+        halt_if_wanted(thread, event, python_words);
 }

@@ -18,7 +18,7 @@ INCLUDES := -I. -Iuser -Iinclude
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -DMEMTRACE_VERSION='"$(VERSION)"' -pthread \
 	$(INCLUDES) -isystem $(BUILD)/generated $(PACKAGE_CFLAGS) $(C_WARNINGS)
-LIBS := $(shell pkg-config --libs $(PACKAGES) ncursesw) -lcsv -liberty -lm -pthread
+LIBS := $(shell pkg-config --libs $(PACKAGES) ncursesw libedit) -lcsv -liberty -lm -pthread
 BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -ffreestanding -D__TARGET_ARCH_x86 \
 	$(INCLUDES) -idirafter /usr/include/$(shell $(CC) -print-multiarch) $(WARNINGS)
 

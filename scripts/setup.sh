@@ -5,7 +5,7 @@ set -euo pipefail
 build_packages=(
     gcc make libc6-dev pkg-config clang
     libbpf-dev libcapstone-dev libdw-dev libelf-dev libglib2.0-dev libiberty-dev libjson-c-dev
-    libcsv-dev libdeflate-dev libncurses-dev libsqlite3-dev libzstd-dev
+    libcsv-dev libdeflate-dev libedit-dev libncurses-dev libsqlite3-dev libzstd-dev
     libprotobuf-c-dev protobuf-c-compiler
 )
 test_packages=(

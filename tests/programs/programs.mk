@@ -34,6 +34,7 @@ $(call program,revised-first,revised.c,PROGRAM_CC)
 $(call program,revised-second,revised.c,PROGRAM_CC,-DREVISED)
 $(call program,steady,steady.c,PROGRAM_CC)
 $(call program,watched,watched.c,PROGRAM_CC)
+$(call program,debugged,debugged.c,PROGRAM_CC,$$(PROGRAM_RUNPATH))
 $(call program,plugins/libkill-at-step.so,kill_at_step.c,PROGRAM_CC,-shared -fPIC)
 
 $(call program,pool-built-in,pool_user.cpp pool.cpp,PROGRAM_CXX)

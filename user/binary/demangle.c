@@ -94,3 +94,16 @@ char *name_demangle(const char *symbol)
         run_job_on_large_stack(&job, length);
     return g_strdup(job.succeeded ? text->str : bare);
 }
+
+bool name_means(const char *typed, const char *name)
+{
+    size_t length = strlen(typed);
+    int depth = 0; /* in parameters or template arguments */
+    for (const char *at = name; *at; at++) {
+        bool begins_part = at == name || (!depth && (at[-1] == ':' || at[-1] == '.'));
+        if (begins_part && !strncmp(at, typed, length) && strchr("(<[", at[length]))
+            return true;
+        depth += (*at == '(' || *at == '<') - (*at == ')' || *at == '>');
+    }
+    return false;
+}

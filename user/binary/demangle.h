@@ -10,3 +10,7 @@ bool name_is_mangled(const char *symbol);
  * compilers give to clones, such as .cold. A name that will not demangle is kept. Free it.
  */
 char *name_demangle(const char *symbol);
+
+/* Whether a user who types `typed` means the function `name`: scopes, template arguments and
+ * parameters may be left out. */
+bool name_means(const char *typed, const char *name);

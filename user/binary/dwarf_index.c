@@ -1,6 +1,7 @@
 #include "binary/dwarf_index.h"
 
 #include <dwarf.h>
+#include <string.h>
 
 #include "base/address_map.h"
 #include "binary/debug_files.h"
@@ -263,5 +264,52 @@ void dwarf_index_lookup(struct dwarf_index *index, uint64_t address, GArray *sym
         g_array_append_val(symbols, symbol);
         place = line_of_call(&unit, &scope.die);
         number = scope.caller;
+    }
+}
+
+static bool path_ends_in(Dwarf_Die *unit, const char *path, const char *end)
+{
+    if (!path || !g_str_has_suffix(path, strrchr(end, '/') ? strrchr(end, '/') + 1 : end + 1))
+        return false;
+    g_autofree char *source = source_path(unit, path);
+    g_autofree char *whole = g_canonicalize_filename(source, "/");
+    return g_str_has_suffix(whole, end);
+}
+
+void dwarf_index_find_line(struct dwarf_index *index, const char *file, uint32_t line,
+                           GArray *addresses)
+{
+    if (!index->unit_ranges)
+        index_unit_ranges(index);
+    g_autofree char *end = g_canonicalize_filename(file, "/");
+    OWNED(address_map) *scopes = address_map_new(sizeof(int)); /* the line that each has given */
+    int best = INT_MAX;
+    for (guint i = 0; i < index->units->len; i++) {
+        Dwarf_Die *unit = &g_array_index(index->units, Dwarf_Die, i);
+        Dwarf_Lines *rows;
+        size_t count;
+        if (dwarf_getsrclines(unit, &rows, &count))
+            continue;
+        /* They come in rising order of address. */
+        for (size_t j = 0; j < count; j++) {
+            Dwarf_Line *row = dwarf_onesrcline(rows, j);
+            Dwarf_Addr address;
+            int number;
+            uint32_t scope;
+            bool is_statement, is_end, added;
+            if (dwarf_lineno(row, &number) || number < (int64_t)line || number > best ||
+                dwarf_linebeginstatement(row, &is_statement) || !is_statement ||
+                dwarf_lineendsequence(row, &is_end) || is_end || dwarf_lineaddr(row, &address) ||
+                !path_ends_in(unit, dwarf_linesrc(row, NULL, NULL), end) ||
+                !intervals_find(index_unit(index, unit), address, &scope))
+                continue;
+            if (number < best)
+                g_array_set_size(addresses, 0);
+            best = number;
+            int *given = address_map_insert(scopes, scope, &added);
+            if (added || *given != number)
+                g_array_append_val(addresses, address);
+            *given = number;
+        }
     }
 }

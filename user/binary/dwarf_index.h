@@ -12,3 +12,6 @@ void dwarf_index_free(struct dwarf_index *index);
 
 /* Appends struct symbol, innermost first. Code with lines but in no function gets no name. */
 void dwarf_index_lookup(struct dwarf_index *index, uint64_t address, GArray *symbols);
+/* Fills `addresses`, as symbolizer_find_line() describes. */
+void dwarf_index_find_line(struct dwarf_index *index, const char *file, uint32_t line,
+                           GArray *addresses);

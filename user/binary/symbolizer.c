@@ -144,3 +144,48 @@ GArray *symbolizer_lookup(struct symbolizer *symbolizer, uint64_t address)
                        g_array_index(symbolizer->functions, struct elf_function, number).name);
     return symbols;
 }
+
+struct function_search {
+    const char *name;
+    char *identifier; /* its last, which a mangled name has too; that saves most demangling */
+    GArray *addresses;
+};
+
+static void keep_if_meant(const struct elf_function *function, void *context)
+{
+    struct function_search *search = context;
+    if (!strstr(function->name, search->identifier) || strstr(function->name, ".cold"))
+        return;
+    g_autofree char *name = name_demangle(function->name);
+    bool is_meant = !strcmp(function->name, search->name) || name_means(search->name, name);
+    for (guint i = 0; i < search->addresses->len; i++)
+        is_meant &= g_array_index(search->addresses, uint64_t, i) != function->address;
+    if (is_meant)
+        g_array_append_val(search->addresses, function->address);
+}
+
+GArray *symbolizer_find_function(struct symbolizer *symbolizer, const char *name)
+{
+    if (!symbolizer->function_ranges)
+        load(symbolizer);
+    const char *end = name + strcspn(name, "(<"), *start = end;
+    while (start > name && (g_ascii_isalnum(start[-1]) || start[-1] == '_'))
+        start--;
+    g_autofree char *identifier = g_strndup(start, strstr(name, "operator") ? 0 : end - start);
+    struct function_search search = {name, identifier, g_array_new(false, false, sizeof(uint64_t))};
+    if (symbolizer->file)
+        elf_file_each_function(symbolizer->file, keep_if_meant, &search);
+    if (symbolizer->debug_file)
+        elf_file_each_function(symbolizer->debug_file, keep_if_meant, &search);
+    return search.addresses;
+}
+
+GArray *symbolizer_find_line(struct symbolizer *symbolizer, const char *file, uint32_t line)
+{
+    if (!symbolizer->function_ranges)
+        load(symbolizer);
+    GArray *addresses = g_array_new(false, false, sizeof(uint64_t));
+    if (symbolizer->dwarf)
+        dwarf_index_find_line(symbolizer->dwarf, file, line, addresses);
+    return addresses;
+}

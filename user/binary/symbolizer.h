@@ -36,3 +36,8 @@ DEFINE_OWNED(symbolizer, symbolizer_free)
  * Empty rather than named after a symbol that does not cover the address. Unref it.
  */
 GArray *symbolizer_lookup(struct symbolizer *symbolizer, uint64_t address);
+
+/* These give ELF addresses, as uint64_t. Where each function begins that name_means() by `name`: */
+GArray *symbolizer_find_function(struct symbolizer *symbolizer, const char *name);
+/* Where each copy of a line begins, or of the next that has code. `file` is the end of a path. */
+GArray *symbolizer_find_line(struct symbolizer *symbolizer, const char *file, uint32_t line);

@@ -6,6 +6,7 @@
 #include "cli/check.h"
 #include "cli/collect.h"
 #include "cli/compare.h"
+#include "cli/debug.h"
 #include "cli/doctor.h"
 #include "cli/export.h"
 #include "cli/profile.h"
@@ -19,6 +20,7 @@ static const struct command {
     {"profile", "record a program, then report on it", profile_main},
     {"collect", "record a program that is launched, or one that is running (-p PID)", collect_main},
     {"top", "watch a program's memory and its stacks live, in the terminal", top_main},
+    {"debug", "stop a program at a memory event, and look around at a prompt", debug_main},
     {"report", "write report.csv for a session, and print a summary", report_main},
     {"compare", "say what changed between two sessions", compare_main},
     {"export", "write every event of a session as CSV or SQLite", export_main},

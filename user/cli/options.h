@@ -3,6 +3,7 @@
 
 #include "base/cleanup.h"
 #include "base/error.h"
+#include "base/spelling.h"
 
 enum exit_status {
     EXIT_GATE_FAILED = 1,
@@ -40,5 +41,3 @@ char **option_parser_run(struct option_parser *parser, char **argv, GError **err
 
 /* Puts the option's name before the error of a failed conversion: option_ok("--x", parse(), e). */
 bool option_ok(const char *name, bool converted, GError **error);
-/* The candidate that `typed` is most likely a slip for, or NULL. */
-const char *closest_word(const char *typed, const GPtrArray *candidates);

@@ -12,8 +12,8 @@
 #include "collect/observer.h"
 #include "collect/session_info.h"
 #include "collect/signals.h"
-#include "collect/watch/watcher.h"
 #include "collect/steering.h"
+#include "collect/watch/watcher.h"
 
 #define TICK (100 * NS_PER_MS)
 /* A thread that is in the kernel for longer is let go while the session is being closed. */

@@ -7,8 +7,8 @@ struct signals {
     int fd; /* readable when one has come */
     bool stop_asked;
     bool keeps_interrupts, is_interrupted; /* SIGINT then only sets the latter */
-    int suspension;         /* a job-control signal to obey once the program has */
-    uint64_t sent_at[NSIG]; /* of those that are yet to be passed on */
+    int suspension;                        /* a job-control signal to obey once the program has */
+    uint64_t sent_at[NSIG];                /* of those that are yet to be passed on */
 };
 
 /* Before any thread is started. */

@@ -153,13 +153,16 @@ void steering_release(struct steering *steering, const struct halted_thread *thr
     futex_wake(&slot->thread->is_halted);
 }
 
-void steering_catch_up(struct steering *steering, bool names)
+void steering_catch_up(struct steering *steering)
 {
     /* Twice, as an event whose stamp is a little ahead of our clock is left for the next round. */
     recording_catch_up(steering->context->recording);
     recording_catch_up(steering->context->recording);
-    if (names)
-        recording_await_names(steering->context->recording);
+}
+
+void steering_await_names(struct steering *steering)
+{
+    recording_await_names(steering->context->recording);
 }
 
 bool steering_lend(struct steering *steering, const struct steered_process *process, GError **error)
@@ -185,7 +188,8 @@ bool steering_take_back(struct steering *steering, bool *has_run, GError **error
         __atomic_store_n(&recorder_of(image)->owner, steering->owner, __ATOMIC_SEQ_CST);
     if (outcome.has_run)
         notes_add(steering->context->notes, NOTE_GAP, image->id,
-                  "%s ran under another debugger, and nothing was recorded meanwhile.", image->name);
+                  "%s ran under another debugger, and nothing was recorded meanwhile.",
+                  image->name);
     supervisor_drop_lost(steering->supervisor, image, !is_same);
     if (is_same)
         tracer_rescan(steering->tracer, image, true);

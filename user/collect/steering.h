@@ -12,10 +12,11 @@ struct supervisor;
 struct tracer;
 
 enum signal_fate {
-    SIGNAL_PASSED,
+    SIGNAL_PASSED, /* to the supervisor, which drops memtrace's own */
     SIGNAL_DROPPED,
-    /* After these two the thread stays where it is, and `steer` is called before any other is served. */
-    SIGNAL_DROPPED_AT_STOP,
+    /* After these two the thread stays where it is, and `steer` is called before any other is
+     * served. */
+    SIGNAL_PASSED_AT_STOP,
     SIGNAL_POSTPONED, /* it is asked about again */
 };
 
@@ -69,13 +70,15 @@ void steering_set_allowance(struct steering *steering, uint32_t image, uint64_t 
 void steering_release(struct steering *steering, const struct halted_thread *thread,
                       bool passes_stack);
 
-/* Returns once all that has been sent is recorded; with `names`, and its frames named. */
-void steering_catch_up(struct steering *steering, bool names);
+/* Returns once all that has been sent is recorded; and once its frames are named. */
+void steering_catch_up(struct steering *steering);
+void steering_await_names(struct steering *steering);
 
 /*
  * Leaves a held process to another tracer, stopped as by SIGSTOP, and with the recorder idle.
  * Taking it back holds it again. It gets a new image if it has made threads or processes or called
  * exec meanwhile, and `*has_run` says whether any thread has moved.
  */
-bool steering_lend(struct steering *steering, const struct steered_process *process, GError **error);
+bool steering_lend(struct steering *steering, const struct steered_process *process,
+                   GError **error);
 bool steering_take_back(struct steering *steering, bool *has_run, GError **error);

@@ -7,9 +7,9 @@
 #include "bpf_maps.h"
 #include "collect/process/rights.h"
 #include "collect/process/thread.h"
+#include "collect/steering.h"
 #include "collect/watch/hardware.h"
 #include "collect/watch/watcher.h"
-#include "collect/steering.h"
 
 #define LONGEST_SERVICE (50 * NS_PER_MS)
 /* A new thread's parent reports it at once, unless the parent has just been killed. */
@@ -273,13 +273,15 @@ static bool offer_signal(struct supervisor *supervisor, struct task *task)
         return false;
     enum signal_fate fate =
         pilot->signalled(pilot->state, image ? image->id : 0, task->tid, &details);
-    if (fate == SIGNAL_DROPPED_AT_STOP)
-        supervisor_keep(supervisor, task->tid);
-    if (fate == SIGNAL_POSTPONED)
-        supervisor->awaits_pilot = true;
-    else if (fate != SIGNAL_PASSED)
+    if (fate == SIGNAL_DROPPED) {
+        thread_undo_interruption(task->tid);
         resume(supervisor, task, 0);
-    return fate != SIGNAL_PASSED;
+    } else if (fate == SIGNAL_PASSED_AT_STOP) {
+        supervisor_keep(supervisor, task->tid);
+    } else if (fate == SIGNAL_POSTPONED) {
+        supervisor->awaits_pilot = true;
+    }
+    return fate == SIGNAL_DROPPED || fate == SIGNAL_POSTPONED;
 }
 
 static void on_signal(struct supervisor *supervisor, struct task *task, int signal)

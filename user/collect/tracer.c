@@ -2,8 +2,8 @@
 
 #include "collect/process/launcher.h"
 #include "collect/ptrace/injection.h"
-#include "collect/watch/watcher.h"
 #include "collect/steering.h"
+#include "collect/watch/watcher.h"
 
 struct tracer {
     struct engine *engine;

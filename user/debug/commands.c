@@ -1,5 +1,7 @@
 #include "debug/commands.h"
 
+#include "base/spelling.h"
+
 #define COMMAND_ADDRESS(name) &name##_command,
 const struct debug_command *const COMMAND_TABLE[] = {DEBUG_COMMANDS(COMMAND_ADDRESS) NULL};
 
@@ -9,8 +11,20 @@ const struct debug_command *command_find(const char *name, GError **error)
         if (!g_ascii_strcasecmp(name, (*each)->name) ||
             ((*each)->alias && !g_ascii_strcasecmp(name, (*each)->alias)))
             return *each;
-    error_set(error, 0, "'%s' is not a command; 'help' lists them", name);
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (const struct debug_command *const *each = COMMAND_TABLE; *each; each++)
+        g_ptr_array_add(names, (char *)(*each)->name);
+    const char *meant = closest_word(name, names);
+    if (meant)
+        error_set(error, 0, "'%s' is not a command; did you mean '%s'?", name, meant);
+    else
+        error_set(error, 0, "'%s' is not a command; 'help' lists them", name);
     return NULL;
+}
+
+bool command_takes_nothing(char **words, GError **error)
+{
+    return !words[0] || failure(error, "nothing may follow the command, but '%s' does", words[0]);
 }
 
 bool command_run_line(struct debugger *debugger, const char *line, GError **error)

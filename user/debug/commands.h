@@ -18,7 +18,7 @@ struct debug_command {
 /* clang-format off */
 #define DEBUG_COMMANDS(X) \
     /* Running and stopping */ \
-    X(help) \
+    X(run) X(continue) X(break) X(breakpoints) X(delete) X(threads) X(detach) X(quit) X(help) \
     /* Looking around */ \
     X(bt) \
     X(blocks) \
@@ -38,5 +38,7 @@ extern const struct debug_command *const COMMAND_TABLE[];
 
 /* By name or alias, in any letter case. */
 const struct debug_command *command_find(const char *name, GError **error);
+/* For a command with no operands. */
+bool command_takes_nothing(char **words, GError **error);
 /* Splits a line as a shell would, and runs it. A blank line or a comment does nothing. */
 bool command_run_line(struct debugger *debugger, const char *line, GError **error);

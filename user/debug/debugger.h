@@ -36,12 +36,16 @@ struct debugger {
      */
     pid_t event_thread;
     uint32_t event_stack;
+    enum layer event_layer;
     uint64_t event_address, event_bytes; /* of the block that the event is about; or 0 */
 
-    struct breakpoints *breakpoints;
-    struct steering *steering;
+    GPtrArray *breakpoints, *stops; /* see breakpoints.h */
+    unsigned last_breakpoint;
+    struct event_breaks *event_breaks;
+    struct code_breaks *code_breaks;
+    struct steering *steering;     /* NULL once the program is gone */
     struct inspection *inspection; /* see inspection.h */
-    bool is_leaving;
+    bool is_leaving, has_killed;
 };
 
 /* One line of a command's answer; the newline is added, and control characters are spelt out. */

@@ -43,7 +43,8 @@ static bool examine(struct lent_thread *thread, GError **error)
     if (!event && !is_fault(&stop) && !hardware_sent(&stop))
         thread->signal = stop.si_signo;
     return !event || event == PTRACE_EVENT_STOP ||
-           failure(error, "thread %d is in the midst of a fork, an exec or its exit; try at the next stop",
+           failure(error,
+                   "thread %d is in the midst of a fork, an exec or its exit; try at the next stop",
                    thread->tid);
 }
 

@@ -208,6 +208,8 @@ static void fail_call(struct page_ledger *ledger, const struct call *call,
                                         .stack = call->stack,
                                         .size = call->values[VALUE_SIZE]};
     enum probe_action action = call->probe->row.action;
+    if (action == ACTION_BREAK || (call->flags & EVENT_IN_HEAP))
+        request.flags = BLOCK_BACKS_HEAP;
     if (action == ACTION_BREAK)
         request.size = call->values[VALUE_ADDRESS] - ledger->break_end;
     if (action == ACTION_BREAK || (action == ACTION_REMAP && promise->area.state) ||

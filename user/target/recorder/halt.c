@@ -64,7 +64,8 @@ static bool is_wanted(struct recorder_thread *thread, const struct event *event,
     return wants_allocation(thread->process, event->words[VALUE_SIZE], stack) || releases;
 }
 
-void halt_if_wanted(struct recorder_thread *thread, const struct event *event, uint32_t python_words)
+void halt_if_wanted(struct recorder_thread *thread, const struct event *event,
+                    uint32_t python_words)
 {
     thread->halt_stack = 0;
     if (!is_wanted(thread, event, python_words))

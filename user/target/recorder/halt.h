@@ -4,4 +4,5 @@
 #include "recorder_memory.h"
 
 /* For the event just sent: waits for the debugger if it may want to stop there. */
-void halt_if_wanted(struct recorder_thread *thread, const struct event *event, uint32_t python_words);
+void halt_if_wanted(struct recorder_thread *thread, const struct event *event,
+                    uint32_t python_words);

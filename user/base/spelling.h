@@ -1,0 +1,7 @@
+/* Guesses what a mistyped word was meant to be. */
+#pragma once
+
+#include <glib.h>
+
+/* The candidate that `typed` is most likely a slip for, or NULL. */
+const char *closest_word(const char *typed, const GPtrArray *candidates);

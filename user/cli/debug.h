@@ -1,0 +1,4 @@
+/* `memtrace debug`. */
+#pragma once
+
+int debug_main(char **argv);

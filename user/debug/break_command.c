@@ -25,13 +25,14 @@ static bool run_break(struct debugger *debugger, char **words, GError **error)
     if (!words[0] || !*words[0])
         return failure(error, "say where to stop; 'help break' has the forms");
     enum event_kind kind;
-    bool is_event = event_kind_parse(words[0], &kind);
+    g_autofree char *first = g_strndup(words[0], strcspn(words[0], ">")); /* as in live>1G */
+    bool is_event = event_kind_parse(first, &kind);
     if (is_event && kind == ON_FREE && !resolve_block(debugger, &words[1], error))
         return false;
     g_autofree char *text = g_strjoinv(" ", words);
     g_autofree char *rest = g_strjoinv(" ", words + 1);
     if (is_event) {
-        struct event_spec *spec = event_spec_parse(kind, rest, error);
+        struct event_spec *spec = event_spec_parse(kind, text + strlen(first), error);
         return spec && event_breaks_add(debugger->event_breaks, spec, text, error);
     }
     if (*rest && !g_ascii_strcasecmp(words[0], "function"))

@@ -25,10 +25,11 @@ HAS_CUDA_TOOL := 0
 UNBUILT_UNITS += $(CUDA_TOOL_SOURCES)
 endif
 
-# Its name changes when the tool comes or goes, so that what depends on that is made again.
-$(BUILD)/cuda-tool-$(HAS_CUDA_TOOL):
-	@mkdir -p $(@D) && rm -f $(BUILD)/cuda-tool-[01] && touch $@
+# It is written when the tool comes or goes, so that what depends on that is made again.
+.PHONY: compare-cuda-tool
+$(BUILD)/has-cuda-tool: compare-cuda-tool
+	@mkdir -p $(@D) && grep -qs $(HAS_CUDA_TOOL) $@ || echo $(HAS_CUDA_TOOL) >$@
 
-$(BUILD)/libmemtrace-launch.so $(BUILD)/user/collect/recording/spool.o: $(BUILD)/cuda-tool-$(HAS_CUDA_TOOL)
+$(BUILD)/libmemtrace-launch.so $(BUILD)/user/collect/recording/spool.o: $(BUILD)/has-cuda-tool
 $(BUILD)/user/collect/recording/spool.o: HOST_FLAGS += -DHAS_CUDA_TOOL=$(HAS_CUDA_TOOL)
 $(BUILD)/tidy/user/collect/recording/spool.c.ok: TIDY_FLAGS += -DHAS_CUDA_TOOL=$(HAS_CUDA_TOOL)

@@ -143,7 +143,14 @@ static void put_row(const struct analysis *analysis, struct table *table, const 
     printed_stack_clear(&printed);
 }
 
-/* A stray write is most often the rarest; of equally rare ones, the first ones set things up. */
+/* Of equally rare writers, the earlier ones set things up, and the kernel has no stack to show. */
+static bool tells_more(const struct writer *writer, const struct writer *other)
+{
+    return !writer->key.thread == !other->key.thread ? writer->last_time >= other->last_time
+                                                     : writer->key.thread;
+}
+
+/* A stray write is most often the rarest. */
 static void add_finding(struct analysis *analysis, const GPtrArray *writers, uint32_t watch)
 {
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL); /* by stack */
@@ -162,7 +169,8 @@ static void add_finding(struct analysis *analysis, const GPtrArray *writers, uin
         const struct writer *writer = writers->pdata[i];
         gsize count =
             GPOINTER_TO_SIZE(g_hash_table_lookup(counts, GUINT_TO_POINTER(writer->key.stack)));
-        if (writer->key.watch == watch && count <= least) {
+        if (writer->key.watch == watch &&
+            (!rarest || count < least || (count == least && tells_more(writer, rarest)))) {
             rarest = writer;
             least = count;
         }
@@ -181,13 +189,13 @@ static void add_finding(struct analysis *analysis, const GPtrArray *writers, uin
         g_autofree char *path = NULL;
         const char *function = find_writer(analysis, rarest->key.stack, &path).name;
         const char *slash = strrchr(path, '/');
-        g_string_append_printf(text, " by %s%s%s in thread %u", function, *path ? " at " : "",
+        g_string_append_printf(text, " by %s%s%s, last in thread %u", function, *path ? " at " : "",
                                slash ? slash + 1 : path, rarest->key.thread);
     } else {
-        g_string_append(text, " by the kernel or another process");
+        g_string_append(text, " by the kernel or another process, last");
     }
     if (rarest->last.are_known)
-        g_string_append_printf(text, ", last from 0x%" PRIx64 " to 0x%" PRIx64, rarest->last.old,
+        g_string_append_printf(text, " from 0x%" PRIx64 " to 0x%" PRIx64, rarest->last.old,
                                rarest->last.new);
     const struct ledger *ledger =
         rarest->key.thread ? replay_first_ledger(replay, rarest->key.image) : NULL;

@@ -41,7 +41,7 @@ def test_stray_write_from_another_thread_is_named(tracer):
     assert stray["SOURCE"].endswith(f"writers.c:{STRAY_LINE}")
     assert frames(stray)[:3] == ["log_entry", "auditor", "start_thread"]
     assert (stray["COUNT"], values(stray)) == (1, [5, 0xbad, 5, 0xbad])
-    assert f"writers.c:{STRAY_LINE} in thread" in " ".join(report.screen.split())
+    assert f"writers.c:{STRAY_LINE}, last in thread" in " ".join(report.screen.split())
     report.assert_complete()
 
 

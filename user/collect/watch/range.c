@@ -144,7 +144,7 @@ static void take_hits(struct watched_range *range, const struct watched_thread *
         struct piece *piece = &range->pieces[i];
         bool is_last = false;
         for (uint64_t ip; !is_last && hardware_take_hit(thread->points[i], &ip);) {
-            struct seen_write write = {thread->tid, piece->address, piece->bytes, .stack = &stack};
+            struct seen_write write = {thread->tid, piece->address, piece->bytes, .stack = &stack, .ip = ip};
             is_last = !hardware_has_hit(thread->points[i]);
             write.is_stopped_at = is_last && registers && registers->rip == ip;
             stack.end = WALK_BROKEN;

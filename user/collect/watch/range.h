@@ -2,16 +2,7 @@
 #pragma once
 
 #include "collect/process/native_stack.h"
-
-/* One write to up to 8 aligned bytes. */
-struct seen_write {
-    pid_t thread; /* 0 for a change that no thread was seen to make; it has no stack */
-    uint64_t address, bytes;
-    bool has_values;
-    uint64_t old_value, new_value;
-    const struct native_stack *stack;
-    bool is_stopped_at; /* the thread is still just after it */
-};
+#include "collect/watch/order.h"
 
 struct write_listener {
     void (*seen)(void *context, const struct seen_write *write);

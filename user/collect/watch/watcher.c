@@ -19,6 +19,7 @@ struct watch {
     uint64_t address;
     uint64_t block;   /* whose release ends it; or 0 */
     bool is_programs; /* from memtrace_watch() */
+    struct watch_order order; /* zeroed unless it is the debugger's */
     struct watched_range *range;
 };
 
@@ -110,6 +111,8 @@ static void record_write(void *context, const struct seen_write *write)
         .stack = write->stack,
     };
     recording_touch(run->recording, &touch);
+    if (watch->order.state)
+        watch->order.written(watch->order.state, write);
 }
 
 static void free_watch(void *pointer)
@@ -123,6 +126,8 @@ static void free_watch(void *pointer)
                   lost, watch->name);
     if (watch->block)
         watch_requests_count_block(watch->image, watch->block, -1);
+    if (watch->order.state)
+        watch->order.ended(watch->order.state);
     g_free(watch->name);
     g_free(watch);
 }
@@ -242,6 +247,25 @@ static struct watch *watch_at(const struct watcher *watcher, const struct image 
 {
     const struct watched_image *watched = g_hash_table_lookup(watcher->images, image);
     return watched && index < watched->watches->len ? watched->watches->pdata[index] : NULL;
+}
+
+bool watcher_take_order(struct watcher *watcher, const struct image *image,
+                        const struct watch_order *order, GError **error)
+{
+    struct watch wanted = {.name = (char *)order->name, .address = order->address, .block = order->block, .order = *order};
+    return begin_watch(g_hash_table_lookup(watcher->images, image), &wanted, order->size, error);
+}
+
+void watcher_cancel_order(struct watcher *watcher, const struct image *image, const void *state)
+{
+    const struct watched_image *watched = g_hash_table_lookup(watcher->images, image);
+    for (guint i = watched->watches->len; i-- > 0;) {
+        struct watch *watch = watched->watches->pdata[i];
+        if (watch->order.state != state)
+            continue;
+        watch->order.state = NULL;
+        g_ptr_array_remove_index(watched->watches, i);
+    }
 }
 
 void watcher_add_thread(struct watcher *watcher, const struct image *image, pid_t tid)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "collect/engine.h"
+#include "collect/watch/order.h"
 
 struct watcher;
 
@@ -21,6 +22,11 @@ void watcher_end_image(struct watcher *watcher, const struct image *image);
 /* For a thread at its first stop; and one that is gone. */
 void watcher_add_thread(struct watcher *watcher, const struct image *image, pid_t tid);
 void watcher_remove_thread(struct watcher *watcher, const struct image *image, pid_t tid);
+
+/* See range.h for the error's code. After the second, the order is told nothing more. */
+bool watcher_take_order(struct watcher *watcher, const struct image *image,
+                        const struct watch_order *order, GError **error);
+void watcher_cancel_order(struct watcher *watcher, const struct image *image, const void *state);
 
 /* For threads that wait for the engine's answer_loader(); `held` unless one has given up. */
 void watcher_serve_requests(struct watcher *watcher, const struct image *image, bool held);

@@ -1,4 +1,5 @@
 """Watches on host memory (tests/programs/watch/)."""
+import re
 import signal
 from pathlib import Path
 
@@ -150,3 +151,34 @@ def test_program_runs_on_when_memtrace_ends_during_a_watch(tracer, ending):
     assert "sound" in target.finish().stdout
     if ending == signal.SIGINT:
         assert {row["FUNCTION"] for row in writes(recording.report())} == {"churn", "deposit"}
+
+
+def debug(tracer, commands, *scenarios, status=0):
+    script = tracer.write("script", "\n".join(commands) + "\n")
+    return tracer.run(tracer.memtrace, "debug", "--batch", "-x", script, "writers", *scenarios,
+                      status=status)
+
+
+@on_ptrace
+def test_prompt_stops_at_each_write_until_the_block_is_released(tracer):
+    run = debug(tracer, ["break alloc in open_account", "run", "watch $block+16",
+                         *["continue"] * 6, "bt", "continue"], "stray")
+    stops = re.findall(r"Watchpoint 2: (\w+) \(writers.c:(\d+)\) wrote to \w+; "
+                       r"old value (\d+) \S+ new value (\d+)", run.stderr)
+    assert [(name, int(old), int(new)) for name, _, old, new in stops] == [
+        *[("deposit", old, old + 1) for old in range(5)], ("log_entry", 5, 0xbad)]
+    assert int(stops[-1][1]) == STRAY_LINE
+    assert re.search(r"#1 .*auditor", run.stderr)
+    assert "its block is released" in run.stderr and "exited with status 0" in run.stderr
+
+
+@on_ptrace
+def test_prompt_refuses_bad_watches_and_deletes_good_ones(tracer):
+    run = debug(tracer, ["watch 0x10", "watch nothing", "watch counter 0", "watch table",
+                         "watch counter", "watch table 32", "run", "delete 1", "continue"],
+                "many_threads", status=125)
+    for message in ("no memory at 0x10", "nothing", "not a length", "give a smaller length",
+                    "are in use", "exited with status 0"):
+        assert message in "".join(line for line in run.stderr.splitlines()
+                                  if not line.startswith("(memtrace)"))
+    assert run.stderr.count("wrote to") == 1 and "old value 0 (0x0), new value 1" in run.stderr

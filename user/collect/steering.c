@@ -6,6 +6,7 @@
 #include "collect/ptrace/installation.h"
 #include "collect/ptrace/loan.h"
 #include "collect/supervisor.h"
+#include "collect/watch/watcher.h"
 
 struct steering {
     const struct engine_context *context;
@@ -151,6 +152,18 @@ void steering_release(struct steering *steering, const struct halted_thread *thr
         recorder_of(image)->halts.passed_stacks[stack % PASSED_STACKS] = stack;
     __atomic_store_n(&slot->thread->is_halted, false, __ATOMIC_SEQ_CST);
     futex_wake(&slot->thread->is_halted);
+}
+
+bool steering_watch(struct steering *steering, uint32_t image, const struct watch_order *order,
+                    GError **error)
+{
+    return watcher_take_order(steering->context->watcher, find_image(steering, image), order,
+                              error);
+}
+
+void steering_unwatch(struct steering *steering, uint32_t image, const void *state)
+{
+    watcher_cancel_order(steering->context->watcher, find_image(steering, image), state);
 }
 
 void steering_catch_up(struct steering *steering)

@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "binary/elf_file.h"
+#include "collect/watch/order.h"
 #include "halt_conditions.h"
 
 struct steering;
@@ -69,6 +70,14 @@ void steering_set_allowance(struct steering *steering, uint32_t image, uint64_t 
 /* With `passes_stack`, least_size_by_stack will halt no thread at this one's stack again. */
 void steering_release(struct steering *steering, const struct halted_thread *thread,
                       bool passes_stack);
+
+/*
+ * A thread that writes is kept in place until the pilot has steered. The error's code is E2BIG for
+ * more bytes than can be watched, and ENOSPC if other watches or breakpoints are in the way.
+ */
+bool steering_watch(struct steering *steering, uint32_t image, const struct watch_order *order,
+                    GError **error);
+void steering_unwatch(struct steering *steering, uint32_t image, const void *state);
 
 /* Returns once all that has been sent is recorded; and once its frames are named. */
 void steering_catch_up(struct steering *steering);

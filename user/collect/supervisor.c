@@ -291,7 +291,8 @@ static void on_signal(struct supervisor *supervisor, struct task *task, int sign
     struct engine *engine = supervisor->engine;
     bool is_known = ptrace(PTRACE_GETSIGINFO, task->tid, NULL, &details) == 0;
     if (is_known && hardware_sent(&details)) {
-        watcher_serve_hit(supervisor->context->watcher, image, task->tid);
+        if (watcher_serve_hit(supervisor->context->watcher, image, task->tid))
+            supervisor_keep(supervisor, task->tid);
         thread_undo_interruption(task->tid);
         signal = 0;
     } else if (is_known && image && engine->class->claim_signal &&

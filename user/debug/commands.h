@@ -26,6 +26,7 @@ struct debug_command {
     X(x) \
     X(image) \
     /* Watching */ \
+    X(watch) \
     /* The end of the list */
 /* clang-format on */
 

@@ -1,4 +1,5 @@
-/* A watch that the debugger asks for, and is told of. Its writes are recorded as any watch's are. */
+/* A watch that the debugger asks for, and is told of. Its writes are recorded as any watch's are.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -21,7 +22,7 @@ struct watch_order {
     uint64_t address, size;
     uint64_t block; /* the heap block whose release ends it; or 0 */
     void (*written)(void *state, const struct seen_write *write);
-    /* With its block or its image. */
-    void (*ended)(void *state);
+    /* With its block, or else with its image. */
+    void (*ended)(void *state, bool is_released);
     void *state; /* which tells it from other orders */
 };

@@ -136,15 +136,17 @@ static void take_value(const struct watched_range *range, struct piece *piece,
 
 /* Of hits that the thread has run on from, only the place is known, and the value after the last.
  */
-static void take_hits(struct watched_range *range, const struct watched_thread *thread,
+static bool take_hits(struct watched_range *range, const struct watched_thread *thread,
                       const struct user_regs_struct *registers)
 {
     struct native_stack stack;
+    bool has_written = false;
     for (unsigned i = 0; i < range->piece_count; i++) {
         struct piece *piece = &range->pieces[i];
         bool is_last = false;
         for (uint64_t ip; !is_last && hardware_take_hit(thread->points[i], &ip);) {
-            struct seen_write write = {thread->tid, piece->address, piece->bytes, .stack = &stack, .ip = ip};
+            struct seen_write write = {thread->tid, piece->address, piece->bytes, .stack = &stack,
+                                       .ip = ip};
             is_last = !hardware_has_hit(thread->points[i]);
             write.is_stopped_at = is_last && registers && registers->rip == ip;
             stack.end = WALK_BROKEN;
@@ -159,16 +161,18 @@ static void take_hits(struct watched_range *range, const struct watched_thread *
             /* As a return address is, it is named by the instruction before it. */
             stack.frames[0] = ip;
             range->listener.seen(range->listener.context, &write);
+            has_written = true;
         }
     }
+    return has_written;
 }
 
-void watched_range_serve(struct watched_range *range, pid_t tid)
+bool watched_range_serve(struct watched_range *range, pid_t tid)
 {
     const struct watched_thread *thread = g_hash_table_lookup(range->threads, GINT_TO_POINTER(tid));
     struct user_regs_struct registers;
-    if (thread && ptrace(PTRACE_GETREGS, tid, NULL, &registers) == 0)
-        take_hits(range, thread, &registers);
+    return thread && ptrace(PTRACE_GETREGS, tid, NULL, &registers) == 0 &&
+           take_hits(range, thread, &registers);
 }
 
 static void retire_thread(struct watched_range *range, struct watched_thread *thread)

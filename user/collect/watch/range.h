@@ -22,8 +22,8 @@ uint64_t watched_range_close(struct watched_range *range);
 bool watched_range_add_thread(struct watched_range *range, pid_t tid, GError **error);
 void watched_range_remove_thread(struct watched_range *range, pid_t tid);
 
-/* For a thread that is stopped at a signal of the hardware's. */
-void watched_range_serve(struct watched_range *range, pid_t tid);
+/* For a thread that is stopped at a signal of the hardware's. True if it wrote here. */
+bool watched_range_serve(struct watched_range *range, pid_t tid);
 /* Call it now and then: it finds the writes that stop no thread. */
 void watched_range_look(struct watched_range *range);
 /* The same for the last time, while the memory is still there. */

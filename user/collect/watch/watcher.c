@@ -19,6 +19,7 @@ struct watch {
     uint64_t address;
     uint64_t block;   /* whose release ends it; or 0 */
     bool is_programs; /* from memtrace_watch() */
+    bool is_released;
     struct watch_order order; /* zeroed unless it is the debugger's */
     struct watched_range *range;
 };
@@ -127,7 +128,7 @@ static void free_watch(void *pointer)
     if (watch->block)
         watch_requests_count_block(watch->image, watch->block, -1);
     if (watch->order.state)
-        watch->order.ended(watch->order.state);
+        watch->order.ended(watch->order.state, watch->is_released);
     g_free(watch->name);
     g_free(watch);
 }
@@ -252,7 +253,10 @@ static struct watch *watch_at(const struct watcher *watcher, const struct image 
 bool watcher_take_order(struct watcher *watcher, const struct image *image,
                         const struct watch_order *order, GError **error)
 {
-    struct watch wanted = {.name = (char *)order->name, .address = order->address, .block = order->block, .order = *order};
+    struct watch wanted = {.name = (char *)order->name,
+                           .address = order->address,
+                           .block = order->block,
+                           .order = *order};
     return begin_watch(g_hash_table_lookup(watcher->images, image), &wanted, order->size, error);
 }
 
@@ -286,11 +290,13 @@ void watcher_remove_thread(struct watcher *watcher, const struct image *image, p
         watched_range_remove_thread(watch->range, tid);
 }
 
-void watcher_serve_hit(struct watcher *watcher, const struct image *image, pid_t tid)
+bool watcher_serve_hit(struct watcher *watcher, const struct image *image, pid_t tid)
 {
+    bool was_ordered = false;
     const struct watch *watch;
     for (guint i = 0; (watch = watch_at(watcher, image, i)); i++)
-        watched_range_serve(watch->range, tid);
+        was_ordered |= watched_range_serve(watch->range, tid) && watch->order.state;
+    return was_ordered;
 }
 
 void watcher_look(struct watcher *watcher, const struct image *image, bool is_last)
@@ -303,10 +309,11 @@ void watcher_look(struct watcher *watcher, const struct image *image, bool is_la
 static void end_watches(struct watched_image *watched, uint64_t block, bool only_programs)
 {
     for (guint i = watched->watches->len; i-- > 0;) {
-        const struct watch *watch = watched->watches->pdata[i];
+        struct watch *watch = watched->watches->pdata[i];
         if (!block || watch->block != block || (only_programs && !watch->is_programs))
             continue;
         watched_range_settle(watch->range);
+        watch->is_released = true;
         g_ptr_array_remove_index(watched->watches, i);
     }
 }

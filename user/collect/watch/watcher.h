@@ -23,15 +23,15 @@ void watcher_end_image(struct watcher *watcher, const struct image *image);
 void watcher_add_thread(struct watcher *watcher, const struct image *image, pid_t tid);
 void watcher_remove_thread(struct watcher *watcher, const struct image *image, pid_t tid);
 
-/* See range.h for the error's code. After the second, the order is told nothing more. */
+/* As steering_watch(). After the second, the order is told nothing more. */
 bool watcher_take_order(struct watcher *watcher, const struct image *image,
                         const struct watch_order *order, GError **error);
 void watcher_cancel_order(struct watcher *watcher, const struct image *image, const void *state);
 
 /* For threads that wait for the engine's answer_loader(); `held` unless one has given up. */
 void watcher_serve_requests(struct watcher *watcher, const struct image *image, bool held);
-/* For a thread that is stopped at a signal of the hardware's. */
-void watcher_serve_hit(struct watcher *watcher, const struct image *image, pid_t tid);
+/* For a thread that is stopped at a signal of the hardware's. True if an order was told. */
+bool watcher_serve_hit(struct watcher *watcher, const struct image *image, pid_t tid);
 /* Finds the writes that stop no thread; `is_last` as the image is about to end. */
 void watcher_look(struct watcher *watcher, const struct image *image, bool is_last);
 /* Names each --watch that came to nothing. */

@@ -153,7 +153,7 @@ static bool take_hits(struct watched_range *range, const struct watched_thread *
             stack.count = 1;
             if (is_last)
                 take_value(range, piece, &write);
-            if (write.is_stopped_at)
+            if (registers && write.is_stopped_at)
                 native_stack_walk(
                     range->image,
                     (struct frame_registers){ip | FRAME_IS_EXACT, registers->rsp, registers->rbp},

@@ -163,7 +163,7 @@ static struct watch *begin_or_note(struct watched_image *watched, const struct w
     g_autoptr(GError) error = NULL;
     struct watch *watch = begin_watch(watched, wanted, size, &error);
     bool is_narrowable = error && (error->code == E2BIG || error->code == ENOSPC);
-    if (!watch && image_exists(watched->image))
+    if (error && image_exists(watched->image))
         notes_add(watched->watcher->context->notes, NOTE_GAP, watched->image->id,
                   "%s%s is not watched: %s%s.",
                   wanted->block && !wanted->is_programs ? "A block of " : "", wanted->name,

@@ -118,7 +118,7 @@ void say_what_is_unrecorded(struct debugger *debugger, const struct replay *repl
     const struct collect_options *options = debugger->options;
     enum image_origin origin = catalog_image(catalog, debugger->image)->origin;
     if ((layers & options->layers & 1U << LAYER_HEAP) && options->capture.threshold)
-        debugger_say(debugger, "Heap blocks under %s are %s; --threshold 0 records them all.",
+        debugger_say(debugger, "Heap blocks under %s are %s; --memory-threshold 0 records them all.",
                      SIZE_TEXT(options->capture.threshold),
                      options->capture.sample_interval ? "only sampled" : "not recorded");
     g_autofree char *left_out = layers_format(layers & ~options->layers);

@@ -26,8 +26,8 @@ int debug_main(char **argv)
         REPEATED_OPTION("command", 'x', &scripts, "FILE",
                         "Run the commands in this file first; can be repeated"),
         FLAG_OPTION("batch", 0, &is_batch, "Give no prompt, and exit with the program's status"),
-        REPEATED_OPTION("symbol-path", 0, &symbol_paths, "DIR",
-                        "Look here for debug files; can be repeated"),
+        REPEATED_OPTION("symbol-path", 0, &symbol_paths, "PATH",
+                        "A debug file, or a folder of them; can be repeated"),
     };
     option_parser_add(parser, entries, G_N_ELEMENTS(entries));
     OWNED(collect_command) *collect = collect_command_new(parser, false);

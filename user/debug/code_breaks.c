@@ -10,6 +10,7 @@
 #include "collect/steering.h"
 #include "collect/watch/hardware.h"
 #include "debug/breakpoints.h"
+#include "debug/inspection.h"
 
 struct place {
     struct breakpoint *breakpoint;
@@ -74,10 +75,24 @@ static struct symbolizer *symbolizer_of(struct code_breaks *breaks, const struct
     return symbolizer;
 }
 
+/* As struct loaded_code; what `image load` has placed comes first. */
+static GArray *code_of(const struct code_breaks *breaks, uint32_t image)
+{
+    const struct debugger *debugger = breaks->debugger;
+    GArray *ranges = steering_code(debugger->steering, image);
+    const GArray *placed = objects_placed(debugger->inspection->objects);
+    for (guint i = placed->len; image == debugger->inspection->placing_image && i-- > 0;) {
+        const struct object *object = &g_array_index(placed, struct object, i);
+        struct loaded_code code = {object->start, object->end, object->bias, object->file, -1};
+        g_array_prepend_val(ranges, code);
+    }
+    return ranges;
+}
+
 char *code_breaks_describe(struct code_breaks *breaks, uint32_t image, uint64_t address)
 {
     follow_symbol_paths(breaks);
-    g_autoptr(GArray) ranges = steering_code(breaks->debugger->steering, image);
+    g_autoptr(GArray) ranges = code_of(breaks, image);
     for (guint i = 0; i < ranges->len; i++) {
         const struct loaded_code *code = &g_array_index(ranges, struct loaded_code, i);
         if (address < code->start || address >= code->end)
@@ -100,7 +115,7 @@ char *code_breaks_describe(struct code_breaks *breaks, uint32_t image, uint64_t 
 static GArray *locate(struct code_breaks *breaks, struct place *place, uint32_t image)
 {
     GArray *found = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    g_autoptr(GArray) ranges = steering_code(breaks->debugger->steering, image);
+    g_autoptr(GArray) ranges = code_of(breaks, image);
     for (guint i = 0; i < ranges->len; i++) {
         const struct loaded_code *code = &g_array_index(ranges, struct loaded_code, i);
         GArray *own = g_hash_table_lookup(place->addresses, code->file);

@@ -25,6 +25,7 @@ struct debug_command {
     X(whois) \
     X(x) \
     X(image) \
+    X(gdb) \
     /* Watching */ \
     X(watch) \
     /* The end of the list */

@@ -105,7 +105,10 @@ static bool load_image(struct debugger *debugger, struct objects *objects, char 
                        ", where %s would begin; 'image list' shows "
                        "the slides of what is loaded",
                        start, path);
+    if (debugger->inspection->placing_image != debugger->image)
+        objects_forget_placed(objects);
     objects_place(objects, file, slide.address);
+    debugger->inspection->placing_image = debugger->image;
     debugger->inspection->frames_named = 0;
     debugger_say(debugger, "%s is taken to lie at 0x%" PRIx64 "-0x%" PRIx64 ".", path, start, end);
     return true;

@@ -39,7 +39,9 @@ void inspection_end(struct debugger *debugger)
 struct objects *inspection_scan(struct debugger *debugger, GError **error)
 {
     struct objects *objects = debugger->inspection->objects;
-    return objects_scan(objects, debugger->pid, debugger->thread, error) ? objects : NULL;
+    bool has_placed = debugger->image == debugger->inspection->placing_image;
+    return objects_scan(objects, debugger->pid, debugger->thread, has_placed, error) ? objects
+                                                                                     : NULL;
 }
 
 /* A frame's run-time address, or 0 if its module is not mapped now. */
@@ -118,7 +120,8 @@ void say_what_is_unrecorded(struct debugger *debugger, const struct replay *repl
     const struct collect_options *options = debugger->options;
     enum image_origin origin = catalog_image(catalog, debugger->image)->origin;
     if ((layers & options->layers & 1U << LAYER_HEAP) && options->capture.threshold)
-        debugger_say(debugger, "Heap blocks under %s are %s; --memory-threshold 0 records them all.",
+        debugger_say(debugger,
+                     "Heap blocks under %s are %s; --memory-threshold 0 records them all.",
                      SIZE_TEXT(options->capture.threshold),
                      options->capture.sample_interval ? "only sampled" : "not recorded");
     g_autofree char *left_out = layers_format(layers & ~options->layers);

@@ -9,6 +9,7 @@
 struct inspection {
     struct objects *objects;
     struct released *released;
+    uint32_t placing_image; /* the one that the placed objects lie in */
     /* What there was when the catalog's frames were last given further names. */
     guint frames_named, paths_used;
 };

@@ -13,14 +13,10 @@ struct objects {
     struct module_cache *modules;
     struct image *image;
     GArray *list, *placed, *own_areas;
+    GPtrArray *placed_files; /* kept to the end, as others know them by their addresses */
     GHashTable *symbolizers; /* by file */
     guint paths_known;       /* to the symbolizers */
 };
-
-static void clear_placed(void *object)
-{
-    elf_file_unref(((struct object *)object)->file);
-}
 
 struct objects *objects_new(const GPtrArray *symbol_paths)
 {
@@ -31,9 +27,9 @@ struct objects *objects_new(const GPtrArray *symbol_paths)
         .modules = module_cache_new(&objects->no_probes, 0),
         .list = g_array_new(FALSE, FALSE, sizeof(struct object)),
         .placed = g_array_new(FALSE, FALSE, sizeof(struct object)),
+        .placed_files = g_ptr_array_new_with_free_func((GDestroyNotify)elf_file_unref),
         .symbolizers = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)symbolizer_free),
     };
-    g_array_set_clear_func(objects->placed, clear_placed);
     return objects;
 }
 
@@ -50,6 +46,7 @@ void objects_free(struct objects *objects)
     g_hash_table_unref(objects->symbolizers);
     g_array_unref(objects->list);
     g_array_unref(objects->placed);
+    g_ptr_array_unref(objects->placed_files);
     module_cache_free(objects->modules);
     g_hash_table_unref(objects->no_probes.by_symbol);
     g_free(objects);
@@ -68,6 +65,7 @@ static void list_mapped(struct objects *objects, pid_t tid)
 {
     const GArray *code = objects->image->code;
     const struct code_range *python = python_runtime_range(code), *last = NULL;
+    guint front = objects->list->len;
     g_autofree char *program = procfs_link(tid, "exe");
     for (guint i = 0; i < code->len; i++) {
         const struct code_range *range = &g_array_index(code, struct code_range, i);
@@ -79,12 +77,11 @@ static void list_mapped(struct objects *objects, pid_t tid)
         if (python && python->module == range->module && python->bias == range->bias)
             object.python = range->module->python;
         bool is_program = !g_strcmp0(program, elf_file_path(object.file));
-        g_array_insert_val(objects->list, is_program ? objects->placed->len : objects->list->len,
-                           object);
+        g_array_insert_val(objects->list, is_program ? front : objects->list->len, object);
     }
 }
 
-bool objects_scan(struct objects *objects, pid_t pid, pid_t tid, GError **error)
+bool objects_scan(struct objects *objects, pid_t pid, pid_t tid, bool has_placed, GError **error)
 {
     forget_scan(objects);
     g_autoptr(GArray) regions = procfs_regions(tid);
@@ -97,7 +94,8 @@ bool objects_scan(struct objects *objects, pid_t pid, pid_t tid, GError **error)
     g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
     image_update_code(objects->image, regions, objects->modules, problems);
     objects->own_areas = code_areas_find(objects->image, regions);
-    g_array_append_vals(objects->list, objects->placed->data, objects->placed->len);
+    g_array_append_vals(objects->list, objects->placed->data,
+                        has_placed ? objects->placed->len : 0);
     list_mapped(objects, tid);
     return true;
 }
@@ -140,9 +138,16 @@ void objects_place(struct objects *objects, struct elf_file *file, uint64_t bias
         if (!strcmp(elf_file_path(earlier->file), elf_file_path(file)))
             g_array_remove_index(objects->placed, i);
     }
-    struct object object = object_at(elf_file_ref(file), bias);
+    g_ptr_array_add(objects->placed_files, elf_file_ref(file));
+    struct object object = object_at(file, bias);
     object.is_placed = true;
     g_array_prepend_val(objects->placed, object);
+}
+
+void objects_forget_placed(struct objects *objects)
+{
+    forget_scan(objects);
+    g_array_set_size(objects->placed, 0);
 }
 
 const GArray *objects_placed(const struct objects *objects)

@@ -22,7 +22,7 @@ struct objects *objects_new(const GPtrArray *symbol_paths);
 void objects_free(struct objects *objects);
 
 /* Looks at the process through one of its threads. What follows holds until the next scan. */
-bool objects_scan(struct objects *objects, pid_t pid, pid_t tid, GError **error);
+bool objects_scan(struct objects *objects, pid_t pid, pid_t tid, bool has_placed, GError **error);
 /* struct object: the placed ones, and then the mapped in rising order, the program first. */
 const GArray *objects_list(const struct objects *objects);
 /* The first of them that covers the address, or NULL. */
@@ -34,6 +34,7 @@ uint64_t objects_own_area(const struct objects *objects, uint64_t address);
 
 /* Takes `file` to lie at `bias` from the next scan on, and no longer anywhere else. */
 void objects_place(struct objects *objects, struct elf_file *file, uint64_t bias);
+void objects_forget_placed(struct objects *objects);
 /* The placed ones alone, as struct object. */
 const GArray *objects_placed(const struct objects *objects);
 

@@ -10,7 +10,7 @@
 #include "collect/steering.h"
 #include "debug/code_breaks.h"
 #include "debug/event_breaks.h"
-#include "replay/call_stacks.h"
+#include "debug/inspection.h"
 
 bool stopping_hold_all(struct debugger *debugger)
 {
@@ -62,7 +62,7 @@ static char *locate_event(struct debugger *debugger)
 {
     if (debugger->event_stack < STACK_FIRST_ID)
         return NULL;
-    OWNED(call_stacks) *stacks = call_stacks_new(live_replay_lock(debugger->live), NULL);
+    OWNED(call_stacks) *stacks = call_stacks_new(inspection_lock(debugger), NULL);
     struct printed_stack printed;
     call_stacks_print_in(stacks, debugger->event_layer, debugger->event_stack, &printed);
     g_autofree char *source =

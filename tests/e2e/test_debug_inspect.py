@@ -50,12 +50,12 @@ def functions(stack):
 
 
 def values(answer):
-    return [value for line in answer.splitlines() for value in line.split(": ")[1].split()]
+    return " ".join(re.findall(r"(?m)^0x\w+:(.*)", answer)).split()
 
 
 def test_stack_and_block_of_an_event(workspace):
     *_, stack, owner, memory = debug(workspace, ["inspected"], [
-        "break alloc heap size >= 3M", "run", "bt", "whois", "x 2 int32"])
+        "break alloc layer heap size >= 3M", "run", "bt", "whois", "x 2 int32"])
     assert functions(stack)[:2] == ["make_weights", "main"]
     assert functions(stack)[-1] == "_start"
     assert place("the weights") in stack
@@ -78,7 +78,7 @@ def test_stacks_of_threads_that_are_caught_in_the_hooks(workspace):
 def test_python_frames(workspace):
     workspace.write("app.py", SCRIPT)
     *_, stack, stacks, blocks, _, _, owner = debug(workspace, ["/usr/bin/python3", "app.py"], [
-        "break alloc heap size >= 30M", "run", "bt", "bt all", "blocks 1 heap",
+        "break alloc layer heap size >= 30M", "run", "bt", "bt all", "blocks 1 heap",
         "break free $block", "continue", "whois"])
     assert re.search(r"load at \S*app.py:6 \[Python\]\n#\d+ +<module> at \S*app.py:11 ", stack)
     assert re.search(r"idle at \S*app.py:4 \[Python\]\n#\d+ +Thread.run at", stacks)
@@ -161,7 +161,7 @@ def test_mistakes_get_a_message_and_the_next_command_runs(workspace):
 
 def test_device_memory_is_not_taken_for_the_hosts(workspace):
     *_, memory, owner = debug(workspace, [machine.built("cuda-user"), "plain"],
-                              ["break alloc device", "run", "x float32", "whois $block+1"])
+                              ["break alloc layer device", "run", "x float32", "whois $block+1"])
     assert "in the memory of cuda:0, which the host cannot read" in memory
     assert "at offset 1 of a live device block" in owner
 
@@ -176,7 +176,7 @@ def stripped(workspace):
 
 def test_image_add_names_what_is_stripped(stripped):
     *_, before, added, after, blocks, images, _, _, memory = debug(stripped, ["./app"], [
-        "break alloc heap size >= 3M", "run", "bt", "image add 'its symbols'", "bt", "blocks heap",
+        "break alloc layer heap size >= 3M", "run", "bt", "image add 'its symbols'", "bt", "blocks heap",
         "image list", "break look_here", "continue", "x longs+16 int64"])
     assert functions(before)[0].startswith("app+0x")
     assert "has the symbols of" in added
@@ -193,16 +193,16 @@ def test_launch_kernel_path_serves_breakpoints(stripped):
 
 def test_report_takes_a_file_as_symbol_path(stripped):
     stripped.run(stripped.memtrace, "collect", "./app")
-    assert place("the weights") not in stripped.run(stripped.memtrace, "report").stdout
-    report = stripped.run(stripped.memtrace, "report", "--symbol-path", "its symbols")
-    assert place("the weights") in report.stdout
+    report = [stripped.memtrace, "report", "-i", *stripped.folder.glob("memtrace-app-*")]
+    assert place("the weights") not in stripped.run(*report).stdout
+    assert place("the weights") in stripped.run(*report, "--symbol-path", "its symbols").stdout
 
 
 def test_image_load_places_code_that_the_program_has_copied(workspace):
     kernel = workspace.programs / "plugins/libplaced.so"
     *_, astray, _, _, _, entered, _, stack, blocks = debug(
         workspace, ["inspected", "place", kernel],
-        ["break alloc heap size >= 5M", "break look_here", "run",
+        ["break alloc layer heap size >= 5M", "break look_here", "run",
          f"image load -f {kernel} -s 0x1000", f"image load -f {kernel} -s 0x20000000",
          "break placed_kernel", "continue", "bt", "continue", "bt", "blocks 1 heap"])
     assert "nothing is mapped at 0x1000" in astray
@@ -213,9 +213,13 @@ def test_image_load_places_code_that_the_program_has_copied(workspace):
 
 def test_gdb_gets_the_process_and_gives_it_back(workspace):
     machine.installed("gdb")
-    *_, seen, memory, end = debug(workspace, ["inspected"], [
-        "break look_here", "run", "gdb -nx -batch -ex 'print longs[2]' -ex 'set var longs[2] = 9'",
-        "x longs+16 int64", "continue"])
-    assert "$1 = 7" in seen and "memtrace has process" in seen
+    *_, seen, stack, memory, owner, end = debug(workspace, ["inspected"], [
+        "break alloc layer heap size = 2M", "run",
+        "gdb -nx -batch -ex 'print old == moved' -ex 'set var longs[2] = 9' "
+        f"-ex 'advance {place('the early free')}' -ex next",
+        "bt", "x longs+16 int64", "whois *stale", "continue"])
+    assert "$1 = 1" in seen and "memtrace has process" in seen
+    assert functions(stack)[0] == "drop_others" and place("the hole") in stack
     assert values(memory) == ["9"]
+    assert "The recording has gaps" in owner
     assert "status 0" in end

@@ -49,6 +49,9 @@ static G_NORETURN void run_child(const struct collect_options *options, int chan
     for (int fd = STDIN_FILENO; options->onlooker && fd <= STDERR_FILENO; fd++)
         if (options->onlooker->program_streams[fd] >= 0)
             dup2(options->onlooker->program_streams[fd], fd);
+    /* Under Yama, the gdb that the prompt starts may then attach. */
+    if (options->pilot)
+        prctl(PR_SET_PTRACER, getppid(), 0, 0, 0);
     prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
     const struct invoker *user = options->as_root ? NULL : invoker_get();
     if (!user || become(user))

@@ -1,7 +1,11 @@
+#include <inttypes.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include "debug/commands.h"
+#include "debug/inspection.h"
+#include "debug/recorder_frames.h"
+#include "debug/thread_stack.h"
 
 /* memtrace blocks the signals that it reads from a descriptor, and gdb needs them. */
 static void prepare_child(void *output)
@@ -12,14 +16,46 @@ static void prepare_child(void *output)
     dup2(GPOINTER_TO_INT(output), STDOUT_FILENO);
 }
 
+G_GNUC_PRINTF(2, 3) static void add_command(GStrvBuilder *builder, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *command = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_strv_builder_add_many(builder, "-ex", command, NULL);
+}
+
+/* Has gdb begin in the stopped thread, at the program's own frame. */
+static void add_opening(GStrvBuilder *builder, const struct debugger *debugger,
+                        const struct objects *objects, const struct elf_file *recorder)
+{
+    /* The stop that keeps the process still between the two debuggers is no news. */
+    add_command(builder, "handle SIGSTOP nostop noprint nopass");
+    uint64_t base = objects_recorder(objects);
+    if (base && recorder)
+        add_command(builder, "with confirm off -- add-symbol-file /proc/%d/fd/%d -o 0x%" PRIx64,
+                    getpid(), elf_file_fd(recorder), base);
+    for (guint i = 1; i < debugger->threads->len; i++)
+        if (g_array_index(debugger->threads, pid_t, i) == debugger->thread)
+            add_command(builder, "thread %u", i + 1);
+    unsigned own_frames = thread_stack_count_own(objects, debugger->thread);
+    if (own_frames)
+        add_command(builder, "up %u", own_frames);
+}
+
 static bool run_gdb(struct debugger *debugger, char **words, GError **error)
 {
     g_autofree char *program = g_find_program_in_path("gdb");
     if (!program)
         return failure(error, "gdb is not in PATH; install it");
+    const struct objects *objects = inspection_scan(debugger, error);
+    if (!objects)
+        return false;
+    OWNED(elf_file) *recorder = recorder_file_open();
     g_autofree char *pid = g_strdup_printf("%d", debugger->pid);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add_many(builder, program, "-q", "-p", pid, NULL);
+    add_opening(builder, debugger, objects, recorder);
     g_strv_builder_addv(builder, (const char **)words);
     g_auto(GStrv) arguments = g_strv_builder_end(builder);
 

@@ -132,7 +132,14 @@ void say_what_is_unrecorded(struct debugger *debugger, const struct replay *repl
                      origin == IMAGE_FORKED ? "the fork" : "memtrace attached");
     if (catalog->has_paused)
         debugger_say(debugger, "Blocks from while the recording was paused are not known.");
+    say_if_gaps(debugger, replay);
+}
+
+void say_if_gaps(struct debugger *debugger, const struct replay *replay)
+{
+    const struct catalog *catalog = &replay->catalog;
     if (catalog->lost_events || catalog_has_note(catalog, NOTE_GAP) ||
         catalog_has_note(catalog, NOTE_NO_ALLOCATOR))
-        debugger_say(debugger, "The recording has gaps, so other blocks may be missing.");
+        debugger_say(debugger,
+                     "The recording has gaps, so allocations and releases may be missing.");
 }

@@ -31,3 +31,4 @@ void say_recorded_stack(struct debugger *debugger, struct call_stacks *stacks, e
 /* A line for each reason why a live block of these layers, a mask, may be unknown. */
 void say_what_is_unrecorded(struct debugger *debugger, const struct replay *replay,
                             unsigned layers);
+void say_if_gaps(struct debugger *debugger, const struct replay *replay);

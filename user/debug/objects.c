@@ -5,6 +5,7 @@
 #include "binary/debug_files.h"
 #include "collect/process/image.h"
 #include "collect/process/python_runtime.h"
+#include "collect/ptrace/blob.h"
 #include "collect/ptrace/code_area.h"
 
 struct objects {
@@ -126,6 +127,20 @@ uint64_t objects_own_area(const struct objects *objects, uint64_t address)
         const struct code_area *area = &g_array_index(objects->own_areas, struct code_area, i);
         if (address >= area->start && address < area->end)
             return area->start;
+    }
+    return 0;
+}
+
+uint64_t objects_recorder(const struct objects *objects)
+{
+    struct blob blob = blob_get();
+    g_autofree uint8_t *present = g_malloc(blob.size);
+    for (guint i = 0; i < objects->own_areas->len; i++) {
+        uint64_t base =
+            g_array_index(objects->own_areas, struct code_area, i).start + RECORDER_ALIGNMENT;
+        if (objects_read(objects, base, present, blob.size) &&
+            !memcmp(present, blob.bytes, blob.size))
+            return base;
     }
     return 0;
 }

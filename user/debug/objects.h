@@ -32,6 +32,9 @@ bool objects_read(const struct objects *objects, uint64_t address, void *bytes, 
 /* Where the area of memtrace's own code that holds the address begins, or 0. */
 uint64_t objects_own_area(const struct objects *objects, uint64_t address);
 
+/* Where this version's recorder lies, or 0. */
+uint64_t objects_recorder(const struct objects *objects);
+
 /* Takes `file` to lie at `bias` from the next scan on, and no longer anywhere else. */
 void objects_place(struct objects *objects, struct elf_file *file, uint64_t bias);
 void objects_forget_placed(struct objects *objects);

@@ -1,10 +1,8 @@
 #include "debug/recorder_frames.h"
 
-#include <string.h>
-
 #include "base/embed.h"
 #include "binary/eh_frame.h"
-#include "collect/ptrace/blob.h"
+#include "recorder_memory.h"
 
 /* More than a moved prologue or a wrapper's arguments take, unless it makes room for an array. */
 #define MOST_SCANNED_WORDS 128
@@ -17,13 +15,19 @@ bool read_stack_word(void *objects, uint64_t address, uint64_t *value)
     return objects_read(objects, address, value, sizeof *value);
 }
 
+struct elf_file *recorder_file_open(void)
+{
+    return elf_file_from_memory(recorder_file_start, recorder_file_end - recorder_file_start,
+                                "the recorder", NULL);
+}
+
 void recorder_frames_init(struct recorder_frames *frames, const struct objects *objects,
                           uint64_t gs_base)
 {
     *frames = (struct recorder_frames){
         .objects = objects,
-        .recorder = elf_file_from_memory(
-            recorder_file_start, recorder_file_end - recorder_file_start, "the recorder", NULL),
+        .recorder = recorder_file_open(),
+        .base = objects_recorder(objects),
     };
     struct recorder_thread thread;
     if (!objects_read(objects, gs_base, &thread, offsetof(struct recorder_thread, random)) ||
@@ -91,16 +95,11 @@ static enum walk_end leave_hook(const struct recorder_frames *frames, struct fra
 }
 
 /* RULE_MISSING in the hooks, and in a recorder that another version of memtrace has left. */
-static unwind_rule recorder_rule(const struct recorder_frames *frames, uint64_t area,
-                                 uint64_t address)
+static unwind_rule recorder_rule(const struct recorder_frames *frames, uint64_t address)
 {
-    uint64_t base = area + RECORDER_ALIGNMENT;
-    struct blob blob = blob_get();
-    g_autofree uint8_t *present = g_malloc(blob.size);
-    if (!frames->recorder || !objects_read(frames->objects, base, present, blob.size) ||
-        memcmp(present, blob.bytes, blob.size) != 0)
-        return RULE_MISSING;
-    return cfi_rule_at(&eh_frame_of(frames->recorder)->source, address - base);
+    return frames->recorder && frames->base
+               ? cfi_rule_at(&eh_frame_of(frames->recorder)->source, address - frames->base)
+               : RULE_MISSING;
 }
 
 bool recorder_frames_skip(const struct recorder_frames *frames, struct frame_registers *frame,
@@ -108,7 +107,7 @@ bool recorder_frames_skip(const struct recorder_frames *frames, struct frame_reg
 {
     uint64_t address = walk_rule_address(frame->ip);
     uint64_t area = objects_own_area(frames->objects, address);
-    unwind_rule rule = area ? recorder_rule(frames, area, address) : RULE_MISSING;
+    unwind_rule rule = area ? recorder_rule(frames, address) : RULE_MISSING;
     const struct frame_registers *caller = wrapper_caller(frames, frame->sp, area);
     if (rule != RULE_MISSING) {
         *end = walk_step(frame, rule, read_stack_word, (void *)frames->objects);

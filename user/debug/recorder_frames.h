@@ -7,11 +7,15 @@
 struct recorder_frames {
     const struct objects *objects;
     struct elf_file *recorder;
+    uint64_t base;
     /* The thread's open calls. */
     uint32_t count;
     uint64_t wrapper_sp[MAX_OPEN_CALLS];
     struct frame_registers callers[MAX_OPEN_CALLS];
 };
+
+/* With its symbols and unwind rules, and linked at address 0; or NULL. */
+struct elf_file *recorder_file_open(void);
 
 void recorder_frames_init(struct recorder_frames *frames, const struct objects *objects,
                           uint64_t gs_base);

@@ -165,3 +165,19 @@ GArray *thread_stack_take(const struct objects *objects, pid_t tid, enum walk_en
         g_array_append_vals(frames, &(struct thread_frame){.ip = stack.words[i]}, 1);
     return frames;
 }
+
+unsigned thread_stack_count_own(const struct objects *objects, pid_t tid)
+{
+    struct user_regs_struct registers;
+    if (ptrace(PTRACE_GETREGS, tid, 0, &registers) != 0)
+        return 0;
+    struct frame_registers frame = {registers.rip | FRAME_IS_EXACT, registers.rsp, registers.rbp};
+    struct recorder_frames own;
+    recorder_frames_init(&own, objects, registers.gs_base);
+    unsigned count = 0;
+    enum walk_end end = WALK_NOT_ENDED;
+    while (!end && count < MAX_FRAMES && recorder_frames_skip(&own, &frame, &end))
+        count++;
+    recorder_frames_clear(&own);
+    return count;
+}

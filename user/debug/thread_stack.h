@@ -13,3 +13,5 @@ struct thread_frame {
 /* struct thread_frame, innermost first; or NULL. `objects` must have scanned the process. */
 GArray *thread_stack_take(const struct objects *objects, pid_t tid, enum walk_end *end,
                           GError **error);
+/* How many frames of memtrace's lie inside the first of those. */
+unsigned thread_stack_count_own(const struct objects *objects, pid_t tid);

@@ -122,10 +122,12 @@ static bool run_whois(struct debugger *debugger, char **words, GError **error)
             if (ledger->layer == INNERMOST_FIRST[i])
                 search_ledger(&inquiry, ledger);
 
-    if (!inquiry.is_live && inquiry.was_freed) {
+    if (inquiry.is_live) {
+        say_if_gaps(debugger, replay);
+    } else if (inquiry.was_freed) {
         /* A block that is not known may have taken its place. */
         say_what_is_unrecorded(debugger, replay, 1U << LAYER_HEAP);
-    } else if (!inquiry.is_live && say_region(debugger, location.address)) {
+    } else if (say_region(debugger, location.address)) {
         say_what_is_unrecorded(debugger, replay, ALL_LAYERS);
         if (released_forgot_some(debugger->inspection->released))
             debugger_say(debugger, "Only the last %d releases are remembered.", RELEASES_KEPT);

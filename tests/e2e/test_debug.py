@@ -84,6 +84,11 @@ def test_fatal_signal(tracer):
                     "killed by signal 11")
 
 
+def test_kernel_by_name(tracer):
+    run = start(tracer, "break kernel other\nbreak kernel sca*\nrun\n", "opencl-user", "kernels")
+    assert_in_order(run.finish().stderr, r"^Breakpoint 2: launch of scale on opencl:0\n.* in run ")
+
+
 def test_python(tracer):
     tracer.write("job.py", "import memtrace\n"
                            "def load():\n    return bytearray(5_000_000)\n"

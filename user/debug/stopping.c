@@ -152,6 +152,7 @@ void stopping_show_start(struct debugger *debugger)
 void stopping_show_interruption(struct debugger *debugger)
 {
     select_any(debugger);
+    fputc('\n', debugger_output(debugger)); /* after the terminal's ^C */
     debugger_say(debugger, "Interrupted");
     say_where(debugger);
 }

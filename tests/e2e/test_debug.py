@@ -85,7 +85,8 @@ def test_fatal_signal(tracer):
 
 
 def test_kernel_by_name(tracer):
-    run = start(tracer, "break kernel other\nbreak kernel sca*\nrun\n", "opencl-user", "kernels")
+    run = start(tracer, "break kernel other\nbreak kernel sca*\nrun\n",
+                "env", "OCL_ICD_VENDORS=pocl.icd", "opencl-user", "start", "kernels")
     assert_in_order(run.finish().stderr, r"^Breakpoint 2: launch of scale on opencl:0\n.* in run ")
 
 

@@ -166,6 +166,11 @@ void steering_unwatch(struct steering *steering, uint32_t image, const void *sta
     watcher_cancel_order(steering->context->watcher, find_image(steering, image), state);
 }
 
+void steering_excuse_unstarted(struct steering *steering, uint32_t image)
+{
+    find_image(steering, image)->has_allocator = true;
+}
+
 void steering_catch_up(struct steering *steering)
 {
     /* Twice, as an event whose stamp is a little ahead of our clock is left for the next round. */

@@ -79,6 +79,9 @@ bool steering_watch(struct steering *steering, uint32_t image, const struct watc
                     GError **error);
 void steering_unwatch(struct steering *steering, uint32_t image, const void *state);
 
+/* For a program that is left before its loader has run: it is not said to lack an allocator. */
+void steering_excuse_unstarted(struct steering *steering, uint32_t image);
+
 /* Returns once all that has been sent is recorded; and once its frames are named. */
 void steering_catch_up(struct steering *steering);
 void steering_await_names(struct steering *steering);

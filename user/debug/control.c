@@ -96,6 +96,8 @@ static void steer(void *state, struct steering *steering, bool is_interrupted)
     }
     control->has_begun = true;
     take_commands(control);
+    if (debugger->phase == PROGRAM_UNSTARTED)
+        steering_excuse_unstarted(steering, debugger->image);
     if (debugger->is_leaving) {
         breakpoints_delete_all(debugger);
         return;

@@ -210,6 +210,7 @@ struct control *control_new(struct collect_options *options, struct prompt *prom
     struct debugger *debugger = &control->debugger;
     *debugger = (struct debugger){
         .options = options,
+        .terminal = prompt_terminal(prompt),
         .live = live_replay_new(),
         .symbol_paths = g_ptr_array_new_null_terminated(1, g_free, TRUE),
         .phase = PROGRAM_RUNNING,

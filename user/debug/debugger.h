@@ -20,6 +20,7 @@ enum program_phase {
 
 struct debugger {
     const struct collect_options *options;
+    int terminal; /* where commands are typed, or -1; standard input is no longer it */
     /* At a stop it holds every event so far, and the names of their frames. Lock it to read. */
     struct live_replay *live;
     GPtrArray *symbol_paths; /* char *, from --symbol-path; commands may add. NULL-terminated */

@@ -8,12 +8,24 @@
 #include "debug/thread_stack.h"
 
 /* memtrace blocks the signals that it reads from a descriptor, and gdb needs them. */
-static void prepare_child(void *output)
+static void prepare_child(void *state)
 {
+    const struct debugger *debugger = state;
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    dup2(GPOINTER_TO_INT(output), STDOUT_FILENO);
+    if (debugger->terminal >= 0)
+        dup2(debugger->terminal, STDIN_FILENO);
+    dup2(fileno(debugger_output(debugger)), STDOUT_FILENO);
+}
+
+/* A Ctrl-C that was meant for gdb has reached memtrace too. */
+static void drop_interrupt(void)
+{
+    sigset_t interrupt;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    sigtimedwait(&interrupt, NULL, &(struct timespec){0});
 }
 
 G_GNUC_PRINTF(2, 3) static void add_command(GStrvBuilder *builder, const char *format, ...)
@@ -64,11 +76,12 @@ static bool run_gdb(struct debugger *debugger, char **words, GError **error)
     debugger_say(debugger, "Process %s is gdb's until you quit gdb.", pid);
     g_autoptr(GError) problem = NULL;
     int status;
-    if (!g_spawn_sync(NULL, arguments, NULL, G_SPAWN_CHILD_INHERITS_STDIN, prepare_child,
-                      GINT_TO_POINTER(fileno(debugger_output(debugger))), NULL, NULL, &status,
-                      &problem) ||
+    if (!g_spawn_sync(NULL, arguments, NULL, G_SPAWN_DEFAULT, prepare_child, debugger, NULL, NULL,
+                      &status, &problem) ||
         !g_spawn_check_wait_status(status, &problem))
         debugger_say(debugger, "gdb: %s", problem->message);
+    if (debugger->terminal >= 0)
+        drop_interrupt();
     if (!debugger_take_back(debugger, error))
         return false;
     debugger_say(debugger, "memtrace has process %s again, and it is stopped.", pid);

@@ -78,6 +78,11 @@ bool prompt_is_interactive(const struct prompt *prompt)
     return prompt->input && isatty(fileno(prompt->input));
 }
 
+int prompt_terminal(const struct prompt *prompt)
+{
+    return prompt_is_interactive(prompt) ? fileno(prompt->input) : -1;
+}
+
 bool prompt_consumes_input(const struct prompt *prompt)
 {
     return prompt->input && !prompt_is_interactive(prompt);

@@ -12,6 +12,8 @@ void prompt_free(struct prompt *prompt);
 DEFINE_OWNED(prompt, prompt_free)
 
 bool prompt_is_interactive(const struct prompt *prompt);
+/* The descriptor that it then reads; otherwise -1. */
+int prompt_terminal(const struct prompt *prompt);
 /* Whether commands come through standard input, and that is no terminal. */
 bool prompt_consumes_input(const struct prompt *prompt);
 

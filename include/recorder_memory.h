@@ -60,6 +60,7 @@ struct recorder_process {
     /* A thread whose libraries have changed counts up the first, and waits for the second. */
     uint32_t asked, answered;
     uint32_t gave_up;
+    uint32_t has_run_unowned; /* a call went unrecorded, as `owner` was clear */
 
     CACHE_LINE uint64_t python_epoch; /* counts the calls that may have taken pages away */
     uint32_t python_is_running;       /* it was seen to be, since the libraries last changed */

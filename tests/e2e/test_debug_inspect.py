@@ -1,10 +1,12 @@
 """The commands of `memtrace debug` that look at a stopped program."""
+import contextlib
 import re
 from pathlib import Path
 
 import pytest
 
 from harness import machine
+from harness.terminal import Terminal
 
 SOURCES = Path(__file__).parents[1] / "programs"
 
@@ -176,8 +178,8 @@ def stripped(workspace):
 
 def test_image_add_names_what_is_stripped(stripped):
     *_, before, added, after, blocks, images, _, _, memory = debug(stripped, ["./app"], [
-        "break alloc layer heap size >= 3M", "run", "bt", "image add 'its symbols'", "bt", "blocks heap",
-        "image list", "break look_here", "continue", "x longs+16 int64"])
+        "break alloc layer heap size >= 3M", "run", "bt", "image add 'its symbols'", "bt",
+        "blocks heap", "image list", "break look_here", "continue", "x longs+16 int64"])
     assert functions(before)[0].startswith("app+0x")
     assert "has the symbols of" in added
     assert place("the weights") in after and place("the weights") in blocks
@@ -223,3 +225,21 @@ def test_gdb_gets_the_process_and_gives_it_back(workspace):
     assert values(memory) == ["9"]
     assert "The recording has gaps" in owner
     assert "status 0" in end
+
+
+def test_gdb_at_the_real_prompt_runs_a_loop_back_to_the_same_place(workspace):
+    machine.installed("gdb")
+    workspace.write("loop.py", "import os\nwhile True: bytearray(9999), os.getppid()\n")
+    with contextlib.closing(Terminal(workspace, rows=100)) as terminal:
+        terminal.type(workspace.memtrace, "debug /usr/bin/python3 loop.py")
+        for line, answer in [
+            ("break getppid", r"Breakpoint 1: getppid.*\n\(memtrace\)$"),
+            ("run", r"in \w*getppid.*\n\(memtrace\)$"),
+            ("gdb -nx -ex 'set confirm off' -ex 'break getppid' -ex 'ignore 1 5'", r"^\(gdb\)$"),
+            ("continue", r"^Breakpoint 1, [\s\S]*^\(gdb\)$"),
+            ("quit", r"has run meanwhile[\s\S]*^memtrace has process .*\n\(memtrace\)$"),
+            ("quit", "^Killed process"),
+        ]:
+            terminal.expect(r"^\((memtrace|gdb)\)$")
+            terminal.type(line)
+            terminal.expect(answer)

@@ -201,6 +201,9 @@ bool steering_take_back(struct steering *steering, bool *has_run, GError **error
     struct loan_outcome outcome;
     bool is_back = loan_end(g_steal_pointer(&steering->loan), &outcome, error);
     bool is_same = is_back && !outcome.has_grown && image_exists(image);
+    /* A thread that loops can be stopped again just where it was. */
+    outcome.has_run |=
+        __atomic_exchange_n(&recorder_of(image)->has_run_unowned, 0, __ATOMIC_SEQ_CST);
     *has_run = outcome.has_run;
     if (is_same)
         __atomic_store_n(&recorder_of(image)->owner, steering->owner, __ATOMIC_SEQ_CST);

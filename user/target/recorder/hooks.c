@@ -55,8 +55,13 @@ CAPTURE_INLINE bool begin_work(struct host *host, const struct recorder_site *si
     if (UNLIKELY(!is_ours(site)))
         return false;
     struct recorder_thread *thread = host->thread = THIS_THREAD->self;
-    if (UNLIKELY(!thread->process || !collector_is_alive(thread->process)))
+    if (UNLIKELY(!thread->process))
         return false;
+    if (UNLIKELY(!collector_is_alive(thread->process))) {
+        if (!LOAD(thread->process->has_run_unowned))
+            STORE(thread->process->has_run_unowned, true);
+        return false;
+    }
     if (UNLIKELY(thread->is_busy)) { /* a signal handler has interrupted the recorder */
         if (row_has_layer(host_row(host, site->row)))
             count_loss(thread->process);

@@ -130,10 +130,11 @@ static void allocate(struct model *model, struct model_ledger *ledger, unsigned 
     slot.weight = !ledger->mapping && slot.bytes && !below(model, 5) ? 50000 : 0;
     slot.object = ledger->mapping ? below(model, OBJECTS) : 0;
     slot.object_page = below(model, 8);
-    made_up_allocate(model->session, (struct allocation_record){
-                                         ledger->id, slot.thread, model->stacks[stack],
-                                         slot.weight ? BLOCK_SAMPLED : 0, first * PAGE, slot.size,
-                                         5, slot.weight, 0, slot.object, slot.object_page * PAGE});
+    made_up_allocate(model->session,
+                     (struct allocation_record){ledger->id, slot.thread, model->stacks[stack],
+                                                slot.weight ? BLOCK_SAMPLED : 0, first * PAGE,
+                                                slot.size, 5, slot.weight, 0, slot.object,
+                                                slot.object_page * PAGE, false});
     uint64_t replaced = 0;
     for (unsigned i = first; i < first + pages; i++, slot.object_page++) {
         const struct slot *old = &ledger->slots[i];

@@ -1,0 +1,71 @@
+/*
+ * What the collector shares with the trapper, the code in a traced process that catches its loads
+ * and stores (target/trapper/trapper.h). Freestanding.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#define TRAP_ROW (UINT16_MAX - 1)
+#define MAX_TRAPPED_BLOCKS 4096
+#define MAX_CHOOSING_RANGES 64
+#define TRAPPER_CAVE_BYTES 128
+
+/* The first value of an event of TRAP_ROW. */
+enum trap_event {
+    TRAP_CHOSEN,  /* then the start, the size, the block as its ledger knows it, and the layer */
+    TRAP_DROPPED, /* then the start */
+    TRAP_ACCESS,  /* with a stack; a copy before it holds a struct trapped_state */
+    TRAP_NOTICE,  /* then an enum trap_notice */
+};
+
+enum trap_notice {
+    NOTICE_NONE,
+    /* Nothing is trapped after these. */
+    NOTICE_UNSUPPORTED,
+    NOTICE_THREADS_CAME_FIRST,
+    NOTICE_SANDBOX,
+    NOTICE_ASYNCHRONOUS_IO,
+    NOTICE_ODD_CALL,
+    NOTICE_SMALL_SIGNAL_STACK,
+    NOTICE_BLOCKED_SIGNAL,
+    /* These are of one block. */
+    NOTICE_TOO_MANY_BLOCKS,
+    NOTICE_UNFIT_BLOCK,
+    NOTICE_REMAPPED_BLOCK,
+    NOTICE_NO_STORAGE,
+    TRAP_NOTICES,
+};
+
+/* A thread at an instruction that has faulted. `vectors` is sent only if it may matter. */
+struct trapped_state {
+    uint64_t registers[16]; /* as instructions number them */
+    uint64_t ip, fault_address, is_write;
+    uint64_t repeats; /* of a string instruction: those that this fault stands for */
+    uint8_t code[16];
+    uint64_t masks[8];
+    uint8_t vectors[32][64];
+};
+
+struct recorder_thread;
+struct event;
+
+struct trap_setup {
+    uint64_t trapper; /* where it lies; or 0 */
+    void (*on_event)(struct recorder_thread *thread, const struct event *event);
+    void (*on_kernel)(int is_entry);
+    uint64_t recorder_start, recorder_end;
+    uint32_t is_halted;       /* the collector wants no more */
+    uint32_t chooses_buffers; /* or else the heap blocks with a frame in `ranges` */
+    uint32_t range_count;
+    struct {
+        uint64_t start, end;
+    } ranges[MAX_CHOOSING_RANGES];
+};
+
+/* The trapper's image begins with this. The numbers are offsets into it. */
+struct trapper_directory {
+    uint8_t cave[TRAPPER_CAVE_BYTES]; /* room for the collector's own system calls */
+    uint32_t on_event, on_kernel;
+    uint32_t end; /* of its variables */
+};

@@ -1,0 +1,325 @@
+/* Chooses blocks from the recorder's events, and gives their pages the key. */
+#include <linux/mman.h>
+
+#include "target/trapper/trapper.h"
+#include "unwind/walk.h"
+
+#define RESERVED_RANGES 256
+/* An access can fault this far outside a block, and still touch it. */
+#define WIDEST_ACCESS 64
+/* Around a thread's fs base lie the words that the kernel writes for rseq and at its end. */
+#define BELOW_FS_BASE 256
+#define ABOVE_FS_BASE 2560
+#define POCL_MEMORY_WORDS 32
+
+struct range {
+    uint64_t start, size;
+};
+
+struct block {
+    uint64_t key; /* what the program will give to free(); 0 in a free entry */
+    uint64_t size;
+    uint64_t start;        /* 0 while its pages do not have the key */
+    uint64_t storage_from; /* where its start will be written; 0 if that is not awaited */
+    bool is_buffer;
+};
+
+static struct block blocks[MAX_TRAPPED_BLOCKS];
+static uint32_t block_count, awaited_count, reserved_count;
+static struct range reserved[RESERVED_RANGES];
+
+void blocks_on_event(struct recorder_thread *thread, const struct event *event);
+void blocks_on_kernel(int is_entry);
+
+static struct range pages_of(uint64_t start, uint64_t size)
+{
+    return (struct range){start & -PAGE, (start % PAGE + size + PAGE - 1) & -PAGE};
+}
+
+static bool overlap(struct range a, struct range b)
+{
+    return a.size && b.size && (a.start - b.start < b.size || b.start - a.start < a.size);
+}
+
+static bool is_on(const struct block *block, struct range pages)
+{
+    return block->start && overlap(pages_of(block->start, block->size), pages);
+}
+
+static bool give_key(struct range pages, uint32_t key)
+{
+    return !kernel_call(__NR_pkey_mprotect, pages.start, pages.size, PROT_READ | PROT_WRITE, key);
+}
+
+static void notice(enum trap_notice what)
+{
+    life_send(TRAP_NOTICE, what, 0, 0, 0);
+}
+
+bool blocks_are_near(uint64_t address)
+{
+    for (const struct block *block = blocks; block < blocks + LOAD(block_count); block++)
+        if (address + WIDEST_ACCESS - block->start < block->size + WIDEST_ACCESS + WIDEST_ACCESS)
+            return true;
+    return false;
+}
+
+static bool is_fit(uint64_t start, uint64_t size)
+{
+    for (const struct range *range = reserved; range < reserved + RESERVED_RANGES; range++)
+        if (overlap(*range, pages_of(start, size)))
+            return false;
+    return life_can_write(start, 1) && life_can_write(start + size - 1, 1);
+}
+
+/* Takes the key from the pages that no other block needs it on. */
+static void release_pages(struct block *block)
+{
+    struct range pages = pages_of(block->start, block->size);
+    uint64_t end = pages.start + pages.size;
+    for (uint64_t at = pages.start, next; at < end; at = next) {
+        bool is_needed = false;
+        next = end;
+        for (const struct block *other = blocks; other < blocks + block_count; other++) {
+            struct range theirs = pages_of(other->start, other->size);
+            if (other == block || !other->start)
+                continue;
+            if (at - theirs.start < theirs.size) {
+                is_needed = true;
+                next = theirs.start + theirs.size;
+                break;
+            }
+            if (theirs.start > at && theirs.start < next)
+                next = theirs.start;
+        }
+        if (!is_needed)
+            give_key((struct range){at, next - at}, 0);
+    }
+    block->start = 0;
+}
+
+static void trap(struct block *block, uint64_t start)
+{
+    key_set(false);
+    bool fits = is_fit(start, block->size);
+    key_set(trapper.rests_closed);
+    if (!fits) {
+        notice(NOTICE_UNFIT_BLOCK);
+        return;
+    }
+    life_send(TRAP_CHOSEN, start, block->size, block->key,
+              block->is_buffer ? LAYER_DEVICE : LAYER_HEAP);
+    block->start = start;
+    if (!give_key(pages_of(start, block->size), trapper.key)) {
+        release_pages(block);
+        notice(NOTICE_UNFIT_BLOCK);
+    }
+}
+
+static void untrap(struct block *block)
+{
+    if (!block->start)
+        return;
+    life_send(TRAP_DROPPED, block->start, 0, 0, 0);
+    release_pages(block);
+}
+
+static void vacate(struct range pages, bool is_unmapped)
+{
+    for (struct block *block = blocks; block < blocks + block_count; block++) {
+        if (!is_on(block, pages))
+            continue;
+        /* A buffer's storage is freed before its handle. */
+        if (!is_unmapped || !block->is_buffer)
+            notice(NOTICE_REMAPPED_BLOCK);
+        untrap(block);
+    }
+}
+
+void blocks_vacate(uint64_t address, uint64_t size, bool is_unmapped)
+{
+    uint64_t mask = life_lock();
+    vacate(pages_of(address, size), is_unmapped);
+    for (struct range *range = reserved; is_unmapped && range < reserved + RESERVED_RANGES; range++)
+        if (range->start - address < size && range->start + range->size <= address + size)
+            range->size = 0;
+    life_unlock(mask);
+}
+
+void blocks_reserve(uint64_t address, uint64_t size)
+{
+    uint64_t mask = life_lock();
+    vacate(pages_of(address, size), false);
+    struct range *place = 0;
+    for (struct range *range = reserved; range < reserved + RESERVED_RANGES; range++)
+        if ((range->start == address && range->size == size) || (!place && !range->size))
+            place = range;
+    *(place ? place : &reserved[reserved_count++ % RESERVED_RANGES]) = (struct range){address, size};
+    life_unlock(mask);
+}
+
+void blocks_reserve_thread(uint64_t fs_base)
+{
+    if (fs_base)
+        blocks_reserve(fs_base - BELOW_FS_BASE, BELOW_FS_BASE + ABOVE_FS_BASE);
+}
+
+void blocks_forget_all(void)
+{
+    for (const struct block *block = blocks; block < blocks + block_count; block++)
+        if (block->start)
+            give_key(pages_of(block->start, block->size), 0);
+    block_count = awaited_count = 0;
+}
+
+/* The release of a buffer's handle is to be sent, however small a heap block that is. */
+static void count_in_filter(struct recorder_thread *thread, const struct block *block, int change)
+{
+    if (block->is_buffer && thread->filter)
+        __atomic_fetch_add(&thread->process->filter[filter_cell(block->key)], change,
+                           __ATOMIC_SEQ_CST);
+}
+
+/* `start` is 0 where the block's storage is awaited. */
+static void add(struct recorder_thread *thread, struct block wanted, uint64_t start)
+{
+    uint64_t mask = life_lock();
+    struct block *block = blocks;
+    while (block < blocks + block_count && block->key)
+        block++;
+    if (block == blocks + MAX_TRAPPED_BLOCKS) {
+        notice(NOTICE_TOO_MANY_BLOCKS);
+    } else if (!trapper.is_lifted) {
+        *block = wanted;
+        STORE(block_count, block_count + (block == blocks + block_count));
+        count_in_filter(thread, block, 1);
+        if (start)
+            trap(block, start);
+        else
+            awaited_count++;
+    }
+    life_unlock(mask);
+}
+
+static void drop(struct recorder_thread *thread, uint64_t key)
+{
+    for (struct block *block = blocks; key && block < blocks + LOAD(block_count); block++) {
+        if (block->key != key)
+            continue;
+        uint64_t mask = life_lock();
+        if (!trapper.is_lifted) {
+            untrap(block);
+            count_in_filter(thread, block, -1);
+            awaited_count -= block->storage_from != 0;
+            *block = (struct block){0};
+        }
+        life_unlock(mask);
+    }
+}
+
+/*
+ * No call of OpenCL's tells where a buffer lies. PoCL's cl_mem has its size, then its origin, which
+ * is 0, and then that address, which stays 0 until the buffer is first used.
+ */
+static uint64_t find_storage_field(uint64_t handle, uint64_t size)
+{
+    const uint64_t *words = (const uint64_t *)handle;
+    if (!life_can_read(handle, POCL_MEMORY_WORDS * sizeof *words))
+        return 0;
+    for (int i = POCL_MEMORY_WORDS - 3; i > 0; i--)
+        if (words[i] == size && !words[i + 1] && words[i + 2] - 1 >= PAGE)
+            return (uint64_t)&words[i + 2];
+    return 0;
+}
+
+static void add_buffer(struct recorder_thread *thread, const uint64_t *values, bool is_pointer)
+{
+    struct block block = {values[VALUE_ADDRESS], values[VALUE_SIZE], .is_buffer = true};
+    if (is_pointer) {
+        add(thread, block, block.key);
+        return;
+    }
+    block.storage_from = find_storage_field(block.key, block.size);
+    uint64_t storage = block.storage_from ? *(const uint64_t *)block.storage_from : 0;
+    if (!block.storage_from)
+        notice(NOTICE_NO_STORAGE);
+    else if (storage > (uint64_t)&block && storage < thread->readable_end)
+        notice(NOTICE_UNFIT_BLOCK); /* on the stack */
+    else
+        add(thread, block, 0);
+}
+
+static bool is_choosing_frame(const struct trap_setup *setup, uint64_t ip)
+{
+    uint64_t address = walk_rule_address(ip);
+    for (uint32_t i = 0; i < LOAD(setup->range_count) && i < MAX_CHOOSING_RANGES; i++)
+        if (address >= setup->ranges[i].start && address < setup->ranges[i].end)
+            return true;
+    return false;
+}
+
+static bool has_choosing_frame(const struct recorder_thread *thread, const struct event *event)
+{
+    const struct trap_setup *setup = &thread->process->trap;
+    for (uint32_t i = 0; i < event->header.frame_count; i++)
+        if (is_choosing_frame(setup, event->words[event->header.value_count + i]))
+            return true;
+    for (uint32_t i = 0; i < event->header.kept_frames; i++)
+        if (is_choosing_frame(setup, thread->known[i].registers.ip))
+            return true;
+    return false;
+}
+
+static void follow_heap(struct recorder_thread *thread, const struct event *event)
+{
+    static const uint8_t MADE = EVENT_RETURN | EVENT_WANTED;
+    const uint64_t *values = event->words;
+    uint8_t flags = event->header.flags;
+    if (!(flags & EVENT_RETURN))
+        drop(thread, values[VALUE_OLD_ADDRESS]);
+    /* A call that may throw has its stack sent at its entry. */
+    if (event->header.flags >> EVENT_WALK_SHIFT)
+        thread->is_choosing = trapper.rests_closed && has_choosing_frame(thread, event);
+    if ((flags & (MADE | EVENT_FAILED | EVENT_SAMPLED)) == MADE && thread->is_choosing &&
+        values[VALUE_ADDRESS] && values[VALUE_SIZE])
+        add(thread, (struct block){.key = values[VALUE_ADDRESS], .size = values[VALUE_SIZE]},
+            values[VALUE_ADDRESS]);
+}
+
+void blocks_on_event(struct recorder_thread *thread, const struct event *event)
+{
+    if (event->header.row >= MAX_PROBE_ROWS || !life_begin(thread))
+        return;
+    const struct probe_row *row = &thread->process->rows[event->header.row];
+    if (row->layer == LAYER_HEAP && row_is_block(row))
+        follow_heap(thread, event);
+    else if ((row->flags & (PROBE_MAKES_BUFFER | PROBE_MAKES_POINTER)) && !trapper.rests_closed &&
+             event->words[VALUE_ADDRESS] && event->words[VALUE_SIZE])
+        add_buffer(thread, event->words, row->flags & PROBE_MAKES_POINTER);
+}
+
+static void trap_awaited(void)
+{
+    uint64_t mask = life_lock();
+    for (struct block *block = blocks; block < blocks + block_count; block++) {
+        key_set(false);
+        uint64_t start = block->storage_from ? *(const uint64_t *)block->storage_from : 0;
+        if (!start)
+            continue;
+        trap(block, start);
+        block->storage_from = 0;
+        STORE(awaited_count, awaited_count - 1);
+    }
+    life_unlock(mask);
+}
+
+void blocks_on_kernel(int is_entry)
+{
+    struct recorder_thread *thread = trapper.key && !trapper.rests_closed ? life_check() : 0;
+    if (!thread)
+        return;
+    if (is_entry && LOAD(awaited_count))
+        trap_awaited();
+    thread->is_in_kernel = is_entry;
+    key_set(is_entry);
+}

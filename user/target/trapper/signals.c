@@ -1,0 +1,234 @@
+/* Keeps OUR_SIGNALS ours and unblocked, while the program sees the handlers and masks it set. */
+#include <asm/signal.h>
+#include <linux/errno.h>
+
+#include "target/trapper/trapper.h"
+
+#define MOST_TIDS (1 << 22)
+#define SEGV_PKUERR 4
+#define TRAP_TRACE 2
+#define SYS_USER_DISPATCH 2
+#define SI_TKILL (-6)
+#define AUDIT_ARCH_X86_64 0xc000003e
+
+enum {
+    HANDLER_DEFAULT,
+    HANDLER_IGNORE,
+};
+
+struct action {
+    uint64_t handler, flags, restorer, mask;
+};
+
+/* The kernel's siginfo, as far as it matters. */
+struct details {
+    int signal, error, code;
+    uint64_t address;
+    uint32_t call, architecture, key;
+};
+
+uint64_t on_signal(int signal, const struct details *details, struct context *context,
+                   uint64_t *return_address);
+
+static struct action actions[LAST_SIGNAL + 1]; /* the program's */
+static uint8_t blocked[MOST_TIDS];
+static bool keeps_blocked; /* lifting was for the sake of a blocked signal */
+
+static uint8_t *own_blocked(void)
+{
+    return &blocked[kernel_call(__NR_gettid, 0, 0, 0, 0) & (MOST_TIDS - 1)];
+}
+
+/* The bits of OUR_SIGNALS fall apart even when the bytes of a mask are laid over each other. */
+uint64_t signals_blocked(void)
+{
+    return *own_blocked() * UINT64_C(0x01010101) & OUR_SIGNALS;
+}
+
+void signals_set_blocked(uint64_t mask)
+{
+    mask &= OUR_SIGNALS;
+    *own_blocked() = mask | mask >> 8 | mask >> 24;
+}
+
+static long kernel_action(int signal, const struct action *action, struct action *old)
+{
+    return kernel_call(__NR_rt_sigaction, signal, (uint64_t)action, (uint64_t)old, 8);
+}
+
+/* Cancellation unwinds the stack, which must not seem to end in call_stub. */
+static bool is_taken(int signal)
+{
+    return (SIGNAL_BIT(signal) & OUR_SIGNALS) ||
+           (signal == SIGNAL_CANCEL && actions[signal].handler > HANDLER_IGNORE);
+}
+
+static void install(int signal)
+{
+    struct action action = actions[signal];
+    action.mask &= ~OUR_SIGNALS;
+    if (is_taken(signal))
+        action = (struct action){(uint64_t)signal_entry,
+                                 SA_SIGINFO | SA_RESTORER |
+                                     (action.flags & (SA_ONSTACK | SA_RESTART)),
+                                 (uint64_t)signal_return, UINT64_MAX};
+    kernel_action(signal, &action, 0);
+}
+
+void signals_take(void)
+{
+    for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
+        kernel_action(signal, 0, &actions[signal]);
+        if (is_taken(signal) || (actions[signal].mask & OUR_SIGNALS))
+            install(signal);
+    }
+}
+
+/* The kernel's own account is the fresher one, after SA_RESETHAND. */
+static struct action seen_action(int signal)
+{
+    struct action action = actions[signal];
+    if (!is_taken(signal)) {
+        kernel_action(signal, 0, &action);
+        action.mask |= actions[signal].mask & OUR_SIGNALS;
+    }
+    return action;
+}
+
+void signals_restore_masks(void)
+{
+    for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
+        struct action action = seen_action(signal);
+        if (!is_taken(signal) && action.handler > HANDLER_IGNORE && (action.mask & OUR_SIGNALS))
+            kernel_action(signal, &action, 0);
+    }
+}
+
+static long change_action(int signal, const struct action *wanted, struct action *old)
+{
+    if (trapper.is_lifted)
+        return kernel_action(signal, wanted, old);
+    if (wanted && !life_can_read((uint64_t)wanted, sizeof *wanted))
+        return -EFAULT;
+    struct action before = seen_action(signal);
+    if (wanted) {
+        actions[signal] = *wanted;
+        install(signal);
+    }
+    /* The real call shows whether it can be written. */
+    long result = kernel_action(signal, 0, old);
+    if (old && !result)
+        *old = before;
+    return result;
+}
+
+long signals_change_action(const struct context *context)
+{
+    int signal = (int)context->rdi;
+    if (signal < 1 || signal > LAST_SIGNAL || signal == SIGKILL || signal == SIGSTOP ||
+        context->r10 != 8)
+        return kernel_call(__NR_rt_sigaction, signal, context->rsi, context->rdx, context->r10);
+    uint64_t mask = life_lock();
+    long result = change_action(signal, (const void *)context->rsi, (void *)context->rdx);
+    life_unlock(mask);
+    return result;
+}
+
+long signals_change_mask(struct context *context)
+{
+    int how = (int)context->rdi;
+    uint64_t *old = (uint64_t *)context->rdx, before = context->mask | signals_blocked();
+    if (context->r10 != 8)
+        return -EINVAL;
+    if (context->rsi) {
+        if (!life_can_read(context->rsi, 8))
+            return -EFAULT;
+        if (how != SIG_BLOCK && how != SIG_UNBLOCK && how != SIG_SETMASK)
+            return -EINVAL;
+        uint64_t given = *(const uint64_t *)context->rsi;
+        uint64_t mask = how == SIG_SETMASK ? given
+                        : how == SIG_BLOCK ? before | given
+                                           : before & ~given;
+        signals_set_blocked(mask);
+        context->mask = mask & ~OUR_SIGNALS;
+    }
+    long result = kernel_call(__NR_rt_sigprocmask, SIG_BLOCK, 0, (uint64_t)old, 8);
+    if (old && !result)
+        *old = before;
+    return result;
+}
+
+static void raise_again(int signal, const struct details *details, bool to_any_thread)
+{
+    long pid = kernel_call(__NR_getpid, 0, 0, 0, 0), tid = kernel_call(__NR_gettid, 0, 0, 0, 0);
+    if (!to_any_thread)
+        kernel_call(__NR_rt_tgsigqueueinfo, pid, tid, signal, (uint64_t)details);
+    else if (kernel_call(__NR_rt_sigqueueinfo, pid, signal, (uint64_t)details, 0) != 0)
+        kernel_call(__NR_kill, pid, signal, 0, 0);
+}
+
+/* A signal that was sent to a thread that blocks it must wait, so it has to be really blocked. */
+static bool put_off(int signal, const struct details *details, struct context *context)
+{
+    if (details->code > 0 || (LOAD(trapper.is_lifted) && !keeps_blocked) ||
+        !(signals_blocked() & SIGNAL_BIT(signal)))
+        return false;
+    keeps_blocked = true;
+    life_lift(NOTICE_BLOCKED_SIGNAL);
+    context->mask |= SIGNAL_BIT(signal);
+    signals_set_blocked(signals_blocked() & ~SIGNAL_BIT(signal));
+    raise_again(signal, details, details->code != SI_TKILL);
+    return true;
+}
+
+/* Does what the kernel would have done. Returns the program's handler, if one is to run. */
+static uint64_t pass_on(int signal, const struct details *details, struct context *context,
+                        uint64_t *return_address)
+{
+    if (put_off(signal, details, context))
+        return 0;
+    struct action action = actions[signal];
+    if (action.handler == HANDLER_IGNORE && details->code <= 0)
+        return 0;
+    if (action.handler <= HANDLER_IGNORE) {
+        life_lift(NOTICE_NONE);
+        kernel_action(signal, &(struct action){HANDLER_DEFAULT}, 0);
+        raise_again(signal, details, false);
+        return 0;
+    }
+    if (action.flags & SA_RESETHAND)
+        actions[signal].handler = HANDLER_DEFAULT;
+    calls_leave_stub(context);
+    uint64_t mask =
+        context->mask | action.mask | (action.flags & SA_NODEFER ? 0 : SIGNAL_BIT(signal));
+    mask &= LOAD(trapper.is_lifted) ? UINT64_MAX : ~OUR_SIGNALS;
+    kernel_call(__NR_rt_sigprocmask, SIG_SETMASK, (uint64_t)&mask, 0, 8);
+    *return_address = action.restorer;
+    return action.handler;
+}
+
+/* After lifting, a new handler of the program's may take ours for its predecessor, and call it. */
+static uint64_t stand_in(int signal)
+{
+    uint64_t handler = actions[signal].handler;
+    if (handler == HANDLER_DEFAULT) {
+        kernel_action(signal, &actions[signal], 0);
+        kernel_call(__NR_tkill, kernel_call(__NR_gettid, 0, 0, 0, 0), signal, 0, 0);
+    }
+    return handler > HANDLER_IGNORE ? handler : 0;
+}
+
+uint64_t on_signal(int signal, const struct details *details, struct context *context,
+                   uint64_t *return_address)
+{
+    /* The kernel's frame has the context just above the return address. */
+    if ((uint64_t)context != (uint64_t)(return_address + 1))
+        return stand_in(signal);
+    if (signal == SIGNAL_SEGV && details->code == SEGV_PKUERR && details->key == trapper.key)
+        steps_begin(context);
+    else if (signal == SIGNAL_SYS && details->code == SYS_USER_DISPATCH)
+        calls_dispatch(context, details->architecture == AUDIT_ARCH_X86_64);
+    else if (signal != SIGNAL_TRAP || details->code != TRAP_TRACE || !steps_end(context))
+        return pass_on(signal, details, context, return_address);
+    return 0;
+}

@@ -1,0 +1,166 @@
+/* Reports an instruction that has faulted on the key, and lets it through. */
+#include <linux/mman.h>
+#include <stddef.h>
+
+#include "target/recorder/host.h"
+#include "target/trapper/trapper.h"
+
+#define TRAP_FLAG 0x100
+#define DIRECTION_FLAG 0x400
+#define FAULT_IS_WRITE 2
+#define LONGEST_INSTRUCTION 15
+
+enum opcode {
+    OP_EVEX = 0x62,
+    OP_MOVS = 0xa4,
+    OP_CMPS = 0xa6,
+    OP_STOS = 0xaa,
+    OP_VEX = 0xc4,
+};
+
+struct string_instruction {
+    uint8_t opcode; /* less its lowest bit */
+    uint8_t length, width;
+    bool repeats;
+};
+
+static uint32_t open_steps;
+
+/* For any other instruction, only `opcode` means something. */
+static struct string_instruction read_string_instruction(const uint8_t *code)
+{
+    struct string_instruction found = {.width = 4};
+    for (; found.length < 2 && (*code == 0xf3 || *code == 0x66); code++, found.length++) {
+        found.repeats |= *code == 0xf3;
+        found.width = *code == 0x66 ? 2 : found.width;
+    }
+    if ((*code & 0xf0) == 0x40) {
+        found.width = *code++ & 8 ? 8 : found.width;
+        found.length++;
+    }
+    found.opcode = *code & ~1;
+    found.width = *code & 1 ? found.width : 1;
+    found.length++;
+    return found;
+}
+
+/* Masked moves of AVX, gathers and scatters. */
+static bool depends_on_vectors(const uint8_t *code)
+{
+    uint8_t opcode = code[*code == OP_EVEX ? 4 : 3] & ~3;
+    return (*code == OP_VEX || *code == OP_EVEX) && (code[1] & 7) == 2 &&
+           (opcode == 0x2c || opcode == 0x8c || opcode == 0x90 || opcode == 0xa0);
+}
+
+/* Stepping would take two signals for each element. It must not fault here, where all is blocked. */
+static bool can_run_whole(const struct context *context, struct string_instruction string)
+{
+    uint64_t bytes = saturating_product(context->rcx, string.width);
+    if (!string.repeats || (context->flags & DIRECTION_FLAG))
+        return false;
+    if (string.opcode == OP_MOVS)
+        return life_can_write(context->rdi, bytes) &&
+               !kernel_call(__NR_madvise, context->rsi & -PAGE, context->rsi % PAGE + bytes,
+                            MADV_POPULATE_READ, 0);
+    return string.opcode == OP_STOS && life_can_write(context->rdi, bytes);
+}
+
+#define RUN(instruction)                                                          \
+    __asm__ volatile("rep " instruction                                           \
+                     : "+D"(context->rdi), "+S"(context->rsi), "+c"(context->rcx) \
+                     : "a"(context->rax)                                          \
+                     : "memory")
+#define RUN_AT_WIDTH(name)      \
+    if (string.width == 1)      \
+        RUN(name "b");          \
+    else if (string.width == 2) \
+        RUN(name "w");          \
+    else if (string.width == 4) \
+        RUN(name "l");          \
+    else                        \
+        RUN(name "q")
+
+static void run_whole(struct context *context, struct string_instruction string)
+{
+    if (string.opcode == OP_MOVS) {
+        RUN_AT_WIDTH("movs");
+    } else {
+        RUN_AT_WIDTH("stos");
+    }
+    context->rip += string.length;
+}
+
+static void report(struct recorder_thread *thread, const struct context *context,
+                   const uint8_t *code, uint64_t repeats)
+{
+    struct host host = {.thread = thread};
+    struct event *event = host_begin_event(&host);
+    if (!event)
+        return;
+    struct trapped_state *state = (struct trapped_state *)event->words;
+    bool with_vectors = depends_on_vectors(code);
+    registers_read(context, state, with_vectors);
+    state->ip = context->rip;
+    state->fault_address = context->fault_address;
+    state->is_write = context->error & FAULT_IS_WRITE;
+    state->repeats = repeats;
+    __builtin_memcpy(state->code, code, sizeof state->code);
+    uint64_t size = with_vectors ? sizeof *state : offsetof(struct trapped_state, vectors);
+    uint64_t now = host_now(&host), kind = TRAP_ACCESS;
+    event->header = (struct event_header){.time = now, .row = TRAP_ROW, .frame_count = size / 8};
+    host_end_event(&host, event);
+
+    uint32_t depth = thread->settings.stack_depth;
+    thread->settings.stack_depth = depth ? depth : 1;
+    host_send(&host, &(struct event_header){.time = now, .row = TRAP_ROW, .value_count = 1}, &kind,
+              &(struct frame_registers){context->rip | FRAME_IS_EXACT, context->rsp, context->rbp});
+    thread->settings.stack_depth = depth;
+}
+
+static bool is_the_programs(const struct recorder_thread *thread, uint64_t ip)
+{
+    const struct trap_setup *setup = &thread->process->trap;
+    return (ip < setup->recorder_start || ip >= setup->recorder_end) &&
+           (ip < (uint64_t)trapper_start || ip >= (uint64_t)trapper_variables);
+}
+
+void steps_begin(struct context *context)
+{
+    struct recorder_thread *thread = life_check();
+    if (!thread) {
+        key_set_in(context, false);
+        return;
+    }
+    uint8_t code[LONGEST_INSTRUCTION + 1] = {0};
+    system_copy(thread, code, context->rip, LONGEST_INSTRUCTION);
+    struct string_instruction string = read_string_instruction(code);
+    bool runs_whole = can_run_whole(context, string);
+    /* These reach further than the address of their fault. */
+    bool may_matter = runs_whole || string.opcode == OP_MOVS || string.opcode == OP_CMPS ||
+                      depends_on_vectors(code) || blocks_are_near(context->fault_address);
+    if (may_matter && is_the_programs(thread, context->rip) &&
+        (trapper.rests_closed || thread->is_in_kernel)) {
+        if (thread->is_busy)
+            count_loss(thread->process);
+        else
+            report(thread, context, code, runs_whole ? context->rcx : 1);
+    }
+
+    if (runs_whole) {
+        run_whole(context, string);
+        return;
+    }
+    key_set_in(context, false);
+    context->flags |= TRAP_FLAG;
+    __atomic_add_fetch(&open_steps, 1, __ATOMIC_SEQ_CST);
+}
+
+bool steps_end(struct context *context)
+{
+    if (!LOAD(open_steps))
+        return false;
+    __atomic_sub_fetch(&open_steps, 1, __ATOMIC_SEQ_CST);
+    context->flags &= ~TRAP_FLAG;
+    key_set_in(context, true);
+    return true;
+}

@@ -34,6 +34,8 @@ RECORDER_FLAGS := -std=gnu11 -O2 -ffreestanding -fPIE -fvisibility=hidden -mgene
 	-U_FORTIFY_SOURCE $(INCLUDES) $(C_WARNINGS)
 RECORDER_SOURCES := $(wildcard user/target/recorder/*.[cS] user/unwind/*.c)
 RECORDER_OBJECTS := $(RECORDER_SOURCES:%=$(BUILD)/recorder/%.o)
+# The trapper joins it for --trace access. It has variables, and its own copy of what sends events.
+TRAPPER_OBJECTS := $(patsubst %,$(BUILD)/recorder/%.o,$(wildcard user/target/trapper/*.[cS]))
 
 # libmemtrace is for programs to link with. The copy that launched programs are given is also the
 # tool of NVTX and mstx. Both go into any program, so the user's flags do not apply.
@@ -78,7 +80,11 @@ $(BUILD)/recorder/%.o: %
 $(BUILD)/recorder.elf: user/target/recorder/recorder.ld $(RECORDER_OBJECTS)
 	$(LD) --gc-sections -e 0 -T $^ -o $@
 
-$(BUILD)/recorder.bin: $(BUILD)/recorder.elf
+$(BUILD)/trapper.elf: user/target/trapper/trapper.ld $(TRAPPER_OBJECTS) \
+	$(filter-out %/entry.S.o %/hooks.c.o,$(RECORDER_OBJECTS))
+	$(LD) --gc-sections -e 0 -T $^ -o $@
+
+$(BUILD)/recorder.bin $(BUILD)/trapper.bin: %.bin: %.elf
 	objcopy -O binary -j .text $< $@
 
 $(LIBRARY_OBJECTS): $(BUILD)/%.o: %.c
@@ -116,6 +122,7 @@ $(BUILD)/user/collect/launch_files.o: $(BUILD)/libmemtrace-launch.so $(BUILD)/py
 	user/target/python/sitecustomize.py
 $(BUILD)/user/collect/uprobe/programs.o: $(BPF_OBJECTS)
 $(BUILD)/user/collect/ptrace/blob.o: $(BUILD)/recorder.bin
+$(BUILD)/user/collect/ptrace/trapper.o: $(BUILD)/trapper.bin
 $(BUILD)/user/debug/recorder_frames.o: $(BUILD)/recorder.elf
 
 MAN_PAGES := $(wildcard man/*.[1-9])
@@ -145,4 +152,5 @@ clean:
 	rm -rf $(BUILD)
 
 include $(wildcard tests/*.mk tests/*/*.mk)
--include $(OBJECTS:.o=.d) $(BPF_OBJECTS:.o=.d) $(RECORDER_OBJECTS:.o=.d) $(LIBRARY_OBJECTS:.o=.d)
+-include $(OBJECTS:.o=.d) $(BPF_OBJECTS:.o=.d) $(RECORDER_OBJECTS:.o=.d) $(LIBRARY_OBJECTS:.o=.d) \
+	$(TRAPPER_OBJECTS:.o=.d)

@@ -51,6 +51,10 @@ enum probe_flag {
     PROBE_STACKLESS = 2,
     /* It may mark a step. Its first values are an enum announcement or 0, and a text. */
     PROBE_MAY_STEP = 4,
+    /* For the trapper: it yields an OpenCL buffer or a pointer to SVM, or is a kernel's code. */
+    PROBE_MAKES_BUFFER = 32,
+    PROBE_MAKES_POINTER = 64,
+    PROBE_RUNS_KERNEL = 128,
 };
 
 /* For calls that hold no memory, such as marks. They are seen inside a call of any layer. */

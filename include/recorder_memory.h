@@ -8,6 +8,7 @@
 #include "capture_state.h"
 #include "halt_conditions.h"
 #include "python_state.h"
+#include "trap.h"
 #include "unwind/cfi.h"
 #include "watch_request.h"
 
@@ -52,6 +53,7 @@ struct recorder_process {
     uint32_t has_watches, watches_allocations;
     uint32_t may_halt; /* the debugger has set `halts` */
     struct python_runtime python;
+    struct trap_setup trap;
 
     CACHE_LINE uint64_t clock;
     uint64_t lost_events;
@@ -109,6 +111,7 @@ struct recorder_thread { // NOLINT(clang-analyzer-optin.performance.Padding): by
     uint32_t is_dropping;
     struct watch_request request;
     uint32_t request_depth; /* the open calls when its frames were taken */
+    uint32_t is_in_kernel, is_choosing; /* the trapper's */
 
     uint8_t *ring;
     uint64_t ring_size, seen_tail;

@@ -14,7 +14,7 @@
 /* The first value of an event of TRAP_ROW. */
 enum trap_event {
     TRAP_CHOSEN,  /* then the start, the size, the block as its ledger knows it, and the layer */
-    TRAP_DROPPED, /* then the start */
+    TRAP_DROPPED, /* then the start and the block */
     TRAP_ACCESS,  /* with a stack; a copy before it holds a struct trapped_state */
     TRAP_NOTICE,  /* then an enum trap_notice */
 };
@@ -50,10 +50,13 @@ struct trapped_state {
 struct recorder_thread;
 struct event;
 
+typedef void trap_event_hook(struct recorder_thread *thread, const struct event *event);
+typedef void trap_kernel_hook(int is_entry);
+
 struct trap_setup {
     uint64_t trapper; /* where it lies; or 0 */
-    void (*on_event)(struct recorder_thread *thread, const struct event *event);
-    void (*on_kernel)(int is_entry);
+    trap_event_hook *on_event;
+    trap_kernel_hook *on_kernel;
     uint64_t recorder_start, recorder_end;
     uint32_t is_halted;       /* the collector wants no more */
     uint32_t chooses_buffers; /* or else the heap blocks with a frame in `ranges` */
@@ -67,5 +70,5 @@ struct trap_setup {
 struct trapper_directory {
     uint8_t cave[TRAPPER_CAVE_BYTES]; /* room for the collector's own system calls */
     uint32_t on_event, on_kernel;
-    uint32_t end; /* of its variables */
+    uint32_t variables, end;
 };

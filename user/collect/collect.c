@@ -226,6 +226,8 @@ static void record(struct collection *collection)
     log_progress_end();
     tracer_note_unmatched_probes(collection->tracer);
     watcher_note_unmatched(collection->context.watcher);
+    if (collection->engine->class->conclude)
+        collection->engine->class->conclude(collection->engine);
     if (collection->program && collection->program->has_ended)
         recording_info(collection->context.recording, INFO_TARGET_STATUS, "%d",
                        collection->program->status);

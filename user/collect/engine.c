@@ -30,13 +30,18 @@ struct engine *engine_open(struct engine_context *context, GError **error)
 {
     const struct collect_options *options = context->options;
     const struct engine_class *named = find(options->engine);
+    if (named == &UPROBE_ENGINE && options->traces_access) {
+        error_set(error, 0, "--trace access needs --engine ptrace, not uprobe");
+        return NULL;
+    }
     if (named)
         return open_class(named, context, error);
     /* Heap calls are too many for a trap each. Otherwise uprobes touch the process least. */
     bool launches_for_heap = options->program && (options->layers & 1U << LAYER_HEAP);
     /* After an attach, uprobes would miss the start of each worker and library, and no
      * thread would stop for a watch. */
-    bool prefers_ptrace = launches_for_heap || options->handshake || options->host_watches;
+    bool prefers_ptrace =
+        launches_for_heap || options->handshake || options->host_watches || options->traces_access;
     struct engine *engine = prefers_ptrace ? NULL : open_class(&UPROBE_ENGINE, context, NULL);
     return engine ? engine : open_class(&PTRACE_ENGINE, context, error);
 }

@@ -36,6 +36,8 @@ struct engine_class {
     /* `context` outlasts the engine, and the engine outlasts the recording. */
     struct engine *(*open)(const struct engine_context *context, GError **error);
     void (*start)(struct engine *engine);
+    /* For notes on the whole run; or NULL. */
+    void (*conclude)(struct engine *engine);
     void (*free)(struct engine *engine);
 
     /* For a new image, and after each change of its code or its anchor. */

@@ -18,7 +18,14 @@ enum probe_trait {
     TRAIT_FOR_ACCESSES = 32,
     /* Tells only what a launched program's earlier calls have told. */
     TRAIT_AFTER_ATTACH = 64,
+    /* Needed only by --trace access. */
+    TRAIT_FOR_TRAPS = 512,
 };
+
+/* The symbol of the row for every function that runs a work-group of a kernel on PoCL. */
+#define KERNEL_PREFIX "_pocl_kernel_"
+#define KERNEL_SUFFIX "_workgroup"
+#define ANY_KERNEL KERNEL_PREFIX "*" KERNEL_SUFFIX
 
 struct books;
 struct call;

@@ -17,8 +17,19 @@ static bool is_library(const struct elf_file *file, const char *name)
     return g_str_has_prefix(base, name) || g_str_has_prefix(elf_file_soname(file), name);
 }
 
+char *site_kernel_name(const char *symbol)
+{
+    size_t around = strlen(KERNEL_PREFIX KERNEL_SUFFIX);
+    if (!g_str_has_prefix(symbol, KERNEL_PREFIX) || !g_str_has_suffix(symbol, KERNEL_SUFFIX) ||
+        strlen(symbol) <= around)
+        return NULL;
+    return g_strndup(symbol + strlen(KERNEL_PREFIX), strlen(symbol) - around);
+}
+
 static const struct probe *find_probe(const struct search *search, const char *symbol)
 {
+    g_autofree char *kernel = site_kernel_name(symbol);
+    symbol = kernel ? ANY_KERNEL : symbol;
     const GPtrArray *probes = g_hash_table_lookup(search->table->by_symbol, symbol);
     for (guint i = 0; probes && i < probes->len; i++) {
         const struct probe *probe = probes->pdata[i];

@@ -13,3 +13,6 @@ struct site {
 /* struct site, one for each address. Functions that only jump to another probed one are left out.
  */
 GArray *sites_find(struct elf_file *file, const struct probe_table *table, uint64_t threshold);
+
+/* The kernel that a function of PoCL's runs a work-group of, or NULL. Free it. */
+char *site_kernel_name(const char *symbol);

@@ -49,6 +49,7 @@ static void add_if_needed(struct probe_table *table, const struct probe *origina
     bool accesses = options->events & EVENTS_ACCESS;
     if (((original->traits & TRAIT_FOR_LAUNCHES) && !(options->events & EVENTS_LAUNCH)) ||
         ((original->traits & TRAIT_FOR_ACCESSES) && !accesses) ||
+        ((original->traits & TRAIT_FOR_TRAPS) && !options->traces_access) ||
         ((original->traits & TRAIT_AFTER_ATTACH) && !options->pid))
         return;
     struct probe *probe = add(table, original);

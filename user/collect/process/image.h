@@ -13,6 +13,7 @@ struct image {
     GArray *code; /* struct code_range, in rising order */
     bool has_allocator;
     struct memory_gauge gauge;
+    uint64_t trapper; /* where the process has one (ptrace/trapper.h); or 0 */
     void *engine_state;
 };
 

@@ -7,6 +7,7 @@
 #include "collect/ptrace/doorbell.h"
 #include "collect/ptrace/hook_plan.h"
 #include "collect/ptrace/installation.h"
+#include "collect/ptrace/trapper.h"
 
 #define DEFAULT_RING_SIZE (2 * MIB)
 
@@ -31,10 +32,11 @@ static uint64_t identify_recorder(const struct probe_table *table)
     return digest[0] | 1;
 }
 
-static struct engine *open_engine(const struct engine_context *context,
-                                  G_GNUC_UNUSED GError **error)
+static struct engine *open_engine(const struct engine_context *context, GError **error)
 {
     const struct collect_options *options = context->options;
+    if (!trapper_check_options(options, error))
+        return NULL;
     struct ptrace_engine *engine = g_new0(struct ptrace_engine, 1);
     engine->engine.class = &PTRACE_ENGINE;
     engine->context = context;
@@ -45,6 +47,7 @@ static struct engine *open_engine(const struct engine_context *context,
                   .ring_size = options->buffer_size ? options->buffer_size : DEFAULT_RING_SIZE,
                   .uses_shared_clock = !ticks_are_synchronised(),
                   .clock = &engine->clock},
+        .options = options,
         .landing_room = options->probes ? USER_STACK_WORDS * sizeof(uint64_t) : 0,
         .plans = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)hook_plan_free),
         .landings = g_hash_table_new_full(NULL, NULL, NULL, g_free),
@@ -58,6 +61,16 @@ static void start(struct engine *base)
     struct ptrace_engine *engine = (struct ptrace_engine *)base;
     engine->installer.setup.recording = engine->context->recording;
     engine->installer.notes = engine->context->notes;
+}
+
+static void conclude(struct engine *base)
+{
+    const struct installer *installer = &((struct ptrace_engine *)base)->installer;
+    if (installer->options->allocated_by && !installer->has_found_allocating_function)
+        notes_add(installer->notes, NOTE_GAP, 0,
+                  "--allocated-by: no function %s was found. It may be misspelt, inlined or "
+                  "stripped; nm lists the names.",
+                  installer->options->allocated_by);
 }
 
 static void free_engine(struct engine *base)
@@ -185,6 +198,7 @@ const struct engine_class PTRACE_ENGINE = {
     .check = check,
     .open = open_engine,
     .start = start,
+    .conclude = conclude,
     .free = free_engine,
     .place_probes = place_probes,
     .remove_image = remove_image,

@@ -17,6 +17,7 @@
 #define LARGEST_CAVE 128
 #define SYSCALL_SIZE 2
 #define SYSCALL_STOP (SIGTRAP | 0x80)
+#define TRAP_FLAG 0x100ULL
 #define LARGEST_ERRNO 4095
 
 /* As the cave pops it. */
@@ -82,6 +83,10 @@ static size_t cave_size(void)
 /* The unused end of the last page of some file's code. */
 static uint64_t find_cave(const struct image *image)
 {
+    /* A call from anywhere else would be dispatched to the trapper. */
+    G_STATIC_ASSERT(LARGEST_CAVE <= TRAPPER_CAVE_BYTES);
+    if (image->trapper)
+        return image->trapper;
     for (guint i = 0; i < image->code->len; i++) {
         const struct code_range *range = &g_array_index(image->code, struct code_range, i);
         if (!range->module || !range->inode)
@@ -145,11 +150,25 @@ static bool is_own_fault(pid_t tid, int signal)
            ptrace(PTRACE_GETSIGINFO, tid, NULL, &details) == 0 && details.si_code > 0;
 }
 
+/* With a trapper, a fault of the program's may still have been pending when the thread stopped. */
+static bool is_from_before(const struct injection *injection, int signal)
+{
+    return injection->image->trapper && !(injection->deferred_signals >> (signal - 1) & 1);
+}
+
+/* The end of a step that the trapper began. */
+static bool is_stepped(pid_t tid)
+{
+    siginfo_t details;
+    return ptrace(PTRACE_GETSIGINFO, tid, NULL, &details) == 0 && details.si_code == TRAP_TRACE;
+}
+
 /* Runs to the next system call's entry or exit. */
 static bool step(struct injection *injection, GError **error)
 {
     int signal = 0, status;
-    if (stop_event(injection->tid, &signal) != 0 || signal == SIGTRAP)
+    if (stop_event(injection->tid, &signal) != 0 ||
+        (signal == SIGTRAP && !is_stepped(injection->tid)))
         signal = 0;
     for (;;) {
         if (signal)
@@ -160,7 +179,7 @@ static bool step(struct injection *injection, GError **error)
         if (status == SYSCALL_STOP)
             return true;
         signal = status >> 8 ? 0 : status;
-        if (is_own_fault(injection->tid, signal))
+        if (is_own_fault(injection->tid, signal) && !is_from_before(injection, signal))
             return failure(error, "a system call made in it raised %s", g_strsignal(signal));
     }
 }
@@ -266,6 +285,7 @@ static bool aim(struct injection *injection, uint32_t entry, long number,
     registers.rip = cave_address(injection, entry);
     registers.rsp = injection->frame_address;
     registers.orig_rax = -1;
+    registers.eflags &= ~TRAP_FLAG;
     registers.rax = number;
     registers.rdi = arguments[0];
     registers.rsi = arguments[1];
@@ -298,6 +318,15 @@ bool injection_map_code(struct injection *injection, uint64_t hint, uint64_t siz
     return ready(injection, error) &&
            aim(injection, blob_get().directory->cave_call, SYS_mmap, arguments, error) &&
            run_call(injection, "mmap", address, error);
+}
+
+bool injection_make_writable(struct injection *injection, uint64_t address, uint64_t size,
+                             GError **error)
+{
+    const uint64_t arguments[REGISTER_ARGUMENTS] = {address, size, PROT_READ | PROT_WRITE};
+    return ready(injection, error) &&
+           aim(injection, blob_get().directory->cave_call, SYS_mprotect, arguments, error) &&
+           run_call(injection, "mprotect", &address, error);
 }
 
 void injection_unmap(struct injection *injection, uint64_t address, uint64_t size)

@@ -18,6 +18,8 @@ DEFINE_OWNED(injection, injection_free)
 /* Anonymous memory for code, at `hint` if that is free. */
 bool injection_map_code(struct injection *injection, uint64_t hint, uint64_t size,
                         uint64_t *address, GError **error);
+bool injection_make_writable(struct injection *injection, uint64_t address, uint64_t size,
+                             GError **error);
 /* A new memfd of a sealed size, mapped there at `*address` and open here as `*fd`. */
 bool injection_share(struct injection *injection, uint64_t size, uint64_t *address, int *fd,
                      GError **error);

@@ -8,6 +8,7 @@
 #include "collect/ptrace/hold.h"
 #include "collect/ptrace/patches.h"
 #include "collect/ptrace/threads.h"
+#include "collect/ptrace/trapper.h"
 #include "collect/ptrace/unwind_ranges.h"
 
 /* The hooks of one range. */
@@ -161,7 +162,8 @@ static bool set_up(struct installation *installation, struct installer *installe
     };
     recording_set_filter(
         installer->setup.recording, image->id,
-        &(struct filter){channel->process->filter, release_channel, channel_ref(channel)});
+        &(struct filter){channel->process->filter, release_channel, channel_ref(channel),
+ &channel->process->trap.is_halted});
 
     for (guint i = 0; i < threads->len; i++) {
         pid_t tid = g_array_index(threads, pid_t, i);
@@ -228,8 +230,25 @@ static void unmap_old_channels(const struct installation *installation, const st
     }
 }
 
+static bool provide_trapper(struct installation *installation, struct installer *installer,
+                            struct image *image, struct injection *injection, GError **error)
+{
+    if (installation->has_trapper ||
+        (!image->trapper &&
+         !trapper_is_wanted(installer->options, installer->setup.table, image, installer->notes)))
+        return true;
+    if (!image->trapper && !trapper_load(image, injection, &image->trapper, error))
+        return false;
+    struct code_area area = {image->trapper, image->trapper + trapper_code_size()};
+    g_array_append_val(installation->areas, area);
+    trapper_connect(installation->channel, installer->options, image->trapper,
+                    installation->recorder);
+    installation->has_trapper = true;
+    return true;
+}
+
 static bool place_hooks(struct installation *installation, struct installer *installer,
-                        const struct image *image, GArray *jobs, GError **error)
+                        struct image *image, GArray *jobs, GError **error)
 {
     g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
     if (!hold_process(image->pid, threads, error))
@@ -239,10 +258,13 @@ static bool place_hooks(struct installation *installation, struct installer *ins
     if (!image_exists(image) || (is_first && !regions))
         return failure(error, "process %d has just called exec or exit; try again", image->pid);
 
+    if (is_first && threads->len)
+        image->trapper = trapper_find(image, g_array_index(threads, pid_t, 0));
     struct injection *injection = injection_new(image, threads);
     bool is_written =
         (!is_first || set_up(installation, installer, image, threads, regions, injection, error)) &&
-        write_hooks(installation, image, jobs, injection, error);
+        write_hooks(installation, image, jobs, injection, error) &&
+        provide_trapper(installation, installer, image, injection, error);
     injection_free(injection);
     if (!is_written)
         return false;
@@ -261,7 +283,7 @@ static bool place_hooks(struct installation *installation, struct installer *ins
 }
 
 bool installation_update(struct installation *installation, struct installer *installer,
-                         const struct image *image, GError **error)
+                         struct image *image, GError **error)
 {
     if (installation->code == image->code)
         return true;
@@ -278,6 +300,9 @@ bool installation_update(struct installation *installation, struct installer *in
         notes_add(installer->notes, NOTE_REMARK, image->id,
                   "%s has over %d ranges of code, and stacks stop at the later ones.", image->name,
                   MAX_RECORDER_RANGES);
+    if (installer->options->allocated_by)
+        installer->has_found_allocating_function |= trapper_follow_code(
+            installation->channel, image, installer->options->allocated_by, installer->notes);
     if (installer->setup.settings.python_depth)
         python_runtime_publish(image->code, &installation->channel->process->python);
     channel_advance_clock(installation->channel);

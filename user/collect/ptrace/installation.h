@@ -10,7 +10,9 @@
 /* What all installations of a run share. */
 struct installer {
     struct channel_setup setup;
+    const struct collect_options *options;
     struct notes *notes;
+    bool has_found_allocating_function; /* that of --allocated-by */
     uint32_t landing_room; /* for arguments on the stack */
     GHashTable *plans;     /* struct hook_plan, by module */
     GHashTable *landings;  /* struct landing, by module */
@@ -26,11 +28,12 @@ struct installation {
     GArray *code;       /* the image's, as last followed */
     uint64_t postponed; /* the program's own range, if its hooks await a landing in a library */
     uint32_t ticket;
+    bool has_trapper;
 };
 
 /* Follows the image's code. To place hooks it stops all threads, and leaves them stopped. */
 bool installation_update(struct installation *installation, struct installer *installer,
-                         const struct image *image, GError **error);
+                         struct image *image, GError **error);
 /* For a new thread, at its first stop. */
 bool installation_add_thread(struct installation *installation, const struct image *image,
                              pid_t tid, GError **error);

@@ -8,7 +8,9 @@
 #include "collect/recording/gate.h"
 #include "collect/recording/pages.h"
 #include "collect/recording/stacks.h"
+#include "collect/recording/touches.h"
 #include "session/layers.h"
+#include "trap.h"
 
 struct recorded_image {
     uint32_t id, pid;
@@ -20,6 +22,8 @@ struct recorded_image {
     struct block_ledger *heap;
     struct page_ledger *pages;
     struct books *books;
+    struct touches *touches;
+    uint32_t heap_ledger;
     GArray *may_throw; /* struct call: entered, with the stack that their return will not bring */
 };
 
@@ -42,6 +46,7 @@ static void free_image(void *pointer)
         return;
     g_clear_pointer(&image->heap, block_ledger_free);
     g_clear_pointer(&image->books, books_free);
+    g_clear_pointer(&image->touches, touches_free);
     g_clear_pointer(&image->pages, page_ledger_free);
     g_clear_pointer(&image->regions, g_array_unref);
     if (image->filter.release)
@@ -159,11 +164,12 @@ static void enter_in_heap(struct interpreter *interpreter, struct recorded_image
                           const struct call *call)
 {
     const struct capture_settings *settings = &interpreter->options->capture;
-    if (G_UNLIKELY(!image->heap))
-        image->heap = block_ledger_new(
-            interpreter->journal,
-            journal_define_ledger(interpreter->journal, image->id, LAYER_HEAP, HOST_DEVICE),
-            settings, settings->threshold ? image->filter.cells : NULL);
+    if (G_UNLIKELY(!image->heap)) {
+        image->heap_ledger =
+            journal_define_ledger(interpreter->journal, image->id, LAYER_HEAP, HOST_DEVICE);
+        image->heap = block_ledger_new(interpreter->journal, image->heap_ledger, settings,
+                                       settings->threshold ? image->filter.cells : NULL);
+    }
     block_ledger_apply(image->heap, call);
 }
 
@@ -202,6 +208,8 @@ void interpreter_end_image(struct interpreter *interpreter, const struct image_e
     }
     if (image->books)
         books_close(image->books);
+    if (image->touches)
+        touches_close(image->touches);
     struct record record = {RECORD_IMAGE_END, interpreter->journal->time, .image_end = *end};
     session_writer_append(interpreter->journal->writer, &record);
     gate_feed(interpreter->gate, &record, NULL);
@@ -223,6 +231,31 @@ static void carry_stack_to_return(GArray *may_throw, struct call *call)
         g_array_append_val(may_throw, *call);
 }
 
+static G_NO_INLINE void apply_trap(struct interpreter *interpreter, struct recorded_image *image,
+                                   struct event_source *source)
+{
+    static const struct call_copy NO_COPY;
+    const struct event *event = source->current.event;
+    void *thread = GUINT_TO_POINTER(source->current.thread);
+    if (event_is_copy(&event->header)) {
+        keep_copy(interpreter, source->current.thread, event);
+        return;
+    }
+    struct call call = {.thread = source->current.thread,
+                        .is_paused = gate_is_paused(interpreter->gate, image->id),
+                        .copies = g_hash_table_lookup(interpreter->copies, thread) ?: &NO_COPY};
+    memcpy(call.values, event->words, event->header.value_count * sizeof *call.values);
+    if (event->header.flags >> EVENT_WALK_SHIFT)
+        call.stack = stack_table_intern(interpreter->stacks, &image->view, &source->memo, event);
+    if (!image->touches)
+        image->touches = touches_new(interpreter->journal, interpreter->options, interpreter->table,
+                                     image->id, image->filter.trap_halt);
+    touches_apply(image->touches, &call,
+                  &(struct touch_setting){image->heap_ledger, image->books, image->view.code,
+                                          &source->memo});
+    g_hash_table_remove(interpreter->copies, thread);
+}
+
 void interpreter_apply(struct interpreter *interpreter, struct event_source *source)
 {
     const struct source_event *current = &source->current;
@@ -232,6 +265,8 @@ void interpreter_apply(struct interpreter *interpreter, struct event_source *sou
         current->image < images->len ? images->pdata[current->image] : NULL;
     if (G_UNLIKELY(image && event->header.row == PYTHON_CODE_ROW))
         code_view_add_python_code(&image->view, event);
+    if (G_UNLIKELY(image && event->header.row == TRAP_ROW))
+        apply_trap(interpreter, image, source);
     if (!image || event->header.row >= interpreter->table->count)
         return;
 

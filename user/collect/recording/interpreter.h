@@ -20,6 +20,7 @@ struct filter {
     uint32_t *cells;
     GDestroyNotify release;
     void *owner;
+    uint32_t *trap_halt; /* in the same memory, for the trapper (trap.h); or NULL */
 };
 
 /* A write that a watch saw. The record's `watch` and `stack` are made from the rest. */

@@ -1,5 +1,7 @@
 #include "collect/recording/journal.h"
 
+#include <inttypes.h>
+
 uint32_t journal_define_ledger(struct journal *journal, uint32_t image, enum layer layer,
                                const char *device)
 {
@@ -21,6 +23,24 @@ uint32_t journal_string(struct journal *journal, const char *text)
     g_hash_table_insert(journal->strings, g_strdup(text), GUINT_TO_POINTER(id));
     journal_write(journal, RECORD_STRING, string, id, text);
     return id;
+}
+
+bool journal_admit_touch(struct journal *journal, uint64_t most)
+{
+    if (journal->touch_count < most) {
+        journal->touch_count++;
+        return true;
+    }
+    if (journal->touches_are_cut)
+        return false;
+    journal->touches_are_cut = true;
+    g_autofree char *limit = g_strdup_printf("%" PRIu64, most);
+    g_autofree char *text = g_strdup_printf(
+        "Access tracing was cut at the --max-accesses of %s; later loads and stores are missing.",
+        limit);
+    journal_write(journal, RECORD_INFO, info, INFO_ACCESSES_CUT, limit);
+    journal_write(journal, RECORD_NOTE, note, NOTE_REMARK, 0, text);
+    return false;
 }
 
 void journal_clear(struct journal *journal)

@@ -7,6 +7,8 @@ struct journal {
     struct session_writer *writer;
     uint64_t time; /* of what is being recorded, from the session's start */
     uint32_t ledger_count;
+    uint64_t touch_count; /* of --trace access */
+    bool touches_are_cut;
     GHashTable *strings; /* from text to id; made when first needed */
 };
 
@@ -14,6 +16,8 @@ uint32_t journal_define_ledger(struct journal *journal, uint32_t image, enum lay
                                const char *device);
 /* The id of a string, which is defined if it is new; 0 for NULL. */
 uint32_t journal_string(struct journal *journal, const char *text);
+/* Counts a load or store that is to be written. False past `most`, which the session is told. */
+bool journal_admit_touch(struct journal *journal, uint64_t most);
 void journal_clear(struct journal *journal);
 
 /* journal_write(journal, RECORD_LOSS, loss, .count = 3) */

@@ -67,9 +67,9 @@ static void find_extension(struct books *books, const struct call *call)
 
 // clang-format off
 /* These return what they make, or NULL. */
-#define MAKE(effect, ...) .row = {ACTION_DESCRIBE, LAYER_DEVICE, STATUS_NONE, \
+#define MAKE(effect, row_flags, ...) .row = {ACTION_DESCRIBE, LAYER_DEVICE, STATUS_NONE, row_flags, \
     .operands = {[VALUE_ADDRESS] = RETURNED, __VA_ARGS__}}, 0, effect, &ROW
-#define BLOCK(effect, flags, ...) MAKE(effect, [VALUE_OWNER] = ARG(1), \
+#define BLOCK(effect, row_flags, flags, ...) MAKE(effect, row_flags, [VALUE_OWNER] = ARG(1), \
     [VALUE_MEMORY_FLAGS] = ARG(flags), [VALUE_SIZE] = ARG((flags) + 1), __VA_ARGS__)
 #define IMAGE(flags, ...) .row = {ACTION_DESCRIBE, LAYER_DEVICE, STATUS_NONE, \
     .operands = {[VALUE_ADDRESS] = RETURNED, [VALUE_OWNER] = ARG(1), [VALUE_MEMORY_FLAGS] = ARG(flags), \
@@ -112,10 +112,11 @@ static const struct probe PROBES[] = {
     {LOADER, "clGetExtensionFunctionAddress", EXTENSION(1)},
     {LOADER, "clGetExtensionFunctionAddressForPlatform", EXTENSION(2)},
 
-    {LOADER, "clCreateBuffer", BLOCK(opencl_create_buffer, 2, [VALUE_HOST_POINTER] = ARG(4))},
-    {LOADER, "clCreateBufferWithProperties", BLOCK(opencl_create_buffer, 3, [VALUE_HOST_POINTER] = ARG(5))},
-    {LOADER, "clCreatePipe", BLOCK(opencl_create_pipe, 2, [VALUE_HEIGHT] = ARG(4))},
-    {LOADER, "clCreateSubBuffer", MAKE(opencl_create_sub_buffer, [VALUE_PARENT] = ARG(1),
+    {LOADER, "clCreateBuffer", BLOCK(opencl_create_buffer, PROBE_MAKES_BUFFER, 2, [VALUE_HOST_POINTER] = ARG(4))},
+    {LOADER, "clCreateBufferWithProperties", BLOCK(opencl_create_buffer, PROBE_MAKES_BUFFER, 3,
+        [VALUE_HOST_POINTER] = ARG(5))},
+    {LOADER, "clCreatePipe", BLOCK(opencl_create_pipe, 0, 2, [VALUE_HEIGHT] = ARG(4))},
+    {LOADER, "clCreateSubBuffer", MAKE(opencl_create_sub_buffer, 0, [VALUE_PARENT] = ARG(1),
         [VALUE_MEMORY_FLAGS] = ARG(2), [VALUE_PARENT_OFFSET] = FIELD64(4, 0))},
     {LOADER, "clCreateImage", IMAGE(2, [VALUE_DESCRIPTOR] = ARG(4))},
     {LOADER, "clCreateImageWithProperties", IMAGE(3, [VALUE_DESCRIPTOR] = ARG(5))},
@@ -123,7 +124,7 @@ static const struct probe PROBES[] = {
     {LOADER, "clCreateImage3D", IMAGE(2, SIZE(4), [VALUE_HEIGHT] = ARG(5), [VALUE_DEPTH] = ARG(6))},
     {LOADER, "clRetainMemObject", ON_HANDLE(opencl_retain, 0, 1)},
     {LOADER, "clReleaseMemObject", ON_HANDLE(opencl_release, 0, 1)},
-    {LOADER, "clSVMAlloc", BLOCK(opencl_allocate_svm, 2, )},
+    {LOADER, "clSVMAlloc", BLOCK(opencl_allocate_svm, PROBE_MAKES_POINTER, 2, )},
     {LOADER, "clSVMFree", ON_HANDLE(opencl_release, 0, 2)},
     {LOADER, "clEnqueueSVMFree", ASIDE_WITH(STATUS_UNSEEN, COPY_OF_LIST, opencl_free_svm_list, &ROW, 0,
         [VALUE_LIST_LENGTH] = ARG(2), [VALUE_LIST] = ARG(3), [VALUE_HANDLE] = ARG(4))},
@@ -140,6 +141,8 @@ static const struct probe PROBES[] = {
         [VALUE_HANDLE] = ARG(1), [VALUE_ARGUMENT_INDEX] = ARG(2), [VALUE_ARGUMENT] = ARG(3))},
     {LOADER, "clEnqueueNDRangeKernel", LAUNCH},
     {LOADER, "clEnqueueTask", LAUNCH},
+    {NULL, ANY_KERNEL, .row = {ACTION_DESCRIBE, LAYER_NONE, STATUS_NONE, PROBE_STACKLESS | PROBE_RUNS_KERNEL},
+        TRAIT_FOR_TRAPS},
 
     {LOADER, "clEnqueueReadBuffer", COPY(2, 6, FROM(4), SIZE(5))},
     {LOADER, "clEnqueueWriteBuffer", COPY(6, 2, TO(4), SIZE(5))},

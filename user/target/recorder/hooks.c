@@ -147,6 +147,12 @@ static bool may_take_pages(const struct probe_row *row, const uint64_t *argument
                                      : row->layer == LAYER_MAPPING || row->action == ACTION_LOADER;
 }
 
+static void tell_of_kernel(const struct host *host, const struct probe_row *row, bool is_entry)
+{
+    if (UNLIKELY(row->flags & PROBE_RUNS_KERNEL) && host->thread->process->trap.on_kernel)
+        host->thread->process->trap.on_kernel(is_entry);
+}
+
 bool recorder_enter(const struct saved_registers *saved)
 {
     const struct recorder_site *site =
@@ -180,6 +186,7 @@ bool recorder_enter(const struct saved_registers *saved)
     if (!begin_work(&host, site))
         return false;
     bool wraps = enter_call(&host, row, index, host.sp - site->wrapper_size);
+    tell_of_kernel(&host, row, wraps);
     end_work(&host);
     if (row->action == ACTION_LOADER)
         system_hold(thread->process);
@@ -194,6 +201,7 @@ bool recorder_leave(const struct saved_registers *saved)
     struct host host = {.sp = (uint64_t)(saved + 1)};
     if (!begin_work(&host, site))
         return false;
+    tell_of_kernel(&host, host_row(&host, site->row), false);
     struct open_call *call = find_returning_call(&host);
     if (call)
         capture_return(&host, call, host_row(&host, call->row), saved->rax);

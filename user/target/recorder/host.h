@@ -203,4 +203,6 @@ CAPTURE_INLINE void host_send(struct host *host, const struct event_header *head
         watch_after_event(thread, event, python_words);
     if (UNLIKELY(thread->process->may_halt))
         halt_if_wanted(thread, event, python_words);
+    if (UNLIKELY(thread->process->trap.on_event))
+        thread->process->trap.on_event(thread, event);
 }

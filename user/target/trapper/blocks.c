@@ -120,7 +120,7 @@ static void untrap(struct block *block)
 {
     if (!block->start)
         return;
-    life_send(TRAP_DROPPED, block->start, 0, 0, 0);
+    life_send(TRAP_DROPPED, block->start, block->key, 0, 0);
     release_pages(block);
 }
 

@@ -6,7 +6,7 @@
 trapper_start:
     .skip 128 /* TRAPPER_CAVE_BYTES */
     .long blocks_on_event - trapper_start, blocks_on_kernel - trapper_start
-    .long trapper_end - trapper_start
+    .long trapper_variables - trapper_start, trapper_end - trapper_start
 
     .text
 

@@ -56,7 +56,7 @@ static inline long kernel_call(long number, uint64_t a, uint64_t b, uint64_t c, 
 }
 
 /* entry.S */
-extern const char trapper_start[], trapper_variables[], trapper_end[];
+extern const char trapper_start[], trapper_variables[];
 extern const char signal_entry[], signal_return[], call_stub[], call_stub_call[], clone_stubs[];
 
 /* life.c */
@@ -69,7 +69,7 @@ struct trapper {
 
 extern struct trapper trapper;
 
-/* Starts the trapper the first time, when it alone may touch the variables. False once lifted. */
+/* Starts the trapper the first time. False once it is lifted. */
 bool life_begin(struct recorder_thread *thread);
 /* The calling thread's slot; or NULL, and then all is lifted. Not under the lock. */
 struct recorder_thread *life_check(void);

@@ -55,8 +55,8 @@ def test_each_kind_of_instruction(tracer):
 
 @traps
 def test_the_program_computes_the_same(tracer):
-    alone = tracer.run("access-habits", *HABITS).stdout
-    recording = tracer.collect("access-habits", *HABITS, options=OF_BLOCK)
+    alone = tracer.run("access-habits", "query", *HABITS).stdout
+    recording = tracer.collect("access-habits", "query", *HABITS, options=OF_BLOCK)
     assert recording.target.stdout == alone
     report = recording.report()
     report.assert_complete()
@@ -89,8 +89,8 @@ def test_the_program_outlives_the_recording(tracer, ending):
 
 @traps
 def test_past_the_limit_the_program_runs_at_full_speed(tracer):
-    alone = tracer.run("access-habits", "hurry", *HABITS).stdout
-    recording = tracer.collect("access-habits", "hurry", *HABITS,
+    alone = tracer.run("access-habits", "hurry", "query", *HABITS).stdout
+    recording = tracer.collect("access-habits", "hurry", "query", *HABITS,
                                options=[*OF_BLOCK, "--max-accesses", 100])
     assert recording.target.stdout == alone
     report = recording.report()

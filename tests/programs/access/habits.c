@@ -75,13 +75,18 @@ static void on_fault(int signal)
         siglongjmp(escape, 1);
 }
 
+static void query(void)
+{
+    struct sigaction seen;
+    sigaction(SIGSEGV, NULL, &seen);
+    printf("default %d\n", seen.sa_handler == SIG_DFL);
+}
+
 static void own_handlers(void)
 {
     static char stack[1 << 16];
     struct sigaction seen;
     sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
-    sigaction(SIGSEGV, NULL, &seen);
-    printf("default %d\n", seen.sa_handler == SIG_DFL);
     handle(SIGSEGV, on_fault, SA_ONSTACK);
     handle(SIGTRAP, on_fault, 0);
     handle(SIGUSR1, on_fault, 0);
@@ -219,7 +224,7 @@ int main(int argc, char **argv)
     } HABITS[] = {{"system_calls", system_calls}, {"own_handlers", own_handlers},
                   {"masked_waits", masked_waits}, {"threads", threads},
                   {"cancellation", cancellation}, {"children", children},
-                  {"ring", ring}, {"busy", busy}, {"hurry", hurry}, {"crash", crash}};
+                  {"ring", ring}, {"query", query}, {"busy", busy}, {"hurry", hurry}, {"crash", crash}};
     setvbuf(stdout, NULL, _IOLBF, 0);
     block = make_block();
     for (int i = 1; i < argc; i++)

@@ -113,8 +113,7 @@ void life_lift(enum trap_notice reason)
     uint64_t mask = life_lock();
     if (!trapper.is_lifted) {
         blocks_forget_all();
-        signals_restore_masks();
-        /* The handlers stay, as a signal may be on its way to them. */
+        signals_give_back();
         STORE(selector, SYSCALL_DISPATCH_FILTER_ALLOW);
         STORE(trapper.is_lifted, true);
         if (reason)

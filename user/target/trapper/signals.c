@@ -1,6 +1,7 @@
 /* Keeps OUR_SIGNALS ours and unblocked, while the program sees the handlers and masks it set. */
 #include <asm/signal.h>
 #include <linux/errno.h>
+#include <linux/sched.h>
 
 #include "target/trapper/trapper.h"
 
@@ -95,11 +96,13 @@ static struct action seen_action(int signal)
     return action;
 }
 
-void signals_restore_masks(void)
+void signals_give_back(void)
 {
+    /* For another thread, or for an open step, a signal may be on its way to our handler. */
+    bool is_alone = !steps_are_open() && !kernel_call(__NR_unshare, CLONE_THREAD, 0, 0, 0);
     for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
         struct action action = seen_action(signal);
-        if (!is_taken(signal) && action.handler > HANDLER_IGNORE && (action.mask & OUR_SIGNALS))
+        if (is_taken(signal) ? is_alone : action.handler > HANDLER_IGNORE && (action.mask & OUR_SIGNALS))
             kernel_action(signal, &action, 0);
     }
 }

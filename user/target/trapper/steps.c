@@ -155,9 +155,14 @@ void steps_begin(struct context *context)
     __atomic_add_fetch(&open_steps, 1, __ATOMIC_SEQ_CST);
 }
 
+bool steps_are_open(void)
+{
+    return LOAD(open_steps);
+}
+
 bool steps_end(struct context *context)
 {
-    if (!LOAD(open_steps))
+    if (!steps_are_open())
         return false;
     __atomic_sub_fetch(&open_steps, 1, __ATOMIC_SEQ_CST);
     context->flags &= ~TRAP_FLAG;

@@ -93,7 +93,7 @@ uint64_t registers_frame_size(const struct context *context);
 
 /* signals.c. The calls take the program's arguments from `context`, and give its result. */
 void signals_take(void);
-void signals_restore_masks(void);
+void signals_give_back(void);
 long signals_change_action(const struct context *context);
 long signals_change_mask(struct context *context);
 /* Those of OUR_SIGNALS that the calling thread believes to be blocked. */
@@ -107,6 +107,7 @@ void calls_leave_stub(struct context *context);
 
 /* steps.c */
 void steps_begin(struct context *context);
+bool steps_are_open(void);
 /* False if the trap is not of our making. */
 bool steps_end(struct context *context);
 

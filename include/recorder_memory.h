@@ -53,7 +53,6 @@ struct recorder_process {
     uint32_t has_watches, watches_allocations;
     uint32_t may_halt; /* the debugger has set `halts` */
     struct python_runtime python;
-    struct trap_setup trap;
 
     CACHE_LINE uint64_t clock;
     uint64_t lost_events;
@@ -68,6 +67,7 @@ struct recorder_process {
     uint32_t python_is_running;       /* it was seen to be, since the libraries last changed */
     uint32_t python_walkers;
 
+    CACHE_LINE struct trap_setup trap;
     CACHE_LINE struct probe_row rows[MAX_PROBE_ROWS];
     struct recorder_range ranges[MAX_RECORDER_RANGES];
     CACHE_LINE struct halt_state halts;
@@ -110,8 +110,9 @@ struct recorder_thread { // NOLINT(clang-analyzer-optin.performance.Padding): by
     uint32_t is_busy;
     uint32_t is_dropping;
     struct watch_request request;
-    uint32_t request_depth; /* the open calls when its frames were taken */
-    uint32_t is_in_kernel, is_choosing; /* the trapper's */
+    uint32_t request_depth;             /* the open calls when its frames were taken */
+    uint32_t is_in_kernel, is_choosing; /* the trapper's, as is the next line */
+    uint64_t written_address, old_value;
 
     uint8_t *ring;
     uint64_t ring_size, seen_tail;

@@ -9,13 +9,16 @@
 #define TRAP_ROW (UINT16_MAX - 1)
 #define MAX_TRAPPED_BLOCKS 4096
 #define MAX_CHOOSING_RANGES 64
+#define MAX_TRAPPED_WATCHES 256
 #define TRAPPER_CAVE_BYTES 128
 
 /* The first value of an event of TRAP_ROW. */
 enum trap_event {
     TRAP_CHOSEN,  /* then the start, the size, the block as its ledger knows it, and the layer */
+    TRAP_WATCHED, /* the same, with the number of its --watch in place of the layer */
     TRAP_DROPPED, /* then the start and the block */
     TRAP_ACCESS,  /* with a stack; a copy before it holds a struct trapped_state */
+    TRAP_WRITTEN, /* for a watch, after the access: then an address, and 8 bytes before and after */
     TRAP_NOTICE,  /* then an enum trap_notice */
 };
 
@@ -50,20 +53,34 @@ struct trapped_state {
 struct recorder_thread;
 struct event;
 
+/* `event` is NULL after a wait for the collector, which may have changed the watches. */
 typedef void trap_event_hook(struct recorder_thread *thread, const struct event *event);
 typedef void trap_kernel_hook(int is_entry);
+
+enum trap_choice {
+    CHOICE_BUFFERS,
+    CHOICE_HEAP_BLOCKS, /* those with a frame in `ranges` */
+    CHOICE_WATCHES,     /* of which only the writes are wanted */
+};
+
+struct trapped_watch {
+    uint64_t start, size; /* 0 bytes in a free entry */
+    uint32_t spec, changes;
+};
 
 struct trap_setup {
     uint64_t trapper; /* where it lies; or 0 */
     trap_event_hook *on_event;
     trap_kernel_hook *on_kernel;
     uint64_t recorder_start, recorder_end;
-    uint32_t is_halted;       /* the collector wants no more */
-    uint32_t chooses_buffers; /* or else the heap blocks with a frame in `ranges` */
+    uint32_t is_halted;     /* the collector wants no more */
+    uint32_t choice;        /* enum trap_choice */
+    uint32_t watch_changes; /* 0 leaves the trapper asleep, with CHOICE_WATCHES */
     uint32_t range_count;
     struct {
         uint64_t start, end;
     } ranges[MAX_CHOOSING_RANGES];
+    struct trapped_watch watches[MAX_TRAPPED_WATCHES];
 };
 
 /* The trapper's image begins with this. The numbers are offsets into it. */

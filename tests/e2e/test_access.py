@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness.process import wait_until
-from harness.report import bare_name
+from harness.report import bare_name, frames
 
 POCL = ["env", "OCL_ICD_VENDORS=pocl.icd", "POCL_MAX_PTHREAD_COUNT=4"]
 ACCESS = ["--trace", "access"]
@@ -62,6 +62,27 @@ def test_the_program_computes_the_same(tracer):
     report.assert_complete()
     assert bytes_by(report, "FUNCTION")["store"] == (0, int(alone.split()[-1]))
     assert len({row["PID"] for row in report.rows("MEMORY ACCESSES")}) == 2
+
+
+@traps
+def test_watch_of_a_large_block(tracer):
+    alone = tracer.run("access-habits", *HABITS).stdout
+    recording = tracer.collect("access-habits", *HABITS, options=["--watch", "alloc=make_block"])
+    assert recording.target.stdout == alone
+    report = recording.report()
+    report.assert_complete()
+    rows = report.rows("WATCHED WRITES", None)
+    assert sum(8 * row["COUNT"] for row in rows) == int(alone.split()[-1])
+    (row,) = [row for row in rows if frames(row)[:3] == ["store", "system_calls", "main"]]
+    assert (int(row["FIRST OLD VALUE"], 16), int(row["FIRST NEW VALUE"], 16)) == (0, 42)
+
+
+@traps
+def test_watch_of_a_large_variable(tracer):
+    report = tracer.collect("writers", "fills_table", options=["--watch", "symbol=table"]).report()
+    (row,) = report.rows("WATCHED WRITES", None)
+    assert (row["FUNCTION"], row["COUNT"]) == ("fills_table", 512)
+    assert int(row["LAST NEW VALUE"], 16) == 511
 
 
 @traps

@@ -116,7 +116,9 @@ def test_write_in_the_c_library_is_its_callers(tracer):
 @on_ptrace
 def test_what_cannot_be_watched_is_named(tracer):
     specs = ["symbol=countr", "alloc=nobody", "symbol=table", "symbol=counter"]
-    report = watch(tracer, specs, "asks_amiss").report()
+    # With --trace access, nothing but the hardware can watch.
+    options = [*watching(*specs), "--trace", "access"]
+    report = tracer.collect("writers", "asks_amiss", options=options, threshold=None).report()
     for cause in ("symbol=countr: no such variable", "alloc=nobody: no block",
                   "symbol=table is not watched: .* 4096 bytes", "nowhere .* no memory at 0x8"):
         report.assert_incomplete(cause)

@@ -37,11 +37,11 @@ static const x86_reg REGISTERS[] = {
 
 /* Any other instruction that writes its operand does not read it. */
 static const x86_insn MODIFYING[] = {
-    X86_INS_ADD, X86_INS_ADC,  X86_INS_SUB,     X86_INS_SBB,       X86_INS_AND,
-    X86_INS_OR,  X86_INS_XOR,  X86_INS_INC,     X86_INS_DEC,       X86_INS_NEG,
-    X86_INS_NOT, X86_INS_SHL,  X86_INS_SAL,     X86_INS_SHR,       X86_INS_SAR,
-    X86_INS_ROL, X86_INS_ROR,  X86_INS_RCL,     X86_INS_RCR,       X86_INS_SHLD,
-    X86_INS_BTS, X86_INS_BTR,  X86_INS_BTC,     X86_INS_SHRD,      X86_INS_XCHG,
+    X86_INS_ADD,  X86_INS_ADC,     X86_INS_SUB,       X86_INS_SBB,        X86_INS_AND,
+    X86_INS_OR,   X86_INS_XOR,     X86_INS_INC,       X86_INS_DEC,        X86_INS_NEG,
+    X86_INS_NOT,  X86_INS_SHL,     X86_INS_SAL,       X86_INS_SHR,        X86_INS_SAR,
+    X86_INS_ROL,  X86_INS_ROR,     X86_INS_RCL,       X86_INS_RCR,        X86_INS_SHLD,
+    X86_INS_BTS,  X86_INS_BTR,     X86_INS_BTC,       X86_INS_SHRD,       X86_INS_XCHG,
     X86_INS_XADD, X86_INS_CMPXCHG, X86_INS_CMPXCHG8B, X86_INS_CMPXCHG16B,
 };
 
@@ -55,7 +55,8 @@ static const char *const LANEWISE[] = {
 static const struct {
     const char *suffix;
     unsigned bytes;
-} ELEMENTS[] = {{"ps", 4}, {"pd", 8}, {"ss", 4}, {"sd", 8}, {"8", 1}, {"16", 2}, {"32", 4}, {"64", 8}};
+} ELEMENTS[] = {{"ps", 4}, {"pd", 8}, {"ss", 4}, {"sd", 8},
+                {"8", 1},  {"16", 2}, {"32", 4}, {"64", 8}};
 
 struct access_decoder *access_decoder_new(void)
 {
@@ -268,9 +269,8 @@ const GArray *access_decoder_run(struct access_decoder *decoder, const struct tr
     const cs_insn *decoded = decoder->decoded;
     if (!cs_disasm_iter(decoder->handle, &code, &size, &ip, decoder->decoded))
         return NULL;
-    bool is_understood =
-        is_vector ? add_vector(accesses, state, &form, decoded->mnemonic,
-                               memory_operand_size(decoded))
-                  : !form.mask && add_operands(accesses, state, decoded);
+    bool is_understood = is_vector ? add_vector(accesses, state, &form, decoded->mnemonic,
+                                                memory_operand_size(decoded))
+                                   : !form.mask && add_operands(accesses, state, decoded);
     return is_understood ? accesses : NULL;
 }

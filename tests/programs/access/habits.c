@@ -221,10 +221,17 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } HABITS[] = {{"system_calls", system_calls}, {"own_handlers", own_handlers},
-                  {"masked_waits", masked_waits}, {"threads", threads},
-                  {"cancellation", cancellation}, {"children", children},
-                  {"ring", ring}, {"query", query}, {"busy", busy}, {"hurry", hurry}, {"crash", crash}};
+    } HABITS[] = {{"system_calls", system_calls},
+                  {"own_handlers", own_handlers},
+                  {"masked_waits", masked_waits},
+                  {"threads", threads},
+                  {"cancellation", cancellation},
+                  {"children", children},
+                  {"ring", ring},
+                  {"query", query},
+                  {"busy", busy},
+                  {"hurry", hurry},
+                  {"crash", crash}};
     setvbuf(stdout, NULL, _IOLBF, 0);
     block = make_block();
     for (int i = 1; i < argc; i++)

@@ -6,16 +6,16 @@
 #define SIZE 20000
 #define KEPT __attribute__((noinline, noclone))
 /* %0 is the block, and %1 another that is not traced. */
-#define CASE(name, feature, read, written, code)                                         \
-    static KEPT __attribute__((target(feature))) void name(char *block)                  \
-    {                                                                                    \
-        if (!__builtin_cpu_supports(feature))                                            \
-            return;                                                                      \
-        __asm__ volatile(code                                                            \
-                         :                                                               \
-                         : "b"(block), "d"(&outside)                                     \
+#define CASE(name, feature, read, written, code)                                          \
+    static KEPT __attribute__((target(feature))) void name(char *block)                   \
+    {                                                                                     \
+        if (!__builtin_cpu_supports(feature))                                             \
+            return;                                                                       \
+        __asm__ volatile(code                                                             \
+                         :                                                                \
+                         : "b"(block), "d"(&outside)                                      \
                          : "rax", "rcx", "rsi", "rdi", "xmm0", "xmm1", "xmm2", "memory"); \
-        printf(#name " %d %d\n", read, written);                                         \
+        printf(#name " %d %d\n", read, written);                                          \
     }
 
 static struct {
@@ -52,9 +52,9 @@ static KEPT char *make_block(void)
 int main(void)
 {
     char *block = make_block(), *neighbour = malloc(SIZE);
-    void (*const cases[])(char *) = {plain,      modify, vector,        past_the_end,
-                                     fill,       copy_out, copy_backwards, masked_avx,
-                                     gather,     masked_avx512, broadcast, undecoded};
+    void (*const cases[])(char *) = {plain,  modify,        vector,         past_the_end,
+                                     fill,   copy_out,      copy_backwards, masked_avx,
+                                     gather, masked_avx512, broadcast,      undecoded};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         cases[i](block);
     *(volatile char *)neighbour = 1;

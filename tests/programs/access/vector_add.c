@@ -62,14 +62,17 @@ int main(void)
         b[i] = (float)(2 * i);
     }
     cl_mem buffers[] = {make_a(), make_b(), make_sum()};
-    check(clEnqueueWriteBuffer(queue, buffers[1], CL_FALSE, 0, sizeof b, b, 0, NULL, NULL), "write");
+    check(clEnqueueWriteBuffer(queue, buffers[1], CL_FALSE, 0, sizeof b, b, 0, NULL, NULL),
+          "write");
     for (cl_uint i = 0; i < 3; i++)
         check(clSetKernelArg(kernel, i, sizeof(cl_mem), &buffers[i]), "argument");
     check(clSetKernelArg(kernel, 3, sizeof count, &count), "argument");
     size_t local = LOCAL_SIZE, global = (COUNT / local + 1) * local;
     for (int i = 0; i < LAUNCHES; i++)
-        check(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &global, &local, 0, NULL, NULL), "run");
-    check(clEnqueueReadBuffer(queue, buffers[2], CL_TRUE, 0, sizeof sum, sum, 0, NULL, NULL), "read");
+        check(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &global, &local, 0, NULL, NULL),
+              "run");
+    check(clEnqueueReadBuffer(queue, buffers[2], CL_TRUE, 0, sizeof sum, sum, 0, NULL, NULL),
+          "read");
     for (int i = 0; i < COUNT; i++)
         wrong += sum[i] != (float)(3 * i);
     for (int i = 0; i < 3; i++)

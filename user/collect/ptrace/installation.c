@@ -160,10 +160,9 @@ static bool set_up(struct installation *installation, struct installer *installe
         .areas = code_areas_find(image, regions),
         .patches = g_array_new(FALSE, FALSE, sizeof(struct patch)),
     };
-    recording_set_filter(
-        installer->setup.recording, image->id,
-        &(struct filter){channel->process->filter, release_channel, channel_ref(channel),
- &channel->process->trap.is_halted});
+    recording_set_filter(installer->setup.recording, image->id,
+                         &(struct filter){channel->process->filter, release_channel,
+                                          channel_ref(channel), &channel->process->trap.is_halted});
 
     for (guint i = 0; i < threads->len; i++) {
         pid_t tid = g_array_index(threads, pid_t, i);

@@ -13,9 +13,9 @@ struct installer {
     const struct collect_options *options;
     struct notes *notes;
     bool has_found_allocating_function; /* that of --allocated-by */
-    uint32_t landing_room; /* for arguments on the stack */
-    GHashTable *plans;     /* struct hook_plan, by module */
-    GHashTable *landings;  /* struct landing, by module */
+    uint32_t landing_room;              /* for arguments on the stack */
+    GHashTable *plans;                  /* struct hook_plan, by module */
+    GHashTable *landings;               /* struct landing, by module */
 };
 
 /* Starts zeroed. */

@@ -9,6 +9,9 @@
 #include "base/embed.h"
 #include "binary/demangle.h"
 #include "collect/ptrace/blob.h"
+#include "collect/ptrace/installation.h"
+#include "collect/watch/hardware.h"
+#include "collect/watch/spec.h"
 
 EMBED_FILE(trapper, "trapper.bin");
 
@@ -30,10 +33,29 @@ bool trapper_check_options(const struct collect_options *options, GError **error
     if (!options->allocated_by)
         return true;
     if (!(options->layers & 1U << LAYER_HEAP) || !options->capture.stack_depth)
-        return failure(error, "--allocated-by needs the heap among --layers, and c in --call-stack");
+        return failure(error,
+                       "--allocated-by needs the heap among --layers, and c in --call-stack");
     return machine_can_trap() ||
            failure(error, "--allocated-by needs protection keys (ospke in /proc/cpuinfo) and "
                           "Linux 5.14 or later, and this machine lacks one of them");
+}
+
+static bool serves_watches(const struct collect_options *options)
+{
+    return options->host_watches && options->program && !options->traces_access &&
+           machine_can_trap();
+}
+
+/* It must start before the program's threads, which a large block may come after. */
+static bool may_watch_large_blocks(const GArray *specs)
+{
+    for (guint i = 0; i < specs->len; i++) {
+        const struct host_watch_spec *spec = &g_array_index(specs, struct host_watch_spec, i);
+        if (!spec->is_symbol &&
+            (!spec->length || spec->length > (uint64_t)HARDWARE_POINTS * HARDWARE_WIDEST))
+            return true;
+    }
+    return false;
 }
 
 static bool can_make_buffers(const struct probe_table *table, const struct code_range *range)
@@ -53,7 +75,7 @@ bool trapper_is_wanted(const struct collect_options *options, const struct probe
     for (guint i = 0; options->traces_access && i < image->code->len; i++)
         has_opencl |= can_make_buffers(table, &g_array_index(image->code, struct code_range, i));
     if (!has_opencl || (options->layers & 1U << LAYER_HEAP))
-        return has_opencl || options->allocated_by;
+        return has_opencl || options->allocated_by || serves_watches(options);
     notes_add(notes, NOTE_GAP, image->id,
               "The loads and stores of OpenCL kernels are not traced, as --layers leaves out the "
               "heap, where their buffers lie.");
@@ -71,8 +93,7 @@ uint64_t trapper_find(const struct image *image, pid_t tid)
     uint64_t process, trapper;
     struct trapper_directory directory;
     bool is_there =
-        slot &&
-        image_read(image, slot + offsetof(struct recorder_thread, process), &process, 8) &&
+        slot && image_read(image, slot + offsetof(struct recorder_thread, process), &process, 8) &&
         image_read(image, process + offsetof(struct recorder_process, trap.trapper), &trapper, 8) &&
         image_read(image, trapper, &directory, sizeof directory) &&
         directory.on_event == DIRECTORY->on_event && directory.end == DIRECTORY->end;
@@ -98,8 +119,11 @@ void trapper_connect(struct channel *channel, const struct collect_options *opti
 {
     struct trap_setup *setup = &channel->process->trap;
     setup->trapper = trapper;
-    setup->is_halted = !options->traces_access;
-    setup->chooses_buffers = !options->allocated_by;
+    setup->is_halted = !options->traces_access && !serves_watches(options);
+    setup->choice = !options->traces_access ? CHOICE_WATCHES
+                    : options->allocated_by ? CHOICE_HEAP_BLOCKS
+                                            : CHOICE_BUFFERS;
+    setup->watch_changes = serves_watches(options) && may_watch_large_blocks(options->host_watches);
     setup->recorder_start = recorder;
     setup->recorder_end = recorder + blob_get().size;
     setup->on_kernel = (trap_kernel_hook *)(trapper + DIRECTORY->on_kernel);
@@ -154,4 +178,37 @@ bool trapper_follow_code(struct channel *channel, const struct image *image, con
                   "--allocated-by: over %d symbols are named %s, and the later ones are left out.",
                   MAX_CHOOSING_RANGES, function);
     return search.is_found;
+}
+
+static struct trap_setup *setup_of(const struct image *image)
+{
+    return &((const struct installation *)image->engine_state)->channel->process->trap;
+}
+
+static void change_watch(struct trap_setup *setup, unsigned index, struct trapped_watch watch)
+{
+    watch.changes = setup->watches[index].changes;
+    setup->watches[index] = watch;
+    __atomic_add_fetch(&setup->watches[index].changes, 1, __ATOMIC_SEQ_CST);
+    __atomic_add_fetch(&setup->watch_changes, 1, __ATOMIC_SEQ_CST);
+}
+
+unsigned trapper_begin_watch(const struct image *image, uint64_t start, uint64_t size,
+                             unsigned spec)
+{
+    struct trap_setup *setup = image->trapper ? setup_of(image) : NULL;
+    if (!setup || setup->choice != CHOICE_WATCHES || setup->is_halted)
+        return 0;
+    for (unsigned i = 0; i < MAX_TRAPPED_WATCHES; i++) {
+        if (!setup->watches[i].size) {
+            change_watch(setup, i, (struct trapped_watch){start, size, .spec = spec});
+            return i + 1;
+        }
+    }
+    return 0;
+}
+
+void trapper_end_watch(const struct image *image, unsigned watch)
+{
+    change_watch(setup_of(image), watch - 1, (struct trapped_watch){0});
 }

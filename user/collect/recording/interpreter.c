@@ -250,9 +250,9 @@ static G_NO_INLINE void apply_trap(struct interpreter *interpreter, struct recor
     if (!image->touches)
         image->touches = touches_new(interpreter->journal, interpreter->options, interpreter->table,
                                      image->id, image->filter.trap_halt);
-    touches_apply(image->touches, &call,
-                  &(struct touch_setting){image->heap_ledger, image->books, image->view.code,
-                                          &source->memo});
+    touches_apply(
+        image->touches, &call,
+        &(struct touch_setting){image->heap_ledger, image->books, image->view.code, &source->memo});
     g_hash_table_remove(interpreter->copies, thread);
 }
 

@@ -7,10 +7,12 @@
 #include "base/range_map.h"
 #include "binary/x86_access.h"
 #include "collect/probes/sites.h"
+#include "collect/watch/spec.h"
 #include "unwind/walk.h"
 
 struct trapped_block {
     uint32_t ledger; /* 0 if it was not recorded */
+    uint32_t watch;  /* a string; 0 for --trace access */
     uint64_t block, start;
 };
 
@@ -22,14 +24,15 @@ struct touches {
     uint32_t *halt;
     struct range_map *blocks; /* struct trapped_block */
     struct access_decoder *decoder;
+    GArray *unfinished; /* struct touch_record: watched writes whose values are yet to come */
     uint64_t notices[TRAP_NOTICES], undecoded;
 };
 
 static const char *const ENDINGS[] = {
     [NOTICE_UNSUPPORTED] = "this machine lacks protection keys (ospke in /proc/cpuinfo), or its "
                            "Linux is older than 5.14",
-    [NOTICE_THREADS_CAME_FIRST] = "the program started threads before it loaded OpenCL; set "
-                                  "LD_PRELOAD=libOpenCL.so.1 for it",
+    [NOTICE_THREADS_CAME_FIRST] = "the program started threads before it loaded OpenCL, or the "
+                                  "library that is watched; name that in LD_PRELOAD",
     [NOTICE_SANDBOX] = "the program has a seccomp filter",
     [NOTICE_ASYNCHRONOUS_IO] = "the program uses io_uring or AIO, which could fail on a trapped "
                                "page",
@@ -58,6 +61,7 @@ struct touches *touches_new(struct journal *journal, const struct collect_option
         .image = image,
         .blocks = range_map_new(sizeof(struct trapped_block)),
         .decoder = access_decoder_new(),
+        .unfinished = g_array_new(FALSE, FALSE, sizeof(struct touch_record)),
     };
     touches->halt = halt;
     return touches;
@@ -67,6 +71,7 @@ void touches_free(struct touches *touches)
 {
     range_map_free(touches->blocks);
     access_decoder_free(touches->decoder);
+    g_array_unref(touches->unfinished);
     g_free(touches);
 }
 
@@ -81,14 +86,45 @@ static void note_gap(struct touches *touches, const char *format, ...)
     log_warning("%s", text);
 }
 
+static void write_touch(struct touches *touches, const struct touch_record *touch)
+{
+    session_writer_append(touches->journal->writer,
+                          &(struct record){RECORD_TOUCH, touches->journal->time, .touch = *touch});
+}
+
+/* Thread 0 stands for all. `values` are those of a TRAP_WRITTEN, or NULL. */
+static void finish_writes(struct touches *touches, uint32_t thread, const uint64_t *values)
+{
+    for (guint i = 0; i < touches->unfinished->len;) {
+        struct touch_record touch = g_array_index(touches->unfinished, struct touch_record, i);
+        if (thread && touch.thread != thread) {
+            i++;
+            continue;
+        }
+        touch.has_values = values && values[1] == touch.address;
+        if (touch.has_values) {
+            uint64_t mask = touch.bytes - 1 < 7 ? (UINT64_C(1) << 8 * touch.bytes) - 1 : UINT64_MAX;
+            touch.old_value = values[2] & mask;
+            touch.new_value = values[3] & mask;
+        }
+        write_touch(touches, &touch);
+        g_array_remove_index(touches->unfinished, i);
+    }
+}
+
 void touches_close(struct touches *touches)
 {
+    finish_writes(touches, 0, NULL);
     for (size_t i = 0; i < TRAP_NOTICES; i++) {
         if (touches->notices[i] && OMISSIONS[i])
             note_gap(touches, "Accesses are missing for blocks that %s (%" PRIu64 " in all).",
                      OMISSIONS[i], touches->notices[i]);
         else if (touches->notices[i] && ENDINGS[i])
-            note_gap(touches, "Loads and stores on the host are missing, as %s.", ENDINGS[i]);
+            note_gap(touches, "%s missing, as %s.",
+                     touches->options->traces_access
+                         ? "Loads and stores on the host are"
+                         : "Writes to any watch too large for the processor's watchpoints are",
+                     ENDINGS[i]);
     }
     if (touches->undecoded)
         note_gap(touches,
@@ -103,8 +139,15 @@ static void choose(struct touches *touches, const uint64_t *values,
     uint64_t start = values[1], end = start + values[2];
     if (end <= start || range_map_count(touches->blocks) > 2 * (size_t)MAX_TRAPPED_BLOCKS)
         return;
-    struct trapped_block block = {setting->heap_ledger, values[3], start};
-    if (values[4] == LAYER_DEVICE) {
+    struct trapped_block block = {setting->heap_ledger, .block = values[3], .start = start};
+    const GArray *specs = touches->options->host_watches;
+    if (values[0] == TRAP_WATCHED) {
+        if (!specs || values[4] >= specs->len)
+            return;
+        block.ledger = 0;
+        block.watch = journal_string(touches->journal,
+                                     g_array_index(specs, struct host_watch_spec, values[4]).text);
+    } else if (values[4] == LAYER_DEVICE) {
         const struct held_block *held =
             setting->books ? books_find(setting->books, LAYER_DEVICE, block.block) : NULL;
         /* A buffer that is made on other memory leaves that its name. */
@@ -162,16 +205,20 @@ static void write_access(struct touches *touches, struct touch_record touch,
     for (const struct range *range = range_map_next(touches->blocks, access.address);
          range && range->start < end; range = range_map_next(touches->blocks, range->end)) {
         const struct trapped_block *block = range->value;
-        if (!journal_admit_touch(touches->journal, touches->options->max_accesses))
+        if (block->watch ? !access.writes
+                         : !journal_admit_touch(touches->journal, touches->options->max_accesses))
             return;
-        touches->undecoded += !access.bytes;
+        touches->undecoded += !access.bytes && !block->watch;
+        touch.watch = block->watch;
         touch.ledger = block->ledger;
         touch.block = block->ledger ? block->block : 0;
         touch.address = MAX(access.address, range->start);
         touch.offset = touch.address - block->start;
         touch.bytes = access.bytes ? MIN(end, range->end) - touch.address : 0;
-        session_writer_append(touches->journal->writer,
-                              &(struct record){RECORD_TOUCH, touches->journal->time, .touch = touch});
+        if (block->watch)
+            g_array_append_val(touches->unfinished, touch);
+        else
+            write_touch(touches, &touch);
     }
 }
 
@@ -179,6 +226,7 @@ static void record_instruction(struct touches *touches, const struct call *call,
                                const struct touch_setting *setting)
 {
     struct trapped_state state = {0};
+    finish_writes(touches, call->thread, NULL);
     if (call->is_paused || call->copies->size < offsetof(struct trapped_state, vectors))
         return;
     memcpy(&state, call->copies->words, MIN(call->copies->size, sizeof state));
@@ -186,8 +234,9 @@ static void record_instruction(struct touches *touches, const struct call *call,
                                  .launch = name_kernel(touches, setting), .space = SPACE_HOST};
     const GArray *accesses = access_decoder_run(touches->decoder, &state);
     if (!accesses)
-        write_access(touches, touch,
-                     (struct memory_access){state.fault_address, 0, !state.is_write, state.is_write});
+        write_access(
+            touches, touch,
+            (struct memory_access){state.fault_address, 0, !state.is_write, state.is_write});
     for (guint i = 0; accesses && i < accesses->len; i++)
         if (g_array_index(accesses, struct memory_access, i).bytes)
             write_access(touches, touch, g_array_index(accesses, struct memory_access, i));
@@ -197,12 +246,14 @@ void touches_apply(struct touches *touches, const struct call *call,
                    const struct touch_setting *setting)
 {
     const uint64_t *values = call->values;
-    if (values[0] == TRAP_CHOSEN)
+    if (values[0] == TRAP_CHOSEN || values[0] == TRAP_WATCHED)
         choose(touches, values, setting);
     else if (values[0] == TRAP_DROPPED)
         drop(touches, values[1], values[2]);
     else if (values[0] == TRAP_ACCESS)
         record_instruction(touches, call, setting);
+    else if (values[0] == TRAP_WRITTEN)
+        finish_writes(touches, call->thread, values);
     else if (values[0] == TRAP_NOTICE && values[1] < TRAP_NOTICES)
         touches->notices[values[1]]++;
     if (touches->journal->touches_are_cut && touches->halt)

@@ -48,6 +48,11 @@ static bool cut_into_pieces(struct watched_range *range, uint64_t address, uint6
     return !size;
 }
 
+bool watched_range_fits(uint64_t address, uint64_t size)
+{
+    return cut_into_pieces(&(struct watched_range){0}, address, size);
+}
+
 static bool arm(struct watched_range *range, uint64_t address, uint64_t size, GError **error)
 {
     if (!cut_into_pieces(range, address, size)) {

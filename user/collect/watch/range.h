@@ -12,6 +12,8 @@ struct write_listener {
 
 struct watched_range;
 
+/* Whether the hardware can cover it, when it watches nothing else. */
+bool watched_range_fits(uint64_t address, uint64_t size);
 /* The error's code is E2BIG for a range that the hardware can never cover. */
 struct watched_range *watched_range_open(const struct image *image, uint64_t address, uint64_t size,
                                          struct write_listener listener, GError **error);

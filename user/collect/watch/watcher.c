@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "collect/ptrace/engine.h"
+#include "collect/ptrace/trapper.h"
 #include "collect/ptrace/watch_requests.h"
 #include "collect/watch/hardware.h"
 #include "collect/watch/names.h"
@@ -21,6 +22,7 @@ struct watch {
     bool is_programs; /* from memtrace_watch() */
     bool is_released;
     struct watch_order order; /* zeroed unless it is the debugger's */
+    unsigned trapped; /* the trapper's number for it, and then `range` is empty; or 0 */
     struct watched_range *range;
 };
 
@@ -129,6 +131,8 @@ static void free_watch(void *pointer)
         watch_requests_count_block(watch->image, watch->block, -1);
     if (watch->order.state)
         watch->order.ended(watch->order.state, watch->is_released);
+    if (watch->trapped)
+        trapper_end_watch(watch->image, watch->trapped);
     g_free(watch->name);
     g_free(watch);
 }
@@ -193,7 +197,10 @@ static struct watch *begin_for_spec(struct watched_image *watched, guint index, 
     }
     struct watch wanted = {
         .name = spec->text, .address = start + spec->offset, .block = spec->is_symbol ? 0 : start};
-    return begin_or_note(watched, &wanted, MIN(spec->length ?: size, size - spec->offset));
+    uint64_t length = MIN(spec->length ?: size, size - spec->offset);
+    if (!watched_range_fits(wanted.address, length))
+        wanted.trapped = trapper_begin_watch(watched->image, wanted.address, length, index);
+    return begin_or_note(watched, &wanted, wanted.trapped ? 0 : length);
 }
 
 static void follow_symbol(struct watched_image *watched, guint index)

@@ -188,8 +188,11 @@ bool recorder_enter(const struct saved_registers *saved)
     bool wraps = enter_call(&host, row, index, host.sp - site->wrapper_size);
     tell_of_kernel(&host, row, wraps);
     end_work(&host);
-    if (row->action == ACTION_LOADER)
+    if (row->action == ACTION_LOADER) {
         system_hold(thread->process);
+        if (thread->process->trap.on_event)
+            thread->process->trap.on_event(thread, 0);
+    }
     return wraps;
 }
 

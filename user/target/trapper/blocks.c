@@ -17,19 +17,18 @@ struct range {
 };
 
 struct block {
-    uint64_t key; /* what the program will give to free(); 0 in a free entry */
+    uint64_t key; /* what the program will give to free(), or a watch's number; 0 in a free entry */
     uint64_t size;
     uint64_t start;        /* 0 while its pages do not have the key */
     uint64_t storage_from; /* where its start will be written; 0 if that is not awaited */
     bool is_buffer;
+    uint32_t spec; /* of a watch */
 };
 
 static struct block blocks[MAX_TRAPPED_BLOCKS];
 static uint32_t block_count, awaited_count, reserved_count;
+static uint32_t seen_changes, seen_watch_changes[MAX_TRAPPED_WATCHES];
 static struct range reserved[RESERVED_RANGES];
-
-void blocks_on_event(struct recorder_thread *thread, const struct event *event);
-void blocks_on_kernel(int is_entry);
 
 static struct range pages_of(uint64_t start, uint64_t size)
 {
@@ -56,12 +55,17 @@ static void notice(enum trap_notice what)
     life_send(TRAP_NOTICE, what, 0, 0, 0);
 }
 
-bool blocks_are_near(uint64_t address)
+uint64_t blocks_find_near(uint64_t address)
 {
-    for (const struct block *block = blocks; block < blocks + LOAD(block_count); block++)
-        if (address + WIDEST_ACCESS - block->start < block->size + WIDEST_ACCESS + WIDEST_ACCESS)
-            return true;
-    return false;
+    uint64_t found = 0;
+    for (const struct block *block = blocks; block < blocks + LOAD(block_count); block++) {
+        uint64_t start = block->start;
+        if (address - start < block->size)
+            return address;
+        if (start && address + WIDEST_ACCESS - start < block->size + WIDEST_ACCESS + WIDEST_ACCESS)
+            found = start;
+    }
+    return found;
 }
 
 static bool is_fit(uint64_t start, uint64_t size)
@@ -107,8 +111,11 @@ static void trap(struct block *block, uint64_t start)
         notice(NOTICE_UNFIT_BLOCK);
         return;
     }
-    life_send(TRAP_CHOSEN, start, block->size, block->key,
-              block->is_buffer ? LAYER_DEVICE : LAYER_HEAP);
+    if (trapper.is_for_watches)
+        life_send(TRAP_WATCHED, start, block->size, block->key, block->spec);
+    else
+        life_send(TRAP_CHOSEN, start, block->size, block->key,
+                  block->is_buffer ? LAYER_DEVICE : LAYER_HEAP);
     block->start = start;
     if (!give_key(pages_of(start, block->size), trapper.key)) {
         release_pages(block);
@@ -154,7 +161,8 @@ void blocks_reserve(uint64_t address, uint64_t size)
     for (struct range *range = reserved; range < reserved + RESERVED_RANGES; range++)
         if ((range->start == address && range->size == size) || (!place && !range->size))
             place = range;
-    *(place ? place : &reserved[reserved_count++ % RESERVED_RANGES]) = (struct range){address, size};
+    *(place ? place : &reserved[reserved_count++ % RESERVED_RANGES]) =
+        (struct range){address, size};
     life_unlock(mask);
 }
 
@@ -169,7 +177,8 @@ void blocks_forget_all(void)
     for (const struct block *block = blocks; block < blocks + block_count; block++)
         if (block->start)
             give_key(pages_of(block->start, block->size), 0);
-    block_count = awaited_count = 0;
+    block_count = awaited_count = seen_changes = 0;
+    __builtin_memset(seen_watch_changes, 0, sizeof seen_watch_changes);
 }
 
 /* The release of a buffer's handle is to be sent, however small a heap block that is. */
@@ -181,23 +190,37 @@ static void count_in_filter(struct recorder_thread *thread, const struct block *
 }
 
 /* `start` is 0 where the block's storage is awaited. */
-static void add(struct recorder_thread *thread, struct block wanted, uint64_t start)
+static void insert(struct recorder_thread *thread, struct block wanted, uint64_t start)
 {
-    uint64_t mask = life_lock();
     struct block *block = blocks;
     while (block < blocks + block_count && block->key)
         block++;
     if (block == blocks + MAX_TRAPPED_BLOCKS) {
         notice(NOTICE_TOO_MANY_BLOCKS);
-    } else if (!trapper.is_lifted) {
-        *block = wanted;
-        STORE(block_count, block_count + (block == blocks + block_count));
-        count_in_filter(thread, block, 1);
-        if (start)
-            trap(block, start);
-        else
-            awaited_count++;
+        return;
     }
+    *block = wanted;
+    STORE(block_count, block_count + (block == blocks + block_count));
+    count_in_filter(thread, block, 1);
+    if (start)
+        trap(block, start);
+    else
+        awaited_count++;
+}
+
+static void remove_block(struct recorder_thread *thread, struct block *block)
+{
+    untrap(block);
+    count_in_filter(thread, block, -1);
+    awaited_count -= block->storage_from != 0;
+    *block = (struct block){0};
+}
+
+static void add(struct recorder_thread *thread, struct block wanted, uint64_t start)
+{
+    uint64_t mask = life_lock();
+    if (!trapper.is_lifted)
+        insert(thread, wanted, start);
     life_unlock(mask);
 }
 
@@ -207,12 +230,8 @@ static void drop(struct recorder_thread *thread, uint64_t key)
         if (block->key != key)
             continue;
         uint64_t mask = life_lock();
-        if (!trapper.is_lifted) {
-            untrap(block);
-            count_in_filter(thread, block, -1);
-            awaited_count -= block->storage_from != 0;
-            *block = (struct block){0};
-        }
+        if (!trapper.is_lifted)
+            remove_block(thread, block);
         life_unlock(mask);
     }
 }
@@ -286,9 +305,36 @@ static void follow_heap(struct recorder_thread *thread, const struct event *even
             values[VALUE_ADDRESS]);
 }
 
+static void follow_watches(struct recorder_thread *thread)
+{
+    const struct trap_setup *setup = &thread->process->trap;
+    uint32_t all_changes = LOAD(setup->watch_changes);
+    if (all_changes == LOAD(seen_changes))
+        return;
+    uint64_t mask = life_lock();
+    for (uint64_t i = 0; !trapper.is_lifted && i < MAX_TRAPPED_WATCHES; i++) {
+        uint32_t changes = LOAD(setup->watches[i].changes);
+        struct trapped_watch watch = setup->watches[i];
+        if (changes == seen_watch_changes[i])
+            continue;
+        seen_watch_changes[i] = changes;
+        for (struct block *block = blocks; block < blocks + block_count; block++)
+            if (block->key == i + 1)
+                remove_block(thread, block);
+        if (watch.size)
+            insert(thread, (struct block){i + 1, watch.size, .spec = watch.spec}, watch.start);
+    }
+    STORE(seen_changes, all_changes);
+    life_unlock(mask);
+}
+
 void blocks_on_event(struct recorder_thread *thread, const struct event *event)
 {
-    if (event->header.row >= MAX_PROBE_ROWS || !life_begin(thread))
+    if ((event && event->header.row >= MAX_PROBE_ROWS) || !life_begin(thread))
+        return;
+    if (trapper.is_for_watches)
+        follow_watches(thread);
+    if (trapper.is_for_watches || !event)
         return;
     const struct probe_row *row = &thread->process->rows[event->header.row];
     if (row->layer == LAYER_HEAP && row_is_block(row))

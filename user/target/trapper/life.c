@@ -82,7 +82,8 @@ static enum trap_notice start(const struct recorder_process *process)
         return NOTICE_UNSUPPORTED;
 
     trapper.key = key;
-    trapper.rests_closed = !process->trap.chooses_buffers;
+    trapper.rests_closed = process->trap.choice != CHOICE_BUFFERS;
+    trapper.is_for_watches = process->trap.choice == CHOICE_WATCHES;
     uint64_t fs_base = 0;
     kernel_call(__NR_arch_prctl, ARCH_GET_FS, (uint64_t)&fs_base, 0, 0);
     blocks_reserve_thread(fs_base);
@@ -98,7 +99,9 @@ static enum trap_notice start(const struct recorder_process *process)
 
 bool life_begin(struct recorder_thread *thread)
 {
-    if (!LOAD(has_begun) && !__atomic_exchange_n(&has_begun, true, __ATOMIC_SEQ_CST)) {
+    const struct trap_setup *setup = &thread->process->trap;
+    bool is_needed = setup->choice != CHOICE_WATCHES || LOAD(setup->watch_changes);
+    if (is_needed && !LOAD(has_begun) && !__atomic_exchange_n(&has_begun, true, __ATOMIC_SEQ_CST)) {
         trapper.recorder_id = thread->recorder_id;
         enum trap_notice refusal = start(thread->process);
         STORE(trapper.is_lifted, refusal != NOTICE_NONE);
@@ -144,4 +147,7 @@ void life_enter_child(bool is_forked)
     }
     if (life_check() && !dispatch_calls())
         life_lift(NOTICE_ODD_CALL);
+    struct recorder_thread *thread = is_forked ? life_check() : 0;
+    if (thread)
+        blocks_on_event(thread, 0);
 }

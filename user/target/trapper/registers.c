@@ -34,7 +34,8 @@ bool registers_have_keys(void)
 
 static uint32_t with_key(uint32_t rights, bool is_closed)
 {
-    return (rights & ~(3U << 2 * trapper.key)) | (uint32_t)is_closed << 2 * trapper.key;
+    return (rights & ~(3U << 2 * trapper.key)) | (uint32_t)is_closed
+                                                     << (2 * trapper.key + trapper.is_for_watches);
 }
 
 void key_set(bool is_closed)

@@ -69,10 +69,10 @@ static void install(int signal)
     struct action action = actions[signal];
     action.mask &= ~OUR_SIGNALS;
     if (is_taken(signal))
-        action = (struct action){(uint64_t)signal_entry,
-                                 SA_SIGINFO | SA_RESTORER |
-                                     (action.flags & (SA_ONSTACK | SA_RESTART)),
-                                 (uint64_t)signal_return, UINT64_MAX};
+        action =
+            (struct action){(uint64_t)signal_entry,
+                            SA_SIGINFO | SA_RESTORER | (action.flags & (SA_ONSTACK | SA_RESTART)),
+                            (uint64_t)signal_return, UINT64_MAX};
     kernel_action(signal, &action, 0);
 }
 
@@ -102,7 +102,8 @@ void signals_give_back(void)
     bool is_alone = !steps_are_open() && !kernel_call(__NR_unshare, CLONE_THREAD, 0, 0, 0);
     for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
         struct action action = seen_action(signal);
-        if (is_taken(signal) ? is_alone : action.handler > HANDLER_IGNORE && (action.mask & OUR_SIGNALS))
+        if (is_taken(signal) ? is_alone
+                             : action.handler > HANDLER_IGNORE && (action.mask & OUR_SIGNALS))
             kernel_action(signal, &action, 0);
     }
 }

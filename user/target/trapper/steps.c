@@ -52,7 +52,8 @@ static bool depends_on_vectors(const uint8_t *code)
            (opcode == 0x2c || opcode == 0x8c || opcode == 0x90 || opcode == 0xa0);
 }
 
-/* Stepping would take two signals for each element. It must not fault here, where all is blocked. */
+/* Stepping would take two signals for each element. It must not fault here, where all is blocked.
+ */
 static bool can_run_whole(const struct context *context, struct string_instruction string)
 {
     uint64_t bytes = saturating_product(context->rcx, string.width);
@@ -124,6 +125,21 @@ static bool is_the_programs(const struct recorder_thread *thread, uint64_t ip)
            (ip < (uint64_t)trapper_start || ip >= (uint64_t)trapper_variables);
 }
 
+static uint64_t value_at(const struct recorder_thread *thread, uint64_t address)
+{
+    uint64_t value;
+    system_copy(thread, &value, address, sizeof value);
+    return value;
+}
+
+static void report_values(struct recorder_thread *thread)
+{
+    uint64_t address = thread->written_address;
+    thread->written_address = 0;
+    if (address && !thread->is_busy)
+        life_send(TRAP_WRITTEN, address, thread->old_value, value_at(thread, address), 0);
+}
+
 void steps_begin(struct context *context)
 {
     struct recorder_thread *thread = life_check();
@@ -135,19 +151,25 @@ void steps_begin(struct context *context)
     system_copy(thread, code, context->rip, LONGEST_INSTRUCTION);
     struct string_instruction string = read_string_instruction(code);
     bool runs_whole = can_run_whole(context, string);
+    uint64_t near = blocks_find_near(context->fault_address);
     /* These reach further than the address of their fault. */
     bool may_matter = runs_whole || string.opcode == OP_MOVS || string.opcode == OP_CMPS ||
-                      depends_on_vectors(code) || blocks_are_near(context->fault_address);
+                      depends_on_vectors(code) || near;
     if (may_matter && is_the_programs(thread, context->rip) &&
         (trapper.rests_closed || thread->is_in_kernel)) {
         if (thread->is_busy)
             count_loss(thread->process);
         else
             report(thread, context, code, runs_whole ? context->rcx : 1);
+        if (trapper.is_for_watches) {
+            thread->written_address = near ? near : context->fault_address;
+            thread->old_value = value_at(thread, thread->written_address);
+        }
     }
 
     if (runs_whole) {
         run_whole(context, string);
+        report_values(thread);
         return;
     }
     key_set_in(context, false);
@@ -165,6 +187,9 @@ bool steps_end(struct context *context)
     if (!steps_are_open())
         return false;
     __atomic_sub_fetch(&open_steps, 1, __ATOMIC_SEQ_CST);
+    struct recorder_thread *thread = trapper.is_for_watches ? life_check() : 0;
+    if (thread)
+        report_values(thread);
     context->flags &= ~TRAP_FLAG;
     key_set_in(context, true);
     return true;

@@ -63,7 +63,8 @@ extern const char signal_entry[], signal_return[], call_stub[], call_stub_call[]
 struct trapper {
     uint64_t recorder_id;
     uint32_t key;
-    uint32_t rests_closed; /* or else a thread has the key closed only while it runs a kernel */
+    uint32_t rests_closed;   /* or else a thread has the key closed only while it runs a kernel */
+    uint32_t is_for_watches; /* then a closed key still lets a thread read */
     uint32_t is_lifted;
 };
 
@@ -112,7 +113,10 @@ bool steps_are_open(void);
 bool steps_end(struct context *context);
 
 /* blocks.c */
-bool blocks_are_near(uint64_t address);
+trap_event_hook blocks_on_event;
+trap_kernel_hook blocks_on_kernel;
+/* The first byte of a block that an access from `address` on may touch; or 0. */
+uint64_t blocks_find_near(uint64_t address);
 /* Frees these pages of the key, before the program changes their mapping. */
 void blocks_vacate(uint64_t address, uint64_t size, bool is_unmapped);
 /* The same for memory that must never have it, as the kernel writes there at any time. */

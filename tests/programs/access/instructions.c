@@ -6,6 +6,7 @@
 #define SIZE 20000
 #define KEPT __attribute__((noinline, noclone))
 /* %0 is the block, and %1 another that is not traced. */
+// NOLINTBEGIN(bugprone-macro-parentheses): assembly must be a bare string
 #define CASE(name, feature, read, written, code)                                          \
     static KEPT __attribute__((target(feature))) void name(char *block)                   \
     {                                                                                     \
@@ -17,6 +18,7 @@
                          : "rax", "rcx", "rsi", "rdi", "xmm0", "xmm1", "xmm2", "memory"); \
         printf(#name " %d %d\n", read, written);                                          \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 static struct {
     int32_t mask[8], indexes[8];

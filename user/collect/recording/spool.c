@@ -22,7 +22,6 @@ struct spool {
     struct stack_table *stacks;
     const struct collect_options *options;
     struct spool_folder folder;
-    uint64_t recorded;
     bool is_cut;
 };
 
@@ -230,14 +229,14 @@ static void record_launch(struct books *books, const struct call *call, const ch
     struct launch_in_hand launch = {head, mangled_name, name,
                                     g_hash_table_lookup(code->cubins, (void *)head.module), stacks};
     uint32_t name_id = journal_string(spool->journal, name);
-    uint64_t kept = MIN(head.stored, spool->options->max_accesses - spool->recorded);
+    uint64_t kept = MIN(head.stored, spool->options->max_accesses - spool->journal->touch_count);
     for (uint64_t i = 0; i < kept; i++) {
         struct device_access access;
         memcpy(&access, bytes + sizeof head + head.name_bytes + i * sizeof access, sizeof access);
         record_access(books, call, &launch, name_id, &access);
     }
-    spool->recorded += kept;
-    if (kept < head.made && spool->recorded == spool->options->max_accesses)
+    spool->journal->touch_count += kept;
+    if (kept < head.made && spool->journal->touch_count == spool->options->max_accesses)
         cut(spool, &launch, kept);
     else if (kept < head.made)
         books_tally(books, NOTE_GAP, MISSING "%s made %" PRIu64 ", and a launch can store %d", name,

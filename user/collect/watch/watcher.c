@@ -22,7 +22,7 @@ struct watch {
     bool is_programs; /* from memtrace_watch() */
     bool is_released;
     struct watch_order order; /* zeroed unless it is the debugger's */
-    unsigned trapped; /* the trapper's number for it, and then `range` is empty; or 0 */
+    unsigned trapped;         /* the trapper's number for it, and then `range` is empty; or 0 */
     struct watched_range *range;
 };
 

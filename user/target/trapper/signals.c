@@ -228,7 +228,9 @@ uint64_t on_signal(int signal, const struct details *details, struct context *co
     /* The kernel's frame has the context just above the return address. */
     if ((uint64_t)context != (uint64_t)(return_address + 1))
         return stand_in(signal);
-    if (signal == SIGNAL_SEGV && details->code == SEGV_PKUERR && details->key == trapper.key)
+    /* The kernel gives the key that the page has now, which another thread may just have taken. */
+    if (signal == SIGNAL_SEGV && details->code == SEGV_PKUERR &&
+        (details->key == trapper.key || !details->key))
         steps_begin(context);
     else if (signal == SIGNAL_SYS && details->code == SYS_USER_DISPATCH)
         calls_dispatch(context, details->architecture == AUDIT_ARCH_X86_64);

@@ -12,6 +12,8 @@ TRACE = ["--trace", "access"]
 # The low 12 bits of an sm_90 instruction: LDG, STS, LDS, STG and REDG.
 OPCODES = [0x981, 0x388, 0x984, 0x986, 0x98e]
 
+pytestmark = pytest.mark.engine("ptrace")
+
 
 @pytest.fixture(scope="module")
 def offsets():

@@ -38,6 +38,7 @@ def test_cuda_blocks_launches_and_accesses(tracer):
     report.assert_complete()
 
 
+@pytest.mark.engine("ptrace")
 def test_cuda_single_accesses_are_exact(tracer):
     recording = tracer.collect("env", *ENVIRONMENT, "reverse", options=["--trace", "access"],
                                threshold=None)
@@ -45,6 +46,7 @@ def test_cuda_single_accesses_are_exact(tracer):
     recording.report().assert_complete()
 
 
+@pytest.mark.engine("ptrace")
 def test_cuda_single_accesses_are_cut(tracer):
     recording = tracer.collect("env", *ENVIRONMENT, "saxpy", threshold=None,
                                options=["--trace", "access", "--max-accesses", 1000])

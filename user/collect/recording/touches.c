@@ -46,8 +46,7 @@ static const char *const OMISSIONS[TRAP_NOTICES] = {
         ("came while " G_STRINGIFY(MAX_TRAPPED_BLOCKS) " others were being traced"),
     [NOTICE_UNFIT_BLOCK] = "could not be protected, or shared a page with a stack or with code",
     [NOTICE_REMAPPED_BLOCK] = "had their pages remapped, protected or made a signal stack",
-    [NOTICE_NO_STORAGE] = "are OpenCL buffers whose place in host memory is not known, as they are "
-                          "not PoCL's",
+    [NOTICE_NO_STORAGE] = "are OpenCL buffers with no known place in host memory",
 };
 
 struct touches *touches_new(struct journal *journal, const struct collect_options *options,

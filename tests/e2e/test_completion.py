@@ -9,7 +9,7 @@ from harness.machine import CHECKOUT, installed
 LAYERS = "heap mapping pool device driver"
 CHOICES = {
     "collect --engine": "auto ptrace uprobe",
-    "collect --trace": "memory",
+    "collect --trace": "access memory",
     "collect --layers": LAYERS,
     "collect --events": "alloc free launch access traceback",
     "collect --level": "op kernel",

@@ -83,8 +83,9 @@ if [[ $* != --tests ]]; then
     install_packages
 elif command -v micromamba >/dev/null; then
     "$(dirname "$0")/runtimes" --install &
+    runtimes=$!
     install_packages
-    wait $!
+    wait "$runtimes"
 else
     echo "setup: there is no micromamba, so the CUDA and NVTX tests will be skipped" >&2
     packages+=(python3-torch)

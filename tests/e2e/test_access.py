@@ -1,23 +1,19 @@
 """--trace access on the host, and on kernels that PoCL runs there."""
-import platform
 import re
 import signal
-from pathlib import Path
 
 import pytest
 
+from harness.machine import CAN_TRAP, traps
 from harness.process import wait_until
-from harness.report import bare_name, frames
+from harness.report import Report, bare_name, frames
 
 POCL = ["env", "OCL_ICD_VENDORS=pocl.icd", "POCL_MAX_PTHREAD_COUNT=4"]
 ACCESS = ["--trace", "access"]
 OF_BLOCK = [*ACCESS, "--allocated-by", "make_block"]
 HABITS = ["system_calls", "own_handlers", "masked_waits", "threads", "cancellation", "children"]
-LINUX = tuple(int(part) for part in re.findall(r"\d+", platform.release())[:2])
-CAN_TRAP = "ospke" in Path("/proc/cpuinfo").read_text().split() and LINUX >= (5, 14)
 
 pytestmark = pytest.mark.engine("ptrace")
-traps = pytest.mark.skipif(not CAN_TRAP, reason="needs protection keys and Linux 5.14")
 
 
 def bytes_by(report, column, layer="heap"):
@@ -51,6 +47,17 @@ def test_each_kind_of_instruction(tracer):
         report.assert_incomplete(r"not decoded \(1 in all")
     else:
         report.assert_complete()
+
+
+@traps
+def test_accesses_survive_the_csv(tracer):
+    recording = tracer.collect("access-instructions", options=OF_BLOCK, threshold=None)
+    direct = recording.report("--data-format", "csv")
+    process = tracer.run(tracer.memtrace, "report", "-i", recording.session / "events.csv",
+                         "--cutoff", 0)
+    imported = Report(recording.session, process, "events.report.csv")
+    section = "MEMORY ACCESSES"
+    assert sorted(imported.sections[section]) == sorted(direct.sections[section])
 
 
 @traps

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from harness.machine import traps
+
 pytestmark = pytest.mark.engine("ptrace")
 ENTER, ESCAPE, TAB, DOWN, RIGHT = "\ue007", "\ue00c", "\ue004", "\ue015", "\ue014"
 
@@ -155,6 +157,17 @@ def test_comparison(tracer, browser):
     next(span for span in browser.all("#flame .segments span") if "heap" in span.text).click()
     assert browser.flame(".more")["load_table"] == "+12.0 MiB"
     assert browser.flame(".same") == {"spike": "0 B"}
+    browser.assert_quiet()
+
+
+@traps
+def test_loads_and_stores_are_drawn(tracer, browser):
+    report = tracer.collect("access-instructions", threshold=None,
+                            options=["--trace", "access", "--allocated-by", "make_block"]).report()
+    browser.open(report.path.with_suffix(".html"))
+    assert browser.texts(".touched code")[0] == "make_block"
+    stores = sum(path.get_attribute("d").count("M") for path in browser.all(".touched .store"))
+    assert stores == sum(row["WRITES"] for row in report.rows("MEMORY ACCESSES"))
     browser.assert_quiet()
 
 

@@ -2,6 +2,8 @@
 import ctypes
 import functools
 import os
+import platform
+import re
 import shutil
 import struct
 import subprocess
@@ -20,6 +22,9 @@ IN_GUEST = "MEMTRACE_VM" in os.environ
 # The bound on every wait, in seconds. Only a test that fails comes near it.
 PATIENCE = 600 if IN_GUEST else 90
 PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
+_LINUX = tuple(int(part) for part in re.findall(r"\d+", platform.release())[:2])
+CAN_TRAP = "ospke" in Path("/proc/cpuinfo").read_text().split() and _LINUX >= (5, 14)
+traps = pytest.mark.skipif(not CAN_TRAP, reason="needs protection keys and Linux 5.14")
 
 
 def _can_use_bpf() -> bool:

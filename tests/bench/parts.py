@@ -166,7 +166,7 @@ def training(bench: Bench) -> None:
         return
     memray = Memray(bench.folders)
     python = str(runtimes() / "bin/python")
-    script = str(Path(__file__).with_name("train.py"))
+    script = str(Path(__file__).with_name("training_loop.py"))
     trial_steps = 20
     step_seconds = float(run([python, script, str(trial_steps)]).stdout) / trial_steps
     arguments = [script, str(max(1, round(bench.seconds / step_seconds)))]

@@ -3,7 +3,7 @@
 import sys
 import time
 
-import torch  # type: ignore[import]
+import torch
 
 WIDTH, TOKENS, BATCH, WORDS = 64, 32, 8, 256
 WARM_UP_STEPS = 3

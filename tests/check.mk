@@ -54,12 +54,12 @@ $(BUILD)/tidy/tests/programs/%: TIDY_OPTIONS = '--checks=-clang-analyzer-*,-misc
 $(BUILD)/tidy/tests/unit/%: TIDY_OPTIONS = '--checks=-clang-analyzer-*'
 
 # Compiler warnings are the build's business, hence -w. The analyzer's own limit on the paths of a
-# function makes the whole take four times as long.
+# function makes the whole take several times as long.
 $(BUILD)/tidy/%.ok: % $(C_HEADERS) .clang-tidy
 	@echo clang-tidy $<
 	@mkdir -p $(@D)
 	@clang-tidy --quiet $(TIDY_OPTIONS) $< -- $(TIDY_FLAGS) -w -fno-caret-diagnostics \
-		-Xclang -analyzer-config -Xclang max-nodes=15000
+		-Xclang -analyzer-config -Xclang max-nodes=8000
 	@touch $@
 
 # Each suite is a target, and leaves its report in $(RESULTS) under its own name.

@@ -66,6 +66,8 @@ def test_killed_program_leaves_a_report(tracer):
 def test_launched_program_outlives_a_killed_memtrace(tracer):
     recording = tracer.launch("processes", "work", "ready", "plugin", "child", "work", "done")
     recording.target.expect("ready")
+    wait_until(lambda: tracer.start(tracer.memtrace, "report", "--print-only", "-i",
+                                    *tracer.sessions()).wait() == 0, "the process to be stored")
     recording.collector.signal(signal.SIGKILL).finish(-signal.SIGKILL)
     wait_until(lambda: "done" in recording.target.stdout, "the program to run on")
     assert len(recording.truth().blocks) == 7

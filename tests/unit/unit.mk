@@ -1,7 +1,7 @@
 # Each tests/unit/test_NAME.c is a Check program, linked with the product's code under ASan and
 # UBSan. `make unit-NAME` runs one and `make unit` all.
 
-SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 UNIT_NAMES := $(patsubst tests/unit/test_%.c,%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 # What needs a traced process is left to the end-to-end tests.

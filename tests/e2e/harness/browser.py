@@ -58,7 +58,9 @@ class Browser:
             selector)
 
     def choose(self, group: str, value: object) -> None:
-        self.one(f'input[name="{group}"][value="{value}"] + span').click()
+        # By script: the pointer has the page painted first, which is slow without a GPU.
+        self.driver.execute_script("document.querySelector(arguments[0]).click()",
+                                   f'input[name="{group}"][value="{value}"]')
 
     def drag(self, selector: str, start: float, end: float) -> None:
         """From one share of the element's width to another."""

@@ -33,8 +33,9 @@ class Workspace:
             os.chown(self.folder, entry.pw_uid, entry.pw_gid)
 
     def _settings(self) -> dict[str, Any]:
+        # PyTorch's idle threads would spin, on processors that other tests need.
         environment = {"PATH": f"{PATH}:{self.programs}", "HOME": str(self.folder),
-                       "LANG": "C.UTF-8"}
+                       "LANG": "C.UTF-8", "OMP_WAIT_POLICY": "passive"}
         return {"cwd": self.folder, "env": environment, **self._identity}
 
     def start(self, *command: object, **settings: Any) -> Process:

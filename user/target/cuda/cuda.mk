@@ -2,7 +2,9 @@
 # Sanitizer API's headers are found. `make SANITIZER_HOME=` leaves it out.
 TEST_RUNTIMES := $(shell scripts/runtimes --path)
 NVCC ?= $(or $(shell command -v nvcc),$(wildcard $(TEST_RUNTIMES)-nvcc/bin/nvcc),nvcc)
-CUDA_TOOLKIT := $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v $(NVCC))))
+# The nvcc on the PATH may be a link or a script, so it is asked where it lives.
+CUDA_TOOLKIT := $(realpath $(shell $(NVCC) --dryrun -E -x cu /dev/null 2>&1 | \
+	sed -n 's|^.* _HERE_=\(.*\)|\1/..|p'))
 SANITIZER_HOME ?= $(patsubst %/include/sanitizer.h,%,$(firstword $(wildcard \
 	$(addsuffix /compute-sanitizer/include/sanitizer.h,$(CUDA_TOOLKIT) $(TEST_RUNTIMES)-sanitizer))))
 CUDA_TOOL_SOURCES := $(wildcard user/target/cuda/*.c)

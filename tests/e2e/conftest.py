@@ -1,5 +1,6 @@
 import contextlib
 import shutil
+import signal
 from collections import defaultdict
 from pathlib import Path
 
@@ -25,6 +26,9 @@ def pytest_configure(config):
     if hasattr(config, "workerinput"):
         folder = config.workerinput["guest_results"]
     else:
+        # A shell's background job ignores these, and so would every program that a test starts.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGQUIT, signal.SIG_DFL)
         folder = public_folder()
         config.add_cleanup(lambda: shutil.rmtree(folder))
     config.stash[guest.RESULTS] = Path(folder)

@@ -1,8 +1,3 @@
-PREFIX ?= /usr/local
-LIBDIR ?= $(PREFIX)/lib
-PYTHONDIR ?= $(or $(shell python3 -c 'import site; print(site.getsitepackages(["$(PREFIX)"])[-1])' \
-	2>/dev/null),$(PREFIX)/lib/python3/site-packages)
-DESTDIR ?=
 BUILD ?= build
 # Vectorised, the per-event code reads back small stores as wide loads, and stalls on them.
 CFLAGS ?= -O2 -g -fno-tree-vectorize
@@ -45,7 +40,7 @@ LIBRARY_FLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -fPIC -fvisibility=hidden -U_FORTI
 LIBRARY_LINK := -shared -Wl,-Bsymbolic-functions,-z,defs,-z,now,--build-id
 LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard user/target/library/*.c))
 
-.PHONY: all clean install uninstall
+.PHONY: all clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/memtrace $(BUILD)/libmemtrace.so
@@ -125,32 +120,9 @@ $(BUILD)/user/collect/ptrace/blob.o: $(BUILD)/recorder.bin
 $(BUILD)/user/collect/ptrace/trapper.o: $(BUILD)/trapper.bin
 $(BUILD)/user/debug/recorder_frames.o: $(BUILD)/recorder.elf
 
-MAN_PAGES := $(wildcard man/*.[1-9])
-man_path = $(DESTDIR)$(PREFIX)/share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
-COMPLETION := $(DESTDIR)$(PREFIX)/share/bash-completion/completions/memtrace
-
-install: all
-	install -D -m 755 $(BUILD)/memtrace $(DESTDIR)$(PREFIX)/bin/memtrace
-	install -D -m 644 include/memtrace.h $(DESTDIR)$(PREFIX)/include/memtrace.h
-	install -D -m 644 $(BUILD)/$(SONAME) $(DESTDIR)$(LIBDIR)/$(SONAME)
-	ln -sf $(SONAME) $(DESTDIR)$(LIBDIR)/libmemtrace.so
-	sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSION)|' \
-		user/target/library/memtrace.pc.in | \
-		install -D -m 644 /dev/stdin $(DESTDIR)$(LIBDIR)/pkgconfig/memtrace.pc
-	install -D -m 644 -t $(DESTDIR)$(PYTHONDIR)/memtrace $(filter %.py,$(PYTHON_PACKAGE)) \
-		user/target/python/memtrace/py.typed
-	install -D -m 644 scripts/completion.bash $(COMPLETION)
-	$(foreach page,$(MAN_PAGES),install -D -m 644 $(page) $(call man_path,$(page)) &&) true
-
-uninstall:
-	rm -f $(DESTDIR)$(PREFIX)/bin/memtrace $(foreach page,$(MAN_PAGES),$(call man_path,$(page)))
-	rm -f $(COMPLETION) $(DESTDIR)$(PREFIX)/include/memtrace.h \
-		$(addprefix $(DESTDIR)$(LIBDIR)/,$(SONAME) libmemtrace.so pkgconfig/memtrace.pc)
-	rm -rf $(DESTDIR)$(PYTHONDIR)/memtrace
-
 clean:
 	rm -rf $(BUILD)
 
-include $(wildcard tests/*.mk tests/*/*.mk)
+include scripts/install.mk $(wildcard tests/*.mk tests/*/*.mk)
 -include $(OBJECTS:.o=.d) $(BPF_OBJECTS:.o=.d) $(RECORDER_OBJECTS:.o=.d) $(LIBRARY_OBJECTS:.o=.d) \
 	$(TRAPPER_OBJECTS:.o=.d)

@@ -3,7 +3,7 @@
 set -euo pipefail
 
 build_packages=(
-    gcc make libc6-dev pkg-config clang
+    gcc make libc6-dev pkg-config clang dpkg-dev
     libbpf-dev libcapstone-dev libdw-dev libelf-dev libglib2.0-dev libiberty-dev libjson-c-dev
     libcsv-dev libdeflate-dev libedit-dev libncurses-dev libsqlite3-dev libzstd-dev
     libprotobuf-c-dev protobuf-c-compiler

@@ -1,7 +1,9 @@
 # The tool for `--trace access` on CUDA, which joins libmemtrace-launch.so where nvcc and the
 # Sanitizer API's headers are found. `make SANITIZER_HOME=` leaves it out.
 TEST_RUNTIMES := $(shell scripts/runtimes --path)
-NVCC ?= $(or $(shell command -v nvcc),$(wildcard $(TEST_RUNTIMES)-nvcc/bin/nvcc),nvcc)
+# The toolkit's usual place is not on the PATH that sudo gives to `make install`.
+NVCC ?= $(firstword $(shell command -v nvcc) \
+	$(wildcard /usr/local/cuda/bin/nvcc $(TEST_RUNTIMES)-nvcc/bin/nvcc) nvcc)
 # The nvcc on the PATH may be a link or a script, so it is asked where it lives.
 CUDA_TOOLKIT := $(realpath $(shell $(NVCC) --dryrun -E -x cu /dev/null 2>&1 | \
 	sed -n 's|^.* _HERE_=\(.*\)|\1/..|p'))

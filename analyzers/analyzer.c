@@ -1,5 +1,7 @@
 #include "analyzers/analyzer.h"
 
+#include <inttypes.h>
+
 #include "session/layers.h"
 
 struct table *analysis_add_table(struct analysis *analysis, const char *title,
@@ -74,6 +76,12 @@ void table_put_if_known(struct table *table, bool known, uint64_t number)
         table_put_number(table, number);
     else
         table_put_text(table, NOT_APPLICABLE);
+}
+
+void table_put_hex(struct table *table, bool known, uint64_t number)
+{
+    g_autofree char *text = g_strdup_printf("0x%016" PRIx64, number);
+    table_put_text(table, known ? text : NOT_APPLICABLE);
 }
 
 void analyzer_free_array(void *state)

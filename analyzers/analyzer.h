@@ -6,6 +6,7 @@
 
 #include "analyzers/finding.h"
 #include "analyzers/options.h"
+#include "base/numbers.h"
 #include "base/table.h"
 #include "replay/call_stacks.h"
 
@@ -43,8 +44,6 @@
     X(page_marks)       \
     X(page_touches)     \
     X(page_blocks)
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 enum suppression {
     NOT_SUPPRESSED,
@@ -113,5 +112,7 @@ void analysis_put_ledger(const struct analysis *analysis, struct table *table,
 #define NOT_APPLICABLE "N/A"
 /* The number, or else NOT_APPLICABLE. */
 void table_put_if_known(struct table *table, bool known, uint64_t number);
+/* The same in 16 hexadecimal digits, for an address or a checksum. */
+void table_put_hex(struct table *table, bool known, uint64_t number);
 /* A `stop` for state that is one GArray. */
 void analyzer_free_array(void *state);

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "analyzers/compare_parts.h"
+#include "base/numbers.h"
 #include "base/units.h"
 
 #define MOST_NODES 40000

@@ -69,17 +69,10 @@ static const char *info(const struct comparison *comparison, enum side side, con
     return catalog_info(&comparison->sides[side].replay->catalog, key);
 }
 
-static unsigned recorded_layers(const struct comparison *comparison, enum side side)
-{
-    const char *names = info(comparison, side, INFO_LAYERS);
-    unsigned mask;
-    return names && layers_parse(names, &mask, NULL) ? mask : ALL_LAYERS;
-}
-
 static bool choose_layers(struct comparison *comparison, GError **error)
 {
-    unsigned base = recorded_layers(comparison, SIDE_BASE);
-    unsigned other = recorded_layers(comparison, SIDE_OTHER);
+    unsigned base = catalog_layers(&comparison->sides[SIDE_BASE].replay->catalog);
+    unsigned other = catalog_layers(&comparison->sides[SIDE_OTHER].replay->catalog);
     g_autofree char *base_names = layers_format(base);
     g_autofree char *other_names = layers_format(other);
     comparison->layers = base & other;

@@ -14,18 +14,6 @@ void table_put_presence(struct table *table, bool in_base, bool in_other);
 #define BOTH(figure) "BASE " figure, "OTHER " figure, figure " CHANGE"
 void table_put_both(struct table *table, uint64_t base, uint64_t other);
 
-/* The size of a change, which is given in two's complement. */
-static inline uint64_t magnitude(uint64_t change)
-{
-    return MIN(change, -change);
-}
-
-static inline uint64_t hash_more(uint64_t hash, uint64_t word)
-{
-    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ hash >> 32;
-}
-
 /* compare_stacks.c */
 void compare_stacks(struct comparison *comparison);
 

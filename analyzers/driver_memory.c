@@ -141,8 +141,7 @@ static void finish(void *state, struct analysis *analysis)
     table_add_columns(table, "PROCESS", "PID", "LAYER", "DEVICE", "API DEVICE", "DRIVER AT PEAK",
                       "API AT PEAK", "UNEXPLAINED AT PEAK", "DRIVER AT END", "API AT END",
                       "UNEXPLAINED AT END", NULL);
-    const char *layers = catalog_info(&replay->catalog, INFO_LAYERS);
-    if (layers && !strstr(layers, layer_name(LAYER_DEVICE)))
+    if (!(catalog_layers(&replay->catalog) & 1U << LAYER_DEVICE))
         return;
     for (guint id = 1; id < replay->ledgers->len; id++) {
         const struct ledger *driver = replay_ledger(replay, id), *api;

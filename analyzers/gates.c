@@ -124,11 +124,8 @@ static void judge_layer(struct trial *trial, enum gate gate, enum layer layer)
 
 static void judge_layers(struct trial *trial, enum gate gate)
 {
-    const char *names = catalog_info(&trial->replay->catalog, INFO_LAYERS);
     const char *obstacle = gate == GATE_STEP_LEAK ? step_leaks_obstacle(trial->tables) : NULL;
-    unsigned recorded = ALL_LAYERS;
-    if (names)
-        layers_parse(names, &recorded, NULL);
+    unsigned recorded = catalog_layers(&trial->replay->catalog);
     if (!replay_is_complete(trial->replay))
         obstacle = "The session is incomplete; 'memtrace report' says why.";
     else if (!trial->replay->totals->len && !trial->gates->layers)

@@ -121,7 +121,7 @@ static void put_further(G_GNUC_UNUSED const struct analysis *analysis, struct ta
 {
     const struct leak *leak = (const struct leak *)row->detail;
     table_put_text(table, leak->estimated ? "yes" : "no");
-    table_put_address(table, leak->first->address);
+    table_put_hex(table, true, leak->first->address);
 }
 
 static void tell_first(struct analysis *analysis, const struct leak *by_leader)

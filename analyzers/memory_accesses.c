@@ -1,5 +1,4 @@
 /* MEMORY ACCESSES: single loads and stores, summed by kernel, line and block. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "analyzers/analyzer.h"
@@ -100,14 +99,13 @@ static int compare(const void *left, const void *right)
 static void put_block(struct analysis *analysis, struct table *table, const struct key *key)
 {
     const struct ledger *ledger = replay_ledger(analysis->replay, key->ledger);
-    g_autofree char *address = ledger ? g_strdup_printf("0x%016" PRIx64, key->block) : NULL;
     struct printed_stack printed = {0};
     if (key->site)
         call_stacks_print(analysis->stacks, key->site, &printed);
     table_put_text(table, ledger ? layer_name(ledger->layer) : NOT_APPLICABLE);
     table_put_text(table, ledger ? ledger->device : NOT_APPLICABLE);
     table_put_text(table, SPACE_NAMES[key->space]);
-    table_put_text(table, address ?: NOT_APPLICABLE);
+    table_put_hex(table, ledger, key->block);
     table_put_if_known(table, key->site, key->size);
     table_put_text(table, printed.function);
     table_put_text(table, printed.source);

@@ -2,7 +2,6 @@
  * OUT OF MEMORY: failed requests, and the blocks that were live then. Looking at those takes a pass
  * over the ledger, so it is done only at a stack's first failure, and for a few stacks.
  */
-#include <inttypes.h>
 
 #include "analyzers/stack_section.h"
 #include "base/address_map.h"
@@ -116,12 +115,10 @@ static void put_row(const struct listing *listing, const char *role, uint32_t st
     struct table *table = listing->table;
     size_t callers = stack_cells_put(listing->analysis, table, listing->ledger, stack,
                                      (struct amount){count, block->size});
-    g_autofree char *address =
-        block->site ? g_strdup_printf("0x%016" PRIx64, block->address) : NULL;
     table_put_number(table, listing->number);
     table_put_text(table, role);
     table_put_number(table, block->time);
-    table_put_text(table, address ?: NOT_APPLICABLE);
+    table_put_hex(table, block->site, block->address);
     table_put_number(table, listing->failure->live_bytes);
     table_put_number(table, listing->ledger->id);
     table_put_number(table, callers);

@@ -1,10 +1,5 @@
 #include "analyzers/outliving.h"
 
-#include <inttypes.h>
-#include <string.h>
-
-#include "session/layers.h"
-
 struct address_map *followed_blocks_new(void)
 {
     return address_map_new(sizeof(struct followed_block));
@@ -31,9 +26,8 @@ bool followed_blocks_remove(struct address_map *blocks, const struct change *cha
 
 bool site_may_leak(const struct analysis *analysis, uint32_t site)
 {
-    const char *layers = catalog_info(&analysis->replay->catalog, INFO_LAYERS);
     bool repeats_heap = (replay_site(analysis->replay, site)->flags & BLOCK_BACKS_HEAP) &&
-                        (!layers || strstr(layers, layer_name(LAYER_HEAP)));
+                        (catalog_layers(&analysis->replay->catalog) & 1U << LAYER_HEAP);
     return !repeats_heap && analysis->suppressions[site] != SUPPRESSED_BY_USER;
 }
 
@@ -47,10 +41,4 @@ bool leak_outranks(const struct ledger *ledger, uint64_t bytes, const struct led
                                                 [LAYER_MAPPING] = 1};
     return !other ||
            WEIGHTS[ledger->layer] * (double)bytes > WEIGHTS[other->layer] * (double)other_bytes;
-}
-
-void table_put_address(struct table *table, uint64_t address)
-{
-    g_autofree char *text = g_strdup_printf("0x%016" PRIx64, address);
-    table_put_text(table, text);
 }

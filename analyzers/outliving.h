@@ -28,4 +28,3 @@ bool site_may_leak(const struct analysis *analysis, uint32_t site);
  */
 bool leak_outranks(const struct ledger *ledger, uint64_t bytes, const struct ledger *other,
                    uint64_t other_bytes);
-void table_put_address(struct table *table, uint64_t address);

@@ -1,7 +1,6 @@
 /* Only net changes are kept, so a stack whose blocks come and go within a tick costs nothing. */
 #include "analyzers/page_history.h"
 
-#include "analyzers/compare_parts.h"
 #include "analyzers/page.h"
 
 #define MOST_ROWS 120000 /* more than two for each node, which it cannot go below */

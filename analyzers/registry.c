@@ -69,7 +69,7 @@ static void finish(const struct analyzer *analyzer, void *state, struct analysis
         analyzer->finish(state, analysis);
     else if (analyzer->kind & analysis->options->analyses)
         analysis_add_remark(analysis, "--analysis %s has no result: %s",
-                            analysis_name(analyzer->kind), obstacle);
+                            ANALYSIS_NAMES[g_bit_nth_lsf(analyzer->kind, -1)], obstacle);
 }
 
 GPtrArray *analyzers_finish(struct analyzers *analyzers)

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "analyzers/at_peak.h"
-#include "analyzers/compare_parts.h"
 #include "base/alignment.h"
+#include "base/numbers.h"
 #include "replay/wrappers.h"
 
 /* The sites of one side that print alike. Those of one `path` differ only in their lines. */

@@ -162,10 +162,7 @@ static void put_further(const struct analysis *analysis, struct table *table,
     table_put_text(table, first && first->first.operator_name
                               ? catalog_text(&analysis->replay->catalog, first->first.operator_name)
                               : NOT_APPLICABLE);
-    if (first)
-        table_put_address(table, first->first.address);
-    else
-        table_put_text(table, NOT_APPLICABLE);
+    table_put_hex(table, first, first ? first->first.address : 0);
     table_put_text(table, !first ? NOT_APPLICABLE : first->first_was_freed ? "yes" : "no");
 }
 

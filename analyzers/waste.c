@@ -4,6 +4,7 @@
 
 #include "base/address_map.h"
 #include "base/range_map.h"
+#include "session/layers.h"
 
 #define MOST_LOG_ENTRIES (1 << 19)
 #define LEAST_ENTRIES_TO_COMPACT 1024
@@ -222,8 +223,8 @@ static void follow_block(struct waste *waste, const struct replay *replay,
     const struct ledger *source = change->ledger;
     const struct followed_thread *thread = thread_of(waste, source->image, change->block->thread);
     /* What host code or an unrecorded kernel does to a block shows only in operators. */
-    bool is_hidden = !strcmp(source->device, "host") || (change->site->flags & BLOCK_MANAGED) ||
-                     !has_kernels(&replay->catalog);
+    bool is_hidden = !strcmp(source->device, HOST_DEVICE) ||
+                     (change->site->flags & BLOCK_MANAGED) || !has_kernels(&replay->catalog);
     if (is_hidden && !(source->layer == LAYER_POOL && thread->has_operators))
         return;
     bool added;
@@ -337,8 +338,8 @@ static void note_owner(struct waste *waste, const struct replay *replay,
     const char *owner = catalog_text(&replay->catalog, record->owner);
     if (!block)
         return;
-    block->is_model_state |= !strcmp(owner, "weight") || !strcmp(owner, "optimizer_state");
-    block->is_gradient |= !strcmp(owner, "gradient");
+    block->is_model_state |= !strcmp(owner, OWNER_WEIGHT) || !strcmp(owner, OWNER_OPTIMIZER_STATE);
+    block->is_gradient |= !strcmp(owner, OWNER_GRADIENT);
 }
 
 /* A block that is left is known to be unused only if the program ran to its end. */

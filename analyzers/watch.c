@@ -1,11 +1,8 @@
 /* WATCH: where watches began, and the operators that changed what they cover. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "analyzers/analyzer.h"
 #include "base/address_map.h"
-
-#define GOLDEN_RATIO 0x9e3779b97f4a7c15
 
 static const char *const KIND_NAMES[] = {
     [WATCH_BEGUN] = "begun",
@@ -65,7 +62,7 @@ static void note_watch(void *pointer, const struct replay *replay, const struct 
     struct watches *state = pointer;
     const struct watch_record *watch = &record->watch;
     bool is_new;
-    uint64_t place = watch->address ^ ((uint64_t)watch->image << 32 | watch->name) * GOLDEN_RATIO;
+    uint64_t place = watch->address ^ hash_more(0, (uint64_t)watch->image << 32 | watch->name);
     uint64_t *latest = address_map_insert(state->checksums, place, &is_new);
     struct sighting wanted = {
         .key = {watch->image, watch->name, watch->kind, watch->operator_name, watch->stack},
@@ -92,12 +89,6 @@ static char *obstacle(void *pointer, const struct replay *replay)
     return is_used ? NULL : g_strdup("nothing was watched.");
 }
 
-static void put_hexadecimal(struct table *table, uint64_t number)
-{
-    g_autofree char *text = g_strdup_printf("0x%016" PRIx64, number);
-    table_put_text(table, text);
-}
-
 static void put_row(const struct analysis *analysis, struct table *table,
                     const struct sighting *row)
 {
@@ -112,13 +103,10 @@ static void put_row(const struct analysis *analysis, struct table *table,
     table_put_number(table, catalog_image(catalog, row->key.image)->pid);
     table_put_number(table, row->count);
     table_put_number(table, row->step);
-    put_hexadecimal(table, row->address);
+    table_put_hex(table, true, row->address);
     table_put_number(table, row->bytes);
-    if (row->has_earlier_checksum)
-        put_hexadecimal(table, row->earlier_checksum);
-    else
-        table_put_text(table, NOT_APPLICABLE);
-    put_hexadecimal(table, row->checksum);
+    table_put_hex(table, row->has_earlier_checksum, row->earlier_checksum);
+    table_put_hex(table, true, row->checksum);
     table_put_text(table, printed.text);
     printed_stack_clear(&printed);
 }

@@ -59,8 +59,9 @@ static void add_options(struct check_command *command, struct option_parser *par
                                         "SIZE", GATE_OPTIONS[gate].help),
                           1);
     const GOptionEntry others[] = {
-        REPEATED_OPTION("input", 'i', &command->inputs, "DIR",
-                        "A session, or a folder of them (then the newest run, with all its ranks)"),
+        REPEATED_OPTION(
+            "input", 'i', &command->inputs, "DIR",
+            "A session, a folder of them (then the newest run's ranks), or a CSV of events"),
         VALUE_OPTION("layers", 0, &command->layers, "LIST",
                      "Of heap, mapping, pool, device and driver: where limits apply (all)"),
         REPEATED_OPTION("suppressions", 0, &command->suppression_files, "FILE",

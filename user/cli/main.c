@@ -21,9 +21,9 @@ static const struct command {
     {"collect", "record a program that is launched, or one that is running (-p PID)", collect_main},
     {"top", "watch a program's memory and its stacks live, in the terminal", top_main},
     {"debug", "stop a program at a memory event, and look around at a prompt", debug_main},
-    {"report", "write report.csv for a session, and print a summary", report_main},
+    {"report", "write report.csv and report.html for a session, and print a summary", report_main},
     {"compare", "say what changed between two sessions", compare_main},
-    {"export", "write every event of a session as CSV or SQLite", export_main},
+    {"export", "write a session as CSV or SQLite, or for Perfetto, pprof and others", export_main},
     {"check", "hold a session against limits on memory, as a gate in CI", check_main},
     {"doctor", "say what works on this machine for this user", doctor_main},
 };

@@ -7,6 +7,7 @@
 #include "analyzers/registry.h"
 #include "base/invoker.h"
 #include "base/log.h"
+#include "base/name_set.h"
 #include "base/units.h"
 #include "cli/table_options.h"
 #include "output/export.h"
@@ -87,7 +88,8 @@ static bool convert_analyses(struct report_command *command, GError **error)
     if (command->start_index && !command->leak_marks)
         return failure(error, "--start-index counts the marks of --leak-marks TEXT; give that too");
     return (!command->analyses ||
-            option_ok("--analysis", analyses_parse(command->analyses, &options->analyses, error),
+            option_ok("--analysis",
+                      name_set_parse(command->analyses, ANALYSIS_NAMES, &options->analyses, error),
                       error)) &&
            convert_count("--idle-threshold", command->idle_threshold, &options->idle_threshold,
                          error) &&

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "analyzers/analyzer.h"
+#include "base/numbers.h"
 
 #define CELL_BYTES 8
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/numbers.h"
 #include "base/units.h"
 #include "output/findings.h"
 #include "replay/wrappers.h"
@@ -21,7 +22,7 @@ static struct count_text format_change(int64_t change)
     struct count_text result = {"0"};
     if (change)
         snprintf(result.text, sizeof result.text, "%c%s", change > 0 ? '+' : '-',
-                 SIZE_TEXT(change > 0 ? (uint64_t)change : -(uint64_t)change));
+                 SIZE_TEXT(magnitude(change)));
     return result;
 }
 
@@ -60,8 +61,7 @@ static struct count_text format_difference(int64_t change)
 {
     struct count_text result = {"the same"};
     if (change)
-        snprintf(result.text, sizeof result.text, "%s %s",
-                 SIZE_TEXT(change > 0 ? (uint64_t)change : -(uint64_t)change),
+        snprintf(result.text, sizeof result.text, "%s %s", SIZE_TEXT(magnitude(change)),
                  change > 0 ? "more" : "less");
     return result;
 }
@@ -156,8 +156,7 @@ static void put_launches(struct screen *screen, struct findings *findings, const
 
 static uint64_t size_of_change(const struct table *table, size_t row)
 {
-    uint64_t change = table_change(table, row, "BYTES CHANGE");
-    return MIN(change, -change);
+    return magnitude(table_change(table, row, "BYTES CHANGE"));
 }
 
 /* The first row of the device that changed most in `layer`; or SIZE_MAX. */

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "session/layers.h"
+
 static GArray *array_with_blanks(size_t element_size, guint blanks)
 {
     return g_array_set_size(g_array_new(FALSE, TRUE, element_size), blanks);
@@ -166,6 +168,13 @@ uint64_t catalog_info_number(const struct catalog *catalog, const char *key)
 {
     const char *text = catalog_info(catalog, key);
     return text ? g_ascii_strtoull(text, NULL, 10) : 0;
+}
+
+unsigned catalog_layers(const struct catalog *catalog)
+{
+    const char *names = catalog_info(catalog, INFO_LAYERS);
+    unsigned layers;
+    return names && layers_parse(names, &layers, NULL) ? layers : ALL_LAYERS;
 }
 
 bool catalog_has_note(const struct catalog *catalog, enum note_kind kind)

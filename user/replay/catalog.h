@@ -63,6 +63,8 @@ void catalog_add_note(struct catalog *catalog, enum note_kind kind, const char *
 const char *catalog_info(const struct catalog *catalog, const char *key);
 /* 0 if the session does not say. */
 uint64_t catalog_info_number(const struct catalog *catalog, const char *key);
+/* 1 << layer for those that were recorded: all, if the session does not say. */
+unsigned catalog_layers(const struct catalog *catalog);
 bool catalog_has_note(const struct catalog *catalog, enum note_kind kind);
 
 #define CATALOG_LOOKUP(name, type, array)                                                     \

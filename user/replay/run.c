@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "base/numbers.h"
 #include "base/units.h"
 #include "session/reader.h"
 
@@ -51,12 +52,12 @@ static struct candidate read_candidate(const char *path)
 static int newest_first(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
-    return a->start != b->start ? (a->start < b->start ? 1 : -1) : strcmp(b->path, a->path);
+    return COMPARE(b->start, a->start) ?: strcmp(b->path, a->path);
 }
 
 static int compare_ranks(const void *left, const void *right)
 {
-    return (left > right) - (left < right);
+    return COMPARE(left, right);
 }
 
 static gboolean add_path(G_GNUC_UNUSED void *rank, void *path, void *builder)

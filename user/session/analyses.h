@@ -1,7 +1,7 @@
 /* The values of --analysis, which `collect` and `report` both take. */
 #pragma once
 
-#include "base/error.h"
+#include <stddef.h>
 
 enum analysis_kind {
     ANALYSIS_LEAKS = 1,
@@ -9,6 +9,5 @@ enum analysis_kind {
     ANALYSIS_DECOMPOSE = 4,
 };
 
-const char *analysis_name(enum analysis_kind kind);
-/* A comma-separated list to a mask of enum analysis_kind. */
-bool analyses_parse(const char *text, unsigned *mask, GError **error);
+/* By bit, for base/name_set.h. */
+#define ANALYSIS_NAMES ((const char *const[]){"leaks", "inefficient", "decompose", NULL})

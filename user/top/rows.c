@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "output/screen.h"
 #include "replay/wrappers.h"
 #include "session/layers.h"
 

@@ -1,6 +1,6 @@
 #include "top/view.h"
 
-#include "analyzers/analyzer.h"
+#include "base/numbers.h"
 #include "top/rows.h"
 
 #define PLAIN_SCOPES 12

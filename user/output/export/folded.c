@@ -1,7 +1,7 @@
 /* Folded stacks, as flamegraph.pl and speedscope read them: "outer;inner VALUE". */
 #include <inttypes.h>
 
-#include "analyzers/analyzer.h"
+#include "base/numbers.h"
 #include "output/export/profile.h"
 #include "output/output_file.h"
 #include "replay/events/escape.h"

@@ -4,8 +4,8 @@
  */
 #include <inttypes.h>
 
-#include "analyzers/analyzer.h"
 #include "base/log.h"
+#include "base/numbers.h"
 #include "base/units.h"
 #include "output/export/curve.h"
 #include "output/export/profile.h"

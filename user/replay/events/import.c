@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "base/log.h"
+#include "base/numbers.h"
 #include "base/units.h"
 #include "replay/events/msmemscope.h"
 
@@ -58,19 +59,17 @@ static void tell_flaws(const struct import *import)
              list->cut_row);
 }
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 /* msMemScope's processes may each count for themselves. */
 static int by_id(const void *left, const void *right)
 {
     const struct event *a = left, *b = right;
-    return ORDER(a->id, b->id) ?: ORDER(a->pid, b->pid);
+    return COMPARE(a->id, b->id) ?: COMPARE(a->pid, b->pid);
 }
 
 static int by_time(const void *left, const void *right)
 {
     const struct event *a = left, *b = right;
-    return ORDER(a->record.time, b->record.time) ?: by_id(a, b);
+    return COMPARE(a->record.time, b->record.time) ?: by_id(a, b);
 }
 
 /* Returns the time that they then count from. */

@@ -60,7 +60,11 @@ START_TEST(refusals_name_the_cause)
     g_autofree char *bytes = build_library(&size);
     expect_refusal("#!/bin/sh\n", 10, "not an ELF file");
     expect_refusal(bytes, 100, "damaged");
-    ((Elf64_Ehdr *)bytes)->e_machine = EM_AARCH64;
+    Elf64_Ehdr *header = (Elf64_Ehdr *)bytes;
+    header->e_shnum = 0;
+    ((Elf64_Shdr *)(bytes + header->e_shoff))->sh_size = 1 << 30;
+    expect_refusal(bytes, size, "more than 65535 sections");
+    header->e_machine = EM_AARCH64;
     expect_refusal(bytes, size, "another processor");
     bytes[EI_CLASS] = ELFCLASS32;
     expect_refusal(bytes, size, "32-bit");
@@ -76,6 +80,25 @@ static void use_function(struct elf_file *file, uint64_t address)
     OWNED(symbolizer) *symbolizer = symbolizer_new(file, &(struct debug_search){.root_fd = -1});
     g_array_unref(symbolizer_lookup(symbolizer, address + 16));
 }
+
+START_TEST(file_that_is_cut_while_open_gives_no_names)
+{
+    size_t size;
+    g_free(build_library(&size));
+    OWNED(elf_file) *file = binaries_open("a.so");
+    uint64_t address = binaries_function(file, "f").address;
+    OWNED(symbolizer) *symbolizer = symbolizer_new(file, &(struct debug_search){.root_fd = -1});
+    g_autoptr(GArray) before = symbolizer_lookup(symbolizer, address);
+    ck_assert(before->len && !elf_file_has_changed(file));
+
+    ck_assert_int_eq(truncate("a.so", 0), 0);
+    ck_assert(elf_file_has_changed(file));
+    ck_assert_str_eq(elf_file_soname(file), "");
+    use_function(file, address);
+    g_autoptr(GArray) after = symbolizer_lookup(symbolizer, address);
+    ck_assert_uint_eq(after->len, 0);
+}
+END_TEST
 
 START_TEST(damaged_files_are_read_safely)
 {
@@ -106,5 +129,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, identity_and_symbols_need_no_section_headers);
     tcase_add_test(tests, addresses_agree_with_the_loader);
     tcase_add_test(tests, refusals_name_the_cause);
+    tcase_add_test(tests, file_that_is_cut_while_open_gives_no_names);
     tcase_add_test(tests, damaged_files_are_read_safely);
 }

@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "binary/cubin.h"
 #include "binary/demangle.h"
 #include "binary/symbolizer.h"
 #include "binary/x86_decoder.h"
@@ -56,6 +57,13 @@ static const struct {
     {BUILD, "clang++ -gdwarf-5 -ffunction-sections", FULL},
     {BUILD "cp a.so b.so; dwz -m shared.debug a.so b.so", "g++", FULL},
     {BUILD "cp a.so b.so; dwz -m \"$PWD/s\" a.so b.so; rm s; mkfifo s", "g++", "outer .*:5;$"},
+    {BUILD "rm *.dwo; mkfifo a.dwo a.so-a.dwo", "g++ -gsplit-dwarf", "^outer a.cc:3;$"},
+    /* Others may write to it, so it is copied. */
+    {BUILD "chmod 666 a.so", "g++ -gz", FULL},
+    /* It claims to inflate to 8 GiB. */
+    {BUILD
+     "printf 'ZLIB\\0\\0\\0\\2\\0\\0\\0\\0%32s' >z; objcopy --add-section .zdebug_types=z a.so",
+     "g++", BARE},
     {SPLIT, WITH_ID, BARE},
     {SPLIT LINK, WITH_ID, FULL},
     {SPLIT LINK "mkdir .debug; mv a.debug .debug", "g++ -Wl,--build-id=none", FULL},
@@ -80,6 +88,20 @@ START_TEST(links_are_resolved_inside_the_targets_root)
     expect_frames(&(struct debug_search){.root_fd = root}, BARE);
     binaries_run("mkdir -p \"root$PWD\"; mv a.debug \"root$PWD\"", NULL);
     expect_frames(&(struct debug_search){.root_fd = root}, FULL);
+}
+END_TEST
+
+/* Any ELF file can be handed over as one. Opening the FIFO would block. */
+START_TEST(cubins_links_are_not_followed)
+{
+    build(BUILD "cp a.so b.so; dwz -m \"$PWD/s\" a.so b.so; rm s; mkfifo s", "g++ -gdwarf-4");
+    char *bytes;
+    size_t size;
+    ck_assert(g_file_get_contents("a.so", &bytes, &size, NULL));
+    struct cubin *cubin = cubin_new(bytes, size);
+    g_autoptr(GArray) symbols = cubin_lookup(cubin, "outer", 0);
+    ck_assert_uint_eq(symbols->len, 0);
+    cubin_free(cubin);
 }
 END_TEST
 
@@ -149,6 +171,7 @@ void add_tests(TCase *tests)
     tcase_add_checked_fixture(tests, binaries_enter_folder, binaries_remove_folder);
     tcase_add_loop_test(tests, inlined_frames_and_lines, 0, G_N_ELEMENTS(builds));
     tcase_add_test(tests, links_are_resolved_inside_the_targets_root);
+    tcase_add_test(tests, cubins_links_are_not_followed);
     tcase_add_test(tests, modules_are_found_by_build_id);
     tcase_add_test(tests, libc_has_its_public_names);
     tcase_add_loop_test(tests, demangling, 0, G_N_ELEMENTS(names));

@@ -1,10 +1,10 @@
 #include "binary/cubin.h"
 
-#include <elfutils/libdw.h>
 #include <gelf.h>
 #include <string.h>
 
 #include "binary/demangle.h"
+#include "binary/dwarf_sections.h"
 
 #define MOST_INLINED 64
 
@@ -24,8 +24,7 @@ struct cubin {
     char *bytes;
     size_t size;
     /* The rest is made at the first lookup. */
-    Elf *elf;
-    Dwarf *dwarf;
+    struct dwarf_sections *debug; /* or NULL, and then it has no functions */
     GArray *functions, *sequences;
     GArray *sections; /* of size_t: that of each relocation, from 1 */
 };
@@ -40,8 +39,7 @@ struct cubin *cubin_new(char *bytes, size_t size)
 
 void cubin_free(struct cubin *cubin)
 {
-    dwarf_end(cubin->dwarf);
-    elf_end(cubin->elf);
+    dwarf_sections_free(cubin->debug);
     g_clear_pointer(&cubin->functions, g_array_unref);
     g_clear_pointer(&cubin->sequences, g_array_unref);
     g_clear_pointer(&cubin->sections, g_array_unref);
@@ -65,8 +63,8 @@ static void read_functions(struct cubin *cubin, Elf_Data *symbols, size_t names)
 {
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
-        struct function function = {elf_strptr(cubin->elf, names, symbol.st_name), symbol.st_shndx,
-                                    symbol.st_value, symbol.st_size};
+        struct function function = {elf_strptr(cubin->debug->elf, names, symbol.st_name),
+                                    symbol.st_shndx, symbol.st_value, symbol.st_size};
         if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && function.name)
             g_array_append_val(cubin->functions, function);
     }
@@ -76,12 +74,12 @@ static void read_functions(struct cubin *cubin, Elf_Data *symbols, size_t names)
  * Every section of code begins at 0, and libdw sorts rows by address. So each sequence gets its
  * number in the upper half of its addresses, which also keeps the rows in the file's order.
  */
-static void relocate(struct cubin *cubin, Elf_Data *symbols)
+static void relocate(struct cubin *cubin, Elf *elf, Elf_Data *symbols)
 {
     GElf_Shdr header;
-    Elf_Data *table = section_data(cubin->elf, ".debug_line", &header);
-    Elf_Data *with_addends = section_data(cubin->elf, ".rela.debug_line", &header);
-    Elf_Data *plain = section_data(cubin->elf, ".rel.debug_line", &header);
+    Elf_Data *table = section_data(elf, ".debug_line", &header);
+    Elf_Data *with_addends = section_data(elf, ".rela.debug_line", &header);
+    Elf_Data *plain = section_data(elf, ".rel.debug_line", &header);
     GElf_Rela entry = {0};
     GElf_Sym symbol;
     for (int i = 0;
@@ -106,7 +104,8 @@ static void read_sequences(struct cubin *cubin)
     Dwarf_CU *unit = NULL;
     Dwarf_Lines *lines;
     size_t count;
-    while (!dwarf_next_lines(cubin->dwarf, offset, &offset, &unit, NULL, NULL, &lines, &count)) {
+    while (!dwarf_next_lines(cubin->debug->dwarf, offset, &offset, &unit, NULL, NULL, &lines,
+                             &count)) {
         for (size_t first = 0, i = 0; i < count; i++) {
             bool ends = false;
             dwarf_lineendsequence(dwarf_onesrcline(lines, i), &ends);
@@ -124,16 +123,15 @@ static void load(struct cubin *cubin)
     cubin->sequences = g_array_new(false, false, sizeof(struct sequence));
     cubin->sections = g_array_new(false, false, sizeof(size_t));
     elf_version(EV_CURRENT);
-    cubin->elf = elf_memory(cubin->bytes, cubin->size);
-    GElf_Shdr header;
-    Elf_Data *symbols = section_data(cubin->elf, ".symtab", &header);
-    if (!symbols)
+    Elf *elf = elf_memory(cubin->bytes, cubin->size);
+    GElf_Shdr header = {0};
+    Elf_Data *symbols = section_data(elf, ".symtab", &header);
+    relocate(cubin, elf, symbols);
+    cubin->debug = dwarf_sections_new(elf, "a CUDA module");
+    if (!cubin->debug)
         return;
     read_functions(cubin, symbols, header.sh_link);
-    relocate(cubin, symbols);
-    cubin->dwarf = dwarf_begin_elf(cubin->elf, DWARF_C_READ, NULL);
-    if (cubin->dwarf)
-        read_sequences(cubin);
+    read_sequences(cubin);
 }
 
 /* A function that is not inlined lies inside each kernel that calls it, as $KERNEL$FUNCTION. */
@@ -184,18 +182,11 @@ static size_t calling_row(const struct sequence *sequence, size_t row)
     return row;
 }
 
-static void clear_symbol(void *symbol)
-{
-    g_free(((struct symbol *)symbol)->function);
-    g_free(((struct symbol *)symbol)->file);
-}
-
 GArray *cubin_lookup(struct cubin *cubin, const char *kernel_name, uint64_t offset)
 {
     if (!cubin->functions)
         load(cubin);
-    GArray *symbols = g_array_new(false, false, sizeof(struct symbol));
-    g_array_set_clear_func(symbols, clear_symbol);
+    GArray *symbols = symbols_new();
     const struct function *kernel = NULL;
     for (guint i = 0; !kernel && i < cubin->functions->len; i++)
         if (g_str_equal(g_array_index(cubin->functions, struct function, i).name, kernel_name))
@@ -214,7 +205,7 @@ GArray *cubin_lookup(struct cubin *cubin, const char *kernel_name, uint64_t offs
         Dwarf_Line *line = dwarf_onesrcline(sequence->lines, row);
         size_t caller = calling_row(sequence, row);
         is_inlined = caller != row;
-        const char *name = is_inlined ? dwarf_linefunctionname(cubin->dwarf, line)
+        const char *name = is_inlined ? dwarf_linefunctionname(cubin->debug->dwarf, line)
                                       : function_at(cubin, kernel, offset);
         int number = 0;
         dwarf_lineno(line, &number);

@@ -1,37 +1,36 @@
 #include "binary/debug_files.h"
 
-#include <fcntl.h>
 #include <libdeflate.h>
-#include <linux/openat2.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
+#include "base/foreign_file.h"
 #include "binary/elf_layout.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
 struct query {
     const struct debug_search *search;
-    const char *build_id; /* or empty */
-    const uint32_t *crc;  /* checked where either file has no build ID; or NULL */
+    const char *build_id;          /* or empty */
+    const uint32_t *crc;           /* checked where either file has no build ID; or NULL */
+    const struct elf_file *linker; /* the file that says where to look; or NULL */
     bool needs_debug_data;
     bool saw_other_build;
     struct elf_file *found;
 };
 
-/* O_PATH first: merely opening a device or a FIFO can block or have effects. */
 static int open_regular(int root_fd, const char *path)
 {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    OWNED_FD handle = root_fd < 0 ? open(path, O_PATH | O_CLOEXEC)
-                                  : (int)syscall(SYS_openat2, root_fd, path, &how, sizeof how);
-    struct stat status;
-    if (handle < 0 || fstat(handle, &status) || !S_ISREG(status.st_mode))
-        return -1;
-    g_autofree char *link = g_strdup_printf("/proc/thread-self/fd/%d", handle);
-    return open(link, O_RDONLY | O_CLOEXEC);
+    OWNED_FD located = foreign_file_locate(root_fd, path);
+    return foreign_file_open(located);
+}
+
+/* So that a file cannot have root read for it what its own owner may not. */
+static bool may_be_linked_by(const struct elf_file *linker, int fd)
+{
+    struct stat own, linked;
+    return fstat(linker->fd, &own) == 0 && fstat(fd, &linked) == 0 &&
+           ((linked.st_mode & S_IROTH) || linked.st_uid == own.st_uid);
 }
 
 static bool is_same_build(const struct query *query, const struct elf_file *file)
@@ -47,12 +46,15 @@ static bool has_debug_data(const struct elf_file *file)
            elf_section_named(file, ".symtab");
 }
 
-static void try_in_root(struct query *query, int root_fd, const char *path)
+static void try_in_root(struct query *query, int root_fd, const char *path,
+                        const struct elf_file *linker)
 {
     if (query->found)
         return;
     OWNED_FD fd = open_regular(root_fd, path);
-    OWNED(elf_file) *file = fd < 0 ? NULL : elf_file_open(fd, path, NULL);
+    if (fd < 0 || (linker && !may_be_linked_by(linker, fd)))
+        return;
+    OWNED(elf_file) *file = elf_file_open(fd, path, NULL);
     if (!file)
         return;
     if (!is_same_build(query, file))
@@ -67,15 +69,15 @@ static void try_system_path(struct query *query, const char *first, const char *
 {
     g_autofree char *path = g_build_filename(first, second, third, NULL);
     if (query->search->root_fd >= 0)
-        try_in_root(query, query->search->root_fd, path);
-    try_in_root(query, -1, path);
+        try_in_root(query, query->search->root_fd, path, query->linker);
+    try_in_root(query, -1, path, query->linker);
 }
 
 static void try_symbol_paths(struct query *query, const char *name)
 {
     for (const char *const *folder = query->search->symbol_paths; folder && *folder; folder++) {
         g_autofree char *path = g_build_filename(*folder, name, NULL);
-        try_in_root(query, -1, path);
+        try_in_root(query, -1, path, NULL);
     }
 }
 
@@ -84,7 +86,7 @@ static void try_named_files(struct query *query)
 {
     bool saw_other_build = query->saw_other_build;
     for (const char *const *path = query->search->symbol_paths; path && *path; path++)
-        try_in_root(query, -1, *path);
+        try_in_root(query, -1, *path, NULL);
     query->saw_other_build = saw_other_build;
 }
 
@@ -120,7 +122,7 @@ static const char *read_link(const struct elf_file *file, const char *section, s
 
 struct elf_file *debug_file_for(const struct elf_file *file, const struct debug_search *search)
 {
-    struct query query = {search, file->build_id, .needs_debug_data = true};
+    struct query query = {search, file->build_id, .linker = file, .needs_debug_data = true};
     try_build_id(&query);
 
     struct cursor rest;
@@ -153,7 +155,7 @@ struct elf_file *debug_file_shared_by(const struct elf_file *file,
         return NULL;
     g_autofree char *build_id = elf_build_id_text(rest.next, cursor_left(&rest));
     g_autofree char *folder = g_path_get_dirname(file->path);
-    struct query query = {.search = search, .build_id = build_id};
+    struct query query = {.search = search, .build_id = build_id, .linker = file};
     try_build_id(&query);
     try_system_path(&query, g_path_is_absolute(path) ? "/" : folder, path, NULL);
     try_copies(&query, path, "");

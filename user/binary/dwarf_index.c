@@ -32,13 +32,14 @@ struct dwarf_index {
 
 struct dwarf_index *dwarf_index_open(const struct elf_file *file, const struct debug_search *search)
 {
-    struct dwarf_sections *own = dwarf_sections_open(file);
+    bool is_foreign = search->root_fd >= 0;
+    struct dwarf_sections *own = dwarf_sections_open(file, is_foreign);
     if (!own)
         return NULL;
     struct dwarf_index *index = g_new0(struct dwarf_index, 1);
     index->own = own;
     index->shared_file = debug_file_shared_by(file, search);
-    index->shared = index->shared_file ? dwarf_sections_open(index->shared_file) : NULL;
+    index->shared = index->shared_file ? dwarf_sections_open(index->shared_file, is_foreign) : NULL;
     if (index->shared)
         dwarf_setalt(own->dwarf, index->shared->dwarf);
     index->units = g_array_new(false, false, sizeof(Dwarf_Die));

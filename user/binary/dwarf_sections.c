@@ -1,29 +1,28 @@
 #include "binary/dwarf_sections.h"
 
+#include <elfutils/libdwelf.h>
 #include <gelf.h>
 #include <libdeflate.h>
 #include <string.h>
 
+#include "base/foreign_file.h"
+#include "base/log.h"
+#include "base/units.h"
 #include "binary/elf_layout.h"
 
 /* The most that the deflate format can achieve. */
 #define MAX_COMPRESSION_RATIO 1032
+#define MOST_BYTES (4 * KIB * MIB)
 
+/*
+ * The others are hidden: libdw inflates every section that it knows, and given .gnu_debugaltlink it
+ * would open whatever that names, unchecked.
+ */
 static const char *const needed_sections[] = {
     "debug_info",     "debug_abbrev",      "debug_aranges", "debug_addr",
     "debug_line",     "debug_line_str",    "debug_str",     "debug_ranges",
     "debug_rnglists", "debug_str_offsets", "debug_types",   NULL,
 };
-
-/*
- * libdw inflates every section that it knows, and given .gnu_debugaltlink it would open whatever
- * that names, unchecked.
- */
-static bool should_hide(const char *name)
-{
-    const char *kind = strstr(name, "debug");
-    return kind && !g_strv_contains(needed_sections, kind);
-}
 
 /*
  * Inflating is most of the cost of a first lookup, and libdeflate takes far less time than libelf.
@@ -33,7 +32,7 @@ static void inflate_section(struct dwarf_sections *sections, Elf_Scn *section, G
 {
     GElf_Chdr packing;
     Elf_Data *data = gelf_getchdr(section, &packing) ? elf_getdata(section, NULL) : NULL;
-    if (!data || packing.ch_type != ELFCOMPRESS_ZLIB ||
+    if (!data || data->d_size < sizeof packing || packing.ch_type != ELFCOMPRESS_ZLIB ||
         packing.ch_size / MAX_COMPRESSION_RATIO > data->d_size)
         return;
     g_autofree void *bytes = g_try_malloc(packing.ch_size);
@@ -50,28 +49,86 @@ static void inflate_section(struct dwarf_sections *sections, Elf_Scn *section, G
     libdeflate_free_decompressor(inflater);
 }
 
-struct dwarf_sections *dwarf_sections_open(const struct elf_file *file)
+static uint64_t unpacked_size(Elf_Scn *section, const GElf_Shdr *header, const char *name)
+{
+    GElf_Chdr packing;
+    if (header->sh_size > MOST_BYTES)
+        return header->sh_size;
+    ssize_t old_style = g_str_has_prefix(name, ".z") ? dwelf_scn_gnu_compressed_size(section) : 0;
+    uint64_t size = gelf_getchdr(section, &packing) ? packing.ch_size : (uint64_t)MAX(old_style, 0);
+    return MAX(size, header->sh_size);
+}
+
+static const char *section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
+{
+    size_t names;
+    bool is_sound = gelf_getshdr(section, header) && elf_getshdrstrndx(elf, &names) == 0;
+    return (is_sound ? elf_strptr(elf, names, header->sh_name) : NULL) ?: "";
+}
+
+/* False if they are too large. */
+static bool prepare_sections(struct dwarf_sections *sections)
+{
+    uint64_t room = MOST_BYTES;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(sections->elf, section));) {
+        GElf_Shdr header;
+        const char *name = section_name(sections->elf, section, &header);
+        const char *kind = strstr(name, "debug");
+        if (!kind || header.sh_type == SHT_NOBITS)
+            continue;
+        if (g_strv_contains(needed_sections, kind)) {
+            uint64_t size = unpacked_size(section, &header, name);
+            if (size > room)
+                return false;
+            room -= size;
+            inflate_section(sections, section, &header);
+        } else {
+            header.sh_type = SHT_NOBITS;
+        }
+        gelf_update_shdr(section, &header);
+    }
+    return true;
+}
+
+/* libdw 0.188 reads past a last text that has no NUL. */
+static void drop_unended_texts(Elf *elf)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        const char *name = section_name(elf, section, &header);
+        bool has_texts = strstr(name, "debug") && g_str_has_suffix(name, "_str");
+        Elf_Data *data = has_texts ? elf_getdata(section, NULL) : NULL;
+        while (data && data->d_buf && data->d_size && ((char *)data->d_buf)[data->d_size - 1])
+            data->d_size--;
+    }
+}
+
+struct dwarf_sections *dwarf_sections_new(Elf *elf, const char *name)
+{
+    struct dwarf_sections *sections = g_new(struct dwarf_sections, 1);
+    *sections = (struct dwarf_sections){elf, NULL, g_ptr_array_new_with_free_func(g_free)};
+    if (!prepare_sections(sections))
+        log_warning("%s claims over %s of debug information, so its frames have no lines", name,
+                    SIZE_TEXT(MOST_BYTES));
+    else if (elf)
+        sections->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    if (sections->dwarf)
+        drop_unended_texts(elf);
+    else
+        g_clear_pointer(&sections, dwarf_sections_free);
+    return sections;
+}
+
+struct dwarf_sections *dwarf_sections_open(const struct elf_file *file, bool is_foreign)
 {
     if (!elf_section_named(file, ".debug_info") && !elf_section_named(file, ".zdebug_info") &&
         !elf_section_named(file, ".debug_str"))
         return NULL;
-    struct dwarf_sections *sections = g_new0(struct dwarf_sections, 1);
-    sections->inflated = g_ptr_array_new_with_free_func(g_free);
-    sections->elf = elf_begin(file->fd, ELF_C_READ_MMAP_PRIVATE, NULL);
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(sections->elf, section));) {
-        GElf_Shdr header;
-        if (!gelf_getshdr(section, &header))
-            continue;
-        if (should_hide(elf_section_name(file, section)))
-            header.sh_type = SHT_NOBITS;
-        else if (header.sh_flags & SHF_COMPRESSED)
-            inflate_section(sections, section, &header);
-        gelf_update_shdr(section, &header);
-    }
-    sections->dwarf = sections->elf ? dwarf_begin_elf(sections->elf, DWARF_C_READ, NULL) : NULL;
-    if (!sections->dwarf)
-        g_clear_pointer(&sections, dwarf_sections_free);
-    return sections;
+    /* libdw trusts what it has checked once. A copy takes memory, so it is made only where needed.
+     */
+    bool copies = is_foreign || foreign_file_is_open_to_others(file->fd);
+    return dwarf_sections_new(
+        elf_begin(file->fd, copies ? ELF_C_READ : ELF_C_READ_MMAP_PRIVATE, NULL), file->path);
 }
 
 void dwarf_sections_free(struct dwarf_sections *sections)

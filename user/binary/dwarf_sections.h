@@ -11,6 +11,11 @@ struct dwarf_sections {
     GPtrArray *inflated;
 };
 
-/* NULL if the file has no DWARF. The file must outlive the result. */
-struct dwarf_sections *dwarf_sections_open(const struct elf_file *file);
+/*
+ * NULL if the file has no DWARF, or too much, which a warning says. The file must outlive the
+ * result. `is_foreign`: it is from another root, whose own root user is not trusted.
+ */
+struct dwarf_sections *dwarf_sections_open(const struct elf_file *file, bool is_foreign);
+/* The same for `elf`, which it takes. */
+struct dwarf_sections *dwarf_sections_new(Elf *elf, const char *name);
 void dwarf_sections_free(struct dwarf_sections *sections);

@@ -5,10 +5,14 @@
 #include <gelf.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
+#include "base/foreign_file.h"
+#include "base/units.h"
 #include "binary/elf_layout.h"
 
 #define PAGE_BYTES 4096
+#define LARGEST_FILE (16 * KIB * MIB)
 
 static struct cursor image_range(const struct elf_file *file, uint64_t offset, uint64_t size)
 {
@@ -76,7 +80,7 @@ const char *elf_string_at(struct cursor strings, uint64_t offset)
     return cursor_left(&strings) && !strings.end[-1] ? (const char *)strings.next : "";
 }
 
-const char *elf_section_name(const struct elf_file *file, Elf_Scn *section)
+static const char *elf_section_name(const struct elf_file *file, Elf_Scn *section)
 {
     size_t names;
     GElf_Shdr header;
@@ -111,10 +115,28 @@ char *elf_build_id_text(const uint8_t *bytes, size_t size)
     return g_string_free(text, false);
 }
 
+static bool map_image(struct elf_file *file, GError **error)
+{
+    struct stat status;
+    if (file->fd < 0 || fstat(file->fd, &status) != 0)
+        return failure_errno(error, "cannot open %s", file->path);
+    if ((uint64_t)status.st_size > LARGEST_FILE) {
+        error_set(error, EFBIG, "%s is larger than %s", file->path, SIZE_TEXT(LARGEST_FILE));
+        return false;
+    }
+    if ((size_t)status.st_size < sizeof(Elf64_Ehdr))
+        return failure(error, "%s is not an ELF file", file->path);
+    file->modified = status.st_mtim;
+    file->image_size = status.st_size;
+    file->image = foreign_file_map(file->fd, file->image_size);
+    return file->image || failure_errno(error, "cannot map %s", file->path);
+}
+
 static bool read_headers(struct elf_file *file, GError **error)
 {
-    GElf_Ehdr header;
-    if (elf_kind(file->elf) != ELF_K_ELF || !gelf_getehdr(file->elf, &header))
+    Elf64_Ehdr header;
+    memcpy(&header, file->image, sizeof header);
+    if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
         return failure(error, "%s is not an ELF file", file->path);
     if (header.e_ident[EI_CLASS] != ELFCLASS64)
         return failure(error,
@@ -124,15 +146,25 @@ static bool read_headers(struct elf_file *file, GError **error)
         return failure(error, "%s is built for another processor, and only x86-64 is supported",
                        file->path);
     file->entry = header.e_entry;
-    file->image = (const uint8_t *)elf_rawfile(file->elf, &file->image_size);
 
     size_t size = header.e_phnum * sizeof(Elf64_Phdr);
     struct cursor segments = image_range(file, header.e_phoff, size);
-    if (!file->image || cursor_left(&segments) < size)
+    if (cursor_left(&segments) < size)
         return failure(error, "%s is damaged: its program headers are cut off", file->path);
     file->segments = g_memdup2(segments.next, size);
     file->segment_count = header.e_phnum;
-    return true;
+
+    /* Only object files need a count this long, for which libelf would allocate at once. */
+    struct cursor long_count = image_range(file, header.e_shoff + offsetof(Elf64_Shdr, sh_size), 8);
+    if (header.e_shoff && !header.e_shnum && cursor_unsigned(&long_count, 8) > UINT16_MAX) {
+        error_set(error, EFBIG, "%s has more than %d sections", file->path, UINT16_MAX);
+        return false;
+    }
+    /* libelf gets copies, as it trusts what it has checked once. */
+    elf_version(EV_CURRENT);
+    file->elf = elf_begin(file->fd, ELF_C_READ, NULL);
+    return elf_kind(file->elf) == ELF_K_ELF ||
+           failure(error, "cannot read %s as an ELF file: %s", file->path, elf_errmsg(-1));
 }
 
 static void read_identity(struct elf_file *file)
@@ -151,17 +183,7 @@ struct elf_file *elf_file_open(int fd, const char *path, GError **error)
     file->path = g_strdup(path);
     file->names = g_string_chunk_new(PAGE_BYTES);
     file->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    if (file->fd < 0) {
-        error_set_errno(error, "cannot open %s", path);
-        return NULL;
-    }
-    elf_version(EV_CURRENT);
-    file->elf = elf_begin(file->fd, ELF_C_READ_MMAP, NULL);
-    if (!file->elf) {
-        error_set(error, 0, "cannot read %s as an ELF file: %s", path, elf_errmsg(-1));
-        return NULL;
-    }
-    if (!read_headers(file, error))
+    if (!map_image(file, error) || !read_headers(file, error))
         return NULL;
     read_identity(file);
     return g_steal_pointer(&file);
@@ -191,6 +213,7 @@ void elf_file_unref(struct elf_file *file)
     g_datalist_clear(&file->derived);
     g_string_chunk_free(file->names);
     elf_end(file->elf);
+    foreign_file_unmap(file->image, file->image_size);
     close_fd(&file->fd);
     g_free(file->segments);
     g_free(file->build_id);
@@ -216,6 +239,14 @@ const char *elf_file_build_id(const struct elf_file *file)
 const char *elf_file_soname(const struct elf_file *file)
 {
     return file->soname;
+}
+
+bool elf_file_has_changed(const struct elf_file *file)
+{
+    struct stat now;
+    return fstat(file->fd, &now) != 0 || (size_t)now.st_size != file->image_size ||
+           now.st_mtim.tv_sec != file->modified.tv_sec ||
+           now.st_mtim.tv_nsec != file->modified.tv_nsec;
 }
 
 uint64_t elf_file_entry(const struct elf_file *file)

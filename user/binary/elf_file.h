@@ -17,7 +17,10 @@ struct elf_function {
     bool is_local;
 };
 
-/* Duplicates `fd`; `path` is only for names and messages. A 32-bit file's error says so. */
+/*
+ * Duplicates `fd`; `path` is only for names and messages. The error's code is 0 for a file that is
+ * no x86-64 ELF file.
+ */
 struct elf_file *elf_file_open(int fd, const char *path, GError **error);
 /* From a copy of `bytes`, for the vDSO. */
 struct elf_file *elf_file_from_memory(const void *bytes, size_t size, const char *name,
@@ -26,11 +29,13 @@ struct elf_file *elf_file_ref(struct elf_file *file);
 void elf_file_unref(struct elf_file *file);
 DEFINE_OWNED(elf_file, elf_file_unref)
 
-/* These four may be called from any thread. */
+/* These five may be called from any thread. */
 int elf_file_fd(const struct elf_file *file);
 const char *elf_file_path(const struct elf_file *file);
 const char *elf_file_build_id(const struct elf_file *file); /* lower-case hex, or empty */
 const char *elf_file_soname(const struct elf_file *file);   /* or empty */
+/* Whether it has been written to since it was opened, so that what is read may be of another. */
+bool elf_file_has_changed(const struct elf_file *file);
 
 uint64_t elf_file_entry(const struct elf_file *file);
 /* Whether it names a dynamic loader. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <libelf.h>
+#include <time.h>
 
 #include "binary/elf_file.h"
 #include "unwind/cursor.h"
@@ -12,8 +13,9 @@ struct elf_file {
     char *path, *build_id;
     const char *soname;
     Elf *elf;
-    const uint8_t *image;
+    const uint8_t *image; /* mapped, so any byte may differ from one read to the next */
     size_t image_size;
+    struct timespec modified;
     uint64_t entry;
     Elf64_Phdr *segments;
     size_t segment_count;
@@ -32,7 +34,6 @@ struct cursor elf_file_dynamic_strings(const struct elf_file *file);
 
 /* These are empty or NULL where the file is damaged. */
 const char *elf_string_at(struct cursor strings, uint64_t offset);
-const char *elf_section_name(const struct elf_file *file, Elf_Scn *section);
 /* NULL too if the section has no contents in this file. */
 Elf_Scn *elf_section_named(const struct elf_file *file, const char *name);
 /* As stored, so perhaps compressed. */

@@ -51,8 +51,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
     g_free(symbolizer);
 }
 
-/* Lower is more public: strdup, then __strdup, then the local __GI___strdup; fopen, then fopen64.
- */
+/* Lower is more public: strdup, __strdup, then the local __GI___strdup; fopen, then fopen64. */
 static uint64_t obscurity(const struct elf_function *function)
 {
     return (uint64_t)function->is_local << 63 | (uint64_t)strspn(function->name, "_") << 32 |
@@ -118,6 +117,13 @@ static void symbol_clear(void *data)
     g_free(symbol->file);
 }
 
+GArray *symbols_new(void)
+{
+    GArray *symbols = g_array_new(false, false, sizeof(struct symbol));
+    g_array_set_clear_func(symbols, symbol_clear);
+    return symbols;
+}
+
 /* The symbol table knows a function's public name, where DWARF has only the one in its source. */
 static void name_outermost(GArray *symbols, const char *name)
 {
@@ -132,10 +138,11 @@ static void name_outermost(GArray *symbols, const char *name)
 
 GArray *symbolizer_lookup(struct symbolizer *symbolizer, uint64_t address)
 {
+    GArray *symbols = symbols_new();
+    if (elf_file_has_changed(symbolizer->given))
+        return symbols;
     if (!symbolizer->function_ranges)
         load(symbolizer);
-    GArray *symbols = g_array_new(false, false, sizeof(struct symbol));
-    g_array_set_clear_func(symbols, symbol_clear);
     if (symbolizer->dwarf)
         dwarf_index_lookup(symbolizer->dwarf, address, symbols);
     uint32_t number;

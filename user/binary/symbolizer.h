@@ -11,6 +11,9 @@ struct symbol {
     uint32_t line;  /* or 0 */
 };
 
+/* An array of them that owns their texts. */
+GArray *symbols_new(void);
+
 /* Where separate debug files are sought, by build ID and debug link. Never on the network. */
 struct debug_search {
     int root_fd;                     /* the traced process's root, tried before ours; or -1 */
@@ -33,7 +36,8 @@ DEFINE_OWNED(symbolizer, symbolizer_free)
 
 /*
  * struct symbol for the instruction that covers an ELF address, innermost inlined function first.
- * Empty rather than named after a symbol that does not cover the address. Unref it.
+ * Empty rather than named after a symbol that does not cover the address, or after a file that has
+ * changed. Unref it.
  */
 GArray *symbolizer_lookup(struct symbolizer *symbolizer, uint64_t address);
 

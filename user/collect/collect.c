@@ -34,7 +34,7 @@ struct collection {
     struct observer *observer;
     struct program_state *program; /* NULL after -p */
     uint64_t started_at, next_tick;
-    bool has_told_of_survivors;
+    bool has_told_of_survivors, is_too_large;
 };
 
 static bool find_process(pid_t given, pid_t *pid, GError **error)
@@ -161,6 +161,22 @@ static void take_notices(struct collection *collection)
         tracer_serve_loaders(collection->tracer);
 }
 
+/* The program decides how many blocks, stacks and names there are, so one limit covers them all. */
+static void check_own_memory(struct collection *collection)
+{
+    struct rlimit resident;
+    getrlimit(RLIMIT_RSS, &resident);
+    uint64_t machine = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    uint64_t limit = MIN(machine, resident.rlim_cur) / 2;
+    collection->is_too_large = procfs_status_field(getpid(), "RssAnon", 10) * KIB > limit;
+    if (collection->is_too_large)
+        notes_add(collection->context.notes, NOTE_GAP, 0,
+                  "Recording stopped early, as memtrace itself took over %s, which is half of %s. "
+                  "Raise --memory-threshold, or take fewer frames with --call-stack.",
+                  SIZE_TEXT(limit),
+                  resident.rlim_cur < machine ? "'ulimit -m'" : "this machine's memory");
+}
+
 static void tick(struct collection *collection)
 {
     const GPtrArray *images = tracer_images(collection->tracer);
@@ -168,6 +184,7 @@ static void tick(struct collection *collection)
         tracer_sample_memory(collection->tracer, images->pdata[i], false);
         watcher_look(collection->context.watcher, images->pdata[i], false);
     }
+    check_own_memory(collection);
     collection->next_tick = monotonic_ns() + TICK;
 
     /* The program has the terminal to itself, unless it is attached to from another. */
@@ -196,8 +213,8 @@ static bool can_go_on(struct collection *collection)
     bool followed = collection->supervisor ? supervisor_thread_count(collection->supervisor)
                                            : tracer_images(collection->tracer)->len;
     const struct onlooker *onlooker = collection->options->onlooker;
-    return followed && !status.has_failed && !status.is_full && !collection->signals.stop_asked &&
-           (!onlooker || onlooker->wants_more(onlooker->state));
+    return followed && !status.has_failed && !status.is_full && !collection->is_too_large &&
+           !collection->signals.stop_asked && (!onlooker || onlooker->wants_more(onlooker->state));
 }
 
 static void steer(struct collection *collection)

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "collect/drivers/nvidia.h"
+#include "collect/process/procfs.h"
 
 #define OLDEST_BRANCH 515
 #define NEWEST_BRANCH 595
@@ -70,14 +71,8 @@ uint32_t nvidia_version(struct books *books, const struct call *call)
 /* As the process was started. One that has ended by now most likely had ours. */
 static char **read_visible(pid_t pid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/environ", pid);
-    g_autofree char *entries = NULL;
-    size_t size = 0;
-    g_file_get_contents(path, &entries, &size, NULL);
-    const char *list = size ? NULL : g_getenv(VISIBLE);
-    for (size_t at = 0; at < size && !list; at += strlen(entries + at) + 1)
-        if (g_str_has_prefix(entries + at, VISIBLE "="))
-            list = entries + at + sizeof VISIBLE;
+    g_auto(GStrv) environment = procfs_environment(pid);
+    const char *list = *environment ? g_environ_getenv(environment, VISIBLE) : g_getenv(VISIBLE);
     return list ? g_strsplit(list, ",", MOST_GPUS) : NULL;
 }
 

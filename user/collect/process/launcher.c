@@ -25,13 +25,7 @@ static char *job_of(char **environment)
 
 uint32_t launcher_place(pid_t tid, char **job)
 {
-    size_t length = 0;
-    g_autofree char *text = procfs_read(tid, "environ", &length);
-    g_autoptr(GPtrArray) variables = g_ptr_array_new();
-    for (size_t at = 0; text && at < length; at += strlen(text + at) + 1)
-        g_ptr_array_add(variables, text + at);
-    g_ptr_array_add(variables, NULL);
-    char **environment = (char **)variables->pdata;
+    g_auto(GStrv) environment = procfs_environment(tid);
 
     if (job)
         *job = job_of(environment);

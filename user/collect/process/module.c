@@ -2,12 +2,15 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
 #define VDSO "[vdso]"
 #define DELETED " (deleted)"
+/* Each keeps several of the mappings, 65,530 by default, that Linux allows memtrace. */
+#define MOST_MODULES 8192
 
 struct module_cache {
     const struct probe_table *table;
@@ -15,6 +18,20 @@ struct module_cache {
     GHashTable *modules; /* by the identity of the file */
     GPtrArray *in_order;
 };
+
+static int compare_address_to_range(const void *key, const void *element)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const struct code_range *range = element;
+    return address < range->start ? -1 : address >= range->end;
+}
+
+const struct code_range *code_range_at(const GArray *code, uint64_t address)
+{
+    return code->len ? bsearch(&address, code->data, code->len, sizeof(struct code_range),
+                               compare_address_to_range)
+                     : NULL;
+}
 
 static void module_free(void *pointer)
 {
@@ -111,13 +128,18 @@ const struct module *module_cache_get(struct module_cache *cache, pid_t tid,
     const struct module *known = g_hash_table_lookup(cache->modules, identity);
     if (known)
         return known;
+    if (cache->in_order->len >= MOST_MODULES) {
+        error_set(error, EMFILE, "A program or library is not among the first %d of the run",
+                  MOST_MODULES);
+        return NULL;
+    }
 
     size_t cut = g_str_has_suffix(region->path, DELETED) ? strlen(DELETED) : 0;
     g_autofree char *path = g_strndup(region->path, strlen(region->path) - cut);
     struct elf_file *file = elf_file_open(fd, path, error);
     if (file)
         return add_module(cache, identity, file, open_foreign_root(tid));
-    if (error)
+    if (error && !(*error)->code)
         (*error)->code = ENOEXEC;
     return NULL;
 }

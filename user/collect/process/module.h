@@ -22,6 +22,9 @@ struct code_range {
     bool is_new;                 /* the latest scan was the first to see it */
 };
 
+/* The one of `code`, in rising order, that holds a run-time address; or NULL. */
+const struct code_range *code_range_at(const GArray *code, uint64_t address);
+
 struct module_cache;
 
 struct module_cache *module_cache_new(const struct probe_table *table, uint64_t threshold);

@@ -4,12 +4,7 @@
 
 const struct code_range *image_code_at(const struct image *image, uint64_t address)
 {
-    for (guint i = 0; i < image->code->len; i++) {
-        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
-        if (address >= range->start && address < range->end)
-            return range;
-    }
-    return NULL;
+    return code_range_at(image->code, address);
 }
 
 static unwind_rule find_rule(const struct image *image, uint64_t address)

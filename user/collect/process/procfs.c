@@ -2,14 +2,13 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/openat2.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include "base/cleanup.h"
+#include "base/foreign_file.h"
 
 /* Counted from the state, which follows the name in /proc/PID/stat. */
 enum {
@@ -102,8 +101,7 @@ static int locate_under_root(pid_t tid, const char *path)
     if (prefix && g_str_has_prefix(path, prefix) && path[strlen(prefix)] == '/')
         path += strlen(prefix);
     OWNED_FD root = procfs_open(tid, "root", O_PATH);
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-    int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    int fd = root < 0 ? -1 : foreign_file_locate(root, path);
     /* The kernel wrote this path with no links in it, and the inode is checked afterwards. */
     if (fd < 0 && (errno == ENOSYS || errno == EPERM))
         fd = openat(root, path + 1, O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -133,14 +131,8 @@ static int locate_region(pid_t tid, const struct region *region)
 
 int procfs_open_region(pid_t tid, const struct region *region)
 {
-    /* Located first, since merely opening a device or a FIFO can act or block. */
     OWNED_FD located = locate_region(tid, region);
-    struct stat status;
-    if (located < 0 || fstat(located, &status) != 0)
-        return -1;
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", located);
-    errno = ENODEV;
-    return S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    return foreign_file_open(located);
 }
 
 uint64_t procfs_field(const char *text, const char *key, unsigned base)
@@ -215,6 +207,16 @@ pid_t procfs_live_thread(pid_t pid)
             return tid;
     }
     return 0;
+}
+
+char **procfs_environment(pid_t tid)
+{
+    size_t length = 0;
+    g_autofree char *text = procfs_read(tid, "environ", &length);
+    g_autoptr(GStrvBuilder) variables = g_strv_builder_new();
+    for (size_t at = 0; text && at < length; at += strlen(text + at) + 1)
+        g_strv_builder_add(variables, text + at);
+    return g_strv_builder_end(variables);
 }
 
 char *procfs_command_line(pid_t tid)

@@ -38,5 +38,7 @@ GArray *procfs_threads(pid_t pid);
 GArray *procfs_children(pid_t pid);
 /* A thread that has not exited, the first for choice; or 0. */
 pid_t procfs_live_thread(pid_t pid);
+/* As the process was started; empty once it is gone. */
+char **procfs_environment(pid_t tid);
 /* The arguments, joined by spaces. Never NULL. */
 char *procfs_command_line(pid_t tid);

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "base/log.h"
 #include "collect/device_filter.h"
 
 /* The program chooses these, so they are bounded. */
@@ -105,11 +104,8 @@ void books_close(struct books *books)
 {
     for (guint i = 0; i < books->tallies->len; i++) {
         const struct tally *tally = &g_array_index(books->tallies, struct tally, i);
-        g_autofree char *text = g_strdup_printf("%s (%" PRIu64 " %s).", tally->text, tally->count,
-                                                tally->count == 1 ? "time" : "times");
-        journal_write(books->journal, RECORD_NOTE, note, tally->kind, books->image, text);
-        if (tally->kind == NOTE_GAP)
-            log_warning("%s", text);
+        journal_note(books->journal, tally->kind, books->image, "%s (%" PRIu64 " %s).", tally->text,
+                     tally->count, tally->count == 1 ? "time" : "times");
     }
 }
 

@@ -1,6 +1,5 @@
 #include "collect/recording/gate.h"
 
-#include "base/log.h"
 #include "collect/step_list.h"
 #include "session/steps.h"
 
@@ -36,28 +35,28 @@ struct gate *gate_new(struct journal *journal, const struct collect_options *opt
     return gate;
 }
 
-static char *why_nothing_was_recorded(const struct gate *gate)
+static void note_pauses(const struct gate *gate)
 {
-    if (!gate->was_started)
-        return g_strdup("Nothing was recorded: recording was deferred, and the program never "
-                        "called memtrace.start() or memtrace_start().");
-    return g_strdup_printf(
-        "Nothing was recorded: the program finished %u steps, and none of --steps %s came %s.",
-        steps_finished(gate->steps), gate->options->steps_text,
-        gate->options->deferred ? "between its start and its stop" : "about");
+    if (gate->has_recorded)
+        journal_note(gate->journal, NOTE_REMARK, 0,
+                     "Recording was paused for part of the run, as asked. What was allocated then "
+                     "is in no figure.");
+    else if (!gate->was_started)
+        journal_note(gate->journal, NOTE_GAP, 0,
+                     "Nothing was recorded: recording was deferred, and the program never called "
+                     "memtrace.start() or memtrace_start().");
+    else
+        journal_note(
+            gate->journal, NOTE_GAP, 0,
+            "Nothing was recorded: the program finished %u steps, and none of --steps %s came %s.",
+            steps_finished(gate->steps), gate->options->steps_text,
+            gate->options->deferred ? "between its start and its stop" : "about");
 }
 
 void gate_finish(struct gate *gate)
 {
-    if (gate->has_paused && !gate->has_recorded) {
-        g_autofree char *text = why_nothing_was_recorded(gate);
-        journal_write(gate->journal, RECORD_NOTE, note, NOTE_GAP, 0, text);
-        log_warning("%s", text);
-    } else if (gate->has_paused) {
-        journal_write(gate->journal, RECORD_NOTE, note, NOTE_REMARK, 0,
-                      "Recording was paused for part of the run, as asked. What was allocated then "
-                      "is in no figure.");
-    }
+    if (gate->has_paused)
+        note_pauses(gate);
     steps_free(gate->steps);
     g_array_unref(gate->images);
     g_free(gate);

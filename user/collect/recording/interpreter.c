@@ -264,7 +264,7 @@ void interpreter_apply(struct interpreter *interpreter, struct event_source *sou
     struct recorded_image *image =
         current->image < images->len ? images->pdata[current->image] : NULL;
     if (G_UNLIKELY(image && event->header.row == PYTHON_CODE_ROW))
-        code_view_add_python_code(&image->view, event);
+        stack_table_add_python_code(interpreter->stacks, &image->view, event);
     if (G_UNLIKELY(image && event->header.row == TRAP_ROW))
         apply_trap(interpreter, image, source);
     if (!image || event->header.row >= interpreter->table->count)
@@ -275,8 +275,7 @@ void interpreter_apply(struct interpreter *interpreter, struct event_source *sou
         return;
     }
 
-    /* Field by field, as an initialiser becomes `rep stos`, which takes longer than all the rest.
-     */
+    /* Field by field: an initialiser becomes `rep stos`, which takes longer than all the rest. */
     struct call call;
     call.probe = &interpreter->table->probes[event->header.row];
     call.thread = current->thread;

@@ -2,6 +2,23 @@
 
 #include <inttypes.h>
 
+#include "base/log.h"
+
+void journal_init(struct journal *journal, struct session_writer *writer)
+{
+    *journal = (struct journal){
+        .writer = writer,
+        .strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+    };
+}
+
+void journal_clear(struct journal *journal)
+{
+    g_hash_table_unref(journal->strings);
+    g_hash_table_unref(journal->warnings);
+}
+
 uint32_t journal_define_ledger(struct journal *journal, uint32_t image, enum layer layer,
                                const char *device)
 {
@@ -14,8 +31,6 @@ uint32_t journal_string(struct journal *journal, const char *text)
 {
     if (!text)
         return 0;
-    if (!journal->strings)
-        journal->strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(journal->strings, text));
     if (id)
         return id;
@@ -35,15 +50,22 @@ bool journal_admit_touch(struct journal *journal, uint64_t most)
         return false;
     journal->touches_are_cut = true;
     g_autofree char *limit = g_strdup_printf("%" PRIu64, most);
-    g_autofree char *text = g_strdup_printf(
+    journal_write(journal, RECORD_INFO, info, INFO_ACCESSES_CUT, limit);
+    journal_note(
+        journal, NOTE_REMARK, 0,
         "Access tracing was cut at the --max-accesses of %s; later loads and stores are missing.",
         limit);
-    journal_write(journal, RECORD_INFO, info, INFO_ACCESSES_CUT, limit);
-    journal_write(journal, RECORD_NOTE, note, NOTE_REMARK, 0, text);
     return false;
 }
 
-void journal_clear(struct journal *journal)
+void journal_note(struct journal *journal, enum note_kind kind, uint32_t image, const char *format,
+                  ...)
 {
-    g_clear_pointer(&journal->strings, g_hash_table_unref);
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    journal_write(journal, RECORD_NOTE, note, kind, image, text);
+    if (kind == NOTE_GAP && g_hash_table_add(journal->warnings, g_strdup(text)))
+        log_warning("%s", text);
 }

@@ -15,6 +15,7 @@ struct request {
 struct namer {
     GThreadPool *worker;
     GHashTable *symbolizers; /* by module; the worker's alone */
+    GHashTable *changed;     /* the modules that have been noted for it */
     GAsyncQueue *answers;
     unsigned outstanding;
 };
@@ -37,6 +38,7 @@ struct namer *namer_new(void)
 {
     struct namer *namer = g_new0(struct namer, 1);
     namer->symbolizers = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)symbolizer_free);
+    namer->changed = g_hash_table_new(NULL, NULL);
     namer->answers = g_async_queue_new();
     namer->worker = g_thread_pool_new(answer, namer, 1, TRUE, NULL);
     return namer;
@@ -47,6 +49,7 @@ void namer_free(struct namer *namer)
     g_thread_pool_free(namer->worker, FALSE, TRUE);
     g_async_queue_unref(namer->answers);
     g_hash_table_unref(namer->symbolizers);
+    g_hash_table_unref(namer->changed);
     g_free(namer);
 }
 
@@ -58,8 +61,8 @@ void namer_ask(struct namer *namer, uint32_t frame, const struct module *module,
     g_thread_pool_push(namer->worker, request, NULL);
 }
 
-static void write_answer(const struct request *request, struct session_writer *writer,
-                         uint64_t time)
+static void write_answer(struct namer *namer, const struct request *request,
+                         struct journal *journal)
 {
     guint count = request->symbols->len;
     g_autofree struct source_location *locations = g_new(struct source_location, count);
@@ -67,13 +70,17 @@ static void write_answer(const struct request *request, struct session_writer *w
         const struct symbol *symbol = &g_array_index(request->symbols, struct symbol, i);
         locations[i] = (struct source_location){symbol->function, symbol->file, symbol->line};
     }
+    const struct elf_file *file = request->module->file;
     if (count)
-        session_writer_append(
-            writer,
-            &(struct record){RECORD_SYMBOL, time, .symbol = {request->frame, count, locations}});
+        journal_write(journal, RECORD_SYMBOL, symbol, request->frame, count, locations);
+    else if (elf_file_has_changed(file) &&
+             g_hash_table_add(namer->changed, (void *)request->module))
+        journal_note(journal, NOTE_REMARK, 0,
+                     "%s was written to while it was traced, so some of its frames have no names.",
+                     elf_file_path(file));
 }
 
-void namer_deliver(struct namer *namer, struct session_writer *writer, uint64_t time, bool wait)
+void namer_deliver(struct namer *namer, struct journal *journal, bool wait)
 {
     while (namer->outstanding) {
         g_autofree struct request *request =
@@ -82,7 +89,7 @@ void namer_deliver(struct namer *namer, struct session_writer *writer, uint64_t 
         if (wait)
             log_progress("naming frames, %u to go", namer->outstanding);
         if (request) {
-            write_answer(request, writer, time);
+            write_answer(namer, request, journal);
             g_array_unref(request->symbols);
             namer->outstanding--;
         } else if (!wait) {

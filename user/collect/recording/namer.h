@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/process/module.h"
-#include "session/writer.h"
+#include "collect/recording/journal.h"
 
 struct namer;
 
@@ -12,6 +12,6 @@ void namer_free(struct namer *namer);
 /* Queues an ELF address of `module` as the name of `frame`. */
 void namer_ask(struct namer *namer, uint32_t frame, const struct module *module, uint64_t address);
 /* Writes the names that are ready; with `wait`, all that were asked for. */
-void namer_deliver(struct namer *namer, struct session_writer *writer, uint64_t time, bool wait);
+void namer_deliver(struct namer *namer, struct journal *journal, bool wait);
 /* Whether all that were asked for are written. */
 bool namer_is_idle(const struct namer *namer);

@@ -5,8 +5,7 @@
 
 #include "base/units.h"
 
-/* A program may make code without end. Past this, new code has no name. */
-#define MOST_BYTES (256 * MIB)
+#define MOST_BYTES (MOST_PYTHON_MIB * MIB)
 #define BYTES_FOR_A_PIECE 128
 
 #define NO_LINE_IN_3_10 (-128)
@@ -49,13 +48,13 @@ void python_codes_free(struct python_codes *codes)
     g_free(codes);
 }
 
-void python_codes_add(struct python_codes *codes, const struct event *event)
+bool python_codes_add(struct python_codes *codes, const struct event *event)
 {
     const uint64_t *values = event->words;
     uint64_t part = values[PYTHON_VALUE_PART], size = values[PYTHON_VALUE_SIZE];
     if (event->header.value_count != PYTHON_VALUES || part >= PYTHON_PARTS ||
         size > event->header.frame_count * sizeof *values || codes->bytes > MOST_BYTES)
-        return;
+        return false;
     void *id = GSIZE_TO_POINTER(values[PYTHON_VALUE_CODE]);
     struct code *code = g_hash_table_lookup(codes->by_id, id);
     if (!code) {
@@ -67,11 +66,12 @@ void python_codes_add(struct python_codes *codes, const struct event *event)
         codes->bytes += BYTES_FOR_A_PIECE;
     }
     /* Each thread describes it, and some more than once. */
-    if (values[PYTHON_VALUE_OFFSET] != code->parts[part]->len)
-        return;
-    code->widths[part] = values[PYTHON_VALUE_WIDTH];
-    g_byte_array_append(code->parts[part], (const uint8_t *)&values[PYTHON_VALUES], size);
-    codes->bytes += size ? size + BYTES_FOR_A_PIECE : 0;
+    if (values[PYTHON_VALUE_OFFSET] == code->parts[part]->len) {
+        code->widths[part] = values[PYTHON_VALUE_WIDTH];
+        g_byte_array_append(code->parts[part], (const uint8_t *)&values[PYTHON_VALUES], size);
+        codes->bytes += size ? size + BYTES_FOR_A_PIECE : 0;
+    }
+    return codes->bytes > MOST_BYTES;
 }
 
 static char *text_of(const struct code *code, enum python_part part)

@@ -5,13 +5,16 @@
 
 #include "python_state.h"
 
+/* A program may make code without end. Past this, new code has no name. */
+#define MOST_PYTHON_MIB 256
+
 struct python_codes;
 
 struct python_codes *python_codes_new(void);
 void python_codes_free(struct python_codes *codes);
 
-/* For an event of PYTHON_CODE_ROW. */
-void python_codes_add(struct python_codes *codes, const struct event *event);
+/* For an event of PYTHON_CODE_ROW. Returns whether that has used up the room for code. */
+bool python_codes_add(struct python_codes *codes, const struct event *event);
 
 struct python_place {
     char *function, *file; /* UTF-8; free them */

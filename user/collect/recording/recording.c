@@ -123,7 +123,7 @@ static bool run_round(struct recording *recording, uint64_t horizon, GQueue *mes
 
     bool flushes = horizon - recording->last_flush >= FLUSH_PERIOD;
     if (flushes || names)
-        namer_deliver(recording->namer, journal->writer, journal->time, false);
+        namer_deliver(recording->namer, journal, false);
     if (flushes) {
         session_writer_flush(journal->writer, NULL);
         recording->last_flush = horizon;
@@ -164,7 +164,7 @@ struct recording *recording_start(struct session_writer *writer, const struct pr
     g_cond_init(&recording->round_done);
     recording->start = monotonic_ns();
     recording->alert_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    recording->journal.writer = writer;
+    journal_init(&recording->journal, writer);
     recording->namer = namer_new();
     recording->interpreter = interpreter_new(&recording->journal, recording->namer, table, options);
     recording->merge = merge_new();
@@ -184,7 +184,7 @@ bool recording_finish(struct recording *recording, struct recording_status *stat
 
     struct journal *journal = &recording->journal;
     interpreter_close(recording->interpreter);
-    namer_deliver(recording->namer, journal->writer, journal->time, true);
+    namer_deliver(recording->namer, journal, true);
     session_writer_append(journal->writer,
                           &(struct record){.kind = RECORD_END, .time = journal->time});
     bool written = session_writer_flush(journal->writer, error);

@@ -5,7 +5,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "base/log.h"
+#include "base/foreign_file.h"
 #include "base/units.h"
 #include "binary/cubin.h"
 #include "binary/demangle.h"
@@ -99,13 +99,14 @@ void spool_set_folder(struct spool *spool, struct spool_folder folder)
     spool->folder = folder;
 }
 
-/* Only a plain file with no other name: a link could lead to what the program may not read. */
+/* Only a file of the folder's owner: a link could lead to what the program may not read. */
 static char *read_file(int folder, const char *name, size_t *size)
 {
-    OWNED_FD fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    struct stat status;
-    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink != 1 ||
-        (uint64_t)status.st_size > LARGEST_FILE)
+    OWNED_FD located = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    OWNED_FD fd = foreign_file_open(located);
+    struct stat status, parent;
+    if (fd < 0 || fstat(fd, &status) != 0 || fstat(folder, &parent) != 0 ||
+        status.st_uid != parent.st_uid || (uint64_t)status.st_size > LARGEST_FILE)
         return NULL;
     *size = status.st_size;
     g_autofree char *bytes = g_malloc(*size + 1);
@@ -187,12 +188,11 @@ static void record_access(struct books *books, const struct call *call,
 static void cut(struct spool *spool, const struct launch_in_hand *launch, uint64_t kept)
 {
     g_autofree char *limit = g_strdup_printf("%" PRIu64, spool->options->max_accesses);
-    g_autofree char *text = g_strdup_printf(
-        "Access tracing on CUDA devices was cut at the --max-accesses of %s: %" PRIu64
-        " of the %" PRIu64
-        " accesses of a launch of %s are recorded, and no later launch is traced.",
-        limit, kept, launch->head.made, launch->name);
-    journal_write(spool->journal, RECORD_NOTE, note, NOTE_REMARK, 0, text);
+    journal_note(spool->journal, NOTE_REMARK, 0,
+                 "Access tracing on CUDA devices was cut at the --max-accesses of %s: %" PRIu64
+                 " of the %" PRIu64
+                 " accesses of a launch of %s are recorded, and no later launch is traced.",
+                 limit, kept, launch->head.made, launch->name);
     journal_write(spool->journal, RECORD_INFO, info, INFO_ACCESSES_CUT, limit);
     spool->is_cut = true;
     close_fd(&spool->folder.lock);

@@ -1,7 +1,5 @@
 #include "collect/recording/stacks.h"
 
-#include <stdlib.h>
-
 #include "collect/process/python_runtime.h"
 #include "collect/recording/python_merge.h"
 #include "unwind/walk.h"
@@ -89,25 +87,19 @@ void code_view_set(struct code_view *view, GArray *code)
     make_shortcuts(view, FIRST_SHORTCUT_BITS);
 }
 
-void code_view_add_python_code(struct code_view *view, const struct event *event)
+void stack_table_add_python_code(struct stack_table *table, struct code_view *view,
+                                 const struct event *event)
 {
-    if (view->python_codes)
-        python_codes_add(view->python_codes, event);
-}
-
-static int compare_address_to_range(const void *key, const void *element)
-{
-    uint64_t address = *(const uint64_t *)key;
-    const struct code_range *range = element;
-    return address < range->start ? -1 : address >= range->end;
+    if (view->python_codes && python_codes_add(view->python_codes, event))
+        journal_note(table->journal, NOTE_REMARK, 0,
+                     "A process has run over %d MiB of Python code, and the rest has no names.",
+                     MOST_PYTHON_MIB);
 }
 
 static uint32_t define_frame(struct stack_table *table, const GArray *code, uint64_t ip)
 {
     uint64_t instruction = walk_rule_address(ip);
-    const struct code_range *range = code->len ? bsearch(&instruction, code->data, code->len,
-                                                         sizeof *range, compare_address_to_range)
-                                               : NULL;
+    const struct code_range *range = code_range_at(code, instruction);
     const struct module *module = range ? range->module : NULL;
     uint64_t bias = module ? range->bias : 0;
     struct frame_record frame = {

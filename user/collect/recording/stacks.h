@@ -26,7 +26,8 @@ void stack_table_free(struct stack_table *table);
 void code_view_set(struct code_view *view, GArray *code);
 
 /* For an event of PYTHON_CODE_ROW. */
-void code_view_add_python_code(struct code_view *view, const struct event *event);
+void stack_table_add_python_code(struct stack_table *table, struct code_view *view,
+                                 const struct event *event);
 
 /* The id of the event's stack. Call it for every event of a source that has one, in order. */
 uint32_t stack_table_intern(struct stack_table *table, struct code_view *view,

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/log.h"
 #include "base/range_map.h"
 #include "binary/x86_access.h"
 #include "collect/probes/sites.h"
@@ -74,17 +73,6 @@ void touches_free(struct touches *touches)
     g_free(touches);
 }
 
-G_GNUC_PRINTF(2, 3)
-static void note_gap(struct touches *touches, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    journal_write(touches->journal, RECORD_NOTE, note, NOTE_GAP, touches->image, text);
-    log_warning("%s", text);
-}
-
 static void write_touch(struct touches *touches, const struct touch_record *touch)
 {
     session_writer_append(touches->journal->writer,
@@ -116,20 +104,22 @@ void touches_close(struct touches *touches)
     finish_writes(touches, 0, NULL);
     for (size_t i = 0; i < TRAP_NOTICES; i++) {
         if (touches->notices[i] && OMISSIONS[i])
-            note_gap(touches, "Accesses are missing for blocks that %s (%" PRIu64 " in all).",
-                     OMISSIONS[i], touches->notices[i]);
+            journal_note(touches->journal, NOTE_GAP, touches->image,
+                         "Accesses are missing for blocks that %s (%" PRIu64 " in all).",
+                         OMISSIONS[i], touches->notices[i]);
         else if (touches->notices[i] && ENDINGS[i])
-            note_gap(touches, "%s missing, as %s.",
-                     touches->options->traces_access
-                         ? "Loads and stores on the host are"
-                         : "Writes to any watch too large for the processor's watchpoints are",
-                     ENDINGS[i]);
+            journal_note(touches->journal, NOTE_GAP, touches->image, "%s missing, as %s.",
+                         touches->options->traces_access
+                             ? "Loads and stores on the host are"
+                             : "Writes to any watch too large for the processor's watchpoints are",
+                         ENDINGS[i]);
     }
     if (touches->undecoded)
-        note_gap(touches,
-                 "Some accesses count as 0 bytes, as their instructions were not decoded (%" PRIu64
-                 " in all).",
-                 touches->undecoded);
+        journal_note(
+            touches->journal, NOTE_GAP, touches->image,
+            "Some accesses count as 0 bytes, as their instructions were not decoded (%" PRIu64
+            " in all).",
+            touches->undecoded);
 }
 
 static void choose(struct touches *touches, const uint64_t *values,
@@ -169,15 +159,11 @@ static void drop(struct touches *touches, uint64_t start, uint64_t block)
 static const struct site *find_kernel(const struct touches *touches, const GArray *code,
                                       uint64_t address)
 {
-    for (guint i = 0; i < code->len; i++) {
-        const struct code_range *range = &g_array_index(code, struct code_range, i);
-        if (address < range->start || address >= range->end || !range->module)
-            continue;
-        for (guint j = 0; j < range->module->sites->len; j++) {
-            const struct site *site = &g_array_index(range->module->sites, struct site, j);
-            if (touches->table->probes[site->row].row.flags & PROBE_RUNS_KERNEL)
-                return site;
-        }
+    const struct code_range *range = code_range_at(code, address);
+    for (guint i = 0; range && range->module && i < range->module->sites->len; i++) {
+        const struct site *site = &g_array_index(range->module->sites, struct site, i);
+        if (touches->table->probes[site->row].row.flags & PROBE_RUNS_KERNEL)
+            return site;
     }
     return NULL;
 }

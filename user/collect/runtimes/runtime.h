@@ -16,6 +16,7 @@ struct runtime_state {
     GHashTable *threads, *contexts, *pools; /* devices.c */
     GHashTable *handles;                    /* virtual_memory.c */
     struct range_map *mappings;
+    uint64_t numbered_blocks;
     GHashTable *kernels; /* launches.c */
 };
 
@@ -132,8 +133,7 @@ probe_effect runtime_allocate, runtime_register, runtime_release, runtime_add_gr
 /* For a block that is known by a handle, in VALUE_ADDRESS, such as an array. */
 void runtime_allocate_opaque(struct books *books, const struct call *call, uint64_t bytes);
 
-/* devices.c, by VALUE_ORDINAL and VALUE_HANDLE. A reset with no ordinal is of the thread's device.
- */
+/* devices.c, by VALUE_ORDINAL and VALUE_HANDLE. A reset with no ordinal is of the thread's. */
 probe_effect runtime_set_device, runtime_learn_device, runtime_reset_device;
 probe_effect runtime_create_context, runtime_destroy_context;
 probe_effect runtime_retain_primary, runtime_release_primary;

@@ -3,6 +3,7 @@
 #include "collect/runtimes/runtime.h"
 
 #define PLACE_DEVICE 1
+#define NUMBERED (UINT64_C(1) << 56) /* no address has this bit */
 
 /* The books count a reference to the block for each of these, and one for each mapping. */
 struct handle {
@@ -48,7 +49,7 @@ void runtime_create_memory(struct books *books, const struct call *call)
     };
     /* A released handle is given out again while its memory is still mapped. */
     while (!block.address || books_find(books, LAYER_DEVICE, block.address))
-        block.address += UINT64_C(1) << 48;
+        block.address = NUMBERED | ++runtime_state_of(books, call)->numbered_blocks;
     books_allocate(books, call, &block);
     if (!call_failed(call))
         g_hash_table_insert(runtime_state_of(books, call)->handles, (void *)block.handle,

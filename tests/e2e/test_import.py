@@ -204,6 +204,7 @@ def test_rounded_times_are_named(workspace, round_time, complete):
     ("Timestamp(ns)", "1.5", "not a whole number"), ("Event", "MALOC", "no event"),
     ("Event Type", "GPU", "no kind of memory"), ("Attr", "{addr:0x10}", "'size' is missing"),
     ("Attr", "{addr:0x10,size:-1}", "not a whole number"), ("Attr", "{addr:0x10,si", "form"),
+    pytest.param("Attr", "{" + "a:1," * 64 + "size:1}", "after 64 keys", id="many-keys"),
 ])
 def test_a_destroyed_value_is_named(workspace, column, value, cause):
     rows = msmemscope_rows()

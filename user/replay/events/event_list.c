@@ -76,10 +76,14 @@ static bool split_attributes(struct parser *parser, GError **error)
         return refuse(parser, EVENT_ATTR, rest, "is not of the form {key:value,...}", error);
     rest[strlen(rest) - 1] = '\0';
     rest++;
-    for (char *value; parser->attribute_count < MOST_ATTRIBUTES && (value = strsep(&rest, ","));) {
+    for (char *value; (value = strsep(&rest, ","));) {
         char *key = strsep(&value, ":");
         if (!value)
             continue;
+        if (parser->attribute_count == MOST_ATTRIBUTES)
+            return refuse(parser, EVENT_ATTR, key,
+                          "comes after " G_STRINGIFY(MOST_ATTRIBUTES) " keys, which is the limit",
+                          error);
         parser->attributes[parser->attribute_count].key = g_strstrip(key);
         parser->attributes[parser->attribute_count++].value = g_strstrip(value);
     }

@@ -1,16 +1,12 @@
 #include "collect/launch_files.h"
 
-#include <fcntl.h>
-#include <ftw.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 
 #include "base/embed.h"
 #include "base/invoker.h"
 #include "base/name_set.h"
+#include "collect/launch_folder.h"
 
 #define LIBRARY "libmemtrace-launch.so"
 
@@ -35,24 +31,10 @@ static const struct given_variable {
 };
 
 struct launch_files {
-    char *folder;
+    struct launch_folder *folder;
     /* A program that stays root under sudo must load nothing that the invoker could replace. */
     bool belong_to_root;
-    bool are_private; /* no other user can write to the folder's parent */
 };
-
-static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
-                        G_GNUC_UNUSED int type, struct FTW *place)
-{
-    if (place->level)
-        remove(path);
-    return 0;
-}
-
-static void empty_folder(const char *folder)
-{
-    nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-}
 
 static bool write_file(const char *folder, const char *name, const char *bytes, gssize size)
 {
@@ -116,22 +98,29 @@ static bool fill_folder(const char *folder, const struct collect_options *option
     return filled;
 }
 
-/* The path is absolute, as the program may move, and has nothing that a list or dlopen() reads. */
-static char *make_folder_in(const char *parent, const struct collect_options *options,
-                            const char *session)
+/* The session comes first: if memtrace is killed, the files then go when the session does. */
+static struct launch_folder *make_folder(const struct launch *launch,
+                                         const struct collect_options *options, const char *session,
+                                         bool is_for_root)
 {
-    g_autofree char *absolute = realpath(parent, NULL);
-    struct statvfs mount;
-    if (!absolute || strpbrk(absolute, ":$") || statvfs(absolute, &mount) != 0 ||
-        (mount.f_flag & ST_NOEXEC))
-        return NULL;
-    g_autofree char *folder = g_build_filename(absolute, "memtrace-launch-XXXXXX", NULL);
-    if (!g_mkdtemp_full(folder, 0755))
-        return NULL;
-    if (fill_folder(folder, options, session))
-        return g_steal_pointer(&folder);
-    empty_folder(folder);
-    remove(folder);
+    const struct invoker *invoker = invoker_get();
+    g_autofree char *cache = invoker && invoker->home
+                                 ? g_build_filename(invoker->home, ".cache", NULL)
+                                 : g_strdup(g_get_user_cache_dir());
+    const char *for_user[] = {session, g_getenv("XDG_RUNTIME_DIR"), cache, "/tmp", "/var/tmp"};
+    const char *for_root[G_N_ELEMENTS(for_user)] = {"/var/cache", "/tmp", "/var/tmp"};
+    for (size_t i = 0; i < G_N_ELEMENTS(for_user); i++) {
+        const char *parent = is_for_root ? for_root[i] : for_user[i];
+        if (parent == cache)
+            mkdir(cache, 0700);
+        struct launch_folder *folder =
+            parent ? launch_folder_new(parent, options->program ? launch->pid : options->pid)
+                   : NULL;
+        if (folder && fill_folder(launch_folder_path(folder), options, session))
+            return folder;
+        if (folder)
+            launch_folder_remove(folder, false);
+    }
     return NULL;
 }
 
@@ -149,22 +138,17 @@ static void set_variables(const struct launch *launch, const struct collect_opti
     }
 }
 
-/* The session comes first: if memtrace is killed, the files then go when the session does. */
 struct launch_files *launch_files_give(const struct launch *launch,
                                        const struct collect_options *options, const char *session,
                                        struct recording *recording, struct notes *notes)
 {
     struct launch_files files = {.belong_to_root = options->as_root && invoker_get()};
-    if (!files.belong_to_root) {
+    if (!files.belong_to_root)
         invoker_files_begin();
-        const char *parent = session ?: g_getenv("XDG_RUNTIME_DIR");
-        files.folder = parent ? make_folder_in(parent, options, session) : NULL;
-        files.are_private = files.folder;
-    }
-    files.folder = files.folder ?: make_folder_in("/tmp", options, session) ?: make_folder_in("/var/tmp", options, session);
+    files.folder = make_folder(launch, options, session, files.belong_to_root);
     struct spool_folder spool;
     if (files.folder && spool_is_needed(options) &&
-        spool_folder_make(files.folder, options, &spool))
+        spool_folder_make(launch_folder_path(files.folder), options, &spool))
         recording_set_spool(recording, spool);
     invoker_files_end();
     if (!files.folder) {
@@ -174,7 +158,7 @@ struct launch_files *launch_files_give(const struct launch *launch,
                   "Choose another folder with -o.");
         return NULL;
     }
-    set_variables(launch, options, files.folder);
+    set_variables(launch, options, launch_folder_path(files.folder));
     return g_memdup2(&files, sizeof files);
 }
 
@@ -184,11 +168,7 @@ void launch_files_remove(struct launch_files *files, bool may_be_sought)
         return;
     if (!files->belong_to_root)
         invoker_files_begin();
-    empty_folder(files->folder);
-    /* In /tmp, another user could otherwise put a library of theirs under the same name. */
-    if (files->are_private || !may_be_sought)
-        remove(files->folder);
+    launch_folder_remove(files->folder, may_be_sought);
     invoker_files_end();
-    g_free(files->folder);
     g_free(files);
 }

@@ -14,7 +14,10 @@ _thread = threading.local()
 def _named_tensors(value: Any, name: str) -> list[tuple[str, Any]]:
     if "torch" not in sys.modules:
         raise TypeError(f"expected a tensor or a module, not {type(value).__name__}")
-    from ._torch_tensors import named
+    try:
+        from ._torch_tensors import named
+    except ImportError:  # the collector has ended, and removed the package's files
+        return []
     return named(value, name)
 
 

@@ -75,6 +75,14 @@ def test_what_comes_later_is_followed_or_the_gap_is_reported(tracer, scenario, c
 
 
 @pytest.mark.engine("uprobe")
+def test_children_that_end_as_they_are_found_share_one_note(tracer):
+    script = "echo ready; read line; for i in $(seq 150); do sleep 0.00$((i % 10)); done"
+    report = tracer.follow("sh", "-c", script).report()
+    report.assert_incomplete("A child process was started")
+    assert not re.search("No allocator|has ended", report.notes)
+
+
+@pytest.mark.engine("uprobe")
 def test_uprobes_never_stop_the_process(tracer):
     target = tracer.start("heap", "ready", "family").expect("ready")
     status = Path(f"/proc/{target.pid}/status")

@@ -8,6 +8,8 @@
 #define CHILD_SCAN_PERIOD NS_PER_SECOND
 /* A notice comes before the child or the exec does, which is expected for this long. */
 #define NOTICE_LIFE (300 * NS_PER_MS)
+#define LONGEST_EXEC (100 * NS_PER_MS)
+#define EXEC_POLL_US 500
 
 struct observer {
     struct tracer *tracer;
@@ -47,12 +49,29 @@ static void note_late_child(struct observer *observer)
               "first events are missing, and all of them if it was short-lived.");
 }
 
+/* The kernel gives a new address space its arguments last, when the program is mapped. */
+static bool is_inside_exec(pid_t tid)
+{
+    size_t length = 0;
+    g_autofree char *arguments = procfs_read(tid, "cmdline", &length);
+    return !length && procfs_status_field(tid, "VmSize", 10);
+}
+
 static void add_late(struct observer *observer, const struct image_birth *birth)
 {
+    uint64_t deadline = monotonic_ns() + LONGEST_EXEC;
+    while (is_inside_exec(birth->anchor) && monotonic_ns() < deadline)
+        g_usleep(EXEC_POLL_US);
     struct image *image = tracer_add_descendant(observer->tracer, birth);
+    if (!image) {
+        if (!procfs_status_field(birth->anchor, "VmSize", 10))
+            g_hash_table_remove(observer->start_times, GINT_TO_POINTER(birth->pid));
+        return;
+    }
     /* It may have been loading libraries all the while. */
-    if (image)
-        tracer_rescan(observer->tracer, image, true);
+    tracer_rescan(observer->tracer, image, true);
+    /* That it ends before its libc is seen does not show that it has no allocator. */
+    image->has_allocator |= image_has_loader(image) || !image_exists(image);
 }
 
 static void add_children(struct observer *observer, enum image_origin origin)

@@ -163,7 +163,8 @@ struct image *tracer_add_descendant(struct tracer *tracer, const struct image_bi
 {
     g_autoptr(GError) error = NULL;
     struct image *image = tracer_add_image(tracer, birth, &error);
-    if (!image && procfs_live_thread(birth->pid))
+    /* One that is exiting has a live thread for a moment, but no memory. */
+    if (!image && procfs_status_field(procfs_live_thread(birth->pid), "VmSize", 10))
         notes_add(tracer->context->notes, NOTE_GAP, 0, "A process is not traced: %s.",
                   error->message);
     return image;

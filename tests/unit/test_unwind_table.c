@@ -80,6 +80,9 @@ static unsigned compare_with_libdw(struct elf_file *file)
     const struct unwind_row *row = (const struct unwind_row *)rows->data;
     unsigned kinds = 0;
     for (unsigned i = 0; i + 1 < rows->len; i++) {
+        /* The byte before glibc's __start_context, for which the file has no rule. */
+        if (row[i].rule == RULE_OUTERMOST && row[i + 1].address - row[i].address == 1)
+            continue;
         const uint64_t ends[] = {row[i].address, row[i + 1].address - 1};
         for (size_t j = 0; j < G_N_ELEMENTS(ends); j++) {
             unwind_rule expected = libdw_rule(cfi, ends[j]);

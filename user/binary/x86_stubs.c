@@ -7,6 +7,7 @@
 #include "binary/x86_decoder.h"
 
 #define MAX_ENTRY_CODE 256
+#define MAX_CONTEXT_START 128
 #define MAX_STUBS 64
 #define CODE(bytes) bytes, sizeof(bytes) - 1
 
@@ -40,6 +41,19 @@ static void search_gap(struct elf_file *file, uint64_t start, uint64_t end, GArr
     }
 }
 
+/* makecontext gives a coroutine this function's first byte as its return address. */
+static void add_if_context_start(struct elf_file *file, const struct cfi_fde *fde, GArray *stubs)
+{
+    size_t size = fde->end - fde->start, available;
+    const uint8_t *code =
+        size <= MAX_CONTEXT_START ? elf_file_bytes(file, fde->start, &available) : NULL;
+    /* glibc's __start_context: mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
+    if (code && stubs->len < MAX_STUBS &&
+        memmem(code, MIN(size, available), CODE("\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff")))
+        g_array_append_vals(stubs,
+                            &(struct unwind_stub){fde->start - 1, fde->start, RULE_OUTERMOST}, 1);
+}
+
 static void search_segment(struct elf_file *file, const Elf64_Phdr *segment, GArray *stubs)
 {
     const struct cfi_source *source = &eh_frame_of(file)->source;
@@ -49,6 +63,7 @@ static void search_segment(struct elf_file *file, const Elf64_Phdr *segment, GAr
         if (!cfi_table_fde(source, i, &fde) || fde.start < searched || fde.start >= end)
             continue;
         search_gap(file, searched, fde.start, stubs);
+        add_if_context_start(file, &fde, stubs);
         searched = fde.end;
     }
     if (searched < end)

@@ -42,8 +42,10 @@ def test_child_that_frees_an_inherited_block_and_execs(tracer):
 
 
 def test_total_peak_is_the_highest_simultaneous_sum(tracer):
-    total = tracer.collect("processes", "many_children").report().ledger(pid="all")
+    report = tracer.collect("processes", "many_children").report()
+    total = report.ledger(pid="all")
     assert (total["ALLOCATED BYTES"], total["PEAK BYTES"]) == (12 * 8000, 5000)
+    assert "Live at end passes the peak" in report.screen
 
 
 def test_no_inherit_leaves_children_out_and_still_follows_exec(tracer):

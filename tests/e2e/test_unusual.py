@@ -27,8 +27,25 @@ def test_coroutines_have_stacks_of_their_own(record):
     recording.truth().assert_exact(report)
     stack = frames(report.row("take_turn"))
     assert stack[:2] == ["take_turn", "run_coroutine"] and "main" not in stack
+    assert float(report.details["Whole Stacks (%)"]) == 100
     for row in report.rows("TOP ALLOCATORS", function="coroutines"):
         assert frames(row)[:2] == ["coroutines", "main"] and frames(row)[-1] == "_start"
+
+
+def test_generated_code_is_walked_by_its_frame_pointer_or_the_summary_asks_for_one(tracer):
+    recording = tracer.collect("unusual", "jit_with_frame_pointer", "jit_without_frame_pointer")
+    report = recording.report()
+    stacks = [frames(row) for row in report.rows("TOP ALLOCATORS", function="from_generated_code")]
+    assert sorted((stack[2], stack[-1]) for stack in stacks) == [
+        ("[unwinding failed]", "[unwinding failed]"), ("run_generated", "_start")]
+    assert "such as a JIT compiler's" in report.screen
+
+
+@pytest.mark.engine("ptrace")
+def test_arena_that_free_makes_is_no_leak(tracer):
+    report = tracer.collect("unusual", "thread_that_only_frees").report()
+    for section, is_there in ("TOP ALLOCATORS", True), ("LIVE AT END", False):
+        assert any("only_free" in frames(row) for row in report.rows(section, None)) == is_there
 
 
 @pytest.mark.engine("ptrace")

@@ -75,4 +75,45 @@ static SITE void coroutines(void)
     MALLOC(1300);
 }
 
-SCENARIOS(SCENARIO(ready), SCENARIO(brief_threads), SCENARIO(strict_seccomp), SCENARIO(coroutines))
+static SITE void from_generated_code(void)
+{
+    MALLOC(4000);
+}
+
+/* As a JIT compiler's, it has no unwind data. */
+static SITE void run_generated(const char *code, size_t size)
+{
+    void *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    MUST(page != MAP_FAILED);
+    MUST(mprotect(memcpy(page, code, size), PAGE, PROT_READ | PROT_EXEC) == 0);
+    ((void (*)(void (*)(void)))page)(from_generated_code);
+}
+
+static SITE void jit_with_frame_pointer(void)
+{
+    /* push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret */
+    run_generated("\x55\x48\x89\xe5\xff\xd7\x5d\xc3", 8);
+}
+
+static SITE void jit_without_frame_pointer(void)
+{
+    /* push %rbp; xor %ebp, %ebp; call *%rdi; pop %rbp; ret */
+    run_generated("\x55\x31\xed\xff\xd7\x5d\xc3", 7);
+}
+
+static SITE void *only_free(void *block)
+{
+    free(releasing(block));
+    return NULL;
+}
+
+static SITE void thread_that_only_frees(void)
+{
+    pthread_t thread;
+    MUST(pthread_create(&thread, NULL, only_free, MALLOC(2000)) == 0);
+    MUST(pthread_join(thread, NULL) == 0);
+}
+
+SCENARIOS(SCENARIO(ready), SCENARIO(brief_threads), SCENARIO(strict_seccomp), SCENARIO(coroutines),
+          SCENARIO(jit_with_frame_pointer), SCENARIO(jit_without_frame_pointer),
+          SCENARIO(thread_that_only_frees))

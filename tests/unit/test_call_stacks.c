@@ -32,6 +32,7 @@ static const struct {
     {"__GI___strdup", "__GI___strdup", true},
     {"ztrymalloc_usable", "ztrymalloc_usable", true},
     {"_PyObject_Malloc", "_PyObject_Malloc", true},
+    {"os::malloc(unsigned long, MEMFLAGS)", "os::malloc", true},
     {"my_malloc_test", "my_malloc_test", false},
     {"std::vector<int, std::allocator<int> >::reserve(unsigned long)", "std::vector::reserve",
      true},

@@ -109,30 +109,55 @@ static void put_totals(struct summary *summary)
     screen_line(summary->screen, ESSENTIAL, "%-18s %11s %13s %13s %14s", "How much", "peak",
                 "live at end", "allocated", "allocations");
     unsigned shown = 0;
+    bool exceeds_peak = false;
     for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
         for (guint i = 0; i < totals->len; i++) {
             const struct total *total = totals->pdata[i];
-            if (total->layer == layer && shown++ < MOST_TOTALS)
-                put_total(summary, total, layer == summary->layer ? ESSENTIAL : USEFUL);
+            if (total->layer != layer || shown++ >= MOST_TOTALS)
+                continue;
+            put_total(summary, total, layer == summary->layer ? ESSENTIAL : USEFUL);
+            exceeds_peak |= total->figures.live.bytes > total->figures.peak_bytes;
         }
     }
     if (!shown)
         summary_say(summary, FINDING_PEAK, "  No allocation was recorded.");
     if (shown > MOST_TOTALS)
         screen_line(summary->screen, ESSENTIAL, "  and %u more in report.csv", shown - MOST_TOTALS);
+    if (exceeds_peak)
+        screen_line(summary->screen, USEFUL,
+                    "  Live at end passes the peak: it adds up processes that ended at different "
+                    "times.");
+}
+
+typedef bool stack_test(const struct catalog *catalog, uint32_t stack);
+
+static bool is_too_deep(const struct catalog *catalog, uint32_t stack)
+{
+    return catalog_stack(catalog, stack)->root == STACK_TOO_DEEP;
+}
+
+static bool breaks_outside_files(const struct catalog *catalog, uint32_t stack)
+{
+    const struct stack_node *node = catalog_stack(catalog, stack);
+    if (stack < STACK_FIRST_ID || node->root != STACK_BROKEN)
+        return false;
+    while (node->caller >= STACK_FIRST_ID)
+        node = catalog_stack(catalog, node->caller);
+    const struct frame *frame = catalog_frame(catalog, node->frame);
+    return !frame->module && !frame->location_count;
 }
 
 /* Of all recorded allocations, rounded down. */
-static uint64_t percent_too_deep(const struct replay *replay)
+static uint64_t percent_of_stacks(const struct replay *replay, stack_test *test)
 {
-    uint64_t all = 0, deep = 0;
+    uint64_t all = 0, passed = 0;
     for (guint id = 1; id < replay->sites->len; id++) {
         const struct site *site = replay_site(replay, id);
         all += site->allocated.count;
-        if (catalog_stack(&replay->catalog, site->stack)->root == STACK_TOO_DEEP)
-            deep += site->allocated.count;
+        if (test(&replay->catalog, site->stack))
+            passed += site->allocated.count;
     }
-    return deep * 100 / MAX(all, 1);
+    return passed * 100 / MAX(all, 1);
 }
 
 static void put_stack_quality(struct summary *summary)
@@ -148,7 +173,7 @@ static void put_stack_quality(struct summary *summary)
                     "%" PRIu64 ".%02" PRIu64 "%% of stacks are whole: they reach their thread's "
                     "first frame.",
                     whole / 100, whole % 100);
-    uint64_t deep = percent_too_deep(summary->replay);
+    uint64_t deep = percent_of_stacks(summary->replay, is_too_deep);
     if (deep && summary->catalog->has_python)
         screen_line(summary->screen, ESSENTIAL,
                     "%" PRIu64 "%% end at a depth limit; --call-stack c:N,python:N sets them.",
@@ -157,6 +182,12 @@ static void put_stack_quality(struct summary *summary)
         screen_line(summary->screen, ESSENTIAL,
                     "%" PRIu64 "%% end at the depth limit of %s frames; --call-stack c:N sets it.",
                     deep, depth);
+    uint64_t generated = percent_of_stacks(summary->replay, breaks_outside_files);
+    if (generated)
+        summary_say(summary, FINDING_NOTE,
+                    "%" PRIu64 "%% end in code that is in no file, such as a JIT compiler's. It "
+                    "needs frame pointers: for Java, -XX:+PreserveFramePointer.",
+                    generated);
     if (summary->unnamed_module)
         summary_say(summary, FINDING_NOTE,
                     "Frames in %.40s have no names: install its debug symbols (a -dbgsym or "

@@ -70,7 +70,8 @@ static bool is_keeper(const char *function)
     for (const char *const *keeper = KEEPERS; *keeper; keeper++)
         if (strstr(function, *keeper))
             return true;
-    return false;
+    /* A thread whose first heap call is this one gets its arena there. */
+    return !strcmp(function, "free");
 }
 
 /*

@@ -33,7 +33,11 @@ static const char *const PATTERNS[] = {
     /* OpenSSL, Perl, Ruby, PostgreSQL, nginx, FFmpeg, liblzma */
     "CRYPTO_(malloc|zalloc|realloc|strn?dup)|Perl_safesys(m|c|re)alloc",
     "(ruby|objspace)_x(m|c|re)alloc[02]?|(re)?palloc0?|pg_(malloc0?|realloc|strdup)",
+    "MemoryContextAlloc\\w*|AllocSet(Alloc|Realloc)",
     "ngx_(p?[cn]?alloc|memalign)|av_(mallocz?|calloc|realloc)|lzma_alloc(_zero)?",
+    /* HotSpot, V8, x264, binutils */
+    "os::(m|re)alloc|(Re)?[aA]llocateHeap|v8::internal::Alloc(AtLeast)?WithRetry|x264_malloc",
+    "objalloc_alloc|bfd_(z?m?alloc|realloc)",
     /* The templates of cuda_runtime.h and hip_runtime_api.h */
     "(cuda|hip)(Malloc(Host|Managed|Pitch|Async|FromPoolAsync)?|Host(Alloc|Malloc))",
     NULL,

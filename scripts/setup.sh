@@ -33,10 +33,16 @@ test_packages=(
 )
 # For ESLint. A Node.js from elsewhere brings its own npm, and Debian's would conflict with it.
 command -v npm >/dev/null || test_packages+=(npm)
+program_packages=(
+    curl default-jdk-headless ffmpeg g++ git golang-go nginx nodejs perl postgresql python3-numpy
+    python3-pytest redis-server ripgrep
+)
 
 usage() {
-    echo "usage: scripts/setup.sh [--tests]"
+    echo "usage: scripts/setup.sh [--tests | --programs]"
     echo "Installs what the build needs; with --tests, also what tests, lint and benchmarks need."
+    echo "--programs adds what make check-programs traces. Outside a container, the packages of"
+    echo "nginx, PostgreSQL and Redis start their services, which the tests do not use."
 }
 
 fail() {
@@ -54,6 +60,7 @@ packages=("${build_packages[@]}")
 case "$*" in
 "") ;;
 --tests) packages+=("${test_packages[@]}") ;;
+--programs) packages+=("${program_packages[@]}") ;;
 -h | --help) usage && exit ;;
 *) usage >&2 && exit 2 ;;
 esac

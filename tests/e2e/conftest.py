@@ -16,6 +16,8 @@ from harness.workspace import Workspace, public_folder  # noqa: E402
 
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="also run the tests marked gpu")
+    parser.addoption("--third-party", action="store_true",
+                     help="also run the tests marked third_party")
     parser.addoption("--smoke", metavar="KERNEL", help="run only that kernel's smoke tests")
 
 
@@ -51,7 +53,8 @@ def is_wanted(config, item):
     kernel, smoke = config.getoption("smoke"), item.get_closest_marker("smoke")
     if kernel:
         return smoke is not None and kernel in smoke.args
-    conditions = ("guest_only", machine.IN_GUEST), ("gpu", config.getoption("gpu"))
+    conditions = [("guest_only", machine.IN_GUEST), ("gpu", config.getoption("gpu")),
+                  ("third_party", config.getoption("third_party"))]
     return all(holds or not item.get_closest_marker(marker) for marker, holds in conditions)
 
 
@@ -63,7 +66,7 @@ def pytest_collection_modifyitems(config, items):
     for index, item in enumerate(items):
         needs = {ability for mark in item.iter_markers("needs") for ability in mark.args}
         lacking = " and ".join(sorted(need for need in needs if not machine.has(need)))
-        if lacking and machine.IN_GUEST:
+        if lacking and (machine.IN_GUEST or item.get_closest_marker("third_party")):
             item.add_marker(pytest.mark.skip(f"needs {lacking}"))
         elif lacking:
             items[index] = guest.GuestTest.from_parent(item.parent, name=item.name,

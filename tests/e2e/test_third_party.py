@@ -1,0 +1,236 @@
+"""`make check-programs`: well-known programs, at default settings, against an untraced run.
+
+Add PYTEST_FLAGS=-rP to read each summary.
+"""
+import re
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from harness.machine import CHECKOUT, PATH
+from harness.process import wait_until
+
+pytestmark = pytest.mark.third_party
+
+POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin"), default="/usr/lib/postgresql/*/bin")
+GO_SOURCE = "/usr/lib/go/src/net/http"
+
+
+class Job(NamedTuple):
+    command: str
+    # A pattern for one of its stacks, and the least share of whole ones.
+    stack: str
+    whole: float = 100
+    status: int = 0
+    # Shell commands, untraced: one that precedes each run, and one that prints what it wrote.
+    before: str = "true"
+    after: str = "true"
+
+
+JOBS = {
+    "git": Job("git -C repository gc --aggressive --quiet", r"deflateInit.* <- git\+",
+               before=f"rm -rf repository && cp -rL {GO_SOURCE} repository && cd repository && "
+                      "git init -q && git add . && git -c user.name=a -c user.email=a@b "
+                      "commit -qm first",
+               after="cd repository && git fsck && git ls-tree -r HEAD && git count-objects"),
+    "perl": Job("perl work.pl", r"Storable\.so\+.* <- Perl_runops_standard <- perl_run", status=7),
+    "node": Job("node work.js", r"deflateInit.* <- node::Start", whole=98, status=3),
+    "java": Job("java -cp . Work", r"Java_java_util_zip_Deflater_init", whole=0,
+                before="test -e Work.class || javac Work.java"),
+    "java-frame-pointers": Job("java -XX:+PreserveFramePointer -cp . Work",
+                               r"Deflater_init <- 0x.* <- JavaMain", whole=98,
+                               before="test -e Work.class || javac Work.java"),
+    "ffmpeg": Job("ffmpeg -v error -nostdin -f lavfi -i testsrc=duration=2 -f lavfi "
+                  "-i sine=duration=2 -c:v libx264 -c:a aac -threads 2 -f framemd5 -",
+                  r"x264_encoder_open.* <- avcodec_open2"),
+    "make": Job("make -s -j4 -f build.mk", r"xmalloc <- .*toplev::main",
+                before="rm -f *.o sum", after="./sum && cksum *.o"),
+    "ripgrep": Job(f"rg --threads 4 --count --no-filename ^package.http$ {GO_SOURCE}/",
+                   r"rg\+0x"),
+    "go": Job("go list -deps net/http", r"pthread_create.* <- go\+0x", whole=0),
+    "numpy": Job("/usr/bin/python3 arrays.py", r"_multiarray_umath.* <- solve <- ", whole=98),
+}
+
+
+@pytest.fixture(autouse=True)
+def inputs(tracer):
+    for path in (CHECKOUT / "tests/third_party/inputs").iterdir():
+        tracer.write(path.name, path.read_text())
+
+
+def require(program):
+    if not shutil.which(program, path=PATH):
+        pytest.fail(f"{program} is not installed; run scripts/setup.sh --programs", pytrace=False)
+
+
+def assert_sensible(recording, stack, whole=100, gap=None):
+    report = recording.report(cutoff=1000)
+    print(report.screen)
+    if gap:
+        report.assert_incomplete(gap)
+    else:
+        report.assert_complete()
+    assert report.details["Lost Events"] == 0
+    assert float(report.details["Whole Stacks (%)"]) >= whole
+    assert any(re.search(stack, row["CALL STACK"]) for row in report.rows("TOP ALLOCATORS", None))
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_job(tracer, name):
+    job = JOBS[name]
+    command = job.command.split()
+    require(command[0])
+
+    tracer.run("sh", "-c", job.before)
+    untraced = tracer.run(*command, status=job.status)
+    written = tracer.run("sh", "-c", job.after).stdout
+    assert untraced.stdout or written
+
+    tracer.run("sh", "-c", job.before)
+    recording = tracer.collect(*command, threshold=None, status=job.status)
+    assert recording.target.stdout == untraced.stdout
+    assert tracer.run("sh", "-c", job.after).stdout == written
+    assert_sensible(recording, job.stack, job.whole)
+
+
+def test_go_program_without_c(tracer):
+    require("gofmt")
+    command = "gofmt", f"{GO_SOURCE}/server.go"
+    recording = tracer.collect(*command, threshold=None)
+    assert recording.target.stdout == tracer.run(*command).stdout
+    report = recording.report()
+    print(report.screen)
+    assert report.details["Lost Events"] == 0
+    report.assert_incomplete("allocator")
+
+
+def test_attach_to_a_jvm(tracer):
+    job = JOBS["java"]
+    require("javac")
+    tracer.run("sh", "-c", job.before)
+    jvm = tracer.start(*job.command.split()).expect("\n")
+    untraced = jvm.stdout
+    recording = tracer.attach(jvm, threshold=None)
+    jvm.resume().expect(untraced * 2)
+    recording.interrupt()
+    assert jvm.resume().finish().stdout == untraced * 3
+    assert_sensible(recording, job.stack, job.whole)
+
+
+class Redis:
+    stack = r"Command <- .*aeMain"
+
+    def __init__(self, tracer):
+        require("redis-server")
+        self.tracer = tracer
+        self.command = "redis-server", "--port", 0, "--unixsocket", "redis.sock", "--save", ""
+
+    def ask(self, *words):
+        return self.tracer.output("redis-cli", "-s", "redis.sock", *words)
+
+    def is_ready(self):
+        return (self.tracer.folder / "redis.sock").exists()
+
+    def load(self):
+        self.ask("flushall")
+        self.tracer.run("redis-benchmark", "-s", "redis.sock", "-q", "-c", 4, "-n", 3000,
+                        "-d", 2000, "-t", "set,get,lpush")
+        script = "return redis.sha1hex(table.concat(redis.call('lrange', 'mylist', 0, -1)))"
+        return self.ask("llen", "mylist") + self.ask("eval", script, 0)
+
+    def stop(self):
+        self.ask("shutdown", "nosave")
+
+
+class Nginx:
+    stack = r"ngx_output_chain <- .*ngx_process_events_and_timers <- .*ngx_spawn_process"
+
+    def __init__(self, tracer):
+        require("nginx")
+        self.tracer = tracer
+        self.command = "nginx", "-e", "stderr", "-p", tracer.folder, "-c", "nginx.conf"
+        tracer.write("page.txt", "".join(f"line {number}\n" for number in range(5000)))
+
+    def is_ready(self):
+        pid_file = self.tracer.folder / "nginx.pid"
+        pid = pid_file.exists() and pid_file.read_text().strip()
+        return pid and len(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()) == 2
+
+    def load(self):
+        return self.tracer.output("curl", "-sSf", "--compressed", "--unix-socket", "nginx.sock",
+                                  "-H", "Connection: close", "http://localhost/page.txt?[1-200]")
+
+    def stop(self):
+        self.tracer.run(*self.command, "-s", "quit")
+
+
+class Postgres:
+    stack = r"standard_ExecutorRun <- .*PostgresMain"
+    SQL = """
+        select pg_sleep(1);
+        create temporary table t as select i, md5(i::text) from generate_series(1, 20000) i;
+        create index on t(md5);
+        select count(*), md5(string_agg(md5, '' order by md5)) from t;
+    """
+
+    def __init__(self, tracer):
+        require(f"{POSTGRES}/postgres")
+        self.tracer = tracer
+        self.data = tracer.folder / "data"
+        self.data.mkdir()
+        shutil.chown(self.data, tracer.uid or "nobody")
+        # It refuses to run as root.
+        self.as_user = [] if tracer.uid else ["setpriv", "--reuid=nobody", "--regid=nogroup",
+                                              "--clear-groups"]
+        tracer.run(*self.as_user, f"{POSTGRES}/initdb", "--no-sync", "-U", "test", self.data)
+        self.command = (*self.as_user, f"{POSTGRES}/postgres", "-D", self.data, "-F",
+                        "-h", "", "-k", self.data)
+
+    def is_ready(self):
+        pid_file = self.data / "postmaster.pid"
+        return pid_file.exists() and "ready" in pid_file.read_text()
+
+    def load(self):
+        return self.tracer.output(f"{POSTGRES}/psql", "-h", self.data, "-U", "test", "-c", self.SQL,
+                                  "postgres")
+
+    def stop(self):
+        self.tracer.run(*self.as_user, f"{POSTGRES}/pg_ctl", "-D", self.data, "stop")
+
+
+@pytest.fixture(params=[Redis, Nginx, Postgres], ids=lambda kind: kind.__name__.lower())
+def server(request, tracer):
+    return request.param(tracer)
+
+
+def start_untraced(tracer, server):
+    process = tracer.start(*server.command)
+    wait_until(server.is_ready, "the server to start")
+    return process, server.load()
+
+
+def test_launch_a_server(tracer, server):
+    process, answers = start_untraced(tracer, server)
+    server.stop()
+    process.finish()
+
+    recording = tracer.launch(*server.command, threshold=None)
+    wait_until(server.is_ready, "the server to start")
+    assert server.load() == answers
+    server.stop()
+    assert_sensible(recording.finish(), server.stack)
+
+
+def test_attach_to_a_server(tracer, server):
+    process, answers = start_untraced(tracer, server)
+    recording = tracer.attach(process, threshold=None)
+    assert server.load() == answers
+    recording.interrupt()
+    assert server.load() == answers
+    server.stop()
+    process.finish()
+    # PostgreSQL forks for each client, and this engine never stops what it has attached to.
+    is_late = tracer.engine == "uprobe" and isinstance(server, Postgres)
+    assert_sensible(recording, server.stack, gap="started after the attach" if is_late else None)

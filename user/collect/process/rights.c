@@ -29,9 +29,9 @@ static enum yama_scope yama_scope(void)
     return g_file_get_contents(YAMA, &text, NULL, NULL) ? strtoul(text, NULL, 10) : YAMA_OPEN;
 }
 
-static bool has_ptrace_capability(void)
+static bool has_capability(int capability)
 {
-    return procfs_status_field(getpid(), "CapEff", 16) >> CAP_SYS_PTRACE & 1;
+    return procfs_status_field(getpid(), "CapEff", 16) >> capability & 1;
 }
 
 static bool explain_owner(pid_t pid, GError **error)
@@ -42,7 +42,8 @@ static bool explain_owner(pid_t pid, GError **error)
     if (owner != geteuid())
         return failure(error,
                        "process %d belongs to another user (uid %u); run memtrace as that user, "
-                       "or as root with CAP_SYS_PTRACE (sudo; in Docker, --cap-add=SYS_PTRACE)",
+                       "or with CAP_SYS_PTRACE and CAP_DAC_OVERRIDE (sudo; in Docker, as root with "
+                       "--cap-add=SYS_PTRACE)",
                        pid, owner);
     if (stat(path, &memory) == 0 && memory.st_uid != owner)
         return failure(error,
@@ -65,8 +66,9 @@ bool rights_explain(pid_t pid, int code, GError **error)
                        "debugger; detach that, or attach with --engine uprobe -p",
                        pid, name ? g_strchomp(name) : "a debugger", tracer);
     }
-    bool privileged = has_ptrace_capability();
-    if (!privileged && !explain_owner(pid, error))
+    bool privileged = has_capability(CAP_SYS_PTRACE);
+    /* /proc/PID/mem has the mode 0600. */
+    if (!(privileged && has_capability(CAP_DAC_OVERRIDE)) && !explain_owner(pid, error))
         return false;
 
     enum yama_scope scope = yama_scope();
@@ -105,7 +107,7 @@ bool rights_check_launch(GError **error)
 
 bool rights_check_attach(GError **error)
 {
-    return has_ptrace_capability() || yama_scope() == YAMA_OPEN ||
+    return has_capability(CAP_SYS_PTRACE) || yama_scope() == YAMA_OPEN ||
            failure(error,
                    "Yama forbids it; use sudo, or run 'sudo sysctl kernel.yama.ptrace_scope=0'");
 }
@@ -123,7 +125,7 @@ bool rights_were_withheld(pid_t pid)
     /* In a user namespace of its own, the file's owner is nobody who could grant anything. */
     g_autofree char *theirs = grants ? procfs_link(pid, "ns/user") : NULL;
     g_autofree char *ours = theirs ? procfs_link(getpid(), "ns/user") : NULL;
-    return grants && !g_strcmp0(theirs, ours) && !has_ptrace_capability() &&
+    return grants && !g_strcmp0(theirs, ours) && !has_capability(CAP_SYS_PTRACE) &&
            !procfs_status_field(pid, "NoNewPrivs", 10) && statvfs(path, &mount) == 0 &&
            !(mount.f_flag & ST_NOSUID);
 }

@@ -5,8 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* An O_PATH descriptor, or -1. Neither .. nor a link leads out of `root_fd`, which is -1 for ours.
- */
+/* An O_PATH descriptor, or -1. No path or link leads out of `root_fd`; -1 is our own root. */
 int foreign_file_locate(int root_fd, const char *path);
 /*
  * Opens what was located, which may be -1. Fails with ENODEV for a FIFO, a device or a file of

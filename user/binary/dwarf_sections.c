@@ -124,8 +124,7 @@ struct dwarf_sections *dwarf_sections_open(const struct elf_file *file, bool is_
     if (!elf_section_named(file, ".debug_info") && !elf_section_named(file, ".zdebug_info") &&
         !elf_section_named(file, ".debug_str"))
         return NULL;
-    /* libdw trusts what it has checked once. A copy takes memory, so it is made only where needed.
-     */
+    /* libdw trusts what it has checked once. Not always a copy, as that takes memory. */
     bool copies = is_foreign || foreign_file_is_open_to_others(file->fd);
     return dwarf_sections_new(
         elf_begin(file->fd, copies ? ELF_C_READ : ELF_C_READ_MMAP_PRIVATE, NULL), file->path);

@@ -10,8 +10,8 @@
 #include "collect/device_filter.h"
 #include "collect/engine.h"
 #include "collect/step_list.h"
+#include "collect/tensor_watch.h"
 #include "collect/watch/spec.h"
-#include "collect/watch_spec.h"
 #include "session/layers.h"
 
 #define DEFAULT_THRESHOLD KIB
@@ -126,7 +126,7 @@ static bool convert_watch(const char *text, struct collect_options *options, GEr
     if (options->watch)
         return failure(error, "only one watch on tensors can be given");
     options->watch = text;
-    return watch_spec_check(text, error);
+    return tensor_watch_check(text, error);
 }
 
 /* After --layers, from which it may take the host's. */

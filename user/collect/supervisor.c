@@ -131,7 +131,8 @@ static void resume(struct supervisor *supervisor, struct task *task, int signal)
         ptrace(PTRACE_CONT, task->tid, NULL, signal);
 }
 
-void supervisor_keep(struct supervisor *supervisor, pid_t tid)
+/* Keeps a thread that is being served from going on, until the pilot has steered. */
+static void keep_for_pilot(struct supervisor *supervisor, pid_t tid)
 {
     /* Resumed, it stops again before its next instruction. */
     ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
@@ -232,7 +233,7 @@ static void on_exec(struct supervisor *supervisor, struct task *task)
                                 thread_block_signal(task->tid, HOLD_SIGNAL, false);
     steering_tell_change(supervisor->context->steering);
     if (supervisor->context->steering && birth.origin == IMAGE_LAUNCHED)
-        supervisor_keep(supervisor, task->tid);
+        keep_for_pilot(supervisor, task->tid);
     if (!supervisor->start_error)
         resume(supervisor, task, 0);
 }
@@ -277,7 +278,7 @@ static bool offer_signal(struct supervisor *supervisor, struct task *task)
         thread_undo_interruption(task->tid);
         resume(supervisor, task, 0);
     } else if (fate == SIGNAL_PASSED_AT_STOP) {
-        supervisor_keep(supervisor, task->tid);
+        keep_for_pilot(supervisor, task->tid);
     } else if (fate == SIGNAL_POSTPONED) {
         supervisor->awaits_pilot = true;
     }
@@ -292,7 +293,7 @@ static void on_signal(struct supervisor *supervisor, struct task *task, int sign
     bool is_known = ptrace(PTRACE_GETSIGINFO, task->tid, NULL, &details) == 0;
     if (is_known && hardware_sent(&details)) {
         if (watcher_serve_hit(supervisor->context->watcher, image, task->tid))
-            supervisor_keep(supervisor, task->tid);
+            keep_for_pilot(supervisor, task->tid);
         thread_undo_interruption(task->tid);
         signal = 0;
     } else if (is_known && image && engine->class->claim_signal &&

@@ -27,8 +27,6 @@ bool supervisor_launch(struct supervisor *supervisor, const struct launch *launc
 bool supervisor_attach(struct supervisor *supervisor, pid_t pid, GError **error);
 /* Serves the threads that wait. Call it on SIGCHLD, and again while it returns true. */
 bool supervisor_serve(struct supervisor *supervisor);
-/* Keeps a thread that is being served from going on, until the pilot has steered. */
-void supervisor_keep(struct supervisor *supervisor, pid_t tid);
 /* After another tracer had the image: forgets its threads that have ended, or `all` of them. */
 void supervisor_drop_lost(struct supervisor *supervisor, const struct image *image, bool all);
 /* Ends the images; each thread is then let go as it is served. */

@@ -1,5 +1,4 @@
-/* libc's ioctl, and the calls that end or copy a descriptor. The decoders' lists follow this one.
- */
+/* libc's ioctl, and the calls that end or copy a descriptor. The decoders' lists follow. */
 #include "collect/drivers/driver.h"
 
 // clang-format off

@@ -10,8 +10,7 @@ struct site {
     uint16_t row;
 };
 
-/* struct site, one for each address. Functions that only jump to another probed one are left out.
- */
+/* struct site, one for each address. A function that only jumps to a probed one is left out. */
 GArray *sites_find(struct elf_file *file, const struct probe_table *table, uint64_t threshold);
 
 /* The kernel that a function of PoCL's runs a work-group of, or NULL. Free it. */

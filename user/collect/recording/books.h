@@ -95,7 +95,6 @@ void books_call(struct books *books, const struct call *call, const char *functi
 /* The program starts or stops the recording. */
 void books_switch(struct books *books, bool is_started);
 
-/* Counts something that could not be understood. Each distinct text becomes a note, with its count.
- */
+/* Counts what was not understood. Each distinct text becomes a note, with its count. */
 G_GNUC_PRINTF(3, 4)
 void books_tally(struct books *books, enum note_kind kind, const char *format, ...);

@@ -14,7 +14,7 @@ struct host_watch_spec {
     uint64_t offset, length; /* a length of 0 is all the rest */
 };
 
-/* Whether it is of this form, and not a tensor's (watch_spec.h). */
+/* Whether it is of this form, and not a tensor's (tensor_watch.h). */
 bool host_watch_is_meant(const char *text);
 /* Appends a struct host_watch_spec to `*specs`, which is made if it is NULL. */
 bool host_watch_parse(const char *text, GArray **specs, GError **error);

@@ -13,7 +13,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from . import _log, _native, _torch_operators
 from ._torch_tensors import address, byte_count, dense
 
-# The collector has checked it (collect/watch_spec.c).
+# The collector has checked it (collect/tensor_watch.c).
 _SPEC = re.compile(r"\s*(.*?)\s*(?::\s*(\d+)\s*)?,\s*([^,]*?)\s*(,.*)?")
 _BEGUN, _CHANGED_BY, _CHANGED_BEFORE = range(3)  # enum watch_kind
 _NO_OPERATOR = ""

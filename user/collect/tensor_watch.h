@@ -3,4 +3,4 @@
 
 #include "base/error.h"
 
-bool watch_spec_check(const char *text, GError **error);
+bool tensor_watch_check(const char *text, GError **error);

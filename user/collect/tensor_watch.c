@@ -1,4 +1,4 @@
-#include "collect/watch_spec.h"
+#include "collect/tensor_watch.h"
 
 #define OPERATOR "[A-Za-z_][\\w.]*(::[\\w.]+)?"
 
@@ -7,7 +7,7 @@ static bool matches(const char *pattern, const char *text)
     return g_regex_match_simple(pattern, text, G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0);
 }
 
-bool watch_spec_check(const char *text, GError **error)
+bool tensor_watch_check(const char *text, GError **error)
 {
     g_auto(GStrv) parts = g_strsplit(text, ",", 3);
     if (g_strv_length(parts) < 2)

@@ -162,4 +162,14 @@ def test_stripped_static_binary_gets_a_warning_and_no_clean_bill(tracer, program
 
 def test_c_allocations_of_a_go_program(tracer):
     recording = tracer.collect("cgo")
-    recording.truth().assert_sites(recording.report())
+    report = recording.report()
+    recording.truth().assert_sites(report)
+    report.assert_complete()
+    assert "Go code, whose own heap is not traced" in report.screen
+
+
+@pytest.mark.engine("ptrace")
+def test_go_program_without_c_is_told_what_to_use(tracer):
+    report = tracer.collect(installed("gofmt"), tracer.write("a.go", "package a")).report()
+    report.assert_incomplete("runtime/pprof")
+    assert "unstripped" not in report.screen

@@ -103,7 +103,7 @@ def test_go_program_without_c(tracer):
     report = recording.report()
     print(report.screen)
     assert report.details["Lost Events"] == 0
-    report.assert_incomplete("allocator")
+    report.assert_incomplete("Go code")
 
 
 def test_attach_to_a_jvm(tracer):

@@ -1,5 +1,6 @@
 #include "collect/tracer.h"
 
+#include "binary/go.h"
 #include "collect/process/launcher.h"
 #include "collect/ptrace/injection.h"
 #include "collect/steering.h"
@@ -170,16 +171,39 @@ struct image *tracer_add_descendant(struct tracer *tracer, const struct image_bi
     return image;
 }
 
+static bool has_go(const struct image *image)
+{
+    for (guint i = 0; i < image->code->len; i++) {
+        const struct module *module = g_array_index(image->code, struct code_range, i).module;
+        if (module && go_is_in(module->file))
+            return true;
+    }
+    return false;
+}
+
+static void note_unseen_heap(struct notes *notes, const struct image *image)
+{
+    if (has_go(image))
+        notes_add(notes, image->has_allocator ? NOTE_REMARK : NOTE_NO_ALLOCATOR, image->id,
+                  "%s has Go code, whose own heap is not traced; Go's runtime/pprof shows it. %s",
+                  image->name,
+                  image->has_allocator
+                      ? "What its C code allocates is, with stacks that stop at Go."
+                      : "No C allocator was found in it.");
+    else if (!image->has_allocator)
+        notes_add(notes, NOTE_NO_ALLOCATOR, image->id,
+                  "No allocator was found in %s, so its heap is not traced. If it is static and "
+                  "stripped, run an unstripped copy; name an allocator of its own with --probe.",
+                  image->name);
+}
+
 void tracer_end_image(struct tracer *tracer, struct image *image, enum image_fate fate, int status)
 {
     const struct engine_context *context = tracer->context;
     watcher_end_image(context->watcher, image);
     tracer->engine->class->remove_image(tracer->engine, image);
-    if (!image->has_allocator && (context->options->layers & 1U << LAYER_HEAP))
-        notes_add(context->notes, NOTE_NO_ALLOCATOR, image->id,
-                  "No allocator was found in %s, so its heap is not traced. If it is static and "
-                  "stripped, run an unstripped copy; name an allocator of its own with --probe.",
-                  image->name);
+    if (context->options->layers & 1U << LAYER_HEAP)
+        note_unseen_heap(context->notes, image);
     recording_end_image(context->recording, &(struct image_end_record){image->id, fate, status});
     g_ptr_array_remove(tracer->images, image);
     image_free(image);

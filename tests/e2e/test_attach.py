@@ -1,5 +1,6 @@
 """collect -p."""
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -80,6 +81,26 @@ def test_children_that_end_as_they_are_found_share_one_note(tracer):
     report = tracer.follow("sh", "-c", script).report()
     report.assert_incomplete("A child process was started")
     assert not re.search("No allocator|has ended", report.notes)
+
+
+@pytest.mark.engine("uprobe")
+def test_memory_for_a_backlog_is_given_back(tracer):
+    script = ('$| = 1; print "ready\\n"; <>; for (1..60000) { $x = "x" x 99; undef $x } '
+              'print "done\\n"; <>')
+    target = tracer.start("perl", "-e", script).expect("ready")
+    recording = tracer.attach(target, options=["--call-stack", "none"])
+
+    def mib(field):
+        status = Path(f"/proc/{recording.collector.pid}/status").read_text()
+        return int(re.search(rf"{field}:\s+(\d+)", status)[1]) / 1024
+
+    recording.collector.signal(signal.SIGSTOP)
+    target.resume().expect("done")
+    resident, own = mib("VmRSS"), mib("RssAnon")
+    recording.collector.signal(signal.SIGCONT)
+    wait_until(lambda: mib("VmHWM") > resident + 5 and mib("RssAnon") < own + 4,
+               "the collector to grow and shrink")
+    assert recording.interrupt().report().ledger()["ALLOCATION COUNT"] > 30000
 
 
 @pytest.mark.engine("uprobe")

@@ -3,6 +3,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <malloc.h>
 #include <string.h>
 
 #include "base/units.h"
@@ -13,6 +14,9 @@
 #define SMALLEST_DEFAULT (256 * KIB)
 #define DEFAULT_TOTAL (256 * MIB)
 #define SAMPLE_HEAD offsetof(struct bpf_sample, event.words)
+/* The room that a larger batch took is given back once the batches have long been small. */
+#define SMALL_BATCH (256 * KIB)
+#define CALM_ROUNDS 100
 
 struct entry {
     uint64_t time;
@@ -32,7 +36,19 @@ struct perf_source {
     uint64_t lost_before;
     struct batch batch, spare;
     guint next; /* entry */
+    unsigned rounds_to_shrink;
 };
+
+static struct batch new_batch(void)
+{
+    return (struct batch){g_byte_array_new(), g_array_new(FALSE, FALSE, sizeof(struct entry))};
+}
+
+static void free_batch(struct batch *batch)
+{
+    g_byte_array_unref(batch->samples);
+    g_array_unref(batch->entries);
+}
 
 static size_t sample_size(const struct event_header *header)
 {
@@ -76,6 +92,13 @@ static bool advance(struct event_source *source)
     return true;
 }
 
+static void renew_spare(struct perf_source *perf)
+{
+    free_batch(&perf->spare);
+    perf->spare = new_batch();
+    malloc_trim(0);
+}
+
 static bool refill(struct event_source *source, G_GNUC_UNUSED uint64_t horizon)
 {
     struct perf_source *perf = (struct perf_source *)source;
@@ -93,22 +116,15 @@ static bool refill(struct event_source *source, G_GNUC_UNUSED uint64_t horizon)
 
     perf_buffer__consume(perf->buffer);
     g_array_sort(perf->batch.entries, compare_times);
+    if (perf->batch.samples->len > SMALL_BATCH)
+        perf->rounds_to_shrink = CALM_ROUNDS;
+    else if (perf->rounds_to_shrink && --perf->rounds_to_shrink < 2) /* each batch in its turn */
+        renew_spare(perf);
     source->is_busy = perf->batch.samples->len > perf->buffer_size / 8;
     uint64_t lost = __atomic_load_n(perf->lost, __ATOMIC_RELAXED);
     source->lost_events += lost - perf->lost_before;
     perf->lost_before = lost;
     return true;
-}
-
-static struct batch new_batch(void)
-{
-    return (struct batch){g_byte_array_new(), g_array_new(FALSE, FALSE, sizeof(struct entry))};
-}
-
-static void free_batch(struct batch *batch)
-{
-    g_byte_array_unref(batch->samples);
-    g_array_unref(batch->entries);
 }
 
 static void free_source(struct event_source *source)

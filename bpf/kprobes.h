@@ -63,7 +63,7 @@ int on_ioctl(struct pt_regs *registers)
         return 0;
     struct process_slot *process = &shared.processes[subject->slot & (PROCESS_SLOTS - 1)];
     const struct pt_regs *user = (void *)bpf_task_pt_regs(current_task());
-    struct host host = {.registers = registers, .in_kernel = true};
+    struct host host = {.context = (program_context *)registers};
     if (user->orig_rax != SYSCALL_IOCTL || !begin_hit(&host, process))
         return 0;
 
@@ -71,10 +71,11 @@ int on_ioctl(struct pt_regs *registers)
     if (state->ioctl_row)
         __sync_fetch_and_add(&process->missed_returns, 1);
     if (take_ioctl(state, process))
-        capture_drop_abandoned(&host, true);
-    if (!(host.row = select_row(shared.ioctl_row, user->rsi)))
+        drop_innermost_call(host.context, state, true);
+    if (!(state->row = select_row(shared.ioctl_row, user->rsi)))
         return 0;
 
+    state->in_kernel = true;
     state->arguments[0] = user->rdi;
     state->arguments[1] = user->rsi;
     state->arguments[2] = user->rdx;
@@ -83,11 +84,8 @@ int on_ioctl(struct pt_regs *registers)
     state->caller = state->walk.frame;
     drop_abandoned_calls(&host, false);
 
-    const struct probe_row *row = host_row(&host, host.row);
-    if (row->status == STATUS_UNSEEN) {
-        capture_describe(&host, row, host.row);
-    } else if (capture_enter(&host, row, host.row)) {
-        state->ioctl_row = host.row;
+    if (begin_call(host.context, state)) {
+        state->ioctl_row = state->row;
         __sync_fetch_and_add(&process->open_ioctls, 1);
     }
     return 0;
@@ -106,12 +104,12 @@ int on_ioctl_return(struct pt_regs *registers)
     if (!call)
         return 0;
 
-    struct host host = {.registers = registers, .in_kernel = true};
+    struct host host = {.context = (program_context *)registers};
     adopt_state(&host, state, process);
     int result = (int)registers->rax;
     if (result <= -FIRST_RESTART_CODE && result >= -LAST_RESTART_CODE)
         close_call(&state->capture, call);
     else
-        capture_return(&host, call, host_row(&host, call->row), result < 0 ? -1 : result);
+        end_innermost_call(host.context, state, result < 0 ? -1 : result);
     return 0;
 }

@@ -1,11 +1,6 @@
 /* python_walk.h, hosted in the kernel: a part of uprobe.bpf.c. */
 #pragma once
 
-/* By this name every kernel knows a function's argument for the program's context. */
-struct bpf_user_pt_regs_t {
-    uint64_t unused;
-};
-
 /* Apart from the thread's other state, as some kernels give a task at most 8 KiB at a time. */
 typedef struct {
     struct python_walk python;
@@ -18,7 +13,7 @@ struct {
     __type(value, python_thread);
 } python_threads SEC(".maps");
 
-#define python_context struct bpf_user_pt_regs_t
+#define python_context program_context
 #define PYTHON_STEP __noinline
 
 #include "unwind/python_walk.h"

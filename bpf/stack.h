@@ -1,8 +1,4 @@
-/*
- * Walks a user stack from the unwind rows in the store.
- *
- * Functions that are not static are verified once each, not once for every turn of their loops.
- */
+/* Walks a user stack from the unwind rows in the store. */
 #pragma once
 
 #include "bpf/kernel.h"

@@ -1,4 +1,9 @@
-/* The uprobe engine's programs: capture.h, hosted in the kernel. */
+/*
+ * The uprobe engine's programs: capture.h, hosted in the kernel.
+ *
+ * A function that is not static is verified once, and not for each way of reaching it. It must test
+ * its pointers for NULL. Calls nest at most 8 deep, and both stack walks use all of that.
+ */
 #include "bpf/stack.h"
 #include "capture.h"
 #include "python_state.h"
@@ -18,6 +23,8 @@ char LICENSE[] SEC("license") = "GPL";
 struct thread_state {
     uint64_t arguments[REGISTER_ARGUMENTS];
     uint64_t hits;
+    uint32_t row;       /* of the call that is being entered */
+    uint32_t in_kernel; /* that call is seen by a kprobe */
     uint32_t ioctl_row; /* of the call whose kretprobe is waited for; or 0 */
     struct frame_registers caller;
     struct capture_thread capture;
@@ -26,11 +33,15 @@ struct thread_state {
     struct bpf_sample sample;
 };
 
+/* By this name every kernel knows a function's argument for the program's context. */
+struct bpf_user_pt_regs_t {
+    uint64_t unused;
+};
+#define program_context struct bpf_user_pt_regs_t
+
 struct host {
-    struct pt_regs *registers;
+    program_context *context;
     struct thread_state *state;
-    uint32_t row;
-    bool in_kernel;
 };
 
 struct {
@@ -165,13 +176,14 @@ CAPTURE_INLINE bool host_is_running(struct host *host, const struct open_call *c
     uint64_t return_address = host_read(host, call->caller.sp - 8, 8);
     /* At the same depth it either jumped here, or its caller is trying again. */
     return may_be_trampoline(return_address) ||
-           (return_address == call->caller.ip && (sp < call->caller.sp || call->row != host->row));
+           (return_address == call->caller.ip &&
+            (sp < call->caller.sp || call->row != host->state->row));
 }
 
 CAPTURE_INLINE void host_caller(struct host *host, struct frame_registers *caller)
 {
     *caller = host->state->caller;
-    if (host->in_kernel)
+    if (host->state->in_kernel)
         return;
     caller->ip = host_read(host, caller->sp - 8, 8);
     undo_uretprobe(caller);
@@ -197,7 +209,7 @@ static __always_inline bool send_sample(void *context, struct bpf_sample *sample
 
 CAPTURE_INLINE void host_end_event(struct host *host, UNUSED const struct event *event)
 {
-    send_sample(host->registers, &host->state->sample);
+    send_sample(host->context, &host->state->sample);
 }
 
 #include "bpf/python.h"
@@ -207,7 +219,7 @@ CAPTURE_INLINE void host_send(struct host *host, const struct event_header *head
 {
     struct thread_state *state = host->state;
     if (caller)
-        take_python_frames((python_context *)host->registers, state, header->time);
+        take_python_frames(host->context, state, header->time);
     struct event *event = host_begin_event(host);
     event->header = *header;
     event->words[0] = values[0];
@@ -277,17 +289,46 @@ static __always_inline bool begin_hit(struct host *host, const struct process_sl
     return true;
 }
 
+/* For the thread's `row`. Returns whether it has opened a call. */
+__noinline int begin_call(program_context *context, struct thread_state *state)
+{
+    if (!state)
+        return false;
+    struct host host = {context, state};
+    const struct probe_row *row = host_row(&host, state->row);
+    if (row->status != STATUS_UNSEEN)
+        return capture_enter(&host, row, state->row);
+    capture_describe(&host, row, state->row);
+    return false;
+}
+
+__noinline int end_innermost_call(program_context *context, struct thread_state *state,
+                                  uint64_t result)
+{
+    struct host host = {context, state};
+    struct open_call *call = state ? innermost_call(&state->capture) : NULL;
+    if (call)
+        capture_return(&host, call, host_row(&host, call->row), result);
+    return 0;
+}
+
+__noinline int drop_innermost_call(program_context *context, struct thread_state *state,
+                                   int whatever_it_seems)
+{
+    return state && capture_drop_abandoned(&(struct host){context, state}, whatever_it_seems);
+}
+
 /* A tail jump lets several calls return at once. */
-static __always_inline void leave_calls(struct host *host, uint64_t caller_sp)
+static __always_inline void leave_calls(struct host *host, uint64_t caller_sp, uint64_t result)
 {
     for (int i = 0; i < MAX_OPEN_CALLS; i++) {
         struct open_call *call = innermost_call(host_thread(host));
         if (!call || call->caller.sp > caller_sp)
             return;
         if (call->caller.sp < caller_sp)
-            capture_drop_abandoned(host, true);
+            drop_innermost_call(host->context, host->state, true);
         else
-            capture_return(host, call, host_row(host, call->row), host->registers->rax);
+            end_innermost_call(host->context, host->state, result);
     }
 }
 
@@ -312,26 +353,28 @@ static __always_inline bool hold_thread(struct process_slot *process)
 
 static __always_inline void send_notice(struct host *host)
 {
-    struct event_header header = {.time = host_now(host), .row = host->row};
+    struct event_header header = {.time = host_now(host), .row = host->state->row};
     uint64_t no_value = 0;
     host_send(host, &header, &no_value, NULL);
 }
 
 static __always_inline void drop_abandoned_calls(struct host *host, bool all)
 {
-    for (int i = 0; i < MAX_OPEN_CALLS; i++)
-        if (!capture_drop_abandoned(host, all))
+    for (int i = 0; i < MAX_OPEN_CALLS && host->state->capture.open_count; i++)
+        if (!drop_innermost_call(host->context, host->state, all))
             break;
 }
 
-static __always_inline void enter_call(struct host *host, struct process_slot *process)
+static __always_inline void enter_call(struct host *host, const struct pt_regs *registers,
+                                       struct process_slot *process, uint32_t index)
 {
-    const struct pt_regs *registers = host->registers;
-    if (host_row(host, host->row)->action == ACTION_SELECT &&
-        !(host->row = select_row(host->row, registers->rsi)))
+    if (host_row(host, index)->action == ACTION_SELECT &&
+        !(index = select_row(index, registers->rsi)))
         return;
-    const struct probe_row *row = host_row(host, host->row);
+    const struct probe_row *row = host_row(host, index);
     struct thread_state *state = host->state;
+    state->row = index;
+    state->in_kernel = false;
     state->arguments[0] = registers->rdi;
     state->arguments[1] = registers->rsi;
     state->arguments[2] = registers->rdx;
@@ -343,13 +386,10 @@ static __always_inline void enter_call(struct host *host, struct process_slot *p
 
     drop_abandoned_calls(host, row->action == ACTION_JUMP);
 
-    if (row->status != STATUS_UNSEEN)
-        capture_enter(host, row, host->row);
-    else if (row->action == ACTION_DESCRIBE)
-        capture_describe(host, row, host->row);
+    if (row->status != STATUS_UNSEEN || row->action == ACTION_DESCRIBE)
+        begin_call(host->context, state);
     else if (row->action == ACTION_RELEASE)
-        capture_release(host, row, host->row,
-                        operand_at_entry(host, row->operands[VALUE_OLD_ADDRESS]));
+        capture_release(host, row, index, operand_at_entry(host, row->operands[VALUE_OLD_ADDRESS]));
     else if (row->action == ACTION_SPAWN || row->action == ACTION_EXECUTE ||
              (row->action == ACTION_LOADER && !hold_thread(process)))
         send_notice(host);
@@ -360,13 +400,13 @@ int on_instruction(struct pt_regs *registers)
 {
     union probe_cookie cookie = {bpf_get_attach_cookie(registers)};
     struct process_slot *process = &shared.processes[cookie.slot & (PROCESS_SLOTS - 1)];
-    struct host host = {.registers = registers, .row = cookie.row};
+    struct host host = {.context = (program_context *)registers};
     if (!begin_hit(&host, process))
         return 0;
     if ((cookie.flags & COOKIE_ENTRY) && cookie.binding == process->binding)
-        enter_call(&host, process);
+        enter_call(&host, registers, process, cookie.row);
     if (cookie.flags & COOKIE_EXIT)
-        leave_calls(&host, registers->rsp + 8);
+        leave_calls(&host, registers->rsp + 8, registers->rax);
     return 0;
 }
 
@@ -381,9 +421,9 @@ int on_return(struct pt_regs *registers)
     uint32_t image = process->image;
     if (!state || state->sample.image != image || !is_traced(task, process, image))
         return 0;
-    struct host host = {.registers = registers};
+    struct host host = {.context = (program_context *)registers};
     adopt_state(&host, state, process);
-    leave_calls(&host, registers->rsp);
+    leave_calls(&host, registers->rsp, registers->rax);
     return 0;
 }
 

@@ -230,8 +230,7 @@ CAPTURE_INLINE bool capture_enter(struct host *host, const struct probe_row *row
     bool stack_now = (row->flags & PROBE_THROWS) && (call->flags & EVENT_WANTED);
     if (stack_now || (row->action != ACTION_DESCRIBE &&
                       may_be_recorded(host, row, call->values[VALUE_OLD_ADDRESS]))) {
-        /* With ||, clang makes a branch here that takes Linux 6.12's verifier past its limit. */
-        send_call(host, row, call, host_now(host), stack_now | host_stacks_releases(host));
+        send_call(host, row, call, host_now(host), stack_now || host_stacks_releases(host));
         call->flags |= EVENT_ANNOUNCED;
     }
     if (call->flags & EVENT_WANTED)

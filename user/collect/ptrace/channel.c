@@ -219,7 +219,7 @@ bool region_is_channel(const struct image *image, const struct region *region)
 {
     /* Another memtrace's view of a channel lies elsewhere than the address in it. */
     uint64_t address = region->start;
-    if (strcmp(region->path, "/memfd:memtrace (deleted)") != 0)
+    if (strcmp(region->path, SHARED_MEMORY_PATH) != 0)
         return false;
     /* One whose collector died before it had given it a size cannot be read, or is still blank. */
     image_read(image, region->start, &address, sizeof address);

@@ -5,7 +5,6 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "base/units.h"
 #include "collect/process/procfs.h"
 #include "collect/process/rights.h"
 #include "collect/process/thread.h"
@@ -34,6 +33,7 @@ static bool keep_waiting(pid_t tid, unsigned round)
 
 bool hold_await(pid_t tid, int *status)
 {
+    uint64_t deadline = monotonic_ns() + LONGEST_RUN;
     for (unsigned round = 0;; round++) {
         siginfo_t news = {0};
         if (waitid(P_PID, tid, &news, WSTOPPED | WNOWAIT | WNOHANG | __WALL) != 0)
@@ -41,6 +41,8 @@ bool hold_await(pid_t tid, int *status)
         *status = news.si_status;
         if (news.si_pid || !keep_waiting(tid, round))
             return news.si_pid;
+        if (monotonic_ns() > deadline)
+            ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
     }
 }
 

@@ -2,10 +2,12 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/rseq.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <sys/user.h>
 
@@ -170,7 +172,7 @@ static bool step(struct injection *injection, GError **error)
     if (stop_event(injection->tid, &signal) != 0 ||
         (signal == SIGTRAP && !is_stepped(injection->tid)))
         signal = 0;
-    for (;;) {
+    for (uint64_t deadline = monotonic_ns() + LONGEST_RUN;;) {
         if (signal)
             defer_signal(injection, signal);
         if (ptrace(PTRACE_SYSCALL, injection->tid, NULL, signal) != 0 ||
@@ -181,6 +183,8 @@ static bool step(struct injection *injection, GError **error)
         signal = status >> 8 ? 0 : status;
         if (is_own_fault(injection->tid, signal) && !is_from_before(injection, signal))
             return failure(error, "a system call made in it raised %s", g_strsignal(signal));
+        if (!signal && monotonic_ns() > deadline)
+            return failure(error, "its thread %d does not get to a system call", injection->tid);
     }
 }
 
@@ -296,12 +300,26 @@ static bool aim(struct injection *injection, uint32_t entry, long number,
     return ptrace(PTRACE_SETREGS, injection->tid, NULL, &registers) == 0 || lose(injection, error);
 }
 
-static bool run_call(struct injection *injection, const char *name, uint64_t *result,
+/* The process's other threads can change the cave, and its seccomp filter may be suspended. */
+static bool accept_call(struct injection *injection, long number, GError **error)
+{
+    size_t place = offsetof(struct user_regs_struct, orig_rax);
+    if (ptrace(PTRACE_PEEKUSER, injection->tid, place, NULL) == number)
+        return true;
+    if (ptrace(PTRACE_POKEUSER, injection->tid, place, -1L) != 0)
+        return lose(injection, error);
+    return failure(error, "it has changed the code that loads the recorder");
+}
+
+#define RUN_CALL(injection, name, result, error) \
+    run_call(injection, SYS_##name, #name, result, error)
+
+static bool run_call(struct injection *injection, long number, const char *name, uint64_t *result,
                      GError **error)
 {
-    for (int stop = 0; stop < 2; stop++) /* its entry and its exit */
-        if (!step(injection, error))
-            return false;
+    if (!step(injection, error) || !accept_call(injection, number, error) ||
+        !step(injection, error))
+        return false;
     struct user_regs_struct registers;
     if (ptrace(PTRACE_GETREGS, injection->tid, NULL, &registers) != 0)
         return lose(injection, error);
@@ -317,7 +335,7 @@ bool injection_map_code(struct injection *injection, uint64_t hint, uint64_t siz
                                   -1,   0};
     return ready(injection, error) &&
            aim(injection, blob_get().directory->cave_call, SYS_mmap, arguments, error) &&
-           run_call(injection, "mmap", address, error);
+           RUN_CALL(injection, mmap, address, error);
 }
 
 bool injection_make_writable(struct injection *injection, uint64_t address, uint64_t size,
@@ -326,7 +344,7 @@ bool injection_make_writable(struct injection *injection, uint64_t address, uint
     const uint64_t arguments[REGISTER_ARGUMENTS] = {address, size, PROT_READ | PROT_WRITE};
     return ready(injection, error) &&
            aim(injection, blob_get().directory->cave_call, SYS_mprotect, arguments, error) &&
-           run_call(injection, "mprotect", &address, error);
+           RUN_CALL(injection, mprotect, &address, error);
 }
 
 void injection_unmap(struct injection *injection, uint64_t address, uint64_t size)
@@ -334,7 +352,32 @@ void injection_unmap(struct injection *injection, uint64_t address, uint64_t siz
     const uint64_t arguments[REGISTER_ARGUMENTS] = {address, size};
     if (ready(injection, NULL) &&
         aim(injection, blob_get().directory->cave_call, SYS_munmap, arguments, NULL))
-        run_call(injection, "munmap", &address, NULL);
+        RUN_CALL(injection, munmap, &address, NULL);
+}
+
+/*
+ * Another of its threads may have put any file in the descriptor's place, so that is neither opened
+ * nor sized until it is known to be a memfd. The seals keep the process from crashing memtrace.
+ */
+static int take_memfd(pid_t tid, int remote_fd, uint64_t size)
+{
+    g_autofree char *remote = g_strdup_printf("fd/%d", remote_fd);
+    OWNED_FD place = procfs_open(tid, remote, O_PATH);
+    if (place < 0)
+        return -1;
+    g_autofree char *own = g_strdup_printf("/proc/self/fd/%d", place);
+    g_autofree char *path = g_file_read_link(own, NULL);
+    struct statfs file_system;
+    if (g_strcmp0(path, SHARED_MEMORY_PATH) || fstatfs(place, &file_system) != 0 ||
+        file_system.f_type != TMPFS_MAGIC) {
+        errno = EBADF;
+        return -1;
+    }
+    OWNED_FD fd = open(own, O_RDWR | O_CLOEXEC);
+    bool is_sealed = fd >= 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0 &&
+                     ftruncate(fd, (off_t)size) == 0 &&
+                     fcntl(fd, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SEAL) == 0;
+    return is_sealed ? g_steal_fd(&fd) : -1;
 }
 
 bool injection_share(struct injection *injection, uint64_t size, uint64_t *address, int *fd,
@@ -351,18 +394,14 @@ bool injection_share(struct injection *injection, uint64_t size, uint64_t *addre
                                   size};
     uint64_t remote_fd;
     if (!aim(injection, directory->cave_share, SYS_memfd_create, arguments, error) ||
-        !run_call(injection, "memfd_create", &remote_fd, error))
+        !RUN_CALL(injection, memfd_create, &remote_fd, error))
         return false;
 
-    /* Sealed, or the process could shrink it and so crash memtrace. */
-    g_autofree char *entry = g_strdup_printf("fd/%d", (int)remote_fd);
-    OWNED_FD own_fd = procfs_open(injection->tid, entry, O_RDWR);
-    bool sized = (own_fd >= 0 && ftruncate(own_fd, (off_t)size) == 0 &&
-                  fcntl(own_fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0) ||
-                 failure_errno(error, "cannot share memory with it");
-    bool mapped = run_call(injection, "mmap", address, sized ? error : NULL);
+    OWNED_FD own_fd = take_memfd(injection->tid, (int)remote_fd, size);
+    bool sized = own_fd >= 0 || failure_errno(error, "cannot share memory with it");
+    bool mapped = RUN_CALL(injection, mmap, address, sized ? error : NULL);
     if (!injection->is_lost)
-        run_call(injection, "close", &remote_fd, NULL);
+        RUN_CALL(injection, close, &remote_fd, NULL);
     if (mapped && !sized)
         injection_unmap(injection, *address, size);
     *fd = mapped && sized ? g_steal_fd(&own_fd) : -1;

@@ -8,6 +8,9 @@
 
 #include "collect/process/image.h"
 
+/* How /proc shows the memory of injection_share(). */
+#define SHARED_MEMORY_PATH "/memfd:memtrace (deleted)"
+
 struct injection;
 
 /* Takes the fittest of `threads` (pid_t), which are stopped. It is not touched until a call. */

@@ -95,6 +95,7 @@ struct loan *loan_begin(pid_t pid, GError **error)
     }
     if (!start_guardian(loan, error))
         return NULL;
+    uint64_t deadline = monotonic_ns() + LONGEST_RUN; /* a SIGCONT may cancel the stop */
     /* Once the first thread has begun the stop, the others join it as they are let go. */
     for (guint i = 0; i < tids->len; i++) {
         const struct lent_thread *thread = &g_array_index(loan->threads, struct lent_thread, i);
@@ -102,7 +103,7 @@ struct loan *loan_begin(pid_t pid, GError **error)
             tgkill(pid, thread->tid, SIGSTOP);
         ptrace(PTRACE_DETACH, thread->tid, NULL, thread->is_at_signal && !i ? SIGSTOP : 0);
         struct process_stat stat;
-        while (procfs_stat(thread->tid, &stat) && stat.state == 'R')
+        while (procfs_stat(thread->tid, &stat) && stat.state == 'R' && monotonic_ns() < deadline)
             g_usleep(100);
     }
     return g_steal_pointer(&loan);

@@ -2,10 +2,13 @@
 
 #include <string.h>
 
+#include "base/units.h"
 #include "collect/ptrace/doorbell.h"
 
 /* The recorder is told of room after each such part of its ring. */
 #define RING_PARTS 8
+/* An event stamped further ahead of our clock than this is damaged. */
+#define LONGEST_LEAD NS_PER_SECOND
 #define PREFETCH_DISTANCE 512
 
 struct ring_source {
@@ -58,8 +61,8 @@ static bool advance(struct event_source *source)
     unsigned count = event->header.value_count + event->header.frame_count;
     uint64_t next =
         ring_advance(ring->tail, sizeof event->header + count * sizeof *words, slot->ring_size);
-    if (event->header.value_count > VALUE_COUNT || event->header.frame_count > MAX_FRAMES ||
-        next - ring->tail > ring->head - ring->tail)
+    if (!count || event->header.value_count > VALUE_COUNT ||
+        event->header.frame_count > MAX_FRAMES || next - ring->tail > ring->head - ring->tail)
         return skip_all(ring);
     for (unsigned i = 0; i < count; i++)
         event->words[i] = words[i];
@@ -71,6 +74,18 @@ static bool advance(struct event_source *source)
     source->current.event = event;
     source->current.time = tick_clock_time(ring->clock, event->header.time);
     return true;
+}
+
+/* It was sent before this round began, whatever its stamp says. */
+static void restamp_held_event(struct ring_source *ring, uint64_t horizon)
+{
+    uint64_t time = tick_clock_time(ring->clock, ring->event.header.time);
+    ring->source.current.time = MIN(time, horizon);
+    /* Each such event would hold up its ring for a round. */
+    if (time > horizon + LONGEST_LEAD) {
+        ring->source.current.event = NULL;
+        skip_all(ring);
+    }
 }
 
 static bool refill(struct event_source *source, uint64_t horizon)
@@ -98,9 +113,8 @@ static bool refill(struct event_source *source, uint64_t horizon)
     uint64_t losses = __atomic_load_n(&channel->process->lost_events, __ATOMIC_RELAXED);
     source->lost_events += losses - channel->losses_taken;
     channel->losses_taken = losses;
-    /* It was sent before this round began, whatever its stamp says. */
     if (source->current.event)
-        source->current.time = MIN(tick_clock_time(ring->clock, ring->event.header.time), horizon);
+        restamp_held_event(ring, horizon);
     return is_open;
 }
 

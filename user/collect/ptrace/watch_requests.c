@@ -20,6 +20,7 @@ void watch_requests_serve(const struct image *image, watch_request_server *serve
         if (!__atomic_load_n(&thread->request.kind, __ATOMIC_ACQUIRE))
             continue;
         struct watch_request request = thread->request;
+        __atomic_signal_fence(__ATOMIC_SEQ_CST); /* so that the copy is what gets checked */
         uint64_t frames[MAX_FRAMES];
         request.frame_count = MIN(request.frame_count, MAX_FRAMES);
         memcpy(frames, thread->request_frames, request.frame_count * sizeof *frames);

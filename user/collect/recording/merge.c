@@ -2,7 +2,8 @@
 
 struct merge {
     GPtrArray *sources;
-    GPtrArray *heap; /* those that have an event, the earliest first */
+    GPtrArray *heap;      /* those that have an event, the earliest first */
+    uint64_t lost_events; /* of sources that have ended */
 };
 
 static void free_source(void *pointer)
@@ -14,7 +15,7 @@ static void free_source(void *pointer)
 struct merge *merge_new(void)
 {
     struct merge *merge = g_new(struct merge, 1);
-    *merge = (struct merge){g_ptr_array_new_with_free_func(free_source), g_ptr_array_new()};
+    *merge = (struct merge){g_ptr_array_new_with_free_func(free_source), g_ptr_array_new(), 0};
     return merge;
 }
 
@@ -50,25 +51,23 @@ static void sift_down(GPtrArray *heap, guint index)
     }
 }
 
-uint64_t merge_refill(struct merge *merge, uint64_t horizon, bool *busy)
+void merge_refill(struct merge *merge, uint64_t horizon, bool *busy)
 {
-    uint64_t lost = 0;
     g_ptr_array_set_size(merge->heap, 0);
     for (guint i = merge->sources->len; i-- > 0;) {
         struct event_source *source = merge->sources->pdata[i];
         bool open = source->refill(source, horizon);
         bool has_event = source->current.event || source->advance(source);
         *busy |= source->is_busy;
-        lost += source->lost_events;
-        source->lost_events = 0;
-        if (has_event)
+        if (has_event) {
             g_ptr_array_add(merge->heap, source);
-        else if (!open)
+        } else if (!open) {
+            merge->lost_events += source->lost_events;
             g_ptr_array_remove_index_fast(merge->sources, i);
+        }
     }
     for (guint i = merge->heap->len / 2; i-- > 0;)
         sift_down(merge->heap, i);
-    return lost;
 }
 
 void merge_apply(struct merge *merge, uint64_t limit, uint64_t start, struct journal *journal,
@@ -86,4 +85,16 @@ void merge_apply(struct merge *merge, uint64_t limit, uint64_t start, struct jou
         if (heap->len > 1)
             sift_down(heap, 0);
     }
+}
+
+uint64_t merge_take_losses(struct merge *merge)
+{
+    uint64_t lost = merge->lost_events;
+    merge->lost_events = 0;
+    for (guint i = 0; i < merge->sources->len; i++) {
+        struct event_source *source = merge->sources->pdata[i];
+        lost += source->lost_events;
+        source->lost_events = 0;
+    }
+    return lost;
 }

@@ -111,13 +111,14 @@ static bool run_round(struct recording *recording, uint64_t horizon, GQueue *mes
 {
     struct journal *journal = &recording->journal;
     bool busy = false;
-    uint64_t lost = merge_refill(recording->merge, horizon, &busy);
+    merge_refill(recording->merge, horizon, &busy);
     for (struct message *message; (message = g_queue_pop_head(messages));) {
         merge_apply(recording->merge, message->time, recording->start, journal,
                     recording->interpreter);
         apply_message(recording, message);
     }
     merge_apply(recording->merge, horizon, recording->start, journal, recording->interpreter);
+    uint64_t lost = merge_take_losses(recording->merge);
     if (lost)
         journal_write(journal, RECORD_LOSS, loss, lost);
 

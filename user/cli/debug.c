@@ -16,9 +16,10 @@ static bool check_options(struct collect_options *options, bool lacks_script, GE
 
 int debug_main(char **argv)
 {
-    OWNED(option_parser) *parser =
-        option_parser_new("debug", COLLECT_OPERANDS,
-                          "Stops a program at memory events, and gives a prompt to look around.");
+    OWNED(option_parser) *parser = option_parser_new(
+        "debug", COLLECT_OPERANDS,
+        "Stops a program at memory events, and gives a prompt to look around.\n"
+        "Here the engine is always ptrace, and --memory-threshold is 0 by default.");
     g_auto(GStrv) scripts = NULL;
     g_auto(GStrv) symbol_paths = NULL;
     gboolean is_batch = FALSE;

@@ -135,6 +135,20 @@ def test_what_cannot_be_made_safe_ends_the_trapping(tracer):
 
 
 @traps
+@pytest.mark.parametrize("options", [OF_BLOCK, ["--watch", "alloc=make_block"]],
+                         ids=["access", "watch"])
+def test_a_coroutines_stack_is_left_out(tracer, options):
+    """Before Linux 6.12, the first signal on a trapped stack would kill the program."""
+    recording = tracer.collect("access-habits", "coroutine", options=options)
+    assert recording.target.stdout == "turns 3\nstored 24\n"
+    report = recording.report()
+    report.assert_incomplete("made a stack")
+    rows = report.rows("MEMORY ACCESSES" if options == OF_BLOCK else "WATCHED WRITES", None)
+    functions = {bare_name(row["FUNCTION"]) for row in rows}
+    assert "store" in functions and "take_turns" not in functions
+
+
+@traps
 def test_a_function_that_is_not_there(tracer):
     recording = tracer.collect("access-habits", options=[*ACCESS, "--allocated-by", "make_blok"])
     recording.report().assert_incomplete("no function make_blok was found")

@@ -18,6 +18,7 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #define WORDS 1024
@@ -28,9 +29,9 @@ static uint64_t *block, stored;
 static sigjmp_buf escape;
 static char *volatile guard;
 
-static KEPT uint64_t *make_block(void)
+static KEPT uint64_t *make_block(int words)
 {
-    return calloc(WORDS, sizeof *block);
+    return calloc(words, sizeof *block);
 }
 
 static KEPT void store(int index, uint64_t value)
@@ -172,7 +173,7 @@ static void children(void)
     pid_t child = fork();
     if (!child) {
         int ends[2];
-        uint64_t *own = make_block();
+        uint64_t *own = make_block(WORDS);
         _exit(pipe(ends) || write(ends[1], block + 6, 8) != 8 || read(ends[0], own, 8) != 8
                   ? 1
                   : (int)*own);
@@ -182,6 +183,30 @@ static void children(void)
     posix_spawn(&child, "/bin/sh", NULL, NULL, (char *[]){"sh", "-c", "exit 3", NULL}, environ);
     waitpid(child, &status, 0);
     printf("spawned %x\n", status);
+}
+
+static ucontext_t scheduler, runner;
+
+static void take_turns(void)
+{
+    for (int turn = 1;; turn++) {
+        make_block(WORDS);
+        store(8, turn);
+        swapcontext(&runner, &scheduler);
+    }
+}
+
+/* Its stack is made as a trapped block is, and shares a page with one at each end. */
+static void coroutine(void)
+{
+    size_t size = 8 * WORDS * sizeof *block;
+    make_block(WORDS);
+    getcontext(&runner);
+    runner.uc_stack = (stack_t){.ss_sp = make_block(8 * WORDS), .ss_size = size};
+    makecontext(&runner, take_turns, 0);
+    for (int turn = 0; turn < 3; turn++)
+        swapcontext(&scheduler, &runner);
+    printf("turns %lu\n", block[8]);
 }
 
 static void ring(void)
@@ -227,13 +252,14 @@ int main(int argc, char **argv)
                   {"threads", threads},
                   {"cancellation", cancellation},
                   {"children", children},
+                  {"coroutine", coroutine},
                   {"ring", ring},
                   {"query", query},
                   {"busy", busy},
                   {"hurry", hurry},
                   {"crash", crash}};
     setvbuf(stdout, NULL, _IOLBF, 0);
-    block = make_block();
+    block = make_block(WORDS);
     for (int i = 1; i < argc; i++)
         for (size_t j = 0; j < sizeof HABITS / sizeof *HABITS; j++)
             if (!strcmp(argv[i], HABITS[j].name))

@@ -9,7 +9,6 @@
 
 #include "target/recorder/host.h"
 
-#define THIS_THREAD ((volatile struct recorder_thread __seg_gs *)0)
 #define HEAP_BIT (1U << LAYER_HEAP)
 #define NO_ROW (MAX_PROBE_ROWS - 1)
 #define NOINLINE __attribute__((noinline))

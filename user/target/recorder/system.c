@@ -10,7 +10,6 @@
 #include <linux/time_types.h>
 #include <stddef.h>
 
-#define PAGE UINT64_C(4096)
 /* An address further than this from the known pages is taken to be on another stack. */
 #define LARGEST_GAP (256 * PAGE)
 

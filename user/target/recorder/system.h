@@ -3,6 +3,8 @@
 
 #include "recorder_memory.h"
 
+#define PAGE UINT64_C(4096)
+#define THIS_THREAD ((volatile struct recorder_thread __seg_gs *)0)
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define LOAD(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)

@@ -4,7 +4,9 @@
 #include "target/trapper/trapper.h"
 #include "unwind/walk.h"
 
-#define RESERVED_RANGES 256
+/* Of each kind, the latest are kept. A coroutine's is renewed at each switch to it. */
+#define RANGES_OF_A_KIND 256
+#define RESERVED_RANGES (2 * RANGES_OF_A_KIND)
 /* An access can fault this far outside a block, and still touch it. */
 #define WIDEST_ACCESS 64
 /* Around a thread's fs base lie the words that the kernel writes for rseq and at its end. */
@@ -26,7 +28,7 @@ struct block {
 };
 
 static struct block blocks[MAX_TRAPPED_BLOCKS];
-static uint32_t block_count, awaited_count, reserved_count;
+static uint32_t block_count, awaited_count, evicted_count;
 static uint32_t seen_changes, seen_watch_changes[MAX_TRAPPED_WATCHES];
 static struct range reserved[RESERVED_RANGES];
 
@@ -153,17 +155,26 @@ void blocks_vacate(uint64_t address, uint64_t size, bool is_unmapped)
     life_unlock(mask);
 }
 
-void blocks_reserve(uint64_t address, uint64_t size)
+static void reserve_among(struct range *ranges, uint64_t address, uint64_t size)
 {
     uint64_t mask = life_lock();
     vacate(pages_of(address, size), false);
     struct range *place = 0;
-    for (struct range *range = reserved; range < reserved + RESERVED_RANGES; range++)
+    for (struct range *range = ranges; range < ranges + RANGES_OF_A_KIND; range++)
         if ((range->start == address && range->size == size) || (!place && !range->size))
             place = range;
-    *(place ? place : &reserved[reserved_count++ % RESERVED_RANGES]) =
-        (struct range){address, size};
+    *(place ? place : &ranges[evicted_count++ % RANGES_OF_A_KIND]) = (struct range){address, size};
     life_unlock(mask);
+}
+
+void blocks_reserve(uint64_t address, uint64_t size)
+{
+    reserve_among(reserved, address, size);
+}
+
+void blocks_reserve_stack(uint64_t address, uint64_t size)
+{
+    reserve_among(reserved + RANGES_OF_A_KIND, address, size);
 }
 
 void blocks_reserve_thread(uint64_t fs_base)

@@ -6,7 +6,6 @@
 #include "target/recorder/host.h"
 #include "target/trapper/trapper.h"
 
-#define THIS_THREAD ((volatile struct recorder_thread __seg_gs *)0)
 #define ARCH_GET_FS 0x1003
 #define SET_MASK 2
 

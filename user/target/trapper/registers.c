@@ -1,5 +1,6 @@
 /* The protection key's register, and the registers in a signal's frame. */
 #include <cpuid.h>
+#include <stddef.h>
 
 #include "target/trapper/trapper.h"
 
@@ -73,7 +74,7 @@ void registers_read(const struct context *context, struct trapped_state *state, 
     const uint64_t first[] = {context->rax, context->rcx, context->rdx, context->rbx,
                               context->rsp, context->rbp, context->rsi, context->rdi};
     __builtin_memcpy(state->registers, first, sizeof first);
-    __builtin_memcpy(state->registers + 8, (const char *)context + sizeof context->head,
+    __builtin_memcpy(state->registers + 8, (const char *)context + offsetof(struct context, r8),
                      sizeof first);
     read_part(context, PART_MASKS, 0, state->masks, sizeof state->masks);
     for (unsigned i = 0; with_vectors && i < 16; i++) {

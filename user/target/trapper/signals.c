@@ -2,6 +2,7 @@
 #include <asm/signal.h>
 #include <linux/errno.h>
 #include <linux/sched.h>
+#include <stddef.h>
 
 #include "target/trapper/trapper.h"
 
@@ -11,6 +12,8 @@
 #define SYS_USER_DISPATCH 2
 #define SI_TKILL (-6)
 #define AUDIT_ARCH_X86_64 0xc000003e
+/* In glibc's ucontext_t, the floating-point state follows a mask of this size. */
+#define LIBC_MASK_BYTES 128
 
 enum {
     HANDLER_DEFAULT,
@@ -138,6 +141,16 @@ long signals_change_action(const struct context *context)
     return result;
 }
 
+/* swapcontext() and setcontext() set the mask that lies in the context which they then enter. */
+static void notice_coroutine(uint64_t mask_address)
+{
+    const struct context *next = (const void *)(mask_address - offsetof(struct context, mask));
+    if (life_can_read((uint64_t)next, sizeof *next) &&
+        (uint64_t)next->extended == mask_address + LIBC_MASK_BYTES &&
+        next->rsp - next->stack_start < next->stack_size)
+        blocks_reserve_stack(next->stack_start, next->stack_size);
+}
+
 long signals_change_mask(struct context *context)
 {
     int how = (int)context->rdi;
@@ -149,6 +162,8 @@ long signals_change_mask(struct context *context)
             return -EFAULT;
         if (how != SIG_BLOCK && how != SIG_UNBLOCK && how != SIG_SETMASK)
             return -EINVAL;
+        if (how == SIG_SETMASK)
+            notice_coroutine(context->rsi);
         uint64_t given = *(const uint64_t *)context->rsi;
         uint64_t mask = how == SIG_SETMASK ? given
                         : how == SIG_BLOCK ? before | given

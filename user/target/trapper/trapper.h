@@ -17,7 +17,6 @@
 
 #pragma GCC visibility push(hidden)
 
-#define PAGE UINT64_C(4096)
 #define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
 #define OUR_SIGNALS (SIGNAL_BIT(SIGNAL_TRAP) | SIGNAL_BIT(SIGNAL_SEGV) | SIGNAL_BIT(SIGNAL_SYS))
 
@@ -31,7 +30,7 @@ enum {
 
 /* The kernel's ucontext. */
 struct context {
-    uint64_t head[5];
+    uint64_t kinds, link, stack_start, stack_flags, stack_size;
     uint64_t r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip;
     uint64_t flags, segments, error, trap, old_mask, fault_address;
     uint8_t *extended; /* as xsave writes it */
@@ -122,6 +121,8 @@ void blocks_vacate(uint64_t address, uint64_t size, bool is_unmapped);
 /* The same for memory that must never have it, as the kernel writes there at any time. */
 void blocks_reserve(uint64_t address, uint64_t size);
 void blocks_reserve_thread(uint64_t fs_base);
+/* For a coroutine's stack: before Linux 6.12, a signal that comes on a closed one is fatal. */
+void blocks_reserve_stack(uint64_t address, uint64_t size);
 /* Under the lock. */
 void blocks_forget_all(void);
 

@@ -116,9 +116,8 @@ $(BUILD)/user/output/page.o: $(BUILD)/page.html
 $(BUILD)/user/collect/launch_files.o: $(BUILD)/libmemtrace-launch.so $(BUILD)/python-package.bin \
 	user/target/python/sitecustomize.py
 $(BUILD)/user/collect/uprobe/programs.o: $(BPF_OBJECTS)
-$(BUILD)/user/collect/ptrace/blob.o: $(BUILD)/recorder.bin
+$(BUILD)/user/collect/ptrace/blob.o: $(BUILD)/recorder.bin $(BUILD)/recorder.elf
 $(BUILD)/user/collect/ptrace/trapper.o: $(BUILD)/trapper.bin
-$(BUILD)/user/debug/recorder_frames.o: $(BUILD)/recorder.elf
 
 clean:
 	rm -rf $(BUILD)

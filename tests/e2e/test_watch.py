@@ -57,6 +57,13 @@ def test_write_in_the_programs_own_fault_handler(tracer):
     assert frames(row)[:2] == ["count_up", "on_fault"] and "own_handler" in frames(row)
 
 
+@on_ptrace
+def test_write_inside_a_hooked_function_has_the_programs_stack(tracer):
+    (row,) = writes(watch(tracer, ["symbol=counter"], "aligns").report())
+    callers = [frame for frame in frames(row) if "posix_memalign" not in frame]
+    assert "posix_memalign" in frames(row)[0] and callers[:2] == ["aligns", "main"]
+
+
 def test_every_write_of_many_threads_though_they_block_signals(tracer):
     report = watch(tracer, [" Symbol = counter "], "many_threads").report()
     rows = writes(report)

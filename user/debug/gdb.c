@@ -2,9 +2,9 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "collect/ptrace/blob.h"
 #include "debug/commands.h"
 #include "debug/inspection.h"
-#include "debug/recorder_frames.h"
 #include "debug/thread_stack.h"
 
 /* memtrace blocks the signals that it reads from a descriptor, and gdb needs them. */
@@ -39,14 +39,14 @@ G_GNUC_PRINTF(2, 3) static void add_command(GStrvBuilder *builder, const char *f
 
 /* Has gdb begin in the stopped thread, at the program's own frame. */
 static void add_opening(GStrvBuilder *builder, const struct debugger *debugger,
-                        const struct objects *objects, const struct elf_file *recorder)
+                        const struct objects *objects)
 {
     /* The stop that keeps the process still between the two debuggers is no news. */
     add_command(builder, "handle SIGSTOP nostop noprint nopass");
     uint64_t base = objects_recorder(objects);
-    if (base && recorder)
+    if (base && blob_file())
         add_command(builder, "with confirm off -- add-symbol-file /proc/%d/fd/%d -o 0x%" PRIx64,
-                    getpid(), elf_file_fd(recorder), base);
+                    getpid(), elf_file_fd(blob_file()), base);
     for (guint i = 1; i < debugger->threads->len; i++)
         if (g_array_index(debugger->threads, pid_t, i) == debugger->thread)
             add_command(builder, "thread %u", i + 1);
@@ -63,11 +63,10 @@ static bool run_gdb(struct debugger *debugger, char **words, GError **error)
     const struct objects *objects = inspection_scan(debugger, error);
     if (!objects)
         return false;
-    OWNED(elf_file) *recorder = recorder_file_open();
     g_autofree char *pid = g_strdup_printf("%d", debugger->pid);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add_many(builder, program, "-q", "-p", pid, NULL);
-    add_opening(builder, debugger, objects, recorder);
+    add_opening(builder, debugger, objects);
     g_strv_builder_addv(builder, (const char **)words);
     g_auto(GStrv) arguments = g_strv_builder_end(builder);
 

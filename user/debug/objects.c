@@ -5,8 +5,9 @@
 #include "binary/debug_files.h"
 #include "collect/process/image.h"
 #include "collect/process/python_runtime.h"
-#include "collect/ptrace/blob.h"
 #include "collect/ptrace/code_area.h"
+#include "collect/ptrace/recorder_frames.h"
+#include "collect/ptrace/stack_walk.h"
 
 struct objects {
     const GPtrArray *symbol_paths;
@@ -121,28 +122,23 @@ bool objects_read(const struct objects *objects, uint64_t address, void *bytes, 
     return image_read(objects->image, address, bytes, size);
 }
 
-uint64_t objects_own_area(const struct objects *objects, uint64_t address)
-{
-    for (guint i = 0; i < objects->own_areas->len; i++) {
-        const struct code_area *area = &g_array_index(objects->own_areas, struct code_area, i);
-        if (address >= area->start && address < area->end)
-            return area->start;
-    }
-    return 0;
-}
-
 uint64_t objects_recorder(const struct objects *objects)
 {
-    struct blob blob = blob_get();
-    g_autofree uint8_t *present = g_malloc(blob.size);
-    for (guint i = 0; i < objects->own_areas->len; i++) {
-        uint64_t base =
-            g_array_index(objects->own_areas, struct code_area, i).start + RECORDER_ALIGNMENT;
-        if (objects_read(objects, base, present, blob.size) &&
-            !memcmp(present, blob.bytes, blob.size))
-            return base;
+    return recorder_find(objects->image, objects->own_areas);
+}
+
+unsigned objects_walk(const struct objects *objects, const struct user_regs_struct *registers,
+                      uint32_t depth, struct native_stack *stack)
+{
+    g_autoptr(GArray) placed = g_array_new(FALSE, FALSE, sizeof(struct placed_code));
+    for (guint i = 0; i < objects->list->len; i++) {
+        const struct object *object = &g_array_index(objects->list, struct object, i);
+        struct placed_code code = {object->start, object->end, object->bias, object->file};
+        if (object->is_placed)
+            g_array_append_val(placed, code);
     }
-    return 0;
+    return stack_walk(&(struct walked_process){objects->image, objects->own_areas, placed},
+                      registers, depth, stack);
 }
 
 void objects_place(struct objects *objects, struct elf_file *file, uint64_t bias)

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <sys/types.h>
+#include <sys/user.h>
 
 #include "binary/cpython.h"
 #include "binary/symbolizer.h"
+#include "collect/process/native_stack.h"
 
 struct object {
     struct elf_file *file;
@@ -29,9 +31,9 @@ const GArray *objects_list(const struct objects *objects);
 const struct object *objects_find(const struct objects *objects, uint64_t address);
 /* Even where the process itself may not read. */
 bool objects_read(const struct objects *objects, uint64_t address, void *bytes, size_t size);
-/* Where the area of memtrace's own code that holds the address begins, or 0. */
-uint64_t objects_own_area(const struct objects *objects, uint64_t address);
-
+/* stack_walk(), with the rules of the placed ones too. */
+unsigned objects_walk(const struct objects *objects, const struct user_regs_struct *registers,
+                      uint32_t depth, struct native_stack *stack);
 /* Where this version's recorder lies, or 0. */
 uint64_t objects_recorder(const struct objects *objects);
 

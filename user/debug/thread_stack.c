@@ -1,15 +1,11 @@
 #include "debug/thread_stack.h"
 
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
 
-#include "binary/eh_frame.h"
-#include "binary/x86_stubs.h"
 #include "collect/recording/python_code.h"
 #include "collect/recording/python_merge.h"
-#include "debug/recorder_frames.h"
-
-#define MOST_STEPS (8 * MAX_FRAMES)
 
 typedef struct {
     const struct objects *objects;
@@ -45,52 +41,6 @@ CAPTURE_INLINE bool python_end_event(python_context *context, G_GNUC_UNUSED pyth
     return true;
 }
 
-static unwind_rule rule_in(const struct object *object, uint64_t address)
-{
-    g_autoptr(GArray) stubs = unwind_stubs_find(object->file);
-    for (guint i = 0; i < stubs->len; i++) {
-        const struct unwind_stub *stub = &g_array_index(stubs, struct unwind_stub, i);
-        if (address - object->bias >= stub->start && address - object->bias < stub->end)
-            return stub->rule;
-    }
-    return cfi_rule_at(&eh_frame_of(object->file)->source, address - object->bias);
-}
-
-/* A placed debug file has no rules, but the mapped file beneath it has. */
-static unwind_rule find_rule(const struct objects *objects, uint64_t address)
-{
-    const GArray *list = objects_list(objects);
-    unwind_rule rule = RULE_MISSING;
-    for (guint i = list->len; rule == RULE_MISSING && i-- > 0;) {
-        const struct object *object = &g_array_index(list, struct object, i);
-        if (address >= object->start && address < object->end)
-            rule = rule_in(object, address);
-    }
-    return rule;
-}
-
-static enum walk_end walk_native(const struct objects *objects,
-                                 const struct user_regs_struct *registers, uint32_t depth,
-                                 struct event *stack)
-{
-    struct frame_registers frame = {registers->rip | FRAME_IS_EXACT, registers->rsp,
-                                    registers->rbp};
-    struct recorder_frames own;
-    recorder_frames_init(&own, objects, registers->gs_base);
-    enum walk_end end = WALK_NOT_ENDED;
-    for (unsigned steps = 0; !end; steps++) {
-        if (stack->header.frame_count == depth || steps == MOST_STEPS) {
-            end = WALK_TOO_DEEP;
-        } else if (!recorder_frames_skip(&own, &frame, &end)) {
-            stack->words[stack->header.frame_count++] = frame.ip;
-            end = walk_step(&frame, find_rule(objects, walk_rule_address(frame.ip)),
-                            read_stack_word, (void *)objects);
-        }
-    }
-    recorder_frames_clear(&own);
-    return end;
-}
-
 static const struct object *find_python(const struct objects *objects)
 {
     const GArray *list = objects_list(objects);
@@ -113,10 +63,11 @@ static enum walk_end walk_with_python(const struct objects *objects, const struc
     walked_fs_base = registers->fs_base;
     python_take_stack(codes, thread, MAX_PYTHON_FRAMES);
 
-    struct event stack = {0};
-    stack.header.flags =
-        walk_native(objects, registers, python_leaves_depth(walk->count, MAX_FRAMES), &stack)
-        << EVENT_WALK_SHIFT;
+    struct native_stack native;
+    objects_walk(objects, registers, python_leaves_depth(walk->count, MAX_FRAMES), &native);
+    struct event stack = {
+        .header = {.frame_count = native.count, .flags = native.end << EVENT_WALK_SHIFT}};
+    memcpy(stack.words, native.frames, native.count * sizeof *native.frames);
     for (uint32_t i = 0; i < walk->count; i++)
         stack.words[stack.header.frame_count++] = walk->frames[i];
 
@@ -159,10 +110,11 @@ GArray *thread_stack_take(const struct objects *objects, pid_t tid, enum walk_en
         *end = walk_with_python(objects, python, &registers, frames);
         return frames;
     }
-    struct event stack = {0};
-    *end = walk_native(objects, &registers, MAX_FRAMES, &stack);
-    for (uint32_t i = 0; i < stack.header.frame_count; i++)
-        g_array_append_vals(frames, &(struct thread_frame){.ip = stack.words[i]}, 1);
+    struct native_stack stack;
+    objects_walk(objects, &registers, MAX_FRAMES, &stack);
+    *end = stack.end;
+    for (uint32_t i = 0; i < stack.count; i++)
+        g_array_append_vals(frames, &(struct thread_frame){.ip = stack.frames[i]}, 1);
     return frames;
 }
 
@@ -171,13 +123,6 @@ unsigned thread_stack_count_own(const struct objects *objects, pid_t tid)
     struct user_regs_struct registers;
     if (ptrace(PTRACE_GETREGS, tid, 0, &registers) != 0)
         return 0;
-    struct frame_registers frame = {registers.rip | FRAME_IS_EXACT, registers.rsp, registers.rbp};
-    struct recorder_frames own;
-    recorder_frames_init(&own, objects, registers.gs_base);
-    unsigned count = 0;
-    enum walk_end end = WALK_NOT_ENDED;
-    while (!end && count < MAX_FRAMES && recorder_frames_skip(&own, &frame, &end))
-        count++;
-    recorder_frames_clear(&own);
-    return count;
+    struct native_stack stack;
+    return objects_walk(objects, &registers, 1, &stack);
 }

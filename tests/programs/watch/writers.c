@@ -162,6 +162,11 @@ SITE static void copies(void)
     memset((void *)&counter, 1, sizeof counter);
 }
 
+SITE static void aligns(void)
+{
+    MUST(posix_memalign((void **)&counter, PAGE, PAGE) == 0);
+}
+
 SITE static void waits(void)
 {
     pause_at("ready");
@@ -198,4 +203,5 @@ SITE static void churns(void)
 
 SCENARIOS(SCENARIO(stray), SCENARIO(reads), SCENARIO(own_handler), SCENARIO(many_threads),
           SCENARIO(deaf), SCENARIO(forks), SCENARIO(asks), SCENARIO(asks_amiss),
-          SCENARIO(fills_table), SCENARIO(copies), SCENARIO(waits), SCENARIO(churns))
+          SCENARIO(fills_table), SCENARIO(copies), SCENARIO(aligns), SCENARIO(waits),
+          SCENARIO(churns))

@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 
+#include "binary/elf_file.h"
 #include "recorder_memory.h"
 
 #define RECORDER_ALIGNMENT 64
@@ -14,3 +15,5 @@ struct blob {
 };
 
 struct blob blob_get(void);
+/* With its symbols and unwind rules, and linked at address 0; or NULL. It lasts for the run. */
+struct elf_file *blob_file(void);

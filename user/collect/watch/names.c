@@ -4,7 +4,7 @@
 
 #include "binary/demangle.h"
 #include "binary/symbolizer.h"
-#include "collect/process/native_stack.h"
+#include "unwind/walk.h"
 
 struct function_matcher {
     const GArray *specs;
@@ -68,7 +68,7 @@ uint32_t function_matcher_test(struct function_matcher *matcher, const struct im
                                uint64_t frame)
 {
     uint64_t address = walk_rule_address(frame);
-    const struct code_range *range = image_code_at(image, address);
+    const struct code_range *range = code_range_at(image->code, address);
     if (!range || !range->module || !matcher->specs)
         return 0;
     g_autoptr(GArray) symbols =

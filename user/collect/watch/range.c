@@ -156,15 +156,15 @@ static bool take_hits(struct watched_range *range, const struct watched_thread *
             write.is_stopped_at = is_last && registers && registers->rip == ip;
             stack.end = WALK_BROKEN;
             stack.count = 1;
+            stack.frames[0] = ip;
             if (is_last)
                 take_value(range, piece, &write);
             if (registers && write.is_stopped_at)
-                native_stack_walk(
-                    range->image,
-                    (struct frame_registers){ip | FRAME_IS_EXACT, registers->rsp, registers->rbp},
-                    MAX(range->listener.stack_depth, 1), &stack);
+                stack_walk(&(struct walked_process){range->image, range->listener.own_areas, NULL},
+                           registers, MAX(range->listener.stack_depth, 1), &stack);
             /* As a return address is, it is named by the instruction before it. */
-            stack.frames[0] = ip;
+            if (stack.frames[0] == (ip | FRAME_IS_EXACT))
+                stack.frames[0] = ip;
             range->listener.seen(range->listener.context, &write);
             has_written = true;
         }

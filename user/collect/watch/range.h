@@ -1,13 +1,14 @@
 /* A few bytes of an image that the hardware watches in every thread, and their last known value. */
 #pragma once
 
-#include "collect/process/native_stack.h"
+#include "collect/ptrace/stack_walk.h"
 #include "collect/watch/order.h"
 
 struct write_listener {
     void (*seen)(void *context, const struct seen_write *write);
     void *context;
     uint32_t stack_depth;
+    const GArray *own_areas; /* as in struct walked_process */
 };
 
 struct watched_range;

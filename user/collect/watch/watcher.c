@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "collect/ptrace/engine.h"
+#include "collect/ptrace/installation.h"
 #include "collect/ptrace/trapper.h"
 #include "collect/ptrace/watch_requests.h"
 #include "collect/watch/hardware.h"
@@ -145,8 +146,11 @@ static struct watch *begin_watch(struct watched_image *watched, const struct wat
     struct watch *watch = g_memdup2(wanted, sizeof *wanted);
     watch->watcher = watcher;
     watch->image = watched->image;
+    const struct installation *installation =
+        watcher->has_recorder ? watch->image->engine_state : NULL;
     struct write_listener listener = {record_write, watch,
-                                      watcher->context->options->capture.stack_depth};
+                                      watcher->context->options->capture.stack_depth,
+                                      installation ? installation->areas : NULL};
     if (!(watch->range = watched_range_open(watch->image, watch->address, size, listener, error))) {
         g_free(watch);
         return NULL;
@@ -206,7 +210,7 @@ static struct watch *begin_for_spec(struct watched_image *watched, guint index, 
 static void follow_symbol(struct watched_image *watched, guint index)
 {
     struct finding *finding = &watched->findings[index];
-    const struct code_range *home = image_code_at(watched->image, finding->code);
+    const struct code_range *home = code_range_at(watched->image->code, finding->code);
     if (home && !home->is_new)
         return;
     if (finding->watch)

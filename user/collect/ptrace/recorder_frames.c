@@ -1,43 +1,46 @@
-#include "debug/recorder_frames.h"
+#include "collect/ptrace/recorder_frames.h"
 
-#include "base/embed.h"
+#include <string.h>
+
 #include "binary/eh_frame.h"
+#include "collect/ptrace/blob.h"
+#include "collect/ptrace/code_area.h"
 #include "recorder_memory.h"
 
 /* More than a moved prologue or a wrapper's arguments take, unless it makes room for an array. */
 #define MOST_SCANNED_WORDS 128
 #define LONGEST_CALL 7
 
-EMBED_FILE(recorder_file, "recorder.elf");
-
-bool read_stack_word(void *objects, uint64_t address, uint64_t *value)
+bool read_stack_word(void *image, uint64_t address, uint64_t *value)
 {
-    return objects_read(objects, address, value, sizeof *value);
+    return image_read(image, address, value, sizeof *value);
 }
 
-struct elf_file *recorder_file_open(void)
+uint64_t recorder_find(const struct image *image, const GArray *areas)
 {
-    return elf_file_from_memory(recorder_file_start, recorder_file_end - recorder_file_start,
-                                "the recorder", NULL);
+    struct blob blob = blob_get();
+    g_autofree uint8_t *present = g_malloc(blob.size);
+    for (guint i = 0; i < areas->len; i++) {
+        uint64_t base = g_array_index(areas, struct code_area, i).start + RECORDER_ALIGNMENT;
+        if (image_read(image, base, present, blob.size) && !memcmp(present, blob.bytes, blob.size))
+            return base;
+    }
+    return 0;
 }
 
-void recorder_frames_init(struct recorder_frames *frames, const struct objects *objects,
-                          uint64_t gs_base)
+void recorder_frames_init(struct recorder_frames *frames, const struct image *image,
+                          const GArray *areas, uint64_t gs_base)
 {
-    *frames = (struct recorder_frames){
-        .objects = objects,
-        .recorder = recorder_file_open(),
-        .base = objects_recorder(objects),
-    };
+    *frames = (struct recorder_frames){.image = image, .areas = areas};
     struct recorder_thread thread;
-    if (!objects_read(objects, gs_base, &thread, offsetof(struct recorder_thread, random)) ||
+    if (!areas || !image_read(image, gs_base, &thread, offsetof(struct recorder_thread, random)) ||
         (uint64_t)thread.self != gs_base)
         return;
     for (uint32_t i = 0; i < MIN(thread.capture.open_count, MAX_OPEN_CALLS); i++) {
         const struct frame_registers *caller = &thread.capture.open[i].caller;
         /* A call that an exception has left stays open until the thread's next. */
         uint64_t returns_to;
-        if (!read_stack_word((void *)objects, caller->sp - 8, &returns_to) ||
+        if (!read_stack_word((void *)image, caller->sp - 8, &returns_to) ||
             returns_to != caller->ip)
             continue;
         frames->wrapper_sp[frames->count] = thread.wrapper_sp[i];
@@ -45,9 +48,9 @@ void recorder_frames_init(struct recorder_frames *frames, const struct objects *
     }
 }
 
-void recorder_frames_clear(struct recorder_frames *frames)
+static bool is_own_code(const struct recorder_frames *frames, uint64_t address)
 {
-    g_clear_pointer(&frames->recorder, elf_file_unref);
+    return frames->areas && code_areas_hold(frames->areas, address);
 }
 
 /* A wrapper may return through the program's own code, so only its place on the stack shows it. */
@@ -61,11 +64,11 @@ static const struct frame_registers *wrapper_caller(const struct recorder_frames
     return NULL;
 }
 
-static bool follows_call(const struct objects *objects, uint64_t address)
+static bool follows_call(const struct recorder_frames *frames, uint64_t address)
 {
     uint8_t before[LONGEST_CALL];
-    if ((!objects_find(objects, address) && !objects_own_area(objects, address)) ||
-        !objects_read(objects, address - sizeof before, before, sizeof before))
+    if ((!code_range_at(frames->image->code, address) && !is_own_code(frames, address)) ||
+        !image_read(frames->image, address - sizeof before, before, sizeof before))
         return false;
     for (size_t size = 2; size <= sizeof before; size++) {
         const uint8_t *call = before + sizeof before - size;
@@ -78,15 +81,15 @@ static bool follows_call(const struct objects *objects, uint64_t address)
 /* A hook's own few instructions have no rules, but keep little above the return address. */
 static enum walk_end leave_hook(const struct recorder_frames *frames, struct frame_registers *frame)
 {
-    void *objects = (void *)frames->objects;
+    void *image = (void *)frames->image;
     for (uint64_t slot = frame->sp, word; slot < frame->sp + MOST_SCANNED_WORDS * sizeof word;
          slot += sizeof word) {
-        if (!read_stack_word(objects, slot, &word))
+        if (!read_stack_word(image, slot, &word))
             break;
-        if (!follows_call(objects, word) && !wrapper_caller(frames, slot + sizeof word, false))
+        if (!follows_call(frames, word) && !wrapper_caller(frames, slot + sizeof word, false))
             continue;
         if (frame->bp == slot - sizeof word)
-            read_stack_word(objects, frame->bp, &frame->bp);
+            read_stack_word(image, frame->bp, &frame->bp);
         frame->ip = word;
         frame->sp = slot + sizeof word;
         return WALK_NOT_ENDED;
@@ -97,25 +100,25 @@ static enum walk_end leave_hook(const struct recorder_frames *frames, struct fra
 /* RULE_MISSING in the hooks, and in a recorder that another version of memtrace has left. */
 static unwind_rule recorder_rule(const struct recorder_frames *frames, uint64_t address)
 {
-    return frames->recorder && frames->base
-               ? cfi_rule_at(&eh_frame_of(frames->recorder)->source, address - frames->base)
-               : RULE_MISSING;
+    uint64_t base = recorder_find(frames->image, frames->areas);
+    return base && blob_file() ? cfi_rule_at(&eh_frame_of(blob_file())->source, address - base)
+                               : RULE_MISSING;
 }
 
 bool recorder_frames_skip(const struct recorder_frames *frames, struct frame_registers *frame,
                           enum walk_end *end)
 {
     uint64_t address = walk_rule_address(frame->ip);
-    uint64_t area = objects_own_area(frames->objects, address);
-    unwind_rule rule = area ? recorder_rule(frames, address) : RULE_MISSING;
-    const struct frame_registers *caller = wrapper_caller(frames, frame->sp, area);
+    bool is_own = is_own_code(frames, address);
+    unwind_rule rule = is_own ? recorder_rule(frames, address) : RULE_MISSING;
+    const struct frame_registers *caller = wrapper_caller(frames, frame->sp, is_own);
     if (rule != RULE_MISSING) {
-        *end = walk_step(frame, rule, read_stack_word, (void *)frames->objects);
+        *end = walk_step(frame, rule, read_stack_word, (void *)frames->image);
     } else if (caller) {
         *frame = *caller;
         *end = WALK_NOT_ENDED;
-    } else if (area) {
+    } else if (is_own) {
         *end = leave_hook(frames, frame);
     }
-    return area || caller;
+    return is_own || caller;
 }

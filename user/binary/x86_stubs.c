@@ -95,11 +95,15 @@ static int compare_starts(const void *left, const void *right)
 
 GArray *unwind_stubs_find(struct elf_file *file)
 {
-    GArray *stubs = g_array_new(false, false, sizeof(struct unwind_stub));
+    GArray *stubs = g_datalist_get_data(&file->derived, "stubs");
+    if (stubs)
+        return g_array_ref(stubs);
+    stubs = g_array_new(false, false, sizeof(struct unwind_stub));
     add_entry_code(file, stubs);
     for (size_t i = 0; i < file->segment_count; i++)
         if (file->segments[i].p_type == PT_LOAD && file->segments[i].p_flags & PF_X)
             search_segment(file, &file->segments[i], stubs);
     g_array_sort(stubs, compare_starts);
-    return stubs;
+    g_datalist_set_data_full(&file->derived, "stubs", stubs, (GDestroyNotify)g_array_unref);
+    return g_array_ref(stubs);
 }

@@ -53,7 +53,8 @@ def test_link_leads_root_only_to_what_the_programs_owner_may_read(workspace, mod
 
 
 def test_recording_stops_when_memtrace_takes_too_much_memory(tracer):
-    collector = tracer.start("prlimit", f"--rss={1 << 20}", *tracer.command("heap", "ready", "late"))
+    command = tracer.command("heap", "ready", "late")
+    collector = tracer.start("prlimit", f"--rss={1 << 20}", *command)
     collector.expect("recording has stopped", on_stderr=True).finish()
     assert "late" in collector.stdout
     tracer.report(*tracer.sessions()).assert_incomplete("took over 512.0 KiB.*ulimit -m")

@@ -18,3 +18,11 @@ def test_the_collector_lives_and_tells_of_the_loss(tracer, scenarios, options):
     report = recording.report()
     assert report.details["Complete"] == "no" and report.details["Lost Events"] > 0
     assert report.sites()["main"] == (1, 5000)
+
+
+def test_a_file_in_the_place_of_the_memfd_is_left_alone(tracer):
+    kept = tracer.write("kept", "text")
+    kept.chmod(0o666)
+    recording = tracer.collect("scribbler", 0, "swapped_memfd")
+    assert recording.target.stdout.endswith("done\n")
+    assert kept.stat().st_size == len("text")

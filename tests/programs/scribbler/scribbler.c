@@ -3,6 +3,7 @@
  * Damages the memory that it shares with the ptrace engine, as a wild program might. It then ends
  * without another hooked call, which would use what it has damaged.
  */
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <sched.h>
 #include <sys/syscall.h>
@@ -13,6 +14,8 @@
 #define BATCHES 40
 #define EVENTS_IN_A_BATCH 100
 #define ROWS 400
+/* More than the first shared segment has room for. */
+#define MANY_THREADS 70
 
 static struct recorder_thread *thread;
 static struct recorder_process *process;
@@ -124,6 +127,30 @@ static void noise(void)
     }
 }
 
+static void *replace_next_descriptor(void *file)
+{
+    for (int next = *(int *)file + 1;;)
+        if (fcntl(next, F_GETFD) == FD_CLOEXEC)
+            dup2(*(int *)file, next);
+    return NULL;
+}
+
+static void *sleep_for_ever(void *nothing)
+{
+    pause();
+    return nothing;
+}
+
+/* Races to put the file `kept` in the place of the memfd for further threads. */
+static void swapped_memfd(void)
+{
+    static int file;
+    MUST((file = open("kept", O_RDONLY)) >= 0);
+    pthread_t made;
+    for (int i = 0; i < MANY_THREADS; i++)
+        MUST(!pthread_create(&made, NULL, i ? sleep_for_ever : replace_next_descriptor, &file));
+}
+
 static void find_shared_memory(void)
 {
     __asm__("mov %%gs:0, %0" : "=r"(thread));
@@ -136,7 +163,7 @@ int main(int argc, char **argv)
 {
     static const struct scenario SCENARIO_LIST[] = {
         SCENARIO(forged_events), SCENARIO(forged_requests), SCENARIO(late_events),
-        SCENARIO(damaged_event), SCENARIO(noise)};
+        SCENARIO(damaged_event), SCENARIO(noise),           SCENARIO(swapped_memfd)};
     MUST(argc > 1);
     srand48(strtol(argv[1], NULL, 10));
     MALLOC(5000);

@@ -50,7 +50,7 @@ include user/target/cuda/cuda.mk
 $(BUILD)/memtrace: $(OBJECTS) $(PPROF_CODE).o
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
-# The assembler finds embedded files (base/embed.h) under $(BUILD).
+# The assembler finds embedded files (embed.h) under $(BUILD).
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(HOST_FLAGS) $(CPPFLAGS) $(CFLAGS) -Wa,-I$(BUILD) -MMD -MP -c -o $@ $<

@@ -95,6 +95,11 @@ char *name_demangle(const char *symbol)
     return g_strdup(job.succeeded ? text->str : bare);
 }
 
+bool name_is_spelt(const char *typed, const char *name)
+{
+    return g_str_has_prefix(name, typed) && strchr("([", name[strlen(typed)]);
+}
+
 bool name_means(const char *typed, const char *name)
 {
     size_t length = strlen(typed);

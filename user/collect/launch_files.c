@@ -3,10 +3,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/embed.h"
 #include "base/invoker.h"
 #include "base/name_set.h"
 #include "collect/launch_folder.h"
+#include "embed.h"
 
 #define LIBRARY "libmemtrace-launch.so"
 

@@ -35,7 +35,7 @@ static bool is_called(const char *symbol, const char *name)
     if (!name_is_mangled(symbol) || !strstr(symbol, colon ? colon + 1 : name))
         return false;
     g_autofree char *plain = name_demangle(symbol);
-    return g_str_has_prefix(plain, name) && strchr("([", plain[strlen(name)]);
+    return name_is_spelt(name, plain);
 }
 
 static void consider(const struct elf_function *symbol, void *context)

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/embed.h"
 #include "base/gzip.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "embed.h"
 #include "output/json.h"
 #include "output/output_file.h"
 #include "output/page_rows.h"

@@ -1,6 +1,6 @@
 #include "collect/ptrace/blob.h"
 
-#include "base/embed.h"
+#include "embed.h"
 
 EMBED_FILE(recorder, "recorder.bin");
 EMBED_FILE(recorder_elf, "recorder.elf");

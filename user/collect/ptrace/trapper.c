@@ -6,12 +6,12 @@
 #include <sys/ptrace.h>
 #include <sys/user.h>
 
-#include "base/embed.h"
 #include "binary/demangle.h"
 #include "collect/ptrace/blob.h"
 #include "collect/ptrace/installation.h"
 #include "collect/watch/hardware.h"
 #include "collect/watch/spec.h"
+#include "embed.h"
 
 EMBED_FILE(trapper, "trapper.bin");
 
@@ -143,8 +143,7 @@ static bool is_named(const char *symbol, const char *name)
     if (!name_is_mangled(symbol))
         return g_str_has_prefix(symbol, name) && strchr(".", symbol[strlen(name)]);
     g_autofree char *plain = name_demangle(symbol);
-    return !strcmp(symbol, name) ||
-           (g_str_has_prefix(plain, name) && strchr("(", plain[strlen(name)]));
+    return !strcmp(symbol, name) || name_is_spelt(name, plain);
 }
 
 static void consider(const struct elf_function *function, void *context)

@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "base/embed.h"
 #include "collect/uprobe/links.h"
+#include "embed.h"
 
 #define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
 

@@ -78,7 +78,7 @@ uint32_t function_matcher_test(struct function_matcher *matcher, const struct im
         const struct host_watch_spec *spec =
             &g_array_index(matcher->specs, struct host_watch_spec, i);
         for (guint j = 0; j < symbols->len && !spec->is_symbol; j++)
-            if (host_watch_names(spec, g_array_index(symbols, struct symbol, j).function))
+            if (name_is_spelt(spec->name, g_array_index(symbols, struct symbol, j).function))
                 matches |= 1U << i;
     }
     return matches;

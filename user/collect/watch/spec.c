@@ -89,11 +89,3 @@ bool host_watches_have_allocations(const GArray *specs)
             return true;
     return false;
 }
-
-bool host_watch_names(const struct host_watch_spec *spec, const char *name)
-{
-    if (!g_str_has_prefix(name, spec->name))
-        return false;
-    char next = name[strlen(spec->name)];
-    return !next || (next == '(' && !spec->is_symbol);
-}

@@ -19,5 +19,3 @@ bool host_watch_is_meant(const char *text);
 /* Appends a struct host_watch_spec to `*specs`, which is made if it is NULL. */
 bool host_watch_parse(const char *text, GArray **specs, GError **error);
 bool host_watches_have_allocations(const GArray *specs);
-/* Whether the spec means this demangled name; the parameters of a function may be left out. */
-bool host_watch_names(const struct host_watch_spec *spec, const char *name);

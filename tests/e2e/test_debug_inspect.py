@@ -243,3 +243,4 @@ def test_gdb_at_the_real_prompt_runs_a_loop_back_to_the_same_place(workspace):
             terminal.expect(r"^\((memtrace|gdb)\)$")
             terminal.type(line)
             terminal.expect(answer)
+        terminal.expect(r"^Killed process[\s\S]*^prompt>$")

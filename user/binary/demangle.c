@@ -95,9 +95,9 @@ char *name_demangle(const char *symbol)
     return g_strdup(job.succeeded ? text->str : bare);
 }
 
-bool name_is_spelt(const char *typed, const char *name)
+bool name_is_spelt(const char *typed, const char *demangled)
 {
-    return g_str_has_prefix(name, typed) && strchr("([", name[strlen(typed)]);
+    return g_str_has_prefix(demangled, typed) && strchr("([", demangled[strlen(typed)]);
 }
 
 bool name_means(const char *typed, const char *name)

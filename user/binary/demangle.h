@@ -12,7 +12,7 @@ bool name_is_mangled(const char *symbol);
 char *name_demangle(const char *symbol);
 
 /* Whether `typed` is the whole of a demangled name, but perhaps for its ABI tag and parameters. */
-bool name_is_spelt(const char *typed, const char *name);
+bool name_is_spelt(const char *typed, const char *demangled);
 /* Whether a user who types `typed` means the function `name`: scopes, template arguments and
  * parameters may be left out. */
 bool name_means(const char *typed, const char *name);

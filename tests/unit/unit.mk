@@ -1,5 +1,5 @@
 # Each tests/unit/test_NAME.c is a Check program, linked with the product's code under ASan and
-# UBSan. `make unit-NAME` runs one and `make unit` all.
+# UBSan. `make unit-NAME` runs one and `make unit` all. The fuzzer has the same objects.
 
 SANITIZE := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 UNIT_NAMES := $(patsubst tests/unit/test_%.c,%,$(wildcard tests/unit/test_*.c))
@@ -17,9 +17,10 @@ unit: $(UNIT_NAMES:%=unit-%)
 unit-%: $(BUILD)/asan/test_%
 	G_SLICE=always-malloc CK_DEFAULT_TIMEOUT=120 $<
 
+# Warnings are the build's business, and clang's differ from gcc's.
 $(BUILD)/asan/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(HOST_FLAGS) $(SANITIZE) -Wa,-I$(BUILD) -MMD -MP -c -o $@ $<
+	$(CLANG) $(HOST_FLAGS) -w $(SANITIZE) -fsanitize=fuzzer-no-link -I$(BUILD) -MMD -MP -c -o $@ $<
 
 $(BUILD)/asan/user/output/page.o: $(BUILD)/page.html
 
@@ -30,6 +31,6 @@ $(BUILD)/asan/libproduct.a: $(UNIT_OBJECTS) $(PPROF_CODE).o
 	$(AR) qcs $@ $^
 
 $(BUILD)/asan/test_%: $(BUILD)/asan/tests/unit/test_%.o $(BUILD)/asan/libproduct.a
-	$(CC) $(SANITIZE) -o $@ $^ $(LIBS) $(shell pkg-config --libs check)
+	$(CLANG) $(SANITIZE) -o $@ $^ $(LIBS) $(shell pkg-config --libs check)
 
 -include $(UNIT_OBJECTS:.o=.d) $(UNIT_NAMES:%=$(BUILD)/asan/tests/unit/test_%.d)

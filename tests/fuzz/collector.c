@@ -1,0 +1,103 @@
+#include "tests/fuzz/collector.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "binary/cpython.h"
+#include "collect/drivers/nodes.h"
+#include "collect/process/procfs.h"
+#include "collect/recording/namer.h"
+#include "collect/watch/spec.h"
+#include "tests/fuzz/record_check.h"
+
+#define PAGE 4096
+
+__typeof__(namer_ask) __wrap_namer_ask;
+__typeof__(node_identify) __wrap_node_identify;
+
+/* A double: frames get no names. */
+void __wrap_namer_ask(G_GNUC_UNUSED struct namer *namer, G_GNUC_UNUSED uint32_t frame,
+                      G_GNUC_UNUSED const struct module *module, G_GNUC_UNUSED uint64_t address)
+{
+}
+
+/* A double for /sys, in which every driver has nodes. */
+struct node __wrap_node_identify(uint64_t number)
+{
+    static const struct node NODES[] = {
+        {.module = "amdgpu"}, {.module = "i915"}, {.module = "xe"}, {.module = "virtio"}};
+    struct node node = NODES[number / 8 % G_N_ELEMENTS(NODES)];
+    node.driver = number % 8;
+    g_strlcpy(node.device, "drm:card0", sizeof node.device);
+    return node;
+}
+
+static const struct collect_options EVERYTHING = {
+    .pid = 1,
+    .layers = (1U << LAYER_COUNT) - 1,
+    .events = EVENTS_ALLOC | EVENTS_FREE | EVENTS_LAUNCH | EVENTS_ACCESS | EVENTS_TRACEBACK,
+    .levels = LEVEL_OP | LEVEL_KERNEL,
+    .traces_access = true,
+    .max_accesses = 16,
+    .probes = (char *[]){"alloc:get,size=arg1,ptr=ret,layer=pool", "free:put,ptr=arg1", NULL},
+};
+
+const struct probe_table *collector_table(void)
+{
+    static const struct probe_table *table;
+    return table = table ?: probe_table_new(&EVERYTHING, NULL);
+}
+
+static void add_code(struct collector *collector, bool has_python)
+{
+    static struct cpython python = {true, .runtime.layout.minor = 12, .evaluator = {{8, 16}}};
+    static struct module module = {.id = 1, .python = &python};
+    module.sites = module.sites ?: g_array_new(FALSE, FALSE, 1);
+    module.python = has_python ? &python : NULL;
+    journal_write(&collector->journal, RECORD_MODULE, module, module.id, "python", "");
+    GArray *code = g_array_new(FALSE, FALSE, sizeof(struct code_range));
+    g_array_append_vals(code, &(struct code_range){4, 64, .module = &module, .is_new = true}, 1);
+    interpreter_set_code(collector->interpreter, IMAGE, code);
+}
+
+void collector_start(struct collector *collector, uint8_t settings)
+{
+    static uint32_t cells[FILTER_CELLS], halt;
+    static char *devices[] = {"cuda:1", NULL};
+    *collector = (struct collector){EVERYTHING, .check = record_check_start()};
+    struct collect_options *options = &collector->options;
+    options->pid = settings & 1;
+    options->deferred = settings & 2;
+    options->capture =
+        (struct capture_settings){settings & 4 ? 16 : 0, .sample_interval = settings & 8 ? 64 : 0};
+    options->devices = settings & 16 ? devices : NULL;
+    host_watch_parse("symbol=a", &options->host_watches, NULL);
+    collector->journal.writer = session_writer_unstored();
+    session_writer_set_tap(collector->journal.writer, collector->check);
+    collector->interpreter = interpreter_new(&collector->journal, NULL, collector_table(), options);
+
+    g_autoptr(GArray) regions = g_array_new(FALSE, FALSE, sizeof(struct region));
+    g_array_append_vals(regions, &(struct region){PAGE, 4 * PAGE, .path = "[heap]"}, 1);
+    interpreter_start_image(
+        collector->interpreter,
+        &(struct image_outset){{IMAGE, .name = "", .path = "", .command_line = ""}, regions, PAGE});
+    interpreter_set_filter(collector->interpreter, IMAGE,
+                           &(struct filter){cells, .trap_halt = &halt});
+    add_code(collector, settings & 32);
+    mkdir(SPOOL, 0700);
+    interpreter_set_spool(collector->interpreter,
+                          (struct spool_folder){open(SPOOL, O_RDONLY | O_CLOEXEC), -1});
+}
+
+void collector_finish(struct collector *collector)
+{
+    interpreter_end_image(collector->interpreter,
+                          &(struct image_end_record){IMAGE, IMAGE_KILLED, SIGABRT});
+    interpreter_close(collector->interpreter);
+    interpreter_free(collector->interpreter);
+    session_writer_free(collector->journal.writer);
+    journal_clear(&collector->journal);
+    record_check_finish(collector->check);
+    g_array_unref(collector->options.host_watches);
+}

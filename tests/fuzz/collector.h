@@ -1,0 +1,22 @@
+/* The recording thread with one image and no engine. Its records go to record_check.h. */
+#pragma once
+
+#include "collect/probes/table.h"
+#include "collect/recording/interpreter.h"
+
+#define IMAGE 1
+#define SPOOL "spool"
+
+struct collector {
+    struct collect_options options;
+    struct journal journal;
+    struct interpreter *interpreter;
+    struct record_tap check;
+};
+
+/* With every row. */
+const struct probe_table *collector_table(void);
+
+/* The bits of `settings` pick options. */
+void collector_start(struct collector *collector, uint8_t settings);
+void collector_finish(struct collector *collector);

@@ -1,0 +1,109 @@
+/*
+ * Whatever the file holds, the reader keeps the promises of reader.h. An input that starts with the
+ * magic is a session file as it stands. Any other is the unpacked content of chunks, which the
+ * target packs, so that mutations get past zstd and its checksum.
+ */
+#include <sys/mman.h>
+#include <zstd.h>
+
+#include "session/format.h"
+#include "session/reader.h"
+#include "session/writer.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/unit/session_sample.h"
+
+#define SEED_COUNT 4
+#define RECORDS_PER_CHUNK 50
+
+static struct buffer session_bytes(struct input input)
+{
+    struct buffer bytes = {0};
+    struct file_header header = file_header(SESSION_VERSION);
+    if (input.size >= sizeof header.magic &&
+        !memcmp(input.bytes, header.magic, sizeof header.magic)) {
+        put_bytes(&bytes, input.bytes, input.size);
+        return bytes;
+    }
+    put_bytes(&bytes, &header, sizeof header);
+    for (struct input chunk; input_piece(&input, &chunk);)
+        append_chunk(&bytes, chunk.bytes, chunk.size);
+    return bytes;
+}
+
+/* Returns a hash of all that was read. */
+static uint64_t read_all(struct session_reader *reader)
+{
+    struct record_rules rules = {0};
+    uint64_t hash = 0;
+    for (const struct record *record; (record = session_reader_next(reader));) {
+        g_autofree char *text = record_text(record);
+        double progress = session_reader_progress(reader);
+        g_assert_true(record_rules_kept(&rules, record) && progress >= 0 && progress <= 1);
+        hash = hash * 31 + g_str_hash(text) + record->time;
+    }
+    const char *detail;
+    enum session_state state = session_reader_state(reader, &detail);
+    g_assert((state == SESSION_WHOLE) == !detail);
+    return hash + state;
+}
+
+static void run(struct input input)
+{
+    struct buffer bytes = session_bytes(input);
+    int file = memfd_create("session", MFD_CLOEXEC);
+    g_assert_true(pwrite(file, bytes.data, bytes.size, 0) == (ssize_t)bytes.size);
+    g_free(bytes.data);
+
+    g_autoptr(GError) error = NULL;
+    OWNED(session_reader) *reader = session_reader_adopt(file, "input", &error);
+    g_assert(!reader != !error);
+    if (reader) {
+        uint64_t first = read_all(reader);
+        session_reader_rewind(reader);
+        g_assert_true(read_all(reader) == first);
+    }
+}
+
+static GString *unpacked(const char *bytes, size_t size)
+{
+    GString *input = g_string_new(NULL);
+    for (size_t at = sizeof(struct file_header); at < size;) {
+        at += sizeof(struct checked_number);
+        char content[16 * KIB];
+        size_t packed = ZSTD_findFrameCompressedSize(bytes + at, size - at);
+        size_t length = ZSTD_decompress(content, sizeof content, bytes + at, packed);
+        g_assert(!ZSTD_isError(length));
+        g_string_append_len(input, content, (gssize)length);
+        g_string_append(input, SEPARATOR);
+        at += packed;
+    }
+    return input;
+}
+
+static void make_seed(unsigned seed)
+{
+    g_autoptr(GArray) records = session_sample(seed, (size_t)seed * 40);
+    OWNED(session_writer) *writer = session_writer_create(".", "seed", 0, NULL);
+    g_assert(writer);
+    for (guint i = 1; i <= records->len; i++) {
+        session_writer_append(writer, &g_array_index(records, struct record, i - 1));
+        if (i % RECORDS_PER_CHUNK == 0 || i == records->len)
+            g_assert_true(session_writer_flush(writer, NULL));
+    }
+
+    g_autofree char *path = g_build_filename(session_writer_path(writer), SESSION_FILE, NULL);
+    g_autoptr(GString) file = g_string_new(NULL);
+    seed_put_file(file, path);
+    session_writer_discard(writer);
+    g_autoptr(GString) chunks = unpacked(file->str, file->len);
+    seed_add(file->str, file->len);
+    seed_add(chunks->str, chunks->len);
+}
+
+static void seed(G_GNUC_UNUSED char **files)
+{
+    for (unsigned i = 0; i < SEED_COUNT; i++)
+        make_seed(i);
+}
+
+const struct fuzz_target session_target = {run, .seed = seed};

@@ -218,7 +218,7 @@ static bool take_general(struct session_reader *reader, struct record *record, b
     *known = fields_known(kind);
     if (body.failed || !*known)
         return !body.failed;
-    record->kind = kind;
+    *record = (struct record){kind, .time = record->time}; /* some fields are not stored */
     return fields_decode(body, &pass->ids, reader->locations, record);
 }
 

@@ -11,14 +11,22 @@ static struct input contents;
 gboolean __real_g_file_get_contents(const char *path, char **text, gsize *size, GError **error);
 gboolean __wrap_g_file_get_contents(const char *path, char **text, gsize *size, GError **error);
 
-/* A double for the kernel: every file of that process holds the input. */
+/* The kernel escapes any newline in a path. */
+static char *maps_text(void)
+{
+    g_autofree char *path = g_strdelimit(input_text(contents), "\n", '?');
+    return g_strdup_printf("1000-2000 r-xp 00001000 fe:01 12   %s\n", path);
+}
+
+/* A double for the kernel: every file of that process holds the input, and maps as a path. */
 gboolean __wrap_g_file_get_contents(const char *path, char **text, gsize *size, GError **error)
 {
     if (!g_str_has_prefix(path, "/proc/" G_STRINGIFY(NO_PID) "/"))
         return __real_g_file_get_contents(path, text, size, error);
-    *text = input_text(contents);
+    bool is_maps = g_str_has_suffix(path, "/maps");
+    *text = is_maps ? maps_text() : input_text(contents);
     if (size)
-        *size = contents.size;
+        *size = is_maps ? strlen(*text) : contents.size;
     return TRUE;
 }
 
@@ -26,6 +34,8 @@ static void run(struct input input)
 {
     contents = input;
     g_autoptr(GArray) regions = procfs_regions(NO_PID);
+    const struct region *region = (const struct region *)regions->data;
+    g_assert_true(regions->len == 1 && region->end == 0x2000 && region->inode == 12);
     g_autofree char *job = NULL, *command_line = procfs_command_line(NO_PID);
     launcher_place(NO_PID, &job);
     procfs_stat(NO_PID, &(struct process_stat){0});
@@ -37,8 +47,6 @@ static void run(struct input input)
 #define TEN " 1 2 3 4 5 6 7 8 9 10"
 
 const struct fuzz_target proc_target = {
-    run, .texts = TEXTS("1000-2000 r-xp 00001000 fe:01 12   /a b (deleted)\n"
-                        "3000-4000 ---s 00000000 00:00 0 \n",
-                        "7 (a) b) S" TEN TEN TEN TEN TEN "\n",
+    run, .texts = TEXTS("/a b (deleted)", "7 (a) b) S" TEN TEN TEN TEN TEN "\n",
                         "Name:\ta\nVmSize:\t 9 kB\nVmHWM:\t8 kB\nVmRSS:\t7 kB\nPss: 1 kB\n",
                         "RANK=3", "SLURM_JOB_ID=12")};

@@ -63,6 +63,7 @@ static void add_code(struct collector *collector, bool has_python)
 
 void collector_start(struct collector *collector, uint8_t settings)
 {
+    static struct session_writer *writer;
     static uint32_t cells[FILTER_CELLS], halt;
     static char *devices[] = {"cuda:1", NULL};
     *collector = (struct collector){EVERYTHING, .check = record_check_start()};
@@ -73,7 +74,8 @@ void collector_start(struct collector *collector, uint8_t settings)
         (struct capture_settings){settings & 4 ? 16 : 0, .sample_interval = settings & 8 ? 64 : 0};
     options->devices = settings & 16 ? devices : NULL;
     host_watch_parse("symbol=a", &options->host_watches, NULL);
-    collector->journal.writer = session_writer_unstored();
+    writer = writer ?: session_writer_unstored();
+    journal_init(&collector->journal, writer);
     session_writer_set_tap(collector->journal.writer, collector->check);
     collector->interpreter = interpreter_new(&collector->journal, NULL, collector_table(), options);
 
@@ -96,7 +98,6 @@ void collector_finish(struct collector *collector)
                           &(struct image_end_record){IMAGE, IMAGE_KILLED, SIGABRT});
     interpreter_close(collector->interpreter);
     interpreter_free(collector->interpreter);
-    session_writer_free(collector->journal.writer);
     journal_clear(&collector->journal);
     record_check_finish(collector->check);
     g_array_unref(collector->options.host_watches);

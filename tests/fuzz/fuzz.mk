@@ -23,8 +23,8 @@ FUZZ_FILES_prompt := $(FUZZ)/sample-program
 
 # The parsers that no unit test has. The rest of the product is linked as it is.
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c user/collect/probes/*.c user/collect/drivers/*.c \
-	user/collect/recording/*.c user/collect/runtimes/*.c user/collect/*spec.c user/collect/*/spec.c \
-	$(addprefix user/collect/,device_filter.c step_list.c ptrace/ring_source.c) \
+	user/collect/recording/*.c user/collect/runtimes/*.c user/collect/watch/spec.c \
+	$(addprefix user/collect/,device_filter.c step_list.c tensor_watch.c ptrace/ring_source.c) \
 	$(addprefix user/collect/process/,procfs.c launcher.c memory_gauge.c) user/cli/collect.c \
 	$(addprefix user/debug/,blocks.c break_command.c commands.c event_spec.c image.c location.c \
 	prompt.c values.c whois.c x.c))

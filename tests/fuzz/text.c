@@ -1,5 +1,6 @@
 /* The parsers of short texts. Each that refuses one must say why. */
 #include "base/text.h"
+#include "base/name_set.h"
 #include "base/units.h"
 #include "binary/demangle.h"
 #include "cli/collect.h"
@@ -47,7 +48,7 @@ static void parse_value(char *value)
     if (explained(parse_size(value, &number, &error), &error))
         g_assert_true(*SIZE_TEXT(number) && *COUNT_TEXT(number));
     explained(parse_seconds(value, &number, &error), &error);
-    explained(analyses_parse(value, &set, &error), &error);
+    explained(name_set_parse(value, ANALYSIS_NAMES, &set, &error), &error);
     explained(choice_parse(&(struct choice_options){.layer = value}, &choice, &error), &error);
     explained(choice_parse(&(struct choice_options){.pid = value}, &choice, &error), &error);
     explained(choice_parse(&(struct choice_options){.measure = value}, &choice, &error), &error);

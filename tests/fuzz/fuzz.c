@@ -1,6 +1,7 @@
 /* libFuzzer's entry points. FUZZ_TARGET picks the target, and FUZZ_SEEDS is a folder for seeds. */
 #include "tests/fuzz/fuzz.h"
 
+#include <sanitizer/lsan_interface.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -12,6 +13,12 @@ int LLVMFuzzerInitialize(int *count, char ***arguments);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 static const struct fuzz_target *target;
+
+/* libelf 0.188 does not free its copies of some damaged sections. */
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libelf.so";
+}
 
 bool input_piece(struct input *input, struct input *piece)
 {

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "binary/cpython.h"
-#include "collect/drivers/nodes.h"
+#include "collect/drivers/driver.h"
 #include "collect/process/procfs.h"
 #include "collect/recording/namer.h"
 #include "collect/watch/spec.h"
@@ -22,15 +22,22 @@ void __wrap_namer_ask(G_GNUC_UNUSED struct namer *namer, G_GNUC_UNUSED uint32_t 
 {
 }
 
+static const char *const MODULES[] = {"amdgpu", "i915", "xe", "virtio"};
+
 /* A double for /sys, in which every driver has nodes. */
 struct node __wrap_node_identify(uint64_t number)
 {
-    static const struct node NODES[] = {
-        {.module = "amdgpu"}, {.module = "i915"}, {.module = "xe"}, {.module = "virtio"}};
-    struct node node = NODES[number / 8 % G_N_ELEMENTS(NODES)];
-    node.driver = number % 8;
-    g_strlcpy(node.device, "drm:card0", sizeof node.device);
+    struct node node = {number % 8, .device = "drm:card0"};
+    g_strlcpy(node.module, MODULES[number / 8 % G_N_ELEMENTS(MODULES)], sizeof node.module);
     return node;
+}
+
+uint64_t collector_node(const struct command *command)
+{
+    uint64_t module = G_N_ELEMENTS(MODULES) - 1;
+    while (module && g_strcmp0(command->module, MODULES[module]))
+        module--;
+    return 8 * module + command->driver;
 }
 
 static const struct collect_options EVERYTHING = {

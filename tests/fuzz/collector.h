@@ -17,6 +17,11 @@ struct collector {
 /* With every row. */
 const struct probe_table *collector_table(void);
 
+struct command;
+
+/* A device number whose driver takes that ioctl. */
+uint64_t collector_node(const struct command *command);
+
 /* The bits of `settings` pick options. */
 void collector_start(struct collector *collector, uint8_t settings);
 void collector_finish(struct collector *collector);

@@ -120,7 +120,7 @@ static void put_row(GString *seed, uint16_t row)
             put_copy(seed, row, i, words, SMALL, MIN(sizeof SMALL, 8 * words));
     }
     uint64_t one = probe->row.layer == LAYER_MAPPING ? 4096 : 1;
-    PUT_CALL(seed, row, VALUE_COUNT, one, command ? command->driver : one,
+    PUT_CALL(seed, row, VALUE_COUNT, one, command ? collector_node(command) : one,
              command ? probe->row.selector.value : 8 * one, 1, one, 1, 1, 1, 1, 9, 99);
 }
 
@@ -160,7 +160,8 @@ static void seed_events(G_GNUC_UNUSED char **files)
         add_seed(seed);
     }
 
-    struct trapped_state state = {.code = {0x48, 0x89, 0x40, 0x02}}; /* mov %rax, 2(%rax) */
+    /* mov %rax, 2(%rax) */
+    struct trapped_state state = {.fault_address = 2, .is_write = true, .code = "\x48\x89\x40\x02"};
     size_t size = offsetof(struct trapped_state, vectors);
     for (enum trap_event choice = TRAP_CHOSEN; choice <= TRAP_WATCHED; choice++) {
         put_row(seed, row_of("malloc"));
@@ -190,7 +191,7 @@ static void run_ring(struct input input)
     static struct recorder_thread thread;
     static uint64_t ring[(RING_BYTES + RING_SLACK) / sizeof(uint64_t)];
     static struct channel *channel;
-    struct tick_clock clock = {.scale = 1 << TICK_SCALE_BITS, .horizon = UINT64_MAX - 1};
+    struct tick_clock clock = {.scale = 1 << TICK_SCALE_BITS, .horizon = UINT32_MAX};
     struct channel_setup setup = {.clock = &clock};
     channel = channel ?: g_atomic_rc_box_new0(struct channel);
     *channel = (struct channel){&setup, IMAGE, &process, .round = clock.horizon};

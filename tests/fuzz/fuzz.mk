@@ -13,6 +13,7 @@ FUZZ_TABLE := session:500 report:150 csv:200 suppressions:2000 options:1000 prom
 FUZZ_NAMES := $(foreach row,$(FUZZ_TABLE),$(firstword $(subst :, ,$(row))))
 
 # The files that a target makes its seeds from.
+FUZZ_FILES_report := $(wildcard tests/sessions/format-1/*)
 FUZZ_FILES_elf := $(addprefix $(FUZZ)/sample-,dwarf5.so dwarf4.so stripped.so)
 FUZZ_FILES_code := $(FUZZ)/sample-dwarf5.so
 FUZZ_FILES_cfi := $(FUZZ)/sample-dwarf5.so

@@ -11,12 +11,14 @@
 #include "cli/report.h"
 #include "session/fields.h"
 #include "session/format.h"
+#include "session/reader.h"
 #include "session/writer.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/story.h"
 #include "tests/unit/session_sample.h"
 
 #define OUTPUT "exported"
+#define LARGEST_SEED (32 * KIB)
 
 static const struct command {
     int (*main)(char **argv);
@@ -35,7 +37,11 @@ static const struct command {
     {export_main, "export -o " OUTPUT " --format=massif -i"},
 };
 
-#define EXPORT_CSV 5
+enum {
+    REPORT,
+    COMPARE = 4,
+    EXPORT_CSV
+}; /* rows of COMMANDS */
 
 static int run_command(unsigned number, const char *input)
 {
@@ -97,26 +103,54 @@ static void run_session(struct input input)
     run_command(command, "input");
 }
 
-static void seed_records(unsigned command, const GArray *records)
+struct seed {
+    GString *bytes;
+    struct defined_ids ids;
+    uint64_t microseconds;
+};
+
+static struct seed seed_new(unsigned command)
 {
-    g_autoptr(GString) seed = g_string_append_c(g_string_new(NULL), command);
-    struct defined_ids ids = NO_IDS_DEFINED;
-    uint64_t time = 0;
-    for (guint i = 0; i < records->len; i++) {
-        const struct record *record = &g_array_index(records, struct record, i);
-        struct buffer body = {0};
-        fields_encode(record, &ids, &body);
-        g_string_append_c(seed, record->kind);
-        seed_put_number(seed, record->time / NS_PER_US - time);
-        time = record->time / NS_PER_US;
-        g_string_append_len(seed, (const char *)body.data, (gssize)body.size);
-        g_string_append(seed, SEPARATOR);
-        g_free(body.data);
-    }
-    seed_add(seed->str, seed->len);
+    return (struct seed){g_string_append_c(g_string_new(NULL), command), .ids = NO_IDS_DEFINED};
 }
 
-static void seed_sessions(G_GNUC_UNUSED char **files)
+static void put_record(struct seed *seed, const struct record *record)
+{
+    struct buffer body = {0};
+    fields_encode(record, &seed->ids, &body);
+    g_string_append_c(seed->bytes, record->kind);
+    seed_put_number(seed->bytes, record->time / NS_PER_US - seed->microseconds);
+    seed->microseconds = record->time / NS_PER_US;
+    g_string_append_len(seed->bytes, (const char *)body.data, (gssize)body.size);
+    g_string_append(seed->bytes, SEPARATOR);
+    g_free(body.data);
+}
+
+static void seed_finish(struct seed *seed)
+{
+    seed_add(seed->bytes->str, seed->bytes->len);
+    g_string_free(seed->bytes, TRUE);
+}
+
+static void seed_records(unsigned command, const GArray *records)
+{
+    struct seed seed = seed_new(command);
+    for (guint i = 0; i < records->len; i++)
+        put_record(&seed, &g_array_index(records, struct record, i));
+    seed_finish(&seed);
+}
+
+static void seed_recording(unsigned command, const char *folder)
+{
+    struct seed seed = seed_new(command);
+    OWNED(session_reader) *reader = session_reader_open(folder, NULL);
+    for (const struct record *record;
+         seed.bytes->len < LARGEST_SEED && (record = session_reader_next(reader));)
+        put_record(&seed, record);
+    seed_finish(&seed);
+}
+
+static void seed_sessions(char **folders)
 {
     g_autoptr(GArray) story = story_records();
     g_autoptr(GArray) sample = session_sample(1, 20);
@@ -124,6 +158,13 @@ static void seed_sessions(G_GNUC_UNUSED char **files)
         seed_records(command, story);
         seed_records(command, sample);
     }
+    for (; *folders; folders++)
+        seed_recording(REPORT, *folders);
+
+    /* Something for `compare` to find. */
+    for (guint i = story->len / 2; i < story->len; i += 4)
+        g_array_remove_index(story, i);
+    seed_records(COMPARE, story);
 }
 
 const struct fuzz_target report_target = {run_session, .seed = seed_sessions};

@@ -27,6 +27,7 @@ struct history {
     float bytes[TREND_MOST_TICKS];
     /* Old blocks released since ticks last doubled, and in the period before. */
     float old_blocks[2], old_bytes[2];
+    float latest_old_bytes;
 };
 
 /* A site is brought up to date only when it changes. */
@@ -34,6 +35,7 @@ struct track {
     struct history *history; /* NULL while it has held nothing at any tick */
     uint32_t next_alike;     /* chains the sites of one row, at the end */
     uint8_t shift, ticks;
+    bool has_just_released; /* its latest change was the release of an old block */
 };
 
 struct footprint {
@@ -85,6 +87,7 @@ static void double_ticks(struct track *track)
     history->old_blocks[1] = history->old_blocks[0];
     history->old_bytes[1] = history->old_bytes[0];
     history->old_blocks[0] = history->old_bytes[0] = 0;
+    track->has_just_released = false;
 }
 
 /* `bytes` is what the site has held since it last changed. */
@@ -101,6 +104,20 @@ static void catch_up(struct track *track, unsigned shift, unsigned ticks, uint64
     track->ticks = ticks;
 }
 
+static void note_turnover(struct track *track, const struct change *change, bool is_old)
+{
+    struct history *history = track->history;
+    float bytes = (float)change->bytes;
+    if (is_old) {
+        history->old_blocks[0]++;
+        history->old_bytes[0] += history->latest_old_bytes = bytes;
+    } else if (change->cause == CHANGE_ALLOCATED && bytes > history->latest_old_bytes) {
+        /* A block that a larger one replaces at once, as by realloc, was not let go. */
+        history->old_bytes[0] -= history->latest_old_bytes;
+    }
+    track->has_just_released = is_old;
+}
+
 static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,
                     const struct change *change)
 {
@@ -110,10 +127,9 @@ static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,
     unsigned ticks = run_clock(clock, change->time);
     if (track->shift != clock->shift || track->ticks != ticks)
         catch_up(track, clock->shift, ticks, change->site_before.bytes);
-    if (track->history && (change->time - change->block->time) >> clock->shift) {
-        track->history->old_blocks[0]++;
-        track->history->old_bytes[0] += (float)change->bytes;
-    }
+    bool is_old = (change->time - change->block->time) >> clock->shift;
+    if (track->history && (is_old || track->has_just_released))
+        note_turnover(track, change, is_old);
 }
 
 static void note_record(void *state, G_GNUC_UNUSED const struct replay *replay,

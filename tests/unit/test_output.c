@@ -145,6 +145,55 @@ START_TEST(rss_growth_is_put_down_to_its_causes)
 }
 END_TEST
 
+START_TEST(rss_of_layers_that_were_off_is_not_called_unexplained)
+{
+    OWNED(made_up_session) *session = start_process(IMAGE_LAUNCHED);
+    made_up_info(session, INFO_LAYERS, "mapping,pool");
+    read_memory(session, 50 * MIB, 0);
+    allocate(session, 2, 10 * MIB, BLOCK_BACKS_HEAP);
+    read_memory(session, 90 * MIB, 0);
+    ck_assert(summary_has(session, "10.0 MiB the heap, 30.0 MiB outside the recorded layers"));
+}
+END_TEST
+
+START_TEST(mappings_that_outweigh_the_heap_are_placed_too)
+{
+    OWNED(made_up_session) *session = start_process(IMAGE_LAUNCHED);
+    read_memory(session, MIB, 0);
+    allocate(session, 1, 10 * MIB, 0);
+    allocate(session, 2, 12 * MIB, BLOCK_BACKS_HEAP);
+    allocate(session, 2, 90 * MIB, 0);
+    read_memory(session, _i ? 100 * MIB : 15 * MIB, 0);
+    ck_assert(summary_has(session, "Where, at the heap peak"));
+    ck_assert_int_eq(summary_has(session, "Where, at the mapping peak\n    90.0 MiB"), _i);
+}
+END_TEST
+
+START_TEST(a_rise_is_called_a_leak_only_if_it_counts_beside_the_peak)
+{
+    OWNED(made_up_session) *session = start_process(IMAGE_LAUNCHED);
+    allocate(session, 1, _i ? 100 * KIB : 30 * MIB, 0);
+    uint32_t stack = made_up_stack(session, "rise <- main", STACK_WHOLE);
+    for (uint64_t block = 1; block <= 40; block++, session->time += 50 * NS_PER_MS)
+        made_up_allocate(session, (struct allocation_record){1, 1, stack, 0, block, .size = KIB});
+    ck_assert_str_eq(table_text(made_up_table(session, "GROWTH"), 0, "VERDICT"), "growing");
+    ck_assert_int_eq(summary_has(session, "as a leak would"), _i);
+}
+END_TEST
+
+START_TEST(rows_that_would_read_alike_are_told_apart)
+{
+    OWNED(made_up_session) *session = start_process(IMAGE_LAUNCHED);
+    const char *const stacks[] = {"xmalloc <- load <- main", "strdup <- load <- main"};
+    for (uint64_t i = 0; i < 2; i++)
+        made_up_allocate(session, (struct allocation_record){
+                                      1, 1, made_up_stack(session, stacks[i], STACK_WHOLE), 0,
+                                      i + 1, .size = MIB});
+    ck_assert(summary_has(session, "load (app.c:7) via xmalloc <- main"));
+    ck_assert(summary_has(session, "load (app.c:7) via strdup <- main"));
+}
+END_TEST
+
 START_TEST(no_leak_comes_with_what_could_be_missed)
 {
     OWNED(made_up_session) *session = start_process(IMAGE_LAUNCHED);
@@ -175,6 +224,10 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_link_is_replaced_and_not_followed);
     tcase_add_loop_test(tests, untouched_memory_is_called_never_resident, 0, 2);
     tcase_add_test(tests, rss_growth_is_put_down_to_its_causes);
+    tcase_add_test(tests, rss_of_layers_that_were_off_is_not_called_unexplained);
+    tcase_add_loop_test(tests, mappings_that_outweigh_the_heap_are_placed_too, 0, 2);
+    tcase_add_loop_test(tests, a_rise_is_called_a_leak_only_if_it_counts_beside_the_peak, 0, 2);
+    tcase_add_test(tests, rows_that_would_read_alike_are_told_apart);
     tcase_add_loop_test(tests, no_leak_comes_with_what_could_be_missed, 0, 2);
     tcase_add_test(tests, lost_events_make_leaks_uncertain);
 }

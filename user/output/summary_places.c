@@ -53,7 +53,9 @@ static void append_callers(struct summary *summary, GString *text, const char *c
     }
 }
 
-char *summary_describe_stack(struct summary *summary, const struct table *table, size_t row)
+/* `via` may be NULL. */
+static char *describe_stack(struct summary *summary, const struct table *table, size_t row,
+                            const char *via)
 {
     GString *text = g_string_new(NULL);
     append_name(text, table_text(table, row, "FUNCTION"));
@@ -63,6 +65,8 @@ char *summary_describe_stack(struct summary *summary, const struct table *table,
     if (*source)
         g_string_append_printf(text, " (%s)", slash ? slash + 1 : source);
 
+    if (via)
+        g_string_append_printf(text, " via %s", via);
     if (strcmp(table_text(table, row, "FUNCTION"), "main") != 0)
         append_callers(summary, text,
                        table_text(table, row, "CALL STACK") + table_number(table, row, "callers"),
@@ -70,11 +74,17 @@ char *summary_describe_stack(struct summary *summary, const struct table *table,
     return g_string_free(text, FALSE);
 }
 
-char *summary_describe(struct summary *summary, const struct table *table, size_t row)
+char *summary_describe_stack(struct summary *summary, const struct table *table, size_t row)
+{
+    return describe_stack(summary, table, row, NULL);
+}
+
+static char *describe(struct summary *summary, const struct table *table, size_t row,
+                      const char *via)
 {
     const struct ledger *ledger = summary_ledger(summary, table, row);
     g_autofree char *name = summary_ledger_name(summary, ledger->total);
-    g_autofree char *stack = summary_describe_stack(summary, table, row);
+    g_autofree char *stack = describe_stack(summary, table, row, via);
     GString *text = g_string_new(NULL);
     if (ledger->layer != summary->layer)
         g_string_append_printf(text, "[%s] ", name);
@@ -83,6 +93,46 @@ char *summary_describe(struct summary *summary, const struct table *table, size_
     if (summary->catalog->process_count > 1)
         g_string_append_printf(text, "[%u] ", (unsigned)table_number(table, row, "PID"));
     return g_string_free(g_string_append(text, stack), FALSE);
+}
+
+char *summary_describe(struct summary *summary, const struct table *table, size_t row)
+{
+    return describe(summary, table, row, NULL);
+}
+
+/* The innermost frame that `other` lacks, by choice one that has a name and is no wrapper. */
+static char *own_frame(const struct table *table, size_t row, size_t other)
+{
+    g_auto(GStrv) frames =
+        g_strsplit(table_text(table, row, "CALL STACK"), CALL_STACK_SEPARATOR, -1);
+    g_auto(GStrv) others =
+        g_strsplit(table_text(table, other, "CALL STACK"), CALL_STACK_SEPARATOR, -1);
+    const char *first = NULL;
+    for (char **frame = frames; *frame; frame++) {
+        if (g_strv_contains((const char *const *)others, *frame))
+            continue;
+        if (!strstr(*frame, "+0x") && !is_wrapper(*frame))
+            return function_short_name(*frame);
+        first = first ?: *frame;
+    }
+    return first ? function_short_name(first) : NULL;
+}
+
+char **summary_describe_apart(struct summary *summary, const struct table *table,
+                              const size_t *rows, unsigned count, size_t columns)
+{
+    g_auto(GStrv) plain = g_new0(char *, count + 1);
+    for (unsigned i = 0; i < count; i++)
+        plain[i] = describe(summary, table, rows[i], NULL);
+    char **places = g_new0(char *, count + 1);
+    for (unsigned i = 0; i < count; i++) {
+        g_autofree char *via = NULL;
+        for (unsigned other = 0; other < count && !via; other++)
+            if (other != i && !strncmp(plain[i], plain[other], columns))
+                via = own_frame(table, rows[i], rows[other]);
+        places[i] = describe(summary, table, rows[i], via);
+    }
+    return places;
 }
 
 char *summary_which_process(const struct summary *summary, const struct ledger *ledger)

@@ -84,6 +84,17 @@ static size_t most_telling_row(const struct table *growth)
     return best;
 }
 
+/* Without the heap layer all that the allocator maps is put down to it, blocks included. */
+static const char *cause_words(const struct summary *summary, const char *column, const char *words)
+{
+    unsigned missing = ~catalog_layers(summary->catalog);
+    if (!strcmp(column, "ALLOCATOR KEEPS") && missing & 1U << LAYER_HEAP)
+        return "the heap";
+    if (!strcmp(column, "UNEXPLAINED") && missing & (1U << LAYER_HEAP | 1U << LAYER_MAPPING))
+        return "outside the recorded layers";
+    return words;
+}
+
 static void put_causes(struct summary *summary, const struct table *growth)
 {
     size_t row = most_telling_row(growth);
@@ -99,7 +110,7 @@ static void put_causes(struct summary *summary, const struct table *growth)
         uint64_t part = table_number(growth, row, CAUSES[i].column);
         if (part >= bytes / 50)
             g_string_append_printf(parts, "%s%s %s", parts->len ? ", " : "", SIZE_TEXT(part),
-                                   CAUSES[i].words);
+                                   cause_words(summary, CAUSES[i].column, CAUSES[i].words));
     }
     bool unseen = summary_threshold(summary) && !summary_sample_interval(summary);
     g_autofree char *process = which_process(summary, growth, row);

@@ -9,7 +9,12 @@
 
 #define MOST_ROWS 3
 #define FEW_SAMPLES 10
+#define LEAST_NOTABLE_MAPPINGS (8 * MIB)
+/* What a row leaves for its stack, after its figures and before an ellipsis. */
+#define PLACE_COLUMNS (SCREEN_COLUMNS - 34)
+/* A growing stack is named from a hundredth of its process's peak, kept within these bounds. */
 #define LEAST_NOTABLE_GROWTH (16 * KIB)
+#define ALWAYS_NOTABLE_GROWTH MIB
 
 /* The best rows of a section, over all processes. */
 struct pick {
@@ -56,6 +61,31 @@ static bool is_own_memory(const struct summary *summary, const struct table *tab
 static bool is_growing(const struct summary *summary, const struct table *table, size_t row)
 {
     return table_number(table, row, "rank") != GROWTH_NONE && is_own_memory(summary, table, row);
+}
+
+static uint64_t peak_rss(const struct summary *summary, uint32_t image)
+{
+    const struct table *memory = tables_find(summary->tables, "PROCESS MEMORY");
+    uint64_t peak = 0;
+    for (size_t row = 0; row < table_rows(memory); row++)
+        if (table_number(memory, row, "image") == image)
+            peak = MAX(peak, table_number(memory, row, "RSS"));
+    return peak;
+}
+
+static bool is_notably_growing(const struct summary *summary, const struct table *table, size_t row)
+{
+    if (!is_growing(summary, table, row))
+        return false;
+    const struct ledger *ledger = summary_ledger(summary, table, row);
+    uint64_t peak = MAX(ledger->figures.peak_bytes, peak_rss(summary, ledger->image));
+    return table_number(table, row, "BYTES") >=
+           CLAMP(peak / 100, LEAST_NOTABLE_GROWTH, ALWAYS_NOTABLE_GROWTH);
+}
+
+static bool in_own_mapping(const struct summary *summary, const struct table *table, size_t row)
+{
+    return layer_of(summary, table, row) == LAYER_MAPPING && is_own_memory(summary, table, row);
 }
 
 static bool has_levelled_off(const struct summary *summary, const struct table *table, size_t row)
@@ -112,20 +142,28 @@ static enum importance importance_of(unsigned place)
     return place == 0 ? ESSENTIAL : place == 1 ? USEFUL : EXTRA;
 }
 
-static void put_row(struct summary *summary, const struct table *table, size_t row,
-                    enum importance importance, const char *about)
+static void put_place(struct summary *summary, const struct table *table, size_t row,
+                      enum importance importance, const char *about, const char *place)
 {
     uint64_t count = table_number(table, row, "COUNT");
-    g_autofree char *place = summary_describe(summary, table, row);
     g_autofree char *size = g_strconcat(about, SIZE_TEXT(table_number(table, row, "BYTES")), NULL);
     screen_line(summary->screen, importance, "  %10s %9s block%-1s  %s", size, COUNT_TEXT(count),
                 plural(count), place);
 }
 
+static void put_row(struct summary *summary, const struct table *table, size_t row,
+                    enum importance importance, const char *about)
+{
+    g_autofree char *place = summary_describe(summary, table, row);
+    put_place(summary, table, row, importance, about, place);
+}
+
 static void put_rows(struct summary *summary, const struct pick *pick)
 {
+    g_auto(GStrv) places =
+        summary_describe_apart(summary, pick->table, pick->rows, pick->count, PLACE_COLUMNS);
     for (unsigned i = 0; i < pick->count; i++)
-        put_row(summary, pick->table, pick->rows[i], importance_of(i), "");
+        put_place(summary, pick->table, pick->rows[i], importance_of(i), "", places[i]);
 }
 
 /* What a finding of no leak cannot cover. Free it. */
@@ -175,11 +213,10 @@ static void put_trend(struct summary *summary, const struct table *table, size_t
 
 void summarize_growth(struct summary *summary)
 {
-    struct pick growing = pick_rows(summary, "GROWTH", "BYTES PER SECOND", is_growing);
+    struct pick growing = pick_rows(summary, "GROWTH", "BYTES PER SECOND",
+                                    summary->attached ? is_growing : is_notably_growing);
     /* In a short run, whatever is being built when the program ends is growing. */
-    bool notable = growing.count && summary->replay->time >= NS_PER_SECOND &&
-                   table_number(growing.table, growing.rows[0], "BYTES") >= LEAST_NOTABLE_GROWTH;
-    if (!summary->attached && !notable)
+    if (!summary->attached && (!growing.count || summary->replay->time < NS_PER_SECOND))
         return;
     screen_gap(summary->screen);
     screen_line(summary->screen, ESSENTIAL, "Growth%s",
@@ -205,21 +242,38 @@ void summarize_growth(struct summary *summary)
                     "longer to tell.");
 }
 
-void summarize_where(struct summary *summary)
+static void put_peak(struct summary *summary, const struct pick *peak)
+{
+    enum layer layer = layer_of(summary, peak->table, peak->rows[0]);
+    uint64_t threshold = layer == LAYER_HEAP ? summary_threshold(summary) : 0;
+    screen_gap(summary->screen);
+    screen_line(summary->screen, ESSENTIAL, "Where, at %s %s peak%s%s%s",
+                summary->catalog->process_count > 1 ? "each process's" : "the", layer_name(layer),
+                threshold ? " (blocks of " : "", threshold ? SIZE_TEXT(threshold) : "",
+                threshold ? " or more)" : "");
+    put_rows(summary, peak);
+    sentence_of_peak(summary, peak->table, peak->rows[0]);
+}
+
+/* By the readings of RSS, as threads' stacks and other mappings may never be touched. */
+static bool mappings_outweigh_heap(const struct summary *summary)
+{
+    const struct table *growth = tables_find(summary->tables, "RSS GROWTH");
+    uint64_t mapped = 0, heap = 0;
+    for (size_t row = 0; row < table_rows(growth); row++) {
+        mapped = MAX(mapped, table_number(growth, row, "MAPPINGS"));
+        heap = MAX(heap, table_number(growth, row, "LIVE BLOCKS"));
+    }
+    return mapped > MAX(heap, LEAST_NOTABLE_MAPPINGS);
+}
+
+static void where_in_main_layer(struct summary *summary)
 {
     struct pick peak = pick_rows(summary, "AT PEAK", "BYTES", in_main_layer);
     struct pick busy = pick_rows(summary, "TOP ALLOCATORS", "BYTES", in_main_layer);
     if (!peak.count)
         return;
-    uint64_t threshold = summary->layer == LAYER_HEAP ? summary_threshold(summary) : 0;
-    screen_gap(summary->screen);
-    screen_line(summary->screen, ESSENTIAL, "Where, at %s %s peak%s%s%s",
-                summary->catalog->process_count > 1 ? "each process's" : "the",
-                layer_name(summary->layer), threshold ? " (blocks of " : "",
-                threshold ? SIZE_TEXT(threshold) : "", threshold ? " or more)" : "");
-    put_rows(summary, &peak);
-    sentence_of_peak(summary, peak.table, peak.rows[0]);
-
+    put_peak(summary, &peak);
     struct pick heap = pick_rows(summary, "AT PEAK", "BYTES", in_heap);
     if (summary->layer >= LAYER_POOL && heap.count) {
         g_autofree char *place = summary_describe_stack(summary, heap.table, heap.rows[0]);
@@ -234,6 +288,15 @@ void summarize_where(struct summary *summary)
         screen_line(summary->screen, EXTRA, "  Most allocated over time: %s by %s",
                     SIZE_TEXT(table_number(busy.table, busy.rows[0], "BYTES")), place);
     }
+}
+
+void summarize_where(struct summary *summary)
+{
+    where_in_main_layer(summary);
+    /* A program with a garbage collector or arenas of its own keeps most memory beside the heap. */
+    struct pick mapped = pick_rows(summary, "AT PEAK", "BYTES", in_own_mapping);
+    if (summary->layer == LAYER_HEAP && mapped.count && mappings_outweigh_heap(summary))
+        put_peak(summary, &mapped);
 }
 
 static bool is_other_host_layer(const struct summary *summary, const struct table *table,

@@ -72,7 +72,8 @@ struct analyzer {
     /* All but `finish` are optional. See struct observer for `changed`, `record`, `step_ended`. */
     enum analysis_kind kind; /* the value of --analysis that it belongs to; with 0 it always runs */
     bool for_page;           /* it runs only where a page is written */
-    unsigned layers;         /* 1 << layer for those whose changes it is told of; 0 for all */
+    bool after_marks; /* it is told of no change before the first mark: most programs make none */
+    unsigned layers;  /* 1 << layer for those whose changes it is told of; 0 for all */
     void *(*start)(void);
     /* Straight after `start`. The options outlast the state. */
     void (*configure)(void *state, const struct analysis_options *options);

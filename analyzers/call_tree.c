@@ -8,13 +8,14 @@
 
 #define MOST_NODES 40000
 #define MOST_TEXT (6 * MIB)
+#define SLAB_NODES 4096
 #define PRUNED_NAME "[smaller stacks]"
 
 struct call_tree {
     enum tree_key key;
-    GPtrArray *nodes; /* entry 0 is NULL */
-    GHashTable *children;
-    GPtrArray *path; /* of the latest stack, from its root: the next one mostly shares it */
+    GPtrArray *nodes;     /* entry 0 is NULL */
+    GPtrArray *slabs;     /* that hold the nodes */
+    GHashTable *children; /* all but first children, which most are */
 };
 
 /* A node while the tree is pruned. */
@@ -58,10 +59,9 @@ static gboolean is_same_place(const void *left, const void *right)
 struct call_tree *call_tree_new(enum tree_key key)
 {
     struct call_tree *tree = g_new(struct call_tree, 1);
-    *tree = (struct call_tree){key, g_ptr_array_new_with_free_func(g_free),
+    *tree = (struct call_tree){key, g_ptr_array_new(), g_ptr_array_new_with_free_func(g_free),
                                key == TREE_BY_NAME ? g_hash_table_new(hash_name, is_same_name)
-                                                   : g_hash_table_new(hash_place, is_same_place),
-                               g_ptr_array_new()};
+                                                   : g_hash_table_new(hash_place, is_same_place)};
     g_ptr_array_add(tree->nodes, NULL);
     return tree;
 }
@@ -70,16 +70,19 @@ void call_tree_free(struct call_tree *tree)
 {
     g_hash_table_unref(tree->children);
     g_ptr_array_unref(tree->nodes);
-    g_ptr_array_unref(tree->path);
+    g_ptr_array_unref(tree->slabs);
     g_free(tree);
 }
 
 static struct tree_node *add_node(struct call_tree *tree, struct tree_node *parent,
                                   const struct printed_frame *frame)
 {
-    struct tree_node *node = g_new(struct tree_node, 1);
-    *node =
-        (struct tree_node){parent, *frame, tree->nodes->len, .group = parent ? parent->group : 0};
+    guint place = (tree->nodes->len - 1) % SLAB_NODES;
+    if (!place)
+        g_ptr_array_add(tree->slabs, g_new(struct tree_node, SLAB_NODES));
+    struct tree_node *node = (struct tree_node *)tree->slabs->pdata[tree->slabs->len - 1] + place;
+    *node = (struct tree_node){parent, NULL, *frame, tree->nodes->len,
+                               .group = parent ? parent->group : 0};
     g_ptr_array_add(tree->nodes, node);
     return node;
 }
@@ -96,28 +99,33 @@ static struct tree_node *find_child(struct call_tree *tree, struct tree_node *pa
 {
     struct tree_node wanted = {parent, .frame = *frame};
     wanted.frame.line = *frame->file ? frame->line : 0;
+    if (!parent->first_child)
+        return parent->first_child = add_node(tree, parent, &wanted.frame);
+    if ((tree->key == TREE_BY_NAME ? is_same_name : is_same_place)(parent->first_child, &wanted))
+        return parent->first_child;
     struct tree_node *child = g_hash_table_lookup(tree->children, &wanted);
     if (!child)
         g_hash_table_add(tree->children, child = add_node(tree, parent, &wanted.frame));
     return child;
 }
 
-struct tree_node *call_tree_add(struct call_tree *tree, struct tree_node *root,
+struct tree_node *call_tree_add_frame(struct call_tree *tree, struct tree_node *caller,
+                                      const struct printed_frame *frame)
+{
+    struct tree_node *node = find_child(tree, caller, frame);
+    node->frame.is_wrapper &= frame->is_wrapper;
+    /* What calls a function of the program's own is no wrapper either. */
+    for (; !frame->is_wrapper && caller->frame.is_wrapper; caller = caller->parent)
+        caller->frame.is_wrapper = false;
+    return node;
+}
+
+struct tree_node *call_tree_add(struct call_tree *tree, struct tree_node *caller,
                                 const GArray *frames)
 {
-    struct tree_node *node = root;
-    if (tree->path->len < frames->len)
-        g_ptr_array_set_size(tree->path, (int)frames->len);
-    for (guint depth = 0; depth < frames->len; depth++) {
-        const struct printed_frame *frame =
-            &g_array_index(frames, struct printed_frame, frames->len - 1 - depth);
-        struct tree_node *child = tree->path->pdata[depth];
-        if (!child || child->parent != node || child->frame.name != frame->name ||
-            (tree->key != TREE_BY_NAME && !is_same_source(&child->frame, frame)))
-            tree->path->pdata[depth] = child = find_child(tree, node, frame);
-        child->frame.is_wrapper &= frame->is_wrapper;
-        node = child;
-    }
+    struct tree_node *node = caller;
+    for (guint i = frames->len; i-- > 0;)
+        node = call_tree_add_frame(tree, node, &g_array_index(frames, struct printed_frame, i));
     return node;
 }
 
@@ -133,18 +141,29 @@ static int heaviest_first(const void *left, const void *right)
     return COMPARE(b->weight, a->weight) ?: COMPARE(a->id, b->id);
 }
 
+/* Returns the weight that a later node must exceed to have a chance. */
+static double keep_heaviest(GArray *candidates, guint most)
+{
+    g_array_sort(candidates, heaviest_first);
+    if (candidates->len < most)
+        return -1;
+    return g_array_index(g_array_set_size(candidates, most), struct candidate, most - 1).weight;
+}
+
 /*
  * A share is of the mean, by ratio, of the node's own root and the greatest: small ledgers get less
  * room than large ones, but some. No node comes before its parent.
  */
-static struct candidate *rank_nodes(const struct call_tree *tree)
+static GArray *rank_nodes(const struct call_tree *tree)
 {
     guint count = tree->nodes->len;
     /* By id: the figures of a node and all under it, and then what one is worth in its ledger. */
     g_autofree struct sums *all = g_new0(struct sums, count);
     struct sums greatest = {0};
+    guint most = MOST_NODES; /* besides the roots */
     for (guint id = count; --id > 0;) {
         const struct tree_node *node = tree->nodes->pdata[id];
+        most += !node->parent;
         for (unsigned i = 0; i < TREE_FIGURES; i++) {
             all[id].of[i] += (double)node->own[i];
             if (node->parent)
@@ -153,7 +172,8 @@ static struct candidate *rank_nodes(const struct call_tree *tree)
                 greatest.of[i] = MAX(greatest.of[i], all[id].of[i]);
         }
     }
-    struct candidate *ranked = g_new(struct candidate, count);
+    GArray *ranked = g_array_new(FALSE, FALSE, sizeof(struct candidate));
+    double least = -1;
     for (guint id = 1; id < count; id++) {
         const struct tree_node *node = tree->nodes->pdata[id], *parent = node->parent;
         double weight = !parent ? INFINITY : node->is_pinned ? G_MAXDOUBLE : 0;
@@ -163,9 +183,12 @@ static struct candidate *rank_nodes(const struct call_tree *tree)
             weight = MAX(weight, all[id].of[i] * worth);
             all[id].of[i] = worth;
         }
-        ranked[id - 1] = (struct candidate){id, weight};
+        if (weight > least)
+            g_array_append_vals(ranked, &(struct candidate){id, weight}, 1);
+        if (ranked->len == 2 * most)
+            least = keep_heaviest(ranked, most);
     }
-    qsort(ranked, count - 1, sizeof *ranked, heaviest_first);
+    keep_heaviest(ranked, most);
     return ranked;
 }
 
@@ -173,15 +196,15 @@ static struct candidate *rank_nodes(const struct call_tree *tree)
 static void choose_nodes(const struct call_tree *tree)
 {
     guint count = tree->nodes->len;
-    g_autofree struct candidate *ranked = rank_nodes(tree);
+    g_autoptr(GArray) ranked = rank_nodes(tree);
     g_autofree uint32_t *children_left = g_new0(uint32_t, count);
     for (guint id = 1; id < count; id++) {
         const struct tree_node *parent = ((struct tree_node *)tree->nodes->pdata[id])->parent;
         children_left[parent ? parent->id : 0]++;
     }
     size_t nodes = 0, text = 0;
-    for (guint i = 0; i < count - 1; i++) {
-        struct tree_node *node = tree->nodes->pdata[ranked[i].id];
+    for (guint i = 0; i < ranked->len; i++) {
+        struct tree_node *node = tree->nodes->pdata[g_array_index(ranked, struct candidate, i).id];
         if (node->parent && (nodes >= MOST_NODES || text >= MOST_TEXT))
             break;
         node->heir = node;

@@ -13,6 +13,7 @@ enum tree_key {
 
 struct tree_node {
     struct tree_node *parent; /* NULL for a root */
+    struct tree_node *first_child;
     struct printed_frame frame;
     uint32_t id; /* from 1, and greater than its parent's */
     uint32_t group;
@@ -29,8 +30,10 @@ DEFINE_OWNED(call_tree, call_tree_free)
 
 /* All that comes under it has its `group`. No text is copied, here or below. */
 struct tree_node *call_tree_add_root(struct call_tree *tree, const char *name, uint32_t group);
-/* The node of the innermost of `frames`, as call_stacks_list() gives them. */
-struct tree_node *call_tree_add(struct call_tree *tree, struct tree_node *root,
+struct tree_node *call_tree_add_frame(struct call_tree *tree, struct tree_node *caller,
+                                      const struct printed_frame *frame);
+/* The node of the innermost of `frames`, as call_stacks_list() gives them, under `caller`. */
+struct tree_node *call_tree_add(struct call_tree *tree, struct tree_node *caller,
                                 const GArray *frames);
 
 /* It and its callers are kept before any other. */

@@ -205,7 +205,8 @@ bool mark_leaks_check(const GPtrArray *tables, GError **error)
     return !cause || failure(error, "%s", cause);
 }
 
-const struct analyzer mark_leaks_analyzer = {.start = start,
+const struct analyzer mark_leaks_analyzer = {.after_marks = true,
+                                             .start = start,
                                              .configure = configure,
                                              .changed = changed,
                                              .record = note_record,

@@ -25,6 +25,29 @@ static void add_figures(const struct analysis *analysis, uint32_t id, uint64_t *
     own[FIGURE_COUNT] += site->allocated.count;
 }
 
+/* Stacks share their outer frames, so each stack's latest node is remembered, with its ledger. */
+struct known_stacks {
+    uint32_t *ledgers;
+    struct tree_node **nodes;
+    GArray *frames; /* scratch space */
+};
+
+static struct tree_node *add_stack(const struct analysis *analysis, struct call_tree *tree,
+                                   struct tree_node *root, const struct site *site,
+                                   struct known_stacks *known)
+{
+    uint32_t outer = call_stacks_list_until(
+        analysis->stacks, replay_ledger(analysis->replay, site->ledger)->layer, site->stack,
+        known->ledgers, site->ledger, known->frames);
+    struct tree_node *node = outer ? known->nodes[outer] : root;
+    for (guint i = known->frames->len; i-- > 0;) {
+        const struct printed_frame *frame = &g_array_index(known->frames, struct printed_frame, i);
+        known->nodes[frame->stack] = node = call_tree_add_frame(tree, node, frame);
+        known->ledgers[frame->stack] = site->ledger;
+    }
+    return node;
+}
+
 /* By site, its node; NULL where its ledger is not on the page. Free it. */
 static struct tree_node **add_sites(const struct analysis *analysis, struct call_tree *tree,
                                     const uint64_t *highest)
@@ -36,13 +59,15 @@ static struct tree_node **add_sites(const struct analysis *analysis, struct call
             roots[id] = call_tree_add_root(tree, "all", id);
     struct tree_node **nodes = g_new0(struct tree_node *, replay->sites->len);
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct printed_frame));
+    g_autofree uint32_t *stack_ledgers = g_new0(uint32_t, replay->catalog.stacks->len);
+    g_autofree struct tree_node **stack_nodes =
+        g_new(struct tree_node *, replay->catalog.stacks->len);
+    struct known_stacks known = {stack_ledgers, stack_nodes, frames};
     for (guint id = 1; id < replay->sites->len; id++) {
         const struct site *site = replay_site(replay, id);
         if (!roots[site->ledger])
             continue;
-        call_stacks_list(analysis->stacks, replay_ledger(replay, site->ledger)->layer, site->stack,
-                         frames);
-        nodes[id] = call_tree_add(tree, roots[site->ledger], frames);
+        nodes[id] = add_stack(analysis, tree, roots[site->ledger], site, &known);
         add_figures(analysis, id, nodes[id]->own);
         nodes[id]->own[FIGURE_HIGHEST] += highest[id];
     }

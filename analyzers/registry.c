@@ -7,8 +7,9 @@
 static const struct analyzer *const REGISTRY[] = {ANALYZERS(ANALYZER_ADDRESS)};
 
 struct analyzers {
-    const struct replay *replay;
+    struct replay *replay;
     const struct analysis_options *options;
+    bool has_marks;
     void *states[G_N_ELEMENTS(REGISTRY)];
 };
 
@@ -17,6 +18,28 @@ static bool is_wanted(const struct analyzer *analyzer, const struct analysis_opt
     if (analyzer->for_page)
         return options->page;
     return !analyzer->kind || !options->analyses || (analyzer->kind & options->analyses);
+}
+
+static void observe_changes(const struct analyzers *analyzers, bool after_marks)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(REGISTRY); i++) {
+        const struct analyzer *analyzer = REGISTRY[i];
+        if (analyzers->states[i] && analyzer->changed && analyzer->after_marks == after_marks)
+            replay_observe_layers(
+                analyzers->replay,
+                (struct observer){.changed = analyzer->changed, .state = analyzers->states[i]},
+                analyzer->layers ?: ALL_LAYERS);
+    }
+}
+
+static void await_mark(void *state, G_GNUC_UNUSED const struct replay *replay,
+                       const struct record *record)
+{
+    struct analyzers *analyzers = state;
+    if (record->kind == RECORD_MARK && !analyzers->has_marks) {
+        analyzers->has_marks = true;
+        observe_changes(analyzers, true);
+    }
 }
 
 struct analyzers *analyzers_start(struct replay *replay, const struct analysis_options *options)
@@ -31,11 +54,11 @@ struct analyzers *analyzers_start(struct replay *replay, const struct analysis_o
         void *state = analyzers->states[i] = analyzer->start();
         if (analyzer->configure)
             analyzer->configure(state, options);
-        replay_observe_layers(
-            replay,
-            (struct observer){analyzer->changed, analyzer->record, state, analyzer->step_ended},
-            analyzer->layers ?: ALL_LAYERS);
+        replay_observe(replay,
+                       (struct observer){NULL, analyzer->record, state, analyzer->step_ended});
     }
+    observe_changes(analyzers, false);
+    replay_observe(replay, (struct observer){.record = await_mark, .state = analyzers});
     return analyzers;
 }
 

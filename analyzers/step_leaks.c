@@ -232,6 +232,7 @@ const char *step_leaks_obstacle(const GPtrArray *tables)
 }
 
 const struct analyzer step_leaks_analyzer = {.kind = ANALYSIS_LEAKS,
+                                             .after_marks = true,
                                              .start = start,
                                              .changed = step_survivors_changed,
                                              .record = step_survivors_record,

@@ -6,6 +6,9 @@
 #include "base/units.h"
 
 #define FIRST_BITS 6
+/* In a map of blocks, these bits of a key count slots from a place that the others choose. */
+#define NEIGHBOUR_BITS 0x1f0
+#define NEIGHBOUR_SHIFT 4
 #define HUGE_PAGE (2 * MIB)
 
 /* Linear probing. Key 0 marks a free slot, so its own entry lives in one slot past the table. */
@@ -13,6 +16,7 @@ struct address_map {
     uint64_t *slots;
     size_t stride; /* words in a slot: the key, then the value */
     size_t value_size, mask, count;
+    uint64_t neighbour_bits;
     unsigned bits;
     bool has_zero;
 };
@@ -24,7 +28,9 @@ static uint64_t *slot_at(const struct address_map *map, size_t index)
 
 static size_t home_of(const struct address_map *map, uint64_t key)
 {
-    return (key * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - map->bits);
+    uint64_t near = key & map->neighbour_bits;
+    size_t start = ((key - near) * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - map->bits);
+    return (start + (near >> NEIGHBOUR_SHIFT)) & map->mask;
 }
 
 /* Keys scatter over the whole table, so with small pages nearly every look-up misses the TLB. */
@@ -85,6 +91,13 @@ struct address_map *address_map_new(size_t value_size)
     map->value_size = value_size;
     map->stride = 1 + (value_size + 7) / 8;
     allocate_slots(map, FIRST_BITS);
+    return map;
+}
+
+struct address_map *address_map_new_for_blocks(size_t value_size)
+{
+    struct address_map *map = address_map_new(value_size);
+    map->neighbour_bits = NEIGHBOUR_BITS;
     return map;
 }
 

@@ -14,6 +14,8 @@ struct address_map;
 
 /* `value_size` may be 0, for a set. Values are aligned to 8 bytes. Any key is allowed. */
 struct address_map *address_map_new(size_t value_size);
+/* Keeps neighbouring addresses together, as blocks that come and go in a row are. */
+struct address_map *address_map_new_for_blocks(size_t value_size);
 void address_map_free(struct address_map *map);
 DEFINE_OWNED(address_map, address_map_free)
 

@@ -48,6 +48,11 @@ struct cursor {
     uint32_t step; /* within the innermost frame of `stack` */
 };
 
+/* Most paths go on in one way only. */
+struct path {
+    uint32_t first_name, first_extension;
+};
+
 struct call_stacks {
     const struct replay *replay;
     const struct catalog *catalog;
@@ -57,8 +62,9 @@ struct call_stacks {
     GHashTable *name_ids, *place_ids;
     uint32_t *first_steps; /* by frame, and one past the last */
     /* A path is a sequence of names from a root inward: equal ones have one id. */
-    struct address_map *path_ids;
-    uint32_t *stack_paths;
+    GArray *paths;
+    struct address_map *path_ids; /* by path and name, for all but a path's first extension */
+    uint32_t *stack_paths, last_path;
     uint32_t *leaders;                   /* by site; 0 until needed */
     struct address_map **ledger_leaders; /* by ledger: from path and place to a site */
     guint ledger_count;
@@ -144,18 +150,26 @@ static struct name *name_of(const struct call_stacks *stacks, const struct step 
     return &g_array_index(stacks->names, struct name, step->name);
 }
 
+static uint32_t extend_path(struct call_stacks *stacks, uint32_t id, uint32_t name)
+{
+    struct path *path = SLOT(stacks->paths, struct path, id);
+    if (!path->first_extension)
+        *path = (struct path){name, ++stacks->last_path};
+    if (path->first_name == name)
+        return path->first_extension;
+    bool added;
+    uint32_t *extension = address_map_insert(stacks->path_ids, (uint64_t)id << 32 | name, &added);
+    if (added)
+        *extension = ++stacks->last_path;
+    return *extension;
+}
+
 /* The caller's path must be known. */
 static uint32_t path_at(struct call_stacks *stacks, struct cursor at)
 {
     uint32_t path = stacks->stack_paths[catalog_stack(stacks->catalog, at.stack)->caller];
-    for (uint32_t i = step_count(stacks, at.stack); i-- > at.step;) {
-        uint64_t key = (uint64_t)path << 32 | step_at(stacks, (struct cursor){at.stack, i})->name;
-        bool added;
-        uint32_t *id = address_map_insert(stacks->path_ids, key, &added);
-        if (added)
-            *id = STACK_FIRST_ID + address_map_count(stacks->path_ids);
-        path = *id;
-    }
+    for (uint32_t i = step_count(stacks, at.stack); i-- > at.step;)
+        path = extend_path(stacks, path, step_at(stacks, (struct cursor){at.stack, i})->name);
     return path;
 }
 
@@ -173,6 +187,8 @@ struct call_stacks *call_stacks_new(const struct replay *replay, GPtrArray *skip
         .name_ids = g_hash_table_new(NULL, NULL),
         .place_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .first_steps = g_new0(uint32_t, catalog->frames->len + 1),
+        .paths = slots_reaching(SLOTS_NEW(struct path), catalog->stacks->len),
+        .last_path = STACK_FIRST_ID,
         .path_ids = address_map_new(sizeof(uint32_t)),
         .stack_paths = g_new0(uint32_t, catalog->stacks->len),
         .leaders = g_new0(uint32_t, replay->sites->len),
@@ -196,6 +212,7 @@ void call_stacks_free(struct call_stacks *stacks)
     g_array_unref(stacks->steps);
     g_hash_table_unref(stacks->name_ids);
     g_hash_table_unref(stacks->place_ids);
+    g_array_unref(stacks->paths);
     address_map_free(stacks->path_ids);
     g_free(stacks->first_steps);
     g_free(stacks->stack_paths);
@@ -367,18 +384,27 @@ void printed_stack_clear(struct printed_stack *printed)
 
 void call_stacks_list(struct call_stacks *stacks, enum layer layer, uint32_t stack, GArray *frames)
 {
+    call_stacks_list_until(stacks, layer, stack, NULL, 0, frames);
+}
+
+uint32_t call_stacks_list_until(struct call_stacks *stacks, enum layer layer, uint32_t stack,
+                                const uint32_t *marks, uint32_t mark, GArray *frames)
+{
     struct cursor at = innermost(stacks, layer, stack);
     const struct step *responsible = responsible_step(stacks, layer, at);
     bool is_wrapper = true;
     g_array_set_size(frames, 0);
     for (const struct step *step; (step = step_at(stacks, at)); at = outward(stacks, at)) {
         const struct catalog *catalog = stacks->catalog;
+        if (marks && !is_wrapper && !at.step && marks[at.stack] == mark)
+            return at.stack;
         is_wrapper &= step != responsible;
         struct printed_frame frame = {
             .name = name_of(stacks, step)->text,
             .module = catalog_module(catalog, step->module)->name,
             .file = step->file,
             .line = step->line,
+            .stack = at.step ? 0 : at.stack,
             .is_python = catalog_frame(catalog, catalog_stack(catalog, at.stack)->frame)->kind ==
                          FRAME_PYTHON,
             .is_wrapper = is_wrapper,
@@ -388,4 +414,5 @@ void call_stacks_list(struct call_stacks *stacks, enum layer layer, uint32_t sta
     if (ROOT_MARKS[at.stack])
         g_array_append_vals(frames,
                             &(struct printed_frame){ROOT_MARKS[at.stack], "", "", .line = 0}, 1);
+    return 0;
 }

@@ -32,6 +32,7 @@ void printed_stack_clear(struct printed_stack *printed);
 struct printed_frame {
     const char *name, *module, *file; /* the last two may be empty */
     uint32_t line;                    /* or 0 */
+    uint32_t stack;                   /* the stack whose innermost function this is, or 0 */
     bool is_python;
     bool is_wrapper; /* it lies inside the frame that FUNCTION names */
 };
@@ -39,3 +40,9 @@ struct printed_frame {
 /* Fills `frames` with those of CALL STACK, in its order. A mark such as [depth limit] is one too.
  */
 void call_stacks_list(struct call_stacks *stacks, enum layer layer, uint32_t stack, GArray *frames);
+/*
+ * The same, but it stops short of the first stack beyond FUNCTION whose entry in `marks` is `mark`,
+ * and returns that stack; or 0.
+ */
+uint32_t call_stacks_list_until(struct call_stacks *stacks, enum layer layer, uint32_t stack,
+                                const uint32_t *marks, uint32_t mark, GArray *frames);

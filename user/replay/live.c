@@ -1,5 +1,7 @@
 #include "replay/live.h"
 
+#include "session/record_copy.h"
+
 #define BATCH_RECORDS 1024
 #define MOST_WAITING_RECORDS (1024 * BATCH_RECORDS)
 
@@ -31,57 +33,6 @@ void live_replay_free(struct live_replay *live)
     g_free(live);
 }
 
-static void keep_text(struct live_replay *live, const char **text)
-{
-    char *copy = g_strdup(*text);
-    g_ptr_array_add(live->copies, copy);
-    *text = copy;
-}
-
-static void keep_locations(struct live_replay *live, struct symbol_record *symbol)
-{
-    struct source_location *copy = g_memdup2(symbol->locations, symbol->count * sizeof *copy);
-    g_ptr_array_add(live->copies, copy);
-    symbol->locations = copy;
-    for (uint32_t i = 0; i < symbol->count; i++) {
-        keep_text(live, &copy[i].function);
-        keep_text(live, &copy[i].file);
-    }
-}
-
-static void keep_texts(struct live_replay *live, struct record *record)
-{
-    switch (record->kind) {
-    case RECORD_INFO:
-        keep_text(live, &record->info.key);
-        keep_text(live, &record->info.value);
-        break;
-    case RECORD_NOTE:
-        keep_text(live, &record->note.text);
-        break;
-    case RECORD_IMAGE_START:
-        keep_text(live, &record->image_start.name);
-        keep_text(live, &record->image_start.path);
-        keep_text(live, &record->image_start.command_line);
-        break;
-    case RECORD_MODULE:
-        keep_text(live, &record->module.path);
-        keep_text(live, &record->module.build_id);
-        break;
-    case RECORD_SYMBOL:
-        keep_locations(live, &record->symbol);
-        break;
-    case RECORD_LEDGER:
-        keep_text(live, &record->ledger.device);
-        break;
-    case RECORD_STRING:
-        keep_text(live, &record->string.text);
-        break;
-    default:
-        break;
-    }
-}
-
 static void apply_waiting(struct live_replay *live, bool may_wait)
 {
     if (may_wait)
@@ -102,7 +53,7 @@ static void take_record(void *state, const struct record *record)
         live->waiting = g_renew(struct record, live->waiting, live->capacity);
     }
     live->waiting[live->count] = *record;
-    keep_texts(live, &live->waiting[live->count++]);
+    record_copy_texts(live->copies, &live->waiting[live->count++]);
     if (live->count % BATCH_RECORDS == 0)
         apply_waiting(live, live->count >= MOST_WAITING_RECORDS);
 }

@@ -5,9 +5,9 @@
 #include "base/log.h"
 #include "replay/events/import.h"
 #include "replay/run.h"
+#include "session/read_ahead.h"
 
-#define BATCH_RECORDS 128
-#define BATCHES_PER_PROGRESS 512
+#define BATCHES_PER_PROGRESS 32
 
 char *session_choose(const char *input, GError **error)
 {
@@ -42,15 +42,16 @@ bool replay_load_window(struct replay *replay, const char *session,
     OWNED(session_reader) *reader = replay_open(session, error);
     if (!reader)
         return false;
-    struct record batch[BATCH_RECORDS];
     bool has_marks = window->first_record || window->last_record != UINT64_MAX;
     uint64_t place = 0;
-    for (size_t count, batches = 1; (count = session_reader_read(reader, batch, BATCH_RECORDS));) {
-        for (size_t i = 0; has_marks && i < count; i++)
-            mark_window_adjust(window, &batch[i], place++);
-        replay_feed_all(replay, batch, count);
-        if (batches++ % BATCHES_PER_PROGRESS == 0)
-            log_progress("reading the session: %.0f%%", 100 * session_reader_progress(reader));
+    struct read_ahead *ahead = read_ahead_start(reader);
+    size_t batches = 0;
+    for (struct record_batch *batch; (batch = read_ahead_next(ahead));) {
+        for (size_t i = 0; has_marks && i < batch->count; i++)
+            mark_window_adjust(window, &batch->records[i], place++);
+        replay_feed_all(replay, batch->records, batch->count);
+        if (++batches % BATCHES_PER_PROGRESS == 0)
+            log_progress("reading the session: %.0f%%", 100 * batch->progress);
     }
 
     const char *detail = NULL;

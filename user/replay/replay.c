@@ -10,6 +10,8 @@
 #define NO_SITE 0
 /* Records between asking for a block's memory and using it. */
 #define LOOKAHEAD 8
+/* The same for the records themselves, which another processor may have written. */
+#define RECORD_LOOKAHEAD 16
 
 struct mapping {
     struct block block;
@@ -85,7 +87,8 @@ void replay_observe(struct replay *replay, struct observer observer)
 
 void replay_observe_layers(struct replay *replay, struct observer observer, unsigned layers)
 {
-    g_array_append_val(replay->observers, observer);
+    if (observer.record || observer.step_ended)
+        g_array_append_val(replay->observers, observer);
     for (enum layer layer = 0; observer.changed && layer < LAYER_COUNT; layer++)
         if (layers & 1U << layer)
             g_array_append_val(replay->change_observers[layer], observer);
@@ -121,7 +124,7 @@ static void add_ledger(struct replay *replay, const struct ledger_record *record
     if (ledger->layer == LAYER_MAPPING)
         ledger->ranges = range_map_new(sizeof(struct mapping));
     else
-        ledger->blocks = address_map_new(sizeof(struct block));
+        ledger->blocks = address_map_new_for_blocks(sizeof(struct block));
     *first = ledger;
     g_ptr_array_add(replay->ledgers, ledger);
 }
@@ -444,6 +447,10 @@ static void prefetch_block(const struct replay *replay, const struct record *rec
 void replay_feed_all(struct replay *replay, const struct record *records, size_t count)
 {
     for (size_t i = 0; i < count + LOOKAHEAD; i++) {
+        if (i + RECORD_LOOKAHEAD < count) {
+            __builtin_prefetch(&records[i + RECORD_LOOKAHEAD]);
+            __builtin_prefetch(&records[i + RECORD_LOOKAHEAD].allocation.weight);
+        }
         if (i < count)
             prefetch_block(replay, &records[i]);
         if (i >= LOOKAHEAD)

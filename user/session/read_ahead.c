@@ -1,0 +1,73 @@
+#include "session/read_ahead.h"
+
+#include "session/record_copy.h"
+
+#define BATCHES 4
+#define BATCH_RECORDS 2048
+
+struct read_ahead {
+    struct session_reader *reader;
+    GThread *thread;
+    GAsyncQueue *empty, *filled;
+    struct record_batch batches[BATCHES], *in_use;
+};
+
+static void fill(struct record_batch *batch, struct session_reader *reader)
+{
+    g_ptr_array_set_size(batch->texts, 0);
+    batch->count = 0;
+    for (size_t read = 1; read && batch->count < BATCH_RECORDS; batch->count += read) {
+        struct record *records = batch->records + batch->count;
+        read = session_reader_read(reader, records, BATCH_RECORDS - batch->count);
+        for (size_t i = 0; i < read; i++)
+            if (records[i].kind != RECORD_ALLOCATION && records[i].kind != RECORD_RELEASE)
+                record_copy_texts(batch->texts, &records[i]);
+    }
+    batch->progress = session_reader_progress(reader);
+}
+
+/* An empty batch comes last. */
+static void *fill_all(void *state)
+{
+    struct read_ahead *ahead = state;
+    for (bool has_more = true; has_more;) {
+        struct record_batch *batch = g_async_queue_pop(ahead->empty);
+        fill(batch, ahead->reader);
+        has_more = batch->count;
+        g_async_queue_push(ahead->filled, batch);
+    }
+    return NULL;
+}
+
+struct read_ahead *read_ahead_start(struct session_reader *reader)
+{
+    struct read_ahead *ahead = g_new(struct read_ahead, 1);
+    *ahead =
+        (struct read_ahead){reader, .empty = g_async_queue_new(), .filled = g_async_queue_new()};
+    for (size_t i = 0; i < BATCHES; i++) {
+        ahead->batches[i] = (struct record_batch){g_new(struct record, BATCH_RECORDS),
+                                                  .texts = g_ptr_array_new_with_free_func(g_free)};
+        g_async_queue_push(ahead->empty, &ahead->batches[i]);
+    }
+    ahead->thread = g_thread_new("read", fill_all, ahead);
+    return ahead;
+}
+
+struct record_batch *read_ahead_next(struct read_ahead *ahead)
+{
+    if (ahead->in_use)
+        g_async_queue_push(ahead->empty, ahead->in_use);
+    ahead->in_use = g_async_queue_pop(ahead->filled);
+    if (ahead->in_use->count)
+        return ahead->in_use;
+
+    g_thread_join(ahead->thread);
+    for (size_t i = 0; i < BATCHES; i++) {
+        g_free(ahead->batches[i].records);
+        g_ptr_array_unref(ahead->batches[i].texts);
+    }
+    g_async_queue_unref(ahead->empty);
+    g_async_queue_unref(ahead->filled);
+    g_free(ahead);
+    return NULL;
+}

@@ -81,8 +81,8 @@ static void run_options(struct input input)
 const struct fuzz_target options_target = {
     run_options,
     .texts =
-        TEXTS("--probe=alloc:lib.so:get,size=arg1,count=arg2,ptr=*arg3,status=ret,layer=pool\n"
-              "--probe=free:put,ptr=arg1\n1.5G",
+        TEXTS("--probe=alloc:lib.so:get,size=arg1,count=arg2,ptr=*arg3,status=ret,layer=pool",
+              "--probe=alloc:get,size=arg1,ptr=ret\n--probe=free:put,ptr=arg1\n1.5G",
               "--watch=symbol=a::b,offset=8,length=4k\n--watch=alloc=f(int, int)\n0.25s",
               "--watch=aten::mul:0,aten::add,full-content\n--steps=2,5-7\nleaks,decompose",
               "--layers=heap,pool\n--device=cpu,cuda:1,2\n--events=access\n--level=0,1\nlive-count",
@@ -110,4 +110,4 @@ const struct fuzz_target names_target = {
     run_names, .texts = TEXTS("_ZN4shop5saxpyIfEEvifPKT_PS1_.cold" SEPARATOR "saxpy",
                               "_RNvCs1_5crate4grow" SEPARATOR "crate::grow",
                               "k<(a)1>(long, s<int, {b}>, dim3, void (*)(int))" SEPARATOR "k",
-                              "\033[0m\xe2\x80\xae\xff")};
+                              "\033[0m\xe2\x80\xae\xe2\x80\xac\xff")};

@@ -97,7 +97,9 @@ static struct made_up_session *start_process(enum image_origin origin)
 static void allocate(struct made_up_session *session, uint32_t ledger, uint64_t size,
                      uint32_t flags)
 {
-    uint32_t stack = made_up_stack(session, "evil\x1b[2J <- /bin/stripped! <- main", STACK_WHOLE);
+    const char *frames =
+        flags & BLOCK_BACKS_HEAP ? "sysmalloc <- main" : "evil\x1b[2J <- /bin/stripped! <- main";
+    uint32_t stack = made_up_stack(session, frames, STACK_WHOLE);
     made_up_allocate(session,
                      (struct allocation_record){ledger, 1, stack, flags, size, .size = size});
 }

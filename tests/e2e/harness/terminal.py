@@ -1,10 +1,12 @@
 """A shell in a real terminal: a tmux server of the test's own."""
 import re
+import subprocess
 import time
 
 import pytest
 
 from harness.machine import PATIENCE
+from harness.process import wait_until
 from harness.workspace import Workspace
 
 
@@ -13,6 +15,7 @@ class Terminal:
 
     def __init__(self, workspace: Workspace, columns: int = 100, rows: int = 30) -> None:
         self._workspace = workspace
+        self._sessions: list[str] = []
         settings = workspace.write("tmux.conf", "set -g default-shell /bin/sh\n"
                                                 "set -g escape-time 0\n")
         self._tmux("-f", settings, "new-session", "-d", "-x", columns, "-y", rows,
@@ -50,7 +53,12 @@ class Terminal:
 
     def hang_up(self) -> None:
         """Closes the terminal, and opens another in its place."""
+        self._sessions.append(self.state("pane_pid"))
         self._tmux("respawn-pane", "-k")
 
     def close(self) -> None:
+        """Waits for the shell's jobs, which may still be clearing up in the workspace."""
+        self._sessions.append(self.state("pane_pid"))
         self._tmux("kill-server")
+        jobs = ["pgrep", "--runstates", "R,S,D", "--session", ",".join(self._sessions)]
+        wait_until(lambda: not subprocess.run(jobs, capture_output=True).stdout, "the jobs to end")

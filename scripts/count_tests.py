@@ -3,7 +3,7 @@
 usage: count_tests.py RESULTS SUITE...
 
 In RESULTS, a suite leaves SUITE.xml (pytest), SUITE.tap (Check) or no report, and SUITE.passed if
-its command succeeded.
+its command succeeded. One that cannot run here leaves the reason in SUITE.skipped.
 """
 
 import sys
@@ -38,6 +38,8 @@ def read_tap(path: Path) -> Iterator[Result]:
 
 
 def read_suite(folder: Path, suite: str) -> list[Result]:
+    if (skipped := folder / f"{suite}.skipped").exists():
+        return [Result("skipped", skipped.read_text().strip())]
     results: list[Result] = []
     for suffix, read in (("xml", read_junit), ("tap", read_tap)):
         report = folder / f"{suite}.{suffix}"

@@ -94,7 +94,6 @@ elif command -v micromamba >/dev/null; then
     install_packages
     wait "$runtimes"
 else
-    echo "setup: there is no micromamba, so the CUDA and NVTX tests will be skipped" >&2
-    packages+=(python3-torch)
+    echo "setup: there is no micromamba, so the tests of PyTorch, CUDA and NVTX will be skipped" >&2
     install_packages
 fi

@@ -84,7 +84,8 @@ check-vm: $(VM_SUITES)
 # An emulated guest takes long over each file that it reads.
 VM_TESTS = --smoke $* $(shell grep -l 'smoke."$*"' tests/e2e/test_*.py)
 $(VM_SUITES): check-vm-%: all test-programs | $(RESULTS)
-	$(E2E_ENVIRONMENT) scripts/vm --kernel $* --writable $(RESULTS) $(PYTEST) $(VM_TESTS)
+	$(E2E_ENVIRONMENT) scripts/vm --kernel $* --writable $(RESULTS) $(PYTEST) $(VM_TESTS) || \
+		{ [ $$? = 77 ] && echo "apt knows no Debian kernel of series $*" >$(RESULTS)/$@.skipped; }
 
 record-unit-%: export CK_TAP_LOG_FILE_NAME = $(RESULTS)/$@.tap
 

@@ -1,6 +1,7 @@
 """events.csv and events.db, and that the former gives the report of its session."""
 import contextlib
 import re
+import shutil
 import sqlite3
 
 import pytest
@@ -92,7 +93,7 @@ def test_refusals_and_a_session_that_is_cut_short(tracer):
 
 @on_ptrace
 def test_a_training_job_in_each_format_and_the_checks_of_the_package(tracer):
-    script = machine.CHECKOUT / "tests/programs/training/evented.py"
+    script = shutil.copy(machine.CHECKOUT / "tests/programs/training/evented.py", tracer.folder)
     session = tracer.collect(machine.python_with_torch(), script, options=[
         "--layers=pool", "--events=alloc,free,access,launch", "--level=kernel,op"]).session
     export(tracer, session, "job.csv")

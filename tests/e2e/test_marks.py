@@ -180,11 +180,11 @@ def test_session_on_a_noexec_mount(tracer):
 
 @pytest.mark.needs("root")
 @pytest.mark.parametrize("options, owner", [([], 65534), (["--as-root"], 0)])
-def test_under_sudo_the_library_belongs_to_whoever_loads_it(workspace, options, owner):
+def test_under_sudo_the_library_belongs_to_its_user(workspace, public_build, options, owner):
     workspace.folder.chmod(0o777)
-    script = 'f=$NVTX_INJECTION64_PATH; stat -c %u "$f" "${f%/*}" "${f%/*/*}"; mstx-user marks'
+    script = 'f=$NVTX_INJECTION64_PATH; stat -c %u "$f" "${f%/*}" "${f%/*/*}"; "$0" marks'
     process = workspace.run("env", "SUDO_UID=65534", "SUDO_GID=65534", workspace.memtrace,
-                            "collect", *options, "sh", "-c", script)
+                            "collect", *options, "sh", "-c", script, public_build[1] / "mstx-user")
     assert process.stdout.split() == [str(owner)] * 3
 
 

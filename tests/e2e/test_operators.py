@@ -99,3 +99,10 @@ def test_operators_labels_and_watches(tracer):
         content = struct.pack("500f", *values)
         assert changes[0][column] == "0x" + hashlib.sha256(content).hexdigest()[:16]
         assert (recording.session / "watch" / f"{changes[0][column]}.bin").read_bytes() == content
+
+
+def test_a_double_of_pytorch_1_is_named_as_too_old(tracer):
+    tracer.write("torch.py", "__version__ = '1.13.0'\n")
+    script = tracer.write("train.py", "import torch\n")
+    recording = tracer.collect("/usr/bin/python3", script, options=["--analysis", "leaks"])
+    assert "they need PyTorch 2, and this is 1.13.0" in " ".join(recording.report().screen.split())

@@ -11,7 +11,7 @@ import pytest
 from harness.machine import CHECKOUT
 
 TIME_LIMIT = 3600
-GUEST_DID_NOT_START = 125
+GUEST_DID_NOT_START = 77, 125
 
 
 class GuestTest(pytest.Item):
@@ -38,7 +38,7 @@ class GuestTest(pytest.Item):
     def _take_outcome(self, folder: Path) -> None:
         log = (folder / "log").read_text(errors="replace")
         if not (folder / "junit.xml").exists():
-            if int((folder / "status").read_text()) == GUEST_DID_NOT_START:
+            if int((folder / "status").read_text()) in GUEST_DID_NOT_START:
                 pytest.skip(f"needs {self.lacking}, and no guest starts: {log[-300:].strip()}")
             pytest.fail(log, pytrace=False)
         cases = ElementTree.parse(folder / "junit.xml").iter("testcase")

@@ -77,7 +77,6 @@ def python_home(version: str) -> Path:
 
 
 def python_with_torch() -> str:
-    if (RUNTIMES / "bin/python").exists():
-        return str(RUNTIMES / "bin/python")
-    installed("/usr/lib/python3/dist-packages/torch")
-    return "/usr/bin/python3"
+    if not (RUNTIMES / "bin/python").exists():
+        pytest.skip("PyTorch 2 is missing; install micromamba and run scripts/setup.sh")
+    return str(RUNTIMES / "bin/python")

@@ -11,6 +11,9 @@ config: _config.Config | None = None
 
 def _follow_torch() -> None:
     try:
+        version = import_module("torch").__version__
+        if version.startswith("1."):
+            raise ImportError(f"they need PyTorch 2, and this is {version}")
         import_module("._torch", __package__).install(config)
     except Exception as error:  # the program's own import must not fail for it
         _log.warn_once("PyTorch's operators, owners or steps are not recorded", error)

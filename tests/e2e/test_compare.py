@@ -68,6 +68,15 @@ def test_stripped_program_twice(tracer):
 
 
 @pytest.mark.engine("ptrace")
+def test_stacks_of_one_line_are_told_apart(tracer):
+    for folder, line in ("old", "pass"), ("new", "kept = bytes(9 << 20), bytearray(8 << 20)"):
+        tracer.collect("/usr/bin/python3", tracer.write("job.py", line), threshold=None,
+                       options=["-o", folder, "--layers", "heap"])
+    screen = compare(tracer, "old", "new").screen
+    assert len(set(re.findall(r"new +<module> \(job.py:1\) via (\S+)", screen))) == 2
+
+
+@pytest.mark.engine("ptrace")
 def test_events_files(tracer):
     for name in "first", "second":
         session = record(tracer, f"revised-{name}", name)

@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "base/units.h"
 #include "output/findings.h"
+#include "output/summary_parts.h"
 #include "replay/wrappers.h"
 #include "session/layers.h"
 
@@ -110,6 +111,18 @@ static char *describe_place(const struct table *table, size_t row)
                    : g_steal_pointer(&function);
 }
 
+/* Adds a frame where one of the rows from `first` to before `end` has the same place. */
+static char *describe_apart(const struct table *table, size_t row, size_t first, size_t end)
+{
+    g_autofree char *place = describe_place(table, row), *via = NULL;
+    for (size_t other = first; other < end && !via; other++) {
+        g_autofree char *other_place = describe_place(table, other);
+        if (!strcmp(place, other_place))
+            via = summary_own_frame(table, row, other);
+    }
+    return g_strjoin(" via ", place, via, NULL);
+}
+
 static const char *presence(const struct table *table, size_t row)
 {
     const char *in = table_text(table, row, "IN");
@@ -197,11 +210,14 @@ static bool put_stacks(struct screen *screen, struct findings *findings, const G
                  "The largest change %s is %s %s memory from one call stack%s.", section->what,
                  DIFFERENCE_TEXT(table_change(table, first, "BYTES CHANGE")), memory,
                  presence_clause(table, first));
-    for (size_t row = first; row < MIN(table_rows(table), first + MOST_STACKS); row++) {
-        g_autofree char *name = memory_name(table, row);
+    size_t end = first;
+    for (; end < MIN(table_rows(table), first + MOST_STACKS); end++) {
+        g_autofree char *name = memory_name(table, end);
         if (strcmp(name, memory) != 0)
             break;
-        g_autofree char *place = describe_place(table, row);
+    }
+    for (size_t row = first; row < end; row++) {
+        g_autofree char *place = describe_apart(table, row, first, end);
         screen_line(screen, row == first ? ESSENTIAL : EXTRA, "  %11s %+7lld %-4s %s",
                     CHANGE_TEXT(table_change(table, row, "BYTES CHANGE")),
                     (long long)table_change(table, row, "COUNT CHANGE"), presence(table, row),

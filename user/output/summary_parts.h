@@ -38,10 +38,11 @@ void summarize_resident(struct summary *summary);
 char *summary_describe_stack(struct summary *summary, const struct table *table, size_t row);
 /* The same, after the layer, device and process where those are not plain. */
 char *summary_describe(struct summary *summary, const struct table *table, size_t row);
-/* The same for rows shown together: those alike in their first `columns` get a frame of their own.
- */
+/* The same for rows shown together: those alike in their first `columns` get their own frame. */
 char **summary_describe_apart(struct summary *summary, const struct table *table,
                               const size_t *rows, unsigned count, size_t columns);
+/* The innermost frame that `other` lacks, by choice a named one and no wrapper. Free it. */
+char *summary_own_frame(const struct table *table, size_t row, size_t other);
 /* " in NAME (PID N)" where there is more than one process. Free it. */
 char *summary_which_process(const struct summary *summary, const struct ledger *ledger);
 

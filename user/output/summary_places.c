@@ -100,8 +100,7 @@ char *summary_describe(struct summary *summary, const struct table *table, size_
     return describe(summary, table, row, NULL);
 }
 
-/* The innermost frame that `other` lacks, by choice one that has a name and is no wrapper. */
-static char *own_frame(const struct table *table, size_t row, size_t other)
+char *summary_own_frame(const struct table *table, size_t row, size_t other)
 {
     g_auto(GStrv) frames =
         g_strsplit(table_text(table, row, "CALL STACK"), CALL_STACK_SEPARATOR, -1);
@@ -129,7 +128,7 @@ char **summary_describe_apart(struct summary *summary, const struct table *table
         g_autofree char *via = NULL;
         for (unsigned other = 0; other < count && !via; other++)
             if (other != i && !strncmp(plain[i], plain[other], columns))
-                via = own_frame(table, rows[i], rows[other]);
+                via = summary_own_frame(table, rows[i], rows[other]);
         places[i] = describe(summary, table, rows[i], via);
     }
     return places;

@@ -28,8 +28,8 @@ def parse_arguments() -> argparse.Namespace:
     add_choice(parser, "--workloads", WORKLOADS)
     parser.add_argument("--rounds", type=int, default=3, help="runs of each command (3)")
     parser.add_argument("--seconds", type=float, default=5,
-                        help="least time of an untraced workload; for uprobe, about the time of "
-                             "a traced one. Other runs scale with it (5)")
+                        help="least time of an untraced real program; for uprobe, about the time "
+                             "of a traced one. Other runs scale with it (5)")
     arguments = parser.parse_args()
     if arguments.rounds < 1 or not 0.1 <= arguments.seconds <= 60:
         parser.error("--rounds takes 1 or more, and --seconds 0.1 to 60")

@@ -21,8 +21,9 @@ class Bench(NamedTuple):
     workloads: list[str]
 
     def command(self, workload: str) -> Command:
-        slowdown = WORKLOADS[workload].uprobe_slowdown if self.memtrace.engine.traps else 1
-        return WORKLOADS[workload].lasting(self.folders, self.seconds / slowdown)
+        chosen = WORKLOADS[workload]
+        slowdown = chosen.uprobe_slowdown if self.memtrace.engine.traps else chosen.slowdown
+        return chosen.lasting(self.folders, self.seconds / slowdown)
 
 
 def pair(bench: Bench) -> None:

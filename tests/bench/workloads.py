@@ -71,6 +71,8 @@ class Workload(NamedTuple):
     uprobe_slowdown: float
     # Real programs make up the geometric means.
     real: bool
+    # The same for the other engine and heaptrack, where a run of full length would take minutes.
+    slowdown: float = 1
 
     def lasting(self, folders: Folders, seconds: float) -> Command:
         """The command at a scale where, untraced, it takes at least that long."""
@@ -84,11 +86,11 @@ class Workload(NamedTuple):
 
 
 WORKLOADS = {
-    "loop": Workload(loop, uprobe_slowdown=300, real=False),
+    "loop": Workload(loop, uprobe_slowdown=300, real=False, slowdown=10),
     "sqlite3": Workload(sqlite, uprobe_slowdown=15, real=True),
     "python3": Workload(python, uprobe_slowdown=30, real=True),
     "cc1plus": Workload(cc1plus, uprobe_slowdown=5, real=True),
-    "threads": Workload(threads, uprobe_slowdown=300, real=False),
+    "threads": Workload(threads, uprobe_slowdown=300, real=False, slowdown=10),
 }
 
 # Set for every run, so that no `env` stands between a tracer and the program.

@@ -125,22 +125,28 @@ def overhead_goal(bench: Bench, limit: float, inclusive: bool = True) -> Goal | 
 
 def workload_overhead(bench: Bench, name: str) -> Overhead:
     command = bench.command(name)
-    sessions: dict[tuple[str, ...], list[SessionFigures]] = {(): [], EVERY_BLOCK: []}
+    sessions: dict[tuple[str, ...], list[SessionFigures]] = defaultdict(list)
 
     def collect(*options: str) -> float:
         taken = run(bench.memtrace.collect(command, *options)).seconds
         sessions[options].append(bench.memtrace.figures())
         return taken
 
-    seconds = interleave(bench.rounds, {
+    runs: dict[str, Callable[[], float]] = {
         "untraced": lambda: run(command).seconds,
         "default": collect,
         "every_block": partial(collect, *EVERY_BLOCK),
         "heaptrack": lambda: run(bench.heaptrack.collect(command)).seconds,
-    })
+    }
+    if name == "python3":  # heaptrack records no Python frames
+        runs["native"] = partial(collect, *EVERY_BLOCK, "--call-stack", "c:128")
+    seconds = interleave(bench.rounds, runs)
     result = Overhead(*(ratio(seconds[field], seconds["untraced"]) for field in Overhead._fields))
     show(f"{name}: untraced", median(seconds["untraced"]), "s")
     result.show(name, None, overhead_goal(bench, 1, inclusive=False))
+    if "native" in runs:
+        show(f"{name}: every block, native frames only",
+             ratio(seconds["native"], seconds["untraced"]), "x")
     full = sessions[EVERY_BLOCK]
     show(f"{name}: events with every block", full[-1].events)
     show(f"{name}: session bytes an event", median(one.size / one.events for one in full), "B",

@@ -79,15 +79,20 @@ PYTHON_STEP int python_digest(python_thread *thread, uint32_t part)
         return 0;
     struct python_walk *walk = &thread->python;
     python_locate(thread, part);
-    uint64_t sum = python_mix(walk->id + walk->size, walk->data), size = walk->size;
-    PIN(size);
+    uint64_t sum = python_mix(walk->size, walk->data), size = walk->size;
     if (size > sizeof walk->digested)
         size = sizeof walk->digested;
-    walk->digested[size / 8 % PYTHON_DIGESTED_WORDS] = 0;
-    if (python_read(thread, walk->digested, walk->data + walk->size - size, size))
-        for (uint64_t i = 0; i < PYTHON_DIGESTED_WORDS && 8 * i < size; i++)
-            sum = python_mix(sum, walk->digested[i]);
-    walk->id = sum;
+    /* Whole words are quicker to read. The data is aligned, so they end in the same page. */
+    uint64_t spare = -size & 7, padded = size + spare;
+    PIN(padded);
+    if (padded && padded <= sizeof walk->digested &&
+        python_read(thread, walk->digested, walk->data + walk->size - size, padded)) {
+        walk->digested[(padded / 8 - 1) % PYTHON_DIGESTED_WORDS] <<= 8 * spare;
+        /* No product waits for the one before it. */
+        for (uint64_t i = 0; i < padded / 8; i++)
+            sum = (sum << 23 | sum >> 41) + python_mix(0, walk->digested[i]);
+    }
+    walk->id = python_mix(walk->id, sum);
     return 0;
 }
 

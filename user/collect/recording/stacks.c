@@ -13,6 +13,13 @@ struct shortcut {
     uint32_t caller, stack;
 };
 
+/* The last stack of an image with Python, whose outer frames the next mostly shares. */
+struct python_memo {
+    uint32_t depth;
+    uint32_t stacks[2 * MAX_FRAMES + 1]; /* [0] is the root */
+    uint64_t frames[2 * MAX_FRAMES];     /* outermost first */
+};
+
 struct stack_table {
     struct journal *journal;
     struct namer *namer;
@@ -75,6 +82,7 @@ void code_view_set(struct code_view *view, GArray *code)
     g_clear_pointer(&view->code, g_array_unref);
     g_clear_pointer(&view->frames, address_map_free);
     g_clear_pointer(&view->shortcuts, g_free);
+    g_clear_pointer(&view->python_memo, g_free);
     view->code = code;
     if (!code) {
         g_clear_pointer(&view->python_codes, python_codes_free);
@@ -83,6 +91,8 @@ void code_view_set(struct code_view *view, GArray *code)
     view->python = python_runtime_range(code);
     if (view->python && !view->python_codes)
         view->python_codes = python_codes_new();
+    if (view->python)
+        view->python_memo = g_new0(struct python_memo, 1);
     view->frames = address_map_new(sizeof(uint32_t));
     make_shortcuts(view, FIRST_SHORTCUT_BITS);
 }
@@ -215,10 +225,18 @@ static G_NO_INLINE uint32_t intern_with_python(struct stack_table *table, struct
 {
     struct merged_stack merged;
     python_merge(view->python, memo, event, &merged);
-    uint32_t stack = ROOTS[merged.end];
-    for (uint32_t i = merged.count; i-- > 0;)
-        stack = add_callee(table, view, stack, merged.frames[i]);
-    return stack;
+    struct python_memo *last = view->python_memo;
+    uint32_t most = last->stacks[0] == ROOTS[merged.end] ? MIN(last->depth, merged.count) : 0;
+    uint32_t depth = 0;
+    while (depth < most && last->frames[depth] == merged.frames[merged.count - 1 - depth])
+        depth++;
+    last->stacks[0] = ROOTS[merged.end];
+    for (; depth < merged.count; depth++) {
+        last->frames[depth] = merged.frames[merged.count - 1 - depth];
+        last->stacks[depth + 1] = add_callee(table, view, last->stacks[depth], last->frames[depth]);
+    }
+    last->depth = depth;
+    return last->stacks[depth];
 }
 
 uint32_t stack_table_intern(struct stack_table *table, struct code_view *view,

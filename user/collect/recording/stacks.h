@@ -17,6 +17,7 @@ struct code_view {
     unsigned shortcut_bits, misses;
     const struct code_range *python;   /* in `code`; or NULL */
     struct python_codes *python_codes; /* made when first needed */
+    struct python_memo *python_memo;
 };
 
 struct stack_table *stack_table_new(struct journal *journal, struct namer *namer);

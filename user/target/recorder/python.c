@@ -36,7 +36,13 @@ CAPTURE_INLINE bool python_read(python_thread *thread, void *to, uint64_t addres
     if (!is_readable(thread->process, address) ||
         (UNLIKELY((address ^ last) >> PAGE_BITS) && !is_readable(thread->process, last)))
         return false;
-    __builtin_memcpy(to, (const void *)address, size);
+    if (__builtin_constant_p(size) || size % 8) {
+        __builtin_memcpy(to, (const void *)address, size);
+        return true;
+    }
+    /* The compiler's `rep movs` takes longer to start than these few words take. */
+    for (uint32_t i = 0; i < size / 8; i++)
+        ((uint64_t *)to)[i] = ((const volatile uint64_t *)address)[i];
     return true;
 }
 

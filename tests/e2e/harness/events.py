@@ -2,6 +2,7 @@
 import csv
 import io
 import json
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from harness.workspace import Workspace
 
 HEADER = ["ID", "Event", "Event Type", "Name", "Timestamp(ns)", "Process Id", "Thread Id",
           "Device Id", "Ptr", "Attr", "Call Stack(Python)", "Call Stack(C)"]
-PACKAGE = CHECKOUT / "user/target/python"
+PACKAGE = CHECKOUT / "user/target/python/memtrace"
 Rows = list[list[str]]
 
 
@@ -35,7 +36,9 @@ def call_package(workspace: Workspace, call: str) -> tuple[str, str, Any]:
     """What a call prints on each stream, and what it returns or else its ValueError's text."""
     script = (f"import json, memtrace\ntry:\n    result = memtrace.{call}\n"
               "except ValueError as error:\n    result = str(error)\nprint(json.dumps(result))")
-    process = workspace.run("env", f"PATH={workspace.memtrace.parent}", f"PYTHONPATH={PACKAGE}",
+    # The workspace's user may not be able to read the checkout.
+    shutil.copytree(PACKAGE, workspace.folder / "site/memtrace", dirs_exist_ok=True)
+    process = workspace.run("env", f"PATH={workspace.memtrace.parent}", "PYTHONPATH=site",
                             "/usr/bin/python3", "-B", "-c", script)
     printed, _, result = process.stdout.rstrip("\n").rpartition("\n")
     return printed, process.stderr, json.loads(result)

@@ -12,6 +12,7 @@ struct image {
     int memory_fd;
     GArray *code; /* struct code_range, in rising order */
     bool has_allocator;
+    bool has_control_hooks; /* a thread that forks, executes or loads a library asks to be held */
     struct memory_gauge gauge;
     uint64_t trapper; /* where the process has one (ptrace/trapper.h); or 0 */
     void *engine_state;

@@ -225,7 +225,10 @@ static bool link_range(struct uprobe_engine *engine, const struct image *image,
         struct probe_group group = {path, offsets, cookies, 0, at_return};
         for (guint i = 0; i < points->len; i++) {
             const struct point *point = &g_array_index(points, struct point, i);
-            if ((at_return && !point->wants_uretprobe) || !is_safe(engine, image, range, point))
+            bool is_hooked = image->has_control_hooks && (point->flags & COOKIE_ENTRY) &&
+                             engine->shared->rows[point->row].action == ACTION_LOADER;
+            if (is_hooked || (at_return && !point->wants_uretprobe) ||
+                !is_safe(engine, image, range, point))
                 continue;
             union probe_cookie cookie = {.row = point->row,
                                          .flags = point->flags,

@@ -33,6 +33,7 @@ enum probe_action {
     ACTION_EXECUTE,
     ACTION_PRCTL, /* these two can install a seccomp filter */
     ACTION_SYSCALL,
+    ACTION_CONTROL, /* seen by the supervisor's hook alone: see control.h */
 };
 
 /* How a call says that it failed. */

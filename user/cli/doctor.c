@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "cli/options.h"
+#include "cli/trial_recording.h"
 #include "collect/engine.h"
 #include "collect/watch/hardware.h"
 
@@ -22,6 +23,8 @@ static bool examine_engine(const struct engine_class *class)
     g_autoptr(GError) error = NULL;
     g_autofree char *subject = g_strconcat(class->name, " engine", NULL);
     bool works = class->check(findings, &error);
+    if (works && !trial_recording_run(class->name, &error))
+        return print_verdict(subject, false, error);
     print_verdict(subject, works, error);
     for (guint i = 0; i < findings->len; i++)
         printf("%-16s %s\n", "", (char *)findings->pdata[i]);
@@ -45,7 +48,7 @@ static bool check_debug_files(GError **error)
 int doctor_main(char **argv)
 {
     OWNED(option_parser) *parser = option_parser_new(
-        "doctor", NULL, "Says what works on this machine for this user, and how to mend the rest.");
+        "doctor", NULL, "Says what works on this machine for this user, and how to fix the rest.");
     g_autoptr(GError) error = NULL;
     char **operands = option_parser_run(parser, argv, &error);
     if (!operands || *operands) {

@@ -1,0 +1,10 @@
+/* A real recording in miniature, for `doctor`. */
+#pragma once
+
+#include "base/error.h"
+
+/*
+ * Attaches that engine, at default settings, to a child that allocates one block, and fails with
+ * the cause unless the block is recorded with its size and the child ends well. Stores nothing.
+ */
+bool trial_recording_run(const char *engine, GError **error);

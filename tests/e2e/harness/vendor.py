@@ -1,6 +1,6 @@
 """For tests on a vendor's own library with no device (tests/programs/probed.h)."""
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from harness import machine
 from harness.tracer import Recording
@@ -9,12 +9,15 @@ from harness.tracer import Recording
 def symbols(source: str, library: str) -> list[str]:
     """What a file in runtimes/ probes in a launched program, in the library of that macro."""
     table = (machine.CHECKOUT / "user/collect/runtimes" / source).read_text()
-    return re.findall(r"\{" + library + r', "(\w+)"(?!.*AFTER_ATTACH)', table)
+    names = re.findall(r"\{" + library + r', "(\w+)"(?!.*AFTER_ATTACH)', table)
+    assert names, f"no row of {library} was found in {source}; has the table's form changed?"
+    return names
 
 
-def assert_attached_and_failed(recording: Recording, exported: Iterable[str],
+def assert_attached_and_failed(recording: Recording, exported: Collection[str],
                                failures: dict[str, int]) -> None:
     probed = recording.truth().facts
+    assert exported, "no symbol is expected, so nothing would be checked"
     assert set(exported) - set(probed) == set()
     assert [name for name in probed if not probed[name]] == []
     report = recording.report()

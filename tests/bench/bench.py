@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Iterable
 
 from measure import BenchError
-from parts import PARTS, Bench
+from parts import ON_DEFAULT_ENGINE, PARTS, Bench
 from tools import ENGINES, Heaptrack, Memtrace
 from workloads import ENVIRONMENT, WORKLOADS, Folders
 
@@ -47,11 +47,15 @@ def describe_machine() -> str:
 def run_parts(arguments: argparse.Namespace, folders: Folders) -> bool:
     """Whether all could be measured. A missed goal is a result, not a failure."""
     measured = True
-    for engine in (engine for engine in ENGINES if engine.name in arguments.engines):
+    engines = [engine for engine in ENGINES if engine.name in arguments.engines]
+    for engine in engines:
         bench = Bench(folders, Memtrace(folders, engine), Heaptrack(folders), arguments.rounds,
                       arguments.seconds, arguments.workloads)
         for name in arguments.parts:
-            print(f"\n{name}, --engine {engine.name}: {PARTS[name].__doc__}", flush=True)
+            if name in ON_DEFAULT_ENGINE and engine != engines[0]:
+                continue
+            choice = "auto" if name in ON_DEFAULT_ENGINE else engine.name
+            print(f"\n{name}, --engine {choice}: {PARTS[name].__doc__}", flush=True)
             try:
                 PARTS[name](bench)
             except BenchError as error:

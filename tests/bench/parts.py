@@ -1,6 +1,8 @@
-"""The parts of the benchmark. Each measures one engine and prints its figures."""
+"""The parts of the benchmark. Each measures one engine, or the default, and prints its figures."""
 
+import os
 from collections import defaultdict
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
@@ -56,13 +58,48 @@ def startup(bench: Bench) -> None:
 
 def pause(bench: Bench) -> None:
     """The longest that a client of redis-server waits, over an attach and a detach"""
-    with redis_server(bench.folders.scratch) as server:
+    with redis_server(bench.folders.scratch) as redis:
         seconds = interleave(bench.rounds, {
-            "untraced": lambda: server.longest_gap(["sleep", "0.3"]),
-            "traced": lambda: server.longest_gap(bench.memtrace.attach(server.pid, 0.2)),
+            "untraced": lambda: redis.longest_gap(["sleep", "0.3"]),
+            "traced": lambda: redis.longest_gap(bench.memtrace.attach(redis.pid, 0.2)),
         })
     show("untraced", 1000 * median(seconds["untraced"]), "ms")
     show("traced", 1000 * median(seconds["traced"]), "ms", Goal(50, inclusive=False))
+
+
+def server_cpu(bench: Bench, value_bytes: int) -> None:
+    sessions: list[SessionFigures] = []
+
+    def cpu_seconds(is_traced: bool) -> float:
+        with redis_server(bench.folders.scratch) as redis:
+            before = redis.cpu_seconds()
+            with bench.memtrace.profiling(redis.pid) if is_traced else nullcontext():
+                redis.benchmark(int(20_000 * bench.seconds), value_bytes)
+            taken = redis.cpu_seconds() - before
+        if is_traced:
+            sessions.append(bench.memtrace.figures())
+        return taken
+
+    seconds = interleave(bench.rounds, {"untraced": partial(cpu_seconds, False),
+                                        "traced": partial(cpu_seconds, True)})
+    if not all(session.events for session in sessions) or not all(seconds["untraced"]):
+        raise BenchError("a run was too short to measure, or recorded nothing")
+    name = f"{value_bytes}-byte values"
+    print(f"  {name}: engine {sessions[-1].engine}")
+    for kind, samples in seconds.items():
+        show(f"{name}: {kind}", median(samples), "s")
+    show(f"{name}: lost events, all runs", sum(one.lost_events for one in sessions), "", Goal(0))
+    show(f"{name}: traced / untraced", ratio(seconds["traced"], seconds["untraced"]), "x",
+         Goal(1.25))
+
+
+def server(bench: Bench) -> None:
+    """CPU time of redis-server for a fixed number of requests, under profile -p as root"""
+    if os.geteuid():
+        raise BenchError("it needs root, for whom the default engine may differ")
+    # redis-benchmark's default, which is sampled, and a size that is always recorded.
+    for value_bytes in 3, 2000:
+        server_cpu(bench, value_bytes)
 
 
 def report(bench: Bench) -> None:
@@ -204,5 +241,8 @@ def training(bench: Bench) -> None:
 
 
 PARTS: dict[str, Callable[[Bench], None]] = {
-    part.__name__: part for part in (pair, startup, pause, report, memory, overhead, training)
+    part.__name__: part
+    for part in (pair, startup, pause, server, report, memory, overhead, training)
 }
+# memtrace chooses the engine, so these run once.
+ON_DEFAULT_ENGINE = {"server"}

@@ -1,5 +1,6 @@
-"""A private redis-server on a unix socket, and its pauses as a client feels them."""
+"""A private redis-server on a unix socket, with its pauses and its CPU time."""
 
+import os
 import socket
 import subprocess
 import time
@@ -17,7 +18,18 @@ MOST_PINGS = 50_000
 
 class RedisServer(NamedTuple):
     pid: int
+    path: Path
     client: socket.socket
+
+    def cpu_seconds(self) -> float:
+        """User and system time so far, of all its threads."""
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def benchmark(self, requests: int, value_bytes: int) -> None:
+        """Sends that many requests of each of five commands."""
+        run(["redis-benchmark", "-s", str(self.path), "-q", "-n", str(requests), "-r", "10000",
+             "-d", str(value_bytes), "-t", "set,get,lpush,lpop,hset"])
 
     def longest_gap(self, command: Command) -> float:
         """The most seconds between two answers while the command runs."""
@@ -55,7 +67,7 @@ def redis_server(folder: Path) -> Iterator[RedisServer]:
                 socket.socket(socket.AF_UNIX) as client:
             try:
                 connect(client, path)
-                yield RedisServer(server.pid, client)
+                yield RedisServer(server.pid, path, client)
             finally:
                 server.terminate()
     except OSError as error:

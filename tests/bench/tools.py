@@ -2,10 +2,13 @@
 
 import json
 import shutil
+import signal
+import subprocess
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Iterator, NamedTuple
 
-from measure import BenchError, Command, Goal, run
+from measure import TIME_LIMIT_SECONDS, BenchError, Command, Goal, run
 from workloads import Folders
 
 
@@ -27,6 +30,7 @@ class SessionFigures(NamedTuple):
     events: int
     lost_events: int
     size: int
+    engine: str
 
 
 def empty_folder(path: Path) -> Path:
@@ -58,6 +62,26 @@ class Memtrace:
         return [self.binary, "collect", "--engine", self.engine.name,
                 "-o", str(empty_folder(self.output)), "-d", str(seconds), "-p", str(pid)]
 
+    @contextmanager
+    def profiling(self, pid: int) -> Iterator[None]:
+        """`profile -p` at default settings, which choose the engine, until Ctrl-C."""
+        command = [self.binary, "profile", "-o", str(empty_folder(self.output)), "-p", str(pid)]
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
+                              stderr=subprocess.PIPE, text=True) as profiler:
+            assert profiler.stderr
+            messages = ""
+            while "recording process" not in messages:
+                if not (line := profiler.stderr.readline()):
+                    raise BenchError(f"memtrace did not attach:\n{messages}")
+                messages += line
+            try:
+                yield
+            finally:
+                profiler.send_signal(signal.SIGINT)
+                messages += profiler.communicate(timeout=TIME_LIMIT_SECONDS)[1]
+        if profiler.returncode:
+            raise BenchError(f"memtrace exited with {profiler.returncode}:\n{messages}")
+
     def report(self, *options: str) -> Command:
         return [self.binary, "report", "-i", str(self.output), *options]
 
@@ -67,7 +91,8 @@ class Memtrace:
         tables = json.loads(run(self.report("--json")).stdout)
         events = sum(row["ALLOCATION COUNT"] + row["DEALLOCATION COUNT"]
                      for row in tables["MEMORY SUMMARY"] if row["PID"] != "all")
-        return SessionFigures(events, int(tables["PROFILE DETAILS"]["Lost Events"]), size)
+        details = tables["PROFILE DETAILS"]
+        return SessionFigures(events, int(details["Lost Events"]), size, details["Engine Used"])
 
 
 class Heaptrack:

@@ -1,9 +1,11 @@
 """Closes `make check`: names each skip and failure, then prints one count over all suites.
 
-usage: count_tests.py RESULTS SUITE...
+usage: count_tests.py [--strict] RESULTS SUITE...
 
 In RESULTS, a suite leaves SUITE.xml (pytest), SUITE.tap (Check) or no report, and SUITE.passed if
 its command succeeded. One that cannot run here leaves the reason in SUITE.skipped.
+
+With --strict a skip is a failure, unless its reason is "needs " and one of OPTIONAL_HARDWARE.
 """
 
 import sys
@@ -13,6 +15,8 @@ from typing import Iterator, NamedTuple
 from xml.etree import ElementTree
 
 JUNIT_VERDICTS = {"failure": "failed", "error": "failed", "skipped": "skipped"}
+# What a machine may lack and the QEMU guest cannot make up for.
+OPTIONAL_HARDWARE = ("an NVIDIA GPU",)
 
 
 class Result(NamedTuple):
@@ -52,10 +56,20 @@ def read_suite(folder: Path, suite: str) -> list[Result]:
     return results
 
 
-def main(folder: str, *suites: str) -> int:
+def judge_strictly(result: Result) -> Result:
+    excuses = tuple(f": needs {hardware}" for hardware in OPTIONAL_HARDWARE)
+    if result.verdict != "skipped" or result.description.endswith(excuses):
+        return result
+    return Result("failed", f"{result.description} (skipped, which CI does not allow)")
+
+
+def main(*arguments: str) -> int:
+    is_strict = "--strict" in arguments
+    folder, *suites = (word for word in arguments if word != "--strict")
     counts: Counter[str] = Counter()
     for suite in suites:
-        for verdict, description in read_suite(Path(folder), suite):
+        for result in read_suite(Path(folder), suite):
+            verdict, description = judge_strictly(result) if is_strict else result
             counts[verdict] += 1
             if verdict != "passed":
                 print(f"{verdict.upper()} {suite}: {description}")

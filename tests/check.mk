@@ -93,11 +93,12 @@ $(SUITES:%=record-%): record-%: %
 	@touch $(RESULTS)/$*.passed
 
 # A failure stops nothing: the closing count reports it. The stages take turns, and wait for lint,
-# so that a traced program does not compete with a compiler for the processors.
+# so that a traced program does not compete with a compiler for the processors. NO_SKIPS=1 makes
+# a skip a failure.
 RECORD := --no-print-directory --keep-going
 check: | $(filter lint,$(MAKECMDGOALS))
 	@rm -rf $(RESULTS) && mkdir -p $(RESULTS)
 	-@$(MAKE) $(RECORD) --output-sync=target all test-programs $(QUICK_SUITES:%=record-%)
 	-@$(MAKE) $(RECORD) record-check-e2e
 	-@$(MAKE) $(RECORD) --output-sync=target $(VM_SUITES:%=record-%)
-	@$(PYTHON) scripts/count_tests.py $(RESULTS) $(SUITES)
+	@$(PYTHON) scripts/count_tests.py $(if $(NO_SKIPS),--strict) $(RESULTS) $(SUITES)

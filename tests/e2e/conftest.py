@@ -19,6 +19,8 @@ def pytest_addoption(parser):
     parser.addoption("--third-party", action="store_true",
                      help="also run the tests marked third_party")
     parser.addoption("--smoke", metavar="KERNEL", help="run only that kernel's smoke tests")
+    parser.addoption("--without", action="append", default=[], choices=machine.ABILITIES,
+                     help="act as if the machine lacked this, so that its tests run in the guest")
 
 
 def pytest_configure(config):
@@ -62,12 +64,13 @@ def is_wanted(config, item):
 def pytest_collection_modifyitems(config, items):
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(config, item)])
     items[:] = [item for item in items if is_wanted(config, item)]
-    batches = defaultdict(list)
+    batches = defaultdict(guest.Batch)
     for index, item in enumerate(items):
         needs = {ability for mark in item.iter_markers("needs") for ability in mark.args}
-        lacking = " and ".join(sorted(need for need in needs if not machine.has(need)))
+        lacking = {need for need in needs
+                   if need in config.getoption("without") or not machine.has(need)}
         if lacking and (machine.IN_GUEST or item.get_closest_marker("third_party")):
-            item.add_marker(pytest.mark.skip(f"needs {lacking}"))
+            item.add_marker(pytest.mark.skip(machine.skip_reason(lacking)))
         elif lacking:
             items[index] = guest.GuestTest.from_parent(item.parent, name=item.name,
                                                        batch=batches[item.path], lacking=lacking)

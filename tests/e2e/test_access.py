@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from harness.machine import CAN_TRAP, traps
+from harness.machine import has, traps
 from harness.process import wait_until
 from harness.report import Report, bare_name, frames
 
@@ -159,6 +159,6 @@ def test_a_function_that_is_not_there(tracer):
     ([*ACCESS, "-p", 1], "must begin with the program"),
     ([*OF_BLOCK, "--layers", "device", "true"], "needs the heap"),
     (["--max-accesses", 5, "true"], "without --trace access"),
-    *([] if CAN_TRAP else [([*OF_BLOCK, "true"], "needs protection keys")])])
+    *([] if has("protection-keys") else [([*OF_BLOCK, "true"], "needs protection keys")])])
 def test_refusals(workspace, options, cause):
     assert cause in workspace.run(workspace.memtrace, "collect", *options, status=125).stderr

@@ -11,6 +11,7 @@ SOURCE = Path(__file__).parent.parent / "programs" / "watch" / "writers.c"
 STRAY_LINE = next(number for number, line in enumerate(SOURCE.read_text().splitlines(), 1)
                   if "the stray write" in line)
 BALANCE = "alloc=open_account,offset=16"
+pytestmark = pytest.mark.needs("watchpoints")
 on_ptrace = pytest.mark.engine("ptrace")
 
 

@@ -2,26 +2,36 @@
 import fcntl
 import subprocess
 import sys
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 import pytest
 
-from harness.machine import CHECKOUT
+from harness.machine import CHECKOUT, OF_THE_PROCESSOR, skip_reason
 
 TIME_LIMIT = 3600
 GUEST_DID_NOT_START = 77, 125
 
 
+@dataclass
+class Batch:
+    """The tests of one boot."""
+
+    tests: list[str] = field(default_factory=list)
+    lacking: set[str] = field(default_factory=set)
+
+
 class GuestTest(pytest.Item):
     """Stands in for a test, and has the outcome that the test had in the guest."""
 
-    def __init__(self, *, batch: list[str], lacking: str, **arguments: Any) -> None:
+    def __init__(self, *, batch: Batch, lacking: set[str], **arguments: Any) -> None:
         super().__init__(**arguments)
         self.batch = batch
         self.lacking = lacking
-        batch.append(f"{self.path}::{self.name}")
+        batch.tests.append(f"{self.path}::{self.name}")
+        batch.lacking |= lacking
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"{self.name} (in the guest)"
@@ -39,7 +49,8 @@ class GuestTest(pytest.Item):
         log = (folder / "log").read_text(errors="replace")
         if not (folder / "junit.xml").exists():
             if int((folder / "status").read_text()) in GUEST_DID_NOT_START:
-                pytest.skip(f"needs {self.lacking}, and no guest starts: {log[-300:].strip()}")
+                pytest.skip(f"{skip_reason(self.lacking)}, and no guest starts: "
+                            f"{log[-300:].strip()}")
             pytest.fail(log, pytrace=False)
         cases = ElementTree.parse(folder / "junit.xml").iter("testcase")
         for outcome in {case.get("name"): case for case in cases}[self.name]:
@@ -53,9 +64,11 @@ class GuestTest(pytest.Item):
 RESULTS = pytest.StashKey[Path]()
 
 
-def _run_batch(tests: list[str], folder: Path) -> None:
+def _run_batch(batch: Batch, folder: Path) -> None:
     command = [CHECKOUT / "scripts" / "vm", "--timeout", str(TIME_LIMIT), "--writable", folder,
-               sys.executable, "-m", "pytest", f"--junitxml={folder}/junit.xml", *tests]
+               *(["--emulate"] if batch.lacking & OF_THE_PROCESSOR else []),
+               sys.executable, "-m", "pytest", f"--junitxml={folder}/junit.xml", "--durations=0",
+               *batch.tests]
     with open(folder / "log", "w") as log:
         status = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
                                 cwd=CHECKOUT, timeout=2 * TIME_LIMIT).returncode

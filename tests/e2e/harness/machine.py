@@ -22,9 +22,7 @@ IN_GUEST = "MEMTRACE_VM" in os.environ
 # The bound on every wait, in seconds. Only a test that fails comes near it.
 PATIENCE = 600 if IN_GUEST else 90
 PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
-_LINUX = tuple(int(part) for part in re.findall(r"\d+", platform.release())[:2])
-CAN_TRAP = "ospke" in Path("/proc/cpuinfo").read_text().split() and _LINUX >= (5, 14)
-traps = pytest.mark.skipif(not CAN_TRAP, reason="needs protection keys and Linux 5.14")
+traps = pytest.mark.needs("protection-keys")
 
 
 def _can_use_bpf() -> bool:
@@ -42,16 +40,44 @@ def _can_unshare() -> bool:
     return subprocess.run(command, capture_output=True, timeout=PATIENCE).returncode == 0
 
 
-_ABILITIES: dict[str, Callable[[], bool]] = {
+def _has_protection_keys() -> bool:
+    """And a kernel that is new enough for memtrace to trap accesses with them."""
+    linux = tuple(int(part) for part in re.findall(r"\d+", platform.release())[:2])
+    return "ospke" in Path("/proc/cpuinfo").read_text().split() and linux >= (5, 14)
+
+
+def _has_watchpoints() -> bool:
+    """For any user, as the ptrace engine's tests do not run as root."""
+    sys_perf_event_open, type_breakpoint, user_mode_only, on_write = 298, 5, 0x60, 2
+    word = ctypes.c_uint64()
+    attributes = struct.pack("II32xQ4xIQQ", type_breakpoint, 72, user_mode_only, on_write,
+                             ctypes.addressof(word), ctypes.sizeof(word))
+    descriptor = ctypes.CDLL(None).syscall(sys_perf_event_open, attributes, 0, -1, -1, 0)
+    if descriptor < 0:
+        return False
+    os.close(descriptor)
+    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 2
+
+
+ABILITIES: dict[str, Callable[[], bool]] = {
     "root": lambda: os.geteuid() == 0,
     "bpf": _can_use_bpf,
     "namespaces": _can_unshare,
+    "setuid": lambda: not os.statvfs("/tmp").f_flag & os.ST_NOSUID,
+    "protection-keys": _has_protection_keys,
+    "watchpoints": _has_watchpoints,
 }
+# A guest under KVM has the host's processor, so only an emulated one can make up for these.
+OF_THE_PROCESSOR = {"protection-keys"}
 
 
 @functools.cache
 def has(ability: str) -> bool:
-    return _ABILITIES[ability]()
+    return ABILITIES[ability]()
+
+
+def skip_reason(lacking: set[str]) -> str:
+    return "needs " + " and ".join(sorted(lacking))
 
 
 def installed(name: str) -> str:
@@ -60,6 +86,12 @@ def installed(name: str) -> str:
     if not path or not os.path.exists(path):
         pytest.skip(f"{name} is not installed; run scripts/setup.sh")
     return path
+
+
+def require(name: str) -> None:
+    """The same for `make check-programs`, which fails without it."""
+    if not (os.path.exists(name) if os.path.isabs(name) else shutil.which(name, path=PATH)):
+        pytest.fail(f"{name} is not installed; run scripts/setup.sh --programs", pytrace=False)
 
 
 def built(name: str) -> str:

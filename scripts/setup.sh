@@ -36,6 +36,8 @@ command -v npm >/dev/null || test_packages+=(npm)
 program_packages=(
     curl default-jdk-headless ffmpeg g++ git golang-go nginx nodejs perl postgresql python3-numpy
     python3-pytest redis-server ripgrep
+    # Test suites of their own
+    libpython3.11-testsuite stress-ng
 )
 
 usage() {

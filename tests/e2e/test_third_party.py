@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pytest
 
-from harness.machine import CHECKOUT, PATH
+from harness.machine import CHECKOUT, require
 from harness.process import wait_until
 
 pytestmark = pytest.mark.third_party
@@ -58,11 +58,6 @@ JOBS = {
 def inputs(tracer):
     for path in (CHECKOUT / "tests/third_party/inputs").iterdir():
         tracer.write(path.name, path.read_text())
-
-
-def require(program):
-    if not shutil.which(program, path=PATH):
-        pytest.fail(f"{program} is not installed; run scripts/setup.sh --programs", pytrace=False)
 
 
 def assert_sensible(recording, stack, whole=100, gap=None):
@@ -182,8 +177,7 @@ class Postgres:
         self.data.mkdir()
         shutil.chown(self.data, tracer.uid or "nobody")
         # It refuses to run as root.
-        self.as_user = [] if tracer.uid else ["setpriv", "--reuid=nobody", "--regid=nogroup",
-                                              "--clear-groups"]
+        self.as_user = tracer.without_root()
         tracer.run(*self.as_user, f"{POSTGRES}/initdb", "--no-sync", "-U", "test", self.data)
         self.command = (*self.as_user, f"{POSTGRES}/postgres", "-D", self.data, "-F",
                         "-h", "", "-k", self.data)

@@ -12,8 +12,8 @@ import pytest
 from harness.machine import PATIENCE
 
 
-def wait_until(condition: Callable[[], object], what: str) -> None:
-    deadline = time.monotonic() + PATIENCE
+def wait_until(condition: Callable[[], object], what: str, patience: float = PATIENCE) -> None:
+    deadline = time.monotonic() + patience
     while not condition():
         if time.monotonic() > deadline:
             pytest.fail(f"gave up waiting for {what}")
@@ -68,11 +68,11 @@ class Process:
         self._popen.send_signal(number)
         return self
 
-    def wait(self) -> int:
+    def wait(self, patience: float = PATIENCE) -> int:
         """Closes the input, which answers every later pause, and returns the exit status."""
         if self._popen.stdin:
             self._popen.stdin.close()
-        wait_until(lambda: not self.running, f"the end of {self._popen.args}")
+        wait_until(lambda: not self.running, f"the end of {self._popen.args}", patience)
         return self._popen.returncode
 
     def finish(self, status: int = 0) -> "Process":

@@ -67,6 +67,11 @@ class Workspace:
         """The command that gives this user new namespaces, and the right to mount in them."""
         return ["unshare", *(["--map-root-user"] if self.uid else []), "--mount", *options]
 
+    def without_root(self) -> list[str]:
+        """The command that runs another as `nobody`, if this user is root."""
+        return [] if self.uid else ["setpriv", "--reuid=nobody", "--regid=nogroup",
+                                    "--clear-groups"]
+
     def close(self) -> None:
         for process in self._processes:
             print(process)

@@ -9,6 +9,10 @@
 #define EVEX_PREFIX 0x62
 #define MAX_LEADING_NOPS 16
 
+#if CS_API_MAJOR < 5
+#define X86_INS_UD1 X86_INS_UD2B
+#endif
+
 struct decoder {
     csh handle;
     cs_insn *decoded;
@@ -154,7 +158,7 @@ static bool is_certain(const cs_insn *decoded)
     while (prefixes + 1 < decoded->size && bytes[prefixes] &&
            strchr("\x26\x2e\x36\x3e\x64\x65\x67", bytes[prefixes]))
         prefixes++;
-    return bytes[prefixes] != EVEX_PREFIX && decoded->id != X86_INS_UD2B &&
+    return bytes[prefixes] != EVEX_PREFIX && decoded->id != X86_INS_UD1 &&
            decoded->id != X86_INS_UD0 && (bytes[0] || bytes[1]);
 }
 

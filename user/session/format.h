@@ -1,6 +1,8 @@
 /* The constants of the format that memtrace-session(5) describes. Released ones never change. */
 #pragma once
 
+#include <string.h>
+
 #include "base/units.h"
 
 #define SESSION_FILE "records"
@@ -35,7 +37,9 @@ static inline bool checked_number_get(struct checked_number number, uint32_t *va
 
 static inline struct file_header file_header(uint32_t version)
 {
-    return (struct file_header){SESSION_MAGIC, checked_number(version)};
+    struct file_header header = {.version = checked_number(version)};
+    memcpy(header.magic, SESSION_MAGIC, sizeof header.magic);
+    return header;
 }
 
 /* Like values are kept together, where they compress best. Readers ignore further columns. */

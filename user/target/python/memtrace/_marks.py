@@ -4,7 +4,7 @@ from __future__ import annotations
 from contextlib import contextmanager
 from typing import Iterator
 
-from . import _native
+from . import _compiler, _native
 
 _STEP_RANGE = "step start"
 
@@ -16,6 +16,8 @@ _optimizer_marked_steps = False
 def step() -> None:
     """Ends one step of the program's main loop, and begins the next."""
     global script_marks_steps
+    if not _compiler.allows_announcing():
+        return
     # The first call mostly follows an optimizer's step, which has ended the same step.
     is_ended = _optimizer_marked_steps and not script_marks_steps
     script_marks_steps = True
@@ -32,7 +34,8 @@ def optimizer_step() -> None:
 
 def mark(text: str) -> None:
     """Marks this moment."""
-    _native.announce(_native.ANNOUNCE_MARK, str(text))
+    if _compiler.allows_announcing():
+        _native.announce(_native.ANNOUNCE_MARK, str(text))
 
 
 @contextmanager
@@ -51,4 +54,5 @@ def range(text: str) -> Iterator[None]:
 
 def take_snapshot(name: str = "") -> None:
     """Has the report list what each of this process's ledgers holds now."""
-    _native.announce(_native.ANNOUNCE_SNAPSHOT, str(name))
+    if _compiler.allows_announcing():
+        _native.announce(_native.ANNOUNCE_SNAPSHOT, str(name))

@@ -7,14 +7,13 @@ their last digits, and gradients are no longer summed in place. Autograd's threa
 from __future__ import annotations
 
 import atexit
-import contextlib
 import ctypes
 import threading
 from typing import Any
 
 import torch
 
-from . import _log, _native
+from . import _compiler, _log, _native
 from ._torch_tensors import address, byte_count, dense, label
 
 _KEY_NAME = "Fake"
@@ -172,12 +171,16 @@ def _register() -> None:
         aten.impl(name, _KEY, _Operator(name), True)
 
 
-def _hide_from_compiler() -> None:
-    frames = torch._C._dynamo.eval_frame
-    with contextlib.suppress(AttributeError):
-        skip = frames._FrameAction.SKIP
-        frames.set_code_exec_strategy(_Operator.__call__.__code__,
-                                      frames._FrameExecStrategy(skip, skip))
+def _hide_key_from_python_dispatch() -> None:
+    """Higher-order operators, such as torch.cond, are dispatched in Python, where the fallthrough
+    kernel does not apply. The operators in their bodies are still reported."""
+    extract = torch._ops.key_extractor
+
+    def extract_without_key(*args: Any, **kwargs: Any) -> Any:
+        return extract(*args, **kwargs) - _KEYS
+
+    _compiler.skip(extract_without_key)
+    torch._ops.key_extractor = extract_without_key
 
 
 def _follow_new_threads() -> None:
@@ -201,8 +204,9 @@ def follow() -> None:
     global _is_following
     if not _is_following:
         _is_following = True
+        _hide_key_from_python_dispatch()
         _register()
-        _hide_from_compiler()
+        _compiler.skip(_Operator.__call__)
         _follow_new_threads()
         atexit.register(_include_key, False)
         _include_key()

@@ -2,12 +2,12 @@
 from __future__ import annotations
 
 import weakref
-from typing import Any
+from typing import Any, Callable
 
 from torch.optim.optimizer import (register_optimizer_step_post_hook,
                                    register_optimizer_step_pre_hook)
 
-from . import _log, _marks
+from . import _compiler, _log, _marks
 from ._torch_operators import Unrecorded
 from ._torch_tensors import label
 
@@ -26,7 +26,7 @@ def _label(optimizer: Any) -> None:
             label(list(state.values()) if isinstance(state, dict) else state, "optimizer_state")
 
 
-def _before(optimizer: Any, _args: Any, _kwargs: Any) -> None:
+def _before(optimizer: Any) -> None:
     global _first, _is_stepping
     # Once the first is gone, as after a trial run, the next takes its place.
     if _first is None or _first() is None:
@@ -34,7 +34,7 @@ def _before(optimizer: Any, _args: Any, _kwargs: Any) -> None:
     _is_stepping |= _first() is optimizer
 
 
-def _after(optimizer: Any, _args: Any, _kwargs: Any) -> None:
+def _after(optimizer: Any) -> None:
     global _is_stepping
     try:
         _label(optimizer)
@@ -45,7 +45,17 @@ def _after(optimizer: Any, _args: Any, _kwargs: Any) -> None:
         _marks.optimizer_step()
 
 
+def _hook(action: Callable[[Any], None]) -> Callable[..., None]:
+    def hook(optimizer: Any, _args: Any, _kwargs: Any) -> None:
+        if _compiler.allows_announcing():
+            action(optimizer)
+
+    _compiler.skip(hook)
+    _compiler.break_graph_at(action)
+    return hook
+
+
 def follow() -> None:
     if not _hooks:
-        _hooks.extend([register_optimizer_step_pre_hook(_before),
-                       register_optimizer_step_post_hook(_after)])
+        _hooks.extend([register_optimizer_step_pre_hook(_hook(_before)),
+                       register_optimizer_step_post_hook(_hook(_after))])

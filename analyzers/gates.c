@@ -126,9 +126,7 @@ static void judge_layers(struct trial *trial, enum gate gate)
 {
     const char *obstacle = gate == GATE_STEP_LEAK ? step_leaks_obstacle(trial->tables) : NULL;
     unsigned recorded = catalog_layers(&trial->replay->catalog);
-    if (!replay_is_complete(trial->replay))
-        obstacle = "The session is incomplete; 'memtrace report' says why.";
-    else if (!trial->replay->totals->len && !trial->gates->layers)
+    if (!trial->replay->totals->len && !trial->gates->layers)
         obstacle = "No allocation was recorded.";
     if (obstacle) {
         abstain(trial, gate, obstacle);
@@ -157,25 +155,43 @@ static void judge_rss(struct trial *trial)
     for (size_t row = 1; row < table_rows(table); row++)
         if (table_number(table, row, "RSS") > table_number(table, top, "RSS"))
             top = row;
-    uint64_t rss = table_number(table, top, "RSS");
-    /* Lost events leave the kernel's figures sound, but a lost end may hide the peak. */
-    if (!trial->replay->ended && rss <= trial->gates->limits[GATE_RSS])
-        abstain(trial, GATE_RSS, "The session ends early.");
-    else
-        measure(trial, GATE_RSS,
-                g_strdup_printf("%s (PID %u)", table_text(table, top, "PROCESS"),
-                                (unsigned)table_number(table, top, "PID")),
-                rss);
+    measure(trial, GATE_RSS,
+            g_strdup_printf("%s (PID %u)", table_text(table, top, "PROCESS"),
+                            (unsigned)table_number(table, top, "PID")),
+            table_number(table, top, "RSS"));
+}
+
+/* What is live or growing at a cut may have been released after it, but a peak stands. */
+static bool is_lower_bound(const struct trial *trial, enum gate gate)
+{
+    return gate == GATE_RSS || (gate == GATE_PEAK && replay_saw_every_release(trial->replay));
+}
+
+/* An incomplete session never passes, and fails only where the missing events cannot matter. */
+static void keep_certain_failures(struct trial *trial, enum gate gate, guint first)
+{
+    for (guint i = trial->verdicts->len; i-- > first;)
+        if (g_array_index(trial->verdicts, struct gate_verdict, i).result != GATE_FAILED ||
+            !is_lower_bound(trial, gate))
+            g_array_remove_index(trial->verdicts, i);
+    if (trial->verdicts->len == first)
+        abstain(trial, gate, "The session is incomplete; 'memtrace report' says why.");
 }
 
 GArray *gates_judge(const struct gates *gates, const struct replay *replay, const GPtrArray *tables)
 {
     struct trial trial = {gates, replay, tables, SLOTS_NEW(struct gate_verdict)};
     g_array_set_clear_func(trial.verdicts, clear_verdict);
-    for (enum gate gate = 0; gate < GATE_RSS; gate++)
-        if (gates->is_set[gate])
+    for (enum gate gate = 0; gate < GATE_COUNT; gate++) {
+        if (!gates->is_set[gate])
+            continue;
+        guint first = trial.verdicts->len;
+        if (gate == GATE_RSS)
+            judge_rss(&trial);
+        else
             judge_layers(&trial, gate);
-    if (gates->is_set[GATE_RSS])
-        judge_rss(&trial);
+        if (!replay_is_complete(replay))
+            keep_certain_failures(&trial, gate, first);
+    }
     return trial.verdicts;
 }

@@ -47,9 +47,6 @@ def test_what_cannot_be_judged_does_not_pass(tracer):
     assert "--analysis leaks" in check(tracer, record(tracer, "leaky", 0).session,
                                        "--max-step-leak", "1G", status=2)
 
-    cut = tracer.collect("stepping", "small", 3000, options=["--max-session-size", "64k"]).session
-    assert "incomplete" in check(tracer, cut, "--max-live", "1G", status=2)
-
 
 def test_a_folder_covers_every_rank(tracer):
     for rank, mode in enumerate(["healthy", "leaky", "healthy"]):

@@ -101,6 +101,8 @@ START_TEST(the_size_limit_leaves_room_to_close)
     while (!session_writer_full(writer))
         session_writer_append(writer, AT(records, taken++));
     session_writer_append(writer, &(struct record){RECORD_RELEASE, .release = {.ledger = 1}});
+    session_writer_append(writer, &(struct record){RECORD_MARK, .mark = {MARK_STEP, 1}});
+    session_writer_append(writer, &(struct record){RECORD_PAUSE, .pause = {1, 1}});
     for (unsigned i = 0; i < limit; i++) {
         char name[16];
         snprintf(name, sizeof name, "%x", i * 2654435761U);
@@ -114,6 +116,9 @@ START_TEST(the_size_limit_leaves_room_to_close)
     OWNED(session_reader) *reader = session_reader_open(folder, NULL);
     for (size_t i = 0; i < taken; i++)
         assert_same(session_reader_next(reader), AT(records, i));
+    ck_assert_str_eq(session_reader_next(reader)->info.key, INFO_SESSION_CUT);
+    ck_assert_int_eq(session_reader_next(reader)->note.kind, NOTE_GAP);
+    ck_assert_int_eq(session_reader_next(reader)->kind, RECORD_PAUSE);
     ck_assert_int_eq(session_reader_next(reader)->kind, RECORD_SYMBOL);
     ck_assert_int_eq(final_state(), SESSION_WHOLE);
 }

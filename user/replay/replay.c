@@ -465,6 +465,17 @@ bool replay_is_complete(const struct replay *replay)
            !catalog_has_note(catalog, NOTE_GAP) && !catalog_has_note(catalog, NOTE_NO_ALLOCATOR);
 }
 
+bool replay_saw_every_release(const struct replay *replay)
+{
+    const struct catalog *catalog = &replay->catalog;
+    /* The size limit and a missing end each have one gap note. Any other may hide releases. */
+    unsigned early_ends = (catalog_info(catalog, INFO_SESSION_CUT) != NULL) + !replay->ended;
+    unsigned gaps = 0;
+    for (guint i = 0; i < catalog->notes->len; i++)
+        gaps += catalog_note(catalog, i)->kind == NOTE_GAP;
+    return gaps <= early_ends && !catalog->lost_events && !replay->missed_releases;
+}
+
 bool replay_saw_every_block(const struct replay *replay)
 {
     const struct catalog *catalog = &replay->catalog;

@@ -141,6 +141,8 @@ void replay_feed_all(struct replay *replay, const struct record *records, size_t
 
 /* Whether no event is known to be missing. */
 bool replay_is_complete(const struct replay *replay);
+/* Whether no release may be missing, but for those after an early end. Peaks are then real. */
+bool replay_saw_every_release(const struct replay *replay);
 /* Whether blocks were counted from the start, so that the live ones are all there are. */
 bool replay_saw_every_block(const struct replay *replay);
 /* Where the window ends: for the session, and for one of its images. */

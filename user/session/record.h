@@ -73,6 +73,7 @@ enum record_kind {
 #define INFO_STACK_DEPTH "stack.depth"           /* 0: no native frames were taken */
 #define INFO_PYTHON_DEPTH "stack.python_depth"
 #define INFO_ACCESSES_CUT "accesses.cut" /* --max-accesses, if access tracing ended there */
+#define INFO_SESSION_CUT "session.cut"   /* --max-session-size, if events were dropped there */
 
 struct info_record {
     const char *key, *value;

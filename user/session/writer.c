@@ -1,5 +1,7 @@
 #include "session/writer.h"
 
+#include <inttypes.h>
+
 #include "session/chunk.h"
 #include "session/compact.h"
 #include "session/fields.h"
@@ -26,6 +28,7 @@ struct session_writer {
     /* Events stop at the first of these sizes, and symbols at the second. */
     uint64_t event_limit, symbol_limit, size_limit;
     uint64_t written, chunk_count;
+    bool is_cut;          /* an event has been dropped */
     size_t chunk_records; /* at which the pending chunk is written */
 
     uint64_t microseconds;
@@ -205,15 +208,38 @@ static void put_general(struct session_writer *writer, const struct record *reco
     put_tag(writer, TAG_GENERAL, record->time);
 }
 
-static bool takes_events(const struct session_writer *writer)
+static void take_general(struct session_writer *writer, const struct record *record)
 {
-    return !writer->error && !session_writer_full(writer);
+    tell_tap(writer, record);
+    if (writer->path)
+        put_general(writer, record);
+}
+
+/* Only the writer knows for sure: the limit may be reached by the program's very last events. */
+static G_GNUC_NO_INLINE void record_cut(struct session_writer *writer, uint64_t time)
+{
+    writer->is_cut = true;
+    g_autofree char *limit = g_strdup_printf("%" PRIu64, writer->size_limit);
+    g_autofree char *text = g_strdup_printf(SESSION_CUT_NOTE, SIZE_TEXT(writer->size_limit));
+    take_general(writer, &(struct record){RECORD_INFO, time, .info = {INFO_SESSION_CUT, limit}});
+    take_general(writer, &(struct record){RECORD_NOTE, time, .note = {NOTE_GAP, 0, text}});
+}
+
+static inline bool admit_event(struct session_writer *writer, uint64_t time)
+{
+    if (writer->error)
+        return false;
+    if (G_LIKELY(!session_writer_full(writer)))
+        return true;
+    if (!writer->is_cut)
+        record_cut(writer, time);
+    return false;
 }
 
 void session_writer_allocation(struct session_writer *writer, uint64_t time,
                                const struct allocation_record *block)
 {
-    if (!takes_events(writer))
+    if (!admit_event(writer, time))
         return;
     if (G_UNLIKELY(writer->tap.record))
         tell_tap(writer, &(struct record){RECORD_ALLOCATION, time, .allocation = *block});
@@ -230,7 +256,7 @@ void session_writer_allocation(struct session_writer *writer, uint64_t time,
 void session_writer_release(struct session_writer *writer, uint64_t time,
                             const struct release_record *release)
 {
-    if (!takes_events(writer))
+    if (!admit_event(writer, time))
         return;
     if (G_UNLIKELY(writer->tap.record))
         tell_tap(writer, &(struct record){RECORD_RELEASE, time, .release = *release});
@@ -242,21 +268,50 @@ void session_writer_release(struct session_writer *writer, uint64_t time,
         put_general(writer, &(struct record){RECORD_RELEASE, time, .release = *release});
 }
 
-static void take_general(struct session_writer *writer, const struct record *record)
-{
-    tell_tap(writer, record);
-    if (writer->path)
-        put_general(writer, record);
-}
-
+/*
+ * The program's events all stop at the same moment: steps that went on without their allocations
+ * would make a leak look flat. There is no default, so that a new kind must be placed.
+ */
 void session_writer_append(struct session_writer *writer, const struct record *record)
 {
-    if (record->kind == RECORD_ALLOCATION)
+    switch (record->kind) {
+    case RECORD_ALLOCATION:
         session_writer_allocation(writer, record->time, &record->allocation);
-    else if (record->kind == RECORD_RELEASE)
+        return;
+    case RECORD_RELEASE:
         session_writer_release(writer, record->time, &record->release);
-    else if (record->kind == RECORD_FAILURE || record->kind > RECORD_END ? takes_events(writer)
-                                                                         : !writer->error)
+        return;
+    case RECORD_FAILURE:
+    case RECORD_MARK:
+    case RECORD_LAUNCH:
+    case RECORD_ACCESS:
+    case RECORD_RESERVE:
+    case RECORD_OWNER:
+    case RECORD_CALL:
+    case RECORD_SNAPSHOT:
+    case RECORD_WATCH:
+    case RECORD_TOUCH:
+        if (!admit_event(writer, record->time))
+            return;
+        break;
+    case RECORD_INFO:
+    case RECORD_NOTE:
+    case RECORD_LOSS:
+    case RECORD_IMAGE_START:
+    case RECORD_IMAGE_END:
+    case RECORD_MODULE:
+    case RECORD_MODULE_MAP:
+    case RECORD_FRAME:
+    case RECORD_SYMBOL:
+    case RECORD_STACK:
+    case RECORD_LEDGER:
+    case RECORD_PROCESS_MEMORY:
+    case RECORD_STRING:
+    case RECORD_PAUSE:
+    case RECORD_END:
+        break;
+    }
+    if (!writer->error)
         take_general(writer, record);
 }
 

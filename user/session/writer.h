@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "session/record.h"
 
+#define SESSION_CUT_NOTE "Recording stopped early, at the --max-session-size of %s."
+
 struct session_writer;
 
 /* Told of each record that the session takes, on the writing thread. */
@@ -46,9 +48,9 @@ bool session_writer_flush(struct session_writer *writer, GError **error);
 /* Whether a write has failed; session_writer_flush() tells why. */
 bool session_writer_failed(const struct session_writer *writer);
 /*
- * True once the size limit is near. The program's events are dropped from then on;
- * the room that is left serves the records that name frames and close the session. Symbols
- * that would take the last of it are dropped too.
+ * True once the size limit is near. The program's events are dropped from then on, and the first
+ * leaves INFO_SESSION_CUT and a gap note. The room that is left serves the records that name frames
+ * and close the session. Symbols that would take the last of it are dropped too.
  */
 bool session_writer_full(const struct session_writer *writer);
 

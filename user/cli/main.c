@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "cli/allocation_guard.h"
 #include "cli/check.h"
 #include "cli/collect.h"
 #include "cli/compare.h"
@@ -16,16 +17,20 @@
 static const struct command {
     const char *name, *summary;
     int (*run)(char **argv);
+    bool traces;
 } COMMANDS[] = {
-    {"profile", "record a program, then report on it", profile_main},
-    {"collect", "record a program that is launched, or one that is running (-p PID)", collect_main},
-    {"top", "watch a program's memory and its stacks live, in the terminal", top_main},
-    {"debug", "stop a program at a memory event, and look around at a prompt", debug_main},
-    {"report", "write report.csv and report.html for a session, and print a summary", report_main},
-    {"compare", "say what changed between two sessions", compare_main},
-    {"export", "write a session as CSV or SQLite, or for Perfetto, pprof and others", export_main},
-    {"check", "hold a session against limits on memory, as a gate in CI", check_main},
-    {"doctor", "say what works on this machine for this user", doctor_main},
+    {"profile", "record a program, then report on it", profile_main, true},
+    {"collect", "record a program that is launched, or one that is running (-p PID)", collect_main,
+     true},
+    {"top", "watch a program's memory and its stacks live, in the terminal", top_main, true},
+    {"debug", "stop a program at a memory event, and look around at a prompt", debug_main, true},
+    {"report", "write report.csv and report.html for a session, and print a summary", report_main,
+     false},
+    {"compare", "say what changed between two sessions", compare_main, false},
+    {"export", "write a session as CSV or SQLite, or for Perfetto, pprof and others", export_main,
+     false},
+    {"check", "hold a session against limits on memory, as a gate in CI", check_main, false},
+    {"doctor", "say what works on this machine for this user", doctor_main, true},
 };
 
 static void print_usage(FILE *out)
@@ -52,8 +57,11 @@ static int run_command(char **argv)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++) {
-        if (!strcmp(argv[0], COMMANDS[i].name))
+        if (!strcmp(argv[0], COMMANDS[i].name)) {
+            if (COMMANDS[i].traces)
+                allocation_guard_off();
             return COMMANDS[i].run(argv);
+        }
         g_ptr_array_add(names, (char *)COMMANDS[i].name);
     }
     const char *meant = closest_word(argv[0], names);

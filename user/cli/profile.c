@@ -1,6 +1,7 @@
 #include "cli/profile.h"
 
 #include "base/log.h"
+#include "cli/allocation_guard.h"
 #include "cli/collect.h"
 #include "cli/report.h"
 
@@ -15,6 +16,7 @@ int profile_main(char **argv)
         report_command_prepare(report, &error)) {
         g_autofree char *session = NULL;
         int status = collect_command_run(collect, true, &session);
+        allocation_guard_on(EXIT_OWN_FAILURE);
         /* Standard output is the program's. */
         if (!session || report_command_run(report, session, stderr, &error))
             return status;

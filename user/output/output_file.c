@@ -7,6 +7,8 @@ struct tables_job {
     const GPtrArray *tables;
 };
 
+static const char *_Atomic open_draft;
+
 /* Sets `error` only where `fill` does; otherwise errno has the cause. */
 static bool complete(const char *path, int fd, draft_filler *fill, void *context, GError **error)
 {
@@ -24,7 +26,11 @@ bool output_file_fill(const char *path, draft_filler *fill, void *context, GErro
     g_autofree char *draft = g_strconcat(path, ".XXXXXX", NULL);
     g_autoptr(GError) own = NULL;
     int fd = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, 0600);
-    if (fd >= 0 && complete(draft, fd, fill, context, &own) && rename(draft, path) == 0)
+    open_draft = fd >= 0 ? draft : NULL;
+    bool is_written =
+        fd >= 0 && complete(draft, fd, fill, context, &own) && rename(draft, path) == 0;
+    open_draft = NULL;
+    if (is_written)
         return true;
     int cause = errno;
     if (fd >= 0)
@@ -36,6 +42,13 @@ bool output_file_fill(const char *path, draft_filler *fill, void *context, GErro
                   ? "free some space, or copy the session to another disk"
                   : "copy the session to a folder that you can write to");
     return false;
+}
+
+void output_file_abandon(void)
+{
+    const char *draft = open_draft;
+    if (draft)
+        unlink(draft);
 }
 
 static bool write_tables(const struct draft *draft, void *context, G_GNUC_UNUSED GError **error)

@@ -20,3 +20,5 @@ typedef bool draft_filler(const struct draft *draft, void *context, GError **err
 
 /* The same for any content. */
 bool output_file_fill(const char *path, draft_filler *fill, void *context, GError **error);
+/* Removes the draft that is being filled, if any, before a sudden exit. Allocates nothing. */
+void output_file_abandon(void);

@@ -7,7 +7,7 @@
 
 struct read_ahead {
     struct session_reader *reader;
-    GThread *thread;
+    GThread *thread; /* NULL if none could be made: the caller then reads for itself */
     GAsyncQueue *empty, *filled;
     struct record_batch batches[BATCHES], *in_use;
 };
@@ -49,19 +49,25 @@ struct read_ahead *read_ahead_start(struct session_reader *reader)
                                                   .texts = g_ptr_array_new_with_free_func(g_free)};
         g_async_queue_push(ahead->empty, &ahead->batches[i]);
     }
-    ahead->thread = g_thread_new("read", fill_all, ahead);
+    ahead->thread = g_thread_try_new("read", fill_all, ahead, NULL);
     return ahead;
 }
 
 struct record_batch *read_ahead_next(struct read_ahead *ahead)
 {
-    if (ahead->in_use)
-        g_async_queue_push(ahead->empty, ahead->in_use);
-    ahead->in_use = g_async_queue_pop(ahead->filled);
+    if (ahead->thread) {
+        if (ahead->in_use)
+            g_async_queue_push(ahead->empty, ahead->in_use);
+        ahead->in_use = g_async_queue_pop(ahead->filled);
+    } else {
+        ahead->in_use = ahead->batches;
+        fill(ahead->in_use, ahead->reader);
+    }
     if (ahead->in_use->count)
         return ahead->in_use;
 
-    g_thread_join(ahead->thread);
+    if (ahead->thread)
+        g_thread_join(ahead->thread);
     for (size_t i = 0; i < BATCHES; i++) {
         g_free(ahead->batches[i].records);
         g_ptr_array_unref(ahead->batches[i].texts);

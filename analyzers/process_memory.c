@@ -1,5 +1,9 @@
-/* PROCESS MEMORY: what the kernel counts. RSS GROWTH: what its rise can be put down to. */
+/*
+ * PROCESS MEMORY: what the kernel counts. RSS GROWTH: what its rise can be attributed to.
+ * PROCESS TREE: the peaks of all processes together.
+ */
 #include "analyzers/analyzer.h"
+#include "analyzers/tree_memory.h"
 
 /* The kernel's figures, and the ledgers' at that moment. */
 struct reading {
@@ -13,9 +17,24 @@ struct history {
     struct reading peak; /* its rss may be a high-water mark between two readings */
 };
 
+struct state {
+    GArray *histories; /* by image */
+    struct tree_memory *tree;
+};
+
 static void *start(void)
 {
-    return SLOTS_NEW(struct history);
+    struct state *state = g_new(struct state, 1);
+    *state = (struct state){SLOTS_NEW(struct history), tree_memory_new()};
+    return state;
+}
+
+static void stop(void *pointer)
+{
+    struct state *state = pointer;
+    g_array_unref(state->histories);
+    tree_memory_free(state->tree);
+    g_free(state);
 }
 
 static struct reading take_reading(const struct replay *replay, const struct record *record)
@@ -33,11 +52,9 @@ static struct reading take_reading(const struct replay *replay, const struct rec
     return reading;
 }
 
-static void note_record(void *state, const struct replay *replay, const struct record *record)
+static void note_reading(struct history *history, const struct replay *replay,
+                         const struct record *record)
 {
-    if (record->kind != RECORD_PROCESS_MEMORY || !record->process_memory.rss)
-        return;
-    struct history *history = SLOT(state, struct history, record->process_memory.image);
     struct reading reading = take_reading(replay, record), peak = reading;
     if (!history->start.memory.rss)
         history->start = reading;
@@ -93,6 +110,23 @@ static uint64_t copied_bytes(const struct image *image, const struct process_mem
     return MIN(copied, rise(from->private_dirty, from->anonymous));
 }
 
+static void note_record(void *pointer, const struct replay *replay, const struct record *record)
+{
+    struct state *state = pointer;
+    const struct process_memory_record *memory = &record->process_memory;
+    if (record->kind == RECORD_IMAGE_START) {
+        tree_memory_start(state->tree, &record->image_start);
+    } else if (record->kind == RECORD_IMAGE_END) {
+        tree_memory_end(state->tree, record->image_end.id);
+    } else if (record->kind == RECORD_PROCESS_MEMORY && memory->rss) {
+        struct history *history = SLOT(state->histories, struct history, memory->image);
+        const struct image *image = catalog_image(&replay->catalog, memory->image);
+        note_reading(history, replay, record);
+        tree_memory_update(state->tree, memory->image, memory->pss,
+                           copied_bytes(image, &history->start.memory, memory));
+    }
+}
+
 static void put_growth(struct table *table, const struct image *image, const char *when,
                        const struct reading *from, const struct reading *to)
 {
@@ -109,8 +143,9 @@ static void put_growth(struct table *table, const struct image *image, const cha
     table_put_number(table, copied_bytes(image, &from->memory, &to->memory));
 }
 
-static void finish(void *state, struct analysis *analysis)
+static void finish(void *pointer, struct analysis *analysis)
 {
+    const struct state *state = pointer;
     const struct catalog *catalog = &analysis->replay->catalog;
     struct table *memory = analysis_add_table(analysis, "PROCESS MEMORY", TABLE_ROWS);
     table_add_columns(memory, "PROCESS", "PID", "WHEN", "TIME (ns)", "RSS", "PSS", "PRIVATE DIRTY",
@@ -122,7 +157,7 @@ static void finish(void *state, struct analysis *analysis)
 
     for (guint id = 1; id < catalog->images->len; id++) {
         const struct image *image = catalog_image(catalog, id);
-        const struct history *history = SLOT(state, struct history, id);
+        const struct history *history = SLOT(state->histories, struct history, id);
         if (!history->start.memory.rss)
             continue;
         put_reading(memory, image, "start", &history->start);
@@ -131,7 +166,14 @@ static void finish(void *state, struct analysis *analysis)
         put_growth(growth, image, "peak", &history->start, &history->highest);
         put_growth(growth, image, "end", &history->start, &history->end);
     }
+
+    struct table *tree = analysis_add_table(analysis, "PROCESS TREE", TABLE_ROWS);
+    table_add_columns(tree, "PEAK PSS", "PEAK COPY-ON-WRITE", NULL);
+    if (table_rows(memory)) {
+        table_put_number(tree, tree_memory_peak_pss(state->tree));
+        table_put_number(tree, tree_memory_peak_copied(state->tree));
+    }
 }
 
 const struct analyzer process_memory_analyzer = {
-    .start = start, .record = note_record, .finish = finish, .stop = analyzer_free_array};
+    .start = start, .record = note_record, .finish = finish, .stop = stop};

@@ -5,7 +5,9 @@
 #include "analyzers/analyzer.h"
 
 #define MOST_WRITERS 100000
-#define MOST_FINDINGS 3
+/* In the summary, whose room the watches share. */
+#define MAX_NAMED_WATCHES 3
+#define MAX_NAMED_STACKS 6
 
 struct values {
     bool are_known;
@@ -143,64 +145,88 @@ static void put_row(const struct analysis *analysis, struct table *table, const 
     printed_stack_clear(&printed);
 }
 
-/* Of equally rare writers, the earlier ones set things up, and the kernel has no stack to show. */
-static bool tells_more(const struct writer *writer, const struct writer *other)
+/* The writes of one stack to one watch, in all threads. */
+struct stack_writes {
+    uint64_t count;
+    const struct writer *latest;
+};
+
+/*
+ * A stray write is most often rare. Of equally rare writers, the earlier ones set things up, and
+ * the kernel has no stack to show.
+ */
+static int compare_suspects(const void *left, const void *right)
 {
-    return !writer->key.thread == !other->key.thread ? writer->last_time >= other->last_time
-                                                     : writer->key.thread;
+    const struct stack_writes *one = left, *other = right;
+    return COMPARE(one->count, other->count)
+               ?: COMPARE(!one->latest->key.thread, !other->latest->key.thread)
+                      ?: COMPARE(other->latest->last_time, one->latest->last_time);
 }
 
-/* A stray write is most often the rarest. */
-static void add_finding(struct analysis *analysis, const GPtrArray *writers, uint32_t watch)
+/* Of struct stack_writes, the rarest first. */
+static GArray *rank_stacks(const GPtrArray *writers, uint32_t watch)
 {
-    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL); /* by stack */
-    uint64_t total = 0, least = UINT64_MAX;
+    GArray *stacks = SLOTS_NEW(struct stack_writes);
+    g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL); /* by stack: its index plus 1 */
     for (guint i = 0; i < writers->len; i++) {
         const struct writer *writer = writers->pdata[i];
-        void *stack = GUINT_TO_POINTER(writer->key.stack);
         if (writer->key.watch != watch)
             continue;
-        total += writer->count;
-        gsize count = GPOINTER_TO_SIZE(g_hash_table_lookup(counts, stack)) + writer->count;
-        g_hash_table_insert(counts, stack, GSIZE_TO_POINTER(count));
+        void *stack = GUINT_TO_POINTER(writer->key.stack);
+        guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, stack)) ?: stacks->len + 1;
+        g_hash_table_insert(places, stack, GUINT_TO_POINTER(place));
+        struct stack_writes *writes = SLOT(stacks, struct stack_writes, place - 1);
+        writes->count += writer->count;
+        if (!writes->latest || writer->last_time >= writes->latest->last_time)
+            writes->latest = writer;
     }
-    const struct writer *rarest = NULL;
-    for (guint i = 0; i < writers->len; i++) {
-        const struct writer *writer = writers->pdata[i];
-        gsize count =
-            GPOINTER_TO_SIZE(g_hash_table_lookup(counts, GUINT_TO_POINTER(writer->key.stack)));
-        if (writer->key.watch == watch &&
-            (!rarest || count < least || (count == least && tells_more(writer, rarest)))) {
-            rarest = writer;
-            least = count;
-        }
-    }
-    if (!rarest)
-        return;
+    g_array_sort(stacks, compare_suspects);
+    return stacks;
+}
 
+static void name_writer(struct analysis *analysis, const char *lead,
+                        const struct stack_writes *writes)
+{
     const struct replay *replay = analysis->replay;
+    const struct writer *writer = writes->latest;
     g_autoptr(GString) text = g_string_new(NULL);
-    guint stacks = g_hash_table_size(counts);
     g_string_printf(text, "%s was written %" PRIu64 " time%s",
-                    catalog_text(&replay->catalog, watch), total, total == 1 ? "" : "s");
-    if (stacks > 1)
-        g_string_append_printf(text, " from %u stacks; least often (%" PRIu64 ")", stacks, least);
-    if (rarest->key.thread) {
+                    catalog_text(&replay->catalog, writer->key.watch), writes->count,
+                    writes->count == 1 ? "" : "s");
+    if (writer->key.thread) {
         g_autofree char *path = NULL;
-        const char *function = find_writer(analysis, rarest->key.stack, &path).name;
+        const char *function = find_writer(analysis, writer->key.stack, &path).name;
         const char *slash = strrchr(path, '/');
         g_string_append_printf(text, " by %s%s%s, last in thread %u", function, *path ? " at " : "",
-                               slash ? slash + 1 : path, rarest->key.thread);
+                               slash ? slash + 1 : path, writer->key.thread);
     } else {
         g_string_append(text, " by the kernel or another process, last");
     }
-    if (rarest->last.are_known)
-        g_string_append_printf(text, " from 0x%" PRIx64 " to 0x%" PRIx64, rarest->last.old,
-                               rarest->last.new);
+    if (writer->last.are_known)
+        g_string_append_printf(text, " from 0x%" PRIx64 " to 0x%" PRIx64, writer->last.old,
+                               writer->last.new);
     const struct ledger *ledger =
-        rarest->key.thread ? replay_first_ledger(replay, rarest->key.image) : NULL;
-    analysis_add_finding(analysis, FINDING_CORRUPTION, ledger, rarest->key.stack,
-                         "WATCHED WRITES: %s.", text->str);
+        writer->key.thread ? replay_first_ledger(replay, writer->key.image) : NULL;
+    analysis_add_finding(analysis, FINDING_CORRUPTION, ledger, writer->key.stack, "%s%s.", lead,
+                         text->str);
+}
+
+static void add_findings(struct analysis *analysis, const GPtrArray *writers, uint32_t watch,
+                         guint room)
+{
+    g_autoptr(GArray) stacks = rank_stacks(writers, watch);
+    for (guint i = 0; i < MIN(stacks->len, room); i++)
+        name_writer(analysis, i ? "" : "WATCHED WRITES: ", SLOT(stacks, struct stack_writes, i));
+    uint64_t rest = 0;
+    for (guint i = room; i < stacks->len; i++)
+        rest += SLOT(stacks, struct stack_writes, i)->count;
+    if (rest)
+        analysis_add_finding(analysis, FINDING_CORRUPTION, NULL, 0,
+                             "%s was written %" PRIu64 " more time%s from %u other stack%s; see "
+                             "WATCHED WRITES in the report.",
+                             catalog_text(&analysis->replay->catalog, watch), rest,
+                             rest == 1 ? "" : "s", stacks->len - room,
+                             stacks->len - room == 1 ? "" : "s");
 }
 
 static void finish(void *pointer, struct analysis *analysis)
@@ -211,14 +237,17 @@ static void finish(void *pointer, struct analysis *analysis)
                       "FIRST TIME (ns)", "LAST TIME (ns)", "ADDRESS", "OFFSET", "BYTES",
                       "FIRST OLD VALUE", "FIRST NEW VALUE", "LAST OLD VALUE", "LAST NEW VALUE",
                       "CALL STACK", NULL);
-    g_autoptr(GHashTable) watches = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) watches = g_ptr_array_new();
     for (guint i = 0; i < state->all->len; i++) {
         const struct writer *row = state->all->pdata[i];
         put_row(analysis, table, row);
-        if (g_hash_table_size(watches) < MOST_FINDINGS &&
-            g_hash_table_add(watches, GUINT_TO_POINTER(row->key.watch)))
-            add_finding(analysis, state->all, row->key.watch);
+        void *watch = GUINT_TO_POINTER(row->key.watch);
+        if (watches->len < MAX_NAMED_WATCHES && !g_ptr_array_find(watches, watch, NULL))
+            g_ptr_array_add(watches, watch);
     }
+    for (guint i = 0; i < watches->len; i++)
+        add_findings(analysis, state->all, GPOINTER_TO_UINT(watches->pdata[i]),
+                     MAX_NAMED_STACKS / watches->len);
     if (!state->all->len)
         analysis_add_remark(analysis, "WATCHED WRITES: no write to watched memory was seen.");
     if (state->left_out)

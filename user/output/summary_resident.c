@@ -121,15 +121,17 @@ static void put_causes(struct summary *summary, const struct table *growth)
                 parts->str, unseen ? " (blocks under the threshold are not told apart)" : "");
 }
 
-static void put_copies(struct summary *summary, const struct table *growth)
+static void put_tree(struct summary *summary, const struct table *tree)
 {
-    uint64_t copied = 0;
-    for (size_t row = 0; row < table_rows(growth); row++)
-        if (!strcmp(table_text(growth, row, "WHEN"), "end"))
-            copied += table_number(growth, row, "COPY-ON-WRITE");
+    uint64_t pss = table_number(tree, 0, "PEAK PSS");
+    uint64_t copied = table_number(tree, 0, "PEAK COPY-ON-WRITE");
+    if (pss && summary->catalog->process_count > 1)
+        summary_say(summary, FINDING_RESIDENT,
+                    "  All processes together peaked at %s (PSS: shared pages count once).",
+                    SIZE_TEXT(pss));
     if (copied >= LEAST_GROWTH)
         summary_say(summary, FINDING_RESIDENT,
-                    "  Another %s went to copy-on-write: inherited pages that were written to.",
+                    "  Copy-on-write took up to %s at once: inherited pages that were written to.",
                     SIZE_TEXT(copied));
 }
 
@@ -141,5 +143,5 @@ void summarize_resident(struct summary *summary)
         return;
     put_peak(summary, memory);
     put_causes(summary, growth);
-    put_copies(summary, growth);
+    put_tree(summary, tables_find(summary->tables, "PROCESS TREE"));
 }

@@ -4,7 +4,7 @@ import { stackElement } from "./findings.js";
 import { baseName, changeText, countText, sentenceCase, shortName, sizeText, timeText } from "./format.js";
 
 const ROWS_AT_ONCE = 100;
-const SIZE_COLUMN = /BYTES|^(RSS|PSS|PRIVATE DIRTY|SHARED|SWAP|GROWTH|LIVE BLOCKS|ALLOCATOR KEEPS|MAPPINGS|FILES|COPY-ON-WRITE|UNEXPLAINED)$/;
+const SIZE_COLUMN = /BYTES|^(RSS|(PEAK )?PSS|PRIVATE DIRTY|SHARED|SWAP|GROWTH|LIVE BLOCKS|ALLOCATOR KEEPS|MAPPINGS|FILES|(PEAK )?COPY-ON-WRITE|UNEXPLAINED)$/;
 const NAME_COLUMN = /PID|RANK|STEP$|THREAD/i;
 
 function isFigure(value) {

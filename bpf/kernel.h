@@ -88,7 +88,12 @@ struct thread_struct {
     unsigned long fsbase;
 };
 
+struct sched_info {
+    unsigned long long run_delay;
+};
+
 struct task_struct {
+    struct sched_info sched_info; /* with CONFIG_SCHED_INFO */
     struct mm_struct *mm;
     struct task_struct *group_leader;
     struct pid *thread_pid;
@@ -97,6 +102,7 @@ struct task_struct {
     sigset_t blocked;
     struct uprobe_task *utask;
     void *vfork_done;
+    unsigned long sas_ss_sp, sas_ss_size;
     struct thread_struct thread;
 };
 

@@ -71,11 +71,12 @@ int on_ioctl(struct pt_regs *registers)
     if (state->ioctl_row)
         __sync_fetch_and_add(&process->missed_returns, 1);
     if (take_ioctl(state, process))
-        drop_innermost_call(host.context, state, true);
+        abandon_innermost_call(host.context, state, true);
     if (!(state->row = select_row(shared.ioctl_row, user->rsi)))
         return 0;
 
     state->in_kernel = true;
+    state->own_cost = 0;
     state->arguments[0] = user->rdi;
     state->arguments[1] = user->rsi;
     state->arguments[2] = user->rdx;

@@ -113,20 +113,24 @@ static __always_inline bool may_be_trampoline(uint64_t address)
     return address && !(address & 4095);
 }
 
-/* Repairs `frame->ip`, which was read from just below `frame->sp`. */
-__noinline int undo_uretprobe(struct frame_registers *frame)
+/* The return address that a uretprobe has taken from just below `sp`; or 0. */
+static __always_inline uint64_t find_pending_return(uint64_t sp)
 {
-    if (!frame || !may_be_trampoline(frame->ip))
-        return 0;
     struct task_struct *task = current_task();
     struct return_instance *pending = BPF_CORE_READ(task, utask, return_instances);
     for (int i = 0; pending && i < MAX_PENDING_RETURNS; i++) {
-        if (BPF_CORE_READ(pending, stack) == frame->sp - 8) {
-            frame->ip = BPF_CORE_READ(pending, orig_ret_vaddr);
-            break;
-        }
+        if (BPF_CORE_READ(pending, stack) == sp - 8)
+            return BPF_CORE_READ(pending, orig_ret_vaddr);
         pending = BPF_CORE_READ(pending, next);
     }
+    return 0;
+}
+
+/* Repairs `frame->ip`, which was read from just below `frame->sp`. */
+__noinline int undo_uretprobe(struct frame_registers *frame)
+{
+    if (frame && may_be_trampoline(frame->ip))
+        frame->ip = find_pending_return(frame->sp) ?: frame->ip;
     return 0;
 }
 

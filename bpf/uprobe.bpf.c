@@ -9,7 +9,8 @@
 #include "python_state.h"
 
 #define MAX_NAMESPACE_DEPTH 33
-#define HITS_IN_A_BATCH 256
+#define COST_BATCH_NS 50000
+#define TEXT_STEPS 512
 #define TMPFS_MAGIC 0x01021994
 #define FILE_TYPE_MASK 0170000
 #define REGULAR_FILE 0100000
@@ -22,7 +23,10 @@ char LICENSE[] SEC("license") = "GPL";
 /* Scratch space too is for each thread, not each CPU: a uprobe's program can be preempted. */
 struct thread_state {
     uint64_t arguments[REGISTER_ARGUMENTS];
-    uint64_t hits;
+    /* What the probes have cost the thread, in ns; and how much of that is in `shared` too. */
+    uint64_t cost, shared_cost;
+    uint64_t text_size;
+    uint32_t own_cost;  /* of the call that is being entered: see struct probe_cost */
     uint32_t row;       /* of the call that is being entered */
     uint32_t in_kernel; /* that call is seen by a kprobe */
     uint32_t ioctl_row; /* of the call whose kretprobe is waited for; or 0 */
@@ -80,9 +84,24 @@ CAPTURE_INLINE uint64_t host_now(UNUSED struct host *host)
     return bpf_ktime_get_ns();
 }
 
+/*
+ * A clock of the time that durations leave out: the probes' cost, and waiting for a CPU, which
+ * mostly begins in a probe. A call with no layer keeps all, to tell what events lay inside it.
+ */
+static __always_inline uint64_t omitted_time(struct host *host, uint32_t row, uint32_t unspent)
+{
+    struct task_struct *task = current_task();
+    if (host_row(host, row)->layer == LAYER_NONE)
+        return 0;
+    uint64_t waited = bpf_core_field_exists(task->sched_info) ? task->sched_info.run_delay : 0;
+    return host->state->cost - unspent + waited;
+}
+
+/* Only durations begin at this time. */
 CAPTURE_INLINE uint64_t host_about_now(struct host *host)
 {
-    return host_now(host);
+    uint64_t omitted = omitted_time(host, host->state->row, host->state->own_cost);
+    return host_now(host) - omitted;
 }
 
 CAPTURE_INLINE uint32_t host_random(UNUSED struct host *host)
@@ -168,16 +187,26 @@ CAPTURE_INLINE uint64_t host_shared_object(UNUSED struct host *host, int fd)
     return shared_object_id(BPF_CORE_READ(inode, i_sb, s_dev), BPF_CORE_READ(inode, i_ino));
 }
 
+/* Whether `sp` is that of a signal handler on an alternate stack, which has interrupted `call`. */
+static __always_inline bool is_above_on_other_stack(const struct open_call *call, uint64_t sp)
+{
+    struct task_struct *task = current_task();
+    return sp - task->sas_ss_sp < task->sas_ss_size && call->caller.sp < task->sas_ss_sp;
+}
+
 CAPTURE_INLINE bool host_is_running(struct host *host, const struct open_call *call)
 {
     uint64_t sp = host->state->caller.sp;
     if (sp > call->caller.sp)
-        return false;
+        return is_above_on_other_stack(call, sp);
     uint64_t return_address = host_read(host, call->caller.sp - 8, 8);
+    if (may_be_trampoline(return_address))
+        return true;
     /* At the same depth it either jumped here, or its caller is trying again. */
-    return may_be_trampoline(return_address) ||
-           (return_address == call->caller.ip &&
-            (sp < call->caller.sp || call->row != host->state->row));
+    if (return_address == call->caller.ip)
+        return sp < call->caller.sp || call->row != host->state->row;
+    /* A signal can come inside the uretprobe trampoline, which has overwritten the address. */
+    return call->caller.sp - sp >= MIN_SIGNAL_FRAME && find_pending_return(call->caller.sp);
 }
 
 CAPTURE_INLINE void host_caller(struct host *host, struct frame_registers *caller)
@@ -212,6 +241,31 @@ CAPTURE_INLINE void host_end_event(struct host *host, UNUSED const struct event 
     send_sample(host->context, &host->state->sample);
 }
 
+__noinline int measure_text_parts(struct thread_state *state, uint64_t text)
+{
+    for (int i = 0; i < TEXT_STEPS; i++)
+        if (!state || !measure_text_part(&(struct host){NULL, state}, text, &state->text_size))
+            return false;
+    return true;
+}
+
+/* Of up to 1 GiB. A longer one counts as lost too. */
+__noinline int measure_text(struct thread_state *state, uint64_t text)
+{
+    for (int i = 0; i < TEXT_STEPS; i++)
+        if (!measure_text_parts(state, text))
+            return 0;
+    __sync_fetch_and_add(&shared.lost_events, 1);
+    return 0;
+}
+
+CAPTURE_INLINE uint64_t text_size(struct host *host, uint64_t text)
+{
+    host->state->text_size = 0;
+    measure_text(host->state, text);
+    return host->state->text_size;
+}
+
 #include "bpf/python.h"
 
 CAPTURE_INLINE void host_send(struct host *host, const struct event_header *header,
@@ -230,6 +284,7 @@ CAPTURE_INLINE void host_send(struct host *host, const struct event_header *head
         add_frames(state);
     }
     host_end_event(host, event);
+    state->cost += host_now(host) - header->time;
 }
 
 __noinline int select_row(uint32_t index, uint32_t argument)
@@ -261,8 +316,10 @@ static __always_inline bool is_traced(const struct task_struct *task,
 static __always_inline void adopt_state(struct host *host, struct thread_state *state,
                                         const struct process_slot *process)
 {
-    if (++state->hits % HITS_IN_A_BATCH == 0)
-        __sync_fetch_and_add(&shared.hits, HITS_IN_A_BATCH);
+    if (state->cost - state->shared_cost >= COST_BATCH_NS) {
+        __sync_fetch_and_add(&shared.cost, state->cost - state->shared_cost);
+        state->shared_cost = state->cost;
+    }
     state->walk.ranges = process->ranges;
     state->python = process->python;
     host->state = state;
@@ -296,9 +353,12 @@ __noinline int begin_call(program_context *context, struct thread_state *state)
         return false;
     struct host host = {context, state};
     const struct probe_row *row = host_row(&host, state->row);
-    if (row->status != STATUS_UNSEEN)
+    if (row->status == STATUS_UNSEEN)
+        capture_describe(&host, row, state->row);
+    else if (state->capture.open_count < MAX_OPEN_CALLS)
         return capture_enter(&host, row, state->row);
-    capture_describe(&host, row, state->row);
+    else
+        __sync_fetch_and_add(&shared.lost_events, 1);
     return false;
 }
 
@@ -307,15 +367,26 @@ __noinline int end_innermost_call(program_context *context, struct thread_state 
 {
     struct host host = {context, state};
     struct open_call *call = state ? innermost_call(&state->capture) : NULL;
-    if (call)
-        capture_return(&host, call, host_row(&host, call->row), result);
+    if (!call)
+        return 0;
+    call->entry_time += omitted_time(&host, call->row, 0);
+    capture_return(&host, call, host_row(&host, call->row), result);
     return 0;
 }
 
-__noinline int drop_innermost_call(program_context *context, struct thread_state *state,
-                                   int whatever_it_seems)
+__noinline int abandon_innermost_call(program_context *context, struct thread_state *state,
+                                      int has_no_result)
 {
-    return state && capture_drop_abandoned(&(struct host){context, state}, whatever_it_seems);
+    struct open_call *call = state ? innermost_call(&state->capture) : NULL;
+    if (call)
+        capture_abandon(&(struct host){context, state}, call, has_no_result);
+    return 0;
+}
+
+__noinline int is_innermost_call_over(struct thread_state *state)
+{
+    const struct open_call *call = state ? innermost_call(&state->capture) : NULL;
+    return call && !host_is_running(&(struct host){NULL, state}, call);
 }
 
 /* A tail jump lets several calls return at once. */
@@ -325,10 +396,12 @@ static __always_inline void leave_calls(struct host *host, uint64_t caller_sp, u
         struct open_call *call = innermost_call(host_thread(host));
         if (!call || call->caller.sp > caller_sp)
             return;
-        if (call->caller.sp < caller_sp)
-            drop_innermost_call(host->context, host->state, true);
-        else
+        if (call->caller.sp == caller_sp)
             end_innermost_call(host->context, host->state, result);
+        else if (is_above_on_other_stack(call, caller_sp))
+            return;
+        else
+            abandon_innermost_call(host->context, host->state, false);
     }
 }
 
@@ -358,11 +431,13 @@ static __always_inline void send_notice(struct host *host)
     host_send(host, &header, &no_value, NULL);
 }
 
-static __always_inline void drop_abandoned_calls(struct host *host, bool all)
+static __always_inline void drop_abandoned_calls(struct host *host, bool at_longjmp)
 {
-    for (int i = 0; i < MAX_OPEN_CALLS && host->state->capture.open_count; i++)
-        if (!drop_innermost_call(host->context, host->state, all))
+    for (int i = 0; i < MAX_OPEN_CALLS && host->state->capture.open_count; i++) {
+        if (!at_longjmp && !is_innermost_call_over(host->state))
             break;
+        abandon_innermost_call(host->context, host->state, at_longjmp);
+    }
 }
 
 static __always_inline void enter_call(struct host *host, const struct pt_regs *registers,
@@ -403,8 +478,12 @@ int on_instruction(struct pt_regs *registers)
     struct host host = {.context = (program_context *)registers};
     if (!begin_hit(&host, process))
         return 0;
-    if ((cookie.flags & COOKIE_ENTRY) && cookie.binding == process->binding)
+    if ((cookie.flags & COOKIE_ENTRY) && cookie.binding == process->binding) {
+        const struct probe_cost *cost = &shared.costs[cookie.style & (PROBE_STYLES - 1)];
+        host.state->cost += cost->whole;
+        host.state->own_cost = cost->in_duration;
         enter_call(&host, registers, process, cookie.row);
+    }
     if (cookie.flags & COOKIE_EXIT)
         leave_calls(&host, registers->rsp + 8, registers->rax);
     return 0;

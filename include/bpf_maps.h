@@ -66,6 +66,20 @@ struct kprobe_subject {
     } wrappers[MAX_WRAPPERS]; /* its functions `ioctl` and `syscall` */
 };
 
+/* How a function is probed, which decides what a call costs. */
+enum probe_style {
+    STYLE_STEPPED = 1, /* the kernel single-steps the entry's instruction, and cannot emulate it */
+    STYLE_URETPROBE = 2,
+    STYLE_EXITS = 4, /* each `ret` has a probe */
+};
+#define PROBE_STYLES 8
+
+/* In nanoseconds for each call, as calibrated. The sending of events is timed as it happens. */
+struct probe_cost {
+    uint32_t whole;
+    uint32_t in_duration; /* the part between the two readings of the clock */
+};
+
 struct bpf_shared {
     struct capture_settings settings;
     uint32_t pid_namespace; /* the collector's, as an inode number */
@@ -73,7 +87,8 @@ struct bpf_shared {
     uint32_t ioctl_row; /* the ACTION_SELECT row that the kprobes stand for; or 0 */
     uint32_t has_steps; /* in any of the processes */
     uint64_t lost_events;
-    uint64_t hits;
+    uint64_t cost; /* of all probes so far, in nanoseconds of the traced threads */
+    struct probe_cost costs[PROBE_STYLES];
     struct probe_row rows[MAX_PROBE_ROWS];
     struct process_slot processes[PROCESS_SLOTS];
     uint32_t filter[FILTER_CELLS];
@@ -89,7 +104,8 @@ union probe_cookie {
     uint64_t word;
     struct {
         uint16_t row;
-        uint16_t flags;
+        uint8_t flags;
+        uint8_t style; /* enum probe_style */
         uint16_t slot;
         uint16_t binding;
     };

@@ -14,6 +14,10 @@
 #include "capture_state.h"
 
 #define ANONYMOUS_MAPPING 0x20 /* MAP_ANONYMOUS */
+/* The red zone, the registers and the FPU state that a signal puts on the stack are more. */
+#define MIN_SIGNAL_FRAME 1024
+/* The layer of a call that has interrupted one of its own layer, which stays open after it. */
+#define LAYER_INTERRUPTING (LAYER_NONE + 1)
 
 struct host;
 
@@ -54,6 +58,7 @@ CAPTURE_INLINE struct event *host_begin_event(struct host *host);
 CAPTURE_INLINE void host_end_event(struct host *host, const struct event *event);
 
 #include "capture_details.h"
+#include "capture_sizes.h"
 #include "capture_steps.h"
 
 CAPTURE_INLINE bool is_filtered(struct host *host, const struct probe_row *row)
@@ -119,7 +124,7 @@ CAPTURE_INLINE void send_call(struct host *host, const struct probe_row *row,
     struct event_header header = {
         .time = time,
         .row = call->row,
-        .value_count = row_is_block(row) ? BLOCK_VALUES : VALUE_COUNT,
+        .value_count = row_has_few_values(row) ? BLOCK_VALUES : VALUE_COUNT,
         .flags = call->flags,
     };
     host_send(host, &header, call->values, with_stack ? &call->caller : 0);
@@ -145,17 +150,31 @@ CAPTURE_INLINE void close_call(struct capture_thread *thread, const struct open_
     thread->open_layers &= ~(1U << call->layer);
 }
 
-/* Ends the innermost call if an exception or a longjmp has left it, which is how `new` fails. */
-CAPTURE_INLINE bool capture_drop_abandoned(struct host *host, bool whatever_it_seems)
+/*
+ * Ends the innermost call, whose return was not seen. It has failed if it threw, as `new` does.
+ * Otherwise its result has been missed, unless it is known to have none.
+ */
+CAPTURE_INLINE void capture_abandon(struct host *host, struct open_call *call, bool has_no_result)
 {
-    struct open_call *call = innermost_call(host_thread(host));
-    if (!call || (!whatever_it_seems && host_is_running(host, call)))
-        return false;
     const struct probe_row *row = host_row(host, call->row);
+    bool failed = call->has_thrown && (row->flags & PROBE_THROWS);
+    /* A thread can be cancelled inside a runtime or a driver, and nothing shows that. */
+    bool missed = !has_no_result && !call->has_thrown && row->action != ACTION_DESCRIBE;
+    if (!failed)
+        call->flags = (call->flags & ~EVENT_ENDING) | (missed ? ENDING_MISSED : ENDING_ABANDONED);
     call->flags |= EVENT_RETURN | EVENT_FAILED;
-    if (row && ((row->flags & PROBE_THROWS) || (call->flags & EVENT_ANNOUNCED)))
+    if (failed || missed || (call->flags & EVENT_ANNOUNCED))
         send_call(host, row, call, host_now(host), false);
     close_call(host_thread(host), call);
+}
+
+/* Ends the innermost call if it is no longer running, which none is `at_longjmp`. */
+CAPTURE_INLINE bool capture_drop_abandoned(struct host *host, bool at_longjmp)
+{
+    struct open_call *call = innermost_call(host_thread(host));
+    if (!call || (!at_longjmp && host_is_running(host, call)))
+        return false;
+    capture_abandon(host, call, at_longjmp);
     return true;
 }
 
@@ -177,12 +196,13 @@ CAPTURE_INLINE void capture_release(struct host *host, const struct probe_row *r
 CAPTURE_INLINE void read_entry_operands(struct host *host, const struct probe_row *row,
                                         uint64_t *values)
 {
-    if (row->action == ACTION_DESCRIBE) {
+    if (row->action == ACTION_DESCRIBE || (row->flags & PROBE_EXTENDED))
         details_read_at_entry(host, row, values);
+    else
+        for (int i = 0; i < BLOCK_VALUES; i++)
+            values[i] = operand_at_entry(host, row->operands[i]);
+    if (row->action == ACTION_DESCRIBE)
         return;
-    }
-    for (int i = 0; i < BLOCK_VALUES; i++)
-        values[i] = operand_at_entry(host, row->operands[i]);
     if (row->operands[OPERAND_COUNT].source)
         values[VALUE_SIZE] = saturating_product(values[VALUE_SIZE], values[OPERAND_COUNT]);
     if (row_is_block(row))
@@ -197,7 +217,14 @@ CAPTURE_INLINE void read_entry_operands(struct host *host, const struct probe_ro
 /* For an ACTION_DESCRIBE row whose return is not probed. Nested ones pass too. */
 CAPTURE_INLINE void capture_describe(struct host *host, const struct probe_row *row, uint32_t index)
 {
-    struct open_call *call = &host_thread(host)->passing;
+    struct capture_thread *thread = host_thread(host);
+    struct open_call *call = &thread->passing;
+    if (row->flags & PROBE_RAISES) {
+        if (!thread->open_count)
+            return;
+        for (int i = 0; i < MAX_OPEN_CALLS; i++)
+            thread->open[i].has_thrown = true;
+    }
     host_caller(host, &call->caller);
     details_read_at_entry(host, row, call->values);
     details_finish(host, row, index, call->values, 0);
@@ -208,23 +235,40 @@ CAPTURE_INLINE void capture_describe(struct host *host, const struct probe_row *
               !(row->flags & PROBE_STACKLESS) || host_stacks_releases(host));
 }
 
+/*
+ * A signal handler may call mmap while the thread is in mmap, and that is no part of the first
+ * call. A wrapper with a large frame looks the same; repeats_inner_call() sees to that.
+ */
+CAPTURE_INLINE bool may_interrupt(struct capture_thread *thread, const struct open_call *call)
+{
+    const struct open_call *outer = innermost_call(thread);
+    /* On an alternate stack the difference may wrap around. */
+    return outer && outer->caller.sp - call->caller.sp >= MIN_SIGNAL_FRAME;
+}
+
 /* For a call whose return is probed. False when it is nested, and so not opened. */
 CAPTURE_INLINE bool capture_enter(struct host *host, const struct probe_row *row, uint32_t index)
 {
     struct capture_thread *thread = host_thread(host);
     struct open_call *call = call_at(thread, thread->open_count);
-    if (!call || (thread->open_layers & (1U << row->layer)))
+    bool is_nested = thread->open_layers & (1U << row->layer);
+    if (!call || (is_nested && row->layer != LAYER_MAPPING))
+        return false;
+    host_caller(host, &call->caller);
+    if (is_nested && !may_interrupt(thread, call))
         return false;
 
-    host_caller(host, &call->caller);
     read_entry_operands(host, row, call->values);
     call->row = index;
-    call->layer = row->layer;
+    call->layer = is_nested ? LAYER_INTERRUPTING : row->layer;
+    call->has_thrown = false;
+    if (row->layer == LAYER_MAPPING)
+        call->inner_mapping = 0;
     call->flags = thread->open_layers & (1U << LAYER_HEAP) ? EVENT_IN_HEAP : 0;
-    if (row->action != ACTION_RELEASE && row->action != ACTION_UNMAP)
+    if (row->action != ACTION_RELEASE && row->action != ACTION_UNMAP && !is_sized_at_return(row))
         call->flags |= judge_size(host, row, call->values[VALUE_SIZE]);
     thread->open_count++;
-    thread->open_layers |= 1U << row->layer;
+    thread->open_layers |= 1U << call->layer;
 
     /* Once it has thrown, its stack is gone. */
     bool stack_now = (row->flags & PROBE_THROWS) && (call->flags & EVENT_WANTED);
@@ -233,7 +277,7 @@ CAPTURE_INLINE bool capture_enter(struct host *host, const struct probe_row *row
         send_call(host, row, call, host_now(host), stack_now || host_stacks_releases(host));
         call->flags |= EVENT_ANNOUNCED;
     }
-    if (call->flags & EVENT_WANTED)
+    if ((call->flags & EVENT_WANTED) || is_sized_at_return(row))
         call->entry_time = host_about_now(host);
     return true;
 }
@@ -248,6 +292,18 @@ CAPTURE_INLINE bool has_failed(const struct probe_row *row, const uint64_t *valu
                                          : row->status == STATUS_NEGATIVE && (int32_t)result < 0;
 }
 
+/* Whether a mapping call only passes on what a call inside it has recorded. */
+CAPTURE_INLINE bool repeats_inner_call(struct capture_thread *thread, const struct open_call *call,
+                                       const struct probe_row *row)
+{
+    bool maps = row->action == ACTION_MAP || row->action == ACTION_REMAP;
+    uint64_t address = maps ? call->values[VALUE_ADDRESS] : 0;
+    struct open_call *outer = call_at(thread, (uint64_t)thread->open_count - 2);
+    if (outer)
+        outer->inner_mapping = address;
+    return address && address == call->inner_mapping;
+}
+
 /* At the return of the innermost open call. */
 CAPTURE_INLINE void capture_return(struct host *host, struct open_call *call,
                                    const struct probe_row *row, uint64_t result)
@@ -259,6 +315,16 @@ CAPTURE_INLINE void capture_return(struct host *host, struct open_call *call,
     } else {
         values[VALUE_ADDRESS] =
             operand_at_return(host, row->operands[VALUE_ADDRESS], values[VALUE_ADDRESS], result);
+    }
+    if (row->layer == LAYER_MAPPING && repeats_inner_call(host_thread(host), call, row)) {
+        capture_abandon(host, call, true);
+        return;
+    }
+    if (is_sized_at_return(row)) {
+        call->entry_time -= host_about_now(host); /* measuring is no part of the call's time */
+        if (settle_size(host, row, values, result))
+            call->flags |= judge_size(host, row, values[VALUE_SIZE]);
+        call->entry_time += host_about_now(host);
     }
     bool wanted = call->flags & EVENT_WANTED, failed = has_failed(row, values, result);
     if (wanted || failed || (call->flags & EVENT_ANNOUNCED)) {

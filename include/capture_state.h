@@ -17,9 +17,11 @@ struct open_call {
     uint16_t row;
     uint8_t flags; /* enum event_flag */
     uint8_t layer;
+    uint8_t has_thrown;     /* an exception has been raised inside it */
+    uint64_t inner_mapping; /* what the last mapping call inside it yielded, if that was opened */
 };
 
-/* A call nested in another of its layer is part of that one, so each layer has one call open. */
+/* A call nested in another of its layer is part of that one, unless a signal handler makes it. */
 struct capture_thread {
     int64_t bytes_to_sample; /* 0 before the first block */
     uint32_t samples_finely;

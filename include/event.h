@@ -22,6 +22,19 @@ enum event_flag {
     EVENT_ANNOUNCED = 1 << 5 /* on return: this call's entry was sent too */
 };
 
+/*
+ * With EVENT_FAILED, the bits of EVENT_ENDING tell a failure from a call that neither was seen to
+ * return nor threw. They are free for that, as only a wanted block is sampled or fine.
+ */
+#define EVENT_ENDING (EVENT_WANTED | EVENT_SAMPLED | EVENT_FINE)
+#define ENDING_ABANDONED EVENT_SAMPLED             /* it has no result to record */
+#define ENDING_MISSED (EVENT_SAMPLED | EVENT_FINE) /* it may have had one */
+
+static inline int event_is_unfinished(unsigned flags)
+{
+    return (flags & (EVENT_WANTED | EVENT_SAMPLED)) == EVENT_SAMPLED;
+}
+
 /* The top bits of the flags hold an enum walk_end. */
 #define EVENT_WALK_SHIFT 6
 

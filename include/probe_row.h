@@ -52,6 +52,10 @@ enum probe_flag {
     PROBE_STACKLESS = 2,
     /* It may mark a step. Its first values are an enum announcement or 0, and a text. */
     PROBE_MAY_STEP = 4,
+    /* It allocates a block, with more operands or forms than malloc's family has. */
+    PROBE_EXTENDED = 8,
+    /* It starts an exception. */
+    PROBE_RAISES = 16,
     /* For the trapper: it yields an OpenCL buffer or a pointer to SVM, or is a kernel's code. */
     PROBE_MAKES_BUFFER = 32,
     PROBE_MAKES_POINTER = 64,
@@ -77,6 +81,11 @@ enum probe_value {
 
 #define OPERAND_COUNT VALUE_DURATION
 #define BLOCK_VALUES (VALUE_DURATION + 1)
+/* With PROBE_EXTENDED. */
+#define VALUE_EXTRA VALUE_OLD_SIZE /* bytes beyond the size that the call may grant */
+#define VALUE_GIVEN VALUE_FLAGS  /* a buffer that the call fills, if not NULL, in place of a block \
+                                  */
+#define VALUE_ARENA VALUE_OBJECT /* the explicit heap that the block comes from */
 
 #define SOURCE_RETURN 0xff
 
@@ -85,6 +94,10 @@ enum operand_form {
     FORM_EARLY,  /* read through the pointer at entry, as the call overwrites it */
     FORM_DEVICE, /* a descriptor, given as the device number of its file */
     FORM_OWN,    /* a descriptor; -1 in the child of vfork, which shares all but these */
+    /* The rest are for the size of a PROBE_EXTENDED row. */
+    FORM_TEXT,    /* that of the string which the call yields; the source is the one it copies */
+    FORM_GRANTED, /* the call resizes in place and returns the new size, which may be too small */
+    FORM_WISHED,  /* the call resizes in place, or returns NULL, which is no failure */
 };
 
 struct operand {
@@ -144,6 +157,11 @@ static inline uint32_t row_select(const struct probe_row *rows, uint32_t index, 
 static inline int row_is_block(const struct probe_row *row)
 {
     return row->action <= ACTION_RELEASE;
+}
+
+static inline int row_has_few_values(const struct probe_row *row)
+{
+    return row_is_block(row) && !(row->flags & PROBE_EXTENDED);
 }
 
 static inline int row_has_layer(const struct probe_row *row)

@@ -75,6 +75,12 @@ uint64_t function_entry_point(struct elf_file *file, uint64_t address, uint64_t 
                                                                                       : address;
 }
 
+bool point_is_emulated(struct elf_file *file, uint64_t address)
+{
+    struct instruction instruction;
+    return x86_decode(file, address, &instruction) && instruction.is_emulated;
+}
+
 bool function_exits(struct elf_file *file, uint64_t address, uint64_t size, GArray *exits,
                     GPtrArray *imports)
 {

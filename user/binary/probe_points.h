@@ -18,6 +18,7 @@ bool function_is_thunk(struct elf_file *file, uint64_t address, struct thunk *th
  */
 uint64_t function_entry_point(struct elf_file *file, uint64_t address, uint64_t size,
                               unsigned argument_count);
+bool point_is_emulated(struct elf_file *file, uint64_t address);
 
 /*
  * Appends (as uint64_t) each `ret` by which a call can come back, through cold parts and tail

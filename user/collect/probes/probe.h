@@ -18,8 +18,18 @@ enum probe_trait {
     TRAIT_FOR_ACCESSES = 32,
     /* Tells only what a launched program's earlier calls have told. */
     TRAIT_AFTER_ATTACH = 64,
+    /* It is declared to let no exception out, though PROBE_THROWS allows for one that does. */
+    TRAIT_NOTHROW = 128,
+    /* Needed only if an earlier row is of an allocator that throws. */
+    TRAIT_FOR_THROWS = 256,
     /* Needed only by --trace access. */
     TRAIT_FOR_TRAPS = 512,
+    /* mimalloc's: the block comes from VALUE_ARENA, or else from the thread's default arena. */
+    TRAIT_IN_ARENA = 1024,
+    /* An ACTION_DESCRIBE row whose `detail` points at an enum arena_change (recording/arenas.h). */
+    TRAIT_CHANGES_ARENA = 2048,
+    /* It releases the old block even if it fails, as reallocf does. */
+    TRAIT_ALWAYS_RELEASES = 4096,
 };
 
 /* The symbol of the row for every function that runs a work-group of a kernel on PoCL. */
@@ -72,6 +82,7 @@ struct probe_list {
  */
 #define PROBE_LISTS(X) \
     X(HEAP)            \
+    X(MIMALLOC)        \
     X(MAPPING)         \
     X(EXIT)            \
     X(CONTROL)         \
@@ -89,7 +100,8 @@ struct probe_list {
     X(DMA_HEAP)        \
     X(DEVMM)           \
     X(PYTORCH)         \
-    X(MARK)
+    X(MARK)            \
+    X(EXCEPTION)
 
 #define DECLARE_PROBE_LIST(name) extern const struct probe_list name##_PROBES;
 PROBE_LISTS(DECLARE_PROBE_LIST)

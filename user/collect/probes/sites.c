@@ -9,6 +9,7 @@ struct search {
     const struct probe_table *table;
     bool skip_forwarders;
     GArray *sites;
+    uint64_t malloc_address, mi_malloc_address;
 };
 
 static bool is_library(const struct elf_file *file, const char *name)
@@ -63,6 +64,10 @@ static void consider(const struct elf_function *function, void *context)
 {
     struct search *search = context;
     const struct probe *probe = find_probe(search, function->name);
+    if (probe && !strcmp(function->name, "malloc"))
+        search->malloc_address = function->address;
+    if (probe && !strcmp(function->name, "mi_malloc"))
+        search->mi_malloc_address = function->address;
     if (!probe || (search->skip_forwarders && (probe->traits & TRAIT_FORWARDS)))
         return;
     struct site site = {function->address, function->size, function->name,
@@ -84,6 +89,22 @@ static void consider(const struct elf_function *function, void *context)
     add_site(search, site);
 }
 
+/* Where mimalloc supplies the standard functions, their blocks too come from its arenas. */
+static void take_arena_row(const struct probe_table *table, struct site *site)
+{
+    const struct probe *standard = &table->probes[site->row];
+    if (standard->traits & (TRAIT_IN_ARENA | TRAIT_FROM_USER))
+        return;
+    for (unsigned row = 0; row < table->count; row++) {
+        const struct probe *own = &table->probes[row];
+        if (own->traits == (TRAIT_IN_ARENA | (standard->traits & TRAIT_NOTHROW)) &&
+            !memcmp(&own->row, &standard->row, sizeof own->row)) {
+            site->row = row;
+            return;
+        }
+    }
+}
+
 GArray *sites_find(struct elf_file *file, const struct probe_table *table, uint64_t threshold)
 {
     struct search search = {
@@ -95,5 +116,8 @@ GArray *sites_find(struct elf_file *file, const struct probe_table *table, uint6
         .sites = g_array_new(FALSE, FALSE, sizeof(struct site)),
     };
     elf_file_each_function(file, consider, &search);
+    bool is_mimalloc = search.malloc_address && search.malloc_address == search.mi_malloc_address;
+    for (guint i = 0; is_mimalloc && i < search.sites->len; i++)
+        take_arena_row(table, &g_array_index(search.sites, struct site, i));
     return search.sites;
 }

@@ -9,8 +9,8 @@
 
 #define LIST_ADDRESS(name) &name##_PROBES,
 static const struct probe_list *const BUILT_IN[] = {PROBE_LISTS(LIST_ADDRESS)};
-/* glibc, jemalloc, jemalloc in Rust programs, tcmalloc and mimalloc. */
-static const char *const ALLOCATOR_PREFIXES[] = {"__libc_", "je_", "_rjem_", "tc_", "mi_"};
+/* glibc, jemalloc, jemalloc in Rust programs, and tcmalloc. */
+static const char *const ALLOCATOR_PREFIXES[] = {"__libc_", "je_", "_rjem_", "tc_"};
 static const char *const PER_THREAD_SUFFIXES[] = {"_ptsz", "_ptds", "_spt"};
 
 static void add_name(struct probe_table *table, const char *symbol, struct probe *probe)
@@ -43,6 +43,14 @@ static struct probe *add(struct probe_table *table, const struct probe *original
     return probe;
 }
 
+static bool has_throwing_allocator(const struct probe_table *table)
+{
+    for (unsigned i = 0; i < table->count; i++)
+        if (row_is_block(&table->probes[i].row) && (table->probes[i].row.flags & PROBE_THROWS))
+            return true;
+    return false;
+}
+
 static void add_if_needed(struct probe_table *table, const struct probe *original,
                           const struct collect_options *options)
 {
@@ -50,6 +58,7 @@ static void add_if_needed(struct probe_table *table, const struct probe *origina
     if (((original->traits & TRAIT_FOR_LAUNCHES) && !(options->events & EVENTS_LAUNCH)) ||
         ((original->traits & TRAIT_FOR_ACCESSES) && !accesses) ||
         ((original->traits & TRAIT_FOR_TRAPS) && !options->traces_access) ||
+        ((original->traits & TRAIT_FOR_THROWS) && !has_throwing_allocator(table)) ||
         ((original->traits & TRAIT_AFTER_ATTACH) && !options->pid))
         return;
     struct probe *probe = add(table, original);

@@ -1,6 +1,7 @@
 #include "collect/recording/blocks.h"
 
 #include "base/address_set.h"
+#include "collect/recording/arenas.h"
 
 /* A call that has begun, and will have released a block if it succeeds. */
 struct promise {
@@ -15,6 +16,7 @@ struct block_ledger {
     uint32_t *filter;
     struct address_set *live;
     GArray *promises;
+    struct arenas *arenas; /* NULL until the program uses any */
 };
 
 struct block_ledger *block_ledger_new(struct journal *journal, uint32_t id,
@@ -45,6 +47,7 @@ void block_ledger_free(struct block_ledger *ledger)
         address_set_foreach(ledger->live, count_out, ledger);
     address_set_free(ledger->live);
     g_array_unref(ledger->promises);
+    g_clear_pointer(&ledger->arenas, arenas_free);
     g_free(ledger);
 }
 
@@ -78,6 +81,8 @@ static void release(struct block_ledger *ledger, const struct promise *kept)
     /* musl's realloc calls free. */
     take_promise(ledger, 0, address, &promise);
     count_out(ledger, address);
+    if (G_UNLIKELY(ledger->arenas))
+        arenas_remove_block(ledger->arenas, address);
     write_release(ledger, kept);
 }
 
@@ -90,6 +95,26 @@ static void claim(struct block_ledger *ledger, uint64_t address)
     /* A call that has yet to return has given this address up. If none has, an event was lost. */
     if (take_promise(ledger, 0, address, &promise))
         write_release(ledger, &promise);
+}
+
+static G_NO_INLINE void change_arena(struct block_ledger *ledger, const struct call *call)
+{
+    if (!ledger->arenas)
+        ledger->arenas = arenas_new();
+    g_autoptr(GArray) released = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    arenas_change(ledger->arenas, call, released);
+    for (guint i = 0; i < released->len; i++)
+        release(ledger,
+                &(struct promise){call->thread, call->stack, g_array_index(released, uint64_t, i)});
+}
+
+static uint64_t find_arena(struct block_ledger *ledger, const struct call *call)
+{
+    if (G_LIKELY(!(call->probe->traits & TRAIT_IN_ARENA)))
+        return 0;
+    if (!ledger->arenas && call->values[VALUE_ARENA])
+        ledger->arenas = arenas_new();
+    return ledger->arenas ? arenas_choose(ledger->arenas, call) : 0;
 }
 
 static void finish(struct block_ledger *ledger, const struct call *call)
@@ -105,8 +130,11 @@ static void finish(struct block_ledger *ledger, const struct call *call)
     if (call->flags & EVENT_FAILED) {
         if (call->probe->row.action != ACTION_RELEASE && !call->is_paused)
             journal_allocation(ledger->journal, RECORD_FAILURE, &block);
+        if (promised && (call->probe->traits & TRAIT_ALWAYS_RELEASES))
+            release(ledger, &promise);
         return;
     }
+    uint64_t arena = find_arena(ledger, call);
     if (promised && promise.address == call->values[VALUE_OLD_ADDRESS])
         release(ledger, &promise);
 
@@ -120,6 +148,8 @@ static void finish(struct block_ledger *ledger, const struct call *call)
         block.weight = sample_is_certain(interval, block.size) ? block.size : interval;
     }
     claim(ledger, block.address);
+    if (G_UNLIKELY(ledger->arenas))
+        arenas_add_block(ledger->arenas, call->is_paused ? 0 : arena, block.address);
     if (G_UNLIKELY(call->is_paused)) {
         address_set_remove(ledger->live, block.address);
         count_out(ledger, block.address);
@@ -131,7 +161,9 @@ static void finish(struct block_ledger *ledger, const struct call *call)
 void block_ledger_apply(struct block_ledger *ledger, const struct call *call)
 {
     struct promise promise = {call->thread, call->stack, call->values[VALUE_OLD_ADDRESS]}, stale;
-    if (call->flags & EVENT_RETURN) {
+    if (G_UNLIKELY(call->probe->traits & TRAIT_CHANGES_ARENA)) {
+        change_arena(ledger, call);
+    } else if (call->flags & EVENT_RETURN) {
         finish(ledger, call);
     } else if (call->probe->row.status == STATUS_UNSEEN) {
         release(ledger, &promise);

@@ -18,6 +18,7 @@ struct call {
     bool is_paused;                 /* then only what it releases is recorded */
     const struct call_copy *copies; /* MAX_COPIES of them, for ACTION_DESCRIBE */
     struct spool *spool;            /* set with `copies` */
+    bool has_thrown;                /* only in those that the interpreter keeps from an entry */
     uint64_t values[VALUE_COUNT];
 };
 

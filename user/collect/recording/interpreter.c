@@ -185,6 +185,14 @@ static void enter_in_pages(struct journal *journal, struct recorded_image *image
     page_ledger_apply(image->pages, call);
 }
 
+static void mark_thrown(GArray *may_throw, uint32_t thread)
+{
+    for (guint i = 0; i < may_throw->len; i++) {
+        struct call *entry = &g_array_index(may_throw, struct call, i);
+        entry->has_thrown |= entry->thread == thread;
+    }
+}
+
 static inline void enter_in_ledger(struct interpreter *interpreter, struct recorded_image *image,
                                    struct call *call)
 {
@@ -192,6 +200,10 @@ static inline void enter_in_ledger(struct interpreter *interpreter, struct recor
         enter_in_heap(interpreter, image, call);
     else if (call->probe->row.layer == LAYER_MAPPING)
         enter_in_pages(interpreter->journal, image, call);
+    else if (call->probe->traits & TRAIT_CHANGES_ARENA)
+        enter_in_heap(interpreter, image, call);
+    else if (call->probe->row.flags & PROBE_RAISES)
+        mark_thrown(image->may_throw, call->thread);
     else
         enter_in_books(interpreter, image, call);
 }
@@ -204,7 +216,8 @@ void interpreter_end_image(struct interpreter *interpreter, const struct image_e
     for (guint i = 0; aborted && i < image->may_throw->len; i++) {
         struct call *call = &g_array_index(image->may_throw, struct call, i);
         call->flags |= EVENT_RETURN | EVENT_FAILED;
-        enter_in_ledger(interpreter, image, call);
+        if (call->has_thrown)
+            enter_in_ledger(interpreter, image, call);
     }
     if (image->books)
         books_close(image->books);
@@ -227,8 +240,18 @@ static void carry_stack_to_return(GArray *may_throw, struct call *call)
             break;
         }
     }
+    call->has_thrown = false;
     if (!(call->flags & EVENT_RETURN))
         g_array_append_val(may_throw, *call);
+}
+
+/* Of the source's last stack. */
+static bool is_in_signal_handler(const struct stack_memo *memo)
+{
+    for (uint32_t i = 0; i < memo->depth; i++)
+        if (memo->ips[i] & FRAME_IS_EXACT)
+            return true;
+    return false;
 }
 
 static G_NO_INLINE void apply_trap(struct interpreter *interpreter, struct recorded_image *image,
@@ -291,6 +314,14 @@ void interpreter_apply(struct interpreter *interpreter, struct event_source *sou
         call.values[i] = event->words[i];
     if (event->header.flags >> EVENT_WALK_SHIFT || event->header.frame_count)
         call.stack = stack_table_intern(interpreter->stacks, &image->view, &source->memo, event);
+    if (G_UNLIKELY(event_is_unfinished(call.flags))) {
+        call.is_paused = true; /* so that no failure is recorded */
+        source->lost_events += (call.flags & EVENT_ENDING) == ENDING_MISSED;
+    }
+    /* What a signal handler maps is its own, though it has interrupted a heap call. */
+    if (call.probe->row.layer == LAYER_MAPPING && (call.flags & EVENT_IN_HEAP) &&
+        call.stack != STACK_NONE && is_in_signal_handler(&source->memo))
+        call.flags &= ~EVENT_IN_HEAP;
     if (call.probe->row.flags & PROBE_THROWS)
         carry_stack_to_return(image->may_throw, &call);
     enter_in_ledger(interpreter, image, &call);

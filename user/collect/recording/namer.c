@@ -13,17 +13,16 @@ struct request {
 };
 
 struct namer {
-    GThreadPool *worker;
+    GThread *worker;         /* NULL until one could be started */
     GHashTable *symbolizers; /* by module; the worker's alone */
     GHashTable *changed;     /* the modules that have been noted for it */
+    GAsyncQueue *requests;   /* the namer itself among them ends the worker */
     GAsyncQueue *answers;
     unsigned outstanding;
 };
 
-static void answer(void *task, void *context)
+static void answer(struct namer *namer, struct request *request)
 {
-    struct request *request = task;
-    struct namer *namer = context;
     struct symbolizer *symbolizer = g_hash_table_lookup(namer->symbolizers, request->module);
     if (!symbolizer) {
         struct debug_search search = {.root_fd = request->module->root_fd};
@@ -34,19 +33,31 @@ static void answer(void *task, void *context)
     g_async_queue_push(namer->answers, request);
 }
 
+static void *work(void *context)
+{
+    struct namer *namer = context;
+    for (void *request; (request = g_async_queue_pop(namer->requests)) != namer;)
+        answer(namer, request);
+    return NULL;
+}
+
 struct namer *namer_new(void)
 {
     struct namer *namer = g_new0(struct namer, 1);
     namer->symbolizers = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)symbolizer_free);
     namer->changed = g_hash_table_new(NULL, NULL);
     namer->answers = g_async_queue_new();
-    namer->worker = g_thread_pool_new(answer, namer, 1, TRUE, NULL);
+    namer->requests = g_async_queue_new();
     return namer;
 }
 
 void namer_free(struct namer *namer)
 {
-    g_thread_pool_free(namer->worker, FALSE, TRUE);
+    if (namer->worker) {
+        g_async_queue_push(namer->requests, namer);
+        g_thread_join(namer->worker);
+    }
+    g_async_queue_unref(namer->requests);
     g_async_queue_unref(namer->answers);
     g_hash_table_unref(namer->symbolizers);
     g_hash_table_unref(namer->changed);
@@ -58,7 +69,9 @@ void namer_ask(struct namer *namer, uint32_t frame, const struct module *module,
     struct request *request = g_new(struct request, 1);
     *request = (struct request){frame, module, address, NULL};
     namer->outstanding++;
-    g_thread_pool_push(namer->worker, request, NULL);
+    g_async_queue_push(namer->requests, request);
+    if (namer->outstanding == 1 && !namer->worker)
+        namer->worker = g_thread_try_new("namer", work, namer, NULL);
 }
 
 static void write_answer(struct namer *namer, const struct request *request,
@@ -82,6 +95,9 @@ static void write_answer(struct namer *namer, const struct request *request,
 
 void namer_deliver(struct namer *namer, struct journal *journal, bool wait)
 {
+    /* Where no thread can be had, as under `ulimit -u`, the events must wait. */
+    for (void *request; !namer->worker && (request = g_async_queue_try_pop(namer->requests));)
+        answer(namer, request);
     while (namer->outstanding) {
         g_autofree struct request *request =
             wait ? g_async_queue_timeout_pop(namer->answers, PROGRESS_PERIOD_US)

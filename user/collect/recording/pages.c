@@ -7,6 +7,7 @@
 #include "collect/process/procfs.h"
 
 #define PAGE UINT64_C(4096)
+#define MAX_PROMISES 4096
 
 enum area_state {
     AREA_IGNORED,  /* a file; never stored */
@@ -172,12 +173,13 @@ static void move_break(struct page_ledger *ledger, const struct call *call)
     ledger->break_end = end;
 }
 
-static struct promise take_promise(struct page_ledger *ledger, uint32_t thread)
+/* A thread has several when a signal handler interrupts a call; the newest returns first. */
+static struct promise take_promise(struct page_ledger *ledger, const struct call *call)
 {
-    for (guint i = 0; i < ledger->promises->len; i++) {
+    for (guint i = ledger->promises->len; i-- > 0;) {
         struct promise promise = g_array_index(ledger->promises, struct promise, i);
-        if (promise.thread == thread) {
-            g_array_remove_index_fast(ledger->promises, i);
+        if (promise.thread == call->thread && promise.start == call->values[VALUE_OLD_ADDRESS]) {
+            g_array_remove_index(ledger->promises, i);
             return promise;
         }
     }
@@ -197,6 +199,9 @@ static void begin(struct page_ledger *ledger, const struct call *call)
     const struct range *range = range_map_next(ledger->areas, start);
     if (range && range->start <= start)
         promise.area = *(struct area *)range->value;
+    /* Returns that were lost must not pile up. */
+    if (ledger->promises->len == MAX_PROMISES)
+        g_array_remove_index(ledger->promises, 0);
     g_array_append_val(ledger->promises, promise);
 }
 
@@ -219,11 +224,11 @@ static void fail_call(struct page_ledger *ledger, const struct call *call,
 
 void page_ledger_apply(struct page_ledger *ledger, const struct call *call)
 {
-    struct promise promise = take_promise(ledger, call->thread);
     if (!(call->flags & EVENT_RETURN)) {
         begin(ledger, call);
         return;
     }
+    struct promise promise = take_promise(ledger, call);
     if (call->flags & EVENT_FAILED) {
         if (!call->is_paused)
             fail_call(ledger, call, &promise);

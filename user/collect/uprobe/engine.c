@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "bpf_maps.h"
 #include "collect/process/python_runtime.h"
+#include "collect/uprobe/calibration.h"
 #include "collect/uprobe/features.h"
 #include "collect/uprobe/kprobes.h"
 #include "collect/uprobe/links.h"
@@ -15,7 +16,8 @@
 #include "collect/uprobe/programs.h"
 #include "collect/uprobe/store.h"
 
-#define USUAL_HIT_NS NS_PER_US
+#define COST_PERIOD (400 * NS_PER_MS)
+#define COSTLY_PERCENT 10
 
 struct uprobe_engine {
     struct engine engine;
@@ -28,14 +30,18 @@ struct uprobe_engine {
     struct event_source *source; /* until the recording has it */
     struct store *store;
     GHashTable *plans; /* by module */
-    GThreadPool *closer;
+    struct link_closer *closer;
+    GArray *calibration_links; /* closing them would hold up the making of others */
+    GError *calibration_error;
     bool slot_used[PROCESS_SLOTS];
     unsigned last_slot;
-    uint64_t started_at;
+    uint64_t period_start, period_start_cost;
+    bool has_warned;
 };
 
 /* The probes of one image. They are keyed by file, so they return if a library is loaded again. */
 struct binding {
+    struct uprobe_engine *engine;
     unsigned slot;
     uint16_t number;
     pid_t anchor;
@@ -43,20 +49,30 @@ struct binding {
     GArray *links;
 };
 
-static void name_faster_way(const struct uprobe_engine *engine)
+static void warn_if_costly(struct uprobe_engine *engine)
 {
-    uint64_t hits = engine->shared ? engine->shared->hits : 0;
-    if (hits * USUAL_HIT_NS > (monotonic_ns() - engine->started_at) / 10)
-        log_info("%" G_GUINT64_FORMAT
-                 " probe hits, at about a microsecond each, cost the program over "
-                 "10%% of its time; --engine ptrace is much faster",
-                 hits);
+    uint64_t now = monotonic_ns(), total = __atomic_load_n(&engine->shared->cost, __ATOMIC_RELAXED);
+    uint64_t cost = total - engine->period_start_cost, elapsed = now - engine->period_start;
+    if (!engine->has_warned && cost * 100 >= MAX(elapsed, COST_PERIOD) * COSTLY_PERCENT) {
+        log_info("the probes took %.0f ms of the program's time in the last %.0f ms; "
+                 "--engine ptrace is much faster",
+                 (double)cost / NS_PER_MS, (double)elapsed / NS_PER_MS);
+        engine->has_warned = true;
+    }
+    if (elapsed >= COST_PERIOD) {
+        engine->period_start = now;
+        engine->period_start_cost = total;
+    }
 }
 
 static void free_engine(struct engine *base)
 {
     struct uprobe_engine *engine = (struct uprobe_engine *)base;
-    name_faster_way(engine);
+    if (engine->period_start)
+        warn_if_costly(engine);
+    link_closer_take(engine->closer, engine->calibration_links);
+    g_array_unref(engine->calibration_links);
+    g_clear_error(&engine->calibration_error);
     if (engine->kprobes)
         kprobes_free(engine->kprobes, engine->closer);
     g_free(base->kprobes);
@@ -100,6 +116,16 @@ static bool load(struct uprobe_engine *engine, GError **error)
     struct stat namespace = {0};
     stat("/proc/self/ns/pid", &namespace);
     shared->pid_namespace = namespace.st_ino;
+    engine->source = perf_source_new(engine->programs.events_map, context->options->buffer_size,
+                                     &shared->lost_events, error);
+    if (!engine->source)
+        return false;
+    calibrate_probes(&(struct calibration){&engine->programs, shared, engine->source,
+                                           engine->has_multi, engine->has_uretprobes,
+                                           engine->calibration_links},
+                     &engine->calibration_error);
+    engine->slot_used[CALIBRATION_SLOT] = true;
+
     shared->settings = context->options->capture;
     shared->supervised = context->supervised;
     shared->ioctl_row = engine->kprobes ? ioctl_row : 0;
@@ -107,9 +133,7 @@ static bool load(struct uprobe_engine *engine, GError **error)
         shared->rows[row] = context->table->probes[row].row;
 
     engine->store = store_new(engine->programs.store_map);
-    engine->source = perf_source_new(engine->programs.events_map, context->options->buffer_size,
-                                     &shared->lost_events, error);
-    return engine->source;
+    return true;
 }
 
 static struct engine *open_engine(const struct engine_context *context, GError **error)
@@ -119,6 +143,7 @@ static struct engine *open_engine(const struct engine_context *context, GError *
     engine->context = context;
     engine->plans = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)plan_free);
     engine->closer = link_closer_new();
+    engine->calibration_links = g_array_new(FALSE, FALSE, sizeof(int));
     if (load(engine, error))
         return &engine->engine;
     free_engine(&engine->engine);
@@ -128,7 +153,13 @@ static struct engine *open_engine(const struct engine_context *context, GError *
 static void start(struct engine *base)
 {
     struct uprobe_engine *engine = (struct uprobe_engine *)base;
-    engine->started_at = monotonic_ns();
+    engine->period_start = monotonic_ns();
+    engine->period_start_cost = engine->shared->cost;
+    if (engine->calibration_error)
+        notes_add(
+            engine->context->notes, NOTE_REMARK, 0,
+            "ALLOCATION TIME includes the cost of the probes, which could not be measured: %s.",
+            engine->calibration_error->message);
     recording_add_source(engine->context->recording, g_steal_pointer(&engine->source));
 }
 
@@ -139,7 +170,7 @@ static bool add_image(struct uprobe_engine *engine, struct image *image, GError 
     do {
         slot = (slot + 1) % PROCESS_SLOTS;
         if (slot == engine->last_slot)
-            return failure(error, "at most %d processes can be traced at once", PROCESS_SLOTS);
+            return failure(error, "at most %d processes can be traced at once", PROCESS_SLOTS - 1);
     } while (engine->slot_used[slot]);
     engine->slot_used[slot] = true;
     engine->last_slot = slot;
@@ -149,7 +180,10 @@ static bool add_image(struct uprobe_engine *engine, struct image *image, GError 
         procfs_stat(image->anchor, &stat);
     engine->shared->processes[slot] = (struct process_slot){.start_stack = stat.start_stack};
     struct binding *binding = g_new(struct binding, 1);
-    *binding = (struct binding){slot, 0, image->anchor,
+    *binding = (struct binding){engine,
+                                slot,
+                                0,
+                                image->anchor,
                                 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                                 g_array_new(FALSE, FALSE, sizeof(int))};
     image->engine_state = binding;
@@ -169,7 +203,7 @@ static const struct plan *find_plan(struct uprobe_engine *engine, const struct m
     for (guint i = 0; i < plan->doubts->len; i++)
         notes_add(engine->context->notes, NOTE_GAP, 0,
                   "%s in %s can leave by a jump that the uprobe engine cannot follow; such calls "
-                  "may count as failures.",
+                  "are missing, and count as lost events.",
                   (char *)plan->doubts->pdata[i], elf_file_path(module->file));
     return plan;
 }
@@ -201,14 +235,7 @@ static bool link_group(struct uprobe_engine *engine, const struct image *image,
     if (!programs->object && !programs_load(programs, 0, &engine->programs, error))
         return false;
 
-    int program = group->at_return ? programs->on_return : programs->on_instruction;
-    if (!multi)
-        return perf_links_create(program, binding->anchor, group, binding->links, error);
-    int link = multi_link_create(program, image->pid, group);
-    if (link < 0)
-        return failure_errno(error, "cannot attach uprobes");
-    g_array_append_val(binding->links, link);
-    return true;
+    return links_create(programs, multi, binding->anchor, group, binding->links, error);
 }
 
 static bool link_range(struct uprobe_engine *engine, const struct image *image,
@@ -227,11 +254,12 @@ static bool link_range(struct uprobe_engine *engine, const struct image *image,
             const struct point *point = &g_array_index(points, struct point, i);
             bool is_hooked = image->has_control_hooks && (point->flags & COOKIE_ENTRY) &&
                              engine->shared->rows[point->row].action == ACTION_LOADER;
-            if (is_hooked || (at_return && !point->wants_uretprobe) ||
+            if (is_hooked || (at_return && !(point->style & STYLE_URETPROBE)) ||
                 !is_safe(engine, image, range, point))
                 continue;
             union probe_cookie cookie = {.row = point->row,
                                          .flags = point->flags,
+                                         .style = point->style,
                                          .slot = binding->slot,
                                          .binding = binding->number};
             offsets[group.count] = point->offset;
@@ -312,6 +340,15 @@ static void remove_image(struct engine *base, struct image *image)
     g_hash_table_unref(binding->modules);
 }
 
+/* Nothing of this engine's lies in the process, but the call comes regularly. */
+static struct own_memory measure(const struct image *image)
+{
+    const struct binding *binding = image->engine_state;
+    if (binding)
+        warn_if_costly(binding->engine);
+    return (struct own_memory){0};
+}
+
 static bool claim_signal(struct engine *base, struct image *image, const siginfo_t *signal)
 {
     struct uprobe_engine *engine = (struct uprobe_engine *)base;
@@ -336,8 +373,7 @@ static bool check(GPtrArray *findings, GError **error)
     struct probe_group group = {"/proc/self/exe", &zero, &zero, 1, false};
     g_autoptr(GArray) links = g_array_new(FALSE, FALSE, sizeof(int));
     g_array_set_clear_func(links, (GDestroyNotify)close_fd);
-    bool works =
-        multi || perf_links_create(programs.on_instruction, getpid(), &group, links, error);
+    bool works = multi || links_create(&programs, false, getpid(), &group, links, error);
     programs_close(&programs);
 
     g_ptr_array_add(findings,
@@ -361,4 +397,5 @@ const struct engine_class UPROBE_ENGINE = {
     .place_probes = place_probes,
     .remove_image = remove_image,
     .claim_signal = claim_signal,
+    .measure = measure,
 };

@@ -104,7 +104,7 @@ bool kprobes_attach(struct kprobes *kprobes, const struct programs *programs, GE
     return true;
 }
 
-void kprobes_free(struct kprobes *kprobes, GThreadPool *closer)
+void kprobes_free(struct kprobes *kprobes, struct link_closer *closer)
 {
     /* A link keeps its event open, so it is the links that are slow to close. */
     g_array_unref(kprobes->events);
@@ -132,7 +132,7 @@ char *kprobes_examine(void)
     struct programs programs = {0};
     bool works = programs_load(&programs, PROGRAMS_KPROBES, NULL, &error) &&
                  kprobes_attach(kprobes, &programs, &error);
-    GThreadPool *closer = link_closer_new();
+    struct link_closer *closer = link_closer_new();
     kprobes_free(kprobes, closer);
     link_closer_free(closer);
     programs_close(&programs);

@@ -7,6 +7,7 @@
 #include "collect/uprobe/programs.h"
 
 struct kprobes;
+struct link_closer;
 
 /*
  * Fails unless some known driver is loaded and all of them can be probed. Nothing runs on them
@@ -14,7 +15,7 @@ struct kprobes;
  */
 struct kprobes *kprobes_open(GError **error);
 bool kprobes_attach(struct kprobes *kprobes, const struct programs *programs, GError **error);
-void kprobes_free(struct kprobes *kprobes, GThreadPool *closer);
+void kprobes_free(struct kprobes *kprobes, struct link_closer *closer);
 /* The entry points, joined by commas. */
 char *kprobes_names(const struct kprobes *kprobes);
 /* Tries them, and returns a line for `doctor`. */

@@ -11,7 +11,7 @@
 #define UPROBE_PMU_TYPE "/sys/bus/event_source/devices/uprobe/type"
 #define AT_RETURN 1
 #define CLOSING_THREADS 32
-#define CLOSER_POLL_US 2000
+#define PROGRESS_PERIOD_US 100000
 
 int multi_link_create(int program, pid_t pid, const struct probe_group *group)
 {
@@ -33,8 +33,8 @@ int multi_link_create(int program, pid_t pid, const struct probe_group *group)
     return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof request);
 }
 
-bool perf_links_create(int program, pid_t tid, const struct probe_group *group, GArray *fds,
-                       GError **error)
+static bool perf_links_create(int program, pid_t tid, const struct probe_group *group, GArray *fds,
+                              GError **error)
 {
     g_autofree char *type = NULL;
     if (!g_file_get_contents(UPROBE_PMU_TYPE, &type, NULL, NULL))
@@ -63,27 +63,104 @@ bool perf_links_create(int program, pid_t tid, const struct probe_group *group, 
     return true;
 }
 
-static void close_link(void *fd_plus_one, G_GNUC_UNUSED void *context)
+bool links_create(const struct programs *programs, bool multi, pid_t tid,
+                  const struct probe_group *group, GArray *fds, GError **error)
 {
-    close(GPOINTER_TO_INT(fd_plus_one) - 1);
+    int program = group->at_return ? programs->on_return : programs->on_instruction;
+    if (!multi)
+        return perf_links_create(program, tid, group, fds, error);
+    int link = multi_link_create(program, tid, group);
+    if (link < 0)
+        return failure_errno(error, "cannot attach uprobes");
+    g_array_append_val(fds, link);
+    return true;
 }
 
-GThreadPool *link_closer_new(void)
+/* Not a GThreadPool, which aborts if it cannot start the thread that starts its others. */
+struct link_closer {
+    GMutex lock;
+    GCond idle;
+    GArray *fds;
+    unsigned workers; /* each ends as soon as it finds nothing to close */
+};
+
+static void close_links(void *pointer)
 {
-    return g_thread_pool_new(close_link, NULL, CLOSING_THREADS, FALSE, NULL);
+    struct link_closer *closer = pointer;
+    g_mutex_lock(&closer->lock);
+    while (closer->fds->len) {
+        int fd = g_array_index(closer->fds, int, closer->fds->len - 1);
+        g_array_set_size(closer->fds, closer->fds->len - 1);
+        g_mutex_unlock(&closer->lock);
+        close(fd);
+        g_mutex_lock(&closer->lock);
+    }
+    if (!--closer->workers)
+        g_cond_signal(&closer->idle);
+    g_mutex_unlock(&closer->lock);
 }
 
-void link_closer_take(GThreadPool *closer, GArray *fds)
+struct link_closer *link_closer_new(void)
 {
-    for (guint i = 0; i < fds->len; i++)
-        g_thread_pool_push(closer, GINT_TO_POINTER(g_array_index(fds, int, i) + 1), NULL);
+    /* Counted, as the last worker may still be unlocking when link_closer_free() goes on. */
+    struct link_closer *closer = g_atomic_rc_box_new0(struct link_closer);
+    g_mutex_init(&closer->lock);
+    g_cond_init(&closer->idle);
+    closer->fds = g_array_new(FALSE, FALSE, sizeof(int));
+    return closer;
+}
+
+static void clear_closer(void *pointer)
+{
+    struct link_closer *closer = pointer;
+    g_mutex_clear(&closer->lock);
+    g_cond_clear(&closer->idle);
+    g_array_unref(closer->fds);
+}
+
+static void *run_worker(void *closer)
+{
+    close_links(closer);
+    g_atomic_rc_box_release_full(closer, clear_closer);
+    return NULL;
+}
+
+static bool start_worker(struct link_closer *closer)
+{
+    GThread *thread = g_thread_try_new("closer", run_worker, g_atomic_rc_box_acquire(closer), NULL);
+    if (!thread) {
+        g_atomic_rc_box_release(closer);
+        return false;
+    }
+    g_thread_unref(thread);
+    closer->workers++;
+    return true;
+}
+
+void link_closer_take(struct link_closer *closer, GArray *fds)
+{
+    g_mutex_lock(&closer->lock);
+    g_array_append_vals(closer->fds, fds->data, fds->len);
+    for (guint i = 0; i < fds->len && closer->workers < CLOSING_THREADS; i++)
+        if (!start_worker(closer))
+            break;
+    bool is_alone = !closer->workers;
+    closer->workers += is_alone;
+    g_mutex_unlock(&closer->lock);
+    if (is_alone)
+        close_links(closer);
     g_array_set_size(fds, 0);
 }
 
-void link_closer_free(GThreadPool *closer)
+void link_closer_free(struct link_closer *closer)
 {
-    for (guint left; (left = g_thread_pool_unprocessed(closer)); g_usleep(CLOSER_POLL_US))
-        log_progress("removing probes, %u to go", left);
-    g_thread_pool_free(closer, FALSE, TRUE);
+    g_mutex_lock(&closer->lock);
+    while (closer->workers) {
+        log_progress("removing probes, %u to go", closer->fds->len + closer->workers);
+        g_cond_wait_until(&closer->idle, &closer->lock,
+                          g_get_monotonic_time() + PROGRESS_PERIOD_US);
+    }
+    g_mutex_unlock(&closer->lock);
+    g_atomic_rc_box_release_full(closer, clear_closer);
     log_progress_end();
 }

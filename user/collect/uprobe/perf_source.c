@@ -86,7 +86,11 @@ static bool advance(struct event_source *source)
     if (perf->next == perf->batch.entries->len)
         return false;
     const struct entry *entry = &g_array_index(perf->batch.entries, struct entry, perf->next++);
-    const struct bpf_sample *sample = (void *)(perf->batch.samples->data + entry->offset);
+    struct bpf_sample *sample = (void *)(perf->batch.samples->data + entry->offset);
+    /* The probes' usual cost has been taken off, and a quick call can come out below 0. */
+    if ((sample->event.header.flags & EVENT_RETURN) &&
+        (int64_t)sample->event.words[VALUE_DURATION] < 0)
+        sample->event.words[VALUE_DURATION] = 0;
     source->current =
         (struct source_event){entry->time, sample->image, sample->thread, &sample->event};
     return true;

@@ -33,17 +33,43 @@ static void add_point(struct plan *plan, const struct elf_file *file, struct poi
     g_array_append_val(plan->points, point);
 }
 
-static void add_exits(struct plan *plan, struct elf_file *file, const struct probe_table *table,
-                      const struct site *site)
+static void cross_off(const struct elf_function *function, void *names)
 {
-    g_autoptr(GArray) exits = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    guint index;
+    if (g_ptr_array_find_with_equal_func(names, function->name, g_str_equal, &index))
+        g_ptr_array_remove_index_fast(names, index);
+}
+
+/* False when a call may return some other way. */
+static bool find_exits(struct elf_file *file, const struct probe_table *table,
+                       const struct site *site, GArray *exits)
+{
     g_autoptr(GPtrArray) imports = g_ptr_array_new();
     bool complete = function_exits(file, site->address, site->size, exits, imports);
+    /* The exits of those that the file defines are among the rest. */
+    if (imports->len)
+        elf_file_each_function(file, cross_off, imports);
     /* A jump to another probed function returns for both. */
     for (guint i = 0; i < imports->len; i++)
         complete &= g_hash_table_contains(table->by_symbol, imports->pdata[i]);
-    if (!complete)
+    return complete;
+}
+
+/* Returns STYLE_EXITS, having added them, or STYLE_URETPROBE. */
+static enum probe_style plan_return(struct plan *plan, struct elf_file *file,
+                                    const struct probe_table *table, const struct site *site,
+                                    bool uretprobes)
+{
+    const struct probe *probe = &table->probes[site->row];
+    bool throws = probe->row.flags & PROBE_THROWS;
+    if (uretprobes && !throws && probe->row.layer != LAYER_MAPPING)
+        return STYLE_URETPROBE;
+    g_autoptr(GArray) exits = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    if (!find_exits(file, table, site, exits)) {
+        if (uretprobes && (!throws || (probe->traits & TRAIT_NOTHROW)))
+            return STYLE_URETPROBE;
         g_ptr_array_add(plan->doubts, (char *)site->symbol);
+    }
     for (guint i = 0; i < exits->len; i++) {
         uint64_t address = g_array_index(exits, uint64_t, i);
         add_point(plan, file,
@@ -52,6 +78,7 @@ static void add_exits(struct plan *plan, struct elf_file *file, const struct pro
                                  .checked_from = address,
                                  .symbol = site->symbol});
     }
+    return STYLE_EXITS;
 }
 
 static bool is_needed(const struct probe_row *row, bool supervised)
@@ -72,20 +99,19 @@ struct plan *plan_new(const struct module *module, const struct probe_table *tab
         const struct probe_row *row = &table->probes[site->row].row;
         if (!is_needed(row, supervised) || (skipped_row && site->row == skipped_row))
             continue;
-        bool returns = row->status != STATUS_UNSEEN;
-        bool by_exits = returns && (!uretprobes || (row->flags & PROBE_THROWS));
         struct point entry = {
             .address =
                 function_entry_point(module->file, site->address, site->size, argument_count(row)),
             .row = site->row,
             .flags = COOKIE_ENTRY,
-            .wants_uretprobe = returns && !by_exits,
             .checked_from = site->address,
             .symbol = site->symbol,
         };
+        if (!point_is_emulated(module->file, entry.address))
+            entry.style = STYLE_STEPPED;
+        if (row->status != STATUS_UNSEEN)
+            entry.style |= plan_return(plan, module->file, table, site, uretprobes);
         add_point(plan, module->file, entry);
-        if (by_exits)
-            add_exits(plan, module->file, table, site);
     }
     return plan;
 }

@@ -6,8 +6,8 @@
 struct point {
     uint64_t address, offset;
     uint16_t row;
-    uint16_t flags; /* enum cookie_flag */
-    bool wants_uretprobe;
+    uint8_t flags;         /* enum cookie_flag */
+    uint8_t style;         /* enum probe_style */
     uint64_t checked_from; /* where the code must be as in the file, up to the point's own */
     const char *symbol;
 };
@@ -19,7 +19,9 @@ struct plan {
 
 /*
  * A function that can throw has each of its exits probed, as an exception cannot pass a uretprobe.
- * Without `uretprobes`, all do. `skipped_row`, unless 0, is left to the kprobes.
+ * So do those that a signal handler may call: on an alternate stack, a uretprobe can make the
+ * kernel forget the one that it interrupted, and kill the program. Without `uretprobes`, all do.
+ * `skipped_row`, unless 0, is left to the kprobes.
  */
 struct plan *plan_new(const struct module *module, const struct probe_table *table, bool supervised,
                       bool uretprobes, uint32_t skipped_row);

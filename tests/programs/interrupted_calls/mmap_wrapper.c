@@ -1,0 +1,13 @@
+/* Wraps libc's mmap, with a frame as large as a signal's. */
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+#include "../truth.h"
+
+void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
+{
+    char frame[2 * PAGE];
+    keep(frame);
+    __typeof__(mmap) *next = dlsym(RTLD_NEXT, "mmap");
+    return next(address, size, protection, flags, fd, offset);
+}

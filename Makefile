@@ -76,7 +76,7 @@ $(BUILD)/recorder.elf: user/target/recorder/recorder.ld $(RECORDER_OBJECTS)
 	$(LD) --gc-sections -e 0 -T $^ -o $@
 
 $(BUILD)/trapper.elf: user/target/trapper/trapper.ld $(TRAPPER_OBJECTS) \
-	$(filter-out %/entry.S.o %/hooks.c.o,$(RECORDER_OBJECTS))
+	$(filter-out %/entry.S.o %/hooks.c.o %/control.c.o,$(RECORDER_OBJECTS))
 	$(LD) --gc-sections -e 0 -T $^ -o $@
 
 $(BUILD)/recorder.bin $(BUILD)/trapper.bin: %.bin: %.elf

@@ -6,15 +6,20 @@
 #pragma once
 
 #include "capture_state.h"
+#include "control.h"
 #include "halt_conditions.h"
 #include "python_state.h"
 #include "trap.h"
 #include "unwind/cfi.h"
 #include "watch_request.h"
 
+/* How /proc shows this memory. */
+#define SHARED_MEMORY_PATH "/memfd:memtrace (deleted)"
+
 #define CACHE_LINE __attribute__((aligned(64)))
 #define MAX_RECORDER_RANGES 8192
 #define RECORDER_CACHE_BITS 16
+#define MAX_SEGMENTS_MAPPED 1024
 #define PYTHON_PAGES 4096
 #define PASSED_STACKS 16384
 #define BUILT_TABLE_BYTES (4 << 20)
@@ -24,6 +29,8 @@
 #define OWNER_ID_MASK 0x3fffffff
 /* The shared clock's step: enough ticks for the order to survive their turning into nanoseconds. */
 #define CLOCK_STEP 16
+/* The most that a ring adds to the process's RSS between two readings of it. */
+#define RING_GROWTH_STEP (256 << 10)
 
 /* Where two cover an address, the one with a fixed rule wins. `end` is 0 while it is unused. */
 struct recorder_range {
@@ -40,7 +47,8 @@ struct halt_state {
 };
 
 struct recorder_process {
-    uint64_t address;           /* of itself, as every shared segment begins */
+    uint64_t address; /* of itself, as every shared segment begins */
+    uint64_t recorder_id;
     uint32_t owner;             /* a robust futex */
     uint32_t is_sandboxed;      /* any system call might be fatal */
     uint32_t uses_shared_clock; /* the time-stamp counter is forbidden, or differs between CPUs */
@@ -57,12 +65,12 @@ struct recorder_process {
     CACHE_LINE uint64_t clock;
     uint64_t lost_events;
     uint32_t heartbeat;
-    uint32_t doorbell; /* a futex */
-    /* A thread whose libraries have changed counts up the first, and waits for the second. */
-    uint32_t asked, answered;
-    uint32_t gave_up;
+    uint32_t doorbell;        /* a futex */
     uint32_t has_run_unowned; /* a call went unrecorded, as `owner` was clear */
+    CACHE_LINE struct control control;
+    /* Control hooks need only the page that ends here. */
 
+    CACHE_LINE struct address_span segments[MAX_SEGMENTS_MAPPED]; /* of this memory */
     CACHE_LINE uint64_t python_epoch; /* counts the calls that may have taken pages away */
     uint32_t python_is_running;       /* it was seen to be, since the libraries last changed */
     uint32_t python_walkers;
@@ -78,6 +86,8 @@ struct recorder_process {
     uint64_t python_pages[PYTHON_PAGES];     /* that could be read, each with the epoch */
     uint8_t built_tables[BUILT_TABLE_BYTES]; /* for files with no .eh_frame_hdr */
 };
+
+_Static_assert(__builtin_offsetof(struct recorder_process, segments) <= 4096, "one page");
 
 /* A frame of the thread's last stack. */
 struct known_frame {
@@ -115,7 +125,9 @@ struct recorder_thread { // NOLINT(clang-analyzer-optin.performance.Padding): by
     uint64_t written_address, old_value;
 
     uint8_t *ring;
-    uint64_t ring_size, seen_tail;
+    uint64_t ring_size;
+    uint64_t room_end;  /* an event may begin up to here without a look at `tail` */
+    uint64_t next_ask;  /* the position at which the ring's first lap calls for ASK_SAMPLE */
     uint32_t is_halted; /* a futex: it waits for the debugger */
     /* Hashes of stacks: of the open heap call, and of the one that has just yielded this block. */
     uint64_t entry_stack, halt_stack, halt_block;
@@ -144,6 +156,7 @@ struct recorder_site {
     uint64_t enter, leave;
     uint32_t row;
     uint32_t wrapper_size; /* from the caller's rsp down to wrapper_sp */
+    uint64_t control;      /* for a control hook, its enum control_call; or 0 */
 };
 
 /* That code begins with `call *enter(%rip)`, from whose return address the site is found. */

@@ -29,7 +29,9 @@ def test_rounds_of_attach_and_detach(tracer, roles, rounds):
         added.append(target.added_bytes())
     # Buffers stay for a further round whenever a thread might still be using them, and
     # their size follows the number of threads.
-    if "make_threads" not in roles:
-        assert min(added[-5:]) == added[0] > 0, added
+    if roles in (["in_epoll"], ["in_sigsuspend"]):
+        assert 0 < min(added) == min(added[-5:]) < 1 << 20, added
+    elif "make_threads" not in roles:
+        assert 0 < min(added[-5:]) <= max(added[:2]), added
     assert "interrupted" not in target.process.stdout
     target.assert_can_be_traced(tracer)

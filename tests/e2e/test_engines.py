@@ -5,12 +5,10 @@ import re
 import pytest
 
 from harness.engines import ENGINES
-from harness.machine import IN_GUEST
 from harness.report import Report
 from harness.tracer import Tracer
 
 needs_uprobes = pytest.mark.needs("root", "bpf")
-FASTER_WAY = "--engine ptrace is much faster"
 
 
 def assert_took(engine, workspace, collector):
@@ -66,18 +64,6 @@ def test_named_engine_that_cannot_run_is_an_error_that_names_the_other(unprivile
 def test_doctor_tells_an_ordinary_user_that_ptrace_works(unprivileged):
     findings = unprivileged.run(unprivileged.memtrace, "doctor").stdout
     assert re.search(r"^ptrace engine +ok\n +attaching with -p: yes$", findings, re.MULTILINE)
-
-
-@pytest.mark.engine("uprobe")
-def test_costly_uprobes_name_the_faster_way(tracer):
-    def names_it(*program):
-        return FASTER_WAY in tracer.collect(*program, threshold=None).collector.stderr
-
-    assert not names_it("sleep", "0.2")
-    if IN_GUEST:
-        pytest.skip("an emulated probe hit costs far more than memtrace reckons with")
-    # The cost is a share of the wall time, which a busy machine can stretch.
-    assert any(names_it("heap", "small_leak") for _ in range(10))
 
 
 def figures(report):

@@ -102,10 +102,11 @@ static bool begin(struct collection *collection, GError **error)
     collection->engine->class->start(collection->engine);
 
     const char *engine = collection->engine->class->name;
-    if (context->supervised)
-        collection->supervisor = supervisor_new(collection->tracer, collection->engine, context);
-    else
+    if (!context->supervised)
         collection->observer = observer_new(collection->tracer, context);
+    else if (!(collection->supervisor =
+                   supervisor_new(collection->tracer, collection->engine, context, error)))
+        return false;
     if (options->pilot) {
         context->steering = steering_new(context, collection->tracer, collection->supervisor);
         collection->signals.keeps_interrupts = options->pilot->takes_interrupts;
@@ -141,24 +142,21 @@ static bool begin(struct collection *collection, GError **error)
 static void serve(struct collection *collection, uint64_t deadline)
 {
     struct recording *recording = collection->context.recording;
+    struct supervisor *supervisor = collection->supervisor;
     struct pollfd waits[] = {{collection->signals.fd, POLLIN, 0},
-                             {recording ? recording_alert_fd(recording) : -1, POLLIN, 0}};
+                             {recording ? recording_alert_fd(recording) : -1, POLLIN, 0},
+                             {supervisor ? supervisor_exit_fd(supervisor) : -1, POLLIN, 0}};
     uint64_t now = monotonic_ns();
     poll(waits, G_N_ELEMENTS(waits), deadline > now ? (int)((deadline - now) / NS_PER_MS + 1) : 0);
 
     signals_handle(&collection->signals, collection->program, collection->pid);
-    /* A SIGCHLD that was read must not be forgotten while threads still wait. */
-    if (collection->supervisor && supervisor_serve(collection->supervisor))
-        kill(getpid(), SIGCHLD);
-}
-
-static void take_notices(struct collection *collection)
-{
-    unsigned notices = recording_take_notices(collection->context.recording);
-    if (collection->observer)
+    /* Before the requests are read, as this clears the alert. */
+    unsigned notices = recording ? recording_take_notices(recording) : 0;
+    if (collection->observer && recording)
         observer_poll(collection->observer, notices);
-    else if (notices & 1U << ACTION_LOADER)
-        tracer_serve_loaders(collection->tracer);
+    /* A SIGCHLD that was read must not be forgotten while threads still wait. */
+    if (supervisor && supervisor_serve(supervisor, notices))
+        kill(getpid(), SIGCHLD);
 }
 
 /* The program decides how many blocks, stacks and names there are, so one limit covers them all. */
@@ -179,6 +177,8 @@ static void check_own_memory(struct collection *collection)
 
 static void tick(struct collection *collection)
 {
+    if (collection->supervisor)
+        supervisor_tick(collection->supervisor);
     const GPtrArray *images = tracer_images(collection->tracer);
     for (guint i = 0; i < images->len; i++) {
         tracer_sample_memory(collection->tracer, images->pdata[i], false);
@@ -235,7 +235,6 @@ static void record(struct collection *collection)
     steer(collection);
     while (can_go_on(collection) && monotonic_ns() < end) {
         serve(collection, MIN(collection->next_tick, end));
-        take_notices(collection);
         steer(collection);
         if (monotonic_ns() >= collection->next_tick)
             tick(collection);
@@ -255,7 +254,7 @@ static void leave(struct collection *collection)
     if (collection->supervisor) {
         supervisor_leave(collection->supervisor);
         uint64_t deadline = monotonic_ns() + LONGEST_LEAVE;
-        supervisor_serve(collection->supervisor);
+        supervisor_serve(collection->supervisor, 0);
         while (supervisor_thread_count(collection->supervisor) && monotonic_ns() < deadline)
             serve(collection, deadline);
     }
@@ -281,8 +280,10 @@ static void await_program(struct collection *collection)
 {
     if (!collection->program->has_ended)
         log_info("recording has stopped; waiting for %s", collection->options->program[0]);
-    while (!collection->program->has_ended)
+    while (!collection->program->has_ended) {
         serve(collection, monotonic_ns() + TICK);
+        supervisor_tick(collection->supervisor);
+    }
 }
 
 static void clear_collection(struct collection *collection)

@@ -17,20 +17,21 @@ struct engine_context {
     struct steering *steering; /* NULL without a pilot */
 };
 
-enum loader_state {
-    LOADER_IDLE,
-    LOADER_WAITS,
-    LOADER_RAN_ON,
-};
-
 /* The first member of each engine's own state. */
 struct engine {
     const struct engine_class *class;
     char *kprobes; /* the entry points at which it sees ioctls; NULL if it sees them in libc */
 };
 
+/* One that shares an image's memory. */
+struct new_thread {
+    pid_t tid, pid;  /* the process is not the image's for a child made with CLONE_VM */
+    bool is_vforked; /* its parent waits for its exec or exit */
+};
+
 struct engine_class {
     const char *name;
+    bool outlives_anchor; /* its probes see as much once that thread has exited */
     /* Whether this user can run it here; `findings` gains lines for `doctor`. */
     bool (*check)(GPtrArray *findings, GError **error);
     /* `context` outlasts the engine, and the engine outlasts the recording. */
@@ -45,14 +46,11 @@ struct engine_class {
     /* No event of the image is sent after this. It follows a failed place_probes() too. */
     void (*remove_image)(struct engine *engine, struct image *image);
 
-    /* An engine holds a thread whose libraries are changing in one of two ways: by a signal, */
+    /* With no control hooks, a thread whose libraries are changing is held by a signal. */
     bool (*claim_signal)(struct engine *engine, struct image *image, const siginfo_t *signal);
-    /* or by raising ACTION_LOADER and having the thread wait for an answer. */
-    enum loader_state (*ask_loader)(struct image *image);
-    void (*answer_loader)(struct image *image);
 
-    /* The rest is for an engine that lives in the process. New threads are at their first stop. */
-    void (*add_thread)(struct engine *engine, struct image *image, pid_t tid);
+    /* The rest may be NULL. New threads are at their first stop. */
+    void (*add_thread)(struct engine *engine, struct image *image, const struct new_thread *thread);
     void (*remove_thread)(struct image *image, pid_t tid);
     /* For a forked child that gets no image of its own. */
     void (*spare_child)(const struct image *parent, pid_t child);

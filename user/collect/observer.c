@@ -88,7 +88,7 @@ static void add_children(struct observer *observer, enum image_origin origin)
                 continue;
             if (origin == IMAGE_FORKED)
                 note_late_child(observer);
-            add_late(observer, &(struct image_birth){pid, anchor, origin, parent->id});
+            add_late(observer, &(struct image_birth){pid, anchor, origin, parent->id, NULL});
         }
     }
     observer->next_child_scan = monotonic_ns() + CHILD_SCAN_PERIOD;
@@ -97,7 +97,7 @@ static void add_children(struct observer *observer, enum image_origin origin)
 bool observer_attach(struct observer *observer, pid_t pid, GError **error)
 {
     meet(observer, pid);
-    struct image_birth birth = {pid, procfs_live_thread(pid), IMAGE_ATTACHED, 0};
+    struct image_birth birth = {pid, procfs_live_thread(pid), IMAGE_ATTACHED, 0, NULL};
     struct image *image = tracer_add_image(observer->tracer, &birth, error);
     if (!image)
         return false;
@@ -109,7 +109,7 @@ bool observer_attach(struct observer *observer, pid_t pid, GError **error)
 static void follow_end(struct observer *observer, struct image *image, unsigned notices)
 {
     struct image_birth birth = {image->pid, procfs_live_thread(image->pid), IMAGE_EXECUTED,
-                                image->id};
+                                image->id, NULL};
     /* One that is exiting has a live thread for a moment, but no memory. */
     g_autoptr(GArray) regions = birth.anchor ? procfs_regions(birth.anchor) : NULL;
     bool lives_on = regions && meet(observer, image->pid);

@@ -4,7 +4,7 @@
 
 #include "base/units.h"
 
-/* A signal sent to the whole process group reaches the program by itself within this time. */
+/* A signal sent to the whole process group reaches all of it within this time. */
 #define GROUP_DELAY (50 * NS_PER_MS)
 
 static const int ENDING[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
@@ -34,7 +34,9 @@ bool signals_open(struct signals *signals, bool launching, GError **error)
     sigaddset(&blocked, SIGWINCH);
     sigprocmask(SIG_BLOCK, &blocked, NULL);
     *signals = (struct signals){.fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK)};
-    return signals->fd >= 0 || failure_errno(error, "cannot wait for signals");
+    if (signals->fd < 0)
+        return failure_errno(error, "cannot wait for signals");
+    return !launching || (signals->group = group_listener_start(signals->fd, error));
 }
 
 void signals_close(struct signals *signals)
@@ -44,6 +46,7 @@ void signals_close(struct signals *signals)
     while (read(signals->fd, &news, sizeof news) > 0)
         continue;
     close_fd(&signals->fd);
+    g_clear_pointer(&signals->group, group_listener_stop);
     sigset_t none;
     sigemptyset(&none);
     pthread_sigmask(SIG_SETMASK, &none, NULL);
@@ -64,13 +67,14 @@ static void suspend_self(int number)
     pthread_sigmask(SIG_BLOCK, &set, NULL);
 }
 
-static void pass_on(struct signals *signals, const struct program_state *program, pid_t pid)
+static void pass_on(struct signals *signals, pid_t pid)
 {
     for (int number = 1; number < NSIG; number++) {
         uint64_t sent_at = signals->sent_at[number];
         if (!sent_at || monotonic_ns() - sent_at < GROUP_DELAY)
             continue;
-        if (program->signalled_at[number] + GROUP_DELAY < sent_at)
+        if (getpgid(pid) != getpgrp() ||
+            !group_listener_has_heard(signals->group, number, sent_at - GROUP_DELAY))
             kill(pid, number);
         signals->sent_at[number] = 0;
     }
@@ -96,7 +100,7 @@ void signals_handle(struct signals *signals, struct program_state *program, pid_
             signals->sent_at[number] = monotonic_ns();
     }
     if (program_runs)
-        pass_on(signals, program, pid);
+        pass_on(signals, pid);
     /* Not sooner: the program's own handler, which may restore the terminal, needs us awake. */
     if (program && signals->suspension && (program->is_stopped || program->has_ended)) {
         suspend_self(signals->suspension);

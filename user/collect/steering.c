@@ -5,7 +5,7 @@
 #include "collect/ptrace/doorbell.h"
 #include "collect/ptrace/installation.h"
 #include "collect/ptrace/loan.h"
-#include "collect/supervisor.h"
+#include "collect/supervisor/supervisor.h"
 #include "collect/watch/watcher.h"
 
 struct steering {
@@ -42,14 +42,9 @@ static struct image *find_image(const struct steering *steering, uint32_t id)
     return NULL;
 }
 
-static struct installation *installation_of(const struct image *image)
-{
-    return image->engine_state;
-}
-
 static struct recorder_process *recorder_of(const struct image *image)
 {
-    return installation_of(image)->channel->process;
+    return image->installation->channel->process;
 }
 
 static void publish_conditions(const struct steering *steering, struct recorder_process *process)
@@ -103,7 +98,7 @@ GArray *steering_halted(const struct steering *steering)
     for (guint i = 0; i < images->len; i++) {
         const struct image *image = images->pdata[i];
         GHashTableIter slots;
-        g_hash_table_iter_init(&slots, installation_of(image)->slots);
+        g_hash_table_iter_init(&slots, image->installation->slots);
         for (struct slot *slot; g_hash_table_iter_next(&slots, NULL, (void **)&slot);) {
             if (!__atomic_load_n(&slot->thread->is_halted, __ATOMIC_SEQ_CST))
                 continue;
@@ -146,7 +141,7 @@ void steering_release(struct steering *steering, const struct halted_thread *thr
 {
     const struct image *image = find_image(steering, thread->image);
     const struct slot *slot =
-        g_hash_table_lookup(installation_of(image)->slots, GINT_TO_POINTER(thread->tid));
+        g_hash_table_lookup(image->installation->slots, GINT_TO_POINTER(thread->tid));
     uint64_t stack = __atomic_load_n(&slot->thread->halt_stack, __ATOMIC_RELAXED);
     if (passes_stack)
         recorder_of(image)->halts.passed_stacks[stack % PASSED_STACKS] = stack;

@@ -2,16 +2,19 @@
 
 #include "binary/go.h"
 #include "collect/process/launcher.h"
+#include "collect/ptrace/engine.h"
 #include "collect/ptrace/injection.h"
 #include "collect/steering.h"
 #include "collect/watch/watcher.h"
 
 struct tracer {
     struct engine *engine;
+    struct engine *control; /* places the control hooks, if `engine` has none; or NULL */
     const struct engine_context *context;
     struct module_cache *modules;
     GPtrArray *images;
     uint32_t image_count, module_count;
+    uint64_t highest_raw_peak;
     bool row_matched[MAX_PROBE_ROWS];
 };
 
@@ -20,6 +23,10 @@ struct tracer *tracer_new(struct engine *engine, const struct engine_context *co
     struct tracer *tracer = g_new0(struct tracer, 1);
     tracer->engine = engine;
     tracer->context = context;
+    if (context->supervised && engine->class != &PTRACE_ENGINE) {
+        tracer->control = ptrace_engine_for_control(context);
+        tracer->control->class->start(tracer->control);
+    }
     tracer->modules = module_cache_new(context->table, context->options->capture.threshold);
     tracer->images = g_ptr_array_new();
     return tracer;
@@ -36,6 +43,8 @@ void tracer_leave_all(struct tracer *tracer)
 
 void tracer_free(struct tracer *tracer)
 {
+    if (tracer->control)
+        tracer->control->class->free(tracer->control);
     g_ptr_array_unref(tracer->images);
     module_cache_free(tracer->modules);
     g_free(tracer);
@@ -51,6 +60,7 @@ static bool take_in_range(struct tracer *tracer, struct image *image,
                           const struct code_range *range)
 {
     bool records = false;
+    image->has_go |= go_is_in(range->module->file);
     for (guint i = 0; i < range->module->sites->len; i++) {
         const struct site *site = &g_array_index(range->module->sites, struct site, i);
         const struct probe_row *row = &tracer->context->table->probes[site->row].row;
@@ -61,13 +71,19 @@ static bool take_in_range(struct tracer *tracer, struct image *image,
     return records;
 }
 
+/* Anything may then fail, and nothing is missed by it. */
+static bool is_ending(const struct image *image)
+{
+    return !image_exists(image) || procfs_is_dying(image->pid);
+}
+
 static bool scan(struct tracer *tracer, struct image *image, const GArray *regions, bool held)
 {
     const struct engine_context *context = tracer->context;
     g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
     if (!image_update_code(image, regions, tracer->modules, problems))
         return false;
-    for (guint i = 0; i < problems->len && image_exists(image); i++)
+    for (guint i = 0; i < problems->len && !is_ending(image); i++)
         notes_add(context->notes, NOTE_GAP, image->id, "%s. Its functions are not traced or named.",
                   (char *)problems->pdata[i]);
 
@@ -98,17 +114,30 @@ static bool scan(struct tracer *tracer, struct image *image, const GArray *regio
     return true;
 }
 
+static bool place_all(struct tracer *tracer, struct image *image, GError **error)
+{
+    /* Where these fail, the supervisor stays attached. */
+    if (tracer->control)
+        tracer->control->class->place_probes(tracer->control, image, NULL);
+    return tracer->engine->class->place_probes(tracer->engine, image, error);
+}
+
 static void place_probes(struct tracer *tracer, struct image *image)
 {
     g_autoptr(GError) error = NULL;
-    if (!tracer->engine->class->place_probes(tracer->engine, image, &error) && image_exists(image))
+    if (!place_all(tracer, image, &error) && !is_ending(image))
         notes_add(tracer->context->notes, NOTE_GAP, image->id, "%s is not fully traced: %s.",
                   image->name, error->message);
 }
 
 bool tracer_rescan(struct tracer *tracer, struct image *image, bool held)
 {
-    g_autoptr(GArray) regions = procfs_regions(image->anchor);
+    g_autoptr(GArray) regions = image_regions(image);
+    if (!regions && !is_ending(image))
+        notes_add(tracer->context->notes, NOTE_GAP, image->id,
+                  "The mappings of %s can no longer be read, so new libraries are not traced; run "
+                  "memtrace with sudo.",
+                  image->name);
     if (!regions || !image_exists(image) || !scan(tracer, image, regions, held))
         return false;
     place_probes(tracer, image);
@@ -149,9 +178,11 @@ struct image *tracer_add_image(struct tracer *tracer, const struct image_birth *
     tracer->image_count++;
     g_ptr_array_add(tracer->images, image);
     recording_start_image(tracer->context->recording, &outset);
+    if (birth->forked_from)
+        image_inherit_code(image, birth->forked_from);
     scan(tracer, image, regions, true);
     tracer_sample_memory(tracer, image, true);
-    if (tracer->engine->class->place_probes(tracer->engine, image, error)) {
+    if (place_all(tracer, image, error)) {
         watcher_follow_code(tracer->context->watcher, image);
         return image;
     }
@@ -164,33 +195,35 @@ struct image *tracer_add_descendant(struct tracer *tracer, const struct image_bi
 {
     g_autoptr(GError) error = NULL;
     struct image *image = tracer_add_image(tracer, birth, &error);
-    /* One that is exiting has a live thread for a moment, but no memory. */
-    if (!image && procfs_status_field(procfs_live_thread(birth->pid), "VmSize", 10))
+    if (!image && !procfs_is_dying(birth->pid))
         notes_add(tracer->context->notes, NOTE_GAP, 0, "A process is not traced: %s.",
                   error->message);
     return image;
 }
 
-static bool has_go(const struct image *image)
+/* False for a program that ended while the kernel or its loader was still mapping it. */
+static bool has_got_its_libraries(const struct image *image)
 {
+    unsigned files = 0;
     for (guint i = 0; i < image->code->len; i++) {
-        const struct module *module = g_array_index(image->code, struct code_range, i).module;
-        if (module && go_is_in(module->file))
-            return true;
+        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
+        if (!range->module)
+            return false;
+        files += range->inode != 0;
     }
-    return false;
+    return files > (image_has_loader(image) ? 2 : 0);
 }
 
 static void note_unseen_heap(struct notes *notes, const struct image *image)
 {
-    if (has_go(image))
+    if (image->has_go)
         notes_add(notes, image->has_allocator ? NOTE_REMARK : NOTE_NO_ALLOCATOR, image->id,
                   "%s has Go code, whose own heap is not traced; Go's runtime/pprof shows it. %s",
                   image->name,
                   image->has_allocator
                       ? "What its C code allocates is, with stacks that stop at Go."
                       : "No C allocator was found in it.");
-    else if (!image->has_allocator)
+    else if (!image->has_allocator && has_got_its_libraries(image))
         notes_add(notes, NOTE_NO_ALLOCATOR, image->id,
                   "No allocator was found in %s, so its heap is not traced. If it is static and "
                   "stripped, run an unstripped copy; name an allocator of its own with --probe.",
@@ -202,6 +235,8 @@ void tracer_end_image(struct tracer *tracer, struct image *image, enum image_fat
     const struct engine_context *context = tracer->context;
     watcher_end_image(context->watcher, image);
     tracer->engine->class->remove_image(tracer->engine, image);
+    if (tracer->control)
+        tracer->control->class->remove_image(tracer->control, image);
     if (context->options->layers & 1U << LAYER_HEAP)
         note_unseen_heap(context->notes, image);
     recording_end_image(context->recording, &(struct image_end_record){image->id, fate, status});
@@ -209,20 +244,33 @@ void tracer_end_image(struct tracer *tracer, struct image *image, enum image_fat
     image_free(image);
 }
 
-void tracer_serve_loaders(struct tracer *tracer)
+void tracer_serve_loader(struct tracer *tracer, struct image *image, bool held, pid_t tid)
 {
-    const struct engine_class *class = tracer->engine->class;
-    for (guint i = 0; i < tracer->images->len; i++) {
-        struct image *image = tracer->images->pdata[i];
-        enum loader_state state = class->ask_loader ? class->ask_loader(image) : LOADER_RAN_ON;
-        if (state == LOADER_IDLE)
-            continue;
-        tracer_rescan(tracer, image, state == LOADER_WAITS);
-        watcher_serve_requests(tracer->context->watcher, image, state == LOADER_WAITS);
-        steering_tell_change(tracer->context->steering);
-        if (class->answer_loader)
-            class->answer_loader(image);
-    }
+    image->loading_thread = tid;
+    tracer_rescan(tracer, image, held);
+    image->loading_thread = 0;
+    watcher_serve_requests(tracer->context->watcher, image, held);
+    steering_tell_change(tracer->context->steering);
+}
+
+void tracer_add_thread(struct tracer *tracer, struct image *image, const struct new_thread *thread)
+{
+    if (tracer->engine->class->add_thread)
+        tracer->engine->class->add_thread(tracer->engine, image, thread);
+    if (!thread->is_vforked)
+        watcher_add_thread(tracer->context->watcher, image, thread->tid);
+}
+
+void tracer_remove_thread(struct tracer *tracer, struct image *image, pid_t tid)
+{
+    if (tracer->engine->class->remove_thread)
+        tracer->engine->class->remove_thread(image, tid);
+    watcher_remove_thread(tracer->context->watcher, image, tid);
+}
+
+void tracer_spare_child(const struct image *parent, pid_t child)
+{
+    PTRACE_ENGINE.spare_child(parent, child);
 }
 
 void tracer_let_go_at_exec(struct tracer *tracer, pid_t pid)
@@ -253,9 +301,25 @@ void tracer_sample_memory(struct tracer *tracer, struct image *image, bool thoro
 {
     const struct engine_class *class = tracer->engine->class;
     struct own_memory own = class->measure ? class->measure(image) : (struct own_memory){0};
+    if (tracer->control)
+        own = tracer->control->class->measure(image);
     image->gauge.last.image = image->id;
     if (memory_gauge_read(&image->gauge, image->anchor, own, thorough) && image_exists(image))
         recording_process_memory(tracer->context->recording, &image->gauge.last);
+    tracer->highest_raw_peak = MAX(tracer->highest_raw_peak, image->gauge.raw_peak);
+}
+
+void tracer_miss_last_sample(struct tracer *tracer, struct image *image, uint64_t raw_peak)
+{
+    /* The kernel's figure also covers its earlier programs, and the children that it waited for. */
+    if (raw_peak > tracer->highest_raw_peak) {
+        memory_gauge_add_peak(&image->gauge, raw_peak);
+        recording_process_memory(tracer->context->recording, &image->gauge.last);
+    } else if (image->gauge.is_rising && !(raw_peak && raw_peak <= image->gauge.raw_peak)) {
+        notes_add(tracer->context->notes, NOTE_REMARK, image->id,
+                  "%s ended abruptly while it grew, so its peak RSS may lack the last 100 ms.",
+                  image->name);
+    }
 }
 
 void tracer_note_unmatched_probes(struct tracer *tracer)

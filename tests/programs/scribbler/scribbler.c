@@ -7,6 +7,7 @@
 #include <linux/futex.h>
 #include <sched.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "../truth.h"
 #include "recorder_memory.h"
@@ -15,7 +16,7 @@
 #define EVENTS_IN_A_BATCH 100
 #define ROWS 400
 /* More than the first shared segment has room for. */
-#define MANY_THREADS 70
+#define MANY_CHILDREN 70
 
 static struct recorder_thread *thread;
 static struct recorder_process *process;
@@ -89,9 +90,11 @@ static void forged_requests(void)
     for (int batch = 0; batch < BATCHES; batch++) {
         thread->request = (struct watch_request){lrand48() % 6, any_value(), any_value(),
                                                  any_value(), any_value()};
-        uint32_t ticket = __atomic_add_fetch(&process->asked, 1, __ATOMIC_SEQ_CST);
+        union control_request request = {.tid = any_value(), .kind = ASK_RESCAN};
+        uint64_t *word = &process->control.requests[0].word;
+        __atomic_store_n(word, request.word, __ATOMIC_SEQ_CST);
         ring_doorbell(process);
-        while (__atomic_load_n(&process->answered, __ATOMIC_SEQ_CST) != ticket)
+        while (__atomic_load_n(word, __ATOMIC_SEQ_CST))
             sched_yield();
     }
 }
@@ -135,20 +138,19 @@ static void *replace_next_descriptor(void *file)
     return NULL;
 }
 
-static void *sleep_for_ever(void *nothing)
-{
-    pause();
-    return nothing;
-}
-
-/* Races to put the file `kept` in the place of the memfd for further threads. */
+/* Races to put the file `kept` in the place of the memfd of a child that shares its descriptors. */
 static void swapped_memfd(void)
 {
     static int file;
     MUST((file = open("kept", O_RDONLY)) >= 0);
     pthread_t made;
-    for (int i = 0; i < MANY_THREADS; i++)
-        MUST(!pthread_create(&made, NULL, i ? sleep_for_ever : replace_next_descriptor, &file));
+    MUST(!pthread_create(&made, NULL, replace_next_descriptor, &file));
+    for (int i = 0; i < MANY_CHILDREN; i++) {
+        pid_t child = (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0);
+        if (!child)
+            _exit(0);
+        MUST(waitpid(child, NULL, 0) == child);
+    }
 }
 
 static void find_shared_memory(void)

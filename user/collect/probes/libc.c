@@ -1,5 +1,8 @@
 /* libc's wrappers for mappings, and the functions that tell an engine what the program is up to. */
+#include <sys/syscall.h>
+
 #include "collect/recording/books.h"
+#include "control.h"
 
 // clang-format off
 #define MAPPING(action, status, ...) {action, LAYER_MAPPING, status, .operands = {__VA_ARGS__}}
@@ -34,19 +37,39 @@ static const struct probe EXITS[] = {
      .effect = books_begin_exit},
 };
 
+/* These rows get control hooks (control.h), which know each by its enum control_call. */
+#define CONTROL(symbol, what, call) {NULL, symbol, .row = {.action = what}, .detail = (void *)(call)}
+#define WRAPPER(name) CONTROL(#name, ACTION_CONTROL, SYS_##name)
+
 static const struct probe CONTROLS[] = {
     {NULL, "__cxa_begin_catch", .row = {.action = ACTION_CATCH}},
     {NULL, "longjmp", .row = {.action = ACTION_JUMP}},
     {NULL, "siglongjmp", .row = {.action = ACTION_JUMP}},
     {NULL, "__longjmp_chk", .row = {.action = ACTION_JUMP}},
-    {NULL, "_dl_debug_state", .row = {.action = ACTION_LOADER}},
-    {NULL, "fork", .row = {.action = ACTION_SPAWN}},
-    {NULL, "vfork", .row = {.action = ACTION_SPAWN}},
-    {NULL, "posix_spawn", .row = {.action = ACTION_SPAWN}},
-    {NULL, "posix_spawnp", .row = {.action = ACTION_SPAWN}},
-    {NULL, "execve", .row = {.action = ACTION_EXECUTE}},
-    {NULL, "prctl", .row = {.action = ACTION_PRCTL}},
-    {NULL, "syscall", .row = {.action = ACTION_SYSCALL}},
+    CONTROL("_dl_debug_state", ACTION_LOADER, CALL_LOADER),
+    CONTROL("fork", ACTION_SPAWN, SYS_clone),
+    CONTROL("_Fork", ACTION_SPAWN, SYS_clone),
+    CONTROL("vfork", ACTION_SPAWN, SYS_clone),
+    CONTROL("posix_spawn", ACTION_SPAWN, SYS_clone),
+    CONTROL("posix_spawnp", ACTION_SPAWN, SYS_clone),
+    CONTROL("pidfd_spawn", ACTION_SPAWN, SYS_clone),
+    CONTROL("pidfd_spawnp", ACTION_SPAWN, SYS_clone),
+    CONTROL("execve", ACTION_EXECUTE, SYS_execve),
+    CONTROL("execveat", ACTION_EXECUTE, SYS_execve),
+    CONTROL("fexecve", ACTION_EXECUTE, SYS_execve),
+    CONTROL("syscall", ACTION_SYSCALL, CALL_BY_NUMBER),
+    CONTROL("pthread_create", ACTION_CONTROL, SYS_clone),
+    CONTROL("pthread_exit", ACTION_CONTROL, SYS_exit),
+    CONTROL("_exit", ACTION_CONTROL, SYS_exit_group),
+    CONTROL("_Exit", ACTION_CONTROL, SYS_exit_group),
+    CONTROL("abort", ACTION_CONTROL, CALL_ABORT),
+    CONTROL("seteuid", ACTION_CONTROL, SYS_setresuid),
+    CONTROL("setegid", ACTION_CONTROL, SYS_setresgid),
+    WRAPPER(clone), WRAPPER(prctl), WRAPPER(arch_prctl), WRAPPER(madvise), WRAPPER(mlockall),
+    WRAPPER(setuid), WRAPPER(setreuid), WRAPPER(setresuid), WRAPPER(setfsuid),
+    WRAPPER(setgid), WRAPPER(setregid), WRAPPER(setresgid), WRAPPER(setfsgid),
+    /* The mapping layer's row comes first, and does the same. */
+    WRAPPER(munmap),
 };
 // clang-format on
 

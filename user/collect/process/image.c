@@ -39,6 +39,8 @@ struct image *image_open(pid_t pid, pid_t anchor, GError **error)
         .anchor = anchor,
         .name = g_steal_pointer(&name),
         .memory_fd = g_steal_fd(&memory_fd),
+        .maps_fd = -1,
+        .gauge.rollup_fd = -1,
         .code = g_array_new(FALSE, FALSE, sizeof(struct code_range)),
     };
     return image;
@@ -47,9 +49,26 @@ struct image *image_open(pid_t pid, pid_t anchor, GError **error)
 void image_free(struct image *image)
 {
     close_fd(&image->memory_fd);
+    close_fd(&image->maps_fd);
+    close_fd(&image->gauge.rollup_fd);
     g_array_unref(image->code);
     g_free(image->name);
     g_free(image);
+}
+
+void image_keep_access(struct image *image)
+{
+    if (image->maps_fd >= 0)
+        return;
+    image->maps_fd = procfs_open(image->anchor, "maps", O_RDONLY);
+    image->gauge.rollup_fd = procfs_open(image->anchor, "smaps_rollup", O_RDONLY);
+}
+
+GArray *image_regions(const struct image *image)
+{
+    GArray *regions = procfs_regions(image->anchor);
+    g_autofree char *text = regions ? NULL : procfs_read_again(image->maps_fd);
+    return regions ? regions : procfs_parse_regions(text);
 }
 
 bool image_read(const struct image *image, uint64_t address, void *bytes, size_t size)
@@ -79,17 +98,21 @@ bool image_exists(const struct image *image)
     return pread(image->memory_fd, &byte, 1, 0) != 0;
 }
 
-/* A program may split its code's region with mprotect, so a part of a known range is known. */
+/*
+ * A program may split its code's region with mprotect, so a part of a known range is known. It may
+ * also put an anonymous copy in its place, to have it on huge pages.
+ */
 static const struct code_range *find_known(const GArray *code, const struct region *region,
                                            guint *position)
 {
     for (; *position < code->len; ++*position) {
         const struct code_range *range = &g_array_index(code, struct code_range, *position);
-        if (range->end > region->start)
-            return range->start < region->end && range->inode == region->inode &&
-                           range->start - range->offset == region->start - region->offset
-                       ? range
-                       : NULL;
+        if (range->end <= region->start)
+            continue;
+        bool is_copy = !region->inode && range->inode;
+        bool is_same = range->inode == region->inode &&
+                       range->start - range->offset == region->start - region->offset;
+        return range->start < region->end && (is_same || is_copy) ? range : NULL;
     }
     return NULL;
 }
@@ -121,18 +144,25 @@ bool image_update_code(struct image *image, const GArray *regions, struct module
     guint position = 0;
     for (guint i = 0; i < regions->len; i++) {
         const struct region *region = &g_array_index(regions, struct region, i);
-        if (!region->executable || (!region->inode && strcmp(region->path, "[vdso]") != 0))
+        if (!region->executable)
             continue;
         const struct code_range *known = find_known(old, region, &position);
-        if (known && known == last_known)
+        if (known ? known == last_known : !region->inode && strcmp(region->path, "[vdso]") != 0)
             continue;
         struct code_range range = known ? *known : new_range(image, region, modules, problems);
-        range.is_new = !known;
-        added |= !known;
+        range.is_new = !known || image->has_inherited_code;
+        added |= range.is_new;
         last_known = known;
         g_array_append_val(image->code, range);
     }
+    image->has_inherited_code = false;
     return added || image->code->len != old->len;
+}
+
+void image_inherit_code(struct image *image, const struct image *parent)
+{
+    g_array_append_vals(image->code, parent->code->data, parent->code->len);
+    image->has_inherited_code = true;
 }
 
 bool image_code_is_intact(const struct image *image, const struct code_range *range,

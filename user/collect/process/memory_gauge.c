@@ -16,6 +16,13 @@ static uint64_t less(uint64_t bytes, uint64_t ours)
     return bytes - MIN(bytes, ours);
 }
 
+/* Our share only grows, and the recorder asks for a reading before it grows much. */
+void memory_gauge_add_peak(struct memory_gauge *gauge, uint64_t raw_peak)
+{
+    gauge->last.peak_rss = MAX(gauge->last.peak_rss, less(raw_peak, gauge->own_bytes));
+    gauge->raw_peak = raw_peak;
+}
+
 bool memory_gauge_read(struct memory_gauge *gauge, pid_t tid, struct own_memory own, bool thorough)
 {
     struct process_memory_record *memory = &gauge->last;
@@ -25,12 +32,13 @@ bool memory_gauge_read(struct memory_gauge *gauge, pid_t tid, struct own_memory 
     uint64_t anonymous = bytes_of(status, "RssAnon"), shmem = bytes_of(status, "RssShmem");
     own = (struct own_memory){MIN(own.anonymous, anonymous), MIN(own.shared, shmem)};
     memory->rss = less(bytes_of(status, "VmRSS"), own.anonymous + own.shared);
-    /* Our share of a new high-water mark is what it is now, give or take one tick's growth. */
-    uint64_t raw_peak = bytes_of(status, "VmHWM");
-    if (raw_peak > gauge->raw_peak)
-        memory->peak_rss = MAX(memory->peak_rss, less(raw_peak, own.anonymous + own.shared));
+    uint64_t raw_peak = bytes_of(status, "VmHWM"), old_peak = memory->peak_rss;
+    if (raw_peak > MAX(gauge->raw_peak, bytes_of(status, "VmRSS")))
+        memory_gauge_add_peak(gauge, raw_peak);
     memory->peak_rss = MAX(memory->peak_rss, memory->rss);
+    gauge->is_rising = memory->peak_rss > old_peak;
     gauge->raw_peak = raw_peak;
+    gauge->own_bytes = own.anonymous + own.shared;
     memory->anonymous = anonymous - own.anonymous;
     memory->file = bytes_of(status, "RssFile");
     memory->shmem = shmem - own.shared;
@@ -39,7 +47,8 @@ bool memory_gauge_read(struct memory_gauge *gauge, pid_t tid, struct own_memory 
     uint64_t start = monotonic_ns();
     if (!thorough && start < gauge->next_page_walk)
         return true;
-    g_autofree char *rollup = procfs_read(tid, "smaps_rollup", NULL);
+    g_autofree char *rollup = gauge->rollup_fd >= 0 ? procfs_read_again(gauge->rollup_fd)
+                                                    : procfs_read(tid, "smaps_rollup", NULL);
     gauge->next_page_walk = start + (monotonic_ns() - start) * PAGE_WALK_SHARE;
     if (rollup && *rollup) {
         memory->pss = less(bytes_of(rollup, "Pss"), own.anonymous + own.shared / 2);

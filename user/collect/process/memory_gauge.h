@@ -10,12 +10,16 @@ struct own_memory {
     uint64_t anonymous, shared;
 };
 
-/* Starts zeroed. */
+/* Starts zeroed, but for the descriptor. */
 struct memory_gauge {
     struct process_memory_record last;
     uint64_t next_page_walk;
-    uint64_t raw_peak;
+    uint64_t raw_peak, own_bytes; /* at the last reading */
+    bool is_rising;               /* that found a new peak */
+    int rollup_fd;                /* of smaps_rollup, for a process that is undumpable; or -1 */
 };
 
+/* For a new high-water mark, in bytes, that was reached since the last reading. */
+void memory_gauge_add_peak(struct memory_gauge *gauge, uint64_t raw_peak);
 /* Updates `last`; `thorough` walks the page tables whatever that costs. False if `tid` is gone. */
 bool memory_gauge_read(struct memory_gauge *gauge, pid_t tid, struct own_memory own, bool thorough);

@@ -2,9 +2,12 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/sysmacros.h>
 
 #include "base/cleanup.h"
@@ -14,9 +17,11 @@
 enum {
     STAT_STATE,
     STAT_PARENT,
+    STAT_FLAGS = 6,
     STAT_START_TIME = 19,
     STAT_START_STACK = 25,
-    STAT_START_BRK = 44
+    STAT_START_BRK = 44,
+    STAT_EXIT_STATUS = 49
 };
 
 char *procfs_read(pid_t tid, const char *name, size_t *length)
@@ -24,6 +29,17 @@ char *procfs_read(pid_t tid, const char *name, size_t *length)
     g_autofree char *path = g_strdup_printf("/proc/%d/%s", tid, name);
     char *text = NULL;
     return g_file_get_contents(path, &text, length, NULL) ? text : NULL;
+}
+
+char *procfs_read_again(int fd)
+{
+    if (lseek(fd, 0, SEEK_SET) != 0)
+        return NULL;
+    GString *text = g_string_new(NULL);
+    char part[4096];
+    for (ssize_t size; (size = read(fd, part, sizeof part)) > 0;)
+        g_string_append_len(text, part, size);
+    return g_string_free(text, FALSE);
 }
 
 char *procfs_link(pid_t tid, const char *name)
@@ -45,11 +61,13 @@ bool procfs_stat(pid_t tid, struct process_stat *stat)
     if (!name_end)
         return false;
     g_auto(GStrv) fields = g_strsplit(name_end + 2, " ", -1);
-    if (g_strv_length(fields) <= STAT_START_BRK)
+    if (g_strv_length(fields) <= STAT_EXIT_STATUS)
         return false;
     *stat = (struct process_stat){
         .state = fields[STAT_STATE][0],
         .parent = (pid_t)strtol(fields[STAT_PARENT], NULL, 10),
+        .flags = strtoull(fields[STAT_FLAGS], NULL, 10),
+        .exit_status = (int)strtol(fields[STAT_EXIT_STATUS], NULL, 10),
         .start_time = strtoull(fields[STAT_START_TIME], NULL, 10),
         .start_stack = strtoull(fields[STAT_START_STACK], NULL, 10),
         .start_brk = strtoull(fields[STAT_START_BRK], NULL, 10),
@@ -82,11 +100,16 @@ static struct region parse_region(char *line)
 GArray *procfs_regions(pid_t tid)
 {
     g_autofree char *text = procfs_read(tid, "maps", NULL);
-    if (!text || !*text)
+    return procfs_parse_regions(text);
+}
+
+GArray *procfs_parse_regions(char *maps)
+{
+    if (!maps || !*maps)
         return NULL;
     GArray *regions = g_array_new(FALSE, FALSE, sizeof(struct region));
     g_array_set_clear_func(regions, clear_region);
-    char *rest = text;
+    char *rest = maps;
     for (char *line; (line = strsep(&rest, "\n")) && *line;) {
         struct region region = parse_region(line);
         g_array_append_val(regions, region);
@@ -108,6 +131,14 @@ static int locate_under_root(pid_t tid, const char *path)
     return fd;
 }
 
+/* These file systems give stat() another device than maps has. */
+static bool hides_device(int fd)
+{
+    struct statfs system;
+    return fstatfs(fd, &system) == 0 &&
+           (system.f_type == OVERLAYFS_SUPER_MAGIC || system.f_type == BTRFS_SUPER_MAGIC);
+}
+
 static int locate_region(pid_t tid, const struct region *region)
 {
     g_autofree char *entry =
@@ -121,12 +152,18 @@ static int locate_region(pid_t tid, const struct region *region)
 
     OWNED_FD found = locate_under_root(tid, region->path);
     struct stat status;
-    if (found < 0 || fstat(found, &status) != 0)
-        return -1;
     /* Overlay file systems show another device in maps, and then the inodes do not compare. */
-    errno = ESTALE;
-    return status.st_dev != region->device || status.st_ino == region->inode ? g_steal_fd(&found)
-                                                                             : -1;
+    if (found >= 0 && fstat(found, &status) == 0 &&
+        (status.st_dev != region->device || status.st_ino == region->inode))
+        return g_steal_fd(&found);
+    /* Its root may be out of reach, or it may have changed that since it mapped the file. */
+    int code = found < 0 ? errno : ESTALE;
+    OWNED_FD ours = foreign_file_locate(-1, region->path);
+    if (ours >= 0 && fstat(ours, &status) == 0 && status.st_ino == region->inode &&
+        (status.st_dev == region->device || hides_device(ours)))
+        return g_steal_fd(&ours);
+    errno = code;
+    return -1;
 }
 
 int procfs_open_region(pid_t tid, const struct region *region)
@@ -207,6 +244,16 @@ pid_t procfs_live_thread(pid_t pid)
             return tid;
     }
     return 0;
+}
+
+bool procfs_is_dying(pid_t pid)
+{
+    pid_t tid = procfs_live_thread(pid);
+    g_autofree char *status = tid ? procfs_read(tid, "status", NULL) : NULL;
+    uint64_t pending = procfs_field(status, "ShdPnd", 16) | procfs_field(status, "SigPnd", 16);
+    struct process_stat stat;
+    return !status || (pending >> (SIGKILL - 1) & 1) || !procfs_stat(tid, &stat) ||
+           (stat.flags & TASK_IS_EXITING);
 }
 
 char **procfs_environment(pid_t tid)

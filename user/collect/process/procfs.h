@@ -13,10 +13,16 @@ struct region {
     char *path; /* empty when anonymous */
 };
 
+#define TASK_IS_EXITING 0x4
+#define TASK_IS_IO_WORKER 0x10     /* io_uring's */
+#define TASK_IS_USER_WORKER 0x4000 /* vhost's too */
+
 struct process_stat {
     char state;
     pid_t parent;
+    uint64_t flags; /* the kernel's PF_ flags */
     uint64_t start_time, start_stack, start_brk;
+    int exit_status; /* of a zombie, as wait() gives it */
 };
 
 /* These yield NULL, -1 or false once the thread is gone, with errno set. */
@@ -26,6 +32,9 @@ int procfs_open(pid_t tid, const char *name, int flags);
 bool procfs_stat(pid_t tid, struct process_stat *stat);
 /* struct region, in rising order. */
 GArray *procfs_regions(pid_t tid);
+GArray *procfs_parse_regions(char *maps); /* which may be NULL, and is changed */
+/* All of a file that is open already; `fd` may be -1. */
+char *procfs_read_again(int fd);
 /* The file that a region maps, even if it has been replaced or lies in another mount namespace. */
 int procfs_open_region(pid_t tid, const struct region *region);
 
@@ -38,6 +47,8 @@ GArray *procfs_threads(pid_t pid);
 GArray *procfs_children(pid_t pid);
 /* A thread that has not exited, the first for choice; or 0. */
 pid_t procfs_live_thread(pid_t pid);
+/* Whether it has ended, is exiting or has been sent SIGKILL. */
+bool procfs_is_dying(pid_t pid);
 /* As the process was started; empty once it is gone. */
 char **procfs_environment(pid_t tid);
 /* The arguments, joined by spaces. Never NULL. */

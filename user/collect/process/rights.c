@@ -112,6 +112,24 @@ bool rights_check_attach(GError **error)
                    "Yama forbids it; use sudo, or run 'sudo sysctl kernel.yama.ptrace_scope=0'");
 }
 
+bool rights_allow_return(bool is_descendant)
+{
+    return rights_check_attach(NULL) || (is_descendant && yama_scope() == YAMA_DESCENDANTS);
+}
+
+bool rights_survive_change(pid_t pid, bool is_made_undumpable)
+{
+    uint64_t may_change = UINT64_C(1) << CAP_SETUID | UINT64_C(1) << CAP_SETGID;
+    return (has_capability(CAP_SYS_PTRACE) && has_capability(CAP_DAC_OVERRIDE)) ||
+           !(is_made_undumpable || (procfs_status_field(pid, "CapPrm", 16) & may_change));
+}
+
+void rights_adopt_orphans(void)
+{
+    if (!rights_check_attach(NULL))
+        prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
 bool rights_were_withheld(pid_t pid)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/exe", pid);

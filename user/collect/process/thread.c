@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <sys/syscall.h>
 #include <sys/user.h>
+#include <unistd.h>
 
 static struct user_regs_struct registers_of(pid_t tid)
 {
@@ -13,19 +14,29 @@ static struct user_regs_struct registers_of(pid_t tid)
     return registers;
 }
 
-uint64_t thread_clone_flags(pid_t tid)
+bool thread_clone_flags(pid_t tid, int memory_fd, uint64_t *flags)
 {
     struct user_regs_struct registers = registers_of(tid);
-    switch (registers.orig_rax) {
-    case SYS_clone:
-        return registers.rdi;
-    case SYS_clone3: /* the flags are the first member of its argument */
-        return ptrace(PTRACE_PEEKDATA, tid, registers.rdi, NULL);
-    case SYS_vfork:
-        return CLONE_VM | CLONE_VFORK;
-    default:
-        return 0;
-    }
+    *flags = registers.orig_rax == SYS_clone   ? registers.rdi
+             : registers.orig_rax == SYS_vfork ? CLONE_VM | CLONE_VFORK
+                                               : 0;
+    if (registers.orig_rax != SYS_clone3)
+        return (long)registers.orig_rax >= 0;
+    /* The first member of its argument. ptrace cannot read an undumpable process. */
+    if (pread(memory_fd, flags, sizeof *flags, (off_t)registers.rdi) == sizeof *flags)
+        return true;
+    errno = 0;
+    *flags = ptrace(PTRACE_PEEKDATA, tid, registers.rdi, NULL);
+    return !errno;
+}
+
+bool thread_was_blocked(pid_t tid)
+{
+    struct user_regs_struct registers = registers_of(tid);
+    long code = -(long)registers.rax;
+    return (long)registers.orig_rax >= 0 && registers.orig_rax != SYS_futex &&
+           (code == EINTR || code == ERESTARTSYS || code == ERESTARTNOHAND ||
+            code == ERESTART_RESTARTBLOCK);
 }
 
 bool thread_exits_alone(pid_t tid)

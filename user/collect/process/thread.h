@@ -16,8 +16,10 @@
 #define ERESTARTNOHAND 514
 #define ERESTART_RESTARTBLOCK 516
 
-/* For a thread stopped in fork, vfork or clone: the call's CLONE_ flags. */
-uint64_t thread_clone_flags(pid_t tid);
+/* For a thread stopped in fork, vfork or clone: the call's CLONE_ flags. `memory_fd` may be -1. */
+bool thread_clone_flags(pid_t tid, int memory_fd, uint64_t *flags);
+/* For a stopped thread: whether it was waiting in a system call, other than on a futex. */
+bool thread_was_blocked(pid_t tid);
 /* For a thread stopped at its exit: whether it leaves the rest of its process running. */
 bool thread_exits_alone(pid_t tid);
 /* Makes a call such as epoll_wait, which any stop fails with EINTR, start again unnoticed. */

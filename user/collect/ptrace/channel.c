@@ -18,12 +18,6 @@
 #define SMALL_RING_SHARE 8
 #define SLOTS_IN_A_SEGMENT 64
 
-struct segment {
-    uint8_t *bytes;
-    uint64_t size;
-    int fd;
-};
-
 static uint64_t ring_size_for(const struct channel *channel, unsigned index)
 {
     uint64_t size = channel->setup->ring_size / (index < LARGE_RINGS ? 1 : SMALL_RING_SHARE);
@@ -35,56 +29,103 @@ static uint64_t slot_bytes(uint64_t ring_size)
     return THREAD_BYTES + ring_size + PAGES(RING_SLACK);
 }
 
-/* Returns its first `head_size` bytes; the slots follow them. */
-static void *add_segment(struct channel *channel, uint64_t head_size, struct injection *injection,
-                         uint64_t *address, GError **error)
+static struct segment *last_segment(const struct channel *channel)
 {
-    struct segment segment = {.size = head_size};
-    unsigned first = channel->slots->len;
-    for (unsigned i = 0; i < SLOTS_IN_A_SEGMENT; i++)
-        segment.size += slot_bytes(ring_size_for(channel, first + i));
-    if (!injection_share(injection, segment.size, address, &segment.fd, error))
-        return NULL;
-    segment.bytes = mmap(NULL, segment.size, PROT_READ | PROT_WRITE, MAP_SHARED, segment.fd, 0);
-    if (segment.bytes == MAP_FAILED) {
-        error_set_errno(error, "cannot map its buffers");
-        close(segment.fd);
-        return NULL;
-    }
-    g_array_append_val(channel->segments, segment);
-    memcpy(segment.bytes, address, sizeof *address);
+    return &g_array_index(channel->segments, struct segment, channel->segments->len - 1);
+}
 
-    for (uint64_t i = 0, offset = head_size; i < SLOTS_IN_A_SEGMENT; i++) {
+/*
+ * The first page is mapped alone and then grown, and later segments are duplicated from it. So they
+ * keep its flags, even after mlockall(MCL_FUTURE), and need no descriptor in the process.
+ */
+static bool map_in_process(struct channel *channel, struct segment *segment,
+                           struct injection *injection, GError **error)
+{
+    uint64_t from, from_size = 0, result;
+    if (channel->segments->len) {
+        const struct segment *last = last_segment(channel);
+        segment->offset = last->offset + last->size - PAGE;
+        from = last->address + last->size - PAGE;
+    } else {
+        from_size = PAGE;
+        if (!injection_share(injection, PAGE, &from, &channel->fd, error) ||
+            !INJECT(injection, &result, error, munlock, from, PAGE) ||
+            !INJECT(injection, &result, error, madvise, from, PAGE, MADV_DONTDUMP))
+            return false;
+    }
+    segment->address = from;
+    if (ftruncate(channel->fd, (off_t)(segment->offset + segment->size)) != 0)
+        return failure_errno(error, "cannot size its buffers");
+    return segment->size == from_size || INJECT(injection, &segment->address, error, mremap, from,
+                                                from_size, segment->size, MREMAP_MAYMOVE);
+}
+
+/* After a private page, which for the first segment holds the doorbell's entry. */
+static bool map_here(const struct channel *channel, struct segment *segment, GError **error)
+{
+    const int access = PROT_READ | PROT_WRITE;
+    uint8_t *start = mmap(NULL, DOORBELL_ENTRY_OFFSET + segment->size, access,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (start == MAP_FAILED)
+        return failure_errno(error, "cannot map its buffers");
+    segment->bytes = start + DOORBELL_ENTRY_OFFSET;
+    if (mmap(segment->bytes, segment->size, access, MAP_SHARED | MAP_FIXED, channel->fd,
+             (off_t)segment->offset) != MAP_FAILED)
+        return true;
+    error_set_errno(error, "cannot map its buffers");
+    munmap(start, DOORBELL_ENTRY_OFFSET + segment->size);
+    return false;
+}
+
+/* The slots follow its first `head_size` bytes. */
+static bool add_segment(struct channel *channel, uint64_t head_size, struct injection *injection,
+                        GError **error)
+{
+    unsigned first = channel->slots->len, count = channel->setup->records ? SLOTS_IN_A_SEGMENT : 0;
+    struct segment segment = {.size = count ? head_size + PAGE : PAGE};
+    for (unsigned i = 0; i < count; i++)
+        segment.size += slot_bytes(ring_size_for(channel, first + i));
+    if (!map_in_process(channel, &segment, injection, error) || !map_here(channel, &segment, error))
+        return false;
+    memcpy(segment.bytes, &segment.address, sizeof segment.address);
+    if (!channel->process)
+        channel->process = (struct recorder_process *)segment.bytes;
+    if (count && channel->segments->len < MAX_SEGMENTS_MAPPED)
+        channel->process->segments[channel->segments->len] =
+            (struct address_span){segment.address, segment.address + segment.size};
+    g_array_append_val(channel->segments, segment);
+
+    for (uint64_t i = 0, offset = head_size; i < count; i++) {
         struct slot slot = {
             .channel = channel,
             .thread = (struct recorder_thread *)(segment.bytes + offset),
             .ring = segment.bytes + offset + THREAD_BYTES,
             .ring_size = ring_size_for(channel, first + i),
-            .address = *address + offset,
+            .address = segment.address + offset,
         };
         g_ptr_array_add(channel->slots, g_memdup2(&slot, sizeof slot));
         offset += slot_bytes(slot.ring_size);
     }
-    return segment.bytes;
+    return true;
 }
 
-static void discard(const struct segment *segment, const void *from, uint64_t size)
+static void discard(const struct channel *channel, guint index, const void *from, uint64_t size)
 {
-    fallocate(segment->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-              (const uint8_t *)from - segment->bytes, (off_t)size);
+    const struct segment *segment = &g_array_index(channel->segments, struct segment, index);
+    fallocate(channel->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+              (off_t)segment->offset + ((const uint8_t *)from - segment->bytes), (off_t)size);
 }
 
 /* A thread may still be inside the recorder, so only what can safely read as zero goes. */
 static void give_back_pages(const struct channel *channel)
 {
-    const struct segment *segments = (const struct segment *)channel->segments->data;
-    if (channel->process)
-        discard(segments, channel->process->rule_cache,
+    if (channel->slots->len)
+        discard(channel, 0, channel->process->rule_cache,
                 sizeof channel->process->rule_cache + sizeof channel->process->filter);
     for (guint i = 0; i < channel->slots->len; i++) {
         const struct slot *slot = channel->slots->pdata[i];
         if (slot->tid)
-            discard(&segments[i / SLOTS_IN_A_SEGMENT], slot->ring, slot->ring_size);
+            discard(channel, i / SLOTS_IN_A_SEGMENT, slot->ring, slot->ring_size);
     }
 }
 
@@ -94,9 +135,9 @@ static void clear_channel(void *pointer)
     give_back_pages(channel);
     for (guint i = 0; i < channel->segments->len; i++) {
         const struct segment *segment = &g_array_index(channel->segments, struct segment, i);
-        munmap(segment->bytes, segment->size);
-        close(segment->fd);
+        munmap(segment->bytes - DOORBELL_ENTRY_OFFSET, DOORBELL_ENTRY_OFFSET + segment->size);
     }
+    close_fd(&channel->fd);
     g_array_unref(channel->segments);
     g_ptr_array_unref(channel->slots);
 }
@@ -119,26 +160,38 @@ struct channel *channel_open(const struct channel_setup *setup, uint32_t image,
     channel->image = image;
     channel->segments = g_array_new(FALSE, FALSE, sizeof(struct segment));
     channel->slots = g_ptr_array_new_with_free_func(g_free);
-    struct recorder_process *process = channel->process =
-        add_segment(channel, sizeof *process + THREAD_BYTES, injection, &channel->address, error);
-    if (!process) {
+    channel->fd = -1;
+    if (!add_segment(channel, sizeof *channel->process + THREAD_BYTES, injection, error)) {
         channel_unref(channel);
         return NULL;
     }
 
+    struct recorder_process *process = channel->process;
+    channel->address = last_segment(channel)->address;
     channel->mute_slot = channel->address + sizeof *process;
-    process->uses_shared_clock = setup->uses_shared_clock;
-    for (unsigned row = 0; row < setup->table->count; row++) {
+    process->recorder_id = setup->recorder_id;
+    process->control.is_attached = true;
+    process->uses_shared_clock =
+        setup->records && (setup->uses_shared_clock || injection_finds_ticks_forbidden(injection));
+    for (unsigned row = 0; setup->records && row < setup->table->count; row++) {
         process->rows[row] = setup->table->probes[row].row;
         process->hooks_unmapping |= process->rows[row].action == ACTION_UNMAP;
     }
-    channel->doorbell = doorbell_start(process, setup->recording);
+    doorbell_add(setup->doorbell, process, setup->records);
+    channel->is_open = true;
     return channel;
 }
 
 void channel_close(struct channel *channel)
 {
-    g_clear_pointer(&channel->doorbell, doorbell_stop);
+    if (channel->is_open)
+        doorbell_remove(channel->setup->doorbell, channel->process);
+    channel->is_open = false;
+    for (int i = 0; i < CONTROL_REQUESTS; i++) {
+        union control_request *request = &channel->process->control.requests[i];
+        if (__atomic_exchange_n(&request->word, 0, __ATOMIC_SEQ_CST))
+            futex_wake(&request->futex);
+    }
     for (guint i = 0; i < channel->slots->len; i++)
         slot_close(channel->slots->pdata[i]);
 }
@@ -155,6 +208,7 @@ static void prepare_thread(const struct channel *channel, const struct slot *slo
     thread->settings = *settings;
     thread->ring = (uint8_t *)(slot->address + THREAD_BYTES);
     thread->ring_size = slot->ring_size;
+    thread->next_ask = RING_GROWTH_STEP;
     thread->random = (uint64_t)g_random_int() << 32 | g_random_int();
     if (settings->threshold)
         thread->filter = (uint32_t *)(channel->address + offsetof(struct recorder_process, filter));
@@ -173,8 +227,7 @@ struct slot *channel_take_slot(struct channel *channel, pid_t tid, struct inject
     while (index < channel->slots->len &&
            g_atomic_int_get(&((struct slot *)channel->slots->pdata[index])->is_taken))
         index++;
-    uint64_t address;
-    if (index == channel->slots->len && !add_segment(channel, PAGE, injection, &address, error))
+    if (index == channel->slots->len && !add_segment(channel, PAGE, injection, error))
         return NULL;
 
     struct slot *slot = channel->slots->pdata[index];
@@ -206,13 +259,8 @@ void channel_advance_clock(struct channel *channel)
 
 uint64_t channel_resident_bytes(const struct channel *channel)
 {
-    uint64_t bytes = 0;
-    for (guint i = 0; i < channel->segments->len; i++) {
-        struct stat status;
-        if (fstat(g_array_index(channel->segments, struct segment, i).fd, &status) == 0)
-            bytes += status.st_blocks * S_BLKSIZE;
-    }
-    return bytes;
+    struct stat status;
+    return fstat(channel->fd, &status) == 0 ? status.st_blocks * S_BLKSIZE : 0;
 }
 
 bool region_is_channel(const struct image *image, const struct region *region)

@@ -8,7 +8,9 @@
 
 /* What all channels of a run have in common. */
 struct channel_setup {
+    bool records; /* or else it serves the control hooks alone, with one page and no slots */
     struct recording *recording;
+    struct doorbell *doorbell;
     const struct probe_table *table;
     struct capture_settings settings;
     uint64_t recorder_id;
@@ -28,15 +30,22 @@ struct slot {
     int is_closed, is_taken;
 };
 
+/* A mapping of part of the channel's file. Its last page is the next one's first. */
+struct segment {
+    uint8_t *bytes;
+    uint64_t address, offset, size;
+};
+
 struct channel {
     const struct channel_setup *setup;
     uint32_t image;
     struct recorder_process *process; /* our view */
     uint64_t address;                 /* the process's */
     uint64_t mute_slot;               /* for threads that must record nothing */
-    GArray *segments;
+    int fd;
+    GArray *segments; /* struct segment */
     GPtrArray *slots;
-    struct doorbell *doorbell;
+    bool is_open;
     uint64_t losses_taken, round; /* the recording thread's */
 };
 

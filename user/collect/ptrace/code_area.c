@@ -56,7 +56,7 @@ static bool is_in_reach(uint64_t address, const struct code_range *near)
 static uint64_t choose_address(const struct image *image, const struct code_range *near,
                                uint64_t size)
 {
-    g_autoptr(GArray) regions = near ? procfs_regions(image->anchor) : NULL;
+    g_autoptr(GArray) regions = near ? image_regions(image) : NULL;
     uint64_t chosen = 0, gap_start = LOWEST_ADDRESS;
     for (guint i = 0; regions && i < regions->len; i++) {
         const struct region *region = &g_array_index(regions, struct region, i);

@@ -32,16 +32,15 @@ static uint64_t identify_recorder(const struct probe_table *table)
     return digest[0] | 1;
 }
 
-static struct engine *open_engine(const struct engine_context *context, GError **error)
+static struct engine *new_engine(const struct engine_context *context, bool records)
 {
     const struct collect_options *options = context->options;
-    if (!trapper_check_options(options, error))
-        return NULL;
     struct ptrace_engine *engine = g_new0(struct ptrace_engine, 1);
     engine->engine.class = &PTRACE_ENGINE;
     engine->context = context;
     engine->installer = (struct installer){
-        .setup = {.table = context->table,
+        .setup = {.records = records,
+                  .table = context->table,
                   .settings = options->capture,
                   .recorder_id = identify_recorder(context->table),
                   .ring_size = options->buffer_size ? options->buffer_size : DEFAULT_RING_SIZE,
@@ -54,6 +53,16 @@ static struct engine *open_engine(const struct engine_context *context, GError *
     };
     tick_clock_start(&engine->clock);
     return &engine->engine;
+}
+
+static struct engine *open_engine(const struct engine_context *context, GError **error)
+{
+    return trapper_check_options(context->options, error) ? new_engine(context, true) : NULL;
+}
+
+struct engine *ptrace_engine_for_control(const struct engine_context *context)
+{
+    return new_engine(context, false);
 }
 
 static void start(struct engine *base)
@@ -76,25 +85,24 @@ static void conclude(struct engine *base)
 static void free_engine(struct engine *base)
 {
     struct ptrace_engine *engine = (struct ptrace_engine *)base;
+    g_clear_pointer(&engine->installer.setup.doorbell, doorbell_stop);
     g_hash_table_unref(engine->installer.plans);
     g_hash_table_unref(engine->installer.landings);
     g_free(engine);
 }
 
-static bool is_dying(pid_t pid)
-{
-    return !procfs_live_thread(pid) || procfs_status_field(pid, "ShdPnd", 16) >> (SIGKILL - 1) & 1;
-}
-
 static bool place_probes(struct engine *base, struct image *image, GError **error)
 {
     struct ptrace_engine *engine = (struct ptrace_engine *)base;
-    if (!image->engine_state)
-        image->engine_state = g_new0(struct installation, 1);
-    if (installation_update(image->engine_state, &engine->installer, image, error))
+    struct channel_setup *setup = &engine->installer.setup;
+    if (!image->installation)
+        image->installation = g_new0(struct installation, 1);
+    if (!setup->doorbell && !(setup->doorbell = doorbell_start(setup->recording, error)))
+        return false;
+    if (installation_update(image->installation, &engine->installer, image, error))
         return true;
     /* Any step may then have failed, for a reason that would mislead. */
-    if (is_dying(image->pid)) {
+    if (procfs_is_dying(image->pid)) {
         g_clear_error(error);
         return failure(error, "process %d has ended", image->pid);
     }
@@ -105,9 +113,11 @@ static bool place_probes(struct engine *base, struct image *image, GError **erro
 static void remove_image(struct engine *base, struct image *image)
 {
     struct ptrace_engine *engine = (struct ptrace_engine *)base;
-    g_autofree struct installation *installation = g_steal_pointer(&image->engine_state);
+    g_autofree struct installation *installation = g_steal_pointer(&image->installation);
+    if (!installation)
+        return;
     const struct recorder_process *process =
-        installation->channel ? installation->channel->process : NULL;
+        installation->ranges ? installation->channel->process : NULL;
     if (process && process->is_sandboxed)
         notes_add(
             engine->context->notes, NOTE_REMARK, image->id,
@@ -122,48 +132,32 @@ static void remove_image(struct engine *base, struct image *image)
     installation_clear(installation, image);
 }
 
-static void add_thread(struct engine *base, struct image *image, pid_t tid)
+static void add_thread(struct engine *base, struct image *image, const struct new_thread *thread)
 {
     struct ptrace_engine *engine = (struct ptrace_engine *)base;
     g_autoptr(GError) error = NULL;
-    if (!installation_add_thread(image->engine_state, image, tid, &error) && image_exists(image))
+    /* The child of vfork may use its parent's slot, as the parent waits for it. */
+    if (!thread->is_vforked &&
+        !installation_add_thread(image->installation, image, thread->tid, &error) &&
+        !procfs_is_dying(image->pid) && image_exists(image))
         notes_add(engine->context->notes, NOTE_GAP, image->id, "A thread of %s is not traced: %s.",
                   image->name, error->message);
 }
 
 static void remove_thread(struct image *image, pid_t tid)
 {
-    installation_remove_thread(image->engine_state, tid);
+    installation_remove_thread(image->installation, tid);
 }
 
 static void spare_child(const struct image *parent, pid_t child)
 {
-    installation_spare_child(parent->engine_state, child);
-}
-
-static enum loader_state ask_loader(struct image *image)
-{
-    struct installation *installation = image->engine_state;
-    struct recorder_process *process = installation->channel->process;
-    uint32_t answered = installation->ticket;
-    installation->ticket = __atomic_load_n(&process->asked, __ATOMIC_SEQ_CST);
-    if (installation->ticket == answered)
-        return LOADER_IDLE;
-    return __atomic_exchange_n(&process->gave_up, false, __ATOMIC_SEQ_CST) ? LOADER_RAN_ON
-                                                                           : LOADER_WAITS;
-}
-
-static void answer_loader(struct image *image)
-{
-    struct installation *installation = image->engine_state;
-    uint32_t *answered = &installation->channel->process->answered;
-    __atomic_store_n(answered, installation->ticket, __ATOMIC_SEQ_CST);
-    futex_wake(answered);
+    if (parent->installation && parent->installation->channel)
+        installation_spare_child(parent->installation, child);
 }
 
 static struct own_memory measure(const struct image *image)
 {
-    const struct installation *installation = image->engine_state;
+    const struct installation *installation = image->installation;
     struct own_memory own = {0};
     if (!installation || !installation->channel)
         return own;
@@ -195,6 +189,7 @@ static bool check(GPtrArray *findings, GError **error)
 
 const struct engine_class PTRACE_ENGINE = {
     .name = "ptrace",
+    .outlives_anchor = true,
     .check = check,
     .open = open_engine,
     .start = start,
@@ -205,7 +200,5 @@ const struct engine_class PTRACE_ENGINE = {
     .add_thread = add_thread,
     .remove_thread = remove_thread,
     .spare_child = spare_child,
-    .ask_loader = ask_loader,
-    .answer_loader = answer_loader,
     .measure = measure,
 };

@@ -4,3 +4,6 @@
 #include "collect/engine.h"
 
 extern const struct engine_class PTRACE_ENGINE;
+
+/* One that records nothing, and gives the processes of another engine their control hooks. */
+struct engine *ptrace_engine_for_control(const struct engine_context *context);

@@ -71,6 +71,29 @@ static bool interrupt(pid_t tid, GError **error)
            rights_explain(tid, code, error);
 }
 
+/* Adds it to `threads`, unless it ends first. */
+static bool await_stop(pid_t tid, uint64_t deadline, GArray *threads, GError **error)
+{
+    for (unsigned round = 0; !is_stopped(tid) && keep_waiting(tid, round); round++)
+        if (monotonic_ns() > deadline)
+            return failure(error,
+                           "thread %d is stuck in the kernel, perhaps on a disk or a frozen "
+                           "cgroup; try again later",
+                           tid);
+    hide_interruption(tid);
+    /* It fails unless the thread is stopped. */
+    if (ptrace(PTRACE_SETOPTIONS, tid, NULL, FOLLOW_OPTIONS) == 0)
+        g_array_append_val(threads, tid);
+    return true;
+}
+
+bool hold_thread(pid_t tid, GArray *threads, GError **error)
+{
+    return interrupt(tid, error) &&
+           await_stop(tid, monotonic_ns() + LONGEST_WAIT, threads, error) &&
+           (threads->len || failure(error, "thread %d has ended", tid));
+}
+
 bool hold_process(pid_t pid, GArray *threads, GError **error)
 {
     uint64_t deadline = monotonic_ns() + LONGEST_WAIT;
@@ -87,19 +110,9 @@ bool hold_process(pid_t pid, GArray *threads, GError **error)
                 return false;
             g_array_append_val(fresh, tid);
         }
-        for (guint i = 0; i < fresh->len; i++) {
-            pid_t tid = g_array_index(fresh, pid_t, i);
-            for (unsigned round = 0; !is_stopped(tid) && keep_waiting(tid, round); round++)
-                if (monotonic_ns() > deadline)
-                    return failure(error,
-                                   "thread %d of process %d is stuck in the kernel, perhaps on a "
-                                   "disk or a frozen cgroup; try again later",
-                                   tid, pid);
-            hide_interruption(tid);
-            /* It fails unless the thread is stopped. */
-            if (ptrace(PTRACE_SETOPTIONS, tid, NULL, FOLLOW_OPTIONS) == 0)
-                g_array_append_val(threads, tid);
-        }
+        for (guint i = 0; i < fresh->len; i++)
+            if (!await_stop(g_array_index(fresh, pid_t, i), deadline, threads, error))
+                return false;
         found_new = fresh->len;
     }
     return threads->len || failure(error, "process %d has ended", pid);

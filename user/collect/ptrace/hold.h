@@ -13,6 +13,8 @@
  * `threads`. Fails if one is refused, or stays in the kernel for 2 seconds.
  */
 bool hold_process(pid_t pid, GArray *threads, GError **error);
+/* The same for one thread. */
+bool hold_thread(pid_t tid, GArray *threads, GError **error);
 /*
  * Waits for a traced thread's next stop, and gives its status as waitid() does. One that has not
  * come by itself after LONGEST_RUN is brought about by an interrupt.

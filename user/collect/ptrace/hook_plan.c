@@ -15,6 +15,7 @@
 #define PUSH_MEMORY "\xff\x35"
 #define LEA_RCX "\x48\x8d\x0d"
 #define RET "\xc3"
+#define RETURN_ZERO "\x31\xc0" RET
 
 /* Opcodes of instructions between a register and the stack. */
 enum {
@@ -39,17 +40,36 @@ static void clear_refusal(void *refusal)
     g_free(((struct refusal *)refusal)->reason);
 }
 
-struct hook_plan *hook_plan_new(const struct module *module, const struct probe_table *table)
+uint64_t probe_control_call(const struct probe *probe)
+{
+    return row_has_layer(&probe->row) ? 0 : (uintptr_t)probe->detail;
+}
+
+/* Functions of those names elsewhere, as in a sanitizer, end in libc's. */
+static bool is_libc(const struct module *module)
+{
+    const char *soname = elf_file_soname(module->file);
+    if (*soname || elf_file_has_interpreter(module->file))
+        return g_str_has_prefix(soname, "libc.");
+    for (guint i = 0; i < module->sites->len; i++)
+        if (!strcmp(g_array_index(module->sites, struct site, i).symbol, "_exit"))
+            return true;
+    return false;
+}
+
+struct hook_plan *hook_plan_new(const struct module *module, const struct probe_table *table,
+                                bool records)
 {
     struct hook_plan *plan = g_new(struct hook_plan, 1);
     *plan = (struct hook_plan){g_array_new(FALSE, FALSE, sizeof(struct hook)),
-                               g_array_new(FALSE, FALSE, sizeof(struct refusal)), false};
+                               g_array_new(FALSE, FALSE, sizeof(struct refusal)), false,
+                               is_libc(module)};
     g_array_set_clear_func(plan->refusals, clear_refusal);
     g_array_set_clear_func(plan->hooks, clear_hook);
     for (guint i = 0; i < module->sites->len; i++) {
         const struct site *site = &g_array_index(module->sites, struct site, i);
-        enum probe_action action = table->probes[site->row].row.action;
-        if (action == ACTION_SPAWN || action == ACTION_EXECUTE) /* the supervisor sees these */
+        uint64_t control = probe_control_call(&table->probes[site->row]);
+        if (control ? control != CALL_LOADER && !plan->is_libc : !records)
             continue;
         g_autoptr(GError) error = NULL;
         struct hook hook = {site, &table->probes[site->row],
@@ -212,6 +232,7 @@ void hook_emit(const struct hook *hook, const struct hook_setting *setting, GByt
         .leave = setting->recorder + directory->leave,
         .row = hook->site->row,
         .wrapper_size = throws ? setting->landing.frame_size : 8 + 8 * plain_frame_words(&out),
+        .control = probe_control_call(hook->probe),
     };
     out.site = here(&out);
     emit(&out, &site, sizeof site);
@@ -223,8 +244,10 @@ void hook_emit(const struct hook *hook, const struct hook_setting *setting, GByt
             out.site + offsetof(struct recorder_site, enter));
     if (quick)
         return;
-    emit_to(&out, row->status == STATUS_UNSEEN ? JMP : JZ, out.original);
-    if (throws)
+    emit_to(&out, row->status == STATUS_UNSEEN && !site.control ? JMP : JZ, out.original);
+    if (site.control)
+        emit(&out, RETURN_ZERO, strlen(RETURN_ZERO));
+    else if (throws)
         emit_unwindable_wrapper(&out, &setting->landing, landing_stored_at);
     else if (row->status != STATUS_UNSEEN)
         emit_plain_wrapper(&out);

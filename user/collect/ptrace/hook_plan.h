@@ -22,9 +22,15 @@ struct refusal {
 struct hook_plan {
     GArray *hooks, *refusals;
     bool needs_landing;
+    bool is_libc; /* it has the control hooks, other than the loader's */
 };
 
-struct hook_plan *hook_plan_new(const struct module *module, const struct probe_table *table);
+/* The enum control_call of a row that gets a control hook; or 0. */
+uint64_t probe_control_call(const struct probe *probe);
+
+/* Unless it `records`, it has the control hooks alone. */
+struct hook_plan *hook_plan_new(const struct module *module, const struct probe_table *table,
+                                bool records);
 void hook_plan_free(struct hook_plan *plan);
 
 /* Where things lie in one process. */

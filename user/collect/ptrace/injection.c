@@ -6,9 +6,9 @@
 #include <linux/rseq.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/statfs.h>
-#include <sys/syscall.h>
 #include <sys/user.h>
 
 #include "collect/process/thread.h"
@@ -28,6 +28,7 @@ struct return_frame {
     uint64_t rax, rdi, rsi, rdx, r10, r8, r9, rcx, r11, rip;
     /* With these it passes for a signal frame, so an attach after a kill finds `rip` too. */
     uint64_t flags, cs;
+    uint64_t answer; /* for a call that writes one */
 };
 
 struct injection {
@@ -202,7 +203,7 @@ static struct return_frame return_frame_for(const struct user_regs_struct *saved
 {
     struct return_frame frame = {0,          saved->rax,    saved->rdi, saved->rsi, saved->rdx,
                                  saved->r10, saved->r8,     saved->r9,  saved->rcx, saved->r11,
-                                 saved->rip, saved->eflags, saved->cs};
+                                 saved->rip, saved->eflags, saved->cs,  0};
     long code = -(long)saved->rax;
     if ((long)saved->orig_rax >= 0 &&
         ((code >= ERESTARTSYS && code <= ERESTARTNOHAND) || code == ERESTART_RESTARTBLOCK)) {
@@ -328,31 +329,35 @@ static bool run_call(struct injection *injection, long number, const char *name,
     return *result < (uint64_t)-LARGEST_ERRNO || failure_errno(error, "%s failed in it", name);
 }
 
+bool injection_call(struct injection *injection, long number, const char *name,
+                    const uint64_t arguments[REGISTER_ARGUMENTS], uint64_t *result, GError **error)
+{
+    return ready(injection, error) &&
+           aim(injection, blob_get().directory->cave_call, number, arguments, error) &&
+           run_call(injection, number, name, result, error);
+}
+
 bool injection_map_code(struct injection *injection, uint64_t hint, uint64_t size,
                         uint64_t *address, GError **error)
 {
-    const uint64_t arguments[] = {hint, size, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS,
-                                  -1,   0};
-    return ready(injection, error) &&
-           aim(injection, blob_get().directory->cave_call, SYS_mmap, arguments, error) &&
-           RUN_CALL(injection, mmap, address, error);
-}
-
-bool injection_make_writable(struct injection *injection, uint64_t address, uint64_t size,
-                             GError **error)
-{
-    const uint64_t arguments[REGISTER_ARGUMENTS] = {address, size, PROT_READ | PROT_WRITE};
-    return ready(injection, error) &&
-           aim(injection, blob_get().directory->cave_call, SYS_mprotect, arguments, error) &&
-           RUN_CALL(injection, mprotect, &address, error);
+    return INJECT(injection, address, error, mmap, hint, size, PROT_READ | PROT_EXEC,
+                  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
 void injection_unmap(struct injection *injection, uint64_t address, uint64_t size)
 {
-    const uint64_t arguments[REGISTER_ARGUMENTS] = {address, size};
-    if (ready(injection, NULL) &&
-        aim(injection, blob_get().directory->cave_call, SYS_munmap, arguments, NULL))
-        RUN_CALL(injection, munmap, &address, NULL);
+    INJECT(injection, &address, NULL, munmap, address, size);
+}
+
+bool injection_finds_ticks_forbidden(struct injection *injection)
+{
+    int mode = 0;
+    uint64_t result;
+    if (!ready(injection, NULL))
+        return false;
+    uint64_t answer = injection->frame_address + offsetof(struct return_frame, answer);
+    return INJECT(injection, &result, NULL, prctl, PR_GET_TSC, answer) &&
+           image_read(injection->image, answer, &mode, sizeof mode) && mode == PR_TSC_SIGSEGV;
 }
 
 /*
@@ -374,9 +379,8 @@ static int take_memfd(pid_t tid, int remote_fd, uint64_t size)
         return -1;
     }
     OWNED_FD fd = open(own, O_RDWR | O_CLOEXEC);
-    bool is_sealed = fd >= 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0 &&
-                     ftruncate(fd, (off_t)size) == 0 &&
-                     fcntl(fd, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SEAL) == 0;
+    bool is_sealed = fd >= 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) == 0 &&
+                     ftruncate(fd, (off_t)size) == 0;
     return is_sealed ? g_steal_fd(&fd) : -1;
 }
 

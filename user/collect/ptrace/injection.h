@@ -6,10 +6,9 @@
  */
 #pragma once
 
-#include "collect/process/image.h"
+#include <sys/syscall.h>
 
-/* How /proc shows the memory of injection_share(). */
-#define SHARED_MEMORY_PATH "/memfd:memtrace (deleted)"
+#include "collect/process/image.h"
 
 struct injection;
 
@@ -18,14 +17,20 @@ struct injection *injection_new(const struct image *image, const GArray *threads
 void injection_free(struct injection *injection);
 DEFINE_OWNED(injection, injection_free)
 
+#define INJECT(injection, result, error, name, ...) \
+    injection_call(injection, SYS_##name, #name,    \
+                   (const uint64_t[REGISTER_ARGUMENTS]){__VA_ARGS__}, result, error)
+
+bool injection_call(struct injection *injection, long number, const char *name,
+                    const uint64_t arguments[REGISTER_ARGUMENTS], uint64_t *result, GError **error);
 /* Anonymous memory for code, at `hint` if that is free. */
 bool injection_map_code(struct injection *injection, uint64_t hint, uint64_t size,
                         uint64_t *address, GError **error);
-bool injection_make_writable(struct injection *injection, uint64_t address, uint64_t size,
-                             GError **error);
-/* A new memfd of a sealed size, mapped there at `*address` and open here as `*fd`. */
+/* A new memfd that cannot shrink, mapped there at `*address` and open here as `*fd`. */
 bool injection_share(struct injection *injection, uint64_t size, uint64_t *address, int *fd,
                      GError **error);
+/* Whether the thread may not read the time-stamp counter. */
+bool injection_finds_ticks_forbidden(struct injection *injection);
 void injection_unmap(struct injection *injection, uint64_t address, uint64_t size);
 /* For a thread stopped after an exec: lets it go, to make the same exec again untraced. */
 bool injection_repeat_exec(struct injection *injection, GError **error);

@@ -2,10 +2,11 @@
 
 #include <fcntl.h>
 #include <linux/seccomp.h>
+#include <sys/user.h>
 
 #include "collect/process/python_runtime.h"
-#include "collect/ptrace/blob.h"
 #include "collect/ptrace/hold.h"
+#include "collect/ptrace/link.h"
 #include "collect/ptrace/patches.h"
 #include "collect/ptrace/threads.h"
 #include "collect/ptrace/trapper.h"
@@ -28,8 +29,11 @@ static void refuse(struct installer *installer, const struct image *image,
                    const struct module *module, const struct site *site, const char *reason)
 {
     /* The other rows only make rare cases tidier. */
-    const struct probe_row *row = &installer->setup.table->probes[site->row].row;
-    bool matters = row_has_layer(row) || row->action == ACTION_LOADER;
+    const struct probe *probe = &installer->setup.table->probes[site->row];
+    bool matters = row_has_layer(&probe->row) || probe->row.action == ACTION_LOADER;
+    /* The supervisor stays attached in place of a control hook. */
+    if (!installer->setup.records || (!matters && probe_control_call(probe)))
+        return;
     notes_add(installer->notes, matters ? NOTE_GAP : NOTE_REMARK, image->id,
               "%s in %s cannot be hooked safely, so it is not traced: %s.", site->symbol,
               elf_file_path(module->file), reason);
@@ -41,7 +45,7 @@ static const struct hook_plan *find_plan(struct installer *installer, const stru
     struct hook_plan *plan = g_hash_table_lookup(installer->plans, module);
     if (plan)
         return plan;
-    plan = hook_plan_new(module, installer->setup.table);
+    plan = hook_plan_new(module, installer->setup.table, installer->setup.records);
     g_hash_table_insert(installer->plans, (void *)module, plan);
     for (guint i = 0; i < plan->refusals->len; i++) {
         const struct refusal *refusal = &g_array_index(plan->refusals, struct refusal, i);
@@ -109,6 +113,13 @@ static GArray *plan_jobs(struct installation *installation, struct installer *in
             .plan = find_plan(installer, image, range->module),
             .setting = {.recorder_id = installer->setup.recorder_id, .bias = range->bias},
         };
+        for (guint j = 0; j < job.plan->refusals->len; j++) {
+            const struct site *site = g_array_index(job.plan->refusals, struct refusal, j).site;
+            if (probe_control_call(&installer->setup.table->probes[site->row]))
+                installation->lacks_control_hook = true;
+        }
+        if (!job.plan->hooks->len)
+            continue;
         if (job.plan->needs_landing)
             choose_landing(installer, image, &job);
         if (job.plan->needs_landing && !job.setting.landing.address && !installation->channel &&
@@ -118,14 +129,6 @@ static GArray *plan_jobs(struct installation *installation, struct installer *in
             g_array_append_val(jobs, job);
     }
     return jobs;
-}
-
-static void generate_recorder(GByteArray *code, uint64_t base, void *context)
-{
-    static const uint8_t ALIGNING[RECORDER_ALIGNMENT];
-    g_byte_array_append(code, ALIGNING, -code->len % RECORDER_ALIGNMENT);
-    *(uint64_t *)context = base + code->len;
-    g_byte_array_append(code, blob_get().bytes, blob_get().size);
 }
 
 static void generate_hooks(GByteArray *code, uint64_t base, void *context)
@@ -141,86 +144,117 @@ static void release_channel(void *channel)
     channel_unref(channel);
 }
 
-/* Everything but the threads' gs bases, which an injection would put back. */
-static bool set_up(struct installation *installation, struct installer *installer,
-                   const struct image *image, const GArray *threads, const GArray *regions,
-                   struct injection *injection, GError **error)
+static bool give_slots(struct installation *installation, struct installer *installer,
+                       const struct image *image, const GArray *threads,
+                       struct injection *injection, GError **error)
 {
-    for (guint i = 0; i < threads->len; i++)
-        if (!thread_check_gs(image, g_array_index(threads, pid_t, i), regions, error))
-            return false;
-    struct channel *channel = channel_open(&installer->setup, image->id, injection, error);
-    if (!channel)
-        return false;
-    *installation = (struct installation){
-        .postponed = installation->postponed,
-        .channel = channel,
-        .ranges = unwind_ranges_new(channel),
-        .slots = g_hash_table_new(NULL, NULL),
-        .areas = code_areas_find(image, regions),
-        .patches = g_array_new(FALSE, FALSE, sizeof(struct patch)),
-    };
+    struct channel *channel = installation->channel;
+    installation->ranges = unwind_ranges_new(channel);
     recording_set_filter(installer->setup.recording, image->id,
-                         &(struct filter){channel->process->filter, release_channel,
-                                          channel_ref(channel), &channel->process->trap.is_halted});
-
+                         &(struct filter){.cells = channel->process->filter,
+                                          .release = release_channel,
+                                          .owner = channel_ref(channel),
+                                          .trap_halt = &channel->process->trap.is_halted});
     for (guint i = 0; i < threads->len; i++) {
         pid_t tid = g_array_index(threads, pid_t, i);
-        channel->process->is_sandboxed |= thread_is_sandboxed(tid);
-        if (channel->process->is_sandboxed &&
-            procfs_status_field(tid, "Seccomp", 10) == SECCOMP_MODE_STRICT)
-            channel->process->uses_shared_clock = true;
         struct slot *slot = channel_take_slot(channel, tid, injection, error);
         if (!slot)
             return false;
         g_hash_table_insert(installation->slots, GINT_TO_POINTER(tid), slot);
     }
-    return code_area_provide(image, injection, installation->areas, NULL, generate_recorder,
-                             &installation->recorder, error);
+    return true;
 }
 
-static bool write_hooks(struct installation *installation, const struct image *image, GArray *jobs,
+/* Everything but the threads' gs bases, which an injection would put back. */
+static bool set_up(struct installation *installation, struct installer *installer,
+                   const struct image *image, const GArray *threads, const GArray *regions,
+                   struct injection *injection, GError **error)
+{
+    bool records = installer->setup.records;
+    g_autoptr(GArray) areas = code_areas_find(image, regions);
+    if (!link_check_free(image, areas, installer->setup.doorbell, error))
+        return false;
+    for (guint i = 0; records && i < threads->len; i++)
+        if (!thread_check_gs(image, g_array_index(threads, pid_t, i), regions, areas, error))
+            return false;
+    struct channel *channel = channel_open(&installer->setup, image->id, injection, error);
+    if (!channel)
+        return false;
+    installation->channel = channel;
+    installation->slots = g_hash_table_new(NULL, NULL);
+    installation->areas = g_steal_pointer(&areas);
+    installation->patches = g_array_new(FALSE, FALSE, sizeof(struct patch));
+
+    for (guint i = 0; i < threads->len; i++) {
+        pid_t tid = g_array_index(threads, pid_t, i);
+        channel->process->is_sandboxed |= thread_is_sandboxed(tid);
+        if (records && channel->process->is_sandboxed &&
+            procfs_status_field(tid, "Seccomp", 10) == SECCOMP_MODE_STRICT)
+            channel->process->uses_shared_clock = true;
+    }
+    return (!records || give_slots(installation, installer, image, threads, injection, error)) &&
+           link_recorder(image, installation, injection, error);
+}
+
+/* A library that fails costs only its own hooks. `error` is for the first. */
+static void write_hooks(struct installation *installation, const struct image *image, GArray *jobs,
                         struct injection *injection, GError **error)
 {
     for (guint i = 0; i < jobs->len; i++) {
         struct job *job = &g_array_index(jobs, struct job, i);
         job->setting.recorder = installation->recorder;
         job->codes = g_new(struct hook_code, job->plan->hooks->len);
-        if (!code_area_provide(image, injection, installation->areas, job->range, generate_hooks,
-                               job, error)) {
-            g_prefix_error(error, "%s: ", elf_file_path(job->range->module->file));
-            return false;
-        }
+        g_autoptr(GError) cause = NULL;
+        if (code_area_provide(image, injection, installation->areas, job->range, generate_hooks,
+                              job, &cause))
+            continue;
+        g_clear_pointer(&job->codes, g_free);
+        installation->lacks_control_hook |= job->plan->is_libc;
+        if (!*error)
+            g_propagate_prefixed_error(error, g_steal_pointer(&cause),
+                                       "%s: ", elf_file_path(job->range->module->file));
     }
-    return true;
 }
 
 static void write_jumps(struct installation *installation, struct installer *installer,
-                        const struct image *image, const struct job *job, const GArray *points)
+                        struct image *image, const struct job *job, const GArray *points)
 {
-    for (guint i = 0; i < job->plan->hooks->len; i++) {
+    for (guint i = 0; job->codes && i < job->plan->hooks->len; i++) {
         const struct hook *hook = &g_array_index(job->plan->hooks, struct hook, i);
         if (!code_range_holds(job->range, hook->site->address))
             continue;
-        if (!job->codes[i].entry)
+        uint64_t control = probe_control_call(hook->probe);
+        if (job->codes[i].entry &&
+            patch_apply(image, job->range, hook, &job->codes[i], installation->areas, points,
+                        installation->patches)) {
+            image->has_control_hooks |= control == CALL_LOADER;
+            installation->has_libc_hooks |= control == SYS_exit_group;
+            continue;
+        }
+        installation->lacks_control_hook |= control != 0;
+        if (image_exists(image))
             refuse(installer, image, job->range->module, hook->site,
-                   "no way was found to let exceptions pass the hook");
-        else if (!patch_apply(image, job->range, hook, &job->codes[i], installation->areas, points,
-                              installation->patches) &&
-                 image_exists(image))
-            refuse(installer, image, job->range->module, hook->site,
-                   "another tool or the program has changed it in memory");
+                   job->codes[i].entry ? "another tool or the program has changed it in memory"
+                                       : "no way was found to let exceptions pass the hook");
     }
 }
 
-/* Those of a parent or an earlier attach, unless a thread is in the midst of using one. */
-static void unmap_old_channels(const struct installation *installation, const struct image *image,
-                               const GArray *threads, const GArray *regions, const GArray *points)
+static bool is_in_own_code(const struct installation *installation, const GArray *points, pid_t tid)
 {
-    for (guint i = 0; i < points->len; i++)
-        if (code_areas_hold(installation->areas,
-                            g_array_index(points, struct resume_point, i).address))
-            return;
+    for (guint i = 0; i < points->len; i++) {
+        const struct resume_point *point = &g_array_index(points, struct resume_point, i);
+        if ((!tid || point->tid == tid) && code_areas_hold(installation->areas, point->address))
+            return true;
+    }
+    return false;
+}
+
+/* All that are among `regions`, unless a thread is in the midst of using one. */
+static void unmap_channels(const struct installation *installation, const struct image *image,
+                           const GArray *threads, const GArray *regions, const GArray *points)
+{
+    if (is_in_own_code(installation, points, 0))
+        return;
     OWNED(injection) *injection = injection_new(image, threads);
     for (guint i = 0; i < regions->len; i++) {
         const struct region *region = &g_array_index(regions, struct region, i);
@@ -232,7 +266,7 @@ static void unmap_old_channels(const struct installation *installation, const st
 static bool provide_trapper(struct installation *installation, struct installer *installer,
                             struct image *image, struct injection *injection, GError **error)
 {
-    if (installation->has_trapper ||
+    if (installation->has_trapper || !installer->setup.records ||
         (!image->trapper &&
          !trapper_is_wanted(installer->options, installer->setup.table, image, installer->notes)))
         return true;
@@ -250,25 +284,30 @@ static bool place_hooks(struct installation *installation, struct installer *ins
                         struct image *image, GArray *jobs, GError **error)
 {
     g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    if (!hold_process(image->pid, threads, error))
+    bool is_first = !installation->channel, records = installer->setup.records;
+    /* No other thread can be in a library that this one is still loading. */
+    if (!(image->loading_thread && !is_first ? hold_thread(image->loading_thread, threads, error)
+                                             : hold_process(image->pid, threads, error)))
         return false;
-    bool is_first = !installation->channel;
-    g_autoptr(GArray) regions = is_first ? procfs_regions(image->anchor) : NULL;
+    g_autoptr(GArray) regions = is_first ? image_regions(image) : NULL;
     if (!image_exists(image) || (is_first && !regions))
         return failure(error, "process %d has just called exec or exit; try again", image->pid);
 
     if (is_first && threads->len)
         image->trapper = trapper_find(image, g_array_index(threads, pid_t, 0));
     struct injection *injection = injection_new(image, threads);
-    bool is_written =
-        (!is_first || set_up(installation, installer, image, threads, regions, injection, error)) &&
-        write_hooks(installation, image, jobs, injection, error) &&
-        provide_trapper(installation, installer, image, injection, error);
+    bool is_set_up =
+        !is_first || set_up(installation, installer, image, threads, regions, injection, error);
+    g_autoptr(GError) problem = NULL;
+    if (is_set_up) {
+        write_hooks(installation, image, jobs, injection, &problem);
+        provide_trapper(installation, installer, image, injection, problem ? NULL : &problem);
+    }
     injection_free(injection);
-    if (!is_written)
+    if (!is_set_up)
         return false;
 
-    for (guint i = 0; is_first && i < threads->len; i++) {
+    for (guint i = 0; is_first && records && i < threads->len; i++) {
         pid_t tid = g_array_index(threads, pid_t, i);
         thread_enter_slot(tid, g_hash_table_lookup(installation->slots, GINT_TO_POINTER(tid)),
                           regions);
@@ -277,8 +316,44 @@ static bool place_hooks(struct installation *installation, struct installer *ins
     for (guint i = 0; i < jobs->len; i++)
         write_jumps(installation, installer, image, &g_array_index(jobs, struct job, i), points);
     if (is_first)
-        unmap_old_channels(installation, image, threads, regions, points);
-    return true;
+        unmap_channels(installation, image, threads, regions, points);
+    if (!problem)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&problem));
+    return false;
+}
+
+static int compare_spans(const void *a, const void *b)
+{
+    uint64_t first = ((const struct address_span *)a)->start,
+             second = ((const struct address_span *)b)->start;
+    return (first > second) - (first < second);
+}
+
+static void publish_probed_pages(struct control *control, const struct image *image)
+{
+    g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(struct address_span));
+    for (guint i = 0; i < image->code->len; i++) {
+        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
+        for (guint j = 0; range->module && j < range->module->sites->len; j++) {
+            const struct site *site = &g_array_index(range->module->sites, struct site, j);
+            uint64_t start = site->address + range->bias;
+            struct address_span span = {start & PAGE_MASK,
+                                        (start + site->size + PAGE_SIZE) & PAGE_MASK};
+            if (code_range_holds(range, site->address))
+                g_array_append_val(spans, span);
+        }
+    }
+    g_array_sort(spans, compare_spans);
+    uint32_t count = 0;
+    for (guint i = 0; i < spans->len; i++) {
+        struct address_span span = g_array_index(spans, struct address_span, i);
+        if (count && span.start <= control->kept[count - 1].end)
+            control->kept[count - 1].end = MAX(control->kept[count - 1].end, span.end);
+        else if (count < MAX_KEPT_SPANS)
+            control->kept[count++] = span;
+    }
+    __atomic_store_n(&control->kept_count, count, __ATOMIC_RELEASE);
 }
 
 bool installation_update(struct installation *installation, struct installer *installer,
@@ -295,6 +370,10 @@ bool installation_update(struct installation *installation, struct installer *in
 
     g_clear_pointer(&installation->code, g_array_unref);
     installation->code = g_array_ref(image->code);
+    image->has_libc_hooks = installation->has_libc_hooks && !installation->lacks_control_hook;
+    publish_probed_pages(&installation->channel->process->control, image);
+    if (!installer->setup.records)
+        return placed;
     if (!unwind_ranges_update(installation->ranges, image))
         notes_add(installer->notes, NOTE_REMARK, image->id,
                   "%s has over %d ranges of code, and stacks stop at the later ones.", image->name,
@@ -311,7 +390,7 @@ bool installation_update(struct installation *installation, struct installer *in
 bool installation_add_thread(struct installation *installation, const struct image *image,
                              pid_t tid, GError **error)
 {
-    if (g_hash_table_contains(installation->slots, GINT_TO_POINTER(tid)))
+    if (!installation->ranges || g_hash_table_contains(installation->slots, GINT_TO_POINTER(tid)))
         return true;
     /* It was born with its parent's slot. */
     thread_mute(tid, installation->channel);
@@ -339,22 +418,54 @@ void installation_remove_thread(struct installation *installation, pid_t tid)
 
 void installation_spare_child(const struct installation *installation, pid_t child)
 {
-    thread_mute(child, installation->channel);
+    if (installation->ranges)
+        thread_mute(child, installation->channel);
     OWNED_FD memory = procfs_open(child, "mem", O_RDWR);
+    link_break(memory, installation);
     patches_restore(installation->patches, memory);
+}
+
+/* A task that shares the memory, but is of another process, is not among the stopped threads. */
+static bool holds_all_slots(const struct installation *installation, const GArray *threads)
+{
+    guint held = 0;
+    for (guint i = 0; i < threads->len; i++)
+        held += g_hash_table_contains(installation->slots,
+                                      GINT_TO_POINTER(g_array_index(threads, pid_t, i)));
+    return held == g_hash_table_size(installation->slots);
+}
+
+/* The channel goes too, unless a thread is in the midst of using it. */
+static void remove_from_process(const struct installation *installation, const struct image *image)
+{
+    g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    if (!hold_process(image->pid, threads, NULL))
+        return;
+    patches_restore(installation->patches, image->memory_fd);
+    link_break(image->memory_fd, installation);
+    /* The trapper finds out from the channel that it is to end. */
+    if (image->trapper || !installation->recorder)
+        return;
+    g_autoptr(GArray) points = resume_points_find(image, threads);
+    for (guint i = 0; i < threads->len; i++) {
+        pid_t tid = g_array_index(threads, pid_t, i);
+        if (!is_in_own_code(installation, points, tid))
+            thread_leave_channel(tid, installation->channel, installation->recorder);
+    }
+    g_autoptr(GArray) regions = image_regions(image);
+    if (regions && holds_all_slots(installation, threads))
+        unmap_channels(installation, image, threads, regions, points);
 }
 
 void installation_clear(struct installation *installation, const struct image *image)
 {
     if (!installation->channel)
         return;
-    g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    if (installation->patches->len && image_exists(image) &&
-        hold_process(image->pid, threads, NULL))
-        patches_restore(installation->patches, image->memory_fd);
+    if (!image->is_exiting && image_exists(image))
+        remove_from_process(installation, image);
 
     channel_close(installation->channel);
-    unwind_ranges_free(installation->ranges);
+    g_clear_pointer(&installation->ranges, unwind_ranges_free);
     channel_unref(installation->channel);
     g_hash_table_unref(installation->slots);
     g_array_unref(installation->areas);

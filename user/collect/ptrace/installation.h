@@ -24,14 +24,14 @@ struct installation {
     struct unwind_ranges *ranges;
     GHashTable *slots; /* by tid */
     GArray *areas, *patches;
-    uint64_t recorder;
+    uint64_t recorder, fork_marker;
     GArray *code;       /* the image's, as last followed */
     uint64_t postponed; /* the program's own range, if its hooks await a landing in a library */
-    uint32_t ticket;
     bool has_trapper;
+    bool has_libc_hooks, lacks_control_hook;
 };
 
-/* Follows the image's code. To place hooks it stops all threads, and leaves them stopped. */
+/* Follows the image's code. To place hooks it stops threads, and leaves them stopped. */
 bool installation_update(struct installation *installation, struct installer *installer,
                          struct image *image, GError **error);
 /* For a new thread, at its first stop. */
@@ -40,5 +40,5 @@ bool installation_add_thread(struct installation *installation, const struct ima
 void installation_remove_thread(struct installation *installation, pid_t tid);
 /* Takes the hooks out of a forked child, at its first stop, that is not to be traced. */
 void installation_spare_child(const struct installation *installation, pid_t child);
-/* Takes them out of the image, if that still exists, and frees the rest. */
+/* Takes them out of the image, if that runs on, and frees the rest. */
 void installation_clear(struct installation *installation, const struct image *image);

@@ -5,6 +5,7 @@
 #include <sys/user.h>
 
 #include "base/units.h"
+#include "collect/ptrace/code_area.h"
 
 #define GS_BASE offsetof(struct user_regs_struct, gs_base)
 #define RSP offsetof(struct user_regs_struct, rsp)
@@ -22,11 +23,12 @@ static const struct region *region_at(const GArray *regions, uint64_t address)
     return NULL;
 }
 
-bool thread_check_gs(const struct image *image, pid_t tid, const GArray *regions, GError **error)
+bool thread_check_gs(const struct image *image, pid_t tid, const GArray *regions,
+                     const GArray *areas, GError **error)
 {
     uint64_t base = ptrace(PTRACE_PEEKUSER, tid, GS_BASE, NULL);
     const struct region *region = region_at(regions, base);
-    return !base || (region && region_is_channel(image, region)) ||
+    return !base || code_areas_hold(areas, base) || (region && region_is_channel(image, region)) ||
            failure(error, "it uses the gs register, as Wine does, and so does the recorder; use "
                           "--engine uprobe");
 }
@@ -46,4 +48,14 @@ void thread_enter_slot(pid_t tid, const struct slot *slot, const GArray *regions
 void thread_mute(pid_t tid, const struct channel *channel)
 {
     ptrace(PTRACE_POKEUSER, tid, GS_BASE, channel->mute_slot);
+}
+
+void thread_leave_channel(pid_t tid, const struct channel *channel, uint64_t inert)
+{
+    uint64_t base = ptrace(PTRACE_PEEKUSER, tid, GS_BASE, NULL);
+    for (guint i = 0; i < channel->segments->len; i++) {
+        const struct segment *segment = &g_array_index(channel->segments, struct segment, i);
+        if (base - segment->address < segment->size)
+            ptrace(PTRACE_POKEUSER, tid, GS_BASE, inert);
+    }
 }

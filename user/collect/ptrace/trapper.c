@@ -103,10 +103,10 @@ uint64_t trapper_find(const struct image *image, pid_t tid)
 bool trapper_load(const struct image *image, struct injection *injection, uint64_t *address,
                   GError **error)
 {
-    uint64_t base;
+    uint64_t base, result;
     if (!injection_map_code(injection, 0, DIRECTORY->end, &base, error) ||
-        !injection_make_writable(injection, base + DIRECTORY->variables,
-                                 DIRECTORY->end - DIRECTORY->variables, error))
+        !INJECT(injection, &result, error, mprotect, base + DIRECTORY->variables,
+                DIRECTORY->end - DIRECTORY->variables, PROT_READ | PROT_WRITE))
         return false;
     if (!image_write(image, base, trapper_start, trapper_code_size()))
         return failure_errno(error, "cannot write to its memory");
@@ -181,7 +181,7 @@ bool trapper_follow_code(struct channel *channel, const struct image *image, con
 
 static struct trap_setup *setup_of(const struct image *image)
 {
-    return &((const struct installation *)image->engine_state)->channel->process->trap;
+    return &image->installation->channel->process->trap;
 }
 
 static void change_watch(struct trap_setup *setup, unsigned index, struct trapped_watch watch)

@@ -6,15 +6,13 @@
 
 static struct recorder_process *process_of(const struct image *image)
 {
-    const struct installation *installation = image->engine_state;
-    return installation->channel->process;
+    return image->installation->channel->process;
 }
 
 void watch_requests_serve(const struct image *image, watch_request_server *serve, void *context)
 {
-    const struct installation *installation = image->engine_state;
     GHashTableIter slots;
-    g_hash_table_iter_init(&slots, installation->slots);
+    g_hash_table_iter_init(&slots, image->installation->slots);
     for (void *slot; g_hash_table_iter_next(&slots, NULL, &slot);) {
         struct recorder_thread *thread = ((struct slot *)slot)->thread;
         if (!__atomic_load_n(&thread->request.kind, __ATOMIC_ACQUIRE))

@@ -146,8 +146,7 @@ static struct watch *begin_watch(struct watched_image *watched, const struct wat
     struct watch *watch = g_memdup2(wanted, sizeof *wanted);
     watch->watcher = watcher;
     watch->image = watched->image;
-    const struct installation *installation =
-        watcher->has_recorder ? watch->image->engine_state : NULL;
+    const struct installation *installation = watch->image->installation;
     struct write_listener listener = {record_write, watch,
                                       watcher->context->options->capture.stack_depth,
                                       installation ? installation->areas : NULL};

@@ -1,6 +1,9 @@
 /* The recorder's directory, and the code that C cannot express. */
 
     .section .directory, "a"
+    .globl recorder_start
+    .hidden recorder_start
+recorder_start:
 start:
     .long enter - start, leave - start
     .long quick_malloc - start, quick_calloc - start, quick_realloc - start, quick_free - start
@@ -70,7 +73,7 @@ cave_call:
 1:  .irp register, rax, rax, rdi, rsi, rdx, r10, r8, r9, rcx, r11
     pop %\register
     .endr
-    ret $16 + 128 /* the rest of the frame, and the red zone */
+    ret $24 + 128 /* the rest of the frame, and the red zone */
 cave_name:
     .asciz "memtrace"
 cave_end:

@@ -2,11 +2,9 @@
  * What a hooked function runs. No pointer to shared memory is kept across the real call: a fork
  * or a new attach may give the thread other memory meanwhile.
  */
-#include <asm/unistd.h>
 #include <linux/mman.h>
-#include <linux/prctl.h>
-#include <linux/seccomp.h>
 
+#include "target/recorder/control.h"
 #include "target/recorder/host.h"
 
 #define HEAP_BIT (1U << LAYER_HEAP)
@@ -51,14 +49,20 @@ static NOINLINE void open_quick_call(struct recorder_thread *thread)
 /* False when nothing is to be recorded; otherwise end_work() must follow. */
 CAPTURE_INLINE bool begin_work(struct host *host, const struct recorder_site *site)
 {
-    if (UNLIKELY(!is_ours(site)))
+    if (UNLIKELY(!is_ours(site))) {
+        control_notice_foreign_gs(site);
         return false;
+    }
     struct recorder_thread *thread = host->thread = THIS_THREAD->self;
     if (UNLIKELY(!thread->process))
         return false;
     if (UNLIKELY(!collector_is_alive(thread->process))) {
         if (!LOAD(thread->process->has_run_unowned))
             STORE(thread->process->has_run_unowned, true);
+        return false;
+    }
+    if (UNLIKELY(control_is_unseen_child())) {
+        control_notice_unseen_child(thread->process);
         return false;
     }
     if (UNLIKELY(thread->is_busy)) { /* a signal handler has interrupted the recorder */
@@ -120,45 +124,36 @@ CAPTURE_INLINE struct open_call *find_returning_call(struct host *host)
     return call && call->caller.sp == host->sp ? call : 0;
 }
 
-/* Before the call, as a system call of ours or even rdtsc may be fatal after it. */
-static void notice_restriction(struct recorder_process *process, uint64_t number,
-                               const uint64_t *arguments)
-{
-    int operation = (int)arguments[0];
-    bool sets_seccomp = number == __NR_prctl && operation == PR_SET_SECCOMP;
-    bool strict = (sets_seccomp && arguments[1] == SECCOMP_MODE_STRICT) ||
-                  (number == __NR_seccomp && operation == SECCOMP_SET_MODE_STRICT);
-    if (strict || sets_seccomp || (number == __NR_seccomp && operation == SECCOMP_SET_MODE_FILTER))
-        STORE(process->is_sandboxed, true);
-    if ((strict || (number == __NR_prctl && operation == PR_SET_TSC)) &&
-        !process->uses_shared_clock) {
-        STORE(process->clock, __builtin_ia32_rdtsc());
-        STORE(process->uses_shared_clock, true);
-    }
-}
-
-static bool may_take_pages(const struct probe_row *row, const uint64_t *arguments)
-{
-    if (row->action == ACTION_SYSCALL)
-        return arguments[0] == __NR_munmap || arguments[0] == __NR_mprotect ||
-               arguments[0] == __NR_mremap;
-    return row->action == ACTION_MAP ? arguments[3] & MAP_FIXED
-                                     : row->layer == LAYER_MAPPING || row->action == ACTION_LOADER;
-}
-
 static void tell_of_kernel(const struct host *host, const struct probe_row *row, bool is_entry)
 {
     if (UNLIKELY(row->flags & PROBE_RUNS_KERNEL) && host->thread->process->trap.on_kernel)
         host->thread->process->trap.on_kernel(is_entry);
 }
 
+/* False if the call would take the recorder's own memory away. */
+static bool prepare_for_mapping_call(struct recorder_thread *thread, const struct probe_row *row,
+                                     const uint64_t *arguments)
+{
+    if (row->action == ACTION_MAP && !(arguments[3] & MAP_FIXED))
+        return true;
+    if (thread->process->python.interpreters)
+        python_before_unmapping(thread, false);
+    return row->action > ACTION_PROTECT || row->action < ACTION_MAP ||
+           control_guard_memory(thread->process, arguments[0], arguments[1]);
+}
+
+/* Returns whether the call's return is wanted; for a control hook, whether the call is done. */
 bool recorder_enter(const struct saved_registers *saved)
 {
     const struct recorder_site *site =
         (const struct recorder_site *)(saved->site_return - SITE_CALL_SIZE) - 1;
+    if (site->control)
+        return control_enter(site, saved->arguments);
     struct host host = {
         .arguments = saved->arguments, .frame = &saved->rbp, .sp = (uint64_t)(saved + 1)};
     struct recorder_thread *thread = is_ours(site) ? THIS_THREAD->self : 0;
+    if (!thread)
+        control_notice_foreign_gs(site);
     if (!thread || !thread->process)
         return false;
     const struct probe_row *rows = thread->process->rows;
@@ -167,14 +162,8 @@ bool recorder_enter(const struct saved_registers *saved)
         !(index = row_select(rows, index, saved->arguments[1])))
         return false;
     const struct probe_row *row = &rows[index];
-    if (thread->process->python.interpreters && may_take_pages(row, saved->arguments))
-        python_before_unmapping(thread, row->action == ACTION_LOADER);
-    if (row->action == ACTION_PRCTL || row->action == ACTION_SYSCALL) {
-        bool is_prctl = row->action == ACTION_PRCTL;
-        notice_restriction(thread->process, is_prctl ? __NR_prctl : saved->arguments[0],
-                           saved->arguments + !is_prctl);
+    if (row->layer == LAYER_MAPPING && !prepare_for_mapping_call(thread, row, saved->arguments))
         return false;
-    }
     /* A handler that interrupted the recorder is most likely leaving it for good. */
     if (row->action == ACTION_JUMP && thread->is_busy) {
         count_loss(thread->process);
@@ -187,11 +176,6 @@ bool recorder_enter(const struct saved_registers *saved)
     bool wraps = enter_call(&host, row, index, host.sp - site->wrapper_size);
     tell_of_kernel(&host, row, wraps);
     end_work(&host);
-    if (row->action == ACTION_LOADER) {
-        system_hold(thread->process);
-        if (thread->process->trap.on_event)
-            thread->process->trap.on_event(thread, 0);
-    }
     return wraps;
 }
 

@@ -133,15 +133,27 @@ static inline void count_loss(struct recorder_process *process)
 
 static inline bool ring_has_room(const struct recorder_thread *thread)
 {
-    return thread->head - thread->seen_tail <= thread->ring_size - sizeof(struct event);
+    return thread->head <= thread->room_end;
+}
+
+/* Our share of a peak of RSS is known only if it changes little between two readings. */
+static inline void announce_growth(struct recorder_thread *thread)
+{
+    bool asks_again =
+        thread->head < thread->ring_size && system_ask(thread->process, ASK_SAMPLE, 0);
+    thread->next_ask = asks_again ? thread->head + RING_GROWTH_STEP : UINT64_MAX;
 }
 
 /* After one wait in vain, events are dropped at once until the collector has taken some. */
 static __attribute__((noinline)) bool wait_for_room(struct recorder_thread *thread)
 {
+    if (thread->head > thread->next_ask)
+        announce_growth(thread);
     for (;;) {
         __atomic_store_n(&thread->is_waiting, true, __ATOMIC_SEQ_CST);
-        thread->seen_tail = __atomic_load_n(&thread->tail, __ATOMIC_SEQ_CST);
+        uint64_t end = __atomic_load_n(&thread->tail, __ATOMIC_SEQ_CST) + thread->ring_size -
+                       sizeof(struct event);
+        thread->room_end = end < thread->next_ask ? end : thread->next_ask;
         if (ring_has_room(thread)) {
             thread->is_waiting = thread->is_dropping = false;
             return true;

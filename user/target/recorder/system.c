@@ -23,16 +23,6 @@
 void *memcpy(void *to, const void *from, size_t size);
 void *memset(void *to, int byte, size_t size);
 
-static long system_call(long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
-{
-    register uint64_t fourth __asm__("r10") = d;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(fourth)
-                     : "rcx", "r11", "memory");
-    return number;
-}
-
 bool system_can_read(const struct recorder_process *process, uint64_t address)
 {
     /* The kernel reads the set before it finds that it has no such operation. */
@@ -66,14 +56,7 @@ enum word_state system_compare_to_zero(const struct recorder_process *process, u
     if (LOAD(process->is_sandboxed))
         return WORD_IS_UNREADABLE;
     /* If the word is as expected, it wakes nobody and moves nobody. */
-    long result = __NR_futex;
-    register uint64_t moved __asm__("r10") = 0, to __asm__("r8") = address,
-                            expected __asm__("r9") = 0;
-    __asm__ volatile("syscall"
-                     : "+a"(result)
-                     : "D"(address), "S"(FUTEX_CMP_REQUEUE_PRIVATE), "d"(0), "r"(moved), "r"(to),
-                       "r"(expected)
-                     : "rcx", "r11", "memory");
+    long result = system_call6(__NR_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, address, 0);
     return result == -EAGAIN ? WORD_IS_SET : result ? WORD_IS_UNREADABLE : WORD_IS_ZERO;
 }
 
@@ -151,12 +134,16 @@ static void wait_a_step(const struct recorder_process *process, const uint32_t *
             __builtin_ia32_pause();
 }
 
-bool system_await(struct recorder_process *process, uint32_t *word, uint32_t value)
+void system_ring(struct recorder_process *process)
 {
     __atomic_fetch_add(&process->doorbell, 1, __ATOMIC_SEQ_CST);
     if (!LOAD(process->is_sandboxed))
         system_call(__NR_futex, (uint64_t)&process->doorbell, FUTEX_WAKE, 1, 0);
+}
 
+bool system_await(struct recorder_process *process, uint32_t *word, uint32_t value)
+{
+    system_ring(process);
     /* Counted in steps, so that time spent suspended together with the collector is no silence. */
     uint32_t heartbeat = LOAD(process->heartbeat);
     for (int steps = 0, silent = 0; LOAD(*word) == value; steps++, silent++) {
@@ -171,15 +158,29 @@ bool system_await(struct recorder_process *process, uint32_t *word, uint32_t val
     return true;
 }
 
-void system_hold(struct recorder_process *process)
+bool system_ask(struct recorder_process *process, enum request_kind kind, uint32_t argument)
 {
-    uint32_t ticket = __atomic_add_fetch(&process->asked, 1, __ATOMIC_SEQ_CST), answered;
-    while ((int32_t)((answered = LOAD(process->answered)) - ticket) < 0) {
-        if (!system_await(process, &process->answered, answered)) {
-            STORE(process->gave_up, true);
-            return;
-        }
+    union control_request *requests = process->control.requests;
+    union control_request request = {.kind = kind, .argument = argument};
+    if (!LOAD(process->is_sandboxed))
+        request.tid = system_call(__NR_gettid, 0, 0, 0, 0);
+    for (unsigned i = 0; collector_is_alive(process); i = (i + 1) % CONTROL_REQUESTS) {
+        union control_request other = {0};
+        if (__atomic_compare_exchange_n(&requests[i].word, &other.word, request.word, false,
+                                        __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+            return system_await(process, &requests[i].futex, request.futex) ||
+                   !__atomic_compare_exchange_n(&requests[i].word, &request.word, 0, false,
+                                                __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+        if (i == CONTROL_REQUESTS - 1 && !system_await(process, &requests[i].futex, other.futex))
+            break;
     }
+    return false;
+}
+
+void system_ask_for_rescan(struct recorder_process *process)
+{
+    if (!system_ask(process, ASK_RESCAN, 0))
+        STORE(process->control.missed_rescan, true);
 }
 
 void system_wait_briefly_for_zero(const struct recorder_process *process, const uint32_t *word)

@@ -15,6 +15,22 @@ static inline bool collector_is_alive(const struct recorder_process *process)
     return LOAD(process->owner) & OWNER_ID_MASK;
 }
 
+static inline long system_call6(long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
+                                uint64_t e, uint64_t f)
+{
+    register uint64_t fourth __asm__("r10") = d, fifth __asm__("r8") = e, sixth __asm__("r9") = f;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(fourth), "r"(fifth), "r"(sixth)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
+static inline long system_call(long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
+{
+    return system_call6(number, a, b, c, d, 0, 0);
+}
+
 /* Whether 8 bytes can be read; false too where asking the kernel is not safe. */
 bool system_can_read(const struct recorder_process *process, uint64_t address);
 /* The same for a stack, remembering the answer. */
@@ -37,10 +53,12 @@ uint32_t system_copy(const struct recorder_thread *thread, void *to, uint64_t ad
 uint32_t system_copy_text(const struct recorder_thread *thread, char *to, uint64_t address,
                           uint32_t most);
 
+void system_ring(struct recorder_process *process);
 /* Wakes the collector and waits until `*word` is not `value`. False if it is dead or silent. */
 bool system_await(struct recorder_process *process, uint32_t *word, uint32_t value);
-/* Waits until the collector's controlling thread has looked at the process. */
-void system_hold(struct recorder_process *process);
+/* Waits for the supervisor's answer. False if it is dead or silent. */
+bool system_ask(struct recorder_process *process, enum request_kind kind, uint32_t argument);
+void system_ask_for_rescan(struct recorder_process *process);
 void system_wait_briefly_for_zero(const struct recorder_process *process, const uint32_t *word);
 
 static inline bool system_read_stack(void *context, uint64_t address, uint64_t *value)

@@ -9,7 +9,7 @@ static void ask(struct recorder_thread *thread, enum watch_request_kind kind, ui
     thread->request.address = address;
     thread->request.size = size;
     STORE(thread->request.kind, kind);
-    system_hold(thread->process);
+    system_ask_for_rescan(thread->process);
     STORE(thread->request.kind, REQUEST_NONE);
 }
 
@@ -73,6 +73,9 @@ bool watch_take_announcement(struct recorder_thread *thread, const struct probe_
     if (what != ANNOUNCE_HOST_WATCH && what != ANNOUNCE_HOST_UNWATCH)
         return false;
     thread->request.name = arguments[2];
+    /* A watchpoint stops its thread by a signal. */
+    if (!LOAD(thread->process->control.is_attached))
+        system_ask(thread->process, ASK_ATTACH, 0);
     ask(thread, what == ANNOUNCE_HOST_WATCH ? REQUEST_WATCH : REQUEST_UNWATCH, arguments[3],
         arguments[4]);
     return true;

@@ -49,7 +49,7 @@ static bool is_on(const struct block *block, struct range pages)
 
 static bool give_key(struct range pages, uint32_t key)
 {
-    return !kernel_call(__NR_pkey_mprotect, pages.start, pages.size, PROT_READ | PROT_WRITE, key);
+    return !system_call(__NR_pkey_mprotect, pages.start, pages.size, PROT_READ | PROT_WRITE, key);
 }
 
 static void notice(enum trap_notice what)

@@ -108,7 +108,7 @@ static void wait_with_mask(struct context *context, unsigned argument, bool is_i
     }
     mask = *(const uint64_t *)*pointer & ~OUR_SIGNALS;
     *pointer = (uint64_t)&mask;
-    context->rax = kernel_call6((long)context->rax, arguments[0], arguments[1], arguments[2],
+    context->rax = system_call6((long)context->rax, arguments[0], arguments[1], arguments[2],
                                 arguments[3], arguments[4], arguments[5]);
 }
 

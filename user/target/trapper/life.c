@@ -16,28 +16,28 @@ static char selector; /* the kernel reads it at each system call of each thread 
 uint64_t life_lock(void)
 {
     uint64_t all = UINT64_MAX, mask = 0;
-    kernel_call(__NR_rt_sigprocmask, SET_MASK, (uint64_t)&all, (uint64_t)&mask, sizeof mask);
+    system_call(__NR_rt_sigprocmask, SET_MASK, (uint64_t)&all, (uint64_t)&mask, sizeof mask);
     while (__atomic_exchange_n(&is_locked, true, __ATOMIC_ACQUIRE))
-        kernel_call(__NR_sched_yield, 0, 0, 0, 0);
+        system_call(__NR_sched_yield, 0, 0, 0, 0);
     return mask;
 }
 
 void life_unlock(uint64_t mask)
 {
     STORE(is_locked, false);
-    kernel_call(__NR_rt_sigprocmask, SET_MASK, (uint64_t)&mask, 0, sizeof mask);
+    system_call(__NR_rt_sigprocmask, SET_MASK, (uint64_t)&mask, 0, sizeof mask);
 }
 
 bool life_can_read(uint64_t address, uint64_t size)
 {
     /* The kernel reads the set before it finds that it has no such operation. */
-    return address && kernel_call(__NR_rt_sigprocmask, -1, address, 0, 8) == -EINVAL &&
-           kernel_call(__NR_rt_sigprocmask, -1, address + size - 8, 0, 8) == -EINVAL;
+    return address && system_call(__NR_rt_sigprocmask, -1, address, 0, 8) == -EINVAL &&
+           system_call(__NR_rt_sigprocmask, -1, address + size - 8, 0, 8) == -EINVAL;
 }
 
 bool life_can_write(uint64_t address, uint64_t size)
 {
-    return size < UINT64_MAX - PAGE && !kernel_call(__NR_madvise, address & -PAGE,
+    return size < UINT64_MAX - PAGE && !system_call(__NR_madvise, address & -PAGE,
                                                     address % PAGE + size, MADV_POPULATE_WRITE, 0);
 }
 
@@ -64,7 +64,7 @@ void life_send(enum trap_event kind, uint64_t a, uint64_t b, uint64_t c, uint64_
 
 static bool dispatch_calls(void)
 {
-    return !kernel_call6(__NR_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON,
+    return !system_call6(__NR_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON,
                          (uint64_t)trapper_start, trapper_variables - trapper_start,
                          (uint64_t)&selector, 0);
 }
@@ -76,7 +76,7 @@ static enum trap_notice start(const struct recorder_process *process)
     /* Only a thread itself can have its calls dispatched. */
     if (process->is_threaded)
         return NOTICE_THREADS_CAME_FIRST;
-    long key = registers_have_keys() ? kernel_call(__NR_pkey_alloc, 0, 0, 0, 0) : -1;
+    long key = registers_have_keys() ? system_call(__NR_pkey_alloc, 0, 0, 0, 0) : -1;
     if (key < 0 || !life_can_write((uint64_t)&trapper, 1) || !dispatch_calls())
         return NOTICE_UNSUPPORTED;
 
@@ -84,7 +84,7 @@ static enum trap_notice start(const struct recorder_process *process)
     trapper.rests_closed = process->trap.choice != CHOICE_BUFFERS;
     trapper.is_for_watches = process->trap.choice == CHOICE_WATCHES;
     uint64_t fs_base = 0;
-    kernel_call(__NR_arch_prctl, ARCH_GET_FS, (uint64_t)&fs_base, 0, 0);
+    system_call(__NR_arch_prctl, ARCH_GET_FS, (uint64_t)&fs_base, 0, 0);
     blocks_reserve_thread(fs_base);
 
     uint64_t mask = life_lock();

@@ -40,7 +40,7 @@ static bool keeps_blocked; /* lifting was for the sake of a blocked signal */
 
 static uint8_t *own_blocked(void)
 {
-    return &blocked[kernel_call(__NR_gettid, 0, 0, 0, 0) & (MOST_TIDS - 1)];
+    return &blocked[system_call(__NR_gettid, 0, 0, 0, 0) & (MOST_TIDS - 1)];
 }
 
 /* The bits of OUR_SIGNALS fall apart even when the bytes of a mask are laid over each other. */
@@ -57,7 +57,7 @@ void signals_set_blocked(uint64_t mask)
 
 static long kernel_action(int signal, const struct action *action, struct action *old)
 {
-    return kernel_call(__NR_rt_sigaction, signal, (uint64_t)action, (uint64_t)old, 8);
+    return system_call(__NR_rt_sigaction, signal, (uint64_t)action, (uint64_t)old, 8);
 }
 
 /* Cancellation unwinds the stack, which must not seem to end in call_stub. */
@@ -102,7 +102,7 @@ static struct action seen_action(int signal)
 void signals_give_back(void)
 {
     /* For another thread, or for an open step, a signal may be on its way to our handler. */
-    bool is_alone = !steps_are_open() && !kernel_call(__NR_unshare, CLONE_THREAD, 0, 0, 0);
+    bool is_alone = !steps_are_open() && !system_call(__NR_unshare, CLONE_THREAD, 0, 0, 0);
     for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
         struct action action = seen_action(signal);
         if (is_taken(signal) ? is_alone
@@ -134,7 +134,7 @@ long signals_change_action(const struct context *context)
     int signal = (int)context->rdi;
     if (signal < 1 || signal > LAST_SIGNAL || signal == SIGKILL || signal == SIGSTOP ||
         context->r10 != 8)
-        return kernel_call(__NR_rt_sigaction, signal, context->rsi, context->rdx, context->r10);
+        return system_call(__NR_rt_sigaction, signal, context->rsi, context->rdx, context->r10);
     uint64_t mask = life_lock();
     long result = change_action(signal, (const void *)context->rsi, (void *)context->rdx);
     life_unlock(mask);
@@ -171,7 +171,7 @@ long signals_change_mask(struct context *context)
         signals_set_blocked(mask);
         context->mask = mask & ~OUR_SIGNALS;
     }
-    long result = kernel_call(__NR_rt_sigprocmask, SIG_BLOCK, 0, (uint64_t)old, 8);
+    long result = system_call(__NR_rt_sigprocmask, SIG_BLOCK, 0, (uint64_t)old, 8);
     if (old && !result)
         *old = before;
     return result;
@@ -179,11 +179,11 @@ long signals_change_mask(struct context *context)
 
 static void raise_again(int signal, const struct details *details, bool to_any_thread)
 {
-    long pid = kernel_call(__NR_getpid, 0, 0, 0, 0), tid = kernel_call(__NR_gettid, 0, 0, 0, 0);
+    long pid = system_call(__NR_getpid, 0, 0, 0, 0), tid = system_call(__NR_gettid, 0, 0, 0, 0);
     if (!to_any_thread)
-        kernel_call(__NR_rt_tgsigqueueinfo, pid, tid, signal, (uint64_t)details);
-    else if (kernel_call(__NR_rt_sigqueueinfo, pid, signal, (uint64_t)details, 0) != 0)
-        kernel_call(__NR_kill, pid, signal, 0, 0);
+        system_call(__NR_rt_tgsigqueueinfo, pid, tid, signal, (uint64_t)details);
+    else if (system_call(__NR_rt_sigqueueinfo, pid, signal, (uint64_t)details, 0) != 0)
+        system_call(__NR_kill, pid, signal, 0, 0);
 }
 
 /* A signal that was sent to a thread that blocks it must wait, so it has to be really blocked. */
@@ -221,7 +221,7 @@ static uint64_t pass_on(int signal, const struct details *details, struct contex
     uint64_t mask =
         context->mask | action.mask | (action.flags & SA_NODEFER ? 0 : SIGNAL_BIT(signal));
     mask &= LOAD(trapper.is_lifted) ? UINT64_MAX : ~OUR_SIGNALS;
-    kernel_call(__NR_rt_sigprocmask, SIG_SETMASK, (uint64_t)&mask, 0, 8);
+    system_call(__NR_rt_sigprocmask, SIG_SETMASK, (uint64_t)&mask, 0, 8);
     *return_address = action.restorer;
     return action.handler;
 }
@@ -232,7 +232,7 @@ static uint64_t stand_in(int signal)
     uint64_t handler = actions[signal].handler;
     if (handler == HANDLER_DEFAULT) {
         kernel_action(signal, &actions[signal], 0);
-        kernel_call(__NR_tkill, kernel_call(__NR_gettid, 0, 0, 0, 0), signal, 0, 0);
+        system_call(__NR_tkill, system_call(__NR_gettid, 0, 0, 0, 0), signal, 0, 0);
     }
     return handler > HANDLER_IGNORE ? handler : 0;
 }

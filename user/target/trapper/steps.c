@@ -61,7 +61,7 @@ static bool can_run_whole(const struct context *context, struct string_instructi
         return false;
     if (string.opcode == OP_MOVS)
         return life_can_write(context->rdi, bytes) &&
-               !kernel_call(__NR_madvise, context->rsi & -PAGE, context->rsi % PAGE + bytes,
+               !system_call(__NR_madvise, context->rsi & -PAGE, context->rsi % PAGE + bytes,
                             MADV_POPULATE_READ, 0);
     return string.opcode == OP_STOS && life_can_write(context->rdi, bytes);
 }

@@ -38,22 +38,6 @@ struct context {
     uint64_t mask;
 };
 
-static inline long kernel_call6(long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
-                                uint64_t e, uint64_t f)
-{
-    register uint64_t fourth __asm__("r10") = d, fifth __asm__("r8") = e, sixth __asm__("r9") = f;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(fourth), "r"(fifth), "r"(sixth)
-                     : "rcx", "r11", "memory");
-    return number;
-}
-
-static inline long kernel_call(long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
-{
-    return kernel_call6(number, a, b, c, d, 0, 0);
-}
-
 /* entry.S */
 extern const char trapper_start[], trapper_variables[];
 extern const char signal_entry[], signal_return[], call_stub[], call_stub_call[], clone_stubs[];

@@ -122,7 +122,7 @@ static void note_record(void *pointer, const struct replay *replay, const struct
         struct history *history = SLOT(state->histories, struct history, memory->image);
         const struct image *image = catalog_image(&replay->catalog, memory->image);
         note_reading(history, replay, record);
-        tree_memory_update(state->tree, memory->image, memory->pss,
+        tree_memory_update(state->tree, memory,
                            copied_bytes(image, &history->start.memory, memory));
     }
 }

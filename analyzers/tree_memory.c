@@ -1,6 +1,11 @@
 /*
  * Processes are read one by one, and a large one only every few seconds. A fork or an exit moves
  * PSS between them, so a plain sum of the latest readings would count shared pages twice.
+ * There are two lower bounds instead, and the higher peak counts:
+ *
+ * - The sum of PSS, less what may have moved. It is exact once all have been read again.
+ * - Each parent as if it had no children, plus what they have added or copied. It follows
+ *   short-lived workers, as it takes anonymous memory from the frequent readings of RSS.
  */
 #include "analyzers/tree_memory.h"
 
@@ -14,17 +19,22 @@ struct family {
     uint64_t overlap;   /* the part of `stale_pss` that new children count too */
 };
 
+struct sum {
+    uint64_t bytes, peak;
+};
+
 struct member {
     uint32_t root;       /* names its family; 0 for itself */
     uint32_t forks_seen; /* by the time of `pss` */
     bool is_counted;
-    uint64_t pss, copied;
-    uint64_t peak_when_read; /* of the tree */
+    uint64_t pss, own, copied;
+    uint64_t base_pss, base_anonymous; /* a child's at its start; a root's when last alone */
+    uint64_t pss_peak_when_read, own_peak_when_read;
 };
 
 struct tree_memory {
     GArray *members, *families; /* by image */
-    uint64_t pss, peak_pss, copied, peak_copied;
+    struct sum pss, own, copied;
 };
 
 struct tree_memory *tree_memory_new(void)
@@ -62,7 +72,7 @@ void tree_memory_start(struct tree_memory *tree, const struct image_start_record
 static void set_pss(struct tree_memory *tree, struct family *family, struct member *member,
                     uint64_t pss)
 {
-    tree->pss -= family->pss - family->overlap;
+    tree->pss.bytes -= family->pss - family->overlap;
     if (!member->is_counted && member->root) {
         /* A fork takes no memory: the child's share comes out of the others'. */
         family->forks++;
@@ -77,25 +87,51 @@ static void set_pss(struct tree_memory *tree, struct family *family, struct memb
     family->pss += pss - member->pss;
     member->pss = pss;
     member->forks_seen = family->forks;
-    tree->pss += family->pss - family->overlap;
+    tree->pss.bytes += family->pss - family->overlap;
 }
 
-void tree_memory_update(struct tree_memory *tree, uint32_t image, uint64_t pss, uint64_t copied)
+static void set_part(struct sum *sum, uint64_t *part, uint64_t bytes)
 {
-    struct family *family = family_of(tree, image);
-    struct member *member = SLOT(tree->members, struct member, image);
-    if (pss != member->pss)
-        set_pss(tree, family, member, pss);
+    sum->bytes += bytes - *part;
+    sum->peak = MAX(sum->peak, sum->bytes);
+    *part = bytes;
+}
+
+static uint64_t own_bytes(const struct member *member, const struct process_memory_record *memory)
+{
+    uint64_t bytes = member->base_pss + memory->anonymous;
+    bytes -= MIN(bytes, member->base_anonymous);
+    /* Other programs may since have taken their share of a root's files. */
+    return member->root ? bytes + member->copied : MIN(bytes, memory->anonymous + memory->pss);
+}
+
+void tree_memory_update(struct tree_memory *tree, const struct process_memory_record *memory,
+                        uint64_t copied)
+{
+    struct family *family = family_of(tree, memory->image);
+    struct member *member = SLOT(tree->members, struct member, memory->image);
+    bool is_fresh = memory->pss != member->pss;
     family->members += !member->is_counted;
+    if (!member->is_counted || (!member->root && family->members == 1 && is_fresh)) {
+        member->base_pss = member->root ? 0 : memory->pss;
+        member->base_anonymous = memory->anonymous;
+    }
+    if (is_fresh)
+        set_pss(tree, family, member, memory->pss);
     member->is_counted = true;
-    member->peak_when_read = tree->peak_pss = MAX(tree->peak_pss, tree->pss);
+    member->pss_peak_when_read = tree->pss.peak = MAX(tree->pss.peak, tree->pss.bytes);
 
     /* The pages of a child that is left alone, such as a daemon, turn private without a copy. */
-    if (family->forks && family->members == 1)
-        copied = 0;
-    tree->copied += copied - member->copied;
-    member->copied = copied;
-    tree->peak_copied = MAX(tree->peak_copied, tree->copied);
+    set_part(&tree->copied, &member->copied, member->root && family->members == 1 ? 0 : copied);
+    set_part(&tree->own, &member->own, own_bytes(member, memory));
+    member->own_peak_when_read = tree->own.peak;
+}
+
+/* A process leaves after its last reading, so later readings of the others may hold its bytes. */
+static void revise_peak(struct sum *sum, uint64_t peak_when_read, uint64_t bytes)
+{
+    if (sum->peak > peak_when_read)
+        sum->peak -= MIN(bytes, sum->peak - peak_when_read);
 }
 
 void tree_memory_end(struct tree_memory *tree, uint32_t image)
@@ -104,22 +140,23 @@ void tree_memory_end(struct tree_memory *tree, uint32_t image)
     struct member *member = SLOT(tree->members, struct member, image);
     if (!member->is_counted)
         return;
-    uint64_t before = tree->pss;
+    uint64_t before = tree->pss.bytes;
     set_pss(tree, family, member, 0);
-    /* It left after its last reading, and later readings of the others may hold its share. */
-    if (tree->peak_pss > member->peak_when_read)
-        tree->peak_pss = MAX(member->peak_when_read + before, tree->peak_pss + tree->pss) - before;
-    tree->copied -= member->copied;
+    revise_peak(&tree->pss, member->pss_peak_when_read, before - MIN(before, tree->pss.bytes));
+    if (!member->root)
+        revise_peak(&tree->own, member->own_peak_when_read, member->own);
+    set_part(&tree->own, &member->own, 0);
+    set_part(&tree->copied, &member->copied, 0);
     family->members--;
     *member = (struct member){.root = member->root};
 }
 
 uint64_t tree_memory_peak_pss(const struct tree_memory *tree)
 {
-    return tree->peak_pss;
+    return MAX(tree->pss.peak, tree->own.peak);
 }
 
 uint64_t tree_memory_peak_copied(const struct tree_memory *tree)
 {
-    return tree->peak_copied;
+    return tree->copied.peak;
 }

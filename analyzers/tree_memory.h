@@ -10,8 +10,9 @@ void tree_memory_free(struct tree_memory *tree);
 
 /* May be left out for an image that began before the readings. */
 void tree_memory_start(struct tree_memory *tree, const struct image_start_record *image);
-/* `pss` may repeat an old reading. `copied` is what the image has copied since it began. */
-void tree_memory_update(struct tree_memory *tree, uint32_t image, uint64_t pss, uint64_t copied);
+/* Its PSS may repeat an old reading. `copied` is what the image has copied since it began. */
+void tree_memory_update(struct tree_memory *tree, const struct process_memory_record *memory,
+                        uint64_t copied);
 void tree_memory_end(struct tree_memory *tree, uint32_t image);
 
 uint64_t tree_memory_peak_pss(const struct tree_memory *tree);

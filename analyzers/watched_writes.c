@@ -145,7 +145,7 @@ static void put_row(const struct analysis *analysis, struct table *table, const 
     printed_stack_clear(&printed);
 }
 
-/* The writes of one stack to one watch, in all threads. */
+/* The writes of one line and call stack to one watch, in all threads. */
 struct stack_writes {
     uint64_t count;
     const struct writer *latest;
@@ -163,16 +163,31 @@ static int compare_suspects(const void *left, const void *right)
                       ?: COMPARE(other->latest->last_time, one->latest->last_time);
 }
 
+/* The copies of a line in an unrolled loop are one writer. Free it. */
+static char *describe_stack(const struct analysis *analysis, uint32_t stack)
+{
+    g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct printed_frame));
+    call_stacks_list(analysis->stacks, LAYER_HEAP, stack, frames);
+    GString *text = g_string_new(NULL);
+    for (guint i = 0; i < frames->len; i++) {
+        const struct printed_frame *frame = &g_array_index(frames, struct printed_frame, i);
+        g_string_append_printf(text, "%p:%u ", (const void *)frame->name, frame->line);
+    }
+    return g_string_free(text, FALSE);
+}
+
 /* Of struct stack_writes, the rarest first. */
-static GArray *rank_stacks(const GPtrArray *writers, uint32_t watch)
+static GArray *rank_stacks(const struct analysis *analysis, const GPtrArray *writers,
+                           uint32_t watch)
 {
     GArray *stacks = SLOTS_NEW(struct stack_writes);
-    g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL); /* by stack: its index plus 1 */
+    /* By description: its index plus 1. */
+    g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < writers->len; i++) {
         const struct writer *writer = writers->pdata[i];
         if (writer->key.watch != watch)
             continue;
-        void *stack = GUINT_TO_POINTER(writer->key.stack);
+        char *stack = describe_stack(analysis, writer->key.stack);
         guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, stack)) ?: stacks->len + 1;
         g_hash_table_insert(places, stack, GUINT_TO_POINTER(place));
         struct stack_writes *writes = SLOT(stacks, struct stack_writes, place - 1);
@@ -214,7 +229,7 @@ static void name_writer(struct analysis *analysis, const char *lead,
 static void add_findings(struct analysis *analysis, const GPtrArray *writers, uint32_t watch,
                          guint room)
 {
-    g_autoptr(GArray) stacks = rank_stacks(writers, watch);
+    g_autoptr(GArray) stacks = rank_stacks(analysis, writers, watch);
     for (guint i = 0; i < MIN(stacks->len, room); i++)
         name_writer(analysis, i ? "" : "WATCHED WRITES: ", SLOT(stacks, struct stack_writes, i));
     uint64_t rest = 0;

@@ -8,8 +8,8 @@ volatile long counter;
 
 static __attribute__((noinline)) void *stray(void *unused)
 {
-    for (volatile int i = 0; i < 3; i++)
-        counter = 0xdead + i;
+    /* Three instructions of one line, as in an unrolled loop. */
+    counter = 0xdead, counter = 0xdeae, counter = 0xdeaf;
     return unused;
 }
 
@@ -23,8 +23,13 @@ int main(int argc, __attribute__((unused)) char **argv)
 {
     counter = 1;
     bump(100);
-    if (argc > 1)
-        bump(2), bump(2), bump(2), bump(2), bump(2);
+    if (argc > 1) {
+        bump(2);
+        bump(2);
+        bump(2);
+        bump(2);
+        bump(2);
+    }
     pthread_t thread;
     pthread_create(&thread, NULL, stray, NULL);
     pthread_join(thread, NULL);

@@ -5,8 +5,10 @@ import re
 import pytest
 
 from harness.engines import ENGINES
+from harness.machine import installed
 from harness.report import Report
 from harness.tracer import Tracer
+from harness.truth import Truth
 
 needs_uprobes = pytest.mark.needs("root", "bpf")
 
@@ -26,12 +28,11 @@ def assert_launch_takes(engine, workspace, layer):
     assert words[-1] in assert_took(engine, workspace, collector).sites(layer=layer)
 
 
-def assert_attach_takes(engine, workspace):
-    target = workspace.start("heap", "ready", "early").expect("ready")
-    collector = workspace.start(workspace.memtrace, "collect", "-p", target.pid)
+def attach(engine, workspace, target, *options, pid=None):
+    collector = workspace.start(workspace.memtrace, "collect", "-p", pid or target.pid, *options)
     collector.expect("recording", on_stderr=True)
     target.finish()
-    assert assert_took(engine, workspace, collector.finish()).sites() == {"early": (1, 1 << 20)}
+    return assert_took(engine, workspace, collector.finish())
 
 
 @needs_uprobes
@@ -41,8 +42,42 @@ def test_auto_launches_with_ptrace_for_the_heap_alone(workspace, layer, engine):
 
 
 @needs_uprobes
-def test_auto_attaches_with_uprobes_where_permitted(workspace):
-    assert_attach_takes("uprobe", workspace)
+@pytest.mark.parametrize("layer, engine", [("heap", "ptrace"), ("mapping", "uprobe")])
+def test_auto_attaches_with_ptrace_for_the_heap_alone(workspace, layer, engine):
+    words = ["heap", "ready", "early"] if layer == "heap" else ["mappings", "ready", "hole"]
+    target = workspace.start(*words).expect("ready")
+    assert words[-1] in attach(engine, workspace, target, "--layers", layer).sites(layer=layer)
+
+
+@needs_uprobes
+def test_auto_attaches_with_uprobes_where_ptrace_is_refused(workspace):
+    debugger = workspace.start(installed("strace"), "-o", "/dev/null", "heap", "early", "ready",
+                               "late").expect("ready")
+    pid = Truth(debugger.stdout).pid_of("early")
+    assert attach("uprobe", workspace, debugger, pid=pid).sites() == {"late": (1, 2 << 20)}
+
+
+@needs_uprobes
+def test_second_memtrace_is_refused_and_the_first_stays_exact(workspace):
+    target = workspace.start("heap", "ready", "early").expect("ready")
+    first = workspace.start(workspace.memtrace, "collect", "-p", target.pid)
+    first.expect("recording", on_stderr=True)
+    second = workspace.run(workspace.memtrace, "collect", "-p", target.pid, status=125)
+    assert "another memtrace is recording it" in second.stderr
+    target.finish()
+    assert assert_took("ptrace", workspace, first.finish()).sites() == {"early": (1, 1 << 20)}
+
+
+@pytest.mark.needs("root", "bpf", "namespaces")
+def test_program_that_will_turn_on_a_shadow_stack_gets_no_hooks(workspace):
+    """The processor's flag is a double: a changed copy of /proc/cpuinfo."""
+    workspace.write("cpuinfo", "flags : user_shstk\n")
+    script = ('mount --bind cpuinfo /proc/cpuinfo && '
+              'GLIBC_TUNABLES=glibc.cpu.hwcaps=SHSTK exec "$0" collect "$@" heap early')
+    command = [*workspace.unshare(), "sh", "-c", script, workspace.memtrace]
+    assert "shadow stack" in workspace.run(*command, "--engine=ptrace", status=125).stderr
+    report = assert_took("uprobe", workspace, workspace.run(*command))
+    assert report.sites() == {"early": (1, 1 << 20)}
 
 
 @pytest.mark.parametrize("layer", ["heap", "mapping"])
@@ -51,7 +86,8 @@ def test_ordinary_user_launches_with_no_set_up(unprivileged, layer):
 
 
 def test_ordinary_user_attaches_with_no_set_up(unprivileged):
-    assert_attach_takes("ptrace", unprivileged)
+    target = unprivileged.start("heap", "ready", "early").expect("ready")
+    assert attach("ptrace", unprivileged, target).sites() == {"early": (1, 1 << 20)}
 
 
 def test_named_engine_that_cannot_run_is_an_error_that_names_the_other(unprivileged):

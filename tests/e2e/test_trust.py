@@ -57,7 +57,7 @@ def test_recording_stops_when_memtrace_takes_too_much_memory(tracer):
     collector = tracer.start("prlimit", f"--rss={1 << 20}", *command)
     collector.expect("recording has stopped", on_stderr=True).finish()
     assert "late" in collector.stdout
-    tracer.report(*tracer.sessions()).assert_incomplete("took over 512.0 KiB.*ulimit -m")
+    tracer.report(*tracer.sessions()).assert_incomplete("memtrace itself took .*ulimit -m")
 
 
 @on_ptrace

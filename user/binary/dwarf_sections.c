@@ -7,12 +7,15 @@
 
 #include "base/foreign_file.h"
 #include "base/log.h"
+#include "base/memory_budget.h"
 #include "base/units.h"
 #include "binary/elf_layout.h"
 
 /* The most that the deflate format can achieve. */
 #define MAX_COMPRESSION_RATIO 1032
 #define MOST_BYTES (4 * KIB * MIB)
+/* libdw's tables take up to three times the sections' size, and half the room is left to others. */
+#define ROOM_FOR_EACH_BYTE 8
 
 /*
  * The others are hidden: libdw inflates every section that it knows, and given .gnu_debugaltlink it
@@ -66,10 +69,9 @@ static const char *section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
     return (is_sound ? elf_strptr(elf, names, header->sh_name) : NULL) ?: "";
 }
 
-/* False if they are too large. */
-static bool prepare_sections(struct dwarf_sections *sections)
+/* False if they are larger than `room`. */
+static bool prepare_sections(struct dwarf_sections *sections, uint64_t room)
 {
-    uint64_t room = MOST_BYTES;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(sections->elf, section));) {
         GElf_Shdr header;
         const char *name = section_name(sections->elf, section, &header);
@@ -107,9 +109,13 @@ struct dwarf_sections *dwarf_sections_new(Elf *elf, const char *name)
 {
     struct dwarf_sections *sections = g_new(struct dwarf_sections, 1);
     *sections = (struct dwarf_sections){elf, NULL, g_ptr_array_new_with_free_func(g_free)};
-    if (!prepare_sections(sections))
-        log_warning("%s claims over %s of debug information, so its frames have no lines", name,
-                    SIZE_TEXT(MOST_BYTES));
+    struct memory_budget budget = memory_budget_read();
+    bool is_tight = budget.room / ROOM_FOR_EACH_BYTE < MOST_BYTES;
+    uint64_t room = is_tight ? budget.room / ROOM_FOR_EACH_BYTE : MOST_BYTES;
+    if (!prepare_sections(sections, room))
+        log_warning("%s has over %s of debug information%s%s, so its frames have no lines", name,
+                    SIZE_TEXT(room), is_tight ? ", too much for " : "",
+                    is_tight ? budget.limit : "");
     else if (elf)
         sections->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
     if (sections->dwarf)

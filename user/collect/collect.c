@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "base/log.h"
+#include "base/memory_budget.h"
 #include "base/units.h"
 #include "collect/handshake.h"
 #include "collect/launch_files.h"
@@ -21,6 +22,7 @@
 
 struct collection {
     const struct collect_options *options;
+    const char *engine_name;
     struct engine_context context;
     struct launch launch;
     struct launch_files *launch_files;
@@ -74,7 +76,7 @@ static bool prepare(struct collection *collection, GError **error)
     let_go_of_streams(options);
     raise_descriptor_limit();
     if (!signals_open(&collection->signals, options->program, error) ||
-        !(collection->engine = engine_open(&collection->context, error)) ||
+        !(collection->engine = engine_open(collection->engine_name, &collection->context, error)) ||
         !watcher_check(collection->engine, &collection->context, error))
         return false;
 
@@ -94,7 +96,9 @@ static bool begin(struct collection *collection, GError **error)
 {
     const struct collect_options *options = collection->options;
     struct engine_context *context = &collection->context;
-    context->recording = recording_start(collection->writer, context->table, options);
+    context->recording = recording_start(collection->writer, context->table, options, error);
+    if (!context->recording)
+        return false;
     context->notes = notes_new(context->recording);
     context->watcher = watcher_new(collection->engine, context);
     collection->tracer = tracer_new(collection->engine, context);
@@ -162,17 +166,15 @@ static void serve(struct collection *collection, uint64_t deadline)
 /* The program decides how many blocks, stacks and names there are, so one limit covers them all. */
 static void check_own_memory(struct collection *collection)
 {
-    struct rlimit resident;
-    getrlimit(RLIMIT_RSS, &resident);
-    uint64_t machine = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    uint64_t limit = MIN(machine, resident.rlim_cur) / 2;
-    collection->is_too_large = procfs_status_field(getpid(), "RssAnon", 10) * KIB > limit;
+    struct memory_budget budget = memory_budget_read();
+    /* A table may double at any moment. */
+    collection->is_too_large = budget.used > budget.room;
     if (collection->is_too_large)
-        notes_add(collection->context.notes, NOTE_GAP, 0,
-                  "Recording stopped early, as memtrace itself took over %s, which is half of %s. "
-                  "Raise --memory-threshold, or take fewer frames with --call-stack.",
-                  SIZE_TEXT(limit),
-                  resident.rlim_cur < machine ? "'ulimit -m'" : "this machine's memory");
+        notes_add(
+            collection->context.notes, NOTE_GAP, 0,
+            "Recording stopped early, as memtrace itself took %s, and only %s were left under "
+            "%s. Raise that or --memory-threshold, or take fewer frames with --call-stack.",
+            SIZE_TEXT(budget.used), SIZE_TEXT(budget.room), budget.limit);
 }
 
 static void tick(struct collection *collection)
@@ -310,9 +312,13 @@ static bool run(struct collection *collection, struct collect_result *result, GE
     }
     if (!begin(collection, error)) {
         result->exec_errno = collection->program ? (*error)->code : 0;
-        if (!collection->program)
+        if (!collection->program && collection->options->program)
+            launch_cancel(&collection->launch);
+        else if (!collection->program && collection->tracer)
             leave(collection);
-        recording_finish(collection->context.recording, &(struct recording_status){0}, NULL);
+        if (collection->context.recording)
+            recording_finish(g_steal_pointer(&collection->context.recording),
+                             &(struct recording_status){0}, NULL);
         launch_files_remove(collection->launch_files, false);
         session_writer_discard(collection->writer);
         return false;
@@ -336,13 +342,15 @@ static bool run(struct collection *collection, struct collect_result *result, GE
     return written;
 }
 
-bool collect_run(const struct collect_options *options, struct collect_result *result,
-                 GError **error)
+/* Sets `*could_fall_back` if the uprobe engine might do what the ptrace engine was chosen for. */
+static bool run_with(const struct collect_options *options, const char *engine,
+                     struct collect_result *result, bool *could_fall_back, GError **error)
 {
     *result = (struct collect_result){0};
     OWNED(probe_table) *table = probe_table_new(options, error);
     struct collection collection = {
         .options = options,
+        .engine_name = engine,
         .context = {.options = options, .table = table},
         .launch.channel = -1,
         .signals.fd = -1,
@@ -355,6 +363,24 @@ bool collect_run(const struct collect_options *options, struct collect_result *r
     if (options->handshake && !handshake_begin(&collection.launch, error))
         return false;
     bool done = run(&collection, result, error);
+    /* EBUSY says that its code has another memtrace's hooks. */
+    *could_fall_back = !done && !collection.started_at && collection.supervisor &&
+                       !options->program && (*error)->code != EBUSY &&
+                       engine_may_fall_back(options);
     clear_collection(&collection);
     return done;
+}
+
+bool collect_run(const struct collect_options *options, struct collect_result *result,
+                 GError **error)
+{
+    bool could_fall_back = false;
+    if (run_with(options, options->engine, result, &could_fall_back, error))
+        return true;
+    if (!could_fall_back)
+        return false;
+    g_autoptr(GError) refusal = g_steal_pointer(error);
+    log_info("the ptrace engine cannot attach (%s), so the slower uprobe engine is used",
+             refusal->message);
+    return run_with(options, "uprobe", result, &could_fall_back, error);
 }

@@ -1,5 +1,8 @@
 #include "collect/engine.h"
 
+#include <unistd.h>
+
+#include "collect/process/shadow_stack.h"
 #include "collect/ptrace/engine.h"
 #include "collect/uprobe/engine.h"
 
@@ -26,10 +29,22 @@ static struct engine *open_class(const struct engine_class *class, struct engine
     return class->open(context, error);
 }
 
-struct engine *engine_open(struct engine_context *context, GError **error)
+/* With uprobes, no thread would stop for a watch, and each worker's start would be missed. */
+static bool needs_ptrace(const struct collect_options *options)
+{
+    return options->handshake || options->host_watches || options->traces_access;
+}
+
+bool engine_may_fall_back(const struct collect_options *options)
+{
+    g_autoptr(GPtrArray) findings = g_ptr_array_new_with_free_func(g_free);
+    return !find(options->engine) && !needs_ptrace(options) && UPROBE_ENGINE.check(findings, NULL);
+}
+
+struct engine *engine_open(const char *name, struct engine_context *context, GError **error)
 {
     const struct collect_options *options = context->options;
-    const struct engine_class *named = find(options->engine);
+    const struct engine_class *named = find(name);
     if (named == &UPROBE_ENGINE && options->traces_access) {
         error_set(error, 0, "--trace access needs --engine ptrace, not uprobe");
         return NULL;
@@ -37,11 +52,9 @@ struct engine *engine_open(struct engine_context *context, GError **error)
     if (named)
         return open_class(named, context, error);
     /* Heap calls are too many for a trap each. Otherwise uprobes touch the process least. */
-    bool launches_for_heap = options->program && (options->layers & 1U << LAYER_HEAP);
-    /* After an attach, uprobes would miss the start of each worker and library, and no
-     * thread would stop for a watch. */
     bool prefers_ptrace =
-        launches_for_heap || options->handshake || options->host_watches || options->traces_access;
+        needs_ptrace(options) || ((options->layers & 1U << LAYER_HEAP) &&
+                                  !(options->program && shadow_stack_is_asked_for(environ)));
     struct engine *engine = prefers_ptrace ? NULL : open_class(&UPROBE_ENGINE, context, NULL);
     return engine ? engine : open_class(&PTRACE_ENGINE, context, error);
 }

@@ -60,6 +60,8 @@ struct engine_class {
 /* Ends with NULL. */
 extern const struct engine_class *const ENGINES[];
 
-/* Opens the engine that the options name, or for "auto" the best one that works. */
-struct engine *engine_open(struct engine_context *context, GError **error);
+/* Opens the engine of that name, or for "auto" the best one that works. */
+struct engine *engine_open(const char *name, struct engine_context *context, GError **error);
+/* After the ptrace engine has been refused a process: whether "auto" is to try uprobes. */
+bool engine_may_fall_back(const struct collect_options *options);
 bool engine_name_check(const char *name, GError **error);

@@ -15,6 +15,7 @@ struct tracer {
     GPtrArray *images;
     uint32_t image_count, module_count;
     uint64_t highest_raw_peak;
+    bool has_told_of_killed;
     bool row_matched[MAX_PROBE_ROWS];
 };
 
@@ -316,9 +317,13 @@ void tracer_miss_last_sample(struct tracer *tracer, struct image *image, uint64_
         memory_gauge_add_peak(&image->gauge, raw_peak);
         recording_process_memory(tracer->context->recording, &image->gauge.last);
     } else if (image->gauge.is_rising && !(raw_peak && raw_peak <= image->gauge.raw_peak)) {
-        notes_add(tracer->context->notes, NOTE_REMARK, image->id,
-                  "%s ended abruptly while it grew, so its peak RSS may lack the last 100 ms.",
-                  image->name);
+        /* For the report alone: a killed child is nothing to warn of. */
+        if (!tracer->has_told_of_killed)
+            recording_note(tracer->context->recording,
+                           &(struct note_record){NOTE_REMARK, 0,
+                                                 "The peak RSS of a process that was "
+                                                 "killed, or crashed, may lack its last 100 ms."});
+        tracer->has_told_of_killed = true;
     }
 }
 

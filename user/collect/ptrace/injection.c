@@ -11,6 +11,7 @@
 #include <sys/statfs.h>
 #include <sys/user.h>
 
+#include "collect/process/shadow_stack.h"
 #include "collect/process/thread.h"
 #include "collect/ptrace/blob.h"
 #include "collect/ptrace/hold.h"
@@ -227,10 +228,9 @@ static void abort_restartable_sequence(struct injection *injection)
         injection->saved.rip = sequence.abort_ip;
 }
 
-static bool lift_restrictions(struct injection *injection, GError **error)
+static bool lift_restrictions(struct injection *injection, bool is_at_exec, GError **error)
 {
-    g_autofree char *status = procfs_read(injection->tid, "status", NULL);
-    if (status && strstr(status, "\nx86_Thread_features:\tshstk"))
+    if (shadow_stack_is_used(injection->tid, is_at_exec))
         return failure(error,
                        "it uses a shadow stack, which hooks would break; use --engine uprobe");
     if (!thread_is_sandboxed(injection->tid))
@@ -249,9 +249,9 @@ static bool begin(struct injection *injection, GError **error)
         return failure(error, "none of its threads is free to load the recorder; try again");
     if (!(injection->cave = find_cave(image)))
         return failure(error, "its code has no spare bytes to load the recorder from");
-    if (!lift_restrictions(injection, error))
+    int signal = 0, event = stop_event(injection->tid, &signal);
+    if (!lift_restrictions(injection, event == PTRACE_EVENT_EXEC, error))
         return false;
-    int signal, event = stop_event(injection->tid, &signal);
     if (event == PTRACE_EVENT_EXEC && !settle(injection))
         return lose(injection, error);
     if (event == PTRACE_EVENT_STOP && signal == SIGTRAP)

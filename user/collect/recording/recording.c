@@ -157,21 +157,32 @@ static void *run(void *context)
 }
 
 struct recording *recording_start(struct session_writer *writer, const struct probe_table *table,
-                                  const struct collect_options *options)
+                                  const struct collect_options *options, GError **error)
 {
+    int alert_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (alert_fd < 0) {
+        error_set_errno(error, "cannot open an eventfd");
+        return NULL;
+    }
     struct recording *recording = g_new0(struct recording, 1);
     g_mutex_init(&recording->lock);
     g_cond_init(&recording->wakeup);
     g_cond_init(&recording->round_done);
     recording->start = monotonic_ns();
-    recording->alert_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    recording->alert_fd = alert_fd;
     journal_init(&recording->journal, writer);
     recording->namer = namer_new();
     recording->interpreter = interpreter_new(&recording->journal, recording->namer, table, options);
     recording->merge = merge_new();
     recording_info(recording, INFO_START_TIME, "%" PRIu64, g_get_real_time() * NS_PER_US);
-    recording->thread = g_thread_new("recording", run, recording);
-    return recording;
+    recording->thread = g_thread_try_new("recording", run, recording, NULL);
+    if (recording->thread)
+        return recording;
+    recording->finishing = true;
+    run(recording);
+    recording_finish(recording, &(struct recording_status){0}, NULL);
+    error_set(error, 0, "memtrace cannot start a thread; raise 'ulimit -u' or 'ulimit -v'");
+    return NULL;
 }
 
 bool recording_finish(struct recording *recording, struct recording_status *status, GError **error)
@@ -180,7 +191,8 @@ bool recording_finish(struct recording *recording, struct recording_status *stat
     recording->finishing = true;
     g_mutex_unlock(&recording->lock);
     recording_wake(recording);
-    g_thread_join(recording->thread);
+    if (recording->thread)
+        g_thread_join(recording->thread);
     *status = recording->status;
 
     struct journal *journal = &recording->journal;

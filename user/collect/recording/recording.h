@@ -16,7 +16,7 @@ struct recording_status {
 
 /* All three must outlast the recording. */
 struct recording *recording_start(struct session_writer *writer, const struct probe_table *table,
-                                  const struct collect_options *options);
+                                  const struct collect_options *options, GError **error);
 /* Records all that was sent, closes the session and frees `recording`. */
 bool recording_finish(struct recording *recording, struct recording_status *status, GError **error);
 

@@ -88,7 +88,6 @@ static void find_children(struct supervisor *supervisor, struct space *space, bo
             continue;
         space_note_unannounced(supervisor, space, "started a process");
         attach_process(supervisor, pid, space->image->id, NULL);
-        space->stays_attached = true;
     }
 }
 
@@ -169,7 +168,7 @@ void unannounced_check(struct supervisor *supervisor, struct space *space)
     }
     if (!has_anchor)
         follow_anchor(supervisor, space);
-    if (monotonic_ns() >= space->next_scan)
+    if (monotonic_ns() >= space->next_scan || !requests_can_be_made(space->image))
         unannounced_find_tasks(supervisor, space, false);
     asks_update_space(supervisor, space);
 }

@@ -1,0 +1,12 @@
+/* How much more memory memtrace may take before it, or the program beside it, is killed. */
+#pragma once
+
+#include <stdint.h>
+
+struct memory_budget {
+    uint64_t used, room; /* by memtrace itself, and on top of that */
+    const char *limit;   /* what sets the room, for a message */
+};
+
+/* Under the tightest of the machine's memory, the resource limits and memtrace's own cgroups. */
+struct memory_budget memory_budget_read(void);

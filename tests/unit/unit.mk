@@ -6,7 +6,8 @@ UNIT_NAMES := $(patsubst tests/unit/test_%.c,%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 # What needs a traced process is left to the end-to-end tests.
 UNIT_SOURCES := $(filter-out $(addprefix user/,cli/% collect/% debug/%),$(SOURCES)) \
-	user/cli/options.c
+	user/cli/options.c user/collect/step_list.c \
+	$(addprefix user/collect/recording/,arenas.c blocks.c gate.c journal.c merge.c pages.c)
 UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/asan/%.o,$(UNIT_SOURCES) $(UNIT_SUPPORT))
 
 .PHONY: unit

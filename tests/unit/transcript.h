@@ -1,0 +1,17 @@
+/* A journal whose records are kept as text, for the tests of the collector. */
+#pragma once
+
+#include "collect/recording/journal.h"
+#include "tests/unit/suite.h"
+
+extern struct journal transcript_journal;
+
+void add_transcript_fixture(TCase *tests);
+/*
+ * The records since the last call, joined by spaces: +ADDRESS:SIZE for an allocation, -ADDRESS for
+ * a release (with :SIZE if it has one) and !SIZE for a failure, each followed by @THREAD;
+ * pause:IMAGE and resume:IMAGE; gap and remark. Addresses and sizes are hexadecimal.
+ */
+const char *transcript_take(void);
+
+#define ASSERT_RECORDED(expected) ck_assert_str_eq(transcript_take(), expected)

@@ -1,0 +1,1 @@
+$(call program,churn,churn/churn.c,PROGRAM_CC)

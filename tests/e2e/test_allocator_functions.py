@@ -51,3 +51,9 @@ def test_every_exported_function_is_exact(tracer, library, threshold):
 @pytest.mark.parametrize("library", ["mimalloc-2", "mimalloc-3"])
 def test_destroyed_heap_releases_its_own_blocks_and_no_others(tracer, library, threshold):
     collect(tracer, library, "destroyed_heaps", threshold)
+
+
+def test_reset_of_a_jemalloc_arena_is_a_gap(tracer):
+    preload = f"LD_PRELOAD={installed(LIBRARIES['jemalloc'])}"
+    report = tracer.collect("env", preload, "entry_points", "reset_arena", threshold=None).report()
+    report.assert_incomplete(r"jemalloc's arena\.\*\.reset")

@@ -317,6 +317,17 @@ static SITE void jemalloc(void)
     block = ALLOCATED(CALL("mallocx", 1000), 1000);
     MUST((size_t)CALL("xallocx", releasing(block), 1001, MIB) == KIB);
     ALLOCATED(block, KIB);
+    MUST(!(int)(uintptr_t)CALL("mallctl", "arena.0.purge"));
 }
 
-SCENARIOS(SCENARIO(mimalloc), SCENARIO(destroyed_heaps), SCENARIO(tcmalloc), SCENARIO(jemalloc))
+static void reset_arena(void)
+{
+    unsigned arena;
+    char name[32];
+    MUST(!(int)(uintptr_t)CALL("mallctl", "arenas.create", &arena, &(size_t){sizeof arena}));
+    snprintf(name, sizeof name, "arena.%u.reset", arena);
+    MUST(!(int)(uintptr_t)CALL("mallctl", name));
+}
+
+SCENARIOS(SCENARIO(mimalloc), SCENARIO(destroyed_heaps), SCENARIO(tcmalloc), SCENARIO(jemalloc),
+          SCENARIO(reset_arena))

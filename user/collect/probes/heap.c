@@ -1,11 +1,28 @@
 /* The malloc family, the C++ operators, and jemalloc's and tcmalloc's own functions. */
 #include "collect/probes/heap_rows.h"
+#include "collect/recording/books.h"
+
+/* Some of jemalloc's controls make or release many blocks, and do not say which. */
+static void check_control_name(struct books *books, const struct call *call)
+{
+    static const char *const UNSEEN[] = {"arena.*.reset", "arena.*.destroy",
+                                         "experimental.batch_alloc"};
+    const char *name = call_text(call, 0);
+    for (size_t i = 0; name && i < G_N_ELEMENTS(UNSEEN); i++)
+        if (g_pattern_match_simple(UNSEEN[i], name))
+            books_tally(books, NOTE_GAP,
+                        "The program named jemalloc's %s, whose effect on blocks is not seen",
+                        UNSEEN[i]);
+}
 
 // clang-format off
 #define RESIZE_BY_GRANT                                                                 \
     HEAP(ACTION_RESIZE, STATUS_NONE, PROBE_EXTENDED, [VALUE_OLD_ADDRESS] = ARG(1),      \
          [VALUE_ADDRESS] = ARG(1), [VALUE_SIZE] = {.source = 2, .form = FORM_GRANTED},  \
          [VALUE_EXTRA] = ARG(3))
+#define CONTROL_NAME                                                                    \
+    {ACTION_DESCRIBE, LAYER_NONE, STATUS_UNSEEN, PROBE_STACKLESS,                       \
+     .operands = {[VALUE_ADDRESS] = ARG(1)}, .copies = {TEXT_AT(VALUE_ADDRESS)}}
 #define RAISE {ACTION_DESCRIBE, LAYER_NONE, STATUS_UNSEEN, .flags = PROBE_RAISES | PROBE_STACKLESS}
 
 static const struct probe PROBES[] = {
@@ -41,6 +58,8 @@ static const struct probe PROBES[] = {
     {NULL, "xallocx", .row = RESIZE_BY_GRANT, TRAIT_PREFIXED},
     {NULL, "dallocx", .row = RELEASE, TRAIT_PREFIXED},
     {NULL, "sdallocx", .row = RELEASE, TRAIT_PREFIXED},
+    {NULL, "mallctl", .row = CONTROL_NAME, TRAIT_PREFIXED, check_control_name},
+    {NULL, "mallctlnametomib", .row = CONTROL_NAME, TRAIT_PREFIXED, check_control_name},
 
     {NULL, "tc_malloc_skip_new_handler", .row = ALLOCATE(1)},
     {NULL, "tc_delete", .row = RELEASE},

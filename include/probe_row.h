@@ -83,9 +83,8 @@ enum probe_value {
 #define BLOCK_VALUES (VALUE_DURATION + 1)
 /* With PROBE_EXTENDED. */
 #define VALUE_EXTRA VALUE_OLD_SIZE /* bytes beyond the size that the call may grant */
-#define VALUE_GIVEN VALUE_FLAGS  /* a buffer that the call fills, if not NULL, in place of a block \
-                                  */
-#define VALUE_ARENA VALUE_OBJECT /* the explicit heap that the block comes from */
+#define VALUE_GIVEN VALUE_FLAGS    /* a buffer to fill in place of a new block, or NULL */
+#define VALUE_ARENA VALUE_OBJECT   /* the explicit heap that the block comes from */
 
 #define SOURCE_RETURN 0xff
 

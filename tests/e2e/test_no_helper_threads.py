@@ -11,8 +11,8 @@ from harness.truth import Truth
 # The limit counts all of a user's threads, so this is a user that nothing else runs as.
 UID = 0x7000_0000 + os.getpid()
 CAPABILITIES = "+bpf,+perfmon"
-# memtrace's own two, and the program.
-THREADS = 3
+# memtrace's first thread, the recording, the doorbell, the signal listener and the program.
+THREADS = 5
 LINUX = tuple(int(part) for part in re.findall(r"\d+", platform.release())[:2])
 
 

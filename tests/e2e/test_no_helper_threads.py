@@ -24,8 +24,9 @@ def test_figures_and_names_are_exact_without_helper_threads(workspace, public_bu
     os.chown(workspace.folder, UID, UID)
     target = workspace.start("setpriv", f"--reuid={UID}", f"--regid={UID}", "--clear-groups",
                              f"--inh-caps={CAPABILITIES}", f"--ambient-caps={CAPABILITIES}",
-                             "prlimit", f"--nproc={THREADS}", memtrace, "collect", "--engine=uprobe",
-                             "--memory-threshold", threshold, programs / "heap", "family")
+                             "prlimit", f"--nproc={THREADS}", memtrace, "collect",
+                             "--engine=uprobe", "--memory-threshold", threshold,
+                             programs / "heap", "family")
     target.finish()
     (session,) = workspace.folder.glob("memtrace-*")
     report = Report(session, workspace.run(memtrace, "report", "-i", session, "--cutoff", 0))

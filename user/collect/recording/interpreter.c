@@ -196,12 +196,10 @@ static void mark_thrown(GArray *may_throw, uint32_t thread)
 static inline void enter_in_ledger(struct interpreter *interpreter, struct recorded_image *image,
                                    struct call *call)
 {
-    if (call->probe->row.layer == LAYER_HEAP)
+    if (call->probe->row.layer == LAYER_HEAP || (call->probe->traits & TRAIT_CHANGES_ARENA))
         enter_in_heap(interpreter, image, call);
     else if (call->probe->row.layer == LAYER_MAPPING)
         enter_in_pages(interpreter->journal, image, call);
-    else if (call->probe->traits & TRAIT_CHANGES_ARENA)
-        enter_in_heap(interpreter, image, call);
     else if (call->probe->row.flags & PROBE_RAISES)
         mark_thrown(image->may_throw, call->thread);
     else

@@ -4,10 +4,10 @@
 
 #include "../truth.h"
 
-void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
+void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset)
 {
     char frame[2 * PAGE];
     keep(frame);
     __typeof__(mmap) *next = dlsym(RTLD_NEXT, "mmap");
-    return next(address, size, protection, flags, fd, offset);
+    return next(addr, len, prot, flags, fd, offset);
 }

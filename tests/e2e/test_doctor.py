@@ -8,7 +8,6 @@ def verdict(process, engine):
     return re.search(f"^{engine} engine +(.*)$", process.stdout, re.MULTILINE)[1]
 
 
-@pytest.mark.smoke("6.1")
 def test_an_engine_that_records_is_ok_and_leaves_nothing(tracer):
     doctor = tracer.run(tracer.memtrace, "doctor")
     assert verdict(doctor, tracer.engine) == "ok"

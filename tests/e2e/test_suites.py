@@ -164,8 +164,10 @@ def test_cpython(tracer, untraced, piece):
 def test_stress_ng(tracer, untraced, name, settings):
     require("stress-ng")
     operations, *bounds = settings.split()
+    # The check of `zombie` races with the child's exit, and fails untraced on a busy machine.
+    verify = [] if name == "zombie" else ["--verify"]
     # --oomable: a worker that is killed is not started again.
-    command = ("stress-ng", f"--{name}", 1, f"--{name}-ops", operations, *bounds, "--verify",
+    command = ("stress-ng", f"--{name}", 1, f"--{name}-ops", operations, *bounds, *verify,
                "--timeout", STRESSOR_TIME_LIMIT, "--oomable", "--no-oom-adjust", "--metrics",
                "--yaml", "results.yaml")
 

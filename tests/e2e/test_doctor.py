@@ -15,6 +15,14 @@ def test_an_engine_that_records_is_ok_and_leaves_nothing(tracer):
     assert list(tracer.folder.iterdir()) == []
 
 
+@pytest.mark.smoke("6.12")
+@pytest.mark.guest_only
+def test_both_engines_record_on_a_kernel_with_kprobes(workspace):
+    doctor = workspace.run(workspace.memtrace, "doctor")
+    assert (verdict(doctor, "ptrace"), verdict(doctor, "uprobe")) == ("ok", "ok")
+    assert "seen by kprobes" in doctor.stdout
+
+
 @pytest.mark.parametrize("action, cause", [("refuse", "cannot write to .*Input/output error"),
                                            ("kill", "memtrace was killed: Bad system call")])
 def test_double_of_a_kernel_that_forbids_writes_to_code(unprivileged, action, cause):

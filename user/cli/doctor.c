@@ -17,18 +17,36 @@ static bool print_verdict(const char *subject, bool works, const GError *error)
     return works;
 }
 
-static bool examine_engine(const struct engine_class *class)
+static bool examine_engine(const struct engine_class *class, const GError *trial_error)
 {
     g_autoptr(GPtrArray) findings = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GError) error = NULL;
     g_autofree char *subject = g_strconcat(class->name, " engine", NULL);
     bool works = class->check(findings, &error);
-    if (works && !trial_recording_run(class->name, &error))
-        return print_verdict(subject, false, error);
+    /* Where the check fails, it knows the cause and the fix better than the trial does. */
+    if (works && trial_error)
+        return print_verdict(subject, false, trial_error);
     print_verdict(subject, works, error);
     for (guint i = 0; i < findings->len; i++)
         printf("%-16s %s\n", "", (char *)findings->pdata[i]);
     return works;
+}
+
+static bool examine_engines(void)
+{
+    /* The trials fork, so all of them come before the checks, which may start threads. */
+    g_autoptr(GPtrArray) trial_errors = g_ptr_array_new();
+    for (size_t i = 0; ENGINES[i]; i++) {
+        GError *error = NULL;
+        trial_recording_run(ENGINES[i]->name, &error);
+        g_ptr_array_add(trial_errors, error);
+    }
+    bool any_works = false;
+    for (size_t i = 0; ENGINES[i]; i++) {
+        g_autoptr(GError) trial_error = trial_errors->pdata[i];
+        any_works |= examine_engine(ENGINES[i], trial_error);
+    }
+    return any_works;
 }
 
 static void examine(const char *subject, bool (*check)(GError **error))
@@ -59,9 +77,7 @@ int doctor_main(char **argv)
     struct utsname system;
     uname(&system);
     printf("memtrace %s on Linux %s, as uid %u\n\n", MEMTRACE_VERSION, system.release, geteuid());
-    bool any_works = false;
-    for (const struct engine_class *const *class = ENGINES; *class; class ++)
-        any_works |= examine_engine(*class);
+    bool any_works = examine_engines();
     examine("watchpoints", hardware_check);
     examine("debug files", check_debug_files);
     return any_works ? EXIT_SUCCESS : EXIT_FAILURE;

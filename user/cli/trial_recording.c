@@ -14,7 +14,8 @@
 
 /* Over the default threshold, and under glibc's for a mapping of its own. */
 #define BLOCK_SIZE 54321
-#define TIMEOUT_SECONDS 60
+/* Ample even under emulation. */
+#define TIMEOUT_SECONDS 120
 
 struct trial {
     int channel; /* to the target */

@@ -80,6 +80,21 @@ static int called_register(const uint8_t *bytes)
     return -1;
 }
 
+/* A signal at the landing has its own address looked up, and a return to it the one before. */
+static bool is_alike_at_call(struct elf_file *file, Dwarf_CFI *cfi, int called, uint32_t room,
+                             const struct landing *landing)
+{
+    struct landing next = {.address = landing->address + 1};
+    unwind_rule rule = cfi_rule_at(&eh_frame_of(file)->source, landing->address);
+    if (!describe(cfi, rule, called, room, &next))
+        return false;
+    for (int i = 0; i < CALLEE_SAVED; i++)
+        if (next.saved[i].slot != landing->saved[i].slot)
+            return false;
+    return next.frame_size == landing->frame_size &&
+           next.has_frame_pointer == landing->has_frame_pointer;
+}
+
 static bool search_function(struct elf_file *file, Dwarf_CFI *cfi, const struct cfi_fde *fde,
                             uint32_t room, struct landing *landing)
 {
@@ -95,7 +110,8 @@ static bool search_function(struct elf_file *file, Dwarf_CFI *cfi, const struct 
             continue;
         landing->address = fde->start + (at - start);
         unwind_rule rule = cfi_rule_at(&eh_frame_of(file)->source, landing->address - 1);
-        if (describe(cfi, rule, called, room, landing))
+        if (describe(cfi, rule, called, room, landing) &&
+            is_alike_at_call(file, cfi, called, room, landing))
             return true;
     }
     return false;
@@ -111,4 +127,42 @@ bool landing_find(struct elf_file *file, uint32_t room, struct landing *landing)
             return true;
     }
     return false;
+}
+
+static bool keep_until_frame_pointer(uint64_t start, uint64_t end, unwind_rule rule, void *found)
+{
+    (void)end;
+    if (rule == rule_make(RULE_BP, 16, 16))
+        *(uint64_t *)found = start;
+    return !*(uint64_t *)found;
+}
+
+static bool saves_only_rbp(Dwarf_CFI *cfi, uint64_t address)
+{
+    struct landing place = {.address = address + 1};
+    return read_slots(cfi, RBP_INDEX, &place) == 16;
+}
+
+static void forget_if_named(const struct elf_function *function, void *address)
+{
+    if (*(uint64_t *)address - function->address < function->size)
+        *(uint64_t *)address = 0;
+}
+
+uint64_t frame_marker_find(struct elf_file *file)
+{
+    const struct cfi_source *source = &eh_frame_of(file)->source;
+    g_autoptr(Dwarf_CFI) cfi = dwarf_getcfi_elf(file->elf);
+    uint64_t best = 0, nameless = 0;
+    for (uint64_t i = 0; cfi && !nameless && i < source->table_count; i++) {
+        struct cfi_fde fde;
+        uint64_t found = 0;
+        if (cfi_table_fde(source, i, &fde))
+            cfi_each_row(&fde, keep_until_frame_pointer, &found);
+        if (!found || !saves_only_rbp(cfi, found))
+            continue;
+        best = nameless = found + 1;
+        elf_file_each_function(file, forget_if_named, &nameless);
+    }
+    return best;
 }

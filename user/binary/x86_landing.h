@@ -26,3 +26,9 @@ struct landing {
 
 /* Finds one whose frame has `room` free bytes at its bottom, for arguments. */
 bool landing_find(struct elf_file *file, uint32_t room, struct landing *landing);
+
+/*
+ * A return address whose rule follows rbp and restores no other register; or 0. If possible it has
+ * no symbol, which would mislead in a backtrace.
+ */
+uint64_t frame_marker_find(struct elf_file *file);

@@ -4,6 +4,8 @@
 #include "binary/elf_file.h"
 
 #define JUMP_SIZE 5
+/* A moved call is a push of this size, and then a jump. */
+#define MOVED_CALL_PUSH_SIZE 6
 
 struct prologue {
     uint64_t address;

@@ -46,6 +46,8 @@ static const struct probe CONTROLS[] = {
     {NULL, "longjmp", .row = {.action = ACTION_JUMP}},
     {NULL, "siglongjmp", .row = {.action = ACTION_JUMP}},
     {NULL, "__longjmp_chk", .row = {.action = ACTION_JUMP}},
+    /* The one ACTION_CONTROL row with no call: see unwind_index.h. */
+    {NULL, "_Unwind_Find_FDE", .row = {.action = ACTION_CONTROL}},
     CONTROL("_dl_debug_state", ACTION_LOADER, CALL_LOADER),
     CONTROL("fork", ACTION_SPAWN, SYS_clone),
     CONTROL("_Fork", ACTION_SPAWN, SYS_clone),

@@ -75,8 +75,8 @@ static GByteArray *generate_at(uint64_t base, code_generator *generate, void *co
 {
     GByteArray *code = g_byte_array_new();
     g_byte_array_set_size(code, sizeof(struct area_header));
-    generate(code, base, context);
-    struct area_header header = {.size = (code->len + PAGE - 1) & ~(PAGE - 1)};
+    size_t data_size = generate(code, base, context);
+    struct area_header header = {.size = (code->len + data_size + PAGE - 1) & ~(PAGE - 1)};
     memcpy(header.magic, MAGIC, sizeof header.magic);
     memcpy(code->data, &header, sizeof header);
     return code;

@@ -10,8 +10,11 @@ struct code_area {
     uint64_t start, end;
 };
 
-/* Appends code that will lie at `base` to `code`. */
-typedef void code_generator(GByteArray *code, uint64_t base, void *context);
+/*
+ * Appends code that will lie at `base` to `code`. Returns how many bytes it needs after that for
+ * data, which start as zeros and keep their values when the area is used again.
+ */
+typedef size_t code_generator(GByteArray *code, uint64_t base, void *context);
 
 /* struct code_area, for those that the process has already. */
 GArray *code_areas_find(const struct image *image, const GArray *regions);

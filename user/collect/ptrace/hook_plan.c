@@ -2,33 +2,7 @@
 
 #include <string.h>
 
-#include "collect/ptrace/blob.h"
-
-#define ALIGNMENT 16
-#define TRAP 0xcc
-
-#define CALL "\xe8"
-#define JMP "\xe9"
-#define JZ "\x0f\x84"
-#define CALL_MEMORY "\xff\x15"
-#define JMP_MEMORY "\xff\x25"
-#define PUSH_MEMORY "\xff\x35"
-#define LEA_RCX "\x48\x8d\x0d"
-#define RET "\xc3"
-#define RETURN_ZERO "\x31\xc0" RET
-
-/* Opcodes of instructions between a register and the stack. */
-enum {
-    OP_STORE = 0x89,
-    OP_LOAD = 0x8b,
-    OP_LEA = 0x8d,
-    OP_GROUP = 0xff
-};
-enum {
-    RSP = 4,
-    RBP = 5,
-    GROUP_PUSH = 6
-};
+#include "control.h"
 
 static void clear_hook(void *hook)
 {
@@ -43,6 +17,11 @@ static void clear_refusal(void *refusal)
 uint64_t probe_control_call(const struct probe *probe)
 {
     return row_has_layer(&probe->row) ? 0 : (uintptr_t)probe->detail;
+}
+
+bool probe_finds_fdes(const struct probe *probe)
+{
+    return probe->row.action == ACTION_CONTROL && !probe->detail;
 }
 
 /* Functions of those names elsewhere, as in a sanitizer, end in libc's. */
@@ -62,8 +41,8 @@ struct hook_plan *hook_plan_new(const struct module *module, const struct probe_
 {
     struct hook_plan *plan = g_new(struct hook_plan, 1);
     *plan = (struct hook_plan){g_array_new(FALSE, FALSE, sizeof(struct hook)),
-                               g_array_new(FALSE, FALSE, sizeof(struct refusal)), false,
-                               is_libc(module)};
+                               g_array_new(FALSE, FALSE, sizeof(struct refusal)),
+                               .is_libc = is_libc(module)};
     g_array_set_clear_func(plan->refusals, clear_refusal);
     g_array_set_clear_func(plan->hooks, clear_hook);
     for (guint i = 0; i < module->sites->len; i++) {
@@ -80,6 +59,7 @@ struct hook_plan *hook_plan_new(const struct module *module, const struct probe_
             continue;
         }
         plan->needs_landing |= hook.probe->row.flags & PROBE_THROWS;
+        plan->is_needed |= !probe_finds_fdes(hook.probe);
         g_array_append_val(plan->hooks, hook);
     }
     return plan;
@@ -90,165 +70,4 @@ void hook_plan_free(struct hook_plan *plan)
     g_array_unref(plan->hooks);
     g_array_unref(plan->refusals);
     g_free(plan);
-}
-
-struct emitter {
-    GByteArray *code;
-    uint64_t base;
-    uint64_t site, original;
-    unsigned stack_words;
-};
-
-static uint64_t here(const struct emitter *out)
-{
-    return out->base + out->code->len;
-}
-
-static void emit(struct emitter *out, const void *bytes, size_t size)
-{
-    g_byte_array_append(out->code, bytes, size);
-}
-
-static void emit_to(struct emitter *out, const char *opcode, uint64_t target)
-{
-    x86_emit_relative(out->code, out->base, opcode, target);
-}
-
-/* OPCODE between a register and offset(%rsp). None of those used changes the flags. */
-static void emit_stack(struct emitter *out, uint8_t opcode, uint8_t reg, int32_t offset)
-{
-    const uint8_t head[] = {0x48 | (reg >> 3) << 2, opcode, 0x84 | (reg & 7) << 3, 0x24};
-    emit(out, head, sizeof head);
-    emit(out, &offset, sizeof offset);
-}
-
-static void align(struct emitter *out, unsigned offset)
-{
-    while ((out->code->len + offset) % ALIGNMENT)
-        emit(out, &(uint8_t){TRAP}, 1);
-}
-
-static void emit_leave(struct emitter *out)
-{
-    emit_to(out, CALL_MEMORY, out->site + offsetof(struct recorder_site, leave));
-    uint32_t distance = here(out) - out->site;
-    emit(out, RET, 1);
-    emit(out, &distance, sizeof distance);
-}
-
-/* An odd number of words, so that the function finds the stack aligned. */
-static unsigned plain_frame_words(const struct emitter *out)
-{
-    return out->stack_words | 1;
-}
-
-static void emit_plain_wrapper(struct emitter *out)
-{
-    int32_t size = (int32_t)plain_frame_words(out) * 8;
-    if (out->stack_words % 2 == 0)
-        emit_stack(out, OP_LEA, RSP, -8);
-    for (unsigned i = 0; i < out->stack_words; i++)
-        emit_stack(out, OP_GROUP, GROUP_PUSH, size); /* the last argument first */
-    emit_to(out, CALL, out->original);
-    emit_stack(out, OP_LEA, RSP, size);
-    emit_leave(out);
-}
-
-/* See binary/x86_landing.h. */
-static void emit_unwindable_wrapper(struct emitter *out, const struct landing *landing,
-                                    uint64_t landing_stored_at)
-{
-    int32_t size = (int32_t)landing->frame_size;
-    uint8_t called = landing->saved[0].number;
-    const char lea_called[] = {0x48 | (called >> 3) << 2, (char)OP_LEA, 0x05 | (called & 7) << 3,
-                               0};
-    emit_stack(out, OP_LEA, RSP, 8 - size);
-    for (int i = 0; i < CALLEE_SAVED; i++)
-        if (landing->saved[i].slot)
-            emit_stack(out, OP_STORE, landing->saved[i].number,
-                       size - (int32_t)landing->saved[i].slot);
-    for (int32_t at = 0; at < (int32_t)out->stack_words * 8; at += 8) {
-        emit_stack(out, OP_LOAD, called, size + at);
-        emit_stack(out, OP_STORE, called, at);
-    }
-    if (landing->has_frame_pointer)
-        emit_stack(out, OP_LEA, RBP, size - 16);
-    emit_to(out, lea_called,
-            here(out) + strlen(lea_called) + strlen(PUSH_MEMORY) + strlen(JMP) +
-                3 * sizeof(int32_t));
-    emit_to(out, PUSH_MEMORY, landing_stored_at);
-    emit_to(out, JMP, out->original);
-
-    /* The landing's call has pushed one more word. */
-    emit_stack(out, OP_LOAD, called, size + 8 - (int32_t)landing->saved[0].slot);
-    if (landing->has_frame_pointer)
-        emit_stack(out, OP_LOAD, RBP, size + 8 - 16);
-    emit_stack(out, OP_LEA, RSP, size);
-    emit_leave(out);
-}
-
-static unsigned count_stack_words(const struct probe *probe)
-{
-    bool has_many = probe->row.action == ACTION_DESCRIBE && !(probe->row.flags & PROBE_THROWS);
-    return has_many || (probe->traits & TRAIT_FROM_USER) ? USER_STACK_WORDS : 0;
-}
-
-/* The offset in the recorder of the row's quick hook, or 0. */
-static uint32_t find_quick_hook(const struct probe *probe)
-{
-    /* They keep only what the ABI says, which a caller of a user's function may not count on. */
-    for (int i = 0; !(probe->traits & TRAIT_FROM_USER) && i < QUICK_HOOKS; i++)
-        if (!memcmp(&probe->row, &QUICK_ROWS[i], sizeof probe->row))
-            return blob_get().directory->quick[i];
-    return 0;
-}
-
-void hook_emit(const struct hook *hook, const struct hook_setting *setting, GByteArray *code,
-               uint64_t base, struct hook_code *result)
-{
-    const struct probe_row *row = &hook->probe->row;
-    bool throws = row->flags & PROBE_THROWS;
-    *result = (struct hook_code){0};
-    /* ioctl throws nothing itself, and musl, which has no landing, cancels without unwinding. */
-    if (row->action == ACTION_SELECT && !setting->landing.address)
-        throws = false;
-    if (throws && !setting->landing.address)
-        return;
-
-    struct emitter out = {code, base, .stack_words = count_stack_words(hook->probe)};
-    align(&out, 0);
-    out.original = here(&out);
-    prologue_emit(hook->prologue, setting->bias, code, base, result->moved);
-    align(&out, sizeof setting->landing.address + sizeof(struct recorder_site));
-    uint64_t landing_stored_at = here(&out);
-    emit(&out, &setting->landing.address, sizeof setting->landing.address);
-
-    const struct recorder_directory *directory = blob_get().directory;
-    uint32_t quick = find_quick_hook(hook->probe);
-    struct recorder_site site = {
-        .recorder_id = setting->recorder_id,
-        .original = out.original,
-        .enter = setting->recorder + (quick ? quick : directory->enter),
-        .leave = setting->recorder + directory->leave,
-        .row = hook->site->row,
-        .wrapper_size = throws ? setting->landing.frame_size : 8 + 8 * plain_frame_words(&out),
-        .control = probe_control_call(hook->probe),
-    };
-    out.site = here(&out);
-    emit(&out, &site, sizeof site);
-
-    result->entry = here(&out);
-    if (quick)
-        emit_to(&out, LEA_RCX, out.site);
-    emit_to(&out, quick ? JMP_MEMORY : CALL_MEMORY,
-            out.site + offsetof(struct recorder_site, enter));
-    if (quick)
-        return;
-    emit_to(&out, row->status == STATUS_UNSEEN && !site.control ? JMP : JZ, out.original);
-    if (site.control)
-        emit(&out, RETURN_ZERO, strlen(RETURN_ZERO));
-    else if (throws)
-        emit_unwindable_wrapper(&out, &setting->landing, landing_stored_at);
-    else if (row->status != STATUS_UNSEEN)
-        emit_plain_wrapper(&out);
 }

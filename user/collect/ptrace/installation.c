@@ -6,6 +6,7 @@
 
 #include "collect/process/python_runtime.h"
 #include "collect/ptrace/hold.h"
+#include "collect/ptrace/index_writer.h"
 #include "collect/ptrace/link.h"
 #include "collect/ptrace/patches.h"
 #include "collect/ptrace/threads.h"
@@ -18,6 +19,7 @@ struct job {
     const struct hook_plan *plan;
     struct hook_setting setting;
     struct hook_code *codes; /* NULL until they are in the process */
+    struct indexed_area area;
 };
 
 static void clear_job(void *job)
@@ -131,12 +133,16 @@ static GArray *plan_jobs(struct installation *installation, struct installer *in
     return jobs;
 }
 
-static void generate_hooks(GByteArray *code, uint64_t base, void *context)
+static size_t generate_hooks(GByteArray *code, uint64_t base, void *context)
 {
     struct job *job = context;
+    struct cfi_writer rules = cfi_writer_new();
     for (guint i = 0; i < job->plan->hooks->len; i++)
-        hook_emit(&g_array_index(job->plan->hooks, struct hook, i), &job->setting, code, base,
-                  &job->codes[i]);
+        trampoline_emit(&g_array_index(job->plan->hooks, struct hook, i), &job->setting, code, base,
+                        &rules, &job->codes[i]);
+    uint64_t eh_frame = cfi_writer_finish(&rules, code, base);
+    job->area = (struct indexed_area){base, eh_frame, base + code->len};
+    return 0;
 }
 
 static void release_channel(void *channel)
@@ -203,14 +209,17 @@ static void write_hooks(struct installation *installation, const struct image *i
     for (guint i = 0; i < jobs->len; i++) {
         struct job *job = &g_array_index(jobs, struct job, i);
         job->setting.recorder = installation->recorder;
+        job->setting.frame_marker = installation->frame_marker;
         job->codes = g_new(struct hook_code, job->plan->hooks->len);
         g_autoptr(GError) cause = NULL;
         if (code_area_provide(image, injection, installation->areas, job->range, generate_hooks,
-                              job, &cause))
+                              job, &cause)) {
+            unwind_index_add(image, installation->recorder, job->area);
             continue;
+        }
         g_clear_pointer(&job->codes, g_free);
         installation->lacks_control_hook |= job->plan->is_libc;
-        if (!*error)
+        if (!*error && job->plan->is_needed)
             g_propagate_prefixed_error(error, g_steal_pointer(&cause),
                                        "%s: ", elf_file_path(job->range->module->file));
     }

@@ -24,7 +24,7 @@ struct installation {
     struct unwind_ranges *ranges;
     GHashTable *slots; /* by tid */
     GArray *areas, *patches;
-    uint64_t recorder, fork_marker;
+    uint64_t recorder, fork_marker, frame_marker;
     GArray *code;       /* the image's, as last followed */
     uint64_t postponed; /* the program's own range, if its hooks await a landing in a library */
     bool has_trapper;

@@ -6,10 +6,11 @@
 #include "collect/ptrace/blob.h"
 #include "collect/ptrace/code_area.h"
 #include "collect/ptrace/doorbell.h"
+#include "collect/ptrace/index_writer.h"
 
 #define LINK_OFFSET (RECORDER_ALIGNMENT - sizeof(struct recorder_link))
 
-static void generate_recorder(GByteArray *code, uint64_t base, void *context)
+static size_t generate_recorder(GByteArray *code, uint64_t base, void *context)
 {
     static const uint8_t ALIGNING[LINK_OFFSET];
     g_byte_array_append(code, ALIGNING, LINK_OFFSET - code->len);
@@ -17,6 +18,7 @@ static void generate_recorder(GByteArray *code, uint64_t base, void *context)
     g_byte_array_append(code, (const uint8_t *)&blank, sizeof blank);
     *(uint64_t *)context = base + code->len;
     g_byte_array_append(code, blob_get().bytes, blob_get().size);
+    return sizeof(struct unwind_index);
 }
 
 /* Gives the link's address, or 0 if the area is not a recorder's. */
@@ -83,6 +85,7 @@ bool link_recorder(const struct image *image, struct installation *installation,
         installation->recorder = 0;
         return false;
     }
+    installation->frame_marker = unwind_index_start(image, installation->recorder);
     if (installation->channel->setup->records) {
         if (!provide_fork_marker(image, &marker, injection, error))
             return false;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/ptrace/code_area.h"
-#include "collect/ptrace/hook_plan.h"
+#include "collect/ptrace/trampoline.h"
 
 struct patch {
     uint64_t address;

@@ -8,6 +8,7 @@ start:
     .long enter - start, leave - start
     .long quick_malloc - start, quick_calloc - start, quick_realloc - start, quick_free - start
     .long cave_share - start, cave_call - start, cave_name - start, cave_end - start
+    .long find_fde - start, recorder_eh_frame - start
 
     .text
 

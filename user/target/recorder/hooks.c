@@ -6,6 +6,7 @@
 
 #include "target/recorder/control.h"
 #include "target/recorder/host.h"
+#include "unwind_index.h"
 
 #define HEAP_BIT (1U << LAYER_HEAP)
 #define NO_ROW (MAX_PROBE_ROWS - 1)
@@ -251,6 +252,20 @@ CAPTURE_INLINE bool takes_short_way(uint64_t size, uint64_t old_address)
     return true;
 }
 
+/* On the stack, so that gdb finds the caller's own values in the callee-saved registers. */
+struct kept_call {
+    const struct recorder_site *site;
+    uint64_t size;
+};
+
+/* A seventh argument lies at rsp, where gdb needs the marker. The function ignores it. */
+CAPTURE_INLINE uint64_t call_original(const struct recorder_site *site, uint64_t first,
+                                      uint64_t second, uint64_t third)
+{
+    typedef uint64_t marked(uint64_t, uint64_t, uint64_t, const void *, int, int, uint64_t);
+    return ((marked *)site->original)(first, second, third, site, 0, 0, unwind_index.frame_marker);
+}
+
 /* The parts that are not inlined keep the hook small, and let it end in a tail call. */
 #define DEFINE_ALLOCATING_HOOK(name, row, size_expression, old_address)                          \
     static NOINLINE bool name##_enter(uint64_t first, uint64_t second, const uint64_t *frame,    \
@@ -266,12 +281,13 @@ CAPTURE_INLINE bool takes_short_way(uint64_t size, uint64_t old_address)
     static NOINLINE uint64_t name##_long_way(uint64_t first, uint64_t second, uint64_t third,    \
                                              const struct recorder_site *site)                   \
     {                                                                                            \
-        block_function *original = (block_function *)site->original;                             \
-        const uint64_t *frame = __builtin_frame_address(0);                                      \
-        if (!name##_enter(first, second, frame, site, stack_pointer()))                          \
-            return original(first, second, third);                                               \
-        uint64_t result =                                                                        \
-            name##_leave(original(first, second, third), size_expression, frame, site);          \
+        volatile struct kept_call kept = {site, size_expression};                                \
+        volatile uint64_t arguments[] = {first, second, third};                                  \
+        if (!name##_enter(first, second, __builtin_frame_address(0), site, stack_pointer()))     \
+            return ((block_function *)kept.site->original)(arguments[0], arguments[1],           \
+                                                           arguments[2]);                        \
+        uint64_t result = call_original(kept.site, arguments[0], arguments[1], arguments[2]);    \
+        result = name##_leave(result, kept.size, __builtin_frame_address(0), kept.site);         \
         PIN(result); /* no tail call: it reads this frame */                                     \
         return result;                                                                           \
     }                                                                                            \
@@ -283,16 +299,17 @@ CAPTURE_INLINE bool takes_short_way(uint64_t size, uint64_t old_address)
         uint64_t size = size_expression;                                                         \
         if (UNLIKELY(!is_ours(site)) || !takes_short_way(size, old_address))                     \
             return name##_long_way(first, second, third, site);                                  \
+        volatile struct kept_call kept = {site, size};                                           \
         THIS_THREAD->quick_limit = 0;                                                            \
         THIS_THREAD->quick_frame = __builtin_frame_address(0);                                   \
         THIS_THREAD->quick_sp = stack_pointer();                                                 \
-        uint64_t result = ((block_function *)site->original)(first, second, third);              \
-        if (LIKELY(result && is_ours(site) && THIS_THREAD->quick_sp)) {                          \
+        uint64_t result = call_original(site, first, second, third);                             \
+        if (LIKELY(result && is_ours(kept.site) && THIS_THREAD->quick_sp)) {                     \
             THIS_THREAD->quick_sp = 0;                                                           \
             THIS_THREAD->quick_limit = THIS_THREAD->idle_limit;                                  \
             return result;                                                                       \
         }                                                                                        \
-        result = name##_leave(result, size, __builtin_frame_address(0), site);                   \
+        result = name##_leave(result, kept.size, __builtin_frame_address(0), kept.site);         \
         PIN(result);                                                                             \
         return result;                                                                           \
     }

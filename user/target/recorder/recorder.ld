@@ -2,7 +2,8 @@
 SECTIONS
 {
     .text 0 : { KEEP(*(.directory)) *(.text .text.*) *(.rodata .rodata.*) }
-    .eh_frame : { KEEP(*(.eh_frame)) } /* for the debugger; it stays out of the process */
+    .eh_frame : { recorder_eh_frame = .; KEEP(*(.eh_frame)) LONG(0) . = ALIGN(8); }
+    unwind_index = .; /* follows the image in the process */
     .unwanted : { *(.data .data.* .bss .bss.* COMMON .got .rela.*) }
     /DISCARD/ : { *(.note.* .comment) }
 }

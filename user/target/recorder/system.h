@@ -1,6 +1,8 @@
 /* The little that the recorder asks of the machine. It has no libc, and leaves errno alone. */
 #pragma once
 
+#include <asm/unistd.h>
+
 #include "recorder_memory.h"
 
 #define PAGE UINT64_C(4096)
@@ -26,9 +28,11 @@ static inline long system_call6(long number, uint64_t a, uint64_t b, uint64_t c,
     return number;
 }
 
+long system_futex(uint64_t word, uint64_t operation, uint64_t value, uint64_t timeout);
+
 static inline long system_call(long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
 {
-    return system_call6(number, a, b, c, d, 0, 0);
+    return number == __NR_futex ? system_futex(a, b, c, d) : system_call6(number, a, b, c, d, 0, 0);
 }
 
 /* Whether 8 bytes can be read; false too where asking the kernel is not safe. */

@@ -1,0 +1,182 @@
+// Unwinds, or is unwound, from inside hooked calls. Each argument is a step.
+#include <csignal>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <string>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+#include <unistd.h>
+#include <unwind.h>
+
+#define NOINLINE __attribute__((noinline, noclone))
+
+static void *volatile block;
+
+// Calls the function with the trap flag set, and a known value in each callee-saved register.
+extern "C" void call_stepping(void (*function)());
+extern "C" const char stepped_return[];
+asm(R"(
+    .text
+call_stepping:
+    .cfi_startproc
+    .irp register, rbx, rbp, r12, r13, r14, r15, rax
+    push %\register
+    .cfi_adjust_cfa_offset 8
+    .cfi_rel_offset %\register, 0
+    .endr
+    mov $1003, %ebx
+    mov $1006, %ebp
+    .irp number, 12, 13, 14, 15
+    mov $1000 + \number, %r\number
+    .endr
+    pushf
+    orl $0x100, (%rsp)
+    popf
+    call *%rdi
+stepped_return:
+    .irp register, rax, r15, r14, r13, r12, rbp, rbx
+    pop %\register
+    .endr
+    ret
+    .cfi_endproc
+)");
+
+constexpr greg_t TRAP_FLAG = 0x100;
+static long steps, steps_in_hooks, cut, wrong_registers;
+static uintptr_t hook_ranges[64][2];
+
+// memtrace's code is all the executable memory that has no name.
+static void find_hooks()
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    char line[4096], access[5], name;
+    for (int count = 0; count < 64 && fgets(line, sizeof line, maps);) {
+        uintptr_t start, end;
+        if (sscanf(line, "%lx-%lx %4s %*s %*s %*s %c", &start, &end, access, &name) == 3 &&
+            access[2] == 'x') {
+            hook_ranges[count][0] = start;
+            hook_ranges[count++][1] = end;
+        }
+    }
+    fclose(maps);
+}
+
+static _Unwind_Reason_Code check_frame(_Unwind_Context *frame, void *has_arrived)
+{
+    if (_Unwind_GetIP(frame) != (uintptr_t)stepped_return)
+        return _URC_NO_REASON;
+    *(bool *)has_arrived = true;
+    for (int number : {3, 6, 12, 13, 14, 15})
+        wrong_registers += _Unwind_GetGR(frame, number) != 1000U + number;
+    return _URC_END_OF_STACK;
+}
+
+static void on_step(int, siginfo_t *, void *context)
+{
+    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+    uintptr_t ip = registers[REG_RIP];
+    if (ip == (uintptr_t)stepped_return) {
+        registers[REG_EFL] &= ~TRAP_FLAG;
+        return;
+    }
+    bool has_arrived = false, is_in_hook = false;
+    for (const uintptr_t *range : hook_ranges)
+        is_in_hook |= ip >= range[0] && ip < range[1];
+    // A static program's PLT has no rules.
+    if (!is_in_hook && !memcmp((const void *)ip, "\xff\x25", 2))
+        return;
+    _Unwind_Backtrace(check_frame, &has_arrived);
+    steps++;
+    cut += !has_arrived;
+    steps_in_hooks += is_in_hook;
+}
+
+extern "C" NOINLINE void *own_allocator(size_t size)
+{
+    static char room[4096];
+    asm volatile("nopl 0(%%rax, %%rax, 1); nop" : : "r"(size));
+    return room;
+}
+
+static void make_every_kind_of_call()
+{
+    for (size_t size : {24, 24, 2000}) {
+        free(block = realloc(block = malloc(size), 2 * size));
+        free(block = calloc(size, 1));
+        operator delete(block = operator new(size));
+    }
+    free(block = aligned_alloc(64, 2048));
+    munmap(mmap(nullptr, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
+    block = own_allocator(2000);
+    syscall(SYS_getpid);
+    _Unwind_Backtrace([](_Unwind_Context *, void *) { return _URC_END_OF_STACK; }, nullptr);
+}
+
+static void step_through_calls()
+{
+    struct sigaction action = {};
+    action.sa_sigaction = on_step;
+    action.sa_flags = SA_SIGINFO;
+    sigaction(SIGTRAP, &action, nullptr);
+    find_hooks();
+    make_every_kind_of_call(); // so that lazy binding is not stepped through
+    call_stepping(make_every_kind_of_call);
+    printf("steps=%ld in_hooks=%ld cut=%ld wrong_registers=%ld\n", steps, steps_in_hooks, cut,
+           wrong_registers);
+}
+
+// Each dies inside the function that it is named after.
+extern "C" NOINLINE void culprit(const std::string &call, size_t size)
+{
+    static volatile size_t misalignment = 1;
+    char *code = (char *)((uintptr_t)mprotect & -4096UL);
+    if (call == "malloc")
+        block = malloc(size);
+    else if (call == "calloc")
+        block = calloc(size, 1);
+    else if (call == "aligned_alloc")
+        block = aligned_alloc(64, size);
+    else if (call == "new")
+        block = operator new(size);
+    else if (call == "realloc")
+        block = realloc((char *)block + misalignment, size);
+    else if (call == "free")
+        free((char *)block + misalignment);
+    else if (call == "mprotect")
+        mprotect(code, 8192, PROT_READ);
+    else if (call == "seteuid")
+        block = (void *)(intptr_t)seteuid(geteuid());
+}
+
+// Leaves no free chunk but the top one, whose size is then written over.
+static void damage_heap()
+{
+    char *end = (char *)sbrk(0);
+    do
+        block = malloc(8);
+    while (*(size_t *)((char *)block + 24) - 1 != (size_t)(end - (char *)block - 16));
+    memset(block, 0xff, 32 + (block == nullptr));
+}
+
+int main(int count, char **arguments)
+{
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    for (int i = 1; i < count; i++) {
+        std::string step = arguments[i];
+        if (step == "step") {
+            step_through_calls();
+        } else if (step == "ready") {
+            printf("ready %d\n", getpid());
+            fflush(stdout);
+            getchar();
+        } else if (step == "damage") {
+            damage_heap();
+        } else {
+            culprit(step, atol(arguments[++i]));
+        }
+    }
+}

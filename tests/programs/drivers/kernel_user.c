@@ -81,6 +81,44 @@ static void descriptors(void)
     GONE(200);
 }
 
+static void closed_range(void)
+{
+    int kept = open_node(NODE), first = open_node(NODE), last = open_node(NODE);
+    dumb_buffer(kept, 1, 1), dumb_buffer(first, 1, 2), dumb_buffer(last, 1, 4);
+    MUST(close_range(kept, kept, CLOSE_RANGE_CLOEXEC) == 0);
+    MUST(close_range(first, first, 0) == 0);
+    GONE(2);
+    dumb_buffer(last, 2, 8);
+    closefrom(last);
+    GONE(4), GONE(8);
+}
+
+static void unseen_copy(void)
+{
+    int card = open_node(NODE);
+    dumb_buffer(card, 1, 1);
+    close_handle(fcntl(card, F_DUPFD_CLOEXEC, 0), 1);
+}
+
+static void unseen_close(void)
+{
+    for (int name = 1; name <= 2; name++) {
+        FILE *card = fdopen(open_node(NODE), "r+");
+        dumb_buffer(fileno(card), 1, name);
+        fclose(card);
+    }
+}
+
+/* Another process's buffer gets a handle that a second open file also has. */
+static void foreign_buffer(void)
+{
+    int importer = open_node(NODE);
+    dumb_buffer(open_node(NODE), 1, 1);
+    struct drm_prime_handle import = {1, .fd = open_node(OTHER_NODE)};
+    ACCEPTED(importer, DRM_IOCTL_PRIME_FD_TO_HANDLE, import);
+    close_handle(importer, 1);
+}
+
 static SITE void amdgpu(void)
 {
     int card = open_node(NODE);
@@ -201,4 +239,5 @@ static void longer_struct(void)
 
 SCENARIOS(SCENARIO(dumb), SCENARIO(descriptors), SCENARIO(amdgpu), SCENARIO(i915), SCENARIO(xe),
           SCENARIO(virtio), SCENARIO(kfd), SCENARIO(dma_heap), SCENARIO(devmm),
-          SCENARIO(longer_struct))
+          SCENARIO(longer_struct), SCENARIO(closed_range), SCENARIO(unseen_copy),
+          SCENARIO(unseen_close), SCENARIO(foreign_buffer))

@@ -169,6 +169,19 @@ static SITE void system_memory(void)
     GONE(1), GONE(2), GONE(3);
 }
 
+/* An allocation and a control call, each inside NV_ESC_IOCTL_XFER_CMD. */
+static void wrapped(void)
+{
+    struct allocation inner = {.client = CLIENT};
+    struct {
+        uint32_t command, size;
+        void *request;
+    } transfer = {0x2b, sizeof inner, &inner};
+    ACCEPTED(control, RM(211, transfer), transfer);
+    transfer.command = 0x2a;
+    ACCEPTED(control, RM(211, transfer), transfer);
+}
+
 static void two_gpus(void)
 {
     add_device(DEVICE + 1, 5);
@@ -194,4 +207,4 @@ static void v700(void)
 }
 
 SCENARIOS(SCENARIO(v525), SCENARIO(v580), SCENARIO(v700), SCENARIO(objects),
-          SCENARIO(system_memory), SCENARIO(two_gpus))
+          SCENARIO(system_memory), SCENARIO(two_gpus), SCENARIO(wrapped))

@@ -1,5 +1,7 @@
 #include "collect/drivers/driver.h"
 
+#define RANGE_CLOSES_ON_EXEC 4 /* CLOSE_RANGE_CLOEXEC */
+
 struct open_files {
     GHashTable *by_descriptor;
     uint64_t blocks_made; /* handles repeat from file to file, so blocks are numbered */
@@ -55,8 +57,14 @@ static void close_descriptor(struct books *books, const struct call *call, int d
         file->closing(books, call, file);
     GHashTableIter each;
     g_hash_table_iter_init(&each, file->held);
-    for (void *address; g_hash_table_iter_next(&each, NULL, &address);)
+    for (void *address; g_hash_table_iter_next(&each, NULL, &address);) {
+        const struct held_block *block = books_find(books, LAYER_DRIVER, (uint64_t)address);
+        if (block && !block->further_references)
+            books_tally(books, NOTE_REMARK,
+                        "A driver's buffer counts as released when its last descriptor was "
+                        "closed, though a mapping or another process may have kept it");
         books_release(books, call, LAYER_DRIVER, (uint64_t)address);
+    }
     free_file(file);
 }
 
@@ -79,6 +87,17 @@ struct driver_file *driver_new_file(struct books *books, const struct call *call
 void driver_close(struct books *books, const struct call *call)
 {
     close_descriptor(books, call, (int)call->values[IOCTL_DESCRIPTOR]);
+}
+
+void driver_close_range(struct books *books, const struct call *call)
+{
+    uint32_t first = call->values[IOCTL_DESCRIPTOR], last = call->values[IOCTL_FIRST];
+    if (call->values[IOCTL_SECOND] & RANGE_CLOSES_ON_EXEC)
+        return;
+    g_autoptr(GList) descriptors = g_hash_table_get_keys(files_of(books)->by_descriptor);
+    for (const GList *each = descriptors; each; each = each->next)
+        if (GPOINTER_TO_UINT(each->data) >= first && GPOINTER_TO_UINT(each->data) <= last)
+            close_descriptor(books, call, GPOINTER_TO_INT(each->data));
 }
 
 void driver_duplicate(struct books *books, const struct call *call)
@@ -135,11 +154,21 @@ void driver_count_unknown_size(struct books *books, const struct call *call)
                     command->name, (unsigned)_IOC_SIZE(call->values[IOCTL_COMMAND]));
 }
 
+bool driver_device_holds(struct books *books, uint64_t number, uint64_t key)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, files_of(books)->by_descriptor);
+    for (struct driver_file *file; g_hash_table_iter_next(&each, NULL, (void **)&file);)
+        if (file->number == number && g_hash_table_lookup(file->held, (void *)key))
+            return true;
+    return false;
+}
+
 void driver_release(struct books *books, const struct call *call, struct driver_file *file,
                     uint64_t key)
 {
     void *address;
-    if (g_hash_table_steal_extended(file->held, (void *)key, NULL, &address))
+    if (g_hash_table_steal_extended(file->held, (void *)key, NULL, &address) && address)
         books_release(books, call, LAYER_DRIVER, (uint64_t)address);
 }
 

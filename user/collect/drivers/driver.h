@@ -26,7 +26,7 @@ struct driver_file {
     uint64_t number; /* of the device; 0 until an ioctl has told it */
     struct node node;
     unsigned descriptors;
-    GHashTable *held; /* from a key of the decoder's choice to the address of a block */
+    GHashTable *held; /* from a key of the decoder's choice to the address of a block, or 0 */
     /* If set, it is run when the last descriptor is closed. */
     void (*closing)(struct books *books, const struct call *call, struct driver_file *file);
 };
@@ -46,7 +46,7 @@ struct command {
 probe_effect driver_dispatch;
 /* The effect of a row that takes the sizes which the rows before it do not. */
 probe_effect driver_count_unknown_size;
-probe_effect driver_close, driver_duplicate;
+probe_effect driver_close, driver_close_range, driver_duplicate;
 
 /* The file at a descriptor that the call has just made. */
 struct driver_file *driver_new_file(struct books *books, const struct call *call, int descriptor);
@@ -59,6 +59,8 @@ void driver_allocate(struct books *books, const struct call *call, struct driver
 /* Lets `file` hold as `key` what `source` holds as `source_key`, if anything. */
 void driver_share(struct books *books, const struct call *call, struct driver_file *file,
                   uint64_t key, const struct driver_file *source, uint64_t source_key);
+/* Whether any open file of the device `number` holds a block as `key`. */
+bool driver_device_holds(struct books *books, uint64_t number, uint64_t key);
 void driver_release(struct books *books, const struct call *call, struct driver_file *file,
                     uint64_t key);
 

@@ -4,19 +4,33 @@
 #define AMDGPU_DOMAIN_VRAM 4
 #define AMDGPU_SYSTEM_DOMAINS 3 /* CPU and GTT */
 
+/*
+ * Hooks on fcntl and fclose would slow every program, so some copies and closes of a descriptor are
+ * unseen. They show when the program uses handles in a way that contradicts what its files hold.
+ */
+static void add_handle(struct books *books, const struct call *call, struct driver_file *file,
+                       uint32_t handle, const char *device, uint64_t size)
+{
+    if (!call_failed(call) && g_hash_table_lookup(file->held, GUINT_TO_POINTER(handle)))
+        books_tally(books, NOTE_GAP,
+                    "A DRM handle was given out while still taken to be in use, so a release was "
+                    "missed, as by fclose() on its descriptor");
+    driver_allocate(books, call, file, handle, device, size, false);
+}
+
 static void create(struct books *books, const struct call *call, struct driver_file *file)
 {
     const struct command *command = call->probe->detail;
-    driver_allocate(books, call, file, ioctl_u32(call, command->handle_at), file->node.device,
-                    call_field(call, 0, command->size_at, command->size_width), false);
+    add_handle(books, call, file, ioctl_u32(call, command->handle_at), file->node.device,
+               call_field(call, 0, command->size_at, command->size_width));
 }
 
 static void create_dumb(struct books *books, const struct call *call, struct driver_file *file)
 {
     /* The size is an output, so a failure has only its height, width and bits a pixel. */
     uint64_t asked = (uint64_t)ioctl_u32(call, 0) * ioctl_u32(call, 4) * (ioctl_u32(call, 8) / 8);
-    driver_allocate(books, call, file, ioctl_u32(call, 16), file->node.device,
-                    call_failed(call) ? asked : ioctl_u64(call, 24), false);
+    add_handle(books, call, file, ioctl_u32(call, 16), file->node.device,
+               call_failed(call) ? asked : ioctl_u64(call, 24));
 }
 
 /* The reply overwrites the request, so the size and the domains are read at entry. */
@@ -24,13 +38,20 @@ static void create_amdgpu(struct books *books, const struct call *call, struct d
 {
     uint64_t domains = call->values[IOCTL_SECOND];
     bool is_system = (domains & AMDGPU_SYSTEM_DOMAINS) && !(domains & AMDGPU_DOMAIN_VRAM);
-    driver_allocate(books, call, file, ioctl_u32(call, 0),
-                    is_system ? HOST_DEVICE : file->node.device, call->values[IOCTL_FIRST], false);
+    add_handle(books, call, file, ioctl_u32(call, 0), is_system ? HOST_DEVICE : file->node.device,
+               call->values[IOCTL_FIRST]);
 }
 
 static void close_handle(struct books *books, const struct call *call, struct driver_file *file)
 {
-    driver_release(books, call, file, ioctl_u32(call, 0));
+    uint32_t handle = ioctl_u32(call, 0);
+    /* After an attach, an unknown handle is most likely an older one. */
+    if (!g_hash_table_contains(file->held, GUINT_TO_POINTER(handle)) && !books_began_late(books) &&
+        driver_device_holds(books, file->number, handle))
+        books_tally(books, NOTE_GAP,
+                    "A DRM buffer may wrongly count as live: its handle was closed through what "
+                    "may be a copy of a descriptor, as from F_DUPFD");
+    driver_release(books, call, file, handle);
 }
 
 static void export_buffer(struct books *books, const struct call *call, struct driver_file *file)
@@ -43,9 +64,14 @@ static void export_buffer(struct books *books, const struct call *call, struct d
 
 static void import_buffer(struct books *books, const struct call *call, struct driver_file *file)
 {
-    if (!call_failed(call))
-        driver_share(books, call, file, ioctl_u32(call, 0),
-                     driver_find_file(books, (int)ioctl_u32(call, 8)), WHOLE_FILE);
+    if (call_failed(call))
+        return;
+    uint32_t handle = ioctl_u32(call, 0);
+    driver_share(books, call, file, handle, driver_find_file(books, (int)ioctl_u32(call, 8)),
+                 WHOLE_FILE);
+    /* Another process's buffer has no block here, but closing its handle is no contradiction. */
+    if (!g_hash_table_contains(file->held, GUINT_TO_POINTER(handle)))
+        g_hash_table_insert(file->held, GUINT_TO_POINTER(handle), NULL);
 }
 
 // clang-format off

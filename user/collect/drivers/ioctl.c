@@ -9,6 +9,10 @@ static const struct probe PROBES[] = {
     /* A cancellation point, so its return address is left alone. */
     {NULL, "close", .row = {ACTION_DESCRIBE, LAYER_NONE, AT_ENTRY,
         .operands = {[IOCTL_DESCRIPTOR] = OWN_DESCRIPTOR(1)}}, .effect = driver_close},
+    /* closefrom calls it too. */
+    {"libc.", "close_range", .row = {ACTION_DESCRIBE, LAYER_NONE, AT_ENTRY, .operands = {
+        [IOCTL_DESCRIPTOR] = OWN_DESCRIPTOR(1), [IOCTL_FIRST] = ARG(2), [IOCTL_SECOND] = ARG(3)}},
+        .effect = driver_close_range},
     {"libc.", "dup", DUPLICATE},
     {"libc.", "dup2", DUPLICATE},
     {"libc.", "dup3", DUPLICATE},

@@ -263,6 +263,21 @@ static void duplicate(struct books *books, const struct call *call,
                  nvidia_key(ioctl_u32(call, 12), ioctl_u32(call, 16)));
 }
 
+/* It carries another command, whose number comes first and whose struct is not copied. */
+static void count_wrapped(struct books *books, const struct call *call,
+                          G_GNUC_UNUSED struct driver_file *file)
+{
+    uint32_t number = ioctl_u32(call, 0);
+    for (size_t i = 0; !call_failed(call) && i < NVIDIA_PROBES.count; i++) {
+        if (_IOC_NR(NVIDIA_PROBES.probes[i].row.selector.value) == number) {
+            books_tally(books, NOTE_GAP,
+                        "NVIDIA's command %#x was left out, as it came in NV_ESC_IOCTL_XFER_CMD",
+                        number);
+            return;
+        }
+    }
+}
+
 // clang-format off
 #define RM(name, decode) ((const struct command){DRIVER_NVIDIA, "NV_ESC_" name, decode, .module = NULL})
 #define CODE(number, size) READ_WRITE('F', number, size)
@@ -280,6 +295,7 @@ static const struct probe PROBES[] = {
     IOCTL_ROWS(CODE(0x29, 16), RM("RM_FREE", free_object), AT_RETURN),
     IOCTL_ROWS(CODE(0x34, 28), RM("RM_DUP_OBJECT", duplicate), AT_RETURN),
     IOCTL_ROWS(CODE(0xd2, 72), RM("CHECK_VERSION_STR", nvidia_learn_version), AT_RETURN),
+    IOCTL_ROWS(CODE(0xd3, 16), RM("IOCTL_XFER_CMD", count_wrapped), AT_RETURN),
 };
 // clang-format on
 

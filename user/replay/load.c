@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "replay/events/import.h"
 #include "replay/run.h"
+#include "replay/time_zone_frames.h"
 #include "session/read_ahead.h"
 
 #define BATCHES_PER_PROGRESS 32
@@ -53,6 +54,7 @@ bool replay_load_window(struct replay *replay, const char *session,
         if (++batches % BATCHES_PER_PROGRESS == 0)
             log_progress("reading the session: %.0f%%", 100 * batch->progress);
     }
+    time_zone_frames_name(&replay->catalog);
 
     const char *detail = NULL;
     enum session_state state = session_reader_state(reader, &detail);

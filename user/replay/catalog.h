@@ -14,6 +14,7 @@ struct image {
     uint64_t start_time, end_time; /* the latter is UINT64_MAX while it runs */
     enum image_fate fate;
     bool is_paused; /* see struct pause_record */
+    uint8_t mapped; /* the kinds of module that python_package.c has seen in it */
 };
 
 struct module {

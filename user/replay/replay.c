@@ -5,6 +5,7 @@
 #include "base/address_map.h"
 #include "base/range_map.h"
 #include "replay/coverage.h"
+#include "replay/python_package.h"
 
 /* The site of blocks from before the window, which are kept only to recognise their release. */
 #define NO_SITE 0
@@ -391,6 +392,7 @@ static void tell_step_ends(const struct replay *replay, const struct observer *o
 static void feed_other(struct replay *replay, const struct record *record, bool in_window)
 {
     catalog_feed(&replay->catalog, record);
+    python_package_feed(&replay->catalog, record);
     uint32_t text = record->kind == RECORD_MARK ? record->mark.text : 0;
     const GArray *stepped = steps_feed(replay->steps, record, catalog_text(&replay->catalog, text));
     replay->ended |= record->kind == RECORD_END;

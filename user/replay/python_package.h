@@ -1,0 +1,7 @@
+/* Notes each Python process that ran without the memtrace package, if an option depends on it. */
+#pragma once
+
+#include "replay/catalog.h"
+
+/* For a record that the catalog has already taken. */
+void python_package_feed(struct catalog *catalog, const struct record *record);

@@ -44,9 +44,8 @@ def test_auto_launches_with_ptrace_for_the_heap_alone(workspace, layer, engine):
 @needs_uprobes
 @pytest.mark.parametrize("layer, engine", [("heap", "ptrace"), ("mapping", "uprobe")])
 def test_auto_attaches_with_ptrace_for_the_heap_alone(workspace, layer, engine):
-    words = ["heap", "ready", "early"] if layer == "heap" else ["mappings", "ready", "hole"]
-    target = workspace.start(*words).expect("ready")
-    assert words[-1] in attach(engine, workspace, target, "--layers", layer).sites(layer=layer)
+    target = workspace.start("heap", "ready", "early").expect("ready")
+    assert attach(engine, workspace, target, "--layers", layer).ledger(layer)["LIVE COUNT"] == 1
 
 
 @needs_uprobes

@@ -25,6 +25,8 @@ class Trial(Tracer):
 
     def __init__(self, build, step):
         super().__init__(*build, PTRACE)
+        # Blocks on both sides of it take the hooks' fast path and their full one.
+        self.threshold = None
         self.step = step
         self.steps = []
 
@@ -75,6 +77,7 @@ def try_each_step(build, check, goes_on=Trial.reached_step):
 
 def test_every_step_of_attach_and_detach(public_build):
     def check(trial):
+        trial.threshold = None if trial.step % 2 else 0
         target = Steady(trial, "allocate", "in_read", "in_epoll", "in_futex")
         trial.attach_until_killed(target)
         target.assert_runs_on()

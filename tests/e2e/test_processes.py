@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from harness.report import frames
+from harness.tracer import each_threshold  # noqa: F401
 
 
 @pytest.mark.parametrize("scenario", [
@@ -28,7 +29,7 @@ def test_shell_wrapper(tracer, script):
 
 
 def test_child_that_frees_an_inherited_block_and_execs(tracer):
-    recording = tracer.collect("processes", "fork_and_exec")
+    recording = tracer.collect("processes", "fork_and_exec", threshold=2000)
     report, truth = recording.report(), recording.truth()
     parent, child = truth.pid_of("fork_and_exec"), truth.pid_of("after_exec")
     columns = "PID", "ALLOCATED BYTES", "DEALLOCATION COUNT", "LIVE BYTES"
@@ -42,7 +43,7 @@ def test_child_that_frees_an_inherited_block_and_execs(tracer):
 
 
 def test_total_peak_is_the_highest_simultaneous_sum(tracer):
-    report = tracer.collect("processes", "many_children").report()
+    report = tracer.collect("processes", "many_children", threshold=2000).report()
     total = report.ledger(pid="all")
     assert (total["ALLOCATED BYTES"], total["PEAK BYTES"]) == (12 * 8000, 5000)
     assert "Live at end passes the peak" in report.screen

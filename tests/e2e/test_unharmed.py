@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness.process import wait_until
+from harness.tracer import each_threshold  # noqa: F401
 from harness.truth import Truth
 
 

@@ -4,6 +4,7 @@ import signal
 import pytest
 
 from harness.report import frames
+from harness.tracer import each_threshold  # noqa: F401
 
 
 @pytest.fixture(params=["launched", "attached"])

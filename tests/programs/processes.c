@@ -11,14 +11,29 @@
 
 #include "truth.h"
 
+/* Under the default threshold, so that these take the hooks' fast path. */
+static SITE void small_blocks(void)
+{
+    for (size_t size = 1; size < 200; size++) {
+        char *block = keep(calloc(size, 2));
+        MUST(block && !block[size]);
+        block[size] = 1;
+        MUST((block = realloc(block, 4 * size)) && block[size] == 1);
+        free(keep(malloc(size)));
+        free(block);
+    }
+}
+
 static SITE void work(void)
 {
+    small_blocks();
     free(releasing(MALLOC(3000)));
     MALLOC(5000);
 }
 
 static SITE void after_exec(void)
 {
+    small_blocks();
     MALLOC(7000);
 }
 

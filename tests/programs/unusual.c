@@ -12,8 +12,14 @@ static void ready(void)
     pause_at("ready");
 }
 
+static SITE void small_block(void)
+{
+    free(keep(malloc(40)));
+}
+
 static SITE void *brief_thread(void *index)
 {
+    small_block();
     free(releasing(MALLOC(2000)));
     MALLOC(1100 + *(size_t *)index);
     return NULL;
@@ -30,8 +36,10 @@ static SITE void strict_seccomp(void)
 {
     free(keep(malloc(100 * KIB)));
     MUST(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0);
-    for (int i = 0; i < 100000; i++)
+    for (int i = 0; i < 100000; i++) {
         free(keep(malloc(3000)));
+        small_block();
+    }
     say("count %d\n", 100001);
     syscall(SYS_exit, 0);
 }

@@ -209,8 +209,7 @@ static bool can_go_on(struct collection *collection)
     if (status.has_failed)
         log_warning("the session cannot be written, so recording stops; the program runs on");
     else if (status.is_full)
-        notes_add(collection->context.notes, NOTE_GAP, 0,
-                  "Recording stopped early, at the --max-session-size of %s.",
+        notes_add(collection->context.notes, NOTE_GAP, 0, SESSION_CUT_NOTE,
                   SIZE_TEXT(collection->options->max_session_size));
     bool followed = collection->supervisor ? supervisor_thread_count(collection->supervisor)
                                            : tracer_images(collection->tracer)->len;

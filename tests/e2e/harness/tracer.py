@@ -4,6 +4,8 @@ import signal
 from pathlib import Path
 from typing import Optional, Sequence
 
+import pytest
+
 from harness.engines import Engine
 from harness.process import Process
 from harness.report import Report
@@ -11,6 +13,8 @@ from harness.truth import Truth
 from harness.workspace import Workspace
 
 Words = Sequence[object]
+DEFAULT_THRESHOLD = 1024
+USUAL = "the tracer's own"
 
 
 class Tracer(Workspace):
@@ -19,21 +23,23 @@ class Tracer(Workspace):
     def __init__(self, memtrace: Path, programs: Path, engine: Engine) -> None:
         super().__init__(memtrace, programs, engine.user)
         self.engine = engine.name
+        self.threshold: object = 0
 
-    def command(self, *arguments: object, threshold: object = 0,
+    def command(self, *arguments: object, threshold: object = USUAL,
                 verb: str = "collect") -> list[object]:
+        threshold = self.threshold if threshold is USUAL else threshold
         limit = [] if threshold is None else ["--memory-threshold", threshold]
         return [self.memtrace, verb, "--engine", self.engine, *limit, *arguments]
 
-    def launch(self, *program: object, options: Words = (), threshold: object = 0) -> "Recording":
+    def launch(self, *program: object, options: Words = (), threshold: object = USUAL) -> "Recording":
         collector = self.start(*self.command(*options, "--", *program, threshold=threshold))
         return Recording(self, collector, collector)
 
-    def collect(self, *program: object, options: Words = (), threshold: object = 0,
+    def collect(self, *program: object, options: Words = (), threshold: object = USUAL,
                 status: int = 0) -> "Recording":
         return self.launch(*program, options=options, threshold=threshold).finish(status)
 
-    def attach(self, target: Process, *, options: Words = (), threshold: object = 0,
+    def attach(self, target: Process, *, options: Words = (), threshold: object = USUAL,
                pid: Optional[int] = None) -> "Recording":
         """Returns once the probes are live."""
         command = self.command("-p", pid or target.pid, *options, threshold=threshold)
@@ -52,6 +58,12 @@ class Tracer(Workspace):
 
     def sessions(self, folder: str = ".") -> list[Path]:
         return sorted((self.folder / folder).glob("memtrace-*"))
+
+
+@pytest.fixture(params=[0, None], ids=["all", "default"], autouse=True)
+def each_threshold(request: pytest.FixtureRequest, tracer: Tracer) -> None:
+    """A file that imports it also runs at the default threshold, where hooks have a fast path."""
+    tracer.threshold = request.param
 
 
 class Recording:
@@ -77,5 +89,6 @@ class Recording:
     def report(self, *options: object, cutoff: Optional[int] = 0) -> Report:
         return self._tracer.report(self.session, *options, cutoff=cutoff)
 
-    def truth(self, threshold: int = 0) -> Truth:
-        return Truth(self.target.stdout, threshold)
+    def truth(self, threshold: Optional[int] = None) -> Truth:
+        usual = DEFAULT_THRESHOLD if self._tracer.threshold is None else 0
+        return Truth(self.target.stdout, usual if threshold is None else threshold)

@@ -102,6 +102,10 @@ static bool serve(struct supervisor *supervisor, struct space *space, union cont
 {
     struct image *image = space->image;
     struct task *task = find_asker(space, request.tid);
+    if (!task && request.tid) {
+        unannounced_find_tasks(supervisor, space, true);
+        task = find_asker(space, request.tid);
+    }
     bool is_own = task && task->pid == space->pid;
     switch (request.kind) {
     case ASK_RESCAN:
@@ -117,11 +121,7 @@ static bool serve(struct supervisor *supervisor, struct space *space, union cont
             tracer_sample_memory(supervisor->tracer, image, false);
         if (task)
             return attach_for_event(supervisor, task, request.kind);
-        if (!request.tid)
-            break;
-        unannounced_find_tasks(supervisor, space, true);
-        return !(task = find_asker(space, request.tid)) ||
-               attach_for_event(supervisor, task, request.kind);
+        break;
     case ASK_EXIT:
         if (is_own) {
             take_last_sample(supervisor, space, IMAGE_EXITED, (int)request.argument);

@@ -313,6 +313,17 @@ static __always_inline bool is_traced(const struct task_struct *task,
     return image && (!process->start_stack || task->mm->start_stack == process->start_stack);
 }
 
+/* A sharer's link outlasts its exec for a while, and some kernels run a link for all sharers. */
+__noinline int is_meant_for_thread(uint32_t slot, uint32_t flags)
+{
+    const struct process_slot *process = &shared.processes[slot & (PROCESS_SLOTS - 1)];
+    uint32_t thread = process->sharer_count ? find_thread_id() : 0;
+    for (int i = 0; thread && i < MAX_SHARERS; i++)
+        if (process->sharers[i] == thread)
+            return (flags & COOKIE_SHARER) != 0;
+    return !(flags & COOKIE_SHARER);
+}
+
 static __always_inline void adopt_state(struct host *host, struct thread_state *state,
                                         const struct process_slot *process)
 {
@@ -440,6 +451,8 @@ static __always_inline void drop_abandoned_calls(struct host *host, bool at_long
     }
 }
 
+#include "bpf/moved_code.h"
+
 static __always_inline void enter_call(struct host *host, const struct pt_regs *registers,
                                        struct process_slot *process, uint32_t index)
 {
@@ -460,6 +473,7 @@ static __always_inline void enter_call(struct host *host, const struct pt_regs *
     state->caller.bp = registers->rbp;
 
     drop_abandoned_calls(host, row->action == ACTION_JUMP);
+    notice_moved_code(state, process, row->action);
 
     if (row->status != STATUS_UNSEEN || row->action == ACTION_DESCRIBE)
         begin_call(host->context, state);
@@ -476,7 +490,7 @@ int on_instruction(struct pt_regs *registers)
     union probe_cookie cookie = {bpf_get_attach_cookie(registers)};
     struct process_slot *process = &shared.processes[cookie.slot & (PROCESS_SLOTS - 1)];
     struct host host = {.context = (program_context *)registers};
-    if (!begin_hit(&host, process))
+    if (!is_meant_for_thread(cookie.slot, cookie.flags) || !begin_hit(&host, process))
         return 0;
     if ((cookie.flags & COOKIE_ENTRY) && cookie.binding == process->binding) {
         const struct probe_cost *cost = &shared.costs[cookie.style & (PROBE_STYLES - 1)];
@@ -498,7 +512,8 @@ int on_return(struct pt_regs *registers)
     struct task_struct *task = current_task();
     struct thread_state *state = bpf_task_storage_get(&threads, task, NULL, 0);
     uint32_t image = process->image;
-    if (!state || state->sample.image != image || !is_traced(task, process, image))
+    if (!state || state->sample.image != image || !is_traced(task, process, image) ||
+        !is_meant_for_thread(cookie.slot, cookie.flags))
         return 0;
     struct host host = {.context = (program_context *)registers};
     adopt_state(&host, state, process);

@@ -45,6 +45,12 @@ static inline uint32_t span_tag(uint64_t span)
     return span >> (SPAN_FIRST_BITS + SPAN_COUNT_BITS);
 }
 
+#define MAX_SHARERS 8
+
+struct moved_code {
+    uint64_t from, to, size;
+};
+
 struct process_slot {
     uint64_t ranges;      /* a span, counted in ranges */
     uint64_t start_stack; /* tells this image from the one after an exec; 0 under a supervisor */
@@ -53,6 +59,11 @@ struct process_slot {
     uint64_t holds;       /* signals sent and not yet claimed */
     /* A kretprobe serves only so many threads at once, and skips the rest. */
     uint32_t open_ioctls, missed_returns;
+    /* Tasks of other processes that share the memory, as after vfork, and have links of their own.
+     */
+    uint32_t sharer_count, sharers[MAX_SHARERS];
+    uint32_t has_replaced_code;
+    struct moved_code moved; /* while its size is not 0, the process is stopped */
     struct python_runtime python;
 };
 
@@ -96,7 +107,8 @@ struct bpf_shared {
 
 enum cookie_flag {
     COOKIE_ENTRY = 1,
-    COOKIE_EXIT = 2, /* the probe is on a `ret` */
+    COOKIE_EXIT = 2,   /* the probe is on a `ret` */
+    COOKIE_SHARER = 4, /* its link is bound to one of the slot's sharers */
 };
 
 /* Each probe is bound to one process, and its cookie says which. */

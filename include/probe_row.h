@@ -31,7 +31,7 @@ enum probe_action {
     ACTION_LOADER, /* the list of libraries is changing */
     ACTION_SPAWN,  /* a child process is about to be made */
     ACTION_EXECUTE,
-    ACTION_PRCTL, /* these two can install a seccomp filter */
+    ACTION_MOVE, /* mremap, while mappings are not recorded; see bpf/moved_code.h */
     ACTION_SYSCALL,
     ACTION_CONTROL, /* seen by the supervisor's hook alone: see control.h */
 };

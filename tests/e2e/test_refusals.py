@@ -70,8 +70,6 @@ def test_launch_under_a_debugger_that_follows_children(tracer):
 
 
 def make_setuid(workspace, program):
-    if os.statvfs(workspace.folder).f_flag & os.ST_NOSUID:
-        pytest.skip(f"{workspace.folder} is mounted nosuid")
     path = workspace.folder / "privileged"
     shutil.copy(program, path)
     os.chown(path, OWNER.pw_uid, OWNER.pw_gid)
@@ -80,21 +78,21 @@ def make_setuid(workspace, program):
 
 
 @on_ptrace
-@pytest.mark.needs("root")
+@pytest.mark.needs("root", "setuid")
 def test_launch_of_a_setuid_program(tracer):
     program = make_setuid(tracer, installed("id"))
     assert_refused(tracer, tracer.command(program, "-u"), "is setuid", "sudo")
 
 
 @on_ptrace
-@pytest.mark.needs("root")
+@pytest.mark.needs("root", "setuid")
 def test_attach_to_a_setuid_program(tracer):
     target = tracer.start(make_setuid(tracer, tracer.programs / "heap"), "ready").expect("ready")
     assert_refused(tracer, tracer.command("-p", target.pid), "is setuid", "sudo")
     target.finish()
 
 
-@pytest.mark.needs("root")
+@pytest.mark.needs("root", "setuid")
 def test_root_traces_a_setuid_program_with_its_rights(workspace):
     program = make_setuid(workspace, installed("id"))
     collector = workspace.run(workspace.memtrace, "profile", "--memory-threshold", 0, program, "-u")
@@ -105,7 +103,7 @@ def test_root_traces_a_setuid_program_with_its_rights(workspace):
 
 
 @on_ptrace
-@pytest.mark.needs("root")
+@pytest.mark.needs("root", "setuid")
 def test_setuid_child_keeps_its_rights_and_the_gap_is_reported(tracer):
     program = make_setuid(tracer, installed("id"))
     recording = tracer.collect("sh", "-c", '"$0" -u; true', program)

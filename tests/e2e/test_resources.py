@@ -106,9 +106,20 @@ def test_program_takes_what_the_recorder_needs(tracer, scenarios, cause):
         assert_exact(recording)
 
 
-def test_program_that_copies_its_code_runs_on(tracer):
-    recording = tracer.collect("resources", "copy_code", "work", "threads", "child")
-    assert len(recording.truth().blocks) == 12
+@pytest.mark.parametrize("scenario, options", [
+    pytest.param("copy_code", [], marks=pytest.mark.smoke("6.1")),
+    ("copy_code", ["--layers", "heap"]),
+    ("refill_code", ["--probe", "alloc:own_allocator,size=arg1,ptr=ret,layer=pool"]),
+], ids=["mremap", "mremap_unrecorded", "mmap"])
+@pytest.mark.parametrize("launched", [True, False], ids=["launched", "attached"])
+def test_program_that_copies_its_code_runs_on(tracer, scenario, options, launched):
+    command = ["resources", "ready", scenario, "work", "threads"]
+    if launched:
+        recording = tracer.collect(*command, options=options)
+    else:
+        recording = tracer.attach(tracer.start(*command).expect("ready"), options=options)
+        recording.target.finish()
+    assert len(recording.finish().truth().blocks) == 9
     if tracer.engine == "ptrace":
         assert float(assert_exact(recording).details["Whole Stacks (%)"]) == 100
     else:
@@ -130,8 +141,12 @@ def test_collector_stops_before_its_cgroup_runs_out(workspace):
     (root / "cgroup.subtree_control").write_text("+memory")
     (root / "tight").mkdir()
     (root / "tight/memory.max").write_text(str(24 * MIB))
-    collector = workspace.start("sh", "-c", f'echo $$ >{root}/tight/cgroup.procs && exec "$@"', "sh",
-                                workspace.memtrace, "collect", "--memory-threshold", 0, "sh", "-c",
-                                "sprawl 100000 1 0 && echo done && cat")
+    confined = ["sh", "-c", f'echo $$ >{root}/tight/cgroup.procs && exec "$@"', "sh"]
+    collector = workspace.start(*confined, workspace.memtrace, "collect", "--memory-threshold", 0,
+                                "sh", "-c", "sprawl 100000 1 0 && echo done && cat")
     collector.expect("limit of its cgroup", on_stderr=True).expect("done").finish()
+    (root / "tight/memory.max").write_text(str(6 * MIB))
+    report = workspace.run(*confined, workspace.memtrace, "report", "-i",
+                           *workspace.folder.glob("memtrace-*"), status=2)
+    assert "out of memory" in report.stderr and "limit of its cgroup" in report.stderr
     assert "oom_kill 0" in (root / "tight/memory.events").read_text()

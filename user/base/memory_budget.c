@@ -7,6 +7,8 @@
 
 #include "base/units.h"
 
+static const char CGROUP[] = "the limit of its cgroup";
+
 static const struct cgroup_version {
     const char *line, *mount, *limit, *usage, *reclaimable[2];
 } VERSIONS[] = {
@@ -26,7 +28,7 @@ static void tighten(struct memory_budget *budget, uint64_t limit, uint64_t used,
 {
     uint64_t room = limit - MIN(limit, used);
     if (room < budget->room)
-        *budget = (struct memory_budget){budget->used, room, name};
+        *budget = (struct memory_budget){budget->used, room, name, name == CGROUP, budget->data};
 }
 
 static char *read_in(const char *folder, const char *name)
@@ -54,7 +56,7 @@ static void heed_cgroup(struct memory_budget *budget, const struct cgroup_versio
     uint64_t used = number_after(usage, "");
     for (size_t i = 0; i < G_N_ELEMENTS(version->reclaimable); i++)
         used -= MIN(used, number_after(details, version->reclaimable[i]));
-    tighten(budget, limit, used, "the limit of its cgroup");
+    tighten(budget, limit, used, CGROUP);
 }
 
 static void heed_cgroups(struct memory_budget *budget, uint64_t machine)
@@ -86,12 +88,14 @@ static void heed_rlimit(struct memory_budget *budget, int resource, uint64_t use
 struct memory_budget memory_budget_read(void)
 {
     g_autofree char *status = read_in("/proc/self", "status");
-    struct memory_budget budget = {number_after(status, "\nRssAnon:") * KIB, UINT64_MAX, NULL};
+    struct memory_budget budget = {.used = number_after(status, "\nRssAnon:") * KIB,
+                                   .room = UINT64_MAX,
+                                   .data = number_after(status, "\nVmData:") * KIB};
     uint64_t machine = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
     tighten(&budget, machine, budget.used, "this machine's memory");
     heed_rlimit(&budget, RLIMIT_RSS, budget.used, "'ulimit -m'");
     heed_rlimit(&budget, RLIMIT_AS, number_after(status, "\nVmSize:") * KIB, "'ulimit -v'");
-    heed_rlimit(&budget, RLIMIT_DATA, number_after(status, "\nVmData:") * KIB, "'ulimit -d'");
+    heed_rlimit(&budget, RLIMIT_DATA, budget.data, "'ulimit -d'");
     heed_cgroups(&budget, machine);
     return budget;
 }

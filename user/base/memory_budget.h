@@ -1,11 +1,14 @@
 /* How much more memory memtrace may take before it, or the program beside it, is killed. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct memory_budget {
     uint64_t used, room; /* by memtrace itself, and on top of that */
     const char *limit;   /* what sets the room, for a message */
+    bool is_cgroups;
+    uint64_t data; /* what memtrace has towards RLIMIT_DATA */
 };
 
 /* Under the tightest of the machine's memory, the resource limits and memtrace's own cgroups. */

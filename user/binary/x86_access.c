@@ -232,7 +232,9 @@ static bool add_operands(GArray *accesses, const struct trapped_state *state,
         const x86_op_mem *memory = &x86->operands[i].mem;
         if (x86->operands[i].type != X86_OP_MEM)
             continue;
-        bool writes = is_movs ? memory->base == X86_REG_RDI : state->is_write;
+        /* An emulator may fault on the load half of an instruction that changes memory. */
+        bool writes = is_movs ? memory->base == X86_REG_RDI
+                              : state->is_write || (i == 0 && modifies(decoded));
         struct memory_access access = {
             register_value(state, decoded, memory->base) + memory->disp +
                 register_value(state, decoded, memory->index) * memory->scale,

@@ -2,24 +2,28 @@
 
 #include <dlfcn.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "base/memory_budget.h"
 #include "base/units.h"
-#include "cli/options.h"
 #include "output/output_file.h"
 
-static int status_on_failure = EXIT_BAD_INPUT; /* 0 while the guard is off */
+static int status_on_failure; /* 0 while the guard is off */
+static bool is_in_cgroup;
 
 void allocation_guard_on(int exit_status)
 {
     status_on_failure = exit_status;
-}
-
-void allocation_guard_off(void)
-{
-    status_on_failure = 0;
+    /* A cgroup fails no allocation, but kills. So its limit is made one that does fail. */
+    struct memory_budget budget = memory_budget_read();
+    struct rlimit data;
+    if (budget.is_cgroups && getrlimit(RLIMIT_DATA, &data) == 0) {
+        data.rlim_cur = budget.data + budget.room - budget.room / 8;
+        is_in_cgroup = setrlimit(RLIMIT_DATA, &data) == 0;
+    }
 }
 
 /* AddressSanitizer has its own allocator in this place. */
@@ -34,7 +38,9 @@ static void describe_cause(char *text, size_t room)
     getrlimit(RLIMIT_AS, &space);
     getrlimit(RLIMIT_DATA, &data);
     uint64_t limit = MIN(space.rlim_cur, data.rlim_cur);
-    if (limit == RLIM_INFINITY)
+    if (is_in_cgroup)
+        snprintf(text, room, " under the limit of its cgroup; raise that limit");
+    else if (limit == RLIM_INFINITY)
         snprintf(text, room, "; free some, or copy the session to a larger machine");
     else
         snprintf(text, room, " under 'ulimit -%c %" PRIu64 "'; raise that limit",

@@ -4,7 +4,5 @@
  */
 #pragma once
 
-/* The guard is on from the start, with EXIT_BAD_INPUT. Neither is for use while threads run. */
+/* Not while threads run, nor while tracing: memtrace must let go of a program before it exits. */
 void allocation_guard_on(int exit_status);
-/* For a command that traces: it must let go of the program before it exits. */
-void allocation_guard_off(void);

@@ -58,8 +58,8 @@ static int run_command(char **argv)
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++) {
         if (!strcmp(argv[0], COMMANDS[i].name)) {
-            if (COMMANDS[i].traces)
-                allocation_guard_off();
+            if (!COMMANDS[i].traces)
+                allocation_guard_on(EXIT_BAD_INPUT);
             return COMMANDS[i].run(argv);
         }
         g_ptr_array_add(names, (char *)COMMANDS[i].name);

@@ -182,10 +182,7 @@ static void tick(struct collection *collection)
     if (collection->supervisor)
         supervisor_tick(collection->supervisor);
     const GPtrArray *images = tracer_images(collection->tracer);
-    for (guint i = 0; i < images->len; i++) {
-        tracer_sample_memory(collection->tracer, images->pdata[i], false);
-        watcher_look(collection->context.watcher, images->pdata[i], false);
-    }
+    tracer_tick(collection->tracer);
     check_own_memory(collection);
     collection->next_tick = monotonic_ns() + TICK;
 
@@ -270,8 +267,8 @@ static bool finish(struct collection *collection, GError **error)
     bool written =
         recording_finish(g_steal_pointer(&collection->context.recording), &status, error);
     if (status.lost_events)
-        log_warning("%" PRIu64 " events were lost, so the session is incomplete; raise "
-                    "--buffer-size or --memory-threshold",
+        log_warning("%" PRIu64 " events were lost, so the session is incomplete; if the "
+                    "buffers were full, raise --buffer-size or --memory-threshold",
                     status.lost_events);
     collection->engine->class->free(g_steal_pointer(&collection->engine));
     return written;

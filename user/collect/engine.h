@@ -50,6 +50,7 @@ struct engine_class {
     bool (*claim_signal)(struct engine *engine, struct image *image, const siginfo_t *signal);
 
     /* The rest may be NULL. New threads are at their first stop. */
+    void (*tick)(struct engine *engine, struct image *image);
     void (*add_thread)(struct engine *engine, struct image *image, const struct new_thread *thread);
     void (*remove_thread)(struct image *image, pid_t tid);
     /* For a forked child that gets no image of its own. */

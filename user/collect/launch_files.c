@@ -9,7 +9,6 @@
 #include "embed.h"
 
 #define LIBRARY "libmemtrace-launch.so"
-#define INFO_ANALYSES "analyses" /* read by replay/python_package.c */
 
 EMBED_FILE(launch_library, LIBRARY);
 EMBED_FILE(python_package, "python-package.bin");
@@ -143,9 +142,6 @@ struct launch_files *launch_files_give(const struct launch *launch,
                                        const struct collect_options *options, const char *session,
                                        struct recording *recording, struct notes *notes)
 {
-    g_autofree char *analyses = name_set_format(options->analyses, COLLECTED_ANALYSES);
-    if (options->analyses)
-        recording_info(recording, INFO_ANALYSES, "%s", analyses);
     struct launch_files files = {.belong_to_root = options->as_root && invoker_get()};
     if (!files.belong_to_root)
         invoker_files_begin();

@@ -83,6 +83,9 @@ void session_info_record(const struct engine_context *context, const struct engi
     record_text(recording, INFO_LAYERS, layers_format(options->layers));
     record_text(recording, INFO_EVENTS, name_set_format(options->events, EVENT_NAMES));
     record_text(recording, INFO_LEVELS, name_set_format(options->levels, LEVEL_NAMES));
+    if (options->analyses)
+        record_text(recording, INFO_ANALYSES,
+                    name_set_format(options->analyses, COLLECTED_ANALYSES));
     record_text(recording, INFO_STEPS, g_strdup(options->steps_text));
     record_text(recording, INFO_WATCH, g_strdup(options->watch));
     if (options->deferred)

@@ -105,6 +105,11 @@ static bool scan(struct tracer *tracer, struct image *image, const GArray *regio
                       "from CPython 3.%d to 3.%d, with the GIL and glibc.",
                       elf_file_path(range->module->file), python->refusal, OLDEST_PYTHON,
                       NEWEST_PYTHON);
+        if (range->module->hides_heap)
+            notes_add(context->notes, NOTE_GAP, image->id,
+                      "%s is a stripped sanitizer, so its heap is not traced; run an unstripped "
+                      "copy, or a build without it.",
+                      elf_file_path(range->module->file));
         if (!held)
             notes_add(context->notes, records ? NOTE_GAP : NOTE_REMARK, image->id,
                       "%s loaded the library %s without being held, so %s.", image->name,
@@ -300,14 +305,22 @@ void tracer_let_go_at_exec(struct tracer *tracer, pid_t pid)
 
 void tracer_sample_memory(struct tracer *tracer, struct image *image, bool thorough)
 {
-    const struct engine_class *class = tracer->engine->class;
-    struct own_memory own = class->measure ? class->measure(image) : (struct own_memory){0};
-    if (tracer->control)
-        own = tracer->control->class->measure(image);
+    struct own_memory own = PTRACE_ENGINE.measure(image);
     image->gauge.last.image = image->id;
     if (memory_gauge_read(&image->gauge, image->anchor, own, thorough) && image_exists(image))
         recording_process_memory(tracer->context->recording, &image->gauge.last);
     tracer->highest_raw_peak = MAX(tracer->highest_raw_peak, image->gauge.raw_peak);
+}
+
+void tracer_tick(struct tracer *tracer)
+{
+    for (guint i = 0; i < tracer->images->len; i++) {
+        struct image *image = tracer->images->pdata[i];
+        if (tracer->engine->class->tick)
+            tracer->engine->class->tick(tracer->engine, image);
+        tracer_sample_memory(tracer, image, false);
+        watcher_look(tracer->context->watcher, image, false);
+    }
 }
 
 void tracer_miss_last_sample(struct tracer *tracer, struct image *image, uint64_t raw_peak)

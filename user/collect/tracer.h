@@ -40,6 +40,8 @@ void tracer_spare_child(const struct image *parent, pid_t child);
 /* For a process that lost privileges by being traced at its exec: gives them back if it can. */
 void tracer_let_go_at_exec(struct tracer *tracer, pid_t pid);
 void tracer_sample_memory(struct tracer *tracer, struct image *image, bool thorough);
+/* Does for each image what is due several times a second. */
+void tracer_tick(struct tracer *tracer);
 /* For a process that ended unannounced. `raw_peak` is its high-water mark of RSS, or 0. */
 void tracer_miss_last_sample(struct tracer *tracer, struct image *image, uint64_t raw_peak);
 /* Names each of the user's probes that matched no function. */

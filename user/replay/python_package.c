@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#define INFO_ANALYSES "analyses" /* written by collect/launch_files.c */
-
 enum mapped {
     MAPPED_PYTHON = 1,
     MAPPED_PYTORCH = 2,

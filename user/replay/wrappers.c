@@ -17,6 +17,7 @@ static const char *const PATTERNS[] = {
     "(GI_+)?(posix_memalign|aligned_alloc|p?valloc|strn?dup|wcsdup|v?asprintf(_chk|_internal)?)",
     "(GI_+)?(s?brk|mmap(64)?|mremap|sysmalloc.*|(default|glibc)_morecore|tcache_init)",
     "(alloc_)?new_heap|grow_heap|int_new_arena|arena_get2|mremap_chunk",
+    "([alt]san|msan|hwasan|sanitizer)::.*|interceptor_\\w+",
     /* xmalloc and kin: gnulib, libiberty, git, bash. */
     "(sh_)?x[a-z2]{0,3}(alloc|allocz|allocarray|memdup[z0]?|strn?dup|strdupz|asprintf)",
     "(do_x|rpl_)(m|c|re)alloc|obstack_(newchunk|begin.*)",

@@ -66,6 +66,7 @@ enum record_kind {
 #define INFO_EVENTS "events"                     /* names joined by commas */
 #define INFO_DEVICES "devices"                   /* the same; absent for all */
 #define INFO_LEVELS "levels"                     /* the same */
+#define INFO_ANALYSES "analyses"                 /* --analysis; or absent */
 #define INFO_STEPS "steps"                       /* --steps, as typed; absent for all */
 #define INFO_WATCH "watch"                       /* --watch, as typed; or absent */
 #define INFO_HOST_WATCHED "watch.host"           /* present once host memory has been watched */

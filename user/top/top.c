@@ -144,7 +144,11 @@ static void begin(void *state)
     log_divert(top->messages);
     top->next_reading =
         monotonic_ns() + (top->terminal ? FIRST_READING_DELAY : top->options.interval);
-    top->thread = g_thread_new("view", show, top);
+    top->thread = g_thread_try_new("view", show, top, NULL);
+    if (!top->thread) {
+        log_error("memtrace cannot start a thread for the view; raise 'ulimit -u'");
+        top->has_quit = true;
+    }
 }
 
 static bool wants_more(void *state)
@@ -156,7 +160,8 @@ static void end(void *state)
 {
     struct top *top = state;
     top->recording_has_ended = true;
-    g_thread_join(top->thread);
+    if (top->thread)
+        g_thread_join(top->thread);
     log_divert(NULL);
     print_messages(top->messages);
     if (top->has_quit)

@@ -174,6 +174,24 @@ static void copy_code(void)
     MUST(mremap(copy, size, size, MREMAP_FIXED | MREMAP_MAYMOVE, code) == code);
 }
 
+__attribute__((aligned(PAGE))) static SITE void *own_allocator(size_t size)
+{
+    __asm__ volatile(".skip 4096, 0x90");
+    return keep(sbrk((intptr_t)size));
+}
+
+/* The other way to the same end: a new mapping in its place is filled from a copy. */
+static void refill_code(void)
+{
+    static char copy[PAGE];
+    void *code = own_allocator;
+    memcpy(copy, code, PAGE);
+    const int flags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS;
+    MUST(mmap(code, PAGE, PROT_READ | PROT_WRITE, flags, -1, 0) == code);
+    MUST(mprotect(memcpy(code, copy, PAGE), PAGE, PROT_READ | PROT_EXEC) == 0);
+    MUST(own_allocator(PAGE));
+}
+
 static void unmap_strange_memory(void)
 {
     size_t size;
@@ -230,5 +248,6 @@ SCENARIOS(SCENARIO(ready), SCENARIO(done), SCENARIO(work), SCENARIO(child), SCEN
           SCENARIO(many_threads), SCENARIO(lock_all), SCENARIO(lock_too_much), SCENARIO(say_locked),
           SCENARIO(fill_rings), SCENARIO(brief_peak), SCENARIO(crash_at_peak), SCENARIO(undumpable),
           SCENARIO(late_allocator), SCENARIO(forbid_ticks), SCENARIO(empty_root),
-          SCENARIO(drop_code), SCENARIO(copy_code), SCENARIO(unmap_strange_memory),
-          SCENARIO(set_gs), SCENARIO(write_gs), SCENARIO(check_gs), SCENARIO(children_at_once))
+          SCENARIO(drop_code), SCENARIO(copy_code), SCENARIO(refill_code),
+          SCENARIO(unmap_strange_memory), SCENARIO(set_gs), SCENARIO(write_gs), SCENARIO(check_gs),
+          SCENARIO(children_at_once))

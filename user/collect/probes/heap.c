@@ -23,6 +23,7 @@ static void check_control_name(struct books *books, const struct call *call)
 #define CONTROL_NAME                                                                    \
     {ACTION_DESCRIBE, LAYER_NONE, STATUS_UNSEEN, PROBE_STACKLESS,                       \
      .operands = {[VALUE_ADDRESS] = ARG(1)}, .copies = {TEXT_AT(VALUE_ADDRESS)}}
+#define GIVEN HEAP(ACTION_ALLOCATE, STATUS_NONE, 0, [VALUE_ADDRESS] = ARG(1), [VALUE_SIZE] = ARG(2))
 #define RAISE {ACTION_DESCRIBE, LAYER_NONE, STATUS_UNSEEN, .flags = PROBE_RAISES | PROBE_STACKLESS}
 
 static const struct probe PROBES[] = {
@@ -52,6 +53,14 @@ static const struct probe PROBES[] = {
     {NULL, "cfree", .row = RELEASE, TRAIT_PREFIXED},
     {NULL, "free_sized", .row = RELEASE, TRAIT_PREFIXED},
     {NULL, "free_aligned_sized", .row = RELEASE, TRAIT_PREFIXED},
+
+    {NULL, "_ZN11__sanitizer14RunMallocHooksEPKvm", .row = GIVEN, TRAIT_SANITIZER},
+    {NULL, "_ZN11__sanitizer14RunMallocHooksEPvm", .row = GIVEN, TRAIT_SANITIZER},
+    {NULL, "_ZN11__sanitizer12RunFreeHooksEPKv", .row = RELEASE, TRAIT_SANITIZER},
+    {NULL, "_ZN11__sanitizer12RunFreeHooksEPv", .row = RELEASE, TRAIT_SANITIZER},
+    /* LeakSanitizer's realloc tells neither of them. */
+    {NULL, "_ZN6__lsan12lsan_reallocEPvmRKN11__sanitizer10StackTraceE", .row = RESIZE(1, 2), TRAIT_SANITIZER},
+    {NULL, "_ZN6__lsan17lsan_reallocarrayEPvmmRKN11__sanitizer10StackTraceE", .row = RESIZE_ARRAY(1, 2, 3), TRAIT_SANITIZER},
 
     {NULL, "mallocx", .row = ALLOCATE(1), TRAIT_PREFIXED},
     {NULL, "rallocx", .row = RESIZE(1, 2), TRAIT_PREFIXED},

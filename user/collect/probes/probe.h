@@ -30,6 +30,8 @@ enum probe_trait {
     TRAIT_CHANGES_ARENA = 2048,
     /* It releases the old block even if it fails, as reallocf does. */
     TRAIT_ALWAYS_RELEASES = 4096,
+    /* A sanitizer's, in whose runtime it takes the place of all other rows of the heap. */
+    TRAIT_SANITIZER = 8192,
 };
 
 /* The symbol of the row for every function that runs a work-group of a kernel on PoCL. */

@@ -7,7 +7,7 @@
 struct search {
     struct elf_file *file;
     const struct probe_table *table;
-    bool skip_forwarders;
+    bool skip_forwarders, is_sanitizer;
     GArray *sites;
     uint64_t malloc_address, mi_malloc_address;
 };
@@ -64,6 +64,7 @@ static void consider(const struct elf_function *function, void *context)
 {
     struct search *search = context;
     const struct probe *probe = find_probe(search, function->name);
+    search->is_sanitizer |= !strcmp(function->name, "__sanitizer_get_allocated_size");
     if (probe && !strcmp(function->name, "malloc"))
         search->malloc_address = function->address;
     if (probe && !strcmp(function->name, "mi_malloc"))
@@ -105,7 +106,27 @@ static void take_arena_row(const struct probe_table *table, struct site *site)
     }
 }
 
-GArray *sites_find(struct elf_file *file, const struct probe_table *table, uint64_t threshold)
+/*
+ * A sanitizer's malloc notes its caller, and judges leaks by it, so no probe may change its return
+ * address. Returns whether the functions that it tells of each block are there to be probed.
+ */
+static bool keep_sanitizer_rows(const struct probe_table *table, GArray *sites)
+{
+    bool has_rows = false, had_others = false;
+    for (guint i = sites->len; i-- > 0;) {
+        const struct probe *probe = &table->probes[g_array_index(sites, struct site, i).row];
+        has_rows |= probe->traits & TRAIT_SANITIZER;
+        if (row_is_block(&probe->row) && !(probe->traits & (TRAIT_SANITIZER | TRAIT_FROM_USER)) &&
+            probe->row.layer == LAYER_HEAP) {
+            g_array_remove_index(sites, i);
+            had_others = true;
+        }
+    }
+    return has_rows || !had_others;
+}
+
+GArray *sites_find(struct elf_file *file, const struct probe_table *table, uint64_t threshold,
+                   bool *hides_heap)
 {
     struct search search = {
         .file = file,
@@ -116,6 +137,7 @@ GArray *sites_find(struct elf_file *file, const struct probe_table *table, uint6
         .sites = g_array_new(FALSE, FALSE, sizeof(struct site)),
     };
     elf_file_each_function(file, consider, &search);
+    *hides_heap = search.is_sanitizer && !keep_sanitizer_rows(table, search.sites);
     bool is_mimalloc = search.malloc_address && search.malloc_address == search.mi_malloc_address;
     for (guint i = 0; is_mimalloc && i < search.sites->len; i++)
         take_arena_row(table, &g_array_index(search.sites, struct site, i));

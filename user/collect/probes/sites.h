@@ -10,8 +10,12 @@ struct site {
     uint16_t row;
 };
 
-/* struct site, one for each address. A function that only jumps to a probed one is left out. */
-GArray *sites_find(struct elf_file *file, const struct probe_table *table, uint64_t threshold);
+/*
+ * struct site, one for each address. A function that only jumps to a probed one is left out.
+ * `*hides_heap` says that it is a stripped sanitizer, whose allocator cannot be probed safely.
+ */
+GArray *sites_find(struct elf_file *file, const struct probe_table *table, uint64_t threshold,
+                   bool *hides_heap);
 
 /* The kernel that a function of PoCL's runs a work-group of, or NULL. Free it. */
 char *site_kernel_name(const char *symbol);

@@ -78,10 +78,10 @@ static const struct module *add_module(struct module_cache *cache, const char *i
     *module = (struct module){
         .id = g_hash_table_size(cache->modules) + 1,
         .file = file,
-        .sites = sites_find(file, cache->table, cache->threshold),
         .python = cpython_find(file),
         .root_fd = root_fd,
     };
+    module->sites = sites_find(file, cache->table, cache->threshold, &module->hides_heap);
     g_hash_table_insert(cache->modules, g_strdup(identity), module);
     g_ptr_array_add(cache->in_order, module);
     return module;

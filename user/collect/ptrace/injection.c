@@ -269,7 +269,9 @@ static bool begin(struct injection *injection, GError **error)
         image_read(image, injection->cave, injection->under_cave, cave_size()) &&
         image_write(image, injection->frame_address, &frame, sizeof frame) &&
         image_write(image, injection->cave, blob.bytes + blob.directory->cave_share, cave_size());
-    return injection->has_begun || failure_errno(error, "cannot write to its memory");
+    return injection->has_begun ||
+           failure_errno(error, "cannot write to its memory%s",
+                         errno == EIO ? ", as under gVisor or proc_mem.force_override=never" : "");
 }
 
 static uint64_t cave_address(const struct injection *injection, uint32_t offset)

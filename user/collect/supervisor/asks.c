@@ -126,6 +126,8 @@ static bool serve(struct supervisor *supervisor, struct space *space, union cont
         if (is_own) {
             take_last_sample(supervisor, space, IMAGE_EXITED, (int)request.argument);
             end_at_exit(supervisor, space);
+        } else if (task) {
+            tracer_remove_thread(supervisor->tracer, image, task->tid);
         }
         return true;
     case ASK_ABORT:

@@ -1,9 +1,11 @@
 #include "collect/supervisor/restart.h"
 
 #include <signal.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/user.h>
 
+#include "base/cleanup.h"
 #include "base/units.h"
 #include "collect/process/procfs.h"
 #include "collect/process/thread.h"
@@ -27,8 +29,19 @@ static uint64_t timespec_at(pid_t tid, uint64_t address)
     return errno || seconds > INT32_MAX ? UINT64_MAX : seconds * NS_PER_SECOND + rest;
 }
 
-/* UINT64_MAX if it has none, or it is a socket's. `*result` is what the call gives at its end. */
-static uint64_t timeout_of(pid_t tid, const struct user_regs_struct *registers, long *result)
+/* Linux fails a socket's calls like this only if the socket has a timeout. Since Linux 5.6. */
+static uint64_t socket_timeout(pid_t pid, int fd, int option)
+{
+    OWNED_FD process = (int)syscall(SYS_pidfd_open, pid, 0);
+    OWNED_FD copy = (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+    struct timeval timeout = {0};
+    getsockopt(copy, SOL_SOCKET, option, &timeout, &(socklen_t){sizeof timeout});
+    return timeout.tv_sec * NS_PER_SECOND + timeout.tv_usec * NS_PER_US;
+}
+
+/* UINT64_MAX if it has none, and 0 if that is not known. `*result` is what it gives at its end. */
+static uint64_t timeout_of(pid_t pid, pid_t tid, const struct user_regs_struct *registers,
+                           long *result)
 {
     *result = -EAGAIN;
     switch (registers->orig_rax) {
@@ -43,8 +56,24 @@ static uint64_t timeout_of(pid_t tid, const struct user_regs_struct *registers, 
         return timespec_at(tid, registers->r10);
     case SYS_rt_sigtimedwait:
         return timespec_at(tid, registers->rdx);
-    default:
+    case SYS_semop:
         return UINT64_MAX;
+    case SYS_read:
+    case SYS_readv:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+    case SYS_recvmmsg:
+    case SYS_accept:
+    case SYS_accept4:
+        return socket_timeout(pid, (int)registers->rdi, SO_RCVTIMEO);
+    case SYS_write:
+    case SYS_writev:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_sendmmsg:
+        return socket_timeout(pid, (int)registers->rdi, SO_SNDTIMEO);
+    default:
+        return 0;
     }
 }
 
@@ -63,10 +92,13 @@ void restart_if_ignored(struct restart *restart, pid_t tid, int signal)
 
     /* Each restart begins the timeout anew, so a stream of signals would put it off for ever. */
     long result;
-    if (now - restart->first_at < timeout_of(tid, &registers, &result)) {
+    uint64_t timeout =
+        timeout_of((pid_t)procfs_field(status, "Tgid", 10), tid, &registers, &result);
+    if (now == restart->first_at || now - restart->first_at < timeout) {
         thread_undo_interruption(tid);
         return;
     }
     restart->first_at = 0;
-    ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rax), result);
+    if (timeout)
+        ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rax), result);
 }

@@ -11,6 +11,7 @@
 #include "collect/uprobe/features.h"
 #include "collect/uprobe/kprobes.h"
 #include "collect/uprobe/links.h"
+#include "collect/uprobe/moved_code.h"
 #include "collect/uprobe/perf_source.h"
 #include "collect/uprobe/plan.h"
 #include "collect/uprobe/programs.h"
@@ -46,6 +47,14 @@ struct binding {
     uint16_t number;
     pid_t anchor;
     GHashTable *modules; /* the ranges that are linked, by module and offset */
+    GArray *links;
+    GArray *sharer_links[MAX_SHARERS]; /* for each of the slot's sharers that is a process */
+};
+
+/* Whom a link is for. */
+struct link_owner {
+    pid_t tid;
+    uint8_t flags; /* COOKIE_SHARER or 0 */
     GArray *links;
 };
 
@@ -185,7 +194,8 @@ static bool add_image(struct uprobe_engine *engine, struct image *image, GError 
                                 0,
                                 image->anchor,
                                 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                                g_array_new(FALSE, FALSE, sizeof(int))};
+                                g_array_new(FALSE, FALSE, sizeof(int)),
+                                {NULL}};
     image->engine_state = binding;
     recording_set_filter(engine->context->recording, image->id,
                          &(struct filter){.cells = engine->shared->filter});
@@ -224,22 +234,28 @@ static bool is_safe(struct uprobe_engine *engine, const struct image *image,
     return false;
 }
 
-static bool link_group(struct uprobe_engine *engine, const struct image *image,
-                       const struct probe_group *group, GError **error)
+/* A multi link is bound to the first thread, and sees nothing new once that has exited. */
+static bool uses_multi_links(const struct uprobe_engine *engine, const struct image *image)
 {
-    struct binding *binding = image->engine_state;
-    /* A multi link is bound to the first thread, and sees nothing new once that has exited. */
-    bool multi = engine->has_multi && binding->anchor == image->pid;
+    return engine->has_multi && image->anchor == image->pid;
+}
+
+static bool link_group(struct uprobe_engine *engine, const struct image *image,
+                       const struct link_owner *owner, const struct probe_group *group,
+                       GError **error)
+{
+    bool multi = uses_multi_links(engine, image);
     struct programs *programs =
         multi == engine->has_multi ? &engine->programs : &engine->perf_programs;
     if (!programs->object && !programs_load(programs, 0, &engine->programs, error))
         return false;
 
-    return links_create(programs, multi, binding->anchor, group, binding->links, error);
+    return links_create(programs, multi, owner->tid, group, owner->links, error);
 }
 
 static bool link_range(struct uprobe_engine *engine, const struct image *image,
-                       const struct code_range *range, GError **error)
+                       const struct link_owner *owner, const struct code_range *range,
+                       GError **error)
 {
     const struct binding *binding = image->engine_state;
     const GArray *points = find_plan(engine, range->module)->points;
@@ -258,14 +274,14 @@ static bool link_range(struct uprobe_engine *engine, const struct image *image,
                 !is_safe(engine, image, range, point))
                 continue;
             union probe_cookie cookie = {.row = point->row,
-                                         .flags = point->flags,
+                                         .flags = point->flags | owner->flags,
                                          .style = point->style,
                                          .slot = binding->slot,
                                          .binding = binding->number};
             offsets[group.count] = point->offset;
             cookies[group.count++] = cookie.word;
         }
-        if (group.count && !link_group(engine, image, &group, error)) {
+        if (group.count && !link_group(engine, image, owner, &group, error)) {
             g_prefix_error(error, "%s: ", elf_file_path(range->module->file));
             return false;
         }
@@ -276,6 +292,7 @@ static bool link_range(struct uprobe_engine *engine, const struct image *image,
 static bool link_new_ranges(struct uprobe_engine *engine, const struct image *image, GError **error)
 {
     struct binding *binding = image->engine_state;
+    struct link_owner owner = {binding->anchor, 0, binding->links};
     bool linked = true;
     for (guint i = 0; i < image->code->len; i++) {
         const struct code_range *range = &g_array_index(image->code, struct code_range, i);
@@ -283,9 +300,57 @@ static bool link_new_ranges(struct uprobe_engine *engine, const struct image *im
             continue;
         char *key = g_strdup_printf("%u %" G_GUINT64_FORMAT, range->module->id, range->offset);
         if (g_hash_table_add(binding->modules, key))
-            linked &= link_range(engine, image, range, linked ? error : NULL);
+            linked &= link_range(engine, image, &owner, range, linked ? error : NULL);
     }
     return linked;
+}
+
+static void add_thread(struct engine *base, struct image *image, const struct new_thread *thread)
+{
+    struct uprobe_engine *engine = (struct uprobe_engine *)base;
+    struct binding *binding = image->engine_state;
+    struct process_slot *process = &engine->shared->processes[binding->slot];
+    /* Perf links go by the address space, and multi links by the process. */
+    if (thread->pid == image->pid || !uses_multi_links(engine, image))
+        return;
+    unsigned index = 0;
+    while (index < MAX_SHARERS && process->sharers[index])
+        index++;
+    g_autoptr(GError) error = NULL;
+    if (index == MAX_SHARERS) {
+        error_set(&error, 0, "there are over %d at once", MAX_SHARERS);
+    } else {
+        process->sharers[index] = thread->tid;
+        process->sharer_count++;
+        binding->sharer_links[index] = g_array_new(FALSE, FALSE, sizeof(int));
+    }
+    for (guint i = 0; !error && thread->tid == thread->pid && i < image->code->len; i++) {
+        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
+        struct link_owner owner = {thread->tid, COOKIE_SHARER, binding->sharer_links[index]};
+        if (range->module && range->module->sites->len)
+            link_range(engine, image, &owner, range, &error);
+    }
+    if (error && !procfs_is_dying(thread->pid))
+        notes_add(engine->context->notes, NOTE_GAP, image->id,
+                  "A child that shares the memory of %s is not traced: %s.", image->name,
+                  error->message);
+}
+
+static void drop_sharer(struct binding *binding, unsigned index)
+{
+    struct process_slot *process = &binding->engine->shared->processes[binding->slot];
+    __atomic_store_n(&process->sharers[index], 0, __ATOMIC_SEQ_CST);
+    process->sharer_count--;
+    link_closer_take(binding->engine->closer, binding->sharer_links[index]);
+    g_clear_pointer(&binding->sharer_links[index], g_array_unref);
+}
+
+static void remove_thread(struct image *image, pid_t tid)
+{
+    struct binding *binding = image->engine_state;
+    for (unsigned i = 0; i < MAX_SHARERS; i++)
+        if (binding->engine->shared->processes[binding->slot].sharers[i] == (uint32_t)tid)
+            drop_sharer(binding, i);
 }
 
 static bool place_probes(struct engine *base, struct image *image, GError **error)
@@ -331,6 +396,10 @@ static void remove_image(struct engine *base, struct image *image)
         return;
     struct process_slot *process = &engine->shared->processes[binding->slot];
     __atomic_store_n(&process->image, 0, __ATOMIC_SEQ_CST);
+    moved_code_repair(image, process, engine->plans, engine->context->notes);
+    for (unsigned i = 0; i < MAX_SHARERS; i++)
+        if (binding->sharer_links[i])
+            drop_sharer(binding, i);
     if (engine->kprobes)
         kprobes_note_gaps(engine->kprobes, image, process, engine->context->notes);
     store_retire_code(engine->store, process->ranges);
@@ -340,13 +409,13 @@ static void remove_image(struct engine *base, struct image *image)
     g_hash_table_unref(binding->modules);
 }
 
-/* Nothing of this engine's lies in the process, but the call comes regularly. */
-static struct own_memory measure(const struct image *image)
+static void tick(struct engine *base, struct image *image)
 {
+    struct uprobe_engine *engine = (struct uprobe_engine *)base;
     const struct binding *binding = image->engine_state;
-    if (binding)
-        warn_if_costly(binding->engine);
-    return (struct own_memory){0};
+    moved_code_repair(image, &engine->shared->processes[binding->slot], engine->plans,
+                      engine->context->notes);
+    warn_if_costly(engine);
 }
 
 static bool claim_signal(struct engine *base, struct image *image, const siginfo_t *signal)
@@ -397,5 +466,7 @@ const struct engine_class UPROBE_ENGINE = {
     .place_probes = place_probes,
     .remove_image = remove_image,
     .claim_signal = claim_signal,
-    .measure = measure,
+    .tick = tick,
+    .add_thread = add_thread,
+    .remove_thread = remove_thread,
 };

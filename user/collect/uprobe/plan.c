@@ -85,8 +85,7 @@ static bool is_needed(const struct probe_row *row, bool supervised)
 {
     if (row->action == ACTION_SPAWN || row->action == ACTION_EXECUTE)
         return !supervised;
-    return row->action != ACTION_PRCTL && row->action != ACTION_SYSCALL &&
-           row->action != ACTION_CONTROL;
+    return row->action != ACTION_SYSCALL && row->action != ACTION_CONTROL;
 }
 
 struct plan *plan_new(const struct module *module, const struct probe_table *table, bool supervised,

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "collect/ptrace/engine.h"
+#include "collect/ptrace/hold.h"
 #include "collect/ptrace/installation.h"
 #include "collect/ptrace/trapper.h"
 #include "collect/ptrace/watch_requests.h"
@@ -246,8 +247,12 @@ void watcher_follow_code(struct watcher *watcher, const struct image *image)
 
 void watcher_end_image(struct watcher *watcher, const struct image *image)
 {
-    watcher_look(watcher, image, true);
     g_autofree struct watched_image *watched = g_hash_table_lookup(watcher->images, image);
+    g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    /* A store whose hit is still on its way would pass for the kernel's. */
+    if (watched && watched->watches->len && image_exists(image))
+        hold_process(image->pid, threads, NULL);
+    watcher_look(watcher, image, true);
     if (watched)
         g_ptr_array_unref(watched->watches);
     g_hash_table_remove(watcher->images, image);

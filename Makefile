@@ -72,14 +72,11 @@ $(BUILD)/recorder/%.o: %
 	@mkdir -p $(@D)
 	$(CC) $(RECORDER_FLAGS) -MMD -MP -c -o $@ $<
 
-# A quick hook notes its rsp before a call that has an argument on the stack.
-$(BUILD)/recorder/user/target/recorder/hooks.c.o: RECORDER_FLAGS += -maccumulate-outgoing-args
-
 $(BUILD)/recorder.elf: user/target/recorder/recorder.ld $(RECORDER_OBJECTS)
 	$(LD) --gc-sections -e 0 -T $^ -o $@
 
 $(BUILD)/trapper.elf: user/target/trapper/trapper.ld $(TRAPPER_OBJECTS) \
-	$(filter-out %/entry.S.o %/futex.S.o %/hooks.c.o %/control.c.o,$(RECORDER_OBJECTS))
+	$(filter-out %/entry.S.o %/futex.S.o %/quick.S.o %/hooks.c.o %/control.c.o,$(RECORDER_OBJECTS))
 	$(LD) --gc-sections -e 0 -T $^ -o $@
 
 $(BUILD)/recorder.bin $(BUILD)/trapper.bin: %.bin: %.elf

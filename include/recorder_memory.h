@@ -46,6 +46,26 @@ struct halt_state {
     uint64_t passed_stacks[PASSED_STACKS]; /* hashes */
 };
 
+/* How a function is hooked, which decides what a call costs. */
+enum hook_style {
+    HOOK_QUICK,
+    HOOK_PLAIN,
+    HOOK_PLAIN_WITH_ARGUMENTS,
+    HOOK_LANDING,
+    HOOK_LANDING_WITH_ARGUMENTS,
+    HOOK_STYLES,
+};
+
+/* In ticks. Durations leave them out. */
+struct hook_cost {
+    uint32_t in_duration; /* between a call's two readings of the clock */
+    uint32_t passing;     /* of a whole call that is nested, and so only passed on */
+};
+
+struct hook_costs {
+    struct hook_cost of[2][HOOK_STYLES]; /* by is_threaded */
+};
+
 struct recorder_process {
     uint64_t address; /* of itself, as every shared segment begins */
     uint64_t recorder_id;
@@ -75,6 +95,7 @@ struct recorder_process {
     uint32_t python_is_running;       /* it was seen to be, since the libraries last changed */
     uint32_t python_walkers;
 
+    CACHE_LINE struct hook_costs costs;
     CACHE_LINE struct trap_setup trap;
     CACHE_LINE struct probe_row rows[MAX_PROBE_ROWS];
     struct recorder_range ranges[MAX_RECORDER_RANGES];
@@ -110,6 +131,7 @@ struct recorder_thread { // NOLINT(clang-analyzer-optin.performance.Padding): by
     uint64_t quick_sp;    /* not 0 during a call that took that short way */
     const uint64_t *quick_frame;
 
+    uint64_t quick_size;
     const uint32_t *filter;           /* NULL at threshold 0 */
     struct recorder_process *process; /* NULL for a thread that records nothing */
     struct capture_settings settings;
@@ -155,7 +177,8 @@ struct recorder_site {
     uint64_t original;    /* the function's moved prologue */
     uint64_t enter, leave;
     uint32_t row;
-    uint32_t wrapper_size; /* from the caller's rsp down to wrapper_sp */
+    uint16_t wrapper_size; /* from the caller's rsp down to wrapper_sp */
+    uint16_t style;        /* enum hook_style */
     uint64_t control;      /* for a control hook, its enum control_call; or 0 */
 };
 

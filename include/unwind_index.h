@@ -15,13 +15,23 @@ struct indexed_area {
     uint64_t start, eh_frame, end;
 };
 
-struct unwind_index {
+/*
+ * gdb has no rules for our code, so it takes one word of the stack after another for a return
+ * address, until it meets 0 or one that it has a rule for. A marker is such an address, whose rule
+ * leads gdb to the hook's caller. Nothing ever returns to it.
+ */
+struct frame_markers {
     /*
-     * gdb has no rules for our code, so it takes the word at rsp for the return address. While a
-     * hook calls the real function or waits, this address lies there. The rule for it is that of
-     * a plain frame pointer, which leads gdb to the hook's caller. Nothing ever returns to it.
+     * While the real function runs, this lies just below the hook's saved rbp, and its rule pops
+     * that. It must not follow rbp: LLVM's unwinder can be some words off in a signal handler, and
+     * would then meet the marker with any value there.
      */
-    uint64_t frame_marker;
+    uint64_t call;
+    uint64_t wait; /* at rsp while the recorder waits; its rule follows rbp */
+};
+
+struct unwind_index {
+    struct frame_markers markers;
     uint8_t count; /* one byte, as a longer write from outside need not be atomic */
     struct indexed_area areas[MAX_INDEXED_AREAS];
 };

@@ -129,12 +129,17 @@ bool landing_find(struct elf_file *file, uint32_t room, struct landing *landing)
     return false;
 }
 
-static bool keep_until_frame_pointer(uint64_t start, uint64_t end, unwind_rule rule, void *found)
+struct row_search {
+    unwind_rule rule;
+    uint64_t found;
+};
+
+static bool seek_rule(uint64_t start, G_GNUC_UNUSED uint64_t end, unwind_rule rule, void *context)
 {
-    (void)end;
-    if (rule == rule_make(RULE_BP, 16, 16))
-        *(uint64_t *)found = start;
-    return !*(uint64_t *)found;
+    struct row_search *search = context;
+    if (rule == search->rule)
+        search->found = start;
+    return !search->found;
 }
 
 static bool saves_only_rbp(Dwarf_CFI *cfi, uint64_t address)
@@ -149,19 +154,19 @@ static void forget_if_named(const struct elf_function *function, void *address)
         *(uint64_t *)address = 0;
 }
 
-uint64_t frame_marker_find(struct elf_file *file)
+uint64_t frame_marker_find(struct elf_file *file, enum rule_kind kind)
 {
     const struct cfi_source *source = &eh_frame_of(file)->source;
     g_autoptr(Dwarf_CFI) cfi = dwarf_getcfi_elf(file->elf);
     uint64_t best = 0, nameless = 0;
     for (uint64_t i = 0; cfi && !nameless && i < source->table_count; i++) {
         struct cfi_fde fde;
-        uint64_t found = 0;
+        struct row_search search = {rule_make(kind, 16, 16), 0};
         if (cfi_table_fde(source, i, &fde))
-            cfi_each_row(&fde, keep_until_frame_pointer, &found);
-        if (!found || !saves_only_rbp(cfi, found))
+            cfi_each_row(&fde, seek_rule, &search);
+        if (!search.found || !saves_only_rbp(cfi, search.found))
             continue;
-        best = nameless = found + 1;
+        best = nameless = search.found + 1;
         elf_file_each_function(file, forget_if_named, &nameless);
     }
     return best;

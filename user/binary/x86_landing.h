@@ -11,6 +11,7 @@
 #pragma once
 
 #include "binary/elf_file.h"
+#include "unwind/rule.h"
 
 #define CALLEE_SAVED 6
 
@@ -28,7 +29,7 @@ struct landing {
 bool landing_find(struct elf_file *file, uint32_t room, struct landing *landing);
 
 /*
- * A return address whose rule follows rbp and restores no other register; or 0. If possible it has
- * no symbol, which would mislead in a backtrace.
+ * A return address whose rule is that of a frame with nothing but the saved rbp, found by RULE_SP
+ * or RULE_BP; or 0. If possible it has no symbol, which would mislead in a backtrace.
  */
-uint64_t frame_marker_find(struct elf_file *file);
+uint64_t frame_marker_find(struct elf_file *file, enum rule_kind kind);

@@ -6,13 +6,13 @@
 #include "collect/ptrace/blob.h"
 
 /* The vDSO has frame pointers, never goes away, and has few symbols that could mislead. */
-static uint64_t find_frame_marker(const struct image *image)
+static uint64_t find_marker(const struct image *image, enum rule_kind kind)
 {
     for (guint i = 0; i < image->code->len; i++) {
         const struct code_range *range = &g_array_index(image->code, struct code_range, i);
         if (range->module &&
             g_str_has_prefix(elf_file_soname(range->module->file), "linux-vdso.")) {
-            uint64_t marker = frame_marker_find(range->module->file);
+            uint64_t marker = frame_marker_find(range->module->file, kind);
             return marker ? marker + range->bias : 0;
         }
     }
@@ -22,11 +22,12 @@ static uint64_t find_frame_marker(const struct image *image)
 uint64_t unwind_index_start(const struct image *image, uint64_t recorder)
 {
     struct blob blob = blob_get();
-    uint64_t index = recorder + blob.size, marker = find_frame_marker(image);
+    uint64_t index = recorder + blob.size;
+    struct frame_markers markers = {find_marker(image, RULE_SP), find_marker(image, RULE_BP)};
     unwind_index_add(image, recorder,
                      (struct indexed_area){recorder, recorder + blob.directory->eh_frame, index});
-    image_write(image, index + offsetof(struct unwind_index, frame_marker), &marker, sizeof marker);
-    return marker;
+    image_write(image, index + offsetof(struct unwind_index, markers), &markers, sizeof markers);
+    return markers.call;
 }
 
 void unwind_index_add(const struct image *image, uint64_t recorder, struct indexed_area area)

@@ -5,6 +5,7 @@
 #include <sys/user.h>
 
 #include "collect/process/python_runtime.h"
+#include "collect/ptrace/calibration.h"
 #include "collect/ptrace/hold.h"
 #include "collect/ptrace/index_writer.h"
 #include "collect/ptrace/link.h"
@@ -156,6 +157,8 @@ static bool give_slots(struct installation *installation, struct installer *inst
 {
     struct channel *channel = installation->channel;
     installation->ranges = unwind_ranges_new(channel);
+    if (!channel->process->uses_shared_clock)
+        channel->process->costs = installer->costs;
     recording_set_filter(installer->setup.recording, image->id,
                          &(struct filter){.cells = channel->process->filter,
                                           .release = release_channel,
@@ -371,6 +374,9 @@ bool installation_update(struct installation *installation, struct installer *in
     if (installation->code == image->code)
         return true;
     /* Before anything is stopped, as this is the slow part. */
+    if (installer->setup.records && !installer->has_costs)
+        installer->costs = calibrate_hooks();
+    installer->has_costs = true;
     g_autoptr(GArray) jobs = plan_jobs(installation, installer, image);
     bool placed = (installation->channel && !jobs->len) ||
                   place_hooks(installation, installer, image, jobs, error);

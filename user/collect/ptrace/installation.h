@@ -16,6 +16,8 @@ struct installer {
     uint32_t landing_room;              /* for arguments on the stack */
     GHashTable *plans;                  /* struct hook_plan, by module */
     GHashTable *landings;               /* struct landing, by module */
+    struct hook_costs costs;
+    bool has_costs;
 };
 
 /* Starts zeroed. */

@@ -9,6 +9,7 @@
 #define RING_PARTS 8
 /* An event stamped further ahead of our clock than this is damaged. */
 #define LONGEST_LEAD NS_PER_SECOND
+#define MAX_SHORTFALL_NS 100
 #define PREFETCH_DISTANCE 512
 
 struct ring_source {
@@ -16,6 +17,7 @@ struct ring_source {
     struct slot *slot;
     const struct tick_clock *clock;
     uint64_t head, tail, told_tail, unsound_head;
+    int64_t shortfall;  /* see settle_duration() */
     struct event event; /* a copy, as the process can change the ring at any time */
 };
 
@@ -39,6 +41,22 @@ static bool skip_all(struct ring_source *ring)
     ring->tail = ring->head;
     tell_of_room(ring);
     return false;
+}
+
+/*
+ * The recorder has subtracted its mean cost, so a short call can come out below zero. That is
+ * carried to the next call, as rounding it up would inflate the sum.
+ */
+static uint64_t settle_duration(struct ring_source *ring, int64_t ticks)
+{
+    int64_t duration = tick_clock_span(ring->clock, ticks);
+    if (duration <= ring->shortfall) {
+        ring->shortfall = MIN(ring->shortfall - MAX(duration, -MAX_SHORTFALL_NS), MAX_SHORTFALL_NS);
+        return 0;
+    }
+    duration -= ring->shortfall;
+    ring->shortfall = 0;
+    return duration;
 }
 
 static bool advance(struct event_source *source)
@@ -67,8 +85,7 @@ static bool advance(struct event_source *source)
     for (unsigned i = 0; i < count; i++)
         event->words[i] = words[i];
     if (event->header.flags & EVENT_RETURN)
-        event->words[VALUE_DURATION] =
-            tick_clock_span(ring->clock, (int64_t)event->words[VALUE_DURATION]);
+        event->words[VALUE_DURATION] = settle_duration(ring, (int64_t)event->words[VALUE_DURATION]);
 
     ring->tail = next;
     source->current.event = event;

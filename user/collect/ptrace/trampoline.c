@@ -107,7 +107,7 @@ static void emit_leave(struct emitter *out)
     emit(out, &distance, sizeof distance);
 }
 
-/* The stack arguments; or else the frame marker, twice, as the function needs an aligned stack. */
+/* The stack arguments; or else the frame marker, and a word other than 0 to align the stack. */
 static unsigned plain_frame_words(const struct emitter *out)
 {
     _Static_assert(USER_STACK_WORDS % 2 == 0, "alignment");
@@ -121,11 +121,11 @@ static void emit_plain_wrapper(struct emitter *out, uint64_t marker_stored_at)
     cfi_saved_at(out->rules, RBP, 16);
     emit(out, MOV_RSP_RBP, strlen(MOV_RSP_RBP));
     cfi_define_cfa(rules_here(out), RBP, 16);
-    for (unsigned i = 0; i < plain_frame_words(out); i++) {
-        if (out->stack_words) /* the last argument first */
-            emit_stack(out, OP_GROUP, GROUP_PUSH, 8 + 8 * (int32_t)out->stack_words);
-        else
-            emit_to(out, PUSH_MEMORY, marker_stored_at);
+    for (unsigned i = 0; i < out->stack_words; i++) /* the last argument first */
+        emit_stack(out, OP_GROUP, GROUP_PUSH, 8 + 8 * (int32_t)out->stack_words);
+    if (!out->stack_words) {
+        emit_to(out, PUSH_MEMORY, marker_stored_at);
+        emit(out, PUSH_RBP, strlen(PUSH_RBP));
     }
     emit_to(out, CALL, out->original);
     emit(out, LEAVE, strlen(LEAVE));
@@ -191,6 +191,13 @@ static uint32_t find_quick_hook(const struct probe *probe)
     return 0;
 }
 
+static enum hook_style style_of(const struct emitter *out, bool is_quick, bool has_landing)
+{
+    if (has_landing)
+        return out->stack_words ? HOOK_LANDING_WITH_ARGUMENTS : HOOK_LANDING;
+    return is_quick ? HOOK_QUICK : out->stack_words ? HOOK_PLAIN_WITH_ARGUMENTS : HOOK_PLAIN;
+}
+
 void trampoline_emit(const struct hook *hook, const struct hook_setting *setting, GByteArray *code,
                      uint64_t base, struct cfi_writer *rules, struct hook_code *result)
 {
@@ -221,6 +228,7 @@ void trampoline_emit(const struct hook *hook, const struct hook_setting *setting
         .leave = setting->recorder + directory->leave,
         .row = hook->site->row,
         .wrapper_size = throws ? setting->landing.frame_size : 16 + 8 * plain_frame_words(&out),
+        .style = style_of(&out, quick, throws),
         .control = probe_control_call(hook->probe),
     };
     out.site = here(&out);

@@ -1,8 +1,10 @@
 /*
  * system_futex(), for the recorder. A thread may wait here for long, so gdb is shown the way to the
- * hook's caller: see `frame_marker` in unwind_index.h.
+ * hook's caller: see unwind_index.h.
  */
 #include <asm/unistd.h>
+
+#include "target/recorder/offsets.h"
 
     .text
     .globl system_futex
@@ -23,7 +25,7 @@ system_futex:
     jae 2f
     mov (%rbp), %rbp
     jmp 1b
-2:  push (%r11)
+2:  push INDEX_WAIT_MARKER(%r11)
     .cfi_adjust_cfa_offset 8
     mov $__NR_futex, %eax
     syscall

@@ -6,7 +6,7 @@
 
 #include "target/recorder/control.h"
 #include "target/recorder/host.h"
-#include "unwind_index.h"
+#include "target/recorder/offsets.h"
 
 #define HEAP_BIT (1U << LAYER_HEAP)
 #define NO_ROW (MAX_PROBE_ROWS - 1)
@@ -39,6 +39,7 @@ static NOINLINE void open_quick_call(struct recorder_thread *thread)
     struct open_call *call = call_at(capture, capture->open_count);
     if (call) {
         *call = (struct open_call){.caller.sp = frame + 16, .row = NO_ROW, .layer = LAYER_HEAP};
+        call->values[VALUE_SIZE] = thread->quick_size;
         system_read_stack(thread, frame, &call->caller.bp);
         system_read_stack(thread, frame + 8, &call->caller.ip);
         thread->wrapper_sp[capture->open_count++] = thread->quick_sp;
@@ -94,13 +95,21 @@ static NOINLINE void drop_abandoned_calls(struct recorder_thread *thread, uint64
         continue;
 }
 
+CAPTURE_INLINE struct hook_cost cost_of(const struct host *host, const struct recorder_site *site)
+{
+    const struct recorder_process *process = host->thread->process;
+    return process->costs.of[process->is_threaded != 0][site->style];
+}
+
 /* Returns whether the call's return is wanted. */
-CAPTURE_INLINE bool enter_call(struct host *host, const struct probe_row *row, uint32_t index,
-                               uint64_t wrapper_sp)
+CAPTURE_INLINE bool enter_call(struct host *host, const struct recorder_site *site,
+                               const struct probe_row *row, uint32_t index, uint64_t wrapper_sp)
 {
     struct recorder_thread *thread = host->thread;
-    if (thread->capture.open_count)
+    if (thread->capture.open_count) {
         drop_abandoned_calls(thread, host->sp, row->action == ACTION_JUMP);
+        omit_ticks(thread, cost_of(host, site).passing);
+    }
     if (row->status != STATUS_UNSEEN && thread->capture.open_count < MAX_OPEN_CALLS) {
         thread->wrapper_sp[thread->capture.open_count] = wrapper_sp;
         return capture_enter(host, row, index);
@@ -115,8 +124,10 @@ CAPTURE_INLINE bool enter_call(struct host *host, const struct probe_row *row, u
 }
 
 /* The open call that is returning, if it is still known. */
-CAPTURE_INLINE struct open_call *find_returning_call(struct host *host)
+CAPTURE_INLINE struct open_call *find_returning_call(struct host *host,
+                                                     const struct recorder_site *site)
 {
+    omit_ticks(host->thread, cost_of(host, site).in_duration);
     struct open_call *call = innermost_call(host_thread(host));
     if (UNLIKELY(call && call->caller.sp < host->sp)) {
         drop_abandoned_calls(host->thread, host->sp - 16, false);
@@ -174,7 +185,7 @@ bool recorder_enter(const struct saved_registers *saved)
 
     if (!begin_work(&host, site))
         return false;
-    bool wraps = enter_call(&host, row, index, host.sp - site->wrapper_size);
+    bool wraps = enter_call(&host, site, row, index, host.sp - site->wrapper_size);
     tell_of_kernel(&host, row, wraps);
     end_work(&host);
     return wraps;
@@ -189,18 +200,11 @@ bool recorder_leave(const struct saved_registers *saved)
     if (!begin_work(&host, site))
         return false;
     tell_of_kernel(&host, host_row(&host, site->row), false);
-    struct open_call *call = find_returning_call(&host);
+    struct open_call *call = find_returning_call(&host, site);
     if (call)
         capture_return(&host, call, host_row(&host, call->row), saved->rax);
     end_work(&host);
     return false;
-}
-
-CAPTURE_INLINE uint64_t stack_pointer(void)
-{
-    uint64_t sp;
-    __asm__ volatile("mov %%rsp, %0" : "=r"(sp));
-    return sp;
 }
 
 /* A quick hook's own frame holds its caller's rbp and the return address. */
@@ -212,22 +216,20 @@ CAPTURE_INLINE bool enter_from_frame(const struct probe_row *row, uint64_t first
     struct host host = {.arguments = arguments, .frame = frame, .sp = (uint64_t)(frame + 2)};
     if (!begin_work(&host, site))
         return false;
-    bool wraps = enter_call(&host, row, site->row, wrapper_sp);
+    bool wraps = enter_call(&host, site, row, site->row, wrapper_sp);
     end_work(&host);
     return wraps;
 }
 
 CAPTURE_INLINE uint64_t leave_from_frame(const struct probe_row *row, uint64_t result,
-                                         uint64_t size, const struct recorder_site *site,
-                                         const uint64_t *frame)
+                                         const struct recorder_site *site, const uint64_t *frame)
 {
     struct host host = {.sp = (uint64_t)(frame + 2)};
     if (!begin_work(&host, site))
         return result;
-    struct open_call *call = find_returning_call(&host);
+    struct open_call *call = find_returning_call(&host, site);
     if (call) {
         call->row = site->row;
-        call->values[VALUE_SIZE] = size;
         capture_return(&host, call, row, result);
     }
     end_work(&host);
@@ -252,66 +254,35 @@ CAPTURE_INLINE bool takes_short_way(uint64_t size, uint64_t old_address)
     return true;
 }
 
-/* On the stack, so that gdb finds the caller's own values in the callee-saved registers. */
-struct kept_call {
-    const struct recorder_site *site;
-    uint64_t size;
-};
+typedef uint64_t quick_hook(uint64_t, uint64_t, uint64_t, const struct recorder_site *);
+typedef bool quick_enter(uint64_t, uint64_t, const uint64_t *, const struct recorder_site *,
+                         uint64_t);
+typedef uint64_t quick_leave(uint64_t, const struct recorder_site *, const uint64_t *);
 
-/* A seventh argument lies at rsp, where gdb needs the marker. The function ignores it. */
-CAPTURE_INLINE uint64_t call_original(const struct recorder_site *site, uint64_t first,
-                                      uint64_t second, uint64_t third)
-{
-    typedef uint64_t marked(uint64_t, uint64_t, uint64_t, const void *, int, int, uint64_t);
-    return ((marked *)site->original)(first, second, third, site, 0, 0, unwind_index.frame_marker);
-}
-
-/* The parts that are not inlined keep the hook small, and let it end in a tail call. */
-#define DEFINE_ALLOCATING_HOOK(name, row, size_expression, old_address)                          \
-    static NOINLINE bool name##_enter(uint64_t first, uint64_t second, const uint64_t *frame,    \
-                                      const struct recorder_site *site, uint64_t sp)             \
-    {                                                                                            \
-        return enter_from_frame(&QUICK_ROWS[row], first, second, site, frame, sp);               \
-    }                                                                                            \
-    static NOINLINE uint64_t name##_leave(uint64_t result, uint64_t size, const uint64_t *frame, \
-                                          const struct recorder_site *site)                      \
-    {                                                                                            \
-        return leave_from_frame(&QUICK_ROWS[row], result, size, site, frame);                    \
-    }                                                                                            \
-    static NOINLINE uint64_t name##_long_way(uint64_t first, uint64_t second, uint64_t third,    \
-                                             const struct recorder_site *site)                   \
-    {                                                                                            \
-        volatile struct kept_call kept = {site, size_expression};                                \
-        volatile uint64_t arguments[] = {first, second, third};                                  \
-        if (!name##_enter(first, second, __builtin_frame_address(0), site, stack_pointer()))     \
-            return ((block_function *)kept.site->original)(arguments[0], arguments[1],           \
-                                                           arguments[2]);                        \
-        uint64_t result = call_original(kept.site, arguments[0], arguments[1], arguments[2]);    \
-        result = name##_leave(result, kept.size, __builtin_frame_address(0), kept.site);         \
-        PIN(result); /* no tail call: it reads this frame */                                     \
-        return result;                                                                           \
-    }                                                                                            \
-    uint64_t name(uint64_t first, uint64_t second, uint64_t third,                               \
-                  const struct recorder_site *site);                                             \
-    uint64_t name(uint64_t first, uint64_t second, uint64_t third,                               \
-                  const struct recorder_site *site)                                              \
-    {                                                                                            \
-        uint64_t size = size_expression;                                                         \
-        if (UNLIKELY(!is_ours(site)) || !takes_short_way(size, old_address))                     \
-            return name##_long_way(first, second, third, site);                                  \
-        volatile struct kept_call kept = {site, size};                                           \
-        THIS_THREAD->quick_limit = 0;                                                            \
-        THIS_THREAD->quick_frame = __builtin_frame_address(0);                                   \
-        THIS_THREAD->quick_sp = stack_pointer();                                                 \
-        uint64_t result = call_original(site, first, second, third);                             \
-        if (LIKELY(result && is_ours(kept.site) && THIS_THREAD->quick_sp)) {                     \
-            THIS_THREAD->quick_sp = 0;                                                           \
-            THIS_THREAD->quick_limit = THIS_THREAD->idle_limit;                                  \
-            return result;                                                                       \
-        }                                                                                        \
-        result = name##_leave(result, kept.size, __builtin_frame_address(0), kept.site);         \
-        PIN(result);                                                                             \
-        return result;                                                                           \
+/* Both ways are in quick.S, and must be reached by tail calls. They call _enter and _leave. */
+#define DEFINE_ALLOCATING_HOOK(name, row, size_expression, old_address)            \
+    quick_hook name, name##_short_way, name##_long_way;                            \
+    quick_enter name##_enter;                                                      \
+    quick_leave name##_leave;                                                      \
+    bool name##_enter(uint64_t first, uint64_t second, const uint64_t *frame,      \
+                      const struct recorder_site *site, uint64_t sp)               \
+    {                                                                              \
+        return enter_from_frame(&QUICK_ROWS[row], first, second, site, frame, sp); \
+    }                                                                              \
+    uint64_t name##_leave(uint64_t result, const struct recorder_site *site,       \
+                          const uint64_t *frame)                                   \
+    {                                                                              \
+        return leave_from_frame(&QUICK_ROWS[row], result, site, frame);            \
+    }                                                                              \
+    uint64_t name(uint64_t first, uint64_t second, uint64_t third,                 \
+                  const struct recorder_site *site)                                \
+    {                                                                              \
+        uint64_t size = size_expression;                                           \
+        if (UNLIKELY(!is_ours(site)) || !takes_short_way(size, old_address))       \
+            return name##_long_way(first, second, third, site);                    \
+        THIS_THREAD->quick_limit = 0;                                              \
+        THIS_THREAD->quick_size = size;                                            \
+        return name##_short_way(first, second, third, site);                       \
     }
 
 DEFINE_ALLOCATING_HOOK(quick_malloc, QUICK_MALLOC, first, 0)
@@ -331,8 +302,7 @@ static NOINLINE uint64_t quick_free_long_way(uint64_t address, uint64_t second, 
     return ((block_function *)site->original)(address, second, third);
 }
 
-uint64_t quick_free(uint64_t address, uint64_t second, uint64_t third,
-                    const struct recorder_site *site);
+quick_hook quick_free;
 uint64_t quick_free(uint64_t address, uint64_t second, uint64_t third,
                     const struct recorder_site *site)
 {

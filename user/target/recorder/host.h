@@ -46,6 +46,13 @@ CAPTURE_INLINE uint64_t host_now(struct host *host)
     return host_about_now(host);
 }
 
+/* Takes time that the recorder has spent out of the durations of the thread's open calls. */
+CAPTURE_INLINE void omit_ticks(struct recorder_thread *thread, uint64_t ticks)
+{
+    for (uint32_t i = 0; i < thread->capture.open_count; i++)
+        thread->capture.open[i].entry_time += ticks;
+}
+
 CAPTURE_INLINE uint32_t host_random(struct host *host)
 {
     host->thread->random = host->thread->random * UINT64_C(6364136223846793005) + 1;
@@ -217,4 +224,7 @@ CAPTURE_INLINE void host_send(struct host *host, const struct event_header *head
         halt_if_wanted(thread, event, python_words);
     if (UNLIKELY(thread->process->trap.on_event))
         thread->process->trap.on_event(thread, event);
+    /* Such as the stack of an mmap inside malloc, or a wait for room in the ring. */
+    if (UNLIKELY(thread->capture.open_count && values != thread->capture.open[0].values))
+        omit_ticks(thread, host_about_now(host) - header->time);
 }

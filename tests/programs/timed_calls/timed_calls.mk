@@ -1,0 +1,1 @@
+$(call program,timed-calls,timed_calls/timed_calls.c,PROGRAM_CC)

@@ -60,7 +60,7 @@ def test_unwinding_works_after_a_second_attach_and_a_kill(tracer):
 @pytest.mark.parametrize("call, size, threshold", [
     ("malloc", 5000, 0), ("malloc", 100, None), ("calloc", 100, None),
     ("realloc", 100, 0), ("free", 0, 0), ("aligned_alloc", 5000, None), ("new", 100, 0),
-    ("new", 100, None), ("mprotect", 0, None),
+    ("new", 100, None), ("mprotect", 0, None), ("cudaMalloc", 0, None),
 ])
 def test_gdb_finds_the_caller_of_a_call_that_crashes(tracer, call, size, threshold):
     program = "backtraces" if threshold == 0 else "backtraces-framed"

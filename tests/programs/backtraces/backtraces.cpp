@@ -102,6 +102,15 @@ extern "C" NOINLINE void *own_allocator(size_t size)
     return room;
 }
 
+// The hook on a runtime's function passes on arguments on the stack.
+extern "C" __attribute__((noipa)) int cudaMalloc(void *volatile *address, size_t size)
+{
+    if (!size)
+        raise(SIGABRT);
+    *address = (void *)0x10000;
+    return 0;
+}
+
 static void make_every_kind_of_call()
 {
     for (size_t size : {24, 24, 2000}) {
@@ -112,6 +121,7 @@ static void make_every_kind_of_call()
     free(block = aligned_alloc(64, 2048));
     munmap(mmap(nullptr, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
     block = own_allocator(2000);
+    cudaMalloc(&block, 2000);
     syscall(SYS_getpid);
     _Unwind_Backtrace([](_Unwind_Context *, void *) { return _URC_END_OF_STACK; }, nullptr);
 }
@@ -129,7 +139,7 @@ static void step_through_calls()
            wrong_registers);
 }
 
-// Each dies inside the function that it is named after.
+// Makes the call, which crashes if the heap is damaged or the arguments are wrong.
 extern "C" NOINLINE void culprit(const std::string &call, size_t size)
 {
     static volatile size_t misalignment = 1;
@@ -148,6 +158,8 @@ extern "C" NOINLINE void culprit(const std::string &call, size_t size)
         free((char *)block + misalignment);
     else if (call == "mprotect")
         mprotect(code, 8192, PROT_READ);
+    else if (call == "cudaMalloc")
+        cudaMalloc(&block, size);
     else if (call == "seteuid")
         block = (void *)(intptr_t)seteuid(geteuid());
 }

@@ -19,6 +19,12 @@ uint64_t probe_control_call(const struct probe *probe)
     return row_has_layer(&probe->row) ? 0 : (uintptr_t)probe->detail;
 }
 
+unsigned probe_stack_words(const struct probe *probe)
+{
+    bool has_many = probe->row.action == ACTION_DESCRIBE && !(probe->row.flags & PROBE_THROWS);
+    return has_many || (probe->traits & TRAIT_FROM_USER) ? USER_STACK_WORDS : 0;
+}
+
 bool probe_finds_fdes(const struct probe *probe)
 {
     return probe->row.action == ACTION_CONTROL && !probe->detail;
@@ -59,6 +65,9 @@ struct hook_plan *hook_plan_new(const struct module *module, const struct probe_
             continue;
         }
         plan->needs_landing |= hook.probe->row.flags & PROBE_THROWS;
+        plan->copies_arguments |= probe_stack_words(hook.probe) &&
+                                  hook.probe->row.status != STATUS_UNSEEN &&
+                                  !(hook.probe->row.flags & PROBE_THROWS);
         plan->is_needed |= !probe_finds_fdes(hook.probe);
         g_array_append_val(plan->hooks, hook);
     }

@@ -21,12 +21,15 @@ struct refusal {
 struct hook_plan {
     GArray *hooks, *refusals;
     bool needs_landing;
-    bool is_needed; /* or else it serves only the program's own backtraces */
-    bool is_libc;   /* it has the control hooks, other than the loader's */
+    bool copies_arguments; /* in a wrapper that needs no landing */
+    bool is_needed;        /* or else it serves only the program's own backtraces */
+    bool is_libc;          /* it has the control hooks, other than the loader's */
 };
 
 /* The enum control_call of a row that gets a control hook; or 0. */
 uint64_t probe_control_call(const struct probe *probe);
+/* How many words of arguments on the stack its wrapper passes on. */
+unsigned probe_stack_words(const struct probe *probe);
 /* Whether it is the row for libgcc's _Unwind_Find_FDE. */
 bool probe_finds_fdes(const struct probe *probe);
 

@@ -8,6 +8,7 @@
 #include "collect/ptrace/calibration.h"
 #include "collect/ptrace/hold.h"
 #include "collect/ptrace/index_writer.h"
+#include "collect/ptrace/landings.h"
 #include "collect/ptrace/link.h"
 #include "collect/ptrace/patches.h"
 #include "collect/ptrace/threads.h"
@@ -57,48 +58,6 @@ static const struct hook_plan *find_plan(struct installer *installer, const stru
     return plan;
 }
 
-static bool take_landing(struct installer *installer, const struct code_range *range,
-                         struct landing *landing)
-{
-    struct landing *known = g_hash_table_lookup(installer->landings, range->module);
-    if (!known) {
-        known = g_new(struct landing, 1);
-        if (!landing_find(range->module->file, installer->landing_room, known))
-            known->address = 0;
-        g_hash_table_insert(installer->landings, (void *)range->module, known);
-    }
-    if (!known->address || !code_range_holds(range, known->address))
-        return false;
-    *landing = *known;
-    landing->address += range->bias;
-    return true;
-}
-
-static bool has_soname(const struct code_range *range, const char *prefix)
-{
-    return range->module && g_str_has_prefix(elf_file_soname(range->module->file), prefix);
-}
-
-static bool has_libc(const struct image *image)
-{
-    for (guint i = 0; i < image->code->len; i++)
-        if (has_soname(&g_array_index(image->code, struct code_range, i), "libc.so.6"))
-            return true;
-    return false;
-}
-
-/* It must outlast the hooks: so in their own file, or in one that is never unloaded. */
-static void choose_landing(struct installer *installer, const struct image *image, struct job *job)
-{
-    bool found = take_landing(installer, job->range, &job->setting.landing);
-    for (guint i = image->code->len; !found && i-- > 0;) {
-        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
-        if (has_soname(range, "libc.so") || has_soname(range, "ld-") ||
-            has_soname(range, "libstdc++.so"))
-            found = take_landing(installer, range, &job->setting.landing);
-    }
-}
-
 static GArray *plan_jobs(struct installation *installation, struct installer *installer,
                          const struct image *image)
 {
@@ -124,9 +83,13 @@ static GArray *plan_jobs(struct installation *installation, struct installer *in
         if (!job.plan->hooks->len)
             continue;
         if (job.plan->needs_landing)
-            choose_landing(installer, image, &job);
+            job.setting.landing =
+                landing_choose(installer->landings, image, range, installer->landing_room);
+        if (job.plan->copies_arguments)
+            job.setting.wide_landing = landing_choose(installer->landings, image, range,
+                                                      USER_STACK_WORDS * sizeof(uint64_t));
         if (job.plan->needs_landing && !job.setting.landing.address && !installation->channel &&
-            elf_file_has_interpreter(range->module->file) && !has_libc(image))
+            landing_may_come(image, range))
             installation->postponed = range->start;
         else
             g_array_append_val(jobs, job);

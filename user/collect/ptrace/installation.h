@@ -15,7 +15,7 @@ struct installer {
     bool has_found_allocating_function; /* that of --allocated-by */
     uint32_t landing_room;              /* for arguments on the stack */
     GHashTable *plans;                  /* struct hook_plan, by module */
-    GHashTable *landings;               /* struct landing, by module */
+    GHashTable *landings;               /* the cache of landings.h */
     struct hook_costs costs;
     bool has_costs;
 };

@@ -173,12 +173,6 @@ static void emit_unwindable_wrapper(struct emitter *out, const struct landing *l
     emit_leave(out);
 }
 
-static unsigned count_stack_words(const struct probe *probe)
-{
-    bool has_many = probe->row.action == ACTION_DESCRIBE && !(probe->row.flags & PROBE_THROWS);
-    return has_many || (probe->traits & TRAIT_FROM_USER) ? USER_STACK_WORDS : 0;
-}
-
 /* The offset in the recorder of the row's quick hook, or 0. */
 static uint32_t find_quick_hook(const struct probe *probe)
 {
@@ -189,6 +183,19 @@ static uint32_t find_quick_hook(const struct probe *probe)
         if (!memcmp(&probe->row, &QUICK_ROWS[i], sizeof probe->row))
             return blob_get().directory->quick[i];
     return 0;
+}
+
+/* NULL for a plain wrapper. Arguments at rsp leave no place for gdb's marker, so they take one too.
+ */
+static const struct landing *landing_for(const struct probe *probe,
+                                         const struct hook_setting *setting)
+{
+    const struct landing *landing = NULL;
+    if (probe->row.flags & PROBE_THROWS)
+        landing = &setting->landing;
+    else if (probe_stack_words(probe) && probe->row.status != STATUS_UNSEEN)
+        landing = &setting->wide_landing;
+    return landing && landing->address ? landing : NULL;
 }
 
 static enum hook_style style_of(const struct emitter *out, bool is_quick, bool has_landing)
@@ -202,19 +209,17 @@ void trampoline_emit(const struct hook *hook, const struct hook_setting *setting
                      uint64_t base, struct cfi_writer *rules, struct hook_code *result)
 {
     const struct probe_row *row = &hook->probe->row;
-    bool throws = row->flags & PROBE_THROWS;
     *result = (struct hook_code){0};
+    const struct landing *landing = landing_for(hook->probe, setting);
     /* ioctl throws nothing itself, and musl, which has no landing, cancels without unwinding. */
-    if (row->action == ACTION_SELECT && !setting->landing.address)
-        throws = false;
-    if (throws && !setting->landing.address)
+    if ((row->flags & PROBE_THROWS) && !landing && row->action != ACTION_SELECT)
         return;
 
-    struct emitter out = {code, base, rules, .stack_words = count_stack_words(hook->probe)};
+    struct emitter out = {code, base, rules, .stack_words = probe_stack_words(hook->probe)};
     align(&out, 0);
     out.original = here(&out);
     emit_moved_prologue(&out, hook->prologue, setting->bias, result->moved);
-    uint64_t pushed = throws ? setting->landing.address : setting->frame_marker;
+    uint64_t pushed = landing ? landing->address : setting->frame_marker;
     align(&out, sizeof pushed + sizeof(struct recorder_site));
     uint64_t stored_at = here(&out);
     emit(&out, &pushed, sizeof pushed);
@@ -227,8 +232,8 @@ void trampoline_emit(const struct hook *hook, const struct hook_setting *setting
         .enter = setting->recorder + (quick ? quick : directory->enter),
         .leave = setting->recorder + directory->leave,
         .row = hook->site->row,
-        .wrapper_size = throws ? setting->landing.frame_size : 16 + 8 * plain_frame_words(&out),
-        .style = style_of(&out, quick, throws),
+        .wrapper_size = landing ? landing->frame_size : 16 + 8 * plain_frame_words(&out),
+        .style = style_of(&out, quick, landing),
         .control = probe_control_call(hook->probe),
     };
     out.site = here(&out);
@@ -245,8 +250,8 @@ void trampoline_emit(const struct hook *hook, const struct hook_setting *setting
     emit_to(&out, row->status == STATUS_UNSEEN && !site.control ? JMP : JZ, out.original);
     if (site.control)
         emit(&out, RETURN_ZERO, strlen(RETURN_ZERO));
-    else if (throws)
-        emit_unwindable_wrapper(&out, &setting->landing, stored_at);
+    else if (landing)
+        emit_unwindable_wrapper(&out, landing, stored_at);
     else if (row->status != STATUS_UNSEEN)
         emit_plain_wrapper(&out, stored_at);
 }

@@ -8,8 +8,9 @@
 /* Where things lie in one process. */
 struct hook_setting {
     uint64_t recorder_id, recorder, bias;
-    uint64_t frame_marker;  /* see unwind_index.h */
-    struct landing landing; /* at its run-time address; 0 if there is none */
+    uint64_t frame_marker;       /* see unwind_index.h */
+    struct landing landing;      /* at its run-time address; 0 if there is none */
+    struct landing wide_landing; /* likewise, with room for USER_STACK_WORDS */
 };
 
 struct hook_code {

@@ -153,13 +153,13 @@ def test_child_that_shares_the_memory_allocates_for_its_parent(tracer, scenario)
 def test_fork_past_libc_is_told_and_adds_nothing_to_the_parent(tracer):
     recording = tracer.collect("raw_calls", "raw_fork")
     report = recording.report()
-    report.assert_incomplete("started a process by a system call of its own")
+    report.assert_incomplete("started a process past libc")
     assert report.sites() == {}
 
 
 def test_exec_past_libc_is_told_and_followed(tracer):
     recording = tracer.launch("raw_calls", "raw_exec")
-    recording.collector.expect("called exec by a system call of its own", on_stderr=True)
+    recording.collector.expect("called exec past libc", on_stderr=True)
     wait_until(lambda: "1 other process" in summary_so_far(tracer), "the new program")
     report = recording.finish().report()
     report.assert_incomplete("called exec")

@@ -96,6 +96,14 @@ STRESSORS = {
 }
 
 
+# The real gaps: what a stressor does, on these engines, that memtrace cannot follow.
+GAPS = {
+    "munmap": (["ptrace"], "unmapped or changed the recorder's memory"),
+    "vm-segv": (["ptrace"], "unmapped or changed the recorder's memory"),
+    "clone": (["ptrace", "uprobe"], "CLONE_UNTRACED"),
+}
+
+
 def in_own_folder(workspace, command):
     """As an ordinary user on either engine, in a folder that the session is not in."""
     folder = workspace.folder / "work"
@@ -121,7 +129,7 @@ def untraced(public_build):
     return results
 
 
-def assert_same_when_traced(tracer, command, read_results, expected):
+def assert_same_when_traced(tracer, command, read_results, expected, gap=None):
     folder, words = in_own_folder(tracer, command)
     recording = tracer.launch(*words, threshold=None)
     process = recording.collector
@@ -132,7 +140,12 @@ def assert_same_when_traced(tracer, command, read_results, expected):
     if differences:
         pytest.fail("\n".join([*differences, process.stdout[-20000:]]), pytrace=False)
     report = recording.report(cutoff=None)
-    assert report.details["Complete"] == "yes", report.notes
+    warnings = re.findall(r"^memtrace: warning: (.*)", process.stderr, re.MULTILINE)
+    if gap and warnings:
+        assert all(gap in warning for warning in warnings), warnings
+        report.assert_incomplete(gap)
+    else:
+        assert report.details["Complete"] == "yes", report.notes
     assert report.details["Lost Events"] == 0
     assert any(row["ALLOCATION COUNT"] for row in report.rows("MEMORY SUMMARY"))
 
@@ -181,4 +194,6 @@ def test_stress_ng(tracer, untraced, name, settings):
 
     expected = untraced(command, work_done)
     assert expected == {"status": 0, "operations": int(operations), "complaints": []}
-    assert_same_when_traced(tracer, command, work_done, expected)
+    engines, gap = GAPS.get(name, ([], None))
+    assert_same_when_traced(tracer, command, work_done, expected,
+                            gap if tracer.engine in engines else None)

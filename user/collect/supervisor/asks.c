@@ -91,7 +91,7 @@ static void take_last_sample(struct supervisor *supervisor, struct space *space,
 static void remove_hooks(struct supervisor *supervisor, struct space *space, const char *cause)
 {
     notes_add(supervisor->context->notes, NOTE_GAP, space->image->id,
-              "Tracing of %s ended early, as it %s; --engine uprobe can trace it.",
+              "Tracing of %s ended early, as it %s. Use --engine uprobe to trace it.",
               space->image->name, cause);
     tracer_sample_memory(supervisor->tracer, space->image, true);
     space_end_image(supervisor, space, IMAGE_LEFT);

@@ -66,7 +66,7 @@ void space_note_unannounced(struct supervisor *supervisor, const struct space *s
                             const char *what)
 {
     notes_add(supervisor->context->notes, NOTE_GAP, space->image->id,
-              "%s %s by a system call of its own, past libc, so events from then until memtrace "
+              "%s %s past libc or with CLONE_UNTRACED, so events from then until memtrace "
               "noticed may be missing or misplaced.",
               space->image->name, what);
 }

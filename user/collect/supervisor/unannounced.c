@@ -166,7 +166,8 @@ void unannounced_check(struct supervisor *supervisor, struct space *space)
         attach_anew(supervisor, space, IMAGE_REPLACED);
         return;
     }
-    if (!has_anchor)
+    /* An exec on another thread ends the anchor too. */
+    if (!has_anchor && !has_attached_task(space))
         follow_anchor(supervisor, space);
     if (monotonic_ns() >= space->next_scan || !requests_can_be_made(space->image))
         unannounced_find_tasks(supervisor, space, false);

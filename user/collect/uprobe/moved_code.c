@@ -52,7 +52,7 @@ void moved_code_repair(const struct image *image, struct process_slot *process, 
         if (plan && remove_breakpoints(image, range, plan, move))
             notes_add(notes, NOTE_GAP, image->id,
                       "%s put a copy of its code in the place of %s, where uprobes cannot follow, "
-                      "so those functions are no longer traced; --engine ptrace can trace them.",
+                      "so those functions are no longer traced. Use --engine ptrace for them.",
                       image->name, elf_file_path(range->module->file));
     }
     kill(image->pid, SIGCONT);

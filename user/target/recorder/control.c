@@ -10,6 +10,8 @@
 #include "target/recorder/lock_all.h"
 #include "target/recorder/python.h"
 
+#define USER_ADDRESS_END (UINT64_C(1) << 56)
+
 /* NULL if there is no channel, or the site is one that an earlier run has left. */
 static struct recorder_process *find_process(const struct recorder_site *site)
 {
@@ -53,6 +55,9 @@ void control_notice_unseen_child(struct recorder_process *process)
 
 bool control_guard_memory(struct recorder_process *process, uint64_t address, uint64_t size)
 {
+    /* The kernel refuses these. */
+    if (address % PAGE || !size || size > USER_ADDRESS_END - address || address > USER_ADDRESS_END)
+        return true;
     for (unsigned i = 0; i < MAX_SEGMENTS_MAPPED && process->segments[i].end; i++) {
         if (address < process->segments[i].end && address + size > process->segments[i].start) {
             insist(process, ASK_UNMAP, 0);

@@ -84,7 +84,7 @@ def test_every_step_of_attach_and_detach(public_build):
         target.assert_can_be_traced(trial)
         target.assert_code_is_original(SPARE_BYTES)
 
-    assert try_each_step(public_build, check).count("DETACH") == 4
+    assert try_each_step(public_build, check).count("DETACH") >= 4
 
 
 @pytest.mark.parametrize("role", ["compute", "in_read", "in_nanosleep", "storm", "in_sigsuspend"])

@@ -70,8 +70,9 @@ static const struct probe CONTROLS[] = {
     WRAPPER(clone), WRAPPER(prctl), WRAPPER(arch_prctl), WRAPPER(madvise), WRAPPER(mlockall),
     WRAPPER(setuid), WRAPPER(setreuid), WRAPPER(setresuid), WRAPPER(setfsuid),
     WRAPPER(setgid), WRAPPER(setregid), WRAPPER(setresgid), WRAPPER(setfsgid),
-    /* The mapping layer's row comes first, and does the same. */
+    /* The mapping layer's rows come first, and do the same. */
     WRAPPER(munmap),
+    {NULL, "mremap", .row = {.action = ACTION_MOVE, .operands = {ARG(5)}}},
 };
 // clang-format on
 

@@ -284,8 +284,9 @@ static bool place_hooks(struct installation *installation, struct installer *ins
 
     for (guint i = 0; is_first && records && i < threads->len; i++) {
         pid_t tid = g_array_index(threads, pid_t, i);
-        thread_enter_slot(tid, g_hash_table_lookup(installation->slots, GINT_TO_POINTER(tid)),
-                          regions);
+        if (!thread_enter_slot(tid, g_hash_table_lookup(installation->slots, GINT_TO_POINTER(tid)),
+                               regions, error))
+            return false;
     }
     g_autoptr(GArray) points = resume_points_find(image, threads);
     for (guint i = 0; i < jobs->len; i++)
@@ -382,9 +383,8 @@ bool installation_add_thread(struct installation *installation, const struct ima
 
     g_autoptr(GArray) regions =
         installation->channel->process->is_sandboxed ? procfs_regions(tid) : NULL;
-    thread_enter_slot(tid, slot, regions);
     g_hash_table_insert(installation->slots, GINT_TO_POINTER(tid), slot);
-    return true;
+    return thread_enter_slot(tid, slot, regions, error);
 }
 
 void installation_remove_thread(struct installation *installation, pid_t tid)

@@ -33,7 +33,7 @@ bool thread_check_gs(const struct image *image, pid_t tid, const GArray *regions
                           "--engine uprobe");
 }
 
-void thread_enter_slot(pid_t tid, const struct slot *slot, const GArray *regions)
+bool thread_enter_slot(pid_t tid, const struct slot *slot, const GArray *regions, GError **error)
 {
     uint64_t sp = ptrace(PTRACE_PEEKUSER, tid, RSP, NULL);
     const struct region *stack = region_at(regions, sp);
@@ -43,6 +43,12 @@ void thread_enter_slot(pid_t tid, const struct slot *slot, const GArray *regions
     slot->thread->readable_start = start;
     slot->thread->readable_end = stack ? stack->end : (sp + PAGE_SIZE - 1) & PAGE_MASK;
     ptrace(PTRACE_POKEUSER, tid, GS_BASE, slot->address);
+    /* With any other value there, its first hook would crash. One that has been killed runs none.
+     */
+    errno = 0;
+    return (uint64_t)ptrace(PTRACE_PEEKUSER, tid, GS_BASE, NULL) == slot->address ||
+           errno == ESRCH ||
+           failure(error, "this system does not let ptrace set a thread's gs register");
 }
 
 void thread_mute(pid_t tid, const struct channel *channel)

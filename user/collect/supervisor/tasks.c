@@ -215,7 +215,8 @@ static bool remove_tasks(struct supervisor *supervisor, struct space *space,
 
 static bool is_dead(const struct task *task, G_GNUC_UNUSED pid_t pid)
 {
-    return tgkill(task->pid, task->tid, 0) != 0 && errno == ESRCH;
+    /* A thread that is in exec changes its id, and is told of then. */
+    return !task->awaited && tgkill(task->pid, task->tid, 0) != 0 && errno == ESRCH;
 }
 
 static bool is_of_process(const struct task *task, pid_t pid)

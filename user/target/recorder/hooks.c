@@ -114,6 +114,10 @@ CAPTURE_INLINE bool enter_call(struct host *host, const struct recorder_site *si
         thread->wrapper_sp[thread->capture.open_count] = wrapper_sp;
         return capture_enter(host, row, index);
     }
+    if (row->status != STATUS_UNSEEN) {
+        count_loss(thread->process);
+        return false;
+    }
     if ((row->flags & PROBE_MAY_STEP) && watch_take_announcement(thread, row, host->arguments))
         return false;
     if (row->action == ACTION_DESCRIBE && row->status == STATUS_UNSEEN)

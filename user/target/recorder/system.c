@@ -128,7 +128,7 @@ static void wait_a_step(const struct recorder_process *process, const uint32_t *
 {
     struct __kernel_timespec step = {0, STEP_NS};
     if (!LOAD(process->is_sandboxed))
-        system_call(__NR_futex, (uint64_t)word, FUTEX_WAIT, value, (uint64_t)&step);
+        system_futex((uint64_t)word, FUTEX_WAIT, value, (uint64_t)&step);
     else
         for (int i = 0; i < PAUSES_IN_A_STEP && LOAD(*word) == value; i++)
             __builtin_ia32_pause();
@@ -138,7 +138,7 @@ void system_ring(struct recorder_process *process)
 {
     __atomic_fetch_add(&process->doorbell, 1, __ATOMIC_SEQ_CST);
     if (!LOAD(process->is_sandboxed))
-        system_call(__NR_futex, (uint64_t)&process->doorbell, FUTEX_WAKE, 1, 0);
+        system_futex((uint64_t)&process->doorbell, FUTEX_WAKE, 1, 0);
 }
 
 bool system_await(struct recorder_process *process, uint32_t *word, uint32_t value)

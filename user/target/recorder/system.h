@@ -32,7 +32,7 @@ long system_futex(uint64_t word, uint64_t operation, uint64_t value, uint64_t ti
 
 static inline long system_call(long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
 {
-    return number == __NR_futex ? system_futex(a, b, c, d) : system_call6(number, a, b, c, d, 0, 0);
+    return system_call6(number, a, b, c, d, 0, 0);
 }
 
 /* Whether 8 bytes can be read; false too where asking the kernel is not safe. */

@@ -45,7 +45,8 @@ def test_auto_launches_with_ptrace_for_the_heap_alone(workspace, layer, engine):
 @pytest.mark.parametrize("layer, engine", [("heap", "ptrace"), ("mapping", "uprobe")])
 def test_auto_attaches_with_ptrace_for_the_heap_alone(workspace, layer, engine):
     target = workspace.start("heap", "ready", "early").expect("ready")
-    assert attach(engine, workspace, target, "--layers", layer).ledger(layer)["LIVE BYTES"] >= 1 << 20
+    report = attach(engine, workspace, target, "--layers", layer)
+    assert report.ledger(layer)["LIVE BYTES"] >= 1 << 20
 
 
 @needs_uprobes

@@ -41,8 +41,8 @@ def test_recorder_is_not_locked_with_the_program(tracer, scenarios):
 
 @on_ptrace
 def test_attach_to_a_locked_process_locks_and_leaves_little(tracer):
-    target = tracer.start("resources", "lock_all", "say_locked", "ready", "work", "done", "lock_all",
-                          "say_locked").expect("ready")
+    target = tracer.start("resources", "lock_all", "say_locked", "ready", "work", "done",
+                          "lock_all", "say_locked").expect("ready")
     before = locked_kib(target)
     recording = tracer.attach(target)
     target.resume().expect("done")

@@ -31,7 +31,8 @@ class Tracer(Workspace):
         limit = [] if threshold is None else ["--memory-threshold", threshold]
         return [self.memtrace, verb, "--engine", self.engine, *limit, *arguments]
 
-    def launch(self, *program: object, options: Words = (), threshold: object = USUAL) -> "Recording":
+    def launch(self, *program: object, options: Words = (),
+               threshold: object = USUAL) -> "Recording":
         collector = self.start(*self.command(*options, "--", *program, threshold=threshold))
         return Recording(self, collector, collector)
 

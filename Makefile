@@ -9,7 +9,8 @@ VERSION := 0.1.0
 PACKAGES := glib-2.0 libbpf libdw libelf capstone libzstd json-c libdeflate sqlite3 libprotobuf-c
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef $(if $(WERROR),-Werror)
 C_WARNINGS := $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
-INCLUDES := -I. -Iuser -Iinclude
+ARCH := x86_64
+INCLUDES := -I. -Iuser -Iinclude -Iuser/arch/$(ARCH)
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -DMEMTRACE_VERSION='"$(VERSION)"' -pthread \
 	$(INCLUDES) -isystem $(BUILD)/generated $(PACKAGE_CFLAGS) $(C_WARNINGS)
@@ -17,7 +18,7 @@ LIBS := $(shell pkg-config --libs $(PACKAGES) ncursesw libedit) -lcsv -liberty -
 BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -ffreestanding -D__TARGET_ARCH_x86 \
 	$(INCLUDES) -idirafter /usr/include/$(shell $(CC) -print-multiarch) $(WARNINGS)
 
-SOURCES := $(filter-out user/target/%,$(wildcard user/*/*.c user/*/*/*.c analyzers/*.c))
+SOURCES := $(sort $(shell find analyzers user -path user/target -prune -o -name '*.c' -print))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 PPROF_CODE := $(BUILD)/generated/pprof.pb-c
 BPF_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
@@ -105,19 +106,19 @@ $(BUILD)/python-package.bin: $(PYTHON_PACKAGE)
 
 # The page's template, with its styles and scripts in place. The scripts become one module, so each
 # import must fit on a line. The folder shows a removal.
-PAGE := user/output/page
+PAGE := user/output/html/page
 $(BUILD)/page.html: $(PAGE)/. $(sort $(wildcard $(PAGE)/*))
 	@mkdir -p $(@D)
 	sed '/^import /d; s/^export //' $(filter %.js,$^) | \
 		sed -e '\|^ */\*STYLE\*/$$|{r $(PAGE)/page.css' -e 'd}' \
 		-e '\|^ */\*SCRIPT\*/$$|{r /dev/stdin' -e 'd}' $(PAGE)/page.html >$@
 
-$(BUILD)/user/output/page.o: $(BUILD)/page.html
-$(BUILD)/user/collect/launch_files.o: $(BUILD)/libmemtrace-launch.so $(BUILD)/python-package.bin \
+$(BUILD)/user/output/html/page.o: $(BUILD)/page.html
+$(BUILD)/user/collect/launch/launch_files.o: $(BUILD)/libmemtrace-launch.so $(BUILD)/python-package.bin \
 	user/target/python/sitecustomize.py
-$(BUILD)/user/collect/uprobe/programs.o: $(BPF_OBJECTS)
-$(BUILD)/user/collect/ptrace/blob.o: $(BUILD)/recorder.bin $(BUILD)/recorder.elf
-$(BUILD)/user/collect/ptrace/trapper.o: $(BUILD)/trapper.bin
+$(BUILD)/user/collect/engine/uprobe/programs.o: $(BPF_OBJECTS)
+$(BUILD)/user/collect/engine/ptrace/blob.o: $(BUILD)/recorder.bin $(BUILD)/recorder.elf
+$(BUILD)/user/collect/engine/ptrace/trapper.o: $(BUILD)/trapper.bin
 
 clean:
 	rm -rf $(BUILD)

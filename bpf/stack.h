@@ -1,8 +1,8 @@
 /* Walks a user stack from the unwind rows in the store. */
 #pragma once
 
+#include "abi/bpf_maps.h"
 #include "bpf/kernel.h"
-#include "bpf_maps.h"
 #include "unwind/walk.h"
 
 #define RULE_CACHE_BITS 16

@@ -4,9 +4,9 @@
  * A function that is not static is verified once, and not for each way of reaching it. It must test
  * its pointers for NULL. Calls nest at most 8 deep, and both stack walks use all of that.
  */
+#include "abi/python_state.h"
 #include "bpf/stack.h"
-#include "capture.h"
-#include "python_state.h"
+#include "capture/capture.h"
 
 #define MAX_NAMESPACE_DEPTH 33
 #define COST_BATCH_NS 50000

@@ -29,7 +29,7 @@ lint-python:
 
 lint-page: node_modules/.package-lock.json
 	@echo eslint
-	@node_modules/.bin/eslint eslint.config.js user/output/page
+	@node_modules/.bin/eslint eslint.config.js user/output/html/page
 
 node_modules/.package-lock.json: package-lock.json
 	npm ci --ignore-scripts --no-audit --no-fund

@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 
 #include "binary/cpython.h"
-#include "collect/drivers/driver.h"
-#include "collect/process/procfs.h"
-#include "collect/recording/namer.h"
-#include "collect/watch/spec.h"
+#include "collect/options/watch_spec.h"
+#include "collect/pipeline/symbolizer_thread.h"
+#include "collect/probes/drivers/driver.h"
+#include "process/procfs.h"
 #include "tests/fuzz/record_check.h"
 
 #define PAGE 4096

@@ -1,8 +1,8 @@
 /* The recording thread with one image and no engine. Its records go to record_check.h. */
 #pragma once
 
+#include "collect/pipeline/interpreter.h"
 #include "collect/probes/table.h"
-#include "collect/recording/interpreter.h"
 
 #define IMAGE 1
 #define SPOOL "spool"

@@ -4,11 +4,11 @@
  */
 #include <inttypes.h>
 
-#include "announcement.h"
-#include "collect/drivers/driver.h"
-#include "collect/ptrace/ring_source.h"
-#include "collect/recording/merge.h"
-#include "device_spool.h"
+#include "abi/announcement.h"
+#include "abi/device_spool.h"
+#include "collect/engine/ptrace/ring_source.h"
+#include "collect/pipeline/merge.h"
+#include "collect/probes/drivers/driver.h"
 #include "tests/fuzz/collector.h"
 #include "tests/fuzz/fuzz.h"
 

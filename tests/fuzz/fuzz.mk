@@ -23,10 +23,10 @@ FUZZ_FILES_cubin = $(FUZZ)/sample-object.o \
 FUZZ_FILES_prompt := $(FUZZ)/sample-program
 
 # The parsers that no unit test has. The rest of the product is linked as it is.
-FUZZ_SOURCES := $(wildcard tests/fuzz/*.c user/collect/probes/*.c user/collect/drivers/*.c \
-	user/collect/recording/*.c user/collect/runtimes/*.c user/collect/watch/spec.c \
-	$(addprefix user/collect/,device_filter.c step_list.c tensor_watch.c ptrace/ring_source.c) \
-	$(addprefix user/collect/process/,procfs.c launcher.c memory_gauge.c) user/cli/collect.c \
+FUZZ_SOURCES := $(wildcard tests/fuzz/*.c \
+	$(filter $(addprefix user/collect/,probes/% ledgers/% pipeline/% options/%),$(SOURCES)) \
+	user/collect/engine/ptrace/ring_source.c user/cli/collect.c \
+	$(addprefix user/process/,procfs.c launcher.c memory_gauge.c python_code.c python_merge.c) \
 	$(addprefix user/debug/,blocks.c break_command.c commands.c event_spec.c image.c location.c \
 	prompt.c values.c whois.c x.c))
 FUZZ_OBJECTS := $(sort $(FUZZ_SOURCES:%.c=$(BUILD)/asan/%.o))
@@ -63,7 +63,7 @@ $(FUZZ)/fuzzer: $(FUZZ_OBJECTS) $$(filter-out %/suite.o %/binaries.o,$$(UNIT_OBJ
 	@$(CLANG) $(SANITIZE) -fsanitize=fuzzer $(FUZZ_DOUBLES:%=-Wl,--wrap=%) -o $@ $^ $(LIBS) \
 		$(shell pkg-config --libs check)
 
-$(BUILD)/asan/user/collect/recording/spool.o: HOST_FLAGS += -DHAS_CUDA_TOOL=1
+$(BUILD)/asan/user/collect/pipeline/spool.o: HOST_FLAGS += -DHAS_CUDA_TOOL=1
 $(BUILD)/tidy/tests/fuzz/%: TIDY_OPTIONS = '--checks=-clang-analyzer-*'
 
 # Small, so that most mutations hit something that is read.

@@ -1,7 +1,7 @@
 /* The files of /proc. The kernel writes them, but the traced program chooses names and paths. */
-#include "collect/process/launcher.h"
-#include "collect/process/memory_gauge.h"
-#include "collect/process/procfs.h"
+#include "process/launcher.h"
+#include "process/memory_gauge.h"
+#include "process/procfs.h"
 #include "tests/fuzz/fuzz.h"
 
 #define NO_PID 99999999

@@ -1,5 +1,5 @@
 /* A version, and then an interpreter's memory: its frames are walked, and their lines looked up. */
-#include "collect/recording/python_code.h"
+#include "process/python_code.h"
 #include "tests/fuzz/fuzz.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "output/summary.h"
+#include "output/summary/summary.h"
 
 struct made_up_session *made_up_new(struct window window)
 {

@@ -1,7 +1,7 @@
 /* A double for a recording: feeds made-up records to a replay and its analyzers. */
 #pragma once
 
-#include "analyzers/registry.h"
+#include "analyzers/core/registry.h"
 #include "base/table.h"
 
 struct made_up_session {

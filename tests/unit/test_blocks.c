@@ -1,6 +1,6 @@
 /* The heap ledger: pending releases, the filter's counts, pauses and arenas. */
-#include "collect/recording/arenas.h"
-#include "collect/recording/blocks.h"
+#include "collect/ledgers/arenas.h"
+#include "collect/ledgers/blocks.h"
 #include "tests/unit/transcript.h"
 
 #define RETURNS (EVENT_RETURN | EVENT_WANTED)

@@ -1,5 +1,5 @@
-#include "analyzers/compare.h"
-#include "output/summary_compare.h"
+#include "analyzers/compare/compare.h"
+#include "output/summary/compare.h"
 #include "tests/unit/made_up_session.h"
 #include "tests/unit/suite.h"
 

@@ -1,9 +1,9 @@
 #include <elf.h>
 #include <string.h>
 
-#include "binary/probe_points.h"
 #include "binary/symbolizer.h"
-#include "binary/unwind_table.h"
+#include "code/probe_points.h"
+#include "code/unwind_table.h"
 #include "tests/unit/binaries.h"
 #include "tests/unit/suite.h"
 

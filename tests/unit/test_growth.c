@@ -1,7 +1,7 @@
 /* GROWTH on made-up servers, seen from an attach. */
 #include <string.h>
 
-#include "analyzers/growth.h"
+#include "analyzers/leaks/growth.h"
 #include "base/units.h"
 #include "tests/unit/made_up_session.h"
 #include "tests/unit/suite.h"

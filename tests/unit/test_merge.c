@@ -1,5 +1,5 @@
 /* The order in which the events of several sources are applied. */
-#include "collect/recording/merge.h"
+#include "collect/pipeline/merge.h"
 #include "tests/unit/suite.h"
 
 #define START 1000

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "output/csv.h"
-#include "output/json.h"
 #include "output/output_file.h"
+#include "output/tables/csv.h"
+#include "output/tables/json.h"
 #include "tests/unit/made_up_session.h"
 #include "tests/unit/suite.h"
 

@@ -1,8 +1,8 @@
 /* The mapping ledger: pending releases, calls that interrupt each other, and pauses. */
 #include <sys/mman.h>
 
-#include "collect/process/procfs.h"
-#include "collect/recording/pages.h"
+#include "collect/ledgers/pages.h"
+#include "process/procfs.h"
 #include "tests/unit/transcript.h"
 
 #define FAILS (EVENT_RETURN | EVENT_FAILED)

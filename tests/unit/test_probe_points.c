@@ -1,4 +1,4 @@
-#include "binary/probe_points.h"
+#include "code/probe_points.h"
 #include "tests/unit/binaries.h"
 #include "tests/unit/suite.h"
 

@@ -2,8 +2,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "binary/x86_landing.h"
-#include "binary/x86_prologue.h"
+#include "code/landing.h"
+#include "code/prologue.h"
 #include "tests/unit/binaries.h"
 #include "tests/unit/suite.h"
 

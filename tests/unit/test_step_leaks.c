@@ -1,7 +1,7 @@
 /* STEP LEAKS and POOL FLUCTUATION, on made-up sessions and series. */
 #include <string.h>
 
-#include "analyzers/step_trend.h"
+#include "analyzers/leaks/step_trend.h"
 #include "base/units.h"
 #include "tests/unit/made_up_session.h"
 #include "tests/unit/suite.h"

@@ -4,7 +4,7 @@
 #include "binary/cubin.h"
 #include "binary/demangle.h"
 #include "binary/symbolizer.h"
-#include "binary/x86_decoder.h"
+#include "code/decoder.h"
 #include "tests/unit/binaries.h"
 #include "tests/unit/suite.h"
 

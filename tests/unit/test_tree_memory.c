@@ -1,5 +1,5 @@
 /* Sums over processes whose readings are not simultaneous. */
-#include "analyzers/tree_memory.h"
+#include "analyzers/usage/tree_memory.h"
 #include "tests/unit/suite.h"
 
 static struct tree_memory *tree;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "binary/eh_frame.h"
-#include "binary/unwind_table.h"
+#include "code/unwind_table.h"
 #include "tests/unit/binaries.h"
 #include "tests/unit/suite.h"
 

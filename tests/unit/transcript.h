@@ -1,7 +1,7 @@
 /* A journal whose records are kept as text, for the tests of the collector. */
 #pragma once
 
-#include "collect/recording/journal.h"
+#include "collect/ledgers/record_sink.h"
 #include "tests/unit/suite.h"
 
 extern struct journal transcript_journal;

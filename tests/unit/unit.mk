@@ -5,9 +5,9 @@ SANITIZE := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-
 UNIT_NAMES := $(patsubst tests/unit/test_%.c,%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 # What needs a traced process is left to the end-to-end tests.
-UNIT_SOURCES := $(filter-out $(addprefix user/,cli/% collect/% debug/%),$(SOURCES)) \
-	user/cli/options.c user/collect/step_list.c \
-	$(addprefix user/collect/recording/,arenas.c blocks.c gate.c journal.c merge.c pages.c)
+UNIT_SOURCES := $(filter-out $(addprefix user/,cli/% collect/% debug/% process/% arch/$(ARCH)/thread/%), \
+	$(SOURCES)) user/cli/options.c user/collect/options/step_list.c user/collect/pipeline/merge.c \
+	$(addprefix user/collect/ledgers/,arenas.c blocks.c pause.c record_sink.c pages.c)
 UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/asan/%.o,$(UNIT_SOURCES) $(UNIT_SUPPORT))
 
 .PHONY: unit
@@ -23,7 +23,7 @@ $(BUILD)/asan/%.o: %.c
 	@mkdir -p $(@D)
 	$(CLANG) $(HOST_FLAGS) -w $(SANITIZE) -fsanitize=fuzzer-no-link -I$(BUILD) -MMD -MP -c -o $@ $<
 
-$(BUILD)/asan/user/output/page.o: $(BUILD)/page.html
+$(BUILD)/asan/user/output/html/page.o: $(BUILD)/page.html
 
 $(BUILD)/asan/user/output/export/pprof.o: $(PPROF_CODE).h
 

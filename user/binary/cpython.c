@@ -4,7 +4,7 @@
 
 #include "binary/eh_frame.h"
 #include "binary/elf_layout.h"
-#include "binary/x86_decoder.h"
+#include "code/decoder.h"
 
 #define IN_EVERY_VERSION "PyEval_EvalFrameEx"
 #define LARGEST_EVALUATOR (1 << 20)

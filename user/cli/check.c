@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-#include "analyzers/gates.h"
-#include "analyzers/registry.h"
-#include "base/invoker.h"
+#include "analyzers/check/limits.h"
+#include "analyzers/core/registry.h"
 #include "base/log.h"
+#include "base/sudo_user.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/options.h"

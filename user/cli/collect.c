@@ -7,11 +7,11 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "collect/collect.h"
-#include "collect/device_filter.h"
-#include "collect/engine.h"
-#include "collect/step_list.h"
-#include "collect/tensor_watch.h"
-#include "collect/watch/spec.h"
+#include "collect/engine/engine.h"
+#include "collect/options/device_filter.h"
+#include "collect/options/step_list.h"
+#include "collect/options/tensor_watch.h"
+#include "collect/options/watch_spec.h"
 #include "session/layers.h"
 
 #define DEFAULT_THRESHOLD KIB

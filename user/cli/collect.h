@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "collect/options.h"
+#include "collect/options/options.h"
 
 #define COLLECT_OPERANDS "[--] APP [ARGS...] | -p PID"
 

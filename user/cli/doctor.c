@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "cli/options.h"
 #include "cli/trial_recording.h"
-#include "collect/engine.h"
+#include "collect/engine/engine.h"
 #include "collect/watch/hardware.h"
 
 #define DEBUG_FILES "/usr/lib/debug/.build-id"

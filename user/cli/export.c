@@ -2,11 +2,11 @@
 
 #include <sys/stat.h>
 
-#include "base/invoker.h"
 #include "base/log.h"
+#include "base/sudo_user.h"
 #include "base/text.h"
 #include "cli/options.h"
-#include "output/export.h"
+#include "output/export/export.h"
 #include "replay/load.h"
 #include "session/format.h"
 

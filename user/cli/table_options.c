@@ -4,10 +4,10 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "binary/debug_files.h"
-#include "output/csv.h"
-#include "output/json.h"
+#include "output/html/page.h"
 #include "output/output_file.h"
-#include "output/page.h"
+#include "output/tables/csv.h"
+#include "output/tables/json.h"
 #include "replay/load.h"
 
 #define DEFAULT_CUTOFF 10

@@ -8,12 +8,12 @@
 #include "base/log.h"
 #include "base/memory_budget.h"
 #include "base/units.h"
-#include "collect/handshake.h"
-#include "collect/launch_files.h"
-#include "collect/observer.h"
+#include "collect/debug_control/debug_control.h"
+#include "collect/launch/handshake.h"
+#include "collect/launch/launch_files.h"
 #include "collect/session_info.h"
 #include "collect/signals.h"
-#include "collect/steering.h"
+#include "collect/supervisor/proc_poller.h"
 #include "collect/watch/watcher.h"
 
 #define TICK (100 * NS_PER_MS)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "collect/options.h"
+#include "collect/options/options.h"
 
 struct collect_result {
     char *session;  /* its folder, also after a failure if there is something to read; or NULL */

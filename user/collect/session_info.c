@@ -5,7 +5,7 @@
 #include <sys/utsname.h>
 
 #include "base/name_set.h"
-#include "collect/process/launcher.h"
+#include "process/launcher.h"
 #include "session/layers.h"
 
 static void record_text(struct recording *recording, const char *key, char *owned)

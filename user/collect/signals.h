@@ -1,7 +1,7 @@
 /* memtrace's own signals. With a launched program, it acts so that the shell sees no difference. */
 #pragma once
 
-#include "collect/group_listener.h"
+#include "collect/launch/group_listener.h"
 #include "collect/supervisor/supervisor.h"
 
 struct signals {

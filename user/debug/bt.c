@@ -1,10 +1,10 @@
 #include <inttypes.h>
 
-#include "collect/process/procfs.h"
 #include "debug/commands.h"
 #include "debug/inspection.h"
 #include "debug/location.h"
 #include "debug/thread_stack.h"
+#include "process/procfs.h"
 #include "unwind/walk.h"
 
 /* One line for each function that is inlined there. */

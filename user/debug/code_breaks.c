@@ -6,11 +6,11 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "binary/symbolizer.h"
-#include "collect/process/procfs.h"
-#include "collect/steering.h"
+#include "collect/debug_control/debug_control.h"
 #include "collect/watch/hardware.h"
 #include "debug/breakpoints.h"
 #include "debug/inspection.h"
+#include "process/procfs.h"
 
 struct place {
     struct breakpoint *breakpoint;

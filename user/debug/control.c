@@ -6,14 +6,14 @@
 
 #include "base/log.h"
 #include "base/units.h"
-#include "collect/process/procfs.h"
-#include "collect/steering.h"
+#include "collect/debug_control/debug_control.h"
 #include "collect/watch/hardware.h"
 #include "debug/code_breaks.h"
 #include "debug/commands.h"
 #include "debug/event_breaks.h"
 #include "debug/inspection.h"
 #include "debug/stopping.h"
+#include "process/procfs.h"
 
 /* For a program that blocks SIGINT, and so never takes the one that Ctrl-C has sent it. */
 #define LONGEST_INTERRUPT (100 * NS_PER_MS)

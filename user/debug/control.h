@@ -1,7 +1,7 @@
 /* Runs a recording under the prompt: stops the program, takes commands, and lets it go on. */
 #pragma once
 
-#include "collect/options.h"
+#include "collect/options/options.h"
 #include "debug/prompt.h"
 
 struct control;

@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
-#include "collect/options.h"
+#include "collect/options/options.h"
 #include "replay/live.h"
 
 enum program_phase {

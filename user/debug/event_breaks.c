@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "collect/steering.h"
+#include "collect/debug_control/debug_control.h"
 #include "debug/breakpoints.h"
 #include "debug/event_match.h"
 #include "debug/live_blocks.h"

@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "collect/ptrace/blob.h"
+#include "collect/engine/ptrace/blob.h"
 #include "debug/commands.h"
 #include "debug/inspection.h"
 #include "debug/thread_stack.h"

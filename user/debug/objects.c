@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "binary/debug_files.h"
-#include "collect/process/image.h"
-#include "collect/process/python_runtime.h"
-#include "collect/ptrace/code_area.h"
-#include "collect/ptrace/recorder_frames.h"
-#include "collect/ptrace/stack_walk.h"
+#include "collect/engine/ptrace/code_area.h"
+#include "collect/engine/ptrace/recorder_frames.h"
+#include "process/python_runtime.h"
+#include "process/stack_walk.h"
+#include "process/tracee.h"
 
 struct objects {
     const GPtrArray *symbol_paths;

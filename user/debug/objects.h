@@ -6,7 +6,7 @@
 
 #include "binary/cpython.h"
 #include "binary/symbolizer.h"
-#include "collect/process/native_stack.h"
+#include "process/native_stack.h"
 
 struct object {
     struct elf_file *file;

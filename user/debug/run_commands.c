@@ -1,9 +1,9 @@
 /* The commands that let the program go on, and that choose among its threads. */
 #include "base/units.h"
-#include "collect/process/procfs.h"
-#include "collect/steering.h"
+#include "collect/debug_control/debug_control.h"
 #include "debug/commands.h"
 #include "debug/stopping.h"
+#include "process/procfs.h"
 
 static bool run_continue(struct debugger *debugger, char **words, GError **error)
 {

@@ -5,12 +5,12 @@
 #include <sys/user.h>
 
 #include "base/log.h"
-#include "collect/process/procfs.h"
-#include "collect/ptrace/hold.h"
-#include "collect/steering.h"
+#include "collect/debug_control/debug_control.h"
 #include "debug/code_breaks.h"
 #include "debug/event_breaks.h"
 #include "debug/inspection.h"
+#include "process/hold.h"
+#include "process/procfs.h"
 
 bool stopping_hold_all(struct debugger *debugger)
 {

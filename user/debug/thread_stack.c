@@ -4,8 +4,8 @@
 #include <sys/ptrace.h>
 #include <sys/user.h>
 
-#include "collect/recording/python_code.h"
-#include "collect/recording/python_merge.h"
+#include "process/python_code.h"
+#include "process/python_merge.h"
 
 typedef struct {
     const struct objects *objects;

@@ -1,8 +1,8 @@
 /* The stack of a thread in a ptrace stop, walked from outside. It has no frame of memtrace's. */
 #pragma once
 
+#include "abi/event.h"
 #include "debug/objects.h"
-#include "event.h"
 
 struct thread_frame {
     uint64_t ip;           /* of a native frame; it may carry FRAME_IS_EXACT */

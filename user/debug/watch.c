@@ -1,7 +1,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "collect/steering.h"
+#include "collect/debug_control/debug_control.h"
 #include "collect/watch/hardware.h"
 #include "debug/breakpoints.h"
 #include "debug/code_breaks.h"

@@ -1,11 +1,11 @@
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "collect/process/procfs.h"
 #include "debug/commands.h"
 #include "debug/inspection.h"
 #include "debug/live_blocks.h"
 #include "debug/location.h"
+#include "process/procfs.h"
 #include "session/layers.h"
 
 /* An address this close behind a block has probably run off its end. */

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "replay/events/import.h"
+#include "import/import.h"
 #include "replay/run.h"
 #include "replay/time_zone_frames.h"
 #include "session/read_ahead.h"

@@ -1,8 +1,8 @@
 #include "replay/time_zone_frames.h"
 
 #include "binary/debug_files.h"
-#include "binary/x86_decoder.h"
-#include "binary/x86_flow.h"
+#include "code/decoder.h"
+#include "code/flow.h"
 
 struct code_span {
     uint64_t start, end;

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
-#include "base/invoker.h"
+#include "base/sudo_user.h"
 #include "session/format.h"
 
 #define LONGEST_APPLICATION 64

@@ -1,8 +1,8 @@
 /* The names of the layers, as users type and read them. */
 #pragma once
 
+#include "abi/layer.h"
 #include "base/error.h"
-#include "layer.h"
 
 #define HOST_DEVICE "host"
 

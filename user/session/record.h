@@ -10,7 +10,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "layer.h"
+#include "abi/layer.h"
 
 enum record_kind {
     RECORD_INFO = 1,

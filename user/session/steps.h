@@ -9,7 +9,7 @@
 
 #include <glib.h>
 
-#include "announcement.h"
+#include "abi/announcement.h"
 #include "session/record.h"
 
 struct steps;

@@ -5,8 +5,8 @@
 
 #include "base/log.h"
 #include "base/units.h"
-#include "top/keeper.h"
 #include "top/terminal.h"
+#include "top/tty_guard.h"
 
 #define WAIT_MS 50
 #define PLAIN_WIDTH 160

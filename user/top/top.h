@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "collect/options.h"
+#include "collect/options/options.h"
 #include "top/view.h"
 
 struct top_options {

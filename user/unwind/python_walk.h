@@ -11,8 +11,8 @@
  */
 #pragma once
 
-#include "capture_state.h"
-#include "python_state.h"
+#include "abi/capture_state.h"
+#include "abi/python_state.h"
 
 /* glibc keeps the values of the first thread-specific keys in the thread's descriptor. */
 #define FIRST_KEY_VALUE 0x318

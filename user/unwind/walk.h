@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-#include "event.h"
+#include "abi/event.h"
 #include "unwind/rule.h"
 
 /* Offsets in the ucontext_t of a signal frame. */

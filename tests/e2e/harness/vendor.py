@@ -8,7 +8,7 @@ from harness.tracer import Recording
 
 def symbols(source: str, library: str) -> list[str]:
     """What a file in runtimes/ probes in a launched program, in the library of that macro."""
-    table = (machine.CHECKOUT / "user/collect/runtimes" / source).read_text()
+    table = (machine.CHECKOUT / "user/collect/probes/runtimes" / source).read_text()
     names = re.findall(r"\{" + library + r', "(\w+)"(?!.*AFTER_ATTACH)', table)
     assert names, f"no row of {library} was found in {source}; has the table's form changed?"
     return names

@@ -5,7 +5,7 @@ $(call program,plugins/libearlier-cuda-tool.so,sanitizer/earlier_tool.c,PROGRAM_
 $(call program,sanitizer-user,sanitizer/user.c,PROGRAM_CC,$(SANITIZER_DOUBLE_FLAGS) -L$$(@D)/plugins -l:libcuda.so.double -lsanitizer-double $$(PROGRAM_RUNPATH))
 PROGRAM_CC_ANY_LANGUAGE := gcc $(PROGRAM_FLAGS)
 $(PROGRAMS)/sanitizer-user: $(addprefix $(PROGRAMS)/plugins/,libcuda.so.double libsanitizer-double.so)
-$(PROGRAMS)/plugins/libsanitizer-double.so: user/target/cuda/patch.cu include/device_spool.h
+$(PROGRAMS)/plugins/libsanitizer-double.so: user/target/cuda/patch.cu include/abi/device_spool.h
 $(BUILD)/tidy/tests/programs/sanitizer/%: TIDY_FLAGS += $(SANITIZER_FLAGS)
 
 test-programs: $(PROGRAMS)/reverse.cubin

@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 
 #include "../truth.h"
-#include "announcement.h"
-#include "device_spool.h"
+#include "abi/announcement.h"
+#include "abi/device_spool.h"
 #include "sanitizer_double.h"
 
 #define GLOBAL SANITIZER_INSTRUCTION_GLOBAL_MEMORY_ACCESS

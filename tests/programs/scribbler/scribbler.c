@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 
 #include "../truth.h"
-#include "recorder_memory.h"
+#include "abi/recorder_memory.h"
 
 #define BATCHES 40
 #define EVENTS_IN_A_BATCH 100

@@ -1,2 +1,2 @@
 $(call program,scribbler,scribbler/scribbler.c,PROGRAM_CC,$(INCLUDES))
-$(PROGRAMS)/scribbler: $(wildcard include/*.h)
+$(PROGRAMS)/scribbler: $(wildcard include/abi/*.h)

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "probe_row.h"
+#include "abi/probe_row.h"
 
 enum probe_trait {
     /* In libstdc++ and libc++ it hands its size to malloc unchanged, unless that is 0. */

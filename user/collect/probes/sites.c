@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "binary/probe_points.h"
+#include "code/probe_points.h"
 
 struct search {
     struct elf_file *file;

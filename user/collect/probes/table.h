@@ -3,7 +3,7 @@
 
 #include "base/cleanup.h"
 #include "base/error.h"
-#include "collect/options.h"
+#include "collect/options/options.h"
 #include "collect/probes/probe.h"
 
 struct probe_table {

@@ -1,8 +1,8 @@
 #include "collect/supervisor/asks.h"
 
-#include "collect/process/rights.h"
-#include "collect/ptrace/requests.h"
+#include "collect/engine/ptrace/requests.h"
 #include "collect/supervisor/unannounced.h"
+#include "process/rights.h"
 
 static struct task *find_asker(const struct space *space, pid_t inner_tid)
 {

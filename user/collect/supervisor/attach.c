@@ -1,7 +1,7 @@
 #include "collect/supervisor/attach.h"
 
 #include "base/units.h"
-#include "collect/process/thread.h"
+#include "thread/thread.h"
 
 /* A thread may be past the hook of a fork or a clone when that is placed, and will not ask. */
 #define GRACE (250 * NS_PER_MS)

@@ -7,8 +7,8 @@
 
 #include "base/cleanup.h"
 #include "base/units.h"
-#include "collect/process/procfs.h"
-#include "collect/process/thread.h"
+#include "process/procfs.h"
+#include "thread/thread.h"
 
 /* The call's own sleep, and the stop for the signal. */
 #define SLEEPS_IN_A_CALL 2

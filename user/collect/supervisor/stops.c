@@ -5,13 +5,13 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "abi/bpf_maps.h"
 #include "base/units.h"
-#include "bpf_maps.h"
-#include "collect/process/rights.h"
-#include "collect/process/thread.h"
-#include "collect/steering.h"
+#include "collect/debug_control/debug_control.h"
 #include "collect/watch/hardware.h"
 #include "collect/watch/watcher.h"
+#include "process/rights.h"
+#include "thread/thread.h"
 
 /* Keeps a thread that is being served from going on, until the pilot has steered. */
 static void keep_for_pilot(struct supervisor *supervisor, pid_t tid)

@@ -4,12 +4,12 @@
 #include <sys/wait.h>
 
 #include "base/units.h"
-#include "collect/process/rights.h"
-#include "collect/process/thread.h"
 #include "collect/supervisor/asks.h"
 #include "collect/supervisor/attach.h"
 #include "collect/supervisor/stops.h"
 #include "collect/supervisor/unannounced.h"
+#include "process/rights.h"
+#include "thread/thread.h"
 
 /* For this long, threads are served in the order that wait() likes. */
 #define ANY_ORDER_TIME (2 * NS_PER_MS)

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "collect/launch.h"
-#include "collect/tracer.h"
+#include "collect/launch/launch.h"
+#include "collect/supervisor/tracer.h"
 
 struct supervisor;
 

@@ -4,8 +4,8 @@
 #include <sys/epoll.h>
 #include <sys/syscall.h>
 
-#include "bpf_maps.h"
-#include "collect/process/thread.h"
+#include "abi/bpf_maps.h"
+#include "thread/thread.h"
 
 struct task *task_find(const struct supervisor *supervisor, pid_t tid)
 {

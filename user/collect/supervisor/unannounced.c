@@ -7,11 +7,11 @@
 #include <sys/wait.h>
 
 #include "base/units.h"
-#include "collect/ptrace/hold.h"
-#include "collect/ptrace/requests.h"
+#include "collect/engine/ptrace/requests.h"
 #include "collect/supervisor/asks.h"
 #include "collect/supervisor/attach.h"
 #include "collect/supervisor/stops.h"
+#include "process/hold.h"
 
 #define SCAN_PERIOD NS_PER_SECOND
 

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "collect/process/procfs.h"
+#include "process/procfs.h"
 
 /* glibc lets no thread block it, and its handler ignores one that no thread has sent. */
 #define LIBC_SIGNAL 33

@@ -1,8 +1,8 @@
 /* Finds what the names of watches stand for in a traced image. */
 #pragma once
 
-#include "collect/process/image.h"
-#include "collect/watch/spec.h"
+#include "collect/options/watch_spec.h"
+#include "process/tracee.h"
 
 struct variable {
     uint64_t address, size;

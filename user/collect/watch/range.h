@@ -1,8 +1,8 @@
 /* A few bytes of an image that the hardware watches in every thread, and their last known value. */
 #pragma once
 
-#include "collect/ptrace/stack_walk.h"
 #include "collect/watch/order.h"
+#include "process/stack_walk.h"
 
 struct write_listener {
     void (*seen)(void *context, const struct seen_write *write);

@@ -4,14 +4,14 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "collect/ptrace/engine.h"
-#include "collect/ptrace/hold.h"
-#include "collect/ptrace/installation.h"
-#include "collect/ptrace/trapper.h"
-#include "collect/ptrace/watch_requests.h"
+#include "collect/engine/ptrace/engine.h"
+#include "collect/engine/ptrace/recorder_instance.h"
+#include "collect/engine/ptrace/trapper.h"
+#include "collect/engine/ptrace/watch_requests.h"
 #include "collect/watch/hardware.h"
 #include "collect/watch/names.h"
 #include "collect/watch/range.h"
+#include "process/hold.h"
 
 #define LONGEST_NAME 200
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "collect/engine.h"
+#include "collect/engine/engine.h"
 #include "collect/watch/order.h"
 
 struct watcher;

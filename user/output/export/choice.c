@@ -1,7 +1,7 @@
 #include "output/export/choice.h"
 
 #include "base/units.h"
-#include "replay/subject.h"
+#include "replay/main_ledger.h"
 #include "session/layers.h"
 
 #define MOST_LISTED 5

@@ -1,10 +1,10 @@
 /* events.csv. */
 #include <string.h>
 
-#include "output/export.h"
+#include "import/escape.h"
 #include "output/export/event_rows.h"
+#include "output/export/export.h"
 #include "output/output_file.h"
-#include "replay/events/escape.h"
 
 static const bool HOLDS_USER_TEXT[EVENT_COLUMN_COUNT] = {[EVENT_NAME] = true,
                                                          [EVENT_DEVICE] = true,

@@ -1,8 +1,8 @@
 /* events.db: the rows of events.csv in an SQLite table, which has msMemScope's name and types. */
 #include <sqlite3.h>
 
-#include "output/export.h"
 #include "output/export/event_rows.h"
+#include "output/export/export.h"
 #include "output/output_file.h"
 
 #define TABLE "memscope_dump"

@@ -5,8 +5,8 @@
 
 #include "base/address_map.h"
 #include "base/log.h"
-#include "replay/events/escape.h"
-#include "replay/events/stack_text.h"
+#include "import/escape.h"
+#include "import/stack_text.h"
 #include "replay/late_symbols.h"
 #include "replay/load.h"
 

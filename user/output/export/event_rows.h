@@ -3,7 +3,7 @@
 
 #include "base/cleanup.h"
 #include "base/error.h"
-#include "replay/events/forms.h"
+#include "import/forms.h"
 
 struct event_rows;
 

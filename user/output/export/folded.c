@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "base/numbers.h"
+#include "import/escape.h"
 #include "output/export/profile.h"
 #include "output/output_file.h"
-#include "replay/events/escape.h"
 
 struct line {
     GBytes *labels; /* pointers, innermost first */

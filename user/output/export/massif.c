@@ -7,10 +7,10 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/units.h"
+#include "import/escape.h"
 #include "output/export/curve.h"
 #include "output/export/profile.h"
 #include "output/output_file.h"
-#include "replay/events/escape.h"
 #include "replay/load.h"
 #include "session/layers.h"
 

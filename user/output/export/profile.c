@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "analyzers/analyzer.h"
-#include "analyzers/at_peak.h"
+#include "analyzers/core/analyzer.h"
+#include "analyzers/usage/at_peak.h"
 #include "base/log.h"
 #include "output/export/caveats.h"
 #include "replay/late_symbols.h"

@@ -1,7 +1,7 @@
 /* The stacks of one layer and device with their measures, for the formats that add stacks up. */
 #pragma once
 
-#include "output/export.h"
+#include "output/export/export.h"
 #include "replay/call_stacks.h"
 
 struct profile {

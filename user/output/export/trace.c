@@ -1,6 +1,6 @@
 /* A trace in Chrome's JSON format, which Perfetto reads. It is written during one replay. */
-#include "output/export.h"
 #include "output/export/caveats.h"
+#include "output/export/export.h"
 #include "output/export/trace_parts.h"
 #include "output/output_file.h"
 #include "replay/late_symbols.h"

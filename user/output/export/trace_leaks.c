@@ -1,6 +1,6 @@
 /* The leaks in a trace are rows of the report. */
-#include "analyzers/registry.h"
-#include "analyzers/step_leaks.h"
+#include "analyzers/core/registry.h"
+#include "analyzers/leaks/step_leaks.h"
 #include "base/table.h"
 #include "base/units.h"
 #include "output/export/trace_parts.h"

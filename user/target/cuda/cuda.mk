@@ -20,7 +20,7 @@ $(BUILD)/user/target/cuda/%.o: LIBRARY_FLAGS += $(SANITIZER_FLAGS) -Wa,-I$(BUILD
 $(BUILD)/tidy/user/target/cuda/%: TIDY_FLAGS += $(SANITIZER_FLAGS)
 $(BUILD)/user/target/cuda/tool.o: $(BUILD)/cuda-patch.fatbin
 
-$(BUILD)/cuda-patch.fatbin: user/target/cuda/patch.cu include/device_spool.h
+$(BUILD)/cuda-patch.fatbin: user/target/cuda/patch.cu include/abi/device_spool.h
 	@mkdir -p $(@D)
 	$(NVCC) --fatbin --compile-as-tools-patch -arch=all-major -Wno-deprecated-gpu-targets -Iinclude \
 		-I$(SANITIZER_HOME)/include -o $@ $<
@@ -34,6 +34,6 @@ endif
 $(BUILD)/has-cuda-tool: compare-cuda-tool
 	@mkdir -p $(@D) && grep -qs $(HAS_CUDA_TOOL) $@ || echo $(HAS_CUDA_TOOL) >$@
 
-$(BUILD)/libmemtrace-launch.so $(BUILD)/user/collect/recording/spool.o: $(BUILD)/has-cuda-tool
-$(BUILD)/user/collect/recording/spool.o: HOST_FLAGS += -DHAS_CUDA_TOOL=$(HAS_CUDA_TOOL)
-$(BUILD)/tidy/user/collect/recording/spool.c.ok: TIDY_FLAGS += -DHAS_CUDA_TOOL=$(HAS_CUDA_TOOL)
+$(BUILD)/libmemtrace-launch.so $(BUILD)/user/collect/pipeline/spool.o: $(BUILD)/has-cuda-tool
+$(BUILD)/user/collect/pipeline/spool.o: HOST_FLAGS += -DHAS_CUDA_TOOL=$(HAS_CUDA_TOOL)
+$(BUILD)/tidy/user/collect/pipeline/spool.c.ok: TIDY_FLAGS += -DHAS_CUDA_TOOL=$(HAS_CUDA_TOOL)

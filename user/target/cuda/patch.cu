@@ -1,7 +1,7 @@
 // What the Sanitizer API calls on the device, before each load and store of a patched module.
 #include <sanitizer_patching.h>
 
-#include "device_spool.h"
+#include "abi/device_spool.h"
 
 static __device__ __forceinline__ SanitizerPatchResult store(void *data, uint64_t pc,
                                                              uint64_t address, uint32_t bytes,

@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "announcement.h"
-#include "device_spool.h"
+#include "abi/announcement.h"
+#include "abi/device_spool.h"
 
 struct spool_file {
     uint64_t id, size;

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "embed.h"
+#include "base/embed.h"
 #include "target/cuda/api.h"
 #include "target/cuda/spool.h"
 #include "target/library/injection.h"

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "announcement.h"
+#include "abi/announcement.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 #define SMALLEST_PAGE 4096

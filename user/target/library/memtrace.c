@@ -2,7 +2,7 @@
 #pragma GCC visibility push(default)
 #include "memtrace.h"
 
-#include "announcement.h"
+#include "abi/announcement.h"
 #pragma GCC visibility pop
 
 #include "target/library/announce.h"

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "announcement.h"
+#include "abi/announcement.h"
 
 struct text_buffer {
     char letters[LONGEST_ANNOUNCED_TEXT + 1];

@@ -1,7 +1,7 @@
 /* capture.h, hosted in the traced process. */
 #pragma once
 
-#include "capture.h"
+#include "capture/capture.h"
 #include "target/recorder/halt.h"
 #include "target/recorder/python.h"
 #include "target/recorder/stack.h"

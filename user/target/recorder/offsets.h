@@ -12,8 +12,8 @@
 #define INDEX_WAIT_MARKER 8
 
 #ifndef __ASSEMBLER__
-#include "recorder_memory.h"
-#include "unwind_index.h"
+#include "abi/recorder_memory.h"
+#include "abi/unwind_index.h"
 
 #define CHECK_OFFSET(type, member, offset) \
     _Static_assert(__builtin_offsetof(struct type, member) == (offset), #offset)

@@ -1,7 +1,7 @@
 /* The Python frames of the calling thread. For a process whose `python` is set. */
 #pragma once
 
-#include "recorder_memory.h"
+#include "abi/recorder_memory.h"
 
 /* Leaves them in the thread's `python`, and returns how many words they are. May send events. */
 uint32_t python_stack_take(struct recorder_thread *thread, uint64_t time);

@@ -3,7 +3,7 @@
 
 #include <asm/unistd.h>
 
-#include "recorder_memory.h"
+#include "abi/recorder_memory.h"
 
 #define PAGE UINT64_C(4096)
 #define THIS_THREAD ((volatile struct recorder_thread __seg_gs *)0)

@@ -1,6 +1,6 @@
 #include "target/recorder/watch.h"
 
-#include "announcement.h"
+#include "abi/announcement.h"
 #include "target/recorder/system.h"
 
 static void ask(struct recorder_thread *thread, enum watch_request_kind kind, uint64_t address,

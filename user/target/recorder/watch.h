@@ -1,7 +1,7 @@
 /* The recorder's side of watch_request.h. */
 #pragma once
 
-#include "recorder_memory.h"
+#include "abi/recorder_memory.h"
 
 /* For an event that has just been sent, whose last frames may be Python's. */
 void watch_after_event(struct recorder_thread *thread, const struct event *event,

@@ -1,4 +1,4 @@
-"""The way to the collector: the probed functions of include/announcement.h."""
+"""The way to the collector: the probed functions of include/abi/announcement.h."""
 from __future__ import annotations
 
 import ctypes

@@ -1,0 +1,92 @@
+/* BLOCK ACCESSES: which launches touch the blocks of each stack. */
+#include <string.h>
+
+#include "analyzers/core/stack_section.h"
+#include "base/address_map.h"
+
+#define FLAG_BITS 3
+
+struct accesses {
+    struct address_map *latest_names; /* by image and thread */
+    /* By site, then name and flags. A row's `detail` is the latter half. */
+    struct address_map *amounts;
+};
+
+static void *start(void)
+{
+    struct accesses *state = g_new(struct accesses, 1);
+    *state = (struct accesses){address_map_new(sizeof(uint32_t)),
+                               address_map_new(sizeof(struct amount))};
+    return state;
+}
+
+static void stop(void *pointer)
+{
+    struct accesses *state = pointer;
+    address_map_free(state->latest_names);
+    address_map_free(state->amounts);
+    g_free(state);
+}
+
+static void *zeroed_entry(struct address_map *map, uint32_t high, uint32_t low, size_t size)
+{
+    bool added;
+    void *value = address_map_insert(map, (uint64_t)high << 32 | low, &added);
+    return added ? memset(value, 0, size) : value;
+}
+
+static uint32_t *latest_name(struct accesses *state, uint32_t image, uint32_t thread)
+{
+    return zeroed_entry(state->latest_names, image, thread, sizeof(uint32_t));
+}
+
+static void count(void *pointer, const struct replay *replay, const struct record *record)
+{
+    struct accesses *state = pointer;
+    if (record->kind == RECORD_LAUNCH)
+        *latest_name(state, record->launch.image, record->launch.thread) = record->launch.name;
+    if (record->kind != RECORD_ACCESS)
+        return;
+    const struct access_record *access = &record->access;
+    const struct ledger *ledger = replay_ledger(replay, access->ledger);
+    const struct block *block = ledger_block(ledger, access->address);
+    if (!block || !block->site)
+        return;
+    uint32_t detail = *latest_name(state, ledger->image, access->thread) << FLAG_BITS |
+                      (access->flags & ALL_ACCESS_FLAGS);
+    amount_add(zeroed_entry(state->amounts, block->site, detail, sizeof(struct amount)),
+               (struct amount){1, access->bytes});
+}
+
+static void put_further(const struct analysis *analysis, struct table *table,
+                        const struct stack_row *row)
+{
+    static const char *const DIRECTIONS[] = {"unknown", "read", "write", "read and write"};
+    table_put_text(table,
+                   catalog_launch_name(&analysis->replay->catalog, row->detail >> FLAG_BITS));
+    table_put_text(table, DIRECTIONS[row->detail & (ACCESS_READ | ACCESS_WRITE)]);
+    table_put_text(table, row->detail & ACCESS_INFERRED ? "yes" : "no");
+}
+
+static void finish(void *pointer, struct analysis *analysis)
+{
+    static const char *const COLUMNS[] = {"LAUNCH", "ACCESS", "INFERRED", NULL};
+    const struct accesses *state = pointer;
+    OWNED(address_map) *merged = address_map_new(sizeof(struct amount));
+    size_t position = 0;
+    uint64_t key;
+    for (const struct amount *part; (part = address_map_next(state->amounts, &position, &key));)
+        amount_add(zeroed_entry(merged, call_stacks_leader(analysis->stacks, key >> 32), key,
+                                sizeof *part),
+                   *part);
+
+    struct ranking *ranking = ranking_new(analysis);
+    position = 0;
+    for (const struct amount *sum; (sum = address_map_next(merged, &position, &key));)
+        ranking_offer(ranking, &(struct stack_row){key >> 32, .rate = sum->count, .amount = *sum,
+                                                   .detail = (uint32_t)key});
+    ranking_finish(ranking, &(struct stack_section){"BLOCK ACCESSES", COLUMNS, put_further});
+}
+
+const struct analyzer block_accesses_analyzer = {
+    .start = start, .record = count, .finish = finish, .stop = stop};

@@ -1,0 +1,275 @@
+/* WATCHED WRITES: who wrote to the host memory that was watched. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "analyzers/core/analyzer.h"
+
+#define MOST_WRITERS 100000
+/* In the summary, whose room the watches share. */
+#define MAX_NAMED_WATCHES 3
+#define MAX_NAMED_STACKS 6
+
+struct values {
+    bool are_known;
+    uint64_t old, new;
+};
+
+/* The writes of one thread and stack to one watch. */
+struct writer {
+    struct {
+        uint32_t image, watch, thread, stack;
+    } key;
+    uint64_t count, first_time, last_time;
+    uint64_t address, offset, bytes; /* of the first */
+    struct values first, last;
+};
+
+struct writers {
+    GPtrArray *all;    /* in the order of their first write */
+    GHashTable *known; /* the set of those */
+    uint64_t left_out; /* writes */
+};
+
+static guint hash(const void *pointer)
+{
+    const struct writer *writer = pointer;
+    return (writer->key.stack * 8191 + writer->key.thread) * 31 + writer->key.watch;
+}
+
+static gboolean equal(const void *left, const void *right)
+{
+    return !memcmp(left, right, sizeof((struct writer *)NULL)->key);
+}
+
+static void *start(void)
+{
+    struct writers *state = g_new(struct writers, 1);
+    *state = (struct writers){.all = g_ptr_array_new_with_free_func(g_free),
+                              .known = g_hash_table_new(hash, equal)};
+    return state;
+}
+
+static void stop(void *pointer)
+{
+    struct writers *state = pointer;
+    g_hash_table_unref(state->known);
+    g_ptr_array_unref(state->all);
+    g_free(state);
+}
+
+static void note_write(void *pointer, G_GNUC_UNUSED const struct replay *replay,
+                       const struct record *record)
+{
+    const struct touch_record *touch = &record->touch;
+    if (record->kind != RECORD_TOUCH || !touch->watch)
+        return;
+    struct writers *state = pointer;
+    struct writer wanted = {
+        .key = {touch->image, touch->watch, touch->thread, touch->stack},
+        .first_time = record->time,
+        .address = touch->address,
+        .offset = touch->offset,
+        .bytes = touch->bytes,
+        .first = {touch->has_values, touch->old_value, touch->new_value},
+    };
+    struct writer *writer = g_hash_table_lookup(state->known, &wanted);
+    if (!writer && state->all->len == MOST_WRITERS) {
+        state->left_out++;
+        return;
+    }
+    if (!writer) {
+        g_hash_table_add(state->known, writer = g_memdup2(&wanted, sizeof wanted));
+        g_ptr_array_add(state->all, writer);
+    }
+    writer->count++;
+    writer->last_time = record->time;
+    writer->last = wanted.first;
+}
+
+static char *obstacle(void *pointer, const struct replay *replay)
+{
+    const struct writers *state = pointer;
+    bool is_used = state->all->len || catalog_info(&replay->catalog, INFO_HOST_WATCHED);
+    return is_used ? NULL : g_strdup("no host memory was watched.");
+}
+
+/* The C library writes on behalf of its caller, as in memcpy. Free the source. */
+static struct printed_frame find_writer(const struct analysis *analysis, uint32_t stack,
+                                        char **source)
+{
+    g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct printed_frame));
+    call_stacks_list(analysis->stacks, LAYER_HEAP, stack, frames);
+    struct printed_frame found = {.name = "", .module = "", .file = ""};
+    for (guint i = frames->len; i-- > 0;) {
+        const struct printed_frame *frame = &g_array_index(frames, struct printed_frame, i);
+        bool is_own = !frame->is_wrapper && *frame->module &&
+                      !g_str_has_prefix(frame->module, "libc.so") &&
+                      !g_str_has_suffix(frame->file, "_fortified.h");
+        if (is_own || (!i && !*found.name))
+            found = *frame;
+    }
+    *source = found.line ? g_strdup_printf("%s:%u", found.file, found.line) : g_strdup(found.file);
+    return found;
+}
+
+static void put_value(struct table *table, bool is_known, uint64_t value)
+{
+    g_autofree char *text = g_strdup_printf("0x%" PRIx64, value);
+    table_put_text(table, is_known ? text : NOT_APPLICABLE);
+}
+
+static void put_row(const struct analysis *analysis, struct table *table, const struct writer *row)
+{
+    const struct catalog *catalog = &analysis->replay->catalog;
+    struct printed_stack printed;
+    call_stacks_print_in(analysis->stacks, LAYER_HEAP, row->key.stack, &printed);
+    g_autofree char *source = NULL;
+    struct printed_frame writer = find_writer(analysis, row->key.stack, &source);
+    table_put_text(table, catalog_text(catalog, row->key.watch));
+    table_put_text(table, row->key.thread ? writer.name : "[kernel]");
+    table_put_text(table, source);
+    table_put_text(table, writer.module);
+    table_put_number(table, catalog_image(catalog, row->key.image)->pid);
+    table_put_if_known(table, row->key.thread, row->key.thread);
+    table_put_number(table, row->count);
+    table_put_number(table, row->first_time);
+    table_put_number(table, row->last_time);
+    put_value(table, true, row->address);
+    table_put_number(table, row->offset);
+    table_put_number(table, row->bytes);
+    put_value(table, row->first.are_known, row->first.old);
+    put_value(table, row->first.are_known, row->first.new);
+    put_value(table, row->last.are_known, row->last.old);
+    put_value(table, row->last.are_known, row->last.new);
+    table_put_text(table, row->key.thread ? printed.text : "");
+    printed_stack_clear(&printed);
+}
+
+/* The writes of one line and call stack to one watch, in all threads. */
+struct stack_writes {
+    uint64_t count;
+    const struct writer *latest;
+};
+
+/*
+ * A stray write is most often rare. Of equally rare writers, the earlier ones set things up, and
+ * the kernel has no stack to show.
+ */
+static int compare_suspects(const void *left, const void *right)
+{
+    const struct stack_writes *one = left, *other = right;
+    return COMPARE(one->count, other->count)
+               ?: COMPARE(!one->latest->key.thread, !other->latest->key.thread)
+                      ?: COMPARE(other->latest->last_time, one->latest->last_time);
+}
+
+/* The copies of a line in an unrolled loop are one writer. Free it. */
+static char *describe_stack(const struct analysis *analysis, uint32_t stack)
+{
+    g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct printed_frame));
+    call_stacks_list(analysis->stacks, LAYER_HEAP, stack, frames);
+    GString *text = g_string_new(NULL);
+    for (guint i = 0; i < frames->len; i++) {
+        const struct printed_frame *frame = &g_array_index(frames, struct printed_frame, i);
+        g_string_append_printf(text, "%p:%u ", (const void *)frame->name, frame->line);
+    }
+    return g_string_free(text, FALSE);
+}
+
+/* Of struct stack_writes, the rarest first. */
+static GArray *rank_stacks(const struct analysis *analysis, const GPtrArray *writers,
+                           uint32_t watch)
+{
+    GArray *stacks = SLOTS_NEW(struct stack_writes);
+    /* By description: its index plus 1. */
+    g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < writers->len; i++) {
+        const struct writer *writer = writers->pdata[i];
+        if (writer->key.watch != watch)
+            continue;
+        char *stack = describe_stack(analysis, writer->key.stack);
+        guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, stack)) ?: stacks->len + 1;
+        g_hash_table_insert(places, stack, GUINT_TO_POINTER(place));
+        struct stack_writes *writes = SLOT(stacks, struct stack_writes, place - 1);
+        writes->count += writer->count;
+        if (!writes->latest || writer->last_time >= writes->latest->last_time)
+            writes->latest = writer;
+    }
+    g_array_sort(stacks, compare_suspects);
+    return stacks;
+}
+
+static void name_writer(struct analysis *analysis, const char *lead,
+                        const struct stack_writes *writes)
+{
+    const struct replay *replay = analysis->replay;
+    const struct writer *writer = writes->latest;
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_printf(text, "%s was written %" PRIu64 " time%s",
+                    catalog_text(&replay->catalog, writer->key.watch), writes->count,
+                    writes->count == 1 ? "" : "s");
+    if (writer->key.thread) {
+        g_autofree char *path = NULL;
+        const char *function = find_writer(analysis, writer->key.stack, &path).name;
+        const char *slash = strrchr(path, '/');
+        g_string_append_printf(text, " by %s%s%s, last in thread %u", function, *path ? " at " : "",
+                               slash ? slash + 1 : path, writer->key.thread);
+    } else {
+        g_string_append(text, " by the kernel or another process, last");
+    }
+    if (writer->last.are_known)
+        g_string_append_printf(text, " from 0x%" PRIx64 " to 0x%" PRIx64, writer->last.old,
+                               writer->last.new);
+    const struct ledger *ledger =
+        writer->key.thread ? replay_first_ledger(replay, writer->key.image) : NULL;
+    analysis_add_finding(analysis, FINDING_CORRUPTION, ledger, writer->key.stack, "%s%s.", lead,
+                         text->str);
+}
+
+static void add_findings(struct analysis *analysis, const GPtrArray *writers, uint32_t watch,
+                         guint room)
+{
+    g_autoptr(GArray) stacks = rank_stacks(analysis, writers, watch);
+    for (guint i = 0; i < MIN(stacks->len, room); i++)
+        name_writer(analysis, i ? "" : "WATCHED WRITES: ", SLOT(stacks, struct stack_writes, i));
+    uint64_t rest = 0;
+    for (guint i = room; i < stacks->len; i++)
+        rest += SLOT(stacks, struct stack_writes, i)->count;
+    if (rest)
+        analysis_add_finding(analysis, FINDING_CORRUPTION, NULL, 0,
+                             "%s was written %" PRIu64 " more time%s from %u other stack%s; see "
+                             "WATCHED WRITES in the report.",
+                             catalog_text(&analysis->replay->catalog, watch), rest,
+                             rest == 1 ? "" : "s", stacks->len - room,
+                             stacks->len - room == 1 ? "" : "s");
+}
+
+static void finish(void *pointer, struct analysis *analysis)
+{
+    const struct writers *state = pointer;
+    struct table *table = analysis_add_table(analysis, "WATCHED WRITES", TABLE_ROWS);
+    table_add_columns(table, "WATCH", "FUNCTION", "SOURCE", "MODULE", "PID", "THREAD", "COUNT",
+                      "FIRST TIME (ns)", "LAST TIME (ns)", "ADDRESS", "OFFSET", "BYTES",
+                      "FIRST OLD VALUE", "FIRST NEW VALUE", "LAST OLD VALUE", "LAST NEW VALUE",
+                      "CALL STACK", NULL);
+    g_autoptr(GPtrArray) watches = g_ptr_array_new();
+    for (guint i = 0; i < state->all->len; i++) {
+        const struct writer *row = state->all->pdata[i];
+        put_row(analysis, table, row);
+        void *watch = GUINT_TO_POINTER(row->key.watch);
+        if (watches->len < MAX_NAMED_WATCHES && !g_ptr_array_find(watches, watch, NULL))
+            g_ptr_array_add(watches, watch);
+    }
+    for (guint i = 0; i < watches->len; i++)
+        add_findings(analysis, state->all, GPOINTER_TO_UINT(watches->pdata[i]),
+                     MAX_NAMED_STACKS / watches->len);
+    if (!state->all->len)
+        analysis_add_remark(analysis, "WATCHED WRITES: no write to watched memory was seen.");
+    if (state->left_out)
+        analysis_add_finding(analysis, FINDING_INCOMPLETE, NULL, 0,
+                             "WATCHED WRITES: past %d rows, %" PRIu64 " writes were left out.",
+                             MOST_WRITERS, state->left_out);
+}
+
+const struct analyzer watched_writes_analyzer = {
+    .start = start, .record = note_write, .obstacle = obstacle, .finish = finish, .stop = stop};

@@ -1,0 +1,151 @@
+/* POOL FLUCTUATION: the least and the most bytes in use in each pool, step by step. */
+#include "analyzers/core/analyzer.h"
+
+#define WHOLE_RATIO 10000 /* in hundredths of a percent */
+
+struct swing {
+    uint32_t step;
+    uint64_t least, most;
+};
+
+struct pool {
+    struct swing now;
+    GArray *steps; /* NULL until one is finished */
+};
+
+struct fluctuation {
+    GArray *pools;     /* by ledger */
+    GArray *warmed_up; /* by image: its first step has ended */
+};
+
+static void *start(void)
+{
+    struct fluctuation *fluctuation = g_new(struct fluctuation, 1);
+    *fluctuation = (struct fluctuation){SLOTS_NEW(struct pool), SLOTS_NEW(bool)};
+    return fluctuation;
+}
+
+static void stop(void *state)
+{
+    struct fluctuation *fluctuation = state;
+    for (guint ledger = 0; ledger < fluctuation->pools->len; ledger++)
+        g_clear_pointer(&SLOT(fluctuation->pools, struct pool, ledger)->steps, g_array_unref);
+    g_array_unref(fluctuation->pools);
+    g_array_unref(fluctuation->warmed_up);
+    g_free(fluctuation);
+}
+
+static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,
+                    const struct change *change)
+{
+    struct fluctuation *fluctuation = state;
+    struct swing *now = &SLOT(fluctuation->pools, struct pool, change->ledger->id)->now;
+    now->least = MIN(now->least, change->ledger->figures.live.bytes);
+    now->most = MAX(now->most, change->ledger->figures.live.bytes);
+}
+
+static void step_ended(void *state, const struct replay *replay, uint32_t image, uint32_t step)
+{
+    struct fluctuation *fluctuation = state;
+    bool *warmed_up = SLOT(fluctuation->warmed_up, bool, image);
+    for (const struct ledger *ledger = replay_first_ledger(replay, image); ledger;
+         ledger = ledger->next_of_image) {
+        if (ledger->layer != LAYER_POOL)
+            continue;
+        struct pool *pool = SLOT(fluctuation->pools, struct pool, ledger->id);
+        pool->now.step = step;
+        if (*warmed_up && pool->now.most) {
+            pool->steps = pool->steps ?: SLOTS_NEW(struct swing);
+            g_array_append_val(pool->steps, pool->now);
+        }
+        pool->now.least = pool->now.most = ledger->figures.live.bytes;
+    }
+    *warmed_up = true;
+}
+
+static uint64_t ratio(const struct swing *swing)
+{
+    return (uint64_t)((double)swing->least * WHOLE_RATIO / (double)swing->most + 0.5);
+}
+
+struct extremes {
+    const struct swing *lowest, *highest;
+};
+
+static struct extremes find_extremes(const GArray *steps)
+{
+    const struct swing *first = &g_array_index(steps, struct swing, 0);
+    struct extremes extremes = {first, first};
+    for (const struct swing *swing = first; swing < first + steps->len; swing++) {
+        if (ratio(swing) < ratio(extremes.lowest))
+            extremes.lowest = swing;
+        if (ratio(swing) > ratio(extremes.highest))
+            extremes.highest = swing;
+    }
+    return extremes;
+}
+
+static void put_pool(const struct analysis *analysis, struct table *table,
+                     const struct ledger *ledger, const GArray *steps)
+{
+    struct extremes extremes = find_extremes(steps);
+    for (guint i = 0; i < steps->len; i++) {
+        const struct swing *swing = &g_array_index(steps, struct swing, i);
+        analysis_put_ledger(analysis, table, ledger);
+        table_put_number(table, swing->step);
+        table_put_number(table, swing->least);
+        table_put_number(table, swing->most);
+        table_put_hundredths(table, ratio(swing));
+        table_put_hundredths(table, ratio(extremes.lowest));
+        table_put_hundredths(table, ratio(extremes.highest));
+    }
+}
+
+static void tell_of_pool(struct analysis *analysis, const struct ledger *ledger,
+                         const GArray *steps)
+{
+    struct extremes extremes = find_extremes(steps);
+    if (extremes.lowest == extremes.highest) {
+        analysis_add_remark(
+            analysis,
+            "Pool fluctuation on %s: least over most in use is %.0f%% in every step from %u.",
+            ledger->device, (double)ratio(extremes.lowest) / 100, extremes.lowest->step);
+        return;
+    }
+    analysis_add_remark(analysis,
+                        "Pool fluctuation on %s: least over most in use is %.0f%% (step %u) to "
+                        "%.0f%% (step %u).",
+                        ledger->device, (double)ratio(extremes.lowest) / 100, extremes.lowest->step,
+                        (double)ratio(extremes.highest) / 100, extremes.highest->step);
+}
+
+static void finish(void *state, struct analysis *analysis)
+{
+    struct fluctuation *fluctuation = state;
+    const struct replay *replay = analysis->replay;
+    if (!steps_finished(replay->steps))
+        return;
+    struct table *table = analysis_add_table(analysis, "POOL FLUCTUATION", TABLE_ROWS);
+    table_add_columns(table, "PROCESS", "PID", "LAYER", "DEVICE", "STEP", "LEAST BYTES",
+                      "MOST BYTES", "RATIO (%)", "LOWEST RATIO (%)", "HIGHEST RATIO (%)", NULL);
+    const struct ledger *largest = NULL;
+    for (guint id = 1; id < fluctuation->pools->len; id++) {
+        const struct ledger *ledger = replay_ledger(replay, id);
+        const GArray *steps = SLOT(fluctuation->pools, struct pool, id)->steps;
+        if (!steps)
+            continue;
+        put_pool(analysis, table, ledger, steps);
+        if (!largest || ledger->figures.peak_bytes > largest->figures.peak_bytes)
+            largest = ledger;
+    }
+    if (largest)
+        tell_of_pool(analysis, largest, SLOT(fluctuation->pools, struct pool, largest->id)->steps);
+}
+
+const struct analyzer pool_fluctuation_analyzer = {.kind = ANALYSIS_LEAKS,
+                                                   .layers = 1U << LAYER_POOL,
+                                                   .start = start,
+                                                   .changed = changed,
+                                                   .step_ended = step_ended,
+                                                   .finish = finish,
+                                                   .stop = stop};

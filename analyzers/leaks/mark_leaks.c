@@ -1,0 +1,214 @@
+/* MARK LEAKS: what a process allocates between marks A and B, and has not released by C. */
+#include "analyzers/leaks/mark_leaks.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "analyzers/core/stack_section.h"
+#include "analyzers/leaks/outliving.h"
+#include "base/units.h"
+#include "session/layers.h"
+
+#define TITLE "MARK LEAKS"
+#define NO_RESULT "--leak-marks has no result: "
+#define MARKS_NEEDED 3
+
+struct process {
+    uint64_t matches;
+    struct address_map *blocks; /* from A on; they stay as they are at C */
+};
+
+struct mark_leaks {
+    const struct analysis_options *options;
+    GArray *processes; /* by image */
+    uint64_t most_matches;
+    const char *other_text; /* of a mark that did not match; the most alike */
+};
+
+/* The blocks of one printed stack. */
+struct leak {
+    struct amount amount;
+    const struct followed_block *first;
+    bool estimated;
+};
+
+static void *start(void)
+{
+    struct mark_leaks *leaks = g_new0(struct mark_leaks, 1);
+    leaks->processes = SLOTS_NEW(struct process);
+    return leaks;
+}
+
+static void configure(void *state, const struct analysis_options *options)
+{
+    ((struct mark_leaks *)state)->options = options;
+}
+
+static void stop(void *state)
+{
+    struct mark_leaks *leaks = state;
+    for (guint image = 0; image < leaks->processes->len; image++)
+        g_clear_pointer(&SLOT(leaks->processes, struct process, image)->blocks, address_map_free);
+    g_array_unref(leaks->processes);
+    g_free(leaks);
+}
+
+/* How many of A, B and C have come, or more. */
+static uint64_t marks_passed(const struct mark_leaks *leaks, uint64_t matches)
+{
+    return matches - MIN(matches, leaks->options->start_index);
+}
+
+/* A CSV does not keep the spaces around a text. */
+static bool is_same_mark(const char *text, const char *wanted)
+{
+    g_autofree char *left = g_strdup(text), *right = g_strdup(wanted);
+    return !strcmp(g_strstrip(left), g_strstrip(right));
+}
+
+static void note_record(void *state, const struct replay *replay, const struct record *record)
+{
+    struct mark_leaks *leaks = state;
+    const char *wanted = leaks->options->leak_marks;
+    if (!wanted || record->kind != RECORD_MARK || record->mark.kind == MARK_RANGE_END ||
+        !record->mark.text)
+        return;
+    const char *text = catalog_text(&replay->catalog, record->mark.text);
+    if (!is_same_mark(text, wanted)) {
+        if (!leaks->other_text || strcasestr(text, wanted) || strcasestr(wanted, text))
+            leaks->other_text = text;
+        return;
+    }
+    struct process *process = SLOT(leaks->processes, struct process, record->mark.image);
+    if (marks_passed(leaks, ++process->matches) == 1)
+        process->blocks = followed_blocks_new();
+    leaks->most_matches = MAX(leaks->most_matches, process->matches);
+}
+
+static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,
+                    const struct change *change)
+{
+    struct mark_leaks *leaks = state;
+    if (!leaks->most_matches)
+        return;
+    struct process *process = SLOT(leaks->processes, struct process, change->ledger->image);
+    uint64_t passed = marks_passed(leaks, process->matches);
+    if (change->cause == CHANGE_ALLOCATED && passed == 1)
+        followed_blocks_add(process->blocks, change);
+    else if (change->cause != CHANGE_ALLOCATED && passed && passed < MARKS_NEEDED)
+        followed_blocks_remove(process->blocks, change);
+}
+
+static void gather(struct analysis *analysis, const struct address_map *blocks,
+                   struct leak *by_leader)
+{
+    size_t position = 0;
+    uint64_t serial;
+    for (const struct followed_block *block;
+         (block = address_map_next(blocks, &position, &serial));) {
+        if (!site_may_leak(analysis, block->site) || analysis->suppressions[block->site])
+            continue;
+        struct leak *leak = &by_leader[call_stacks_leader(analysis->stacks, block->site)];
+        amount_add(&leak->amount, (struct amount){block->count, block->bytes});
+        leak->estimated |= site_is_sampled(replay_site(analysis->replay, block->site));
+        if (!leak->first || serial < leak->first->serial)
+            leak->first = block;
+    }
+}
+
+static void put_further(G_GNUC_UNUSED const struct analysis *analysis, struct table *table,
+                        const struct stack_row *row)
+{
+    const struct leak *leak = (const struct leak *)row->detail;
+    table_put_text(table, leak->estimated ? "yes" : "no");
+    table_put_hex(table, true, leak->first->address);
+}
+
+static void tell_first(struct analysis *analysis, const struct leak *by_leader)
+{
+    const struct replay *replay = analysis->replay;
+    const struct leak *best = NULL;
+    const struct ledger *best_ledger = NULL;
+    for (uint32_t site = 1; site < replay->sites->len; site++) {
+        const struct ledger *ledger = replay_ledger(replay, replay_site(replay, site)->ledger);
+        if (by_leader[site].first && leak_outranks(ledger, by_leader[site].amount.bytes,
+                                                   best_ledger, best ? best->amount.bytes : 0)) {
+            best = &by_leader[site];
+            best_ledger = ledger;
+        }
+    }
+    uint64_t a = analysis->options->start_index;
+    g_autofree char *when = g_strdup_printf("allocated between marks %" PRIu64 " and %" PRIu64
+                                            " was still live at mark %" PRIu64,
+                                            a, a + 1, a + 2);
+    if (best)
+        analysis_add_finding(analysis, FINDING_LEAK, best_ledger,
+                             replay_site(replay, best->first->site)->stack,
+                             "Mark leak: %s%s of %s memory %s. " ALLOCATED_NOT_KEPT ":",
+                             best->estimated ? "about " : "", SIZE_TEXT(best->amount.bytes),
+                             layer_name(best_ledger->layer), when);
+    else
+        analysis_add_remark(analysis,
+                            "No mark leak: no recorded block %s. Could have been missed: heap "
+                            "blocks under the threshold, and blocks inside the program's own "
+                            "pools.",
+                            when);
+}
+
+static void tell_of_lacking_marks(const struct mark_leaks *leaks, struct analysis *analysis)
+{
+    const struct analysis_options *options = leaks->options;
+    if (leaks->most_matches)
+        analysis_add_remark(analysis,
+                            NO_RESULT "--start-index %" PRIu64 " needs %" PRIu64
+                                      " marks '%.60s', and no process made more than %" PRIu64 ".",
+                            options->start_index, options->start_index + MARKS_NEEDED,
+                            options->leak_marks, leaks->most_matches);
+    else if (leaks->other_text)
+        analysis_add_remark(analysis,
+                            NO_RESULT "no mark is named '%.60s', but one is named '%.60s'; "
+                                      "MARKS lists them.",
+                            options->leak_marks, leaks->other_text);
+    else
+        analysis_add_remark(analysis, NO_RESULT "the program made no marks; see 'man 3 memtrace'.");
+}
+
+static void finish(void *state, struct analysis *analysis)
+{
+    static const char *const columns[] = {"ESTIMATED", "ADDRESS", NULL};
+    struct mark_leaks *leaks = state;
+    const struct replay *replay = analysis->replay;
+    if (!leaks->options->leak_marks)
+        return;
+    if (marks_passed(leaks, leaks->most_matches) < MARKS_NEEDED) {
+        tell_of_lacking_marks(leaks, analysis);
+        return;
+    }
+    g_autofree struct leak *by_leader = g_new0(struct leak, replay->sites->len);
+    for (guint image = 1; image < leaks->processes->len; image++) {
+        const struct process *process = SLOT(leaks->processes, struct process, image);
+        if (marks_passed(leaks, process->matches) >= MARKS_NEEDED)
+            gather(analysis, process->blocks, by_leader);
+    }
+    struct ranking *ranking = ranking_new(analysis);
+    for (uint32_t site = 1; site < replay->sites->len; site++)
+        if (by_leader[site].first)
+            ranking_offer(ranking, &(struct stack_row){site, .amount = by_leader[site].amount,
+                                                       .detail = (uint64_t)&by_leader[site]});
+    ranking_finish(ranking, &(struct stack_section){TITLE, columns, put_further});
+    tell_first(analysis, by_leader);
+}
+
+bool mark_leaks_check(const GPtrArray *tables, GError **error)
+{
+    const char *cause = findings_find(tables, NO_RESULT);
+    return !cause || failure(error, "%s", cause);
+}
+
+const struct analyzer mark_leaks_analyzer = {.after_marks = true,
+                                             .start = start,
+                                             .configure = configure,
+                                             .changed = changed,
+                                             .record = note_record,
+                                             .finish = finish,
+                                             .stop = stop};

@@ -1,0 +1,242 @@
+/*
+ * STEP LEAKS: blocks that outlive the following step, and whether they pile up.
+ *
+ * A leak of small blocks, such as an autograd graph, is spread over dozens of stacks with a sample
+ * or two each. Samples are therefore judged together, by source line and by ledger.
+ */
+#include "analyzers/leaks/step_leaks.h"
+
+#include "analyzers/core/stack_section.h"
+#include "analyzers/leaks/step_survivors.h"
+#include "base/units.h"
+#include "session/layers.h"
+
+#define NEARLY_ALL 0.95
+#define NO_VERDICT "No verdict on step leaks: "
+#define NO_STEPS                                                                              \
+    "the session has no steps. To take a PyTorch optimizer's, record with --analysis leaks; " \
+    "otherwise call memtrace.step() or memtrace_step() after each."
+
+enum rank {
+    RANK_GROWING,
+    RANK_HELD,
+    RANK_UNJUDGED,
+};
+
+/* The stacks of a ledger that have one FUNCTION and SOURCE. */
+struct line {
+    struct step_trend samples;
+    uint64_t rate;
+    const struct leak *fastest;
+};
+
+/* The sites that print as one stack. */
+struct leak {
+    struct stack_row row;
+    struct line *line;
+    const struct survivors *first;
+    struct step_trend exact;
+    uint64_t sampled_bytes; /* at the last step's end */
+    bool estimated;
+};
+
+struct ledger_leaks {
+    struct step_trend samples;
+    uint64_t rate;
+    const struct line *fastest;
+    bool estimated;
+};
+
+struct judging {
+    struct analysis *analysis;
+    GPtrArray *leaks;
+    GHashTable *lines;
+    struct ledger_leaks *ledgers;
+};
+
+static void *start(void)
+{
+    return step_survivors_new();
+}
+
+static void stop(void *state)
+{
+    step_survivors_free(state);
+}
+
+static char *obstacle(G_GNUC_UNUSED void *state, const struct replay *replay)
+{
+    return steps_finished(replay->steps) ? NULL : g_strdup(NO_STEPS);
+}
+
+static struct leak *add_leak(struct judging *judging, uint32_t site)
+{
+    struct printed_stack printed;
+    call_stacks_print(judging->analysis->stacks, site, &printed);
+    char *key = g_strdup_printf("%u %s %s", replay_site(judging->analysis->replay, site)->ledger,
+                                printed.function, printed.source);
+    printed_stack_clear(&printed);
+
+    struct leak *leak = g_new0(struct leak, 1);
+    leak->row = (struct stack_row){.site = site, .detail = (uint64_t)leak};
+    leak->line = g_hash_table_lookup(judging->lines, key);
+    if (leak->line)
+        g_free(key);
+    else
+        g_hash_table_insert(judging->lines, key, leak->line = g_new0(struct line, 1));
+    g_ptr_array_add(judging->leaks, leak);
+    return leak;
+}
+
+static void gather(struct judging *judging, struct step_survivors *all)
+{
+    const struct replay *replay = judging->analysis->replay;
+    g_autofree struct leak **by_leader = g_new0(struct leak *, replay->sites->len);
+    for (uint32_t id = 1; id < replay->sites->len; id++) {
+        const struct site *site = replay_site(replay, id);
+        const struct survivors *survivors = step_survivors_of(all, replay, id);
+        if (!survivors || !site_may_leak(judging->analysis, id))
+            continue;
+        uint32_t leader = call_stacks_leader(judging->analysis->stacks, id);
+        struct leak *leak = by_leader[leader] = by_leader[leader] ?: add_leak(judging, id);
+        amount_add(&leak->row.amount, survivors->amount);
+        if (survivors->first_step &&
+            (!leak->first || survivors->first.serial < leak->first->first.serial))
+            leak->first = survivors;
+        if (!site_is_sampled(site)) {
+            step_trend_add(&leak->exact, &survivors->trend);
+            continue;
+        }
+        leak->estimated = true;
+        leak->sampled_bytes += survivors->trend.last.bytes;
+        step_trend_add(&leak->line->samples, &survivors->trend);
+        step_trend_add(&judging->ledgers[site->ledger].samples, &survivors->trend);
+    }
+}
+
+/* The stack's share in the growth of its line's samples. */
+static uint64_t sampled_rate(const struct leak *leak, const struct ledger_leaks *ledger)
+{
+    const struct step_trend *samples = &leak->line->samples;
+    if (!leak->sampled_bytes)
+        return 0;
+    uint64_t rate = step_trend_sampled_growth(samples);
+    if (!rate && step_trend_sampled_growth(&ledger->samples))
+        rate = step_trend_share_of_growth(samples);
+    double share = (double)leak->sampled_bytes / (double)samples->last.bytes;
+    return rate ? MAX((uint64_t)((double)rate * share + 0.5), 1) : 0;
+}
+
+static void judge(struct leak *leak, struct ledger_leaks *ledger)
+{
+    struct stack_row *row = &leak->row;
+    uint32_t ends = MAX(leak->exact.ends, leak->line->samples.ends);
+    row->rate = step_trend_exact_growth(&leak->exact) + sampled_rate(leak, ledger);
+    row->rank = row->rate ? RANK_GROWING : ends < STEP_TREND_LEAST_ENDS ? RANK_UNJUDGED : RANK_HELD;
+    if (!row->rate)
+        return;
+    /* A buffer that a larger one replaces in each step grows, though no block survives. */
+    if (!leak->first)
+        row->amount = (struct amount){leak->exact.last.blocks, leak->exact.last.bytes};
+    struct line *line = leak->line;
+    line->rate += row->rate;
+    if (!line->fastest || row->rate > line->fastest->row.rate)
+        line->fastest = leak;
+    ledger->rate += row->rate;
+    ledger->estimated |= leak->estimated;
+    if (!ledger->fastest || line->rate > ledger->fastest->rate)
+        ledger->fastest = line;
+}
+
+static void put_further(const struct analysis *analysis, struct table *table,
+                        const struct stack_row *row)
+{
+    static const char *const VERDICTS[] = {
+        [RANK_GROWING] = "growing", [RANK_HELD] = "held", [RANK_UNJUDGED] = NOT_APPLICABLE};
+    const struct leak *leak = (const struct leak *)row->detail;
+    const struct survivors *first = leak->first;
+    table_put_text(table, VERDICTS[row->rank]);
+    table_put_number(table, row->rate);
+    table_put_text(table, leak->estimated ? "yes" : "no");
+    table_put_if_known(table, first, first ? first->first_step : 0);
+    table_put_text(table, first && first->first.operator_name
+                              ? catalog_text(&analysis->replay->catalog, first->first.operator_name)
+                              : NOT_APPLICABLE);
+    table_put_hex(table, first, first ? first->first.address : 0);
+    table_put_text(table, !first ? NOT_APPLICABLE : first->first_was_freed ? "yes" : "no");
+}
+
+static void tell_of_leak(struct analysis *analysis, const struct ledger *ledger,
+                         const struct ledger_leaks *leaks)
+{
+    const struct line *line = leaks->fastest;
+    g_autofree char *part = (double)line->rate >= NEARLY_ALL * (double)leaks->rate
+                                ? NULL
+                                : g_strdup_printf(", %s of it at this line", SIZE_TEXT(line->rate));
+    analysis_add_finding(analysis, FINDING_LEAK, ledger,
+                         replay_site(analysis->replay, line->fastest->row.site)->stack,
+                         "Step leak: %s memory grows by %s%s a step%s. " ALLOCATED_NOT_KEPT ":",
+                         layer_name(ledger->layer), leaks->estimated ? "about " : "",
+                         SIZE_TEXT(leaks->rate), part ?: "");
+}
+
+static void tell_first(const struct judging *judging, uint32_t ends)
+{
+    struct analysis *analysis = judging->analysis;
+    const struct replay *replay = analysis->replay;
+    const struct ledger *worst = NULL;
+    for (uint32_t id = 1; id < replay->ledgers->len; id++)
+        if (judging->ledgers[id].rate &&
+            leak_outranks(replay_ledger(replay, id), judging->ledgers[id].rate, worst,
+                          judging->ledgers[worst ? worst->id : 0].rate))
+            worst = replay_ledger(replay, id);
+    if (worst)
+        tell_of_leak(analysis, worst, &judging->ledgers[worst->id]);
+    else if (ends < STEP_TREND_LEAST_ENDS)
+        analysis_add_remark(analysis, NO_VERDICT "that takes %d steps, and the recording has %u.",
+                            STEP_TREND_LEAST_ENDS + 1, ends + 1);
+    else
+        analysis_add_remark(analysis,
+                            "No step leak in %u steps. Could have been missed: a slow leak of "
+                            "small blocks, Python's own objects, and blocks inside the program's "
+                            "own pools.",
+                            ends + 1);
+}
+
+static void finish(void *state, struct analysis *analysis)
+{
+    static const char *const columns[] = {"VERDICT",  "BYTES PER STEP", "ESTIMATED",   "STEP",
+                                          "OPERATOR", "ADDRESS",        "FREED LATER", NULL};
+    const struct replay *replay = analysis->replay;
+    g_autoptr(GPtrArray) leaks = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autofree struct ledger_leaks *ledgers = g_new0(struct ledger_leaks, replay->ledgers->len);
+    struct judging judging = {analysis, leaks, lines, ledgers};
+    gather(&judging, state);
+
+    struct ranking *ranking = ranking_new(analysis);
+    for (guint i = 0; i < leaks->len; i++) {
+        struct leak *leak = leaks->pdata[i];
+        judge(leak, &ledgers[replay_site(replay, leak->row.site)->ledger]);
+        if (leak->row.rate || (leak->first && !analysis->suppressions[leak->row.site]))
+            ranking_offer(ranking, &leak->row);
+    }
+    ranking_finish(ranking, &(struct stack_section){STEP_LEAKS_TITLE, columns, put_further});
+    tell_first(&judging, step_survivors_most_ends(state));
+}
+
+const char *step_leaks_obstacle(const GPtrArray *tables)
+{
+    return tables_find(tables, STEP_LEAKS_TITLE) ? findings_find(tables, NO_VERDICT)
+                                                 : NO_VERDICT NO_STEPS;
+}
+
+const struct analyzer step_leaks_analyzer = {.kind = ANALYSIS_LEAKS,
+                                             .after_marks = true,
+                                             .start = start,
+                                             .changed = step_survivors_changed,
+                                             .record = step_survivors_record,
+                                             .step_ended = step_survivors_step_ended,
+                                             .obstacle = obstacle,
+                                             .finish = finish,
+                                             .stop = stop};

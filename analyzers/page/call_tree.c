@@ -1,0 +1,254 @@
+#include "analyzers/page/call_tree.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "base/units.h"
+
+#define MOST_NODES 40000
+#define MOST_TEXT (6 * MIB)
+#define SLAB_NODES 4096
+#define PRUNED_NAME "[smaller stacks]"
+
+struct call_tree {
+    enum tree_key key;
+    GPtrArray *nodes;     /* entry 0 is NULL */
+    GPtrArray *slabs;     /* that hold the nodes */
+    GHashTable *children; /* all but first children, which most are */
+};
+
+/* A node while the tree is pruned. */
+struct candidate {
+    uint32_t id;
+    double weight;
+};
+
+struct sums {
+    double of[TREE_FIGURES];
+};
+
+static guint hash_name(const void *pointer)
+{
+    const struct tree_node *node = pointer;
+    return hash_more(hash_more(0, (uintptr_t)node->parent), (uintptr_t)node->frame.name);
+}
+
+static guint hash_place(const void *node)
+{
+    return hash_name(node) + ((const struct tree_node *)node)->frame.line;
+}
+
+static bool is_same_source(const struct printed_frame *a, const struct printed_frame *b)
+{
+    return *a->file ? a->file == b->file && a->line == b->line : !*b->file;
+}
+
+static gboolean is_same_name(const void *left, const void *right)
+{
+    const struct tree_node *a = left, *b = right;
+    return a->parent == b->parent && a->frame.name == b->frame.name;
+}
+
+static gboolean is_same_place(const void *left, const void *right)
+{
+    const struct tree_node *a = left, *b = right;
+    return is_same_name(a, b) && is_same_source(&a->frame, &b->frame);
+}
+
+struct call_tree *call_tree_new(enum tree_key key)
+{
+    struct call_tree *tree = g_new(struct call_tree, 1);
+    *tree = (struct call_tree){key, g_ptr_array_new(), g_ptr_array_new_with_free_func(g_free),
+                               key == TREE_BY_NAME ? g_hash_table_new(hash_name, is_same_name)
+                                                   : g_hash_table_new(hash_place, is_same_place)};
+    g_ptr_array_add(tree->nodes, NULL);
+    return tree;
+}
+
+void call_tree_free(struct call_tree *tree)
+{
+    g_hash_table_unref(tree->children);
+    g_ptr_array_unref(tree->nodes);
+    g_ptr_array_unref(tree->slabs);
+    g_free(tree);
+}
+
+static struct tree_node *add_node(struct call_tree *tree, struct tree_node *parent,
+                                  const struct printed_frame *frame)
+{
+    guint place = (tree->nodes->len - 1) % SLAB_NODES;
+    if (!place)
+        g_ptr_array_add(tree->slabs, g_new(struct tree_node, SLAB_NODES));
+    struct tree_node *node = (struct tree_node *)tree->slabs->pdata[tree->slabs->len - 1] + place;
+    *node = (struct tree_node){parent, NULL, *frame, tree->nodes->len,
+                               .group = parent ? parent->group : 0};
+    g_ptr_array_add(tree->nodes, node);
+    return node;
+}
+
+struct tree_node *call_tree_add_root(struct call_tree *tree, const char *name, uint32_t group)
+{
+    struct tree_node *root = add_node(tree, NULL, &(struct printed_frame){name, "", "", .line = 0});
+    root->group = group;
+    return root;
+}
+
+static struct tree_node *find_child(struct call_tree *tree, struct tree_node *parent,
+                                    const struct printed_frame *frame)
+{
+    struct tree_node wanted = {parent, .frame = *frame};
+    wanted.frame.line = *frame->file ? frame->line : 0;
+    if (!parent->first_child)
+        return parent->first_child = add_node(tree, parent, &wanted.frame);
+    if ((tree->key == TREE_BY_NAME ? is_same_name : is_same_place)(parent->first_child, &wanted))
+        return parent->first_child;
+    struct tree_node *child = g_hash_table_lookup(tree->children, &wanted);
+    if (!child)
+        g_hash_table_add(tree->children, child = add_node(tree, parent, &wanted.frame));
+    return child;
+}
+
+struct tree_node *call_tree_add_frame(struct call_tree *tree, struct tree_node *caller,
+                                      const struct printed_frame *frame)
+{
+    struct tree_node *node = find_child(tree, caller, frame);
+    node->frame.is_wrapper &= frame->is_wrapper;
+    /* What calls a function of the program's own is no wrapper either. */
+    for (; !frame->is_wrapper && caller->frame.is_wrapper; caller = caller->parent)
+        caller->frame.is_wrapper = false;
+    return node;
+}
+
+struct tree_node *call_tree_add(struct call_tree *tree, struct tree_node *caller,
+                                const GArray *frames)
+{
+    struct tree_node *node = caller;
+    for (guint i = frames->len; i-- > 0;)
+        node = call_tree_add_frame(tree, node, &g_array_index(frames, struct printed_frame, i));
+    return node;
+}
+
+void tree_node_pin(struct tree_node *node)
+{
+    for (; node; node = node->parent)
+        node->is_pinned = true;
+}
+
+static int heaviest_first(const void *left, const void *right)
+{
+    const struct candidate *a = left, *b = right;
+    return COMPARE(b->weight, a->weight) ?: COMPARE(a->id, b->id);
+}
+
+/* Returns the weight that a later node must exceed to have a chance. */
+static double keep_heaviest(GArray *candidates, guint most)
+{
+    g_array_sort(candidates, heaviest_first);
+    if (candidates->len < most)
+        return -1;
+    return g_array_index(g_array_set_size(candidates, most), struct candidate, most - 1).weight;
+}
+
+/*
+ * A share is of the mean, by ratio, of the node's own root and the greatest: small ledgers get less
+ * room than large ones, but some. No node comes before its parent.
+ */
+static GArray *rank_nodes(const struct call_tree *tree)
+{
+    guint count = tree->nodes->len;
+    /* By id: the figures of a node and all under it, and then what one is worth in its ledger. */
+    g_autofree struct sums *all = g_new0(struct sums, count);
+    struct sums greatest = {0};
+    guint most = MOST_NODES; /* besides the roots */
+    for (guint id = count; --id > 0;) {
+        const struct tree_node *node = tree->nodes->pdata[id];
+        most += !node->parent;
+        for (unsigned i = 0; i < TREE_FIGURES; i++) {
+            all[id].of[i] += (double)node->own[i];
+            if (node->parent)
+                all[node->parent->id].of[i] += all[id].of[i];
+            else
+                greatest.of[i] = MAX(greatest.of[i], all[id].of[i]);
+        }
+    }
+    GArray *ranked = g_array_new(FALSE, FALSE, sizeof(struct candidate));
+    double least = -1;
+    for (guint id = 1; id < count; id++) {
+        const struct tree_node *node = tree->nodes->pdata[id], *parent = node->parent;
+        double weight = !parent ? INFINITY : node->is_pinned ? G_MAXDOUBLE : 0;
+        for (unsigned i = 0; i < TREE_FIGURES; i++) {
+            double worth =
+                parent ? all[parent->id].of[i] : 1 / sqrt(all[id].of[i] * greatest.of[i] + 1);
+            weight = MAX(weight, all[id].of[i] * worth);
+            all[id].of[i] = worth;
+        }
+        if (weight > least)
+            g_array_append_vals(ranked, &(struct candidate){id, weight}, 1);
+        if (ranked->len == 2 * most)
+            least = keep_heaviest(ranked, most);
+    }
+    keep_heaviest(ranked, most);
+    return ranked;
+}
+
+/* Marks those that fit as their own heirs. */
+static void choose_nodes(const struct call_tree *tree)
+{
+    guint count = tree->nodes->len;
+    g_autoptr(GArray) ranked = rank_nodes(tree);
+    g_autofree uint32_t *children_left = g_new0(uint32_t, count);
+    for (guint id = 1; id < count; id++) {
+        const struct tree_node *parent = ((struct tree_node *)tree->nodes->pdata[id])->parent;
+        children_left[parent ? parent->id : 0]++;
+    }
+    size_t nodes = 0, text = 0;
+    for (guint i = 0; i < ranked->len; i++) {
+        struct tree_node *node = tree->nodes->pdata[g_array_index(ranked, struct candidate, i).id];
+        if (node->parent && (nodes >= MOST_NODES || text >= MOST_TEXT))
+            break;
+        node->heir = node;
+        text += strlen(node->frame.name) + strlen(node->frame.file);
+        /* Children that are left out need a node to go to. */
+        nodes += 1 + (children_left[node->id] != 0);
+        nodes -= node->parent && --children_left[node->parent->id] == 0;
+    }
+}
+
+GPtrArray *call_tree_prune(struct call_tree *tree, uint64_t *omitted)
+{
+    static const struct printed_frame pruned = {PRUNED_NAME, "", "", .line = 0};
+    choose_nodes(tree);
+    GPtrArray *kept = g_ptr_array_new();
+    for (guint id = 1; id < tree->nodes->len; id++) {
+        struct tree_node *node = tree->nodes->pdata[id], *parent = node->parent;
+        if (node->heir) {
+            g_ptr_array_add(kept, node);
+            continue;
+        }
+        node->heir = parent->heir == parent ? find_child(tree, parent, &pruned) : parent->heir;
+        node->heir->heir = node->heir;
+        for (unsigned figure = 0; figure < TREE_FIGURES; figure++)
+            node->heir->own[figure] += node->own[figure];
+        ++*omitted;
+    }
+    return kept;
+}
+
+void tree_node_put_ids(const struct tree_node *node, struct table *table)
+{
+    table_put_number(table, node->id);
+    table_put_if(table, node->parent, node->parent ? node->parent->id : 0);
+}
+
+void tree_node_put(const struct tree_node *node, struct table *table, unsigned count)
+{
+    const struct printed_frame *frame = &node->frame;
+    g_autofree char *source =
+        frame->line ? g_strdup_printf("%s:%u", frame->file, frame->line) : NULL;
+    table_put_text(table, frame->name);
+    table_put_text(table, source ?: frame->file);
+    table_put_text(table, frame->is_wrapper ? "wrapper" : frame->is_python ? "python" : "native");
+    for (unsigned figure = 0; figure < count; figure++)
+        table_put_number(table, node->own[figure]);
+}

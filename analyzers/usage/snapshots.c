@@ -1,0 +1,99 @@
+/* SNAPSHOTS: what a process's ledgers held each time that it asked. */
+#include "analyzers/core/analyzer.h"
+
+struct row {
+    struct snapshot_record snapshot;
+    uint64_t number, time, step;
+    struct amount live;
+    uint64_t estimated_bytes, peak_bytes, reserved_bytes;
+};
+
+struct snapshots {
+    uint64_t cutoff;
+    GArray *counts; /* by image */
+    GArray *rows;   /* by ledger: a GQueue of the newest */
+};
+
+static void clear_rows(void *queue)
+{
+    g_queue_clear_full(queue, g_free);
+}
+
+static void *start(void)
+{
+    struct snapshots *snapshots = g_new(struct snapshots, 1);
+    *snapshots = (struct snapshots){.counts = SLOTS_NEW(uint64_t), .rows = SLOTS_NEW(GQueue)};
+    g_array_set_clear_func(snapshots->rows, clear_rows);
+    return snapshots;
+}
+
+static void configure(void *state, const struct analysis_options *options)
+{
+    ((struct snapshots *)state)->cutoff = options->cutoff;
+}
+
+static void stop(void *state)
+{
+    struct snapshots *snapshots = state;
+    g_array_unref(snapshots->counts);
+    g_array_unref(snapshots->rows);
+    g_free(snapshots);
+}
+
+static void take(void *state, const struct replay *replay, const struct record *record)
+{
+    struct snapshots *snapshots = state;
+    if (record->kind != RECORD_SNAPSHOT)
+        return;
+    uint32_t image = record->snapshot.image;
+    uint64_t number = ++*SLOT(snapshots->counts, uint64_t, image);
+    for (const struct ledger *ledger = replay_first_ledger(replay, image); ledger;
+         ledger = ledger->next_of_image) {
+        struct row row = {
+            .snapshot = record->snapshot,
+            .number = number,
+            .time = record->time,
+            .step = replay_step(replay, image),
+            .live = ledger->figures.live,
+            .estimated_bytes = ledger->estimated_bytes,
+            .peak_bytes = ledger->figures.peak_bytes,
+            .reserved_bytes = ledger->reserved_bytes,
+        };
+        GQueue *rows = SLOT(snapshots->rows, GQueue, ledger->id);
+        g_queue_push_tail(rows, g_memdup2(&row, sizeof row));
+        if (snapshots->cutoff && rows->length > snapshots->cutoff)
+            g_free(g_queue_pop_head(rows));
+    }
+}
+
+static void put_row(const struct analysis *analysis, struct table *table,
+                    const struct ledger *ledger, const struct row *row)
+{
+    analysis_put_ledger(analysis, table, ledger);
+    table_put_number(table, row->number);
+    table_put_text(table, catalog_text(&analysis->replay->catalog, row->snapshot.name));
+    table_put_number(table, row->time);
+    table_put_number(table, row->step);
+    table_put_number(table, row->live.bytes);
+    table_put_number(table, row->live.count);
+    table_put_number(table, row->peak_bytes);
+    table_put_if_known(table, ledger->layer == LAYER_HEAP, row->estimated_bytes);
+    table_put_if_known(table, row->reserved_bytes, row->reserved_bytes);
+}
+
+static void finish(void *state, struct analysis *analysis)
+{
+    const struct snapshots *snapshots = state;
+    if (!snapshots->counts->len)
+        return;
+    struct table *table = analysis_add_table(analysis, "SNAPSHOTS", TABLE_ROWS);
+    table_add_columns(table, "PROCESS", "PID", "LAYER", "DEVICE", "SNAPSHOT", "NAME", "TIME (ns)",
+                      "STEP", "LIVE BYTES", "LIVE COUNT", "PEAK BYTES", "SMALL BYTES (ESTIMATED)",
+                      "RESERVED BYTES", NULL);
+    for (guint id = 1; id < snapshots->rows->len; id++)
+        for (GList *link = g_array_index(snapshots->rows, GQueue, id).head; link; link = link->next)
+            put_row(analysis, table, replay_ledger(analysis->replay, id), link->data);
+}
+
+const struct analyzer snapshots_analyzer = {
+    .start = start, .configure = configure, .record = take, .finish = finish, .stop = stop};

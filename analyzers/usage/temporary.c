@@ -1,0 +1,80 @@
+/* TEMPORARY ALLOCATIONS: released before their thread's next recorded allocation. */
+#include "analyzers/core/stack_section.h"
+
+#include "base/address_map.h"
+
+struct newest {
+    uint64_t address;
+    bool live;
+};
+
+struct temporaries {
+    /* The newest block of each ledger and thread. That of the latest event is held apart. */
+    struct address_map *others;
+    uint64_t thread;
+    struct newest newest;
+    GArray *amounts; /* by site */
+};
+
+static void *start(void)
+{
+    struct temporaries *state = g_new0(struct temporaries, 1);
+    state->others = address_map_new(sizeof state->newest.address);
+    state->amounts = SLOTS_NEW(struct amount);
+    return state;
+}
+
+static void stop(void *pointer)
+{
+    struct temporaries *state = pointer;
+    address_map_free(state->others);
+    g_array_unref(state->amounts);
+    g_free(state);
+}
+
+static void switch_thread(struct temporaries *state, uint64_t thread)
+{
+    bool added;
+    if (state->newest.live)
+        *(uint64_t *)address_map_insert(state->others, state->thread, &added) =
+            state->newest.address;
+    state->thread = thread;
+    state->newest.live = address_map_take(state->others, thread, &state->newest.address);
+}
+
+static void changed(void *pointer, G_GNUC_UNUSED const struct replay *replay,
+                    const struct change *change)
+{
+    struct temporaries *state = pointer;
+    if (site_is_sampled(change->site))
+        return;
+    uint64_t thread = (uint64_t)change->ledger->id << 32 | change->block->thread;
+    if (thread != state->thread)
+        switch_thread(state, thread);
+    if (change->cause == CHANGE_ALLOCATED) {
+        state->newest = (struct newest){change->address, true};
+        return;
+    }
+    if (!state->newest.live || state->newest.address != change->address)
+        return;
+    state->newest.live = false;
+    if (change->cause == CHANGE_RELEASED && change->bytes == change->block->size)
+        amount_add(SLOT(state->amounts, struct amount, change->block->site),
+                   (struct amount){1, change->bytes});
+}
+
+static void measure(G_GNUC_UNUSED const struct analysis *analysis, void *amounts, uint32_t site,
+                    struct stack_row *row)
+{
+    row->amount = *SLOT(amounts, struct amount, site);
+}
+
+static void finish(void *pointer, struct analysis *analysis)
+{
+    const struct temporaries *state = pointer;
+    stack_section_add(analysis, &(struct stack_section){.title = "TEMPORARY ALLOCATIONS"}, measure,
+                      state->amounts);
+}
+
+const struct analyzer temporary_analyzer = {
+    .start = start, .changed = changed, .finish = finish, .stop = stop};

@@ -1,0 +1,115 @@
+/* The one record that every engine sends to the collector. Freestanding. */
+#pragma once
+
+#include <stdint.h>
+
+#include "abi/probe_row.h"
+
+#define MAX_FRAMES 512
+/* They count towards MAX_FRAMES; see python_state.h. */
+#define MAX_PYTHON_FRAMES 384
+/* Marks a frame that a signal interrupted: its address is no return address. */
+#define FRAME_IS_EXACT (UINT64_C(1) << 63)
+
+enum event_flag {
+    EVENT_RETURN = 1 << 0,  /* otherwise the call is just being entered */
+    EVENT_FAILED = 1 << 1,  /* on return */
+    EVENT_WANTED = 1 << 2,  /* the new block is to be recorded */
+    EVENT_SAMPLED = 1 << 3, /* ... though it is under the threshold */
+    EVENT_IN_HEAP = 1 << 4, /* the call was made inside a heap call */
+    /* No heap call is, so with EVENT_SAMPLED that bit says: at the interval for steps. */
+    EVENT_FINE = EVENT_IN_HEAP,
+    EVENT_ANNOUNCED = 1 << 5 /* on return: this call's entry was sent too */
+};
+
+/*
+ * With EVENT_FAILED, the bits of EVENT_ENDING tell a failure from a call that neither was seen to
+ * return nor threw. They are free for that, as only a wanted block is sampled or fine.
+ */
+#define EVENT_ENDING (EVENT_WANTED | EVENT_SAMPLED | EVENT_FINE)
+#define ENDING_ABANDONED EVENT_SAMPLED             /* it has no result to record */
+#define ENDING_MISSED (EVENT_SAMPLED | EVENT_FINE) /* it may have had one */
+
+static inline int event_is_unfinished(unsigned flags)
+{
+    return (flags & (EVENT_WANTED | EVENT_SAMPLED)) == EVENT_SAMPLED;
+}
+
+/* The top bits of the flags hold an enum walk_end. */
+#define EVENT_WALK_SHIFT 6
+
+enum walk_end {
+    WALK_NOT_ENDED, /* in an event: it has no stack */
+    WALK_WHOLE,
+    WALK_BROKEN,
+    WALK_TOO_DEEP,
+};
+
+struct event_header {
+    uint64_t time;
+    uint16_t row;
+    uint16_t frame_count;
+    uint16_t kept_frames; /* the stack goes on with this many outer frames of the thread's last */
+    uint8_t value_count;
+    uint8_t flags;
+};
+
+/* Only the used words are sent: the values, then the frames from the innermost outward. */
+struct event {
+    struct event_header header;
+    uint64_t words[VALUE_COUNT + MAX_FRAMES];
+};
+
+/*
+ * An event with no values is a copy for the thread's next event: its `frame_count` words hold the
+ * bytes, and `kept_frames` says which of the row's copies it is.
+ */
+#define MAX_COPY_BYTES (MAX_FRAMES * 8)
+
+static inline int event_is_copy(const struct event_header *header)
+{
+    return !header->value_count && header->frame_count;
+}
+
+struct capture_settings {
+    uint64_t threshold;
+    uint64_t sample_interval; /* 0 for no sampling */
+    uint32_t stack_depth, python_depth;
+    uint64_t step_sample_interval; /* takes over once the program has marked a step */
+    uint64_t stacks_releases;      /* for the debugger; the uprobe engine does not heed it */
+};
+
+/*
+ * Above threshold 0, the engine counts each recorded heap block in a cell and the collector counts
+ * it out again. A release whose cell is 0 is of no recorded block, and is not sent.
+ */
+#define FILTER_CELLS (1U << 18)
+
+static inline uint32_t filter_cell(uint64_t address)
+{
+    /* Neighbouring blocks share cache lines here as they do in the heap. */
+    return ((address >> 6) ^ (address >> 24)) & (FILTER_CELLS - 1);
+}
+
+static inline uint64_t sample_interval_of(const struct capture_settings *settings, int fine)
+{
+    return fine ? settings->step_sample_interval : settings->sample_interval;
+}
+
+/* Sample points lie at least half an interval apart, so only a smaller block needs a chance. */
+static inline int sample_is_certain(uint64_t interval, uint64_t size)
+{
+    return size >= interval / 2;
+}
+
+/* The lowest byte is where the kernel's and stat()'s encodings of a device agree. */
+static inline uint64_t shared_object_id(uint64_t device, uint64_t inode)
+{
+    return inode << 8 | (device & 0xff);
+}
+
+/* The value of a FORM_DEVICE operand; 0 for a file that is no device. */
+static inline uint64_t device_number(uint32_t major, uint32_t minor)
+{
+    return (uint64_t)major << 32 | minor;
+}

@@ -1,0 +1,173 @@
+#include "code/landing.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "binary/eh_frame.h"
+#include "binary/elf_layout.h"
+
+#define REX_B 0x41
+#define GROUP_OPCODE 0xff
+#define CALL_REGISTER 0xd0
+/* Clear of the bytes that a hook on that function would replace. */
+#define PAST_PROLOGUE 24
+#define LARGEST_FRAME 1024
+#define RBP_INDEX 1
+
+static const struct {
+    uint8_t dwarf, machine;
+} REGISTERS[CALLEE_SAVED] = {{3, 3}, {6, 5}, {12, 12}, {13, 13}, {14, 14}, {15, 15}};
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Dwarf_CFI, dwarf_cfi_end)
+
+static bool read_slot(Dwarf_Frame *frame, int number, uint32_t *slot)
+{
+    Dwarf_Op room[3], *operations;
+    size_t count;
+    *slot = 0;
+    if (dwarf_frame_register(frame, number, room, &operations, &count) != 0)
+        return false;
+    if (count != 2 || operations[0].atom != DW_OP_call_frame_cfa ||
+        operations[1].atom != DW_OP_plus_uconst)
+        return count == 0;
+    *slot = -operations[1].number;
+    return true;
+}
+
+/* Returns the deepest slot, or 0 if the frame cannot be imitated. */
+static uint32_t read_slots(Dwarf_CFI *cfi, int called, struct landing *landing)
+{
+    g_autofree Dwarf_Frame *frame = NULL;
+    if (dwarf_cfi_addrframe(cfi, landing->address - 1, &frame) != 0)
+        return 0;
+    uint32_t deepest = 0;
+    for (int i = 0; i < CALLEE_SAVED; i++) {
+        struct saved_register *saved = &landing->saved[i];
+        int index = (called + i) % CALLEE_SAVED;
+        saved->number = REGISTERS[index].machine;
+        if (!read_slot(frame, REGISTERS[index].dwarf, &saved->slot) ||
+            (saved->slot && saved->slot < 16))
+            return 0;
+        deepest = MAX(deepest, saved->slot);
+    }
+    return landing->saved[0].slot ? deepest : 0;
+}
+
+static bool describe(Dwarf_CFI *cfi, unwind_rule rule, int called, uint32_t room,
+                     struct landing *landing)
+{
+    landing->has_frame_pointer = rule == rule_make(RULE_BP, 16, 16);
+    if (landing->has_frame_pointer ? called == RBP_INDEX : rule_kind(rule) != RULE_SP)
+        return false;
+    uint32_t deepest = read_slots(cfi, called, landing);
+    /* Below a frame pointer, the frame may have any size. */
+    landing->frame_size =
+        landing->has_frame_pointer ? (deepest + room + 15) / 16 * 16 : rule_offset(rule);
+    return deepest && deepest <= LARGEST_FRAME && landing->frame_size % 16 == 0 &&
+           landing->frame_size >= deepest + room && landing->frame_size <= LARGEST_FRAME;
+}
+
+/* Which of REGISTERS the bytes would call through, or -1. They need not be a true instruction. */
+static int called_register(const uint8_t *bytes)
+{
+    bool is_high = bytes[0] == REX_B;
+    for (int i = 0; bytes[is_high] == GROUP_OPCODE && i < CALLEE_SAVED; i++)
+        if (REGISTERS[i].machine >> 3 == is_high &&
+            bytes[is_high + 1] == (CALL_REGISTER | (REGISTERS[i].machine & 7)))
+            return i;
+    return -1;
+}
+
+/* A signal at the landing has its own address looked up, and a return to it the one before. */
+static bool is_alike_at_call(struct elf_file *file, Dwarf_CFI *cfi, int called, uint32_t room,
+                             const struct landing *landing)
+{
+    struct landing next = {.address = landing->address + 1};
+    unwind_rule rule = cfi_rule_at(&eh_frame_of(file)->source, landing->address);
+    if (!describe(cfi, rule, called, room, &next))
+        return false;
+    for (int i = 0; i < CALLEE_SAVED; i++)
+        if (next.saved[i].slot != landing->saved[i].slot)
+            return false;
+    return next.frame_size == landing->frame_size &&
+           next.has_frame_pointer == landing->has_frame_pointer;
+}
+
+static bool search_function(struct elf_file *file, Dwarf_CFI *cfi, const struct cfi_fde *fde,
+                            uint32_t room, struct landing *landing)
+{
+    size_t available;
+    const uint8_t *start = elf_file_bytes(file, fde->start, &available);
+    /* A personality routine would find no entry for this place, and end the program. */
+    if (!start || fde->has_lsda || fde->is_signal_frame)
+        return false;
+    const uint8_t *end = start + MIN(available, fde->end - fde->start);
+    for (const uint8_t *at = start + PAST_PROLOGUE; at + 3 <= end; at++) {
+        int called = called_register(at);
+        if (called < 0)
+            continue;
+        landing->address = fde->start + (at - start);
+        unwind_rule rule = cfi_rule_at(&eh_frame_of(file)->source, landing->address - 1);
+        if (describe(cfi, rule, called, room, landing) &&
+            is_alike_at_call(file, cfi, called, room, landing))
+            return true;
+    }
+    return false;
+}
+
+bool landing_find(struct elf_file *file, uint32_t room, struct landing *landing)
+{
+    const struct cfi_source *source = &eh_frame_of(file)->source;
+    g_autoptr(Dwarf_CFI) cfi = dwarf_getcfi_elf(file->elf);
+    for (uint64_t i = 0; cfi && i < source->table_count; i++) {
+        struct cfi_fde fde;
+        if (cfi_table_fde(source, i, &fde) && search_function(file, cfi, &fde, room, landing))
+            return true;
+    }
+    return false;
+}
+
+struct row_search {
+    unwind_rule rule;
+    uint64_t found;
+};
+
+static bool seek_rule(uint64_t start, G_GNUC_UNUSED uint64_t end, unwind_rule rule, void *context)
+{
+    struct row_search *search = context;
+    if (rule == search->rule)
+        search->found = start;
+    return !search->found;
+}
+
+static bool saves_only_rbp(Dwarf_CFI *cfi, uint64_t address)
+{
+    struct landing place = {.address = address + 1};
+    return read_slots(cfi, RBP_INDEX, &place) == 16;
+}
+
+static void forget_if_named(const struct elf_function *function, void *address)
+{
+    if (*(uint64_t *)address - function->address < function->size)
+        *(uint64_t *)address = 0;
+}
+
+uint64_t frame_marker_find(struct elf_file *file, enum rule_kind kind)
+{
+    const struct cfi_source *source = &eh_frame_of(file)->source;
+    g_autoptr(Dwarf_CFI) cfi = dwarf_getcfi_elf(file->elf);
+    uint64_t best = 0, nameless = 0;
+    for (uint64_t i = 0; cfi && !nameless && i < source->table_count; i++) {
+        struct cfi_fde fde;
+        struct row_search search = {rule_make(kind, 16, 16), 0};
+        if (cfi_table_fde(source, i, &fde))
+            cfi_each_row(&fde, seek_rule, &search);
+        if (!search.found || !saves_only_rbp(cfi, search.found))
+            continue;
+        best = nameless = search.found + 1;
+        elf_file_each_function(file, forget_if_named, &nameless);
+    }
+    return best;
+}

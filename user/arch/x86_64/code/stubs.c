@@ -1,0 +1,109 @@
+#include "code/stubs.h"
+
+#include <string.h>
+
+#include "binary/eh_frame.h"
+#include "binary/elf_layout.h"
+#include "code/decoder.h"
+
+#define MAX_ENTRY_CODE 256
+#define MAX_CONTEXT_START 128
+#define MAX_STUBS 64
+#define CODE(bytes) bytes, sizeof(bytes) - 1
+
+static const struct known_stub {
+    const char *code;
+    size_t size;
+    unsigned bytes_before; /* a walker looks up the byte before a return address */
+    enum rule_kind kind;
+} known_stubs[] = {
+    /* mov $SYS_rt_sigreturn, %rax (or %eax); syscall */
+    {CODE("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"), 1, RULE_SIGNAL},
+    {CODE("\xb8\x0f\0\0\0\x0f\x05"), 1, RULE_SIGNAL},
+    /* The child in musl's clone: xor %ebp, %ebp; pop %rdi; call *%r9 */
+    {CODE("\x31\xed\x5f\x41\xff\xd1"), 0, RULE_OUTERMOST},
+};
+
+static void search_gap(struct elf_file *file, uint64_t start, uint64_t end, GArray *stubs)
+{
+    struct cursor gap = elf_file_cursor(file, start);
+    gap = cursor_take(&gap, MIN(end - start, cursor_left(&gap)));
+    for (size_t i = 0; i < G_N_ELEMENTS(known_stubs); i++) {
+        const struct known_stub *known = &known_stubs[i];
+        for (const uint8_t *at = gap.next;
+             stubs->len < MAX_STUBS && (at = memmem(at, gap.end - at, known->code, known->size));
+             at += known->size) {
+            uint64_t address = start + (at - gap.next);
+            struct unwind_stub stub = {address - known->bytes_before, address + known->size,
+                                       known->kind};
+            g_array_append_val(stubs, stub);
+        }
+    }
+}
+
+/* makecontext gives a coroutine this function's first byte as its return address. */
+static void add_if_context_start(struct elf_file *file, const struct cfi_fde *fde, GArray *stubs)
+{
+    size_t size = fde->end - fde->start, available;
+    const uint8_t *code =
+        size <= MAX_CONTEXT_START ? elf_file_bytes(file, fde->start, &available) : NULL;
+    /* glibc's __start_context: mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
+    if (code && stubs->len < MAX_STUBS &&
+        memmem(code, MIN(size, available), CODE("\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff")))
+        g_array_append_vals(stubs,
+                            &(struct unwind_stub){fde->start - 1, fde->start, RULE_OUTERMOST}, 1);
+}
+
+static void search_segment(struct elf_file *file, const Elf64_Phdr *segment, GArray *stubs)
+{
+    const struct cfi_source *source = &eh_frame_of(file)->source;
+    uint64_t searched = segment->p_vaddr, end = searched + segment->p_filesz;
+    for (uint64_t i = 0; i < source->table_count; i++) {
+        struct cfi_fde fde;
+        if (!cfi_table_fde(source, i, &fde) || fde.start < searched || fde.start >= end)
+            continue;
+        search_gap(file, searched, fde.start, stubs);
+        add_if_context_start(file, &fde, stubs);
+        searched = fde.end;
+    }
+    if (searched < end)
+        search_gap(file, searched, end, stubs);
+}
+
+/* It runs straight on through its calls: the loader's makes one to run the constructors. */
+static void add_entry_code(struct elf_file *file, GArray *stubs)
+{
+    const struct cfi_source *source = &eh_frame_of(file)->source;
+    struct unwind_stub stub = {file->entry, file->entry, RULE_OUTERMOST};
+    struct cfi_fde fde;
+    struct instruction instruction;
+    while (stub.start && stub.end - stub.start < MAX_ENTRY_CODE &&
+           !cfi_find_fde(source, stub.end, &fde) && x86_decode(file, stub.end, &instruction)) {
+        stub.end += instruction.size;
+        if (!instruction_falls_through(&instruction))
+            break;
+    }
+    if (stub.end > stub.start)
+        g_array_append_val(stubs, stub);
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    const struct unwind_stub *a = left, *b = right;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+GArray *unwind_stubs_find(struct elf_file *file)
+{
+    GArray *stubs = g_datalist_get_data(&file->derived, "stubs");
+    if (stubs)
+        return g_array_ref(stubs);
+    stubs = g_array_new(false, false, sizeof(struct unwind_stub));
+    add_entry_code(file, stubs);
+    for (size_t i = 0; i < file->segment_count; i++)
+        if (file->segments[i].p_type == PT_LOAD && file->segments[i].p_flags & PF_X)
+            search_segment(file, &file->segments[i], stubs);
+    g_array_sort(stubs, compare_starts);
+    g_datalist_set_data_full(&file->derived, "stubs", stubs, (GDestroyNotify)g_array_unref);
+    return g_array_ref(stubs);
+}

@@ -1,0 +1,26 @@
+#include "thread/shadow_stack.h"
+
+#include <string.h>
+
+#include "process/procfs.h"
+
+bool shadow_stack_is_asked_for(char **environment)
+{
+    const char *tunables = g_environ_getenv(environment, "GLIBC_TUNABLES");
+    g_autofree char *processors = NULL;
+    return tunables &&
+           g_regex_match_simple("(^|:)glibc\\.cpu\\.(hwcaps=([^:]*,)?SHSTK|x86_shstk=on)\\b",
+                                tunables, 0, 0) &&
+           g_file_get_contents("/proc/cpuinfo", &processors, NULL, NULL) &&
+           strstr(processors, " user_shstk");
+}
+
+bool shadow_stack_is_used(pid_t tid, bool is_at_exec)
+{
+    if (is_at_exec) {
+        g_auto(GStrv) environment = procfs_environment(tid);
+        return shadow_stack_is_asked_for(environment);
+    }
+    g_autofree char *status = procfs_read(tid, "status", NULL);
+    return status && strstr(status, "\nx86_Thread_features:\tshstk");
+}

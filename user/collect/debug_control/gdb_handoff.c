@@ -1,0 +1,147 @@
+#include "collect/debug_control/gdb_handoff.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+#include "collect/watch/hardware.h"
+#include "process/hold.h"
+#include "process/procfs.h"
+#include "thread/thread.h"
+
+struct lent_thread {
+    pid_t tid;
+    struct user_regs_struct registers;
+    int signal; /* that it was about to get, and would not raise again; or 0 */
+    bool is_at_signal;
+};
+
+struct loan {
+    pid_t pid, guardian;
+    int lifeline;
+    GArray *threads, *children;
+};
+
+static bool is_fault(const siginfo_t *signal)
+{
+    int number = signal->si_signo;
+    return signal->si_code > 0 &&
+           (number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE);
+}
+
+static bool examine(struct lent_thread *thread, GError **error)
+{
+    siginfo_t stop = {0};
+    int status = 0;
+    ptrace(PTRACE_GETREGS, thread->tid, NULL, &thread->registers);
+    ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &stop);
+    hold_await(thread->tid, &status);
+    int event = status >> 8;
+    thread->is_at_signal = !event;
+    if (!event && !is_fault(&stop) && !hardware_sent(&stop))
+        thread->signal = stop.si_signo;
+    return !event || event == PTRACE_EVENT_STOP ||
+           failure(error,
+                   "thread %d is in the midst of a fork, an exec or its exit; try at the next stop",
+                   thread->tid);
+}
+
+/* A process that ends the stop when the pipe closes, as it does if memtrace is killed. */
+static bool start_guardian(struct loan *loan, GError **error)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0 || (loan->guardian = fork()) < 0)
+        return failure_errno(error, "cannot start a process");
+    if (!loan->guardian) {
+        dup2(ends[0], STDIN_FILENO);
+        close_range(STDOUT_FILENO, ~0U, 0);
+        setpgid(0, 0);
+        _exit(read(STDIN_FILENO, &(char){0}, 1) == 0 ? kill(loan->pid, SIGCONT) : 0);
+    }
+    close(ends[0]);
+    loan->lifeline = ends[1];
+    return true;
+}
+
+static void loan_free(struct loan *loan)
+{
+    if (loan->guardian > 0) {
+        kill(loan->guardian, SIGKILL);
+        waitpid(loan->guardian, NULL, 0);
+    }
+    close_fd(&loan->lifeline);
+    g_array_unref(loan->threads);
+    g_array_unref(loan->children);
+    g_free(loan);
+}
+
+DEFINE_OWNED(loan, loan_free)
+
+struct loan *loan_begin(pid_t pid, GError **error)
+{
+    g_autoptr(GArray) tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    if (!hold_process(pid, tids, error))
+        return NULL;
+    OWNED(loan) *loan = g_new(struct loan, 1);
+    *loan = (struct loan){pid, 0, -1, g_array_new(FALSE, FALSE, sizeof(struct lent_thread)),
+                          procfs_children(pid)};
+    for (guint i = 0; i < tids->len; i++) {
+        struct lent_thread thread = {.tid = g_array_index(tids, pid_t, i)};
+        if (!examine(&thread, error))
+            return NULL;
+        g_array_append_val(loan->threads, thread);
+    }
+    if (!start_guardian(loan, error))
+        return NULL;
+    uint64_t deadline = monotonic_ns() + LONGEST_RUN; /* a SIGCONT may cancel the stop */
+    /* Once the first thread has begun the stop, the others join it as they are let go. */
+    for (guint i = 0; i < tids->len; i++) {
+        const struct lent_thread *thread = &g_array_index(loan->threads, struct lent_thread, i);
+        if (!thread->is_at_signal && !i)
+            tgkill(pid, thread->tid, SIGSTOP);
+        ptrace(PTRACE_DETACH, thread->tid, NULL, thread->is_at_signal && !i ? SIGSTOP : 0);
+        struct process_stat stat;
+        while (procfs_stat(thread->tid, &stat) && stat.state == 'R' && monotonic_ns() < deadline)
+            g_usleep(100);
+    }
+    return g_steal_pointer(&loan);
+}
+
+static bool has_pid(const GArray *pids, pid_t pid)
+{
+    for (guint i = 0; i < pids->len; i++)
+        if (g_array_index(pids, pid_t, i) == pid)
+            return true;
+    return false;
+}
+
+bool loan_end(struct loan *ended, struct loan_outcome *outcome, GError **error)
+{
+    OWNED(loan) *loan = ended;
+    *outcome = (struct loan_outcome){.has_run = true};
+    g_autoptr(GArray) tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    if (!hold_process(loan->pid, tids, error)) {
+        kill(loan->pid, SIGCONT);
+        return false;
+    }
+    guint known = 0, unmoved = 0;
+    for (guint i = 0; i < loan->threads->len; i++) {
+        const struct lent_thread *thread = &g_array_index(loan->threads, struct lent_thread, i);
+        struct user_regs_struct now;
+        known += has_pid(tids, thread->tid);
+        if (ptrace(PTRACE_GETREGS, thread->tid, NULL, &now) != 0 ||
+            now.rip != thread->registers.rip || now.rsp != thread->registers.rsp)
+            continue;
+        unmoved++;
+        if (thread->signal)
+            tgkill(loan->pid, thread->tid, thread->signal);
+    }
+    g_autoptr(GArray) children = procfs_children(loan->pid);
+    outcome->has_grown = known < tids->len;
+    for (guint i = 0; i < children->len; i++)
+        outcome->has_grown |= !has_pid(loan->children, g_array_index(children, pid_t, i));
+    outcome->has_run = outcome->has_grown || unmoved < loan->threads->len;
+    return true;
+}

@@ -1,0 +1,21 @@
+#include "collect/engine/ptrace/blob.h"
+
+#include "base/embed.h"
+
+EMBED_FILE(recorder, "recorder.bin");
+EMBED_FILE(recorder_elf, "recorder.elf");
+
+struct blob blob_get(void)
+{
+    return (struct blob){(const uint8_t *)recorder_start, recorder_end - recorder_start,
+                         (const struct recorder_directory *)recorder_start};
+}
+
+struct elf_file *blob_file(void)
+{
+    static struct elf_file *file;
+    if (!file)
+        file = elf_file_from_memory(recorder_elf_start, recorder_elf_end - recorder_elf_start,
+                                    "the recorder", NULL);
+    return file;
+}

@@ -1,0 +1,206 @@
+#include "collect/engine/ptrace/calibration.h"
+
+#include <asm/prctl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "base/units.h"
+#include "collect/engine/ptrace/blob.h"
+#include "collect/engine/ptrace/trampoline.h"
+
+/* The styles take turns, so that a slow moment of the machine spoils few of each one's samples. */
+#define ROUNDS 15
+#define CALLS_IN_A_ROUND 16
+#define RING_SIZE (4 * KIB)
+#define CODE_SIZE (256 * KIB)
+#define RECORDER_ID 1
+#define RBX 3
+/* After a hook of each style on an empty function comes a quick one on a function that calls on. */
+#define OUTER_HOOK HOOK_STYLES
+
+#define EMPTY_FUNCTION "\x48\x89\xf8\xc3"       /* mov %rdi, %rax; ret */
+#define CALLING_FUNCTION "\x51\xff\xd6\x59\xc3" /* push %rcx; call *%rsi; pop %rcx; ret */
+#define LANDING_CODE "\xff\xd3"                 /* call *%rbx */
+
+typedef uint64_t allocator(uint64_t size, uint64_t inner);
+
+/* Its pages stay untouched, but for a few. */
+struct test_bench {
+    __attribute__((aligned(4 * KIB))) uint8_t code[CODE_SIZE];
+    struct recorder_process process;
+    struct recorder_thread thread;
+    uint8_t ring[RING_SIZE + RING_SLACK];
+    uint8_t fork_marker;
+    uint64_t empty_function, entries[OUTER_HOOK + 1];
+};
+
+static uint64_t append(GByteArray *code, uint64_t base, const void *bytes, size_t size)
+{
+    g_byte_array_append(code, bytes, size);
+    return base + code->len - size;
+}
+
+/* A row for malloc, with whatever makes its hook one of that style. */
+static struct probe probe_of_style(unsigned style)
+{
+    struct probe probe = {.row = QUICK_ROWS[QUICK_MALLOC]};
+    if (style == HOOK_PLAIN)
+        probe.row.flags = PROBE_STACKLESS;
+    if (style == HOOK_LANDING || style == HOOK_LANDING_WITH_ARGUMENTS)
+        probe.row.flags = PROBE_THROWS;
+    if (style == HOOK_PLAIN_WITH_ARGUMENTS || style == HOOK_LANDING_WITH_ARGUMENTS)
+        probe.traits = TRAIT_FROM_USER;
+    return probe;
+}
+
+static bool load_code(struct test_bench *bench)
+{
+    uint64_t base = (uint64_t)bench->code;
+    g_autoptr(GByteArray) code = g_byte_array_new();
+    const struct recorder_link link = {.fork_marker = &bench->fork_marker};
+    static const uint8_t BLANK[RECORDER_ALIGNMENT];
+    append(code, base, BLANK, sizeof BLANK - sizeof link);
+    append(code, base, &link, sizeof link);
+    struct hook_setting setting = {
+        RECORDER_ID, .landing = {.frame_size = 16 + 8 * USER_STACK_WORDS, .saved = {{RBX, 16}}}};
+    setting.recorder = append(code, base, blob_get().bytes, blob_get().size);
+    append(code, base, BLANK, sizeof BLANK); /* an empty unwind index */
+    setting.landing.address = append(code, base, LANDING_CODE, strlen(LANDING_CODE));
+    bench->empty_function = append(code, base, EMPTY_FUNCTION, strlen(EMPTY_FUNCTION));
+    uint64_t calling_function = append(code, base, CALLING_FUNCTION, strlen(CALLING_FUNCTION));
+
+    struct cfi_writer rules = cfi_writer_new();
+    g_autoptr(GArray) no_instructions = g_array_new(FALSE, FALSE, 1);
+    for (unsigned i = 0; i <= OUTER_HOOK; i++) {
+        struct probe probe = probe_of_style(i);
+        struct prologue prologue = {i == OUTER_HOOK ? calling_function : bench->empty_function, 0,
+                                    no_instructions};
+        struct hook hook = {&(struct site){.row = i}, &probe, &prologue};
+        struct hook_code result;
+        trampoline_emit(&hook, &setting, code, base, &rules, &result);
+        bench->process.rows[i] = probe.row;
+        bench->entries[i] = result.entry;
+    }
+    cfi_writer_finish(&rules, code, base);
+    g_assert(code->len <= CODE_SIZE);
+    memcpy(bench->code, code->data, code->len);
+    return mprotect(bench->code, CODE_SIZE, PROT_READ | PROT_EXEC) == 0;
+}
+
+static void prepare_thread(struct test_bench *bench)
+{
+    struct recorder_thread *thread = &bench->thread;
+    bench->fork_marker = bench->process.owner = 1;
+    thread->self = thread;
+    thread->recorder_id = RECORDER_ID;
+    thread->process = &bench->process;
+    thread->ring = bench->ring;
+    thread->ring_size = RING_SIZE;
+    thread->room_end = thread->readable_end = UINT64_MAX;
+}
+
+/* The mean of the durations that the recorder gives for calls of that hook. */
+static int64_t time_calls(struct test_bench *bench, unsigned hook, uint64_t inner)
+{
+    allocator *function = (allocator *)bench->entries[hook];
+    int64_t sum = 0;
+    function(1, inner); /* for the branch predictor */
+    for (int i = 0; i < CALLS_IN_A_ROUND; i++) {
+        bench->thread.head = 0;
+        function(1, inner);
+        sum += (int64_t)bench->thread.capture.open[0].values[VALUE_DURATION];
+    }
+    return sum / CALLS_IN_A_ROUND;
+}
+
+struct samples {
+    int64_t in_duration[ROUNDS], passing[ROUNDS];
+};
+
+static void take_samples(struct test_bench *bench, struct samples samples[2][HOOK_STYLES])
+{
+    for (int round = 0; round < ROUNDS; round++) {
+        for (unsigned is_threaded = 0; is_threaded < 2; is_threaded++) {
+            bench->process.is_threaded = is_threaded;
+            int64_t unhooked = time_calls(bench, OUTER_HOOK, bench->empty_function);
+            for (unsigned style = 0; style < HOOK_STYLES; style++) {
+                struct samples *own = &samples[is_threaded][style];
+                own->in_duration[round] = time_calls(bench, style, 0);
+                own->passing[round] =
+                    time_calls(bench, OUTER_HOOK, bench->entries[style]) - unhooked;
+            }
+        }
+    }
+}
+
+static bool gs_call(int operation, uint64_t argument)
+{
+    long result = SYS_arch_prctl;
+    __asm__ volatile("syscall"
+                     : "+a"(result)
+                     : "D"(operation), "S"(argument)
+                     : "rcx", "r11", "memory");
+    return result == 0;
+}
+
+/* Without libc, and with no signal handled, as another memtrace may have hooks that need gs. */
+static void sample_with_own_gs(struct test_bench *bench, struct samples samples[2][HOOK_STYLES])
+{
+    sigset_t all, before;
+    uint64_t old_base = 0;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    if (gs_call(ARCH_GET_GS, (uint64_t)&old_base) &&
+        gs_call(ARCH_SET_GS, (uint64_t)&bench->thread)) {
+        take_samples(bench, samples);
+        gs_call(ARCH_SET_GS, old_base);
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static int compare_ticks(const void *left, const void *right)
+{
+    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static uint32_t median(int64_t *ticks)
+{
+    qsort(ticks, ROUNDS, sizeof *ticks, compare_ticks);
+    return MAX(ticks[ROUNDS / 2], 0);
+}
+
+/* It would not bear a landing. */
+static bool has_shadow_stack(void)
+{
+    uint64_t pointer = 0;
+    __asm__ volatile("rdsspq %0" : "+r"(pointer));
+    return pointer;
+}
+
+struct hook_costs calibrate_hooks(void)
+{
+    struct hook_costs costs = {0};
+    struct test_bench *bench = mmap(NULL, sizeof *bench, PROT_READ | PROT_WRITE,
+                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (bench == MAP_FAILED)
+        return costs;
+    struct samples samples[2][HOOK_STYLES] = {0};
+    madvise(bench, sizeof *bench, MADV_NOHUGEPAGE);
+    prepare_thread(bench);
+    if (!has_shadow_stack() && load_code(bench))
+        sample_with_own_gs(bench, samples);
+    munmap(bench, sizeof *bench);
+
+    for (unsigned is_threaded = 0; is_threaded < 2; is_threaded++) {
+        for (unsigned style = 0; style < HOOK_STYLES; style++) {
+            struct samples *own = &samples[is_threaded][style];
+            costs.of[is_threaded][style] =
+                (struct hook_cost){median(own->in_duration), median(own->passing)};
+        }
+    }
+    return costs;
+}

@@ -1,0 +1,118 @@
+#include "collect/engine/ptrace/code_area.h"
+
+#include <string.h>
+
+#include "base/units.h"
+
+#define PAGE (4 * KIB)
+/* Half of a jump's reach, which leaves the other half for the file's own data. */
+#define REACH (1024 * MIB)
+#define LOWEST_ADDRESS (64 * KIB)
+#define MAGIC "memtrace"
+
+struct area_header {
+    char magic[8];
+    uint64_t size;
+};
+
+GArray *code_areas_find(const struct image *image, const GArray *regions)
+{
+    GArray *areas = g_array_new(FALSE, FALSE, sizeof(struct code_area));
+    for (guint i = 0; i < regions->len; i++) {
+        const struct region *region = &g_array_index(regions, struct region, i);
+        /* The kernel joins neighbours, among them any that a killed memtrace left blank. */
+        for (uint64_t at = region->start;
+             region->executable && !*region->path && at < region->end;) {
+            struct area_header header;
+            if (!image_read(image, at, &header, sizeof header) || region->end - at > 16 * MIB)
+                break;
+            bool found = !memcmp(header.magic, MAGIC, sizeof header.magic) &&
+                         header.size - 1 < region->end - at && header.size % PAGE == 0;
+            struct code_area area = {at, at + (found ? header.size : PAGE)};
+            if (found)
+                g_array_append_val(areas, area);
+            at = area.end;
+        }
+    }
+    return areas;
+}
+
+bool code_areas_hold(const GArray *areas, uint64_t address)
+{
+    for (guint i = 0; i < areas->len; i++) {
+        const struct code_area *area = &g_array_index(areas, struct code_area, i);
+        if (address >= area->start && address < area->end)
+            return true;
+    }
+    return false;
+}
+
+static bool is_in_reach(uint64_t address, const struct code_range *near)
+{
+    return !near || (address + REACH > near->end && address < near->start + REACH);
+}
+
+/* The nearest gap below, or else above; never where the heap or the stack is going to grow. */
+static uint64_t choose_address(const struct image *image, const struct code_range *near,
+                               uint64_t size)
+{
+    g_autoptr(GArray) regions = near ? image_regions(image) : NULL;
+    uint64_t chosen = 0, gap_start = LOWEST_ADDRESS;
+    for (guint i = 0; regions && i < regions->len; i++) {
+        const struct region *region = &g_array_index(regions, struct region, i);
+        bool below = region->start <= near->start;
+        bool under_stack = !strcmp(region->path, "[stack]");
+        uint64_t address = under_stack ? gap_start : region->start - size;
+        if (region->start >= gap_start + size + (under_stack ? 64 * MIB : 0) &&
+            is_in_reach(address, near) && (below || !chosen))
+            chosen = address;
+        gap_start = MAX(gap_start, region->end);
+    }
+    return chosen;
+}
+
+static GByteArray *generate_at(uint64_t base, code_generator *generate, void *context)
+{
+    GByteArray *code = g_byte_array_new();
+    g_byte_array_set_size(code, sizeof(struct area_header));
+    size_t data_size = generate(code, base, context);
+    struct area_header header = {.size = (code->len + data_size + PAGE - 1) & ~(PAGE - 1)};
+    memcpy(header.magic, MAGIC, sizeof header.magic);
+    memcpy(code->data, &header, sizeof header);
+    return code;
+}
+
+static bool is_present(const struct image *image, uint64_t base, code_generator *generate,
+                       void *context)
+{
+    g_autoptr(GByteArray) code = generate_at(base, generate, context);
+    g_autofree uint8_t *present = g_malloc(code->len);
+    return image_read(image, base, present, code->len) && !memcmp(present, code->data, code->len);
+}
+
+bool code_area_provide(const struct image *image, struct injection *injection, GArray *areas,
+                       const struct code_range *near, code_generator *generate, void *context,
+                       GError **error)
+{
+    g_autoptr(GByteArray) trial = generate_at(0, generate, context);
+    uint64_t size = ((struct area_header *)trial->data)->size, base;
+    for (guint i = 0; i < areas->len; i++) {
+        const struct code_area *area = &g_array_index(areas, struct code_area, i);
+        if (area->end - area->start == size && is_in_reach(area->start, near) &&
+            is_present(image, area->start, generate, context))
+            return true;
+    }
+
+    if (!injection_map_code(injection, choose_address(image, near, size), size, &base, error))
+        return false;
+    if (!is_in_reach(base, near)) {
+        injection_unmap(injection, base, size);
+        return failure(error, "there is no free address near it for its hooks");
+    }
+    g_autoptr(GByteArray) code = generate_at(base, generate, context);
+    if (!image_write(image, base, code->data, code->len))
+        return failure_errno(error, "cannot write to its memory");
+    struct code_area area = {base, base + size};
+    g_array_append_val(areas, area);
+    return true;
+}

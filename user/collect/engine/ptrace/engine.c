@@ -1,0 +1,204 @@
+#include "collect/engine/ptrace/engine.h"
+
+#include "base/units.h"
+#include "collect/engine/ptrace/blob.h"
+#include "collect/engine/ptrace/code_area.h"
+#include "collect/engine/ptrace/doorbell.h"
+#include "collect/engine/ptrace/hook_plan.h"
+#include "collect/engine/ptrace/recorder_instance.h"
+#include "collect/engine/ptrace/trapper.h"
+#include "process/rights.h"
+
+#define DEFAULT_RING_SIZE (2 * MIB)
+
+struct ptrace_engine {
+    struct engine engine;
+    const struct engine_context *context;
+    struct installer installer;
+    struct tick_clock clock;
+};
+
+/* Hooks that an earlier attach left are live again only if they mean the same. */
+static uint64_t identify_recorder(const struct probe_table *table)
+{
+    g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
+    g_checksum_update(sum, blob_get().bytes, (gssize)blob_get().size);
+    for (unsigned i = 0; i < table->count; i++) {
+        g_checksum_update(sum, (const uint8_t *)&table->probes[i].row, sizeof table->probes[i].row);
+        g_checksum_update(sum, (const uint8_t *)(table->probes[i].symbol ?: ""), -1);
+    }
+    uint64_t digest[4];
+    g_checksum_get_digest(sum, (uint8_t *)digest, &(gsize){sizeof digest});
+    return digest[0] | 1;
+}
+
+static struct engine *new_engine(const struct engine_context *context, bool records)
+{
+    const struct collect_options *options = context->options;
+    struct ptrace_engine *engine = g_new0(struct ptrace_engine, 1);
+    engine->engine.class = &PTRACE_ENGINE;
+    engine->context = context;
+    engine->installer = (struct installer){
+        .setup = {.records = records,
+                  .table = context->table,
+                  .settings = options->capture,
+                  .recorder_id = identify_recorder(context->table),
+                  .ring_size = options->buffer_size ? options->buffer_size : DEFAULT_RING_SIZE,
+                  .uses_shared_clock = !ticks_are_synchronised(),
+                  .clock = &engine->clock},
+        .options = options,
+        .landing_room = options->probes ? USER_STACK_WORDS * sizeof(uint64_t) : 0,
+        .plans = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)hook_plan_free),
+        .landings = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+    };
+    tick_clock_start(&engine->clock);
+    return &engine->engine;
+}
+
+static struct engine *open_engine(const struct engine_context *context, GError **error)
+{
+    return trapper_check_options(context->options, error) ? new_engine(context, true) : NULL;
+}
+
+struct engine *ptrace_engine_for_control(const struct engine_context *context)
+{
+    return new_engine(context, false);
+}
+
+static void start(struct engine *base)
+{
+    struct ptrace_engine *engine = (struct ptrace_engine *)base;
+    engine->installer.setup.recording = engine->context->recording;
+    engine->installer.notes = engine->context->notes;
+}
+
+static void conclude(struct engine *base)
+{
+    const struct installer *installer = &((struct ptrace_engine *)base)->installer;
+    if (installer->options->allocated_by && !installer->has_found_allocating_function)
+        notes_add(installer->notes, NOTE_GAP, 0,
+                  "--allocated-by: no function %s was found. It may be misspelt, inlined or "
+                  "stripped; nm lists the names.",
+                  installer->options->allocated_by);
+}
+
+static void free_engine(struct engine *base)
+{
+    struct ptrace_engine *engine = (struct ptrace_engine *)base;
+    g_clear_pointer(&engine->installer.setup.doorbell, doorbell_stop);
+    g_hash_table_unref(engine->installer.plans);
+    g_hash_table_unref(engine->installer.landings);
+    g_free(engine);
+}
+
+static bool place_probes(struct engine *base, struct image *image, GError **error)
+{
+    struct ptrace_engine *engine = (struct ptrace_engine *)base;
+    struct channel_setup *setup = &engine->installer.setup;
+    if (!image->installation)
+        image->installation = g_new0(struct installation, 1);
+    if (!setup->doorbell && !(setup->doorbell = doorbell_start(setup->recording, error)))
+        return false;
+    if (installation_update(image->installation, &engine->installer, image, error))
+        return true;
+    /* Any step may then have failed, for a reason that would mislead. */
+    if (procfs_is_dying(image->pid)) {
+        g_clear_error(error);
+        return failure(error, "process %d has ended", image->pid);
+    }
+    g_prefix_error(error, "cannot hook %s: ", image->name);
+    return false;
+}
+
+static void remove_image(struct engine *base, struct image *image)
+{
+    struct ptrace_engine *engine = (struct ptrace_engine *)base;
+    g_autofree struct installation *installation = g_steal_pointer(&image->installation);
+    if (!installation)
+        return;
+    const struct recorder_process *process =
+        installation->ranges ? installation->channel->process : NULL;
+    if (process && process->is_sandboxed)
+        notes_add(
+            engine->context->notes, NOTE_REMARK, image->id,
+            "%s has a seccomp filter, under which its mappings of shared-memory files are "
+            "not seen, nor Python frames, nor what calls to accelerators keep outside the stack.",
+            image->name);
+    if (process && process->uses_shared_clock)
+        notes_add(engine->context->notes, NOTE_REMARK, image->id,
+                  "%s cannot use the time-stamp counter. The order of events is exact, but times "
+                  "are good to 5 ms only, and ALLOCATION TIME means nothing.",
+                  image->name);
+    installation_clear(installation, image);
+}
+
+static void add_thread(struct engine *base, struct image *image, const struct new_thread *thread)
+{
+    struct ptrace_engine *engine = (struct ptrace_engine *)base;
+    g_autoptr(GError) error = NULL;
+    /* The child of vfork may use its parent's slot, as the parent waits for it. */
+    if (!thread->is_vforked &&
+        !installation_add_thread(image->installation, image, thread->tid, &error) &&
+        !procfs_is_dying(image->pid) && image_exists(image))
+        notes_add(engine->context->notes, NOTE_GAP, image->id, "A thread of %s is not traced: %s.",
+                  image->name, error->message);
+}
+
+static void remove_thread(struct image *image, pid_t tid)
+{
+    installation_remove_thread(image->installation, tid);
+}
+
+static void spare_child(const struct image *parent, pid_t child)
+{
+    if (parent->installation && parent->installation->channel)
+        installation_spare_child(parent->installation, child);
+}
+
+static struct own_memory measure(const struct image *image)
+{
+    const struct installation *installation = image->installation;
+    struct own_memory own = {0};
+    if (!installation || !installation->channel)
+        return own;
+    /* A filter that was installed without libc has passed unseen. */
+    if (thread_is_sandboxed(image->anchor))
+        installation->channel->process->is_sandboxed = true;
+    own.shared = channel_resident_bytes(installation->channel);
+    for (guint i = 0; i < installation->areas->len; i++) {
+        const struct code_area *area = &g_array_index(installation->areas, struct code_area, i);
+        own.anonymous += area->end - area->start;
+    }
+    return own;
+}
+
+static bool check(GPtrArray *findings, GError **error)
+{
+    if (!rights_check_launch(error))
+        return false;
+    g_autoptr(GError) refusal = NULL;
+    g_ptr_array_add(findings, rights_check_attach(&refusal)
+                                  ? g_strdup("attaching with -p: yes")
+                                  : g_strconcat("attaching with -p: no: ", refusal->message, NULL));
+    if (!ticks_are_synchronised())
+        g_ptr_array_add(findings,
+                        g_strdup("time-stamp counter: unsteady, so times are good to 5 ms"));
+    g_ptr_array_add(findings, g_strdup("ioctls: seen in libc"));
+    return true;
+}
+
+const struct engine_class PTRACE_ENGINE = {
+    .name = "ptrace",
+    .outlives_anchor = true,
+    .check = check,
+    .open = open_engine,
+    .start = start,
+    .conclude = conclude,
+    .free = free_engine,
+    .place_probes = place_probes,
+    .remove_image = remove_image,
+    .add_thread = add_thread,
+    .remove_thread = remove_thread,
+    .spare_child = spare_child,
+    .measure = measure,
+};

@@ -1,0 +1,82 @@
+#include "collect/engine/ptrace/hook_plan.h"
+
+#include <string.h>
+
+#include "abi/control.h"
+
+static void clear_hook(void *hook)
+{
+    prologue_free(((struct hook *)hook)->prologue);
+}
+
+static void clear_refusal(void *refusal)
+{
+    g_free(((struct refusal *)refusal)->reason);
+}
+
+uint64_t probe_control_call(const struct probe *probe)
+{
+    return row_has_layer(&probe->row) ? 0 : (uintptr_t)probe->detail;
+}
+
+unsigned probe_stack_words(const struct probe *probe)
+{
+    bool has_many = probe->row.action == ACTION_DESCRIBE && !(probe->row.flags & PROBE_THROWS);
+    return has_many || (probe->traits & TRAIT_FROM_USER) ? USER_STACK_WORDS : 0;
+}
+
+bool probe_finds_fdes(const struct probe *probe)
+{
+    return probe->row.action == ACTION_CONTROL && !probe->detail;
+}
+
+/* Functions of those names elsewhere, as in a sanitizer, end in libc's. */
+static bool is_libc(const struct module *module)
+{
+    const char *soname = elf_file_soname(module->file);
+    if (*soname || elf_file_has_interpreter(module->file))
+        return g_str_has_prefix(soname, "libc.");
+    for (guint i = 0; i < module->sites->len; i++)
+        if (!strcmp(g_array_index(module->sites, struct site, i).symbol, "_exit"))
+            return true;
+    return false;
+}
+
+struct hook_plan *hook_plan_new(const struct module *module, const struct probe_table *table,
+                                bool records)
+{
+    struct hook_plan *plan = g_new(struct hook_plan, 1);
+    *plan = (struct hook_plan){g_array_new(FALSE, FALSE, sizeof(struct hook)),
+                               g_array_new(FALSE, FALSE, sizeof(struct refusal)),
+                               .is_libc = is_libc(module)};
+    g_array_set_clear_func(plan->refusals, clear_refusal);
+    g_array_set_clear_func(plan->hooks, clear_hook);
+    for (guint i = 0; i < module->sites->len; i++) {
+        const struct site *site = &g_array_index(module->sites, struct site, i);
+        uint64_t control = probe_control_call(&table->probes[site->row]);
+        if (control ? control != CALL_LOADER && !plan->is_libc : !records)
+            continue;
+        g_autoptr(GError) error = NULL;
+        struct hook hook = {site, &table->probes[site->row],
+                            prologue_new(module->file, site->address, site->size, &error)};
+        if (!hook.prologue) {
+            struct refusal refusal = {site, g_strdup(error->message)};
+            g_array_append_val(plan->refusals, refusal);
+            continue;
+        }
+        plan->needs_landing |= hook.probe->row.flags & PROBE_THROWS;
+        plan->copies_arguments |= probe_stack_words(hook.probe) &&
+                                  hook.probe->row.status != STATUS_UNSEEN &&
+                                  !(hook.probe->row.flags & PROBE_THROWS);
+        plan->is_needed |= !probe_finds_fdes(hook.probe);
+        g_array_append_val(plan->hooks, hook);
+    }
+    return plan;
+}
+
+void hook_plan_free(struct hook_plan *plan)
+{
+    g_array_unref(plan->hooks);
+    g_array_unref(plan->refusals);
+    g_free(plan);
+}

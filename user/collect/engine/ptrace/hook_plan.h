@@ -1,0 +1,39 @@
+/* Which functions of a module can be hooked. */
+#pragma once
+
+#include "code/prologue.h"
+#include "process/module.h"
+
+/* A wrapper must pass on the arguments on the stack, and nothing says how many a function has. */
+#define USER_STACK_WORDS 16
+
+struct hook {
+    const struct site *site;
+    const struct probe *probe;
+    struct prologue *prologue;
+};
+
+struct refusal {
+    const struct site *site;
+    char *reason;
+};
+
+struct hook_plan {
+    GArray *hooks, *refusals;
+    bool needs_landing;
+    bool copies_arguments; /* in a wrapper that needs no landing */
+    bool is_needed;        /* or else it serves only the program's own backtraces */
+    bool is_libc;          /* it has the control hooks, other than the loader's */
+};
+
+/* The enum control_call of a row that gets a control hook; or 0. */
+uint64_t probe_control_call(const struct probe *probe);
+/* How many words of arguments on the stack its wrapper passes on. */
+unsigned probe_stack_words(const struct probe *probe);
+/* Whether it is the row for libgcc's _Unwind_Find_FDE. */
+bool probe_finds_fdes(const struct probe *probe);
+
+/* Unless it `records`, it has the control hooks alone. */
+struct hook_plan *hook_plan_new(const struct module *module, const struct probe_table *table,
+                                bool records);
+void hook_plan_free(struct hook_plan *plan);

@@ -1,0 +1,458 @@
+#include "collect/engine/ptrace/injection.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <linux/rseq.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/statfs.h>
+#include <sys/user.h>
+
+#include "collect/engine/ptrace/blob.h"
+#include "process/hold.h"
+#include "thread/shadow_stack.h"
+#include "thread/thread.h"
+
+#define RED_ZONE 128
+#define LARGEST_CAVE 128
+#define SYSCALL_SIZE 2
+#define SYSCALL_STOP (SIGTRAP | 0x80)
+#define TRAP_FLAG 0x100ULL
+#define LARGEST_ERRNO 4095
+
+/* As the cave pops it. */
+struct return_frame {
+    uint64_t deferred_signals;
+    uint64_t rax, rdi, rsi, rdx, r10, r8, r9, rcx, r11, rip;
+    /* With these it passes for a signal frame, so an attach after a kill finds `rip` too. */
+    uint64_t flags, cs;
+    uint64_t answer; /* for a call that writes one */
+};
+
+struct injection {
+    const struct image *image;
+    pid_t tid;
+    bool has_begun, is_lost, seccomp_suspended;
+    struct user_regs_struct saved;
+    uint64_t frame_address, deferred_signals;
+    uint64_t cave;
+    uint8_t under_cave[LARGEST_CAVE];
+};
+
+/* PTRACE_EVENT_STOP and so on; 0 when a signal is being delivered, and -1 if it is not stopped. */
+static int stop_event(pid_t tid, int *signal)
+{
+    siginfo_t details;
+    if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &details) != 0)
+        return -1;
+    *signal = details.si_signo;
+    return details.si_code > 0 ? details.si_code >> 8 : 0;
+}
+
+struct injection *injection_new(const struct image *image, const GArray *threads)
+{
+    struct injection *injection = g_new0(struct injection, 1);
+    injection->image = image;
+    injection->is_lost = true;
+    for (guint i = 0; i < threads->len; i++) {
+        pid_t tid = g_array_index(threads, pid_t, i);
+        int signal, event = stop_event(tid, &signal);
+        injection->is_lost &= event < 0 || event == PTRACE_EVENT_EXIT;
+        if (event == 0 || event == PTRACE_EVENT_STOP || event == PTRACE_EVENT_EXEC)
+            injection->tid = tid;
+        if (event == PTRACE_EVENT_STOP)
+            break;
+    }
+    return injection;
+}
+
+bool thread_is_sandboxed(pid_t tid)
+{
+    g_autofree char *theirs = procfs_read(tid, "status", NULL);
+    uint64_t mode = procfs_field(theirs, "Seccomp", 10);
+    g_autofree char *ours = mode ? procfs_read(getpid(), "status", NULL) : NULL;
+    return mode != procfs_field(ours, "Seccomp", 10) ||
+           procfs_field(theirs, "Seccomp_filters", 10) > procfs_field(ours, "Seccomp_filters", 10);
+}
+
+static size_t cave_size(void)
+{
+    const struct recorder_directory *directory = blob_get().directory;
+    return directory->cave_end - directory->cave_share;
+}
+
+/* The unused end of the last page of some file's code. */
+static uint64_t find_cave(const struct image *image)
+{
+    /* A call from anywhere else would be dispatched to the trapper. */
+    G_STATIC_ASSERT(LARGEST_CAVE <= TRAPPER_CAVE_BYTES);
+    if (image->trapper)
+        return image->trapper;
+    for (guint i = 0; i < image->code->len; i++) {
+        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
+        if (!range->module || !range->inode)
+            continue;
+        uint64_t inside = MAX(range->start, range->end - PAGE_SIZE),
+                 cave = range->end - LARGEST_CAVE;
+        size_t available;
+        if (elf_file_bytes(range->module->file, inside - range->bias, &available) &&
+            inside + available <= cave)
+            return cave;
+    }
+    return 0;
+}
+
+static bool lose(struct injection *injection, GError **error)
+{
+    injection->is_lost = true;
+    return failure(error, "process %d has ended", injection->image->pid);
+}
+
+static uint64_t signal_mask(pid_t tid)
+{
+    uint64_t mask = 0;
+    ptrace(PTRACE_GETSIGMASK, tid, sizeof mask, &mask);
+    return mask;
+}
+
+/*
+ * In sigsuspend, ppoll and the like, the call's own mask would let a handler run without the call
+ * failing. Setting the usual mask ends the call's, until the call starts again.
+ */
+static void end_temporary_mask(pid_t tid)
+{
+    uint64_t mask = signal_mask(tid);
+    ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask);
+}
+
+static void set_deferred(struct injection *injection, uint64_t signals)
+{
+    injection->deferred_signals = signals;
+    image_write(injection->image, injection->frame_address, &signals, sizeof signals);
+}
+
+/*
+ * A signal that is blocked when it is passed on goes back into its queue, details and all. SIGSTOP
+ * cannot be blocked and need not be: a tracer can run a thread of a stopped process.
+ */
+static void defer_signal(struct injection *injection, int signal)
+{
+    uint64_t bit = UINT64_C(1) << (signal - 1);
+    if (signal == SIGSTOP || (signal_mask(injection->tid) & bit))
+        return;
+    set_deferred(injection, injection->deferred_signals | bit);
+    thread_block_signal(injection->tid, signal, true);
+}
+
+static bool is_own_fault(pid_t tid, int signal)
+{
+    siginfo_t details;
+    return (signal == SIGSYS || signal == SIGSEGV || signal == SIGBUS || signal == SIGILL) &&
+           ptrace(PTRACE_GETSIGINFO, tid, NULL, &details) == 0 && details.si_code > 0;
+}
+
+/* With a trapper, a fault of the program's may still have been pending when the thread stopped. */
+static bool is_from_before(const struct injection *injection, int signal)
+{
+    return injection->image->trapper && !(injection->deferred_signals >> (signal - 1) & 1);
+}
+
+/* The end of a step that the trapper began. */
+static bool is_stepped(pid_t tid)
+{
+    siginfo_t details;
+    return ptrace(PTRACE_GETSIGINFO, tid, NULL, &details) == 0 && details.si_code == TRAP_TRACE;
+}
+
+/* Runs to the next system call's entry or exit. */
+static bool step(struct injection *injection, GError **error)
+{
+    int signal = 0, status;
+    if (stop_event(injection->tid, &signal) != 0 ||
+        (signal == SIGTRAP && !is_stepped(injection->tid)))
+        signal = 0;
+    for (uint64_t deadline = monotonic_ns() + LONGEST_RUN;;) {
+        if (signal)
+            defer_signal(injection, signal);
+        if (ptrace(PTRACE_SYSCALL, injection->tid, NULL, signal) != 0 ||
+            !hold_await(injection->tid, &status) || status >> 8 == PTRACE_EVENT_EXIT)
+            return lose(injection, error);
+        if (status == SYSCALL_STOP)
+            return true;
+        signal = status >> 8 ? 0 : status;
+        if (is_own_fault(injection->tid, signal) && !is_from_before(injection, signal))
+            return failure(error, "a system call made in it raised %s", g_strsignal(signal));
+        if (!signal && monotonic_ns() > deadline)
+            return failure(error, "its thread %d does not get to a system call", injection->tid);
+    }
+}
+
+/* From inside a system call, to the stop that comes before the return to the program. */
+static bool settle(struct injection *injection)
+{
+    int status;
+    return ptrace(PTRACE_INTERRUPT, injection->tid, NULL, NULL) == 0 &&
+           ptrace(PTRACE_CONT, injection->tid, NULL, NULL) == 0 &&
+           hold_await(injection->tid, &status) && status >> 8 == PTRACE_EVENT_STOP;
+}
+
+/* The kernel restarts an interrupted call only on the way from its own stop, so the frame must. */
+static struct return_frame return_frame_for(const struct user_regs_struct *saved)
+{
+    struct return_frame frame = {0,          saved->rax,    saved->rdi, saved->rsi, saved->rdx,
+                                 saved->r10, saved->r8,     saved->r9,  saved->rcx, saved->r11,
+                                 saved->rip, saved->eflags, saved->cs,  0};
+    long code = -(long)saved->rax;
+    if ((long)saved->orig_rax >= 0 &&
+        ((code >= ERESTARTSYS && code <= ERESTARTNOHAND) || code == ERESTART_RESTARTBLOCK)) {
+        frame.rax = code == ERESTART_RESTARTBLOCK ? SYS_restart_syscall : saved->orig_rax;
+        frame.rip -= SYSCALL_SIZE;
+    }
+    return frame;
+}
+
+/* The kernel would abort it, but forgets it on finding the thread elsewhere. Since Linux 5.13. */
+static void abort_restartable_sequence(struct injection *injection)
+{
+    struct __ptrace_rseq_configuration area;
+    uint64_t address;
+    struct rseq_cs sequence;
+    if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, injection->tid, sizeof area, &area) > 0 &&
+        image_read(injection->image, area.rseq_abi_pointer + offsetof(struct rseq, rseq_cs),
+                   &address, sizeof address) &&
+        image_read(injection->image, address, &sequence, sizeof sequence) &&
+        injection->saved.rip - sequence.start_ip < sequence.post_commit_offset)
+        injection->saved.rip = sequence.abort_ip;
+}
+
+static bool lift_restrictions(struct injection *injection, bool is_at_exec, GError **error)
+{
+    if (shadow_stack_is_used(injection->tid, is_at_exec))
+        return failure(error,
+                       "it uses a shadow stack, which hooks would break; use --engine uprobe");
+    if (!thread_is_sandboxed(injection->tid))
+        return true;
+    injection->seccomp_suspended = ptrace(PTRACE_SETOPTIONS, injection->tid, NULL,
+                                          FOLLOW_OPTIONS | PTRACE_O_SUSPEND_SECCOMP) == 0;
+    return injection->seccomp_suspended ||
+           failure(error, "it has a seccomp filter, which might kill it for the system calls that "
+                          "load the recorder; use sudo with --engine uprobe");
+}
+
+static bool begin(struct injection *injection, GError **error)
+{
+    const struct image *image = injection->image;
+    if (!injection->tid)
+        return failure(error, "none of its threads is free to load the recorder; try again");
+    if (!(injection->cave = find_cave(image)))
+        return failure(error, "its code has no spare bytes to load the recorder from");
+    int signal = 0, event = stop_event(injection->tid, &signal);
+    if (!lift_restrictions(injection, event == PTRACE_EVENT_EXEC, error))
+        return false;
+    if (event == PTRACE_EVENT_EXEC && !settle(injection))
+        return lose(injection, error);
+    if (event == PTRACE_EVENT_STOP && signal == SIGTRAP)
+        thread_undo_interruption(injection->tid);
+    if (ptrace(PTRACE_GETREGS, injection->tid, NULL, &injection->saved) != 0)
+        return lose(injection, error);
+    end_temporary_mask(injection->tid);
+    abort_restartable_sequence(injection);
+
+    struct blob blob = blob_get();
+    struct return_frame frame = return_frame_for(&injection->saved);
+    injection->frame_address = injection->saved.rsp - RED_ZONE - sizeof frame;
+    g_assert(cave_size() <= LARGEST_CAVE);
+    injection->has_begun =
+        image_read(image, injection->cave, injection->under_cave, cave_size()) &&
+        image_write(image, injection->frame_address, &frame, sizeof frame) &&
+        image_write(image, injection->cave, blob.bytes + blob.directory->cave_share, cave_size());
+    return injection->has_begun ||
+           failure_errno(error, "cannot write to its memory%s",
+                         errno == EIO ? ", as under gVisor or proc_mem.force_override=never" : "");
+}
+
+static uint64_t cave_address(const struct injection *injection, uint32_t offset)
+{
+    return injection->cave + offset - blob_get().directory->cave_share;
+}
+
+static bool ready(struct injection *injection, GError **error)
+{
+    return injection->is_lost ? lose(injection, error)
+                              : injection->has_begun || begin(injection, error);
+}
+
+static bool aim(struct injection *injection, uint32_t entry, long number,
+                const uint64_t arguments[REGISTER_ARGUMENTS], GError **error)
+{
+    struct user_regs_struct registers = injection->saved;
+    registers.rip = cave_address(injection, entry);
+    registers.rsp = injection->frame_address;
+    registers.orig_rax = -1;
+    registers.eflags &= ~TRAP_FLAG;
+    registers.rax = number;
+    registers.rdi = arguments[0];
+    registers.rsi = arguments[1];
+    registers.rdx = arguments[2];
+    registers.r10 = arguments[3];
+    registers.r8 = arguments[4];
+    registers.r9 = arguments[5];
+    return ptrace(PTRACE_SETREGS, injection->tid, NULL, &registers) == 0 || lose(injection, error);
+}
+
+/* The process's other threads can change the cave, and its seccomp filter may be suspended. */
+static bool accept_call(struct injection *injection, long number, GError **error)
+{
+    size_t place = offsetof(struct user_regs_struct, orig_rax);
+    if (ptrace(PTRACE_PEEKUSER, injection->tid, place, NULL) == number)
+        return true;
+    if (ptrace(PTRACE_POKEUSER, injection->tid, place, -1L) != 0)
+        return lose(injection, error);
+    return failure(error, "it has changed the code that loads the recorder");
+}
+
+#define RUN_CALL(injection, name, result, error) \
+    run_call(injection, SYS_##name, #name, result, error)
+
+static bool run_call(struct injection *injection, long number, const char *name, uint64_t *result,
+                     GError **error)
+{
+    if (!step(injection, error) || !accept_call(injection, number, error) ||
+        !step(injection, error))
+        return false;
+    struct user_regs_struct registers;
+    if (ptrace(PTRACE_GETREGS, injection->tid, NULL, &registers) != 0)
+        return lose(injection, error);
+    *result = registers.rax;
+    errno = -(int)*result;
+    return *result < (uint64_t)-LARGEST_ERRNO || failure_errno(error, "%s failed in it", name);
+}
+
+bool injection_call(struct injection *injection, long number, const char *name,
+                    const uint64_t arguments[REGISTER_ARGUMENTS], uint64_t *result, GError **error)
+{
+    return ready(injection, error) &&
+           aim(injection, blob_get().directory->cave_call, number, arguments, error) &&
+           run_call(injection, number, name, result, error);
+}
+
+bool injection_map_code(struct injection *injection, uint64_t hint, uint64_t size,
+                        uint64_t *address, GError **error)
+{
+    return INJECT(injection, address, error, mmap, hint, size, PROT_READ | PROT_EXEC,
+                  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+void injection_unmap(struct injection *injection, uint64_t address, uint64_t size)
+{
+    INJECT(injection, &address, NULL, munmap, address, size);
+}
+
+bool injection_finds_ticks_forbidden(struct injection *injection)
+{
+    int mode = 0;
+    uint64_t result;
+    if (!ready(injection, NULL))
+        return false;
+    uint64_t answer = injection->frame_address + offsetof(struct return_frame, answer);
+    return INJECT(injection, &result, NULL, prctl, PR_GET_TSC, answer) &&
+           image_read(injection->image, answer, &mode, sizeof mode) && mode == PR_TSC_SIGSEGV;
+}
+
+/*
+ * Another of its threads may have put any file in the descriptor's place, so that is neither opened
+ * nor sized until it is known to be a memfd. The seals keep the process from crashing memtrace.
+ */
+static int take_memfd(pid_t tid, int remote_fd, uint64_t size)
+{
+    g_autofree char *remote = g_strdup_printf("fd/%d", remote_fd);
+    OWNED_FD place = procfs_open(tid, remote, O_PATH);
+    if (place < 0)
+        return -1;
+    g_autofree char *own = g_strdup_printf("/proc/self/fd/%d", place);
+    g_autofree char *path = g_file_read_link(own, NULL);
+    struct statfs file_system;
+    if (g_strcmp0(path, SHARED_MEMORY_PATH) || fstatfs(place, &file_system) != 0 ||
+        file_system.f_type != TMPFS_MAGIC) {
+        errno = EBADF;
+        return -1;
+    }
+    OWNED_FD fd = open(own, O_RDWR | O_CLOEXEC);
+    bool is_sealed = fd >= 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) == 0 &&
+                     ftruncate(fd, (off_t)size) == 0;
+    return is_sealed ? g_steal_fd(&fd) : -1;
+}
+
+bool injection_share(struct injection *injection, uint64_t size, uint64_t *address, int *fd,
+                     GError **error)
+{
+    if (!ready(injection, error))
+        return false;
+    const struct recorder_directory *directory = blob_get().directory;
+    const uint64_t arguments[] = {cave_address(injection, directory->cave_name),
+                                  MFD_CLOEXEC | MFD_ALLOW_SEALING,
+                                  0,
+                                  0,
+                                  0,
+                                  size};
+    uint64_t remote_fd;
+    if (!aim(injection, directory->cave_share, SYS_memfd_create, arguments, error) ||
+        !RUN_CALL(injection, memfd_create, &remote_fd, error))
+        return false;
+
+    OWNED_FD own_fd = take_memfd(injection->tid, (int)remote_fd, size);
+    bool sized = own_fd >= 0 || failure_errno(error, "cannot share memory with it");
+    bool mapped = RUN_CALL(injection, mmap, address, sized ? error : NULL);
+    if (!injection->is_lost)
+        RUN_CALL(injection, close, &remote_fd, NULL);
+    if (mapped && !sized)
+        injection_unmap(injection, *address, size);
+    *fd = mapped && sized ? g_steal_fd(&own_fd) : -1;
+    return mapped && sized;
+}
+
+bool injection_repeat_exec(struct injection *injection, GError **error)
+{
+    size_t size = 0;
+    g_autofree Elf64_auxv_t *vector = (void *)procfs_read(injection->tid, "auxv", &size);
+    uint64_t path = 0, count = 0;
+    for (size_t i = 0; i < size / sizeof *vector; i++)
+        if (vector[i].a_type == AT_EXECFN)
+            path = vector[i].a_un.a_val;
+    if (!ready(injection, error))
+        return false;
+    /* The new stack holds argc, then argv, then the environment. */
+    uint64_t sp = injection->saved.rsp;
+    image_read(injection->image, sp, &count, sizeof count);
+    const uint64_t arguments[REGISTER_ARGUMENTS] = {path, sp + 8, sp + 8 * (count + 2)};
+    if (!aim(injection, blob_get().directory->cave_call, SYS_execve, arguments, error))
+        return false;
+    injection->is_lost = true;
+    return ptrace(PTRACE_DETACH, injection->tid, NULL, NULL) == 0 || lose(injection, error);
+}
+
+static void give_back(struct injection *injection)
+{
+    if (!settle(injection))
+        return;
+    for (int signal = 1; signal < NSIG; signal++)
+        if (injection->deferred_signals >> (signal - 1) & 1)
+            thread_block_signal(injection->tid, signal, false);
+    if (ptrace(PTRACE_SETREGS, injection->tid, NULL, &injection->saved) != 0)
+        return;
+    image_write(injection->image, injection->cave, injection->under_cave, cave_size());
+    image_write(injection->image, injection->frame_address, &(struct return_frame){0},
+                sizeof(struct return_frame));
+}
+
+void injection_free(struct injection *injection)
+{
+    if (injection->has_begun && !injection->is_lost)
+        give_back(injection);
+    if (injection->seccomp_suspended)
+        ptrace(PTRACE_SETOPTIONS, injection->tid, NULL, FOLLOW_OPTIONS);
+    g_free(injection);
+}

@@ -1,0 +1,39 @@
+/*
+ * Borrows a stopped thread to make system calls in its process, on x86-64.
+ *
+ * At every step the thread can put itself back as it was, so memtrace may die at any of them.
+ * The thread is left in a stop for the supervisor.
+ */
+#pragma once
+
+#include <sys/syscall.h>
+
+#include "process/tracee.h"
+
+struct injection;
+
+/* Takes the fittest of `threads` (pid_t), which are stopped. It is not touched until a call. */
+struct injection *injection_new(const struct image *image, const GArray *threads);
+void injection_free(struct injection *injection);
+DEFINE_OWNED(injection, injection_free)
+
+#define INJECT(injection, result, error, name, ...) \
+    injection_call(injection, SYS_##name, #name,    \
+                   (const uint64_t[REGISTER_ARGUMENTS]){__VA_ARGS__}, result, error)
+
+bool injection_call(struct injection *injection, long number, const char *name,
+                    const uint64_t arguments[REGISTER_ARGUMENTS], uint64_t *result, GError **error);
+/* Anonymous memory for code, at `hint` if that is free. */
+bool injection_map_code(struct injection *injection, uint64_t hint, uint64_t size,
+                        uint64_t *address, GError **error);
+/* A new memfd that cannot shrink, mapped there at `*address` and open here as `*fd`. */
+bool injection_share(struct injection *injection, uint64_t size, uint64_t *address, int *fd,
+                     GError **error);
+/* Whether the thread may not read the time-stamp counter. */
+bool injection_finds_ticks_forbidden(struct injection *injection);
+void injection_unmap(struct injection *injection, uint64_t address, uint64_t size);
+/* For a thread stopped after an exec: lets it go, to make the same exec again untraced. */
+bool injection_repeat_exec(struct injection *injection, GError **error);
+
+/* Whether a thread is under a seccomp filter that memtrace itself is not. */
+bool thread_is_sandboxed(pid_t tid);

@@ -1,0 +1,115 @@
+#include "collect/engine/ptrace/link.h"
+
+#include <sys/mman.h>
+#include <sys/user.h>
+
+#include "collect/engine/ptrace/blob.h"
+#include "collect/engine/ptrace/code_area.h"
+#include "collect/engine/ptrace/doorbell.h"
+#include "collect/engine/ptrace/index_writer.h"
+
+#define LINK_OFFSET (RECORDER_ALIGNMENT - sizeof(struct recorder_link))
+
+static size_t generate_recorder(GByteArray *code, uint64_t base, void *context)
+{
+    static const uint8_t ALIGNING[LINK_OFFSET];
+    g_byte_array_append(code, ALIGNING, LINK_OFFSET - code->len);
+    const struct recorder_link blank = {.magic = RECORDER_LINK_MAGIC};
+    g_byte_array_append(code, (const uint8_t *)&blank, sizeof blank);
+    *(uint64_t *)context = base + code->len;
+    g_byte_array_append(code, blob_get().bytes, blob_get().size);
+    return sizeof(struct unwind_index);
+}
+
+/* Gives the link's address, or 0 if the area is not a recorder's. */
+static uint64_t read_link(const struct image *image, const GArray *areas, guint index,
+                          struct recorder_link *link)
+{
+    uint64_t address = g_array_index(areas, struct code_area, index).start + LINK_OFFSET;
+    return image_read(image, address, link, sizeof *link) && link->magic == RECORDER_LINK_MAGIC
+               ? address
+               : 0;
+}
+
+bool link_check_free(const struct image *image, const GArray *areas, const struct doorbell *ours,
+                     GError **error)
+{
+    for (guint i = 0; i < areas->len; i++) {
+        struct recorder_link link;
+        uint32_t owner;
+        if (read_link(image, areas, i, &link) && link.process &&
+            image_read(image, (uint64_t)link.process + offsetof(struct recorder_process, owner),
+                       &owner, sizeof owner) &&
+            (owner & OWNER_ID_MASK) && owner != doorbell_owner(ours)) {
+            error_set(error, EBUSY, "another memtrace is recording it; stop that one first");
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Returns the fork marker that a parent or an earlier attach has left, or 0. */
+static uint64_t blank_old_links(const struct image *image, const GArray *areas)
+{
+    uint64_t marker = 0;
+    for (guint i = 0; i < areas->len; i++) {
+        struct recorder_link link;
+        uint64_t address = read_link(image, areas, i, &link);
+        if (!address)
+            continue;
+        marker = marker ? marker : (uint64_t)link.fork_marker;
+        image_write(image, address, &(struct recorder_link){.magic = RECORDER_LINK_MAGIC},
+                    sizeof link);
+    }
+    return marker;
+}
+
+static bool provide_fork_marker(const struct image *image, uint64_t *marker,
+                                struct injection *injection, GError **error)
+{
+    uint64_t result;
+    if (!*marker &&
+        !(injection_map_code(injection, 0, PAGE_SIZE, marker, error) &&
+          INJECT(injection, &result, error, madvise, *marker, PAGE_SIZE, MADV_WIPEONFORK)))
+        return false;
+    return image_write(image, *marker, &(uint8_t){1}, 1) ||
+           failure_errno(error, "cannot write to its memory");
+}
+
+bool link_recorder(const struct image *image, struct installation *installation,
+                   struct injection *injection, GError **error)
+{
+    uint64_t marker = blank_old_links(image, installation->areas);
+    if (!code_area_provide(image, injection, installation->areas, NULL, generate_recorder,
+                           &installation->recorder, error)) {
+        installation->recorder = 0;
+        return false;
+    }
+    installation->frame_marker = unwind_index_start(image, installation->recorder);
+    if (installation->channel->setup->records) {
+        if (!provide_fork_marker(image, &marker, injection, error))
+            return false;
+        installation->fork_marker = marker;
+    }
+    return link_write(image, installation) || failure_errno(error, "cannot write to its memory");
+}
+
+bool link_write(const struct image *image, const struct installation *installation)
+{
+    const struct channel *channel = installation->channel;
+    /* To find out takes a system call, which an attached process may not be allowed. */
+    bool may_be_unmapped = !channel->setup->records && !channel->process->control.is_attached;
+    struct recorder_link link = {RECORDER_LINK_MAGIC, (struct recorder_process *)channel->address,
+                                 (const uint8_t *)installation->fork_marker, may_be_unmapped};
+    return image_write(image, installation->recorder - sizeof link, &link, sizeof link);
+}
+
+void link_break(int memory_fd, const struct installation *installation)
+{
+    const uint64_t none = 0;
+    off_t address = (off_t)(installation->recorder - sizeof(struct recorder_link) +
+                            offsetof(struct recorder_link, process));
+    /* It fails only for a process that is gone or out of reach. */
+    if (installation->recorder && pwrite(memory_fd, &none, sizeof none, address) < 0)
+        return;
+}

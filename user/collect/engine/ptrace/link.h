@@ -1,0 +1,18 @@
+/* The recorder's code in a process, and the struct recorder_link before it. */
+#pragma once
+
+#include "collect/engine/ptrace/recorder_instance.h"
+
+/* Fails, with the code EBUSY, if another memtrace is recording the process. */
+bool link_check_free(const struct image *image, const GArray *areas, const struct doorbell *ours,
+                     GError **error);
+/*
+ * Finds or loads the recorder, and links it to the installation's channel. Any other recorder in
+ * the process is unlinked, as its channel may be unmapped. All threads must be stopped.
+ */
+bool link_recorder(const struct image *image, struct installation *installation,
+                   struct injection *injection, GError **error);
+/* Again, after a change of control.is_attached. */
+bool link_write(const struct image *image, const struct installation *installation);
+/* From now on the control hooks do nothing. `memory_fd` may be a forked child's. */
+void link_break(int memory_fd, const struct installation *installation);

@@ -1,0 +1,107 @@
+#include "collect/engine/ptrace/patches.h"
+
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/user.h>
+
+#include "base/units.h"
+
+#define JMP_OPCODE 0xe9
+#define RIP offsetof(struct user_regs_struct, rip)
+#define RSP offsetof(struct user_regs_struct, rsp)
+/* How far up a stack a signal handler's frame is sought. */
+#define SEARCHED_BYTES (32 * KIB)
+#define USER_CODE_SEGMENT 0x33
+/* Bit 1 and the interrupt flag are always set, and those above the 22nd never. */
+#define FIXED_FLAGS_MASK (~UINT64_C(0x3fffff) | 0x202)
+#define FIXED_FLAGS 0x202
+
+/* A signal frame holds rip, the flags and cs side by side. */
+static void add_signal_frames(const struct image *image, pid_t tid, uint64_t sp, GArray *points)
+{
+    uint64_t words[SEARCHED_BYTES / 8];
+    sp &= ~UINT64_C(7);
+    ssize_t count = pread(image->memory_fd, words, sizeof words, (off_t)sp) / 8;
+    for (ssize_t i = 0; i + 2 < count; i++) {
+        struct resume_point point = {tid, sp + 8 * i, words[i]};
+        if ((uint16_t)words[i + 2] == USER_CODE_SEGMENT &&
+            (words[i + 1] & FIXED_FLAGS_MASK) == FIXED_FLAGS)
+            g_array_append_val(points, point);
+    }
+}
+
+GArray *resume_points_find(const struct image *image, const GArray *threads)
+{
+    GArray *points = g_array_new(FALSE, FALSE, sizeof(struct resume_point));
+    for (guint i = 0; i < threads->len; i++) {
+        pid_t tid = g_array_index(threads, pid_t, i);
+        struct resume_point point = {tid, 0, ptrace(PTRACE_PEEKUSER, tid, RIP, NULL)};
+        g_array_append_val(points, point);
+        add_signal_frames(image, tid, ptrace(PTRACE_PEEKUSER, tid, RSP, NULL), points);
+    }
+    return points;
+}
+
+/* The moved prologue is in place already, so this is sound even if the jump never follows. */
+static bool move_threads_out(const struct image *image, uint64_t address,
+                             const struct hook_code *code, const GArray *points)
+{
+    for (guint i = 0; i < points->len; i++) {
+        const struct resume_point *point = &g_array_index(points, struct resume_point, i);
+        uint64_t offset = point->address - address;
+        if (offset == 0 || offset >= JUMP_SIZE)
+            continue;
+        const uint64_t *moved = &code->moved[offset];
+        if (!*moved ||
+            !(point->stored_at ? image_write(image, point->stored_at, moved, sizeof *moved)
+                               : ptrace(PTRACE_POKEUSER, point->tid, RIP, *moved) == 0))
+            return false;
+    }
+    return true;
+}
+
+static bool is_hookable(const struct image *image, uint64_t address, const uint8_t *original,
+                        size_t size, const GArray *areas)
+{
+    uint8_t present[UINT8_MAX];
+    int32_t displacement;
+    if (!image_read(image, address, present, size))
+        return false;
+    memcpy(&displacement, present + 1, sizeof displacement);
+    bool has_old_hook =
+        present[0] == JMP_OPCODE && code_areas_hold(areas, address + JUMP_SIZE + displacement);
+    size_t skipped = has_old_hook ? JUMP_SIZE : 0;
+    return !memcmp(present + skipped, original + skipped, size - skipped);
+}
+
+bool patch_apply(const struct image *image, const struct code_range *range, const struct hook *hook,
+                 const struct hook_code *code, const GArray *areas, const GArray *resume_points,
+                 GArray *patches)
+{
+    struct patch patch = {.address = hook->site->address + range->bias, .jump = {JMP_OPCODE}};
+    int32_t displacement = (int32_t)(code->entry - (patch.address + JUMP_SIZE));
+    memcpy(patch.jump + 1, &displacement, sizeof displacement);
+
+    size_t available, size = MAX(hook->prologue->size, JUMP_SIZE);
+    const uint8_t *original = elf_file_bytes(range->module->file, hook->site->address, &available);
+    if (!is_hookable(image, patch.address, original, size, areas) ||
+        !move_threads_out(image, patch.address, code, resume_points) ||
+        !image_write(image, patch.address, patch.jump, JUMP_SIZE))
+        return false;
+    memcpy(patch.original, original, JUMP_SIZE);
+    g_array_append_val(patches, patch);
+    return true;
+}
+
+void patches_restore(const GArray *patches, int memory_fd)
+{
+    for (guint i = 0; i < patches->len; i++) {
+        const struct patch *patch = &g_array_index(patches, struct patch, i);
+        uint8_t present[JUMP_SIZE];
+        /* A hook that stays only passes its calls on. */
+        if (pread(memory_fd, present, JUMP_SIZE, (off_t)patch->address) == JUMP_SIZE &&
+            !memcmp(present, patch->jump, JUMP_SIZE) &&
+            pwrite(memory_fd, patch->original, JUMP_SIZE, (off_t)patch->address) != JUMP_SIZE)
+            return;
+    }
+}

@@ -1,0 +1,124 @@
+#include "collect/engine/ptrace/recorder_frames.h"
+
+#include <string.h>
+
+#include "abi/recorder_memory.h"
+#include "binary/eh_frame.h"
+#include "collect/engine/ptrace/blob.h"
+#include "collect/engine/ptrace/code_area.h"
+
+/* More than a moved prologue or a wrapper's arguments take, unless it makes room for an array. */
+#define MOST_SCANNED_WORDS 128
+#define LONGEST_CALL 7
+
+bool read_stack_word(void *image, uint64_t address, uint64_t *value)
+{
+    return image_read(image, address, value, sizeof *value);
+}
+
+uint64_t recorder_find(const struct image *image, const GArray *areas)
+{
+    struct blob blob = blob_get();
+    g_autofree uint8_t *present = g_malloc(blob.size);
+    for (guint i = 0; i < areas->len; i++) {
+        uint64_t base = g_array_index(areas, struct code_area, i).start + RECORDER_ALIGNMENT;
+        if (image_read(image, base, present, blob.size) && !memcmp(present, blob.bytes, blob.size))
+            return base;
+    }
+    return 0;
+}
+
+void recorder_frames_init(struct recorder_frames *frames, const struct image *image,
+                          const GArray *areas, uint64_t gs_base)
+{
+    *frames = (struct recorder_frames){.image = image, .areas = areas};
+    struct recorder_thread thread;
+    if (!areas || !image_read(image, gs_base, &thread, offsetof(struct recorder_thread, random)) ||
+        (uint64_t)thread.self != gs_base)
+        return;
+    for (uint32_t i = 0; i < MIN(thread.capture.open_count, MAX_OPEN_CALLS); i++) {
+        const struct frame_registers *caller = &thread.capture.open[i].caller;
+        /* A call that an exception has left stays open until the thread's next. */
+        uint64_t returns_to;
+        if (!read_stack_word((void *)image, caller->sp - 8, &returns_to) ||
+            returns_to != caller->ip)
+            continue;
+        frames->wrapper_sp[frames->count] = thread.wrapper_sp[i];
+        frames->callers[frames->count++] = *caller;
+    }
+}
+
+static bool is_own_code(const struct recorder_frames *frames, uint64_t address)
+{
+    return frames->areas && code_areas_hold(frames->areas, address);
+}
+
+/* A wrapper may return through the program's own code, so only its place on the stack shows it. */
+static const struct frame_registers *wrapper_caller(const struct recorder_frames *frames,
+                                                    uint64_t sp, bool is_in_hook)
+{
+    for (uint32_t i = frames->count; i-- > 0;)
+        if (sp == frames->wrapper_sp[i] ||
+            (is_in_hook && sp > frames->wrapper_sp[i] && sp < frames->callers[i].sp))
+            return frames->callers[i].sp > sp ? &frames->callers[i] : NULL;
+    return NULL;
+}
+
+static bool follows_call(const struct recorder_frames *frames, uint64_t address)
+{
+    uint8_t before[LONGEST_CALL];
+    if ((!code_range_at(frames->image->code, address) && !is_own_code(frames, address)) ||
+        !image_read(frames->image, address - sizeof before, before, sizeof before))
+        return false;
+    for (size_t size = 2; size <= sizeof before; size++) {
+        const uint8_t *call = before + sizeof before - size;
+        if (size == 5 ? call[0] == 0xe8 : call[0] == 0xff && (call[1] & 0x38) == 0x10)
+            return true;
+    }
+    return false;
+}
+
+/* A hook's own few instructions have no rules, but keep little above the return address. */
+static enum walk_end leave_hook(const struct recorder_frames *frames, struct frame_registers *frame)
+{
+    void *image = (void *)frames->image;
+    for (uint64_t slot = frame->sp, word; slot < frame->sp + MOST_SCANNED_WORDS * sizeof word;
+         slot += sizeof word) {
+        if (!read_stack_word(image, slot, &word))
+            break;
+        if (!follows_call(frames, word) && !wrapper_caller(frames, slot + sizeof word, false))
+            continue;
+        if (frame->bp == slot - sizeof word)
+            read_stack_word(image, frame->bp, &frame->bp);
+        frame->ip = word;
+        frame->sp = slot + sizeof word;
+        return WALK_NOT_ENDED;
+    }
+    return WALK_BROKEN;
+}
+
+/* RULE_MISSING in the hooks, and in a recorder that another version of memtrace has left. */
+static unwind_rule recorder_rule(const struct recorder_frames *frames, uint64_t address)
+{
+    uint64_t base = recorder_find(frames->image, frames->areas);
+    return base && blob_file() ? cfi_rule_at(&eh_frame_of(blob_file())->source, address - base)
+                               : RULE_MISSING;
+}
+
+bool recorder_frames_skip(const struct recorder_frames *frames, struct frame_registers *frame,
+                          enum walk_end *end)
+{
+    uint64_t address = walk_rule_address(frame->ip);
+    bool is_own = is_own_code(frames, address);
+    unwind_rule rule = is_own ? recorder_rule(frames, address) : RULE_MISSING;
+    const struct frame_registers *caller = wrapper_caller(frames, frame->sp, is_own);
+    if (rule != RULE_MISSING) {
+        *end = walk_step(frame, rule, read_stack_word, (void *)frames->image);
+    } else if (caller) {
+        *frame = *caller;
+        *end = WALK_NOT_ENDED;
+    } else if (is_own) {
+        *end = leave_hook(frames, frame);
+    }
+    return is_own || caller;
+}

@@ -1,0 +1,46 @@
+/*
+ * The recorder in one image. Each step leaves the process sound if memtrace dies after it: first
+ * memory that nothing refers to, then each thread's gs base, and only then the jumps.
+ */
+#pragma once
+
+#include "collect/engine/ptrace/channel.h"
+#include "collect/pipeline/notes.h"
+
+/* What all installations of a run share. */
+struct installer {
+    struct channel_setup setup;
+    const struct collect_options *options;
+    struct notes *notes;
+    bool has_found_allocating_function; /* that of --allocated-by */
+    uint32_t landing_room;              /* for arguments on the stack */
+    GHashTable *plans;                  /* struct hook_plan, by module */
+    GHashTable *landings;               /* the cache of landings.h */
+    struct hook_costs costs;
+    bool has_costs;
+};
+
+/* Starts zeroed. */
+struct installation {
+    struct channel *channel;
+    struct unwind_ranges *ranges;
+    GHashTable *slots; /* by tid */
+    GArray *areas, *patches;
+    uint64_t recorder, fork_marker, frame_marker;
+    GArray *code;       /* the image's, as last followed */
+    uint64_t postponed; /* the program's own range, if its hooks await a landing in a library */
+    bool has_trapper;
+    bool has_libc_hooks, lacks_control_hook;
+};
+
+/* Follows the image's code. To place hooks it stops threads, and leaves them stopped. */
+bool installation_update(struct installation *installation, struct installer *installer,
+                         struct image *image, GError **error);
+/* For a new thread, at its first stop. */
+bool installation_add_thread(struct installation *installation, const struct image *image,
+                             pid_t tid, GError **error);
+void installation_remove_thread(struct installation *installation, pid_t tid);
+/* Takes the hooks out of a forked child, at its first stop, that is not to be traced. */
+void installation_spare_child(const struct installation *installation, pid_t child);
+/* Takes them out of the image, if that runs on, and frees the rest. */
+void installation_clear(struct installation *installation, const struct image *image);

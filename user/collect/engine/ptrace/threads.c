@@ -1,0 +1,67 @@
+#include "collect/engine/ptrace/threads.h"
+
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/user.h>
+
+#include "base/units.h"
+#include "collect/engine/ptrace/code_area.h"
+
+#define GS_BASE offsetof(struct user_regs_struct, gs_base)
+#define RSP offsetof(struct user_regs_struct, rsp)
+/* What the first thread's stack will grow into, and what any other's is taken to have. */
+#define MAIN_STACK_GROWTH (8 * MIB)
+#define LEAST_THREAD_STACK (64 * KIB)
+
+static const struct region *region_at(const GArray *regions, uint64_t address)
+{
+    for (guint i = 0; regions && i < regions->len; i++) {
+        const struct region *region = &g_array_index(regions, struct region, i);
+        if (address >= region->start && address < region->end)
+            return region;
+    }
+    return NULL;
+}
+
+bool thread_check_gs(const struct image *image, pid_t tid, const GArray *regions,
+                     const GArray *areas, GError **error)
+{
+    uint64_t base = ptrace(PTRACE_PEEKUSER, tid, GS_BASE, NULL);
+    const struct region *region = region_at(regions, base);
+    return !base || code_areas_hold(areas, base) || (region && region_is_channel(image, region)) ||
+           failure(error, "it uses the gs register, as Wine does, and so does the recorder; use "
+                          "--engine uprobe");
+}
+
+bool thread_enter_slot(pid_t tid, const struct slot *slot, const GArray *regions, GError **error)
+{
+    uint64_t sp = ptrace(PTRACE_PEEKUSER, tid, RSP, NULL);
+    const struct region *stack = region_at(regions, sp);
+    uint64_t start = stack ? stack->start : (sp & PAGE_MASK) - LEAST_THREAD_STACK;
+    if (stack && !strcmp(stack->path, "[stack]"))
+        start = MIN(start, stack->end - MAIN_STACK_GROWTH);
+    slot->thread->readable_start = start;
+    slot->thread->readable_end = stack ? stack->end : (sp + PAGE_SIZE - 1) & PAGE_MASK;
+    ptrace(PTRACE_POKEUSER, tid, GS_BASE, slot->address);
+    /* With any other value there, its first hook would crash. One that has been killed runs none.
+     */
+    errno = 0;
+    return (uint64_t)ptrace(PTRACE_PEEKUSER, tid, GS_BASE, NULL) == slot->address ||
+           errno == ESRCH ||
+           failure(error, "this system does not let ptrace set a thread's gs register");
+}
+
+void thread_mute(pid_t tid, const struct channel *channel)
+{
+    ptrace(PTRACE_POKEUSER, tid, GS_BASE, channel->mute_slot);
+}
+
+void thread_leave_channel(pid_t tid, const struct channel *channel, uint64_t inert)
+{
+    uint64_t base = ptrace(PTRACE_PEEKUSER, tid, GS_BASE, NULL);
+    for (guint i = 0; i < channel->segments->len; i++) {
+        const struct segment *segment = &g_array_index(channel->segments, struct segment, i);
+        if (base - segment->address < segment->size)
+            ptrace(PTRACE_POKEUSER, tid, GS_BASE, inert);
+    }
+}

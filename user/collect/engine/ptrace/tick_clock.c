@@ -1,0 +1,59 @@
+#include "collect/engine/ptrace/tick_clock.h"
+
+#include <string.h>
+#include <x86intrin.h>
+
+#include "base/units.h"
+
+#define CLOCK_SOURCES "/sys/devices/system/clocksource/clocksource0/available_clocksource"
+#define SHORTEST_BASE (2 * NS_PER_MS)
+#define READINGS 4
+
+bool ticks_are_synchronised(void)
+{
+    /* The kernel checks that, and withdraws the source if they are not. */
+    g_autofree char *sources = NULL;
+    return !g_file_get_contents(CLOCK_SOURCES, &sources, NULL, NULL) || strstr(sources, "tsc");
+}
+
+uint64_t ticks_now(void)
+{
+    _mm_lfence();
+    return __rdtsc();
+}
+
+/* The tightest of a few tries, as the thread can be preempted between the two clocks. */
+static void read_both(struct tick_clock *clock)
+{
+    uint64_t tightest = UINT64_MAX;
+    for (int i = 0; i < READINGS; i++) {
+        uint64_t before = ticks_now(), time = monotonic_ns(), width = ticks_now() - before;
+        if (width < tightest) {
+            tightest = width;
+            clock->ticks = before + width / 2;
+            clock->time = time;
+        }
+    }
+}
+
+void tick_clock_start(struct tick_clock *clock)
+{
+    *clock = (struct tick_clock){0};
+    read_both(clock);
+    clock->older_ticks = clock->ticks;
+    clock->older_time = clock->time;
+}
+
+void tick_clock_follow(struct tick_clock *clock, uint64_t horizon)
+{
+    if (clock->horizon == horizon)
+        return;
+    clock->horizon = horizon;
+    read_both(clock);
+    uint64_t time = clock->time - clock->older_time, ticks = clock->ticks - clock->older_ticks;
+    if ((time < SHORTEST_BASE && clock->scale) || !ticks)
+        return;
+    clock->scale = (int64_t)(((unsigned __int128)time << TICK_SCALE_BITS) / ticks);
+    clock->older_ticks = clock->ticks;
+    clock->older_time = clock->time;
+}

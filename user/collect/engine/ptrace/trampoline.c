@@ -1,0 +1,257 @@
+#include "collect/engine/ptrace/trampoline.h"
+
+#include <string.h>
+
+#include "code/decoder.h"
+#include "collect/engine/ptrace/blob.h"
+
+#define ALIGNMENT 16
+#define TRAP 0xcc
+
+#define CALL "\xe8"
+#define JMP "\xe9"
+#define JZ "\x0f\x84"
+#define CALL_MEMORY "\xff\x15"
+#define JMP_MEMORY "\xff\x25"
+#define PUSH_MEMORY "\xff\x35"
+#define LEA_RCX "\x48\x8d\x0d"
+#define PUSH_RBP "\x55"
+#define MOV_RSP_RBP "\x48\x89\xe5"
+#define LEAVE "\xc9"
+#define RET "\xc3"
+#define RETURN_ZERO "\x31\xc0" RET
+
+/* Opcodes of instructions between a register and the stack. */
+enum {
+    OP_STORE = 0x89,
+    OP_LOAD = 0x8b,
+    OP_LEA = 0x8d,
+    OP_GROUP = 0xff
+};
+enum {
+    RSP = 4,
+    RBP = 5,
+    GROUP_PUSH = 6
+};
+
+struct emitter {
+    GByteArray *code;
+    uint64_t base;
+    struct cfi_writer *rules;
+    uint64_t site, original;
+    unsigned stack_words;
+};
+
+static uint64_t here(const struct emitter *out)
+{
+    return out->base + out->code->len;
+}
+
+/* For rules that hold from the next instruction on. */
+static struct cfi_writer *rules_here(const struct emitter *out)
+{
+    cfi_advance_to(out->rules, out->code->len);
+    return out->rules;
+}
+
+static void emit(struct emitter *out, const void *bytes, size_t size)
+{
+    g_byte_array_append(out->code, bytes, size);
+}
+
+static void emit_to(struct emitter *out, const char *opcode, uint64_t target)
+{
+    x86_emit_relative(out->code, out->base, opcode, target);
+}
+
+/* OPCODE between a register and offset(%rsp). None of those used changes the flags. */
+static void emit_stack(struct emitter *out, uint8_t opcode, uint8_t reg, int32_t offset)
+{
+    const uint8_t head[] = {0x48 | (reg >> 3) << 2, opcode, 0x84 | (reg & 7) << 3, 0x24};
+    emit(out, head, sizeof head);
+    emit(out, &offset, sizeof offset);
+}
+
+static void align(struct emitter *out, unsigned offset)
+{
+    while ((out->code->len + offset) % ALIGNMENT)
+        emit(out, &(uint8_t){TRAP}, 1);
+}
+
+static void emit_moved_prologue(struct emitter *out, const struct prologue *prologue, uint64_t bias,
+                                uint64_t moved[JUMP_SIZE])
+{
+    prologue_emit(prologue, bias, out->code, out->base, moved);
+    for (guint i = 0; i < prologue->instructions->len; i++) {
+        const struct instruction *old =
+            &g_array_index(prologue->instructions, struct instruction, i);
+        guint offset = moved[old->address - prologue->address] - out->base;
+        cfi_advance_to(out->rules, offset);
+        cfi_stands_for(out->rules, old->address + bias);
+        if (old->flow == FLOW_CALL) {
+            cfi_advance_to(out->rules, offset + MOVED_CALL_PUSH_SIZE);
+            cfi_at_entry(out->rules);
+        }
+    }
+    cfi_advance_to(out->rules, out->code->len - JUMP_SIZE);
+    cfi_stands_for(out->rules, prologue->address + prologue->size + bias);
+}
+
+/* The wrapper's frame is gone by now. */
+static void emit_leave(struct emitter *out)
+{
+    cfi_at_entry(rules_here(out));
+    emit_to(out, CALL_MEMORY, out->site + offsetof(struct recorder_site, leave));
+    uint32_t distance = here(out) - out->site;
+    emit(out, RET, 1);
+    emit(out, &distance, sizeof distance);
+}
+
+/* The stack arguments; or else the frame marker, and a word other than 0 to align the stack. */
+static unsigned plain_frame_words(const struct emitter *out)
+{
+    _Static_assert(USER_STACK_WORDS % 2 == 0, "alignment");
+    return out->stack_words ? out->stack_words : 2;
+}
+
+static void emit_plain_wrapper(struct emitter *out, uint64_t marker_stored_at)
+{
+    emit(out, PUSH_RBP, strlen(PUSH_RBP));
+    cfi_define_cfa(rules_here(out), RSP, 16);
+    cfi_saved_at(out->rules, RBP, 16);
+    emit(out, MOV_RSP_RBP, strlen(MOV_RSP_RBP));
+    cfi_define_cfa(rules_here(out), RBP, 16);
+    for (unsigned i = 0; i < out->stack_words; i++) /* the last argument first */
+        emit_stack(out, OP_GROUP, GROUP_PUSH, 8 + 8 * (int32_t)out->stack_words);
+    if (!out->stack_words) {
+        emit_to(out, PUSH_MEMORY, marker_stored_at);
+        emit(out, PUSH_RBP, strlen(PUSH_RBP));
+    }
+    emit_to(out, CALL, out->original);
+    emit(out, LEAVE, strlen(LEAVE));
+    cfi_saved_at(rules_here(out), RBP, 0);
+    emit_leave(out);
+}
+
+/* See binary/x86_landing.h. */
+static void emit_unwindable_wrapper(struct emitter *out, const struct landing *landing,
+                                    uint64_t landing_stored_at)
+{
+    int32_t size = (int32_t)landing->frame_size;
+    uint8_t called = landing->saved[0].number;
+    const char lea_called[] = {0x48 | (called >> 3) << 2, (char)OP_LEA, 0x05 | (called & 7) << 3,
+                               0};
+    emit_stack(out, OP_LEA, RSP, 8 - size);
+    cfi_define_cfa(rules_here(out), RSP, size);
+    for (int i = 0; i < CALLEE_SAVED; i++)
+        if (landing->saved[i].slot)
+            emit_stack(out, OP_STORE, landing->saved[i].number,
+                       size - (int32_t)landing->saved[i].slot);
+    cfi_saved_at(rules_here(out), called, landing->saved[0].slot);
+    if (landing->has_frame_pointer)
+        cfi_saved_at(out->rules, RBP, 16);
+    for (int32_t at = 0; at < (int32_t)out->stack_words * 8; at += 8) {
+        emit_stack(out, OP_LOAD, called, size + at);
+        emit_stack(out, OP_STORE, called, at);
+    }
+    if (landing->has_frame_pointer)
+        emit_stack(out, OP_LEA, RBP, size - 16);
+    emit_to(out, lea_called,
+            here(out) + strlen(lea_called) + strlen(PUSH_MEMORY) + strlen(JMP) +
+                3 * sizeof(int32_t));
+    emit_to(out, PUSH_MEMORY, landing_stored_at);
+    cfi_define_cfa(rules_here(out), RSP, size + 8);
+    emit_to(out, JMP, out->original);
+
+    /* The landing's call has pushed one more word. */
+    emit_stack(out, OP_LOAD, called, size + 8 - (int32_t)landing->saved[0].slot);
+    if (landing->has_frame_pointer)
+        emit_stack(out, OP_LOAD, RBP, size + 8 - 16);
+    cfi_saved_at(rules_here(out), called, 0);
+    cfi_saved_at(out->rules, RBP, 0);
+    emit_stack(out, OP_LEA, RSP, size);
+    emit_leave(out);
+}
+
+/* The offset in the recorder of the row's quick hook, or 0. */
+static uint32_t find_quick_hook(const struct probe *probe)
+{
+    if (probe_finds_fdes(probe))
+        return blob_get().directory->find_fde;
+    /* They keep only what the ABI says, which a caller of a user's function may not count on. */
+    for (int i = 0; !(probe->traits & TRAIT_FROM_USER) && i < QUICK_HOOKS; i++)
+        if (!memcmp(&probe->row, &QUICK_ROWS[i], sizeof probe->row))
+            return blob_get().directory->quick[i];
+    return 0;
+}
+
+/* NULL for a plain wrapper. Arguments at rsp leave no place for gdb's marker, so they take one too.
+ */
+static const struct landing *landing_for(const struct probe *probe,
+                                         const struct hook_setting *setting)
+{
+    const struct landing *landing = NULL;
+    if (probe->row.flags & PROBE_THROWS)
+        landing = &setting->landing;
+    else if (probe_stack_words(probe) && probe->row.status != STATUS_UNSEEN)
+        landing = &setting->wide_landing;
+    return landing && landing->address ? landing : NULL;
+}
+
+static enum hook_style style_of(const struct emitter *out, bool is_quick, bool has_landing)
+{
+    if (has_landing)
+        return out->stack_words ? HOOK_LANDING_WITH_ARGUMENTS : HOOK_LANDING;
+    return is_quick ? HOOK_QUICK : out->stack_words ? HOOK_PLAIN_WITH_ARGUMENTS : HOOK_PLAIN;
+}
+
+void trampoline_emit(const struct hook *hook, const struct hook_setting *setting, GByteArray *code,
+                     uint64_t base, struct cfi_writer *rules, struct hook_code *result)
+{
+    const struct probe_row *row = &hook->probe->row;
+    *result = (struct hook_code){0};
+    const struct landing *landing = landing_for(hook->probe, setting);
+    /* ioctl throws nothing itself, and musl, which has no landing, cancels without unwinding. */
+    if ((row->flags & PROBE_THROWS) && !landing && row->action != ACTION_SELECT)
+        return;
+
+    struct emitter out = {code, base, rules, .stack_words = probe_stack_words(hook->probe)};
+    align(&out, 0);
+    out.original = here(&out);
+    emit_moved_prologue(&out, hook->prologue, setting->bias, result->moved);
+    uint64_t pushed = landing ? landing->address : setting->frame_marker;
+    align(&out, sizeof pushed + sizeof(struct recorder_site));
+    uint64_t stored_at = here(&out);
+    emit(&out, &pushed, sizeof pushed);
+
+    const struct recorder_directory *directory = blob_get().directory;
+    uint32_t quick = find_quick_hook(hook->probe);
+    struct recorder_site site = {
+        .recorder_id = setting->recorder_id,
+        .original = out.original,
+        .enter = setting->recorder + (quick ? quick : directory->enter),
+        .leave = setting->recorder + directory->leave,
+        .row = hook->site->row,
+        .wrapper_size = landing ? landing->frame_size : 16 + 8 * plain_frame_words(&out),
+        .style = style_of(&out, quick, landing),
+        .control = probe_control_call(hook->probe),
+    };
+    out.site = here(&out);
+    emit(&out, &site, sizeof site);
+
+    result->entry = here(&out);
+    cfi_at_entry(rules_here(&out));
+    if (quick)
+        emit_to(&out, LEA_RCX, out.site);
+    emit_to(&out, quick ? JMP_MEMORY : CALL_MEMORY,
+            out.site + offsetof(struct recorder_site, enter));
+    if (quick)
+        return;
+    emit_to(&out, row->status == STATUS_UNSEEN && !site.control ? JMP : JZ, out.original);
+    if (site.control)
+        emit(&out, RETURN_ZERO, strlen(RETURN_ZERO));
+    else if (landing)
+        emit_unwindable_wrapper(&out, landing, stored_at);
+    else if (row->status != STATUS_UNSEEN)
+        emit_plain_wrapper(&out, stored_at);
+}

@@ -1,0 +1,127 @@
+#include "collect/engine/ptrace/unwind_ranges.h"
+
+#include <string.h>
+
+#include "binary/eh_frame.h"
+#include "code/stubs.h"
+
+#define COMPARED_BYTES 16
+
+struct unwind_ranges {
+    struct channel *channel;
+    GArray *owners; /* for each shared entry, the start of the code range that it is for; or 0 */
+    size_t built_bytes;
+};
+
+struct unwind_ranges *unwind_ranges_new(struct channel *channel)
+{
+    struct unwind_ranges *ranges = g_new(struct unwind_ranges, 1);
+    *ranges = (struct unwind_ranges){channel, g_array_new(FALSE, TRUE, sizeof(uint64_t)), 0};
+    return ranges;
+}
+
+void unwind_ranges_free(struct unwind_ranges *ranges)
+{
+    g_array_unref(ranges->owners);
+    g_free(ranges);
+}
+
+static void retire_unloaded(struct unwind_ranges *ranges, const GArray *code)
+{
+    struct recorder_process *process = ranges->channel->process;
+    g_autoptr(GHashTable) lasting = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < code->len; i++) {
+        const struct code_range *range = &g_array_index(code, struct code_range, i);
+        if (!range->is_new)
+            g_hash_table_add(lasting, GSIZE_TO_POINTER(range->start));
+    }
+    bool any = false;
+    for (guint i = 0; i < ranges->owners->len; i++) {
+        uint64_t *owner = &g_array_index(ranges->owners, uint64_t, i);
+        if (*owner && !g_hash_table_contains(lasting, GSIZE_TO_POINTER(*owner))) {
+            __atomic_store_n(&process->ranges[i].end, 0, __ATOMIC_SEQ_CST);
+            *owner = 0;
+            any = true;
+        }
+    }
+    if (!any)
+        return;
+    for (size_t i = 0; i < G_N_ELEMENTS(process->rule_cache); i++)
+        __atomic_store_n(&process->rule_cache[i], 0, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&process->unload_count, 1, __ATOMIC_SEQ_CST);
+}
+
+static bool publish(struct unwind_ranges *ranges, uint64_t owner, struct recorder_range entry)
+{
+    struct recorder_process *process = ranges->channel->process;
+    guint index = 0;
+    while (index < ranges->owners->len && g_array_index(ranges->owners, uint64_t, index))
+        index++;
+    if (index == MAX_RECORDER_RANGES)
+        return false;
+    g_array_set_size(ranges->owners, MAX(ranges->owners->len, index + 1));
+    g_array_index(ranges->owners, uint64_t, index) = owner;
+
+    uint64_t end = entry.end;
+    entry.end = 0;
+    process->ranges[index] = entry;
+    __atomic_store_n(&process->ranges[index].end, end, __ATOMIC_RELEASE);
+    __atomic_store_n(&process->range_count, ranges->owners->len, __ATOMIC_RELEASE);
+    return true;
+}
+
+/* A program can map a file's code without the rest. */
+static bool is_mapped(const struct image *image, uint64_t address, const void *bytes, size_t size)
+{
+    uint8_t present[COMPARED_BYTES];
+    size_t compared = MIN(size, sizeof present);
+    return image_read(image, address + size - compared, present, compared) &&
+           image_read(image, address, present, compared) && !memcmp(present, bytes, compared);
+}
+
+static struct cfi_source locate_frames(struct unwind_ranges *ranges, const struct image *image,
+                                       const struct code_range *range)
+{
+    const struct eh_frame *own = eh_frame_of(range->module->file);
+    struct cfi_source source = own->source;
+    size_t table_size = source.table_count * sizeof *source.table;
+    uint64_t frames = source.frames_address + range->bias, table = own->table_address + range->bias;
+    if (!table_size || !is_mapped(image, frames, source.frames, source.frames_size))
+        return (struct cfi_source){0};
+
+    if (!own->table_address && table_size <= BUILT_TABLE_BYTES - ranges->built_bytes) {
+        memcpy(ranges->channel->process->built_tables + ranges->built_bytes, source.table,
+               table_size);
+        table = ranges->channel->address + offsetof(struct recorder_process, built_tables) +
+                ranges->built_bytes;
+        ranges->built_bytes += table_size;
+    } else if (!own->table_address || !is_mapped(image, table, source.table, table_size)) {
+        return (struct cfi_source){0};
+    }
+    source.frames = (const uint8_t *)frames;
+    source.table = (const struct cfi_table_entry *)table;
+    return source;
+}
+
+bool unwind_ranges_update(struct unwind_ranges *ranges, const struct image *image)
+{
+    retire_unloaded(ranges, image->code);
+    bool fits = true;
+    for (guint i = 0; i < image->code->len; i++) {
+        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
+        if (!range->is_new || !range->module)
+            continue;
+        g_autoptr(GArray) stubs = unwind_stubs_find(range->module->file);
+        for (guint j = 0; j < stubs->len; j++) {
+            const struct unwind_stub *stub = &g_array_index(stubs, struct unwind_stub, j);
+            fits &= publish(ranges, range->start,
+                            (struct recorder_range){.start = stub->start + range->bias,
+                                                    .end = stub->end + range->bias,
+                                                    .fixed_rule = stub->rule});
+        }
+        fits &= publish(ranges, range->start,
+                        (struct recorder_range){range->start, range->end, range->bias, RULE_MISSING,
+                                                locate_frames(ranges, image, range)});
+    }
+    return fits;
+}

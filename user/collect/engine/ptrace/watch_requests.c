@@ -1,0 +1,55 @@
+#include "collect/engine/ptrace/watch_requests.h"
+
+#include <string.h>
+
+#include "collect/engine/ptrace/recorder_instance.h"
+
+static struct recorder_process *process_of(const struct image *image)
+{
+    return image->installation->channel->process;
+}
+
+void watch_requests_serve(const struct image *image, watch_request_server *serve, void *context)
+{
+    GHashTableIter slots;
+    g_hash_table_iter_init(&slots, image->installation->slots);
+    for (void *slot; g_hash_table_iter_next(&slots, NULL, &slot);) {
+        struct recorder_thread *thread = ((struct slot *)slot)->thread;
+        if (!__atomic_load_n(&thread->request.kind, __ATOMIC_ACQUIRE))
+            continue;
+        struct watch_request request = thread->request;
+        __atomic_signal_fence(__ATOMIC_SEQ_CST); /* so that the copy is what gets checked */
+        uint64_t frames[MAX_FRAMES];
+        request.frame_count = MIN(request.frame_count, MAX_FRAMES);
+        memcpy(frames, thread->request_frames, request.frame_count * sizeof *frames);
+        serve(&request, frames, context);
+        __atomic_store_n(&thread->request.kind, REQUEST_NONE, __ATOMIC_RELEASE);
+    }
+}
+
+void watch_requests_want_allocations(const struct image *image)
+{
+    struct recorder_process *process = process_of(image);
+    if (process->watches_allocations)
+        memset(process->watch_interest.cleared, 0, sizeof process->watch_interest.cleared);
+    process->watches_allocations = process->has_watches = true;
+}
+
+void watch_requests_clear_frame(const struct image *image, uint64_t ip)
+{
+    uint64_t *cleared = process_of(image)->watch_interest.cleared;
+    uint32_t probe = 0;
+    while (probe < CLEARED_PROBES - 1 && cleared[cleared_slot(ip, probe)] &&
+           cleared[cleared_slot(ip, probe)] != ip)
+        probe++;
+    __atomic_store_n(&cleared[cleared_slot(ip, probe)], ip, __ATOMIC_RELEASE);
+}
+
+void watch_requests_count_block(const struct image *image, uint64_t block, int change)
+{
+    struct recorder_process *process = process_of(image);
+    __atomic_fetch_add(&process->watch_interest.blocks[watched_cell(block)], change,
+                       __ATOMIC_SEQ_CST);
+    __atomic_fetch_add(&process->filter[filter_cell(block)], change, __ATOMIC_SEQ_CST);
+    process->has_watches = true;
+}

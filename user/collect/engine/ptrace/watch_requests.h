@@ -1,0 +1,18 @@
+/* The collector's side of watch_request.h, for an image that the ptrace engine has hooked. */
+#pragma once
+
+#include "abi/event.h"
+#include "abi/watch_request.h"
+#include "process/tracee.h"
+
+typedef void watch_request_server(const struct watch_request *request, const uint64_t *frames,
+                                  void *context);
+
+/* Calls `serve` with a checked copy of each request that waits. */
+void watch_requests_serve(const struct image *image, watch_request_server *serve, void *context);
+/* From now on, asks for each allocation. Call it again when addresses may mean other code. */
+void watch_requests_want_allocations(const struct image *image);
+/* No request is wanted for the sake of this frame. */
+void watch_requests_clear_frame(const struct image *image, uint64_t ip);
+/* Adds 1 or -1 to the watches that want to know of the block's release, whatever its size. */
+void watch_requests_count_block(const struct image *image, uint64_t block, int change);

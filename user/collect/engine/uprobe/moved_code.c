@@ -1,0 +1,59 @@
+#include "collect/engine/uprobe/moved_code.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "collect/engine/uprobe/plan.h"
+
+#define BREAKPOINT 0xcc
+
+static bool is_anonymous(const GArray *regions, uint64_t address)
+{
+    for (guint i = 0; regions && i < regions->len; i++) {
+        const struct region *region = &g_array_index(regions, struct region, i);
+        if (address >= region->start && address < region->end)
+            return !region->inode || strstr(region->path, "(deleted)");
+    }
+    return false;
+}
+
+/* Returns whether any of the range's probes is in the copy. */
+static bool remove_breakpoints(const struct image *image, const struct code_range *range,
+                               const struct plan *plan, struct moved_code move)
+{
+    g_autoptr(GArray) regions = image_regions(image);
+    bool any = false;
+    for (guint i = 0; i < plan->points->len; i++) {
+        uint64_t address = g_array_index(plan->points, struct point, i).address;
+        uint64_t offset = address + range->bias - move.to;
+        size_t available;
+        const uint8_t *original = elf_file_bytes(range->module->file, address, &available);
+        uint8_t present;
+        if (offset >= move.size || !original ||
+            (move.from == move.to && !is_anonymous(regions, move.to + offset)))
+            continue;
+        any = true;
+        if (image_read(image, move.from + offset, &present, 1) && present == BREAKPOINT)
+            image_write(image, move.from + offset, original, 1);
+    }
+    return any;
+}
+
+void moved_code_repair(const struct image *image, struct process_slot *process, GHashTable *plans,
+                       struct notes *notes)
+{
+    uint64_t size = __atomic_exchange_n(&process->moved.size, 0, __ATOMIC_SEQ_CST);
+    if (!size)
+        return;
+    struct moved_code move = {process->moved.from, process->moved.to, size};
+    for (guint i = 0; i < image->code->len; i++) {
+        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
+        const struct plan *plan = g_hash_table_lookup(plans, range->module);
+        if (plan && remove_breakpoints(image, range, plan, move))
+            notes_add(notes, NOTE_GAP, image->id,
+                      "%s put a copy of its code in the place of %s, where uprobes cannot follow, "
+                      "so those functions are no longer traced. Use --engine ptrace for them.",
+                      image->name, elf_file_path(range->module->file));
+    }
+    kill(image->pid, SIGCONT);
+}

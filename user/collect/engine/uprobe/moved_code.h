@@ -1,0 +1,11 @@
+/* The collector's part of bpf/moved_code.h. */
+#pragma once
+
+#include "abi/bpf_maps.h"
+#include "collect/pipeline/notes.h"
+#include "process/tracee.h"
+
+/* If the process waits with a copy of its code: repairs that, and lets it go on. `plans` is by
+ * module. */
+void moved_code_repair(const struct image *image, struct process_slot *process, GHashTable *plans,
+                       struct notes *notes);

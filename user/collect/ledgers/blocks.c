@@ -1,0 +1,174 @@
+#include "collect/ledgers/blocks.h"
+
+#include "base/address_set.h"
+#include "collect/ledgers/arenas.h"
+
+/* A call that has begun, and will have released a block if it succeeds. */
+struct promise {
+    uint32_t thread, stack;
+    uint64_t address;
+};
+
+struct block_ledger {
+    struct journal *journal;
+    uint32_t id;
+    const struct capture_settings *settings;
+    uint32_t *filter;
+    struct address_set *live;
+    GArray *promises;
+    struct arenas *arenas; /* NULL until the program uses any */
+};
+
+struct block_ledger *block_ledger_new(struct journal *journal, uint32_t id,
+                                      const struct capture_settings *settings, uint32_t *filter)
+{
+    struct block_ledger *ledger = g_new(struct block_ledger, 1);
+    *ledger = (struct block_ledger){
+        .journal = journal,
+        .id = id,
+        .settings = settings,
+        .live = address_set_new(),
+        .promises = g_array_new(FALSE, FALSE, sizeof(struct promise)),
+    };
+    ledger->filter = filter;
+    return ledger;
+}
+
+static void count_out(void *pointer, uint64_t address)
+{
+    const struct block_ledger *ledger = pointer;
+    if (ledger->filter)
+        __atomic_fetch_sub(&ledger->filter[filter_cell(address)], 1, __ATOMIC_RELAXED);
+}
+
+void block_ledger_free(struct block_ledger *ledger)
+{
+    if (ledger->filter)
+        address_set_foreach(ledger->live, count_out, ledger);
+    address_set_free(ledger->live);
+    g_array_unref(ledger->promises);
+    g_clear_pointer(&ledger->arenas, arenas_free);
+    g_free(ledger);
+}
+
+/* Withdraws the promise of a thread, or that for an address; 0 matches none. */
+static bool take_promise(struct block_ledger *ledger, uint32_t thread, uint64_t address,
+                         struct promise *promise)
+{
+    for (guint i = 0; i < ledger->promises->len; i++) {
+        *promise = g_array_index(ledger->promises, struct promise, i);
+        if (promise->thread == thread || promise->address == address) {
+            g_array_remove_index_fast(ledger->promises, i);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void write_release(struct block_ledger *ledger, const struct promise *kept)
+{
+    session_writer_release(
+        ledger->journal->writer, ledger->journal->time,
+        &(struct release_record){ledger->id, kept->thread, kept->address, 0, kept->stack});
+}
+
+static void release(struct block_ledger *ledger, const struct promise *kept)
+{
+    struct promise promise;
+    uint64_t address = kept->address;
+    if (!address_set_remove(ledger->live, address))
+        return;
+    /* musl's realloc calls free. */
+    take_promise(ledger, 0, address, &promise);
+    count_out(ledger, address);
+    if (G_UNLIKELY(ledger->arenas))
+        arenas_remove_block(ledger->arenas, address);
+    write_release(ledger, kept);
+}
+
+static void claim(struct block_ledger *ledger, uint64_t address)
+{
+    struct promise promise;
+    if (address_set_add(ledger->live, address))
+        return;
+    count_out(ledger, address);
+    /* A call that has yet to return has given this address up. If none has, an event was lost. */
+    if (take_promise(ledger, 0, address, &promise))
+        write_release(ledger, &promise);
+}
+
+static G_NO_INLINE void change_arena(struct block_ledger *ledger, const struct call *call)
+{
+    if (!ledger->arenas)
+        ledger->arenas = arenas_new();
+    g_autoptr(GArray) released = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    arenas_change(ledger->arenas, call, released);
+    for (guint i = 0; i < released->len; i++)
+        release(ledger,
+                &(struct promise){call->thread, call->stack, g_array_index(released, uint64_t, i)});
+}
+
+static uint64_t find_arena(struct block_ledger *ledger, const struct call *call)
+{
+    if (G_LIKELY(!(call->probe->traits & TRAIT_IN_ARENA)))
+        return 0;
+    if (!ledger->arenas && call->values[VALUE_ARENA])
+        ledger->arenas = arenas_new();
+    return ledger->arenas ? arenas_choose(ledger->arenas, call) : 0;
+}
+
+static void finish(struct block_ledger *ledger, const struct call *call)
+{
+    struct allocation_record block = {
+        .ledger = ledger->id,
+        .thread = call->thread,
+        .stack = call->stack,
+        .size = call->values[VALUE_SIZE],
+    };
+    struct promise promise;
+    bool promised = take_promise(ledger, call->thread, 0, &promise);
+    if (call->flags & EVENT_FAILED) {
+        if (call->probe->row.action != ACTION_RELEASE && !call->is_paused)
+            journal_allocation(ledger->journal, RECORD_FAILURE, &block);
+        if (promised && (call->probe->traits & TRAIT_ALWAYS_RELEASES))
+            release(ledger, &promise);
+        return;
+    }
+    uint64_t arena = find_arena(ledger, call);
+    if (promised && promise.address == call->values[VALUE_OLD_ADDRESS])
+        release(ledger, &promise);
+
+    block.address = call->values[VALUE_ADDRESS];
+    if (!(call->flags & EVENT_WANTED) || !block.address)
+        return;
+    block.duration = call->values[VALUE_DURATION];
+    if (call->flags & EVENT_SAMPLED) {
+        block.flags = BLOCK_SAMPLED;
+        uint64_t interval = sample_interval_of(ledger->settings, call->flags & EVENT_FINE);
+        block.weight = sample_is_certain(interval, block.size) ? block.size : interval;
+    }
+    claim(ledger, block.address);
+    if (G_UNLIKELY(ledger->arenas))
+        arenas_add_block(ledger->arenas, call->is_paused ? 0 : arena, block.address);
+    if (G_UNLIKELY(call->is_paused)) {
+        address_set_remove(ledger->live, block.address);
+        count_out(ledger, block.address);
+        return;
+    }
+    session_writer_allocation(ledger->journal->writer, ledger->journal->time, &block);
+}
+
+void block_ledger_apply(struct block_ledger *ledger, const struct call *call)
+{
+    struct promise promise = {call->thread, call->stack, call->values[VALUE_OLD_ADDRESS]}, stale;
+    if (G_UNLIKELY(call->probe->traits & TRAIT_CHANGES_ARENA)) {
+        change_arena(ledger, call);
+    } else if (call->flags & EVENT_RETURN) {
+        finish(ledger, call);
+    } else if (call->probe->row.status == STATUS_UNSEEN) {
+        release(ledger, &promise);
+    } else if (promise.address && address_set_contains(ledger->live, promise.address)) {
+        take_promise(ledger, call->thread, 0, &stale);
+        g_array_append_val(ledger->promises, promise);
+    }
+}

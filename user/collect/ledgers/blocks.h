@@ -1,0 +1,14 @@
+/* Records the blocks of one ledger, so that each release in the session matches an allocation. */
+#pragma once
+
+#include "collect/ledgers/call.h"
+#include "collect/ledgers/record_sink.h"
+
+struct block_ledger;
+
+/* `filter` is the engine's, if the ledger's blocks are counted in it; otherwise NULL. */
+struct block_ledger *block_ledger_new(struct journal *journal, uint32_t id,
+                                      const struct capture_settings *settings, uint32_t *filter);
+void block_ledger_free(struct block_ledger *ledger);
+
+void block_ledger_apply(struct block_ledger *ledger, const struct call *call);

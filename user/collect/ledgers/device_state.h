@@ -1,0 +1,100 @@
+/*
+ * One image's pool, device and driver layers, its launches and its marks: what the effects of probe
+ * rows write to. On the recording thread. Every value that comes from a call is untrusted.
+ *
+ * Devices are named "host", "cuda:0", "drm:card0". What --layers, --device, --events or a pause
+ * leave out is dropped here, so no effect needs to ask.
+ */
+#pragma once
+
+#include "collect/ledgers/call.h"
+#include "collect/ledgers/pause.h"
+#include "collect/options/options.h"
+#include "session/layers.h"
+
+struct books *books_new(struct journal *journal, struct gate *gate, uint32_t image, pid_t pid,
+                        const struct collect_options *options);
+/* Runs the row's effect; a plain allocation or release needs none. */
+void books_enter(struct books *books, const struct call *call);
+/* At the image's end: writes the tallies. */
+void books_close(struct books *books);
+void books_free(struct books *books);
+
+uint32_t books_image(const struct books *books);
+pid_t books_pid(const struct books *books);
+/* When the call that is being entered was stamped, in the unit of its duration. */
+uint64_t books_time(const struct books *books);
+/* Whether the process was running before recording began. */
+bool books_began_late(const struct books *books);
+/* "cuda" and 0 give "cuda:0". The result lasts as long as the books. */
+const char *books_device(struct books *books, const char *family, uint32_t ordinal);
+
+/* What a family of effects keeps for each image. `size` bytes start zeroed. */
+struct state_class {
+    size_t size;
+    void (*start)(void *state);
+    void (*clear)(void *state);
+};
+
+void *books_state(struct books *books, const struct state_class *class);
+
+struct held_block {
+    enum layer layer;
+    const char *device;
+    uint64_t address; /* or any number that no other live block of the layer has */
+    uint64_t size;
+    uint64_t handle; /* what the runtime or driver calls it, if that is not `address` */
+    uint64_t group;  /* a context, descriptor or pool whose end releases it; or 0 */
+    uint32_t flags;  /* enum block_flag */
+    bool is_opaque;  /* `address` is a handle, and nothing points into the block */
+    uint32_t further_references;
+    uint32_t ledger, owner; /* filled in by the books; no ledger if it came during a pause */
+};
+
+/* Records `block` with the call's stack and duration; or its failure, if the call failed. */
+void books_allocate(struct books *books, const struct call *call, const struct held_block *block);
+/* For a failure that shows in an out parameter and not in the call's result. */
+void books_fail(struct books *books, const struct call *call, const struct held_block *block);
+/* The live block at exactly `address`, or the one that holds it; or NULL. */
+struct held_block *books_find(struct books *books, enum layer layer, uint64_t address);
+struct held_block *books_find_holder(struct books *books, enum layer layer, uint64_t address);
+/* Drops a reference, and the block with its last. An unknown address is ignored. */
+void books_release(struct books *books, const struct call *call, enum layer layer,
+                   uint64_t address);
+/* Whatever their references. */
+void books_release_group(struct books *books, const struct call *call, enum layer layer,
+                         uint64_t group);
+/* A runtime destroys its contexts during exit(). What they hold then was left, not released. */
+probe_effect books_begin_exit;
+/* The bytes that the pool on a device has taken for itself. Only changes are recorded. */
+void books_reserve(struct books *books, const char *device, uint64_t bytes);
+/* Labels the blocks that hold `address`, in the pool layer or else the device layer. */
+void books_label(struct books *books, uint64_t address, const char *owner);
+/* Labels the pool and device blocks that `thread` allocates from now on; NULL ends that. */
+void books_label_from_now(struct books *books, uint32_t thread, const char *owner);
+
+/* Begins a launch, which the touches that follow belong to. `name` may be NULL. */
+void books_launch(struct books *books, const struct call *call, enum launch_kind kind,
+                  const char *name, const char *device, uint64_t bytes);
+/* `flags` is of enum access_flag. A repeated inferred touch in one launch counts once. */
+void books_touch_block(struct books *books, const struct call *call, const struct held_block *block,
+                       uint64_t offset, uint64_t bytes, uint32_t flags);
+/* Touches the pool block and the device block that `address` points into, where there are any. */
+void books_touch(struct books *books, const struct call *call, uint64_t address, uint64_t bytes,
+                 uint32_t flags);
+
+void books_mark(struct books *books, const struct call *call, enum mark_kind kind, const char *text,
+                uint64_t range);
+/* Fills in the rest of `watch`. The texts may be NULL. */
+void books_watch(struct books *books, const struct call *call, struct watch_record watch,
+                 const char *name, const char *operator_name);
+void books_snapshot(struct books *books, const struct call *call, const char *name);
+/* The return from a Python function. */
+void books_call(struct books *books, const struct call *call, const char *function,
+                const char *file, uint32_t line, uint64_t duration);
+/* The program starts or stops the recording. */
+void books_switch(struct books *books, bool is_started);
+
+/* Counts what was not understood. Each distinct text becomes a note, with its count. */
+G_GNUC_PRINTF(3, 4)
+void books_tally(struct books *books, enum note_kind kind, const char *format, ...);

@@ -1,0 +1,261 @@
+#include "collect/ledgers/pages.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/range_map.h"
+#include "process/procfs.h"
+
+#define PAGE UINT64_C(4096)
+#define MAX_PROMISES 4096
+
+enum area_state {
+    AREA_IGNORED,  /* a file; never stored */
+    AREA_OLDER,    /* from before the recording or from a pause; it counts only if it is remapped */
+    AREA_RESERVED, /* PROT_NONE, which counts once it is opened */
+    AREA_COUNTED,  /* one block of the session */
+};
+
+struct area {
+    enum area_state state;
+    uint64_t object;
+    uint64_t origin; /* the address of the object's offset 0 */
+};
+
+/* A munmap or mremap that has begun. */
+struct promise {
+    uint32_t thread, stack;
+    uint64_t start, end; /* empty once given up */
+    struct area area;
+};
+
+struct page_ledger {
+    struct journal *journal;
+    uint32_t id;
+    uint32_t thread, stack; /* of the call that is cutting */
+    uint64_t break_end;
+    struct range_map *areas;
+    GArray *promises;
+};
+
+static uint64_t round_to_page(uint64_t value)
+{
+    return (value + PAGE - 1) & ~(PAGE - 1);
+}
+
+static void store(struct page_ledger *ledger, uint64_t start, uint64_t end, struct area area)
+{
+    *(struct area *)range_map_add(ledger->areas, start, end) = area;
+}
+
+struct page_ledger *page_ledger_new(struct journal *journal, uint32_t id, const GArray *regions,
+                                    uint64_t start_brk)
+{
+    struct page_ledger *ledger = g_new(struct page_ledger, 1);
+    *ledger = (struct page_ledger){
+        .journal = journal,
+        .id = id,
+        .break_end = round_to_page(start_brk),
+        .areas = range_map_new(sizeof(struct area)),
+        .promises = g_array_new(FALSE, FALSE, sizeof(struct promise)),
+    };
+    /* A running process's maps are not read at one instant, so regions can overlap. */
+    uint64_t seen = 0;
+    for (guint i = 0; i < regions->len; i++) {
+        const struct region *region = &g_array_index(regions, struct region, i);
+        if (!strcmp(region->path, "[heap]"))
+            ledger->break_end = region->end;
+        if (region->inode || region->start < seen)
+            continue;
+        store(ledger, region->start, region->end,
+              (struct area){.state = region->accessible ? AREA_OLDER : AREA_RESERVED});
+        seen = region->end;
+    }
+    return ledger;
+}
+
+void page_ledger_free(struct page_ledger *ledger)
+{
+    range_map_free(ledger->areas);
+    g_array_unref(ledger->promises);
+    g_free(ledger);
+}
+
+static void release_piece(const struct range *piece, void *context)
+{
+    struct page_ledger *ledger = context;
+    if (((struct area *)piece->value)->state == AREA_COUNTED)
+        journal_write(ledger->journal, RECORD_RELEASE, release, ledger->id, ledger->thread,
+                      piece->start, piece->end - piece->start, ledger->stack);
+}
+
+static void cut(struct page_ledger *ledger, uint32_t thread, uint32_t stack, uint64_t start,
+                uint64_t end)
+{
+    ledger->thread = thread;
+    ledger->stack = stack;
+    range_map_cut(ledger->areas, start, end, release_piece, ledger);
+}
+
+static void fulfil(struct page_ledger *ledger, struct promise *promise)
+{
+    cut(ledger, promise->thread, promise->stack, promise->start, promise->end);
+    promise->end = promise->start;
+}
+
+static void place(struct page_ledger *ledger, const struct call *call, uint64_t start, uint64_t end,
+                  struct area area)
+{
+    /* If another thread's call has yet to return from giving these pages up, it has done so. */
+    for (guint i = 0; i < ledger->promises->len; i++) {
+        struct promise *promise = &g_array_index(ledger->promises, struct promise, i);
+        if (promise->start < end && start < promise->end)
+            fulfil(ledger, promise);
+    }
+    cut(ledger, call->thread, call->stack, start, end);
+    if (area.state == AREA_IGNORED || start >= end)
+        return;
+    if (area.state == AREA_COUNTED && call->is_paused)
+        area.state = AREA_OLDER;
+    store(ledger, start, end, area);
+    if (area.state != AREA_COUNTED)
+        return;
+
+    bool backs_heap = (call->flags & EVENT_IN_HEAP) || call->probe->row.action == ACTION_BREAK;
+    struct allocation_record block = {
+        .ledger = ledger->id,
+        .thread = call->thread,
+        .stack = call->stack,
+        .flags = backs_heap ? BLOCK_BACKS_HEAP : 0,
+        .address = start,
+        .size = end - start,
+        .duration = call->values[VALUE_DURATION],
+        .shared_object = area.object,
+        .shared_offset = area.object ? start - area.origin : 0,
+    };
+    journal_allocation(ledger->journal, RECORD_ALLOCATION, &block);
+}
+
+static struct area area_of_mmap(const uint64_t *values)
+{
+    struct area area = {
+        .state = (int)values[VALUE_PROTECTION] == PROT_NONE ? AREA_RESERVED : AREA_COUNTED,
+        .object = values[VALUE_FLAGS] & MAP_SHARED ? values[VALUE_OBJECT] : 0,
+        .origin = values[VALUE_ADDRESS] - values[VALUE_OFFSET],
+    };
+    return area.object || (values[VALUE_FLAGS] & MAP_ANONYMOUS) ? area : (struct area){0};
+}
+
+static void open_reserved(struct page_ledger *ledger, const struct call *call, uint64_t start,
+                          uint64_t end)
+{
+    const struct range *range;
+    while (start < end && (range = range_map_next(ledger->areas, start)) && range->start < end) {
+        struct area area = *(struct area *)range->value;
+        struct range piece = {MAX(start, range->start), MIN(end, range->end), NULL};
+        start = piece.end;
+        if (area.state == AREA_RESERVED) {
+            area.state = AREA_COUNTED;
+            place(ledger, call, piece.start, piece.end, area);
+        }
+    }
+}
+
+static void move_break(struct page_ledger *ledger, const struct call *call)
+{
+    uint64_t end = round_to_page(call->values[VALUE_ADDRESS]);
+    if (!end) /* it only asked where the break is */
+        return;
+    if (end > ledger->break_end)
+        place(ledger, call, ledger->break_end, end, (struct area){.state = AREA_COUNTED});
+    else
+        cut(ledger, call->thread, call->stack, end, ledger->break_end);
+    ledger->break_end = end;
+}
+
+/* A thread has several when a signal handler interrupts a call; the newest returns first. */
+static struct promise take_promise(struct page_ledger *ledger, const struct call *call)
+{
+    for (guint i = ledger->promises->len; i-- > 0;) {
+        struct promise promise = g_array_index(ledger->promises, struct promise, i);
+        if (promise.thread == call->thread && promise.start == call->values[VALUE_OLD_ADDRESS]) {
+            g_array_remove_index(ledger->promises, i);
+            return promise;
+        }
+    }
+    return (struct promise){0};
+}
+
+static void begin(struct page_ledger *ledger, const struct call *call)
+{
+    uint64_t start = call->values[VALUE_OLD_ADDRESS];
+    bool keeps_old = call->values[VALUE_FLAGS] & MREMAP_DONTUNMAP;
+    struct promise promise = {
+        .thread = call->thread,
+        .stack = call->stack,
+        .start = start,
+        .end = keeps_old ? start : start + round_to_page(call->values[VALUE_OLD_SIZE]),
+    };
+    const struct range *range = range_map_next(ledger->areas, start);
+    if (range && range->start <= start)
+        promise.area = *(struct area *)range->value;
+    /* Returns that were lost must not pile up. */
+    if (ledger->promises->len == MAX_PROMISES)
+        g_array_remove_index(ledger->promises, 0);
+    g_array_append_val(ledger->promises, promise);
+}
+
+static void fail_call(struct page_ledger *ledger, const struct call *call,
+                      const struct promise *promise)
+{
+    struct allocation_record request = {.ledger = ledger->id,
+                                        .thread = call->thread,
+                                        .stack = call->stack,
+                                        .size = call->values[VALUE_SIZE]};
+    enum probe_action action = call->probe->row.action;
+    if (action == ACTION_BREAK || (call->flags & EVENT_IN_HEAP))
+        request.flags = BLOCK_BACKS_HEAP;
+    if (action == ACTION_BREAK)
+        request.size = call->values[VALUE_ADDRESS] - ledger->break_end;
+    if (action == ACTION_BREAK || (action == ACTION_REMAP && promise->area.state) ||
+        (action == ACTION_MAP && area_of_mmap(call->values).state))
+        journal_allocation(ledger->journal, RECORD_FAILURE, &request);
+}
+
+void page_ledger_apply(struct page_ledger *ledger, const struct call *call)
+{
+    if (!(call->flags & EVENT_RETURN)) {
+        begin(ledger, call);
+        return;
+    }
+    struct promise promise = take_promise(ledger, call);
+    if (call->flags & EVENT_FAILED) {
+        if (!call->is_paused)
+            fail_call(ledger, call, &promise);
+        return;
+    }
+    fulfil(ledger, &promise);
+
+    uint64_t start = call->values[VALUE_ADDRESS];
+    uint64_t end = start + round_to_page(call->values[VALUE_SIZE]);
+    switch (call->probe->row.action) {
+    case ACTION_MAP:
+        place(ledger, call, start, end, area_of_mmap(call->values));
+        break;
+    case ACTION_REMAP:
+        promise.area.origin += start - promise.start;
+        if (promise.area.state == AREA_OLDER)
+            promise.area.state = AREA_COUNTED;
+        place(ledger, call, start, end, promise.area);
+        break;
+    case ACTION_PROTECT:
+        if ((int)call->values[VALUE_PROTECTION] != PROT_NONE)
+            open_reserved(ledger, call, start, end);
+        break;
+    case ACTION_BREAK:
+        move_break(ledger, call);
+        break;
+    default:
+        break;
+    }
+}

@@ -1,0 +1,14 @@
+/* Records an image's mapping layer: follows its address space, and writes the pages that count. */
+#pragma once
+
+#include "collect/ledgers/call.h"
+#include "collect/ledgers/record_sink.h"
+
+struct page_ledger;
+
+/* `regions` (struct region) and `start_brk` describe the image as recording finds it. */
+struct page_ledger *page_ledger_new(struct journal *journal, uint32_t id, const GArray *regions,
+                                    uint64_t start_brk);
+void page_ledger_free(struct page_ledger *ledger);
+
+void page_ledger_apply(struct page_ledger *ledger, const struct call *call);

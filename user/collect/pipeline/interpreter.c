@@ -1,0 +1,352 @@
+#include "collect/pipeline/interpreter.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "abi/trap.h"
+#include "collect/ledgers/blocks.h"
+#include "collect/ledgers/device_state.h"
+#include "collect/ledgers/pages.h"
+#include "collect/ledgers/pause.h"
+#include "collect/pipeline/mem_accesses.h"
+#include "collect/pipeline/stacks.h"
+#include "session/layers.h"
+
+struct recorded_image {
+    uint32_t id, pid;
+    struct code_view view;
+    GArray *regions; /* until the page ledger is made */
+    uint64_t start_brk;
+    struct filter filter;
+    /* Each is made when first needed. */
+    struct block_ledger *heap;
+    struct page_ledger *pages;
+    struct books *books;
+    struct touches *touches;
+    uint32_t heap_ledger;
+    GArray *may_throw; /* struct call: entered, with the stack that their return will not bring */
+};
+
+struct interpreter {
+    struct journal *journal;
+    const struct probe_table *table;
+    const struct collect_options *options;
+    GHashTable *copies; /* by thread: MAX_COPIES of struct call_copy, for its next event */
+    struct stack_table *stacks;
+    struct spool *spool;
+    struct gate *gate;
+    GPtrArray *images; /* by id; NULL once ended */
+    unsigned notices;
+};
+
+static void free_image(void *pointer)
+{
+    struct recorded_image *image = pointer;
+    if (!image)
+        return;
+    g_clear_pointer(&image->heap, block_ledger_free);
+    g_clear_pointer(&image->books, books_free);
+    g_clear_pointer(&image->touches, touches_free);
+    g_clear_pointer(&image->pages, page_ledger_free);
+    g_clear_pointer(&image->regions, g_array_unref);
+    if (image->filter.release)
+        image->filter.release(image->filter.owner);
+    g_array_unref(image->may_throw);
+    code_view_set(&image->view, NULL);
+    g_free(image);
+}
+
+struct interpreter *interpreter_new(struct journal *journal, struct namer *namer,
+                                    const struct probe_table *table,
+                                    const struct collect_options *options)
+{
+    struct interpreter *interpreter = g_new(struct interpreter, 1);
+    *interpreter = (struct interpreter){
+        .journal = journal,
+        .table = table,
+        .options = options,
+        .copies = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .stacks = stack_table_new(journal, namer),
+        .gate = gate_new(journal, options),
+        .images = g_ptr_array_new_with_free_func(free_image),
+    };
+    interpreter->spool = spool_new(journal, interpreter->stacks, options);
+    g_ptr_array_add(interpreter->images, NULL);
+    return interpreter;
+}
+
+void interpreter_close(struct interpreter *interpreter)
+{
+    gate_finish(g_steal_pointer(&interpreter->gate));
+}
+
+void interpreter_free(struct interpreter *interpreter)
+{
+    g_ptr_array_unref(interpreter->images);
+    g_hash_table_unref(interpreter->copies);
+    spool_free(interpreter->spool);
+    stack_table_free(interpreter->stacks);
+    g_free(interpreter);
+}
+
+void interpreter_start_image(struct interpreter *interpreter, const struct image_outset *outset)
+{
+    struct recorded_image *image = g_new(struct recorded_image, 1);
+    *image = (struct recorded_image){
+        .id = outset->record.id,
+        .pid = outset->record.pid,
+        .regions = g_array_ref(outset->regions),
+        .start_brk = outset->start_brk,
+        .may_throw = g_array_new(FALSE, FALSE, sizeof(struct call)),
+    };
+    code_view_set(&image->view, g_array_new(FALSE, FALSE, sizeof(struct code_range)));
+    g_assert(image->id == interpreter->images->len);
+    g_ptr_array_add(interpreter->images, image);
+    struct record record = {RECORD_IMAGE_START, interpreter->journal->time,
+                            .image_start = outset->record};
+    session_writer_append(interpreter->journal->writer, &record);
+    gate_feed(interpreter->gate, &record, NULL);
+}
+
+void interpreter_set_filter(struct interpreter *interpreter, uint32_t id,
+                            const struct filter *filter)
+{
+    ((struct recorded_image *)interpreter->images->pdata[id])->filter = *filter;
+}
+
+void interpreter_set_spool(struct interpreter *interpreter, struct spool_folder folder)
+{
+    spool_set_folder(interpreter->spool, folder);
+}
+
+void interpreter_set_code(struct interpreter *interpreter, uint32_t id, GArray *code)
+{
+    struct recorded_image *image = interpreter->images->pdata[id];
+    code_view_set(&image->view, code);
+    for (guint i = 0; i < code->len; i++) {
+        const struct code_range *range = &g_array_index(code, struct code_range, i);
+        if (range->is_new && range->module)
+            journal_write(interpreter->journal, RECORD_MODULE_MAP, module_map, id,
+                          range->module->id, range->start, range->end, range->bias);
+    }
+}
+
+static void keep_copy(struct interpreter *interpreter, uint32_t thread, const struct event *event)
+{
+    struct call_copy *copies = g_hash_table_lookup(interpreter->copies, GUINT_TO_POINTER(thread));
+    if (!copies) {
+        copies = g_new(struct call_copy, MAX_COPIES);
+        for (int i = 0; i < MAX_COPIES; i++)
+            copies[i].size = 0;
+        g_hash_table_insert(interpreter->copies, GUINT_TO_POINTER(thread), copies);
+    }
+    struct call_copy *copy = &copies[event->header.kept_frames % MAX_COPIES];
+    copy->size = event->header.frame_count * sizeof *event->words;
+    memcpy(copy->words, event->words, copy->size);
+    copy->words[event->header.frame_count] = 0;
+}
+
+static G_NO_INLINE void enter_in_books(struct interpreter *interpreter,
+                                       struct recorded_image *image, struct call *call)
+{
+    static const struct call_copy NO_COPIES[MAX_COPIES];
+    if (!image->books)
+        image->books = books_new(interpreter->journal, interpreter->gate, image->id,
+                                 (pid_t)image->pid, interpreter->options);
+    void *thread = GUINT_TO_POINTER(call->thread);
+    call->copies = g_hash_table_lookup(interpreter->copies, thread) ?: NO_COPIES;
+    call->spool = interpreter->spool;
+    books_enter(image->books, call);
+    g_hash_table_remove(interpreter->copies, thread);
+}
+
+static void enter_in_heap(struct interpreter *interpreter, struct recorded_image *image,
+                          const struct call *call)
+{
+    const struct capture_settings *settings = &interpreter->options->capture;
+    if (G_UNLIKELY(!image->heap)) {
+        image->heap_ledger =
+            journal_define_ledger(interpreter->journal, image->id, LAYER_HEAP, HOST_DEVICE);
+        image->heap = block_ledger_new(interpreter->journal, image->heap_ledger, settings,
+                                       settings->threshold ? image->filter.cells : NULL);
+    }
+    block_ledger_apply(image->heap, call);
+}
+
+static void enter_in_pages(struct journal *journal, struct recorded_image *image,
+                           const struct call *call)
+{
+    if (!image->pages) {
+        image->pages = page_ledger_new(
+            journal, journal_define_ledger(journal, image->id, LAYER_MAPPING, HOST_DEVICE),
+            image->regions, image->start_brk);
+        g_clear_pointer(&image->regions, g_array_unref);
+    }
+    page_ledger_apply(image->pages, call);
+}
+
+static void mark_thrown(GArray *may_throw, uint32_t thread)
+{
+    for (guint i = 0; i < may_throw->len; i++) {
+        struct call *entry = &g_array_index(may_throw, struct call, i);
+        entry->has_thrown |= entry->thread == thread;
+    }
+}
+
+static inline void enter_in_ledger(struct interpreter *interpreter, struct recorded_image *image,
+                                   struct call *call)
+{
+    if (call->probe->row.layer == LAYER_HEAP || (call->probe->traits & TRAIT_CHANGES_ARENA))
+        enter_in_heap(interpreter, image, call);
+    else if (call->probe->row.layer == LAYER_MAPPING)
+        enter_in_pages(interpreter->journal, image, call);
+    else if (call->probe->row.flags & PROBE_RAISES)
+        mark_thrown(image->may_throw, call->thread);
+    else
+        enter_in_books(interpreter, image, call);
+}
+
+void interpreter_end_image(struct interpreter *interpreter, const struct image_end_record *end)
+{
+    struct recorded_image *image = g_steal_pointer(&interpreter->images->pdata[end->id]);
+    /* An exception that nothing catches ends in abort(), and no later call shows it. */
+    bool aborted = end->fate == IMAGE_KILLED && end->status == SIGABRT;
+    for (guint i = 0; aborted && i < image->may_throw->len; i++) {
+        struct call *call = &g_array_index(image->may_throw, struct call, i);
+        call->flags |= EVENT_RETURN | EVENT_FAILED;
+        if (call->has_thrown)
+            enter_in_ledger(interpreter, image, call);
+    }
+    if (image->books)
+        books_close(image->books);
+    if (image->touches)
+        touches_close(image->touches);
+    struct record record = {RECORD_IMAGE_END, interpreter->journal->time, .image_end = *end};
+    session_writer_append(interpreter->journal->writer, &record);
+    gate_feed(interpreter->gate, &record, NULL);
+    free_image(image);
+}
+
+static void carry_stack_to_return(GArray *may_throw, struct call *call)
+{
+    for (guint i = 0; i < may_throw->len; i++) {
+        const struct call *entry = &g_array_index(may_throw, struct call, i);
+        if (entry->thread == call->thread && entry->probe->row.layer == call->probe->row.layer) {
+            if (call->flags & EVENT_ANNOUNCED)
+                call->stack = entry->stack;
+            g_array_remove_index_fast(may_throw, i);
+            break;
+        }
+    }
+    call->has_thrown = false;
+    if (!(call->flags & EVENT_RETURN))
+        g_array_append_val(may_throw, *call);
+}
+
+/* Of the source's last stack. */
+static bool is_in_signal_handler(const struct stack_memo *memo)
+{
+    for (uint32_t i = 0; i < memo->depth; i++)
+        if (memo->ips[i] & FRAME_IS_EXACT)
+            return true;
+    return false;
+}
+
+static G_NO_INLINE void apply_trap(struct interpreter *interpreter, struct recorded_image *image,
+                                   struct event_source *source)
+{
+    static const struct call_copy NO_COPY;
+    const struct event *event = source->current.event;
+    void *thread = GUINT_TO_POINTER(source->current.thread);
+    if (event_is_copy(&event->header)) {
+        keep_copy(interpreter, source->current.thread, event);
+        return;
+    }
+    struct call call = {.thread = source->current.thread,
+                        .is_paused = gate_is_paused(interpreter->gate, image->id),
+                        .copies = g_hash_table_lookup(interpreter->copies, thread) ?: &NO_COPY};
+    memcpy(call.values, event->words, event->header.value_count * sizeof *call.values);
+    if (event->header.flags >> EVENT_WALK_SHIFT)
+        call.stack = stack_table_intern(interpreter->stacks, &image->view, &source->memo, event);
+    if (!image->touches)
+        image->touches = touches_new(interpreter->journal, interpreter->options, interpreter->table,
+                                     image->id, image->filter.trap_halt);
+    touches_apply(
+        image->touches, &call,
+        &(struct touch_setting){image->heap_ledger, image->books, image->view.code, &source->memo});
+    g_hash_table_remove(interpreter->copies, thread);
+}
+
+void interpreter_apply(struct interpreter *interpreter, struct event_source *source)
+{
+    const struct source_event *current = &source->current;
+    const struct event *event = current->event;
+    const GPtrArray *images = interpreter->images;
+    struct recorded_image *image =
+        current->image < images->len ? images->pdata[current->image] : NULL;
+    if (G_UNLIKELY(image && event->header.row == PYTHON_CODE_ROW))
+        stack_table_add_python_code(interpreter->stacks, &image->view, event);
+    if (G_UNLIKELY(image && event->header.row == TRAP_ROW))
+        apply_trap(interpreter, image, source);
+    if (!image || event->header.row >= interpreter->table->count)
+        return;
+
+    if (G_UNLIKELY(event_is_copy(&event->header))) {
+        keep_copy(interpreter, current->thread, event);
+        return;
+    }
+
+    /* Field by field: an initialiser becomes `rep stos`, which takes longer than all the rest. */
+    struct call call;
+    call.probe = &interpreter->table->probes[event->header.row];
+    call.thread = current->thread;
+    call.stack = STACK_NONE;
+    call.flags = event->header.flags;
+    call.is_paused = gate_is_paused(interpreter->gate, image->id);
+    memset(call.values, 0, sizeof call.values);
+    if (!row_has_layer(&call.probe->row)) {
+        interpreter->notices |= 1U << call.probe->row.action;
+        return;
+    }
+    for (unsigned i = 0; i < event->header.value_count; i++)
+        call.values[i] = event->words[i];
+    if (event->header.flags >> EVENT_WALK_SHIFT || event->header.frame_count)
+        call.stack = stack_table_intern(interpreter->stacks, &image->view, &source->memo, event);
+    if (G_UNLIKELY(event_is_unfinished(call.flags))) {
+        call.is_paused = true; /* so that no failure is recorded */
+        source->lost_events += (call.flags & EVENT_ENDING) == ENDING_MISSED;
+    }
+    /* What a signal handler maps is its own, though it has interrupted a heap call. */
+    if (call.probe->row.layer == LAYER_MAPPING && (call.flags & EVENT_IN_HEAP) &&
+        call.stack != STACK_NONE && is_in_signal_handler(&source->memo))
+        call.flags &= ~EVENT_IN_HEAP;
+    if (call.probe->row.flags & PROBE_THROWS)
+        carry_stack_to_return(image->may_throw, &call);
+    enter_in_ledger(interpreter, image, &call);
+}
+
+void interpreter_touch(struct interpreter *interpreter, const struct watched_touch *touch)
+{
+    struct recorded_image *image = interpreter->images->pdata[touch->record.image];
+    if (gate_is_paused(interpreter->gate, image->id))
+        return;
+    struct record record = {RECORD_TOUCH, interpreter->journal->time, .touch = touch->record};
+    record.touch.watch = journal_string(interpreter->journal, touch->watch);
+    if (touch->stack) {
+        struct stack_memo memo;
+        struct event event;
+        memo.depth = 0;
+        event.header = (struct event_header){.frame_count = touch->stack->count,
+                                             .flags = touch->stack->end << EVENT_WALK_SHIFT};
+        memcpy(event.words, touch->stack->frames, touch->stack->count * sizeof *event.words);
+        record.touch.stack = stack_table_intern(interpreter->stacks, &image->view, &memo, &event);
+    }
+    session_writer_append(interpreter->journal->writer, &record);
+}
+
+unsigned interpreter_take_notices(struct interpreter *interpreter)
+{
+    unsigned notices = interpreter->notices;
+    interpreter->notices = 0;
+    return notices;
+}

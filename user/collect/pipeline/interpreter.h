@@ -1,0 +1,53 @@
+/* Turns events, already in time order, into the session's records. On the recording thread. */
+#pragma once
+
+#include "collect/ledgers/record_sink.h"
+#include "collect/pipeline/source.h"
+#include "collect/pipeline/spool.h"
+#include "collect/pipeline/symbolizer_thread.h"
+#include "collect/probes/table.h"
+#include "process/native_stack.h"
+
+/* An image as recording finds it. */
+struct image_outset {
+    struct image_start_record record;
+    GArray *regions; /* struct region */
+    uint64_t start_brk;
+};
+
+/* An engine's filter (see event.h). `release`, if any, is called once the image has ended. */
+struct filter {
+    uint32_t *cells;
+    GDestroyNotify release;
+    void *owner;
+    uint32_t *trap_halt; /* in the same memory, for the trapper (trap.h); or NULL */
+};
+
+/* A write that a watch saw. The record's `watch` and `stack` are made from the rest. */
+struct watched_touch {
+    struct touch_record record;
+    const char *watch;
+    const struct native_stack *stack; /* or NULL */
+};
+
+struct interpreter;
+
+struct interpreter *interpreter_new(struct journal *journal, struct namer *namer,
+                                    const struct probe_table *table,
+                                    const struct collect_options *options);
+/* After the last event, and before the session's end. */
+void interpreter_close(struct interpreter *interpreter);
+void interpreter_free(struct interpreter *interpreter);
+
+void interpreter_start_image(struct interpreter *interpreter, const struct image_outset *outset);
+void interpreter_set_filter(struct interpreter *interpreter, uint32_t id,
+                            const struct filter *filter);
+/* Takes `code` (struct code_range). */
+void interpreter_set_code(struct interpreter *interpreter, uint32_t id, GArray *code);
+void interpreter_set_spool(struct interpreter *interpreter, struct spool_folder folder);
+void interpreter_end_image(struct interpreter *interpreter, const struct image_end_record *end);
+
+void interpreter_touch(struct interpreter *interpreter, const struct watched_touch *touch);
+void interpreter_apply(struct interpreter *interpreter, struct event_source *source);
+/* A mask of 1 << action, for the events without a layer since the last call. */
+unsigned interpreter_take_notices(struct interpreter *interpreter);

@@ -1,0 +1,24 @@
+/* Merges the events of many sources by time. */
+#pragma once
+
+#include "collect/pipeline/interpreter.h"
+
+struct merge;
+
+struct merge *merge_new(void);
+void merge_free(struct merge *merge);
+/* Takes `source`. */
+void merge_add(struct merge *merge, struct event_source *source);
+
+/*
+ * Takes in what the sources hold.
+ *
+ * An event is sent before anything that depends on it is stamped. So whatever is stamped before a
+ * refill has its causes taken in by that refill, and can be applied with no further wait.
+ */
+void merge_refill(struct merge *merge, uint64_t horizon, bool *busy);
+/* Applies the events up to `limit`. `start` is the session's time 0. */
+void merge_apply(struct merge *merge, uint64_t limit, uint64_t start, struct journal *journal,
+                 struct interpreter *interpreter);
+/* The events lost since the last call. Applying can find a ring damaged, so ask after that. */
+uint64_t merge_take_losses(struct merge *merge);

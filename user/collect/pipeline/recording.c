@@ -1,0 +1,366 @@
+#include "collect/pipeline/recording.h"
+
+#include <inttypes.h>
+#include <sys/eventfd.h>
+
+#include "base/units.h"
+#include "collect/pipeline/merge.h"
+
+#define ROUND_PERIOD_US 5000
+#define FLUSH_PERIOD (250 * NS_PER_MS)
+
+enum message_kind {
+    MESSAGE_RECORD,
+    MESSAGE_START_IMAGE,
+    MESSAGE_FILTER,
+    MESSAGE_CODE,
+    MESSAGE_TOUCH,
+    MESSAGE_SPOOL,
+    MESSAGE_END_IMAGE,
+};
+
+struct message {
+    enum message_kind kind;
+    uint64_t time;
+    struct record record;
+    struct image_outset outset;
+    uint32_t image;
+    struct filter filter;
+    GArray *code;
+    struct watched_touch touch;
+    struct spool_folder spool;
+    GStringChunk *strings;
+};
+
+struct recording {
+    GThread *thread;
+    uint64_t start;
+    int alert_fd;
+
+    GMutex lock; /* guards this group */
+    GCond wakeup, round_done;
+    uint64_t recorded_until;
+    GQueue messages, new_sources;
+    bool woken, finishing;
+    bool awaits_names;
+    unsigned notices;
+    struct recording_status status;
+
+    /* The thread's own. */
+    struct journal journal;
+    struct namer *namer;
+    struct interpreter *interpreter;
+    struct merge *merge;
+    uint64_t last_flush;
+};
+
+static void apply_message(struct recording *recording, struct message *message)
+{
+    struct journal *journal = &recording->journal;
+    journal->time = MAX(journal->time, message->time - recording->start);
+    switch (message->kind) {
+    case MESSAGE_RECORD:
+        message->record.time = journal->time;
+        session_writer_append(journal->writer, &message->record);
+        break;
+    case MESSAGE_START_IMAGE:
+        interpreter_start_image(recording->interpreter, &message->outset);
+        g_array_unref(message->outset.regions);
+        break;
+    case MESSAGE_FILTER:
+        interpreter_set_filter(recording->interpreter, message->image, &message->filter);
+        break;
+    case MESSAGE_CODE:
+        interpreter_set_code(recording->interpreter, message->image, message->code);
+        break;
+    case MESSAGE_TOUCH:
+        interpreter_touch(recording->interpreter, &message->touch);
+        g_free((void *)message->touch.stack);
+        break;
+    case MESSAGE_SPOOL:
+        interpreter_set_spool(recording->interpreter, message->spool);
+        break;
+    case MESSAGE_END_IMAGE:
+        interpreter_end_image(recording->interpreter, &message->record.image_end);
+        break;
+    }
+    g_clear_pointer(&message->strings, g_string_chunk_free);
+    g_free(message);
+}
+
+static void publish_status(struct recording *recording, uint64_t horizon, uint64_t lost)
+{
+    unsigned notices = interpreter_take_notices(recording->interpreter);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
+    struct recording_status *status = &recording->status;
+    bool was_open = !status->is_full && !status->has_failed;
+    status->lost_events += lost;
+    status->is_full = session_writer_full(recording->journal.writer);
+    status->has_failed = session_writer_failed(recording->journal.writer);
+    recording->notices |= notices;
+    recording->recorded_until = horizon;
+    if (namer_is_idle(recording->namer))
+        recording->awaits_names = false;
+    g_cond_broadcast(&recording->round_done);
+    if (notices || (was_open && (status->is_full || status->has_failed)))
+        eventfd_write(recording->alert_fd, 1);
+}
+
+/* Records everything up to `horizon`, which `messages` all precede. True if more is waiting. */
+static bool run_round(struct recording *recording, uint64_t horizon, GQueue *messages, bool names)
+{
+    struct journal *journal = &recording->journal;
+    bool busy = false;
+    merge_refill(recording->merge, horizon, &busy);
+    for (struct message *message; (message = g_queue_pop_head(messages));) {
+        merge_apply(recording->merge, message->time, recording->start, journal,
+                    recording->interpreter);
+        apply_message(recording, message);
+    }
+    merge_apply(recording->merge, horizon, recording->start, journal, recording->interpreter);
+    uint64_t lost = merge_take_losses(recording->merge);
+    if (lost)
+        journal_write(journal, RECORD_LOSS, loss, lost);
+
+    bool flushes = horizon - recording->last_flush >= FLUSH_PERIOD;
+    if (flushes || names)
+        namer_deliver(recording->namer, journal, false);
+    if (flushes) {
+        session_writer_flush(journal->writer, NULL);
+        recording->last_flush = horizon;
+    }
+    session_writer_publish(journal->writer);
+    publish_status(recording, horizon, lost);
+    return busy;
+}
+
+static void *run(void *context)
+{
+    struct recording *recording = context;
+    for (bool busy = false, last = false; !last;) {
+        g_mutex_lock(&recording->lock);
+        if (!busy && !recording->woken)
+            g_cond_wait_until(&recording->wakeup, &recording->lock,
+                              g_get_monotonic_time() + ROUND_PERIOD_US);
+        recording->woken = false;
+        last = recording->finishing;
+        bool names = recording->awaits_names;
+        GQueue messages = recording->messages;
+        g_queue_init(&recording->messages);
+        for (void *source; (source = g_queue_pop_head(&recording->new_sources));)
+            merge_add(recording->merge, source);
+        uint64_t horizon = monotonic_ns();
+        g_mutex_unlock(&recording->lock);
+        busy = run_round(recording, horizon, &messages, names);
+    }
+    return NULL;
+}
+
+struct recording *recording_start(struct session_writer *writer, const struct probe_table *table,
+                                  const struct collect_options *options, GError **error)
+{
+    int alert_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (alert_fd < 0) {
+        error_set_errno(error, "cannot open an eventfd");
+        return NULL;
+    }
+    struct recording *recording = g_new0(struct recording, 1);
+    g_mutex_init(&recording->lock);
+    g_cond_init(&recording->wakeup);
+    g_cond_init(&recording->round_done);
+    recording->start = monotonic_ns();
+    recording->alert_fd = alert_fd;
+    journal_init(&recording->journal, writer);
+    recording->namer = namer_new();
+    recording->interpreter = interpreter_new(&recording->journal, recording->namer, table, options);
+    recording->merge = merge_new();
+    recording_info(recording, INFO_START_TIME, "%" PRIu64, g_get_real_time() * NS_PER_US);
+    recording->thread = g_thread_try_new("recording", run, recording, NULL);
+    if (recording->thread)
+        return recording;
+    recording->finishing = true;
+    run(recording);
+    recording_finish(recording, &(struct recording_status){0}, NULL);
+    error_set(error, 0, "memtrace cannot start a thread; raise 'ulimit -u' or 'ulimit -v'");
+    return NULL;
+}
+
+bool recording_finish(struct recording *recording, struct recording_status *status, GError **error)
+{
+    g_mutex_lock(&recording->lock);
+    recording->finishing = true;
+    g_mutex_unlock(&recording->lock);
+    recording_wake(recording);
+    if (recording->thread)
+        g_thread_join(recording->thread);
+    *status = recording->status;
+
+    struct journal *journal = &recording->journal;
+    interpreter_close(recording->interpreter);
+    namer_deliver(recording->namer, journal, true);
+    session_writer_append(journal->writer,
+                          &(struct record){.kind = RECORD_END, .time = journal->time});
+    bool written = session_writer_flush(journal->writer, error);
+
+    interpreter_free(recording->interpreter);
+    journal_clear(journal);
+    merge_free(recording->merge);
+    namer_free(recording->namer);
+    close(recording->alert_fd);
+    g_cond_clear(&recording->wakeup);
+    g_cond_clear(&recording->round_done);
+    g_mutex_clear(&recording->lock);
+    g_free(recording);
+    return written;
+}
+
+void recording_add_source(struct recording *recording, struct event_source *source)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
+    g_queue_push_tail(&recording->new_sources, source);
+}
+
+void recording_wake(struct recording *recording)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
+    recording->woken = true;
+    g_cond_signal(&recording->wakeup);
+}
+
+void recording_catch_up(struct recording *recording)
+{
+    uint64_t now = monotonic_ns();
+    recording_wake(recording);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
+    while (recording->recorded_until < now)
+        g_cond_wait(&recording->round_done, &recording->lock);
+}
+
+void recording_await_names(struct recording *recording)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
+    recording->awaits_names = recording->woken = true;
+    g_cond_signal(&recording->wakeup);
+    while (recording->awaits_names)
+        g_cond_wait(&recording->round_done, &recording->lock);
+}
+
+/* Points `*text` at a copy that lasts as long as the message. */
+static void keep(struct message *message, const char **text)
+{
+    if (!message->strings)
+        message->strings = g_string_chunk_new(64);
+    *text = g_string_chunk_insert(message->strings, *text);
+}
+
+static void post(struct recording *recording, struct message *message)
+{
+    /* Stamped under the lock, so that no message is older than a horizon that has passed. */
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
+    message->time = monotonic_ns();
+    g_queue_push_tail(&recording->messages, g_memdup2(message, sizeof *message));
+}
+
+void recording_info(struct recording *recording, const char *key, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *value = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    struct message message = {.record = {RECORD_INFO, .info = {key, value}}};
+    keep(&message, &message.record.info.key);
+    keep(&message, &message.record.info.value);
+    post(recording, &message);
+}
+
+void recording_note(struct recording *recording, const struct note_record *note)
+{
+    struct message message = {.record = {RECORD_NOTE, .note = *note}};
+    keep(&message, &message.record.note.text);
+    post(recording, &message);
+}
+
+void recording_module(struct recording *recording, const struct module *module)
+{
+    struct module_record record = {module->id, elf_file_path(module->file),
+                                   elf_file_build_id(module->file)};
+    post(recording, &(struct message){.record = {RECORD_MODULE, .module = record}});
+}
+
+void recording_start_image(struct recording *recording, const struct image_outset *outset)
+{
+    struct message message = {MESSAGE_START_IMAGE, .outset = *outset};
+    keep(&message, &message.outset.record.name);
+    keep(&message, &message.outset.record.path);
+    keep(&message, &message.outset.record.command_line);
+    g_array_ref(outset->regions);
+    post(recording, &message);
+}
+
+void recording_set_filter(struct recording *recording, uint32_t image, const struct filter *filter)
+{
+    post(recording, &(struct message){MESSAGE_FILTER, .image = image, .filter = *filter});
+}
+
+void recording_set_spool(struct recording *recording, struct spool_folder folder)
+{
+    post(recording, &(struct message){MESSAGE_SPOOL, .spool = folder});
+}
+
+void recording_set_code(struct recording *recording, uint32_t image, GArray *code)
+{
+    post(recording, &(struct message){MESSAGE_CODE, .image = image, .code = g_array_ref(code)});
+}
+
+void recording_process_memory(struct recording *recording,
+                              const struct process_memory_record *memory)
+{
+    post(recording,
+         &(struct message){.record = {RECORD_PROCESS_MEMORY, .process_memory = *memory}});
+}
+
+void recording_touch(struct recording *recording, const struct watched_touch *touch)
+{
+    struct message message = {MESSAGE_TOUCH, .touch = *touch};
+    keep(&message, &message.touch.watch);
+    message.touch.stack = g_memdup2(touch->stack, sizeof *touch->stack);
+    post(recording, &message);
+}
+
+void recording_end_image(struct recording *recording, const struct image_end_record *end)
+{
+    post(recording, &(struct message){MESSAGE_END_IMAGE, .record.image_end = *end});
+}
+
+int recording_alert_fd(const struct recording *recording)
+{
+    return recording->alert_fd;
+}
+
+void recording_alert(struct recording *recording)
+{
+    eventfd_write(recording->alert_fd, 1);
+}
+
+void recording_raise_notice(struct recording *recording, enum probe_action action)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
+    recording->notices |= 1U << action;
+    eventfd_write(recording->alert_fd, 1);
+}
+
+unsigned recording_take_notices(struct recording *recording)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
+    eventfd_t count;
+    eventfd_read(recording->alert_fd, &count);
+    unsigned notices = recording->notices;
+    recording->notices = 0;
+    return notices;
+}
+
+struct recording_status recording_status(struct recording *recording)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
+    return recording->status;
+}

@@ -1,0 +1,53 @@
+/*
+ * The thread that drains the engine and writes the session, so that it never waits for the work of
+ * placing probes. The controlling thread calls these; each takes effect at its place in time among
+ * the events.
+ */
+#pragma once
+
+#include "collect/pipeline/interpreter.h"
+
+struct recording;
+
+struct recording_status {
+    uint64_t lost_events;
+    bool is_full, has_failed;
+};
+
+/* All three must outlast the recording. */
+struct recording *recording_start(struct session_writer *writer, const struct probe_table *table,
+                                  const struct collect_options *options, GError **error);
+/* Records all that was sent, closes the session and frees `recording`. */
+bool recording_finish(struct recording *recording, struct recording_status *status, GError **error);
+
+/* Takes `source`. */
+void recording_add_source(struct recording *recording, struct event_source *source);
+/* Has the sources drained at once. From any thread. */
+void recording_wake(struct recording *recording);
+/* Returns once all that has been sent is recorded. */
+void recording_catch_up(struct recording *recording);
+/* Returns once the frames that are recorded have their names too. */
+void recording_await_names(struct recording *recording);
+
+G_GNUC_PRINTF(3, 4)
+void recording_info(struct recording *recording, const char *key, const char *format, ...);
+void recording_note(struct recording *recording, const struct note_record *note);
+void recording_module(struct recording *recording, const struct module *module);
+void recording_start_image(struct recording *recording, const struct image_outset *outset);
+void recording_set_filter(struct recording *recording, uint32_t image, const struct filter *filter);
+void recording_set_code(struct recording *recording, uint32_t image, GArray *code);
+void recording_set_spool(struct recording *recording, struct spool_folder folder);
+void recording_process_memory(struct recording *recording,
+                              const struct process_memory_record *memory);
+void recording_touch(struct recording *recording, const struct watched_touch *touch);
+void recording_end_image(struct recording *recording, const struct image_end_record *end);
+
+/* Readable when there are notices, or when the session can take no more. */
+int recording_alert_fd(const struct recording *recording);
+/* These two from any thread. */
+void recording_alert(struct recording *recording);
+void recording_raise_notice(struct recording *recording, enum probe_action action);
+/* A mask of 1 << action; clears the alert. */
+unsigned recording_take_notices(struct recording *recording);
+
+struct recording_status recording_status(struct recording *recording);

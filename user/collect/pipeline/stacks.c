@@ -1,0 +1,263 @@
+#include "collect/pipeline/stacks.h"
+
+#include "process/python_merge.h"
+#include "process/python_runtime.h"
+#include "unwind/walk.h"
+
+#define FIRST_SHORTCUT_BITS 6
+#define MOST_SHORTCUT_BITS 14
+
+/* The two look-ups for a frame in one, for calls that were met lately. */
+struct shortcut {
+    uint64_t ip;
+    uint32_t caller, stack;
+};
+
+/* The last stack of an image with Python, whose outer frames the next mostly shares. */
+struct python_memo {
+    uint32_t depth;
+    uint32_t stacks[2 * MAX_FRAMES + 1]; /* [0] is the root */
+    uint64_t frames[2 * MAX_FRAMES];     /* outermost first */
+};
+
+struct stack_table {
+    struct journal *journal;
+    struct namer *namer;
+    GHashTable *frames;       /* a set of struct frame_record, by all but the id */
+    GHashTable *named_frames; /* ids of Python's and of devices', by function, file and line */
+    uint32_t frame_count;
+    struct address_map *stacks; /* from caller and frame to stack id */
+};
+
+static const uint32_t ROOTS[] = {
+    [WALK_NOT_ENDED] = STACK_BROKEN,
+    [WALK_WHOLE] = STACK_WHOLE,
+    [WALK_BROKEN] = STACK_BROKEN,
+    [WALK_TOO_DEEP] = STACK_TOO_DEEP,
+};
+
+static guint hash_frame(const void *key)
+{
+    const struct frame_record *frame = key;
+    return g_int64_hash(&frame->address) * 31 + frame->module;
+}
+
+static gboolean frames_equal(const void *left, const void *right)
+{
+    const struct frame_record *a = left, *b = right;
+    return a->address == b->address && a->module == b->module && a->kind == b->kind;
+}
+
+struct stack_table *stack_table_new(struct journal *journal, struct namer *namer)
+{
+    struct stack_table *table = g_new(struct stack_table, 1);
+    *table = (struct stack_table){
+        .journal = journal,
+        .namer = namer,
+        .frames = g_hash_table_new_full(hash_frame, frames_equal, g_free, NULL),
+        .named_frames = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .stacks = address_map_new(sizeof(uint32_t)),
+    };
+    return table;
+}
+
+void stack_table_free(struct stack_table *table)
+{
+    g_hash_table_unref(table->frames);
+    g_hash_table_unref(table->named_frames);
+    address_map_free(table->stacks);
+    g_free(table);
+}
+
+static void make_shortcuts(struct code_view *view, unsigned bits)
+{
+    g_free(view->shortcuts);
+    view->shortcuts = g_new0(struct shortcut, 1U << bits);
+    view->shortcut_bits = bits;
+    view->misses = 0;
+}
+
+void code_view_set(struct code_view *view, GArray *code)
+{
+    g_clear_pointer(&view->code, g_array_unref);
+    g_clear_pointer(&view->frames, address_map_free);
+    g_clear_pointer(&view->shortcuts, g_free);
+    g_clear_pointer(&view->python_memo, g_free);
+    view->code = code;
+    if (!code) {
+        g_clear_pointer(&view->python_codes, python_codes_free);
+        return;
+    }
+    view->python = python_runtime_range(code);
+    if (view->python && !view->python_codes)
+        view->python_codes = python_codes_new();
+    if (view->python)
+        view->python_memo = g_new0(struct python_memo, 1);
+    view->frames = address_map_new(sizeof(uint32_t));
+    make_shortcuts(view, FIRST_SHORTCUT_BITS);
+}
+
+void stack_table_add_python_code(struct stack_table *table, struct code_view *view,
+                                 const struct event *event)
+{
+    if (view->python_codes && python_codes_add(view->python_codes, event))
+        journal_note(table->journal, NOTE_REMARK, 0,
+                     "A process has run over %d MiB of Python code, and the rest has no names.",
+                     MOST_PYTHON_MIB);
+}
+
+static uint32_t define_frame(struct stack_table *table, const GArray *code, uint64_t ip)
+{
+    uint64_t instruction = walk_rule_address(ip);
+    const struct code_range *range = code_range_at(code, instruction);
+    const struct module *module = range ? range->module : NULL;
+    uint64_t bias = module ? range->bias : 0;
+    struct frame_record frame = {
+        .id = table->frame_count + 1,
+        .kind = ip & FRAME_IS_EXACT ? FRAME_EXACT : FRAME_RETURN,
+        .module = module ? module->id : 0,
+        .address = (ip & ~FRAME_IS_EXACT) - bias,
+    };
+    const struct frame_record *known = g_hash_table_lookup(table->frames, &frame);
+    if (known)
+        return known->id;
+
+    table->frame_count++;
+    g_hash_table_add(table->frames, g_memdup2(&frame, sizeof frame));
+    journal_write(table->journal, RECORD_FRAME, frame, frame.id, frame.kind, frame.module,
+                  frame.address);
+    if (module)
+        namer_ask(table->namer, frame.id, module, instruction - bias);
+    return frame.id;
+}
+
+/* 0 for one that is not shown. */
+static uint32_t define_python_frame(struct stack_table *table, const struct code_view *view,
+                                    uint64_t word)
+{
+    const struct module *module = view->python->module;
+    struct python_place place;
+    bool is_shown =
+        python_codes_locate(view->python_codes, module->python->runtime.layout.minor, word, &place);
+    g_autofree char *function = place.function, *file = place.file;
+    if (!is_shown)
+        return 0;
+    g_autofree char *key = g_strdup_printf("%u %u %s\n%s", module->id, place.line, function, file);
+    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(table->named_frames, key));
+    if (id)
+        return id;
+
+    id = ++table->frame_count;
+    g_hash_table_insert(table->named_frames, g_steal_pointer(&key), GUINT_TO_POINTER(id));
+    journal_write(table->journal, RECORD_FRAME, frame, id, FRAME_PYTHON, module->id);
+    journal_write(table->journal, RECORD_SYMBOL, symbol, id, 1,
+                  &(struct source_location){function, file, place.line});
+    return id;
+}
+
+static uint32_t intern_frame(struct stack_table *table, struct code_view *view, uint64_t ip)
+{
+    bool added;
+    uint32_t *id = address_map_insert(view->frames, ip, &added);
+    if (added)
+        *id = view->python && (ip & FRAME_IS_PYTHON) ? define_python_frame(table, view, ip)
+                                                     : define_frame(table, view->code, ip);
+    return *id;
+}
+
+static uint32_t intern_call(struct stack_table *table, uint32_t caller, uint32_t frame)
+{
+    bool added;
+    uint32_t *id = address_map_insert(table->stacks, (uint64_t)caller << 32 | frame, &added);
+    if (added) {
+        *id = STACK_FIRST_ID + address_map_count(table->stacks) - 1;
+        journal_write(table->journal, RECORD_STACK, stack, *id, caller, frame);
+    }
+    return *id;
+}
+
+uint32_t stack_table_add_named(struct stack_table *table, uint64_t address,
+                               const struct source_location *locations, uint32_t count)
+{
+    g_autoptr(GString) key = g_string_new(NULL);
+    g_string_printf(key, "at %" G_GINT64_MODIFIER "x", address);
+    for (uint32_t i = 0; i < count; i++)
+        g_string_append_printf(key, "\n%u %s\n%s", locations[i].line, locations[i].function,
+                               locations[i].file);
+    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(table->named_frames, key->str));
+    if (!id) {
+        id = ++table->frame_count;
+        g_hash_table_insert(table->named_frames, g_strdup(key->str), GUINT_TO_POINTER(id));
+        journal_write(table->journal, RECORD_FRAME, frame, id, FRAME_EXACT, 0, address);
+        journal_write(table->journal, RECORD_SYMBOL, symbol, id, count, locations);
+    }
+    return intern_call(table, STACK_TOO_DEEP, id);
+}
+
+static struct shortcut *find_shortcut(const struct code_view *view, uint32_t caller, uint64_t ip)
+{
+    return &view->shortcuts[(ip + (uint64_t)caller * 40503) & ((1U << view->shortcut_bits) - 1)];
+}
+
+/* The table starts small, as most images end or load a library before they have used it much. */
+static G_NO_INLINE uint32_t take_long_way(struct stack_table *table, struct code_view *view,
+                                          uint32_t caller, uint64_t ip)
+{
+    if (view->shortcut_bits < MOST_SHORTCUT_BITS && ++view->misses >> view->shortcut_bits)
+        make_shortcuts(view, view->shortcut_bits + 2);
+    uint32_t frame = intern_frame(table, view, ip);
+    uint32_t stack = frame ? intern_call(table, caller, frame) : caller;
+    *find_shortcut(view, caller, ip) = (struct shortcut){ip, caller, stack};
+    return stack;
+}
+
+static inline uint32_t add_callee(struct stack_table *table, struct code_view *view,
+                                  uint32_t caller, uint64_t ip)
+{
+    const struct shortcut *known = find_shortcut(view, caller, ip);
+    return G_LIKELY(known->ip == ip && known->caller == caller)
+               ? known->stack
+               : take_long_way(table, view, caller, ip);
+}
+
+static G_NO_INLINE uint32_t intern_with_python(struct stack_table *table, struct code_view *view,
+                                               struct stack_memo *memo, const struct event *event)
+{
+    struct merged_stack merged;
+    python_merge(view->python, memo, event, &merged);
+    struct python_memo *last = view->python_memo;
+    uint32_t most = last->stacks[0] == ROOTS[merged.end] ? MIN(last->depth, merged.count) : 0;
+    uint32_t depth = 0;
+    while (depth < most && last->frames[depth] == merged.frames[merged.count - 1 - depth])
+        depth++;
+    last->stacks[0] = ROOTS[merged.end];
+    for (; depth < merged.count; depth++) {
+        last->frames[depth] = merged.frames[merged.count - 1 - depth];
+        last->stacks[depth + 1] = add_callee(table, view, last->stacks[depth], last->frames[depth]);
+    }
+    last->depth = depth;
+    return last->stacks[depth];
+}
+
+uint32_t stack_table_intern(struct stack_table *table, struct code_view *view,
+                            struct stack_memo *memo, const struct event *event)
+{
+    const struct event_header *header = &event->header;
+    if (G_UNLIKELY(view->python))
+        return intern_with_python(table, view, memo, event);
+    uint32_t depth = MIN(header->kept_frames, memo->depth);
+    if (depth + header->frame_count > MAX_FRAMES)
+        depth = 0;
+    if (!depth)
+        memo->stacks[0] = ROOTS[header->flags >> EVENT_WALK_SHIFT];
+
+    uint32_t stack = memo->stacks[depth];
+    const uint64_t *ips = event->words + header->value_count;
+    for (uint32_t i = header->frame_count; i-- > 0;) {
+        stack = add_callee(table, view, stack, ips[i]);
+        memo->ips[depth] = ips[i];
+        memo->stacks[++depth] = stack;
+    }
+    memo->depth = depth;
+    return stack;
+}

@@ -1,0 +1,38 @@
+/* Gives each distinct frame and stack an id, and writes it to the session when first met. */
+#pragma once
+
+#include "base/address_map.h"
+#include "collect/ledgers/record_sink.h"
+#include "collect/pipeline/source.h"
+#include "collect/pipeline/symbolizer_thread.h"
+#include "process/python_code.h"
+
+struct stack_table;
+
+/* What one image's addresses mean. */
+struct code_view {
+    GArray *code;               /* struct code_range */
+    struct address_map *frames; /* from address to frame id */
+    struct shortcut *shortcuts;
+    unsigned shortcut_bits, misses;
+    const struct code_range *python;   /* in `code`; or NULL */
+    struct python_codes *python_codes; /* made when first needed */
+    struct python_memo *python_memo;
+};
+
+struct stack_table *stack_table_new(struct journal *journal, struct namer *namer);
+void stack_table_free(struct stack_table *table);
+
+/* Takes `code`, which may be NULL to free the view. */
+void code_view_set(struct code_view *view, GArray *code);
+
+/* For an event of PYTHON_CODE_ROW. */
+void stack_table_add_python_code(struct stack_table *table, struct code_view *view,
+                                 const struct event *event);
+
+/* The id of the event's stack. Call it for every event of a source that has one, in order. */
+uint32_t stack_table_intern(struct stack_table *table, struct code_view *view,
+                            struct stack_memo *memo, const struct event *event);
+/* A stack of one frame in no module, such as a device's instruction, with the names given. */
+uint32_t stack_table_add_named(struct stack_table *table, uint64_t address,
+                               const struct source_location *locations, uint32_t count);

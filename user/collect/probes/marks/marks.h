@@ -1,0 +1,22 @@
+/* What a program says of itself, in the terms of announcement.h. */
+#pragma once
+
+#include "abi/announcement.h"
+#include "collect/ledgers/device_state.h"
+
+struct announced {
+    enum announcement what;
+    enum announcer by;
+    const char *text; /* or NULL */
+    uint64_t id, size, detail;
+};
+
+/* A copy that lasts as long as the books, or NULL. */
+const char *marks_keep_text(struct books *books, const char *text);
+
+/* marks_operators.c: operators, and the tensors that they touch. */
+void announced_operator_enter(struct books *books, const struct call *call,
+                              const struct announced *said);
+/* marks_pools.c: blocks and reserves. */
+void announced_pool_enter(struct books *books, const struct call *call,
+                          const struct announced *said);

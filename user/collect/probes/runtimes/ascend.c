@@ -1,0 +1,162 @@
+/* Ascend: ACL, the runtime library beneath it, and the driver's HAL beneath that. */
+#include "collect/probes/runtimes/runtime.h"
+
+/* Versions differ in which library has ACL's calls. */
+#define ACL NULL
+#define RUNTIME "libruntime.so"
+#define HAL "libascend_hal.so"
+
+/* The flags of halMemAlloc. */
+#define DEVICE_BITS 10
+#define MOST_DEVICES (1 << DEVICE_BITS)
+#define KIND_MASK 0xf
+
+enum hal_kind {
+    HAL_SHARED,
+    HAL_DEVICE,
+    HAL_HOST,
+    HAL_MEDIA,
+    HAL_HOST_AGENT,
+    HAL_ADDRESSES,
+    HAL_HOST_UNIFIED,
+};
+
+static const struct runtime ASCEND = {"npu", RUNTIME_STATE};
+static const struct runtime_row PLAIN = {&ASCEND, .kind = MEMORY_DEVICE};
+static const struct runtime_row MANAGED = {&ASCEND, .kind = MEMORY_MANAGED};
+static const struct runtime_row PINNED = {&ASCEND, .kind = MEMORY_PINNED};
+
+static void allocate_by_flags(struct books *books, const struct call *call)
+{
+    static const struct runtime_row *const ROWS[KIND_MASK + 1] = {
+        [HAL_SHARED] = &MANAGED, [HAL_DEVICE] = &PLAIN,      [HAL_HOST] = &PINNED,
+        [HAL_MEDIA] = &PLAIN,    [HAL_HOST_AGENT] = &PINNED, [HAL_HOST_UNIFIED] = &PINNED};
+    unsigned kind = call->values[VALUE_ORDINAL] >> DEVICE_BITS & KIND_MASK;
+    struct probe probe = *call->probe;
+    struct call decoded = *call;
+    probe.detail = ROWS[kind];
+    decoded.probe = &probe;
+    decoded.values[VALUE_ORDINAL] %= MOST_DEVICES;
+    if (probe.detail)
+        runtime_allocate(books, &decoded);
+    else if (kind != HAL_ADDRESSES)
+        books_tally(books, NOTE_GAP, "Memory of kind %u from halMemAlloc was left out", kind);
+}
+
+/* Each choice of a device is a reference to it, and only the reset of the last one takes effect. */
+static uint32_t *references_to_device(struct books *books, const struct call *call)
+{
+    static const struct state_class class = {.size = sizeof(uint32_t[MOST_DEVICES])};
+    return (uint32_t *)books_state(books, &class) + call->values[VALUE_ORDINAL] % MOST_DEVICES;
+}
+
+static void open_device(struct books *books, const struct call *call)
+{
+    *references_to_device(books, call) += !call_failed(call);
+    runtime_set_device(books, call);
+}
+
+static void close_device(struct books *books, const struct call *call)
+{
+    uint32_t *references = references_to_device(books, call);
+    /* After an attach there are references that were never seen. */
+    if (!call_failed(call) && *references && !--*references && !books_began_late(books))
+        runtime_reset_device(books, call);
+}
+
+static void force_reset(struct books *books, const struct call *call)
+{
+    if (!call_failed(call))
+        *references_to_device(books, call) = 0;
+    runtime_reset_device(books, call);
+}
+
+/* Memory is the device's, and outlives the context. */
+static void create_context(struct books *books, const struct call *call)
+{
+    if (call_failed(call))
+        return;
+    runtime_alias_device(books, call);
+    runtime_set_context(books, call);
+}
+
+// clang-format off
+#define ALLOCATE(detail) RUNTIME_ALLOCATE(detail, 0, 1, 2)
+#define RELEASE RUNTIME_RELEASE(&PLAIN, 0, 1)
+#define CREATE_MEMORY(place_at, ordinal_at) DEVICE_CALL(runtime_create_memory, &PLAIN, 0, \
+    [VALUE_HANDLE] = OUT_POINTER(1), [VALUE_SIZE] = ARG(2), [VALUE_PLACE] = FIELD32(3, place_at), \
+    [VALUE_ORDINAL] = FIELD32(3, ordinal_at))
+#define UNMAP ENTERED_CALL(runtime_unmap_memory, &PLAIN, 0, [VALUE_ADDRESS] = ARG(1))
+#define ON_HANDLE(effect) ENTERED_CALL(effect, &PLAIN, 0, [VALUE_HANDLE] = ARG(1))
+/* An aside hides another, so ACL's call and the runtime's inside it are one reference. */
+#define ON_DEVICE(effect) ASIDE_CALL(effect, &PLAIN, 0, [VALUE_ORDINAL] = ARG(1))
+#define COPY RUNTIME_COPY(&PLAIN, 0, 1, 3, 4)
+#define FILL RUNTIME_FILL(&PLAIN, 0, 1, 4)
+#define UNOPENED DEVICE_CALL(runtime_launch_unopened, &PLAIN, TRAIT_FOR_LAUNCHES, )
+/* An rtArgsEx_t has the address and the size of the parameters. */
+#define LAUNCH_EX(arguments) RUNTIME_LAUNCH_PACKED(&PLAIN, FIELD64(arguments, 0), FIELD32(arguments, 16))
+
+static const struct probe PROBES[] = {
+    {ACL, "aclrtMalloc", ALLOCATE(&PLAIN)},
+    {ACL, "aclrtMallocAlign32", ALLOCATE(&PLAIN)},
+    {ACL, "aclrtMallocCached", ALLOCATE(&PLAIN)},
+    {ACL, "aclrtMallocWithCfg", ALLOCATE(&PLAIN)},
+    {ACL, "aclrtMallocHost", ALLOCATE(&PINNED)},
+    {ACL, "aclrtMallocHostWithCfg", ALLOCATE(&PINNED)},
+    {ACL, "aclrtHostRegister", RUNTIME_REGISTER(&PINNED)},
+    {ACL, "aclrtHostRegisterV2", RUNTIME_REGISTER(&PINNED)},
+    {ACL, "aclrtFree", RELEASE},
+    {ACL, "aclrtFreeHost", RELEASE},
+    {ACL, "aclrtHostUnregister", RELEASE},
+    {ACL, "aclrtMallocPhysical", CREATE_MEMORY(16, 12)},
+    {ACL, "aclrtFreePhysical", ON_HANDLE(runtime_release_memory)},
+    {ACL, "aclrtMapMem", RUNTIME_MAP(&PLAIN)},
+    {ACL, "aclrtUnmapMem", UNMAP},
+
+    {ACL, "aclrtSetDevice", ON_DEVICE(open_device)},
+    {ACL, "aclrtResetDevice", ON_DEVICE(close_device)},
+    {ACL, "aclrtResetDeviceForce", ON_DEVICE(force_reset)},
+    {ACL, "aclrtGetDevice", ASIDE_CALL(runtime_learn_device, &PLAIN, TRAIT_AFTER_ATTACH,
+        [VALUE_ORDINAL] = FIELD32(1, 0))},
+    {ACL, "aclrtCreateContext", ASIDE_CALL(create_context, &PLAIN, 0,
+        [VALUE_HANDLE] = OUT_POINTER(1), [VALUE_ORDINAL] = ARG(2))},
+    {ACL, "aclrtGetCurrentContext", ASIDE_CALL(runtime_learn_context, &PLAIN, 0, [VALUE_HANDLE] = OUT_POINTER(1))},
+    {ACL, "aclrtSetCurrentContext", ON_HANDLE(runtime_set_context)},
+
+    {ACL, "aclrtBinaryGetFunction", RUNTIME_NAME_KERNEL(&PLAIN, STATUS_NONZERO, OUT_POINTER(3), ARG(2))},
+    {ACL, "aclrtLaunchKernelWithHostArgs", RUNTIME_LAUNCH_PACKED(&PLAIN, ARG(5), ARG(6))},
+    /* Their parameters may be in the device's memory, or behind a handle. */
+    {ACL, "aclrtLaunchKernel", RUNTIME_LAUNCH_UNREAD(&PLAIN)},
+    {ACL, "aclrtLaunchKernelImpl", RUNTIME_LAUNCH_UNREAD(&PLAIN)},
+    {ACL, "aclrtLaunchKernelV2", RUNTIME_LAUNCH_UNREAD(&PLAIN)},
+    {ACL, "aclrtLaunchKernelWithConfig", RUNTIME_LAUNCH_UNREAD(&PLAIN)},
+    {ACL, "aclrtMemcpy", COPY},
+    {ACL, "aclrtMemcpyAsync", COPY},
+    {ACL, "aclrtMemcpyAsyncWithCondition", COPY},
+    {ACL, "aclrtMemcpy2d", RUNTIME_COPY_2D(&PLAIN, 0, 1, 3, 5)},
+    {ACL, "aclrtMemcpy2dAsync", RUNTIME_COPY_2D(&PLAIN, 0, 1, 3, 5)},
+    {ACL, "aclrtMemcpyBatch", UNOPENED},
+    {ACL, "aclrtMemcpyBatchAsync", UNOPENED},
+    {ACL, "aclrtMemset", FILL},
+    {ACL, "aclrtMemsetAsync", FILL},
+
+    {RUNTIME, "rtSetDevice", ON_DEVICE(open_device)},
+    {RUNTIME, "rtDeviceReset", ON_DEVICE(close_device)},
+    {RUNTIME, "rtFunctionRegister", RUNTIME_NAME_KERNEL(&PLAIN, STATUS_NONZERO, ARG(2), ARG(3))},
+    {RUNTIME, "rtKernelLaunch", RUNTIME_LAUNCH_PACKED(&PLAIN, ARG(3), ARG(4))},
+    {RUNTIME, "rtKernelLaunchWithFlag", LAUNCH_EX(3)},
+    {RUNTIME, "rtKernelLaunchWithFlagV2", LAUNCH_EX(3)},
+    {RUNTIME, "rtKernelLaunchWithHandle", LAUNCH_EX(4)},
+    {RUNTIME, "rtKernelLaunchWithHandleV2", LAUNCH_EX(4)},
+
+    {HAL, "halMemAlloc", DEVICE_CALL(allocate_by_flags, &PLAIN, 0,
+        [VALUE_ADDRESS] = OUT_POINTER(1), [VALUE_SIZE] = ARG(2), [VALUE_ORDINAL] = ARG(3))},
+    {HAL, "halMemFree", RELEASE},
+    {HAL, "halMemCreate", CREATE_MEMORY(0, 4)},
+    {HAL, "halMemRelease", ON_HANDLE(runtime_release_memory)},
+    {HAL, "halMemMap", RUNTIME_MAP(&PLAIN)},
+    {HAL, "halMemUnmap", UNMAP},
+};
+// clang-format on
+
+const struct probe_list ASCEND_PROBES = PROBE_LIST(PROBES, 1U << LAYER_DEVICE);

@@ -1,0 +1,177 @@
+/*
+ * CUDA's driver API and, above it, the runtime API. Every runtime call ends in the driver's, so a
+ * runtime row only moves the stack's start out of a library that may be linked in and stripped.
+ */
+#include "collect/probes/runtimes/arrays.h"
+
+#define DRIVER "libcuda.so"
+#define STREAMS TRAIT_PER_THREAD
+
+static const struct runtime CUDA = {"cuda", RUNTIME_STATE};
+static const struct runtime_row PLAIN = {&CUDA, .kind = MEMORY_DEVICE};
+static const struct runtime_row MANAGED = {&CUDA, .kind = MEMORY_MANAGED};
+static const struct runtime_row PINNED = {&CUDA, .kind = MEMORY_PINNED};
+static const struct runtime_row POOLED = {&CUDA, .kind = MEMORY_POOLED};
+static const struct runtime_row OF_16_BITS = {&CUDA, .unit = 2}, OF_32_BITS = {&CUDA, .unit = 4};
+
+/* One side of CUDA_MEMCPY2D or CUDA_MEMCPY3D: a CUmemorytype, then a pointer for each type. */
+static uint64_t side_at(const struct call *call, size_t offset)
+{
+    static const uint8_t POINTER_BY_TYPE[] = {0, 8, 16, 24, 16}; /* host, device, array, unified */
+    uint64_t type = call_field(call, 0, offset, 4);
+    return type && type < sizeof POINTER_BY_TYPE
+               ? call_field(call, 0, offset + POINTER_BY_TYPE[type], 8)
+               : 0;
+}
+
+static void copy_2d(struct books *books, const struct call *call)
+{
+    runtime_copy_between(books, call, side_at(call, 72), side_at(call, 16),
+                         call_field(call, 0, 112, 8) * call_field(call, 0, 120, 8));
+}
+
+static void copy_3d(struct books *books, const struct call *call)
+{
+    runtime_copy_between(books, call, side_at(call, 120), side_at(call, 32),
+                         call_field(call, 0, 176, 8) * call_field(call, 0, 184, 8) *
+                             call_field(call, 0, 192, 8));
+}
+
+// clang-format off
+#define ALLOCATE(detail) RUNTIME_ALLOCATE(detail, 0, 1, 2)
+#define RELEASE RUNTIME_RELEASE(&PLAIN, STREAMS, 1)
+#define COPY(target, source, size) RUNTIME_COPY(&PLAIN, STREAMS, target, source, size)
+#define COPY_BY_STRUCT(effect, size) \
+    .row = {ACTION_DESCRIBE, LAYER_DEVICE, STATUS_NONZERO, .operands = {[VALUE_NAME] = ARG(1)}, \
+            .copies = {BYTES_AT(VALUE_NAME, size)}}, STREAMS | TRAIT_FOR_LAUNCHES, effect, &PLAIN
+#define UNOPENED(...) DEVICE_CALL(runtime_launch_unopened, &PLAIN, STREAMS | TRAIT_FOR_LAUNCHES, __VA_ARGS__)
+#define FILL(detail) RUNTIME_FILL(detail, STREAMS, 1, 3)
+#define FILL_2D(detail) DEVICE_CALL(runtime_fill, detail, STREAMS | TRAIT_FOR_LAUNCHES, \
+    [VALUE_TARGET] = ARG(1), [VALUE_SIZE] = ARG(4), [VALUE_HEIGHT] = ARG(5))
+#define WITH_DEVICE(effect, ordinal) ASIDE_CALL(effect, &PLAIN, 0, \
+    [VALUE_HANDLE] = OUT_POINTER(1), [VALUE_ORDINAL] = ARG(ordinal))
+#define ON_HANDLE(effect) ENTERED_CALL(effect, &PLAIN, 0, [VALUE_HANDLE] = ARG(1))
+#define ON_DEVICE(effect) ENTERED_CALL(effect, &PLAIN, 0, [VALUE_ORDINAL] = ARG(1))
+#define NAME_KERNEL RUNTIME_NAME_KERNEL(&PLAIN, STATUS_NONZERO, OUT_POINTER(1), ARG(3))
+
+static const struct probe PROBES[] = {
+    {DRIVER, "cuMemAlloc_v2", ALLOCATE(&PLAIN)},
+    {DRIVER, "cuMemAllocPitch_v2", RUNTIME_ALLOCATE_PITCHED(&PLAIN)},
+    {DRIVER, "cuMemAllocManaged", ALLOCATE(&MANAGED)},
+    {DRIVER, "cuMemAllocHost_v2", ALLOCATE(&PINNED)},
+    {DRIVER, "cuMemHostAlloc", ALLOCATE(&PINNED)},
+    {DRIVER, "cuMemHostRegister_v2", RUNTIME_REGISTER(&PINNED)},
+    {DRIVER, "cuMemAllocAsync", RUNTIME_ALLOCATE(&POOLED, STREAMS, 1, 2)},
+    {DRIVER, "cuMemAllocFromPoolAsync", RUNTIME_ALLOCATE_FROM_POOL(&POOLED, STREAMS)},
+    {DRIVER, "cuMemFree_v2", RELEASE},
+    {DRIVER, "cuMemFreeAsync", RELEASE},
+    {DRIVER, "cuMemFreeHost", RELEASE},
+    {DRIVER, "cuMemHostUnregister", RELEASE},
+    {DRIVER, "cuGraphAddMemAllocNode", ASIDE_CALL(runtime_add_graph_memory, &PLAIN, 0, )},
+    {DRIVER, "cuMemPoolCreate", ASIDE_CALL(runtime_create_pool, &PLAIN, 0,
+        [VALUE_HANDLE] = OUT_POINTER(1), [VALUE_ORDINAL] = FIELD32(2, 12))},
+    {DRIVER, "cuDeviceGetDefaultMemPool", WITH_DEVICE(runtime_create_pool, 2)},
+    {DRIVER, "cuDeviceGetMemPool", WITH_DEVICE(runtime_create_pool, 2)},
+
+    {DRIVER, "cuArrayCreate_v2", RUNTIME_ARRAY(&PLAIN, 16, )},
+    {DRIVER, "cuArray3DCreate_v2", RUNTIME_ARRAY(&PLAIN, 24, [ARRAY_DEPTH] = FIELD64(2, 16))},
+    {DRIVER, "cuMipmappedArrayCreate", RUNTIME_ARRAY(&PLAIN, 24, [ARRAY_DEPTH] = FIELD64(2, 16), [ARRAY_LEVELS] = ARG(3))},
+    {DRIVER, "cuArrayDestroy", RELEASE},
+    {DRIVER, "cuMipmappedArrayDestroy", RELEASE},
+
+    {DRIVER, "cuMemCreate", DEVICE_CALL(runtime_create_memory, &PLAIN, 0, [VALUE_HANDLE] = OUT_POINTER(1),
+        [VALUE_SIZE] = ARG(2), [VALUE_PLACE] = FIELD32(3, 8), [VALUE_ORDINAL] = FIELD32(3, 12))},
+    {DRIVER, "cuMemRetainAllocationHandle", ASIDE_CALL(runtime_retain_memory, &PLAIN, 0,
+        [VALUE_HANDLE] = OUT_POINTER(1))},
+    {DRIVER, "cuMemRelease", ON_HANDLE(runtime_release_memory)},
+    {DRIVER, "cuMemMap", RUNTIME_MAP(&PLAIN)},
+    {DRIVER, "cuMemUnmap", ENTERED_CALL(runtime_unmap_memory, &PLAIN, 0,
+        [VALUE_ADDRESS] = ARG(1), [VALUE_SIZE] = ARG(2))},
+
+    {DRIVER, "cuCtxCreate_v2", WITH_DEVICE(runtime_create_context, 3)},
+    {DRIVER, "cuCtxCreate_v3", WITH_DEVICE(runtime_create_context, 5)},
+    {DRIVER, "cuCtxCreate_v4", WITH_DEVICE(runtime_create_context, 4)},
+    {DRIVER, "cuCtxDestroy_v2", ON_HANDLE(runtime_destroy_context)},
+    {DRIVER, "cuCtxSetCurrent", ON_HANDLE(runtime_set_context)},
+    {DRIVER, "cuCtxPushCurrent_v2", ON_HANDLE(runtime_push_context)},
+    {DRIVER, "cuCtxPopCurrent_v2", ON_HANDLE(runtime_pop_context)},
+    {DRIVER, "cuCtxGetDevice", ASIDE_CALL(runtime_learn_device, &PLAIN, TRAIT_AFTER_ATTACH,
+        [VALUE_ORDINAL] = FIELD32(1, 0))},
+    {DRIVER, "cuDevicePrimaryCtxRetain", WITH_DEVICE(runtime_retain_primary, 2)},
+    {DRIVER, "cuDevicePrimaryCtxRelease", ON_DEVICE(runtime_release_primary)},
+    {DRIVER, "cuDevicePrimaryCtxRelease_v2", ON_DEVICE(runtime_release_primary)},
+    {DRIVER, "cuDevicePrimaryCtxReset", ON_DEVICE(runtime_reset_device)},
+    {DRIVER, "cuDevicePrimaryCtxReset_v2", ON_DEVICE(runtime_reset_device)},
+
+    {DRIVER, "cuModuleGetFunction", NAME_KERNEL},
+    {DRIVER, "cuLibraryGetKernel", NAME_KERNEL},
+    {DRIVER, "cuKernelGetFunction", ASIDE_CALL(runtime_alias_kernel, &PLAIN, TRAIT_FOR_LAUNCHES,
+        [VALUE_HANDLE] = OUT_POINTER(1), [VALUE_SOURCE] = ARG(2))},
+    {DRIVER, "cuLaunchKernel", RUNTIME_LAUNCH(&PLAIN, STREAMS, ARG(1), 10, 11)},
+    {DRIVER, "cuLaunchKernelEx", RUNTIME_LAUNCH(&PLAIN, STREAMS, ARG(2), 3, 4)},
+    {DRIVER, "cuLaunchCooperativeKernel", RUNTIME_LAUNCH(&PLAIN, STREAMS, ARG(1), 10, 0)},
+    {DRIVER, "cuGraphLaunch", UNOPENED([VALUE_HANDLE] = ARG(1))},
+
+    {DRIVER, "cuMemcpy", COPY(1, 2, 3)},
+    {DRIVER, "cuMemcpyAsync", COPY(1, 2, 3)},
+    {DRIVER, "cuMemcpyHtoD_v2", COPY(1, 2, 3)},
+    {DRIVER, "cuMemcpyDtoH_v2", COPY(1, 2, 3)},
+    {DRIVER, "cuMemcpyDtoD_v2", COPY(1, 2, 3)},
+    {DRIVER, "cuMemcpyHtoDAsync_v2", COPY(1, 2, 3)},
+    {DRIVER, "cuMemcpyDtoHAsync_v2", COPY(1, 2, 3)},
+    {DRIVER, "cuMemcpyDtoDAsync_v2", COPY(1, 2, 3)},
+    {DRIVER, "cuMemcpyPeer", COPY(1, 3, 5)},
+    {DRIVER, "cuMemcpyPeerAsync", COPY(1, 3, 5)},
+    {DRIVER, "cuMemcpyHtoA_v2", COPY(1, 3, 4)},
+    {DRIVER, "cuMemcpyHtoAAsync_v2", COPY(1, 3, 4)},
+    {DRIVER, "cuMemcpyDtoA_v2", COPY(1, 3, 4)},
+    {DRIVER, "cuMemcpyAtoH_v2", COPY(1, 2, 4)},
+    {DRIVER, "cuMemcpyAtoHAsync_v2", COPY(1, 2, 4)},
+    {DRIVER, "cuMemcpyAtoD_v2", COPY(1, 2, 4)},
+    {DRIVER, "cuMemcpyAtoA_v2", COPY(1, 3, 5)},
+    {DRIVER, "cuMemcpy2D_v2", COPY_BY_STRUCT(copy_2d, 128)},
+    {DRIVER, "cuMemcpy2DUnaligned_v2", COPY_BY_STRUCT(copy_2d, 128)},
+    {DRIVER, "cuMemcpy2DAsync_v2", COPY_BY_STRUCT(copy_2d, 128)},
+    {DRIVER, "cuMemcpy3D_v2", COPY_BY_STRUCT(copy_3d, 200)},
+    {DRIVER, "cuMemcpy3DAsync_v2", COPY_BY_STRUCT(copy_3d, 200)},
+    {DRIVER, "cuMemcpy3DPeer", COPY_BY_STRUCT(copy_3d, 200)},
+    {DRIVER, "cuMemcpy3DPeerAsync", COPY_BY_STRUCT(copy_3d, 200)},
+    {DRIVER, "cuMemcpyBatchAsync", UNOPENED()},
+    {DRIVER, "cuMemcpyBatchAsync_v2", UNOPENED()},
+    {DRIVER, "cuMemcpy3DBatchAsync", UNOPENED()},
+    {DRIVER, "cuMemcpy3DBatchAsync_v2", UNOPENED()},
+
+    {DRIVER, "cuMemsetD8_v2", FILL(&PLAIN)},
+    {DRIVER, "cuMemsetD16_v2", FILL(&OF_16_BITS)},
+    {DRIVER, "cuMemsetD32_v2", FILL(&OF_32_BITS)},
+    {DRIVER, "cuMemsetD8Async", FILL(&PLAIN)},
+    {DRIVER, "cuMemsetD16Async", FILL(&OF_16_BITS)},
+    {DRIVER, "cuMemsetD32Async", FILL(&OF_32_BITS)},
+    {DRIVER, "cuMemsetD2D8_v2", FILL_2D(&PLAIN)},
+    {DRIVER, "cuMemsetD2D16_v2", FILL_2D(&OF_16_BITS)},
+    {DRIVER, "cuMemsetD2D32_v2", FILL_2D(&OF_32_BITS)},
+    {DRIVER, "cuMemsetD2D8Async", FILL_2D(&PLAIN)},
+    {DRIVER, "cuMemsetD2D16Async", FILL_2D(&OF_16_BITS)},
+    {DRIVER, "cuMemsetD2D32Async", FILL_2D(&OF_32_BITS)},
+
+    {NULL, "cudaMalloc", ALLOCATE(&PLAIN)},
+    {NULL, "cudaMallocPitch", RUNTIME_ALLOCATE_PITCHED(&PLAIN)},
+    {NULL, "cudaMallocManaged", ALLOCATE(&MANAGED)},
+    {NULL, "cudaMallocHost", ALLOCATE(&PINNED)},
+    {NULL, "cudaHostAlloc", ALLOCATE(&PINNED)},
+    {NULL, "cudaHostRegister", RUNTIME_REGISTER(&PINNED)},
+    {NULL, "cudaMallocAsync", RUNTIME_ALLOCATE(&POOLED, STREAMS, 1, 2)},
+    {NULL, "cudaMallocFromPoolAsync", RUNTIME_ALLOCATE_FROM_POOL(&POOLED, STREAMS)},
+    {NULL, "cudaFree", RELEASE},
+    {NULL, "cudaFreeAsync", RELEASE},
+    {NULL, "cudaFreeHost", RELEASE},
+    {NULL, "cudaHostUnregister", RELEASE},
+    {NULL, "cudaSetDevice", ON_DEVICE(runtime_set_device)},
+    {NULL, "cudaMemcpy", COPY(1, 2, 3)},
+    {NULL, "cudaMemcpyAsync", COPY(1, 2, 3)},
+    {NULL, "cudaMemset", FILL(&PLAIN)},
+    {NULL, "cudaMemsetAsync", FILL(&PLAIN)},
+};
+// clang-format on
+
+const struct probe_list CUDA_PROBES = PROBE_LIST(PROBES, 1U << LAYER_DEVICE);

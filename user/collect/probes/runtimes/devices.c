@@ -1,0 +1,186 @@
+/* Which device and context each thread works on. */
+#include "collect/probes/runtimes/runtime.h"
+
+#define CONTEXT_STACK 16
+
+struct context {
+    uint32_t ordinal;
+    bool is_primary;
+    uint32_t references; /* of a primary one, as far as they were seen */
+};
+
+struct thread {
+    bool has_ordinal;
+    uint32_t ordinal; /* counts while it has no known context */
+    unsigned top;
+    uint64_t contexts[CONTEXT_STACK]; /* a stack that wraps around */
+};
+
+static struct thread *thread_of(struct books *books, const struct call *call)
+{
+    GHashTable *threads = runtime_state_of(books, call)->threads;
+    struct thread *thread = g_hash_table_lookup(threads, GUINT_TO_POINTER(call->thread));
+    if (!thread)
+        g_hash_table_insert(threads, GUINT_TO_POINTER(call->thread),
+                            thread = g_new0(struct thread, 1));
+    return thread;
+}
+
+static uint64_t *current_context(struct thread *thread)
+{
+    return &thread->contexts[thread->top % CONTEXT_STACK];
+}
+
+static struct context *find_context(struct books *books, const struct call *call, uint64_t handle)
+{
+    return g_hash_table_lookup(runtime_state_of(books, call)->contexts, (void *)handle);
+}
+
+static struct context *add_context(struct books *books, const struct call *call, uint64_t handle,
+                                   bool is_primary)
+{
+    struct context *context = g_new(struct context, 1);
+    *context = (struct context){call->values[VALUE_ORDINAL], is_primary, 0};
+    g_hash_table_insert(runtime_state_of(books, call)->contexts, (void *)handle, context);
+    return context;
+}
+
+/* A device's name is kept once, so its address stands for the primary context. */
+static struct placement primary_of(struct books *books, const struct call *call, uint32_t ordinal)
+{
+    const struct runtime_row *row = call->probe->detail;
+    const char *device = books_device(books, row->runtime->family, ordinal);
+    return (struct placement){device, (uint64_t)device};
+}
+
+struct placement runtime_place(struct books *books, const struct call *call)
+{
+    if (call_has(call, VALUE_ORDINAL))
+        return primary_of(books, call, call->values[VALUE_ORDINAL]);
+    void *ordinal;
+    if (((const struct runtime_row *)call->probe->detail)->kind == MEMORY_POOLED &&
+        g_hash_table_lookup_extended(runtime_state_of(books, call)->pools,
+                                     (void *)call->values[VALUE_HANDLE], NULL, &ordinal))
+        return primary_of(books, call, GPOINTER_TO_UINT(ordinal));
+
+    struct thread *thread = thread_of(books, call);
+    const struct context *context = find_context(books, call, *current_context(thread));
+    struct placement placement =
+        primary_of(books, call, context ? context->ordinal : thread->ordinal);
+    if (context && !context->is_primary)
+        placement.group = *current_context(thread);
+    if (!context && !thread->has_ordinal && books_began_late(books))
+        books_tally(books, NOTE_REMARK,
+                    "A thread chose its device before the attach, so %s was assumed",
+                    placement.device);
+    return placement;
+}
+
+void runtime_set_device(struct books *books, const struct call *call)
+{
+    struct thread *thread = thread_of(books, call);
+    if (call_failed(call))
+        return;
+    thread->has_ordinal = true;
+    thread->ordinal = call->values[VALUE_ORDINAL];
+    const struct context *context = find_context(books, call, *current_context(thread));
+    if (context && context->ordinal != thread->ordinal)
+        *current_context(thread) = 0;
+}
+
+void runtime_learn_device(struct books *books, const struct call *call)
+{
+    uint64_t handle = *current_context(thread_of(books, call));
+    if (handle && !call_failed(call) && !find_context(books, call, handle))
+        add_context(books, call, handle, true);
+    runtime_set_device(books, call);
+}
+
+void runtime_reset_device(struct books *books, const struct call *call)
+{
+    if (!call_failed(call))
+        books_release_group(books, call, LAYER_DEVICE, (uint64_t)runtime_place(books, call).device);
+}
+
+void runtime_create_context(struct books *books, const struct call *call)
+{
+    if (call_failed(call))
+        return;
+    add_context(books, call, call->values[VALUE_HANDLE], false);
+    runtime_push_context(books, call);
+}
+
+void runtime_destroy_context(struct books *books, const struct call *call)
+{
+    uint64_t handle = call->values[VALUE_HANDLE];
+    const struct context *context = find_context(books, call, handle);
+    if (!context || context->is_primary)
+        return;
+    books_release_group(books, call, LAYER_DEVICE, handle);
+    g_hash_table_remove(runtime_state_of(books, call)->contexts, (void *)handle);
+    if (*current_context(thread_of(books, call)) == handle)
+        runtime_pop_context(books, call);
+}
+
+void runtime_retain_primary(struct books *books, const struct call *call)
+{
+    uint64_t handle = call->values[VALUE_HANDLE];
+    if (!call_failed(call))
+        (find_context(books, call, handle) ?: add_context(books, call, handle, true))->references++;
+}
+
+static gboolean is_primary_of(G_GNUC_UNUSED void *handle, void *value, void *ordinal)
+{
+    const struct context *context = value;
+    return context->is_primary && context->ordinal == GPOINTER_TO_UINT(ordinal);
+}
+
+void runtime_release_primary(struct books *books, const struct call *call)
+{
+    struct context *context =
+        g_hash_table_find(runtime_state_of(books, call)->contexts, is_primary_of,
+                          GUINT_TO_POINTER(call->values[VALUE_ORDINAL]));
+    /* After an attach there are references that were never seen. */
+    if (context && context->references && !--context->references && !books_began_late(books))
+        runtime_reset_device(books, call);
+}
+
+void runtime_alias_device(struct books *books, const struct call *call)
+{
+    if (!call_failed(call))
+        add_context(books, call, call->values[VALUE_HANDLE], true);
+}
+
+void runtime_learn_context(struct books *books, const struct call *call)
+{
+    struct thread *thread = thread_of(books, call);
+    uint64_t handle = call->values[VALUE_HANDLE];
+    if (handle && !call_failed(call) && thread->has_ordinal && !*current_context(thread))
+        add_context(books, call, handle, true)->ordinal = thread->ordinal;
+}
+
+void runtime_set_context(struct books *books, const struct call *call)
+{
+    *current_context(thread_of(books, call)) = call->values[VALUE_HANDLE];
+}
+
+void runtime_push_context(struct books *books, const struct call *call)
+{
+    thread_of(books, call)->top++;
+    runtime_set_context(books, call);
+}
+
+void runtime_pop_context(struct books *books, const struct call *call)
+{
+    struct thread *thread = thread_of(books, call);
+    *current_context(thread) = 0;
+    thread->top--;
+}
+
+void runtime_create_pool(struct books *books, const struct call *call)
+{
+    if (!call_failed(call))
+        g_hash_table_insert(runtime_state_of(books, call)->pools,
+                            (void *)call->values[VALUE_HANDLE],
+                            GUINT_TO_POINTER(call->values[VALUE_ORDINAL]));
+}

@@ -1,0 +1,227 @@
+/* AMD's HIP. A context here is only another name for a device, and owns no memory. */
+#include "collect/probes/runtimes/arrays.h"
+
+#define LIBRARY "libamdhip64.so"
+#define STREAMS TRAIT_PER_THREAD
+
+static const struct runtime HIP = {"hip", RUNTIME_STATE};
+static const struct runtime_row PLAIN = {&HIP, .kind = MEMORY_DEVICE};
+static const struct runtime_row MANAGED = {&HIP, .kind = MEMORY_MANAGED};
+static const struct runtime_row PINNED = {&HIP, .kind = MEMORY_PINNED};
+static const struct runtime_row POOLED = {&HIP, .kind = MEMORY_POOLED};
+static const struct runtime_row OF_16_BITS = {&HIP, .unit = 2}, OF_32_BITS = {&HIP, .unit = 4};
+
+enum hip_value {
+    VALUE_DEPTH = VALUE_NAME,
+    /* Where the first hipMemAllocationProp has its location's type and its own. */
+    VALUE_EARLY_PLACE = VALUE_SOURCE,
+    VALUE_EARLY_TYPE = VALUE_NAME,
+};
+
+static void allocate_3d(struct books *books, const struct call *call)
+{
+    struct call flat = *call;
+    flat.values[VALUE_HEIGHT] *= call->values[VALUE_DEPTH];
+    runtime_allocate(books, &flat);
+}
+
+/* A hipChannelFormatDesc begins with the bits of four channels, here two in each value. */
+static void create_channel_array(struct books *books, const struct call *call)
+{
+    uint64_t pairs = call->values[ARRAY_FORMAT] + call->values[ARRAY_CHANNELS];
+    runtime_allocate_opaque(books, call,
+                            array_elements(call) * (((pairs >> 32) + (uint32_t)pairs) / 8));
+}
+
+/*
+ * hipMemAllocationProp has CUDA's layout, but in HIP 5.2 its location came 4 bytes sooner. There
+ * the type, always 1, lies where a pointer is now.
+ */
+static void create_memory(struct books *books, const struct call *call)
+{
+    struct call placed = *call;
+    if (call->values[VALUE_EARLY_TYPE] == 1) {
+        placed.values[VALUE_ORDINAL] = call->values[VALUE_PLACE];
+        placed.values[VALUE_PLACE] = call->values[VALUE_EARLY_PLACE];
+    }
+    runtime_create_memory(books, &placed);
+}
+
+static void create_context(struct books *books, const struct call *call)
+{
+    runtime_alias_device(books, call);
+    if (!call_failed(call))
+        runtime_push_context(books, call);
+}
+
+/* hipMemcpy3DParms. With an array on either side, the extent is in elements of unknown size. */
+static void copy_3d(struct books *books, const struct call *call)
+{
+    if (call_field(call, 0, 0, 8) || call_field(call, 0, 64, 8))
+        runtime_launch_unopened(books, call);
+    else
+        runtime_copy_between(books, call, call_field(call, 0, 96, 8), call_field(call, 0, 32, 8),
+                             call_field(call, 0, 128, 8) * call_field(call, 0, 136, 8) *
+                                 call_field(call, 0, 144, 8));
+}
+
+static void fill_3d(struct books *books, const struct call *call)
+{
+    struct call flat = *call;
+    flat.values[VALUE_HEIGHT] *= call->values[VALUE_DEPTH];
+    runtime_fill(books, &flat);
+}
+
+// clang-format off
+#define ALLOCATE(detail) RUNTIME_ALLOCATE(detail, 0, 1, 2)
+#define RELEASE RUNTIME_RELEASE(&PLAIN, 0, 1)
+#define COPY(target, source, size) RUNTIME_COPY(&PLAIN, STREAMS, target, source, size)
+#define COPY_2D(target, source, width) RUNTIME_COPY_2D(&PLAIN, STREAMS, target, source, width)
+#define COPY_3D .row = {ACTION_DESCRIBE, LAYER_DEVICE, STATUS_NONZERO, .operands = {[VALUE_NAME] = ARG(1)}, \
+    .copies = {BYTES_AT(VALUE_NAME, 152)}}, STREAMS | TRAIT_FOR_LAUNCHES, copy_3d, &PLAIN
+#define UNOPENED(...) DEVICE_CALL(runtime_launch_unopened, &PLAIN, STREAMS | TRAIT_FOR_LAUNCHES, __VA_ARGS__)
+#define FILL(detail) RUNTIME_FILL(detail, STREAMS, 1, 3)
+#define FILL_2D DEVICE_CALL(runtime_fill, &PLAIN, STREAMS | TRAIT_FOR_LAUNCHES, \
+    [VALUE_TARGET] = ARG(1), [VALUE_SIZE] = ARG(4), [VALUE_HEIGHT] = ARG(5))
+/* A hipPitchedPtr or hipExtent is passed on the stack, where the words count from 7. */
+#define FILL_3D DEVICE_CALL(fill_3d, &PLAIN, STREAMS | TRAIT_FOR_LAUNCHES, \
+    [VALUE_TARGET] = ARG(7), [VALUE_SIZE] = ARG(11), [VALUE_HEIGHT] = ARG(12), [VALUE_DEPTH] = ARG(13))
+#define EXTENT [ARRAY_WIDTH] = ARG(7), [ARRAY_HEIGHT] = ARG(8), [ARRAY_DEPTH] = ARG(9)
+#define CHANNEL_ARRAY(...) DEVICE_CALL(create_channel_array, &PLAIN, 0, [VALUE_ADDRESS] = OUT_POINTER(1), \
+    [ARRAY_FORMAT] = FIELD64(2, 0), [ARRAY_CHANNELS] = FIELD64(2, 8), __VA_ARGS__)
+#define WITH_DEVICE(effect, ordinal) ASIDE_CALL(effect, &PLAIN, 0, \
+    [VALUE_HANDLE] = OUT_POINTER(1), [VALUE_ORDINAL] = ARG(ordinal))
+#define ON_HANDLE(effect) ENTERED_CALL(effect, &PLAIN, 0, [VALUE_HANDLE] = ARG(1))
+/* Often the first call, which starts HSA. As an aside it would hide how that finds its agents. */
+#define CHOOSE_DEVICE(traits, ...) .row = {ACTION_DESCRIBE, LAYER_DEVICE, STATUS_NONZERO, PROBE_STACKLESS, \
+    .operands = {[VALUE_ORDINAL] = __VA_ARGS__}}, traits, runtime_set_device, &PLAIN
+/* Each of the two dim3 takes two registers. */
+#define LAUNCH_STUB RUNTIME_LAUNCH(&PLAIN, STREAMS, ARG(1), 6, 0)
+#define LAUNCH_FUNCTION RUNTIME_LAUNCH(&PLAIN, 0, ARG(1), 10, 11)
+
+static const struct probe PROBES[] = {
+    {LIBRARY, "hipMalloc", ALLOCATE(&PLAIN)},
+    {LIBRARY, "hipExtMallocWithFlags", ALLOCATE(&PLAIN)},
+    {LIBRARY, "hipMallocPitch", RUNTIME_ALLOCATE_PITCHED(&PLAIN)},
+    {LIBRARY, "hipMemAllocPitch", RUNTIME_ALLOCATE_PITCHED(&PLAIN)},
+    {LIBRARY, "hipMalloc3D", DEVICE_CALL(allocate_3d, &PLAIN, 0, [VALUE_ADDRESS] = OUT_POINTER(1),
+        [VALUE_SIZE] = FIELD64(1, 8), [VALUE_SOURCE] = ARG(7), [VALUE_HEIGHT] = ARG(8), [VALUE_DEPTH] = ARG(9))},
+    {LIBRARY, "hipMallocManaged", ALLOCATE(&MANAGED)},
+    {LIBRARY, "hipHostMalloc", ALLOCATE(&PINNED)},
+    {LIBRARY, "hipHostAlloc", ALLOCATE(&PINNED)},
+    {LIBRARY, "hipMallocHost", ALLOCATE(&PINNED)},
+    {LIBRARY, "hipMemAllocHost", ALLOCATE(&PINNED)},
+    {LIBRARY, "hipHostRegister", RUNTIME_REGISTER(&PINNED)},
+    {LIBRARY, "hipMallocAsync", ALLOCATE(&POOLED)},
+    {LIBRARY, "hipMallocFromPoolAsync", RUNTIME_ALLOCATE_FROM_POOL(&POOLED, 0)},
+    {LIBRARY, "hipFree", RELEASE},
+    {LIBRARY, "hipFreeAsync", RELEASE},
+    {LIBRARY, "hipFreeHost", RELEASE},
+    {LIBRARY, "hipHostFree", RELEASE},
+    {LIBRARY, "hipHostUnregister", RELEASE},
+    {LIBRARY, "hipMemPoolCreate", ASIDE_CALL(runtime_create_pool, &PLAIN, 0,
+        [VALUE_HANDLE] = OUT_POINTER(1), [VALUE_ORDINAL] = FIELD32(2, 12))},
+    {LIBRARY, "hipDeviceGetDefaultMemPool", WITH_DEVICE(runtime_create_pool, 2)},
+    {LIBRARY, "hipDeviceGetMemPool", WITH_DEVICE(runtime_create_pool, 2)},
+    {LIBRARY, "hipGraphAddMemAllocNode", ASIDE_CALL(runtime_add_graph_memory, &PLAIN, 0, )},
+
+    {LIBRARY, "hipMallocArray", CHANNEL_ARRAY([ARRAY_WIDTH] = ARG(3), [ARRAY_HEIGHT] = ARG(4))},
+    {LIBRARY, "hipMalloc3DArray", CHANNEL_ARRAY(EXTENT)},
+    {LIBRARY, "hipMallocMipmappedArray", CHANNEL_ARRAY(EXTENT, [ARRAY_LEVELS] = ARG(3))},
+    {LIBRARY, "hipArrayCreate", RUNTIME_ARRAY(&PLAIN, 16, )},
+    {LIBRARY, "hipArray3DCreate", RUNTIME_ARRAY(&PLAIN, 24, [ARRAY_DEPTH] = FIELD64(2, 16))},
+    {LIBRARY, "hipMipmappedArrayCreate", RUNTIME_ARRAY(&PLAIN, 24, [ARRAY_DEPTH] = FIELD64(2, 16),
+        [ARRAY_LEVELS] = ARG(3))},
+    {LIBRARY, "hipFreeArray", RELEASE},
+    {LIBRARY, "hipFreeMipmappedArray", RELEASE},
+    {LIBRARY, "hipArrayDestroy", RELEASE},
+    {LIBRARY, "hipMipmappedArrayDestroy", RELEASE},
+
+    {LIBRARY, "hipMemCreate", DEVICE_CALL(create_memory, &PLAIN, 0, [VALUE_HANDLE] = OUT_POINTER(1),
+        [VALUE_SIZE] = ARG(2), [VALUE_PLACE] = FIELD32(3, 8), [VALUE_ORDINAL] = FIELD32(3, 12),
+        [VALUE_EARLY_PLACE] = FIELD32(3, 4), [VALUE_EARLY_TYPE] = FIELD32(3, 16))},
+    {LIBRARY, "hipMemRetainAllocationHandle", ASIDE_CALL(runtime_retain_memory, &PLAIN, 0,
+        [VALUE_HANDLE] = OUT_POINTER(1))},
+    {LIBRARY, "hipMemRelease", ON_HANDLE(runtime_release_memory)},
+    {LIBRARY, "hipMemMap", RUNTIME_MAP(&PLAIN)},
+    {LIBRARY, "hipMemUnmap", ENTERED_CALL(runtime_unmap_memory, &PLAIN, 0,
+        [VALUE_ADDRESS] = ARG(1), [VALUE_SIZE] = ARG(2))},
+
+    {LIBRARY, "hipSetDevice", CHOOSE_DEVICE(0, ARG(1))},
+    {LIBRARY, "hipGetDevice", CHOOSE_DEVICE(TRAIT_AFTER_ATTACH, FIELD32(1, 0))},
+    {LIBRARY, "hipDeviceReset", ENTERED_CALL(runtime_reset_device, &PLAIN, 0, )},
+    {LIBRARY, "hipDevicePrimaryCtxRetain", WITH_DEVICE(runtime_alias_device, 2)},
+    {LIBRARY, "hipCtxCreate", WITH_DEVICE(create_context, 3)},
+    {LIBRARY, "hipCtxGetCurrent", ASIDE_CALL(runtime_learn_context, &PLAIN, 0, [VALUE_HANDLE] = OUT_POINTER(1))},
+    {LIBRARY, "hipCtxSetCurrent", ON_HANDLE(runtime_set_context)},
+    {LIBRARY, "hipCtxPushCurrent", ON_HANDLE(runtime_push_context)},
+    {LIBRARY, "hipCtxPopCurrent", ON_HANDLE(runtime_pop_context)},
+
+    {LIBRARY, "__hipRegisterFunction", RUNTIME_NAME_KERNEL(&PLAIN, STATUS_UNSEEN, ARG(2), ARG(4))},
+    {LIBRARY, "hipModuleGetFunction", RUNTIME_NAME_KERNEL(&PLAIN, STATUS_NONZERO, OUT_POINTER(1), ARG(3))},
+    {LIBRARY, "hipGetFuncBySymbol", ASIDE_CALL(runtime_alias_kernel, &PLAIN, TRAIT_FOR_LAUNCHES,
+        [VALUE_HANDLE] = OUT_POINTER(1), [VALUE_SOURCE] = ARG(2))},
+    {LIBRARY, "hipLaunchKernel", LAUNCH_STUB},
+    {LIBRARY, "hipExtLaunchKernel", LAUNCH_STUB},
+    {LIBRARY, "hipLaunchCooperativeKernel", LAUNCH_STUB},
+    {LIBRARY, "hipLaunchByPtr", RUNTIME_LAUNCH_UNREAD(&PLAIN)},
+    {LIBRARY, "hipModuleLaunchKernel", LAUNCH_FUNCTION},
+    {LIBRARY, "hipModuleLaunchCooperativeKernel", RUNTIME_LAUNCH(&PLAIN, 0, ARG(1), 10, 0)},
+    {LIBRARY, "hipExtModuleLaunchKernel", LAUNCH_FUNCTION},
+    {LIBRARY, "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j", LAUNCH_FUNCTION},
+    {LIBRARY, "hipHccModuleLaunchKernel", LAUNCH_FUNCTION},
+    {LIBRARY, "_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_", LAUNCH_FUNCTION},
+    {LIBRARY, "hipGraphLaunch", UNOPENED([VALUE_HANDLE] = ARG(1))},
+    {LIBRARY, "hipLaunchCooperativeKernelMultiDevice", UNOPENED([VALUE_HANDLE] = ARG(1))},
+    {LIBRARY, "hipExtLaunchMultiKernelMultiDevice", UNOPENED([VALUE_HANDLE] = ARG(1))},
+
+    {LIBRARY, "hipMemcpy", COPY(1, 2, 3)},
+    {LIBRARY, "hipMemcpyAsync", COPY(1, 2, 3)},
+    {LIBRARY, "hipMemcpyWithStream", COPY(1, 2, 3)},
+    {LIBRARY, "hipMemcpyHtoD", COPY(1, 2, 3)},
+    {LIBRARY, "hipMemcpyDtoH", COPY(1, 2, 3)},
+    {LIBRARY, "hipMemcpyDtoD", COPY(1, 2, 3)},
+    {LIBRARY, "hipMemcpyHtoDAsync", COPY(1, 2, 3)},
+    {LIBRARY, "hipMemcpyDtoHAsync", COPY(1, 2, 3)},
+    {LIBRARY, "hipMemcpyDtoDAsync", COPY(1, 2, 3)},
+    {LIBRARY, "hipMemcpyPeer", COPY(1, 3, 5)},
+    {LIBRARY, "hipMemcpyPeerAsync", COPY(1, 3, 5)},
+    {LIBRARY, "hipMemcpyToSymbol", COPY(0, 2, 3)},
+    {LIBRARY, "hipMemcpyToSymbolAsync", COPY(0, 2, 3)},
+    {LIBRARY, "hipMemcpyFromSymbol", COPY(1, 0, 3)},
+    {LIBRARY, "hipMemcpyFromSymbolAsync", COPY(1, 0, 3)},
+    {LIBRARY, "hipMemcpyHtoA", COPY(1, 3, 4)},
+    {LIBRARY, "hipMemcpyAtoH", COPY(1, 2, 4)},
+    {LIBRARY, "hipMemcpyToArray", COPY(1, 4, 5)},
+    {LIBRARY, "hipMemcpyFromArray", COPY(1, 2, 5)},
+    {LIBRARY, "hipMemcpy2D", COPY_2D(1, 3, 5)},
+    {LIBRARY, "hipMemcpy2DAsync", COPY_2D(1, 3, 5)},
+    {LIBRARY, "hipMemcpy2DToArray", COPY_2D(1, 4, 6)},
+    {LIBRARY, "hipMemcpy2DToArrayAsync", COPY_2D(1, 4, 6)},
+    {LIBRARY, "hipMemcpy2DFromArray", COPY_2D(1, 3, 6)},
+    {LIBRARY, "hipMemcpy2DFromArrayAsync", COPY_2D(1, 3, 6)},
+    {LIBRARY, "hipMemcpy3D", COPY_3D},
+    {LIBRARY, "hipMemcpy3DAsync", COPY_3D},
+    /* What their descriptors mean depends on the version of HIP. */
+    {LIBRARY, "hipMemcpyParam2D", UNOPENED()},
+    {LIBRARY, "hipMemcpyParam2DAsync", UNOPENED()},
+    {LIBRARY, "hipDrvMemcpy2DUnaligned", UNOPENED()},
+    {LIBRARY, "hipDrvMemcpy3D", UNOPENED()},
+    {LIBRARY, "hipDrvMemcpy3DAsync", UNOPENED()},
+
+    {LIBRARY, "hipMemset", FILL(&PLAIN)},
+    {LIBRARY, "hipMemsetAsync", FILL(&PLAIN)},
+    {LIBRARY, "hipMemsetD8", FILL(&PLAIN)},
+    {LIBRARY, "hipMemsetD8Async", FILL(&PLAIN)},
+    {LIBRARY, "hipMemsetD16", FILL(&OF_16_BITS)},
+    {LIBRARY, "hipMemsetD16Async", FILL(&OF_16_BITS)},
+    {LIBRARY, "hipMemsetD32", FILL(&OF_32_BITS)},
+    {LIBRARY, "hipMemsetD32Async", FILL(&OF_32_BITS)},
+    {LIBRARY, "hipMemset2D", FILL_2D},
+    {LIBRARY, "hipMemset2DAsync", FILL_2D},
+    {LIBRARY, "hipMemset3D", FILL_3D},
+    {LIBRARY, "hipMemset3DAsync", FILL_3D},
+};
+// clang-format on
+
+const struct probe_list HIP_PROBES = PROBE_LIST(PROBES, 1U << LAYER_DEVICE);

@@ -1,0 +1,278 @@
+#include "collect/probes/runtimes/opencl_memory.h"
+
+#define MEM_WRITE_ONLY 2
+#define MEM_READ_ONLY 4
+#define MEM_USE_HOST_PTR 8
+#define MAP_FOR_READING 1
+#define MAP_FOR_WRITING (2 | 4)
+
+enum image_type {
+    IMAGE_2D = 0x10f1,
+    IMAGE_3D,
+    IMAGE_2D_ARRAY,
+    IMAGE_1D,
+    IMAGE_1D_ARRAY,
+};
+
+/* What a cl_mem, or the start of an SVM block, stands for. Several can share one block. */
+struct object {
+    uint64_t block, offset;
+    bool holds_block; /* it is one of the block's references */
+    uint32_t further_references;
+    uint32_t direction;   /* enum access_flag: all that a kernel may do with it, or 0 */
+    uint32_t pixel_bytes; /* 0 unless it is an image */
+};
+
+static void start_objects(void *state)
+{
+    *(GHashTable **)state = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+}
+
+static void clear_objects(void *state)
+{
+    g_hash_table_unref(*(GHashTable **)state);
+}
+
+static GHashTable *objects_of(struct books *books)
+{
+    static const struct state_class CLASS = {sizeof(GHashTable *), start_objects, clear_objects};
+    return *(GHashTable **)books_state(books, &CLASS);
+}
+
+static struct object *find_object(struct books *books, uint64_t handle)
+{
+    return g_hash_table_lookup(objects_of(books), (void *)handle);
+}
+
+static void add_object(struct books *books, const struct call *call, struct object object)
+{
+    uint64_t flags = call->values[VALUE_MEMORY_FLAGS];
+    if (flags & (MEM_READ_ONLY | MEM_WRITE_ONLY))
+        object.direction = flags & MEM_READ_ONLY ? ACCESS_READ : ACCESS_WRITE;
+    g_hash_table_insert(objects_of(books), (void *)call->values[VALUE_ADDRESS],
+                        g_memdup2(&object, sizeof object));
+}
+
+static void add_block(struct books *books, const struct call *call, struct held_block block,
+                      uint32_t pixel_bytes)
+{
+    block.layer = LAYER_DEVICE;
+    block.device = handles_device(books, call);
+    block.address = call->values[VALUE_ADDRESS];
+    if (!block.address) {
+        books_fail(books, call, &block);
+        return;
+    }
+    books_allocate(books, call, &block);
+    add_object(books, call,
+               (struct object){block.address, .holds_block = true, .pixel_bytes = pixel_bytes});
+}
+
+/* An object on another's bytes, which it keeps alive. */
+static void add_view(struct books *books, const struct call *call, uint64_t parent_handle,
+                     uint64_t offset, uint32_t pixel_bytes)
+{
+    const struct object *parent = find_object(books, parent_handle);
+    struct held_block *block = parent ? books_find(books, LAYER_DEVICE, parent->block) : NULL;
+    if (!block || !call->values[VALUE_ADDRESS])
+        return;
+    /* SVM ends when it is freed, whatever was made on it. */
+    block->further_references += block->is_opaque;
+    add_object(books, call,
+               (struct object){parent->block, parent->offset + offset, block->is_opaque,
+                               .direction = parent->direction, .pixel_bytes = pixel_bytes});
+}
+
+static uint64_t product(uint64_t left, uint64_t right)
+{
+    uint64_t result;
+    return g_uint64_checked_mul(&result, left, right) ? result : UINT64_MAX;
+}
+
+void opencl_create_buffer(struct books *books, const struct call *call)
+{
+    uint64_t pointer = call->values[VALUE_HOST_POINTER];
+    const struct held_block *svm = books_find_holder(books, LAYER_DEVICE, pointer);
+    if (svm && (call->values[VALUE_MEMORY_FLAGS] & MEM_USE_HOST_PTR) && call->values[VALUE_ADDRESS])
+        add_view(books, call, svm->address, pointer - svm->address, 0);
+    else
+        add_block(books, call,
+                  (struct held_block){.size = call->values[VALUE_SIZE], .is_opaque = true}, 0);
+}
+
+void opencl_create_pipe(struct books *books, const struct call *call)
+{
+    uint64_t bytes =
+        product((uint32_t)call->values[VALUE_SIZE], (uint32_t)call->values[VALUE_HEIGHT]);
+    add_block(books, call, (struct held_block){.size = bytes, .is_opaque = true}, 0);
+}
+
+void opencl_create_sub_buffer(struct books *books, const struct call *call)
+{
+    add_view(books, call, call->values[VALUE_PARENT], call->values[VALUE_PARENT_OFFSET], 0);
+}
+
+void opencl_allocate_svm(struct books *books, const struct call *call)
+{
+    add_block(books, call,
+              (struct held_block){.size = call->values[VALUE_SIZE], .flags = BLOCK_MANAGED}, 0);
+}
+
+/* 0 if it is not known. */
+static uint32_t pixel_bytes_of(uint32_t order, uint32_t type)
+{
+    /* From CL_R and from CL_SNORM_INT8. A packed type holds all of a pixel's channels. */
+    static const uint8_t CHANNELS[] = {1, 1, 2, 2, 3, 4, 4, 4, 1, 1, 0, 0, 0, 1, 0, 3, 4, 4, 4, 4};
+    static const struct {
+        uint8_t channel_bytes, packed_bytes;
+    } TYPES[] = {{1, 0}, {2, 0}, {1, 0}, {2, 0}, {0, 2}, {0, 2}, {0, 4}, {1, 0}, {2, 0},
+                 {4, 0}, {1, 0}, {2, 0}, {4, 0}, {2, 0}, {4, 0}, {0, 0}, {0, 4}};
+    order -= 0x10b0;
+    type -= 0x10d0;
+    if (order >= G_N_ELEMENTS(CHANNELS) || type >= G_N_ELEMENTS(TYPES))
+        return 0;
+    return TYPES[type].packed_bytes + CHANNELS[order] * TYPES[type].channel_bytes;
+}
+
+/* cl_image_desc: the fields that its type does not use may hold anything. */
+static uint64_t described_pixels(const struct call *call)
+{
+    uint64_t type = call_field(call, 1, 0, 4), pixels = call_field(call, 1, 8, 8);
+    if (type == IMAGE_2D || type == IMAGE_2D_ARRAY || type == IMAGE_3D)
+        pixels = product(pixels, call_field(call, 1, 16, 8));
+    if (type == IMAGE_3D)
+        pixels = product(pixels, call_field(call, 1, 24, 8));
+    if (type == IMAGE_1D_ARRAY || type == IMAGE_2D_ARRAY)
+        pixels = product(pixels, call_field(call, 1, 32, 8));
+    return pixels;
+}
+
+void opencl_create_image(struct books *books, const struct call *call)
+{
+    const uint64_t *values = call->values;
+    uint32_t order = call_field(call, 0, 0, 4), type = call_field(call, 0, 4, 4);
+    uint32_t pixel_bytes = pixel_bytes_of(order, type);
+    uint64_t parent = call_field(call, 1, 64, 8);
+    if (parent) {
+        add_view(books, call, parent, 0, pixel_bytes);
+        return;
+    }
+    if (values[VALUE_ADDRESS] && !pixel_bytes)
+        books_tally(books, NOTE_GAP,
+                    "An OpenCL image of order 0x%x and type 0x%x was recorded without its size",
+                    order, type);
+    if (values[VALUE_ADDRESS] && call_field(call, 1, 56, 4) > 1)
+        books_tally(books, NOTE_GAP, "An OpenCL image was recorded without its smaller levels");
+    uint64_t pixels = call_has(call, VALUE_DESCRIPTOR)
+                          ? described_pixels(call)
+                          : product(product(values[VALUE_SIZE], values[VALUE_HEIGHT]),
+                                    MAX(values[VALUE_DEPTH], 1));
+    add_block(books, call,
+              (struct held_block){.size = product(pixels, pixel_bytes), .is_opaque = true},
+              pixel_bytes);
+}
+
+void opencl_retain(struct books *books, const struct call *call)
+{
+    struct object *object = find_object(books, call->values[VALUE_HANDLE]);
+    if (object)
+        object->further_references++;
+}
+
+static void release(struct books *books, const struct call *call, uint64_t handle)
+{
+    struct object *object = find_object(books, handle);
+    if (!object || object->further_references--)
+        return;
+    if (object->holds_block)
+        books_release(books, call, LAYER_DEVICE, object->block);
+    g_hash_table_remove(objects_of(books), (void *)handle);
+}
+
+void opencl_release(struct books *books, const struct call *call)
+{
+    release(books, call, call->values[VALUE_HANDLE]);
+}
+
+void opencl_free_svm_list(struct books *books, const struct call *call)
+{
+    uint32_t count = call->values[VALUE_HANDLE] ? 0 : call->values[VALUE_LIST_LENGTH];
+    size_t copied = call->copies[0].size / sizeof(uint64_t);
+    for (size_t i = 0; i < MIN(count, copied); i++)
+        release(books, call, call->copies[0].words[i]);
+    if (count > copied)
+        books_tally(books, NOTE_GAP, "Some of the blocks that %s freed are still counted as live",
+                    call->probe->symbol);
+}
+
+/* `place` is a memory object or any pointer. */
+static void touch(struct books *books, const struct call *call, uint64_t place, uint64_t offset,
+                  uint64_t bytes, uint32_t flags)
+{
+    const struct object *object = find_object(books, place);
+    const struct held_block *block = object ? books_find(books, LAYER_DEVICE, object->block) : NULL;
+    if (block && block->is_opaque)
+        books_touch_block(books, call, block, object->offset + offset, bytes, flags);
+    else
+        books_touch(books, call, (block ? block->address + object->offset : place) + offset, bytes,
+                    flags);
+}
+
+static void touch_argument(struct books *books, const struct call *call, uint64_t argument)
+{
+    const struct held_block *svm = books_find_holder(books, LAYER_DEVICE, argument);
+    const struct object *object = find_object(books, svm ? svm->address : argument);
+    if (object)
+        touch(books, call, argument, 0, 0, object->direction | ACCESS_INFERRED);
+}
+
+void opencl_launch(struct books *books, const struct call *call)
+{
+    handles_launch(books, call, touch_argument);
+}
+
+/* A region is in pixels if either side is an image. */
+static uint64_t command_bytes(struct books *books, const struct call *call)
+{
+    if (!call_has(call, VALUE_REGION))
+        return call->values[VALUE_SIZE];
+    uint64_t bytes = 1;
+    for (unsigned side = VALUE_SOURCE; side <= VALUE_TARGET; side++) {
+        const struct object *object = find_object(books, call->values[side]);
+        bytes = MAX(bytes, object ? object->pixel_bytes : 0);
+    }
+    for (size_t offset = 0; offset < REGION_BYTES; offset += sizeof bytes)
+        bytes = product(bytes, call_field(call, 0, offset, sizeof bytes));
+    return bytes;
+}
+
+static void transfer(struct books *books, const struct call *call, enum launch_kind kind)
+{
+    const uint64_t *values = call->values;
+    uint64_t bytes = command_bytes(books, call);
+    books_launch(books, call, kind, call->probe->symbol, handles_device(books, call), bytes);
+    touch(books, call, values[VALUE_SOURCE], values[VALUE_SOURCE_OFFSET], bytes, ACCESS_READ);
+    touch(books, call, values[VALUE_TARGET], values[VALUE_TARGET_OFFSET], bytes, ACCESS_WRITE);
+}
+
+void opencl_copy(struct books *books, const struct call *call)
+{
+    transfer(books, call, LAUNCH_COPY);
+}
+
+void opencl_fill(struct books *books, const struct call *call)
+{
+    transfer(books, call, LAUNCH_FILL);
+}
+
+void opencl_map(struct books *books, const struct call *call)
+{
+    const uint64_t *values = call->values;
+    if (!values[VALUE_ADDRESS])
+        return;
+    uint64_t bytes = command_bytes(books, call), flags = values[VALUE_MEMORY_FLAGS];
+    books_launch(books, call, LAUNCH_COPY, call->probe->symbol, handles_device(books, call), bytes);
+    touch(books, call, values[VALUE_SOURCE], values[VALUE_SOURCE_OFFSET], bytes,
+          (flags & MAP_FOR_READING ? ACCESS_READ : 0) |
+              (flags & MAP_FOR_WRITING ? ACCESS_WRITE : 0));
+}

@@ -1,7 +1,0 @@
-/* Measures what each style of hook costs, by running the recorder in memtrace itself. */
-#pragma once
-
-#include "recorder_memory.h"
-
-/* All are 0 where memtrace may not run generated code. It takes about a millisecond. */
-struct hook_costs calibrate_hooks(void);

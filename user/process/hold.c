@@ -1,0 +1,119 @@
+#include "process/hold.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "process/procfs.h"
+#include "process/rights.h"
+#include "thread/thread.h"
+
+#define LONGEST_WAIT (2 * NS_PER_SECOND)
+#define EAGER_ROUNDS 50
+#define NAP_US 20
+/* Until its first stop: a thread that stopped in the midst of a fork could not be borrowed. */
+#define SEIZE_OPTIONS \
+    (FOLLOW_OPTIONS & ~(PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK))
+
+static bool has_ended(pid_t tid)
+{
+    struct process_stat stat;
+    return !procfs_stat(tid, &stat) || stat.state == 'Z' || stat.state == 'X';
+}
+
+/* Polling, since a first thread that dies is not reported while others wait to be reaped. */
+static bool keep_waiting(pid_t tid, unsigned round)
+{
+    if (round < EAGER_ROUNDS)
+        return sched_yield() == 0;
+    g_usleep(NAP_US);
+    return !has_ended(tid);
+}
+
+bool hold_await(pid_t tid, int *status)
+{
+    uint64_t deadline = monotonic_ns() + LONGEST_RUN;
+    for (unsigned round = 0;; round++) {
+        siginfo_t news = {0};
+        if (waitid(P_PID, tid, &news, WSTOPPED | WNOWAIT | WNOHANG | __WALL) != 0)
+            return false;
+        *status = news.si_status;
+        if (news.si_pid || !keep_waiting(tid, round))
+            return news.si_pid;
+        if (monotonic_ns() > deadline)
+            ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+    }
+}
+
+static bool is_stopped(pid_t tid)
+{
+    unsigned long message;
+    return ptrace(PTRACE_GETEVENTMSG, tid, NULL, &message) == 0;
+}
+
+/* At once, as the program sees the EINTR if memtrace is killed before this. */
+static void hide_interruption(pid_t tid)
+{
+    siginfo_t details;
+    if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &details) == 0 &&
+        details.si_code == (PTRACE_EVENT_STOP << 8 | SIGTRAP))
+        thread_undo_interruption(tid);
+}
+
+static bool interrupt(pid_t tid, GError **error)
+{
+    if (is_stopped(tid) || ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0)
+        return true;
+    /* It may have become ours this instant, as the new thread of one that is. */
+    int code = ptrace(PTRACE_SEIZE, tid, NULL, SEIZE_OPTIONS) == 0 ? 0 : errno;
+    return ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0 || has_ended(tid) ||
+           rights_explain(tid, code, error);
+}
+
+/* Adds it to `threads`, unless it ends first. */
+static bool await_stop(pid_t tid, uint64_t deadline, GArray *threads, GError **error)
+{
+    for (unsigned round = 0; !is_stopped(tid) && keep_waiting(tid, round); round++)
+        if (monotonic_ns() > deadline)
+            return failure(error,
+                           "thread %d is stuck in the kernel, perhaps on a disk or a frozen "
+                           "cgroup; try again later",
+                           tid);
+    hide_interruption(tid);
+    /* It fails unless the thread is stopped. */
+    if (ptrace(PTRACE_SETOPTIONS, tid, NULL, FOLLOW_OPTIONS) == 0)
+        g_array_append_val(threads, tid);
+    return true;
+}
+
+bool hold_thread(pid_t tid, GArray *threads, GError **error)
+{
+    return interrupt(tid, error) &&
+           await_stop(tid, monotonic_ns() + LONGEST_WAIT, threads, error) &&
+           (threads->len || failure(error, "thread %d has ended", tid));
+}
+
+bool hold_process(pid_t pid, GArray *threads, GError **error)
+{
+    uint64_t deadline = monotonic_ns() + LONGEST_WAIT;
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    /* Until all have stopped, any of them can make another. */
+    for (bool found_new = true; found_new;) {
+        g_autoptr(GArray) listed = procfs_threads(pid);
+        g_autoptr(GArray) fresh = g_array_new(FALSE, FALSE, sizeof(pid_t));
+        for (guint i = 0; i < listed->len; i++) {
+            pid_t tid = g_array_index(listed, pid_t, i);
+            if (!g_hash_table_add(seen, GINT_TO_POINTER(tid)))
+                continue;
+            if (!interrupt(tid, error))
+                return false;
+            g_array_append_val(fresh, tid);
+        }
+        for (guint i = 0; i < fresh->len; i++)
+            if (!await_stop(g_array_index(fresh, pid_t, i), deadline, threads, error))
+                return false;
+        found_new = fresh->len;
+    }
+    return threads->len || failure(error, "process %d has ended", pid);
+}

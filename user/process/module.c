@@ -1,0 +1,150 @@
+#include "process/module.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+
+#define VDSO "[vdso]"
+#define DELETED " (deleted)"
+/* Each keeps several of the mappings, 65,530 by default, that Linux allows memtrace. */
+#define MOST_MODULES 8192
+
+struct module_cache {
+    const struct probe_table *table;
+    uint64_t threshold;
+    GHashTable *modules; /* by the identity of the file */
+    GPtrArray *in_order;
+};
+
+static int compare_address_to_range(const void *key, const void *element)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const struct code_range *range = element;
+    return address < range->start ? -1 : address >= range->end;
+}
+
+const struct code_range *code_range_at(const GArray *code, uint64_t address)
+{
+    return code->len ? bsearch(&address, code->data, code->len, sizeof(struct code_range),
+                               compare_address_to_range)
+                     : NULL;
+}
+
+static void module_free(void *pointer)
+{
+    struct module *module = pointer;
+    g_array_unref(module->sites);
+    g_clear_pointer(&module->python, cpython_free);
+    elf_file_unref(module->file);
+    close_fd(&module->root_fd);
+    g_free(module);
+}
+
+struct module_cache *module_cache_new(const struct probe_table *table, uint64_t threshold)
+{
+    struct module_cache *cache = g_new(struct module_cache, 1);
+    *cache = (struct module_cache){
+        table, threshold, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, module_free),
+        g_ptr_array_new()};
+    return cache;
+}
+
+void module_cache_free(struct module_cache *cache)
+{
+    g_hash_table_unref(cache->modules);
+    g_ptr_array_unref(cache->in_order);
+    g_free(cache);
+}
+
+static int open_foreign_root(pid_t tid)
+{
+    struct stat ours, theirs;
+    OWNED_FD root = procfs_open(tid, "root", O_PATH);
+    g_autofree char *our_mounts = procfs_link(getpid(), "ns/mnt");
+    g_autofree char *their_mounts = procfs_link(tid, "ns/mnt");
+    bool same = !g_strcmp0(our_mounts, their_mounts) && stat("/", &ours) == 0 &&
+                fstat(root, &theirs) == 0 && ours.st_dev == theirs.st_dev &&
+                ours.st_ino == theirs.st_ino;
+    return same ? -1 : g_steal_fd(&root);
+}
+
+static const struct module *add_module(struct module_cache *cache, const char *identity,
+                                       struct elf_file *file, int root_fd)
+{
+    struct module *module = g_new(struct module, 1);
+    *module = (struct module){
+        .id = g_hash_table_size(cache->modules) + 1,
+        .file = file,
+        .python = cpython_find(file),
+        .root_fd = root_fd,
+    };
+    module->sites = sites_find(file, cache->table, cache->threshold, &module->hides_heap);
+    g_hash_table_insert(cache->modules, g_strdup(identity), module);
+    g_ptr_array_add(cache->in_order, module);
+    return module;
+}
+
+/* Every 64-bit process has the same one, so ours serves. */
+static const struct module *get_vdso(struct module_cache *cache, const struct region *region,
+                                     GError **error)
+{
+    const struct module *known = g_hash_table_lookup(cache->modules, VDSO);
+    if (known)
+        return known;
+    g_autoptr(GArray) ours = procfs_regions(getpid());
+    for (guint i = 0; ours && i < ours->len; i++) {
+        const struct region *own = &g_array_index(ours, struct region, i);
+        if (own->start != getauxval(AT_SYSINFO_EHDR))
+            continue;
+        struct elf_file *file =
+            elf_file_from_memory((void *)own->start, own->end - own->start, region->path, NULL);
+        if (file)
+            return add_module(cache, VDSO, file, -1);
+    }
+    error_set(error, ENOEXEC, "the vDSO cannot be read");
+    return NULL;
+}
+
+const struct module *module_cache_get(struct module_cache *cache, pid_t tid,
+                                      const struct region *region, GError **error)
+{
+    if (!strcmp(region->path, VDSO))
+        return get_vdso(cache, region, error);
+
+    OWNED_FD fd = procfs_open_region(tid, region);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0) {
+        if (errno == ENODEV || region->shared) /* code that a JIT compiler writes */
+            errno = ENOEXEC;
+        error_set_errno(error, "cannot open %s", region->path);
+        return NULL;
+    }
+    g_autofree char *identity =
+        g_strdup_printf("%lu %lu %ld %ld.%ld", status.st_dev, status.st_ino, status.st_size,
+                        status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+    const struct module *known = g_hash_table_lookup(cache->modules, identity);
+    if (known)
+        return known;
+    if (cache->in_order->len >= MOST_MODULES) {
+        error_set(error, EMFILE, "A program or library is not among the first %d of the run",
+                  MOST_MODULES);
+        return NULL;
+    }
+
+    size_t cut = g_str_has_suffix(region->path, DELETED) ? strlen(DELETED) : 0;
+    g_autofree char *path = g_strndup(region->path, strlen(region->path) - cut);
+    struct elf_file *file = elf_file_open(fd, path, error);
+    if (file)
+        return add_module(cache, identity, file, open_foreign_root(tid));
+    if (error && !(*error)->code)
+        (*error)->code = ENOEXEC;
+    return NULL;
+}
+
+const struct module *module_cache_by_id(const struct module_cache *cache, uint32_t id)
+{
+    return id - 1 < cache->in_order->len ? cache->in_order->pdata[id - 1] : NULL;
+}

@@ -1,0 +1,188 @@
+#include "process/tracee.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "process/rights.h"
+
+#define BREAKPOINT 0xcc
+
+static bool check_architecture(pid_t anchor, const char *name, GError **error)
+{
+    OWNED_FD program = procfs_open(anchor, "exe", O_RDONLY);
+    Elf32_Ehdr header; /* the two classes agree as far as this reads */
+    if (pread(program, &header, sizeof header, 0) != sizeof header ||
+        (header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_machine == EM_X86_64))
+        return true;
+    error_set(error, ENOEXEC,
+              "%s is a 32-bit program, and memtrace traces x86-64 programs only; build it for "
+              "64 bits",
+              name);
+    return false;
+}
+
+struct image *image_open(pid_t pid, pid_t anchor, GError **error)
+{
+    g_autofree char *name = procfs_read(pid, "comm", NULL);
+    OWNED_FD memory_fd = procfs_open(anchor, "mem", O_RDWR);
+    if (!name || memory_fd < 0) {
+        rights_explain(pid, errno, error);
+        return NULL;
+    }
+    if (!check_architecture(anchor, g_strchomp(name), error))
+        return NULL;
+
+    struct image *image = g_new(struct image, 1);
+    *image = (struct image){
+        .pid = pid,
+        .anchor = anchor,
+        .name = g_steal_pointer(&name),
+        .memory_fd = g_steal_fd(&memory_fd),
+        .maps_fd = -1,
+        .gauge.rollup_fd = -1,
+        .code = g_array_new(FALSE, FALSE, sizeof(struct code_range)),
+    };
+    return image;
+}
+
+void image_free(struct image *image)
+{
+    close_fd(&image->memory_fd);
+    close_fd(&image->maps_fd);
+    close_fd(&image->gauge.rollup_fd);
+    g_array_unref(image->code);
+    g_free(image->name);
+    g_free(image);
+}
+
+void image_keep_access(struct image *image)
+{
+    if (image->maps_fd >= 0)
+        return;
+    image->maps_fd = procfs_open(image->anchor, "maps", O_RDONLY);
+    image->gauge.rollup_fd = procfs_open(image->anchor, "smaps_rollup", O_RDONLY);
+}
+
+GArray *image_regions(const struct image *image)
+{
+    GArray *regions = procfs_regions(image->anchor);
+    g_autofree char *text = regions ? NULL : procfs_read_again(image->maps_fd);
+    return regions ? regions : procfs_parse_regions(text);
+}
+
+bool image_read(const struct image *image, uint64_t address, void *bytes, size_t size)
+{
+    return pread(image->memory_fd, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+bool image_write(const struct image *image, uint64_t address, const void *bytes, size_t size)
+{
+    return pwrite(image->memory_fd, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+bool image_has_loader(const struct image *image)
+{
+    for (guint i = 0; i < image->code->len; i++) {
+        const struct module *module = g_array_index(image->code, struct code_range, i).module;
+        if (module && elf_file_has_interpreter(module->file))
+            return true;
+    }
+    return false;
+}
+
+bool image_exists(const struct image *image)
+{
+    /* The descriptor is tied to the address space: it fails at address 0, or ends, once dead. */
+    char byte;
+    return pread(image->memory_fd, &byte, 1, 0) != 0;
+}
+
+/*
+ * A program may split its code's region with mprotect, so a part of a known range is known. It may
+ * also put an anonymous copy in its place, to have it on huge pages.
+ */
+static const struct code_range *find_known(const GArray *code, const struct region *region,
+                                           guint *position)
+{
+    for (; *position < code->len; ++*position) {
+        const struct code_range *range = &g_array_index(code, struct code_range, *position);
+        if (range->end <= region->start)
+            continue;
+        bool is_copy = !region->inode && range->inode;
+        bool is_same = range->inode == region->inode &&
+                       range->start - range->offset == region->start - region->offset;
+        return range->start < region->end && (is_same || is_copy) ? range : NULL;
+    }
+    return NULL;
+}
+
+static struct code_range new_range(const struct image *image, const struct region *region,
+                                   struct module_cache *modules, GPtrArray *problems)
+{
+    struct code_range range = {.start = region->start,
+                               .end = region->end,
+                               .offset = region->offset,
+                               .inode = region->inode,
+                               .is_new = true};
+    g_autoptr(GError) error = NULL;
+    const struct module *module = module_cache_get(modules, image->anchor, region, &error);
+    if (module && elf_file_bias(module->file, region->start, region->offset, &range.bias))
+        range.module = module;
+    else if (error && error->code != ENOEXEC)
+        g_ptr_array_add(problems, g_strdup(error->message));
+    return range;
+}
+
+bool image_update_code(struct image *image, const GArray *regions, struct module_cache *modules,
+                       GPtrArray *problems)
+{
+    g_autoptr(GArray) old = image->code;
+    image->code = g_array_new(FALSE, FALSE, sizeof(struct code_range));
+    const struct code_range *last_known = NULL;
+    bool added = false;
+    guint position = 0;
+    for (guint i = 0; i < regions->len; i++) {
+        const struct region *region = &g_array_index(regions, struct region, i);
+        if (!region->executable)
+            continue;
+        const struct code_range *known = find_known(old, region, &position);
+        if (known ? known == last_known : !region->inode && strcmp(region->path, "[vdso]") != 0)
+            continue;
+        struct code_range range = known ? *known : new_range(image, region, modules, problems);
+        range.is_new = !known || image->has_inherited_code;
+        added |= range.is_new;
+        last_known = known;
+        g_array_append_val(image->code, range);
+    }
+    image->has_inherited_code = false;
+    return added || image->code->len != old->len;
+}
+
+void image_inherit_code(struct image *image, const struct image *parent)
+{
+    g_array_append_vals(image->code, parent->code->data, parent->code->len);
+    image->has_inherited_code = true;
+}
+
+bool image_code_is_intact(const struct image *image, const struct code_range *range,
+                          uint64_t address, size_t size)
+{
+    size_t available;
+    const uint8_t *original = elf_file_bytes(range->module->file, address, &available);
+    if (!original)
+        return false;
+    size = MIN(size, available);
+    g_autofree uint8_t *present = g_malloc(size);
+    if (!image_read(image, address + range->bias, present, size))
+        return false;
+    for (size_t i = 0; i < size; i++)
+        if (present[i] != original[i] && present[i] != BREAKPOINT)
+            return false;
+    return true;
+}
+
+bool code_range_holds(const struct code_range *range, uint64_t address)
+{
+    return address + range->bias >= range->start && address + range->bias < range->end;
+}

@@ -14,27 +14,27 @@ struct {
     __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
     __uint(map_flags, BPF_F_NO_PREALLOC);
     __type(key, int);
-    __type(value, struct kprobe_subject);
+    __type(value, struct kprobe_target);
 } subjects SEC(".maps");
 
 /* A kprobe runs for every process of the machine, so this comes first. */
-static __always_inline const struct kprobe_subject *find_subject(void)
+static __always_inline const struct kprobe_target *find_main_ledger(void)
 {
-    const struct kprobe_subject *subject =
+    const struct kprobe_target *target =
         bpf_task_storage_get(&subjects, current_task()->group_leader, NULL, 0);
-    if (!subject || shared.processes[subject->slot & (PROCESS_SLOTS - 1)].image != subject->image)
+    if (!target || shared.processes[target->slot & (PROCESS_SLOTS - 1)].image != target->image)
         return NULL;
-    return subject;
+    return target;
 }
 
 /* So that a stack begins at the caller of `ioctl` or `syscall`, as it does from a hook there. */
-__noinline int leave_wrapper(struct walk *walk, const struct kprobe_subject *subject)
+__noinline int leave_wrapper(struct walk *walk, const struct kprobe_target *target)
 {
-    if (!walk || !subject)
+    if (!walk || !target)
         return 0;
     bool inside = false;
     for (int i = 0; i < MAX_WRAPPERS; i++)
-        inside |= walk->frame.ip - subject->wrappers[i].start < subject->wrappers[i].size;
+        inside |= walk->frame.ip - target->wrappers[i].start < target->wrappers[i].size;
     if (!inside)
         return 0;
     walk->range[RANGE_END] = 0;
@@ -58,10 +58,10 @@ static __always_inline struct open_call *take_ioctl(struct thread_state *state,
 SEC("kprobe")
 int on_ioctl(struct pt_regs *registers)
 {
-    const struct kprobe_subject *subject = find_subject();
-    if (!subject)
+    const struct kprobe_target *target = find_main_ledger();
+    if (!target)
         return 0;
-    struct process_slot *process = &shared.processes[subject->slot & (PROCESS_SLOTS - 1)];
+    struct process_slot *process = &shared.processes[target->slot & (PROCESS_SLOTS - 1)];
     const struct pt_regs *user = (void *)bpf_task_pt_regs(current_task());
     struct host host = {.context = (program_context *)registers};
     if (user->orig_rax != SYSCALL_IOCTL || !begin_hit(&host, process))
@@ -81,7 +81,7 @@ int on_ioctl(struct pt_regs *registers)
     state->arguments[1] = user->rsi;
     state->arguments[2] = user->rdx;
     state->walk.frame = (struct frame_registers){user->rip, user->rsp, user->rbp};
-    leave_wrapper(&state->walk, subject);
+    leave_wrapper(&state->walk, target);
     state->caller = state->walk.frame;
     drop_abandoned_calls(&host, false);
 
@@ -95,12 +95,12 @@ int on_ioctl(struct pt_regs *registers)
 SEC("kretprobe")
 int on_ioctl_return(struct pt_regs *registers)
 {
-    const struct kprobe_subject *subject = find_subject();
+    const struct kprobe_target *target = find_main_ledger();
     struct thread_state *state =
-        subject ? bpf_task_storage_get(&threads, current_task(), NULL, 0) : NULL;
-    if (!state || state->sample.image != subject->image)
+        target ? bpf_task_storage_get(&threads, current_task(), NULL, 0) : NULL;
+    if (!state || state->sample.image != target->image)
         return 0;
-    struct process_slot *process = &shared.processes[subject->slot & (PROCESS_SLOTS - 1)];
+    struct process_slot *process = &shared.processes[target->slot & (PROCESS_SLOTS - 1)];
     struct open_call *call = take_ioctl(state, process);
     if (!call)
         return 0;

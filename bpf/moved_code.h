@@ -15,8 +15,8 @@ __noinline int overlaps_code(struct walk *walk, uint64_t start, uint64_t size)
     if (!walk)
         return false;
     uint32_t before = count_up_to(walk, walk->ranges, RANGE_WORDS, UINT64_MAX, start + size - 1);
-    return before &&
-           store_word(span_first(walk->ranges) + (before - 1) * RANGE_WORDS + RANGE_END) > start;
+    return before && unwind_maps_word(span_first(walk->ranges) + (before - 1) * RANGE_WORDS +
+                                      RANGE_END) > start;
 }
 
 static __always_inline void stop_for_copy(struct process_slot *process, struct moved_code move)

@@ -21,7 +21,7 @@ struct {
     __uint(max_entries, MAX_SEGMENTS);
     __type(key, uint32_t);
     __array(values, struct segment);
-} store SEC(".maps");
+} unwind_maps SEC(".maps");
 
 /* Each word holds a rule and all of its key that the index does not, so no lock is needed. */
 struct {
@@ -38,10 +38,10 @@ struct walk {
     uint32_t low, high;          /* of a bisection; on the stack the verifier would follow each */
 };
 
-static __always_inline uint64_t store_word(uint32_t index)
+static __always_inline uint64_t unwind_maps_word(uint32_t index)
 {
     uint32_t segment_index = index >> SEGMENT_BITS, word_index = index & (SEGMENT_WORDS - 1);
-    void *segment = bpf_map_lookup_elem(&store, &segment_index);
+    void *segment = bpf_map_lookup_elem(&unwind_maps, &segment_index);
     const uint64_t *word = segment ? bpf_map_lookup_elem(segment, &word_index) : NULL;
     return word ? *word : 0;
 }
@@ -52,7 +52,7 @@ __noinline int bisect_once(struct walk *walk, uint32_t first, uint32_t stride, u
     if (!walk || walk->low >= walk->high)
         return false;
     uint32_t middle = (walk->low + walk->high) / 2;
-    if ((store_word(first + middle * stride) & mask) <= key)
+    if ((unwind_maps_word(first + middle * stride) & mask) <= key)
         walk->low = middle + 1;
     else
         walk->high = middle;
@@ -83,7 +83,8 @@ __noinline int find_range(struct walk *walk, uint64_t address)
     if (!before)
         return false;
     for (int i = 0; i < RANGE_WORDS; i++)
-        walk->range[i] = store_word(span_first(walk->ranges) + (before - 1) * RANGE_WORDS + i);
+        walk->range[i] =
+            unwind_maps_word(span_first(walk->ranges) + (before - 1) * RANGE_WORDS + i);
     return address < walk->range[RANGE_END];
 }
 
@@ -101,7 +102,8 @@ static __always_inline unwind_rule find_rule(struct walk *walk, uint64_t address
         return entry;
 
     uint32_t before = count_up_to(walk, rows, 1, UINT32_MAX, in_file);
-    unwind_rule rule = before ? store_word(span_first(rows) + before - 1) >> 32 : RULE_MISSING;
+    unwind_rule rule =
+        before ? unwind_maps_word(span_first(rows) + before - 1) >> 32 : RULE_MISSING;
     if (cached)
         *cached = key << 32 | rule;
     return rule;

@@ -54,17 +54,17 @@ static void add_row(GHashTable *rows, const struct row *part)
 
 static void count(void *rows, const struct replay *replay, const struct record *record)
 {
-    const struct touch_record *touch = &record->touch;
-    if (record->kind != RECORD_TOUCH || touch->watch)
+    const struct mem_access_record *mem_access = &record->mem_access;
+    if (record->kind != RECORD_MEM_ACCESS || mem_access->watch)
         return;
-    const struct block *block = replay_touched_block(replay, touch);
-    struct amount one = {1, touch->bytes}, none = {0};
-    add_row(rows,
-            &(struct row){{touch->block, block ? block->size : 0, touch->image, touch->ledger,
-                           block ? block->site : 0, touch->launch, touch->space, touch->stack},
-                          touch->flags & ACCESS_READ ? one : none,
-                          touch->flags & ACCESS_WRITE ? one : none,
-                          !touch->bytes});
+    const struct block *block = replay_touched_block(replay, mem_access);
+    struct amount one = {1, mem_access->bytes}, none = {0};
+    add_row(rows, &(struct row){{mem_access->block, block ? block->size : 0, mem_access->image,
+                                 mem_access->ledger, block ? block->site : 0, mem_access->launch,
+                                 mem_access->space, mem_access->stack},
+                                mem_access->flags & ACCESS_READ ? one : none,
+                                mem_access->flags & ACCESS_WRITE ? one : none,
+                                !mem_access->bytes});
 }
 
 /* Each instruction has a stack of its own, and a line has many. */

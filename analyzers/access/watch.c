@@ -82,7 +82,7 @@ static void note_watch(void *pointer, const struct replay *replay, const struct 
     found->count++;
 }
 
-static char *obstacle(void *pointer, const struct replay *replay)
+static char *unsupported_reason(void *pointer, const struct replay *replay)
 {
     const struct watches *state = pointer;
     bool is_used = state->sightings->len || catalog_info(&replay->catalog, INFO_WATCH);
@@ -154,5 +154,8 @@ static void finish(void *pointer, struct analysis *analysis)
                             catalog_info(&analysis->replay->catalog, INFO_WATCH));
 }
 
-const struct analyzer watch_analyzer = {
-    .start = start, .record = note_watch, .obstacle = obstacle, .finish = finish, .stop = stop};
+const struct analyzer watch_analyzer = {.start = start,
+                                        .record = note_watch,
+                                        .unsupported_reason = unsupported_reason,
+                                        .finish = finish,
+                                        .stop = stop};

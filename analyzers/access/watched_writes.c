@@ -4,7 +4,7 @@
 
 #include "analyzers/core/analyzer.h"
 
-#define MOST_WRITERS 100000
+#define MAX_WRITERS 100000
 /* In the summary, whose room the watches share. */
 #define MAX_NAMED_WATCHES 3
 #define MAX_NAMED_STACKS 6
@@ -60,20 +60,20 @@ static void stop(void *pointer)
 static void note_write(void *pointer, G_GNUC_UNUSED const struct replay *replay,
                        const struct record *record)
 {
-    const struct touch_record *touch = &record->touch;
-    if (record->kind != RECORD_TOUCH || !touch->watch)
+    const struct mem_access_record *mem_access = &record->mem_access;
+    if (record->kind != RECORD_MEM_ACCESS || !mem_access->watch)
         return;
     struct writers *state = pointer;
     struct writer wanted = {
-        .key = {touch->image, touch->watch, touch->thread, touch->stack},
+        .key = {mem_access->image, mem_access->watch, mem_access->thread, mem_access->stack},
         .first_time = record->time,
-        .address = touch->address,
-        .offset = touch->offset,
-        .bytes = touch->bytes,
-        .first = {touch->has_values, touch->old_value, touch->new_value},
+        .address = mem_access->address,
+        .offset = mem_access->offset,
+        .bytes = mem_access->bytes,
+        .first = {mem_access->has_values, mem_access->old_value, mem_access->new_value},
     };
     struct writer *writer = g_hash_table_lookup(state->known, &wanted);
-    if (!writer && state->all->len == MOST_WRITERS) {
+    if (!writer && state->all->len == MAX_WRITERS) {
         state->left_out++;
         return;
     }
@@ -86,7 +86,7 @@ static void note_write(void *pointer, G_GNUC_UNUSED const struct replay *replay,
     writer->last = wanted.first;
 }
 
-static char *obstacle(void *pointer, const struct replay *replay)
+static char *unsupported_reason(void *pointer, const struct replay *replay)
 {
     const struct writers *state = pointer;
     bool is_used = state->all->len || catalog_info(&replay->catalog, INFO_HOST_WATCHED);
@@ -268,8 +268,11 @@ static void finish(void *pointer, struct analysis *analysis)
     if (state->left_out)
         analysis_add_finding(analysis, FINDING_INCOMPLETE, NULL, 0,
                              "WATCHED WRITES: past %d rows, %" PRIu64 " writes were left out.",
-                             MOST_WRITERS, state->left_out);
+                             MAX_WRITERS, state->left_out);
 }
 
-const struct analyzer watched_writes_analyzer = {
-    .start = start, .record = note_write, .obstacle = obstacle, .finish = finish, .stop = stop};
+const struct analyzer watched_writes_analyzer = {.start = start,
+                                                 .record = note_write,
+                                                 .unsupported_reason = unsupported_reason,
+                                                 .finish = finish,
+                                                 .stop = stop};

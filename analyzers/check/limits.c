@@ -4,7 +4,7 @@
 #include "session/layers.h"
 
 struct trial {
-    const struct gates *gates;
+    const struct limits *limits;
     const struct replay *replay;
     const GPtrArray *tables;
     GArray *verdicts;
@@ -14,32 +14,32 @@ struct trial {
 static const struct {
     const char *title, *column;
 } SECTIONS[] = {
-    [GATE_PEAK] = {"AT PEAK", "BYTES"},
-    [GATE_LIVE] = {"LIVE AT END", "BYTES"},
-    [GATE_STEP_LEAK] = {STEP_LEAKS_TITLE, "BYTES PER STEP"},
+    [LIMIT_PEAK] = {"AT PEAK", "BYTES"},
+    [LIMIT_LIVE] = {"LIVE AT END", "BYTES"},
+    [LIMIT_STEP_LEAK] = {STEP_LEAKS_TITLE, "BYTES PER STEP"},
 };
 
 static void clear_verdict(void *pointer)
 {
-    struct gate_verdict *verdict = pointer;
-    g_free(verdict->subject);
+    struct limit_verdict *verdict = pointer;
+    g_free(verdict->description);
     g_free(verdict->place);
 }
 
 /* Takes `subject`. */
-static struct gate_verdict *measure(struct trial *trial, enum gate gate, char *subject,
-                                    uint64_t bytes)
+static struct limit_verdict *measure(struct trial *trial, enum limit limit, char *description,
+                                     uint64_t bytes)
 {
-    struct gate_verdict verdict = {gate, .bytes = bytes};
-    verdict.subject = subject;
-    verdict.result = bytes > trial->gates->limits[gate] ? GATE_FAILED : GATE_PASSED;
+    struct limit_verdict verdict = {limit, .bytes = bytes};
+    verdict.description = description;
+    verdict.result = bytes > trial->limits->bytes[limit] ? LIMIT_FAILED : LIMIT_PASSED;
     g_array_append_val(trial->verdicts, verdict);
-    return &g_array_index(trial->verdicts, struct gate_verdict, trial->verdicts->len - 1);
+    return &g_array_index(trial->verdicts, struct limit_verdict, trial->verdicts->len - 1);
 }
 
-static void abstain(struct trial *trial, enum gate gate, const char *cause)
+static void abstain(struct trial *trial, enum limit limit, const char *cause)
 {
-    measure(trial, gate, g_strdup(cause), 0)->result = GATE_UNJUDGED;
+    measure(trial, limit, g_strdup(cause), 0)->result = LIMIT_UNJUDGED;
 }
 
 static const struct ledger *ledger_of(const struct trial *trial, const struct table *table,
@@ -83,15 +83,15 @@ static uint64_t worst_step_leak(const struct trial *trial, const struct total *t
     return worst;
 }
 
-static char *find_place(const struct trial *trial, enum gate gate, const struct total *total)
+static char *find_place(const struct trial *trial, enum limit limit, const struct total *total)
 {
-    const struct table *table = tables_find(trial->tables, SECTIONS[gate].title);
+    const struct table *table = tables_find(trial->tables, SECTIONS[limit].title);
     char *place = NULL;
     uint64_t most = 0;
     for (size_t row = 0; row < table_rows(table); row++) {
-        uint64_t bytes = table_number(table, row, SECTIONS[gate].column);
+        uint64_t bytes = table_number(table, row, SECTIONS[limit].column);
         if (ledger_of(trial, table, row)->total != total || bytes <= most ||
-            (gate == GATE_LIVE && backs_heap(trial, table, row)))
+            (limit == LIMIT_LIVE && backs_heap(trial, table, row)))
             continue;
         most = bytes;
         const char *source = table_text(table, row, "SOURCE");
@@ -102,7 +102,7 @@ static char *find_place(const struct trial *trial, enum gate gate, const struct 
     return place;
 }
 
-static void judge_layer(struct trial *trial, enum gate gate, enum layer layer)
+static void judge_layer(struct trial *trial, enum limit limit, enum layer layer)
 {
     const GPtrArray *totals = trial->replay->totals;
     guint earlier = trial->verdicts->len;
@@ -110,37 +110,38 @@ static void judge_layer(struct trial *trial, enum gate gate, enum layer layer)
         const struct total *total = totals->pdata[i];
         if (total->layer != layer)
             continue;
-        uint64_t bytes = gate == GATE_PEAK   ? total->figures.peak_bytes
-                         : gate == GATE_LIVE ? live_bytes(trial, total)
-                                             : worst_step_leak(trial, total);
-        struct gate_verdict *verdict =
-            measure(trial, gate, g_strconcat(layer_name(layer), " ", total->device, NULL), bytes);
-        if (verdict->result == GATE_FAILED)
-            verdict->place = find_place(trial, gate, total);
+        uint64_t bytes = limit == LIMIT_PEAK   ? total->figures.peak_bytes
+                         : limit == LIMIT_LIVE ? live_bytes(trial, total)
+                                               : worst_step_leak(trial, total);
+        struct limit_verdict *verdict =
+            measure(trial, limit, g_strconcat(layer_name(layer), " ", total->device, NULL), bytes);
+        if (verdict->result == LIMIT_FAILED)
+            verdict->place = find_place(trial, limit, total);
     }
-    if (trial->verdicts->len == earlier && trial->gates->layers)
-        measure(trial, gate, g_strconcat(layer_name(layer), " (never used)", NULL), 0);
+    if (trial->verdicts->len == earlier && trial->limits->layers)
+        measure(trial, limit, g_strconcat(layer_name(layer), " (never used)", NULL), 0);
 }
 
-static void judge_layers(struct trial *trial, enum gate gate)
+static void judge_layers(struct trial *trial, enum limit limit)
 {
-    const char *obstacle = gate == GATE_STEP_LEAK ? step_leaks_obstacle(trial->tables) : NULL;
+    const char *unsupported_reason =
+        limit == LIMIT_STEP_LEAK ? step_leaks_unsupported_reason(trial->tables) : NULL;
     unsigned recorded = catalog_layers(&trial->replay->catalog);
-    if (!trial->replay->totals->len && !trial->gates->layers)
-        obstacle = "No allocation was recorded.";
-    if (obstacle) {
-        abstain(trial, gate, obstacle);
+    if (!trial->replay->totals->len && !trial->limits->layers)
+        unsupported_reason = "No allocation was recorded.";
+    if (unsupported_reason) {
+        abstain(trial, limit, unsupported_reason);
         return;
     }
     for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
-        if (!((trial->gates->layers ?: recorded) & 1U << layer))
+        if (!((trial->limits->layers ?: recorded) & 1U << layer))
             continue;
         g_autofree char *lacking =
             g_strdup_printf("The %s layer was not recorded.", layer_name(layer));
         if (recorded & 1U << layer)
-            judge_layer(trial, gate, layer);
+            judge_layer(trial, limit, layer);
         else
-            abstain(trial, gate, lacking);
+            abstain(trial, limit, lacking);
     }
 }
 
@@ -148,50 +149,51 @@ static void judge_rss(struct trial *trial)
 {
     const struct table *table = tables_find(trial->tables, "PROCESS MEMORY");
     if (!table_rows(table)) {
-        abstain(trial, GATE_RSS, "The session has no reading of RSS.");
+        abstain(trial, LIMIT_RSS, "The session has no reading of RSS.");
         return;
     }
     size_t top = 0;
     for (size_t row = 1; row < table_rows(table); row++)
         if (table_number(table, row, "RSS") > table_number(table, top, "RSS"))
             top = row;
-    measure(trial, GATE_RSS,
+    measure(trial, LIMIT_RSS,
             g_strdup_printf("%s (PID %u)", table_text(table, top, "PROCESS"),
                             (unsigned)table_number(table, top, "PID")),
             table_number(table, top, "RSS"));
 }
 
 /* What is live or growing at a cut may have been released after it, but a peak stands. */
-static bool is_lower_bound(const struct trial *trial, enum gate gate)
+static bool is_lower_bound(const struct trial *trial, enum limit limit)
 {
-    return gate == GATE_RSS || (gate == GATE_PEAK && replay_saw_every_release(trial->replay));
+    return limit == LIMIT_RSS || (limit == LIMIT_PEAK && replay_saw_every_release(trial->replay));
 }
 
 /* An incomplete session never passes, and fails only where the missing events cannot matter. */
-static void keep_certain_failures(struct trial *trial, enum gate gate, guint first)
+static void keep_certain_failures(struct trial *trial, enum limit limit, guint first)
 {
     for (guint i = trial->verdicts->len; i-- > first;)
-        if (g_array_index(trial->verdicts, struct gate_verdict, i).result != GATE_FAILED ||
-            !is_lower_bound(trial, gate))
+        if (g_array_index(trial->verdicts, struct limit_verdict, i).result != LIMIT_FAILED ||
+            !is_lower_bound(trial, limit))
             g_array_remove_index(trial->verdicts, i);
     if (trial->verdicts->len == first)
-        abstain(trial, gate, "The session is incomplete; 'memtrace report' says why.");
+        abstain(trial, limit, "The session is incomplete; 'memtrace report' says why.");
 }
 
-GArray *gates_judge(const struct gates *gates, const struct replay *replay, const GPtrArray *tables)
+GArray *limits_judge(const struct limits *limits, const struct replay *replay,
+                     const GPtrArray *tables)
 {
-    struct trial trial = {gates, replay, tables, SLOTS_NEW(struct gate_verdict)};
+    struct trial trial = {limits, replay, tables, SLOTS_NEW(struct limit_verdict)};
     g_array_set_clear_func(trial.verdicts, clear_verdict);
-    for (enum gate gate = 0; gate < GATE_COUNT; gate++) {
-        if (!gates->is_set[gate])
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
+        if (!limits->is_set[limit])
             continue;
         guint first = trial.verdicts->len;
-        if (gate == GATE_RSS)
+        if (limit == LIMIT_RSS)
             judge_rss(&trial);
         else
-            judge_layers(&trial, gate);
+            judge_layers(&trial, limit);
         if (!replay_is_complete(replay))
-            keep_certain_failures(&trial, gate, first);
+            keep_certain_failures(&trial, limit, first);
     }
     return trial.verdicts;
 }

@@ -4,35 +4,35 @@
 #include "base/table.h"
 #include "replay/replay.h"
 
-enum gate {
-    GATE_PEAK,
-    GATE_LIVE,
-    GATE_STEP_LEAK,
-    GATE_RSS,
-    GATE_COUNT,
+enum limit {
+    LIMIT_PEAK,
+    LIMIT_LIVE,
+    LIMIT_STEP_LEAK,
+    LIMIT_RSS,
+    LIMIT_COUNT,
 };
 
-struct gates {
-    bool is_set[GATE_COUNT];
-    uint64_t limits[GATE_COUNT];
+struct limits {
+    bool is_set[LIMIT_COUNT];
+    uint64_t bytes[LIMIT_COUNT];
     unsigned layers; /* 0 for all that were recorded */
 };
 
 /* From best to worst. */
-enum gate_result {
-    GATE_PASSED,
-    GATE_UNJUDGED,
-    GATE_FAILED,
+enum limit_result {
+    LIMIT_PASSED,
+    LIMIT_UNJUDGED,
+    LIMIT_FAILED,
 };
 
-struct gate_verdict {
-    enum gate gate;
-    enum gate_result result;
-    char *subject;  /* what was measured, or why nothing could be */
-    uint64_t bytes; /* unless unjudged */
-    char *place;    /* of a failure: where most was allocated; or NULL */
+struct limit_verdict {
+    enum limit limit;
+    enum limit_result result;
+    char *description; /* what was measured, or why nothing could be */
+    uint64_t bytes;    /* unless unjudged */
+    char *place;       /* of a failure: where most was allocated; or NULL */
 };
 
 /* Returns an array of struct gate_verdict. */
-GArray *gates_judge(const struct gates *gates, const struct replay *replay,
-                    const GPtrArray *tables);
+GArray *limits_judge(const struct limits *limits, const struct replay *replay,
+                     const GPtrArray *tables);

@@ -17,7 +17,7 @@ struct comparison *comparison_start(struct replay *const replays[SIDE_COUNT],
     EACH_SIDE (side) {
         void *peaks = at_peak_analyzer.start();
         replay_observe(replays[side],
-                       (struct observer){.changed = at_peak_analyzer.changed, .state = peaks});
+                       (struct proc_poller){.changed = at_peak_analyzer.changed, .state = peaks});
         comparison->sides[side] = (struct compared){names[side], replays[side], peaks,
                                                     launch_log_start(replays[side]), NULL};
     }

@@ -8,7 +8,7 @@
 
 static const struct level {
     const char *title, *noun, *how_to_record;
-    const char *counts[SIDE_COUNT], *differing, *alignment; /* the header's keys */
+    const char *counts[SIDE_COUNT], *differing, *seq_diff; /* the header's keys */
 } LEVELS[LEVEL_COUNT] = {
     [LEVEL_OPERATOR] = {"OPERATORS",
                         "operators",
@@ -24,9 +24,8 @@ static const struct level {
                       "Kernel Alignment"},
 };
 
-static const char *const QUALITY_NAMES[] = {[ALIGNMENT_BEST] = "best",
-                                            [ALIGNMENT_PIECEWISE] = "piecewise",
-                                            [ALIGNMENT_GAVE_UP] = "gave up"};
+static const char *const QUALITY_NAMES[] = {
+    [DIFF_BEST] = "best", [DIFF_PIECEWISE] = "piecewise", [DIFF_GAVE_UP] = "gave up"};
 
 /* One difference, however often it comes. */
 struct difference {
@@ -213,20 +212,19 @@ static void compare_level(struct comparison *comparison, enum launch_level level
         uint64_t count = launch_log_count(comparison->sides[side].launches, level);
         table_add_columns(details, words->counts[side], NULL);
         table_put_number(details, count);
-        if (count > MOST_LOGGED_LAUNCHES)
+        if (count > MAX_LOGGED_LAUNCHES)
             comparison_warn(comparison, "Only the first %d %s of %s are compared.",
-                            MOST_LOGGED_LAUNCHES, words->noun, SIDE_NAMES[side]);
+                            MAX_LOGGED_LAUNCHES, words->noun, SIDE_NAMES[side]);
         lineup.launches[side] = launch_log_sequence(comparison->sides[side].launches, level);
         lineup.places[side] = SLOTS_NEW(uint32_t);
         sequences[side] = make_sequence(&lineup, side);
     }
 
-    enum alignment_quality quality =
-        align(sequences[SIDE_BASE], sequences[SIDE_OTHER], fold, &lineup);
-    table_add_columns(details, words->differing, words->alignment, NULL);
+    enum diff_quality quality = align(sequences[SIDE_BASE], sequences[SIDE_OTHER], fold, &lineup);
+    table_add_columns(details, words->differing, words->seq_diff, NULL);
     table_put_number(details, lineup.differing);
     table_put_text(details, QUALITY_NAMES[quality]);
-    if (quality == ALIGNMENT_GAVE_UP)
+    if (quality == DIFF_GAVE_UP)
         comparison_warn(comparison,
                         "Alignment gave up on a long stretch where the %s have little in common, "
                         "so some that are listed for one side may be in both.",

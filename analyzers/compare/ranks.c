@@ -8,7 +8,7 @@
 
 /* A rank differs when it is this far from the median, both as a share and in bytes. */
 #define SHARE_DIVISOR 4
-#define LEAST_DIFFERENCE MIB
+#define MIN_DIFFERENCE MIB
 
 enum figure {
     FIGURE_PEAK,
@@ -170,7 +170,7 @@ static void put_row(const struct ranks *ranks, struct table *table, const struct
     for (; figure < FIGURES; figure++) {
         median = medians[figure] ? medians[figure]->figures[figure] : 0;
         own = share->figures[figure];
-        if (MAX(own, median) - MIN(own, median) > MAX(median / SHARE_DIVISOR, LEAST_DIFFERENCE))
+        if (MAX(own, median) - MIN(own, median) > MAX(median / SHARE_DIVISOR, MIN_DIFFERENCE))
             break;
     }
     bool differs = figure < FIGURES;

@@ -30,11 +30,11 @@ static uint64_t hash_text(uint64_t hash, const char *text)
 }
 
 /* What a module's addresses mean: the same for one build under two names, and 0 for nothing. */
-static uint64_t module_identity(const struct module *module, const struct catalog *opposite)
+static uint64_t module_identity(const struct catalog_module *module, const struct catalog *opposite)
 {
     bool is_told_apart = false;
     for (guint id = 1; *module->build_id && id < opposite->modules->len; id++) {
-        const struct module *other = catalog_module(opposite, id);
+        const struct catalog_module *other = catalog_module(opposite, id);
         if (!strcmp(other->build_id, module->build_id))
             return hash_text(0, module->build_id);
         is_told_apart |= *other->build_id && !strcmp(other->name, module->name);

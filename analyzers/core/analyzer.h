@@ -11,38 +11,38 @@
 #include "replay/call_stacks.h"
 
 /* In the order of the report. */
-#define ANALYZERS(X)    \
-    X(overview)         \
-    X(memory_summary)   \
-    X(out_of_memory)    \
-    X(pool_reserve)     \
-    X(driver_memory)    \
-    X(timeline)         \
-    X(process_memory)   \
-    X(top_allocators)   \
-    X(at_peak)          \
-    X(live_at_end)      \
-    X(temporary)        \
-    X(small_blocks)     \
-    X(growth)           \
-    X(step_leaks)       \
-    X(mark_leaks)       \
-    X(pool_fluctuation) \
-    X(inefficient)      \
-    X(decomposition)    \
-    X(watch)            \
-    X(watched_writes)   \
-    X(marks)            \
-    X(snapshots)        \
-    X(python_calls)     \
-    X(launches)         \
-    X(block_accesses)   \
-    X(memory_accesses)  \
-    X(page_curves)      \
-    X(page_resident)    \
-    X(page_frames)      \
-    X(page_marks)       \
-    X(page_touches)     \
+#define ANALYZERS(X)     \
+    X(overview)          \
+    X(memory_summary)    \
+    X(out_of_memory)     \
+    X(pool_reserve)      \
+    X(driver_memory)     \
+    X(timeline)          \
+    X(process_memory)    \
+    X(top_allocators)    \
+    X(at_peak)           \
+    X(live_at_end)       \
+    X(temporary)         \
+    X(small_blocks)      \
+    X(growth)            \
+    X(step_leaks)        \
+    X(mark_leaks)        \
+    X(pool_fluctuation)  \
+    X(inefficient)       \
+    X(decomposition)     \
+    X(watch)             \
+    X(watched_writes)    \
+    X(marks)             \
+    X(snapshots)         \
+    X(python_calls)      \
+    X(launches)          \
+    X(block_accesses)    \
+    X(memory_accesses)   \
+    X(page_curves)       \
+    X(page_resident)     \
+    X(page_frames)       \
+    X(page_marks)        \
+    X(page_mem_accesses) \
     X(page_blocks)
 
 enum suppression {
@@ -84,7 +84,7 @@ struct analyzer {
      * NULL if the session supports the analysis. Otherwise `finish` is not called, and a user who
      * asked for `kind` is told this: why not, and which flags to record with. It is freed.
      */
-    char *(*obstacle)(void *state, const struct replay *replay);
+    char *(*unsupported_reason)(void *state, const struct replay *replay);
     void (*finish)(void *state, struct analysis *analysis);
     void (*stop)(void *state);
 };

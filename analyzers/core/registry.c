@@ -27,7 +27,7 @@ static void observe_changes(const struct analyzers *analyzers, bool after_marks)
         if (analyzers->states[i] && analyzer->changed && analyzer->after_marks == after_marks)
             replay_observe_layers(
                 analyzers->replay,
-                (struct observer){.changed = analyzer->changed, .state = analyzers->states[i]},
+                (struct proc_poller){.changed = analyzer->changed, .state = analyzers->states[i]},
                 analyzer->layers ?: ALL_LAYERS);
     }
 }
@@ -55,10 +55,10 @@ struct analyzers *analyzers_start(struct replay *replay, const struct analysis_o
         if (analyzer->configure)
             analyzer->configure(state, options);
         replay_observe(replay,
-                       (struct observer){NULL, analyzer->record, state, analyzer->step_ended});
+                       (struct proc_poller){NULL, analyzer->record, state, analyzer->step_ended});
     }
     observe_changes(analyzers, false);
-    replay_observe(replay, (struct observer){.record = await_mark, .state = analyzers});
+    replay_observe(replay, (struct proc_poller){.record = await_mark, .state = analyzers});
     return analyzers;
 }
 
@@ -86,13 +86,13 @@ static uint8_t *judge_sites(const struct replay *replay, const struct suppressio
 
 static void finish(const struct analyzer *analyzer, void *state, struct analysis *analysis)
 {
-    g_autofree char *obstacle =
-        analyzer->obstacle ? analyzer->obstacle(state, analysis->replay) : NULL;
-    if (!obstacle)
+    g_autofree char *unsupported_reason =
+        analyzer->unsupported_reason ? analyzer->unsupported_reason(state, analysis->replay) : NULL;
+    if (!unsupported_reason)
         analyzer->finish(state, analysis);
     else if (analyzer->kind & analysis->options->analyses)
         analysis_add_remark(analysis, "--analysis %s has no result: %s",
-                            ANALYSIS_NAMES[g_bit_nth_lsf(analyzer->kind, -1)], obstacle);
+                            ANALYSIS_NAMES[g_bit_nth_lsf(analyzer->kind, -1)], unsupported_reason);
 }
 
 GPtrArray *analyzers_finish(struct analyzers *analyzers)

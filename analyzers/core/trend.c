@@ -9,11 +9,11 @@
 #define HALF 5
 #define LATE 7
 
-#define LEAST_RISES 3
-#define LEAST_SAMPLES 5
+#define MIN_RISES 3
+#define MIN_SAMPLES 5
 /* With fewer blocks than this, releasing old ones is a buffer being reallocated. */
-#define LEAST_CACHE_BLOCKS 3
-#define LEAST_TURNOVER 0.02
+#define MIN_CACHE_BLOCKS 3
+#define MIN_TURNOVER 0.02
 #define SIGMAS 3
 
 /* Seen from an attach, a full cache fills like a leak at first, so it must hold its pace better. */
@@ -102,7 +102,7 @@ static bool keeps_growing(const struct trend *trend, bool turns_over)
     /* A leak that comes in bursts may be between two of them. */
     double allowed_wait = fmax(1.5 * course.longest_wait, leniency->longest_stall * trend->seconds);
 
-    if (trend->samples == trend->blocks && trend->samples < LEAST_SAMPLES)
+    if (trend->samples == trend->blocks && trend->samples < MIN_SAMPLES)
         return false;
     /* Chance does not rise in every window without ever falling; reallocated buffers do. */
     bool steady = !trend->samples && course.deepest_fall == 0 && count_rises(trend) == WINDOWS;
@@ -122,9 +122,9 @@ static double growth_rate(const struct trend *trend)
 
 struct judgement trend_judge(const struct trend *trend)
 {
-    bool many = trend->samples || trend->blocks >= LEAST_CACHE_BLOCKS;
-    bool turns_over = many && trend->old_bytes > LEAST_TURNOVER * bytes_after(trend, WINDOWS);
-    bool rose_often = count_rises(trend) >= LEAST_RISES;
+    bool many = trend->samples || trend->blocks >= MIN_CACHE_BLOCKS;
+    bool turns_over = many && trend->old_bytes > MIN_TURNOVER * bytes_after(trend, WINDOWS);
+    bool rose_often = count_rises(trend) >= MIN_RISES;
     if (rose_often && keeps_growing(trend, turns_over))
         return (struct judgement){VERDICT_GROWING, growth_rate(trend), turns_over};
     bool kept = !turns_over && trend->allocations < 2 * trend->blocks;

@@ -4,11 +4,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define TREND_MOST_TICKS 40
+#define TREND_MAX_TICKS 40
 
 struct trend {
     /* Live bytes at even ticks from 0, and then at the end, which is less than a tick later. */
-    double bytes[TREND_MOST_TICKS + 1];
+    double bytes[TREND_MAX_TICKS + 1];
     unsigned ticks;
     double tick_seconds, seconds;
     double blocks, samples;       /* live at the end: recorded blocks, and the samples among them */

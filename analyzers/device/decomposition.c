@@ -13,8 +13,8 @@
 #include "replay/wrappers.h"
 #include "session/layers.h"
 
-#define MOST_OWNERS 256 /* in a ledger, since each step keeps figures for all */
-#define MOST_OWNERS_IN_FINDING 6
+#define MAX_OWNERS 256 /* in a ledger, since each step keeps figures for all */
+#define MAX_OWNERS_IN_FINDING 6
 #define OVERHEAD 0 /* the first owner of each ledger */
 #define WHOLE_RUN 0
 
@@ -118,7 +118,7 @@ static uint32_t index_of(const struct account *account, const char *name, enum o
 static uint32_t find_owner(struct account *account, const char *name, enum owner_kind kind)
 {
     uint32_t owner = index_of(account, name, kind);
-    if (owner >= MOST_OWNERS && (kind == BY_USER || kind == BY_LIBRARY)) {
+    if (owner >= MAX_OWNERS && (kind == BY_USER || kind == BY_LIBRARY)) {
         name = kind == BY_USER ? "[further labels]" : "[further libraries]";
         owner = index_of(account, name, kind);
     }
@@ -132,7 +132,7 @@ static const char *allocating_library(const struct catalog *catalog, enum layer 
 {
     for (; stack >= STACK_FIRST_ID; stack = catalog_stack(catalog, stack)->caller) {
         uint32_t id = catalog_frame(catalog, catalog_stack(catalog, stack)->frame)->module;
-        const struct module *module = catalog_module(catalog, id);
+        const struct catalog_module *module = catalog_module(catalog, id);
         bool is_the_pool = layer == LAYER_POOL && id && g_str_has_prefix(module->name, "libc10");
         if (id && !is_the_pool && !module_is_runtime(module) && !is_device_runtime(module->name))
             return module->name;
@@ -285,7 +285,7 @@ static void note_label(void *state, const struct replay *replay, const struct re
         hand_over(account, owned, block->size, owner);
 }
 
-static char *obstacle(void *state, const struct replay *replay)
+static char *unsupported_reason(void *state, const struct replay *replay)
 {
     for (guint id = 1; id < replay->ledgers->len; id++)
         if (find_account(state, id))
@@ -365,7 +365,7 @@ static void add_finding(struct analysis *analysis, const struct ledger *ledger,
     g_autoptr(GArray) shares = sorted_shares(analysis->replay, &run);
     g_autoptr(GString) parts = g_string_new(NULL);
     uint64_t rest = run.peak_bytes;
-    for (guint i = 0; i < MIN(shares->len, MOST_OWNERS_IN_FINDING); i++) {
+    for (guint i = 0; i < MIN(shares->len, MAX_OWNERS_IN_FINDING); i++) {
         const struct share *share = &g_array_index(shares, struct share, i);
         if (!share->at_peak || share->owner == OVERHEAD)
             break;
@@ -421,6 +421,6 @@ const struct analyzer decomposition_analyzer = {.kind = ANALYSIS_DECOMPOSE,
                                                 .changed = changed,
                                                 .record = note_label,
                                                 .step_ended = step_ended,
-                                                .obstacle = obstacle,
+                                                .unsupported_reason = unsupported_reason,
                                                 .finish = finish,
                                                 .stop = stop};

@@ -36,7 +36,7 @@ static void stop(void *state)
     waste_free(state);
 }
 
-static char *obstacle(void *state, const struct replay *replay)
+static char *unsupported_reason(void *state, const struct replay *replay)
 {
     const struct waste *waste = state;
     for (guint id = 1; id < replay->ledgers->len; id++)
@@ -183,7 +183,7 @@ const struct analyzer inefficient_analyzer = {
     .changed = waste_note_change,
     .record = waste_note_record,
     .step_ended = waste_note_step,
-    .obstacle = obstacle,
+    .unsupported_reason = unsupported_reason,
     .finish = finish,
     .stop = stop,
 };

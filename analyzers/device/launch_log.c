@@ -69,7 +69,7 @@ static uint32_t keep(struct launch_log *log, struct thread_log *thread, enum lau
     GArray *launches = thread->launches[level];
     if (!launches->len)
         thread->first[level] = log->counts[level];
-    if (log->counts[level]++ >= MOST_LOGGED_LAUNCHES)
+    if (log->counts[level]++ >= MAX_LOGGED_LAUNCHES)
         return NOT_KEPT;
     return g_array_append_vals(launches, launch, 1)->len - 1;
 }
@@ -98,7 +98,8 @@ struct launch_log *launch_log_start(struct replay *replay)
 {
     struct launch_log *log = g_new0(struct launch_log, 1);
     log->threads = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_thread, NULL);
-    replay_observe(replay, (struct observer){.changed = changed, .record = launched, .state = log});
+    replay_observe(replay,
+                   (struct proc_poller){.changed = changed, .record = launched, .state = log});
     return log;
 }
 

@@ -4,7 +4,7 @@
 #include "analyzers/compare/compare.h"
 
 /* Of each level. Those that come later are counted, and not kept. */
-#define MOST_LOGGED_LAUNCHES 5000000
+#define MAX_LOGGED_LAUNCHES 5000000
 
 struct logged_launch {
     uint32_t name, stack;

@@ -6,8 +6,8 @@
 #include "base/range_map.h"
 #include "session/layers.h"
 
-#define MOST_LOG_ENTRIES (1 << 19)
-#define LEAST_ENTRIES_TO_COMPACT 1024
+#define MAX_LOG_ENTRIES (1 << 19)
+#define MIN_ENTRIES_TO_COMPACT 1024
 
 struct instant {
     uint64_t tick;
@@ -141,7 +141,7 @@ static void compact(struct waste *waste, const struct ledger *source)
             g_array_append_val(bounds, each->use->start.tick);
     peak_savings_compact(ledger->savings, bounds);
     ledger->entries_to_compact = 2 * peak_savings_entries(ledger->savings) + bounds->len +
-                                 address_map_count(waste->threads) + LEAST_ENTRIES_TO_COMPACT;
+                                 address_map_count(waste->threads) + MIN_ENTRIES_TO_COMPACT;
 }
 
 static void log_level(struct waste *waste, const struct ledger *source, uint64_t tick)
@@ -246,7 +246,7 @@ void waste_note_change(void *state, const struct replay *replay, const struct ch
     struct instant now = advance(waste, source->image, true);
     struct ledger_waste *ledger = ledger_of(waste, source->id);
     if (!ledger->savings) {
-        ledger->savings = peak_savings_new(MOST_LOG_ENTRIES);
+        ledger->savings = peak_savings_new(MAX_LOG_ENTRIES);
         ledger->blocks = address_map_new(sizeof(struct followed_block));
         ledger->extents = source->layer == LAYER_DEVICE ? range_map_new(sizeof(uint32_t)) : NULL;
     }
@@ -356,7 +356,7 @@ static void end_image(struct waste *waste, const struct replay *replay,
         size_t position = 0;
         for (struct followed_block *block;
              (block = address_map_next(ledger->blocks, &position, &address));)
-            if (end->fate == IMAGE_EXITED && !end->status && !block->use &&
+            if (end->end_reason == IMAGE_EXITED && !end->status && !block->use &&
                 block->born.tick > blind)
                 close_stretch(waste, source, block, NULL);
         forget_blocks(ledger);

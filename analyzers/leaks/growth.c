@@ -24,7 +24,7 @@ struct clock {
 };
 
 struct history {
-    float bytes[TREND_MOST_TICKS];
+    float bytes[TREND_MAX_TICKS];
     /* Old blocks released since ticks last doubled, and in the period before. */
     float old_blocks[2], old_bytes[2];
     float latest_old_bytes;
@@ -70,7 +70,7 @@ static unsigned run_clock(struct clock *clock, uint64_t time)
 {
     if (!clock->shift)
         *clock = (struct clock){time, FIRST_TICK_SHIFT};
-    while ((time - clock->origin) >> clock->shift >= TREND_MOST_TICKS)
+    while ((time - clock->origin) >> clock->shift >= TREND_MAX_TICKS)
         clock->shift++;
     return ((time - clock->origin) >> clock->shift) + 1;
 }

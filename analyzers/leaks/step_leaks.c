@@ -64,7 +64,7 @@ static void stop(void *state)
     step_survivors_free(state);
 }
 
-static char *obstacle(G_GNUC_UNUSED void *state, const struct replay *replay)
+static char *unsupported_reason(G_GNUC_UNUSED void *state, const struct replay *replay)
 {
     return steps_finished(replay->steps) ? NULL : g_strdup(NO_STEPS);
 }
@@ -132,7 +132,7 @@ static void judge(struct leak *leak, struct ledger_leaks *ledger)
     struct stack_row *row = &leak->row;
     uint32_t ends = MAX(leak->exact.ends, leak->line->samples.ends);
     row->rate = step_trend_exact_growth(&leak->exact) + sampled_rate(leak, ledger);
-    row->rank = row->rate ? RANK_GROWING : ends < STEP_TREND_LEAST_ENDS ? RANK_UNJUDGED : RANK_HELD;
+    row->rank = row->rate ? RANK_GROWING : ends < STEP_TREND_MIN_ENDS ? RANK_UNJUDGED : RANK_HELD;
     if (!row->rate)
         return;
     /* A buffer that a larger one replaces in each step grows, though no block survives. */
@@ -192,9 +192,9 @@ static void tell_first(const struct judging *judging, uint32_t ends)
             worst = replay_ledger(replay, id);
     if (worst)
         tell_of_leak(analysis, worst, &judging->ledgers[worst->id]);
-    else if (ends < STEP_TREND_LEAST_ENDS)
+    else if (ends < STEP_TREND_MIN_ENDS)
         analysis_add_remark(analysis, NO_VERDICT "that takes %d steps, and the recording has %u.",
-                            STEP_TREND_LEAST_ENDS + 1, ends + 1);
+                            STEP_TREND_MIN_ENDS + 1, ends + 1);
     else
         analysis_add_remark(analysis,
                             "No step leak in %u steps. Could have been missed: a slow leak of "
@@ -225,7 +225,7 @@ static void finish(void *state, struct analysis *analysis)
     tell_first(&judging, step_survivors_most_ends(state));
 }
 
-const char *step_leaks_obstacle(const GPtrArray *tables)
+const char *step_leaks_unsupported_reason(const GPtrArray *tables)
 {
     return tables_find(tables, STEP_LEAKS_TITLE) ? findings_find(tables, NO_VERDICT)
                                                  : NO_VERDICT NO_STEPS;
@@ -237,6 +237,6 @@ const struct analyzer step_leaks_analyzer = {.kind = ANALYSIS_LEAKS,
                                              .changed = step_survivors_changed,
                                              .record = step_survivors_record,
                                              .step_ended = step_survivors_step_ended,
-                                             .obstacle = obstacle,
+                                             .unsupported_reason = unsupported_reason,
                                              .finish = finish,
                                              .stop = stop};

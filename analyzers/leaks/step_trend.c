@@ -3,15 +3,15 @@
 #include <glib.h>
 #include <math.h>
 
-#define LEAST_RISES (STEP_TREND_LEAST_ENDS - 1)
+#define MIN_RISES (STEP_TREND_MIN_ENDS - 1)
 /* A buffer that is replaced by larger ones: less is a list of numbers, or batches of any size. */
-#define LEAST_BUFFER_RISES 5
-#define LEAST_BUFFER_RATE 256
+#define MIN_BUFFER_RISES 5
+#define MIN_BUFFER_RATE 256
 /* Beyond those of the first and the largest rise: a new epoch, say, brings a burst of them. */
-#define LEAST_STEADY_SAMPLES 6
+#define MIN_STEADY_SAMPLES 6
 /* Chance leaves out this many samples in a row less than once in a hundred times. */
-#define MOST_MISSED_SAMPLES 5
-#define LEAST_LATE_SHARE 0.2
+#define MAX_MISSED_SAMPLES 5
+#define MIN_LATE_SHARE 0.2
 #define SIGMAS 3
 
 static unsigned span_count(const struct step_trend *trend)
@@ -109,7 +109,7 @@ static double late_gain(const struct step_trend *trend, const struct course *cou
 static bool keeps_rising(const struct course *course)
 {
     double steps = course->last.step - course->first.step;
-    return course->rises >= LEAST_RISES && gain(course) > 2 * course->deepest_fall &&
+    return course->rises >= MIN_RISES && gain(course) > 2 * course->deepest_fall &&
            course->before_last.step >= course->first.step + steps / 3;
 }
 
@@ -129,7 +129,7 @@ uint64_t step_trend_exact_growth(const struct step_trend *trend)
         return 0;
     uint64_t rate = whole_rate(gain(&course), steps);
     bool piles_up = trend->last.blocks >= course.rises;
-    return piles_up || (course.rises >= LEAST_BUFFER_RISES && rate >= LEAST_BUFFER_RATE) ? rate : 0;
+    return piles_up || (course.rises >= MIN_BUFFER_RISES && rate >= MIN_BUFFER_RATE) ? rate : 0;
 }
 
 uint64_t step_trend_sampled_growth(const struct step_trend *trend)
@@ -138,14 +138,14 @@ uint64_t step_trend_sampled_growth(const struct step_trend *trend)
     if (!trend->last.blocks || !keeps_rising(&course))
         return 0;
     double sample = (double)trend->last.bytes / (double)trend->last.blocks;
-    if (gain(&course) - course.largest_rise < LEAST_STEADY_SAMPLES * sample)
+    if (gain(&course) - course.largest_rise < MIN_STEADY_SAMPLES * sample)
         return 0;
     double pace = gain(&course) / (course.last.step - course.first.step);
     /* Samples that replace others make the sum drift. */
     double drift = SIGMAS * sample * sqrt(MIN(trend->last.released, 2 * trend->last.blocks));
     bool has_stopped = course.last_wait > 1.5 * course.longest_wait &&
-                       pace * course.last_wait > MOST_MISSED_SAMPLES * sample;
-    if (has_stopped || late_gain(trend, &course) <= fmax(drift, LEAST_LATE_SHARE * gain(&course)))
+                       pace * course.last_wait > MAX_MISSED_SAMPLES * sample;
+    if (has_stopped || late_gain(trend, &course) <= fmax(drift, MIN_LATE_SHARE * gain(&course)))
         return 0;
     return whole_rate(gain(&course), trend->ends - course.first.step);
 }

@@ -6,7 +6,7 @@
 
 #define STEP_TREND_SPANS 32
 /* Step 1 warms up and step 2 sets the level; then come three new highs. */
-#define STEP_TREND_LEAST_ENDS 4
+#define STEP_TREND_MIN_ENDS 4
 
 struct holding {
     uint64_t bytes, blocks;

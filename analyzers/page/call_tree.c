@@ -6,8 +6,8 @@
 #include "base/numbers.h"
 #include "base/units.h"
 
-#define MOST_NODES 40000
-#define MOST_TEXT (6 * MIB)
+#define MAX_NODES 40000
+#define MAX_TEXT (6 * MIB)
 #define SLAB_NODES 4096
 #define PRUNED_NAME "[smaller stacks]"
 
@@ -160,7 +160,7 @@ static GArray *rank_nodes(const struct call_tree *tree)
     /* By id: the figures of a node and all under it, and then what one is worth in its ledger. */
     g_autofree struct sums *all = g_new0(struct sums, count);
     struct sums greatest = {0};
-    guint most = MOST_NODES; /* besides the roots */
+    guint most = MAX_NODES; /* besides the roots */
     for (guint id = count; --id > 0;) {
         const struct tree_node *node = tree->nodes->pdata[id];
         most += !node->parent;
@@ -205,7 +205,7 @@ static void choose_nodes(const struct call_tree *tree)
     size_t nodes = 0, text = 0;
     for (guint i = 0; i < ranked->len; i++) {
         struct tree_node *node = tree->nodes->pdata[g_array_index(ranked, struct candidate, i).id];
-        if (node->parent && (nodes >= MOST_NODES || text >= MOST_TEXT))
+        if (node->parent && (nodes >= MAX_NODES || text >= MAX_TEXT))
             break;
         node->heir = node;
         text += strlen(node->frame.name) + strlen(node->frame.file);

@@ -4,9 +4,9 @@
 #include "analyzers/core/analyzer.h"
 #include "base/units.h"
 
-#define PAGE_MOST_LEDGERS 200
-#define PAGE_MOST_WINDOWS 2000
-#define PAGE_MOST_TICKS 200
+#define PAGE_MAX_LEDGERS 200
+#define PAGE_MAX_WINDOWS 2000
+#define PAGE_MAX_TICKS 200
 /* The end is not known in advance, so windows and ticks start at this width and then double. */
 #define PAGE_FIRST_WIDTH NS_PER_US
 

@@ -3,8 +3,8 @@
 #include "analyzers/page/page.h"
 #include "base/address_map.h"
 
-#define MOST_OF_A_LEDGER 3000
-#define MOST_IN_ALL 12000
+#define MAX_OF_A_LEDGER 3000
+#define MAX_IN_ALL 12000
 
 struct life {
     uint64_t start, end, bytes;
@@ -103,9 +103,9 @@ static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,
     if (area(&life) <= lives->least_area)
         return;
     g_array_append_val(lives->over, life);
-    if (lives->over->len == 2 * MOST_OF_A_LEDGER) {
-        keep_largest(lives->over, MOST_OF_A_LEDGER);
-        lives->least_area = area(SLOT(lives->over, struct life, MOST_OF_A_LEDGER - 1));
+    if (lives->over->len == 2 * MAX_OF_A_LEDGER) {
+        keep_largest(lives->over, MAX_OF_A_LEDGER);
+        lives->least_area = area(SLOT(lives->over, struct life, MAX_OF_A_LEDGER - 1));
     }
 }
 
@@ -182,7 +182,7 @@ static void finish(void *state, struct analysis *analysis)
         if (!analysis->on_page[id] || !lives->live)
             continue;
         choose_lives(lives, replay_image_end(replay, replay_ledger(replay, id)->image),
-                     MIN(MOST_OF_A_LEDGER, MOST_IN_ALL / MAX(sharers, 1)));
+                     MIN(MAX_OF_A_LEDGER, MAX_IN_ALL / MAX(sharers, 1)));
         for (guint i = 0; i < lives->over->len; i++)
             put_life(blocks, analysis, table, SLOT(lives->over, struct life, i));
     }

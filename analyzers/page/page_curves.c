@@ -54,7 +54,7 @@ G_GNUC_NO_INLINE static void begin_span(struct curve *curve, uint64_t time)
         g_array_append_val(curve->spans, curve->current);
     else
         *curve = (struct curve){.width = PAGE_FIRST_WIDTH, .spans = SLOTS_NEW(struct span)};
-    uint64_t width = page_widen(curve->width, time, PAGE_MOST_WINDOWS);
+    uint64_t width = page_widen(curve->width, time, PAGE_MAX_WINDOWS);
     if (width != curve->width)
         widen(curve, width);
     struct span *span = &curve->current;
@@ -107,7 +107,7 @@ static uint32_t *rank_ledgers(const struct replay *replay)
 /* So that the most ledgers have about 60,000 windows between them. */
 static unsigned most_windows(uint32_t rank)
 {
-    return PAGE_MOST_WINDOWS / (rank < 12 ? 1 : rank < 40 ? 4 : 16);
+    return PAGE_MAX_WINDOWS / (rank < 12 ? 1 : rank < 40 ? 4 : 16);
 }
 
 static void put_ledger(const struct analysis *analysis, struct table *table,
@@ -155,7 +155,7 @@ static void finish(void *state, struct analysis *analysis)
     g_autofree uint32_t *ranks = rank_ledgers(replay);
     analysis->on_page = g_new0(bool, replay->ledgers->len);
     for (guint id = 1; id < replay->ledgers->len; id++) {
-        if (ranks[id] >= PAGE_MOST_LEDGERS) {
+        if (ranks[id] >= PAGE_MAX_LEDGERS) {
             ledgers->omitted++;
             continue;
         }

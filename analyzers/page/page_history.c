@@ -3,7 +3,7 @@
 
 #include "analyzers/page/page.h"
 
-#define MOST_ROWS 120000 /* more than two for each node, which it cannot go below */
+#define MAX_ROWS 120000 /* more than two for each node, which it cannot go below */
 #define FIRST_TOLERANCE 1e-7
 
 /* In the tick that ends at `tick` widths from the start. Changes are in two's complement. */
@@ -89,7 +89,7 @@ static void regroup(struct history *history, uint64_t width, const uint32_t *own
 G_GNUC_NO_INLINE static void begin_tick(struct history *history, uint64_t time)
 {
     end_tick(history);
-    uint64_t width = page_widen(history->width, time, PAGE_MOST_TICKS);
+    uint64_t width = page_widen(history->width, time, PAGE_MAX_TICKS);
     if (width != history->width)
         regroup(history, width, NULL);
     history->tick = time / width + 1;
@@ -108,7 +108,7 @@ uint64_t *page_history_close(void *state, const struct replay *replay)
 {
     struct history *history = state;
     end_tick(history);
-    regroup(history, page_width(replay, PAGE_MOST_TICKS), NULL);
+    regroup(history, page_width(replay, PAGE_MAX_TICKS), NULL);
     g_autofree uint64_t *live = g_new0(uint64_t, replay->sites->len);
     uint64_t *highest = g_new0(uint64_t, replay->sites->len);
     for (guint i = 0; i < history->log->len; i++) {
@@ -175,7 +175,7 @@ void page_history_add_table(void *state, struct analysis *analysis)
             ->first_entry = i;
 
     double tolerance = 0;
-    while (put_rows(history, replay, courses, tolerance, NULL) > MOST_ROWS)
+    while (put_rows(history, replay, courses, tolerance, NULL) > MAX_ROWS)
         tolerance = MAX(2 * tolerance, FIRST_TOLERANCE);
     struct table *table = analysis_add_table(analysis, "history", TABLE_ROWS);
     table_add_columns(table, "node", "time", "bytes", NULL);

@@ -3,8 +3,8 @@
 
 #include "analyzers/page/page.h"
 
-#define MOST_OF_A_KIND 1000
-#define MOST_TEXT_BYTES 200
+#define MAX_OF_A_KIND 1000
+#define MAX_TEXT_BYTES 200
 
 enum kind {
     STEP,
@@ -15,7 +15,7 @@ enum kind {
 
 static const char *const KIND_NAMES[] = {[STEP] = "step", [POINT] = "mark", [RANGE] = "range"};
 
-struct event {
+struct mark_event {
     uint64_t range; /* with `image`, the key of an open one */
     uint32_t image;
     uint32_t text; /* or a step's number */
@@ -37,12 +37,12 @@ struct marks {
 
 static guint hash(const void *event)
 {
-    return g_int64_hash(event) * 8191 + ((const struct event *)event)->image;
+    return g_int64_hash(event) * 8191 + ((const struct mark_event *)event)->image;
 }
 
 static gboolean equal(const void *left, const void *right)
 {
-    const struct event *a = left, *b = right;
+    const struct mark_event *a = left, *b = right;
     return a->range == b->range && a->image == b->image;
 }
 
@@ -50,9 +50,9 @@ static void *start(void)
 {
     struct marks *marks = g_new(struct marks, 1);
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        marks->samples[kind] = (struct sample){SLOTS_NEW(struct event), 0, 1};
+        marks->samples[kind] = (struct sample){SLOTS_NEW(struct mark_event), 0, 1};
     marks->open = g_hash_table_new_full(hash, equal, g_free, NULL);
-    marks->steps = SLOTS_NEW(struct event);
+    marks->steps = SLOTS_NEW(struct mark_event);
     return marks;
 }
 
@@ -66,15 +66,16 @@ static void stop(void *state)
     g_free(marks);
 }
 
-static void offer(struct marks *marks, struct event event, uint64_t end)
+static void offer(struct marks *marks, struct mark_event event, uint64_t end)
 {
     struct sample *sample = &marks->samples[event.kind];
     if (sample->count++ % sample->stride)
         return;
-    if (sample->kept->len == MOST_OF_A_KIND) {
-        for (size_t i = 0; i < MOST_OF_A_KIND / 2; i++)
-            *SLOT(sample->kept, struct event, i) = *SLOT(sample->kept, struct event, 2 * i);
-        g_array_set_size(sample->kept, MOST_OF_A_KIND / 2);
+    if (sample->kept->len == MAX_OF_A_KIND) {
+        for (size_t i = 0; i < MAX_OF_A_KIND / 2; i++)
+            *SLOT(sample->kept, struct mark_event, i) =
+                *SLOT(sample->kept, struct mark_event, 2 * i);
+        g_array_set_size(sample->kept, MAX_OF_A_KIND / 2);
         sample->stride *= 2;
     }
     event.end = MAX(end, event.time);
@@ -86,12 +87,12 @@ static void step_ended(void *state, const struct replay *replay, uint32_t image,
     struct marks *marks = state;
     if (steps_leader(replay->steps, image) != image)
         return;
-    struct event *current = SLOT(marks->steps, struct event, image);
+    struct mark_event *current = SLOT(marks->steps, struct mark_event, image);
     uint64_t earliest =
         MAX(replay->window.from, catalog_image(&replay->catalog, image)->start_time);
-    offer(marks, (struct event){0, image, step, MAX(current->time, earliest), .kind = STEP},
+    offer(marks, (struct mark_event){0, image, step, MAX(current->time, earliest), .kind = STEP},
           replay->time);
-    *current = (struct event){0, image, step + 1, replay->time, .kind = STEP};
+    *current = (struct mark_event){0, image, step + 1, replay->time, .kind = STEP};
 }
 
 static void note_mark(void *state, const struct replay *replay, const struct record *record)
@@ -100,9 +101,9 @@ static void note_mark(void *state, const struct replay *replay, const struct rec
     const struct mark_record *mark = &record->mark;
     if (record->kind != RECORD_MARK)
         return;
-    struct event event = {mark->range, mark->image, mark->text, record->time,
-                          .kind = mark->kind == MARK_POINT ? POINT : RANGE};
-    const struct event *begun;
+    struct mark_event event = {mark->range, mark->image, mark->text, record->time,
+                               .kind = mark->kind == MARK_POINT ? POINT : RANGE};
+    const struct mark_event *begun;
     if (mark->kind == MARK_POINT) {
         offer(marks, event, 0);
     } else if (mark->kind == MARK_RANGE_START) {
@@ -118,11 +119,11 @@ static void end_with_images(struct marks *marks, const struct replay *replay)
 {
     g_autoptr(GList) open = g_hash_table_get_keys(marks->open);
     for (const GList *link = open; link; link = link->next) {
-        const struct event *range = link->data;
+        const struct mark_event *range = link->data;
         offer(marks, *range, replay_image_end(replay, range->image));
     }
     for (guint image = 1; image < marks->steps->len; image++) {
-        const struct event *step = SLOT(marks->steps, struct event, image);
+        const struct mark_event *step = SLOT(marks->steps, struct mark_event, image);
         if (step->image)
             offer(marks, *step, replay_image_end(replay, image));
     }
@@ -130,11 +131,12 @@ static void end_with_images(struct marks *marks, const struct replay *replay)
 
 static int compare_events(const void *left, const void *right)
 {
-    const struct event *a = left, *b = right;
+    const struct mark_event *a = left, *b = right;
     return COMPARE(a->time, b->time) ?: COMPARE(a->kind, b->kind) ?: COMPARE(b->end, a->end);
 }
 
-static void put_event(const struct catalog *catalog, struct table *table, const struct event *event)
+static void put_event(const struct catalog *catalog, struct table *table,
+                      const struct mark_event *event)
 {
     table_put_number(table, event->image);
     table_put_text(table, KIND_NAMES[event->kind]);
@@ -142,7 +144,7 @@ static void put_event(const struct catalog *catalog, struct table *table, const 
     table_put_if(table, event->kind != POINT, event->end);
     g_autofree char *text = event->kind == STEP
                                 ? g_strdup_printf("%u", event->text)
-                                : g_strndup(catalog_text(catalog, event->text), MOST_TEXT_BYTES);
+                                : g_strndup(catalog_text(catalog, event->text), MAX_TEXT_BYTES);
     table_put_text(table, text);
 }
 
@@ -152,7 +154,7 @@ static void finish(void *state, struct analysis *analysis)
     end_with_images(marks, analysis->replay);
     struct table *table = analysis_add_table(analysis, "marks", TABLE_ROWS);
     table_add_columns(table, "image", "kind", "time", "end", "text", NULL);
-    g_autoptr(GArray) events = SLOTS_NEW(struct event);
+    g_autoptr(GArray) events = SLOTS_NEW(struct mark_event);
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
         const struct sample *sample = &marks->samples[kind];
         g_array_append_vals(events, sample->kept->data, sample->kept->len);
@@ -160,7 +162,7 @@ static void finish(void *state, struct analysis *analysis)
     }
     g_array_sort(events, compare_events);
     for (guint i = 0; i < events->len; i++)
-        put_event(&analysis->replay->catalog, table, &g_array_index(events, struct event, i));
+        put_event(&analysis->replay->catalog, table, &g_array_index(events, struct mark_event, i));
 }
 
 const struct analyzer page_marks_analyzer = {.for_page = true,

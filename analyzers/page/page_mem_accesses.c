@@ -2,11 +2,11 @@
 #include "analyzers/page/page.h"
 #include "base/address_map.h"
 
-#define MOST_FOLLOWED 256
-#define MOST_SHOWN 12
-#define MOST_TOUCHES 3000
+#define MAX_FOLLOWED 256
+#define MAX_SHOWN 12
+#define MAX_MEM_ACCESSES 3000
 
-struct touch {
+struct mem_access {
     uint64_t order, time, offset;
     uint32_t bytes, flags;
 };
@@ -17,21 +17,22 @@ struct touched {
     GArray *sample;
 };
 
-struct touches {
+struct mem_accesses {
     struct address_map *blocks; /* by serial number */
     GRand *random;
 };
 
 static void *start(void)
 {
-    struct touches *state = g_new(struct touches, 1);
-    *state = (struct touches){address_map_new(sizeof(struct touched)), g_rand_new_with_seed(1)};
+    struct mem_accesses *state = g_new(struct mem_accesses, 1);
+    *state =
+        (struct mem_accesses){address_map_new(sizeof(struct touched)), g_rand_new_with_seed(1)};
     return state;
 }
 
 static void stop(void *pointer)
 {
-    struct touches *state = pointer;
+    struct mem_accesses *state = pointer;
     size_t position = 0;
     uint64_t serial;
     for (struct touched *each; (each = address_map_next(state->blocks, &position, &serial));)
@@ -41,34 +42,35 @@ static void stop(void *pointer)
     g_free(state);
 }
 
-static struct touched *follow(struct touches *state, const struct block *block)
+static struct touched *follow(struct mem_accesses *state, const struct block *block)
 {
     struct touched *touched = address_map_find(state->blocks, block->serial);
-    if (touched || address_map_count(state->blocks) == MOST_FOLLOWED)
+    if (touched || address_map_count(state->blocks) == MAX_FOLLOWED)
         return touched;
     bool added;
     touched = address_map_insert(state->blocks, block->serial, &added);
-    *touched = (struct touched){block->size, 0, block->site, SLOTS_NEW(struct touch)};
+    *touched = (struct touched){block->size, 0, block->site, SLOTS_NEW(struct mem_access)};
     return touched;
 }
 
 /* At random, as every Nth would fall into step with a loop. */
 static void note_record(void *pointer, const struct replay *replay, const struct record *record)
 {
-    struct touches *state = pointer;
-    const struct touch_record *touch = &record->touch;
-    const struct block *block =
-        record->kind == RECORD_TOUCH && !touch->watch ? replay_touched_block(replay, touch) : NULL;
+    struct mem_accesses *state = pointer;
+    const struct mem_access_record *mem_access = &record->mem_access;
+    const struct block *block = record->kind == RECORD_MEM_ACCESS && !mem_access->watch
+                                    ? replay_touched_block(replay, mem_access)
+                                    : NULL;
     struct touched *touched = block && block->site ? follow(state, block) : NULL;
     if (!touched)
         return;
     uint64_t order = touched->count++;
-    uint64_t place = order < MOST_TOUCHES
+    uint64_t place = order < MAX_MEM_ACCESSES
                          ? order
                          : (uint64_t)(g_rand_double(state->random) * (double)touched->count);
-    if (place < MOST_TOUCHES)
-        *SLOT(touched->sample, struct touch, place) =
-            (struct touch){order, record->time, touch->offset, touch->bytes, touch->flags};
+    if (place < MAX_MEM_ACCESSES)
+        *SLOT(touched->sample, struct mem_access, place) = (struct mem_access){
+            order, record->time, mem_access->offset, mem_access->bytes, mem_access->flags};
 }
 
 static int busiest_first(const void *left, const void *right)
@@ -80,19 +82,19 @@ static int busiest_first(const void *left, const void *right)
 static void put_sample(struct table *table, guint id, const GArray *sample)
 {
     for (guint i = 0; i < sample->len; i++) {
-        const struct touch *touch = &g_array_index(sample, struct touch, i);
+        const struct mem_access *mem_access = &g_array_index(sample, struct mem_access, i);
         table_put_number(table, id);
-        table_put_number(table, touch->order);
-        table_put_number(table, touch->time);
-        table_put_number(table, touch->offset);
-        table_put_number(table, touch->bytes);
-        table_put_text(table, touch->flags & ACCESS_WRITE ? "store" : "load");
+        table_put_number(table, mem_access->order);
+        table_put_number(table, mem_access->time);
+        table_put_number(table, mem_access->offset);
+        table_put_number(table, mem_access->bytes);
+        table_put_text(table, mem_access->flags & ACCESS_WRITE ? "store" : "load");
     }
 }
 
 static void finish(void *pointer, struct analysis *analysis)
 {
-    const struct touches *state = pointer;
+    const struct mem_accesses *state = pointer;
     g_autoptr(GPtrArray) all = g_ptr_array_new();
     size_t position = 0;
     uint64_t serial;
@@ -101,10 +103,10 @@ static void finish(void *pointer, struct analysis *analysis)
     g_ptr_array_sort(all, busiest_first);
 
     struct table *blocks = analysis_add_table(analysis, "touched blocks", TABLE_ROWS);
-    struct table *touches = analysis_add_table(analysis, "touches", TABLE_ROWS);
+    struct table *mem_accesses = analysis_add_table(analysis, "touches", TABLE_ROWS);
     table_add_columns(blocks, "block", "bytes", "count", "function", "source", NULL);
-    table_add_columns(touches, "block", "order", "time", "offset", "bytes", "kind", NULL);
-    for (guint id = 0; id < MIN(all->len, MOST_SHOWN); id++) {
+    table_add_columns(mem_accesses, "block", "order", "time", "offset", "bytes", "kind", NULL);
+    for (guint id = 0; id < MIN(all->len, MAX_SHOWN); id++) {
         const struct touched *touched = all->pdata[id];
         struct printed_stack printed;
         call_stacks_print(analysis->stacks, touched->site, &printed);
@@ -114,9 +116,9 @@ static void finish(void *pointer, struct analysis *analysis)
         table_put_text(blocks, printed.function);
         table_put_text(blocks, printed.source);
         printed_stack_clear(&printed);
-        put_sample(touches, id, touched->sample);
+        put_sample(mem_accesses, id, touched->sample);
     }
 }
 
-const struct analyzer page_touches_analyzer = {
+const struct analyzer page_mem_accesses_analyzer = {
     .for_page = true, .start = start, .record = note_record, .finish = finish, .stop = stop};

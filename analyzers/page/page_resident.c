@@ -1,8 +1,8 @@
 /* `resident`: each image's RSS over time. Of readings that are merged, the highest stays. */
 #include "analyzers/page/page.h"
 
-#define MOST_READINGS 500
-#define MOST_IN_ALL 20000
+#define MAX_READINGS 500
+#define MAX_IN_ALL 20000
 
 struct reading {
     uint64_t time, rss;
@@ -45,7 +45,7 @@ static void note_record(void *state, G_GNUC_UNUSED const struct replay *replay,
     struct reading reading = {record->time, record->process_memory.rss};
     if (!series->count)
         *series = (struct series){reading, .highest = SLOTS_NEW(struct reading), .stride = 1};
-    if (series->count / series->stride == MOST_READINGS)
+    if (series->count / series->stride == MAX_READINGS)
         halve(series);
     struct reading *highest = SLOT(series->highest, struct reading, series->count / series->stride);
     if (reading.rss > highest->rss)
@@ -60,7 +60,7 @@ static bool is_on_page(const struct analysis *analysis, uint32_t image)
          ledger = ledger->next_of_image)
         if (analysis->on_page[ledger->id])
             return true;
-    return analysis->replay->catalog.images->len <= PAGE_MOST_LEDGERS;
+    return analysis->replay->catalog.images->len <= PAGE_MAX_LEDGERS;
 }
 
 static void put_series(struct table *table, uint32_t image, struct series *series, guint most)
@@ -87,7 +87,7 @@ static void finish(void *state, struct analysis *analysis)
     for (guint id = 1; id < images; id++) {
         struct series *series = SLOT(state, struct series, id);
         if (series->count && is_on_page(analysis, id))
-            put_series(table, id, series, MOST_IN_ALL / MIN(images, PAGE_MOST_LEDGERS));
+            put_series(table, id, series, MAX_IN_ALL / MIN(images, PAGE_MAX_LEDGERS));
     }
 }
 

@@ -7,8 +7,8 @@
 #include "base/address_map.h"
 #include "base/range_map.h"
 
-#define MOST_STACKS 16
-#define MOST_BLOCKS 10
+#define MAX_STACKS 16
+#define MAX_BLOCKS 10
 
 enum role {
     LARGEST,
@@ -25,7 +25,7 @@ struct witness {
 struct failure {
     uint32_t stack;
     uint64_t count, size, time, latest_time, live_bytes;
-    struct witness witnesses[ROLE_COUNT][MOST_BLOCKS];
+    struct witness witnesses[ROLE_COUNT][MAX_BLOCKS];
 };
 
 static void clear_failures(void *slot)
@@ -55,8 +55,8 @@ static void offer(struct failure *failure, const struct replay *replay, const st
     struct witness witness = {address, size, block->time, block->site};
     for (enum role role = 0; role < ROLE_COUNT; role++) {
         struct witness *best = failure->witnesses[role];
-        for (int place = MOST_BLOCKS; place-- > 0 && outranks(&witness, &best[place], role);) {
-            if (place + 1 < MOST_BLOCKS)
+        for (int place = MAX_BLOCKS; place-- > 0 && outranks(&witness, &best[place], role);) {
+            if (place + 1 < MAX_BLOCKS)
                 best[place + 1] = best[place];
             best[place] = witness;
         }
@@ -87,7 +87,7 @@ static void note_failure(void *state, const struct replay *replay, const struct 
     while (index < failures->len &&
            g_array_index(failures, struct failure, index).stack != request->stack)
         index++;
-    if (index == MOST_STACKS)
+    if (index == MAX_STACKS)
         return;
     struct failure *failure = SLOT(failures, struct failure, index);
     failure->latest_time = record->time;
@@ -128,7 +128,7 @@ static void put_row(const struct listing *listing, const char *role, uint32_t st
 static void put_failure(const struct listing *listing)
 {
     const struct failure *failure = listing->failure;
-    uint64_t shown = MIN(listing->analysis->cutoff ?: MOST_BLOCKS, MOST_BLOCKS);
+    uint64_t shown = MIN(listing->analysis->cutoff ?: MAX_BLOCKS, MAX_BLOCKS);
     put_row(listing, "request", failure->stack, failure->count,
             &(struct witness){.size = failure->size, .time = failure->time});
     for (enum role role = 0; role < ROLE_COUNT; role++) {

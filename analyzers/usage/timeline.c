@@ -6,7 +6,7 @@
 
 #include "base/units.h"
 
-#define MOST_WINDOWS 100
+#define MAX_WINDOWS 100
 #define FIRST_WIDTH (125 * NS_PER_US)
 
 struct extremes {
@@ -18,7 +18,7 @@ struct timeline {
     uint64_t width; /* 0 until the first allocation */
     uint64_t first_time, live;
     unsigned count;
-    struct extremes windows[MOST_WINDOWS];
+    struct extremes windows[MAX_WINDOWS];
 };
 
 static void *start(void)
@@ -40,7 +40,7 @@ static void widen(struct timeline *line)
 
 static void advance(struct timeline *line, uint64_t time)
 {
-    while (time / line->width >= MOST_WINDOWS)
+    while (time / line->width >= MAX_WINDOWS)
         widen(line);
     while (line->count <= time / line->width)
         line->windows[line->count++] = (struct extremes){line->live, line->live};

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 /* Longer texts are cut. */
-#define LONGEST_ANNOUNCED_TEXT 4095
+#define MAX_ANNOUNCED_TEXT 4095
 
 /* A range of this name is a step. */
 #define STEP_RANGE_TEXT "step start"

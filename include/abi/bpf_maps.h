@@ -70,7 +70,7 @@ struct process_slot {
 #define MAX_WRAPPERS 6
 
 /* Marks a process as traced for the kprobes, which have no cookie for each. */
-struct kprobe_subject {
+struct kprobe_target {
     uint32_t slot, image;
     struct wrapper {
         uint64_t start, size;

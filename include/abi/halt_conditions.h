@@ -14,6 +14,6 @@ struct halt_conditions {
     /* The rest concern the heap. */
     uint32_t any_failure, any_release;
     uint64_t releases[HALT_RELEASES]; /* blocks; or 0 */
-    uint64_t least_size;
-    uint64_t least_size_by_stack; /* unless the debugger has passed the stack */
+    uint64_t min_size;
+    uint64_t min_size_by_stack; /* unless the debugger has passed the stack */
 };

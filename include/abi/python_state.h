@@ -54,7 +54,7 @@ enum python_part {
     PYTHON_PARTS,
 };
 
-#define PYTHON_MOST_PIECES 64 /* of a part; each has up to MAX_COPY_BYTES */
+#define PYTHON_MAX_PIECES 64 /* of a part; each has up to MAX_COPY_BYTES */
 #define PYTHON_DESCRIBED_SETS 512
 #define PYTHON_DIGESTED_WORDS 16
 

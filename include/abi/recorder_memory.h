@@ -39,7 +39,7 @@ struct recorder_range {
     struct cfi_source frames;
 };
 
-/* See collect/steering.h. */
+/* See collect/debug_control.h. */
 struct halt_state {
     struct halt_conditions conditions;
     uint64_t allocated, allowance;

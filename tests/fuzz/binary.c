@@ -14,7 +14,7 @@
 #include "tests/fuzz/fuzz.h"
 #include "unwind/rule.h"
 
-#define MOST_FUNCTIONS 16
+#define MAX_FUNCTIONS 16
 #define CODE_ADDRESS 0x1000
 
 static void plan_probes(struct elf_file *file, uint64_t address, uint64_t size)
@@ -40,7 +40,7 @@ static void keep_function(const struct elf_function *function, void *context)
 {
     GArray *functions = context;
     g_assert_true(strlen(function->name) < SIZE_MAX);
-    if (functions->len < MOST_FUNCTIONS)
+    if (functions->len < MAX_FUNCTIONS)
         g_array_append_val(functions, *function);
 }
 

@@ -13,12 +13,14 @@
 
 #define PAGE 4096
 
-__typeof__(namer_ask) __wrap_namer_ask;
+__typeof__(symbolizer_thread_ask) __wrap_symbolizer_thread_ask;
 __typeof__(node_identify) __wrap_node_identify;
 
 /* A double: frames get no names. */
-void __wrap_namer_ask(G_GNUC_UNUSED struct namer *namer, G_GNUC_UNUSED uint32_t frame,
-                      G_GNUC_UNUSED const struct module *module, G_GNUC_UNUSED uint64_t address)
+void __wrap_symbolizer_thread_ask(G_GNUC_UNUSED struct symbolizer_thread *symbolizer_thread,
+                                  G_GNUC_UNUSED uint32_t frame,
+                                  G_GNUC_UNUSED const struct module *module,
+                                  G_GNUC_UNUSED uint64_t address)
 {
 }
 
@@ -62,7 +64,7 @@ static void add_code(struct collector *collector, bool has_python)
     static struct module module = {.id = 1, .python = &python};
     module.sites = module.sites ?: g_array_new(FALSE, FALSE, 1);
     module.python = has_python ? &python : NULL;
-    journal_write(&collector->journal, RECORD_MODULE, module, module.id, "python", "");
+    record_sink_write(&collector->record_sink, RECORD_MODULE, module, module.id, "python", "");
     GArray *code = g_array_new(FALSE, FALSE, sizeof(struct code_range));
     g_array_append_vals(code, &(struct code_range){4, 64, .module = &module, .is_new = true}, 1);
     interpreter_set_code(collector->interpreter, IMAGE, code);
@@ -82,15 +84,16 @@ void collector_start(struct collector *collector, uint8_t settings)
     options->devices = settings & 16 ? devices : NULL;
     host_watch_parse("symbol=a", &options->host_watches, NULL);
     writer = writer ?: session_writer_unstored();
-    journal_init(&collector->journal, writer);
-    session_writer_set_tap(collector->journal.writer, collector->check);
-    collector->interpreter = interpreter_new(&collector->journal, NULL, collector_table(), options);
+    record_sink_init(&collector->record_sink, writer);
+    session_writer_set_tap(collector->record_sink.writer, collector->check);
+    collector->interpreter =
+        interpreter_new(&collector->record_sink, NULL, collector_table(), options);
 
     g_autoptr(GArray) regions = g_array_new(FALSE, FALSE, sizeof(struct region));
     g_array_append_vals(regions, &(struct region){PAGE, 4 * PAGE, .path = "[heap]"}, 1);
     interpreter_start_image(
         collector->interpreter,
-        &(struct image_outset){{IMAGE, .name = "", .path = "", .command_line = ""}, regions, PAGE});
+        &(struct image_start){{IMAGE, .name = "", .path = "", .command_line = ""}, regions, PAGE});
     interpreter_set_filter(collector->interpreter, IMAGE,
                            &(struct filter){cells, .trap_halt = &halt});
     add_code(collector, settings & 32);
@@ -105,7 +108,7 @@ void collector_finish(struct collector *collector)
                           &(struct image_end_record){IMAGE, IMAGE_KILLED, SIGABRT});
     interpreter_close(collector->interpreter);
     interpreter_free(collector->interpreter);
-    journal_clear(&collector->journal);
+    record_sink_clear(&collector->record_sink);
     record_check_finish(collector->check);
     g_array_unref(collector->options.host_watches);
 }

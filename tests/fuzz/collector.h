@@ -9,7 +9,7 @@
 
 struct collector {
     struct collect_options options;
-    struct journal journal;
+    struct record_sink record_sink;
     struct interpreter *interpreter;
     struct record_tap check;
 };

@@ -21,7 +21,7 @@ static void send(struct collector *collector, struct event_source *source,
                  const struct event *event)
 {
     source->current.event = event;
-    collector->journal.time += 1000;
+    collector->record_sink.time += 1000;
     interpreter_apply(collector->interpreter, source);
 }
 
@@ -208,7 +208,7 @@ static void run_ring(struct input input)
         thread.head += size + skew;
         bool is_busy = false;
         merge_refill(merge, clock.horizon, &is_busy);
-        merge_apply(merge, clock.horizon, 0, &collector.journal, collector.interpreter);
+        merge_apply(merge, clock.horizon, 0, &collector.record_sink, collector.interpreter);
     }
     merge_free(merge);
     collector_finish(&collector);

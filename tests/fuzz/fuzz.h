@@ -1,6 +1,6 @@
 /*
- * A target gives any bytes to a parser, and asserts what its header promises. To add one, define
- * NAME_target, and list NAME here and in fuzz.mk. Targets may write in the current folder.
+ * A target gives any bytes to a parser, and asserts what its header pending releases. To add one,
+ * define NAME_target, and list NAME here and in fuzz.mk. Targets may write in the current folder.
  */
 #pragma once
 

@@ -30,7 +30,7 @@ FUZZ_SOURCES := $(wildcard tests/fuzz/*.c \
 	$(addprefix user/debug/,blocks.c break_command.c commands.c event_spec.c image.c location.c \
 	prompt.c values.c whois.c x.c))
 FUZZ_OBJECTS := $(sort $(FUZZ_SOURCES:%.c=$(BUILD)/asan/%.o))
-FUZZ_DOUBLES := namer_ask node_identify g_file_get_contents event_breaks_add code_breaks_add
+FUZZ_DOUBLES := symbolizer_thread_ask node_identify g_file_get_contents event_breaks_add code_breaks_add
 
 .PHONY: fuzz fuzz-smoke $(FUZZ_NAMES:%=fuzz-%) $(FUZZ_NAMES:%=fuzz-smoke-%)
 .SECONDEXPANSION:

@@ -18,7 +18,7 @@
 #include "tests/unit/session_sample.h"
 
 #define OUTPUT "exported"
-#define LARGEST_SEED (32 * KIB)
+#define MAX_SEED (32 * KIB)
 
 static const struct command {
     int (*main)(char **argv);
@@ -145,7 +145,7 @@ static void seed_recording(unsigned command, const char *folder)
     struct seed seed = seed_new(command);
     OWNED(session_reader) *reader = session_reader_open(folder, NULL);
     for (const struct record *record;
-         seed.bytes->len < LARGEST_SEED && (record = session_reader_next(reader));)
+         seed.bytes->len < MAX_SEED && (record = session_reader_next(reader));)
         put_record(&seed, record);
     seed_finish(&seed);
 }

@@ -1,7 +1,7 @@
 /*
- * Whatever the file holds, the reader keeps the promises of reader.h. An input that starts with the
- * magic is a session file as it stands. Any other is the unpacked content of chunks, which the
- * target packs, so that mutations get past zstd and its checksum.
+ * Whatever the file holds, the reader keeps the pending releases of reader.h. An input that starts
+ * with the magic is a session file as it stands. Any other is the unpacked content of chunks, which
+ * the target packs, so that mutations get past zstd and its checksum.
  */
 #include <sys/mman.h>
 #include <zstd.h>

@@ -73,8 +73,10 @@ static const struct record OPENING[] = {
 static const struct record CLOSING[] = {
     {RECORD_MARK, .mark = {MARK_RANGE_END, 1, 7, 5, BATCH, 1}},
     {RECORD_WATCH, .watch = {WATCH_CHANGED_BY, 1, 7, 5, WEIGHT, KERNEL, 2, 8, 2}},
-    {RECORD_TOUCH, .touch = {1, 7, 6, ACCESS_READ, DEVICE, KERNEL, SPACE_GLOBAL, 0, 1, 9, 8, 4}},
-    {RECORD_TOUCH, .touch = {1, 7, 6, ACCESS_WRITE, 0, 0, SPACE_HOST, WEIGHT, .bytes = 4}},
+    {RECORD_MEM_ACCESS,
+     .mem_access = {1, 7, 6, ACCESS_READ, DEVICE, KERNEL, SPACE_GLOBAL, 0, 1, 9, 8, 4}},
+    {RECORD_MEM_ACCESS,
+     .mem_access = {1, 7, 6, ACCESS_WRITE, 0, 0, SPACE_HOST, WEIGHT, .bytes = 4}},
     {RECORD_ACCESS, .access = {POOL, 7, ACCESS_READ, 2, 0, 8}},
     {RECORD_CALL, .call = {1, 7, BATCH, KERNEL, 11, 1000}},
     {RECORD_SNAPSHOT, .snapshot = {1, 7, 5, BATCH}},

@@ -32,19 +32,20 @@ int main(int argc, char **argv)
     GHashTable *strings = g_hash_table_new(NULL, NULL), *frames = g_hash_table_new(NULL, NULL),
                *stacks = g_hash_table_new(NULL, NULL);
     for (const struct record *record; (record = session_reader_next(reader));) {
-        const struct touch_record *touch = &record->touch;
+        const struct mem_access_record *mem_access = &record->mem_access;
         if (record->kind == RECORD_STRING)
             keep(strings, record->string.id, g_strdup(record->string.text));
         else if (record->kind == RECORD_SYMBOL)
             keep(frames, record->symbol.frame, describe(&record->symbol));
         else if (record->kind == RECORD_STACK)
             keep(stacks, record->stack.id, find(frames, record->stack.frame));
-        else if (record->kind == RECORD_TOUCH)
+        else if (record->kind == RECORD_MEM_ACCESS)
             printf("%s\t%s\t%u\t%u\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64
                    "\t%" PRIu64 "\n",
-                   (char *)find(strings, touch->launch), (char *)find(stacks, touch->stack),
-                   touch->space, touch->flags, touch->bytes, touch->block, touch->offset,
-                   touch->address, touch->thread_index, touch->block_index);
+                   (char *)find(strings, mem_access->launch),
+                   (char *)find(stacks, mem_access->stack), mem_access->space, mem_access->flags,
+                   mem_access->bytes, mem_access->block, mem_access->offset, mem_access->address,
+                   mem_access->thread_index, mem_access->block_index);
     }
     return 0;
 }

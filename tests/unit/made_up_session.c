@@ -44,9 +44,9 @@ uint32_t made_up_image(struct made_up_session *session, uint32_t pid, enum image
     return start.id;
 }
 
-void made_up_end_image(struct made_up_session *session, uint32_t image, enum image_fate fate)
+void made_up_end_image(struct made_up_session *session, uint32_t image, enum end_reason end_reason)
 {
-    made_up_feed(session, (struct record){RECORD_IMAGE_END, .image_end = {image, fate, 0}});
+    made_up_feed(session, (struct record){RECORD_IMAGE_END, .image_end = {image, end_reason, 0}});
 }
 
 uint32_t made_up_ledger(struct made_up_session *session, uint32_t image, enum layer layer)

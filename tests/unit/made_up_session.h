@@ -19,7 +19,7 @@ DEFINE_OWNED(made_up_session, made_up_free)
 void made_up_feed(struct made_up_session *session, struct record record);
 void made_up_info(struct made_up_session *session, const char *key, const char *value);
 uint32_t made_up_image(struct made_up_session *session, uint32_t pid, enum image_origin origin);
-void made_up_end_image(struct made_up_session *session, uint32_t image, enum image_fate fate);
+void made_up_end_image(struct made_up_session *session, uint32_t image, enum end_reason end_reason);
 uint32_t made_up_ledger(struct made_up_session *session, uint32_t image, enum layer layer);
 /* From "function <- libc.so.6!function <- libc.so.6!": the module is "app" unless given. */
 uint32_t made_up_stack(struct made_up_session *session, const char *text, enum stack_root root);

@@ -53,9 +53,9 @@ static const struct record EVERY_KIND[] = {
     {RECORD_SNAPSHOT, 8000, .snapshot = {2, 7, STACK_WHOLE, 1}},
     {RECORD_WATCH, 8000, .watch = {WATCH_CHANGED_BEFORE, 2, 7, 5, 1, 0, WIDE(2), WIDE(1), WIDE(0)}},
     {RECORD_PAUSE, 8000, .pause = {2, 1}},
-    {RECORD_TOUCH, 8000,
-     .touch = {2, 7, 5, ACCESS_WRITE, 1, 1, SPACE_LOCAL, 1, WIDE(0), WIDE(1), WIDE(2), 8,
-               TOUCH_INDEX(1, 2, 3), TOUCH_INDEX(4, 5, 6), WIDE(3), WIDE(4), 1}},
+    {RECORD_MEM_ACCESS, 8000,
+     .mem_access = {2, 7, 5, ACCESS_WRITE, 1, 1, SPACE_LOCAL, 1, WIDE(0), WIDE(1), WIDE(2), 8,
+                    MEM_ACCESS_INDEX(1, 2, 3), MEM_ACCESS_INDEX(4, 5, 6), WIDE(3), WIDE(4), 1}},
     {RECORD_IMAGE_END, 1000 * NS_PER_SECOND, .image_end = {2, IMAGE_GONE, 139}},
 };
 
@@ -164,7 +164,7 @@ char *record_text(const struct record *r)
                                r->image_start.command_line);
         break;
     case RECORD_IMAGE_END:
-        NUMBERS(r->image_end.id, r->image_end.fate, r->image_end.status);
+        NUMBERS(r->image_end.id, r->image_end.end_reason, r->image_end.status);
         break;
     case RECORD_MODULE:
         g_string_append_printf(text, "%u %s|%s", r->module.id, r->module.path, r->module.build_id);
@@ -225,11 +225,13 @@ char *record_text(const struct record *r)
         NUMBERS(r->call.image, r->call.thread, r->call.function, r->call.file, r->call.line,
                 r->call.duration);
         break;
-    case RECORD_TOUCH:
-        NUMBERS(r->touch.image, r->touch.thread, r->touch.stack, r->touch.flags, r->touch.ledger,
-                r->touch.launch, r->touch.space, r->touch.watch, r->touch.block, r->touch.address,
-                r->touch.offset, r->touch.bytes, r->touch.thread_index, r->touch.block_index,
-                r->touch.old_value, r->touch.new_value, r->touch.has_values);
+    case RECORD_MEM_ACCESS:
+        NUMBERS(r->mem_access.image, r->mem_access.thread, r->mem_access.stack, r->mem_access.flags,
+                r->mem_access.ledger, r->mem_access.launch, r->mem_access.space,
+                r->mem_access.watch, r->mem_access.block, r->mem_access.address,
+                r->mem_access.offset, r->mem_access.bytes, r->mem_access.thread_index,
+                r->mem_access.block_index, r->mem_access.old_value, r->mem_access.new_value,
+                r->mem_access.has_values);
         break;
     case RECORD_PAUSE:
         NUMBERS(r->pause.image, r->pause.is_paused);
@@ -268,7 +270,7 @@ bool record_rules_kept(struct record_rules *seen, const struct record *r)
         return r->image_start.parent <= seen->images && r->image_start.id == ++seen->images &&
                r->image_start.origin <= IMAGE_EXECUTED;
     case RECORD_IMAGE_END:
-        return is_id(r->image_end.id, seen->images) && r->image_end.fate <= IMAGE_GONE;
+        return is_id(r->image_end.id, seen->images) && r->image_end.end_reason <= IMAGE_GONE;
     case RECORD_MODULE:
         return r->module.id == ++seen->modules;
     case RECORD_MODULE_MAP:
@@ -309,10 +311,10 @@ bool record_rules_kept(struct record_rules *seen, const struct record *r)
     case RECORD_CALL:
         return is_id(r->call.image, seen->images) && is_id(r->call.function, seen->strings) &&
                is_id(r->call.file, seen->strings);
-    case RECORD_TOUCH:
-        return is_id(r->touch.image, seen->images) && r->touch.stack < next_stack &&
-               r->touch.ledger <= seen->ledgers && r->touch.launch <= seen->strings &&
-               r->touch.watch <= seen->strings && r->touch.space <= SPACE_LOCAL;
+    case RECORD_MEM_ACCESS:
+        return is_id(r->mem_access.image, seen->images) && r->mem_access.stack < next_stack &&
+               r->mem_access.ledger <= seen->ledgers && r->mem_access.launch <= seen->strings &&
+               r->mem_access.watch <= seen->strings && r->mem_access.space <= SPACE_LOCAL;
     case RECORD_PAUSE:
         return is_id(r->pause.image, seen->images);
     case RECORD_SNAPSHOT:

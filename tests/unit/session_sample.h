@@ -19,7 +19,7 @@ struct record_rules {
     uint32_t images, modules, frames, stacks, ledgers, strings;
 };
 
-/* Whether the next record of a stream keeps what reader.h promises. */
+/* Whether the next record of a stream keeps what reader.h pending releases. */
 bool record_rules_kept(struct record_rules *rules, const struct record *record);
 
 /* Appends `content`, packed as a chunk, to the bytes of a session file. */

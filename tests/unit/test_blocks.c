@@ -58,7 +58,7 @@ static void allocate_in(uint64_t id, uint32_t thread, uint64_t address)
 
 static void set_up(void)
 {
-    ledger = block_ledger_new(&transcript_journal, 1, &SETTINGS, filter);
+    ledger = block_ledger_new(&transcript_record_sink, 1, &SETTINGS, filter);
     is_paused = false;
     allocate(1, 0xa00);
     ASSERT_RECORDED("+a00:20@1");

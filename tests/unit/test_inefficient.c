@@ -31,7 +31,7 @@ static void launch(struct made_up_session *session, enum launch_kind kind, uint3
     made_up_feed(session, (struct record){RECORD_LAUNCH, .launch = {kind, 1, 1, .name = name}});
 }
 
-static void touch(struct made_up_session *session, uint32_t ledger, uint64_t address)
+static void mem_access(struct made_up_session *session, uint32_t ledger, uint64_t address)
 {
     made_up_feed(session,
                  (struct record){RECORD_ACCESS, .access = {ledger, 1, .address = address}});
@@ -90,7 +90,7 @@ static void play(struct made_up_session *session, const char *script)
         } else if (*word == '-') {
             made_up_release(session, ledger, word[1] << 20);
         } else if (!word[1]) {
-            touch(session, ledger, *word << 20);
+            mem_access(session, ledger, *word << 20);
         } else {
             g_autofree char *stack = g_strdup_printf("%s%c", inner, g_ascii_tolower(*word));
             made_up_allocate(session,
@@ -257,7 +257,7 @@ static void act_at_random(struct made_up_session *session, struct model *model, 
         model_judge(model, slot, now);
         block->used = now;
         launch(session, LAUNCH_KERNEL, 0);
-        touch(session, POOL, slot + 1);
+        mem_access(session, POOL, slot + 1);
     } else {
         model_judge(model, slot, model_add(model, '-', -(int64_t)block->size));
         block->size = 0;
@@ -306,7 +306,7 @@ START_TEST(long_loop_is_exact_or_says_that_it_is_not)
         allocate(session, POOL, spare, 1, 5000000 + _i * step);
         allocate(session, POOL, work, 2, 1000000);
         launch(session, LAUNCH_KERNEL, 0);
-        touch(session, POOL, 2);
+        mem_access(session, POOL, 2);
         made_up_release(session, POOL, 2);
         made_up_release(session, POOL, 1);
     }

@@ -14,18 +14,18 @@ struct scripted_source {
 
 struct applied {
     uint32_t thread;
-    uint64_t time, journal_time;
+    uint64_t time, record_sink_time;
 };
 
 static struct merge *merge;
-static struct journal journal;
+static struct record_sink record_sink;
 static GArray *applied;
 static unsigned freed;
 
 /* In place of the interpreter. */
 void interpreter_apply(G_GNUC_UNUSED struct interpreter *interpreter, struct event_source *source)
 {
-    struct applied one = {source->current.thread, source->current.time, journal.time};
+    struct applied one = {source->current.thread, source->current.time, record_sink.time};
     g_array_append_val(applied, one);
 }
 
@@ -72,7 +72,7 @@ static bool run_round(uint64_t horizon)
 {
     bool busy = false;
     merge_refill(merge, START + horizon, &busy);
-    merge_apply(merge, START + horizon, START, &journal, NULL);
+    merge_apply(merge, START + horizon, START, &record_sink, NULL);
     return busy;
 }
 
@@ -83,7 +83,7 @@ static void assert_applied(const char *expected)
     for (guint i = 0; i < applied->len; i++) {
         const struct applied *one = &g_array_index(applied, struct applied, i);
         g_string_append_printf(text, "%s%u@%u", i ? " " : "", one->thread,
-                               (unsigned)one->journal_time);
+                               (unsigned)one->record_sink_time);
     }
     ck_assert_str_eq(text->str, expected);
     g_array_set_size(applied, 0);
@@ -92,7 +92,7 @@ static void assert_applied(const char *expected)
 static void set_up(void)
 {
     merge = merge_new();
-    journal.time = freed = 0;
+    record_sink.time = freed = 0;
     applied = g_array_new(FALSE, FALSE, sizeof(struct applied));
 }
 

@@ -46,7 +46,7 @@ static void remap(uint32_t thread, unsigned flags, uint64_t address)
 static void set_up(void)
 {
     g_autoptr(GArray) regions = g_array_new(FALSE, FALSE, sizeof(struct region));
-    ledger = page_ledger_new(&transcript_journal, 1, regions, 0);
+    ledger = page_ledger_new(&transcript_record_sink, 1, regions, 0);
     is_paused = false;
     map(1, 0x10000, 0x3001);
     ASSERT_RECORDED("+10000:4000@1");

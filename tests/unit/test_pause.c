@@ -4,19 +4,19 @@
 #include "tests/unit/transcript.h"
 
 static struct collect_options options;
-static struct gate *gate;
+static struct pause_state *pause_state;
 
 static void start(uint32_t id, uint32_t parent)
 {
-    gate_feed(gate,
-              &(struct record){RECORD_IMAGE_START, .image_start = {.id = id, .parent = parent}},
-              NULL);
+    pause_feed(pause_state,
+               &(struct record){RECORD_IMAGE_START, .image_start = {.id = id, .parent = parent}},
+               NULL);
 }
 
 static void step(uint32_t image)
 {
-    gate_feed(gate, &(struct record){RECORD_MARK, .mark = {.image = image, .kind = MARK_STEP}},
-              NULL);
+    pause_feed(pause_state,
+               &(struct record){RECORD_MARK, .mark = {.image = image, .kind = MARK_STEP}}, NULL);
 }
 
 static void begin(bool deferred, const char *steps)
@@ -24,13 +24,13 @@ static void begin(bool deferred, const char *steps)
     options = (struct collect_options){.deferred = deferred,
                                        .steps_text = steps,
                                        .steps = steps ? step_list_parse(steps, NULL) : NULL};
-    gate = gate_new(&transcript_journal, &options);
+    pause_state = pause_state_new(&transcript_record_sink, &options);
     start(1, 0);
 }
 
 static void finish(void)
 {
-    gate_finish(gate);
+    pause_finish(pause_state);
     g_clear_pointer(&options.steps, g_array_unref);
 }
 
@@ -38,8 +38,8 @@ START_TEST(nothing_is_paused_by_default)
 {
     begin(false, NULL);
     step(1);
-    gate_switch(gate, 1, true);
-    ck_assert(!gate_is_paused(gate, 1));
+    pause_switch(pause_state, 1, true);
+    ck_assert(!pause_is_on(pause_state, 1));
     finish();
     ASSERT_RECORDED("");
 }
@@ -48,7 +48,7 @@ START_TEST(only_the_listed_steps_are_recorded)
 {
     begin(false, "2,4-5");
     for (int number = 1; number <= 6; number++, step(1))
-        ck_assert_int_eq(gate_is_paused(gate, 1), number == 1 || number == 3 || number == 6);
+        ck_assert_int_eq(pause_is_on(pause_state, 1), number == 1 || number == 3 || number == 6);
     finish();
     ASSERT_RECORDED("pause:1 resume:1 pause:1 resume:1 pause:1 remark");
 }
@@ -58,9 +58,9 @@ START_TEST(worker_takes_the_steps_of_its_parent)
     begin(false, "2");
     start(2, 1);
     step(1);
-    ck_assert(!gate_is_paused(gate, 2));
+    ck_assert(!pause_is_on(pause_state, 2));
     step(1);
-    ck_assert(gate_is_paused(gate, 2));
+    ck_assert(pause_is_on(pause_state, 2));
     finish();
 }
 
@@ -71,14 +71,14 @@ START_TEST(switch_holds_for_running_descendants_and_no_others)
     start(3, 1);
     start(4, 2);
     start(5, 4);
-    gate_feed(gate, &(struct record){RECORD_IMAGE_END, .image_end = {.id = 4}}, NULL);
+    pause_feed(pause_state, &(struct record){RECORD_IMAGE_END, .image_end = {.id = 4}}, NULL);
     ASSERT_RECORDED("pause:1 pause:2 pause:3 pause:4 pause:5");
-    gate_switch(gate, 2, true);
+    pause_switch(pause_state, 2, true);
     ASSERT_RECORDED("resume:2 resume:5");
     start(6, 2);
     start(7, 3);
     ASSERT_RECORDED("pause:7");
-    gate_switch(gate, 1, false);
+    pause_switch(pause_state, 1, false);
     finish();
     ASSERT_RECORDED("pause:2 pause:5 pause:6 remark");
 }
@@ -86,12 +86,12 @@ START_TEST(switch_holds_for_running_descendants_and_no_others)
 START_TEST(deferred_start_and_steps_must_both_allow_it)
 {
     begin(true, "2");
-    gate_switch(gate, 1, true);
-    ck_assert(gate_is_paused(gate, 1));
+    pause_switch(pause_state, 1, true);
+    ck_assert(pause_is_on(pause_state, 1));
     step(1);
-    ck_assert(!gate_is_paused(gate, 1));
-    gate_switch(gate, 1, false);
-    ck_assert(gate_is_paused(gate, 1));
+    ck_assert(!pause_is_on(pause_state, 1));
+    pause_switch(pause_state, 1, false);
+    ck_assert(pause_is_on(pause_state, 1));
     finish();
 }
 

@@ -7,7 +7,7 @@
 
 #define SEEDS 150
 #define STEPS 400
-#define MOST_IMAGES 6
+#define MAX_IMAGES 6
 #define SLOTS 24
 #define NAMES 4
 #define THREADS 2
@@ -36,7 +36,7 @@ struct model {
     GRand *random;
     struct window window;
     uint32_t stacks[2 * NAMES]; /* pairs that print alike */
-    struct model_ledger ledgers[2 * MOST_IMAGES];
+    struct model_ledger ledgers[2 * MAX_IMAGES];
     unsigned images;
     uint64_t serial, unmatched, missed, total_peaks[2];
 };
@@ -174,7 +174,7 @@ static void step(struct model *model)
     unsigned id = below(model, 2 * model->images), slot = below(model, SLOTS);
     struct model_ledger *ledger = &model->ledgers[id];
     unsigned choice = below(model, 100);
-    bool room = model->images < MOST_IMAGES;
+    bool room = model->images < MAX_IMAGES;
     if (choice < 2 && room)
         start_image(model, IMAGE_FORKED);
     else if (!ledger->running)

@@ -38,7 +38,7 @@ static void follow(void *state, int32_t left, int32_t right)
 }
 
 static int32_t differences(struct aligned_sequence left, struct aligned_sequence right,
-                           enum alignment_quality quality)
+                           enum diff_quality quality)
 {
     struct walk walk = {.left = left, .right = right};
     ck_assert_int_eq(align(left, right, follow, &walk), quality);
@@ -76,7 +76,7 @@ START_TEST(short_sequences_get_the_fewest_differences)
     for (int round = 0; round < 3000; round++) {
         struct aligned_sequence left = at_random(random, a, round % SHORT, 1 + round % 5);
         struct aligned_sequence right = at_random(random, b, round / SHORT % SHORT, 1 + round % 5);
-        ck_assert_int_eq(differences(left, right, ALIGNMENT_BEST), fewest_differences(left, right));
+        ck_assert_int_eq(differences(left, right, DIFF_BEST), fewest_differences(left, right));
     }
 }
 END_TEST
@@ -100,7 +100,7 @@ START_TEST(a_long_loop_differs_only_by_what_each_round_gained)
     ck_assert_int_eq(
         differences((struct aligned_sequence){(void *)left->data, ROUNDS * BODY},
                     (struct aligned_sequence){(void *)right->data, ROUNDS * (BODY + GAINED)},
-                    ALIGNMENT_PIECEWISE),
+                    DIFF_PIECEWISE),
         ROUNDS * GAINED);
 }
 END_TEST
@@ -114,7 +114,7 @@ START_TEST(unrelated_sequences_are_given_up)
     static struct aligned_item a[LENGTH], b[LENGTH];
     struct aligned_sequence left = at_random(random, a, LENGTH, G_MAXINT32);
     struct aligned_sequence right = at_random(random, b, LENGTH, G_MAXINT32);
-    ck_assert_int_eq(differences(left, right, ALIGNMENT_GAVE_UP), 2 * LENGTH);
+    ck_assert_int_eq(differences(left, right, DIFF_GAVE_UP), 2 * LENGTH);
 }
 END_TEST
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-struct journal transcript_journal;
+struct record_sink transcript_record_sink;
 static GString *text, *taken;
 
 static void transcribe(G_GNUC_UNUSED void *state, const struct record *record)
@@ -30,14 +30,15 @@ static void begin_transcript(void)
 {
     text = g_string_new(NULL);
     taken = g_string_new(NULL);
-    journal_init(&transcript_journal, session_writer_unstored());
-    session_writer_set_tap(transcript_journal.writer, (struct record_tap){.record = transcribe});
+    record_sink_init(&transcript_record_sink, session_writer_unstored());
+    session_writer_set_tap(transcript_record_sink.writer,
+                           (struct record_tap){.record = transcribe});
 }
 
 static void end_transcript(void)
 {
-    session_writer_free(transcript_journal.writer);
-    journal_clear(&transcript_journal);
+    session_writer_free(transcript_record_sink.writer);
+    record_sink_clear(&transcript_record_sink);
     g_string_free(text, TRUE);
     g_string_free(taken, TRUE);
 }

@@ -1,10 +1,10 @@
-/* A journal whose records are kept as text, for the tests of the collector. */
+/* A record sink whose records are kept as text, for the tests of the collector. */
 #pragma once
 
 #include "collect/ledgers/record_sink.h"
 #include "tests/unit/suite.h"
 
-extern struct journal transcript_journal;
+extern struct record_sink transcript_record_sink;
 
 void add_transcript_fixture(TCase *tests);
 /*

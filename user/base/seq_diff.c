@@ -145,14 +145,14 @@ static void advance(struct search *search, struct point to)
     search->right_length -= right;
 }
 
-enum alignment_quality align(struct aligned_sequence left, struct aligned_sequence right,
-                             difference_handler *handle, void *state)
+enum diff_quality align(struct aligned_sequence left, struct aligned_sequence right,
+                        difference_handler *handle, void *state)
 {
     size_t rows = MIN(WIDE, left.length + right.length) + 1;
     g_autofree int32_t *cells = g_new0(int32_t, rows * rows);
     g_autofree int32_t *diagonals = g_new(int32_t, rows);
     struct search search = {left.items, right.items, left.length, right.length, cells, 0};
-    enum alignment_quality quality = ALIGNMENT_BEST;
+    enum diff_quality quality = DIFF_BEST;
     uint64_t wide_steps = 0;
 
     while (search.left_length && search.right_length) {
@@ -164,7 +164,7 @@ enum alignment_quality align(struct aligned_sequence left, struct aligned_sequen
             wide_steps += search.steps - before;
         }
         if (!is_end(&search, end)) {
-            quality = failed ? ALIGNMENT_GAVE_UP : MAX(quality, ALIGNMENT_PIECEWISE);
+            quality = failed ? DIFF_GAVE_UP : MAX(quality, DIFF_PIECEWISE);
             /* The last choices were made blind to what follows, so they are made again. */
             end.differences -= end.differences / 4;
             end.diagonal = diagonals[end.differences];

@@ -20,11 +20,11 @@ struct aligned_sequence {
 /* Told, in order, of each pair that is not equal and each item that has no partner. */
 typedef void difference_handler(void *state, int32_t left, int32_t right);
 
-enum alignment_quality {
-    ALIGNMENT_BEST,      /* none has fewer differences */
-    ALIGNMENT_PIECEWISE, /* too many differences for one search, so each stretch had its own */
-    ALIGNMENT_GAVE_UP,   /* and in some stretch, most items found no partner within reach */
+enum diff_quality {
+    DIFF_BEST,      /* none has fewer differences */
+    DIFF_PIECEWISE, /* too many differences for one search, so each stretch had its own */
+    DIFF_GAVE_UP,   /* and in some stretch, most items found no partner within reach */
 };
 
-enum alignment_quality align(struct aligned_sequence left, struct aligned_sequence right,
-                             difference_handler *handle, void *state);
+enum diff_quality align(struct aligned_sequence left, struct aligned_sequence right,
+                        difference_handler *handle, void *state);

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#define LONGEST_WORD 63
+#define MAX_WORD 63
 
 static size_t edit_distance(const char *typed, const char *word)
 {
-    size_t row[LONGEST_WORD + 1], length = strnlen(word, LONGEST_WORD);
+    size_t row[MAX_WORD + 1], length = strnlen(word, MAX_WORD);
     for (size_t j = 0; j <= length; j++)
         row[j] = j;
     for (; *typed; typed++) {

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-struct invoker {
+struct sudo_user {
     uid_t uid;
     gid_t gid;
     char *name, *home; /* NULL when the user has no passwd entry */
@@ -14,8 +14,8 @@ struct invoker {
 };
 
 /* NULL unless this process is root by way of sudo. */
-const struct invoker *invoker_get(void);
+const struct sudo_user *sudo_user_get(void);
 
-/* Between these calls the calling thread reaches files as the invoker. No-ops without sudo. */
-void invoker_files_begin(void);
-void invoker_files_end(void);
+/* Between these calls the calling thread reaches files as the sudo user. No-ops without sudo. */
+void sudo_user_files_begin(void);
+void sudo_user_files_end(void);

@@ -7,8 +7,8 @@
 #include "code/decoder.h"
 
 #define IN_EVERY_VERSION "PyEval_EvalFrameEx"
-#define LARGEST_EVALUATOR (1 << 20)
-#define LARGEST_RUNTIME (1 << 24)
+#define MAX_EVALUATOR (1 << 20)
+#define MAX_RUNTIME (1 << 24)
 
 struct landmarks {
     bool is_python, has_3_9_api, has_3_10_api;
@@ -60,7 +60,7 @@ static char *find_runtime(struct elf_file *file, const struct landmarks *found,
         interpreters = read_word(file, state + PYTHON_TABLE_INTERPRETERS);
         finalizing = read_word(file, state + PYTHON_TABLE_FINALIZING);
     }
-    if (!state || !interpreters || MAX(interpreters, finalizing) > LARGEST_RUNTIME)
+    if (!state || !interpreters || MAX(interpreters, finalizing) > MAX_RUNTIME)
         return g_strdup_printf("an unusual build of Python 3.%u", minor);
     if (!links_by_name(file, "GLIBC_"))
         return g_strdup_printf("a Python 3.%u without a shared glibc", minor);
@@ -91,7 +91,7 @@ static void find_evaluator(struct elf_file *file, uint64_t entry, struct cpython
     struct cpython_span *parts = python->evaluator;
     parts[0] = (struct cpython_span){fde.start, fde.end};
     for (int part = 0, count = 1; part < count; part++) {
-        uint64_t end = MIN(parts[part].end, parts[part].start + LARGEST_EVALUATOR);
+        uint64_t end = MIN(parts[part].end, parts[part].start + MAX_EVALUATOR);
         struct instruction step;
         for (uint64_t at = parts[part].start; at < end && x86_decode(file, at, &step);
              at = instruction_end(&step))

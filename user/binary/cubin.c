@@ -6,7 +6,7 @@
 #include "binary/demangle.h"
 #include "binary/dwarf_sections.h"
 
-#define MOST_INLINED 64
+#define MAX_INLINED 64
 
 struct function {
     const char *name;
@@ -201,7 +201,7 @@ GArray *cubin_lookup(struct cubin *cubin, const char *kernel_name, uint64_t offs
     size_t row = sequence->first;
     while (row + 1 < sequence->end && (uint32_t)row_address(sequence, row + 1) <= (uint32_t)offset)
         row++;
-    for (bool is_inlined = true; is_inlined && symbols->len < MOST_INLINED;) {
+    for (bool is_inlined = true; is_inlined && symbols->len < MAX_INLINED;) {
         Dwarf_Line *line = dwarf_onesrcline(sequence->lines, row);
         size_t caller = calling_row(sequence, row);
         is_inlined = caller != row;

@@ -13,7 +13,7 @@
 
 /* The most that the deflate format can achieve. */
 #define MAX_COMPRESSION_RATIO 1032
-#define MOST_BYTES (4 * KIB * MIB)
+#define MAX_BYTES (4 * KIB * MIB)
 /* libdw's tables take up to three times the sections' size, and half the room is left to others. */
 #define ROOM_FOR_EACH_BYTE 8
 
@@ -55,7 +55,7 @@ static void inflate_section(struct dwarf_sections *sections, Elf_Scn *section, G
 static uint64_t unpacked_size(Elf_Scn *section, const GElf_Shdr *header, const char *name)
 {
     GElf_Chdr packing;
-    if (header->sh_size > MOST_BYTES)
+    if (header->sh_size > MAX_BYTES)
         return header->sh_size;
     ssize_t old_style = g_str_has_prefix(name, ".z") ? dwelf_scn_gnu_compressed_size(section) : 0;
     uint64_t size = gelf_getchdr(section, &packing) ? packing.ch_size : (uint64_t)MAX(old_style, 0);
@@ -110,8 +110,8 @@ struct dwarf_sections *dwarf_sections_new(Elf *elf, const char *name)
     struct dwarf_sections *sections = g_new(struct dwarf_sections, 1);
     *sections = (struct dwarf_sections){elf, NULL, g_ptr_array_new_with_free_func(g_free)};
     struct memory_budget budget = memory_budget_read();
-    bool is_tight = budget.room / ROOM_FOR_EACH_BYTE < MOST_BYTES;
-    uint64_t room = is_tight ? budget.room / ROOM_FOR_EACH_BYTE : MOST_BYTES;
+    bool is_tight = budget.room / ROOM_FOR_EACH_BYTE < MAX_BYTES;
+    uint64_t room = is_tight ? budget.room / ROOM_FOR_EACH_BYTE : MAX_BYTES;
     if (!prepare_sections(sections, room))
         log_warning("%s has over %s of debug information%s%s, so its frames have no lines", name,
                     SIZE_TEXT(room), is_tight ? ", too much for " : "",

@@ -12,7 +12,7 @@
 #include "binary/elf_layout.h"
 
 #define PAGE_BYTES 4096
-#define LARGEST_FILE (16 * KIB * MIB)
+#define MAX_FILE (16 * KIB * MIB)
 
 static struct cursor image_range(const struct elf_file *file, uint64_t offset, uint64_t size)
 {
@@ -120,8 +120,8 @@ static bool map_image(struct elf_file *file, GError **error)
     struct stat status;
     if (file->fd < 0 || fstat(file->fd, &status) != 0)
         return failure_errno(error, "cannot open %s", file->path);
-    if ((uint64_t)status.st_size > LARGEST_FILE) {
-        error_set(error, EFBIG, "%s is larger than %s", file->path, SIZE_TEXT(LARGEST_FILE));
+    if ((uint64_t)status.st_size > MAX_FILE) {
+        error_set(error, EFBIG, "%s is larger than %s", file->path, SIZE_TEXT(MAX_FILE));
         return false;
     }
     if ((size_t)status.st_size < sizeof(Elf64_Ehdr))

@@ -15,36 +15,36 @@
 
 static const struct {
     const char *name, *help;
-} GATE_OPTIONS[GATE_COUNT] = {
-    [GATE_PEAK] = {"--max-peak", "The most that a layer may hold at once"},
-    [GATE_LIVE] = {"--max-live", "The most that a layer may hold at the end"},
-    [GATE_STEP_LEAK] = {"--max-step-leak", "The most that a layer may grow by in each step"},
-    [GATE_RSS] = {"--max-rss", "The highest RSS that a process may reach"},
+} LIMIT_OPTIONS[LIMIT_COUNT] = {
+    [LIMIT_PEAK] = {"--max-peak", "The most that a layer may hold at once"},
+    [LIMIT_LIVE] = {"--max-live", "The most that a layer may hold at the end"},
+    [LIMIT_STEP_LEAK] = {"--max-step-leak", "The most that a layer may grow by in each step"},
+    [LIMIT_RSS] = {"--max-rss", "The highest RSS that a process may reach"},
 };
 
 static const struct {
     const char *word;
     int status;
 } RESULTS[] = {
-    [GATE_PASSED] = {"passed", 0},
-    [GATE_UNJUDGED] = {"not judged", EXIT_BAD_INPUT},
-    [GATE_FAILED] = {"FAILED", EXIT_GATE_FAILED},
+    [LIMIT_PASSED] = {"passed", 0},
+    [LIMIT_UNJUDGED] = {"not judged", EXIT_BAD_INPUT},
+    [LIMIT_FAILED] = {"FAILED", EXIT_LIMIT_FAILED},
 };
 
 struct check_command {
     /* As typed. */
-    char *limits[GATE_COUNT], *layers;
+    char *sizes[LIMIT_COUNT], *layers;
     char **inputs, **suppression_files;
 
-    struct gates gates;
+    struct limits limits;
     struct analysis_options options;
-    enum gate_result result; /* the worst so far */
+    enum limit_result result; /* the worst so far */
 };
 
 static void check_command_clear(struct check_command *command)
 {
-    for (enum gate gate = 0; gate < GATE_COUNT; gate++)
-        g_free(command->limits[gate]);
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
+        g_free(command->sizes[limit]);
     g_free(command->layers);
     g_strfreev(command->inputs);
     g_strfreev(command->suppression_files);
@@ -53,10 +53,10 @@ static void check_command_clear(struct check_command *command)
 
 static void add_options(struct check_command *command, struct option_parser *parser)
 {
-    for (enum gate gate = 0; gate < GATE_COUNT; gate++)
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
         option_parser_add(parser,
-                          &VALUE_OPTION(GATE_OPTIONS[gate].name + 2, 0, &command->limits[gate],
-                                        "SIZE", GATE_OPTIONS[gate].help),
+                          &VALUE_OPTION(LIMIT_OPTIONS[limit].name + 2, 0, &command->sizes[limit],
+                                        "SIZE", LIMIT_OPTIONS[limit].help),
                           1);
     const GOptionEntry others[] = {
         REPEATED_OPTION(
@@ -72,27 +72,27 @@ static void add_options(struct check_command *command, struct option_parser *par
 
 static bool prepare(struct check_command *command, char **operands, GError **error)
 {
-    struct gates *gates = &command->gates;
+    struct limits *limits = &command->limits;
     if (*operands)
         return failure(error, "unexpected argument '%s'; name a session with -i %s", *operands,
                        *operands);
     if (!command->inputs)
         return failure(error, "no session was named; use 'memtrace check -i DIR'");
     bool any = false;
-    for (enum gate gate = 0; gate < GATE_COUNT; gate++) {
-        any |= gates->is_set[gate] = command->limits[gate];
-        if (gates->is_set[gate] &&
-            !option_ok(GATE_OPTIONS[gate].name,
-                       parse_size(command->limits[gate], &gates->limits[gate], error), error))
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
+        any |= limits->is_set[limit] = command->sizes[limit];
+        if (limits->is_set[limit] &&
+            !option_ok(LIMIT_OPTIONS[limit].name,
+                       parse_size(command->sizes[limit], &limits->bytes[limit], error), error))
             return false;
     }
     if (!any)
         return failure(error, "no limit was set; give --max-peak, --max-live, --max-step-leak or "
                               "--max-rss");
     if (command->layers &&
-        !option_ok("--layers", layers_parse(command->layers, &gates->layers, error), error))
+        !option_ok("--layers", layers_parse(command->layers, &limits->layers, error), error))
         return false;
-    gates->layers = gates->layers == ALL_LAYERS ? 0 : gates->layers;
+    limits->layers = limits->layers == ALL_LAYERS ? 0 : limits->layers;
     return option_ok(
         "--suppressions",
         suppressions_load(command->options.suppressions, command->suppression_files, error), error);
@@ -108,27 +108,27 @@ G_GNUC_PRINTF(1, 2) static void print_line(const char *format, ...)
     puts(printable);
 }
 
-static void print_verdict(const struct gates *gates, const struct gate_verdict *verdict)
+static void print_verdict(const struct limits *limits, const struct limit_verdict *verdict)
 {
-    const char *word = RESULTS[verdict->result].word, *name = GATE_OPTIONS[verdict->gate].name;
-    if (verdict->result == GATE_UNJUDGED)
-        print_line("  %-10s %s: %s", word, name, verdict->subject);
+    const char *word = RESULTS[verdict->result].word, *name = LIMIT_OPTIONS[verdict->limit].name;
+    if (verdict->result == LIMIT_UNJUDGED)
+        print_line("  %-10s %s: %s", word, name, verdict->description);
     else
         print_line("  %-10s %s %s: %s has %s%s (%" PRIu64 " bytes)", word, name,
-                   SIZE_TEXT(gates->limits[verdict->gate]), verdict->subject,
-                   SIZE_TEXT(verdict->bytes), verdict->gate == GATE_STEP_LEAK ? " a step" : "",
+                   SIZE_TEXT(limits->bytes[verdict->limit]), verdict->description,
+                   SIZE_TEXT(verdict->bytes), verdict->limit == LIMIT_STEP_LEAK ? " a step" : "",
                    verdict->bytes);
     if (verdict->place)
         print_line("  %-10s its largest stack is of %s", "", verdict->place);
 }
 
-static void print_blind_spot(const struct gates *gates, const struct catalog *catalog)
+static void print_blind_spot(const struct limits *limits, const struct catalog *catalog)
 {
     uint64_t threshold = catalog_info_number(catalog, INFO_THRESHOLD);
     bool sampled = catalog_info_number(catalog, INFO_SAMPLE_INTERVAL);
-    if (threshold > 1 && (!gates->layers || (gates->layers & 1U << LAYER_HEAP)) &&
-        (gates->is_set[GATE_PEAK] || gates->is_set[GATE_LIVE] ||
-         (gates->is_set[GATE_STEP_LEAK] && !sampled)))
+    if (threshold > 1 && (!limits->layers || (limits->layers & 1U << LAYER_HEAP)) &&
+        (limits->is_set[LIMIT_PEAK] || limits->is_set[LIMIT_LIVE] ||
+         (limits->is_set[LIMIT_STEP_LEAK] && !sampled)))
         print_line("  Heap blocks under %s are left out; --memory-threshold 0 records them.",
                    SIZE_TEXT(threshold));
 }
@@ -140,16 +140,16 @@ static bool check_session(struct check_command *command, const char *session, GE
     if (!replay_load(replay, session, error))
         return false;
     g_autoptr(GPtrArray) tables = analyzers_finish(analyzers);
-    g_autoptr(GArray) verdicts = gates_judge(&command->gates, replay, tables);
+    g_autoptr(GArray) verdicts = limits_judge(&command->limits, replay, tables);
     log_progress_end();
     const char *rank = catalog_info(&replay->catalog, INFO_RANK);
     print_line("%s%s%s", session, rank ? ", rank " : "", rank ?: "");
     for (guint i = 0; i < verdicts->len; i++) {
-        const struct gate_verdict *verdict = &g_array_index(verdicts, struct gate_verdict, i);
-        print_verdict(&command->gates, verdict);
+        const struct limit_verdict *verdict = &g_array_index(verdicts, struct limit_verdict, i);
+        print_verdict(&command->limits, verdict);
         command->result = MAX(command->result, verdict->result);
     }
-    print_blind_spot(&command->gates, &replay->catalog);
+    print_blind_spot(&command->limits, &replay->catalog);
     return true;
 }
 
@@ -157,7 +157,7 @@ static void note_error(struct check_command *command, GError **error)
 {
     log_error("%s", (*error)->message);
     g_clear_error(error);
-    command->result = MAX(command->result, GATE_UNJUDGED);
+    command->result = MAX(command->result, LIMIT_UNJUDGED);
 }
 
 static void check_inputs(struct check_command *command)
@@ -184,11 +184,11 @@ int check_main(char **argv)
                           "Exit with 1 if a session goes over a limit, or 2 if that is not known.");
     add_options(&command, parser);
     char **operands = option_parser_run(parser, argv, &error);
-    invoker_files_begin();
+    sudo_user_files_begin();
     if (operands && prepare(&command, operands, &error))
         check_inputs(&command);
     else
         note_error(&command, &error);
-    invoker_files_end();
+    sudo_user_files_end();
     return RESULTS[command.result].status;
 }

@@ -18,8 +18,8 @@
 #define DEFAULT_SAMPLE_INTERVAL (512 * KIB)
 #define DEFAULT_STACK_DEPTH 128
 #define DEFAULT_MAX_ACCESSES 1000000
-#define LARGEST_BUFFER (1024 * MIB)
-#define LARGEST_SAMPLE_INTERVAL (1024 * MIB)
+#define MAX_BUFFER (1024 * MIB)
+#define MAX_SAMPLE_INTERVAL (1024 * MIB)
 
 /* The options that take a value, in the order of --help. */
 struct value_option {
@@ -73,7 +73,7 @@ static bool parse_bounded_size(const char *text, uint64_t most, uint64_t *size, 
 static bool convert_interval(const char *text, struct collect_options *options, GError **error)
 {
     struct capture_settings *settings = &options->capture;
-    if (!parse_bounded_size(text, LARGEST_SAMPLE_INTERVAL, &settings->sample_interval, error))
+    if (!parse_bounded_size(text, MAX_SAMPLE_INTERVAL, &settings->sample_interval, error))
         return false;
     settings->step_sample_interval = settings->sample_interval;
     return true;
@@ -195,7 +195,7 @@ static bool convert_call_stack(const char *text, struct collect_options *options
 
 static bool convert_buffer_size(const char *text, struct collect_options *options, GError **error)
 {
-    return parse_bounded_size(text, LARGEST_BUFFER, &options->buffer_size, error) &&
+    return parse_bounded_size(text, MAX_BUFFER, &options->buffer_size, error) &&
            (options->buffer_size || failure(error, "give more than 0 bytes"));
 }
 

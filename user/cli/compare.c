@@ -92,11 +92,11 @@ int compare_main(char **argv)
     OWNED(table_options) *shared = table_options_new(parser);
     struct comparison_options options = {.layer = LAYER_COUNT};
 
-    invoker_files_begin();
+    sudo_user_files_begin();
     bool compared = option_parser_run(parser, argv, &error) && check_inputs(inputs, &error) &&
                     convert_options(levels, layer, &options, &error) &&
                     table_options_prepare(shared, &error) && run(inputs, shared, options, &error);
-    invoker_files_end();
+    sudo_user_files_end();
     log_progress_end();
     if (!compared)
         log_error("%s", error->message);

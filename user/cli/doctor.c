@@ -11,9 +11,9 @@
 
 #define DEBUG_FILES "/usr/lib/debug/.build-id"
 
-static bool print_verdict(const char *subject, bool works, const GError *error)
+static bool print_verdict(const char *what, bool works, const GError *error)
 {
-    printf("%-16s %s%s\n", subject, works ? "ok" : "no: ", works ? "" : error->message);
+    printf("%-16s %s%s\n", what, works ? "ok" : "no: ", works ? "" : error->message);
     return works;
 }
 
@@ -21,12 +21,12 @@ static bool examine_engine(const struct engine_class *class, const GError *trial
 {
     g_autoptr(GPtrArray) findings = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GError) error = NULL;
-    g_autofree char *subject = g_strconcat(class->name, " engine", NULL);
+    g_autofree char *what = g_strconcat(class->name, " engine", NULL);
     bool works = class->check(findings, &error);
     /* Where the check fails, it knows the cause and the fix better than the trial does. */
     if (works && trial_error)
-        return print_verdict(subject, false, trial_error);
-    print_verdict(subject, works, error);
+        return print_verdict(what, false, trial_error);
+    print_verdict(what, works, error);
     for (guint i = 0; i < findings->len; i++)
         printf("%-16s %s\n", "", (char *)findings->pdata[i]);
     return works;
@@ -49,11 +49,11 @@ static bool examine_engines(void)
     return any_works;
 }
 
-static void examine(const char *subject, bool (*check)(GError **error))
+static void examine(const char *what, bool (*check)(GError **error))
 {
     g_autoptr(GError) error = NULL;
     bool works = check(&error);
-    print_verdict(subject, works, error);
+    print_verdict(what, works, error);
 }
 
 static bool check_debug_files(GError **error)

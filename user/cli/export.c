@@ -109,10 +109,10 @@ int export_main(char **argv)
     struct export_request request = {NULL, (const char *const *)symbol_paths, .path = output};
     struct choice_options options = {layer, device, pid, process, measure};
 
-    invoker_files_begin();
+    sudo_user_files_begin();
     bool exported = operands && check_usage(operands, input, format, output, &error) &&
                     run(input, format, &options, request, &error);
-    invoker_files_end();
+    sudo_user_files_end();
     if (!exported)
         log_error("%s", error->message);
     return exported ? 0 : EXIT_BAD_INPUT;

@@ -6,7 +6,7 @@
 #include "base/spelling.h"
 
 enum exit_status {
-    EXIT_GATE_FAILED = 1,
+    EXIT_LIMIT_FAILED = 1,
     EXIT_BAD_INPUT = 2,
     /* For commands that otherwise exit with the program's status. */
     EXIT_OWN_FAILURE = 125,

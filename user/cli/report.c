@@ -134,9 +134,9 @@ static bool prepare(struct report_command *command, GError **error)
 
 bool report_command_prepare(struct report_command *command, GError **error)
 {
-    invoker_files_begin();
+    sudo_user_files_begin();
     bool prepared = prepare(command, error);
-    invoker_files_end();
+    sudo_user_files_end();
     return prepared;
 }
 
@@ -208,9 +208,9 @@ static bool run(const struct report_command *command, const char *session, enum 
 bool report_command_run(struct report_command *command, const char *session, FILE *summary,
                         GError **error)
 {
-    invoker_files_begin();
+    sudo_user_files_begin();
     bool reported = run(command, session, PART_ALONE, summary, error);
-    invoker_files_end();
+    sudo_user_files_end();
     log_progress_end();
     return reported;
 }
@@ -249,8 +249,8 @@ static bool report_inputs(struct report_command *command, char **inputs)
     OWNED(table) *ranks = ranks_table(command->ranks);
     if (!ranks && !(any_silent && added->len))
         return all;
-    size_t subject = ranks ? table_number(ranks, summary_ranks_subject(ranks), "session") : 0;
-    return succeeded(run(command, added->pdata[subject], PART_FOR_JOB, stdout, &error), &error) &&
+    size_t focus = ranks ? table_number(ranks, summary_ranks_focus(ranks), "session") : 0;
+    return succeeded(run(command, added->pdata[focus], PART_FOR_JOB, stdout, &error), &error) &&
            all;
 }
 
@@ -287,8 +287,8 @@ int report_main(char **argv)
         return EXIT_BAD_INPUT;
     }
 
-    invoker_files_begin();
+    sudo_user_files_begin();
     int status = report_inputs(command, inputs) ? 0 : EXIT_BAD_INPUT;
-    invoker_files_end();
+    sudo_user_files_end();
     return status;
 }

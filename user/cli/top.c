@@ -5,12 +5,12 @@
 #include "cli/collect.h"
 #include "top/top.h"
 
-#define SHORTEST_INTERVAL (100 * NS_PER_MS)
+#define MIN_INTERVAL (100 * NS_PER_MS)
 
 static bool parse_interval(const char *text, uint64_t *interval, GError **error)
 {
     return parse_seconds(text, interval, error) &&
-           (*interval >= SHORTEST_INTERVAL || failure(error, "give at least 0.1 seconds"));
+           (*interval >= MIN_INTERVAL || failure(error, "give at least 0.1 seconds"));
 }
 
 int top_main(char **argv)
@@ -44,7 +44,7 @@ int top_main(char **argv)
         log_error("%s", error->message);
         return EXIT_OWN_FAILURE;
     }
-    collect_options->onlooker = top_onlooker(top);
+    collect_options->live_consumer = top_live_consumer(top);
     g_autofree char *session = NULL;
     return collect_command_run(collect, false, &session);
 }

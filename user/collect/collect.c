@@ -18,7 +18,7 @@
 
 #define TICK (100 * NS_PER_MS)
 /* A thread that is in the kernel for longer is let go while the session is being closed. */
-#define LONGEST_LEAVE NS_PER_SECOND
+#define LEAVE_TIMEOUT NS_PER_SECOND
 
 struct collection {
     const struct collect_options *options;
@@ -33,7 +33,7 @@ struct collection {
     struct tracer *tracer;
     /* One of these follows the processes. */
     struct supervisor *supervisor;
-    struct observer *observer;
+    struct proc_poller *proc_poller;
     struct program_state *program; /* NULL after -p */
     uint64_t started_at, next_tick;
     bool has_told_of_survivors, is_too_large;
@@ -87,8 +87,8 @@ static bool prepare(struct collection *collection, GError **error)
             ? session_writer_create(options->output, name ? g_strchomp(name) : "process",
                                     options->max_session_size, error)
             : session_writer_unstored();
-    if (collection->writer && options->onlooker)
-        session_writer_set_tap(collection->writer, options->onlooker->tap);
+    if (collection->writer && options->live_consumer)
+        session_writer_set_tap(collection->writer, options->live_consumer->tap);
     return collection->writer;
 }
 
@@ -107,13 +107,14 @@ static bool begin(struct collection *collection, GError **error)
 
     const char *engine = collection->engine->class->name;
     if (!context->supervised)
-        collection->observer = observer_new(collection->tracer, context);
+        collection->proc_poller = proc_poller_new(collection->tracer, context);
     else if (!(collection->supervisor =
                    supervisor_new(collection->tracer, collection->engine, context, error)))
         return false;
-    if (options->pilot) {
-        context->steering = steering_new(context, collection->tracer, collection->supervisor);
-        collection->signals.keeps_interrupts = options->pilot->takes_interrupts;
+    if (options->debugger_ops) {
+        context->debug_control =
+            debug_control_new(context, collection->tracer, collection->supervisor);
+        collection->signals.keeps_interrupts = options->debugger_ops->takes_interrupts;
     }
     if (options->program) {
         collection->program = supervisor_program(collection->supervisor);
@@ -130,8 +131,9 @@ static bool begin(struct collection *collection, GError **error)
         if (!handshake_await_program(&collection->launch, error))
             return false;
     }
-    if (!(context->supervised ? supervisor_attach(collection->supervisor, collection->pid, error)
-                              : observer_attach(collection->observer, collection->pid, error)))
+    if (!(context->supervised
+              ? supervisor_attach(collection->supervisor, collection->pid, error)
+              : proc_poller_attach(collection->proc_poller, collection->pid, error)))
         return false;
     log_info("recording process %d with the %s engine%s", collection->pid, engine,
              options->handshake  ? ""
@@ -156,8 +158,8 @@ static void serve(struct collection *collection, uint64_t deadline)
     signals_handle(&collection->signals, collection->program, collection->pid);
     /* Before the requests are read, as this clears the alert. */
     unsigned notices = recording ? recording_take_notices(recording) : 0;
-    if (collection->observer && recording)
-        observer_poll(collection->observer, notices);
+    if (collection->proc_poller && recording)
+        proc_poller_poll(collection->proc_poller, notices);
     /* A SIGCHLD that was read must not be forgotten while threads still wait. */
     if (supervisor && supervisor_serve(supervisor, notices))
         kill(getpid(), SIGCHLD);
@@ -181,18 +183,18 @@ static void tick(struct collection *collection)
 {
     if (collection->supervisor)
         supervisor_tick(collection->supervisor);
-    const GPtrArray *images = tracer_images(collection->tracer);
+    const GPtrArray *tracees = tracer_tracees(collection->tracer);
     tracer_tick(collection->tracer);
     check_own_memory(collection);
     collection->next_tick = monotonic_ns() + TICK;
 
     /* The program has the terminal to itself, unless it is attached to from another. */
-    if (collection->options->handshake || collection->options->pilot)
+    if (collection->options->handshake || collection->options->debugger_ops)
         return;
     if (!collection->program) {
         log_progress("%" PRIu64 " s recorded",
                      (monotonic_ns() - collection->started_at) / NS_PER_SECOND);
-    } else if (collection->program->has_ended && images->len &&
+    } else if (collection->program->has_ended && tracees->len &&
                !collection->has_told_of_survivors) {
         log_info("%s has ended, but processes that it started run on; Ctrl-C stops recording them",
                  collection->options->program[0]);
@@ -209,19 +211,21 @@ static bool can_go_on(struct collection *collection)
         notes_add(collection->context.notes, NOTE_GAP, 0, SESSION_CUT_NOTE,
                   SIZE_TEXT(collection->options->max_session_size));
     bool followed = collection->supervisor ? supervisor_thread_count(collection->supervisor)
-                                           : tracer_images(collection->tracer)->len;
-    const struct onlooker *onlooker = collection->options->onlooker;
+                                           : tracer_tracees(collection->tracer)->len;
+    const struct live_consumer *live_consumer = collection->options->live_consumer;
     return followed && !status.has_failed && !status.is_full && !collection->is_too_large &&
-           !collection->signals.stop_asked && (!onlooker || onlooker->wants_more(onlooker->state));
+           !collection->signals.stop_asked &&
+           (!live_consumer || live_consumer->wants_more(live_consumer->state));
 }
 
-static void steer(struct collection *collection)
+static void control(struct collection *collection)
 {
-    const struct pilot *pilot = collection->options->pilot;
+    const struct debugger_ops *debugger_ops = collection->options->debugger_ops;
     bool is_interrupted = collection->signals.is_interrupted;
     collection->signals.is_interrupted = false;
-    if (pilot)
-        pilot->steer(pilot->state, collection->context.steering, is_interrupted);
+    if (debugger_ops)
+        debugger_ops->control(debugger_ops->state, collection->context.debug_control,
+                              is_interrupted);
 }
 
 static void record(struct collection *collection)
@@ -230,10 +234,10 @@ static void record(struct collection *collection)
     collection->started_at = monotonic_ns();
     collection->next_tick = collection->started_at + TICK;
     uint64_t end = duration ? collection->started_at + duration : UINT64_MAX;
-    steer(collection);
+    control(collection);
     while (can_go_on(collection) && monotonic_ns() < end) {
         serve(collection, MIN(collection->next_tick, end));
-        steer(collection);
+        control(collection);
         if (monotonic_ns() >= collection->next_tick)
             tick(collection);
     }
@@ -251,7 +255,7 @@ static void leave(struct collection *collection)
 {
     if (collection->supervisor) {
         supervisor_leave(collection->supervisor);
-        uint64_t deadline = monotonic_ns() + LONGEST_LEAVE;
+        uint64_t deadline = monotonic_ns() + LEAVE_TIMEOUT;
         supervisor_serve(collection->supervisor, 0);
         while (supervisor_thread_count(collection->supervisor) && monotonic_ns() < deadline)
             serve(collection, deadline);
@@ -286,9 +290,9 @@ static void await_program(struct collection *collection)
 
 static void clear_collection(struct collection *collection)
 {
-    g_clear_pointer(&collection->context.steering, steering_free);
+    g_clear_pointer(&collection->context.debug_control, debug_control_free);
     g_clear_pointer(&collection->supervisor, supervisor_free);
-    g_clear_pointer(&collection->observer, observer_free);
+    g_clear_pointer(&collection->proc_poller, proc_poller_free);
     if (collection->engine)
         collection->engine->class->free(collection->engine);
     g_clear_pointer(&collection->context.watcher, watcher_free);
@@ -319,17 +323,17 @@ static bool run(struct collection *collection, struct collect_result *result, GE
         session_writer_discard(collection->writer);
         return false;
     }
-    const struct onlooker *onlooker = collection->options->onlooker;
-    if (onlooker)
-        onlooker->begun(onlooker->state);
+    const struct live_consumer *live_consumer = collection->options->live_consumer;
+    if (live_consumer)
+        live_consumer->begun(live_consumer->state);
     record(collection);
     result->session = g_strdup(session_writer_path(collection->writer));
     bool leaves_processes =
         !collection->options->inherit || collection->options->handshake ||
         (collection->supervisor && supervisor_thread_count(collection->supervisor));
     bool written = finish(collection, error);
-    if (onlooker)
-        onlooker->ended(onlooker->state);
+    if (live_consumer)
+        live_consumer->ended(live_consumer->state);
     if (collection->program) {
         await_program(collection);
         result->status = collection->program->status;

@@ -40,7 +40,7 @@ struct stop {
 };
 
 /*
- * Has the program stopped when the pilot next steers; the caller keeps the thread in place till
+ * Has the program stopped when the debugger next steers; the caller keeps the thread in place till
  * then. Several stops are shown one by one, and nothing runs in between. Takes `text`.
  */
 void stop_request(struct debugger *debugger, const struct stop *stop);

@@ -79,7 +79,7 @@ static struct symbolizer *symbolizer_of(struct code_breaks *breaks, const struct
 static GArray *code_of(const struct code_breaks *breaks, uint32_t image)
 {
     const struct debugger *debugger = breaks->debugger;
-    GArray *ranges = steering_code(debugger->steering, image);
+    GArray *ranges = debug_control_code(debugger->debug_control, image);
     const GArray *placed = objects_placed(debugger->inspection->objects);
     for (guint i = placed->len; image == debugger->inspection->placing_image && i-- > 0;) {
         const struct object *object = &g_array_index(placed, struct object, i);
@@ -162,10 +162,10 @@ static void plan_points(struct code_breaks *breaks, struct place *place)
 {
     g_autoptr(GHashTable) old = place->points;
     place->points = new_points();
-    g_autoptr(GArray) processes = steering_processes(breaks->debugger->steering);
+    g_autoptr(GArray) processes = debug_control_processes(breaks->debugger->debug_control);
     for (guint i = 0; i < processes->len; i++) {
-        const struct steered_process *process =
-            &g_array_index(processes, struct steered_process, i);
+        const struct controlled_process *process =
+            &g_array_index(processes, struct controlled_process, i);
         g_autoptr(GArray) addresses = locate(breaks, place, process->image);
         g_autoptr(GArray) threads = procfs_threads(process->pid);
         for (guint j = 0; j < addresses->len * threads->len; j++) {

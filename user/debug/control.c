@@ -16,13 +16,13 @@
 #include "process/procfs.h"
 
 /* For a program that blocks SIGINT, and so never takes the one that Ctrl-C has sent it. */
-#define LONGEST_INTERRUPT (100 * NS_PER_MS)
+#define INTERRUPT_TIMEOUT (100 * NS_PER_MS)
 
 struct control {
     struct debugger debugger;
     struct prompt *prompt;
-    struct onlooker onlooker;
-    struct pilot pilot;
+    struct live_consumer live_consumer;
+    struct debugger_ops debugger_ops;
     bool has_begun, script_failed;
     uint64_t interrupted_at;
     GHashTable *doomed; /* the threads whose fatal signal has had its stop */
@@ -57,29 +57,29 @@ static void take_commands(struct control *control)
     }
 }
 
-static bool has_interrupt_pending(struct steering *steering)
+static bool has_interrupt_pending(struct debug_control *debug_control)
 {
-    g_autoptr(GArray) processes = steering_processes(steering);
+    g_autoptr(GArray) processes = debug_control_processes(debug_control);
     for (guint i = 0; i < processes->len; i++)
-        if (procfs_status_field(g_array_index(processes, struct steered_process, i).pid, "ShdPnd",
-                                16) >>
+        if (procfs_status_field(g_array_index(processes, struct controlled_process, i).pid,
+                                "ShdPnd", 16) >>
                 (SIGINT - 1) &
             1)
             return true;
     return false;
 }
 
-static void steer(void *state, struct steering *steering, bool is_interrupted)
+static void take_turn(void *state, struct debug_control *debug_control, bool is_interrupted)
 {
     struct control *control = state;
     struct debugger *debugger = &control->debugger;
-    debugger->steering = steering;
+    debugger->debug_control = debug_control;
     if (is_interrupted)
         control->interrupted_at = monotonic_ns();
     /* Not before the program's own SIGINT is dropped, which would be fatal after a detach. */
     bool is_due =
-        control->interrupted_at && (monotonic_ns() - control->interrupted_at > LONGEST_INTERRUPT ||
-                                    !has_interrupt_pending(steering));
+        control->interrupted_at && (monotonic_ns() - control->interrupted_at > INTERRUPT_TIMEOUT ||
+                                    !has_interrupt_pending(debug_control));
     if (!debugger->is_leaving) {
         code_breaks_serve(debugger->code_breaks);
         event_breaks_serve(debugger->event_breaks, false);
@@ -97,7 +97,7 @@ static void steer(void *state, struct steering *steering, bool is_interrupted)
     control->has_begun = true;
     take_commands(control);
     if (debugger->phase == PROGRAM_UNSTARTED)
-        steering_excuse_unstarted(steering, debugger->image);
+        debug_control_excuse_unstarted(debug_control, debugger->image);
     if (debugger->is_leaving) {
         breakpoints_delete_all(debugger);
         return;
@@ -106,10 +106,10 @@ static void steer(void *state, struct steering *steering, bool is_interrupted)
     event_breaks_serve(debugger->event_breaks, false);
 }
 
-static void follow_change(void *state, struct steering *steering)
+static void follow_change(void *state, struct debug_control *debug_control)
 {
     struct debugger *debugger = &((struct control *)state)->debugger;
-    debugger->steering = steering;
+    debugger->debug_control = debug_control;
     code_breaks_arm(debugger->code_breaks);
 }
 
@@ -125,14 +125,14 @@ static bool is_fatal(pid_t tid, int signal)
     return false;
 }
 
-static enum signal_fate judge_signal(void *state, uint32_t image, pid_t tid,
-                                     const siginfo_t *signal)
+static enum signal_action judge_signal(void *state, uint32_t image, pid_t tid,
+                                       const siginfo_t *signal)
 {
     struct control *control = state;
     struct debugger *debugger = &control->debugger;
     int number = signal->si_signo;
-    if (number == SIGINT && signal->si_code == SI_KERNEL && control->pilot.takes_interrupts &&
-        debugger->options->program)
+    if (number == SIGINT && signal->si_code == SI_KERNEL &&
+        control->debugger_ops.takes_interrupts && debugger->options->program)
         return SIGNAL_DROPPED;
     if (hardware_sent(signal))
         return code_breaks_have_hit(debugger->code_breaks, tid) ? SIGNAL_PASSED_AT_STOP
@@ -180,7 +180,7 @@ static void show_end(void *state)
 {
     struct control *control = state;
     struct debugger *debugger = &control->debugger;
-    debugger->steering = NULL;
+    debugger->debug_control = NULL;
     debugger->phase = PROGRAM_GONE;
     debugger->event_thread = 0;
     g_array_set_size(debugger->threads, 0);
@@ -188,18 +188,18 @@ static void show_end(void *state)
     live_replay_settle(debugger->live);
     if (debugger->is_leaving)
         return;
-    if (control->end.fate == IMAGE_EXITED)
+    if (control->end.end_reason == IMAGE_EXITED)
         debugger_say(debugger, "Process %d has exited with status %u.", control->pid,
                      control->end.status);
-    else if (control->end.fate == IMAGE_KILLED)
+    else if (control->end.end_reason == IMAGE_KILLED)
         debugger_say(debugger, "Process %d was killed by signal %u (%s).", control->pid,
                      control->end.status, g_strsignal((int)control->end.status));
-    else if (control->end.fate == IMAGE_LEFT)
+    else if (control->end.end_reason == IMAGE_LEFT)
         debugger_say(debugger, "Recording has stopped, and process %d runs on.", control->pid);
     else
         debugger_say(debugger, "Process %d has ended.", control->pid);
     /* Then a signal or a limit has ended the run. */
-    if (control->end.fate != IMAGE_LEFT)
+    if (control->end.end_reason != IMAGE_LEFT)
         take_commands(control);
 }
 
@@ -224,20 +224,20 @@ struct control *control_new(struct collect_options *options, struct prompt *prom
     debugger->code_breaks = code_breaks_new(debugger);
     debugger->event_breaks = event_breaks_new(debugger);
     replay_observe(live_replay_lock(debugger->live),
-                   (struct observer){.record = follow_images, .state = control});
+                   (struct proc_poller){.record = follow_images, .state = control});
     live_replay_unlock(debugger->live);
 
     int program_input =
         prompt_consumes_input(prompt) ? open("/dev/null", O_RDONLY | O_CLOEXEC) : -1;
     control->prompt = prompt;
     control->doomed = g_hash_table_new(NULL, NULL);
-    control->onlooker = (struct onlooker){
+    control->live_consumer = (struct live_consumer){
         live_replay_tap(debugger->live), do_nothing, wants_more, show_end, control,
         {program_input, -1, -1}};
-    control->pilot =
-        (struct pilot){steer, follow_change, judge_signal, control, prompt_is_interactive(prompt)};
-    options->onlooker = &control->onlooker;
-    options->pilot = &control->pilot;
+    control->debugger_ops = (struct debugger_ops){take_turn, follow_change, judge_signal, control,
+                                                  prompt_is_interactive(prompt)};
+    options->live_consumer = &control->live_consumer;
+    options->debugger_ops = &control->debugger_ops;
     options->capture.stacks_releases = true;
     return control;
 }
@@ -245,7 +245,7 @@ struct control *control_new(struct collect_options *options, struct prompt *prom
 void control_free(struct control *control)
 {
     struct debugger *debugger = &control->debugger;
-    debugger->steering = NULL;
+    debugger->debug_control = NULL;
     breakpoints_delete_all(debugger);
     code_breaks_free(debugger->code_breaks);
     event_breaks_free(debugger->event_breaks);
@@ -256,7 +256,7 @@ void control_free(struct control *control)
     g_ptr_array_unref(debugger->symbol_paths);
     g_array_unref(debugger->threads);
     g_hash_table_unref(control->doomed);
-    close_fd(&control->onlooker.program_streams[STDIN_FILENO]);
+    close_fd(&control->live_consumer.program_streams[STDIN_FILENO]);
     g_free(control);
 }
 

@@ -44,8 +44,8 @@ struct debugger {
     unsigned last_breakpoint;
     struct event_breaks *event_breaks;
     struct code_breaks *code_breaks;
-    struct steering *steering;     /* NULL once the program is gone */
-    struct inspection *inspection; /* see inspection.h */
+    struct debug_control *debug_control; /* NULL once the program is gone */
+    struct inspection *inspection;       /* see inspection.h */
     bool is_leaving, has_killed;
 };
 

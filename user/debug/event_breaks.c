@@ -45,7 +45,7 @@ static void add_condition(struct halt_conditions *conditions, const struct event
     conditions->beyond_heap |= spec->kind > ON_LIVE || event_spec_layers(spec) != 1U << LAYER_HEAP;
     if (!concerns_heap(spec))
         return;
-    uint64_t *least = spec->function ? &conditions->least_size_by_stack : &conditions->least_size;
+    uint64_t *least = spec->function ? &conditions->min_size_by_stack : &conditions->min_size;
     if (spec->kind == ON_ALLOC)
         *least = MIN(*least, spec->least);
     conditions->any_failure |= spec->kind == ON_FAIL;
@@ -62,8 +62,8 @@ static void add_condition(struct halt_conditions *conditions, const struct event
 
 static void publish_conditions(const struct debugger *debugger, const struct event_spec *leaving)
 {
-    struct halt_conditions conditions = {.least_size = NO_HALT_SIZE,
-                                         .least_size_by_stack = NO_HALT_SIZE};
+    struct halt_conditions conditions = {.min_size = NO_HALT_SIZE,
+                                         .min_size_by_stack = NO_HALT_SIZE};
     bool has_any = false;
     for (guint i = 0; i < debugger->breakpoints->len; i++) {
         const struct event_spec *spec = spec_at(debugger, i);
@@ -72,8 +72,8 @@ static void publish_conditions(const struct debugger *debugger, const struct eve
             has_any = true;
         }
     }
-    if (debugger->steering)
-        steering_set_halts(debugger->steering, has_any ? &conditions : NULL);
+    if (debugger->debug_control)
+        debug_control_set_halts(debugger->debug_control, has_any ? &conditions : NULL);
 }
 
 static void remove_breakpoint(struct debugger *debugger, void *spec)
@@ -169,24 +169,24 @@ static uint64_t heap_headroom(const struct debugger *debugger, const struct repl
 void event_breaks_serve(struct event_breaks *breaks, bool is_held)
 {
     struct debugger *debugger = breaks->debugger;
-    struct steering *steering = debugger->steering;
+    struct debug_control *debug_control = debugger->debug_control;
     /* Both before the catching up, so that the replay holds all that they stand for. */
-    g_autoptr(GArray) halted = steering_halted(steering);
+    g_autoptr(GArray) halted = debug_control_halted(debug_control);
     if (!halted->len && !is_held)
         return;
-    g_autoptr(GArray) processes = steering_processes(steering);
+    g_autoptr(GArray) processes = debug_control_processes(debug_control);
     g_autofree uint64_t *allocated = g_new(uint64_t, processes->len);
     for (guint i = 0; i < processes->len; i++)
-        allocated[i] =
-            steering_allocated(steering, g_array_index(processes, struct steered_process, i).image);
-    steering_catch_up(steering);
+        allocated[i] = debug_control_allocated(
+            debug_control, g_array_index(processes, struct controlled_process, i).image);
+    debug_control_catch_up(debug_control);
 
     /* Of events that come meanwhile, the frames may still have no names. */
     live_replay_lock(debugger->live);
     g_autoptr(GArray) candidates = event_matcher_take(breaks->matcher);
     live_replay_unlock(debugger->live);
     if (candidates->len || is_held)
-        steering_await_names(steering);
+        debug_control_await_names(debug_control);
 
     const struct replay *replay = live_replay_lock(debugger->live);
     for (guint i = 0; i < candidates->len; i++) {
@@ -197,14 +197,15 @@ void event_breaks_serve(struct event_breaks *breaks, bool is_held)
             g_free(stop->text);
     }
     for (guint i = 0; i < processes->len; i++) {
-        uint32_t image = g_array_index(processes, struct steered_process, i).image;
-        steering_set_allowance(steering, image,
-                               allocated[i] + heap_headroom(debugger, replay, image));
+        uint32_t image = g_array_index(processes, struct controlled_process, i).image;
+        debug_control_set_allowance(debug_control, image,
+                                    allocated[i] + heap_headroom(debugger, replay, image));
     }
     for (guint i = 0; !is_held && !debugger->stops->len && i < halted->len; i++) {
         const struct halted_thread *thread = &g_array_index(halted, struct halted_thread, i);
-        steering_release(steering, thread,
-                         event_matcher_passes_stack(breaks->matcher, thread->tid, thread->block));
+        debug_control_release(
+            debug_control, thread,
+            event_matcher_passes_stack(breaks->matcher, thread->tid, thread->block));
     }
     live_replay_unlock(debugger->live);
 }

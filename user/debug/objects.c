@@ -13,7 +13,7 @@ struct objects {
     const GPtrArray *symbol_paths;
     struct probe_table no_probes;
     struct module_cache *modules;
-    struct image *image;
+    struct tracee *tracee;
     GArray *list, *placed, *own_areas;
     GPtrArray *placed_files; /* kept to the end, as others know them by their addresses */
     GHashTable *symbolizers; /* by file */
@@ -37,7 +37,7 @@ struct objects *objects_new(const GPtrArray *symbol_paths)
 
 static void forget_scan(struct objects *objects)
 {
-    g_clear_pointer(&objects->image, image_free);
+    g_clear_pointer(&objects->tracee, tracee_free);
     g_clear_pointer(&objects->own_areas, g_array_unref);
     g_array_set_size(objects->list, 0);
 }
@@ -65,7 +65,7 @@ static struct object object_at(struct elf_file *file, uint64_t bias)
 
 static void list_mapped(struct objects *objects, pid_t tid)
 {
-    const GArray *code = objects->image->code;
+    const GArray *code = objects->tracee->code;
     const struct code_range *python = python_runtime_range(code), *last = NULL;
     guint front = objects->list->len;
     g_autofree char *program = procfs_link(tid, "exe");
@@ -89,13 +89,13 @@ bool objects_scan(struct objects *objects, pid_t pid, pid_t tid, bool has_placed
     g_autoptr(GArray) regions = procfs_regions(tid);
     if (!regions)
         return failure_errno(error, "cannot look at thread %d", tid);
-    objects->image = image_open(pid, tid, error);
-    if (!objects->image)
+    objects->tracee = tracee_open(pid, tid, error);
+    if (!objects->tracee)
         return false;
     /* The collector has told of the files that cannot be read. */
     g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
-    image_update_code(objects->image, regions, objects->modules, problems);
-    objects->own_areas = code_areas_find(objects->image, regions);
+    tracee_update_code(objects->tracee, regions, objects->modules, problems);
+    objects->own_areas = code_areas_find(objects->tracee, regions);
     g_array_append_vals(objects->list, objects->placed->data,
                         has_placed ? objects->placed->len : 0);
     list_mapped(objects, tid);
@@ -119,12 +119,12 @@ const struct object *objects_find(const struct objects *objects, uint64_t addres
 
 bool objects_read(const struct objects *objects, uint64_t address, void *bytes, size_t size)
 {
-    return image_read(objects->image, address, bytes, size);
+    return tracee_read(objects->tracee, address, bytes, size);
 }
 
 uint64_t objects_recorder(const struct objects *objects)
 {
-    return recorder_find(objects->image, objects->own_areas);
+    return recorder_find(objects->tracee, objects->own_areas);
 }
 
 unsigned objects_walk(const struct objects *objects, const struct user_regs_struct *registers,
@@ -137,7 +137,7 @@ unsigned objects_walk(const struct objects *objects, const struct user_regs_stru
         if (object->is_placed)
             g_array_append_val(placed, code);
     }
-    return stack_walk(&(struct walked_process){objects->image, objects->own_areas, placed},
+    return stack_walk(&(struct walked_process){objects->tracee, objects->own_areas, placed},
                       registers, depth, stack);
 }
 

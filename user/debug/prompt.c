@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "debug/line_editor.h"
 
-#define LARGEST_SCRIPT MIB
+#define MAX_SCRIPT MIB
 #define UTF8_MARK "\xef\xbb\xbf"
 
 struct prompt {
@@ -18,13 +18,13 @@ struct prompt {
 static bool read_script(const char *path, GString *bytes, GError **error)
 {
     g_autoptr(FILE) file = fopen(path, "re");
-    g_string_set_size(bytes, LARGEST_SCRIPT + 1);
+    g_string_set_size(bytes, MAX_SCRIPT + 1);
     g_string_truncate(bytes, file ? fread(bytes->str, 1, bytes->len, file) : 0);
     if (!file || ferror(file))
         return failure_errno(error, "cannot read the script %s", path);
-    return bytes->len <= LARGEST_SCRIPT ||
+    return bytes->len <= MAX_SCRIPT ||
            failure(error, "%s is over %s, which is too long for a script", path,
-                   SIZE_TEXT(LARGEST_SCRIPT));
+                   SIZE_TEXT(MAX_SCRIPT));
 }
 
 static bool add_script(struct prompt *prompt, const char *path, GError **error)
@@ -92,9 +92,9 @@ static char *read_plain_line(int fd)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     char byte = 0;
-    while (line->len < LARGEST_SCRIPT && input_read_byte(fd, &byte) && byte != '\n')
+    while (line->len < MAX_SCRIPT && input_read_byte(fd, &byte) && byte != '\n')
         g_string_append_c(line, byte);
-    return line->len < LARGEST_SCRIPT && (line->len || byte) ? g_strdup(line->str) : NULL;
+    return line->len < MAX_SCRIPT && (line->len || byte) ? g_strdup(line->str) : NULL;
 }
 
 char *prompt_read(struct prompt *prompt, char **origin)

@@ -62,9 +62,9 @@ static bool run_quit(struct debugger *debugger, char **words, GError **error)
 {
     if (!debugger->options->program || debugger->phase == PROGRAM_GONE || words[0])
         return run_detach(debugger, words, error);
-    g_autoptr(GArray) processes = steering_processes(debugger->steering);
+    g_autoptr(GArray) processes = debug_control_processes(debugger->debug_control);
     for (guint i = 0; i < processes->len; i++) {
-        pid_t pid = g_array_index(processes, struct steered_process, i).pid;
+        pid_t pid = g_array_index(processes, struct controlled_process, i).pid;
         kill(pid, SIGKILL);
         debugger_say(debugger, "Killed process %d.", pid);
     }
@@ -79,7 +79,8 @@ const struct debug_command quit_command = {
     .run = run_quit,
 };
 
-static void say_thread(struct debugger *debugger, const struct steered_process *process, pid_t tid)
+static void say_thread(struct debugger *debugger, const struct controlled_process *process,
+                       pid_t tid)
 {
     g_autofree char *name = procfs_read(tid, "comm", NULL);
     g_autofree char *place = stopping_locate(debugger, process->image, tid);
@@ -94,10 +95,10 @@ static bool run_threads(struct debugger *debugger, char **words, GError **error)
         return failure(error, "give one thread's id; 'threads' lists them");
     if (!wanted)
         debugger_say(debugger, "   THREAD PROCESS  NAME             IN");
-    g_autoptr(GArray) processes = steering_processes(debugger->steering);
+    g_autoptr(GArray) processes = debug_control_processes(debugger->debug_control);
     for (guint i = 0; i < processes->len; i++) {
-        const struct steered_process *process =
-            &g_array_index(processes, struct steered_process, i);
+        const struct controlled_process *process =
+            &g_array_index(processes, struct controlled_process, i);
         g_autoptr(GArray) threads = procfs_threads(process->pid);
         for (guint j = 0; j < threads->len; j++) {
             pid_t tid = g_array_index(threads, pid_t, j);

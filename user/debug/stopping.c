@@ -14,10 +14,10 @@
 
 bool stopping_hold_all(struct debugger *debugger)
 {
-    g_autoptr(GArray) processes = steering_processes(debugger->steering);
+    g_autoptr(GArray) processes = debug_control_processes(debugger->debug_control);
     g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
     for (guint i = 0; i < processes->len; i++) {
-        pid_t pid = g_array_index(processes, struct steered_process, i).pid;
+        pid_t pid = g_array_index(processes, struct controlled_process, i).pid;
         g_autoptr(GError) error = NULL;
         if (!hold_process(pid, threads, &error) && procfs_live_thread(pid))
             log_warning("%s", error->message);
@@ -36,10 +36,10 @@ static uint64_t next_instruction(pid_t tid)
 
 bool stopping_select(struct debugger *debugger, uint32_t image, pid_t tid)
 {
-    g_autoptr(GArray) processes = steering_processes(debugger->steering);
+    g_autoptr(GArray) processes = debug_control_processes(debugger->debug_control);
     for (guint i = 0; i < processes->len; i++) {
-        const struct steered_process *process =
-            &g_array_index(processes, struct steered_process, i);
+        const struct controlled_process *process =
+            &g_array_index(processes, struct controlled_process, i);
         if (process->image != image || (tid && !next_instruction(tid)))
             continue;
         g_autoptr(GArray) threads = procfs_threads(process->pid);
@@ -92,7 +92,7 @@ static void say_where(struct debugger *debugger)
 
 bool stopping_show_next(struct debugger *debugger)
 {
-    while (debugger->steering && debugger->stops->len) {
+    while (debugger->debug_control && debugger->stops->len) {
         OWNED(stop) *stop = g_ptr_array_steal_index(debugger->stops, 0);
         struct breakpoint *breakpoint = breakpoint_find(debugger, stop->breakpoint);
         if (!stopping_select(debugger, stop->image, stop->thread))
@@ -124,9 +124,9 @@ bool stopping_show_next(struct debugger *debugger)
 /* Keeps to the process that was last looked at, while that lasts. */
 static void select_any(struct debugger *debugger)
 {
-    g_autoptr(GArray) processes = steering_processes(debugger->steering);
+    g_autoptr(GArray) processes = debug_control_processes(debugger->debug_control);
     if (!stopping_select(debugger, debugger->image, 0))
-        stopping_select(debugger, g_array_index(processes, struct steered_process, 0).image, 0);
+        stopping_select(debugger, g_array_index(processes, struct controlled_process, 0).image, 0);
     debugger->event_thread = 0;
     debugger->event_address = debugger->event_bytes = 0;
     debugger->phase = PROGRAM_STOPPED;
@@ -159,8 +159,9 @@ void stopping_show_interruption(struct debugger *debugger)
 
 bool debugger_let_go(struct debugger *debugger, GError **error)
 {
-    if (!steering_lend(debugger->steering,
-                       &(struct steered_process){debugger->image, debugger->pid}, error))
+    if (!debug_control_hand_off(debugger->debug_control,
+                                &(struct controlled_process){debugger->image, debugger->pid},
+                                error))
         return false;
     code_breaks_disarm(debugger->code_breaks);
     return true;
@@ -170,7 +171,7 @@ bool debugger_take_back(struct debugger *debugger, GError **error)
 {
     bool has_run;
     uint32_t image = debugger->image;
-    if (!steering_take_back(debugger->steering, &has_run, error)) {
+    if (!debug_control_take_back(debugger->debug_control, &has_run, error)) {
         /* Other processes may be left; if not, the recording ends. */
         debugger->phase = PROGRAM_RUNNING;
         return false;
@@ -181,10 +182,10 @@ bool debugger_take_back(struct debugger *debugger, GError **error)
         if (((struct stop *)debugger->stops->pdata[i])->image == image)
             g_ptr_array_remove_index(debugger->stops, i);
     stopping_hold_all(debugger);
-    g_autoptr(GArray) processes = steering_processes(debugger->steering);
+    g_autoptr(GArray) processes = debug_control_processes(debugger->debug_control);
     for (guint i = 0; i < processes->len; i++)
-        if (g_array_index(processes, struct steered_process, i).pid == debugger->pid)
-            debugger->image = g_array_index(processes, struct steered_process, i).image;
+        if (g_array_index(processes, struct controlled_process, i).pid == debugger->pid)
+            debugger->image = g_array_index(processes, struct controlled_process, i).image;
     if (!stopping_select(debugger, debugger->image, debugger->thread))
         stopping_select(debugger, debugger->image, 0);
     debugger->event_thread = 0;

@@ -20,7 +20,7 @@ static void remove_watchpoint(struct debugger *debugger, void *state)
 {
     struct watchpoint *watchpoint = state;
     if (!watchpoint->has_ended)
-        steering_unwatch(debugger->steering, watchpoint->image, watchpoint);
+        debug_control_unwatch(debugger->debug_control, watchpoint->image, watchpoint);
     g_free(watchpoint);
 }
 
@@ -104,7 +104,7 @@ static bool run_watch(struct debugger *debugger, char **words, GError **error)
         .state = watchpoint,
     };
     g_autoptr(GError) refusal = NULL;
-    if (!steering_watch(debugger->steering, debugger->image, &order, &refusal)) {
+    if (!debug_control_watch(debugger->debug_control, debugger->image, &order, &refusal)) {
         g_free(watchpoint);
         return failure(error, "%s%s", refusal->message,
                        refusal->code == E2BIG    ? "; give a smaller length"

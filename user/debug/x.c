@@ -10,7 +10,7 @@
 #include "session/layers.h"
 
 /* Nothing is mapped this low, so a decimal number up to here is a count and no address. */
-#define MOST_VALUES 65535
+#define MAX_VALUES 65535
 #define DEFAULT_LINES 4
 #define DEFAULT_STRING_BYTES 256
 #define PAGE_BYTES 4096
@@ -29,15 +29,15 @@ static bool parse_request(char **words, struct request *request, GError **error)
         bool is_number = g_ascii_string_to_unsigned(*words, 10, 0, UINT64_MAX, &count, NULL);
         if (type && !request->type)
             request->type = type;
-        else if (is_number && count && count <= MOST_VALUES && !request->count)
+        else if (is_number && count && count <= MAX_VALUES && !request->count)
             request->count = count;
-        else if (!request->address && !(is_number && count <= MOST_VALUES))
+        else if (!request->address && !(is_number && count <= MAX_VALUES))
             request->address = *words;
         else
             return failure(error,
                            "'x' takes one address, one count from 1 to %d and one type, so not "
                            "'%s'. The types are " VALUE_TYPE_NAMES,
-                           MOST_VALUES, *words);
+                           MAX_VALUES, *words);
     }
     return true;
 }

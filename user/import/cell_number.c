@@ -4,7 +4,7 @@
 #include <string.h>
 
 #define GROUP_DIGITS 3
-#define MOST_DIGITS 20
+#define MAX_DIGITS 20
 
 static const char *const GROUP_MARKS[] = {",", ".", " ", "'", "\u00a0", "\u202f", "\u2019"};
 
@@ -40,7 +40,7 @@ static bool scale(struct cell_number *number, const char *decimals, size_t count
 {
     guint64 exponent = 0;
     if (exponent_text && !g_ascii_string_to_unsigned(exponent_text + (*exponent_text == '+'), 10, 0,
-                                                     MOST_DIGITS - 1, &exponent, NULL))
+                                                     MAX_DIGITS - 1, &exponent, NULL))
         return false;
     size_t whole = MIN(count, exponent);
     if (strspn(decimals + whole, "0") < count - whole ||

@@ -10,8 +10,8 @@
 #include "session/layers.h"
 
 /* They are all held, to be sorted. */
-#define MOST_EVENTS 10000000
-#define MOST_ATTRIBUTES 64
+#define MAX_EVENTS 10000000
+#define MAX_ATTRIBUTES 64
 /* A spreadsheet keeps 15 digits, and fills up a time since 1970 with zeros. */
 #define EPOCH_TIME_GRAIN 10000
 #define ROUNDED "has been rounded, as spreadsheets do to long numbers"
@@ -22,10 +22,10 @@ struct parser {
     char *zero_filled_time; /* the first one, while all are so */
     /* Of the current row. */
     struct sheet_row *row;
-    struct event event;
+    struct imported_event event;
     struct {
         char *key, *value;
-    } attributes[MOST_ATTRIBUTES];
+    } attributes[MAX_ATTRIBUTES];
     size_t attribute_count;
 };
 
@@ -80,9 +80,9 @@ static bool split_attributes(struct parser *parser, GError **error)
         char *key = strsep(&value, ":");
         if (!value)
             continue;
-        if (parser->attribute_count == MOST_ATTRIBUTES)
+        if (parser->attribute_count == MAX_ATTRIBUTES)
             return refuse(parser, EVENT_ATTR, key,
-                          "comes after " G_STRINGIFY(MOST_ATTRIBUTES) " keys, which is the limit",
+                          "comes after " G_STRINGIFY(MAX_ATTRIBUTES) " keys, which is the limit",
                           error);
         parser->attributes[parser->attribute_count].key = g_strstrip(key);
         parser->attributes[parser->attribute_count++].value = g_strstrip(value);
@@ -231,7 +231,7 @@ static bool read_process(struct parser *parser, GError **error)
 
 static bool read_field(struct parser *parser, const struct event_field *field, GError **error)
 {
-    struct event *event = &parser->event;
+    struct imported_event *event = &parser->event;
     char **cells = parser->row->cells;
     uint64_t value = event_field_get(field, &event->record);
     bool read = true;
@@ -286,7 +286,7 @@ static bool read_field(struct parser *parser, const struct event_field *field, G
 /* What memtrace's own files say in rows of their own. */
 static void read_msmemscope_attributes(struct parser *parser)
 {
-    struct event *event = &parser->event;
+    struct imported_event *event = &parser->event;
     struct cell_number total;
     if (event->layer == LAYER_POOL && cell_number_parse(attribute(parser, "total") ?: "", &total))
         event->pool_total = total.value;
@@ -296,7 +296,7 @@ static void read_msmemscope_attributes(struct parser *parser)
 
 static bool read_event(struct parser *parser, const struct event_form *form, GError **error)
 {
-    struct event *event = &parser->event;
+    struct imported_event *event = &parser->event;
     memset(event, 0, sizeof *event);
     event->record.kind = form->kind;
     event->form = form;
@@ -321,11 +321,11 @@ static bool read_row(struct sheet_row *row, void *context, GError **error)
     const char *event = row->cells[EVENT_EVENT], *type = row->cells[EVENT_TYPE];
     const struct event_form *form = event_form_named(event, type);
     parser->row = row;
-    if (parser->list->events->len == MOST_EVENTS)
+    if (parser->list->events->len == MAX_EVENTS)
         return failure(error,
                        "it has more than %d events, which is the limit for a CSV; use the "
                        "session itself, or record fewer steps",
-                       MOST_EVENTS);
+                       MAX_EVENTS);
     if (form)
         return read_event(parser, form, error);
     if (event_has_idle_types(event))
@@ -341,7 +341,7 @@ static bool read_row(struct sheet_row *row, void *context, GError **error)
 struct event_list *event_list_read(const char *path, struct stack_reader *stacks, GError **error)
 {
     OWNED(event_list) *list = g_new0(struct event_list, 1);
-    list->events = g_array_new(FALSE, FALSE, sizeof(struct event));
+    list->events = g_array_new(FALSE, FALSE, sizeof(struct imported_event));
     list->texts = g_string_chunk_new(64 * KIB);
     struct parser parser = {.list = list, .stacks = stacks};
     bool read = sheet_read(path, read_row, &parser, &list->cut_row, error);

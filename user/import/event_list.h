@@ -9,7 +9,7 @@
 #define EPOCH_TIMES_START UINT64_C(1000000000000000000)
 
 /* Texts are NULL where a row has none, and equal ones are one pointer. */
-struct event {
+struct imported_event {
     /* Its stack is set. The ids of images, ledgers and strings wait until the order is known. */
     struct record record;
     const struct event_form *form;
@@ -46,7 +46,7 @@ struct event_list *event_list_read(const char *path, struct stack_reader *stacks
 void event_list_free(struct event_list *list);
 DEFINE_OWNED(event_list, event_list_free)
 
-static inline struct event *event_at(const struct event_list *list, size_t index)
+static inline struct imported_event *event_at(const struct event_list *list, size_t index)
 {
-    return &g_array_index(list->events, struct event, index);
+    return &g_array_index(list->events, struct imported_event, index);
 }

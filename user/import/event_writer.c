@@ -64,7 +64,7 @@ static uint32_t string_id(struct event_writer *writer, const char *text)
     return id;
 }
 
-static uint32_t start_image(struct event_writer *writer, const struct event *event,
+static uint32_t start_image(struct event_writer *writer, const struct imported_event *event,
                             struct image_start_record start)
 {
     void *id = GUINT_TO_POINTER(++writer->last_image);
@@ -79,14 +79,14 @@ static uint32_t start_image(struct event_writer *writer, const struct event *eve
     return start.id;
 }
 
-static uint32_t image_id(struct event_writer *writer, const struct event *event)
+static uint32_t image_id(struct event_writer *writer, const struct imported_event *event)
 {
     static const struct image_start_record UNKNOWN = {
         .name = UNKNOWN_PROCESS, .path = "", .command_line = ""};
     return find(writer->images_by_pid, event->pid) ?: start_image(writer, event, UNKNOWN);
 }
 
-static uint32_t ledger_id(struct event_writer *writer, const struct event *event)
+static uint32_t ledger_id(struct event_writer *writer, const struct imported_event *event)
 {
     struct ledger_record ledger = {
         .image = image_id(writer, event),
@@ -105,7 +105,7 @@ static uint32_t ledger_id(struct event_writer *writer, const struct event *event
     return *id;
 }
 
-static void set_id(struct event_writer *writer, const struct event *event,
+static void set_id(struct event_writer *writer, const struct imported_event *event,
                    const struct event_field *field, struct record *record)
 {
     const char *no_text = field->value ? "" : NULL;
@@ -121,7 +121,7 @@ static void set_id(struct event_writer *writer, const struct event *event,
         event_field_set(field, record, string_id(writer, event->string ?: no_text));
 }
 
-void event_writer_put(struct event_writer *writer, const struct event *event)
+void event_writer_put(struct event_writer *writer, const struct imported_event *event)
 {
     struct record record = event->record;
     if (record.kind == RECORD_IMAGE_START) {

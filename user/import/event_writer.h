@@ -9,4 +9,4 @@ struct event_writer *event_writer_new(struct session_writer *session);
 void event_writer_free(struct event_writer *writer);
 DEFINE_OWNED(event_writer, event_writer_free)
 
-void event_writer_put(struct event_writer *writer, const struct event *event);
+void event_writer_put(struct event_writer *writer, const struct imported_event *event);

@@ -44,14 +44,16 @@ const char *const EVENT_COLUMNS[EVENT_COLUMN_COUNT] = {
         COLUMN(STACK, watch.stack), COLUMN(NAME, watch.name), COLUMN(ADDRESS, watch.address), \
         SIZE(watch.bytes), STRING("operator", watch.operator_name),                           \
         NUMBER("checksum", watch.checksum)
-#define TOUCH                                                                                 \
-    COLUMN(IMAGE, touch.image), COLUMN(THREAD, touch.thread), COLUMN(STACK, touch.stack),     \
-        COLUMN(NAME, touch.launch), COLUMN(ADDRESS, touch.address), SIZE(touch.bytes),        \
-        FLAG("read", touch.flags, ACCESS_READ), FLAG("write", touch.flags, ACCESS_WRITE),     \
-        WORD("space", touch.space, SPACES), NUMBER("offset", touch.offset),                   \
-        NUMBER("thread_index", touch.thread_index), NUMBER("block_index", touch.block_index), \
-        STRING("watch", touch.watch), FLAG("values", touch.has_values, 1),                    \
-        NUMBER("old", touch.old_value), NUMBER("new", touch.new_value)
+#define MEM_ACCESS                                                                              \
+    COLUMN(IMAGE, mem_access.image), COLUMN(THREAD, mem_access.thread),                         \
+        COLUMN(STACK, mem_access.stack), COLUMN(NAME, mem_access.launch),                       \
+        COLUMN(ADDRESS, mem_access.address), SIZE(mem_access.bytes),                            \
+        FLAG("read", mem_access.flags, ACCESS_READ),                                            \
+        FLAG("write", mem_access.flags, ACCESS_WRITE), WORD("space", mem_access.space, SPACES), \
+        NUMBER("offset", mem_access.offset), NUMBER("thread_index", mem_access.thread_index),   \
+        NUMBER("block_index", mem_access.block_index), STRING("watch", mem_access.watch),       \
+        FLAG("values", mem_access.has_values, 1), NUMBER("old", mem_access.old_value),          \
+        NUMBER("new", mem_access.new_value)
 #define GAUGE(member) NUMBER(#member, process_memory.member)
 #define FORM(event, type, kind, ...) \
     {                                \
@@ -78,9 +80,9 @@ static const struct event_form FORMS[] = {
          FLAG("read", access.flags, ACCESS_READ)),
     FORM("ACCESS", "READ", ACCESS, HAS(access.flags, ACCESS_READ), ACCESS),
     FORM("ACCESS", "UNKNOWN", ACCESS, ACCESS),
-    FORM("ACCESS", "TOUCH_OUTSIDE", TOUCH, IS(touch.ledger, 0), TOUCH),
-    FORM("ACCESS", "TOUCH", TOUCH, COLUMN(LEDGER, touch.ledger), NUMBER("block", touch.block),
-         TOUCH),
+    FORM("ACCESS", "TOUCH_OUTSIDE", MEM_ACCESS, IS(mem_access.ledger, 0), MEM_ACCESS),
+    FORM("ACCESS", "TOUCH", MEM_ACCESS, COLUMN(LEDGER, mem_access.ledger),
+         NUMBER("block", mem_access.block), MEM_ACCESS),
     FORM("OP_LAUNCH", "ATEN_START", LAUNCH, LAUNCH(LAUNCH_OPERATOR)),
     FORM("OP_LAUNCH", "ATEN_END", LAUNCH, LAUNCH(LAUNCH_OPERATOR_END)),
     FORM("OP_LAUNCH", "ATB_START", LAUNCH, LAUNCH(LAUNCH_OPERATOR)),
@@ -116,7 +118,7 @@ static const struct event_form FORMS[] = {
          NUMBER("place", image_start.place), TEXT("path", image_start.path),
          TEXT("command", image_start.command_line)),
     FORM("SYSTEM", "PROCESS_END", IMAGE_END, COLUMN(IMAGE, image_end.id),
-         NUMBER("image", image_end.id), WORD("fate", image_end.fate, FATES),
+         NUMBER("image", image_end.id), WORD("fate", image_end.end_reason, FATES),
          NUMBER("status", image_end.status)),
     FORM("SYSTEM", "PROCESS_MEMORY", PROCESS_MEMORY, COLUMN(IMAGE, process_memory.image),
          GAUGE(rss), GAUGE(peak_rss), GAUGE(anonymous), GAUGE(file), GAUGE(shmem), GAUGE(swap),

@@ -9,7 +9,7 @@
 #include "session/record.h"
 
 #define NO_VALUE "N/A"
-#define MOST_EVENT_FIELDS 18
+#define MAX_EVENT_FIELDS 18
 
 enum event_column {
     EVENT_ID,
@@ -66,7 +66,7 @@ struct event_form {
     const char *event;
     const char *type; /* NULL where the type is the layer's */
     enum record_kind kind;
-    struct event_field fields[MOST_EVENT_FIELDS + 1];
+    struct event_field fields[MAX_EVENT_FIELDS + 1];
 };
 
 /* NULL for a record that is no event, such as the definition of a stack. */

@@ -62,13 +62,13 @@ static void tell_flaws(const struct import *import)
 /* msMemScope's processes may each count for themselves. */
 static int by_id(const void *left, const void *right)
 {
-    const struct event *a = left, *b = right;
+    const struct imported_event *a = left, *b = right;
     return COMPARE(a->id, b->id) ?: COMPARE(a->pid, b->pid);
 }
 
 static int by_time(const void *left, const void *right)
 {
-    const struct event *a = left, *b = right;
+    const struct imported_event *a = left, *b = right;
     return COMPARE(a->record.time, b->record.time) ?: by_id(a, b);
 }
 
@@ -83,7 +83,7 @@ static uint64_t sort_events(const struct import *import)
         if (!(lost && event_at(list, i)->time_is_rounded))
             start = MIN(start, event_at(list, i)->record.time);
     for (guint i = 0; i < list->events->len; i++) {
-        struct event *event = event_at(list, i);
+        struct imported_event *event = event_at(list, i);
         if (!(lost && event->time_is_rounded))
             latest = MAX(latest, event->record.time - start);
         event->record.time = latest;
@@ -97,7 +97,7 @@ static bool check_own_ids(const struct import *import, GError **error)
     const struct event_list *list = import->list;
     uint64_t first_missing = 0;
     for (guint i = 0; i < list->events->len; i++) {
-        const struct event *event = event_at(list, i);
+        const struct imported_event *event = event_at(list, i);
         if (i && event->id == event[-1].id)
             return failure(error,
                            "%s: rows %u and %u have the same ID, %" PRIu64 "; remove the "
@@ -107,7 +107,7 @@ static bool check_own_ids(const struct import *import, GError **error)
         if (!first_missing && event->id > i + 1)
             first_missing = i + 1;
     }
-    const struct event *last = event_at(list, list->events->len - 1);
+    const struct imported_event *last = event_at(list, list->events->len - 1);
     if (first_missing)
         tell(import, NOTE_GAP, "Rows have been removed, the first of them with ID %" PRIu64 ".",
              first_missing);

@@ -17,8 +17,8 @@ struct memory {
 
 struct process {
     GArray *memories;
-    GPtrArray *open_ranges;        /* their events */
-    const struct event *last_seen; /* the last one that really happened */
+    GPtrArray *open_ranges;                 /* their events */
+    const struct imported_event *last_seen; /* the last one that really happened */
 };
 
 struct conversion {
@@ -40,7 +40,7 @@ static void free_process(void *pointer)
     g_free(process);
 }
 
-static struct process *process_of(struct conversion *conversion, const struct event *event)
+static struct process *process_of(struct conversion *conversion, const struct imported_event *event)
 {
     void *pid = GUINT_TO_POINTER(event->pid);
     struct process *process = g_hash_table_lookup(conversion->processes, pid);
@@ -54,7 +54,7 @@ static struct process *process_of(struct conversion *conversion, const struct ev
     return process;
 }
 
-static struct memory *memory_of(struct process *process, const struct event *event)
+static struct memory *memory_of(struct process *process, const struct imported_event *event)
 {
     GArray *memories = process->memories;
     for (guint i = 0; i < memories->len; i++) {
@@ -67,7 +67,7 @@ static struct memory *memory_of(struct process *process, const struct event *eve
 }
 
 /* The block around `address`. Of the event's layer and device, what was not given is filled in. */
-static const struct range *find_block(const struct process *process, struct event *event,
+static const struct range *find_block(const struct process *process, struct imported_event *event,
                                       uint64_t address)
 {
     const struct memory *best = NULL;
@@ -89,7 +89,8 @@ static const struct range *find_block(const struct process *process, struct even
     return found;
 }
 
-static void put_aside(struct conversion *conversion, struct event event, struct record record)
+static void put_aside(struct conversion *conversion, struct imported_event event,
+                      struct record record)
 {
     record.time = event.record.time;
     event.record = record;
@@ -98,7 +99,7 @@ static void put_aside(struct conversion *conversion, struct event event, struct 
 }
 
 static void put_reserve(struct conversion *conversion, struct memory *memory,
-                        const struct event *event)
+                        const struct imported_event *event)
 {
     if (!event->pool_total || event->pool_total == memory->pool_total)
         return;
@@ -107,7 +108,7 @@ static void put_reserve(struct conversion *conversion, struct memory *memory,
               (struct record){RECORD_RESERVE, .reserve.bytes = event->pool_total});
 }
 
-static void put_owner(struct conversion *conversion, struct event event)
+static void put_owner(struct conversion *conversion, struct imported_event event)
 {
     g_auto(GStrv) parts = g_strsplit(event.owner, "@", 3);
     const char *owner = parts[g_strv_contains(ALLOCATORS, parts[0]) ? 1 : 0];
@@ -119,7 +120,7 @@ static void put_owner(struct conversion *conversion, struct event event)
 }
 
 static void allocate(struct conversion *conversion, struct process *process,
-                     const struct event *event)
+                     const struct imported_event *event)
 {
     struct memory *memory = memory_of(process, event);
     uint64_t start = event->record.allocation.address;
@@ -134,7 +135,8 @@ static void allocate(struct conversion *conversion, struct process *process,
         put_owner(conversion, *event);
 }
 
-static void release(struct conversion *conversion, struct process *process, struct event event)
+static void release(struct conversion *conversion, struct process *process,
+                    struct imported_event event)
 {
     uint64_t address = event.record.release.address;
     const struct range *block = find_block(process, &event, address);
@@ -147,7 +149,8 @@ static void release(struct conversion *conversion, struct process *process, stru
     put_reserve(conversion, memory, &event);
 }
 
-static void touch(struct conversion *conversion, const struct process *process, struct event event)
+static void mem_access(struct conversion *conversion, const struct process *process,
+                       struct imported_event event)
 {
     struct access_record *access = &event.record.access;
     const struct range *block = find_block(process, &event, access->address);
@@ -159,9 +162,10 @@ static void touch(struct conversion *conversion, const struct process *process, 
 }
 
 /* The end of a range has no name and no number, so ranges are taken to nest. */
-static void mark(struct conversion *conversion, struct process *process, const struct event *given)
+static void mark(struct conversion *conversion, struct process *process,
+                 const struct imported_event *given)
 {
-    struct event event = *given;
+    struct imported_event event = *given;
     struct mark_record *record = &event.record.mark;
     GPtrArray *open = process->open_ranges;
     if (record->kind == MARK_STEP) {
@@ -172,14 +176,14 @@ static void mark(struct conversion *conversion, struct process *process, const s
     } else if (record->kind == MARK_RANGE_END) {
         if (!open->len)
             return;
-        const struct event *start = g_ptr_array_steal_index(open, open->len - 1);
+        const struct imported_event *start = g_ptr_array_steal_index(open, open->len - 1);
         record->range = start->row;
         event.name = start->name;
     }
     event_writer_put(conversion->writer, &event);
 }
 
-static void convert(struct conversion *conversion, const struct event *event)
+static void convert(struct conversion *conversion, const struct imported_event *event)
 {
     struct process *process = process_of(conversion, event);
     enum record_kind kind = event->record.kind;
@@ -191,7 +195,7 @@ static void convert(struct conversion *conversion, const struct event *event)
     else if (kind == RECORD_RELEASE)
         release(conversion, process, *event);
     else if (kind == RECORD_ACCESS)
-        touch(conversion, process, *event);
+        mem_access(conversion, process, *event);
     else if (kind == RECORD_MARK)
         mark(conversion, process, event);
     else

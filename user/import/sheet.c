@@ -8,9 +8,9 @@
 
 #define SEPARATORS ",;\t|"
 #define HEADER_REACH (64 * KIB)
-#define LARGEST_CELL (16 * MIB)
+#define MAX_CELL (16 * MIB)
 #define PIECE_SIZE (64 * KIB)
-#define MOST_COLUMNS 256
+#define MAX_COLUMNS 256
 /* The stacks are optional. */
 #define NEEDED_COLUMNS EVENT_PYTHON_STACK
 #define NO_PLACE (-1)
@@ -24,7 +24,7 @@ struct header {
 
 struct sheet {
     struct csv_parser parser;
-    GString *cells[MOST_COLUMNS], *absent;
+    GString *cells[MAX_COLUMNS], *absent;
     unsigned width; /* of the current row */
     uint32_t row;
     int last_terminator;
@@ -95,7 +95,7 @@ static void pass_row_on(struct sheet *sheet)
 static void end_cell(void *text, size_t length, void *context)
 {
     struct sheet *sheet = context;
-    if (sheet->width == MOST_COLUMNS)
+    if (sheet->width == MAX_COLUMNS)
         return;
     GString **cell = &sheet->cells[sheet->width++];
     *cell = g_string_append_len(*cell ? g_string_truncate(*cell, 0) : g_string_new(NULL), text,
@@ -115,7 +115,7 @@ static void end_row(int terminator, void *context)
 
 static void *grow_cell(void *cell, size_t size)
 {
-    return size > LARGEST_CELL ? NULL : realloc(cell, size);
+    return size > MAX_CELL ? NULL : realloc(cell, size);
 }
 
 /* False at a cell that is too large. */
@@ -165,7 +165,7 @@ static bool read_rows(struct sheet *sheet, const char *path, const char *text, s
     sheet->take_row = pass_row_on;
     if (!parse(sheet, text, size, sheet->header.separator) && !sheet->error)
         error_set(&sheet->error, 0, "row %u has a cell of more than %s; is a quote not closed?",
-                  sheet->row + 1, SIZE_TEXT(LARGEST_CELL));
+                  sheet->row + 1, SIZE_TEXT(MAX_CELL));
     if (!sheet->error)
         return true;
     g_propagate_prefixed_error(error, sheet->error, "%s: ", path);
@@ -203,7 +203,7 @@ bool sheet_read(const char *path, sheet_row_reader *read, void *context, uint32_
     bool done = find_header(&sheet, path, text, size, error);
     sheet.cut_row = cut_row;
     done = done && read_rows(&sheet, path, text, size, error);
-    for (size_t i = 0; i < MOST_COLUMNS && sheet.cells[i]; i++)
+    for (size_t i = 0; i < MAX_COLUMNS && sheet.cells[i]; i++)
         g_string_free(sheet.cells[i], TRUE);
     return done;
 }

@@ -56,7 +56,7 @@ static void append_frame(GString *cell, const struct catalog *catalog, uint32_t 
     g_string_append(new_line(cell), spelt[id]);
 }
 
-static void append_run(GString *cell, unsigned run, const struct module *interpreter)
+static void append_run(GString *cell, unsigned run, const struct catalog_module *interpreter)
 {
     g_string_append_printf(new_line(cell), PYTHON_RUN_START "%u] ", run);
     escape_append(cell, interpreter->name, "");
@@ -66,7 +66,7 @@ void stack_text_append(const struct catalog *catalog, uint32_t stack, char **spe
                        GString *native)
 {
     unsigned run = 0;
-    const struct module *interpreter = NULL;
+    const struct catalog_module *interpreter = NULL;
     for (; stack >= STACK_FIRST_ID; stack = catalog_stack(catalog, stack)->caller) {
         uint32_t id = catalog_stack(catalog, stack)->frame;
         const struct frame *frame = catalog_frame(catalog, id);

@@ -9,7 +9,7 @@
 #include "process/rights.h"
 #include "thread/thread.h"
 
-#define LONGEST_WAIT (2 * NS_PER_SECOND)
+#define STOP_TIMEOUT (2 * NS_PER_SECOND)
 #define EAGER_ROUNDS 50
 #define NAP_US 20
 /* Until its first stop: a thread that stopped in the midst of a fork could not be borrowed. */
@@ -33,7 +33,7 @@ static bool keep_waiting(pid_t tid, unsigned round)
 
 bool hold_await(pid_t tid, int *status)
 {
-    uint64_t deadline = monotonic_ns() + LONGEST_RUN;
+    uint64_t deadline = monotonic_ns() + RUN_TIMEOUT;
     for (unsigned round = 0;; round++) {
         siginfo_t news = {0};
         if (waitid(P_PID, tid, &news, WSTOPPED | WNOWAIT | WNOHANG | __WALL) != 0)
@@ -90,13 +90,13 @@ static bool await_stop(pid_t tid, uint64_t deadline, GArray *threads, GError **e
 bool hold_thread(pid_t tid, GArray *threads, GError **error)
 {
     return interrupt(tid, error) &&
-           await_stop(tid, monotonic_ns() + LONGEST_WAIT, threads, error) &&
+           await_stop(tid, monotonic_ns() + STOP_TIMEOUT, threads, error) &&
            (threads->len || failure(error, "thread %d has ended", tid));
 }
 
 bool hold_process(pid_t pid, GArray *threads, GError **error)
 {
-    uint64_t deadline = monotonic_ns() + LONGEST_WAIT;
+    uint64_t deadline = monotonic_ns() + STOP_TIMEOUT;
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     /* Until all have stopped, any of them can make another. */
     for (bool found_new = true; found_new;) {

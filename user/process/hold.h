@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/units.h"
 
-#define LONGEST_RUN (10 * NS_PER_SECOND)
+#define RUN_TIMEOUT (10 * NS_PER_SECOND)
 
 /*
  * Stops every thread of a process, seizing any that is not traced yet, and lists them (pid_t) in
@@ -17,6 +17,6 @@ bool hold_process(pid_t pid, GArray *threads, GError **error);
 bool hold_thread(pid_t tid, GArray *threads, GError **error);
 /*
  * Waits for a traced thread's next stop, and gives its status as waitid() does. One that has not
- * come by itself after LONGEST_RUN is brought about by an interrupt.
+ * come by itself after RUN_TIMEOUT is brought about by an interrupt.
  */
 bool hold_await(pid_t tid, int *status);

@@ -10,7 +10,7 @@
 #define VDSO "[vdso]"
 #define DELETED " (deleted)"
 /* Each keeps several of the mappings, 65,530 by default, that Linux allows memtrace. */
-#define MOST_MODULES 8192
+#define MAX_MODULES 8192
 
 struct module_cache {
     const struct probe_table *table;
@@ -128,9 +128,9 @@ const struct module *module_cache_get(struct module_cache *cache, pid_t tid,
     const struct module *known = g_hash_table_lookup(cache->modules, identity);
     if (known)
         return known;
-    if (cache->in_order->len >= MOST_MODULES) {
+    if (cache->in_order->len >= MAX_MODULES) {
         error_set(error, EMFILE, "A program or library is not among the first %d of the run",
-                  MOST_MODULES);
+                  MAX_MODULES);
         return NULL;
     }
 

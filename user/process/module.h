@@ -9,7 +9,7 @@
 struct module {
     uint32_t id;
     struct elf_file *file;
-    GArray *sites;          /* struct site */
+    GArray *sites;          /* struct probe_site */
     bool hides_heap;        /* see sites_find() */
     struct cpython *python; /* or NULL */
     int root_fd;            /* of the first process to map it, where that is not our own; or -1 */

@@ -5,7 +5,7 @@
 
 #include "base/units.h"
 
-#define MOST_BYTES (MOST_PYTHON_MIB * MIB)
+#define MAX_BYTES (MAX_PYTHON_MIB * MIB)
 #define BYTES_FOR_A_PIECE 128
 
 #define NO_LINE_IN_3_10 (-128)
@@ -53,7 +53,7 @@ bool python_codes_add(struct python_codes *codes, const struct event *event)
     const uint64_t *values = event->words;
     uint64_t part = values[PYTHON_VALUE_PART], size = values[PYTHON_VALUE_SIZE];
     if (event->header.value_count != PYTHON_VALUES || part >= PYTHON_PARTS ||
-        size > event->header.frame_count * sizeof *values || codes->bytes > MOST_BYTES)
+        size > event->header.frame_count * sizeof *values || codes->bytes > MAX_BYTES)
         return false;
     void *id = GSIZE_TO_POINTER(values[PYTHON_VALUE_CODE]);
     struct code *code = g_hash_table_lookup(codes->by_id, id);
@@ -71,7 +71,7 @@ bool python_codes_add(struct python_codes *codes, const struct event *event)
         g_byte_array_append(code->parts[part], (const uint8_t *)&values[PYTHON_VALUES], size);
         codes->bytes += size ? size + BYTES_FOR_A_PIECE : 0;
     }
-    return codes->bytes > MOST_BYTES;
+    return codes->bytes > MAX_BYTES;
 }
 
 static char *text_of(const struct code *code, enum python_part part)

@@ -6,7 +6,7 @@
 #include "abi/python_state.h"
 
 /* A program may make code without end. Past this, new code has no name. */
-#define MOST_PYTHON_MIB 256
+#define MAX_PYTHON_MIB 256
 
 struct python_codes;
 

@@ -4,7 +4,7 @@
 #include "code/stubs.h"
 #include "collect/engine/ptrace/recorder_frames.h"
 
-#define MOST_STEPS (8 * MAX_FRAMES)
+#define MAX_STEPS (8 * MAX_FRAMES)
 
 static unwind_rule rule_in(struct elf_file *file, uint64_t address)
 {
@@ -19,7 +19,7 @@ static unwind_rule rule_in(struct elf_file *file, uint64_t address)
 
 static unwind_rule find_rule(const struct walked_process *process, uint64_t address)
 {
-    const struct code_range *range = code_range_at(process->image->code, address);
+    const struct code_range *range = code_range_at(process->tracee->code, address);
     unwind_rule rule =
         range && range->module ? rule_in(range->module->file, address - range->bias) : RULE_MISSING;
     for (guint i = 0; rule == RULE_MISSING && process->placed && i < process->placed->len; i++) {
@@ -36,19 +36,19 @@ unsigned stack_walk(const struct walked_process *process, const struct user_regs
     struct frame_registers frame = {registers->rip | FRAME_IS_EXACT, registers->rsp,
                                     registers->rbp};
     struct recorder_frames own;
-    recorder_frames_init(&own, process->image, process->own_areas, registers->gs_base);
+    recorder_frames_init(&own, process->tracee, process->own_areas, registers->gs_base);
     unsigned innermost_own = 0;
     stack->count = 0;
     stack->end = WALK_NOT_ENDED;
     for (unsigned steps = 0; !stack->end; steps++) {
-        if (stack->count == MIN(depth, MAX_FRAMES) || steps == MOST_STEPS) {
+        if (stack->count == MIN(depth, MAX_FRAMES) || steps == MAX_STEPS) {
             stack->end = WALK_TOO_DEEP;
         } else if (recorder_frames_skip(&own, &frame, &stack->end)) {
             innermost_own += !stack->count;
         } else {
             stack->frames[stack->count++] = frame.ip;
             stack->end = walk_step(&frame, find_rule(process, walk_rule_address(frame.ip)),
-                                   read_stack_word, (void *)process->image);
+                                   read_stack_word, (void *)process->tracee);
         }
     }
     return innermost_own;

@@ -7,7 +7,7 @@
 #include "process/tracee.h"
 
 struct walked_process {
-    const struct image *image;
+    const struct tracee *tracee;
     const GArray *own_areas; /* struct code_area; or NULL */
     const GArray *placed;    /* struct placed_code, tried where the image has no rule; or NULL */
 };

@@ -22,7 +22,7 @@ static bool check_architecture(pid_t anchor, const char *name, GError **error)
     return false;
 }
 
-struct image *image_open(pid_t pid, pid_t anchor, GError **error)
+struct tracee *tracee_open(pid_t pid, pid_t anchor, GError **error)
 {
     g_autofree char *name = procfs_read(pid, "comm", NULL);
     OWNED_FD memory_fd = procfs_open(anchor, "mem", O_RDWR);
@@ -33,8 +33,8 @@ struct image *image_open(pid_t pid, pid_t anchor, GError **error)
     if (!check_architecture(anchor, g_strchomp(name), error))
         return NULL;
 
-    struct image *image = g_new(struct image, 1);
-    *image = (struct image){
+    struct tracee *tracee = g_new(struct tracee, 1);
+    *tracee = (struct tracee){
         .pid = pid,
         .anchor = anchor,
         .name = g_steal_pointer(&name),
@@ -43,59 +43,59 @@ struct image *image_open(pid_t pid, pid_t anchor, GError **error)
         .gauge.rollup_fd = -1,
         .code = g_array_new(FALSE, FALSE, sizeof(struct code_range)),
     };
-    return image;
+    return tracee;
 }
 
-void image_free(struct image *image)
+void tracee_free(struct tracee *tracee)
 {
-    close_fd(&image->memory_fd);
-    close_fd(&image->maps_fd);
-    close_fd(&image->gauge.rollup_fd);
-    g_array_unref(image->code);
-    g_free(image->name);
-    g_free(image);
+    close_fd(&tracee->memory_fd);
+    close_fd(&tracee->maps_fd);
+    close_fd(&tracee->gauge.rollup_fd);
+    g_array_unref(tracee->code);
+    g_free(tracee->name);
+    g_free(tracee);
 }
 
-void image_keep_access(struct image *image)
+void tracee_keep_access(struct tracee *tracee)
 {
-    if (image->maps_fd >= 0)
+    if (tracee->maps_fd >= 0)
         return;
-    image->maps_fd = procfs_open(image->anchor, "maps", O_RDONLY);
-    image->gauge.rollup_fd = procfs_open(image->anchor, "smaps_rollup", O_RDONLY);
+    tracee->maps_fd = procfs_open(tracee->anchor, "maps", O_RDONLY);
+    tracee->gauge.rollup_fd = procfs_open(tracee->anchor, "smaps_rollup", O_RDONLY);
 }
 
-GArray *image_regions(const struct image *image)
+GArray *tracee_regions(const struct tracee *tracee)
 {
-    GArray *regions = procfs_regions(image->anchor);
-    g_autofree char *text = regions ? NULL : procfs_read_again(image->maps_fd);
+    GArray *regions = procfs_regions(tracee->anchor);
+    g_autofree char *text = regions ? NULL : procfs_read_again(tracee->maps_fd);
     return regions ? regions : procfs_parse_regions(text);
 }
 
-bool image_read(const struct image *image, uint64_t address, void *bytes, size_t size)
+bool tracee_read(const struct tracee *tracee, uint64_t address, void *bytes, size_t size)
 {
-    return pread(image->memory_fd, bytes, size, (off_t)address) == (ssize_t)size;
+    return pread(tracee->memory_fd, bytes, size, (off_t)address) == (ssize_t)size;
 }
 
-bool image_write(const struct image *image, uint64_t address, const void *bytes, size_t size)
+bool tracee_write(const struct tracee *tracee, uint64_t address, const void *bytes, size_t size)
 {
-    return pwrite(image->memory_fd, bytes, size, (off_t)address) == (ssize_t)size;
+    return pwrite(tracee->memory_fd, bytes, size, (off_t)address) == (ssize_t)size;
 }
 
-bool image_has_loader(const struct image *image)
+bool tracee_has_loader(const struct tracee *tracee)
 {
-    for (guint i = 0; i < image->code->len; i++) {
-        const struct module *module = g_array_index(image->code, struct code_range, i).module;
+    for (guint i = 0; i < tracee->code->len; i++) {
+        const struct module *module = g_array_index(tracee->code, struct code_range, i).module;
         if (module && elf_file_has_interpreter(module->file))
             return true;
     }
     return false;
 }
 
-bool image_exists(const struct image *image)
+bool tracee_exists(const struct tracee *tracee)
 {
     /* The descriptor is tied to the address space: it fails at address 0, or ends, once dead. */
     char byte;
-    return pread(image->memory_fd, &byte, 1, 0) != 0;
+    return pread(tracee->memory_fd, &byte, 1, 0) != 0;
 }
 
 /*
@@ -117,7 +117,7 @@ static const struct code_range *find_known(const GArray *code, const struct regi
     return NULL;
 }
 
-static struct code_range new_range(const struct image *image, const struct region *region,
+static struct code_range new_range(const struct tracee *tracee, const struct region *region,
                                    struct module_cache *modules, GPtrArray *problems)
 {
     struct code_range range = {.start = region->start,
@@ -126,7 +126,7 @@ static struct code_range new_range(const struct image *image, const struct regio
                                .inode = region->inode,
                                .is_new = true};
     g_autoptr(GError) error = NULL;
-    const struct module *module = module_cache_get(modules, image->anchor, region, &error);
+    const struct module *module = module_cache_get(modules, tracee->anchor, region, &error);
     if (module && elf_file_bias(module->file, region->start, region->offset, &range.bias))
         range.module = module;
     else if (error && error->code != ENOEXEC)
@@ -134,11 +134,11 @@ static struct code_range new_range(const struct image *image, const struct regio
     return range;
 }
 
-bool image_update_code(struct image *image, const GArray *regions, struct module_cache *modules,
-                       GPtrArray *problems)
+bool tracee_update_code(struct tracee *tracee, const GArray *regions, struct module_cache *modules,
+                        GPtrArray *problems)
 {
-    g_autoptr(GArray) old = image->code;
-    image->code = g_array_new(FALSE, FALSE, sizeof(struct code_range));
+    g_autoptr(GArray) old = tracee->code;
+    tracee->code = g_array_new(FALSE, FALSE, sizeof(struct code_range));
     const struct code_range *last_known = NULL;
     bool added = false;
     guint position = 0;
@@ -149,24 +149,24 @@ bool image_update_code(struct image *image, const GArray *regions, struct module
         const struct code_range *known = find_known(old, region, &position);
         if (known ? known == last_known : !region->inode && strcmp(region->path, "[vdso]") != 0)
             continue;
-        struct code_range range = known ? *known : new_range(image, region, modules, problems);
-        range.is_new = !known || image->has_inherited_code;
+        struct code_range range = known ? *known : new_range(tracee, region, modules, problems);
+        range.is_new = !known || tracee->has_inherited_code;
         added |= range.is_new;
         last_known = known;
-        g_array_append_val(image->code, range);
+        g_array_append_val(tracee->code, range);
     }
-    image->has_inherited_code = false;
-    return added || image->code->len != old->len;
+    tracee->has_inherited_code = false;
+    return added || tracee->code->len != old->len;
 }
 
-void image_inherit_code(struct image *image, const struct image *parent)
+void tracee_inherit_code(struct tracee *tracee, const struct tracee *parent)
 {
-    g_array_append_vals(image->code, parent->code->data, parent->code->len);
-    image->has_inherited_code = true;
+    g_array_append_vals(tracee->code, parent->code->data, parent->code->len);
+    tracee->has_inherited_code = true;
 }
 
-bool image_code_is_intact(const struct image *image, const struct code_range *range,
-                          uint64_t address, size_t size)
+bool tracee_code_is_intact(const struct tracee *tracee, const struct code_range *range,
+                           uint64_t address, size_t size)
 {
     size_t available;
     const uint8_t *original = elf_file_bytes(range->module->file, address, &available);
@@ -174,7 +174,7 @@ bool image_code_is_intact(const struct image *image, const struct code_range *ra
         return false;
     size = MIN(size, available);
     g_autofree uint8_t *present = g_malloc(size);
-    if (!image_read(image, address + range->bias, present, size))
+    if (!tracee_read(tracee, address + range->bias, present, size))
         return false;
     for (size_t i = 0; i < size; i++)
         if (present[i] != original[i] && present[i] != BREAKPOINT)

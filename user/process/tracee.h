@@ -4,7 +4,7 @@
 #include "process/memory_gauge.h"
 #include "process/module.h"
 
-struct image {
+struct tracee {
     uint32_t id;
     pid_t pid;
     pid_t anchor; /* a live thread, through which the process is reached */
@@ -18,38 +18,38 @@ struct image {
     bool has_go;            /* whose runtime makes its system calls itself */
     bool is_exiting;        /* it has asked to, so its hooks need not be removed */
     pid_t loading_thread;   /* while one waits at a change of libraries; or 0 */
-    int maps_fd;            /* after image_keep_access(); or -1 */
+    int maps_fd;            /* after tracee_keep_access(); or -1 */
     struct memory_gauge gauge;
-    uint64_t trapper;                  /* where the process has one (ptrace/trapper.h); or 0 */
-    struct installation *installation; /* or NULL */
-    void *engine_state;                /* the uprobe engine's */
+    uint64_t trapper; /* where the process has one (ptrace/trapper.h); or 0 */
+    struct recorder_instance *recorder_instance; /* or NULL */
+    void *engine_state;                          /* the uprobe engine's */
 };
 
 /* Fails for a process that is gone, out of reach or not x86-64; the last has code ENOEXEC. */
-struct image *image_open(pid_t pid, pid_t anchor, GError **error);
-void image_free(struct image *image);
+struct tracee *tracee_open(pid_t pid, pid_t anchor, GError **error);
+void tracee_free(struct tracee *tracee);
 
 /* Opens the files of /proc that are refused once a process is undumpable. */
-void image_keep_access(struct image *image);
+void tracee_keep_access(struct tracee *tracee);
 /* As procfs_regions(). */
-GArray *image_regions(const struct image *image);
+GArray *tracee_regions(const struct tracee *tracee);
 
-bool image_read(const struct image *image, uint64_t address, void *bytes, size_t size);
-bool image_write(const struct image *image, uint64_t address, const void *bytes, size_t size);
-bool image_has_loader(const struct image *image);
+bool tracee_read(const struct tracee *tracee, uint64_t address, void *bytes, size_t size);
+bool tracee_write(const struct tracee *tracee, uint64_t address, const void *bytes, size_t size);
+bool tracee_has_loader(const struct tracee *tracee);
 /* False after an exec or the last thread's exit. */
-bool image_exists(const struct image *image);
+bool tracee_exists(const struct tracee *tracee);
 
 /*
  * Brings `code` up to date with `regions`, and returns whether it changed. For each new file that
  * cannot be read, `problems` gains a message.
  */
-bool image_update_code(struct image *image, const GArray *regions, struct module_cache *modules,
-                       GPtrArray *problems);
+bool tracee_update_code(struct tracee *tracee, const GArray *regions, struct module_cache *modules,
+                        GPtrArray *problems);
 /* For a forked child, which may be unable to reach the files: its parent's ranges, all new. */
-void image_inherit_code(struct image *image, const struct image *parent);
+void tracee_inherit_code(struct tracee *tracee, const struct tracee *parent);
 /* Whether these bytes of a range are in memory what they are in the file, uprobes aside. */
-bool image_code_is_intact(const struct image *image, const struct code_range *range,
-                          uint64_t address, size_t size);
+bool tracee_code_is_intact(const struct tracee *tracee, const struct code_range *range,
+                           uint64_t address, size_t size);
 /* Whether an ELF address lies in the range. */
 bool code_range_holds(const struct code_range *range, uint64_t address);

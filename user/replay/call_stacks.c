@@ -8,7 +8,7 @@
 #include "replay/wrappers.h"
 
 /* A stripped library's wrapper reaches malloc through at most this many static functions. */
-#define MOST_WRAPPER_HELPERS 3
+#define MAX_WRAPPER_HELPERS 3
 
 static const char *const ROOT_MARKS[STACK_FIRST_ID] = {
     [STACK_NONE] = "[no stack]",
@@ -43,7 +43,7 @@ struct step {
 };
 
 /* Walks a stack outward, step by step. */
-struct cursor {
+struct stack_position {
     uint32_t stack;
     uint32_t step; /* within the innermost frame of `stack` */
 };
@@ -130,7 +130,7 @@ static uint32_t step_count(const struct call_stacks *stacks, uint32_t stack)
 }
 
 /* NULL at the outer end. */
-static struct step *step_at(const struct call_stacks *stacks, struct cursor at)
+static struct step *step_at(const struct call_stacks *stacks, struct stack_position at)
 {
     if (at.stack < STACK_FIRST_ID)
         return NULL;
@@ -138,11 +138,11 @@ static struct step *step_at(const struct call_stacks *stacks, struct cursor at)
     return &g_array_index(stacks->steps, struct step, stacks->first_steps[frame] + at.step);
 }
 
-static struct cursor outward(const struct call_stacks *stacks, struct cursor at)
+static struct stack_position outward(const struct call_stacks *stacks, struct stack_position at)
 {
     if (at.step + 1 < step_count(stacks, at.stack))
-        return (struct cursor){at.stack, at.step + 1};
-    return (struct cursor){catalog_stack(stacks->catalog, at.stack)->caller, 0};
+        return (struct stack_position){at.stack, at.step + 1};
+    return (struct stack_position){catalog_stack(stacks->catalog, at.stack)->caller, 0};
 }
 
 static struct name *name_of(const struct call_stacks *stacks, const struct step *step)
@@ -165,11 +165,12 @@ static uint32_t extend_path(struct call_stacks *stacks, uint32_t id, uint32_t na
 }
 
 /* The caller's path must be known. */
-static uint32_t path_at(struct call_stacks *stacks, struct cursor at)
+static uint32_t path_at(struct call_stacks *stacks, struct stack_position at)
 {
     uint32_t path = stacks->stack_paths[catalog_stack(stacks->catalog, at.stack)->caller];
     for (uint32_t i = step_count(stacks, at.stack); i-- > at.step;)
-        path = extend_path(stacks, path, step_at(stacks, (struct cursor){at.stack, i})->name);
+        path =
+            extend_path(stacks, path, step_at(stacks, (struct stack_position){at.stack, i})->name);
     return path;
 }
 
@@ -201,7 +202,7 @@ struct call_stacks *call_stacks_new(const struct replay *replay, GPtrArray *skip
     }
     for (guint id = 0; id < catalog->stacks->len; id++)
         stacks->stack_paths[id] =
-            id < STACK_FIRST_ID ? id + 1 : path_at(stacks, (struct cursor){id, 0});
+            id < STACK_FIRST_ID ? id + 1 : path_at(stacks, (struct stack_position){id, 0});
     return stacks;
 }
 
@@ -246,10 +247,11 @@ static bool is_plumbing(const struct call_stacks *stacks, struct step *step)
     return step->in_accelerator_layers == PLUMBING;
 }
 
-static bool only_passes_on(const struct call_stacks *stacks, enum layer layer, struct cursor at)
+static bool only_passes_on(const struct call_stacks *stacks, enum layer layer,
+                           struct stack_position at)
 {
     uint32_t module = step_at(stacks, at)->module;
-    for (int helpers = 0; helpers <= MOST_WRAPPER_HELPERS; helpers++, at = outward(stacks, at)) {
+    for (int helpers = 0; helpers <= MAX_WRAPPER_HELPERS; helpers++, at = outward(stacks, at)) {
         struct step *step = step_at(stacks, at);
         if (!step || step->module != module)
             return false;
@@ -263,9 +265,10 @@ static bool only_passes_on(const struct call_stacks *stacks, enum layer layer, s
 }
 
 /* `new` is the allocator even when only the malloc under it was hooked. */
-static struct cursor innermost(const struct call_stacks *stacks, enum layer layer, uint32_t stack)
+static struct stack_position innermost(const struct call_stacks *stacks, enum layer layer,
+                                       uint32_t stack)
 {
-    struct cursor at = {stack, 0};
+    struct stack_position at = {stack, 0};
     if (layer != LAYER_HEAP)
         return at;
     for (const struct step *step;
@@ -275,7 +278,7 @@ static struct cursor innermost(const struct call_stacks *stacks, enum layer laye
 }
 
 /* The innermost of those that tell the most; NULL if the stack has no Python frame. */
-static struct step *best_python_step(const struct call_stacks *stacks, struct cursor at)
+static struct step *best_python_step(const struct call_stacks *stacks, struct stack_position at)
 {
     struct step *best = NULL;
     for (struct step *step; stacks->catalog->has_python && (step = step_at(stacks, at));
@@ -286,12 +289,12 @@ static struct step *best_python_step(const struct call_stacks *stacks, struct cu
 }
 
 static struct step *responsible_step(const struct call_stacks *stacks, enum layer layer,
-                                     struct cursor start)
+                                     struct stack_position start)
 {
     struct step *python = best_python_step(stacks, start);
     if (python)
         return python;
-    for (struct cursor at = start; step_at(stacks, at); at = outward(stacks, at))
+    for (struct stack_position at = start; step_at(stacks, at); at = outward(stacks, at))
         if (!only_passes_on(stacks, layer, at))
             return step_at(stacks, at);
     return step_at(stacks, start);
@@ -320,7 +323,8 @@ uint32_t call_stacks_leader(struct call_stacks *stacks, uint32_t site)
     if (stacks->leaders[site])
         return stacks->leaders[site];
     enum layer layer = layer_of(stacks, site);
-    struct cursor start = innermost(stacks, layer, replay_site(stacks->replay, site)->stack);
+    struct stack_position start =
+        innermost(stacks, layer, replay_site(stacks->replay, site)->stack);
     struct step *step = responsible_step(stacks, layer, start);
     uint64_t path = start.step ? path_at(stacks, start) : stacks->stack_paths[start.stack];
 
@@ -358,7 +362,7 @@ void call_stacks_print(struct call_stacks *stacks, uint32_t site, struct printed
 void call_stacks_print_in(struct call_stacks *stacks, enum layer layer, uint32_t stack,
                           struct printed_stack *printed)
 {
-    struct cursor at = innermost(stacks, layer, stack);
+    struct stack_position at = innermost(stacks, layer, stack);
     const struct step *responsible = responsible_step(stacks, layer, at);
     GString *text = g_string_new(NULL);
     size_t callers = 0;
@@ -390,7 +394,7 @@ void call_stacks_list(struct call_stacks *stacks, enum layer layer, uint32_t sta
 uint32_t call_stacks_list_until(struct call_stacks *stacks, enum layer layer, uint32_t stack,
                                 const uint32_t *marks, uint32_t mark, GArray *frames)
 {
-    struct cursor at = innermost(stacks, layer, stack);
+    struct stack_position at = innermost(stacks, layer, stack);
     const struct step *responsible = responsible_step(stacks, layer, at);
     bool is_wrapper = true;
     g_array_set_size(frames, 0);

@@ -15,7 +15,7 @@ void catalog_init(struct catalog *catalog)
         .strings = g_string_chunk_new(1 << 16),
         .info = g_hash_table_new(g_str_hash, g_str_equal),
         .images = array_with_blanks(sizeof(struct image), 1),
-        .modules = array_with_blanks(sizeof(struct module), 0),
+        .modules = array_with_blanks(sizeof(struct catalog_module), 0),
         .frames = array_with_blanks(sizeof(struct frame), 1),
         .stacks = array_with_blanks(sizeof(struct stack_node), STACK_FIRST_ID),
         .locations = array_with_blanks(sizeof(struct source_location), 0),
@@ -24,7 +24,7 @@ void catalog_init(struct catalog *catalog)
         .note_texts = g_hash_table_new(NULL, NULL),
         .pids = g_hash_table_new(NULL, NULL),
     };
-    g_array_append_vals(catalog->modules, &(struct module){"", "", ""}, 1);
+    g_array_append_vals(catalog->modules, &(struct catalog_module){"", "", ""}, 1);
     g_array_append_vals(catalog->texts, &(const char *){""}, 1);
     for (enum stack_root root = 0; root < STACK_FIRST_ID; root++)
         g_array_index(catalog->stacks, struct stack_node, root).root = root;
@@ -58,7 +58,7 @@ static void add_image(struct catalog *catalog, const struct image_start_record *
         .name = keep(catalog, start->name),
         .start_time = time,
         .end_time = UINT64_MAX,
-        .fate = IMAGE_LEFT,
+        .end_reason = IMAGE_LEFT,
     };
     g_array_append_val(catalog->images, image);
     /* The child of a vfork has no image of its own until it executes one. */
@@ -70,13 +70,14 @@ static void end_image(struct catalog *catalog, const struct image_end_record *en
 {
     struct image *image = &g_array_index(catalog->images, struct image, end->id);
     image->end_time = time;
-    image->fate = end->fate;
+    image->end_reason = end->end_reason;
 }
 
 static void add_module(struct catalog *catalog, const struct module_record *record)
 {
     const char *path = keep(catalog, record->path), *slash = strrchr(path, '/');
-    struct module module = {path, slash ? slash + 1 : path, keep(catalog, record->build_id)};
+    struct catalog_module module = {path, slash ? slash + 1 : path,
+                                    keep(catalog, record->build_id)};
     g_array_append_val(catalog->modules, module);
 }
 

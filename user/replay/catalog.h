@@ -12,12 +12,12 @@ struct image {
     enum image_origin origin;
     const char *name;
     uint64_t start_time, end_time; /* the latter is UINT64_MAX while it runs */
-    enum image_fate fate;
+    enum end_reason end_reason;
     bool is_paused; /* see struct pause_record */
     uint8_t mapped; /* the kinds of module that python_package.c has seen in it */
 };
 
-struct module {
+struct catalog_module {
     const char *path, *name, *build_id;
 };
 
@@ -75,7 +75,7 @@ bool catalog_has_note(const struct catalog *catalog, enum note_kind kind);
     }
 
 CATALOG_LOOKUP(image, image, images)
-CATALOG_LOOKUP(module, module, modules)
+CATALOG_LOOKUP(module, catalog_module, modules)
 CATALOG_LOOKUP(frame, frame, frames)
 CATALOG_LOOKUP(stack, stack_node, stacks)
 CATALOG_LOOKUP(location, source_location, locations)

@@ -22,8 +22,8 @@ void late_symbols_name_frame(struct catalog *catalog, uint32_t id, const GArray 
         catalog_name_frame(catalog, &(struct symbol_record){id, symbols->len, locations});
 }
 
-static void name_module(struct catalog *catalog, const struct module *module, const GArray *frames,
-                        const char *const *symbol_paths)
+static void name_module(struct catalog *catalog, const struct catalog_module *module,
+                        const GArray *frames, const char *const *symbol_paths)
 {
     /* Without a build ID, nothing shows that a file is the one that ran. */
     if (!*module->build_id)

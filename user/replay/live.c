@@ -3,7 +3,7 @@
 #include "session/record_copy.h"
 
 #define BATCH_RECORDS 1024
-#define MOST_WAITING_RECORDS (1024 * BATCH_RECORDS)
+#define MAX_WAITING_RECORDS (1024 * BATCH_RECORDS)
 
 struct live_replay {
     GMutex lock; /* guards the replay */
@@ -55,7 +55,7 @@ static void take_record(void *state, const struct record *record)
     live->waiting[live->count] = *record;
     record_copy_texts(live->copies, &live->waiting[live->count++]);
     if (live->count % BATCH_RECORDS == 0)
-        apply_waiting(live, live->count >= MOST_WAITING_RECORDS);
+        apply_waiting(live, live->count >= MAX_WAITING_RECORDS);
 }
 
 static void publish(void *state)

@@ -34,7 +34,7 @@ bool ledger_outranks(const struct ledger *ledger, const struct ledger *other)
     return ledger->figures.peak_bytes > other->figures.peak_bytes;
 }
 
-const struct ledger *replay_subject(const struct replay *replay)
+const struct ledger *replay_main_ledger(const struct replay *replay)
 {
     const struct ledger *best = NULL;
     for (guint id = 1; id < replay->ledgers->len; id++)

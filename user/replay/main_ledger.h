@@ -11,4 +11,4 @@ bool ledger_is_idle(const struct ledger *ledger);
  */
 bool ledger_outranks(const struct ledger *ledger, const struct ledger *other);
 /* The best of all; NULL if there is no ledger. */
-const struct ledger *replay_subject(const struct replay *replay);
+const struct ledger *replay_main_ledger(const struct replay *replay);

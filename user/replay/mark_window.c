@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "replay/load.h"
 
-#define MOST_SUGGESTIONS 8
-#define LONGEST_SUGGESTION 60
+#define MAX_SUGGESTIONS 8
+#define MAX_SUGGESTION 60
 
 struct search {
     struct mark_window *window;
@@ -69,15 +69,15 @@ static void list_texts(const struct search *search, const char *near, GString *l
     for (guint id = 1; id < search->are_marks->len; id++) {
         const char *text = search->strings->pdata[id];
         if (!g_array_index(search->are_marks, bool, id) || (near && !is_near(text, near)) ||
-            ++count > MOST_SUGGESTIONS)
+            ++count > MAX_SUGGESTIONS)
             continue;
-        g_autofree char *start = g_strndup(text, LONGEST_SUGGESTION);
+        g_autofree char *start = g_strndup(text, MAX_SUGGESTION);
         g_autofree char *printable = text_printable(start);
         g_string_append_printf(list, "%s'%s%s'", list->len ? ", " : "", printable,
-                               strlen(text) > LONGEST_SUGGESTION ? "..." : "");
+                               strlen(text) > MAX_SUGGESTION ? "..." : "");
     }
-    if (count > MOST_SUGGESTIONS)
-        g_string_append_printf(list, " and %u more", count - MOST_SUGGESTIONS);
+    if (count > MAX_SUGGESTIONS)
+        g_string_append_printf(list, " and %u more", count - MAX_SUGGESTIONS);
 }
 
 static bool refuse_text(const struct search *search, const char *option, const char *text,

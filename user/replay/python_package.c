@@ -10,7 +10,7 @@ enum mapped {
     MAPPED_INSTALLED_LIBRARY = 8,
 };
 
-static unsigned classify(const struct module *module)
+static unsigned classify(const struct catalog_module *module)
 {
     static const struct {
         const char *prefix;

@@ -98,7 +98,7 @@ struct change {
 struct replay;
 
 /* Any function may be NULL. They see only what happens in the window. */
-struct observer {
+struct proc_poller {
     void (*changed)(void *state, const struct replay *replay, const struct change *change);
     /* Every record but allocations and releases, after it has been applied. */
     void (*record)(void *state, const struct replay *replay, const struct record *record);
@@ -132,9 +132,9 @@ struct replay *replay_new(struct window window);
 void replay_free(struct replay *replay);
 DEFINE_OWNED(replay, replay_free)
 
-void replay_observe(struct replay *replay, struct observer observer);
+void replay_observe(struct replay *replay, struct proc_poller proc_poller);
 /* Its `changed` is called only for `layers`, a mask: most events are the heap's. */
-void replay_observe_layers(struct replay *replay, struct observer observer, unsigned layers);
+void replay_observe_layers(struct replay *replay, struct proc_poller proc_poller, unsigned layers);
 void replay_feed(struct replay *replay, const struct record *record);
 /* Faster than one by one, as it looks ahead. */
 void replay_feed_all(struct replay *replay, const struct record *records, size_t count);
@@ -161,9 +161,11 @@ static inline const struct ledger *replay_ledger(const struct replay *replay, ui
 
 /* NULL if it lies in no live block. */
 static inline const struct block *replay_touched_block(const struct replay *replay,
-                                                       const struct touch_record *touch)
+                                                       const struct mem_access_record *mem_access)
 {
-    return touch->ledger ? ledger_block(replay_ledger(replay, touch->ledger), touch->block) : NULL;
+    return mem_access->ledger
+               ? ledger_block(replay_ledger(replay, mem_access->ledger), mem_access->block)
+               : NULL;
 }
 
 static inline const struct site *replay_site(const struct replay *replay, uint32_t id)

@@ -10,7 +10,7 @@
 #include "session/reader.h"
 
 /* An id may be missing, or shared by a job's steps, so a run's ranks must also start this close. */
-#define LONGEST_START (300 * NS_PER_SECOND)
+#define MAX_START_GAP (300 * NS_PER_SECOND)
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
@@ -75,7 +75,7 @@ static char **newest_run(GArray *candidates)
     for (const struct candidate *each = newest; each < newest + candidates->len; each++) {
         if (g_strcmp0(each->job, newest->job) || (each->rank < 0) != (newest->rank < 0))
             continue;
-        if (newest->start - each->start > LONGEST_START || g_tree_lookup(paths, (void *)each->rank))
+        if (newest->start - each->start > MAX_START_GAP || g_tree_lookup(paths, (void *)each->rank))
             break;
         g_tree_insert(paths, (void *)each->rank, each->path);
     }

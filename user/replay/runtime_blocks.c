@@ -43,7 +43,7 @@ static const char *const KEEPERS[] = {
     /* The C++ library. */
     "_GLOBAL__sub_I_eh_alloc", "std::ios_base::Init::", "std::ios_base::sync_with_stdio", NULL};
 
-static enum runtime_part module_part(const struct module *module)
+static enum runtime_part module_part(const struct catalog_module *module)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(MODULES); i++)
         if (g_str_has_prefix(module->name, MODULES[i].prefix))
@@ -51,12 +51,12 @@ static enum runtime_part module_part(const struct module *module)
     return PART_NONE;
 }
 
-bool module_is_runtime(const struct module *module)
+bool module_is_runtime(const struct catalog_module *module)
 {
     return module_part(module) != PART_NONE;
 }
 
-static enum runtime_part frame_part(const struct module *module, const char *function)
+static enum runtime_part frame_part(const struct catalog_module *module, const char *function)
 {
     enum runtime_part part = module_part(module);
     for (const char *const *prefix = RESERVED_PREFIXES; !part && *prefix; prefix++)
@@ -65,10 +65,10 @@ static enum runtime_part frame_part(const struct module *module, const char *fun
     return part;
 }
 
-static bool is_keeper(const char *function)
+static bool is_tty_guard(const char *function)
 {
-    for (const char *const *keeper = KEEPERS; *keeper; keeper++)
-        if (strstr(function, *keeper))
+    for (const char *const *tty_guard = KEEPERS; *tty_guard; tty_guard++)
+        if (strstr(function, *tty_guard))
             return true;
     /* A thread whose first heap call is this one gets its arena there. */
     return !strcmp(function, "free");
@@ -99,7 +99,7 @@ bool runtime_owns(const struct catalog *catalog, const struct site *site)
             return false;
         if (strstr(function, "doalloc"))
             return site->live.count <= STANDARD_STREAMS;
-        if (is_keeper(function))
+        if (is_tty_guard(function))
             return true;
     }
     return false;

@@ -6,4 +6,4 @@
 /* Judges by module and by exported names, so it needs no debug symbols. */
 bool runtime_owns(const struct catalog *catalog, const struct site *site);
 /* Whether a module is the C library, its loader or the C++ library. */
-bool module_is_runtime(const struct module *module);
+bool module_is_runtime(const struct catalog_module *module);

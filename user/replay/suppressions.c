@@ -5,7 +5,7 @@
 #include "base/units.h"
 #include "replay/wrappers.h"
 
-#define LARGEST_SUPPRESSIONS (16 * MIB)
+#define MAX_SUPPRESSIONS (16 * MIB)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
@@ -92,13 +92,13 @@ static bool pattern_matches(char *const *parts, const char *text)
 static bool load_file(struct suppressions *suppressions, const char *path, GError **error)
 {
     g_autoptr(FILE) file = fopen(path, "re");
-    g_autofree char *contents = g_malloc(LARGEST_SUPPRESSIONS);
-    size_t length = file ? fread(contents, 1, LARGEST_SUPPRESSIONS, file) : 0;
+    g_autofree char *contents = g_malloc(MAX_SUPPRESSIONS);
+    size_t length = file ? fread(contents, 1, MAX_SUPPRESSIONS, file) : 0;
     if (!file || ferror(file))
         return failure_errno(error, "cannot read %s", path);
-    if (length == LARGEST_SUPPRESSIONS)
+    if (length == MAX_SUPPRESSIONS)
         return failure(error, "%s is too large for a list of suppressions; the limit is %s", path,
-                       SIZE_TEXT(LARGEST_SUPPRESSIONS));
+                       SIZE_TEXT(MAX_SUPPRESSIONS));
     if (suppressions_parse(suppressions, contents, length, error))
         return true;
     g_prefix_error(error, "%s: ", path);

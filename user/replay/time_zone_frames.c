@@ -15,7 +15,7 @@ static void keep_localtime(const struct elf_function *function, void *found)
 }
 
 /* Empty if it is not found. */
-static struct code_span find_tz_convert(const struct module *libc)
+static struct code_span find_tz_convert(const struct catalog_module *libc)
 {
     bool mismatch = false;
     OWNED(elf_file) *file = debug_file_find_module(libc->path, libc->build_id,
@@ -34,7 +34,7 @@ static struct code_span find_tz_convert(const struct module *libc)
     return (struct code_span){0};
 }
 
-static bool is_glibc(const struct module *module)
+static bool is_glibc(const struct catalog_module *module)
 {
     return *module->build_id && (g_str_has_prefix(module->name, "libc.so.6") ||
                                  g_str_has_prefix(module->name, "libc-2."));
@@ -46,7 +46,7 @@ void time_zone_frames_name(struct catalog *catalog)
     g_autoptr(GHashTable) spans = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     for (uint32_t id = 1; id < catalog->frames->len; id++) {
         const struct frame *frame = catalog_frame(catalog, id);
-        const struct module *module = catalog_module(catalog, frame->module);
+        const struct catalog_module *module = catalog_module(catalog, frame->module);
         if (*catalog_frame_function(catalog, frame) || !is_glibc(module))
             continue;
         struct code_span *span = g_hash_table_lookup(spans, module);

@@ -26,7 +26,7 @@ enum place {
     PLACE_OLD = PLACE_NEARBY,  /* an allocation: at such a depth in `old_blocks` */
 };
 
-struct site {
+struct site_history {
     uint64_t size;
     uint32_t next_stack;
 };
@@ -51,7 +51,7 @@ struct compact_model {
     uint16_t newest;   /* the position in `recent` that was filled last */
     struct lane *lane; /* that of `thread` */
     struct lane lanes[LANE_COUNT];
-    struct site sites[SITE_COUNT];
+    struct site_history sites[SITE_COUNT];
     uint64_t recent[RECENT_COUNT];
     uint8_t recent_class[RECENT_COUNT];
     uint16_t position_by_hash[RECENT_COUNT]; /* the writer's hints into `recent` */

@@ -4,7 +4,7 @@
 
 #include "session/format.h"
 
-#define MOST_FIELDS 17
+#define MAX_FIELDS 17
 
 enum field_type {
     FIELD_NONE,
@@ -42,7 +42,7 @@ struct field {
         NUMBER(allocation.shared_offset)
 
 /* A new kind is a new row. A new field goes at the end of its row, and reads as 0 in old files. */
-static const struct field LAYOUTS[][MOST_FIELDS + 1] = {
+static const struct field LAYOUTS[][MAX_FIELDS + 1] = {
     [RECORD_INFO] = {TEXT(info.key), TEXT(info.value)},
     [RECORD_NOTE] = {ENUM(note.kind, NOTE_NO_ALLOCATOR), OPTIONAL_ID(note.image, ID_IMAGE),
                      TEXT(note.text)},
@@ -52,7 +52,7 @@ static const struct field LAYOUTS[][MOST_FIELDS + 1] = {
                             ENUM(image_start.origin, IMAGE_EXECUTED), TEXT(image_start.name),
                             TEXT(image_start.path), TEXT(image_start.command_line),
                             NUMBER(image_start.place)},
-    [RECORD_IMAGE_END] = {ID(image_end.id, ID_IMAGE), ENUM(image_end.fate, IMAGE_GONE),
+    [RECORD_IMAGE_END] = {ID(image_end.id, ID_IMAGE), ENUM(image_end.end_reason, IMAGE_GONE),
                           NUMBER(image_end.status)},
     [RECORD_MODULE] = {NEW_ID(module.id, ID_MODULE), TEXT(module.path), TEXT(module.build_id)},
     [RECORD_MODULE_MAP] = {ID(module_map.image, ID_IMAGE), ID(module_map.module, ID_MODULE),
@@ -100,15 +100,16 @@ static const struct field LAYOUTS[][MOST_FIELDS + 1] = {
                       OPTIONAL_ID(watch.operator_name, ID_STRING), NUMBER(watch.address),
                       NUMBER(watch.bytes), NUMBER(watch.checksum)},
     [RECORD_PAUSE] = {ID(pause.image, ID_IMAGE), ENUM(pause.is_paused, 1)},
-    [RECORD_TOUCH] = {ID(touch.image, ID_IMAGE), NUMBER(touch.thread),
-                      OPTIONAL_ID(touch.stack, ID_STACK),
-                      ENUM(touch.flags, ACCESS_READ | ACCESS_WRITE),
-                      OPTIONAL_ID(touch.ledger, ID_LEDGER), NUMBER(touch.block),
-                      NUMBER(touch.address), NUMBER(touch.offset), NUMBER(touch.bytes),
-                      OPTIONAL_ID(touch.launch, ID_STRING), ENUM(touch.space, SPACE_LOCAL),
-                      NUMBER(touch.thread_index), NUMBER(touch.block_index),
-                      OPTIONAL_ID(touch.watch, ID_STRING), ENUM(touch.has_values, 1),
-                      NUMBER(touch.old_value), NUMBER(touch.new_value)},
+    [RECORD_MEM_ACCESS] = {ID(mem_access.image, ID_IMAGE), NUMBER(mem_access.thread),
+                           OPTIONAL_ID(mem_access.stack, ID_STACK),
+                           ENUM(mem_access.flags, ACCESS_READ | ACCESS_WRITE),
+                           OPTIONAL_ID(mem_access.ledger, ID_LEDGER), NUMBER(mem_access.block),
+                           NUMBER(mem_access.address), NUMBER(mem_access.offset),
+                           NUMBER(mem_access.bytes), OPTIONAL_ID(mem_access.launch, ID_STRING),
+                           ENUM(mem_access.space, SPACE_LOCAL), NUMBER(mem_access.thread_index),
+                           NUMBER(mem_access.block_index), OPTIONAL_ID(mem_access.watch, ID_STRING),
+                           ENUM(mem_access.has_values, 1), NUMBER(mem_access.old_value),
+                           NUMBER(mem_access.new_value)},
 };
 
 bool fields_known(uint64_t kind)

@@ -7,7 +7,7 @@
 #include "base/sudo_user.h"
 #include "session/format.h"
 
-#define LONGEST_APPLICATION 64
+#define MAX_APPLICATION 64
 
 bool session_folder_failure(const char *path, GError **error)
 {
@@ -26,7 +26,7 @@ static char *folder_stem(const char *parent, const char *application)
     g_strcanon(safe, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "+-._", '_');
     g_autoptr(GDateTime) now = g_date_time_new_now_local();
     g_autofree char *date = g_date_time_format(now, "%Y%m%d_%H%M%S");
-    g_autofree char *name = g_strdup_printf("memtrace-%.*s-%s", LONGEST_APPLICATION, safe, date);
+    g_autofree char *name = g_strdup_printf("memtrace-%.*s-%s", MAX_APPLICATION, safe, date);
     return g_build_filename(parent, name, NULL);
 }
 
@@ -57,22 +57,22 @@ static int make_file(const char *path)
 
 int session_folder_create(const char *parent, const char *application, char **path, GError **error)
 {
-    invoker_files_begin();
+    sudo_user_files_begin();
     *path = make_folder(parent, application);
     int file = *path ? make_file(*path) : -1;
     if (file < 0)
         session_folder_failure(parent, error);
     if (file < 0 && *path)
         rmdir(*path);
-    invoker_files_end();
+    sudo_user_files_end();
     return file;
 }
 
 void session_folder_remove(const char *path)
 {
     g_autofree char *file = g_build_filename(path, SESSION_FILE, NULL);
-    invoker_files_begin();
+    sudo_user_files_begin();
     unlink(file);
     rmdir(path);
-    invoker_files_end();
+    sudo_user_files_end();
 }

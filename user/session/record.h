@@ -39,7 +39,7 @@ enum record_kind {
     RECORD_SNAPSHOT,
     RECORD_WATCH,
     RECORD_PAUSE,
-    RECORD_TOUCH,
+    RECORD_MEM_ACCESS,
 };
 
 /* Keys of RECORD_INFO. Numbers are decimal text; a later value replaces an earlier one. */
@@ -113,7 +113,7 @@ struct image_start_record {
     uint32_t place; /* its rank in a job plus 1, or 0 */
 };
 
-enum image_fate {
+enum end_reason {
     IMAGE_EXITED,   /* status is the exit code */
     IMAGE_KILLED,   /* status is the signal */
     IMAGE_REPLACED, /* by exec: its blocks are discarded, neither released nor live at the end */
@@ -123,7 +123,7 @@ enum image_fate {
 
 struct image_end_record {
     uint32_t id;
-    uint32_t fate; /* enum image_fate */
+    uint32_t end_reason; /* enum image_fate */
     uint32_t status;
 };
 
@@ -348,11 +348,11 @@ enum memory_space {
 };
 
 /* A place in a CUDA block or grid, whose y and z have 16 bits. */
-#define TOUCH_INDEX(x, y, z) ((uint64_t)(x) | (uint64_t)(y) << 32 | (uint64_t)(z) << 48)
+#define MEM_ACCESS_INDEX(x, y, z) ((uint64_t)(x) | (uint64_t)(y) << 32 | (uint64_t)(z) << 48)
 
 /* One load or store, or both by one instruction. Its stack may be that instruction's frame alone.
  */
-struct touch_record {
+struct mem_access_record {
     uint32_t image, thread, stack;
     uint32_t flags;           /* ACCESS_READ and ACCESS_WRITE */
     uint32_t ledger;          /* of `block`; both are 0 where it lies in none */
@@ -395,6 +395,6 @@ struct record {
         struct snapshot_record snapshot;
         struct watch_record watch;
         struct pause_record pause;
-        struct touch_record touch;
+        struct mem_access_record mem_access;
     };
 };

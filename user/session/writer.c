@@ -13,8 +13,8 @@
 #define CHUNK_GENERAL_BYTES MIB
 #define COMPACT_RECORD_BOUND 64 /* bytes, in all columns together */
 
-#define SMALLEST_SIZE_LIMIT (4 * KIB)
-#define LARGEST_RESERVE (16 * MIB)
+#define MIN_SIZE_LIMIT (4 * KIB)
+#define MAX_RESERVE (16 * MIB)
 
 struct session_writer {
     char *path; /* NULL if nothing is stored */
@@ -83,7 +83,7 @@ static void write_chunk(struct session_writer *writer)
 static void set_limits(struct session_writer *writer, uint64_t size_limit)
 {
     writer->size_limit = size_limit ? size_limit : UINT64_MAX;
-    uint64_t reserve = MIN(writer->size_limit / 4, LARGEST_RESERVE);
+    uint64_t reserve = MIN(writer->size_limit / 4, MAX_RESERVE);
     writer->event_limit = writer->size_limit - reserve;
     writer->symbol_limit = writer->size_limit - reserve / 4;
 }
@@ -118,9 +118,9 @@ struct session_writer *session_writer_adopt(int file, const char *name)
 struct session_writer *session_writer_create(const char *parent, const char *application,
                                              uint64_t size_limit, GError **error)
 {
-    if (size_limit && size_limit < SMALLEST_SIZE_LIMIT) {
+    if (size_limit && size_limit < MIN_SIZE_LIMIT) {
         error_set(error, 0, "no session fits in %s; raise --max-session-size to at least %s",
-                  SIZE_TEXT(size_limit), SIZE_TEXT(SMALLEST_SIZE_LIMIT));
+                  SIZE_TEXT(size_limit), SIZE_TEXT(MIN_SIZE_LIMIT));
         return NULL;
     }
     OWNED(session_writer) *writer = writer_new(size_limit);
@@ -290,7 +290,7 @@ void session_writer_append(struct session_writer *writer, const struct record *r
     case RECORD_CALL:
     case RECORD_SNAPSHOT:
     case RECORD_WATCH:
-    case RECORD_TOUCH:
+    case RECORD_MEM_ACCESS:
         if (!admit_event(writer, record->time))
             return;
         break;

@@ -18,7 +18,7 @@ struct record_tap {
 
 /*
  * Makes `parent` if need be, and in it a new folder memtrace-APP-DATE_TIME, never over another.
- * Under sudo all of that belongs to the invoker. `size_limit` bounds the file; 0 is no limit.
+ * Under sudo all of that belongs to the sudo user. `size_limit` bounds the file; 0 is no limit.
  */
 struct session_writer *session_writer_create(const char *parent, const char *application,
                                              uint64_t size_limit, GError **error);

@@ -40,7 +40,7 @@ struct meter *meter_new(struct live_replay *live)
                             g_ptr_array_new_with_free_func(g_free)};
     g_ptr_array_add(meter->held, g_new0(struct checkpoint, 1));
     replay_observe(live_replay_lock(live),
-                   (struct observer){.record = note_rss, .state = meter->rss});
+                   (struct proc_poller){.record = note_rss, .state = meter->rss});
     live_replay_unlock(live);
     return meter;
 }
@@ -99,7 +99,7 @@ static int64_t lasting_change(struct halves change)
 
 static bool shows_image(const struct reading *reading, const struct image *image)
 {
-    return reading->is_last ? image->fate != IMAGE_REPLACED : image->end_time == UINT64_MAX;
+    return reading->is_last ? image->end_reason != IMAGE_REPLACED : image->end_time == UINT64_MAX;
 }
 
 static bool shows_ledger(const struct reading *reading, const struct replay *replay,

@@ -17,14 +17,14 @@
 
 struct top {
     struct top_options options;
-    struct onlooker onlooker;
+    struct live_consumer live_consumer;
     struct live_replay *live;
     struct meter *meter;
     struct view view;
     int plain_fd, plain_width;
     /* NULL for plain frames. */
     struct terminal *terminal;
-    struct keeper *keeper;
+    struct tty_guard *tty_guard;
 
     GThread *thread;
     GAsyncQueue *messages;
@@ -93,7 +93,7 @@ static void run_view(struct top *top, GAsyncQueue *held)
             reading_free(shown);
             shown = fresh;
             g_free(output);
-            top->view.output = output = keeper_last_line(top->keeper);
+            top->view.output = output = tty_guard_last_line(top->tty_guard);
             is_stale = true;
         }
         if (hold_messages(top, held) || is_stale)
@@ -113,14 +113,14 @@ static void run_view(struct top *top, GAsyncQueue *held)
 static void use_terminal(struct top *top)
 {
     g_autoptr(GAsyncQueue) held = g_async_queue_new();
-    keeper_note_view(top->keeper, true);
+    tty_guard_note_view(top->tty_guard, true);
     if (terminal_enter(top->terminal)) {
         run_view(top, held);
         terminal_leave(top->terminal);
     }
-    keeper_note_view(top->keeper, false);
+    tty_guard_note_view(top->tty_guard, false);
     print_messages(held);
-    keeper_flush(top->keeper);
+    tty_guard_flush(top->tty_guard);
 }
 
 static void *show(void *state)
@@ -180,15 +180,16 @@ static bool is_foreground_terminal(int fd)
 static bool share_terminal(struct top *top, GError **error)
 {
     OWNED_FD output = -1;
-    top->keeper = keeper_start(terminal_fd(top->terminal), terminal_leave_sequence(top->terminal),
-                               top->options.is_launching, &output, error);
-    int *streams = top->onlooker.program_streams;
+    top->tty_guard =
+        tty_guard_start(terminal_fd(top->terminal), terminal_leave_sequence(top->terminal),
+                        top->options.is_launching, &output, error);
+    int *streams = top->live_consumer.program_streams;
     if (is_foreground_terminal(STDIN_FILENO))
         streams[STDIN_FILENO] = open("/dev/null", O_RDONLY | O_CLOEXEC);
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
         if (is_foreground_terminal(fd))
             streams[fd] = fcntl(output, F_DUPFD_CLOEXEC, 0);
-    return top->keeper;
+    return top->tty_guard;
 }
 
 struct top *top_new(const struct top_options *options, GError **error)
@@ -199,8 +200,8 @@ struct top *top_new(const struct top_options *options, GError **error)
     top->meter = meter_new(top->live);
     top->messages = g_async_queue_new();
     top->view.order = options->order;
-    top->onlooker =
-        (struct onlooker){live_replay_tap(top->live), begin, wants_more, end, top, {-1, -1, -1}};
+    top->live_consumer = (struct live_consumer){
+        live_replay_tap(top->live), begin, wants_more, end, top, {-1, -1, -1}};
 
     /* A launched program has standard output, and either stream may be redirected for its sake. */
     int own_stream = options->is_launching ? STDERR_FILENO : STDOUT_FILENO;
@@ -219,9 +220,9 @@ struct top *top_new(const struct top_options *options, GError **error)
 
 void top_free(struct top *top)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(top->onlooker.program_streams); i++)
-        close_fd(&top->onlooker.program_streams[i]);
-    g_clear_pointer(&top->keeper, keeper_free);
+    for (size_t i = 0; i < G_N_ELEMENTS(top->live_consumer.program_streams); i++)
+        close_fd(&top->live_consumer.program_streams[i]);
+    g_clear_pointer(&top->tty_guard, tty_guard_free);
     g_clear_pointer(&top->terminal, terminal_free);
     close_fd(&top->plain_fd);
     g_async_queue_unref(top->messages);
@@ -230,7 +231,7 @@ void top_free(struct top *top)
     g_free(top);
 }
 
-const struct onlooker *top_onlooker(const struct top *top)
+const struct live_consumer *top_live_consumer(const struct top *top)
 {
-    return &top->onlooker;
+    return &top->live_consumer;
 }

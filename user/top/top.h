@@ -21,4 +21,4 @@ struct top *top_new(const struct top_options *options, GError **error);
 void top_free(struct top *top);
 DEFINE_OWNED(top, top_free)
 
-const struct onlooker *top_onlooker(const struct top *top);
+const struct live_consumer *top_live_consumer(const struct top *top);

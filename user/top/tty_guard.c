@@ -15,10 +15,10 @@
 #include "base/sudo_user.h"
 #include "base/units.h"
 
-#define MOST_HELD (4 * MIB)
-#define LONGEST_LINE 1024
+#define MAX_HELD (4 * MIB)
+#define MAX_LINE 1024
 /* More than a pseudo-terminal holds, so a flush ends even if the program never stops writing. */
-#define MOST_FLUSHED (256 * KIB)
+#define MAX_FLUSHED (256 * KIB)
 
 static const int IGNORED_SIGNALS[] = {SIGINT,  SIGQUIT, SIGTERM, SIGHUP,  SIGPIPE,
                                       SIGTSTP, SIGTTOU, SIGTTIN, SIGUSR1, SIGUSR2};
@@ -27,10 +27,10 @@ static const int IGNORED_SIGNALS[] = {SIGINT,  SIGQUIT, SIGTERM, SIGHUP,  SIGPIP
 struct shared {
     atomic_bool view_is_up;
     _Atomic uint64_t written;
-    char ring[MOST_HELD];
+    char ring[MAX_HELD];
 };
 
-struct keeper {
+struct tty_guard {
     struct shared *shared;
     int channel; /* a byte asks for a flush, and a byte answers */
 
@@ -41,102 +41,103 @@ struct keeper {
     bool is_holding;
 };
 
-static void put(const struct keeper *keeper, const char *bytes, size_t size)
+static void put(const struct tty_guard *tty_guard, const char *bytes, size_t size)
 {
-    for (ssize_t count; size && (count = write(keeper->terminal, bytes, size)) > 0; size -= count)
+    for (ssize_t count; size && (count = write(tty_guard->terminal, bytes, size)) > 0;
+         size -= count)
         bytes += count;
 }
 
 /* Returns the bytes taken. */
-static size_t take_output(struct keeper *keeper)
+static size_t take_output(struct tty_guard *tty_guard)
 {
-    struct shared *shared = keeper->shared;
-    size_t at = keeper->is_holding ? shared->written % MOST_HELD : 0;
-    ssize_t count = read(keeper->output, shared->ring + at, MOST_HELD - at);
+    struct shared *shared = tty_guard->shared;
+    size_t at = tty_guard->is_holding ? shared->written % MAX_HELD : 0;
+    ssize_t count = read(tty_guard->output, shared->ring + at, MAX_HELD - at);
     if (count <= 0) {
         if (!count || errno != EAGAIN)
-            close_fd(&keeper->output);
+            close_fd(&tty_guard->output);
         return 0;
     }
-    if (keeper->is_holding)
+    if (tty_guard->is_holding)
         shared->written += count;
     else
-        put(keeper, shared->ring, count);
+        put(tty_guard, shared->ring, count);
     return count;
 }
 
-static void flush(struct keeper *keeper)
+static void flush(struct tty_guard *tty_guard)
 {
-    const struct shared *shared = keeper->shared;
-    size_t at = shared->written % MOST_HELD;
-    if (keeper->is_holding && shared->written > MOST_HELD)
-        dprintf(keeper->terminal,
+    const struct shared *shared = tty_guard->shared;
+    size_t at = shared->written % MAX_HELD;
+    if (tty_guard->is_holding && shared->written > MAX_HELD)
+        dprintf(tty_guard->terminal,
                 "memtrace: warning: the first %s of the program's output were dropped; redirect "
                 "it to a file to keep it all\n",
-                SIZE_TEXT(shared->written - MOST_HELD));
-    if (keeper->is_holding && shared->written >= MOST_HELD)
-        put(keeper, shared->ring + at, MOST_HELD - at);
-    if (keeper->is_holding)
-        put(keeper, shared->ring, at);
-    keeper->is_holding = false;
-    for (size_t total = 0, count; total < MOST_FLUSHED && (count = take_output(keeper));)
+                SIZE_TEXT(shared->written - MAX_HELD));
+    if (tty_guard->is_holding && shared->written >= MAX_HELD)
+        put(tty_guard, shared->ring + at, MAX_HELD - at);
+    if (tty_guard->is_holding)
+        put(tty_guard, shared->ring, at);
+    tty_guard->is_holding = false;
+    for (size_t total = 0, count; total < MAX_FLUSHED && (count = take_output(tty_guard));)
         total += count;
 }
 
-static void restore_terminal(const struct keeper *keeper)
+static void restore_terminal(const struct tty_guard *tty_guard)
 {
     /* A shell may have set modes of its own by now. Only the view's lack Ctrl-Z. */
     struct termios now;
-    if (tcgetattr(keeper->terminal, &now) == 0 && now.c_cc[VSUSP] == _POSIX_VDISABLE)
-        tcsetattr(keeper->terminal, TCSANOW, &keeper->modes);
-    put(keeper, keeper->leave, strlen(keeper->leave));
+    if (tcgetattr(tty_guard->terminal, &now) == 0 && now.c_cc[VSUSP] == _POSIX_VDISABLE)
+        tcsetattr(tty_guard->terminal, TCSANOW, &tty_guard->modes);
+    put(tty_guard, tty_guard->leave, strlen(tty_guard->leave));
 }
 
-static void answer(struct keeper *keeper)
+static void answer(struct tty_guard *tty_guard)
 {
     char request;
-    bool is_alive = read(keeper->channel, &request, 1) == 1;
-    if (!is_alive && keeper->shared->view_is_up)
-        restore_terminal(keeper);
-    flush(keeper);
-    if (!is_alive || write(keeper->channel, &request, 1) != 1)
-        close_fd(&keeper->channel);
+    bool is_alive = read(tty_guard->channel, &request, 1) == 1;
+    if (!is_alive && tty_guard->shared->view_is_up)
+        restore_terminal(tty_guard);
+    flush(tty_guard);
+    if (!is_alive || write(tty_guard->channel, &request, 1) != 1)
+        close_fd(&tty_guard->channel);
 }
 
-static G_NORETURN void keep(struct keeper *keeper)
+static G_NORETURN void keep(struct tty_guard *tty_guard)
 {
     prctl(PR_SET_NAME, "top-terminal");
     for (size_t i = 0; i < G_N_ELEMENTS(IGNORED_SIGNALS); i++)
         signal(IGNORED_SIGNALS[i], SIG_IGN);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         close(fd);
-    while (keeper->channel >= 0 || keeper->output >= 0) {
-        struct pollfd waits[] = {{keeper->channel, POLLIN, 0}, {keeper->output, POLLIN, 0}};
+    while (tty_guard->channel >= 0 || tty_guard->output >= 0) {
+        struct pollfd waits[] = {{tty_guard->channel, POLLIN, 0}, {tty_guard->output, POLLIN, 0}};
         poll(waits, G_N_ELEMENTS(waits), -1);
         if (waits[1].revents)
-            take_output(keeper);
+            take_output(tty_guard);
         if (waits[0].revents)
-            answer(keeper);
+            answer(tty_guard);
     }
     _exit(EXIT_SUCCESS);
 }
 
 /* Not a pipe: the program is to buffer and colour its output as it does for any terminal. */
-static bool open_output(struct keeper *keeper, int *program_terminal)
+static bool open_output(struct tty_guard *tty_guard, int *program_terminal)
 {
     struct winsize size = {0};
-    ioctl(keeper->terminal, TIOCGWINSZ, &size);
-    struct termios modes = keeper->modes;
+    ioctl(tty_guard->terminal, TIOCGWINSZ, &size);
+    struct termios modes = tty_guard->modes;
     modes.c_oflag &= ~OPOST; /* the real terminal does that */
-    invoker_files_begin();
-    bool opened = openpty(&keeper->output, program_terminal, NULL, &modes, &size) == 0;
-    invoker_files_end();
+    sudo_user_files_begin();
+    bool opened = openpty(&tty_guard->output, program_terminal, NULL, &modes, &size) == 0;
+    sudo_user_files_end();
     return opened && fcntl(*program_terminal, F_SETFD, FD_CLOEXEC) == 0 &&
-           fcntl(keeper->output, F_SETFL, O_NONBLOCK) == 0;
+           fcntl(tty_guard->output, F_SETFL, O_NONBLOCK) == 0;
 }
 
 /* Through a second fork, as the supervisor takes each child of memtrace for its own. */
-static bool spawn(struct keeper *keeper, int program_terminal)
+static bool spawn(struct tty_guard *tty_guard, int program_terminal)
 {
     int ends[2], status = 0;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
@@ -145,13 +146,13 @@ static bool spawn(struct keeper *keeper, int program_terminal)
     if (child == 0) {
         close(ends[0]);
         close_fd(&program_terminal);
-        keeper->channel = ends[1];
+        tty_guard->channel = ends[1];
         pid_t grandchild = fork();
         if (grandchild == 0)
-            keep(keeper);
+            keep(tty_guard);
         _exit(grandchild < 0 ? errno : 0);
     }
-    keeper->channel = ends[0];
+    tty_guard->channel = ends[0];
     close_fd(&ends[1]);
     if (child < 0)
         return false;
@@ -160,10 +161,10 @@ static bool spawn(struct keeper *keeper, int program_terminal)
     return !errno;
 }
 
-struct keeper *keeper_start(int terminal, const char *leave, bool for_program,
-                            int *program_terminal, GError **error)
+struct tty_guard *tty_guard_start(int terminal, const char *leave, bool for_program,
+                                  int *program_terminal, GError **error)
 {
-    struct keeper keeper = {
+    struct tty_guard tty_guard = {
         .shared = mmap(NULL, sizeof(struct shared), PROT_READ | PROT_WRITE,
                        MAP_SHARED | MAP_ANONYMOUS, -1, 0),
         .terminal = terminal,
@@ -172,47 +173,47 @@ struct keeper *keeper_start(int terminal, const char *leave, bool for_program,
         .is_holding = true,
     };
     *program_terminal = -1;
-    bool started = keeper.shared != MAP_FAILED && tcgetattr(terminal, &keeper.modes) == 0 &&
-                   (!for_program || open_output(&keeper, program_terminal)) &&
-                   spawn(&keeper, *program_terminal);
+    bool started = tty_guard.shared != MAP_FAILED && tcgetattr(terminal, &tty_guard.modes) == 0 &&
+                   (!for_program || open_output(&tty_guard, program_terminal)) &&
+                   spawn(&tty_guard, *program_terminal);
     if (!started)
         error_set_errno(error, "cannot prepare the terminal (--batch needs none)");
-    close_fd(&keeper.output);
-    return started ? g_memdup2(&keeper, sizeof keeper) : NULL;
+    close_fd(&tty_guard.output);
+    return started ? g_memdup2(&tty_guard, sizeof tty_guard) : NULL;
 }
 
-void keeper_note_view(struct keeper *keeper, bool is_up)
+void tty_guard_note_view(struct tty_guard *tty_guard, bool is_up)
 {
-    keeper->shared->view_is_up = is_up;
+    tty_guard->shared->view_is_up = is_up;
 }
 
-char *keeper_last_line(const struct keeper *keeper)
+char *tty_guard_last_line(const struct tty_guard *tty_guard)
 {
-    const char *ring = keeper->shared->ring;
-    uint64_t end = keeper->shared->written, limit = end - MIN(end, LONGEST_LINE);
-    while (end > limit && g_ascii_isspace(ring[(end - 1) % MOST_HELD]))
+    const char *ring = tty_guard->shared->ring;
+    uint64_t end = tty_guard->shared->written, limit = end - MIN(end, MAX_LINE);
+    while (end > limit && g_ascii_isspace(ring[(end - 1) % MAX_HELD]))
         end--;
     uint64_t start = end;
-    while (start > limit && !strchr("\r\n", ring[(start - 1) % MOST_HELD]))
+    while (start > limit && !strchr("\r\n", ring[(start - 1) % MAX_HELD]))
         start--;
     g_autoptr(GString) line = g_string_new(NULL);
     for (; start < end; start++)
-        g_string_append_c(line, ring[start % MOST_HELD]);
+        g_string_append_c(line, ring[start % MAX_HELD]);
     g_autoptr(GRegex) colours = g_regex_new("\\e\\[[0-9;]*[mK]", G_REGEX_RAW, 0, NULL);
     return line->len ? g_regex_replace_literal(colours, line->str, -1, 0, "", 0, NULL) : NULL;
 }
 
-void keeper_flush(struct keeper *keeper)
+void tty_guard_flush(struct tty_guard *tty_guard)
 {
     char byte = 0;
-    if (send(keeper->channel, &byte, 1, MSG_NOSIGNAL) == 1)
-        TEMP_FAILURE_RETRY(recv(keeper->channel, &byte, 1, 0));
+    if (send(tty_guard->channel, &byte, 1, MSG_NOSIGNAL) == 1)
+        TEMP_FAILURE_RETRY(recv(tty_guard->channel, &byte, 1, 0));
 }
 
-void keeper_free(struct keeper *keeper)
+void tty_guard_free(struct tty_guard *tty_guard)
 {
-    keeper_flush(keeper);
-    close(keeper->channel);
-    munmap(keeper->shared, sizeof(struct shared));
-    g_free(keeper);
+    tty_guard_flush(tty_guard);
+    close(tty_guard->channel);
+    munmap(tty_guard->shared, sizeof(struct shared));
+    g_free(tty_guard);
 }

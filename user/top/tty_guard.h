@@ -8,18 +8,18 @@
 
 #include "base/error.h"
 
-struct keeper;
+struct tty_guard;
 
 /*
  * Before any thread is started. `leave` is the control sequence that undoes the view. With
  * `for_program`, `*program_terminal` is where the program is to write; the caller closes it.
  */
-struct keeper *keeper_start(int terminal, const char *leave, bool for_program,
-                            int *program_terminal, GError **error);
-void keeper_note_view(struct keeper *keeper, bool is_up);
+struct tty_guard *tty_guard_start(int terminal, const char *leave, bool for_program,
+                                  int *program_terminal, GError **error);
+void tty_guard_note_view(struct tty_guard *tty_guard, bool is_up);
 /* The program's last line that is not blank, without its colours; or NULL. Free it. */
-char *keeper_last_line(const struct keeper *keeper);
+char *tty_guard_last_line(const struct tty_guard *tty_guard);
 /* Ends the holding back, and returns once the terminal has all that was written so far. */
-void keeper_flush(struct keeper *keeper);
+void tty_guard_flush(struct tty_guard *tty_guard);
 /* Flushes. The process stays until nobody has the program's terminal. */
-void keeper_free(struct keeper *keeper);
+void tty_guard_free(struct tty_guard *tty_guard);

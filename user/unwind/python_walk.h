@@ -148,7 +148,7 @@ PYTHON_STEP int python_send_part(python_context *context, python_thread *thread,
         return false;
     python_locate(thread, part);
     for (uint64_t offset = 0;
-         offset < (uint64_t)PYTHON_MOST_PIECES * MAX_COPY_BYTES && offset < thread->python.size;
+         offset < (uint64_t)PYTHON_MAX_PIECES * MAX_COPY_BYTES && offset < thread->python.size;
          offset += MAX_COPY_BYTES)
         if (!python_send_piece(context, thread, part, offset))
             return false;

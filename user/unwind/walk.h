@@ -14,7 +14,7 @@
 #define UCONTEXT_SP 160
 #define UCONTEXT_IP 168
 /* Without a rule, an rbp further than this above rsp is not taken for a frame pointer. */
-#define LARGEST_GUESSED_FRAME 0x10000
+#define MAX_GUESSED_FRAME 0x10000
 
 struct frame_registers {
     uint64_t ip; /* may carry FRAME_IS_EXACT */
@@ -62,7 +62,7 @@ walk_step(struct frame_registers *frame, unwind_rule rule, stack_reader *read, v
         if (!read(context, frame->bp - offset, &cfa) || !read(context, frame->bp, &frame->bp))
             return WALK_BROKEN;
         bp_slot = 0;
-    } else if (kind == RULE_MISSING && frame->bp - frame->sp < LARGEST_GUESSED_FRAME) {
+    } else if (kind == RULE_MISSING && frame->bp - frame->sp < MAX_GUESSED_FRAME) {
         cfa = frame->bp + 16;
         bp_slot = 16;
     } else {

@@ -8,78 +8,80 @@
 #include "collect/supervisor/supervisor.h"
 #include "collect/watch/watcher.h"
 
-struct steering {
+struct debug_control {
     const struct engine_context *context;
     struct tracer *tracer;
     struct supervisor *supervisor;
     struct halt_conditions conditions;
     bool has_conditions;
     /* While a process is lent. */
-    struct loan *loan;
-    struct image *lent;
+    struct gdb_handoff *gdb_handoff;
+    struct tracee *handed_off;
     uint32_t owner;
 };
 
-struct steering *steering_new(const struct engine_context *context, struct tracer *tracer,
-                              struct supervisor *supervisor)
+struct debug_control *debug_control_new(const struct engine_context *context, struct tracer *tracer,
+                                        struct supervisor *supervisor)
 {
-    struct steering *steering = g_new(struct steering, 1);
-    *steering = (struct steering){.context = context, .tracer = tracer, .supervisor = supervisor};
-    return steering;
+    struct debug_control *debug_control = g_new(struct debug_control, 1);
+    *debug_control =
+        (struct debug_control){.context = context, .tracer = tracer, .supervisor = supervisor};
+    return debug_control;
 }
 
-void steering_free(struct steering *steering)
+void debug_control_free(struct debug_control *debug_control)
 {
-    g_free(steering);
+    g_free(debug_control);
 }
 
-static struct image *find_image(const struct steering *steering, uint32_t id)
+static struct tracee *find_tracee(const struct debug_control *debug_control, uint32_t id)
 {
-    const GPtrArray *images = tracer_images(steering->tracer);
-    for (guint i = 0; i < images->len; i++)
-        if (((struct image *)images->pdata[i])->id == id)
-            return images->pdata[i];
+    const GPtrArray *tracees = tracer_tracees(debug_control->tracer);
+    for (guint i = 0; i < tracees->len; i++)
+        if (((struct tracee *)tracees->pdata[i])->id == id)
+            return tracees->pdata[i];
     return NULL;
 }
 
-static struct recorder_process *recorder_of(const struct image *image)
+static struct recorder_process *recorder_of(const struct tracee *tracee)
 {
-    return image->installation->channel->process;
+    return tracee->recorder_instance->channel->process;
 }
 
-static void publish_conditions(const struct steering *steering, struct recorder_process *process)
+static void publish_conditions(const struct debug_control *debug_control,
+                               struct recorder_process *process)
 {
-    process->halts.conditions = steering->conditions;
-    __atomic_store_n(&process->may_halt, steering->has_conditions, __ATOMIC_SEQ_CST);
+    process->halts.conditions = debug_control->conditions;
+    __atomic_store_n(&process->may_halt, debug_control->has_conditions, __ATOMIC_SEQ_CST);
 }
 
-void steering_tell_change(struct steering *steering)
+void debug_control_tell_change(struct debug_control *debug_control)
 {
-    if (!steering)
+    if (!debug_control)
         return;
-    const GPtrArray *images = tracer_images(steering->tracer);
-    for (guint i = 0; i < images->len; i++)
-        publish_conditions(steering, recorder_of(images->pdata[i]));
-    const struct pilot *pilot = steering->context->options->pilot;
-    pilot->changed(pilot->state, steering);
+    const GPtrArray *tracees = tracer_tracees(debug_control->tracer);
+    for (guint i = 0; i < tracees->len; i++)
+        publish_conditions(debug_control, recorder_of(tracees->pdata[i]));
+    const struct debugger_ops *debugger_ops = debug_control->context->options->debugger_ops;
+    debugger_ops->changed(debugger_ops->state, debug_control);
 }
 
-GArray *steering_processes(const struct steering *steering)
+GArray *debug_control_processes(const struct debug_control *debug_control)
 {
-    GArray *processes = g_array_new(FALSE, FALSE, sizeof(struct steered_process));
-    const GPtrArray *images = tracer_images(steering->tracer);
-    for (guint i = 0; i < images->len; i++) {
-        const struct image *image = images->pdata[i];
-        struct steered_process process = {image->id, image->pid};
+    GArray *processes = g_array_new(FALSE, FALSE, sizeof(struct controlled_process));
+    const GPtrArray *tracees = tracer_tracees(debug_control->tracer);
+    for (guint i = 0; i < tracees->len; i++) {
+        const struct tracee *tracee = tracees->pdata[i];
+        struct controlled_process process = {tracee->id, tracee->pid};
         g_array_append_val(processes, process);
     }
     return processes;
 }
 
-GArray *steering_code(const struct steering *steering, uint32_t image)
+GArray *debug_control_code(const struct debug_control *debug_control, uint32_t image)
 {
     GArray *code = g_array_new(FALSE, FALSE, sizeof(struct loaded_code));
-    const GArray *ranges = find_image(steering, image)->code;
+    const GArray *ranges = find_tracee(debug_control, image)->code;
     for (guint i = 0; i < ranges->len; i++) {
         const struct code_range *range = &g_array_index(ranges, struct code_range, i);
         if (!range->module)
@@ -91,18 +93,18 @@ GArray *steering_code(const struct steering *steering, uint32_t image)
     return code;
 }
 
-GArray *steering_halted(const struct steering *steering)
+GArray *debug_control_halted(const struct debug_control *debug_control)
 {
     GArray *halted = g_array_new(FALSE, FALSE, sizeof(struct halted_thread));
-    const GPtrArray *images = tracer_images(steering->tracer);
-    for (guint i = 0; i < images->len; i++) {
-        const struct image *image = images->pdata[i];
+    const GPtrArray *tracees = tracer_tracees(debug_control->tracer);
+    for (guint i = 0; i < tracees->len; i++) {
+        const struct tracee *tracee = tracees->pdata[i];
         GHashTableIter slots;
-        g_hash_table_iter_init(&slots, image->installation->slots);
-        for (struct slot *slot; g_hash_table_iter_next(&slots, NULL, (void **)&slot);) {
+        g_hash_table_iter_init(&slots, tracee->recorder_instance->slots);
+        for (struct thread_slot *slot; g_hash_table_iter_next(&slots, NULL, (void **)&slot);) {
             if (!__atomic_load_n(&slot->thread->is_halted, __ATOMIC_SEQ_CST))
                 continue;
-            struct halted_thread thread = {image->id, slot->tid,
+            struct halted_thread thread = {tracee->id, slot->tid,
                                            slot->thread->halt_stack ? slot->thread->halt_block : 0};
             g_array_append_val(halted, thread);
         }
@@ -110,109 +112,113 @@ GArray *steering_halted(const struct steering *steering)
     return halted;
 }
 
-void steering_set_halts(struct steering *steering, const struct halt_conditions *conditions)
+void debug_control_set_halts(struct debug_control *debug_control,
+                             const struct halt_conditions *conditions)
 {
-    steering->has_conditions = conditions;
+    debug_control->has_conditions = conditions;
     if (conditions)
-        steering->conditions = *conditions;
-    const GPtrArray *images = tracer_images(steering->tracer);
-    for (guint i = 0; i < images->len; i++) {
-        struct recorder_process *process = recorder_of(images->pdata[i]);
+        debug_control->conditions = *conditions;
+    const GPtrArray *tracees = tracer_tracees(debug_control->tracer);
+    for (guint i = 0; i < tracees->len; i++) {
+        struct recorder_process *process = recorder_of(tracees->pdata[i]);
         process->halts.allowance = 0;
         memset(process->halts.passed_stacks, 0, sizeof process->halts.passed_stacks);
-        publish_conditions(steering, process);
+        publish_conditions(debug_control, process);
     }
 }
 
-uint64_t steering_allocated(const struct steering *steering, uint32_t image)
+uint64_t debug_control_allocated(const struct debug_control *debug_control, uint32_t image)
 {
-    return __atomic_load_n(&recorder_of(find_image(steering, image))->halts.allocated,
+    return __atomic_load_n(&recorder_of(find_tracee(debug_control, image))->halts.allocated,
                            __ATOMIC_SEQ_CST);
 }
 
-void steering_set_allowance(struct steering *steering, uint32_t image, uint64_t allowance)
+void debug_control_set_allowance(struct debug_control *debug_control, uint32_t image,
+                                 uint64_t allowance)
 {
-    __atomic_store_n(&recorder_of(find_image(steering, image))->halts.allowance, allowance,
+    __atomic_store_n(&recorder_of(find_tracee(debug_control, image))->halts.allowance, allowance,
                      __ATOMIC_SEQ_CST);
 }
 
-void steering_release(struct steering *steering, const struct halted_thread *thread,
-                      bool passes_stack)
+void debug_control_release(struct debug_control *debug_control, const struct halted_thread *thread,
+                           bool passes_stack)
 {
-    const struct image *image = find_image(steering, thread->image);
-    const struct slot *slot =
-        g_hash_table_lookup(image->installation->slots, GINT_TO_POINTER(thread->tid));
+    const struct tracee *tracee = find_tracee(debug_control, thread->image);
+    const struct thread_slot *slot =
+        g_hash_table_lookup(tracee->recorder_instance->slots, GINT_TO_POINTER(thread->tid));
     uint64_t stack = __atomic_load_n(&slot->thread->halt_stack, __ATOMIC_RELAXED);
     if (passes_stack)
-        recorder_of(image)->halts.passed_stacks[stack % PASSED_STACKS] = stack;
+        recorder_of(tracee)->halts.passed_stacks[stack % PASSED_STACKS] = stack;
     __atomic_store_n(&slot->thread->is_halted, false, __ATOMIC_SEQ_CST);
     futex_wake(&slot->thread->is_halted);
 }
 
-bool steering_watch(struct steering *steering, uint32_t image, const struct watch_order *order,
-                    GError **error)
+bool debug_control_watch(struct debug_control *debug_control, uint32_t image,
+                         const struct watch_order *order, GError **error)
 {
-    return watcher_take_order(steering->context->watcher, find_image(steering, image), order,
-                              error);
+    return watcher_take_order(debug_control->context->watcher, find_tracee(debug_control, image),
+                              order, error);
 }
 
-void steering_unwatch(struct steering *steering, uint32_t image, const void *state)
+void debug_control_unwatch(struct debug_control *debug_control, uint32_t image, const void *state)
 {
-    watcher_cancel_order(steering->context->watcher, find_image(steering, image), state);
+    watcher_cancel_order(debug_control->context->watcher, find_tracee(debug_control, image), state);
 }
 
-void steering_excuse_unstarted(struct steering *steering, uint32_t image)
+void debug_control_excuse_unstarted(struct debug_control *debug_control, uint32_t image)
 {
-    find_image(steering, image)->has_allocator = true;
+    find_tracee(debug_control, image)->has_allocator = true;
 }
 
-void steering_catch_up(struct steering *steering)
+void debug_control_catch_up(struct debug_control *debug_control)
 {
     /* Twice, as an event whose stamp is a little ahead of our clock is left for the next round. */
-    recording_catch_up(steering->context->recording);
-    recording_catch_up(steering->context->recording);
+    recording_catch_up(debug_control->context->recording);
+    recording_catch_up(debug_control->context->recording);
 }
 
-void steering_await_names(struct steering *steering)
+void debug_control_await_names(struct debug_control *debug_control)
 {
-    recording_await_names(steering->context->recording);
+    recording_await_names(debug_control->context->recording);
 }
 
-bool steering_lend(struct steering *steering, const struct steered_process *process, GError **error)
+bool debug_control_hand_off(struct debug_control *debug_control,
+                            const struct controlled_process *process, GError **error)
 {
-    steering->loan = loan_begin(process->pid, error);
-    if (!steering->loan)
+    debug_control->gdb_handoff = gdb_handoff_begin(process->pid, error);
+    if (!debug_control->gdb_handoff)
         return false;
     /* As if memtrace had died: new threads would get no slots, and libraries no answer. */
-    steering->lent = find_image(steering, process->image);
-    steering->owner = __atomic_exchange_n(&recorder_of(steering->lent)->owner, 0, __ATOMIC_SEQ_CST);
+    debug_control->handed_off = find_tracee(debug_control, process->image);
+    debug_control->owner =
+        __atomic_exchange_n(&recorder_of(debug_control->handed_off)->owner, 0, __ATOMIC_SEQ_CST);
     return true;
 }
 
-bool steering_take_back(struct steering *steering, bool *has_run, GError **error)
+bool debug_control_take_back(struct debug_control *debug_control, bool *has_run, GError **error)
 {
-    struct image *image = g_steal_pointer(&steering->lent);
-    pid_t pid = image->pid;
-    struct loan_outcome outcome;
-    bool is_back = loan_end(g_steal_pointer(&steering->loan), &outcome, error);
-    bool is_same = is_back && !outcome.has_grown && image_exists(image);
+    struct tracee *tracee = g_steal_pointer(&debug_control->handed_off);
+    pid_t pid = tracee->pid;
+    struct gdb_handoff_outcome outcome;
+    bool is_back = gdb_handoff_end(g_steal_pointer(&debug_control->gdb_handoff), &outcome, error);
+    bool is_same = is_back && !outcome.has_grown && tracee_exists(tracee);
     /* A thread that loops can be stopped again just where it was. */
     outcome.has_run |=
-        __atomic_exchange_n(&recorder_of(image)->has_run_unowned, 0, __ATOMIC_SEQ_CST);
+        __atomic_exchange_n(&recorder_of(tracee)->has_run_unowned, 0, __ATOMIC_SEQ_CST);
     *has_run = outcome.has_run;
     if (is_same)
-        __atomic_store_n(&recorder_of(image)->owner, steering->owner, __ATOMIC_SEQ_CST);
+        __atomic_store_n(&recorder_of(tracee)->owner, debug_control->owner, __ATOMIC_SEQ_CST);
     if (outcome.has_run)
-        notes_add(steering->context->notes, NOTE_GAP, image->id,
+        notes_add(debug_control->context->notes, NOTE_GAP, tracee->id,
                   "%s ran under another debugger, and nothing was recorded meanwhile.",
-                  image->name);
-    supervisor_drop_lost(steering->supervisor, image, !is_same);
+                  tracee->name);
+    supervisor_drop_lost(debug_control->supervisor, tracee, !is_same);
     if (is_same)
-        tracer_rescan(steering->tracer, image, true);
+        tracer_rescan(debug_control->tracer, tracee, true);
     else if (is_back)
-        is_back = supervisor_attach(steering->supervisor, pid, error);
+        is_back = supervisor_attach(debug_control->supervisor, pid, error);
     if (is_back)
         kill(pid, SIGCONT);
-    steering_tell_change(steering);
+    debug_control_tell_change(debug_control);
     return is_back;
 }

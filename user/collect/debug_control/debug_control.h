@@ -7,38 +7,39 @@
 #include "binary/elf_file.h"
 #include "collect/watch/order.h"
 
-struct steering;
+struct debug_control;
 struct engine_context;
 struct supervisor;
 struct tracer;
 
-enum signal_fate {
+enum signal_action {
     SIGNAL_PASSED, /* to the supervisor, which drops memtrace's own */
     SIGNAL_DROPPED,
-    /* After these two the thread stays where it is, and `steer` is called before any other is
+    /* After these two the thread stays where it is, and `control` is called before any other is
      * served. */
     SIGNAL_PASSED_AT_STOP,
     SIGNAL_POSTPONED, /* it is asked about again */
 };
 
 /* The debugger's side. */
-struct pilot {
+struct debugger_ops {
     /* After anything has happened. No stopped thread goes on until it returns. */
-    void (*steer)(void *state, struct steering *steering, bool is_interrupted);
+    void (*control)(void *state, struct debug_control *debug_control, bool is_interrupted);
     /* There is a new thread, process or library, and none of its code has run. */
-    void (*changed)(void *state, struct steering *steering);
-    enum signal_fate (*signalled)(void *state, uint32_t image, pid_t tid, const siginfo_t *signal);
+    void (*changed)(void *state, struct debug_control *debug_control);
+    enum signal_action (*signalled)(void *state, uint32_t image, pid_t tid,
+                                    const siginfo_t *signal);
     void *state;
-    bool takes_interrupts; /* SIGINT is for `steer`, and neither ends the run nor is passed on */
+    bool takes_interrupts; /* SIGINT is for `control`, and neither ends the run nor is passed on */
 };
 
-struct steering *steering_new(const struct engine_context *context, struct tracer *tracer,
-                              struct supervisor *supervisor);
-void steering_free(struct steering *steering);
-/* For the tracer and the supervisor; `steering` may be NULL. */
-void steering_tell_change(struct steering *steering);
+struct debug_control *debug_control_new(const struct engine_context *context, struct tracer *tracer,
+                                        struct supervisor *supervisor);
+void debug_control_free(struct debug_control *debug_control);
+/* For the tracer and the supervisor; `debug_control` may be NULL. */
+void debug_control_tell_change(struct debug_control *debug_control);
 
-struct steered_process {
+struct controlled_process {
     uint32_t image;
     pid_t pid;
 };
@@ -56,41 +57,44 @@ struct halted_thread {
 };
 
 /* Each gives an array of the above, to be freed. */
-GArray *steering_processes(const struct steering *steering);
-GArray *steering_code(const struct steering *steering, uint32_t image);
+GArray *debug_control_processes(const struct debug_control *debug_control);
+GArray *debug_control_code(const struct debug_control *debug_control, uint32_t image);
 /* The threads that wait in the recorder. Their events may not be recorded yet. */
-GArray *steering_halted(const struct steering *steering);
+GArray *debug_control_halted(const struct debug_control *debug_control);
 
 /* For all processes, present and future; NULL for none. It forgets passed stacks and allowances. */
-void steering_set_halts(struct steering *steering, const struct halt_conditions *conditions);
+void debug_control_set_halts(struct debug_control *debug_control,
+                             const struct halt_conditions *conditions);
 /* The heap's bytes that the image has been given while halts were set. */
-uint64_t steering_allocated(const struct steering *steering, uint32_t image);
+uint64_t debug_control_allocated(const struct debug_control *debug_control, uint32_t image);
 /* Threads also halt once that count is over `allowance`, which is 0 at first. */
-void steering_set_allowance(struct steering *steering, uint32_t image, uint64_t allowance);
-/* With `passes_stack`, least_size_by_stack will halt no thread at this one's stack again. */
-void steering_release(struct steering *steering, const struct halted_thread *thread,
-                      bool passes_stack);
+void debug_control_set_allowance(struct debug_control *debug_control, uint32_t image,
+                                 uint64_t allowance);
+/* With `passes_stack`, min_size_by_stack will halt no thread at this one's stack again. */
+void debug_control_release(struct debug_control *debug_control, const struct halted_thread *thread,
+                           bool passes_stack);
 
 /*
- * A thread that writes is kept in place until the pilot has steered. The error's code is E2BIG for
- * more bytes than can be watched, and ENOSPC if other watches or breakpoints are in the way.
+ * A thread that writes is kept in place until the debugger has had its turn. The error's code is
+ * E2BIG for more bytes than can be watched, and ENOSPC if other watches or breakpoints are in the
+ * way.
  */
-bool steering_watch(struct steering *steering, uint32_t image, const struct watch_order *order,
-                    GError **error);
-void steering_unwatch(struct steering *steering, uint32_t image, const void *state);
+bool debug_control_watch(struct debug_control *debug_control, uint32_t image,
+                         const struct watch_order *order, GError **error);
+void debug_control_unwatch(struct debug_control *debug_control, uint32_t image, const void *state);
 
 /* For a program that is left before its loader has run: it is not said to lack an allocator. */
-void steering_excuse_unstarted(struct steering *steering, uint32_t image);
+void debug_control_excuse_unstarted(struct debug_control *debug_control, uint32_t image);
 
 /* Returns once all that has been sent is recorded; and once its frames are named. */
-void steering_catch_up(struct steering *steering);
-void steering_await_names(struct steering *steering);
+void debug_control_catch_up(struct debug_control *debug_control);
+void debug_control_await_names(struct debug_control *debug_control);
 
 /*
  * Leaves a held process to another tracer, stopped as by SIGSTOP, and with the recorder idle.
  * Taking it back holds it again. It gets a new image if it has made threads or processes or called
  * exec meanwhile, and `*has_run` says whether any thread has moved.
  */
-bool steering_lend(struct steering *steering, const struct steered_process *process,
-                   GError **error);
-bool steering_take_back(struct steering *steering, bool *has_run, GError **error);
+bool debug_control_hand_off(struct debug_control *debug_control,
+                            const struct controlled_process *process, GError **error);
+bool debug_control_take_back(struct debug_control *debug_control, bool *has_run, GError **error);

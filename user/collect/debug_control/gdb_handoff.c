@@ -11,14 +11,14 @@
 #include "process/procfs.h"
 #include "thread/thread.h"
 
-struct lent_thread {
+struct handed_thread {
     pid_t tid;
     struct user_regs_struct registers;
     int signal; /* that it was about to get, and would not raise again; or 0 */
     bool is_at_signal;
 };
 
-struct loan {
+struct gdb_handoff {
     pid_t pid, guardian;
     int lifeline;
     GArray *threads, *children;
@@ -31,7 +31,7 @@ static bool is_fault(const siginfo_t *signal)
            (number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE);
 }
 
-static bool examine(struct lent_thread *thread, GError **error)
+static bool examine(struct handed_thread *thread, GError **error)
 {
     siginfo_t stop = {0};
     int status = 0;
@@ -49,56 +49,57 @@ static bool examine(struct lent_thread *thread, GError **error)
 }
 
 /* A process that ends the stop when the pipe closes, as it does if memtrace is killed. */
-static bool start_guardian(struct loan *loan, GError **error)
+static bool start_guardian(struct gdb_handoff *gdb_handoff, GError **error)
 {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0 || (loan->guardian = fork()) < 0)
+    if (pipe2(ends, O_CLOEXEC) != 0 || (gdb_handoff->guardian = fork()) < 0)
         return failure_errno(error, "cannot start a process");
-    if (!loan->guardian) {
+    if (!gdb_handoff->guardian) {
         dup2(ends[0], STDIN_FILENO);
         close_range(STDOUT_FILENO, ~0U, 0);
         setpgid(0, 0);
-        _exit(read(STDIN_FILENO, &(char){0}, 1) == 0 ? kill(loan->pid, SIGCONT) : 0);
+        _exit(read(STDIN_FILENO, &(char){0}, 1) == 0 ? kill(gdb_handoff->pid, SIGCONT) : 0);
     }
     close(ends[0]);
-    loan->lifeline = ends[1];
+    gdb_handoff->lifeline = ends[1];
     return true;
 }
 
-static void loan_free(struct loan *loan)
+static void gdb_handoff_free(struct gdb_handoff *gdb_handoff)
 {
-    if (loan->guardian > 0) {
-        kill(loan->guardian, SIGKILL);
-        waitpid(loan->guardian, NULL, 0);
+    if (gdb_handoff->guardian > 0) {
+        kill(gdb_handoff->guardian, SIGKILL);
+        waitpid(gdb_handoff->guardian, NULL, 0);
     }
-    close_fd(&loan->lifeline);
-    g_array_unref(loan->threads);
-    g_array_unref(loan->children);
-    g_free(loan);
+    close_fd(&gdb_handoff->lifeline);
+    g_array_unref(gdb_handoff->threads);
+    g_array_unref(gdb_handoff->children);
+    g_free(gdb_handoff);
 }
 
-DEFINE_OWNED(loan, loan_free)
+DEFINE_OWNED(gdb_handoff, gdb_handoff_free)
 
-struct loan *loan_begin(pid_t pid, GError **error)
+struct gdb_handoff *gdb_handoff_begin(pid_t pid, GError **error)
 {
     g_autoptr(GArray) tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
     if (!hold_process(pid, tids, error))
         return NULL;
-    OWNED(loan) *loan = g_new(struct loan, 1);
-    *loan = (struct loan){pid, 0, -1, g_array_new(FALSE, FALSE, sizeof(struct lent_thread)),
-                          procfs_children(pid)};
+    OWNED(gdb_handoff) *gdb_handoff = g_new(struct gdb_handoff, 1);
+    *gdb_handoff = (struct gdb_handoff){
+        pid, 0, -1, g_array_new(FALSE, FALSE, sizeof(struct handed_thread)), procfs_children(pid)};
     for (guint i = 0; i < tids->len; i++) {
-        struct lent_thread thread = {.tid = g_array_index(tids, pid_t, i)};
+        struct handed_thread thread = {.tid = g_array_index(tids, pid_t, i)};
         if (!examine(&thread, error))
             return NULL;
-        g_array_append_val(loan->threads, thread);
+        g_array_append_val(gdb_handoff->threads, thread);
     }
-    if (!start_guardian(loan, error))
+    if (!start_guardian(gdb_handoff, error))
         return NULL;
-    uint64_t deadline = monotonic_ns() + LONGEST_RUN; /* a SIGCONT may cancel the stop */
+    uint64_t deadline = monotonic_ns() + RUN_TIMEOUT; /* a SIGCONT may cancel the stop */
     /* Once the first thread has begun the stop, the others join it as they are let go. */
     for (guint i = 0; i < tids->len; i++) {
-        const struct lent_thread *thread = &g_array_index(loan->threads, struct lent_thread, i);
+        const struct handed_thread *thread =
+            &g_array_index(gdb_handoff->threads, struct handed_thread, i);
         if (!thread->is_at_signal && !i)
             tgkill(pid, thread->tid, SIGSTOP);
         ptrace(PTRACE_DETACH, thread->tid, NULL, thread->is_at_signal && !i ? SIGSTOP : 0);
@@ -106,7 +107,7 @@ struct loan *loan_begin(pid_t pid, GError **error)
         while (procfs_stat(thread->tid, &stat) && stat.state == 'R' && monotonic_ns() < deadline)
             g_usleep(100);
     }
-    return g_steal_pointer(&loan);
+    return g_steal_pointer(&gdb_handoff);
 }
 
 static bool has_pid(const GArray *pids, pid_t pid)
@@ -117,18 +118,19 @@ static bool has_pid(const GArray *pids, pid_t pid)
     return false;
 }
 
-bool loan_end(struct loan *ended, struct loan_outcome *outcome, GError **error)
+bool gdb_handoff_end(struct gdb_handoff *ended, struct gdb_handoff_outcome *outcome, GError **error)
 {
-    OWNED(loan) *loan = ended;
-    *outcome = (struct loan_outcome){.has_run = true};
+    OWNED(gdb_handoff) *gdb_handoff = ended;
+    *outcome = (struct gdb_handoff_outcome){.has_run = true};
     g_autoptr(GArray) tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    if (!hold_process(loan->pid, tids, error)) {
-        kill(loan->pid, SIGCONT);
+    if (!hold_process(gdb_handoff->pid, tids, error)) {
+        kill(gdb_handoff->pid, SIGCONT);
         return false;
     }
     guint known = 0, unmoved = 0;
-    for (guint i = 0; i < loan->threads->len; i++) {
-        const struct lent_thread *thread = &g_array_index(loan->threads, struct lent_thread, i);
+    for (guint i = 0; i < gdb_handoff->threads->len; i++) {
+        const struct handed_thread *thread =
+            &g_array_index(gdb_handoff->threads, struct handed_thread, i);
         struct user_regs_struct now;
         known += has_pid(tids, thread->tid);
         if (ptrace(PTRACE_GETREGS, thread->tid, NULL, &now) != 0 ||
@@ -136,12 +138,12 @@ bool loan_end(struct loan *ended, struct loan_outcome *outcome, GError **error)
             continue;
         unmoved++;
         if (thread->signal)
-            tgkill(loan->pid, thread->tid, thread->signal);
+            tgkill(gdb_handoff->pid, thread->tid, thread->signal);
     }
-    g_autoptr(GArray) children = procfs_children(loan->pid);
+    g_autoptr(GArray) children = procfs_children(gdb_handoff->pid);
     outcome->has_grown = known < tids->len;
     for (guint i = 0; i < children->len; i++)
-        outcome->has_grown |= !has_pid(loan->children, g_array_index(children, pid_t, i));
-    outcome->has_run = outcome->has_grown || unmoved < loan->threads->len;
+        outcome->has_grown |= !has_pid(gdb_handoff->children, g_array_index(children, pid_t, i));
+    outcome->has_run = outcome->has_grown || unmoved < gdb_handoff->threads->len;
     return true;
 }

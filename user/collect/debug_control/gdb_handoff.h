@@ -5,14 +5,15 @@
 
 #include "base/error.h"
 
-struct loan;
+struct gdb_handoff;
 
-struct loan_outcome {
+struct gdb_handoff_outcome {
     bool has_run;
     bool has_grown; /* it has threads or children that it had not */
 };
 
 /* If memtrace dies during the loan, the stop ends. */
-struct loan *loan_begin(pid_t pid, GError **error);
+struct gdb_handoff *gdb_handoff_begin(pid_t pid, GError **error);
 /* Frees `loan`. On success the process is held, and needs a SIGCONT before it can go on. */
-bool loan_end(struct loan *loan, struct loan_outcome *outcome, GError **error);
+bool gdb_handoff_end(struct gdb_handoff *gdb_handoff, struct gdb_handoff_outcome *outcome,
+                     GError **error);

@@ -14,7 +14,7 @@ struct engine_context {
     struct recording *recording;
     struct notes *notes;
     struct watcher *watcher;
-    struct steering *steering; /* NULL without a pilot */
+    struct debug_control *debug_control; /* NULL without a debugger */
 };
 
 /* The first member of each engine's own state. */
@@ -42,20 +42,21 @@ struct engine_class {
     void (*free)(struct engine *engine);
 
     /* For a new image, and after each change of its code or its anchor. */
-    bool (*place_probes)(struct engine *engine, struct image *image, GError **error);
+    bool (*place_probes)(struct engine *engine, struct tracee *tracee, GError **error);
     /* No event of the image is sent after this. It follows a failed place_probes() too. */
-    void (*remove_image)(struct engine *engine, struct image *image);
+    void (*remove_tracee)(struct engine *engine, struct tracee *tracee);
 
     /* With no control hooks, a thread whose libraries are changing is held by a signal. */
-    bool (*claim_signal)(struct engine *engine, struct image *image, const siginfo_t *signal);
+    bool (*claim_signal)(struct engine *engine, struct tracee *tracee, const siginfo_t *signal);
 
     /* The rest may be NULL. New threads are at their first stop. */
-    void (*tick)(struct engine *engine, struct image *image);
-    void (*add_thread)(struct engine *engine, struct image *image, const struct new_thread *thread);
-    void (*remove_thread)(struct image *image, pid_t tid);
+    void (*tick)(struct engine *engine, struct tracee *tracee);
+    void (*add_thread)(struct engine *engine, struct tracee *tracee,
+                       const struct new_thread *thread);
+    void (*remove_thread)(struct tracee *tracee, pid_t tid);
     /* For a forked child that gets no image of its own. */
-    void (*spare_child)(const struct image *parent, pid_t child);
-    struct own_memory (*measure)(const struct image *image);
+    void (*spare_child)(const struct tracee *parent, pid_t child);
+    struct own_memory (*measure)(const struct tracee *tracee);
 };
 
 /* Ends with NULL. */

@@ -13,7 +13,7 @@
 
 #include "base/sudo_user.h"
 
-static bool become(const struct invoker *user)
+static bool become(const struct sudo_user *user)
 {
     /* sudo has pointed these at root. */
     if (user->name) {
@@ -46,14 +46,14 @@ static G_NORETURN void run_child(const struct collect_options *options, int chan
 {
     if (!await_release(channel))
         _exit(EXIT_FAILURE);
-    for (int fd = STDIN_FILENO; options->onlooker && fd <= STDERR_FILENO; fd++)
-        if (options->onlooker->program_streams[fd] >= 0)
-            dup2(options->onlooker->program_streams[fd], fd);
+    for (int fd = STDIN_FILENO; options->live_consumer && fd <= STDERR_FILENO; fd++)
+        if (options->live_consumer->program_streams[fd] >= 0)
+            dup2(options->live_consumer->program_streams[fd], fd);
     /* Under Yama, the gdb that the prompt starts may then attach. */
-    if (options->pilot)
+    if (options->debugger_ops)
         prctl(PR_SET_PTRACER, getppid(), 0, 0, 0);
     prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
-    const struct invoker *user = options->as_root ? NULL : invoker_get();
+    const struct sudo_user *user = options->as_root ? NULL : sudo_user_get();
     if (!user || become(user))
         execvp(options->program[0], options->program);
     int code = errno;

@@ -32,7 +32,7 @@ static const struct given_variable {
 
 struct launch_files {
     struct launch_folder *folder;
-    /* A program that stays root under sudo must load nothing that the invoker could replace. */
+    /* A program that stays root under sudo must load nothing that the sudo user could replace. */
     bool belong_to_root;
 };
 
@@ -103,9 +103,9 @@ static struct launch_folder *make_folder(const struct launch *launch,
                                          const struct collect_options *options, const char *session,
                                          bool is_for_root)
 {
-    const struct invoker *invoker = invoker_get();
-    g_autofree char *cache = invoker && invoker->home
-                                 ? g_build_filename(invoker->home, ".cache", NULL)
+    const struct sudo_user *sudo_user = sudo_user_get();
+    g_autofree char *cache = sudo_user && sudo_user->home
+                                 ? g_build_filename(sudo_user->home, ".cache", NULL)
                                  : g_strdup(g_get_user_cache_dir());
     const char *for_user[] = {session, g_getenv("XDG_RUNTIME_DIR"), cache, "/tmp", "/var/tmp"};
     const char *for_root[G_N_ELEMENTS(for_user)] = {"/var/cache", "/tmp", "/var/tmp"};
@@ -142,15 +142,15 @@ struct launch_files *launch_files_give(const struct launch *launch,
                                        const struct collect_options *options, const char *session,
                                        struct recording *recording, struct notes *notes)
 {
-    struct launch_files files = {.belong_to_root = options->as_root && invoker_get()};
+    struct launch_files files = {.belong_to_root = options->as_root && sudo_user_get()};
     if (!files.belong_to_root)
-        invoker_files_begin();
+        sudo_user_files_begin();
     files.folder = make_folder(launch, options, session, files.belong_to_root);
     struct spool_folder spool;
     if (files.folder && spool_is_needed(options) &&
         spool_folder_make(launch_folder_path(files.folder), options, &spool))
         recording_set_spool(recording, spool);
-    invoker_files_end();
+    sudo_user_files_end();
     if (!files.folder) {
         notes_add(notes, NOTE_REMARK, 0,
                   "NVTX and mstx calls are not recorded, and the Python package is not given: no "
@@ -167,8 +167,8 @@ void launch_files_remove(struct launch_files *files, bool may_be_sought)
     if (!files)
         return;
     if (!files->belong_to_root)
-        invoker_files_begin();
+        sudo_user_files_begin();
     launch_folder_remove(files->folder, may_be_sought);
-    invoker_files_end();
+    sudo_user_files_end();
     g_free(files);
 }

@@ -22,7 +22,7 @@ struct launch_folder {
     bool is_private; /* no other user can write to its parent */
 };
 
-/* Under sudo, this may be the invoker. */
+/* Under sudo, this may be the sudo user. */
 static uid_t file_user(void)
 {
     return setfsuid(-1);

@@ -4,31 +4,31 @@
 #include "collect/ledgers/arenas.h"
 
 /* A call that has begun, and will have released a block if it succeeds. */
-struct promise {
+struct pending_release {
     uint32_t thread, stack;
     uint64_t address;
 };
 
 struct block_ledger {
-    struct journal *journal;
+    struct record_sink *record_sink;
     uint32_t id;
     const struct capture_settings *settings;
     uint32_t *filter;
     struct address_set *live;
-    GArray *promises;
+    GArray *pending_releases;
     struct arenas *arenas; /* NULL until the program uses any */
 };
 
-struct block_ledger *block_ledger_new(struct journal *journal, uint32_t id,
+struct block_ledger *block_ledger_new(struct record_sink *record_sink, uint32_t id,
                                       const struct capture_settings *settings, uint32_t *filter)
 {
     struct block_ledger *ledger = g_new(struct block_ledger, 1);
     *ledger = (struct block_ledger){
-        .journal = journal,
+        .record_sink = record_sink,
         .id = id,
         .settings = settings,
         .live = address_set_new(),
-        .promises = g_array_new(FALSE, FALSE, sizeof(struct promise)),
+        .pending_releases = g_array_new(FALSE, FALSE, sizeof(struct pending_release)),
     };
     ledger->filter = filter;
     return ledger;
@@ -46,40 +46,40 @@ void block_ledger_free(struct block_ledger *ledger)
     if (ledger->filter)
         address_set_foreach(ledger->live, count_out, ledger);
     address_set_free(ledger->live);
-    g_array_unref(ledger->promises);
+    g_array_unref(ledger->pending_releases);
     g_clear_pointer(&ledger->arenas, arenas_free);
     g_free(ledger);
 }
 
-/* Withdraws the promise of a thread, or that for an address; 0 matches none. */
-static bool take_promise(struct block_ledger *ledger, uint32_t thread, uint64_t address,
-                         struct promise *promise)
+/* Withdraws the pending release of a thread, or that for an address; 0 matches none. */
+static bool take_pending_release(struct block_ledger *ledger, uint32_t thread, uint64_t address,
+                                 struct pending_release *pending_release)
 {
-    for (guint i = 0; i < ledger->promises->len; i++) {
-        *promise = g_array_index(ledger->promises, struct promise, i);
-        if (promise->thread == thread || promise->address == address) {
-            g_array_remove_index_fast(ledger->promises, i);
+    for (guint i = 0; i < ledger->pending_releases->len; i++) {
+        *pending_release = g_array_index(ledger->pending_releases, struct pending_release, i);
+        if (pending_release->thread == thread || pending_release->address == address) {
+            g_array_remove_index_fast(ledger->pending_releases, i);
             return true;
         }
     }
     return false;
 }
 
-static void write_release(struct block_ledger *ledger, const struct promise *kept)
+static void write_release(struct block_ledger *ledger, const struct pending_release *kept)
 {
     session_writer_release(
-        ledger->journal->writer, ledger->journal->time,
+        ledger->record_sink->writer, ledger->record_sink->time,
         &(struct release_record){ledger->id, kept->thread, kept->address, 0, kept->stack});
 }
 
-static void release(struct block_ledger *ledger, const struct promise *kept)
+static void release(struct block_ledger *ledger, const struct pending_release *kept)
 {
-    struct promise promise;
+    struct pending_release pending_release;
     uint64_t address = kept->address;
     if (!address_set_remove(ledger->live, address))
         return;
     /* musl's realloc calls free. */
-    take_promise(ledger, 0, address, &promise);
+    take_pending_release(ledger, 0, address, &pending_release);
     count_out(ledger, address);
     if (G_UNLIKELY(ledger->arenas))
         arenas_remove_block(ledger->arenas, address);
@@ -88,13 +88,13 @@ static void release(struct block_ledger *ledger, const struct promise *kept)
 
 static void claim(struct block_ledger *ledger, uint64_t address)
 {
-    struct promise promise;
+    struct pending_release pending_release;
     if (address_set_add(ledger->live, address))
         return;
     count_out(ledger, address);
     /* A call that has yet to return has given this address up. If none has, an event was lost. */
-    if (take_promise(ledger, 0, address, &promise))
-        write_release(ledger, &promise);
+    if (take_pending_release(ledger, 0, address, &pending_release))
+        write_release(ledger, &pending_release);
 }
 
 static G_NO_INLINE void change_arena(struct block_ledger *ledger, const struct call *call)
@@ -104,8 +104,8 @@ static G_NO_INLINE void change_arena(struct block_ledger *ledger, const struct c
     g_autoptr(GArray) released = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     arenas_change(ledger->arenas, call, released);
     for (guint i = 0; i < released->len; i++)
-        release(ledger,
-                &(struct promise){call->thread, call->stack, g_array_index(released, uint64_t, i)});
+        release(ledger, &(struct pending_release){call->thread, call->stack,
+                                                  g_array_index(released, uint64_t, i)});
 }
 
 static uint64_t find_arena(struct block_ledger *ledger, const struct call *call)
@@ -125,18 +125,18 @@ static void finish(struct block_ledger *ledger, const struct call *call)
         .stack = call->stack,
         .size = call->values[VALUE_SIZE],
     };
-    struct promise promise;
-    bool promised = take_promise(ledger, call->thread, 0, &promise);
+    struct pending_release pending_release;
+    bool pending = take_pending_release(ledger, call->thread, 0, &pending_release);
     if (call->flags & EVENT_FAILED) {
         if (call->probe->row.action != ACTION_RELEASE && !call->is_paused)
-            journal_allocation(ledger->journal, RECORD_FAILURE, &block);
-        if (promised && (call->probe->traits & TRAIT_ALWAYS_RELEASES))
-            release(ledger, &promise);
+            record_sink_allocation(ledger->record_sink, RECORD_FAILURE, &block);
+        if (pending && (call->probe->traits & TRAIT_ALWAYS_RELEASES))
+            release(ledger, &pending_release);
         return;
     }
     uint64_t arena = find_arena(ledger, call);
-    if (promised && promise.address == call->values[VALUE_OLD_ADDRESS])
-        release(ledger, &promise);
+    if (pending && pending_release.address == call->values[VALUE_OLD_ADDRESS])
+        release(ledger, &pending_release);
 
     block.address = call->values[VALUE_ADDRESS];
     if (!(call->flags & EVENT_WANTED) || !block.address)
@@ -155,20 +155,23 @@ static void finish(struct block_ledger *ledger, const struct call *call)
         count_out(ledger, block.address);
         return;
     }
-    session_writer_allocation(ledger->journal->writer, ledger->journal->time, &block);
+    session_writer_allocation(ledger->record_sink->writer, ledger->record_sink->time, &block);
 }
 
 void block_ledger_apply(struct block_ledger *ledger, const struct call *call)
 {
-    struct promise promise = {call->thread, call->stack, call->values[VALUE_OLD_ADDRESS]}, stale;
+    struct pending_release pending_release = {call->thread, call->stack,
+                                              call->values[VALUE_OLD_ADDRESS]},
+                           stale;
     if (G_UNLIKELY(call->probe->traits & TRAIT_CHANGES_ARENA)) {
         change_arena(ledger, call);
     } else if (call->flags & EVENT_RETURN) {
         finish(ledger, call);
     } else if (call->probe->row.status == STATUS_UNSEEN) {
-        release(ledger, &promise);
-    } else if (promise.address && address_set_contains(ledger->live, promise.address)) {
-        take_promise(ledger, call->thread, 0, &stale);
-        g_array_append_val(ledger->promises, promise);
+        release(ledger, &pending_release);
+    } else if (pending_release.address &&
+               address_set_contains(ledger->live, pending_release.address)) {
+        take_pending_release(ledger, call->thread, 0, &stale);
+        g_array_append_val(ledger->pending_releases, pending_release);
     }
 }

@@ -12,22 +12,24 @@
 #include "collect/options/options.h"
 #include "session/layers.h"
 
-struct books *books_new(struct journal *journal, struct gate *gate, uint32_t image, pid_t pid,
-                        const struct collect_options *options);
+struct device_state *device_state_new(struct record_sink *record_sink,
+                                      struct pause_state *pause_state, uint32_t image, pid_t pid,
+                                      const struct collect_options *options);
 /* Runs the row's effect; a plain allocation or release needs none. */
-void books_enter(struct books *books, const struct call *call);
+void device_state_enter(struct device_state *device_state, const struct call *call);
 /* At the image's end: writes the tallies. */
-void books_close(struct books *books);
-void books_free(struct books *books);
+void device_state_close(struct device_state *device_state);
+void device_state_free(struct device_state *device_state);
 
-uint32_t books_image(const struct books *books);
-pid_t books_pid(const struct books *books);
+uint32_t device_state_image(const struct device_state *device_state);
+pid_t device_state_pid(const struct device_state *device_state);
 /* When the call that is being entered was stamped, in the unit of its duration. */
-uint64_t books_time(const struct books *books);
+uint64_t device_state_time(const struct device_state *device_state);
 /* Whether the process was running before recording began. */
-bool books_began_late(const struct books *books);
-/* "cuda" and 0 give "cuda:0". The result lasts as long as the books. */
-const char *books_device(struct books *books, const char *family, uint32_t ordinal);
+bool device_state_began_late(const struct device_state *device_state);
+/* "cuda" and 0 give "cuda:0". The result lasts as long as the device state. */
+const char *device_state_device(struct device_state *device_state, const char *family,
+                                uint32_t ordinal);
 
 /* What a family of effects keeps for each image. `size` bytes start zeroed. */
 struct state_class {
@@ -36,7 +38,7 @@ struct state_class {
     void (*clear)(void *state);
 };
 
-void *books_state(struct books *books, const struct state_class *class);
+void *device_state_state(struct device_state *device_state, const struct state_class *class);
 
 struct held_block {
     enum layer layer;
@@ -48,53 +50,62 @@ struct held_block {
     uint32_t flags;  /* enum block_flag */
     bool is_opaque;  /* `address` is a handle, and nothing points into the block */
     uint32_t further_references;
-    uint32_t ledger, owner; /* filled in by the books; no ledger if it came during a pause */
+    uint32_t ledger, owner; /* filled in by the device state; no ledger if it came during a pause */
 };
 
 /* Records `block` with the call's stack and duration; or its failure, if the call failed. */
-void books_allocate(struct books *books, const struct call *call, const struct held_block *block);
+void device_state_allocate(struct device_state *device_state, const struct call *call,
+                           const struct held_block *block);
 /* For a failure that shows in an out parameter and not in the call's result. */
-void books_fail(struct books *books, const struct call *call, const struct held_block *block);
+void device_state_fail(struct device_state *device_state, const struct call *call,
+                       const struct held_block *block);
 /* The live block at exactly `address`, or the one that holds it; or NULL. */
-struct held_block *books_find(struct books *books, enum layer layer, uint64_t address);
-struct held_block *books_find_holder(struct books *books, enum layer layer, uint64_t address);
+struct held_block *device_state_find(struct device_state *device_state, enum layer layer,
+                                     uint64_t address);
+struct held_block *device_state_find_holder(struct device_state *device_state, enum layer layer,
+                                            uint64_t address);
 /* Drops a reference, and the block with its last. An unknown address is ignored. */
-void books_release(struct books *books, const struct call *call, enum layer layer,
-                   uint64_t address);
+void device_state_release(struct device_state *device_state, const struct call *call,
+                          enum layer layer, uint64_t address);
 /* Whatever their references. */
-void books_release_group(struct books *books, const struct call *call, enum layer layer,
-                         uint64_t group);
+void device_state_release_group(struct device_state *device_state, const struct call *call,
+                                enum layer layer, uint64_t group);
 /* A runtime destroys its contexts during exit(). What they hold then was left, not released. */
-probe_effect books_begin_exit;
+probe_effect device_state_begin_exit;
 /* The bytes that the pool on a device has taken for itself. Only changes are recorded. */
-void books_reserve(struct books *books, const char *device, uint64_t bytes);
+void device_state_reserve(struct device_state *device_state, const char *device, uint64_t bytes);
 /* Labels the blocks that hold `address`, in the pool layer or else the device layer. */
-void books_label(struct books *books, uint64_t address, const char *owner);
+void device_state_label(struct device_state *device_state, uint64_t address, const char *owner);
 /* Labels the pool and device blocks that `thread` allocates from now on; NULL ends that. */
-void books_label_from_now(struct books *books, uint32_t thread, const char *owner);
+void device_state_label_from_now(struct device_state *device_state, uint32_t thread,
+                                 const char *owner);
 
 /* Begins a launch, which the touches that follow belong to. `name` may be NULL. */
-void books_launch(struct books *books, const struct call *call, enum launch_kind kind,
-                  const char *name, const char *device, uint64_t bytes);
+void device_state_launch(struct device_state *device_state, const struct call *call,
+                         enum launch_kind kind, const char *name, const char *device,
+                         uint64_t bytes);
 /* `flags` is of enum access_flag. A repeated inferred touch in one launch counts once. */
-void books_touch_block(struct books *books, const struct call *call, const struct held_block *block,
-                       uint64_t offset, uint64_t bytes, uint32_t flags);
+void device_state_mem_access_block(struct device_state *device_state, const struct call *call,
+                                   const struct held_block *block, uint64_t offset, uint64_t bytes,
+                                   uint32_t flags);
 /* Touches the pool block and the device block that `address` points into, where there are any. */
-void books_touch(struct books *books, const struct call *call, uint64_t address, uint64_t bytes,
-                 uint32_t flags);
+void device_state_mem_access(struct device_state *device_state, const struct call *call,
+                             uint64_t address, uint64_t bytes, uint32_t flags);
 
-void books_mark(struct books *books, const struct call *call, enum mark_kind kind, const char *text,
-                uint64_t range);
+void device_state_mark(struct device_state *device_state, const struct call *call,
+                       enum mark_kind kind, const char *text, uint64_t range);
 /* Fills in the rest of `watch`. The texts may be NULL. */
-void books_watch(struct books *books, const struct call *call, struct watch_record watch,
-                 const char *name, const char *operator_name);
-void books_snapshot(struct books *books, const struct call *call, const char *name);
+void device_state_watch(struct device_state *device_state, const struct call *call,
+                        struct watch_record watch, const char *name, const char *operator_name);
+void device_state_snapshot(struct device_state *device_state, const struct call *call,
+                           const char *name);
 /* The return from a Python function. */
-void books_call(struct books *books, const struct call *call, const char *function,
-                const char *file, uint32_t line, uint64_t duration);
+void device_state_call(struct device_state *device_state, const struct call *call,
+                       const char *function, const char *file, uint32_t line, uint64_t duration);
 /* The program starts or stops the recording. */
-void books_switch(struct books *books, bool is_started);
+void device_state_switch(struct device_state *device_state, bool is_started);
 
 /* Counts what was not understood. Each distinct text becomes a note, with its count. */
 G_GNUC_PRINTF(3, 4)
-void books_tally(struct books *books, enum note_kind kind, const char *format, ...);
+void device_state_tally(struct device_state *device_state, enum note_kind kind, const char *format,
+                        ...);

@@ -7,7 +7,7 @@
 #include "process/procfs.h"
 
 #define PAGE UINT64_C(4096)
-#define MAX_PROMISES 4096
+#define MAX_PENDING_RELEASES 4096
 
 enum area_state {
     AREA_IGNORED,  /* a file; never stored */
@@ -23,19 +23,19 @@ struct area {
 };
 
 /* A munmap or mremap that has begun. */
-struct promise {
+struct pending_release {
     uint32_t thread, stack;
     uint64_t start, end; /* empty once given up */
     struct area area;
 };
 
 struct page_ledger {
-    struct journal *journal;
+    struct record_sink *record_sink;
     uint32_t id;
     uint32_t thread, stack; /* of the call that is cutting */
     uint64_t break_end;
     struct range_map *areas;
-    GArray *promises;
+    GArray *pending_releases;
 };
 
 static uint64_t round_to_page(uint64_t value)
@@ -48,16 +48,16 @@ static void store(struct page_ledger *ledger, uint64_t start, uint64_t end, stru
     *(struct area *)range_map_add(ledger->areas, start, end) = area;
 }
 
-struct page_ledger *page_ledger_new(struct journal *journal, uint32_t id, const GArray *regions,
-                                    uint64_t start_brk)
+struct page_ledger *page_ledger_new(struct record_sink *record_sink, uint32_t id,
+                                    const GArray *regions, uint64_t start_brk)
 {
     struct page_ledger *ledger = g_new(struct page_ledger, 1);
     *ledger = (struct page_ledger){
-        .journal = journal,
+        .record_sink = record_sink,
         .id = id,
         .break_end = round_to_page(start_brk),
         .areas = range_map_new(sizeof(struct area)),
-        .promises = g_array_new(FALSE, FALSE, sizeof(struct promise)),
+        .pending_releases = g_array_new(FALSE, FALSE, sizeof(struct pending_release)),
     };
     /* A running process's maps are not read at one instant, so regions can overlap. */
     uint64_t seen = 0;
@@ -77,7 +77,7 @@ struct page_ledger *page_ledger_new(struct journal *journal, uint32_t id, const 
 void page_ledger_free(struct page_ledger *ledger)
 {
     range_map_free(ledger->areas);
-    g_array_unref(ledger->promises);
+    g_array_unref(ledger->pending_releases);
     g_free(ledger);
 }
 
@@ -85,8 +85,8 @@ static void release_piece(const struct range *piece, void *context)
 {
     struct page_ledger *ledger = context;
     if (((struct area *)piece->value)->state == AREA_COUNTED)
-        journal_write(ledger->journal, RECORD_RELEASE, release, ledger->id, ledger->thread,
-                      piece->start, piece->end - piece->start, ledger->stack);
+        record_sink_write(ledger->record_sink, RECORD_RELEASE, release, ledger->id, ledger->thread,
+                          piece->start, piece->end - piece->start, ledger->stack);
 }
 
 static void cut(struct page_ledger *ledger, uint32_t thread, uint32_t stack, uint64_t start,
@@ -97,20 +97,22 @@ static void cut(struct page_ledger *ledger, uint32_t thread, uint32_t stack, uin
     range_map_cut(ledger->areas, start, end, release_piece, ledger);
 }
 
-static void fulfil(struct page_ledger *ledger, struct promise *promise)
+static void fulfil(struct page_ledger *ledger, struct pending_release *pending_release)
 {
-    cut(ledger, promise->thread, promise->stack, promise->start, promise->end);
-    promise->end = promise->start;
+    cut(ledger, pending_release->thread, pending_release->stack, pending_release->start,
+        pending_release->end);
+    pending_release->end = pending_release->start;
 }
 
 static void place(struct page_ledger *ledger, const struct call *call, uint64_t start, uint64_t end,
                   struct area area)
 {
     /* If another thread's call has yet to return from giving these pages up, it has done so. */
-    for (guint i = 0; i < ledger->promises->len; i++) {
-        struct promise *promise = &g_array_index(ledger->promises, struct promise, i);
-        if (promise->start < end && start < promise->end)
-            fulfil(ledger, promise);
+    for (guint i = 0; i < ledger->pending_releases->len; i++) {
+        struct pending_release *pending_release =
+            &g_array_index(ledger->pending_releases, struct pending_release, i);
+        if (pending_release->start < end && start < pending_release->end)
+            fulfil(ledger, pending_release);
     }
     cut(ledger, call->thread, call->stack, start, end);
     if (area.state == AREA_IGNORED || start >= end)
@@ -133,7 +135,7 @@ static void place(struct page_ledger *ledger, const struct call *call, uint64_t 
         .shared_object = area.object,
         .shared_offset = area.object ? start - area.origin : 0,
     };
-    journal_allocation(ledger->journal, RECORD_ALLOCATION, &block);
+    record_sink_allocation(ledger->record_sink, RECORD_ALLOCATION, &block);
 }
 
 static struct area area_of_mmap(const uint64_t *values)
@@ -174,23 +176,26 @@ static void move_break(struct page_ledger *ledger, const struct call *call)
 }
 
 /* A thread has several when a signal handler interrupts a call; the newest returns first. */
-static struct promise take_promise(struct page_ledger *ledger, const struct call *call)
+static struct pending_release take_pending_release(struct page_ledger *ledger,
+                                                   const struct call *call)
 {
-    for (guint i = ledger->promises->len; i-- > 0;) {
-        struct promise promise = g_array_index(ledger->promises, struct promise, i);
-        if (promise.thread == call->thread && promise.start == call->values[VALUE_OLD_ADDRESS]) {
-            g_array_remove_index(ledger->promises, i);
-            return promise;
+    for (guint i = ledger->pending_releases->len; i-- > 0;) {
+        struct pending_release pending_release =
+            g_array_index(ledger->pending_releases, struct pending_release, i);
+        if (pending_release.thread == call->thread &&
+            pending_release.start == call->values[VALUE_OLD_ADDRESS]) {
+            g_array_remove_index(ledger->pending_releases, i);
+            return pending_release;
         }
     }
-    return (struct promise){0};
+    return (struct pending_release){0};
 }
 
 static void begin(struct page_ledger *ledger, const struct call *call)
 {
     uint64_t start = call->values[VALUE_OLD_ADDRESS];
     bool keeps_old = call->values[VALUE_FLAGS] & MREMAP_DONTUNMAP;
-    struct promise promise = {
+    struct pending_release pending_release = {
         .thread = call->thread,
         .stack = call->stack,
         .start = start,
@@ -198,15 +203,15 @@ static void begin(struct page_ledger *ledger, const struct call *call)
     };
     const struct range *range = range_map_next(ledger->areas, start);
     if (range && range->start <= start)
-        promise.area = *(struct area *)range->value;
+        pending_release.area = *(struct area *)range->value;
     /* Returns that were lost must not pile up. */
-    if (ledger->promises->len == MAX_PROMISES)
-        g_array_remove_index(ledger->promises, 0);
-    g_array_append_val(ledger->promises, promise);
+    if (ledger->pending_releases->len == MAX_PENDING_RELEASES)
+        g_array_remove_index(ledger->pending_releases, 0);
+    g_array_append_val(ledger->pending_releases, pending_release);
 }
 
 static void fail_call(struct page_ledger *ledger, const struct call *call,
-                      const struct promise *promise)
+                      const struct pending_release *pending_release)
 {
     struct allocation_record request = {.ledger = ledger->id,
                                         .thread = call->thread,
@@ -217,9 +222,9 @@ static void fail_call(struct page_ledger *ledger, const struct call *call,
         request.flags = BLOCK_BACKS_HEAP;
     if (action == ACTION_BREAK)
         request.size = call->values[VALUE_ADDRESS] - ledger->break_end;
-    if (action == ACTION_BREAK || (action == ACTION_REMAP && promise->area.state) ||
+    if (action == ACTION_BREAK || (action == ACTION_REMAP && pending_release->area.state) ||
         (action == ACTION_MAP && area_of_mmap(call->values).state))
-        journal_allocation(ledger->journal, RECORD_FAILURE, &request);
+        record_sink_allocation(ledger->record_sink, RECORD_FAILURE, &request);
 }
 
 void page_ledger_apply(struct page_ledger *ledger, const struct call *call)
@@ -228,13 +233,13 @@ void page_ledger_apply(struct page_ledger *ledger, const struct call *call)
         begin(ledger, call);
         return;
     }
-    struct promise promise = take_promise(ledger, call);
+    struct pending_release pending_release = take_pending_release(ledger, call);
     if (call->flags & EVENT_FAILED) {
         if (!call->is_paused)
-            fail_call(ledger, call, &promise);
+            fail_call(ledger, call, &pending_release);
         return;
     }
-    fulfil(ledger, &promise);
+    fulfil(ledger, &pending_release);
 
     uint64_t start = call->values[VALUE_ADDRESS];
     uint64_t end = start + round_to_page(call->values[VALUE_SIZE]);
@@ -243,10 +248,10 @@ void page_ledger_apply(struct page_ledger *ledger, const struct call *call)
         place(ledger, call, start, end, area_of_mmap(call->values));
         break;
     case ACTION_REMAP:
-        promise.area.origin += start - promise.start;
-        if (promise.area.state == AREA_OLDER)
-            promise.area.state = AREA_COUNTED;
-        place(ledger, call, start, end, promise.area);
+        pending_release.area.origin += start - pending_release.start;
+        if (pending_release.area.state == AREA_OLDER)
+            pending_release.area.state = AREA_COUNTED;
+        place(ledger, call, start, end, pending_release.area);
         break;
     case ACTION_PROTECT:
         if ((int)call->values[VALUE_PROTECTION] != PROT_NONE)

@@ -7,14 +7,15 @@
 #include "collect/ledgers/record_sink.h"
 #include "collect/options/options.h"
 
-struct gate;
+struct pause_state;
 
-struct gate *gate_new(struct journal *journal, const struct collect_options *options);
+struct pause_state *pause_state_new(struct record_sink *record_sink,
+                                    const struct collect_options *options);
 /* Notes what was left out, and frees `gate`. */
-void gate_finish(struct gate *gate);
+void pause_finish(struct pause_state *pause_state);
 
 /* Each start and end of an image and each mark, once written. `text` is the mark's, or NULL. */
-void gate_feed(struct gate *gate, const struct record *record, const char *text);
+void pause_feed(struct pause_state *pause_state, const struct record *record, const char *text);
 /* memtrace_start() and memtrace_stop(), which hold for the image's descendants too. */
-void gate_switch(struct gate *gate, uint32_t image, bool is_started);
-bool gate_is_paused(const struct gate *gate, uint32_t image);
+void pause_switch(struct pause_state *pause_state, uint32_t image, bool is_started);
+bool pause_is_on(const struct pause_state *pause_state, uint32_t image);

@@ -28,7 +28,7 @@ enum launch_level {
 #define COLLECTED_ANALYSES ((const char *const[]){"leaks", "inefficient", "decompose", NULL})
 
 /* Follows a recording as it is made. The functions run on the controlling thread. */
-struct onlooker {
+struct live_consumer {
     struct record_tap tap;
     /* The probes are in place. A thread that is started now leaves the signals to collect. */
     void (*begun)(void *state);
@@ -43,11 +43,12 @@ struct collect_options {
     char **program; /* to launch, with its arguments; or NULL */
     pid_t pid;      /* to attach to; or 0 */
     const char *engine;
-    const char *output;              /* NULL stores no session, which takes an onlooker */
-    const struct onlooker *onlooker; /* or NULL */
-    const struct pilot *pilot;       /* see steering.h; or NULL. It needs the ptrace engine. */
-    const char *command_line;        /* memtrace's own */
-    char **probes;                   /* the user's specs; or NULL */
+    const char *output; /* NULL stores no session, which takes a live consumer */
+    const struct live_consumer *live_consumer; /* or NULL */
+    const struct debugger_ops
+        *debugger_ops;        /* see debug_control.h; or NULL. It needs the ptrace engine. */
+    const char *command_line; /* memtrace's own */
+    char **probes;            /* the user's specs; or NULL */
     struct capture_settings capture;
     unsigned layers;
     unsigned events;                /* enum recorded_events */

@@ -66,8 +66,8 @@ bool host_watch_parse(const char *text, GArray **specs, GError **error)
         g_array_set_clear_func(*specs, clear_spec);
     }
     guint index = (*specs)->len;
-    if (index == MOST_HOST_WATCHES)
-        return failure(error, "at most %d watches can be given", MOST_HOST_WATCHES);
+    if (index == MAX_HOST_WATCHES)
+        return failure(error, "at most %d watches can be given", MAX_HOST_WATCHES);
     g_array_set_size(*specs, index + 1);
     struct host_watch_spec *spec = &g_array_index(*specs, struct host_watch_spec, index);
     /* Commas in the brackets of a C++ name belong to it. */

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-#define MOST_HOST_WATCHES 32
+#define MAX_HOST_WATCHES 32
 
 struct host_watch_spec {
     char *text; /* in its plain form, which names the watch */

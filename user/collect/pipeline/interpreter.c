@@ -21,20 +21,20 @@ struct recorded_image {
     /* Each is made when first needed. */
     struct block_ledger *heap;
     struct page_ledger *pages;
-    struct books *books;
-    struct touches *touches;
+    struct device_state *device_state;
+    struct mem_accesses *mem_accesses;
     uint32_t heap_ledger;
     GArray *may_throw; /* struct call: entered, with the stack that their return will not bring */
 };
 
 struct interpreter {
-    struct journal *journal;
+    struct record_sink *record_sink;
     const struct probe_table *table;
     const struct collect_options *options;
     GHashTable *copies; /* by thread: MAX_COPIES of struct call_copy, for its next event */
     struct stack_table *stacks;
     struct spool *spool;
-    struct gate *gate;
+    struct pause_state *pause_state;
     GPtrArray *images; /* by id; NULL once ended */
     unsigned notices;
 };
@@ -45,8 +45,8 @@ static void free_image(void *pointer)
     if (!image)
         return;
     g_clear_pointer(&image->heap, block_ledger_free);
-    g_clear_pointer(&image->books, books_free);
-    g_clear_pointer(&image->touches, touches_free);
+    g_clear_pointer(&image->device_state, device_state_free);
+    g_clear_pointer(&image->mem_accesses, mem_accesses_free);
     g_clear_pointer(&image->pages, page_ledger_free);
     g_clear_pointer(&image->regions, g_array_unref);
     if (image->filter.release)
@@ -56,28 +56,29 @@ static void free_image(void *pointer)
     g_free(image);
 }
 
-struct interpreter *interpreter_new(struct journal *journal, struct namer *namer,
+struct interpreter *interpreter_new(struct record_sink *record_sink,
+                                    struct symbolizer_thread *symbolizer_thread,
                                     const struct probe_table *table,
                                     const struct collect_options *options)
 {
     struct interpreter *interpreter = g_new(struct interpreter, 1);
     *interpreter = (struct interpreter){
-        .journal = journal,
+        .record_sink = record_sink,
         .table = table,
         .options = options,
         .copies = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-        .stacks = stack_table_new(journal, namer),
-        .gate = gate_new(journal, options),
+        .stacks = stack_table_new(record_sink, symbolizer_thread),
+        .pause_state = pause_state_new(record_sink, options),
         .images = g_ptr_array_new_with_free_func(free_image),
     };
-    interpreter->spool = spool_new(journal, interpreter->stacks, options);
+    interpreter->spool = spool_new(record_sink, interpreter->stacks, options);
     g_ptr_array_add(interpreter->images, NULL);
     return interpreter;
 }
 
 void interpreter_close(struct interpreter *interpreter)
 {
-    gate_finish(g_steal_pointer(&interpreter->gate));
+    pause_finish(g_steal_pointer(&interpreter->pause_state));
 }
 
 void interpreter_free(struct interpreter *interpreter)
@@ -89,23 +90,23 @@ void interpreter_free(struct interpreter *interpreter)
     g_free(interpreter);
 }
 
-void interpreter_start_image(struct interpreter *interpreter, const struct image_outset *outset)
+void interpreter_start_image(struct interpreter *interpreter, const struct image_start *start)
 {
     struct recorded_image *image = g_new(struct recorded_image, 1);
     *image = (struct recorded_image){
-        .id = outset->record.id,
-        .pid = outset->record.pid,
-        .regions = g_array_ref(outset->regions),
-        .start_brk = outset->start_brk,
+        .id = start->record.id,
+        .pid = start->record.pid,
+        .regions = g_array_ref(start->regions),
+        .start_brk = start->start_brk,
         .may_throw = g_array_new(FALSE, FALSE, sizeof(struct call)),
     };
     code_view_set(&image->view, g_array_new(FALSE, FALSE, sizeof(struct code_range)));
     g_assert(image->id == interpreter->images->len);
     g_ptr_array_add(interpreter->images, image);
-    struct record record = {RECORD_IMAGE_START, interpreter->journal->time,
-                            .image_start = outset->record};
-    session_writer_append(interpreter->journal->writer, &record);
-    gate_feed(interpreter->gate, &record, NULL);
+    struct record record = {RECORD_IMAGE_START, interpreter->record_sink->time,
+                            .image_start = start->record};
+    session_writer_append(interpreter->record_sink->writer, &record);
+    pause_feed(interpreter->pause_state, &record, NULL);
 }
 
 void interpreter_set_filter(struct interpreter *interpreter, uint32_t id,
@@ -126,8 +127,8 @@ void interpreter_set_code(struct interpreter *interpreter, uint32_t id, GArray *
     for (guint i = 0; i < code->len; i++) {
         const struct code_range *range = &g_array_index(code, struct code_range, i);
         if (range->is_new && range->module)
-            journal_write(interpreter->journal, RECORD_MODULE_MAP, module_map, id,
-                          range->module->id, range->start, range->end, range->bias);
+            record_sink_write(interpreter->record_sink, RECORD_MODULE_MAP, module_map, id,
+                              range->module->id, range->start, range->end, range->bias);
     }
 }
 
@@ -146,17 +147,17 @@ static void keep_copy(struct interpreter *interpreter, uint32_t thread, const st
     copy->words[event->header.frame_count] = 0;
 }
 
-static G_NO_INLINE void enter_in_books(struct interpreter *interpreter,
-                                       struct recorded_image *image, struct call *call)
+static G_NO_INLINE void enter_in_device_state(struct interpreter *interpreter,
+                                              struct recorded_image *image, struct call *call)
 {
     static const struct call_copy NO_COPIES[MAX_COPIES];
-    if (!image->books)
-        image->books = books_new(interpreter->journal, interpreter->gate, image->id,
-                                 (pid_t)image->pid, interpreter->options);
+    if (!image->device_state)
+        image->device_state = device_state_new(interpreter->record_sink, interpreter->pause_state,
+                                               image->id, (pid_t)image->pid, interpreter->options);
     void *thread = GUINT_TO_POINTER(call->thread);
     call->copies = g_hash_table_lookup(interpreter->copies, thread) ?: NO_COPIES;
     call->spool = interpreter->spool;
-    books_enter(image->books, call);
+    device_state_enter(image->device_state, call);
     g_hash_table_remove(interpreter->copies, thread);
 }
 
@@ -166,19 +167,20 @@ static void enter_in_heap(struct interpreter *interpreter, struct recorded_image
     const struct capture_settings *settings = &interpreter->options->capture;
     if (G_UNLIKELY(!image->heap)) {
         image->heap_ledger =
-            journal_define_ledger(interpreter->journal, image->id, LAYER_HEAP, HOST_DEVICE);
-        image->heap = block_ledger_new(interpreter->journal, image->heap_ledger, settings,
+            record_sink_define_ledger(interpreter->record_sink, image->id, LAYER_HEAP, HOST_DEVICE);
+        image->heap = block_ledger_new(interpreter->record_sink, image->heap_ledger, settings,
                                        settings->threshold ? image->filter.cells : NULL);
     }
     block_ledger_apply(image->heap, call);
 }
 
-static void enter_in_pages(struct journal *journal, struct recorded_image *image,
+static void enter_in_pages(struct record_sink *record_sink, struct recorded_image *image,
                            const struct call *call)
 {
     if (!image->pages) {
         image->pages = page_ledger_new(
-            journal, journal_define_ledger(journal, image->id, LAYER_MAPPING, HOST_DEVICE),
+            record_sink,
+            record_sink_define_ledger(record_sink, image->id, LAYER_MAPPING, HOST_DEVICE),
             image->regions, image->start_brk);
         g_clear_pointer(&image->regions, g_array_unref);
     }
@@ -199,31 +201,31 @@ static inline void enter_in_ledger(struct interpreter *interpreter, struct recor
     if (call->probe->row.layer == LAYER_HEAP || (call->probe->traits & TRAIT_CHANGES_ARENA))
         enter_in_heap(interpreter, image, call);
     else if (call->probe->row.layer == LAYER_MAPPING)
-        enter_in_pages(interpreter->journal, image, call);
+        enter_in_pages(interpreter->record_sink, image, call);
     else if (call->probe->row.flags & PROBE_RAISES)
         mark_thrown(image->may_throw, call->thread);
     else
-        enter_in_books(interpreter, image, call);
+        enter_in_device_state(interpreter, image, call);
 }
 
 void interpreter_end_image(struct interpreter *interpreter, const struct image_end_record *end)
 {
     struct recorded_image *image = g_steal_pointer(&interpreter->images->pdata[end->id]);
     /* An exception that nothing catches ends in abort(), and no later call shows it. */
-    bool aborted = end->fate == IMAGE_KILLED && end->status == SIGABRT;
+    bool aborted = end->end_reason == IMAGE_KILLED && end->status == SIGABRT;
     for (guint i = 0; aborted && i < image->may_throw->len; i++) {
         struct call *call = &g_array_index(image->may_throw, struct call, i);
         call->flags |= EVENT_RETURN | EVENT_FAILED;
         if (call->has_thrown)
             enter_in_ledger(interpreter, image, call);
     }
-    if (image->books)
-        books_close(image->books);
-    if (image->touches)
-        touches_close(image->touches);
-    struct record record = {RECORD_IMAGE_END, interpreter->journal->time, .image_end = *end};
-    session_writer_append(interpreter->journal->writer, &record);
-    gate_feed(interpreter->gate, &record, NULL);
+    if (image->device_state)
+        device_state_close(image->device_state);
+    if (image->mem_accesses)
+        mem_accesses_close(image->mem_accesses);
+    struct record record = {RECORD_IMAGE_END, interpreter->record_sink->time, .image_end = *end};
+    session_writer_append(interpreter->record_sink->writer, &record);
+    pause_feed(interpreter->pause_state, &record, NULL);
     free_image(image);
 }
 
@@ -263,17 +265,18 @@ static G_NO_INLINE void apply_trap(struct interpreter *interpreter, struct recor
         return;
     }
     struct call call = {.thread = source->current.thread,
-                        .is_paused = gate_is_paused(interpreter->gate, image->id),
+                        .is_paused = pause_is_on(interpreter->pause_state, image->id),
                         .copies = g_hash_table_lookup(interpreter->copies, thread) ?: &NO_COPY};
     memcpy(call.values, event->words, event->header.value_count * sizeof *call.values);
     if (event->header.flags >> EVENT_WALK_SHIFT)
         call.stack = stack_table_intern(interpreter->stacks, &image->view, &source->memo, event);
-    if (!image->touches)
-        image->touches = touches_new(interpreter->journal, interpreter->options, interpreter->table,
-                                     image->id, image->filter.trap_halt);
-    touches_apply(
-        image->touches, &call,
-        &(struct touch_setting){image->heap_ledger, image->books, image->view.code, &source->memo});
+    if (!image->mem_accesses)
+        image->mem_accesses =
+            mem_accesses_new(interpreter->record_sink, interpreter->options, interpreter->table,
+                             image->id, image->filter.trap_halt);
+    mem_accesses_apply(image->mem_accesses, &call,
+                       &(struct access_setting){image->heap_ledger, image->device_state,
+                                                image->view.code, &source->memo});
     g_hash_table_remove(interpreter->copies, thread);
 }
 
@@ -302,7 +305,7 @@ void interpreter_apply(struct interpreter *interpreter, struct event_source *sou
     call.thread = current->thread;
     call.stack = STACK_NONE;
     call.flags = event->header.flags;
-    call.is_paused = gate_is_paused(interpreter->gate, image->id);
+    call.is_paused = pause_is_on(interpreter->pause_state, image->id);
     memset(call.values, 0, sizeof call.values);
     if (!row_has_layer(&call.probe->row)) {
         interpreter->notices |= 1U << call.probe->row.action;
@@ -325,23 +328,27 @@ void interpreter_apply(struct interpreter *interpreter, struct event_source *sou
     enter_in_ledger(interpreter, image, &call);
 }
 
-void interpreter_touch(struct interpreter *interpreter, const struct watched_touch *touch)
+void interpreter_mem_access(struct interpreter *interpreter,
+                            const struct watched_mem_access *mem_access)
 {
-    struct recorded_image *image = interpreter->images->pdata[touch->record.image];
-    if (gate_is_paused(interpreter->gate, image->id))
+    struct recorded_image *image = interpreter->images->pdata[mem_access->record.image];
+    if (pause_is_on(interpreter->pause_state, image->id))
         return;
-    struct record record = {RECORD_TOUCH, interpreter->journal->time, .touch = touch->record};
-    record.touch.watch = journal_string(interpreter->journal, touch->watch);
-    if (touch->stack) {
+    struct record record = {RECORD_MEM_ACCESS, interpreter->record_sink->time,
+                            .mem_access = mem_access->record};
+    record.mem_access.watch = record_sink_string(interpreter->record_sink, mem_access->watch);
+    if (mem_access->stack) {
         struct stack_memo memo;
         struct event event;
         memo.depth = 0;
-        event.header = (struct event_header){.frame_count = touch->stack->count,
-                                             .flags = touch->stack->end << EVENT_WALK_SHIFT};
-        memcpy(event.words, touch->stack->frames, touch->stack->count * sizeof *event.words);
-        record.touch.stack = stack_table_intern(interpreter->stacks, &image->view, &memo, &event);
+        event.header = (struct event_header){.frame_count = mem_access->stack->count,
+                                             .flags = mem_access->stack->end << EVENT_WALK_SHIFT};
+        memcpy(event.words, mem_access->stack->frames,
+               mem_access->stack->count * sizeof *event.words);
+        record.mem_access.stack =
+            stack_table_intern(interpreter->stacks, &image->view, &memo, &event);
     }
-    session_writer_append(interpreter->journal->writer, &record);
+    session_writer_append(interpreter->record_sink->writer, &record);
 }
 
 unsigned interpreter_take_notices(struct interpreter *interpreter)

@@ -9,7 +9,7 @@
 #include "process/native_stack.h"
 
 /* An image as recording finds it. */
-struct image_outset {
+struct image_start {
     struct image_start_record record;
     GArray *regions; /* struct region */
     uint64_t start_brk;
@@ -24,22 +24,23 @@ struct filter {
 };
 
 /* A write that a watch saw. The record's `watch` and `stack` are made from the rest. */
-struct watched_touch {
-    struct touch_record record;
+struct watched_mem_access {
+    struct mem_access_record record;
     const char *watch;
     const struct native_stack *stack; /* or NULL */
 };
 
 struct interpreter;
 
-struct interpreter *interpreter_new(struct journal *journal, struct namer *namer,
+struct interpreter *interpreter_new(struct record_sink *record_sink,
+                                    struct symbolizer_thread *symbolizer_thread,
                                     const struct probe_table *table,
                                     const struct collect_options *options);
 /* After the last event, and before the session's end. */
 void interpreter_close(struct interpreter *interpreter);
 void interpreter_free(struct interpreter *interpreter);
 
-void interpreter_start_image(struct interpreter *interpreter, const struct image_outset *outset);
+void interpreter_start_image(struct interpreter *interpreter, const struct image_start *start);
 void interpreter_set_filter(struct interpreter *interpreter, uint32_t id,
                             const struct filter *filter);
 /* Takes `code` (struct code_range). */
@@ -47,7 +48,8 @@ void interpreter_set_code(struct interpreter *interpreter, uint32_t id, GArray *
 void interpreter_set_spool(struct interpreter *interpreter, struct spool_folder folder);
 void interpreter_end_image(struct interpreter *interpreter, const struct image_end_record *end);
 
-void interpreter_touch(struct interpreter *interpreter, const struct watched_touch *touch);
+void interpreter_mem_access(struct interpreter *interpreter,
+                            const struct watched_mem_access *mem_access);
 void interpreter_apply(struct interpreter *interpreter, struct event_source *source);
 /* A mask of 1 << action, for the events without a layer since the last call. */
 unsigned interpreter_take_notices(struct interpreter *interpreter);

@@ -4,23 +4,25 @@
 #include "collect/ledgers/device_state.h"
 #include "collect/pipeline/stacks.h"
 
-struct touches;
+struct mem_accesses;
 
 /* `halt` is set once no more are wanted. */
-struct touches *touches_new(struct journal *journal, const struct collect_options *options,
-                            const struct probe_table *table, uint32_t image, uint32_t *halt);
+struct mem_accesses *mem_accesses_new(struct record_sink *record_sink,
+                                      const struct collect_options *options,
+                                      const struct probe_table *table, uint32_t image,
+                                      uint32_t *halt);
 /* At the image's end: writes what was left out. */
-void touches_close(struct touches *touches);
-void touches_free(struct touches *touches);
+void mem_accesses_close(struct mem_accesses *mem_accesses);
+void mem_accesses_free(struct mem_accesses *mem_accesses);
 
 /* Where an event's blocks and frames are looked up. */
-struct touch_setting {
+struct access_setting {
     uint32_t heap_ledger;
-    struct books *books; /* or NULL */
+    struct device_state *device_state; /* or NULL */
     const GArray *code;
     const struct stack_memo *memo;
 };
 
 /* `call` has no probe. */
-void touches_apply(struct touches *touches, const struct call *call,
-                   const struct touch_setting *setting);
+void mem_accesses_apply(struct mem_accesses *mem_accesses, const struct call *call,
+                        const struct access_setting *setting);

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 
-#define MOST_SHOWN 12
+#define MAX_SHOWN 12
 
 struct notes {
     struct recording *recording;
@@ -34,8 +34,8 @@ void notes_add(struct notes *notes, enum note_kind kind, uint32_t image, const c
     if (is_new || kind == NOTE_NO_ALLOCATOR)
         recording_note(notes->recording, &(struct note_record){kind, image, text});
     guint count = g_hash_table_size(notes->said);
-    if (is_new && count <= MOST_SHOWN)
+    if (is_new && count <= MAX_SHOWN)
         log_warning("%s", text);
-    else if (is_new && count == MOST_SHOWN + 1)
+    else if (is_new && count == MAX_SHOWN + 1)
         log_warning("there are more warnings; the report lists them all");
 }

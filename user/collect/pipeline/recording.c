@@ -14,7 +14,7 @@ enum message_kind {
     MESSAGE_START_IMAGE,
     MESSAGE_FILTER,
     MESSAGE_CODE,
-    MESSAGE_TOUCH,
+    MESSAGE_MEM_ACCESS,
     MESSAGE_SPOOL,
     MESSAGE_END_IMAGE,
 };
@@ -23,11 +23,11 @@ struct message {
     enum message_kind kind;
     uint64_t time;
     struct record record;
-    struct image_outset outset;
+    struct image_start start;
     uint32_t image;
     struct filter filter;
     GArray *code;
-    struct watched_touch touch;
+    struct watched_mem_access mem_access;
     struct spool_folder spool;
     GStringChunk *strings;
 };
@@ -47,8 +47,8 @@ struct recording {
     struct recording_status status;
 
     /* The thread's own. */
-    struct journal journal;
-    struct namer *namer;
+    struct record_sink record_sink;
+    struct symbolizer_thread *symbolizer_thread;
     struct interpreter *interpreter;
     struct merge *merge;
     uint64_t last_flush;
@@ -56,16 +56,16 @@ struct recording {
 
 static void apply_message(struct recording *recording, struct message *message)
 {
-    struct journal *journal = &recording->journal;
-    journal->time = MAX(journal->time, message->time - recording->start);
+    struct record_sink *record_sink = &recording->record_sink;
+    record_sink->time = MAX(record_sink->time, message->time - recording->start);
     switch (message->kind) {
     case MESSAGE_RECORD:
-        message->record.time = journal->time;
-        session_writer_append(journal->writer, &message->record);
+        message->record.time = record_sink->time;
+        session_writer_append(record_sink->writer, &message->record);
         break;
     case MESSAGE_START_IMAGE:
-        interpreter_start_image(recording->interpreter, &message->outset);
-        g_array_unref(message->outset.regions);
+        interpreter_start_image(recording->interpreter, &message->start);
+        g_array_unref(message->start.regions);
         break;
     case MESSAGE_FILTER:
         interpreter_set_filter(recording->interpreter, message->image, &message->filter);
@@ -73,9 +73,9 @@ static void apply_message(struct recording *recording, struct message *message)
     case MESSAGE_CODE:
         interpreter_set_code(recording->interpreter, message->image, message->code);
         break;
-    case MESSAGE_TOUCH:
-        interpreter_touch(recording->interpreter, &message->touch);
-        g_free((void *)message->touch.stack);
+    case MESSAGE_MEM_ACCESS:
+        interpreter_mem_access(recording->interpreter, &message->mem_access);
+        g_free((void *)message->mem_access.stack);
         break;
     case MESSAGE_SPOOL:
         interpreter_set_spool(recording->interpreter, message->spool);
@@ -95,11 +95,11 @@ static void publish_status(struct recording *recording, uint64_t horizon, uint64
     struct recording_status *status = &recording->status;
     bool was_open = !status->is_full && !status->has_failed;
     status->lost_events += lost;
-    status->is_full = session_writer_full(recording->journal.writer);
-    status->has_failed = session_writer_failed(recording->journal.writer);
+    status->is_full = session_writer_full(recording->record_sink.writer);
+    status->has_failed = session_writer_failed(recording->record_sink.writer);
     recording->notices |= notices;
     recording->recorded_until = horizon;
-    if (namer_is_idle(recording->namer))
+    if (symbolizer_thread_is_idle(recording->symbolizer_thread))
         recording->awaits_names = false;
     g_cond_broadcast(&recording->round_done);
     if (notices || (was_open && (status->is_full || status->has_failed)))
@@ -109,27 +109,27 @@ static void publish_status(struct recording *recording, uint64_t horizon, uint64
 /* Records everything up to `horizon`, which `messages` all precede. True if more is waiting. */
 static bool run_round(struct recording *recording, uint64_t horizon, GQueue *messages, bool names)
 {
-    struct journal *journal = &recording->journal;
+    struct record_sink *record_sink = &recording->record_sink;
     bool busy = false;
     merge_refill(recording->merge, horizon, &busy);
     for (struct message *message; (message = g_queue_pop_head(messages));) {
-        merge_apply(recording->merge, message->time, recording->start, journal,
+        merge_apply(recording->merge, message->time, recording->start, record_sink,
                     recording->interpreter);
         apply_message(recording, message);
     }
-    merge_apply(recording->merge, horizon, recording->start, journal, recording->interpreter);
+    merge_apply(recording->merge, horizon, recording->start, record_sink, recording->interpreter);
     uint64_t lost = merge_take_losses(recording->merge);
     if (lost)
-        journal_write(journal, RECORD_LOSS, loss, lost);
+        record_sink_write(record_sink, RECORD_LOSS, loss, lost);
 
     bool flushes = horizon - recording->last_flush >= FLUSH_PERIOD;
     if (flushes || names)
-        namer_deliver(recording->namer, journal, false);
+        symbolizer_thread_deliver(recording->symbolizer_thread, record_sink, false);
     if (flushes) {
-        session_writer_flush(journal->writer, NULL);
+        session_writer_flush(record_sink->writer, NULL);
         recording->last_flush = horizon;
     }
-    session_writer_publish(journal->writer);
+    session_writer_publish(record_sink->writer);
     publish_status(recording, horizon, lost);
     return busy;
 }
@@ -170,9 +170,10 @@ struct recording *recording_start(struct session_writer *writer, const struct pr
     g_cond_init(&recording->round_done);
     recording->start = monotonic_ns();
     recording->alert_fd = alert_fd;
-    journal_init(&recording->journal, writer);
-    recording->namer = namer_new();
-    recording->interpreter = interpreter_new(&recording->journal, recording->namer, table, options);
+    record_sink_init(&recording->record_sink, writer);
+    recording->symbolizer_thread = symbolizer_thread_new();
+    recording->interpreter =
+        interpreter_new(&recording->record_sink, recording->symbolizer_thread, table, options);
     recording->merge = merge_new();
     recording_info(recording, INFO_START_TIME, "%" PRIu64, g_get_real_time() * NS_PER_US);
     recording->thread = g_thread_try_new("recording", run, recording, NULL);
@@ -195,17 +196,17 @@ bool recording_finish(struct recording *recording, struct recording_status *stat
         g_thread_join(recording->thread);
     *status = recording->status;
 
-    struct journal *journal = &recording->journal;
+    struct record_sink *record_sink = &recording->record_sink;
     interpreter_close(recording->interpreter);
-    namer_deliver(recording->namer, journal, true);
-    session_writer_append(journal->writer,
-                          &(struct record){.kind = RECORD_END, .time = journal->time});
-    bool written = session_writer_flush(journal->writer, error);
+    symbolizer_thread_deliver(recording->symbolizer_thread, record_sink, true);
+    session_writer_append(record_sink->writer,
+                          &(struct record){.kind = RECORD_END, .time = record_sink->time});
+    bool written = session_writer_flush(record_sink->writer, error);
 
     interpreter_free(recording->interpreter);
-    journal_clear(journal);
+    record_sink_clear(record_sink);
     merge_free(recording->merge);
-    namer_free(recording->namer);
+    symbolizer_thread_free(recording->symbolizer_thread);
     close(recording->alert_fd);
     g_cond_clear(&recording->wakeup);
     g_cond_clear(&recording->round_done);
@@ -287,13 +288,13 @@ void recording_module(struct recording *recording, const struct module *module)
     post(recording, &(struct message){.record = {RECORD_MODULE, .module = record}});
 }
 
-void recording_start_image(struct recording *recording, const struct image_outset *outset)
+void recording_start_image(struct recording *recording, const struct image_start *start)
 {
-    struct message message = {MESSAGE_START_IMAGE, .outset = *outset};
-    keep(&message, &message.outset.record.name);
-    keep(&message, &message.outset.record.path);
-    keep(&message, &message.outset.record.command_line);
-    g_array_ref(outset->regions);
+    struct message message = {MESSAGE_START_IMAGE, .start = *start};
+    keep(&message, &message.start.record.name);
+    keep(&message, &message.start.record.path);
+    keep(&message, &message.start.record.command_line);
+    g_array_ref(start->regions);
     post(recording, &message);
 }
 
@@ -319,11 +320,11 @@ void recording_process_memory(struct recording *recording,
          &(struct message){.record = {RECORD_PROCESS_MEMORY, .process_memory = *memory}});
 }
 
-void recording_touch(struct recording *recording, const struct watched_touch *touch)
+void recording_mem_access(struct recording *recording, const struct watched_mem_access *mem_access)
 {
-    struct message message = {MESSAGE_TOUCH, .touch = *touch};
-    keep(&message, &message.touch.watch);
-    message.touch.stack = g_memdup2(touch->stack, sizeof *touch->stack);
+    struct message message = {MESSAGE_MEM_ACCESS, .mem_access = *mem_access};
+    keep(&message, &message.mem_access.watch);
+    message.mem_access.stack = g_memdup2(mem_access->stack, sizeof *mem_access->stack);
     post(recording, &message);
 }
 

@@ -33,13 +33,13 @@ G_GNUC_PRINTF(3, 4)
 void recording_info(struct recording *recording, const char *key, const char *format, ...);
 void recording_note(struct recording *recording, const struct note_record *note);
 void recording_module(struct recording *recording, const struct module *module);
-void recording_start_image(struct recording *recording, const struct image_outset *outset);
+void recording_start_image(struct recording *recording, const struct image_start *start);
 void recording_set_filter(struct recording *recording, uint32_t image, const struct filter *filter);
 void recording_set_code(struct recording *recording, uint32_t image, GArray *code);
 void recording_set_spool(struct recording *recording, struct spool_folder folder);
 void recording_process_memory(struct recording *recording,
                               const struct process_memory_record *memory);
-void recording_touch(struct recording *recording, const struct watched_touch *touch);
+void recording_mem_access(struct recording *recording, const struct watched_mem_access *mem_access);
 void recording_end_image(struct recording *recording, const struct image_end_record *end);
 
 /* Readable when there are notices, or when the session can take no more. */

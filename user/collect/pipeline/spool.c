@@ -14,11 +14,11 @@
 
 #define MISSING "Accesses on a CUDA device are missing: "
 /* The program chooses these, so they are bounded. */
-#define LARGEST_FILE (256 * MIB)
-#define MOST_CUBIN_BYTES (1024 * MIB)
+#define MAX_FILE (256 * MIB)
+#define MAX_CUBIN_BYTES (1024 * MIB)
 
 struct spool {
-    struct journal *journal;
+    struct record_sink *record_sink;
     struct stack_table *stacks;
     const struct collect_options *options;
     struct spool_folder folder;
@@ -66,7 +66,7 @@ bool spool_folder_make(const char *parent, const struct collect_options *options
                        struct spool_folder *folder)
 {
     g_autofree char *path = g_build_filename(parent, SPOOL_FOLDER, NULL);
-    uint64_t limit = MIN(options->max_accesses, MOST_LAUNCH_ACCESSES);
+    uint64_t limit = MIN(options->max_accesses, MAX_LAUNCH_ACCESSES);
     mkdir(path, 0755);
     folder->fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     folder->lock =
@@ -79,11 +79,11 @@ bool spool_folder_make(const char *parent, const struct collect_options *options
     return false;
 }
 
-struct spool *spool_new(struct journal *journal, struct stack_table *stacks,
+struct spool *spool_new(struct record_sink *record_sink, struct stack_table *stacks,
                         const struct collect_options *options)
 {
     struct spool *spool = g_new(struct spool, 1);
-    *spool = (struct spool){journal, stacks, options, .folder = {-1, -1}};
+    *spool = (struct spool){record_sink, stacks, options, .folder = {-1, -1}};
     return spool;
 }
 
@@ -106,20 +106,21 @@ static char *read_file(int folder, const char *name, size_t *size)
     OWNED_FD fd = foreign_file_open(located);
     struct stat status, parent;
     if (fd < 0 || fstat(fd, &status) != 0 || fstat(folder, &parent) != 0 ||
-        status.st_uid != parent.st_uid || (uint64_t)status.st_size > LARGEST_FILE)
+        status.st_uid != parent.st_uid || (uint64_t)status.st_size > MAX_FILE)
         return NULL;
     *size = status.st_size;
     g_autofree char *bytes = g_malloc(*size + 1);
     return read(fd, bytes, *size) == status.st_size ? g_steal_pointer(&bytes) : NULL;
 }
 
-static void keep_cubin(struct books *books, uint64_t module, char *bytes, size_t size)
+static void keep_cubin(struct device_state *device_state, uint64_t module, char *bytes, size_t size)
 {
-    struct device_code *code = books_state(books, &DEVICE_CODE);
+    struct device_code *code = device_state_state(device_state, &DEVICE_CODE);
     g_hash_table_remove(code->cubins, (void *)module);
-    if (!bytes || code->cubin_bytes + size > MOST_CUBIN_BYTES) {
-        books_tally(books, NOTE_REMARK,
-                    "A CUDA module's kernels have no lines: it could not be read or was too large");
+    if (!bytes || code->cubin_bytes + size > MAX_CUBIN_BYTES) {
+        device_state_tally(
+            device_state, NOTE_REMARK,
+            "A CUDA module's kernels have no lines: it could not be read or was too large");
         g_free(bytes);
         return;
     }
@@ -158,7 +159,7 @@ static uint32_t stack_of(struct spool *spool, const struct launch_in_hand *launc
     return stack;
 }
 
-static void record_access(struct books *books, const struct call *call,
+static void record_access(struct device_state *device_state, const struct call *call,
                           const struct launch_in_hand *launch, uint32_t name,
                           const struct device_access *access)
 {
@@ -166,34 +167,35 @@ static void record_access(struct books *books, const struct call *call,
                                                [DEVICE_SHARED] = SPACE_SHARED,
                                                [DEVICE_LOCAL] = SPACE_LOCAL};
     if (access->space >= G_N_ELEMENTS(SPACES)) {
-        books_tally(books, NOTE_GAP, MISSING "a record was damaged");
+        device_state_tally(device_state, NOTE_GAP, MISSING "a record was damaged");
         return;
     }
     const struct held_block *block =
         access->space != DEVICE_GLOBAL ? NULL
-                                       : books_find_holder(books, LAYER_POOL, access->address)
-                                             ?: books_find_holder(books, LAYER_DEVICE, access->address);
+                                       : device_state_find_holder(device_state, LAYER_POOL, access->address)
+                                             ?: device_state_find_holder(device_state, LAYER_DEVICE, access->address);
     uint32_t ledger = block ? block->ledger : 0, stack = stack_of(call->spool, launch, access->pc);
-    journal_write(call->spool->journal, RECORD_TOUCH, touch, .image = books_image(books),
-                  .thread = call->thread, .stack = stack,
-                  .flags = (access->direction & DEVICE_READ ? ACCESS_READ : 0) |
-                           (access->direction & DEVICE_WRITE ? ACCESS_WRITE : 0),
-                  .ledger = ledger, .launch = name, .space = SPACES[access->space],
-                  .block = ledger ? block->address : 0, .address = access->address,
-                  .offset = ledger ? access->address - block->address : 0, .bytes = access->bytes,
-                  .thread_index = TOUCH_INDEX(access->thread_x, access->thread_y, access->thread_z),
-                  .block_index = TOUCH_INDEX(access->block_x, access->block_y, access->block_z));
+    record_sink_write(
+        call->spool->record_sink, RECORD_MEM_ACCESS, mem_access,
+        .image = device_state_image(device_state), .thread = call->thread, .stack = stack,
+        .flags = (access->direction & DEVICE_READ ? ACCESS_READ : 0) |
+                 (access->direction & DEVICE_WRITE ? ACCESS_WRITE : 0),
+        .ledger = ledger, .launch = name, .space = SPACES[access->space],
+        .block = ledger ? block->address : 0, .address = access->address,
+        .offset = ledger ? access->address - block->address : 0, .bytes = access->bytes,
+        .thread_index = MEM_ACCESS_INDEX(access->thread_x, access->thread_y, access->thread_z),
+        .block_index = MEM_ACCESS_INDEX(access->block_x, access->block_y, access->block_z));
 }
 
 static void cut(struct spool *spool, const struct launch_in_hand *launch, uint64_t kept)
 {
     g_autofree char *limit = g_strdup_printf("%" PRIu64, spool->options->max_accesses);
-    journal_note(spool->journal, NOTE_REMARK, 0,
-                 "Access tracing on CUDA devices was cut at the --max-accesses of %s: %" PRIu64
-                 " of the %" PRIu64
-                 " accesses of a launch of %s are recorded, and no later launch is traced.",
-                 limit, kept, launch->head.made, launch->name);
-    journal_write(spool->journal, RECORD_INFO, info, INFO_ACCESSES_CUT, limit);
+    record_sink_note(spool->record_sink, NOTE_REMARK, 0,
+                     "Access tracing on CUDA devices was cut at the --max-accesses of %s: %" PRIu64
+                     " of the %" PRIu64
+                     " accesses of a launch of %s are recorded, and no later launch is traced.",
+                     limit, kept, launch->head.made, launch->name);
+    record_sink_write(spool->record_sink, RECORD_INFO, info, INFO_ACCESSES_CUT, limit);
     spool->is_cut = true;
     close_fd(&spool->folder.lock);
 }
@@ -203,18 +205,19 @@ static bool read_head(const char *bytes, size_t size, struct spooled_launch *hea
     if (!bytes || size < sizeof *head)
         return false;
     memcpy(head, bytes, sizeof *head);
-    return head->stored <= MIN(head->made, MOST_LAUNCH_ACCESSES) &&
-           head->name_bytes <= MOST_KERNEL_NAME_BYTES &&
+    return head->stored <= MIN(head->made, MAX_LAUNCH_ACCESSES) &&
+           head->name_bytes <= MAX_KERNEL_NAME_BYTES &&
            size == sizeof *head + head->name_bytes + head->stored * sizeof(struct device_access);
 }
 
-static void record_launch(struct books *books, const struct call *call, const char *bytes,
-                          size_t size)
+static void record_launch(struct device_state *device_state, const struct call *call,
+                          const char *bytes, size_t size)
 {
     struct spool *spool = call->spool;
     struct spooled_launch head;
     if (!read_head(bytes, size, &head)) {
-        books_tally(books, NOTE_GAP, MISSING "the file of a launch could not be read");
+        device_state_tally(device_state, NOTE_GAP,
+                           MISSING "the file of a launch could not be read");
         return;
     }
     char device[32];
@@ -225,58 +228,64 @@ static void record_launch(struct books *books, const struct call *call, const ch
     g_autofree char *mangled_name = g_strndup(bytes + sizeof head, head.name_bytes);
     g_autofree char *name = name_demangle(mangled_name ?: "");
     g_autoptr(GHashTable) stacks = g_hash_table_new(NULL, NULL);
-    const struct device_code *code = books_state(books, &DEVICE_CODE);
+    const struct device_code *code = device_state_state(device_state, &DEVICE_CODE);
     struct launch_in_hand launch = {head, mangled_name, name,
                                     g_hash_table_lookup(code->cubins, (void *)head.module), stacks};
-    uint32_t name_id = journal_string(spool->journal, name);
-    uint64_t kept = MIN(head.stored, spool->options->max_accesses - spool->journal->touch_count);
+    uint32_t name_id = record_sink_string(spool->record_sink, name);
+    uint64_t kept =
+        MIN(head.stored, spool->options->max_accesses - spool->record_sink->access_count);
     for (uint64_t i = 0; i < kept; i++) {
         struct device_access access;
         memcpy(&access, bytes + sizeof head + head.name_bytes + i * sizeof access, sizeof access);
-        record_access(books, call, &launch, name_id, &access);
+        record_access(device_state, call, &launch, name_id, &access);
     }
-    spool->journal->touch_count += kept;
-    if (kept < head.made && spool->journal->touch_count == spool->options->max_accesses)
+    spool->record_sink->access_count += kept;
+    if (kept < head.made && spool->record_sink->access_count == spool->options->max_accesses)
         cut(spool, &launch, kept);
     else if (kept < head.made)
-        books_tally(books, NOTE_GAP, MISSING "%s made %" PRIu64 ", and a launch can store %d", name,
-                    head.made, MOST_LAUNCH_ACCESSES);
+        device_state_tally(device_state, NOTE_GAP,
+                           MISSING "%s made %" PRIu64 ", and a launch can store %d", name,
+                           head.made, MAX_LAUNCH_ACCESSES);
 }
 
-static void take_file(struct books *books, const struct call *call, const struct announced *said)
+static void take_file(struct device_state *device_state, const struct call *call,
+                      const struct announced *said)
 {
     g_autofree char *name = g_strdup_printf(SPOOL_FILE_FORMAT, said->id);
     size_t size = 0;
     g_autofree char *bytes = read_file(call->spool->folder.fd, name, &size);
     if (said->what == ANNOUNCE_DEVICE_CODE)
-        keep_cubin(books, said->detail, g_steal_pointer(&bytes), size);
+        keep_cubin(device_state, said->detail, g_steal_pointer(&bytes), size);
     else
-        record_launch(books, call, bytes, size);
+        record_launch(device_state, call, bytes, size);
     /* Last, so that a tool that waits for this finds out if it is the end. */
     unlinkat(call->spool->folder.fd, name, 0);
 }
 
-void spool_enter(struct books *books, const struct call *call, const struct announced *said)
+void spool_enter(struct device_state *device_state, const struct call *call,
+                 const struct announced *said)
 {
     if (call->spool->folder.fd < 0)
         return;
     if (said->what == ANNOUNCE_DEVICE_TOOL)
-        ((struct device_code *)books_state(books, &DEVICE_CODE))->has_tool = true;
+        ((struct device_code *)device_state_state(device_state, &DEVICE_CODE))->has_tool = true;
     else if (said->what == ANNOUNCE_DEVICE_GAP)
-        books_tally(books, NOTE_GAP, MISSING "%s", said->text ?: "the cause is not known");
+        device_state_tally(device_state, NOTE_GAP, MISSING "%s",
+                           said->text ?: "the cause is not known");
     else
-        take_file(books, call, said);
+        take_file(device_state, call, said);
 }
 
-void spool_check_launch(struct books *books, const struct call *call)
+void spool_check_launch(struct device_state *device_state, const struct call *call)
 {
     if (!traces_devices(call->spool->options) || call_failed(call) ||
-        ((struct device_code *)books_state(books, &DEVICE_CODE))->has_tool)
+        ((struct device_code *)device_state_state(device_state, &DEVICE_CODE))->has_tool)
         return;
-    books_tally(books, NOTE_GAP, MISSING "%s",
-                !HAS_CUDA_TOOL ? "this build of memtrace cannot trace them; build it with nvcc and "
-                                 "the Sanitizer API's headers"
-                : books_began_late(books)
-                    ? "they can be traced only in a program that memtrace launches"
-                    : "CUDA did not load the tool that CUDA_INJECTION64_PATH names");
+    device_state_tally(device_state, NOTE_GAP, MISSING "%s",
+                       !HAS_CUDA_TOOL
+                           ? "this build of memtrace cannot trace them; build it with nvcc and "
+                             "the Sanitizer API's headers"
+                       : device_state_began_late(device_state)
+                           ? "they can be traced only in a program that memtrace launches"
+                           : "CUDA did not load the tool that CUDA_INJECTION64_PATH names");
 }

@@ -5,7 +5,7 @@
 #include "unwind/walk.h"
 
 #define FIRST_SHORTCUT_BITS 6
-#define MOST_SHORTCUT_BITS 14
+#define MAX_SHORTCUT_BITS 14
 
 /* The two look-ups for a frame in one, for calls that were met lately. */
 struct shortcut {
@@ -21,8 +21,8 @@ struct python_memo {
 };
 
 struct stack_table {
-    struct journal *journal;
-    struct namer *namer;
+    struct record_sink *record_sink;
+    struct symbolizer_thread *symbolizer_thread;
     GHashTable *frames;       /* a set of struct frame_record, by all but the id */
     GHashTable *named_frames; /* ids of Python's and of devices', by function, file and line */
     uint32_t frame_count;
@@ -48,12 +48,13 @@ static gboolean frames_equal(const void *left, const void *right)
     return a->address == b->address && a->module == b->module && a->kind == b->kind;
 }
 
-struct stack_table *stack_table_new(struct journal *journal, struct namer *namer)
+struct stack_table *stack_table_new(struct record_sink *record_sink,
+                                    struct symbolizer_thread *symbolizer_thread)
 {
     struct stack_table *table = g_new(struct stack_table, 1);
     *table = (struct stack_table){
-        .journal = journal,
-        .namer = namer,
+        .record_sink = record_sink,
+        .symbolizer_thread = symbolizer_thread,
         .frames = g_hash_table_new_full(hash_frame, frames_equal, g_free, NULL),
         .named_frames = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .stacks = address_map_new(sizeof(uint32_t)),
@@ -101,9 +102,9 @@ void stack_table_add_python_code(struct stack_table *table, struct code_view *vi
                                  const struct event *event)
 {
     if (view->python_codes && python_codes_add(view->python_codes, event))
-        journal_note(table->journal, NOTE_REMARK, 0,
-                     "A process has run over %d MiB of Python code, and the rest has no names.",
-                     MOST_PYTHON_MIB);
+        record_sink_note(table->record_sink, NOTE_REMARK, 0,
+                         "A process has run over %d MiB of Python code, and the rest has no names.",
+                         MAX_PYTHON_MIB);
 }
 
 static uint32_t define_frame(struct stack_table *table, const GArray *code, uint64_t ip)
@@ -124,10 +125,10 @@ static uint32_t define_frame(struct stack_table *table, const GArray *code, uint
 
     table->frame_count++;
     g_hash_table_add(table->frames, g_memdup2(&frame, sizeof frame));
-    journal_write(table->journal, RECORD_FRAME, frame, frame.id, frame.kind, frame.module,
-                  frame.address);
+    record_sink_write(table->record_sink, RECORD_FRAME, frame, frame.id, frame.kind, frame.module,
+                      frame.address);
     if (module)
-        namer_ask(table->namer, frame.id, module, instruction - bias);
+        symbolizer_thread_ask(table->symbolizer_thread, frame.id, module, instruction - bias);
     return frame.id;
 }
 
@@ -149,9 +150,9 @@ static uint32_t define_python_frame(struct stack_table *table, const struct code
 
     id = ++table->frame_count;
     g_hash_table_insert(table->named_frames, g_steal_pointer(&key), GUINT_TO_POINTER(id));
-    journal_write(table->journal, RECORD_FRAME, frame, id, FRAME_PYTHON, module->id);
-    journal_write(table->journal, RECORD_SYMBOL, symbol, id, 1,
-                  &(struct source_location){function, file, place.line});
+    record_sink_write(table->record_sink, RECORD_FRAME, frame, id, FRAME_PYTHON, module->id);
+    record_sink_write(table->record_sink, RECORD_SYMBOL, symbol, id, 1,
+                      &(struct source_location){function, file, place.line});
     return id;
 }
 
@@ -171,7 +172,7 @@ static uint32_t intern_call(struct stack_table *table, uint32_t caller, uint32_t
     uint32_t *id = address_map_insert(table->stacks, (uint64_t)caller << 32 | frame, &added);
     if (added) {
         *id = STACK_FIRST_ID + address_map_count(table->stacks) - 1;
-        journal_write(table->journal, RECORD_STACK, stack, *id, caller, frame);
+        record_sink_write(table->record_sink, RECORD_STACK, stack, *id, caller, frame);
     }
     return *id;
 }
@@ -188,8 +189,8 @@ uint32_t stack_table_add_named(struct stack_table *table, uint64_t address,
     if (!id) {
         id = ++table->frame_count;
         g_hash_table_insert(table->named_frames, g_strdup(key->str), GUINT_TO_POINTER(id));
-        journal_write(table->journal, RECORD_FRAME, frame, id, FRAME_EXACT, 0, address);
-        journal_write(table->journal, RECORD_SYMBOL, symbol, id, count, locations);
+        record_sink_write(table->record_sink, RECORD_FRAME, frame, id, FRAME_EXACT, 0, address);
+        record_sink_write(table->record_sink, RECORD_SYMBOL, symbol, id, count, locations);
     }
     return intern_call(table, STACK_TOO_DEEP, id);
 }
@@ -203,7 +204,7 @@ static struct shortcut *find_shortcut(const struct code_view *view, uint32_t cal
 static G_NO_INLINE uint32_t take_long_way(struct stack_table *table, struct code_view *view,
                                           uint32_t caller, uint64_t ip)
 {
-    if (view->shortcut_bits < MOST_SHORTCUT_BITS && ++view->misses >> view->shortcut_bits)
+    if (view->shortcut_bits < MAX_SHORTCUT_BITS && ++view->misses >> view->shortcut_bits)
         make_shortcuts(view, view->shortcut_bits + 2);
     uint32_t frame = intern_frame(table, view, ip);
     uint32_t stack = frame ? intern_call(table, caller, frame) : caller;

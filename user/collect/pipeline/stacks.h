@@ -20,7 +20,8 @@ struct code_view {
     struct python_memo *python_memo;
 };
 
-struct stack_table *stack_table_new(struct journal *journal, struct namer *namer);
+struct stack_table *stack_table_new(struct record_sink *record_sink,
+                                    struct symbolizer_thread *symbolizer_thread);
 void stack_table_free(struct stack_table *table);
 
 /* Takes `code`, which may be NULL to free the view. */

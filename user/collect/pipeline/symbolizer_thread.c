@@ -12,70 +12,74 @@ struct request {
     GArray *symbols; /* the answer */
 };
 
-struct namer {
+struct symbolizer_thread {
     GThread *worker;         /* NULL until one could be started */
     GHashTable *symbolizers; /* by module; the worker's alone */
     GHashTable *changed;     /* the modules that have been noted for it */
-    GAsyncQueue *requests;   /* the namer itself among them ends the worker */
+    GAsyncQueue *requests;   /* the symbolizer thread itself among them ends the worker */
     GAsyncQueue *answers;
     unsigned outstanding;
 };
 
-static void answer(struct namer *namer, struct request *request)
+static void answer(struct symbolizer_thread *symbolizer_thread, struct request *request)
 {
-    struct symbolizer *symbolizer = g_hash_table_lookup(namer->symbolizers, request->module);
+    struct symbolizer *symbolizer =
+        g_hash_table_lookup(symbolizer_thread->symbolizers, request->module);
     if (!symbolizer) {
         struct debug_search search = {.root_fd = request->module->root_fd};
         symbolizer = symbolizer_new(request->module->file, &search);
-        g_hash_table_insert(namer->symbolizers, (void *)request->module, symbolizer);
+        g_hash_table_insert(symbolizer_thread->symbolizers, (void *)request->module, symbolizer);
     }
     request->symbols = symbolizer_lookup(symbolizer, request->address);
-    g_async_queue_push(namer->answers, request);
+    g_async_queue_push(symbolizer_thread->answers, request);
 }
 
 static void *work(void *context)
 {
-    struct namer *namer = context;
-    for (void *request; (request = g_async_queue_pop(namer->requests)) != namer;)
-        answer(namer, request);
+    struct symbolizer_thread *symbolizer_thread = context;
+    for (void *request;
+         (request = g_async_queue_pop(symbolizer_thread->requests)) != symbolizer_thread;)
+        answer(symbolizer_thread, request);
     return NULL;
 }
 
-struct namer *namer_new(void)
+struct symbolizer_thread *symbolizer_thread_new(void)
 {
-    struct namer *namer = g_new0(struct namer, 1);
-    namer->symbolizers = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)symbolizer_free);
-    namer->changed = g_hash_table_new(NULL, NULL);
-    namer->answers = g_async_queue_new();
-    namer->requests = g_async_queue_new();
-    return namer;
+    struct symbolizer_thread *symbolizer_thread = g_new0(struct symbolizer_thread, 1);
+    symbolizer_thread->symbolizers =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)symbolizer_free);
+    symbolizer_thread->changed = g_hash_table_new(NULL, NULL);
+    symbolizer_thread->answers = g_async_queue_new();
+    symbolizer_thread->requests = g_async_queue_new();
+    return symbolizer_thread;
 }
 
-void namer_free(struct namer *namer)
+void symbolizer_thread_free(struct symbolizer_thread *symbolizer_thread)
 {
-    if (namer->worker) {
-        g_async_queue_push(namer->requests, namer);
-        g_thread_join(namer->worker);
+    if (symbolizer_thread->worker) {
+        g_async_queue_push(symbolizer_thread->requests, symbolizer_thread);
+        g_thread_join(symbolizer_thread->worker);
     }
-    g_async_queue_unref(namer->requests);
-    g_async_queue_unref(namer->answers);
-    g_hash_table_unref(namer->symbolizers);
-    g_hash_table_unref(namer->changed);
-    g_free(namer);
+    g_async_queue_unref(symbolizer_thread->requests);
+    g_async_queue_unref(symbolizer_thread->answers);
+    g_hash_table_unref(symbolizer_thread->symbolizers);
+    g_hash_table_unref(symbolizer_thread->changed);
+    g_free(symbolizer_thread);
 }
 
-void namer_ask(struct namer *namer, uint32_t frame, const struct module *module, uint64_t address)
+void symbolizer_thread_ask(struct symbolizer_thread *symbolizer_thread, uint32_t frame,
+                           const struct module *module, uint64_t address)
 {
     struct request *request = g_new(struct request, 1);
     *request = (struct request){frame, module, address, NULL};
-    namer->outstanding++;
-    g_async_queue_push(namer->requests, request);
-    if (namer->outstanding == 1 && !namer->worker)
-        namer->worker = g_thread_try_new("namer", work, namer, NULL);
+    symbolizer_thread->outstanding++;
+    g_async_queue_push(symbolizer_thread->requests, request);
+    if (symbolizer_thread->outstanding == 1 && !symbolizer_thread->worker)
+        symbolizer_thread->worker = g_thread_try_new("namer", work, symbolizer_thread, NULL);
 }
 
-static void write_answer(struct namer *namer, const struct request *request,
-                         struct journal *journal)
+static void write_answer(struct symbolizer_thread *symbolizer_thread, const struct request *request,
+                         struct record_sink *record_sink)
 {
     guint count = request->symbols->len;
     g_autofree struct source_location *locations = g_new(struct source_location, count);
@@ -85,29 +89,32 @@ static void write_answer(struct namer *namer, const struct request *request,
     }
     const struct elf_file *file = request->module->file;
     if (count)
-        journal_write(journal, RECORD_SYMBOL, symbol, request->frame, count, locations);
+        record_sink_write(record_sink, RECORD_SYMBOL, symbol, request->frame, count, locations);
     else if (elf_file_has_changed(file) &&
-             g_hash_table_add(namer->changed, (void *)request->module))
-        journal_note(journal, NOTE_REMARK, 0,
-                     "%s was written to while it was traced, so some of its frames have no names.",
-                     elf_file_path(file));
+             g_hash_table_add(symbolizer_thread->changed, (void *)request->module))
+        record_sink_note(
+            record_sink, NOTE_REMARK, 0,
+            "%s was written to while it was traced, so some of its frames have no names.",
+            elf_file_path(file));
 }
 
-void namer_deliver(struct namer *namer, struct journal *journal, bool wait)
+void symbolizer_thread_deliver(struct symbolizer_thread *symbolizer_thread,
+                               struct record_sink *record_sink, bool wait)
 {
     /* Where no thread can be had, as under `ulimit -u`, the events must wait. */
-    for (void *request; !namer->worker && (request = g_async_queue_try_pop(namer->requests));)
-        answer(namer, request);
-    while (namer->outstanding) {
+    for (void *request; !symbolizer_thread->worker &&
+                        (request = g_async_queue_try_pop(symbolizer_thread->requests));)
+        answer(symbolizer_thread, request);
+    while (symbolizer_thread->outstanding) {
         g_autofree struct request *request =
-            wait ? g_async_queue_timeout_pop(namer->answers, PROGRESS_PERIOD_US)
-                 : g_async_queue_try_pop(namer->answers);
+            wait ? g_async_queue_timeout_pop(symbolizer_thread->answers, PROGRESS_PERIOD_US)
+                 : g_async_queue_try_pop(symbolizer_thread->answers);
         if (wait)
-            log_progress("naming frames, %u to go", namer->outstanding);
+            log_progress("naming frames, %u to go", symbolizer_thread->outstanding);
         if (request) {
-            write_answer(namer, request, journal);
+            write_answer(symbolizer_thread, request, record_sink);
             g_array_unref(request->symbols);
-            namer->outstanding--;
+            symbolizer_thread->outstanding--;
         } else if (!wait) {
             return;
         }
@@ -116,7 +123,7 @@ void namer_deliver(struct namer *namer, struct journal *journal, bool wait)
         log_progress_end();
 }
 
-bool namer_is_idle(const struct namer *namer)
+bool symbolizer_thread_is_idle(const struct symbolizer_thread *symbolizer_thread)
 {
-    return !namer->outstanding;
+    return !symbolizer_thread->outstanding;
 }

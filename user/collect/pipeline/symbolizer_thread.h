@@ -4,14 +4,16 @@
 #include "collect/ledgers/record_sink.h"
 #include "process/module.h"
 
-struct namer;
+struct symbolizer_thread;
 
-struct namer *namer_new(void);
-void namer_free(struct namer *namer);
+struct symbolizer_thread *symbolizer_thread_new(void);
+void symbolizer_thread_free(struct symbolizer_thread *symbolizer_thread);
 
 /* Queues an ELF address of `module` as the name of `frame`. */
-void namer_ask(struct namer *namer, uint32_t frame, const struct module *module, uint64_t address);
+void symbolizer_thread_ask(struct symbolizer_thread *symbolizer_thread, uint32_t frame,
+                           const struct module *module, uint64_t address);
 /* Writes the names that are ready; with `wait`, all that were asked for. */
-void namer_deliver(struct namer *namer, struct journal *journal, bool wait);
+void symbolizer_thread_deliver(struct symbolizer_thread *symbolizer_thread,
+                               struct record_sink *record_sink, bool wait);
 /* Whether all that were asked for are written. */
-bool namer_is_idle(const struct namer *namer);
+bool symbolizer_thread_is_idle(const struct symbolizer_thread *symbolizer_thread);

@@ -39,11 +39,12 @@ enum probe_trait {
 #define KERNEL_SUFFIX "_workgroup"
 #define ANY_KERNEL KERNEL_PREFIX "*" KERNEL_SUFFIX
 
-struct books;
+struct device_state;
 struct call;
 
-/* Enters a call in its image's books (recording/books.h). It is given failed calls too. */
-typedef void probe_effect(struct books *books, const struct call *call);
+/* Enters a call in its image's device state (ledgers/device_state.h). It is given failed calls too.
+ */
+typedef void probe_effect(struct device_state *device_state, const struct call *call);
 
 struct probe {
     const char *library; /* how the file's name or soname begins; NULL for any file */

@@ -47,10 +47,10 @@ static bool covers(const struct probe_row *to, const struct probe_row *from)
            !memcmp(to->operands, from->operands, sizeof to->operands);
 }
 
-static void add_site(struct search *search, struct site site)
+static void add_site(struct search *search, struct probe_site site)
 {
     for (guint i = 0; i < search->sites->len; i++) {
-        struct site *known = &g_array_index(search->sites, struct site, i);
+        struct probe_site *known = &g_array_index(search->sites, struct probe_site, i);
         if (known->address == site.address) {
             if (site.row < known->row)
                 *known = site;
@@ -71,8 +71,8 @@ static void consider(const struct elf_function *function, void *context)
         search->mi_malloc_address = function->address;
     if (!probe || (search->skip_forwarders && (probe->traits & TRAIT_FORWARDS)))
         return;
-    struct site site = {function->address, function->size, function->name,
-                        probe - search->table->probes};
+    struct probe_site site = {function->address, function->size, function->name,
+                              probe - search->table->probes};
 
     /* What any but libc's and the allocators' functions jump to is likely to have other callers,
      * which are not meant. */
@@ -91,7 +91,7 @@ static void consider(const struct elf_function *function, void *context)
 }
 
 /* Where mimalloc supplies the standard functions, their blocks too come from its arenas. */
-static void take_arena_row(const struct probe_table *table, struct site *site)
+static void take_arena_row(const struct probe_table *table, struct probe_site *site)
 {
     const struct probe *standard = &table->probes[site->row];
     if (standard->traits & (TRAIT_IN_ARENA | TRAIT_FROM_USER))
@@ -114,7 +114,7 @@ static bool keep_sanitizer_rows(const struct probe_table *table, GArray *sites)
 {
     bool has_rows = false, had_others = false;
     for (guint i = sites->len; i-- > 0;) {
-        const struct probe *probe = &table->probes[g_array_index(sites, struct site, i).row];
+        const struct probe *probe = &table->probes[g_array_index(sites, struct probe_site, i).row];
         has_rows |= probe->traits & TRAIT_SANITIZER;
         if (row_is_block(&probe->row) && !(probe->traits & (TRAIT_SANITIZER | TRAIT_FROM_USER)) &&
             probe->row.layer == LAYER_HEAP) {
@@ -134,12 +134,12 @@ GArray *sites_find(struct elf_file *file, const struct probe_table *table, uint6
         /* new(0) asks malloc for 1 byte, which a higher threshold leaves out either way. */
         .skip_forwarders =
             threshold > 1 && (is_library(file, "libstdc++.so") || is_library(file, "libc++")),
-        .sites = g_array_new(FALSE, FALSE, sizeof(struct site)),
+        .sites = g_array_new(FALSE, FALSE, sizeof(struct probe_site)),
     };
     elf_file_each_function(file, consider, &search);
     *hides_heap = search.is_sanitizer && !keep_sanitizer_rows(table, search.sites);
     bool is_mimalloc = search.malloc_address && search.malloc_address == search.mi_malloc_address;
     for (guint i = 0; is_mimalloc && i < search.sites->len; i++)
-        take_arena_row(table, &g_array_index(search.sites, struct site, i));
+        take_arena_row(table, &g_array_index(search.sites, struct probe_site, i));
     return search.sites;
 }

@@ -4,14 +4,14 @@
 #include "binary/elf_file.h"
 #include "collect/probes/table.h"
 
-struct site {
+struct probe_site {
     uint64_t address, size; /* of the function; the size may be 0 */
     const char *symbol;
     uint16_t row;
 };
 
 /*
- * struct site, one for each address. A function that only jumps to a probed one is left out.
+ * struct probe_site, one for each address. A function that only jumps to a probed one is left out.
  * `*hides_heap` says that it is a stripped sanitizer, whose allocator cannot be probed safely.
  */
 GArray *sites_find(struct elf_file *file, const struct probe_table *table, uint64_t threshold,

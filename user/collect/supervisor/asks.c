@@ -18,7 +18,7 @@ static void note_refusal(struct supervisor *supervisor, const struct space *spac
     pid_t debugger = (pid_t)procfs_status_field(tid, "TracerPid", 10);
     g_autofree char *name = debugger ? procfs_read(debugger, "comm", NULL) : NULL;
     g_autoptr(GError) cause = NULL;
-    if (procfs_is_dying(tid) || !space->image)
+    if (procfs_is_dying(tid) || !space->tracee)
         return;
     if (debugger)
         notes_add(supervisor->context->notes, NOTE_GAP, 0,
@@ -26,16 +26,16 @@ static void note_refusal(struct supervisor *supervisor, const struct space *spac
                   "let it go.",
                   name ? g_strchomp(name) : "another program");
     else if (!rights_explain(tid, EPERM, &cause))
-        notes_add(supervisor->context->notes, NOTE_GAP, space->image->id,
-                  "%s could not be followed further: %s.", space->image->name, cause->message);
+        notes_add(supervisor->context->notes, NOTE_GAP, space->tracee->id,
+                  "%s could not be followed further: %s.", space->tracee->name, cause->message);
 }
 
 static void let_go(struct supervisor *supervisor, struct space *space, pid_t tid,
-                   enum image_fate fate)
+                   enum end_reason end_reason)
 {
     note_refusal(supervisor, space, tid);
     supervisor_remember_untraced(supervisor, space->pid);
-    space_leave(supervisor, space, fate);
+    space_leave(supervisor, space, end_reason);
 }
 
 bool asks_update_space(struct supervisor *supervisor, struct space *space)
@@ -74,33 +74,33 @@ static void end_at_exit(struct supervisor *supervisor, struct space *space)
         if (task->pid != space->pid && procfs_live_thread(task->pid))
             return;
     }
-    space->image->is_exiting = true;
-    space_end_image(supervisor, space, IMAGE_EXITED);
+    space->tracee->is_exiting = true;
+    space_end_tracee(supervisor, space, IMAGE_EXITED);
 }
 
 static void take_last_sample(struct supervisor *supervisor, struct space *space,
-                             enum image_fate fate, int status)
+                             enum end_reason end_reason, int status)
 {
-    tracer_sample_memory(supervisor->tracer, space->image, true);
+    tracer_sample_memory(supervisor->tracer, space->tracee, true);
     space->has_last_sample = true;
-    space->fate = fate;
+    space->end_reason = end_reason;
     space->status = status;
 }
 
 /* Its later threads and children are still followed, as those of any process with no image. */
 static void remove_hooks(struct supervisor *supervisor, struct space *space, const char *cause)
 {
-    notes_add(supervisor->context->notes, NOTE_GAP, space->image->id,
+    notes_add(supervisor->context->notes, NOTE_GAP, space->tracee->id,
               "Tracing of %s ended early, as it %s. Use --engine uprobe to trace it.",
-              space->image->name, cause);
-    tracer_sample_memory(supervisor->tracer, space->image, true);
-    space_end_image(supervisor, space, IMAGE_LEFT);
+              space->tracee->name, cause);
+    tracer_sample_memory(supervisor->tracer, space->tracee, true);
+    space_end_tracee(supervisor, space, IMAGE_LEFT);
 }
 
 /* Returns whether the space remains. */
 static bool serve(struct supervisor *supervisor, struct space *space, union control_request request)
 {
-    struct image *image = space->image;
+    struct tracee *tracee = space->tracee;
     struct task *task = find_asker(space, request.tid);
     if (!task && request.tid) {
         unannounced_find_tasks(supervisor, space, true);
@@ -109,16 +109,16 @@ static bool serve(struct supervisor *supervisor, struct space *space, union cont
     bool is_own = task && task->pid == space->pid;
     switch (request.kind) {
     case ASK_RESCAN:
-        tracer_serve_loader(supervisor->tracer, image, true, task ? task->tid : 0);
+        tracer_serve_loader(supervisor->tracer, tracee, true, task ? task->tid : 0);
         break;
     case ASK_SAMPLE:
-        tracer_sample_memory(supervisor->tracer, image, false);
+        tracer_sample_memory(supervisor->tracer, tracee, false);
         return true;
     case ASK_SPAWN:
     case ASK_EXEC:
     case ASK_THREAD_EXIT:
         if (request.kind == ASK_EXEC && is_own)
-            tracer_sample_memory(supervisor->tracer, image, false);
+            tracer_sample_memory(supervisor->tracer, tracee, false);
         if (task)
             return attach_for_event(supervisor, task, request.kind);
         break;
@@ -127,7 +127,7 @@ static bool serve(struct supervisor *supervisor, struct space *space, union cont
             take_last_sample(supervisor, space, IMAGE_EXITED, (int)request.argument);
             end_at_exit(supervisor, space);
         } else if (task) {
-            tracer_remove_thread(supervisor->tracer, image, task->tid);
+            tracer_remove_thread(supervisor->tracer, tracee, task->tid);
         }
         return true;
     case ASK_ABORT:
@@ -137,7 +137,7 @@ static bool serve(struct supervisor *supervisor, struct space *space, union cont
     case ASK_CREDENTIALS:
         if (rights_survive_change(task ? task->tid : space->pid, request.argument))
             return true;
-        image_keep_access(image);
+        tracee_keep_access(tracee);
         space->stays_attached = true;
         break;
     case ASK_ATTACH:
@@ -157,15 +157,15 @@ static bool serve(struct supervisor *supervisor, struct space *space, union cont
 
 void asks_serve(struct supervisor *supervisor, struct space *space)
 {
-    for (unsigned i = 0; i < CONTROL_REQUESTS && space->image; i++) {
-        union control_request request = request_read(space->image, i);
+    for (unsigned i = 0; i < CONTROL_REQUESTS && space->tracee; i++) {
+        union control_request request = request_read(space->tracee, i);
         if (!request.word)
             continue;
         if (!serve(supervisor, space, request))
             return;
-        if (space->image)
-            request_answer(space->image, i, request);
+        if (space->tracee)
+            request_answer(space->tracee, i, request);
     }
-    if (space->image)
+    if (space->tracee)
         unannounced_take_missed(supervisor, space);
 }

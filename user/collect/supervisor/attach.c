@@ -7,7 +7,7 @@
 #define GRACE (250 * NS_PER_MS)
 
 /* An engine that has hooks has seized the threads and left them stopped, even if it failed. */
-static void adopt_threads(struct supervisor *supervisor, pid_t pid, struct image *image)
+static void adopt_threads(struct supervisor *supervisor, pid_t pid, struct tracee *tracee)
 {
     struct space *space = NULL;
     g_autoptr(GArray) threads = procfs_threads(pid);
@@ -16,20 +16,20 @@ static void adopt_threads(struct supervisor *supervisor, pid_t pid, struct image
         if (!is_traced_by_us(tid))
             continue;
         struct task *task = task_add(supervisor, tid);
-        space = space ? space : space_new(supervisor, pid, image);
+        space = space ? space : space_new(supervisor, pid, tracee);
         task_move(supervisor, task, space);
         task->grace_end = thread_was_blocked(tid) ? 0 : monotonic_ns() + GRACE;
         task->is_adopted = true;
     }
     if (!space) {
         supervisor_remember_untraced(supervisor, pid);
-        if (image)
-            tracer_end_image(supervisor->tracer, image, IMAGE_GONE, 0);
+        if (tracee)
+            tracer_end_tracee(supervisor->tracer, tracee, IMAGE_GONE, 0);
         return;
     }
     /* Until it was stopped, it could load libraries. */
-    if (image)
-        tracer_rescan(supervisor->tracer, image, true);
+    if (tracee)
+        tracer_rescan(supervisor->tracer, tracee, true);
     space_update(supervisor, space);
 }
 
@@ -39,7 +39,7 @@ static void queue_children(struct supervisor *supervisor, pid_t parent, uint32_t
     g_autoptr(GArray) children = procfs_children(parent);
     for (guint i = 0; supervisor->context->options->inherit && i < children->len; i++) {
         pid_t pid = g_array_index(children, pid_t, i);
-        struct image_birth birth = {pid, 0, IMAGE_ATTACHED, parent_image, NULL};
+        struct tracee_birth birth = {pid, 0, IMAGE_ATTACHED, parent_image, NULL};
         if (pid != getpid() && !task_find(supervisor, pid) && !is_traced_by_us(pid))
             g_queue_push_tail(waiting, g_memdup2(&birth, sizeof birth));
     }
@@ -49,15 +49,15 @@ bool attach_process(struct supervisor *supervisor, pid_t pid, uint32_t parent, G
 {
     GQueue waiting = G_QUEUE_INIT;
     g_queue_push_tail(&waiting,
-                      g_memdup2(&(struct image_birth){pid, 0, IMAGE_ATTACHED, parent, NULL},
-                                sizeof(struct image_birth)));
+                      g_memdup2(&(struct tracee_birth){pid, 0, IMAGE_ATTACHED, parent, NULL},
+                                sizeof(struct tracee_birth)));
     while (!g_queue_is_empty(&waiting)) {
-        g_autofree struct image_birth *birth = g_queue_pop_head(&waiting);
+        g_autofree struct tracee_birth *birth = g_queue_pop_head(&waiting);
         birth->anchor = procfs_live_thread(birth->pid);
-        struct image *image = birth->parent ? tracer_add_descendant(supervisor->tracer, birth)
-                                            : tracer_add_image(supervisor->tracer, birth, error);
-        uint32_t id = image ? image->id : 0;
-        adopt_threads(supervisor, birth->pid, image);
+        struct tracee *tracee = birth->parent ? tracer_add_descendant(supervisor->tracer, birth)
+                                              : tracer_add_tracee(supervisor->tracer, birth, error);
+        uint32_t id = tracee ? tracee->id : 0;
+        adopt_threads(supervisor, birth->pid, tracee);
         if (!id && !birth->parent)
             return false;
         /* So that it runs on meanwhile. A space that is being served must not be ended here. */

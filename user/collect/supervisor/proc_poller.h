@@ -3,11 +3,11 @@
 
 #include "collect/supervisor/tracer.h"
 
-struct observer;
+struct proc_poller;
 
-struct observer *observer_new(struct tracer *tracer, const struct engine_context *context);
-void observer_free(struct observer *observer);
+struct proc_poller *proc_poller_new(struct tracer *tracer, const struct engine_context *context);
+void proc_poller_free(struct proc_poller *proc_poller);
 
-bool observer_attach(struct observer *observer, pid_t pid, GError **error);
+bool proc_poller_attach(struct proc_poller *proc_poller, pid_t pid, GError **error);
 /* Call it on every tick, and with the recording's notices. */
-void observer_poll(struct observer *observer, unsigned notices);
+void proc_poller_poll(struct proc_poller *proc_poller, unsigned notices);

@@ -13,12 +13,12 @@
 #include "process/rights.h"
 #include "thread/thread.h"
 
-/* Keeps a thread that is being served from going on, until the pilot has steered. */
-static void keep_for_pilot(struct supervisor *supervisor, pid_t tid)
+/* Keeps a thread that is being served from going on, until the debugger has had its turn. */
+static void keep_for_debugger(struct supervisor *supervisor, pid_t tid)
 {
     /* Resumed, it stops again before its next instruction. */
     ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
-    supervisor->awaits_pilot = true;
+    supervisor->awaits_debugger = true;
 }
 
 static pid_t event_tid(pid_t tid)
@@ -36,24 +36,24 @@ static bool await_first_stop(pid_t tid)
 
 static void add_forked(struct supervisor *supervisor, const struct space *from, struct task *child)
 {
-    const struct image *parent = from->image;
-    struct image *image = NULL;
+    const struct tracee *parent = from->tracee;
+    struct tracee *tracee = NULL;
     if (parent && !from->is_left && supervisor->context->options->inherit)
-        image = tracer_add_descendant(
+        tracee = tracer_add_descendant(
             supervisor->tracer,
-            &(struct image_birth){child->tid, child->tid, IMAGE_FORKED, parent->id, parent});
-    if (parent && !image)
+            &(struct tracee_birth){child->tid, child->tid, IMAGE_FORKED, parent->id, parent});
+    if (parent && !tracee)
         tracer_spare_child(parent, child->tid);
-    task_move(supervisor, child, space_new(supervisor, child->tid, image));
+    task_move(supervisor, child, space_new(supervisor, child->tid, tracee));
     child->space->is_left = from->is_left;
     space_update(supervisor, child->space);
 }
 
 static uint64_t find_clone_flags(const struct task *parent, const struct task *child)
 {
-    const struct image *image = parent->space->image;
+    const struct tracee *tracee = parent->space->tracee;
     uint64_t flags;
-    if (thread_clone_flags(parent->tid, image ? image->memory_fd : -1, &flags))
+    if (thread_clone_flags(parent->tid, tracee ? tracee->memory_fd : -1, &flags))
         return flags;
     /* The parent has been killed, or is out of reach. */
     return child->pid == parent->pid ? CLONE_VM | CLONE_THREAD : 0;
@@ -83,17 +83,17 @@ static void on_birth(struct supervisor *supervisor, struct task *parent)
         task_move(supervisor, child, space);
     else
         add_forked(supervisor, space, child);
-    if (space->image && (flags & CLONE_VM))
-        tracer_add_thread(supervisor->tracer, space->image,
+    if (space->tracee && (flags & CLONE_VM))
+        tracer_add_thread(supervisor->tracer, space->tracee,
                           &(struct new_thread){tid, child->pid, !is_thread});
-    steering_tell_change(supervisor->context->steering);
+    debug_control_tell_change(supervisor->context->debug_control);
     if (is_thread || supervisor->context->options->inherit)
         task_resume(supervisor, child, 0);
     else
         task_release(supervisor, child, 0);
 }
 
-static struct image *image_for_exec(struct supervisor *supervisor, struct image_birth *birth)
+static struct tracee *tracee_for_exec(struct supervisor *supervisor, struct tracee_birth *birth)
 {
     bool is_first = !supervisor->has_started;
     supervisor->has_started = true;
@@ -107,7 +107,7 @@ static struct image *image_for_exec(struct supervisor *supervisor, struct image_
     if (!is_first)
         return tracer_add_descendant(supervisor->tracer, birth);
     birth->origin = IMAGE_LAUNCHED;
-    return tracer_add_image(supervisor->tracer, birth, &supervisor->start_error);
+    return tracer_add_tracee(supervisor->tracer, birth, &supervisor->start_error);
 }
 
 /* The thread that called exec has taken the first thread's id, and all others are gone. */
@@ -115,11 +115,11 @@ static void on_exec(struct supervisor *supervisor, pid_t pid)
 {
     const struct task *caller = task_find(supervisor, event_tid(pid));
     struct space *old = caller ? caller->space : space_find(supervisor, pid);
-    struct image_birth birth = {pid, pid, IMAGE_EXECUTED, old && old->image ? old->image->id : 0,
-                                NULL};
+    struct tracee_birth birth = {pid, pid, IMAGE_EXECUTED, old && old->tracee ? old->tracee->id : 0,
+                                 NULL};
     bool is_left = supervisor->is_leaving || (old && old->is_left);
     if (old && old->pid == pid)
-        space_end_image(supervisor, old, IMAGE_REPLACED);
+        space_end_tracee(supervisor, old, IMAGE_REPLACED);
     if (old)
         space_remove_process(supervisor, old, pid);
 
@@ -132,16 +132,16 @@ static void on_exec(struct supervisor *supervisor, pid_t pid)
         task_release(supervisor, task, 0);
         return;
     }
-    struct image *image = image_for_exec(supervisor, &birth);
-    task_move(supervisor, task, space_new(supervisor, pid, image));
+    struct tracee *tracee = tracee_for_exec(supervisor, &birth);
+    task_move(supervisor, task, space_new(supervisor, pid, tracee));
     space_update(supervisor, task->space);
     /* The mask is inherited, and the loader must be held. No code of the program runs till then. */
-    task->reblock_hold_signal = image && supervisor->engine->class->claim_signal &&
-                                !image->has_control_hooks && image_has_loader(image) &&
+    task->reblock_hold_signal = tracee && supervisor->engine->class->claim_signal &&
+                                !tracee->has_control_hooks && tracee_has_loader(tracee) &&
                                 thread_block_signal(pid, HOLD_SIGNAL, false);
-    steering_tell_change(supervisor->context->steering);
-    if (supervisor->context->steering && birth.origin == IMAGE_LAUNCHED)
-        keep_for_pilot(supervisor, pid);
+    debug_control_tell_change(supervisor->context->debug_control);
+    if (supervisor->context->debug_control && birth.origin == IMAGE_LAUNCHED)
+        keep_for_debugger(supervisor, pid);
     if (!supervisor->start_error)
         task_resume(supervisor, task, 0);
 }
@@ -151,11 +151,11 @@ bool stops_replace_anchor(struct supervisor *supervisor, struct space *space)
     for (const GList *each = space->tasks.head; each; each = each->next) {
         const struct task *task = each->data;
         struct process_stat stat;
-        if (task->tid == space->image->anchor || task->is_exiting ||
+        if (task->tid == space->tracee->anchor || task->is_exiting ||
             !procfs_stat(task->tid, &stat) || (stat.flags & TASK_IS_EXITING))
             continue;
         task_seize(task);
-        tracer_move_anchor(supervisor->tracer, space->image, task->tid);
+        tracer_move_anchor(supervisor->tracer, space->tracee, task->tid);
         return true;
     }
     return false;
@@ -165,50 +165,50 @@ static void on_exiting(struct supervisor *supervisor, struct task *task)
 {
     struct space *space = task->space;
     task->is_exiting = true;
-    if (!space->image || space->image->anchor != task->tid ||
+    if (!space->tracee || space->tracee->anchor != task->tid ||
         (thread_exits_alone(task->tid) && stops_replace_anchor(supervisor, space)))
         return;
-    tracer_sample_memory(supervisor->tracer, space->image, true);
+    tracer_sample_memory(supervisor->tracer, space->tracee, true);
     space->has_last_sample = true;
-    watcher_look(supervisor->context->watcher, space->image, true);
+    watcher_look(supervisor->context->watcher, space->tracee, true);
 }
 
-/* Returns whether the pilot has dealt with it. */
+/* Returns whether the debugger has dealt with it. */
 static bool offer_signal(struct supervisor *supervisor, struct task *task)
 {
-    const struct pilot *pilot = supervisor->context->options->pilot;
-    const struct image *image = task->space->image;
+    const struct debugger_ops *debugger_ops = supervisor->context->options->debugger_ops;
+    const struct tracee *tracee = task->space->tracee;
     siginfo_t details;
-    if (!pilot || ptrace(PTRACE_GETSIGINFO, task->tid, NULL, &details) != 0)
+    if (!debugger_ops || ptrace(PTRACE_GETSIGINFO, task->tid, NULL, &details) != 0)
         return false;
-    enum signal_fate fate =
-        pilot->signalled(pilot->state, image ? image->id : 0, task->tid, &details);
-    if (fate == SIGNAL_DROPPED) {
+    enum signal_action end_reason =
+        debugger_ops->signalled(debugger_ops->state, tracee ? tracee->id : 0, task->tid, &details);
+    if (end_reason == SIGNAL_DROPPED) {
         thread_undo_interruption(task->tid);
         task_resume(supervisor, task, 0);
-    } else if (fate == SIGNAL_PASSED_AT_STOP) {
-        keep_for_pilot(supervisor, task->tid);
-    } else if (fate == SIGNAL_POSTPONED) {
-        supervisor->awaits_pilot = true;
+    } else if (end_reason == SIGNAL_PASSED_AT_STOP) {
+        keep_for_debugger(supervisor, task->tid);
+    } else if (end_reason == SIGNAL_POSTPONED) {
+        supervisor->awaits_debugger = true;
     }
-    return fate == SIGNAL_DROPPED || fate == SIGNAL_POSTPONED;
+    return end_reason == SIGNAL_DROPPED || end_reason == SIGNAL_POSTPONED;
 }
 
 static void on_signal(struct supervisor *supervisor, struct task *task, int signal)
 {
-    struct image *image = task->space->image;
+    struct tracee *tracee = task->space->tracee;
     siginfo_t details;
     struct engine *engine = supervisor->engine;
     bool is_known = ptrace(PTRACE_GETSIGINFO, task->tid, NULL, &details) == 0;
     if (is_known && hardware_sent(&details)) {
-        if (watcher_serve_hit(supervisor->context->watcher, image, task->tid))
-            keep_for_pilot(supervisor, task->tid);
+        if (watcher_serve_hit(supervisor->context->watcher, tracee, task->tid))
+            keep_for_debugger(supervisor, task->tid);
         thread_undo_interruption(task->tid);
         signal = 0;
-    } else if (is_known && image && engine->class->claim_signal &&
-               engine->class->claim_signal(engine, image, &details)) {
-        bool changed = tracer_rescan(supervisor->tracer, image, true);
-        if (task->reblock_hold_signal && (changed || image->has_allocator)) {
+    } else if (is_known && tracee && engine->class->claim_signal &&
+               engine->class->claim_signal(engine, tracee, &details)) {
+        bool changed = tracer_rescan(supervisor->tracer, tracee, true);
+        if (task->reblock_hold_signal && (changed || tracee->has_allocator)) {
             thread_block_signal(task->tid, HOLD_SIGNAL, true);
             task->reblock_hold_signal = false;
         }
@@ -265,7 +265,7 @@ static void on_death(struct supervisor *supervisor, struct task *task, const sig
     }
     struct space *space = task ? task->space : NULL;
     if (space && space->pid == task->tid) {
-        space->fate = exited ? IMAGE_EXITED : IMAGE_KILLED;
+        space->end_reason = exited ? IMAGE_EXITED : IMAGE_KILLED;
         space->status = news->si_status;
         space->raw_peak = usage->ru_maxrss * KIB;
         /* The first thread is told of last. */

@@ -34,8 +34,8 @@ struct supervisor *supervisor_new(struct tracer *tracer, struct engine *engine,
         .untraced = g_hash_table_new(NULL, NULL),
         .exits_fd = exits_fd,
         /* Watches and breakpoints work by signals, and the trapper makes the clone calls itself. */
-        .stays_attached = options->pilot || options->host_watches || options->traces_access ||
-                          !rights_allow_return(options->program),
+        .stays_attached = options->debugger_ops || options->host_watches ||
+                          options->traces_access || !rights_allow_return(options->program),
     };
     return supervisor;
 }
@@ -94,7 +94,7 @@ int supervisor_exit_fd(const struct supervisor *supervisor)
 static void serve_each_in_turn(struct supervisor *supervisor)
 {
     g_autoptr(GList) tids = g_hash_table_get_keys(supervisor->tasks);
-    for (GList *each = tids; each && !supervisor->awaits_pilot; each = each->next)
+    for (GList *each = tids; each && !supervisor->awaits_debugger; each = each->next)
         stops_serve_one(supervisor, GPOINTER_TO_INT(each->data), WNOHANG);
 }
 
@@ -103,7 +103,7 @@ static bool serve_stops(struct supervisor *supervisor)
 {
     uint64_t deadline = monotonic_ns() + ANY_ORDER_TIME;
     while (stops_serve_one(supervisor, 0, WNOHANG)) {
-        if (supervisor->awaits_pilot)
+        if (supervisor->awaits_debugger)
             return true;
         if (monotonic_ns() > deadline) {
             serve_each_in_turn(supervisor);
@@ -127,13 +127,13 @@ static void visit_spaces(struct supervisor *supervisor,
 /* For a thread that the uprobe engine could not hold by a signal. */
 static void rescan_unheld(struct supervisor *supervisor, struct space *space)
 {
-    if (space->image && !space->image->has_control_hooks)
-        tracer_serve_loader(supervisor->tracer, space->image, false, 0);
+    if (space->tracee && !space->tracee->has_control_hooks)
+        tracer_serve_loader(supervisor->tracer, space->tracee, false, 0);
 }
 
 bool supervisor_serve(struct supervisor *supervisor, unsigned notices)
 {
-    supervisor->awaits_pilot = false;
+    supervisor->awaits_debugger = false;
     unannounced_take_exits(supervisor);
     bool has_more = serve_stops(supervisor);
     if (notices & 1U << ACTION_LOADER)
@@ -169,12 +169,12 @@ void supervisor_tick(struct supervisor *supervisor)
     release_orphans(supervisor);
 }
 
-void supervisor_drop_lost(struct supervisor *supervisor, const struct image *image, bool all)
+void supervisor_drop_lost(struct supervisor *supervisor, const struct tracee *tracee, bool all)
 {
     g_autoptr(GList) tasks = g_hash_table_get_values(supervisor->tasks);
     for (GList *each = tasks; each; each = each->next) {
         struct task *task = each->data;
-        if (task->space && task->space->image == image && (all || !is_traced_by_us(task->tid)))
+        if (task->space && task->space->tracee == tracee && (all || !is_traced_by_us(task->tid)))
             task_remove(supervisor, task);
     }
 }

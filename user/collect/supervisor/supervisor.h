@@ -37,7 +37,7 @@ bool supervisor_serve(struct supervisor *supervisor, unsigned notices);
 void supervisor_tick(struct supervisor *supervisor);
 
 /* After another tracer had the image: forgets its threads that have ended, or `all` of them. */
-void supervisor_drop_lost(struct supervisor *supervisor, const struct image *image, bool all);
+void supervisor_drop_lost(struct supervisor *supervisor, const struct tracee *tracee, bool all);
 /* Ends the images; each thread that is attached is then let go as it is served. */
 void supervisor_leave(struct supervisor *supervisor);
 

@@ -35,14 +35,14 @@ struct task *task_add(struct supervisor *supervisor, pid_t tid)
     return task;
 }
 
-struct space *space_new(struct supervisor *supervisor, pid_t pid, struct image *image)
+struct space *space_new(struct supervisor *supervisor, pid_t pid, struct tracee *tracee)
 {
     struct space *space = g_new(struct space, 1);
     *space = (struct space){.pid = pid,
-                            .image = image,
+                            .tracee = tracee,
                             .link.data = space,
                             .exit_fd = (int)syscall(SYS_pidfd_open, pid, 0),
-                            .fate = IMAGE_GONE,
+                            .end_reason = IMAGE_GONE,
                             .is_attached = true};
     /* Before Linux 5.3 this fails, and an exit is found at the next tick. */
     epoll_ctl(supervisor->exits_fd, EPOLL_CTL_ADD, space->exit_fd,
@@ -65,46 +65,48 @@ struct space *space_find(const struct supervisor *supervisor, pid_t pid)
 void space_note_unannounced(struct supervisor *supervisor, const struct space *space,
                             const char *what)
 {
-    notes_add(supervisor->context->notes, NOTE_GAP, space->image->id,
+    notes_add(supervisor->context->notes, NOTE_GAP, space->tracee->id,
               "%s %s past libc or with CLONE_UNTRACED, so events from then until memtrace "
               "noticed may be missing or misplaced.",
-              space->image->name, what);
+              space->tracee->name, what);
 }
 
 struct missed_requests space_take_missed(struct supervisor *supervisor, const struct space *space)
 {
-    struct missed_requests missed = requests_take_missed(space->image);
+    struct missed_requests missed = requests_take_missed(space->tracee);
     missed.child &= supervisor->context->options->inherit;
     if (missed.has_given_up)
-        notes_add(supervisor->context->notes, NOTE_GAP, space->image->id,
+        notes_add(supervisor->context->notes, NOTE_GAP, space->tracee->id,
                   "%s gave up waiting for memtrace, as at a fork or an exec, and nothing was "
                   "recorded of it until memtrace went on.",
-                  space->image->name);
+                  space->tracee->name);
     if (missed.child)
         space_note_unannounced(supervisor, space, "started a process");
     return missed;
 }
 
-void space_end_image(struct supervisor *supervisor, struct space *space, enum image_fate fate)
+void space_end_tracee(struct supervisor *supervisor, struct space *space,
+                      enum end_reason end_reason)
 {
-    if (!space->image)
+    if (!space->tracee)
         return;
     if (space_take_missed(supervisor, space).rescan)
-        notes_add(supervisor->context->notes, NOTE_GAP, space->image->id,
+        notes_add(supervisor->context->notes, NOTE_GAP, space->tracee->id,
                   "%s gave up waiting for memtrace as it loaded a library, whose own allocator is "
                   "not traced if it has one.",
-                  space->image->name);
-    if (!space->has_last_sample && fate != IMAGE_REPLACED && fate != IMAGE_LEFT) {
-        tracer_miss_last_sample(supervisor->tracer, space->image,
+                  space->tracee->name);
+    if (!space->has_last_sample && end_reason != IMAGE_REPLACED && end_reason != IMAGE_LEFT) {
+        tracer_miss_last_sample(supervisor->tracer, space->tracee,
                                 supervisor->has_unmeasured_death ? 0 : space->raw_peak);
         supervisor->has_unmeasured_death = true;
     }
-    tracer_end_image(supervisor->tracer, g_steal_pointer(&space->image), fate, space->status);
+    tracer_end_tracee(supervisor->tracer, g_steal_pointer(&space->tracee), end_reason,
+                      space->status);
 }
 
 static void free_space(struct supervisor *supervisor, struct space *space)
 {
-    space_end_image(supervisor, space, space->fate);
+    space_end_tracee(supervisor, space, space->end_reason);
     g_queue_unlink(&supervisor->spaces, &space->link);
     /* A child of memtrace's own may hold a copy of the descriptor. */
     epoll_ctl(supervisor->exits_fd, EPOLL_CTL_DEL, space->exit_fd, NULL);
@@ -117,8 +119,8 @@ void task_move(struct supervisor *supervisor, struct task *task, struct space *t
     struct space *from = task->space;
     if (from) {
         g_queue_unlink(&from->tasks, &task->link);
-        if (from->image)
-            tracer_remove_thread(supervisor->tracer, from->image, task->tid);
+        if (from->tracee)
+            tracer_remove_thread(supervisor->tracer, from->tracee, task->tid);
         if (g_queue_is_empty(&from->tasks))
             free_space(supervisor, from);
     }
@@ -148,7 +150,7 @@ bool task_stays_attached(const struct task *task)
     const struct space *space = task->space;
     /* Only the first thread tells of its exit. */
     bool is_later_anchor =
-        space->image && space->image->anchor == task->tid && task->tid != space->pid;
+        space->tracee && space->tracee->anchor == task->tid && task->tid != space->pid;
     return !space->is_left &&
            (space->is_attached || task->awaited || task->grace_end || is_later_anchor);
 }
@@ -179,10 +181,10 @@ void task_resume(struct supervisor *supervisor, struct task *task, int signal)
 
 pid_t space_update(struct supervisor *supervisor, struct space *space)
 {
-    const struct image *image = space->image;
+    const struct tracee *tracee = space->tracee;
     bool was_attached = space->is_attached;
-    space->is_attached = supervisor->stays_attached || space->stays_attached || !image ||
-                         !image->has_libc_hooks || image->has_go || !requests_can_be_made(image);
+    space->is_attached = supervisor->stays_attached || space->stays_attached || !tracee ||
+                         !tracee->has_libc_hooks || tracee->has_go || !requests_can_be_made(tracee);
     if (space->is_attached == was_attached)
         return 0;
     pid_t debugged = 0;
@@ -191,8 +193,8 @@ pid_t space_update(struct supervisor *supervisor, struct space *space)
         if (!task_seize(task) && procfs_status_field(task->tid, "TracerPid", 10))
             debugged = task->tid;
     }
-    if (image)
-        requests_set_attached(image, space->is_attached);
+    if (tracee)
+        requests_set_attached(tracee, space->is_attached);
     return debugged;
 }
 
@@ -241,11 +243,11 @@ void space_remove_process(struct supervisor *supervisor, struct space *space, pi
         space_remove_dead(supervisor, space);
 }
 
-void space_leave(struct supervisor *supervisor, struct space *space, enum image_fate fate)
+void space_leave(struct supervisor *supervisor, struct space *space, enum end_reason end_reason)
 {
-    if (space->image && fate == IMAGE_LEFT)
-        tracer_sample_memory(supervisor->tracer, space->image, true);
-    space_end_image(supervisor, space, fate);
+    if (space->tracee && end_reason == IMAGE_LEFT)
+        tracer_sample_memory(supervisor->tracer, space->tracee, true);
+    space_end_tracee(supervisor, space, end_reason);
     space->is_left = true;
     remove_tasks(supervisor, space, is_detached, 0);
 }

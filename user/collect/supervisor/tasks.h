@@ -8,12 +8,12 @@
 /* An address space. It can outlive its image, or never have one. */
 struct space {
     pid_t pid;
-    struct image *image;
+    struct tracee *tracee;
     GQueue tasks;
-    GList link;        /* in the supervisor's spaces */
-    int exit_fd;       /* a pidfd; or -1 */
-    int fate, status;  /* of its own process */
-    uint64_t raw_peak; /* of RSS, from wait(); or 0 */
+    GList link;             /* in the supervisor's spaces */
+    int exit_fd;            /* a pidfd; or -1 */
+    int end_reason, status; /* of its own process */
+    uint64_t raw_peak;      /* of RSS, from wait(); or 0 */
     bool has_last_sample;
     bool is_attached;    /* with all of its threads, as they do not ask */
     bool stays_attached; /* whatever hooks it has */
@@ -50,7 +50,7 @@ struct supervisor {
     bool stays_attached; /* to every process */
     bool has_started, is_leaving;
     bool has_unmeasured_death;
-    bool awaits_pilot; /* no further thread is to be served for now */
+    bool awaits_debugger; /* no further thread is to be served for now */
     GError *start_error;
 };
 
@@ -71,7 +71,7 @@ bool task_stays_attached(const struct task *task);
 void task_release(struct supervisor *supervisor, struct task *task, int signal);
 
 /* `image` may be NULL. Give it a task at once. */
-struct space *space_new(struct supervisor *supervisor, pid_t pid, struct image *image);
+struct space *space_new(struct supervisor *supervisor, pid_t pid, struct tracee *tracee);
 /* The space that has this process's first thread, or any of its own; or NULL. */
 struct space *space_find(const struct supervisor *supervisor, pid_t pid);
 /* Notes a gap, for `what` the image has done by a system call of its own. */
@@ -79,7 +79,8 @@ void space_note_unannounced(struct supervisor *supervisor, const struct space *s
                             const char *what);
 /* As requests_take_missed(), with a note for each gap but that of a missed rescan. */
 struct missed_requests space_take_missed(struct supervisor *supervisor, const struct space *space);
-void space_end_image(struct supervisor *supervisor, struct space *space, enum image_fate fate);
+void space_end_tracee(struct supervisor *supervisor, struct space *space,
+                      enum end_reason end_reason);
 /*
  * After any change of its image: attaches to all of its threads if they cannot ask. Returns a
  * thread that has another debugger, or 0.
@@ -88,7 +89,7 @@ pid_t space_update(struct supervisor *supervisor, struct space *space);
 /* Each of these may free the space. The first returns whether it has not. */
 bool space_remove_dead(struct supervisor *supervisor, struct space *space);
 void space_remove_process(struct supervisor *supervisor, struct space *space, pid_t pid);
-void space_leave(struct supervisor *supervisor, struct space *space, enum image_fate fate);
+void space_leave(struct supervisor *supervisor, struct space *space, enum end_reason end_reason);
 
 /* A child that is left out, for a reason that has been told, is not taken for a missed one. */
 void supervisor_remember_untraced(struct supervisor *supervisor, pid_t pid);

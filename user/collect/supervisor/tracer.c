@@ -12,7 +12,7 @@ struct tracer {
     struct engine *control; /* places the control hooks, if `engine` has none; or NULL */
     const struct engine_context *context;
     struct module_cache *modules;
-    GPtrArray *images;
+    GPtrArray *tracees;
     uint32_t image_count, module_count;
     uint64_t highest_raw_peak;
     bool has_told_of_killed;
@@ -29,16 +29,16 @@ struct tracer *tracer_new(struct engine *engine, const struct engine_context *co
         tracer->control->class->start(tracer->control);
     }
     tracer->modules = module_cache_new(context->table, context->options->capture.threshold);
-    tracer->images = g_ptr_array_new();
+    tracer->tracees = g_ptr_array_new();
     return tracer;
 }
 
 void tracer_leave_all(struct tracer *tracer)
 {
-    while (tracer->images->len) {
-        struct image *image = tracer->images->pdata[0];
-        tracer_sample_memory(tracer, image, true);
-        tracer_end_image(tracer, image, IMAGE_LEFT, 0);
+    while (tracer->tracees->len) {
+        struct tracee *tracee = tracer->tracees->pdata[0];
+        tracer_sample_memory(tracer, tracee, true);
+        tracer_end_tracee(tracer, tracee, IMAGE_LEFT, 0);
     }
 }
 
@@ -46,290 +46,293 @@ void tracer_free(struct tracer *tracer)
 {
     if (tracer->control)
         tracer->control->class->free(tracer->control);
-    g_ptr_array_unref(tracer->images);
+    g_ptr_array_unref(tracer->tracees);
     module_cache_free(tracer->modules);
     g_free(tracer);
 }
 
-const GPtrArray *tracer_images(const struct tracer *tracer)
+const GPtrArray *tracer_tracees(const struct tracer *tracer)
 {
-    return tracer->images;
+    return tracer->tracees;
 }
 
 /* Returns whether the range has probes that record memory. */
-static bool take_in_range(struct tracer *tracer, struct image *image,
+static bool take_in_range(struct tracer *tracer, struct tracee *tracee,
                           const struct code_range *range)
 {
     bool records = false;
-    image->has_go |= go_is_in(range->module->file);
+    tracee->has_go |= go_is_in(range->module->file);
     for (guint i = 0; i < range->module->sites->len; i++) {
-        const struct site *site = &g_array_index(range->module->sites, struct site, i);
+        const struct probe_site *site = &g_array_index(range->module->sites, struct probe_site, i);
         const struct probe_row *row = &tracer->context->table->probes[site->row].row;
         tracer->row_matched[site->row] = true;
         records |= row_has_layer(row);
-        image->has_allocator |= row->action == ACTION_ALLOCATE && row->layer == LAYER_HEAP;
+        tracee->has_allocator |= row->action == ACTION_ALLOCATE && row->layer == LAYER_HEAP;
     }
     return records;
 }
 
 /* Anything may then fail, and nothing is missed by it. */
-static bool is_ending(const struct image *image)
+static bool is_ending(const struct tracee *tracee)
 {
-    return !image_exists(image) || procfs_is_dying(image->pid);
+    return !tracee_exists(tracee) || procfs_is_dying(tracee->pid);
 }
 
-static bool scan(struct tracer *tracer, struct image *image, const GArray *regions, bool held)
+static bool scan(struct tracer *tracer, struct tracee *tracee, const GArray *regions, bool held)
 {
     const struct engine_context *context = tracer->context;
     g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
-    if (!image_update_code(image, regions, tracer->modules, problems))
+    if (!tracee_update_code(tracee, regions, tracer->modules, problems))
         return false;
-    for (guint i = 0; i < problems->len && !is_ending(image); i++)
-        notes_add(context->notes, NOTE_GAP, image->id, "%s. Its functions are not traced or named.",
-                  (char *)problems->pdata[i]);
+    for (guint i = 0; i < problems->len && !is_ending(tracee); i++)
+        notes_add(context->notes, NOTE_GAP, tracee->id,
+                  "%s. Its functions are not traced or named.", (char *)problems->pdata[i]);
 
     const struct module *module;
     while ((module = module_cache_by_id(tracer->modules, tracer->module_count + 1))) {
         recording_module(context->recording, module);
         tracer->module_count++;
     }
-    for (guint i = 0; i < image->code->len; i++) {
-        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
+    for (guint i = 0; i < tracee->code->len; i++) {
+        const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
         if (!range->is_new || !range->module)
             continue;
-        bool records = take_in_range(tracer, image, range);
+        bool records = take_in_range(tracer, tracee, range);
         const struct cpython *python = range->module->python;
         if (python && python->refusal && context->options->capture.python_depth)
-            notes_add(context->notes, NOTE_REMARK, image->id,
+            notes_add(context->notes, NOTE_REMARK, tracee->id,
                       "%s is %s, so its stacks have native frames only. Python frames are read "
                       "from CPython 3.%d to 3.%d, with the GIL and glibc.",
                       elf_file_path(range->module->file), python->refusal, OLDEST_PYTHON,
                       NEWEST_PYTHON);
         if (range->module->hides_heap)
-            notes_add(context->notes, NOTE_GAP, image->id,
+            notes_add(context->notes, NOTE_GAP, tracee->id,
                       "%s is a stripped sanitizer, so its heap is not traced; run an unstripped "
                       "copy, or a build without it.",
                       elf_file_path(range->module->file));
         if (!held)
-            notes_add(context->notes, records ? NOTE_GAP : NOTE_REMARK, image->id,
-                      "%s loaded the library %s without being held, so %s.", image->name,
+            notes_add(context->notes, records ? NOTE_GAP : NOTE_REMARK, tracee->id,
+                      "%s loaded the library %s without being held, so %s.", tracee->name,
                       elf_file_path(range->module->file),
                       records ? "its first calls may be missing" : "its first stacks may be cut");
     }
-    recording_set_code(context->recording, image->id, image->code);
+    recording_set_code(context->recording, tracee->id, tracee->code);
     return true;
 }
 
-static bool place_all(struct tracer *tracer, struct image *image, GError **error)
+static bool place_all(struct tracer *tracer, struct tracee *tracee, GError **error)
 {
     /* Where these fail, the supervisor stays attached. */
     if (tracer->control)
-        tracer->control->class->place_probes(tracer->control, image, NULL);
-    return tracer->engine->class->place_probes(tracer->engine, image, error);
+        tracer->control->class->place_probes(tracer->control, tracee, NULL);
+    return tracer->engine->class->place_probes(tracer->engine, tracee, error);
 }
 
-static void place_probes(struct tracer *tracer, struct image *image)
+static void place_probes(struct tracer *tracer, struct tracee *tracee)
 {
     g_autoptr(GError) error = NULL;
-    if (!place_all(tracer, image, &error) && !is_ending(image))
-        notes_add(tracer->context->notes, NOTE_GAP, image->id, "%s is not fully traced: %s.",
-                  image->name, error->message);
+    if (!place_all(tracer, tracee, &error) && !is_ending(tracee))
+        notes_add(tracer->context->notes, NOTE_GAP, tracee->id, "%s is not fully traced: %s.",
+                  tracee->name, error->message);
 }
 
-bool tracer_rescan(struct tracer *tracer, struct image *image, bool held)
+bool tracer_rescan(struct tracer *tracer, struct tracee *tracee, bool held)
 {
-    g_autoptr(GArray) regions = image_regions(image);
-    if (!regions && !is_ending(image))
-        notes_add(tracer->context->notes, NOTE_GAP, image->id,
+    g_autoptr(GArray) regions = tracee_regions(tracee);
+    if (!regions && !is_ending(tracee))
+        notes_add(tracer->context->notes, NOTE_GAP, tracee->id,
                   "The mappings of %s can no longer be read, so new libraries are not traced; run "
                   "memtrace with sudo.",
-                  image->name);
-    if (!regions || !image_exists(image) || !scan(tracer, image, regions, held))
+                  tracee->name);
+    if (!regions || !tracee_exists(tracee) || !scan(tracer, tracee, regions, held))
         return false;
-    place_probes(tracer, image);
-    watcher_follow_code(tracer->context->watcher, image);
+    place_probes(tracer, tracee);
+    watcher_follow_code(tracer->context->watcher, tracee);
     return true;
 }
 
-void tracer_move_anchor(struct tracer *tracer, struct image *image, pid_t anchor)
+void tracer_move_anchor(struct tracer *tracer, struct tracee *tracee, pid_t anchor)
 {
-    image->anchor = anchor;
-    place_probes(tracer, image);
+    tracee->anchor = anchor;
+    place_probes(tracer, tracee);
 }
 
-struct image *tracer_add_image(struct tracer *tracer, const struct image_birth *birth,
-                               GError **error)
+struct tracee *tracer_add_tracee(struct tracer *tracer, const struct tracee_birth *birth,
+                                 GError **error)
 {
-    struct image *image = image_open(birth->pid, birth->anchor, error);
-    if (!image)
+    struct tracee *tracee = tracee_open(birth->pid, birth->anchor, error);
+    if (!tracee)
         return NULL;
-    image->id = tracer->image_count + 1;
+    tracee->id = tracer->image_count + 1;
 
     struct process_stat stat;
-    g_autoptr(GArray) regions = procfs_regions(image->anchor);
-    g_autofree char *path = procfs_link(image->anchor, "exe");
-    g_autofree char *command_line = procfs_command_line(image->anchor);
-    struct image_outset outset = {
-        .record = {image->id, image->pid, birth->parent, birth->origin, image->name, path,
-                   command_line, launcher_place(image->anchor, NULL)},
+    g_autoptr(GArray) regions = procfs_regions(tracee->anchor);
+    g_autofree char *path = procfs_link(tracee->anchor, "exe");
+    g_autofree char *command_line = procfs_command_line(tracee->anchor);
+    struct image_start start = {
+        .record = {tracee->id, tracee->pid, birth->parent, birth->origin, tracee->name, path,
+                   command_line, launcher_place(tracee->anchor, NULL)},
         .regions = regions,
     };
-    if (!regions || !path || !procfs_stat(image->anchor, &stat)) {
-        error_set(error, 0, "process %d has ended", image->pid);
-        image_free(image);
+    if (!regions || !path || !procfs_stat(tracee->anchor, &stat)) {
+        error_set(error, 0, "process %d has ended", tracee->pid);
+        tracee_free(tracee);
         return NULL;
     }
 
-    outset.start_brk = stat.start_brk;
+    start.start_brk = stat.start_brk;
     tracer->image_count++;
-    g_ptr_array_add(tracer->images, image);
-    recording_start_image(tracer->context->recording, &outset);
+    g_ptr_array_add(tracer->tracees, tracee);
+    recording_start_image(tracer->context->recording, &start);
     if (birth->forked_from)
-        image_inherit_code(image, birth->forked_from);
-    scan(tracer, image, regions, true);
-    tracer_sample_memory(tracer, image, true);
-    if (place_all(tracer, image, error)) {
-        watcher_follow_code(tracer->context->watcher, image);
-        return image;
+        tracee_inherit_code(tracee, birth->forked_from);
+    scan(tracer, tracee, regions, true);
+    tracer_sample_memory(tracer, tracee, true);
+    if (place_all(tracer, tracee, error)) {
+        watcher_follow_code(tracer->context->watcher, tracee);
+        return tracee;
     }
-    image->has_allocator = true; /* the error says more than that note would */
-    tracer_end_image(tracer, image, IMAGE_LEFT, 0);
+    tracee->has_allocator = true; /* the error says more than that note would */
+    tracer_end_tracee(tracer, tracee, IMAGE_LEFT, 0);
     return NULL;
 }
 
-struct image *tracer_add_descendant(struct tracer *tracer, const struct image_birth *birth)
+struct tracee *tracer_add_descendant(struct tracer *tracer, const struct tracee_birth *birth)
 {
     g_autoptr(GError) error = NULL;
-    struct image *image = tracer_add_image(tracer, birth, &error);
-    if (!image && !procfs_is_dying(birth->pid))
+    struct tracee *tracee = tracer_add_tracee(tracer, birth, &error);
+    if (!tracee && !procfs_is_dying(birth->pid))
         notes_add(tracer->context->notes, NOTE_GAP, 0, "A process is not traced: %s.",
                   error->message);
-    return image;
+    return tracee;
 }
 
 /* False for a program that ended while the kernel or its loader was still mapping it. */
-static bool has_got_its_libraries(const struct image *image)
+static bool has_got_its_libraries(const struct tracee *tracee)
 {
     unsigned files = 0;
-    for (guint i = 0; i < image->code->len; i++) {
-        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
+    for (guint i = 0; i < tracee->code->len; i++) {
+        const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
         if (!range->module)
             return false;
         files += range->inode != 0;
     }
-    return files > (image_has_loader(image) ? 2 : 0);
+    return files > (tracee_has_loader(tracee) ? 2 : 0);
 }
 
-static void note_unseen_heap(struct notes *notes, const struct image *image)
+static void note_unseen_heap(struct notes *notes, const struct tracee *tracee)
 {
-    if (image->has_go)
-        notes_add(notes, image->has_allocator ? NOTE_REMARK : NOTE_NO_ALLOCATOR, image->id,
+    if (tracee->has_go)
+        notes_add(notes, tracee->has_allocator ? NOTE_REMARK : NOTE_NO_ALLOCATOR, tracee->id,
                   "%s has Go code, whose own heap is not traced; Go's runtime/pprof shows it. %s",
-                  image->name,
-                  image->has_allocator
+                  tracee->name,
+                  tracee->has_allocator
                       ? "What its C code allocates is, with stacks that stop at Go."
                       : "No C allocator was found in it.");
-    else if (!image->has_allocator && has_got_its_libraries(image))
-        notes_add(notes, NOTE_NO_ALLOCATOR, image->id,
+    else if (!tracee->has_allocator && has_got_its_libraries(tracee))
+        notes_add(notes, NOTE_NO_ALLOCATOR, tracee->id,
                   "No allocator was found in %s, so its heap is not traced. If it is static and "
                   "stripped, run an unstripped copy; name an allocator of its own with --probe.",
-                  image->name);
+                  tracee->name);
 }
 
-void tracer_end_image(struct tracer *tracer, struct image *image, enum image_fate fate, int status)
+void tracer_end_tracee(struct tracer *tracer, struct tracee *tracee, enum end_reason end_reason,
+                       int status)
 {
     const struct engine_context *context = tracer->context;
-    watcher_end_image(context->watcher, image);
-    tracer->engine->class->remove_image(tracer->engine, image);
+    watcher_end_tracee(context->watcher, tracee);
+    tracer->engine->class->remove_tracee(tracer->engine, tracee);
     if (tracer->control)
-        tracer->control->class->remove_image(tracer->control, image);
+        tracer->control->class->remove_tracee(tracer->control, tracee);
     if (context->options->layers & 1U << LAYER_HEAP)
-        note_unseen_heap(context->notes, image);
-    recording_end_image(context->recording, &(struct image_end_record){image->id, fate, status});
-    g_ptr_array_remove(tracer->images, image);
-    image_free(image);
+        note_unseen_heap(context->notes, tracee);
+    recording_end_image(context->recording,
+                        &(struct image_end_record){tracee->id, end_reason, status});
+    g_ptr_array_remove(tracer->tracees, tracee);
+    tracee_free(tracee);
 }
 
-void tracer_serve_loader(struct tracer *tracer, struct image *image, bool held, pid_t tid)
+void tracer_serve_loader(struct tracer *tracer, struct tracee *tracee, bool held, pid_t tid)
 {
-    image->loading_thread = tid;
-    tracer_rescan(tracer, image, held);
-    image->loading_thread = 0;
-    watcher_serve_requests(tracer->context->watcher, image, held);
-    steering_tell_change(tracer->context->steering);
+    tracee->loading_thread = tid;
+    tracer_rescan(tracer, tracee, held);
+    tracee->loading_thread = 0;
+    watcher_serve_requests(tracer->context->watcher, tracee, held);
+    debug_control_tell_change(tracer->context->debug_control);
 }
 
-void tracer_add_thread(struct tracer *tracer, struct image *image, const struct new_thread *thread)
+void tracer_add_thread(struct tracer *tracer, struct tracee *tracee,
+                       const struct new_thread *thread)
 {
     if (tracer->engine->class->add_thread)
-        tracer->engine->class->add_thread(tracer->engine, image, thread);
+        tracer->engine->class->add_thread(tracer->engine, tracee, thread);
     if (!thread->is_vforked)
-        watcher_add_thread(tracer->context->watcher, image, thread->tid);
+        watcher_add_thread(tracer->context->watcher, tracee, thread->tid);
 }
 
-void tracer_remove_thread(struct tracer *tracer, struct image *image, pid_t tid)
+void tracer_remove_thread(struct tracer *tracer, struct tracee *tracee, pid_t tid)
 {
     if (tracer->engine->class->remove_thread)
-        tracer->engine->class->remove_thread(image, tid);
-    watcher_remove_thread(tracer->context->watcher, image, tid);
+        tracer->engine->class->remove_thread(tracee, tid);
+    watcher_remove_thread(tracer->context->watcher, tracee, tid);
 }
 
-void tracer_spare_child(const struct image *parent, pid_t child)
+void tracer_spare_child(const struct tracee *parent, pid_t child)
 {
     PTRACE_ENGINE.spare_child(parent, child);
 }
 
 void tracer_let_go_at_exec(struct tracer *tracer, pid_t pid)
 {
-    struct image *image = image_open(pid, pid, NULL);
-    g_autoptr(GArray) regions = image ? procfs_regions(pid) : NULL;
+    struct tracee *tracee = tracee_open(pid, pid, NULL);
+    g_autoptr(GArray) regions = tracee ? procfs_regions(pid) : NULL;
     g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
     bool repeated = false;
     if (regions) {
         g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof pid);
         g_array_append_val(threads, pid);
-        image_update_code(image, regions, tracer->modules, problems);
-        OWNED(injection) *injection = injection_new(image, threads);
+        tracee_update_code(tracee, regions, tracer->modules, problems);
+        OWNED(injection) *injection = injection_new(tracee, threads);
         repeated = injection_repeat_exec(injection, NULL);
     }
     g_autofree char *name = procfs_read(pid, "comm", NULL);
     notes_add(tracer->context->notes, NOTE_GAP, 0,
               "%s is setuid or has file capabilities, so it is not traced%s; to trace it, run "
               "memtrace with sudo.",
-              image  ? image->name
+              tracee ? tracee->name
               : name ? g_strchomp(name)
                      : "A program",
               repeated ? "" : " and runs without them, unless you give --no-inherit");
-    g_clear_pointer(&image, image_free);
+    g_clear_pointer(&tracee, tracee_free);
 }
 
-void tracer_sample_memory(struct tracer *tracer, struct image *image, bool thorough)
+void tracer_sample_memory(struct tracer *tracer, struct tracee *tracee, bool thorough)
 {
-    struct own_memory own = PTRACE_ENGINE.measure(image);
-    image->gauge.last.image = image->id;
-    if (memory_gauge_read(&image->gauge, image->anchor, own, thorough) && image_exists(image))
-        recording_process_memory(tracer->context->recording, &image->gauge.last);
-    tracer->highest_raw_peak = MAX(tracer->highest_raw_peak, image->gauge.raw_peak);
+    struct own_memory own = PTRACE_ENGINE.measure(tracee);
+    tracee->gauge.last.image = tracee->id;
+    if (memory_gauge_read(&tracee->gauge, tracee->anchor, own, thorough) && tracee_exists(tracee))
+        recording_process_memory(tracer->context->recording, &tracee->gauge.last);
+    tracer->highest_raw_peak = MAX(tracer->highest_raw_peak, tracee->gauge.raw_peak);
 }
 
 void tracer_tick(struct tracer *tracer)
 {
-    for (guint i = 0; i < tracer->images->len; i++) {
-        struct image *image = tracer->images->pdata[i];
+    for (guint i = 0; i < tracer->tracees->len; i++) {
+        struct tracee *tracee = tracer->tracees->pdata[i];
         if (tracer->engine->class->tick)
-            tracer->engine->class->tick(tracer->engine, image);
-        tracer_sample_memory(tracer, image, false);
-        watcher_look(tracer->context->watcher, image, false);
+            tracer->engine->class->tick(tracer->engine, tracee);
+        tracer_sample_memory(tracer, tracee, false);
+        watcher_look(tracer->context->watcher, tracee, false);
     }
 }
 
-void tracer_miss_last_sample(struct tracer *tracer, struct image *image, uint64_t raw_peak)
+void tracer_miss_last_sample(struct tracer *tracer, struct tracee *tracee, uint64_t raw_peak)
 {
     /* The kernel's figure also covers its earlier programs, and the children that it waited for. */
     if (raw_peak > tracer->highest_raw_peak) {
-        memory_gauge_add_peak(&image->gauge, raw_peak);
-        recording_process_memory(tracer->context->recording, &image->gauge.last);
-    } else if (image->gauge.is_rising && !(raw_peak && raw_peak <= image->gauge.raw_peak)) {
+        memory_gauge_add_peak(&tracee->gauge, raw_peak);
+        recording_process_memory(tracer->context->recording, &tracee->gauge.last);
+    } else if (tracee->gauge.is_rising && !(raw_peak && raw_peak <= tracee->gauge.raw_peak)) {
         /* For the report alone: a killed child is nothing to warn of. */
         if (!tracer->has_told_of_killed)
             recording_note(tracer->context->recording,

@@ -24,7 +24,7 @@ struct pidfd_answer {
 #define PIDFD_ASK _IOWR(0xff, 11, struct pidfd_answer)
 #define PIDFD_HAS_STATUS 8
 
-static void learn_fate(struct space *space)
+static void learn_end_reason(struct space *space)
 {
     struct process_stat stat;
     struct pidfd_answer answer = {.mask = PIDFD_HAS_STATUS};
@@ -32,7 +32,7 @@ static void learn_fate(struct space *space)
         answer.status = stat.exit_status;
     else if (ioctl(space->exit_fd, PIDFD_ASK, &answer) != 0 || !(answer.mask & PIDFD_HAS_STATUS))
         return;
-    space->fate = WIFEXITED(answer.status) ? IMAGE_EXITED : IMAGE_KILLED;
+    space->end_reason = WIFEXITED(answer.status) ? IMAGE_EXITED : IMAGE_KILLED;
     space->status = WIFEXITED(answer.status) ? WEXITSTATUS(answer.status) : WTERMSIG(answer.status);
 }
 
@@ -41,7 +41,7 @@ static void take_exit(struct supervisor *supervisor, struct space *space)
     /* For a child of memtrace's own, or one that is attached, wait() tells more. */
     if (stops_serve_one(supervisor, space->pid, WNOHANG))
         return;
-    learn_fate(space);
+    learn_end_reason(space);
     space_remove_process(supervisor, space, space->pid);
 }
 
@@ -68,7 +68,7 @@ static void find_threads(struct supervisor *supervisor, struct space *space)
         if (!is_unknown(supervisor, tid) || !hold_thread(tid, held, NULL))
             continue;
         task_move(supervisor, task_add(supervisor, tid), space);
-        tracer_add_thread(supervisor->tracer, space->image,
+        tracer_add_thread(supervisor->tracer, space->tracee,
                           &(struct new_thread){tid, space->pid, false});
         space_note_unannounced(supervisor, space, "made a thread");
         space->stays_attached = true;
@@ -83,11 +83,11 @@ static void find_children(struct supervisor *supervisor, struct space *space, bo
         if (pid == getpid() || !is_unknown(supervisor, pid))
             continue;
         /* LeakSanitizer's own task shares the memory. */
-        long differs = syscall(SYS_kcmp, pid, space->image->anchor, KCMP_VM, 0, 0);
+        long differs = syscall(SYS_kcmp, pid, space->tracee->anchor, KCMP_VM, 0, 0);
         if (differs < 0 ? !is_certain : !differs)
             continue;
         space_note_unannounced(supervisor, space, "started a process");
-        attach_process(supervisor, pid, space->image->id, NULL);
+        attach_process(supervisor, pid, space->tracee->id, NULL);
     }
 }
 
@@ -100,11 +100,12 @@ void unannounced_find_tasks(struct supervisor *supervisor, struct space *space, 
 }
 
 /* The process gets a new image, in which its blocks are counted anew. */
-static void attach_anew(struct supervisor *supervisor, struct space *space, enum image_fate fate)
+static void attach_anew(struct supervisor *supervisor, struct space *space,
+                        enum end_reason end_reason)
 {
     pid_t pid = space->pid;
-    uint32_t parent = space->image->id;
-    space_end_image(supervisor, space, fate);
+    uint32_t parent = space->tracee->id;
+    space_end_tracee(supervisor, space, end_reason);
     space_remove_process(supervisor, space, pid);
     attach_process(supervisor, pid, parent, NULL);
 }
@@ -117,7 +118,7 @@ void unannounced_take_missed(struct supervisor *supervisor, struct space *space)
         return;
     }
     if (missed.rescan)
-        tracer_serve_loader(supervisor->tracer, space->image, false, 0);
+        tracer_serve_loader(supervisor->tracer, space->tracee, false, 0);
     if (missed.child) {
         unannounced_find_tasks(supervisor, space, true);
         space->stays_attached = true;
@@ -137,13 +138,13 @@ static bool has_attached_task(const struct space *space)
 /* As when the first thread is cancelled. */
 static void follow_anchor(struct supervisor *supervisor, struct space *space)
 {
-    struct image *image = space->image;
+    struct tracee *tracee = space->tracee;
     if (stops_replace_anchor(supervisor, space) && !supervisor->engine->class->outlives_anchor &&
         !procfs_is_dying(space->pid))
-        notes_add(supervisor->context->notes, NOTE_GAP, image->id,
+        notes_add(supervisor->context->notes, NOTE_GAP, tracee->id,
                   "The thread of %s that the probes were bound to has exited, and events may be "
                   "missing from before they were bound to another.",
-                  image->name);
+                  tracee->name);
 }
 
 void unannounced_check(struct supervisor *supervisor, struct space *space)
@@ -151,15 +152,15 @@ void unannounced_check(struct supervisor *supervisor, struct space *space)
     if (space->is_attached)
         return;
     struct process_stat anchor;
-    bool has_anchor = procfs_stat(space->image ? space->image->anchor : space->pid, &anchor) &&
+    bool has_anchor = procfs_stat(space->tracee ? space->tracee->anchor : space->pid, &anchor) &&
                       anchor.state != 'Z';
     if (!has_anchor && !procfs_live_thread(space->pid) && task_find(supervisor, space->pid)) {
         take_exit(supervisor, space);
         return;
     }
-    if (!space_remove_dead(supervisor, space) || !space->image)
+    if (!space_remove_dead(supervisor, space) || !space->tracee)
         return;
-    if (!image_exists(space->image)) {
+    if (!tracee_exists(space->tracee)) {
         if (has_attached_task(space) || procfs_is_dying(space->pid))
             return;
         space_note_unannounced(supervisor, space, "called exec");
@@ -169,7 +170,7 @@ void unannounced_check(struct supervisor *supervisor, struct space *space)
     /* An exec on another thread ends the anchor too. */
     if (!has_anchor && !has_attached_task(space))
         follow_anchor(supervisor, space);
-    if (monotonic_ns() >= space->next_scan || !requests_can_be_made(space->image))
+    if (monotonic_ns() >= space->next_scan || !requests_can_be_made(space->tracee))
         unannounced_find_tasks(supervisor, space, false);
     asks_update_space(supervisor, space);
 }

@@ -64,11 +64,11 @@ static struct symbolizer *symbolizer_for(struct function_matcher *matcher,
     return symbolizer;
 }
 
-uint32_t function_matcher_test(struct function_matcher *matcher, const struct image *image,
+uint32_t function_matcher_test(struct function_matcher *matcher, const struct tracee *tracee,
                                uint64_t frame)
 {
     uint64_t address = walk_rule_address(frame);
-    const struct code_range *range = code_range_at(image->code, address);
+    const struct code_range *range = code_range_at(tracee->code, address);
     if (!range || !range->module || !matcher->specs)
         return 0;
     g_autoptr(GArray) symbols =

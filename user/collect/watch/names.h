@@ -17,5 +17,5 @@ struct function_matcher;
 struct function_matcher *function_matcher_new(const GArray *specs);
 void function_matcher_free(struct function_matcher *matcher);
 /* 1 << index for each alloc= whose function, inlined or not, a frame of an event is in. */
-uint32_t function_matcher_test(struct function_matcher *matcher, const struct image *image,
+uint32_t function_matcher_test(struct function_matcher *matcher, const struct tracee *tracee,
                                uint64_t frame);

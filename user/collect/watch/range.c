@@ -20,7 +20,7 @@ struct watched_thread {
 };
 
 struct watched_range {
-    const struct image *image;
+    const struct tracee *tracee;
     struct write_listener listener;
     unsigned piece_count;
     struct piece pieces[HARDWARE_POINTS];
@@ -32,7 +32,7 @@ static bool read_piece(const struct watched_range *range, const struct piece *pi
                        uint64_t *value)
 {
     *value = 0;
-    return image_read(range->image, piece->address, value, piece->bytes);
+    return tracee_read(range->tracee, piece->address, value, piece->bytes);
 }
 
 static bool cut_into_pieces(struct watched_range *range, uint64_t address, uint64_t size)
@@ -67,19 +67,20 @@ static bool arm(struct watched_range *range, uint64_t address, uint64_t size, GE
             error_set(error, EFAULT, "the process has no memory at 0x%" PRIx64, piece->address);
             return false;
         }
-    g_autoptr(GArray) threads = procfs_threads(range->image->pid);
+    g_autoptr(GArray) threads = procfs_threads(range->tracee->pid);
     for (guint i = 0; i < threads->len; i++)
         if (!watched_range_add_thread(range, g_array_index(threads, pid_t, i), error))
             return false;
     return true;
 }
 
-struct watched_range *watched_range_open(const struct image *image, uint64_t address, uint64_t size,
-                                         struct write_listener listener, GError **error)
+struct watched_range *watched_range_open(const struct tracee *tracee, uint64_t address,
+                                         uint64_t size, struct write_listener listener,
+                                         GError **error)
 {
     struct watched_range *range = g_new(struct watched_range, 1);
     *range = (struct watched_range){
-        .image = image, .listener = listener, .threads = g_hash_table_new(NULL, NULL)};
+        .tracee = tracee, .listener = listener, .threads = g_hash_table_new(NULL, NULL)};
     if (arm(range, address, size, error))
         return range;
     watched_range_close(range);
@@ -122,7 +123,7 @@ bool watched_range_add_thread(struct watched_range *range, pid_t tid, GError **e
     choose_signal(range, thread);
     /* With its second thread, a process gains a signal that cannot be blocked. */
     struct watched_thread *first =
-        g_hash_table_lookup(range->threads, GINT_TO_POINTER(range->image->pid));
+        g_hash_table_lookup(range->threads, GINT_TO_POINTER(range->tracee->pid));
     if (first && first->signal != thread->signal)
         choose_signal(range, first);
     g_hash_table_insert(range->threads, GINT_TO_POINTER(tid), thread);
@@ -160,7 +161,7 @@ static bool take_hits(struct watched_range *range, const struct watched_thread *
             if (is_last)
                 take_value(range, piece, &write);
             if (registers && write.is_stopped_at)
-                stack_walk(&(struct walked_process){range->image, range->listener.own_areas, NULL},
+                stack_walk(&(struct walked_process){range->tracee, range->listener.own_areas, NULL},
                            registers, MAX(range->listener.stack_depth, 1), &stack);
             /* As a return address is, it is named by the instruction before it. */
             if (stack.frames[0] == (ip | FRAME_IS_EXACT))

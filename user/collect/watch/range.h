@@ -16,8 +16,9 @@ struct watched_range;
 /* Whether the hardware can cover it, when it watches nothing else. */
 bool watched_range_fits(uint64_t address, uint64_t size);
 /* The error's code is E2BIG for a range that the hardware can never cover. */
-struct watched_range *watched_range_open(const struct image *image, uint64_t address, uint64_t size,
-                                         struct write_listener listener, GError **error);
+struct watched_range *watched_range_open(const struct tracee *tracee, uint64_t address,
+                                         uint64_t size, struct write_listener listener,
+                                         GError **error);
 /* Returns the number of writes that were lost. */
 uint64_t watched_range_close(struct watched_range *range);
 

@@ -13,11 +13,11 @@
 #include "collect/watch/range.h"
 #include "process/hold.h"
 
-#define LONGEST_NAME 200
+#define MAX_NAME 200
 
 struct watch {
     struct watcher *watcher;
-    const struct image *image;
+    const struct tracee *tracee;
     char *name;
     uint64_t address;
     uint64_t block;   /* whose release ends it; or 0 */
@@ -34,11 +34,11 @@ struct finding {
     struct watch *watch;
 };
 
-struct watched_image {
+struct watched_tracee {
     struct watcher *watcher;
-    const struct image *image;
+    const struct tracee *tracee;
     GPtrArray *watches;
-    struct finding findings[MOST_HOST_WATCHES];
+    struct finding findings[MAX_HOST_WATCHES];
 };
 
 struct watcher {
@@ -47,7 +47,7 @@ struct watcher {
     const GArray *specs; /* or NULL */
     uint32_t matched;    /* 1 << index */
     struct function_matcher *matcher;
-    GHashTable *images; /* struct watched_image, by image */
+    GHashTable *tracees; /* struct watched_tracee, by image */
     bool has_begun;
 };
 
@@ -81,7 +81,7 @@ struct watcher *watcher_new(const struct engine *engine, const struct engine_con
         .has_recorder = engine->class == &PTRACE_ENGINE,
         .specs = context->options->host_watches,
         .matcher = function_matcher_new(context->options->host_watches),
-        .images = g_hash_table_new(NULL, NULL),
+        .tracees = g_hash_table_new(NULL, NULL),
     };
     return watcher;
 }
@@ -89,7 +89,7 @@ struct watcher *watcher_new(const struct engine *engine, const struct engine_con
 void watcher_free(struct watcher *watcher)
 {
     function_matcher_free(watcher->matcher);
-    g_hash_table_unref(watcher->images);
+    g_hash_table_unref(watcher->tracees);
     g_free(watcher);
 }
 
@@ -98,12 +98,12 @@ static void record_write(void *context, const struct seen_write *write)
     const struct watch *watch = context;
     const struct engine_context *run = watch->watcher->context;
     if (write->thread && !write->is_stopped_at)
-        notes_add(run->notes, NOTE_REMARK, watch->image->id,
+        notes_add(run->notes, NOTE_REMARK, watch->tracee->id,
                   "A thread could not be stopped at some writes to %s, as when it blocks SIGURG. "
                   "They have one frame, and only the last in a row has values.",
                   watch->name);
-    struct watched_touch touch = {
-        .record = {.image = watch->image->id,
+    struct watched_mem_access mem_access = {
+        .record = {.image = watch->tracee->id,
                    .thread = write->thread,
                    .flags = ACCESS_WRITE,
                    .address = write->address,
@@ -115,7 +115,7 @@ static void record_write(void *context, const struct seen_write *write)
         .watch = watch->name,
         .stack = write->stack,
     };
-    recording_touch(run->recording, &touch);
+    recording_mem_access(run->recording, &mem_access);
     if (watch->order.state)
         watch->order.written(watch->order.state, write);
 }
@@ -125,39 +125,40 @@ static void free_watch(void *pointer)
     struct watch *watch = pointer;
     uint64_t lost = watched_range_close(watch->range);
     if (lost)
-        notes_add(watch->watcher->context->notes, NOTE_GAP, watch->image->id,
+        notes_add(watch->watcher->context->notes, NOTE_GAP, watch->tracee->id,
                   "%" PRIu64 " writes to %s were not recorded, as their thread could not be "
                   "stopped.",
                   lost, watch->name);
     if (watch->block)
-        watch_requests_count_block(watch->image, watch->block, -1);
+        watch_requests_count_block(watch->tracee, watch->block, -1);
     if (watch->order.state)
         watch->order.ended(watch->order.state, watch->is_released);
     if (watch->trapped)
-        trapper_end_watch(watch->image, watch->trapped);
+        trapper_end_watch(watch->tracee, watch->trapped);
     g_free(watch->name);
     g_free(watch);
 }
 
 /* `wanted` has the name, the address and what ends it. */
-static struct watch *begin_watch(struct watched_image *watched, const struct watch *wanted,
+static struct watch *begin_watch(struct watched_tracee *watched, const struct watch *wanted,
                                  uint64_t size, GError **error)
 {
     struct watcher *watcher = watched->watcher;
     struct watch *watch = g_memdup2(wanted, sizeof *wanted);
     watch->watcher = watcher;
-    watch->image = watched->image;
-    const struct installation *installation = watch->image->installation;
+    watch->tracee = watched->tracee;
+    const struct recorder_instance *recorder_instance = watch->tracee->recorder_instance;
     struct write_listener listener = {record_write, watch,
                                       watcher->context->options->capture.stack_depth,
-                                      installation ? installation->areas : NULL};
-    if (!(watch->range = watched_range_open(watch->image, watch->address, size, listener, error))) {
+                                      recorder_instance ? recorder_instance->areas : NULL};
+    if (!(watch->range =
+              watched_range_open(watch->tracee, watch->address, size, listener, error))) {
         g_free(watch);
         return NULL;
     }
     watch->name = g_strdup(wanted->name);
     if (watch->block)
-        watch_requests_count_block(watch->image, watch->block, 1);
+        watch_requests_count_block(watch->tracee, watch->block, 1);
     g_ptr_array_add(watched->watches, watch);
     if (!watcher->has_begun)
         recording_info(watcher->context->recording, INFO_HOST_WATCHED, "yes");
@@ -165,14 +166,14 @@ static struct watch *begin_watch(struct watched_image *watched, const struct wat
     return watch;
 }
 
-static struct watch *begin_or_note(struct watched_image *watched, const struct watch *wanted,
+static struct watch *begin_or_note(struct watched_tracee *watched, const struct watch *wanted,
                                    uint64_t size)
 {
     g_autoptr(GError) error = NULL;
     struct watch *watch = begin_watch(watched, wanted, size, &error);
     bool is_narrowable = error && (error->code == E2BIG || error->code == ENOSPC);
-    if (error && image_exists(watched->image))
-        notes_add(watched->watcher->context->notes, NOTE_GAP, watched->image->id,
+    if (error && tracee_exists(watched->tracee))
+        notes_add(watched->watcher->context->notes, NOTE_GAP, watched->tracee->id,
                   "%s%s is not watched: %s%s.",
                   wanted->block && !wanted->is_programs ? "A block of " : "", wanted->name,
                   error->message,
@@ -188,13 +189,13 @@ static const struct host_watch_spec *spec_at(const struct watcher *watcher, guin
 }
 
 /* Watches the part of a variable or block that the spec asks for. */
-static struct watch *begin_for_spec(struct watched_image *watched, guint index, uint64_t start,
+static struct watch *begin_for_spec(struct watched_tracee *watched, guint index, uint64_t start,
                                     uint64_t size)
 {
     const struct host_watch_spec *spec = spec_at(watched->watcher, index);
     watched->watcher->matched |= 1U << index;
     if (spec->offset >= size) {
-        notes_add(watched->watcher->context->notes, NOTE_REMARK, watched->image->id,
+        notes_add(watched->watcher->context->notes, NOTE_REMARK, watched->tracee->id,
                   "%s: %s ends before the offset is not watched.", spec->text,
                   spec->is_symbol ? "a variable that" : "a block that");
         return NULL;
@@ -203,21 +204,21 @@ static struct watch *begin_for_spec(struct watched_image *watched, guint index, 
         .name = spec->text, .address = start + spec->offset, .block = spec->is_symbol ? 0 : start};
     uint64_t length = MIN(spec->length ?: size, size - spec->offset);
     if (!watched_range_fits(wanted.address, length))
-        wanted.trapped = trapper_begin_watch(watched->image, wanted.address, length, index);
+        wanted.trapped = trapper_begin_watch(watched->tracee, wanted.address, length, index);
     return begin_or_note(watched, &wanted, wanted.trapped ? 0 : length);
 }
 
-static void follow_symbol(struct watched_image *watched, guint index)
+static void follow_symbol(struct watched_tracee *watched, guint index)
 {
     struct finding *finding = &watched->findings[index];
-    const struct code_range *home = code_range_at(watched->image->code, finding->code);
+    const struct code_range *home = code_range_at(watched->tracee->code, finding->code);
     if (home && !home->is_new)
         return;
     if (finding->watch)
         g_ptr_array_remove(watched->watches, finding->watch);
     *finding = (struct finding){0};
 
-    const GArray *code = watched->image->code;
+    const GArray *code = watched->tracee->code;
     for (guint i = 0; i < code->len && !finding->code; i++) {
         const struct code_range *range = &g_array_index(code, struct code_range, i);
         struct variable variable;
@@ -228,56 +229,57 @@ static void follow_symbol(struct watched_image *watched, guint index)
     }
 }
 
-void watcher_follow_code(struct watcher *watcher, const struct image *image)
+void watcher_follow_code(struct watcher *watcher, const struct tracee *tracee)
 {
-    struct watched_image *watched = g_hash_table_lookup(watcher->images, image);
+    struct watched_tracee *watched = g_hash_table_lookup(watcher->tracees, tracee);
     if (!watched) {
-        watched = g_new(struct watched_image, 1);
-        *watched = (struct watched_image){.watcher = watcher,
-                                          .image = image,
-                                          .watches = g_ptr_array_new_with_free_func(free_watch)};
-        g_hash_table_insert(watcher->images, (void *)image, watched);
+        watched = g_new(struct watched_tracee, 1);
+        *watched = (struct watched_tracee){.watcher = watcher,
+                                           .tracee = tracee,
+                                           .watches = g_ptr_array_new_with_free_func(free_watch)};
+        g_hash_table_insert(watcher->tracees, (void *)tracee, watched);
     }
     for (guint i = 0; spec_at(watcher, i); i++)
         if (spec_at(watcher, i)->is_symbol)
             follow_symbol(watched, i);
     if (host_watches_have_allocations(watcher->specs))
-        watch_requests_want_allocations(image);
+        watch_requests_want_allocations(tracee);
 }
 
-void watcher_end_image(struct watcher *watcher, const struct image *image)
+void watcher_end_tracee(struct watcher *watcher, const struct tracee *tracee)
 {
-    g_autofree struct watched_image *watched = g_hash_table_lookup(watcher->images, image);
+    g_autofree struct watched_tracee *watched = g_hash_table_lookup(watcher->tracees, tracee);
     g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
     /* A store whose hit is still on its way would pass for the kernel's. */
-    if (watched && watched->watches->len && image_exists(image))
-        hold_process(image->pid, threads, NULL);
-    watcher_look(watcher, image, true);
+    if (watched && watched->watches->len && tracee_exists(tracee))
+        hold_process(tracee->pid, threads, NULL);
+    watcher_look(watcher, tracee, true);
     if (watched)
         g_ptr_array_unref(watched->watches);
-    g_hash_table_remove(watcher->images, image);
+    g_hash_table_remove(watcher->tracees, tracee);
 }
 
 /* NULL past the last. */
-static struct watch *watch_at(const struct watcher *watcher, const struct image *image, guint index)
+static struct watch *watch_at(const struct watcher *watcher, const struct tracee *tracee,
+                              guint index)
 {
-    const struct watched_image *watched = g_hash_table_lookup(watcher->images, image);
+    const struct watched_tracee *watched = g_hash_table_lookup(watcher->tracees, tracee);
     return watched && index < watched->watches->len ? watched->watches->pdata[index] : NULL;
 }
 
-bool watcher_take_order(struct watcher *watcher, const struct image *image,
+bool watcher_take_order(struct watcher *watcher, const struct tracee *tracee,
                         const struct watch_order *order, GError **error)
 {
     struct watch wanted = {.name = (char *)order->name,
                            .address = order->address,
                            .block = order->block,
                            .order = *order};
-    return begin_watch(g_hash_table_lookup(watcher->images, image), &wanted, order->size, error);
+    return begin_watch(g_hash_table_lookup(watcher->tracees, tracee), &wanted, order->size, error);
 }
 
-void watcher_cancel_order(struct watcher *watcher, const struct image *image, const void *state)
+void watcher_cancel_order(struct watcher *watcher, const struct tracee *tracee, const void *state)
 {
-    const struct watched_image *watched = g_hash_table_lookup(watcher->images, image);
+    const struct watched_tracee *watched = g_hash_table_lookup(watcher->tracees, tracee);
     for (guint i = watched->watches->len; i-- > 0;) {
         struct watch *watch = watched->watches->pdata[i];
         if (watch->order.state != state)
@@ -287,41 +289,41 @@ void watcher_cancel_order(struct watcher *watcher, const struct image *image, co
     }
 }
 
-void watcher_add_thread(struct watcher *watcher, const struct image *image, pid_t tid)
+void watcher_add_thread(struct watcher *watcher, const struct tracee *tracee, pid_t tid)
 {
     const struct watch *watch;
-    for (guint i = 0; (watch = watch_at(watcher, image, i)); i++) {
+    for (guint i = 0; (watch = watch_at(watcher, tracee, i)); i++) {
         g_autoptr(GError) error = NULL;
         if (!watched_range_add_thread(watch->range, tid, &error))
-            notes_add(watcher->context->notes, NOTE_GAP, image->id,
+            notes_add(watcher->context->notes, NOTE_GAP, tracee->id,
                       "%s is not watched in every thread: %s.", watch->name, error->message);
     }
 }
 
-void watcher_remove_thread(struct watcher *watcher, const struct image *image, pid_t tid)
+void watcher_remove_thread(struct watcher *watcher, const struct tracee *tracee, pid_t tid)
 {
     const struct watch *watch;
-    for (guint i = 0; (watch = watch_at(watcher, image, i)); i++)
+    for (guint i = 0; (watch = watch_at(watcher, tracee, i)); i++)
         watched_range_remove_thread(watch->range, tid);
 }
 
-bool watcher_serve_hit(struct watcher *watcher, const struct image *image, pid_t tid)
+bool watcher_serve_hit(struct watcher *watcher, const struct tracee *tracee, pid_t tid)
 {
     bool was_ordered = false;
     const struct watch *watch;
-    for (guint i = 0; (watch = watch_at(watcher, image, i)); i++)
+    for (guint i = 0; (watch = watch_at(watcher, tracee, i)); i++)
         was_ordered |= watched_range_serve(watch->range, tid) && watch->order.state;
     return was_ordered;
 }
 
-void watcher_look(struct watcher *watcher, const struct image *image, bool is_last)
+void watcher_look(struct watcher *watcher, const struct tracee *tracee, bool is_last)
 {
     const struct watch *watch;
-    for (guint i = 0; (watch = watch_at(watcher, image, i)); i++)
+    for (guint i = 0; (watch = watch_at(watcher, tracee, i)); i++)
         (is_last ? watched_range_settle : watched_range_look)(watch->range);
 }
 
-static void end_watches(struct watched_image *watched, uint64_t block, bool only_programs)
+static void end_watches(struct watched_tracee *watched, uint64_t block, bool only_programs)
 {
     for (guint i = watched->watches->len; i-- > 0;) {
         struct watch *watch = watched->watches->pdata[i];
@@ -333,26 +335,26 @@ static void end_watches(struct watched_image *watched, uint64_t block, bool only
     }
 }
 
-static void watch_new_block(struct watched_image *watched, const struct watch_request *request,
+static void watch_new_block(struct watched_tracee *watched, const struct watch_request *request,
                             const uint64_t *frames)
 {
     uint32_t matches = 0;
     for (uint32_t i = 0; i < request->frame_count; i++) {
-        uint32_t own = function_matcher_test(watched->watcher->matcher, watched->image, frames[i]);
+        uint32_t own = function_matcher_test(watched->watcher->matcher, watched->tracee, frames[i]);
         if (!own)
-            watch_requests_clear_frame(watched->image, frames[i]);
+            watch_requests_clear_frame(watched->tracee, frames[i]);
         matches |= own;
     }
-    for (guint i = 0; i < MOST_HOST_WATCHES; i++)
+    for (guint i = 0; i < MAX_HOST_WATCHES; i++)
         if (matches >> i & 1)
             begin_for_spec(watched, i, request->address, request->size);
 }
 
-static void watch_for_program(struct watched_image *watched, const struct watch_request *request)
+static void watch_for_program(struct watched_tracee *watched, const struct watch_request *request)
 {
-    char name[LONGEST_NAME + 1] = "";
-    for (size_t i = 0; i < LONGEST_NAME; i++)
-        if (!image_read(watched->image, request->name + i, &name[i], 1) || !name[i])
+    char name[MAX_NAME + 1] = "";
+    for (size_t i = 0; i < MAX_NAME; i++)
+        if (!tracee_read(watched->tracee, request->name + i, &name[i], 1) || !name[i])
             break;
     if (!*name)
         g_snprintf(name, sizeof name, "0x%" PRIx64, request->address);
@@ -374,16 +376,16 @@ static void serve_request(const struct watch_request *request, const uint64_t *f
         end_watches(watched, request->address, request->kind == REQUEST_UNWATCH);
 }
 
-void watcher_serve_requests(struct watcher *watcher, const struct image *image, bool held)
+void watcher_serve_requests(struct watcher *watcher, const struct tracee *tracee, bool held)
 {
-    struct watched_image *watched = g_hash_table_lookup(watcher->images, image);
+    struct watched_tracee *watched = g_hash_table_lookup(watcher->tracees, tracee);
     if (!watched || !watcher->has_recorder)
         return;
     if (!held && (watcher->specs || watcher->has_begun))
-        notes_add(watcher->context->notes, NOTE_GAP, image->id,
+        notes_add(watcher->context->notes, NOTE_GAP, tracee->id,
                   "%s gave up waiting for memtrace, so a watch may not have begun or ended.",
-                  image->name);
-    watch_requests_serve(image, serve_request, watched);
+                  tracee->name);
+    watch_requests_serve(tracee, serve_request, watched);
 }
 
 void watcher_note_unmatched(struct watcher *watcher)

@@ -4,7 +4,7 @@
 #include "replay/main_ledger.h"
 #include "session/layers.h"
 
-#define MOST_LISTED 5
+#define MAX_LISTED 5
 
 const struct measure_names MEASURES[MEASURE_COUNT] = {
     [MEASURE_ALLOCATIONS] = {"allocations", "alloc_objects", "count", "blocks allocated"},
@@ -72,8 +72,8 @@ bool choice_has_ledger(const struct choice *choice, const struct replay *replay,
            choice_has_image(choice, catalog_image(&replay->catalog, ledger->image));
 }
 
-const struct ledger *choice_subject(const struct choice *choice, const struct replay *replay,
-                                    GError **error)
+const struct ledger *choice_main_ledger(const struct choice *choice, const struct replay *replay,
+                                        GError **error)
 {
     const struct ledger *best = NULL;
     for (guint id = 1; id < replay->ledgers->len; id++) {
@@ -119,11 +119,11 @@ char *ledgers_list(const struct replay *replay, const struct ledger *except)
             g_ptr_array_add(ledgers, replay->ledgers->pdata[id]);
     g_ptr_array_sort(ledgers, best_first);
     GString *list = g_string_new(NULL);
-    for (guint i = 0; i < MIN(ledgers->len, MOST_LISTED); i++) {
+    for (guint i = 0; i < MIN(ledgers->len, MAX_LISTED); i++) {
         g_autofree char *title = ledger_full_title(replay, ledgers->pdata[i]);
         g_string_append_printf(list, "%s%s", i ? ", " : "", title);
     }
-    if (ledgers->len > MOST_LISTED)
-        g_string_append_printf(list, " and %u more", ledgers->len - MOST_LISTED);
+    if (ledgers->len > MAX_LISTED)
+        g_string_append_printf(list, " and %u more", ledgers->len - MAX_LISTED);
     return g_string_free(list, FALSE);
 }

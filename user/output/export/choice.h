@@ -43,8 +43,8 @@ bool choice_has_image(const struct choice *choice, const struct image *image);
 bool choice_has_ledger(const struct choice *choice, const struct replay *replay,
                        const struct ledger *ledger);
 /* The best subject among the chosen ledgers. If there is none, the error lists those there are. */
-const struct ledger *choice_subject(const struct choice *choice, const struct replay *replay,
-                                    GError **error);
+const struct ledger *choice_main_ledger(const struct choice *choice, const struct replay *replay,
+                                        GError **error);
 
 /* "heap" or "pool cuda:0". Free it. */
 char *ledger_title(const struct ledger *ledger);

@@ -165,7 +165,7 @@ static void put_field(struct event_rows *rows, const struct event_field *field,
                       ATTR_SEPARATORS);
         break;
     case ROLE_STRING:
-        if (value || record->kind != RECORD_TOUCH)
+        if (value || record->kind != RECORD_MEM_ACCESS)
             escape_append(attribute(rows, field->key), catalog_text(&rows->catalog, value),
                           ATTR_SEPARATORS);
         break;

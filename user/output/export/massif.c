@@ -14,11 +14,11 @@
 #include "replay/load.h"
 #include "session/layers.h"
 
-#define MOST_SNAPSHOTS 200
+#define MAX_SNAPSHOTS 200
 #define DETAILED_EVERY 5
 /* Massif's default threshold, and the most that its --depth allows. */
-#define LEAST_PERCENT 1
-#define MOST_DEPTH 200
+#define MIN_PERCENT 1
+#define MAX_DEPTH 200
 #define BATCH_RECORDS 128
 /* It starts a comment anywhere in a line. */
 #define SPECIAL "#"
@@ -99,7 +99,7 @@ static GPtrArray *split_by_caller(const struct branch *branch, unsigned depth)
 {
     GPtrArray *callers = g_ptr_array_new_with_free_func(branch_free);
     g_autoptr(GHashTable) by_label = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; depth < MOST_DEPTH && i < branch->holders->len; i++) {
+    for (guint i = 0; depth < MAX_DEPTH && i < branch->holders->len; i++) {
         struct holder holder = g_array_index(branch->holders, struct holder, i);
         if (depth >= holder.stack->len)
             continue;
@@ -133,12 +133,12 @@ static void put_branch(FILE *stream, const struct branch *branch, unsigned depth
     if (hidden)
         fprintf(stream, "%*sn0: %" PRIu64 " in %u %s below massif's threshold (%d.00%%)\n",
                 (int)depth + 1, "", rest, hidden, hidden > 1 ? "places, all" : "place,",
-                LEAST_PERCENT);
+                MIN_PERCENT);
 }
 
 static void put_tree(struct massif *massif, const struct replay *replay)
 {
-    const struct ledger *ledger = massif->profile->subject;
+    const struct ledger *ledger = massif->profile->main_ledger;
     g_autofree char *title =
         g_strdup_printf("(%s allocation functions)", layer_name(ledger->layer));
     OWNED(branch) *root = branch_new(title);
@@ -151,7 +151,7 @@ static void put_tree(struct massif *massif, const struct replay *replay)
                           massif->stacks->pdata[id] = g_ptr_array_new());
         branch_add(root, (struct holder){massif->stacks->pdata[id], site->live.bytes});
     }
-    put_branch(massif->stream, root, 0, root->bytes / 100 * LEAST_PERCENT);
+    put_branch(massif->stream, root, 0, root->bytes / 100 * MIN_PERCENT);
 }
 
 static void put_snapshot(struct massif *massif, uint64_t time, uint64_t bytes, const char *tree)
@@ -170,7 +170,7 @@ static bool is_done(const struct massif *massif)
 static void put_if_due(void *state, const struct replay *replay, const struct change *change)
 {
     struct massif *massif = state;
-    if (change->ledger->id != massif->profile->subject->id || site_is_sampled(change->site) ||
+    if (change->ledger->id != massif->profile->main_ledger->id || site_is_sampled(change->site) ||
         is_done(massif) ||
         massif->changes++ != curve_point(massif->curve, massif->next_point)->serial)
         return;
@@ -205,13 +205,13 @@ static bool write_snapshots(const struct draft *draft, void *context, GError **e
 {
     struct massif *massif = context;
     const struct profile *profile = massif->profile;
-    uint32_t image = profile->subject->image;
+    uint32_t image = profile->main_ledger->image;
     massif->stream = draft->stream;
     put_header(massif);
     put_snapshot(massif, catalog_image(&profile->replay->catalog, image)->start_time, 0, "empty");
 
     OWNED(replay) *replay = replay_new(WHOLE_SESSION);
-    replay_observe(replay, (struct observer){.changed = put_if_due, .state = massif});
+    replay_observe(replay, (struct proc_poller){.changed = put_if_due, .state = massif});
     struct record batch[BATCH_RECORDS];
     while (!is_done(massif)) {
         size_t count = session_reader_read(massif->reader, batch, BATCH_RECORDS);
@@ -221,7 +221,7 @@ static bool write_snapshots(const struct draft *draft, void *context, GError **e
         log_progress("taking snapshots: %.0f%%", 100 * session_reader_progress(massif->reader));
     }
     put_snapshot(massif, replay_image_end(profile->replay, image),
-                 profile->subject->figures.live.bytes, "empty");
+                 profile->main_ledger->figures.live.bytes, "empty");
     return true;
 }
 
@@ -229,7 +229,7 @@ static void follow_ledgers(void *curves, G_GNUC_UNUSED const struct replay *repl
                            const struct change *change)
 {
     if (!site_is_sampled(change->site))
-        curve_add(SLOT(curves, struct curve, change->ledger->id), MOST_SNAPSHOTS, change->time,
+        curve_add(SLOT(curves, struct curve, change->ledger->id), MAX_SNAPSHOTS, change->time,
                   change->ledger->figures.live.bytes);
 }
 
@@ -247,14 +247,14 @@ bool export_massif(const struct export_request *request, GError **error)
     g_autoptr(GArray) curves = SLOTS_NEW(struct curve);
     g_array_set_clear_func(curves, (GDestroyNotify)curve_clear);
     OWNED(profile) *profile = profile_load(
-        request, &(struct observer){.changed = follow_ledgers, .state = curves}, error);
+        request, &(struct proc_poller){.changed = follow_ledgers, .state = curves}, error);
     OWNED(session_reader) *reader = profile ? replay_open(request->session, error) : NULL;
     if (!reader)
         return false;
     g_autoptr(GStringChunk) labels = g_string_chunk_new(1 << 16);
     g_autoptr(GPtrArray) stacks = g_ptr_array_new_with_free_func(free_stack);
     g_ptr_array_set_size(stacks, profile->replay->sites->len);
-    struct curve *curve = SLOT(curves, struct curve, profile->subject->id);
+    struct curve *curve = SLOT(curves, struct curve, profile->main_ledger->id);
     struct massif massif = {
         profile,          curve,           curve->points ? curve_finish(curve) : 0, reader,
         .labels = labels, .stacks = stacks};

@@ -93,7 +93,7 @@ static void put_header(struct encoder *encoder)
     const struct catalog *catalog = &profile->replay->catalog;
     /* The first string must be empty, and the first mapping is taken for the program. */
     string_id(encoder, "");
-    mapping_id(encoder, catalog_image(catalog, profile->subject->image)->name);
+    mapping_id(encoder, catalog_image(catalog, profile->main_ledger->image)->name);
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
         Pprof__ValueType type =
             value_type(encoder, MEASURES[measure].pprof_type, MEASURES[measure].pprof_unit);

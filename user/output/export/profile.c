@@ -25,8 +25,8 @@ static gboolean equal_frames(const void *left, const void *right)
 
 static bool has_ledger(const struct profile *profile, const struct ledger *ledger)
 {
-    return ledger == profile->subject ||
-           (profile->choice->sums_processes && ledger->total == profile->subject->total &&
+    return ledger == profile->main_ledger ||
+           (profile->choice->sums_processes && ledger->total == profile->main_ledger->total &&
             choice_has_ledger(profile->choice, profile->replay, ledger));
 }
 
@@ -36,23 +36,23 @@ static void describe(struct profile *profile)
     unsigned count = 0;
     for (guint id = 1; id < replay->ledgers->len; id++)
         count += has_ledger(profile, replay_ledger(replay, id));
-    g_autofree char *title = ledger_title(profile->subject);
+    g_autofree char *title = ledger_title(profile->main_ledger);
     profile->title = count > 1 ? g_strdup_printf("%s of %u processes", title, count)
-                               : ledger_full_title(replay, profile->subject);
-    profile->caveats = caveats_list(replay, 1U << profile->subject->layer);
+                               : ledger_full_title(replay, profile->main_ledger);
+    profile->caveats = caveats_list(replay, 1U << profile->main_ledger->layer);
     if (count > 1)
         g_ptr_array_add(profile->caveats,
                         g_strdup("Each process counts with its own peak and all that it shares."));
 
     log_info("exporting %s", profile->title);
-    g_autofree char *others = count > 1 ? NULL : ledgers_list(replay, profile->subject);
+    g_autofree char *others = count > 1 ? NULL : ledgers_list(replay, profile->main_ledger);
     if (others && *others)
         log_info("--layer, --device, --pid and --process choose among the rest: %s", others);
     caveats_log(profile->caveats);
 }
 
-struct profile *profile_load(const struct export_request *request, const struct observer *observer,
-                             GError **error)
+struct profile *profile_load(const struct export_request *request,
+                             const struct proc_poller *proc_poller, GError **error)
 {
     OWNED(profile) *profile = g_new(struct profile, 1);
     *profile = (struct profile){
@@ -62,14 +62,14 @@ struct profile *profile_load(const struct export_request *request, const struct 
         .frames = g_array_new(FALSE, FALSE, sizeof(struct printed_frame)),
         .converted_frames = g_hash_table_new_full(hash_frame, equal_frames, g_free, NULL),
     };
-    replay_observe(profile->replay, (struct observer){.changed = at_peak_analyzer.changed,
-                                                      .state = profile->at_peak});
-    if (observer)
-        replay_observe(profile->replay, *observer);
+    replay_observe(profile->replay, (struct proc_poller){.changed = at_peak_analyzer.changed,
+                                                         .state = profile->at_peak});
+    if (proc_poller)
+        replay_observe(profile->replay, *proc_poller);
     if (!replay_load(profile->replay, request->session, error))
         return NULL;
-    profile->subject = choice_subject(profile->choice, profile->replay, error);
-    if (!profile->subject)
+    profile->main_ledger = choice_main_ledger(profile->choice, profile->replay, error);
+    if (!profile->main_ledger)
         return NULL;
     late_symbols_add(&profile->replay->catalog, request->symbol_paths);
     profile->stacks = call_stacks_new(profile->replay, NULL);
@@ -123,11 +123,11 @@ void profile_log_measure(const struct profile *profile)
 void profile_stack(struct profile *profile, uint32_t site, frame_converter *convert, void *context,
                    GPtrArray *converted)
 {
-    call_stacks_list(profile->stacks, profile->subject->layer,
+    call_stacks_list(profile->stacks, profile->main_ledger->layer,
                      replay_site(profile->replay, site)->stack, profile->frames);
     /* All of a stack can go, when `operator new` is the only frame that it has. */
     if (!profile->frames->len)
-        call_stacks_list(profile->stacks, profile->subject->layer, STACK_NONE, profile->frames);
+        call_stacks_list(profile->stacks, profile->main_ledger->layer, STACK_NONE, profile->frames);
     g_ptr_array_set_size(converted, 0);
     for (guint i = 0; i < profile->frames->len; i++) {
         const struct printed_frame *frame =

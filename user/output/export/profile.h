@@ -7,7 +7,8 @@
 struct profile {
     const struct choice *choice;
     struct replay *replay;
-    const struct ledger *subject; /* with `sums_processes`, the largest of those that are summed */
+    const struct ledger
+        *main_ledger; /* with `sums_processes`, the largest of those that are summed */
     char *title;
     GPtrArray *caveats;
 
@@ -18,8 +19,8 @@ struct profile {
 };
 
 /* Reads the session, and logs what was chosen. `observer` may be NULL. */
-struct profile *profile_load(const struct export_request *request, const struct observer *observer,
-                             GError **error);
+struct profile *profile_load(const struct export_request *request,
+                             const struct proc_poller *proc_poller, GError **error);
 void profile_free(struct profile *profile);
 DEFINE_OWNED(profile, profile_free)
 

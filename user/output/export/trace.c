@@ -34,7 +34,7 @@ static bool check_choice(const struct choice *choice, const struct replay *repla
     for (guint id = 1; is_for_any_memory && id < replay->catalog.images->len; id++)
         if (choice_has_image(choice, catalog_image(&replay->catalog, id)))
             return true;
-    return choice_subject(choice, replay, error);
+    return choice_main_ledger(choice, replay, error);
 }
 
 static bool put_events(struct job *job, struct replay *replay, struct trace *trace)
@@ -63,10 +63,10 @@ static bool write_trace(const struct draft *draft, void *context, G_GNUC_UNUSED 
     for (size_t i = 0; i < G_N_ELEMENTS(PARTS); i++) {
         const struct trace_part *part = PARTS[i];
         job->states[i] = part->start(&trace);
-        replay_observe(replay, (struct observer){part->changed, part->record, job->states[i],
-                                                 part->step_ended});
+        replay_observe(replay, (struct proc_poller){part->changed, part->record, job->states[i],
+                                                    part->step_ended});
     }
-    replay_observe(replay, (struct observer){.record = note_record, .state = job});
+    replay_observe(replay, (struct proc_poller){.record = note_record, .state = job});
     bool written = put_events(job, replay, &trace);
     for (size_t i = 0; i < G_N_ELEMENTS(PARTS); i++)
         PARTS[i]->stop(job->states[i]);

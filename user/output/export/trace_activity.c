@@ -2,7 +2,7 @@
 #include "base/units.h"
 #include "output/export/trace_parts.h"
 
-#define MOST_REMEMBERED_CALLS 8192
+#define MAX_REMEMBERED_CALLS 8192
 
 /* A range or an operator that has not ended. */
 struct open_slice {
@@ -92,9 +92,9 @@ static struct thread *thread_of(struct activity *activity, uint32_t image, uint3
 }
 
 static uint32_t thread_lane(struct trace *trace, uint32_t image, const struct thread *thread,
-                            const char *subject)
+                            const char *what)
 {
-    g_autofree char *name = g_strdup_printf("%s of thread %u", subject, thread->id);
+    g_autofree char *name = g_strdup_printf("%s of thread %u", what, thread->id);
     return trace_add_lane(trace, image, name);
 }
 
@@ -210,8 +210,8 @@ static struct span nest_call(GArray *calls, struct span call)
         call.start = MIN(call.start, last.start);
         g_array_set_size(calls, calls->len - 1);
     }
-    if (calls->len == MOST_REMEMBERED_CALLS)
-        g_array_remove_range(calls, MOST_REMEMBERED_CALLS / 4, MOST_REMEMBERED_CALLS / 2);
+    if (calls->len == MAX_REMEMBERED_CALLS)
+        g_array_remove_range(calls, MAX_REMEMBERED_CALLS / 4, MAX_REMEMBERED_CALLS / 2);
     g_array_append_val(calls, call);
     return call;
 }

@@ -2,7 +2,7 @@
 #include "output/export/curve.h"
 #include "output/export/trace_parts.h"
 
-#define MOST_POINTS 20000
+#define MAX_POINTS 20000
 
 struct ledger_curves {
     struct curve live, estimated, reserved;
@@ -50,9 +50,9 @@ static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,
     const struct ledger *ledger = change->ledger;
     struct ledger_curves *curves = curves_of(state, ledger->id);
     if (site_is_sampled(change->site))
-        curve_add(&curves->estimated, MOST_POINTS, change->time, ledger->estimated_bytes);
+        curve_add(&curves->estimated, MAX_POINTS, change->time, ledger->estimated_bytes);
     else
-        curve_add(&curves->live, MOST_POINTS, change->time, ledger->figures.live.bytes);
+        curve_add(&curves->live, MAX_POINTS, change->time, ledger->figures.live.bytes);
 }
 
 static void note_record(void *state, G_GNUC_UNUSED const struct replay *replay,
@@ -60,10 +60,10 @@ static void note_record(void *state, G_GNUC_UNUSED const struct replay *replay,
 {
     struct counters *counters = state;
     if (record->kind == RECORD_RESERVE)
-        curve_add(&curves_of(counters, record->reserve.ledger)->reserved, MOST_POINTS, record->time,
+        curve_add(&curves_of(counters, record->reserve.ledger)->reserved, MAX_POINTS, record->time,
                   record->reserve.bytes);
     if (record->kind == RECORD_PROCESS_MEMORY && record->process_memory.rss)
-        curve_add(SLOT(counters->resident, struct curve, record->process_memory.image), MOST_POINTS,
+        curve_add(SLOT(counters->resident, struct curve, record->process_memory.image), MAX_POINTS,
                   record->time, record->process_memory.rss);
 }
 

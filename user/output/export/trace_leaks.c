@@ -39,7 +39,7 @@ struct trace_leaks *trace_leaks_start(struct replay *replay)
         (struct analysis_options){.cutoff = ROWS_PER_LEDGER, .analyses = ANALYSIS_LEAKS};
     leaks->analyzers = analyzers_start(replay, &leaks->options);
     leaks->held_since = SLOTS_NEW(uint64_t);
-    replay_observe(replay, (struct observer){.changed = changed, .state = leaks->held_since});
+    replay_observe(replay, (struct proc_poller){.changed = changed, .state = leaks->held_since});
     return leaks;
 }
 

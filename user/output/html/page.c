@@ -14,10 +14,10 @@
 #define DATA_MARK "@DATA@"
 #define COMPRESSION_LEVEL 4
 /* Base64 adds a third to this, and the page's own files come on top: under 5 MB in all. */
-#define MOST_PACKED_BYTES 3400000
+#define MAX_PACKED_BYTES 3400000
 /* Of each section's text before it is packed. */
-#define MOST_SECTION_BYTES (2 * MIB)
-#define LEAST_SECTION_BYTES (32 * KIB)
+#define MAX_SECTION_BYTES (2 * MIB)
+#define MIN_SECTION_BYTES (32 * KIB)
 
 EMBED_FILE(page_template, "page.html");
 
@@ -117,9 +117,9 @@ static bool fill(const struct draft *draft, void *data, G_GNUC_UNUSED GError **e
 
 bool page_write(const char *path, const char *kind, const GPtrArray *tables, GError **error)
 {
-    size_t room = MOST_SECTION_BYTES;
+    size_t room = MAX_SECTION_BYTES;
     g_autoptr(GBytes) packed = pack(kind, tables, room);
-    while (g_bytes_get_size(packed) > MOST_PACKED_BYTES && room > LEAST_SECTION_BYTES) {
+    while (g_bytes_get_size(packed) > MAX_PACKED_BYTES && room > MIN_SECTION_BYTES) {
         g_bytes_unref(packed);
         packed = pack(kind, tables, room /= 4);
     }

@@ -9,10 +9,10 @@
 #include "replay/wrappers.h"
 #include "session/layers.h"
 
-#define MOST_TOTALS 6
-#define MOST_STACKS 3
-#define MOST_LAUNCHES 6
-#define MOST_WARNINGS 3
+#define MAX_TOTALS 6
+#define MAX_STACKS 3
+#define MAX_LAUNCHES 6
+#define MAX_WARNINGS 3
 #define PATH_ROOM 90
 
 /* "+1.5 MiB". The text lasts to the end of the calling expression. */
@@ -41,11 +41,11 @@ static void put_warnings(struct screen *screen, struct findings *findings,
 {
     char **warnings = table_cell(details, 0, details->shown - 1)->list;
     guint count = g_strv_length(warnings);
-    for (guint i = 0; i < MIN(count, MOST_WARNINGS); i++)
+    for (guint i = 0; i < MIN(count, MAX_WARNINGS); i++)
         findings_say(findings, screen, FINDING_INCOMPLETE, "Warning: %s", warnings[i]);
-    if (count > MOST_WARNINGS)
+    if (count > MAX_WARNINGS)
         findings_say(findings, screen, FINDING_INCOMPLETE, "compare.csv has %u more.",
-                     count - MOST_WARNINGS);
+                     count - MAX_WARNINGS);
 }
 
 static char *memory_name(const struct table *table, size_t row)
@@ -85,7 +85,7 @@ static void put_totals(struct screen *screen, struct findings *findings, const s
     screen_gap(screen);
     screen_line(screen, ESSENTIAL, "%-18s %11s %11s %12s %13s %13s", "How much", "base peak",
                 "other peak", "peak change", "live change", "alloc change");
-    for (size_t row = 0; row < MIN(table_rows(totals), MOST_TOTALS); row++) {
+    for (size_t row = 0; row < MIN(table_rows(totals), MAX_TOTALS); row++) {
         g_autofree char *name = memory_name(totals, row);
         bool is_main = !strcmp(table_text(totals, row, "LAYER"), layer);
         if (is_main)
@@ -97,9 +97,9 @@ static void put_totals(struct screen *screen, struct findings *findings, const s
                     CHANGE_TEXT(table_change(totals, row, "LIVE BYTES CHANGE")),
                     CHANGE_TEXT(table_change(totals, row, "ALLOCATED BYTES CHANGE")));
     }
-    if (table_rows(totals) > MOST_TOTALS)
+    if (table_rows(totals) > MAX_TOTALS)
         screen_line(screen, ESSENTIAL, "  and %zu more in compare.csv",
-                    table_rows(totals) - MOST_TOTALS);
+                    table_rows(totals) - MAX_TOTALS);
 }
 
 /* "function (file:line)". Free it. */
@@ -149,7 +149,7 @@ static void put_launches(struct screen *screen, struct findings *findings, const
     }
     screen_line(screen, ESSENTIAL, "The %s that differ, by the change in their net %s bytes", noun,
                 table_text(table, 0, "LAYER"));
-    for (size_t row = 0; row < MIN(table_rows(table), MOST_LAUNCHES); row++) {
+    for (size_t row = 0; row < MIN(table_rows(table), MAX_LAUNCHES); row++) {
         g_autofree char *name = function_short_name(table_text(table, row, "NAME"));
         g_autofree char *place = describe_place(table, row);
         if (!row)
@@ -211,7 +211,7 @@ static bool put_stacks(struct screen *screen, struct findings *findings, const G
                  DIFFERENCE_TEXT(table_change(table, first, "BYTES CHANGE")), memory,
                  presence_clause(table, first));
     size_t end = first;
-    for (; end < MIN(table_rows(table), first + MOST_STACKS); end++) {
+    for (; end < MIN(table_rows(table), first + MAX_STACKS); end++) {
         g_autofree char *name = memory_name(table, end);
         if (strcmp(name, memory) != 0)
             break;

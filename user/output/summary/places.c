@@ -13,7 +13,7 @@ static void note_unnamed(struct summary *summary, const char *frame)
     const char *offset = strstr(frame, "+0x");
     for (guint id = 1; offset && !summary->unnamed_module && id < summary->catalog->modules->len;
          id++) {
-        const struct module *module = catalog_module(summary->catalog, id);
+        const struct catalog_module *module = catalog_module(summary->catalog, id);
         if (strlen(module->name) == (size_t)(offset - frame) &&
             g_str_has_prefix(frame, module->name) && !module_is_runtime(module) &&
             !is_accelerator_wrapper(NULL, module->name))

@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "output/summary/screen.h"
 
-#define MOST_RANKS 8
+#define MAX_RANKS 8
 
 /* The nearest to the program's own use of memory come first. */
 static const char *const LAYERS[] = {"pool", "device", "heap", "driver", "mapping"};
@@ -73,24 +73,24 @@ static void put_verdict(struct screen *screen, const struct table *ranks, size_t
                         table_text(ranks, row, "FUNCTION"), table_text(ranks, row, "SOURCE"));
 }
 
-size_t summary_ranks_subject(const struct table *ranks)
+size_t summary_ranks_focus(const struct table *ranks)
 {
-    size_t subject = choose_row(ranks, true);
-    return subject == SIZE_MAX ? choose_row(ranks, false) : subject;
+    size_t focus = choose_row(ranks, true);
+    return focus == SIZE_MAX ? choose_row(ranks, false) : focus;
 }
 
 void summary_ranks_print(FILE *stream, const struct table *ranks)
 {
-    size_t subject = summary_ranks_subject(ranks), hidden = 0, shown = 0;
+    size_t focus = summary_ranks_focus(ranks), hidden = 0, shown = 0;
     OWNED(screen) *screen = screen_new();
-    g_autofree char *title = g_strdup_printf("Ranks: %s %s", table_text(ranks, subject, "LAYER"),
-                                             table_text(ranks, subject, "DEVICE"));
+    g_autofree char *title = g_strdup_printf("Ranks: %s %s", table_text(ranks, focus, "LAYER"),
+                                             table_text(ranks, focus, "DEVICE"));
     screen_line(screen, ESSENTIAL, "%-30s %11s %13s %13s", title, "peak", "live at end",
                 "allocated");
     for (size_t row = 0; row < table_rows(ranks); row++) {
-        if (!is_same_memory(ranks, row, subject))
+        if (!is_same_memory(ranks, row, focus))
             continue;
-        if (shown++ >= MOST_RANKS && row != subject) {
+        if (shown++ >= MAX_RANKS && row != focus) {
             hidden++;
             continue;
         }
@@ -104,14 +104,14 @@ void summary_ranks_print(FILE *stream, const struct table *ranks)
     }
     if (hidden)
         screen_line(screen, ESSENTIAL, "  and %zu more in report.csv", hidden);
-    put_verdict(screen, ranks, subject);
+    put_verdict(screen, ranks, focus);
     screen_print(screen, stream);
     fputc('\n', stream);
 }
 
 void summary_ranks_add_finding(struct findings *findings, const struct table *ranks)
 {
-    size_t row = summary_ranks_subject(ranks);
+    size_t row = summary_ranks_focus(ranks);
     if (!differs(ranks, row))
         return;
     g_autofree char *difference = describe_difference(ranks, row);

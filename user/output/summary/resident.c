@@ -6,8 +6,8 @@
 #include "base/units.h"
 
 /* Smaller differences are not worth a line. */
-#define LEAST_UNTOUCHED (16 * MIB)
-#define LEAST_GROWTH MIB
+#define MIN_UNTOUCHED (16 * MIB)
+#define MIN_GROWTH MIB
 
 static const struct {
     const char *column, *words;
@@ -55,7 +55,7 @@ static void put_peak(struct summary *summary, const struct table *memory)
         }
     }
 
-    bool untouched = most_untouched >= MAX(LEAST_UNTOUCHED, most_rss / 2);
+    bool untouched = most_untouched >= MAX(MIN_UNTOUCHED, most_rss / 2);
     g_autofree char *process = which_process(summary, memory, untouched ? emptiest : largest);
     uint64_t rss = table_number(memory, untouched ? emptiest : largest, "RSS");
     if (untouched)
@@ -99,10 +99,10 @@ static void put_causes(struct summary *summary, const struct table *growth)
 {
     size_t row = most_telling_row(growth);
     uint64_t bytes = table_number(growth, row, "GROWTH");
-    if (bytes < LEAST_GROWTH) {
+    if (bytes < MIN_GROWTH) {
         if (summary->attached)
             screen_line(summary->screen, USEFUL, "  RSS grew by less than %s.",
-                        SIZE_TEXT(LEAST_GROWTH));
+                        SIZE_TEXT(MIN_GROWTH));
         return;
     }
     g_autoptr(GString) parts = g_string_new(NULL);
@@ -129,7 +129,7 @@ static void put_tree(struct summary *summary, const struct table *tree)
         summary_say(summary, FINDING_RESIDENT,
                     "  All processes together peaked at %s (PSS: shared pages count once).",
                     SIZE_TEXT(pss));
-    if (copied >= LEAST_GROWTH)
+    if (copied >= MIN_GROWTH)
         summary_say(summary, FINDING_RESIDENT,
                     "  Copy-on-write took up to %s at once: inherited pages that were written to.",
                     SIZE_TEXT(copied));

@@ -7,19 +7,19 @@
 #include "base/units.h"
 #include "session/layers.h"
 
-#define MOST_ROWS 3
+#define MAX_ROWS 3
 #define FEW_SAMPLES 10
-#define LEAST_NOTABLE_MAPPINGS (8 * MIB)
+#define MIN_NOTABLE_MAPPINGS (8 * MIB)
 /* What a row leaves for its stack, after its figures and before an ellipsis. */
 #define PLACE_COLUMNS (SCREEN_COLUMNS - 34)
 /* A growing stack is named from a hundredth of its process's peak, kept within these bounds. */
-#define LEAST_NOTABLE_GROWTH (16 * KIB)
+#define MIN_NOTABLE_GROWTH (16 * KIB)
 #define ALWAYS_NOTABLE_GROWTH MIB
 
 /* The best rows of a section, over all processes. */
 struct pick {
     const struct table *table;
-    size_t rows[MOST_ROWS];
+    size_t rows[MAX_ROWS];
     unsigned count;
 };
 
@@ -80,7 +80,7 @@ static bool is_notably_growing(const struct summary *summary, const struct table
     const struct ledger *ledger = summary_ledger(summary, table, row);
     uint64_t peak = MAX(ledger->figures.peak_bytes, peak_rss(summary, ledger->image));
     return table_number(table, row, "BYTES") >=
-           CLAMP(peak / 100, LEAST_NOTABLE_GROWTH, ALWAYS_NOTABLE_GROWTH);
+           CLAMP(peak / 100, MIN_NOTABLE_GROWTH, ALWAYS_NOTABLE_GROWTH);
 }
 
 static bool in_own_mapping(const struct summary *summary, const struct table *table, size_t row)
@@ -110,11 +110,11 @@ static struct pick pick_rows(const struct summary *summary, const char *title, c
         if (!wanted(summary, pick.table, row))
             continue;
         unsigned place = pick.count;
-        pick.count = MIN(pick.count + 1, MOST_ROWS);
+        pick.count = MIN(pick.count + 1, MAX_ROWS);
         for (; place > 0 && goes_before(pick.table, row, pick.rows[place - 1], column); place--)
-            if (place < MOST_ROWS)
+            if (place < MAX_ROWS)
                 pick.rows[place] = pick.rows[place - 1];
-        if (place < MOST_ROWS)
+        if (place < MAX_ROWS)
             pick.rows[place] = row;
     }
     return pick;
@@ -264,7 +264,7 @@ static bool mappings_outweigh_heap(const struct summary *summary)
         mapped = MAX(mapped, table_number(growth, row, "MAPPINGS"));
         heap = MAX(heap, table_number(growth, row, "LIVE BLOCKS"));
     }
-    return mapped > MAX(heap, LEAST_NOTABLE_MAPPINGS);
+    return mapped > MAX(heap, MIN_NOTABLE_MAPPINGS);
 }
 
 static void where_in_main_layer(struct summary *summary)

@@ -11,8 +11,8 @@
 #include "replay/main_ledger.h"
 #include "session/layers.h"
 
-#define MOST_NOTES 2
-#define MOST_TOTALS 8
+#define MAX_NOTES 2
+#define MAX_TOTALS 8
 
 static double seconds(uint64_t nanoseconds)
 {
@@ -23,7 +23,7 @@ static double seconds(uint64_t nanoseconds)
 static const struct image *main_image(const struct catalog *catalog)
 {
     const struct image *image = catalog_image(catalog, 1);
-    for (guint id = 2; id < catalog->images->len && image->fate == IMAGE_REPLACED; id++)
+    for (guint id = 2; id < catalog->images->len && image->end_reason == IMAGE_REPLACED; id++)
         if (catalog_image(catalog, id)->pid == image->pid)
             image = catalog_image(catalog, id);
     return image;
@@ -113,7 +113,7 @@ static void put_totals(struct summary *summary)
     for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
         for (guint i = 0; i < totals->len; i++) {
             const struct total *total = totals->pdata[i];
-            if (total->layer != layer || shown++ >= MOST_TOTALS)
+            if (total->layer != layer || shown++ >= MAX_TOTALS)
                 continue;
             put_total(summary, total, layer == summary->layer ? ESSENTIAL : USEFUL);
             exceeds_peak |= total->figures.live.bytes > total->figures.peak_bytes;
@@ -121,8 +121,8 @@ static void put_totals(struct summary *summary)
     }
     if (!shown)
         summary_say(summary, FINDING_PEAK, "  No allocation was recorded.");
-    if (shown > MOST_TOTALS)
-        screen_line(summary->screen, ESSENTIAL, "  and %u more in report.csv", shown - MOST_TOTALS);
+    if (shown > MAX_TOTALS)
+        screen_line(summary->screen, ESSENTIAL, "  and %u more in report.csv", shown - MAX_TOTALS);
     if (exceeds_peak)
         screen_line(summary->screen, USEFUL,
                     "  Live at end passes the peak: it adds up processes that ended at different "
@@ -201,7 +201,7 @@ static void put_notes(struct summary *summary)
     static const enum note_kind order[] = {NOTE_NO_ALLOCATOR, NOTE_GAP, NOTE_REMARK};
     guint count = summary->catalog->notes->len, shown = 0;
     for (size_t k = 0; k < G_N_ELEMENTS(order); k++) {
-        for (guint i = 0; i < count && shown < MOST_NOTES; i++) {
+        for (guint i = 0; i < count && shown < MAX_NOTES; i++) {
             const struct note *note = catalog_note(summary->catalog, i);
             if (note->kind != order[k])
                 continue;
@@ -216,7 +216,7 @@ static void put_notes(struct summary *summary)
 
 static enum layer main_layer(const struct replay *replay)
 {
-    const struct ledger *best = replay_subject(replay);
+    const struct ledger *best = replay_main_ledger(replay);
     return best && !ledger_is_idle(best) ? best->layer : LAYER_HEAP;
 }
 
@@ -246,7 +246,7 @@ static void put_paragraphs(struct summary *summary)
     summarize_where(summary);
     summarize_left(summary);
     /* Steps tell a leak from start-up better than the clock does. */
-    if (!summary->attached && step_leaks_obstacle(summary->tables))
+    if (!summary->attached && step_leaks_unsupported_reason(summary->tables))
         summarize_growth(summary);
     screen_gap(summary->screen);
     put_stack_quality(summary);
@@ -289,8 +289,8 @@ void summary_add_page_tables(const struct replay *replay, GPtrArray *tables)
     table_put_text(page, title);
     table_put_number(page, replay->window.from);
     table_put_number(page, replay->window.from + page_duration(replay));
-    table_put_number(page, page_width(replay, PAGE_MOST_WINDOWS));
-    table_put_number(page, page_width(replay, PAGE_MOST_TICKS));
+    table_put_number(page, page_width(replay, PAGE_MAX_WINDOWS));
+    table_put_number(page, page_width(replay, PAGE_MAX_TICKS));
     put_main_ledger(&summary, page);
     g_ptr_array_add(tables, page);
 

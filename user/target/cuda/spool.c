@@ -15,8 +15,8 @@
 
 #include "target/library/announce.h"
 
-#define MOST_UNREAD_BYTES (32 << 20)
-#define LONGEST_WAIT_MS 10000
+#define MAX_UNREAD_BYTES (32 << 20)
+#define SPOOL_TIMEOUT_MS 10000
 
 /* No descriptor stays open, as the program may close or reuse it. */
 static char folder[PATH_MAX - 32];
@@ -113,8 +113,8 @@ void spool_discard(struct spool_file *file)
 static void await_collector(const struct spool_file *file)
 {
     for (int waited = 0; access(path_of(file), F_OK) == 0 && spool_is_wanted(); waited++) {
-        if (waited == LONGEST_WAIT_MS) {
-            announce_gap("memtrace did not take them within %d s", LONGEST_WAIT_MS / 1000);
+        if (waited == SPOOL_TIMEOUT_MS) {
+            announce_gap("memtrace did not take them within %d s", SPOOL_TIMEOUT_MS / 1000);
             is_wanted = false;
         }
         usleep(1000);
@@ -132,6 +132,6 @@ void spool_send(struct spool_file *file, enum announcement what, uint64_t detail
     close(file->fd);
     memtrace_announce_stackless(what, BY_MEMTRACE, NULL, file->id, 0, detail);
     unread_bytes += file->size;
-    if (unread_bytes >= MOST_UNREAD_BYTES || unread_bytes >= limit * sizeof(struct device_access))
+    if (unread_bytes >= MAX_UNREAD_BYTES || unread_bytes >= limit * sizeof(struct device_access))
         await_collector(file);
 }

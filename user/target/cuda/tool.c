@@ -152,7 +152,7 @@ static void send_accesses(const Sanitizer_LaunchData *launch, struct device_buff
         .made = filled.made,
         .stored = filled.made < empty_buffer.capacity ? filled.made : empty_buffer.capacity,
         .device = launch->device,
-        .name_bytes = strnlen(name, MOST_KERNEL_NAME_BYTES),
+        .name_bytes = strnlen(name, MAX_KERNEL_NAME_BYTES),
     };
     SANITIZER(GetFunctionPcAndSize, launch->module, name, &head.code_start, &head.code_size);
 

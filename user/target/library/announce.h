@@ -6,14 +6,14 @@
 #include "abi/announcement.h"
 
 #define EXPORTED __attribute__((visibility("default")))
-#define SMALLEST_PAGE 4096
+#define MIN_PAGE 4096
 
 /* BPF cannot read a page that the process has not touched yet, as a literal's often is. */
 static inline const char *paged_in(const char *text)
 {
     if (!text || text == UNKNOWN_TEXT)
         return text;
-    size_t on_first_page = SMALLEST_PAGE - (uintptr_t)text % SMALLEST_PAGE;
+    size_t on_first_page = MIN_PAGE - (uintptr_t)text % MIN_PAGE;
     const volatile char *letters = text;
     for (size_t i = 0; letters[i] && i < on_first_page; i++)
         continue;

@@ -7,11 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MOST_SLOTS 32
+#define MAX_SLOTS 32
 
 void inject(const struct injection *injection, void *tables)
 {
-    any_function *places[MOST_SLOTS], before[MOST_SLOTS];
+    any_function *places[MAX_SLOTS], before[MAX_SLOTS];
     for (size_t i = 0; i < injection->count; i++) {
         places[i] = injection->find(tables, &injection->slots[i]);
         before[i] = places[i] ? *places[i] : NULL;

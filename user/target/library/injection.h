@@ -11,7 +11,7 @@
 
 typedef void (*any_function)(void);
 
-struct slot {
+struct tool_slot {
     unsigned module, index;
     any_function ours;
     any_function *earlier; /* gets the earlier tool's function, where that has one */
@@ -27,10 +27,10 @@ struct slot {
 
 struct injection {
     /* NULL if the program's headers have no such slot. */
-    any_function *(*find)(void *tables, const struct slot *slot);
+    any_function *(*find)(void *tables, const struct tool_slot *slot);
     /* Runs the earlier tool's entry point, and returns whether it took part. */
     int (*start_earlier)(void *tables);
-    const struct slot *slots;
+    const struct tool_slot *slots;
     size_t count;
 };
 

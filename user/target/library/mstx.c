@@ -177,7 +177,7 @@ static void remove_regions(uint64_t domain, const struct references *references)
     PASS_ON(remove_regions, (void)0, domain, references);
 }
 
-static const struct slot SLOTS[] = {
+static const struct tool_slot SLOTS[] = {
     SLOT(CORE, 1, mark),
     SLOT(CORE, 2, start),
     SLOT(CORE, 3, end),
@@ -191,7 +191,7 @@ static const struct slot SLOTS[] = {
     SLOT(MEMORY, 4, remove_regions),
 };
 
-static any_function *find(void *get_table, const struct slot *slot)
+static any_function *find(void *get_table, const struct tool_slot *slot)
 {
     any_function **table = NULL;
     unsigned size = 0;

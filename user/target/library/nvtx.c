@@ -162,7 +162,7 @@ static uint64_t create_w(const wchar_t *name)
     return PASS_ON(create_w, handle_of(narrowed(name, &buffer)), name);
 }
 
-static const struct slot SLOTS[] = {
+static const struct tool_slot SLOTS[] = {
     SLOT(CORE, 1, mark_ex),
     SLOT(CORE, 2, mark_a),
     SLOT(CORE, 3, mark_w),
@@ -185,7 +185,7 @@ static const struct slot SLOTS[] = {
     SLOT(DOMAINS, 13, create_w),
 };
 
-static any_function *find(void *get_export, const struct slot *slot)
+static any_function *find(void *get_export, const struct tool_slot *slot)
 {
     const struct callbacks *callbacks = ((export_getter *)get_export)(CALLBACKS_TABLE);
     any_function **table = NULL;

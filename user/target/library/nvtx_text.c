@@ -5,7 +5,7 @@
 
 #define ENTRY_BITS 14
 #define ENTRIES (1 << ENTRY_BITS)
-#define LONGEST_SEARCH 64
+#define MAX_SEARCH 64
 
 static struct entry {
     uint64_t handle;
@@ -24,7 +24,7 @@ const char *narrowed(const wchar_t *wide, struct text_buffer *buffer)
     for (; *wide; wide++) {
         uint32_t code = (uint32_t)*wide > 0x10ffff ? 0xfffd : *wide;
         int further = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-        if (at + further >= buffer->letters + LONGEST_ANNOUNCED_TEXT)
+        if (at + further >= buffer->letters + MAX_ANNOUNCED_TEXT)
             break;
         *at++ = (char)(LEADS[further] | code >> 6 * further);
         while (further--)
@@ -37,7 +37,7 @@ const char *narrowed(const wchar_t *wide, struct text_buffer *buffer)
 static struct entry *find_entry(uint64_t handle, bool may_add)
 {
     size_t first = handle * 0x9e3779b97f4a7c15 >> (64 - ENTRY_BITS);
-    for (size_t i = 0; handle && i < LONGEST_SEARCH; i++) {
+    for (size_t i = 0; handle && i < MAX_SEARCH; i++) {
         struct entry *entry = &entries[(first + i) % ENTRIES];
         uint64_t found = 0;
         if (__atomic_compare_exchange_n(&entry->handle, &found, may_add ? handle : 0, false,
@@ -60,7 +60,7 @@ void remember_text(uint64_t handle, const char *text)
     struct entry *entry = text ? find_entry(handle, true) : NULL;
     if (!entry || __atomic_load_n(&entry->text, __ATOMIC_ACQUIRE))
         return;
-    size_t length = strnlen(text, LONGEST_ANNOUNCED_TEXT);
+    size_t length = strnlen(text, MAX_ANNOUNCED_TEXT);
     size_t at = __atomic_fetch_add(&letters_used, length + 1, __ATOMIC_RELAXED);
     if (at + length < sizeof letters)
         __atomic_store_n(&entry->text, memcpy(letters + at, text, length), __ATOMIC_RELEASE);

@@ -7,7 +7,7 @@
 #include "abi/announcement.h"
 
 struct text_buffer {
-    char letters[LONGEST_ANNOUNCED_TEXT + 1];
+    char letters[MAX_ANNOUNCED_TEXT + 1];
 };
 
 /* Returns the buffer's letters, or NULL for NULL. */

@@ -33,8 +33,8 @@ static bool wants_allocation(struct recorder_process *process, uint64_t size, ui
     struct halt_state *state = &process->halts;
     bool may_pass_limit =
         __atomic_add_fetch(&state->allocated, size, __ATOMIC_SEQ_CST) > LOAD(state->allowance);
-    return may_pass_limit || size >= state->conditions.least_size ||
-           (size >= state->conditions.least_size_by_stack &&
+    return may_pass_limit || size >= state->conditions.min_size ||
+           (size >= state->conditions.min_size_by_stack &&
             (!stack || state->passed_stacks[stack % PASSED_STACKS] != stack));
 }
 

@@ -11,12 +11,12 @@
 #include <stddef.h>
 
 /* An address further than this from the known pages is taken to be on another stack. */
-#define LARGEST_GAP (256 * PAGE)
+#define MAX_GAP (256 * PAGE)
 
 #define STEP_NS 1000000
 #define PAUSES_IN_A_STEP 30000
 #define SILENT_STEPS 2000
-#define MOST_STEPS 60000
+#define MAX_STEPS 60000
 #define BRIEF_STEPS 200
 
 /* The compiler may call these for any structure. */
@@ -36,11 +36,10 @@ bool system_can_read_stack(struct recorder_thread *thread, uint64_t address)
     uint64_t page = address & ~(PAGE - 1);
     if (address % 8)
         return false;
-    while (page < thread->readable_start && thread->readable_start - page <= LARGEST_GAP &&
+    while (page < thread->readable_start && thread->readable_start - page <= MAX_GAP &&
            system_can_read(process, thread->readable_start - PAGE))
         thread->readable_start -= PAGE;
-    while (page - thread->readable_end < LARGEST_GAP &&
-           system_can_read(process, thread->readable_end))
+    while (page - thread->readable_end < MAX_GAP && system_can_read(process, thread->readable_end))
         thread->readable_end += PAGE;
     if (page >= thread->readable_start && page < thread->readable_end)
         return true;
@@ -151,7 +150,7 @@ bool system_await(struct recorder_process *process, uint32_t *word, uint32_t val
             heartbeat = LOAD(process->heartbeat);
             silent = 0;
         }
-        if (!collector_is_alive(process) || silent >= SILENT_STEPS || steps >= MOST_STEPS)
+        if (!collector_is_alive(process) || silent >= SILENT_STEPS || steps >= MAX_STEPS)
             return false;
         wait_a_step(process, word, value);
     }

@@ -191,9 +191,9 @@ static void make_child_by_arguments(struct context *context)
 
 void calls_dispatch(struct context *context, bool is_native)
 {
-    enum trap_notice obstacle = NOTICE_NONE;
-    if (!life_check() || (obstacle = is_native ? prepare(context) : NOTICE_ODD_CALL)) {
-        make_again_untrapped(context, obstacle);
+    enum trap_notice unsupported_reason = NOTICE_NONE;
+    if (!life_check() || (unsupported_reason = is_native ? prepare(context) : NOTICE_ODD_CALL)) {
+        make_again_untrapped(context, unsupported_reason);
         return;
     }
     switch (context->rax) {

@@ -6,7 +6,7 @@
 
 #include "target/trapper/trapper.h"
 
-#define MOST_TIDS (1 << 22)
+#define MAX_TIDS (1 << 22)
 #define SEGV_PKUERR 4
 #define TRAP_TRACE 2
 #define SYS_USER_DISPATCH 2
@@ -35,12 +35,12 @@ uint64_t on_signal(int signal, const struct details *details, struct context *co
                    uint64_t *return_address);
 
 static struct action actions[LAST_SIGNAL + 1]; /* the program's */
-static uint8_t blocked[MOST_TIDS];
+static uint8_t blocked[MAX_TIDS];
 static bool keeps_blocked; /* lifting was for the sake of a blocked signal */
 
 static uint8_t *own_blocked(void)
 {
-    return &blocked[system_call(__NR_gettid, 0, 0, 0, 0) & (MOST_TIDS - 1)];
+    return &blocked[system_call(__NR_gettid, 0, 0, 0, 0) & (MAX_TIDS - 1)];
 }
 
 /* The bits of OUR_SIGNALS fall apart even when the bytes of a mask are laid over each other. */

@@ -8,7 +8,7 @@
 #define TRAP_FLAG 0x100
 #define DIRECTION_FLAG 0x400
 #define FAULT_IS_WRITE 2
-#define LONGEST_INSTRUCTION 15
+#define MAX_INSTRUCTION_SIZE 15
 
 enum opcode {
     OP_EVEX = 0x62,
@@ -147,8 +147,8 @@ void steps_begin(struct context *context)
         key_set_in(context, false);
         return;
     }
-    uint8_t code[LONGEST_INSTRUCTION + 1] = {0};
-    system_copy(thread, code, context->rip, LONGEST_INSTRUCTION);
+    uint8_t code[MAX_INSTRUCTION_SIZE + 1] = {0};
+    system_copy(thread, code, context->rip, MAX_INSTRUCTION_SIZE);
     struct string_instruction string = read_string_instruction(code);
     bool runs_whole = can_run_whole(context, string);
     uint64_t near = blocks_find_near(context->fault_address);

@@ -13,7 +13,7 @@
 #define CALL_REGISTER 0xd0
 /* Clear of the bytes that a hook on that function would replace. */
 #define PAST_PROLOGUE 24
-#define LARGEST_FRAME 1024
+#define MAX_FRAME 1024
 #define RBP_INDEX 1
 
 static const struct {
@@ -65,8 +65,8 @@ static bool describe(Dwarf_CFI *cfi, unwind_rule rule, int called, uint32_t room
     /* Below a frame pointer, the frame may have any size. */
     landing->frame_size =
         landing->has_frame_pointer ? (deepest + room + 15) / 16 * 16 : rule_offset(rule);
-    return deepest && deepest <= LARGEST_FRAME && landing->frame_size % 16 == 0 &&
-           landing->frame_size >= deepest + room && landing->frame_size <= LARGEST_FRAME;
+    return deepest && deepest <= MAX_FRAME && landing->frame_size % 16 == 0 &&
+           landing->frame_size >= deepest + room && landing->frame_size <= MAX_FRAME;
 }
 
 /* Which of REGISTERS the bytes would call through, or -1. They need not be a true instruction. */

@@ -12,7 +12,7 @@
 #define PAGE (4 * KIB)
 #define PAGES(bytes) (((bytes) + PAGE - 1) & ~(PAGE - 1))
 #define THREAD_BYTES PAGES(sizeof(struct recorder_thread))
-#define SMALLEST_RING (16 * KIB)
+#define MIN_RING (16 * KIB)
 /* Most programs have a few busy threads, and those that have hundreds cannot afford large rings. */
 #define LARGE_RINGS 8
 #define SMALL_RING_SHARE 8
@@ -21,7 +21,7 @@
 static uint64_t ring_size_for(const struct channel *channel, unsigned index)
 {
     uint64_t size = channel->setup->ring_size / (index < LARGE_RINGS ? 1 : SMALL_RING_SHARE);
-    return UINT64_C(1) << g_bit_storage(MAX(size, SMALLEST_RING) - 1);
+    return UINT64_C(1) << g_bit_storage(MAX(size, MIN_RING) - 1);
 }
 
 static uint64_t slot_bytes(uint64_t ring_size)
@@ -96,7 +96,7 @@ static bool add_segment(struct channel *channel, uint64_t head_size, struct inje
     g_array_append_val(channel->segments, segment);
 
     for (uint64_t i = 0, offset = head_size; i < count; i++) {
-        struct slot slot = {
+        struct thread_slot slot = {
             .channel = channel,
             .thread = (struct recorder_thread *)(segment.bytes + offset),
             .ring = segment.bytes + offset + THREAD_BYTES,
@@ -123,7 +123,7 @@ static void give_back_pages(const struct channel *channel)
         discard(channel, 0, channel->process->rule_cache,
                 sizeof channel->process->rule_cache + sizeof channel->process->filter);
     for (guint i = 0; i < channel->slots->len; i++) {
-        const struct slot *slot = channel->slots->pdata[i];
+        const struct thread_slot *slot = channel->slots->pdata[i];
         if (slot->tid)
             discard(channel, i / SLOTS_IN_A_SEGMENT, slot->ring, slot->ring_size);
     }
@@ -196,7 +196,7 @@ void channel_close(struct channel *channel)
         slot_close(channel->slots->pdata[i]);
 }
 
-static void prepare_thread(const struct channel *channel, const struct slot *slot)
+static void prepare_thread(const struct channel *channel, const struct thread_slot *slot)
 {
     const struct capture_settings *settings = &channel->setup->settings;
     struct recorder_thread *thread = slot->thread;
@@ -220,17 +220,17 @@ static void prepare_thread(const struct channel *channel, const struct slot *slo
         thread->capture.bytes_to_sample = INT64_MAX;
 }
 
-struct slot *channel_take_slot(struct channel *channel, pid_t tid, struct injection *injection,
-                               GError **error)
+struct thread_slot *channel_take_slot(struct channel *channel, pid_t tid,
+                                      struct injection *injection, GError **error)
 {
     guint index = 0;
     while (index < channel->slots->len &&
-           g_atomic_int_get(&((struct slot *)channel->slots->pdata[index])->is_taken))
+           g_atomic_int_get(&((struct thread_slot *)channel->slots->pdata[index])->is_taken))
         index++;
     if (index == channel->slots->len && !add_segment(channel, PAGE, injection, error))
         return NULL;
 
-    struct slot *slot = channel->slots->pdata[index];
+    struct thread_slot *slot = channel->slots->pdata[index];
     slot->tid = tid;
     slot->is_closed = false;
     slot->is_taken = true;
@@ -241,7 +241,7 @@ struct slot *channel_take_slot(struct channel *channel, pid_t tid, struct inject
     return slot;
 }
 
-void slot_close(struct slot *slot)
+void slot_close(struct thread_slot *slot)
 {
     g_atomic_int_set(&slot->is_closed, true);
 }
@@ -263,13 +263,13 @@ uint64_t channel_resident_bytes(const struct channel *channel)
     return fstat(channel->fd, &status) == 0 ? status.st_blocks * S_BLKSIZE : 0;
 }
 
-bool region_is_channel(const struct image *image, const struct region *region)
+bool region_is_channel(const struct tracee *tracee, const struct region *region)
 {
     /* Another memtrace's view of a channel lies elsewhere than the address in it. */
     uint64_t address = region->start;
     if (strcmp(region->path, SHARED_MEMORY_PATH) != 0)
         return false;
     /* One whose collector died before it had given it a size cannot be read, or is still blank. */
-    image_read(image, region->start, &address, sizeof address);
+    tracee_read(tracee, region->start, &address, sizeof address);
     return !address || address == region->start;
 }

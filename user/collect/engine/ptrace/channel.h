@@ -19,7 +19,7 @@ struct channel_setup {
     struct tick_clock *clock;
 };
 
-struct slot {
+struct thread_slot {
     struct channel *channel;
     struct recorder_thread *thread; /* our view */
     uint8_t *ring;
@@ -58,12 +58,12 @@ struct channel *channel_ref(struct channel *channel);
 void channel_unref(struct channel *channel);
 
 /* A slot whose events go to the recording until slot_close(). Needs `injection` to grow. */
-struct slot *channel_take_slot(struct channel *channel, pid_t tid, struct injection *injection,
-                               GError **error);
-void slot_close(struct slot *slot);
+struct thread_slot *channel_take_slot(struct channel *channel, pid_t tid,
+                                      struct injection *injection, GError **error);
+void slot_close(struct thread_slot *slot);
 
 /* Makes events that follow sort after all that the recording has been told so far. */
 void channel_advance_clock(struct channel *channel);
 uint64_t channel_resident_bytes(const struct channel *channel);
 /* Whether a region is a channel's, perhaps one left by a parent or an earlier attach. */
-bool region_is_channel(const struct image *image, const struct region *region);
+bool region_is_channel(const struct tracee *tracee, const struct region *region);

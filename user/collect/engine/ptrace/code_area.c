@@ -15,7 +15,7 @@ struct area_header {
     uint64_t size;
 };
 
-GArray *code_areas_find(const struct image *image, const GArray *regions)
+GArray *code_areas_find(const struct tracee *tracee, const GArray *regions)
 {
     GArray *areas = g_array_new(FALSE, FALSE, sizeof(struct code_area));
     for (guint i = 0; i < regions->len; i++) {
@@ -24,7 +24,7 @@ GArray *code_areas_find(const struct image *image, const GArray *regions)
         for (uint64_t at = region->start;
              region->executable && !*region->path && at < region->end;) {
             struct area_header header;
-            if (!image_read(image, at, &header, sizeof header) || region->end - at > 16 * MIB)
+            if (!tracee_read(tracee, at, &header, sizeof header) || region->end - at > 16 * MIB)
                 break;
             bool found = !memcmp(header.magic, MAGIC, sizeof header.magic) &&
                          header.size - 1 < region->end - at && header.size % PAGE == 0;
@@ -53,10 +53,10 @@ static bool is_in_reach(uint64_t address, const struct code_range *near)
 }
 
 /* The nearest gap below, or else above; never where the heap or the stack is going to grow. */
-static uint64_t choose_address(const struct image *image, const struct code_range *near,
+static uint64_t choose_address(const struct tracee *tracee, const struct code_range *near,
                                uint64_t size)
 {
-    g_autoptr(GArray) regions = near ? image_regions(image) : NULL;
+    g_autoptr(GArray) regions = near ? tracee_regions(tracee) : NULL;
     uint64_t chosen = 0, gap_start = LOWEST_ADDRESS;
     for (guint i = 0; regions && i < regions->len; i++) {
         const struct region *region = &g_array_index(regions, struct region, i);
@@ -82,15 +82,15 @@ static GByteArray *generate_at(uint64_t base, code_generator *generate, void *co
     return code;
 }
 
-static bool is_present(const struct image *image, uint64_t base, code_generator *generate,
+static bool is_present(const struct tracee *tracee, uint64_t base, code_generator *generate,
                        void *context)
 {
     g_autoptr(GByteArray) code = generate_at(base, generate, context);
     g_autofree uint8_t *present = g_malloc(code->len);
-    return image_read(image, base, present, code->len) && !memcmp(present, code->data, code->len);
+    return tracee_read(tracee, base, present, code->len) && !memcmp(present, code->data, code->len);
 }
 
-bool code_area_provide(const struct image *image, struct injection *injection, GArray *areas,
+bool code_area_provide(const struct tracee *tracee, struct injection *injection, GArray *areas,
                        const struct code_range *near, code_generator *generate, void *context,
                        GError **error)
 {
@@ -99,18 +99,18 @@ bool code_area_provide(const struct image *image, struct injection *injection, G
     for (guint i = 0; i < areas->len; i++) {
         const struct code_area *area = &g_array_index(areas, struct code_area, i);
         if (area->end - area->start == size && is_in_reach(area->start, near) &&
-            is_present(image, area->start, generate, context))
+            is_present(tracee, area->start, generate, context))
             return true;
     }
 
-    if (!injection_map_code(injection, choose_address(image, near, size), size, &base, error))
+    if (!injection_map_code(injection, choose_address(tracee, near, size), size, &base, error))
         return false;
     if (!is_in_reach(base, near)) {
         injection_unmap(injection, base, size);
         return failure(error, "there is no free address near it for its hooks");
     }
     g_autoptr(GByteArray) code = generate_at(base, generate, context);
-    if (!image_write(image, base, code->data, code->len))
+    if (!tracee_write(tracee, base, code->data, code->len))
         return failure_errno(error, "cannot write to its memory");
     struct code_area area = {base, base + size};
     g_array_append_val(areas, area);

@@ -14,7 +14,7 @@
 struct ptrace_engine {
     struct engine engine;
     const struct engine_context *context;
-    struct installer installer;
+    struct recorder_context recorder_context;
     struct tick_clock clock;
 };
 
@@ -38,7 +38,7 @@ static struct engine *new_engine(const struct engine_context *context, bool reco
     struct ptrace_engine *engine = g_new0(struct ptrace_engine, 1);
     engine->engine.class = &PTRACE_ENGINE;
     engine->context = context;
-    engine->installer = (struct installer){
+    engine->recorder_context = (struct recorder_context){
         .setup = {.records = records,
                   .table = context->table,
                   .settings = options->capture,
@@ -68,105 +68,109 @@ struct engine *ptrace_engine_for_control(const struct engine_context *context)
 static void start(struct engine *base)
 {
     struct ptrace_engine *engine = (struct ptrace_engine *)base;
-    engine->installer.setup.recording = engine->context->recording;
-    engine->installer.notes = engine->context->notes;
+    engine->recorder_context.setup.recording = engine->context->recording;
+    engine->recorder_context.notes = engine->context->notes;
 }
 
 static void conclude(struct engine *base)
 {
-    const struct installer *installer = &((struct ptrace_engine *)base)->installer;
-    if (installer->options->allocated_by && !installer->has_found_allocating_function)
-        notes_add(installer->notes, NOTE_GAP, 0,
+    const struct recorder_context *recorder_context =
+        &((struct ptrace_engine *)base)->recorder_context;
+    if (recorder_context->options->allocated_by && !recorder_context->has_found_allocating_function)
+        notes_add(recorder_context->notes, NOTE_GAP, 0,
                   "--allocated-by: no function %s was found. It may be misspelt, inlined or "
                   "stripped; nm lists the names.",
-                  installer->options->allocated_by);
+                  recorder_context->options->allocated_by);
 }
 
 static void free_engine(struct engine *base)
 {
     struct ptrace_engine *engine = (struct ptrace_engine *)base;
-    g_clear_pointer(&engine->installer.setup.doorbell, doorbell_stop);
-    g_hash_table_unref(engine->installer.plans);
-    g_hash_table_unref(engine->installer.landings);
+    g_clear_pointer(&engine->recorder_context.setup.doorbell, doorbell_stop);
+    g_hash_table_unref(engine->recorder_context.plans);
+    g_hash_table_unref(engine->recorder_context.landings);
     g_free(engine);
 }
 
-static bool place_probes(struct engine *base, struct image *image, GError **error)
+static bool place_probes(struct engine *base, struct tracee *tracee, GError **error)
 {
     struct ptrace_engine *engine = (struct ptrace_engine *)base;
-    struct channel_setup *setup = &engine->installer.setup;
-    if (!image->installation)
-        image->installation = g_new0(struct installation, 1);
+    struct channel_setup *setup = &engine->recorder_context.setup;
+    if (!tracee->recorder_instance)
+        tracee->recorder_instance = g_new0(struct recorder_instance, 1);
     if (!setup->doorbell && !(setup->doorbell = doorbell_start(setup->recording, error)))
         return false;
-    if (installation_update(image->installation, &engine->installer, image, error))
+    if (recorder_instance_update(tracee->recorder_instance, &engine->recorder_context, tracee,
+                                 error))
         return true;
     /* Any step may then have failed, for a reason that would mislead. */
-    if (procfs_is_dying(image->pid)) {
+    if (procfs_is_dying(tracee->pid)) {
         g_clear_error(error);
-        return failure(error, "process %d has ended", image->pid);
+        return failure(error, "process %d has ended", tracee->pid);
     }
-    g_prefix_error(error, "cannot hook %s: ", image->name);
+    g_prefix_error(error, "cannot hook %s: ", tracee->name);
     return false;
 }
 
-static void remove_image(struct engine *base, struct image *image)
+static void remove_tracee(struct engine *base, struct tracee *tracee)
 {
     struct ptrace_engine *engine = (struct ptrace_engine *)base;
-    g_autofree struct installation *installation = g_steal_pointer(&image->installation);
-    if (!installation)
+    g_autofree struct recorder_instance *recorder_instance =
+        g_steal_pointer(&tracee->recorder_instance);
+    if (!recorder_instance)
         return;
     const struct recorder_process *process =
-        installation->ranges ? installation->channel->process : NULL;
+        recorder_instance->ranges ? recorder_instance->channel->process : NULL;
     if (process && process->is_sandboxed)
         notes_add(
-            engine->context->notes, NOTE_REMARK, image->id,
+            engine->context->notes, NOTE_REMARK, tracee->id,
             "%s has a seccomp filter, under which its mappings of shared-memory files are "
             "not seen, nor Python frames, nor what calls to accelerators keep outside the stack.",
-            image->name);
+            tracee->name);
     if (process && process->uses_shared_clock)
-        notes_add(engine->context->notes, NOTE_REMARK, image->id,
+        notes_add(engine->context->notes, NOTE_REMARK, tracee->id,
                   "%s cannot use the time-stamp counter. The order of events is exact, but times "
                   "are good to 5 ms only, and ALLOCATION TIME means nothing.",
-                  image->name);
-    installation_clear(installation, image);
+                  tracee->name);
+    recorder_instance_clear(recorder_instance, tracee);
 }
 
-static void add_thread(struct engine *base, struct image *image, const struct new_thread *thread)
+static void add_thread(struct engine *base, struct tracee *tracee, const struct new_thread *thread)
 {
     struct ptrace_engine *engine = (struct ptrace_engine *)base;
     g_autoptr(GError) error = NULL;
     /* The child of vfork may use its parent's slot, as the parent waits for it. */
     if (!thread->is_vforked &&
-        !installation_add_thread(image->installation, image, thread->tid, &error) &&
-        !procfs_is_dying(image->pid) && image_exists(image))
-        notes_add(engine->context->notes, NOTE_GAP, image->id, "A thread of %s is not traced: %s.",
-                  image->name, error->message);
+        !recorder_instance_add_thread(tracee->recorder_instance, tracee, thread->tid, &error) &&
+        !procfs_is_dying(tracee->pid) && tracee_exists(tracee))
+        notes_add(engine->context->notes, NOTE_GAP, tracee->id, "A thread of %s is not traced: %s.",
+                  tracee->name, error->message);
 }
 
-static void remove_thread(struct image *image, pid_t tid)
+static void remove_thread(struct tracee *tracee, pid_t tid)
 {
-    installation_remove_thread(image->installation, tid);
+    recorder_instance_remove_thread(tracee->recorder_instance, tid);
 }
 
-static void spare_child(const struct image *parent, pid_t child)
+static void spare_child(const struct tracee *parent, pid_t child)
 {
-    if (parent->installation && parent->installation->channel)
-        installation_spare_child(parent->installation, child);
+    if (parent->recorder_instance && parent->recorder_instance->channel)
+        recorder_instance_spare_child(parent->recorder_instance, child);
 }
 
-static struct own_memory measure(const struct image *image)
+static struct own_memory measure(const struct tracee *tracee)
 {
-    const struct installation *installation = image->installation;
+    const struct recorder_instance *recorder_instance = tracee->recorder_instance;
     struct own_memory own = {0};
-    if (!installation || !installation->channel)
+    if (!recorder_instance || !recorder_instance->channel)
         return own;
     /* A filter that was installed without libc has passed unseen. */
-    if (thread_is_sandboxed(image->anchor))
-        installation->channel->process->is_sandboxed = true;
-    own.shared = channel_resident_bytes(installation->channel);
-    for (guint i = 0; i < installation->areas->len; i++) {
-        const struct code_area *area = &g_array_index(installation->areas, struct code_area, i);
+    if (thread_is_sandboxed(tracee->anchor))
+        recorder_instance->channel->process->is_sandboxed = true;
+    own.shared = channel_resident_bytes(recorder_instance->channel);
+    for (guint i = 0; i < recorder_instance->areas->len; i++) {
+        const struct code_area *area =
+            &g_array_index(recorder_instance->areas, struct code_area, i);
         own.anonymous += area->end - area->start;
     }
     return own;
@@ -196,7 +200,7 @@ const struct engine_class PTRACE_ENGINE = {
     .conclude = conclude,
     .free = free_engine,
     .place_probes = place_probes,
-    .remove_image = remove_image,
+    .remove_tracee = remove_tracee,
     .add_thread = add_thread,
     .remove_thread = remove_thread,
     .spare_child = spare_child,

@@ -37,7 +37,7 @@ static bool is_libc(const struct module *module)
     if (*soname || elf_file_has_interpreter(module->file))
         return g_str_has_prefix(soname, "libc.");
     for (guint i = 0; i < module->sites->len; i++)
-        if (!strcmp(g_array_index(module->sites, struct site, i).symbol, "_exit"))
+        if (!strcmp(g_array_index(module->sites, struct probe_site, i).symbol, "_exit"))
             return true;
     return false;
 }
@@ -52,7 +52,7 @@ struct hook_plan *hook_plan_new(const struct module *module, const struct probe_
     g_array_set_clear_func(plan->refusals, clear_refusal);
     g_array_set_clear_func(plan->hooks, clear_hook);
     for (guint i = 0; i < module->sites->len; i++) {
-        const struct site *site = &g_array_index(module->sites, struct site, i);
+        const struct probe_site *site = &g_array_index(module->sites, struct probe_site, i);
         uint64_t control = probe_control_call(&table->probes[site->row]);
         if (control ? control != CALL_LOADER && !plan->is_libc : !records)
             continue;

@@ -8,13 +8,13 @@
 #define USER_STACK_WORDS 16
 
 struct hook {
-    const struct site *site;
+    const struct probe_site *site;
     const struct probe *probe;
     struct prologue *prologue;
 };
 
 struct refusal {
-    const struct site *site;
+    const struct probe_site *site;
     char *reason;
 };
 

@@ -6,10 +6,10 @@
 #include "collect/engine/ptrace/blob.h"
 
 /* The vDSO has frame pointers, never goes away, and has few symbols that could mislead. */
-static uint64_t find_marker(const struct image *image, enum rule_kind kind)
+static uint64_t find_marker(const struct tracee *tracee, enum rule_kind kind)
 {
-    for (guint i = 0; i < image->code->len; i++) {
-        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
+    for (guint i = 0; i < tracee->code->len; i++) {
+        const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
         if (range->module &&
             g_str_has_prefix(elf_file_soname(range->module->file), "linux-vdso.")) {
             uint64_t marker = frame_marker_find(range->module->file, kind);
@@ -19,31 +19,31 @@ static uint64_t find_marker(const struct image *image, enum rule_kind kind)
     return 0;
 }
 
-uint64_t unwind_index_start(const struct image *image, uint64_t recorder)
+uint64_t unwind_index_start(const struct tracee *tracee, uint64_t recorder)
 {
     struct blob blob = blob_get();
     uint64_t index = recorder + blob.size;
-    struct frame_markers markers = {find_marker(image, RULE_SP), find_marker(image, RULE_BP)};
-    unwind_index_add(image, recorder,
+    struct frame_markers markers = {find_marker(tracee, RULE_SP), find_marker(tracee, RULE_BP)};
+    unwind_index_add(tracee, recorder,
                      (struct indexed_area){recorder, recorder + blob.directory->eh_frame, index});
-    image_write(image, index + offsetof(struct unwind_index, markers), &markers, sizeof markers);
+    tracee_write(tracee, index + offsetof(struct unwind_index, markers), &markers, sizeof markers);
     return markers.call;
 }
 
-void unwind_index_add(const struct image *image, uint64_t recorder, struct indexed_area area)
+void unwind_index_add(const struct tracee *tracee, uint64_t recorder, struct indexed_area area)
 {
     uint64_t address = recorder + blob_get().size;
     uint64_t areas = address + offsetof(struct unwind_index, areas);
     uint64_t count_address = address + offsetof(struct unwind_index, count);
     struct unwind_index index;
     /* No further than it is used, as a read would make the rest resident. */
-    if (!image_read(image, count_address, &index.count, sizeof index.count) ||
-        (index.count && !image_read(image, areas, index.areas, index.count * sizeof area)))
+    if (!tracee_read(tracee, count_address, &index.count, sizeof index.count) ||
+        (index.count && !tracee_read(tracee, areas, index.areas, index.count * sizeof area)))
         return;
     for (unsigned i = 0; i < index.count; i++)
         if (!memcmp(&index.areas[i], &area, sizeof area))
             return;
     if (index.count < MAX_INDEXED_AREAS &&
-        image_write(image, areas + index.count * sizeof area, &area, sizeof area))
-        image_write(image, count_address, &(uint8_t){index.count + 1}, sizeof index.count);
+        tracee_write(tracee, areas + index.count * sizeof area, &area, sizeof area))
+        tracee_write(tracee, count_address, &(uint8_t){index.count + 1}, sizeof index.count);
 }

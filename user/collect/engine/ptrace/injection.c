@@ -17,11 +17,11 @@
 #include "thread/thread.h"
 
 #define RED_ZONE 128
-#define LARGEST_CAVE 128
+#define MAX_CAVE 128
 #define SYSCALL_SIZE 2
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define TRAP_FLAG 0x100ULL
-#define LARGEST_ERRNO 4095
+#define MAX_ERRNO 4095
 
 /* As the cave pops it. */
 struct return_frame {
@@ -33,13 +33,13 @@ struct return_frame {
 };
 
 struct injection {
-    const struct image *image;
+    const struct tracee *tracee;
     pid_t tid;
     bool has_begun, is_lost, seccomp_suspended;
     struct user_regs_struct saved;
     uint64_t frame_address, deferred_signals;
     uint64_t cave;
-    uint8_t under_cave[LARGEST_CAVE];
+    uint8_t under_cave[MAX_CAVE];
 };
 
 /* PTRACE_EVENT_STOP and so on; 0 when a signal is being delivered, and -1 if it is not stopped. */
@@ -52,10 +52,10 @@ static int stop_event(pid_t tid, int *signal)
     return details.si_code > 0 ? details.si_code >> 8 : 0;
 }
 
-struct injection *injection_new(const struct image *image, const GArray *threads)
+struct injection *injection_new(const struct tracee *tracee, const GArray *threads)
 {
     struct injection *injection = g_new0(struct injection, 1);
-    injection->image = image;
+    injection->tracee = tracee;
     injection->is_lost = true;
     for (guint i = 0; i < threads->len; i++) {
         pid_t tid = g_array_index(threads, pid_t, i);
@@ -85,18 +85,17 @@ static size_t cave_size(void)
 }
 
 /* The unused end of the last page of some file's code. */
-static uint64_t find_cave(const struct image *image)
+static uint64_t find_cave(const struct tracee *tracee)
 {
     /* A call from anywhere else would be dispatched to the trapper. */
-    G_STATIC_ASSERT(LARGEST_CAVE <= TRAPPER_CAVE_BYTES);
-    if (image->trapper)
-        return image->trapper;
-    for (guint i = 0; i < image->code->len; i++) {
-        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
+    G_STATIC_ASSERT(MAX_CAVE <= TRAPPER_CAVE_BYTES);
+    if (tracee->trapper)
+        return tracee->trapper;
+    for (guint i = 0; i < tracee->code->len; i++) {
+        const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
         if (!range->module || !range->inode)
             continue;
-        uint64_t inside = MAX(range->start, range->end - PAGE_SIZE),
-                 cave = range->end - LARGEST_CAVE;
+        uint64_t inside = MAX(range->start, range->end - PAGE_SIZE), cave = range->end - MAX_CAVE;
         size_t available;
         if (elf_file_bytes(range->module->file, inside - range->bias, &available) &&
             inside + available <= cave)
@@ -108,7 +107,7 @@ static uint64_t find_cave(const struct image *image)
 static bool lose(struct injection *injection, GError **error)
 {
     injection->is_lost = true;
-    return failure(error, "process %d has ended", injection->image->pid);
+    return failure(error, "process %d has ended", injection->tracee->pid);
 }
 
 static uint64_t signal_mask(pid_t tid)
@@ -131,7 +130,7 @@ static void end_temporary_mask(pid_t tid)
 static void set_deferred(struct injection *injection, uint64_t signals)
 {
     injection->deferred_signals = signals;
-    image_write(injection->image, injection->frame_address, &signals, sizeof signals);
+    tracee_write(injection->tracee, injection->frame_address, &signals, sizeof signals);
 }
 
 /*
@@ -157,7 +156,7 @@ static bool is_own_fault(pid_t tid, int signal)
 /* With a trapper, a fault of the program's may still have been pending when the thread stopped. */
 static bool is_from_before(const struct injection *injection, int signal)
 {
-    return injection->image->trapper && !(injection->deferred_signals >> (signal - 1) & 1);
+    return injection->tracee->trapper && !(injection->deferred_signals >> (signal - 1) & 1);
 }
 
 /* The end of a step that the trapper began. */
@@ -174,7 +173,7 @@ static bool step(struct injection *injection, GError **error)
     if (stop_event(injection->tid, &signal) != 0 ||
         (signal == SIGTRAP && !is_stepped(injection->tid)))
         signal = 0;
-    for (uint64_t deadline = monotonic_ns() + LONGEST_RUN;;) {
+    for (uint64_t deadline = monotonic_ns() + RUN_TIMEOUT;;) {
         if (signal)
             defer_signal(injection, signal);
         if (ptrace(PTRACE_SYSCALL, injection->tid, NULL, signal) != 0 ||
@@ -221,9 +220,9 @@ static void abort_restartable_sequence(struct injection *injection)
     uint64_t address;
     struct rseq_cs sequence;
     if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, injection->tid, sizeof area, &area) > 0 &&
-        image_read(injection->image, area.rseq_abi_pointer + offsetof(struct rseq, rseq_cs),
-                   &address, sizeof address) &&
-        image_read(injection->image, address, &sequence, sizeof sequence) &&
+        tracee_read(injection->tracee, area.rseq_abi_pointer + offsetof(struct rseq, rseq_cs),
+                    &address, sizeof address) &&
+        tracee_read(injection->tracee, address, &sequence, sizeof sequence) &&
         injection->saved.rip - sequence.start_ip < sequence.post_commit_offset)
         injection->saved.rip = sequence.abort_ip;
 }
@@ -244,10 +243,10 @@ static bool lift_restrictions(struct injection *injection, bool is_at_exec, GErr
 
 static bool begin(struct injection *injection, GError **error)
 {
-    const struct image *image = injection->image;
+    const struct tracee *tracee = injection->tracee;
     if (!injection->tid)
         return failure(error, "none of its threads is free to load the recorder; try again");
-    if (!(injection->cave = find_cave(image)))
+    if (!(injection->cave = find_cave(tracee)))
         return failure(error, "its code has no spare bytes to load the recorder from");
     int signal = 0, event = stop_event(injection->tid, &signal);
     if (!lift_restrictions(injection, event == PTRACE_EVENT_EXEC, error))
@@ -264,11 +263,11 @@ static bool begin(struct injection *injection, GError **error)
     struct blob blob = blob_get();
     struct return_frame frame = return_frame_for(&injection->saved);
     injection->frame_address = injection->saved.rsp - RED_ZONE - sizeof frame;
-    g_assert(cave_size() <= LARGEST_CAVE);
+    g_assert(cave_size() <= MAX_CAVE);
     injection->has_begun =
-        image_read(image, injection->cave, injection->under_cave, cave_size()) &&
-        image_write(image, injection->frame_address, &frame, sizeof frame) &&
-        image_write(image, injection->cave, blob.bytes + blob.directory->cave_share, cave_size());
+        tracee_read(tracee, injection->cave, injection->under_cave, cave_size()) &&
+        tracee_write(tracee, injection->frame_address, &frame, sizeof frame) &&
+        tracee_write(tracee, injection->cave, blob.bytes + blob.directory->cave_share, cave_size());
     return injection->has_begun ||
            failure_errno(error, "cannot write to its memory%s",
                          errno == EIO ? ", as under gVisor or proc_mem.force_override=never" : "");
@@ -328,7 +327,7 @@ static bool run_call(struct injection *injection, long number, const char *name,
         return lose(injection, error);
     *result = registers.rax;
     errno = -(int)*result;
-    return *result < (uint64_t)-LARGEST_ERRNO || failure_errno(error, "%s failed in it", name);
+    return *result < (uint64_t)-MAX_ERRNO || failure_errno(error, "%s failed in it", name);
 }
 
 bool injection_call(struct injection *injection, long number, const char *name,
@@ -359,7 +358,7 @@ bool injection_finds_ticks_forbidden(struct injection *injection)
         return false;
     uint64_t answer = injection->frame_address + offsetof(struct return_frame, answer);
     return INJECT(injection, &result, NULL, prctl, PR_GET_TSC, answer) &&
-           image_read(injection->image, answer, &mode, sizeof mode) && mode == PR_TSC_SIGSEGV;
+           tracee_read(injection->tracee, answer, &mode, sizeof mode) && mode == PR_TSC_SIGSEGV;
 }
 
 /*
@@ -426,7 +425,7 @@ bool injection_repeat_exec(struct injection *injection, GError **error)
         return false;
     /* The new stack holds argc, then argv, then the environment. */
     uint64_t sp = injection->saved.rsp;
-    image_read(injection->image, sp, &count, sizeof count);
+    tracee_read(injection->tracee, sp, &count, sizeof count);
     const uint64_t arguments[REGISTER_ARGUMENTS] = {path, sp + 8, sp + 8 * (count + 2)};
     if (!aim(injection, blob_get().directory->cave_call, SYS_execve, arguments, error))
         return false;
@@ -443,9 +442,9 @@ static void give_back(struct injection *injection)
             thread_block_signal(injection->tid, signal, false);
     if (ptrace(PTRACE_SETREGS, injection->tid, NULL, &injection->saved) != 0)
         return;
-    image_write(injection->image, injection->cave, injection->under_cave, cave_size());
-    image_write(injection->image, injection->frame_address, &(struct return_frame){0},
-                sizeof(struct return_frame));
+    tracee_write(injection->tracee, injection->cave, injection->under_cave, cave_size());
+    tracee_write(injection->tracee, injection->frame_address, &(struct return_frame){0},
+                 sizeof(struct return_frame));
 }
 
 void injection_free(struct injection *injection)

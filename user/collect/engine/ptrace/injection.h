@@ -13,7 +13,7 @@
 struct injection;
 
 /* Takes the fittest of `threads` (pid_t), which are stopped. It is not touched until a call. */
-struct injection *injection_new(const struct image *image, const GArray *threads);
+struct injection *injection_new(const struct tracee *tracee, const GArray *threads);
 void injection_free(struct injection *injection);
 DEFINE_OWNED(injection, injection_free)
 

@@ -30,12 +30,12 @@ static bool has_soname(const struct code_range *range, const char *prefix)
 }
 
 /* It must outlast the hooks: so in their own file, or in one that is never unloaded. */
-struct landing landing_choose(GHashTable *cache, const struct image *image,
+struct landing landing_choose(GHashTable *cache, const struct tracee *tracee,
                               const struct code_range *hooked, uint32_t room)
 {
     struct landing landing = find_in(cache, hooked, room);
-    for (guint i = image->code->len; !landing.address && i-- > 0;) {
-        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
+    for (guint i = tracee->code->len; !landing.address && i-- > 0;) {
+        const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
         if (has_soname(range, "libc.so") || has_soname(range, "ld-") ||
             has_soname(range, "libstdc++.so"))
             landing = find_in(cache, range, room);
@@ -43,10 +43,10 @@ struct landing landing_choose(GHashTable *cache, const struct image *image,
     return landing;
 }
 
-bool landing_may_come(const struct image *image, const struct code_range *hooked)
+bool landing_may_come(const struct tracee *tracee, const struct code_range *hooked)
 {
-    for (guint i = 0; i < image->code->len; i++)
-        if (has_soname(&g_array_index(image->code, struct code_range, i), "libc.so.6"))
+    for (guint i = 0; i < tracee->code->len; i++)
+        if (has_soname(&g_array_index(tracee->code, struct code_range, i), "libc.so.6"))
             return false;
     return elf_file_has_interpreter(hooked->module->file);
 }

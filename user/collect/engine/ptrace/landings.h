@@ -1,4 +1,4 @@
-/* Chooses the landing (binary/x86_landing.h) for the hooks of one range of code. */
+/* Chooses the landing (code/landing.h) for the hooks of one range of code. */
 #pragma once
 
 #include "code/landing.h"
@@ -8,7 +8,7 @@
  * One with `room` for arguments, at its run-time address; that is 0 if there is none. `cache` is by
  * module, and frees its values with g_free().
  */
-struct landing landing_choose(GHashTable *cache, const struct image *image,
+struct landing landing_choose(GHashTable *cache, const struct tracee *tracee,
                               const struct code_range *hooked, uint32_t room);
 /* Whether the program's loader has yet to map glibc, which has landings. */
-bool landing_may_come(const struct image *image, const struct code_range *hooked);
+bool landing_may_come(const struct tracee *tracee, const struct code_range *hooked);

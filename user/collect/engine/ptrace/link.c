@@ -22,24 +22,24 @@ static size_t generate_recorder(GByteArray *code, uint64_t base, void *context)
 }
 
 /* Gives the link's address, or 0 if the area is not a recorder's. */
-static uint64_t read_link(const struct image *image, const GArray *areas, guint index,
+static uint64_t read_link(const struct tracee *tracee, const GArray *areas, guint index,
                           struct recorder_link *link)
 {
     uint64_t address = g_array_index(areas, struct code_area, index).start + LINK_OFFSET;
-    return image_read(image, address, link, sizeof *link) && link->magic == RECORDER_LINK_MAGIC
+    return tracee_read(tracee, address, link, sizeof *link) && link->magic == RECORDER_LINK_MAGIC
                ? address
                : 0;
 }
 
-bool link_check_free(const struct image *image, const GArray *areas, const struct doorbell *ours,
+bool link_check_free(const struct tracee *tracee, const GArray *areas, const struct doorbell *ours,
                      GError **error)
 {
     for (guint i = 0; i < areas->len; i++) {
         struct recorder_link link;
         uint32_t owner;
-        if (read_link(image, areas, i, &link) && link.process &&
-            image_read(image, (uint64_t)link.process + offsetof(struct recorder_process, owner),
-                       &owner, sizeof owner) &&
+        if (read_link(tracee, areas, i, &link) && link.process &&
+            tracee_read(tracee, (uint64_t)link.process + offsetof(struct recorder_process, owner),
+                        &owner, sizeof owner) &&
             (owner & OWNER_ID_MASK) && owner != doorbell_owner(ours)) {
             error_set(error, EBUSY, "another memtrace is recording it; stop that one first");
             return false;
@@ -49,22 +49,22 @@ bool link_check_free(const struct image *image, const GArray *areas, const struc
 }
 
 /* Returns the fork marker that a parent or an earlier attach has left, or 0. */
-static uint64_t blank_old_links(const struct image *image, const GArray *areas)
+static uint64_t blank_old_links(const struct tracee *tracee, const GArray *areas)
 {
     uint64_t marker = 0;
     for (guint i = 0; i < areas->len; i++) {
         struct recorder_link link;
-        uint64_t address = read_link(image, areas, i, &link);
+        uint64_t address = read_link(tracee, areas, i, &link);
         if (!address)
             continue;
         marker = marker ? marker : (uint64_t)link.fork_marker;
-        image_write(image, address, &(struct recorder_link){.magic = RECORDER_LINK_MAGIC},
-                    sizeof link);
+        tracee_write(tracee, address, &(struct recorder_link){.magic = RECORDER_LINK_MAGIC},
+                     sizeof link);
     }
     return marker;
 }
 
-static bool provide_fork_marker(const struct image *image, uint64_t *marker,
+static bool provide_fork_marker(const struct tracee *tracee, uint64_t *marker,
                                 struct injection *injection, GError **error)
 {
     uint64_t result;
@@ -72,44 +72,45 @@ static bool provide_fork_marker(const struct image *image, uint64_t *marker,
         !(injection_map_code(injection, 0, PAGE_SIZE, marker, error) &&
           INJECT(injection, &result, error, madvise, *marker, PAGE_SIZE, MADV_WIPEONFORK)))
         return false;
-    return image_write(image, *marker, &(uint8_t){1}, 1) ||
+    return tracee_write(tracee, *marker, &(uint8_t){1}, 1) ||
            failure_errno(error, "cannot write to its memory");
 }
 
-bool link_recorder(const struct image *image, struct installation *installation,
+bool link_recorder(const struct tracee *tracee, struct recorder_instance *recorder_instance,
                    struct injection *injection, GError **error)
 {
-    uint64_t marker = blank_old_links(image, installation->areas);
-    if (!code_area_provide(image, injection, installation->areas, NULL, generate_recorder,
-                           &installation->recorder, error)) {
-        installation->recorder = 0;
+    uint64_t marker = blank_old_links(tracee, recorder_instance->areas);
+    if (!code_area_provide(tracee, injection, recorder_instance->areas, NULL, generate_recorder,
+                           &recorder_instance->recorder, error)) {
+        recorder_instance->recorder = 0;
         return false;
     }
-    installation->frame_marker = unwind_index_start(image, installation->recorder);
-    if (installation->channel->setup->records) {
-        if (!provide_fork_marker(image, &marker, injection, error))
+    recorder_instance->frame_marker = unwind_index_start(tracee, recorder_instance->recorder);
+    if (recorder_instance->channel->setup->records) {
+        if (!provide_fork_marker(tracee, &marker, injection, error))
             return false;
-        installation->fork_marker = marker;
+        recorder_instance->fork_marker = marker;
     }
-    return link_write(image, installation) || failure_errno(error, "cannot write to its memory");
+    return link_write(tracee, recorder_instance) ||
+           failure_errno(error, "cannot write to its memory");
 }
 
-bool link_write(const struct image *image, const struct installation *installation)
+bool link_write(const struct tracee *tracee, const struct recorder_instance *recorder_instance)
 {
-    const struct channel *channel = installation->channel;
+    const struct channel *channel = recorder_instance->channel;
     /* To find out takes a system call, which an attached process may not be allowed. */
     bool may_be_unmapped = !channel->setup->records && !channel->process->control.is_attached;
     struct recorder_link link = {RECORDER_LINK_MAGIC, (struct recorder_process *)channel->address,
-                                 (const uint8_t *)installation->fork_marker, may_be_unmapped};
-    return image_write(image, installation->recorder - sizeof link, &link, sizeof link);
+                                 (const uint8_t *)recorder_instance->fork_marker, may_be_unmapped};
+    return tracee_write(tracee, recorder_instance->recorder - sizeof link, &link, sizeof link);
 }
 
-void link_break(int memory_fd, const struct installation *installation)
+void link_break(int memory_fd, const struct recorder_instance *recorder_instance)
 {
     const uint64_t none = 0;
-    off_t address = (off_t)(installation->recorder - sizeof(struct recorder_link) +
+    off_t address = (off_t)(recorder_instance->recorder - sizeof(struct recorder_link) +
                             offsetof(struct recorder_link, process));
     /* It fails only for a process that is gone or out of reach. */
-    if (installation->recorder && pwrite(memory_fd, &none, sizeof none, address) < 0)
+    if (recorder_instance->recorder && pwrite(memory_fd, &none, sizeof none, address) < 0)
         return;
 }

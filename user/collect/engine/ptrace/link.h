@@ -4,15 +4,15 @@
 #include "collect/engine/ptrace/recorder_instance.h"
 
 /* Fails, with the code EBUSY, if another memtrace is recording the process. */
-bool link_check_free(const struct image *image, const GArray *areas, const struct doorbell *ours,
+bool link_check_free(const struct tracee *tracee, const GArray *areas, const struct doorbell *ours,
                      GError **error);
 /*
- * Finds or loads the recorder, and links it to the installation's channel. Any other recorder in
- * the process is unlinked, as its channel may be unmapped. All threads must be stopped.
+ * Finds or loads the recorder, and links it to the recorder instance's channel. Any other recorder
+ * in the process is unlinked, as its channel may be unmapped. All threads must be stopped.
  */
-bool link_recorder(const struct image *image, struct installation *installation,
+bool link_recorder(const struct tracee *tracee, struct recorder_instance *recorder_instance,
                    struct injection *injection, GError **error);
 /* Again, after a change of control.is_attached. */
-bool link_write(const struct image *image, const struct installation *installation);
+bool link_write(const struct tracee *tracee, const struct recorder_instance *recorder_instance);
 /* From now on the control hooks do nothing. `memory_fd` may be a forked child's. */
-void link_break(int memory_fd, const struct installation *installation);
+void link_break(int memory_fd, const struct recorder_instance *recorder_instance);

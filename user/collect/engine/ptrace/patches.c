@@ -17,11 +17,11 @@
 #define FIXED_FLAGS 0x202
 
 /* A signal frame holds rip, the flags and cs side by side. */
-static void add_signal_frames(const struct image *image, pid_t tid, uint64_t sp, GArray *points)
+static void add_signal_frames(const struct tracee *tracee, pid_t tid, uint64_t sp, GArray *points)
 {
     uint64_t words[SEARCHED_BYTES / 8];
     sp &= ~UINT64_C(7);
-    ssize_t count = pread(image->memory_fd, words, sizeof words, (off_t)sp) / 8;
+    ssize_t count = pread(tracee->memory_fd, words, sizeof words, (off_t)sp) / 8;
     for (ssize_t i = 0; i + 2 < count; i++) {
         struct resume_point point = {tid, sp + 8 * i, words[i]};
         if ((uint16_t)words[i + 2] == USER_CODE_SEGMENT &&
@@ -30,20 +30,20 @@ static void add_signal_frames(const struct image *image, pid_t tid, uint64_t sp,
     }
 }
 
-GArray *resume_points_find(const struct image *image, const GArray *threads)
+GArray *resume_points_find(const struct tracee *tracee, const GArray *threads)
 {
     GArray *points = g_array_new(FALSE, FALSE, sizeof(struct resume_point));
     for (guint i = 0; i < threads->len; i++) {
         pid_t tid = g_array_index(threads, pid_t, i);
         struct resume_point point = {tid, 0, ptrace(PTRACE_PEEKUSER, tid, RIP, NULL)};
         g_array_append_val(points, point);
-        add_signal_frames(image, tid, ptrace(PTRACE_PEEKUSER, tid, RSP, NULL), points);
+        add_signal_frames(tracee, tid, ptrace(PTRACE_PEEKUSER, tid, RSP, NULL), points);
     }
     return points;
 }
 
 /* The moved prologue is in place already, so this is sound even if the jump never follows. */
-static bool move_threads_out(const struct image *image, uint64_t address,
+static bool move_threads_out(const struct tracee *tracee, uint64_t address,
                              const struct hook_code *code, const GArray *points)
 {
     for (guint i = 0; i < points->len; i++) {
@@ -53,19 +53,19 @@ static bool move_threads_out(const struct image *image, uint64_t address,
             continue;
         const uint64_t *moved = &code->moved[offset];
         if (!*moved ||
-            !(point->stored_at ? image_write(image, point->stored_at, moved, sizeof *moved)
+            !(point->stored_at ? tracee_write(tracee, point->stored_at, moved, sizeof *moved)
                                : ptrace(PTRACE_POKEUSER, point->tid, RIP, *moved) == 0))
             return false;
     }
     return true;
 }
 
-static bool is_hookable(const struct image *image, uint64_t address, const uint8_t *original,
+static bool is_hookable(const struct tracee *tracee, uint64_t address, const uint8_t *original,
                         size_t size, const GArray *areas)
 {
     uint8_t present[UINT8_MAX];
     int32_t displacement;
-    if (!image_read(image, address, present, size))
+    if (!tracee_read(tracee, address, present, size))
         return false;
     memcpy(&displacement, present + 1, sizeof displacement);
     bool has_old_hook =
@@ -74,9 +74,9 @@ static bool is_hookable(const struct image *image, uint64_t address, const uint8
     return !memcmp(present + skipped, original + skipped, size - skipped);
 }
 
-bool patch_apply(const struct image *image, const struct code_range *range, const struct hook *hook,
-                 const struct hook_code *code, const GArray *areas, const GArray *resume_points,
-                 GArray *patches)
+bool patch_apply(const struct tracee *tracee, const struct code_range *range,
+                 const struct hook *hook, const struct hook_code *code, const GArray *areas,
+                 const GArray *resume_points, GArray *patches)
 {
     struct patch patch = {.address = hook->site->address + range->bias, .jump = {JMP_OPCODE}};
     int32_t displacement = (int32_t)(code->entry - (patch.address + JUMP_SIZE));
@@ -84,9 +84,9 @@ bool patch_apply(const struct image *image, const struct code_range *range, cons
 
     size_t available, size = MAX(hook->prologue->size, JUMP_SIZE);
     const uint8_t *original = elf_file_bytes(range->module->file, hook->site->address, &available);
-    if (!is_hookable(image, patch.address, original, size, areas) ||
-        !move_threads_out(image, patch.address, code, resume_points) ||
-        !image_write(image, patch.address, patch.jump, JUMP_SIZE))
+    if (!is_hookable(tracee, patch.address, original, size, areas) ||
+        !move_threads_out(tracee, patch.address, code, resume_points) ||
+        !tracee_write(tracee, patch.address, patch.jump, JUMP_SIZE))
         return false;
     memcpy(patch.original, original, JUMP_SIZE);
     g_array_append_val(patches, patch);

@@ -16,14 +16,14 @@ struct resume_point {
     uint64_t address;
 };
 
-GArray *resume_points_find(const struct image *image, const GArray *threads);
+GArray *resume_points_find(const struct tracee *tracee, const GArray *threads);
 
 /*
  * Hooks a function, and adds it to `patches`. Fails if its code is neither the file's nor under
  * an older hook into one of `areas`.
  */
-bool patch_apply(const struct image *image, const struct code_range *range, const struct hook *hook,
-                 const struct hook_code *code, const GArray *areas, const GArray *resume_points,
-                 GArray *patches);
+bool patch_apply(const struct tracee *tracee, const struct code_range *range,
+                 const struct hook *hook, const struct hook_code *code, const GArray *areas,
+                 const GArray *resume_points, GArray *patches);
 /* Puts back, through a descriptor of /proc/PID/mem, each that is still in place. */
 void patches_restore(const GArray *patches, int memory_fd);

@@ -8,39 +8,41 @@
 #include "collect/engine/ptrace/code_area.h"
 
 /* More than a moved prologue or a wrapper's arguments take, unless it makes room for an array. */
-#define MOST_SCANNED_WORDS 128
-#define LONGEST_CALL 7
+#define MAX_SCANNED_WORDS 128
+#define MAX_CALL_SIZE 7
 
-bool read_stack_word(void *image, uint64_t address, uint64_t *value)
+bool read_stack_word(void *tracee, uint64_t address, uint64_t *value)
 {
-    return image_read(image, address, value, sizeof *value);
+    return tracee_read(tracee, address, value, sizeof *value);
 }
 
-uint64_t recorder_find(const struct image *image, const GArray *areas)
+uint64_t recorder_find(const struct tracee *tracee, const GArray *areas)
 {
     struct blob blob = blob_get();
     g_autofree uint8_t *present = g_malloc(blob.size);
     for (guint i = 0; i < areas->len; i++) {
         uint64_t base = g_array_index(areas, struct code_area, i).start + RECORDER_ALIGNMENT;
-        if (image_read(image, base, present, blob.size) && !memcmp(present, blob.bytes, blob.size))
+        if (tracee_read(tracee, base, present, blob.size) &&
+            !memcmp(present, blob.bytes, blob.size))
             return base;
     }
     return 0;
 }
 
-void recorder_frames_init(struct recorder_frames *frames, const struct image *image,
+void recorder_frames_init(struct recorder_frames *frames, const struct tracee *tracee,
                           const GArray *areas, uint64_t gs_base)
 {
-    *frames = (struct recorder_frames){.image = image, .areas = areas};
+    *frames = (struct recorder_frames){.tracee = tracee, .areas = areas};
     struct recorder_thread thread;
-    if (!areas || !image_read(image, gs_base, &thread, offsetof(struct recorder_thread, random)) ||
+    if (!areas ||
+        !tracee_read(tracee, gs_base, &thread, offsetof(struct recorder_thread, random)) ||
         (uint64_t)thread.self != gs_base)
         return;
     for (uint32_t i = 0; i < MIN(thread.capture.open_count, MAX_OPEN_CALLS); i++) {
         const struct frame_registers *caller = &thread.capture.open[i].caller;
         /* A call that an exception has left stays open until the thread's next. */
         uint64_t returns_to;
-        if (!read_stack_word((void *)image, caller->sp - 8, &returns_to) ||
+        if (!read_stack_word((void *)tracee, caller->sp - 8, &returns_to) ||
             returns_to != caller->ip)
             continue;
         frames->wrapper_sp[frames->count] = thread.wrapper_sp[i];
@@ -66,9 +68,9 @@ static const struct frame_registers *wrapper_caller(const struct recorder_frames
 
 static bool follows_call(const struct recorder_frames *frames, uint64_t address)
 {
-    uint8_t before[LONGEST_CALL];
-    if ((!code_range_at(frames->image->code, address) && !is_own_code(frames, address)) ||
-        !image_read(frames->image, address - sizeof before, before, sizeof before))
+    uint8_t before[MAX_CALL_SIZE];
+    if ((!code_range_at(frames->tracee->code, address) && !is_own_code(frames, address)) ||
+        !tracee_read(frames->tracee, address - sizeof before, before, sizeof before))
         return false;
     for (size_t size = 2; size <= sizeof before; size++) {
         const uint8_t *call = before + sizeof before - size;
@@ -81,15 +83,15 @@ static bool follows_call(const struct recorder_frames *frames, uint64_t address)
 /* A hook's own few instructions have no rules, but keep little above the return address. */
 static enum walk_end leave_hook(const struct recorder_frames *frames, struct frame_registers *frame)
 {
-    void *image = (void *)frames->image;
-    for (uint64_t slot = frame->sp, word; slot < frame->sp + MOST_SCANNED_WORDS * sizeof word;
+    void *tracee = (void *)frames->tracee;
+    for (uint64_t slot = frame->sp, word; slot < frame->sp + MAX_SCANNED_WORDS * sizeof word;
          slot += sizeof word) {
-        if (!read_stack_word(image, slot, &word))
+        if (!read_stack_word(tracee, slot, &word))
             break;
         if (!follows_call(frames, word) && !wrapper_caller(frames, slot + sizeof word, false))
             continue;
         if (frame->bp == slot - sizeof word)
-            read_stack_word(image, frame->bp, &frame->bp);
+            read_stack_word(tracee, frame->bp, &frame->bp);
         frame->ip = word;
         frame->sp = slot + sizeof word;
         return WALK_NOT_ENDED;
@@ -100,7 +102,7 @@ static enum walk_end leave_hook(const struct recorder_frames *frames, struct fra
 /* RULE_MISSING in the hooks, and in a recorder that another version of memtrace has left. */
 static unwind_rule recorder_rule(const struct recorder_frames *frames, uint64_t address)
 {
-    uint64_t base = recorder_find(frames->image, frames->areas);
+    uint64_t base = recorder_find(frames->tracee, frames->areas);
     return base && blob_file() ? cfi_rule_at(&eh_frame_of(blob_file())->source, address - base)
                                : RULE_MISSING;
 }
@@ -113,7 +115,7 @@ bool recorder_frames_skip(const struct recorder_frames *frames, struct frame_reg
     unwind_rule rule = is_own ? recorder_rule(frames, address) : RULE_MISSING;
     const struct frame_registers *caller = wrapper_caller(frames, frame->sp, is_own);
     if (rule != RULE_MISSING) {
-        *end = walk_step(frame, rule, read_stack_word, (void *)frames->image);
+        *end = walk_step(frame, rule, read_stack_word, (void *)frames->tracee);
     } else if (caller) {
         *frame = *caller;
         *end = WALK_NOT_ENDED;

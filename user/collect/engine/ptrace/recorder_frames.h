@@ -5,7 +5,7 @@
 #include "process/tracee.h"
 
 struct recorder_frames {
-    const struct image *image;
+    const struct tracee *tracee;
     const GArray *areas;
     /* The thread's open calls. */
     uint32_t count;
@@ -14,15 +14,15 @@ struct recorder_frames {
 };
 
 /* Where this version's recorder lies among `areas` (struct code_area), or 0. */
-uint64_t recorder_find(const struct image *image, const GArray *areas);
+uint64_t recorder_find(const struct tracee *tracee, const GArray *areas);
 
 /* `areas` is NULL for an image that has none. */
-void recorder_frames_init(struct recorder_frames *frames, const struct image *image,
+void recorder_frames_init(struct recorder_frames *frames, const struct tracee *tracee,
                           const GArray *areas, uint64_t gs_base);
 
 /* If `frame` is one of memtrace's, moves it outward, sets `*end` and returns true. */
 bool recorder_frames_skip(const struct recorder_frames *frames, struct frame_registers *frame,
                           enum walk_end *end);
 
-/* A stack_reader, whose context is the struct image. */
-bool read_stack_word(void *image, uint64_t address, uint64_t *value);
+/* A stack_reader, whose context is the struct tracee. */
+bool read_stack_word(void *tracee, uint64_t address, uint64_t *value);

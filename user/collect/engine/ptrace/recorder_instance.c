@@ -29,68 +29,69 @@ static void clear_job(void *job)
     g_free(((struct job *)job)->codes);
 }
 
-static void refuse(struct installer *installer, const struct image *image,
-                   const struct module *module, const struct site *site, const char *reason)
+static void refuse(struct recorder_context *recorder_context, const struct tracee *tracee,
+                   const struct module *module, const struct probe_site *site, const char *reason)
 {
     /* The other rows only make rare cases tidier. */
-    const struct probe *probe = &installer->setup.table->probes[site->row];
+    const struct probe *probe = &recorder_context->setup.table->probes[site->row];
     bool matters = row_has_layer(&probe->row) || probe->row.action == ACTION_LOADER;
     /* The supervisor stays attached in place of a control hook. */
-    if (!installer->setup.records || (!matters && probe_control_call(probe)))
+    if (!recorder_context->setup.records || (!matters && probe_control_call(probe)))
         return;
-    notes_add(installer->notes, matters ? NOTE_GAP : NOTE_REMARK, image->id,
+    notes_add(recorder_context->notes, matters ? NOTE_GAP : NOTE_REMARK, tracee->id,
               "%s in %s cannot be hooked safely, so it is not traced: %s.", site->symbol,
               elf_file_path(module->file), reason);
 }
 
-static const struct hook_plan *find_plan(struct installer *installer, const struct image *image,
-                                         const struct module *module)
+static const struct hook_plan *find_plan(struct recorder_context *recorder_context,
+                                         const struct tracee *tracee, const struct module *module)
 {
-    struct hook_plan *plan = g_hash_table_lookup(installer->plans, module);
+    struct hook_plan *plan = g_hash_table_lookup(recorder_context->plans, module);
     if (plan)
         return plan;
-    plan = hook_plan_new(module, installer->setup.table, installer->setup.records);
-    g_hash_table_insert(installer->plans, (void *)module, plan);
+    plan = hook_plan_new(module, recorder_context->setup.table, recorder_context->setup.records);
+    g_hash_table_insert(recorder_context->plans, (void *)module, plan);
     for (guint i = 0; i < plan->refusals->len; i++) {
         const struct refusal *refusal = &g_array_index(plan->refusals, struct refusal, i);
-        refuse(installer, image, module, refusal->site, refusal->reason);
+        refuse(recorder_context, tracee, module, refusal->site, refusal->reason);
     }
     return plan;
 }
 
-static GArray *plan_jobs(struct installation *installation, struct installer *installer,
-                         const struct image *image)
+static GArray *plan_jobs(struct recorder_instance *recorder_instance,
+                         struct recorder_context *recorder_context, const struct tracee *tracee)
 {
     GArray *jobs = g_array_new(FALSE, FALSE, sizeof(struct job));
     g_array_set_clear_func(jobs, clear_job);
-    uint64_t postponed = installation->postponed;
-    installation->postponed = 0;
-    for (guint i = 0; i < image->code->len; i++) {
-        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
+    uint64_t postponed = recorder_instance->postponed;
+    recorder_instance->postponed = 0;
+    for (guint i = 0; i < tracee->code->len; i++) {
+        const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
         if (!(range->is_new || range->start == postponed) || !range->module ||
             !range->module->sites->len)
             continue;
         struct job job = {
             .range = range,
-            .plan = find_plan(installer, image, range->module),
-            .setting = {.recorder_id = installer->setup.recorder_id, .bias = range->bias},
+            .plan = find_plan(recorder_context, tracee, range->module),
+            .setting = {.recorder_id = recorder_context->setup.recorder_id, .bias = range->bias},
         };
         for (guint j = 0; j < job.plan->refusals->len; j++) {
-            const struct site *site = g_array_index(job.plan->refusals, struct refusal, j).site;
-            if (probe_control_call(&installer->setup.table->probes[site->row]))
-                installation->lacks_control_hook = true;
+            const struct probe_site *site =
+                g_array_index(job.plan->refusals, struct refusal, j).site;
+            if (probe_control_call(&recorder_context->setup.table->probes[site->row]))
+                recorder_instance->lacks_control_hook = true;
         }
         if (!job.plan->hooks->len)
             continue;
         if (job.plan->needs_landing)
-            job.setting.landing =
-                landing_choose(installer->landings, image, range, installer->landing_room);
+            job.setting.landing = landing_choose(recorder_context->landings, tracee, range,
+                                                 recorder_context->landing_room);
         if (job.plan->copies_arguments)
-            job.setting.wide_landing = landing_choose(installer->landings, image, range,
+            job.setting.wide_landing = landing_choose(recorder_context->landings, tracee, range,
                                                       USER_STACK_WORDS * sizeof(uint64_t));
-        if (job.plan->needs_landing && !job.setting.landing.address && !installation->channel &&
-            landing_may_come(image, range))
-            installation->postponed = range->start;
+        if (job.plan->needs_landing && !job.setting.landing.address &&
+            !recorder_instance->channel && landing_may_come(tracee, range))
+            recorder_instance->postponed = range->start;
         else
             g_array_append_val(jobs, job);
     }
@@ -114,48 +115,49 @@ static void release_channel(void *channel)
     channel_unref(channel);
 }
 
-static bool give_slots(struct installation *installation, struct installer *installer,
-                       const struct image *image, const GArray *threads,
-                       struct injection *injection, GError **error)
+static bool give_slots(struct recorder_instance *recorder_instance,
+                       struct recorder_context *recorder_context, const struct tracee *tracee,
+                       const GArray *threads, struct injection *injection, GError **error)
 {
-    struct channel *channel = installation->channel;
-    installation->ranges = unwind_ranges_new(channel);
+    struct channel *channel = recorder_instance->channel;
+    recorder_instance->ranges = unwind_ranges_new(channel);
     if (!channel->process->uses_shared_clock)
-        channel->process->costs = installer->costs;
-    recording_set_filter(installer->setup.recording, image->id,
+        channel->process->costs = recorder_context->costs;
+    recording_set_filter(recorder_context->setup.recording, tracee->id,
                          &(struct filter){.cells = channel->process->filter,
                                           .release = release_channel,
                                           .owner = channel_ref(channel),
                                           .trap_halt = &channel->process->trap.is_halted});
     for (guint i = 0; i < threads->len; i++) {
         pid_t tid = g_array_index(threads, pid_t, i);
-        struct slot *slot = channel_take_slot(channel, tid, injection, error);
+        struct thread_slot *slot = channel_take_slot(channel, tid, injection, error);
         if (!slot)
             return false;
-        g_hash_table_insert(installation->slots, GINT_TO_POINTER(tid), slot);
+        g_hash_table_insert(recorder_instance->slots, GINT_TO_POINTER(tid), slot);
     }
     return true;
 }
 
 /* Everything but the threads' gs bases, which an injection would put back. */
-static bool set_up(struct installation *installation, struct installer *installer,
-                   const struct image *image, const GArray *threads, const GArray *regions,
-                   struct injection *injection, GError **error)
+static bool set_up(struct recorder_instance *recorder_instance,
+                   struct recorder_context *recorder_context, const struct tracee *tracee,
+                   const GArray *threads, const GArray *regions, struct injection *injection,
+                   GError **error)
 {
-    bool records = installer->setup.records;
-    g_autoptr(GArray) areas = code_areas_find(image, regions);
-    if (!link_check_free(image, areas, installer->setup.doorbell, error))
+    bool records = recorder_context->setup.records;
+    g_autoptr(GArray) areas = code_areas_find(tracee, regions);
+    if (!link_check_free(tracee, areas, recorder_context->setup.doorbell, error))
         return false;
     for (guint i = 0; records && i < threads->len; i++)
-        if (!thread_check_gs(image, g_array_index(threads, pid_t, i), regions, areas, error))
+        if (!thread_check_gs(tracee, g_array_index(threads, pid_t, i), regions, areas, error))
             return false;
-    struct channel *channel = channel_open(&installer->setup, image->id, injection, error);
+    struct channel *channel = channel_open(&recorder_context->setup, tracee->id, injection, error);
     if (!channel)
         return false;
-    installation->channel = channel;
-    installation->slots = g_hash_table_new(NULL, NULL);
-    installation->areas = g_steal_pointer(&areas);
-    installation->patches = g_array_new(FALSE, FALSE, sizeof(struct patch));
+    recorder_instance->channel = channel;
+    recorder_instance->slots = g_hash_table_new(NULL, NULL);
+    recorder_instance->areas = g_steal_pointer(&areas);
+    recorder_instance->patches = g_array_new(FALSE, FALSE, sizeof(struct patch));
 
     for (guint i = 0; i < threads->len; i++) {
         pid_t tid = g_array_index(threads, pid_t, i);
@@ -164,35 +166,37 @@ static bool set_up(struct installation *installation, struct installer *installe
             procfs_status_field(tid, "Seccomp", 10) == SECCOMP_MODE_STRICT)
             channel->process->uses_shared_clock = true;
     }
-    return (!records || give_slots(installation, installer, image, threads, injection, error)) &&
-           link_recorder(image, installation, injection, error);
+    return (!records ||
+            give_slots(recorder_instance, recorder_context, tracee, threads, injection, error)) &&
+           link_recorder(tracee, recorder_instance, injection, error);
 }
 
 /* A library that fails costs only its own hooks. `error` is for the first. */
-static void write_hooks(struct installation *installation, const struct image *image, GArray *jobs,
-                        struct injection *injection, GError **error)
+static void write_hooks(struct recorder_instance *recorder_instance, const struct tracee *tracee,
+                        GArray *jobs, struct injection *injection, GError **error)
 {
     for (guint i = 0; i < jobs->len; i++) {
         struct job *job = &g_array_index(jobs, struct job, i);
-        job->setting.recorder = installation->recorder;
-        job->setting.frame_marker = installation->frame_marker;
+        job->setting.recorder = recorder_instance->recorder;
+        job->setting.frame_marker = recorder_instance->frame_marker;
         job->codes = g_new(struct hook_code, job->plan->hooks->len);
         g_autoptr(GError) cause = NULL;
-        if (code_area_provide(image, injection, installation->areas, job->range, generate_hooks,
-                              job, &cause)) {
-            unwind_index_add(image, installation->recorder, job->area);
+        if (code_area_provide(tracee, injection, recorder_instance->areas, job->range,
+                              generate_hooks, job, &cause)) {
+            unwind_index_add(tracee, recorder_instance->recorder, job->area);
             continue;
         }
         g_clear_pointer(&job->codes, g_free);
-        installation->lacks_control_hook |= job->plan->is_libc;
+        recorder_instance->lacks_control_hook |= job->plan->is_libc;
         if (!*error && job->plan->is_needed)
             g_propagate_prefixed_error(error, g_steal_pointer(&cause),
                                        "%s: ", elf_file_path(job->range->module->file));
     }
 }
 
-static void write_jumps(struct installation *installation, struct installer *installer,
-                        struct image *image, const struct job *job, const GArray *points)
+static void write_jumps(struct recorder_instance *recorder_instance,
+                        struct recorder_context *recorder_context, struct tracee *tracee,
+                        const struct job *job, const GArray *points)
 {
     for (guint i = 0; job->codes && i < job->plan->hooks->len; i++) {
         const struct hook *hook = &g_array_index(job->plan->hooks, struct hook, i);
@@ -200,83 +204,90 @@ static void write_jumps(struct installation *installation, struct installer *ins
             continue;
         uint64_t control = probe_control_call(hook->probe);
         if (job->codes[i].entry &&
-            patch_apply(image, job->range, hook, &job->codes[i], installation->areas, points,
-                        installation->patches)) {
-            image->has_control_hooks |= control == CALL_LOADER;
-            installation->has_libc_hooks |= control == SYS_exit_group;
+            patch_apply(tracee, job->range, hook, &job->codes[i], recorder_instance->areas, points,
+                        recorder_instance->patches)) {
+            tracee->has_control_hooks |= control == CALL_LOADER;
+            recorder_instance->has_libc_hooks |= control == SYS_exit_group;
             continue;
         }
-        installation->lacks_control_hook |= control != 0;
-        if (image_exists(image))
-            refuse(installer, image, job->range->module, hook->site,
+        recorder_instance->lacks_control_hook |= control != 0;
+        if (tracee_exists(tracee))
+            refuse(recorder_context, tracee, job->range->module, hook->site,
                    job->codes[i].entry ? "another tool or the program has changed it in memory"
                                        : "no way was found to let exceptions pass the hook");
     }
 }
 
-static bool is_in_own_code(const struct installation *installation, const GArray *points, pid_t tid)
+static bool is_in_own_code(const struct recorder_instance *recorder_instance, const GArray *points,
+                           pid_t tid)
 {
     for (guint i = 0; i < points->len; i++) {
         const struct resume_point *point = &g_array_index(points, struct resume_point, i);
-        if ((!tid || point->tid == tid) && code_areas_hold(installation->areas, point->address))
+        if ((!tid || point->tid == tid) &&
+            code_areas_hold(recorder_instance->areas, point->address))
             return true;
     }
     return false;
 }
 
 /* All that are among `regions`, unless a thread is in the midst of using one. */
-static void unmap_channels(const struct installation *installation, const struct image *image,
-                           const GArray *threads, const GArray *regions, const GArray *points)
+static void unmap_channels(const struct recorder_instance *recorder_instance,
+                           const struct tracee *tracee, const GArray *threads,
+                           const GArray *regions, const GArray *points)
 {
-    if (is_in_own_code(installation, points, 0))
+    if (is_in_own_code(recorder_instance, points, 0))
         return;
-    OWNED(injection) *injection = injection_new(image, threads);
+    OWNED(injection) *injection = injection_new(tracee, threads);
     for (guint i = 0; i < regions->len; i++) {
         const struct region *region = &g_array_index(regions, struct region, i);
-        if (region_is_channel(image, region))
+        if (region_is_channel(tracee, region))
             injection_unmap(injection, region->start, region->end - region->start);
     }
 }
 
-static bool provide_trapper(struct installation *installation, struct installer *installer,
-                            struct image *image, struct injection *injection, GError **error)
+static bool provide_trapper(struct recorder_instance *recorder_instance,
+                            struct recorder_context *recorder_context, struct tracee *tracee,
+                            struct injection *injection, GError **error)
 {
-    if (installation->has_trapper || !installer->setup.records ||
-        (!image->trapper &&
-         !trapper_is_wanted(installer->options, installer->setup.table, image, installer->notes)))
+    if (recorder_instance->has_trapper || !recorder_context->setup.records ||
+        (!tracee->trapper &&
+         !trapper_is_wanted(recorder_context->options, recorder_context->setup.table, tracee,
+                            recorder_context->notes)))
         return true;
-    if (!image->trapper && !trapper_load(image, injection, &image->trapper, error))
+    if (!tracee->trapper && !trapper_load(tracee, injection, &tracee->trapper, error))
         return false;
-    struct code_area area = {image->trapper, image->trapper + trapper_code_size()};
-    g_array_append_val(installation->areas, area);
-    trapper_connect(installation->channel, installer->options, image->trapper,
-                    installation->recorder);
-    installation->has_trapper = true;
+    struct code_area area = {tracee->trapper, tracee->trapper + trapper_code_size()};
+    g_array_append_val(recorder_instance->areas, area);
+    trapper_connect(recorder_instance->channel, recorder_context->options, tracee->trapper,
+                    recorder_instance->recorder);
+    recorder_instance->has_trapper = true;
     return true;
 }
 
-static bool place_hooks(struct installation *installation, struct installer *installer,
-                        struct image *image, GArray *jobs, GError **error)
+static bool place_hooks(struct recorder_instance *recorder_instance,
+                        struct recorder_context *recorder_context, struct tracee *tracee,
+                        GArray *jobs, GError **error)
 {
     g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    bool is_first = !installation->channel, records = installer->setup.records;
+    bool is_first = !recorder_instance->channel, records = recorder_context->setup.records;
     /* No other thread can be in a library that this one is still loading. */
-    if (!(image->loading_thread && !is_first ? hold_thread(image->loading_thread, threads, error)
-                                             : hold_process(image->pid, threads, error)))
+    if (!(tracee->loading_thread && !is_first ? hold_thread(tracee->loading_thread, threads, error)
+                                              : hold_process(tracee->pid, threads, error)))
         return false;
-    g_autoptr(GArray) regions = is_first ? image_regions(image) : NULL;
-    if (!image_exists(image) || (is_first && !regions))
-        return failure(error, "process %d has just called exec or exit; try again", image->pid);
+    g_autoptr(GArray) regions = is_first ? tracee_regions(tracee) : NULL;
+    if (!tracee_exists(tracee) || (is_first && !regions))
+        return failure(error, "process %d has just called exec or exit; try again", tracee->pid);
 
     if (is_first && threads->len)
-        image->trapper = trapper_find(image, g_array_index(threads, pid_t, 0));
-    struct injection *injection = injection_new(image, threads);
-    bool is_set_up =
-        !is_first || set_up(installation, installer, image, threads, regions, injection, error);
+        tracee->trapper = trapper_find(tracee, g_array_index(threads, pid_t, 0));
+    struct injection *injection = injection_new(tracee, threads);
+    bool is_set_up = !is_first || set_up(recorder_instance, recorder_context, tracee, threads,
+                                         regions, injection, error);
     g_autoptr(GError) problem = NULL;
     if (is_set_up) {
-        write_hooks(installation, image, jobs, injection, &problem);
-        provide_trapper(installation, installer, image, injection, problem ? NULL : &problem);
+        write_hooks(recorder_instance, tracee, jobs, injection, &problem);
+        provide_trapper(recorder_instance, recorder_context, tracee, injection,
+                        problem ? NULL : &problem);
     }
     injection_free(injection);
     if (!is_set_up)
@@ -284,15 +295,17 @@ static bool place_hooks(struct installation *installation, struct installer *ins
 
     for (guint i = 0; is_first && records && i < threads->len; i++) {
         pid_t tid = g_array_index(threads, pid_t, i);
-        if (!thread_enter_slot(tid, g_hash_table_lookup(installation->slots, GINT_TO_POINTER(tid)),
+        if (!thread_enter_slot(tid,
+                               g_hash_table_lookup(recorder_instance->slots, GINT_TO_POINTER(tid)),
                                regions, error))
             return false;
     }
-    g_autoptr(GArray) points = resume_points_find(image, threads);
+    g_autoptr(GArray) points = resume_points_find(tracee, threads);
     for (guint i = 0; i < jobs->len; i++)
-        write_jumps(installation, installer, image, &g_array_index(jobs, struct job, i), points);
+        write_jumps(recorder_instance, recorder_context, tracee,
+                    &g_array_index(jobs, struct job, i), points);
     if (is_first)
-        unmap_channels(installation, image, threads, regions, points);
+        unmap_channels(recorder_instance, tracee, threads, regions, points);
     if (!problem)
         return true;
     g_propagate_error(error, g_steal_pointer(&problem));
@@ -306,13 +319,14 @@ static int compare_spans(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-static void publish_probed_pages(struct control *control, const struct image *image)
+static void publish_probed_pages(struct control *control, const struct tracee *tracee)
 {
     g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(struct address_span));
-    for (guint i = 0; i < image->code->len; i++) {
-        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
+    for (guint i = 0; i < tracee->code->len; i++) {
+        const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
         for (guint j = 0; range->module && j < range->module->sites->len; j++) {
-            const struct site *site = &g_array_index(range->module->sites, struct site, j);
+            const struct probe_site *site =
+                &g_array_index(range->module->sites, struct probe_site, j);
             uint64_t start = site->address + range->bias;
             struct address_span span = {start & PAGE_MASK,
                                         (start + site->size + PAGE_SIZE) & PAGE_MASK};
@@ -332,121 +346,128 @@ static void publish_probed_pages(struct control *control, const struct image *im
     __atomic_store_n(&control->kept_count, count, __ATOMIC_RELEASE);
 }
 
-bool installation_update(struct installation *installation, struct installer *installer,
-                         struct image *image, GError **error)
+bool recorder_instance_update(struct recorder_instance *recorder_instance,
+                              struct recorder_context *recorder_context, struct tracee *tracee,
+                              GError **error)
 {
-    if (installation->code == image->code)
+    if (recorder_instance->code == tracee->code)
         return true;
     /* Before anything is stopped, as this is the slow part. */
-    if (installer->setup.records && !installer->has_costs)
-        installer->costs = calibrate_hooks();
-    installer->has_costs = true;
-    g_autoptr(GArray) jobs = plan_jobs(installation, installer, image);
-    bool placed = (installation->channel && !jobs->len) ||
-                  place_hooks(installation, installer, image, jobs, error);
-    if (!installation->channel)
+    if (recorder_context->setup.records && !recorder_context->has_costs)
+        recorder_context->costs = calibrate_hooks();
+    recorder_context->has_costs = true;
+    g_autoptr(GArray) jobs = plan_jobs(recorder_instance, recorder_context, tracee);
+    bool placed = (recorder_instance->channel && !jobs->len) ||
+                  place_hooks(recorder_instance, recorder_context, tracee, jobs, error);
+    if (!recorder_instance->channel)
         return false;
 
-    g_clear_pointer(&installation->code, g_array_unref);
-    installation->code = g_array_ref(image->code);
-    image->has_libc_hooks = installation->has_libc_hooks && !installation->lacks_control_hook;
-    publish_probed_pages(&installation->channel->process->control, image);
-    if (!installer->setup.records)
+    g_clear_pointer(&recorder_instance->code, g_array_unref);
+    recorder_instance->code = g_array_ref(tracee->code);
+    tracee->has_libc_hooks =
+        recorder_instance->has_libc_hooks && !recorder_instance->lacks_control_hook;
+    publish_probed_pages(&recorder_instance->channel->process->control, tracee);
+    if (!recorder_context->setup.records)
         return placed;
-    if (!unwind_ranges_update(installation->ranges, image))
-        notes_add(installer->notes, NOTE_REMARK, image->id,
-                  "%s has over %d ranges of code, and stacks stop at the later ones.", image->name,
+    if (!unwind_ranges_update(recorder_instance->ranges, tracee))
+        notes_add(recorder_context->notes, NOTE_REMARK, tracee->id,
+                  "%s has over %d ranges of code, and stacks stop at the later ones.", tracee->name,
                   MAX_RECORDER_RANGES);
-    if (installer->options->allocated_by)
-        installer->has_found_allocating_function |= trapper_follow_code(
-            installation->channel, image, installer->options->allocated_by, installer->notes);
-    if (installer->setup.settings.python_depth)
-        python_runtime_publish(image->code, &installation->channel->process->python);
-    channel_advance_clock(installation->channel);
+    if (recorder_context->options->allocated_by)
+        recorder_context->has_found_allocating_function |=
+            trapper_follow_code(recorder_instance->channel, tracee,
+                                recorder_context->options->allocated_by, recorder_context->notes);
+    if (recorder_context->setup.settings.python_depth)
+        python_runtime_publish(tracee->code, &recorder_instance->channel->process->python);
+    channel_advance_clock(recorder_instance->channel);
     return placed;
 }
 
-bool installation_add_thread(struct installation *installation, const struct image *image,
-                             pid_t tid, GError **error)
+bool recorder_instance_add_thread(struct recorder_instance *recorder_instance,
+                                  const struct tracee *tracee, pid_t tid, GError **error)
 {
-    if (!installation->ranges || g_hash_table_contains(installation->slots, GINT_TO_POINTER(tid)))
+    if (!recorder_instance->ranges ||
+        g_hash_table_contains(recorder_instance->slots, GINT_TO_POINTER(tid)))
         return true;
     /* It was born with its parent's slot. */
-    thread_mute(tid, installation->channel);
+    thread_mute(tid, recorder_instance->channel);
     g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof tid);
     g_array_append_val(threads, tid);
-    struct injection *injection = injection_new(image, threads);
-    struct slot *slot = channel_take_slot(installation->channel, tid, injection, error);
+    struct injection *injection = injection_new(tracee, threads);
+    struct thread_slot *slot = channel_take_slot(recorder_instance->channel, tid, injection, error);
     injection_free(injection);
     if (!slot)
         return false;
 
     g_autoptr(GArray) regions =
-        installation->channel->process->is_sandboxed ? procfs_regions(tid) : NULL;
-    g_hash_table_insert(installation->slots, GINT_TO_POINTER(tid), slot);
+        recorder_instance->channel->process->is_sandboxed ? procfs_regions(tid) : NULL;
+    g_hash_table_insert(recorder_instance->slots, GINT_TO_POINTER(tid), slot);
     return thread_enter_slot(tid, slot, regions, error);
 }
 
-void installation_remove_thread(struct installation *installation, pid_t tid)
+void recorder_instance_remove_thread(struct recorder_instance *recorder_instance, pid_t tid)
 {
     void *slot;
-    if (g_hash_table_steal_extended(installation->slots, GINT_TO_POINTER(tid), NULL, &slot))
+    if (g_hash_table_steal_extended(recorder_instance->slots, GINT_TO_POINTER(tid), NULL, &slot))
         slot_close(slot);
 }
 
-void installation_spare_child(const struct installation *installation, pid_t child)
+void recorder_instance_spare_child(const struct recorder_instance *recorder_instance, pid_t child)
 {
-    if (installation->ranges)
-        thread_mute(child, installation->channel);
+    if (recorder_instance->ranges)
+        thread_mute(child, recorder_instance->channel);
     OWNED_FD memory = procfs_open(child, "mem", O_RDWR);
-    link_break(memory, installation);
-    patches_restore(installation->patches, memory);
+    link_break(memory, recorder_instance);
+    patches_restore(recorder_instance->patches, memory);
 }
 
 /* A task that shares the memory, but is of another process, is not among the stopped threads. */
-static bool holds_all_slots(const struct installation *installation, const GArray *threads)
+static bool holds_all_slots(const struct recorder_instance *recorder_instance,
+                            const GArray *threads)
 {
     guint held = 0;
     for (guint i = 0; i < threads->len; i++)
-        held += g_hash_table_contains(installation->slots,
+        held += g_hash_table_contains(recorder_instance->slots,
                                       GINT_TO_POINTER(g_array_index(threads, pid_t, i)));
-    return held == g_hash_table_size(installation->slots);
+    return held == g_hash_table_size(recorder_instance->slots);
 }
 
 /* The channel goes too, unless a thread is in the midst of using it. */
-static void remove_from_process(const struct installation *installation, const struct image *image)
+static void remove_from_process(const struct recorder_instance *recorder_instance,
+                                const struct tracee *tracee)
 {
     g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    if (!hold_process(image->pid, threads, NULL))
+    if (!hold_process(tracee->pid, threads, NULL))
         return;
-    patches_restore(installation->patches, image->memory_fd);
-    link_break(image->memory_fd, installation);
+    patches_restore(recorder_instance->patches, tracee->memory_fd);
+    link_break(tracee->memory_fd, recorder_instance);
     /* The trapper finds out from the channel that it is to end. */
-    if (image->trapper || !installation->recorder)
+    if (tracee->trapper || !recorder_instance->recorder)
         return;
-    g_autoptr(GArray) points = resume_points_find(image, threads);
+    g_autoptr(GArray) points = resume_points_find(tracee, threads);
     for (guint i = 0; i < threads->len; i++) {
         pid_t tid = g_array_index(threads, pid_t, i);
-        if (!is_in_own_code(installation, points, tid))
-            thread_leave_channel(tid, installation->channel, installation->recorder);
+        if (!is_in_own_code(recorder_instance, points, tid))
+            thread_leave_channel(tid, recorder_instance->channel, recorder_instance->recorder);
     }
-    g_autoptr(GArray) regions = image_regions(image);
-    if (regions && holds_all_slots(installation, threads))
-        unmap_channels(installation, image, threads, regions, points);
+    g_autoptr(GArray) regions = tracee_regions(tracee);
+    if (regions && holds_all_slots(recorder_instance, threads))
+        unmap_channels(recorder_instance, tracee, threads, regions, points);
 }
 
-void installation_clear(struct installation *installation, const struct image *image)
+void recorder_instance_clear(struct recorder_instance *recorder_instance,
+                             const struct tracee *tracee)
 {
-    if (!installation->channel)
+    if (!recorder_instance->channel)
         return;
-    if (!image->is_exiting && image_exists(image))
-        remove_from_process(installation, image);
+    if (!tracee->is_exiting && tracee_exists(tracee))
+        remove_from_process(recorder_instance, tracee);
 
-    channel_close(installation->channel);
-    g_clear_pointer(&installation->ranges, unwind_ranges_free);
-    channel_unref(installation->channel);
-    g_hash_table_unref(installation->slots);
-    g_array_unref(installation->areas);
-    g_array_unref(installation->patches);
-    g_clear_pointer(&installation->code, g_array_unref);
+    channel_close(recorder_instance->channel);
+    g_clear_pointer(&recorder_instance->ranges, unwind_ranges_free);
+    channel_unref(recorder_instance->channel);
+    g_hash_table_unref(recorder_instance->slots);
+    g_array_unref(recorder_instance->areas);
+    g_array_unref(recorder_instance->patches);
+    g_clear_pointer(&recorder_instance->code, g_array_unref);
 }

@@ -7,8 +7,8 @@
 #include "collect/engine/ptrace/channel.h"
 #include "collect/pipeline/notes.h"
 
-/* What all installations of a run share. */
-struct installer {
+/* What all recorder instances of a run share. */
+struct recorder_context {
     struct channel_setup setup;
     const struct collect_options *options;
     struct notes *notes;
@@ -21,7 +21,7 @@ struct installer {
 };
 
 /* Starts zeroed. */
-struct installation {
+struct recorder_instance {
     struct channel *channel;
     struct unwind_ranges *ranges;
     GHashTable *slots; /* by tid */
@@ -34,13 +34,15 @@ struct installation {
 };
 
 /* Follows the image's code. To place hooks it stops threads, and leaves them stopped. */
-bool installation_update(struct installation *installation, struct installer *installer,
-                         struct image *image, GError **error);
+bool recorder_instance_update(struct recorder_instance *recorder_instance,
+                              struct recorder_context *recorder_context, struct tracee *tracee,
+                              GError **error);
 /* For a new thread, at its first stop. */
-bool installation_add_thread(struct installation *installation, const struct image *image,
-                             pid_t tid, GError **error);
-void installation_remove_thread(struct installation *installation, pid_t tid);
+bool recorder_instance_add_thread(struct recorder_instance *recorder_instance,
+                                  const struct tracee *tracee, pid_t tid, GError **error);
+void recorder_instance_remove_thread(struct recorder_instance *recorder_instance, pid_t tid);
 /* Takes the hooks out of a forked child, at its first stop, that is not to be traced. */
-void installation_spare_child(const struct installation *installation, pid_t child);
+void recorder_instance_spare_child(const struct recorder_instance *recorder_instance, pid_t child);
 /* Takes them out of the image, if that runs on, and frees the rest. */
-void installation_clear(struct installation *installation, const struct image *image);
+void recorder_instance_clear(struct recorder_instance *recorder_instance,
+                             const struct tracee *tracee);

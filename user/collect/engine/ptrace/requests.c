@@ -4,22 +4,23 @@
 #include "collect/engine/ptrace/link.h"
 #include "collect/engine/ptrace/recorder_instance.h"
 
-static struct recorder_process *process_of(const struct image *image)
+static struct recorder_process *process_of(const struct tracee *tracee)
 {
-    const struct installation *installation = image->installation;
-    return installation && installation->channel ? installation->channel->process : NULL;
+    const struct recorder_instance *recorder_instance = tracee->recorder_instance;
+    return recorder_instance && recorder_instance->channel ? recorder_instance->channel->process
+                                                           : NULL;
 }
 
-union control_request request_read(const struct image *image, unsigned index)
+union control_request request_read(const struct tracee *tracee, unsigned index)
 {
-    const struct recorder_process *process = process_of(image);
+    const struct recorder_process *process = process_of(tracee);
     return (union control_request){
         process ? __atomic_load_n(&process->control.requests[index].word, __ATOMIC_SEQ_CST) : 0};
 }
 
-void request_answer(const struct image *image, unsigned index, union control_request request)
+void request_answer(const struct tracee *tracee, unsigned index, union control_request request)
 {
-    struct recorder_process *process = process_of(image);
+    struct recorder_process *process = process_of(tracee);
     if (!process)
         return;
     /* A thread that gave up has withdrawn it, and another may have taken its place. */
@@ -35,9 +36,9 @@ static bool take_flag(uint32_t *flag)
            __atomic_exchange_n(flag, false, __ATOMIC_SEQ_CST);
 }
 
-struct missed_requests requests_take_missed(const struct image *image)
+struct missed_requests requests_take_missed(const struct tracee *tracee)
 {
-    struct recorder_process *process = process_of(image);
+    struct recorder_process *process = process_of(tracee);
     if (!process)
         return (struct missed_requests){0};
     struct control *control = &process->control;
@@ -46,21 +47,22 @@ struct missed_requests requests_take_missed(const struct image *image)
                                     take_flag(&control->has_unseen_child)};
 }
 
-void requests_set_attached(const struct image *image, bool is_attached)
+void requests_set_attached(const struct tracee *tracee, bool is_attached)
 {
-    struct recorder_process *process = process_of(image);
+    struct recorder_process *process = process_of(tracee);
     if (!process)
         return;
     __atomic_store_n(&process->control.is_attached, is_attached, __ATOMIC_SEQ_CST);
-    if (image->installation->recorder)
-        link_write(image, image->installation);
+    if (tracee->recorder_instance->recorder)
+        link_write(tracee, tracee->recorder_instance);
 }
 
-bool requests_can_be_made(const struct image *image)
+bool requests_can_be_made(const struct tracee *tracee)
 {
-    const struct recorder_process *process = process_of(image);
+    const struct recorder_process *process = process_of(tracee);
     uint64_t address = 0;
     return process && !process->is_sandboxed &&
-           image_read(image, image->installation->channel->address, &address, sizeof address) &&
-           address == image->installation->channel->address;
+           tracee_read(tracee, tracee->recorder_instance->channel->address, &address,
+                       sizeof address) &&
+           address == tracee->recorder_instance->channel->address;
 }

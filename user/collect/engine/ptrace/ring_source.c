@@ -8,13 +8,13 @@
 /* The recorder is told of room after each such part of its ring. */
 #define RING_PARTS 8
 /* An event stamped further ahead of our clock than this is damaged. */
-#define LONGEST_LEAD NS_PER_SECOND
+#define MAX_LEAD NS_PER_SECOND
 #define MAX_SHORTFALL_NS 100
 #define PREFETCH_DISTANCE 512
 
 struct ring_source {
     struct event_source source;
-    struct slot *slot;
+    struct thread_slot *slot;
     const struct tick_clock *clock;
     uint64_t head, tail, told_tail, unsound_head;
     int64_t shortfall;  /* see settle_duration() */
@@ -62,7 +62,7 @@ static uint64_t settle_duration(struct ring_source *ring, int64_t ticks)
 static bool advance(struct event_source *source)
 {
     struct ring_source *ring = (struct ring_source *)source;
-    const struct slot *slot = ring->slot;
+    const struct thread_slot *slot = ring->slot;
     source->current.event = NULL;
     if (ring->tail - ring->told_tail >= slot->ring_size / RING_PARTS ||
         (ring->tail == ring->head && ring->tail != ring->told_tail))
@@ -99,7 +99,7 @@ static void restamp_held_event(struct ring_source *ring, uint64_t horizon)
     uint64_t time = tick_clock_time(ring->clock, ring->event.header.time);
     ring->source.current.time = MIN(time, horizon);
     /* Each such event would hold up its ring for a round. */
-    if (time > horizon + LONGEST_LEAD) {
+    if (time > horizon + MAX_LEAD) {
         ring->source.current.event = NULL;
         skip_all(ring);
     }
@@ -108,7 +108,7 @@ static void restamp_held_event(struct ring_source *ring, uint64_t horizon)
 static bool refill(struct event_source *source, uint64_t horizon)
 {
     struct ring_source *ring = (struct ring_source *)source;
-    struct slot *slot = ring->slot;
+    struct thread_slot *slot = ring->slot;
     struct channel *channel = slot->channel;
     bool is_open = !g_atomic_int_get(&slot->is_closed);
     tick_clock_follow(channel->setup->clock, horizon);
@@ -144,7 +144,7 @@ static void free_source(struct event_source *source)
     g_free(ring);
 }
 
-struct event_source *ring_source_new(struct slot *slot)
+struct event_source *ring_source_new(struct thread_slot *slot)
 {
     struct ring_source *ring = g_new0(struct ring_source, 1);
     ring->source.refill = refill;

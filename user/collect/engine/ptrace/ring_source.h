@@ -4,4 +4,4 @@
 #include "collect/engine/ptrace/channel.h"
 
 /* The source frees the slot once that is closed and drained. */
-struct event_source *ring_source_new(struct slot *slot);
+struct event_source *ring_source_new(struct thread_slot *slot);

@@ -11,7 +11,7 @@
 #define RSP offsetof(struct user_regs_struct, rsp)
 /* What the first thread's stack will grow into, and what any other's is taken to have. */
 #define MAIN_STACK_GROWTH (8 * MIB)
-#define LEAST_THREAD_STACK (64 * KIB)
+#define MIN_THREAD_STACK (64 * KIB)
 
 static const struct region *region_at(const GArray *regions, uint64_t address)
 {
@@ -23,21 +23,22 @@ static const struct region *region_at(const GArray *regions, uint64_t address)
     return NULL;
 }
 
-bool thread_check_gs(const struct image *image, pid_t tid, const GArray *regions,
+bool thread_check_gs(const struct tracee *tracee, pid_t tid, const GArray *regions,
                      const GArray *areas, GError **error)
 {
     uint64_t base = ptrace(PTRACE_PEEKUSER, tid, GS_BASE, NULL);
     const struct region *region = region_at(regions, base);
-    return !base || code_areas_hold(areas, base) || (region && region_is_channel(image, region)) ||
+    return !base || code_areas_hold(areas, base) || (region && region_is_channel(tracee, region)) ||
            failure(error, "it uses the gs register, as Wine does, and so does the recorder; use "
                           "--engine uprobe");
 }
 
-bool thread_enter_slot(pid_t tid, const struct slot *slot, const GArray *regions, GError **error)
+bool thread_enter_slot(pid_t tid, const struct thread_slot *slot, const GArray *regions,
+                       GError **error)
 {
     uint64_t sp = ptrace(PTRACE_PEEKUSER, tid, RSP, NULL);
     const struct region *stack = region_at(regions, sp);
-    uint64_t start = stack ? stack->start : (sp & PAGE_MASK) - LEAST_THREAD_STACK;
+    uint64_t start = stack ? stack->start : (sp & PAGE_MASK) - MIN_THREAD_STACK;
     if (stack && !strcmp(stack->path, "[stack]"))
         start = MIN(start, stack->end - MAIN_STACK_GROWTH);
     slot->thread->readable_start = start;

@@ -6,7 +6,7 @@
 #include "base/units.h"
 
 #define CLOCK_SOURCES "/sys/devices/system/clocksource/clocksource0/available_clocksource"
-#define SHORTEST_BASE (2 * NS_PER_MS)
+#define MIN_BASE (2 * NS_PER_MS)
 #define READINGS 4
 
 bool ticks_are_synchronised(void)
@@ -51,7 +51,7 @@ void tick_clock_follow(struct tick_clock *clock, uint64_t horizon)
     clock->horizon = horizon;
     read_both(clock);
     uint64_t time = clock->time - clock->older_time, ticks = clock->ticks - clock->older_ticks;
-    if ((time < SHORTEST_BASE && clock->scale) || !ticks)
+    if ((time < MIN_BASE && clock->scale) || !ticks)
         return;
     clock->scale = (int64_t)(((unsigned __int128)time << TICK_SCALE_BITS) / ticks);
     clock->older_ticks = clock->ticks;

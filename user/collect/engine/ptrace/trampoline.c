@@ -133,7 +133,7 @@ static void emit_plain_wrapper(struct emitter *out, uint64_t marker_stored_at)
     emit_leave(out);
 }
 
-/* See binary/x86_landing.h. */
+/* See code/landing.h. */
 static void emit_unwindable_wrapper(struct emitter *out, const struct landing *landing,
                                     uint64_t landing_stored_at)
 {

@@ -61,7 +61,7 @@ static bool may_watch_large_blocks(const GArray *specs)
 static bool can_make_buffers(const struct probe_table *table, const struct code_range *range)
 {
     for (guint i = 0; range->module && i < range->module->sites->len; i++) {
-        const struct site *site = &g_array_index(range->module->sites, struct site, i);
+        const struct probe_site *site = &g_array_index(range->module->sites, struct probe_site, i);
         if (table->probes[site->row].row.flags & PROBE_MAKES_BUFFER)
             return true;
     }
@@ -69,14 +69,14 @@ static bool can_make_buffers(const struct probe_table *table, const struct code_
 }
 
 bool trapper_is_wanted(const struct collect_options *options, const struct probe_table *table,
-                       const struct image *image, struct notes *notes)
+                       const struct tracee *tracee, struct notes *notes)
 {
     bool has_opencl = false;
-    for (guint i = 0; options->traces_access && i < image->code->len; i++)
-        has_opencl |= can_make_buffers(table, &g_array_index(image->code, struct code_range, i));
+    for (guint i = 0; options->traces_access && i < tracee->code->len; i++)
+        has_opencl |= can_make_buffers(table, &g_array_index(tracee->code, struct code_range, i));
     if (!has_opencl || (options->layers & 1U << LAYER_HEAP))
         return has_opencl || options->allocated_by || serves_watches(options);
-    notes_add(notes, NOTE_GAP, image->id,
+    notes_add(notes, NOTE_GAP, tracee->id,
               "The loads and stores of OpenCL kernels are not traced, as --layers leaves out the "
               "heap, where their buffers lie.");
     return false;
@@ -87,20 +87,22 @@ uint64_t trapper_code_size(void)
     return trapper_end - trapper_start;
 }
 
-uint64_t trapper_find(const struct image *image, pid_t tid)
+uint64_t trapper_find(const struct tracee *tracee, pid_t tid)
 {
     uint64_t slot = ptrace(PTRACE_PEEKUSER, tid, offsetof(struct user_regs_struct, gs_base), NULL);
     uint64_t process, trapper;
     struct trapper_directory directory;
     bool is_there =
-        slot && image_read(image, slot + offsetof(struct recorder_thread, process), &process, 8) &&
-        image_read(image, process + offsetof(struct recorder_process, trap.trapper), &trapper, 8) &&
-        image_read(image, trapper, &directory, sizeof directory) &&
+        slot &&
+        tracee_read(tracee, slot + offsetof(struct recorder_thread, process), &process, 8) &&
+        tracee_read(tracee, process + offsetof(struct recorder_process, trap.trapper), &trapper,
+                    8) &&
+        tracee_read(tracee, trapper, &directory, sizeof directory) &&
         directory.on_event == DIRECTORY->on_event && directory.end == DIRECTORY->end;
     return is_there ? trapper : 0;
 }
 
-bool trapper_load(const struct image *image, struct injection *injection, uint64_t *address,
+bool trapper_load(const struct tracee *tracee, struct injection *injection, uint64_t *address,
                   GError **error)
 {
     uint64_t base, result;
@@ -108,7 +110,7 @@ bool trapper_load(const struct image *image, struct injection *injection, uint64
         !INJECT(injection, &result, error, mprotect, base + DIRECTORY->variables,
                 DIRECTORY->end - DIRECTORY->variables, PROT_READ | PROT_WRITE))
         return false;
-    if (!image_write(image, base, trapper_start, trapper_code_size()))
+    if (!tracee_write(tracee, base, trapper_start, trapper_code_size()))
         return failure_errno(error, "cannot write to its memory");
     *address = base;
     return true;
@@ -163,25 +165,25 @@ static void consider(const struct elf_function *function, void *context)
     __atomic_store_n(&setup->range_count, count + 1, __ATOMIC_RELEASE);
 }
 
-bool trapper_follow_code(struct channel *channel, const struct image *image, const char *function,
+bool trapper_follow_code(struct channel *channel, const struct tracee *tracee, const char *function,
                          struct notes *notes)
 {
     struct search search = {function, .setup = &channel->process->trap};
-    for (guint i = 0; i < image->code->len; i++) {
-        search.range = &g_array_index(image->code, struct code_range, i);
+    for (guint i = 0; i < tracee->code->len; i++) {
+        search.range = &g_array_index(tracee->code, struct code_range, i);
         if (search.range->is_new && search.range->module)
             elf_file_each_function(search.range->module->file, consider, &search);
     }
     if (search.is_full)
-        notes_add(notes, NOTE_GAP, image->id,
+        notes_add(notes, NOTE_GAP, tracee->id,
                   "--allocated-by: over %d symbols are named %s, and the later ones are left out.",
                   MAX_CHOOSING_RANGES, function);
     return search.is_found;
 }
 
-static struct trap_setup *setup_of(const struct image *image)
+static struct trap_setup *setup_of(const struct tracee *tracee)
 {
-    return &image->installation->channel->process->trap;
+    return &tracee->recorder_instance->channel->process->trap;
 }
 
 static void change_watch(struct trap_setup *setup, unsigned index, struct trapped_watch watch)
@@ -192,10 +194,10 @@ static void change_watch(struct trap_setup *setup, unsigned index, struct trappe
     __atomic_add_fetch(&setup->watch_changes, 1, __ATOMIC_SEQ_CST);
 }
 
-unsigned trapper_begin_watch(const struct image *image, uint64_t start, uint64_t size,
+unsigned trapper_begin_watch(const struct tracee *tracee, uint64_t start, uint64_t size,
                              unsigned spec)
 {
-    struct trap_setup *setup = image->trapper ? setup_of(image) : NULL;
+    struct trap_setup *setup = tracee->trapper ? setup_of(tracee) : NULL;
     if (!setup || setup->choice != CHOICE_WATCHES || setup->is_halted)
         return 0;
     for (unsigned i = 0; i < MAX_TRAPPED_WATCHES; i++) {
@@ -207,7 +209,7 @@ unsigned trapper_begin_watch(const struct image *image, uint64_t start, uint64_t
     return 0;
 }
 
-void trapper_end_watch(const struct image *image, unsigned watch)
+void trapper_end_watch(const struct tracee *tracee, unsigned watch)
 {
-    change_watch(setup_of(image), watch - 1, (struct trapped_watch){0});
+    change_watch(setup_of(tracee), watch - 1, (struct trapped_watch){0});
 }

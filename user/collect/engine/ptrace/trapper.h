@@ -8,27 +8,27 @@
 bool trapper_check_options(const struct collect_options *options, GError **error);
 /* Whether the image has, or may come to have, blocks to trap. */
 bool trapper_is_wanted(const struct collect_options *options, const struct probe_table *table,
-                       const struct image *image, struct notes *notes);
+                       const struct tracee *tracee, struct notes *notes);
 
 /*
  * The trapper that a stopped thread has from its parent or from an earlier run, or 0. Such a
  * process can be made to call the kernel only from there.
  */
-uint64_t trapper_find(const struct image *image, pid_t tid);
-bool trapper_load(const struct image *image, struct injection *injection, uint64_t *address,
+uint64_t trapper_find(const struct tracee *tracee, pid_t tid);
+bool trapper_load(const struct tracee *tracee, struct injection *injection, uint64_t *address,
                   GError **error);
 uint64_t trapper_code_size(void);
 /* It starts at the next event. */
 void trapper_connect(struct channel *channel, const struct collect_options *options,
                      uint64_t trapper, uint64_t recorder);
 /* Tells it where the new code has the function of --allocated-by. False if nowhere. */
-bool trapper_follow_code(struct channel *channel, const struct image *image, const char *function,
+bool trapper_follow_code(struct channel *channel, const struct tracee *tracee, const char *function,
                          struct notes *notes);
 
 /*
  * For a --watch, by its index, that is too large for the hardware. It begins and ends at a thread's
  * next event or wait. Returns the watch's number, or 0 if the trapper cannot take it.
  */
-unsigned trapper_begin_watch(const struct image *image, uint64_t start, uint64_t size,
+unsigned trapper_begin_watch(const struct tracee *tracee, uint64_t start, uint64_t size,
                              unsigned spec);
-void trapper_end_watch(const struct image *image, unsigned watch);
+void trapper_end_watch(const struct tracee *tracee, unsigned watch);

@@ -71,22 +71,22 @@ static bool publish(struct unwind_ranges *ranges, uint64_t owner, struct recorde
 }
 
 /* A program can map a file's code without the rest. */
-static bool is_mapped(const struct image *image, uint64_t address, const void *bytes, size_t size)
+static bool is_mapped(const struct tracee *tracee, uint64_t address, const void *bytes, size_t size)
 {
     uint8_t present[COMPARED_BYTES];
     size_t compared = MIN(size, sizeof present);
-    return image_read(image, address + size - compared, present, compared) &&
-           image_read(image, address, present, compared) && !memcmp(present, bytes, compared);
+    return tracee_read(tracee, address + size - compared, present, compared) &&
+           tracee_read(tracee, address, present, compared) && !memcmp(present, bytes, compared);
 }
 
-static struct cfi_source locate_frames(struct unwind_ranges *ranges, const struct image *image,
+static struct cfi_source locate_frames(struct unwind_ranges *ranges, const struct tracee *tracee,
                                        const struct code_range *range)
 {
     const struct eh_frame *own = eh_frame_of(range->module->file);
     struct cfi_source source = own->source;
     size_t table_size = source.table_count * sizeof *source.table;
     uint64_t frames = source.frames_address + range->bias, table = own->table_address + range->bias;
-    if (!table_size || !is_mapped(image, frames, source.frames, source.frames_size))
+    if (!table_size || !is_mapped(tracee, frames, source.frames, source.frames_size))
         return (struct cfi_source){0};
 
     if (!own->table_address && table_size <= BUILT_TABLE_BYTES - ranges->built_bytes) {
@@ -95,7 +95,7 @@ static struct cfi_source locate_frames(struct unwind_ranges *ranges, const struc
         table = ranges->channel->address + offsetof(struct recorder_process, built_tables) +
                 ranges->built_bytes;
         ranges->built_bytes += table_size;
-    } else if (!own->table_address || !is_mapped(image, table, source.table, table_size)) {
+    } else if (!own->table_address || !is_mapped(tracee, table, source.table, table_size)) {
         return (struct cfi_source){0};
     }
     source.frames = (const uint8_t *)frames;
@@ -103,12 +103,12 @@ static struct cfi_source locate_frames(struct unwind_ranges *ranges, const struc
     return source;
 }
 
-bool unwind_ranges_update(struct unwind_ranges *ranges, const struct image *image)
+bool unwind_ranges_update(struct unwind_ranges *ranges, const struct tracee *tracee)
 {
-    retire_unloaded(ranges, image->code);
+    retire_unloaded(ranges, tracee->code);
     bool fits = true;
-    for (guint i = 0; i < image->code->len; i++) {
-        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
+    for (guint i = 0; i < tracee->code->len; i++) {
+        const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
         if (!range->is_new || !range->module)
             continue;
         g_autoptr(GArray) stubs = unwind_stubs_find(range->module->file);
@@ -121,7 +121,7 @@ bool unwind_ranges_update(struct unwind_ranges *ranges, const struct image *imag
         }
         fits &= publish(ranges, range->start,
                         (struct recorder_range){range->start, range->end, range->bias, RULE_MISSING,
-                                                locate_frames(ranges, image, range)});
+                                                locate_frames(ranges, tracee, range)});
     }
     return fits;
 }

@@ -9,4 +9,4 @@ struct unwind_ranges *unwind_ranges_new(struct channel *channel);
 void unwind_ranges_free(struct unwind_ranges *ranges);
 
 /* Follows the image's code while its threads run. False past the limit of ranges. */
-bool unwind_ranges_update(struct unwind_ranges *ranges, const struct image *image);
+bool unwind_ranges_update(struct unwind_ranges *ranges, const struct tracee *tracee);

@@ -4,17 +4,17 @@
 
 #include "collect/engine/ptrace/recorder_instance.h"
 
-static struct recorder_process *process_of(const struct image *image)
+static struct recorder_process *process_of(const struct tracee *tracee)
 {
-    return image->installation->channel->process;
+    return tracee->recorder_instance->channel->process;
 }
 
-void watch_requests_serve(const struct image *image, watch_request_server *serve, void *context)
+void watch_requests_serve(const struct tracee *tracee, watch_request_server *serve, void *context)
 {
     GHashTableIter slots;
-    g_hash_table_iter_init(&slots, image->installation->slots);
+    g_hash_table_iter_init(&slots, tracee->recorder_instance->slots);
     for (void *slot; g_hash_table_iter_next(&slots, NULL, &slot);) {
-        struct recorder_thread *thread = ((struct slot *)slot)->thread;
+        struct recorder_thread *thread = ((struct thread_slot *)slot)->thread;
         if (!__atomic_load_n(&thread->request.kind, __ATOMIC_ACQUIRE))
             continue;
         struct watch_request request = thread->request;
@@ -27,17 +27,17 @@ void watch_requests_serve(const struct image *image, watch_request_server *serve
     }
 }
 
-void watch_requests_want_allocations(const struct image *image)
+void watch_requests_want_allocations(const struct tracee *tracee)
 {
-    struct recorder_process *process = process_of(image);
+    struct recorder_process *process = process_of(tracee);
     if (process->watches_allocations)
         memset(process->watch_interest.cleared, 0, sizeof process->watch_interest.cleared);
     process->watches_allocations = process->has_watches = true;
 }
 
-void watch_requests_clear_frame(const struct image *image, uint64_t ip)
+void watch_requests_clear_frame(const struct tracee *tracee, uint64_t ip)
 {
-    uint64_t *cleared = process_of(image)->watch_interest.cleared;
+    uint64_t *cleared = process_of(tracee)->watch_interest.cleared;
     uint32_t probe = 0;
     while (probe < CLEARED_PROBES - 1 && cleared[cleared_slot(ip, probe)] &&
            cleared[cleared_slot(ip, probe)] != ip)
@@ -45,9 +45,9 @@ void watch_requests_clear_frame(const struct image *image, uint64_t ip)
     __atomic_store_n(&cleared[cleared_slot(ip, probe)], ip, __ATOMIC_RELEASE);
 }
 
-void watch_requests_count_block(const struct image *image, uint64_t block, int change)
+void watch_requests_count_block(const struct tracee *tracee, uint64_t block, int change)
 {
-    struct recorder_process *process = process_of(image);
+    struct recorder_process *process = process_of(tracee);
     __atomic_fetch_add(&process->watch_interest.blocks[watched_cell(block)], change,
                        __ATOMIC_SEQ_CST);
     __atomic_fetch_add(&process->filter[filter_cell(block)], change, __ATOMIC_SEQ_CST);

@@ -9,10 +9,10 @@ typedef void watch_request_server(const struct watch_request *request, const uin
                                   void *context);
 
 /* Calls `serve` with a checked copy of each request that waits. */
-void watch_requests_serve(const struct image *image, watch_request_server *serve, void *context);
+void watch_requests_serve(const struct tracee *tracee, watch_request_server *serve, void *context);
 /* From now on, asks for each allocation. Call it again when addresses may mean other code. */
-void watch_requests_want_allocations(const struct image *image);
+void watch_requests_want_allocations(const struct tracee *tracee);
 /* No request is wanted for the sake of this frame. */
-void watch_requests_clear_frame(const struct image *image, uint64_t ip);
+void watch_requests_clear_frame(const struct tracee *tracee, uint64_t ip);
 /* Adds 1 or -1 to the watches that want to know of the block's release, whatever its size. */
-void watch_requests_count_block(const struct image *image, uint64_t block, int change);
+void watch_requests_count_block(const struct tracee *tracee, uint64_t block, int change);

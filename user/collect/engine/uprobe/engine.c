@@ -29,7 +29,7 @@ struct uprobe_engine {
     struct kprobes *kprobes;       /* or NULL, and libc's `ioctl` is probed */
     struct bpf_shared *shared;
     struct event_source *source; /* until the recording has it */
-    struct store *store;
+    struct unwind_maps *unwind_maps;
     GHashTable *plans; /* by module */
     struct link_closer *closer;
     GArray *calibration_links; /* closing them would hold up the making of others */
@@ -88,7 +88,7 @@ static void free_engine(struct engine *base)
     link_closer_free(engine->closer);
     if (engine->source)
         engine->source->free(engine->source);
-    g_clear_pointer(&engine->store, store_free);
+    g_clear_pointer(&engine->unwind_maps, unwind_maps_free);
     if (engine->shared)
         munmap(engine->shared, sizeof *engine->shared);
     programs_close(&engine->perf_programs);
@@ -141,7 +141,7 @@ static bool load(struct uprobe_engine *engine, GError **error)
     for (unsigned row = 0; row < context->table->count; row++)
         shared->rows[row] = context->table->probes[row].row;
 
-    engine->store = store_new(engine->programs.store_map);
+    engine->unwind_maps = unwind_maps_new(engine->programs.unwind_map);
     return true;
 }
 
@@ -172,7 +172,7 @@ static void start(struct engine *base)
     recording_add_source(engine->context->recording, g_steal_pointer(&engine->source));
 }
 
-static bool add_image(struct uprobe_engine *engine, struct image *image, GError **error)
+static bool add_tracee(struct uprobe_engine *engine, struct tracee *tracee, GError **error)
 {
     /* In turn, so that links that are still closing do not meet their slot's next owner. */
     unsigned slot = engine->last_slot;
@@ -186,18 +186,18 @@ static bool add_image(struct uprobe_engine *engine, struct image *image, GError 
 
     struct process_stat stat = {0};
     if (!engine->context->supervised)
-        procfs_stat(image->anchor, &stat);
+        procfs_stat(tracee->anchor, &stat);
     engine->shared->processes[slot] = (struct process_slot){.start_stack = stat.start_stack};
     struct binding *binding = g_new(struct binding, 1);
     *binding = (struct binding){engine,
                                 slot,
                                 0,
-                                image->anchor,
+                                tracee->anchor,
                                 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                                 g_array_new(FALSE, FALSE, sizeof(int)),
                                 {NULL}};
-    image->engine_state = binding;
-    recording_set_filter(engine->context->recording, image->id,
+    tracee->engine_state = binding;
+    recording_set_filter(engine->context->recording, tracee->id,
                          &(struct filter){.cells = engine->shared->filter});
     return true;
 }
@@ -219,32 +219,32 @@ static const struct plan *find_plan(struct uprobe_engine *engine, const struct m
 }
 
 /* A uprobe inside another tool's patch would run the file's instruction in its place. */
-static bool is_safe(struct uprobe_engine *engine, const struct image *image,
+static bool is_safe(struct uprobe_engine *engine, const struct tracee *tracee,
                     const struct code_range *range, const struct point *point)
 {
     if (!code_range_holds(range, point->address))
         return false;
-    if (image_code_is_intact(image, range, point->checked_from,
-                             point->address + 1 - point->checked_from))
+    if (tracee_code_is_intact(tracee, range, point->checked_from,
+                              point->address + 1 - point->checked_from))
         return true;
-    if (image_exists(image))
-        notes_add(engine->context->notes, NOTE_GAP, image->id,
+    if (tracee_exists(tracee))
+        notes_add(engine->context->notes, NOTE_GAP, tracee->id,
                   "%s in %s has been changed in memory, so it is not traced.", point->symbol,
                   elf_file_path(range->module->file));
     return false;
 }
 
 /* A multi link is bound to the first thread, and sees nothing new once that has exited. */
-static bool uses_multi_links(const struct uprobe_engine *engine, const struct image *image)
+static bool uses_multi_links(const struct uprobe_engine *engine, const struct tracee *tracee)
 {
-    return engine->has_multi && image->anchor == image->pid;
+    return engine->has_multi && tracee->anchor == tracee->pid;
 }
 
-static bool link_group(struct uprobe_engine *engine, const struct image *image,
+static bool link_group(struct uprobe_engine *engine, const struct tracee *tracee,
                        const struct link_owner *owner, const struct probe_group *group,
                        GError **error)
 {
-    bool multi = uses_multi_links(engine, image);
+    bool multi = uses_multi_links(engine, tracee);
     struct programs *programs =
         multi == engine->has_multi ? &engine->programs : &engine->perf_programs;
     if (!programs->object && !programs_load(programs, 0, &engine->programs, error))
@@ -253,11 +253,11 @@ static bool link_group(struct uprobe_engine *engine, const struct image *image,
     return links_create(programs, multi, owner->tid, group, owner->links, error);
 }
 
-static bool link_range(struct uprobe_engine *engine, const struct image *image,
+static bool link_range(struct uprobe_engine *engine, const struct tracee *tracee,
                        const struct link_owner *owner, const struct code_range *range,
                        GError **error)
 {
-    const struct binding *binding = image->engine_state;
+    const struct binding *binding = tracee->engine_state;
     const GArray *points = find_plan(engine, range->module)->points;
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", elf_file_fd(range->module->file));
     g_autofree uint64_t *offsets = g_new(uint64_t, points->len);
@@ -268,10 +268,10 @@ static bool link_range(struct uprobe_engine *engine, const struct image *image,
         struct probe_group group = {path, offsets, cookies, 0, at_return};
         for (guint i = 0; i < points->len; i++) {
             const struct point *point = &g_array_index(points, struct point, i);
-            bool is_hooked = image->has_control_hooks && (point->flags & COOKIE_ENTRY) &&
+            bool is_hooked = tracee->has_control_hooks && (point->flags & COOKIE_ENTRY) &&
                              engine->shared->rows[point->row].action == ACTION_LOADER;
             if (is_hooked || (at_return && !(point->style & STYLE_URETPROBE)) ||
-                !is_safe(engine, image, range, point))
+                !is_safe(engine, tracee, range, point))
                 continue;
             union probe_cookie cookie = {.row = point->row,
                                          .flags = point->flags | owner->flags,
@@ -281,7 +281,7 @@ static bool link_range(struct uprobe_engine *engine, const struct image *image,
             offsets[group.count] = point->offset;
             cookies[group.count++] = cookie.word;
         }
-        if (group.count && !link_group(engine, image, owner, &group, error)) {
+        if (group.count && !link_group(engine, tracee, owner, &group, error)) {
             g_prefix_error(error, "%s: ", elf_file_path(range->module->file));
             return false;
         }
@@ -289,29 +289,30 @@ static bool link_range(struct uprobe_engine *engine, const struct image *image,
     return true;
 }
 
-static bool link_new_ranges(struct uprobe_engine *engine, const struct image *image, GError **error)
+static bool link_new_ranges(struct uprobe_engine *engine, const struct tracee *tracee,
+                            GError **error)
 {
-    struct binding *binding = image->engine_state;
+    struct binding *binding = tracee->engine_state;
     struct link_owner owner = {binding->anchor, 0, binding->links};
     bool linked = true;
-    for (guint i = 0; i < image->code->len; i++) {
-        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
+    for (guint i = 0; i < tracee->code->len; i++) {
+        const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
         if (!range->module || !range->module->sites->len)
             continue;
         char *key = g_strdup_printf("%u %" G_GUINT64_FORMAT, range->module->id, range->offset);
         if (g_hash_table_add(binding->modules, key))
-            linked &= link_range(engine, image, &owner, range, linked ? error : NULL);
+            linked &= link_range(engine, tracee, &owner, range, linked ? error : NULL);
     }
     return linked;
 }
 
-static void add_thread(struct engine *base, struct image *image, const struct new_thread *thread)
+static void add_thread(struct engine *base, struct tracee *tracee, const struct new_thread *thread)
 {
     struct uprobe_engine *engine = (struct uprobe_engine *)base;
-    struct binding *binding = image->engine_state;
+    struct binding *binding = tracee->engine_state;
     struct process_slot *process = &engine->shared->processes[binding->slot];
     /* Perf links go by the address space, and multi links by the process. */
-    if (thread->pid == image->pid || !uses_multi_links(engine, image))
+    if (thread->pid == tracee->pid || !uses_multi_links(engine, tracee))
         return;
     unsigned index = 0;
     while (index < MAX_SHARERS && process->sharers[index])
@@ -324,15 +325,15 @@ static void add_thread(struct engine *base, struct image *image, const struct ne
         process->sharer_count++;
         binding->sharer_links[index] = g_array_new(FALSE, FALSE, sizeof(int));
     }
-    for (guint i = 0; !error && thread->tid == thread->pid && i < image->code->len; i++) {
-        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
+    for (guint i = 0; !error && thread->tid == thread->pid && i < tracee->code->len; i++) {
+        const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
         struct link_owner owner = {thread->tid, COOKIE_SHARER, binding->sharer_links[index]};
         if (range->module && range->module->sites->len)
-            link_range(engine, image, &owner, range, &error);
+            link_range(engine, tracee, &owner, range, &error);
     }
     if (error && !procfs_is_dying(thread->pid))
-        notes_add(engine->context->notes, NOTE_GAP, image->id,
-                  "A child that shares the memory of %s is not traced: %s.", image->name,
+        notes_add(engine->context->notes, NOTE_GAP, tracee->id,
+                  "A child that shares the memory of %s is not traced: %s.", tracee->name,
                   error->message);
 }
 
@@ -345,83 +346,83 @@ static void drop_sharer(struct binding *binding, unsigned index)
     g_clear_pointer(&binding->sharer_links[index], g_array_unref);
 }
 
-static void remove_thread(struct image *image, pid_t tid)
+static void remove_thread(struct tracee *tracee, pid_t tid)
 {
-    struct binding *binding = image->engine_state;
+    struct binding *binding = tracee->engine_state;
     for (unsigned i = 0; i < MAX_SHARERS; i++)
         if (binding->engine->shared->processes[binding->slot].sharers[i] == (uint32_t)tid)
             drop_sharer(binding, i);
 }
 
-static bool place_probes(struct engine *base, struct image *image, GError **error)
+static bool place_probes(struct engine *base, struct tracee *tracee, GError **error)
 {
     struct uprobe_engine *engine = (struct uprobe_engine *)base;
-    if (!image->engine_state && !add_image(engine, image, error))
+    if (!tracee->engine_state && !add_tracee(engine, tracee, error))
         return false;
-    struct binding *binding = image->engine_state;
+    struct binding *binding = tracee->engine_state;
     struct process_slot *process = &engine->shared->processes[binding->slot];
     uint64_t ranges;
-    if (!store_add_code(engine->store, image->code, &ranges, error))
+    if (!unwind_maps_add_code(engine->unwind_maps, tracee->code, &ranges, error))
         return false;
-    store_retire_code(engine->store,
-                      __atomic_exchange_n(&process->ranges, ranges, __ATOMIC_RELEASE));
+    unwind_maps_retire_code(engine->unwind_maps,
+                            __atomic_exchange_n(&process->ranges, ranges, __ATOMIC_RELEASE));
     if (engine->shared->settings.python_depth)
-        python_runtime_publish(image->code, &process->python);
+        python_runtime_publish(tracee->code, &process->python);
 
     g_autoptr(GArray) old_links = g_array_new(FALSE, FALSE, sizeof(int));
-    if (binding->anchor != image->anchor) {
+    if (binding->anchor != tracee->anchor) {
         g_array_append_vals(old_links, binding->links->data, binding->links->len);
         g_array_set_size(binding->links, 0);
         g_hash_table_remove_all(binding->modules);
-        binding->anchor = image->anchor;
+        binding->anchor = tracee->anchor;
         binding->number++;
     }
-    bool linked = link_new_ranges(engine, image, error);
+    bool linked = link_new_ranges(engine, tracee, error);
     if (engine->kprobes)
-        linked &= kprobes_follow(engine->kprobes, image, binding->slot, engine->context->table,
+        linked &= kprobes_follow(engine->kprobes, tracee, binding->slot, engine->context->table,
                                  linked ? error : NULL);
 
     /* All begin at once: an allocation seen before its release can be would be a false leak. */
     __atomic_store_n(&process->binding, binding->number, __ATOMIC_RELEASE);
-    __atomic_store_n(&process->image, image->id, __ATOMIC_RELEASE);
+    __atomic_store_n(&process->image, tracee->id, __ATOMIC_RELEASE);
     link_closer_take(engine->closer, old_links);
     return linked;
 }
 
-static void remove_image(struct engine *base, struct image *image)
+static void remove_tracee(struct engine *base, struct tracee *tracee)
 {
     struct uprobe_engine *engine = (struct uprobe_engine *)base;
-    g_autofree struct binding *binding = g_steal_pointer(&image->engine_state);
+    g_autofree struct binding *binding = g_steal_pointer(&tracee->engine_state);
     if (!binding)
         return;
     struct process_slot *process = &engine->shared->processes[binding->slot];
     __atomic_store_n(&process->image, 0, __ATOMIC_SEQ_CST);
-    moved_code_repair(image, process, engine->plans, engine->context->notes);
+    moved_code_repair(tracee, process, engine->plans, engine->context->notes);
     for (unsigned i = 0; i < MAX_SHARERS; i++)
         if (binding->sharer_links[i])
             drop_sharer(binding, i);
     if (engine->kprobes)
-        kprobes_note_gaps(engine->kprobes, image, process, engine->context->notes);
-    store_retire_code(engine->store, process->ranges);
+        kprobes_note_gaps(engine->kprobes, tracee, process, engine->context->notes);
+    unwind_maps_retire_code(engine->unwind_maps, process->ranges);
     engine->slot_used[binding->slot] = false;
     link_closer_take(engine->closer, binding->links);
     g_array_unref(binding->links);
     g_hash_table_unref(binding->modules);
 }
 
-static void tick(struct engine *base, struct image *image)
+static void tick(struct engine *base, struct tracee *tracee)
 {
     struct uprobe_engine *engine = (struct uprobe_engine *)base;
-    const struct binding *binding = image->engine_state;
-    moved_code_repair(image, &engine->shared->processes[binding->slot], engine->plans,
+    const struct binding *binding = tracee->engine_state;
+    moved_code_repair(tracee, &engine->shared->processes[binding->slot], engine->plans,
                       engine->context->notes);
     warn_if_costly(engine);
 }
 
-static bool claim_signal(struct engine *base, struct image *image, const siginfo_t *signal)
+static bool claim_signal(struct engine *base, struct tracee *tracee, const siginfo_t *signal)
 {
     struct uprobe_engine *engine = (struct uprobe_engine *)base;
-    const struct binding *binding = image->engine_state;
+    const struct binding *binding = tracee->engine_state;
     uint64_t *holds = &engine->shared->processes[binding->slot].holds;
     /* A socket's urgent data looks the same, but is not counted. */
     if ((signal->si_signo != HOLD_SIGNAL && signal->si_signo != SECOND_HOLD_SIGNAL) ||
@@ -464,7 +465,7 @@ const struct engine_class UPROBE_ENGINE = {
     .start = start,
     .free = free_engine,
     .place_probes = place_probes,
-    .remove_image = remove_image,
+    .remove_tracee = remove_tracee,
     .claim_signal = claim_signal,
     .tick = tick,
     .add_thread = add_thread,

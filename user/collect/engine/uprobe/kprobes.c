@@ -151,38 +151,39 @@ uint32_t kprobes_replaced_row(const struct probe_table *table)
     return 0;
 }
 
-bool kprobes_follow(const struct kprobes *kprobes, const struct image *image, unsigned slot,
+bool kprobes_follow(const struct kprobes *kprobes, const struct tracee *tracee, unsigned slot,
                     const struct probe_table *table, GError **error)
 {
-    struct kprobe_subject subject = {.slot = slot, .image = image->id};
+    struct kprobe_target target = {.slot = slot, .image = tracee->id};
     uint32_t ioctl_row = kprobes_replaced_row(table);
     unsigned count = 0;
-    for (guint i = 0; i < image->code->len; i++) {
-        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
+    for (guint i = 0; i < tracee->code->len; i++) {
+        const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
         for (guint j = 0; range->module && j < range->module->sites->len; j++) {
-            const struct site *site = &g_array_index(range->module->sites, struct site, j);
+            const struct probe_site *site =
+                &g_array_index(range->module->sites, struct probe_site, j);
             if ((site->row == ioctl_row || table->probes[site->row].row.action == ACTION_SYSCALL) &&
                 code_range_holds(range, site->address) && count < MAX_WRAPPERS)
-                subject.wrappers[count++] =
+                target.wrappers[count++] =
                     (struct wrapper){site->address + range->bias, site->size};
         }
     }
-    OWNED_FD process = (int)syscall(SYS_pidfd_open, image->pid, 0);
-    if (process < 0 || bpf_map_update_elem(kprobes->subjects_map, &process, &subject, BPF_ANY))
+    OWNED_FD process = (int)syscall(SYS_pidfd_open, tracee->pid, 0);
+    if (process < 0 || bpf_map_update_elem(kprobes->subjects_map, &process, &target, BPF_ANY))
         return failure_errno(error, "cannot point the kprobes at it");
     return true;
 }
 
-void kprobes_note_gaps(const struct kprobes *kprobes, const struct image *image,
+void kprobes_note_gaps(const struct kprobes *kprobes, const struct tracee *tracee,
                        const struct process_slot *process, struct notes *notes)
 {
     /* In a process that runs on, an open call may yet return. */
-    uint32_t missed = process->missed_returns + (image_exists(image) ? 0 : process->open_ioctls);
+    uint32_t missed = process->missed_returns + (tracee_exists(tracee) ? 0 : process->open_ioctls);
     if (missed)
-        notes_add(notes, NOTE_GAP, image->id,
+        notes_add(notes, NOTE_GAP, tracee->id,
                   "The results of %u ioctls of %s are missing, as too many threads were in the "
                   "driver at once for a kretprobe; use --no-kprobes.",
-                  missed, image->name);
+                  missed, tracee->name);
     unsigned late = find_loaded() & ~kprobes->loaded;
     for (size_t i = 0; i < G_N_ELEMENTS(ENTRY_POINTS); i++)
         if (late & 1U << i)

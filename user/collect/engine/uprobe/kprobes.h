@@ -24,8 +24,8 @@ char *kprobes_examine(void);
 /* The row of libc's `ioctl`, or 0 if the table has none. */
 uint32_t kprobes_replaced_row(const struct probe_table *table);
 /* For a new image, and after each change of its code. */
-bool kprobes_follow(const struct kprobes *kprobes, const struct image *image, unsigned slot,
+bool kprobes_follow(const struct kprobes *kprobes, const struct tracee *tracee, unsigned slot,
                     const struct probe_table *table, GError **error);
 /* At an image's end: notes what the kprobes may have missed of it. */
-void kprobes_note_gaps(const struct kprobes *kprobes, const struct image *image,
+void kprobes_note_gaps(const struct kprobes *kprobes, const struct tracee *tracee,
                        const struct process_slot *process, struct notes *notes);

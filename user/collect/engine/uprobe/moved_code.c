@@ -18,10 +18,10 @@ static bool is_anonymous(const GArray *regions, uint64_t address)
 }
 
 /* Returns whether any of the range's probes is in the copy. */
-static bool remove_breakpoints(const struct image *image, const struct code_range *range,
+static bool remove_breakpoints(const struct tracee *tracee, const struct code_range *range,
                                const struct plan *plan, struct moved_code move)
 {
-    g_autoptr(GArray) regions = image_regions(image);
+    g_autoptr(GArray) regions = tracee_regions(tracee);
     bool any = false;
     for (guint i = 0; i < plan->points->len; i++) {
         uint64_t address = g_array_index(plan->points, struct point, i).address;
@@ -33,27 +33,27 @@ static bool remove_breakpoints(const struct image *image, const struct code_rang
             (move.from == move.to && !is_anonymous(regions, move.to + offset)))
             continue;
         any = true;
-        if (image_read(image, move.from + offset, &present, 1) && present == BREAKPOINT)
-            image_write(image, move.from + offset, original, 1);
+        if (tracee_read(tracee, move.from + offset, &present, 1) && present == BREAKPOINT)
+            tracee_write(tracee, move.from + offset, original, 1);
     }
     return any;
 }
 
-void moved_code_repair(const struct image *image, struct process_slot *process, GHashTable *plans,
+void moved_code_repair(const struct tracee *tracee, struct process_slot *process, GHashTable *plans,
                        struct notes *notes)
 {
     uint64_t size = __atomic_exchange_n(&process->moved.size, 0, __ATOMIC_SEQ_CST);
     if (!size)
         return;
     struct moved_code move = {process->moved.from, process->moved.to, size};
-    for (guint i = 0; i < image->code->len; i++) {
-        const struct code_range *range = &g_array_index(image->code, struct code_range, i);
+    for (guint i = 0; i < tracee->code->len; i++) {
+        const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
         const struct plan *plan = g_hash_table_lookup(plans, range->module);
-        if (plan && remove_breakpoints(image, range, plan, move))
-            notes_add(notes, NOTE_GAP, image->id,
+        if (plan && remove_breakpoints(tracee, range, plan, move))
+            notes_add(notes, NOTE_GAP, tracee->id,
                       "%s put a copy of its code in the place of %s, where uprobes cannot follow, "
                       "so those functions are no longer traced. Use --engine ptrace for them.",
-                      image->name, elf_file_path(range->module->file));
+                      tracee->name, elf_file_path(range->module->file));
     }
-    kill(image->pid, SIGCONT);
+    kill(tracee->pid, SIGCONT);
 }

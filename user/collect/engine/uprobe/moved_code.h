@@ -7,5 +7,5 @@
 
 /* If the process waits with a copy of its code: repairs that, and lets it go on. `plans` is by
  * module. */
-void moved_code_repair(const struct image *image, struct process_slot *process, GHashTable *plans,
+void moved_code_repair(const struct tracee *tracee, struct process_slot *process, GHashTable *plans,
                        struct notes *notes);

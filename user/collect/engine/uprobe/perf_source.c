@@ -10,8 +10,8 @@
 #include "base/units.h"
 
 #define PAGE (4 * KIB)
-#define LARGEST_DEFAULT (8 * MIB)
-#define SMALLEST_DEFAULT (256 * KIB)
+#define MAX_DEFAULT (8 * MIB)
+#define MIN_DEFAULT (256 * KIB)
 #define DEFAULT_TOTAL (256 * MIB)
 #define SAMPLE_HEAD offsetof(struct bpf_sample, event.words)
 /* The room that a larger batch took is given back once the batches have long been small. */
@@ -166,12 +166,12 @@ struct event_source *perf_source_new(int events_map, uint64_t buffer_size, const
         .batch = new_batch(),
         .spare = new_batch(),
     };
-    uint64_t size = buffer_size ? buffer_size
-                                : CLAMP(DEFAULT_TOTAL / g_get_num_processors(), SMALLEST_DEFAULT,
-                                        LARGEST_DEFAULT);
+    uint64_t size = buffer_size
+                        ? buffer_size
+                        : CLAMP(DEFAULT_TOTAL / g_get_num_processors(), MIN_DEFAULT, MAX_DEFAULT);
     /* Without CAP_IPC_LOCK the buffers count as locked memory, of which there is little. */
     for (; !map_buffers(perf, events_map, size); size /= 2) {
-        if (buffer_size || size <= SMALLEST_DEFAULT) {
+        if (buffer_size || size <= MIN_DEFAULT) {
             error_set(error, errno,
                       "cannot map %s of buffer for each CPU: %s; lower "
                       "--buffer-size, or raise 'ulimit -l'",

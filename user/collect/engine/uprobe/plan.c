@@ -42,7 +42,7 @@ static void cross_off(const struct elf_function *function, void *names)
 
 /* False when a call may return some other way. */
 static bool find_exits(struct elf_file *file, const struct probe_table *table,
-                       const struct site *site, GArray *exits)
+                       const struct probe_site *site, GArray *exits)
 {
     g_autoptr(GPtrArray) imports = g_ptr_array_new();
     bool complete = function_exits(file, site->address, site->size, exits, imports);
@@ -57,7 +57,7 @@ static bool find_exits(struct elf_file *file, const struct probe_table *table,
 
 /* Returns STYLE_EXITS, having added them, or STYLE_URETPROBE. */
 static enum probe_style plan_return(struct plan *plan, struct elf_file *file,
-                                    const struct probe_table *table, const struct site *site,
+                                    const struct probe_table *table, const struct probe_site *site,
                                     bool uretprobes)
 {
     const struct probe *probe = &table->probes[site->row];
@@ -94,7 +94,7 @@ struct plan *plan_new(const struct module *module, const struct probe_table *tab
     struct plan *plan = g_new(struct plan, 1);
     *plan = (struct plan){g_array_new(FALSE, FALSE, sizeof(struct point)), g_ptr_array_new()};
     for (guint i = 0; i < module->sites->len; i++) {
-        const struct site *site = &g_array_index(module->sites, struct site, i);
+        const struct probe_site *site = &g_array_index(module->sites, struct probe_site, i);
         const struct probe_row *row = &table->probes[site->row].row;
         if (!is_needed(row, supervised) || (skipped_row && site->row == skipped_row))
             continue;

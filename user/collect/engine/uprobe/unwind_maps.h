@@ -3,12 +3,13 @@
 
 #include "process/module.h"
 
-struct store;
+struct unwind_maps;
 
-struct store *store_new(int map);
-void store_free(struct store *store);
+struct unwind_maps *unwind_maps_new(int map);
+void unwind_maps_free(struct unwind_maps *unwind_maps);
 
 /* Stores `code` (struct code_range), with the rows of any module that is new, as a span. */
-bool store_add_code(struct store *store, const GArray *code, uint64_t *span, GError **error);
+bool unwind_maps_add_code(struct unwind_maps *unwind_maps, const GArray *code, uint64_t *span,
+                          GError **error);
 /* For a span of store_add_code() that is no longer published, or 0. */
-void store_retire_code(struct store *store, uint64_t span);
+void unwind_maps_retire_code(struct unwind_maps *unwind_maps, uint64_t span);

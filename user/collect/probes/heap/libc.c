@@ -34,7 +34,7 @@ static const struct probe MAPPINGS[] = {
 
 static const struct probe EXITS[] = {
     {"libc.so.6", "exit", .row = {ACTION_DESCRIBE, LAYER_NONE, .flags = PROBE_STACKLESS},
-     .effect = books_begin_exit},
+     .effect = device_state_begin_exit},
 };
 
 /* These rows get control hooks (control.h), which know each by its enum control_call. */

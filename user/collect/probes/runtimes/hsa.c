@@ -9,7 +9,7 @@
 #define AGENT_INFO_DEVICE 17
 #define DEVICE_TYPE_CPU 0
 /* The program chooses the handles, so their number is bounded. */
-#define MOST_HANDLES 4096
+#define MAX_HANDLES 4096
 
 static const struct runtime HSA = {"hsa", RUNTIME_STATE};
 static const struct runtime_row PLAIN = {&HSA, .kind = MEMORY_DEVICE};
@@ -38,14 +38,14 @@ struct pool {
 struct system {
     uint32_t references, accelerators;
     size_t agent_count, pool_count;
-    struct agent agents[MOST_HANDLES];
-    struct pool pools[MOST_HANDLES];
+    struct agent agents[MAX_HANDLES];
+    struct pool pools[MAX_HANDLES];
 };
 
-static struct system *system_of(struct books *books)
+static struct system *system_of(struct device_state *device_state)
 {
     static const struct state_class class = {.size = sizeof(struct system)};
-    return books_state(books, &class);
+    return device_state_state(device_state, &class);
 }
 
 static const struct agent *find_agent(const struct system *system, uint64_t handle)
@@ -64,97 +64,100 @@ static struct pool *find_pool(struct system *system, uint64_t handle)
     return NULL;
 }
 
-static void learn_agent(struct books *books, const struct call *call)
+static void learn_agent(struct device_state *device_state, const struct call *call)
 {
-    struct system *system = system_of(books);
+    struct system *system = system_of(device_state);
     if (call_failed(call) || (uint32_t)call->values[VALUE_ATTRIBUTE] != AGENT_INFO_DEVICE ||
-        system->agent_count == MOST_HANDLES || find_agent(system, call->values[VALUE_AGENT]))
+        system->agent_count == MAX_HANDLES || find_agent(system, call->values[VALUE_AGENT]))
         return;
     bool is_host = call->values[VALUE_ANSWER] == DEVICE_TYPE_CPU;
     system->agents[system->agent_count++] =
         (struct agent){call->values[VALUE_AGENT], is_host, is_host ? 0 : system->accelerators++};
 }
 
-static void ask_about_pool(struct books *books, const struct call *call)
+static void ask_about_pool(struct device_state *device_state, const struct call *call)
 {
-    struct system *system = system_of(books);
+    struct system *system = system_of(device_state);
     struct pool *pool = find_pool(system, call->values[VALUE_POOL]);
-    if (!pool && system->pool_count < MOST_HANDLES)
+    if (!pool && system->pool_count < MAX_HANDLES)
         pool = &system->pools[system->pool_count++];
     if (pool && !pool->agent)
-        *pool = (struct pool){call->values[VALUE_POOL], 0, call->thread, books_time(books)};
+        *pool = (struct pool){call->values[VALUE_POOL], 0, call->thread,
+                              device_state_time(device_state)};
 }
 
 /* Whatever its status: a callback that has found its pool ends the listing with one. */
-static void end_listing(struct books *books, const struct call *call)
+static void end_listing(struct device_state *device_state, const struct call *call)
 {
-    struct system *system = system_of(books);
+    struct system *system = system_of(device_state);
     for (struct pool *pool = system->pools; pool < system->pools + system->pool_count; pool++)
         if (!pool->agent && pool->asked_by == call->thread &&
-            books_time(books) - pool->asked_at <= call->values[VALUE_DURATION])
+            device_state_time(device_state) - pool->asked_at <= call->values[VALUE_DURATION])
             pool->agent = call->values[VALUE_AGENT];
 }
 
-static struct agent owner_of_pool(struct books *books, const struct call *call)
+static struct agent owner_of_pool(struct device_state *device_state, const struct call *call)
 {
-    struct system *system = system_of(books);
+    struct system *system = system_of(device_state);
     const struct pool *pool = find_pool(system, call->values[VALUE_POOL]);
     const struct agent *agent = pool ? find_agent(system, pool->agent) : NULL;
     if (!agent)
-        books_tally(books, NOTE_REMARK,
-                    "The agent of an HSA memory pool is not known, so hsa:0 was assumed");
+        device_state_tally(device_state, NOTE_REMARK,
+                           "The agent of an HSA memory pool is not known, so hsa:0 was assumed");
     return agent ? *agent : (struct agent){0};
 }
 
-static void allocate(struct books *books, const struct call *call)
+static void allocate(struct device_state *device_state, const struct call *call)
 {
-    struct agent owner = owner_of_pool(books, call);
+    struct agent owner = owner_of_pool(device_state, call);
     struct held_block block = {
         .layer = LAYER_DEVICE,
-        .device = owner.is_host ? HOST_DEVICE : books_device(books, HSA.family, owner.ordinal),
+        .device = owner.is_host ? HOST_DEVICE
+                                : device_state_device(device_state, HSA.family, owner.ordinal),
         .address = call->values[VALUE_ADDRESS],
         .size = call->values[VALUE_SIZE],
-        .group = (uint64_t)system_of(books),
+        .group = (uint64_t)system_of(device_state),
     };
-    books_allocate(books, call, &block);
+    device_state_allocate(device_state, call, &block);
 }
 
-static void create_memory(struct books *books, const struct call *call)
+static void create_memory(struct device_state *device_state, const struct call *call)
 {
-    struct agent owner = owner_of_pool(books, call);
+    struct agent owner = owner_of_pool(device_state, call);
     struct call placed = *call;
     placed.values[VALUE_ORDINAL] = owner.ordinal;
     placed.values[VALUE_PLACE] = !owner.is_host;
-    runtime_create_memory(books, &placed);
+    runtime_create_memory(device_state, &placed);
 }
 
-static void start(struct books *books, const struct call *call)
+static void start(struct device_state *device_state, const struct call *call)
 {
-    system_of(books)->references += !call_failed(call);
+    system_of(device_state)->references += !call_failed(call);
 }
 
-static void shut_down(struct books *books, const struct call *call)
+static void shut_down(struct device_state *device_state, const struct call *call)
 {
-    struct system *system = system_of(books);
+    struct system *system = system_of(device_state);
     /* After an attach there are references that were never seen. */
-    if (!system->references || --system->references || books_began_late(books))
+    if (!system->references || --system->references || device_state_began_late(device_state))
         return;
-    books_release_group(books, call, LAYER_DEVICE, (uint64_t)system);
+    device_state_release_group(device_state, call, LAYER_DEVICE, (uint64_t)system);
     system->accelerators = system->agent_count = system->pool_count = 0;
     memset(system->pools, 0, sizeof system->pools);
 }
 
 /* No thread has a current device, so a copy or fill counts for that of its memory. */
-static void transfer(struct books *books, const struct call *call)
+static void transfer(struct device_state *device_state, const struct call *call)
 {
     uint64_t source = call->values[VALUE_SOURCE], target = call->values[VALUE_TARGET];
-    const struct held_block *block = books_find_holder(books, LAYER_DEVICE, target);
+    const struct held_block *block = device_state_find_holder(device_state, LAYER_DEVICE, target);
     if (!block || g_str_equal(block->device, HOST_DEVICE))
-        block = books_find_holder(books, LAYER_DEVICE, source);
-    books_launch(books, call, call_has(call, VALUE_SOURCE) ? LAUNCH_COPY : LAUNCH_FILL,
-                 call->probe->symbol, block ? block->device : HOST_DEVICE, runtime_bytes(call));
-    runtime_touch(books, call, source, runtime_bytes(call), ACCESS_READ);
-    runtime_touch(books, call, target, runtime_bytes(call), ACCESS_WRITE);
+        block = device_state_find_holder(device_state, LAYER_DEVICE, source);
+    device_state_launch(
+        device_state, call, call_has(call, VALUE_SOURCE) ? LAUNCH_COPY : LAUNCH_FILL,
+        call->probe->symbol, block ? block->device : HOST_DEVICE, runtime_bytes(call));
+    runtime_mem_access(device_state, call, source, runtime_bytes(call), ACCESS_READ);
+    runtime_mem_access(device_state, call, target, runtime_bytes(call), ACCESS_WRITE);
 }
 
 // clang-format off

@@ -1,10 +1,11 @@
 /* Blocks of a runtime. */
 #include "collect/probes/runtimes/runtime.h"
 
-static struct held_block describe(struct books *books, const struct call *call, uint64_t bytes)
+static struct held_block describe(struct device_state *device_state, const struct call *call,
+                                  uint64_t bytes)
 {
     enum memory_kind kind = ((const struct runtime_row *)call->probe->detail)->kind;
-    struct placement placement = runtime_place(books, call);
+    struct placement placement = runtime_place(device_state, call);
     return (struct held_block){
         .layer = LAYER_DEVICE,
         .device = kind == MEMORY_PINNED ? HOST_DEVICE : placement.device,
@@ -15,37 +16,40 @@ static struct held_block describe(struct books *books, const struct call *call, 
     };
 }
 
-void runtime_allocate(struct books *books, const struct call *call)
+void runtime_allocate(struct device_state *device_state, const struct call *call)
 {
     /* A pitched call that fails gives no pitch, so its width stands in. */
     struct call sized = *call;
     if (call_failed(call) && call_has(call, VALUE_SOURCE))
         sized.values[VALUE_SIZE] = call->values[VALUE_SOURCE];
-    struct held_block block = describe(books, call, runtime_bytes(&sized));
-    books_allocate(books, call, &block);
+    struct held_block block = describe(device_state, call, runtime_bytes(&sized));
+    device_state_allocate(device_state, call, &block);
 }
 
-void runtime_register(struct books *books, const struct call *call)
+void runtime_register(struct device_state *device_state, const struct call *call)
 {
     /* Some runtimes let the same memory be registered again. */
-    if (call_failed(call) || !books_find(books, LAYER_DEVICE, call->values[VALUE_ADDRESS]))
-        runtime_allocate(books, call);
+    if (call_failed(call) ||
+        !device_state_find(device_state, LAYER_DEVICE, call->values[VALUE_ADDRESS]))
+        runtime_allocate(device_state, call);
 }
 
-void runtime_allocate_opaque(struct books *books, const struct call *call, uint64_t bytes)
+void runtime_allocate_opaque(struct device_state *device_state, const struct call *call,
+                             uint64_t bytes)
 {
-    struct held_block block = describe(books, call, bytes);
+    struct held_block block = describe(device_state, call, bytes);
     block.is_opaque = true;
-    books_allocate(books, call, &block);
+    device_state_allocate(device_state, call, &block);
 }
 
-void runtime_release(struct books *books, const struct call *call)
+void runtime_release(struct device_state *device_state, const struct call *call)
 {
-    books_release(books, call, LAYER_DEVICE, call->values[VALUE_OLD_ADDRESS]);
+    device_state_release(device_state, call, LAYER_DEVICE, call->values[VALUE_OLD_ADDRESS]);
 }
 
-void runtime_add_graph_memory(struct books *books, const struct call *call)
+void runtime_add_graph_memory(struct device_state *device_state, const struct call *call)
 {
     if (!call_failed(call))
-        books_tally(books, NOTE_GAP, "The memory of a graph's allocation node was left out");
+        device_state_tally(device_state, NOTE_GAP,
+                           "The memory of a graph's allocation node was left out");
 }

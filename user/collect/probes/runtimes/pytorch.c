@@ -16,38 +16,40 @@ enum report_value {
 static const char *const FAMILIES[] = {[1] = "cuda", [6] = "hip", [12] = "xpu"};
 
 /* Records the reserve. NULL if the report is not to be entered. */
-static const char *reporting_device(struct books *books, const struct call *call)
+static const char *reporting_device(struct device_state *device_state, const struct call *call)
 {
     uint8_t type = call->values[REPORTED_DEVICE], index = call->values[REPORTED_DEVICE] >> 8;
     /* It reports only under a profiler, and what alloc_cpu has shown already. */
     if (type == TYPE_CPU)
         return NULL;
     if (type >= G_N_ELEMENTS(FAMILIES) || !FAMILIES[type]) {
-        books_tally(books, NOTE_GAP, "PyTorch's memory on device type %u was left out", type);
+        device_state_tally(device_state, NOTE_GAP,
+                           "PyTorch's memory on device type %u was left out", type);
         return NULL;
     }
-    const char *device = books_device(books, FAMILIES[type], index);
-    books_reserve(books, device, call->values[REPORTED_RESERVE]);
+    const char *device = device_state_device(device_state, FAMILIES[type], index);
+    device_state_reserve(device_state, device, call->values[REPORTED_RESERVE]);
     return device;
 }
 
-static void report_usage(struct books *books, const struct call *call)
+static void report_usage(struct device_state *device_state, const struct call *call)
 {
-    const char *device = reporting_device(books, call);
+    const char *device = reporting_device(device_state, call);
     uint64_t address = call->values[VALUE_ADDRESS], size = call->values[VALUE_SIZE];
     if (device && (int64_t)size < 0)
-        books_release(books, call, LAYER_POOL, address);
+        device_state_release(device_state, call, LAYER_POOL, address);
     else if (device)
-        books_allocate(books, call,
-                       &(struct held_block){LAYER_POOL, device, address, .size = size});
+        device_state_allocate(device_state, call,
+                              &(struct held_block){LAYER_POOL, device, address, .size = size});
 }
 
-static void report_failure(struct books *books, const struct call *call)
+static void report_failure(struct device_state *device_state, const struct call *call)
 {
-    const char *device = reporting_device(books, call);
+    const char *device = reporting_device(device_state, call);
     if (device)
-        books_fail(books, call,
-                   &(struct held_block){LAYER_POOL, device, .size = call->values[VALUE_SIZE]});
+        device_state_fail(
+            device_state, call,
+            &(struct held_block){LAYER_POOL, device, .size = call->values[VALUE_SIZE]});
 }
 
 // clang-format off

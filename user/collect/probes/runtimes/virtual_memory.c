@@ -17,58 +17,59 @@ enum mapping_word {
 };
 
 struct unmapping {
-    struct books *books;
+    struct device_state *device_state;
     const struct call *call;
 };
 
-static struct handle *find_handle(struct books *books, const struct call *call)
+static struct handle *find_handle(struct device_state *device_state, const struct call *call)
 {
     return call_failed(call) ? NULL
-                             : g_hash_table_lookup(runtime_state_of(books, call)->handles,
+                             : g_hash_table_lookup(runtime_state_of(device_state, call)->handles,
                                                    (void *)call->values[VALUE_HANDLE]);
 }
 
-static bool add_reference(struct books *books, const struct handle *handle)
+static bool add_reference(struct device_state *device_state, const struct handle *handle)
 {
-    struct held_block *block = handle ? books_find(books, LAYER_DEVICE, handle->block) : NULL;
+    struct held_block *block =
+        handle ? device_state_find(device_state, LAYER_DEVICE, handle->block) : NULL;
     if (block)
         block->further_references++;
     return block;
 }
 
-void runtime_create_memory(struct books *books, const struct call *call)
+void runtime_create_memory(struct device_state *device_state, const struct call *call)
 {
     bool on_host = call_has(call, VALUE_PLACE) && call->values[VALUE_PLACE] != PLACE_DEVICE;
     struct held_block block = {
         .layer = LAYER_DEVICE,
-        .device = on_host ? HOST_DEVICE : runtime_place(books, call).device,
+        .device = on_host ? HOST_DEVICE : runtime_place(device_state, call).device,
         .address = call->values[VALUE_HANDLE],
         .size = call->values[VALUE_SIZE],
         .handle = call->values[VALUE_HANDLE],
         .is_opaque = true,
     };
     /* A released handle is given out again while its memory is still mapped. */
-    while (!block.address || books_find(books, LAYER_DEVICE, block.address))
-        block.address = NUMBERED | ++runtime_state_of(books, call)->numbered_blocks;
-    books_allocate(books, call, &block);
+    while (!block.address || device_state_find(device_state, LAYER_DEVICE, block.address))
+        block.address = NUMBERED | ++runtime_state_of(device_state, call)->numbered_blocks;
+    device_state_allocate(device_state, call, &block);
     if (!call_failed(call))
-        g_hash_table_insert(runtime_state_of(books, call)->handles, (void *)block.handle,
+        g_hash_table_insert(runtime_state_of(device_state, call)->handles, (void *)block.handle,
                             g_memdup2(&(struct handle){block.address, 1}, sizeof(struct handle)));
 }
 
-void runtime_retain_memory(struct books *books, const struct call *call)
+void runtime_retain_memory(struct device_state *device_state, const struct call *call)
 {
-    struct handle *handle = find_handle(books, call);
-    if (add_reference(books, handle))
+    struct handle *handle = find_handle(device_state, call);
+    if (add_reference(device_state, handle))
         handle->references++;
 }
 
-void runtime_release_memory(struct books *books, const struct call *call)
+void runtime_release_memory(struct device_state *device_state, const struct call *call)
 {
-    struct handle *handle = find_handle(books, call);
+    struct handle *handle = find_handle(device_state, call);
     if (handle && handle->references) {
         handle->references--;
-        books_release(books, call, LAYER_DEVICE, handle->block);
+        device_state_release(device_state, call, LAYER_DEVICE, handle->block);
     }
 }
 
@@ -77,41 +78,43 @@ static void drop_mapping(const struct range *range, void *context)
     const struct unmapping *unmapping = context;
     const uint64_t *mapping = range->value;
     if (range->start == mapping[MAPPING_START])
-        books_release(unmapping->books, unmapping->call, LAYER_DEVICE, mapping[MAPPING_BLOCK]);
+        device_state_release(unmapping->device_state, unmapping->call, LAYER_DEVICE,
+                             mapping[MAPPING_BLOCK]);
 }
 
-void runtime_unmap_memory(struct books *books, const struct call *call)
+void runtime_unmap_memory(struct device_state *device_state, const struct call *call)
 {
-    struct range_map *mappings = runtime_state_of(books, call)->mappings;
+    struct range_map *mappings = runtime_state_of(device_state, call)->mappings;
     uint64_t start = call->values[VALUE_ADDRESS], end = start + call->values[VALUE_SIZE];
     const struct range *first = range_map_next(mappings, start);
     if (!call_has(call, VALUE_SIZE) && first && first->start == start)
         end = first->end;
     if (start < end)
-        range_map_cut(mappings, start, end, drop_mapping, &(struct unmapping){books, call});
+        range_map_cut(mappings, start, end, drop_mapping, &(struct unmapping){device_state, call});
 }
 
-void runtime_map_memory(struct books *books, const struct call *call)
+void runtime_map_memory(struct device_state *device_state, const struct call *call)
 {
-    const struct handle *handle = find_handle(books, call);
+    const struct handle *handle = find_handle(device_state, call);
     uint64_t start = call->values[VALUE_ADDRESS], end = start + call->values[VALUE_SIZE];
-    if (start >= end || !add_reference(books, handle))
+    if (start >= end || !add_reference(device_state, handle))
         return;
-    runtime_unmap_memory(books, call);
-    uint64_t *mapping = range_map_add(runtime_state_of(books, call)->mappings, start, end);
+    runtime_unmap_memory(device_state, call);
+    uint64_t *mapping = range_map_add(runtime_state_of(device_state, call)->mappings, start, end);
     mapping[MAPPING_BLOCK] = handle->block;
     mapping[MAPPING_START] = start;
 }
 
-void runtime_touch(struct books *books, const struct call *call, uint64_t address, uint64_t bytes,
-                   uint32_t flags)
+void runtime_mem_access(struct device_state *device_state, const struct call *call,
+                        uint64_t address, uint64_t bytes, uint32_t flags)
 {
-    books_touch(books, call, address, bytes, flags);
-    const struct range *range = range_map_next(runtime_state_of(books, call)->mappings, address);
+    device_state_mem_access(device_state, call, address, bytes, flags);
+    const struct range *range =
+        range_map_next(runtime_state_of(device_state, call)->mappings, address);
     const uint64_t *mapping = range && range->start <= address ? range->value : NULL;
     const struct held_block *block =
-        books_find(books, LAYER_DEVICE, mapping ? mapping[MAPPING_BLOCK] : address);
+        device_state_find(device_state, LAYER_DEVICE, mapping ? mapping[MAPPING_BLOCK] : address);
     if (block && block->is_opaque)
-        books_touch_block(books, call, block, mapping ? address - mapping[MAPPING_START] : 0, bytes,
-                          flags);
+        device_state_mem_access_block(device_state, call, block,
+                                      mapping ? address - mapping[MAPPING_START] : 0, bytes, flags);
 }

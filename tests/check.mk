@@ -3,7 +3,7 @@
 # Debian's own, which sees the packages that scripts/setup.sh installs.
 PYTHON ?= /usr/bin/python3
 
-.PHONY: lint lint-page lint-format lint-tidy lint-shell lint-python lint-man
+.PHONY: lint lint-page lint-format lint-tidy lint-shell lint-python lint-man lint-includes
 
 LINT_FILES := $(sort $(shell find $(wildcard .ci analyzers bpf docs/examples include scripts tests user) \
 	-path user/target/python/build -prune -o -type f -print))
@@ -11,11 +11,16 @@ C_HEADERS := $(filter %.h %.hpp,$(LINT_FILES))
 C_UNITS := $(filter %.c %.cc %.cpp,$(LINT_FILES))
 PYTHON_FILES := $(filter %.py,$(LINT_FILES))
 
-lint: lint-format lint-shell lint-python lint-page lint-man lint-tidy
+lint: lint-format lint-includes lint-shell lint-python lint-page lint-man lint-tidy
 
 lint-format:
 	@echo clang-format
 	@clang-format --dry-run --Werror $(C_HEADERS) $(C_UNITS)
+
+lint-includes:
+	@echo includes
+	@$(PYTHON) scripts/check_includes.py \
+		$(filter-out tests/%,$(C_HEADERS) $(C_UNITS) $(filter %.S %.cu,$(LINT_FILES)))
 
 lint-shell:
 	@echo shellcheck

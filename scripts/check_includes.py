@@ -1,0 +1,104 @@
+"""Fails on an #include that points the wrong way between two folders.
+
+usage: check_includes.py FILE...
+"""
+
+import functools
+import re
+import sys
+from pathlib import Path
+from typing import Iterator
+
+ARCH = "user/arch/x86_64"
+SEARCH_PATH = [".", "user", "include", ARCH]
+
+# What each folder may include, together with all that those may. An engine is in nobody's list.
+USES = {
+    # Freestanding, for the kernel and the traced process too.
+    "include": [],
+    f"{ARCH}/machine": [],
+    "include/abi": [f"{ARCH}/machine"],
+    "user/unwind": ["include/abi"],
+    "include/capture": ["user/unwind"],
+    "bpf": ["include/capture"],
+    "user/target/library": ["include", "include/abi"],
+    "user/target/cuda": ["user/target/library"],
+    "user/target/recorder": ["include/capture"],
+    "user/target/trapper": ["user/target/recorder"],
+    # Files and processes.
+    "user/base": [f"{ARCH}/machine"],
+    "user/binary": ["user/base", "user/unwind"],
+    f"{ARCH}/code": ["user/binary"],
+    f"{ARCH}/thread": ["user/base", "include/abi"],
+    "user/session": ["user/base", "include/abi"],
+    "user/process": [f"{ARCH}/code", f"{ARCH}/thread", "user/session"],
+    # Recording.
+    "user/collect/options": ["user/session"],
+    "user/collect/probes": ["user/collect/options", "user/process"],
+    "user/collect/ledgers": ["user/collect/probes"],
+    "user/collect/probes/heap": ["user/collect/ledgers"],
+    "user/collect/probes/marks": ["user/collect/ledgers"],
+    "user/collect/probes/runtimes": ["user/collect/ledgers"],
+    "user/collect/probes/drivers": ["user/collect/ledgers"],
+    "user/collect/pipeline": ["user/collect/probes/marks"],
+    "user/collect/launch": ["user/collect/pipeline"],
+    "user/collect/engine": ["user/collect/pipeline"],
+    "user/collect/engine/ptrace": ["user/collect/engine"],
+    "user/collect/engine/uprobe": ["user/collect/engine"],
+    "user/collect/watch": ["user/collect/engine"],
+    "user/collect/supervisor": ["user/collect/watch", "user/collect/launch"],
+    "user/collect/debug_control": ["user/collect/supervisor"],
+    "user/collect": ["user/collect/debug_control"],
+    # Reporting.
+    "user/import": ["user/session", "user/binary"],
+    "user/replay": ["user/import", f"{ARCH}/code"],
+    "analyzers/core": ["user/replay"],
+    "analyzers/usage": ["analyzers/core"],
+    "analyzers/leaks": ["analyzers/usage"],
+    "analyzers/device": ["analyzers/usage"],
+    "analyzers/access": ["analyzers/usage"],
+    "analyzers/page": ["analyzers/leaks", "analyzers/device", "analyzers/access"],
+    "analyzers/compare": ["analyzers/page"],
+    "analyzers/check": ["analyzers/leaks"],
+    "user/output": ["analyzers/compare"],
+    "user/output/tables": ["user/output"],
+    "user/output/summary": ["user/output"],
+    "user/output/html": ["user/output/tables"],
+    "user/output/export": ["user/output/tables"],
+    # Commands.
+    "user/top": ["user/collect", "analyzers/leaks"],
+    "user/debug": ["user/collect", "user/replay"],
+    "user/cli": ["user/top", "user/debug", "analyzers/check", "user/output/summary",
+                 "user/output/html", "user/output/export"],
+}
+
+
+@functools.cache
+def allowed_in(folder: str) -> frozenset[str]:
+    return frozenset([folder]).union(*map(allowed_in, USES[folder]))
+
+
+def complaints(file: Path) -> Iterator[str]:
+    folder = str(file.parent)
+    if folder not in USES:
+        yield f"{file}: add {folder} to {sys.argv[0]}"
+        return
+    for number, line in enumerate(file.read_text().splitlines(), 1):
+        include = re.match(r'\s*#\s*include "([^"]+)"', line)
+        if not include:
+            continue
+        places = [Path(root, include[1]) for root in SEARCH_PATH]
+        found = next((str(place.parent) for place in places if place.exists()), None)
+        if found not in allowed_in(folder):
+            yield f"{file}:{number}: {folder} may not include {include[1]}"
+
+
+def main(files: list[str]) -> int:
+    found = [complaint for file in files for complaint in complaints(Path(file))]
+    for complaint in found:
+        print(complaint)
+    return 1 if found else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

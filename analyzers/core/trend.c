@@ -18,8 +18,8 @@
 
 /* Seen from an attach, a full cache fills like a leak at first, so it must hold its pace better. */
 struct leniency {
-    double least_pace;    /* late, as a share of the earlier pace */
-    double longest_stall; /* at the end, as a share of the whole time */
+    double min_pace;  /* late, as a share of the earlier pace */
+    double max_stall; /* at the end, as a share of the whole time */
 };
 
 static const struct leniency FOR_CACHE = {0.7, 0.08}, FOR_OTHERS = {0.15, 0.15};
@@ -62,26 +62,37 @@ static unsigned count_rises(const struct trend *trend)
     return rises;
 }
 
-struct course {
-    double deepest_fall;
-    double longest_wait, last_wait; /* for a new high */
-};
+void course_add(struct course *course, struct level level)
+{
+    course->deepest_fall = fmax(course->deepest_fall, course->last.bytes - level.bytes);
+    if (level.bytes > course->last.bytes) {
+        if (course->rises++) {
+            course->longest_wait = fmax(course->longest_wait, level.time - course->last.time);
+            course->largest_rise = fmax(course->largest_rise, level.bytes - course->last.bytes);
+        } else {
+            course->first = level;
+        }
+        course->before_last = course->last;
+        course->last = level;
+    }
+    course->last_wait = level.time - course->last.time;
+}
+
+double chance_drift(double block_size, double replaced)
+{
+    return SIGMAS * block_size * sqrt(replaced);
+}
 
 static struct course follow(const struct trend *trend)
 {
-    struct course course = {0};
-    unsigned first = point_of(trend, SETTLED), highest = first;
-    for (unsigned point = first + 1; point <= trend->ticks; point++) {
-        double fall = trend->bytes[highest] - trend->bytes[point];
-        course.deepest_fall = fmax(course.deepest_fall, fall);
-        if (fall >= 0)
-            continue;
-        if (trend->bytes[highest] > 0)
-            course.longest_wait =
-                fmax(course.longest_wait, time_of(trend, point) - time_of(trend, highest));
-        highest = point;
-    }
-    course.last_wait = trend->seconds - time_of(trend, highest);
+    unsigned point = point_of(trend, SETTLED);
+    struct level settled = {time_of(trend, point), trend->bytes[point]};
+    struct course course = {.last = settled};
+    while (++point <= trend->ticks)
+        course_add(&course, (struct level){time_of(trend, point), trend->bytes[point]});
+    /* Start-up is left out already, so the wait for the first rise counts too. */
+    if (course.rises && settled.bytes > 0)
+        course.longest_wait = fmax(course.longest_wait, course.first.time - settled.time);
     return course;
 }
 
@@ -90,7 +101,7 @@ static double drift(const struct trend *trend)
 {
     double end = bytes_after(trend, WINDOWS), block = end / trend->blocks;
     double compared = (bytes_after(trend, HALF) + end) / block;
-    return SIGMAS * block * sqrt(fmin(compared, 2 * trend->old_blocks));
+    return chance_drift(block, fmin(compared, 2 * trend->old_blocks));
 }
 
 static bool keeps_growing(const struct trend *trend, bool turns_over)
@@ -99,25 +110,25 @@ static bool keeps_growing(const struct trend *trend, bool turns_over)
     struct course course = follow(trend);
     double rise = bytes_after(trend, WINDOWS) - bytes_after(trend, HALF);
     double late_pace = pace(trend, LATE, WINDOWS);
-    /* A leak that comes in bursts may be between two of them. */
-    double allowed_wait = fmax(1.5 * course.longest_wait, leniency->longest_stall * trend->seconds);
+    double allowed_wait = fmax(course_allowed_wait(&course), leniency->max_stall * trend->seconds);
 
     if (trend->samples == trend->blocks && trend->samples < MIN_SAMPLES)
         return false;
     /* Chance does not rise in every window without ever falling; reallocated buffers do. */
     bool steady = !trend->samples && course.deepest_fall == 0 && count_rises(trend) == WINDOWS;
-    if (rise <= 2 * course.deepest_fall || (turns_over && !steady && rise <= drift(trend)))
+    if (!course_exceeds_noise(&course, rise) || (turns_over && !steady && rise <= drift(trend)))
         return false;
-    return late_pace > 0 && late_pace >= leniency->least_pace * pace(trend, SETTLED, LATE) &&
+    return late_pace > 0 && late_pace >= leniency->min_pace * pace(trend, SETTLED, LATE) &&
            course.last_wait <= allowed_wait;
 }
 
-static double growth_rate(const struct trend *trend)
+static uint64_t growth_rate(const struct trend *trend)
 {
     unsigned from = SETTLED;
     while (from < LATE && bytes_after(trend, from + 1) == 0 && !trend->samples)
         from++;
-    return fmax(pace(trend, from, WINDOWS), 0) ?: pace(trend, LATE, WINDOWS);
+    double rate = fmax(pace(trend, from, WINDOWS), 0) ?: pace(trend, LATE, WINDOWS);
+    return (uint64_t)MIN(rate + 0.5, 1e18);
 }
 
 struct judgement trend_judge(const struct trend *trend)

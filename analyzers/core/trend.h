@@ -1,4 +1,7 @@
-/* Tells a leak from a cache and from noise, by one stack's live bytes over time. */
+/*
+ * The growth rule of `report`, `check` and `top`. It tells a leak from a cache and from noise, by
+ * one stack's live bytes over time. trend_tracker.h gathers its input.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -24,8 +27,39 @@ enum verdict {
 
 struct judgement {
     enum verdict verdict;
-    double bytes_per_second; /* 0 unless growing */
-    bool turns_over;         /* it lets old blocks go, as a cache does */
+    uint64_t bytes_per_second; /* 0 unless growing */
+    bool turns_over;           /* it lets old blocks go, as a cache does */
 };
 
 struct judgement trend_judge(const struct trend *trend);
+
+/* What follows is shared with the rule over steps, whose times are step numbers. */
+
+struct level {
+    double time, bytes;
+};
+
+/* The new highs in a sequence of levels. Start it as {.last = the first level}. */
+struct course {
+    unsigned rises;
+    struct level first, before_last, last;
+    double longest_wait, largest_rise; /* between two new highs */
+    double last_wait, deepest_fall;
+};
+
+void course_add(struct course *course, struct level level);
+
+/* Whether a gain is more than the chance highs of something that fluctuates. */
+static inline bool course_exceeds_noise(const struct course *course, double gain)
+{
+    return gain > 2 * course->deepest_fall;
+}
+
+/* How long the next high may take: a leak that comes in bursts may be between two of them. */
+static inline double course_allowed_wait(const struct course *course)
+{
+    return 1.5 * course->longest_wait;
+}
+
+/* How far a sum can drift only because `replaced` blocks of this size gave way to others. */
+double chance_drift(double block_size, double replaced);

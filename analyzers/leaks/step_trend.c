@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <math.h>
 
+#include "analyzers/core/trend.h"
+
 #define MIN_RISES (STEP_TREND_MIN_ENDS - 1)
 /* A buffer that is replaced by larger ones: less is a list of numbers, or batches of any size. */
 #define MIN_BUFFER_RISES 5
@@ -12,7 +14,6 @@
 /* Chance leaves out this many samples in a row less than once in a hundred times. */
 #define MAX_MISSED_SAMPLES 5
 #define MIN_LATE_SHARE 0.2
-#define SIGMAS 3
 
 static unsigned span_count(const struct step_trend *trend)
 {
@@ -51,41 +52,18 @@ void step_trend_add(struct step_trend *sum, const struct step_trend *part)
     sum->last.released += part->last.released;
 }
 
-struct point {
-    double step, bytes;
-};
-
-/* The new highs after the first span. */
-struct course {
-    unsigned rises;
-    struct point first, before_last, last;
-    double longest_wait, last_wait, deepest_fall, largest_rise;
-};
-
-static struct point span_end(const struct step_trend *trend, unsigned span)
+static struct level span_end(const struct step_trend *trend, unsigned span)
 {
-    return (struct point){(double)MIN((uint64_t)(span + 1) << trend->shift, trend->ends),
+    return (struct level){(double)MIN((uint64_t)(span + 1) << trend->shift, trend->ends),
                           (double)trend->highs[span]};
 }
 
+/* The new highs after the first span. */
 static struct course follow(const struct step_trend *trend)
 {
     struct course course = {.last = span_end(trend, 0)};
-    for (unsigned span = 1; span < span_count(trend); span++) {
-        struct point point = span_end(trend, span);
-        course.deepest_fall = fmax(course.deepest_fall, course.last.bytes - point.bytes);
-        if (point.bytes <= course.last.bytes)
-            continue;
-        if (course.rises++) {
-            course.longest_wait = fmax(course.longest_wait, point.step - course.last.step);
-            course.largest_rise = fmax(course.largest_rise, point.bytes - course.last.bytes);
-        } else {
-            course.first = point;
-        }
-        course.before_last = course.last;
-        course.last = point;
-    }
-    course.last_wait = trend->ends - course.last.step;
+    for (unsigned span = 1; span < span_count(trend); span++)
+        course_add(&course, span_end(trend, span));
     return course;
 }
 
@@ -98,8 +76,8 @@ static double gain(const struct course *course)
 /* The part of the gain that came in the later half of the steps since the first rise. */
 static double late_gain(const struct step_trend *trend, const struct course *course)
 {
-    double high = 0, middle = (course->first.step + trend->ends) / 2;
-    for (unsigned span = 0; span < span_count(trend) && span_end(trend, span).step <= middle;
+    double high = 0, middle = (course->first.time + trend->ends) / 2;
+    for (unsigned span = 0; span < span_count(trend) && span_end(trend, span).time <= middle;
          span++)
         high = fmax(high, span_end(trend, span).bytes);
     return course->last.bytes - high;
@@ -108,9 +86,9 @@ static double late_gain(const struct step_trend *trend, const struct course *cou
 /* Neither a warm-up with one late rise, nor the chance highs of something that fluctuates. */
 static bool keeps_rising(const struct course *course)
 {
-    double steps = course->last.step - course->first.step;
-    return course->rises >= MIN_RISES && gain(course) > 2 * course->deepest_fall &&
-           course->before_last.step >= course->first.step + steps / 3;
+    double steps = course->last.time - course->first.time;
+    return course->rises >= MIN_RISES && course_exceeds_noise(course, gain(course)) &&
+           course->before_last.time >= course->first.time + steps / 3;
 }
 
 static uint64_t whole_rate(double bytes, double steps)
@@ -123,9 +101,9 @@ uint64_t step_trend_exact_growth(const struct step_trend *trend)
     struct course course = follow(trend);
     if (!keeps_rising(&course))
         return 0;
-    double steps = course.last.step - course.first.step;
+    double steps = course.last.time - course.first.time;
     /* A leak of every tenth step may be between two of them. */
-    if (course.last_wait > fmin(1.5 * course.longest_wait, 3 * steps / (course.rises - 1)))
+    if (course.last_wait > fmin(course_allowed_wait(&course), 3 * steps / (course.rises - 1)))
         return 0;
     uint64_t rate = whole_rate(gain(&course), steps);
     bool piles_up = trend->last.blocks >= course.rises;
@@ -140,14 +118,13 @@ uint64_t step_trend_sampled_growth(const struct step_trend *trend)
     double sample = (double)trend->last.bytes / (double)trend->last.blocks;
     if (gain(&course) - course.largest_rise < MIN_STEADY_SAMPLES * sample)
         return 0;
-    double pace = gain(&course) / (course.last.step - course.first.step);
-    /* Samples that replace others make the sum drift. */
-    double drift = SIGMAS * sample * sqrt(MIN(trend->last.released, 2 * trend->last.blocks));
-    bool has_stopped = course.last_wait > 1.5 * course.longest_wait &&
+    double pace = gain(&course) / (course.last.time - course.first.time);
+    double drift = chance_drift(sample, (double)MIN(trend->last.released, 2 * trend->last.blocks));
+    bool has_stopped = course.last_wait > course_allowed_wait(&course) &&
                        pace * course.last_wait > MAX_MISSED_SAMPLES * sample;
     if (has_stopped || late_gain(trend, &course) <= fmax(drift, MIN_LATE_SHARE * gain(&course)))
         return 0;
-    return whole_rate(gain(&course), trend->ends - course.first.step);
+    return whole_rate(gain(&course), trend->ends - course.first.time);
 }
 
 uint64_t step_trend_share_of_growth(const struct step_trend *trend)

@@ -1,4 +1,8 @@
-/* Tells a leak from what a healthy loop holds for a while, by the bytes live at each step's end. */
+/*
+ * Tells a leak from what a healthy loop holds for a while, by the bytes live at each step's end.
+ * It looks for new highs as core/trend.h does, but has its own thresholds: step ends are the same
+ * point in a loop, so four are enough, where the rule over time needs ten windows.
+ */
 #pragma once
 
 #include <stdbool.h>

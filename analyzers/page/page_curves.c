@@ -2,15 +2,9 @@
 #include "analyzers/page/page.h"
 
 /* Times count from the start of the report's own window. */
-struct span {
-    uint64_t start, least, most, last, estimated;
-};
-
 struct curve {
-    struct span current;
-    uint64_t current_end; /* 0 until the first change */
-    uint64_t peak_time, width;
-    GArray *spans; /* the earlier ones that saw a change */
+    struct series live; /* tagged with the estimated bytes */
+    uint64_t peak_time;
 };
 
 struct standing {
@@ -20,7 +14,7 @@ struct standing {
 
 static void clear_curve(void *curve)
 {
-    g_clear_pointer(&((struct curve *)curve)->spans, g_array_unref);
+    series_clear(&((struct curve *)curve)->live);
 }
 
 static void *start(void)
@@ -30,50 +24,12 @@ static void *start(void)
     return curves;
 }
 
-static void widen(struct curve *curve, uint64_t width)
-{
-    struct span *spans = (struct span *)curve->spans->data;
-    guint count = 0;
-    for (guint i = 0; i < curve->spans->len; i++) {
-        struct span span = spans[i];
-        span.start -= span.start % width;
-        if (count && spans[count - 1].start == span.start) {
-            count--;
-            span.least = MIN(span.least, spans[count].least);
-            span.most = MAX(span.most, spans[count].most);
-        }
-        spans[count++] = span;
-    }
-    g_array_set_size(curve->spans, count);
-    curve->width = width;
-}
-
-G_GNUC_NO_INLINE static void begin_span(struct curve *curve, uint64_t time)
-{
-    if (curve->spans)
-        g_array_append_val(curve->spans, curve->current);
-    else
-        *curve = (struct curve){.width = PAGE_FIRST_WIDTH, .spans = SLOTS_NEW(struct span)};
-    uint64_t width = page_widen(curve->width, time, PAGE_MAX_WINDOWS);
-    if (width != curve->width)
-        widen(curve, width);
-    struct span *span = &curve->current;
-    span->start = time - time % width;
-    span->least = span->most = span->last;
-    curve->current_end = span->start + MIN(width, UINT64_MAX - span->start);
-}
-
 static void changed(void *state, const struct replay *replay, const struct change *change)
 {
     struct curve *curve = SLOT(state, struct curve, change->ledger->id);
     uint64_t time = change->time - replay->window.from, live = change->ledger->figures.live.bytes;
-    if (time >= curve->current_end)
-        begin_span(curve, time);
-    struct span *span = &curve->current;
-    span->least = MIN(span->least, live);
-    span->most = MAX(span->most, live);
-    span->last = live;
-    span->estimated = change->ledger->estimated_bytes;
+    series_add(&curve->live, (struct series_limits){PAGE_FIRST_WIDTH, PAGE_MAX_WINDOWS},
+               (struct series_point){time, live, change->ledger->estimated_bytes});
     if (change->new_peak)
         curve->peak_time = time;
 }
@@ -105,7 +61,7 @@ static uint32_t *rank_ledgers(const struct replay *replay)
 }
 
 /* So that the most ledgers have about 60,000 windows between them. */
-static unsigned most_windows(uint32_t rank)
+static unsigned max_windows(uint32_t rank)
 {
     return PAGE_MAX_WINDOWS / (rank < 12 ? 1 : rank < 40 ? 4 : 16);
 }
@@ -126,21 +82,21 @@ static void put_ledger(const struct analysis *analysis, struct table *table,
     table_put_number(table, ledger->figures.live.bytes);
     table_put_number(table, ledger->estimated_bytes);
     table_put_number(table, ledger->figures.allocated.bytes);
-    table_put_number(table, curve->width);
+    table_put_number(table, curve->live.width);
 }
 
-static void put_curve(struct table *table, uint32_t ledger, struct curve *curve, uint64_t from)
+static void put_curve(struct table *table, uint32_t ledger, const struct series *live,
+                      uint64_t from)
 {
-    g_array_append_val(curve->spans, curve->current);
-    widen(curve, curve->width);
-    for (guint i = 0; i < curve->spans->len; i++) {
-        const struct span *span = &g_array_index(curve->spans, struct span, i);
+    for (unsigned i = 0; i < series_length(live); i++) {
+        const struct series_window *window = series_window(live, i);
+        struct series_range range = series_range(live, i);
         table_put_number(table, ledger);
-        table_put_number(table, from + span->start);
-        table_put_number(table, span->least);
-        table_put_number(table, span->most);
-        table_put_number(table, span->last);
-        table_put_number(table, span->estimated);
+        table_put_number(table, from + window->start);
+        table_put_number(table, range.least);
+        table_put_number(table, range.most);
+        table_put_number(table, window->last.bytes);
+        table_put_number(table, window->last.tag);
     }
 }
 
@@ -161,10 +117,9 @@ static void finish(void *state, struct analysis *analysis)
         }
         analysis->on_page[id] = true;
         struct curve *curve = SLOT(state, struct curve, id);
-        curve->width = page_width(replay, most_windows(ranks[id]));
+        series_widen(&curve->live, page_width(replay, max_windows(ranks[id])));
         put_ledger(analysis, ledgers, replay_ledger(replay, id), curve);
-        if (curve->spans)
-            put_curve(curves, id, curve, replay->window.from);
+        put_curve(curves, id, &curve->live, replay->window.from);
     }
 }
 

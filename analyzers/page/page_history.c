@@ -89,8 +89,8 @@ static void regroup(struct history *history, uint64_t width, const uint32_t *own
 G_GNUC_NO_INLINE static void begin_tick(struct history *history, uint64_t time)
 {
     end_tick(history);
-    uint64_t width = page_widen(history->width, time, PAGE_MAX_TICKS);
-    if (width != history->width)
+    uint64_t width = series_width((struct series_limits){PAGE_FIRST_WIDTH, PAGE_MAX_TICKS}, time);
+    if (width > history->width)
         regroup(history, width, NULL);
     history->tick = time / width + 1;
     history->tick_end = history->tick * width;

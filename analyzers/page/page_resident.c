@@ -4,36 +4,23 @@
 #define MAX_READINGS 500
 #define MAX_IN_ALL 20000
 
-struct reading {
-    uint64_t time, rss;
+/* Readings are uneven in time, so a point's time is its number, and its tag the real time. */
+struct readings {
+    struct series series;
+    struct series_point first;
+    uint64_t count;
 };
 
-struct series {
-    struct reading first, last;
-    GArray *highest; /* of every `stride` readings */
-    uint64_t count, stride;
-};
-
-static void clear_series(void *series)
+static void clear_readings(void *readings)
 {
-    g_clear_pointer(&((struct series *)series)->highest, g_array_unref);
+    series_clear(&((struct readings *)readings)->series);
 }
 
 static void *start(void)
 {
-    GArray *all = SLOTS_NEW(struct series);
-    g_array_set_clear_func(all, clear_series);
+    GArray *all = SLOTS_NEW(struct readings);
+    g_array_set_clear_func(all, clear_readings);
     return all;
-}
-
-static void halve(struct series *series)
-{
-    struct reading *readings = (struct reading *)series->highest->data;
-    for (guint i = 0; i < series->highest->len; i++)
-        if (i % 2 == 0 || readings[i].rss > readings[i / 2].rss)
-            readings[i / 2] = readings[i];
-    g_array_set_size(series->highest, (series->highest->len + 1) / 2);
-    series->stride *= 2;
 }
 
 static void note_record(void *state, G_GNUC_UNUSED const struct replay *replay,
@@ -41,17 +28,11 @@ static void note_record(void *state, G_GNUC_UNUSED const struct replay *replay,
 {
     if (record->kind != RECORD_PROCESS_MEMORY || !record->process_memory.rss)
         return;
-    struct series *series = SLOT(state, struct series, record->process_memory.image);
-    struct reading reading = {record->time, record->process_memory.rss};
-    if (!series->count)
-        *series = (struct series){reading, .highest = SLOTS_NEW(struct reading), .stride = 1};
-    if (series->count / series->stride == MAX_READINGS)
-        halve(series);
-    struct reading *highest = SLOT(series->highest, struct reading, series->count / series->stride);
-    if (reading.rss > highest->rss)
-        *highest = reading;
-    series->last = reading;
-    series->count++;
+    struct readings *readings = SLOT(state, struct readings, record->process_memory.image);
+    struct series_point point = {readings->count++, record->process_memory.rss, record->time};
+    if (!point.time)
+        readings->first = point;
+    series_add(&readings->series, (struct series_limits){1, MAX_READINGS}, point);
 }
 
 static bool is_on_page(const struct analysis *analysis, uint32_t image)
@@ -63,19 +44,23 @@ static bool is_on_page(const struct analysis *analysis, uint32_t image)
     return analysis->replay->catalog.images->len <= PAGE_MAX_LEDGERS;
 }
 
-static void put_series(struct table *table, uint32_t image, struct series *series, guint most)
+/* The first reading, the highest of each window, and the last. */
+static void put_readings(struct table *table, uint32_t image, struct readings *readings, guint max)
 {
-    while (series->highest->len > most)
-        halve(series);
-    g_array_prepend_val(series->highest, series->first);
-    g_array_append_val(series->highest, series->last);
-    const struct reading *readings = (struct reading *)series->highest->data;
-    for (guint i = 0; i < series->highest->len; i++) {
-        if (i && readings[i].time == readings[i - 1].time && readings[i].rss == readings[i - 1].rss)
+    struct series *series = &readings->series;
+    series_widen(series, series_width((struct series_limits){1, max}, readings->count - 1));
+    unsigned length = series_length(series);
+    struct series_point previous = {0};
+    for (unsigned i = 0; i <= length + 1; i++) {
+        struct series_point point = i == 0        ? readings->first
+                                    : i <= length ? series_window(series, i - 1)->most
+                                                  : series_window(series, length - 1)->last;
+        if (point.tag == previous.tag && point.bytes == previous.bytes)
             continue;
         table_put_number(table, image);
-        table_put_number(table, readings[i].time);
-        table_put_number(table, readings[i].rss);
+        table_put_number(table, point.tag);
+        table_put_number(table, point.bytes);
+        previous = point;
     }
 }
 
@@ -85,9 +70,9 @@ static void finish(void *state, struct analysis *analysis)
     table_add_columns(table, "image", "time", "rss", NULL);
     guint images = analysis->replay->catalog.images->len;
     for (guint id = 1; id < images; id++) {
-        struct series *series = SLOT(state, struct series, id);
-        if (series->count && is_on_page(analysis, id))
-            put_series(table, id, series, MAX_IN_ALL / MIN(images, PAGE_MAX_LEDGERS));
+        struct readings *readings = SLOT(state, struct readings, id);
+        if (readings->count && is_on_page(analysis, id))
+            put_readings(table, id, readings, MAX_IN_ALL / MIN(images, PAGE_MAX_LEDGERS));
     }
 }
 

@@ -1,82 +1,46 @@
-/*
- * TIMELINE: each ledger's least and most bytes in every window. The end is not known in advance,
- * so windows start narrow and are merged in pairs whenever they run out.
- */
+/* TIMELINE: each ledger's least and most bytes in every window. */
 #include "analyzers/core/analyzer.h"
 
+#include "analyzers/core/series.h"
 #include "base/units.h"
 
-#define MAX_WINDOWS 100
-#define FIRST_WIDTH (125 * NS_PER_US)
-
-struct extremes {
-    uint64_t least, most;
-};
-
-/* Windows count from the start of the report's own window. */
-struct timeline {
-    uint64_t width; /* 0 until the first allocation */
-    uint64_t first_time, live;
-    unsigned count;
-    struct extremes windows[MAX_WINDOWS];
-};
+static const struct series_limits LIMITS = {125 * NS_PER_US, 100};
 
 static void *start(void)
 {
-    return SLOTS_NEW(struct timeline);
+    return series_slots_new();
 }
 
-static void widen(struct timeline *line)
-{
-    for (unsigned i = 0; i < line->count; i++) {
-        struct extremes part = line->windows[i], *merged = &line->windows[i / 2];
-        if (i % 2)
-            part = (struct extremes){MIN(part.least, merged->least), MAX(part.most, merged->most)};
-        *merged = part;
-    }
-    line->count = (line->count + 1) / 2;
-    line->width *= 2;
-}
-
-static void advance(struct timeline *line, uint64_t time)
-{
-    while (time / line->width >= MAX_WINDOWS)
-        widen(line);
-    while (line->count <= time / line->width)
-        line->windows[line->count++] = (struct extremes){line->live, line->live};
-}
-
+/* Times count from the start of the report's own window. */
 static void changed(void *state, const struct replay *replay, const struct change *change)
 {
-    if (site_is_sampled(change->site))
-        return;
-    struct timeline *line = SLOT(state, struct timeline, change->ledger->id);
-    uint64_t time = change->time - replay->window.from;
-    if (!line->width) {
-        line->width = FIRST_WIDTH;
-        line->first_time = time;
-    }
-    if (time >= line->count * line->width)
-        advance(line, time);
-    struct extremes *current = &line->windows[line->count - 1];
-    line->live = change->ledger->figures.live.bytes;
-    *current = (struct extremes){MIN(current->least, line->live), MAX(current->most, line->live)};
+    if (!site_is_sampled(change->site))
+        series_add(SLOT(state, struct series, change->ledger->id), LIMITS,
+                   (struct series_point){.time = change->time - replay->window.from,
+                                         .bytes = change->ledger->figures.live.bytes});
 }
 
 static void put_ledger(struct analysis *analysis, struct table *table, const struct ledger *ledger,
-                       struct timeline *line)
+                       struct series *series)
 {
     const struct replay *replay = analysis->replay;
     uint64_t from = replay->window.from, end = MAX(from, replay_image_end(replay, ledger->image));
     /* One width for all ledgers, so that their windows line up. */
-    advance(line, replay_end(replay) - from);
-    uint64_t last = MIN((end - from) / line->width, line->count - 1);
-    for (uint64_t i = line->first_time / line->width; i <= last; i++) {
+    series_widen(series, series_width(LIMITS, replay_end(replay) - from));
+    uint64_t width = series->width, live = 0;
+    uint64_t last = (end - from) / width;
+    unsigned next = 0;
+    for (uint64_t i = series_window(series, 0)->start / width; i <= last; i++) {
+        struct series_range range = {live, live};
+        if (next < series_length(series) && series_window(series, next)->start == i * width) {
+            range = series_range(series, next);
+            live = series_window(series, next++)->last.bytes;
+        }
         analysis_put_ledger(analysis, table, ledger);
-        table_put_number(table, from + i * line->width);
-        table_put_number(table, MIN(from + (i + 1) * line->width, end));
-        table_put_number(table, line->windows[i].least);
-        table_put_number(table, line->windows[i].most);
+        table_put_number(table, from + i * width);
+        table_put_number(table, MIN(from + (i + 1) * width, end));
+        table_put_number(table, range.least);
+        table_put_number(table, range.most);
     }
 }
 
@@ -86,9 +50,9 @@ static void finish(void *state, struct analysis *analysis)
     table_add_columns(table, "PROCESS", "PID", "LAYER", "DEVICE", "START (ns)", "END (ns)",
                       "LEAST BYTES", "MOST BYTES", NULL);
     for (guint id = 1; id < analysis->replay->ledgers->len; id++) {
-        struct timeline *line = SLOT(state, struct timeline, id);
-        if (line->width)
-            put_ledger(analysis, table, replay_ledger(analysis->replay, id), line);
+        struct series *series = SLOT(state, struct series, id);
+        if (series_length(series))
+            put_ledger(analysis, table, replay_ledger(analysis->replay, id), series);
     }
 }
 

@@ -94,10 +94,11 @@ START_TEST(a_leak_grows_and_a_jump_does_not)
     struct meter *meter = meter_new(live);
     OWNED(reading) *reading = read_for(meter, 30, _i);
     const struct stack_reading *stacks = (struct stack_reading *)reading->stacks->data;
-    ck_assert_int_eq(stacks[0].growth, 1000);
+    /* The ticks do not fall on whole seconds. */
+    ck_assert_double_eq_tol(stacks[0].growth, 1000, 30);
     ck_assert_uint_eq(stacks[0].rate, 1000);
     ck_assert_uint_eq(stacks[1].live.bytes, MIB);
-    ck_assert_int_eq(stacks[1].growth, 0);
+    ck_assert_uint_eq(stacks[1].growth, 0);
     meter_free(meter);
 }
 END_TEST

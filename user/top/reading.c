@@ -2,28 +2,17 @@
 
 #include <string.h>
 
+#include "analyzers/core/trend_tracker.h"
 #include "base/units.h"
-
-#define GROWTH_SPAN (20 * NS_PER_SECOND)
-#define CHECKPOINT_GAP (450 * NS_PER_MS)
-
-/* One figure of each site at some moment. */
-struct checkpoint {
-    uint64_t time;
-    guint site_count;
-    uint64_t bytes[];
-};
 
 struct meter {
     struct live_replay *live;
-    GArray *rss;                  /* by image; guarded by the replay's lock */
-    struct checkpoint *allocated; /* at the last reading */
-    GPtrArray *held;              /* live bytes through the span, oldest first */
-};
-
-/* The change in a stack's live bytes over each half of the span. */
-struct halves {
-    double early, late;
+    /* These two are guarded by the replay's lock. */
+    GArray *rss; /* by image */
+    struct trend_tracker *trends;
+    /* As of the last reading. */
+    uint64_t time;
+    GArray *allocated; /* bytes, by site */
 };
 
 static void note_rss(void *state, G_GNUC_UNUSED const struct replay *replay,
@@ -36,11 +25,11 @@ static void note_rss(void *state, G_GNUC_UNUSED const struct replay *replay,
 struct meter *meter_new(struct live_replay *live)
 {
     struct meter *meter = g_new(struct meter, 1);
-    *meter = (struct meter){live, SLOTS_NEW(uint64_t), g_new0(struct checkpoint, 1),
-                            g_ptr_array_new_with_free_func(g_free)};
-    g_ptr_array_add(meter->held, g_new0(struct checkpoint, 1));
-    replay_observe(live_replay_lock(live),
-                   (struct proc_poller){.record = note_rss, .state = meter->rss});
+    *meter = (struct meter){live, SLOTS_NEW(uint64_t), trend_tracker_new(), 0, SLOTS_NEW(uint64_t)};
+    struct replay *replay = live_replay_lock(live);
+    replay_observe(replay, (struct proc_poller){.record = note_rss, .state = meter->rss});
+    replay_observe(replay,
+                   (struct proc_poller){.changed = trend_tracker_changed, .state = meter->trends});
     live_replay_unlock(live);
     return meter;
 }
@@ -48,64 +37,19 @@ struct meter *meter_new(struct live_replay *live)
 void meter_free(struct meter *meter)
 {
     g_array_unref(meter->rss);
-    g_free(meter->allocated);
-    g_ptr_array_unref(meter->held);
+    trend_tracker_free(meter->trends);
+    g_array_unref(meter->allocated);
     g_free(meter);
 }
 
-static struct checkpoint *checkpoint_take(const struct replay *replay, bool of_live_bytes)
+static uint64_t per_second(uint64_t bytes, uint64_t time)
 {
-    guint count = replay->sites->len;
-    struct checkpoint *checkpoint = g_malloc(sizeof *checkpoint + count * sizeof(uint64_t));
-    *checkpoint = (struct checkpoint){replay->time, count};
-    for (guint id = 0; id < count; id++) {
-        const struct site *site = replay_site(replay, id);
-        checkpoint->bytes[id] = of_live_bytes ? site->live.bytes : site->allocated.bytes;
-    }
-    return checkpoint;
-}
-
-static uint64_t bytes_at(const struct checkpoint *checkpoint, uint32_t site)
-{
-    return site < checkpoint->site_count ? checkpoint->bytes[site] : 0;
-}
-
-static void remember(struct meter *meter, const struct replay *replay)
-{
-    g_free(meter->allocated);
-    meter->allocated = checkpoint_take(replay, false);
-
-    GPtrArray *held = meter->held;
-    const struct checkpoint *newest = held->pdata[held->len - 1];
-    if (replay->time - newest->time >= CHECKPOINT_GAP)
-        g_ptr_array_add(held, checkpoint_take(replay, true));
-    while (held->len > 2 &&
-           replay->time - ((const struct checkpoint *)held->pdata[0])->time >= GROWTH_SPAN)
-        g_ptr_array_remove_index(held, 0);
-}
-
-static double per_second(double bytes, uint64_t from, uint64_t to)
-{
-    return to > from ? CLAMP(bytes * NS_PER_SECOND / (double)(to - from), -1e18, 1e18) : 0;
-}
-
-/* The lesser of two changes the same way, so that a single jump is no growth. */
-static int64_t lasting_change(struct halves change)
-{
-    if (change.early > 0 && change.late > 0)
-        return (int64_t)MIN(change.early, change.late);
-    return change.early < 0 && change.late < 0 ? (int64_t)MAX(change.early, change.late) : 0;
+    return time ? (uint64_t)MIN((double)bytes * NS_PER_SECOND / (double)time, 1e18) : 0;
 }
 
 static bool shows_image(const struct reading *reading, const struct image *image)
 {
     return reading->is_last ? image->end_reason != IMAGE_REPLACED : image->end_time == UINT64_MAX;
-}
-
-static bool shows_ledger(const struct reading *reading, const struct replay *replay,
-                         const struct ledger *ledger)
-{
-    return shows_image(reading, catalog_image(&replay->catalog, ledger->image));
 }
 
 static void read_processes(struct reading *reading, struct meter *meter,
@@ -128,22 +72,20 @@ static void read_processes(struct reading *reading, struct meter *meter,
     }
 }
 
-static void read_stacks(struct reading *reading, const struct meter *meter,
-                        const struct replay *replay)
+static void read_stacks(struct reading *reading, struct meter *meter, const struct replay *replay)
 {
-    const struct checkpoint *oldest = meter->held->pdata[0];
-    const struct checkpoint *middle = meter->held->pdata[meter->held->len / 2];
     g_autofree uint32_t *places = g_new0(uint32_t, replay->sites->len); /* by leader, plus 1 */
-    g_autoptr(GArray) changes = SLOTS_NEW(struct halves);
+    g_autofree uint32_t *leaders = g_new0(uint32_t, replay->sites->len);
     for (uint32_t id = 1; id < replay->sites->len; id++) {
         const struct site *site = replay_site(replay, id);
         const struct ledger *ledger = replay_ledger(replay, site->ledger);
-        if (!shows_ledger(reading, replay, ledger))
+        uint64_t allocated = site->allocated.bytes - *SLOT(meter->allocated, uint64_t, id);
+        *SLOT(meter->allocated, uint64_t, id) = site->allocated.bytes;
+        if (!shows_image(reading, catalog_image(&replay->catalog, ledger->image)))
             continue;
         /* Asked for every site in turn, the leader is the same in each reading. */
-        uint32_t leader = call_stacks_leader(reading->names, id);
-        uint64_t allocated = site->allocated.bytes - bytes_at(meter->allocated, id);
-        if (!site->live.count && !allocated && !bytes_at(oldest, id) && !bytes_at(middle, id))
+        uint32_t leader = leaders[id] = call_stacks_leader(reading->names, id);
+        if (!site->live.count && !allocated)
             continue;
 
         places[leader] = places[leader] ?: reading->stacks->len + 1;
@@ -158,20 +100,21 @@ static void read_stacks(struct reading *reading, const struct meter *meter,
                                             .layer = ledger->layer,
                                             .backs_heap = true};
         amount_add(&stack->live, site_live_estimate(site));
-        stack->rate +=
-            (uint64_t)per_second((double)allocated, meter->allocated->time, replay->time);
+        stack->rate += per_second(allocated, replay->time - meter->time);
         stack->is_estimated |= site_is_sampled(site);
         stack->backs_heap &= (site->flags & BLOCK_BACKS_HEAP) != 0;
-
-        struct halves *change = SLOT(changes, struct halves, places[leader] - 1);
-        double between = (double)bytes_at(middle, id);
-        change->early +=
-            per_second(between - (double)bytes_at(oldest, id), oldest->time, middle->time);
-        change->late += per_second((double)site->live.bytes - between, middle->time, replay->time);
     }
-    for (guint i = 0; i < changes->len; i++)
-        SLOT(reading->stacks, struct stack_reading, i)->growth =
-            lasting_change(*SLOT(changes, struct halves, i));
+    meter->time = replay->time;
+
+    /* A site that holds nothing now is still part of its stack's history. */
+    g_autofree struct trend *trends = g_new0(struct trend, reading->stacks->len + 1);
+    for (uint32_t id = 1; id < replay->sites->len; id++)
+        if (places[leaders[id]])
+            trend_tracker_sum(meter->trends, replay, id, &trends[places[leaders[id]] - 1]);
+    for (guint i = 0; i < reading->stacks->len; i++) {
+        struct stack_reading *stack = SLOT(reading->stacks, struct stack_reading, i);
+        stack->growth = stack->live.bytes ? trend_judge(&trends[i]).bytes_per_second : 0;
+    }
 }
 
 static void add_ledger_scopes(struct reading *reading, struct meter *meter,
@@ -258,7 +201,6 @@ struct reading *meter_read(struct meter *meter)
     add_ledger_scopes(reading, meter, replay);
     for (guint i = 0; i < replay->totals->len; i++)
         add_total_scope(reading, replay->totals->pdata[i]);
-    remember(meter, replay);
     live_replay_unlock(meter->live);
     g_array_sort(reading->scopes, compare_scopes);
     return reading;

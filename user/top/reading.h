@@ -22,8 +22,8 @@ struct stack_reading {
     uint32_t ledger, site, stack, pid;
     enum layer layer;
     struct amount live;
-    uint64_t rate;  /* bytes allocated a second */
-    int64_t growth; /* of the live bytes, a second */
+    uint64_t rate;   /* bytes allocated a second */
+    uint64_t growth; /* of the live bytes, a second; 0 unless the verdict is "growing" */
     bool is_estimated;
     bool backs_heap; /* these mappings are the allocator's, whoever made it ask for them */
 };

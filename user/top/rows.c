@@ -35,7 +35,7 @@ static struct cell size_cell(uint64_t bytes, bool is_estimated, const char *sign
 
 static struct cell growth_cell(const struct stack_reading *stack)
 {
-    return size_cell(ABS(stack->growth), stack->is_estimated, stack->growth < 0 ? "-" : "+");
+    return size_cell(stack->growth, stack->is_estimated, "+");
 }
 
 static struct cell blocks_cell(const struct stack_reading *stack)

@@ -1,31 +1,23 @@
 /*
- * A quantity over time, in bounded memory. Every point is kept until there are too many; then each
- * window of time keeps its first least, its first most and its last. So the peak is always there.
+ * The points of an exported curve. Every point is kept until there are too many; from then on, only
+ * those that a series keeps.
  */
 #pragma once
 
-#include <glib.h>
-#include <stdint.h>
-
-struct curve_point {
-    uint64_t time, bytes;
-    uint64_t serial; /* how many points were added before it */
-};
+#include "analyzers/core/series.h"
 
 /* Starts zeroed. */
 struct curve {
-    GArray *points; /* NULL until the first is added */
+    struct series series;
     uint64_t added;
-    uint64_t width; /* of a window; 0 while every point is kept */
+    unsigned count; /* the points left by the last thinning, and those added since */
 };
 
 /* `limit` is at least 32. */
 void curve_add(struct curve *curve, unsigned limit, uint64_t time, uint64_t bytes);
-/* Thins the latest points as the rest were. Returns the index of the first highest. */
-unsigned curve_finish(struct curve *curve);
+/*
+ * Of struct series_point, each tagged with how many were added before it. Sets `peak` to the index
+ * of the first highest. Unref it.
+ */
+GArray *curve_points(const struct curve *curve, unsigned *peak);
 void curve_clear(struct curve *curve);
-
-static inline const struct curve_point *curve_point(const struct curve *curve, unsigned index)
-{
-    return &g_array_index(curve->points, struct curve_point, index);
-}

@@ -25,8 +25,8 @@
 
 struct massif {
     struct profile *profile;
-    struct curve *curve;
-    unsigned peak; /* its index in the curve */
+    GArray *points; /* of the curve: the moments worth a snapshot */
+    unsigned peak;  /* its index among them */
     struct session_reader *reader;
     FILE *stream;
     GStringChunk *labels;
@@ -164,7 +164,7 @@ static void put_snapshot(struct massif *massif, uint64_t time, uint64_t bytes, c
 
 static bool is_done(const struct massif *massif)
 {
-    return !massif->curve->points || massif->next_point == massif->curve->points->len;
+    return massif->next_point == massif->points->len;
 }
 
 static void put_if_due(void *state, const struct replay *replay, const struct change *change)
@@ -172,7 +172,8 @@ static void put_if_due(void *state, const struct replay *replay, const struct ch
     struct massif *massif = state;
     if (change->ledger->id != massif->profile->main_ledger->id || site_is_sampled(change->site) ||
         is_done(massif) ||
-        massif->changes++ != curve_point(massif->curve, massif->next_point)->serial)
+        massif->changes++ !=
+            g_array_index(massif->points, struct series_point, massif->next_point).tag)
         return;
     bool is_peak = massif->next_point++ == massif->peak;
     bool is_detailed = is_peak || is_done(massif) || massif->next_point % DETAILED_EVERY == 0;
@@ -254,9 +255,9 @@ bool export_massif(const struct export_request *request, GError **error)
     g_autoptr(GStringChunk) labels = g_string_chunk_new(1 << 16);
     g_autoptr(GPtrArray) stacks = g_ptr_array_new_with_free_func(free_stack);
     g_ptr_array_set_size(stacks, profile->replay->sites->len);
-    struct curve *curve = SLOT(curves, struct curve, profile->main_ledger->id);
-    struct massif massif = {
-        profile,          curve,           curve->points ? curve_finish(curve) : 0, reader,
-        .labels = labels, .stacks = stacks};
+    unsigned peak;
+    g_autoptr(GArray) points =
+        curve_points(SLOT(curves, struct curve, profile->main_ledger->id), &peak);
+    struct massif massif = {profile, points, peak, reader, .labels = labels, .stacks = stacks};
     return output_file_fill(request->path, write_snapshots, &massif, error);
 }

@@ -69,16 +69,19 @@ static void note_record(void *state, G_GNUC_UNUSED const struct replay *replay,
 
 /* Returns the time of the peak. */
 static uint64_t put_curve(struct trace *trace, uint32_t image, const char *title,
-                          const char *suffix, struct curve *curve)
+                          const char *suffix, const struct curve *curve)
 {
-    if (!curve->points)
+    if (!curve->added)
         return 0;
     g_autofree char *name = g_strconcat(title, suffix, NULL);
-    unsigned peak = curve_finish(curve), last = curve->points->len - 1;
+    unsigned peak;
+    g_autoptr(GArray) points = curve_points(curve, &peak);
+    unsigned last = points->len - 1;
     uint64_t earliest = 0, peak_time = 0;
     /* The last value is repeated at the end, for viewers that draw no further than a point. */
     for (unsigned i = 0; i <= last + 1; i++) {
-        const struct curve_point *point = curve_point(curve, MIN(i, last));
+        const struct series_point *point =
+            &g_array_index(points, struct series_point, MIN(i, last));
         /* Points that share a microsecond are set a nanosecond apart, lest one hide another. */
         uint64_t time =
             MAX(i <= last ? point->time : replay_image_end(trace->replay, image), earliest);

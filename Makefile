@@ -10,15 +10,17 @@ PACKAGES := glib-2.0 libbpf libdw libelf capstone libzstd json-c libdeflate sqli
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef $(if $(WERROR),-Werror)
 C_WARNINGS := $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
 ARCH := x86_64
-INCLUDES := -I. -Iuser -Iinclude -Iuser/arch/$(ARCH)
+ARCH_DIR := user/arch/$(ARCH)
+INCLUDES := -I. -Iuser -Iinclude -I$(ARCH_DIR)
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -DMEMTRACE_VERSION='"$(VERSION)"' -pthread \
 	$(INCLUDES) -isystem $(BUILD)/generated $(PACKAGE_CFLAGS) $(C_WARNINGS)
 LIBS := $(shell pkg-config --libs $(PACKAGES) ncursesw libedit) -lcsv -liberty -lm -pthread
-BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -ffreestanding -D__TARGET_ARCH_x86 \
+BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -ffreestanding \
 	$(INCLUDES) -idirafter /usr/include/$(shell $(CC) -print-multiarch) $(WARNINGS)
 
-SOURCES := $(sort $(shell find analyzers user -path user/target -prune -o -name '*.c' -print))
+SOURCES := $(sort $(wildcard $(ARCH_DIR)/code/*.c $(ARCH_DIR)/thread/*.c) \
+	$(filter-out user/arch/% user/target/%,$(shell find analyzers user -name '*.c')))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 PPROF_CODE := $(BUILD)/generated/pprof.pb-c
 BPF_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
@@ -28,10 +30,10 @@ RECORDER_FLAGS := -std=gnu11 -O2 -ffreestanding -fPIE -fvisibility=hidden -mgene
 	-fno-omit-frame-pointer -momit-leaf-frame-pointer -fno-stack-protector -fcf-protection=none \
 	-fasynchronous-unwind-tables -fno-delete-null-pointer-checks -ffunction-sections \
 	-U_FORTIFY_SOURCE $(INCLUDES) $(C_WARNINGS)
-RECORDER_SOURCES := $(wildcard user/target/recorder/*.[cS] user/unwind/*.c)
+RECORDER_SOURCES := $(wildcard user/target/recorder/*.c $(ARCH_DIR)/recorder/*.[cS] user/unwind/*.c)
 RECORDER_OBJECTS := $(RECORDER_SOURCES:%=$(BUILD)/recorder/%.o)
 # The trapper joins it for --trace access. It has variables, and its own copy of what sends events.
-TRAPPER_OBJECTS := $(patsubst %,$(BUILD)/recorder/%.o,$(wildcard user/target/trapper/*.[cS]))
+TRAPPER_OBJECTS := $(patsubst %,$(BUILD)/recorder/%.o,$(wildcard $(ARCH_DIR)/trapper/*.[cS]))
 
 # libmemtrace is for programs to link with. The copy that launched programs are given is also the
 # tool of NVTX and mstx. Both go into any program, so the user's flags do not apply.
@@ -76,7 +78,7 @@ $(BUILD)/recorder/%.o: %
 $(BUILD)/recorder.elf: user/target/recorder/recorder.ld $(RECORDER_OBJECTS)
 	$(LD) --gc-sections -e 0 -T $^ -o $@
 
-$(BUILD)/trapper.elf: user/target/trapper/trapper.ld $(TRAPPER_OBJECTS) \
+$(BUILD)/trapper.elf: $(ARCH_DIR)/trapper/trapper.ld $(TRAPPER_OBJECTS) \
 	$(filter-out %/entry.S.o %/futex.S.o %/quick.S.o %/hooks.c.o %/control.c.o,$(RECORDER_OBJECTS))
 	$(LD) --gc-sections -e 0 -T $^ -o $@
 

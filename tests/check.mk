@@ -51,7 +51,8 @@ lint-tidy: $$(addprefix $(BUILD)/tidy/,$$(addsuffix .ok,$$(filter-out $$(UNBUILT
 TIDY_FLAGS = $(HOST_FLAGS)
 $(BUILD)/tidy/user/output/export/pprof.c.ok: $(PPROF_CODE).h
 $(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
-$(BUILD)/tidy/user/target/recorder/% $(BUILD)/tidy/user/target/trapper/%: TIDY_FLAGS = $(RECORDER_FLAGS)
+$(addprefix $(BUILD)/tidy/,user/target/recorder/% $(ARCH_DIR)/recorder/% $(ARCH_DIR)/trapper/%): \
+	TIDY_FLAGS = $(RECORDER_FLAGS)
 $(BUILD)/tidy/%.cc.ok $(BUILD)/tidy/%.cpp.ok: TIDY_FLAGS = -std=gnu++17 -fsized-deallocation $(INCLUDES)
 # Programs written to be traced leak and misuse memory on purpose, and doubles ignore arguments.
 # The unit tests have the sanitizers in the analyzer's place.

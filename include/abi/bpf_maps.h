@@ -2,7 +2,7 @@
 #pragma once
 
 #include "abi/event.h"
-#include "unwind/python_layout.h"
+#include "abi/python_layout.h"
 
 #define PROCESS_SLOTS 16384
 

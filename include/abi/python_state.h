@@ -2,7 +2,7 @@
 #pragma once
 
 #include "abi/event.h"
-#include "unwind/python_layout.h"
+#include "abi/python_layout.h"
 
 /*
  * A frame is one word: this flag, the id of its code, and 1 more than the index of its instruction.

@@ -212,7 +212,7 @@ static const struct probe_row QUICK_ROWS[QUICK_HOOKS] = {
 struct recorder_directory {
     uint32_t enter, leave;
     uint32_t quick[QUICK_HOOKS];
-    /* Code that is copied elsewhere to make system calls; see target/recorder/entry.S. */
+    /* Code that is copied elsewhere to make system calls; see entry.S. */
     uint32_t cave_share, cave_call, cave_name, cave_end;
     uint32_t find_fde; /* called as a quick hook is */
     uint32_t eh_frame;

@@ -1,6 +1,6 @@
 /*
  * What the collector shares with the trapper, the code in a traced process that catches its loads
- * and stores (target/trapper/trapper.h). Freestanding.
+ * and stores (arch/x86_64/trapper/trapper.h). Freestanding.
  */
 #pragma once
 

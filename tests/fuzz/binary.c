@@ -2,7 +2,7 @@
  */
 #include <elf.h>
 
-#include "binary/cpython.h"
+#include "abi/unwind_rule.h"
 #include "binary/cubin.h"
 #include "binary/symbolizer.h"
 #include "code/access.h"
@@ -11,8 +11,8 @@
 #include "code/prologue.h"
 #include "code/unwind_table.h"
 #include "collect/probes/sites.h"
+#include "process/cpython.h"
 #include "tests/fuzz/fuzz.h"
-#include "unwind/rule.h"
 
 #define MAX_FUNCTIONS 16
 #define CODE_ADDRESS 0x1000

@@ -4,10 +4,10 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "binary/cpython.h"
 #include "collect/options/watch_spec.h"
 #include "collect/pipeline/symbolizer_thread.h"
 #include "collect/probes/drivers/driver.h"
+#include "process/cpython.h"
 #include "process/procfs.h"
 #include "tests/fuzz/record_check.h"
 

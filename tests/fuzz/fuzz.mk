@@ -26,7 +26,7 @@ FUZZ_FILES_prompt := $(FUZZ)/sample-program
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c \
 	$(filter $(addprefix user/collect/,probes/% ledgers/% pipeline/% options/%),$(SOURCES)) \
 	user/collect/engine/ptrace/ring_source.c user/cli/collect.c \
-	$(addprefix user/process/,procfs.c launcher.c memory_gauge.c python_code.c python_merge.c) \
+	$(addprefix user/process/,cpython.c procfs.c launcher.c memory_gauge.c python_code.c python_merge.c) \
 	$(addprefix user/debug/,blocks.c break_command.c commands.c event_spec.c image.c location.c \
 	prompt.c values.c whois.c x.c))
 FUZZ_OBJECTS := $(sort $(FUZZ_SOURCES:%.c=$(BUILD)/asan/%.o))

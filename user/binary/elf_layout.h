@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "binary/elf_file.h"
-#include "unwind/cursor.h"
+#include "common/cursor.h"
 
 struct elf_file {
     gatomicrefcount references;

@@ -4,8 +4,8 @@
 #include <sys/types.h>
 #include <sys/user.h>
 
-#include "binary/cpython.h"
 #include "binary/symbolizer.h"
+#include "process/cpython.h"
 #include "process/native_stack.h"
 
 struct object {

@@ -1,8 +1,8 @@
 /* The files whose code the traced processes run, each read once however many map it. */
 #pragma once
 
-#include "binary/cpython.h"
 #include "collect/probes/sites.h"
+#include "process/cpython.h"
 #include "process/procfs.h"
 
 /* Lasts, unchanged, as long as its cache. */

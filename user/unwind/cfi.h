@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "unwind/cursor.h"
-#include "unwind/rule.h"
+#include "abi/unwind_rule.h"
+#include "common/cursor.h"
 
 /* As in .eh_frame_hdr: both are relative to the table's base. */
 struct cfi_table_entry {

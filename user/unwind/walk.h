@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 #include "abi/event.h"
-#include "unwind/rule.h"
+#include "abi/unwind_rule.h"
 
 /* Offsets in the ucontext_t of a signal frame. */
 #define UCONTEXT_BP 120

@@ -12,7 +12,7 @@
 #include <internal/pycore_frame.h>
 #endif
 
-#include "unwind/python_layout.h"
+#include "abi/python_layout.h"
 
 #define SAME(ours, theirs)                                                   \
     do {                                                                     \

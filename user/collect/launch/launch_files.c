@@ -3,10 +3,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/embed.h"
 #include "base/name_set.h"
 #include "base/sudo_user.h"
 #include "collect/launch/launch_folder.h"
+#include "common/embed.h"
 
 #define LIBRARY "libmemtrace-launch.so"
 

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/embed.h"
 #include "base/gzip.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "common/embed.h"
 #include "output/html/page_rows.h"
 #include "output/output_file.h"
 #include "output/tables/json.h"

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/embed.h"
+#include "common/embed.h"
 #include "target/cuda/api.h"
 #include "target/cuda/spool.h"
 #include "target/library/injection.h"

@@ -4,9 +4,9 @@
  */
 #include <linux/mman.h>
 
+#include "recorder/offsets.h"
 #include "target/recorder/control.h"
 #include "target/recorder/host.h"
-#include "target/recorder/offsets.h"
 
 #define HEAP_BIT (1U << LAYER_HEAP)
 #define NO_ROW (MAX_PROBE_ROWS - 1)

@@ -10,8 +10,8 @@
  */
 #pragma once
 
+#include "abi/unwind_rule.h"
 #include "binary/elf_file.h"
-#include "unwind/rule.h"
 
 #define CALLEE_SAVED 6
 

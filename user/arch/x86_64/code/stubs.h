@@ -1,8 +1,8 @@
 /* Hand-written x86-64 code that stacks pass through, and that may have no .eh_frame entry. */
 #pragma once
 
+#include "abi/unwind_rule.h"
 #include "binary/elf_file.h"
-#include "unwind/rule.h"
 
 struct unwind_stub {
     uint64_t start, end;

@@ -1,8 +1,8 @@
 /* A file's .eh_frame, flattened for a walker that can only search. */
 #pragma once
 
+#include "abi/unwind_rule.h"
 #include "binary/elf_file.h"
-#include "unwind/rule.h"
 
 /*
  * struct unwind_row in rising order, no two neighbours with one rule. RULE_MISSING rows cover the

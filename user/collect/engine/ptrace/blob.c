@@ -1,6 +1,6 @@
 #include "collect/engine/ptrace/blob.h"
 
-#include "base/embed.h"
+#include "common/embed.h"
 
 EMBED_FILE(recorder, "recorder.bin");
 EMBED_FILE(recorder_elf, "recorder.elf");

@@ -6,12 +6,12 @@
 #include <sys/ptrace.h>
 #include <sys/user.h>
 
-#include "base/embed.h"
 #include "binary/demangle.h"
 #include "collect/engine/ptrace/blob.h"
 #include "collect/engine/ptrace/recorder_instance.h"
 #include "collect/options/watch_spec.h"
 #include "collect/watch/hardware.h"
+#include "common/embed.h"
 
 EMBED_FILE(trapper, "trapper.bin");
 

@@ -1,4 +1,4 @@
-/* Puts the trapper (target/trapper/trapper.h) into the images that need it, and directs it. */
+/* Puts the trapper (arch/x86_64/trapper/trapper.h) into the images that need it, and directs it. */
 #pragma once
 
 #include "collect/engine/ptrace/channel.h"

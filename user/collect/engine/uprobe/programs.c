@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "base/embed.h"
 #include "collect/engine/uprobe/links.h"
+#include "common/embed.h"
 
 #define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
 

@@ -4,7 +4,7 @@
  */
 #include <asm/unistd.h>
 
-#include "target/recorder/offsets.h"
+#include "recorder/offsets.h"
 
     .text
     .globl system_futex

@@ -1,4 +1,4 @@
-#include "binary/cpython.h"
+#include "process/cpython.h"
 
 #include <string.h>
 

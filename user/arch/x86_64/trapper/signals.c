@@ -4,7 +4,7 @@
 #include <linux/sched.h>
 #include <stddef.h>
 
-#include "target/trapper/trapper.h"
+#include "trapper/trapper.h"
 
 #define MAX_TIDS (1 << 22)
 #define SEGV_PKUERR 4

@@ -2,7 +2,7 @@
 #include <cpuid.h>
 #include <stddef.h>
 
-#include "target/trapper/trapper.h"
+#include "trapper/trapper.h"
 
 #define XSAVE_LEAF 0xd
 #define XMM_OFFSET 160

@@ -1,7 +1,7 @@
 /* Chooses blocks from the recorder's events, and gives their pages the key. */
 #include <linux/mman.h>
 
-#include "target/trapper/trapper.h"
+#include "trapper/trapper.h"
 #include "unwind/walk.h"
 
 /* Of each kind, the latest are kept. A coroutine's is renewed at each switch to it. */

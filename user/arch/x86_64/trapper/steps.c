@@ -3,7 +3,7 @@
 #include <stddef.h>
 
 #include "target/recorder/host.h"
-#include "target/trapper/trapper.h"
+#include "trapper/trapper.h"
 
 #define TRAP_FLAG 0x100
 #define DIRECTION_FLAG 0x400

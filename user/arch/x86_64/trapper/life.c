@@ -4,7 +4,7 @@
 #include <linux/prctl.h>
 
 #include "target/recorder/host.h"
-#include "target/trapper/trapper.h"
+#include "trapper/trapper.h"
 
 #define ARCH_GET_FS 0x1003
 #define SET_MASK 2

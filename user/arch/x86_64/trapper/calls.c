@@ -4,7 +4,7 @@
 #include <linux/prctl.h>
 #include <linux/sched.h>
 
-#include "target/trapper/trapper.h"
+#include "trapper/trapper.h"
 
 #define SYSCALL_SIZE 2
 #define RED_ZONE 128

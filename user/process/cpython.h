@@ -1,8 +1,8 @@
 /* The CPython interpreter in an executable or a library. Addresses are the file's own. */
 #pragma once
 
+#include "abi/python_layout.h"
 #include "binary/elf_file.h"
-#include "unwind/python_layout.h"
 
 #define EVALUATOR_PARTS 4
 

@@ -75,8 +75,8 @@ static inline uint8_t cursor_byte(struct cursor *cursor)
 static inline uint64_t cursor_leb128(struct cursor *cursor, bool is_signed)
 {
     uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint8_t byte = cursor_byte(cursor);
+    for (unsigned shift = 0; shift < 64 && cursor->next < cursor->end; shift += 7) {
+        uint8_t byte = *cursor->next++;
         value |= (uint64_t)(byte & 0x7f) << shift;
         if (!(byte & 0x80))
             return is_signed ? (uint64_t)cursor_extend_sign(value, shift + 7) : value;

@@ -15,7 +15,7 @@ static void check_record(void *state, const struct record *record)
     struct record_check *check = state;
     check->body.size = 0;
     fields_encode(record, &check->written, &check->body);
-    struct cursor body = {check->body.data, check->body.data + check->body.size, false};
+    struct cursor body = cursor_over(check->body.data, check->body.size);
     struct record read = {record->kind, .time = record->time};
     g_assert_true(fields_decode(body, &check->read, check->locations, &read));
     replay_feed(check->replay, &read);

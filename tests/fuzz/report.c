@@ -93,7 +93,7 @@ static void run_session(struct input input)
         if (record.kind == RECORD_SYMBOL)
             g_ptr_array_add(locations,
                             room = g_array_new(FALSE, FALSE, sizeof(struct source_location)));
-        struct cursor body = {piece.bytes, piece.bytes + piece.size, false};
+        struct cursor body = cursor_over(piece.bytes, piece.size);
         if (fields_known(record.kind) && fields_decode(body, &next, room, &record)) {
             ids = next;
             g_array_append_val(records, record);

@@ -1,10 +1,10 @@
-/* A growing buffer to write numbers to, and a bounds-checked cursor to read them back. */
+/* A growing buffer to write numbers to. A cursor reads them back. */
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <string.h>
+
+#include "common/cursor.h"
 
 #define NUMBER_MAX_BYTES 10
 
@@ -47,46 +47,11 @@ static inline void put_number(struct buffer *buffer, uint64_t number)
     buffer->size = at - buffer->data;
 }
 
-/* Reading past the end, or a malformed value, yields zeros and sets `failed` for good. */
-struct cursor {
-    const uint8_t *at, *end;
-    bool failed;
-};
-
-static inline size_t cursor_left(const struct cursor *cursor)
+static inline uint32_t cursor_uleb32(struct cursor *cursor)
 {
-    return cursor->end - cursor->at;
-}
-
-static inline uint64_t take_number(struct cursor *cursor)
-{
-    uint64_t number = 0;
-    for (unsigned shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {
-        uint8_t byte = *cursor->at++;
-        number |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return number;
-    }
-    cursor->failed = true;
-    return 0;
-}
-
-static inline uint32_t take_number32(struct cursor *cursor)
-{
-    uint64_t number = take_number(cursor);
+    uint64_t number = cursor_uleb128(cursor);
     cursor->failed |= number > UINT32_MAX;
     return number;
-}
-
-/* The next `size` bytes, as a cursor of their own. */
-static inline struct cursor take_part(struct cursor *cursor, uint64_t size)
-{
-    if (size > cursor_left(cursor)) {
-        cursor->failed = true;
-        size = 0;
-    }
-    cursor->at += size;
-    return (struct cursor){cursor->at - size, cursor->at, cursor->failed};
 }
 
 /* Folds a signed difference so that small ones of either sign are small numbers. */

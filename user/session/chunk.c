@@ -48,16 +48,16 @@ const char *chunk_pack(ZSTD_CCtx *zstd, uint64_t serial, const struct buffer *co
 static const char *split_columns(struct cursor content, uint64_t serial,
                                  struct cursor columns[COLUMN_COUNT])
 {
-    if (take_number(&content) != serial)
+    if (cursor_uleb128(&content) != serial)
         return "a chunk is out of order";
-    uint64_t count = take_number(&content), sizes[COLUMN_COUNT] = {0};
+    uint64_t count = cursor_uleb128(&content), sizes[COLUMN_COUNT] = {0};
     for (uint64_t i = 0; i < count && !content.failed; i++) {
-        uint64_t size = take_number(&content);
+        uint64_t size = cursor_uleb128(&content);
         if (i < COLUMN_COUNT)
             sizes[i] = size;
     }
     for (size_t i = 0; i < COLUMN_COUNT; i++)
-        columns[i] = take_part(&content, sizes[i]);
+        columns[i] = cursor_take(&content, sizes[i]);
     return content.failed ? "a chunk's columns overrun it" : NULL;
 }
 
@@ -70,5 +70,5 @@ const char *chunk_unpack(ZSTD_DCtx *zstd, uint64_t serial, const struct buffer *
     uint8_t *data = buffer_reserve(content, stated);
     if (ZSTD_decompressDCtx(zstd, data, stated, frame->data, frame->size) != stated)
         return "a chunk fails its checksum";
-    return split_columns((struct cursor){data, data + stated, false}, serial, columns);
+    return split_columns(cursor_over(data, stated), serial, columns);
 }

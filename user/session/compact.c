@@ -127,7 +127,7 @@ static unsigned put_based(uint64_t bases[BASE_COUNT], uint64_t word, struct buff
 
 static uint64_t take_based(uint64_t bases[BASE_COUNT], unsigned base, struct cursor *column)
 {
-    uint64_t distance = take_number(column), word = bases[base] + unzigzag(distance);
+    uint64_t distance = cursor_uleb128(column), word = bases[base] + unzigzag(distance);
     move_base(bases, base, distance, word);
     return word;
 }
@@ -248,7 +248,7 @@ uint8_t compact_encode_release(struct compact_model *model, const struct release
 
 static uint32_t take_stack(const struct compact_model *model, struct cursor *column)
 {
-    uint64_t number = take_number(column);
+    uint64_t number = cursor_uleb128(column);
     uint64_t stack = number / 2 + (number % 2 ? model->highest_stack : 0);
     column->failed |= stack > UINT32_MAX;
     return stack;
@@ -261,7 +261,7 @@ static uint64_t take_allocated(struct compact_model *model, unsigned place, uint
         return take_based(model->lane->allocation_bases, place, column);
     return take_freed(place == PLACE_OLD ? &model->lane->old_blocks
                                          : &model->lane->classes[class_of(size)],
-                      place == PLACE_LATEST ? 0 : take_number(column));
+                      place == PLACE_LATEST ? 0 : cursor_uleb128(column));
 }
 
 static bool take_allocation(struct compact_model *model, uint8_t tag, struct cursor *columns,
@@ -271,7 +271,7 @@ static bool take_allocation(struct compact_model *model, uint8_t tag, struct cur
     struct cursor *column = &columns[COLUMN_ALLOCATED];
     uint32_t stack = tag & TAG_STACK ? take_stack(model, stacks)
                                      : model->sites[model->lane->stack % SITE_COUNT].next_stack;
-    uint64_t size = tag & TAG_SIZE ? take_number(sizes) : model->sites[stack % SITE_COUNT].size;
+    uint64_t size = tag & TAG_SIZE ? cursor_uleb128(sizes) : model->sites[stack % SITE_COUNT].size;
     remember_site(model, stack, size);
 
     unsigned place = tag & TAG_PLACE;
@@ -288,9 +288,10 @@ static uint64_t take_released(struct compact_model *model, unsigned place, struc
     case PLACE_LATEST:
         return remember_release(model, model->lane->last_allocated);
     case PLACE_EARLIER:
-        return remember_release(model, model->lane->last_allocated - take_number(column));
+        return remember_release(model, model->lane->last_allocated - cursor_uleb128(column));
     case PLACE_NEARBY:
-        return remember_release(model, model->lane->last_released + unzigzag(take_number(column)));
+        return remember_release(model,
+                                model->lane->last_released + unzigzag(cursor_uleb128(column)));
     default:
         return add_freed(&model->lane->old_blocks,
                          take_based(model->lane->release_bases, place, column));
@@ -302,8 +303,8 @@ bool compact_decode(struct compact_model *model, uint8_t tag, struct cursor colu
 {
     if (tag & TAG_CONTEXT) {
         struct cursor *contexts = &columns[COLUMN_CONTEXTS];
-        model->ledger = take_number32(contexts);
-        switch_thread(model, model->thread + unzigzag(take_number(contexts)));
+        model->ledger = cursor_uleb32(contexts);
+        switch_thread(model, model->thread + unzigzag(cursor_uleb128(contexts)));
         if (contexts->failed)
             return false;
     }

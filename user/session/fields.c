@@ -169,21 +169,21 @@ void fields_encode(const struct record *record, struct defined_ids *ids, struct 
 
 static const char *take_text(struct cursor *body)
 {
-    size_t length = strnlen((const char *)body->at, cursor_left(body));
+    size_t length = strnlen((const char *)body->next, cursor_left(body));
     body->failed |= length > TEXT_LIMIT;
-    return (const char *)take_part(body, length + 1).at;
+    return (const char *)cursor_take(body, length + 1).next;
 }
 
 static void take_locations(struct cursor *body, GArray *locations, struct symbol_record *symbol)
 {
-    uint64_t count = cursor_left(body) ? take_number(body) : 0;
+    uint64_t count = cursor_left(body) ? cursor_uleb128(body) : 0;
     body->failed |= count > LOCATION_LIMIT;
     g_array_set_size(locations, 0);
     while (locations->len < count && !body->failed) {
         struct source_location location;
         location.function = take_text(body);
         location.file = take_text(body);
-        location.line = take_number32(body);
+        location.line = cursor_uleb32(body);
         g_array_append_val(locations, location);
     }
     symbol->count = locations->len;
@@ -210,7 +210,7 @@ static bool keeps_rule(const struct field *field, uint64_t value, const struct d
 static bool take_numeric(struct cursor *body, const struct field *field,
                          const struct defined_ids *ids, void *member)
 {
-    uint64_t value = cursor_left(body) ? relative_id(field, take_number(body), ids) : 0;
+    uint64_t value = cursor_left(body) ? relative_id(field, cursor_uleb128(body), ids) : 0;
     if (field->size == sizeof(uint64_t))
         *(uint64_t *)member = value;
     else if (value <= UINT32_MAX)
@@ -223,7 +223,6 @@ static bool take_numeric(struct cursor *body, const struct field *field,
 bool fields_decode(struct cursor body, struct defined_ids *ids, GArray *locations,
                    struct record *record)
 {
-
     for (const struct field *field = LAYOUTS[record->kind]; field->type; field++) {
         void *member = (char *)record + field->offset;
         if (field->type == FIELD_TEXT)

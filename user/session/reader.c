@@ -213,8 +213,8 @@ static bool take_general(struct session_reader *reader, struct record *record, b
 {
     struct pass *pass = &reader->pass;
     struct cursor *column = &pass->columns[COLUMN_GENERAL];
-    uint64_t kind = take_number(column);
-    struct cursor body = take_part(column, take_number(column));
+    uint64_t kind = cursor_uleb128(column);
+    struct cursor body = cursor_take(column, cursor_uleb128(column));
     *known = fields_known(kind);
     if (body.failed || !*known)
         return !body.failed;
@@ -229,14 +229,14 @@ size_t session_reader_read(struct session_reader *reader, struct record *records
     size_t count = 0;
     while (!pass->over && count < most) {
         /* Strings lie in the chunk, and all symbols share one array of locations. */
-        if (count && (tags->at == tags->end || pass->last_kind == RECORD_SYMBOL))
+        if (count && (!cursor_left(tags) || pass->last_kind == RECORD_SYMBOL))
             break;
-        if (tags->at == tags->end) {
+        if (!cursor_left(tags)) {
             next_chunk(reader);
             continue;
         }
         struct record *record = &records[count];
-        uint8_t tag = *tags->at++;
+        uint8_t tag = *tags->next++;
         bool known = true;
         if (!take_time(pass, record) || !(tag == TAG_GENERAL ? take_general(reader, record, &known)
                                                              : take_compact(pass, tag, record))) {

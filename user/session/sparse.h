@@ -20,7 +20,7 @@ static inline void sparse_put(uint64_t *zeros, struct buffer columns[2], uint64_
 /* The zeros before the next value. */
 static inline uint64_t sparse_gap(struct cursor columns[2])
 {
-    return cursor_left(&columns[0]) ? take_number(&columns[0]) : UINT64_MAX;
+    return cursor_left(&columns[0]) ? cursor_uleb128(&columns[0]) : UINT64_MAX;
 }
 
 /* `*zeros` starts as sparse_gap(). */
@@ -30,7 +30,7 @@ static inline uint64_t sparse_take(uint64_t *zeros, struct cursor columns[2], bo
         --*zeros;
         return 0;
     }
-    uint64_t value = take_number(&columns[1]);
+    uint64_t value = cursor_uleb128(&columns[1]);
     *zeros = sparse_gap(columns);
     *failed |= columns[0].failed || columns[1].failed;
     return value;

@@ -5,9 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include <asm/ptrace.h>
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
+
+#include "machine/pt_regs.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -83,10 +84,6 @@ struct sighand_struct {
 typedef struct {
     unsigned long sig[1];
 } sigset_t;
-
-struct thread_struct {
-    unsigned long fsbase;
-};
 
 struct sched_info {
     unsigned long long run_delay;

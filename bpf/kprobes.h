@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#define SYSCALL_IOCTL 16
 /* ERESTARTSYS to ERESTART_RESTARTBLOCK: the kernel mostly makes the call again. */
 #define FIRST_RESTART_CODE 512
 #define LAST_RESTART_CODE 516
@@ -18,7 +17,7 @@ struct {
 } subjects SEC(".maps");
 
 /* A kprobe runs for every process of the machine, so this comes first. */
-static __always_inline const struct kprobe_target *find_main_ledger(void)
+static __always_inline const struct kprobe_target *find_target(void)
 {
     const struct kprobe_target *target =
         bpf_task_storage_get(&subjects, current_task()->group_leader, NULL, 0);
@@ -58,13 +57,13 @@ static __always_inline struct open_call *take_ioctl(struct thread_state *state,
 SEC("kprobe")
 int on_ioctl(struct pt_regs *registers)
 {
-    const struct kprobe_target *target = find_main_ledger();
+    const struct kprobe_target *target = find_target();
     if (!target)
         return 0;
     struct process_slot *process = &shared.processes[target->slot & (PROCESS_SLOTS - 1)];
     const struct pt_regs *user = (void *)bpf_task_pt_regs(current_task());
     struct host host = {.context = (program_context *)registers};
-    if (user->orig_rax != SYSCALL_IOCTL || !begin_hit(&host, process))
+    if (user->PT_SYSCALL != __NR_ioctl || !begin_hit(&host, process))
         return 0;
 
     struct thread_state *state = host.state;
@@ -72,15 +71,14 @@ int on_ioctl(struct pt_regs *registers)
         __sync_fetch_and_add(&process->missed_returns, 1);
     if (take_ioctl(state, process))
         abandon_innermost_call(host.context, state, true);
-    if (!(state->row = select_row(shared.ioctl_row, user->rsi)))
+    if (!(state->row = select_row(shared.ioctl_row, PT_ARGUMENT(user, 1))))
         return 0;
 
     state->in_kernel = true;
     state->own_cost = 0;
-    state->arguments[0] = user->rdi;
-    state->arguments[1] = user->rsi;
-    state->arguments[2] = user->rdx;
-    state->walk.frame = (struct frame_registers){user->rip, user->rsp, user->rbp};
+    for (int i = 0; i < 3; i++)
+        state->arguments[i] = PT_ARGUMENT(user, i);
+    state->walk.frame = PT_FRAME(user);
     leave_wrapper(&state->walk, target);
     state->caller = state->walk.frame;
     drop_abandoned_calls(&host, false);
@@ -95,7 +93,7 @@ int on_ioctl(struct pt_regs *registers)
 SEC("kretprobe")
 int on_ioctl_return(struct pt_regs *registers)
 {
-    const struct kprobe_target *target = find_main_ledger();
+    const struct kprobe_target *target = find_target();
     struct thread_state *state =
         target ? bpf_task_storage_get(&threads, current_task(), NULL, 0) : NULL;
     if (!state || state->sample.image != target->image)
@@ -107,7 +105,7 @@ int on_ioctl_return(struct pt_regs *registers)
 
     struct host host = {.context = (program_context *)registers};
     adopt_state(&host, state, process);
-    int result = (int)registers->rax;
+    int result = (int)registers->PT_RESULT;
     if (result <= -FIRST_RESTART_CODE && result >= -LAST_RESTART_CODE)
         close_call(&state->capture, call);
     else

@@ -27,7 +27,7 @@ CAPTURE_INLINE bool python_read(UNUSED python_thread *thread, void *to, uint64_t
 CAPTURE_INLINE uint64_t python_self(void)
 {
     struct task_struct *task = current_task();
-    return BPF_CORE_READ(task, thread.fsbase);
+    return BPF_CORE_READ(task, TASK_THREAD_POINTER);
 }
 
 static __always_inline struct bpf_sample *own_sample(void)

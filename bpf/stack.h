@@ -112,7 +112,7 @@ static __always_inline unwind_rule find_rule(struct walk *walk, uint64_t address
 /* A uretprobe puts its trampoline, which starts a page, in place of the return address. */
 static __always_inline bool may_be_trampoline(uint64_t address)
 {
-    return address && !(address & 4095);
+    return address && address % PAGE_BYTES == 0;
 }
 
 /* The return address that a uretprobe has taken from just below `sp`; or 0. */
@@ -121,7 +121,7 @@ static __always_inline uint64_t find_pending_return(uint64_t sp)
     struct task_struct *task = current_task();
     struct return_instance *pending = BPF_CORE_READ(task, utask, return_instances);
     for (int i = 0; pending && i < MAX_PENDING_RETURNS; i++) {
-        if (BPF_CORE_READ(pending, stack) == sp - 8)
+        if (BPF_CORE_READ(pending, stack) == sp - CALL_PUSH_BYTES)
             return BPF_CORE_READ(pending, orig_ret_vaddr);
         pending = BPF_CORE_READ(pending, next);
     }

@@ -199,7 +199,7 @@ CAPTURE_INLINE bool host_is_running(struct host *host, const struct open_call *c
     uint64_t sp = host->state->caller.sp;
     if (sp > call->caller.sp)
         return is_above_on_other_stack(call, sp);
-    uint64_t return_address = host_read(host, call->caller.sp - 8, 8);
+    uint64_t return_address = host_read(host, call->caller.sp - CALL_PUSH_BYTES, 8);
     if (may_be_trampoline(return_address))
         return true;
     /* At the same depth it either jumped here, or its caller is trying again. */
@@ -214,7 +214,7 @@ CAPTURE_INLINE void host_caller(struct host *host, struct frame_registers *calle
     *caller = host->state->caller;
     if (host->state->in_kernel)
         return;
-    caller->ip = host_read(host, caller->sp - 8, 8);
+    caller->ip = host_read(host, caller->sp - CALL_PUSH_BYTES, 8);
     undo_uretprobe(caller);
 }
 
@@ -457,20 +457,16 @@ static __always_inline void enter_call(struct host *host, const struct pt_regs *
                                        struct process_slot *process, uint32_t index)
 {
     if (host_row(host, index)->action == ACTION_SELECT &&
-        !(index = select_row(index, registers->rsi)))
+        !(index = select_row(index, PT_ARGUMENT(registers, 1))))
         return;
     const struct probe_row *row = host_row(host, index);
     struct thread_state *state = host->state;
     state->row = index;
     state->in_kernel = false;
-    state->arguments[0] = registers->rdi;
-    state->arguments[1] = registers->rsi;
-    state->arguments[2] = registers->rdx;
-    state->arguments[3] = registers->rcx;
-    state->arguments[4] = registers->r8;
-    state->arguments[5] = registers->r9;
-    state->caller.sp = registers->rsp + 8;
-    state->caller.bp = registers->rbp;
+    for (int i = 0; i < REGISTER_ARGUMENTS; i++)
+        state->arguments[i] = PT_ARGUMENT(registers, i);
+    state->caller.sp = registers->PT_SP + CALL_PUSH_BYTES;
+    state->caller.bp = registers->PT_BP;
 
     drop_abandoned_calls(host, row->action == ACTION_JUMP);
     notice_moved_code(state, process, row->action);
@@ -499,7 +495,7 @@ int on_instruction(struct pt_regs *registers)
         enter_call(&host, registers, process, cookie.row);
     }
     if (cookie.flags & COOKIE_EXIT)
-        leave_calls(&host, registers->rsp + 8, registers->rax);
+        leave_calls(&host, registers->PT_SP + CALL_PUSH_BYTES, registers->PT_RESULT);
     return 0;
 }
 
@@ -517,7 +513,7 @@ int on_return(struct pt_regs *registers)
         return 0;
     struct host host = {.context = (program_context *)registers};
     adopt_state(&host, state, process);
-    leave_calls(&host, registers->rsp, registers->rax);
+    leave_calls(&host, registers->PT_SP, registers->PT_RESULT);
     return 0;
 }
 

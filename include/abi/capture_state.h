@@ -2,7 +2,7 @@
 #pragma once
 
 #include "abi/event.h"
-#include "unwind/walk.h"
+#include "machine/frame.h"
 
 #define CAPTURE_INLINE static inline __attribute__((always_inline))
 /* Around the check of an index: BPF refuses a use that the compiler has moved before it. */

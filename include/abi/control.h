@@ -22,7 +22,7 @@ enum request_kind {
     ASK_ABORT,
     ASK_ATTACH,      /* later requests may be impossible, so all threads must stay attached */
     ASK_CREDENTIALS, /* it will change its user or group */
-    ASK_GS,          /* it uses the gs register, so the hooks must go */
+    ASK_SLOT_TAKEN,  /* it has taken the slot register, so the hooks must go */
     ASK_UNMAP,       /* it will unmap the recorder's memory, so the hooks must go */
 };
 
@@ -61,7 +61,7 @@ enum control_call {
 
 /*
  * Lies in the process's private memory, just before the recorder's code. Control hooks use it in
- * place of the gs base, which the uprobe engine leaves alone and a program may take over.
+ * place of the slot register, which the uprobe engine leaves alone and a program may take over.
  */
 struct recorder_link {
     uint64_t magic;

@@ -4,10 +4,10 @@
 #include <stdint.h>
 
 #include "abi/layer.h"
+#include "machine/constants.h"
 
 #define MAX_PROBE_ROWS 1024
 #define MAX_SELECTED_ROWS 64
-#define REGISTER_ARGUMENTS 6
 #define MAX_ARGUMENTS 12
 
 enum probe_action {

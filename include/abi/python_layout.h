@@ -1,4 +1,4 @@
-/* Where CPython keeps what a stack walk needs, on x86-64 with the GIL. Freestanding. */
+/* Where CPython keeps what a stack walk needs, in 64-bit builds with the GIL. Freestanding. */
 #pragma once
 
 #include <stdint.h>

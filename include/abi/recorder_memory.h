@@ -10,8 +10,8 @@
 #include "abi/halt_conditions.h"
 #include "abi/python_state.h"
 #include "abi/trap.h"
+#include "abi/unwind_rule.h"
 #include "abi/watch_request.h"
-#include "unwind/cfi.h"
 
 /* How /proc shows this memory. */
 #define SHARED_MEMORY_PATH "/memfd:memtrace (deleted)"
@@ -39,7 +39,7 @@ struct recorder_range {
     struct cfi_source frames;
 };
 
-/* See collect/debug_control.h. */
+/* See collect/debug_control/debug_control.h. */
 struct halt_state {
     struct halt_conditions conditions;
     uint64_t allocated, allowance;
@@ -71,7 +71,7 @@ struct recorder_process {
     uint64_t recorder_id;
     uint32_t owner;             /* a robust futex */
     uint32_t is_sandboxed;      /* any system call might be fatal */
-    uint32_t uses_shared_clock; /* the time-stamp counter is forbidden, or differs between CPUs */
+    uint32_t uses_shared_clock; /* cpu_ticks() is forbidden, or differs between CPUs */
     uint32_t is_threaded;
     uint32_t has_steps;
     uint32_t range_count;
@@ -101,27 +101,24 @@ struct recorder_process {
     struct recorder_range ranges[MAX_RECORDER_RANGES];
     CACHE_LINE struct halt_state halts;
     /* The rest means nothing once recording has stopped, and is then given back. */
-    __attribute__((aligned(4096))) uint64_t rule_cache[1 << RECORDER_CACHE_BITS];
+    __attribute__((aligned(PAGE_BYTES))) uint64_t rule_cache[1 << RECORDER_CACHE_BITS];
     uint32_t filter[FILTER_CELLS];
     struct watch_interest watch_interest;
     uint64_t python_pages[PYTHON_PAGES];     /* that could be read, each with the epoch */
     uint8_t built_tables[BUILT_TABLE_BYTES]; /* for files with no .eh_frame_hdr */
 };
 
-_Static_assert(__builtin_offsetof(struct recorder_process, segments) <= 4096, "one page");
+_Static_assert(__builtin_offsetof(struct recorder_process, segments) <= PAGE_BYTES, "one page");
 
 /* A frame of the thread's last stack. */
 struct known_frame {
     struct frame_registers registers;
-    const uint64_t *saved_bp; /* where it keeps its caller's rbp, if the walk depends on that */
+    const uint64_t *saved_bp; /* where it keeps its caller's bp, if the walk depends on that */
     unwind_rule rule;
     uint32_t needs_bp;
 };
 
-/*
- * Each thread's gs base points at one of these; nothing else on Linux uses that register, and it
- * works with any libc and before there is one.
- */
+/* A thread's slot, which it finds as THIS_THREAD (machine/cpu.h). */
 struct recorder_thread { // NOLINT(clang-analyzer-optin.performance.Padding): by cache line
     /* Hooks left by any version of memtrace use this group, so it never changes. */
     struct recorder_thread *self;
@@ -136,7 +133,7 @@ struct recorder_thread { // NOLINT(clang-analyzer-optin.performance.Padding): by
     struct recorder_process *process; /* NULL for a thread that records nothing */
     struct capture_settings settings;
     struct capture_thread capture;
-    uint64_t wrapper_sp[MAX_OPEN_CALLS]; /* of each open call: rsp as the wrapper calls on */
+    uint64_t wrapper_sp[MAX_OPEN_CALLS]; /* of each open call: sp as the wrapper calls on */
     uint64_t random;
     uint64_t readable_start, readable_end; /* pages around the stack */
     uint32_t is_busy;
@@ -177,13 +174,10 @@ struct recorder_site {
     uint64_t original;    /* the function's moved prologue */
     uint64_t enter, leave;
     uint32_t row;
-    uint16_t wrapper_size; /* from the caller's rsp down to wrapper_sp */
+    uint16_t wrapper_size; /* from the caller's sp down to wrapper_sp */
     uint16_t style;        /* enum hook_style */
     uint64_t control;      /* for a control hook, its enum control_call; or 0 */
 };
-
-/* That code begins with `call *enter(%rip)`, from whose return address the site is found. */
-#define SITE_CALL_SIZE 6
 
 /* The commonest rows have hooks of their own, which take the site as a fourth argument. */
 enum quick_hook {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include <stdint.h>
+#include "machine/trapped_state.h"
 
 #define TRAP_ROW (UINT16_MAX - 1)
 #define MAX_TRAPPED_BLOCKS 4096
@@ -38,16 +38,6 @@ enum trap_notice {
     NOTICE_REMAPPED_BLOCK,
     NOTICE_NO_STORAGE,
     TRAP_NOTICES,
-};
-
-/* A thread at an instruction that has faulted. `vectors` is sent only if it may matter. */
-struct trapped_state {
-    uint64_t registers[16]; /* as instructions number them */
-    uint64_t ip, fault_address, is_write;
-    uint64_t repeats; /* of a string instruction: those that this fault stands for */
-    uint8_t code[16];
-    uint64_t masks[8];
-    uint8_t vectors[32][64];
 };
 
 struct recorder_thread;

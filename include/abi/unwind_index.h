@@ -22,12 +22,12 @@ struct indexed_area {
  */
 struct frame_markers {
     /*
-     * While the real function runs, this lies just below the hook's saved rbp, and its rule pops
-     * that. It must not follow rbp: LLVM's unwinder can be some words off in a signal handler, and
+     * While the real function runs, this lies just below the hook's saved bp, and its rule pops
+     * that. It must not follow bp: LLVM's unwinder can be some words off in a signal handler, and
      * would then meet the marker with any value there.
      */
     uint64_t call;
-    uint64_t wait; /* at rsp while the recorder waits; its rule follows rbp */
+    uint64_t wait; /* at sp while the recorder waits; its rule follows bp */
 };
 
 struct unwind_index {

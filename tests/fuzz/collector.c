@@ -11,8 +11,6 @@
 #include "process/procfs.h"
 #include "tests/fuzz/record_check.h"
 
-#define PAGE 4096
-
 __typeof__(symbolizer_thread_ask) __wrap_symbolizer_thread_ask;
 __typeof__(node_identify) __wrap_node_identify;
 
@@ -90,10 +88,11 @@ void collector_start(struct collector *collector, uint8_t settings)
         interpreter_new(&collector->record_sink, NULL, collector_table(), options);
 
     g_autoptr(GArray) regions = g_array_new(FALSE, FALSE, sizeof(struct region));
-    g_array_append_vals(regions, &(struct region){PAGE, 4 * PAGE, .path = "[heap]"}, 1);
+    g_array_append_vals(regions, &(struct region){PAGE_BYTES, 4 * PAGE_BYTES, .path = "[heap]"}, 1);
     interpreter_start_image(
         collector->interpreter,
-        &(struct image_start){{IMAGE, .name = "", .path = "", .command_line = ""}, regions, PAGE});
+        &(struct image_start){
+            {IMAGE, .name = "", .path = "", .command_line = ""}, regions, PAGE_BYTES});
     interpreter_set_filter(collector->interpreter, IMAGE,
                            &(struct filter){cells, .trap_halt = &halt});
     add_code(collector, settings & 32);

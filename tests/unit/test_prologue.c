@@ -4,10 +4,9 @@
 
 #include "code/landing.h"
 #include "code/prologue.h"
+#include "machine/constants.h"
 #include "tests/unit/binaries.h"
 #include "tests/unit/suite.h"
-
-#define PAGE 4096
 
 typedef long function(long);
 
@@ -35,10 +34,10 @@ static struct prologue *prologue_of(struct elf_file *file, const char *name, GEr
 
 static void write_code(uint8_t *to, const void *code, size_t size)
 {
-    uint8_t *page = to - (uintptr_t)to % PAGE;
-    ck_assert_int_eq(mprotect(page, PAGE, PROT_READ | PROT_WRITE), 0);
+    uint8_t *page = to - (uintptr_t)to % PAGE_BYTES;
+    ck_assert_int_eq(mprotect(page, PAGE_BYTES, PROT_READ | PROT_WRITE), 0);
     memcpy(to, code, size);
-    ck_assert_int_eq(mprotect(page, PAGE, PROT_READ | PROT_EXEC), 0);
+    ck_assert_int_eq(mprotect(page, PAGE_BYTES, PROT_READ | PROT_EXEC), 0);
 }
 
 static const struct {

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "machine/constants.h"
 #include "tests/unit/made_up_session.h"
 #include "tests/unit/suite.h"
 
@@ -12,7 +13,6 @@
 #define NAMES 4
 #define THREADS 2
 #define OBJECTS 3
-#define PAGE UINT64_C(4096)
 
 /* A heap block, or one page of a mapping. */
 struct slot {
@@ -125,16 +125,16 @@ static void allocate(struct model *model, struct model_ledger *ledger, unsigned 
     unsigned stack = below(model, 2 * NAMES);
     struct slot slot = {.serial = ++model->serial, .name = stack / 2, .counted = in_window(model)};
     slot.thread = below(model, THREADS);
-    slot.bytes = ledger->mapping ? PAGE : below(model, 5) * UINT64_C(1000);
+    slot.bytes = ledger->mapping ? PAGE_BYTES : below(model, 5) * UINT64_C(1000);
     slot.size = slot.bytes * pages;
     slot.weight = !ledger->mapping && slot.bytes && !below(model, 5) ? 50000 : 0;
     slot.object = ledger->mapping ? below(model, OBJECTS) : 0;
     slot.object_page = below(model, 8);
     made_up_allocate(model->session,
                      (struct allocation_record){ledger->id, slot.thread, model->stacks[stack],
-                                                slot.weight ? BLOCK_SAMPLED : 0, first * PAGE,
+                                                slot.weight ? BLOCK_SAMPLED : 0, first * PAGE_BYTES,
                                                 slot.size, 5, slot.weight, 0, slot.object,
-                                                slot.object_page * PAGE, false});
+                                                slot.object_page * PAGE_BYTES, false});
     uint64_t replaced = 0;
     for (unsigned i = first; i < first + pages; i++, slot.object_page++) {
         const struct slot *old = &ledger->slots[i];
@@ -158,8 +158,8 @@ static void release(struct model *model, struct model_ledger *ledger, unsigned f
     while (slot.serial && first + pages < SLOTS &&
            ledger->slots[first + pages].serial == slot.serial && below(model, 4))
         pages++;
-    struct release_record record = {ledger->id, below(model, THREADS), first * PAGE,
-                                    ledger->mapping ? pages * PAGE : 0, 0};
+    struct release_record record = {ledger->id, below(model, THREADS), first * PAGE_BYTES,
+                                    ledger->mapping ? pages * PAGE_BYTES : 0, 0};
     made_up_feed(model->session, (struct record){RECORD_RELEASE, .release = record});
     memset(&ledger->slots[first], 0, pages * sizeof slot);
     model->unmatched += !slot.serial && in_window(model);
@@ -204,7 +204,7 @@ static void play(struct model *model)
     for (unsigned id = 0; model->session->time > model->window.to && id < 2 * model->images; id++) {
         made_up_allocate(model->session,
                          (struct allocation_record){id + 1, .stack = STACK_WHOLE, .size = MIB});
-        made_up_release(model->session, id + 1, PAGE);
+        made_up_release(model->session, id + 1, PAGE_BYTES);
         if (id % 2 && model->ledgers[id].running)
             made_up_end_image(model->session, id / 2 + 1, IMAGE_REPLACED);
     }

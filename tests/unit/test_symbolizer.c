@@ -33,7 +33,7 @@ static void expect_frames(const struct debug_search *search, const char *pattern
     OWNED(elf_file) *file = binaries_open("a.so");
     struct instruction call = {.address = binaries_function(file, "outer").address};
     while (call.flow != FLOW_CALL)
-        ck_assert(x86_decode(file, instruction_end(&call), &call));
+        ck_assert(instruction_decode(file, instruction_end(&call), &call));
     OWNED(symbolizer) *symbolizer = symbolizer_new(file, search);
     g_autoptr(GArray) symbols = symbolizer_lookup(symbolizer, instruction_end(&call) - 1);
     g_autoptr(GString) text = g_string_new("");

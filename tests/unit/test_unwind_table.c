@@ -7,12 +7,6 @@
 #include "tests/unit/binaries.h"
 #include "tests/unit/suite.h"
 
-enum {
-    BP = 6,
-    SP = 7,
-    IP = 16
-};
-
 static const char program[] =
     "#include <pthread.h>\n#include <signal.h>\n"
     "void use(void *, void *);\n"
@@ -55,7 +49,7 @@ static unwind_rule libdw_rule(Dwarf_CFI *cfi, uint64_t address)
         return RULE_MISSING;
     bool is_signal;
     dwarf_frame_info(frame, NULL, NULL, &is_signal);
-    int64_t bp = libdw_slot(frame, BP), ip = libdw_slot(frame, IP);
+    int64_t bp = libdw_slot(frame, DWARF_BP), ip = libdw_slot(frame, DWARF_RA);
     if (is_signal || !ip)
         return is_signal ? RULE_SIGNAL : RULE_OUTERMOST;
     Dwarf_Op *cfa;
@@ -63,12 +57,13 @@ static unwind_rule libdw_rule(Dwarf_CFI *cfi, uint64_t address)
     if (ip != 8 || dwarf_frame_cfa(frame, &cfa, &count))
         return RULE_UNSUPPORTED;
     if (count == 9)
-        return rule_make(RULE_PLT, (cfa[4].atom - DW_OP_lit0) * 8, 0);
+        return rule_make(RULE_PLT, (cfa[4].atom - DW_OP_lit0) * 8, 0, ip);
     if (count == 2 && cfa->atom == DW_OP_breg6 && bp < 0)
-        return rule_make(RULE_REALIGNED, -cfa->number, 0);
-    if (count != 1 || bp < 0 || (cfa->number != SP && cfa->number != BP) || cfa->number2 % 8)
+        return rule_make(RULE_REALIGNED, -cfa->number, 0, ip);
+    if (count != 1 || bp < 0 || (cfa->number != DWARF_SP && cfa->number != DWARF_BP) ||
+        cfa->number2 % 8)
         return RULE_UNSUPPORTED;
-    return rule_make(cfa->number == SP ? RULE_SP : RULE_BP, cfa->number2, bp);
+    return rule_make(cfa->number == DWARF_SP ? RULE_SP : RULE_BP, cfa->number2, bp, ip);
 }
 
 /* Checks both ends of each row, and gives a bit for each kind of rule that it met. */

@@ -10,8 +10,7 @@
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
-
-#define PAGE 4096
+#include "machine/constants.h"
 
 int foreign_file_locate(int root_fd, const char *path)
 {
@@ -43,10 +42,10 @@ bool foreign_file_is_open_to_others(int fd)
 
 static void supply_zeros(int number, siginfo_t *fault, G_GNUC_UNUSED void *context)
 {
-    void *page = (void *)((uintptr_t)fault->si_addr / PAGE * PAGE);
+    void *page = (void *)PAGE_FLOOR((uintptr_t)fault->si_addr);
     if (fault->si_code == BUS_ADRERR &&
-        mmap(page, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) !=
-            MAP_FAILED)
+        mmap(page, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+             0) != MAP_FAILED)
         return;
     signal(number, SIG_DFL);
     raise(number);
@@ -56,7 +55,7 @@ const uint8_t *foreign_file_map(int fd, size_t size)
 {
     sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = supply_zeros, .sa_flags = SA_SIGINFO},
               NULL);
-    void *bytes = mmap(NULL, size + PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *bytes = mmap(NULL, size + PAGE_BYTES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (bytes == MAP_FAILED)
         return NULL;
     if (mmap(bytes, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd, 0) != MAP_FAILED)
@@ -68,5 +67,5 @@ const uint8_t *foreign_file_map(int fd, size_t size)
 void foreign_file_unmap(const uint8_t *bytes, size_t size)
 {
     if (bytes)
-        munmap((void *)bytes, size + PAGE);
+        munmap((void *)bytes, size + PAGE_BYTES);
 }

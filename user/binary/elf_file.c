@@ -11,7 +11,6 @@
 #include "base/units.h"
 #include "binary/elf_layout.h"
 
-#define PAGE_BYTES 4096
 #define MAX_FILE (16 * KIB * MIB)
 
 static struct cursor image_range(const struct elf_file *file, uint64_t offset, uint64_t size)
@@ -139,11 +138,12 @@ static bool read_headers(struct elf_file *file, GError **error)
     if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
         return failure(error, "%s is not an ELF file", file->path);
     if (header.e_ident[EI_CLASS] != ELFCLASS64)
+        return failure(
+            error, "%s is a 32-bit file, and only " ARCH_NAME " is supported; use a 64-bit build",
+            file->path);
+    if (header.e_machine != ELF_MACHINE || header.e_ident[EI_DATA] != ELFDATA2LSB)
         return failure(error,
-                       "%s is a 32-bit file, and only x86-64 is supported; use a 64-bit build",
-                       file->path);
-    if (header.e_machine != EM_X86_64 || header.e_ident[EI_DATA] != ELFDATA2LSB)
-        return failure(error, "%s is built for another processor, and only x86-64 is supported",
+                       "%s is built for another processor, and only " ARCH_NAME " is supported",
                        file->path);
     file->entry = header.e_entry;
 
@@ -277,7 +277,7 @@ bool elf_file_bias(const struct elf_file *file, uint64_t start, uint64_t offset,
 {
     for (size_t i = 0; i < file->segment_count; i++) {
         const Elf64_Phdr *segment = &file->segments[i];
-        uint64_t first_page = segment->p_offset - segment->p_offset % PAGE_BYTES;
+        uint64_t first_page = PAGE_FLOOR(segment->p_offset);
         if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && offset >= first_page &&
             offset < segment->p_offset + segment->p_filesz) {
             *bias = start - (segment->p_vaddr + offset - segment->p_offset);

@@ -1,5 +1,5 @@
 /*
- * An x86-64 ELF file, read without trusting it. Addresses are the file's own virtual addresses.
+ * An ELF file, read without trusting it. Addresses are the file's own virtual addresses.
  * All but the reference count is for one thread at a time, unless marked otherwise.
  */
 #pragma once
@@ -19,7 +19,7 @@ struct elf_function {
 
 /*
  * Duplicates `fd`; `path` is only for names and messages. The error's code is 0 for a file that is
- * no x86-64 ELF file.
+ * no ELF file for this architecture.
  */
 struct elf_file *elf_file_open(int fd, const char *path, GError **error);
 /* From a copy of `bytes`, for the vDSO. */

@@ -6,6 +6,7 @@
 
 #include "binary/elf_file.h"
 #include "common/cursor.h"
+#include "machine/constants.h"
 
 struct elf_file {
     gatomicrefcount references;

@@ -147,7 +147,7 @@ static uint64_t bound_symbol(const struct elf_file *file, int64_t table_tag, int
         if (cursor_unsigned(&relocation, 8) != slot)
             continue;
         uint64_t info = cursor_unsigned(&relocation, 8);
-        if (ELF64_R_TYPE(info) == R_X86_64_JUMP_SLOT || ELF64_R_TYPE(info) == R_X86_64_GLOB_DAT)
+        if (ELF64_R_TYPE(info) == RELOCATION_JUMP_SLOT || ELF64_R_TYPE(info) == RELOCATION_GLOB_DAT)
             return ELF64_R_SYM(info);
     }
     return 0;

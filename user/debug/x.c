@@ -13,7 +13,6 @@
 #define MAX_VALUES 65535
 #define DEFAULT_LINES 4
 #define DEFAULT_STRING_BYTES 256
-#define PAGE_BYTES 4096
 
 struct request {
     const char *address;

@@ -93,7 +93,7 @@ static void find_evaluator(struct elf_file *file, uint64_t entry, struct cpython
     for (int part = 0, count = 1; part < count; part++) {
         uint64_t end = MIN(parts[part].end, parts[part].start + MAX_EVALUATOR);
         struct instruction step;
-        for (uint64_t at = parts[part].start; at < end && x86_decode(file, at, &step);
+        for (uint64_t at = parts[part].start; at < end && instruction_decode(file, at, &step);
              at = instruction_end(&step))
             if ((step.flow == FLOW_BRANCH || step.flow == FLOW_JUMP) && count < EVALUATOR_PARTS &&
                 !cpython_evaluates_at(python, step.target) &&

@@ -6,17 +6,16 @@
 
 #include "process/rights.h"
 
-#define BREAKPOINT 0xcc
-
 static bool check_architecture(pid_t anchor, const char *name, GError **error)
 {
     OWNED_FD program = procfs_open(anchor, "exe", O_RDONLY);
     Elf32_Ehdr header; /* the two classes agree as far as this reads */
     if (pread(program, &header, sizeof header, 0) != sizeof header ||
-        (header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_machine == EM_X86_64))
+        (header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_machine == ELF_MACHINE))
         return true;
     error_set(error, ENOEXEC,
-              "%s is a 32-bit program, and memtrace traces x86-64 programs only; build it for "
+              "%s is a 32-bit program, and memtrace traces " ARCH_NAME
+              " programs only; build it for "
               "64 bits",
               name);
     return false;

@@ -25,7 +25,7 @@ struct tracee {
     void *engine_state;                          /* the uprobe engine's */
 };
 
-/* Fails for a process that is gone, out of reach or not x86-64; the last has code ENOEXEC. */
+/* Fails for a process that is gone, out of reach or of another architecture (code ENOEXEC). */
 struct tracee *tracee_open(pid_t pid, pid_t anchor, GError **error);
 void tracee_free(struct tracee *tracee);
 

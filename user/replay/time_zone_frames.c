@@ -26,7 +26,7 @@ static struct code_span find_tz_convert(const struct catalog_module *libc)
     struct instruction instruction;
     struct code_span span;
     for (uint64_t at = caller.address;
-         at - caller.address < caller.size && x86_decode(file, at, &instruction);
+         at - caller.address < caller.size && instruction_decode(file, at, &instruction);
          at += instruction.size)
         if (instruction.flow == FLOW_JUMP && instruction.target - caller.address >= caller.size &&
             code_bounds(file, instruction.target, &span.start, &span.end))

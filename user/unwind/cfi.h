@@ -7,22 +7,6 @@
 #include "abi/unwind_rule.h"
 #include "common/cursor.h"
 
-/* As in .eh_frame_hdr: both are relative to the table's base. */
-struct cfi_table_entry {
-    int32_t start, fde;
-};
-
-/*
- * The pointers say where the bytes can be read. The addresses, here and in every call, are the
- * file's own, so a copy serves a traced process once its two pointers are changed.
- */
-struct cfi_source {
-    const uint8_t *frames;
-    uint64_t frames_size, frames_address;
-    const struct cfi_table_entry *table; /* sorted by start */
-    uint64_t table_count, table_base;
-};
-
 struct cfi_fde {
     uint64_t start, end;
     bool has_lsda; /* it has exception tables, and so may have landing pads */

@@ -1,11 +1,5 @@
-/* Runs an FDE's instructions, following only what an x86-64 rule needs: CFA, rbp and rip. */
+/* Runs an FDE's instructions, following only the CFA, bp and the return address (ra). */
 #include "unwind/cfi.h"
-
-enum {
-    REGISTER_BP = 6,
-    REGISTER_SP = 7,
-    REGISTER_IP = 16
-};
 
 enum {
     CFA_NOP = 0x00,
@@ -41,11 +35,11 @@ enum {
 enum {
     OP_DEREFERENCE = 0x06,
     OP_LITERAL_0 = 0x30,
-    OP_BP_PLUS = 0x70 + REGISTER_BP
+    OP_BP_PLUS = 0x70 + DWARF_BP
 };
 
-/* rsp + 8 + ((rip & 15) >= N) * 8: the bytes before N and after it, as little-endian numbers. */
-#define PLT_EXPRESSION_HEAD 0x1a3f00800877
+/* sp + 8 + ((ip & 15) >= N) * 8: the bytes before N and after it, as little-endian numbers. */
+#define PLT_EXPRESSION_HEAD (0x1a3f00700870 + DWARF_SP + (DWARF_RA << 16))
 #define PLT_EXPRESSION_TAIL 0x2224332a
 
 /* Where a register is saved: a positive distance below the CFA, or one of these. */
@@ -61,7 +55,7 @@ enum {
 struct state {
     enum rule_kind cfa_kind;
     uint32_t cfa_offset;
-    int16_t bp, ip;
+    int16_t bp, ra;
 };
 
 struct machine {
@@ -73,16 +67,15 @@ struct machine {
 
 static unwind_rule rule_of(const struct state *state)
 {
-    if (state->ip == SAVED_UNDEFINED)
+    if (state->ra == SAVED_UNDEFINED)
         return RULE_OUTERMOST;
-    if (state->ip != 8 || state->cfa_kind == RULE_UNSUPPORTED || state->cfa_offset % 8)
+    bool finds_bp =
+        state->cfa_kind == RULE_REALIGNED ? state->bp == SAVED_AT_BP : state->bp >= SAVED_UNDEFINED;
+    if (!finds_bp || state->ra < 0 || state->cfa_kind == RULE_UNSUPPORTED || state->cfa_offset % 8)
         return RULE_UNSUPPORTED;
-    if (state->cfa_kind == RULE_REALIGNED)
-        return state->bp == SAVED_AT_BP ? rule_make(RULE_REALIGNED, state->cfa_offset, 0)
-                                        : RULE_UNSUPPORTED;
-    if (state->bp < SAVED_UNDEFINED)
-        return RULE_UNSUPPORTED;
-    return rule_make(state->cfa_kind, state->cfa_offset, state->bp > 0 ? state->bp : 0);
+    unwind_rule rule =
+        rule_make(state->cfa_kind, state->cfa_offset, state->bp > 0 ? state->bp : 0, state->ra);
+    return rule ? rule : RULE_UNSUPPORTED;
 }
 
 static void set_cfa_offset(struct state *state, uint64_t offset)
@@ -92,9 +85,9 @@ static void set_cfa_offset(struct state *state, uint64_t offset)
 
 static void set_cfa_register(struct state *state, uint64_t number)
 {
-    state->cfa_kind = number == REGISTER_SP   ? RULE_SP
-                      : number == REGISTER_BP ? RULE_BP
-                                              : RULE_UNSUPPORTED;
+    state->cfa_kind = number == DWARF_SP   ? RULE_SP
+                      : number == DWARF_BP ? RULE_BP
+                                           : RULE_UNSUPPORTED;
 }
 
 static bool ends_cleanly(const struct cursor *expression)
@@ -140,7 +133,7 @@ static uint64_t read_scaled(struct machine *machine, bool is_signed)
 static int saved_at_offset(uint64_t offset)
 {
     uint64_t slot = -offset;
-    return slot && slot <= RULE_MAX_BP_SLOT && slot % 8 == 0 ? (int)slot : SAVED_ELSEWHERE;
+    return slot && slot <= RULE_MAX_SLOT && slot % 8 == 0 ? (int)slot : SAVED_ELSEWHERE;
 }
 
 static int saved_at_expression(struct cursor expression)
@@ -157,7 +150,7 @@ static int read_place(struct machine *machine, uint8_t opcode, uint64_t number)
     case CFA_OFFSET_SIGNED:
         return saved_at_offset(read_scaled(machine, opcode == CFA_OFFSET_SIGNED));
     case CFA_RESTORE_EXTENDED:
-        return number == REGISTER_BP ? machine->initial.bp : machine->initial.ip;
+        return number == DWARF_BP ? machine->initial.bp : machine->initial.ra;
     case CFA_UNDEFINED:
         return SAVED_UNDEFINED;
     case CFA_SAME_VALUE:
@@ -181,10 +174,10 @@ static int read_place(struct machine *machine, uint8_t opcode, uint64_t number)
 static void save_register(struct machine *machine, uint8_t opcode, uint64_t number)
 {
     int16_t place = (int16_t)read_place(machine, opcode, number);
-    if (number == REGISTER_BP)
+    if (number == DWARF_BP)
         machine->now.bp = place;
-    else if (number == REGISTER_IP)
-        machine->now.ip = place;
+    else if (number == DWARF_RA)
+        machine->now.ra = place;
 }
 
 static void run_extended(struct machine *machine, uint8_t opcode)

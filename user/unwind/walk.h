@@ -1,5 +1,5 @@
 /*
- * One step of a stack walk on x86-64, for BPF and for the recorder alike. Freestanding.
+ * One step of a stack walk, for BPF and for the recorder alike. Freestanding.
  * The caller finds the rule for walk_rule_address() and supplies the reads.
  */
 #pragma once
@@ -9,17 +9,8 @@
 #include "abi/event.h"
 #include "abi/unwind_rule.h"
 
-/* Offsets in the ucontext_t of a signal frame. */
-#define UCONTEXT_BP 120
-#define UCONTEXT_SP 160
-#define UCONTEXT_IP 168
-/* Without a rule, an rbp further than this above rsp is not taken for a frame pointer. */
+/* Without a rule, a bp further than this above sp is not taken for a frame pointer. */
 #define MAX_GUESSED_FRAME 0x10000
-
-struct frame_registers {
-    uint64_t ip; /* may carry FRAME_IS_EXACT */
-    uint64_t sp, bp;
-};
 
 typedef bool stack_reader(void *context, uint64_t address, uint64_t *value);
 
@@ -47,7 +38,7 @@ walk_step(struct frame_registers *frame, unwind_rule rule, stack_reader *read, v
 {
     enum rule_kind kind = rule_kind(rule);
     uint64_t offset = rule_offset(rule), cfa;
-    uint32_t bp_slot = rule_bp_slot(rule);
+    uint32_t bp_slot = rule_bp_slot(rule), ra_slot = rule_ra_slot(rule);
     if (__builtin_expect(kind == RULE_SP, 1)) {
         cfa = frame->sp + offset;
     } else if (kind == RULE_BP) {
@@ -65,14 +56,17 @@ walk_step(struct frame_registers *frame, unwind_rule rule, stack_reader *read, v
     } else if (kind == RULE_MISSING && frame->bp - frame->sp < MAX_GUESSED_FRAME) {
         cfa = frame->bp + 16;
         bp_slot = 16;
+        ra_slot = 8;
     } else {
         return WALK_BROKEN;
     }
 
-    if (cfa <= frame->sp || !read(context, cfa - 8, &frame->ip) ||
-        (bp_slot && !read(context, cfa - bp_slot, &frame->bp)))
+    if (!ra_slot)
+        frame->ip = FRAME_LINK_REGISTER(frame);
+    else if (cfa <= frame->sp || !read(context, cfa - ra_slot, &frame->ip))
+        return WALK_BROKEN;
+    if (bp_slot && !read(context, cfa - bp_slot, &frame->bp))
         return WALK_BROKEN;
     frame->sp = cfa;
-    /* No code lies in the first page, or above the 47 bits of user space. */
-    return frame->ip - 4096 < (UINT64_C(1) << 47) - 4096 ? WALK_NOT_ENDED : WALK_BROKEN;
+    return is_user_address(frame->ip) ? WALK_NOT_ENDED : WALK_BROKEN;
 }

@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 
 #include "base/range_map.h"
+#include "machine/constants.h"
 #include "process/procfs.h"
 
-#define PAGE UINT64_C(4096)
 #define MAX_PENDING_RELEASES 4096
 
 enum area_state {
@@ -38,11 +38,6 @@ struct page_ledger {
     GArray *pending_releases;
 };
 
-static uint64_t round_to_page(uint64_t value)
-{
-    return (value + PAGE - 1) & ~(PAGE - 1);
-}
-
 static void store(struct page_ledger *ledger, uint64_t start, uint64_t end, struct area area)
 {
     *(struct area *)range_map_add(ledger->areas, start, end) = area;
@@ -55,7 +50,7 @@ struct page_ledger *page_ledger_new(struct record_sink *record_sink, uint32_t id
     *ledger = (struct page_ledger){
         .record_sink = record_sink,
         .id = id,
-        .break_end = round_to_page(start_brk),
+        .break_end = PAGE_CEILING(start_brk),
         .areas = range_map_new(sizeof(struct area)),
         .pending_releases = g_array_new(FALSE, FALSE, sizeof(struct pending_release)),
     };
@@ -165,7 +160,7 @@ static void open_reserved(struct page_ledger *ledger, const struct call *call, u
 
 static void move_break(struct page_ledger *ledger, const struct call *call)
 {
-    uint64_t end = round_to_page(call->values[VALUE_ADDRESS]);
+    uint64_t end = PAGE_CEILING(call->values[VALUE_ADDRESS]);
     if (!end) /* it only asked where the break is */
         return;
     if (end > ledger->break_end)
@@ -199,7 +194,7 @@ static void begin(struct page_ledger *ledger, const struct call *call)
         .thread = call->thread,
         .stack = call->stack,
         .start = start,
-        .end = keeps_old ? start : start + round_to_page(call->values[VALUE_OLD_SIZE]),
+        .end = keeps_old ? start : start + PAGE_CEILING(call->values[VALUE_OLD_SIZE]),
     };
     const struct range *range = range_map_next(ledger->areas, start);
     if (range && range->start <= start)
@@ -242,7 +237,7 @@ void page_ledger_apply(struct page_ledger *ledger, const struct call *call)
     fulfil(ledger, &pending_release);
 
     uint64_t start = call->values[VALUE_ADDRESS];
-    uint64_t end = start + round_to_page(call->values[VALUE_SIZE]);
+    uint64_t end = start + PAGE_CEILING(call->values[VALUE_SIZE]);
     switch (call->probe->row.action) {
     case ACTION_MAP:
         place(ledger, call, start, end, area_of_mmap(call->values));

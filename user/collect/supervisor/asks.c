@@ -143,7 +143,7 @@ static bool serve(struct supervisor *supervisor, struct space *space, union cont
     case ASK_ATTACH:
         space->stays_attached = true;
         break;
-    case ASK_GS:
+    case ASK_SLOT_TAKEN:
         remove_hooks(supervisor, space, "took over the gs register, which the recorder uses");
         break;
     case ASK_UNMAP:

@@ -11,8 +11,7 @@
 
 /* glibc lets no thread block it, and its handler ignores one that no thread has sent. */
 #define LIBC_SIGNAL 33
-#define PAGE 4096
-#define RING_BYTES (2 * (size_t)PAGE)
+#define RING_BYTES (2 * PAGE_BYTES)
 
 struct hardware_point {
     int fd;
@@ -118,11 +117,12 @@ bool hardware_has_hit(const struct hardware_point *point)
 
 bool hardware_take_hit(struct hardware_point *point, uint64_t *ip)
 {
-    const char *samples = (const char *)point->ring + PAGE;
+    const char *samples = (const char *)point->ring + PAGE_BYTES;
     while (hardware_has_hit(point)) {
         uint64_t tail = point->ring->data_tail;
-        struct perf_event_header header = *(const struct perf_event_header *)&samples[tail % PAGE];
-        *ip = *(const uint64_t *)&samples[(tail + sizeof header) % PAGE];
+        struct perf_event_header header =
+            *(const struct perf_event_header *)&samples[tail % PAGE_BYTES];
+        *ip = *(const uint64_t *)&samples[(tail + sizeof header) % PAGE_BYTES];
         __atomic_store_n(&point->ring->data_tail, tail + header.size, __ATOMIC_RELEASE);
         if (header.type == PERF_RECORD_SAMPLE) {
             point->taken++;

@@ -10,10 +10,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-
-/* Of both kinds together, in one thread. */
-#define HARDWARE_POINTS 4
-#define HARDWARE_WIDEST 8
+#include "machine/constants.h"
 
 enum hardware_kind {
     HARDWARE_WRITE, /* of 1, 2, 4 or 8 bytes, aligned to their number */

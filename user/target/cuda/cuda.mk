@@ -14,7 +14,7 @@ CUDA_TOOL_SOURCES := $(wildcard user/target/cuda/*.c)
 ifneq ($(and $(CUDA_TOOLKIT),$(SANITIZER_HOME)),)
 HAS_CUDA_TOOL := 1
 SANITIZER_FLAGS := -isystem $(SANITIZER_HOME)/include -DSANITIZER_HOME='"$(SANITIZER_HOME)"' \
-	-isystem $(CUDA_TOOLKIT)/include -isystem $(CUDA_TOOLKIT)/targets/x86_64-linux/include
+	-isystem $(CUDA_TOOLKIT)/include -isystem $(CUDA_TOOLKIT)/targets/$(ARCH)-linux/include
 LIBRARY_OBJECTS += $(CUDA_TOOL_SOURCES:%.c=$(BUILD)/%.o)
 $(BUILD)/user/target/cuda/%.o: LIBRARY_FLAGS += $(SANITIZER_FLAGS) -Wa,-I$(BUILD)
 $(BUILD)/tidy/user/target/cuda/%: TIDY_FLAGS += $(SANITIZER_FLAGS)

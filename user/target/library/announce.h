@@ -4,16 +4,16 @@
 #include <stddef.h>
 
 #include "abi/announcement.h"
+#include "machine/constants.h"
 
 #define EXPORTED __attribute__((visibility("default")))
-#define MIN_PAGE 4096
 
 /* BPF cannot read a page that the process has not touched yet, as a literal's often is. */
 static inline const char *paged_in(const char *text)
 {
     if (!text || text == UNKNOWN_TEXT)
         return text;
-    size_t on_first_page = MIN_PAGE - (uintptr_t)text % MIN_PAGE;
+    size_t on_first_page = PAGE_BYTES - (uintptr_t)text % PAGE_BYTES;
     const volatile char *letters = text;
     for (size_t i = 0; letters[i] && i < on_first_page; i++)
         continue;

@@ -7,11 +7,10 @@
 
 #include "target/library/announce.h"
 
-/* In assembly, so that no compiler merges them or drops their arguments. The nops are room for the
- * recorder's jump. */
+/* In assembly, so that no compiler merges them or drops their arguments. */
 #define DEFINE_HOOK(name)                                                                          \
     __asm__(".pushsection .text\n.balign 16\n.globl " #name "\n.type " #name ", @function\n" #name \
-            ":\n.cfi_startproc\n.fill 8, 1, 0x90\nret\n.cfi_endproc\n"                             \
+            ":\n.cfi_startproc\n" HOOKABLE_NOTHING ".cfi_endproc\n"                                \
             ".size " #name ", . - " #name "\n.popsection")
 
 DEFINE_HOOK(memtrace_announce);

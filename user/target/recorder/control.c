@@ -1,7 +1,5 @@
 #include "target/recorder/control.h"
 
-#include <asm/prctl.h>
-#include <asm/unistd.h>
 #include <linux/errno.h>
 #include <linux/mman.h>
 #include <linux/prctl.h>
@@ -10,7 +8,7 @@
 #include "target/recorder/lock_all.h"
 #include "target/recorder/python.h"
 
-#define USER_ADDRESS_END (UINT64_C(1) << 56)
+#define USER_ADDRESS_END (UINT64_C(1) << MAX_ADDRESS_BITS)
 
 /* NULL if there is no channel, or the site is one that an earlier run has left. */
 static struct recorder_process *find_process(const struct recorder_site *site)
@@ -40,11 +38,11 @@ static void insist(struct recorder_process *process, enum request_kind kind, uin
     STORE(process->owner, 0);
 }
 
-void control_notice_foreign_gs(const struct recorder_site *site)
+void control_notice_foreign_slot(const struct recorder_site *site)
 {
     struct recorder_process *process = find_process(site);
     if (process && !control_is_unseen_child())
-        insist(process, ASK_GS, 0);
+        insist(process, ASK_SLOT_TAKEN, 0);
 }
 
 void control_notice_unseen_child(struct recorder_process *process)
@@ -56,7 +54,8 @@ void control_notice_unseen_child(struct recorder_process *process)
 bool control_guard_memory(struct recorder_process *process, uint64_t address, uint64_t size)
 {
     /* The kernel refuses these. */
-    if (address % PAGE || !size || size > USER_ADDRESS_END - address || address > USER_ADDRESS_END)
+    if (address % PAGE_BYTES || !size || size > USER_ADDRESS_END - address ||
+        address > USER_ADDRESS_END)
         return true;
     for (unsigned i = 0; i < MAX_SEGMENTS_MAPPED && process->segments[i].end; i++) {
         if (address < process->segments[i].end && address + size > process->segments[i].start) {
@@ -91,11 +90,11 @@ static void forbid_ticks(struct recorder_process *process)
 {
     if (process->uses_shared_clock || !control_link()->fork_marker)
         return;
-    STORE(process->clock, __builtin_ia32_rdtsc());
+    STORE(process->clock, cpu_ticks());
     STORE(process->uses_shared_clock, true);
 }
 
-/* Before the call, as a system call of ours or even rdtsc may be fatal after it. */
+/* Before the call, as a system call of ours or even cpu_ticks() may be fatal after it. */
 static void before_seccomp(struct recorder_process *process, bool is_strict, uint64_t filter)
 {
     /* A call with no filter only asks what the kernel supports. */
@@ -164,8 +163,10 @@ static bool serve_call(const struct recorder_site *site, struct recorder_process
     switch (call) {
     case __NR_clone:
     case __NR_clone3:
+#ifdef __NR_fork
     case __NR_fork:
     case __NR_vfork:
+#endif
         before_change(process, ASK_SPAWN);
         break;
     case __NR_execve:
@@ -192,10 +193,6 @@ static bool serve_call(const struct recorder_site *site, struct recorder_process
             (int)arguments[0] == SECCOMP_SET_MODE_FILTER)
             before_seccomp(process, (int)arguments[0] == SECCOMP_SET_MODE_STRICT, arguments[2]);
         break;
-    case __NR_arch_prctl:
-        if ((int)arguments[0] == ARCH_SET_GS && control_link()->fork_marker)
-            insist(process, ASK_GS, 0);
-        break;
     case __NR_setuid:
     case __NR_setgid:
     case __NR_setreuid:
@@ -213,13 +210,14 @@ static bool serve_call(const struct recorder_site *site, struct recorder_process
         break;
     case __NR_madvise:
         return (int)arguments[2] == MADV_DONTNEED && !LOAD(process->is_sandboxed) &&
-               arguments[0] % PAGE == 0 &&
+               arguments[0] % PAGE_BYTES == 0 &&
                discard_around_probes(&process->control, arguments[0], arguments[1]);
     case __NR_mlockall:
         return control_link()->fork_marker && !LOAD(process->is_sandboxed) &&
                lock_all_but_channels((int)arguments[0]);
     default:
-        break;
+        if (call_takes_slot_register(call, arguments) && control_link()->fork_marker)
+            insist(process, ASK_SLOT_TAKEN, 0);
     }
     return false;
 }

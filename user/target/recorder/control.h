@@ -1,4 +1,4 @@
-/* The control hooks; see include/control.h. */
+/* The control hooks; see abi/control.h. */
 #pragma once
 
 #include "target/recorder/system.h"
@@ -19,8 +19,8 @@ static inline bool control_is_unseen_child(void)
 
 /* At the entry of the site's function. Returns true if it has made the call, with the result 0. */
 bool control_enter(const struct recorder_site *site, const uint64_t *arguments);
-/* For a hook whose thread has no slot of this recorder in its gs base. */
-void control_notice_foreign_gs(const struct recorder_site *site);
+/* For a hook whose THIS_THREAD is no slot of this recorder. */
+void control_notice_foreign_slot(const struct recorder_site *site);
 void control_notice_unseen_child(struct recorder_process *process);
 /* Before a call that changes these pages. False if they are the recorder's, which has then left. */
 bool control_guard_memory(struct recorder_process *process, uint64_t address, uint64_t size);

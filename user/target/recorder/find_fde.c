@@ -1,6 +1,7 @@
 /* The hook on _Unwind_Find_FDE, through which libgcc's unwinder gets the rules for our code. */
 #include "abi/recorder_memory.h"
 #include "abi/unwind_index.h"
+#include "unwind/cfi.h"
 
 /* libgcc's struct dwarf_eh_bases. */
 struct fde_bases {

@@ -4,7 +4,7 @@
  */
 #include <linux/mman.h>
 
-#include "recorder/offsets.h"
+#include "recorder/frames.h"
 #include "target/recorder/control.h"
 #include "target/recorder/host.h"
 
@@ -12,14 +12,6 @@
 #define NO_ROW (MAX_PROBE_ROWS - 1)
 #define NOINLINE __attribute__((noinline))
 #define SIGNAL_FENCE() __atomic_signal_fence(__ATOMIC_SEQ_CST)
-
-/* As entry.S pushes them. */
-struct saved_registers {
-    uint64_t arguments[REGISTER_ARGUMENTS];
-    uint64_t r10, r11, rax, rbp;
-    const uint8_t *site_return;
-    uint64_t return_address;
-};
 
 typedef uint64_t block_function(uint64_t, uint64_t, uint64_t);
 
@@ -52,7 +44,7 @@ static NOINLINE void open_quick_call(struct recorder_thread *thread)
 CAPTURE_INLINE bool begin_work(struct host *host, const struct recorder_site *site)
 {
     if (UNLIKELY(!is_ours(site))) {
-        control_notice_foreign_gs(site);
+        control_notice_foreign_slot(site);
         return false;
     }
     struct recorder_thread *thread = host->thread = THIS_THREAD->self;
@@ -161,15 +153,14 @@ static bool prepare_for_mapping_call(struct recorder_thread *thread, const struc
 /* Returns whether the call's return is wanted; for a control hook, whether the call is done. */
 bool recorder_enter(const struct saved_registers *saved)
 {
-    const struct recorder_site *site =
-        (const struct recorder_site *)(saved->site_return - SITE_CALL_SIZE) - 1;
+    const struct recorder_site *site = site_at_entry(saved);
     if (site->control)
         return control_enter(site, saved->arguments);
     struct host host = {
-        .arguments = saved->arguments, .frame = &saved->rbp, .sp = (uint64_t)(saved + 1)};
+        .arguments = saved->arguments, .frame = &saved->bp, .sp = (uint64_t)(saved + 1)};
     struct recorder_thread *thread = is_ours(site) ? THIS_THREAD->self : 0;
     if (!thread)
-        control_notice_foreign_gs(site);
+        control_notice_foreign_slot(site);
     if (!thread || !thread->process)
         return false;
     const struct probe_row *rows = thread->process->rows;
@@ -197,21 +188,19 @@ bool recorder_enter(const struct saved_registers *saved)
 
 bool recorder_leave(const struct saved_registers *saved)
 {
-    /* The call that led here is followed by `ret`, and then by the distance back to the site. */
-    const struct recorder_site *site =
-        (const void *)(saved->site_return - *(const uint32_t *)(saved->site_return + 1));
+    const struct recorder_site *site = site_at_return(saved);
     struct host host = {.sp = (uint64_t)(saved + 1)};
     if (!begin_work(&host, site))
         return false;
     tell_of_kernel(&host, host_row(&host, site->row), false);
     struct open_call *call = find_returning_call(&host, site);
     if (call)
-        capture_return(&host, call, host_row(&host, call->row), saved->rax);
+        capture_return(&host, call, host_row(&host, call->row), saved->result);
     end_work(&host);
     return false;
 }
 
-/* A quick hook's own frame holds its caller's rbp and the return address. */
+/* A quick hook's own frame holds its caller's bp and the return address. */
 CAPTURE_INLINE bool enter_from_frame(const struct probe_row *row, uint64_t first, uint64_t second,
                                      const struct recorder_site *site, const uint64_t *frame,
                                      uint64_t wrapper_sp)

@@ -11,7 +11,7 @@
 struct host {
     struct recorder_thread *thread;
     const uint64_t *arguments;
-    const uint64_t *frame; /* the caller's rbp, followed by the return address at `sp - 8` */
+    const uint64_t *frame; /* holds the caller's bp */
     uint64_t sp;           /* the caller's */
 };
 
@@ -35,14 +35,14 @@ CAPTURE_INLINE uint64_t host_about_now(struct host *host)
     struct recorder_process *process = host->thread->process;
     if (UNLIKELY(process->uses_shared_clock))
         return __atomic_add_fetch(&process->clock, CLOCK_STEP, __ATOMIC_SEQ_CST);
-    return __builtin_ia32_rdtsc();
+    return cpu_ticks();
 }
 
 CAPTURE_INLINE uint64_t host_now(struct host *host)
 {
     /* Or the counter could be read before the load that got the block from another thread. */
     if (host->thread->process->is_threaded)
-        __asm__ volatile("lfence");
+        cpu_order_ticks();
     return host_about_now(host);
 }
 
@@ -123,14 +123,15 @@ CAPTURE_INLINE bool host_is_running(struct host *host, const struct open_call *c
     uint64_t return_address = call->caller.ip;
     if (host->sp > thread->wrapper_sp[call - thread->capture.open])
         return false;
-    return (system_read_stack(thread, call->caller.sp - 8, &return_address) ||
+    return (system_read_stack(thread, call->caller.sp - CALL_PUSH_BYTES, &return_address) ||
             thread->process->is_sandboxed) &&
            return_address == call->caller.ip;
 }
 
 CAPTURE_INLINE void host_caller(struct host *host, struct frame_registers *caller)
 {
-    *caller = (struct frame_registers){((const uint64_t *)host->sp)[-1], host->sp, *host->frame};
+    uint64_t ip = *(const uint64_t *)(host->sp - CALL_PUSH_BYTES);
+    *caller = (struct frame_registers){ip, host->sp, *host->frame};
 }
 
 static inline void count_loss(struct recorder_process *process)

@@ -1,6 +1,5 @@
 #include "target/recorder/lock_all.h"
 
-#include <asm/unistd.h>
 #include <linux/fcntl.h>
 #include <linux/mman.h>
 #include <linux/resource.h>
@@ -77,16 +76,17 @@ static bool may_lock(uint64_t size)
     if (size <= limit.rlim_cur)
         return true;
     /* This succeeds only with the privilege to pass the limit, and takes no memory. */
-    long trial = system_call6(__NR_mmap, 0, limit.rlim_cur + PAGE, PROT_NONE,
+    long trial = system_call6(__NR_mmap, 0, limit.rlim_cur + PAGE_BYTES, PROT_NONE,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_LOCKED, -1, 0);
-    return trial > 0 && !system_call(__NR_munmap, trial, limit.rlim_cur + PAGE, 0, 0);
+    return trial > 0 && !system_call(__NR_munmap, trial, limit.rlim_cur + PAGE_BYTES, 0, 0);
 }
 
 bool lock_all_but_channels(int flags)
 {
     if (!(flags & MCL_CURRENT) || (flags & ~(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT)))
         return false;
-    long fd = system_call(__NR_open, (uint64_t) "/proc/self/maps", O_RDONLY | O_CLOEXEC, 0, 0);
+    long fd =
+        system_call(__NR_openat, AT_FDCWD, (uint64_t) "/proc/self/maps", O_RDONLY | O_CLOEXEC, 0);
     if (fd < 0)
         return false;
     /* Without MCL_FUTURE, the call also ends an earlier one's. */

@@ -9,9 +9,6 @@ typedef void python_context;
 
 #include "unwind/python_walk.h"
 
-#define PAGE_BITS 12
-#define ADDRESS_BITS 47
-
 static __attribute__((noinline)) bool try_page(const struct recorder_process *process,
                                                uint64_t address, uint64_t *known, uint64_t entry)
 {
@@ -40,7 +37,7 @@ CAPTURE_INLINE bool python_read(python_thread *thread, void *to, uint64_t addres
         __builtin_memcpy(to, (const void *)address, size);
         return true;
     }
-    /* The compiler's `rep movs` takes longer to start than these few words take. */
+    /* The compiler's string instruction takes longer to start than these few words take. */
     for (uint32_t i = 0; i < size / 8; i++)
         ((uint64_t *)to)[i] = ((const volatile uint64_t *)address)[i];
     return true;
@@ -48,7 +45,7 @@ CAPTURE_INLINE bool python_read(python_thread *thread, void *to, uint64_t addres
 
 CAPTURE_INLINE uint64_t python_self(void)
 {
-    return *(const volatile uint64_t __seg_fs *)0;
+    return cpu_thread_pointer();
 }
 
 CAPTURE_INLINE struct event *python_begin_event(python_thread *thread)

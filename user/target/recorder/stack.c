@@ -1,6 +1,8 @@
 #include "target/recorder/stack.h"
 
 #include "target/recorder/system.h"
+#include "unwind/cfi.h"
+#include "unwind/walk.h"
 
 static __attribute__((noinline)) unwind_rule work_out_rule(struct recorder_process *process,
                                                            uint64_t address, uint64_t *cached)
@@ -43,7 +45,7 @@ static inline const struct known_frame *find_change(const struct known_frame *ou
 {
     for (; frame > outermost; frame--) {
         const struct frame_registers *caller = &frame[-1].registers;
-        if (((const uint64_t *)caller->sp)[-1] != caller->ip ||
+        if (*(const uint64_t *)(caller->sp - rule_ra_slot(frame->rule)) != caller->ip ||
             (frame->saved_bp && *frame->saved_bp != caller->bp))
             return frame - 1;
     }
@@ -62,6 +64,7 @@ static inline void remember(struct known_frame *known, const struct known_frame 
     else if (caller_needs_bp && rule_bp_slot(fresh->rule))
         saved_bp = caller->registers.sp - rule_bp_slot(fresh->rule);
     known->registers = fresh->registers;
+    known->rule = fresh->rule;
     known->saved_bp = (const uint64_t *)saved_bp;
     known->needs_bp = uses_bp || (caller_needs_bp && !saved_bp);
 }

@@ -2,26 +2,20 @@
 
 #include <asm/stat.h>
 #include <asm/statfs.h>
-#include <asm/unistd.h>
 #include <linux/errno.h>
 #include <linux/futex.h>
 #include <linux/magic.h>
 #include <linux/stat.h>
 #include <linux/time_types.h>
-#include <stddef.h>
 
 /* An address further than this from the known pages is taken to be on another stack. */
-#define MAX_GAP (256 * PAGE)
+#define MAX_GAP (256 * PAGE_BYTES)
 
 #define STEP_NS 1000000
 #define PAUSES_IN_A_STEP 30000
 #define SILENT_STEPS 2000
 #define MAX_STEPS 60000
 #define BRIEF_STEPS 200
-
-/* The compiler may call these for any structure. */
-void *memcpy(void *to, const void *from, size_t size);
-void *memset(void *to, int byte, size_t size);
 
 bool system_can_read(const struct recorder_process *process, uint64_t address)
 {
@@ -33,20 +27,20 @@ bool system_can_read(const struct recorder_process *process, uint64_t address)
 bool system_can_read_stack(struct recorder_thread *thread, uint64_t address)
 {
     const struct recorder_process *process = thread->process;
-    uint64_t page = address & ~(PAGE - 1);
+    uint64_t page = PAGE_FLOOR(address);
     if (address % 8)
         return false;
     while (page < thread->readable_start && thread->readable_start - page <= MAX_GAP &&
-           system_can_read(process, thread->readable_start - PAGE))
-        thread->readable_start -= PAGE;
+           system_can_read(process, thread->readable_start - PAGE_BYTES))
+        thread->readable_start -= PAGE_BYTES;
     while (page - thread->readable_end < MAX_GAP && system_can_read(process, thread->readable_end))
-        thread->readable_end += PAGE;
+        thread->readable_end += PAGE_BYTES;
     if (page >= thread->readable_start && page < thread->readable_end)
         return true;
     if (!system_can_read(process, page))
         return false;
     thread->readable_start = page;
-    thread->readable_end = page + PAGE;
+    thread->readable_end = page + PAGE_BYTES;
     return true;
 }
 
@@ -90,9 +84,9 @@ uint64_t system_device_number(struct recorder_process *process, int fd)
 static uint64_t readable_in_page(const struct recorder_thread *thread, uint64_t address)
 {
     bool is_stack = address >= thread->readable_start && address < thread->readable_end;
-    bool is_plausible = address - PAGE < UINT64_C(1) << 47;
-    return is_stack || (is_plausible && system_can_read(thread->process, address & ~UINT64_C(7)))
-               ? PAGE - address % PAGE
+    return is_stack || (is_user_address(address) &&
+                        system_can_read(thread->process, address & ~UINT64_C(7)))
+               ? PAGE_BYTES - address % PAGE_BYTES
                : 0;
 }
 
@@ -103,8 +97,8 @@ uint32_t system_copy(const struct recorder_thread *thread, void *to, uint64_t ad
     for (uint64_t more = 1; got < size && more; got += more)
         more = readable_in_page(thread, address + got);
     got = got < size ? got : size;
-    memcpy(to, (const void *)address, got);
-    memset((char *)to + got, 0, size - got);
+    __builtin_memcpy(to, (const void *)address, got);
+    __builtin_memset((char *)to + got, 0, size - got);
     return got;
 }
 
@@ -130,7 +124,7 @@ static void wait_a_step(const struct recorder_process *process, const uint32_t *
         system_futex((uint64_t)word, FUTEX_WAIT, value, (uint64_t)&step);
     else
         for (int i = 0; i < PAUSES_IN_A_STEP && LOAD(*word) == value; i++)
-            __builtin_ia32_pause();
+            cpu_pause();
 }
 
 void system_ring(struct recorder_process *process)
@@ -186,18 +180,4 @@ void system_wait_briefly_for_zero(const struct recorder_process *process, const 
 {
     for (uint32_t steps = 0, value; steps < BRIEF_STEPS && (value = LOAD(*word)); steps++)
         wait_a_step(process, word, value);
-}
-
-void *memcpy(void *to, const void *from, size_t size)
-{
-    void *start = to;
-    __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
-    return start;
-}
-
-void *memset(void *to, int byte, size_t size)
-{
-    void *start = to;
-    __asm__ volatile("rep stosb" : "+D"(to), "+c"(size) : "a"(byte) : "memory");
-    return start;
 }

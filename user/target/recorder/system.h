@@ -1,12 +1,9 @@
 /* The little that the recorder asks of the machine. It has no libc, and leaves errno alone. */
 #pragma once
 
-#include <asm/unistd.h>
-
 #include "abi/recorder_memory.h"
+#include "machine/cpu.h"
 
-#define PAGE UINT64_C(4096)
-#define THIS_THREAD ((volatile struct recorder_thread __seg_gs *)0)
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define LOAD(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)
@@ -15,17 +12,6 @@
 static inline bool collector_is_alive(const struct recorder_process *process)
 {
     return LOAD(process->owner) & OWNER_ID_MASK;
-}
-
-static inline long system_call6(long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
-                                uint64_t e, uint64_t f)
-{
-    register uint64_t fourth __asm__("r10") = d, fifth __asm__("r8") = e, sixth __asm__("r9") = f;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(fourth), "r"(fifth), "r"(sixth)
-                     : "rcx", "r11", "memory");
-    return number;
 }
 
 long system_futex(uint64_t word, uint64_t operation, uint64_t value, uint64_t timeout);

@@ -2,9 +2,9 @@
 
 #include <dwarf.h>
 
+#include "machine/frame.h"
+
 #define WORD 8
-#define DWARF_RSP 7
-#define DWARF_RIP 16
 
 #define APPEND(array, ...) \
     g_byte_array_append(array, (const uint8_t[]){__VA_ARGS__}, sizeof((uint8_t[]){__VA_ARGS__}))
@@ -40,7 +40,7 @@ uint64_t cfi_writer_finish(struct cfi_writer *writer, GByteArray *code, uint64_t
     append_number(code, 12, 4);
     append_number(code, 0, 4);
     /* Version 1; no augmentation, so addresses are absolute; the factors 1 and -8. */
-    APPEND(code, 1, 0, 1, -WORD & 0x7f, DWARF_RIP, DW_CFA_def_cfa, DWARF_RSP, WORD);
+    APPEND(code, 1, 0, 1, -WORD & 0x7f, DWARF_RA, DW_CFA_def_cfa, DWARF_SP, WORD);
 
     append_number(code, 4 + 2 * WORD + writer->instructions->len, 4);
     append_number(code, code->len - cie, 4);
@@ -66,12 +66,12 @@ void cfi_advance_to(struct cfi_writer *writer, guint offset)
 
 void cfi_at_entry(struct cfi_writer *writer)
 {
-    APPEND(writer->instructions, DW_CFA_def_cfa, DWARF_RSP, WORD, DW_CFA_offset | DWARF_RIP, 1);
+    APPEND(writer->instructions, DW_CFA_def_cfa, DWARF_SP, WORD, DW_CFA_offset | DWARF_RA, 1);
 }
 
 void cfi_stands_for(struct cfi_writer *writer, uint64_t address)
 {
-    APPEND(writer->instructions, DW_CFA_def_cfa, DWARF_RSP, 0, DW_CFA_val_expression, DWARF_RIP,
+    APPEND(writer->instructions, DW_CFA_def_cfa, DWARF_SP, 0, DW_CFA_val_expression, DWARF_RA,
            1 + WORD, DW_OP_const8u);
     /* An unwinder looks up the byte before a return address. */
     append_number(writer->instructions, address + 1, WORD);

@@ -162,7 +162,7 @@ static bool is_certain(const cs_insn *decoded)
            decoded->id != X86_INS_UD0 && (bytes[0] || bytes[1]);
 }
 
-bool x86_decode(struct elf_file *file, uint64_t address, struct instruction *instruction)
+bool instruction_decode(struct elf_file *file, uint64_t address, struct instruction *instruction)
 {
     size_t available;
     const uint8_t *bytes = elf_file_bytes(file, address, &available);
@@ -189,9 +189,11 @@ bool x86_decode(struct elf_file *file, uint64_t address, struct instruction *ins
     return true;
 }
 
-bool x86_decode_past_nops(struct elf_file *file, uint64_t address, struct instruction *instruction)
+bool instruction_decode_past_nops(struct elf_file *file, uint64_t address,
+                                  struct instruction *instruction)
 {
-    for (unsigned i = 0; i <= MAX_LEADING_NOPS && x86_decode(file, address, instruction); i++) {
+    for (unsigned i = 0; i <= MAX_LEADING_NOPS && instruction_decode(file, address, instruction);
+         i++) {
         if (!instruction->is_nop)
             return true;
         address = instruction_end(instruction);

@@ -45,9 +45,10 @@ struct instruction {
 };
 
 /* False outside the file, and for any instruction whose length is not certain. */
-bool x86_decode(struct elf_file *file, uint64_t address, struct instruction *instruction);
+bool instruction_decode(struct elf_file *file, uint64_t address, struct instruction *instruction);
 /* The same for the first one that does something, within a few instructions. */
-bool x86_decode_past_nops(struct elf_file *file, uint64_t address, struct instruction *instruction);
+bool instruction_decode_past_nops(struct elf_file *file, uint64_t address,
+                                  struct instruction *instruction);
 
 static inline bool instruction_falls_through(const struct instruction *instruction)
 {

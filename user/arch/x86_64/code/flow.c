@@ -70,7 +70,7 @@ static bool is_import_jump(struct elf_file *file, const struct instruction *inst
 bool code_jumps_to_import(struct elf_file *file, uint64_t address, struct elf_function *import)
 {
     struct instruction instruction;
-    return x86_decode_past_nops(file, address, &instruction) &&
+    return instruction_decode_past_nops(file, address, &instruction) &&
            is_import_jump(file, &instruction, import);
 }
 
@@ -235,7 +235,7 @@ static bool trace_run(struct tracer *tracer, uint64_t address)
         if (is_start)
             return *is_start;
         if (address_map_count(tracer->bytes) > MAX_CODE_BYTES ||
-            !x86_decode(tracer->file, address, &instruction) ||
+            !instruction_decode(tracer->file, address, &instruction) ||
             instruction_end(&instruction) > end || !claim_bytes(tracer, &instruction))
             return false;
         note_clue(&clues, &instruction);

@@ -58,7 +58,7 @@ static uint32_t read_slots(Dwarf_CFI *cfi, int called, struct landing *landing)
 static bool describe(Dwarf_CFI *cfi, unwind_rule rule, int called, uint32_t room,
                      struct landing *landing)
 {
-    landing->has_frame_pointer = rule == rule_make(RULE_BP, 16, 16);
+    landing->has_frame_pointer = rule == rule_make(RULE_BP, 16, 16, 8);
     if (landing->has_frame_pointer ? called == RBP_INDEX : rule_kind(rule) != RULE_SP)
         return false;
     uint32_t deepest = read_slots(cfi, called, landing);
@@ -161,7 +161,7 @@ uint64_t frame_marker_find(struct elf_file *file, enum rule_kind kind)
     uint64_t best = 0, nameless = 0;
     for (uint64_t i = 0; cfi && !nameless && i < source->table_count; i++) {
         struct cfi_fde fde;
-        struct row_search search = {rule_make(kind, 16, 16), 0};
+        struct row_search search = {rule_make(kind, 16, 16, 8), 0};
         if (cfi_table_fde(source, i, &fde))
             cfi_each_row(&fde, seek_rule, &search);
         if (!search.found || !saves_only_rbp(cfi, search.found))

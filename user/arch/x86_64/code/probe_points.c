@@ -11,7 +11,7 @@
 static bool jumps_to_other_function(struct elf_file *file, uint64_t address, uint64_t *target)
 {
     struct instruction jump;
-    if (!x86_decode_past_nops(file, address, &jump) || jump.flow != FLOW_JUMP)
+    if (!instruction_decode_past_nops(file, address, &jump) || jump.flow != FLOW_JUMP)
         return false;
     *target = jump.target;
     uint64_t start, end;
@@ -40,7 +40,7 @@ static uint64_t first_emulated(struct elf_file *file, uint64_t address, uint64_t
                                unsigned kept_registers)
 {
     struct instruction instruction;
-    for (uint64_t at = address; at < end && x86_decode(file, at, &instruction);
+    for (uint64_t at = address; at < end && instruction_decode(file, at, &instruction);
          at += instruction.size) {
         if (instruction.is_emulated)
             return at;
@@ -78,7 +78,7 @@ uint64_t function_entry_point(struct elf_file *file, uint64_t address, uint64_t 
 bool point_is_emulated(struct elf_file *file, uint64_t address)
 {
     struct instruction instruction;
-    return x86_decode(file, address, &instruction) && instruction.is_emulated;
+    return instruction_decode(file, address, &instruction) && instruction.is_emulated;
 }
 
 bool function_exits(struct elf_file *file, uint64_t address, uint64_t size, GArray *exits,

@@ -4,8 +4,8 @@
 
 #include "code/decoder.h"
 #include "code/flow.h"
+#include "machine/constants.h"
 
-#define PAGE 4096
 #define JMP "\xe9"
 #define PUSH_MEMORY "\xff\x35"
 
@@ -48,7 +48,7 @@ static bool is_padding(struct elf_file *file, uint64_t from, uint64_t to)
     struct instruction instruction;
     uint64_t start, end;
     for (uint64_t at = from; at < to; at = instruction_end(&instruction))
-        if (!x86_decode(file, at, &instruction) ||
+        if (!instruction_decode(file, at, &instruction) ||
             !(instruction.is_nop || instruction.bytes[0] == 0xcc) ||
             instruction.bytes[0] == 0xf3 /* endbr64 */ ||
             (code_bounds(file, at, &start, &end) && start == at))
@@ -68,11 +68,11 @@ static bool check_ways_in(struct elf_file *file, uint64_t address, uint64_t size
 static bool take_instructions(struct elf_file *file, struct prologue *prologue, GError **error)
 {
     uint64_t at = prologue->address, jump_end = at + JUMP_SIZE;
-    if (at / PAGE != (jump_end - 1) / PAGE) /* the jump could be left half written */
+    if (at / PAGE_BYTES != (jump_end - 1) / PAGE_BYTES) /* the jump could be left half written */
         return failure(error, "it begins at the very end of a page");
     while (at < jump_end) {
         struct instruction instruction;
-        if (!x86_decode(file, at, &instruction))
+        if (!instruction_decode(file, at, &instruction))
             return failure(error, "it begins with an unknown instruction");
         if (!can_move(&instruction, jump_end, error))
             return false;

@@ -78,7 +78,8 @@ static void add_entry_code(struct elf_file *file, GArray *stubs)
     struct cfi_fde fde;
     struct instruction instruction;
     while (stub.start && stub.end - stub.start < MAX_ENTRY_CODE &&
-           !cfi_find_fde(source, stub.end, &fde) && x86_decode(file, stub.end, &instruction)) {
+           !cfi_find_fde(source, stub.end, &fde) &&
+           instruction_decode(file, stub.end, &instruction)) {
         stub.end += instruction.size;
         if (!instruction_falls_through(&instruction))
             break;

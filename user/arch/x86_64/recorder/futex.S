@@ -4,7 +4,7 @@
  */
 #include <asm/unistd.h>
 
-#include "recorder/offsets.h"
+#include "recorder/frames.h"
 
     .text
     .globl system_futex

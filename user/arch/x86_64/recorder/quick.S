@@ -6,7 +6,7 @@
  *
  * Each is jumped to with the function's arguments, and the site in rcx.
  */
-#include "recorder/offsets.h"
+#include "recorder/frames.h"
 
 .macro begin name
     .p2align 4

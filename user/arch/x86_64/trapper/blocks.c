@@ -34,7 +34,7 @@ static struct range reserved[RESERVED_RANGES];
 
 static struct range pages_of(uint64_t start, uint64_t size)
 {
-    return (struct range){start & -PAGE, (start % PAGE + size + PAGE - 1) & -PAGE};
+    return (struct range){PAGE_FLOOR(start), PAGE_CEILING(start % PAGE_BYTES + size)};
 }
 
 static bool overlap(struct range a, struct range b)
@@ -257,7 +257,7 @@ static uint64_t find_storage_field(uint64_t handle, uint64_t size)
     if (!life_can_read(handle, POCL_MEMORY_WORDS * sizeof *words))
         return 0;
     for (int i = POCL_MEMORY_WORDS - 3; i > 0; i--)
-        if (words[i] == size && !words[i + 1] && words[i + 2] - 1 >= PAGE)
+        if (words[i] == size && !words[i + 1] && words[i + 2] - 1 >= PAGE_BYTES)
             return (uint64_t)&words[i + 2];
     return 0;
 }

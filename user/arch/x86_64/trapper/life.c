@@ -37,8 +37,9 @@ bool life_can_read(uint64_t address, uint64_t size)
 
 bool life_can_write(uint64_t address, uint64_t size)
 {
-    return size < UINT64_MAX - PAGE && !system_call(__NR_madvise, address & -PAGE,
-                                                    address % PAGE + size, MADV_POPULATE_WRITE, 0);
+    return size < UINT64_MAX - PAGE_BYTES &&
+           !system_call(__NR_madvise, PAGE_FLOOR(address), address % PAGE_BYTES + size,
+                        MADV_POPULATE_WRITE, 0);
 }
 
 static struct recorder_thread *recorded_thread(void)

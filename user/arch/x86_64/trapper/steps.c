@@ -61,8 +61,8 @@ static bool can_run_whole(const struct context *context, struct string_instructi
         return false;
     if (string.opcode == OP_MOVS)
         return life_can_write(context->rdi, bytes) &&
-               !system_call(__NR_madvise, context->rsi & -PAGE, context->rsi % PAGE + bytes,
-                            MADV_POPULATE_READ, 0);
+               !system_call(__NR_madvise, PAGE_FLOOR(context->rsi),
+                            context->rsi % PAGE_BYTES + bytes, MADV_POPULATE_READ, 0);
     return string.opcode == OP_STOS && life_can_write(context->rdi, bytes);
 }
 

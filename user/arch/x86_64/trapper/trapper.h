@@ -11,8 +11,6 @@
  */
 #pragma once
 
-#include <asm/unistd.h>
-
 #include "target/recorder/system.h"
 
 #pragma GCC visibility push(hidden)

@@ -9,9 +9,7 @@
 #include "collect/engine/ptrace/doorbell.h"
 #include "collect/engine/ptrace/ring_source.h"
 
-#define PAGE (4 * KIB)
-#define PAGES(bytes) (((bytes) + PAGE - 1) & ~(PAGE - 1))
-#define THREAD_BYTES PAGES(sizeof(struct recorder_thread))
+#define THREAD_BYTES PAGE_CEILING(sizeof(struct recorder_thread))
 #define MIN_RING (16 * KIB)
 /* Most programs have a few busy threads, and those that have hundreds cannot afford large rings. */
 #define LARGE_RINGS 8
@@ -26,7 +24,7 @@ static uint64_t ring_size_for(const struct channel *channel, unsigned index)
 
 static uint64_t slot_bytes(uint64_t ring_size)
 {
-    return THREAD_BYTES + ring_size + PAGES(RING_SLACK);
+    return THREAD_BYTES + ring_size + PAGE_CEILING(RING_SLACK);
 }
 
 static struct segment *last_segment(const struct channel *channel)
@@ -44,13 +42,13 @@ static bool map_in_process(struct channel *channel, struct segment *segment,
     uint64_t from, from_size = 0, result;
     if (channel->segments->len) {
         const struct segment *last = last_segment(channel);
-        segment->offset = last->offset + last->size - PAGE;
-        from = last->address + last->size - PAGE;
+        segment->offset = last->offset + last->size - PAGE_BYTES;
+        from = last->address + last->size - PAGE_BYTES;
     } else {
-        from_size = PAGE;
-        if (!injection_share(injection, PAGE, &from, &channel->fd, error) ||
-            !INJECT(injection, &result, error, munlock, from, PAGE) ||
-            !INJECT(injection, &result, error, madvise, from, PAGE, MADV_DONTDUMP))
+        from_size = PAGE_BYTES;
+        if (!injection_share(injection, PAGE_BYTES, &from, &channel->fd, error) ||
+            !INJECT(injection, &result, error, munlock, from, PAGE_BYTES) ||
+            !INJECT(injection, &result, error, madvise, from, PAGE_BYTES, MADV_DONTDUMP))
             return false;
     }
     segment->address = from;
@@ -82,7 +80,7 @@ static bool add_segment(struct channel *channel, uint64_t head_size, struct inje
                         GError **error)
 {
     unsigned first = channel->slots->len, count = channel->setup->records ? SLOTS_IN_A_SEGMENT : 0;
-    struct segment segment = {.size = count ? head_size + PAGE : PAGE};
+    struct segment segment = {.size = count ? head_size + PAGE_BYTES : PAGE_BYTES};
     for (unsigned i = 0; i < count; i++)
         segment.size += slot_bytes(ring_size_for(channel, first + i));
     if (!map_in_process(channel, &segment, injection, error) || !map_here(channel, &segment, error))
@@ -227,7 +225,7 @@ struct thread_slot *channel_take_slot(struct channel *channel, pid_t tid,
     while (index < channel->slots->len &&
            g_atomic_int_get(&((struct thread_slot *)channel->slots->pdata[index])->is_taken))
         index++;
-    if (index == channel->slots->len && !add_segment(channel, PAGE, injection, error))
+    if (index == channel->slots->len && !add_segment(channel, PAGE_BYTES, injection, error))
         return NULL;
 
     struct thread_slot *slot = channel->slots->pdata[index];

@@ -4,7 +4,6 @@
 
 #include "base/units.h"
 
-#define PAGE (4 * KIB)
 /* Half of a jump's reach, which leaves the other half for the file's own data. */
 #define REACH (1024 * MIB)
 #define LOWEST_ADDRESS (64 * KIB)
@@ -27,8 +26,8 @@ GArray *code_areas_find(const struct tracee *tracee, const GArray *regions)
             if (!tracee_read(tracee, at, &header, sizeof header) || region->end - at > 16 * MIB)
                 break;
             bool found = !memcmp(header.magic, MAGIC, sizeof header.magic) &&
-                         header.size - 1 < region->end - at && header.size % PAGE == 0;
-            struct code_area area = {at, at + (found ? header.size : PAGE)};
+                         header.size - 1 < region->end - at && header.size % PAGE_BYTES == 0;
+            struct code_area area = {at, at + (found ? header.size : PAGE_BYTES)};
             if (found)
                 g_array_append_val(areas, area);
             at = area.end;
@@ -76,7 +75,7 @@ static GByteArray *generate_at(uint64_t base, code_generator *generate, void *co
     GByteArray *code = g_byte_array_new();
     g_byte_array_set_size(code, sizeof(struct area_header));
     size_t data_size = generate(code, base, context);
-    struct area_header header = {.size = (code->len + data_size + PAGE - 1) & ~(PAGE - 1)};
+    struct area_header header = {.size = PAGE_CEILING(code->len + data_size)};
     memcpy(header.magic, MAGIC, sizeof header.magic);
     memcpy(code->data, &header, sizeof header);
     return code;

@@ -17,7 +17,7 @@ struct doorbell_entry {
     bool needs_heartbeat; /* it has no ring, whose reader would give it one */
 };
 
-#define DOORBELL_ENTRY_OFFSET 4096
+#define DOORBELL_ENTRY_OFFSET PAGE_BYTES
 
 struct doorbell;
 

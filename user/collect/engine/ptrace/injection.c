@@ -95,7 +95,7 @@ static uint64_t find_cave(const struct tracee *tracee)
         const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
         if (!range->module || !range->inode)
             continue;
-        uint64_t inside = MAX(range->start, range->end - PAGE_SIZE), cave = range->end - MAX_CAVE;
+        uint64_t inside = MAX(range->start, range->end - PAGE_BYTES), cave = range->end - MAX_CAVE;
         size_t available;
         if (elf_file_bytes(range->module->file, inside - range->bias, &available) &&
             inside + available <= cave)

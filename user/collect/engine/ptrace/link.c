@@ -1,7 +1,6 @@
 #include "collect/engine/ptrace/link.h"
 
 #include <sys/mman.h>
-#include <sys/user.h>
 
 #include "collect/engine/ptrace/blob.h"
 #include "collect/engine/ptrace/code_area.h"
@@ -69,8 +68,8 @@ static bool provide_fork_marker(const struct tracee *tracee, uint64_t *marker,
 {
     uint64_t result;
     if (!*marker &&
-        !(injection_map_code(injection, 0, PAGE_SIZE, marker, error) &&
-          INJECT(injection, &result, error, madvise, *marker, PAGE_SIZE, MADV_WIPEONFORK)))
+        !(injection_map_code(injection, 0, PAGE_BYTES, marker, error) &&
+          INJECT(injection, &result, error, madvise, *marker, PAGE_BYTES, MADV_WIPEONFORK)))
         return false;
     return tracee_write(tracee, *marker, &(uint8_t){1}, 1) ||
            failure_errno(error, "cannot write to its memory");

@@ -6,6 +6,7 @@
 #include "binary/eh_frame.h"
 #include "collect/engine/ptrace/blob.h"
 #include "collect/engine/ptrace/code_area.h"
+#include "unwind/walk.h"
 
 /* More than a moved prologue or a wrapper's arguments take, unless it makes room for an array. */
 #define MAX_SCANNED_WORDS 128

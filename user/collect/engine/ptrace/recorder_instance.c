@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/seccomp.h>
-#include <sys/user.h>
 
 #include "collect/engine/ptrace/calibration.h"
 #include "collect/engine/ptrace/index_writer.h"
@@ -138,7 +137,7 @@ static bool give_slots(struct recorder_instance *recorder_instance,
     return true;
 }
 
-/* Everything but the threads' gs bases, which an injection would put back. */
+/* Everything but the threads' slot registers, which an injection would put back. */
 static bool set_up(struct recorder_instance *recorder_instance,
                    struct recorder_context *recorder_context, const struct tracee *tracee,
                    const GArray *threads, const GArray *regions, struct injection *injection,
@@ -328,8 +327,7 @@ static void publish_probed_pages(struct control *control, const struct tracee *t
             const struct probe_site *site =
                 &g_array_index(range->module->sites, struct probe_site, j);
             uint64_t start = site->address + range->bias;
-            struct address_span span = {start & PAGE_MASK,
-                                        (start + site->size + PAGE_SIZE) & PAGE_MASK};
+            struct address_span span = {PAGE_FLOOR(start), PAGE_CEILING(start + site->size + 1)};
             if (code_range_holds(range, site->address))
                 g_array_append_val(spans, span);
         }

@@ -1,6 +1,6 @@
 /*
  * The recorder in one image. Each step leaves the process sound if memtrace dies after it: first
- * memory that nothing refers to, then each thread's gs base, and only then the jumps.
+ * memory that nothing refers to, then each thread's slot register, and only then the jumps.
  */
 #pragma once
 

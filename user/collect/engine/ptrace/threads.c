@@ -38,11 +38,11 @@ bool thread_enter_slot(pid_t tid, const struct thread_slot *slot, const GArray *
 {
     uint64_t sp = ptrace(PTRACE_PEEKUSER, tid, RSP, NULL);
     const struct region *stack = region_at(regions, sp);
-    uint64_t start = stack ? stack->start : (sp & PAGE_MASK) - MIN_THREAD_STACK;
+    uint64_t start = stack ? stack->start : PAGE_FLOOR(sp) - MIN_THREAD_STACK;
     if (stack && !strcmp(stack->path, "[stack]"))
         start = MIN(start, stack->end - MAIN_STACK_GROWTH);
     slot->thread->readable_start = start;
-    slot->thread->readable_end = stack ? stack->end : (sp + PAGE_SIZE - 1) & PAGE_MASK;
+    slot->thread->readable_end = stack ? stack->end : PAGE_CEILING(sp);
     ptrace(PTRACE_POKEUSER, tid, GS_BASE, slot->address);
     /* With any other value there, its first hook would crash. One that has been killed runs none.
      */

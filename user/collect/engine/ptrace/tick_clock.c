@@ -1,9 +1,9 @@
 #include "collect/engine/ptrace/tick_clock.h"
 
 #include <string.h>
-#include <x86intrin.h>
 
 #include "base/units.h"
+#include "machine/cpu.h"
 
 #define CLOCK_SOURCES "/sys/devices/system/clocksource/clocksource0/available_clocksource"
 #define MIN_BASE (2 * NS_PER_MS)
@@ -13,13 +13,14 @@ bool ticks_are_synchronised(void)
 {
     /* The kernel checks that, and withdraws the source if they are not. */
     g_autofree char *sources = NULL;
-    return !g_file_get_contents(CLOCK_SOURCES, &sources, NULL, NULL) || strstr(sources, "tsc");
+    return !g_file_get_contents(CLOCK_SOURCES, &sources, NULL, NULL) ||
+           strstr(sources, TICK_CLOCK_SOURCE);
 }
 
 uint64_t ticks_now(void)
 {
-    _mm_lfence();
-    return __rdtsc();
+    cpu_order_ticks();
+    return cpu_ticks();
 }
 
 /* The tightest of a few tries, as the thread can be preempted between the two clocks. */

@@ -1,4 +1,4 @@
-/* Turns the recorder's time-stamp counter into CLOCK_MONOTONIC. For the recording thread. */
+/* Turns the recorder's cpu_ticks() into CLOCK_MONOTONIC. For the recording thread. */
 #pragma once
 
 #include <stdbool.h>

@@ -5,8 +5,6 @@
 
 #include "collect/engine/uprobe/plan.h"
 
-#define BREAKPOINT 0xcc
-
 static bool is_anonymous(const GArray *regions, uint64_t address)
 {
     for (guint i = 0; regions && i < regions->len; i++) {

@@ -9,7 +9,6 @@
 #include "abi/bpf_maps.h"
 #include "base/units.h"
 
-#define PAGE (4 * KIB)
 #define MAX_DEFAULT (8 * MIB)
 #define MIN_DEFAULT (256 * KIB)
 #define DEFAULT_TOTAL (256 * MIB)
@@ -142,8 +141,8 @@ static void free_source(struct event_source *source)
 
 static bool map_buffers(struct perf_source *perf, int events_map, uint64_t size)
 {
-    size_t pages = size <= PAGE ? 1 : (size_t)1 << g_bit_storage((size - 1) / PAGE);
-    perf->buffer_size = pages * PAGE;
+    size_t pages = size <= PAGE_BYTES ? 1 : (size_t)1 << g_bit_storage((size - 1) / PAGE_BYTES);
+    perf->buffer_size = pages * PAGE_BYTES;
     /* The recording thread comes by on a timer; a wake-up for each event would cost the target. */
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,

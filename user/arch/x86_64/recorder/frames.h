@@ -1,4 +1,4 @@
-/* The offsets that the recorder's assembly code uses. */
+/* What the recorder's assembly code and its C code must agree on. */
 #pragma once
 
 #define THREAD_RECORDER_ID 8
@@ -27,4 +27,24 @@ CHECK_OFFSET(recorder_site, recorder_id, SITE_RECORDER_ID);
 CHECK_OFFSET(recorder_site, original, SITE_ORIGINAL);
 CHECK_OFFSET(unwind_index, markers.call, INDEX_CALL_MARKER);
 CHECK_OFFSET(unwind_index, markers.wait, INDEX_WAIT_MARKER);
+
+/* As entry.S pushes them. The caller's sp points just past them. */
+struct saved_registers {
+    uint64_t arguments[REGISTER_ARGUMENTS];
+    uint64_t r10, r11, result, bp;
+    const uint8_t *site_return;
+    uint64_t return_address;
+};
+
+/* A trampoline follows its site, and begins with the 6 bytes of `call *enter(%rip)`. */
+static inline const struct recorder_site *site_at_entry(const struct saved_registers *saved)
+{
+    return (const struct recorder_site *)(saved->site_return - 6) - 1;
+}
+
+/* Its call to `leave` is followed by `ret`, and then by the distance back to the site. */
+static inline const struct recorder_site *site_at_return(const struct saved_registers *saved)
+{
+    return (const void *)(saved->site_return - *(const uint32_t *)(saved->site_return + 1));
+}
 #endif

@@ -1,0 +1,35 @@
+/* Facts about x86-64 Linux that portable code needs. Freestanding. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define ARCH_NAME "x86-64"
+#define ELF_MACHINE EM_X86_64
+#define RELOCATION_JUMP_SLOT R_X86_64_JUMP_SLOT
+#define RELOCATION_GLOB_DAT R_X86_64_GLOB_DAT
+
+#define PAGE_BITS 12
+#define PAGE_BYTES (UINT64_C(1) << PAGE_BITS)
+#define PAGE_FLOOR(address) ((address) & -PAGE_BYTES)
+#define PAGE_CEILING(address) PAGE_FLOOR((address) + PAGE_BYTES - 1)
+/* Of user addresses; and the most that a program can ask for, with five levels of page tables. */
+#define ADDRESS_BITS 47
+#define MAX_ADDRESS_BITS 56
+
+/* Nothing lies in the first page. */
+static inline bool is_user_address(uint64_t address)
+{
+    return address - PAGE_BYTES < (UINT64_C(1) << ADDRESS_BITS) - PAGE_BYTES;
+}
+
+#define REGISTER_ARGUMENTS 6
+/* The byte that a uprobe or a debugger puts over an instruction. */
+#define BREAKPOINT 0xcc
+/* Hardware breakpoints and watchpoints together, in one thread; and the bytes that one covers. */
+#define HARDWARE_POINTS 4
+#define HARDWARE_WIDEST 8
+/* The register that points at a thread's struct recorder_thread, for messages. */
+#define SLOT_REGISTER "gs"
+/* The body of a function that does nothing, with room for a hook's jump. */
+#define HOOKABLE_NOTHING ".fill 8, 1, 0x90\nret\n"

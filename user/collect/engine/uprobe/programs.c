@@ -65,7 +65,7 @@ bool programs_load(struct programs *programs, unsigned flags, const struct progr
         .on_ioctl = program_fd(object, "on_ioctl"),
         .on_ioctl_return = program_fd(object, "on_ioctl_return"),
         .shared_map = bpf_object__find_map_fd_by_name(object, ".bss"),
-        .unwind_map = bpf_object__find_map_fd_by_name(object, "store"),
+        .unwind_map = bpf_object__find_map_fd_by_name(object, "unwind_maps"),
         .events_map = bpf_object__find_map_fd_by_name(object, "events"),
         .subjects_map = bpf_object__find_map_fd_by_name(object, "subjects"),
     };

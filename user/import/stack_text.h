@@ -9,13 +9,7 @@
  */
 #pragma once
 
-#include "replay/catalog.h"
-
 #define INLINED_MARK "inlined"
 #define PYTHON_RUN_START "[python:"
 #define BROKEN_LINE "[unwinding failed]"
 #define TOO_DEEP_LINE "[depth limit]"
-
-/* `spelt` has a place for each frame, at first NULL, to keep its text in. Free those. */
-void stack_text_append(const struct catalog *catalog, uint32_t stack, char **spelt, GString *python,
-                       GString *native);

@@ -6,7 +6,7 @@
 #include "base/address_map.h"
 #include "base/log.h"
 #include "import/escape.h"
-#include "import/stack_text.h"
+#include "output/export/stack_writer.h"
 #include "replay/late_symbols.h"
 #include "replay/load.h"
 

@@ -1,8 +1,9 @@
-#include "import/stack_text.h"
+#include "output/export/stack_writer.h"
 
 #include <inttypes.h>
 
 #include "import/escape.h"
+#include "import/stack_text.h"
 
 static GString *new_line(GString *cell)
 {

@@ -5,9 +5,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "cli/check.h"
-#include "cli/compare.h"
-#include "cli/export.h"
+#include "cli/commands.h"
 #include "cli/report.h"
 #include "session/fields.h"
 #include "session/format.h"

@@ -1,4 +1,4 @@
-#include "cli/check.h"
+#include "cli/commands.h"
 
 #include <inttypes.h>
 

@@ -6,6 +6,7 @@
 #include "base/name_set.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/commands.h"
 #include "collect/collect.h"
 #include "collect/engine/engine.h"
 #include "collect/options/device_filter.h"

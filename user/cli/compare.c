@@ -1,4 +1,4 @@
-#include "cli/compare.h"
+#include "cli/commands.h"
 
 #include "analyzers/compare/compare.h"
 #include "base/log.h"

@@ -1,9 +1,9 @@
-#include "cli/debug.h"
-
+/* `memtrace debug`: a recording under the prompt. */
 #include <stdlib.h>
 
 #include "base/log.h"
 #include "cli/collect.h"
+#include "cli/commands.h"
 #include "debug/control.h"
 
 static bool check_options(struct collect_options *options, bool lacks_script, GError **error)

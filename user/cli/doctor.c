@@ -1,9 +1,9 @@
-#include "cli/doctor.h"
-
+/* `memtrace doctor`: what works on this machine for this user, and the fix for what does not. */
 #include <stdlib.h>
 #include <sys/utsname.h>
 
 #include "base/log.h"
+#include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/trial_recording.h"
 #include "collect/engine/engine.h"

@@ -1,4 +1,4 @@
-#include "cli/export.h"
+#include "cli/commands.h"
 
 #include <sys/stat.h>
 

@@ -4,15 +4,8 @@
 
 #include "base/log.h"
 #include "cli/allocation_guard.h"
-#include "cli/check.h"
-#include "cli/collect.h"
-#include "cli/compare.h"
-#include "cli/debug.h"
-#include "cli/doctor.h"
-#include "cli/export.h"
-#include "cli/profile.h"
+#include "cli/commands.h"
 #include "cli/report.h"
-#include "cli/top.h"
 
 static const struct command {
     const char *name, *summary;

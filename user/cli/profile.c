@@ -1,8 +1,8 @@
-#include "cli/profile.h"
-
+/* `memtrace profile`: collect, then report. */
 #include "base/log.h"
 #include "cli/allocation_guard.h"
 #include "cli/collect.h"
+#include "cli/commands.h"
 #include "cli/report.h"
 
 int profile_main(char **argv)

@@ -1,9 +1,9 @@
-#include "cli/top.h"
-
+/* `memtrace top`: a recording with a live view. */
+#include "top/top.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "cli/collect.h"
-#include "top/top.h"
+#include "cli/commands.h"
 
 #define MIN_INTERVAL (100 * NS_PER_MS)
 

@@ -1,4 +1,0 @@
-/* `memtrace check` */
-#pragma once
-
-int check_main(char **argv);

@@ -1,4 +1,0 @@
-/* memtrace compare */
-#pragma once
-
-int compare_main(char **argv);

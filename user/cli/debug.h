@@ -1,4 +1,0 @@
-/* `memtrace debug`. */
-#pragma once
-
-int debug_main(char **argv);

@@ -1,4 +1,0 @@
-/* `memtrace export`. */
-#pragma once
-
-int export_main(char **argv);

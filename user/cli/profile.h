@@ -1,4 +1,0 @@
-/* `memtrace profile`: collect, then report. */
-#pragma once
-
-int profile_main(char **argv);

@@ -1,4 +1,0 @@
-/* `memtrace top`. */
-#pragma once
-
-int top_main(char **argv);

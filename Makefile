@@ -119,7 +119,7 @@ $(BUILD)/user/output/html/page.o: $(BUILD)/page.html
 $(BUILD)/user/collect/launch/launch_files.o: $(BUILD)/libmemtrace-launch.so $(BUILD)/python-package.bin \
 	user/target/python/sitecustomize.py
 $(BUILD)/user/collect/engine/uprobe/programs.o: $(BPF_OBJECTS)
-$(BUILD)/user/collect/engine/ptrace/blob.o: $(BUILD)/recorder.bin $(BUILD)/recorder.elf
+$(BUILD)/user/process/recorder_blob.o: $(BUILD)/recorder.bin $(BUILD)/recorder.elf
 $(BUILD)/user/collect/engine/ptrace/trapper.o: $(BUILD)/trapper.bin
 
 clean:

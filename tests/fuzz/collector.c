@@ -4,8 +4,8 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "collect/ledgers/symbolizer_thread.h"
 #include "collect/options/watch_spec.h"
-#include "collect/pipeline/symbolizer_thread.h"
 #include "collect/probes/drivers/driver.h"
 #include "process/cpython.h"
 #include "process/procfs.h"

@@ -63,7 +63,7 @@ $(FUZZ)/fuzzer: $(FUZZ_OBJECTS) $$(filter-out %/suite.o %/binaries.o,$$(UNIT_OBJ
 	@$(CLANG) $(SANITIZE) -fsanitize=fuzzer $(FUZZ_DOUBLES:%=-Wl,--wrap=%) -o $@ $^ $(LIBS) \
 		$(shell pkg-config --libs check)
 
-$(BUILD)/asan/user/collect/pipeline/spool.o: HOST_FLAGS += -DHAS_CUDA_TOOL=1
+$(BUILD)/asan/user/collect/ledgers/spool.o: HOST_FLAGS += -DHAS_CUDA_TOOL=1
 $(BUILD)/tidy/tests/fuzz/%: TIDY_OPTIONS = '--checks=-clang-analyzer-*'
 
 # Small, so that most mutations hit something that is read.

@@ -7,7 +7,7 @@
 #include "cli/options.h"
 #include "cli/trial_recording.h"
 #include "collect/engine/engine.h"
-#include "collect/watch/hardware.h"
+#include "process/hardware.h"
 
 #define DEBUG_FILES "/usr/lib/debug/.build-id"
 

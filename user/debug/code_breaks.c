@@ -7,9 +7,9 @@
 #include "base/units.h"
 #include "binary/symbolizer.h"
 #include "collect/debug_control/debug_control.h"
-#include "collect/watch/hardware.h"
 #include "debug/breakpoints.h"
 #include "debug/inspection.h"
+#include "process/hardware.h"
 #include "process/procfs.h"
 
 struct place {

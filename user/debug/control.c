@@ -7,12 +7,12 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "collect/debug_control/debug_control.h"
-#include "collect/watch/hardware.h"
 #include "debug/code_breaks.h"
 #include "debug/commands.h"
 #include "debug/event_breaks.h"
 #include "debug/inspection.h"
 #include "debug/stopping.h"
+#include "process/hardware.h"
 #include "process/procfs.h"
 
 /* For a program that blocks SIGINT, and so never takes the one that Ctrl-C has sent it. */

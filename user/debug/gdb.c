@@ -2,10 +2,10 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "collect/engine/ptrace/blob.h"
 #include "debug/commands.h"
 #include "debug/inspection.h"
 #include "debug/thread_stack.h"
+#include "process/recorder_blob.h"
 
 /* memtrace blocks the signals that it reads from a descriptor, and gdb needs them. */
 static void prepare_child(void *state)

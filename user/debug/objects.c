@@ -4,8 +4,8 @@
 
 #include "binary/debug_files.h"
 #include "collect/engine/ptrace/code_area.h"
-#include "collect/engine/ptrace/recorder_frames.h"
 #include "process/python_runtime.h"
+#include "process/recorder_frames.h"
 #include "process/stack_walk.h"
 #include "process/tracee.h"
 

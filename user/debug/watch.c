@@ -2,12 +2,12 @@
 #include <inttypes.h>
 
 #include "collect/debug_control/debug_control.h"
-#include "collect/watch/hardware.h"
 #include "debug/breakpoints.h"
 #include "debug/code_breaks.h"
 #include "debug/commands.h"
 #include "debug/live_blocks.h"
 #include "debug/location.h"
+#include "process/hardware.h"
 
 struct watchpoint {
     struct debugger *debugger;

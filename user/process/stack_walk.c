@@ -2,7 +2,7 @@
 
 #include "binary/eh_frame.h"
 #include "code/stubs.h"
-#include "collect/engine/ptrace/recorder_frames.h"
+#include "process/recorder_frames.h"
 #include "unwind/walk.h"
 
 #define MAX_STEPS (8 * MAX_FRAMES)

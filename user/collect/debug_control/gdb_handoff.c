@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
-#include "collect/watch/hardware.h"
+#include "process/hardware.h"
 #include "process/hold.h"
 #include "process/procfs.h"
 #include "thread/thread.h"

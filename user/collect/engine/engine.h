@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "collect/pipeline/notes.h"
+#include "collect/ledgers/notes.h"
 #include "process/tracee.h"
 
 struct engine_context {

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "collect/launch/launch.h"
-#include "collect/pipeline/notes.h"
+#include "collect/ledgers/notes.h"
 
 struct launch_files;
 

@@ -8,8 +8,8 @@
 #include "collect/ledgers/device_state.h"
 #include "collect/ledgers/pages.h"
 #include "collect/ledgers/pause.h"
+#include "collect/ledgers/stacks.h"
 #include "collect/pipeline/mem_accesses.h"
-#include "collect/pipeline/stacks.h"
 #include "session/layers.h"
 
 struct recorded_image {

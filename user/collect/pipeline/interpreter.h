@@ -2,9 +2,9 @@
 #pragma once
 
 #include "collect/ledgers/record_sink.h"
+#include "collect/ledgers/spool.h"
+#include "collect/ledgers/symbolizer_thread.h"
 #include "collect/pipeline/source.h"
-#include "collect/pipeline/spool.h"
-#include "collect/pipeline/symbolizer_thread.h"
 #include "collect/probes/table.h"
 #include "process/native_stack.h"
 

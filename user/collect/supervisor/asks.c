@@ -1,6 +1,6 @@
 #include "collect/supervisor/asks.h"
 
-#include "collect/engine/ptrace/requests.h"
+#include "collect/engine/requests.h"
 #include "collect/supervisor/unannounced.h"
 #include "process/rights.h"
 

@@ -8,8 +8,8 @@
 #include "abi/bpf_maps.h"
 #include "base/units.h"
 #include "collect/debug_control/debug_control.h"
-#include "collect/watch/hardware.h"
 #include "collect/watch/watcher.h"
+#include "process/hardware.h"
 #include "process/rights.h"
 #include "thread/thread.h"
 

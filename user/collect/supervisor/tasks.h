@@ -1,7 +1,7 @@
 /* The supervisor's table of threads and address spaces, and when each thread is to be attached. */
 #pragma once
 
-#include "collect/engine/ptrace/requests.h"
+#include "collect/engine/requests.h"
 #include "collect/supervisor/restart.h"
 #include "collect/supervisor/supervisor.h"
 

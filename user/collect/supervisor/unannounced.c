@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/units.h"
-#include "collect/engine/ptrace/requests.h"
+#include "collect/engine/requests.h"
 #include "collect/supervisor/asks.h"
 #include "collect/supervisor/attach.h"
 #include "collect/supervisor/stops.h"

@@ -5,7 +5,7 @@
 #include <sys/ptrace.h>
 #include <sys/user.h>
 
-#include "collect/watch/hardware.h"
+#include "process/hardware.h"
 
 struct piece {
     uint64_t address, value;

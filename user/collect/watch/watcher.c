@@ -7,10 +7,10 @@
 #include "collect/engine/ptrace/engine.h"
 #include "collect/engine/ptrace/recorder_instance.h"
 #include "collect/engine/ptrace/trapper.h"
-#include "collect/engine/ptrace/watch_requests.h"
-#include "collect/watch/hardware.h"
+#include "collect/engine/watch_requests.h"
 #include "collect/watch/names.h"
 #include "collect/watch/range.h"
+#include "process/hardware.h"
 #include "process/hold.h"
 
 #define MAX_NAME 200

@@ -34,6 +34,6 @@ endif
 $(BUILD)/has-cuda-tool: compare-cuda-tool
 	@mkdir -p $(@D) && grep -qs $(HAS_CUDA_TOOL) $@ || echo $(HAS_CUDA_TOOL) >$@
 
-$(BUILD)/libmemtrace-launch.so $(BUILD)/user/collect/pipeline/spool.o: $(BUILD)/has-cuda-tool
-$(BUILD)/user/collect/pipeline/spool.o: HOST_FLAGS += -DHAS_CUDA_TOOL=$(HAS_CUDA_TOOL)
-$(BUILD)/tidy/user/collect/pipeline/spool.c.ok: TIDY_FLAGS += -DHAS_CUDA_TOOL=$(HAS_CUDA_TOOL)
+$(BUILD)/libmemtrace-launch.so $(BUILD)/user/collect/ledgers/spool.o: $(BUILD)/has-cuda-tool
+$(BUILD)/user/collect/ledgers/spool.o: HOST_FLAGS += -DHAS_CUDA_TOOL=$(HAS_CUDA_TOOL)
+$(BUILD)/tidy/user/collect/ledgers/spool.c.ok: TIDY_FLAGS += -DHAS_CUDA_TOOL=$(HAS_CUDA_TOOL)

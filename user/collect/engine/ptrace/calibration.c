@@ -8,8 +8,8 @@
 #include <sys/syscall.h>
 
 #include "base/units.h"
-#include "collect/engine/ptrace/blob.h"
 #include "collect/engine/ptrace/trampoline.h"
+#include "process/recorder_blob.h"
 
 /* The styles take turns, so that a slow moment of the machine spoils few of each one's samples. */
 #define ROUNDS 15

@@ -1,12 +1,12 @@
 #include "collect/engine/ptrace/engine.h"
 
 #include "base/units.h"
-#include "collect/engine/ptrace/blob.h"
 #include "collect/engine/ptrace/code_area.h"
 #include "collect/engine/ptrace/doorbell.h"
 #include "collect/engine/ptrace/hook_plan.h"
 #include "collect/engine/ptrace/recorder_instance.h"
 #include "collect/engine/ptrace/trapper.h"
+#include "process/recorder_blob.h"
 #include "process/rights.h"
 
 #define DEFAULT_RING_SIZE (2 * MIB)

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "code/landing.h"
-#include "collect/engine/ptrace/blob.h"
+#include "process/recorder_blob.h"
 
 /* The vDSO has frame pointers, never goes away, and has few symbols that could mislead. */
 static uint64_t find_marker(const struct tracee *tracee, enum rule_kind kind)

@@ -11,8 +11,8 @@
 #include <sys/statfs.h>
 #include <sys/user.h>
 
-#include "collect/engine/ptrace/blob.h"
 #include "process/hold.h"
+#include "process/recorder_blob.h"
 #include "thread/shadow_stack.h"
 #include "thread/thread.h"
 

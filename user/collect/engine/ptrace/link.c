@@ -2,10 +2,10 @@
 
 #include <sys/mman.h>
 
-#include "collect/engine/ptrace/blob.h"
 #include "collect/engine/ptrace/code_area.h"
 #include "collect/engine/ptrace/doorbell.h"
 #include "collect/engine/ptrace/index_writer.h"
+#include "process/recorder_blob.h"
 
 #define LINK_OFFSET (RECORDER_ALIGNMENT - sizeof(struct recorder_link))
 

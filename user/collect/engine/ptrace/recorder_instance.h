@@ -5,7 +5,7 @@
 #pragma once
 
 #include "collect/engine/ptrace/channel.h"
-#include "collect/pipeline/notes.h"
+#include "collect/ledgers/notes.h"
 
 /* What all recorder instances of a run share. */
 struct recorder_context {

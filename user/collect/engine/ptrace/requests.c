@@ -1,4 +1,4 @@
-#include "collect/engine/ptrace/requests.h"
+#include "collect/engine/requests.h"
 
 #include "collect/engine/ptrace/doorbell.h"
 #include "collect/engine/ptrace/link.h"

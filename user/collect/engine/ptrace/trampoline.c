@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "code/decoder.h"
-#include "collect/engine/ptrace/blob.h"
+#include "process/recorder_blob.h"
 
 #define ALIGNMENT 16
 #define TRAP 0xcc

@@ -7,11 +7,11 @@
 #include <sys/user.h>
 
 #include "binary/demangle.h"
-#include "collect/engine/ptrace/blob.h"
 #include "collect/engine/ptrace/recorder_instance.h"
 #include "collect/options/watch_spec.h"
-#include "collect/watch/hardware.h"
 #include "common/embed.h"
+#include "process/hardware.h"
+#include "process/recorder_blob.h"
 
 EMBED_FILE(trapper, "trapper.bin");
 

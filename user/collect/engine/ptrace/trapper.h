@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/engine/ptrace/channel.h"
-#include "collect/pipeline/notes.h"
+#include "collect/ledgers/notes.h"
 
 /* Fails if the options ask for accesses that certainly cannot be traced. */
 bool trapper_check_options(const struct collect_options *options, GError **error);

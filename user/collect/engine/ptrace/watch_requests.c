@@ -1,4 +1,4 @@
-#include "collect/engine/ptrace/watch_requests.h"
+#include "collect/engine/watch_requests.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 
 #include "abi/bpf_maps.h"
 #include "collect/engine/uprobe/programs.h"
-#include "collect/pipeline/notes.h"
+#include "collect/ledgers/notes.h"
 #include "process/tracee.h"
 
 struct kprobes;

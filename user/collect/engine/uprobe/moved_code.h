@@ -2,7 +2,7 @@
 #pragma once
 
 #include "abi/bpf_maps.h"
-#include "collect/pipeline/notes.h"
+#include "collect/ledgers/notes.h"
 #include "process/tracee.h"
 
 /* If the process waits with a copy of its code: repairs that, and lets it go on. `plans` is by

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "collect/pipeline/spool.h"
+#include "collect/ledgers/spool.h"
 
 #define MAX_OPEN_RANGES 65536
 #define MAX_TEXT_BYTES (32 * MIB)

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "binary/demangle.h"
-#include "collect/pipeline/spool.h"
+#include "collect/ledgers/spool.h"
 #include "collect/probes/runtimes/runtime.h"
 #include "collect/probes/runtimes/signature.h"
 

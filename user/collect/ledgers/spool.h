@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/ledgers/device_state.h"
-#include "collect/pipeline/stacks.h"
+#include "collect/ledgers/stacks.h"
 #include "collect/probes/marks/marks.h"
 
 struct spool_folder {

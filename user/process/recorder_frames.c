@@ -1,11 +1,11 @@
-#include "collect/engine/ptrace/recorder_frames.h"
+#include "process/recorder_frames.h"
 
 #include <string.h>
 
 #include "abi/recorder_memory.h"
 #include "binary/eh_frame.h"
-#include "collect/engine/ptrace/blob.h"
 #include "collect/engine/ptrace/code_area.h"
+#include "process/recorder_blob.h"
 #include "unwind/walk.h"
 
 /* More than a moved prologue or a wrapper's arguments take, unless it makes room for an array. */

@@ -1,4 +1,4 @@
-#include "collect/pipeline/stacks.h"
+#include "collect/ledgers/stacks.h"
 
 #include "process/python_merge.h"
 #include "process/python_runtime.h"

@@ -1,4 +1,4 @@
-#include "collect/pipeline/spool.h"
+#include "collect/ledgers/spool.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -3,8 +3,8 @@
 
 #include "base/address_map.h"
 #include "collect/ledgers/record_sink.h"
+#include "collect/ledgers/symbolizer_thread.h"
 #include "collect/pipeline/source.h"
-#include "collect/pipeline/symbolizer_thread.h"
 #include "process/python_code.h"
 
 struct stack_table;

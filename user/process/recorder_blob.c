@@ -1,4 +1,4 @@
-#include "collect/engine/ptrace/blob.h"
+#include "process/recorder_blob.h"
 
 #include "common/embed.h"
 

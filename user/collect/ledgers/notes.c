@@ -1,4 +1,4 @@
-#include "collect/pipeline/notes.h"
+#include "collect/ledgers/notes.h"
 
 #include "base/log.h"
 

@@ -1,4 +1,4 @@
-#include "collect/watch/hardware.h"
+#include "process/hardware.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "collect/pipeline/symbolizer_thread.h"
+#include "collect/ledgers/symbolizer_thread.h"
 
 #include "base/log.h"
 #include "binary/symbolizer.h"

@@ -107,6 +107,7 @@ void collector_finish(struct collector *collector)
                           &(struct image_end_record){IMAGE, IMAGE_KILLED, SIGABRT});
     interpreter_close(collector->interpreter);
     interpreter_free(collector->interpreter);
+    record_sink_write_notes(&collector->record_sink);
     record_sink_clear(&collector->record_sink);
     record_check_finish(collector->check);
     g_array_unref(collector->options.host_watches);

@@ -58,12 +58,11 @@ static void run(struct input input)
     python_take_stack(codes, &thread, MAX_PYTHON_FRAMES);
     g_assert_true(thread.python.count <= MAX_PYTHON_WORDS);
     for (uint32_t i = 0; i < MIN(thread.python.count, 8); i++) {
-        struct python_place place;
+        struct source_location place;
         python_codes_locate(codes, layout.minor, thread.python.frames[i], &place);
         g_assert_true(g_utf8_validate(place.function, -1, NULL) &&
                       g_utf8_validate(place.file, -1, NULL));
-        g_free(place.function);
-        g_free(place.file);
+        source_location_clear(&place);
     }
     python_codes_free(codes);
 }

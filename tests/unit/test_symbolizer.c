@@ -38,7 +38,7 @@ static void expect_frames(const struct debug_search *search, const char *pattern
     g_autoptr(GArray) symbols = symbolizer_lookup(symbolizer, instruction_end(&call) - 1);
     g_autoptr(GString) text = g_string_new("");
     for (unsigned i = 0; i < symbols->len; i++) {
-        const struct symbol *symbol = &g_array_index(symbols, struct symbol, i);
+        const struct source_location *symbol = &g_array_index(symbols, struct source_location, i);
         const char *slash = strrchr(symbol->file, '/');
         g_string_append_printf(text, "%s %s:%u;", symbol->function,
                                slash ? slash + 1 : symbol->file, symbol->line);
@@ -127,7 +127,8 @@ START_TEST(libc_has_its_public_names)
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         g_autoptr(GArray) symbols =
             symbolizer_lookup(symbolizer, binaries_function(libc, names[i]).address);
-        const struct symbol *outermost = &g_array_index(symbols, struct symbol, symbols->len - 1);
+        const struct source_location *outermost =
+            &g_array_index(symbols, struct source_location, symbols->len - 1);
         ck_assert_str_eq(outermost->function, names[i]);
         ck_assert_uint_gt(outermost->line, 0);
     }

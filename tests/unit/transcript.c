@@ -50,6 +50,7 @@ void add_transcript_fixture(TCase *tests)
 
 const char *transcript_take(void)
 {
+    record_sink_write_notes(&transcript_record_sink);
     g_string_assign(taken, text->str + (text->len > 0));
     g_string_truncate(text, 0);
     return taken->str;

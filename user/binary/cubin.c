@@ -209,8 +209,8 @@ GArray *cubin_lookup(struct cubin *cubin, const char *kernel_name, uint64_t offs
                                       : function_at(cubin, kernel, offset);
         int number = 0;
         dwarf_lineno(line, &number);
-        struct symbol symbol = {name_demangle(name ?: ""),
-                                g_strdup(dwarf_linesrc(line, NULL, NULL) ?: ""), number};
+        struct source_location symbol = {name_demangle(name ?: ""),
+                                         g_strdup(dwarf_linesrc(line, NULL, NULL) ?: ""), number};
         g_array_append_val(symbols, symbol);
         row = caller;
     }

@@ -10,7 +10,7 @@ struct cubin *cubin_new(char *bytes, size_t size);
 void cubin_free(struct cubin *cubin);
 
 /*
- * struct symbol for the instruction at `offset` in the kernel of that mangled name, innermost
- * inlined function first. Empty if it has no line. Unref it.
+ * struct source_location for the instruction at `offset` in the kernel of that mangled name,
+ * innermost inlined function first. Empty if it has no line. Unref it.
  */
 GArray *cubin_lookup(struct cubin *cubin, const char *kernel, uint64_t offset);

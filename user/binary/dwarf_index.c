@@ -255,13 +255,13 @@ void dwarf_index_lookup(struct dwarf_index *index, uint64_t address, GArray *sym
     struct source_line place = line_at(&unit, address);
     uint32_t number = NO_SCOPE;
     if (!intervals_find(index_unit(index, &unit), address, &number) && place.file) {
-        struct symbol symbol = {g_strdup(""), source_path(&unit, place.file), place.line};
+        struct source_location symbol = {g_strdup(""), source_path(&unit, place.file), place.line};
         g_array_append_val(symbols, symbol);
     }
     while (number != NO_SCOPE) {
         struct scope scope = g_array_index(index->scopes, struct scope, number);
-        struct symbol symbol = {function_name(index, &scope.die), source_path(&unit, place.file),
-                                place.line};
+        struct source_location symbol = {function_name(index, &scope.die),
+                                         source_path(&unit, place.file), place.line};
         g_array_append_val(symbols, symbol);
         place = line_of_call(&unit, &scope.die);
         number = scope.caller;

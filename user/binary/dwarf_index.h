@@ -10,7 +10,8 @@ struct dwarf_index *dwarf_index_open(const struct elf_file *file,
                                      const struct debug_search *search);
 void dwarf_index_free(struct dwarf_index *index);
 
-/* Appends struct symbol, innermost first. Code with lines but in no function gets no name. */
+/* Appends struct source_location, innermost first. Code with lines but in no function gets no name.
+ */
 void dwarf_index_lookup(struct dwarf_index *index, uint64_t address, GArray *symbols);
 /* Fills `addresses`, as symbolizer_find_line() describes. */
 void dwarf_index_find_line(struct dwarf_index *index, const char *file, uint32_t line,

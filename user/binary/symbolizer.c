@@ -110,17 +110,10 @@ static void load(struct symbolizer *symbolizer)
     index_functions(symbolizer);
 }
 
-static void symbol_clear(void *data)
-{
-    struct symbol *symbol = data;
-    g_free(symbol->function);
-    g_free(symbol->file);
-}
-
 GArray *symbols_new(void)
 {
-    GArray *symbols = g_array_new(false, false, sizeof(struct symbol));
-    g_array_set_clear_func(symbols, symbol_clear);
+    GArray *symbols = g_array_new(false, false, sizeof(struct source_location));
+    g_array_set_clear_func(symbols, source_location_clear);
     return symbols;
 }
 
@@ -128,11 +121,12 @@ GArray *symbols_new(void)
 static void name_outermost(GArray *symbols, const char *name)
 {
     if (!symbols->len) {
-        struct symbol bare = {.file = g_strdup("")};
+        struct source_location bare = {.file = g_strdup("")};
         g_array_append_val(symbols, bare);
     }
-    struct symbol *outermost = &g_array_index(symbols, struct symbol, symbols->len - 1);
-    g_free(outermost->function);
+    struct source_location *outermost =
+        &g_array_index(symbols, struct source_location, symbols->len - 1);
+    g_free((char *)outermost->function);
     outermost->function = name_demangle(name);
 }
 

@@ -1,17 +1,12 @@
 /* Names addresses: functions, inlined calls and lines. For one thread at a time. */
 #pragma once
 
+#include "base/source_location.h"
 #include "binary/elf_file.h"
 
 struct symbolizer;
 
-struct symbol {
-    char *function; /* demangled, or empty */
-    char *file;     /* or empty */
-    uint32_t line;  /* or 0 */
-};
-
-/* An array of them that owns their texts. */
+/* An array of struct source_location that owns their texts. */
 GArray *symbols_new(void);
 
 /* Where separate debug files are sought, by build ID and debug link. Never on the network. */
@@ -35,9 +30,9 @@ void symbolizer_free(struct symbolizer *symbolizer);
 DEFINE_OWNED(symbolizer, symbolizer_free)
 
 /*
- * struct symbol for the instruction that covers an ELF address, innermost inlined function first.
- * Empty rather than named after a symbol that does not cover the address, or after a file that has
- * changed. Unref it.
+ * struct source_location for the instruction that covers an ELF address, innermost inlined function
+ * first. Empty rather than named after a symbol that does not cover the address, or after a file
+ * that has changed. Unref it.
  */
 GArray *symbolizer_lookup(struct symbolizer *symbolizer, uint64_t address);
 

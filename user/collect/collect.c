@@ -99,7 +99,7 @@ static bool begin(struct collection *collection, GError **error)
     context->recording = recording_start(collection->writer, context->table, options, error);
     if (!context->recording)
         return false;
-    context->notes = notes_new(context->recording);
+    context->notes = recording_notes(context->recording);
     context->watcher = watcher_new(collection->engine, context);
     collection->tracer = tracer_new(collection->engine, context);
     session_info_record(context, collection->engine, collection->pid);
@@ -114,6 +114,7 @@ static bool begin(struct collection *collection, GError **error)
     if (options->debugger_ops) {
         context->debug_control =
             debug_control_new(context, collection->tracer, collection->supervisor);
+        context->tell_change = debug_control_tell_change;
         collection->signals.keeps_interrupts = options->debugger_ops->takes_interrupts;
     }
     if (options->program) {
@@ -297,7 +298,6 @@ static void clear_collection(struct collection *collection)
         collection->engine->class->free(collection->engine);
     g_clear_pointer(&collection->context.watcher, watcher_free);
     g_clear_pointer(&collection->tracer, tracer_free);
-    g_clear_pointer(&collection->context.notes, notes_free);
     g_clear_pointer(&collection->writer, session_writer_free);
     signals_close(&collection->signals);
     close_fd(&collection->launch.channel);

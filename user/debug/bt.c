@@ -12,17 +12,20 @@ static void say_native_frame(struct debugger *debugger, struct objects *objects,
                              unsigned *number)
 {
     uint64_t instruction = walk_rule_address(ip), address = ip & ~FRAME_IS_EXACT;
-    const struct object *object = objects_find(objects, instruction);
-    g_autofree char *module = object ? g_path_get_basename(elf_file_path(object->file)) : NULL;
+    const struct code_range *object = objects_find(objects, instruction);
+    g_autofree char *module =
+        object ? g_path_get_basename(elf_file_path(object->module->file)) : NULL;
     g_autofree char *nameless =
         object ? g_strdup_printf("%s+0x%" PRIx64, module, address - object->bias)
                : g_strdup_printf("0x%" PRIx64, address);
-    g_autoptr(GArray) symbols = object ? objects_name(objects, object, instruction) : NULL;
+    g_autoptr(GArray) symbols =
+        object ? symbolizers_lookup(objects_symbolizers(objects), object, instruction) : NULL;
     guint count = symbols ? symbols->len : 0;
     for (guint i = 0; i < MAX(count, 1); i++) {
         struct printed_frame frame = {nameless, module ?: "", "", .line = 0};
         if (count) {
-            const struct symbol *symbol = &g_array_index(symbols, struct symbol, i);
+            const struct source_location *symbol =
+                &g_array_index(symbols, struct source_location, i);
             frame.name = *symbol->function ? symbol->function : nameless;
             frame.file = symbol->file;
             frame.line = symbol->line;
@@ -42,10 +45,10 @@ static bool say_stack(struct debugger *debugger, struct objects *objects, pid_t 
     unsigned number = 0;
     for (guint i = 0; i < frames->len; i++) {
         const struct thread_frame *frame = &g_array_index(frames, struct thread_frame, i);
-        if (frame->function)
+        if (frame->python.function)
             say_frame(debugger, "", number++,
-                      &(struct printed_frame){frame->function, "", frame->file, frame->line,
-                                              .is_python = true});
+                      &(struct printed_frame){frame->python.function, "", frame->python.file,
+                                              frame->python.line, .is_python = true});
         else
             say_native_frame(debugger, objects, frame->ip, &number);
     }

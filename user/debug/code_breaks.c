@@ -5,7 +5,6 @@
 
 #include "base/log.h"
 #include "base/units.h"
-#include "binary/symbolizer.h"
 #include "collect/debug_control/debug_control.h"
 #include "debug/breakpoints.h"
 #include "debug/inspection.h"
@@ -16,7 +15,7 @@ struct place {
     struct breakpoint *breakpoint;
     char *name;            /* of the function, or of the file */
     uint32_t line;         /* 0 for a function */
-    GHashTable *addresses; /* by struct elf_file: a GArray of its own addresses */
+    GHashTable *addresses; /* by module: a GArray of its own addresses */
     GHashTable *points;    /* the set of struct point */
     bool has_warned;
 };
@@ -31,8 +30,7 @@ struct point {
 struct code_breaks {
     struct debugger *debugger;
     GPtrArray *places;
-    GHashTable *symbolizers; /* by struct elf_file */
-    guint symbol_path_count; /* when they were made */
+    guint symbol_path_count; /* when the places' addresses were found */
 };
 
 struct code_breaks *code_breaks_new(struct debugger *debugger)
@@ -41,7 +39,6 @@ struct code_breaks *code_breaks_new(struct debugger *debugger)
     *breaks = (struct code_breaks){
         .debugger = debugger,
         .places = g_ptr_array_new(),
-        .symbolizers = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)symbolizer_free),
     };
     return breaks;
 }
@@ -49,7 +46,6 @@ struct code_breaks *code_breaks_new(struct debugger *debugger)
 void code_breaks_free(struct code_breaks *breaks)
 {
     g_ptr_array_unref(breaks->places);
-    g_hash_table_unref(breaks->symbolizers);
     g_free(breaks);
 }
 
@@ -58,51 +54,41 @@ static void follow_symbol_paths(struct code_breaks *breaks)
     if (breaks->symbol_path_count == breaks->debugger->symbol_paths->len)
         return;
     breaks->symbol_path_count = breaks->debugger->symbol_paths->len;
-    g_hash_table_remove_all(breaks->symbolizers);
     for (guint i = 0; i < breaks->places->len; i++)
         g_hash_table_remove_all(((struct place *)breaks->places->pdata[i])->addresses);
 }
 
-static struct symbolizer *symbolizer_of(struct code_breaks *breaks, const struct loaded_code *code)
+static struct symbolizer *symbolizer_of(struct code_breaks *breaks, const struct code_range *code)
 {
-    struct symbolizer *symbolizer = g_hash_table_lookup(breaks->symbolizers, code->file);
-    if (!symbolizer) {
-        struct debug_search search = {code->root_fd,
-                                      (const char *const *)breaks->debugger->symbol_paths->pdata};
-        symbolizer = symbolizer_new(code->file, &search);
-        g_hash_table_insert(breaks->symbolizers, code->file, symbolizer);
-    }
-    return symbolizer;
+    return symbolizers_get(objects_symbolizers(breaks->debugger->inspection->objects),
+                           code->module);
 }
 
-/* As struct loaded_code; what `image load` has placed comes first. */
+/* As struct code_range; what `image load` has placed comes first. */
 static GArray *code_of(const struct code_breaks *breaks, uint32_t image)
 {
     const struct debugger *debugger = breaks->debugger;
     GArray *ranges = debug_control_code(debugger->debug_control, image);
     const GArray *placed = objects_placed(debugger->inspection->objects);
-    for (guint i = placed->len; image == debugger->inspection->placing_image && i-- > 0;) {
-        const struct object *object = &g_array_index(placed, struct object, i);
-        struct loaded_code code = {object->start, object->end, object->bias, object->file, -1};
-        g_array_prepend_val(ranges, code);
-    }
+    if (image == debugger->inspection->placing_image)
+        g_array_prepend_vals(ranges, placed->data, placed->len);
     return ranges;
 }
 
 char *code_breaks_describe(struct code_breaks *breaks, uint32_t image, uint64_t address)
 {
-    follow_symbol_paths(breaks);
     g_autoptr(GArray) ranges = code_of(breaks, image);
     for (guint i = 0; i < ranges->len; i++) {
-        const struct loaded_code *code = &g_array_index(ranges, struct loaded_code, i);
-        if (address < code->start || address >= code->end)
+        const struct code_range *code = &g_array_index(ranges, struct code_range, i);
+        if (!code->module || address < code->start || address >= code->end)
             continue;
         g_autoptr(GArray) symbols =
             symbolizer_lookup(symbolizer_of(breaks, code), address - code->bias);
-        const struct symbol *symbol = symbols->len ? (const struct symbol *)symbols->data : NULL;
+        const struct source_location *symbol =
+            symbols->len ? (const struct source_location *)symbols->data : NULL;
         bool has_line = symbol && symbol->line;
         g_autofree char *file =
-            g_path_get_basename(has_line ? symbol->file : elf_file_path(code->file));
+            g_path_get_basename(has_line ? symbol->file : elf_file_path(code->module->file));
         if (!symbol)
             return g_strdup_printf("%s+0x%" PRIx64, file, address - code->bias);
         return has_line ? g_strdup_printf("%s (%s:%u)", symbol->function, file, symbol->line)
@@ -117,13 +103,15 @@ static GArray *locate(struct code_breaks *breaks, struct place *place, uint32_t 
     GArray *found = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     g_autoptr(GArray) ranges = code_of(breaks, image);
     for (guint i = 0; i < ranges->len; i++) {
-        const struct loaded_code *code = &g_array_index(ranges, struct loaded_code, i);
-        GArray *own = g_hash_table_lookup(place->addresses, code->file);
+        const struct code_range *code = &g_array_index(ranges, struct code_range, i);
+        if (!code->module)
+            continue;
+        GArray *own = g_hash_table_lookup(place->addresses, code->module);
         if (!own) {
             struct symbolizer *symbolizer = symbolizer_of(breaks, code);
             own = place->line ? symbolizer_find_line(symbolizer, place->name, place->line)
                               : symbolizer_find_function(symbolizer, place->name);
-            g_hash_table_insert(place->addresses, code->file, own);
+            g_hash_table_insert(place->addresses, (void *)code->module, own);
         }
         for (guint j = 0; j < own->len; j++) {
             uint64_t address = g_array_index(own, uint64_t, j) + code->bias;

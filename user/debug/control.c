@@ -234,8 +234,12 @@ struct control *control_new(struct collect_options *options, struct prompt *prom
     control->live_consumer = (struct live_consumer){
         live_replay_tap(debugger->live), do_nothing, wants_more, show_end, control,
         {program_input, -1, -1}};
-    control->debugger_ops = (struct debugger_ops){take_turn, follow_change, judge_signal, control,
-                                                  prompt_is_interactive(prompt)};
+    control->debugger_ops = (struct debugger_ops){take_turn,
+                                                  follow_change,
+                                                  judge_signal,
+                                                  control,
+                                                  prompt_is_interactive(prompt),
+                                                  objects_modules(debugger->inspection->objects)};
     options->live_consumer = &control->live_consumer;
     options->debugger_ops = &control->debugger_ops;
     options->capture.stacks_releases = true;

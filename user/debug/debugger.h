@@ -1,6 +1,6 @@
 /*
  * What the prompt's commands see. They run on the thread that traces the program, so ptrace() on a
- * stopped thread works. Do not include this beside collect/process/image.h: both have an `image`.
+ * stopped thread works.
  */
 #pragma once
 

@@ -6,13 +6,14 @@
 #include "debug/inspection.h"
 #include "debug/location.h"
 
-static const struct object *find_same_build(const struct objects *objects,
-                                            const struct elf_file *file)
+static const struct code_range *find_same_build(const struct objects *objects,
+                                                const struct elf_file *file)
 {
     const GArray *list = objects_list(objects);
     for (guint i = 0; *elf_file_build_id(file) && i < list->len; i++) {
-        const struct object *object = &g_array_index(list, struct object, i);
-        if (!object->is_placed && !strcmp(elf_file_build_id(object->file), elf_file_build_id(file)))
+        const struct code_range *object = &g_array_index(list, struct code_range, i);
+        if (!object_is_placed(object) &&
+            !strcmp(elf_file_build_id(object->module->file), elf_file_build_id(file)))
             return object;
     }
     return NULL;
@@ -34,11 +35,12 @@ static bool add_image(struct debugger *debugger, const struct objects *objects, 
         return false;
     add_path(debugger, path);
     OWNED(elf_file) *file = debug_file_open(path, NULL);
-    const struct object *owner = file ? find_same_build(objects, file) : NULL;
+    const struct code_range *owner = file ? find_same_build(objects, file) : NULL;
     if (!file)
         debugger_say(debugger, "Symbols are now sought in %s too.", path);
     else if (owner)
-        debugger_say(debugger, "%s has the symbols of %s.", path, elf_file_path(owner->file));
+        debugger_say(debugger, "%s has the symbols of %s.", path,
+                     elf_file_path(owner->module->file));
     else
         debugger_say(debugger, "%s %s. If its code is in memory, 'image load' says where.", path,
                      *elf_file_build_id(file)
@@ -74,11 +76,11 @@ static bool load_image(struct debugger *debugger, struct objects *objects, char 
     OWNED(elf_file) *file = debug_file_open(path, error);
     if (!file)
         return false;
-    const struct object *owner = find_same_build(objects, file);
+    const struct code_range *owner = find_same_build(objects, file);
     if (owner && (!slide.address || slide.address == owner->bias)) {
         add_path(debugger, path);
         debugger_say(debugger, "%s has the symbols of %s, whose slide is 0x%" PRIx64 ".", path,
-                     elf_file_path(owner->file), owner->bias);
+                     elf_file_path(owner->module->file), owner->bias);
         return true;
     }
 
@@ -94,11 +96,12 @@ static bool load_image(struct debugger *debugger, struct objects *objects, char 
     end += slide.address;
     /* A breakpoint by the lines of another build would be written into the middle of something. */
     owner = objects_find(objects, start);
-    if (owner && !owner->is_placed && *elf_file_build_id(owner->file) && *elf_file_build_id(file) &&
-        strcmp(elf_file_build_id(owner->file), elf_file_build_id(file)) != 0 &&
+    if (owner && !object_is_placed(owner) && *elf_file_build_id(owner->module->file) &&
+        *elf_file_build_id(file) &&
+        strcmp(elf_file_build_id(owner->module->file), elf_file_build_id(file)) != 0 &&
         owner->start == start)
         return failure(error, "%s is not the same build as %s, which lies there", path,
-                       elf_file_path(owner->file));
+                       elf_file_path(owner->module->file));
     if (!objects_read(objects, start, &byte, 1))
         return failure(error,
                        "nothing is mapped at 0x%" PRIx64
@@ -119,13 +122,13 @@ static void list_images(struct debugger *debugger, const struct objects *objects
     const GArray *list = objects_list(objects);
     debugger_say(debugger, "%-14s %-14s %-14s %s", "START", "END", "SLIDE", "FILE");
     for (guint i = 0; i < list->len; i++) {
-        const struct object *object = &g_array_index(list, struct object, i);
+        const struct code_range *object = &g_array_index(list, struct code_range, i);
         OWNED(elf_file) *debug_file = objects_debug_file(objects, object);
-        const char *path = elf_file_path(object->file);
+        const char *path = elf_file_path(object->module->file);
         bool has_other = debug_file && strcmp(elf_file_path(debug_file), path) != 0;
         debugger_say(debugger, "0x%-12" PRIx64 " 0x%-12" PRIx64 " 0x%-12" PRIx64 " %s%s%s%s",
                      object->start, object->end, object->bias, path,
-                     object->is_placed ? ", placed by 'image load'" : "",
+                     object_is_placed(object) ? ", placed by 'image load'" : "",
                      has_other ? ", symbols in " : "", has_other ? elf_file_path(debug_file) : "");
     }
 }

@@ -50,9 +50,9 @@ static uint64_t locate_frame(const struct objects *objects, const struct catalog
 {
     const GArray *list = objects_list(objects);
     for (guint i = 0; frame->module && i < list->len; i++) {
-        const struct object *object = &g_array_index(list, struct object, i);
-        if (!object->is_placed &&
-            g_str_equal(elf_file_path(object->file), catalog_module(catalog, frame->module)->path))
+        const struct code_range *object = &g_array_index(list, struct code_range, i);
+        if (!object_is_placed(object) && g_str_equal(elf_file_path(object->module->file),
+                                                     catalog_module(catalog, frame->module)->path))
             return frame->address + object->bias;
     }
     return frame->module ? 0 : frame->address;
@@ -63,10 +63,11 @@ static void name_placed_frames(struct objects *objects, struct catalog *catalog)
     for (uint32_t id = 1; id < catalog->frames->len; id++) {
         const struct frame *frame = catalog_frame(catalog, id);
         uint64_t address = locate_frame(objects, catalog, frame) - (frame->kind == FRAME_RETURN);
-        const struct object *object = objects_find(objects, address);
-        if (frame->kind == FRAME_PYTHON || !object || !object->is_placed)
+        const struct code_range *object = objects_find(objects, address);
+        if (frame->kind == FRAME_PYTHON || !object || !object_is_placed(object))
             continue;
-        g_autoptr(GArray) symbols = objects_name(objects, object, address);
+        g_autoptr(GArray) symbols =
+            symbolizers_lookup(objects_symbolizers(objects), object, address);
         late_symbols_name_frame(catalog, id, symbols);
     }
 }

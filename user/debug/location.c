@@ -57,10 +57,10 @@ static void search_file(struct elf_file *file, struct symbol_search *search)
     elf_file_each_function(file, consider, search);
 }
 
-static bool search_object(const struct objects *objects, const struct object *object,
+static bool search_object(const struct objects *objects, const struct code_range *object,
                           struct symbol_search *search)
 {
-    search_file(object->file, search);
+    search_file(object->module->file, search);
     OWNED(elf_file) *debug_file = search->found_name ? NULL : objects_debug_file(objects, object);
     if (debug_file)
         search_file(debug_file, search);
@@ -76,7 +76,7 @@ static bool find_symbol(struct debugger *debugger, const char *name, struct loca
     const GArray *list = objects_list(objects);
     struct symbol_search search = {.name = name};
     for (guint i = 0; i < list->len; i++) {
-        const struct object *object = &g_array_index(list, struct object, i);
+        const struct code_range *object = &g_array_index(list, struct code_range, i);
         if (search_object(objects, object, &search)) {
             g_free(search.found_name);
             *location = (struct location){search.found.address + object->bias, search.found.size};
@@ -141,7 +141,7 @@ bool location_parse(struct debugger *debugger, const char *text, struct location
 char *location_describe(struct debugger *debugger, uint64_t address)
 {
     const struct objects *objects = inspection_scan(debugger, NULL);
-    const struct object *object = objects ? objects_find(objects, address) : NULL;
+    const struct code_range *object = objects ? objects_find(objects, address) : NULL;
     if (!object)
         return NULL;
     struct symbol_search search = {.address = address - object->bias};
@@ -149,5 +149,5 @@ char *location_describe(struct debugger *debugger, uint64_t address)
         return NULL;
     g_autofree char *name = search.found_name;
     return g_strdup_printf("%s+%" PRIu64 " in %s", name, search.address - search.found.address,
-                           elf_file_path(object->file));
+                           elf_file_path(object->module->file));
 }

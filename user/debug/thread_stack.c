@@ -41,23 +41,15 @@ CAPTURE_INLINE bool python_end_event(python_context *context, G_GNUC_UNUSED pyth
     return true;
 }
 
-static const struct object *find_python(const struct objects *objects)
-{
-    const GArray *list = objects_list(objects);
-    for (guint i = 0; i < list->len; i++)
-        if (g_array_index(list, struct object, i).python)
-            return &g_array_index(list, struct object, i);
-    return NULL;
-}
-
-static enum walk_end walk_with_python(const struct objects *objects, const struct object *python,
+static enum walk_end walk_with_python(const struct objects *objects,
+                                      const struct code_range *python,
                                       const struct user_regs_struct *registers, GArray *frames)
 {
     struct python_codes *codes = python_codes_new();
     g_autofree python_thread *thread = g_new0(python_thread, 1);
     struct python_walk *walk = &thread->python;
     thread->objects = objects;
-    walk->runtime = python->python->runtime;
+    walk->runtime = python->module->python->runtime;
     walk->runtime.interpreters += python->bias;
     walk->runtime.finalizing += python->bias;
     walked_fs_base = registers->fs_base;
@@ -71,28 +63,18 @@ static enum walk_end walk_with_python(const struct objects *objects, const struc
     for (uint32_t i = 0; i < walk->count; i++)
         stack.words[stack.header.frame_count++] = walk->frames[i];
 
-    struct module module = {.python = (struct cpython *)python->python};
-    struct code_range range = {python->start, python->end, python->bias, .module = &module};
     struct merged_stack merged;
-    python_merge(&range, &(struct stack_memo){0}, &stack, &merged);
+    python_merge(python, &(struct stack_memo){0}, &stack, &merged);
     for (uint32_t i = 0; i < merged.count; i++) {
-        struct python_place place = {0};
+        struct thread_frame frame = {.ip = merged.frames[i]};
         bool is_shown =
             !(merged.frames[i] & FRAME_IS_PYTHON) ||
-            python_codes_locate(codes, walk->runtime.layout.minor, merged.frames[i], &place);
-        struct thread_frame frame = {merged.frames[i], place.function, place.file, place.line};
+            python_codes_locate(codes, walk->runtime.layout.minor, merged.frames[i], &frame.python);
         g_array_append_val(frames, frame);
         g_array_set_size(frames, frames->len - !is_shown);
     }
     python_codes_free(codes);
     return merged.end;
-}
-
-static void clear_frame(void *pointer)
-{
-    struct thread_frame *frame = pointer;
-    g_free(frame->function);
-    g_free(frame->file);
 }
 
 GArray *thread_stack_take(const struct objects *objects, pid_t tid, enum walk_end *end,
@@ -104,8 +86,8 @@ GArray *thread_stack_take(const struct objects *objects, pid_t tid, enum walk_en
         return NULL;
     }
     GArray *frames = g_array_new(FALSE, FALSE, sizeof(struct thread_frame));
-    g_array_set_clear_func(frames, clear_frame);
-    const struct object *python = find_python(objects);
+    g_array_set_clear_func(frames, source_location_clear);
+    const struct code_range *python = objects_python(objects);
     if (python) {
         *end = walk_with_python(objects, python, &registers, frames);
         return frames;

@@ -5,9 +5,8 @@
 #include "debug/objects.h"
 
 struct thread_frame {
-    uint64_t ip;           /* of a native frame; it may carry FRAME_IS_EXACT */
-    char *function, *file; /* of a Python frame; otherwise NULL */
-    uint32_t line;
+    struct source_location python; /* zeroed for a native frame */
+    uint64_t ip;                   /* of a native frame; it may carry FRAME_IS_EXACT */
 };
 
 /* struct thread_frame, innermost first; or NULL. `objects` must have scanned the process. */

@@ -13,8 +13,6 @@
 #define MAX_MODULES 8192
 
 struct module_cache {
-    const struct probe_table *table;
-    uint64_t threshold;
     GHashTable *modules; /* by the identity of the file */
     GPtrArray *in_order;
 };
@@ -36,19 +34,18 @@ const struct code_range *code_range_at(const GArray *code, uint64_t address)
 static void module_free(void *pointer)
 {
     struct module *module = pointer;
-    g_array_unref(module->sites);
+    g_clear_pointer(&module->sites, g_array_unref);
     g_clear_pointer(&module->python, cpython_free);
     elf_file_unref(module->file);
     close_fd(&module->root_fd);
     g_free(module);
 }
 
-struct module_cache *module_cache_new(const struct probe_table *table, uint64_t threshold)
+struct module_cache *module_cache_new(void)
 {
     struct module_cache *cache = g_new(struct module_cache, 1);
     *cache = (struct module_cache){
-        table, threshold, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, module_free),
-        g_ptr_array_new()};
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, module_free), g_ptr_array_new()};
     return cache;
 }
 
@@ -76,12 +73,11 @@ static const struct module *add_module(struct module_cache *cache, const char *i
 {
     struct module *module = g_new(struct module, 1);
     *module = (struct module){
-        .id = g_hash_table_size(cache->modules) + 1,
+        .id = cache->in_order->len + 1,
         .file = file,
         .python = cpython_find(file),
         .root_fd = root_fd,
     };
-    module->sites = sites_find(file, cache->table, cache->threshold, &module->hides_heap);
     g_hash_table_insert(cache->modules, g_strdup(identity), module);
     g_ptr_array_add(cache->in_order, module);
     return module;
@@ -144,7 +140,15 @@ const struct module *module_cache_get(struct module_cache *cache, pid_t tid,
     return NULL;
 }
 
-const struct module *module_cache_by_id(const struct module_cache *cache, uint32_t id)
+const struct module *module_cache_add(struct module_cache *cache, struct elf_file *file)
+{
+    struct module *module = g_new(struct module, 1);
+    *module = (struct module){.file = elf_file_ref(file), .root_fd = -1};
+    g_hash_table_insert(cache->modules, g_strdup_printf("%p", module), module);
+    return module;
+}
+
+struct module *module_cache_by_id(const struct module_cache *cache, uint32_t id)
 {
     return id - 1 < cache->in_order->len ? cache->in_order->pdata[id - 1] : NULL;
 }

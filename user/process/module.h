@@ -7,15 +7,16 @@
 
 /* Lasts, unchanged, as long as its cache. */
 struct module {
-    uint32_t id;
+    uint32_t id; /* 0 for one of module_cache_add() */
     struct elf_file *file;
-    GArray *sites;          /* struct probe_site */
-    bool hides_heap;        /* see sites_find() */
     struct cpython *python; /* or NULL */
     int root_fd;            /* of the first process to map it, where that is not our own; or -1 */
+    /* The tracer sets these from sites_find(), before any other thread sees the module. */
+    GArray *sites; /* struct probe_site */
+    bool hides_heap;
 };
 
-/* An executable region of a module. */
+/* A module at an address: one executable region of it, or for the debugger its whole extent. */
 struct code_range {
     uint64_t start, end, bias;
     uint64_t offset, inode;      /* to know the region again */
@@ -28,11 +29,13 @@ const struct code_range *code_range_at(const GArray *code, uint64_t address);
 
 struct module_cache;
 
-struct module_cache *module_cache_new(const struct probe_table *table, uint64_t threshold);
+struct module_cache *module_cache_new(void);
 void module_cache_free(struct module_cache *cache);
 
 /* The module that a thread has at `region`. The error's code is ENOEXEC if it is no ELF file. */
 const struct module *module_cache_get(struct module_cache *cache, pid_t tid,
                                       const struct region *region, GError **error);
+/* For a file that no process is known to map, as one that the user has placed. */
+const struct module *module_cache_add(struct module_cache *cache, struct elf_file *file);
 /* Ids count from 1 in the order met; NULL past the last. */
-const struct module *module_cache_by_id(const struct module_cache *cache, uint32_t id);
+struct module *module_cache_by_id(const struct module_cache *cache, uint32_t id);

@@ -147,7 +147,7 @@ static uint32_t line_of(const struct code *code, unsigned minor, uint64_t frame)
 }
 
 bool python_codes_locate(const struct python_codes *codes, unsigned minor, uint64_t frame,
-                         struct python_place *place)
+                         struct source_location *place)
 {
     const struct code *code =
         g_hash_table_lookup(codes->by_id, GSIZE_TO_POINTER(python_frame_code(frame)));

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "abi/python_state.h"
+#include "base/source_location.h"
 
 /* A program may make code without end. Past this, new code has no name. */
 #define MAX_PYTHON_MIB 256
@@ -16,11 +17,9 @@ void python_codes_free(struct python_codes *codes);
 /* For an event of PYTHON_CODE_ROW. Returns whether that has used up the room for code. */
 bool python_codes_add(struct python_codes *codes, const struct event *event);
 
-struct python_place {
-    char *function, *file; /* UTF-8; free them */
-    uint32_t line;         /* or 0 */
-};
-
-/* Where a frame of Python 3.`minor` stands. False for one that Python itself does not show. */
+/*
+ * Where a frame of Python 3.`minor` stands, in UTF-8; clear it afterwards. False for one that
+ * Python itself does not show.
+ */
 bool python_codes_locate(const struct python_codes *codes, unsigned minor, uint64_t frame,
-                         struct python_place *place);
+                         struct source_location *place);

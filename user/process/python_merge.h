@@ -1,8 +1,8 @@
 /* Puts an event's Python frames in the place of the interpreter's native ones. */
 #pragma once
 
-#include "collect/pipeline/source.h"
 #include "process/module.h"
+#include "process/native_stack.h"
 
 struct merged_stack {
     enum walk_end end;

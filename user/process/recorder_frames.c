@@ -4,7 +4,7 @@
 
 #include "abi/recorder_memory.h"
 #include "binary/eh_frame.h"
-#include "collect/engine/ptrace/code_area.h"
+#include "process/code_areas.h"
 #include "process/recorder_blob.h"
 #include "unwind/walk.h"
 
@@ -17,8 +17,9 @@ bool read_stack_word(void *tracee, uint64_t address, uint64_t *value)
     return tracee_read(tracee, address, value, sizeof *value);
 }
 
-uint64_t recorder_find(const struct tracee *tracee, const GArray *areas)
+uint64_t recorder_find(const struct tracee *tracee)
 {
+    const GArray *areas = tracee->own_areas;
     struct blob blob = blob_get();
     g_autofree uint8_t *present = g_malloc(blob.size);
     for (guint i = 0; i < areas->len; i++) {
@@ -31,11 +32,11 @@ uint64_t recorder_find(const struct tracee *tracee, const GArray *areas)
 }
 
 void recorder_frames_init(struct recorder_frames *frames, const struct tracee *tracee,
-                          const GArray *areas, uint64_t gs_base)
+                          uint64_t gs_base)
 {
-    *frames = (struct recorder_frames){.tracee = tracee, .areas = areas};
+    *frames = (struct recorder_frames){.tracee = tracee};
     struct recorder_thread thread;
-    if (!areas ||
+    if (!tracee->own_areas ||
         !tracee_read(tracee, gs_base, &thread, offsetof(struct recorder_thread, random)) ||
         (uint64_t)thread.self != gs_base)
         return;
@@ -53,7 +54,7 @@ void recorder_frames_init(struct recorder_frames *frames, const struct tracee *t
 
 static bool is_own_code(const struct recorder_frames *frames, uint64_t address)
 {
-    return frames->areas && code_areas_hold(frames->areas, address);
+    return code_areas_hold(frames->tracee->own_areas, address);
 }
 
 /* A wrapper may return through the program's own code, so only its place on the stack shows it. */
@@ -103,7 +104,7 @@ static enum walk_end leave_hook(const struct recorder_frames *frames, struct fra
 /* RULE_MISSING in the hooks, and in a recorder that another version of memtrace has left. */
 static unwind_rule recorder_rule(const struct recorder_frames *frames, uint64_t address)
 {
-    uint64_t base = recorder_find(frames->tracee, frames->areas);
+    uint64_t base = recorder_find(frames->tracee);
     return base && blob_file() ? cfi_rule_at(&eh_frame_of(blob_file())->source, address - base)
                                : RULE_MISSING;
 }

@@ -6,19 +6,17 @@
 
 struct recorder_frames {
     const struct tracee *tracee;
-    const GArray *areas;
     /* The thread's open calls. */
     uint32_t count;
     uint64_t wrapper_sp[MAX_OPEN_CALLS];
     struct frame_registers callers[MAX_OPEN_CALLS];
 };
 
-/* Where this version's recorder lies among `areas` (struct code_area), or 0. */
-uint64_t recorder_find(const struct tracee *tracee, const GArray *areas);
+/* Where this version's recorder lies, or 0. */
+uint64_t recorder_find(const struct tracee *tracee);
 
-/* `areas` is NULL for an image that has none. */
 void recorder_frames_init(struct recorder_frames *frames, const struct tracee *tracee,
-                          const GArray *areas, uint64_t gs_base);
+                          uint64_t gs_base);
 
 /* If `frame` is one of memtrace's, moves it outward, sets `*end` and returns true. */
 bool recorder_frames_skip(const struct recorder_frames *frames, struct frame_registers *frame,

@@ -18,26 +18,27 @@ static unwind_rule rule_in(struct elf_file *file, uint64_t address)
     return cfi_rule_at(&eh_frame_of(file)->source, address);
 }
 
-static unwind_rule find_rule(const struct walked_process *process, uint64_t address)
+static unwind_rule find_rule(const struct tracee *tracee, const GArray *placed, uint64_t address)
 {
-    const struct code_range *range = code_range_at(process->tracee->code, address);
+    const struct code_range *range = code_range_at(tracee->code, address);
     unwind_rule rule =
         range && range->module ? rule_in(range->module->file, address - range->bias) : RULE_MISSING;
-    for (guint i = 0; rule == RULE_MISSING && process->placed && i < process->placed->len; i++) {
-        const struct placed_code *code = &g_array_index(process->placed, struct placed_code, i);
+    for (guint i = 0; rule == RULE_MISSING && placed && i < placed->len; i++) {
+        const struct code_range *code = &g_array_index(placed, struct code_range, i);
         if (address >= code->start && address < code->end)
-            rule = rule_in(code->file, address - code->bias);
+            rule = rule_in(code->module->file, address - code->bias);
     }
     return rule;
 }
 
-unsigned stack_walk(const struct walked_process *process, const struct user_regs_struct *registers,
-                    uint32_t depth, struct native_stack *stack)
+unsigned stack_walk(const struct tracee *tracee, const GArray *placed,
+                    const struct user_regs_struct *registers, uint32_t depth,
+                    struct native_stack *stack)
 {
     struct frame_registers frame = {registers->rip | FRAME_IS_EXACT, registers->rsp,
                                     registers->rbp};
     struct recorder_frames own;
-    recorder_frames_init(&own, process->tracee, process->own_areas, registers->gs_base);
+    recorder_frames_init(&own, tracee, registers->gs_base);
     unsigned innermost_own = 0;
     stack->count = 0;
     stack->end = WALK_NOT_ENDED;
@@ -48,8 +49,8 @@ unsigned stack_walk(const struct walked_process *process, const struct user_regs
             innermost_own += !stack->count;
         } else {
             stack->frames[stack->count++] = frame.ip;
-            stack->end = walk_step(&frame, find_rule(process, walk_rule_address(frame.ip)),
-                                   read_stack_word, (void *)process->tracee);
+            stack->end = walk_step(&frame, find_rule(tracee, placed, walk_rule_address(frame.ip)),
+                                   read_stack_word, (void *)tracee);
         }
     }
     return innermost_own;

@@ -51,6 +51,7 @@ void tracee_free(struct tracee *tracee)
     close_fd(&tracee->maps_fd);
     close_fd(&tracee->gauge.rollup_fd);
     g_array_unref(tracee->code);
+    g_clear_pointer(&tracee->own_areas, g_array_unref);
     g_free(tracee->name);
     g_free(tracee);
 }

@@ -11,6 +11,7 @@ struct tracee {
     char *name;
     int memory_fd;
     GArray *code;            /* struct code_range, in rising order */
+    GArray *own_areas;       /* struct code_area; NULL until memtrace has code there */
     bool has_inherited_code; /* which the next update takes for new */
     bool has_allocator;
     bool has_control_hooks; /* on its loader, at least; see control.h */
@@ -20,9 +21,10 @@ struct tracee {
     pid_t loading_thread;   /* while one waits at a change of libraries; or 0 */
     int maps_fd;            /* after tracee_keep_access(); or -1 */
     struct memory_gauge gauge;
-    uint64_t trapper; /* where the process has one (ptrace/trapper.h); or 0 */
-    struct recorder_instance *recorder_instance; /* or NULL */
-    void *engine_state;                          /* the uprobe engine's */
+    /* The engines' own. A process has both under the uprobe engine, for its control hooks. */
+    uint64_t trapper; /* its address; or 0 */
+    struct recorder_instance *recorder_instance;
+    struct uprobe_state *uprobe_state;
 };
 
 /* Fails for a process that is gone, out of reach or of another architecture (code ENOEXEC). */

@@ -13,11 +13,7 @@ void late_symbols_name_frame(struct catalog *catalog, uint32_t id, const GArray 
     const struct frame *frame = catalog_frame(catalog, id);
     if (!symbols->len)
         return;
-    g_autofree struct source_location *locations = g_new(struct source_location, symbols->len);
-    for (guint i = 0; i < symbols->len; i++) {
-        const struct symbol *symbol = &g_array_index(symbols, struct symbol, i);
-        locations[i] = (struct source_location){symbol->function, symbol->file, symbol->line};
-    }
+    const struct source_location *locations = (struct source_location *)symbols->data;
     if (!*catalog_frame_function(catalog, frame) || (*locations->function && *locations->file))
         catalog_name_frame(catalog, &(struct symbol_record){id, symbols->len, locations});
 }

@@ -10,6 +10,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/source_location.h"
+
 #include "abi/layer.h"
 
 enum record_kind {
@@ -150,12 +152,6 @@ struct frame_record {
     uint32_t kind; /* enum frame_kind */
     uint32_t module;
     uint64_t address; /* the module's ELF address; the raw one when `module` is 0 */
-};
-
-struct source_location {
-    const char *function; /* demangled, or empty */
-    const char *file;     /* or empty */
-    uint32_t line;        /* or 0 */
 };
 
 /* Names a frame. It can come long after the frame is first used, or never. */

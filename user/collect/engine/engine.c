@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include "collect/engine/ptrace/engine.h"
-#include "collect/engine/uprobe/engine.h"
 #include "thread/shadow_stack.h"
 
 const struct engine_class *const ENGINES[] = {&PTRACE_ENGINE, &UPROBE_ENGINE, NULL};
@@ -25,8 +23,15 @@ bool engine_name_check(const char *name, GError **error)
 static struct engine *open_class(const struct engine_class *class, struct engine_context *context,
                                  GError **error)
 {
-    context->supervised = context->options->program || class == &PTRACE_ENGINE;
+    context->supervised = context->options->program || class->has_recorder;
     return class->open(context, error);
+}
+
+struct engine *engine_for_control(struct engine *engine, const struct engine_context *context)
+{
+    if (engine->class->has_recorder)
+        return engine;
+    return context->supervised ? PTRACE_ENGINE.open_for_control(context) : NULL;
 }
 
 /* With uprobes, no thread would stop for a watch, and each worker's start would be missed. */

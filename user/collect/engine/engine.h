@@ -3,7 +3,8 @@
 
 #include <signal.h>
 
-#include "collect/ledgers/notes.h"
+#include "collect/pipeline/recording.h"
+#include "collect/probes/sites.h"
 #include "process/tracee.h"
 
 struct engine_context {
@@ -14,7 +15,8 @@ struct engine_context {
     struct recording *recording;
     struct notes *notes;
     struct watcher *watcher;
-    struct debug_control *debug_control; /* NULL without a debugger */
+    struct debug_control *debug_control;                      /* NULL without a debugger */
+    void (*tell_change)(struct debug_control *debug_control); /* of threads, processes or code */
 };
 
 /* The first member of each engine's own state. */
@@ -32,6 +34,7 @@ struct new_thread {
 struct engine_class {
     const char *name;
     bool outlives_anchor; /* its probes see as much once that thread has exited */
+    bool has_recorder; /* in the process, so that requests.h, watch_requests.h and halts.h apply */
     /* Whether this user can run it here; `findings` gains lines for `doctor`. */
     bool (*check)(GPtrArray *findings, GError **error);
     /* `context` outlasts the engine, and the engine outlasts the recording. */
@@ -54,16 +57,24 @@ struct engine_class {
     void (*add_thread)(struct engine *engine, struct tracee *tracee,
                        const struct new_thread *thread);
     void (*remove_thread)(struct tracee *tracee, pid_t tid);
+
+    /* These four with `has_recorder`. One that only gives another engine its control hooks: */
+    struct engine *(*open_for_control)(const struct engine_context *context);
+    /* For a process stopped after an exec: lets it go, to make the same exec again untraced. */
+    bool (*repeat_exec)(const struct tracee *tracee);
     /* For a forked child that gets no image of its own. */
     void (*spare_child)(const struct tracee *parent, pid_t child);
     struct own_memory (*measure)(const struct tracee *tracee);
 };
 
+extern const struct engine_class PTRACE_ENGINE, UPROBE_ENGINE;
 /* Ends with NULL. */
 extern const struct engine_class *const ENGINES[];
 
 /* Opens the engine of that name, or for "auto" the best one that works. */
 struct engine *engine_open(const char *name, struct engine_context *context, GError **error);
+/* The one that places the control hooks for `engine`: itself, or a new one; NULL if none does. */
+struct engine *engine_for_control(struct engine *engine, const struct engine_context *context);
 /* After the ptrace engine has been refused a process: whether "auto" is to try uprobes. */
 bool engine_may_fall_back(const struct collect_options *options);
 bool engine_name_check(const char *name, GError **error);

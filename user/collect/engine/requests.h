@@ -1,5 +1,4 @@
-/* The supervisor's end of include/control.h. Each call does nothing for an image with no channel.
- */
+/* The supervisor's end of abi/control.h. Each does nothing for an image with no recorder. */
 #pragma once
 
 #include "abi/control.h"

@@ -1,4 +1,4 @@
-/* The collector's side of watch_request.h, for an image that the ptrace engine has hooked. */
+/* The collector's side of watch_request.h, for an image that has a recorder. */
 #pragma once
 
 #include "abi/event.h"
@@ -16,3 +16,11 @@ void watch_requests_want_allocations(const struct tracee *tracee);
 void watch_requests_clear_frame(const struct tracee *tracee, uint64_t ip);
 /* Adds 1 or -1 to the watches that want to know of the block's release, whatever its size. */
 void watch_requests_count_block(const struct tracee *tracee, uint64_t block, int change);
+
+/*
+ * For a --watch, by its index, that is too large for the hardware. It begins and ends at a thread's
+ * next event or wait. Returns the watch's number, or 0 if the trapper cannot take it.
+ */
+unsigned trapper_begin_watch(const struct tracee *tracee, uint64_t start, uint64_t size,
+                             unsigned spec);
+void trapper_end_watch(const struct tracee *tracee, unsigned watch);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "collect/launch/launch.h"
-#include "collect/ledgers/notes.h"
+#include "collect/pipeline/recording.h"
 
 struct launch_files;
 

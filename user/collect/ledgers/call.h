@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "abi/announcement.h"
 #include "abi/event.h"
 #include "collect/probes/probe.h"
 
@@ -42,3 +43,11 @@ static inline uint64_t call_field(const struct call *call, unsigned copy, size_t
         __builtin_memcpy(&value, (const char *)call->copies[copy].words + offset, width);
     return value;
 }
+
+/* What a call of the announcement function says. */
+struct announced {
+    enum announcement what;
+    enum announcer by;
+    const char *text; /* or NULL */
+    uint64_t id, size, detail;
+};

@@ -106,9 +106,10 @@ void device_state_close(struct device_state *device_state)
 {
     for (guint i = 0; i < device_state->tallies->len; i++) {
         const struct tally *tally = &g_array_index(device_state->tallies, struct tally, i);
-        record_sink_note(device_state->record_sink, tally->kind, device_state->image,
-                         "%s (%" PRIu64 " %s).", tally->text, tally->count,
-                         tally->count == 1 ? "time" : "times");
+        notes_add(device_state->record_sink->notes,
+                  tally->kind == NOTE_GAP ? NOTE_GAP : tally->kind | NOTE_IS_QUIET,
+                  device_state->image, "%s (%" PRIu64 " %s).", tally->text, tally->count,
+                  tally->count == 1 ? "time" : "times");
     }
 }
 

@@ -5,37 +5,66 @@
 #define MAX_SHOWN 12
 
 struct notes {
-    struct recording *recording;
-    GHashTable *said;
+    GMutex lock;
+    GHashTable *texts;
+    GArray *unwritten; /* struct note_record, with texts from `texts` */
+    unsigned shown;
 };
 
-struct notes *notes_new(struct recording *recording)
+struct notes *notes_new(void)
 {
-    struct notes *notes = g_new(struct notes, 1);
-    *notes =
-        (struct notes){recording, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    struct notes *notes = g_new0(struct notes, 1);
+    g_mutex_init(&notes->lock);
+    notes->texts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    notes->unwritten = g_array_new(FALSE, FALSE, sizeof(struct note_record));
     return notes;
 }
 
 void notes_free(struct notes *notes)
 {
-    g_hash_table_unref(notes->said);
+    g_mutex_clear(&notes->lock);
+    g_hash_table_unref(notes->texts);
+    g_array_unref(notes->unwritten);
     g_free(notes);
 }
 
-void notes_add(struct notes *notes, enum note_kind kind, uint32_t image, const char *format, ...)
+void notes_add(struct notes *notes, unsigned kind, uint32_t image, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *text = g_strdup_vprintf(format, arguments);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
 
-    bool is_new = g_hash_table_add(notes->said, text);
+    g_mutex_lock(&notes->lock);
+    bool is_new = !g_hash_table_contains(notes->texts, text);
+    if (is_new)
+        g_hash_table_add(notes->texts, g_strdup(text));
+    struct note_record note = {kind & ~NOTE_IS_QUIET, image,
+                               g_hash_table_lookup(notes->texts, text)};
     if (is_new || kind == NOTE_NO_ALLOCATOR)
-        recording_note(notes->recording, &(struct note_record){kind, image, text});
-    guint count = g_hash_table_size(notes->said);
-    if (is_new && count <= MAX_SHOWN)
+        g_array_append_val(notes->unwritten, note);
+    unsigned place = is_new && !(kind & NOTE_IS_QUIET) ? ++notes->shown : 0;
+    g_mutex_unlock(&notes->lock);
+
+    if (place && place <= MAX_SHOWN)
         log_warning("%s", text);
-    else if (is_new && count == MAX_SHOWN + 1)
+    else if (place == MAX_SHOWN + 1)
         log_warning("there are more warnings; the report lists them all");
+}
+
+unsigned notes_count_unwritten(struct notes *notes)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&notes->lock);
+    return notes->unwritten->len;
+}
+
+void notes_write(struct notes *notes, unsigned count, struct session_writer *writer, uint64_t time)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&notes->lock);
+    for (unsigned i = 0; i < count; i++)
+        session_writer_append(
+            writer,
+            &(struct record){RECORD_NOTE, time,
+                             .note = g_array_index(notes->unwritten, struct note_record, i)});
+    g_array_remove_range(notes->unwritten, 0, count);
 }

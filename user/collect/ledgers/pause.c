@@ -40,18 +40,16 @@ struct pause_state *pause_state_new(struct record_sink *record_sink,
 static void note_pauses(const struct pause_state *pause_state)
 {
     if (pause_state->has_recorded)
-        record_sink_note(
-            pause_state->record_sink, NOTE_REMARK, 0,
-            "Recording was paused for part of the run, as asked. What was allocated then "
-            "is in no figure.");
+        notes_add(pause_state->record_sink->notes, NOTE_REMARK | NOTE_IS_QUIET, 0,
+                  "Recording was paused for part of the run, as asked. What was allocated then "
+                  "is in no figure.");
     else if (!pause_state->was_started)
-        record_sink_note(
-            pause_state->record_sink, NOTE_GAP, 0,
-            "Nothing was recorded: recording was deferred, and the program never called "
-            "memtrace.start() or memtrace_start().");
+        notes_add(pause_state->record_sink->notes, NOTE_GAP, 0,
+                  "Nothing was recorded: recording was deferred, and the program never called "
+                  "memtrace.start() or memtrace_start().");
     else
-        record_sink_note(
-            pause_state->record_sink, NOTE_GAP, 0,
+        notes_add(
+            pause_state->record_sink->notes, NOTE_GAP, 0,
             "Nothing was recorded: the program finished %u steps, and none of --steps %s came %s.",
             steps_finished(pause_state->steps), pause_state->options->steps_text,
             pause_state->options->deferred ? "between its start and its stop" : "about");

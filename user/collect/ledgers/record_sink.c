@@ -2,21 +2,19 @@
 
 #include <inttypes.h>
 
-#include "base/log.h"
-
 void record_sink_init(struct record_sink *record_sink, struct session_writer *writer)
 {
     *record_sink = (struct record_sink){
         .writer = writer,
         .strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .notes = notes_new(),
     };
 }
 
 void record_sink_clear(struct record_sink *record_sink)
 {
     g_hash_table_unref(record_sink->strings);
-    g_hash_table_unref(record_sink->warnings);
+    notes_free(record_sink->notes);
 }
 
 uint32_t record_sink_define_ledger(struct record_sink *record_sink, uint32_t image,
@@ -51,21 +49,15 @@ bool record_sink_admit_mem_access(struct record_sink *record_sink, uint64_t most
     record_sink->mem_accesses_are_cut = true;
     g_autofree char *limit = g_strdup_printf("%" PRIu64, most);
     record_sink_write(record_sink, RECORD_INFO, info, INFO_ACCESSES_CUT, limit);
-    record_sink_note(
-        record_sink, NOTE_REMARK, 0,
+    notes_add(
+        record_sink->notes, NOTE_REMARK | NOTE_IS_QUIET, 0,
         "Access tracing was cut at the --max-accesses of %s; later loads and stores are missing.",
         limit);
     return false;
 }
 
-void record_sink_note(struct record_sink *record_sink, enum note_kind kind, uint32_t image,
-                      const char *format, ...)
+void record_sink_write_notes(struct record_sink *record_sink)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    record_sink_write(record_sink, RECORD_NOTE, note, kind, image, text);
-    if (kind == NOTE_GAP && g_hash_table_add(record_sink->warnings, g_strdup(text)))
-        log_warning("%s", text);
+    notes_write(record_sink->notes, notes_count_unwritten(record_sink->notes), record_sink->writer,
+                record_sink->time);
 }

@@ -1,7 +1,7 @@
 /* The session as the recording thread writes it: a writer, a clock and the counters of ids. */
 #pragma once
 
-#include "session/writer.h"
+#include "collect/ledgers/notes.h"
 
 struct record_sink {
     struct session_writer *writer;
@@ -9,8 +9,8 @@ struct record_sink {
     uint32_t ledger_count;
     uint64_t access_count; /* of --trace access */
     bool mem_accesses_are_cut;
-    GHashTable *strings;  /* from text to id */
-    GHashTable *warnings; /* those that have been printed */
+    GHashTable *strings; /* from text to id */
+    struct notes *notes;
 };
 
 void record_sink_init(struct record_sink *record_sink, struct session_writer *writer);
@@ -22,12 +22,10 @@ uint32_t record_sink_define_ledger(struct record_sink *record_sink, uint32_t ima
 uint32_t record_sink_string(struct record_sink *record_sink, const char *text);
 /* Counts a load or store that is to be written. False past `most`, which the session is told. */
 bool record_sink_admit_mem_access(struct record_sink *record_sink, uint64_t most);
-/* A gap is also printed, once for each text. `image` may be 0. */
-G_GNUC_PRINTF(4, 5)
-void record_sink_note(struct record_sink *record_sink, enum note_kind kind, uint32_t image,
-                      const char *format, ...);
+/* Writes all notes that wait. */
+void record_sink_write_notes(struct record_sink *record_sink);
 
-/* journal_write(record sink, RECORD_LOSS, loss, .count = 3) */
+/* record_sink_write(sink, RECORD_LOSS, loss, .count = 3) */
 #define record_sink_write(record_sink, record_kind, member, ...)                               \
     session_writer_append((record_sink)->writer, &(struct record){.kind = (record_kind),       \
                                                                   .time = (record_sink)->time, \

@@ -141,12 +141,8 @@ static uint32_t name_instruction(struct spool *spool, const struct launch_in_han
                                           : g_strdup_printf("[called by %s]", launch->name);
         return stack_table_add_named(spool->stacks, pc, &(struct source_location){name, "", 0}, 1);
     }
-    g_autofree struct source_location *locations = g_new(struct source_location, symbols->len);
-    for (guint i = 0; i < symbols->len; i++) {
-        const struct symbol *symbol = &g_array_index(symbols, struct symbol, i);
-        locations[i] = (struct source_location){symbol->function, symbol->file, symbol->line};
-    }
-    return stack_table_add_named(spool->stacks, pc, locations, symbols->len);
+    return stack_table_add_named(spool->stacks, pc, (struct source_location *)symbols->data,
+                                 symbols->len);
 }
 
 static uint32_t stack_of(struct spool *spool, const struct launch_in_hand *launch, uint64_t pc)
@@ -190,11 +186,11 @@ static void record_access(struct device_state *device_state, const struct call *
 static void cut(struct spool *spool, const struct launch_in_hand *launch, uint64_t kept)
 {
     g_autofree char *limit = g_strdup_printf("%" PRIu64, spool->options->max_accesses);
-    record_sink_note(spool->record_sink, NOTE_REMARK, 0,
-                     "Access tracing on CUDA devices was cut at the --max-accesses of %s: %" PRIu64
-                     " of the %" PRIu64
-                     " accesses of a launch of %s are recorded, and no later launch is traced.",
-                     limit, kept, launch->head.made, launch->name);
+    notes_add(spool->record_sink->notes, NOTE_REMARK | NOTE_IS_QUIET, 0,
+              "Access tracing on CUDA devices was cut at the --max-accesses of %s: %" PRIu64
+              " of the %" PRIu64
+              " accesses of a launch of %s are recorded, and no later launch is traced.",
+              limit, kept, launch->head.made, launch->name);
     record_sink_write(spool->record_sink, RECORD_INFO, info, INFO_ACCESSES_CUT, limit);
     spool->is_cut = true;
     close_fd(&spool->folder.lock);

@@ -1,9 +1,8 @@
-/* The collector's end of device_spool.h: a CUDA device's accesses become touches. */
+/* The collector's end of device_spool.h: records a CUDA device's loads and stores. */
 #pragma once
 
 #include "collect/ledgers/device_state.h"
 #include "collect/ledgers/stacks.h"
-#include "collect/probes/marks/marks.h"
 
 struct spool_folder {
     int fd, lock; /* -1 where there is none */

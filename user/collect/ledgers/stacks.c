@@ -102,9 +102,9 @@ void stack_table_add_python_code(struct stack_table *table, struct code_view *vi
                                  const struct event *event)
 {
     if (view->python_codes && python_codes_add(view->python_codes, event))
-        record_sink_note(table->record_sink, NOTE_REMARK, 0,
-                         "A process has run over %d MiB of Python code, and the rest has no names.",
-                         MAX_PYTHON_MIB);
+        notes_add(table->record_sink->notes, NOTE_REMARK | NOTE_IS_QUIET, 0,
+                  "A process has run over %d MiB of Python code, and the rest has no names.",
+                  MAX_PYTHON_MIB);
 }
 
 static uint32_t define_frame(struct stack_table *table, const GArray *code, uint64_t ip)
@@ -137,10 +137,10 @@ static uint32_t define_python_frame(struct stack_table *table, const struct code
                                     uint64_t word)
 {
     const struct module *module = view->python->module;
-    struct python_place place;
+    struct source_location place;
     bool is_shown =
         python_codes_locate(view->python_codes, module->python->runtime.layout.minor, word, &place);
-    g_autofree char *function = place.function, *file = place.file;
+    g_autofree const char *function = place.function, *file = place.file;
     if (!is_shown)
         return 0;
     g_autofree char *key = g_strdup_printf("%u %u %s\n%s", module->id, place.line, function, file);
@@ -151,8 +151,7 @@ static uint32_t define_python_frame(struct stack_table *table, const struct code
     id = ++table->frame_count;
     g_hash_table_insert(table->named_frames, g_steal_pointer(&key), GUINT_TO_POINTER(id));
     record_sink_write(table->record_sink, RECORD_FRAME, frame, id, FRAME_PYTHON, module->id);
-    record_sink_write(table->record_sink, RECORD_SYMBOL, symbol, id, 1,
-                      &(struct source_location){function, file, place.line});
+    record_sink_write(table->record_sink, RECORD_SYMBOL, symbol, id, 1, &place);
     return id;
 }
 

@@ -4,7 +4,7 @@
 #include "base/address_map.h"
 #include "collect/ledgers/record_sink.h"
 #include "collect/ledgers/symbolizer_thread.h"
-#include "collect/pipeline/source.h"
+#include "process/native_stack.h"
 #include "process/python_code.h"
 
 struct stack_table;

@@ -1,7 +1,7 @@
 #include "collect/ledgers/symbolizer_thread.h"
 
 #include "base/log.h"
-#include "binary/symbolizer.h"
+#include "process/symbolizers.h"
 
 #define PROGRESS_PERIOD_US 100000
 
@@ -13,108 +13,89 @@ struct request {
 };
 
 struct symbolizer_thread {
-    GThread *worker;         /* NULL until one could be started */
-    GHashTable *symbolizers; /* by module; the worker's alone */
-    GHashTable *changed;     /* the modules that have been noted for it */
-    GAsyncQueue *requests;   /* the symbolizer thread itself among them ends the worker */
+    GThread *worker;                 /* NULL until one could be started */
+    struct symbolizers *symbolizers; /* the worker's alone */
+    GAsyncQueue *requests;           /* the symbolizer thread itself among them ends the worker */
     GAsyncQueue *answers;
     unsigned outstanding;
 };
 
-static void answer(struct symbolizer_thread *symbolizer_thread, struct request *request)
+static void answer(struct symbolizer_thread *thread, struct request *request)
 {
-    struct symbolizer *symbolizer =
-        g_hash_table_lookup(symbolizer_thread->symbolizers, request->module);
-    if (!symbolizer) {
-        struct debug_search search = {.root_fd = request->module->root_fd};
-        symbolizer = symbolizer_new(request->module->file, &search);
-        g_hash_table_insert(symbolizer_thread->symbolizers, (void *)request->module, symbolizer);
-    }
-    request->symbols = symbolizer_lookup(symbolizer, request->address);
-    g_async_queue_push(symbolizer_thread->answers, request);
+    request->symbols =
+        symbolizer_lookup(symbolizers_get(thread->symbolizers, request->module), request->address);
+    g_async_queue_push(thread->answers, request);
 }
 
 static void *work(void *context)
 {
-    struct symbolizer_thread *symbolizer_thread = context;
-    for (void *request;
-         (request = g_async_queue_pop(symbolizer_thread->requests)) != symbolizer_thread;)
-        answer(symbolizer_thread, request);
+    struct symbolizer_thread *thread = context;
+    for (void *request; (request = g_async_queue_pop(thread->requests)) != thread;)
+        answer(thread, request);
     return NULL;
 }
 
 struct symbolizer_thread *symbolizer_thread_new(void)
 {
-    struct symbolizer_thread *symbolizer_thread = g_new0(struct symbolizer_thread, 1);
-    symbolizer_thread->symbolizers =
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)symbolizer_free);
-    symbolizer_thread->changed = g_hash_table_new(NULL, NULL);
-    symbolizer_thread->answers = g_async_queue_new();
-    symbolizer_thread->requests = g_async_queue_new();
-    return symbolizer_thread;
+    struct symbolizer_thread *thread = g_new0(struct symbolizer_thread, 1);
+    thread->symbolizers = symbolizers_new(NULL);
+    thread->answers = g_async_queue_new();
+    thread->requests = g_async_queue_new();
+    return thread;
 }
 
-void symbolizer_thread_free(struct symbolizer_thread *symbolizer_thread)
+void symbolizer_thread_free(struct symbolizer_thread *thread)
 {
-    if (symbolizer_thread->worker) {
-        g_async_queue_push(symbolizer_thread->requests, symbolizer_thread);
-        g_thread_join(symbolizer_thread->worker);
+    if (thread->worker) {
+        g_async_queue_push(thread->requests, thread);
+        g_thread_join(thread->worker);
     }
-    g_async_queue_unref(symbolizer_thread->requests);
-    g_async_queue_unref(symbolizer_thread->answers);
-    g_hash_table_unref(symbolizer_thread->symbolizers);
-    g_hash_table_unref(symbolizer_thread->changed);
-    g_free(symbolizer_thread);
+    g_async_queue_unref(thread->requests);
+    g_async_queue_unref(thread->answers);
+    symbolizers_free(thread->symbolizers);
+    g_free(thread);
 }
 
-void symbolizer_thread_ask(struct symbolizer_thread *symbolizer_thread, uint32_t frame,
+void symbolizer_thread_ask(struct symbolizer_thread *thread, uint32_t frame,
                            const struct module *module, uint64_t address)
 {
     struct request *request = g_new(struct request, 1);
     *request = (struct request){frame, module, address, NULL};
-    symbolizer_thread->outstanding++;
-    g_async_queue_push(symbolizer_thread->requests, request);
-    if (symbolizer_thread->outstanding == 1 && !symbolizer_thread->worker)
-        symbolizer_thread->worker = g_thread_try_new("namer", work, symbolizer_thread, NULL);
+    thread->outstanding++;
+    g_async_queue_push(thread->requests, request);
+    if (thread->outstanding == 1 && !thread->worker)
+        thread->worker = g_thread_try_new("symbolizer", work, thread, NULL);
 }
 
-static void write_answer(struct symbolizer_thread *symbolizer_thread, const struct request *request,
-                         struct record_sink *record_sink)
+static void write_answer(const struct request *request, struct record_sink *record_sink)
 {
     guint count = request->symbols->len;
-    g_autofree struct source_location *locations = g_new(struct source_location, count);
-    for (guint i = 0; i < count; i++) {
-        const struct symbol *symbol = &g_array_index(request->symbols, struct symbol, i);
-        locations[i] = (struct source_location){symbol->function, symbol->file, symbol->line};
-    }
     const struct elf_file *file = request->module->file;
     if (count)
-        record_sink_write(record_sink, RECORD_SYMBOL, symbol, request->frame, count, locations);
-    else if (elf_file_has_changed(file) &&
-             g_hash_table_add(symbolizer_thread->changed, (void *)request->module))
-        record_sink_note(
-            record_sink, NOTE_REMARK, 0,
-            "%s was written to while it was traced, so some of its frames have no names.",
-            elf_file_path(file));
+        record_sink_write(record_sink, RECORD_SYMBOL, symbol, request->frame, count,
+                          (struct source_location *)request->symbols->data);
+    else if (elf_file_has_changed(file))
+        notes_add(record_sink->notes, NOTE_REMARK | NOTE_IS_QUIET, 0,
+                  "%s was written to while it was traced, so some of its frames have no names.",
+                  elf_file_path(file));
 }
 
-void symbolizer_thread_deliver(struct symbolizer_thread *symbolizer_thread,
-                               struct record_sink *record_sink, bool wait)
+void symbolizer_thread_deliver(struct symbolizer_thread *thread, struct record_sink *record_sink,
+                               bool wait)
 {
     /* Where no thread can be had, as under `ulimit -u`, the events must wait. */
-    for (void *request; !symbolizer_thread->worker &&
-                        (request = g_async_queue_try_pop(symbolizer_thread->requests));)
-        answer(symbolizer_thread, request);
-    while (symbolizer_thread->outstanding) {
+    for (void *request; !thread->worker && (request = g_async_queue_try_pop(thread->requests));)
+        answer(thread, request);
+    while (thread->outstanding) {
         g_autofree struct request *request =
-            wait ? g_async_queue_timeout_pop(symbolizer_thread->answers, PROGRESS_PERIOD_US)
-                 : g_async_queue_try_pop(symbolizer_thread->answers);
+            wait ? g_async_queue_timeout_pop(thread->answers, PROGRESS_PERIOD_US)
+                 : g_async_queue_try_pop(thread->answers);
         if (wait)
-            log_progress("naming frames, %u to go", symbolizer_thread->outstanding);
+            log_progress("naming frames, %u to go", thread->outstanding);
         if (request) {
-            write_answer(symbolizer_thread, request, record_sink);
+            write_answer(request, record_sink);
             g_array_unref(request->symbols);
-            symbolizer_thread->outstanding--;
+            thread->outstanding--;
         } else if (!wait) {
             return;
         }
@@ -123,7 +104,7 @@ void symbolizer_thread_deliver(struct symbolizer_thread *symbolizer_thread,
         log_progress_end();
 }
 
-bool symbolizer_thread_is_idle(const struct symbolizer_thread *symbolizer_thread)
+bool symbolizer_thread_is_idle(const struct symbolizer_thread *thread)
 {
-    return !symbolizer_thread->outstanding;
+    return !thread->outstanding;
 }

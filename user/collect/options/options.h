@@ -45,10 +45,9 @@ struct collect_options {
     const char *engine;
     const char *output; /* NULL stores no session, which takes a live consumer */
     const struct live_consumer *live_consumer; /* or NULL */
-    const struct debugger_ops
-        *debugger_ops;        /* see debug_control.h; or NULL. It needs the ptrace engine. */
-    const char *command_line; /* memtrace's own */
-    char **probes;            /* the user's specs; or NULL */
+    const struct debugger_ops *debugger_ops;   /* or NULL; it needs the ptrace engine */
+    const char *command_line;                  /* memtrace's own */
+    char **probes;                             /* the user's specs; or NULL */
     struct capture_settings capture;
     unsigned layers;
     unsigned events;                /* enum recorded_events */

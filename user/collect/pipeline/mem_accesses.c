@@ -111,23 +111,22 @@ void mem_accesses_close(struct mem_accesses *mem_accesses)
     finish_writes(mem_accesses, 0, NULL);
     for (size_t i = 0; i < TRAP_NOTICES; i++) {
         if (mem_accesses->notices[i] && OMISSIONS[i])
-            record_sink_note(mem_accesses->record_sink, NOTE_GAP, mem_accesses->image,
-                             "Accesses are missing for blocks that %s (%" PRIu64 " in all).",
-                             OMISSIONS[i], mem_accesses->notices[i]);
+            notes_add(mem_accesses->record_sink->notes, NOTE_GAP, mem_accesses->image,
+                      "Accesses are missing for blocks that %s (%" PRIu64 " in all).", OMISSIONS[i],
+                      mem_accesses->notices[i]);
         else if (mem_accesses->notices[i] && ENDINGS[i])
-            record_sink_note(
-                mem_accesses->record_sink, NOTE_GAP, mem_accesses->image, "%s missing, as %s.",
-                mem_accesses->options->traces_access
-                    ? "Loads and stores on the host are"
-                    : "Writes to any watch too large for the processor's watchpoints are",
-                ENDINGS[i]);
+            notes_add(mem_accesses->record_sink->notes, NOTE_GAP, mem_accesses->image,
+                      "%s missing, as %s.",
+                      mem_accesses->options->traces_access
+                          ? "Loads and stores on the host are"
+                          : "Writes to any watch too large for the processor's watchpoints are",
+                      ENDINGS[i]);
     }
     if (mem_accesses->undecoded)
-        record_sink_note(
-            mem_accesses->record_sink, NOTE_GAP, mem_accesses->image,
-            "Some accesses count as 0 bytes, as their instructions were not decoded (%" PRIu64
-            " in all).",
-            mem_accesses->undecoded);
+        notes_add(mem_accesses->record_sink->notes, NOTE_GAP, mem_accesses->image,
+                  "Some accesses count as 0 bytes, as their instructions were not decoded (%" PRIu64
+                  " in all).",
+                  mem_accesses->undecoded);
 }
 
 static void choose(struct mem_accesses *mem_accesses, const uint64_t *values,

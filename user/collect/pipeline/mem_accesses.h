@@ -3,6 +3,7 @@
 
 #include "collect/ledgers/device_state.h"
 #include "collect/ledgers/stacks.h"
+#include "collect/probes/table.h"
 
 struct mem_accesses;
 

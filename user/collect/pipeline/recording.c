@@ -107,7 +107,8 @@ static void publish_status(struct recording *recording, uint64_t horizon, uint64
 }
 
 /* Records everything up to `horizon`, which `messages` all precede. True if more is waiting. */
-static bool run_round(struct recording *recording, uint64_t horizon, GQueue *messages, bool names)
+static bool run_round(struct recording *recording, uint64_t horizon, GQueue *messages,
+                      unsigned notes, bool names)
 {
     struct record_sink *record_sink = &recording->record_sink;
     bool busy = false;
@@ -121,6 +122,8 @@ static bool run_round(struct recording *recording, uint64_t horizon, GQueue *mes
     uint64_t lost = merge_take_losses(recording->merge);
     if (lost)
         record_sink_write(record_sink, RECORD_LOSS, loss, lost);
+
+    notes_write(record_sink->notes, notes, record_sink->writer, record_sink->time);
 
     bool flushes = horizon - recording->last_flush >= FLUSH_PERIOD;
     if (flushes || names)
@@ -145,13 +148,15 @@ static void *run(void *context)
         recording->woken = false;
         last = recording->finishing;
         bool names = recording->awaits_names;
+        /* Counted with the messages, as a note may name an image that one of them starts. */
+        unsigned notes = notes_count_unwritten(recording->record_sink.notes);
         GQueue messages = recording->messages;
         g_queue_init(&recording->messages);
         for (void *source; (source = g_queue_pop_head(&recording->new_sources));)
             merge_add(recording->merge, source);
         uint64_t horizon = monotonic_ns();
         g_mutex_unlock(&recording->lock);
-        busy = run_round(recording, horizon, &messages, names);
+        busy = run_round(recording, horizon, &messages, notes, names);
     }
     return NULL;
 }
@@ -199,6 +204,7 @@ bool recording_finish(struct recording *recording, struct recording_status *stat
     struct record_sink *record_sink = &recording->record_sink;
     interpreter_close(recording->interpreter);
     symbolizer_thread_deliver(recording->symbolizer_thread, record_sink, true);
+    record_sink_write_notes(record_sink);
     session_writer_append(record_sink->writer,
                           &(struct record){.kind = RECORD_END, .time = record_sink->time});
     bool written = session_writer_flush(record_sink->writer, error);
@@ -274,11 +280,9 @@ void recording_info(struct recording *recording, const char *key, const char *fo
     post(recording, &message);
 }
 
-void recording_note(struct recording *recording, const struct note_record *note)
+struct notes *recording_notes(struct recording *recording)
 {
-    struct message message = {.record = {RECORD_NOTE, .note = *note}};
-    keep(&message, &message.record.note.text);
-    post(recording, &message);
+    return recording->record_sink.notes;
 }
 
 void recording_module(struct recording *recording, const struct module *module)

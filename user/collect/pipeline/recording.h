@@ -31,7 +31,8 @@ void recording_await_names(struct recording *recording);
 
 G_GNUC_PRINTF(3, 4)
 void recording_info(struct recording *recording, const char *key, const char *format, ...);
-void recording_note(struct recording *recording, const struct note_record *note);
+/* They last as long as the recording. */
+struct notes *recording_notes(struct recording *recording);
 void recording_module(struct recording *recording, const struct module *module);
 void recording_start_image(struct recording *recording, const struct image_start *start);
 void recording_set_filter(struct recording *recording, uint32_t image, const struct filter *filter);

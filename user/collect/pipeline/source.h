@@ -3,14 +3,7 @@
 
 #include <stdbool.h>
 
-#include "abi/event.h"
-
-/* The session's stacks for each depth of the last stack from a source, outermost first. */
-struct stack_memo {
-    uint32_t depth;
-    uint32_t stacks[MAX_FRAMES + 1]; /* [0] is the root */
-    uint64_t ips[MAX_FRAMES]; /* its native frames; in an image with Python, all that is kept */
-};
+#include "process/native_stack.h"
 
 struct source_event {
     uint64_t time; /* CLOCK_MONOTONIC */

@@ -7,7 +7,7 @@
 
 #include "abi/bpf_maps.h"
 #include "base/units.h"
-#include "collect/debug_control/debug_control.h"
+#include "collect/options/debugger_ops.h"
 #include "collect/watch/watcher.h"
 #include "process/hardware.h"
 #include "process/rights.h"
@@ -43,7 +43,7 @@ static void add_forked(struct supervisor *supervisor, const struct space *from, 
             supervisor->tracer,
             &(struct tracee_birth){child->tid, child->tid, IMAGE_FORKED, parent->id, parent});
     if (parent && !tracee)
-        tracer_spare_child(parent, child->tid);
+        tracer_spare_child(supervisor->tracer, parent, child->tid);
     task_move(supervisor, child, space_new(supervisor, child->tid, tracee));
     child->space->is_left = from->is_left;
     space_update(supervisor, child->space);
@@ -86,7 +86,7 @@ static void on_birth(struct supervisor *supervisor, struct task *parent)
     if (space->tracee && (flags & CLONE_VM))
         tracer_add_thread(supervisor->tracer, space->tracee,
                           &(struct new_thread){tid, child->pid, !is_thread});
-    debug_control_tell_change(supervisor->context->debug_control);
+    tracer_tell_change(supervisor->tracer);
     if (is_thread || supervisor->context->options->inherit)
         task_resume(supervisor, child, 0);
     else
@@ -139,7 +139,7 @@ static void on_exec(struct supervisor *supervisor, pid_t pid)
     task->reblock_hold_signal = tracee && supervisor->engine->class->claim_signal &&
                                 !tracee->has_control_hooks && tracee_has_loader(tracee) &&
                                 thread_block_signal(pid, HOLD_SIGNAL, false);
-    debug_control_tell_change(supervisor->context->debug_control);
+    tracer_tell_change(supervisor->tracer);
     if (supervisor->context->debug_control && birth.origin == IMAGE_LAUNCHED)
         keep_for_debugger(supervisor, pid);
     if (!supervisor->start_error)
@@ -181,17 +181,17 @@ static bool offer_signal(struct supervisor *supervisor, struct task *task)
     siginfo_t details;
     if (!debugger_ops || ptrace(PTRACE_GETSIGINFO, task->tid, NULL, &details) != 0)
         return false;
-    enum signal_action end_reason =
+    enum signal_action action =
         debugger_ops->signalled(debugger_ops->state, tracee ? tracee->id : 0, task->tid, &details);
-    if (end_reason == SIGNAL_DROPPED) {
+    if (action == SIGNAL_DROPPED) {
         thread_undo_interruption(task->tid);
         task_resume(supervisor, task, 0);
-    } else if (end_reason == SIGNAL_PASSED_AT_STOP) {
+    } else if (action == SIGNAL_PASSED_AT_STOP) {
         keep_for_debugger(supervisor, task->tid);
-    } else if (end_reason == SIGNAL_POSTPONED) {
+    } else if (action == SIGNAL_POSTPONED) {
         supervisor->awaits_debugger = true;
     }
-    return end_reason == SIGNAL_DROPPED || end_reason == SIGNAL_POSTPONED;
+    return action == SIGNAL_DROPPED || action == SIGNAL_POSTPONED;
 }
 
 static void on_signal(struct supervisor *supervisor, struct task *task, int signal)

@@ -1,34 +1,36 @@
 #include "collect/supervisor/tracer.h"
 
 #include "binary/go.h"
-#include "collect/debug_control/debug_control.h"
-#include "collect/engine/ptrace/engine.h"
-#include "collect/engine/ptrace/injection.h"
+#include "collect/options/debugger_ops.h"
 #include "collect/watch/watcher.h"
 #include "process/launcher.h"
 
 struct tracer {
     struct engine *engine;
-    struct engine *control; /* places the control hooks, if `engine` has none; or NULL */
+    struct engine *control; /* see engine_for_control() */
     const struct engine_context *context;
     struct module_cache *modules;
     GPtrArray *tracees;
     uint32_t image_count, module_count;
     uint64_t highest_raw_peak;
-    bool has_told_of_killed;
     bool row_matched[MAX_PROBE_ROWS];
 };
+
+static bool has_second_engine(const struct tracer *tracer)
+{
+    return tracer->control && tracer->control != tracer->engine;
+}
 
 struct tracer *tracer_new(struct engine *engine, const struct engine_context *context)
 {
     struct tracer *tracer = g_new0(struct tracer, 1);
     tracer->engine = engine;
     tracer->context = context;
-    if (context->supervised && engine->class != &PTRACE_ENGINE) {
-        tracer->control = ptrace_engine_for_control(context);
+    tracer->control = engine_for_control(engine, context);
+    if (has_second_engine(tracer))
         tracer->control->class->start(tracer->control);
-    }
-    tracer->modules = module_cache_new(context->table, context->options->capture.threshold);
+    const struct debugger_ops *debugger = context->options->debugger_ops;
+    tracer->modules = debugger ? debugger->modules : module_cache_new();
     tracer->tracees = g_ptr_array_new();
     return tracer;
 }
@@ -44,10 +46,11 @@ void tracer_leave_all(struct tracer *tracer)
 
 void tracer_free(struct tracer *tracer)
 {
-    if (tracer->control)
+    if (has_second_engine(tracer))
         tracer->control->class->free(tracer->control);
     g_ptr_array_unref(tracer->tracees);
-    module_cache_free(tracer->modules);
+    if (!tracer->context->options->debugger_ops)
+        module_cache_free(tracer->modules);
     g_free(tracer);
 }
 
@@ -88,8 +91,10 @@ static bool scan(struct tracer *tracer, struct tracee *tracee, const GArray *reg
         notes_add(context->notes, NOTE_GAP, tracee->id,
                   "%s. Its functions are not traced or named.", (char *)problems->pdata[i]);
 
-    const struct module *module;
+    struct module *module;
     while ((module = module_cache_by_id(tracer->modules, tracer->module_count + 1))) {
+        module->sites = sites_find(module->file, context->table,
+                                   context->options->capture.threshold, &module->hides_heap);
         recording_module(context->recording, module);
         tracer->module_count++;
     }
@@ -123,7 +128,7 @@ static bool scan(struct tracer *tracer, struct tracee *tracee, const GArray *reg
 static bool place_all(struct tracer *tracer, struct tracee *tracee, GError **error)
 {
     /* Where these fail, the supervisor stays attached. */
-    if (tracer->control)
+    if (has_second_engine(tracer))
         tracer->control->class->place_probes(tracer->control, tracee, NULL);
     return tracer->engine->class->place_probes(tracer->engine, tracee, error);
 }
@@ -242,7 +247,7 @@ void tracer_end_tracee(struct tracer *tracer, struct tracee *tracee, enum end_re
     const struct engine_context *context = tracer->context;
     watcher_end_tracee(context->watcher, tracee);
     tracer->engine->class->remove_tracee(tracer->engine, tracee);
-    if (tracer->control)
+    if (has_second_engine(tracer))
         tracer->control->class->remove_tracee(tracer->control, tracee);
     if (context->options->layers & 1U << LAYER_HEAP)
         note_unseen_heap(context->notes, tracee);
@@ -258,7 +263,13 @@ void tracer_serve_loader(struct tracer *tracer, struct tracee *tracee, bool held
     tracer_rescan(tracer, tracee, held);
     tracee->loading_thread = 0;
     watcher_serve_requests(tracer->context->watcher, tracee, held);
-    debug_control_tell_change(tracer->context->debug_control);
+    tracer_tell_change(tracer);
+}
+
+void tracer_tell_change(struct tracer *tracer)
+{
+    if (tracer->context->debug_control)
+        tracer->context->tell_change(tracer->context->debug_control);
 }
 
 void tracer_add_thread(struct tracer *tracer, struct tracee *tracee,
@@ -277,9 +288,9 @@ void tracer_remove_thread(struct tracer *tracer, struct tracee *tracee, pid_t ti
     watcher_remove_thread(tracer->context->watcher, tracee, tid);
 }
 
-void tracer_spare_child(const struct tracee *parent, pid_t child)
+void tracer_spare_child(struct tracer *tracer, const struct tracee *parent, pid_t child)
 {
-    PTRACE_ENGINE.spare_child(parent, child);
+    tracer->control->class->spare_child(parent, child);
 }
 
 void tracer_let_go_at_exec(struct tracer *tracer, pid_t pid)
@@ -289,11 +300,8 @@ void tracer_let_go_at_exec(struct tracer *tracer, pid_t pid)
     g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
     bool repeated = false;
     if (regions) {
-        g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof pid);
-        g_array_append_val(threads, pid);
         tracee_update_code(tracee, regions, tracer->modules, problems);
-        OWNED(injection) *injection = injection_new(tracee, threads);
-        repeated = injection_repeat_exec(injection, NULL);
+        repeated = tracer->control->class->repeat_exec(tracee);
     }
     g_autofree char *name = procfs_read(pid, "comm", NULL);
     notes_add(tracer->context->notes, NOTE_GAP, 0,
@@ -308,7 +316,8 @@ void tracer_let_go_at_exec(struct tracer *tracer, pid_t pid)
 
 void tracer_sample_memory(struct tracer *tracer, struct tracee *tracee, bool thorough)
 {
-    struct own_memory own = PTRACE_ENGINE.measure(tracee);
+    struct own_memory own =
+        tracer->control ? tracer->control->class->measure(tracee) : (struct own_memory){0};
     tracee->gauge.last.image = tracee->id;
     if (memory_gauge_read(&tracee->gauge, tracee->anchor, own, thorough) && tracee_exists(tracee))
         recording_process_memory(tracer->context->recording, &tracee->gauge.last);
@@ -333,13 +342,9 @@ void tracer_miss_last_sample(struct tracer *tracer, struct tracee *tracee, uint6
         memory_gauge_add_peak(&tracee->gauge, raw_peak);
         recording_process_memory(tracer->context->recording, &tracee->gauge.last);
     } else if (tracee->gauge.is_rising && !(raw_peak && raw_peak <= tracee->gauge.raw_peak)) {
-        /* For the report alone: a killed child is nothing to warn of. */
-        if (!tracer->has_told_of_killed)
-            recording_note(tracer->context->recording,
-                           &(struct note_record){NOTE_REMARK, 0,
-                                                 "The peak RSS of a process that was "
-                                                 "killed, or crashed, may lack its last 100 ms."});
-        tracer->has_told_of_killed = true;
+        notes_add(
+            tracer->context->notes, NOTE_REMARK | NOTE_IS_QUIET, 0,
+            "The peak RSS of a process that was killed, or crashed, may lack its last 100 ms.");
     }
 }
 

@@ -33,12 +33,14 @@ bool tracer_rescan(struct tracer *tracer, struct tracee *tracee, bool held);
 void tracer_move_anchor(struct tracer *tracer, struct tracee *tracee, pid_t anchor);
 /* For a thread that waits at a change of libraries, or with a watch request. `tid` may be 0. */
 void tracer_serve_loader(struct tracer *tracer, struct tracee *tracee, bool held, pid_t tid);
+/* Tells the debugger, if any, of a new thread, process or library. */
+void tracer_tell_change(struct tracer *tracer);
 /* For a new thread of the image, at its first stop. */
 void tracer_add_thread(struct tracer *tracer, struct tracee *tracee,
                        const struct new_thread *thread);
 void tracer_remove_thread(struct tracer *tracer, struct tracee *tracee, pid_t tid);
 /* For a forked child, at its first stop, that gets no image of its own. */
-void tracer_spare_child(const struct tracee *parent, pid_t child);
+void tracer_spare_child(struct tracer *tracer, const struct tracee *parent, pid_t child);
 /* For a process that lost privileges by being traced at its exec: gives them back if it can. */
 void tracer_let_go_at_exec(struct tracer *tracer, pid_t pid);
 void tracer_sample_memory(struct tracer *tracer, struct tracee *tracee, bool thorough);

@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "binary/demangle.h"
-#include "binary/symbolizer.h"
+#include "process/symbolizers.h"
 #include "unwind/walk.h"
 
 struct function_matcher {
     const GArray *specs;
-    GHashTable *symbolizers; /* by module */
+    struct symbolizers *symbolizers;
 };
 
 struct search {
@@ -41,27 +41,14 @@ bool variable_find(const struct code_range *range, const char *name, struct vari
 struct function_matcher *function_matcher_new(const GArray *specs)
 {
     struct function_matcher *matcher = g_new(struct function_matcher, 1);
-    *matcher = (struct function_matcher){
-        specs, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)symbolizer_free)};
+    *matcher = (struct function_matcher){specs, symbolizers_new(NULL)};
     return matcher;
 }
 
 void function_matcher_free(struct function_matcher *matcher)
 {
-    g_hash_table_unref(matcher->symbolizers);
+    symbolizers_free(matcher->symbolizers);
     g_free(matcher);
-}
-
-static struct symbolizer *symbolizer_for(struct function_matcher *matcher,
-                                         const struct module *module)
-{
-    struct symbolizer *symbolizer = g_hash_table_lookup(matcher->symbolizers, module);
-    if (!symbolizer) {
-        symbolizer =
-            symbolizer_new(module->file, &(struct debug_search){.root_fd = module->root_fd});
-        g_hash_table_insert(matcher->symbolizers, (void *)module, symbolizer);
-    }
-    return symbolizer;
 }
 
 uint32_t function_matcher_test(struct function_matcher *matcher, const struct tracee *tracee,
@@ -71,14 +58,14 @@ uint32_t function_matcher_test(struct function_matcher *matcher, const struct tr
     const struct code_range *range = code_range_at(tracee->code, address);
     if (!range || !range->module || !matcher->specs)
         return 0;
-    g_autoptr(GArray) symbols =
-        symbolizer_lookup(symbolizer_for(matcher, range->module), address - range->bias);
+    g_autoptr(GArray) symbols = symbolizers_lookup(matcher->symbolizers, range, address);
     uint32_t matches = 0;
     for (guint i = 0; i < matcher->specs->len; i++) {
         const struct host_watch_spec *spec =
             &g_array_index(matcher->specs, struct host_watch_spec, i);
         for (guint j = 0; j < symbols->len && !spec->is_symbol; j++)
-            if (name_is_spelt(spec->name, g_array_index(symbols, struct symbol, j).function))
+            if (name_is_spelt(spec->name,
+                              g_array_index(symbols, struct source_location, j).function))
                 matches |= 1U << i;
     }
     return matches;

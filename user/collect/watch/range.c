@@ -161,8 +161,8 @@ static bool take_hits(struct watched_range *range, const struct watched_thread *
             if (is_last)
                 take_value(range, piece, &write);
             if (registers && write.is_stopped_at)
-                stack_walk(&(struct walked_process){range->tracee, range->listener.own_areas, NULL},
-                           registers, MAX(range->listener.stack_depth, 1), &stack);
+                stack_walk(range->tracee, NULL, registers, MAX(range->listener.stack_depth, 1),
+                           &stack);
             /* As a return address is, it is named by the instruction before it. */
             if (stack.frames[0] == (ip | FRAME_IS_EXACT))
                 stack.frames[0] = ip;

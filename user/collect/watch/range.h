@@ -8,7 +8,6 @@ struct write_listener {
     void (*seen)(void *context, const struct seen_write *write);
     void *context;
     uint32_t stack_depth;
-    const GArray *own_areas; /* as in struct walked_process */
 };
 
 struct watched_range;

@@ -4,9 +4,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "collect/engine/ptrace/engine.h"
-#include "collect/engine/ptrace/recorder_instance.h"
-#include "collect/engine/ptrace/trapper.h"
 #include "collect/engine/watch_requests.h"
 #include "collect/watch/names.h"
 #include "collect/watch/range.h"
@@ -61,7 +58,7 @@ bool watcher_check(const struct engine *engine, const struct engine_context *con
         return failure(error, "--watch stops a thread at each write, and the uprobe engine never "
                               "stops a process after -p; use --engine ptrace");
     if (host_watches_have_allocations(options->host_watches)) {
-        if (engine->class != &PTRACE_ENGINE)
+        if (!engine->class->has_recorder)
             return failure(error, "--watch alloc= holds a thread until its block is watched, "
                                   "which the uprobe engine cannot do; use --engine ptrace");
         if (!options->capture.stack_depth)
@@ -78,7 +75,7 @@ struct watcher *watcher_new(const struct engine *engine, const struct engine_con
     struct watcher *watcher = g_new(struct watcher, 1);
     *watcher = (struct watcher){
         .context = context,
-        .has_recorder = engine->class == &PTRACE_ENGINE,
+        .has_recorder = engine->class->has_recorder,
         .specs = context->options->host_watches,
         .matcher = function_matcher_new(context->options->host_watches),
         .tracees = g_hash_table_new(NULL, NULL),
@@ -147,10 +144,8 @@ static struct watch *begin_watch(struct watched_tracee *watched, const struct wa
     struct watch *watch = g_memdup2(wanted, sizeof *wanted);
     watch->watcher = watcher;
     watch->tracee = watched->tracee;
-    const struct recorder_instance *recorder_instance = watch->tracee->recorder_instance;
     struct write_listener listener = {record_write, watch,
-                                      watcher->context->options->capture.stack_depth,
-                                      recorder_instance ? recorder_instance->areas : NULL};
+                                      watcher->context->options->capture.stack_depth};
     if (!(watch->range =
               watched_range_open(watch->tracee, watch->address, size, listener, error))) {
         g_free(watch);

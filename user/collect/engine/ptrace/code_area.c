@@ -7,44 +7,6 @@
 /* Half of a jump's reach, which leaves the other half for the file's own data. */
 #define REACH (1024 * MIB)
 #define LOWEST_ADDRESS (64 * KIB)
-#define MAGIC "memtrace"
-
-struct area_header {
-    char magic[8];
-    uint64_t size;
-};
-
-GArray *code_areas_find(const struct tracee *tracee, const GArray *regions)
-{
-    GArray *areas = g_array_new(FALSE, FALSE, sizeof(struct code_area));
-    for (guint i = 0; i < regions->len; i++) {
-        const struct region *region = &g_array_index(regions, struct region, i);
-        /* The kernel joins neighbours, among them any that a killed memtrace left blank. */
-        for (uint64_t at = region->start;
-             region->executable && !*region->path && at < region->end;) {
-            struct area_header header;
-            if (!tracee_read(tracee, at, &header, sizeof header) || region->end - at > 16 * MIB)
-                break;
-            bool found = !memcmp(header.magic, MAGIC, sizeof header.magic) &&
-                         header.size - 1 < region->end - at && header.size % PAGE_BYTES == 0;
-            struct code_area area = {at, at + (found ? header.size : PAGE_BYTES)};
-            if (found)
-                g_array_append_val(areas, area);
-            at = area.end;
-        }
-    }
-    return areas;
-}
-
-bool code_areas_hold(const GArray *areas, uint64_t address)
-{
-    for (guint i = 0; i < areas->len; i++) {
-        const struct code_area *area = &g_array_index(areas, struct code_area, i);
-        if (address >= area->start && address < area->end)
-            return true;
-    }
-    return false;
-}
 
 static bool is_in_reach(uint64_t address, const struct code_range *near)
 {
@@ -73,10 +35,10 @@ static uint64_t choose_address(const struct tracee *tracee, const struct code_ra
 static GByteArray *generate_at(uint64_t base, code_generator *generate, void *context)
 {
     GByteArray *code = g_byte_array_new();
-    g_byte_array_set_size(code, sizeof(struct area_header));
+    g_byte_array_set_size(code, sizeof(struct code_area_header));
     size_t data_size = generate(code, base, context);
-    struct area_header header = {.size = PAGE_CEILING(code->len + data_size)};
-    memcpy(header.magic, MAGIC, sizeof header.magic);
+    struct code_area_header header = {.size = PAGE_CEILING(code->len + data_size)};
+    memcpy(header.magic, CODE_AREA_MAGIC, sizeof header.magic);
     memcpy(code->data, &header, sizeof header);
     return code;
 }
@@ -94,7 +56,7 @@ bool code_area_provide(const struct tracee *tracee, struct injection *injection,
                        GError **error)
 {
     g_autoptr(GByteArray) trial = generate_at(0, generate, context);
-    uint64_t size = ((struct area_header *)trial->data)->size, base;
+    uint64_t size = ((struct code_area_header *)trial->data)->size, base;
     for (guint i = 0; i < areas->len; i++) {
         const struct code_area *area = &g_array_index(areas, struct code_area, i);
         if (area->end - area->start == size && is_in_reach(area->start, near) &&

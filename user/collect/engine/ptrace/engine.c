@@ -1,4 +1,5 @@
-#include "collect/engine/ptrace/engine.h"
+/* A recorder inside the process, put there with ptrace. It needs no privileges. */
+#include "collect/engine/engine.h"
 
 #include "base/units.h"
 #include "collect/engine/ptrace/code_area.h"
@@ -60,7 +61,7 @@ static struct engine *open_engine(const struct engine_context *context, GError *
     return trapper_check_options(context->options, error) ? new_engine(context, true) : NULL;
 }
 
-struct engine *ptrace_engine_for_control(const struct engine_context *context)
+static struct engine *open_for_control(const struct engine_context *context)
 {
     return new_engine(context, false);
 }
@@ -158,6 +159,14 @@ static void spare_child(const struct tracee *parent, pid_t child)
         recorder_instance_spare_child(parent->recorder_instance, child);
 }
 
+static bool repeat_exec(const struct tracee *tracee)
+{
+    g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_array_append_val(threads, tracee->pid);
+    OWNED(injection) *injection = injection_new(tracee, threads);
+    return injection_repeat_exec(injection, NULL);
+}
+
 static struct own_memory measure(const struct tracee *tracee)
 {
     const struct recorder_instance *recorder_instance = tracee->recorder_instance;
@@ -168,9 +177,8 @@ static struct own_memory measure(const struct tracee *tracee)
     if (thread_is_sandboxed(tracee->anchor))
         recorder_instance->channel->process->is_sandboxed = true;
     own.shared = channel_resident_bytes(recorder_instance->channel);
-    for (guint i = 0; i < recorder_instance->areas->len; i++) {
-        const struct code_area *area =
-            &g_array_index(recorder_instance->areas, struct code_area, i);
+    for (guint i = 0; i < tracee->own_areas->len; i++) {
+        const struct code_area *area = &g_array_index(tracee->own_areas, struct code_area, i);
         own.anonymous += area->end - area->start;
     }
     return own;
@@ -194,6 +202,9 @@ static bool check(GPtrArray *findings, GError **error)
 const struct engine_class PTRACE_ENGINE = {
     .name = "ptrace",
     .outlives_anchor = true,
+    .has_recorder = true,
+    .open_for_control = open_for_control,
+    .repeat_exec = repeat_exec,
     .check = check,
     .open = open_engine,
     .start = start,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "code/prologue.h"
+#include "collect/probes/sites.h"
 #include "process/module.h"
 
 /* A wrapper must pass on the arguments on the stack, and nothing says how many a function has. */

@@ -8,6 +8,7 @@
 
 #include <sys/syscall.h>
 
+#include "abi/probe_row.h"
 #include "process/tracee.h"
 
 struct injection;

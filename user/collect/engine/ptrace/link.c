@@ -78,8 +78,8 @@ static bool provide_fork_marker(const struct tracee *tracee, uint64_t *marker,
 bool link_recorder(const struct tracee *tracee, struct recorder_instance *recorder_instance,
                    struct injection *injection, GError **error)
 {
-    uint64_t marker = blank_old_links(tracee, recorder_instance->areas);
-    if (!code_area_provide(tracee, injection, recorder_instance->areas, NULL, generate_recorder,
+    uint64_t marker = blank_old_links(tracee, tracee->own_areas);
+    if (!code_area_provide(tracee, injection, tracee->own_areas, NULL, generate_recorder,
                            &recorder_instance->recorder, error)) {
         recorder_instance->recorder = 0;
         return false;

@@ -139,7 +139,7 @@ static bool give_slots(struct recorder_instance *recorder_instance,
 
 /* Everything but the threads' slot registers, which an injection would put back. */
 static bool set_up(struct recorder_instance *recorder_instance,
-                   struct recorder_context *recorder_context, const struct tracee *tracee,
+                   struct recorder_context *recorder_context, struct tracee *tracee,
                    const GArray *threads, const GArray *regions, struct injection *injection,
                    GError **error)
 {
@@ -155,7 +155,7 @@ static bool set_up(struct recorder_instance *recorder_instance,
         return false;
     recorder_instance->channel = channel;
     recorder_instance->slots = g_hash_table_new(NULL, NULL);
-    recorder_instance->areas = g_steal_pointer(&areas);
+    tracee->own_areas = g_steal_pointer(&areas);
     recorder_instance->patches = g_array_new(FALSE, FALSE, sizeof(struct patch));
 
     for (guint i = 0; i < threads->len; i++) {
@@ -180,8 +180,8 @@ static void write_hooks(struct recorder_instance *recorder_instance, const struc
         job->setting.frame_marker = recorder_instance->frame_marker;
         job->codes = g_new(struct hook_code, job->plan->hooks->len);
         g_autoptr(GError) cause = NULL;
-        if (code_area_provide(tracee, injection, recorder_instance->areas, job->range,
-                              generate_hooks, job, &cause)) {
+        if (code_area_provide(tracee, injection, tracee->own_areas, job->range, generate_hooks, job,
+                              &cause)) {
             unwind_index_add(tracee, recorder_instance->recorder, job->area);
             continue;
         }
@@ -203,7 +203,7 @@ static void write_jumps(struct recorder_instance *recorder_instance,
             continue;
         uint64_t control = probe_control_call(hook->probe);
         if (job->codes[i].entry &&
-            patch_apply(tracee, job->range, hook, &job->codes[i], recorder_instance->areas, points,
+            patch_apply(tracee, job->range, hook, &job->codes[i], tracee->own_areas, points,
                         recorder_instance->patches)) {
             tracee->has_control_hooks |= control == CALL_LOADER;
             recorder_instance->has_libc_hooks |= control == SYS_exit_group;
@@ -217,13 +217,11 @@ static void write_jumps(struct recorder_instance *recorder_instance,
     }
 }
 
-static bool is_in_own_code(const struct recorder_instance *recorder_instance, const GArray *points,
-                           pid_t tid)
+static bool is_in_own_code(const struct tracee *tracee, const GArray *points, pid_t tid)
 {
     for (guint i = 0; i < points->len; i++) {
         const struct resume_point *point = &g_array_index(points, struct resume_point, i);
-        if ((!tid || point->tid == tid) &&
-            code_areas_hold(recorder_instance->areas, point->address))
+        if ((!tid || point->tid == tid) && code_areas_hold(tracee->own_areas, point->address))
             return true;
     }
     return false;
@@ -234,7 +232,7 @@ static void unmap_channels(const struct recorder_instance *recorder_instance,
                            const struct tracee *tracee, const GArray *threads,
                            const GArray *regions, const GArray *points)
 {
-    if (is_in_own_code(recorder_instance, points, 0))
+    if (is_in_own_code(tracee, points, 0))
         return;
     OWNED(injection) *injection = injection_new(tracee, threads);
     for (guint i = 0; i < regions->len; i++) {
@@ -256,7 +254,7 @@ static bool provide_trapper(struct recorder_instance *recorder_instance,
     if (!tracee->trapper && !trapper_load(tracee, injection, &tracee->trapper, error))
         return false;
     struct code_area area = {tracee->trapper, tracee->trapper + trapper_code_size()};
-    g_array_append_val(recorder_instance->areas, area);
+    g_array_append_val(tracee->own_areas, area);
     trapper_connect(recorder_instance->channel, recorder_context->options, tracee->trapper,
                     recorder_instance->recorder);
     recorder_instance->has_trapper = true;
@@ -445,7 +443,7 @@ static void remove_from_process(const struct recorder_instance *recorder_instanc
     g_autoptr(GArray) points = resume_points_find(tracee, threads);
     for (guint i = 0; i < threads->len; i++) {
         pid_t tid = g_array_index(threads, pid_t, i);
-        if (!is_in_own_code(recorder_instance, points, tid))
+        if (!is_in_own_code(tracee, points, tid))
             thread_leave_channel(tid, recorder_instance->channel, recorder_instance->recorder);
     }
     g_autoptr(GArray) regions = tracee_regions(tracee);
@@ -465,7 +463,6 @@ void recorder_instance_clear(struct recorder_instance *recorder_instance,
     g_clear_pointer(&recorder_instance->ranges, unwind_ranges_free);
     channel_unref(recorder_instance->channel);
     g_hash_table_unref(recorder_instance->slots);
-    g_array_unref(recorder_instance->areas);
     g_array_unref(recorder_instance->patches);
     g_clear_pointer(&recorder_instance->code, g_array_unref);
 }

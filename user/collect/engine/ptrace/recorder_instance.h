@@ -25,13 +25,20 @@ struct recorder_instance {
     struct channel *channel;
     struct unwind_ranges *ranges;
     GHashTable *slots; /* by tid */
-    GArray *areas, *patches;
+    GArray *patches;
     uint64_t recorder, fork_marker, frame_marker;
     GArray *code;       /* the image's, as last followed */
     uint64_t postponed; /* the program's own range, if its hooks await a landing in a library */
     bool has_trapper;
     bool has_libc_hooks, lacks_control_hook;
 };
+
+/* The memory that it shares with us; NULL if the image has no recorder. */
+static inline struct recorder_process *recorder_process_of(const struct tracee *tracee)
+{
+    const struct recorder_instance *instance = tracee->recorder_instance;
+    return instance && instance->channel ? instance->channel->process : NULL;
+}
 
 /* Follows the image's code. To place hooks it stops threads, and leaves them stopped. */
 bool recorder_instance_update(struct recorder_instance *recorder_instance,

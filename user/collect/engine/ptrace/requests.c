@@ -4,23 +4,16 @@
 #include "collect/engine/ptrace/link.h"
 #include "collect/engine/ptrace/recorder_instance.h"
 
-static struct recorder_process *process_of(const struct tracee *tracee)
-{
-    const struct recorder_instance *recorder_instance = tracee->recorder_instance;
-    return recorder_instance && recorder_instance->channel ? recorder_instance->channel->process
-                                                           : NULL;
-}
-
 union control_request request_read(const struct tracee *tracee, unsigned index)
 {
-    const struct recorder_process *process = process_of(tracee);
+    const struct recorder_process *process = recorder_process_of(tracee);
     return (union control_request){
         process ? __atomic_load_n(&process->control.requests[index].word, __ATOMIC_SEQ_CST) : 0};
 }
 
 void request_answer(const struct tracee *tracee, unsigned index, union control_request request)
 {
-    struct recorder_process *process = process_of(tracee);
+    struct recorder_process *process = recorder_process_of(tracee);
     if (!process)
         return;
     /* A thread that gave up has withdrawn it, and another may have taken its place. */
@@ -38,7 +31,7 @@ static bool take_flag(uint32_t *flag)
 
 struct missed_requests requests_take_missed(const struct tracee *tracee)
 {
-    struct recorder_process *process = process_of(tracee);
+    struct recorder_process *process = recorder_process_of(tracee);
     if (!process)
         return (struct missed_requests){0};
     struct control *control = &process->control;
@@ -49,7 +42,7 @@ struct missed_requests requests_take_missed(const struct tracee *tracee)
 
 void requests_set_attached(const struct tracee *tracee, bool is_attached)
 {
-    struct recorder_process *process = process_of(tracee);
+    struct recorder_process *process = recorder_process_of(tracee);
     if (!process)
         return;
     __atomic_store_n(&process->control.is_attached, is_attached, __ATOMIC_SEQ_CST);
@@ -59,7 +52,7 @@ void requests_set_attached(const struct tracee *tracee, bool is_attached)
 
 bool requests_can_be_made(const struct tracee *tracee)
 {
-    const struct recorder_process *process = process_of(tracee);
+    const struct recorder_process *process = recorder_process_of(tracee);
     uint64_t address = 0;
     return process && !process->is_sandboxed &&
            tracee_read(tracee, tracee->recorder_instance->channel->address, &address,

@@ -1,4 +1,5 @@
 #include "collect/engine/ptrace/trapper.h"
+#include "collect/probes/sites.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -8,6 +9,7 @@
 
 #include "binary/demangle.h"
 #include "collect/engine/ptrace/recorder_instance.h"
+#include "collect/engine/watch_requests.h"
 #include "collect/options/watch_spec.h"
 #include "common/embed.h"
 #include "process/hardware.h"

@@ -24,11 +24,3 @@ void trapper_connect(struct channel *channel, const struct collect_options *opti
 /* Tells it where the new code has the function of --allocated-by. False if nowhere. */
 bool trapper_follow_code(struct channel *channel, const struct tracee *tracee, const char *function,
                          struct notes *notes);
-
-/*
- * For a --watch, by its index, that is too large for the hardware. It begins and ends at a thread's
- * next event or wait. Returns the watch's number, or 0 if the trapper cannot take it.
- */
-unsigned trapper_begin_watch(const struct tracee *tracee, uint64_t start, uint64_t size,
-                             unsigned spec);
-void trapper_end_watch(const struct tracee *tracee, unsigned watch);

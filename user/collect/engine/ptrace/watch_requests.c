@@ -4,11 +4,6 @@
 
 #include "collect/engine/ptrace/recorder_instance.h"
 
-static struct recorder_process *process_of(const struct tracee *tracee)
-{
-    return tracee->recorder_instance->channel->process;
-}
-
 void watch_requests_serve(const struct tracee *tracee, watch_request_server *serve, void *context)
 {
     GHashTableIter slots;
@@ -29,7 +24,7 @@ void watch_requests_serve(const struct tracee *tracee, watch_request_server *ser
 
 void watch_requests_want_allocations(const struct tracee *tracee)
 {
-    struct recorder_process *process = process_of(tracee);
+    struct recorder_process *process = recorder_process_of(tracee);
     if (process->watches_allocations)
         memset(process->watch_interest.cleared, 0, sizeof process->watch_interest.cleared);
     process->watches_allocations = process->has_watches = true;
@@ -37,7 +32,7 @@ void watch_requests_want_allocations(const struct tracee *tracee)
 
 void watch_requests_clear_frame(const struct tracee *tracee, uint64_t ip)
 {
-    uint64_t *cleared = process_of(tracee)->watch_interest.cleared;
+    uint64_t *cleared = recorder_process_of(tracee)->watch_interest.cleared;
     uint32_t probe = 0;
     while (probe < CLEARED_PROBES - 1 && cleared[cleared_slot(ip, probe)] &&
            cleared[cleared_slot(ip, probe)] != ip)
@@ -47,7 +42,7 @@ void watch_requests_clear_frame(const struct tracee *tracee, uint64_t ip)
 
 void watch_requests_count_block(const struct tracee *tracee, uint64_t block, int change)
 {
-    struct recorder_process *process = process_of(tracee);
+    struct recorder_process *process = recorder_process_of(tracee);
     __atomic_fetch_add(&process->watch_interest.blocks[watched_cell(block)], change,
                        __ATOMIC_SEQ_CST);
     __atomic_fetch_add(&process->filter[filter_cell(block)], change, __ATOMIC_SEQ_CST);

@@ -1,4 +1,5 @@
-#include "collect/engine/uprobe/engine.h"
+/* eBPF uprobes and uretprobes. It loads nothing into a process and need never stop one. */
+#include "collect/engine/engine.h"
 
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -41,7 +42,7 @@ struct uprobe_engine {
 };
 
 /* The probes of one image. They are keyed by file, so they return if a library is loaded again. */
-struct binding {
+struct uprobe_state {
     struct uprobe_engine *engine;
     unsigned slot;
     uint16_t number;
@@ -188,15 +189,15 @@ static bool add_tracee(struct uprobe_engine *engine, struct tracee *tracee, GErr
     if (!engine->context->supervised)
         procfs_stat(tracee->anchor, &stat);
     engine->shared->processes[slot] = (struct process_slot){.start_stack = stat.start_stack};
-    struct binding *binding = g_new(struct binding, 1);
-    *binding = (struct binding){engine,
-                                slot,
-                                0,
-                                tracee->anchor,
-                                g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                                g_array_new(FALSE, FALSE, sizeof(int)),
-                                {NULL}};
-    tracee->engine_state = binding;
+    struct uprobe_state *binding = g_new(struct uprobe_state, 1);
+    *binding = (struct uprobe_state){engine,
+                                     slot,
+                                     0,
+                                     tracee->anchor,
+                                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                                     g_array_new(FALSE, FALSE, sizeof(int)),
+                                     {NULL}};
+    tracee->uprobe_state = binding;
     recording_set_filter(engine->context->recording, tracee->id,
                          &(struct filter){.cells = engine->shared->filter});
     return true;
@@ -257,7 +258,7 @@ static bool link_range(struct uprobe_engine *engine, const struct tracee *tracee
                        const struct link_owner *owner, const struct code_range *range,
                        GError **error)
 {
-    const struct binding *binding = tracee->engine_state;
+    const struct uprobe_state *binding = tracee->uprobe_state;
     const GArray *points = find_plan(engine, range->module)->points;
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", elf_file_fd(range->module->file));
     g_autofree uint64_t *offsets = g_new(uint64_t, points->len);
@@ -292,7 +293,7 @@ static bool link_range(struct uprobe_engine *engine, const struct tracee *tracee
 static bool link_new_ranges(struct uprobe_engine *engine, const struct tracee *tracee,
                             GError **error)
 {
-    struct binding *binding = tracee->engine_state;
+    struct uprobe_state *binding = tracee->uprobe_state;
     struct link_owner owner = {binding->anchor, 0, binding->links};
     bool linked = true;
     for (guint i = 0; i < tracee->code->len; i++) {
@@ -309,7 +310,7 @@ static bool link_new_ranges(struct uprobe_engine *engine, const struct tracee *t
 static void add_thread(struct engine *base, struct tracee *tracee, const struct new_thread *thread)
 {
     struct uprobe_engine *engine = (struct uprobe_engine *)base;
-    struct binding *binding = tracee->engine_state;
+    struct uprobe_state *binding = tracee->uprobe_state;
     struct process_slot *process = &engine->shared->processes[binding->slot];
     /* Perf links go by the address space, and multi links by the process. */
     if (thread->pid == tracee->pid || !uses_multi_links(engine, tracee))
@@ -337,7 +338,7 @@ static void add_thread(struct engine *base, struct tracee *tracee, const struct 
                   error->message);
 }
 
-static void drop_sharer(struct binding *binding, unsigned index)
+static void drop_sharer(struct uprobe_state *binding, unsigned index)
 {
     struct process_slot *process = &binding->engine->shared->processes[binding->slot];
     __atomic_store_n(&process->sharers[index], 0, __ATOMIC_SEQ_CST);
@@ -348,7 +349,7 @@ static void drop_sharer(struct binding *binding, unsigned index)
 
 static void remove_thread(struct tracee *tracee, pid_t tid)
 {
-    struct binding *binding = tracee->engine_state;
+    struct uprobe_state *binding = tracee->uprobe_state;
     for (unsigned i = 0; i < MAX_SHARERS; i++)
         if (binding->engine->shared->processes[binding->slot].sharers[i] == (uint32_t)tid)
             drop_sharer(binding, i);
@@ -357,9 +358,9 @@ static void remove_thread(struct tracee *tracee, pid_t tid)
 static bool place_probes(struct engine *base, struct tracee *tracee, GError **error)
 {
     struct uprobe_engine *engine = (struct uprobe_engine *)base;
-    if (!tracee->engine_state && !add_tracee(engine, tracee, error))
+    if (!tracee->uprobe_state && !add_tracee(engine, tracee, error))
         return false;
-    struct binding *binding = tracee->engine_state;
+    struct uprobe_state *binding = tracee->uprobe_state;
     struct process_slot *process = &engine->shared->processes[binding->slot];
     uint64_t ranges;
     if (!unwind_maps_add_code(engine->unwind_maps, tracee->code, &ranges, error))
@@ -392,7 +393,7 @@ static bool place_probes(struct engine *base, struct tracee *tracee, GError **er
 static void remove_tracee(struct engine *base, struct tracee *tracee)
 {
     struct uprobe_engine *engine = (struct uprobe_engine *)base;
-    g_autofree struct binding *binding = g_steal_pointer(&tracee->engine_state);
+    g_autofree struct uprobe_state *binding = g_steal_pointer(&tracee->uprobe_state);
     if (!binding)
         return;
     struct process_slot *process = &engine->shared->processes[binding->slot];
@@ -413,7 +414,7 @@ static void remove_tracee(struct engine *base, struct tracee *tracee)
 static void tick(struct engine *base, struct tracee *tracee)
 {
     struct uprobe_engine *engine = (struct uprobe_engine *)base;
-    const struct binding *binding = tracee->engine_state;
+    const struct uprobe_state *binding = tracee->uprobe_state;
     moved_code_repair(tracee, &engine->shared->processes[binding->slot], engine->plans,
                       engine->context->notes);
     warn_if_costly(engine);
@@ -422,7 +423,7 @@ static void tick(struct engine *base, struct tracee *tracee)
 static bool claim_signal(struct engine *base, struct tracee *tracee, const siginfo_t *signal)
 {
     struct uprobe_engine *engine = (struct uprobe_engine *)base;
-    const struct binding *binding = tracee->engine_state;
+    const struct uprobe_state *binding = tracee->uprobe_state;
     uint64_t *holds = &engine->shared->processes[binding->slot].holds;
     /* A socket's urgent data looks the same, but is not counted. */
     if ((signal->si_signo != HOLD_SIGNAL && signal->si_signo != SECOND_HOLD_SIGNAL) ||

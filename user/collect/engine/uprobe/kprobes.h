@@ -3,7 +3,8 @@
 
 #include "abi/bpf_maps.h"
 #include "collect/engine/uprobe/programs.h"
-#include "collect/ledgers/notes.h"
+#include "collect/pipeline/recording.h"
+#include "collect/probes/sites.h"
 #include "process/tracee.h"
 
 struct kprobes;

@@ -1,6 +1,7 @@
 /* Which instructions of a module get probes. Worked out once, and bound to each process. */
 #pragma once
 
+#include "collect/probes/sites.h"
 #include "process/module.h"
 
 struct point {

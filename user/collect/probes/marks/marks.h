@@ -1,15 +1,7 @@
 /* What a program says of itself, in the terms of announcement.h. */
 #pragma once
 
-#include "abi/announcement.h"
 #include "collect/ledgers/device_state.h"
-
-struct announced {
-    enum announcement what;
-    enum announcer by;
-    const char *text; /* or NULL */
-    uint64_t id, size, detail;
-};
 
 /* A copy that lasts as long as the device state, or NULL. */
 const char *marks_keep_text(struct device_state *device_state, const char *text);

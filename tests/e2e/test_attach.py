@@ -55,7 +55,8 @@ def test_no_inherit_leaves_existing_descendants_out(tracer):
     target = tracer.start("processes", "waiting_descendants", "after_exec").expect("ready")
     recording = tracer.attach(target, options=["--no-inherit"])
     target.finish()
-    assert recording.finish().report().sites() == {"after_exec": (1, 7000)}
+    assert recording.finish().report().sites() == {"after_exec": (1, 7000),
+                                                   "small_blocks": (597, 139300)}
 
 
 @pytest.mark.parametrize("scenario, cause", [

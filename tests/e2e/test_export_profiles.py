@@ -107,7 +107,8 @@ def test_odd_names_stay_whole_and_layers_apart(tracer):
 
 
 def test_the_choice_of_a_process(tracer):
-    recording = tracer.collect("processes", "work", "work", "child")
+    recording = tracer.collect("processes", "work", "work", "child",
+                               options=["--memory-threshold=1000", "--sample-interval=0"])
     report, session = recording.report(), recording.session
     parent, child, both = report.rows("MEMORY SUMMARY")
     assert parent["PEAK BYTES"] > child["PEAK BYTES"]

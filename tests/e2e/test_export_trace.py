@@ -16,7 +16,8 @@ def trace_of(tracer, session, *options):
 
 
 def test_counters_of_each_process(tracer):
-    recording = tracer.collect("processes", "work", "child")
+    recording = tracer.collect("processes", "work", "child",
+                               options=["--memory-threshold=1000", "--sample-interval=0"])
     report, trace = recording.report(), trace_of(tracer, recording.session)
     trace.assert_ledgers(report)
     assert trace.metadata["complete"]

@@ -228,8 +228,7 @@ static bool is_in_own_code(const struct tracee *tracee, const GArray *points, pi
 }
 
 /* All that are among `regions`, unless a thread is in the midst of using one. */
-static void unmap_channels(const struct recorder_instance *recorder_instance,
-                           const struct tracee *tracee, const GArray *threads,
+static void unmap_channels(const struct tracee *tracee, const GArray *threads,
                            const GArray *regions, const GArray *points)
 {
     if (is_in_own_code(tracee, points, 0))
@@ -302,7 +301,7 @@ static bool place_hooks(struct recorder_instance *recorder_instance,
         write_jumps(recorder_instance, recorder_context, tracee,
                     &g_array_index(jobs, struct job, i), points);
     if (is_first)
-        unmap_channels(recorder_instance, tracee, threads, regions, points);
+        unmap_channels(tracee, threads, regions, points);
     if (!problem)
         return true;
     g_propagate_error(error, g_steal_pointer(&problem));
@@ -448,7 +447,7 @@ static void remove_from_process(const struct recorder_instance *recorder_instanc
     }
     g_autoptr(GArray) regions = tracee_regions(tracee);
     if (regions && holds_all_slots(recorder_instance, threads))
-        unmap_channels(recorder_instance, tracee, threads, regions, points);
+        unmap_channels(tracee, threads, regions, points);
 }
 
 void recorder_instance_clear(struct recorder_instance *recorder_instance,

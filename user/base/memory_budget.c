@@ -44,8 +44,8 @@ static uint64_t number_after(const char *text, const char *label)
     return found ? g_ascii_strtoull(found + strlen(label), NULL, 10) : 0;
 }
 
-static void heed_cgroup(struct memory_budget *budget, const struct cgroup_version *version,
-                        const char *folder, uint64_t machine)
+static void apply_cgroup(struct memory_budget *budget, const struct cgroup_version *version,
+                         const char *folder, uint64_t machine)
 {
     g_autofree char *limit_text = read_in(folder, version->limit);
     uint64_t limit = number_after(limit_text, "");
@@ -59,7 +59,7 @@ static void heed_cgroup(struct memory_budget *budget, const struct cgroup_versio
     tighten(budget, limit, used, CGROUP);
 }
 
-static void heed_cgroups(struct memory_budget *budget, uint64_t machine)
+static void apply_cgroups(struct memory_budget *budget, uint64_t machine)
 {
     g_autofree char *listed = read_in("/proc/self", "cgroup");
     g_autofree char *lines = g_strconcat("\n", listed, NULL);
@@ -73,12 +73,13 @@ static void heed_cgroups(struct memory_budget *budget, uint64_t machine)
         for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
             *end = '\0';
             g_autofree char *folder = g_strconcat(VERSIONS[i].mount, path, NULL);
-            heed_cgroup(budget, &VERSIONS[i], folder, machine);
+            apply_cgroup(budget, &VERSIONS[i], folder, machine);
         }
     }
 }
 
-static void heed_rlimit(struct memory_budget *budget, int resource, uint64_t used, const char *name)
+static void apply_rlimit(struct memory_budget *budget, int resource, uint64_t used,
+                         const char *name)
 {
     struct rlimit limit;
     if (getrlimit(resource, &limit) == 0)
@@ -93,9 +94,9 @@ struct memory_budget memory_budget_read(void)
                                    .data = number_after(status, "\nVmData:") * KIB};
     uint64_t machine = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
     tighten(&budget, machine, budget.used, "this machine's memory");
-    heed_rlimit(&budget, RLIMIT_RSS, budget.used, "'ulimit -m'");
-    heed_rlimit(&budget, RLIMIT_AS, number_after(status, "\nVmSize:") * KIB, "'ulimit -v'");
-    heed_rlimit(&budget, RLIMIT_DATA, budget.data, "'ulimit -d'");
-    heed_cgroups(&budget, machine);
+    apply_rlimit(&budget, RLIMIT_RSS, budget.used, "'ulimit -m'");
+    apply_rlimit(&budget, RLIMIT_AS, number_after(status, "\nVmSize:") * KIB, "'ulimit -v'");
+    apply_rlimit(&budget, RLIMIT_DATA, budget.data, "'ulimit -d'");
+    apply_cgroups(&budget, machine);
     return budget;
 }

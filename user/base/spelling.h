@@ -3,5 +3,5 @@
 
 #include <glib.h>
 
-/* The candidate that `typed` is most likely a slip for, or NULL. */
+/* The candidate that `typed` is most likely a typo for, or NULL. */
 const char *closest_word(const char *typed, const GPtrArray *candidates);

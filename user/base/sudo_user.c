@@ -21,18 +21,18 @@ static void *find_sudo_user(G_GNUC_UNUSED void *unused)
     if (geteuid() != 0 || !read_id("SUDO_UID", &uid) || !read_id("SUDO_GID", &gid) || uid == 0)
         return NULL;
 
-    struct sudo_user *sudo_user = g_new0(struct sudo_user, 1);
-    sudo_user->uid = uid;
-    sudo_user->gid = gid;
+    struct sudo_user *user = g_new0(struct sudo_user, 1);
+    user->uid = uid;
+    user->gid = gid;
     const struct passwd *entry = getpwuid(uid);
     if (entry) {
-        sudo_user->name = g_strdup(entry->pw_name);
-        sudo_user->home = g_strdup(entry->pw_dir);
-        sudo_user->group_count = NGROUPS_MAX;
-        sudo_user->groups = g_new(gid_t, NGROUPS_MAX);
-        getgrouplist(sudo_user->name, gid, sudo_user->groups, &sudo_user->group_count);
+        user->name = g_strdup(entry->pw_name);
+        user->home = g_strdup(entry->pw_dir);
+        user->group_count = NGROUPS_MAX;
+        user->groups = g_new(gid_t, NGROUPS_MAX);
+        getgrouplist(user->name, gid, user->groups, &user->group_count);
     }
-    return sudo_user;
+    return user;
 }
 
 const struct sudo_user *sudo_user_get(void)
@@ -43,13 +43,13 @@ const struct sudo_user *sudo_user_get(void)
 
 void sudo_user_files_begin(void)
 {
-    const struct sudo_user *sudo_user = sudo_user_get();
-    if (!sudo_user)
+    const struct sudo_user *user = sudo_user_get();
+    if (!user)
         return;
     /* The raw call changes this thread alone. Root needs no groups, so they are not put back. */
-    syscall(SYS_setgroups, sudo_user->group_count, sudo_user->groups);
-    setfsgid(sudo_user->gid);
-    setfsuid(sudo_user->uid);
+    syscall(SYS_setgroups, user->group_count, user->groups);
+    setfsgid(user->gid);
+    setfsuid(user->uid);
 }
 
 void sudo_user_files_end(void)

@@ -11,7 +11,7 @@ char *text_printable(const char *text);
 /* Whether a spreadsheet might compute a cell that began here. */
 bool text_begins_formula(const char *text);
 /*
- * Whether `at` is a semicolon with a formula after it. A spreadsheet set to part cells at
- * semicolons, as in much of Europe, heeds no quotes that follow a comma.
+ * Whether `at` is a semicolon with a formula after it. A spreadsheet set to split cells at
+ * semicolons, as in much of Europe, ignores quotes that follow a comma.
  */
 bool text_parts_formula(const char *at);

@@ -70,7 +70,7 @@ static bool record_target(const char *engine, pid_t target, struct trial *trial,
     char *argv[] = {"doctor", "--engine", (char *)engine, "-p", pid, NULL};
     if (!collect_command_parse(command, parser, argv, error))
         return false;
-    const struct live_consumer live_consumer = {
+    const struct live_consumer consumer = {
         .tap = {.record = on_record, .publish = ignore, .state = trial},
         .begun = on_begun,
         .wants_more = until_the_target_ends,
@@ -78,7 +78,7 @@ static bool record_target(const char *engine, pid_t target, struct trial *trial,
         .state = trial,
     };
     struct collect_options *options = collect_command_options(command);
-    options->live_consumer = &live_consumer;
+    options->live_consumer = &consumer;
     struct collect_result result;
     return collect_run(options, &result, error);
 }

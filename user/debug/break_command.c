@@ -37,7 +37,7 @@ static bool run_break(struct debugger *debugger, char **words, GError **error)
     }
     if (*rest && !g_ascii_strcasecmp(words[0], "function"))
         return code_breaks_add(debugger->code_breaks, rest, error);
-    /* Few functions have a space in their name, so this is most likely a slip. */
+    /* Few functions have a space in their name, so this is most likely a typo. */
     if (*rest && !strpbrk(words[0], "(<:") && !g_str_has_suffix(words[0], "operator"))
         return failure(error, "'%s' is none of alloc, free, fail, live, mark, step and kernel",
                        words[0]);

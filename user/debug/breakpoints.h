@@ -40,8 +40,8 @@ struct stop {
 };
 
 /*
- * Has the program stopped when the debugger next steers; the caller keeps the thread in place till
- * then. Several stops are shown one by one, and nothing runs in between. Takes `text`.
+ * Has the program stopped when the debugger next has control; the caller keeps the thread in place
+ * till then. Several stops are shown one by one, and nothing runs in between. Takes `text`.
  */
 void stop_request(struct debugger *debugger, const struct stop *stop);
 void stop_free(struct stop *stop);

@@ -8,7 +8,7 @@ struct debug_command {
     const char *operands;     /* as in "[N] ADDRESS" */
     const char *summary;      /* one line */
     const char *details;      /* further lines for `help NAME`; or NULL */
-    const char *keywords;     /* parted by spaces, for completion; or NULL */
+    const char *keywords;     /* separated by spaces, for completion; or NULL */
     bool needs_process;       /* refused once the program is gone */
     /* `words` follow the name, and end in NULL. An error is shown, and then the prompt again. */
     bool (*run)(struct debugger *debugger, char **words, GError **error);

@@ -45,9 +45,9 @@ static void add_condition(struct halt_conditions *conditions, const struct event
     conditions->beyond_heap |= spec->kind > ON_LIVE || event_spec_layers(spec) != 1U << LAYER_HEAP;
     if (!concerns_heap(spec))
         return;
-    uint64_t *least = spec->function ? &conditions->min_size_by_stack : &conditions->min_size;
+    uint64_t *smallest = spec->function ? &conditions->min_size_by_stack : &conditions->min_size;
     if (spec->kind == ON_ALLOC)
-        *least = MIN(*least, spec->least);
+        *smallest = MIN(*smallest, spec->min_size);
     conditions->any_failure |= spec->kind == ON_FAIL;
     if (spec->kind != ON_FREE)
         return;
@@ -144,7 +144,7 @@ bool event_breaks_add(struct event_breaks *breaks, struct event_spec *spec, cons
 
     debugger_say(debugger, "Breakpoint %u: %s", breakpoint->number, text);
     uint64_t threshold = debugger->options->capture.threshold;
-    if (concerns_heap(spec) && spec->kind != ON_FAIL && !names_block && spec->least < threshold)
+    if (concerns_heap(spec) && spec->kind != ON_FAIL && !names_block && spec->min_size < threshold)
         debugger_say(debugger, "It will not see heap blocks under the --memory-threshold of %s.",
                      SIZE_TEXT(threshold));
     return true;
@@ -169,24 +169,24 @@ static uint64_t heap_headroom(const struct debugger *debugger, const struct repl
 void event_breaks_serve(struct event_breaks *breaks, bool is_held)
 {
     struct debugger *debugger = breaks->debugger;
-    struct debug_control *debug_control = debugger->debug_control;
+    struct debug_control *control = debugger->debug_control;
     /* Both before the catching up, so that the replay holds all that they stand for. */
-    g_autoptr(GArray) halted = debug_control_halted(debug_control);
+    g_autoptr(GArray) halted = debug_control_halted(control);
     if (!halted->len && !is_held)
         return;
-    g_autoptr(GArray) processes = debug_control_processes(debug_control);
+    g_autoptr(GArray) processes = debug_control_processes(control);
     g_autofree uint64_t *allocated = g_new(uint64_t, processes->len);
     for (guint i = 0; i < processes->len; i++)
         allocated[i] = debug_control_allocated(
-            debug_control, g_array_index(processes, struct controlled_process, i).image);
-    debug_control_catch_up(debug_control);
+            control, g_array_index(processes, struct controlled_process, i).image);
+    debug_control_catch_up(control);
 
     /* Of events that come meanwhile, the frames may still have no names. */
     live_replay_lock(debugger->live);
     g_autoptr(GArray) candidates = event_matcher_take(breaks->matcher);
     live_replay_unlock(debugger->live);
     if (candidates->len || is_held)
-        debug_control_await_names(debug_control);
+        debug_control_await_names(control);
 
     const struct replay *replay = live_replay_lock(debugger->live);
     for (guint i = 0; i < candidates->len; i++) {
@@ -198,13 +198,13 @@ void event_breaks_serve(struct event_breaks *breaks, bool is_held)
     }
     for (guint i = 0; i < processes->len; i++) {
         uint32_t image = g_array_index(processes, struct controlled_process, i).image;
-        debug_control_set_allowance(debug_control, image,
+        debug_control_set_allowance(control, image,
                                     allocated[i] + heap_headroom(debugger, replay, image));
     }
     for (guint i = 0; !is_held && !debugger->stops->len && i < halted->len; i++) {
         const struct halted_thread *thread = &g_array_index(halted, struct halted_thread, i);
         debug_control_release(
-            debug_control, thread,
+            control, thread,
             event_matcher_passes_stack(breaks->matcher, thread->tid, thread->block));
     }
     live_replay_unlock(debugger->live);

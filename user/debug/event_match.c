@@ -66,7 +66,7 @@ static struct stop *consider(struct event_matcher *matcher, const struct rule *r
                              struct stop stop, uint64_t size, uint32_t block_stack)
 {
     const struct event_spec *spec = rule->spec;
-    bool fits = size >= spec->least && size <= spec->most;
+    bool fits = size >= spec->min_size && size <= spec->max_size;
     enum verdict verdict =
         spec->function ? *SLOT(rule->verdicts, uint8_t, block_stack) : HAS_FUNCTION;
     /* One that does not fit still gets a verdict, so that the recorder can pass its stack. */

@@ -35,10 +35,10 @@ static bool take_size(struct event_spec *spec, char **parts, GError **error)
         return false;
     bool is_strict = !strchr(parts[1], '=');
     if (*parts[1] != '<')
-        spec->least = MAX(spec->least, size + is_strict);
+        spec->min_size = MAX(spec->min_size, size + is_strict);
     if (*parts[1] != '>')
-        spec->most = MIN(spec->most, size - is_strict);
-    return (spec->least <= spec->most && (size || strcmp(parts[1], "<") != 0)) ||
+        spec->max_size = MIN(spec->max_size, size - is_strict);
+    return (spec->min_size <= spec->max_size && (size || strcmp(parts[1], "<") != 0)) ||
            failure(error, "no block has such a size");
 }
 
@@ -129,7 +129,7 @@ static bool take_clause(struct event_spec *spec, const char **text, GError **err
 struct event_spec *event_spec_parse(enum event_kind kind, const char *text, GError **error)
 {
     OWNED(event_spec) *spec = g_new(struct event_spec, 1);
-    *spec = (struct event_spec){.kind = kind, .most = UINT64_MAX};
+    *spec = (struct event_spec){.kind = kind, .max_size = UINT64_MAX};
     while (*(text += strspn(text, " \t")))
         if (!take_clause(spec, &text, error))
             return NULL;

@@ -18,11 +18,11 @@ enum event_kind {
 
 struct event_spec {
     enum event_kind kind;
-    uint64_t least, most; /* a block's size */
-    unsigned layers;      /* a mask; 0 if none was named */
-    char *function;       /* that is in a block's stack; or NULL */
-    char *name;           /* of a mark or kernel; or NULL */
-    uint64_t number;      /* the address to be freed, the limit or the step; or 0 */
+    uint64_t min_size, max_size; /* of a block */
+    unsigned layers;             /* a mask; 0 if none was named */
+    char *function;              /* that is in a block's stack; or NULL */
+    char *name;                  /* of a mark or kernel; or NULL */
+    uint64_t number;             /* the address to be freed, the limit or the step; or 0 */
 };
 
 bool event_kind_parse(const char *word, enum event_kind *kind);

@@ -23,10 +23,10 @@ struct inquiry {
     bool is_live, was_freed; /* in any block but those that hold the heap */
 };
 
-static void say_deed(const struct inquiry *inquiry, const struct ledger *ledger, const char *deed,
-                     uint32_t thread, uint64_t time, uint32_t stack)
+static void say_event(const struct inquiry *inquiry, const struct ledger *ledger, const char *verb,
+                      uint32_t thread, uint64_t time, uint32_t stack)
 {
-    debugger_say(inquiry->debugger, "  %s by thread %u at %.3f s:", deed, thread,
+    debugger_say(inquiry->debugger, "  %s by thread %u at %.3f s:", verb, thread,
                  (double)time / NS_PER_SECOND);
     say_recorded_stack(inquiry->debugger, inquiry->stacks, ledger->layer, stack);
 }
@@ -44,8 +44,8 @@ static void say_block(const struct inquiry *inquiry, const struct ledger *ledger
                  "0x%" PRIx64 " %s %s a %s %s block of %" PRIu64 " bytes at 0x%" PRIx64 " on %s.",
                  inquiry->address, verb, place, state, layer_name(ledger->layer), block->bytes,
                  block->address, ledger->device);
-    say_deed(inquiry, ledger, "Allocated", block->block->thread, block->block->time,
-             replay_site(inquiry->replay, block->block->site)->stack);
+    say_event(inquiry, ledger, "Allocated", block->block->thread, block->block->time,
+              replay_site(inquiry->replay, block->block->site)->stack);
 }
 
 static bool holds_heap(const struct inquiry *inquiry, const struct block *block)
@@ -71,7 +71,7 @@ static void search_ledger(struct inquiry *inquiry, const struct ledger *ledger)
     if (old) {
         say_block(inquiry, ledger, is_inside ? "was earlier" : "is", "freed",
                   &(struct live_block){&old->block, old->address, old->bytes});
-        say_deed(inquiry, ledger, "Freed", old->thread, old->time, old->stack);
+        say_event(inquiry, ledger, "Freed", old->thread, old->time, old->stack);
     }
     if (!is_inside && !inquiry->is_live && live.block && !ledger->ranges &&
         inquiry->address - live.address - live.bytes < NEARBY_BYTES)

@@ -15,7 +15,7 @@ void escape_append(GString *out, const char *text, const char *separators);
 void escape_append_first(GString *line, const char *text, const char *separators);
 /* In place. Returns `text`. */
 char *escape_undo(char *text);
-/* Whether an apostrophe must come first, lest it be taken for a formula, a number or no value. */
+/* Whether it needs a leading apostrophe, so as not to be read as a formula, a number or N/A. */
 bool escape_needs_apostrophe(const char *text);
 /* What follows such an apostrophe, or else all of `cell`. */
 char *escape_skip_apostrophe(char *cell);

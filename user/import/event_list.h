@@ -24,7 +24,7 @@ struct imported_event {
     bool is_shadow; /* msMemScope made it up for what it did not see happen */
 };
 
-/* Each kind is told once, by its first row. */
+/* Each kind is reported once, by its first row. */
 enum flaw {
     FLAW_STRAY_ROW,
     FLAW_ADDRESS,

@@ -66,7 +66,7 @@ const char *const EVENT_COLUMNS[EVENT_COLUMN_COUNT] = {
 static const char *const NOTE_KINDS[] = {"remark", "gap", "no_allocator", NULL};
 static const char *const ORIGINS[] = {"launched", "attached", "forked", "executed", NULL};
 static const char *const SPACES[] = {"host", "global", "shared", "local", NULL};
-static const char *const FATES[] = {"exited", "killed", "replaced", "left", "gone", NULL};
+static const char *const END_REASONS[] = {"exited", "killed", "replaced", "left", "gone", NULL};
 
 /* A record is written in the first form that fits it, so the later ones are only read. */
 static const struct event_form FORMS[] = {
@@ -118,7 +118,7 @@ static const struct event_form FORMS[] = {
          NUMBER("place", image_start.place), TEXT("path", image_start.path),
          TEXT("command", image_start.command_line)),
     FORM("SYSTEM", "PROCESS_END", IMAGE_END, COLUMN(IMAGE, image_end.id),
-         NUMBER("image", image_end.id), WORD("fate", image_end.end_reason, FATES),
+         NUMBER("image", image_end.id), WORD("fate", image_end.end_reason, END_REASONS),
          NUMBER("status", image_end.status)),
     FORM("SYSTEM", "PROCESS_MEMORY", PROCESS_MEMORY, COLUMN(IMAGE, process_memory.image),
          GAUGE(rss), GAUGE(peak_rss), GAUGE(anonymous), GAUGE(file), GAUGE(shmem), GAUGE(swap),
@@ -129,7 +129,7 @@ static const struct event_form FORMS[] = {
     FORM("SYSTEM", "STOP_TRACE", END, {.role = ROLE_NONE}),
 };
 
-/* The same goes for these. */
+/* A layer is written as its first type here, so the later ones are only read. */
 static const struct {
     const char *type;
     enum layer layer;

@@ -10,7 +10,7 @@
 #include "import/msmemscope.h"
 
 /* Times that are rounded to more than this are as good as lost. */
-#define COARSEST_TIME NS_PER_MS
+#define MAX_TIME_GRAIN NS_PER_MS
 
 static const char *const CONSEQUENCES[FLAW_COUNT] = {
     [FLAW_STRAY_ROW] = "Rows that hold no event are left out.",
@@ -27,7 +27,7 @@ struct import {
 };
 
 G_GNUC_PRINTF(3, 4)
-static void tell(const struct import *import, enum note_kind kind, const char *format, ...)
+static void add_note(const struct import *import, enum note_kind kind, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -39,24 +39,25 @@ static void tell(const struct import *import, enum note_kind kind, const char *f
 
 static bool has_lost_times(const struct event_list *list)
 {
-    return list->time_grain > COARSEST_TIME;
+    return list->time_grain > MAX_TIME_GRAIN;
 }
 
-static void tell_flaws(const struct import *import)
+static void note_flaws(const struct import *import)
 {
     const struct event_list *list = import->list;
     for (enum flaw flaw = 0; flaw < FLAW_COUNT; flaw++) {
         if (flaw == FLAW_TIME && has_lost_times(list))
-            tell(import, NOTE_GAP,
-                 "In %s. Events are ordered by ID, so each process's bytes are right, but times, "
-                 "rates and the joint peak of several processes are not.",
-                 list->flaws[flaw]);
+            add_note(
+                import, NOTE_GAP,
+                "In %s. Events are ordered by ID, so each process's bytes are right, but times, "
+                "rates and the joint peak of several processes are not.",
+                list->flaws[flaw]);
         else if (list->flaws[flaw])
-            tell(import, NOTE_REMARK, "In %s. %s", list->flaws[flaw], CONSEQUENCES[flaw]);
+            add_note(import, NOTE_REMARK, "In %s. %s", list->flaws[flaw], CONSEQUENCES[flaw]);
     }
     if (list->cut_row)
-        tell(import, NOTE_GAP, "The file stops within row %u, so events are missing.",
-             list->cut_row);
+        add_note(import, NOTE_GAP, "The file stops within row %u, so events are missing.",
+                 list->cut_row);
 }
 
 /* msMemScope's processes may each count for themselves. */
@@ -109,12 +110,12 @@ static bool check_own_ids(const struct import *import, GError **error)
     }
     const struct imported_event *last = event_at(list, list->events->len - 1);
     if (first_missing)
-        tell(import, NOTE_GAP, "Rows have been removed, the first of them with ID %" PRIu64 ".",
-             first_missing);
+        add_note(import, NOTE_GAP, "Rows have been removed, the first of them with ID %" PRIu64 ".",
+                 first_missing);
     if (last->record.kind != RECORD_END && !list->cut_row)
-        tell(import, NOTE_GAP,
-             "No STOP_TRACE follows ID %" PRIu64 ": the recording or the file was cut short.",
-             last->id);
+        add_note(import, NOTE_GAP,
+                 "No STOP_TRACE follows ID %" PRIu64 ": the recording or the file was cut short.",
+                 last->id);
     return true;
 }
 
@@ -132,7 +133,7 @@ static bool write_events(struct import *import, GError **error)
     uint64_t start = sort_events(import);
     if (import->is_own && !check_own_ids(import, error))
         return false;
-    tell_flaws(import);
+    note_flaws(import);
 
     OWNED(event_writer) *writer = event_writer_new(import->session);
     if (!import->is_own)

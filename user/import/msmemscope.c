@@ -89,8 +89,8 @@ static const struct range *find_block(const struct process *process, struct impo
     return found;
 }
 
-static void put_aside(struct conversion *conversion, struct imported_event event,
-                      struct record record)
+static void put_derived(struct conversion *conversion, struct imported_event event,
+                        struct record record)
 {
     record.time = event.record.time;
     event.record = record;
@@ -104,8 +104,8 @@ static void put_reserve(struct conversion *conversion, struct memory *memory,
     if (!event->pool_total || event->pool_total == memory->pool_total)
         return;
     memory->pool_total = event->pool_total;
-    put_aside(conversion, *event,
-              (struct record){RECORD_RESERVE, .reserve.bytes = event->pool_total});
+    put_derived(conversion, *event,
+                (struct record){RECORD_RESERVE, .reserve.bytes = event->pool_total});
 }
 
 static void put_owner(struct conversion *conversion, struct imported_event event)
@@ -115,8 +115,8 @@ static void put_owner(struct conversion *conversion, struct imported_event event
     if (!owner || !*owner)
         return;
     event.name = g_string_chunk_insert_const(conversion->list->texts, owner);
-    put_aside(conversion, event,
-              (struct record){RECORD_OWNER, .owner.address = event.record.allocation.address});
+    put_derived(conversion, event,
+                (struct record){RECORD_OWNER, .owner.address = event.record.allocation.address});
 }
 
 static void allocate(struct conversion *conversion, struct process *process,
@@ -149,8 +149,8 @@ static void release(struct conversion *conversion, struct process *process,
     put_reserve(conversion, memory, &event);
 }
 
-static void mem_access(struct conversion *conversion, const struct process *process,
-                       struct imported_event event)
+static void access_block(struct conversion *conversion, const struct process *process,
+                         struct imported_event event)
 {
     struct access_record *access = &event.record.access;
     const struct range *block = find_block(process, &event, access->address);
@@ -195,7 +195,7 @@ static void convert(struct conversion *conversion, const struct imported_event *
     else if (kind == RECORD_RELEASE)
         release(conversion, process, *event);
     else if (kind == RECORD_ACCESS)
-        mem_access(conversion, process, *event);
+        access_block(conversion, process, *event);
     else if (kind == RECORD_MARK)
         mark(conversion, process, event);
     else

@@ -46,9 +46,9 @@ void late_symbols_add(struct catalog *catalog, const char *const *symbol_paths)
     g_autofree GArray **wanted = g_new0(GArray *, catalog->modules->len);
     for (uint32_t id = 1; id < catalog->frames->len; id++) {
         const struct frame *frame = catalog_frame(catalog, id);
-        bool content = symbol_paths ? has_line(catalog, frame)
-                                    : *catalog_frame_function(catalog, frame) != '\0';
-        if (content || frame->kind == FRAME_PYTHON)
+        bool is_named = symbol_paths ? has_line(catalog, frame)
+                                     : *catalog_frame_function(catalog, frame) != '\0';
+        if (is_named || frame->kind == FRAME_PYTHON)
             continue;
         if (!wanted[frame->module])
             wanted[frame->module] = g_array_new(FALSE, FALSE, sizeof id);

@@ -1,4 +1,4 @@
-/* Names from files that are at hand now, for frames that the session has no name or line for. */
+/* Names from files that are available now, for frames that the session has no name or line for. */
 #pragma once
 
 #include "replay/catalog.h"

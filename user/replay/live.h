@@ -1,6 +1,6 @@
 /*
  * A replay that one thread feeds while a program is being recorded, and that others read.
- * The feeder does not wait for a reader: its records pile up until the reader has let go.
+ * The feeder does not wait for a reader: its records are queued until the reader unlocks.
  */
 #pragma once
 
@@ -24,5 +24,5 @@ struct record_tap live_replay_tap(struct live_replay *live);
  */
 struct replay *live_replay_lock(struct live_replay *live);
 void live_replay_unlock(struct live_replay *live);
-/* Applies what has piled up. Only once the feeder has stopped. */
+/* Applies the queued records. Only once the feeder has stopped. */
 void live_replay_settle(struct live_replay *live);

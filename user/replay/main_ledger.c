@@ -6,7 +6,7 @@
 
 bool ledger_is_idle(const struct ledger *ledger)
 {
-    /* Mappings that only hold the heap are no subject of their own. */
+    /* Mappings that only hold the heap were not asked for by the program. */
     return ledger->layer == LAYER_MAPPING
                ? ledger->figures.peak_bytes <= ledger->heap_backing_bytes
                : !ledger->figures.allocated.count && !ledger->estimated_bytes;

@@ -6,8 +6,8 @@
 /* Whether the program itself allocated nothing there. */
 bool ledger_is_idle(const struct ledger *ledger);
 /*
- * Whether `ledger` is a better subject than `other`, which may be NULL: by having seen anything,
- * then by nearness to the program's own use of an accelerator, then by its peak.
+ * Whether `ledger` is a better main ledger than `other`, which may be NULL: by having seen
+ * anything, then by nearness to the program's own use of an accelerator, then by its peak.
  */
 bool ledger_outranks(const struct ledger *ledger, const struct ledger *other);
 /* The best of all; NULL if there is no ledger. */

@@ -81,18 +81,18 @@ void replay_free(struct replay *replay)
     g_free(replay);
 }
 
-void replay_observe(struct replay *replay, struct proc_poller proc_poller)
+void replay_observe(struct replay *replay, struct proc_poller observer)
 {
-    replay_observe_layers(replay, proc_poller, ALL_LAYERS);
+    replay_observe_layers(replay, observer, ALL_LAYERS);
 }
 
-void replay_observe_layers(struct replay *replay, struct proc_poller proc_poller, unsigned layers)
+void replay_observe_layers(struct replay *replay, struct proc_poller observer, unsigned layers)
 {
-    if (proc_poller.record || proc_poller.step_ended)
-        g_array_append_val(replay->observers, proc_poller);
-    for (enum layer layer = 0; proc_poller.changed && layer < LAYER_COUNT; layer++)
+    if (observer.record || observer.step_ended)
+        g_array_append_val(replay->observers, observer);
+    for (enum layer layer = 0; observer.changed && layer < LAYER_COUNT; layer++)
         if (layers & 1U << layer)
-            g_array_append_val(replay->change_observers[layer], proc_poller);
+            g_array_append_val(replay->change_observers[layer], observer);
 }
 
 static struct total *find_total(struct replay *replay, enum layer layer, const char *device)
@@ -230,9 +230,9 @@ G_ALWAYS_INLINE static inline void apply(struct replay *replay, struct ledger *l
 
     change.new_peak = ledger->figures.peak_bytes > peak_before;
     const GArray *observers = replay->change_observers[ledger->layer];
-    const struct proc_poller *proc_poller = (struct proc_poller *)observers->data;
-    for (guint left = observers->len; left > 0; left--, proc_poller++)
-        proc_poller->changed(proc_poller->state, replay, &change);
+    const struct proc_poller *observer = (struct proc_poller *)observers->data;
+    for (guint left = observers->len; left > 0; left--, observer++)
+        observer->changed(observer->state, replay, &change);
 }
 
 static struct piece block_piece(const struct block *block, uint64_t address, int count)
@@ -380,12 +380,12 @@ static void end_image(struct replay *replay, const struct image_end_record *end)
         close_ledger(replay, ledger, end->end_reason == IMAGE_REPLACED);
 }
 
-static void tell_step_ends(const struct replay *replay, const struct proc_poller *proc_poller,
+static void tell_step_ends(const struct replay *replay, const struct proc_poller *observer,
                            const GArray *images)
 {
     for (guint i = 0; i < images->len; i++) {
         uint32_t image = g_array_index(images, uint32_t, i);
-        proc_poller->step_ended(proc_poller->state, replay, image, replay_step(replay, image) - 1);
+        observer->step_ended(observer->state, replay, image, replay_step(replay, image) - 1);
     }
 }
 
@@ -412,12 +412,12 @@ static void feed_other(struct replay *replay, const struct record *record, bool 
         ledger->total->figures.failures++;
     }
     for (guint i = 0; i < replay->observers->len; i++) {
-        const struct proc_poller *proc_poller =
+        const struct proc_poller *observer =
             &g_array_index(replay->observers, struct proc_poller, i);
-        if (stepped && proc_poller->step_ended)
-            tell_step_ends(replay, proc_poller, stepped);
-        if (proc_poller->record)
-            proc_poller->record(proc_poller->state, replay, record);
+        if (stepped && observer->step_ended)
+            tell_step_ends(replay, observer, stepped);
+        if (observer->record)
+            observer->record(observer->state, replay, record);
     }
 }
 

@@ -132,9 +132,9 @@ struct replay *replay_new(struct window window);
 void replay_free(struct replay *replay);
 DEFINE_OWNED(replay, replay_free)
 
-void replay_observe(struct replay *replay, struct proc_poller proc_poller);
+void replay_observe(struct replay *replay, struct proc_poller observer);
 /* Its `changed` is called only for `layers`, a mask: most events are the heap's. */
-void replay_observe_layers(struct replay *replay, struct proc_poller proc_poller, unsigned layers);
+void replay_observe_layers(struct replay *replay, struct proc_poller observer, unsigned layers);
 void replay_feed(struct replay *replay, const struct record *record);
 /* Faster than one by one, as it looks ahead. */
 void replay_feed_all(struct replay *replay, const struct record *records, size_t count);

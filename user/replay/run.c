@@ -27,7 +27,7 @@ static void clear_candidate(void *pointer)
     g_free(candidate->job);
 }
 
-/* The start is by its own account, as copying a session or reporting changes the folder's times. */
+/* The recorded start time is preferred: a copy or a report changes the folder's times. */
 static struct candidate read_candidate(const char *path)
 {
     struct stat status;

@@ -30,7 +30,7 @@ static const char *const RESERVED_PREFIXES[] = {
 };
 
 /* Parts of the names of functions that never hand what they allocate to their caller. */
-static const char *const KEEPERS[] = {
+static const char *const OWNING_FUNCTIONS[] = {
     /* The loader. */
     "dlopen", "dlmopen", "dlsym", "dlerror", "_dl_catch_", "_dl_map_object", "_dl_non_dynamic_init",
     "_dl_init_paths", "_dl_find_object",
@@ -65,10 +65,10 @@ static enum runtime_part frame_part(const struct catalog_module *module, const c
     return part;
 }
 
-static bool is_tty_guard(const char *function)
+static bool keeps_its_blocks(const char *function)
 {
-    for (const char *const *tty_guard = KEEPERS; *tty_guard; tty_guard++)
-        if (strstr(function, *tty_guard))
+    for (const char *const *part = OWNING_FUNCTIONS; *part; part++)
+        if (strstr(function, *part))
             return true;
     /* A thread whose first heap call is this one gets its arena there. */
     return !strcmp(function, "free");
@@ -99,7 +99,7 @@ bool runtime_owns(const struct catalog *catalog, const struct site *site)
             return false;
         if (strstr(function, "doalloc"))
             return site->live.count <= STANDARD_STREAMS;
-        if (is_tty_guard(function))
+        if (keeps_its_blocks(function))
             return true;
     }
     return false;

@@ -176,7 +176,7 @@ static bool is_foreground_terminal(int fd)
     return tcgetpgrp(fd) == getpgrp();
 }
 
-/* Those of the program's streams that would meet the view are led elsewhere. */
+/* Redirects those of the program's streams that are on the view's terminal. */
 static bool share_terminal(struct top *top, GError **error)
 {
     OWNED_FD output = -1;

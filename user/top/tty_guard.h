@@ -16,10 +16,10 @@ struct tty_guard;
  */
 struct tty_guard *tty_guard_start(int terminal, const char *leave, bool for_program,
                                   int *program_terminal, GError **error);
-void tty_guard_note_view(struct tty_guard *tty_guard, bool is_up);
+void tty_guard_note_view(struct tty_guard *guard, bool is_up);
 /* The program's last line that is not blank, without its colours; or NULL. Free it. */
-char *tty_guard_last_line(const struct tty_guard *tty_guard);
+char *tty_guard_last_line(const struct tty_guard *guard);
 /* Ends the holding back, and returns once the terminal has all that was written so far. */
-void tty_guard_flush(struct tty_guard *tty_guard);
+void tty_guard_flush(struct tty_guard *guard);
 /* Flushes. The process stays until nobody has the program's terminal. */
-void tty_guard_free(struct tty_guard *tty_guard);
+void tty_guard_free(struct tty_guard *guard);

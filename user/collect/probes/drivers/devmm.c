@@ -13,28 +13,26 @@ static uint64_t key_of(const struct call *call)
     return command->handle_at ? ID_KEY | ioctl_u32(call, command->handle_at) : ioctl_u64(call, 16);
 }
 
-static bool has_head(struct device_state *device_state, const struct call *call)
+static bool has_head(struct device_state *state, const struct call *call)
 {
     if (_IOC_SIZE(call->values[IOCTL_COMMAND]) >= HEAD_SIZE)
         return true;
-    driver_count_unknown_size(device_state, call);
+    driver_count_unknown_size(state, call);
     return false;
 }
 
-static void allocate(struct device_state *device_state, const struct call *call,
-                     struct driver_file *file)
+static void allocate(struct device_state *state, const struct call *call, struct driver_file *file)
 {
-    if (has_head(device_state, call))
-        driver_allocate(device_state, call, file, key_of(call),
-                        device_state_device(device_state, "npu", ioctl_u32(call, 0)),
-                        ioctl_u64(call, 24), false);
+    if (has_head(state, call))
+        driver_allocate(state, call, file, key_of(call),
+                        device_state_device(state, "npu", ioctl_u32(call, 0)), ioctl_u64(call, 24),
+                        false);
 }
 
-static void release(struct device_state *device_state, const struct call *call,
-                    struct driver_file *file)
+static void release(struct device_state *state, const struct call *call, struct driver_file *file)
 {
-    if (has_head(device_state, call))
-        driver_release(device_state, call, file, key_of(call));
+    if (has_head(state, call))
+        driver_release(state, call, file, key_of(call));
 }
 
 // clang-format off

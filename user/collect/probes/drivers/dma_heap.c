@@ -1,13 +1,12 @@
 /* dma-buf heaps. Each buffer is a file of its own. */
 #include "collect/probes/drivers/driver.h"
 
-static void allocate(struct device_state *device_state, const struct call *call,
-                     struct driver_file *heap)
+static void allocate(struct device_state *state, const struct call *call, struct driver_file *heap)
 {
     struct node node = heap->node;
     struct driver_file *buffer =
-        call_failed(call) ? heap : driver_new_file(device_state, call, (int)ioctl_u32(call, 8));
-    driver_allocate(device_state, call, buffer, WHOLE_FILE, node.device, ioctl_u64(call, 0), false);
+        call_failed(call) ? heap : driver_new_file(state, call, (int)ioctl_u32(call, 8));
+    driver_allocate(state, call, buffer, WHOLE_FILE, node.device, ioctl_u64(call, 0), false);
 }
 
 static const struct command ALLOCATE = {DRIVER_DMA_HEAP, "DMA_HEAP_IOCTL_ALLOC",

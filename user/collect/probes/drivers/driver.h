@@ -28,12 +28,10 @@ struct driver_file {
     unsigned descriptors;
     GHashTable *held; /* from a key of the decoder's choice to the address of a block, or 0 */
     /* If set, it is run when the last descriptor is closed. */
-    void (*closing)(struct device_state *device_state, const struct call *call,
-                    struct driver_file *file);
+    void (*closing)(struct device_state *state, const struct call *call, struct driver_file *file);
 };
 
-typedef void decoder(struct device_state *device_state, const struct call *call,
-                     struct driver_file *file);
+typedef void decoder(struct device_state *state, const struct call *call, struct driver_file *file);
 
 /* The `detail` of a row. */
 struct command {
@@ -51,23 +49,21 @@ probe_effect driver_count_unknown_size;
 probe_effect driver_close, driver_close_range, driver_duplicate;
 
 /* The file at a descriptor that the call has just made. */
-struct driver_file *driver_new_file(struct device_state *device_state, const struct call *call,
+struct driver_file *driver_new_file(struct device_state *state, const struct call *call,
                                     int descriptor);
 /* Or NULL. */
-struct driver_file *driver_find_file(struct device_state *device_state, int descriptor);
+struct driver_file *driver_find_file(struct device_state *state, int descriptor);
 
 /* Records a block that `file` holds as `key`; or a failure, if the call failed or is `refused`. */
-void driver_allocate(struct device_state *device_state, const struct call *call,
-                     struct driver_file *file, uint64_t key, const char *device, uint64_t size,
-                     bool refused);
+void driver_allocate(struct device_state *state, const struct call *call, struct driver_file *file,
+                     uint64_t key, const char *device, uint64_t size, bool refused);
 /* Lets `file` hold as `key` what `source` holds as `source_key`, if anything. */
-void driver_share(struct device_state *device_state, const struct call *call,
-                  struct driver_file *file, uint64_t key, const struct driver_file *source,
-                  uint64_t source_key);
+void driver_share(struct device_state *state, const struct call *call, struct driver_file *file,
+                  uint64_t key, const struct driver_file *source, uint64_t source_key);
 /* Whether any open file of the device `number` holds a block as `key`. */
-bool driver_device_holds(struct device_state *device_state, uint64_t number, uint64_t key);
-void driver_release(struct device_state *device_state, const struct call *call,
-                    struct driver_file *file, uint64_t key);
+bool driver_device_holds(struct device_state *state, uint64_t number, uint64_t key);
+void driver_release(struct device_state *state, const struct call *call, struct driver_file *file,
+                    uint64_t key);
 
 /* The key under which a dma-buf's file holds its buffer. */
 #define WHOLE_FILE 0

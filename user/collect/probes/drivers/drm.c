@@ -8,76 +8,74 @@
  * Hooks on fcntl and fclose would slow every program, so some copies and closes of a descriptor are
  * unseen. They show when the program uses handles in a way that contradicts what its files hold.
  */
-static void add_handle(struct device_state *device_state, const struct call *call,
+static void add_handle(struct device_state *state, const struct call *call,
                        struct driver_file *file, uint32_t handle, const char *device, uint64_t size)
 {
     if (!call_failed(call) && g_hash_table_lookup(file->held, GUINT_TO_POINTER(handle)))
         device_state_tally(
-            device_state, NOTE_GAP,
+            state, NOTE_GAP,
             "A DRM handle was given out while still taken to be in use, so a release was "
             "missed, as by fclose() on its descriptor");
-    driver_allocate(device_state, call, file, handle, device, size, false);
+    driver_allocate(state, call, file, handle, device, size, false);
 }
 
-static void create(struct device_state *device_state, const struct call *call,
-                   struct driver_file *file)
+static void create(struct device_state *state, const struct call *call, struct driver_file *file)
 {
     const struct command *command = call->probe->detail;
-    add_handle(device_state, call, file, ioctl_u32(call, command->handle_at), file->node.device,
+    add_handle(state, call, file, ioctl_u32(call, command->handle_at), file->node.device,
                call_field(call, 0, command->size_at, command->size_width));
 }
 
-static void create_dumb(struct device_state *device_state, const struct call *call,
+static void create_dumb(struct device_state *state, const struct call *call,
                         struct driver_file *file)
 {
     /* The size is an output, so a failure has only its height, width and bits a pixel. */
     uint64_t asked = (uint64_t)ioctl_u32(call, 0) * ioctl_u32(call, 4) * (ioctl_u32(call, 8) / 8);
-    add_handle(device_state, call, file, ioctl_u32(call, 16), file->node.device,
+    add_handle(state, call, file, ioctl_u32(call, 16), file->node.device,
                call_failed(call) ? asked : ioctl_u64(call, 24));
 }
 
 /* The reply overwrites the request, so the size and the domains are read at entry. */
-static void create_amdgpu(struct device_state *device_state, const struct call *call,
+static void create_amdgpu(struct device_state *state, const struct call *call,
                           struct driver_file *file)
 {
     uint64_t domains = call->values[IOCTL_SECOND];
     bool is_system = (domains & AMDGPU_SYSTEM_DOMAINS) && !(domains & AMDGPU_DOMAIN_VRAM);
-    add_handle(device_state, call, file, ioctl_u32(call, 0),
-               is_system ? HOST_DEVICE : file->node.device, call->values[IOCTL_FIRST]);
+    add_handle(state, call, file, ioctl_u32(call, 0), is_system ? HOST_DEVICE : file->node.device,
+               call->values[IOCTL_FIRST]);
 }
 
-static void close_handle(struct device_state *device_state, const struct call *call,
+static void close_handle(struct device_state *state, const struct call *call,
                          struct driver_file *file)
 {
     uint32_t handle = ioctl_u32(call, 0);
     /* After an attach, an unknown handle is most likely an older one. */
     if (!g_hash_table_contains(file->held, GUINT_TO_POINTER(handle)) &&
-        !device_state_began_late(device_state) &&
-        driver_device_holds(device_state, file->number, handle))
+        !device_state_began_late(state) && driver_device_holds(state, file->number, handle))
         device_state_tally(
-            device_state, NOTE_GAP,
+            state, NOTE_GAP,
             "A DRM buffer may wrongly count as live: its handle was closed through what "
             "may be a copy of a descriptor, as from F_DUPFD");
-    driver_release(device_state, call, file, handle);
+    driver_release(state, call, file, handle);
 }
 
-static void export_buffer(struct device_state *device_state, const struct call *call,
+static void export_buffer(struct device_state *state, const struct call *call,
                           struct driver_file *file)
 {
     int descriptor = (int)ioctl_u32(call, 8);
-    if (!call_failed(call) && driver_find_file(device_state, descriptor) != file)
-        driver_share(device_state, call, driver_new_file(device_state, call, descriptor),
-                     WHOLE_FILE, file, ioctl_u32(call, 0));
+    if (!call_failed(call) && driver_find_file(state, descriptor) != file)
+        driver_share(state, call, driver_new_file(state, call, descriptor), WHOLE_FILE, file,
+                     ioctl_u32(call, 0));
 }
 
-static void import_buffer(struct device_state *device_state, const struct call *call,
+static void import_buffer(struct device_state *state, const struct call *call,
                           struct driver_file *file)
 {
     if (call_failed(call))
         return;
     uint32_t handle = ioctl_u32(call, 0);
-    driver_share(device_state, call, file, handle,
-                 driver_find_file(device_state, (int)ioctl_u32(call, 8)), WHOLE_FILE);
+    driver_share(state, call, file, handle, driver_find_file(state, (int)ioctl_u32(call, 8)),
+                 WHOLE_FILE);
     /* Another process's buffer has no block here, but closing its handle is no contradiction. */
     if (!g_hash_table_contains(file->held, GUINT_TO_POINTER(handle)))
         g_hash_table_insert(file->held, GUINT_TO_POINTER(handle), NULL);

@@ -28,29 +28,26 @@ static void clear_topology(void *state)
     g_hash_table_unref(*(GHashTable **)state);
 }
 
-static const char *gpu_name(struct device_state *device_state, uint32_t id)
+static const char *gpu_name(struct device_state *state, uint32_t id)
 {
     static const struct state_class CLASS = {sizeof(GHashTable *), read_topology, clear_topology};
-    GHashTable **gpus = device_state_state(device_state, &CLASS);
+    GHashTable **gpus = device_state_state(state, &CLASS);
     unsigned place = GPOINTER_TO_UINT(g_hash_table_lookup(*gpus, GUINT_TO_POINTER(id)));
-    return place ? device_state_device(device_state, "kfd", place - 1) : "kfd:unknown";
+    return place ? device_state_device(state, "kfd", place - 1) : "kfd:unknown";
 }
 
-static void allocate(struct device_state *device_state, const struct call *call,
-                     struct driver_file *file)
+static void allocate(struct device_state *state, const struct call *call, struct driver_file *file)
 {
     uint32_t flags = ioctl_u32(call, 36);
     if (flags & (VIDEO_MEMORY | SYSTEM_MEMORY))
-        driver_allocate(device_state, call, file, ioctl_u64(call, 16),
-                        flags & VIDEO_MEMORY ? gpu_name(device_state, ioctl_u32(call, 32))
-                                             : HOST_DEVICE,
+        driver_allocate(state, call, file, ioctl_u64(call, 16),
+                        flags & VIDEO_MEMORY ? gpu_name(state, ioctl_u32(call, 32)) : HOST_DEVICE,
                         ioctl_u64(call, 8), false);
 }
 
-static void release(struct device_state *device_state, const struct call *call,
-                    struct driver_file *file)
+static void release(struct device_state *state, const struct call *call, struct driver_file *file)
 {
-    driver_release(device_state, call, file, ioctl_u64(call, 0));
+    driver_release(state, call, file, ioctl_u64(call, 0));
 }
 
 // clang-format off

@@ -59,71 +59,69 @@ static void clear_manager(void *state)
     g_hash_table_unref(manager->memory.held);
 }
 
-static struct manager *manager_of(struct device_state *device_state)
+static struct manager *manager_of(struct device_state *state)
 {
     static const struct state_class CLASS = {sizeof(struct manager), start_manager, clear_manager};
-    return device_state_state(device_state, &CLASS);
+    return device_state_state(state, &CLASS);
 }
 
-struct driver_file *nvidia_memory(struct device_state *device_state)
+struct driver_file *nvidia_memory(struct device_state *state)
 {
-    return &manager_of(device_state)->memory;
+    return &manager_of(state)->memory;
 }
 
-static struct object *find_object(struct device_state *device_state, uint64_t key)
+static struct object *find_object(struct device_state *state, uint64_t key)
 {
-    return g_hash_table_lookup(manager_of(device_state)->objects, (void *)key);
+    return g_hash_table_lookup(manager_of(state)->objects, (void *)key);
 }
 
-static GQueue *siblings_of(struct device_state *device_state, struct object *object)
+static GQueue *siblings_of(struct device_state *state, struct object *object)
 {
-    return object->parent ? &object->parent->children : &manager_of(device_state)->clients;
+    return object->parent ? &object->parent->children : &manager_of(state)->clients;
 }
 
 /* With all below it. A loop, as the program chooses the depth. */
-static void free_tree(struct device_state *device_state, const struct call *call,
-                      struct object *top)
+static void free_tree(struct device_state *state, const struct call *call, struct object *top)
 {
     for (struct object *object = top; object;) {
         while (object->children.head)
             object = object->children.head->data;
         struct object *next = object == top ? NULL : object->parent;
-        driver_release(device_state, call, nvidia_memory(device_state), object->key);
-        g_queue_unlink(siblings_of(device_state, object), &object->link);
-        g_hash_table_remove(manager_of(device_state)->objects, (void *)object->key);
+        driver_release(state, call, nvidia_memory(state), object->key);
+        g_queue_unlink(siblings_of(state, object), &object->link);
+        g_hash_table_remove(manager_of(state)->objects, (void *)object->key);
         object = next;
     }
 }
 
-static void free_clients(struct device_state *device_state, const struct call *call,
+static void free_clients(struct device_state *state, const struct call *call,
                          struct driver_file *file)
 {
-    for (GList *link = manager_of(device_state)->clients.head, *next; link; link = next) {
+    for (GList *link = manager_of(state)->clients.head, *next; link; link = next) {
         next = link->next;
         if (((struct object *)link->data)->owner == file)
-            free_tree(device_state, call, link->data);
+            free_tree(state, call, link->data);
     }
 }
 
-static struct object *find_or_add(struct device_state *device_state, uint64_t key,
-                                  struct object *parent)
+static struct object *find_or_add(struct device_state *state, uint64_t key, struct object *parent)
 {
-    struct object *object = find_object(device_state, key);
+    struct object *object = find_object(state, key);
     if (object)
         return object;
     object = g_new(struct object, 1);
     *object = (struct object){key, parent ? parent->gpu : UNKNOWN_GPU, parent, .link.data = object};
-    g_queue_push_tail_link(siblings_of(device_state, object), &object->link);
-    g_hash_table_insert(manager_of(device_state)->objects, (void *)key, object);
+    g_queue_push_tail_link(siblings_of(state, object), &object->link);
+    g_hash_table_insert(manager_of(state)->objects, (void *)key, object);
     return object;
 }
 
 /* Every struct begins with the client and the parent, which may be older than the recording. */
-static struct object *find_parent(struct device_state *device_state, const struct call *call)
+static struct object *find_parent(struct device_state *state, const struct call *call)
 {
     uint32_t client = ioctl_u32(call, 0);
-    return find_or_add(device_state, nvidia_key(client, ioctl_u32(call, 4)),
-                       find_or_add(device_state, nvidia_key(client, client), NULL));
+    return find_or_add(state, nvidia_key(client, ioctl_u32(call, 4)),
+                       find_or_add(state, nvidia_key(client, client), NULL));
 }
 
 static uint64_t key_at(const struct call *call, size_t offset)
@@ -131,11 +129,11 @@ static uint64_t key_at(const struct call *call, size_t offset)
     return nvidia_key(ioctl_u32(call, 0), ioctl_u32(call, offset));
 }
 
-static struct object *add_object(struct device_state *device_state, const struct call *call,
+static struct object *add_object(struct device_state *state, const struct call *call,
                                  size_t handle_at)
 {
-    free_tree(device_state, call, find_object(device_state, key_at(call, handle_at)));
-    return find_or_add(device_state, key_at(call, handle_at), find_parent(device_state, call));
+    free_tree(state, call, find_object(state, key_at(call, handle_at)));
+    return find_or_add(state, key_at(call, handle_at), find_parent(state, call));
 }
 
 static bool succeeded(const struct call *call, size_t status_at)
@@ -148,19 +146,19 @@ struct layout {
     size_t handle_at, status_at;
 };
 
-static void make_object(struct device_state *device_state, const struct call *call,
-                        struct layout layout, enum object_class class, uint64_t size)
+static void make_object(struct device_state *state, const struct call *call, struct layout layout,
+                        enum object_class class, uint64_t size)
 {
     bool is_made = succeeded(call, layout.status_at);
     if (is_made)
-        add_object(device_state, call, layout.handle_at);
+        add_object(state, call, layout.handle_at);
     if (class != CLASS_VIDEO_MEMORY && class != CLASS_SYSTEM_MEMORY && class != CLASS_PINNED_MEMORY)
         return;
     const char *device = class == CLASS_VIDEO_MEMORY
-                             ? nvidia_gpu_name(device_state, find_parent(device_state, call)->gpu)
+                             ? nvidia_gpu_name(state, find_parent(state, call)->gpu)
                              : HOST_DEVICE;
-    driver_allocate(device_state, call, nvidia_memory(device_state), key_at(call, layout.handle_at),
-                    device, size, !is_made);
+    driver_allocate(state, call, nvidia_memory(state), key_at(call, layout.handle_at), device, size,
+                    !is_made);
 }
 
 /* 0 if it is not known. */
@@ -179,61 +177,60 @@ static size_t allocation_status_at(const struct call *call, uint32_t version)
     }
 }
 
-static void allocate_memory_object(struct device_state *device_state, const struct call *call,
+static void allocate_memory_object(struct device_state *state, const struct call *call,
                                    struct layout layout, enum object_class class)
 {
     if (class == CLASS_PINNED_MEMORY && call->copies[PARAMETERS].size)
-        make_object(device_state, call, layout, class, call_field(call, PARAMETERS, 24, 8) + 1);
+        make_object(state, call, layout, class, call_field(call, PARAMETERS, 24, 8) + 1);
     else if (call_field(call, MEMORY_PARAMETERS, 8, 4) & ONLY_ADDRESSES)
-        make_object(device_state, call, layout, CLASS_OTHER, 0);
+        make_object(state, call, layout, CLASS_OTHER, 0);
     else if (call->copies[MEMORY_PARAMETERS].size)
-        make_object(device_state, call, layout, class, call_field(call, MEMORY_PARAMETERS, 64, 8));
+        make_object(state, call, layout, class, call_field(call, MEMORY_PARAMETERS, 64, 8));
     else if (succeeded(call, layout.status_at))
-        device_state_tally(device_state, NOTE_GAP,
+        device_state_tally(state, NOTE_GAP,
                            "NVIDIA memory was left out, as its size could not be read");
 }
 
-static void allocate(struct device_state *device_state, const struct call *call,
-                     struct driver_file *file)
+static void allocate(struct device_state *state, const struct call *call, struct driver_file *file)
 {
-    uint32_t version = nvidia_version(device_state, call), class = ioctl_u32(call, 12);
+    uint32_t version = nvidia_version(state, call), class = ioctl_u32(call, 12);
     struct layout layout = {8, allocation_status_at(call, version)};
     if (!version)
         return;
     if (!layout.status_at) {
-        nvidia_leave_out(device_state, call);
+        nvidia_leave_out(state, call);
     } else if (class == CLASS_VIDEO_MEMORY || class == CLASS_SYSTEM_MEMORY ||
                class == CLASS_PINNED_MEMORY) {
-        allocate_memory_object(device_state, call, layout, class);
+        allocate_memory_object(state, call, layout, class);
     } else if (!succeeded(call, layout.status_at)) {
         return;
     } else if (class == CLASS_ROOT || class == CLASS_ROOT_UNPRIVILEGED ||
                class == CLASS_ROOT_CLIENT) {
         uint64_t key = nvidia_key(ioctl_u32(call, 8), ioctl_u32(call, 8));
-        free_tree(device_state, call, find_object(device_state, key));
-        find_or_add(device_state, key, NULL)->owner = file;
+        free_tree(state, call, find_object(state, key));
+        find_or_add(state, key, NULL)->owner = file;
         file->closing = free_clients;
     } else if (class == CLASS_DEVICE) {
         uint32_t instance = call_field(call, PARAMETERS, 0, 4);
-        add_object(device_state, call, 8)->gpu = instance;
-        nvidia_add_gpu(device_state, instance);
+        add_object(state, call, 8)->gpu = instance;
+        nvidia_add_gpu(state, instance);
     } else {
-        add_object(device_state, call, 8);
+        add_object(state, call, 8);
     }
 }
 
-static void allocate_memory(struct device_state *device_state, const struct call *call,
+static void allocate_memory(struct device_state *state, const struct call *call,
                             G_GNUC_UNUSED struct driver_file *file)
 {
-    if (nvidia_version(device_state, call))
-        make_object(device_state, call, (struct layout){8, 40}, ioctl_u32(call, 12),
+    if (nvidia_version(state, call))
+        make_object(state, call, (struct layout){8, 40}, ioctl_u32(call, 12),
                     ioctl_u64(call, 32) + 1);
 }
 
-static void control_heap(struct device_state *device_state, const struct call *call,
+static void control_heap(struct device_state *state, const struct call *call,
                          G_GNUC_UNUSED struct driver_file *file)
 {
-    if (!nvidia_version(device_state, call))
+    if (!nvidia_version(state, call))
         return;
     uint32_t function = ioctl_u32(call, 8);
     uint32_t attributes = ioctl_u32(call, function == HEAP_ALLOCATE_TILED ? 64 : 56);
@@ -241,43 +238,43 @@ static void control_heap(struct device_state *device_state, const struct call *c
         LOCATION_OF(attributes) == LOCATION_SYSTEM ? CLASS_SYSTEM_MEMORY : CLASS_VIDEO_MEMORY;
     if (function == HEAP_ALLOCATE || function == HEAP_ALLOCATE_TILED ||
         function == HEAP_ALLOCATE_IN_RANGE)
-        make_object(device_state, call, (struct layout){44, 20},
+        make_object(state, call, (struct layout){44, 20},
                     ioctl_u32(call, 52) & ONLY_ADDRESSES ? CLASS_OTHER : class,
                     ioctl_u64(call, function == HEAP_ALLOCATE_IN_RANGE ? 80 : 88));
     else if (function == HEAP_PIN)
-        make_object(device_state, call, (struct layout){40, 20}, CLASS_PINNED_MEMORY,
+        make_object(state, call, (struct layout){40, 20}, CLASS_PINNED_MEMORY,
                     ioctl_u64(call, 72) + 1);
     else if (function == HEAP_FREE && succeeded(call, 20))
-        free_tree(device_state, call, find_object(device_state, key_at(call, 44)));
+        free_tree(state, call, find_object(state, key_at(call, 44)));
 }
 
 /* At the return: the program chooses RM's handles, so it reuses none before then. */
-static void free_object(struct device_state *device_state, const struct call *call,
+static void free_object(struct device_state *state, const struct call *call,
                         G_GNUC_UNUSED struct driver_file *file)
 {
-    if (nvidia_version(device_state, call) && succeeded(call, 12))
-        free_tree(device_state, call, find_object(device_state, key_at(call, 8)));
+    if (nvidia_version(state, call) && succeeded(call, 12))
+        free_tree(state, call, find_object(state, key_at(call, 8)));
 }
 
-static void duplicate(struct device_state *device_state, const struct call *call,
+static void duplicate(struct device_state *state, const struct call *call,
                       G_GNUC_UNUSED struct driver_file *file)
 {
-    if (!nvidia_version(device_state, call) || !succeeded(call, 24))
+    if (!nvidia_version(state, call) || !succeeded(call, 24))
         return;
-    add_object(device_state, call, 8);
-    driver_share(device_state, call, nvidia_memory(device_state), key_at(call, 8),
-                 nvidia_memory(device_state), nvidia_key(ioctl_u32(call, 12), ioctl_u32(call, 16)));
+    add_object(state, call, 8);
+    driver_share(state, call, nvidia_memory(state), key_at(call, 8), nvidia_memory(state),
+                 nvidia_key(ioctl_u32(call, 12), ioctl_u32(call, 16)));
 }
 
 /* It carries another command, whose number comes first and whose struct is not copied. */
-static void count_wrapped(struct device_state *device_state, const struct call *call,
+static void count_wrapped(struct device_state *state, const struct call *call,
                           G_GNUC_UNUSED struct driver_file *file)
 {
     uint32_t number = ioctl_u32(call, 0);
     for (size_t i = 0; !call_failed(call) && i < NVIDIA_PROBES.count; i++) {
         if (_IOC_NR(NVIDIA_PROBES.probes[i].row.selector.value) == number) {
             device_state_tally(
-                device_state, NOTE_GAP,
+                state, NOTE_GAP,
                 "NVIDIA's command %#x was left out, as it came in NV_ESC_IOCTL_XFER_CMD", number);
             return;
         }

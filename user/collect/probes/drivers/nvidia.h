@@ -9,17 +9,17 @@
 /* Takes the version from the program's own question to the driver. */
 decoder nvidia_learn_version;
 /* Returns 0, and counts the call as left out, unless the driver's layouts are known. */
-uint32_t nvidia_version(struct device_state *device_state, const struct call *call);
+uint32_t nvidia_version(struct device_state *state, const struct call *call);
 /* Counts a call whose layout is not known in this version. */
-void nvidia_leave_out(struct device_state *device_state, const struct call *call);
+void nvidia_leave_out(struct device_state *state, const struct call *call);
 
 /* The program has opened the GPU that RM knows by this number. */
-void nvidia_add_gpu(struct device_state *device_state, uint32_t instance);
+void nvidia_add_gpu(struct device_state *state, uint32_t instance);
 /* Its name in CUDA's numbering. */
-const char *nvidia_gpu_name(struct device_state *device_state, uint32_t instance);
+const char *nvidia_gpu_name(struct device_state *state, uint32_t instance);
 
 /* The holder of all RM memory, by nvidia_key(). A client is not tied to one descriptor. */
-struct driver_file *nvidia_memory(struct device_state *device_state);
+struct driver_file *nvidia_memory(struct device_state *state);
 
 static inline uint64_t nvidia_key(uint32_t client, uint32_t handle)
 {

@@ -34,38 +34,37 @@ static void clear_setting(void *setting)
     g_strfreev(((struct setting *)setting)->visible);
 }
 
-static struct setting *setting_of(struct device_state *device_state)
+static struct setting *setting_of(struct device_state *state)
 {
     static const struct state_class CLASS = {sizeof(struct setting), start_setting, clear_setting};
-    return device_state_state(device_state, &CLASS);
+    return device_state_state(state, &CLASS);
 }
 
-void nvidia_learn_version(struct device_state *device_state, const struct call *call,
+void nvidia_learn_version(struct device_state *state, const struct call *call,
                           G_GNUC_UNUSED struct driver_file *file)
 {
-    struct setting *setting = setting_of(device_state);
+    struct setting *setting = setting_of(state);
     if (!*setting->version)
         set_version(setting, call_text(call, 0) + 8);
 }
 
-void nvidia_leave_out(struct device_state *device_state, const struct call *call)
+void nvidia_leave_out(struct device_state *state, const struct call *call)
 {
     const struct command *command = call->probe->detail;
-    const char *version = setting_of(device_state)->version;
-    device_state_tally(device_state, NOTE_GAP,
-                       "%s was left out, as NVIDIA driver version %s is not known", command->name,
-                       *version ? version : "(not found)");
+    const char *version = setting_of(state)->version;
+    device_state_tally(state, NOTE_GAP, "%s was left out, as NVIDIA driver version %s is not known",
+                       command->name, *version ? version : "(not found)");
 }
 
-uint32_t nvidia_version(struct device_state *device_state, const struct call *call)
+uint32_t nvidia_version(struct device_state *state, const struct call *call)
 {
-    char *rest = setting_of(device_state)->version;
+    char *rest = setting_of(state)->version;
     uint64_t parts[3];
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         parts[i] = g_ascii_strtoull(rest + (*rest == '.'), &rest, 10);
     if (parts[0] >= OLDEST_BRANCH && parts[0] <= NEWEST_BRANCH)
         return NVIDIA_VERSION(parts[0], MIN(parts[1], 999), MIN(parts[2], 999));
-    nvidia_leave_out(device_state, call);
+    nvidia_leave_out(state, call);
     return 0;
 }
 
@@ -77,11 +76,11 @@ static char **read_visible(pid_t pid)
     return list ? g_strsplit(list, ",", MAX_GPUS) : NULL;
 }
 
-void nvidia_add_gpu(struct device_state *device_state, uint32_t instance)
+void nvidia_add_gpu(struct device_state *state, uint32_t instance)
 {
-    struct setting *setting = setting_of(device_state);
+    struct setting *setting = setting_of(state);
     if (!setting->has_environment)
-        setting->visible = read_visible(device_state_pid(device_state));
+        setting->visible = read_visible(device_state_pid(state));
     setting->has_environment = true;
     if (instance < MAX_GPUS)
         setting->gpus |= UINT64_C(1) << instance;
@@ -107,10 +106,10 @@ static uint32_t place_among(char **visible, uint32_t rank, uint32_t opened)
 }
 
 /* RM numbers all of the machine's GPUs, and CUDA those that the process may use. */
-const char *nvidia_gpu_name(struct device_state *device_state, uint32_t instance)
+const char *nvidia_gpu_name(struct device_state *state, uint32_t instance)
 {
-    nvidia_add_gpu(device_state, instance);
-    const struct setting *setting = setting_of(device_state);
+    nvidia_add_gpu(state, instance);
+    const struct setting *setting = setting_of(state);
     uint32_t ordinal = UNKNOWN_GPU, opened = __builtin_popcountll(setting->gpus);
     if (setting->visible && g_strv_length(setting->visible) == 1) {
         ordinal = 0;
@@ -118,6 +117,5 @@ const char *nvidia_gpu_name(struct device_state *device_state, uint32_t instance
         uint32_t rank = __builtin_popcountll(setting->gpus & ((UINT64_C(1) << instance) - 1));
         ordinal = setting->visible ? place_among(setting->visible, rank, opened) : rank;
     }
-    return ordinal == UNKNOWN_GPU ? "cuda:unknown"
-                                  : device_state_device(device_state, "cuda", ordinal);
+    return ordinal == UNKNOWN_GPU ? "cuda:unknown" : device_state_device(state, "cuda", ordinal);
 }

@@ -1,4 +1,4 @@
-/* NVIDIA's unified memory driver. RM's memory lives while it is mapped here, though it be freed. */
+/* NVIDIA's unified memory driver. RM's memory lives while it is mapped here, even if freed. */
 #include "collect/probes/drivers/nvidia.h"
 
 /* Each from an address to a length. */
@@ -33,20 +33,20 @@ static void clear_space(void *state)
     g_tree_unref(((struct address_space *)state)->mappings);
 }
 
-static struct address_space *space_of(struct device_state *device_state)
+static struct address_space *space_of(struct device_state *state)
 {
     static const struct state_class CLASS = {sizeof(struct address_space), start_space,
                                              clear_space};
-    return device_state_state(device_state, &CLASS);
+    return device_state_state(state, &CLASS);
 }
 
-static bool read_reply(struct device_state *device_state, const struct call *call, bool *is_done,
+static bool read_reply(struct device_state *state, const struct call *call, bool *is_done,
                        uint64_t *object)
 {
-    uint32_t version = nvidia_version(device_state, call);
+    uint32_t version = nvidia_version(state, call);
     bool is_wide = version >= FIRST_WIDE;
     if (version > LAST_NARROW && !is_wide) {
-        nvidia_leave_out(device_state, call);
+        nvidia_leave_out(state, call);
         return false;
     }
     uint64_t pair = call->values[is_wide ? WIDE_OBJECT : NARROW_OBJECT];
@@ -56,68 +56,66 @@ static bool read_reply(struct device_state *device_state, const struct call *cal
 }
 
 /* Ends the mappings that lie wholly in the range. */
-static void unmap_range(struct device_state *device_state, const struct call *call,
+static void unmap_range(struct device_state *state, const struct call *call,
                         struct driver_file *file, uint64_t base, uint64_t length)
 {
-    GTree *mappings = space_of(device_state)->mappings;
+    GTree *mappings = space_of(state)->mappings;
     for (GTreeNode *node; (node = g_tree_lower_bound(mappings, (void *)base));) {
         uint64_t start = (uint64_t)g_tree_node_key(node);
         if (start - base + (uint64_t)g_tree_node_value(node) > length)
             break;
-        driver_release(device_state, call, file, start);
+        driver_release(state, call, file, start);
         g_tree_remove(mappings, (void *)start);
     }
 }
 
-static void create_range(struct device_state *device_state, const struct call *call,
+static void create_range(struct device_state *state, const struct call *call,
                          G_GNUC_UNUSED struct driver_file *file)
 {
-    if (nvidia_version(device_state, call) && !call_failed(call) && !call->values[IOCTL_FIRST])
-        g_tree_insert(space_of(device_state)->ranges, (void *)ioctl_u64(call, 0),
+    if (nvidia_version(state, call) && !call_failed(call) && !call->values[IOCTL_FIRST])
+        g_tree_insert(space_of(state)->ranges, (void *)ioctl_u64(call, 0),
                       (void *)ioctl_u64(call, 8));
 }
 
-static void map(struct device_state *device_state, const struct call *call,
-                struct driver_file *file)
+static void map(struct device_state *state, const struct call *call, struct driver_file *file)
 {
     uint64_t base = ioctl_u64(call, 0), length = ioctl_u64(call, 8), object;
     bool is_done;
-    if (!read_reply(device_state, call, &is_done, &object) || !is_done)
+    if (!read_reply(state, call, &is_done, &object) || !is_done)
         return;
     /* First, as it may be mapping the same memory again, for another GPU. */
-    driver_share(device_state, call, file, base, nvidia_memory(device_state), object);
-    g_tree_remove(space_of(device_state)->mappings, (void *)base);
-    unmap_range(device_state, call, file, base, length);
-    g_tree_insert(space_of(device_state)->mappings, (void *)base, (void *)length);
+    driver_share(state, call, file, base, nvidia_memory(state), object);
+    g_tree_remove(space_of(state)->mappings, (void *)base);
+    unmap_range(state, call, file, base, length);
+    g_tree_insert(space_of(state)->mappings, (void *)base, (void *)length);
 }
 
-static void unmap(struct device_state *device_state, const struct call *call,
-                  struct driver_file *file)
+static void unmap(struct device_state *state, const struct call *call, struct driver_file *file)
 {
-    if (nvidia_version(device_state, call))
-        unmap_range(device_state, call, file, ioctl_u64(call, 0), ioctl_u64(call, 8));
+    if (nvidia_version(state, call))
+        unmap_range(state, call, file, ioctl_u64(call, 0), ioctl_u64(call, 8));
 }
 
-static void free_range(struct device_state *device_state, const struct call *call,
+static void free_range(struct device_state *state, const struct call *call,
                        struct driver_file *file)
 {
-    if (!nvidia_version(device_state, call))
+    if (!nvidia_version(state, call))
         return;
     uint64_t base = ioctl_u64(call, 0);
-    GTree *ranges = space_of(device_state)->ranges;
-    unmap_range(device_state, call, file, base, (uint64_t)g_tree_lookup(ranges, (void *)base));
+    GTree *ranges = space_of(state)->ranges;
+    unmap_range(state, call, file, base, (uint64_t)g_tree_lookup(ranges, (void *)base));
     g_tree_remove(ranges, (void *)base);
-    driver_release(device_state, call, file, base);
+    driver_release(state, call, file, base);
 }
 
-static void allocate_semaphores(struct device_state *device_state, const struct call *call,
+static void allocate_semaphores(struct device_state *state, const struct call *call,
                                 struct driver_file *file)
 {
     uint64_t unused;
     bool is_done;
-    if (read_reply(device_state, call, &is_done, &unused))
-        driver_allocate(device_state, call, file, ioctl_u64(call, 0), HOST_DEVICE,
-                        ioctl_u64(call, 8), !is_done);
+    if (read_reply(state, call, &is_done, &unused))
+        driver_allocate(state, call, file, ioctl_u64(call, 0), HOST_DEVICE, ioctl_u64(call, 8),
+                        !is_done);
 }
 
 // clang-format off

@@ -14,14 +14,13 @@ uint64_t array_elements(const struct call *call)
     return elements;
 }
 
-void runtime_create_array(struct device_state *device_state, const struct call *call)
+void runtime_create_array(struct device_state *state, const struct call *call)
 {
     uint64_t format = call->values[ARRAY_FORMAT];
     uint64_t width = format < sizeof CHANNEL_BYTES ? CHANNEL_BYTES[format] : 0;
     if (!width && !call_failed(call))
-        device_state_tally(device_state, NOTE_GAP,
-                           "An array of format 0x%x was recorded without its size",
+        device_state_tally(state, NOTE_GAP, "An array of format 0x%x was recorded without its size",
                            (unsigned)format);
-    runtime_allocate_opaque(device_state, call,
+    runtime_allocate_opaque(state, call,
                             array_elements(call) * width * call->values[ARRAY_CHANNELS]);
 }

@@ -26,7 +26,7 @@ static const struct runtime_row PLAIN = {&ASCEND, .kind = MEMORY_DEVICE};
 static const struct runtime_row MANAGED = {&ASCEND, .kind = MEMORY_MANAGED};
 static const struct runtime_row PINNED = {&ASCEND, .kind = MEMORY_PINNED};
 
-static void allocate_by_flags(struct device_state *device_state, const struct call *call)
+static void allocate_by_flags(struct device_state *state, const struct call *call)
 {
     static const struct runtime_row *const ROWS[KIND_MASK + 1] = {
         [HAL_SHARED] = &MANAGED, [HAL_DEVICE] = &PLAIN,      [HAL_HOST] = &PINNED,
@@ -38,49 +38,48 @@ static void allocate_by_flags(struct device_state *device_state, const struct ca
     decoded.probe = &probe;
     decoded.values[VALUE_ORDINAL] %= MAX_DEVICES;
     if (probe.detail)
-        runtime_allocate(device_state, &decoded);
+        runtime_allocate(state, &decoded);
     else if (kind != HAL_ADDRESSES)
-        device_state_tally(device_state, NOTE_GAP,
-                           "Memory of kind %u from halMemAlloc was left out", kind);
+        device_state_tally(state, NOTE_GAP, "Memory of kind %u from halMemAlloc was left out",
+                           kind);
 }
 
 /* Each choice of a device is a reference to it, and only the reset of the last one takes effect. */
-static uint32_t *references_to_device(struct device_state *device_state, const struct call *call)
+static uint32_t *references_to_device(struct device_state *state, const struct call *call)
 {
     static const struct state_class class = {.size = sizeof(uint32_t[MAX_DEVICES])};
-    return (uint32_t *)device_state_state(device_state, &class) +
+    return (uint32_t *)device_state_state(state, &class) +
            call->values[VALUE_ORDINAL] % MAX_DEVICES;
 }
 
-static void open_device(struct device_state *device_state, const struct call *call)
+static void open_device(struct device_state *state, const struct call *call)
 {
-    *references_to_device(device_state, call) += !call_failed(call);
-    runtime_set_device(device_state, call);
+    *references_to_device(state, call) += !call_failed(call);
+    runtime_set_device(state, call);
 }
 
-static void close_device(struct device_state *device_state, const struct call *call)
+static void close_device(struct device_state *state, const struct call *call)
 {
-    uint32_t *references = references_to_device(device_state, call);
+    uint32_t *references = references_to_device(state, call);
     /* After an attach there are references that were never seen. */
-    if (!call_failed(call) && *references && !--*references &&
-        !device_state_began_late(device_state))
-        runtime_reset_device(device_state, call);
+    if (!call_failed(call) && *references && !--*references && !device_state_began_late(state))
+        runtime_reset_device(state, call);
 }
 
-static void force_reset(struct device_state *device_state, const struct call *call)
+static void force_reset(struct device_state *state, const struct call *call)
 {
     if (!call_failed(call))
-        *references_to_device(device_state, call) = 0;
-    runtime_reset_device(device_state, call);
+        *references_to_device(state, call) = 0;
+    runtime_reset_device(state, call);
 }
 
 /* Memory is the device's, and outlives the context. */
-static void create_context(struct device_state *device_state, const struct call *call)
+static void create_context(struct device_state *state, const struct call *call)
 {
     if (call_failed(call))
         return;
-    runtime_alias_device(device_state, call);
-    runtime_set_context(device_state, call);
+    runtime_alias_device(state, call);
+    runtime_set_context(state, call);
 }
 
 // clang-format off

@@ -24,15 +24,15 @@ static uint64_t side_at(const struct call *call, size_t offset)
                : 0;
 }
 
-static void copy_2d(struct device_state *device_state, const struct call *call)
+static void copy_2d(struct device_state *state, const struct call *call)
 {
-    runtime_copy_between(device_state, call, side_at(call, 72), side_at(call, 16),
+    runtime_copy_between(state, call, side_at(call, 72), side_at(call, 16),
                          call_field(call, 0, 112, 8) * call_field(call, 0, 120, 8));
 }
 
-static void copy_3d(struct device_state *device_state, const struct call *call)
+static void copy_3d(struct device_state *state, const struct call *call)
 {
-    runtime_copy_between(device_state, call, side_at(call, 120), side_at(call, 32),
+    runtime_copy_between(state, call, side_at(call, 120), side_at(call, 32),
                          call_field(call, 0, 176, 8) * call_field(call, 0, 184, 8) *
                              call_field(call, 0, 192, 8));
 }

@@ -16,9 +16,9 @@ struct thread {
     uint64_t contexts[CONTEXT_STACK]; /* a stack that wraps around */
 };
 
-static struct thread *thread_of(struct device_state *device_state, const struct call *call)
+static struct thread *thread_of(struct device_state *state, const struct call *call)
 {
-    GHashTable *threads = runtime_state_of(device_state, call)->threads;
+    GHashTable *threads = runtime_state_of(state, call)->threads;
     struct thread *thread = g_hash_table_lookup(threads, GUINT_TO_POINTER(call->thread));
     if (!thread)
         g_hash_table_insert(threads, GUINT_TO_POINTER(call->thread),
@@ -31,106 +31,105 @@ static uint64_t *current_context(struct thread *thread)
     return &thread->contexts[thread->top % CONTEXT_STACK];
 }
 
-static struct context *find_context(struct device_state *device_state, const struct call *call,
+static struct context *find_context(struct device_state *state, const struct call *call,
                                     uint64_t handle)
 {
-    return g_hash_table_lookup(runtime_state_of(device_state, call)->contexts, (void *)handle);
+    return g_hash_table_lookup(runtime_state_of(state, call)->contexts, (void *)handle);
 }
 
-static struct context *add_context(struct device_state *device_state, const struct call *call,
+static struct context *add_context(struct device_state *state, const struct call *call,
                                    uint64_t handle, bool is_primary)
 {
     struct context *context = g_new(struct context, 1);
     *context = (struct context){call->values[VALUE_ORDINAL], is_primary, 0};
-    g_hash_table_insert(runtime_state_of(device_state, call)->contexts, (void *)handle, context);
+    g_hash_table_insert(runtime_state_of(state, call)->contexts, (void *)handle, context);
     return context;
 }
 
 /* A device's name is kept once, so its address stands for the primary context. */
-static struct placement primary_of(struct device_state *device_state, const struct call *call,
+static struct placement primary_of(struct device_state *state, const struct call *call,
                                    uint32_t ordinal)
 {
     const struct runtime_row *row = call->probe->detail;
-    const char *device = device_state_device(device_state, row->runtime->family, ordinal);
+    const char *device = device_state_device(state, row->runtime->family, ordinal);
     return (struct placement){device, (uint64_t)device};
 }
 
-struct placement runtime_place(struct device_state *device_state, const struct call *call)
+struct placement runtime_place(struct device_state *state, const struct call *call)
 {
     if (call_has(call, VALUE_ORDINAL))
-        return primary_of(device_state, call, call->values[VALUE_ORDINAL]);
+        return primary_of(state, call, call->values[VALUE_ORDINAL]);
     void *ordinal;
     if (((const struct runtime_row *)call->probe->detail)->kind == MEMORY_POOLED &&
-        g_hash_table_lookup_extended(runtime_state_of(device_state, call)->pools,
+        g_hash_table_lookup_extended(runtime_state_of(state, call)->pools,
                                      (void *)call->values[VALUE_HANDLE], NULL, &ordinal))
-        return primary_of(device_state, call, GPOINTER_TO_UINT(ordinal));
+        return primary_of(state, call, GPOINTER_TO_UINT(ordinal));
 
-    struct thread *thread = thread_of(device_state, call);
-    const struct context *context = find_context(device_state, call, *current_context(thread));
+    struct thread *thread = thread_of(state, call);
+    const struct context *context = find_context(state, call, *current_context(thread));
     struct placement placement =
-        primary_of(device_state, call, context ? context->ordinal : thread->ordinal);
+        primary_of(state, call, context ? context->ordinal : thread->ordinal);
     if (context && !context->is_primary)
         placement.group = *current_context(thread);
-    if (!context && !thread->has_ordinal && device_state_began_late(device_state))
-        device_state_tally(device_state, NOTE_REMARK,
+    if (!context && !thread->has_ordinal && device_state_began_late(state))
+        device_state_tally(state, NOTE_REMARK,
                            "A thread chose its device before the attach, so %s was assumed",
                            placement.device);
     return placement;
 }
 
-void runtime_set_device(struct device_state *device_state, const struct call *call)
+void runtime_set_device(struct device_state *state, const struct call *call)
 {
-    struct thread *thread = thread_of(device_state, call);
+    struct thread *thread = thread_of(state, call);
     if (call_failed(call))
         return;
     thread->has_ordinal = true;
     thread->ordinal = call->values[VALUE_ORDINAL];
-    const struct context *context = find_context(device_state, call, *current_context(thread));
+    const struct context *context = find_context(state, call, *current_context(thread));
     if (context && context->ordinal != thread->ordinal)
         *current_context(thread) = 0;
 }
 
-void runtime_learn_device(struct device_state *device_state, const struct call *call)
+void runtime_learn_device(struct device_state *state, const struct call *call)
 {
-    uint64_t handle = *current_context(thread_of(device_state, call));
-    if (handle && !call_failed(call) && !find_context(device_state, call, handle))
-        add_context(device_state, call, handle, true);
-    runtime_set_device(device_state, call);
+    uint64_t handle = *current_context(thread_of(state, call));
+    if (handle && !call_failed(call) && !find_context(state, call, handle))
+        add_context(state, call, handle, true);
+    runtime_set_device(state, call);
 }
 
-void runtime_reset_device(struct device_state *device_state, const struct call *call)
+void runtime_reset_device(struct device_state *state, const struct call *call)
 {
     if (!call_failed(call))
-        device_state_release_group(device_state, call, LAYER_DEVICE,
-                                   (uint64_t)runtime_place(device_state, call).device);
+        device_state_release_group(state, call, LAYER_DEVICE,
+                                   (uint64_t)runtime_place(state, call).device);
 }
 
-void runtime_create_context(struct device_state *device_state, const struct call *call)
+void runtime_create_context(struct device_state *state, const struct call *call)
 {
     if (call_failed(call))
         return;
-    add_context(device_state, call, call->values[VALUE_HANDLE], false);
-    runtime_push_context(device_state, call);
+    add_context(state, call, call->values[VALUE_HANDLE], false);
+    runtime_push_context(state, call);
 }
 
-void runtime_destroy_context(struct device_state *device_state, const struct call *call)
+void runtime_destroy_context(struct device_state *state, const struct call *call)
 {
     uint64_t handle = call->values[VALUE_HANDLE];
-    const struct context *context = find_context(device_state, call, handle);
+    const struct context *context = find_context(state, call, handle);
     if (!context || context->is_primary)
         return;
-    device_state_release_group(device_state, call, LAYER_DEVICE, handle);
-    g_hash_table_remove(runtime_state_of(device_state, call)->contexts, (void *)handle);
-    if (*current_context(thread_of(device_state, call)) == handle)
-        runtime_pop_context(device_state, call);
+    device_state_release_group(state, call, LAYER_DEVICE, handle);
+    g_hash_table_remove(runtime_state_of(state, call)->contexts, (void *)handle);
+    if (*current_context(thread_of(state, call)) == handle)
+        runtime_pop_context(state, call);
 }
 
-void runtime_retain_primary(struct device_state *device_state, const struct call *call)
+void runtime_retain_primary(struct device_state *state, const struct call *call)
 {
     uint64_t handle = call->values[VALUE_HANDLE];
     if (!call_failed(call))
-        (find_context(device_state, call, handle) ?: add_context(device_state, call, handle, true))
-            ->references++;
+        (find_context(state, call, handle) ?: add_context(state, call, handle, true))->references++;
 }
 
 static gboolean is_primary_of(G_GNUC_UNUSED void *handle, void *value, void *ordinal)
@@ -139,53 +138,52 @@ static gboolean is_primary_of(G_GNUC_UNUSED void *handle, void *value, void *ord
     return context->is_primary && context->ordinal == GPOINTER_TO_UINT(ordinal);
 }
 
-void runtime_release_primary(struct device_state *device_state, const struct call *call)
+void runtime_release_primary(struct device_state *state, const struct call *call)
 {
     struct context *context =
-        g_hash_table_find(runtime_state_of(device_state, call)->contexts, is_primary_of,
+        g_hash_table_find(runtime_state_of(state, call)->contexts, is_primary_of,
                           GUINT_TO_POINTER(call->values[VALUE_ORDINAL]));
     /* After an attach there are references that were never seen. */
-    if (context && context->references && !--context->references &&
-        !device_state_began_late(device_state))
-        runtime_reset_device(device_state, call);
+    if (context && context->references && !--context->references && !device_state_began_late(state))
+        runtime_reset_device(state, call);
 }
 
-void runtime_alias_device(struct device_state *device_state, const struct call *call)
+void runtime_alias_device(struct device_state *state, const struct call *call)
 {
     if (!call_failed(call))
-        add_context(device_state, call, call->values[VALUE_HANDLE], true);
+        add_context(state, call, call->values[VALUE_HANDLE], true);
 }
 
-void runtime_learn_context(struct device_state *device_state, const struct call *call)
+void runtime_learn_context(struct device_state *state, const struct call *call)
 {
-    struct thread *thread = thread_of(device_state, call);
+    struct thread *thread = thread_of(state, call);
     uint64_t handle = call->values[VALUE_HANDLE];
     if (handle && !call_failed(call) && thread->has_ordinal && !*current_context(thread))
-        add_context(device_state, call, handle, true)->ordinal = thread->ordinal;
+        add_context(state, call, handle, true)->ordinal = thread->ordinal;
 }
 
-void runtime_set_context(struct device_state *device_state, const struct call *call)
+void runtime_set_context(struct device_state *state, const struct call *call)
 {
-    *current_context(thread_of(device_state, call)) = call->values[VALUE_HANDLE];
+    *current_context(thread_of(state, call)) = call->values[VALUE_HANDLE];
 }
 
-void runtime_push_context(struct device_state *device_state, const struct call *call)
+void runtime_push_context(struct device_state *state, const struct call *call)
 {
-    thread_of(device_state, call)->top++;
-    runtime_set_context(device_state, call);
+    thread_of(state, call)->top++;
+    runtime_set_context(state, call);
 }
 
-void runtime_pop_context(struct device_state *device_state, const struct call *call)
+void runtime_pop_context(struct device_state *state, const struct call *call)
 {
-    struct thread *thread = thread_of(device_state, call);
+    struct thread *thread = thread_of(state, call);
     *current_context(thread) = 0;
     thread->top--;
 }
 
-void runtime_create_pool(struct device_state *device_state, const struct call *call)
+void runtime_create_pool(struct device_state *state, const struct call *call)
 {
     if (!call_failed(call))
-        g_hash_table_insert(runtime_state_of(device_state, call)->pools,
+        g_hash_table_insert(runtime_state_of(state, call)->pools,
                             (void *)call->values[VALUE_HANDLE],
                             GUINT_TO_POINTER(call->values[VALUE_ORDINAL]));
 }

@@ -39,21 +39,19 @@ enum handle_value {
  */
 probe_effect handles_list_devices;
 /* Gives it the next number, unless it has one. */
-void handles_meet_device(struct device_state *device_state, const struct call *call,
-                         uint64_t device);
+void handles_meet_device(struct device_state *state, const struct call *call, uint64_t device);
 /* From now on `handle` stands for the same device as `device`; for none, if that is 0. */
-void handles_bind(struct device_state *device_state, uint64_t handle, uint64_t device);
-bool handles_is_bound(struct device_state *device_state, uint64_t handle);
+void handles_bind(struct device_state *state, uint64_t handle, uint64_t device);
+bool handles_is_bound(struct device_state *state, uint64_t handle);
 /* Of VALUE_OWNER. If that is not known, it is 0, and a note says so. */
-uint32_t handles_ordinal(struct device_state *device_state, const struct call *call);
-const char *handles_device(struct device_state *device_state, const struct call *call);
+uint32_t handles_ordinal(struct device_state *state, const struct call *call);
+const char *handles_device(struct device_state *state, const struct call *call);
 
 /* On the kernel in VALUE_HANDLE. A name is the first copy; a clone is of VALUE_SOURCE. */
 probe_effect handles_name_kernel, handles_clone_kernel, handles_set_argument;
 probe_effect handles_retain_kernel, handles_release_kernel;
 
-typedef void argument_toucher(struct device_state *device_state, const struct call *call,
+typedef void argument_visitor(struct device_state *state, const struct call *call,
                               uint64_t argument);
-/* Begins a launch, and hands `touch` each argument that is as wide as a pointer. */
-void handles_launch(struct device_state *device_state, const struct call *call,
-                    argument_toucher *mem_access);
+/* Begins a launch, and calls `visit` for each argument that is as wide as a pointer. */
+void handles_launch(struct device_state *state, const struct call *call, argument_visitor *visit);

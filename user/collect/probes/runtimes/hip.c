@@ -18,18 +18,18 @@ enum hip_value {
     VALUE_EARLY_TYPE = VALUE_NAME,
 };
 
-static void allocate_3d(struct device_state *device_state, const struct call *call)
+static void allocate_3d(struct device_state *state, const struct call *call)
 {
     struct call flat = *call;
     flat.values[VALUE_HEIGHT] *= call->values[VALUE_DEPTH];
-    runtime_allocate(device_state, &flat);
+    runtime_allocate(state, &flat);
 }
 
 /* A hipChannelFormatDesc begins with the bits of four channels, here two in each value. */
-static void create_channel_array(struct device_state *device_state, const struct call *call)
+static void create_channel_array(struct device_state *state, const struct call *call)
 {
     uint64_t pairs = call->values[ARRAY_FORMAT] + call->values[ARRAY_CHANNELS];
-    runtime_allocate_opaque(device_state, call,
+    runtime_allocate_opaque(state, call,
                             array_elements(call) * (((pairs >> 32) + (uint32_t)pairs) / 8));
 }
 
@@ -37,40 +37,39 @@ static void create_channel_array(struct device_state *device_state, const struct
  * hipMemAllocationProp has CUDA's layout, but in HIP 5.2 its location came 4 bytes sooner. There
  * the type, always 1, lies where a pointer is now.
  */
-static void create_memory(struct device_state *device_state, const struct call *call)
+static void create_memory(struct device_state *state, const struct call *call)
 {
     struct call placed = *call;
     if (call->values[VALUE_EARLY_TYPE] == 1) {
         placed.values[VALUE_ORDINAL] = call->values[VALUE_PLACE];
         placed.values[VALUE_PLACE] = call->values[VALUE_EARLY_PLACE];
     }
-    runtime_create_memory(device_state, &placed);
+    runtime_create_memory(state, &placed);
 }
 
-static void create_context(struct device_state *device_state, const struct call *call)
+static void create_context(struct device_state *state, const struct call *call)
 {
-    runtime_alias_device(device_state, call);
+    runtime_alias_device(state, call);
     if (!call_failed(call))
-        runtime_push_context(device_state, call);
+        runtime_push_context(state, call);
 }
 
 /* hipMemcpy3DParms. With an array on either side, the extent is in elements of unknown size. */
-static void copy_3d(struct device_state *device_state, const struct call *call)
+static void copy_3d(struct device_state *state, const struct call *call)
 {
     if (call_field(call, 0, 0, 8) || call_field(call, 0, 64, 8))
-        runtime_launch_unopened(device_state, call);
+        runtime_launch_unopened(state, call);
     else
-        runtime_copy_between(device_state, call, call_field(call, 0, 96, 8),
-                             call_field(call, 0, 32, 8),
+        runtime_copy_between(state, call, call_field(call, 0, 96, 8), call_field(call, 0, 32, 8),
                              call_field(call, 0, 128, 8) * call_field(call, 0, 136, 8) *
                                  call_field(call, 0, 144, 8));
 }
 
-static void fill_3d(struct device_state *device_state, const struct call *call)
+static void fill_3d(struct device_state *state, const struct call *call)
 {
     struct call flat = *call;
     flat.values[VALUE_HEIGHT] *= call->values[VALUE_DEPTH];
-    runtime_fill(device_state, &flat);
+    runtime_fill(state, &flat);
 }
 
 // clang-format off

@@ -1,6 +1,6 @@
 /*
  * AMD's HSA runtime. Memory comes from a pool or region, and no call says which agent owns that.
- * But programs ask about each one while its agent is listing them, and that gives it away.
+ * But programs ask about each one while its agent is listing them, which shows the owner.
  * A launch is a packet in a queue and no call, so it is not seen.
  */
 #include "collect/probes/runtimes/runtime.h"
@@ -42,10 +42,10 @@ struct system {
     struct pool pools[MAX_HANDLES];
 };
 
-static struct system *system_of(struct device_state *device_state)
+static struct system *system_of(struct device_state *state)
 {
     static const struct state_class class = {.size = sizeof(struct system)};
-    return device_state_state(device_state, &class);
+    return device_state_state(state, &class);
 }
 
 static const struct agent *find_agent(const struct system *system, uint64_t handle)
@@ -64,9 +64,9 @@ static struct pool *find_pool(struct system *system, uint64_t handle)
     return NULL;
 }
 
-static void learn_agent(struct device_state *device_state, const struct call *call)
+static void learn_agent(struct device_state *state, const struct call *call)
 {
-    struct system *system = system_of(device_state);
+    struct system *system = system_of(state);
     if (call_failed(call) || (uint32_t)call->values[VALUE_ATTRIBUTE] != AGENT_INFO_DEVICE ||
         system->agent_count == MAX_HANDLES || find_agent(system, call->values[VALUE_AGENT]))
         return;
@@ -75,89 +75,88 @@ static void learn_agent(struct device_state *device_state, const struct call *ca
         (struct agent){call->values[VALUE_AGENT], is_host, is_host ? 0 : system->accelerators++};
 }
 
-static void ask_about_pool(struct device_state *device_state, const struct call *call)
+static void ask_about_pool(struct device_state *state, const struct call *call)
 {
-    struct system *system = system_of(device_state);
+    struct system *system = system_of(state);
     struct pool *pool = find_pool(system, call->values[VALUE_POOL]);
     if (!pool && system->pool_count < MAX_HANDLES)
         pool = &system->pools[system->pool_count++];
     if (pool && !pool->agent)
-        *pool = (struct pool){call->values[VALUE_POOL], 0, call->thread,
-                              device_state_time(device_state)};
+        *pool = (struct pool){call->values[VALUE_POOL], 0, call->thread, device_state_time(state)};
 }
 
 /* Whatever its status: a callback that has found its pool ends the listing with one. */
-static void end_listing(struct device_state *device_state, const struct call *call)
+static void end_listing(struct device_state *state, const struct call *call)
 {
-    struct system *system = system_of(device_state);
+    struct system *system = system_of(state);
     for (struct pool *pool = system->pools; pool < system->pools + system->pool_count; pool++)
         if (!pool->agent && pool->asked_by == call->thread &&
-            device_state_time(device_state) - pool->asked_at <= call->values[VALUE_DURATION])
+            device_state_time(state) - pool->asked_at <= call->values[VALUE_DURATION])
             pool->agent = call->values[VALUE_AGENT];
 }
 
-static struct agent owner_of_pool(struct device_state *device_state, const struct call *call)
+static struct agent owner_of_pool(struct device_state *state, const struct call *call)
 {
-    struct system *system = system_of(device_state);
+    struct system *system = system_of(state);
     const struct pool *pool = find_pool(system, call->values[VALUE_POOL]);
     const struct agent *agent = pool ? find_agent(system, pool->agent) : NULL;
     if (!agent)
-        device_state_tally(device_state, NOTE_REMARK,
+        device_state_tally(state, NOTE_REMARK,
                            "The agent of an HSA memory pool is not known, so hsa:0 was assumed");
     return agent ? *agent : (struct agent){0};
 }
 
-static void allocate(struct device_state *device_state, const struct call *call)
+static void allocate(struct device_state *state, const struct call *call)
 {
-    struct agent owner = owner_of_pool(device_state, call);
+    struct agent owner = owner_of_pool(state, call);
     struct held_block block = {
         .layer = LAYER_DEVICE,
-        .device = owner.is_host ? HOST_DEVICE
-                                : device_state_device(device_state, HSA.family, owner.ordinal),
+        .device =
+            owner.is_host ? HOST_DEVICE : device_state_device(state, HSA.family, owner.ordinal),
         .address = call->values[VALUE_ADDRESS],
         .size = call->values[VALUE_SIZE],
-        .group = (uint64_t)system_of(device_state),
+        .group = (uint64_t)system_of(state),
     };
-    device_state_allocate(device_state, call, &block);
+    device_state_allocate(state, call, &block);
 }
 
-static void create_memory(struct device_state *device_state, const struct call *call)
+static void create_memory(struct device_state *state, const struct call *call)
 {
-    struct agent owner = owner_of_pool(device_state, call);
+    struct agent owner = owner_of_pool(state, call);
     struct call placed = *call;
     placed.values[VALUE_ORDINAL] = owner.ordinal;
     placed.values[VALUE_PLACE] = !owner.is_host;
-    runtime_create_memory(device_state, &placed);
+    runtime_create_memory(state, &placed);
 }
 
-static void start(struct device_state *device_state, const struct call *call)
+static void start(struct device_state *state, const struct call *call)
 {
-    system_of(device_state)->references += !call_failed(call);
+    system_of(state)->references += !call_failed(call);
 }
 
-static void shut_down(struct device_state *device_state, const struct call *call)
+static void shut_down(struct device_state *state, const struct call *call)
 {
-    struct system *system = system_of(device_state);
+    struct system *system = system_of(state);
     /* After an attach there are references that were never seen. */
-    if (!system->references || --system->references || device_state_began_late(device_state))
+    if (!system->references || --system->references || device_state_began_late(state))
         return;
-    device_state_release_group(device_state, call, LAYER_DEVICE, (uint64_t)system);
+    device_state_release_group(state, call, LAYER_DEVICE, (uint64_t)system);
     system->accelerators = system->agent_count = system->pool_count = 0;
     memset(system->pools, 0, sizeof system->pools);
 }
 
 /* No thread has a current device, so a copy or fill counts for that of its memory. */
-static void transfer(struct device_state *device_state, const struct call *call)
+static void transfer(struct device_state *state, const struct call *call)
 {
     uint64_t source = call->values[VALUE_SOURCE], target = call->values[VALUE_TARGET];
-    const struct held_block *block = device_state_find_holder(device_state, LAYER_DEVICE, target);
+    const struct held_block *block = device_state_find_holder(state, LAYER_DEVICE, target);
     if (!block || g_str_equal(block->device, HOST_DEVICE))
-        block = device_state_find_holder(device_state, LAYER_DEVICE, source);
-    device_state_launch(
-        device_state, call, call_has(call, VALUE_SOURCE) ? LAUNCH_COPY : LAUNCH_FILL,
-        call->probe->symbol, block ? block->device : HOST_DEVICE, runtime_bytes(call));
-    runtime_mem_access(device_state, call, source, runtime_bytes(call), ACCESS_READ);
-    runtime_mem_access(device_state, call, target, runtime_bytes(call), ACCESS_WRITE);
+        block = device_state_find_holder(state, LAYER_DEVICE, source);
+    device_state_launch(state, call, call_has(call, VALUE_SOURCE) ? LAUNCH_COPY : LAUNCH_FILL,
+                        call->probe->symbol, block ? block->device : HOST_DEVICE,
+                        runtime_bytes(call));
+    runtime_mem_access(state, call, source, runtime_bytes(call), ACCESS_READ);
+    runtime_mem_access(state, call, target, runtime_bytes(call), ACCESS_WRITE);
 }
 
 // clang-format off

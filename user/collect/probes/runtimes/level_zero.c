@@ -11,92 +11,90 @@ static const struct runtime_row PLAIN = {&LEVEL_ZERO, .kind = MEMORY_DEVICE};
 static const struct runtime_row SHARED = {&LEVEL_ZERO, .kind = MEMORY_MANAGED};
 
 /* The call as the effects of runtime.h take it: with its device's number. */
-static struct call numbered(struct device_state *device_state, const struct call *call)
+static struct call numbered(struct device_state *state, const struct call *call)
 {
     struct call result = *call;
-    result.values[VALUE_ORDINAL] = handles_ordinal(device_state, call);
+    result.values[VALUE_ORDINAL] = handles_ordinal(state, call);
     return result;
 }
 
 /* Host memory has no device, and shared memory need not have one. */
-static void allocate(struct device_state *device_state, const struct call *call)
+static void allocate(struct device_state *state, const struct call *call)
 {
     struct held_block block = {
         .layer = LAYER_DEVICE,
-        .device = call->values[VALUE_OWNER] ? handles_device(device_state, call) : HOST_DEVICE,
+        .device = call->values[VALUE_OWNER] ? handles_device(state, call) : HOST_DEVICE,
         .address = call->values[VALUE_ADDRESS],
         .size = call->values[VALUE_SIZE],
         .group = call->values[VALUE_CONTEXT],
         .flags = call->probe->detail == &SHARED ? BLOCK_MANAGED : 0,
     };
-    device_state_allocate(device_state, call, &block);
+    device_state_allocate(state, call, &block);
 }
 
-static void create_physical(struct device_state *device_state, const struct call *call)
+static void create_physical(struct device_state *state, const struct call *call)
 {
-    struct call on_device = numbered(device_state, call);
-    runtime_create_memory(device_state, &on_device);
-    struct held_block *block =
-        device_state_find(device_state, LAYER_DEVICE, call->values[VALUE_HANDLE]);
+    struct call on_device = numbered(state, call);
+    runtime_create_memory(state, &on_device);
+    struct held_block *block = device_state_find(state, LAYER_DEVICE, call->values[VALUE_HANDLE]);
     if (block && !call_failed(call))
         block->group = call->values[VALUE_CONTEXT];
 }
 
-static void create_image(struct device_state *device_state, const struct call *call)
+static void create_image(struct device_state *state, const struct call *call)
 {
     if (!call_failed(call))
-        device_state_tally(device_state, NOTE_GAP, "The memory of a Level Zero image is left out");
+        device_state_tally(state, NOTE_GAP, "The memory of a Level Zero image is left out");
 }
 
-static void destroy_context(struct device_state *device_state, const struct call *call)
+static void destroy_context(struct device_state *state, const struct call *call)
 {
-    device_state_release_group(device_state, call, LAYER_DEVICE, call->values[VALUE_HANDLE]);
+    device_state_release_group(state, call, LAYER_DEVICE, call->values[VALUE_HANDLE]);
 }
 
-static void create_list(struct device_state *device_state, const struct call *call)
+static void create_list(struct device_state *state, const struct call *call)
 {
     if (!call_failed(call))
-        handles_bind(device_state, call->values[VALUE_HANDLE], call->values[VALUE_OWNER]);
+        handles_bind(state, call->values[VALUE_HANDLE], call->values[VALUE_OWNER]);
 }
 
-static void touch_argument(struct device_state *device_state, const struct call *call,
-                           uint64_t argument)
+static void access_argument(struct device_state *state, const struct call *call, uint64_t argument)
 {
-    runtime_mem_access(device_state, call, argument, 0, ACCESS_INFERRED);
+    runtime_mem_access(state, call, argument, 0, ACCESS_INFERRED);
 }
 
-static void launch(struct device_state *device_state, const struct call *call)
+static void launch(struct device_state *state, const struct call *call)
 {
-    handles_launch(device_state, call, touch_argument);
+    handles_launch(state, call, access_argument);
 }
 
-static void launch_several(struct device_state *device_state, const struct call *call)
+static void launch_several(struct device_state *state, const struct call *call)
 {
-    device_state_launch(device_state, call, LAUNCH_KERNEL, call->probe->symbol,
-                        handles_device(device_state, call), 0);
-    device_state_tally(device_state, NOTE_REMARK, "The blocks that %s touches are not known",
+    device_state_launch(state, call, LAUNCH_KERNEL, call->probe->symbol,
+                        handles_device(state, call), 0);
+    device_state_tally(state, NOTE_REMARK, "The blocks that %s touches are not known",
                        call->probe->symbol);
 }
 
-static void copy(struct device_state *device_state, const struct call *call)
+static void copy(struct device_state *state, const struct call *call)
 {
-    struct call on_device = numbered(device_state, call);
-    runtime_copy(device_state, &on_device);
+    struct call on_device = numbered(state, call);
+    runtime_copy(state, &on_device);
 }
 
 /* ze_copy_region_t: an origin, then width, height and a depth that is 0 in two dimensions. */
-static void copy_region(struct device_state *device_state, const struct call *call)
+static void copy_region(struct device_state *state, const struct call *call)
 {
     struct call sized = *call;
     sized.values[VALUE_SIZE] = call_field(call, 0, 12, 4) * call_field(call, 0, 16, 4) *
                                MAX(call_field(call, 0, 20, 4), 1);
-    copy(device_state, &sized);
+    copy(state, &sized);
 }
 
-static void fill(struct device_state *device_state, const struct call *call)
+static void fill(struct device_state *state, const struct call *call)
 {
-    struct call on_device = numbered(device_state, call);
-    runtime_fill(device_state, &on_device);
+    struct call on_device = numbered(state, call);
+    runtime_fill(state, &on_device);
 }
 
 // clang-format off

@@ -1,11 +1,11 @@
 /* Blocks of a runtime. */
 #include "collect/probes/runtimes/runtime.h"
 
-static struct held_block describe(struct device_state *device_state, const struct call *call,
+static struct held_block describe(struct device_state *state, const struct call *call,
                                   uint64_t bytes)
 {
     enum memory_kind kind = ((const struct runtime_row *)call->probe->detail)->kind;
-    struct placement placement = runtime_place(device_state, call);
+    struct placement placement = runtime_place(state, call);
     return (struct held_block){
         .layer = LAYER_DEVICE,
         .device = kind == MEMORY_PINNED ? HOST_DEVICE : placement.device,
@@ -16,40 +16,37 @@ static struct held_block describe(struct device_state *device_state, const struc
     };
 }
 
-void runtime_allocate(struct device_state *device_state, const struct call *call)
+void runtime_allocate(struct device_state *state, const struct call *call)
 {
     /* A pitched call that fails gives no pitch, so its width stands in. */
     struct call sized = *call;
     if (call_failed(call) && call_has(call, VALUE_SOURCE))
         sized.values[VALUE_SIZE] = call->values[VALUE_SOURCE];
-    struct held_block block = describe(device_state, call, runtime_bytes(&sized));
-    device_state_allocate(device_state, call, &block);
+    struct held_block block = describe(state, call, runtime_bytes(&sized));
+    device_state_allocate(state, call, &block);
 }
 
-void runtime_register(struct device_state *device_state, const struct call *call)
+void runtime_register(struct device_state *state, const struct call *call)
 {
     /* Some runtimes let the same memory be registered again. */
-    if (call_failed(call) ||
-        !device_state_find(device_state, LAYER_DEVICE, call->values[VALUE_ADDRESS]))
-        runtime_allocate(device_state, call);
+    if (call_failed(call) || !device_state_find(state, LAYER_DEVICE, call->values[VALUE_ADDRESS]))
+        runtime_allocate(state, call);
 }
 
-void runtime_allocate_opaque(struct device_state *device_state, const struct call *call,
-                             uint64_t bytes)
+void runtime_allocate_opaque(struct device_state *state, const struct call *call, uint64_t bytes)
 {
-    struct held_block block = describe(device_state, call, bytes);
+    struct held_block block = describe(state, call, bytes);
     block.is_opaque = true;
-    device_state_allocate(device_state, call, &block);
+    device_state_allocate(state, call, &block);
 }
 
-void runtime_release(struct device_state *device_state, const struct call *call)
+void runtime_release(struct device_state *state, const struct call *call)
 {
-    device_state_release(device_state, call, LAYER_DEVICE, call->values[VALUE_OLD_ADDRESS]);
+    device_state_release(state, call, LAYER_DEVICE, call->values[VALUE_OLD_ADDRESS]);
 }
 
-void runtime_add_graph_memory(struct device_state *device_state, const struct call *call)
+void runtime_add_graph_memory(struct device_state *state, const struct call *call)
 {
     if (!call_failed(call))
-        device_state_tally(device_state, NOTE_GAP,
-                           "The memory of a graph's allocation node was left out");
+        device_state_tally(state, NOTE_GAP, "The memory of a graph's allocation node was left out");
 }

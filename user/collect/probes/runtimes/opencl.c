@@ -14,54 +14,54 @@
 static const struct runtime OPENCL = {"opencl", RUNTIME_STATE};
 static const struct runtime_row ROW = {&OPENCL, .kind = MEMORY_DEVICE};
 
-static void create_context(struct device_state *device_state, const struct call *call)
+static void create_context(struct device_state *state, const struct call *call)
 {
     if (!call->values[VALUE_HANDLE])
         return;
-    handles_meet_device(device_state, call, call->values[VALUE_OWNER]);
-    handles_bind(device_state, call->values[VALUE_HANDLE], call->values[VALUE_OWNER]);
+    handles_meet_device(state, call, call->values[VALUE_OWNER]);
+    handles_bind(state, call->values[VALUE_HANDLE], call->values[VALUE_OWNER]);
     if ((uint32_t)call->values[VALUE_LIST_LENGTH] > 1)
         device_state_tally(
-            device_state, NOTE_REMARK,
+            state, NOTE_REMARK,
             "An OpenCL context has several devices, and its memory counts on the first");
 }
 
 /* A context that was made from a type shows its device only when that is asked for or used. */
-static void learn_context(struct device_state *device_state, const struct call *call)
+static void learn_context(struct device_state *state, const struct call *call)
 {
-    if (!handles_is_bound(device_state, call->values[VALUE_CONTEXT]))
-        handles_bind(device_state, call->values[VALUE_CONTEXT], call->values[VALUE_OWNER]);
+    if (!handles_is_bound(state, call->values[VALUE_CONTEXT]))
+        handles_bind(state, call->values[VALUE_CONTEXT], call->values[VALUE_OWNER]);
 }
 
-static void create_queue(struct device_state *device_state, const struct call *call)
+static void create_queue(struct device_state *state, const struct call *call)
 {
     if (!call->values[VALUE_HANDLE])
         return;
-    handles_meet_device(device_state, call, call->values[VALUE_OWNER]);
-    handles_bind(device_state, call->values[VALUE_HANDLE], call->values[VALUE_OWNER]);
-    learn_context(device_state, call);
+    handles_meet_device(state, call, call->values[VALUE_OWNER]);
+    handles_bind(state, call->values[VALUE_HANDLE], call->values[VALUE_OWNER]);
+    learn_context(state, call);
 }
 
-static void ask_context(struct device_state *device_state, const struct call *call)
+static void ask_context(struct device_state *state, const struct call *call)
 {
     if (call_failed(call) || (uint32_t)call->values[VALUE_QUESTION] != CONTEXT_DEVICES)
         return;
-    handles_meet_device(device_state, call, call->values[VALUE_OWNER]);
-    learn_context(device_state, call);
+    handles_meet_device(state, call, call->values[VALUE_OWNER]);
+    learn_context(state, call);
 }
 
 /* Only this tells apart the kernels from clCreateKernelsInProgram, to the program as to us. */
-static void ask_kernel(struct device_state *device_state, const struct call *call)
+static void ask_kernel(struct device_state *state, const struct call *call)
 {
     if ((uint32_t)call->values[VALUE_QUESTION] == KERNEL_FUNCTION_NAME)
-        handles_name_kernel(device_state, call);
+        handles_name_kernel(state, call);
 }
 
-static void find_extension(struct device_state *device_state, const struct call *call)
+static void find_extension(struct device_state *state, const struct call *call)
 {
     if (call->values[VALUE_ADDRESS] && call_text(call, 0) &&
         g_str_has_suffix(call_text(call, 0), "MemAllocINTEL"))
-        device_state_tally(device_state, NOTE_GAP,
+        device_state_tally(state, NOTE_GAP,
                            "The program looked up Intel's unified shared memory for OpenCL, which "
                            "bypasses the loader and is left out");
 }

@@ -33,54 +33,53 @@ static void clear_objects(void *state)
     g_hash_table_unref(*(GHashTable **)state);
 }
 
-static GHashTable *objects_of(struct device_state *device_state)
+static GHashTable *objects_of(struct device_state *state)
 {
     static const struct state_class CLASS = {sizeof(GHashTable *), start_objects, clear_objects};
-    return *(GHashTable **)device_state_state(device_state, &CLASS);
+    return *(GHashTable **)device_state_state(state, &CLASS);
 }
 
-static struct object *find_object(struct device_state *device_state, uint64_t handle)
+static struct object *find_object(struct device_state *state, uint64_t handle)
 {
-    return g_hash_table_lookup(objects_of(device_state), (void *)handle);
+    return g_hash_table_lookup(objects_of(state), (void *)handle);
 }
 
-static void add_object(struct device_state *device_state, const struct call *call,
-                       struct object object)
+static void add_object(struct device_state *state, const struct call *call, struct object object)
 {
     uint64_t flags = call->values[VALUE_MEMORY_FLAGS];
     if (flags & (MEM_READ_ONLY | MEM_WRITE_ONLY))
         object.direction = flags & MEM_READ_ONLY ? ACCESS_READ : ACCESS_WRITE;
-    g_hash_table_insert(objects_of(device_state), (void *)call->values[VALUE_ADDRESS],
+    g_hash_table_insert(objects_of(state), (void *)call->values[VALUE_ADDRESS],
                         g_memdup2(&object, sizeof object));
 }
 
-static void add_block(struct device_state *device_state, const struct call *call,
-                      struct held_block block, uint32_t pixel_bytes)
+static void add_block(struct device_state *state, const struct call *call, struct held_block block,
+                      uint32_t pixel_bytes)
 {
     block.layer = LAYER_DEVICE;
-    block.device = handles_device(device_state, call);
+    block.device = handles_device(state, call);
     block.address = call->values[VALUE_ADDRESS];
     if (!block.address) {
-        device_state_fail(device_state, call, &block);
+        device_state_fail(state, call, &block);
         return;
     }
-    device_state_allocate(device_state, call, &block);
-    add_object(device_state, call,
+    device_state_allocate(state, call, &block);
+    add_object(state, call,
                (struct object){block.address, .holds_block = true, .pixel_bytes = pixel_bytes});
 }
 
 /* An object on another's bytes, which it keeps alive. */
-static void add_view(struct device_state *device_state, const struct call *call,
-                     uint64_t parent_handle, uint64_t offset, uint32_t pixel_bytes)
+static void add_view(struct device_state *state, const struct call *call, uint64_t parent_handle,
+                     uint64_t offset, uint32_t pixel_bytes)
 {
-    const struct object *parent = find_object(device_state, parent_handle);
+    const struct object *parent = find_object(state, parent_handle);
     struct held_block *block =
-        parent ? device_state_find(device_state, LAYER_DEVICE, parent->block) : NULL;
+        parent ? device_state_find(state, LAYER_DEVICE, parent->block) : NULL;
     if (!block || !call->values[VALUE_ADDRESS])
         return;
     /* SVM ends when it is freed, whatever was made on it. */
     block->further_references += block->is_opaque;
-    add_object(device_state, call,
+    add_object(state, call,
                (struct object){parent->block, parent->offset + offset, block->is_opaque,
                                .direction = parent->direction, .pixel_bytes = pixel_bytes});
 }
@@ -91,32 +90,32 @@ static uint64_t product(uint64_t left, uint64_t right)
     return g_uint64_checked_mul(&result, left, right) ? result : UINT64_MAX;
 }
 
-void opencl_create_buffer(struct device_state *device_state, const struct call *call)
+void opencl_create_buffer(struct device_state *state, const struct call *call)
 {
     uint64_t pointer = call->values[VALUE_HOST_POINTER];
-    const struct held_block *svm = device_state_find_holder(device_state, LAYER_DEVICE, pointer);
+    const struct held_block *svm = device_state_find_holder(state, LAYER_DEVICE, pointer);
     if (svm && (call->values[VALUE_MEMORY_FLAGS] & MEM_USE_HOST_PTR) && call->values[VALUE_ADDRESS])
-        add_view(device_state, call, svm->address, pointer - svm->address, 0);
+        add_view(state, call, svm->address, pointer - svm->address, 0);
     else
-        add_block(device_state, call,
+        add_block(state, call,
                   (struct held_block){.size = call->values[VALUE_SIZE], .is_opaque = true}, 0);
 }
 
-void opencl_create_pipe(struct device_state *device_state, const struct call *call)
+void opencl_create_pipe(struct device_state *state, const struct call *call)
 {
     uint64_t bytes =
         product((uint32_t)call->values[VALUE_SIZE], (uint32_t)call->values[VALUE_HEIGHT]);
-    add_block(device_state, call, (struct held_block){.size = bytes, .is_opaque = true}, 0);
+    add_block(state, call, (struct held_block){.size = bytes, .is_opaque = true}, 0);
 }
 
-void opencl_create_sub_buffer(struct device_state *device_state, const struct call *call)
+void opencl_create_sub_buffer(struct device_state *state, const struct call *call)
 {
-    add_view(device_state, call, call->values[VALUE_PARENT], call->values[VALUE_PARENT_OFFSET], 0);
+    add_view(state, call, call->values[VALUE_PARENT], call->values[VALUE_PARENT_OFFSET], 0);
 }
 
-void opencl_allocate_svm(struct device_state *device_state, const struct call *call)
+void opencl_allocate_svm(struct device_state *state, const struct call *call)
 {
-    add_block(device_state, call,
+    add_block(state, call,
               (struct held_block){.size = call->values[VALUE_SIZE], .flags = BLOCK_MANAGED}, 0);
 }
 
@@ -149,105 +148,102 @@ static uint64_t described_pixels(const struct call *call)
     return pixels;
 }
 
-void opencl_create_image(struct device_state *device_state, const struct call *call)
+void opencl_create_image(struct device_state *state, const struct call *call)
 {
     const uint64_t *values = call->values;
     uint32_t order = call_field(call, 0, 0, 4), type = call_field(call, 0, 4, 4);
     uint32_t pixel_bytes = pixel_bytes_of(order, type);
     uint64_t parent = call_field(call, 1, 64, 8);
     if (parent) {
-        add_view(device_state, call, parent, 0, pixel_bytes);
+        add_view(state, call, parent, 0, pixel_bytes);
         return;
     }
     if (values[VALUE_ADDRESS] && !pixel_bytes)
         device_state_tally(
-            device_state, NOTE_GAP,
+            state, NOTE_GAP,
             "An OpenCL image of order 0x%x and type 0x%x was recorded without its size", order,
             type);
     if (values[VALUE_ADDRESS] && call_field(call, 1, 56, 4) > 1)
-        device_state_tally(device_state, NOTE_GAP,
+        device_state_tally(state, NOTE_GAP,
                            "An OpenCL image was recorded without its smaller levels");
     uint64_t pixels = call_has(call, VALUE_DESCRIPTOR)
                           ? described_pixels(call)
                           : product(product(values[VALUE_SIZE], values[VALUE_HEIGHT]),
                                     MAX(values[VALUE_DEPTH], 1));
-    add_block(device_state, call,
+    add_block(state, call,
               (struct held_block){.size = product(pixels, pixel_bytes), .is_opaque = true},
               pixel_bytes);
 }
 
-void opencl_retain(struct device_state *device_state, const struct call *call)
+void opencl_retain(struct device_state *state, const struct call *call)
 {
-    struct object *object = find_object(device_state, call->values[VALUE_HANDLE]);
+    struct object *object = find_object(state, call->values[VALUE_HANDLE]);
     if (object)
         object->further_references++;
 }
 
-static void release(struct device_state *device_state, const struct call *call, uint64_t handle)
+static void release(struct device_state *state, const struct call *call, uint64_t handle)
 {
-    struct object *object = find_object(device_state, handle);
+    struct object *object = find_object(state, handle);
     if (!object || object->further_references--)
         return;
     if (object->holds_block)
-        device_state_release(device_state, call, LAYER_DEVICE, object->block);
-    g_hash_table_remove(objects_of(device_state), (void *)handle);
+        device_state_release(state, call, LAYER_DEVICE, object->block);
+    g_hash_table_remove(objects_of(state), (void *)handle);
 }
 
-void opencl_release(struct device_state *device_state, const struct call *call)
+void opencl_release(struct device_state *state, const struct call *call)
 {
-    release(device_state, call, call->values[VALUE_HANDLE]);
+    release(state, call, call->values[VALUE_HANDLE]);
 }
 
-void opencl_free_svm_list(struct device_state *device_state, const struct call *call)
+void opencl_free_svm_list(struct device_state *state, const struct call *call)
 {
     uint32_t count = call->values[VALUE_HANDLE] ? 0 : call->values[VALUE_LIST_LENGTH];
     size_t copied = call->copies[0].size / sizeof(uint64_t);
     for (size_t i = 0; i < MIN(count, copied); i++)
-        release(device_state, call, call->copies[0].words[i]);
+        release(state, call, call->copies[0].words[i]);
     if (count > copied)
-        device_state_tally(device_state, NOTE_GAP,
+        device_state_tally(state, NOTE_GAP,
                            "Some of the blocks that %s freed are still counted as live",
                            call->probe->symbol);
 }
 
 /* `place` is a memory object or any pointer. */
-static void mem_access(struct device_state *device_state, const struct call *call, uint64_t place,
-                       uint64_t offset, uint64_t bytes, uint32_t flags)
+static void record_access(struct device_state *state, const struct call *call, uint64_t place,
+                          uint64_t offset, uint64_t bytes, uint32_t flags)
 {
-    const struct object *object = find_object(device_state, place);
+    const struct object *object = find_object(state, place);
     const struct held_block *block =
-        object ? device_state_find(device_state, LAYER_DEVICE, object->block) : NULL;
+        object ? device_state_find(state, LAYER_DEVICE, object->block) : NULL;
     if (block && block->is_opaque)
-        device_state_mem_access_block(device_state, call, block, object->offset + offset, bytes,
-                                      flags);
+        device_state_mem_access_block(state, call, block, object->offset + offset, bytes, flags);
     else
-        device_state_mem_access(device_state, call,
-                                (block ? block->address + object->offset : place) + offset, bytes,
-                                flags);
+        device_state_mem_access(
+            state, call, (block ? block->address + object->offset : place) + offset, bytes, flags);
 }
 
-static void touch_argument(struct device_state *device_state, const struct call *call,
-                           uint64_t argument)
+static void access_argument(struct device_state *state, const struct call *call, uint64_t argument)
 {
-    const struct held_block *svm = device_state_find_holder(device_state, LAYER_DEVICE, argument);
-    const struct object *object = find_object(device_state, svm ? svm->address : argument);
+    const struct held_block *svm = device_state_find_holder(state, LAYER_DEVICE, argument);
+    const struct object *object = find_object(state, svm ? svm->address : argument);
     if (object)
-        mem_access(device_state, call, argument, 0, 0, object->direction | ACCESS_INFERRED);
+        record_access(state, call, argument, 0, 0, object->direction | ACCESS_INFERRED);
 }
 
-void opencl_launch(struct device_state *device_state, const struct call *call)
+void opencl_launch(struct device_state *state, const struct call *call)
 {
-    handles_launch(device_state, call, touch_argument);
+    handles_launch(state, call, access_argument);
 }
 
 /* A region is in pixels if either side is an image. */
-static uint64_t command_bytes(struct device_state *device_state, const struct call *call)
+static uint64_t command_bytes(struct device_state *state, const struct call *call)
 {
     if (!call_has(call, VALUE_REGION))
         return call->values[VALUE_SIZE];
     uint64_t bytes = 1;
     for (unsigned side = VALUE_SOURCE; side <= VALUE_TARGET; side++) {
-        const struct object *object = find_object(device_state, call->values[side]);
+        const struct object *object = find_object(state, call->values[side]);
         bytes = MAX(bytes, object ? object->pixel_bytes : 0);
     }
     for (size_t offset = 0; offset < REGION_BYTES; offset += sizeof bytes)
@@ -255,38 +251,36 @@ static uint64_t command_bytes(struct device_state *device_state, const struct ca
     return bytes;
 }
 
-static void transfer(struct device_state *device_state, const struct call *call,
-                     enum launch_kind kind)
+static void transfer(struct device_state *state, const struct call *call, enum launch_kind kind)
 {
     const uint64_t *values = call->values;
-    uint64_t bytes = command_bytes(device_state, call);
-    device_state_launch(device_state, call, kind, call->probe->symbol,
-                        handles_device(device_state, call), bytes);
-    mem_access(device_state, call, values[VALUE_SOURCE], values[VALUE_SOURCE_OFFSET], bytes,
-               ACCESS_READ);
-    mem_access(device_state, call, values[VALUE_TARGET], values[VALUE_TARGET_OFFSET], bytes,
-               ACCESS_WRITE);
+    uint64_t bytes = command_bytes(state, call);
+    device_state_launch(state, call, kind, call->probe->symbol, handles_device(state, call), bytes);
+    record_access(state, call, values[VALUE_SOURCE], values[VALUE_SOURCE_OFFSET], bytes,
+                  ACCESS_READ);
+    record_access(state, call, values[VALUE_TARGET], values[VALUE_TARGET_OFFSET], bytes,
+                  ACCESS_WRITE);
 }
 
-void opencl_copy(struct device_state *device_state, const struct call *call)
+void opencl_copy(struct device_state *state, const struct call *call)
 {
-    transfer(device_state, call, LAUNCH_COPY);
+    transfer(state, call, LAUNCH_COPY);
 }
 
-void opencl_fill(struct device_state *device_state, const struct call *call)
+void opencl_fill(struct device_state *state, const struct call *call)
 {
-    transfer(device_state, call, LAUNCH_FILL);
+    transfer(state, call, LAUNCH_FILL);
 }
 
-void opencl_map(struct device_state *device_state, const struct call *call)
+void opencl_map(struct device_state *state, const struct call *call)
 {
     const uint64_t *values = call->values;
     if (!values[VALUE_ADDRESS])
         return;
-    uint64_t bytes = command_bytes(device_state, call), flags = values[VALUE_MEMORY_FLAGS];
-    device_state_launch(device_state, call, LAUNCH_COPY, call->probe->symbol,
-                        handles_device(device_state, call), bytes);
-    mem_access(device_state, call, values[VALUE_SOURCE], values[VALUE_SOURCE_OFFSET], bytes,
-               (flags & MAP_FOR_READING ? ACCESS_READ : 0) |
-                   (flags & MAP_FOR_WRITING ? ACCESS_WRITE : 0));
+    uint64_t bytes = command_bytes(state, call), flags = values[VALUE_MEMORY_FLAGS];
+    device_state_launch(state, call, LAUNCH_COPY, call->probe->symbol, handles_device(state, call),
+                        bytes);
+    record_access(state, call, values[VALUE_SOURCE], values[VALUE_SOURCE_OFFSET], bytes,
+                  (flags & MAP_FOR_READING ? ACCESS_READ : 0) |
+                      (flags & MAP_FOR_WRITING ? ACCESS_WRITE : 0));
 }

@@ -1,4 +1,4 @@
-/* OpenCL's memory objects and shared virtual memory (SVM), and the commands that touch them. */
+/* OpenCL's memory objects and shared virtual memory (SVM), and the commands that access them. */
 #pragma once
 
 #include "collect/probes/runtimes/handles.h"

@@ -1,6 +1,6 @@
 /*
  * PyTorch's allocators. The CPU's is a plain pair of functions. Those of the devices tell the
- * profiler of every block, whether or not one is running, and that is where they are heard.
+ * profiler of every block, whether or not one is running, so those calls are probed.
  */
 #include "collect/ledgers/device_state.h"
 
@@ -16,39 +16,39 @@ enum report_value {
 static const char *const FAMILIES[] = {[1] = "cuda", [6] = "hip", [12] = "xpu"};
 
 /* Records the reserve. NULL if the report is not to be entered. */
-static const char *reporting_device(struct device_state *device_state, const struct call *call)
+static const char *reporting_device(struct device_state *state, const struct call *call)
 {
     uint8_t type = call->values[REPORTED_DEVICE], index = call->values[REPORTED_DEVICE] >> 8;
     /* It reports only under a profiler, and what alloc_cpu has shown already. */
     if (type == TYPE_CPU)
         return NULL;
     if (type >= G_N_ELEMENTS(FAMILIES) || !FAMILIES[type]) {
-        device_state_tally(device_state, NOTE_GAP,
-                           "PyTorch's memory on device type %u was left out", type);
+        device_state_tally(state, NOTE_GAP, "PyTorch's memory on device type %u was left out",
+                           type);
         return NULL;
     }
-    const char *device = device_state_device(device_state, FAMILIES[type], index);
-    device_state_reserve(device_state, device, call->values[REPORTED_RESERVE]);
+    const char *device = device_state_device(state, FAMILIES[type], index);
+    device_state_reserve(state, device, call->values[REPORTED_RESERVE]);
     return device;
 }
 
-static void report_usage(struct device_state *device_state, const struct call *call)
+static void report_usage(struct device_state *state, const struct call *call)
 {
-    const char *device = reporting_device(device_state, call);
+    const char *device = reporting_device(state, call);
     uint64_t address = call->values[VALUE_ADDRESS], size = call->values[VALUE_SIZE];
     if (device && (int64_t)size < 0)
-        device_state_release(device_state, call, LAYER_POOL, address);
+        device_state_release(state, call, LAYER_POOL, address);
     else if (device)
-        device_state_allocate(device_state, call,
+        device_state_allocate(state, call,
                               &(struct held_block){LAYER_POOL, device, address, .size = size});
 }
 
-static void report_failure(struct device_state *device_state, const struct call *call)
+static void report_failure(struct device_state *state, const struct call *call)
 {
-    const char *device = reporting_device(device_state, call);
+    const char *device = reporting_device(state, call);
     if (device)
         device_state_fail(
-            device_state, call,
+            state, call,
             &(struct held_block){LAYER_POOL, device, .size = call->values[VALUE_SIZE]});
 }
 

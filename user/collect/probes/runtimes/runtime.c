@@ -29,10 +29,10 @@ void runtime_state_clear(void *pointer)
     range_map_free(state->mappings);
 }
 
-struct runtime_state *runtime_state_of(struct device_state *device_state, const struct call *call)
+struct runtime_state *runtime_state_of(struct device_state *state, const struct call *call)
 {
     const struct runtime_row *row = call->probe->detail;
-    return device_state_state(device_state, &row->runtime->state);
+    return device_state_state(state, &row->runtime->state);
 }
 
 bool call_has(const struct call *call, unsigned value)

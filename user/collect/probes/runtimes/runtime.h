@@ -60,7 +60,8 @@ enum runtime_value {
 
 /*
  * The part of a struct probe after the library and symbol; the operands come last. A call returns
- * 0 for success. One of the device layer hides others inside it, and an aside is seen anywhere.
+ * 0 for success. A DEVICE_CALL hides other calls of its layer inside it. An ASIDE_CALL has no
+ * layer, so it is seen anywhere.
  */
 #define DEVICE_CALL(effect_, detail_, traits_, ...) \
     .row = {ACTION_DESCRIBE, LAYER_DEVICE, STATUS_NONZERO, .operands = {__VA_ARGS__}}, \
@@ -122,7 +123,7 @@ enum runtime_value {
 // NOLINTEND(bugprone-macro-parentheses)
 // clang-format on
 
-struct runtime_state *runtime_state_of(struct device_state *device_state, const struct call *call);
+struct runtime_state *runtime_state_of(struct device_state *state, const struct call *call);
 /* Whether the call's row has an operand for this value. */
 bool call_has(const struct call *call, unsigned value);
 /* VALUE_SIZE, times the row's unit and VALUE_HEIGHT. */
@@ -131,8 +132,7 @@ uint64_t runtime_bytes(const struct call *call);
 /* memory.c. The device is VALUE_ORDINAL, that of the pool in VALUE_HANDLE, or the thread's. */
 probe_effect runtime_allocate, runtime_register, runtime_release, runtime_add_graph_memory;
 /* For a block that is known by a handle, in VALUE_ADDRESS, such as an array. */
-void runtime_allocate_opaque(struct device_state *device_state, const struct call *call,
-                             uint64_t bytes);
+void runtime_allocate_opaque(struct device_state *state, const struct call *call, uint64_t bytes);
 
 /* devices.c, by VALUE_ORDINAL and VALUE_HANDLE. A reset with no ordinal is of the thread's. */
 probe_effect runtime_set_device, runtime_learn_device, runtime_reset_device;
@@ -149,7 +149,7 @@ struct placement {
 };
 
 /* Where the call's work or memory goes. */
-struct placement runtime_place(struct device_state *device_state, const struct call *call);
+struct placement runtime_place(struct device_state *state, const struct call *call);
 
 /*
  * virtual_memory.c. Physical memory (VALUE_HANDLE) lasts until it is released and unmapped. It is
@@ -157,14 +157,14 @@ struct placement runtime_place(struct device_state *device_state, const struct c
  */
 probe_effect runtime_create_memory, runtime_retain_memory, runtime_release_memory;
 probe_effect runtime_map_memory, runtime_unmap_memory;
-/* books_touch(), for mapped physical memory and opaque blocks too. */
-void runtime_mem_access(struct device_state *device_state, const struct call *call,
-                        uint64_t address, uint64_t bytes, uint32_t flags);
+/* device_state_mem_access(), for mapped physical memory and opaque blocks too. */
+void runtime_mem_access(struct device_state *state, const struct call *call, uint64_t address,
+                        uint64_t bytes, uint32_t flags);
 
 /* launches.c. An alias gives VALUE_HANDLE the name of VALUE_SOURCE. */
 probe_effect runtime_launch, runtime_name_kernel, runtime_alias_kernel, runtime_copy, runtime_fill;
 /* A kernel whose parameters cannot be read; and a graph (VALUE_HANDLE) or copy that cannot. */
 probe_effect runtime_launch_unread, runtime_launch_unopened;
 /* A copy whose operands the caller has worked out. */
-void runtime_copy_between(struct device_state *device_state, const struct call *call,
-                          uint64_t target, uint64_t source, uint64_t bytes);
+void runtime_copy_between(struct device_state *state, const struct call *call, uint64_t target,
+                          uint64_t source, uint64_t bytes);

@@ -49,7 +49,7 @@ static bool is_padding(struct elf_file *file, uint64_t from, uint64_t to)
     uint64_t start, end;
     for (uint64_t at = from; at < to; at = instruction_end(&instruction))
         if (!instruction_decode(file, at, &instruction) ||
-            !(instruction.is_nop || instruction.bytes[0] == 0xcc) ||
+            !(instruction.is_nop || instruction.bytes[0] == BREAKPOINT) ||
             instruction.bytes[0] == 0xf3 /* endbr64 */ ||
             (code_bounds(file, at, &start, &end) && start == at))
             return false;
@@ -68,7 +68,7 @@ static bool check_ways_in(struct elf_file *file, uint64_t address, uint64_t size
 static bool take_instructions(struct elf_file *file, struct prologue *prologue, GError **error)
 {
     uint64_t at = prologue->address, jump_end = at + JUMP_SIZE;
-    if (at / PAGE_BYTES != (jump_end - 1) / PAGE_BYTES) /* the jump could be left half written */
+    if (PAGE_FLOOR(at) != PAGE_FLOOR(jump_end - 1)) /* the jump could be left half written */
         return failure(error, "it begins at the very end of a page");
     while (at < jump_end) {
         struct instruction instruction;
@@ -102,6 +102,20 @@ void prologue_free(struct prologue *prologue)
 {
     g_array_unref(prologue->instructions);
     g_free(prologue);
+}
+
+void jump_encode(uint8_t jump[JUMP_SIZE], uint64_t address, uint64_t target)
+{
+    int32_t displacement = (int32_t)(target - (address + JUMP_SIZE));
+    jump[0] = (uint8_t)*JMP;
+    memcpy(jump + 1, &displacement, sizeof displacement);
+}
+
+uint64_t jump_target(const uint8_t jump[JUMP_SIZE], uint64_t address)
+{
+    int32_t displacement;
+    memcpy(&displacement, jump + 1, sizeof displacement);
+    return jump[0] == (uint8_t)*JMP ? address + JUMP_SIZE + displacement : 0;
 }
 
 void x86_emit_relative(GByteArray *code, uint64_t base, const char *opcode, uint64_t target)

@@ -4,6 +4,7 @@
 #include "binary/elf_file.h"
 
 #define JUMP_SIZE 5
+#define JUMP_REACH (UINT64_C(1) << 31)
 /* A moved call is a push of this size, and then a jump. */
 #define MOVED_CALL_PUSH_SIZE 6
 
@@ -20,11 +21,16 @@ void prologue_free(struct prologue *prologue);
 
 /*
  * Appends code that does what the prologue did and goes on in the function. `code` will lie at
- * `base`, within 2 GiB of the whole file at `bias`. `moved[i]` becomes the new address of the
+ * `base`, within JUMP_REACH of the whole file at `bias`. `moved[i]` becomes the new address of the
  * instruction `i` bytes into the function, or 0.
  */
 void prologue_emit(const struct prologue *prologue, uint64_t bias, GByteArray *code, uint64_t base,
                    uint64_t moved[JUMP_SIZE]);
+
+/* The jump that goes over a prologue at `address`. */
+void jump_encode(uint8_t jump[JUMP_SIZE], uint64_t address, uint64_t target);
+/* 0 if these bytes are no such jump. */
+uint64_t jump_target(const uint8_t jump[JUMP_SIZE], uint64_t address);
 
 /* Appends an instruction that ends in a 32-bit displacement to `target`. */
 void x86_emit_relative(GByteArray *code, uint64_t base, const char *opcode, uint64_t target);

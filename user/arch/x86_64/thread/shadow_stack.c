@@ -1,8 +1,7 @@
 #include "thread/shadow_stack.h"
 
+#include <glib.h>
 #include <string.h>
-
-#include "process/procfs.h"
 
 bool shadow_stack_is_asked_for(char **environment)
 {
@@ -15,12 +14,7 @@ bool shadow_stack_is_asked_for(char **environment)
            strstr(processors, " user_shstk");
 }
 
-bool shadow_stack_is_used(pid_t tid, bool is_at_exec)
+bool shadow_stack_is_on(const char *status)
 {
-    if (is_at_exec) {
-        g_auto(GStrv) environment = procfs_environment(tid);
-        return shadow_stack_is_asked_for(environment);
-    }
-    g_autofree char *status = procfs_read(tid, "status", NULL);
     return status && strstr(status, "\nx86_Thread_features:\tshstk");
 }

@@ -2,9 +2,8 @@
 #pragma once
 
 #include <stdbool.h>
-#include <sys/types.h>
 
 /* Whether glibc is going to turn it on, on this machine, for a program with this environment. */
 bool shadow_stack_is_asked_for(char **environment);
-/* At its exec a thread has none yet, as the loader turns it on only after mapping the libraries. */
-bool shadow_stack_is_used(pid_t tid, bool is_at_exec);
+/* From the text of a thread's /proc/PID/status, or NULL. */
+bool shadow_stack_is_on(const char *status);

@@ -1,10 +1,7 @@
-/* What the supervisor asks of a thread in a ptrace stop, on x86-64. */
+/* What the supervisor asks of a thread in a ptrace stop. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/ptrace.h>
-#include <sys/types.h>
+#include "thread/registers.h"
 
 /* No PTRACE_O_EXITKILL; and with TRACESYSGOOD, a stop that we die in sends no SIGTRAP. */
 #define FOLLOW_OPTIONS                                                                     \
@@ -24,5 +21,6 @@ bool thread_was_blocked(pid_t tid);
 bool thread_exits_alone(pid_t tid);
 /* Makes a call such as epoll_wait, which any stop fails with EINTR, start again unnoticed. */
 void thread_undo_interruption(pid_t tid);
+uint64_t thread_signal_mask(pid_t tid);
 /* Returns whether the signal was blocked. */
 bool thread_block_signal(pid_t tid, int signal, bool block);

@@ -3,9 +3,10 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "code/prologue.h"
 
 /* Half of a jump's reach, which leaves the other half for the file's own data. */
-#define REACH (1024 * MIB)
+#define REACH (JUMP_REACH / 2)
 #define LOWEST_ADDRESS (64 * KIB)
 
 static bool is_in_reach(uint64_t address, const struct code_range *near)

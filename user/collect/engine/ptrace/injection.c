@@ -7,36 +7,22 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/ptrace.h>
 #include <sys/statfs.h>
-#include <sys/user.h>
 
 #include "process/hold.h"
 #include "process/recorder_blob.h"
+#include "thread/cave.h"
 #include "thread/shadow_stack.h"
-#include "thread/thread.h"
 
-#define RED_ZONE 128
 #define MAX_CAVE 128
-#define SYSCALL_SIZE 2
 #define SYSCALL_STOP (SIGTRAP | 0x80)
-#define TRAP_FLAG 0x100ULL
 #define MAX_ERRNO 4095
-
-/* As the cave pops it. */
-struct return_frame {
-    uint64_t deferred_signals;
-    uint64_t rax, rdi, rsi, rdx, r10, r8, r9, rcx, r11, rip;
-    /* With these it passes for a signal frame, so an attach after a kill finds `rip` too. */
-    uint64_t flags, cs;
-    uint64_t answer; /* for a call that writes one */
-};
 
 struct injection {
     const struct tracee *tracee;
     pid_t tid;
     bool has_begun, is_lost, seccomp_suspended;
-    struct user_regs_struct saved;
+    struct thread_registers saved;
     uint64_t frame_address, deferred_signals;
     uint64_t cave;
     uint8_t under_cave[MAX_CAVE];
@@ -110,20 +96,13 @@ static bool lose(struct injection *injection, GError **error)
     return failure(error, "process %d has ended", injection->tracee->pid);
 }
 
-static uint64_t signal_mask(pid_t tid)
-{
-    uint64_t mask = 0;
-    ptrace(PTRACE_GETSIGMASK, tid, sizeof mask, &mask);
-    return mask;
-}
-
 /*
  * In sigsuspend, ppoll and the like, the call's own mask would let a handler run without the call
  * failing. Setting the usual mask ends the call's, until the call starts again.
  */
 static void end_temporary_mask(pid_t tid)
 {
-    uint64_t mask = signal_mask(tid);
+    uint64_t mask = thread_signal_mask(tid);
     ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask);
 }
 
@@ -140,7 +119,7 @@ static void set_deferred(struct injection *injection, uint64_t signals)
 static void defer_signal(struct injection *injection, int signal)
 {
     uint64_t bit = UINT64_C(1) << (signal - 1);
-    if (signal == SIGSTOP || (signal_mask(injection->tid) & bit))
+    if (signal == SIGSTOP || (thread_signal_mask(injection->tid) & bit))
         return;
     set_deferred(injection, injection->deferred_signals | bit);
     thread_block_signal(injection->tid, signal, true);
@@ -198,21 +177,6 @@ static bool settle(struct injection *injection)
            hold_await(injection->tid, &status) && status >> 8 == PTRACE_EVENT_STOP;
 }
 
-/* The kernel restarts an interrupted call only on the way from its own stop, so the frame must. */
-static struct return_frame return_frame_for(const struct user_regs_struct *saved)
-{
-    struct return_frame frame = {0,          saved->rax,    saved->rdi, saved->rsi, saved->rdx,
-                                 saved->r10, saved->r8,     saved->r9,  saved->rcx, saved->r11,
-                                 saved->rip, saved->eflags, saved->cs,  0};
-    long code = -(long)saved->rax;
-    if ((long)saved->orig_rax >= 0 &&
-        ((code >= ERESTARTSYS && code <= ERESTARTNOHAND) || code == ERESTART_RESTARTBLOCK)) {
-        frame.rax = code == ERESTART_RESTARTBLOCK ? SYS_restart_syscall : saved->orig_rax;
-        frame.rip -= SYSCALL_SIZE;
-    }
-    return frame;
-}
-
 /* The kernel would abort it, but forgets it on finding the thread elsewhere. Since Linux 5.13. */
 static void abort_restartable_sequence(struct injection *injection)
 {
@@ -223,13 +187,16 @@ static void abort_restartable_sequence(struct injection *injection)
         tracee_read(injection->tracee, area.rseq_abi_pointer + offsetof(struct rseq, rseq_cs),
                     &address, sizeof address) &&
         tracee_read(injection->tracee, address, &sequence, sizeof sequence) &&
-        injection->saved.rip - sequence.start_ip < sequence.post_commit_offset)
-        injection->saved.rip = sequence.abort_ip;
+        injection->saved.ip - sequence.start_ip < sequence.post_commit_offset)
+        injection->saved.ip = sequence.abort_ip;
 }
 
 static bool lift_restrictions(struct injection *injection, bool is_at_exec, GError **error)
 {
-    if (shadow_stack_is_used(injection->tid, is_at_exec))
+    /* At an exec it is still off, as the loader turns it on only after mapping the libraries. */
+    g_auto(GStrv) environment = is_at_exec ? procfs_environment(injection->tid) : NULL;
+    g_autofree char *status = is_at_exec ? NULL : procfs_read(injection->tid, "status", NULL);
+    if (is_at_exec ? shadow_stack_is_asked_for(environment) : shadow_stack_is_on(status))
         return failure(error,
                        "it uses a shadow stack, which hooks would break; use --engine uprobe");
     if (!thread_is_sandboxed(injection->tid))
@@ -255,14 +222,14 @@ static bool begin(struct injection *injection, GError **error)
         return lose(injection, error);
     if (event == PTRACE_EVENT_STOP && signal == SIGTRAP)
         thread_undo_interruption(injection->tid);
-    if (ptrace(PTRACE_GETREGS, injection->tid, NULL, &injection->saved) != 0)
+    if (THREAD_GET_ALL(injection->tid, &injection->saved) != 0)
         return lose(injection, error);
     end_temporary_mask(injection->tid);
     abort_restartable_sequence(injection);
 
     struct blob blob = blob_get();
     struct return_frame frame = return_frame_for(&injection->saved);
-    injection->frame_address = injection->saved.rsp - RED_ZONE - sizeof frame;
+    injection->frame_address = injection->saved.sp - RED_ZONE - sizeof frame;
     g_assert(cave_size() <= MAX_CAVE);
     injection->has_begun =
         tracee_read(tracee, injection->cave, injection->under_cave, cave_size()) &&
@@ -287,28 +254,19 @@ static bool ready(struct injection *injection, GError **error)
 static bool aim(struct injection *injection, uint32_t entry, long number,
                 const uint64_t arguments[REGISTER_ARGUMENTS], GError **error)
 {
-    struct user_regs_struct registers = injection->saved;
-    registers.rip = cave_address(injection, entry);
-    registers.rsp = injection->frame_address;
-    registers.orig_rax = -1;
-    registers.eflags &= ~TRAP_FLAG;
-    registers.rax = number;
-    registers.rdi = arguments[0];
-    registers.rsi = arguments[1];
-    registers.rdx = arguments[2];
-    registers.r10 = arguments[3];
-    registers.r8 = arguments[4];
-    registers.r9 = arguments[5];
-    return ptrace(PTRACE_SETREGS, injection->tid, NULL, &registers) == 0 || lose(injection, error);
+    struct thread_registers registers = injection->saved;
+    registers.ip = cave_address(injection, entry);
+    registers.sp = injection->frame_address;
+    registers_load_call(&registers, number, arguments);
+    return THREAD_SET_ALL(injection->tid, &registers) == 0 || lose(injection, error);
 }
 
 /* The process's other threads can change the cave, and its seccomp filter may be suspended. */
 static bool accept_call(struct injection *injection, long number, GError **error)
 {
-    size_t place = offsetof(struct user_regs_struct, orig_rax);
-    if (ptrace(PTRACE_PEEKUSER, injection->tid, place, NULL) == number)
+    if (THREAD_GET(injection->tid, call) == number)
         return true;
-    if (ptrace(PTRACE_POKEUSER, injection->tid, place, -1L) != 0)
+    if (THREAD_SET(injection->tid, call, -1L) != 0)
         return lose(injection, error);
     return failure(error, "it has changed the code that loads the recorder");
 }
@@ -322,10 +280,10 @@ static bool run_call(struct injection *injection, long number, const char *name,
     if (!step(injection, error) || !accept_call(injection, number, error) ||
         !step(injection, error))
         return false;
-    struct user_regs_struct registers;
-    if (ptrace(PTRACE_GETREGS, injection->tid, NULL, &registers) != 0)
+    struct thread_registers registers;
+    if (THREAD_GET_ALL(injection->tid, &registers) != 0)
         return lose(injection, error);
-    *result = registers.rax;
+    *result = registers.result;
     errno = -(int)*result;
     return *result < (uint64_t)-MAX_ERRNO || failure_errno(error, "%s failed in it", name);
 }
@@ -392,11 +350,7 @@ bool injection_share(struct injection *injection, uint64_t size, uint64_t *addre
         return false;
     const struct recorder_directory *directory = blob_get().directory;
     const uint64_t arguments[] = {cave_address(injection, directory->cave_name),
-                                  MFD_CLOEXEC | MFD_ALLOW_SEALING,
-                                  0,
-                                  0,
-                                  0,
-                                  size};
+                                  MFD_CLOEXEC | MFD_ALLOW_SEALING, [5] = size};
     uint64_t remote_fd;
     if (!aim(injection, directory->cave_share, SYS_memfd_create, arguments, error) ||
         !RUN_CALL(injection, memfd_create, &remote_fd, error))
@@ -424,7 +378,7 @@ bool injection_repeat_exec(struct injection *injection, GError **error)
     if (!ready(injection, error))
         return false;
     /* The new stack holds argc, then argv, then the environment. */
-    uint64_t sp = injection->saved.rsp;
+    uint64_t sp = injection->saved.sp;
     tracee_read(injection->tracee, sp, &count, sizeof count);
     const uint64_t arguments[REGISTER_ARGUMENTS] = {path, sp + 8, sp + 8 * (count + 2)};
     if (!aim(injection, blob_get().directory->cave_call, SYS_execve, arguments, error))
@@ -440,7 +394,7 @@ static void give_back(struct injection *injection)
     for (int signal = 1; signal < NSIG; signal++)
         if (injection->deferred_signals >> (signal - 1) & 1)
             thread_block_signal(injection->tid, signal, false);
-    if (ptrace(PTRACE_SETREGS, injection->tid, NULL, &injection->saved) != 0)
+    if (THREAD_SET_ALL(injection->tid, &injection->saved) != 0)
         return;
     tracee_write(injection->tracee, injection->cave, injection->under_cave, cave_size());
     tracee_write(injection->tracee, injection->frame_address, &(struct return_frame){0},

@@ -1,8 +1,9 @@
 /*
- * Borrows a stopped thread to make system calls in its process, on x86-64.
+ * Borrows a stopped thread to make system calls in its process.
  *
  * At every step the thread can put itself back as it was, so memtrace may die at any of them.
- * The thread is left in a stop for the supervisor.
+ * The calls are made from the *cave*: code (recorder/entry.S) put into unused bytes of the process,
+ * which ends by restoring the registers. The thread is left in a stop for the supervisor.
  */
 #pragma once
 
@@ -13,7 +14,8 @@
 
 struct injection;
 
-/* Takes the fittest of `threads` (pid_t), which are stopped. It is not touched until a call. */
+/* Takes the most suitable of `threads` (pid_t), which are stopped. It is not touched until a call.
+ */
 struct injection *injection_new(const struct tracee *tracee, const GArray *threads);
 void injection_free(struct injection *injection);
 DEFINE_OWNED(injection, injection_free)
@@ -30,7 +32,7 @@ bool injection_map_code(struct injection *injection, uint64_t hint, uint64_t siz
 /* A new memfd that cannot shrink, mapped there at `*address` and open here as `*fd`. */
 bool injection_share(struct injection *injection, uint64_t size, uint64_t *address, int *fd,
                      GError **error);
-/* Whether the thread may not read the time-stamp counter. */
+/* Whether the thread may not use cpu_ticks(). */
 bool injection_finds_ticks_forbidden(struct injection *injection);
 void injection_unmap(struct injection *injection, uint64_t address, uint64_t size);
 /* For a thread stopped after an exec: lets it go, to make the same exec again untraced. */

@@ -1,31 +1,21 @@
 #include "collect/engine/ptrace/patches.h"
 
 #include <string.h>
-#include <sys/ptrace.h>
-#include <sys/user.h>
 
 #include "base/units.h"
+#include "thread/registers.h"
 
-#define JMP_OPCODE 0xe9
-#define RIP offsetof(struct user_regs_struct, rip)
-#define RSP offsetof(struct user_regs_struct, rsp)
 /* How far up a stack a signal handler's frame is sought. */
 #define SEARCHED_BYTES (32 * KIB)
-#define USER_CODE_SEGMENT 0x33
-/* Bit 1 and the interrupt flag are always set, and those above the 22nd never. */
-#define FIXED_FLAGS_MASK (~UINT64_C(0x3fffff) | 0x202)
-#define FIXED_FLAGS 0x202
 
-/* A signal frame holds rip, the flags and cs side by side. */
 static void add_signal_frames(const struct tracee *tracee, pid_t tid, uint64_t sp, GArray *points)
 {
     uint64_t words[SEARCHED_BYTES / 8];
     sp &= ~UINT64_C(7);
     ssize_t count = pread(tracee->memory_fd, words, sizeof words, (off_t)sp) / 8;
-    for (ssize_t i = 0; i + 2 < count; i++) {
+    for (ssize_t i = 0; i < count; i++) {
         struct resume_point point = {tid, sp + 8 * i, words[i]};
-        if ((uint16_t)words[i + 2] == USER_CODE_SEGMENT &&
-            (words[i + 1] & FIXED_FLAGS_MASK) == FIXED_FLAGS)
+        if (is_ip_of_signal_frame(&words[i], count - i))
             g_array_append_val(points, point);
     }
 }
@@ -35,16 +25,16 @@ GArray *resume_points_find(const struct tracee *tracee, const GArray *threads)
     GArray *points = g_array_new(FALSE, FALSE, sizeof(struct resume_point));
     for (guint i = 0; i < threads->len; i++) {
         pid_t tid = g_array_index(threads, pid_t, i);
-        struct resume_point point = {tid, 0, ptrace(PTRACE_PEEKUSER, tid, RIP, NULL)};
+        struct resume_point point = {tid, 0, THREAD_GET(tid, ip)};
         g_array_append_val(points, point);
-        add_signal_frames(tracee, tid, ptrace(PTRACE_PEEKUSER, tid, RSP, NULL), points);
+        add_signal_frames(tracee, tid, THREAD_GET(tid, sp), points);
     }
     return points;
 }
 
 /* The moved prologue is in place already, so this is sound even if the jump never follows. */
 static bool move_threads_out(const struct tracee *tracee, uint64_t address,
-                             const struct hook_code *code, const GArray *points)
+                             const struct trampoline *code, const GArray *points)
 {
     for (guint i = 0; i < points->len; i++) {
         const struct resume_point *point = &g_array_index(points, struct resume_point, i);
@@ -54,7 +44,7 @@ static bool move_threads_out(const struct tracee *tracee, uint64_t address,
         const uint64_t *moved = &code->moved[offset];
         if (!*moved ||
             !(point->stored_at ? tracee_write(tracee, point->stored_at, moved, sizeof *moved)
-                               : ptrace(PTRACE_POKEUSER, point->tid, RIP, *moved) == 0))
+                               : THREAD_SET(point->tid, ip, *moved) == 0))
             return false;
     }
     return true;
@@ -64,23 +54,18 @@ static bool is_hookable(const struct tracee *tracee, uint64_t address, const uin
                         size_t size, const GArray *areas)
 {
     uint8_t present[UINT8_MAX];
-    int32_t displacement;
     if (!tracee_read(tracee, address, present, size))
         return false;
-    memcpy(&displacement, present + 1, sizeof displacement);
-    bool has_old_hook =
-        present[0] == JMP_OPCODE && code_areas_hold(areas, address + JUMP_SIZE + displacement);
-    size_t skipped = has_old_hook ? JUMP_SIZE : 0;
+    size_t skipped = code_areas_hold(areas, jump_target(present, address)) ? JUMP_SIZE : 0;
     return !memcmp(present + skipped, original + skipped, size - skipped);
 }
 
 bool patch_apply(const struct tracee *tracee, const struct code_range *range,
-                 const struct hook *hook, const struct hook_code *code, const GArray *areas,
+                 const struct hook *hook, const struct trampoline *code, const GArray *areas,
                  const GArray *resume_points, GArray *patches)
 {
-    struct patch patch = {.address = hook->site->address + range->bias, .jump = {JMP_OPCODE}};
-    int32_t displacement = (int32_t)(code->entry - (patch.address + JUMP_SIZE));
-    memcpy(patch.jump + 1, &displacement, sizeof displacement);
+    struct patch patch = {.address = hook->site->address + range->bias};
+    jump_encode(patch.jump, patch.address, code->entry);
 
     size_t available, size = MAX(hook->prologue->size, JUMP_SIZE);
     const uint8_t *original = elf_file_bytes(range->module->file, hook->site->address, &available);

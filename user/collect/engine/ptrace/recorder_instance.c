@@ -148,7 +148,8 @@ static bool set_up(struct recorder_instance *recorder_instance,
     if (!link_check_free(tracee, areas, recorder_context->setup.doorbell, error))
         return false;
     for (guint i = 0; records && i < threads->len; i++)
-        if (!thread_check_gs(tracee, g_array_index(threads, pid_t, i), regions, areas, error))
+        if (!thread_check_slot_register(tracee, g_array_index(threads, pid_t, i), regions, areas,
+                                        error))
             return false;
     struct channel *channel = channel_open(&recorder_context->setup, tracee->id, injection, error);
     if (!channel)

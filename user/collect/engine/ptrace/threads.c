@@ -1,14 +1,11 @@
 #include "collect/engine/ptrace/threads.h"
 
 #include <string.h>
-#include <sys/ptrace.h>
-#include <sys/user.h>
 
 #include "base/units.h"
 #include "collect/engine/ptrace/code_area.h"
+#include "thread/registers.h"
 
-#define GS_BASE offsetof(struct user_regs_struct, gs_base)
-#define RSP offsetof(struct user_regs_struct, rsp)
 /* What the first thread's stack will grow into, and what any other's is taken to have. */
 #define MAIN_STACK_GROWTH (8 * MIB)
 #define MIN_THREAD_STACK (64 * KIB)
@@ -23,46 +20,45 @@ static const struct region *region_at(const GArray *regions, uint64_t address)
     return NULL;
 }
 
-bool thread_check_gs(const struct tracee *tracee, pid_t tid, const GArray *regions,
-                     const GArray *areas, GError **error)
+bool thread_check_slot_register(const struct tracee *tracee, pid_t tid, const GArray *regions,
+                                const GArray *areas, GError **error)
 {
-    uint64_t base = ptrace(PTRACE_PEEKUSER, tid, GS_BASE, NULL);
+    uint64_t base = THREAD_GET(tid, slot);
     const struct region *region = region_at(regions, base);
     return !base || code_areas_hold(areas, base) || (region && region_is_channel(tracee, region)) ||
-           failure(error, "it uses the gs register, as Wine does, and so does the recorder; use "
-                          "--engine uprobe");
+           failure(error, "it uses the " SLOT_REGISTER
+                          " register, as Wine does, and so does the recorder; use --engine uprobe");
 }
 
 bool thread_enter_slot(pid_t tid, const struct thread_slot *slot, const GArray *regions,
                        GError **error)
 {
-    uint64_t sp = ptrace(PTRACE_PEEKUSER, tid, RSP, NULL);
+    uint64_t sp = THREAD_GET(tid, sp);
     const struct region *stack = region_at(regions, sp);
     uint64_t start = stack ? stack->start : PAGE_FLOOR(sp) - MIN_THREAD_STACK;
     if (stack && !strcmp(stack->path, "[stack]"))
         start = MIN(start, stack->end - MAIN_STACK_GROWTH);
     slot->thread->readable_start = start;
     slot->thread->readable_end = stack ? stack->end : PAGE_CEILING(sp);
-    ptrace(PTRACE_POKEUSER, tid, GS_BASE, slot->address);
-    /* With any other value there, its first hook would crash. One that has been killed runs none.
-     */
+    THREAD_SET(tid, slot, slot->address);
+    /* With any other value there, its first hook would crash. A killed thread runs none. */
     errno = 0;
-    return (uint64_t)ptrace(PTRACE_PEEKUSER, tid, GS_BASE, NULL) == slot->address ||
-           errno == ESRCH ||
-           failure(error, "this system does not let ptrace set a thread's gs register");
+    return (uint64_t)THREAD_GET(tid, slot) == slot->address || errno == ESRCH ||
+           failure(error,
+                   "this system does not let ptrace set a thread's " SLOT_REGISTER " register");
 }
 
 void thread_mute(pid_t tid, const struct channel *channel)
 {
-    ptrace(PTRACE_POKEUSER, tid, GS_BASE, channel->mute_slot);
+    THREAD_SET(tid, slot, channel->mute_slot);
 }
 
 void thread_leave_channel(pid_t tid, const struct channel *channel, uint64_t inert)
 {
-    uint64_t base = ptrace(PTRACE_PEEKUSER, tid, GS_BASE, NULL);
+    uint64_t base = THREAD_GET(tid, slot);
     for (guint i = 0; i < channel->segments->len; i++) {
         const struct segment *segment = &g_array_index(channel->segments, struct segment, i);
         if (base - segment->address < segment->size)
-            ptrace(PTRACE_POKEUSER, tid, GS_BASE, inert);
+            THREAD_SET(tid, slot, inert);
     }
 }

@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
@@ -10,6 +11,18 @@
 static inline uint64_t magnitude(uint64_t change)
 {
     return MIN(change, -change);
+}
+
+static inline int compare_int64(const void *left, const void *right)
+{
+    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+/* Sorts the values. */
+static inline int64_t median_of(int64_t *values, size_t count)
+{
+    qsort(values, count, sizeof *values, compare_int64);
+    return values[count / 2];
 }
 
 static inline uint64_t hash_more(uint64_t hash, uint64_t word)

@@ -1,15 +1,17 @@
 #include "collect/engine/ptrace/calibration.h"
 
-#include <asm/prctl.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
+#include "base/numbers.h"
 #include "base/units.h"
-#include "collect/engine/ptrace/trampoline.h"
+#include "code/timed_functions.h"
+#include "collect/engine/ptrace/hook_plan.h"
+#include "machine/cpu.h"
+#include "process/procfs.h"
 #include "process/recorder_blob.h"
+#include "thread/shadow_stack.h"
 
 /* The styles take turns, so that a slow moment of the machine spoils few of each one's samples. */
 #define ROUNDS 15
@@ -17,19 +19,14 @@
 #define RING_SIZE (4 * KIB)
 #define CODE_SIZE (256 * KIB)
 #define RECORDER_ID 1
-#define RBX 3
 /* After a hook of each style on an empty function comes a quick one on a function that calls on. */
 #define OUTER_HOOK HOOK_STYLES
-
-#define EMPTY_FUNCTION "\x48\x89\xf8\xc3"       /* mov %rdi, %rax; ret */
-#define CALLING_FUNCTION "\x51\xff\xd6\x59\xc3" /* push %rcx; call *%rsi; pop %rcx; ret */
-#define LANDING_CODE "\xff\xd3"                 /* call *%rbx */
 
 typedef uint64_t allocator(uint64_t size, uint64_t inner);
 
 /* Its pages stay untouched, but for a few. */
 struct test_bench {
-    __attribute__((aligned(4 * KIB))) uint8_t code[CODE_SIZE];
+    __attribute__((aligned(PAGE_BYTES))) uint8_t code[CODE_SIZE];
     struct recorder_process process;
     struct recorder_thread thread;
     uint8_t ring[RING_SIZE + RING_SLACK];
@@ -64,8 +61,8 @@ static bool load_code(struct test_bench *bench)
     static const uint8_t BLANK[RECORDER_ALIGNMENT];
     append(code, base, BLANK, sizeof BLANK - sizeof link);
     append(code, base, &link, sizeof link);
-    struct hook_setting setting = {
-        RECORDER_ID, .landing = {.frame_size = 16 + 8 * USER_STACK_WORDS, .saved = {{RBX, 16}}}};
+    struct hook_setting setting = {RECORDER_ID, .landing = {.frame_size = 16 + 8 * USER_STACK_WORDS,
+                                                            .saved = {{LANDING_REGISTER, 16}}}};
     setting.recorder = append(code, base, blob_get().bytes, blob_get().size);
     append(code, base, BLANK, sizeof BLANK); /* an empty unwind index */
     setting.landing.address = append(code, base, LANDING_CODE, strlen(LANDING_CODE));
@@ -79,8 +76,8 @@ static bool load_code(struct test_bench *bench)
         struct prologue prologue = {i == OUTER_HOOK ? calling_function : bench->empty_function, 0,
                                     no_instructions};
         struct hook hook = {&(struct probe_site){.row = i}, &probe, &prologue};
-        struct hook_code result;
-        trampoline_emit(&hook, &setting, code, base, &rules, &result);
+        struct trampoline result;
+        hook_emit(&hook, &setting, code, base, &rules, &result);
         bench->process.rows[i] = probe.row;
         bench->entries[i] = result.entry;
     }
@@ -136,49 +133,24 @@ static void take_samples(struct test_bench *bench, struct samples samples[2][HOO
     }
 }
 
-static bool gs_call(int operation, uint64_t argument)
-{
-    long result = SYS_arch_prctl;
-    __asm__ volatile("syscall"
-                     : "+a"(result)
-                     : "D"(operation), "S"(argument)
-                     : "rcx", "r11", "memory");
-    return result == 0;
-}
-
-/* Without libc, and with no signal handled, as another memtrace may have hooks that need gs. */
-static void sample_with_own_gs(struct test_bench *bench, struct samples samples[2][HOOK_STYLES])
+/* No libc call and no signal meanwhile, as another memtrace may have hooks that need their slot. */
+static void sample_in_own_slot(struct test_bench *bench, struct samples samples[2][HOOK_STYLES])
 {
     sigset_t all, before;
-    uint64_t old_base = 0;
+    uint64_t slot = (uint64_t)&bench->thread;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    if (gs_call(ARCH_GET_GS, (uint64_t)&old_base) &&
-        gs_call(ARCH_SET_GS, (uint64_t)&bench->thread)) {
+    if (cpu_swap_slot(&slot)) {
         take_samples(bench, samples);
-        gs_call(ARCH_SET_GS, old_base);
+        cpu_swap_slot(&slot);
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-static int compare_ticks(const void *left, const void *right)
+static uint32_t cost_of(int64_t *ticks)
 {
-    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    return (a > b) - (a < b);
-}
-
-static uint32_t median(int64_t *ticks)
-{
-    qsort(ticks, ROUNDS, sizeof *ticks, compare_ticks);
-    return MAX(ticks[ROUNDS / 2], 0);
-}
-
-/* It would not bear a landing. */
-static bool has_shadow_stack(void)
-{
-    uint64_t pointer = 0;
-    __asm__ volatile("rdsspq %0" : "+r"(pointer));
-    return pointer;
+    int64_t middle = median_of(ticks, ROUNDS);
+    return MAX(middle, 0);
 }
 
 struct hook_costs calibrate_hooks(void)
@@ -191,15 +163,16 @@ struct hook_costs calibrate_hooks(void)
     struct samples samples[2][HOOK_STYLES] = {0};
     madvise(bench, sizeof *bench, MADV_NOHUGEPAGE);
     prepare_thread(bench);
-    if (!has_shadow_stack() && load_code(bench))
-        sample_with_own_gs(bench, samples);
+    g_autofree char *status = procfs_read(gettid(), "status", NULL);
+    if (!shadow_stack_is_on(status) && load_code(bench))
+        sample_in_own_slot(bench, samples);
     munmap(bench, sizeof *bench);
 
     for (unsigned is_threaded = 0; is_threaded < 2; is_threaded++) {
         for (unsigned style = 0; style < HOOK_STYLES; style++) {
             struct samples *own = &samples[is_threaded][style];
             costs.of[is_threaded][style] =
-                (struct hook_cost){median(own->in_duration), median(own->passing)};
+                (struct hook_cost){cost_of(own->in_duration), cost_of(own->passing)};
         }
     }
     return costs;

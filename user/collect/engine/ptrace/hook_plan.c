@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "abi/control.h"
+#include "process/recorder_blob.h"
 
 static void clear_hook(void *hook)
 {
@@ -79,4 +79,61 @@ void hook_plan_free(struct hook_plan *plan)
     g_array_unref(plan->hooks);
     g_array_unref(plan->refusals);
     g_free(plan);
+}
+
+/* The offset in the recorder of the row's quick hook, or 0. */
+static uint32_t find_quick_hook(const struct probe *probe)
+{
+    if (probe_finds_fdes(probe))
+        return blob_get().directory->find_fde;
+    /* They keep only what the ABI says, which a caller of a user's function may not count on. */
+    for (int i = 0; !(probe->traits & TRAIT_FROM_USER) && i < QUICK_HOOKS; i++)
+        if (!memcmp(&probe->row, &QUICK_ROWS[i], sizeof probe->row))
+            return blob_get().directory->quick[i];
+    return 0;
+}
+
+/* NULL for a plain wrapper. Stack arguments leave no room for gdb's marker, so they get one too. */
+static const struct landing *landing_for(const struct probe *probe,
+                                         const struct hook_setting *setting)
+{
+    const struct landing *landing = NULL;
+    if (probe->row.flags & PROBE_THROWS)
+        landing = &setting->landing;
+    else if (probe_stack_words(probe) && probe->row.status != STATUS_UNSEEN)
+        landing = &setting->wide_landing;
+    return landing && landing->address ? landing : NULL;
+}
+
+static enum hook_style style_of(const struct trampoline_spec *spec, bool is_quick)
+{
+    if (spec->landing)
+        return spec->stack_words ? HOOK_LANDING_WITH_ARGUMENTS : HOOK_LANDING;
+    return is_quick ? HOOK_QUICK : spec->stack_words ? HOOK_PLAIN_WITH_ARGUMENTS : HOOK_PLAIN;
+}
+
+void hook_emit(const struct hook *hook, const struct hook_setting *setting, GByteArray *code,
+               uint64_t base, struct cfi_writer *rules, struct trampoline *result)
+{
+    const struct probe *probe = hook->probe;
+    const struct recorder_directory *directory = blob_get().directory;
+    uint32_t quick = find_quick_hook(probe);
+    struct trampoline_spec spec = {hook->prologue,
+                                   setting->bias,
+                                   .sees_return = probe->row.status != STATUS_UNSEEN,
+                                   .stack_words = probe_stack_words(probe),
+                                   .landing = landing_for(probe, setting),
+                                   .frame_marker = setting->frame_marker};
+    spec.site = (struct recorder_site){
+        .recorder_id = setting->recorder_id,
+        .enter = setting->recorder + (quick ? quick : directory->enter),
+        .leave = setting->recorder + directory->leave,
+        .row = hook->site->row,
+        .style = style_of(&spec, quick),
+        .control = probe_control_call(probe),
+    };
+    *result = (struct trampoline){0};
+    /* ioctl throws nothing itself, and musl, which has no landing, cancels without unwinding. */
+    if (spec.landing || !(probe->row.flags & PROBE_THROWS) || probe->row.action == ACTION_SELECT)
+        trampoline_emit(&spec, code, base, rules, result);
 }

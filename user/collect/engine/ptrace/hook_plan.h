@@ -1,7 +1,7 @@
-/* Which functions of a module can be hooked. */
+/* Which functions of a module can be hooked, and with which kind of trampoline. */
 #pragma once
 
-#include "code/prologue.h"
+#include "code/trampoline.h"
 #include "collect/probes/sites.h"
 #include "process/module.h"
 
@@ -38,3 +38,15 @@ bool probe_finds_fdes(const struct probe *probe);
 struct hook_plan *hook_plan_new(const struct module *module, const struct probe_table *table,
                                 bool records);
 void hook_plan_free(struct hook_plan *plan);
+
+/* Where things lie in one process. */
+struct hook_setting {
+    uint64_t recorder_id, recorder, bias;
+    uint64_t frame_marker;       /* see unwind_index.h */
+    struct landing landing;      /* at its run-time address; 0 if there is none */
+    struct landing wide_landing; /* likewise, with room for USER_STACK_WORDS */
+};
+
+/* Appends the hook's trampoline. Its entry is 0 if it needs a landing, and there is none. */
+void hook_emit(const struct hook *hook, const struct hook_setting *setting, GByteArray *code,
+               uint64_t base, struct cfi_writer *rules, struct trampoline *result);

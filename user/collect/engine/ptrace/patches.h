@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/engine/ptrace/code_area.h"
-#include "collect/engine/ptrace/trampoline.h"
+#include "collect/engine/ptrace/hook_plan.h"
 
 struct patch {
     uint64_t address;
@@ -23,7 +23,7 @@ GArray *resume_points_find(const struct tracee *tracee, const GArray *threads);
  * an older hook into one of `areas`.
  */
 bool patch_apply(const struct tracee *tracee, const struct code_range *range,
-                 const struct hook *hook, const struct hook_code *code, const GArray *areas,
+                 const struct hook *hook, const struct trampoline *code, const GArray *areas,
                  const GArray *resume_points, GArray *patches);
 /* Puts back, through a descriptor of /proc/PID/mem, each that is still in place. */
 void patches_restore(const GArray *patches, int memory_fd);

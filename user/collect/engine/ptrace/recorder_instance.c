@@ -19,7 +19,7 @@ struct job {
     const struct code_range *range;
     const struct hook_plan *plan;
     struct hook_setting setting;
-    struct hook_code *codes; /* NULL until they are in the process */
+    struct trampoline *codes; /* NULL until they are in the process */
     struct indexed_area area;
 };
 
@@ -102,8 +102,8 @@ static size_t generate_hooks(GByteArray *code, uint64_t base, void *context)
     struct job *job = context;
     struct cfi_writer rules = cfi_writer_new();
     for (guint i = 0; i < job->plan->hooks->len; i++)
-        trampoline_emit(&g_array_index(job->plan->hooks, struct hook, i), &job->setting, code, base,
-                        &rules, &job->codes[i]);
+        hook_emit(&g_array_index(job->plan->hooks, struct hook, i), &job->setting, code, base,
+                  &rules, &job->codes[i]);
     uint64_t eh_frame = cfi_writer_finish(&rules, code, base);
     job->area = (struct indexed_area){base, eh_frame, base + code->len};
     return 0;
@@ -179,7 +179,7 @@ static void write_hooks(struct recorder_instance *recorder_instance, const struc
         struct job *job = &g_array_index(jobs, struct job, i);
         job->setting.recorder = recorder_instance->recorder;
         job->setting.frame_marker = recorder_instance->frame_marker;
-        job->codes = g_new(struct hook_code, job->plan->hooks->len);
+        job->codes = g_new(struct trampoline, job->plan->hooks->len);
         g_autoptr(GError) cause = NULL;
         if (code_area_provide(tracee, injection, tracee->own_areas, job->range, generate_hooks, job,
                               &cause)) {

@@ -1,10 +1,11 @@
 #include "collect/engine/uprobe/calibration.h"
 
 #include <link.h>
-#include <stdlib.h>
 #include <unistd.h>
 
+#include "base/numbers.h"
 #include "base/units.h"
+#include "code/timed_functions.h"
 #include "collect/engine/uprobe/links.h"
 #include "collect/probes/probe.h"
 
@@ -13,7 +14,6 @@
 #define ROUNDS 15
 #define CALLS_IN_A_ROUND 8
 #define FUNCTION_SIZE 16
-#define RETURN_OFFSET 5
 #define NO_IMAGE UINT32_MAX
 
 enum {
@@ -21,15 +21,9 @@ enum {
     ROW_RELEASE
 };
 
-/* One for each style, in their order. The kernel emulates `push`, and single-steps `mov`. */
-__asm__(".pushsection .text\n"
-        ".balign 16\n"
-        "empty_functions:\n"
-        ".rept 3\n"
-        "push %rbx; pop %rbx; mov %rdi, %rax; ret; .balign 16\n"
-        "mov %rdi, %rax; push %rbx; pop %rbx; ret; .balign 16\n"
-        ".endr\n"
-        ".popsection");
+/* One for each style, in their order. */
+__asm__(".pushsection .text\n.balign 16\nempty_functions:\n.rept 3\n" EMULATED_FUNCTION
+        "\n.balign 16\n" STEPPED_FUNCTION "\n.balign 16\n.endr\n.popsection");
 extern const char empty_functions[] __attribute__((visibility("hidden")));
 
 /* The first object is the program. */
@@ -79,41 +73,29 @@ static bool link_functions(const struct calibration *calibration, bool at_return
 }
 
 /* Returns the time of one call. */
-static uint64_t call_function(unsigned style)
+static int64_t call_function(unsigned style)
 {
     uint64_t (*function)(uint64_t) = (void *)(empty_functions + (size_t)style * FUNCTION_SIZE);
     uint64_t start = monotonic_ns();
     for (int i = 0; i < CALLS_IN_A_ROUND; i++)
         function(1);
-    return (monotonic_ns() - start) / CALLS_IN_A_ROUND;
+    return (int64_t)(monotonic_ns() - start) / CALLS_IN_A_ROUND;
 }
 
 /* The mean duration in the events that have been sent; 0 if there are none. */
-static uint64_t take_duration(struct event_source *source)
+static int64_t take_duration(struct event_source *source)
 {
     uint64_t sum = 0, count = 0;
     source->refill(source, monotonic_ns());
     for (; source->advance(source); count++)
         sum += source->current.event->words[VALUE_DURATION];
-    return count ? sum / count : 0;
-}
-
-static int compare_times(const void *left, const void *right)
-{
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
-static uint32_t median(uint64_t *times)
-{
-    qsort(times, ROUNDS, sizeof *times, compare_times);
-    return times[ROUNDS / 2];
+    return count ? (int64_t)(sum / count) : 0;
 }
 
 static void measure_costs(const struct calibration *calibration)
 {
     struct bpf_shared *shared = calibration->shared;
-    uint64_t wholes[STYLE_COUNT][ROUNDS] = {0}, durations[STYLE_COUNT][ROUNDS] = {0};
+    int64_t wholes[STYLE_COUNT][ROUNDS] = {0}, durations[STYLE_COUNT][ROUNDS] = {0};
     for (int round = 0; round < ROUNDS; round++) {
         for (unsigned style = 0; style < STYLE_COUNT; style++) {
             shared->settings = (struct capture_settings){.threshold = UINT64_MAX};
@@ -126,7 +108,8 @@ static void measure_costs(const struct calibration *calibration)
         }
     }
     for (unsigned style = 0; style < STYLE_COUNT; style++)
-        shared->costs[style] = (struct probe_cost){median(wholes[style]), median(durations[style])};
+        shared->costs[style] = (struct probe_cost){median_of(wholes[style], ROUNDS),
+                                                   median_of(durations[style], ROUNDS)};
 }
 
 bool calibrate_probes(const struct calibration *calibration, GError **error)

@@ -1,12 +1,10 @@
-#include "collect/engine/ptrace/trampoline.h"
+#include "code/trampoline.h"
 
 #include <string.h>
 
 #include "code/decoder.h"
-#include "process/recorder_blob.h"
 
 #define ALIGNMENT 16
-#define TRAP 0xcc
 
 #define CALL "\xe8"
 #define JMP "\xe9"
@@ -75,7 +73,7 @@ static void emit_stack(struct emitter *out, uint8_t opcode, uint8_t reg, int32_t
 static void align(struct emitter *out, unsigned offset)
 {
     while ((out->code->len + offset) % ALIGNMENT)
-        emit(out, &(uint8_t){TRAP}, 1);
+        emit(out, &(uint8_t){BREAKPOINT}, 1);
 }
 
 static void emit_moved_prologue(struct emitter *out, const struct prologue *prologue, uint64_t bias,
@@ -110,7 +108,6 @@ static void emit_leave(struct emitter *out)
 /* The stack arguments; or else the frame marker, and a word other than 0 to align the stack. */
 static unsigned plain_frame_words(const struct emitter *out)
 {
-    _Static_assert(USER_STACK_WORDS % 2 == 0, "alignment");
     return out->stack_words ? out->stack_words : 2;
 }
 
@@ -173,85 +170,39 @@ static void emit_unwindable_wrapper(struct emitter *out, const struct landing *l
     emit_leave(out);
 }
 
-/* The offset in the recorder of the row's quick hook, or 0. */
-static uint32_t find_quick_hook(const struct probe *probe)
+void trampoline_emit(const struct trampoline_spec *spec, GByteArray *code, uint64_t base,
+                     struct cfi_writer *rules, struct trampoline *result)
 {
-    if (probe_finds_fdes(probe))
-        return blob_get().directory->find_fde;
-    /* They keep only what the ABI says, which a caller of a user's function may not count on. */
-    for (int i = 0; !(probe->traits & TRAIT_FROM_USER) && i < QUICK_HOOKS; i++)
-        if (!memcmp(&probe->row, &QUICK_ROWS[i], sizeof probe->row))
-            return blob_get().directory->quick[i];
-    return 0;
-}
-
-/* NULL for a plain wrapper. Arguments at rsp leave no place for gdb's marker, so they take one too.
- */
-static const struct landing *landing_for(const struct probe *probe,
-                                         const struct hook_setting *setting)
-{
-    const struct landing *landing = NULL;
-    if (probe->row.flags & PROBE_THROWS)
-        landing = &setting->landing;
-    else if (probe_stack_words(probe) && probe->row.status != STATUS_UNSEEN)
-        landing = &setting->wide_landing;
-    return landing && landing->address ? landing : NULL;
-}
-
-static enum hook_style style_of(const struct emitter *out, bool is_quick, bool has_landing)
-{
-    if (has_landing)
-        return out->stack_words ? HOOK_LANDING_WITH_ARGUMENTS : HOOK_LANDING;
-    return is_quick ? HOOK_QUICK : out->stack_words ? HOOK_PLAIN_WITH_ARGUMENTS : HOOK_PLAIN;
-}
-
-void trampoline_emit(const struct hook *hook, const struct hook_setting *setting, GByteArray *code,
-                     uint64_t base, struct cfi_writer *rules, struct hook_code *result)
-{
-    const struct probe_row *row = &hook->probe->row;
-    *result = (struct hook_code){0};
-    const struct landing *landing = landing_for(hook->probe, setting);
-    /* ioctl throws nothing itself, and musl, which has no landing, cancels without unwinding. */
-    if ((row->flags & PROBE_THROWS) && !landing && row->action != ACTION_SELECT)
-        return;
-
-    struct emitter out = {code, base, rules, .stack_words = probe_stack_words(hook->probe)};
+    const struct landing *landing = spec->landing;
+    struct emitter out = {code, base, rules, .stack_words = spec->stack_words};
     align(&out, 0);
     out.original = here(&out);
-    emit_moved_prologue(&out, hook->prologue, setting->bias, result->moved);
-    uint64_t pushed = landing ? landing->address : setting->frame_marker;
+    emit_moved_prologue(&out, spec->prologue, spec->bias, result->moved);
+    uint64_t pushed = landing ? landing->address : spec->frame_marker;
     align(&out, sizeof pushed + sizeof(struct recorder_site));
     uint64_t stored_at = here(&out);
     emit(&out, &pushed, sizeof pushed);
 
-    const struct recorder_directory *directory = blob_get().directory;
-    uint32_t quick = find_quick_hook(hook->probe);
-    struct recorder_site site = {
-        .recorder_id = setting->recorder_id,
-        .original = out.original,
-        .enter = setting->recorder + (quick ? quick : directory->enter),
-        .leave = setting->recorder + directory->leave,
-        .row = hook->site->row,
-        .wrapper_size = landing ? landing->frame_size : 16 + 8 * plain_frame_words(&out),
-        .style = style_of(&out, quick, landing),
-        .control = probe_control_call(hook->probe),
-    };
+    struct recorder_site site = spec->site;
+    site.original = out.original;
+    site.wrapper_size = landing ? landing->frame_size : 16 + 8 * plain_frame_words(&out);
     out.site = here(&out);
     emit(&out, &site, sizeof site);
 
     result->entry = here(&out);
     cfi_at_entry(rules_here(&out));
-    if (quick)
+    uint64_t enter = out.site + offsetof(struct recorder_site, enter);
+    if (site.style == HOOK_QUICK) {
         emit_to(&out, LEA_RCX, out.site);
-    emit_to(&out, quick ? JMP_MEMORY : CALL_MEMORY,
-            out.site + offsetof(struct recorder_site, enter));
-    if (quick)
+        emit_to(&out, JMP_MEMORY, enter);
         return;
-    emit_to(&out, row->status == STATUS_UNSEEN && !site.control ? JMP : JZ, out.original);
+    }
+    emit_to(&out, CALL_MEMORY, enter);
+    emit_to(&out, spec->sees_return || site.control ? JZ : JMP, out.original);
     if (site.control)
         emit(&out, RETURN_ZERO, strlen(RETURN_ZERO));
     else if (landing)
         emit_unwindable_wrapper(&out, landing, stored_at);
-    else if (row->status != STATUS_UNSEEN)
+    else if (spec->sees_return)
         emit_plain_wrapper(&out, stored_at);
 }

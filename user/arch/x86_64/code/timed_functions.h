@@ -1,0 +1,14 @@
+/* The functions on which memtrace times its own hooks and probes. */
+#pragma once
+
+/* As bytes, to be hooked. One returns its first argument, and one calls its second. */
+#define EMPTY_FUNCTION "\x48\x89\xf8\xc3"       /* mov %rdi, %rax; ret */
+#define CALLING_FUNCTION "\x51\xff\xd6\x59\xc3" /* push %rcx; call *%rsi; pop %rcx; ret */
+/* A landing, and the register that it calls, in the numbering of struct saved_register. */
+#define LANDING_CODE "\xff\xd3" /* call *%rbx */
+#define LANDING_REGISTER 3
+
+/* As assembly, to be probed. The kernel emulates `push`, and single-steps `mov`. */
+#define EMULATED_FUNCTION "push %rbx; pop %rbx; mov %rdi, %rax; ret"
+#define STEPPED_FUNCTION "mov %rdi, %rax; push %rbx; pop %rbx; ret"
+#define RETURN_OFFSET 5 /* in both */

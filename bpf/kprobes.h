@@ -1,6 +1,9 @@
 /*
  * The programs on the drivers' ioctl entry points: the end of uprobe.bpf.c. They feed the rows that
  * libc's `ioctl` would, from the registers that the thread had at its system call.
+ *
+ * They run for every process, so each first looks for a mark in the task storage of the
+ * thread-group leader.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* Walks a user stack from the unwind rows in the store. */
+/*
+ * Walks a user stack by the rows of unwind_maps.h. A return address that is the uretprobe
+ * trampoline is looked up in the kernel's return_instances, which also cover other tools' probes.
+ */
 #pragma once
 
 #include "abi/bpf_maps.h"

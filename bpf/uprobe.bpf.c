@@ -3,6 +3,10 @@
  *
  * A function that is not static is verified once, and not for each way of reaching it. It must test
  * its pointers for NULL. Calls nest at most 8 deep, and both stack walks use all of that.
+ *
+ * With all inlined, the largest program takes 735,000 of the verifier's million steps on Linux
+ * 6.12, against 49,000 as it is. Open calls and scratch space are in task storage, as a uprobe's
+ * program can be preempted.
  */
 #include "abi/python_state.h"
 #include "bpf/stack.h"

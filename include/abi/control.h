@@ -4,6 +4,9 @@
  * A thread that is attached with ptrace is woken by signals that it ignores, and cannot be debugged
  * or checked by LeakSanitizer. So the supervisor stays detached, and *control hooks* in libc make a
  * thread ask, and wait for the answer, before it does anything that the supervisor must see.
+ *
+ * The hooks find the shared memory through a word before the recorder's code, and not through gs,
+ * which the uprobe engine leaves alone and a program may take over.
  */
 #pragma once
 

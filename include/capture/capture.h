@@ -5,6 +5,11 @@
  * another thread sorts right. A call that releases but may fail is sent at both ends.
  *
  * The including file defines `struct host` and the host_ functions declared below.
+ *
+ * Small blocks are sampled: points fall on each thread's stream of small bytes, with gaps uniform
+ * from half to one and a half intervals. That keeps them out of step with a loop, needs no
+ * logarithm in BPF, and makes the total vary less than exponential gaps would. A sample weighs one
+ * interval. A block of half an interval or more is always taken, at its own size.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* The code objects that one image's threads have described; see python_state.h. */
+/*
+ * The code objects that one image's threads have described; see python_state.h. Each is sent once,
+ * and offsets become lines here, as line tables differ by version and are too much for BPF.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,8 @@
-/* Puts an event's Python frames in the place of the interpreter's native ones. */
+/*
+ * Puts an event's Python frames in the place of the interpreter's native ones. Those that run and
+ * call code are left out: they change as code warms up, which would split one leak into several
+ * rows.
+ */
 #pragma once
 
 #include "process/module.h"

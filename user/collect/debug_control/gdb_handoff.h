@@ -1,4 +1,7 @@
-/* Lends a process to another tracer, in a job-control stop so that it cannot run in between. */
+/*
+ * Hands a process to another tracer, in a job-control stop so that it cannot run in between. A
+ * guardian process sends SIGCONT if memtrace dies meanwhile.
+ */
 #pragma once
 
 #include <sys/types.h>

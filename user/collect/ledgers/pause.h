@@ -1,6 +1,9 @@
 /*
  * Which images are being recorded now: those that have not been told to stop, and are in one of
  * --steps. Each change becomes a RECORD_PAUSE. On the recording thread.
+ *
+ * A pause is applied here and not in the process, as releases, contexts and steps must be followed
+ * through it. So it makes the session smaller, and the program no faster.
  */
 #pragma once
 

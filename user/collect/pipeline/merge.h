@@ -1,4 +1,8 @@
-/* Merges the events of many sources by time. */
+/*
+ * Merges the events of many sources by time. It never waits for a late one. A thread publishes
+ * free(p) before it calls the real free, so that event is in a ring before another thread can get p
+ * from malloc: no event that is applied depends on one that is yet to come.
+ */
 #pragma once
 
 #include "collect/pipeline/interpreter.h"

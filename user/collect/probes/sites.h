@@ -1,4 +1,8 @@
-/* The functions of a file that the probe table names. */
+/*
+ * The functions of a file that the probe table names. Above threshold 1, the plain `new` of a
+ * shared libstdc++ or libc++ is left out: the hook on malloc sees the same block, and costs less
+ * than one on a function that throws. The sizes differ only for new(0), which asks for 1 byte.
+ */
 #pragma once
 
 #include "binary/elf_file.h"

@@ -1,4 +1,8 @@
-/* A few bytes of an image that the hardware watches in every thread, and their last known value. */
+/*
+ * A few bytes of an image that the hardware watches in every thread, and their last known value. A
+ * write by the kernel raises no signal, which could cut a read() short; it is found by comparing
+ * values.
+ */
 #pragma once
 
 #include "collect/watch/order.h"

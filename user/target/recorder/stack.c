@@ -1,3 +1,8 @@
+/*
+ * Reads .eh_frame for an address when it first meets it, and caches the rule, so no table is built
+ * at start-up. The outer frames of a thread's last stack are reused once each word that the old
+ * walk read has been compared; unlike a walk's, those loads do not wait for each other.
+ */
 #include "target/recorder/stack.h"
 
 #include "target/recorder/system.h"

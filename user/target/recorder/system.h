@@ -1,4 +1,8 @@
-/* The little that the recorder asks of the machine. It has no libc, and leaves errno alone. */
+/*
+ * The little that the recorder asks of the machine. It has no libc, and leaves errno alone. Under a
+ * seccomp filter it makes no system call, as that might kill the process. It then spins to wait,
+ * and cannot tell that a descriptor is a shared-memory file.
+ */
 #pragma once
 
 #include "abi/recorder_memory.h"

@@ -1,4 +1,8 @@
-/* Where in a function's x86-64 code uprobes go. `size` may be 0, and then .eh_frame gives it. */
+/*
+ * Where in a function's x86-64 code uprobes go. `size` may be 0, and then .eh_frame gives it. An
+ * entry probe moves to the first instruction that the kernel emulates, if the arguments are intact
+ * there; any other is single-stepped, at several times the cost.
+ */
 #pragma once
 
 #include "binary/elf_file.h"

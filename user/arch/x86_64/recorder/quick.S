@@ -5,6 +5,9 @@
  *     site <- rsp;  marker;  caller's rbp <- rbp;  return address
  *
  * Each is jumped to with the function's arguments, and the site in rcx.
+ *
+ * The marker is an address in the vDSO whose unwind rule leads to the caller: gdb cannot be given
+ * rules, and tries one word after another. Nothing returns there, so no return is mispredicted.
  */
 #include "recorder/frames.h"
 

@@ -1,4 +1,9 @@
-/* The memory that one image shares with memtrace, and the threads' slots in it. */
+/*
+ * The memory that one image shares with memtrace, and the threads' slots in it. It is one page,
+ * grown and duplicated with mremap: so it keeps that page's flags, is neither locked nor dumped,
+ * and needs no new descriptor. The first 8 threads get full rings and later ones an eighth, as most
+ * programs have a few busy threads.
+ */
 #pragma once
 
 #include "abi/recorder_memory.h"

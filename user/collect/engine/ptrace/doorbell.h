@@ -1,6 +1,8 @@
 /*
  * The one thread that listens for all recorders. It also owns the robust futexes from which they
  * learn, with no system call, that memtrace has stopped or died.
+ *
+ * A pthread mutex in their place would put the collector's pointers where the process can write.
  */
 #pragma once
 

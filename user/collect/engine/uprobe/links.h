@@ -1,4 +1,9 @@
-/* Attaches a BPF program to places in a file, for one process only. */
+/*
+ * Attaches a BPF program to places in a file, for one process only. A uprobe_multi link is bound to
+ * the first thread and sees nothing new once that is gone, so the probes are then bound again as
+ * perf links on a live thread. Links are closed on other threads, as each takes the kernel tens of
+ * milliseconds.
+ */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,9 @@
-/* Which instructions of a module get probes. Worked out once, and bound to each process. */
+/*
+ * Which instructions of a module get probes. Worked out once, and bound to each process. A function
+ * gets a probe on each `ret`, and no uretprobe, if it can throw (an exception cannot unwind through
+ * the trampoline), if it maps memory (on an alternate signal stack, a uretprobe can make the kernel
+ * forget the one that it interrupted), or if seccomp could refuse the trampoline's system call.
+ */
 #pragma once
 
 #include "collect/probes/sites.h"

@@ -1,4 +1,7 @@
-/* The words that the BPF stack walker reads: each module's unwind rows, and each image's ranges. */
+/*
+ * The words that the BPF stack walker reads: each module's unwind rows, and each image's ranges.
+ * BPF can search sorted rows, but cannot run the instructions of .eh_frame.
+ */
 #pragma once
 
 #include "process/module.h"

@@ -1,4 +1,8 @@
-/* Kernels, copies and fills, and the blocks that they touch. */
+/*
+ * Kernels, copies and fills, and the blocks that they touch. A launch gives neither the number nor
+ * the sizes of a kernel's parameters, so they are copied blindly and trimmed by its demangled
+ * signature.
+ */
 #include <string.h>
 
 #include "binary/demangle.h"

@@ -125,7 +125,7 @@ enum end_reason {
 
 struct image_end_record {
     uint32_t id;
-    uint32_t end_reason; /* enum image_fate */
+    uint32_t end_reason; /* enum end_reason */
     uint32_t status;
 };
 

@@ -10,7 +10,7 @@ struct debug_control {
     struct supervisor *supervisor;
     struct halt_conditions conditions;
     bool has_conditions;
-    /* While a process is lent. */
+    /* While a process is handed off. */
     struct gdb_handoff *gdb_handoff;
     struct tracee *handed_off;
     uint32_t owner;

@@ -15,8 +15,8 @@ struct gdb_handoff_outcome {
     bool has_grown; /* it has threads or children that it had not */
 };
 
-/* If memtrace dies during the loan, the stop ends. */
+/* If memtrace dies during the handoff, the stop ends. */
 struct gdb_handoff *gdb_handoff_begin(pid_t pid, GError **error);
-/* Frees `loan`. On success the process is held, and needs a SIGCONT before it can go on. */
+/* Frees the handoff. On success the process is held, and needs a SIGCONT before it can go on. */
 bool gdb_handoff_end(struct gdb_handoff *gdb_handoff, struct gdb_handoff_outcome *outcome,
                      GError **error);

@@ -37,7 +37,7 @@ struct device_state {
     GTree *blocks[LAYER_COUNT]; /* from address to struct held_block */
     GHashTable *owners;         /* from thread to string */
     bool is_exiting, launch_is_recorded;
-    GPtrArray *inferred; /* the latest launch's touches of that kind: a block plus its flags */
+    GPtrArray *inferred; /* the latest launch's accesses of that kind: a block plus its flags */
 };
 
 static int compare_addresses(const void *left, const void *right, G_GNUC_UNUSED void *unused)

@@ -80,11 +80,11 @@ void device_state_label(struct device_state *device_state, uint64_t address, con
 void device_state_label_from_now(struct device_state *device_state, uint32_t thread,
                                  const char *owner);
 
-/* Begins a launch, which the touches that follow belong to. `name` may be NULL. */
+/* Begins a launch, which the accesses that follow belong to. `name` may be NULL. */
 void device_state_launch(struct device_state *device_state, const struct call *call,
                          enum launch_kind kind, const char *name, const char *device,
                          uint64_t bytes);
-/* `flags` is of enum access_flag. A repeated inferred touch in one launch counts once. */
+/* `flags` is of enum access_flag. A repeated inferred access in one launch counts once. */
 void device_state_mem_access_block(struct device_state *device_state, const struct call *call,
                                    const struct held_block *block, uint64_t offset, uint64_t bytes,
                                    uint32_t flags);

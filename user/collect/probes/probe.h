@@ -26,7 +26,7 @@ enum probe_trait {
     TRAIT_FOR_TRAPS = 512,
     /* mimalloc's: the block comes from VALUE_ARENA, or else from the thread's default arena. */
     TRAIT_IN_ARENA = 1024,
-    /* An ACTION_DESCRIBE row whose `detail` points at an enum arena_change (recording/arenas.h). */
+    /* An ACTION_DESCRIBE row whose `detail` points at an enum arena_change (ledgers/arenas.h). */
     TRAIT_CHANGES_ARENA = 2048,
     /* It releases the old block even if it fails, as reallocf does. */
     TRAIT_ALWAYS_RELEASES = 4096,

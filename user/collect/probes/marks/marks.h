@@ -6,9 +6,9 @@
 /* A copy that lasts as long as the device state, or NULL. */
 const char *marks_keep_text(struct device_state *device_state, const char *text);
 
-/* marks_operators.c: operators, and the tensors that they touch. */
+/* operators.c: operators, and the tensors that they touch. */
 void announced_operator_enter(struct device_state *device_state, const struct call *call,
                               const struct announced *said);
-/* marks_pools.c: blocks and reserves. */
+/* pools.c: blocks and reserves. */
 void announced_pool_enter(struct device_state *device_state, const struct call *call,
                           const struct announced *said);

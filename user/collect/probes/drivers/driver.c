@@ -7,31 +7,24 @@ struct open_files {
     uint64_t blocks_made; /* handles repeat from file to file, so blocks are numbered */
 };
 
-static bool unref_file(struct driver_file *file)
+static void unref_file(void *pointer)
 {
-    return !--file->descriptors;
-}
-
-static void free_file(struct driver_file *file)
-{
+    struct driver_file *file = pointer;
+    if (--file->descriptors)
+        return;
     g_hash_table_unref(file->held);
     g_free(file);
 }
 
 static void start_files(void *state)
 {
-    ((struct open_files *)state)->by_descriptor = g_hash_table_new(NULL, NULL);
+    ((struct open_files *)state)->by_descriptor =
+        g_hash_table_new_full(NULL, NULL, NULL, unref_file);
 }
 
 static void clear_files(void *state)
 {
-    GHashTable *files = ((struct open_files *)state)->by_descriptor;
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, files);
-    for (void *file; g_hash_table_iter_next(&each, NULL, &file);)
-        if (unref_file(file))
-            free_file(file);
-    g_hash_table_unref(files);
+    g_hash_table_unref(((struct open_files *)state)->by_descriptor);
 }
 
 static struct open_files *files_of(struct device_state *state)
@@ -45,14 +38,9 @@ struct driver_file *driver_find_file(struct device_state *state, int descriptor)
     return g_hash_table_lookup(files_of(state)->by_descriptor, GINT_TO_POINTER(descriptor));
 }
 
-static void close_descriptor(struct device_state *state, const struct call *call, int descriptor)
+static void release_all(struct device_state *state, const struct call *call,
+                        struct driver_file *file)
 {
-    struct driver_file *file = driver_find_file(state, descriptor);
-    if (!file)
-        return;
-    g_hash_table_remove(files_of(state)->by_descriptor, GINT_TO_POINTER(descriptor));
-    if (!unref_file(file))
-        return;
     if (file->closing)
         file->closing(state, call, file);
     GHashTableIter each;
@@ -65,7 +53,14 @@ static void close_descriptor(struct device_state *state, const struct call *call
                                "closed, though a mapping or another process may have kept it");
         device_state_release(state, call, LAYER_DRIVER, (uint64_t)address);
     }
-    free_file(file);
+}
+
+static void close_descriptor(struct device_state *state, const struct call *call, int descriptor)
+{
+    struct driver_file *file = driver_find_file(state, descriptor);
+    if (file && file->descriptors == 1)
+        release_all(state, call, file);
+    g_hash_table_remove(files_of(state)->by_descriptor, GINT_TO_POINTER(descriptor));
 }
 
 static void put_file(struct device_state *state, const struct call *call, int descriptor,

@@ -61,7 +61,7 @@ struct placement runtime_place(struct device_state *state, const struct call *ca
         return primary_of(state, call, call->values[VALUE_ORDINAL]);
     void *ordinal;
     if (((const struct runtime_row *)call->probe->detail)->kind == MEMORY_POOLED &&
-        g_hash_table_lookup_extended(runtime_state_of(state, call)->pools,
+        g_hash_table_lookup_extended(runtime_state_of(state, call)->ordinals,
                                      (void *)call->values[VALUE_HANDLE], NULL, &ordinal))
         return primary_of(state, call, GPOINTER_TO_UINT(ordinal));
 
@@ -183,7 +183,7 @@ void runtime_pop_context(struct device_state *state, const struct call *call)
 void runtime_create_pool(struct device_state *state, const struct call *call)
 {
     if (!call_failed(call))
-        g_hash_table_insert(runtime_state_of(state, call)->pools,
+        g_hash_table_insert(runtime_state_of(state, call)->ordinals,
                             (void *)call->values[VALUE_HANDLE],
                             GUINT_TO_POINTER(call->values[VALUE_ORDINAL]));
 }

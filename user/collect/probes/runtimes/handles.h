@@ -41,8 +41,9 @@ probe_effect handles_list_devices;
 /* Gives it the next number, unless it has one. */
 void handles_meet_device(struct device_state *state, const struct call *call, uint64_t device);
 /* From now on `handle` stands for the same device as `device`; for none, if that is 0. */
-void handles_bind(struct device_state *state, uint64_t handle, uint64_t device);
-bool handles_is_bound(struct device_state *state, uint64_t handle);
+void handles_bind(struct device_state *state, const struct call *call, uint64_t handle,
+                  uint64_t device);
+bool handles_is_bound(struct device_state *state, const struct call *call, uint64_t handle);
 /* Of VALUE_OWNER. If that is not known, it is 0, and a note says so. */
 uint32_t handles_ordinal(struct device_state *state, const struct call *call);
 const char *handles_device(struct device_state *state, const struct call *call);

@@ -55,7 +55,7 @@ static void destroy_context(struct device_state *state, const struct call *call)
 static void create_list(struct device_state *state, const struct call *call)
 {
     if (!call_failed(call))
-        handles_bind(state, call->values[VALUE_HANDLE], call->values[VALUE_OWNER]);
+        handles_bind(state, call, call->values[VALUE_HANDLE], call->values[VALUE_OWNER]);
 }
 
 static void access_argument(struct device_state *state, const struct call *call, uint64_t argument)

@@ -19,7 +19,7 @@ static void create_context(struct device_state *state, const struct call *call)
     if (!call->values[VALUE_HANDLE])
         return;
     handles_meet_device(state, call, call->values[VALUE_OWNER]);
-    handles_bind(state, call->values[VALUE_HANDLE], call->values[VALUE_OWNER]);
+    handles_bind(state, call, call->values[VALUE_HANDLE], call->values[VALUE_OWNER]);
     if ((uint32_t)call->values[VALUE_LIST_LENGTH] > 1)
         device_state_tally(
             state, NOTE_REMARK,
@@ -29,8 +29,8 @@ static void create_context(struct device_state *state, const struct call *call)
 /* A context that was made from a type shows its device only when that is asked for or used. */
 static void learn_context(struct device_state *state, const struct call *call)
 {
-    if (!handles_is_bound(state, call->values[VALUE_CONTEXT]))
-        handles_bind(state, call->values[VALUE_CONTEXT], call->values[VALUE_OWNER]);
+    if (!handles_is_bound(state, call, call->values[VALUE_CONTEXT]))
+        handles_bind(state, call, call->values[VALUE_CONTEXT], call->values[VALUE_OWNER]);
 }
 
 static void create_queue(struct device_state *state, const struct call *call)
@@ -38,7 +38,7 @@ static void create_queue(struct device_state *state, const struct call *call)
     if (!call->values[VALUE_HANDLE])
         return;
     handles_meet_device(state, call, call->values[VALUE_OWNER]);
-    handles_bind(state, call->values[VALUE_HANDLE], call->values[VALUE_OWNER]);
+    handles_bind(state, call, call->values[VALUE_HANDLE], call->values[VALUE_OWNER]);
     learn_context(state, call);
 }
 

@@ -23,25 +23,10 @@ struct object {
     uint32_t pixel_bytes; /* 0 unless it is an image */
 };
 
-static void start_objects(void *state)
+static struct object *find_object(struct device_state *state, const struct call *call,
+                                  uint64_t handle)
 {
-    *(GHashTable **)state = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-}
-
-static void clear_objects(void *state)
-{
-    g_hash_table_unref(*(GHashTable **)state);
-}
-
-static GHashTable *objects_of(struct device_state *state)
-{
-    static const struct state_class CLASS = {sizeof(GHashTable *), start_objects, clear_objects};
-    return *(GHashTable **)device_state_state(state, &CLASS);
-}
-
-static struct object *find_object(struct device_state *state, uint64_t handle)
-{
-    return g_hash_table_lookup(objects_of(state), (void *)handle);
+    return g_hash_table_lookup(runtime_state_of(state, call)->memory_objects, (void *)handle);
 }
 
 static void add_object(struct device_state *state, const struct call *call, struct object object)
@@ -49,8 +34,8 @@ static void add_object(struct device_state *state, const struct call *call, stru
     uint64_t flags = call->values[VALUE_MEMORY_FLAGS];
     if (flags & (MEM_READ_ONLY | MEM_WRITE_ONLY))
         object.direction = flags & MEM_READ_ONLY ? ACCESS_READ : ACCESS_WRITE;
-    g_hash_table_insert(objects_of(state), (void *)call->values[VALUE_ADDRESS],
-                        g_memdup2(&object, sizeof object));
+    g_hash_table_insert(runtime_state_of(state, call)->memory_objects,
+                        (void *)call->values[VALUE_ADDRESS], g_memdup2(&object, sizeof object));
 }
 
 static void add_block(struct device_state *state, const struct call *call, struct held_block block,
@@ -72,7 +57,7 @@ static void add_block(struct device_state *state, const struct call *call, struc
 static void add_view(struct device_state *state, const struct call *call, uint64_t parent_handle,
                      uint64_t offset, uint32_t pixel_bytes)
 {
-    const struct object *parent = find_object(state, parent_handle);
+    const struct object *parent = find_object(state, call, parent_handle);
     struct held_block *block =
         parent ? device_state_find(state, LAYER_DEVICE, parent->block) : NULL;
     if (!block || !call->values[VALUE_ADDRESS])
@@ -177,19 +162,19 @@ void opencl_create_image(struct device_state *state, const struct call *call)
 
 void opencl_retain(struct device_state *state, const struct call *call)
 {
-    struct object *object = find_object(state, call->values[VALUE_HANDLE]);
+    struct object *object = find_object(state, call, call->values[VALUE_HANDLE]);
     if (object)
         object->further_references++;
 }
 
 static void release(struct device_state *state, const struct call *call, uint64_t handle)
 {
-    struct object *object = find_object(state, handle);
+    struct object *object = find_object(state, call, handle);
     if (!object || object->further_references--)
         return;
     if (object->holds_block)
         device_state_release(state, call, LAYER_DEVICE, object->block);
-    g_hash_table_remove(objects_of(state), (void *)handle);
+    g_hash_table_remove(runtime_state_of(state, call)->memory_objects, (void *)handle);
 }
 
 void opencl_release(struct device_state *state, const struct call *call)
@@ -213,7 +198,7 @@ void opencl_free_svm_list(struct device_state *state, const struct call *call)
 static void record_access(struct device_state *state, const struct call *call, uint64_t place,
                           uint64_t offset, uint64_t bytes, uint32_t flags)
 {
-    const struct object *object = find_object(state, place);
+    const struct object *object = find_object(state, call, place);
     const struct held_block *block =
         object ? device_state_find(state, LAYER_DEVICE, object->block) : NULL;
     if (block && block->is_opaque)
@@ -226,7 +211,7 @@ static void record_access(struct device_state *state, const struct call *call, u
 static void access_argument(struct device_state *state, const struct call *call, uint64_t argument)
 {
     const struct held_block *svm = device_state_find_holder(state, LAYER_DEVICE, argument);
-    const struct object *object = find_object(state, svm ? svm->address : argument);
+    const struct object *object = find_object(state, call, svm ? svm->address : argument);
     if (object)
         record_access(state, call, argument, 0, 0, object->direction | ACCESS_INFERRED);
 }
@@ -243,7 +228,7 @@ static uint64_t command_bytes(struct device_state *state, const struct call *cal
         return call->values[VALUE_SIZE];
     uint64_t bytes = 1;
     for (unsigned side = VALUE_SOURCE; side <= VALUE_TARGET; side++) {
-        const struct object *object = find_object(state, call->values[side]);
+        const struct object *object = find_object(state, call, call->values[side]);
         bytes = MAX(bytes, object ? object->pixel_bytes : 0);
     }
     for (size_t offset = 0; offset < REGION_BYTES; offset += sizeof bytes)

@@ -7,23 +7,34 @@ static GHashTable *table_new(GDestroyNotify free_value)
     return g_hash_table_new_full(NULL, NULL, NULL, free_value);
 }
 
+static void kernel_free(void *pointer)
+{
+    struct kernel_object *kernel = pointer;
+    g_free(kernel->name);
+    g_array_unref(kernel->arguments);
+    g_free(kernel);
+}
+
 void runtime_state_start(void *state)
 {
     *(struct runtime_state *)state = (struct runtime_state){
         .threads = table_new(g_free),
         .contexts = table_new(g_free),
-        .pools = table_new(NULL),
+        .ordinals = table_new(NULL),
         .handles = table_new(g_free),
         .mappings = range_map_new(sizeof(uint64_t[2])),
         .kernels = table_new(g_rc_box_release),
+        .kernel_objects = table_new(kernel_free),
+        .memory_objects = table_new(g_free),
     };
 }
 
 void runtime_state_clear(void *pointer)
 {
     struct runtime_state *state = pointer;
-    GHashTable *tables[] = {state->threads, state->contexts, state->pools, state->handles,
-                            state->kernels};
+    GHashTable *tables[] = {state->threads,       state->contexts, state->ordinals,
+                            state->handles,       state->kernels,  state->kernel_objects,
+                            state->memory_objects};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
     range_map_free(state->mappings);

@@ -12,12 +12,24 @@ struct runtime {
     struct state_class state;
 };
 
+/* A kernel that keeps its arguments from one launch to the next. */
+struct kernel_object {
+    char *name; /* or NULL */
+    GArray *arguments;
+    uint32_t further_references;
+};
+
+/* What one runtime keeps for each image. */
 struct runtime_state {
-    GHashTable *threads, *contexts, *pools; /* devices.c */
-    GHashTable *handles;                    /* virtual_memory.c */
+    GHashTable *threads, *contexts; /* devices.c */
+    GHashTable *ordinals;           /* of the device that a pool or other handle belongs to */
+    GHashTable *handles;            /* virtual_memory.c */
     struct range_map *mappings;
     uint64_t numbered_blocks;
-    GHashTable *kernels; /* launches.c */
+    GHashTable *kernels;        /* launches.c */
+    GHashTable *kernel_objects; /* struct kernel_object: handles.c */
+    uint32_t device_count;      /* handles.c */
+    GHashTable *memory_objects; /* opencl_memory.c */
 };
 
 void runtime_state_start(void *state);

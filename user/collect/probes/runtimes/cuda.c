@@ -2,10 +2,9 @@
  * CUDA's driver API and, above it, the runtime API. Every runtime call ends in the driver's, so a
  * runtime row only moves the stack's start out of a library that may be linked in and stripped.
  */
-#include "collect/probes/runtimes/arrays.h"
+#include "collect/probes/runtimes/cuda_family.h"
 
 #define DRIVER "libcuda.so"
-#define STREAMS TRAIT_PER_THREAD
 
 static const struct runtime CUDA = {"cuda", RUNTIME_STATE};
 static const struct runtime_row PLAIN = {&CUDA, .kind = MEMORY_DEVICE};
@@ -38,19 +37,7 @@ static void copy_3d(struct device_state *state, const struct call *call)
 }
 
 // clang-format off
-#define ALLOCATE(detail) RUNTIME_ALLOCATE(detail, 0, 1, 2)
 #define RELEASE RUNTIME_RELEASE(&PLAIN, STREAMS, 1)
-#define COPY(target, source, size) RUNTIME_COPY(&PLAIN, STREAMS, target, source, size)
-#define COPY_BY_STRUCT(effect, size) \
-    .row = {ACTION_DESCRIBE, LAYER_DEVICE, STATUS_NONZERO, .operands = {[VALUE_NAME] = ARG(1)}, \
-            .copies = {BYTES_AT(VALUE_NAME, size)}}, STREAMS | TRAIT_FOR_LAUNCHES, effect, &PLAIN
-#define UNOPENED(...) DEVICE_CALL(runtime_launch_unopened, &PLAIN, STREAMS | TRAIT_FOR_LAUNCHES, __VA_ARGS__)
-#define FILL(detail) RUNTIME_FILL(detail, STREAMS, 1, 3)
-#define FILL_2D(detail) DEVICE_CALL(runtime_fill, detail, STREAMS | TRAIT_FOR_LAUNCHES, \
-    [VALUE_TARGET] = ARG(1), [VALUE_SIZE] = ARG(4), [VALUE_HEIGHT] = ARG(5))
-#define WITH_DEVICE(effect, ordinal) ASIDE_CALL(effect, &PLAIN, 0, \
-    [VALUE_HANDLE] = OUT_POINTER(1), [VALUE_ORDINAL] = ARG(ordinal))
-#define ON_HANDLE(effect) ENTERED_CALL(effect, &PLAIN, 0, [VALUE_HANDLE] = ARG(1))
 #define ON_DEVICE(effect) ENTERED_CALL(effect, &PLAIN, 0, [VALUE_ORDINAL] = ARG(1))
 #define NAME_KERNEL RUNTIME_NAME_KERNEL(&PLAIN, STATUS_NONZERO, OUT_POINTER(1), ARG(3))
 
@@ -68,8 +55,7 @@ static const struct probe PROBES[] = {
     {DRIVER, "cuMemFreeHost", RELEASE},
     {DRIVER, "cuMemHostUnregister", RELEASE},
     {DRIVER, "cuGraphAddMemAllocNode", ASIDE_CALL(runtime_add_graph_memory, &PLAIN, 0, )},
-    {DRIVER, "cuMemPoolCreate", ASIDE_CALL(runtime_create_pool, &PLAIN, 0,
-        [VALUE_HANDLE] = OUT_POINTER(1), [VALUE_ORDINAL] = FIELD32(2, 12))},
+    {DRIVER, "cuMemPoolCreate", CREATE_POOL},
     {DRIVER, "cuDeviceGetDefaultMemPool", WITH_DEVICE(runtime_create_pool, 2)},
     {DRIVER, "cuDeviceGetMemPool", WITH_DEVICE(runtime_create_pool, 2)},
 
@@ -81,12 +67,10 @@ static const struct probe PROBES[] = {
 
     {DRIVER, "cuMemCreate", DEVICE_CALL(runtime_create_memory, &PLAIN, 0, [VALUE_HANDLE] = OUT_POINTER(1),
         [VALUE_SIZE] = ARG(2), [VALUE_PLACE] = FIELD32(3, 8), [VALUE_ORDINAL] = FIELD32(3, 12))},
-    {DRIVER, "cuMemRetainAllocationHandle", ASIDE_CALL(runtime_retain_memory, &PLAIN, 0,
-        [VALUE_HANDLE] = OUT_POINTER(1))},
+    {DRIVER, "cuMemRetainAllocationHandle", RUNTIME_RETAIN(&PLAIN)},
     {DRIVER, "cuMemRelease", ON_HANDLE(runtime_release_memory)},
     {DRIVER, "cuMemMap", RUNTIME_MAP(&PLAIN)},
-    {DRIVER, "cuMemUnmap", ENTERED_CALL(runtime_unmap_memory, &PLAIN, 0,
-        [VALUE_ADDRESS] = ARG(1), [VALUE_SIZE] = ARG(2))},
+    {DRIVER, "cuMemUnmap", RUNTIME_UNMAP(&PLAIN)},
 
     {DRIVER, "cuCtxCreate_v2", WITH_DEVICE(runtime_create_context, 3)},
     {DRIVER, "cuCtxCreate_v3", WITH_DEVICE(runtime_create_context, 5)},
@@ -105,8 +89,7 @@ static const struct probe PROBES[] = {
 
     {DRIVER, "cuModuleGetFunction", NAME_KERNEL},
     {DRIVER, "cuLibraryGetKernel", NAME_KERNEL},
-    {DRIVER, "cuKernelGetFunction", ASIDE_CALL(runtime_alias_kernel, &PLAIN, TRAIT_FOR_LAUNCHES,
-        [VALUE_HANDLE] = OUT_POINTER(1), [VALUE_SOURCE] = ARG(2))},
+    {DRIVER, "cuKernelGetFunction", ALIAS_KERNEL},
     {DRIVER, "cuLaunchKernel", RUNTIME_LAUNCH(&PLAIN, STREAMS, ARG(1), 10, 11)},
     {DRIVER, "cuLaunchKernelEx", RUNTIME_LAUNCH(&PLAIN, STREAMS, ARG(2), 3, 4)},
     {DRIVER, "cuLaunchCooperativeKernel", RUNTIME_LAUNCH(&PLAIN, STREAMS, ARG(1), 10, 0)},

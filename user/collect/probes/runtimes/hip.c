@@ -1,8 +1,7 @@
 /* AMD's HIP. A context here is only another name for a device, and owns no memory. */
-#include "collect/probes/runtimes/arrays.h"
+#include "collect/probes/runtimes/cuda_family.h"
 
 #define LIBRARY "libamdhip64.so"
-#define STREAMS TRAIT_PER_THREAD
 
 static const struct runtime HIP = {"hip", RUNTIME_STATE};
 static const struct runtime_row PLAIN = {&HIP, .kind = MEMORY_DEVICE};
@@ -73,25 +72,14 @@ static void fill_3d(struct device_state *state, const struct call *call)
 }
 
 // clang-format off
-#define ALLOCATE(detail) RUNTIME_ALLOCATE(detail, 0, 1, 2)
 #define RELEASE RUNTIME_RELEASE(&PLAIN, 0, 1)
-#define COPY(target, source, size) RUNTIME_COPY(&PLAIN, STREAMS, target, source, size)
 #define COPY_2D(target, source, width) RUNTIME_COPY_2D(&PLAIN, STREAMS, target, source, width)
-#define COPY_3D .row = {ACTION_DESCRIBE, LAYER_DEVICE, STATUS_NONZERO, .operands = {[VALUE_NAME] = ARG(1)}, \
-    .copies = {BYTES_AT(VALUE_NAME, 152)}}, STREAMS | TRAIT_FOR_LAUNCHES, copy_3d, &PLAIN
-#define UNOPENED(...) DEVICE_CALL(runtime_launch_unopened, &PLAIN, STREAMS | TRAIT_FOR_LAUNCHES, __VA_ARGS__)
-#define FILL(detail) RUNTIME_FILL(detail, STREAMS, 1, 3)
-#define FILL_2D DEVICE_CALL(runtime_fill, &PLAIN, STREAMS | TRAIT_FOR_LAUNCHES, \
-    [VALUE_TARGET] = ARG(1), [VALUE_SIZE] = ARG(4), [VALUE_HEIGHT] = ARG(5))
 /* A hipPitchedPtr or hipExtent is passed on the stack, where the words count from 7. */
 #define FILL_3D DEVICE_CALL(fill_3d, &PLAIN, STREAMS | TRAIT_FOR_LAUNCHES, \
     [VALUE_TARGET] = ARG(7), [VALUE_SIZE] = ARG(11), [VALUE_HEIGHT] = ARG(12), [VALUE_DEPTH] = ARG(13))
 #define EXTENT [ARRAY_WIDTH] = ARG(7), [ARRAY_HEIGHT] = ARG(8), [ARRAY_DEPTH] = ARG(9)
 #define CHANNEL_ARRAY(...) DEVICE_CALL(create_channel_array, &PLAIN, 0, [VALUE_ADDRESS] = OUT_POINTER(1), \
     [ARRAY_FORMAT] = FIELD64(2, 0), [ARRAY_CHANNELS] = FIELD64(2, 8), __VA_ARGS__)
-#define WITH_DEVICE(effect, ordinal) ASIDE_CALL(effect, &PLAIN, 0, \
-    [VALUE_HANDLE] = OUT_POINTER(1), [VALUE_ORDINAL] = ARG(ordinal))
-#define ON_HANDLE(effect) ENTERED_CALL(effect, &PLAIN, 0, [VALUE_HANDLE] = ARG(1))
 /* Often the first call, which starts HSA. As an aside it would hide how that finds its agents. */
 #define CHOOSE_DEVICE(traits, ...) .row = {ACTION_DESCRIBE, LAYER_DEVICE, STATUS_NONZERO, PROBE_STACKLESS, \
     .operands = {[VALUE_ORDINAL] = __VA_ARGS__}}, traits, runtime_set_device, &PLAIN
@@ -119,8 +107,7 @@ static const struct probe PROBES[] = {
     {LIBRARY, "hipFreeHost", RELEASE},
     {LIBRARY, "hipHostFree", RELEASE},
     {LIBRARY, "hipHostUnregister", RELEASE},
-    {LIBRARY, "hipMemPoolCreate", ASIDE_CALL(runtime_create_pool, &PLAIN, 0,
-        [VALUE_HANDLE] = OUT_POINTER(1), [VALUE_ORDINAL] = FIELD32(2, 12))},
+    {LIBRARY, "hipMemPoolCreate", CREATE_POOL},
     {LIBRARY, "hipDeviceGetDefaultMemPool", WITH_DEVICE(runtime_create_pool, 2)},
     {LIBRARY, "hipDeviceGetMemPool", WITH_DEVICE(runtime_create_pool, 2)},
     {LIBRARY, "hipGraphAddMemAllocNode", ASIDE_CALL(runtime_add_graph_memory, &PLAIN, 0, )},
@@ -140,12 +127,10 @@ static const struct probe PROBES[] = {
     {LIBRARY, "hipMemCreate", DEVICE_CALL(create_memory, &PLAIN, 0, [VALUE_HANDLE] = OUT_POINTER(1),
         [VALUE_SIZE] = ARG(2), [VALUE_PLACE] = FIELD32(3, 8), [VALUE_ORDINAL] = FIELD32(3, 12),
         [VALUE_EARLY_PLACE] = FIELD32(3, 4), [VALUE_EARLY_TYPE] = FIELD32(3, 16))},
-    {LIBRARY, "hipMemRetainAllocationHandle", ASIDE_CALL(runtime_retain_memory, &PLAIN, 0,
-        [VALUE_HANDLE] = OUT_POINTER(1))},
+    {LIBRARY, "hipMemRetainAllocationHandle", RUNTIME_RETAIN(&PLAIN)},
     {LIBRARY, "hipMemRelease", ON_HANDLE(runtime_release_memory)},
     {LIBRARY, "hipMemMap", RUNTIME_MAP(&PLAIN)},
-    {LIBRARY, "hipMemUnmap", ENTERED_CALL(runtime_unmap_memory, &PLAIN, 0,
-        [VALUE_ADDRESS] = ARG(1), [VALUE_SIZE] = ARG(2))},
+    {LIBRARY, "hipMemUnmap", RUNTIME_UNMAP(&PLAIN)},
 
     {LIBRARY, "hipSetDevice", CHOOSE_DEVICE(0, ARG(1))},
     {LIBRARY, "hipGetDevice", CHOOSE_DEVICE(TRAIT_AFTER_ATTACH, FIELD32(1, 0))},
@@ -159,8 +144,7 @@ static const struct probe PROBES[] = {
 
     {LIBRARY, "__hipRegisterFunction", RUNTIME_NAME_KERNEL(&PLAIN, STATUS_UNSEEN, ARG(2), ARG(4))},
     {LIBRARY, "hipModuleGetFunction", RUNTIME_NAME_KERNEL(&PLAIN, STATUS_NONZERO, OUT_POINTER(1), ARG(3))},
-    {LIBRARY, "hipGetFuncBySymbol", ASIDE_CALL(runtime_alias_kernel, &PLAIN, TRAIT_FOR_LAUNCHES,
-        [VALUE_HANDLE] = OUT_POINTER(1), [VALUE_SOURCE] = ARG(2))},
+    {LIBRARY, "hipGetFuncBySymbol", ALIAS_KERNEL},
     {LIBRARY, "hipLaunchKernel", LAUNCH_STUB},
     {LIBRARY, "hipExtLaunchKernel", LAUNCH_STUB},
     {LIBRARY, "hipLaunchCooperativeKernel", LAUNCH_STUB},
@@ -200,8 +184,8 @@ static const struct probe PROBES[] = {
     {LIBRARY, "hipMemcpy2DToArrayAsync", COPY_2D(1, 4, 6)},
     {LIBRARY, "hipMemcpy2DFromArray", COPY_2D(1, 3, 6)},
     {LIBRARY, "hipMemcpy2DFromArrayAsync", COPY_2D(1, 3, 6)},
-    {LIBRARY, "hipMemcpy3D", COPY_3D},
-    {LIBRARY, "hipMemcpy3DAsync", COPY_3D},
+    {LIBRARY, "hipMemcpy3D", COPY_BY_STRUCT(copy_3d, 152)},
+    {LIBRARY, "hipMemcpy3DAsync", COPY_BY_STRUCT(copy_3d, 152)},
     /* What their descriptors mean depends on the version of HIP. */
     {LIBRARY, "hipMemcpyParam2D", UNOPENED()},
     {LIBRARY, "hipMemcpyParam2DAsync", UNOPENED()},
@@ -217,8 +201,8 @@ static const struct probe PROBES[] = {
     {LIBRARY, "hipMemsetD16Async", FILL(&OF_16_BITS)},
     {LIBRARY, "hipMemsetD32", FILL(&OF_32_BITS)},
     {LIBRARY, "hipMemsetD32Async", FILL(&OF_32_BITS)},
-    {LIBRARY, "hipMemset2D", FILL_2D},
-    {LIBRARY, "hipMemset2DAsync", FILL_2D},
+    {LIBRARY, "hipMemset2D", FILL_2D(&PLAIN)},
+    {LIBRARY, "hipMemset2DAsync", FILL_2D(&PLAIN)},
     {LIBRARY, "hipMemset3D", FILL_3D},
     {LIBRARY, "hipMemset3DAsync", FILL_3D},
 };

@@ -188,12 +188,10 @@ static const struct probe PROBES[] = {
 
     {LIBRARY, "hsa_amd_vmem_handle_create", DEVICE_CALL(create_memory, &PLAIN, 0,
         [VALUE_POOL] = ARG(1), [VALUE_PLACE] = ARG(1), [VALUE_SIZE] = ARG(2), [VALUE_HANDLE] = OUT_POINTER(5))},
-    {LIBRARY, "hsa_amd_vmem_retain_alloc_handle", ASIDE_CALL(runtime_retain_memory, &PLAIN, 0,
-        [VALUE_HANDLE] = OUT_POINTER(1))},
+    {LIBRARY, "hsa_amd_vmem_retain_alloc_handle", RUNTIME_RETAIN(&PLAIN)},
     {LIBRARY, "hsa_amd_vmem_handle_release", ENTERED_CALL(runtime_release_memory, &PLAIN, 0, [VALUE_HANDLE] = ARG(1))},
     {LIBRARY, "hsa_amd_vmem_map", RUNTIME_MAP(&PLAIN)},
-    {LIBRARY, "hsa_amd_vmem_unmap", ENTERED_CALL(runtime_unmap_memory, &PLAIN, 0,
-        [VALUE_ADDRESS] = ARG(1), [VALUE_SIZE] = ARG(2))},
+    {LIBRARY, "hsa_amd_vmem_unmap", RUNTIME_UNMAP(&PLAIN)},
 
     {LIBRARY, "hsa_memory_copy", TRANSFER(&PLAIN, 2, 3)},
     {LIBRARY, "hsa_amd_memory_async_copy", TRANSFER(&PLAIN, 3, 5)},

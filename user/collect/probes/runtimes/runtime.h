@@ -99,6 +99,9 @@ enum runtime_value {
     [VALUE_OLD_ADDRESS] = ARG(pointer))
 #define RUNTIME_MAP(detail) ASIDE_CALL(runtime_map_memory, detail, 0, \
     [VALUE_ADDRESS] = ARG(1), [VALUE_SIZE] = ARG(2), [VALUE_HANDLE] = ARG(4))
+#define RUNTIME_UNMAP(detail) ENTERED_CALL(runtime_unmap_memory, detail, 0, \
+    [VALUE_ADDRESS] = ARG(1), [VALUE_SIZE] = ARG(2))
+#define RUNTIME_RETAIN(detail) ASIDE_CALL(runtime_retain_memory, detail, 0, [VALUE_HANDLE] = OUT_POINTER(1))
 #define RUNTIME_COPY(detail, traits, target, source, size) DEVICE_CALL(runtime_copy, detail, \
     (traits) | TRAIT_FOR_LAUNCHES, [VALUE_TARGET] = ARG(target), [VALUE_SOURCE] = ARG(source), \
     [VALUE_SIZE] = ARG(size))

@@ -1,4 +1,4 @@
-#include "collect/probes/runtimes/arrays.h"
+#include "collect/probes/runtimes/cuda_family.h"
 
 /* By CUarray_format, for the formats whose channels are plain numbers. */
 static const uint8_t CHANNEL_BYTES[] = {

@@ -139,8 +139,7 @@ void say_what_is_unrecorded(struct debugger *debugger, const struct replay *repl
 void say_if_gaps(struct debugger *debugger, const struct replay *replay)
 {
     const struct catalog *catalog = &replay->catalog;
-    if (catalog->lost_events || catalog_has_note(catalog, NOTE_GAP) ||
-        catalog_has_note(catalog, NOTE_NO_ALLOCATOR))
+    if (catalog->lost_events || catalog_has_gap(catalog))
         debugger_say(debugger,
                      "The recording has gaps, so allocations and releases may be missing.");
 }

@@ -108,11 +108,11 @@ void catalog_name_frame(struct catalog *catalog, const struct symbol_record *sym
     }
 }
 
-void catalog_add_note(struct catalog *catalog, enum note_kind kind, const char *text)
+static void add_note(struct catalog *catalog, const struct note_record *record)
 {
-    struct note note = {kind, keep(catalog, text)};
+    struct note note = {record->kind, keep(catalog, record->text)};
     if (g_hash_table_add(catalog->note_texts, (char *)note.text) ||
-        !catalog_has_note(catalog, kind))
+        !catalog_has_note(catalog, note.kind))
         g_array_append_val(catalog->notes, note);
 }
 
@@ -124,7 +124,7 @@ void catalog_feed(struct catalog *catalog, const struct record *record)
                             keep(catalog, record->info.value));
         break;
     case RECORD_NOTE:
-        catalog_add_note(catalog, record->note.kind, record->note.text);
+        add_note(catalog, &record->note);
         break;
     case RECORD_LOSS:
         catalog->lost_events += record->loss.count;
@@ -184,6 +184,11 @@ bool catalog_has_note(const struct catalog *catalog, enum note_kind kind)
         if (catalog_note(catalog, i)->kind == kind)
             return true;
     return false;
+}
+
+bool catalog_has_gap(const struct catalog *catalog)
+{
+    return catalog_has_note(catalog, NOTE_GAP) || catalog_has_note(catalog, NOTE_NO_ALLOCATOR);
 }
 
 const char *catalog_frame_function(const struct catalog *catalog, const struct frame *frame)

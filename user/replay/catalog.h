@@ -55,10 +55,9 @@ struct catalog {
 
 void catalog_init(struct catalog *catalog);
 void catalog_clear(struct catalog *catalog);
-/* Records of other kinds are ignored. */
+/* Records of other kinds are ignored. To add a note while reading, feed a RECORD_NOTE. */
 void catalog_feed(struct catalog *catalog, const struct record *record);
 void catalog_name_frame(struct catalog *catalog, const struct symbol_record *symbol);
-void catalog_add_note(struct catalog *catalog, enum note_kind kind, const char *text);
 
 /* NULL if the session does not say. */
 const char *catalog_info(const struct catalog *catalog, const char *key);
@@ -67,6 +66,8 @@ uint64_t catalog_info_number(const struct catalog *catalog, const char *key);
 /* 1 << layer for those that were recorded: all, if the session does not say. */
 unsigned catalog_layers(const struct catalog *catalog);
 bool catalog_has_note(const struct catalog *catalog, enum note_kind kind);
+/* Whether any note says that events may be missing. */
+bool catalog_has_gap(const struct catalog *catalog);
 
 #define CATALOG_LOOKUP(name, type, array)                                                     \
     static inline const struct type *catalog_##name(const struct catalog *catalog, size_t id) \

@@ -60,11 +60,11 @@ bool replay_load_window(struct replay *replay, const char *session,
     enum session_state state = session_reader_state(reader, &detail);
     if (replay->catalog.images->len == 1)
         return failure(error, "%s has no process to report on; record it again. %s", session,
-                       detail ? detail : "");
+                       detail ?: "");
     if (state == SESSION_WHOLE)
         return true;
-    detail = detail ? detail : "The session ends early.";
-    catalog_add_note(&replay->catalog, NOTE_GAP, detail);
+    detail = detail ?: "The session ends early.";
+    catalog_feed(&replay->catalog, &(struct record){RECORD_NOTE, .note = {NOTE_GAP, 0, detail}});
     log_warning("%s: %s", session, detail);
     return true;
 }

@@ -55,7 +55,8 @@ static void check_image(struct catalog *catalog, const struct image *image)
                         catalog_info(catalog, INFO_ATTACHED_PID)
                             ? "Launch the program with memtrace, or have it call memtrace.start()."
                             : "Run Python 3.9 or later without -I, -E or -S, and keep PYTHONPATH.");
-    catalog_add_note(catalog, lost ? NOTE_GAP : NOTE_REMARK, text);
+    catalog_feed(catalog,
+                 &(struct record){RECORD_NOTE, .note = {lost ? NOTE_GAP : NOTE_REMARK, 0, text}});
 }
 
 void python_package_feed(struct catalog *catalog, const struct record *record)

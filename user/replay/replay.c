@@ -465,7 +465,7 @@ bool replay_is_complete(const struct replay *replay)
 {
     const struct catalog *catalog = &replay->catalog;
     return replay->ended && !catalog->lost_events && !replay->missed_releases &&
-           !catalog_has_note(catalog, NOTE_GAP) && !catalog_has_note(catalog, NOTE_NO_ALLOCATOR);
+           !catalog_has_gap(catalog);
 }
 
 bool replay_saw_every_release(const struct replay *replay)

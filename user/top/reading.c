@@ -189,8 +189,7 @@ struct reading *meter_read(struct meter *meter)
         .program = "",
         .engine = catalog_info(catalog, INFO_ENGINE) ?: "",
         .is_attached = catalog_info(catalog, INFO_ATTACHED_PID),
-        .has_gap = replay->missed_releases || catalog_has_note(catalog, NOTE_GAP) ||
-                   catalog_has_note(catalog, NOTE_NO_ALLOCATOR),
+        .has_gap = replay->missed_releases || catalog_has_gap(catalog),
         .scopes = SLOTS_NEW(struct scope),
         .stacks = SLOTS_NEW(struct stack_reading),
         .live = meter->live,

@@ -1,7 +1,10 @@
 #include "base/name_set.h"
 
-static bool refuse(const char *word, const char *const *names, GError **error)
+bool name_parse(const char *word, const char *const *names, unsigned *index, GError **error)
 {
+    for (*index = 0; names[*index]; ++*index)
+        if (!g_ascii_strcasecmp(word, names[*index]))
+            return true;
     g_autoptr(GString) choices = g_string_new(*names);
     while (*++names)
         g_string_append_printf(choices, "%s%s", names[1] ? ", " : " and ", *names);
@@ -13,11 +16,9 @@ bool name_set_parse(const char *text, const char *const *names, unsigned *set, G
     g_auto(GStrv) words = g_strsplit(text, ",", -1);
     *set = 0;
     for (char **word = words; *word; word++) {
-        unsigned bit = 0;
-        while (names[bit] && g_ascii_strcasecmp(g_strstrip(*word), names[bit]))
-            bit++;
-        if (!names[bit])
-            return refuse(*word, names, error);
+        unsigned bit;
+        if (!name_parse(g_strstrip(*word), names, &bit, error))
+            return false;
         *set |= 1U << bit;
     }
     return *set || failure(error, "the list is empty");

@@ -3,5 +3,7 @@
 
 #include "base/error.h"
 
+/* One name, in any letter case. The error lists the choices. */
+bool name_parse(const char *word, const char *const *names, unsigned *index, GError **error);
 bool name_set_parse(const char *text, const char *const *names, unsigned *set, GError **error);
 char *name_set_format(unsigned set, const char *const *names);

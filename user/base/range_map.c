@@ -34,22 +34,18 @@ void *range_map_add(struct range_map *map, uint64_t start, uint64_t end)
     return range->value;
 }
 
-static struct range *first_ending_after(const struct range_map *map, uint64_t address)
+const struct range *range_map_next(const struct range_map *map, uint64_t address)
 {
     GTreeNode *node = g_tree_upper_bound(map->ranges, &(struct range){.end = address});
     return node ? g_tree_node_key(node) : NULL;
-}
-
-const struct range *range_map_next(const struct range_map *map, uint64_t address)
-{
-    return first_ending_after(map, address);
 }
 
 void range_map_cut(struct range_map *map, uint64_t start, uint64_t end, range_visitor *removed,
                    void *context)
 {
     struct range *range;
-    while (start < end && (range = first_ending_after(map, start)) && range->start < end) {
+    while (start < end && (range = (struct range *)range_map_next(map, start)) &&
+           range->start < end) {
         struct range piece = {MAX(start, range->start), MIN(end, range->end), range->value};
         if (range->start < start)
             memcpy(range_map_add(map, range->start, start), range->value, map->value_size);

@@ -1,7 +1,5 @@
 #include "cli/collect.h"
 
-#include <string.h>
-
 #include "base/log.h"
 #include "base/name_set.h"
 #include "base/text.h"
@@ -359,11 +357,11 @@ int collect_command_run(struct collect_command *command, bool keeps_stdout, char
         g_autofree char *path = text_printable(result.session);
         fprintf(stderr, "Generated data files path: %s\n", path);
     }
-    if (!error) {
-        *session = result.session;
-        return result.status;
-    }
+    if (!error && session)
+        *session = g_steal_pointer(&result.session);
     g_free(result.session);
+    if (!error)
+        return result.status;
     if (result.exec_errno)
         return result.exec_errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     return EXIT_OWN_FAILURE;
@@ -379,6 +377,5 @@ int collect_main(char **argv)
         log_error("%s", error->message);
         return EXIT_OWN_FAILURE;
     }
-    g_autofree char *session = NULL;
-    return collect_command_run(command, false, &session);
+    return collect_command_run(command, false, NULL);
 }

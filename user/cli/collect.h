@@ -18,5 +18,5 @@ bool collect_command_parse(struct collect_command *command, struct option_parser
                            char **argv, GError **error);
 /* Once parsed, they may be adjusted until the run. */
 struct collect_options *collect_command_options(struct collect_command *command);
-/* Prints its own errors, and returns the exit status. `*session` is set if all went well. */
+/* Prints its own errors, and returns the exit status. Any `session` is set if all went well. */
 int collect_command_run(struct collect_command *command, bool keeps_stdout, char **session);

@@ -44,8 +44,7 @@ int debug_main(char **argv)
         return is_batch ? EXIT_OWN_FAILURE : EXIT_BAD_INPUT;
     }
     OWNED(control) *control = control_new(options, prompt, symbol_paths);
-    g_autofree char *session = NULL;
-    int status = collect_command_run(collect, !is_batch || !options->program, &session);
+    int status = collect_command_run(collect, !is_batch || !options->program, NULL);
     if (is_batch)
         return control_script_failed(control) ? EXIT_OWN_FAILURE : status;
     return control_has_begun(control) ? EXIT_SUCCESS : EXIT_BAD_INPUT;

@@ -1,6 +1,7 @@
 /* `memtrace top`: a recording with a live view. */
 #include "top/top.h"
 #include "base/log.h"
+#include "base/name_set.h"
 #include "base/units.h"
 #include "cli/collect.h"
 #include "cli/commands.h"
@@ -36,7 +37,8 @@ int top_main(char **argv)
         collect_command_parse(collect, parser, argv, &error) &&
         (!interval ||
          option_ok("--interval", parse_interval(interval, &options.interval, &error), &error)) &&
-        (!order || option_ok("--sort", stack_order_parse(order, &options.order, &error), &error));
+        (!order ||
+         option_ok("--sort", name_parse(order, ORDER_NAMES, &options.order, &error), &error));
     options.is_batch = is_batch;
     options.is_launching = collect_options->program;
     OWNED(top) *top = is_parsed ? top_new(&options, &error) : NULL;
@@ -45,6 +47,5 @@ int top_main(char **argv)
         return EXIT_OWN_FAILURE;
     }
     collect_options->live_consumer = top_live_consumer(top);
-    g_autofree char *session = NULL;
-    return collect_command_run(collect, false, &session);
+    return collect_command_run(collect, false, NULL);
 }

@@ -71,7 +71,7 @@ static bool record_target(const char *engine, pid_t target, struct trial *trial,
     if (!collect_command_parse(command, parser, argv, error))
         return false;
     const struct live_consumer consumer = {
-        .tap = {.record = on_record, .publish = ignore, .state = trial},
+        .tap = {.record = on_record, .state = trial},
         .begun = on_begun,
         .wants_more = until_the_target_ends,
         .ended = ignore,

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "base/numbers.h"
 #include "base/units.h"
 #include "debug/commands.h"
 #include "debug/inspection.h"
@@ -11,9 +12,7 @@
 static int compare_largest_first(const void *left, const void *right)
 {
     const struct live_block *a = left, *b = right;
-    if (a->bytes != b->bytes)
-        return a->bytes > b->bytes ? -1 : 1;
-    return (a->address > b->address) - (a->address < b->address);
+    return COMPARE(b->bytes, a->bytes) ?: COMPARE(a->address, b->address);
 }
 
 static void say_block(struct debugger *debugger, const struct replay *replay,

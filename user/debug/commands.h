@@ -17,18 +17,8 @@ struct debug_command {
 /* In the order of `help`. Some file defines NAME_command for each. */
 /* clang-format off */
 #define DEBUG_COMMANDS(X) \
-    /* Running and stopping */ \
     X(run) X(continue) X(break) X(breakpoints) X(delete) X(threads) X(detach) X(quit) X(help) \
-    /* Looking around */ \
-    X(bt) \
-    X(blocks) \
-    X(whois) \
-    X(x) \
-    X(image) \
-    X(gdb) \
-    /* Watching */ \
-    X(watch) \
-    /* The end of the list */
+    X(bt) X(blocks) X(whois) X(x) X(image) X(gdb) X(watch)
 /* clang-format on */
 
 #define DECLARE_COMMAND(name) extern const struct debug_command name##_command;

@@ -32,20 +32,6 @@ struct event_matcher {
     uint32_t stepped_image;            /* by the mark that comes next */
 };
 
-unsigned event_spec_layers(const struct event_spec *spec)
-{
-    if (spec->layers)
-        return spec->layers;
-    /* The mappings' total has the heap's in it. */
-    return spec->kind == ON_LIVE ? ALL_LAYERS & ~(1U << LAYER_MAPPING) : ALL_LAYERS;
-}
-
-bool event_spec_sees(const struct event_spec *spec, uint32_t flags)
-{
-    /* Or one large malloc would stop twice. */
-    return !(flags & BLOCK_BACKS_HEAP) || spec->layers;
-}
-
 static struct rule *rule_at(const struct event_matcher *matcher, guint index)
 {
     return &g_array_index(matcher->rules, struct rule, index);

@@ -28,7 +28,3 @@ GArray *event_matcher_take(struct event_matcher *matcher);
 bool event_matcher_confirm(struct event_matcher *matcher, const struct candidate *candidate);
 /* Whether `block` is the thread's latest from the heap, and its stack suits no breakpoint. */
 bool event_matcher_passes_stack(struct event_matcher *matcher, pid_t thread, uint64_t block);
-
-/* The layers that it looks at, and whether it looks at a block there with these flags. */
-unsigned event_spec_layers(const struct event_spec *spec);
-bool event_spec_sees(const struct event_spec *spec, uint32_t flags);

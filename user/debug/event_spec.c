@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "session/layers.h"
+#include "session/record.h"
 
 #define SIZE_PATTERN "([0-9.]+\\s+(?:[kmgt]i?b?|b)\\b|[^\\s,]+)"
 
@@ -138,4 +139,18 @@ struct event_spec *event_spec_parse(enum event_kind kind, const char *text, GErr
         return NULL;
     }
     return g_steal_pointer(&spec);
+}
+
+unsigned event_spec_layers(const struct event_spec *spec)
+{
+    if (spec->layers)
+        return spec->layers;
+    /* The mappings' total has the heap's in it. */
+    return spec->kind == ON_LIVE ? ALL_LAYERS & ~(1U << LAYER_MAPPING) : ALL_LAYERS;
+}
+
+bool event_spec_sees(const struct event_spec *spec, uint32_t flags)
+{
+    /* Or one large malloc would stop twice. */
+    return !(flags & BLOCK_BACKS_HEAP) || spec->layers;
 }

@@ -30,3 +30,7 @@ bool event_kind_parse(const char *word, enum event_kind *kind);
 struct event_spec *event_spec_parse(enum event_kind kind, const char *text, GError **error);
 void event_spec_free(struct event_spec *spec);
 DEFINE_OWNED(event_spec, event_spec_free)
+
+/* The layers that it looks at, and whether it looks at a block there with these flags. */
+unsigned event_spec_layers(const struct event_spec *spec);
+bool event_spec_sees(const struct event_spec *spec, uint32_t flags);

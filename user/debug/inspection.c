@@ -32,7 +32,7 @@ void inspection_begin(struct debugger *debugger)
 void inspection_end(struct debugger *debugger)
 {
     objects_free(debugger->inspection->objects);
-    released_free(debugger->inspection->released);
+    g_free(debugger->inspection->released);
     g_clear_pointer(&debugger->inspection, g_free);
 }
 

@@ -27,11 +27,6 @@ struct released *released_new(struct replay *replay)
     return released;
 }
 
-void released_free(struct released *released)
-{
-    g_free(released);
-}
-
 const struct released_block *released_find(const struct released *released,
                                            const struct replay *replay, uint32_t ledger,
                                            uint64_t address)

@@ -14,9 +14,8 @@ struct released_block {
 
 struct released;
 
-/* Observes `replay` from now on, and must outlast its feeding. */
+/* Observes `replay` from now on, and must outlast its feeding. Free it with g_free(). */
 struct released *released_new(struct replay *replay);
-void released_free(struct released *released);
 
 /* The latest of the ledger that held the address, or NULL. */
 const struct released_block *released_find(const struct released *released,

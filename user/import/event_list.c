@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/name_set.h"
 #include "base/units.h"
 #include "import/cell_number.h"
 #include "import/escape.h"
@@ -199,12 +200,10 @@ static bool read_word(const struct parser *parser, const struct event_field *fie
                       GError **error)
 {
     const char *word = attribute(parser, field->key);
-    if (!word)
-        return true;
-    for (*value = 0; field->words[*value]; ++*value)
-        if (!g_ascii_strcasecmp(field->words[*value], word))
-            return true;
-    return refuse(parser, EVENT_ATTR, word, "is not a known word", error);
+    unsigned index = *value;
+    bool is_known = !word || name_parse(word, field->words, &index, NULL);
+    *value = index;
+    return is_known || refuse(parser, EVENT_ATTR, word, "is not a known word", error);
 }
 
 static bool read_attribute(const struct parser *parser, const struct event_field *field,
@@ -330,7 +329,7 @@ static bool read_row(struct sheet_row *row, void *context, GError **error)
         return read_event(parser, form, error);
     if (event_has_idle_types(event))
         return true;
-    if (event_is_known(event))
+    if (event_form_named(event, NULL))
         return refuse(parser, EVENT_TYPE, type, "is no type of this event", error);
     if (*type && *row->cells[EVENT_TIME])
         return refuse(parser, EVENT_EVENT, event, "is no event, such as MALLOC or FREE", error);

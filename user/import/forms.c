@@ -1,6 +1,6 @@
 #include "import/forms.h"
 
-#include <glib.h>
+#include "base/name_set.h"
 
 const char *const EVENT_COLUMNS[EVENT_COLUMN_COUNT] = {
     "ID",        "Event",     "Event Type", "Name", "Timestamp(ns)",      "Process Id",
@@ -175,7 +175,7 @@ const struct event_form *event_form_named(const char *event, const char *type)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(FORMS); i++)
         if (!g_ascii_strcasecmp(FORMS[i].event, event) &&
-            (!FORMS[i].type || FORMS[i].kind == RECORD_SNAPSHOT ||
+            (!type || !FORMS[i].type || FORMS[i].kind == RECORD_SNAPSHOT ||
              !g_ascii_strcasecmp(FORMS[i].type, type)))
             return &FORMS[i];
     return NULL;
@@ -183,19 +183,8 @@ const struct event_form *event_form_named(const char *event, const char *type)
 
 bool event_has_idle_types(const char *event)
 {
-    static const char *const EVENTS[] = {"SYSTEM", "KERNEL_LAUNCH", "CLEAN_UP", "OOM_DETAIL"};
-    for (size_t i = 0; i < G_N_ELEMENTS(EVENTS); i++)
-        if (!g_ascii_strcasecmp(EVENTS[i], event))
-            return true;
-    return false;
-}
-
-bool event_is_known(const char *event)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(FORMS); i++)
-        if (!g_ascii_strcasecmp(FORMS[i].event, event))
-            return true;
-    return false;
+    static const char *const EVENTS[] = {"SYSTEM", "KERNEL_LAUNCH", "CLEAN_UP", "OOM_DETAIL", NULL};
+    return name_parse(event, EVENTS, &(unsigned){0}, NULL);
 }
 
 const char *event_layer_type(enum layer layer)

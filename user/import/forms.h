@@ -71,10 +71,8 @@ struct event_form {
 
 /* NULL for a record that is no event, such as the definition of a stack. */
 const struct event_form *event_form_of(const struct record *record);
-/* In any letter case. NULL if there is none. */
+/* In any letter case; a NULL `type` matches any. NULL if there is none. */
 const struct event_form *event_form_named(const char *event, const char *type);
-/* Whether any of its types has a form. */
-bool event_is_known(const char *event);
 /* Whether msMemScope writes types of it that have no form, as they change no figure. */
 bool event_has_idle_types(const char *event);
 

@@ -1,7 +1,6 @@
 #include "import/msmemscope.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/range_map.h"
 

@@ -11,7 +11,6 @@ struct live_replay;
 
 struct live_replay *live_replay_new(void);
 void live_replay_free(struct live_replay *live);
-DEFINE_OWNED(live_replay, live_replay_free)
 
 /* For session_writer_set_tap(). */
 struct record_tap live_replay_tap(struct live_replay *live);

@@ -32,6 +32,15 @@ char *replay_result_path(const char *session, const char *name)
     return g_strdup_printf("%.*s.%s", (int)stem, session, name);
 }
 
+/* Moves a record that is outside the window by order alone to just outside it in time. */
+static void adjust_time(const struct mark_window *window, struct record *record, uint64_t place)
+{
+    if (place < window->first_record && record->time == window->times.from && record->time)
+        record->time--;
+    else if (place > window->last_record && record->time == window->times.to)
+        record->time++;
+}
+
 bool replay_load(struct replay *replay, const char *session, GError **error)
 {
     return replay_load_window(replay, session, &WINDOW_OF_TIMES(replay->window), error);
@@ -49,7 +58,7 @@ bool replay_load_window(struct replay *replay, const char *session,
     size_t batches = 0;
     for (struct record_batch *batch; (batch = read_ahead_next(ahead));) {
         for (size_t i = 0; has_marks && i < batch->count; i++)
-            mark_window_adjust(window, &batch->records[i], place++);
+            adjust_time(window, &batch->records[i], place++);
         replay_feed_all(replay, batch->records, batch->count);
         if (++batches % BATCHES_PER_PROGRESS == 0)
             log_progress("reading the session: %.0f%%", 100 * batch->progress);

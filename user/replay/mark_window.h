@@ -18,13 +18,3 @@ struct mark_window {
  */
 bool mark_window_find(struct mark_window *window, const char *session, const char *from,
                       const char *to, GError **error);
-
-/* Moves a record that is outside the window by order alone to just outside it in time. */
-static inline void mark_window_adjust(const struct mark_window *window, struct record *record,
-                                      uint64_t place)
-{
-    if (place < window->first_record && record->time == window->times.from && record->time)
-        record->time--;
-    else if (place > window->last_record && record->time == window->times.to)
-        record->time++;
-}

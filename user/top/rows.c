@@ -1,6 +1,5 @@
 #include "top/rows.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/units.h"
@@ -32,11 +31,6 @@ static struct cell size_cell(uint64_t bytes, bool is_estimated, const char *sign
 }
 
 #define SIZE_CELL(bytes, is_estimated) (size_cell(bytes, is_estimated, "").text)
-
-static struct cell growth_cell(const struct stack_reading *stack)
-{
-    return size_cell(stack->growth, stack->is_estimated, "+");
-}
 
 static struct cell blocks_cell(const struct stack_reading *stack)
 {
@@ -131,6 +125,14 @@ static void append_stack(GString *text, const GArray *frames, int width)
     }
 }
 
+static void add_figures(struct lines *lines, enum line_style style,
+                        const struct stack_reading *stack, const char *text)
+{
+    lines_add(lines, style, STACK_FORMAT, SIZE_CELL(stack->live.bytes, stack->is_estimated),
+              size_cell(stack->growth, stack->is_estimated, "+").text,
+              SIZE_CELL(stack->rate, stack->is_estimated), blocks_cell(stack).text, text);
+}
+
 void rows_add_stack(struct lines *lines, const struct reading *reading, const struct scope *scope,
                     const struct stack_reading *stack, bool is_selected)
 {
@@ -141,9 +143,7 @@ void rows_add_stack(struct lines *lines, const struct reading *reading, const st
     if (stack->backs_heap)
         g_string_append(text, "[heap] ");
     append_stack(text, frames, lines->width);
-    lines_add(lines, is_selected ? LINE_SELECTED : LINE_PLAIN, STACK_FORMAT,
-              SIZE_CELL(stack->live.bytes, stack->is_estimated), growth_cell(stack).text,
-              SIZE_CELL(stack->rate, stack->is_estimated), blocks_cell(stack).text, text->str);
+    add_figures(lines, is_selected ? LINE_SELECTED : LINE_PLAIN, stack, text->str);
 }
 
 void rows_add_stack_figures(struct lines *lines, const struct stack_reading *stack)
@@ -151,9 +151,7 @@ void rows_add_stack_figures(struct lines *lines, const struct stack_reading *sta
     g_autofree char *title =
         g_strdup_printf("STACK in %s of %u", layer_name(stack->layer), stack->pid);
     lines_add(lines, LINE_STRONG, STACK_FORMAT, "LIVE", "GROWTH/s", "ALLOC/s", "BLOCKS", title);
-    lines_add(lines, LINE_PLAIN, STACK_FORMAT, SIZE_CELL(stack->live.bytes, stack->is_estimated),
-              growth_cell(stack).text, SIZE_CELL(stack->rate, stack->is_estimated),
-              blocks_cell(stack).text, "");
+    add_figures(lines, LINE_PLAIN, stack, "");
 }
 
 void rows_add_frames(struct lines *lines, const struct reading *reading,

@@ -10,17 +10,9 @@
 #define SCOPES_SHARE 5
 #define GROWING_SHARE 8
 
-static const char *const ORDER_NAMES[ORDER_COUNT] = {"live", "growth", "rate", "blocks"};
+const char *const ORDER_NAMES[ORDER_COUNT + 1] = {"live", "growth", "rate", "blocks", NULL};
 /* The layer that is nearest to what the program itself asked for comes first. */
 static const enum layer MAIN_LAYERS[] = {LAYER_POOL, LAYER_DEVICE, LAYER_HEAP};
-
-bool stack_order_parse(const char *text, enum stack_order *order, GError **error)
-{
-    for (*order = 0; *order < ORDER_COUNT; ++*order)
-        if (!g_ascii_strcasecmp(text, ORDER_NAMES[*order]))
-            return true;
-    return failure(error, "'%s' is none of live, growth, rate and blocks", text);
-}
 
 static const struct scope *scope_at(const struct reading *reading, int index)
 {

@@ -44,7 +44,7 @@ struct view {
     bool has_just_opened;
 };
 
-bool stack_order_parse(const char *text, enum stack_order *order, GError **error);
+extern const char *const ORDER_NAMES[ORDER_COUNT + 1];
 
 void view_act(struct view *view, const struct reading *reading, enum view_action action);
 /* Fills a screen. Call it between any two actions. */

@@ -15,11 +15,11 @@ static GAsyncQueue *diverted;
 static bool progress_shown;
 static gint64 progress_due;
 
-G_GNUC_PRINTF(2, 0)
-static void print(const char *prefix, const char *format, va_list arguments, const char *suffix)
+/* Frees `message`. */
+static void print(const char *prefix, char *message, const char *suffix)
 {
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
     g_autofree char *printable = text_printable(message);
+    g_free(message);
     flockfile(stderr);
     if (diverted)
         g_async_queue_push(diverted, g_strconcat("memtrace: ", prefix, printable, NULL));
@@ -30,27 +30,19 @@ static void print(const char *prefix, const char *format, va_list arguments, con
     funlockfile(stderr);
 }
 
-#define PRINT(prefix, format, suffix)             \
-    do {                                          \
-        va_list arguments;                        \
-        va_start(arguments, format);              \
-        print(prefix, format, arguments, suffix); \
-        va_end(arguments);                        \
-    } while (0)
-
 void log_info(const char *format, ...)
 {
-    PRINT("", format, "\n");
+    print("", FORMAT_ARGUMENTS(format), "\n");
 }
 
 void log_warning(const char *format, ...)
 {
-    PRINT("warning: ", format, "\n");
+    print("warning: ", FORMAT_ARGUMENTS(format), "\n");
 }
 
 void log_error(const char *format, ...)
 {
-    PRINT("error: ", format, "\n");
+    print("error: ", FORMAT_ARGUMENTS(format), "\n");
 }
 
 void log_progress(const char *format, ...)
@@ -62,7 +54,7 @@ void log_progress(const char *format, ...)
     if (now >= progress_due) {
         progress_due = now + NEXT_PROGRESS_US;
         if (!diverted && isatty(STDERR_FILENO))
-            PRINT("", format, "");
+            print("", FORMAT_ARGUMENTS(format), "");
     }
     funlockfile(stderr);
 }

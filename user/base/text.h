@@ -4,6 +4,16 @@
 #include <glib.h>
 #include <stdbool.h>
 
+/* In a printf-like function, the text that its arguments give. Free it. */
+#define FORMAT_ARGUMENTS(format)                               \
+    ({                                                         \
+        va_list arguments;                                     \
+        va_start(arguments, format);                           \
+        char *formatted = g_strdup_vprintf(format, arguments); \
+        va_end(arguments);                                     \
+        formatted;                                             \
+    })
+
 /* Besides the control codes, those that break a line or reorder the text that follows. */
 bool text_is_control(gunichar character);
 /* Valid UTF-8 with every control character spelt out, so it is inert on a terminal. Free it. */

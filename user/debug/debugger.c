@@ -9,10 +9,7 @@ FILE *debugger_output(const struct debugger *debugger)
 
 void debugger_say(struct debugger *debugger, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *line = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *line = FORMAT_ARGUMENTS(format);
     g_autofree char *printable = text_printable(line);
     fprintf(debugger_output(debugger), "%s\n", printable);
     fflush(debugger_output(debugger));

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/numbers.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "import/msmemscope.h"
 
@@ -29,10 +30,7 @@ struct import {
 G_GNUC_PRINTF(3, 4)
 static void add_note(const struct import *import, enum note_kind kind, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *text = FORMAT_ARGUMENTS(format);
     log_warning("%s: %s", import->path, text);
     session_writer_append(import->session, &(struct record){RECORD_NOTE, .note = {kind, 0, text}});
 }

@@ -39,10 +39,7 @@ static const char *after_columns(const char *text, int columns)
 
 void lines_add(struct lines *lines, enum line_style style, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *raw = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *raw = FORMAT_ARGUMENTS(format);
     g_autofree char *text = g_strchomp(text_printable(raw));
     bool fits = !*after_columns(text, lines->width);
     const char *end = after_columns(text, lines->width - (fits ? 0 : (int)strlen(ELLIPSIS)));

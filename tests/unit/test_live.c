@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "analyzers/core/trend_tracker.h"
 #include "base/units.h"
 #include "suite.h"
 #include "top/view.h"
@@ -103,6 +104,27 @@ START_TEST(a_leak_grows_and_a_jump_does_not)
 }
 END_TEST
 
+/* The report judges once, at the end. Judging at each reading must lead to the same rate. */
+START_TEST(growth_is_what_the_report_would_say)
+{
+    struct trend_tracker *tracker = trend_tracker_new();
+    replay_observe(live_replay_lock(live),
+                   (struct proc_poller){.changed = trend_tracker_changed, .state = tracker});
+    live_replay_unlock(live);
+    struct meter *meter = meter_new(live);
+    OWNED(reading) *reading = read_for(meter, _i, 0);
+    const struct stack_reading *leak = (struct stack_reading *)reading->stacks->data;
+
+    struct trend trend = {0};
+    trend_tracker_sum(tracker, live_replay_lock(live), leak->site, &trend);
+    live_replay_unlock(live);
+    ck_assert_int_eq(trend_judge(&trend).verdict, VERDICT_GROWING);
+    ck_assert_uint_eq(leak->growth, trend_judge(&trend).bytes_per_second);
+    meter_free(meter);
+    trend_tracker_free(tracker);
+}
+END_TEST
+
 START_TEST(any_keys_at_any_size_fill_the_screen)
 {
     struct meter *meter = meter_new(live);
@@ -126,5 +148,6 @@ void add_tests(TCase *tests)
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_test(tests, feeder_does_not_wait_for_a_reader);
     tcase_add_loop_test(tests, a_leak_grows_and_a_jump_does_not, 1, 31);
+    tcase_add_loop_test(tests, growth_is_what_the_report_would_say, 10, 40);
     tcase_add_test(tests, any_keys_at_any_size_fill_the_screen);
 }

@@ -142,8 +142,10 @@ def test_collector_stops_before_its_cgroup_runs_out(workspace):
     (root / "tight").mkdir()
     (root / "tight/memory.max").write_text(str(24 * MIB))
     confined = ["sh", "-c", f'echo $$ >{root}/tight/cgroup.procs && exec "$@"', "sh"]
+    # It leaves the cgroup, as it alone needs more than the limit.
+    program = f"echo $$ >{root}/cgroup.procs && sprawl 100000 1 0 && echo done && cat"
     collector = workspace.start(*confined, workspace.memtrace, "collect", "--memory-threshold", 0,
-                                "sh", "-c", "sprawl 100000 1 0 && echo done && cat")
+                                "sh", "-c", program)
     collector.expect("limit of its cgroup", on_stderr=True).expect("done").finish()
     (root / "tight/memory.max").write_text(str(6 * MIB))
     report = workspace.run(*confined, workspace.memtrace, "report", "-i",

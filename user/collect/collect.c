@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sys/resource.h>
 
@@ -281,6 +282,7 @@ static bool finish(struct collection *collection, GError **error)
 
 static void await_program(struct collection *collection)
 {
+    malloc_trim(0); /* the program may need the memory that the recording took */
     if (!collection->program->has_ended)
         log_info("recording has stopped; waiting for %s", collection->options->program[0]);
     while (!collection->program->has_ended) {

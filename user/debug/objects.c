@@ -129,7 +129,7 @@ uint64_t objects_recorder(const struct objects *objects)
     return recorder_find(objects->tracee);
 }
 
-unsigned objects_walk(const struct objects *objects, const struct user_regs_struct *registers,
+unsigned objects_walk(const struct objects *objects, const struct thread_registers *registers,
                       uint32_t depth, struct native_stack *stack)
 {
     return stack_walk(objects->tracee, objects->has_placed ? objects->placed : NULL, registers,

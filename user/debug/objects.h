@@ -2,12 +2,12 @@
 #pragma once
 
 #include <sys/types.h>
-#include <sys/user.h>
 
 #include "binary/symbolizer.h"
 #include "process/cpython.h"
 #include "process/native_stack.h"
 #include "process/symbolizers.h"
+#include "thread/registers.h"
 
 struct objects;
 
@@ -32,7 +32,7 @@ const struct code_range *objects_find(const struct objects *objects, uint64_t ad
 /* Even where the process itself may not read. */
 bool objects_read(const struct objects *objects, uint64_t address, void *bytes, size_t size);
 /* stack_walk(), with the rules of the placed ones too. */
-unsigned objects_walk(const struct objects *objects, const struct user_regs_struct *registers,
+unsigned objects_walk(const struct objects *objects, const struct thread_registers *registers,
                       uint32_t depth, struct native_stack *stack);
 /* The code of the Python whose frames are read, or NULL. */
 const struct code_range *objects_python(const struct objects *objects);

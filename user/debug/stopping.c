@@ -1,8 +1,6 @@
 #include "debug/stopping.h"
 
 #include <inttypes.h>
-#include <sys/ptrace.h>
-#include <sys/user.h>
 
 #include "base/log.h"
 #include "collect/debug_control/debug_control.h"
@@ -11,6 +9,7 @@
 #include "debug/inspection.h"
 #include "process/hold.h"
 #include "process/procfs.h"
+#include "thread/registers.h"
 
 bool stopping_hold_all(struct debugger *debugger)
 {
@@ -30,8 +29,8 @@ bool stopping_hold_all(struct debugger *debugger)
 /* 0 unless the thread is held. */
 static uint64_t next_instruction(pid_t tid)
 {
-    struct user_regs_struct registers;
-    return ptrace(PTRACE_GETREGS, tid, NULL, &registers) == 0 ? registers.rip : 0;
+    struct thread_registers registers;
+    return THREAD_GET_ALL(tid, &registers) == 0 ? registers.ip : 0;
 }
 
 bool stopping_select(struct debugger *debugger, uint32_t image, pid_t tid)

@@ -1,8 +1,6 @@
 #include "debug/thread_stack.h"
 
 #include <string.h>
-#include <sys/ptrace.h>
-#include <sys/user.h>
 
 #include "process/python_code.h"
 #include "process/python_merge.h"
@@ -17,7 +15,7 @@ typedef struct python_codes python_context;
 
 #include "unwind/python_walk.h"
 
-static uint64_t walked_fs_base;
+static uint64_t walked_thread_pointer;
 
 CAPTURE_INLINE bool python_read(python_thread *thread, void *to, uint64_t address, uint32_t size)
 {
@@ -26,7 +24,7 @@ CAPTURE_INLINE bool python_read(python_thread *thread, void *to, uint64_t addres
 
 CAPTURE_INLINE uint64_t python_self(void)
 {
-    return walked_fs_base;
+    return walked_thread_pointer;
 }
 
 CAPTURE_INLINE struct event *python_begin_event(python_thread *thread)
@@ -43,7 +41,7 @@ CAPTURE_INLINE bool python_end_event(python_context *context, G_GNUC_UNUSED pyth
 
 static enum walk_end walk_with_python(const struct objects *objects,
                                       const struct code_range *python,
-                                      const struct user_regs_struct *registers, GArray *frames)
+                                      const struct thread_registers *registers, GArray *frames)
 {
     struct python_codes *codes = python_codes_new();
     g_autofree python_thread *thread = g_new0(python_thread, 1);
@@ -52,7 +50,7 @@ static enum walk_end walk_with_python(const struct objects *objects,
     walk->runtime = python->module->python->runtime;
     walk->runtime.interpreters += python->bias;
     walk->runtime.finalizing += python->bias;
-    walked_fs_base = registers->fs_base;
+    walked_thread_pointer = registers->thread_pointer;
     python_take_stack(codes, thread, MAX_PYTHON_FRAMES);
 
     struct native_stack native;
@@ -80,8 +78,8 @@ static enum walk_end walk_with_python(const struct objects *objects,
 GArray *thread_stack_take(const struct objects *objects, pid_t tid, enum walk_end *end,
                           GError **error)
 {
-    struct user_regs_struct registers;
-    if (ptrace(PTRACE_GETREGS, tid, 0, &registers) != 0) {
+    struct thread_registers registers;
+    if (THREAD_GET_ALL(tid, &registers) != 0) {
         error_set_errno(error, "cannot read the registers of thread %d", tid);
         return NULL;
     }
@@ -102,8 +100,8 @@ GArray *thread_stack_take(const struct objects *objects, pid_t tid, enum walk_en
 
 unsigned thread_stack_count_own(const struct objects *objects, pid_t tid)
 {
-    struct user_regs_struct registers;
-    if (ptrace(PTRACE_GETREGS, tid, 0, &registers) != 0)
+    struct thread_registers registers;
+    if (THREAD_GET_ALL(tid, &registers) != 0)
         return 0;
     struct native_stack stack;
     return objects_walk(objects, &registers, 1, &stack);

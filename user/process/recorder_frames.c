@@ -4,13 +4,13 @@
 
 #include "abi/recorder_memory.h"
 #include "binary/eh_frame.h"
+#include "code/decoder.h"
 #include "process/code_areas.h"
 #include "process/recorder_blob.h"
 #include "unwind/walk.h"
 
 /* More than a moved prologue or a wrapper's arguments take, unless it makes room for an array. */
 #define MAX_SCANNED_WORDS 128
-#define MAX_CALL_SIZE 7
 
 bool read_stack_word(void *tracee, uint64_t address, uint64_t *value)
 {
@@ -32,19 +32,19 @@ uint64_t recorder_find(const struct tracee *tracee)
 }
 
 void recorder_frames_init(struct recorder_frames *frames, const struct tracee *tracee,
-                          uint64_t gs_base)
+                          uint64_t thread_slot)
 {
     *frames = (struct recorder_frames){.tracee = tracee};
     struct recorder_thread thread;
     if (!tracee->own_areas ||
-        !tracee_read(tracee, gs_base, &thread, offsetof(struct recorder_thread, random)) ||
-        (uint64_t)thread.self != gs_base)
+        !tracee_read(tracee, thread_slot, &thread, offsetof(struct recorder_thread, random)) ||
+        (uint64_t)thread.self != thread_slot)
         return;
     for (uint32_t i = 0; i < MIN(thread.capture.open_count, MAX_OPEN_CALLS); i++) {
         const struct frame_registers *caller = &thread.capture.open[i].caller;
         /* A call that an exception has left stays open until the thread's next. */
         uint64_t returns_to;
-        if (!read_stack_word((void *)tracee, caller->sp - 8, &returns_to) ||
+        if (!read_stack_word((void *)tracee, caller->sp - CALL_PUSH_BYTES, &returns_to) ||
             returns_to != caller->ip)
             continue;
         frames->wrapper_sp[frames->count] = thread.wrapper_sp[i];
@@ -71,15 +71,9 @@ static const struct frame_registers *wrapper_caller(const struct recorder_frames
 static bool follows_call(const struct recorder_frames *frames, uint64_t address)
 {
     uint8_t before[MAX_CALL_SIZE];
-    if ((!code_range_at(frames->tracee->code, address) && !is_own_code(frames, address)) ||
-        !tracee_read(frames->tracee, address - sizeof before, before, sizeof before))
-        return false;
-    for (size_t size = 2; size <= sizeof before; size++) {
-        const uint8_t *call = before + sizeof before - size;
-        if (size == 5 ? call[0] == 0xe8 : call[0] == 0xff && (call[1] & 0x38) == 0x10)
-            return true;
-    }
-    return false;
+    return (code_range_at(frames->tracee->code, address) || is_own_code(frames, address)) &&
+           tracee_read(frames->tracee, address - sizeof before, before, sizeof before) &&
+           code_ends_in_call(before);
 }
 
 /* A hook's own few instructions have no rules, but keep little above the return address. */

@@ -16,7 +16,7 @@ struct recorder_frames {
 uint64_t recorder_find(const struct tracee *tracee);
 
 void recorder_frames_init(struct recorder_frames *frames, const struct tracee *tracee,
-                          uint64_t gs_base);
+                          uint64_t thread_slot);
 
 /* If `frame` is one of memtrace's, moves it outward, sets `*end` and returns true. */
 bool recorder_frames_skip(const struct recorder_frames *frames, struct frame_registers *frame,

@@ -32,13 +32,12 @@ static unwind_rule find_rule(const struct tracee *tracee, const GArray *placed, 
 }
 
 unsigned stack_walk(const struct tracee *tracee, const GArray *placed,
-                    const struct user_regs_struct *registers, uint32_t depth,
+                    const struct thread_registers *registers, uint32_t depth,
                     struct native_stack *stack)
 {
-    struct frame_registers frame = {registers->rip | FRAME_IS_EXACT, registers->rsp,
-                                    registers->rbp};
+    struct frame_registers frame = registers_frame(registers);
     struct recorder_frames own;
-    recorder_frames_init(&own, tracee, registers->gs_base);
+    recorder_frames_init(&own, tracee, registers->slot);
     unsigned innermost_own = 0;
     stack->count = 0;
     stack->end = WALK_NOT_ENDED;

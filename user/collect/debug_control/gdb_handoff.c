@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
@@ -13,7 +12,7 @@
 
 struct handed_thread {
     pid_t tid;
-    struct user_regs_struct registers;
+    struct thread_registers registers;
     int signal; /* that it was about to get, and would not raise again; or 0 */
     bool is_at_signal;
 };
@@ -35,7 +34,7 @@ static bool examine(struct handed_thread *thread, GError **error)
 {
     siginfo_t stop = {0};
     int status = 0;
-    ptrace(PTRACE_GETREGS, thread->tid, NULL, &thread->registers);
+    THREAD_GET_ALL(thread->tid, &thread->registers);
     ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &stop);
     hold_await(thread->tid, &status);
     int event = status >> 8;
@@ -131,10 +130,10 @@ bool gdb_handoff_end(struct gdb_handoff *ended, struct gdb_handoff_outcome *outc
     for (guint i = 0; i < gdb_handoff->threads->len; i++) {
         const struct handed_thread *thread =
             &g_array_index(gdb_handoff->threads, struct handed_thread, i);
-        struct user_regs_struct now;
+        struct thread_registers now;
         known += has_pid(tids, thread->tid);
-        if (ptrace(PTRACE_GETREGS, thread->tid, NULL, &now) != 0 ||
-            now.rip != thread->registers.rip || now.rsp != thread->registers.rsp)
+        if (THREAD_GET_ALL(thread->tid, &now) != 0 || now.ip != thread->registers.ip ||
+            now.sp != thread->registers.sp)
             continue;
         unmoved++;
         if (thread->signal)

@@ -144,7 +144,8 @@ static bool serve(struct supervisor *supervisor, struct space *space, union cont
         space->stays_attached = true;
         break;
     case ASK_SLOT_TAKEN:
-        remove_hooks(supervisor, space, "took over the gs register, which the recorder uses");
+        remove_hooks(supervisor, space,
+                     "took over the " SLOT_REGISTER " register, which the recorder uses");
         break;
     case ASK_UNMAP:
         remove_hooks(supervisor, space, "unmapped or changed the recorder's memory");

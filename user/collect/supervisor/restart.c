@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/user.h>
 
 #include "base/cleanup.h"
 #include "base/units.h"
@@ -40,22 +39,23 @@ static uint64_t socket_timeout(pid_t pid, int fd, int option)
 }
 
 /* UINT64_MAX if it has none, and 0 if that is not known. `*result` is what it gives at its end. */
-static uint64_t timeout_of(pid_t pid, pid_t tid, const struct user_regs_struct *registers,
+static uint64_t timeout_of(pid_t pid, pid_t tid, const struct thread_registers *registers,
                            long *result)
 {
+    uint64_t fourth = registers_argument(registers, 3);
     *result = -EAGAIN;
-    switch (registers->orig_rax) {
+    switch (registers->call) {
     case SYS_epoll_wait:
     case SYS_epoll_pwait:
         *result = 0;
-        return (int)registers->r10 < 0 ? UINT64_MAX : (uint32_t)registers->r10 * NS_PER_MS;
+        return (int)fourth < 0 ? UINT64_MAX : (uint32_t)fourth * NS_PER_MS;
     case SYS_epoll_pwait2:
         *result = 0;
-        return timespec_at(tid, registers->r10);
+        return timespec_at(tid, fourth);
     case SYS_semtimedop:
-        return timespec_at(tid, registers->r10);
+        return timespec_at(tid, fourth);
     case SYS_rt_sigtimedwait:
-        return timespec_at(tid, registers->rdx);
+        return timespec_at(tid, registers_argument(registers, 2));
     case SYS_semop:
         return UINT64_MAX;
     case SYS_read:
@@ -65,13 +65,13 @@ static uint64_t timeout_of(pid_t pid, pid_t tid, const struct user_regs_struct *
     case SYS_recvmmsg:
     case SYS_accept:
     case SYS_accept4:
-        return socket_timeout(pid, (int)registers->rdi, SO_RCVTIMEO);
+        return socket_timeout(pid, (int)registers_argument(registers, 0), SO_RCVTIMEO);
     case SYS_write:
     case SYS_writev:
     case SYS_sendto:
     case SYS_sendmsg:
     case SYS_sendmmsg:
-        return socket_timeout(pid, (int)registers->rdi, SO_SNDTIMEO);
+        return socket_timeout(pid, (int)registers_argument(registers, 0), SO_SNDTIMEO);
     default:
         return 0;
     }
@@ -79,8 +79,8 @@ static uint64_t timeout_of(pid_t pid, pid_t tid, const struct user_regs_struct *
 
 void restart_if_ignored(struct restart *restart, pid_t tid, int signal)
 {
-    struct user_regs_struct registers;
-    if (ptrace(PTRACE_GETREGS, tid, NULL, &registers) != 0 || (long)registers.rax != -EINTR)
+    struct thread_registers registers;
+    if (THREAD_GET_ALL(tid, &registers) != 0 || (long)registers.result != -EINTR)
         return;
     g_autofree char *status = procfs_read(tid, "status", NULL);
     if (!is_ignored(status, signal))
@@ -100,5 +100,5 @@ void restart_if_ignored(struct restart *restart, pid_t tid, int signal)
     }
     restart->first_at = 0;
     if (timeout)
-        ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rax), result);
+        THREAD_SET(tid, result, result);
 }

@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/ptrace.h>
-#include <sys/user.h>
 
 #include "process/hardware.h"
 
@@ -143,7 +141,7 @@ static void take_value(const struct watched_range *range, struct piece *piece,
 /* Of hits that the thread has run on from, only the place is known, and the value after the last.
  */
 static bool take_hits(struct watched_range *range, const struct watched_thread *thread,
-                      const struct user_regs_struct *registers)
+                      const struct thread_registers *registers)
 {
     struct native_stack stack;
     bool has_written = false;
@@ -154,7 +152,7 @@ static bool take_hits(struct watched_range *range, const struct watched_thread *
             struct seen_write write = {thread->tid, piece->address, piece->bytes, .stack = &stack,
                                        .ip = ip};
             is_last = !hardware_has_hit(thread->points[i]);
-            write.is_stopped_at = is_last && registers && registers->rip == ip;
+            write.is_stopped_at = is_last && registers && registers->ip == ip;
             stack.end = WALK_BROKEN;
             stack.count = 1;
             stack.frames[0] = ip;
@@ -176,9 +174,8 @@ static bool take_hits(struct watched_range *range, const struct watched_thread *
 bool watched_range_serve(struct watched_range *range, pid_t tid)
 {
     const struct watched_thread *thread = g_hash_table_lookup(range->threads, GINT_TO_POINTER(tid));
-    struct user_regs_struct registers;
-    return thread && ptrace(PTRACE_GETREGS, tid, NULL, &registers) == 0 &&
-           take_hits(range, thread, &registers);
+    struct thread_registers registers;
+    return thread && THREAD_GET_ALL(tid, &registers) == 0 && take_hits(range, thread, &registers);
 }
 
 static void retire_thread(struct watched_range *range, struct watched_thread *thread)

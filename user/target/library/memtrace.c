@@ -5,16 +5,11 @@
 #include "abi/announcement.h"
 #pragma GCC visibility pop
 
+#include "machine/cpu.h"
 #include "target/library/announce.h"
 
-/* In assembly, so that no compiler merges them or drops their arguments. */
-#define DEFINE_HOOK(name)                                                                          \
-    __asm__(".pushsection .text\n.balign 16\n.globl " #name "\n.type " #name ", @function\n" #name \
-            ":\n.cfi_startproc\n" HOOKABLE_NOTHING ".cfi_endproc\n"                                \
-            ".size " #name ", . - " #name "\n.popsection")
-
-DEFINE_HOOK(memtrace_announce);
-DEFINE_HOOK(memtrace_announce_stackless);
+DEFINE_HOOKABLE(memtrace_announce);
+DEFINE_HOOKABLE(memtrace_announce_stackless);
 
 void memtrace_mark(const char *text)
 {

@@ -200,3 +200,13 @@ bool instruction_decode_past_nops(struct elf_file *file, uint64_t address,
     }
     return false;
 }
+
+bool code_ends_in_call(const uint8_t bytes[MAX_CALL_SIZE])
+{
+    for (size_t size = 2; size <= MAX_CALL_SIZE; size++) {
+        const uint8_t *call = bytes + MAX_CALL_SIZE - size;
+        if (size == 5 ? call[0] == 0xe8 : call[0] == 0xff && (call[1] & 0x38) == 0x10)
+            return true;
+    }
+    return false;
+}

@@ -50,6 +50,10 @@ bool instruction_decode(struct elf_file *file, uint64_t address, struct instruct
 bool instruction_decode_past_nops(struct elf_file *file, uint64_t address,
                                   struct instruction *instruction);
 
+#define MAX_CALL_SIZE 7
+/* Whether the last of these bytes could be a call. */
+bool code_ends_in_call(const uint8_t bytes[MAX_CALL_SIZE]);
+
 static inline bool instruction_falls_through(const struct instruction *instruction)
 {
     return instruction->flow <= FLOW_BRANCH;

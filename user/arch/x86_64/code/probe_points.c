@@ -2,10 +2,10 @@
 
 #include "code/decoder.h"
 #include "code/flow.h"
+#include "machine/constants.h"
 
 #define MAX_THUNK_HOPS 16
 #define MAX_ENTRY_DISTANCE 64
-#define ARGUMENT_REGISTERS 6
 
 /* A function may also begin by jumping to the test of its own loop. */
 static bool jumps_to_other_function(struct elf_file *file, uint64_t address, uint64_t *target)
@@ -68,7 +68,7 @@ uint64_t function_entry_point(struct elf_file *file, uint64_t address, uint64_t 
     uint64_t start, end = address + size;
     if (!size && !code_bounds(file, address, &start, &end))
         return address;
-    unsigned arguments = (1U << MIN(argument_count, ARGUMENT_REGISTERS)) - 1;
+    unsigned arguments = (1U << MIN(argument_count, REGISTER_ARGUMENTS)) - 1;
     unsigned kept = REGISTER_STACK | REGISTER_FRAME | arguments * REGISTER_FIRST_ARGUMENT;
     uint64_t point = first_emulated(file, address, MIN(end, address + MAX_ENTRY_DISTANCE), kept);
     return point != address && is_reached_only_from_entry(file, address, size, point) ? point

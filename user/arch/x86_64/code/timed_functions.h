@@ -8,7 +8,10 @@
 #define LANDING_CODE "\xff\xd3" /* call *%rbx */
 #define LANDING_REGISTER 3
 
-/* As assembly, to be probed. The kernel emulates `push`, and single-steps `mov`. */
-#define EMULATED_FUNCTION "push %rbx; pop %rbx; mov %rdi, %rax; ret"
-#define STEPPED_FUNCTION "mov %rdi, %rax; push %rbx; pop %rbx; ret"
-#define RETURN_OFFSET 5 /* in both */
+/* To be probed: in each pair, the kernel emulates the first's entry and steps the second's. */
+#define DEFINE_PROBED_PAIRS(name, count)                                     \
+    __asm__(".pushsection .text\n.balign 16\n" #name ":\n.rept " #count "\n" \
+            "push %rbx; pop %rbx; mov %rdi, %rax; ret; .balign 16\n"         \
+            "mov %rdi, %rax; push %rbx; pop %rbx; ret; .balign 16\n.endr\n.popsection")
+#define FUNCTION_SIZE 16
+#define RETURN_OFFSET 5

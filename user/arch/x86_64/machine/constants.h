@@ -24,6 +24,10 @@ static inline bool is_user_address(uint64_t address)
 }
 
 #define REGISTER_ARGUMENTS 6
+/* The bytes below sp that a function may be using. */
+#define RED_ZONE 128
+#define SYSCALL_SIZE 2
+#define TRAP_FLAG UINT64_C(0x100) /* single-steps */
 /* The byte that a uprobe or a debugger puts over an instruction. */
 #define BREAKPOINT 0xcc
 /* Hardware breakpoints and watchpoints together, in one thread; and the bytes that one covers. */
@@ -31,5 +35,3 @@ static inline bool is_user_address(uint64_t address)
 #define HARDWARE_WIDEST 8
 /* The register that points at a thread's struct recorder_thread, for messages. */
 #define SLOT_REGISTER "gs"
-/* The body of a function that does nothing, with room for a hook's jump. */
-#define HOOKABLE_NOTHING ".fill 8, 1, 0x90\nret\n"

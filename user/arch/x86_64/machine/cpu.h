@@ -61,3 +61,9 @@ static inline bool call_takes_slot_register(uint64_t number, const uint64_t *arg
 {
     return number == __NR_arch_prctl && (int)arguments[0] == ARCH_SET_GS;
 }
+
+/* An empty function with room for a hook's jump. A compiler would merge it, or drop its calls. */
+#define DEFINE_HOOKABLE(name)                                                                      \
+    __asm__(".pushsection .text\n.balign 16\n.globl " #name "\n.type " #name ", @function\n" #name \
+            ":\n.cfi_startproc\n.fill 8, 1, 0x90\nret\n.cfi_endproc\n"                             \
+            ".size " #name ", . - " #name "\n.popsection")

@@ -5,11 +5,6 @@
 
 #include "thread/thread.h"
 
-/* The bytes below sp that a function may be using. */
-#define RED_ZONE 128
-#define SYSCALL_SIZE 2
-#define TRAP_FLAG 0x100ULL
-
 /* What the cave pops to restore the thread. It lies below the red zone. */
 struct return_frame {
     uint64_t deferred_signals;

@@ -6,11 +6,8 @@
 
 #include "trapper/trapper.h"
 
-#define SYSCALL_SIZE 2
-#define RED_ZONE 128
 #define CLONE_STUBS 64
 #define CLONE_STUB_SIZE 16
-#define ARCH_SET_FS 0x1002
 #define STACK_IS_DISABLED 2
 /* The program's handler, a call in it, and the code of both. */
 #define FRAMES_ON_A_SIGNAL_STACK 3

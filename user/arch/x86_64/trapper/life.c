@@ -6,7 +6,6 @@
 #include "target/recorder/host.h"
 #include "trapper/trapper.h"
 
-#define ARCH_GET_FS 0x1003
 #define SET_MASK 2
 
 struct trapper trapper;

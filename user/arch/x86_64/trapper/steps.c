@@ -5,7 +5,6 @@
 #include "target/recorder/host.h"
 #include "trapper/trapper.h"
 
-#define TRAP_FLAG 0x100
 #define DIRECTION_FLAG 0x400
 #define FAULT_IS_WRITE 2
 #define MAX_INSTRUCTION_SIZE 15

@@ -4,8 +4,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/ptrace.h>
-#include <sys/user.h>
 
 #include "binary/demangle.h"
 #include "collect/engine/ptrace/recorder_instance.h"
@@ -14,6 +12,7 @@
 #include "common/embed.h"
 #include "process/hardware.h"
 #include "process/recorder_blob.h"
+#include "thread/registers.h"
 
 EMBED_FILE(trapper, "trapper.bin");
 
@@ -91,7 +90,7 @@ uint64_t trapper_code_size(void)
 
 uint64_t trapper_find(const struct tracee *tracee, pid_t tid)
 {
-    uint64_t slot = ptrace(PTRACE_PEEKUSER, tid, offsetof(struct user_regs_struct, gs_base), NULL);
+    uint64_t slot = THREAD_GET(tid, slot);
     uint64_t process, trapper;
     struct trapper_directory directory;
     bool is_there =

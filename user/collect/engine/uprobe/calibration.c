@@ -13,7 +13,6 @@
 /* The styles take turns, so that a slow moment of the machine spoils few of each one's samples. */
 #define ROUNDS 15
 #define CALLS_IN_A_ROUND 8
-#define FUNCTION_SIZE 16
 #define NO_IMAGE UINT32_MAX
 
 enum {
@@ -22,8 +21,7 @@ enum {
 };
 
 /* One for each style, in their order. */
-__asm__(".pushsection .text\n.balign 16\nempty_functions:\n.rept 3\n" EMULATED_FUNCTION
-        "\n.balign 16\n" STEPPED_FUNCTION "\n.balign 16\n.endr\n.popsection");
+DEFINE_PROBED_PAIRS(empty_functions, 3);
 extern const char empty_functions[] __attribute__((visibility("hidden")));
 
 /* The first object is the program. */

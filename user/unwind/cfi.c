@@ -1,22 +1,9 @@
 /* Finds and parses entries. cfi_rows.c runs their instructions. */
 #include "unwind/cfi.h"
 
-enum {
-    POINTER_NATIVE = 0x00,
-    POINTER_ULEB128 = 0x01,
-    POINTER_U16 = 0x02,
-    POINTER_U32 = 0x03,
-    POINTER_U64 = 0x04,
-    POINTER_SLEB128 = 0x09,
-    POINTER_S16 = 0x0a,
-    POINTER_S32 = 0x0b,
-    POINTER_S64 = 0x0c,
-    POINTER_FORMAT = 0x0f,
-    POINTER_PC_RELATIVE = 0x10,
-    POINTER_DATA_RELATIVE = 0x30,
-    POINTER_OMITTED = 0xff,
-};
+#include <dwarf.h>
 
+#define POINTER_FORMAT 0x0f
 /* Real ones take under 64 bytes. Many FDEs share a CIE, so a huge one would cost each of them. */
 #define MAX_CIE_SIZE 256
 
@@ -28,21 +15,21 @@ struct fde_layout {
 static uint64_t read_number(struct cursor *cursor, uint8_t encoding)
 {
     switch (encoding & POINTER_FORMAT) {
-    case POINTER_S32:
+    case DW_EH_PE_sdata4:
         return (uint64_t)cursor_signed(cursor, 4);
-    case POINTER_U32:
+    case DW_EH_PE_udata4:
         return cursor_unsigned(cursor, 4);
-    case POINTER_NATIVE:
-    case POINTER_U64:
-    case POINTER_S64:
+    case DW_EH_PE_absptr:
+    case DW_EH_PE_udata8:
+    case DW_EH_PE_sdata8:
         return cursor_unsigned(cursor, 8);
-    case POINTER_U16:
+    case DW_EH_PE_udata2:
         return cursor_unsigned(cursor, 2);
-    case POINTER_S16:
+    case DW_EH_PE_sdata2:
         return (uint64_t)cursor_signed(cursor, 2);
-    case POINTER_ULEB128:
+    case DW_EH_PE_uleb128:
         return cursor_uleb128(cursor);
-    case POINTER_SLEB128:
+    case DW_EH_PE_sleb128:
         return (uint64_t)cursor_sleb128(cursor);
     default:
         cursor_fail(cursor);
@@ -55,7 +42,7 @@ static uint64_t read_address(struct cursor *cursor, uint8_t encoding, uint64_t h
 {
     uint64_t value = read_number(cursor, encoding);
     unsigned relation = encoding & ~POINTER_FORMAT;
-    if (relation == POINTER_PC_RELATIVE)
+    if (relation == DW_EH_PE_pcrel)
         return here + value;
     if (relation)
         cursor_fail(cursor);
@@ -72,7 +59,7 @@ bool cfi_read_header(struct cfi_source *source, const uint8_t *header, uint64_t 
     uint8_t table_encoding = cursor_byte(&cursor);
     source->frames_address = read_address(&cursor, frames_encoding, address + 4);
     uint64_t count = read_number(&cursor, count_encoding);
-    if (cursor.failed || version != 1 || table_encoding != (POINTER_DATA_RELATIVE | POINTER_S32) ||
+    if (cursor.failed || version != 1 || table_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4) ||
         count > cursor_left(&cursor) / sizeof *source->table ||
         (uintptr_t)cursor.next % _Alignof(struct cfi_table_entry))
         return false;
@@ -125,7 +112,7 @@ static bool read_cie(struct cursor cie, struct cfi_fde *fde, struct fde_layout *
     fde->is_signal_frame = false;
 
     uint8_t first_letter = cursor_byte(&letters);
-    *layout = (struct fde_layout){POINTER_NATIVE, POINTER_OMITTED, first_letter == 'z'};
+    *layout = (struct fde_layout){DW_EH_PE_absptr, DW_EH_PE_omit, first_letter == 'z'};
     if (layout->has_augmentation &&
         !read_augmentation(letters, cursor_take(&cie, cursor_uleb128(&cie)), fde, layout))
         return false;
@@ -145,7 +132,7 @@ static bool read_fde(const struct cfi_source *source, struct cursor entry, struc
     fde->end = fde->start + read_number(&entry, layout.address_encoding);
     struct cursor data = cursor_take(&entry, layout.has_augmentation ? cursor_uleb128(&entry) : 0);
     fde->has_lsda =
-        layout.lsda_encoding != POINTER_OMITTED && read_number(&data, layout.lsda_encoding);
+        layout.lsda_encoding != DW_EH_PE_omit && read_number(&data, layout.lsda_encoding);
     fde->instructions = entry;
     fde->next_offset = (uint64_t)(entry.end - source->frames);
     return !entry.failed && fde->start < fde->end;

@@ -1,42 +1,11 @@
 /* Runs an FDE's instructions, following only the CFA, bp and the return address (ra). */
 #include "unwind/cfi.h"
 
-enum {
-    CFA_NOP = 0x00,
-    CFA_ADVANCE_1 = 0x02,
-    CFA_ADVANCE_2,
-    CFA_ADVANCE_4,
-    CFA_OFFSET_EXTENDED,
-    CFA_RESTORE_EXTENDED,
-    CFA_UNDEFINED,
-    CFA_SAME_VALUE,
-    CFA_REGISTER,
-    CFA_REMEMBER_STATE,
-    CFA_RESTORE_STATE,
-    CFA_DEFINE,
-    CFA_DEFINE_REGISTER,
-    CFA_DEFINE_OFFSET,
-    CFA_DEFINE_EXPRESSION,
-    CFA_EXPRESSION,
-    CFA_OFFSET_SIGNED,
-    CFA_DEFINE_SIGNED,
-    CFA_DEFINE_OFFSET_SIGNED,
-    CFA_VALUE_OFFSET,
-    CFA_VALUE_OFFSET_SIGNED,
-    CFA_VALUE_EXPRESSION,
-    CFA_ARGUMENTS_SIZE = 0x2e,
-    /* These three hold an operand in their low bits. */
-    CFA_ADVANCE = 0x40,
-    CFA_OFFSET = 0x80,
-    CFA_RESTORE = 0xc0,
-    CFA_OPERAND = 0x3f,
-};
+#include <dwarf.h>
 
-enum {
-    OP_DEREFERENCE = 0x06,
-    OP_LITERAL_0 = 0x30,
-    OP_BP_PLUS = 0x70 + DWARF_BP
-};
+/* DW_CFA_advance_loc, _offset and _restore hold an operand in these bits. */
+#define CFA_OPERAND 0x3f
+#define OP_BP_PLUS (DW_OP_breg0 + DWARF_BP)
 
 /* sp + 8 + ((ip & 15) >= N) * 8: the bytes before N and after it, as little-endian numbers. */
 #define PLT_EXPRESSION_HEAD (0x1a3f00700870 + DWARF_SP + (DWARF_RA << 16))
@@ -100,14 +69,14 @@ static bool match_realigned(struct cursor expression, struct state *state)
     if (cursor_byte(&expression) != OP_BP_PLUS)
         return false;
     set_cfa_offset(state, -(uint64_t)cursor_sleb128(&expression));
-    return cursor_byte(&expression) == OP_DEREFERENCE && ends_cleanly(&expression);
+    return cursor_byte(&expression) == DW_OP_deref && ends_cleanly(&expression);
 }
 
 static bool match_plt(struct cursor expression, struct state *state)
 {
     if (cursor_unsigned(&expression, 6) != PLT_EXPRESSION_HEAD)
         return false;
-    uint64_t threshold = (uint64_t)cursor_byte(&expression) - OP_LITERAL_0;
+    uint64_t threshold = (uint64_t)cursor_byte(&expression) - DW_OP_lit0;
     set_cfa_offset(state, threshold * 8);
     return threshold < 16 && cursor_unsigned(&expression, 4) == PLT_EXPRESSION_TAIL &&
            ends_cleanly(&expression);
@@ -146,23 +115,23 @@ static int saved_at_expression(struct cursor expression)
 static int read_place(struct machine *machine, uint8_t opcode, uint64_t number)
 {
     switch (opcode) {
-    case CFA_OFFSET_EXTENDED:
-    case CFA_OFFSET_SIGNED:
-        return saved_at_offset(read_scaled(machine, opcode == CFA_OFFSET_SIGNED));
-    case CFA_RESTORE_EXTENDED:
+    case DW_CFA_offset_extended:
+    case DW_CFA_offset_extended_sf:
+        return saved_at_offset(read_scaled(machine, opcode == DW_CFA_offset_extended_sf));
+    case DW_CFA_restore_extended:
         return number == DWARF_BP ? machine->initial.bp : machine->initial.ra;
-    case CFA_UNDEFINED:
+    case DW_CFA_undefined:
         return SAVED_UNDEFINED;
-    case CFA_SAME_VALUE:
+    case DW_CFA_same_value:
         return SAVED_NOWHERE;
-    case CFA_EXPRESSION:
+    case DW_CFA_expression:
         return saved_at_expression(read_block(&machine->code));
-    case CFA_VALUE_EXPRESSION:
+    case DW_CFA_val_expression:
         read_block(&machine->code);
         return SAVED_ELSEWHERE;
-    case CFA_REGISTER:
-    case CFA_VALUE_OFFSET:
-    case CFA_VALUE_OFFSET_SIGNED:
+    case DW_CFA_register:
+    case DW_CFA_val_offset:
+    case DW_CFA_val_offset_sf:
         cursor_uleb128(&machine->code);
         return SAVED_ELSEWHERE;
     default:
@@ -185,39 +154,39 @@ static void run_extended(struct machine *machine, uint8_t opcode)
     struct cursor *code = &machine->code;
     struct state *now = &machine->now;
     switch (opcode) {
-    case CFA_NOP:
+    case DW_CFA_nop:
         break;
-    case CFA_DEFINE:
-    case CFA_DEFINE_SIGNED:
+    case DW_CFA_def_cfa:
+    case DW_CFA_def_cfa_sf:
         set_cfa_register(now, cursor_uleb128(code));
-        set_cfa_offset(now,
-                       opcode == CFA_DEFINE ? cursor_uleb128(code) : read_scaled(machine, true));
+        set_cfa_offset(now, opcode == DW_CFA_def_cfa ? cursor_uleb128(code)
+                                                     : read_scaled(machine, true));
         break;
-    case CFA_DEFINE_REGISTER:
+    case DW_CFA_def_cfa_register:
         set_cfa_register(now, cursor_uleb128(code));
         break;
-    case CFA_DEFINE_OFFSET:
+    case DW_CFA_def_cfa_offset:
         set_cfa_offset(now, cursor_uleb128(code));
         break;
-    case CFA_DEFINE_OFFSET_SIGNED:
+    case DW_CFA_def_cfa_offset_sf:
         set_cfa_offset(now, read_scaled(machine, true));
         break;
-    case CFA_DEFINE_EXPRESSION:
+    case DW_CFA_def_cfa_expression:
         set_cfa_expression(now, read_block(code));
         break;
-    case CFA_REMEMBER_STATE:
+    case DW_CFA_remember_state:
         if (machine->remembered_count < MAX_REMEMBERED)
             machine->remembered[machine->remembered_count++] = *now;
         else
             cursor_fail(code);
         break;
-    case CFA_RESTORE_STATE:
+    case DW_CFA_restore_state:
         if (machine->remembered_count)
             *now = machine->remembered[--machine->remembered_count];
         else
             cursor_fail(code);
         break;
-    case CFA_ARGUMENTS_SIZE:
+    case DW_CFA_GNU_args_size:
         cursor_uleb128(code);
         break;
     default:
@@ -231,14 +200,14 @@ static uint64_t run_row(struct machine *machine)
     uint64_t advance = 0;
     while (!advance && cursor_left(&machine->code)) {
         uint8_t opcode = cursor_byte(&machine->code);
-        if (opcode >= CFA_RESTORE)
-            save_register(machine, CFA_RESTORE_EXTENDED, opcode & CFA_OPERAND);
-        else if (opcode >= CFA_OFFSET)
-            save_register(machine, CFA_OFFSET_EXTENDED, opcode & CFA_OPERAND);
-        else if (opcode >= CFA_ADVANCE)
+        if (opcode >= DW_CFA_restore)
+            save_register(machine, DW_CFA_restore_extended, opcode & CFA_OPERAND);
+        else if (opcode >= DW_CFA_offset)
+            save_register(machine, DW_CFA_offset_extended, opcode & CFA_OPERAND);
+        else if (opcode >= DW_CFA_advance_loc)
             advance = opcode & CFA_OPERAND;
-        else if (opcode >= CFA_ADVANCE_1 && opcode <= CFA_ADVANCE_4)
-            advance = cursor_unsigned(&machine->code, 1U << (opcode - CFA_ADVANCE_1));
+        else if (opcode >= DW_CFA_advance_loc1 && opcode <= DW_CFA_advance_loc4)
+            advance = cursor_unsigned(&machine->code, 1U << (opcode - DW_CFA_advance_loc1));
         else
             run_extended(machine, opcode);
     }

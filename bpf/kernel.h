@@ -105,6 +105,14 @@ struct task_struct {
 
 #pragma clang attribute pop
 
+#define TASK_STORAGE(name, value_type)           \
+    struct {                                     \
+        __uint(type, BPF_MAP_TYPE_TASK_STORAGE); \
+        __uint(map_flags, BPF_F_NO_PREALLOC);    \
+        __type(key, int);                        \
+        __type(value, value_type);               \
+    } name SEC(".maps")
+
 static __always_inline struct task_struct *current_task(void)
 {
     return bpf_get_current_task_btf();

@@ -12,18 +12,13 @@
 #define LAST_RESTART_CODE 516
 
 /* On each traced process's first thread, so a reused PID inherits nothing. */
-struct {
-    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-    __type(key, int);
-    __type(value, struct kprobe_target);
-} subjects SEC(".maps");
+TASK_STORAGE(targets, struct kprobe_target);
 
 /* A kprobe runs for every process of the machine, so this comes first. */
 static __always_inline const struct kprobe_target *find_target(void)
 {
     const struct kprobe_target *target =
-        bpf_task_storage_get(&subjects, current_task()->group_leader, NULL, 0);
+        bpf_task_storage_get(&targets, current_task()->group_leader, NULL, 0);
     if (!target || shared.processes[target->slot & (PROCESS_SLOTS - 1)].image != target->image)
         return NULL;
     return target;

@@ -5,10 +5,9 @@
  */
 #pragma once
 
+#include <linux/mman.h>
+
 #define STOP_SIGNAL 19
-#define FIXED_MAPPING 0x10 /* MAP_FIXED */
-#define FIXED_REMAPPING 2  /* MREMAP_FIXED */
-#define EXECUTABLE 4       /* PROT_EXEC */
 
 __noinline int overlaps_code(struct walk *walk, uint64_t start, uint64_t size)
 {
@@ -34,14 +33,13 @@ static __always_inline void notice_moved_code(struct thread_state *state,
 {
     const uint64_t *argument = state->arguments;
     if (action == ACTION_REMAP || action == ACTION_MOVE) {
-        if ((argument[3] & FIXED_REMAPPING) &&
-            overlaps_code(&state->walk, argument[4], argument[2]))
+        if ((argument[3] & MREMAP_FIXED) && overlaps_code(&state->walk, argument[4], argument[2]))
             stop_for_copy(process, (struct moved_code){argument[0], argument[4], argument[2]});
     } else if (action == ACTION_MAP) {
-        if ((argument[3] & FIXED_MAPPING) && overlaps_code(&state->walk, argument[0], argument[1]))
+        if ((argument[3] & MAP_FIXED) && overlaps_code(&state->walk, argument[0], argument[1]))
             process->has_replaced_code = true;
     } else if (action == ACTION_PROTECT && process->has_replaced_code) {
-        if ((argument[2] & EXECUTABLE) && overlaps_code(&state->walk, argument[0], argument[1]))
+        if ((argument[2] & PROT_EXEC) && overlaps_code(&state->walk, argument[0], argument[1]))
             stop_for_copy(process, (struct moved_code){argument[0], argument[0], argument[1]});
     }
 }

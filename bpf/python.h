@@ -6,12 +6,7 @@ typedef struct {
     struct python_walk python;
 } python_thread;
 
-struct {
-    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-    __type(key, int);
-    __type(value, python_thread);
-} python_threads SEC(".maps");
+TASK_STORAGE(python_threads, python_thread);
 
 #define python_context program_context
 #define PYTHON_STEP __noinline

@@ -52,12 +52,7 @@ struct host {
     struct thread_state *state;
 };
 
-struct {
-    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-    __type(key, int);
-    __type(value, struct thread_state);
-} threads SEC(".maps");
+TASK_STORAGE(threads, struct thread_state);
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);

@@ -13,12 +13,11 @@
  */
 #pragma once
 
-#include <stdbool.h>
+#include <linux/mman.h>
 
 #include "abi/announcement.h"
 #include "abi/capture_state.h"
 
-#define ANONYMOUS_MAPPING 0x20 /* MAP_ANONYMOUS */
 /* The red zone, the registers and the FPU state that a signal puts on the stack are more. */
 #define MIN_SIGNAL_FRAME 1024
 /* The layer of a call that has interrupted one of its own layer, which stays open after it. */
@@ -215,7 +214,7 @@ CAPTURE_INLINE void read_entry_operands(struct host *host, const struct probe_ro
     for (int i = BLOCK_VALUES; i < VALUE_COUNT; i++)
         values[i] = operand_at_entry(host, row->operands[i]);
     /* Now, because the descriptor is often closed before the collector could look. */
-    bool has_file = row->action == ACTION_MAP && !(values[VALUE_FLAGS] & ANONYMOUS_MAPPING);
+    bool has_file = row->action == ACTION_MAP && !(values[VALUE_FLAGS] & MAP_ANONYMOUS);
     values[VALUE_OBJECT] = has_file ? host_shared_object(host, (int)values[VALUE_OBJECT]) : 0;
 }
 

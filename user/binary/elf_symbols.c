@@ -16,13 +16,13 @@ static bool read_symbol(struct symbol_table *table, Elf64_Sym *symbol)
     return !bytes.failed;
 }
 
-static bool is_defined_function(const Elf64_Sym *symbol)
+static bool is_defined(const Elf64_Sym *symbol, int type)
 {
-    return ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF;
+    return ELF64_ST_TYPE(symbol->st_info) == type && symbol->st_shndx != SHN_UNDEF;
 }
 
 static struct elf_function describe(struct elf_file *file, const struct symbol_table *table,
-                                    const Elf64_Sym *symbol)
+                                    const Elf64_Sym *symbol, int type)
 {
     const char *name = elf_string_at(table->strings, symbol->st_name);
     const char *version = strchr(name, '@');
@@ -30,7 +30,7 @@ static struct elf_function describe(struct elf_file *file, const struct symbol_t
         g_autofree char *bare = g_strndup(name, version - name);
         name = g_string_chunk_insert_const(file->names, bare);
     }
-    return (struct elf_function){name, is_defined_function(symbol) ? symbol->st_value : 0,
+    return (struct elf_function){name, is_defined(symbol, type) ? symbol->st_value : 0,
                                  symbol->st_size, ELF64_ST_BIND(symbol->st_info) == STB_LOCAL};
 }
 
@@ -89,39 +89,29 @@ static void find_tables(struct elf_file *file, struct symbol_table tables[static
                                   elf_section_bytes(file, elf_getscn(file->elf, header.sh_link))};
 }
 
-void elf_file_each_function(struct elf_file *file, elf_function_visitor *visit, void *context)
+static void each_symbol(struct elf_file *file, int type, elf_function_visitor *visit, void *context)
 {
     struct symbol_table tables[2];
     find_tables(file, tables);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
         for (Elf64_Sym symbol; read_symbol(&tables[i], &symbol);) {
-            if (!is_defined_function(&symbol))
+            if (!is_defined(&symbol, type))
                 continue;
-            struct elf_function function = describe(file, &tables[i], &symbol);
-            if (*function.name)
-                visit(&function, context);
+            struct elf_function found = describe(file, &tables[i], &symbol, type);
+            if (*found.name || type != STT_FUNC)
+                visit(&found, context);
         }
     }
 }
 
-static bool is_defined_variable(const Elf64_Sym *symbol)
+void elf_file_each_function(struct elf_file *file, elf_function_visitor *visit, void *context)
 {
-    return ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT && symbol->st_shndx != SHN_UNDEF;
+    each_symbol(file, STT_FUNC, visit, context);
 }
 
 void elf_file_each_variable(struct elf_file *file, elf_function_visitor *visit, void *context)
 {
-    struct symbol_table tables[2];
-    find_tables(file, tables);
-    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
-        for (Elf64_Sym symbol; read_symbol(&tables[i], &symbol);) {
-            if (!is_defined_variable(&symbol))
-                continue;
-            struct elf_function variable = describe(file, &tables[i], &symbol);
-            variable.address = symbol.st_value;
-            visit(&variable, context);
-        }
-    }
+    each_symbol(file, STT_OBJECT, visit, context);
 }
 
 uint64_t elf_file_variable(struct elf_file *file, const char *name)
@@ -130,7 +120,7 @@ uint64_t elf_file_variable(struct elf_file *file, const char *name)
     find_tables(file, tables);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         for (Elf64_Sym symbol; read_symbol(&tables[i], &symbol);)
-            if (is_defined_variable(&symbol) &&
+            if (is_defined(&symbol, STT_OBJECT) &&
                 !strcmp(elf_string_at(tables[i].strings, symbol.st_name), name))
                 return symbol.st_value;
     return 0;
@@ -163,6 +153,6 @@ bool elf_file_import_at(struct elf_file *file, uint64_t slot, struct elf_functio
     if (!index || !cursor_skip(&table.symbols, index * sizeof symbol) ||
         !read_symbol(&table, &symbol))
         return false;
-    *import = describe(file, &table, &symbol);
+    *import = describe(file, &table, &symbol, STT_FUNC);
     return *import->name != '\0';
 }

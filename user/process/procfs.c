@@ -277,3 +277,13 @@ char *procfs_command_line(pid_t tid)
             text[i] = ' ';
     return g_strchomp(text);
 }
+
+const struct region *region_at(const GArray *regions, uint64_t address)
+{
+    for (guint i = 0; regions && i < regions->len; i++) {
+        const struct region *region = &g_array_index(regions, struct region, i);
+        if (address >= region->start && address < region->end)
+            return region;
+    }
+    return NULL;
+}

@@ -33,6 +33,8 @@ bool procfs_stat(pid_t tid, struct process_stat *stat);
 /* struct region, in rising order. */
 GArray *procfs_regions(pid_t tid);
 GArray *procfs_parse_regions(char *maps); /* which may be NULL, and is changed */
+/* NULL if none holds the address, or `regions` is NULL. */
+const struct region *region_at(const GArray *regions, uint64_t address);
 /* All of a file that is open already; `fd` may be -1. */
 char *procfs_read_again(int fd);
 /* The file that a region maps, even if it has been replaced or lies in another mount namespace. */

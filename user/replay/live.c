@@ -1,6 +1,6 @@
 #include "replay/live.h"
 
-#include "session/record_copy.h"
+#include "session/fields.h"
 
 #define BATCH_RECORDS 1024
 #define MAX_WAITING_RECORDS (1024 * BATCH_RECORDS)

@@ -235,3 +235,29 @@ bool fields_decode(struct cursor body, struct defined_ids *ids, GArray *location
     define_id(record->kind, ids);
     return !body.failed;
 }
+
+static void copy_text(GPtrArray *copies, const char **text)
+{
+    *text = g_strdup(*text);
+    g_ptr_array_add(copies, (char *)*text);
+}
+
+void record_copy_texts(GPtrArray *copies, struct record *record)
+{
+    /* Nearly all records are of these two kinds. */
+    if (record->kind == RECORD_ALLOCATION || record->kind == RECORD_RELEASE)
+        return;
+    for (const struct field *field = LAYOUTS[record->kind]; field->type; field++)
+        if (field->type == FIELD_TEXT)
+            copy_text(copies, (void *)((char *)record + field->offset));
+    if (record->kind != RECORD_SYMBOL)
+        return;
+    struct symbol_record *symbol = &record->symbol;
+    struct source_location *copy = g_memdup2(symbol->locations, symbol->count * sizeof *copy);
+    g_ptr_array_add(copies, copy);
+    symbol->locations = copy;
+    for (uint32_t i = 0; i < symbol->count; i++) {
+        copy_text(copies, &copy[i].function);
+        copy_text(copies, &copy[i].file);
+    }
+}

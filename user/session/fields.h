@@ -30,3 +30,5 @@ void fields_encode(const struct record *record, struct defined_ids *ids, struct 
  */
 bool fields_decode(struct cursor body, struct defined_ids *ids, GArray *locations,
                    struct record *record);
+/* Points `record` at copies of its strings, which are added to `copies` for g_free(). */
+void record_copy_texts(GPtrArray *copies, struct record *record);

@@ -1,6 +1,6 @@
 #include "session/read_ahead.h"
 
-#include "session/record_copy.h"
+#include "session/fields.h"
 
 #define BATCHES 4
 #define BATCH_RECORDS 2048

@@ -2,8 +2,6 @@
  * What a hooked function runs. No pointer to shared memory is kept across the real call: a fork
  * or a new attach may give the thread other memory meanwhile.
  */
-#include <linux/mman.h>
-
 #include "recorder/frames.h"
 #include "target/recorder/control.h"
 #include "target/recorder/host.h"

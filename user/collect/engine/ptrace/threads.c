@@ -10,16 +10,6 @@
 #define MAIN_STACK_GROWTH (8 * MIB)
 #define MIN_THREAD_STACK (64 * KIB)
 
-static const struct region *region_at(const GArray *regions, uint64_t address)
-{
-    for (guint i = 0; regions && i < regions->len; i++) {
-        const struct region *region = &g_array_index(regions, struct region, i);
-        if (address >= region->start && address < region->end)
-            return region;
-    }
-    return NULL;
-}
-
 bool thread_check_slot_register(const struct tracee *tracee, pid_t tid, const GArray *regions,
                                 const GArray *areas, GError **error)
 {

@@ -31,7 +31,7 @@ struct kprobes {
     unsigned loaded; /* a mask of ENTRY_POINTS */
     GArray *events;  /* for each of those, its return and then its entry */
     GArray *links;
-    int subjects_map;
+    int targets_map;
 };
 
 static unsigned find_loaded(void)
@@ -93,7 +93,7 @@ struct kprobes *kprobes_open(GError **error)
 
 bool kprobes_attach(struct kprobes *kprobes, const struct programs *programs, GError **error)
 {
-    kprobes->subjects_map = programs->subjects_map;
+    kprobes->targets_map = programs->targets_map;
     for (guint i = 0; i < kprobes->events->len; i++) {
         int link = bpf_link_create(i % 2 ? programs->on_ioctl : programs->on_ioctl_return,
                                    g_array_index(kprobes->events, int, i), BPF_PERF_EVENT, NULL);
@@ -169,7 +169,7 @@ bool kprobes_follow(const struct kprobes *kprobes, const struct tracee *tracee, 
         }
     }
     OWNED_FD process = (int)syscall(SYS_pidfd_open, tracee->pid, 0);
-    if (process < 0 || bpf_map_update_elem(kprobes->subjects_map, &process, &target, BPF_ANY))
+    if (process < 0 || bpf_map_update_elem(kprobes->targets_map, &process, &target, BPF_ANY))
         return failure_errno(error, "cannot point the kprobes at it");
     return true;
 }

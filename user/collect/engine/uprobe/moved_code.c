@@ -7,12 +7,8 @@
 
 static bool is_anonymous(const GArray *regions, uint64_t address)
 {
-    for (guint i = 0; regions && i < regions->len; i++) {
-        const struct region *region = &g_array_index(regions, struct region, i);
-        if (address >= region->start && address < region->end)
-            return !region->inode || strstr(region->path, "(deleted)");
-    }
-    return false;
+    const struct region *region = region_at(regions, address);
+    return region && (!region->inode || strstr(region->path, "(deleted)"));
 }
 
 /* Returns whether any of the range's probes is in the copy. */

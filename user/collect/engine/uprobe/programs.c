@@ -67,7 +67,7 @@ bool programs_load(struct programs *programs, unsigned flags, const struct progr
         .shared_map = bpf_object__find_map_fd_by_name(object, ".bss"),
         .unwind_map = bpf_object__find_map_fd_by_name(object, "unwind_maps"),
         .events_map = bpf_object__find_map_fd_by_name(object, "events"),
-        .subjects_map = bpf_object__find_map_fd_by_name(object, "subjects"),
+        .targets_map = bpf_object__find_map_fd_by_name(object, "targets"),
     };
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include <gelf.h>
 
+#include "base/numbers.h"
 #include "binary/elf_layout.h"
 
 static bool use_header(const struct elf_file *file, struct eh_frame *frame)
@@ -24,7 +25,7 @@ static bool use_header(const struct elf_file *file, struct eh_frame *frame)
 static int compare_starts(const void *left, const void *right)
 {
     const struct cfi_table_entry *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    return COMPARE(a->start, b->start);
 }
 
 static void build_table(const struct elf_file *file, struct cfi_source *source)

@@ -259,6 +259,11 @@ bool elf_file_has_interpreter(const struct elf_file *file)
     return elf_file_segment(file, PT_INTERP) != NULL;
 }
 
+bool elf_file_is_go(const struct elf_file *file)
+{
+    return elf_section_named(file, ".go.buildinfo") != NULL;
+}
+
 const uint8_t *elf_file_bytes(const struct elf_file *file, uint64_t address, size_t *available)
 {
     struct cursor bytes = elf_file_cursor(file, address);

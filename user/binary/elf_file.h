@@ -40,6 +40,8 @@ bool elf_file_has_changed(const struct elf_file *file);
 uint64_t elf_file_entry(const struct elf_file *file);
 /* Whether it names a dynamic loader. */
 bool elf_file_has_interpreter(const struct elf_file *file);
+/* Whether Go 1.13 or later made it. No probe sees Go's allocator, and its code has no .eh_frame. */
+bool elf_file_is_go(const struct elf_file *file);
 
 /*
  * Each defined STT_FUNC of .dynsym and .symtab, local ones too; one can come twice. A file with

@@ -2,6 +2,8 @@
 
 #include <glib.h>
 
+#include "base/numbers.h"
+
 #define NONE UINT32_MAX
 
 struct interval {
@@ -40,11 +42,7 @@ void intervals_add(struct intervals *intervals, uint64_t start, uint64_t end, ui
 static int compare_outer_first(const void *left, const void *right)
 {
     const struct interval *a = left, *b = right;
-    if (a->start != b->start)
-        return a->start < b->start ? -1 : 1;
-    if (a->end != b->end)
-        return a->end > b->end ? -1 : 1;
-    return (a->value > b->value) - (a->value < b->value);
+    return COMPARE(a->start, b->start) ?: COMPARE(b->end, a->end) ?: COMPARE(a->value, b->value);
 }
 
 static struct interval *interval_at(const struct intervals *intervals, uint32_t index)

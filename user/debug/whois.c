@@ -89,10 +89,8 @@ static bool say_region(struct debugger *debugger, uint64_t address)
         return false;
     }
     g_autoptr(GArray) regions = procfs_regions(debugger->thread);
-    for (guint i = 0; regions && i < regions->len; i++) {
-        const struct region *region = &g_array_index(regions, struct region, i);
-        if (address < region->start || address >= region->end)
-            continue;
+    const struct region *region = region_at(regions, address);
+    if (region) {
         debugger_say(debugger,
                      "0x%" PRIx64 " is in no recorded block. It lies in %s, mapped at 0x%" PRIx64
                      "-0x%" PRIx64 ".",

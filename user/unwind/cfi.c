@@ -14,19 +14,14 @@ struct fde_layout {
 
 static uint64_t read_number(struct cursor *cursor, uint8_t encoding)
 {
-    switch (encoding & POINTER_FORMAT) {
-    case DW_EH_PE_sdata4:
-        return (uint64_t)cursor_signed(cursor, 4);
-    case DW_EH_PE_udata4:
-        return cursor_unsigned(cursor, 4);
+    unsigned format = encoding & POINTER_FORMAT;
+    switch (format) {
     case DW_EH_PE_absptr:
-    case DW_EH_PE_udata8:
-    case DW_EH_PE_sdata8:
         return cursor_unsigned(cursor, 8);
-    case DW_EH_PE_udata2:
-        return cursor_unsigned(cursor, 2);
-    case DW_EH_PE_sdata2:
-        return (uint64_t)cursor_signed(cursor, 2);
+    case DW_EH_PE_udata2 ... DW_EH_PE_udata8:
+        return cursor_unsigned(cursor, 2U << (format - DW_EH_PE_udata2));
+    case DW_EH_PE_sdata2 ... DW_EH_PE_sdata8:
+        return (uint64_t)cursor_signed(cursor, 2U << (format - DW_EH_PE_sdata2));
     case DW_EH_PE_uleb128:
         return cursor_uleb128(cursor);
     case DW_EH_PE_sleb128:

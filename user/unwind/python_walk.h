@@ -13,6 +13,7 @@
 
 #include "abi/capture_state.h"
 #include "abi/python_state.h"
+#include "common/hash.h"
 
 /* glibc keeps the values of the first thread-specific keys in the thread's descriptor. */
 #define FIRST_KEY_VALUE 0x318
@@ -44,12 +45,6 @@ CAPTURE_INLINE uint64_t python_word(python_thread *thread, uint64_t address)
     return python_number(thread, address, 8);
 }
 
-CAPTURE_INLINE uint64_t python_mix(uint64_t sum, uint64_t word)
-{
-    sum = (sum ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    return sum ^ sum >> 32;
-}
-
 /* Finds the bytes of one part of the walk's code. */
 PYTHON_STEP int python_locate(python_thread *thread, uint32_t part)
 {
@@ -79,7 +74,7 @@ PYTHON_STEP int python_digest(python_thread *thread, uint32_t part)
         return 0;
     struct python_walk *walk = &thread->python;
     python_locate(thread, part);
-    uint64_t sum = python_mix(walk->size, walk->data), size = walk->size;
+    uint64_t sum = hash_more(walk->size, walk->data), size = walk->size;
     if (size > sizeof walk->digested)
         size = sizeof walk->digested;
     /* Whole words are quicker to read. The data is aligned, so they end in the same page. */
@@ -90,9 +85,9 @@ PYTHON_STEP int python_digest(python_thread *thread, uint32_t part)
         walk->digested[(padded / 8 - 1) % PYTHON_DIGESTED_WORDS] <<= 8 * spare;
         /* No product waits for the one before it. */
         for (uint64_t i = 0; i < padded / 8; i++)
-            sum = (sum << 23 | sum >> 41) + python_mix(0, walk->digested[i]);
+            sum = (sum << 23 | sum >> 41) + hash_more(0, walk->digested[i]);
     }
-    walk->id = python_mix(walk->id, sum);
+    walk->id = hash_more(walk->id, sum);
     return 0;
 }
 
@@ -103,13 +98,13 @@ CAPTURE_INLINE void python_identify(python_thread *thread)
     const struct python_layout *layout = &walk->runtime.layout;
     uint64_t serial =
         layout->code_version ? python_number(thread, walk->code + layout->code_version, 4) : 0;
-    walk->id = python_mix(walk->salt, walk->code);
+    walk->id = hash_more(walk->salt, walk->code);
     if (!serial) {
         serial = python_number(thread, walk->code + layout->code_first_line, 4);
         for (uint32_t part = 0; part < PYTHON_PARTS; part++)
             python_digest(thread, part);
     }
-    walk->id = python_mix(walk->id, serial) >> (64 - PYTHON_CODE_BITS);
+    walk->id = hash_more(walk->id, serial) >> (64 - PYTHON_CODE_BITS);
     if (walk->id < PYTHON_FIRST_CODE)
         walk->id = PYTHON_FIRST_CODE;
 }

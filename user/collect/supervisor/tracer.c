@@ -1,6 +1,5 @@
 #include "collect/supervisor/tracer.h"
 
-#include "binary/go.h"
 #include "collect/options/debugger_ops.h"
 #include "collect/watch/watcher.h"
 #include "process/launcher.h"
@@ -64,7 +63,7 @@ static bool take_in_range(struct tracer *tracer, struct tracee *tracee,
                           const struct code_range *range)
 {
     bool records = false;
-    tracee->has_go |= go_is_in(range->module->file);
+    tracee->has_go |= elf_file_is_go(range->module->file);
     for (guint i = 0; i < range->module->sites->len; i++) {
         const struct probe_site *site = &g_array_index(range->module->sites, struct probe_site, i);
         const struct probe_row *row = &tracer->context->table->probes[site->row].row;

@@ -1,6 +1,5 @@
 #include "target/recorder/control.h"
 
-#include <linux/errno.h>
 #include <linux/mman.h>
 #include <linux/prctl.h>
 #include <linux/seccomp.h>
@@ -14,9 +13,7 @@
 static struct recorder_process *find_process(const struct recorder_site *site)
 {
     struct recorder_process *process = control_link()->process;
-    /* The kernel reads the set before it finds that it has no such operation. */
-    if (!process || (control_link()->may_be_unmapped &&
-                     system_call(__NR_rt_sigprocmask, -1, (uint64_t)process, 0, 8) != -EINVAL))
+    if (!process || (control_link()->may_be_unmapped && !kernel_can_read((uint64_t)process)))
         return 0;
     return process->recorder_id == site->recorder_id ? process : 0;
 }

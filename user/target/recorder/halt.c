@@ -1,22 +1,17 @@
 #include "target/recorder/halt.h"
 
+#include "common/hash.h"
 #include "target/recorder/system.h"
-
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ hash >> 32;
-}
 
 /* Of the stack just taken; 0 if the thread has not kept it. */
 static uint64_t hash_stack(const struct recorder_thread *thread, uint32_t row,
                            uint32_t python_words)
 {
-    uint64_t hash = mix(row, thread->known_unloads);
+    uint64_t hash = hash_more(row, thread->known_unloads);
     for (uint32_t i = 0; i < thread->known_count; i++)
-        hash = mix(hash, thread->known[i].registers.ip);
+        hash = hash_more(hash, thread->known[i].registers.ip);
     for (uint32_t i = 0; i < python_words; i++)
-        hash = mix(hash, thread->python.frames[i]);
+        hash = hash_more(hash, thread->python.frames[i]);
     return thread->known_count ? hash : 0;
 }
 

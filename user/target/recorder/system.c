@@ -19,9 +19,7 @@
 
 bool system_can_read(const struct recorder_process *process, uint64_t address)
 {
-    /* The kernel reads the set before it finds that it has no such operation. */
-    return address && !LOAD(process->is_sandboxed) &&
-           system_call(__NR_rt_sigprocmask, -1, address, 0, 8) == -EINVAL;
+    return address && !LOAD(process->is_sandboxed) && kernel_can_read(address);
 }
 
 bool system_can_read_stack(struct recorder_thread *thread, uint64_t address)

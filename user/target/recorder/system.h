@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <linux/errno.h>
+
 #include "abi/recorder_memory.h"
 #include "machine/cpu.h"
 
@@ -25,7 +27,13 @@ static inline long system_call(long number, uint64_t a, uint64_t b, uint64_t c, 
     return system_call6(number, a, b, c, d, 0, 0);
 }
 
-/* Whether 8 bytes can be read; false too where asking the kernel is not safe. */
+/* Whether 8 bytes can be read. The kernel reads the set before it rejects the operation. */
+static inline bool kernel_can_read(uint64_t address)
+{
+    return system_call(__NR_rt_sigprocmask, -1, address, 0, 8) == -EINVAL;
+}
+
+/* The same, but false where asking the kernel is not safe. */
 bool system_can_read(const struct recorder_process *process, uint64_t address);
 /* The same for a stack, remembering the answer. */
 bool system_can_read_stack(struct recorder_thread *thread, uint64_t address);

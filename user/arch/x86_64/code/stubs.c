@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/numbers.h"
 #include "binary/eh_frame.h"
 #include "binary/elf_layout.h"
 #include "code/decoder.h"
@@ -91,7 +92,7 @@ static void add_entry_code(struct elf_file *file, GArray *stubs)
 static int compare_starts(const void *left, const void *right)
 {
     const struct unwind_stub *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    return COMPARE(a->start, b->start);
 }
 
 GArray *unwind_stubs_find(struct elf_file *file)

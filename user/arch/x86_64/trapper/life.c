@@ -1,5 +1,4 @@
 /* The trapper's start and end, its lock, and its line to the collector. */
-#include <linux/errno.h>
 #include <linux/mman.h>
 #include <linux/prctl.h>
 
@@ -29,9 +28,7 @@ void life_unlock(uint64_t mask)
 
 bool life_can_read(uint64_t address, uint64_t size)
 {
-    /* The kernel reads the set before it finds that it has no such operation. */
-    return address && system_call(__NR_rt_sigprocmask, -1, address, 0, 8) == -EINVAL &&
-           system_call(__NR_rt_sigprocmask, -1, address + size - 8, 0, 8) == -EINVAL;
+    return address && kernel_can_read(address) && kernel_can_read(address + size - 8);
 }
 
 bool life_can_write(uint64_t address, uint64_t size)

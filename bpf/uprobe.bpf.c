@@ -21,7 +21,7 @@
 #define KERNEL_MINOR_BITS 20
 #define UNUSED __attribute__((unused))
 
-/* The kernel lends the helpers that read memory only to programs that carry this tag. */
+/* The kernel allows the helpers that read memory only in programs with this licence. */
 char LICENSE[] SEC("license") = "GPL";
 
 /* Scratch space too is for each thread, not each CPU: a uprobe's program can be preempted. */

@@ -6,7 +6,7 @@
 
 #define PROCESS_SLOTS 16384
 
-/* Unwind rows and code ranges lie in one store of 8-byte words, which grows by segments. */
+/* Unwind rows and code ranges lie in one array of 8-byte words, which grows by segments. */
 #define SEGMENT_BITS 20
 #define SEGMENT_WORDS (1U << SEGMENT_BITS)
 #define MAX_SEGMENTS 64
@@ -16,11 +16,11 @@ enum range_word {
     RANGE_START,
     RANGE_END,
     RANGE_BIAS,
-    RANGE_ROWS, /* a span of the store, with a number that no other table has as its tag */
+    RANGE_ROWS, /* a span of that array, with a number that no other table has as its tag */
     RANGE_WORDS,
 };
 
-/* A run of the store in one word, so that it can be swapped while programs read it. */
+/* A run of that array in one word, so that it can be swapped while programs read it. */
 #define SPAN_FIRST_BITS 26
 #define SPAN_COUNT_BITS 24
 #define SPAN_TAGS (1U << 14)
@@ -59,8 +59,7 @@ struct process_slot {
     uint64_t holds;       /* signals sent and not yet claimed */
     /* A kretprobe serves only so many threads at once, and skips the rest. */
     uint32_t open_ioctls, missed_returns;
-    /* Tasks of other processes that share the memory, as after vfork, and have links of their own.
-     */
+    /* Tasks of other processes that share the memory, as after vfork. Each has its own links. */
     uint32_t sharer_count, sharers[MAX_SHARERS];
     uint32_t has_replaced_code;
     struct moved_code moved; /* while its size is not 0, the process is stopped */

@@ -46,7 +46,7 @@ struct address_span {
 
 struct control {
     union control_request requests[CONTROL_REQUESTS];
-    uint32_t is_attached; /* the supervisor sees all births and deaths unasked */
+    uint32_t is_attached; /* the supervisor sees all new and ended threads unasked */
     /* A thread went on with no answer: to ASK_RESCAN, or to a request that recording depends on. */
     uint32_t missed_rescan, has_given_up;
     uint32_t has_unseen_child; /* one that was forked without libc */

@@ -76,7 +76,7 @@ struct capture_settings {
     uint64_t sample_interval; /* 0 for no sampling */
     uint32_t stack_depth, python_depth;
     uint64_t step_sample_interval; /* takes over once the program has marked a step */
-    uint64_t stacks_releases;      /* for the debugger; the uprobe engine does not heed it */
+    uint64_t stacks_releases;      /* for the debugger; the uprobe engine ignores it */
 };
 
 /*

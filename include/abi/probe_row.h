@@ -11,7 +11,7 @@
 #define MAX_ARGUMENTS 12
 
 enum probe_action {
-    /* Blocks. In the heap layer these are held against the threshold. */
+    /* Blocks. In the heap layer these are compared with the threshold. */
     ACTION_ALLOCATE,
     ACTION_RESIZE,
     ACTION_RELEASE,

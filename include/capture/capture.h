@@ -18,7 +18,7 @@
 #include "abi/announcement.h"
 #include "abi/capture_state.h"
 
-/* The red zone, the registers and the FPU state that a signal puts on the stack are more. */
+/* A signal puts more than this on the stack. */
 #define MIN_SIGNAL_FRAME 1024
 /* The layer of a call that has interrupted one of its own layer, which stays open after it. */
 #define LAYER_INTERRUPTING (LAYER_NONE + 1)

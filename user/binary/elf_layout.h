@@ -1,4 +1,4 @@
-/* The parts of an ELF file that only its neighbours in this folder need. */
+/* The parts of an ELF file that only this folder and the code that decodes instructions need. */
 #pragma once
 
 #include <libelf.h>

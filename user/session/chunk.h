@@ -6,7 +6,7 @@
 #include "session/bytes.h"
 #include "session/format.h"
 
-/* Replaces `chunk` with the bytes to write. Returns NULL, or zstd's complaint. */
+/* Replaces `chunk` with the bytes to write. Returns NULL, or zstd's error. */
 const char *chunk_pack(ZSTD_CCtx *zstd, uint64_t serial, const struct buffer *columns, size_t count,
                        struct buffer *chunk);
 

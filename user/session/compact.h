@@ -31,6 +31,7 @@ uint8_t compact_encode_allocation(struct compact_model *model,
                                   struct buffer columns[COLUMN_COUNT]);
 uint8_t compact_encode_release(struct compact_model *model, const struct release_record *release,
                                struct buffer columns[COLUMN_COUNT]);
-/* Fills in all but the time and duration. False on nonsense; ids are for the caller to check. */
+/* Fills in all but the time and duration. False on invalid data; ids are for the caller to check.
+ */
 bool compact_decode(struct compact_model *model, uint8_t tag, struct cursor columns[COLUMN_COUNT],
                     struct record *record);

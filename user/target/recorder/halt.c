@@ -65,7 +65,7 @@ void halt_if_wanted(struct recorder_thread *thread, const struct event *event,
     thread->halt_stack = 0;
     if (!is_wanted(thread, event, python_words))
         return;
-    /* For as long as somebody looks at the prompt. */
+    /* No timeout, as the user may stay at the prompt. */
     __atomic_store_n(&thread->is_halted, true, __ATOMIC_SEQ_CST);
     while (collector_is_alive(thread->process) &&
            !system_await(thread->process, &thread->is_halted, true))

@@ -68,7 +68,7 @@ CAPTURE_INLINE uint64_t host_argument(struct host *host, uint32_t number)
 
 CAPTURE_INLINE uint64_t host_read(struct host *host, uint64_t address, uint32_t width)
 {
-    /* A user's probe may name the wrong argument. A sandbox leaves only the call's word for it. */
+    /* A user's probe may name the wrong argument. In a sandbox that cannot be checked. */
     const struct recorder_thread *thread = host->thread;
     if ((address < thread->readable_start || address + width > thread->readable_end) &&
         !thread->process->is_sandboxed &&
@@ -152,7 +152,7 @@ static inline void announce_growth(struct recorder_thread *thread)
     thread->next_ask = asks_again ? thread->head + RING_GROWTH_STEP : UINT64_MAX;
 }
 
-/* After one wait in vain, events are dropped at once until the collector has taken some. */
+/* After one wait has timed out, events are dropped at once until the collector has taken some. */
 static __attribute__((noinline)) bool wait_for_room(struct recorder_thread *thread)
 {
     if (thread->head > thread->next_ask)

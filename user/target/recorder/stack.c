@@ -22,7 +22,7 @@ static __attribute__((noinline)) unwind_rule work_out_rule(struct recorder_proce
 
     unwind_rule rule = found->fixed_rule;
     if (!rule && found->frames.table_count) {
-        /* A loader of the program's own unmaps files without a word. */
+        /* A loader of the program's own unmaps files without telling us. */
         if (!LOAD(process->is_sandboxed) &&
             !system_can_read(process, (uint64_t)found->frames.frames))
             return RULE_MISSING;

@@ -135,7 +135,7 @@ void system_ring(struct recorder_process *process)
 bool system_await(struct recorder_process *process, uint32_t *word, uint32_t value)
 {
     system_ring(process);
-    /* Counted in steps, so that time spent suspended together with the collector is no silence. */
+    /* Counted in steps, so that time spent suspended together with the collector does not count. */
     uint32_t heartbeat = LOAD(process->heartbeat);
     for (int steps = 0, silent = 0; LOAD(*word) == value; steps++, silent++) {
         if (LOAD(process->heartbeat) != heartbeat) {

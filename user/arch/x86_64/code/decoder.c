@@ -30,7 +30,7 @@ static const x86_reg register_names[][5] = {
     {X86_REG_R9, X86_REG_R9D, X86_REG_R9W, X86_REG_R9B},
 };
 
-/* These write only their first operand and the flags. Capstone's own account has gaps. */
+/* These write only their first operand and the flags. Capstone's own lists have gaps. */
 static const x86_insn plain_instructions[] = {
     X86_INS_MOV, X86_INS_MOVABS, X86_INS_MOVZX, X86_INS_MOVSX, X86_INS_MOVSXD, X86_INS_LEA,
     X86_INS_ADD, X86_INS_SUB,    X86_INS_AND,   X86_INS_OR,    X86_INS_XOR,    X86_INS_NOT,

@@ -1,4 +1,4 @@
-/* A shadow stack (x86 CET) would not bear the return addresses that hooks put on the stack. */
+/* A shadow stack (x86 CET) would fault on the return addresses that hooks push. */
 #pragma once
 
 #include <stdbool.h>

@@ -88,7 +88,7 @@ uint64_t calls_finish_clone(long result, const char *stub)
     return site->ip;
 }
 
-/* A handler can run under such a call's mask, so the call is made here, with a milder one. */
+/* A handler can run under such a call's mask, so the call is made here, with ours left out. */
 static void wait_with_mask(struct context *context, unsigned argument, bool is_indirect)
 {
     uint64_t arguments[] = {context->rdi, context->rsi, context->rdx,
@@ -123,7 +123,7 @@ static bool accept_signal_stack(const struct context *context)
     return stack->size >= FRAMES_ON_A_SIGNAL_STACK * registers_frame_size(context);
 }
 
-/* For a call that the kernel can make as it is. Returns why it cannot be borne, if so. */
+/* For a call that the kernel can make as it is. Returns why trapping must end, if so. */
 static enum trap_notice prepare(const struct context *context)
 {
     uint64_t address = context->rdi, size = context->rsi;

@@ -65,7 +65,7 @@ call_stub_call:
     pop %rax
     ret $128
 
-/* A child may have another stack, or spoil this one, so each stub stands for one place to go on. */
+/* A child may have another stack, or overwrite this one, so each stub stands for one place to go on. */
     .balign 16
 clone_stubs:
     .rept 64 /* CLONE_STUBS */

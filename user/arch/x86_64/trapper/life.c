@@ -1,4 +1,4 @@
-/* The trapper's start and end, its lock, and its line to the collector. */
+/* The trapper's start and end, its lock, and its messages to the collector. */
 #include <linux/mman.h>
 #include <linux/prctl.h>
 

@@ -43,7 +43,7 @@ static uint8_t *own_blocked(void)
     return &blocked[system_call(__NR_gettid, 0, 0, 0, 0) & (MAX_TIDS - 1)];
 }
 
-/* The bits of OUR_SIGNALS fall apart even when the bytes of a mask are laid over each other. */
+/* The bits of OUR_SIGNALS stay distinct when the bytes of a mask are ORed together. */
 uint64_t signals_blocked(void)
 {
     return *own_blocked() * UINT64_C(0x01010101) & OUR_SIGNALS;
@@ -88,7 +88,7 @@ void signals_take(void)
     }
 }
 
-/* The kernel's own account is the fresher one, after SA_RESETHAND. */
+/* The kernel's copy is the newer one, after SA_RESETHAND. */
 static struct action seen_action(int signal)
 {
     struct action action = actions[signal];

@@ -2,12 +2,12 @@
  * The trapper catches a process's loads and stores from inside it, and has no libc.
  *
  * The pages of chosen blocks get a protection key. A thread that has the key closed faults on them;
- * it is then let through with the key open, for one step. The kernel heeds the key too, and kills a
+ * it is then let through with the key open, for one step. The kernel obeys the key too, and kills a
  * thread that blocks a fault's signal. So syscall user dispatch brings each of the program's system
  * calls here, to be made with the key open, or to be imitated where it concerns those signals.
  *
- * Lifting ends all that for good. It happens as soon as the collector is found dead or content, or
- * the program does something that cannot be made safe.
+ * *Lifting* ends all that for good. It happens as soon as the collector is dead or needs no more,
+ * or the program does something that cannot be made safe.
  */
 #pragma once
 

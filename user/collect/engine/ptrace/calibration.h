@@ -1,4 +1,7 @@
-/* Measures what each style of hook costs, by running the recorder in memtrace itself. */
+/*
+ * Measures what each style of hook costs, by running the recorder in memtrace itself. A hook costs
+ * as much as a quick malloc, so durations leave that out.
+ */
 #pragma once
 
 #include "abi/recorder_memory.h"

@@ -195,7 +195,8 @@ static void run_ring(struct input input)
     struct channel_setup setup = {.clock = &clock};
     channel = channel ?: g_atomic_rc_box_new0(struct channel);
     *channel = (struct channel){&setup, IMAGE, &process, .round = clock.horizon};
-    struct slot slot = {channel, &thread, memset(ring, 0, sizeof ring), RING_BYTES, .tid = 1};
+    struct thread_slot slot = {channel, &thread, memset(ring, 0, sizeof ring), RING_BYTES,
+                               .tid = 1};
     thread.head = 0;
 
     struct collector collector;

@@ -19,7 +19,7 @@ __typeof__(code_breaks_add) __wrap_code_breaks_add;
 bool __wrap_event_breaks_add(G_GNUC_UNUSED struct event_breaks *breaks, struct event_spec *spec,
                              G_GNUC_UNUSED const char *text, G_GNUC_UNUSED GError **error)
 {
-    g_assert_true(spec->least <= spec->most);
+    g_assert_true(spec->min_size <= spec->max_size);
     event_spec_free(spec);
     return true;
 }

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "analyzers/device/launch_log.h"
+#include "analyzers/compare/launch_log.h"
 #include "session/layers.h"
 
 const char *const SIDE_NAMES[SIDE_COUNT] = {"BASE", "OTHER"};

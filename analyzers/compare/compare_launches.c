@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "analyzers/compare/compare_parts.h"
-#include "analyzers/device/launch_log.h"
+#include "analyzers/compare/launch_log.h"
 #include "base/seq_diff.h"
 #include "session/layers.h"
 

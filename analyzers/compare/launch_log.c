@@ -1,4 +1,4 @@
-#include "analyzers/device/launch_log.h"
+#include "analyzers/compare/launch_log.h"
 
 #include <string.h>
 

@@ -12,20 +12,11 @@ struct accesses {
     struct address_map *amounts;
 };
 
-static void *start(void)
+static void *start(struct analysis *analysis)
 {
-    struct accesses *state = g_new(struct accesses, 1);
-    *state = (struct accesses){address_map_new(sizeof(uint32_t)),
-                               address_map_new(sizeof(struct amount))};
-    return state;
-}
-
-static void stop(void *pointer)
-{
-    struct accesses *state = pointer;
-    address_map_free(state->latest_names);
-    address_map_free(state->amounts);
-    g_free(state);
+    return ANALYSIS_COPY(analysis,
+                         (struct accesses){analysis_map(analysis, sizeof(uint32_t)),
+                                           analysis_map(analysis, sizeof(struct amount))});
 }
 
 static void *zeroed_entry(struct address_map *map, uint32_t high, uint32_t low, size_t size)
@@ -62,15 +53,14 @@ static void put_further(const struct analysis *analysis, struct table *table,
                         const struct stack_row *row)
 {
     static const char *const DIRECTIONS[] = {"unknown", "read", "write", "read and write"};
-    table_put_text(table,
-                   catalog_launch_name(&analysis->replay->catalog, row->detail >> FLAG_BITS));
-    table_put_text(table, DIRECTIONS[row->detail & (ACCESS_READ | ACCESS_WRITE)]);
-    table_put_text(table, row->detail & ACCESS_INFERRED ? "yes" : "no");
+    table_put_texts(table,
+                    catalog_launch_name(&analysis->replay->catalog, row->detail >> FLAG_BITS),
+                    DIRECTIONS[row->detail & (ACCESS_READ | ACCESS_WRITE)]);
+    table_put_flag(table, row->detail & ACCESS_INFERRED);
 }
 
 static void finish(void *pointer, struct analysis *analysis)
 {
-    static const char *const COLUMNS[] = {"LAUNCH", "ACCESS", "INFERRED", NULL};
     const struct accesses *state = pointer;
     OWNED(address_map) *merged = address_map_new(sizeof(struct amount));
     size_t position = 0;
@@ -80,13 +70,18 @@ static void finish(void *pointer, struct analysis *analysis)
                                 sizeof *part),
                    *part);
 
-    struct ranking *ranking = ranking_new(analysis);
+    struct stack_section *section =
+        stack_section_add(analysis, (struct stack_section){SECTION_OTHER,
+                                                           "BLOCK ACCESSES",
+                                                           {"LAUNCH", "ACCESS", "INFERRED"},
+                                                           .put_further = put_further});
     position = 0;
     for (const struct amount *sum; (sum = address_map_next(merged, &position, &key));)
-        ranking_offer(ranking, &(struct stack_row){key >> 32, .rate = sum->count, .amount = *sum,
-                                                   .detail = (uint32_t)key});
-    ranking_finish(ranking, &(struct stack_section){"BLOCK ACCESSES", COLUMNS, put_further});
+        stack_section_offer(
+            analysis, section,
+            (struct stack_row){
+                .site = key >> 32, .rate = sum->count, .amount = *sum, .detail = (uint32_t)key});
+    stack_section_rank(analysis, section);
 }
 
-const struct analyzer block_accesses_analyzer = {
-    .start = start, .record = count, .finish = finish, .stop = stop};
+const struct analyzer block_accesses_analyzer = {.start = start, .record = count, .finish = finish};

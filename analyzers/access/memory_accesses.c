@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "analyzers/core/analyzer.h"
-#include "base/units.h"
 #include "session/layers.h"
 
 static const char *const SPACE_NAMES[] = {"host", "global", "shared", "local"};
@@ -30,26 +29,26 @@ static gboolean equal(const void *left, const void *right)
     return !memcmp(left, right, sizeof(struct key));
 }
 
-static void *start(void)
+static void *start(struct analysis *analysis)
 {
-    return g_hash_table_new_full(hash, equal, g_free, NULL);
+    return analysis_keep(analysis, g_hash_table_new_full(hash, equal, g_free, NULL),
+                         (GDestroyNotify)g_hash_table_unref);
 }
 
-static void stop(void *rows)
+static void add_figures(struct row *sum, const struct row *part)
 {
-    g_hash_table_unref(rows);
+    amount_add(&sum->reads, part->reads);
+    amount_add(&sum->writes, part->writes);
+    sum->undecoded += part->undecoded;
 }
 
 static void add_row(GHashTable *rows, const struct row *part)
 {
     struct row *row = g_hash_table_lookup(rows, part);
-    if (!row) {
+    if (row)
+        add_figures(row, part);
+    else
         g_hash_table_add(rows, g_memdup2(part, sizeof *part));
-        return;
-    }
-    amount_add(&row->reads, part->reads);
-    amount_add(&row->writes, part->writes);
-    row->undecoded += part->undecoded;
 }
 
 static void count(void *rows, const struct replay *replay, const struct record *record)
@@ -70,16 +69,15 @@ static void count(void *rows, const struct replay *replay, const struct record *
 /* Each instruction has a stack of its own, and a line has many. */
 static GHashTable *merge_by_line(GHashTable *rows, struct call_stacks *stacks)
 {
-    GHashTable *merged = start();
+    GHashTable *merged = g_hash_table_new_full(hash, equal, g_free, NULL);
     g_autoptr(GHashTable) lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, rows);
     for (void *each; g_hash_table_iter_next(&iterator, &each, NULL);) {
         struct row row = *(const struct row *)each;
-        struct printed_stack printed;
+        OWNED_STACK printed;
         call_stacks_print_in(stacks, LAYER_HEAP, row.key.stack, &printed);
         char *line = g_strconcat(printed.function, "\n", printed.source, NULL);
-        printed_stack_clear(&printed);
         row.key.stack = GPOINTER_TO_UINT(g_hash_table_lookup(lines, line)) ?: row.key.stack;
         g_hash_table_insert(lines, line, GUINT_TO_POINTER(row.key.stack));
         add_row(merged, &row);
@@ -99,75 +97,65 @@ static int compare(const void *left, const void *right)
 static void put_block(struct analysis *analysis, struct table *table, const struct key *key)
 {
     const struct ledger *ledger = replay_ledger(analysis->replay, key->ledger);
-    struct printed_stack printed = {0};
+    OWNED_STACK printed = {0};
     if (key->site)
         call_stacks_print(analysis->stacks, key->site, &printed);
-    table_put_text(table, ledger ? layer_name(ledger->layer) : NOT_APPLICABLE);
-    table_put_text(table, ledger ? ledger->device : NOT_APPLICABLE);
-    table_put_text(table, SPACE_NAMES[key->space]);
+    table_put_texts(table, ledger ? layer_name(ledger->layer) : NOT_APPLICABLE,
+                    ledger ? ledger->device : NOT_APPLICABLE, SPACE_NAMES[key->space]);
     table_put_hex(table, ledger, key->block);
     table_put_if_known(table, key->site, key->size);
-    table_put_text(table, printed.function);
-    table_put_text(table, printed.source);
-    printed_stack_clear(&printed);
+    table_put_texts(table, printed.function, printed.source);
 }
 
 static void put_row(struct analysis *analysis, struct table *table, const struct row *row)
 {
     const struct catalog *catalog = &analysis->replay->catalog;
-    struct printed_stack printed;
+    OWNED_STACK printed;
     call_stacks_print_in(analysis->stacks, LAYER_HEAP, row->key.stack, &printed);
-    table_put_text(table, catalog_text(catalog, row->key.launch));
-    table_put_text(table, printed.function);
-    table_put_text(table, printed.source);
-    printed_stack_clear(&printed);
+    table_put_texts(table, catalog_text(catalog, row->key.launch), printed.function,
+                    printed.source);
     table_put_number(table, catalog_image(catalog, row->key.image)->pid);
     put_block(analysis, table, &row->key);
-    table_put_number(table, row->reads.count);
-    table_put_number(table, row->reads.bytes);
-    table_put_number(table, row->writes.count);
-    table_put_number(table, row->writes.bytes);
-    table_put_number(table, row->undecoded);
-}
-
-static void tell_totals(struct analysis *analysis, const struct row *all)
-{
-    g_autofree char *undecoded =
-        all->undecoded ? g_strdup_printf(" Of these, %s were not decoded and add no bytes.",
-                                         COUNT_TEXT(all->undecoded))
-                       : NULL;
-    bool is_cut = catalog_info(&analysis->replay->catalog, INFO_ACCESSES_CUT);
-    analysis_add_remark(analysis, "Accesses: %s loads of %s and %s stores of %s%s.%s",
-                        COUNT_TEXT(all->reads.count), SIZE_TEXT(all->reads.bytes),
-                        COUNT_TEXT(all->writes.count), SIZE_TEXT(all->writes.bytes),
-                        is_cut ? ", until --max-accesses cut the trace" : "", undecoded ?: "");
+    table_put_numbers(table, row->reads.count, row->reads.bytes, row->writes.count,
+                      row->writes.bytes, row->undecoded);
 }
 
 static void finish(void *state, struct analysis *analysis)
 {
+    g_autoptr(GList) rows = g_hash_table_get_keys(state);
+    if (!rows)
+        return;
+    struct row all = {0};
+    for (const GList *link = rows; link; link = link->next)
+        add_figures(&all, link->data);
+    g_autofree char *undecoded =
+        all.undecoded ? g_strdup_printf(" Of these, %s were not decoded and add no bytes.",
+                                        COUNT_TEXT(all.undecoded))
+                      : NULL;
+    bool is_cut = catalog_info(&analysis->replay->catalog, INFO_ACCESSES_CUT);
+    analysis_add_remark(analysis, "Accesses: %s loads of %s and %s stores of %s%s.%s",
+                        COUNT_TEXT(all.reads.count), SIZE_TEXT(all.reads.bytes),
+                        COUNT_TEXT(all.writes.count), SIZE_TEXT(all.writes.bytes),
+                        is_cut ? ", until --max-accesses cut the trace" : "", undecoded ?: "");
+}
+
+static void tabulate(void *state, struct analysis *analysis)
+{
     if (!g_hash_table_size(state))
         return;
-    struct table *table = analysis_add_table(analysis, "MEMORY ACCESSES", TABLE_ROWS);
-    table_add_columns(table, "KERNEL", "FUNCTION", "SOURCE", "PID", "LAYER", "DEVICE", "SPACE",
-                      "BLOCK", "BLOCK BYTES", "ALLOCATED BY", "ALLOCATED AT", "READS", "READ BYTES",
-                      "WRITES", "WRITTEN BYTES", "UNDECODED", NULL);
+    struct table *table =
+        tables_add(analysis->tables, "MEMORY ACCESSES", "KERNEL", "FUNCTION", "SOURCE", "PID",
+                   "LAYER", "DEVICE", "SPACE", "BLOCK", "BLOCK BYTES", "ALLOCATED BY",
+                   "ALLOCATED AT", "READS", "READ BYTES", "WRITES", "WRITTEN BYTES", "UNDECODED");
     g_autoptr(GHashTable) merged = merge_by_line(state, analysis->stacks);
     g_autoptr(GList) rows = g_list_sort(g_hash_table_get_keys(merged), compare);
-    struct row all = {0};
-    uint64_t place = 0;
+    struct cutoff cutoff = {.limit = analysis->options->cutoff};
     for (const GList *link = rows; link; link = link->next) {
-        const struct row *row = link->data, *before = link->prev ? link->prev->data : NULL;
-        bool follows =
-            before && before->key.image == row->key.image && before->key.launch == row->key.launch;
-        place = follows ? place + 1 : 0;
-        if (!analysis->cutoff || place < analysis->cutoff)
+        const struct row *row = link->data;
+        if (cutoff_admits(&cutoff, row->key.image, row->key.launch))
             put_row(analysis, table, row);
-        amount_add(&all.reads, row->reads);
-        amount_add(&all.writes, row->writes);
-        all.undecoded += row->undecoded;
     }
-    tell_totals(analysis, &all);
 }
 
 const struct analyzer memory_accesses_analyzer = {
-    .start = start, .record = count, .finish = finish, .stop = stop};
+    .start = start, .record = count, .finish = finish, .tabulate = tabulate};

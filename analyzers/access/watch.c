@@ -1,7 +1,7 @@
 /* WATCH: where watches began, and the operators that changed what they cover. */
-#include <string.h>
 
 #include "analyzers/core/analyzer.h"
+#include "analyzers/core/row_set.h"
 #include "base/address_map.h"
 
 static const char *const KIND_NAMES[] = {
@@ -22,37 +22,16 @@ struct sighting {
 };
 
 struct watches {
-    GPtrArray *sightings;          /* in the order of their first time */
-    GHashTable *known;             /* the set of those */
+    struct row_set *sightings;
     struct address_map *checksums; /* the latest, by a hash of image, name and address */
 };
 
-static guint hash(const void *pointer)
+static void *start(struct analysis *analysis)
 {
-    const struct sighting *sighting = pointer;
-    return sighting->key.stack * 8191 + sighting->key.name * 31 + sighting->key.image;
-}
-
-static gboolean equal(const void *left, const void *right)
-{
-    return !memcmp(left, right, sizeof((struct sighting *)NULL)->key);
-}
-
-static void *start(void)
-{
-    struct watches *state = g_new(struct watches, 1);
-    *state = (struct watches){g_ptr_array_new_with_free_func(g_free), g_hash_table_new(hash, equal),
-                              address_map_new(sizeof(uint64_t))};
-    return state;
-}
-
-static void stop(void *pointer)
-{
-    struct watches *state = pointer;
-    g_hash_table_unref(state->known);
-    g_ptr_array_unref(state->sightings);
-    address_map_free(state->checksums);
-    g_free(state);
+    return ANALYSIS_COPY(
+        analysis,
+        (struct watches){analysis_keep(analysis, ROW_SET_NEW(struct sighting), row_set_free),
+                         analysis_map(analysis, sizeof(uint64_t))});
 }
 
 static void note_watch(void *pointer, const struct replay *replay, const struct record *record)
@@ -74,41 +53,32 @@ static void note_watch(void *pointer, const struct replay *replay, const struct 
         .has_earlier_checksum = !is_new && watch->kind != WATCH_BEGUN,
     };
     *latest = watch->checksum;
-    struct sighting *found = g_hash_table_lookup(state->known, &wanted);
-    if (!found) {
-        g_hash_table_add(state->known, found = g_memdup2(&wanted, sizeof wanted));
-        g_ptr_array_add(state->sightings, found);
-    }
+    struct sighting *found = row_set_get(state->sightings, &wanted);
     found->count++;
 }
 
-static char *unsupported_reason(void *pointer, const struct replay *replay)
+static const char *unsupported_reason(void *pointer, const struct replay *replay)
 {
     const struct watches *state = pointer;
-    bool is_used = state->sightings->len || catalog_info(&replay->catalog, INFO_WATCH);
-    return is_used ? NULL : g_strdup("nothing was watched.");
+    bool is_used = state->sightings->rows->len || catalog_info(&replay->catalog, INFO_WATCH);
+    return is_used ? NULL : "nothing was watched.";
 }
 
 static void put_row(const struct analysis *analysis, struct table *table,
                     const struct sighting *row)
 {
     const struct catalog *catalog = &analysis->replay->catalog;
-    table_put_text(table, catalog_text(catalog, row->key.name));
-    table_put_text(table, KIND_NAMES[row->key.kind]);
-    table_put_text(table, catalog_text(catalog, row->key.operator_name));
-    struct printed_stack printed;
+    table_put_texts(table, catalog_text(catalog, row->key.name), KIND_NAMES[row->key.kind],
+                    catalog_text(catalog, row->key.operator_name));
+    OWNED_STACK printed;
     call_stacks_print_in(analysis->stacks, LAYER_POOL, row->key.stack, &printed);
-    table_put_text(table, printed.function);
-    table_put_text(table, printed.source);
-    table_put_number(table, catalog_image(catalog, row->key.image)->pid);
-    table_put_number(table, row->count);
-    table_put_number(table, row->step);
+    table_put_texts(table, printed.function, printed.source);
+    table_put_numbers(table, catalog_image(catalog, row->key.image)->pid, row->count, row->step);
     table_put_hex(table, true, row->address);
     table_put_number(table, row->bytes);
     table_put_hex(table, row->has_earlier_checksum, row->earlier_checksum);
     table_put_hex(table, true, row->checksum);
     table_put_text(table, printed.text);
-    printed_stack_clear(&printed);
 }
 
 static void add_finding(struct analysis *analysis, const struct sighting *change)
@@ -121,7 +91,7 @@ static void add_finding(struct analysis *analysis, const struct sighting *change
     for (const struct ledger *other = ledger; other; other = other->next_of_image)
         if (other->layer == LAYER_POOL)
             ledger = other;
-    analysis_add_finding(analysis, FINDING_CORRUPTION, ledger, change->key.stack,
+    analysis_add_finding(analysis, FINDING_CORRUPTION, ledger, change->key.stack, change->bytes,
                          "WATCH: %s was first changed in step %u, %s %s.", name, change->step,
                          change->key.kind == WATCH_CHANGED_BY
                              ? "by"
@@ -131,20 +101,13 @@ static void add_finding(struct analysis *analysis, const struct sighting *change
 
 static void finish(void *pointer, struct analysis *analysis)
 {
-    const GPtrArray *sightings = ((struct watches *)pointer)->sightings;
-    struct table *table = analysis_add_table(analysis, "WATCH", TABLE_ROWS);
-    table_add_columns(table, "NAME", "EVENT", "OPERATOR", "FUNCTION", "SOURCE", "PID", "COUNT",
-                      "STEP", "ADDRESS", "BYTES", "CHECKSUM BEFORE", "CHECKSUM", "CALL STACK",
-                      NULL);
-    const struct sighting *first_change = NULL;
-    for (guint i = 0; i < sightings->len; i++) {
-        const struct sighting *row = sightings->pdata[i];
-        put_row(analysis, table, row);
-        if (!first_change && row->key.kind != WATCH_BEGUN)
-            first_change = row;
-    }
-    if (first_change)
-        add_finding(analysis, first_change);
+    const GPtrArray *sightings = ((struct watches *)pointer)->sightings->rows;
+    guint first_change = 0;
+    while (first_change < sightings->len &&
+           ((struct sighting *)sightings->pdata[first_change])->key.kind == WATCH_BEGUN)
+        first_change++;
+    if (first_change < sightings->len)
+        add_finding(analysis, sightings->pdata[first_change]);
     else if (sightings->len)
         analysis_add_remark(analysis, "WATCH: no change to a watched tensor was seen.");
     else
@@ -154,8 +117,18 @@ static void finish(void *pointer, struct analysis *analysis)
                             catalog_info(&analysis->replay->catalog, INFO_WATCH));
 }
 
+static void tabulate(void *pointer, struct analysis *analysis)
+{
+    const GPtrArray *sightings = ((struct watches *)pointer)->sightings->rows;
+    struct table *table = tables_add(analysis->tables, "WATCH", "NAME", "EVENT", "OPERATOR",
+                                     "FUNCTION", "SOURCE", "PID", "COUNT", "STEP", "ADDRESS",
+                                     "BYTES", "CHECKSUM BEFORE", "CHECKSUM", "CALL STACK");
+    for (guint i = 0; i < sightings->len; i++)
+        put_row(analysis, table, sightings->pdata[i]);
+}
+
 const struct analyzer watch_analyzer = {.start = start,
                                         .record = note_watch,
                                         .unsupported_reason = unsupported_reason,
                                         .finish = finish,
-                                        .stop = stop};
+                                        .tabulate = tabulate};

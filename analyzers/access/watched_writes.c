@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analyzers/core/analyzer.h"
+#include "analyzers/core/row_set.h"
 
 #define MAX_WRITERS 100000
 /* In the summary, whose room the watches share. */
@@ -25,36 +26,15 @@ struct writer {
 };
 
 struct writers {
-    GPtrArray *all;    /* in the order of their first write */
-    GHashTable *known; /* the set of those */
+    struct row_set *set;
     uint64_t left_out; /* writes */
 };
 
-static guint hash(const void *pointer)
+static void *start(struct analysis *analysis)
 {
-    const struct writer *writer = pointer;
-    return (writer->key.stack * 8191 + writer->key.thread) * 31 + writer->key.watch;
-}
-
-static gboolean equal(const void *left, const void *right)
-{
-    return !memcmp(left, right, sizeof((struct writer *)NULL)->key);
-}
-
-static void *start(void)
-{
-    struct writers *state = g_new(struct writers, 1);
-    *state = (struct writers){.all = g_ptr_array_new_with_free_func(g_free),
-                              .known = g_hash_table_new(hash, equal)};
-    return state;
-}
-
-static void stop(void *pointer)
-{
-    struct writers *state = pointer;
-    g_hash_table_unref(state->known);
-    g_ptr_array_unref(state->all);
-    g_free(state);
+    return ANALYSIS_COPY(
+        analysis,
+        (struct writers){.set = analysis_keep(analysis, ROW_SET_NEW(struct writer), row_set_free)});
 }
 
 static void note_write(void *pointer, G_GNUC_UNUSED const struct replay *replay,
@@ -72,36 +52,32 @@ static void note_write(void *pointer, G_GNUC_UNUSED const struct replay *replay,
         .bytes = mem_access->bytes,
         .first = {mem_access->has_values, mem_access->old_value, mem_access->new_value},
     };
-    struct writer *writer = g_hash_table_lookup(state->known, &wanted);
-    if (!writer && state->all->len == MAX_WRITERS) {
+    struct writer *writer = state->set->rows->len < MAX_WRITERS ? row_set_get(state->set, &wanted)
+                                                                : row_set_find(state->set, &wanted);
+    if (!writer) {
         state->left_out++;
         return;
-    }
-    if (!writer) {
-        g_hash_table_add(state->known, writer = g_memdup2(&wanted, sizeof wanted));
-        g_ptr_array_add(state->all, writer);
     }
     writer->count++;
     writer->last_time = record->time;
     writer->last = wanted.first;
 }
 
-static char *unsupported_reason(void *pointer, const struct replay *replay)
+static const char *unsupported_reason(void *pointer, const struct replay *replay)
 {
     const struct writers *state = pointer;
-    bool is_used = state->all->len || catalog_info(&replay->catalog, INFO_HOST_WATCHED);
-    return is_used ? NULL : g_strdup("no host memory was watched.");
+    bool is_used = state->set->rows->len || catalog_info(&replay->catalog, INFO_HOST_WATCHED);
+    return is_used ? NULL : "no host memory was watched.";
 }
 
 /* The C library writes on behalf of its caller, as in memcpy. Free the source. */
 static struct printed_frame find_writer(const struct analysis *analysis, uint32_t stack,
                                         char **source)
 {
-    g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct printed_frame));
-    call_stacks_list(analysis->stacks, LAYER_HEAP, stack, frames);
+    g_autoptr(GArray) frames = call_stacks_frames(analysis->stacks, LAYER_HEAP, stack);
     struct printed_frame found = {.name = "", .module = "", .file = ""};
     for (guint i = frames->len; i-- > 0;) {
-        const struct printed_frame *frame = &g_array_index(frames, struct printed_frame, i);
+        const struct printed_frame *frame = FRAME_AT(frames, i);
         bool is_own = !frame->is_wrapper && *frame->module &&
                       !g_str_has_prefix(frame->module, "libc.so") &&
                       !g_str_has_suffix(frame->file, "_fortified.h");
@@ -121,28 +97,22 @@ static void put_value(struct table *table, bool is_known, uint64_t value)
 static void put_row(const struct analysis *analysis, struct table *table, const struct writer *row)
 {
     const struct catalog *catalog = &analysis->replay->catalog;
-    struct printed_stack printed;
+    OWNED_STACK printed;
     call_stacks_print_in(analysis->stacks, LAYER_HEAP, row->key.stack, &printed);
     g_autofree char *source = NULL;
     struct printed_frame writer = find_writer(analysis, row->key.stack, &source);
-    table_put_text(table, catalog_text(catalog, row->key.watch));
-    table_put_text(table, row->key.thread ? writer.name : "[kernel]");
-    table_put_text(table, source);
-    table_put_text(table, writer.module);
+    table_put_texts(table, catalog_text(catalog, row->key.watch),
+                    row->key.thread ? writer.name : "[kernel]", source, writer.module);
     table_put_number(table, catalog_image(catalog, row->key.image)->pid);
     table_put_if_known(table, row->key.thread, row->key.thread);
-    table_put_number(table, row->count);
-    table_put_number(table, row->first_time);
-    table_put_number(table, row->last_time);
+    table_put_numbers(table, row->count, row->first_time, row->last_time);
     put_value(table, true, row->address);
-    table_put_number(table, row->offset);
-    table_put_number(table, row->bytes);
+    table_put_numbers(table, row->offset, row->bytes);
     put_value(table, row->first.are_known, row->first.old);
     put_value(table, row->first.are_known, row->first.new);
     put_value(table, row->last.are_known, row->last.old);
     put_value(table, row->last.are_known, row->last.new);
     table_put_text(table, row->key.thread ? printed.text : "");
-    printed_stack_clear(&printed);
 }
 
 /* The writes of one line and call stack to one watch, in all threads. */
@@ -164,13 +134,12 @@ static int compare_suspects(const void *left, const void *right)
 }
 
 /* The copies of a line in an unrolled loop are one writer. Free it. */
-static char *describe_stack(const struct analysis *analysis, uint32_t stack)
+static char *stack_key(const struct analysis *analysis, uint32_t stack)
 {
-    g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct printed_frame));
-    call_stacks_list(analysis->stacks, LAYER_HEAP, stack, frames);
+    g_autoptr(GArray) frames = call_stacks_frames(analysis->stacks, LAYER_HEAP, stack);
     GString *text = g_string_new(NULL);
     for (guint i = 0; i < frames->len; i++) {
-        const struct printed_frame *frame = &g_array_index(frames, struct printed_frame, i);
+        const struct printed_frame *frame = FRAME_AT(frames, i);
         g_string_append_printf(text, "%p:%u ", (const void *)frame->name, frame->line);
     }
     return g_string_free(text, FALSE);
@@ -187,7 +156,7 @@ static GArray *rank_stacks(const struct analysis *analysis, const GPtrArray *wri
         const struct writer *writer = writers->pdata[i];
         if (writer->key.watch != watch)
             continue;
-        char *stack = describe_stack(analysis, writer->key.stack);
+        char *stack = stack_key(analysis, writer->key.stack);
         guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, stack)) ?: stacks->len + 1;
         g_hash_table_insert(places, stack, GUINT_TO_POINTER(place));
         struct stack_writes *writes = SLOT(stacks, struct stack_writes, place - 1);
@@ -207,7 +176,7 @@ static void name_writer(struct analysis *analysis, const char *lead,
     g_autoptr(GString) text = g_string_new(NULL);
     g_string_printf(text, "%s was written %" PRIu64 " time%s",
                     catalog_text(&replay->catalog, writer->key.watch), writes->count,
-                    writes->count == 1 ? "" : "s");
+                    plural(writes->count));
     if (writer->key.thread) {
         g_autofree char *path = NULL;
         const char *function = find_writer(analysis, writer->key.stack, &path).name;
@@ -222,8 +191,8 @@ static void name_writer(struct analysis *analysis, const char *lead,
                                writer->last.new);
     const struct ledger *ledger =
         writer->key.thread ? replay_first_ledger(replay, writer->key.image) : NULL;
-    analysis_add_finding(analysis, FINDING_CORRUPTION, ledger, writer->key.stack, "%s%s.", lead,
-                         text->str);
+    analysis_add_finding(analysis, FINDING_CORRUPTION, ledger, writer->key.stack, writer->bytes,
+                         "%s%s.", lead, text->str);
 }
 
 static void add_findings(struct analysis *analysis, const GPtrArray *writers, uint32_t watch,
@@ -236,43 +205,47 @@ static void add_findings(struct analysis *analysis, const GPtrArray *writers, ui
     for (guint i = room; i < stacks->len; i++)
         rest += SLOT(stacks, struct stack_writes, i)->count;
     if (rest)
-        analysis_add_finding(analysis, FINDING_CORRUPTION, NULL, 0,
+        analysis_add_finding(analysis, FINDING_CORRUPTION, NULL, 0, 0,
                              "%s was written %" PRIu64 " more time%s from %u other stack%s; see "
                              "WATCHED WRITES in the report.",
-                             catalog_text(&analysis->replay->catalog, watch), rest,
-                             rest == 1 ? "" : "s", stacks->len - room,
-                             stacks->len - room == 1 ? "" : "s");
+                             catalog_text(&analysis->replay->catalog, watch), rest, plural(rest),
+                             stacks->len - room, plural(stacks->len - room));
 }
 
 static void finish(void *pointer, struct analysis *analysis)
 {
     const struct writers *state = pointer;
-    struct table *table = analysis_add_table(analysis, "WATCHED WRITES", TABLE_ROWS);
-    table_add_columns(table, "WATCH", "FUNCTION", "SOURCE", "MODULE", "PID", "THREAD", "COUNT",
-                      "FIRST TIME (ns)", "LAST TIME (ns)", "ADDRESS", "OFFSET", "BYTES",
-                      "FIRST OLD VALUE", "FIRST NEW VALUE", "LAST OLD VALUE", "LAST NEW VALUE",
-                      "CALL STACK", NULL);
     g_autoptr(GPtrArray) watches = g_ptr_array_new();
-    for (guint i = 0; i < state->all->len; i++) {
-        const struct writer *row = state->all->pdata[i];
-        put_row(analysis, table, row);
+    for (guint i = 0; i < state->set->rows->len; i++) {
+        const struct writer *row = state->set->rows->pdata[i];
         void *watch = GUINT_TO_POINTER(row->key.watch);
         if (watches->len < MAX_NAMED_WATCHES && !g_ptr_array_find(watches, watch, NULL))
             g_ptr_array_add(watches, watch);
     }
     for (guint i = 0; i < watches->len; i++)
-        add_findings(analysis, state->all, GPOINTER_TO_UINT(watches->pdata[i]),
+        add_findings(analysis, state->set->rows, GPOINTER_TO_UINT(watches->pdata[i]),
                      MAX_NAMED_STACKS / watches->len);
-    if (!state->all->len)
+    if (!state->set->rows->len)
         analysis_add_remark(analysis, "WATCHED WRITES: no write to watched memory was seen.");
     if (state->left_out)
-        analysis_add_finding(analysis, FINDING_INCOMPLETE, NULL, 0,
+        analysis_add_finding(analysis, FINDING_INCOMPLETE, NULL, 0, 0,
                              "WATCHED WRITES: past %d rows, %" PRIu64 " writes were left out.",
                              MAX_WRITERS, state->left_out);
+}
+
+static void tabulate(void *pointer, struct analysis *analysis)
+{
+    const GPtrArray *rows = ((struct writers *)pointer)->set->rows;
+    struct table *table = tables_add(
+        analysis->tables, "WATCHED WRITES", "WATCH", "FUNCTION", "SOURCE", "MODULE", "PID",
+        "THREAD", "COUNT", "FIRST TIME (ns)", "LAST TIME (ns)", "ADDRESS", "OFFSET", "BYTES",
+        "FIRST OLD VALUE", "FIRST NEW VALUE", "LAST OLD VALUE", "LAST NEW VALUE", "CALL STACK");
+    for (guint i = 0; i < rows->len; i++)
+        put_row(analysis, table, rows->pdata[i]);
 }
 
 const struct analyzer watched_writes_analyzer = {.start = start,
                                                  .record = note_write,
                                                  .unsupported_reason = unsupported_reason,
                                                  .finish = finish,
-                                                 .stop = stop};
+                                                 .tabulate = tabulate};

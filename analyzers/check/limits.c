@@ -1,22 +1,22 @@
 #include "analyzers/check/limits.h"
 
+#include "analyzers/core/stack_section.h"
 #include "analyzers/leaks/step_leaks.h"
+#include "analyzers/usage/process_memory.h"
 #include "session/layers.h"
 
-struct trial {
+struct checker {
     const struct limits *limits;
     const struct replay *replay;
-    const GPtrArray *tables;
+    const struct analysis *analysis;
     GArray *verdicts;
 };
 
-/* The stack section that explains each gate, and its column of bytes. */
-static const struct {
-    const char *title, *column;
-} SECTIONS[] = {
-    [LIMIT_PEAK] = {"AT PEAK", "BYTES"},
-    [LIMIT_LIVE] = {"LIVE AT END", "BYTES"},
-    [LIMIT_STEP_LEAK] = {STEP_LEAKS_TITLE, "BYTES PER STEP"},
+/* The stack section that explains each limit. */
+static const enum section_id SECTIONS[] = {
+    [LIMIT_PEAK] = SECTION_AT_PEAK,
+    [LIMIT_LIVE] = SECTION_LIVE_AT_END,
+    [LIMIT_STEP_LEAK] = SECTION_STEP_LEAKS,
 };
 
 static void clear_verdict(void *pointer)
@@ -26,174 +26,159 @@ static void clear_verdict(void *pointer)
     g_free(verdict->place);
 }
 
-/* Takes `subject`. */
-static struct limit_verdict *measure(struct trial *trial, enum limit limit, char *description,
+/* Takes `description`. */
+static struct limit_verdict *measure(struct checker *checker, enum limit limit, char *description,
                                      uint64_t bytes)
 {
     struct limit_verdict verdict = {limit, .bytes = bytes};
     verdict.description = description;
-    verdict.result = bytes > trial->limits->bytes[limit] ? LIMIT_FAILED : LIMIT_PASSED;
-    g_array_append_val(trial->verdicts, verdict);
-    return &g_array_index(trial->verdicts, struct limit_verdict, trial->verdicts->len - 1);
+    verdict.result = bytes > checker->limits->bytes[limit] ? LIMIT_FAILED : LIMIT_PASSED;
+    g_array_append_val(checker->verdicts, verdict);
+    return &g_array_index(checker->verdicts, struct limit_verdict, checker->verdicts->len - 1);
 }
 
-static void abstain(struct trial *trial, enum limit limit, const char *cause)
+static void abstain(struct checker *checker, enum limit limit, const char *cause)
 {
-    measure(trial, limit, g_strdup(cause), 0)->result = LIMIT_UNJUDGED;
-}
-
-static const struct ledger *ledger_of(const struct trial *trial, const struct table *table,
-                                      size_t row)
-{
-    return replay_ledger(trial->replay, table_number(table, row, "ledger"));
-}
-
-static bool backs_heap(const struct trial *trial, const struct table *table, size_t row)
-{
-    return replay_site(trial->replay, table_number(table, row, "site"))->flags & BLOCK_BACKS_HEAP;
+    measure(checker, limit, g_strdup(cause), 0)->result = LIMIT_UNJUDGED;
 }
 
 /* What the allocator keeps mapped is no more the program's than what is suppressed. */
-static uint64_t live_bytes(const struct trial *trial, const struct total *total)
+static uint64_t live_bytes(const struct checker *checker, const struct total *total)
 {
-    const struct table *suppressed = tables_find(trial->tables, "SUPPRESSED");
+    const struct stack_section *suppressed = checker->analysis->sections[SECTION_SUPPRESSED];
     uint64_t excused = 0;
-    for (size_t row = 0; row < table_rows(suppressed); row++)
-        if (ledger_of(trial, suppressed, row)->total == total &&
-            !backs_heap(trial, suppressed, row))
-            excused += table_number(suppressed, row, "BYTES");
-    for (guint id = 1; id < trial->replay->ledgers->len; id++)
-        if (replay_ledger(trial->replay, id)->total == total)
-            excused += replay_ledger(trial->replay, id)->heap_backing_bytes;
+    for (guint i = 0; i < suppressed->rows->len; i++) {
+        const struct stack_row *row = STACK_ROW(suppressed, i);
+        if (row->ledger->total == total && !stack_row_backs_heap(checker->analysis, row))
+            excused += row->amount.bytes;
+    }
+    for (guint id = 1; id < checker->replay->ledgers->len; id++)
+        if (replay_ledger(checker->replay, id)->total == total)
+            excused += replay_ledger(checker->replay, id)->heap_backing_bytes;
     return total->figures.live.bytes - MIN(excused, total->figures.live.bytes);
 }
 
 /* Not the sum over processes, as those may have run one after another. */
-static uint64_t worst_step_leak(const struct trial *trial, const struct total *total)
+static uint64_t worst_step_leak(const struct checker *checker, const struct total *total)
 {
-    const struct table *table = tables_find(trial->tables, STEP_LEAKS_TITLE);
-    g_autofree uint64_t *rates = g_new0(uint64_t, trial->replay->ledgers->len);
+    const struct stack_section *section = checker->analysis->sections[SECTION_STEP_LEAKS];
+    g_autofree uint64_t *rates = g_new0(uint64_t, checker->replay->ledgers->len);
     uint64_t worst = 0;
-    for (size_t row = 0; row < table_rows(table); row++) {
-        const struct ledger *ledger = ledger_of(trial, table, row);
-        if (ledger->total == total)
-            rates[ledger->id] += table_number(table, row, "BYTES PER STEP");
-        worst = MAX(worst, rates[ledger->id]);
+    for (guint i = 0; i < section->rows->len; i++) {
+        const struct stack_row *row = STACK_ROW(section, i);
+        if (row->ledger->total == total)
+            rates[row->ledger->id] += row->rate;
+        worst = MAX(worst, rates[row->ledger->id]);
     }
     return worst;
 }
 
-static char *find_place(const struct trial *trial, enum limit limit, const struct total *total)
+static char *find_place(const struct checker *checker, enum limit limit, const struct total *total)
 {
-    const struct table *table = tables_find(trial->tables, SECTIONS[limit].title);
-    char *place = NULL;
+    const struct stack_section *section = checker->analysis->sections[SECTIONS[limit]];
+    uint32_t site = 0;
     uint64_t most = 0;
-    for (size_t row = 0; row < table_rows(table); row++) {
-        uint64_t bytes = table_number(table, row, SECTIONS[limit].column);
-        if (ledger_of(trial, table, row)->total != total || bytes <= most ||
-            (limit == LIMIT_LIVE && backs_heap(trial, table, row)))
-            continue;
-        most = bytes;
-        const char *source = table_text(table, row, "SOURCE");
-        g_free(place);
-        place =
-            g_strconcat(table_text(table, row, "FUNCTION"), *source ? " at " : "", source, NULL);
+    for (guint i = 0; i < section->rows->len; i++) {
+        const struct stack_row *row = STACK_ROW(section, i);
+        uint64_t bytes = limit == LIMIT_STEP_LEAK ? row->rate : row->amount.bytes;
+        if (row->ledger->total == total && bytes > most &&
+            !(limit == LIMIT_LIVE && stack_row_backs_heap(checker->analysis, row))) {
+            most = bytes;
+            site = row->site;
+        }
     }
-    return place;
+    if (!site)
+        return NULL;
+    OWNED_STACK printed;
+    call_stacks_print(checker->analysis->stacks, site, &printed);
+    return g_strconcat(printed.function, *printed.source ? " at " : "", printed.source, NULL);
 }
 
-static void judge_layer(struct trial *trial, enum limit limit, enum layer layer)
+static void judge_layer(struct checker *checker, enum limit limit, enum layer layer)
 {
-    const GPtrArray *totals = trial->replay->totals;
-    guint earlier = trial->verdicts->len;
+    const GPtrArray *totals = checker->replay->totals;
+    guint earlier = checker->verdicts->len;
     for (guint i = 0; i < totals->len; i++) {
         const struct total *total = totals->pdata[i];
         if (total->layer != layer)
             continue;
         uint64_t bytes = limit == LIMIT_PEAK   ? total->figures.peak_bytes
-                         : limit == LIMIT_LIVE ? live_bytes(trial, total)
-                                               : worst_step_leak(trial, total);
-        struct limit_verdict *verdict =
-            measure(trial, limit, g_strconcat(layer_name(layer), " ", total->device, NULL), bytes);
+                         : limit == LIMIT_LIVE ? live_bytes(checker, total)
+                                               : worst_step_leak(checker, total);
+        struct limit_verdict *verdict = measure(
+            checker, limit, g_strconcat(layer_name(layer), " ", total->device, NULL), bytes);
         if (verdict->result == LIMIT_FAILED)
-            verdict->place = find_place(trial, limit, total);
+            verdict->place = find_place(checker, limit, total);
     }
-    if (trial->verdicts->len == earlier && trial->limits->layers)
-        measure(trial, limit, g_strconcat(layer_name(layer), " (never used)", NULL), 0);
+    if (checker->verdicts->len == earlier && checker->limits->layers)
+        measure(checker, limit, g_strconcat(layer_name(layer), " (never used)", NULL), 0);
 }
 
-static void judge_layers(struct trial *trial, enum limit limit)
+static void judge_layers(struct checker *checker, enum limit limit)
 {
-    const char *unsupported_reason =
-        limit == LIMIT_STEP_LEAK ? step_leaks_unsupported_reason(trial->tables) : NULL;
-    unsigned recorded = catalog_layers(&trial->replay->catalog);
-    if (!trial->replay->totals->len && !trial->limits->layers)
-        unsupported_reason = "No allocation was recorded.";
-    if (unsupported_reason) {
-        abstain(trial, limit, unsupported_reason);
+    const char *no_verdict =
+        limit == LIMIT_STEP_LEAK ? step_leaks_no_verdict(checker->analysis) : NULL;
+    unsigned recorded = catalog_layers(&checker->replay->catalog);
+    if (!checker->replay->totals->len && !checker->limits->layers)
+        no_verdict = "No allocation was recorded.";
+    if (no_verdict) {
+        abstain(checker, limit, no_verdict);
         return;
     }
     for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
-        if (!((trial->limits->layers ?: recorded) & 1U << layer))
+        if (!((checker->limits->layers ?: recorded) & 1U << layer))
             continue;
         g_autofree char *lacking =
             g_strdup_printf("The %s layer was not recorded.", layer_name(layer));
         if (recorded & 1U << layer)
-            judge_layer(trial, limit, layer);
+            judge_layer(checker, limit, layer);
         else
-            abstain(trial, limit, lacking);
+            abstain(checker, limit, lacking);
     }
 }
 
-static void judge_rss(struct trial *trial)
+static void judge_rss(struct checker *checker)
 {
-    const struct table *table = tables_find(trial->tables, "PROCESS MEMORY");
-    if (!table_rows(table)) {
-        abstain(trial, LIMIT_RSS, "The session has no reading of RSS.");
-        return;
-    }
-    size_t top = 0;
-    for (size_t row = 1; row < table_rows(table); row++)
-        if (table_number(table, row, "RSS") > table_number(table, top, "RSS"))
-            top = row;
-    measure(trial, LIMIT_RSS,
-            g_strdup_printf("%s (PID %u)", table_text(table, top, "PROCESS"),
-                            (unsigned)table_number(table, top, "PID")),
-            table_number(table, top, "RSS"));
+    const struct process_memory *memory = checker->analysis->memory;
+    const struct image *image = catalog_image(&checker->replay->catalog, memory->largest);
+    if (memory->largest)
+        measure(checker, LIMIT_RSS, g_strdup_printf("%s (PID %u)", image->name, image->pid),
+                process_peak(memory, memory->largest)->rss);
+    else
+        abstain(checker, LIMIT_RSS, "The session has no reading of RSS.");
 }
 
 /* What is live or growing at a cut may have been released after it, but a peak stands. */
-static bool is_lower_bound(const struct trial *trial, enum limit limit)
+static bool is_lower_bound(const struct checker *checker, enum limit limit)
 {
-    return limit == LIMIT_RSS || (limit == LIMIT_PEAK && replay_saw_every_release(trial->replay));
+    return limit == LIMIT_RSS || (limit == LIMIT_PEAK && replay_saw_every_release(checker->replay));
 }
 
 /* An incomplete session never passes, and fails only where the missing events cannot matter. */
-static void keep_certain_failures(struct trial *trial, enum limit limit, guint first)
+static void keep_certain_failures(struct checker *checker, enum limit limit, guint first)
 {
-    for (guint i = trial->verdicts->len; i-- > first;)
-        if (g_array_index(trial->verdicts, struct limit_verdict, i).result != LIMIT_FAILED ||
-            !is_lower_bound(trial, limit))
-            g_array_remove_index(trial->verdicts, i);
-    if (trial->verdicts->len == first)
-        abstain(trial, limit, "The session is incomplete; 'memtrace report' says why.");
+    for (guint i = checker->verdicts->len; i-- > first;)
+        if (g_array_index(checker->verdicts, struct limit_verdict, i).result != LIMIT_FAILED ||
+            !is_lower_bound(checker, limit))
+            g_array_remove_index(checker->verdicts, i);
+    if (checker->verdicts->len == first)
+        abstain(checker, limit, "The session is incomplete; 'memtrace report' says why.");
 }
 
-GArray *limits_judge(const struct limits *limits, const struct replay *replay,
-                     const GPtrArray *tables)
+GArray *limits_judge(const struct limits *limits, const struct analysis *analysis)
 {
-    struct trial trial = {limits, replay, tables, SLOTS_NEW(struct limit_verdict)};
-    g_array_set_clear_func(trial.verdicts, clear_verdict);
+    struct checker checker = {limits, analysis->replay, analysis, SLOTS_NEW(struct limit_verdict)};
+    g_array_set_clear_func(checker.verdicts, clear_verdict);
     for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
         if (!limits->is_set[limit])
             continue;
-        guint first = trial.verdicts->len;
+        guint first = checker.verdicts->len;
         if (limit == LIMIT_RSS)
-            judge_rss(&trial);
+            judge_rss(&checker);
         else
-            judge_layers(&trial, limit);
-        if (!replay_is_complete(replay))
-            keep_certain_failures(&trial, limit, first);
+            judge_layers(&checker, limit);
+        if (!replay_is_complete(analysis->replay))
+            keep_certain_failures(&checker, limit, first);
     }
-    return trial.verdicts;
+    return checker.verdicts;
 }

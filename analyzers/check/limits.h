@@ -1,8 +1,7 @@
-/* The limits of `check`, held against a report that was made with no cutoff. */
+/* The limits of `check`, applied to an analysis that was made with no cutoff. */
 #pragma once
 
-#include "base/table.h"
-#include "replay/replay.h"
+#include "analyzers/core/analyzer.h"
 
 enum limit {
     LIMIT_PEAK,
@@ -33,6 +32,5 @@ struct limit_verdict {
     char *place;       /* of a failure: where most was allocated; or NULL */
 };
 
-/* Returns an array of struct gate_verdict. */
-GArray *limits_judge(const struct limits *limits, const struct replay *replay,
-                     const GPtrArray *tables);
+/* Returns an array of struct limit_verdict. */
+GArray *limits_judge(const struct limits *limits, const struct analysis *analysis);

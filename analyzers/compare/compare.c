@@ -1,9 +1,11 @@
-/* The header of a comparison, its warnings, and MEMORY SUMMARY. */
+/* What two sessions have in common, the warnings where they differ, and their totals. */
 #include "analyzers/compare/compare_parts.h"
 
 #include <string.h>
 
 #include "analyzers/compare/launch_log.h"
+#include "analyzers/core/row_set.h"
+#include "analyzers/usage/at_peak.h"
 #include "session/layers.h"
 
 const char *const SIDE_NAMES[SIDE_COUNT] = {"BASE", "OTHER"};
@@ -12,56 +14,45 @@ struct comparison *comparison_start(struct replay *const replays[SIDE_COUNT],
                                     const char *const names[SIDE_COUNT])
 {
     struct comparison *comparison = g_new0(struct comparison, 1);
-    comparison->tables = tables_new();
+    comparison->findings = findings_new();
+    comparison->totals = SLOTS_NEW(struct total_change);
     comparison->warnings = g_ptr_array_new_with_free_func(g_free);
-    EACH_SIDE (side) {
-        void *peaks = at_peak_analyzer.start();
-        replay_observe(replays[side],
-                       (struct proc_poller){.changed = at_peak_analyzer.changed, .state = peaks});
-        comparison->sides[side] = (struct compared){names[side], replays[side], peaks,
-                                                    launch_log_start(replays[side]), NULL};
-    }
+    EACH_SIDE (side)
+        comparison->sides[side] =
+            (struct compared){names[side], replays[side], at_peak_start(replays[side]),
+                              launch_log_start(replays[side]), NULL};
     return comparison;
 }
 
 void comparison_free(struct comparison *comparison)
 {
     EACH_SIDE (side) {
-        at_peak_analyzer.stop(comparison->sides[side].peaks);
+        g_array_unref(comparison->sides[side].peaks);
         launch_log_free(comparison->sides[side].launches);
         g_clear_pointer(&comparison->sides[side].stacks, call_stacks_free);
     }
     g_clear_pointer(&comparison->stacks, g_array_unref);
-    g_ptr_array_unref(comparison->tables);
+    for (enum launch_level level = 0; level < LEVEL_COUNT; level++)
+        g_clear_pointer(&comparison->launches[level].changes, row_set_free);
+    for (enum stack_measure measure = 0; measure < STACK_MEASURES; measure++)
+        g_clear_pointer(&comparison->changes[measure], g_array_unref);
+    g_array_unref(comparison->totals);
+    g_array_unref(comparison->findings);
     g_ptr_array_unref(comparison->warnings);
     g_free(comparison);
 }
 
-struct table *comparison_add_table(struct comparison *comparison, const char *title)
+void presence_print(const struct comparison *comparison, const struct presence *presence,
+                    struct printed_stack *printed)
 {
-    struct table *table = table_new(title, TABLE_ROWS);
-    g_ptr_array_add(comparison->tables, table);
-    return table;
+    call_stacks_print_in(comparison->sides[presence_side(presence)].stacks, presence->layer,
+                         presence->stack, printed);
 }
 
-void comparison_warn(struct comparison *comparison, const char *format, ...)
+char *comparison_memory_name(const struct total *total)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_ptr_array_add(comparison->warnings, g_strdup_vprintf(format, arguments));
-    va_end(arguments);
-}
-
-void table_put_presence(struct table *table, bool in_base, bool in_other)
-{
-    table_put_text(table, in_base && in_other ? "both" : in_base ? "base" : "other");
-}
-
-void table_put_both(struct table *table, uint64_t base, uint64_t other)
-{
-    table_put_number(table, base);
-    table_put_number(table, other);
-    table_put_change(table, (int64_t)(other - base));
+    return g_strjoin(" ", layer_name(total->layer),
+                     strcmp(total->device, HOST_DEVICE) ? total->device : NULL, NULL);
 }
 
 static const char *info(const struct comparison *comparison, enum side side, const char *key)
@@ -110,16 +101,10 @@ static void warn_of_settings(struct comparison *comparison)
     }
 }
 
-static void describe_sides(struct comparison *comparison, struct table *details)
+static void warn_of_sides(struct comparison *comparison)
 {
-    table_add_columns(details, "Base", "Base Target", "Base Complete", "Other", "Other Target",
-                      "Other Complete", NULL);
     EACH_SIDE (side) {
-        bool complete = replay_is_complete(comparison->sides[side].replay);
-        table_put_text(details, comparison->sides[side].name);
-        table_put_text(details, info(comparison, side, INFO_TARGET_PATH));
-        table_put_text(details, complete ? "yes" : "no");
-        if (!complete)
+        if (!replay_is_complete(comparison->sides[side].replay))
             comparison_warn(comparison,
                             "%s is incomplete, so changes may be false; 'memtrace report' says "
                             "what it lacks.",
@@ -130,33 +115,11 @@ static void describe_sides(struct comparison *comparison, struct table *details)
                         "BASE and OTHER are one session; a folder stands for its newest.");
 }
 
-static void describe_threshold(const struct comparison *comparison, struct table *details)
-{
-    uint64_t threshold = 0;
-    EACH_SIDE (side)
-        threshold = MAX(threshold, catalog_info_number(&comparison->sides[side].replay->catalog,
-                                                       INFO_THRESHOLD));
-    table_add_columns(details, "Memory Threshold", NULL);
-    table_put_if_known(details, comparison->layers & 1U << LAYER_HEAP, threshold);
-}
-
 static int compare_totals(const void *left, const void *right)
 {
     const struct total *a = *(const struct total *const *)left;
     const struct total *b = *(const struct total *const *)right;
     return COMPARE(a->layer, b->layer) ?: strverscmp(a->device, b->device);
-}
-
-static void put_totals(struct table *table, const struct total *base, const struct total *other)
-{
-    static const struct figures none;
-    const struct figures *a = base ? &base->figures : &none, *b = other ? &other->figures : &none;
-    table_put_both(table, a->peak_bytes, b->peak_bytes);
-    table_put_both(table, a->live.bytes, b->live.bytes);
-    table_put_both(table, a->live.count, b->live.count);
-    table_put_both(table, a->allocated.bytes, b->allocated.bytes);
-    table_put_both(table, a->allocated.count, b->allocated.count);
-    table_put_both(table, a->failures, b->failures);
 }
 
 static GPtrArray *sorted_totals(const struct comparison *comparison, enum side side)
@@ -172,44 +135,40 @@ static GPtrArray *sorted_totals(const struct comparison *comparison, enum side s
 
 static void compare_totals_of_sides(struct comparison *comparison)
 {
-    struct table *table = comparison_add_table(comparison, "MEMORY SUMMARY");
-    table_add_columns(table, "LAYER", "DEVICE", BOTH("PEAK BYTES"), BOTH("LIVE BYTES"),
-                      BOTH("LIVE COUNT"), BOTH("ALLOCATED BYTES"), BOTH("ALLOCATION COUNT"),
-                      BOTH("FAILED COUNT"), NULL);
     g_autoptr(GPtrArray) base = sorted_totals(comparison, SIDE_BASE);
     g_autoptr(GPtrArray) other = sorted_totals(comparison, SIDE_OTHER);
     for (guint i = 0, j = 0; i < base->len || j < other->len;) {
         int order = i == base->len    ? 1
                     : j == other->len ? -1
                                       : compare_totals(&base->pdata[i], &other->pdata[j]);
-        const struct total *first = order <= 0 ? base->pdata[i] : other->pdata[j];
-        table_put_text(table, layer_name(first->layer));
-        table_put_text(table, first->device);
-        put_totals(table, order <= 0 ? base->pdata[i++] : NULL,
-                   order >= 0 ? other->pdata[j++] : NULL);
+        struct total_change change = {.total = order <= 0 ? base->pdata[i] : other->pdata[j]};
+        if (order <= 0)
+            change.base = ((const struct total *)base->pdata[i++])->figures;
+        if (order >= 0)
+            change.other = ((const struct total *)other->pdata[j++])->figures;
+        g_array_append_val(comparison->totals, change);
     }
 }
 
-GPtrArray *comparison_finish(struct comparison *comparison,
-                             const struct comparison_options *options, GError **error)
+bool comparison_finish(struct comparison *comparison, const struct comparison_options *options,
+                       GError **error)
 {
     comparison->options = *options;
-    struct table *details = table_new("COMPARISON", TABLE_FIELDS);
-    g_ptr_array_add(comparison->tables, details);
-    describe_sides(comparison, details);
+    warn_of_sides(comparison);
     if (!choose_layers(comparison, error))
-        return NULL;
+        return false;
     warn_of_settings(comparison);
-    describe_threshold(comparison, details);
-    EACH_SIDE (side)
-        comparison->sides[side].stacks =
-            call_stacks_new(comparison->sides[side].replay, options->skipped_frames);
+    EACH_SIDE (side) {
+        const struct replay *replay = comparison->sides[side].replay;
+        comparison->sides[side].stacks = call_stacks_new(replay, options->skipped_frames);
+        comparison->threshold =
+            MAX(comparison->threshold, catalog_info_number(&replay->catalog, INFO_THRESHOLD));
+    }
 
     compare_totals_of_sides(comparison);
-    if (!compare_launches(comparison, details, error))
-        return NULL;
+    if (!compare_launches(comparison, error))
+        return false;
     compare_stacks(comparison);
-    table_add_columns(details, "Warning", NULL);
-    table_put_list(details, comparison->warnings);
-    return g_ptr_array_ref(comparison->tables);
+    compare_findings(comparison);
+    return true;
 }

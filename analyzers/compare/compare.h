@@ -1,9 +1,9 @@
 /* What changed between two replays. */
 #pragma once
 
+#include "analyzers/core/finding.h"
 #include "base/error.h"
-#include "base/table.h"
-#include "replay/replay.h"
+#include "base/seq_diff.h"
 
 enum side {
     SIDE_BASE,
@@ -19,6 +19,19 @@ enum launch_level {
     LEVEL_COUNT,
 };
 
+extern const char *const LEVEL_NOUNS[LEVEL_COUNT];
+
+/* In the order of the tables. */
+enum stack_measure {
+    STACK_ALLOCATED,
+    STACK_AT_PEAK, /* each process at its own */
+    STACK_LIVE,
+    STACK_MEASURES,
+};
+
+/* The totals that get a finding and a line in the summary. */
+#define MAX_TOTALS_SHOWN 6
+
 struct comparison_options {
     uint64_t cutoff;
     GPtrArray *skipped_frames; /* of GRegex; or NULL */
@@ -29,19 +42,64 @@ struct comparison_options {
 struct compared {
     const char *name;
     const struct replay *replay;
-    void *peaks; /* the state of at_peak_analyzer */
+    GArray *peaks; /* for at_peak_amount() */
     struct launch_log *launches;
     struct call_stacks *stacks; /* once the replay is over */
 };
 
-/* For others to read only. */
+/* Which sides have something, and its stack: OTHER's if both have it. */
+struct presence {
+    bool in[SIDE_COUNT];
+    enum layer layer; /* that the stack is printed for */
+    uint32_t stack;
+};
+
+struct total_change {
+    const struct total *total; /* either side's */
+    struct figures base, other;
+};
+
+struct stack_change {
+    struct presence presence;
+    const struct total *total;
+    const uint32_t *sites; /* by side; 0 where it is missing */
+    struct amount base, other;
+};
+
+/* One difference between the sequences of launches, however often it comes. */
+struct launch_change {
+    struct {
+        uint32_t name, place; /* numbers that both sides share */
+        uint32_t in[SIDE_COUNT];
+        uint64_t net_bytes[SIDE_COUNT];
+    } key;
+    struct presence presence;
+    const char *name;
+    int32_t first[SIDE_COUNT]; /* in the sequences, or NO_PARTNER */
+    uint64_t count;
+    uint64_t change; /* in two's complement */
+};
+
+struct launch_diff {
+    struct row_set *changes; /* struct launch_change, the largest first; NULL if not compared */
+    uint64_t counts[SIDE_COUNT], differing;
+    enum diff_quality quality;
+};
+
+/* For others to read only. The rows of `changes` and `launches` have made the cutoff. */
 struct comparison {
     struct compared sides[SIDE_COUNT];
-    struct comparison_options options;
-    unsigned layers; /* 1 << layer for those that both recorded */
-    GArray *stacks;  /* once finished: all of stacks_match(), whatever the cutoff */
-    GPtrArray *tables;
-    GPtrArray *warnings; /* whole sentences */
+    struct comparison_options options; /* with the layer that was chosen */
+    unsigned layers;                   /* 1 << layer for those that both recorded */
+    uint64_t threshold;                /* the higher --memory-threshold */
+    GPtrArray *warnings;               /* whole sentences */
+    GArray *totals;                    /* struct total_change */
+    struct launch_diff launches[LEVEL_COUNT];
+    GArray *stacks; /* all of stacks_match() */
+    GArray
+        *changes[STACK_MEASURES]; /* struct stack_change, by layer and device, the largest first */
+    const struct stack_change *largest[STACK_MEASURES]; /* that has a finding; or NULL */
+    GArray *findings;
 };
 
 /* Before the first record is fed. The replays and their names must outlast it. */
@@ -50,8 +108,19 @@ struct comparison *comparison_start(struct replay *const replays[SIDE_COUNT],
 void comparison_free(struct comparison *comparison);
 DEFINE_OWNED(comparison, comparison_free)
 
-/* After the last record, and only once: the tables, or NULL if there is nothing to compare. */
-GPtrArray *comparison_finish(struct comparison *comparison,
-                             const struct comparison_options *options, GError **error);
-/* Once finished: adds the page's call tree to those tables. */
-void comparison_add_tree(struct comparison *comparison);
+/* After the last record, and only once. It fails if there is nothing to compare. */
+bool comparison_finish(struct comparison *comparison, const struct comparison_options *options,
+                       GError **error);
+/* After that: the tables, with the page's own. Unref it. */
+GPtrArray *comparison_tabulate(const struct comparison *comparison);
+
+/* The stack of `presence`, from the side that it belongs to. */
+void presence_print(const struct comparison *comparison, const struct presence *presence,
+                    struct printed_stack *printed);
+/* "heap", or "pool cuda:0". Free it. */
+char *comparison_memory_name(const struct total *total);
+
+static inline enum side presence_side(const struct presence *presence)
+{
+    return presence->in[SIDE_OTHER] ? SIDE_OTHER : SIDE_BASE;
+}

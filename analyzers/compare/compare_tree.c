@@ -4,7 +4,7 @@
 #include "analyzers/page/call_tree.h"
 #include "session/layers.h"
 
-static const enum stack_measure MEASURES[] = {MEASURE_AT_PEAK, MEASURE_LIVE, MEASURE_ALLOCATED};
+static const enum stack_measure MEASURES[] = {STACK_AT_PEAK, STACK_LIVE, STACK_ALLOCATED};
 
 struct builder {
     struct call_tree *tree;
@@ -41,7 +41,7 @@ static void add_stack(struct builder *builder, const struct comparison *comparis
     const struct ledger *ledger = replay_ledger(shown->replay, site->ledger);
     call_stacks_list(shown->stacks, ledger->layer, site->stack, builder->frames);
     for (guint i = 0; i < builder->frames->len; i++) {
-        struct printed_frame *frame = &g_array_index(builder->frames, struct printed_frame, i);
+        struct printed_frame *frame = FRAME_AT(builder->frames, i);
         frame->name = shared_name(builder, frame->name);
     }
     uint64_t *own = call_tree_add(builder->tree, find_root(builder, ledger), builder->frames)->own;
@@ -50,7 +50,7 @@ static void add_stack(struct builder *builder, const struct comparison *comparis
             own[i * SIDE_COUNT + side] += stack->amounts[side][MEASURES[i]].bytes;
 }
 
-void comparison_add_tree(struct comparison *comparison)
+void compare_tree(const struct comparison *comparison, GPtrArray *tables)
 {
     OWNED(call_tree) *tree = call_tree_new(TREE_BY_NAME);
     g_autoptr(GStringChunk) strings = g_string_chunk_new(1 << 16);
@@ -67,9 +67,9 @@ void comparison_add_tree(struct comparison *comparison)
         }
     }
 
-    struct table *table = comparison_add_table(comparison, "differences");
-    table_add_columns(table, "node", "parent", "name", "source", "role", "base peak", "other peak",
-                      "base live", "other live", "base allocated", "other allocated", NULL);
+    struct table *table =
+        tables_add(tables, "differences", "node", "parent", "name", "source", "role", "base peak",
+                   "other peak", "base live", "other live", "base allocated", "other allocated");
     g_autoptr(GPtrArray) kept = call_tree_prune(tree, &table->omitted);
     for (guint i = 0; i < kept->len; i++) {
         tree_node_put_ids(kept->pdata[i], table);

@@ -2,83 +2,80 @@
 
 #include <string.h>
 
-#include "analyzers/core/analyzer.h"
-#include "base/units.h"
+#include "analyzers/core/stack_section.h"
 #include "session/layers.h"
 
 /* A rank differs when it is this far from the median, both as a share and in bytes. */
 #define SHARE_DIVISOR 4
 #define MIN_DIFFERENCE MIB
 
-enum figure {
-    FIGURE_PEAK,
-    FIGURE_LIVE,
-    FIGURES,
+/* Sessions have stack ids of their own, so stacks are matched by how they print. */
+struct held_stack {
+    const char *function, *source, *text; /* interned */
+    uint64_t bytes;
 };
 
-static const struct {
-    const char *column, *section;
-} FIGURE_NAMES[FIGURES] = {{"PEAK BYTES", "AT PEAK"}, {"LIVE BYTES", "LIVE AT END"}};
-
-/* A rank's ledgers of one layer and one family of devices: each rank has a device of its own. */
-struct share {
-    uint32_t rank, session;
-    enum layer layer;
-    const char *family, *host;
-    uint64_t figures[FIGURES];
-    struct amount allocated;
-    uint32_t ledger, pid; /* the one with the highest peak */
-    bool is_complete;
-};
-
-struct ranks {
-    GArray *shares;
-    GPtrArray *reports;
-    GHashTable *sessions; /* from rank plus 1 */
-    bool overlap;
-};
+static void clear_row(void *row)
+{
+    for (enum rank_figure figure = 0; figure < RANK_FIGURES; figure++)
+        g_array_unref(((struct rank_row *)row)->stacks[figure]);
+}
 
 struct ranks *ranks_new(void)
 {
-    struct ranks *ranks = g_new(struct ranks, 1);
-    *ranks = (struct ranks){g_array_new(FALSE, FALSE, sizeof(struct share)),
-                            g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
-                            g_hash_table_new(NULL, NULL), false};
-    return ranks;
+    struct ranks ranks = {SLOTS_NEW(struct rank_row), .sessions = g_hash_table_new(NULL, NULL)};
+    g_array_set_clear_func(ranks.rows, clear_row);
+    return g_memdup2(&ranks, sizeof ranks);
 }
 
 void ranks_free(struct ranks *ranks)
 {
-    g_array_unref(ranks->shares);
-    g_ptr_array_unref(ranks->reports);
+    g_array_unref(ranks->rows);
     g_hash_table_unref(ranks->sessions);
     g_free(ranks);
 }
 
-static int compare_groups(const struct share *a, const struct share *b)
+static int compare_groups(const struct rank_row *a, const struct rank_row *b)
 {
     return COMPARE(a->layer, b->layer) ?: strcmp(a->family, b->family);
 }
 
-static int compare_shares(const void *left, const void *right)
+static int compare_rows(const void *left, const void *right)
 {
-    const struct share *a = left, *b = right;
+    const struct rank_row *a = left, *b = right;
     return compare_groups(a, b) ?: COMPARE(a->rank, b->rank);
 }
 
-static struct share *find_share(GArray *shares, guint first, const struct share *blank)
+static struct rank_row *find_row(GArray *rows, guint first, const struct rank_row *blank)
 {
-    for (guint i = first; i < shares->len; i++)
-        if (!compare_shares(&g_array_index(shares, struct share, i), blank))
-            return &g_array_index(shares, struct share, i);
-    g_array_append_vals(shares, blank, 1);
-    return &g_array_index(shares, struct share, shares->len - 1);
+    for (guint i = first; i < rows->len; i++)
+        if (!compare_rows(&g_array_index(rows, struct rank_row, i), blank))
+            return &g_array_index(rows, struct rank_row, i);
+    g_array_append_vals(rows, blank, 1);
+    return &g_array_index(rows, struct rank_row, rows->len - 1);
 }
 
-void ranks_add(struct ranks *ranks, const struct replay *replay, GPtrArray *tables)
+static GArray *copy_stacks(const struct analysis *analysis, enum section_id id, uint32_t ledger)
 {
-    guint first = ranks->shares->len, session = ranks->reports->len;
-    g_ptr_array_add(ranks->reports, g_ptr_array_ref(tables));
+    GArray *stacks = SLOTS_NEW(struct held_stack);
+    for (guint i = 0; i < analysis->sections[id]->rows->len; i++) {
+        const struct stack_row *row = STACK_ROW(analysis->sections[id], i);
+        if (row->ledger->id != ledger)
+            continue;
+        OWNED_STACK printed;
+        call_stacks_print(analysis->stacks, row->site, &printed);
+        struct held_stack stack = {g_intern_string(printed.function),
+                                   g_intern_string(printed.source), g_intern_string(printed.text),
+                                   row->amount.bytes};
+        g_array_append_val(stacks, stack);
+    }
+    return stacks;
+}
+
+void ranks_add(struct ranks *ranks, const struct analysis *analysis)
+{
+    const struct replay *replay = analysis->replay;
+    guint first = ranks->rows->len, session = ranks->session_count++;
     for (guint id = 1; id < replay->ledgers->len; id++) {
         const struct ledger *ledger = replay_ledger(replay, id);
         const struct image *image = catalog_image(&replay->catalog, ledger->image);
@@ -90,35 +87,35 @@ void ranks_add(struct ranks *ranks, const struct replay *replay, GPtrArray *tabl
         g_hash_table_insert(ranks->sessions, place, GUINT_TO_POINTER(session));
 
         g_autofree char *family = g_strndup(ledger->device, strcspn(ledger->device, ":"));
-        struct share *share = find_share(
-            ranks->shares, first,
-            &(struct share){image->place - 1, session, ledger->layer, g_intern_string(family),
-                            g_intern_string(catalog_info(&replay->catalog, INFO_HOST)),
-                            .is_complete = replay_is_complete(replay)});
-        amount_add(&share->allocated, ledger->figures.allocated);
-        share->figures[FIGURE_LIVE] += ledger->figures.live.bytes;
-        if (ledger->figures.peak_bytes >= share->figures[FIGURE_PEAK]) {
-            share->figures[FIGURE_PEAK] = ledger->figures.peak_bytes;
-            share->ledger = id;
-            share->pid = image->pid;
+        struct rank_row *row = find_row(
+            ranks->rows, first,
+            &(struct rank_row){image->place - 1, session, ledger->layer, g_intern_string(family),
+                               g_intern_string(catalog_info(&replay->catalog, INFO_HOST)),
+                               .is_complete = replay_is_complete(replay)});
+        amount_add(&row->allocated, ledger->figures.allocated);
+        row->figures[RANK_LIVE] += ledger->figures.live.bytes;
+        if (ledger->figures.peak_bytes >= row->figures[RANK_PEAK]) {
+            row->figures[RANK_PEAK] = ledger->figures.peak_bytes;
+            row->ledger = id;
+            row->pid = image->pid;
         }
     }
-}
-
-size_t ranks_session_count(const struct ranks *ranks)
-{
-    return ranks->reports->len;
+    for (guint i = first; i < ranks->rows->len; i++) {
+        struct rank_row *row = SLOT(ranks->rows, struct rank_row, i);
+        row->stacks[RANK_PEAK] = copy_stacks(analysis, SECTION_AT_PEAK, row->ledger);
+        row->stacks[RANK_LIVE] = copy_stacks(analysis, SECTION_LIVE_AT_END, row->ledger);
+    }
 }
 
 static int compare_figures(const void *left, const void *right, void *figure)
 {
-    return COMPARE((*(const struct share *const *)left)->figures[GPOINTER_TO_UINT(figure)],
-                   (*(const struct share *const *)right)->figures[GPOINTER_TO_UINT(figure)]);
+    return COMPARE((*(const struct rank_row *const *)left)->figures[GPOINTER_TO_UINT(figure)],
+                   (*(const struct rank_row *const *)right)->figures[GPOINTER_TO_UINT(figure)]);
 }
 
 /* Of two, the lower. Ranks that have none of this memory count as 0, and NULL stands for those. */
-static const struct share *find_median(const struct share *group, size_t count, size_t rank_count,
-                                       enum figure figure)
+static const struct rank_row *find_median(const struct rank_row *group, size_t count,
+                                          size_t rank_count, enum rank_figure figure)
 {
     g_autoptr(GPtrArray) order = g_ptr_array_new();
     for (size_t i = 0; i < count; i++)
@@ -128,99 +125,112 @@ static const struct share *find_median(const struct share *group, size_t count, 
     return middle < absent ? NULL : order->pdata[middle - absent];
 }
 
-static uint64_t bytes_at(const struct table *section, uint32_t ledger, const char *stack)
+/* Among the stacks that made the cutoff, the one that holds most beyond `usual`, if given. */
+static void find_culprit(struct rank_row *row, const GArray *own, const GArray *usual)
 {
-    uint64_t bytes = 0;
-    for (size_t row = 0; row < table_rows(section); row++)
-        if (table_number(section, row, "ledger") == ledger &&
-            !strcmp(table_text(section, row, "CALL STACK"), stack))
-            bytes += table_number(section, row, "BYTES");
-    return bytes;
-}
-
-/* Among the rows that made the cutoff, the stack at which `share` holds most beyond `usual`. */
-static void put_culprit(const struct ranks *ranks, struct table *table, const struct share *share,
-                        const struct share *usual, const char *title)
-{
-    const struct table *own = tables_find(ranks->reports->pdata[share->session], title);
-    const struct table *other =
-        usual ? tables_find(ranks->reports->pdata[usual->session], title) : NULL;
     uint64_t most = 0;
-    size_t best = 0;
-    for (size_t row = 0; row < table_rows(own); row++) {
-        if (table_number(own, row, "ledger") != share->ledger)
-            continue;
-        uint64_t bytes = table_number(own, row, "BYTES");
-        uint64_t shared =
-            other ? bytes_at(other, usual->ledger, table_text(own, row, "CALL STACK")) : 0;
-        if (bytes > shared && bytes - shared > most) {
-            most = bytes - shared;
-            best = row;
+    for (guint i = 0; i < own->len; i++) {
+        const struct held_stack *stack = &g_array_index(own, struct held_stack, i);
+        uint64_t shared = 0;
+        for (guint j = 0; usual && j < usual->len; j++)
+            if (g_array_index(usual, struct held_stack, j).text == stack->text)
+                shared += g_array_index(usual, struct held_stack, j).bytes;
+        if (stack->bytes > shared && stack->bytes - shared > most) {
+            most = stack->bytes - shared;
+            row->function = stack->function;
+            row->source = stack->source;
         }
     }
-    table_put_text(table, most ? table_text(own, best, "FUNCTION") : NULL);
-    table_put_text(table, most ? table_text(own, best, "SOURCE") : NULL);
 }
 
-static void put_row(const struct ranks *ranks, struct table *table, const struct share *share,
-                    const struct share *const *medians)
+static void judge(struct rank_row *row, const struct rank_row *const *medians)
 {
-    enum figure figure = 0;
-    uint64_t median = 0, own = 0;
-    for (; figure < FIGURES; figure++) {
-        median = medians[figure] ? medians[figure]->figures[figure] : 0;
-        own = share->figures[figure];
-        if (MAX(own, median) - MIN(own, median) > MAX(median / SHARE_DIVISOR, MIN_DIFFERENCE))
-            break;
+    for (row->differing = 0; row->differing < RANK_FIGURES; row->differing++) {
+        enum rank_figure figure = row->differing;
+        const struct rank_row *usual = medians[figure];
+        row->median = usual ? usual->figures[figure] : 0;
+        if (magnitude(row->figures[figure] - row->median) <=
+            MAX(row->median / SHARE_DIVISOR, MIN_DIFFERENCE))
+            continue;
+        if (row->figures[figure] > row->median)
+            find_culprit(row, row->stacks[figure], usual ? usual->stacks[figure] : NULL);
+        return;
     }
-    bool differs = figure < FIGURES;
-    table_put_number(table, share->rank);
-    table_put_text(table, share->host);
-    table_put_number(table, share->pid);
-    table_put_text(table, layer_name(share->layer));
-    table_put_text(table, share->family);
-    table_put_number(table, share->allocated.count);
-    table_put_number(table, share->allocated.bytes);
-    table_put_number(table, share->figures[FIGURE_PEAK]);
-    table_put_number(table, share->figures[FIGURE_LIVE]);
-    table_put_text(table, share->is_complete ? "yes" : "no");
-    table_put_text(table, differs ? "yes" : "no");
-    if (differs && own > median) {
-        put_culprit(ranks, table, share, medians[figure], FIGURE_NAMES[figure].section);
-    } else {
-        table_put_text(table, NULL);
-        table_put_text(table, NULL);
-    }
-    table_put_number(table, share->session);
-    table_put_text(table, differs ? FIGURE_NAMES[figure].column : NULL);
-    table_put_number(table, median);
 }
 
-struct table *ranks_table(struct ranks *ranks)
+static uint64_t weight_of(const struct rank_row *row)
+{
+    return row->differing < RANK_FIGURES ? magnitude(row->figures[row->differing] - row->median)
+                                         : row->figures[RANK_PEAK];
+}
+
+/* One that differs, in the layer nearest to the program: by the difference, or else by its peak. */
+static bool is_better_focus(const struct rank_row *a, const struct rank_row *b)
+{
+    static const int NEARNESS[LAYER_COUNT] = {
+        [LAYER_POOL] = 4, [LAYER_DEVICE] = 3, [LAYER_HEAP] = 2, [LAYER_DRIVER] = 1};
+    return (COMPARE(a->differing < RANK_FIGURES, b->differing < RANK_FIGURES) ?: COMPARE(NEARNESS[a->layer], NEARNESS[b->layer]) ?: COMPARE(weight_of(a), weight_of(b))) > 0;
+}
+
+bool ranks_compare(struct ranks *ranks)
 {
     size_t rank_count = g_hash_table_size(ranks->sessions);
     if (rank_count < 2 || ranks->overlap)
-        return NULL;
-    struct table *table = table_new("RANKS", TABLE_ROWS);
-    table_add_columns(table, "RANK", "HOST", "PID", "LAYER", "DEVICE", "ALLOCATION COUNT",
-                      "ALLOCATED BYTES", "PEAK BYTES", "LIVE BYTES", "COMPLETE", "DIFFERS",
-                      "FUNCTION", "SOURCE", NULL);
-    table_add_hidden_column(table, "session");
-    table_add_hidden_column(table, "figure");
-    table_add_hidden_column(table, "median");
-
-    g_array_sort(ranks->shares, compare_shares);
-    const struct share *share = (const void *)ranks->shares->data,
-                       *end = share + ranks->shares->len;
-    while (share < end) {
+        return false;
+    g_array_sort(ranks->rows, compare_rows);
+    struct rank_row *row = SLOT(ranks->rows, struct rank_row, 0), *end = row + ranks->rows->len;
+    ranks->focus = row;
+    while (row < end) {
         size_t count = 1;
-        while (share + count < end && !compare_groups(share, share + count))
+        while (row + count < end && !compare_groups(row, row + count))
             count++;
-        const struct share *medians[FIGURES];
-        for (enum figure figure = 0; figure < FIGURES; figure++)
-            medians[figure] = find_median(share, count, rank_count, figure);
-        for (; count--; share++)
-            put_row(ranks, table, share, medians);
+        const struct rank_row *medians[RANK_FIGURES];
+        for (enum rank_figure figure = 0; figure < RANK_FIGURES; figure++)
+            medians[figure] = find_median(row, count, rank_count, figure);
+        for (; count--; row++) {
+            judge(row, medians);
+            if (is_better_focus(row, ranks->focus))
+                ranks->focus = row;
+        }
     }
-    return table;
+    return true;
+}
+
+void ranks_add_finding(const struct ranks *ranks, struct analysis *analysis)
+{
+    const struct rank_row *row = ranks->focus;
+    if (row->differing == RANK_FIGURES)
+        return;
+    struct finding finding = {FINDING_RANK, TOPIC_RANKS, .bytes = weight_of(row),
+                              .place = {row->function, .source = g_strdup(row->source)}};
+    finding.brief = analysis_printf(
+        analysis, "Rank %u differs: it has %s %s, where the median rank has %s.", row->rank,
+        SIZE_TEXT(row->figures[row->differing]),
+        row->differing == RANK_PEAK ? "at its peak" : "live at the end", SIZE_TEXT(row->median));
+    findings_add(analysis->findings, finding, "%s That is in %s %s memory.", finding.brief,
+                 layer_name(row->layer), row->family);
+}
+
+void ranks_tabulate(const struct ranks *ranks, GPtrArray *tables)
+{
+    static const char *const FIGURE_COLUMNS[RANK_FIGURES + 1] = {"PEAK BYTES", "LIVE BYTES"};
+    struct table *table = tables_add(tables, "RANKS", "RANK", "HOST", "PID", "LAYER", "DEVICE",
+                                     "ALLOCATION COUNT", "ALLOCATED BYTES", "PEAK BYTES",
+                                     "LIVE BYTES", "COMPLETE", "DIFFERS", "FUNCTION", "SOURCE");
+    table_add_hidden_columns(table, "session", "figure", "median");
+    for (guint i = 0; i < ranks->rows->len; i++) {
+        const struct rank_row *row = SLOT(ranks->rows, struct rank_row, i);
+        table_put_number(table, row->rank);
+        table_put_text(table, row->host);
+        table_put_number(table, row->pid);
+        table_put_texts(table, layer_name(row->layer), row->family);
+        table_put_numbers(table, row->allocated.count, row->allocated.bytes,
+                          row->figures[RANK_PEAK], row->figures[RANK_LIVE]);
+        table_put_flag(table, row->is_complete);
+        table_put_flag(table, row->differing < RANK_FIGURES);
+        table_put_texts(table, row->function, row->source);
+        table_put_number(table, row->session);
+        table_put_text(table, FIGURE_COLUMNS[row->differing]);
+        table_put_number(table, row->median);
+    }
 }

@@ -1,21 +1,49 @@
 /* RANKS: the ranks of a job side by side. Unlike an analyzer, it is given several sessions. */
 #pragma once
 
-#include "base/table.h"
-#include "replay/replay.h"
+#include "analyzers/core/analyzer.h"
 
-struct ranks;
+enum rank_figure {
+    RANK_PEAK,
+    RANK_LIVE,
+    RANK_FIGURES,
+};
+
+/* A rank's ledgers of one layer and one family of devices: each rank has a device of its own. */
+struct rank_row {
+    uint32_t rank, session; /* the latter counts ranks_add() from 0 */
+    enum layer layer;
+    const char *family, *host; /* interned */
+    uint64_t figures[RANK_FIGURES];
+    struct amount allocated;
+    uint32_t ledger, pid; /* the one with the highest peak */
+    bool is_complete;
+    GArray *stacks[RANK_FIGURES]; /* that ledger's, for ranks.c alone */
+
+    /* Set by ranks_compare(). */
+    enum rank_figure differing;    /* the first that is far from its median; or RANK_FIGURES */
+    uint64_t median;               /* of that figure, or else of the last */
+    const char *function, *source; /* where it holds most beyond the median rank; or NULL */
+};
+
+/* For others to read only. */
+struct ranks {
+    GArray *rows;                 /* once compared, in the order of layer, device and rank */
+    const struct rank_row *focus; /* then: the one that differs most plainly, or else any */
+    guint session_count;
+    GHashTable *sessions; /* from rank plus 1 */
+    bool overlap;
+};
 
 struct ranks *ranks_new(void);
 void ranks_free(struct ranks *ranks);
 DEFINE_OWNED(ranks, ranks_free)
 
-/* Takes in a finished replay, and keeps a reference to its report's tables. */
-void ranks_add(struct ranks *ranks, const struct replay *replay, GPtrArray *tables);
-size_t ranks_session_count(const struct ranks *ranks);
-/*
- * NULL unless there are several ranks, each in one session alone. Rows are in the order of layer,
- * device and rank. Its hidden columns are "session" (counting ranks_add() from 0), "figure" (the
- * column that differs, if any) and "median" (of that figure).
+/* Copies what it needs from a finished analysis. */
+void ranks_add(struct ranks *ranks, const struct analysis *analysis);
+/* After the last has been added. False unless there are several ranks, each in one session alone.
  */
-struct table *ranks_table(struct ranks *ranks);
+bool ranks_compare(struct ranks *ranks);
+/* Once compared. The finding is on the focus, if that differs. */
+void ranks_add_finding(const struct ranks *ranks, struct analysis *analysis);
+void ranks_tabulate(const struct ranks *ranks, GPtrArray *tables);

@@ -12,7 +12,7 @@ struct variant {
     uint64_t path; /* a hash of the layer, the device and the functions */
     char *source;  /* set only where a path has several */
     uint32_t site;
-    struct amount amounts[MEASURE_COUNT];
+    struct amount amounts[STACK_MEASURES];
 };
 
 /* The variants of one path, by file and line. */
@@ -114,9 +114,9 @@ static GArray *list_sites(const struct compared *side, const struct compared *op
         struct variant variant = {
             .path = hash_text(hash_more(hashes[site->stack], ledger->layer), ledger->device),
             .site = id,
-            .amounts = {[MEASURE_ALLOCATED] = site->allocated,
-                        [MEASURE_AT_PEAK] = at_peak_amount(side->peaks, replay, id),
-                        [MEASURE_LIVE] = site->live}};
+            .amounts = {[STACK_ALLOCATED] = site->allocated,
+                        [STACK_AT_PEAK] = at_peak_amount(side->peaks, replay, id),
+                        [STACK_LIVE] = site->live}};
         g_array_append_val(sites, variant);
     }
     g_array_sort(sites, compare_variants);
@@ -128,10 +128,9 @@ static void merge_by_source(struct variants *sites, struct call_stacks *stacks)
     if (!sites->count)
         return;
     for (int32_t i = 0; i < sites->count; i++) {
-        struct printed_stack printed;
+        OWNED_STACK printed;
         call_stacks_print(stacks, sites->items[i].site, &printed);
         sites->items[i].source = g_steal_pointer(&printed.source);
-        printed_stack_clear(&printed);
     }
     qsort(sites->items, sites->count, sizeof *sites->items, compare_variants);
     struct variant *last = sites->items;
@@ -142,7 +141,7 @@ static void merge_by_source(struct variants *sites, struct call_stacks *stacks)
             *site = spare;
             continue;
         }
-        for (enum stack_measure measure = 0; measure < MEASURE_COUNT; measure++)
+        for (enum stack_measure measure = 0; measure < STACK_MEASURES; measure++)
             amount_add(&last->amounts[measure], site->amounts[measure]);
     }
     sites->count = (int32_t)(last - sites->items) + 1;
@@ -173,8 +172,8 @@ static void take_next(struct pairing *pairing, bool from_base, bool from_other)
         memcpy(stack.amounts[side], variant->amounts, sizeof variant->amounts);
     }
     pairing->differences += !from_base || !from_other ||
-                            stack.amounts[SIDE_BASE][MEASURE_ALLOCATED].bytes !=
-                                stack.amounts[SIDE_OTHER][MEASURE_ALLOCATED].bytes;
+                            stack.amounts[SIDE_BASE][STACK_ALLOCATED].bytes !=
+                                stack.amounts[SIDE_OTHER][STACK_ALLOCATED].bytes;
     g_array_append_val(pairing->stacks, stack);
 }
 
@@ -202,7 +201,7 @@ static struct aligned_item *items_of(const struct variants *variants)
 {
     struct aligned_item *items = g_new0(struct aligned_item, variants->count);
     for (int32_t i = 0; i < variants->count; i++)
-        items[i].value = (int64_t)variants->items[i].amounts[MEASURE_ALLOCATED].bytes;
+        items[i].value = (int64_t)variants->items[i].amounts[STACK_ALLOCATED].bytes;
     return items;
 }
 

@@ -7,17 +7,10 @@
 #include "analyzers/compare/compare.h"
 #include "replay/call_stacks.h"
 
-enum stack_measure {
-    MEASURE_ALLOCATED,
-    MEASURE_AT_PEAK, /* each process at its own */
-    MEASURE_LIVE,
-    MEASURE_COUNT,
-};
-
 /* One stack in one layer and device, summed over the processes. Sampled blocks are left out. */
 struct matched_stack {
     uint32_t site[SIDE_COUNT]; /* one that prints as it does; 0 on a side that lacks it */
-    struct amount amounts[SIDE_COUNT][MEASURE_COUNT];
+    struct amount amounts[SIDE_COUNT][STACK_MEASURES];
 };
 
 /* Every stack of `layers` in either side, changed or not, as struct matched_stack. Unref it. */

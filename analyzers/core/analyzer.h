@@ -1,49 +1,14 @@
 /*
- * An analyzer watches a replay and then yields tables. It does no I/O.
- * To add one, write a file that defines NAME_analyzer and list NAME in ANALYZERS.
+ * An analyzer watches a replay, and then yields typed results and findings. Tables are made from
+ * those last, and only to be written. It does no I/O.
+ * To add one, write a file that defines NAME_analyzer and list NAME in registry.c.
  */
 #pragma once
 
 #include "analyzers/core/finding.h"
 #include "analyzers/core/options.h"
 #include "base/numbers.h"
-#include "base/table.h"
-#include "replay/call_stacks.h"
-
-/* In the order of the report. */
-#define ANALYZERS(X)     \
-    X(overview)          \
-    X(memory_summary)    \
-    X(out_of_memory)     \
-    X(pool_reserve)      \
-    X(driver_memory)     \
-    X(timeline)          \
-    X(process_memory)    \
-    X(top_allocators)    \
-    X(at_peak)           \
-    X(live_at_end)       \
-    X(temporary)         \
-    X(small_blocks)      \
-    X(growth)            \
-    X(step_leaks)        \
-    X(mark_leaks)        \
-    X(pool_fluctuation)  \
-    X(inefficient)       \
-    X(decomposition)     \
-    X(watch)             \
-    X(watched_writes)    \
-    X(marks)             \
-    X(snapshots)         \
-    X(python_calls)      \
-    X(launches)          \
-    X(block_accesses)    \
-    X(memory_accesses)   \
-    X(page_curves)       \
-    X(page_resident)     \
-    X(page_frames)       \
-    X(page_marks)        \
-    X(page_mem_accesses) \
-    X(page_blocks)
+#include "base/units.h"
 
 enum suppression {
     NOT_SUPPRESSED,
@@ -51,69 +16,113 @@ enum suppression {
     SUPPRESSED_AS_RUNTIME,
 };
 
-/* What analyzers have to work with once the replay is over. */
+/* The stack sections that others read. */
+enum section_id {
+    SECTION_OTHER,
+    SECTION_TOP_ALLOCATORS,
+    SECTION_AT_PEAK,
+    SECTION_LIVE_AT_END,
+    SECTION_SUPPRESSED,
+    SECTION_SMALL_BLOCKS,
+    SECTION_GROWTH,
+    SECTION_STEP_LEAKS,
+    SECTION_COUNT,
+};
+
+/* All analyzers of one replay, and their results. */
 struct analysis {
-    const struct replay *replay;
+    struct replay *replay;
+    const struct analysis_options *options;
+
+    /* Set once the replay is over. */
     struct call_stacks *stacks;
     const uint8_t *suppressions; /* enum suppression, by site; the runtime's need live blocks */
-    uint64_t cutoff;             /* rows for each ledger; 0 for all */
+    enum layer main_layer;       /* the one that the session is mostly about */
+    bool is_attached;
+    uint64_t threshold; /* heap blocks under it were only sampled, or not recorded; or 0 */
+
+    /* Results, for later analyzers and for the commands. NULL where there is none. */
+    GArray *findings;
+    const struct stack_section *sections[SECTION_COUNT];
+    GArray *peaks; /* for at_peak_amount() */
+    const struct process_memory *memory;
+    const struct last_failure *failure;
+    const struct highlights *highlights;
+    uint64_t whole_stacks, too_deep_stacks; /* of all allocations, in hundredths of a percent */
+    const char *unnamed_module;             /* of a frame that was described without a name */
+
+    /* Set while tables are made. */
     GPtrArray *tables;
-    const struct analysis_options *options;
-    struct table *findings;
-    /* What analyzers leave for those after them. */
-    void *peaks;     /* the state of at_peak_analyzer */
     bool *on_page;   /* by ledger */
     uint32_t *nodes; /* by site: its row of the page's `frames`, or 0 */
+
+    /* For the registry alone. */
+    GArray *analyzers;
+    GPtrArray *all_sections, *kept;
+    bool has_marks;
 };
 
 #define POOL_AND_DEVICE (1U << LAYER_POOL | 1U << LAYER_DEVICE)
 
+/* Every member is optional. See replay.h for `changed`, `record` and `step_ended`. */
 struct analyzer {
-    /* All but `finish` are optional. See struct observer for `changed`, `record`, `step_ended`. */
     enum analysis_kind kind; /* the value of --analysis that it belongs to; with 0 it always runs */
     bool for_page;           /* it runs only where a page is written */
     bool after_marks; /* it is told of no change before the first mark: most programs make none */
     unsigned layers;  /* 1 << layer for those whose changes it is told of; 0 for all */
-    void *(*start)(void);
-    /* Straight after `start`. The options outlast the state. */
-    void (*configure)(void *state, const struct analysis_options *options);
+    /* Returns its state, which analysis_keep() releases. */
+    void *(*start)(struct analysis *analysis);
     void (*changed)(void *state, const struct replay *replay, const struct change *change);
     void (*record)(void *state, const struct replay *replay, const struct record *record);
     void (*step_ended)(void *state, const struct replay *replay, uint32_t image, uint32_t step);
     /*
-     * NULL if the session supports the analysis. Otherwise `finish` is not called, and a user who
-     * asked for `kind` is told this: why not, and which flags to record with. It is freed.
+     * NULL if the session supports the analysis. Otherwise it has no result, and a user who asked
+     * for `kind` is told this: why not, and which flags to record with.
      */
-    char *(*unsupported_reason)(void *state, const struct replay *replay);
+    const char *(*unsupported_reason)(void *state, const struct replay *replay);
+    /* Adds its findings, stack sections and other results. */
     void (*finish)(void *state, struct analysis *analysis);
-    void (*stop)(void *state);
+    /* After all have finished, if a report is written: adds its tables besides stack sections. */
+    void (*tabulate)(void *state, struct analysis *analysis);
 };
 
-#define DECLARE_ANALYZER(name) extern const struct analyzer name##_analyzer;
-ANALYZERS(DECLARE_ANALYZER)
+/* Returns `object`, which is released with the analysis. So is what the next four return. */
+void *analysis_keep(struct analysis *analysis, void *object, GDestroyNotify release);
+/* A copy of a compound literal. */
+#define ANALYSIS_COPY(analysis, ...) \
+    analysis_keep(analysis, g_memdup2(&(__VA_ARGS__), sizeof(__VA_ARGS__)), g_free)
+/* As SLOTS_NEW. `clear` is called for each element, or is NULL. */
+GArray *analysis_slots(struct analysis *analysis, size_t size, GDestroyNotify clear);
+struct address_map *analysis_map(struct analysis *analysis, size_t value_size);
+#define analysis_printf(analysis, ...) \
+    ((const char *)analysis_keep(analysis, g_strdup_printf(__VA_ARGS__), g_free))
 
-/* A new table at the end of the report. */
-struct table *analysis_add_table(struct analysis *analysis, const char *title,
-                                 enum table_shape shape);
-/*
- * A sentence for the summary and for FINDINGS: the first finding of its kind. The stack is printed
- * under it, unless `ledger` is NULL.
- */
-G_GNUC_PRINTF(5, 6)
-void analysis_add_finding(struct analysis *analysis, enum finding_kind kind,
-                          const struct ledger *ledger, uint32_t stack, const char *format, ...);
-/* One that finds no fault, and has no stack. */
+/* One of TOPIC_ANALYSIS for findings_add(), with the place of `stack` unless `ledger` is NULL. */
+struct finding analysis_finding(struct analysis *analysis, enum finding_kind kind,
+                                const struct ledger *ledger, uint32_t stack, uint64_t bytes);
+/* Adds such a finding, whose text is given as to printf. */
+#define analysis_add_finding(analysis, kind, ledger, stack, bytes, ...)                        \
+    findings_add((analysis)->findings, analysis_finding(analysis, kind, ledger, stack, bytes), \
+                 __VA_ARGS__)
+/* The same for one that finds no fault, and has no stack. */
 #define analysis_add_remark(analysis, ...) \
-    analysis_add_finding(analysis, FINDING_OTHER, NULL, 0, __VA_ARGS__)
-/* The first finding in a report that starts with `prefix`; or NULL. */
-const char *findings_find(const GPtrArray *tables, const char *prefix);
-/* The cells PROCESS, PID, LAYER and DEVICE. */
+    findings_add_text((analysis)->findings, FINDING_OTHER, TOPIC_ANALYSIS, __VA_ARGS__)
+
+/* The cells PROCESS and PID. */
+void analysis_put_process(const struct analysis *analysis, struct table *table, uint32_t image);
+#define LEDGER_COLUMNS "PROCESS", "PID", "LAYER", "DEVICE"
 void analysis_put_ledger(const struct analysis *analysis, struct table *table,
                          const struct ledger *ledger);
-#define NOT_APPLICABLE "N/A"
-/* The number, or else NOT_APPLICABLE. */
-void table_put_if_known(struct table *table, bool known, uint64_t number);
-/* The same in 16 hexadecimal digits, for an address or a checksum. */
-void table_put_hex(struct table *table, bool known, uint64_t number);
-/* A `stop` for state that is one GArray. */
-void analyzer_free_array(void *state);
+
+/* Applies --cutoff to sorted rows, group by group. Start it as {.limit = the cutoff}. */
+struct cutoff {
+    uint64_t limit, group, count;
+};
+
+static inline bool cutoff_admits(struct cutoff *cutoff, uint32_t group, uint32_t subgroup)
+{
+    uint64_t key = (uint64_t)group << 32 | subgroup;
+    cutoff->count = key == cutoff->group ? cutoff->count + 1 : 1;
+    cutoff->group = key;
+    return !cutoff->limit || cutoff->count <= cutoff->limit;
+}

@@ -1,17 +1,64 @@
 #include "analyzers/core/registry.h"
 
-#include "analyzers/core/analyzer.h"
+#include "analyzers/core/stack_section.h"
+#include "replay/main_ledger.h"
 #include "replay/runtime_blocks.h"
+
+/* In the order of the report. Each may read the results of those before it. */
+#define ANALYZERS(X)     \
+    X(overview)          \
+    X(memory_summary)    \
+    X(out_of_memory)     \
+    X(pool_reserve)      \
+    X(driver_memory)     \
+    X(timeline)          \
+    X(process_memory)    \
+    X(top_allocators)    \
+    X(at_peak)           \
+    X(live_at_end)       \
+    X(temporary)         \
+    X(small_blocks)      \
+    X(growth)            \
+    X(step_leaks)        \
+    X(mark_leaks)        \
+    X(pool_fluctuation)  \
+    X(inefficient)       \
+    X(decomposition)     \
+    X(watch)             \
+    X(watched_writes)    \
+    X(marks)             \
+    X(snapshots)         \
+    X(python_calls)      \
+    X(launches)          \
+    X(block_accesses)    \
+    X(memory_accesses)   \
+    X(resident)          \
+    X(highlights)        \
+    X(data_quality)      \
+    X(page_curves)       \
+    X(page_resident)     \
+    X(page_frames)       \
+    X(page_marks)        \
+    X(page_mem_accesses) \
+    X(page_blocks)
+
+#define DECLARE_ANALYZER(name) extern const struct analyzer name##_analyzer;
+ANALYZERS(DECLARE_ANALYZER)
 
 #define ANALYZER_ADDRESS(name) &name##_analyzer,
 static const struct analyzer *const REGISTRY[] = {ANALYZERS(ANALYZER_ADDRESS)};
 
-struct analyzers {
-    struct replay *replay;
-    const struct analysis_options *options;
-    bool has_marks;
-    void *states[G_N_ELEMENTS(REGISTRY)];
+struct running {
+    const struct analyzer *analyzer;
+    void *state;
+    bool has_result;
+    guint sections_end; /* in `all_sections` */
 };
+
+static struct running *running_at(const struct analysis *analysis, guint index)
+{
+    return &g_array_index(analysis->analyzers, struct running, index);
+}
 
 static bool is_wanted(const struct analyzer *analyzer, const struct analysis_options *options)
 {
@@ -20,54 +67,66 @@ static bool is_wanted(const struct analyzer *analyzer, const struct analysis_opt
     return !analyzer->kind || !options->analyses || (analyzer->kind & options->analyses);
 }
 
-static void observe_changes(const struct analyzers *analyzers, bool after_marks)
+static void observe_changes(struct replay *replay, const struct running *running)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(REGISTRY); i++) {
-        const struct analyzer *analyzer = REGISTRY[i];
-        if (analyzers->states[i] && analyzer->changed && analyzer->after_marks == after_marks)
-            replay_observe_layers(
-                analyzers->replay,
-                (struct proc_poller){.changed = analyzer->changed, .state = analyzers->states[i]},
-                analyzer->layers ?: ALL_LAYERS);
-    }
+    replay_observe_layers(
+        replay,
+        (struct proc_poller){.changed = running->analyzer->changed, .state = running->state},
+        running->analyzer->layers ?: ALL_LAYERS);
 }
 
 static void await_mark(void *state, G_GNUC_UNUSED const struct replay *replay,
                        const struct record *record)
 {
-    struct analyzers *analyzers = state;
-    if (record->kind == RECORD_MARK && !analyzers->has_marks) {
-        analyzers->has_marks = true;
-        observe_changes(analyzers, true);
-    }
+    struct analysis *analysis = state;
+    if (record->kind != RECORD_MARK || analysis->has_marks)
+        return;
+    analysis->has_marks = true;
+    for (guint i = 0; i < analysis->analyzers->len; i++)
+        if (running_at(analysis, i)->analyzer->after_marks)
+            observe_changes(analysis->replay, running_at(analysis, i));
 }
 
-struct analyzers *analyzers_start(struct replay *replay, const struct analysis_options *options)
+void analysis_register(struct analysis *analysis, const struct analyzer *analyzer)
 {
-    struct analyzers *analyzers = g_new0(struct analyzers, 1);
-    analyzers->replay = replay;
-    analyzers->options = options;
-    for (size_t i = 0; i < G_N_ELEMENTS(REGISTRY); i++) {
-        const struct analyzer *analyzer = REGISTRY[i];
-        if (!analyzer->start || !is_wanted(analyzer, options))
-            continue;
-        void *state = analyzers->states[i] = analyzer->start();
-        if (analyzer->configure)
-            analyzer->configure(state, options);
-        replay_observe(replay,
-                       (struct proc_poller){NULL, analyzer->record, state, analyzer->step_ended});
-    }
-    observe_changes(analyzers, false);
-    replay_observe(replay, (struct proc_poller){.record = await_mark, .state = analyzers});
-    return analyzers;
+    if (!is_wanted(analyzer, analysis->options))
+        return;
+    struct running running = {analyzer,
+                              .state = analyzer->start ? analyzer->start(analysis) : NULL};
+    g_array_append_val(analysis->analyzers, running);
+    if (analyzer->record || analyzer->step_ended)
+        replay_observe(analysis->replay, (struct proc_poller){NULL, analyzer->record, running.state,
+                                                              analyzer->step_ended});
+    if (analyzer->changed && !analyzer->after_marks)
+        observe_changes(analysis->replay, &running);
 }
 
-void analyzers_free(struct analyzers *analyzers)
+struct analysis *analysis_start(struct replay *replay, const struct analysis_options *options)
 {
+    struct analysis *analysis = g_new(struct analysis, 1);
+    *analysis = (struct analysis){
+        .replay = replay,
+        .options = options,
+        .findings = findings_new(),
+        .tables = tables_new(),
+        .analyzers = SLOTS_NEW(struct running),
+        .all_sections = g_ptr_array_new(),
+        .kept = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
+    };
     for (size_t i = 0; i < G_N_ELEMENTS(REGISTRY); i++)
-        if (REGISTRY[i]->stop && analyzers->states[i])
-            REGISTRY[i]->stop(analyzers->states[i]);
-    g_free(analyzers);
+        analysis_register(analysis, REGISTRY[i]);
+    replay_observe(replay, (struct proc_poller){.record = await_mark, .state = analysis});
+    return analysis;
+}
+
+void analysis_free(struct analysis *analysis)
+{
+    g_array_unref(analysis->findings);
+    g_ptr_array_unref(analysis->tables);
+    g_array_unref(analysis->analyzers);
+    g_ptr_array_unref(analysis->all_sections);
+    g_ptr_array_unref(analysis->kept);
+    g_free(analysis);
 }
 
 static uint8_t *judge_sites(const struct replay *replay, const struct suppressions *suppressions)
@@ -84,31 +143,47 @@ static uint8_t *judge_sites(const struct replay *replay, const struct suppressio
     return verdicts;
 }
 
-static void finish(const struct analyzer *analyzer, void *state, struct analysis *analysis)
+static void finish(struct analysis *analysis, struct running *running)
 {
-    g_autofree char *unsupported_reason =
-        analyzer->unsupported_reason ? analyzer->unsupported_reason(state, analysis->replay) : NULL;
-    if (!unsupported_reason)
-        analyzer->finish(state, analysis);
-    else if (analyzer->kind & analysis->options->analyses)
+    const struct analyzer *analyzer = running->analyzer;
+    const char *reason = analyzer->unsupported_reason
+                             ? analyzer->unsupported_reason(running->state, analysis->replay)
+                             : NULL;
+    running->has_result = !reason;
+    if (!reason && analyzer->finish)
+        analyzer->finish(running->state, analysis);
+    else if (reason && (analyzer->kind & analysis->options->analyses))
         analysis_add_remark(analysis, "--analysis %s has no result: %s",
-                            ANALYSIS_NAMES[g_bit_nth_lsf(analyzer->kind, -1)], unsupported_reason);
+                            ANALYSIS_NAMES[g_bit_nth_lsf(analyzer->kind, -1)], reason);
+    running->sections_end = analysis->all_sections->len;
 }
 
-GPtrArray *analyzers_finish(struct analyzers *analyzers)
+void analysis_finish(struct analysis *analysis)
 {
-    const struct analysis_options *options = analyzers->options;
-    const struct replay *replay = analyzers->replay;
-    OWNED(call_stacks) *stacks = call_stacks_new(replay, options->skipped_frames);
-    g_autofree uint8_t *suppressions = judge_sites(replay, options->suppressions);
-    struct analysis analysis = {replay,          stacks,       suppressions,
-                                options->cutoff, tables_new(), .options = options};
-    for (size_t i = 0; i < G_N_ELEMENTS(REGISTRY); i++)
-        if (is_wanted(REGISTRY[i], options))
-            finish(REGISTRY[i], analyzers->states[i], &analysis);
-    if (analysis.findings)
-        g_ptr_array_add(analysis.tables, analysis.findings);
-    g_free(analysis.on_page);
-    g_free(analysis.nodes);
-    return analysis.tables;
+    const struct analysis_options *options = analysis->options;
+    const struct replay *replay = analysis->replay;
+    const struct ledger *main_ledger = replay_main_ledger(replay);
+    uint64_t threshold = catalog_info_number(&replay->catalog, INFO_THRESHOLD);
+    analysis->stacks = analysis_keep(analysis, call_stacks_new(replay, options->skipped_frames),
+                                     (GDestroyNotify)call_stacks_free);
+    analysis->suppressions =
+        analysis_keep(analysis, judge_sites(replay, options->suppressions), g_free);
+    analysis->main_layer =
+        main_ledger && !ledger_is_idle(main_ledger) ? main_ledger->layer : LAYER_HEAP;
+    analysis->is_attached = catalog_info(&replay->catalog, INFO_ATTACHED_PID);
+    analysis->threshold = threshold > 1 ? threshold : 0;
+    for (guint i = 0; i < analysis->analyzers->len; i++)
+        finish(analysis, running_at(analysis, i));
+}
+
+void analysis_tabulate(struct analysis *analysis)
+{
+    for (guint i = 0, section = 0; i < analysis->analyzers->len; i++) {
+        const struct running *running = running_at(analysis, i);
+        while (section < running->sections_end)
+            stack_section_tabulate(analysis, analysis->all_sections->pdata[section++]);
+        if (running->has_result && running->analyzer->tabulate)
+            running->analyzer->tabulate(running->state, analysis);
+    }
+    findings_tabulate(analysis->findings, &analysis->replay->catalog, analysis->tables);
 }

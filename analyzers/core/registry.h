@@ -1,15 +1,16 @@
 /* Runs every analyzer over one replay. */
 #pragma once
 
-#include "analyzers/core/options.h"
-#include "replay/replay.h"
+#include "analyzers/core/analyzer.h"
 
-struct analyzers;
+/* Before the first record is fed. The replay and the options must outlast the analysis. */
+struct analysis *analysis_start(struct replay *replay, const struct analysis_options *options);
+/* Adds an analyzer after the others, as analysis_start() does for each row of the registry. */
+void analysis_register(struct analysis *analysis, const struct analyzer *analyzer);
+void analysis_free(struct analysis *analysis);
+DEFINE_OWNED(analysis, analysis_free)
 
-/* Before the first record is fed. The options must outlast the analyzers. */
-struct analyzers *analyzers_start(struct replay *replay, const struct analysis_options *options);
-void analyzers_free(struct analyzers *analyzers);
-DEFINE_OWNED(analyzers, analyzers_free)
-
-/* After the last record, and only once: the report's tables, in order. Unref it. */
-GPtrArray *analyzers_finish(struct analyzers *analyzers);
+/* After the last record, and only once: fills in the results and the findings. */
+void analysis_finish(struct analysis *analysis);
+/* After that, and only once: fills in `tables`, in the order of the report. */
+void analysis_tabulate(struct analysis *analysis);

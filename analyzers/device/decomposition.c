@@ -8,7 +8,6 @@
 #include "analyzers/device/driver_memory.h"
 #include "analyzers/device/owner_kind.h"
 #include "base/address_map.h"
-#include "base/units.h"
 #include "replay/runtime_blocks.h"
 #include "replay/wrappers.h"
 #include "session/layers.h"
@@ -67,20 +66,12 @@ static void clear_account(void *pointer)
     g_clear_pointer(&account->blocks, address_map_free);
 }
 
-static void *start(void)
+static void *start(struct analysis *analysis)
 {
-    struct decomposition *state = g_new(struct decomposition, 1);
-    *state = (struct decomposition){SLOTS_NEW(struct account), SLOTS_NEW(uint32_t)};
-    g_array_set_clear_func(state->accounts, clear_account);
-    return state;
-}
-
-static void stop(void *pointer)
-{
-    struct decomposition *state = pointer;
-    g_array_unref(state->accounts);
-    g_array_unref(state->libraries);
-    g_free(state);
+    return ANALYSIS_COPY(
+        analysis,
+        (struct decomposition){analysis_slots(analysis, sizeof(struct account), clear_account),
+                               analysis_slots(analysis, sizeof(uint32_t), NULL)});
 }
 
 /* NULL if no block of the ledger has been seen. */
@@ -285,12 +276,12 @@ static void note_label(void *state, const struct replay *replay, const struct re
         hand_over(account, owned, block->size, owner);
 }
 
-static char *unsupported_reason(void *state, const struct replay *replay)
+static const char *unsupported_reason(void *state, const struct replay *replay)
 {
     for (guint id = 1; id < replay->ledgers->len; id++)
         if (find_account(state, id))
             return NULL;
-    return g_strdup("no pool or device block was recorded, and only those have owners.");
+    return "no pool or device block was recorded, and only those have owners.";
 }
 
 static struct period whole_run(const struct account *account)
@@ -347,13 +338,12 @@ static void put_rows(const struct analysis *analysis, struct table *table,
             table_put_text(table, "all");
         else
             table_put_number(table, period->step);
-        table_put_text(table, owner->name);
-        table_put_text(table, owner->kind == BY_USER       ? "label"
-                              : owner->kind == BY_LIBRARY  ? "library"
-                              : owner->kind == BY_OVERHEAD ? "overhead"
-                                                           : "framework");
-        table_put_number(table, share->at_peak);
-        table_put_number(table, share->at_end);
+        table_put_texts(table, owner->name,
+                        owner->kind == BY_USER       ? "label"
+                        : owner->kind == BY_LIBRARY  ? "library"
+                        : owner->kind == BY_OVERHEAD ? "overhead"
+                                                     : "framework");
+        table_put_numbers(table, share->at_peak, share->at_end);
         table_put_if_known(table, owner->kind < BY_LIBRARY, share->most);
     }
 }
@@ -387,9 +377,6 @@ static void add_finding(struct analysis *analysis, const struct ledger *ledger,
 static void finish(void *state, struct analysis *analysis)
 {
     const struct replay *replay = analysis->replay;
-    struct table *table = analysis_add_table(analysis, "DECOMPOSITION", TABLE_ROWS);
-    table_add_columns(table, "PROCESS", "PID", "LAYER", "DEVICE", "STEP", "OWNER", "KIND",
-                      "BYTES AT PEAK", "BYTES AT END", "MOST BYTES", NULL);
     const struct ledger *notable = NULL;
     bool notable_has_labels = false;
     for (guint id = 1; id < replay->ledgers->len; id++) {
@@ -398,12 +385,6 @@ static void finish(void *state, struct analysis *analysis)
         if (!account)
             continue;
         end_step(replay, ledger, account);
-        struct period run = whole_run(account);
-        put_rows(analysis, table, ledger, account, &run);
-        clear_period(&run);
-        for (guint i = 0; i < account->steps->len && latest_step(account)->step > 1; i++)
-            put_rows(analysis, table, ledger, account,
-                     &g_array_index(account->steps, struct period, i));
         if (!notable ||
             (COMPARE(account->has_labels, notable_has_labels)
                  ?: COMPARE(ledger->figures.peak_bytes, notable->figures.peak_bytes)) > 0) {
@@ -415,6 +396,25 @@ static void finish(void *state, struct analysis *analysis)
         add_finding(analysis, notable, find_account(state, notable->id));
 }
 
+static void tabulate(void *state, struct analysis *analysis)
+{
+    struct table *table =
+        tables_add(analysis->tables, "DECOMPOSITION", LEDGER_COLUMNS, "STEP", "OWNER", "KIND",
+                   "BYTES AT PEAK", "BYTES AT END", "MOST BYTES");
+    for (guint id = 1; id < analysis->replay->ledgers->len; id++) {
+        const struct ledger *ledger = replay_ledger(analysis->replay, id);
+        const struct account *account = find_account(state, id);
+        if (!account)
+            continue;
+        struct period run = whole_run(account);
+        put_rows(analysis, table, ledger, account, &run);
+        clear_period(&run);
+        for (guint i = 0; i < account->steps->len && latest_step(account)->step > 1; i++)
+            put_rows(analysis, table, ledger, account,
+                     &g_array_index(account->steps, struct period, i));
+    }
+}
+
 const struct analyzer decomposition_analyzer = {.kind = ANALYSIS_DECOMPOSE,
                                                 .layers = POOL_AND_DEVICE,
                                                 .start = start,
@@ -423,4 +423,4 @@ const struct analyzer decomposition_analyzer = {.kind = ANALYSIS_DECOMPOSE,
                                                 .step_ended = step_ended,
                                                 .unsupported_reason = unsupported_reason,
                                                 .finish = finish,
-                                                .stop = stop};
+                                                .tabulate = tabulate};

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "analyzers/core/analyzer.h"
+#include "analyzers/device/overhead.h"
 #include "base/address_map.h"
 #include "session/layers.h"
 
@@ -20,19 +20,11 @@ struct tallies {
     struct address_map *at_peak; /* by driver and device ledger: the latter's `bytes` then */
 };
 
-static void *start(void)
+static void *start(struct analysis *analysis)
 {
-    struct tallies *state = g_new(struct tallies, 1);
-    *state = (struct tallies){SLOTS_NEW(struct tally), address_map_new(sizeof(uint64_t))};
-    return state;
-}
-
-static void stop(void *pointer)
-{
-    struct tallies *state = pointer;
-    g_array_unref(state->by_ledger);
-    address_map_free(state->at_peak);
-    g_free(state);
+    return ANALYSIS_COPY(analysis,
+                         (struct tallies){analysis_slots(analysis, sizeof(struct tally), NULL),
+                                          analysis_map(analysis, sizeof(uint64_t))});
 }
 
 static struct tally *tally_of(struct tallies *state, const struct ledger *ledger)
@@ -127,32 +119,46 @@ bool driver_memory_find_api(const struct replay *replay, const struct ledger *dr
            (candidates == 1 && count_unpaired(replay, driver->image, LAYER_DRIVER, &unused) == 1);
 }
 
-static void put_moment(struct table *table, bool known, uint64_t held, uint64_t asked)
+static bool measure(void *state, const struct replay *replay, const struct ledger *ledger,
+                    struct overhead *overhead)
 {
-    table_put_number(table, held);
-    table_put_if_known(table, known, asked);
-    table_put_if_known(table, known, held - MIN(asked, held));
+    if (ledger->layer != LAYER_DRIVER || !ledger->figures.allocated.count ||
+        !(catalog_layers(&replay->catalog) & 1U << LAYER_DEVICE))
+        return false;
+    const struct ledger *api;
+    overhead->is_known = driver_memory_find_api(replay, ledger, &api);
+    overhead->at_peak =
+        (struct holdings){ledger->figures.peak_bytes, api ? *at_peak(state, ledger, api) : 0};
+    overhead->at_end =
+        (struct holdings){ledger->figures.live.bytes, api ? tally_of(state, api)->bytes : 0};
+    return true;
 }
 
 static void finish(void *state, struct analysis *analysis)
 {
+    overheads_add_finding(analysis, "Explained by no API call", measure, state);
+}
+
+static void tabulate(void *state, struct analysis *analysis)
+{
     const struct replay *replay = analysis->replay;
-    struct table *table = analysis_add_table(analysis, "DRIVER MEMORY", TABLE_ROWS);
-    table_add_columns(table, "PROCESS", "PID", "LAYER", "DEVICE", "API DEVICE", "DRIVER AT PEAK",
-                      "API AT PEAK", "UNEXPLAINED AT PEAK", "DRIVER AT END", "API AT END",
-                      "UNEXPLAINED AT END", NULL);
-    if (!(catalog_layers(&replay->catalog) & 1U << LAYER_DEVICE))
-        return;
+    struct table *table = tables_add(
+        analysis->tables, "DRIVER MEMORY", LEDGER_COLUMNS, "API DEVICE", "DRIVER AT PEAK",
+        "API AT PEAK", "UNEXPLAINED AT PEAK", "DRIVER AT END", "API AT END", "UNEXPLAINED AT END");
     for (guint id = 1; id < replay->ledgers->len; id++) {
         const struct ledger *driver = replay_ledger(replay, id), *api;
-        if (driver->layer != LAYER_DRIVER || !driver->figures.allocated.count)
+        struct overhead row;
+        if (!measure(state, replay, driver, &row))
             continue;
-        bool known = driver_memory_find_api(replay, driver, &api);
         analysis_put_ledger(analysis, table, driver);
-        table_put_text(table, known && api ? api->device : NOT_APPLICABLE);
-        put_moment(table, known, driver->figures.peak_bytes,
-                   api ? *at_peak(state, driver, api) : 0);
-        put_moment(table, known, driver->figures.live.bytes, api ? tally_of(state, api)->bytes : 0);
+        table_put_text(table, driver_memory_find_api(replay, driver, &api) && api ? api->device
+                                                                                  : NOT_APPLICABLE);
+        for (int at_end = 0; at_end < 2; at_end++) {
+            struct holdings holdings = at_end ? row.at_end : row.at_peak;
+            table_put_number(table, holdings.held);
+            table_put_if_known(table, row.is_known, holdings.used);
+            table_put_if_known(table, row.is_known, holdings_excess(holdings));
+        }
     }
 }
 
@@ -160,4 +166,4 @@ const struct analyzer driver_memory_analyzer = {.layers = 1U << LAYER_DEVICE | 1
                                                 .start = start,
                                                 .changed = changed,
                                                 .finish = finish,
-                                                .stop = stop};
+                                                .tabulate = tabulate};

@@ -10,7 +10,6 @@
 
 #include "analyzers/core/stack_section.h"
 #include "analyzers/device/waste.h"
-#include "base/units.h"
 
 static const struct {
     const char *name, *lead, *fix;
@@ -21,29 +20,21 @@ static const struct {
     [WASTE_UNUSED] = {"unused", "Unused memory", "not allocating it"},
 };
 
-static void *start(void)
+static void *start(struct analysis *analysis)
 {
-    return waste_new();
+    struct waste *waste = analysis_keep(analysis, waste_new(), (GDestroyNotify)waste_free);
+    waste->idle_threshold = analysis->options->idle_threshold;
+    return waste;
 }
 
-static void configure(void *state, const struct analysis_options *options)
-{
-    ((struct waste *)state)->idle_threshold = options->idle_threshold;
-}
-
-static void stop(void *state)
-{
-    waste_free(state);
-}
-
-static char *unsupported_reason(void *state, const struct replay *replay)
+static const char *unsupported_reason(void *state, const struct replay *replay)
 {
     const struct waste *waste = state;
     for (guint id = 1; id < replay->ledgers->len; id++)
         if (SLOT(waste->ledgers, struct ledger_waste, id)->is_accessed)
             return NULL;
-    return g_strdup("no access to a pool or device block was recorded. Collect with --events "
-                    "alloc,free,launch,access --level kernel,op.");
+    return "no access to a pool or device block was recorded. Collect with --events "
+           "alloc,free,launch,access --level kernel,op.";
 }
 
 /* The stack tells where addresses cannot: with expandable segments, or without the pool layer. */
@@ -92,33 +83,26 @@ enum {
     DETAIL_UNDERSTATED = 8,
 };
 
-static const struct ledger *ledger_of_row(const struct analysis *analysis,
-                                          const struct stack_row *row)
-{
-    return replay_ledger(analysis->replay, replay_site(analysis->replay, row->site)->ledger);
-}
-
-static void put_further(const struct analysis *analysis, struct table *table,
+static void put_further(G_GNUC_UNUSED const struct analysis *analysis, struct table *table,
                         const struct stack_row *row)
 {
     table_put_text(table, PATTERNS[row->detail & DETAIL_PATTERN].name);
-    table_put_number(table, row->rate);
-    table_put_number(table, ledger_of_row(analysis, row)->figures.peak_bytes);
-    table_put_text(table, row->detail & DETAIL_UNDERSTATED ? "yes" : "no");
-    table_put_text(table, row->detail & DETAIL_INFERRED ? "yes" : "no");
+    table_put_numbers(table, row->rate, row->ledger->figures.peak_bytes);
+    table_put_flag(table, row->detail & DETAIL_UNDERSTATED);
+    table_put_flag(table, row->detail & DETAIL_INFERRED);
 }
 
 static void tell(struct analysis *analysis, const struct stack_row *row)
 {
-    const struct ledger *ledger = ledger_of_row(analysis, row);
+    const struct ledger *ledger = row->ledger;
     enum waste_pattern pattern = row->detail & DETAIL_PATTERN;
     bool is_doubtful = (row->detail & DETAIL_INFERRED) || pattern == WASTE_UNUSED;
-    analysis_add_finding(
-        analysis, FINDING_WASTE, ledger, replay_site(analysis->replay, row->site)->stack,
-        "%s: %s would take %s%s off the peak of %s on %s.%s", PATTERNS[pattern].lead,
-        PATTERNS[pattern].fix, row->detail & DETAIL_UNDERSTATED ? "at least " : "",
-        SIZE_TEXT(row->rate), SIZE_TEXT(ledger->figures.peak_bytes), ledger->device,
-        is_doubtful ? " Check that nothing uses it unseen." : "");
+    analysis_add_finding(analysis, FINDING_WASTE, ledger, row->stack, row->rate,
+                         "%s: %s would take %s%s off the peak of %s on %s.%s",
+                         PATTERNS[pattern].lead, PATTERNS[pattern].fix,
+                         row->detail & DETAIL_UNDERSTATED ? "at least " : "", SIZE_TEXT(row->rate),
+                         SIZE_TEXT(ledger->figures.peak_bytes), ledger->device,
+                         is_doubtful ? " Check that nothing uses it unseen." : "");
 }
 
 static int compare_savings(const void *left, const void *right)
@@ -129,12 +113,15 @@ static int compare_savings(const void *left, const void *right)
 
 static void finish(void *state, struct analysis *analysis)
 {
-    static const char *const COLUMNS[] = {"PATTERN",  "SAVED BYTES", "PEAK BYTES",
-                                          "AT LEAST", "INFERRED",    NULL};
     const struct waste *waste = state;
     const struct replay *replay = analysis->replay;
     g_autofree struct site_waste *sites = merge_sites(waste, analysis);
-    struct ranking *ranking = ranking_new(analysis);
+    struct stack_section *section = stack_section_add(
+        analysis,
+        (struct stack_section){SECTION_OTHER,
+                               "INEFFICIENT MEMORY",
+                               {"PATTERN", "SAVED BYTES", "PEAK BYTES", "AT LEAST", "INFERRED"},
+                               .put_further = put_further});
     struct stack_row best[WASTE_PATTERNS] = {0};
     bool may_have_missed = false;
     for (guint id = 1; id < replay->ledgers->len; id++) {
@@ -144,24 +131,26 @@ static void finish(void *state, struct analysis *analysis)
         uint64_t peak = replay_ledger(replay, id)->figures.peak_bytes;
         uint64_t floor = peak_savings_floor(ledger->savings);
         may_have_missed |= floor && !is_worth_listing(peak - floor, peak);
-        g_autoptr(GArray) mended = peak_savings_predict(ledger->savings, group_of, analysis);
-        for (guint i = 0; i < mended->len; i++) {
-            struct group_peak after = g_array_index(mended, struct group_peak, i);
+        g_autoptr(GArray) fixed = peak_savings_predict(ledger->savings, group_of, analysis);
+        for (guint i = 0; i < fixed->len; i++) {
+            struct group_peak after = g_array_index(fixed, struct group_peak, i);
             uint32_t site = WASTE_SITE(after.group);
             enum waste_pattern pattern = WASTE_PATTERN(after.group);
-            struct stack_row row = {
-                site, .rate = peak - after.bytes, .amount = sites[site].blocks[pattern],
-                .detail = pattern | (ledger->is_inferred ? DETAIL_INFERRED : 0) |
-                          (floor && after.bytes == floor ? DETAIL_UNDERSTATED : 0)};
+            struct stack_row row = {.site = site,
+                                    .rate = peak - after.bytes,
+                                    .amount = sites[site].blocks[pattern],
+                                    .detail =
+                                        pattern | (ledger->is_inferred ? DETAIL_INFERRED : 0) |
+                                        (floor && after.bytes == floor ? DETAIL_UNDERSTATED : 0)};
             if (!is_worth_listing(row.rate, peak) || sites[site].backs_pool ||
                 is_pytorch_reserve(replay, replay_site(replay, site)))
                 continue;
-            ranking_offer(ranking, &row);
+            row = stack_section_offer(analysis, section, row);
             if (row.rate > best[pattern].rate)
                 best[pattern] = row;
         }
     }
-    ranking_finish(ranking, &(struct stack_section){"INEFFICIENT MEMORY", COLUMNS, put_further});
+    stack_section_rank(analysis, section);
 
     qsort(best, WASTE_PATTERNS, sizeof *best, compare_savings);
     for (int i = 0; i < WASTE_PATTERNS && best[i].rate; i++)
@@ -179,11 +168,9 @@ const struct analyzer inefficient_analyzer = {
     .kind = ANALYSIS_INEFFICIENT,
     .layers = POOL_AND_DEVICE,
     .start = start,
-    .configure = configure,
     .changed = waste_note_change,
     .record = waste_note_record,
     .step_ended = waste_note_step,
     .unsupported_reason = unsupported_reason,
     .finish = finish,
-    .stop = stop,
 };

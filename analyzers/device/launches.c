@@ -1,7 +1,7 @@
 /* LAUNCHES: kernels, copies and fills, by name. */
-#include <string.h>
 
 #include "analyzers/core/analyzer.h"
+#include "analyzers/core/row_set.h"
 
 static const char *const KIND_NAMES[] = {
     [LAUNCH_KERNEL] = "kernel",
@@ -17,25 +17,9 @@ struct launches {
     struct amount amount;
 };
 
-static guint hash(const void *pointer)
+static void *start(struct analysis *analysis)
 {
-    const struct launches *launches = pointer;
-    return launches->key.name * 8191 + launches->key.image * 31 + launches->key.device;
-}
-
-static gboolean equal(const void *left, const void *right)
-{
-    return !memcmp(left, right, sizeof((struct launches *)NULL)->key);
-}
-
-static void *start(void)
-{
-    return g_hash_table_new_full(hash, equal, g_free, NULL);
-}
-
-static void stop(void *all)
-{
-    g_hash_table_unref(all);
+    return analysis_keep(analysis, ROW_SET_NEW(struct launches), row_set_free);
 }
 
 static void count(void *all, G_GNUC_UNUSED const struct replay *replay, const struct record *record)
@@ -44,48 +28,36 @@ static void count(void *all, G_GNUC_UNUSED const struct replay *replay, const st
     if (record->kind != RECORD_LAUNCH || launch->kind >= G_N_ELEMENTS(KIND_NAMES))
         return;
     struct launches wanted = {.key = {launch->image, launch->device, launch->kind, launch->name}};
-    struct launches *found = g_hash_table_lookup(all, &wanted);
-    if (!found)
-        g_hash_table_add(all, found = g_memdup2(&wanted, sizeof wanted));
+    struct launches *found = row_set_get(all, &wanted);
     amount_add(&found->amount, (struct amount){1, launch->bytes});
 }
 
 static int compare(const void *left, const void *right)
 {
-    const struct launches *a = left, *b = right;
+    const struct launches *a = *(void *const *)left, *b = *(void *const *)right;
     return COMPARE(a->key.image, b->key.image)       ?:
            COMPARE(a->key.kind, b->key.kind)         ?:
            COMPARE(b->amount.count, a->amount.count) ?:
            COMPARE(a->key.name, b->key.name)         ?: COMPARE(a->key.device, b->key.device);
 }
 
-static void put_row(const struct catalog *catalog, struct table *table, const struct launches *row)
+static void tabulate(void *all, struct analysis *analysis)
 {
-    const struct image *image = catalog_image(catalog, row->key.image);
-    table_put_text(table, image->name);
-    table_put_number(table, image->pid);
-    table_put_text(table, catalog_text(catalog, row->key.device));
-    table_put_text(table, KIND_NAMES[row->key.kind]);
-    table_put_text(table, catalog_launch_name(catalog, row->key.name));
-    table_put_number(table, row->amount.count);
-    table_put_number(table, row->amount.bytes);
-}
-
-static void finish(void *all, struct analysis *analysis)
-{
-    struct table *table = analysis_add_table(analysis, "LAUNCHES", TABLE_ROWS);
-    table_add_columns(table, "PROCESS", "PID", "DEVICE", "KIND", "NAME", "COUNT", "BYTES", NULL);
-    g_autoptr(GList) rows = g_list_sort(g_hash_table_get_keys(all), compare);
-    uint64_t place = 0;
-    for (const GList *link = rows; link; link = link->next) {
-        const struct launches *row = link->data, *before = link->prev ? link->prev->data : NULL;
-        bool follows =
-            before && before->key.image == row->key.image && before->key.kind == row->key.kind;
-        place = follows ? place + 1 : 0;
-        if (!analysis->cutoff || place < analysis->cutoff)
-            put_row(&analysis->replay->catalog, table, row);
+    struct table *table = tables_add(analysis->tables, "LAUNCHES", "PROCESS", "PID", "DEVICE",
+                                     "KIND", "NAME", "COUNT", "BYTES");
+    const struct catalog *catalog = &analysis->replay->catalog;
+    GPtrArray *rows = ((struct row_set *)all)->rows;
+    g_ptr_array_sort(rows, compare);
+    struct cutoff cutoff = {.limit = analysis->options->cutoff};
+    for (guint i = 0; i < rows->len; i++) {
+        const struct launches *row = rows->pdata[i];
+        if (!cutoff_admits(&cutoff, row->key.image, row->key.kind))
+            continue;
+        analysis_put_process(analysis, table, row->key.image);
+        table_put_texts(table, catalog_text(catalog, row->key.device), KIND_NAMES[row->key.kind],
+                        catalog_launch_name(catalog, row->key.name));
+        table_put_numbers(table, row->amount.count, row->amount.bytes);
     }
 }
 
-const struct analyzer launches_analyzer = {
-    .start = start, .record = count, .finish = finish, .stop = stop};
+const struct analyzer launches_analyzer = {.start = start, .record = count, .tabulate = tabulate};

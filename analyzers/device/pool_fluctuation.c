@@ -18,21 +18,16 @@ struct fluctuation {
     GArray *warmed_up; /* by image: its first step has ended */
 };
 
-static void *start(void)
+static void clear_pool(void *pool)
 {
-    struct fluctuation *fluctuation = g_new(struct fluctuation, 1);
-    *fluctuation = (struct fluctuation){SLOTS_NEW(struct pool), SLOTS_NEW(bool)};
-    return fluctuation;
+    g_clear_pointer(&((struct pool *)pool)->steps, g_array_unref);
 }
 
-static void stop(void *state)
+static void *start(struct analysis *analysis)
 {
-    struct fluctuation *fluctuation = state;
-    for (guint ledger = 0; ledger < fluctuation->pools->len; ledger++)
-        g_clear_pointer(&SLOT(fluctuation->pools, struct pool, ledger)->steps, g_array_unref);
-    g_array_unref(fluctuation->pools);
-    g_array_unref(fluctuation->warmed_up);
-    g_free(fluctuation);
+    return ANALYSIS_COPY(
+        analysis, (struct fluctuation){analysis_slots(analysis, sizeof(struct pool), clear_pool),
+                                       analysis_slots(analysis, sizeof(bool), NULL)});
 }
 
 static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,
@@ -92,9 +87,7 @@ static void put_pool(const struct analysis *analysis, struct table *table,
     for (guint i = 0; i < steps->len; i++) {
         const struct swing *swing = &g_array_index(steps, struct swing, i);
         analysis_put_ledger(analysis, table, ledger);
-        table_put_number(table, swing->step);
-        table_put_number(table, swing->least);
-        table_put_number(table, swing->most);
+        table_put_numbers(table, swing->step, swing->least, swing->most);
         table_put_hundredths(table, ratio(swing));
         table_put_hundredths(table, ratio(extremes.lowest));
         table_put_hundredths(table, ratio(extremes.highest));
@@ -121,25 +114,30 @@ static void tell_of_pool(struct analysis *analysis, const struct ledger *ledger,
 
 static void finish(void *state, struct analysis *analysis)
 {
-    struct fluctuation *fluctuation = state;
-    const struct replay *replay = analysis->replay;
-    if (!steps_finished(replay->steps))
-        return;
-    struct table *table = analysis_add_table(analysis, "POOL FLUCTUATION", TABLE_ROWS);
-    table_add_columns(table, "PROCESS", "PID", "LAYER", "DEVICE", "STEP", "LEAST BYTES",
-                      "MOST BYTES", "RATIO (%)", "LOWEST RATIO (%)", "HIGHEST RATIO (%)", NULL);
+    GArray *pools = ((struct fluctuation *)state)->pools;
     const struct ledger *largest = NULL;
-    for (guint id = 1; id < fluctuation->pools->len; id++) {
-        const struct ledger *ledger = replay_ledger(replay, id);
-        const GArray *steps = SLOT(fluctuation->pools, struct pool, id)->steps;
-        if (!steps)
-            continue;
-        put_pool(analysis, table, ledger, steps);
-        if (!largest || ledger->figures.peak_bytes > largest->figures.peak_bytes)
+    for (guint id = 1; id < pools->len; id++) {
+        const struct ledger *ledger = replay_ledger(analysis->replay, id);
+        if (SLOT(pools, struct pool, id)->steps &&
+            (!largest || ledger->figures.peak_bytes > largest->figures.peak_bytes))
             largest = ledger;
     }
     if (largest)
-        tell_of_pool(analysis, largest, SLOT(fluctuation->pools, struct pool, largest->id)->steps);
+        tell_of_pool(analysis, largest, SLOT(pools, struct pool, largest->id)->steps);
+}
+
+static void tabulate(void *state, struct analysis *analysis)
+{
+    GArray *pools = ((struct fluctuation *)state)->pools;
+    if (!steps_finished(analysis->replay->steps))
+        return;
+    struct table *table =
+        tables_add(analysis->tables, "POOL FLUCTUATION", LEDGER_COLUMNS, "STEP", "LEAST BYTES",
+                   "MOST BYTES", "RATIO (%)", "LOWEST RATIO (%)", "HIGHEST RATIO (%)");
+    for (guint id = 1; id < pools->len; id++)
+        if (SLOT(pools, struct pool, id)->steps)
+            put_pool(analysis, table, replay_ledger(analysis->replay, id),
+                     SLOT(pools, struct pool, id)->steps);
 }
 
 const struct analyzer pool_fluctuation_analyzer = {.kind = ANALYSIS_LEAKS,
@@ -148,4 +146,4 @@ const struct analyzer pool_fluctuation_analyzer = {.kind = ANALYSIS_LEAKS,
                                                    .changed = changed,
                                                    .step_ended = step_ended,
                                                    .finish = finish,
-                                                   .stop = stop};
+                                                   .tabulate = tabulate};

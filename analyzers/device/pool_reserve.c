@@ -1,13 +1,13 @@
 /* POOL RESERVE: what each pool has taken for itself, and how much of that it has not handed out. */
-#include "analyzers/core/analyzer.h"
+#include "analyzers/device/overhead.h"
 
 struct pool {
     uint64_t peak_reserve, reserve_at_peak;
 };
 
-static void *start(void)
+static void *start(struct analysis *analysis)
 {
-    return SLOTS_NEW(struct pool);
+    return analysis_slots(analysis, sizeof(struct pool), NULL);
 }
 
 static struct pool *update(void *state, const struct ledger *ledger)
@@ -30,33 +30,43 @@ static void note_reserve(void *state, const struct replay *replay, const struct 
         update(state, replay_ledger(replay, record->reserve.ledger));
 }
 
-static void put_moment(const struct replay *replay, struct table *table, bool has_reserve,
-                       uint64_t used, uint64_t reserved)
+static bool measure(void *state, const struct replay *replay, const struct ledger *ledger,
+                    struct overhead *overhead)
 {
+    if (ledger->layer != LAYER_POOL)
+        return false;
+    const struct pool *pool = update(state, ledger);
     /* Blocks from before the recording or the window use the reserve unseen. */
-    bool all_seen = replay_saw_every_block(replay);
-    table_put_number(table, used);
-    table_put_if_known(table, has_reserve, reserved);
-    table_put_if_known(table, has_reserve && all_seen, reserved - MIN(used, reserved));
+    *overhead = (struct overhead){pool->peak_reserve && replay_saw_every_block(replay),
+                                  {pool->reserve_at_peak, ledger->figures.peak_bytes},
+                                  {ledger->reserved_bytes, ledger->figures.live.bytes}};
+    return true;
 }
 
 static void finish(void *state, struct analysis *analysis)
 {
-    const struct replay *replay = analysis->replay;
-    struct table *table = analysis_add_table(analysis, "POOL RESERVE", TABLE_ROWS);
-    table_add_columns(table, "PROCESS", "PID", "LAYER", "DEVICE", "PEAK RESERVED BYTES",
-                      "IN USE AT PEAK", "RESERVED AT PEAK", "UNUSED AT PEAK", "IN USE AT END",
-                      "RESERVED AT END", "UNUSED AT END", NULL);
-    for (guint id = 1; id < replay->ledgers->len; id++) {
-        const struct ledger *ledger = replay_ledger(replay, id);
-        if (ledger->layer != LAYER_POOL)
+    overheads_add_finding(analysis, "Reserved but unused", measure, state);
+}
+
+static void tabulate(void *state, struct analysis *analysis)
+{
+    struct table *table = tables_add(
+        analysis->tables, "POOL RESERVE", LEDGER_COLUMNS, "PEAK RESERVED BYTES", "IN USE AT PEAK",
+        "RESERVED AT PEAK", "UNUSED AT PEAK", "IN USE AT END", "RESERVED AT END", "UNUSED AT END");
+    for (guint id = 1; id < analysis->replay->ledgers->len; id++) {
+        const struct ledger *ledger = replay_ledger(analysis->replay, id);
+        struct overhead row;
+        if (!measure(state, analysis->replay, ledger, &row))
             continue;
-        const struct pool *pool = update(state, ledger);
-        bool has_reserve = pool->peak_reserve;
+        uint64_t peak_reserve = SLOT(state, struct pool, id)->peak_reserve;
         analysis_put_ledger(analysis, table, ledger);
-        table_put_if_known(table, has_reserve, pool->peak_reserve);
-        put_moment(replay, table, has_reserve, ledger->figures.peak_bytes, pool->reserve_at_peak);
-        put_moment(replay, table, has_reserve, ledger->figures.live.bytes, ledger->reserved_bytes);
+        table_put_if_known(table, peak_reserve, peak_reserve);
+        for (int at_end = 0; at_end < 2; at_end++) {
+            struct holdings holdings = at_end ? row.at_end : row.at_peak;
+            table_put_number(table, holdings.used);
+            table_put_if_known(table, peak_reserve, holdings.held);
+            table_put_if_known(table, row.is_known, holdings_excess(holdings));
+        }
     }
 }
 
@@ -65,4 +75,4 @@ const struct analyzer pool_reserve_analyzer = {.layers = 1U << LAYER_POOL,
                                                .changed = changed,
                                                .record = note_reserve,
                                                .finish = finish,
-                                               .stop = analyzer_free_array};
+                                               .tabulate = tabulate};

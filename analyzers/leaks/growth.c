@@ -3,11 +3,8 @@
 
 #include "analyzers/core/stack_section.h"
 #include "analyzers/core/trend_tracker.h"
-#include "base/units.h"
 
-#define ESTIMATED_DETAIL 0x100
-
-static const char *const VERDICTS[] = {
+const char *const GROWTH_VERDICTS[] = {
     [VERDICT_GROWING] = "growing",
     [VERDICT_LEVELLED_OFF] = "levelled off",
     [VERDICT_ONE_OFF] = "one-off",
@@ -22,19 +19,12 @@ struct growth {
     GArray *footprints; /* by image */
 };
 
-static void *start(void)
+static void *start(struct analysis *analysis)
 {
-    struct growth *growth = g_new(struct growth, 1);
-    *growth = (struct growth){trend_tracker_new(), SLOTS_NEW(struct footprint)};
-    return growth;
-}
-
-static void stop(void *state)
-{
-    struct growth *growth = state;
-    trend_tracker_free(growth->tracker);
-    g_array_unref(growth->footprints);
-    g_free(growth);
+    return ANALYSIS_COPY(analysis,
+                         (struct growth){analysis_keep(analysis, trend_tracker_new(),
+                                                       (GDestroyNotify)trend_tracker_free),
+                                         analysis_slots(analysis, sizeof(struct footprint), NULL)});
 }
 
 static void changed(void *state, const struct replay *replay, const struct change *change)
@@ -64,8 +54,9 @@ static bool outruns_rss(struct growth *growth, const struct replay *replay,
            ledger->layer == LAYER_HEAP && footprint->first && bytes > 2 * rise + MIB;
 }
 
-static void judge_row(struct growth *growth, struct analysis *analysis, struct ranking *ranking,
-                      uint32_t first_site, const uint32_t *next_alike)
+static void judge_row(struct growth *growth, struct analysis *analysis,
+                      struct stack_section *section, uint32_t first_site,
+                      const uint32_t *next_alike)
 {
     const struct replay *replay = analysis->replay;
     const struct ledger *ledger = replay_ledger(replay, replay_site(replay, first_site)->ledger);
@@ -80,26 +71,26 @@ static void judge_row(struct growth *growth, struct analysis *analysis, struct r
     }
 
     struct judgement judgement = trend_judge(&trend);
-    bool growing = judgement.verdict == VERDICT_GROWING;
+    row.is_growing = judgement.verdict == VERDICT_GROWING;
     bool doubtful = judgement.turns_over || outruns_rss(growth, replay, ledger, row.amount.bytes);
-    row.rank = !growing ? GROWTH_NONE : doubtful ? GROWTH_MAYBE_A_CACHE : GROWTH_LIKE_A_LEAK;
+    row.rank = !row.is_growing ? GROWTH_NONE : doubtful ? GROWTH_MAYBE_A_CACHE : GROWTH_LIKE_A_LEAK;
     row.rate = judgement.bytes_per_second;
-    row.detail = judgement.verdict | (trend.samples ? ESTIMATED_DETAIL : 0);
-    if (growing || !runtime_only)
-        ranking_offer(ranking, &row);
+    row.detail = judgement.verdict;
+    row.is_estimated = trend.samples > 0;
+    if (row.is_growing || !runtime_only)
+        stack_section_offer(analysis, section, row);
 }
 
 static void put_verdict(G_GNUC_UNUSED const struct analysis *analysis, struct table *table,
                         const struct stack_row *row)
 {
-    table_put_text(table, VERDICTS[row->detail & ~ESTIMATED_DETAIL]);
+    table_put_text(table, GROWTH_VERDICTS[row->detail]);
     table_put_number(table, row->rate);
-    table_put_text(table, row->detail & ESTIMATED_DETAIL ? "yes" : "no");
+    table_put_flag(table, row->is_estimated);
 }
 
 static void finish(void *state, struct analysis *analysis)
 {
-    static const char *const columns[] = {"VERDICT", "BYTES PER SECOND", "ESTIMATED", NULL};
     struct growth *growth = state;
     const struct replay *replay = analysis->replay;
     g_autofree uint32_t *chains = g_new0(uint32_t, replay->sites->len);
@@ -114,12 +105,16 @@ static void finish(void *state, struct analysis *analysis)
         holding[leader] |= replay_site(replay, id)->live.bytes != 0;
     }
 
-    struct ranking *ranking = ranking_new(analysis);
+    struct stack_section *section = stack_section_add(
+        analysis, (struct stack_section){SECTION_GROWTH,
+                                         "GROWTH",
+                                         {"VERDICT", "BYTES PER SECOND", "ESTIMATED"},
+                                         .put_further = put_verdict});
     for (uint32_t leader = 1; leader < replay->sites->len; leader++)
         if (holding[leader])
-            judge_row(growth, analysis, ranking, chains[leader], next_alike);
-    ranking_finish(ranking, &(struct stack_section){"GROWTH", columns, put_verdict});
+            judge_row(growth, analysis, section, chains[leader], next_alike);
+    stack_section_rank(analysis, section);
 }
 
 const struct analyzer growth_analyzer = {
-    .start = start, .changed = changed, .record = note_record, .finish = finish, .stop = stop};
+    .start = start, .changed = changed, .record = note_record, .finish = finish};

@@ -1,15 +1,11 @@
 /* MARK LEAKS: what a process allocates between marks A and B, and has not released by C. */
-#include "analyzers/leaks/mark_leaks.h"
-
 #include <inttypes.h>
 #include <string.h>
 
 #include "analyzers/core/stack_section.h"
 #include "analyzers/leaks/outliving.h"
-#include "base/units.h"
 #include "session/layers.h"
 
-#define TITLE "MARK LEAKS"
 #define NO_RESULT "--leak-marks has no result: "
 #define MARKS_NEEDED 3
 
@@ -32,25 +28,17 @@ struct leak {
     bool estimated;
 };
 
-static void *start(void)
+static void clear_process(void *process)
 {
-    struct mark_leaks *leaks = g_new0(struct mark_leaks, 1);
-    leaks->processes = SLOTS_NEW(struct process);
-    return leaks;
+    g_clear_pointer(&((struct process *)process)->blocks, address_map_free);
 }
 
-static void configure(void *state, const struct analysis_options *options)
+static void *start(struct analysis *analysis)
 {
-    ((struct mark_leaks *)state)->options = options;
-}
-
-static void stop(void *state)
-{
-    struct mark_leaks *leaks = state;
-    for (guint image = 0; image < leaks->processes->len; image++)
-        g_clear_pointer(&SLOT(leaks->processes, struct process, image)->blocks, address_map_free);
-    g_array_unref(leaks->processes);
-    g_free(leaks);
+    return ANALYSIS_COPY(
+        analysis, (struct mark_leaks){analysis->options,
+                                      .processes = analysis_slots(analysis, sizeof(struct process),
+                                                                  clear_process)});
 }
 
 /* How many of A, B and C have come, or more. */
@@ -119,9 +107,8 @@ static void gather(struct analysis *analysis, const struct address_map *blocks,
 static void put_further(G_GNUC_UNUSED const struct analysis *analysis, struct table *table,
                         const struct stack_row *row)
 {
-    const struct leak *leak = (const struct leak *)row->detail;
-    table_put_text(table, leak->estimated ? "yes" : "no");
-    table_put_hex(table, true, leak->first->address);
+    table_put_flag(table, row->is_estimated);
+    table_put_hex(table, true, ((const struct followed_block *)row->details)->address);
 }
 
 static void tell_first(struct analysis *analysis, const struct leak *by_leader)
@@ -143,7 +130,7 @@ static void tell_first(struct analysis *analysis, const struct leak *by_leader)
                                             a, a + 1, a + 2);
     if (best)
         analysis_add_finding(analysis, FINDING_LEAK, best_ledger,
-                             replay_site(replay, best->first->site)->stack,
+                             replay_site(replay, best->first->site)->stack, best->amount.bytes,
                              "Mark leak: %s%s of %s memory %s. " ALLOCATED_NOT_KEPT ":",
                              best->estimated ? "about " : "", SIZE_TEXT(best->amount.bytes),
                              layer_name(best_ledger->layer), when);
@@ -158,24 +145,25 @@ static void tell_first(struct analysis *analysis, const struct leak *by_leader)
 static void tell_of_lacking_marks(const struct mark_leaks *leaks, struct analysis *analysis)
 {
     const struct analysis_options *options = leaks->options;
+    struct finding finding = {FINDING_OTHER, .missing = MISSING_MARKS};
     if (leaks->most_matches)
-        analysis_add_remark(analysis,
-                            NO_RESULT "--start-index %" PRIu64 " needs %" PRIu64
-                                      " marks '%.60s', and no process made more than %" PRIu64 ".",
-                            options->start_index, options->start_index + MARKS_NEEDED,
-                            options->leak_marks, leaks->most_matches);
+        findings_add(analysis->findings, finding,
+                     NO_RESULT "--start-index %" PRIu64 " needs %" PRIu64
+                               " marks '%.60s', and no process made more than %" PRIu64 ".",
+                     options->start_index, options->start_index + MARKS_NEEDED, options->leak_marks,
+                     leaks->most_matches);
     else if (leaks->other_text)
-        analysis_add_remark(analysis,
-                            NO_RESULT "no mark is named '%.60s', but one is named '%.60s'; "
-                                      "MARKS lists them.",
-                            options->leak_marks, leaks->other_text);
+        findings_add(analysis->findings, finding,
+                     NO_RESULT "no mark is named '%.60s', but one is named '%.60s'; "
+                               "MARKS lists them.",
+                     options->leak_marks, leaks->other_text);
     else
-        analysis_add_remark(analysis, NO_RESULT "the program made no marks; see 'man 3 memtrace'.");
+        findings_add(analysis->findings, finding,
+                     NO_RESULT "the program made no marks; see 'man 3 memtrace'.");
 }
 
 static void finish(void *state, struct analysis *analysis)
 {
-    static const char *const columns[] = {"ESTIMATED", "ADDRESS", NULL};
     struct mark_leaks *leaks = state;
     const struct replay *replay = analysis->replay;
     if (!leaks->options->leak_marks)
@@ -190,25 +178,25 @@ static void finish(void *state, struct analysis *analysis)
         if (marks_passed(leaks, process->matches) >= MARKS_NEEDED)
             gather(analysis, process->blocks, by_leader);
     }
-    struct ranking *ranking = ranking_new(analysis);
-    for (uint32_t site = 1; site < replay->sites->len; site++)
-        if (by_leader[site].first)
-            ranking_offer(ranking, &(struct stack_row){site, .amount = by_leader[site].amount,
-                                                       .detail = (uint64_t)&by_leader[site]});
-    ranking_finish(ranking, &(struct stack_section){TITLE, columns, put_further});
+    struct stack_section *section = stack_section_add(
+        analysis,
+        (struct stack_section){
+            SECTION_OTHER, "MARK LEAKS", {"ESTIMATED", "ADDRESS"}, .put_further = put_further});
+    for (uint32_t site = 1; site < replay->sites->len; site++) {
+        const struct leak *leak = &by_leader[site];
+        if (leak->first)
+            stack_section_offer(analysis, section,
+                                (struct stack_row){.site = site,
+                                                   .is_estimated = leak->estimated,
+                                                   .amount = leak->amount,
+                                                   .details = leak->first});
+    }
+    stack_section_rank(analysis, section);
     tell_first(analysis, by_leader);
-}
-
-bool mark_leaks_check(const GPtrArray *tables, GError **error)
-{
-    const char *cause = findings_find(tables, NO_RESULT);
-    return !cause || failure(error, "%s", cause);
 }
 
 const struct analyzer mark_leaks_analyzer = {.after_marks = true,
                                              .start = start,
-                                             .configure = configure,
                                              .changed = changed,
                                              .record = note_record,
-                                             .finish = finish,
-                                             .stop = stop};
+                                             .finish = finish};

@@ -8,7 +8,6 @@
 
 #include "analyzers/core/stack_section.h"
 #include "analyzers/leaks/step_survivors.h"
-#include "base/units.h"
 #include "session/layers.h"
 
 #define NEARLY_ALL 0.95
@@ -32,12 +31,10 @@ struct line {
 
 /* The sites that print as one stack. */
 struct leak {
-    struct stack_row row;
+    struct stack_row row; /* its `details` are the survivors that have the first block; or NULL */
     struct line *line;
-    const struct survivors *first;
     struct step_trend exact;
     uint64_t sampled_bytes; /* at the last step's end */
-    bool estimated;
 };
 
 struct ledger_leaks {
@@ -54,31 +51,25 @@ struct judging {
     struct ledger_leaks *ledgers;
 };
 
-static void *start(void)
+static void *start(struct analysis *analysis)
 {
-    return step_survivors_new();
+    return analysis_keep(analysis, step_survivors_new(), (GDestroyNotify)step_survivors_free);
 }
 
-static void stop(void *state)
+static const char *unsupported_reason(G_GNUC_UNUSED void *state, const struct replay *replay)
 {
-    step_survivors_free(state);
-}
-
-static char *unsupported_reason(G_GNUC_UNUSED void *state, const struct replay *replay)
-{
-    return steps_finished(replay->steps) ? NULL : g_strdup(NO_STEPS);
+    return steps_finished(replay->steps) ? NULL : NO_STEPS;
 }
 
 static struct leak *add_leak(struct judging *judging, uint32_t site)
 {
-    struct printed_stack printed;
+    OWNED_STACK printed;
     call_stacks_print(judging->analysis->stacks, site, &printed);
     char *key = g_strdup_printf("%u %s %s", replay_site(judging->analysis->replay, site)->ledger,
                                 printed.function, printed.source);
-    printed_stack_clear(&printed);
 
     struct leak *leak = g_new0(struct leak, 1);
-    leak->row = (struct stack_row){.site = site, .detail = (uint64_t)leak};
+    leak->row = (struct stack_row){.site = site};
     leak->line = g_hash_table_lookup(judging->lines, key);
     if (leak->line)
         g_free(key);
@@ -100,14 +91,14 @@ static void gather(struct judging *judging, struct step_survivors *all)
         uint32_t leader = call_stacks_leader(judging->analysis->stacks, id);
         struct leak *leak = by_leader[leader] = by_leader[leader] ?: add_leak(judging, id);
         amount_add(&leak->row.amount, survivors->amount);
-        if (survivors->first_step &&
-            (!leak->first || survivors->first.serial < leak->first->first.serial))
-            leak->first = survivors;
+        const struct survivors *first = leak->row.details;
+        if (survivors->first_step && (!first || survivors->first.serial < first->first.serial))
+            leak->row.details = survivors;
         if (!site_is_sampled(site)) {
             step_trend_add(&leak->exact, &survivors->trend);
             continue;
         }
-        leak->estimated = true;
+        leak->row.is_estimated = true;
         leak->sampled_bytes += survivors->trend.last.bytes;
         step_trend_add(&leak->line->samples, &survivors->trend);
         step_trend_add(&judging->ledgers[site->ledger].samples, &survivors->trend);
@@ -133,17 +124,18 @@ static void judge(struct leak *leak, struct ledger_leaks *ledger)
     uint32_t ends = MAX(leak->exact.ends, leak->line->samples.ends);
     row->rate = step_trend_exact_growth(&leak->exact) + sampled_rate(leak, ledger);
     row->rank = row->rate ? RANK_GROWING : ends < STEP_TREND_MIN_ENDS ? RANK_UNJUDGED : RANK_HELD;
+    row->is_growing = row->rate;
     if (!row->rate)
         return;
     /* A buffer that a larger one replaces in each step grows, though no block survives. */
-    if (!leak->first)
+    if (!leak->row.details)
         row->amount = (struct amount){leak->exact.last.blocks, leak->exact.last.bytes};
     struct line *line = leak->line;
     line->rate += row->rate;
     if (!line->fastest || row->rate > line->fastest->row.rate)
         line->fastest = leak;
     ledger->rate += row->rate;
-    ledger->estimated |= leak->estimated;
+    ledger->estimated |= leak->row.is_estimated;
     if (!ledger->fastest || line->rate > ledger->fastest->rate)
         ledger->fastest = line;
 }
@@ -153,11 +145,10 @@ static void put_further(const struct analysis *analysis, struct table *table,
 {
     static const char *const VERDICTS[] = {
         [RANK_GROWING] = "growing", [RANK_HELD] = "held", [RANK_UNJUDGED] = NOT_APPLICABLE};
-    const struct leak *leak = (const struct leak *)row->detail;
-    const struct survivors *first = leak->first;
+    const struct survivors *first = row->details;
     table_put_text(table, VERDICTS[row->rank]);
     table_put_number(table, row->rate);
-    table_put_text(table, leak->estimated ? "yes" : "no");
+    table_put_flag(table, row->is_estimated);
     table_put_if_known(table, first, first ? first->first_step : 0);
     table_put_text(table, first && first->first.operator_name
                               ? catalog_text(&analysis->replay->catalog, first->first.operator_name)
@@ -174,7 +165,7 @@ static void tell_of_leak(struct analysis *analysis, const struct ledger *ledger,
                                 ? NULL
                                 : g_strdup_printf(", %s of it at this line", SIZE_TEXT(line->rate));
     analysis_add_finding(analysis, FINDING_LEAK, ledger,
-                         replay_site(analysis->replay, line->fastest->row.site)->stack,
+                         replay_site(analysis->replay, line->fastest->row.site)->stack, leaks->rate,
                          "Step leak: %s memory grows by %s%s a step%s. " ALLOCATED_NOT_KEPT ":",
                          layer_name(ledger->layer), leaks->estimated ? "about " : "",
                          SIZE_TEXT(leaks->rate), part ?: "");
@@ -193,8 +184,9 @@ static void tell_first(const struct judging *judging, uint32_t ends)
     if (worst)
         tell_of_leak(analysis, worst, &judging->ledgers[worst->id]);
     else if (ends < STEP_TREND_MIN_ENDS)
-        analysis_add_remark(analysis, NO_VERDICT "that takes %d steps, and the recording has %u.",
-                            STEP_TREND_MIN_ENDS + 1, ends + 1);
+        findings_add(analysis->findings, (struct finding){FINDING_OTHER, .missing = MISSING_STEPS},
+                     NO_VERDICT "that takes %d steps, and the recording has %u.",
+                     STEP_TREND_MIN_ENDS + 1, ends + 1);
     else
         analysis_add_remark(analysis,
                             "No step leak in %u steps. Could have been missed: a slow leak of "
@@ -205,8 +197,6 @@ static void tell_first(const struct judging *judging, uint32_t ends)
 
 static void finish(void *state, struct analysis *analysis)
 {
-    static const char *const columns[] = {"VERDICT",  "BYTES PER STEP", "ESTIMATED",   "STEP",
-                                          "OPERATOR", "ADDRESS",        "FREED LATER", NULL};
     const struct replay *replay = analysis->replay;
     g_autoptr(GPtrArray) leaks = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
@@ -214,21 +204,27 @@ static void finish(void *state, struct analysis *analysis)
     struct judging judging = {analysis, leaks, lines, ledgers};
     gather(&judging, state);
 
-    struct ranking *ranking = ranking_new(analysis);
+    struct stack_section *section = stack_section_add(
+        analysis, (struct stack_section){SECTION_STEP_LEAKS,
+                                         "STEP LEAKS",
+                                         {"VERDICT", "BYTES PER STEP", "ESTIMATED", "STEP",
+                                          "OPERATOR", "ADDRESS", "FREED LATER"},
+                                         .put_further = put_further});
     for (guint i = 0; i < leaks->len; i++) {
         struct leak *leak = leaks->pdata[i];
         judge(leak, &ledgers[replay_site(replay, leak->row.site)->ledger]);
-        if (leak->row.rate || (leak->first && !analysis->suppressions[leak->row.site]))
-            ranking_offer(ranking, &leak->row);
+        if (leak->row.rate || (leak->row.details && !analysis->suppressions[leak->row.site]))
+            stack_section_offer(analysis, section, leak->row);
     }
-    ranking_finish(ranking, &(struct stack_section){STEP_LEAKS_TITLE, columns, put_further});
+    stack_section_rank(analysis, section);
     tell_first(&judging, step_survivors_most_ends(state));
 }
 
-const char *step_leaks_unsupported_reason(const GPtrArray *tables)
+const char *step_leaks_no_verdict(const struct analysis *analysis)
 {
-    return tables_find(tables, STEP_LEAKS_TITLE) ? findings_find(tables, NO_VERDICT)
-                                                 : NO_VERDICT NO_STEPS;
+    return analysis->sections[SECTION_STEP_LEAKS]
+               ? findings_missing(analysis->findings, MISSING_STEPS)
+               : NO_VERDICT NO_STEPS;
 }
 
 const struct analyzer step_leaks_analyzer = {.kind = ANALYSIS_LEAKS,
@@ -238,5 +234,4 @@ const struct analyzer step_leaks_analyzer = {.kind = ANALYSIS_LEAKS,
                                              .record = step_survivors_record,
                                              .step_ended = step_survivors_step_ended,
                                              .unsupported_reason = unsupported_reason,
-                                             .finish = finish,
-                                             .stop = stop};
+                                             .finish = finish};

@@ -1,8 +1,7 @@
+/* The `rate` of a row of SECTION_STEP_LEAKS is in bytes a step. */
 #pragma once
 
-#include "base/table.h"
+#include "analyzers/core/analyzer.h"
 
-#define STEP_LEAKS_TITLE "STEP LEAKS"
-
-/* NULL if the report's steps were judged; otherwise a sentence that says why not. */
-const char *step_leaks_unsupported_reason(const GPtrArray *tables);
+/* NULL if the steps were judged; otherwise a sentence that says why not. */
+const char *step_leaks_no_verdict(const struct analysis *analysis);

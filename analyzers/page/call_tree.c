@@ -246,9 +246,10 @@ void tree_node_put(const struct tree_node *node, struct table *table, unsigned c
     const struct printed_frame *frame = &node->frame;
     g_autofree char *source =
         frame->line ? g_strdup_printf("%s:%u", frame->file, frame->line) : NULL;
-    table_put_text(table, frame->name);
-    table_put_text(table, source ?: frame->file);
-    table_put_text(table, frame->is_wrapper ? "wrapper" : frame->is_python ? "python" : "native");
+    table_put_texts(table, frame->name, source ?: frame->file,
+                    frame->is_wrapper  ? "wrapper"
+                    : frame->is_python ? "python"
+                                       : "native");
     for (unsigned figure = 0; figure < count; figure++)
         table_put_number(table, node->own[figure]);
 }

@@ -3,7 +3,6 @@
 
 #include "analyzers/core/analyzer.h"
 #include "analyzers/core/series.h"
-#include "base/units.h"
 
 #define PAGE_MAX_LEDGERS 200
 #define PAGE_MAX_WINDOWS 2000
@@ -20,3 +19,6 @@ static inline uint64_t page_width(const struct replay *replay, unsigned most)
 {
     return series_width((struct series_limits){PAGE_FIRST_WIDTH, most}, page_duration(replay));
 }
+
+/* page_overview.c: adds `page` and `findings`, after all other tables. */
+void page_add_overview(struct analysis *analysis);

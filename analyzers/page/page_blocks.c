@@ -32,18 +32,11 @@ static void clear_lives(void *slot)
     g_clear_pointer(&lives->over, g_array_unref);
 }
 
-static void *start(void)
+static void *start(struct analysis *analysis)
 {
-    struct blocks *blocks = g_new(struct blocks, 1);
-    *blocks = (struct blocks){SLOTS_NEW(struct lives), false};
-    g_array_set_clear_func(blocks->ledgers, clear_lives);
-    return blocks;
-}
-
-static void stop(void *state)
-{
-    g_array_unref(((struct blocks *)state)->ledgers);
-    g_free(state);
+    return ANALYSIS_COPY(
+        analysis,
+        (struct blocks){analysis_slots(analysis, sizeof(struct lives), clear_lives), false});
 }
 
 static double area(const struct life *life)
@@ -156,9 +149,8 @@ static void put_life(const struct blocks *blocks, const struct analysis *analysi
                      struct table *table, const struct life *life)
 {
     const struct replay *replay = analysis->replay;
-    table_put_number(table, replay_site(replay, life->site)->ledger);
-    table_put_number(table, analysis->nodes[life->site]);
-    table_put_number(table, life->start);
+    table_put_numbers(table, replay_site(replay, life->site)->ledger, analysis->nodes[life->site],
+                      life->start);
     table_put_if(table, life->is_over, life->end);
     table_put_number(table, life->bytes);
     table_put_if(table, blocks->has_accesses, life->idle_from);
@@ -166,13 +158,12 @@ static void put_life(const struct blocks *blocks, const struct analysis *analysi
     table_put_text(table, life->owner ? catalog_text(&replay->catalog, life->owner) : NULL);
 }
 
-static void finish(void *state, struct analysis *analysis)
+static void tabulate(void *state, struct analysis *analysis)
 {
     struct blocks *blocks = state;
     const struct replay *replay = analysis->replay;
-    struct table *table = analysis_add_table(analysis, "blocks", TABLE_ROWS);
-    table_add_columns(table, "ledger", "node", "start", "end", "bytes", "idle from", "idle to",
-                      "owner", NULL);
+    struct table *table = tables_add(analysis->tables, "blocks", "ledger", "node", "start", "end",
+                                     "bytes", "idle from", "idle to", "owner");
     guint sharers = 0;
     for (guint id = 1; id < blocks->ledgers->len; id++)
         sharers += analysis->on_page[id] && SLOT(blocks->ledgers, struct lives, id)->live;
@@ -185,8 +176,8 @@ static void finish(void *state, struct analysis *analysis)
                      MIN(MAX_OF_A_LEDGER, MAX_IN_ALL / MAX(sharers, 1)));
         for (guint i = 0; i < lives->over->len; i++)
             put_life(blocks, analysis, table, SLOT(lives->over, struct life, i));
+        table->omitted -= lives->over->len;
     }
-    table->omitted -= table_rows(table);
 }
 
 const struct analyzer page_blocks_analyzer = {.for_page = true,
@@ -194,5 +185,4 @@ const struct analyzer page_blocks_analyzer = {.for_page = true,
                                               .start = start,
                                               .changed = changed,
                                               .record = note_record,
-                                              .finish = finish,
-                                              .stop = stop};
+                                              .tabulate = tabulate};

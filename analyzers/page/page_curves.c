@@ -17,11 +17,9 @@ static void clear_curve(void *curve)
     series_clear(&((struct curve *)curve)->live);
 }
 
-static void *start(void)
+static void *start(struct analysis *analysis)
 {
-    GArray *curves = SLOTS_NEW(struct curve);
-    g_array_set_clear_func(curves, clear_curve);
-    return curves;
+    return analysis_slots(analysis, sizeof(struct curve), clear_curve);
 }
 
 static void changed(void *state, const struct replay *replay, const struct change *change)
@@ -71,18 +69,12 @@ static void put_ledger(const struct analysis *analysis, struct table *table,
 {
     const struct replay *replay = analysis->replay;
     uint64_t from = replay->window.from, end = MAX(from, replay_image_end(replay, ledger->image));
-    table_put_number(table, ledger->id);
-    table_put_number(table, ledger->image);
+    table_put_numbers(table, ledger->id, ledger->image);
     analysis_put_ledger(analysis, table, ledger);
-    table_put_number(table,
-                     CLAMP(catalog_image(&replay->catalog, ledger->image)->start_time, from, end));
-    table_put_number(table, end);
-    table_put_number(table, ledger->figures.peak_bytes);
-    table_put_number(table, from + curve->peak_time);
-    table_put_number(table, ledger->figures.live.bytes);
-    table_put_number(table, ledger->estimated_bytes);
-    table_put_number(table, ledger->figures.allocated.bytes);
-    table_put_number(table, curve->live.width);
+    table_put_numbers(
+        table, CLAMP(catalog_image(&replay->catalog, ledger->image)->start_time, from, end), end,
+        ledger->figures.peak_bytes, from + curve->peak_time, ledger->figures.live.bytes,
+        ledger->estimated_bytes, ledger->figures.allocated.bytes, curve->live.width);
 }
 
 static void put_curve(struct table *table, uint32_t ledger, const struct series *live,
@@ -91,25 +83,21 @@ static void put_curve(struct table *table, uint32_t ledger, const struct series 
     for (unsigned i = 0; i < series_length(live); i++) {
         const struct series_window *window = series_window(live, i);
         struct series_range range = series_range(live, i);
-        table_put_number(table, ledger);
-        table_put_number(table, from + window->start);
-        table_put_number(table, range.least);
-        table_put_number(table, range.most);
-        table_put_number(table, window->last.bytes);
-        table_put_number(table, window->last.tag);
+        table_put_numbers(table, ledger, from + window->start, range.least, range.most,
+                          window->last.bytes, window->last.tag);
     }
 }
 
-static void finish(void *state, struct analysis *analysis)
+static void tabulate(void *state, struct analysis *analysis)
 {
     const struct replay *replay = analysis->replay;
-    struct table *ledgers = analysis_add_table(analysis, "ledgers", TABLE_ROWS);
-    table_add_columns(ledgers, "ledger", "image", "process", "pid", "layer", "device", "start",
-                      "end", "peak", "peak time", "live", "estimated", "allocated", "window", NULL);
-    struct table *curves = analysis_add_table(analysis, "curves", TABLE_ROWS);
-    table_add_columns(curves, "ledger", "time", "least", "most", "last", "estimated", NULL);
+    struct table *ledgers = tables_add(analysis->tables, "ledgers", "ledger", "image", "process",
+                                       "pid", "layer", "device", "start", "end", "peak",
+                                       "peak time", "live", "estimated", "allocated", "window");
+    struct table *curves = tables_add(analysis->tables, "curves", "ledger", "time", "least", "most",
+                                      "last", "estimated");
     g_autofree uint32_t *ranks = rank_ledgers(replay);
-    analysis->on_page = g_new0(bool, replay->ledgers->len);
+    analysis->on_page = analysis_keep(analysis, g_new0(bool, replay->ledgers->len), g_free);
     for (guint id = 1; id < replay->ledgers->len; id++) {
         if (ranks[id] >= PAGE_MAX_LEDGERS) {
             ledgers->omitted++;
@@ -123,8 +111,5 @@ static void finish(void *state, struct analysis *analysis)
     }
 }
 
-const struct analyzer page_curves_analyzer = {.for_page = true,
-                                              .start = start,
-                                              .changed = changed,
-                                              .finish = finish,
-                                              .stop = analyzer_free_array};
+const struct analyzer page_curves_analyzer = {
+    .for_page = true, .start = start, .changed = changed, .tabulate = tabulate};

@@ -77,18 +77,19 @@ static struct tree_node **add_sites(const struct analysis *analysis, struct call
 /* The stack of a finding is shown however small its share: a leak may be of a few bytes a step. */
 static void pin_findings(const struct analysis *analysis, struct tree_node **nodes)
 {
-    for (size_t row = 0; analysis->findings && row < table_rows(analysis->findings); row++) {
-        uint64_t ledger = table_number(analysis->findings, row, "ledger");
-        uint64_t stack = table_number(analysis->findings, row, "stack");
-        for (guint id = 1; ledger && id < analysis->replay->sites->len; id++) {
+    for (guint i = 0; i < analysis->findings->len; i++) {
+        const struct finding *finding = FINDING_AT(analysis->findings, i);
+        if (finding->topic != TOPIC_ANALYSIS || !finding->ledger)
+            continue;
+        for (guint id = 1; id < analysis->replay->sites->len; id++) {
             const struct site *site = replay_site(analysis->replay, id);
-            if (site->ledger == ledger && site->stack == stack)
+            if (site->ledger == finding->ledger->id && site->stack == finding->stack)
                 tree_node_pin(nodes[id]);
         }
     }
 }
 
-static void finish(void *state, struct analysis *analysis)
+static void tabulate(void *state, struct analysis *analysis)
 {
     const struct replay *replay = analysis->replay;
     OWNED(call_tree) *tree = call_tree_new(TREE_BY_NAME_AND_SOURCE);
@@ -96,9 +97,9 @@ static void finish(void *state, struct analysis *analysis)
     g_autofree struct tree_node **nodes = add_sites(analysis, tree, highest);
     pin_findings(analysis, nodes);
 
-    struct table *table = analysis_add_table(analysis, "frames", TABLE_ROWS);
-    table_add_columns(table, "node", "parent", "ledger", "name", "source", "role", "peak", "live",
-                      "allocated", "count", "estimated", NULL);
+    struct table *table =
+        tables_add(analysis->tables, "frames", "node", "parent", "ledger", "name", "source", "role",
+                   "peak", "live", "allocated", "count", "estimated");
     g_autoptr(GPtrArray) kept = call_tree_prune(tree, &table->omitted);
     for (guint i = 0; i < kept->len; i++) {
         const struct tree_node *node = kept->pdata[i];
@@ -106,7 +107,7 @@ static void finish(void *state, struct analysis *analysis)
         table_put_number(table, node->group);
         tree_node_put(node, table, FIGURE_HIGHEST);
     }
-    analysis->nodes = g_new0(uint32_t, replay->sites->len);
+    analysis->nodes = analysis_keep(analysis, g_new0(uint32_t, replay->sites->len), g_free);
     for (guint id = 1; id < replay->sites->len; id++)
         analysis->nodes[id] = nodes[id] ? nodes[id]->heir->id : 0;
     page_history_add_table(state, analysis);
@@ -115,5 +116,4 @@ static void finish(void *state, struct analysis *analysis)
 const struct analyzer page_frames_analyzer = {.for_page = true,
                                               .start = page_history_start,
                                               .changed = page_history_changed,
-                                              .finish = finish,
-                                              .stop = page_history_stop};
+                                              .tabulate = tabulate};

@@ -25,23 +25,14 @@ struct history {
     GArray *log;     /* in the order of ticks */
 };
 
-void *page_history_start(void)
+void *page_history_start(struct analysis *analysis)
 {
-    struct history *history = g_new(struct history, 1);
-    *history = (struct history){.width = PAGE_FIRST_WIDTH,
-                                .pending = SLOTS_NEW(struct pending),
-                                .listed = SLOTS_NEW(uint32_t),
-                                .log = SLOTS_NEW(struct entry)};
-    return history;
-}
-
-void page_history_stop(void *state)
-{
-    struct history *history = state;
-    g_array_unref(history->pending);
-    g_array_unref(history->listed);
-    g_array_unref(history->log);
-    g_free(history);
+    return ANALYSIS_COPY(
+        analysis,
+        (struct history){PAGE_FIRST_WIDTH,
+                         .pending = analysis_slots(analysis, sizeof(struct pending), NULL),
+                         .listed = analysis_slots(analysis, sizeof(uint32_t), NULL),
+                         .log = analysis_slots(analysis, sizeof(struct entry), NULL)});
 }
 
 static inline void add_change(struct history *history, uint32_t owner, uint64_t change)
@@ -70,11 +61,11 @@ static void end_tick(struct history *history)
 /* Sums the log anew, in ticks of `width`. With `owners`, under those; 0 there drops an entry. */
 static void regroup(struct history *history, uint64_t width, const uint32_t *owners)
 {
-    g_autoptr(GArray) old = history->log;
-    history->log = SLOTS_NEW(struct entry);
+    gsize length;
+    g_autofree struct entry *old = g_array_steal(history->log, &length);
     uint64_t merged = width / history->width;
-    for (guint i = 0; i < old->len; i++) {
-        const struct entry *entry = &g_array_index(old, struct entry, i);
+    for (gsize i = 0; i < length; i++) {
+        const struct entry *entry = &old[i];
         uint32_t tick = (entry->tick + merged - 1) / merged;
         if (tick != history->tick)
             end_tick(history);
@@ -148,10 +139,10 @@ static size_t put_rows(const struct history *history, const struct replay *repla
         rows++;
         if (!table)
             continue;
-        table_put_number(table, entry->owner);
-        table_put_number(table, replay->window.from +
-                                    MIN(entry->tick * history->width, page_duration(replay)));
-        table_put_number(table, course->live);
+        table_put_numbers(table, entry->owner,
+                          replay->window.from +
+                              MIN(entry->tick * history->width, page_duration(replay)),
+                          course->live);
     }
     return rows;
 }
@@ -177,7 +168,6 @@ void page_history_add_table(void *state, struct analysis *analysis)
     double tolerance = 0;
     while (put_rows(history, replay, courses, tolerance, NULL) > MAX_ROWS)
         tolerance = MAX(2 * tolerance, FIRST_TOLERANCE);
-    struct table *table = analysis_add_table(analysis, "history", TABLE_ROWS);
-    table_add_columns(table, "node", "time", "bytes", NULL);
+    struct table *table = tables_add(analysis->tables, "history", "node", "time", "bytes");
     table->omitted = history->log->len - put_rows(history, replay, courses, tolerance, table);
 }

@@ -3,9 +3,8 @@
 
 #include "analyzers/core/analyzer.h"
 
-void *page_history_start(void);
+void *page_history_start(struct analysis *analysis);
 void page_history_changed(void *state, const struct replay *replay, const struct change *change);
-void page_history_stop(void *state);
 
 /* Ends the history. By site, the most that it held at any tick. Free it. */
 uint64_t *page_history_close(void *state, const struct replay *replay);

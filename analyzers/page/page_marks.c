@@ -46,24 +46,16 @@ static gboolean equal(const void *left, const void *right)
     return a->range == b->range && a->image == b->image;
 }
 
-static void *start(void)
+static void *start(struct analysis *analysis)
 {
-    struct marks *marks = g_new(struct marks, 1);
+    struct marks marks = {.open = analysis_keep(analysis,
+                                                g_hash_table_new_full(hash, equal, g_free, NULL),
+                                                (GDestroyNotify)g_hash_table_unref),
+                          .steps = analysis_slots(analysis, sizeof(struct mark_event), NULL)};
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        marks->samples[kind] = (struct sample){SLOTS_NEW(struct mark_event), 0, 1};
-    marks->open = g_hash_table_new_full(hash, equal, g_free, NULL);
-    marks->steps = SLOTS_NEW(struct mark_event);
-    return marks;
-}
-
-static void stop(void *state)
-{
-    struct marks *marks = state;
-    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        g_array_unref(marks->samples[kind].kept);
-    g_hash_table_unref(marks->open);
-    g_array_unref(marks->steps);
-    g_free(marks);
+        marks.samples[kind] =
+            (struct sample){analysis_slots(analysis, sizeof(struct mark_event), NULL), 0, 1};
+    return ANALYSIS_COPY(analysis, marks);
 }
 
 static void offer(struct marks *marks, struct mark_event event, uint64_t end)
@@ -148,12 +140,12 @@ static void put_event(const struct catalog *catalog, struct table *table,
     table_put_text(table, text);
 }
 
-static void finish(void *state, struct analysis *analysis)
+static void tabulate(void *state, struct analysis *analysis)
 {
     struct marks *marks = state;
     end_with_images(marks, analysis->replay);
-    struct table *table = analysis_add_table(analysis, "marks", TABLE_ROWS);
-    table_add_columns(table, "image", "kind", "time", "end", "text", NULL);
+    struct table *table =
+        tables_add(analysis->tables, "marks", "image", "kind", "time", "end", "text");
     g_autoptr(GArray) events = SLOTS_NEW(struct mark_event);
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
         const struct sample *sample = &marks->samples[kind];
@@ -169,5 +161,4 @@ const struct analyzer page_marks_analyzer = {.for_page = true,
                                              .start = start,
                                              .record = note_mark,
                                              .step_ended = step_ended,
-                                             .finish = finish,
-                                             .stop = stop};
+                                             .tabulate = tabulate};

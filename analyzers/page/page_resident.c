@@ -16,11 +16,9 @@ static void clear_readings(void *readings)
     series_clear(&((struct readings *)readings)->series);
 }
 
-static void *start(void)
+static void *start(struct analysis *analysis)
 {
-    GArray *all = SLOTS_NEW(struct readings);
-    g_array_set_clear_func(all, clear_readings);
-    return all;
+    return analysis_slots(analysis, sizeof(struct readings), clear_readings);
 }
 
 static void note_record(void *state, G_GNUC_UNUSED const struct replay *replay,
@@ -57,17 +55,14 @@ static void put_readings(struct table *table, uint32_t image, struct readings *r
                                                   : series_window(series, length - 1)->last;
         if (point.tag == previous.tag && point.bytes == previous.bytes)
             continue;
-        table_put_number(table, image);
-        table_put_number(table, point.tag);
-        table_put_number(table, point.bytes);
+        table_put_numbers(table, image, point.tag, point.bytes);
         previous = point;
     }
 }
 
-static void finish(void *state, struct analysis *analysis)
+static void tabulate(void *state, struct analysis *analysis)
 {
-    struct table *table = analysis_add_table(analysis, "resident", TABLE_ROWS);
-    table_add_columns(table, "image", "time", "rss", NULL);
+    struct table *table = tables_add(analysis->tables, "resident", "image", "time", "rss");
     guint images = analysis->replay->catalog.images->len;
     for (guint id = 1; id < images; id++) {
         struct readings *readings = SLOT(state, struct readings, id);
@@ -76,8 +71,5 @@ static void finish(void *state, struct analysis *analysis)
     }
 }
 
-const struct analyzer page_resident_analyzer = {.for_page = true,
-                                                .start = start,
-                                                .record = note_record,
-                                                .finish = finish,
-                                                .stop = analyzer_free_array};
+const struct analyzer page_resident_analyzer = {
+    .for_page = true, .start = start, .record = note_record, .tabulate = tabulate};

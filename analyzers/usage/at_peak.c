@@ -11,11 +11,6 @@ struct saved {
     struct amount live;
 };
 
-static void *start(void)
-{
-    return SLOTS_NEW(struct saved);
-}
-
 static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,
                     const struct change *change)
 {
@@ -27,10 +22,23 @@ static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,
         *saved = (struct saved){peak_bytes, change->site_before};
 }
 
-struct amount at_peak_amount(void *state, const struct replay *replay, uint32_t id)
+GArray *at_peak_start(struct replay *replay)
+{
+    GArray *peaks = SLOTS_NEW(struct saved);
+    replay_observe(replay, (struct proc_poller){.changed = changed, .state = peaks});
+    return peaks;
+}
+
+static void *start(struct analysis *analysis)
+{
+    return analysis->peaks = analysis_keep(analysis, at_peak_start(analysis->replay),
+                                           (GDestroyNotify)g_array_unref);
+}
+
+struct amount at_peak_amount(GArray *peaks, const struct replay *replay, uint32_t id)
 {
     const struct site *site = replay_site(replay, id);
-    const struct saved *saved = SLOT(state, struct saved, id);
+    const struct saved *saved = SLOT(peaks, struct saved, id);
     uint64_t peak_bytes = replay_ledger(replay, site->ledger)->figures.peak_bytes;
     return saved->peak_bytes == peak_bytes ? saved->live : site->live;
 }
@@ -44,9 +52,8 @@ static void measure(const struct analysis *analysis, void *state, uint32_t id,
 
 static void finish(void *state, struct analysis *analysis)
 {
-    analysis->peaks = state;
-    stack_section_add(analysis, &(struct stack_section){.title = "AT PEAK"}, measure, state);
+    stack_section_sum(analysis, (struct stack_section){SECTION_AT_PEAK, .title = "AT PEAK"},
+                      measure, state);
 }
 
-const struct analyzer at_peak_analyzer = {
-    .start = start, .changed = changed, .finish = finish, .stop = analyzer_free_array};
+const struct analyzer at_peak_analyzer = {.start = start, .finish = finish};

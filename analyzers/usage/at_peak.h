@@ -1,7 +1,8 @@
-/* For those who run at_peak_analyzer by themselves. */
+/* What each site held at its ledger's first maximum. */
 #pragma once
 
 #include "replay/replay.h"
 
-/* What a site held at its ledger's first maximum. */
-struct amount at_peak_amount(void *state, const struct replay *replay, uint32_t id);
+/* For those who run no analyzers: call it before the first record is fed. Unref the result. */
+GArray *at_peak_start(struct replay *replay);
+struct amount at_peak_amount(GArray *peaks, const struct replay *replay, uint32_t id);

@@ -13,10 +13,10 @@ static void measure(const struct analysis *analysis, void *state, uint32_t id,
 
 static void finish(G_GNUC_UNUSED void *state, struct analysis *analysis)
 {
-    stack_section_add(analysis, &(struct stack_section){.title = "LIVE AT END"}, measure,
-                      &(bool){false});
-    stack_section_add(analysis, &(struct stack_section){.title = "SUPPRESSED"}, measure,
-                      &(bool){true});
+    stack_section_sum(analysis, (struct stack_section){SECTION_LIVE_AT_END, .title = "LIVE AT END"},
+                      measure, &(bool){false});
+    stack_section_sum(analysis, (struct stack_section){SECTION_SUPPRESSED, .title = "SUPPRESSED"},
+                      measure, &(bool){true});
 }
 
 const struct analyzer live_at_end_analyzer = {.finish = finish};

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analyzers/core/analyzer.h"
+#include "analyzers/core/row_set.h"
 
 static const char *const KIND_NAMES[] = {
     [MARK_POINT] = "mark",
@@ -26,7 +27,8 @@ struct open_range {
 };
 
 struct marks {
-    GHashTable *rows, *open;
+    struct row_set *rows;
+    GHashTable *open;
 };
 
 static guint hash(const void *pointer)
@@ -40,20 +42,13 @@ static gboolean equal(const void *left, const void *right)
     return !memcmp(left, right, sizeof(struct key));
 }
 
-static void *start(void)
+static void *start(struct analysis *analysis)
 {
-    struct marks *marks = g_new(struct marks, 1);
-    marks->rows = g_hash_table_new_full(hash, equal, g_free, NULL);
-    marks->open = g_hash_table_new_full(hash, equal, g_free, NULL);
-    return marks;
-}
-
-static void stop(void *state)
-{
-    struct marks *marks = state;
-    g_hash_table_unref(marks->rows);
-    g_hash_table_unref(marks->open);
-    g_free(marks);
+    return ANALYSIS_COPY(
+        analysis,
+        (struct marks){analysis_keep(analysis, ROW_SET_NEW(struct row), row_set_free),
+                       analysis_keep(analysis, g_hash_table_new_full(hash, equal, g_free, NULL),
+                                     (GDestroyNotify)g_hash_table_unref)});
 }
 
 static void count(void *state, G_GNUC_UNUSED const struct replay *replay,
@@ -72,9 +67,7 @@ static void count(void *state, G_GNUC_UNUSED const struct replay *replay,
         return;
     }
     struct row wanted = {{mark->text, mark->image, mark->kind}, .first_time = record->time};
-    range.row = g_hash_table_lookup(marks->rows, &wanted);
-    if (!range.row)
-        g_hash_table_add(marks->rows, range.row = g_memdup2(&wanted, sizeof wanted));
+    range.row = row_set_get(marks->rows, &wanted);
     range.row->count++;
     if (mark->kind == MARK_RANGE_START)
         g_hash_table_add(marks->open, g_memdup2(&range, sizeof range));
@@ -90,7 +83,7 @@ static gboolean cut_range(void *key, G_GNUC_UNUSED void *value, void *replay)
 
 static int compare(const void *left, const void *right)
 {
-    const struct row *a = left, *b = right;
+    const struct row *a = *(void *const *)left, *b = *(void *const *)right;
     return COMPARE(a->key.image, b->key.image) ?:
            COMPARE(a->key.kind, b->key.kind) ?:
            COMPARE(b->duration, a->duration) ?:
@@ -98,39 +91,24 @@ static int compare(const void *left, const void *right)
            COMPARE(a->first_time, b->first_time) ?: COMPARE(a->key.id, b->key.id);
 }
 
-static void put_row(const struct catalog *catalog, struct table *table, const struct row *row)
-{
-    const struct image *image = catalog_image(catalog, row->key.image);
-    table_put_text(table, image->name);
-    table_put_number(table, image->pid);
-    table_put_text(table, catalog_text(catalog, row->key.id));
-    table_put_text(table, KIND_NAMES[row->key.kind]);
-    table_put_number(table, row->count);
-    table_put_number(table, row->first_time);
-    if (row->key.kind == MARK_RANGE_START)
-        table_put_number(table, row->duration);
-    else
-        table_put_text(table, NULL);
-}
-
-static void finish(void *state, struct analysis *analysis)
+static void tabulate(void *state, struct analysis *analysis)
 {
     struct marks *marks = state;
-    g_hash_table_foreach_remove(marks->open, cut_range, (void *)analysis->replay);
-    struct table *table = analysis_add_table(analysis, "MARKS", TABLE_ROWS);
-    table_add_columns(table, "PROCESS", "PID", "TEXT", "KIND", "COUNT", "FIRST TIME (ns)",
-                      "DURATION (ns)", NULL);
-    g_autoptr(GList) rows = g_list_sort(g_hash_table_get_keys(marks->rows), compare);
-    uint64_t place = 0;
-    for (const GList *link = rows; link; link = link->next) {
-        const struct row *row = link->data, *before = link->prev ? link->prev->data : NULL;
-        bool follows =
-            before && before->key.image == row->key.image && before->key.kind == row->key.kind;
-        place = follows ? place + 1 : 0;
-        if (!analysis->cutoff || place < analysis->cutoff)
-            put_row(&analysis->replay->catalog, table, row);
+    g_hash_table_foreach_remove(marks->open, cut_range, analysis->replay);
+    struct table *table = tables_add(analysis->tables, "MARKS", "PROCESS", "PID", "TEXT", "KIND",
+                                     "COUNT", "FIRST TIME (ns)", "DURATION (ns)");
+    g_ptr_array_sort(marks->rows->rows, compare);
+    struct cutoff cutoff = {.limit = analysis->options->cutoff};
+    for (guint i = 0; i < marks->rows->rows->len; i++) {
+        const struct row *row = marks->rows->rows->pdata[i];
+        if (!cutoff_admits(&cutoff, row->key.image, row->key.kind))
+            continue;
+        analysis_put_process(analysis, table, row->key.image);
+        table_put_texts(table, catalog_text(&analysis->replay->catalog, row->key.id),
+                        KIND_NAMES[row->key.kind]);
+        table_put_numbers(table, row->count, row->first_time);
+        table_put_if(table, row->key.kind == MARK_RANGE_START, row->duration);
     }
 }
 
-const struct analyzer marks_analyzer = {
-    .start = start, .record = count, .finish = finish, .stop = stop};
+const struct analyzer marks_analyzer = {.start = start, .record = count, .tabulate = tabulate};

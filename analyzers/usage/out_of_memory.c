@@ -2,7 +2,9 @@
  * OUT OF MEMORY: failed requests, and the blocks that were live then. Looking at those takes a pass
  * over the ledger, so it is done only at a stack's first failure, and for a few stacks.
  */
+#include "analyzers/usage/out_of_memory.h"
 
+#include "analyzers/core/describe.h"
 #include "analyzers/core/stack_section.h"
 #include "base/address_map.h"
 #include "base/range_map.h"
@@ -10,12 +12,7 @@
 #define MAX_STACKS 16
 #define MAX_BLOCKS 10
 
-enum role {
-    LARGEST,
-    NEWEST,
-    ROLE_COUNT
-};
-static const char *const ROLE_NAMES[] = {"largest", "newest"};
+const char *const FAILURE_ROLE_NAMES[ROLE_COUNT] = {"request", "largest", "newest"};
 
 struct witness {
     uint64_t address, size, time;
@@ -23,9 +20,10 @@ struct witness {
 };
 
 struct failure {
+    const struct ledger *ledger;
     uint32_t stack;
-    uint64_t count, size, time, latest_time, live_bytes;
-    struct witness witnesses[ROLE_COUNT][MAX_BLOCKS];
+    uint64_t count, latest_time, live_bytes;
+    struct witness witnesses[ROLE_COUNT][MAX_BLOCKS]; /* the request has one, with no site */
 };
 
 static void clear_failures(void *slot)
@@ -33,16 +31,14 @@ static void clear_failures(void *slot)
     g_clear_pointer((GArray **)slot, g_array_unref);
 }
 
-static void *start(void)
+static void *start(struct analysis *analysis)
 {
-    GArray *by_ledger = SLOTS_NEW(GArray *);
-    g_array_set_clear_func(by_ledger, clear_failures);
-    return by_ledger;
+    return analysis_slots(analysis, sizeof(GArray *), clear_failures);
 }
 
-static bool outranks(const struct witness *a, const struct witness *b, enum role role)
+static bool outranks(const struct witness *a, const struct witness *b, enum failure_role role)
 {
-    int by_size = role == LARGEST ? COMPARE(a->size, b->size) : 0;
+    int by_size = role == ROLE_LARGEST ? COMPARE(a->size, b->size) : 0;
     return !b->site ||
            (by_size ?: COMPARE(a->time, b->time) ?: COMPARE(a->address, b->address)) > 0;
 }
@@ -53,7 +49,7 @@ static void offer(struct failure *failure, const struct replay *replay, const st
     if (!block->site || site_is_sampled(replay_site(replay, block->site)))
         return;
     struct witness witness = {address, size, block->time, block->site};
-    for (enum role role = 0; role < ROLE_COUNT; role++) {
+    for (enum failure_role role = ROLE_LARGEST; role < ROLE_COUNT; role++) {
         struct witness *best = failure->witnesses[role];
         for (int place = MAX_BLOCKS; place-- > 0 && outranks(&witness, &best[place], role);) {
             if (place + 1 < MAX_BLOCKS)
@@ -94,66 +90,108 @@ static void note_failure(void *state, const struct replay *replay, const struct 
     if (failure->count++)
         return;
     const struct ledger *ledger = replay_ledger(replay, request->ledger);
+    failure->ledger = ledger;
     failure->stack = request->stack;
-    failure->size = request->size;
-    failure->time = record->time;
+    failure->witnesses[ROLE_REQUEST][0] = (struct witness){0, request->size, record->time, 0};
     failure->live_bytes = ledger->figures.live.bytes;
     find_witnesses(failure, replay, ledger);
 }
 
-struct listing {
-    const struct analysis *analysis;
-    struct table *table;
-    const struct ledger *ledger;
-    const struct failure *failure;
-    unsigned number;
-};
-
-static void put_row(const struct listing *listing, const char *role, uint32_t stack, uint64_t count,
-                    const struct witness *block)
+/*
+ * The last is the likeliest to have ended the program, and the outermost of those that one request
+ * causes. Programs try mappings that they can do without, so those count only if the run failed.
+ */
+static const struct failure *find_last(GArray *by_ledger, const struct catalog *catalog)
 {
-    struct table *table = listing->table;
-    size_t callers = stack_cells_put(listing->analysis, table, listing->ledger, stack,
-                                     (struct amount){count, block->size});
-    table_put_number(table, listing->number);
-    table_put_text(table, role);
-    table_put_number(table, block->time);
-    table_put_hex(table, block->site, block->address);
-    table_put_number(table, listing->failure->live_bytes);
-    table_put_number(table, listing->ledger->id);
-    table_put_number(table, callers);
-    table_put_number(table, listing->failure->latest_time);
+    const struct failure *last = NULL;
+    bool run_failed = catalog_info_number(catalog, INFO_TARGET_STATUS);
+    for (guint id = 1; id < by_ledger->len; id++) {
+        const GArray *failures = *SLOT(by_ledger, GArray *, id);
+        for (guint i = 0; failures && i < failures->len; i++) {
+            const struct failure *failure = &g_array_index(failures, struct failure, i);
+            enum layer layer = failure->ledger->layer;
+            if ((run_failed || (layer != LAYER_MAPPING && layer != LAYER_DRIVER)) &&
+                (!last || failure->latest_time >= last->latest_time))
+                last = failure;
+        }
+    }
+    return last;
 }
 
-static void put_failure(const struct listing *listing)
+static uint32_t stack_of(const struct analysis *analysis, const struct failure *failure,
+                         const struct witness *block)
 {
-    const struct failure *failure = listing->failure;
-    uint64_t shown = MIN(listing->analysis->cutoff ?: MAX_BLOCKS, MAX_BLOCKS);
-    put_row(listing, "request", failure->stack, failure->count,
-            &(struct witness){.size = failure->size, .time = failure->time});
-    for (enum role role = 0; role < ROLE_COUNT; role++) {
-        const struct witness *best = failure->witnesses[role];
-        for (unsigned i = 0; i < shown && best[i].site; i++)
-            put_row(listing, ROLE_NAMES[role],
-                    replay_site(listing->analysis->replay, best[i].site)->stack, 1, &best[i]);
-    }
+    return block->site ? replay_site(analysis->replay, block->site)->stack : failure->stack;
 }
 
 static void finish(void *state, struct analysis *analysis)
 {
-    struct table *table = stack_table_add(analysis, "OUT OF MEMORY");
-    table_add_columns(table, "FAILURE", "ROLE", "TIME (ns)", "ADDRESS", "LIVE BYTES", NULL);
-    table_add_hidden_column(table, "ledger");
-    table_add_hidden_column(table, "callers");
-    table_add_hidden_column(table, "latest time");
+    const struct catalog *catalog = &analysis->replay->catalog;
+    const struct failure *failure = find_last(state, catalog);
+    if (!failure)
+        return;
+    const struct ledger *ledger = failure->ledger;
+    const struct witness *request = failure->witnesses[ROLE_REQUEST];
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "OUT OF MEMORY: a request failed in %s at %.2f s, with %s live",
+                    describe_memory(analysis, ledger->total), (double)request->time / NS_PER_SECOND,
+                    SIZE_TEXT(failure->live_bytes));
+    if (catalog->process_count > 1)
+        g_string_append_printf(text, " in PID %u", catalog_image(catalog, ledger->image)->pid);
+    if (ledger->figures.failures > 1)
+        g_string_append_printf(text, " (%s failures)", COUNT_TEXT(ledger->figures.failures));
+
+    struct last_failure last = {.headline =
+                                    analysis_keep(analysis, g_string_free(text, FALSE), g_free)};
+    for (enum failure_role role = 0; role < ROLE_COUNT; role++) {
+        const struct witness *block = failure->witnesses[role];
+        last.bytes[role] = block->size;
+        if (block == request || block->site)
+            last.places[role] =
+                describe_stack(analysis, ledger, stack_of(analysis, failure, block), NULL);
+    }
+    analysis->failure = ANALYSIS_COPY(analysis, last);
+    struct finding finding =
+        analysis_finding(analysis, FINDING_FAILURE, ledger, failure->stack, request->size);
+    finding.topic = TOPIC_FAILURE;
+    findings_add(analysis->findings, finding, "%s. It asked for %s.", last.headline,
+                 SIZE_TEXT(request->size));
+}
+
+static void put_failure(const struct analysis *analysis, struct table *table,
+                        const struct failure *failure, unsigned number)
+{
+    uint64_t shown = MIN(analysis->options->cutoff ?: MAX_BLOCKS, MAX_BLOCKS);
+    for (enum failure_role role = 0; role < ROLE_COUNT; role++) {
+        for (unsigned i = 0; i < shown; i++) {
+            const struct witness *block = &failure->witnesses[role][i];
+            if (role == ROLE_REQUEST ? i : !block->site)
+                break;
+            size_t callers = stack_cells_put(
+                analysis, table, failure->ledger, stack_of(analysis, failure, block),
+                (struct amount){block->site ? 1 : failure->count, block->size});
+            table_put_number(table, number);
+            table_put_text(table, FAILURE_ROLE_NAMES[role]);
+            table_put_number(table, block->time);
+            table_put_hex(table, block->site, block->address);
+            table_put_numbers(table, failure->live_bytes, failure->ledger->id, callers,
+                              failure->latest_time);
+        }
+    }
+}
+
+static void tabulate(void *state, struct analysis *analysis)
+{
+    struct table *table = tables_add(analysis->tables, "OUT OF MEMORY", STACK_COLUMNS, "FAILURE",
+                                     "ROLE", "TIME (ns)", "ADDRESS", "LIVE BYTES");
+    table_add_hidden_columns(table, "ledger", "callers", "latest time");
     unsigned number = 0;
     for (guint id = 1; id < analysis->replay->ledgers->len; id++) {
         const GArray *failures = *SLOT(state, GArray *, id);
         for (guint i = 0; failures && i < failures->len; i++)
-            put_failure(&(struct listing){analysis, table, replay_ledger(analysis->replay, id),
-                                          &g_array_index(failures, struct failure, i), ++number});
+            put_failure(analysis, table, &g_array_index(failures, struct failure, i), ++number);
     }
 }
 
 const struct analyzer out_of_memory_analyzer = {
-    .start = start, .record = note_failure, .finish = finish, .stop = analyzer_free_array};
+    .start = start, .record = note_failure, .finish = finish, .tabulate = tabulate};

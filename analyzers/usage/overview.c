@@ -1,8 +1,6 @@
 /* The header sections. */
 #include "analyzers/core/analyzer.h"
 
-#include "base/units.h"
-
 struct info_field {
     const char *label, *key;
     enum cell_type type;
@@ -45,23 +43,17 @@ static const struct info_field SYSTEM[] = {
     {0},
 };
 
-static struct table *field(struct table *table, const char *label)
-{
-    table_add_columns(table, label, NULL);
-    return table;
-}
-
 static struct table *add_section(struct analysis *analysis, const char *title,
                                  const struct info_field *fields)
 {
-    struct table *table = analysis_add_table(analysis, title, TABLE_FIELDS);
+    struct table *table = tables_append(analysis->tables, title, TABLE_FIELDS, NULL);
     for (; fields->label; fields++) {
         const char *text = catalog_info(&analysis->replay->catalog, fields->key);
         uint64_t number;
         if (text && fields->type == CELL_NUMBER && parse_count(text, 0, UINT64_MAX, &number, NULL))
-            table_put_number(field(table, fields->label), number);
+            table_put_number(table_field(table, fields->label), number);
         else if (text)
-            table_put_text(field(table, fields->label), text);
+            table_put_text(table_field(table, fields->label), text);
     }
     return table;
 }
@@ -72,50 +64,39 @@ static void put_times(struct table *table, const struct replay *replay)
     if (start) {
         g_autoptr(GDateTime) date = g_date_time_new_from_unix_utc((gint64)(start / NS_PER_SECOND));
         g_autofree char *text = g_date_time_format_iso8601(date);
-        table_put_text(field(table, "Profile Start Time"), text);
+        table_put_text(table_field(table, "Profile Start Time"), text);
     }
-    table_put_number(field(table, "Profile Duration (ns)"), replay->time);
+    table_put_number(table_field(table, "Profile Duration (ns)"), replay->time);
     if (replay->window.from)
-        table_put_number(field(table, "From (ns)"), replay->window.from);
+        table_put_number(table_field(table, "From (ns)"), replay->window.from);
     if (replay->window.to != UINT64_MAX)
-        table_put_number(field(table, "To (ns)"), replay->window.to);
+        table_put_number(table_field(table, "To (ns)"), replay->window.to);
 }
 
-static uint64_t whole_stack_hundredths(const struct replay *replay)
+static void put_quality(struct table *table, const struct analysis *analysis)
 {
-    uint64_t all = 0, whole = 0;
-    for (guint id = 1; id < replay->sites->len; id++) {
-        const struct site *site = replay_site(replay, id);
-        all += site->allocated.count;
-        if (catalog_stack(&replay->catalog, site->stack)->root == STACK_WHOLE)
-            whole += site->allocated.count;
-    }
-    return all ? whole * 10000 / all : 10000;
-}
-
-static void put_quality(struct table *table, const struct replay *replay)
-{
+    const struct replay *replay = analysis->replay;
     const struct catalog *catalog = &replay->catalog;
-    table_put_number(field(table, "Processes"), catalog->process_count);
-    table_put_number(field(table, "Lost Events"), catalog->lost_events);
-    table_put_number(field(table, "Unmatched Releases"), replay->unmatched_releases);
-    table_put_number(field(table, "Missed Releases"), replay->missed_releases);
-    table_put_text(field(table, "Complete"), replay_is_complete(replay) ? "yes" : "no");
-    table_put_hundredths(field(table, "Whole Stacks (%)"), whole_stack_hundredths(replay));
+    table_put_number(table_field(table, "Processes"), catalog->process_count);
+    table_put_number(table_field(table, "Lost Events"), catalog->lost_events);
+    table_put_number(table_field(table, "Unmatched Releases"), replay->unmatched_releases);
+    table_put_number(table_field(table, "Missed Releases"), replay->missed_releases);
+    table_put_flag(table_field(table, "Complete"), replay_is_complete(replay));
+    table_put_hundredths(table_field(table, "Whole Stacks (%)"), analysis->whole_stacks);
 
     g_autoptr(GPtrArray) notes = g_ptr_array_new();
     for (guint i = 0; i < catalog->notes->len; i++)
         g_ptr_array_add(notes, (char *)catalog_note(catalog, i)->text);
-    table_put_list(field(table, "Note"), notes);
+    table_put_list(table_field(table, "Note"), notes);
 }
 
-static void finish(G_GNUC_UNUSED void *state, struct analysis *analysis)
+static void tabulate(G_GNUC_UNUSED void *state, struct analysis *analysis)
 {
     add_section(analysis, "EXECUTION", EXECUTION);
     struct table *details = add_section(analysis, "PROFILE DETAILS", SETTINGS);
     put_times(details, analysis->replay);
-    put_quality(details, analysis->replay);
+    put_quality(details, analysis);
     add_section(analysis, "SYSTEM DETAILS", SYSTEM);
 }
 
-const struct analyzer overview_analyzer = {.finish = finish};
+const struct analyzer overview_analyzer = {.tabulate = tabulate};

@@ -2,7 +2,8 @@
  * PROCESS MEMORY: what the kernel counts. RSS GROWTH: what its rise can be attributed to.
  * PROCESS TREE: the peaks of all processes together.
  */
-#include "analyzers/core/analyzer.h"
+#include "analyzers/usage/process_memory.h"
+
 #include "analyzers/usage/tree_memory.h"
 
 /* The kernel's figures, and the ledgers' at that moment. */
@@ -17,24 +18,12 @@ struct history {
     struct reading peak; /* its rss may be a high-water mark between two readings */
 };
 
-struct state {
-    GArray *histories; /* by image */
-    struct tree_memory *tree;
-};
-
-static void *start(void)
+static void *start(struct analysis *analysis)
 {
-    struct state *state = g_new(struct state, 1);
-    *state = (struct state){SLOTS_NEW(struct history), tree_memory_new()};
-    return state;
-}
-
-static void stop(void *pointer)
-{
-    struct state *state = pointer;
-    g_array_unref(state->histories);
-    tree_memory_free(state->tree);
-    g_free(state);
+    return ANALYSIS_COPY(
+        analysis, (struct process_memory){analysis_slots(analysis, sizeof(struct history), NULL),
+                                          .tree = analysis_keep(analysis, tree_memory_new(),
+                                                                (GDestroyNotify)tree_memory_free)});
 }
 
 static struct reading take_reading(const struct replay *replay, const struct record *record)
@@ -67,26 +56,6 @@ static void note_reading(struct history *history, const struct replay *replay,
     history->end = reading;
 }
 
-static void put_moment(struct table *table, const struct image *image, const char *when)
-{
-    table_put_text(table, image->name);
-    table_put_number(table, image->pid);
-    table_put_text(table, when);
-}
-
-static void put_reading(struct table *table, const struct image *image, const char *when,
-                        const struct reading *reading)
-{
-    put_moment(table, image, when);
-    table_put_number(table, reading->time);
-    table_put_number(table, reading->memory.rss);
-    table_put_number(table, reading->memory.pss);
-    table_put_number(table, reading->memory.private_dirty);
-    table_put_number(table, reading->memory.shared);
-    table_put_number(table, reading->memory.swap);
-    table_put_number(table, image->id);
-}
-
 static uint64_t rise(uint64_t before, uint64_t after)
 {
     return after > before ? after - before : 0;
@@ -112,7 +81,7 @@ static uint64_t copied_bytes(const struct image *image, const struct process_mem
 
 static void note_record(void *pointer, const struct replay *replay, const struct record *record)
 {
-    struct state *state = pointer;
+    struct process_memory *state = pointer;
     const struct process_memory_record *memory = &record->process_memory;
     if (record->kind == RECORD_IMAGE_START) {
         tree_memory_start(state->tree, &record->image_start);
@@ -127,53 +96,105 @@ static void note_record(void *pointer, const struct replay *replay, const struct
     }
 }
 
-static void put_growth(struct table *table, const struct image *image, const char *when,
-                       const struct reading *from, const struct reading *to)
+static struct rss_growth attribute_growth(const struct image *image, const struct history *history,
+                                          bool is_at_end)
 {
-    uint64_t growth = rise(from->memory.rss, to->memory.rss), rest = growth;
-    uint64_t files = take(&rest, rise(from->memory.file, to->memory.file));
-    uint64_t blocks = rise(from->heap_blocks, to->heap_blocks);
-    put_moment(table, image, when);
-    table_put_number(table, growth);
-    table_put_number(table, take(&rest, blocks));
-    table_put_number(table, take(&rest, rise(blocks, rise(from->heap_backing, to->heap_backing))));
-    table_put_number(table, take(&rest, rise(from->other_mappings, to->other_mappings)));
-    table_put_number(table, files);
-    table_put_number(table, rest);
-    table_put_number(table, copied_bytes(image, &from->memory, &to->memory));
+    const struct reading *from = &history->start,
+                         *to = is_at_end ? &history->end : &history->highest;
+    struct rss_growth growth = {image->id, is_at_end, rise(from->memory.rss, to->memory.rss),
+                                .copied = copied_bytes(image, &from->memory, &to->memory)};
+    uint64_t rest = growth.bytes, blocks = rise(from->heap_blocks, to->heap_blocks);
+    growth.causes[RSS_FILES] = take(&rest, rise(from->memory.file, to->memory.file));
+    growth.causes[RSS_LIVE_BLOCKS] = take(&rest, blocks);
+    growth.causes[RSS_ALLOCATOR] =
+        take(&rest, rise(blocks, rise(from->heap_backing, to->heap_backing)));
+    growth.causes[RSS_MAPPINGS] = take(&rest, rise(from->other_mappings, to->other_mappings));
+    growth.causes[RSS_UNEXPLAINED] = rest;
+    return growth;
 }
 
-static void finish(void *pointer, struct analysis *analysis)
+const struct process_memory_record *process_peak(const struct process_memory *memory,
+                                                 uint32_t image)
 {
-    const struct state *state = pointer;
-    const struct catalog *catalog = &analysis->replay->catalog;
-    struct table *memory = analysis_add_table(analysis, "PROCESS MEMORY", TABLE_ROWS);
-    table_add_columns(memory, "PROCESS", "PID", "WHEN", "TIME (ns)", "RSS", "PSS", "PRIVATE DIRTY",
-                      "SHARED", "SWAP", NULL);
-    table_add_hidden_column(memory, "image");
-    struct table *growth = analysis_add_table(analysis, "RSS GROWTH", TABLE_ROWS);
-    table_add_columns(growth, "PROCESS", "PID", "WHEN", "GROWTH", "LIVE BLOCKS", "ALLOCATOR KEEPS",
-                      "MAPPINGS", "FILES", "UNEXPLAINED", "COPY-ON-WRITE", NULL);
+    return &g_array_index(memory->histories, struct history, image).peak.memory;
+}
 
+/* The end tells most, unless the process had given most of its growth back by then. */
+static uint64_t weight_of(const struct rss_growth *growth)
+{
+    return growth->bytes / (growth->is_at_end ? 1 : 2);
+}
+
+static void finish(void *state, struct analysis *analysis)
+{
+    struct process_memory *memory = state;
+    const struct catalog *catalog = &analysis->replay->catalog;
+    slots_reaching(memory->histories, catalog->images->len - 1);
     for (guint id = 1; id < catalog->images->len; id++) {
-        const struct image *image = catalog_image(catalog, id);
-        const struct history *history = SLOT(state->histories, struct history, id);
+        const struct history *history = SLOT(memory->histories, struct history, id);
+        if (history->peak.memory.rss > process_peak(memory, memory->largest)->rss)
+            memory->largest = id;
+        for (int is_at_end = 0; history->start.memory.rss && is_at_end < 2; is_at_end++) {
+            struct rss_growth growth =
+                attribute_growth(catalog_image(catalog, id), history, is_at_end);
+            if (weight_of(&growth) >= weight_of(&memory->main_growth))
+                memory->main_growth = growth;
+            for (enum rss_cause i = 0; i < RSS_CAUSES; i++)
+                memory->largest_causes[i] = MAX(memory->largest_causes[i], growth.causes[i]);
+        }
+    }
+    memory->peak_pss = tree_memory_peak_pss(memory->tree);
+    memory->peak_copied = tree_memory_peak_copied(memory->tree);
+    analysis->memory = memory;
+}
+
+static void put_reading(const struct analysis *analysis, struct table *table, const char *when,
+                        const struct reading *reading)
+{
+    const struct process_memory_record *memory = &reading->memory;
+    analysis_put_process(analysis, table, memory->image);
+    table_put_text(table, when);
+    table_put_numbers(table, reading->time, memory->rss, memory->pss, memory->private_dirty,
+                      memory->shared, memory->swap, memory->image);
+}
+
+static void put_growth(const struct analysis *analysis, struct table *table,
+                       struct rss_growth growth)
+{
+    analysis_put_process(analysis, table, growth.image);
+    table_put_text(table, growth.is_at_end ? "end" : "peak");
+    table_put_number(table, growth.bytes);
+    for (enum rss_cause cause = 0; cause < RSS_CAUSES; cause++)
+        table_put_number(table, growth.causes[cause]);
+    table_put_number(table, growth.copied);
+}
+
+static void tabulate(void *state, struct analysis *analysis)
+{
+    const struct process_memory *memory = state;
+    const struct catalog *catalog = &analysis->replay->catalog;
+    struct table *readings =
+        tables_add(analysis->tables, "PROCESS MEMORY", "PROCESS", "PID", "WHEN", "TIME (ns)", "RSS",
+                   "PSS", "PRIVATE DIRTY", "SHARED", "SWAP");
+    table_add_hidden_columns(readings, "image");
+    struct table *growth = tables_add(analysis->tables, "RSS GROWTH", "PROCESS", "PID", "WHEN",
+                                      "GROWTH", "LIVE BLOCKS", "ALLOCATOR KEEPS", "MAPPINGS",
+                                      "FILES", "UNEXPLAINED", "COPY-ON-WRITE");
+    for (guint id = 1; id < catalog->images->len; id++) {
+        const struct history *history = SLOT(memory->histories, struct history, id);
         if (!history->start.memory.rss)
             continue;
-        put_reading(memory, image, "start", &history->start);
-        put_reading(memory, image, "peak", &history->peak);
-        put_reading(memory, image, "end", &history->end);
-        put_growth(growth, image, "peak", &history->start, &history->highest);
-        put_growth(growth, image, "end", &history->start, &history->end);
+        put_reading(analysis, readings, "start", &history->start);
+        put_reading(analysis, readings, "peak", &history->peak);
+        put_reading(analysis, readings, "end", &history->end);
+        put_growth(analysis, growth, attribute_growth(catalog_image(catalog, id), history, false));
+        put_growth(analysis, growth, attribute_growth(catalog_image(catalog, id), history, true));
     }
-
-    struct table *tree = analysis_add_table(analysis, "PROCESS TREE", TABLE_ROWS);
-    table_add_columns(tree, "PEAK PSS", "PEAK COPY-ON-WRITE", NULL);
-    if (table_rows(memory)) {
-        table_put_number(tree, tree_memory_peak_pss(state->tree));
-        table_put_number(tree, tree_memory_peak_copied(state->tree));
-    }
+    struct table *tree =
+        tables_add(analysis->tables, "PROCESS TREE", "PEAK PSS", "PEAK COPY-ON-WRITE");
+    if (memory->largest)
+        table_put_numbers(tree, memory->peak_pss, memory->peak_copied);
 }
 
 const struct analyzer process_memory_analyzer = {
-    .start = start, .record = note_record, .finish = finish, .stop = stop};
+    .start = start, .record = note_record, .finish = finish, .tabulate = tabulate};

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analyzers/core/analyzer.h"
+#include "analyzers/core/row_set.h"
 
 struct row {
     struct {
@@ -10,25 +11,9 @@ struct row {
     uint64_t count, duration, longest;
 };
 
-static guint hash(const void *pointer)
+static void *start(struct analysis *analysis)
 {
-    const struct row *row = pointer;
-    return ((row->key.function * 31 + row->key.file) * 31 + row->key.line) * 8191 + row->key.image;
-}
-
-static gboolean equal(const void *left, const void *right)
-{
-    return !memcmp(left, right, sizeof((struct row *)NULL)->key);
-}
-
-static void *start(void)
-{
-    return g_hash_table_new_full(hash, equal, g_free, NULL);
-}
-
-static void stop(void *rows)
-{
-    g_hash_table_unref(rows);
+    return analysis_keep(analysis, ROW_SET_NEW(struct row), row_set_free);
 }
 
 static void count(void *rows, G_GNUC_UNUSED const struct replay *replay,
@@ -38,9 +23,7 @@ static void count(void *rows, G_GNUC_UNUSED const struct replay *replay,
         return;
     const struct call_record *call = &record->call;
     struct row wanted = {.key = {call->image, call->function, call->file, call->line}};
-    struct row *row = g_hash_table_lookup(rows, &wanted);
-    if (!row)
-        g_hash_table_add(rows, row = g_memdup2(&wanted, sizeof wanted));
+    struct row *row = row_set_get(rows, &wanted);
     row->count++;
     row->duration += call->duration;
     row->longest = MAX(row->longest, call->duration);
@@ -48,7 +31,7 @@ static void count(void *rows, G_GNUC_UNUSED const struct replay *replay,
 
 static int compare(const void *left, const void *right)
 {
-    const struct row *a = left, *b = right;
+    const struct row *a = *(void *const *)left, *b = *(void *const *)right;
     return COMPARE(a->key.image, b->key.image) ?:
            COMPARE(b->duration, a->duration)   ?: memcmp(&a->key, &b->key, sizeof a->key);
 }
@@ -57,30 +40,26 @@ static void put_row(const struct catalog *catalog, struct table *table, const st
 {
     g_autofree char *source =
         g_strdup_printf("%s:%u", catalog_text(catalog, row->key.file), row->key.line);
-    table_put_text(table, catalog_text(catalog, row->key.function));
-    table_put_text(table, source);
-    table_put_number(table, catalog_image(catalog, row->key.image)->pid);
-    table_put_number(table, row->count);
-    table_put_number(table, row->duration);
-    table_put_number(table, row->longest);
+    table_put_texts(table, catalog_text(catalog, row->key.function), source);
+    table_put_numbers(table, catalog_image(catalog, row->key.image)->pid, row->count, row->duration,
+                      row->longest);
 }
 
-static void finish(void *state, struct analysis *analysis)
+static void tabulate(void *state, struct analysis *analysis)
 {
-    g_autoptr(GList) rows = g_list_sort(g_hash_table_get_keys(state), compare);
-    if (!rows)
+    GPtrArray *rows = ((struct row_set *)state)->rows;
+    if (!rows->len)
         return;
-    struct table *table = analysis_add_table(analysis, "PYTHON CALLS", TABLE_ROWS);
-    table_add_columns(table, "FUNCTION", "SOURCE", "PID", "COUNT", "DURATION (ns)", "LONGEST (ns)",
-                      NULL);
-    uint64_t place = 0;
-    for (const GList *link = rows; link; link = link->next) {
-        const struct row *row = link->data, *before = link->prev ? link->prev->data : NULL;
-        place = before && before->key.image == row->key.image ? place + 1 : 0;
-        if (!analysis->cutoff || place < analysis->cutoff)
+    struct table *table = tables_add(analysis->tables, "PYTHON CALLS", "FUNCTION", "SOURCE", "PID",
+                                     "COUNT", "DURATION (ns)", "LONGEST (ns)");
+    g_ptr_array_sort(rows, compare);
+    struct cutoff cutoff = {.limit = analysis->options->cutoff};
+    for (guint i = 0; i < rows->len; i++) {
+        const struct row *row = rows->pdata[i];
+        if (cutoff_admits(&cutoff, row->key.image, 0))
             put_row(&analysis->replay->catalog, table, row);
     }
 }
 
 const struct analyzer python_calls_analyzer = {
-    .start = start, .record = count, .finish = finish, .stop = stop};
+    .start = start, .record = count, .tabulate = tabulate};

@@ -1,4 +1,4 @@
-/* SMALL BLOCKS (ESTIMATED): what the live samples stand for. */
+/* SMALL BLOCKS (ESTIMATED): what the live samples stand for. `detail` counts the samples. */
 #include "analyzers/core/stack_section.h"
 
 static void measure(const struct analysis *analysis, G_GNUC_UNUSED void *state, uint32_t id,
@@ -19,9 +19,11 @@ static void put_samples(G_GNUC_UNUSED const struct analysis *analysis, struct ta
 
 static void finish(void *state, struct analysis *analysis)
 {
-    static const char *const columns[] = {"SAMPLES", NULL};
-    stack_section_add(analysis,
-                      &(struct stack_section){"SMALL BLOCKS (ESTIMATED)", columns, put_samples},
+    stack_section_sum(analysis,
+                      (struct stack_section){SECTION_SMALL_BLOCKS,
+                                             "SMALL BLOCKS (ESTIMATED)",
+                                             {"SAMPLES"},
+                                             .put_further = put_samples},
                       measure, state);
 }
 

@@ -19,25 +19,12 @@ static void clear_rows(void *queue)
     g_queue_clear_full(queue, g_free);
 }
 
-static void *start(void)
+static void *start(struct analysis *analysis)
 {
-    struct snapshots *snapshots = g_new(struct snapshots, 1);
-    *snapshots = (struct snapshots){.counts = SLOTS_NEW(uint64_t), .rows = SLOTS_NEW(GQueue)};
-    g_array_set_clear_func(snapshots->rows, clear_rows);
-    return snapshots;
-}
-
-static void configure(void *state, const struct analysis_options *options)
-{
-    ((struct snapshots *)state)->cutoff = options->cutoff;
-}
-
-static void stop(void *state)
-{
-    struct snapshots *snapshots = state;
-    g_array_unref(snapshots->counts);
-    g_array_unref(snapshots->rows);
-    g_free(snapshots);
+    return ANALYSIS_COPY(analysis,
+                         (struct snapshots){analysis->options->cutoff,
+                                            analysis_slots(analysis, sizeof(uint64_t), NULL),
+                                            analysis_slots(analysis, sizeof(GQueue), clear_rows)});
 }
 
 static void take(void *state, const struct replay *replay, const struct record *record)
@@ -72,28 +59,23 @@ static void put_row(const struct analysis *analysis, struct table *table,
     analysis_put_ledger(analysis, table, ledger);
     table_put_number(table, row->number);
     table_put_text(table, catalog_text(&analysis->replay->catalog, row->snapshot.name));
-    table_put_number(table, row->time);
-    table_put_number(table, row->step);
-    table_put_number(table, row->live.bytes);
-    table_put_number(table, row->live.count);
-    table_put_number(table, row->peak_bytes);
+    table_put_numbers(table, row->time, row->step, row->live.bytes, row->live.count,
+                      row->peak_bytes);
     table_put_if_known(table, ledger->layer == LAYER_HEAP, row->estimated_bytes);
     table_put_if_known(table, row->reserved_bytes, row->reserved_bytes);
 }
 
-static void finish(void *state, struct analysis *analysis)
+static void tabulate(void *state, struct analysis *analysis)
 {
     const struct snapshots *snapshots = state;
     if (!snapshots->counts->len)
         return;
-    struct table *table = analysis_add_table(analysis, "SNAPSHOTS", TABLE_ROWS);
-    table_add_columns(table, "PROCESS", "PID", "LAYER", "DEVICE", "SNAPSHOT", "NAME", "TIME (ns)",
-                      "STEP", "LIVE BYTES", "LIVE COUNT", "PEAK BYTES", "SMALL BYTES (ESTIMATED)",
-                      "RESERVED BYTES", NULL);
+    struct table *table = tables_add(analysis->tables, "SNAPSHOTS", LEDGER_COLUMNS, "SNAPSHOT",
+                                     "NAME", "TIME (ns)", "STEP", "LIVE BYTES", "LIVE COUNT",
+                                     "PEAK BYTES", "SMALL BYTES (ESTIMATED)", "RESERVED BYTES");
     for (guint id = 1; id < snapshots->rows->len; id++)
         for (GList *link = g_array_index(snapshots->rows, GQueue, id).head; link; link = link->next)
             put_row(analysis, table, replay_ledger(analysis->replay, id), link->data);
 }
 
-const struct analyzer snapshots_analyzer = {
-    .start = start, .configure = configure, .record = take, .finish = finish, .stop = stop};
+const struct analyzer snapshots_analyzer = {.start = start, .record = take, .tabulate = tabulate};

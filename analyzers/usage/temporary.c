@@ -16,20 +16,12 @@ struct temporaries {
     GArray *amounts; /* by site */
 };
 
-static void *start(void)
+static void *start(struct analysis *analysis)
 {
-    struct temporaries *state = g_new0(struct temporaries, 1);
-    state->others = address_map_new(sizeof state->newest.address);
-    state->amounts = SLOTS_NEW(struct amount);
-    return state;
-}
-
-static void stop(void *pointer)
-{
-    struct temporaries *state = pointer;
-    address_map_free(state->others);
-    g_array_unref(state->amounts);
-    g_free(state);
+    return ANALYSIS_COPY(
+        analysis,
+        (struct temporaries){analysis_map(analysis, sizeof(uint64_t)),
+                             .amounts = analysis_slots(analysis, sizeof(struct amount), NULL)});
 }
 
 static void switch_thread(struct temporaries *state, uint64_t thread)
@@ -72,9 +64,8 @@ static void measure(G_GNUC_UNUSED const struct analysis *analysis, void *amounts
 static void finish(void *pointer, struct analysis *analysis)
 {
     const struct temporaries *state = pointer;
-    stack_section_add(analysis, &(struct stack_section){.title = "TEMPORARY ALLOCATIONS"}, measure,
+    stack_section_sum(analysis, (struct stack_section){.title = "TEMPORARY ALLOCATIONS"}, measure,
                       state->amounts);
 }
 
-const struct analyzer temporary_analyzer = {
-    .start = start, .changed = changed, .finish = finish, .stop = stop};
+const struct analyzer temporary_analyzer = {.start = start, .changed = changed, .finish = finish};

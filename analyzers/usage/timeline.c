@@ -2,13 +2,12 @@
 #include "analyzers/core/analyzer.h"
 
 #include "analyzers/core/series.h"
-#include "base/units.h"
 
 static const struct series_limits LIMITS = {125 * NS_PER_US, 100};
 
-static void *start(void)
+static void *start(struct analysis *analysis)
 {
-    return series_slots_new();
+    return analysis_keep(analysis, series_slots_new(), (GDestroyNotify)g_array_unref);
 }
 
 /* Times count from the start of the report's own window. */
@@ -37,18 +36,15 @@ static void put_ledger(struct analysis *analysis, struct table *table, const str
             live = series_window(series, next++)->last.bytes;
         }
         analysis_put_ledger(analysis, table, ledger);
-        table_put_number(table, from + i * width);
-        table_put_number(table, MIN(from + (i + 1) * width, end));
-        table_put_number(table, range.least);
-        table_put_number(table, range.most);
+        table_put_numbers(table, from + i * width, MIN(from + (i + 1) * width, end), range.least,
+                          range.most);
     }
 }
 
-static void finish(void *state, struct analysis *analysis)
+static void tabulate(void *state, struct analysis *analysis)
 {
-    struct table *table = analysis_add_table(analysis, "TIMELINE", TABLE_ROWS);
-    table_add_columns(table, "PROCESS", "PID", "LAYER", "DEVICE", "START (ns)", "END (ns)",
-                      "LEAST BYTES", "MOST BYTES", NULL);
+    struct table *table = tables_add(analysis->tables, "TIMELINE", LEDGER_COLUMNS, "START (ns)",
+                                     "END (ns)", "LEAST BYTES", "MOST BYTES");
     for (guint id = 1; id < analysis->replay->ledgers->len; id++) {
         struct series *series = SLOT(state, struct series, id);
         if (series_length(series))
@@ -57,4 +53,4 @@ static void finish(void *state, struct analysis *analysis)
 }
 
 const struct analyzer timeline_analyzer = {
-    .start = start, .changed = changed, .finish = finish, .stop = analyzer_free_array};
+    .start = start, .changed = changed, .tabulate = tabulate};

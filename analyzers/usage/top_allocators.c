@@ -11,7 +11,9 @@ static void measure(const struct analysis *analysis, G_GNUC_UNUSED void *state, 
 
 static void finish(void *state, struct analysis *analysis)
 {
-    stack_section_add(analysis, &(struct stack_section){.title = "TOP ALLOCATORS"}, measure, state);
+    stack_section_sum(analysis,
+                      (struct stack_section){SECTION_TOP_ALLOCATORS, .title = "TOP ALLOCATORS"},
+                      measure, state);
 }
 
 const struct analyzer top_allocators_analyzer = {.finish = finish};

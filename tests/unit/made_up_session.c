@@ -4,12 +4,13 @@
 
 #include "output/summary/summary.h"
 
-struct made_up_session *made_up_new(struct window window)
+struct made_up_session *made_up_new_with(struct window window, bool page)
 {
     struct made_up_session *session = g_new0(struct made_up_session, 1);
     session->replay = replay_new(window);
     session->options.idle_threshold = DEFAULT_IDLE_THRESHOLD;
-    session->analyzers = analyzers_start(session->replay, &session->options);
+    session->options.page = page;
+    session->analysis = analysis_start(session->replay, &session->options);
     session->options.suppressions = suppressions_new();
     session->options.skipped_frames = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref);
     return session;
@@ -17,10 +18,9 @@ struct made_up_session *made_up_new(struct window window)
 
 void made_up_free(struct made_up_session *session)
 {
-    g_clear_pointer(&session->tables, g_ptr_array_unref);
     g_ptr_array_unref(session->options.skipped_frames);
     suppressions_free(session->options.suppressions);
-    analyzers_free(session->analyzers);
+    analysis_free(session->analysis);
     replay_free(session->replay);
     g_free(session);
 }
@@ -101,11 +101,12 @@ void made_up_release(struct made_up_session *session, uint32_t ledger, uint64_t 
 
 const struct table *made_up_table(struct made_up_session *session, const char *title)
 {
-    if (!session->tables) {
+    if (!session->analysis->tables->len) {
         made_up_feed(session, (struct record){.kind = RECORD_END});
-        session->tables = analyzers_finish(session->analyzers);
+        analysis_finish(session->analysis);
+        analysis_tabulate(session->analysis);
     }
-    return tables_find(session->tables, title);
+    return tables_find(session->analysis->tables, title);
 }
 
 char *made_up_summary(struct made_up_session *session)
@@ -114,7 +115,7 @@ char *made_up_summary(struct made_up_session *session)
     char *text;
     size_t length;
     FILE *stream = open_memstream(&text, &length);
-    summary_print(stream, session->replay, session->tables);
+    summary_print(stream, session->analysis);
     fclose(stream);
     return text;
 }

@@ -2,17 +2,18 @@
 #pragma once
 
 #include "analyzers/core/registry.h"
-#include "base/table.h"
+#include "tests/unit/table_cells.h"
 
 struct made_up_session {
     struct replay *replay;
-    struct analyzers *analyzers;
+    struct analysis *analysis;
     struct analysis_options options; /* no cutoff, unless changed */
     uint64_t time;
-    GPtrArray *tables; /* once finished */
 };
 
-struct made_up_session *made_up_new(struct window window);
+/* With `page`, the analyzers of the page run too. */
+struct made_up_session *made_up_new_with(struct window window, bool page);
+#define made_up_new(...) made_up_new_with(__VA_ARGS__, false)
 void made_up_free(struct made_up_session *session);
 DEFINE_OWNED(made_up_session, made_up_free)
 

@@ -1,5 +1,5 @@
 #include "analyzers/compare/compare.h"
-#include "output/summary/compare.h"
+#include "output/summary/summary.h"
 #include "tests/unit/made_up_session.h"
 #include "tests/unit/suite.h"
 
@@ -7,6 +7,7 @@
 
 static struct made_up_session *sessions[SIDE_COUNT];
 static struct comparison *comparison;
+static GPtrArray *tables;
 static uint64_t next_address;
 
 static void set_up(void)
@@ -23,6 +24,7 @@ static void set_up(void)
 
 static void tear_down(void)
 {
+    g_clear_pointer(&tables, g_ptr_array_unref);
     comparison_free(comparison);
     EACH_SIDE (side)
         made_up_free(sessions[side]);
@@ -34,17 +36,15 @@ static char *rows_of(const char *title, const char *const *columns)
     if (!comparison->stacks) {
         EACH_SIDE (side)
             made_up_feed(sessions[side], (struct record){.kind = RECORD_END});
-        g_ptr_array_unref(comparison_finish(
-            comparison, &(struct comparison_options){.layer = LAYER_COUNT}, NULL));
+        ck_assert(comparison_finish(comparison, &(struct comparison_options){.layer = LAYER_COUNT},
+                                    NULL));
+        tables = comparison_tabulate(comparison);
     }
-    const struct table *table = tables_find(comparison->tables, title);
+    const struct table *table = tables_find(tables, title);
     GString *text = g_string_new(NULL);
     for (size_t row = 0; row < table_rows(table); row++) {
         for (const char *const *name = columns; *name; name++) {
-            guint column;
-            ck_assert(
-                g_ptr_array_find_with_equal_func(table->columns, *name, g_str_equal, &column));
-            g_autofree char *cell = cell_format(table_cell(table, row, column));
+            g_autofree char *cell = cell_format(table_named_cell(table, row, *name));
             g_string_append_printf(text, "%s%c", cell, name[1] ? ' ' : ';');
         }
     }
@@ -201,7 +201,7 @@ START_TEST(the_summary_says_what_is_doubtful_and_keeps_names_inert)
     g_autofree char *text = NULL;
     size_t length;
     FILE *stream = open_memstream(&text, &length);
-    summary_compare_print(stream, comparison->tables);
+    summary_print_comparison(stream, comparison);
     fclose(stream);
     ck_assert(strstr(text, "BASE is incomplete") && strstr(text, "BASE has no operators"));
     ck_assert(strstr(text, "cb (app.c:7)") && !strchr(text, '\033'));

@@ -13,24 +13,19 @@
 
 static GPtrArray *sample_tables(void)
 {
-    struct table *fields = table_new("DETAILS", TABLE_FIELDS),
-                 *rows = table_new("ROWS", TABLE_ROWS);
+    GPtrArray *tables = tables_new();
+    struct table *fields = tables_append(tables, "DETAILS", TABLE_FIELDS, TEXTS("Share", "Note"));
     g_autoptr(GPtrArray) notes = g_ptr_array_new();
     g_ptr_array_add(notes, "one");
     g_ptr_array_add(notes, "-two");
-    table_add_columns(fields, "Share", "Note", NULL);
     table_put_hundredths(fields, 9905);
     table_put_list(fields, notes);
 
-    table_add_columns(rows, "NAME", "BYTES", NULL);
-    table_add_hidden_column(rows, "hidden");
+    struct table *rows = tables_add(tables, "ROWS", "NAME", "BYTES");
+    table_add_hidden_columns(rows, "hidden");
     table_put_text(rows, AWKWARD);
     table_put_number(rows, UINT64_MAX);
     table_put_number(rows, 1);
-
-    GPtrArray *tables = tables_new();
-    g_ptr_array_add(tables, fields);
-    g_ptr_array_add(tables, rows);
     return tables;
 }
 

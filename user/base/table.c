@@ -1,7 +1,6 @@
 #include "base/table.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 static void clear_cell(void *pointer)
 {
@@ -12,39 +11,44 @@ static void clear_cell(void *pointer)
         g_strfreev(cell->list);
 }
 
-struct table *table_new(const char *title, enum table_shape shape)
+static void free_table(void *pointer)
 {
-    struct table *table = g_new(struct table, 1);
-    *table = (struct table){title,
-                            shape,
-                            g_ptr_array_new(),
-                            0,
-                            g_array_new(FALSE, FALSE, sizeof(struct cell)),
-                            .page_only = g_ascii_islower(*title)};
-    g_array_set_clear_func(table->cells, clear_cell);
-    return table;
-}
-
-void table_free(struct table *table)
-{
+    struct table *table = pointer;
     g_ptr_array_unref(table->columns);
     g_array_unref(table->cells);
     g_free(table);
 }
 
-void table_add_columns(struct table *table, ...)
+GPtrArray *tables_new(void)
 {
-    va_list names;
-    va_start(names, table);
-    for (char *name; (name = va_arg(names, char *));)
-        g_ptr_array_add(table->columns, name);
-    va_end(names);
-    table->shown = table->columns->len;
+    return g_ptr_array_new_with_free_func(free_table);
 }
 
-void table_add_hidden_column(struct table *table, const char *name)
+struct table *tables_append(GPtrArray *tables, const char *title, enum table_shape shape,
+                            const char *const *columns)
 {
-    g_ptr_array_add(table->columns, (char *)name);
+    struct table *table = g_new(struct table, 1);
+    *table = (struct table){title, shape, g_ptr_array_new(),
+                            .cells = g_array_new(FALSE, FALSE, sizeof(struct cell)),
+                            .page_only = g_ascii_islower(*title)};
+    g_array_set_clear_func(table->cells, clear_cell);
+    table_add_column_list(table, columns, true);
+    g_ptr_array_add(tables, table);
+    return table;
+}
+
+void table_add_column_list(struct table *table, const char *const *names, bool shown)
+{
+    for (; names && *names; names++) {
+        g_ptr_array_add(table->columns, (char *)*names);
+        table->shown += shown;
+    }
+}
+
+struct table *table_field(struct table *table, const char *name)
+{
+    table_add_column_list(table, TEXTS(name), true);
+    return table;
 }
 
 static void put(struct table *table, struct cell cell)
@@ -65,6 +69,25 @@ void table_put_number(struct table *table, uint64_t number)
 void table_put_if(struct table *table, bool present, uint64_t number)
 {
     put(table, (struct cell){present ? CELL_NUMBER : CELL_EMPTY, .number = number});
+}
+
+void table_put_if_known(struct table *table, bool known, uint64_t number)
+{
+    if (known)
+        table_put_number(table, number);
+    else
+        table_put_text(table, NOT_APPLICABLE);
+}
+
+void table_put_hex(struct table *table, bool known, uint64_t number)
+{
+    g_autofree char *text = g_strdup_printf("0x%016" PRIx64, number);
+    table_put_text(table, known ? text : NOT_APPLICABLE);
+}
+
+void table_put_flag(struct table *table, bool flag)
+{
+    table_put_text(table, flag ? "yes" : "no");
 }
 
 void table_put_hundredths(struct table *table, uint64_t hundredths)
@@ -95,33 +118,6 @@ const struct cell *table_cell(const struct table *table, size_t row, size_t colu
     return &g_array_index(table->cells, struct cell, row * table->columns->len + column);
 }
 
-static const struct cell *named_cell(const struct table *table, size_t row, const char *name)
-{
-    static const struct cell empty;
-    guint column;
-    if (!g_ptr_array_find_with_equal_func(table->columns, name, g_str_equal, &column))
-        return &empty;
-    return table_cell(table, row, column);
-}
-
-const char *table_text(const struct table *table, size_t row, const char *column)
-{
-    const struct cell *cell = named_cell(table, row, column);
-    return cell->type == CELL_TEXT ? cell->text : "";
-}
-
-uint64_t table_number(const struct table *table, size_t row, const char *column)
-{
-    const struct cell *cell = named_cell(table, row, column);
-    return cell->type == CELL_NUMBER || cell->type == CELL_HUNDREDTHS ? cell->number : 0;
-}
-
-int64_t table_change(const struct table *table, size_t row, const char *column)
-{
-    const struct cell *cell = named_cell(table, row, column);
-    return cell->type == CELL_CHANGE ? cell->change : 0;
-}
-
 char *cell_format(const struct cell *cell)
 {
     if (cell->type == CELL_CHANGE)
@@ -131,24 +127,4 @@ char *cell_format(const struct cell *cell)
     if (cell->type == CELL_HUNDREDTHS)
         return g_strdup_printf("%" PRIu64 ".%02" PRIu64, cell->number / 100, cell->number % 100);
     return g_strdup(cell->type == CELL_TEXT ? cell->text : "");
-}
-
-static void free_element(void *table)
-{
-    table_free(table);
-}
-
-GPtrArray *tables_new(void)
-{
-    return g_ptr_array_new_with_free_func(free_element);
-}
-
-const struct table *tables_find(const GPtrArray *tables, const char *title)
-{
-    for (guint i = 0; i < tables->len; i++) {
-        const struct table *table = tables->pdata[i];
-        if (!strcmp(table->title, title))
-            return table;
-    }
-    return NULL;
 }

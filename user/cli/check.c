@@ -122,25 +122,24 @@ static void print_verdict(const struct limits *limits, const struct limit_verdic
         print_line("  %-10s its largest stack is of %s", "", verdict->place);
 }
 
-static void print_blind_spot(const struct limits *limits, const struct catalog *catalog)
+static void print_blind_spot(const struct limits *limits, const struct analysis *analysis)
 {
-    uint64_t threshold = catalog_info_number(catalog, INFO_THRESHOLD);
-    bool sampled = catalog_info_number(catalog, INFO_SAMPLE_INTERVAL);
-    if (threshold > 1 && (!limits->layers || (limits->layers & 1U << LAYER_HEAP)) &&
+    bool sampled = catalog_info_number(&analysis->replay->catalog, INFO_SAMPLE_INTERVAL);
+    if (analysis->threshold && (!limits->layers || (limits->layers & 1U << LAYER_HEAP)) &&
         (limits->is_set[LIMIT_PEAK] || limits->is_set[LIMIT_LIVE] ||
          (limits->is_set[LIMIT_STEP_LEAK] && !sampled)))
         print_line("  Heap blocks under %s are left out; --memory-threshold 0 records them.",
-                   SIZE_TEXT(threshold));
+                   SIZE_TEXT(analysis->threshold));
 }
 
 static bool check_session(struct check_command *command, const char *session, GError **error)
 {
     OWNED(replay) *replay = replay_new(WHOLE_SESSION);
-    OWNED(analyzers) *analyzers = analyzers_start(replay, &command->options);
+    OWNED(analysis) *analysis = analysis_start(replay, &command->options);
     if (!replay_load(replay, session, error))
         return false;
-    g_autoptr(GPtrArray) tables = analyzers_finish(analyzers);
-    g_autoptr(GArray) verdicts = limits_judge(&command->limits, replay, tables);
+    analysis_finish(analysis);
+    g_autoptr(GArray) verdicts = limits_judge(&command->limits, analysis);
     log_progress_end();
     const char *rank = catalog_info(&replay->catalog, INFO_RANK);
     print_line("%s%s%s", session, rank ? ", rank " : "", rank ?: "");
@@ -149,7 +148,7 @@ static bool check_session(struct check_command *command, const char *session, GE
         print_verdict(&command->limits, verdict);
         command->result = MAX(command->result, verdict->result);
     }
-    print_blind_spot(&command->limits, &replay->catalog);
+    print_blind_spot(&command->limits, analysis);
     return true;
 }
 

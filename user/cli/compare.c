@@ -5,7 +5,7 @@
 #include "base/name_set.h"
 #include "base/sudo_user.h"
 #include "cli/table_options.h"
-#include "output/summary/compare.h"
+#include "output/summary/summary.h"
 #include "replay/late_symbols.h"
 #include "replay/load.h"
 #include "replay/run.h"
@@ -36,10 +36,9 @@ static char *choose_session(const char *input, GError **error)
     return run ? g_strdup(run[0]) : NULL;
 }
 
-static void print_summary(FILE *stream, G_GNUC_UNUSED const struct replay *replay,
-                          const GPtrArray *tables)
+static void print_summary(FILE *stream, void *comparison)
 {
-    summary_compare_print(stream, tables);
+    summary_print_comparison(stream, comparison);
 }
 
 static bool run(char **inputs, const struct table_options *shared,
@@ -63,12 +62,10 @@ static bool run(char **inputs, const struct table_options *shared,
     log_progress("comparing");
     options.cutoff = shared->cutoff;
     options.skipped_frames = shared->skipped_frames;
-    g_autoptr(GPtrArray) tables = comparison_finish(comparison, &options, error);
-    if (!tables)
+    if (!comparison_finish(comparison, &options, error))
         return false;
-    comparison_add_tree(comparison);
-    summary_compare_add_page_tables(tables);
-    return tables_publish(shared, other_name, "compare", other, tables, print_summary, stdout,
+    g_autoptr(GPtrArray) tables = comparison_tabulate(comparison);
+    return tables_publish(shared, other_name, "compare", tables, print_summary, comparison, stdout,
                           error);
 }
 

@@ -4,14 +4,13 @@
 
 #include "analyzers/compare/ranks.h"
 #include "analyzers/core/registry.h"
-#include "analyzers/leaks/mark_leaks.h"
+#include "analyzers/page/page.h"
 #include "base/log.h"
 #include "base/name_set.h"
 #include "base/sudo_user.h"
 #include "base/units.h"
 #include "cli/table_options.h"
 #include "output/export/export.h"
-#include "output/summary/ranks.h"
 #include "output/summary/summary.h"
 #include "replay/late_symbols.h"
 #include "replay/load.h"
@@ -140,12 +139,27 @@ bool report_command_prepare(struct report_command *command, GError **error)
     return prepared;
 }
 
-static void print_summary(FILE *stream, const struct replay *replay, const GPtrArray *tables)
+struct report {
+    struct analysis *analysis;
+    const struct ranks *ranks; /* NULL unless they were compared */
+};
+
+static void print_summary(FILE *stream, void *pointer)
 {
-    const struct table *ranks = tables_find(tables, "RANKS");
-    if (ranks)
-        summary_ranks_print(stream, ranks);
-    summary_print(stream, replay, tables);
+    const struct report *report = pointer;
+    if (report->ranks)
+        summary_print_ranks(stream, report->ranks, report->analysis->findings);
+    summary_print(stream, report->analysis);
+}
+
+static const GPtrArray *tabulate(const struct report *report)
+{
+    analysis_tabulate(report->analysis);
+    if (report->ranks)
+        ranks_tabulate(report->ranks, report->analysis->tables);
+    if (report->analysis->options->page)
+        page_add_overview(report->analysis);
+    return report->analysis->tables;
 }
 
 static bool write_events(const struct report_command *command, const char *session, GError **error)
@@ -176,7 +190,7 @@ static bool run(const struct report_command *command, const char *session, enum 
     if (!mark_window_find(&window, session, command->from_mark, command->to_mark, error))
         return false;
     OWNED(replay) *replay = replay_new(window.times);
-    OWNED(analyzers) *analyzers = analyzers_start(replay, &command->options);
+    OWNED(analysis) *analysis = analysis_start(replay, &command->options);
     if (!replay_load_window(replay, session, &window, error))
         return false;
     if (command->window.from > replay->time)
@@ -185,24 +199,25 @@ static bool run(const struct report_command *command, const char *session, enum 
 
     late_symbols_add(&replay->catalog, (const char *const *)command->shared->symbol_paths);
     log_progress("ranking %u stacks", replay->sites->len - 1);
-    g_autoptr(GPtrArray) tables = analyzers_finish(analyzers);
+    analysis_finish(analysis);
     OWNED(ranks) *own = ranks_new();
     if (part != PART_FOR_JOB)
-        ranks_add(part == PART_ALONE ? own : command->ranks, replay, tables);
-    struct table *ranks = ranks_table(part == PART_FOR_JOB ? command->ranks : own);
-    if (ranks)
-        g_ptr_array_add(tables, ranks);
-    if (command->options.page)
-        summary_add_page_tables(replay, tables);
+        ranks_add(part == PART_ALONE ? own : command->ranks, analysis);
+    struct ranks *ranks = part == PART_FOR_JOB ? command->ranks : own;
+    struct report report = {analysis, ranks_compare(ranks) ? ranks : NULL};
+    if (report.ranks)
+        ranks_add_finding(ranks, analysis);
+    const GPtrArray *tables = tabulate(&report);
     /* The report is made even if the events find no room. */
     g_autoptr(GError) events_error = NULL;
     bool has_events = part == PART_FOR_JOB || write_events(command, session, &events_error);
     bool reported = summary
                         ? tables_publish(command->shared, command->print_only ? NULL : session,
-                                         "report", replay, tables, print_summary, summary, error)
+                                         "report", tables, print_summary, &report, summary, error)
                         : tables_write(session, "report", tables, error);
+    const char *missing_marks = findings_missing(analysis->findings, MISSING_MARKS);
     return reported && (has_events || failure(error, "%s", events_error->message)) &&
-           mark_leaks_check(tables, error);
+           (!missing_marks || failure(error, "%s", missing_marks));
 }
 
 bool report_command_run(struct report_command *command, const char *session, FILE *summary,
@@ -242,14 +257,14 @@ static bool report_inputs(struct report_command *command, char **inputs)
             any_silent |= sessions[1] != NULL;
             all &= succeeded(run(command, *session, part, sessions[1] ? NULL : stdout, &error),
                              &error);
-            if (ranks_session_count(command->ranks) > added->len)
+            if (command->ranks->session_count > added->len)
                 g_ptr_array_add(added, g_strdup(*session));
         }
     }
-    OWNED(table) *ranks = ranks_table(command->ranks);
-    if (!ranks && !(any_silent && added->len))
+    bool compared = ranks_compare(command->ranks);
+    if (!compared && !(any_silent && added->len))
         return all;
-    size_t focus = ranks ? table_number(ranks, summary_ranks_focus(ranks), "session") : 0;
+    size_t focus = compared ? command->ranks->focus->session : 0;
     return succeeded(run(command, added->pdata[focus], PART_FOR_JOB, stdout, &error), &error) &&
            all;
 }

@@ -83,8 +83,8 @@ static void print_result(FILE *stream, const char *noun, const char *session, co
 }
 
 bool tables_publish(const struct table_options *options, const char *session, const char *kind,
-                    const struct replay *replay, const GPtrArray *tables, summary_printer *print,
-                    FILE *stream, GError **error)
+                    const GPtrArray *tables, summary_printer *print, void *results, FILE *stream,
+                    GError **error)
 {
     bool written = !session || tables_write(session, kind, tables, error);
     log_progress_end();
@@ -93,7 +93,7 @@ bool tables_publish(const struct table_options *options, const char *session, co
         fflush(stdout);
         stream = stderr;
     }
-    print(stream, replay, tables);
+    print(stream, results);
     if (!written)
         return false;
     if (session) {

@@ -3,7 +3,6 @@
 
 #include "base/table.h"
 #include "cli/options.h"
-#include "replay/replay.h"
 
 struct table_options {
     /* As typed. */
@@ -23,7 +22,7 @@ DEFINE_OWNED(table_options, table_options_free)
 /* After parsing: checks and converts the values. */
 bool table_options_prepare(struct table_options *options, GError **error);
 
-typedef void summary_printer(FILE *stream, const struct replay *replay, const GPtrArray *tables);
+typedef void summary_printer(FILE *stream, void *results);
 
 /* Writes KIND.csv and KIND.html, where `kind` is "report" or "compare", into `session`. */
 bool tables_write(const char *session, const char *kind, const GPtrArray *tables, GError **error);
@@ -32,5 +31,5 @@ bool tables_write(const char *session, const char *kind, const GPtrArray *tables
  * JSON. What can be printed is, even when the files cannot be written.
  */
 bool tables_publish(const struct table_options *options, const char *session, const char *kind,
-                    const struct replay *replay, const GPtrArray *tables, summary_printer *print,
-                    FILE *stream, GError **error);
+                    const GPtrArray *tables, summary_printer *print, void *results, FILE *stream,
+                    GError **error);

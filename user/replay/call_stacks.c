@@ -391,6 +391,13 @@ void call_stacks_list(struct call_stacks *stacks, enum layer layer, uint32_t sta
     call_stacks_list_until(stacks, layer, stack, NULL, 0, frames);
 }
 
+GArray *call_stacks_frames(struct call_stacks *stacks, enum layer layer, uint32_t stack)
+{
+    GArray *frames = SLOTS_NEW(struct printed_frame);
+    call_stacks_list(stacks, layer, stack, frames);
+    return frames;
+}
+
 uint32_t call_stacks_list_until(struct call_stacks *stacks, enum layer layer, uint32_t stack,
                                 const uint32_t *marks, uint32_t mark, GArray *frames)
 {

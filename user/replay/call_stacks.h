@@ -27,6 +27,8 @@ void call_stacks_print(struct call_stacks *stacks, uint32_t site, struct printed
 void call_stacks_print_in(struct call_stacks *stacks, enum layer layer, uint32_t stack,
                           struct printed_stack *printed);
 void printed_stack_clear(struct printed_stack *printed);
+/* Declares one that is cleared at the end of its scope. */
+#define OWNED_STACK __attribute__((cleanup(printed_stack_clear))) struct printed_stack
 
 /* The texts last as long as `stacks`. Equal names are one pointer. */
 struct printed_frame {
@@ -37,12 +39,15 @@ struct printed_frame {
     bool is_wrapper; /* it lies inside the frame that FUNCTION names */
 };
 
-/* Fills `frames` with those of CALL STACK, in its order. A mark such as [depth limit] is one too.
- */
+#define FRAME_AT(frames, index) (&g_array_index(frames, struct printed_frame, index))
+
+/* Fills `frames` with those of CALL STACK, in its order. A mark like [depth limit] is one too. */
 void call_stacks_list(struct call_stacks *stacks, enum layer layer, uint32_t stack, GArray *frames);
+/* The same in a new array. Unref it. */
+GArray *call_stacks_frames(struct call_stacks *stacks, enum layer layer, uint32_t stack);
 /*
- * The same, but it stops short of the first stack beyond FUNCTION whose entry in `marks` is `mark`,
- * and returns that stack; or 0.
+ * As call_stacks_list(), but it stops short of the first stack beyond FUNCTION whose entry in
+ * `marks` is `mark`, and returns that stack; or 0.
  */
 uint32_t call_stacks_list_until(struct call_stacks *stacks, enum layer layer, uint32_t stack,
                                 const uint32_t *marks, uint32_t mark, GArray *frames);

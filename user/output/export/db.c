@@ -18,7 +18,7 @@ static bool run(sqlite3 *database, const char *sql)
     return sqlite3_exec(database, sql, NULL, NULL, NULL) == SQLITE_OK;
 }
 
-/* A draft that fails is removed, so it needs no record sink. */
+/* A draft that fails is removed, so it needs no journal. */
 static bool begin(sqlite3 *database, sqlite3_stmt **insertion)
 {
     g_autoptr(GString) create = g_string_new("CREATE TABLE " TABLE " (");

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "analyzers/core/analyzer.h"
 #include "analyzers/usage/at_peak.h"
 #include "base/log.h"
+#include "base/numbers.h"
 #include "output/export/caveats.h"
 #include "replay/late_symbols.h"
 #include "replay/load.h"
@@ -58,12 +58,10 @@ struct profile *profile_load(const struct export_request *request,
     *profile = (struct profile){
         .choice = &request->choice,
         .replay = replay_new(WHOLE_SESSION),
-        .at_peak = at_peak_analyzer.start(),
         .frames = g_array_new(FALSE, FALSE, sizeof(struct printed_frame)),
         .converted_frames = g_hash_table_new_full(hash_frame, equal_frames, g_free, NULL),
     };
-    replay_observe(profile->replay, (struct proc_poller){.changed = at_peak_analyzer.changed,
-                                                         .state = profile->at_peak});
+    profile->at_peak = at_peak_start(profile->replay);
     if (proc_poller)
         replay_observe(profile->replay, *proc_poller);
     if (!replay_load(profile->replay, request->session, error))
@@ -84,7 +82,7 @@ void profile_free(struct profile *profile)
     g_free(profile->title);
     g_hash_table_unref(profile->converted_frames);
     g_array_unref(profile->frames);
-    at_peak_analyzer.stop(profile->at_peak);
+    g_array_unref(profile->at_peak);
     replay_free(profile->replay);
     g_free(profile);
 }

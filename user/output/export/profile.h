@@ -7,13 +7,12 @@
 struct profile {
     const struct choice *choice;
     struct replay *replay;
-    const struct ledger
-        *main_ledger; /* with `sums_processes`, the largest of those that are summed */
+    const struct ledger *main_ledger; /* with `sums_processes`, the largest of those summed */
     char *title;
     GPtrArray *caveats;
 
     struct call_stacks *stacks;
-    void *at_peak;
+    GArray *at_peak;
     GArray *frames;
     GHashTable *converted_frames;
 };

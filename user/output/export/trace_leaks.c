@@ -1,27 +1,25 @@
 /* The leaks in a trace are rows of the report. */
 #include "analyzers/core/registry.h"
-#include "analyzers/leaks/step_leaks.h"
-#include "base/table.h"
-#include "base/units.h"
+#include "analyzers/core/stack_section.h"
 #include "output/export/trace_parts.h"
-#include "replay/call_stacks.h"
 
 #define ROWS_PER_LEDGER 25
 
 struct section {
-    const char *title, *name;
+    enum section_id id;
+    const char *name;
     bool has_verdict; /* then only what is growing counts */
 };
 
 static const struct section SECTIONS[] = {
-    {STEP_LEAKS_TITLE, "step leaks", true},
-    {"GROWTH", "growth", true},
-    {"LIVE AT END", "live at end", false},
+    {SECTION_STEP_LEAKS, "step leaks", true},
+    {SECTION_GROWTH, "growth", true},
+    {SECTION_LIVE_AT_END, "live at end", false},
 };
 
 struct trace_leaks {
     struct analysis_options options;
-    struct analyzers *analyzers;
+    struct analysis *analysis;
     GArray *held_since; /* uint64_t, by site */
 };
 
@@ -37,22 +35,20 @@ struct trace_leaks *trace_leaks_start(struct replay *replay)
     struct trace_leaks *leaks = g_new(struct trace_leaks, 1);
     leaks->options =
         (struct analysis_options){.cutoff = ROWS_PER_LEDGER, .analyses = ANALYSIS_LEAKS};
-    leaks->analyzers = analyzers_start(replay, &leaks->options);
-    leaks->held_since = SLOTS_NEW(uint64_t);
+    leaks->analysis = analysis_start(replay, &leaks->options);
+    leaks->held_since = analysis_slots(leaks->analysis, sizeof(uint64_t), NULL);
     replay_observe(replay, (struct proc_poller){.changed = changed, .state = leaks->held_since});
     return leaks;
 }
 
 void trace_leaks_free(struct trace_leaks *leaks)
 {
-    analyzers_free(leaks->analyzers);
-    g_array_unref(leaks->held_since);
+    analysis_free(leaks->analysis);
     g_free(leaks);
 }
 
 /* By leading site: how long the sites that print as it does had held something, at their end. */
-static uint64_t *find_ages(struct trace_leaks *leaks, const struct replay *replay,
-                           struct call_stacks *stacks)
+static uint64_t *find_ages(struct trace_leaks *leaks, const struct replay *replay)
 {
     uint64_t *ages = g_new0(uint64_t, replay->sites->len);
     for (guint id = 1; id < replay->sites->len; id++) {
@@ -60,12 +56,13 @@ static uint64_t *find_ages(struct trace_leaks *leaks, const struct replay *repla
         if (!site->live.count)
             continue;
         uint64_t end = replay_image_end(replay, replay_ledger(replay, site->ledger)->image);
-        uint64_t *age = &ages[call_stacks_leader(stacks, id)];
+        uint64_t *age = &ages[call_stacks_leader(leaks->analysis->stacks, id)];
         *age = MAX(*age, end - MIN(end, *SLOT(leaks->held_since, uint64_t, id)));
     }
     return ages;
 }
 
+/* A slice carries its row as the report has it. */
 static json_object *row_args(const struct table *table, size_t row)
 {
     json_object *args = json_object_new_object();
@@ -82,7 +79,7 @@ static json_object *row_args(const struct table *table, size_t row)
 
 struct lane {
     struct trace *trace;
-    const struct section *section;
+    const char *name, *title; /* of its section */
     const struct ledger *ledger;
     uint32_t thread;
     uint64_t bytes; /* of the rows so far */
@@ -94,47 +91,48 @@ static void put_slice(struct lane *lane, const char *function, uint64_t bytes, u
 {
     uint32_t image = lane->ledger->image;
     g_autofree char *title = ledger_title(lane->ledger);
-    g_autofree char *lane_name = g_strdup_printf("%s: %s", lane->section->name, title);
+    g_autofree char *lane_name = g_strdup_printf("%s: %s", lane->name, title);
     g_autofree char *name = g_strdup_printf("%s in %s", SIZE_TEXT(bytes), function);
     uint64_t end = replay_image_end(lane->trace->replay, image);
     lane->thread = lane->thread ?: trace_add_lane(lane->trace, image, lane_name);
     trace_put(lane->trace,
               (struct trace_event){PHASE_SLICE, "leak", name, image, lane->thread, end - age, end,
-                                   .args = args_add_text(args, "SECTION", lane->section->title)});
+                                   .args = args_add_text(args, "SECTION", lane->title)});
 }
 
-static void put_section(struct trace *trace, const struct section *section,
-                        const struct table *table, struct call_stacks *stacks, const uint64_t *ages)
+static void put_section(struct trace *trace, struct analysis *analysis, const struct section *kind,
+                        const uint64_t *ages)
 {
+    const struct stack_section *section = analysis->sections[kind->id];
+    const struct table *table = stack_section_tabulate(analysis, section);
     struct lane lane = {0};
-    for (size_t row = 0; table && row < table_rows(table); row++) {
-        const struct ledger *ledger =
-            replay_ledger(trace->replay, table_number(table, row, "ledger"));
-        if (!choice_has_ledger(trace->choice, trace->replay, ledger) ||
-            (section->has_verdict && !g_str_equal(table_text(table, row, "VERDICT"), "growing")))
+    for (guint i = 0; i < section->rows->len; i++) {
+        const struct stack_row *row = STACK_ROW(section, i);
+        if (!choice_has_ledger(trace->choice, trace->replay, row->ledger) ||
+            (kind->has_verdict && !row->is_growing))
             continue;
-        if (!lane.ledger || ledger != lane.ledger)
-            lane = (struct lane){trace, section, .ledger = ledger};
-        uint32_t site = table_number(table, row, "site");
-        lane.bytes += table_number(table, row, "BYTES");
+        if (!lane.ledger || row->ledger != lane.ledger)
+            lane = (struct lane){trace, kind->name, section->title, .ledger = row->ledger};
+        lane.bytes += row->amount.bytes;
+        OWNED_STACK printed;
+        call_stacks_print(analysis->stacks, row->site, &printed);
         /* The allocator's own mappings are no leak of the program's. */
-        if (!(replay_site(trace->replay, site)->flags & BLOCK_BACKS_HEAP))
-            put_slice(&lane, table_text(table, row, "FUNCTION"), table_number(table, row, "BYTES"),
-                      ages[call_stacks_leader(stacks, site)], row_args(table, row));
+        if (!stack_row_backs_heap(analysis, row))
+            put_slice(&lane, printed.function, row->amount.bytes,
+                      ages[call_stacks_leader(analysis->stacks, row->site)], row_args(table, i));
 
-        bool is_last =
-            row + 1 == table_rows(table) || table_number(table, row + 1, "ledger") != ledger->id;
-        uint64_t rest = table_number(table, row, "ledger bytes") - lane.bytes;
-        if (is_last && rest && lane.thread && !section->has_verdict)
+        bool is_last = i + 1 == section->rows->len || row[1].ledger != row->ledger;
+        uint64_t rest = section->totals[row->ledger->id].bytes - lane.bytes;
+        if (is_last && rest && lane.thread && !kind->has_verdict)
             put_slice(&lane, "[smaller stacks]", rest, 0, args_add_number(NULL, "BYTES", rest));
     }
 }
 
 void trace_leaks_put(struct trace_leaks *leaks, struct trace *trace)
 {
-    g_autoptr(GPtrArray) tables = analyzers_finish(leaks->analyzers);
-    OWNED(call_stacks) *stacks = call_stacks_new(trace->replay, NULL);
-    g_autofree uint64_t *ages = find_ages(leaks, trace->replay, stacks);
+    analysis_finish(leaks->analysis);
+    g_autofree uint64_t *ages = find_ages(leaks, trace->replay);
     for (size_t i = 0; i < G_N_ELEMENTS(SECTIONS); i++)
-        put_section(trace, &SECTIONS[i], tables_find(tables, SECTIONS[i].title), stacks, ages);
+        if (leaks->analysis->sections[SECTIONS[i].id])
+            put_section(trace, leaks->analysis, &SECTIONS[i], ages);
 }

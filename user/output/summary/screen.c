@@ -99,6 +99,14 @@ void screen_sentence(struct screen *screen, enum importance importance, const ch
     va_end(arguments);
 }
 
+void screen_findings(struct screen *screen, const GArray *findings, enum finding_topic topic,
+                     const char *indent)
+{
+    for (guint i = 0; i < findings->len; i++)
+        if (FINDING_AT(findings, i)->topic == topic && !FINDING_AT(findings, i)->place.function)
+            screen_sentence(screen, ESSENTIAL, "%s%s", indent, FINDING_AT(findings, i)->text);
+}
+
 void screen_gap(struct screen *screen)
 {
     screen_line(screen, USEFUL, "%s", "");

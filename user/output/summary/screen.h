@@ -1,10 +1,7 @@
 /* Text that must fit one screen. Whatever is added is made inert for a terminal. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#include "base/cleanup.h"
+#include "analyzers/core/finding.h"
 #include "base/units.h"
 
 #define SCREEN_COLUMNS 100
@@ -29,10 +26,8 @@ void screen_line(struct screen *screen, enum importance importance, const char *
 /* Wrapped into three lines at most, each indented as the first. */
 G_GNUC_PRINTF(3, 4)
 void screen_sentence(struct screen *screen, enum importance importance, const char *format, ...);
+/* Those of a topic that have no place, as essential sentences after `indent`. */
+void screen_findings(struct screen *screen, const GArray *findings, enum finding_topic topic,
+                     const char *indent);
 void screen_gap(struct screen *screen);
 void screen_print(struct screen *screen, FILE *stream);
-
-static inline const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}

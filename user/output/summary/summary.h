@@ -1,9 +1,13 @@
-/* The report on one screen: how much, where, what was left, and how far to trust it. */
+/* Each prints one screen about results that are finished. */
 #pragma once
 
-#include "base/table.h"
-#include "replay/replay.h"
+#include <stdio.h>
 
-void summary_print(FILE *stream, const struct replay *replay, const GPtrArray *tables);
-/* The same for the HTML page: adds the tables `page` and `findings`. */
-void summary_add_page_tables(const struct replay *replay, GPtrArray *tables);
+#include "analyzers/compare/compare.h"
+#include "analyzers/compare/ranks.h"
+
+/* How much, where, what was left, and how far to trust it. */
+void summary_print(FILE *stream, struct analysis *analysis);
+/* The ranks of a job side by side. `findings` has had ranks_add_finding(). */
+void summary_print_ranks(FILE *stream, const struct ranks *ranks, const GArray *findings);
+void summary_print_comparison(FILE *stream, const struct comparison *comparison);

@@ -1,0 +1,132 @@
+/* The findings of a comparison. */
+#include "analyzers/compare/compare_parts.h"
+#include "analyzers/core/row_set.h"
+#include "replay/wrappers.h"
+#include "session/layers.h"
+
+#define MAX_WARNINGS 3
+
+/* "3.0 MiB more", "3.0 MiB less" or "the same". It lasts to the end of the calling expression. */
+#define DIFFERENCE_TEXT(change) (format_difference(change).text)
+
+static struct count_text format_difference(uint64_t change)
+{
+    struct count_text result = {"the same"};
+    if (change)
+        snprintf(result.text, sizeof result.text, "%s %s", SIZE_TEXT(magnitude(change)),
+                 (int64_t)change > 0 ? "more" : "less");
+    return result;
+}
+
+static const char *presence_clause(const struct presence *presence)
+{
+    return !presence->in[SIDE_BASE]    ? ", which is new"
+           : !presence->in[SIDE_OTHER] ? ", which is gone"
+                                       : "";
+}
+
+static void add_total(struct comparison *comparison, const struct total_change *row)
+{
+    g_autofree char *name = comparison_memory_name(row->total);
+    findings_add_text(comparison->findings, FINDING_PEAK, TOPIC_TOTALS,
+                      "The %s memory peaked at %s in BASE and at %s in OTHER, which is %s. At the "
+                      "end, OTHER held %s.",
+                      name, SIZE_TEXT(row->base.peak_bytes), SIZE_TEXT(row->other.peak_bytes),
+                      DIFFERENCE_TEXT(row->other.peak_bytes - row->base.peak_bytes),
+                      DIFFERENCE_TEXT(row->other.live.bytes - row->base.live.bytes));
+}
+
+static void add_launches(struct comparison *comparison, enum launch_level level)
+{
+    const GPtrArray *rows = comparison->launches[level].changes->rows;
+    struct finding finding = {FINDING_OTHER, .topic = TOPIC_OPERATORS + level};
+    if (!rows->len) {
+        findings_add(comparison->findings, finding,
+                     "The %s are the same, with the same net changes.", LEVEL_NOUNS[level]);
+        return;
+    }
+    const struct launch_change *row = rows->pdata[0];
+    g_autofree char *name = function_short_name(row->name);
+    finding.bytes = magnitude(row->change);
+    presence_print(comparison, &row->presence, &finding.place);
+    findings_add(comparison->findings, finding,
+                 "Of the %s, the largest change is in %s%s: it leaves %s %s memory (%s launch%s).",
+                 LEVEL_NOUNS[level], name, presence_clause(&row->presence),
+                 DIFFERENCE_TEXT(row->change), layer_name(comparison->options.layer),
+                 COUNT_TEXT(row->count), row->count == 1 ? "" : "es");
+}
+
+static uint64_t change_of(const struct stack_change *row)
+{
+    return row->other.bytes - row->base.bytes;
+}
+
+/* False if no stack of the layer changed by this measure. */
+static bool add_stack(struct comparison *comparison, enum stack_measure measure, enum layer layer)
+{
+    static const struct {
+        enum finding_kind kind;
+        const char *what;
+    } MEASURES[] = {[STACK_ALLOCATED] = {FINDING_OTHER, "in what was allocated"},
+                    [STACK_AT_PEAK] = {FINDING_PEAK, "at the peak"},
+                    [STACK_LIVE] = {FINDING_LEFT, "in what was left"}};
+    const struct stack_change *best = NULL;
+    for (guint i = 0; i < comparison->changes[measure]->len; i++) {
+        const struct stack_change *row = SLOT(comparison->changes[measure], struct stack_change, i);
+        if (row->total->layer == layer &&
+            (!best || magnitude(change_of(row)) > magnitude(change_of(best))))
+            best = row;
+    }
+    if (!best)
+        return false;
+    comparison->largest[measure] = best;
+    g_autofree char *memory = comparison_memory_name(best->total);
+    struct finding finding = {MEASURES[measure].kind, TOPIC_STACKS,
+                              .bytes = magnitude(change_of(best))};
+    presence_print(comparison, &best->presence, &finding.place);
+    findings_add(comparison->findings, finding,
+                 "The largest change %s is %s %s memory from one call stack%s.",
+                 MEASURES[measure].what, DIFFERENCE_TEXT(change_of(best)), memory,
+                 presence_clause(&best->presence));
+    return true;
+}
+
+static bool add_stacks(struct comparison *comparison, enum layer layer)
+{
+    bool changed = false;
+    for (enum stack_measure measure = 0; measure < STACK_MEASURES; measure++)
+        changed |= add_stack(comparison, measure, layer);
+    return changed;
+}
+
+void compare_findings(struct comparison *comparison)
+{
+    GArray *findings = comparison->findings;
+    const GPtrArray *warnings = comparison->warnings;
+    for (guint i = 0; i < MIN(warnings->len, MAX_WARNINGS); i++)
+        findings_add_text(findings, FINDING_INCOMPLETE, TOPIC_COMPLETENESS, "Warning: %s",
+                          (char *)warnings->pdata[i]);
+    if (warnings->len > MAX_WARNINGS)
+        findings_add_text(findings, FINDING_INCOMPLETE, TOPIC_COMPLETENESS,
+                          "compare.csv has %u more.", warnings->len - MAX_WARNINGS);
+
+    for (guint i = 0; i < MIN(comparison->totals->len, MAX_TOTALS_SHOWN); i++) {
+        const struct total_change *row = SLOT(comparison->totals, struct total_change, i);
+        if (row->total->layer == comparison->options.layer)
+            add_total(comparison, row);
+    }
+    for (enum launch_level level = 0; level < LEVEL_COUNT; level++)
+        if (comparison->launches[level].changes)
+            add_launches(comparison, level);
+
+    bool changed = add_stacks(comparison, comparison->options.layer);
+    for (enum layer layer = 0; layer < LAYER_COUNT && !changed; layer++)
+        changed = add_stacks(comparison, layer);
+    if (!changed)
+        findings_add_text(findings, FINDING_OTHER, TOPIC_STACKS, "No call stack changed.");
+    if (comparison->layers & 1U << LAYER_HEAP && comparison->threshold > 1)
+        findings_add_text(
+            findings, FINDING_NOTE, TOPIC_NOTES,
+            "Heap blocks under %s are not compared; --memory-threshold 0 records them.",
+            SIZE_TEXT(comparison->threshold));
+}

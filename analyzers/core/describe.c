@@ -1,0 +1,169 @@
+#include "analyzers/core/describe.h"
+
+#include <string.h>
+
+#include "replay/runtime_blocks.h"
+#include "replay/wrappers.h"
+#include "session/layers.h"
+
+#define MAX_STACK_COLUMNS 100
+
+/* The program that was asked for, as it was last called: a wrapper script execs another. */
+static const struct image *main_image(const struct catalog *catalog)
+{
+    const struct image *image = catalog_image(catalog, 1);
+    for (guint id = 2; id < catalog->images->len && image->end_reason == IMAGE_REPLACED; id++)
+        if (catalog_image(catalog, id)->pid == image->pid)
+            image = catalog_image(catalog, id);
+    return image;
+}
+
+const char *describe_session(struct analysis *analysis)
+{
+    const struct replay *replay = analysis->replay;
+    const struct image *image = main_image(&replay->catalog);
+    uint32_t others = MAX(replay->catalog.process_count, 1) - 1;
+    const char *status = catalog_info(&replay->catalog, INFO_TARGET_STATUS);
+
+    GString *title = g_string_new(NULL);
+    g_string_printf(title, "%s (PID %u)", image->name, image->pid);
+    if (others)
+        g_string_append_printf(title, " and %s other process%s", COUNT_TEXT(others),
+                               others > 1 ? "es" : "");
+    g_string_append_printf(title, ", %s for %.2f s", analysis->is_attached ? "attached" : "traced",
+                           (double)replay->time / NS_PER_SECOND);
+    if (status)
+        g_string_append_printf(title, ", exit status %s", status);
+    if (replay->window.from || replay->window.to < replay->time)
+        g_string_append_printf(title, "; showing %.2f s to %.2f s",
+                               (double)replay->window.from / NS_PER_SECOND,
+                               (double)replay_end(replay) / NS_PER_SECOND);
+    return analysis_keep(analysis, g_string_free(title, FALSE), g_free);
+}
+
+static bool has_devices(const struct replay *replay, enum layer layer)
+{
+    for (guint i = 0; i < replay->totals->len; i++) {
+        const struct total *total = replay->totals->pdata[i];
+        if (total->layer == layer && strcmp(total->device, HOST_DEVICE) != 0)
+            return true;
+    }
+    return false;
+}
+
+const char *describe_memory(struct analysis *analysis, const struct total *total)
+{
+    return has_devices(analysis->replay, total->layer)
+               ? analysis_printf(analysis, "%s %s", layer_name(total->layer), total->device)
+               : layer_name(total->layer);
+}
+
+const char *describe_process(struct analysis *analysis, uint32_t image)
+{
+    const struct catalog *catalog = &analysis->replay->catalog;
+    if (catalog->process_count < 2)
+        return "";
+    return analysis_printf(analysis, " in %s (PID %u)", catalog_image(catalog, image)->name,
+                           catalog_image(catalog, image)->pid);
+}
+
+/* Where the offset of a frame such as "libfoo.so+0x1a2b" begins; NULL for one that has a name. */
+static const char *offset_of(const char *frame)
+{
+    return strstr(frame, "+0x");
+}
+
+/* The runtimes' own frames have no names on most machines, and nobody misses them. */
+static void note_unnamed(struct analysis *analysis, const char *frame)
+{
+    const struct catalog *catalog = &analysis->replay->catalog;
+    const char *offset = offset_of(frame);
+    for (guint id = 1; offset && !analysis->unnamed_module && id < catalog->modules->len; id++) {
+        const struct catalog_module *module = catalog_module(catalog, id);
+        if (strlen(module->name) == (size_t)(offset - frame) &&
+            g_str_has_prefix(frame, module->name) && !module_is_runtime(module) &&
+            !is_accelerator_wrapper(NULL, module->name))
+            analysis->unnamed_module = module->name;
+    }
+}
+
+/* Up to main or a Python module's top level. Frames with no name give way to those with one. */
+static void append_callers(struct analysis *analysis, GString *text, enum layer layer,
+                           uint32_t stack)
+{
+    g_autoptr(GArray) frames = call_stacks_frames(analysis->stacks, layer, stack);
+    guint function = 0;
+    while (function < frames->len && FRAME_AT(frames, function)->is_wrapper)
+        function++;
+    bool passed_over = false;
+    for (guint i = function + 1; i < frames->len && text->len < MAX_STACK_COLUMNS; i++) {
+        const char *name = FRAME_AT(frames, i)->name;
+        if (g_str_has_prefix(name, "__libc_start_") || !strcmp(name, "PyEval_EvalCode"))
+            break;
+        note_unnamed(analysis, name);
+        if (offset_of(name) ||
+            (layer >= LAYER_POOL && (is_wrapper(name) || is_accelerator_wrapper(name, "")))) {
+            passed_over = true;
+            continue;
+        }
+        g_autofree char *short_name = function_short_name(name);
+        g_string_append_printf(text, "%s" CALL_STACK_SEPARATOR "%s",
+                               passed_over ? CALL_STACK_SEPARATOR "..." : "", short_name);
+        passed_over = false;
+    }
+}
+
+char *describe_function(const struct printed_stack *printed)
+{
+    g_autofree char *function = function_short_name(printed->function);
+    const char *source = printed->source, *slash = strrchr(source, '/');
+    return *source ? g_strdup_printf("%s (%s)", function, slash ? slash + 1 : source)
+                   : g_steal_pointer(&function);
+}
+
+const char *describe_stack(struct analysis *analysis, const struct ledger *ledger, uint32_t stack,
+                           const char *via)
+{
+    OWNED_STACK printed;
+    call_stacks_print_in(analysis->stacks, ledger->layer, stack, &printed);
+    note_unnamed(analysis, printed.function);
+    g_autofree char *function = describe_function(&printed);
+    GString *text = g_string_new(function);
+    if (via)
+        g_string_append_printf(text, " via %s", via);
+    if (strcmp(printed.function, "main") != 0)
+        append_callers(analysis, text, ledger->layer, stack);
+    return analysis_keep(analysis, g_string_free(text, FALSE), g_free);
+}
+
+const char *describe_place(struct analysis *analysis, const struct ledger *ledger, uint32_t stack,
+                           const char *via)
+{
+    const struct catalog *catalog = &analysis->replay->catalog;
+    g_autoptr(GString) labels = g_string_new(NULL);
+    if (ledger->layer != analysis->main_layer)
+        g_string_append_printf(labels, "[%s] ", describe_memory(analysis, ledger->total));
+    else if (has_devices(analysis->replay, ledger->layer))
+        g_string_append_printf(labels, "[%s] ", ledger->device);
+    if (catalog->process_count > 1)
+        g_string_append_printf(labels, "[%u] ", catalog_image(catalog, ledger->image)->pid);
+    return analysis_printf(analysis, "%s%s", labels->str,
+                           describe_stack(analysis, ledger, stack, via));
+}
+
+char *describe_own_frame(const GArray *frames, const GArray *others)
+{
+    const char *first = NULL;
+    for (guint i = 0; i < frames->len; i++) {
+        const char *name = FRAME_AT(frames, i)->name;
+        bool is_shared = false;
+        for (guint j = 0; j < others->len && !is_shared; j++)
+            is_shared = !strcmp(name, FRAME_AT(others, j)->name);
+        if (is_shared)
+            continue;
+        if (!offset_of(name) && !is_wrapper(name))
+            return function_short_name(name);
+        first = first ?: name;
+    }
+    return first ? function_short_name(first) : NULL;
+}

@@ -1,0 +1,29 @@
+/*
+ * Short descriptions of a session, its memory and its stacks, for findings and for the summary.
+ * Those that take an analysis last as long as it does.
+ */
+#pragma once
+
+#include "analyzers/core/analyzer.h"
+
+/* "app (PID 7), traced for 0.25 s, exit status 0" */
+const char *describe_session(struct analysis *analysis);
+/* "heap", "pool cuda:0", and "pool host" where the layer has devices too. */
+const char *describe_memory(struct analysis *analysis, const struct total *total);
+/* " in NAME (PID N)", or "" where there is only one process. */
+const char *describe_process(struct analysis *analysis, uint32_t image);
+
+/*
+ * "function (file:line) via frame <- caller <- ...", in about one line. `via` may be NULL. The
+ * first module that has a frame with no name there becomes the analysis's `unnamed_module`.
+ */
+const char *describe_stack(struct analysis *analysis, const struct ledger *ledger, uint32_t stack,
+                           const char *via);
+/* The same, after the layer, device and process where those are not obvious. */
+const char *describe_place(struct analysis *analysis, const struct ledger *ledger, uint32_t stack,
+                           const char *via);
+
+/* "function (file:line)". Free it. */
+char *describe_function(const struct printed_stack *printed);
+/* The innermost of `frames` that `others` lacks, by choice a named one and no wrapper. Free it. */
+char *describe_own_frame(const GArray *frames, const GArray *others);

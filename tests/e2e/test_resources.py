@@ -140,9 +140,9 @@ def test_collector_stops_before_its_cgroup_runs_out(workspace):
     root = Path("/sys/fs/cgroup")
     (root / "cgroup.subtree_control").write_text("+memory")
     (root / "tight").mkdir()
-    (root / "tight/memory.max").write_text(str(24 * MIB))
+    (root / "tight/memory.max").write_text(str(40 * MIB))
     confined = ["sh", "-c", f'echo $$ >{root}/tight/cgroup.procs && exec "$@"', "sh"]
-    # It leaves the cgroup, as it alone needs more than the limit.
+    # It leaves the cgroup, so that its own growth has no part in the outcome.
     program = f"echo $$ >{root}/cgroup.procs && sprawl 100000 1 0 && echo done && cat"
     collector = workspace.start(*confined, workspace.memtrace, "collect", "--memory-threshold", 0,
                                 "sh", "-c", program)

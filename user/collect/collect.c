@@ -17,6 +17,7 @@
 #include "collect/supervisor/proc_poller.h"
 #include "collect/watch/watcher.h"
 
+#define BACKLOG_BYTES (8 * MIB)
 #define TICK (100 * NS_PER_MS)
 /* A thread that is in the kernel for longer is let go while the session is being closed. */
 #define LEAVE_TIMEOUT NS_PER_SECOND
@@ -171,8 +172,8 @@ static void serve(struct collection *collection, uint64_t deadline)
 static void check_own_memory(struct collection *collection)
 {
     struct memory_budget budget = memory_budget_read();
-    /* A table may double at any moment. */
-    collection->is_too_large = budget.used > budget.room;
+    /* A table may double at any moment, and the events in the rings are still to be recorded. */
+    collection->is_too_large = budget.used + BACKLOG_BYTES > budget.room;
     if (collection->is_too_large)
         notes_add(
             collection->context.notes, NOTE_GAP, 0,

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "abi/control.h"
 #include "machine/trapped_state.h"
 
 #define TRAP_ROW (UINT16_MAX - 1)
@@ -67,9 +68,7 @@ struct trap_setup {
     uint32_t choice;        /* enum trap_choice */
     uint32_t watch_changes; /* 0 leaves the trapper asleep, with CHOICE_WATCHES */
     uint32_t range_count;
-    struct {
-        uint64_t start, end;
-    } ranges[MAX_CHOOSING_RANGES];
+    struct address_span ranges[MAX_CHOOSING_RANGES];
     struct trapped_watch watches[MAX_TRAPPED_WATCHES];
 };
 

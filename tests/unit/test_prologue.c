@@ -85,10 +85,10 @@ START_TEST(moved_code_computes_the_same)
         ck_assert_uint_eq(moved[i] != 0, movable[_i].starts >> i & 1);
     write_code(room, code->data, code->len);
 
-    g_autoptr(GByteArray) jump = g_byte_array_new();
-    x86_emit_relative(jump, (uint64_t)original, "\xe9", (uint64_t)room);
-    ck_assert_uint_eq(jump->len, JUMP_SIZE);
-    write_code(original, jump->data, jump->len);
+    uint8_t jump[JUMP_SIZE];
+    jump_encode(jump, (uint64_t)original, (uint64_t)room);
+    ck_assert_uint_eq(jump_target(jump, (uint64_t)original), (uint64_t)room);
+    write_code(original, jump, JUMP_SIZE);
     ck_assert_int_eq(((function *)original)(0), movable[_i].of_zero);
     ck_assert_int_eq(((function *)original)(7), movable[_i].of_seven);
     prologue_free(prologue);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "binary/eh_frame.h"
+#include "binary/elf_layout.h"
 #include "code/unwind_table.h"
 #include "tests/unit/binaries.h"
 #include "tests/unit/suite.h"
@@ -130,7 +131,7 @@ START_TEST(musl_stubs_are_known_by_their_bytes)
     uint64_t restorer = binaries_function(file, "__restore_rt").address;
     uint64_t clone = binaries_function(file, "__clone").address;
     ck_assert_uint_eq(table_rule(rows, restorer - 1), RULE_SIGNAL);
-    ck_assert_uint_eq(table_rule(rows, elf_file_entry(file)), RULE_OUTERMOST);
+    ck_assert_uint_eq(table_rule(rows, file->entry), RULE_OUTERMOST);
     ck_assert(has_rule(rows, clone, clone + 64, RULE_OUTERMOST));
 }
 END_TEST
@@ -140,7 +141,7 @@ START_TEST(the_loader_is_outermost_while_it_runs_constructors)
     OWNED(elf_file) *file = binaries_open(SYSTEM_LIBRARY("ld-linux-x86-64.so.2"));
     g_autoptr(GArray) rows = unwind_table_build(file);
     for (uint64_t offset = 0; offset < 56; offset++)
-        ck_assert_uint_eq(table_rule(rows, elf_file_entry(file) + offset), RULE_OUTERMOST);
+        ck_assert_uint_eq(table_rule(rows, file->entry + offset), RULE_OUTERMOST);
 }
 END_TEST
 

@@ -249,11 +249,6 @@ bool elf_file_has_changed(const struct elf_file *file)
            now.st_mtim.tv_nsec != file->modified.tv_nsec;
 }
 
-uint64_t elf_file_entry(const struct elf_file *file)
-{
-    return file->entry;
-}
-
 bool elf_file_has_interpreter(const struct elf_file *file)
 {
     return elf_file_segment(file, PT_INTERP) != NULL;

@@ -37,7 +37,6 @@ const char *elf_file_soname(const struct elf_file *file);   /* or empty */
 /* Whether it has been written to since it was opened, so that what is read may be of another. */
 bool elf_file_has_changed(const struct elf_file *file);
 
-uint64_t elf_file_entry(const struct elf_file *file);
 /* Whether it names a dynamic loader. */
 bool elf_file_has_interpreter(const struct elf_file *file);
 /* Whether Go 1.13 or later made it. No probe sees Go's allocator, and its code has no .eh_frame. */

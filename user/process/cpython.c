@@ -88,8 +88,8 @@ static void find_evaluator(struct elf_file *file, uint64_t entry, struct cpython
     struct cfi_fde fde;
     if (!cfi_find_fde(frames, entry, &fde))
         return;
-    struct cpython_span *parts = python->evaluator;
-    parts[0] = (struct cpython_span){fde.start, fde.end};
+    struct address_span *parts = python->evaluator;
+    parts[0] = (struct address_span){fde.start, fde.end};
     for (int part = 0, count = 1; part < count; part++) {
         uint64_t end = MIN(parts[part].end, parts[part].start + MAX_EVALUATOR);
         struct instruction step;
@@ -99,7 +99,7 @@ static void find_evaluator(struct elf_file *file, uint64_t entry, struct cpython
                 !cpython_evaluates_at(python, step.target) &&
                 is_inside_a_frame(cfi_rule_at(frames, step.target)) &&
                 cfi_find_fde(frames, step.target, &fde))
-                parts[count++] = (struct cpython_span){fde.start, fde.end};
+                parts[count++] = (struct address_span){fde.start, fde.end};
     }
 }
 

@@ -1,6 +1,7 @@
 /* The CPython interpreter in an executable or a library. Addresses are the file's own. */
 #pragma once
 
+#include "abi/control.h"
 #include "abi/python_layout.h"
 #include "binary/elf_file.h"
 
@@ -11,9 +12,7 @@ struct cpython {
     char *refusal; /* what it is, if its frames cannot be read; the rest is then blank */
     struct python_runtime runtime;
     /* The function that runs bytecode, and the parts that the compiler has split off it. */
-    struct cpython_span {
-        uint64_t start, end;
-    } evaluator[EVALUATOR_PARTS];
+    struct address_span evaluator[EVALUATOR_PARTS];
 };
 
 /* NULL if the file has none. */

@@ -2,7 +2,6 @@
 
 #include <asm/stat.h>
 #include <asm/statfs.h>
-#include <linux/errno.h>
 #include <linux/futex.h>
 #include <linux/magic.h>
 #include <linux/stat.h>

@@ -1,5 +1,4 @@
 /* The program's system calls, each of which arrives as a SIGSYS and has not been made yet. */
-#include <linux/errno.h>
 #include <linux/mman.h>
 #include <linux/prctl.h>
 #include <linux/sched.h>
@@ -8,7 +7,6 @@
 
 #define CLONE_STUBS 64
 #define CLONE_STUB_SIZE 16
-#define STACK_IS_DISABLED 2
 /* The program's handler, a call in it, and the code of both. */
 #define FRAMES_ON_A_SIGNAL_STACK 3
 
@@ -117,7 +115,7 @@ static bool accept_signal_stack(const struct context *context)
         int flags;
         uint64_t size;
     } *stack = (const void *)context->rdi;
-    if (!life_can_read(context->rdi, sizeof *stack) || (stack->flags & STACK_IS_DISABLED))
+    if (!life_can_read(context->rdi, sizeof *stack) || (stack->flags & SS_DISABLE))
         return true;
     blocks_reserve(stack->start, stack->size);
     return stack->size >= FRAMES_ON_A_SIGNAL_STACK * registers_frame_size(context);

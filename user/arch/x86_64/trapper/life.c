@@ -5,8 +5,6 @@
 #include "target/recorder/host.h"
 #include "trapper/trapper.h"
 
-#define SET_MASK 2
-
 struct trapper trapper;
 static uint32_t has_begun, is_locked;
 static char selector; /* the kernel reads it at each system call of each thread */
@@ -14,7 +12,7 @@ static char selector; /* the kernel reads it at each system call of each thread 
 uint64_t life_lock(void)
 {
     uint64_t all = UINT64_MAX, mask = 0;
-    system_call(__NR_rt_sigprocmask, SET_MASK, (uint64_t)&all, (uint64_t)&mask, sizeof mask);
+    system_call(__NR_rt_sigprocmask, SIG_SETMASK, (uint64_t)&all, (uint64_t)&mask, sizeof mask);
     while (__atomic_exchange_n(&is_locked, true, __ATOMIC_ACQUIRE))
         system_call(__NR_sched_yield, 0, 0, 0, 0);
     return mask;
@@ -23,7 +21,7 @@ uint64_t life_lock(void)
 void life_unlock(uint64_t mask)
 {
     STORE(is_locked, false);
-    system_call(__NR_rt_sigprocmask, SET_MASK, (uint64_t)&mask, 0, sizeof mask);
+    system_call(__NR_rt_sigprocmask, SIG_SETMASK, (uint64_t)&mask, 0, sizeof mask);
 }
 
 bool life_can_read(uint64_t address, uint64_t size)

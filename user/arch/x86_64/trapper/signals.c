@@ -1,17 +1,11 @@
 /* Keeps OUR_SIGNALS ours and unblocked, while the program sees the handlers and masks it set. */
-#include <asm/signal.h>
-#include <linux/errno.h>
+#include <linux/audit.h>
 #include <linux/sched.h>
 #include <stddef.h>
 
 #include "trapper/trapper.h"
 
 #define MAX_TIDS (1 << 22)
-#define SEGV_PKUERR 4
-#define TRAP_TRACE 2
-#define SYS_USER_DISPATCH 2
-#define SI_TKILL (-6)
-#define AUDIT_ARCH_X86_64 0xc000003e
 /* In glibc's ucontext_t, the floating-point state follows a mask of this size. */
 #define LIBC_MASK_BYTES 128
 
@@ -244,12 +238,12 @@ uint64_t on_signal(int signal, const struct details *details, struct context *co
     if ((uint64_t)context != (uint64_t)(return_address + 1))
         return stand_in(signal);
     /* The kernel gives the key that the page has now, which another thread may just have taken. */
-    if (signal == SIGNAL_SEGV && details->code == SEGV_PKUERR &&
+    if (signal == SIGSEGV && details->code == SEGV_PKUERR &&
         (details->key == trapper.key || !details->key))
         steps_begin(context);
-    else if (signal == SIGNAL_SYS && details->code == SYS_USER_DISPATCH)
+    else if (signal == SIGSYS && details->code == SYS_USER_DISPATCH)
         calls_dispatch(context, details->architecture == AUDIT_ARCH_X86_64);
-    else if (signal != SIGNAL_TRAP || details->code != TRAP_TRACE || !steps_end(context))
+    else if (signal != SIGTRAP || details->code != TRAP_TRACE || !steps_end(context))
         return pass_on(signal, details, context, return_address);
     return 0;
 }

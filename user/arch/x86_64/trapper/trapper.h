@@ -11,20 +11,17 @@
  */
 #pragma once
 
+#include <linux/signal.h>
+
 #include "target/recorder/system.h"
 
 #pragma GCC visibility push(hidden)
 
 #define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
-#define OUR_SIGNALS (SIGNAL_BIT(SIGNAL_TRAP) | SIGNAL_BIT(SIGNAL_SEGV) | SIGNAL_BIT(SIGNAL_SYS))
+#define OUR_SIGNALS (SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGSYS))
 
-enum {
-    SIGNAL_TRAP = 5,
-    SIGNAL_SEGV = 11,
-    SIGNAL_SYS = 31,
-    SIGNAL_CANCEL = 32, /* glibc's, for pthread_cancel() */
-    LAST_SIGNAL = 64,
-};
+#define SIGNAL_CANCEL 32 /* glibc's, for pthread_cancel() */
+#define LAST_SIGNAL 64
 
 /* The kernel's ucontext. */
 struct context {

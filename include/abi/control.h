@@ -44,7 +44,7 @@ struct address_span {
     uint64_t start, end;
 };
 
-struct control {
+struct control_state {
     union control_request requests[CONTROL_REQUESTS];
     uint32_t is_attached; /* the supervisor sees all new and ended threads unasked */
     /* A thread went on with no answer: to ASK_RESCAN, or to a request that recording depends on. */

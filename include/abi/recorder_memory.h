@@ -87,7 +87,7 @@ struct recorder_process {
     uint32_t heartbeat;
     uint32_t doorbell;        /* a futex */
     uint32_t has_run_unowned; /* a call went unrecorded, as `owner` was clear */
-    CACHE_LINE struct control control;
+    CACHE_LINE struct control_state control;
     /* Control hooks need only the page that ends here. */
 
     CACHE_LINE struct address_span segments[MAX_SEGMENTS_MAPPED]; /* of this memory */

@@ -116,7 +116,8 @@ static void before_prctl(struct recorder_process *process, const uint64_t *argum
 }
 
 /* Drops the pages around those with probes. These differ from the file by the probes alone. */
-static bool discard_around_probes(const struct control *control, uint64_t start, uint64_t size)
+static bool discard_around_probes(const struct control_state *control, uint64_t start,
+                                  uint64_t size)
 {
     uint64_t end = start + size, done = start;
     for (uint32_t i = 0; i < LOAD(control->kept_count) % (MAX_KEPT_SPANS + 1); i++) {

@@ -316,7 +316,7 @@ static int compare_spans(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-static void publish_probed_pages(struct control *control, const struct tracee *tracee)
+static void publish_probed_pages(struct control_state *control, const struct tracee *tracee)
 {
     g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(struct address_span));
     for (guint i = 0; i < tracee->code->len; i++) {

@@ -34,7 +34,7 @@ struct missed_requests requests_take_missed(const struct tracee *tracee)
     struct recorder_process *process = recorder_process_of(tracee);
     if (!process)
         return (struct missed_requests){0};
-    struct control *control = &process->control;
+    struct control_state *control = &process->control;
     return (struct missed_requests){take_flag(&control->missed_rescan),
                                     take_flag(&control->has_given_up),
                                     take_flag(&control->has_unseen_child)};

@@ -46,11 +46,15 @@ CAPTURE_INLINE uint64_t host_now(struct host *host)
     return host_about_now(host);
 }
 
-/* Takes time that the recorder has spent out of the durations of the thread's open calls. */
+/*
+ * Takes time that the recorder has spent out of the durations of the thread's open calls. A call
+ * with no layer keeps all, to tell what events lay inside it.
+ */
 CAPTURE_INLINE void omit_ticks(struct recorder_thread *thread, uint64_t ticks)
 {
     for (uint32_t i = 0; i < thread->capture.open_count; i++)
-        thread->capture.open[i].entry_time += ticks;
+        if (thread->capture.open[i].layer != LAYER_NONE)
+            thread->capture.open[i].entry_time += ticks;
 }
 
 CAPTURE_INLINE uint32_t host_random(struct host *host)

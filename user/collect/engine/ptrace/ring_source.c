@@ -45,11 +45,13 @@ static bool skip_all(struct ring_source *ring)
 
 /*
  * The recorder has subtracted its mean cost, so a short call can come out below zero. That is
- * carried to the next call, as rounding it up would inflate the sum.
+ * carried to the next heap call, as rounding it up would inflate the sum.
  */
-static uint64_t settle_duration(struct ring_source *ring, int64_t ticks)
+static uint64_t settle_duration(struct ring_source *ring, const struct event *event)
 {
-    int64_t duration = tick_clock_span(ring->clock, ticks);
+    int64_t duration = tick_clock_span(ring->clock, (int64_t)event->words[VALUE_DURATION]);
+    if (event->header.value_count > BLOCK_VALUES)
+        return MAX(duration, 0);
     if (duration <= ring->shortfall) {
         ring->shortfall = MIN(ring->shortfall - MAX(duration, -MAX_SHORTFALL_NS), MAX_SHORTFALL_NS);
         return 0;
@@ -85,7 +87,7 @@ static bool advance(struct event_source *source)
     for (unsigned i = 0; i < count; i++)
         event->words[i] = words[i];
     if (event->header.flags & EVENT_RETURN)
-        event->words[VALUE_DURATION] = settle_duration(ring, (int64_t)event->words[VALUE_DURATION]);
+        event->words[VALUE_DURATION] = settle_duration(ring, event);
 
     ring->tail = next;
     source->current.event = event;

@@ -18,7 +18,7 @@ int debug_main(char **argv)
 {
     OWNED(option_parser) *parser = option_parser_new(
         "debug", COLLECT_OPERANDS,
-        "Stops a program at memory events, and gives a prompt to look around.\n"
+        "Stops a program at memory events, and gives a prompt to inspect it.\n"
         "Here the engine is always ptrace, and --memory-threshold is 0 by default.");
     g_auto(GStrv) scripts = NULL;
     g_auto(GStrv) symbol_paths = NULL;

@@ -16,13 +16,13 @@ static const struct command {
     {"collect", "record a program that is launched, or one that is running (-p PID)", collect_main,
      true},
     {"top", "watch a program's memory and its stacks live, in the terminal", top_main, true},
-    {"debug", "stop a program at a memory event, and look around at a prompt", debug_main, true},
+    {"debug", "stop a program at a memory event, and inspect it at a prompt", debug_main, true},
     {"report", "write report.csv and report.html for a session, and print a summary", report_main,
      false},
     {"compare", "say what changed between two sessions", compare_main, false},
     {"export", "write a session as CSV or SQLite, or for Perfetto, pprof and others", export_main,
      false},
-    {"check", "hold a session against limits on memory, as a gate in CI", check_main, false},
+    {"check", "test a session against memory limits, as in CI", check_main, false},
     {"doctor", "say what works on this machine for this user", doctor_main, true},
 };
 

@@ -1,7 +1,6 @@
 /* The files whose code the traced processes run, each read once however many map it. */
 #pragma once
 
-#include "collect/probes/sites.h"
 #include "process/cpython.h"
 #include "process/procfs.h"
 

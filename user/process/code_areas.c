@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "machine/constants.h"
 
 GArray *code_areas_find(const struct tracee *tracee, const GArray *regions)
 {

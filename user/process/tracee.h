@@ -1,6 +1,7 @@
 /* One traced address space, as the controlling thread knows it. */
 #pragma once
 
+#include "machine/constants.h"
 #include "process/memory_gauge.h"
 #include "process/module.h"
 

@@ -1,4 +1,4 @@
-/* BLOCK ACCESSES: which launches touch the blocks of each stack. */
+/* BLOCK ACCESSES: which launches access the blocks of each stack. */
 #include <string.h>
 
 #include "analyzers/core/stack_section.h"

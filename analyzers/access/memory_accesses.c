@@ -53,17 +53,17 @@ static void add_row(GHashTable *rows, const struct row *part)
 
 static void count(void *rows, const struct replay *replay, const struct record *record)
 {
-    const struct mem_access_record *mem_access = &record->mem_access;
-    if (record->kind != RECORD_MEM_ACCESS || mem_access->watch)
+    const struct mem_access_record *access = &record->mem_access;
+    if (record->kind != RECORD_MEM_ACCESS || access->watch)
         return;
-    const struct block *block = replay_touched_block(replay, mem_access);
-    struct amount one = {1, mem_access->bytes}, none = {0};
-    add_row(rows, &(struct row){{mem_access->block, block ? block->size : 0, mem_access->image,
-                                 mem_access->ledger, block ? block->site : 0, mem_access->launch,
-                                 mem_access->space, mem_access->stack},
-                                mem_access->flags & ACCESS_READ ? one : none,
-                                mem_access->flags & ACCESS_WRITE ? one : none,
-                                !mem_access->bytes});
+    const struct block *block = replay_touched_block(replay, access);
+    struct amount one = {1, access->bytes}, none = {0};
+    add_row(rows,
+            &(struct row){{access->block, block ? block->size : 0, access->image, access->ledger,
+                           block ? block->site : 0, access->launch, access->space, access->stack},
+                          access->flags & ACCESS_READ ? one : none,
+                          access->flags & ACCESS_WRITE ? one : none,
+                          !access->bytes});
 }
 
 /* Each instruction has a stack of its own, and a line has many. */

@@ -11,7 +11,7 @@ static const char *const KIND_NAMES[] = {
 };
 
 /* All that differ only in time, with the figures of the first. */
-struct sighting {
+struct watch_event {
     struct {
         uint32_t image, name, kind, operator_name, stack;
     } key;
@@ -22,7 +22,7 @@ struct sighting {
 };
 
 struct watches {
-    struct row_set *sightings;
+    struct row_set *events;
     struct address_map *checksums; /* the latest, by a hash of image, name and address */
 };
 
@@ -30,7 +30,7 @@ static void *start(struct analysis *analysis)
 {
     return ANALYSIS_COPY(
         analysis,
-        (struct watches){analysis_keep(analysis, ROW_SET_NEW(struct sighting), row_set_free),
+        (struct watches){analysis_keep(analysis, ROW_SET_NEW(struct watch_event), row_set_free),
                          analysis_map(analysis, sizeof(uint64_t))});
 }
 
@@ -43,7 +43,7 @@ static void note_watch(void *pointer, const struct replay *replay, const struct 
     bool is_new;
     uint64_t place = watch->address ^ hash_more(0, (uint64_t)watch->image << 32 | watch->name);
     uint64_t *latest = address_map_insert(state->checksums, place, &is_new);
-    struct sighting wanted = {
+    struct watch_event wanted = {
         .key = {watch->image, watch->name, watch->kind, watch->operator_name, watch->stack},
         .step = replay_step(replay, watch->image),
         .address = watch->address,
@@ -53,19 +53,19 @@ static void note_watch(void *pointer, const struct replay *replay, const struct 
         .has_earlier_checksum = !is_new && watch->kind != WATCH_BEGUN,
     };
     *latest = watch->checksum;
-    struct sighting *found = row_set_get(state->sightings, &wanted);
+    struct watch_event *found = row_set_get(state->events, &wanted);
     found->count++;
 }
 
 static const char *unsupported_reason(void *pointer, const struct replay *replay)
 {
     const struct watches *state = pointer;
-    bool is_used = state->sightings->rows->len || catalog_info(&replay->catalog, INFO_WATCH);
+    bool is_used = state->events->rows->len || catalog_info(&replay->catalog, INFO_WATCH);
     return is_used ? NULL : "nothing was watched.";
 }
 
 static void put_row(const struct analysis *analysis, struct table *table,
-                    const struct sighting *row)
+                    const struct watch_event *row)
 {
     const struct catalog *catalog = &analysis->replay->catalog;
     table_put_texts(table, catalog_text(catalog, row->key.name), KIND_NAMES[row->key.kind],
@@ -81,7 +81,7 @@ static void put_row(const struct analysis *analysis, struct table *table,
     table_put_text(table, printed.text);
 }
 
-static void add_finding(struct analysis *analysis, const struct sighting *change)
+static void add_finding(struct analysis *analysis, const struct watch_event *change)
 {
     const struct replay *replay = analysis->replay;
     const char *name = catalog_text(&replay->catalog, change->key.name);
@@ -101,14 +101,14 @@ static void add_finding(struct analysis *analysis, const struct sighting *change
 
 static void finish(void *pointer, struct analysis *analysis)
 {
-    const GPtrArray *sightings = ((struct watches *)pointer)->sightings->rows;
+    const GPtrArray *events = ((struct watches *)pointer)->events->rows;
     guint first_change = 0;
-    while (first_change < sightings->len &&
-           ((struct sighting *)sightings->pdata[first_change])->key.kind == WATCH_BEGUN)
+    while (first_change < events->len &&
+           ((struct watch_event *)events->pdata[first_change])->key.kind == WATCH_BEGUN)
         first_change++;
-    if (first_change < sightings->len)
-        add_finding(analysis, sightings->pdata[first_change]);
-    else if (sightings->len)
+    if (first_change < events->len)
+        add_finding(analysis, events->pdata[first_change]);
+    else if (events->len)
         analysis_add_remark(analysis, "WATCH: no change to a watched tensor was seen.");
     else
         analysis_add_remark(analysis,
@@ -119,12 +119,12 @@ static void finish(void *pointer, struct analysis *analysis)
 
 static void tabulate(void *pointer, struct analysis *analysis)
 {
-    const GPtrArray *sightings = ((struct watches *)pointer)->sightings->rows;
+    const GPtrArray *events = ((struct watches *)pointer)->events->rows;
     struct table *table = tables_add(analysis->tables, "WATCH", "NAME", "EVENT", "OPERATOR",
                                      "FUNCTION", "SOURCE", "PID", "COUNT", "STEP", "ADDRESS",
                                      "BYTES", "CHECKSUM BEFORE", "CHECKSUM", "CALL STACK");
-    for (guint i = 0; i < sightings->len; i++)
-        put_row(analysis, table, sightings->pdata[i]);
+    for (guint i = 0; i < events->len; i++)
+        put_row(analysis, table, events->pdata[i]);
 }
 
 const struct analyzer watch_analyzer = {.start = start,

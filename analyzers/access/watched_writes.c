@@ -40,17 +40,17 @@ static void *start(struct analysis *analysis)
 static void note_write(void *pointer, G_GNUC_UNUSED const struct replay *replay,
                        const struct record *record)
 {
-    const struct mem_access_record *mem_access = &record->mem_access;
-    if (record->kind != RECORD_MEM_ACCESS || !mem_access->watch)
+    const struct mem_access_record *access = &record->mem_access;
+    if (record->kind != RECORD_MEM_ACCESS || !access->watch)
         return;
     struct writers *state = pointer;
     struct writer wanted = {
-        .key = {mem_access->image, mem_access->watch, mem_access->thread, mem_access->stack},
+        .key = {access->image, access->watch, access->thread, access->stack},
         .first_time = record->time,
-        .address = mem_access->address,
-        .offset = mem_access->offset,
-        .bytes = mem_access->bytes,
-        .first = {mem_access->has_values, mem_access->old_value, mem_access->new_value},
+        .address = access->address,
+        .offset = access->offset,
+        .bytes = access->bytes,
+        .first = {access->has_values, access->old_value, access->new_value},
     };
     struct writer *writer = state->set->rows->len < MAX_WRITERS ? row_set_get(state->set, &wanted)
                                                                 : row_set_find(state->set, &wanted);

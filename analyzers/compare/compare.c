@@ -49,12 +49,6 @@ void presence_print(const struct comparison *comparison, const struct presence *
                          presence->stack, printed);
 }
 
-char *comparison_memory_name(const struct total *total)
-{
-    return g_strjoin(" ", layer_name(total->layer),
-                     strcmp(total->device, HOST_DEVICE) ? total->device : NULL, NULL);
-}
-
 static const char *info(const struct comparison *comparison, enum side side, const char *key)
 {
     return catalog_info(&comparison->sides[side].replay->catalog, key);

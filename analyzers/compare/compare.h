@@ -117,8 +117,6 @@ GPtrArray *comparison_tabulate(const struct comparison *comparison);
 /* The stack of `presence`, from the side that it belongs to. */
 void presence_print(const struct comparison *comparison, const struct presence *presence,
                     struct printed_stack *printed);
-/* "heap", or "pool cuda:0". Free it. */
-char *comparison_memory_name(const struct total *total);
 
 static inline enum side presence_side(const struct presence *presence)
 {

@@ -1,5 +1,6 @@
 /* The findings of a comparison. */
 #include "analyzers/compare/compare_parts.h"
+#include "analyzers/core/describe.h"
 #include "analyzers/core/row_set.h"
 #include "replay/wrappers.h"
 #include "session/layers.h"
@@ -27,7 +28,7 @@ static const char *presence_clause(const struct presence *presence)
 
 static void add_total(struct comparison *comparison, const struct total_change *row)
 {
-    g_autofree char *name = comparison_memory_name(row->total);
+    g_autofree char *name = describe_total(row->total);
     findings_add_text(comparison->findings, FINDING_PEAK, TOPIC_TOTALS,
                       "The %s memory peaked at %s in BASE and at %s in OTHER, which is %s. At the "
                       "end, OTHER held %s.",
@@ -80,7 +81,7 @@ static bool add_stack(struct comparison *comparison, enum stack_measure measure,
     if (!best)
         return false;
     comparison->largest[measure] = best;
-    g_autofree char *memory = comparison_memory_name(best->total);
+    g_autofree char *memory = describe_total(best->total);
     struct finding finding = {MEASURES[measure].kind, TOPIC_STACKS,
                               .bytes = magnitude(change_of(best))};
     presence_print(comparison, &best->presence, &finding.place);

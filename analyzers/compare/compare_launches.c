@@ -8,7 +8,7 @@ const char *const LEVEL_NOUNS[LEVEL_COUNT] = {"operators", "kernels"};
 static const char *const HOW_TO_RECORD[LEVEL_COUNT] = {"--level op",
                                                        "--events launch --level kernel"};
 
-struct lineup {
+struct aligner {
     const struct comparison *comparison;
     struct launch_diff *diff;
     GPtrArray *launches[SIDE_COUNT];
@@ -17,70 +17,70 @@ struct lineup {
     GArray *places[SIDE_COUNT]; /* by stack: the number of what it prints as, or 0 until needed */
 };
 
-static uint32_t number_of(struct lineup *lineup, const char *text)
+static uint32_t number_of(struct aligner *aligner, const char *text)
 {
-    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(lineup->numbers, text));
+    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(aligner->numbers, text));
     if (!number) {
-        number = g_hash_table_size(lineup->numbers) + 1;
-        g_hash_table_insert(lineup->numbers, g_strdup(text), GUINT_TO_POINTER(number));
+        number = g_hash_table_size(aligner->numbers) + 1;
+        g_hash_table_insert(aligner->numbers, g_strdup(text), GUINT_TO_POINTER(number));
     }
     return number;
 }
 
-static const char *name_of(const struct lineup *lineup, enum side side,
+static const char *name_of(const struct aligner *aligner, enum side side,
                            const struct logged_launch *launch)
 {
-    return catalog_launch_name(&lineup->comparison->sides[side].replay->catalog, launch->name);
+    return catalog_launch_name(&aligner->comparison->sides[side].replay->catalog, launch->name);
 }
 
-static struct aligned_sequence make_sequence(struct lineup *lineup, enum side side)
+static struct aligned_sequence make_sequence(struct aligner *aligner, enum side side)
 {
-    const GPtrArray *launches = lineup->launches[side];
+    const GPtrArray *launches = aligner->launches[side];
     g_autoptr(GArray) numbers = SLOTS_NEW(uint32_t);
-    lineup->items[side] = g_new(struct aligned_item, launches->len);
+    aligner->items[side] = g_new(struct aligned_item, launches->len);
     for (guint i = 0; i < launches->len; i++) {
         const struct logged_launch *launch = launches->pdata[i];
         uint32_t *number = SLOT(numbers, uint32_t, launch->name);
-        *number = *number ?: number_of(lineup, name_of(lineup, side, launch));
-        lineup->items[side][i] = (struct aligned_item){
-            *number, (int64_t)launch->net_bytes[lineup->comparison->options.layer]};
+        *number = *number ?: number_of(aligner, name_of(aligner, side, launch));
+        aligner->items[side][i] = (struct aligned_item){
+            *number, (int64_t)launch->net_bytes[aligner->comparison->options.layer]};
     }
-    return (struct aligned_sequence){lineup->items[side], (int32_t)launches->len};
+    return (struct aligned_sequence){aligner->items[side], (int32_t)launches->len};
 }
 
-static uint32_t place_of(struct lineup *lineup, const struct presence *presence)
+static uint32_t place_of(struct aligner *aligner, const struct presence *presence)
 {
-    uint32_t *place = SLOT(lineup->places[presence_side(presence)], uint32_t, presence->stack);
+    uint32_t *place = SLOT(aligner->places[presence_side(presence)], uint32_t, presence->stack);
     if (!*place) {
         OWNED_STACK printed;
-        presence_print(lineup->comparison, presence, &printed);
+        presence_print(aligner->comparison, presence, &printed);
         g_autofree char *text = g_strconcat(printed.source, " ", printed.text, NULL);
-        *place = number_of(lineup, text);
+        *place = number_of(aligner, text);
     }
     return *place;
 }
 
 static void fold(void *state, int32_t base, int32_t other)
 {
-    struct lineup *lineup = state;
+    struct aligner *aligner = state;
     /* As in the pool layer, a framework's and a runtime's own frames are passed over. */
     struct launch_change wanted = {.presence.layer = LAYER_POOL, .first = {base, other}};
     EACH_SIDE (side) {
         if (wanted.first[side] == NO_PARTNER)
             continue;
-        const struct logged_launch *launch = lineup->launches[side]->pdata[wanted.first[side]];
-        const struct aligned_item *item = &lineup->items[side][wanted.first[side]];
+        const struct logged_launch *launch = aligner->launches[side]->pdata[wanted.first[side]];
+        const struct aligned_item *item = &aligner->items[side][wanted.first[side]];
         wanted.key.name = item->name;
         wanted.key.in[side] = wanted.presence.in[side] = true;
         wanted.key.net_bytes[side] = item->value;
         wanted.presence.stack = launch->stack;
-        wanted.name = name_of(lineup, side, launch);
+        wanted.name = name_of(aligner, side, launch);
     }
-    wanted.key.place = place_of(lineup, &wanted.presence);
+    wanted.key.place = place_of(aligner, &wanted.presence);
     wanted.change = wanted.key.net_bytes[SIDE_OTHER] - wanted.key.net_bytes[SIDE_BASE];
-    struct launch_change *found = row_set_get(lineup->diff->changes, &wanted);
+    struct launch_change *found = row_set_get(aligner->diff->changes, &wanted);
     found->count++;
-    lineup->diff->differing++;
+    aligner->diff->differing++;
 }
 
 static int compare_changes(const void *left, const void *right)
@@ -95,20 +95,20 @@ static void compare_level(struct comparison *comparison, enum launch_level level
 {
     struct launch_diff *diff = &comparison->launches[level];
     g_autoptr(GHashTable) numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct lineup lineup = {comparison, diff, .numbers = numbers};
+    struct aligner aligner = {comparison, diff, .numbers = numbers};
     struct aligned_sequence sequences[SIDE_COUNT];
     EACH_SIDE (side) {
         diff->counts[side] = launch_log_count(comparison->sides[side].launches, level);
         if (diff->counts[side] > MAX_LOGGED_LAUNCHES)
             comparison_warn(comparison, "Only the first %d %s of %s are compared.",
                             MAX_LOGGED_LAUNCHES, LEVEL_NOUNS[level], SIDE_NAMES[side]);
-        lineup.launches[side] = launch_log_sequence(comparison->sides[side].launches, level);
-        lineup.places[side] = SLOTS_NEW(uint32_t);
-        sequences[side] = make_sequence(&lineup, side);
+        aligner.launches[side] = launch_log_sequence(comparison->sides[side].launches, level);
+        aligner.places[side] = SLOTS_NEW(uint32_t);
+        sequences[side] = make_sequence(&aligner, side);
     }
 
     diff->changes = ROW_SET_NEW(struct launch_change);
-    diff->quality = align(sequences[SIDE_BASE], sequences[SIDE_OTHER], fold, &lineup);
+    diff->quality = align(sequences[SIDE_BASE], sequences[SIDE_OTHER], fold, &aligner);
     if (diff->quality == DIFF_GAVE_UP)
         comparison_warn(comparison,
                         "Alignment gave up on a long stretch where the %s have little in common, "
@@ -119,9 +119,9 @@ static void compare_level(struct comparison *comparison, enum launch_level level
     g_ptr_array_set_size(rows, (gint)MIN(rows->len, comparison->options.cutoff ?: UINT64_MAX));
 
     EACH_SIDE (side) {
-        g_ptr_array_unref(lineup.launches[side]);
-        g_array_unref(lineup.places[side]);
-        g_free(lineup.items[side]);
+        g_ptr_array_unref(aligner.launches[side]);
+        g_array_unref(aligner.places[side]);
+        g_free(aligner.items[side]);
     }
 }
 

@@ -126,7 +126,7 @@ static const struct rank_row *find_median(const struct rank_row *group, size_t c
 }
 
 /* Among the stacks that made the cutoff, the one that holds most beyond `usual`, if given. */
-static void find_culprit(struct rank_row *row, const GArray *own, const GArray *usual)
+static void find_largest_excess(struct rank_row *row, const GArray *own, const GArray *usual)
 {
     uint64_t most = 0;
     for (guint i = 0; i < own->len; i++) {
@@ -153,7 +153,7 @@ static void judge(struct rank_row *row, const struct rank_row *const *medians)
             MAX(row->median / SHARE_DIVISOR, MIN_DIFFERENCE))
             continue;
         if (row->figures[figure] > row->median)
-            find_culprit(row, row->stacks[figure], usual ? usual->stacks[figure] : NULL);
+            find_largest_excess(row, row->stacks[figure], usual ? usual->stacks[figure] : NULL);
         return;
     }
 }
@@ -196,8 +196,9 @@ bool ranks_compare(struct ranks *ranks)
     return true;
 }
 
-void ranks_add_finding(const struct ranks *ranks, struct analysis *analysis)
+void ranks_report(const struct ranks *ranks, struct analysis *analysis)
 {
+    analysis->ranks = ranks;
     const struct rank_row *row = ranks->focus;
     if (row->differing == RANK_FIGURES)
         return;

@@ -44,6 +44,6 @@ void ranks_add(struct ranks *ranks, const struct analysis *analysis);
 /* After the last has been added. False unless there are several ranks, each in one session alone.
  */
 bool ranks_compare(struct ranks *ranks);
-/* Once compared. The finding is on the focus, if that differs. */
-void ranks_add_finding(const struct ranks *ranks, struct analysis *analysis);
+/* Once compared: makes them a result of `analysis`, with a finding if the focus differs. */
+void ranks_report(const struct ranks *ranks, struct analysis *analysis);
 void ranks_tabulate(const struct ranks *ranks, GPtrArray *tables);

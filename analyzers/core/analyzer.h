@@ -48,6 +48,7 @@ struct analysis {
     const struct process_memory *memory;
     const struct last_failure *failure;
     const struct highlights *highlights;
+    const struct ranks *ranks;
     uint64_t whole_stacks, too_deep_stacks; /* of all allocations, in hundredths of a percent */
     const char *unnamed_module;             /* of a frame that was described without a name */
 

@@ -58,6 +58,12 @@ const char *describe_memory(struct analysis *analysis, const struct total *total
                : layer_name(total->layer);
 }
 
+char *describe_total(const struct total *total)
+{
+    return g_strjoin(" ", layer_name(total->layer),
+                     g_str_equal(total->device, HOST_DEVICE) ? NULL : total->device, NULL);
+}
+
 const char *describe_process(struct analysis *analysis, uint32_t image)
 {
     const struct catalog *catalog = &analysis->replay->catalog;

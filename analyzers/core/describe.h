@@ -23,6 +23,8 @@ const char *describe_stack(struct analysis *analysis, const struct ledger *ledge
 const char *describe_place(struct analysis *analysis, const struct ledger *ledger, uint32_t stack,
                            const char *via);
 
+/* "heap" or "pool cuda:0", whatever else the session has. Free it. */
+char *describe_total(const struct total *total);
 /* "function (file:line)". Free it. */
 char *describe_function(const struct printed_stack *printed);
 /* The innermost of `frames` that `others` lacks, by choice a named one and no wrapper. Free it. */

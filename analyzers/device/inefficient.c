@@ -20,13 +20,6 @@ static const struct {
     [WASTE_UNUSED] = {"unused", "Unused memory", "not allocating it"},
 };
 
-static void *start(struct analysis *analysis)
-{
-    struct waste *waste = analysis_keep(analysis, waste_new(), (GDestroyNotify)waste_free);
-    waste->idle_threshold = analysis->options->idle_threshold;
-    return waste;
-}
-
 static const char *unsupported_reason(void *state, const struct replay *replay)
 {
     const struct waste *waste = state;
@@ -92,7 +85,7 @@ static void put_further(G_GNUC_UNUSED const struct analysis *analysis, struct ta
     table_put_flag(table, row->detail & DETAIL_INFERRED);
 }
 
-static void tell(struct analysis *analysis, const struct stack_row *row)
+static void add_finding(struct analysis *analysis, const struct stack_row *row)
 {
     const struct ledger *ledger = row->ledger;
     enum waste_pattern pattern = row->detail & DETAIL_PATTERN;
@@ -154,7 +147,7 @@ static void finish(void *state, struct analysis *analysis)
 
     qsort(best, WASTE_PATTERNS, sizeof *best, compare_savings);
     for (int i = 0; i < WASTE_PATTERNS && best[i].rate; i++)
-        tell(analysis, &best[i]);
+        add_finding(analysis, &best[i]);
     if (may_have_missed)
         analysis_add_remark(analysis,
                             "The run is too long and uneven to find all inefficient memory. "
@@ -167,7 +160,7 @@ static void finish(void *state, struct analysis *analysis)
 const struct analyzer inefficient_analyzer = {
     .kind = ANALYSIS_INEFFICIENT,
     .layers = POOL_AND_DEVICE,
-    .start = start,
+    .start = waste_start,
     .changed = waste_note_change,
     .record = waste_note_record,
     .step_ended = waste_note_step,

@@ -39,6 +39,6 @@ struct group_peak {
     uint64_t group, bytes;
 };
 
-/* A struct group_peak for each group with a stretch: the peak with all of it mended. Unref it. */
+/* A struct group_peak for each group with a stretch: the peak with all of it fixed. Unref it. */
 GArray *peak_savings_predict(const struct peak_savings *savings, cause_grouper *group_of,
                              void *context);

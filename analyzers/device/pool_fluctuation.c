@@ -94,8 +94,7 @@ static void put_pool(const struct analysis *analysis, struct table *table,
     }
 }
 
-static void tell_of_pool(struct analysis *analysis, const struct ledger *ledger,
-                         const GArray *steps)
+static void report_pool(struct analysis *analysis, const struct ledger *ledger, const GArray *steps)
 {
     struct extremes extremes = find_extremes(steps);
     if (extremes.lowest == extremes.highest) {
@@ -123,7 +122,7 @@ static void finish(void *state, struct analysis *analysis)
             largest = ledger;
     }
     if (largest)
-        tell_of_pool(analysis, largest, SLOT(pools, struct pool, largest->id)->steps);
+        report_pool(analysis, largest, SLOT(pools, struct pool, largest->id)->steps);
 }
 
 static void tabulate(void *state, struct analysis *analysis)

@@ -63,36 +63,36 @@ static void forget_blocks(struct ledger_waste *ledger)
     g_clear_pointer(&ledger->extents, range_map_free);
 }
 
-struct waste *waste_new(void)
+static void clear_ledger(void *ledger)
 {
-    struct waste *waste = g_new(struct waste, 1);
-    *waste = (struct waste){.sites = SLOTS_NEW(struct site_waste),
-                            .ledgers = SLOTS_NEW(struct ledger_waste),
-                            .images = SLOTS_NEW(struct followed_image),
-                            .threads = address_map_new(sizeof(struct followed_thread))};
-    return waste;
+    forget_blocks(ledger);
+    g_clear_pointer(&((struct ledger_waste *)ledger)->savings, peak_savings_free);
+}
+
+static void free_threads(void *threads)
+{
+    size_t position = 0;
+    uint64_t key;
+    for (struct followed_thread *each; (each = address_map_next(threads, &position, &key));)
+        set_use(&each->use, NULL);
+    address_map_free(threads);
+}
+
+void *waste_start(struct analysis *analysis)
+{
+    struct waste waste = {
+        analysis->options->idle_threshold,
+        analysis_slots(analysis, sizeof(struct site_waste), NULL),
+        analysis_slots(analysis, sizeof(struct ledger_waste), clear_ledger),
+        analysis_slots(analysis, sizeof(struct followed_image), NULL),
+        analysis_keep(analysis, address_map_new(sizeof(struct followed_thread)), free_threads),
+        0};
+    return ANALYSIS_COPY(analysis, waste);
 }
 
 static struct ledger_waste *ledger_of(struct waste *waste, uint32_t id)
 {
     return SLOT(waste->ledgers, struct ledger_waste, id);
-}
-
-void waste_free(struct waste *waste)
-{
-    for (guint id = 0; id < waste->ledgers->len; id++) {
-        forget_blocks(ledger_of(waste, id));
-        g_clear_pointer(&ledger_of(waste, id)->savings, peak_savings_free);
-    }
-    size_t position = 0;
-    uint64_t key;
-    for (struct followed_thread *each; (each = address_map_next(waste->threads, &position, &key));)
-        set_use(&each->use, NULL);
-    g_array_unref(waste->sites);
-    g_array_unref(waste->ledgers);
-    g_array_unref(waste->images);
-    address_map_free(waste->threads);
-    g_free(waste);
 }
 
 static struct followed_image *image_of(struct waste *waste, uint32_t id)
@@ -293,7 +293,7 @@ static void note_launch(struct waste *waste, const struct replay *replay,
     *thread->use = (struct use){now, now, opens, launch->kind == LAUNCH_KERNEL,
                                 opens && strstr(name, "empty") && only_allocates(name)};
     image_of(waste, launch->image)->awaits_access = !opens;
-    /* A mended block would come here, which may make this the new peak. */
+    /* A fixed block would come here, which may make this the new peak. */
     for (const struct ledger *source = replay_first_ledger(replay, launch->image); source;
          source = source->next_of_image) {
         struct ledger_waste *ledger = ledger_of(waste, source->id);

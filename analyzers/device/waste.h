@@ -7,8 +7,8 @@
  */
 #pragma once
 
+#include "analyzers/core/analyzer.h"
 #include "analyzers/device/peak_savings.h"
-#include "replay/replay.h"
 
 enum waste_pattern {
     WASTE_EARLY,
@@ -39,7 +39,7 @@ struct ledger_waste {
     size_t entries_to_compact;
 };
 
-/* For others to read only, but for the threshold, which is set before the first record. */
+/* For others to read only. */
 struct waste {
     uint64_t idle_threshold;
     GArray *sites;   /* struct site_waste, by id; use SLOT */
@@ -49,9 +49,8 @@ struct waste {
     uint64_t tick; /* orders everything */
 };
 
-struct waste *waste_new(void);
-void waste_free(struct waste *waste);
-/* As in struct observer, for the pool and device layers. */
+/* For the members of an analyzer of the pool and device layers. */
+void *waste_start(struct analysis *analysis);
 void waste_note_change(void *state, const struct replay *replay, const struct change *change);
 void waste_note_step(void *state, const struct replay *replay, uint32_t image, uint32_t step);
 void waste_note_record(void *state, const struct replay *replay, const struct record *record);

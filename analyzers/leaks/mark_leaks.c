@@ -111,7 +111,7 @@ static void put_further(G_GNUC_UNUSED const struct analysis *analysis, struct ta
     table_put_hex(table, true, ((const struct followed_block *)row->details)->address);
 }
 
-static void tell_first(struct analysis *analysis, const struct leak *by_leader)
+static void report_worst(struct analysis *analysis, const struct leak *by_leader)
 {
     const struct replay *replay = analysis->replay;
     const struct leak *best = NULL;
@@ -142,7 +142,7 @@ static void tell_first(struct analysis *analysis, const struct leak *by_leader)
                             when);
 }
 
-static void tell_of_lacking_marks(const struct mark_leaks *leaks, struct analysis *analysis)
+static void report_lacking_marks(const struct mark_leaks *leaks, struct analysis *analysis)
 {
     const struct analysis_options *options = leaks->options;
     struct finding finding = {FINDING_OTHER, .missing = MISSING_MARKS};
@@ -169,7 +169,7 @@ static void finish(void *state, struct analysis *analysis)
     if (!leaks->options->leak_marks)
         return;
     if (marks_passed(leaks, leaks->most_matches) < MARKS_NEEDED) {
-        tell_of_lacking_marks(leaks, analysis);
+        report_lacking_marks(leaks, analysis);
         return;
     }
     g_autofree struct leak *by_leader = g_new0(struct leak, replay->sites->len);
@@ -192,7 +192,7 @@ static void finish(void *state, struct analysis *analysis)
                                                    .details = leak->first});
     }
     stack_section_rank(analysis, section);
-    tell_first(analysis, by_leader);
+    report_worst(analysis, by_leader);
 }
 
 const struct analyzer mark_leaks_analyzer = {.after_marks = true,

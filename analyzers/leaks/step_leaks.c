@@ -51,11 +51,6 @@ struct judging {
     struct ledger_leaks *ledgers;
 };
 
-static void *start(struct analysis *analysis)
-{
-    return analysis_keep(analysis, step_survivors_new(), (GDestroyNotify)step_survivors_free);
-}
-
 static const char *unsupported_reason(G_GNUC_UNUSED void *state, const struct replay *replay)
 {
     return steps_finished(replay->steps) ? NULL : NO_STEPS;
@@ -157,8 +152,8 @@ static void put_further(const struct analysis *analysis, struct table *table,
     table_put_text(table, !first ? NOT_APPLICABLE : first->first_was_freed ? "yes" : "no");
 }
 
-static void tell_of_leak(struct analysis *analysis, const struct ledger *ledger,
-                         const struct ledger_leaks *leaks)
+static void report_leak(struct analysis *analysis, const struct ledger *ledger,
+                        const struct ledger_leaks *leaks)
 {
     const struct line *line = leaks->fastest;
     g_autofree char *part = (double)line->rate >= NEARLY_ALL * (double)leaks->rate
@@ -171,7 +166,7 @@ static void tell_of_leak(struct analysis *analysis, const struct ledger *ledger,
                          SIZE_TEXT(leaks->rate), part ?: "");
 }
 
-static void tell_first(const struct judging *judging, uint32_t ends)
+static void report_worst(const struct judging *judging, uint32_t ends)
 {
     struct analysis *analysis = judging->analysis;
     const struct replay *replay = analysis->replay;
@@ -182,7 +177,7 @@ static void tell_first(const struct judging *judging, uint32_t ends)
                           judging->ledgers[worst ? worst->id : 0].rate))
             worst = replay_ledger(replay, id);
     if (worst)
-        tell_of_leak(analysis, worst, &judging->ledgers[worst->id]);
+        report_leak(analysis, worst, &judging->ledgers[worst->id]);
     else if (ends < STEP_TREND_MIN_ENDS)
         findings_add(analysis->findings, (struct finding){FINDING_OTHER, .missing = MISSING_STEPS},
                      NO_VERDICT "that takes %d steps, and the recording has %u.",
@@ -217,7 +212,7 @@ static void finish(void *state, struct analysis *analysis)
             stack_section_offer(analysis, section, leak->row);
     }
     stack_section_rank(analysis, section);
-    tell_first(&judging, step_survivors_most_ends(state));
+    report_worst(&judging, step_survivors_most_ends(state));
 }
 
 const char *step_leaks_no_verdict(const struct analysis *analysis)
@@ -229,7 +224,7 @@ const char *step_leaks_no_verdict(const struct analysis *analysis)
 
 const struct analyzer step_leaks_analyzer = {.kind = ANALYSIS_LEAKS,
                                              .after_marks = true,
-                                             .start = start,
+                                             .start = step_survivors_start,
                                              .changed = step_survivors_changed,
                                              .record = step_survivors_record,
                                              .step_ended = step_survivors_step_ended,

@@ -21,27 +21,27 @@ struct step_survivors {
     uint32_t most_ends;
 };
 
-struct step_survivors *step_survivors_new(void)
+static void clear_process(void *pointer)
 {
-    struct step_survivors *all = g_new(struct step_survivors, 1);
-    *all = (struct step_survivors){SLOTS_NEW(struct process), SLOTS_NEW(struct track),
-                                   g_hash_table_new(NULL, NULL), 0};
-    return all;
+    struct process *process = pointer;
+    g_clear_pointer(&process->young, address_map_free);
+    g_clear_pointer(&process->previous, address_map_free);
 }
 
-void step_survivors_free(struct step_survivors *all)
+static void clear_track(void *track)
 {
-    for (guint image = 0; image < all->processes->len; image++) {
-        struct process *process = SLOT(all->processes, struct process, image);
-        g_clear_pointer(&process->young, address_map_free);
-        g_clear_pointer(&process->previous, address_map_free);
-    }
-    for (guint site = 0; site < all->tracks->len; site++)
-        g_free(SLOT(all->tracks, struct track, site)->survivors);
-    g_array_unref(all->processes);
-    g_array_unref(all->tracks);
-    g_hash_table_unref(all->operators);
-    g_free(all);
+    g_free(((struct track *)track)->survivors);
+}
+
+void *step_survivors_start(struct analysis *analysis)
+{
+    return ANALYSIS_COPY(
+        analysis,
+        (struct step_survivors){analysis_slots(analysis, sizeof(struct process), clear_process),
+                                analysis_slots(analysis, sizeof(struct track), clear_track),
+                                analysis_keep(analysis, g_hash_table_new(NULL, NULL),
+                                              (GDestroyNotify)g_hash_table_unref),
+                                0});
 }
 
 static struct survivors *survivors_of(struct track *track)

@@ -18,10 +18,8 @@ struct survivors {
 
 struct step_survivors;
 
-struct step_survivors *step_survivors_new(void);
-void step_survivors_free(struct step_survivors *all);
-
-/* For the functions of an observer. */
+/* For the members of an analyzer. */
+void *step_survivors_start(struct analysis *analysis);
 void step_survivors_changed(void *state, const struct replay *replay, const struct change *change);
 void step_survivors_record(void *state, const struct replay *replay, const struct record *record);
 void step_survivors_step_ended(void *state, const struct replay *replay, uint32_t image,

@@ -125,7 +125,7 @@ struct tree_node *call_tree_add(struct call_tree *tree, struct tree_node *caller
 {
     struct tree_node *node = caller;
     for (guint i = frames->len; i-- > 0;)
-        node = call_tree_add_frame(tree, node, &g_array_index(frames, struct printed_frame, i));
+        node = call_tree_add_frame(tree, node, FRAME_AT(frames, i));
     return node;
 }
 

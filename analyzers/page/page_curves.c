@@ -7,7 +7,7 @@ struct curve {
     uint64_t peak_time;
 };
 
-struct standing {
+struct ranked_ledger {
     const struct ledger *ledger;
     uint32_t place; /* among those of its layer */
 };
@@ -32,9 +32,9 @@ static void changed(void *state, const struct replay *replay, const struct chang
         curve->peak_time = time;
 }
 
-static int compare_standings(const void *left, const void *right)
+static int compare_ledgers(const void *left, const void *right)
 {
-    const struct standing *a = left, *b = right;
+    const struct ranked_ledger *a = left, *b = right;
     return COMPARE(a->place, b->place) ?:
            COMPARE(b->ledger->figures.peak_bytes + b->ledger->estimated_bytes, a->ledger->figures.peak_bytes + a->ledger->estimated_bytes) ?:
            COMPARE(a->ledger->id, b->ledger->id);
@@ -44,17 +44,17 @@ static int compare_standings(const void *left, const void *right)
 static uint32_t *rank_ledgers(const struct replay *replay)
 {
     guint count = replay->ledgers->len - 1;
-    g_autofree struct standing *standings = g_new0(struct standing, count + 1);
+    g_autofree struct ranked_ledger *ranked = g_new0(struct ranked_ledger, count + 1);
     for (guint i = 0; i < count; i++)
-        standings[i].ledger = replay_ledger(replay, i + 1);
-    qsort(standings, count, sizeof *standings, compare_standings);
+        ranked[i].ledger = replay_ledger(replay, i + 1);
+    qsort(ranked, count, sizeof *ranked, compare_ledgers);
     uint32_t places[LAYER_COUNT] = {0};
     for (guint i = 0; i < count; i++)
-        standings[i].place = places[standings[i].ledger->layer]++;
-    qsort(standings, count, sizeof *standings, compare_standings);
+        ranked[i].place = places[ranked[i].ledger->layer]++;
+    qsort(ranked, count, sizeof *ranked, compare_ledgers);
     uint32_t *ranks = g_new0(uint32_t, count + 1);
     for (guint i = 0; i < count; i++)
-        ranks[standings[i].ledger->id] = i;
+        ranks[ranked[i].ledger->id] = i;
     return ranks;
 }
 

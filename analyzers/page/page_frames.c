@@ -41,7 +41,7 @@ static struct tree_node *add_stack(const struct analysis *analysis, struct call_
         known->ledgers, site->ledger, known->frames);
     struct tree_node *node = outer ? known->nodes[outer] : root;
     for (guint i = known->frames->len; i-- > 0;) {
-        const struct printed_frame *frame = &g_array_index(known->frames, struct printed_frame, i);
+        const struct printed_frame *frame = FRAME_AT(known->frames, i);
         known->nodes[frame->stack] = node = call_tree_add_frame(tree, node, frame);
         known->ledgers[frame->stack] = site->ledger;
     }
@@ -58,7 +58,7 @@ static struct tree_node **add_sites(const struct analysis *analysis, struct call
         if (analysis->on_page[id])
             roots[id] = call_tree_add_root(tree, "all", id);
     struct tree_node **nodes = g_new0(struct tree_node *, replay->sites->len);
-    g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct printed_frame));
+    g_autoptr(GArray) frames = SLOTS_NEW(struct printed_frame);
     g_autofree uint32_t *stack_ledgers = g_new0(uint32_t, replay->catalog.stacks->len);
     g_autofree struct tree_node **stack_nodes =
         g_new(struct tree_node *, replay->catalog.stacks->len);

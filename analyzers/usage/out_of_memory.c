@@ -14,7 +14,7 @@
 
 const char *const FAILURE_ROLE_NAMES[ROLE_COUNT] = {"request", "largest", "newest"};
 
-struct witness {
+struct listed_block {
     uint64_t address, size, time;
     uint32_t site; /* 0 in an empty place */
 };
@@ -23,7 +23,7 @@ struct failure {
     const struct ledger *ledger;
     uint32_t stack;
     uint64_t count, latest_time, live_bytes;
-    struct witness witnesses[ROLE_COUNT][MAX_BLOCKS]; /* the request has one, with no site */
+    struct listed_block blocks[ROLE_COUNT][MAX_BLOCKS]; /* the request has one, with no site */
 };
 
 static void clear_failures(void *slot)
@@ -36,7 +36,8 @@ static void *start(struct analysis *analysis)
     return analysis_slots(analysis, sizeof(GArray *), clear_failures);
 }
 
-static bool outranks(const struct witness *a, const struct witness *b, enum failure_role role)
+static bool outranks(const struct listed_block *a, const struct listed_block *b,
+                     enum failure_role role)
 {
     int by_size = role == ROLE_LARGEST ? COMPARE(a->size, b->size) : 0;
     return !b->site ||
@@ -48,19 +49,19 @@ static void offer(struct failure *failure, const struct replay *replay, const st
 {
     if (!block->site || site_is_sampled(replay_site(replay, block->site)))
         return;
-    struct witness witness = {address, size, block->time, block->site};
+    struct listed_block listed = {address, size, block->time, block->site};
     for (enum failure_role role = ROLE_LARGEST; role < ROLE_COUNT; role++) {
-        struct witness *best = failure->witnesses[role];
-        for (int place = MAX_BLOCKS; place-- > 0 && outranks(&witness, &best[place], role);) {
+        struct listed_block *best = failure->blocks[role];
+        for (int place = MAX_BLOCKS; place-- > 0 && outranks(&listed, &best[place], role);) {
             if (place + 1 < MAX_BLOCKS)
                 best[place + 1] = best[place];
-            best[place] = witness;
+            best[place] = listed;
         }
     }
 }
 
-static void find_witnesses(struct failure *failure, const struct replay *replay,
-                           const struct ledger *ledger)
+static void find_live_blocks(struct failure *failure, const struct replay *replay,
+                             const struct ledger *ledger)
 {
     size_t position = 0;
     uint64_t address;
@@ -92,9 +93,9 @@ static void note_failure(void *state, const struct replay *replay, const struct 
     const struct ledger *ledger = replay_ledger(replay, request->ledger);
     failure->ledger = ledger;
     failure->stack = request->stack;
-    failure->witnesses[ROLE_REQUEST][0] = (struct witness){0, request->size, record->time, 0};
+    failure->blocks[ROLE_REQUEST][0] = (struct listed_block){0, request->size, record->time, 0};
     failure->live_bytes = ledger->figures.live.bytes;
-    find_witnesses(failure, replay, ledger);
+    find_live_blocks(failure, replay, ledger);
 }
 
 /*
@@ -119,7 +120,7 @@ static const struct failure *find_last(GArray *by_ledger, const struct catalog *
 }
 
 static uint32_t stack_of(const struct analysis *analysis, const struct failure *failure,
-                         const struct witness *block)
+                         const struct listed_block *block)
 {
     return block->site ? replay_site(analysis->replay, block->site)->stack : failure->stack;
 }
@@ -131,7 +132,7 @@ static void finish(void *state, struct analysis *analysis)
     if (!failure)
         return;
     const struct ledger *ledger = failure->ledger;
-    const struct witness *request = failure->witnesses[ROLE_REQUEST];
+    const struct listed_block *request = failure->blocks[ROLE_REQUEST];
     GString *text = g_string_new(NULL);
     g_string_printf(text, "OUT OF MEMORY: a request failed in %s at %.2f s, with %s live",
                     describe_memory(analysis, ledger->total), (double)request->time / NS_PER_SECOND,
@@ -144,7 +145,7 @@ static void finish(void *state, struct analysis *analysis)
     struct last_failure last = {.headline =
                                     analysis_keep(analysis, g_string_free(text, FALSE), g_free)};
     for (enum failure_role role = 0; role < ROLE_COUNT; role++) {
-        const struct witness *block = failure->witnesses[role];
+        const struct listed_block *block = failure->blocks[role];
         last.bytes[role] = block->size;
         if (block == request || block->site)
             last.places[role] =
@@ -164,7 +165,7 @@ static void put_failure(const struct analysis *analysis, struct table *table,
     uint64_t shown = MIN(analysis->options->cutoff ?: MAX_BLOCKS, MAX_BLOCKS);
     for (enum failure_role role = 0; role < ROLE_COUNT; role++) {
         for (unsigned i = 0; i < shown; i++) {
-            const struct witness *block = &failure->witnesses[role][i];
+            const struct listed_block *block = &failure->blocks[role][i];
             if (role == ROLE_REQUEST ? i : !block->site)
                 break;
             size_t callers = stack_cells_put(

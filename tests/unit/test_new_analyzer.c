@@ -6,7 +6,6 @@
 #include "analyzers/core/stack_section.h"
 #include "analyzers/page/page.h"
 #include "output/html/page.h"
-#include "output/output_file.h"
 #include "output/tables/csv.h"
 #include "output/tables/json.h"
 #include "tests/unit/made_up_session.h"
@@ -71,7 +70,7 @@ static void tear_down(void)
     made_up_free(session);
 }
 
-static char *render(tables_writer *write)
+static char *render(void (*write)(FILE *, const GPtrArray *))
 {
     char *text;
     size_t length;

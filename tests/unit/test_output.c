@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "output/output_file.h"
 #include "output/tables/csv.h"
 #include "output/tables/json.h"
 #include "tests/unit/made_up_session.h"
@@ -29,7 +28,7 @@ static GPtrArray *sample_tables(void)
     return tables;
 }
 
-static char *render(tables_writer *write)
+static char *render(void (*write)(FILE *, const GPtrArray *))
 {
     g_autoptr(GPtrArray) tables = sample_tables();
     char *text;
@@ -68,13 +67,13 @@ START_TEST(a_link_is_replaced_and_not_followed)
     g_autofree char *path = g_build_filename(folder, "report.csv", NULL);
     g_autoptr(GPtrArray) tables = sample_tables();
     ck_assert_int_eq(symlink("elsewhere", path), 0);
-    ck_assert(output_file_write(path, csv_write, tables, NULL));
+    ck_assert(csv_write_file(path, tables, NULL));
     ck_assert(!g_file_test(path, G_FILE_TEST_IS_SYMLINK));
     ck_assert_int_eq(unlink(path), 0);
     ck_assert_int_eq(rmdir(folder), 0);
 
     g_autoptr(GError) error = NULL;
-    ck_assert(!output_file_write(path, csv_write, tables, &error));
+    ck_assert(!csv_write_file(path, tables, &error));
     ck_assert_int_eq(error->code, ENOENT);
 }
 END_TEST

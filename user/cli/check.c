@@ -8,7 +8,7 @@
 #include "base/sudo_user.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/options.h"
+#include "cli/table_options.h"
 #include "replay/load.h"
 #include "replay/run.h"
 #include "session/layers.h"
@@ -59,9 +59,7 @@ static void add_options(struct check_command *command, struct option_parser *par
                                         "SIZE", LIMIT_OPTIONS[limit].help),
                           1);
     const GOptionEntry others[] = {
-        REPEATED_OPTION(
-            "input", 'i', &command->inputs, "DIR",
-            "A session, a folder of them (then the newest run's ranks), or a CSV of events"),
+        INPUTS_OPTION(&command->inputs),
         VALUE_OPTION("layers", 0, &command->layers, "LIST",
                      "Of heap, mapping, pool, device and driver: where limits apply (all)"),
         REPEATED_OPTION("suppressions", 0, &command->suppression_files, "FILE",
@@ -73,11 +71,8 @@ static void add_options(struct check_command *command, struct option_parser *par
 static bool prepare(struct check_command *command, char **operands, GError **error)
 {
     struct limits *limits = &command->limits;
-    if (*operands)
-        return failure(error, "unexpected argument '%s'; name a session with -i %s", *operands,
-                       *operands);
-    if (!command->inputs)
-        return failure(error, "no session was named; use 'memtrace check -i DIR'");
+    if (!inputs_check("check", operands, command->inputs, error))
+        return false;
     bool any = false;
     for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
         any |= limits->is_set[limit] = command->sizes[limit];

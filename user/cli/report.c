@@ -139,27 +139,19 @@ bool report_command_prepare(struct report_command *command, GError **error)
     return prepared;
 }
 
-struct report {
-    struct analysis *analysis;
-    const struct ranks *ranks; /* NULL unless they were compared */
-};
-
-static void print_summary(FILE *stream, void *pointer)
+static void print_summary(FILE *stream, void *analysis)
 {
-    const struct report *report = pointer;
-    if (report->ranks)
-        summary_print_ranks(stream, report->ranks, report->analysis->findings);
-    summary_print(stream, report->analysis);
+    summary_print(stream, analysis);
 }
 
-static const GPtrArray *tabulate(const struct report *report)
+static const GPtrArray *tabulate(struct analysis *analysis)
 {
-    analysis_tabulate(report->analysis);
-    if (report->ranks)
-        ranks_tabulate(report->ranks, report->analysis->tables);
-    if (report->analysis->options->page)
-        page_add_overview(report->analysis);
-    return report->analysis->tables;
+    analysis_tabulate(analysis);
+    if (analysis->ranks)
+        ranks_tabulate(analysis->ranks, analysis->tables);
+    if (analysis->options->page)
+        page_add_overview(analysis);
+    return analysis->tables;
 }
 
 static bool write_events(const struct report_command *command, const char *session, GError **error)
@@ -201,19 +193,18 @@ static bool run(const struct report_command *command, const char *session, enum 
     log_progress("ranking %u stacks", replay->sites->len - 1);
     analysis_finish(analysis);
     OWNED(ranks) *own = ranks_new();
+    struct ranks *ranks = part == PART_ALONE ? own : command->ranks;
     if (part != PART_FOR_JOB)
-        ranks_add(part == PART_ALONE ? own : command->ranks, analysis);
-    struct ranks *ranks = part == PART_FOR_JOB ? command->ranks : own;
-    struct report report = {analysis, ranks_compare(ranks) ? ranks : NULL};
-    if (report.ranks)
-        ranks_add_finding(ranks, analysis);
-    const GPtrArray *tables = tabulate(&report);
+        ranks_add(ranks, analysis);
+    if (part != PART_OF_JOB && ranks_compare(ranks))
+        ranks_report(ranks, analysis);
+    const GPtrArray *tables = tabulate(analysis);
     /* The report is made even if the events find no room. */
     g_autoptr(GError) events_error = NULL;
     bool has_events = part == PART_FOR_JOB || write_events(command, session, &events_error);
     bool reported = summary
                         ? tables_publish(command->shared, command->print_only ? NULL : session,
-                                         "report", tables, print_summary, &report, summary, error)
+                                         "report", tables, print_summary, analysis, summary, error)
                         : tables_write(session, "report", tables, error);
     const char *missing_marks = findings_missing(analysis->findings, MISSING_MARKS);
     return reported && (has_events || failure(error, "%s", events_error->message)) &&
@@ -269,14 +260,6 @@ static bool report_inputs(struct report_command *command, char **inputs)
            all;
 }
 
-static bool check_operands(char **operands, char **inputs, GError **error)
-{
-    if (*operands)
-        return failure(error, "unexpected argument '%s'; name a session with -i %s", *operands,
-                       *operands);
-    return inputs || failure(error, "no session was named; use 'memtrace report -i DIR'");
-}
-
 int report_main(char **argv)
 {
     g_auto(GStrv) inputs = NULL;
@@ -284,19 +267,14 @@ int report_main(char **argv)
     OWNED(option_parser) *parser = option_parser_new(
         "report", "-i DIR",
         "Write report.csv and report.html into a session, and print a summary of it.");
-    option_parser_add(
-        parser,
-        &REPEATED_OPTION(
-            "input", 'i', &inputs, "DIR",
-            "A session, a folder of them (then the newest run's ranks), or a CSV of events"),
-        1);
+    option_parser_add(parser, &INPUTS_OPTION(&inputs), 1);
     OWNED(report_command) *command = report_command_new(parser);
     option_parser_add(parser,
                       &FLAG_OPTION("print-only", 0, &command->print_only,
                                    "Print each session's summary or JSON, and write no report"),
                       1);
     char **operands = option_parser_run(parser, argv, &error);
-    if (!operands || !check_operands(operands, inputs, &error) ||
+    if (!operands || !inputs_check("report", operands, inputs, &error) ||
         !report_command_prepare(command, &error)) {
         log_error("%s", error->message);
         return EXIT_BAD_INPUT;

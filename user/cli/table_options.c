@@ -5,12 +5,19 @@
 #include "base/units.h"
 #include "binary/debug_files.h"
 #include "output/html/page.h"
-#include "output/output_file.h"
 #include "output/tables/csv.h"
 #include "output/tables/json.h"
 #include "replay/load.h"
 
 #define DEFAULT_CUTOFF 10
+
+bool inputs_check(const char *command, char **operands, char **inputs, GError **error)
+{
+    if (*operands)
+        return failure(error, "unexpected argument '%s'; name a session with -i %s", *operands,
+                       *operands);
+    return inputs || failure(error, "no session was named; use 'memtrace %s -i DIR'", command);
+}
 
 struct table_options *table_options_new(struct option_parser *parser)
 {
@@ -70,8 +77,7 @@ bool tables_write(const char *session, const char *kind, const GPtrArray *tables
 {
     g_autofree char *csv = result_path(session, kind, ".csv");
     g_autofree char *page = result_path(session, kind, ".html");
-    return output_file_write(csv, csv_write, tables, error) &&
-           page_write(page, kind, tables, error);
+    return csv_write_file(csv, tables, error) && page_write(page, kind, tables, error);
 }
 
 static void print_result(FILE *stream, const char *noun, const char *session, const char *kind,

@@ -1,8 +1,15 @@
-/* What the commands that turn sessions into tables share: their options, and their output. */
+/* What the commands that analyze sessions share: their options, and their output. */
 #pragma once
 
 #include "base/table.h"
 #include "cli/options.h"
+
+#define INPUTS_OPTION(inputs)        \
+    REPEATED_OPTION(                 \
+        "input", 'i', inputs, "DIR", \
+        "A session, a folder of them (then the newest run's ranks), or a CSV of events")
+/* That option is needed, and no operand is allowed. */
+bool inputs_check(const char *command, char **operands, char **inputs, GError **error);
 
 struct table_options {
     /* As typed. */

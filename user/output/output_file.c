@@ -2,11 +2,6 @@
 
 #include <fcntl.h>
 
-struct tables_job {
-    tables_writer *write;
-    const GPtrArray *tables;
-};
-
 static const char *_Atomic open_draft;
 
 /* Sets `error` only where `fill` does; otherwise errno has the cause. */
@@ -49,17 +44,4 @@ void output_file_abandon(void)
     const char *draft = open_draft;
     if (draft)
         unlink(draft);
-}
-
-static bool write_tables(const struct draft *draft, void *context, G_GNUC_UNUSED GError **error)
-{
-    const struct tables_job *job = context;
-    job->write(draft->stream, job->tables);
-    return true;
-}
-
-bool output_file_write(const char *path, tables_writer *write, const GPtrArray *tables,
-                       GError **error)
-{
-    return output_file_fill(path, write_tables, &(struct tables_job){write, tables}, error);
 }

@@ -1,6 +1,6 @@
 #include "output/export/choice.h"
 
-#include "base/units.h"
+#include "analyzers/core/describe.h"
 #include "replay/main_ledger.h"
 #include "session/layers.h"
 
@@ -92,16 +92,10 @@ const struct ledger *choice_main_ledger(const struct choice *choice, const struc
     return NULL;
 }
 
-char *ledger_title(const struct ledger *ledger)
-{
-    return g_strjoin(" ", layer_name(ledger->layer),
-                     g_str_equal(ledger->device, HOST_DEVICE) ? NULL : ledger->device, NULL);
-}
-
 char *ledger_full_title(const struct replay *replay, const struct ledger *ledger)
 {
     const struct image *image = catalog_image(&replay->catalog, ledger->image);
-    g_autofree char *title = ledger_title(ledger);
+    g_autofree char *title = describe_total(ledger->total);
     return g_strdup_printf("%s of %s (pid %u)", title, image->name, image->pid);
 }
 

@@ -42,13 +42,11 @@ bool choice_parse(const struct choice_options *options, struct choice *choice, G
 bool choice_has_image(const struct choice *choice, const struct image *image);
 bool choice_has_ledger(const struct choice *choice, const struct replay *replay,
                        const struct ledger *ledger);
-/* The best subject among the chosen ledgers. If there is none, the error lists those there are. */
+/* The main one among the chosen ledgers. If there is none, the error lists those there are. */
 const struct ledger *choice_main_ledger(const struct choice *choice, const struct replay *replay,
                                         GError **error);
 
-/* "heap" or "pool cuda:0". Free it. */
-char *ledger_title(const struct ledger *ledger);
-/* The same, and " of NAME (pid N)". Free it. */
+/* "heap of NAME (pid N)". Free it. */
 char *ledger_full_title(const struct replay *replay, const struct ledger *ledger);
 /* The full titles of the best few ledgers but `except`, which may be NULL. Free it. */
 char *ledgers_list(const struct replay *replay, const struct ledger *except);

@@ -13,7 +13,7 @@ static const bool HOLDS_USER_TEXT[EVENT_COLUMN_COUNT] = {[EVENT_NAME] = true,
 
 static void write_cell(FILE *stream, const char *text, bool is_user_text)
 {
-    /* Where a semicolon parts cells, what follows one would otherwise begin a cell. */
+    /* Where a semicolon separates cells, what follows one would otherwise begin a cell. */
     bool quoted = strpbrk(text, "\",;\n");
     if (quoted)
         fputc_unlocked('"', stream);

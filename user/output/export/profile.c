@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analyzers/core/describe.h"
 #include "analyzers/usage/at_peak.h"
 #include "base/log.h"
 #include "base/numbers.h"
@@ -36,7 +37,7 @@ static void describe(struct profile *profile)
     unsigned count = 0;
     for (guint id = 1; id < replay->ledgers->len; id++)
         count += has_ledger(profile, replay_ledger(replay, id));
-    g_autofree char *title = ledger_title(profile->main_ledger);
+    g_autofree char *title = describe_total(profile->main_ledger->total);
     profile->title = count > 1 ? g_strdup_printf("%s of %u processes", title, count)
                                : ledger_full_title(replay, profile->main_ledger);
     profile->caveats = caveats_list(replay, 1U << profile->main_ledger->layer);
@@ -52,7 +53,7 @@ static void describe(struct profile *profile)
 }
 
 struct profile *profile_load(const struct export_request *request,
-                             const struct proc_poller *proc_poller, GError **error)
+                             const struct proc_poller *observer, GError **error)
 {
     OWNED(profile) *profile = g_new(struct profile, 1);
     *profile = (struct profile){
@@ -62,8 +63,8 @@ struct profile *profile_load(const struct export_request *request,
         .converted_frames = g_hash_table_new_full(hash_frame, equal_frames, g_free, NULL),
     };
     profile->at_peak = at_peak_start(profile->replay);
-    if (proc_poller)
-        replay_observe(profile->replay, *proc_poller);
+    if (observer)
+        replay_observe(profile->replay, *observer);
     if (!replay_load(profile->replay, request->session, error))
         return NULL;
     profile->main_ledger = choice_main_ledger(profile->choice, profile->replay, error);
@@ -128,8 +129,7 @@ void profile_stack(struct profile *profile, uint32_t site, frame_converter *conv
         call_stacks_list(profile->stacks, profile->main_ledger->layer, STACK_NONE, profile->frames);
     g_ptr_array_set_size(converted, 0);
     for (guint i = 0; i < profile->frames->len; i++) {
-        const struct printed_frame *frame =
-            &g_array_index(profile->frames, struct printed_frame, i);
+        const struct printed_frame *frame = FRAME_AT(profile->frames, i);
         void *result;
         if (!g_hash_table_lookup_extended(profile->converted_frames, frame, NULL, &result)) {
             result = (void *)convert(context, frame);

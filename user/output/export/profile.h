@@ -19,7 +19,7 @@ struct profile {
 
 /* Reads the session, and logs what was chosen. `observer` may be NULL. */
 struct profile *profile_load(const struct export_request *request,
-                             const struct proc_poller *proc_poller, GError **error);
+                             const struct proc_poller *observer, GError **error);
 void profile_free(struct profile *profile);
 DEFINE_OWNED(profile, profile_free)
 

@@ -1,10 +1,14 @@
 /* A trace in Chrome's JSON format, which Perfetto reads. It is written during one replay. */
+#include "analyzers/core/registry.h"
 #include "output/export/caveats.h"
 #include "output/export/export.h"
 #include "output/export/trace_parts.h"
 #include "output/output_file.h"
 #include "replay/late_symbols.h"
 #include "replay/load.h"
+
+/* For the leaks that it shows. */
+static const struct analysis_options OPTIONS = {.cutoff = 25, .analyses = ANALYSIS_LEAKS};
 
 static const struct trace_part *const PARTS[] = {&trace_counters, &trace_activity};
 
@@ -39,7 +43,7 @@ static bool check_choice(const struct choice *choice, const struct replay *repla
 
 static bool put_events(struct job *job, struct replay *replay, struct trace *trace)
 {
-    OWNED(trace_leaks) *leaks = trace_leaks_start(replay);
+    GArray *held_since = trace_leaks_start(trace);
     trace_begin(trace);
     if (!replay_load(replay, job->request->session, &job->input_error) ||
         !check_choice(trace->choice, replay, &job->input_error))
@@ -48,7 +52,8 @@ static bool put_events(struct job *job, struct replay *replay, struct trace *tra
         if (catalog_image(&replay->catalog, id)->end_time == UINT64_MAX)
             end_image(job, id);
     late_symbols_add(&replay->catalog, job->request->symbol_paths);
-    trace_leaks_put(leaks, trace);
+    analysis_finish(trace->analysis);
+    trace_leaks_put(trace, held_since);
     g_autoptr(GPtrArray) caveats = caveats_list(replay, trace->choice->layers);
     caveats_log(caveats);
     trace_end(trace, caveats);
@@ -59,7 +64,8 @@ static bool write_trace(const struct draft *draft, void *context, G_GNUC_UNUSED 
 {
     struct job *job = context;
     OWNED(replay) *replay = replay_new(WHOLE_SESSION);
-    struct trace trace = {draft->stream, replay, .choice = &job->request->choice};
+    OWNED(analysis) *analysis = analysis_start(replay, &OPTIONS);
+    struct trace trace = {draft->stream, replay, &job->request->choice, .analysis = analysis};
     for (size_t i = 0; i < G_N_ELEMENTS(PARTS); i++) {
         const struct trace_part *part = PARTS[i];
         job->states[i] = part->start(&trace);
@@ -67,10 +73,7 @@ static bool write_trace(const struct draft *draft, void *context, G_GNUC_UNUSED 
                                                     part->step_ended});
     }
     replay_observe(replay, (struct proc_poller){.record = note_record, .state = job});
-    bool written = put_events(job, replay, &trace);
-    for (size_t i = 0; i < G_N_ELEMENTS(PARTS); i++)
-        PARTS[i]->stop(job->states[i]);
-    return written;
+    return put_events(job, replay, &trace);
 }
 
 bool export_trace(const struct export_request *request, GError **error)

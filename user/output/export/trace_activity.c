@@ -1,5 +1,5 @@
 /* What the program did, in a trace: steps, marks, ranges, launches, operators and Python calls. */
-#include "base/units.h"
+#include "analyzers/core/describe.h"
 #include "output/export/trace_parts.h"
 
 #define MAX_REMEMBERED_CALLS 8192
@@ -56,17 +56,10 @@ static void clear_process(void *pointer)
 
 static void *start(struct trace *trace)
 {
-    struct activity *activity = g_new(struct activity, 1);
-    *activity = (struct activity){trace, SLOTS_NEW(struct process)};
-    g_array_set_clear_func(activity->processes, clear_process);
-    return activity;
-}
-
-static void stop(void *state)
-{
-    struct activity *activity = state;
-    g_array_unref(activity->processes);
-    g_free(activity);
+    return ANALYSIS_COPY(
+        trace->analysis,
+        (struct activity){trace,
+                          analysis_slots(trace->analysis, sizeof(struct process), clear_process)});
 }
 
 static struct process *process_of(struct activity *activity, uint32_t image)
@@ -236,7 +229,8 @@ static void put_failure(struct trace *trace, uint64_t time, const struct allocat
     const struct ledger *ledger = replay_ledger(trace->replay, request->ledger);
     if (!choice_has_ledger(trace->choice, trace->replay, ledger))
         return;
-    g_autofree char *title = ledger_title(ledger), *name = g_strconcat("failure in ", title, NULL);
+    g_autofree char *title = describe_total(ledger->total),
+                    *name = g_strconcat("failure in ", title, NULL);
     trace_put(trace,
               (struct trace_event){PHASE_INSTANT, "failure", name, ledger->image, request->thread,
                                    time, .args = args_add_number(NULL, "bytes", request->size)});
@@ -321,8 +315,5 @@ static void image_ended(void *state, uint32_t image)
     clear_process(process_of(activity, image));
 }
 
-const struct trace_part trace_activity = {.start = start,
-                                          .record = note_record,
-                                          .step_ended = step_ended,
-                                          .image_ended = image_ended,
-                                          .stop = stop};
+const struct trace_part trace_activity = {
+    .start = start, .record = note_record, .step_ended = step_ended, .image_ended = image_ended};

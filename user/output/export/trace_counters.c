@@ -1,4 +1,5 @@
 /* A trace's counters: each ledger's bytes with its peak, and each process's RSS. */
+#include "analyzers/core/describe.h"
 #include "output/export/curve.h"
 #include "output/export/trace_parts.h"
 
@@ -24,19 +25,11 @@ static void clear_ledger(void *pointer)
 
 static void *start(struct trace *trace)
 {
-    struct counters *counters = g_new(struct counters, 1);
-    *counters = (struct counters){trace, SLOTS_NEW(struct ledger_curves), SLOTS_NEW(struct curve)};
-    g_array_set_clear_func(counters->ledgers, clear_ledger);
-    g_array_set_clear_func(counters->resident, (GDestroyNotify)curve_clear);
-    return counters;
-}
-
-static void stop(void *state)
-{
-    struct counters *counters = state;
-    g_array_unref(counters->ledgers);
-    g_array_unref(counters->resident);
-    g_free(counters);
+    struct analysis *analysis = trace->analysis;
+    return ANALYSIS_COPY(
+        analysis, (struct counters){
+                      trace, analysis_slots(analysis, sizeof(struct ledger_curves), clear_ledger),
+                      analysis_slots(analysis, sizeof(struct curve), (GDestroyNotify)curve_clear)});
 }
 
 static struct ledger_curves *curves_of(struct counters *counters, uint32_t ledger)
@@ -82,7 +75,7 @@ static uint64_t put_curve(struct trace *trace, uint32_t image, const char *title
     for (unsigned i = 0; i <= last + 1; i++) {
         const struct series_point *point =
             &g_array_index(points, struct series_point, MIN(i, last));
-        /* Points that share a microsecond are set a nanosecond apart, lest one hide another. */
+        /* Points that share a microsecond are set a nanosecond apart, or one would hide another. */
         uint64_t time =
             MAX(i <= last ? point->time : replay_image_end(trace->replay, image), earliest);
         trace_put(trace,
@@ -97,7 +90,8 @@ static uint64_t put_curve(struct trace *trace, uint32_t image, const char *title
 static void put_ledger(struct trace *trace, const struct ledger *ledger,
                        struct ledger_curves *curves)
 {
-    g_autofree char *title = ledger_title(ledger), *peak = g_strconcat("peak of ", title, NULL);
+    g_autofree char *title = describe_total(ledger->total),
+                    *peak = g_strconcat("peak of ", title, NULL);
     uint64_t time = put_curve(trace, ledger->image, title, "", &curves->live);
     put_curve(trace, ledger->image, title, " small blocks (estimated)", &curves->estimated);
     put_curve(trace, ledger->image, title, " reserved", &curves->reserved);
@@ -122,8 +116,5 @@ static void image_ended(void *state, uint32_t image)
     curve_clear(resident);
 }
 
-const struct trace_part trace_counters = {.start = start,
-                                          .changed = changed,
-                                          .record = note_record,
-                                          .image_ended = image_ended,
-                                          .stop = stop};
+const struct trace_part trace_counters = {
+    .start = start, .changed = changed, .record = note_record, .image_ended = image_ended};

@@ -3,12 +3,14 @@
 
 #include <json-c/json.h>
 
+#include "analyzers/core/analyzer.h"
 #include "output/export/choice.h"
 
 struct trace {
     FILE *stream;
     const struct replay *replay;
     const struct choice *choice;
+    struct analysis *analysis; /* it also releases the state of the trace's parts */
     uint64_t event_count;
     uint32_t lane_count;
 };

@@ -1,9 +1,7 @@
 /* The leaks in a trace are rows of the report. */
-#include "analyzers/core/registry.h"
+#include "analyzers/core/describe.h"
 #include "analyzers/core/stack_section.h"
 #include "output/export/trace_parts.h"
-
-#define ROWS_PER_LEDGER 25
 
 struct section {
     enum section_id id;
@@ -17,12 +15,6 @@ static const struct section SECTIONS[] = {
     {SECTION_LIVE_AT_END, "live at end", false},
 };
 
-struct trace_leaks {
-    struct analysis_options options;
-    struct analysis *analysis;
-    GArray *held_since; /* uint64_t, by site */
-};
-
 static void changed(void *held_since, G_GNUC_UNUSED const struct replay *replay,
                     const struct change *change)
 {
@@ -30,34 +22,26 @@ static void changed(void *held_since, G_GNUC_UNUSED const struct replay *replay,
         *SLOT(held_since, uint64_t, change->block->site) = change->time;
 }
 
-struct trace_leaks *trace_leaks_start(struct replay *replay)
+GArray *trace_leaks_start(struct trace *trace)
 {
-    struct trace_leaks *leaks = g_new(struct trace_leaks, 1);
-    leaks->options =
-        (struct analysis_options){.cutoff = ROWS_PER_LEDGER, .analyses = ANALYSIS_LEAKS};
-    leaks->analysis = analysis_start(replay, &leaks->options);
-    leaks->held_since = analysis_slots(leaks->analysis, sizeof(uint64_t), NULL);
-    replay_observe(replay, (struct proc_poller){.changed = changed, .state = leaks->held_since});
-    return leaks;
-}
-
-void trace_leaks_free(struct trace_leaks *leaks)
-{
-    analysis_free(leaks->analysis);
-    g_free(leaks);
+    GArray *held_since = analysis_slots(trace->analysis, sizeof(uint64_t), NULL);
+    replay_observe(trace->analysis->replay,
+                   (struct proc_poller){.changed = changed, .state = held_since});
+    return held_since;
 }
 
 /* By leading site: how long the sites that print as it does had held something, at their end. */
-static uint64_t *find_ages(struct trace_leaks *leaks, const struct replay *replay)
+static uint64_t *find_ages(const struct analysis *analysis, GArray *held_since)
 {
+    const struct replay *replay = analysis->replay;
     uint64_t *ages = g_new0(uint64_t, replay->sites->len);
     for (guint id = 1; id < replay->sites->len; id++) {
         const struct site *site = replay_site(replay, id);
         if (!site->live.count)
             continue;
         uint64_t end = replay_image_end(replay, replay_ledger(replay, site->ledger)->image);
-        uint64_t *age = &ages[call_stacks_leader(leaks->analysis->stacks, id)];
-        *age = MAX(*age, end - MIN(end, *SLOT(leaks->held_since, uint64_t, id)));
+        uint64_t *age = &ages[call_stacks_leader(analysis->stacks, id)];
+        *age = MAX(*age, end - MIN(end, *SLOT(held_since, uint64_t, id)));
     }
     return ages;
 }
@@ -90,7 +74,7 @@ static void put_slice(struct lane *lane, const char *function, uint64_t bytes, u
                       json_object *args)
 {
     uint32_t image = lane->ledger->image;
-    g_autofree char *title = ledger_title(lane->ledger);
+    g_autofree char *title = describe_total(lane->ledger->total);
     g_autofree char *lane_name = g_strdup_printf("%s: %s", lane->name, title);
     g_autofree char *name = g_strdup_printf("%s in %s", SIZE_TEXT(bytes), function);
     uint64_t end = replay_image_end(lane->trace->replay, image);
@@ -128,11 +112,10 @@ static void put_section(struct trace *trace, struct analysis *analysis, const st
     }
 }
 
-void trace_leaks_put(struct trace_leaks *leaks, struct trace *trace)
+void trace_leaks_put(struct trace *trace, GArray *held_since)
 {
-    analysis_finish(leaks->analysis);
-    g_autofree uint64_t *ages = find_ages(leaks, trace->replay);
+    g_autofree uint64_t *ages = find_ages(trace->analysis, held_since);
     for (size_t i = 0; i < G_N_ELEMENTS(SECTIONS); i++)
-        if (leaks->analysis->sections[SECTIONS[i].id])
-            put_section(trace, leaks->analysis, &SECTIONS[i], ages);
+        if (trace->analysis->sections[SECTIONS[i].id])
+            put_section(trace, trace->analysis, &SECTIONS[i], ages);
 }

@@ -11,17 +11,12 @@ struct trace_part {
     void (*step_ended)(void *state, const struct replay *replay, uint32_t image, uint32_t step);
     /* When the image ends, or else the session does. */
     void (*image_ended)(void *state, uint32_t image);
-    void (*stop)(void *state);
 };
 
 extern const struct trace_part trace_counters, trace_activity;
 
-/* The report's leaks, as slices from when their stack last held nothing. */
-struct trace_leaks;
-
-/* Before the first record is fed. */
-struct trace_leaks *trace_leaks_start(struct replay *replay);
-/* Once the catalog is final. */
-void trace_leaks_put(struct trace_leaks *leaks, struct trace *trace);
-void trace_leaks_free(struct trace_leaks *leaks);
-DEFINE_OWNED(trace_leaks, trace_leaks_free)
+/* The report's leaks, as slices from when their stack last held nothing. Before the first record.
+ */
+GArray *trace_leaks_start(struct trace *trace);
+/* Once the catalog is final, with what that returned. */
+void trace_leaks_put(struct trace *trace, GArray *held_since);

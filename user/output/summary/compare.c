@@ -41,7 +41,7 @@ static void put_totals(struct screen *screen, const struct comparison *compariso
                 "other peak", "peak change", "live change", "alloc change");
     for (guint i = 0; i < MIN(totals->len, MAX_TOTALS_SHOWN); i++) {
         const struct total_change *row = SLOT(totals, struct total_change, i);
-        g_autofree char *name = comparison_memory_name(row->total);
+        g_autofree char *name = describe_total(row->total);
         screen_line(screen, row->total->layer == comparison->options.layer ? ESSENTIAL : USEFUL,
                     "  %-16s %11s %11s %12s %13s %13s", name, SIZE_TEXT(row->base.peak_bytes),
                     SIZE_TEXT(row->other.peak_bytes),
@@ -119,7 +119,7 @@ static bool put_stacks(struct screen *screen, const struct comparison *compariso
     while (end <= last && end - first < MAX_STACKS && end->total->layer == first->total->layer &&
            !strcmp(end->total->device, first->total->device))
         end++;
-    g_autofree char *memory = comparison_memory_name(first->total);
+    g_autofree char *memory = describe_total(first->total);
     screen_gap(screen);
     screen_line(screen, ESSENTIAL, "%s, by the change in %s bytes and blocks", heading, memory);
     for (const struct stack_change *row = first; row < end; row++) {

@@ -1,11 +1,11 @@
 /* The summary of a job's ranks. */
-#include "output/summary/screen.h"
-#include "output/summary/summary.h"
+#include "analyzers/compare/ranks.h"
+#include "output/summary/parts.h"
 #include "session/layers.h"
 
 #define MAX_RANKS 8
 
-void summary_print_ranks(FILE *stream, const struct ranks *ranks, const GArray *findings)
+void summarize_ranks(FILE *stream, const struct ranks *ranks, const GArray *findings)
 {
     const struct rank_row *focus = ranks->focus;
     OWNED(screen) *screen = screen_new();

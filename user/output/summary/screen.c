@@ -1,12 +1,10 @@
 #include "output/summary/screen.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
 
 #define ELLIPSIS "..."
-#define SENTENCE_LINES 3
 
 /* A line or a sentence, which stays or goes as a whole. */
 struct item {
@@ -39,7 +37,7 @@ void screen_free(struct screen *screen)
     g_free(screen);
 }
 
-/* The last space up to `end` that does not part a number from its unit; failing that, `end`. */
+/* The last space up to `end` that does not separate a number from its unit; failing that, `end`. */
 static const char *last_break(const char *text, const char *end)
 {
     for (const char *at = end; at > text; at--)
@@ -66,37 +64,23 @@ static const char *take_line(struct item *item, const char *text, long room, boo
     return end + strspn(end, " ");
 }
 
-G_GNUC_PRINTF(4, 0)
-static void add(struct screen *screen, enum importance importance, unsigned most_lines,
-                const char *format, va_list arguments)
+void screen_add(struct screen *screen, enum importance importance, unsigned max_lines,
+                const char *format, ...)
 {
+    va_list arguments;
+    va_start(arguments, format);
     g_autofree char *raw = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
     g_autofree char *text = text_printable(raw);
     int indent = (int)MIN(strspn(text, " "), SCREEN_COLUMNS / 2);
     struct item item = {importance, 0, g_string_new(NULL)};
     const char *rest = text + indent;
     do {
         g_string_append_printf(item.text, "%*s", indent, "");
-        rest = take_line(&item, rest, SCREEN_COLUMNS - indent, item.lines + 1 == most_lines);
-    } while (*rest && item.lines < most_lines);
+        rest = take_line(&item, rest, SCREEN_COLUMNS - indent, item.lines + 1 == max_lines);
+    } while (*rest && item.lines < max_lines);
     g_array_append_val(screen->items, item);
     screen->lines += item.lines;
-}
-
-void screen_line(struct screen *screen, enum importance importance, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    add(screen, importance, 1, format, arguments);
-    va_end(arguments);
-}
-
-void screen_sentence(struct screen *screen, enum importance importance, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    add(screen, importance, SENTENCE_LINES, format, arguments);
-    va_end(arguments);
 }
 
 void screen_findings(struct screen *screen, const GArray *findings, enum finding_topic topic,

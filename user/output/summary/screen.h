@@ -20,12 +20,12 @@ struct screen *screen_new(void);
 void screen_free(struct screen *screen);
 DEFINE_OWNED(screen, screen_free)
 
-/* One line, cut at the right edge. */
-G_GNUC_PRINTF(3, 4)
-void screen_line(struct screen *screen, enum importance importance, const char *format, ...);
-/* Wrapped into three lines at most, each indented as the first. */
-G_GNUC_PRINTF(3, 4)
-void screen_sentence(struct screen *screen, enum importance importance, const char *format, ...);
+/* Wraps the text, with each line indented as the first. The last is cut at the right edge. */
+G_GNUC_PRINTF(4, 5)
+void screen_add(struct screen *screen, enum importance importance, unsigned max_lines,
+                const char *format, ...);
+#define screen_line(screen, importance, ...) screen_add(screen, importance, 1, __VA_ARGS__)
+#define screen_sentence(screen, importance, ...) screen_add(screen, importance, 3, __VA_ARGS__)
 /* Those of a topic that have no place, as essential sentences after `indent`. */
 void screen_findings(struct screen *screen, const GArray *findings, enum finding_topic topic,
                      const char *indent);

@@ -1,4 +1,5 @@
-#include "output/summary/stacks.h"
+/* The paragraphs of the summary that list the highlights. */
+#include "output/summary/parts.h"
 
 #include "analyzers/findings/highlights.h"
 #include "analyzers/leaks/growth.h"

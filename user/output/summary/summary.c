@@ -5,7 +5,7 @@
 #include "analyzers/core/describe.h"
 #include "analyzers/usage/out_of_memory.h"
 #include "analyzers/usage/process_memory.h"
-#include "output/summary/stacks.h"
+#include "output/summary/parts.h"
 
 #define MAX_TOTALS 8
 
@@ -103,6 +103,8 @@ static void put_stack_quality(struct screen *screen, const struct analysis *anal
 void summary_print(FILE *stream, struct analysis *analysis)
 {
     const GArray *findings = analysis->findings;
+    if (analysis->ranks)
+        summarize_ranks(stream, analysis->ranks, findings);
     OWNED(screen) *screen = screen_new();
     screen_line(screen, ESSENTIAL, "%s", describe_session(analysis));
     screen_findings(screen, findings, TOPIC_COMPLETENESS, "");

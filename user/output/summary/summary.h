@@ -4,10 +4,8 @@
 #include <stdio.h>
 
 #include "analyzers/compare/compare.h"
-#include "analyzers/compare/ranks.h"
+#include "analyzers/core/analyzer.h"
 
-/* How much, where, what was left, and how far to trust it. */
+/* How much, where, what was left, and how far to trust it; after any ranks. */
 void summary_print(FILE *stream, struct analysis *analysis);
-/* The ranks of a job side by side. `findings` has had ranks_add_finding(). */
-void summary_print_ranks(FILE *stream, const struct ranks *ranks, const GArray *findings);
 void summary_print_comparison(FILE *stream, const struct comparison *comparison);

@@ -3,11 +3,12 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "output/output_file.h"
 
 static void write_text(FILE *stream, const char *text, bool always_quoted)
 {
     g_autofree char *safe = text_printable(text);
-    /* Some spreadsheets part cells at both commas and semicolons. */
+    /* Some spreadsheets split cells at both commas and semicolons. */
     bool quoted = always_quoted || strpbrk(safe, "\",;");
     if (quoted)
         fputc('"', stream);
@@ -81,4 +82,15 @@ void csv_write(FILE *stream, const GPtrArray *tables)
         else
             write_rows(stream, table);
     }
+}
+
+static bool fill(const struct draft *draft, void *tables, G_GNUC_UNUSED GError **error)
+{
+    csv_write(draft->stream, tables);
+    return true;
+}
+
+bool csv_write_file(const char *path, const GPtrArray *tables, GError **error)
+{
+    return output_file_fill(path, fill, (void *)tables, error);
 }

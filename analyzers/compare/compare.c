@@ -111,37 +111,20 @@ static void warn_of_sides(struct comparison *comparison)
 
 static int compare_totals(const void *left, const void *right)
 {
-    const struct total *a = *(const struct total *const *)left;
-    const struct total *b = *(const struct total *const *)right;
-    return COMPARE(a->layer, b->layer) ?: strverscmp(a->device, b->device);
+    const struct total_change *a = left, *b = right;
+    return COMPARE(a->total->layer, b->total->layer)
+               ?: strverscmp(a->total->device, b->total->device);
 }
 
-static GPtrArray *sorted_totals(const struct comparison *comparison, enum side side)
+static void add_total(GArray *rows, enum side side, const struct total *total)
 {
-    const GPtrArray *all = comparison->sides[side].replay->totals;
-    GPtrArray *totals = g_ptr_array_new();
-    for (guint i = 0; i < all->len; i++)
-        if (comparison->layers & 1U << ((const struct total *)all->pdata[i])->layer)
-            g_ptr_array_add(totals, all->pdata[i]);
-    g_ptr_array_sort(totals, compare_totals);
-    return totals;
-}
-
-static void compare_totals_of_sides(struct comparison *comparison)
-{
-    g_autoptr(GPtrArray) base = sorted_totals(comparison, SIDE_BASE);
-    g_autoptr(GPtrArray) other = sorted_totals(comparison, SIDE_OTHER);
-    for (guint i = 0, j = 0; i < base->len || j < other->len;) {
-        int order = i == base->len    ? 1
-                    : j == other->len ? -1
-                                      : compare_totals(&base->pdata[i], &other->pdata[j]);
-        struct total_change change = {.total = order <= 0 ? base->pdata[i] : other->pdata[j]};
-        if (order <= 0)
-            change.base = ((const struct total *)base->pdata[i++])->figures;
-        if (order >= 0)
-            change.other = ((const struct total *)other->pdata[j++])->figures;
-        g_array_append_val(comparison->totals, change);
-    }
+    struct total_change blank = {.total = total};
+    guint index = 0;
+    while (index < rows->len && compare_totals(SLOT(rows, struct total_change, index), &blank))
+        index++;
+    struct total_change *row = SLOT(rows, struct total_change, index);
+    row->total = total;
+    *(side == SIDE_BASE ? &row->base : &row->other) = total->figures;
 }
 
 bool comparison_finish(struct comparison *comparison, const struct comparison_options *options,
@@ -157,9 +140,13 @@ bool comparison_finish(struct comparison *comparison, const struct comparison_op
         comparison->sides[side].stacks = call_stacks_new(replay, options->skipped_frames);
         comparison->threshold =
             MAX(comparison->threshold, catalog_info_number(&replay->catalog, INFO_THRESHOLD));
+        for (guint i = 0; i < replay->totals->len; i++) {
+            const struct total *total = replay->totals->pdata[i];
+            if (comparison->layers & 1U << total->layer)
+                add_total(comparison->totals, side, total);
+        }
     }
-
-    compare_totals_of_sides(comparison);
+    g_array_sort(comparison->totals, compare_totals);
     if (!compare_launches(comparison, error))
         return false;
     compare_stacks(comparison);

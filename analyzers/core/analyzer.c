@@ -29,9 +29,19 @@ struct finding analysis_finding(struct analysis *analysis, enum finding_kind kin
     struct finding finding = {kind, .ledger = ledger, .stack = stack, .bytes = bytes};
     if (ledger) {
         call_stacks_print_in(analysis->stacks, ledger->layer, stack, &finding.place);
+        finding.place.function = analysis_printf(analysis, "%s", finding.place.function);
         finding.brief = describe_place(analysis, ledger, stack, NULL);
     }
     return finding;
+}
+
+const struct ledger *next_ledger(const struct replay *replay, uint32_t image, enum layer layer,
+                                 const struct ledger *ledger)
+{
+    ledger = ledger ? ledger->next_of_image : replay_first_ledger(replay, image);
+    while (ledger && ledger->layer != layer)
+        ledger = ledger->next_of_image;
+    return ledger;
 }
 
 void analysis_put_process(const struct analysis *analysis, struct table *table, uint32_t image)

@@ -109,6 +109,10 @@ struct finding analysis_finding(struct analysis *analysis, enum finding_kind kin
 #define analysis_add_remark(analysis, ...) \
     findings_add_text((analysis)->findings, FINDING_OTHER, TOPIC_ANALYSIS, __VA_ARGS__)
 
+/* The image's ledger of that layer after `ledger`, or the first if that is NULL; else NULL. */
+const struct ledger *next_ledger(const struct replay *replay, uint32_t image, enum layer layer,
+                                 const struct ledger *ledger);
+
 /* The cells PROCESS and PID. */
 void analysis_put_process(const struct analysis *analysis, struct table *table, uint32_t image);
 #define LEDGER_COLUMNS "PROCESS", "PID", "LAYER", "DEVICE"

@@ -121,6 +121,7 @@ struct analysis *analysis_start(struct replay *replay, const struct analysis_opt
 
 void analysis_free(struct analysis *analysis)
 {
+    g_clear_pointer(&analysis->stacks, call_stacks_free);
     g_array_unref(analysis->findings);
     g_ptr_array_unref(analysis->tables);
     g_array_unref(analysis->analyzers);
@@ -164,8 +165,7 @@ void analysis_finish(struct analysis *analysis)
     const struct replay *replay = analysis->replay;
     const struct ledger *main_ledger = replay_main_ledger(replay);
     uint64_t threshold = catalog_info_number(&replay->catalog, INFO_THRESHOLD);
-    analysis->stacks = analysis_keep(analysis, call_stacks_new(replay, options->skipped_frames),
-                                     (GDestroyNotify)call_stacks_free);
+    analysis->stacks = call_stacks_new(replay, options->skipped_frames);
     analysis->suppressions =
         analysis_keep(analysis, judge_sites(replay, options->suppressions), g_free);
     analysis->main_layer =
@@ -178,12 +178,16 @@ void analysis_finish(struct analysis *analysis)
 
 void analysis_tabulate(struct analysis *analysis)
 {
-    for (guint i = 0, section = 0; i < analysis->analyzers->len; i++) {
+    for (guint i = 0, next = 0; i < analysis->analyzers->len; i++) {
         const struct running *running = running_at(analysis, i);
-        while (section < running->sections_end)
-            stack_section_tabulate(analysis, analysis->all_sections->pdata[section++]);
+        while (next < running->sections_end) {
+            struct stack_section *section = analysis->all_sections->pdata[next++];
+            stack_section_tabulate(analysis, section);
+            g_free(g_array_steal(section->rows, NULL));
+        }
         if (running->has_result && running->analyzer->tabulate)
             running->analyzer->tabulate(running->state, analysis);
     }
     findings_tabulate(analysis->findings, &analysis->replay->catalog, analysis->tables);
+    g_clear_pointer(&analysis->stacks, call_stacks_free);
 }

@@ -12,5 +12,8 @@ DEFINE_OWNED(analysis, analysis_free)
 
 /* After the last record, and only once: fills in the results and the findings. */
 void analysis_finish(struct analysis *analysis);
-/* After that, and only once: fills in `tables`, in the order of the report. */
+/*
+ * After that, and only once: fills in `tables`, in the order of the report. To save memory, it
+ * frees `stacks` and empties the rows of the stack sections.
+ */
 void analysis_tabulate(struct analysis *analysis);

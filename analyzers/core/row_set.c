@@ -43,7 +43,7 @@ void row_set_free(void *pointer)
 
 void *row_set_find(struct row_set *set, const void *row)
 {
-    memcpy(set->wanted->row, row, set->row_size);
+    memcpy(set->wanted->row, row, set->wanted->key_size);
     struct row_entry *entry = g_hash_table_lookup(set->index, set->wanted);
     return entry ? entry->row : NULL;
 }
@@ -54,6 +54,7 @@ void *row_set_get(struct row_set *set, const void *row)
     if (found)
         return found;
     struct row_entry *entry = g_memdup2(set->wanted, sizeof *entry + set->row_size);
+    memcpy(entry->row, row, set->row_size);
     g_hash_table_add(set->index, entry);
     g_ptr_array_add(set->rows, entry->row);
     return entry->row;

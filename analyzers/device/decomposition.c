@@ -43,6 +43,7 @@ struct period {
 
 struct account {
     GArray *owners, *steps;
+    struct period run; /* once the replay is over */
     struct address_map *blocks;
     uint64_t managed_bytes;
     bool has_labels;
@@ -63,6 +64,7 @@ static void clear_account(void *pointer)
     struct account *account = pointer;
     g_clear_pointer(&account->owners, g_array_unref);
     g_clear_pointer(&account->steps, g_array_unref);
+    g_clear_pointer(&account->run.shares, g_array_unref);
     g_clear_pointer(&account->blocks, address_map_free);
 }
 
@@ -351,10 +353,9 @@ static void put_rows(const struct analysis *analysis, struct table *table,
 static void add_finding(struct analysis *analysis, const struct ledger *ledger,
                         const struct account *account)
 {
-    struct period run = whole_run(account);
-    g_autoptr(GArray) shares = sorted_shares(analysis->replay, &run);
+    g_autoptr(GArray) shares = sorted_shares(analysis->replay, &account->run);
     g_autoptr(GString) parts = g_string_new(NULL);
-    uint64_t rest = run.peak_bytes;
+    uint64_t rest = account->run.peak_bytes;
     for (guint i = 0; i < MIN(shares->len, MAX_OWNERS_IN_FINDING); i++) {
         const struct share *share = &g_array_index(shares, struct share, i);
         if (!share->at_peak || share->owner == OVERHEAD)
@@ -366,12 +367,11 @@ static void add_finding(struct analysis *analysis, const struct ledger *ledger,
     if (rest)
         g_string_append_printf(parts, ", %s others", SIZE_TEXT(rest));
     analysis_add_remark(analysis, "Owners at the %s peak of %s on %s%s.%s",
-                        layer_name(ledger->layer), SIZE_TEXT(run.peak_bytes), ledger->device,
-                        parts->str,
+                        layer_name(ledger->layer), SIZE_TEXT(account->run.peak_bytes),
+                        ledger->device, parts->str,
                         replay_saw_every_block(analysis->replay)
                             ? ""
                             : " What was allocated outside the recorded time is missing.");
-    clear_period(&run);
 }
 
 static void finish(void *state, struct analysis *analysis)
@@ -385,6 +385,7 @@ static void finish(void *state, struct analysis *analysis)
         if (!account)
             continue;
         end_step(replay, ledger, account);
+        account->run = whole_run(account);
         if (!notable ||
             (COMPARE(account->has_labels, notable_has_labels)
                  ?: COMPARE(ledger->figures.peak_bytes, notable->figures.peak_bytes)) > 0) {
@@ -406,9 +407,7 @@ static void tabulate(void *state, struct analysis *analysis)
         const struct account *account = find_account(state, id);
         if (!account)
             continue;
-        struct period run = whole_run(account);
-        put_rows(analysis, table, ledger, account, &run);
-        clear_period(&run);
+        put_rows(analysis, table, ledger, account, &account->run);
         for (guint i = 0; i < account->steps->len && latest_step(account)->step > 1; i++)
             put_rows(analysis, table, ledger, account,
                      &g_array_index(account->steps, struct period, i));

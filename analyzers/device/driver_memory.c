@@ -41,16 +41,6 @@ static uint64_t *at_peak(struct tallies *state, const struct ledger *driver,
     return added ? memset(bytes, 0, sizeof *bytes) : bytes;
 }
 
-/* The image's ledger of that layer after `ledger`, or the first if that is NULL. */
-static const struct ledger *next_in(const struct replay *replay, uint32_t image, enum layer layer,
-                                    const struct ledger *ledger)
-{
-    ledger = ledger ? ledger->next_of_image : replay_first_ledger(replay, image);
-    while (ledger && ledger->layer != layer)
-        ledger = ledger->next_of_image;
-    return ledger;
-}
-
 static void change_api(struct tallies *state, const struct replay *replay,
                        const struct change *change)
 {
@@ -64,7 +54,7 @@ static void change_api(struct tallies *state, const struct replay *replay,
         return;
     /* A block is stamped when its call returns, which is after the ioctl that made the peak. */
     for (const struct ledger *driver = NULL;
-         (driver = next_in(replay, api->image, LAYER_DRIVER, driver));)
+         (driver = next_ledger(replay, api->image, LAYER_DRIVER, driver));)
         if (change->time - tally_of(state, driver)->peak_time <= duration + TIME_GRAIN)
             *at_peak(state, driver, api) += bytes;
 }
@@ -78,14 +68,15 @@ static void changed(void *state, const struct replay *replay, const struct chang
         return;
     tally_of(state, ledger)->peak_time = change->time;
     for (const struct ledger *api = NULL;
-         (api = next_in(replay, ledger->image, LAYER_DEVICE, api));)
+         (api = next_ledger(replay, ledger->image, LAYER_DEVICE, api));)
         *at_peak(state, ledger, api) = tally_of(state, api)->bytes;
 }
 
 static const struct ledger *namesake(const struct replay *replay, const struct ledger *ledger)
 {
     enum layer layer = ledger->layer == LAYER_DRIVER ? LAYER_DEVICE : LAYER_DRIVER;
-    for (const struct ledger *other = NULL; (other = next_in(replay, ledger->image, layer, other));)
+    for (const struct ledger *other = NULL;
+         (other = next_ledger(replay, ledger->image, layer, other));)
         if (other->device == ledger->device)
             return other;
     return NULL;
@@ -96,7 +87,8 @@ static unsigned count_unpaired(const struct replay *replay, uint32_t image, enum
                                const struct ledger **one)
 {
     unsigned count = 0;
-    for (const struct ledger *ledger = NULL; (ledger = next_in(replay, image, layer, ledger));) {
+    for (const struct ledger *ledger = NULL;
+         (ledger = next_ledger(replay, image, layer, ledger));) {
         if (ledger->figures.allocated.count && strcmp(ledger->device, HOST_DEVICE) != 0 &&
             !namesake(replay, ledger)) {
             *one = ledger;

@@ -43,10 +43,8 @@ static void step_ended(void *state, const struct replay *replay, uint32_t image,
 {
     struct fluctuation *fluctuation = state;
     bool *warmed_up = SLOT(fluctuation->warmed_up, bool, image);
-    for (const struct ledger *ledger = replay_first_ledger(replay, image); ledger;
-         ledger = ledger->next_of_image) {
-        if (ledger->layer != LAYER_POOL)
-            continue;
+    for (const struct ledger *ledger = NULL;
+         (ledger = next_ledger(replay, image, LAYER_POOL, ledger));) {
         struct pool *pool = SLOT(fluctuation->pools, struct pool, ledger->id);
         pool->now.step = step;
         if (*warmed_up && pool->now.most) {

@@ -41,7 +41,7 @@ static bool goes_before(const struct stack_row *a, const struct stack_row *b)
 }
 
 /* Up to `max` rows in `layers`, with no places yet. `wanted` may be NULL. */
-static struct pick pick_rows(const struct analysis *analysis, enum section_id id, unsigned layers,
+static struct pick pick_rows(struct analysis *analysis, enum section_id id, unsigned layers,
                              unsigned max, row_filter *wanted)
 {
     const struct stack_section *section = analysis->sections[id];
@@ -61,6 +61,9 @@ static struct pick pick_rows(const struct analysis *analysis, enum section_id id
         if (place < max)
             pick.rows[place] = row;
     }
+    /* The summary outlasts the section's rows. */
+    for (unsigned i = 0; i < pick.count; i++)
+        pick.rows[i] = ANALYSIS_COPY(analysis, *pick.rows[i]);
     return pick;
 }
 

@@ -8,22 +8,15 @@
 #define add_fact(analysis, topic, ...) \
     findings_add_text((analysis)->findings, FINDING_RESIDENT, topic, __VA_ARGS__)
 
-static uint64_t peak_requested(const struct analysis *analysis, uint32_t image)
-{
-    for (const struct ledger *ledger = replay_first_ledger(analysis->replay, image); ledger;
-         ledger = ledger->next_of_image)
-        if (ledger->layer == analysis->main_layer)
-            return ledger->figures.peak_bytes;
-    return 0;
-}
-
 static void judge_peak(struct analysis *analysis, const struct process_memory *memory)
 {
     uint32_t emptiest = 0;
     uint64_t most_rss = process_peak(memory, memory->largest)->rss, most_untouched = 0;
     for (guint image = 1; image < memory->histories->len; image++) {
         const struct process_memory_record *peak = process_peak(memory, image);
-        uint64_t requested = peak_requested(analysis, image);
+        const struct ledger *ledger =
+            next_ledger(analysis->replay, image, analysis->main_layer, NULL);
+        uint64_t requested = ledger ? ledger->figures.peak_bytes : 0;
         if (peak->rss && requested / 2 > peak->rss + peak->swap &&
             requested - peak->rss > most_untouched) {
             most_untouched = requested - peak->rss;

@@ -19,12 +19,17 @@ struct growth {
     GArray *footprints; /* by image */
 };
 
+static void free_growth(void *growth)
+{
+    g_clear_pointer(&((struct growth *)growth)->tracker, trend_tracker_free);
+    g_free(growth);
+}
+
 static void *start(struct analysis *analysis)
 {
-    return ANALYSIS_COPY(analysis,
-                         (struct growth){analysis_keep(analysis, trend_tracker_new(),
-                                                       (GDestroyNotify)trend_tracker_free),
-                                         analysis_slots(analysis, sizeof(struct footprint), NULL)});
+    struct growth growth = {trend_tracker_new(),
+                            analysis_slots(analysis, sizeof(struct footprint), NULL)};
+    return analysis_keep(analysis, g_memdup2(&growth, sizeof growth), free_growth);
 }
 
 static void changed(void *state, const struct replay *replay, const struct change *change)
@@ -114,6 +119,8 @@ static void finish(void *state, struct analysis *analysis)
         if (holding[leader])
             judge_row(growth, analysis, section, chains[leader], next_alike);
     stack_section_rank(analysis, section);
+    /* The page, which comes later, can use that memory. */
+    g_clear_pointer(&growth->tracker, trend_tracker_free);
 }
 
 const struct analyzer growth_analyzer = {

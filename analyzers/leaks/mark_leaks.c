@@ -21,13 +21,6 @@ struct mark_leaks {
     const char *other_text; /* of a mark that did not match; the most alike */
 };
 
-/* The blocks of one printed stack. */
-struct leak {
-    struct amount amount;
-    const struct followed_block *first;
-    bool estimated;
-};
-
 static void clear_process(void *process)
 {
     g_clear_pointer(&((struct process *)process)->blocks, address_map_free);
@@ -87,8 +80,9 @@ static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,
         followed_blocks_remove(process->blocks, change);
 }
 
+/* A row's `details` are its first block. */
 static void gather(struct analysis *analysis, const struct address_map *blocks,
-                   struct leak *by_leader)
+                   struct stack_row *by_leader)
 {
     size_t position = 0;
     uint64_t serial;
@@ -96,11 +90,14 @@ static void gather(struct analysis *analysis, const struct address_map *blocks,
          (block = address_map_next(blocks, &position, &serial));) {
         if (!site_may_leak(analysis, block->site) || analysis->suppressions[block->site])
             continue;
-        struct leak *leak = &by_leader[call_stacks_leader(analysis->stacks, block->site)];
-        amount_add(&leak->amount, (struct amount){block->count, block->bytes});
-        leak->estimated |= site_is_sampled(replay_site(analysis->replay, block->site));
-        if (!leak->first || serial < leak->first->serial)
-            leak->first = block;
+        uint32_t leader = call_stacks_leader(analysis->stacks, block->site);
+        struct stack_row *row = &by_leader[leader];
+        const struct followed_block *first = row->details;
+        row->site = leader;
+        amount_add(&row->amount, (struct amount){block->count, block->bytes});
+        row->is_estimated |= site_is_sampled(replay_site(analysis->replay, block->site));
+        if (!first || serial < first->serial)
+            row->details = block;
     }
 }
 
@@ -111,29 +108,20 @@ static void put_further(G_GNUC_UNUSED const struct analysis *analysis, struct ta
     table_put_hex(table, true, ((const struct followed_block *)row->details)->address);
 }
 
-static void report_worst(struct analysis *analysis, const struct leak *by_leader)
+/* `worst` is blank if there is none. */
+static void report_worst(struct analysis *analysis, const struct stack_row *worst)
 {
-    const struct replay *replay = analysis->replay;
-    const struct leak *best = NULL;
-    const struct ledger *best_ledger = NULL;
-    for (uint32_t site = 1; site < replay->sites->len; site++) {
-        const struct ledger *ledger = replay_ledger(replay, replay_site(replay, site)->ledger);
-        if (by_leader[site].first && leak_outranks(ledger, by_leader[site].amount.bytes,
-                                                   best_ledger, best ? best->amount.bytes : 0)) {
-            best = &by_leader[site];
-            best_ledger = ledger;
-        }
-    }
+    const struct followed_block *first = worst->details;
     uint64_t a = analysis->options->start_index;
     g_autofree char *when = g_strdup_printf("allocated between marks %" PRIu64 " and %" PRIu64
                                             " was still live at mark %" PRIu64,
                                             a, a + 1, a + 2);
-    if (best)
-        analysis_add_finding(analysis, FINDING_LEAK, best_ledger,
-                             replay_site(replay, best->first->site)->stack, best->amount.bytes,
+    if (first)
+        analysis_add_finding(analysis, FINDING_LEAK, worst->ledger,
+                             replay_site(analysis->replay, first->site)->stack, worst->amount.bytes,
                              "Mark leak: %s%s of %s memory %s. " ALLOCATED_NOT_KEPT ":",
-                             best->estimated ? "about " : "", SIZE_TEXT(best->amount.bytes),
-                             layer_name(best_ledger->layer), when);
+                             worst->is_estimated ? "about " : "", SIZE_TEXT(worst->amount.bytes),
+                             layer_name(worst->ledger->layer), when);
     else
         analysis_add_remark(analysis,
                             "No mark leak: no recorded block %s. Could have been missed: heap "
@@ -172,7 +160,7 @@ static void finish(void *state, struct analysis *analysis)
         report_lacking_marks(leaks, analysis);
         return;
     }
-    g_autofree struct leak *by_leader = g_new0(struct leak, replay->sites->len);
+    g_autofree struct stack_row *by_leader = g_new0(struct stack_row, replay->sites->len);
     for (guint image = 1; image < leaks->processes->len; image++) {
         const struct process *process = SLOT(leaks->processes, struct process, image);
         if (marks_passed(leaks, process->matches) >= MARKS_NEEDED)
@@ -182,17 +170,16 @@ static void finish(void *state, struct analysis *analysis)
         analysis,
         (struct stack_section){
             SECTION_OTHER, "MARK LEAKS", {"ESTIMATED", "ADDRESS"}, .put_further = put_further});
+    struct stack_row worst = {0};
     for (uint32_t site = 1; site < replay->sites->len; site++) {
-        const struct leak *leak = &by_leader[site];
-        if (leak->first)
-            stack_section_offer(analysis, section,
-                                (struct stack_row){.site = site,
-                                                   .is_estimated = leak->estimated,
-                                                   .amount = leak->amount,
-                                                   .details = leak->first});
+        if (!by_leader[site].site)
+            continue;
+        struct stack_row row = stack_section_offer(analysis, section, by_leader[site]);
+        if (leak_outranks(row.ledger, row.amount.bytes, worst.ledger, worst.amount.bytes))
+            worst = row;
     }
     stack_section_rank(analysis, section);
-    report_worst(analysis, by_leader);
+    report_worst(analysis, &worst);
 }
 
 const struct analyzer mark_leaks_analyzer = {.after_marks = true,

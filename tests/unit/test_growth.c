@@ -1,7 +1,6 @@
 /* GROWTH on made-up servers, seen from an attach. */
 #include <string.h>
 
-#include "analyzers/core/stack_section.h"
 #include "analyzers/leaks/growth.h"
 #include "base/units.h"
 #include "tests/unit/made_up_session.h"
@@ -202,7 +201,7 @@ START_TEST(buffers_that_are_reallocated_ever_larger_are_growing)
     }
     expect_row(&server, 0, "leak", "growing");
     expect_leak_rate(&server, 100 * (double)buffers, 0.02);
-    ck_assert_uint_eq(STACK_ROW(server.session->analysis->sections[SECTION_GROWTH], 0)->rank,
+    ck_assert_uint_eq(table_number(made_up_table(server.session, "GROWTH"), 0, "rank"),
                       GROWTH_LIKE_A_LEAK);
 }
 END_TEST

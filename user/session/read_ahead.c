@@ -20,7 +20,8 @@ static void fill(struct record_batch *batch, struct session_reader *reader)
         struct record *records = batch->records + batch->count;
         read = session_reader_read(reader, records, BATCH_RECORDS - batch->count);
         for (size_t i = 0; i < read; i++)
-            record_copy_texts(batch->texts, &records[i]);
+            if (records[i].kind != RECORD_ALLOCATION && records[i].kind != RECORD_RELEASE)
+                record_copy_texts(batch->texts, &records[i]);
     }
     batch->progress = session_reader_progress(reader);
 }

@@ -31,8 +31,8 @@ static gboolean equal(const void *left, const void *right)
 
 static void *start(struct analysis *analysis)
 {
-    return analysis_keep(analysis, g_hash_table_new_full(hash, equal, g_free, NULL),
-                         (GDestroyNotify)g_hash_table_unref);
+    return ANALYSIS_KEEP(analysis, g_hash_table_new_full(hash, equal, g_free, NULL),
+                         g_hash_table_unref);
 }
 
 static void add_figures(struct row *sum, const struct row *part)

@@ -30,7 +30,7 @@ static void *start(struct analysis *analysis)
 {
     return ANALYSIS_COPY(
         analysis,
-        (struct watches){analysis_keep(analysis, ROW_SET_NEW(struct watch_event), row_set_free),
+        (struct watches){ANALYSIS_KEEP(analysis, ROW_SET_NEW(struct watch_event), row_set_free),
                          analysis_map(analysis, sizeof(uint64_t))});
 }
 

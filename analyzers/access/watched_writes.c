@@ -34,7 +34,7 @@ static void *start(struct analysis *analysis)
 {
     return ANALYSIS_COPY(
         analysis,
-        (struct writers){.set = analysis_keep(analysis, ROW_SET_NEW(struct writer), row_set_free)});
+        (struct writers){.set = ANALYSIS_KEEP(analysis, ROW_SET_NEW(struct writer), row_set_free)});
 }
 
 static void note_write(void *pointer, G_GNUC_UNUSED const struct replay *replay,

@@ -15,12 +15,12 @@ GArray *analysis_slots(struct analysis *analysis, size_t size, GDestroyNotify cl
 {
     GArray *slots = g_array_new(FALSE, TRUE, size);
     g_array_set_clear_func(slots, clear);
-    return analysis_keep(analysis, slots, (GDestroyNotify)g_array_unref);
+    return ANALYSIS_KEEP(analysis, slots, g_array_unref);
 }
 
 struct address_map *analysis_map(struct analysis *analysis, size_t value_size)
 {
-    return analysis_keep(analysis, address_map_new(value_size), (GDestroyNotify)address_map_free);
+    return ANALYSIS_KEEP(analysis, address_map_new(value_size), address_map_free);
 }
 
 struct finding analysis_finding(struct analysis *analysis, enum finding_kind kind,

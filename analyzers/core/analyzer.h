@@ -71,7 +71,7 @@ struct analyzer {
     bool for_page;           /* it runs only where a page is written */
     bool after_marks; /* it is told of no change before the first mark: most programs make none */
     unsigned layers;  /* 1 << layer for those whose changes it is told of; 0 for all */
-    /* Returns its state, which analysis_keep() releases. */
+    /* Returns its state, which it leaves to ANALYSIS_KEEP or the like to release. */
     void *(*start)(struct analysis *analysis);
     void (*changed)(void *state, const struct replay *replay, const struct change *change);
     void (*record)(void *state, const struct replay *replay, const struct record *record);
@@ -87,12 +87,15 @@ struct analyzer {
     void (*tabulate)(void *state, struct analysis *analysis);
 };
 
-/* Returns `object`, which is released with the analysis. So is what the next four return. */
+/* Returns `object`, which is released with the analysis, as is all that this group returns. */
+#define ANALYSIS_KEEP(analysis, object, release) \
+    analysis_keep(analysis, object, (GDestroyNotify)(release))
 void *analysis_keep(struct analysis *analysis, void *object, GDestroyNotify release);
 /* A copy of a compound literal. */
 #define ANALYSIS_COPY(analysis, ...) \
     analysis_keep(analysis, g_memdup2(&(__VA_ARGS__), sizeof(__VA_ARGS__)), g_free)
-/* As SLOTS_NEW. `clear` is called for each element, or is NULL. */
+/* As SLOTS_NEW. The function also takes what clears an element. */
+#define ANALYSIS_SLOTS(analysis, type) analysis_slots(analysis, sizeof(type), NULL)
 GArray *analysis_slots(struct analysis *analysis, size_t size, GDestroyNotify clear);
 struct address_map *analysis_map(struct analysis *analysis, size_t value_size);
 #define analysis_printf(analysis, ...) \

@@ -38,7 +38,7 @@ const char *describe_session(struct analysis *analysis)
         g_string_append_printf(title, "; showing %.2f s to %.2f s",
                                (double)replay->window.from / NS_PER_SECOND,
                                (double)replay_end(replay) / NS_PER_SECOND);
-    return analysis_keep(analysis, g_string_free(title, FALSE), g_free);
+    return ANALYSIS_KEEP(analysis, g_string_free(title, FALSE), g_free);
 }
 
 static bool has_devices(const struct replay *replay, enum layer layer)
@@ -139,7 +139,7 @@ const char *describe_stack(struct analysis *analysis, const struct ledger *ledge
         g_string_append_printf(text, " via %s", via);
     if (strcmp(printed.function, "main") != 0)
         append_callers(analysis, text, ledger->layer, stack);
-    return analysis_keep(analysis, g_string_free(text, FALSE), g_free);
+    return ANALYSIS_KEEP(analysis, g_string_free(text, FALSE), g_free);
 }
 
 const char *describe_place(struct analysis *analysis, const struct ledger *ledger, uint32_t stack,

@@ -167,7 +167,7 @@ void analysis_finish(struct analysis *analysis)
     uint64_t threshold = catalog_info_number(&replay->catalog, INFO_THRESHOLD);
     analysis->stacks = call_stacks_new(replay, options->skipped_frames);
     analysis->suppressions =
-        analysis_keep(analysis, judge_sites(replay, options->suppressions), g_free);
+        ANALYSIS_KEEP(analysis, judge_sites(replay, options->suppressions), g_free);
     analysis->main_layer =
         main_ledger && !ledger_is_idle(main_ledger) ? main_ledger->layer : LAYER_HEAP;
     analysis->is_attached = catalog_info(&replay->catalog, INFO_ATTACHED_PID);

@@ -7,9 +7,9 @@
 
 struct stack_section *stack_section_add(struct analysis *analysis, struct stack_section section)
 {
-    section.rows = analysis_slots(analysis, sizeof(struct stack_row), NULL);
+    section.rows = ANALYSIS_SLOTS(analysis, struct stack_row);
     section.totals =
-        analysis_keep(analysis, g_new0(struct amount, analysis->replay->ledgers->len), g_free);
+        ANALYSIS_KEEP(analysis, g_new0(struct amount, analysis->replay->ledgers->len), g_free);
     struct stack_section *added = ANALYSIS_COPY(analysis, section);
     g_ptr_array_add(analysis->all_sections, added);
     analysis->sections[section.id] = added;

@@ -73,7 +73,7 @@ static void *start(struct analysis *analysis)
     return ANALYSIS_COPY(
         analysis,
         (struct decomposition){analysis_slots(analysis, sizeof(struct account), clear_account),
-                               analysis_slots(analysis, sizeof(uint32_t), NULL)});
+                               ANALYSIS_SLOTS(analysis, uint32_t)});
 }
 
 /* NULL if no block of the ledger has been seen. */

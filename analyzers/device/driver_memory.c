@@ -22,9 +22,8 @@ struct tallies {
 
 static void *start(struct analysis *analysis)
 {
-    return ANALYSIS_COPY(analysis,
-                         (struct tallies){analysis_slots(analysis, sizeof(struct tally), NULL),
-                                          analysis_map(analysis, sizeof(uint64_t))});
+    return ANALYSIS_COPY(analysis, (struct tallies){ANALYSIS_SLOTS(analysis, struct tally),
+                                                    analysis_map(analysis, sizeof(uint64_t))});
 }
 
 static struct tally *tally_of(struct tallies *state, const struct ledger *ledger)

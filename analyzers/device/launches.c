@@ -19,7 +19,7 @@ struct launches {
 
 static void *start(struct analysis *analysis)
 {
-    return analysis_keep(analysis, ROW_SET_NEW(struct launches), row_set_free);
+    return ANALYSIS_KEEP(analysis, ROW_SET_NEW(struct launches), row_set_free);
 }
 
 static void count(void *all, G_GNUC_UNUSED const struct replay *replay, const struct record *record)

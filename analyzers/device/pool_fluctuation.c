@@ -27,7 +27,7 @@ static void *start(struct analysis *analysis)
 {
     return ANALYSIS_COPY(
         analysis, (struct fluctuation){analysis_slots(analysis, sizeof(struct pool), clear_pool),
-                                       analysis_slots(analysis, sizeof(bool), NULL)});
+                                       ANALYSIS_SLOTS(analysis, bool)});
 }
 
 static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,

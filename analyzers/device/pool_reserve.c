@@ -7,7 +7,7 @@ struct pool {
 
 static void *start(struct analysis *analysis)
 {
-    return analysis_slots(analysis, sizeof(struct pool), NULL);
+    return ANALYSIS_SLOTS(analysis, struct pool);
 }
 
 static struct pool *update(void *state, const struct ledger *ledger)

@@ -82,10 +82,10 @@ void *waste_start(struct analysis *analysis)
 {
     struct waste waste = {
         analysis->options->idle_threshold,
-        analysis_slots(analysis, sizeof(struct site_waste), NULL),
+        ANALYSIS_SLOTS(analysis, struct site_waste),
         analysis_slots(analysis, sizeof(struct ledger_waste), clear_ledger),
-        analysis_slots(analysis, sizeof(struct followed_image), NULL),
-        analysis_keep(analysis, address_map_new(sizeof(struct followed_thread)), free_threads),
+        ANALYSIS_SLOTS(analysis, struct followed_image),
+        ANALYSIS_KEEP(analysis, address_map_new(sizeof(struct followed_thread)), free_threads),
         0};
     return ANALYSIS_COPY(analysis, waste);
 }

@@ -27,9 +27,8 @@ static void free_growth(void *growth)
 
 static void *start(struct analysis *analysis)
 {
-    struct growth growth = {trend_tracker_new(),
-                            analysis_slots(analysis, sizeof(struct footprint), NULL)};
-    return analysis_keep(analysis, g_memdup2(&growth, sizeof growth), free_growth);
+    struct growth growth = {trend_tracker_new(), ANALYSIS_SLOTS(analysis, struct footprint)};
+    return ANALYSIS_KEEP(analysis, g_memdup2(&growth, sizeof growth), free_growth);
 }
 
 static void changed(void *state, const struct replay *replay, const struct change *change)

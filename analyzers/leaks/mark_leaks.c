@@ -116,7 +116,7 @@ static void report_worst(struct analysis *analysis, const struct stack_row *wors
     g_autofree char *when = g_strdup_printf("allocated between marks %" PRIu64 " and %" PRIu64
                                             " was still live at mark %" PRIu64,
                                             a, a + 1, a + 2);
-    if (first)
+    if (first && worst->ledger)
         analysis_add_finding(analysis, FINDING_LEAK, worst->ledger,
                              replay_site(analysis->replay, first->site)->stack, worst->amount.bytes,
                              "Mark leak: %s%s of %s memory %s. " ALLOCATED_NOT_KEPT ":",

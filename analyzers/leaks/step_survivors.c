@@ -37,11 +37,10 @@ void *step_survivors_start(struct analysis *analysis)
 {
     return ANALYSIS_COPY(
         analysis,
-        (struct step_survivors){analysis_slots(analysis, sizeof(struct process), clear_process),
-                                analysis_slots(analysis, sizeof(struct track), clear_track),
-                                analysis_keep(analysis, g_hash_table_new(NULL, NULL),
-                                              (GDestroyNotify)g_hash_table_unref),
-                                0});
+        (struct step_survivors){
+            analysis_slots(analysis, sizeof(struct process), clear_process),
+            analysis_slots(analysis, sizeof(struct track), clear_track),
+            ANALYSIS_KEEP(analysis, g_hash_table_new(NULL, NULL), g_hash_table_unref), 0});
 }
 
 static struct survivors *survivors_of(struct track *track)

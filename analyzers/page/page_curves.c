@@ -97,7 +97,7 @@ static void tabulate(void *state, struct analysis *analysis)
     struct table *curves = tables_add(analysis->tables, "curves", "ledger", "time", "least", "most",
                                       "last", "estimated");
     g_autofree uint32_t *ranks = rank_ledgers(replay);
-    analysis->on_page = analysis_keep(analysis, g_new0(bool, replay->ledgers->len), g_free);
+    analysis->on_page = ANALYSIS_KEEP(analysis, g_new0(bool, replay->ledgers->len), g_free);
     for (guint id = 1; id < replay->ledgers->len; id++) {
         if (ranks[id] >= PAGE_MAX_LEDGERS) {
             ledgers->omitted++;

@@ -107,7 +107,7 @@ static void tabulate(void *state, struct analysis *analysis)
         table_put_number(table, node->group);
         tree_node_put(node, table, FIGURE_HIGHEST);
     }
-    analysis->nodes = analysis_keep(analysis, g_new0(uint32_t, replay->sites->len), g_free);
+    analysis->nodes = ANALYSIS_KEEP(analysis, g_new0(uint32_t, replay->sites->len), g_free);
     for (guint id = 1; id < replay->sites->len; id++)
         analysis->nodes[id] = nodes[id] ? nodes[id]->heir->id : 0;
     page_history_add_table(state, analysis);

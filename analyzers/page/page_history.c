@@ -27,12 +27,11 @@ struct history {
 
 void *page_history_start(struct analysis *analysis)
 {
-    return ANALYSIS_COPY(
-        analysis,
-        (struct history){PAGE_FIRST_WIDTH,
-                         .pending = analysis_slots(analysis, sizeof(struct pending), NULL),
-                         .listed = analysis_slots(analysis, sizeof(uint32_t), NULL),
-                         .log = analysis_slots(analysis, sizeof(struct entry), NULL)});
+    return ANALYSIS_COPY(analysis,
+                         (struct history){PAGE_FIRST_WIDTH,
+                                          .pending = ANALYSIS_SLOTS(analysis, struct pending),
+                                          .listed = ANALYSIS_SLOTS(analysis, uint32_t),
+                                          .log = ANALYSIS_SLOTS(analysis, struct entry)});
 }
 
 static inline void add_change(struct history *history, uint32_t owner, uint64_t change)

@@ -48,13 +48,12 @@ static gboolean equal(const void *left, const void *right)
 
 static void *start(struct analysis *analysis)
 {
-    struct marks marks = {.open = analysis_keep(analysis,
+    struct marks marks = {.open = ANALYSIS_KEEP(analysis,
                                                 g_hash_table_new_full(hash, equal, g_free, NULL),
-                                                (GDestroyNotify)g_hash_table_unref),
-                          .steps = analysis_slots(analysis, sizeof(struct mark_event), NULL)};
+                                                g_hash_table_unref),
+                          .steps = ANALYSIS_SLOTS(analysis, struct mark_event)};
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        marks.samples[kind] =
-            (struct sample){analysis_slots(analysis, sizeof(struct mark_event), NULL), 0, 1};
+        marks.samples[kind] = (struct sample){ANALYSIS_SLOTS(analysis, struct mark_event), 0, 1};
     return ANALYSIS_COPY(analysis, marks);
 }
 

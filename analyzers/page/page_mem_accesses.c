@@ -27,9 +27,8 @@ static void *start(struct analysis *analysis)
 {
     return ANALYSIS_COPY(
         analysis,
-        (struct mem_accesses){
-            analysis, analysis_map(analysis, sizeof(struct accessed_block)),
-            analysis_keep(analysis, g_rand_new_with_seed(1), (GDestroyNotify)g_rand_free)});
+        (struct mem_accesses){analysis, analysis_map(analysis, sizeof(struct accessed_block)),
+                              ANALYSIS_KEEP(analysis, g_rand_new_with_seed(1), g_rand_free)});
 }
 
 static struct accessed_block *follow(struct mem_accesses *state, const struct block *block)
@@ -39,9 +38,8 @@ static struct accessed_block *follow(struct mem_accesses *state, const struct bl
         return accessed;
     bool added;
     accessed = address_map_insert(state->blocks, block->serial, &added);
-    *accessed =
-        (struct accessed_block){block->size, 0, block->site,
-                                analysis_slots(state->analysis, sizeof(struct mem_access), NULL)};
+    *accessed = (struct accessed_block){block->size, 0, block->site,
+                                        ANALYSIS_SLOTS(state->analysis, struct mem_access)};
     return accessed;
 }
 

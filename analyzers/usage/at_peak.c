@@ -31,8 +31,8 @@ GArray *at_peak_start(struct replay *replay)
 
 static void *start(struct analysis *analysis)
 {
-    return analysis->peaks = analysis_keep(analysis, at_peak_start(analysis->replay),
-                                           (GDestroyNotify)g_array_unref);
+    return analysis->peaks =
+               ANALYSIS_KEEP(analysis, at_peak_start(analysis->replay), g_array_unref);
 }
 
 struct amount at_peak_amount(GArray *peaks, const struct replay *replay, uint32_t id)

@@ -46,9 +46,9 @@ static void *start(struct analysis *analysis)
 {
     return ANALYSIS_COPY(
         analysis,
-        (struct marks){analysis_keep(analysis, ROW_SET_NEW(struct row), row_set_free),
-                       analysis_keep(analysis, g_hash_table_new_full(hash, equal, g_free, NULL),
-                                     (GDestroyNotify)g_hash_table_unref)});
+        (struct marks){ANALYSIS_KEEP(analysis, ROW_SET_NEW(struct row), row_set_free),
+                       ANALYSIS_KEEP(analysis, g_hash_table_new_full(hash, equal, g_free, NULL),
+                                     g_hash_table_unref)});
 }
 
 static void count(void *state, G_GNUC_UNUSED const struct replay *replay,

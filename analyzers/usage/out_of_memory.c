@@ -143,7 +143,7 @@ static void finish(void *state, struct analysis *analysis)
         g_string_append_printf(text, " (%s failures)", COUNT_TEXT(ledger->figures.failures));
 
     struct last_failure last = {.headline =
-                                    analysis_keep(analysis, g_string_free(text, FALSE), g_free)};
+                                    ANALYSIS_KEEP(analysis, g_string_free(text, FALSE), g_free)};
     for (enum failure_role role = 0; role < ROLE_COUNT; role++) {
         const struct listed_block *block = failure->blocks[role];
         last.bytes[role] = block->size;

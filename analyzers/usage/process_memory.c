@@ -20,10 +20,10 @@ struct history {
 
 static void *start(struct analysis *analysis)
 {
-    return ANALYSIS_COPY(
-        analysis, (struct process_memory){analysis_slots(analysis, sizeof(struct history), NULL),
-                                          .tree = analysis_keep(analysis, tree_memory_new(),
-                                                                (GDestroyNotify)tree_memory_free)});
+    return ANALYSIS_COPY(analysis,
+                         (struct process_memory){
+                             ANALYSIS_SLOTS(analysis, struct history),
+                             .tree = ANALYSIS_KEEP(analysis, tree_memory_new(), tree_memory_free)});
 }
 
 static struct reading take_reading(const struct replay *replay, const struct record *record)

@@ -13,7 +13,7 @@ struct row {
 
 static void *start(struct analysis *analysis)
 {
-    return analysis_keep(analysis, ROW_SET_NEW(struct row), row_set_free);
+    return ANALYSIS_KEEP(analysis, ROW_SET_NEW(struct row), row_set_free);
 }
 
 static void count(void *rows, G_GNUC_UNUSED const struct replay *replay,

@@ -21,10 +21,9 @@ static void clear_rows(void *queue)
 
 static void *start(struct analysis *analysis)
 {
-    return ANALYSIS_COPY(analysis,
-                         (struct snapshots){analysis->options->cutoff,
-                                            analysis_slots(analysis, sizeof(uint64_t), NULL),
-                                            analysis_slots(analysis, sizeof(GQueue), clear_rows)});
+    return ANALYSIS_COPY(
+        analysis, (struct snapshots){analysis->options->cutoff, ANALYSIS_SLOTS(analysis, uint64_t),
+                                     analysis_slots(analysis, sizeof(GQueue), clear_rows)});
 }
 
 static void take(void *state, const struct replay *replay, const struct record *record)

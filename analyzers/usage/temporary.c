@@ -18,10 +18,9 @@ struct temporaries {
 
 static void *start(struct analysis *analysis)
 {
-    return ANALYSIS_COPY(
-        analysis,
-        (struct temporaries){analysis_map(analysis, sizeof(uint64_t)),
-                             .amounts = analysis_slots(analysis, sizeof(struct amount), NULL)});
+    return ANALYSIS_COPY(analysis,
+                         (struct temporaries){analysis_map(analysis, sizeof(uint64_t)),
+                                              .amounts = ANALYSIS_SLOTS(analysis, struct amount)});
 }
 
 static void switch_thread(struct temporaries *state, uint64_t thread)

@@ -7,7 +7,7 @@ static const struct series_limits LIMITS = {125 * NS_PER_US, 100};
 
 static void *start(struct analysis *analysis)
 {
-    return analysis_keep(analysis, series_slots_new(), (GDestroyNotify)g_array_unref);
+    return ANALYSIS_KEEP(analysis, series_slots_new(), g_array_unref);
 }
 
 /* Times count from the start of the report's own window. */

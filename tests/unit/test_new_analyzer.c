@@ -18,7 +18,7 @@
 
 static void *start(struct analysis *analysis)
 {
-    return analysis_slots(analysis, sizeof(struct amount), NULL);
+    return ANALYSIS_SLOTS(analysis, struct amount);
 }
 
 static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,

@@ -24,7 +24,7 @@ static void changed(void *held_since, G_GNUC_UNUSED const struct replay *replay,
 
 GArray *trace_leaks_start(struct trace *trace)
 {
-    GArray *held_since = analysis_slots(trace->analysis, sizeof(uint64_t), NULL);
+    GArray *held_since = ANALYSIS_SLOTS(trace->analysis, uint64_t);
     replay_observe(trace->analysis->replay,
                    (struct proc_poller){.changed = changed, .state = held_since});
     return held_since;

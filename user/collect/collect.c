@@ -215,20 +215,18 @@ static bool can_go_on(struct collection *collection)
                   SIZE_TEXT(collection->options->max_session_size));
     bool followed = collection->supervisor ? supervisor_thread_count(collection->supervisor)
                                            : tracer_tracees(collection->tracer)->len;
-    const struct live_consumer *live_consumer = collection->options->live_consumer;
+    const struct live_consumer *consumer = collection->options->live_consumer;
     return followed && !status.has_failed && !status.is_full && !collection->is_too_large &&
-           !collection->signals.stop_asked &&
-           (!live_consumer || live_consumer->wants_more(live_consumer->state));
+           !collection->signals.stop_asked && (!consumer || consumer->wants_more(consumer->state));
 }
 
 static void control(struct collection *collection)
 {
-    const struct debugger_ops *debugger_ops = collection->options->debugger_ops;
+    const struct debugger_ops *ops = collection->options->debugger_ops;
     bool is_interrupted = collection->signals.is_interrupted;
     collection->signals.is_interrupted = false;
-    if (debugger_ops)
-        debugger_ops->control(debugger_ops->state, collection->context.debug_control,
-                              is_interrupted);
+    if (ops)
+        ops->control(ops->state, collection->context.debug_control, is_interrupted);
 }
 
 static void record(struct collection *collection)
@@ -326,17 +324,17 @@ static bool run(struct collection *collection, struct collect_result *result, GE
         session_writer_discard(collection->writer);
         return false;
     }
-    const struct live_consumer *live_consumer = collection->options->live_consumer;
-    if (live_consumer)
-        live_consumer->begun(live_consumer->state);
+    const struct live_consumer *consumer = collection->options->live_consumer;
+    if (consumer)
+        consumer->begun(consumer->state);
     record(collection);
     result->session = g_strdup(session_writer_path(collection->writer));
     bool leaves_processes =
         !collection->options->inherit || collection->options->handshake ||
         (collection->supervisor && supervisor_thread_count(collection->supervisor));
     bool written = finish(collection, error);
-    if (live_consumer)
-        live_consumer->ended(live_consumer->state);
+    if (consumer)
+        consumer->ended(consumer->state);
     if (collection->program) {
         await_program(collection);
         result->status = collection->program->status;

@@ -50,8 +50,8 @@ static void publish_conditions(const struct debug_control *control, bool are_new
 void debug_control_tell_change(struct debug_control *control)
 {
     publish_conditions(control, false);
-    const struct debugger_ops *debugger_ops = control->context->options->debugger_ops;
-    debugger_ops->changed(debugger_ops->state, control);
+    const struct debugger_ops *ops = control->context->options->debugger_ops;
+    ops->changed(ops->state, control);
 }
 
 GArray *debug_control_processes(const struct debug_control *control)

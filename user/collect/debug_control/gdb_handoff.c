@@ -48,32 +48,32 @@ static bool examine(struct handed_thread *thread, GError **error)
 }
 
 /* A process that ends the stop when the pipe closes, as it does if memtrace is killed. */
-static bool start_guardian(struct gdb_handoff *gdb_handoff, GError **error)
+static bool start_guardian(struct gdb_handoff *handoff, GError **error)
 {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0 || (gdb_handoff->guardian = fork()) < 0)
+    if (pipe2(ends, O_CLOEXEC) != 0 || (handoff->guardian = fork()) < 0)
         return failure_errno(error, "cannot start a process");
-    if (!gdb_handoff->guardian) {
+    if (!handoff->guardian) {
         dup2(ends[0], STDIN_FILENO);
         close_range(STDOUT_FILENO, ~0U, 0);
         setpgid(0, 0);
-        _exit(read(STDIN_FILENO, &(char){0}, 1) == 0 ? kill(gdb_handoff->pid, SIGCONT) : 0);
+        _exit(read(STDIN_FILENO, &(char){0}, 1) == 0 ? kill(handoff->pid, SIGCONT) : 0);
     }
     close(ends[0]);
-    gdb_handoff->lifeline = ends[1];
+    handoff->lifeline = ends[1];
     return true;
 }
 
-static void gdb_handoff_free(struct gdb_handoff *gdb_handoff)
+static void gdb_handoff_free(struct gdb_handoff *handoff)
 {
-    if (gdb_handoff->guardian > 0) {
-        kill(gdb_handoff->guardian, SIGKILL);
-        waitpid(gdb_handoff->guardian, NULL, 0);
+    if (handoff->guardian > 0) {
+        kill(handoff->guardian, SIGKILL);
+        waitpid(handoff->guardian, NULL, 0);
     }
-    close_fd(&gdb_handoff->lifeline);
-    g_array_unref(gdb_handoff->threads);
-    g_array_unref(gdb_handoff->children);
-    g_free(gdb_handoff);
+    close_fd(&handoff->lifeline);
+    g_array_unref(handoff->threads);
+    g_array_unref(handoff->children);
+    g_free(handoff);
 }
 
 DEFINE_OWNED(gdb_handoff, gdb_handoff_free)
@@ -83,22 +83,22 @@ struct gdb_handoff *gdb_handoff_begin(pid_t pid, GError **error)
     g_autoptr(GArray) tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
     if (!hold_process(pid, tids, error))
         return NULL;
-    OWNED(gdb_handoff) *gdb_handoff = g_new(struct gdb_handoff, 1);
-    *gdb_handoff = (struct gdb_handoff){
+    OWNED(gdb_handoff) *handoff = g_new(struct gdb_handoff, 1);
+    *handoff = (struct gdb_handoff){
         pid, 0, -1, g_array_new(FALSE, FALSE, sizeof(struct handed_thread)), procfs_children(pid)};
     for (guint i = 0; i < tids->len; i++) {
         struct handed_thread thread = {.tid = g_array_index(tids, pid_t, i)};
         if (!examine(&thread, error))
             return NULL;
-        g_array_append_val(gdb_handoff->threads, thread);
+        g_array_append_val(handoff->threads, thread);
     }
-    if (!start_guardian(gdb_handoff, error))
+    if (!start_guardian(handoff, error))
         return NULL;
     uint64_t deadline = monotonic_ns() + RUN_TIMEOUT; /* a SIGCONT may cancel the stop */
     /* Once the first thread has begun the stop, the others join it as they are let go. */
     for (guint i = 0; i < tids->len; i++) {
         const struct handed_thread *thread =
-            &g_array_index(gdb_handoff->threads, struct handed_thread, i);
+            &g_array_index(handoff->threads, struct handed_thread, i);
         if (!thread->is_at_signal && !i)
             tgkill(pid, thread->tid, SIGSTOP);
         ptrace(PTRACE_DETACH, thread->tid, NULL, thread->is_at_signal && !i ? SIGSTOP : 0);
@@ -106,7 +106,7 @@ struct gdb_handoff *gdb_handoff_begin(pid_t pid, GError **error)
         while (procfs_stat(thread->tid, &stat) && stat.state == 'R' && monotonic_ns() < deadline)
             g_usleep(100);
     }
-    return g_steal_pointer(&gdb_handoff);
+    return g_steal_pointer(&handoff);
 }
 
 static bool has_pid(const GArray *pids, pid_t pid)
@@ -119,17 +119,17 @@ static bool has_pid(const GArray *pids, pid_t pid)
 
 bool gdb_handoff_end(struct gdb_handoff *ended, struct gdb_handoff_outcome *outcome, GError **error)
 {
-    OWNED(gdb_handoff) *gdb_handoff = ended;
+    OWNED(gdb_handoff) *handoff = ended;
     *outcome = (struct gdb_handoff_outcome){.has_run = true};
     g_autoptr(GArray) tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    if (!hold_process(gdb_handoff->pid, tids, error)) {
-        kill(gdb_handoff->pid, SIGCONT);
+    if (!hold_process(handoff->pid, tids, error)) {
+        kill(handoff->pid, SIGCONT);
         return false;
     }
     guint known = 0, unmoved = 0;
-    for (guint i = 0; i < gdb_handoff->threads->len; i++) {
+    for (guint i = 0; i < handoff->threads->len; i++) {
         const struct handed_thread *thread =
-            &g_array_index(gdb_handoff->threads, struct handed_thread, i);
+            &g_array_index(handoff->threads, struct handed_thread, i);
         struct thread_registers now;
         known += has_pid(tids, thread->tid);
         if (THREAD_GET_ALL(thread->tid, &now) != 0 || now.ip != thread->registers.ip ||
@@ -137,12 +137,12 @@ bool gdb_handoff_end(struct gdb_handoff *ended, struct gdb_handoff_outcome *outc
             continue;
         unmoved++;
         if (thread->signal)
-            tgkill(gdb_handoff->pid, thread->tid, thread->signal);
+            tgkill(handoff->pid, thread->tid, thread->signal);
     }
-    g_autoptr(GArray) children = procfs_children(gdb_handoff->pid);
+    g_autoptr(GArray) children = procfs_children(handoff->pid);
     outcome->has_grown = known < tids->len;
     for (guint i = 0; i < children->len; i++)
-        outcome->has_grown |= !has_pid(gdb_handoff->children, g_array_index(children, pid_t, i));
-    outcome->has_run = outcome->has_grown || unmoved < gdb_handoff->threads->len;
+        outcome->has_grown |= !has_pid(handoff->children, g_array_index(children, pid_t, i));
+    outcome->has_run = outcome->has_grown || unmoved < handoff->threads->len;
     return true;
 }

@@ -18,5 +18,5 @@ struct gdb_handoff_outcome {
 /* If memtrace dies during the handoff, the stop ends. */
 struct gdb_handoff *gdb_handoff_begin(pid_t pid, GError **error);
 /* Frees the handoff. On success the process is held, and needs a SIGCONT before it can go on. */
-bool gdb_handoff_end(struct gdb_handoff *gdb_handoff, struct gdb_handoff_outcome *outcome,
+bool gdb_handoff_end(struct gdb_handoff *handoff, struct gdb_handoff_outcome *outcome,
                      GError **error);

@@ -19,12 +19,12 @@ struct block_ledger {
     struct arenas *arenas; /* NULL until the program uses any */
 };
 
-struct block_ledger *block_ledger_new(struct record_sink *record_sink, uint32_t id,
+struct block_ledger *block_ledger_new(struct record_sink *sink, uint32_t id,
                                       const struct capture_settings *settings, uint32_t *filter)
 {
     struct block_ledger *ledger = g_new(struct block_ledger, 1);
     *ledger = (struct block_ledger){
-        .record_sink = record_sink,
+        .record_sink = sink,
         .id = id,
         .settings = settings,
         .live = address_set_new(),

@@ -7,7 +7,7 @@
 struct block_ledger;
 
 /* `filter` is the engine's, if the ledger's blocks are counted in it; otherwise NULL. */
-struct block_ledger *block_ledger_new(struct record_sink *record_sink, uint32_t id,
+struct block_ledger *block_ledger_new(struct record_sink *sink, uint32_t id,
                                       const struct capture_settings *settings, uint32_t *filter);
 void block_ledger_free(struct block_ledger *ledger);
 

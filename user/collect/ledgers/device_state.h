@@ -12,24 +12,23 @@
 #include "collect/options/options.h"
 #include "session/layers.h"
 
-struct device_state *device_state_new(struct record_sink *record_sink,
-                                      struct pause_state *pause_state, uint32_t image, pid_t pid,
+struct device_state *device_state_new(struct record_sink *sink, struct pause_state *state,
+                                      uint32_t image, pid_t pid,
                                       const struct collect_options *options);
 /* Runs the row's effect; a plain allocation or release needs none. */
-void device_state_enter(struct device_state *device_state, const struct call *call);
+void device_state_enter(struct device_state *state, const struct call *call);
 /* At the image's end: writes the tallies. */
-void device_state_close(struct device_state *device_state);
-void device_state_free(struct device_state *device_state);
+void device_state_close(struct device_state *state);
+void device_state_free(struct device_state *state);
 
-uint32_t device_state_image(const struct device_state *device_state);
-pid_t device_state_pid(const struct device_state *device_state);
+uint32_t device_state_image(const struct device_state *state);
+pid_t device_state_pid(const struct device_state *state);
 /* When the call that is being entered was stamped, in the unit of its duration. */
-uint64_t device_state_time(const struct device_state *device_state);
+uint64_t device_state_time(const struct device_state *state);
 /* Whether the process was running before recording began. */
-bool device_state_began_late(const struct device_state *device_state);
+bool device_state_began_late(const struct device_state *state);
 /* "cuda" and 0 give "cuda:0". The result lasts as long as the device state. */
-const char *device_state_device(struct device_state *device_state, const char *family,
-                                uint32_t ordinal);
+const char *device_state_device(struct device_state *state, const char *family, uint32_t ordinal);
 
 /* What a family of effects keeps for each image. `size` bytes start zeroed. */
 struct state_class {
@@ -38,7 +37,7 @@ struct state_class {
     void (*clear)(void *state);
 };
 
-void *device_state_state(struct device_state *device_state, const struct state_class *class);
+void *device_state_state(struct device_state *state, const struct state_class *class);
 
 struct held_block {
     enum layer layer;
@@ -54,58 +53,54 @@ struct held_block {
 };
 
 /* Records `block` with the call's stack and duration; or its failure, if the call failed. */
-void device_state_allocate(struct device_state *device_state, const struct call *call,
+void device_state_allocate(struct device_state *state, const struct call *call,
                            const struct held_block *block);
 /* For a failure that shows in an out parameter and not in the call's result. */
-void device_state_fail(struct device_state *device_state, const struct call *call,
+void device_state_fail(struct device_state *state, const struct call *call,
                        const struct held_block *block);
 /* The live block at exactly `address`, or the one that holds it; or NULL. */
-struct held_block *device_state_find(struct device_state *device_state, enum layer layer,
+struct held_block *device_state_find(struct device_state *state, enum layer layer,
                                      uint64_t address);
-struct held_block *device_state_find_holder(struct device_state *device_state, enum layer layer,
+struct held_block *device_state_find_holder(struct device_state *state, enum layer layer,
                                             uint64_t address);
 /* Drops a reference, and the block with its last. An unknown address is ignored. */
-void device_state_release(struct device_state *device_state, const struct call *call,
-                          enum layer layer, uint64_t address);
+void device_state_release(struct device_state *state, const struct call *call, enum layer layer,
+                          uint64_t address);
 /* Whatever their references. */
-void device_state_release_group(struct device_state *device_state, const struct call *call,
+void device_state_release_group(struct device_state *state, const struct call *call,
                                 enum layer layer, uint64_t group);
 /* A runtime destroys its contexts during exit(). What they hold then was left, not released. */
 probe_effect device_state_begin_exit;
 /* The bytes that the pool on a device has taken for itself. Only changes are recorded. */
-void device_state_reserve(struct device_state *device_state, const char *device, uint64_t bytes);
+void device_state_reserve(struct device_state *state, const char *device, uint64_t bytes);
 /* Labels the blocks that hold `address`, in the pool layer or else the device layer. */
-void device_state_label(struct device_state *device_state, uint64_t address, const char *owner);
+void device_state_label(struct device_state *state, uint64_t address, const char *owner);
 /* Labels the pool and device blocks that `thread` allocates from now on; NULL ends that. */
-void device_state_label_from_now(struct device_state *device_state, uint32_t thread,
-                                 const char *owner);
+void device_state_label_from_now(struct device_state *state, uint32_t thread, const char *owner);
 
 /* Begins a launch, which the accesses that follow belong to. `name` may be NULL. */
-void device_state_launch(struct device_state *device_state, const struct call *call,
-                         enum launch_kind kind, const char *name, const char *device,
-                         uint64_t bytes);
+void device_state_launch(struct device_state *state, const struct call *call, enum launch_kind kind,
+                         const char *name, const char *device, uint64_t bytes);
 /* `flags` is of enum access_flag. A repeated inferred access in one launch counts once. */
-void device_state_mem_access_block(struct device_state *device_state, const struct call *call,
+void device_state_mem_access_block(struct device_state *state, const struct call *call,
                                    const struct held_block *block, uint64_t offset, uint64_t bytes,
                                    uint32_t flags);
 /* Touches the pool block and the device block that `address` points into, where there are any. */
-void device_state_mem_access(struct device_state *device_state, const struct call *call,
-                             uint64_t address, uint64_t bytes, uint32_t flags);
+void device_state_mem_access(struct device_state *state, const struct call *call, uint64_t address,
+                             uint64_t bytes, uint32_t flags);
 
-void device_state_mark(struct device_state *device_state, const struct call *call,
-                       enum mark_kind kind, const char *text, uint64_t range);
+void device_state_mark(struct device_state *state, const struct call *call, enum mark_kind kind,
+                       const char *text, uint64_t range);
 /* Fills in the rest of `watch`. The texts may be NULL. */
-void device_state_watch(struct device_state *device_state, const struct call *call,
+void device_state_watch(struct device_state *state, const struct call *call,
                         struct watch_record watch, const char *name, const char *operator_name);
-void device_state_snapshot(struct device_state *device_state, const struct call *call,
-                           const char *name);
+void device_state_snapshot(struct device_state *state, const struct call *call, const char *name);
 /* The return from a Python function. */
-void device_state_call(struct device_state *device_state, const struct call *call,
-                       const char *function, const char *file, uint32_t line, uint64_t duration);
+void device_state_call(struct device_state *state, const struct call *call, const char *function,
+                       const char *file, uint32_t line, uint64_t duration);
 /* The program starts or stops the recording. */
-void device_state_switch(struct device_state *device_state, bool is_started);
+void device_state_switch(struct device_state *state, bool is_started);
 
 /* Counts what was not understood. Each distinct text becomes a note, with its count. */
 G_GNUC_PRINTF(3, 4)
-void device_state_tally(struct device_state *device_state, enum note_kind kind, const char *format,
-                        ...);
+void device_state_tally(struct device_state *state, enum note_kind kind, const char *format, ...);

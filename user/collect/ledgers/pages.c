@@ -43,12 +43,12 @@ static void store(struct page_ledger *ledger, uint64_t start, uint64_t end, stru
     *(struct area *)range_map_add(ledger->areas, start, end) = area;
 }
 
-struct page_ledger *page_ledger_new(struct record_sink *record_sink, uint32_t id,
-                                    const GArray *regions, uint64_t start_brk)
+struct page_ledger *page_ledger_new(struct record_sink *sink, uint32_t id, const GArray *regions,
+                                    uint64_t start_brk)
 {
     struct page_ledger *ledger = g_new(struct page_ledger, 1);
     *ledger = (struct page_ledger){
-        .record_sink = record_sink,
+        .record_sink = sink,
         .id = id,
         .break_end = PAGE_CEILING(start_brk),
         .areas = range_map_new(sizeof(struct area)),

@@ -7,8 +7,8 @@
 struct page_ledger;
 
 /* `regions` (struct region) and `start_brk` describe the image as recording finds it. */
-struct page_ledger *page_ledger_new(struct record_sink *record_sink, uint32_t id,
-                                    const GArray *regions, uint64_t start_brk);
+struct page_ledger *page_ledger_new(struct record_sink *sink, uint32_t id, const GArray *regions,
+                                    uint64_t start_brk);
 void page_ledger_free(struct page_ledger *ledger);
 
 void page_ledger_apply(struct page_ledger *ledger, const struct call *call);

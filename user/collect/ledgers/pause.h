@@ -12,13 +12,13 @@
 
 struct pause_state;
 
-struct pause_state *pause_state_new(struct record_sink *record_sink,
+struct pause_state *pause_state_new(struct record_sink *sink,
                                     const struct collect_options *options);
 /* Notes what was left out, and frees `gate`. */
-void pause_finish(struct pause_state *pause_state);
+void pause_finish(struct pause_state *state);
 
 /* Each start and end of an image and each mark, once written. `text` is the mark's, or NULL. */
-void pause_feed(struct pause_state *pause_state, const struct record *record, const char *text);
+void pause_feed(struct pause_state *state, const struct record *record, const char *text);
 /* memtrace_start() and memtrace_stop(), which hold for the image's descendants too. */
-void pause_switch(struct pause_state *pause_state, uint32_t image, bool is_started);
-bool pause_is_on(const struct pause_state *pause_state, uint32_t image);
+void pause_switch(struct pause_state *state, uint32_t image, bool is_started);
+bool pause_is_on(const struct pause_state *state, uint32_t image);

@@ -13,17 +13,17 @@ struct record_sink {
     struct notes *notes;
 };
 
-void record_sink_init(struct record_sink *record_sink, struct session_writer *writer);
-void record_sink_clear(struct record_sink *record_sink);
+void record_sink_init(struct record_sink *sink, struct session_writer *writer);
+void record_sink_clear(struct record_sink *sink);
 
-uint32_t record_sink_define_ledger(struct record_sink *record_sink, uint32_t image,
-                                   enum layer layer, const char *device);
+uint32_t record_sink_define_ledger(struct record_sink *sink, uint32_t image, enum layer layer,
+                                   const char *device);
 /* The id of a string, which is defined if it is new; 0 for NULL. */
-uint32_t record_sink_string(struct record_sink *record_sink, const char *text);
+uint32_t record_sink_string(struct record_sink *sink, const char *text);
 /* Counts a load or store that is to be written. False past `most`, which the session is told. */
-bool record_sink_admit_mem_access(struct record_sink *record_sink, uint64_t most);
+bool record_sink_admit_mem_access(struct record_sink *sink, uint64_t most);
 /* Writes all notes that wait. */
-void record_sink_write_notes(struct record_sink *record_sink);
+void record_sink_write_notes(struct record_sink *sink);
 
 /* record_sink_write(sink, RECORD_LOSS, loss, .count = 3) */
 #define record_sink_write(record_sink, record_kind, member, ...)                               \
@@ -31,9 +31,9 @@ void record_sink_write_notes(struct record_sink *record_sink);
                                                                   .time = (record_sink)->time, \
                                                                   .member = {__VA_ARGS__}})
 
-static inline void record_sink_allocation(struct record_sink *record_sink, enum record_kind kind,
+static inline void record_sink_allocation(struct record_sink *sink, enum record_kind kind,
                                           const struct allocation_record *allocation)
 {
-    session_writer_append(record_sink->writer,
-                          &(struct record){kind, record_sink->time, .allocation = *allocation});
+    session_writer_append(sink->writer,
+                          &(struct record){kind, sink->time, .allocation = *allocation});
 }

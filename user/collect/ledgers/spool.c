@@ -79,11 +79,11 @@ bool spool_folder_make(const char *parent, const struct collect_options *options
     return false;
 }
 
-struct spool *spool_new(struct record_sink *record_sink, struct stack_table *stacks,
+struct spool *spool_new(struct record_sink *sink, struct stack_table *stacks,
                         const struct collect_options *options)
 {
     struct spool *spool = g_new(struct spool, 1);
-    *spool = (struct spool){record_sink, stacks, options, .folder = {-1, -1}};
+    *spool = (struct spool){sink, stacks, options, .folder = {-1, -1}};
     return spool;
 }
 
@@ -113,13 +113,13 @@ static char *read_file(int folder, const char *name, size_t *size)
     return read(fd, bytes, *size) == status.st_size ? g_steal_pointer(&bytes) : NULL;
 }
 
-static void keep_cubin(struct device_state *device_state, uint64_t module, char *bytes, size_t size)
+static void keep_cubin(struct device_state *state, uint64_t module, char *bytes, size_t size)
 {
-    struct device_code *code = device_state_state(device_state, &DEVICE_CODE);
+    struct device_code *code = device_state_state(state, &DEVICE_CODE);
     g_hash_table_remove(code->cubins, (void *)module);
     if (!bytes || code->cubin_bytes + size > MAX_CUBIN_BYTES) {
         device_state_tally(
-            device_state, NOTE_REMARK,
+            state, NOTE_REMARK,
             "A CUDA module's kernels have no lines: it could not be read or was too large");
         g_free(bytes);
         return;
@@ -155,7 +155,7 @@ static uint32_t stack_of(struct spool *spool, const struct launch_in_hand *launc
     return stack;
 }
 
-static void record_access(struct device_state *device_state, const struct call *call,
+static void record_access(struct device_state *state, const struct call *call,
                           const struct launch_in_hand *launch, uint32_t name,
                           const struct device_access *access)
 {
@@ -163,17 +163,17 @@ static void record_access(struct device_state *device_state, const struct call *
                                                [DEVICE_SHARED] = SPACE_SHARED,
                                                [DEVICE_LOCAL] = SPACE_LOCAL};
     if (access->space >= G_N_ELEMENTS(SPACES)) {
-        device_state_tally(device_state, NOTE_GAP, MISSING "a record was damaged");
+        device_state_tally(state, NOTE_GAP, MISSING "a record was damaged");
         return;
     }
     const struct held_block *block =
         access->space != DEVICE_GLOBAL ? NULL
-                                       : device_state_find_holder(device_state, LAYER_POOL, access->address)
-                                             ?: device_state_find_holder(device_state, LAYER_DEVICE, access->address);
+                                       : device_state_find_holder(state, LAYER_POOL, access->address)
+                                             ?: device_state_find_holder(state, LAYER_DEVICE, access->address);
     uint32_t ledger = block ? block->ledger : 0, stack = stack_of(call->spool, launch, access->pc);
     record_sink_write(
-        call->spool->record_sink, RECORD_MEM_ACCESS, mem_access,
-        .image = device_state_image(device_state), .thread = call->thread, .stack = stack,
+        call->spool->record_sink, RECORD_MEM_ACCESS, mem_access, .image = device_state_image(state),
+        .thread = call->thread, .stack = stack,
         .flags = (access->direction & DEVICE_READ ? ACCESS_READ : 0) |
                  (access->direction & DEVICE_WRITE ? ACCESS_WRITE : 0),
         .ledger = ledger, .launch = name, .space = SPACES[access->space],
@@ -206,14 +206,13 @@ static bool read_head(const char *bytes, size_t size, struct spooled_launch *hea
            size == sizeof *head + head->name_bytes + head->stored * sizeof(struct device_access);
 }
 
-static void record_launch(struct device_state *device_state, const struct call *call,
-                          const char *bytes, size_t size)
+static void record_launch(struct device_state *state, const struct call *call, const char *bytes,
+                          size_t size)
 {
     struct spool *spool = call->spool;
     struct spooled_launch head;
     if (!read_head(bytes, size, &head)) {
-        device_state_tally(device_state, NOTE_GAP,
-                           MISSING "the file of a launch could not be read");
+        device_state_tally(state, NOTE_GAP, MISSING "the file of a launch could not be read");
         return;
     }
     char device[32];
@@ -224,7 +223,7 @@ static void record_launch(struct device_state *device_state, const struct call *
     g_autofree char *mangled_name = g_strndup(bytes + sizeof head, head.name_bytes);
     g_autofree char *name = name_demangle(mangled_name ?: "");
     g_autoptr(GHashTable) stacks = g_hash_table_new(NULL, NULL);
-    const struct device_code *code = device_state_state(device_state, &DEVICE_CODE);
+    const struct device_code *code = device_state_state(state, &DEVICE_CODE);
     struct launch_in_hand launch = {head, mangled_name, name,
                                     g_hash_table_lookup(code->cubins, (void *)head.module), stacks};
     uint32_t name_id = record_sink_string(spool->record_sink, name);
@@ -233,55 +232,53 @@ static void record_launch(struct device_state *device_state, const struct call *
     for (uint64_t i = 0; i < kept; i++) {
         struct device_access access;
         memcpy(&access, bytes + sizeof head + head.name_bytes + i * sizeof access, sizeof access);
-        record_access(device_state, call, &launch, name_id, &access);
+        record_access(state, call, &launch, name_id, &access);
     }
     spool->record_sink->access_count += kept;
     if (kept < head.made && spool->record_sink->access_count == spool->options->max_accesses)
         cut(spool, &launch, kept);
     else if (kept < head.made)
-        device_state_tally(device_state, NOTE_GAP,
+        device_state_tally(state, NOTE_GAP,
                            MISSING "%s made %" PRIu64 ", and a launch can store %d", name,
                            head.made, MAX_LAUNCH_ACCESSES);
 }
 
-static void take_file(struct device_state *device_state, const struct call *call,
+static void take_file(struct device_state *state, const struct call *call,
                       const struct announced *said)
 {
     g_autofree char *name = g_strdup_printf(SPOOL_FILE_FORMAT, said->id);
     size_t size = 0;
     g_autofree char *bytes = read_file(call->spool->folder.fd, name, &size);
     if (said->what == ANNOUNCE_DEVICE_CODE)
-        keep_cubin(device_state, said->detail, g_steal_pointer(&bytes), size);
+        keep_cubin(state, said->detail, g_steal_pointer(&bytes), size);
     else
-        record_launch(device_state, call, bytes, size);
+        record_launch(state, call, bytes, size);
     /* Last, so that a tool that waits for this finds out if it is the end. */
     unlinkat(call->spool->folder.fd, name, 0);
 }
 
-void spool_enter(struct device_state *device_state, const struct call *call,
-                 const struct announced *said)
+void spool_enter(struct device_state *state, const struct call *call, const struct announced *said)
 {
     if (call->spool->folder.fd < 0)
         return;
     if (said->what == ANNOUNCE_DEVICE_TOOL)
-        ((struct device_code *)device_state_state(device_state, &DEVICE_CODE))->has_tool = true;
+        ((struct device_code *)device_state_state(state, &DEVICE_CODE))->has_tool = true;
     else if (said->what == ANNOUNCE_DEVICE_GAP)
-        device_state_tally(device_state, NOTE_GAP, MISSING "%s",
-                           said->text ?: "the cause is not known");
+        device_state_tally(state, NOTE_GAP, MISSING "%s", said->text ?: "the cause is not known");
     else
-        take_file(device_state, call, said);
+        take_file(state, call, said);
 }
 
-void spool_check_launch(struct device_state *device_state, const struct call *call)
+void spool_check_launch(struct device_state *state, const struct call *call)
 {
     if (!traces_devices(call->spool->options) || call_failed(call) ||
-        ((struct device_code *)device_state_state(device_state, &DEVICE_CODE))->has_tool)
+        ((struct device_code *)device_state_state(state, &DEVICE_CODE))->has_tool)
         return;
-    device_state_tally(device_state, NOTE_GAP, MISSING "%s",
+    device_state_tally(state, NOTE_GAP, MISSING "%s",
                        !HAS_CUDA_TOOL
                            ? "this build of memtrace cannot trace them; build it with nvcc and "
                              "the Sanitizer API's headers"
-                       : device_state_began_late(device_state)
+                       : device_state_began_late(state)
                            ? "they can be traced only in a program that memtrace launches"
                            : "CUDA did not load the tool that CUDA_INJECTION64_PATH names");
 }

@@ -48,12 +48,12 @@ static gboolean frames_equal(const void *left, const void *right)
     return a->address == b->address && a->module == b->module && a->kind == b->kind;
 }
 
-struct stack_table *stack_table_new(struct record_sink *record_sink,
+struct stack_table *stack_table_new(struct record_sink *sink,
                                     struct symbolizer_thread *symbolizer_thread)
 {
     struct stack_table *table = g_new(struct stack_table, 1);
     *table = (struct stack_table){
-        .record_sink = record_sink,
+        .record_sink = sink,
         .symbolizer_thread = symbolizer_thread,
         .frames = g_hash_table_new_full(hash_frame, frames_equal, g_free, NULL),
         .named_frames = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),

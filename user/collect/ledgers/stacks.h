@@ -20,7 +20,7 @@ struct code_view {
     struct python_memo *python_memo;
 };
 
-struct stack_table *stack_table_new(struct record_sink *record_sink,
+struct stack_table *stack_table_new(struct record_sink *sink,
                                     struct symbolizer_thread *symbolizer_thread);
 void stack_table_free(struct stack_table *table);
 

@@ -67,20 +67,20 @@ void symbolizer_thread_ask(struct symbolizer_thread *thread, uint32_t frame,
         thread->worker = g_thread_try_new("symbolizer", work, thread, NULL);
 }
 
-static void write_answer(const struct request *request, struct record_sink *record_sink)
+static void write_answer(const struct request *request, struct record_sink *sink)
 {
     guint count = request->symbols->len;
     const struct elf_file *file = request->module->file;
     if (count)
-        record_sink_write(record_sink, RECORD_SYMBOL, symbol, request->frame, count,
+        record_sink_write(sink, RECORD_SYMBOL, symbol, request->frame, count,
                           (struct source_location *)request->symbols->data);
     else if (elf_file_has_changed(file))
-        notes_add(record_sink->notes, NOTE_REMARK | NOTE_IS_QUIET, 0,
+        notes_add(sink->notes, NOTE_REMARK | NOTE_IS_QUIET, 0,
                   "%s was written to while it was traced, so some of its frames have no names.",
                   elf_file_path(file));
 }
 
-void symbolizer_thread_deliver(struct symbolizer_thread *thread, struct record_sink *record_sink,
+void symbolizer_thread_deliver(struct symbolizer_thread *thread, struct record_sink *sink,
                                bool wait)
 {
     /* Where no thread can be had, as under `ulimit -u`, the events must wait. */
@@ -93,7 +93,7 @@ void symbolizer_thread_deliver(struct symbolizer_thread *thread, struct record_s
         if (wait)
             log_progress("naming frames, %u to go", thread->outstanding);
         if (request) {
-            write_answer(request, record_sink);
+            write_answer(request, sink);
             g_array_unref(request->symbols);
             thread->outstanding--;
         } else if (!wait) {

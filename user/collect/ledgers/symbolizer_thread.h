@@ -13,7 +13,7 @@ void symbolizer_thread_free(struct symbolizer_thread *thread);
 void symbolizer_thread_ask(struct symbolizer_thread *thread, uint32_t frame,
                            const struct module *module, uint64_t address);
 /* Writes the names that are ready; with `wait`, all that were asked for. */
-void symbolizer_thread_deliver(struct symbolizer_thread *thread, struct record_sink *record_sink,
+void symbolizer_thread_deliver(struct symbolizer_thread *thread, struct record_sink *sink,
                                bool wait);
 /* Whether all that were asked for are written. */
 bool symbolizer_thread_is_idle(const struct symbolizer_thread *thread);

@@ -56,22 +56,22 @@ static void free_image(void *pointer)
     g_free(image);
 }
 
-struct interpreter *interpreter_new(struct record_sink *record_sink,
+struct interpreter *interpreter_new(struct record_sink *sink,
                                     struct symbolizer_thread *symbolizer_thread,
                                     const struct probe_table *table,
                                     const struct collect_options *options)
 {
     struct interpreter *interpreter = g_new(struct interpreter, 1);
     *interpreter = (struct interpreter){
-        .record_sink = record_sink,
+        .record_sink = sink,
         .table = table,
         .options = options,
         .copies = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-        .stacks = stack_table_new(record_sink, symbolizer_thread),
-        .pause_state = pause_state_new(record_sink, options),
+        .stacks = stack_table_new(sink, symbolizer_thread),
+        .pause_state = pause_state_new(sink, options),
         .images = g_ptr_array_new_with_free_func(free_image),
     };
-    interpreter->spool = spool_new(record_sink, interpreter->stacks, options);
+    interpreter->spool = spool_new(sink, interpreter->stacks, options);
     g_ptr_array_add(interpreter->images, NULL);
     return interpreter;
 }
@@ -174,13 +174,12 @@ static void enter_in_heap(struct interpreter *interpreter, struct recorded_image
     block_ledger_apply(image->heap, call);
 }
 
-static void enter_in_pages(struct record_sink *record_sink, struct recorded_image *image,
+static void enter_in_pages(struct record_sink *sink, struct recorded_image *image,
                            const struct call *call)
 {
     if (!image->pages) {
         image->pages = page_ledger_new(
-            record_sink,
-            record_sink_define_ledger(record_sink, image->id, LAYER_MAPPING, HOST_DEVICE),
+            sink, record_sink_define_ledger(sink, image->id, LAYER_MAPPING, HOST_DEVICE),
             image->regions, image->start_brk);
         g_clear_pointer(&image->regions, g_array_unref);
     }
@@ -329,22 +328,21 @@ void interpreter_apply(struct interpreter *interpreter, struct event_source *sou
 }
 
 void interpreter_mem_access(struct interpreter *interpreter,
-                            const struct watched_mem_access *mem_access)
+                            const struct watched_mem_access *access)
 {
-    struct recorded_image *image = interpreter->images->pdata[mem_access->record.image];
+    struct recorded_image *image = interpreter->images->pdata[access->record.image];
     if (pause_is_on(interpreter->pause_state, image->id))
         return;
     struct record record = {RECORD_MEM_ACCESS, interpreter->record_sink->time,
-                            .mem_access = mem_access->record};
-    record.mem_access.watch = record_sink_string(interpreter->record_sink, mem_access->watch);
-    if (mem_access->stack) {
+                            .mem_access = access->record};
+    record.mem_access.watch = record_sink_string(interpreter->record_sink, access->watch);
+    if (access->stack) {
         struct stack_memo memo;
         struct event event;
         memo.depth = 0;
-        event.header = (struct event_header){.frame_count = mem_access->stack->count,
-                                             .flags = mem_access->stack->end << EVENT_WALK_SHIFT};
-        memcpy(event.words, mem_access->stack->frames,
-               mem_access->stack->count * sizeof *event.words);
+        event.header = (struct event_header){.frame_count = access->stack->count,
+                                             .flags = access->stack->end << EVENT_WALK_SHIFT};
+        memcpy(event.words, access->stack->frames, access->stack->count * sizeof *event.words);
         record.mem_access.stack =
             stack_table_intern(interpreter->stacks, &image->view, &memo, &event);
     }

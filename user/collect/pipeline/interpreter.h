@@ -32,7 +32,7 @@ struct watched_mem_access {
 
 struct interpreter;
 
-struct interpreter *interpreter_new(struct record_sink *record_sink,
+struct interpreter *interpreter_new(struct record_sink *sink,
                                     struct symbolizer_thread *symbolizer_thread,
                                     const struct probe_table *table,
                                     const struct collect_options *options);
@@ -49,7 +49,7 @@ void interpreter_set_spool(struct interpreter *interpreter, struct spool_folder 
 void interpreter_end_image(struct interpreter *interpreter, const struct image_end_record *end);
 
 void interpreter_mem_access(struct interpreter *interpreter,
-                            const struct watched_mem_access *mem_access);
+                            const struct watched_mem_access *access);
 void interpreter_apply(struct interpreter *interpreter, struct event_source *source);
 /* A mask of 1 << action, for the events without a layer since the last call. */
 unsigned interpreter_take_notices(struct interpreter *interpreter);

@@ -8,13 +8,13 @@
 struct mem_accesses;
 
 /* `halt` is set once no more are wanted. */
-struct mem_accesses *mem_accesses_new(struct record_sink *record_sink,
+struct mem_accesses *mem_accesses_new(struct record_sink *sink,
                                       const struct collect_options *options,
                                       const struct probe_table *table, uint32_t image,
                                       uint32_t *halt);
 /* At the image's end: writes what was left out. */
-void mem_accesses_close(struct mem_accesses *mem_accesses);
-void mem_accesses_free(struct mem_accesses *mem_accesses);
+void mem_accesses_close(struct mem_accesses *accesses);
+void mem_accesses_free(struct mem_accesses *accesses);
 
 /* Where an event's blocks and frames are looked up. */
 struct access_setting {
@@ -25,5 +25,5 @@ struct access_setting {
 };
 
 /* `call` has no probe. */
-void mem_accesses_apply(struct mem_accesses *mem_accesses, const struct call *call,
+void mem_accesses_apply(struct mem_accesses *accesses, const struct call *call,
                         const struct access_setting *setting);

@@ -70,15 +70,15 @@ void merge_refill(struct merge *merge, uint64_t horizon, bool *busy)
         sift_down(merge->heap, i);
 }
 
-void merge_apply(struct merge *merge, uint64_t limit, uint64_t start,
-                 struct record_sink *record_sink, struct interpreter *interpreter)
+void merge_apply(struct merge *merge, uint64_t limit, uint64_t start, struct record_sink *sink,
+                 struct interpreter *interpreter)
 {
     GPtrArray *heap = merge->heap;
     while (heap->len && time_at(heap, 0) <= limit) {
         struct event_source *source = heap->pdata[0];
         /* An event whose thread was preempted before sending it comes late. */
-        if (source->current.time > start + record_sink->time)
-            record_sink->time = source->current.time - start;
+        if (source->current.time > start + sink->time)
+            sink->time = source->current.time - start;
         interpreter_apply(interpreter, source);
         if (!source->advance(source))
             g_ptr_array_remove_index_fast(heap, 0);

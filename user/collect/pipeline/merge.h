@@ -22,7 +22,7 @@ void merge_add(struct merge *merge, struct event_source *source);
  */
 void merge_refill(struct merge *merge, uint64_t horizon, bool *busy);
 /* Applies the events up to `limit`. `start` is the session's time 0. */
-void merge_apply(struct merge *merge, uint64_t limit, uint64_t start,
-                 struct record_sink *record_sink, struct interpreter *interpreter);
+void merge_apply(struct merge *merge, uint64_t limit, uint64_t start, struct record_sink *sink,
+                 struct interpreter *interpreter);
 /* The events lost since the last call. Applying can find a ring damaged, so ask after that. */
 uint64_t merge_take_losses(struct merge *merge);

@@ -56,12 +56,12 @@ struct recording {
 
 static void apply_message(struct recording *recording, struct message *message)
 {
-    struct record_sink *record_sink = &recording->record_sink;
-    record_sink->time = MAX(record_sink->time, message->time - recording->start);
+    struct record_sink *sink = &recording->record_sink;
+    sink->time = MAX(sink->time, message->time - recording->start);
     switch (message->kind) {
     case MESSAGE_RECORD:
-        message->record.time = record_sink->time;
-        session_writer_append(record_sink->writer, &message->record);
+        message->record.time = sink->time;
+        session_writer_append(sink->writer, &message->record);
         break;
     case MESSAGE_START_IMAGE:
         interpreter_start_image(recording->interpreter, &message->start);
@@ -110,29 +110,29 @@ static void publish_status(struct recording *recording, uint64_t horizon, uint64
 static bool run_round(struct recording *recording, uint64_t horizon, GQueue *messages,
                       unsigned notes, bool names)
 {
-    struct record_sink *record_sink = &recording->record_sink;
+    struct record_sink *sink = &recording->record_sink;
     bool busy = false;
     merge_refill(recording->merge, horizon, &busy);
     for (struct message *message; (message = g_queue_pop_head(messages));) {
-        merge_apply(recording->merge, message->time, recording->start, record_sink,
+        merge_apply(recording->merge, message->time, recording->start, sink,
                     recording->interpreter);
         apply_message(recording, message);
     }
-    merge_apply(recording->merge, horizon, recording->start, record_sink, recording->interpreter);
+    merge_apply(recording->merge, horizon, recording->start, sink, recording->interpreter);
     uint64_t lost = merge_take_losses(recording->merge);
     if (lost)
-        record_sink_write(record_sink, RECORD_LOSS, loss, lost);
+        record_sink_write(sink, RECORD_LOSS, loss, lost);
 
-    notes_write(record_sink->notes, notes, record_sink->writer, record_sink->time);
+    notes_write(sink->notes, notes, sink->writer, sink->time);
 
     bool flushes = horizon - recording->last_flush >= FLUSH_PERIOD;
     if (flushes || names)
-        symbolizer_thread_deliver(recording->symbolizer_thread, record_sink, false);
+        symbolizer_thread_deliver(recording->symbolizer_thread, sink, false);
     if (flushes) {
-        session_writer_flush(record_sink->writer, NULL);
+        session_writer_flush(sink->writer, NULL);
         recording->last_flush = horizon;
     }
-    session_writer_publish(record_sink->writer);
+    session_writer_publish(sink->writer);
     publish_status(recording, horizon, lost);
     return busy;
 }
@@ -201,16 +201,15 @@ bool recording_finish(struct recording *recording, struct recording_status *stat
         g_thread_join(recording->thread);
     *status = recording->status;
 
-    struct record_sink *record_sink = &recording->record_sink;
+    struct record_sink *sink = &recording->record_sink;
     interpreter_close(recording->interpreter);
-    symbolizer_thread_deliver(recording->symbolizer_thread, record_sink, true);
-    record_sink_write_notes(record_sink);
-    session_writer_append(record_sink->writer,
-                          &(struct record){.kind = RECORD_END, .time = record_sink->time});
-    bool written = session_writer_flush(record_sink->writer, error);
+    symbolizer_thread_deliver(recording->symbolizer_thread, sink, true);
+    record_sink_write_notes(sink);
+    session_writer_append(sink->writer, &(struct record){.kind = RECORD_END, .time = sink->time});
+    bool written = session_writer_flush(sink->writer, error);
 
     interpreter_free(recording->interpreter);
-    record_sink_clear(record_sink);
+    record_sink_clear(sink);
     merge_free(recording->merge);
     symbolizer_thread_free(recording->symbolizer_thread);
     close(recording->alert_fd);
@@ -324,11 +323,11 @@ void recording_process_memory(struct recording *recording,
          &(struct message){.record = {RECORD_PROCESS_MEMORY, .process_memory = *memory}});
 }
 
-void recording_mem_access(struct recording *recording, const struct watched_mem_access *mem_access)
+void recording_mem_access(struct recording *recording, const struct watched_mem_access *access)
 {
-    struct message message = {MESSAGE_MEM_ACCESS, .mem_access = *mem_access};
+    struct message message = {MESSAGE_MEM_ACCESS, .mem_access = *access};
     keep(&message, &message.mem_access.watch);
-    message.mem_access.stack = g_memdup2(mem_access->stack, sizeof *mem_access->stack);
+    message.mem_access.stack = g_memdup2(access->stack, sizeof *access->stack);
     post(recording, &message);
 }
 

@@ -40,7 +40,7 @@ void recording_set_code(struct recording *recording, uint32_t image, GArray *cod
 void recording_set_spool(struct recording *recording, struct spool_folder folder);
 void recording_process_memory(struct recording *recording,
                               const struct process_memory_record *memory);
-void recording_mem_access(struct recording *recording, const struct watched_mem_access *mem_access);
+void recording_mem_access(struct recording *recording, const struct watched_mem_access *access);
 void recording_end_image(struct recording *recording, const struct image_end_record *end);
 
 /* Readable when there are notices, or when the session can take no more. */

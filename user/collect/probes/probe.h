@@ -44,7 +44,7 @@ struct call;
 
 /* Enters a call in its image's device state (ledgers/device_state.h). It is given failed calls too.
  */
-typedef void probe_effect(struct device_state *device_state, const struct call *call);
+typedef void probe_effect(struct device_state *state, const struct call *call);
 
 struct probe {
     const char *library; /* how the file's name or soname begins; NULL for any file */

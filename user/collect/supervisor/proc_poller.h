@@ -6,8 +6,8 @@
 struct proc_poller;
 
 struct proc_poller *proc_poller_new(struct tracer *tracer, const struct engine_context *context);
-void proc_poller_free(struct proc_poller *proc_poller);
+void proc_poller_free(struct proc_poller *poller);
 
-bool proc_poller_attach(struct proc_poller *proc_poller, pid_t pid, GError **error);
+bool proc_poller_attach(struct proc_poller *poller, pid_t pid, GError **error);
 /* Call it on every tick, and with the recording's notices. */
-void proc_poller_poll(struct proc_poller *proc_poller, unsigned notices);
+void proc_poller_poll(struct proc_poller *poller, unsigned notices);

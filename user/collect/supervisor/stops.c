@@ -176,13 +176,13 @@ static void on_exiting(struct supervisor *supervisor, struct task *task)
 /* Returns whether the debugger has dealt with it. */
 static bool offer_signal(struct supervisor *supervisor, struct task *task)
 {
-    const struct debugger_ops *debugger_ops = supervisor->context->options->debugger_ops;
+    const struct debugger_ops *ops = supervisor->context->options->debugger_ops;
     const struct tracee *tracee = task->space->tracee;
     siginfo_t details;
-    if (!debugger_ops || ptrace(PTRACE_GETSIGINFO, task->tid, NULL, &details) != 0)
+    if (!ops || ptrace(PTRACE_GETSIGINFO, task->tid, NULL, &details) != 0)
         return false;
     enum signal_action action =
-        debugger_ops->signalled(debugger_ops->state, tracee ? tracee->id : 0, task->tid, &details);
+        ops->signalled(ops->state, tracee ? tracee->id : 0, task->tid, &details);
     if (action == SIGNAL_DROPPED) {
         thread_undo_interruption(task->tid);
         task_resume(supervisor, task, 0);

@@ -99,7 +99,7 @@ static void record_write(void *context, const struct seen_write *write)
                   "A thread could not be stopped at some writes to %s, as when it blocks SIGURG. "
                   "They have one frame, and only the last in a row has values.",
                   watch->name);
-    struct watched_mem_access mem_access = {
+    struct watched_mem_access access = {
         .record = {.image = watch->tracee->id,
                    .thread = write->thread,
                    .flags = ACCESS_WRITE,
@@ -112,7 +112,7 @@ static void record_write(void *context, const struct seen_write *write)
         .watch = watch->name,
         .stack = write->stack,
     };
-    recording_mem_access(run->recording, &mem_access);
+    recording_mem_access(run->recording, &access);
     if (watch->order.state)
         watch->order.written(watch->order.state, write);
 }

@@ -75,13 +75,12 @@ static void start(struct engine *base)
 
 static void conclude(struct engine *base)
 {
-    const struct recorder_context *recorder_context =
-        &((struct ptrace_engine *)base)->recorder_context;
-    if (recorder_context->options->allocated_by && !recorder_context->has_found_allocating_function)
-        notes_add(recorder_context->notes, NOTE_GAP, 0,
+    const struct recorder_context *shared = &((struct ptrace_engine *)base)->recorder_context;
+    if (shared->options->allocated_by && !shared->has_found_allocating_function)
+        notes_add(shared->notes, NOTE_GAP, 0,
                   "--allocated-by: no function %s was found. It may be misspelt, inlined or "
                   "stripped; nm lists the names.",
-                  recorder_context->options->allocated_by);
+                  shared->options->allocated_by);
 }
 
 static void free_engine(struct engine *base)
@@ -116,12 +115,10 @@ static bool place_probes(struct engine *base, struct tracee *tracee, GError **er
 static void remove_tracee(struct engine *base, struct tracee *tracee)
 {
     struct ptrace_engine *engine = (struct ptrace_engine *)base;
-    g_autofree struct recorder_instance *recorder_instance =
-        g_steal_pointer(&tracee->recorder_instance);
-    if (!recorder_instance)
+    g_autofree struct recorder_instance *instance = g_steal_pointer(&tracee->recorder_instance);
+    if (!instance)
         return;
-    const struct recorder_process *process =
-        recorder_instance->ranges ? recorder_instance->channel->process : NULL;
+    const struct recorder_process *process = instance->ranges ? instance->channel->process : NULL;
     if (process && process->is_sandboxed)
         notes_add(
             engine->context->notes, NOTE_REMARK, tracee->id,
@@ -133,7 +130,7 @@ static void remove_tracee(struct engine *base, struct tracee *tracee)
                   "%s cannot use the time-stamp counter. The order of events is exact, but times "
                   "are good to 5 ms only, and ALLOCATION TIME means nothing.",
                   tracee->name);
-    recorder_instance_clear(recorder_instance, tracee);
+    recorder_instance_clear(instance, tracee);
 }
 
 static void add_thread(struct engine *base, struct tracee *tracee, const struct new_thread *thread)
@@ -169,14 +166,14 @@ static bool repeat_exec(const struct tracee *tracee)
 
 static struct own_memory measure(const struct tracee *tracee)
 {
-    const struct recorder_instance *recorder_instance = tracee->recorder_instance;
+    const struct recorder_instance *instance = tracee->recorder_instance;
     struct own_memory own = {0};
-    if (!recorder_instance || !recorder_instance->channel)
+    if (!instance || !instance->channel)
         return own;
     /* A filter that was installed without libc has passed unseen. */
     if (thread_is_sandboxed(tracee->anchor))
-        recorder_instance->channel->process->is_sandboxed = true;
-    own.shared = channel_resident_bytes(recorder_instance->channel);
+        instance->channel->process->is_sandboxed = true;
+    own.shared = channel_resident_bytes(instance->channel);
     for (guint i = 0; i < tracee->own_areas->len; i++) {
         const struct code_area *area = &g_array_index(tracee->own_areas, struct code_area, i);
         own.anonymous += area->end - area->start;

@@ -75,41 +75,40 @@ static bool provide_fork_marker(const struct tracee *tracee, uint64_t *marker,
            failure_errno(error, "cannot write to its memory");
 }
 
-bool link_recorder(const struct tracee *tracee, struct recorder_instance *recorder_instance,
+bool link_recorder(const struct tracee *tracee, struct recorder_instance *instance,
                    struct injection *injection, GError **error)
 {
     uint64_t marker = blank_old_links(tracee, tracee->own_areas);
     if (!code_area_provide(tracee, injection, tracee->own_areas, NULL, generate_recorder,
-                           &recorder_instance->recorder, error)) {
-        recorder_instance->recorder = 0;
+                           &instance->recorder, error)) {
+        instance->recorder = 0;
         return false;
     }
-    recorder_instance->frame_marker = unwind_index_start(tracee, recorder_instance->recorder);
-    if (recorder_instance->channel->setup->records) {
+    instance->frame_marker = unwind_index_start(tracee, instance->recorder);
+    if (instance->channel->setup->records) {
         if (!provide_fork_marker(tracee, &marker, injection, error))
             return false;
-        recorder_instance->fork_marker = marker;
+        instance->fork_marker = marker;
     }
-    return link_write(tracee, recorder_instance) ||
-           failure_errno(error, "cannot write to its memory");
+    return link_write(tracee, instance) || failure_errno(error, "cannot write to its memory");
 }
 
-bool link_write(const struct tracee *tracee, const struct recorder_instance *recorder_instance)
+bool link_write(const struct tracee *tracee, const struct recorder_instance *instance)
 {
-    const struct channel *channel = recorder_instance->channel;
+    const struct channel *channel = instance->channel;
     /* To find out takes a system call, which an attached process may not be allowed. */
     bool may_be_unmapped = !channel->setup->records && !channel->process->control.is_attached;
     struct recorder_link link = {RECORDER_LINK_MAGIC, (struct recorder_process *)channel->address,
-                                 (const uint8_t *)recorder_instance->fork_marker, may_be_unmapped};
-    return tracee_write(tracee, recorder_instance->recorder - sizeof link, &link, sizeof link);
+                                 (const uint8_t *)instance->fork_marker, may_be_unmapped};
+    return tracee_write(tracee, instance->recorder - sizeof link, &link, sizeof link);
 }
 
-void link_break(int memory_fd, const struct recorder_instance *recorder_instance)
+void link_break(int memory_fd, const struct recorder_instance *instance)
 {
     const uint64_t none = 0;
-    off_t address = (off_t)(recorder_instance->recorder - sizeof(struct recorder_link) +
+    off_t address = (off_t)(instance->recorder - sizeof(struct recorder_link) +
                             offsetof(struct recorder_link, process));
     /* It fails only for a process that is gone or out of reach. */
-    if (recorder_instance->recorder && pwrite(memory_fd, &none, sizeof none, address) < 0)
+    if (instance->recorder && pwrite(memory_fd, &none, sizeof none, address) < 0)
         return;
 }

@@ -10,9 +10,9 @@ bool link_check_free(const struct tracee *tracee, const GArray *areas, const str
  * Finds or loads the recorder, and links it to the recorder instance's channel. Any other recorder
  * in the process is unlinked, as its channel may be unmapped. All threads must be stopped.
  */
-bool link_recorder(const struct tracee *tracee, struct recorder_instance *recorder_instance,
+bool link_recorder(const struct tracee *tracee, struct recorder_instance *instance,
                    struct injection *injection, GError **error);
 /* Again, after a change of control.is_attached. */
-bool link_write(const struct tracee *tracee, const struct recorder_instance *recorder_instance);
+bool link_write(const struct tracee *tracee, const struct recorder_instance *instance);
 /* From now on the control hooks do nothing. `memory_fd` may be a forked child's. */
-void link_break(int memory_fd, const struct recorder_instance *recorder_instance);
+void link_break(int memory_fd, const struct recorder_instance *instance);

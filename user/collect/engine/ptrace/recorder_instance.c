@@ -28,42 +28,42 @@ static void clear_job(void *job)
     g_free(((struct job *)job)->codes);
 }
 
-static void refuse(struct recorder_context *recorder_context, const struct tracee *tracee,
+static void refuse(struct recorder_context *shared, const struct tracee *tracee,
                    const struct module *module, const struct probe_site *site, const char *reason)
 {
     /* The other rows only make rare cases tidier. */
-    const struct probe *probe = &recorder_context->setup.table->probes[site->row];
+    const struct probe *probe = &shared->setup.table->probes[site->row];
     bool matters = row_has_layer(&probe->row) || probe->row.action == ACTION_LOADER;
     /* The supervisor stays attached in place of a control hook. */
-    if (!recorder_context->setup.records || (!matters && probe_control_call(probe)))
+    if (!shared->setup.records || (!matters && probe_control_call(probe)))
         return;
-    notes_add(recorder_context->notes, matters ? NOTE_GAP : NOTE_REMARK, tracee->id,
+    notes_add(shared->notes, matters ? NOTE_GAP : NOTE_REMARK, tracee->id,
               "%s in %s cannot be hooked safely, so it is not traced: %s.", site->symbol,
               elf_file_path(module->file), reason);
 }
 
-static const struct hook_plan *find_plan(struct recorder_context *recorder_context,
+static const struct hook_plan *find_plan(struct recorder_context *shared,
                                          const struct tracee *tracee, const struct module *module)
 {
-    struct hook_plan *plan = g_hash_table_lookup(recorder_context->plans, module);
+    struct hook_plan *plan = g_hash_table_lookup(shared->plans, module);
     if (plan)
         return plan;
-    plan = hook_plan_new(module, recorder_context->setup.table, recorder_context->setup.records);
-    g_hash_table_insert(recorder_context->plans, (void *)module, plan);
+    plan = hook_plan_new(module, shared->setup.table, shared->setup.records);
+    g_hash_table_insert(shared->plans, (void *)module, plan);
     for (guint i = 0; i < plan->refusals->len; i++) {
         const struct refusal *refusal = &g_array_index(plan->refusals, struct refusal, i);
-        refuse(recorder_context, tracee, module, refusal->site, refusal->reason);
+        refuse(shared, tracee, module, refusal->site, refusal->reason);
     }
     return plan;
 }
 
-static GArray *plan_jobs(struct recorder_instance *recorder_instance,
-                         struct recorder_context *recorder_context, const struct tracee *tracee)
+static GArray *plan_jobs(struct recorder_instance *instance, struct recorder_context *shared,
+                         const struct tracee *tracee)
 {
     GArray *jobs = g_array_new(FALSE, FALSE, sizeof(struct job));
     g_array_set_clear_func(jobs, clear_job);
-    uint64_t postponed = recorder_instance->postponed;
-    recorder_instance->postponed = 0;
+    uint64_t postponed = instance->postponed;
+    instance->postponed = 0;
     for (guint i = 0; i < tracee->code->len; i++) {
         const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
         if (!(range->is_new || range->start == postponed) || !range->module ||
@@ -71,26 +71,26 @@ static GArray *plan_jobs(struct recorder_instance *recorder_instance,
             continue;
         struct job job = {
             .range = range,
-            .plan = find_plan(recorder_context, tracee, range->module),
-            .setting = {.recorder_id = recorder_context->setup.recorder_id, .bias = range->bias},
+            .plan = find_plan(shared, tracee, range->module),
+            .setting = {.recorder_id = shared->setup.recorder_id, .bias = range->bias},
         };
         for (guint j = 0; j < job.plan->refusals->len; j++) {
             const struct probe_site *site =
                 g_array_index(job.plan->refusals, struct refusal, j).site;
-            if (probe_control_call(&recorder_context->setup.table->probes[site->row]))
-                recorder_instance->lacks_control_hook = true;
+            if (probe_control_call(&shared->setup.table->probes[site->row]))
+                instance->lacks_control_hook = true;
         }
         if (!job.plan->hooks->len)
             continue;
         if (job.plan->needs_landing)
-            job.setting.landing = landing_choose(recorder_context->landings, tracee, range,
-                                                 recorder_context->landing_room);
+            job.setting.landing =
+                landing_choose(shared->landings, tracee, range, shared->landing_room);
         if (job.plan->copies_arguments)
-            job.setting.wide_landing = landing_choose(recorder_context->landings, tracee, range,
+            job.setting.wide_landing = landing_choose(shared->landings, tracee, range,
                                                       USER_STACK_WORDS * sizeof(uint64_t));
-        if (job.plan->needs_landing && !job.setting.landing.address &&
-            !recorder_instance->channel && landing_may_come(tracee, range))
-            recorder_instance->postponed = range->start;
+        if (job.plan->needs_landing && !job.setting.landing.address && !instance->channel &&
+            landing_may_come(tracee, range))
+            instance->postponed = range->start;
         else
             g_array_append_val(jobs, job);
     }
@@ -114,15 +114,15 @@ static void release_channel(void *channel)
     channel_unref(channel);
 }
 
-static bool give_slots(struct recorder_instance *recorder_instance,
-                       struct recorder_context *recorder_context, const struct tracee *tracee,
-                       const GArray *threads, struct injection *injection, GError **error)
+static bool give_slots(struct recorder_instance *instance, struct recorder_context *shared,
+                       const struct tracee *tracee, const GArray *threads,
+                       struct injection *injection, GError **error)
 {
-    struct channel *channel = recorder_instance->channel;
-    recorder_instance->ranges = unwind_ranges_new(channel);
+    struct channel *channel = instance->channel;
+    instance->ranges = unwind_ranges_new(channel);
     if (!channel->process->uses_shared_clock)
-        channel->process->costs = recorder_context->costs;
-    recording_set_filter(recorder_context->setup.recording, tracee->id,
+        channel->process->costs = shared->costs;
+    recording_set_filter(shared->setup.recording, tracee->id,
                          &(struct filter){.cells = channel->process->filter,
                                           .release = release_channel,
                                           .owner = channel_ref(channel),
@@ -132,32 +132,31 @@ static bool give_slots(struct recorder_instance *recorder_instance,
         struct thread_slot *slot = channel_take_slot(channel, tid, injection, error);
         if (!slot)
             return false;
-        g_hash_table_insert(recorder_instance->slots, GINT_TO_POINTER(tid), slot);
+        g_hash_table_insert(instance->slots, GINT_TO_POINTER(tid), slot);
     }
     return true;
 }
 
 /* Everything but the threads' slot registers, which an injection would put back. */
-static bool set_up(struct recorder_instance *recorder_instance,
-                   struct recorder_context *recorder_context, struct tracee *tracee,
-                   const GArray *threads, const GArray *regions, struct injection *injection,
-                   GError **error)
+static bool set_up(struct recorder_instance *instance, struct recorder_context *shared,
+                   struct tracee *tracee, const GArray *threads, const GArray *regions,
+                   struct injection *injection, GError **error)
 {
-    bool records = recorder_context->setup.records;
+    bool records = shared->setup.records;
     g_autoptr(GArray) areas = code_areas_find(tracee, regions);
-    if (!link_check_free(tracee, areas, recorder_context->setup.doorbell, error))
+    if (!link_check_free(tracee, areas, shared->setup.doorbell, error))
         return false;
     for (guint i = 0; records && i < threads->len; i++)
         if (!thread_check_slot_register(tracee, g_array_index(threads, pid_t, i), regions, areas,
                                         error))
             return false;
-    struct channel *channel = channel_open(&recorder_context->setup, tracee->id, injection, error);
+    struct channel *channel = channel_open(&shared->setup, tracee->id, injection, error);
     if (!channel)
         return false;
-    recorder_instance->channel = channel;
-    recorder_instance->slots = g_hash_table_new(NULL, NULL);
+    instance->channel = channel;
+    instance->slots = g_hash_table_new(NULL, NULL);
     tracee->own_areas = g_steal_pointer(&areas);
-    recorder_instance->patches = g_array_new(FALSE, FALSE, sizeof(struct patch));
+    instance->patches = g_array_new(FALSE, FALSE, sizeof(struct patch));
 
     for (guint i = 0; i < threads->len; i++) {
         pid_t tid = g_array_index(threads, pid_t, i);
@@ -166,53 +165,50 @@ static bool set_up(struct recorder_instance *recorder_instance,
             procfs_status_field(tid, "Seccomp", 10) == SECCOMP_MODE_STRICT)
             channel->process->uses_shared_clock = true;
     }
-    return (!records ||
-            give_slots(recorder_instance, recorder_context, tracee, threads, injection, error)) &&
-           link_recorder(tracee, recorder_instance, injection, error);
+    return (!records || give_slots(instance, shared, tracee, threads, injection, error)) &&
+           link_recorder(tracee, instance, injection, error);
 }
 
 /* A library that fails costs only its own hooks. `error` is for the first. */
-static void write_hooks(struct recorder_instance *recorder_instance, const struct tracee *tracee,
+static void write_hooks(struct recorder_instance *instance, const struct tracee *tracee,
                         GArray *jobs, struct injection *injection, GError **error)
 {
     for (guint i = 0; i < jobs->len; i++) {
         struct job *job = &g_array_index(jobs, struct job, i);
-        job->setting.recorder = recorder_instance->recorder;
-        job->setting.frame_marker = recorder_instance->frame_marker;
+        job->setting.recorder = instance->recorder;
+        job->setting.frame_marker = instance->frame_marker;
         job->codes = g_new(struct trampoline, job->plan->hooks->len);
         g_autoptr(GError) cause = NULL;
         if (code_area_provide(tracee, injection, tracee->own_areas, job->range, generate_hooks, job,
                               &cause)) {
-            unwind_index_add(tracee, recorder_instance->recorder, job->area);
+            unwind_index_add(tracee, instance->recorder, job->area);
             continue;
         }
         g_clear_pointer(&job->codes, g_free);
-        recorder_instance->lacks_control_hook |= job->plan->is_libc;
+        instance->lacks_control_hook |= job->plan->is_libc;
         if (!*error && job->plan->is_needed)
             g_propagate_prefixed_error(error, g_steal_pointer(&cause),
                                        "%s: ", elf_file_path(job->range->module->file));
     }
 }
 
-static void write_jumps(struct recorder_instance *recorder_instance,
-                        struct recorder_context *recorder_context, struct tracee *tracee,
-                        const struct job *job, const GArray *points)
+static void write_jumps(struct recorder_instance *instance, struct recorder_context *shared,
+                        struct tracee *tracee, const struct job *job, const GArray *points)
 {
     for (guint i = 0; job->codes && i < job->plan->hooks->len; i++) {
         const struct hook *hook = &g_array_index(job->plan->hooks, struct hook, i);
         if (!code_range_holds(job->range, hook->site->address))
             continue;
         uint64_t control = probe_control_call(hook->probe);
-        if (job->codes[i].entry &&
-            patch_apply(tracee, job->range, hook, &job->codes[i], tracee->own_areas, points,
-                        recorder_instance->patches)) {
+        if (job->codes[i].entry && patch_apply(tracee, job->range, hook, &job->codes[i],
+                                               tracee->own_areas, points, instance->patches)) {
             tracee->has_control_hooks |= control == CALL_LOADER;
-            recorder_instance->has_libc_hooks |= control == SYS_exit_group;
+            instance->has_libc_hooks |= control == SYS_exit_group;
             continue;
         }
-        recorder_instance->lacks_control_hook |= control != 0;
+        instance->lacks_control_hook |= control != 0;
         if (tracee_exists(tracee))
-            refuse(recorder_context, tracee, job->range->module, hook->site,
+            refuse(shared, tracee, job->range->module, hook->site,
                    job->codes[i].entry ? "another tool or the program has changed it in memory"
                                        : "no way was found to let exceptions pass the hook");
     }
@@ -242,31 +238,27 @@ static void unmap_channels(const struct tracee *tracee, const GArray *threads,
     }
 }
 
-static bool provide_trapper(struct recorder_instance *recorder_instance,
-                            struct recorder_context *recorder_context, struct tracee *tracee,
-                            struct injection *injection, GError **error)
+static bool provide_trapper(struct recorder_instance *instance, struct recorder_context *shared,
+                            struct tracee *tracee, struct injection *injection, GError **error)
 {
-    if (recorder_instance->has_trapper || !recorder_context->setup.records ||
+    if (instance->has_trapper || !shared->setup.records ||
         (!tracee->trapper &&
-         !trapper_is_wanted(recorder_context->options, recorder_context->setup.table, tracee,
-                            recorder_context->notes)))
+         !trapper_is_wanted(shared->options, shared->setup.table, tracee, shared->notes)))
         return true;
     if (!tracee->trapper && !trapper_load(tracee, injection, &tracee->trapper, error))
         return false;
     struct code_area area = {tracee->trapper, tracee->trapper + trapper_code_size()};
     g_array_append_val(tracee->own_areas, area);
-    trapper_connect(recorder_instance->channel, recorder_context->options, tracee->trapper,
-                    recorder_instance->recorder);
-    recorder_instance->has_trapper = true;
+    trapper_connect(instance->channel, shared->options, tracee->trapper, instance->recorder);
+    instance->has_trapper = true;
     return true;
 }
 
-static bool place_hooks(struct recorder_instance *recorder_instance,
-                        struct recorder_context *recorder_context, struct tracee *tracee,
-                        GArray *jobs, GError **error)
+static bool place_hooks(struct recorder_instance *instance, struct recorder_context *shared,
+                        struct tracee *tracee, GArray *jobs, GError **error)
 {
     g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    bool is_first = !recorder_instance->channel, records = recorder_context->setup.records;
+    bool is_first = !instance->channel, records = shared->setup.records;
     /* No other thread can be in a library that this one is still loading. */
     if (!(tracee->loading_thread && !is_first ? hold_thread(tracee->loading_thread, threads, error)
                                               : hold_process(tracee->pid, threads, error)))
@@ -278,13 +270,12 @@ static bool place_hooks(struct recorder_instance *recorder_instance,
     if (is_first && threads->len)
         tracee->trapper = trapper_find(tracee, g_array_index(threads, pid_t, 0));
     struct injection *injection = injection_new(tracee, threads);
-    bool is_set_up = !is_first || set_up(recorder_instance, recorder_context, tracee, threads,
-                                         regions, injection, error);
+    bool is_set_up =
+        !is_first || set_up(instance, shared, tracee, threads, regions, injection, error);
     g_autoptr(GError) problem = NULL;
     if (is_set_up) {
-        write_hooks(recorder_instance, tracee, jobs, injection, &problem);
-        provide_trapper(recorder_instance, recorder_context, tracee, injection,
-                        problem ? NULL : &problem);
+        write_hooks(instance, tracee, jobs, injection, &problem);
+        provide_trapper(instance, shared, tracee, injection, problem ? NULL : &problem);
     }
     injection_free(injection);
     if (!is_set_up)
@@ -292,15 +283,13 @@ static bool place_hooks(struct recorder_instance *recorder_instance,
 
     for (guint i = 0; is_first && records && i < threads->len; i++) {
         pid_t tid = g_array_index(threads, pid_t, i);
-        if (!thread_enter_slot(tid,
-                               g_hash_table_lookup(recorder_instance->slots, GINT_TO_POINTER(tid)),
+        if (!thread_enter_slot(tid, g_hash_table_lookup(instance->slots, GINT_TO_POINTER(tid)),
                                regions, error))
             return false;
     }
     g_autoptr(GArray) points = resume_points_find(tracee, threads);
     for (guint i = 0; i < jobs->len; i++)
-        write_jumps(recorder_instance, recorder_context, tracee,
-                    &g_array_index(jobs, struct job, i), points);
+        write_jumps(instance, shared, tracee, &g_array_index(jobs, struct job, i), points);
     if (is_first)
         unmap_channels(tracee, threads, regions, points);
     if (!problem)
@@ -342,127 +331,121 @@ static void publish_probed_pages(struct control_state *control, const struct tra
     __atomic_store_n(&control->kept_count, count, __ATOMIC_RELEASE);
 }
 
-bool recorder_instance_update(struct recorder_instance *recorder_instance,
-                              struct recorder_context *recorder_context, struct tracee *tracee,
-                              GError **error)
+bool recorder_instance_update(struct recorder_instance *instance, struct recorder_context *shared,
+                              struct tracee *tracee, GError **error)
 {
-    if (recorder_instance->code == tracee->code)
+    if (instance->code == tracee->code)
         return true;
     /* Before anything is stopped, as this is the slow part. */
-    if (recorder_context->setup.records && !recorder_context->has_costs)
-        recorder_context->costs = calibrate_hooks();
-    recorder_context->has_costs = true;
-    g_autoptr(GArray) jobs = plan_jobs(recorder_instance, recorder_context, tracee);
-    bool placed = (recorder_instance->channel && !jobs->len) ||
-                  place_hooks(recorder_instance, recorder_context, tracee, jobs, error);
-    if (!recorder_instance->channel)
+    if (shared->setup.records && !shared->has_costs)
+        shared->costs = calibrate_hooks();
+    shared->has_costs = true;
+    g_autoptr(GArray) jobs = plan_jobs(instance, shared, tracee);
+    bool placed =
+        (instance->channel && !jobs->len) || place_hooks(instance, shared, tracee, jobs, error);
+    if (!instance->channel)
         return false;
 
-    g_clear_pointer(&recorder_instance->code, g_array_unref);
-    recorder_instance->code = g_array_ref(tracee->code);
-    tracee->has_libc_hooks =
-        recorder_instance->has_libc_hooks && !recorder_instance->lacks_control_hook;
-    publish_probed_pages(&recorder_instance->channel->process->control, tracee);
-    if (!recorder_context->setup.records)
+    g_clear_pointer(&instance->code, g_array_unref);
+    instance->code = g_array_ref(tracee->code);
+    tracee->has_libc_hooks = instance->has_libc_hooks && !instance->lacks_control_hook;
+    publish_probed_pages(&instance->channel->process->control, tracee);
+    if (!shared->setup.records)
         return placed;
-    if (!unwind_ranges_update(recorder_instance->ranges, tracee))
-        notes_add(recorder_context->notes, NOTE_REMARK, tracee->id,
+    if (!unwind_ranges_update(instance->ranges, tracee))
+        notes_add(shared->notes, NOTE_REMARK, tracee->id,
                   "%s has over %d ranges of code, and stacks stop at the later ones.", tracee->name,
                   MAX_RECORDER_RANGES);
-    if (recorder_context->options->allocated_by)
-        recorder_context->has_found_allocating_function |=
-            trapper_follow_code(recorder_instance->channel, tracee,
-                                recorder_context->options->allocated_by, recorder_context->notes);
-    if (recorder_context->setup.settings.python_depth)
-        python_runtime_publish(tracee->code, &recorder_instance->channel->process->python);
-    channel_advance_clock(recorder_instance->channel);
+    if (shared->options->allocated_by)
+        shared->has_found_allocating_function |= trapper_follow_code(
+            instance->channel, tracee, shared->options->allocated_by, shared->notes);
+    if (shared->setup.settings.python_depth)
+        python_runtime_publish(tracee->code, &instance->channel->process->python);
+    channel_advance_clock(instance->channel);
     return placed;
 }
 
-bool recorder_instance_add_thread(struct recorder_instance *recorder_instance,
-                                  const struct tracee *tracee, pid_t tid, GError **error)
+bool recorder_instance_add_thread(struct recorder_instance *instance, const struct tracee *tracee,
+                                  pid_t tid, GError **error)
 {
-    if (!recorder_instance->ranges ||
-        g_hash_table_contains(recorder_instance->slots, GINT_TO_POINTER(tid)))
+    if (!instance->ranges || g_hash_table_contains(instance->slots, GINT_TO_POINTER(tid)))
         return true;
     /* It was born with its parent's slot. */
-    thread_mute(tid, recorder_instance->channel);
+    thread_mute(tid, instance->channel);
     g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof tid);
     g_array_append_val(threads, tid);
     struct injection *injection = injection_new(tracee, threads);
-    struct thread_slot *slot = channel_take_slot(recorder_instance->channel, tid, injection, error);
+    struct thread_slot *slot = channel_take_slot(instance->channel, tid, injection, error);
     injection_free(injection);
     if (!slot)
         return false;
 
     g_autoptr(GArray) regions =
-        recorder_instance->channel->process->is_sandboxed ? procfs_regions(tid) : NULL;
-    g_hash_table_insert(recorder_instance->slots, GINT_TO_POINTER(tid), slot);
+        instance->channel->process->is_sandboxed ? procfs_regions(tid) : NULL;
+    g_hash_table_insert(instance->slots, GINT_TO_POINTER(tid), slot);
     return thread_enter_slot(tid, slot, regions, error);
 }
 
-void recorder_instance_remove_thread(struct recorder_instance *recorder_instance, pid_t tid)
+void recorder_instance_remove_thread(struct recorder_instance *instance, pid_t tid)
 {
     void *slot;
-    if (g_hash_table_steal_extended(recorder_instance->slots, GINT_TO_POINTER(tid), NULL, &slot))
+    if (g_hash_table_steal_extended(instance->slots, GINT_TO_POINTER(tid), NULL, &slot))
         slot_close(slot);
 }
 
-void recorder_instance_spare_child(const struct recorder_instance *recorder_instance, pid_t child)
+void recorder_instance_spare_child(const struct recorder_instance *instance, pid_t child)
 {
-    if (recorder_instance->ranges)
-        thread_mute(child, recorder_instance->channel);
+    if (instance->ranges)
+        thread_mute(child, instance->channel);
     OWNED_FD memory = procfs_open(child, "mem", O_RDWR);
-    link_break(memory, recorder_instance);
-    patches_restore(recorder_instance->patches, memory);
+    link_break(memory, instance);
+    patches_restore(instance->patches, memory);
 }
 
 /* A task that shares the memory, but is of another process, is not among the stopped threads. */
-static bool holds_all_slots(const struct recorder_instance *recorder_instance,
-                            const GArray *threads)
+static bool holds_all_slots(const struct recorder_instance *instance, const GArray *threads)
 {
     guint held = 0;
     for (guint i = 0; i < threads->len; i++)
-        held += g_hash_table_contains(recorder_instance->slots,
+        held += g_hash_table_contains(instance->slots,
                                       GINT_TO_POINTER(g_array_index(threads, pid_t, i)));
-    return held == g_hash_table_size(recorder_instance->slots);
+    return held == g_hash_table_size(instance->slots);
 }
 
 /* The channel goes too, unless a thread is in the midst of using it. */
-static void remove_from_process(const struct recorder_instance *recorder_instance,
+static void remove_from_process(const struct recorder_instance *instance,
                                 const struct tracee *tracee)
 {
     g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
     if (!hold_process(tracee->pid, threads, NULL))
         return;
-    patches_restore(recorder_instance->patches, tracee->memory_fd);
-    link_break(tracee->memory_fd, recorder_instance);
+    patches_restore(instance->patches, tracee->memory_fd);
+    link_break(tracee->memory_fd, instance);
     /* The trapper finds out from the channel that it is to end. */
-    if (tracee->trapper || !recorder_instance->recorder)
+    if (tracee->trapper || !instance->recorder)
         return;
     g_autoptr(GArray) points = resume_points_find(tracee, threads);
     for (guint i = 0; i < threads->len; i++) {
         pid_t tid = g_array_index(threads, pid_t, i);
         if (!is_in_own_code(tracee, points, tid))
-            thread_leave_channel(tid, recorder_instance->channel, recorder_instance->recorder);
+            thread_leave_channel(tid, instance->channel, instance->recorder);
     }
     g_autoptr(GArray) regions = tracee_regions(tracee);
-    if (regions && holds_all_slots(recorder_instance, threads))
+    if (regions && holds_all_slots(instance, threads))
         unmap_channels(tracee, threads, regions, points);
 }
 
-void recorder_instance_clear(struct recorder_instance *recorder_instance,
-                             const struct tracee *tracee)
+void recorder_instance_clear(struct recorder_instance *instance, const struct tracee *tracee)
 {
-    if (!recorder_instance->channel)
+    if (!instance->channel)
         return;
     if (!tracee->is_exiting && tracee_exists(tracee))
-        remove_from_process(recorder_instance, tracee);
+        remove_from_process(instance, tracee);
 
-    channel_close(recorder_instance->channel);
-    g_clear_pointer(&recorder_instance->ranges, unwind_ranges_free);
-    channel_unref(recorder_instance->channel);
-    g_hash_table_unref(recorder_instance->slots);
-    g_array_unref(recorder_instance->patches);
-    g_clear_pointer(&recorder_instance->code, g_array_unref);
+    channel_close(instance->channel);
+    g_clear_pointer(&instance->ranges, unwind_ranges_free);
+    channel_unref(instance->channel);
+    g_hash_table_unref(instance->slots);
+    g_array_unref(instance->patches);
+    g_clear_pointer(&instance->code, g_array_unref);
 }

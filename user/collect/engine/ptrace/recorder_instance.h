@@ -41,15 +41,13 @@ static inline struct recorder_process *recorder_process_of(const struct tracee *
 }
 
 /* Follows the image's code. To place hooks it stops threads, and leaves them stopped. */
-bool recorder_instance_update(struct recorder_instance *recorder_instance,
-                              struct recorder_context *recorder_context, struct tracee *tracee,
-                              GError **error);
+bool recorder_instance_update(struct recorder_instance *instance, struct recorder_context *shared,
+                              struct tracee *tracee, GError **error);
 /* For a new thread, at its first stop. */
-bool recorder_instance_add_thread(struct recorder_instance *recorder_instance,
-                                  const struct tracee *tracee, pid_t tid, GError **error);
-void recorder_instance_remove_thread(struct recorder_instance *recorder_instance, pid_t tid);
+bool recorder_instance_add_thread(struct recorder_instance *instance, const struct tracee *tracee,
+                                  pid_t tid, GError **error);
+void recorder_instance_remove_thread(struct recorder_instance *instance, pid_t tid);
 /* Takes the hooks out of a forked child, at its first stop, that is not to be traced. */
-void recorder_instance_spare_child(const struct recorder_instance *recorder_instance, pid_t child);
+void recorder_instance_spare_child(const struct recorder_instance *instance, pid_t child);
 /* Takes them out of the image, if that runs on, and frees the rest. */
-void recorder_instance_clear(struct recorder_instance *recorder_instance,
-                             const struct tracee *tracee);
+void recorder_instance_clear(struct recorder_instance *instance, const struct tracee *tracee);

@@ -3,7 +3,7 @@
 #include "collect/probes/heap/heap_rows.h"
 
 /* Some of jemalloc's controls make or release many blocks, and do not say which. */
-static void check_control_name(struct device_state *device_state, const struct call *call)
+static void check_control_name(struct device_state *state, const struct call *call)
 {
     static const char *const UNSEEN[] = {"arena.*.reset", "arena.*.destroy",
                                          "experimental.batch_alloc"};
@@ -11,7 +11,7 @@ static void check_control_name(struct device_state *device_state, const struct c
     for (size_t i = 0; name && i < G_N_ELEMENTS(UNSEEN); i++)
         if (g_pattern_match_simple(UNSEEN[i], name))
             device_state_tally(
-                device_state, NOTE_GAP,
+                state, NOTE_GAP,
                 "The program named jemalloc's %s, whose effect on blocks is not seen", UNSEEN[i]);
 }
 

@@ -78,17 +78,16 @@ static void clear_marks(void *state)
 
 static const struct state_class MARKS = {sizeof(struct marks), start_marks, clear_marks};
 
-const char *marks_keep_text(struct device_state *device_state, const char *text)
+const char *marks_keep_text(struct device_state *state, const char *text)
 {
-    struct marks *marks = device_state_state(device_state, &MARKS);
+    struct marks *marks = device_state_state(state, &MARKS);
     /* The engines differ by a byte in how much they read. */
     g_autofree char *cut = g_strndup(text, text ? strnlen(text, MAX_ANNOUNCED_TEXT) : 0);
     char *kept = cut ? g_hash_table_lookup(marks->texts, cut) : NULL;
     if (kept || !cut)
         return kept;
     if (marks->text_bytes > MAX_TEXT_BYTES) {
-        device_state_tally(device_state, NOTE_REMARK,
-                           "Past %s of distinct texts, new ones were left out",
+        device_state_tally(state, NOTE_REMARK, "Past %s of distinct texts, new ones were left out",
                            SIZE_TEXT(MAX_TEXT_BYTES));
         return NULL;
     }
@@ -103,15 +102,15 @@ static struct range_stack stack_key(const struct call *call, const struct announ
     return (struct range_stack){.key = {said->id, nests ? call->thread : 0, said->by}};
 }
 
-static void start_range(struct device_state *device_state, const struct call *call,
+static void start_range(struct device_state *state, const struct call *call,
                         const struct announced *said)
 {
-    struct marks *marks = device_state_state(device_state, &MARKS);
+    struct marks *marks = device_state_state(state, &MARKS);
     struct range_stack wanted = stack_key(call, said);
     struct range_stack *stack = g_hash_table_lookup(marks->stacks, &wanted);
     if (marks->open_ranges == MAX_OPEN_RANGES || (stack && stack->left_out)) {
-        device_state_tally(device_state, NOTE_REMARK,
-                           "With %d ranges open, further ones were left out", MAX_OPEN_RANGES);
+        device_state_tally(state, NOTE_REMARK, "With %d ranges open, further ones were left out",
+                           MAX_OPEN_RANGES);
         if (stack)
             stack->left_out++;
         return;
@@ -120,17 +119,17 @@ static void start_range(struct device_state *device_state, const struct call *ca
         wanted.ranges = g_array_new(FALSE, FALSE, sizeof(struct open_range));
         g_hash_table_add(marks->stacks, stack = g_memdup2(&wanted, sizeof wanted));
     }
-    struct open_range range = {++marks->latest_range, marks_keep_text(device_state, said->text)};
+    struct open_range range = {++marks->latest_range, marks_keep_text(state, said->text)};
     g_array_append_val(stack->ranges, range);
     marks->open_ranges++;
-    device_state_mark(device_state, call, MARK_RANGE_START, range.text, range.number);
+    device_state_mark(state, call, MARK_RANGE_START, range.text, range.number);
 }
 
 /* An end with no start is usual after an attach or a fork. */
-static void end_range(struct device_state *device_state, const struct call *call,
+static void end_range(struct device_state *state, const struct call *call,
                       const struct announced *said)
 {
-    struct marks *marks = device_state_state(device_state, &MARKS);
+    struct marks *marks = device_state_state(state, &MARKS);
     struct range_stack wanted = stack_key(call, said);
     struct range_stack *stack = g_hash_table_lookup(marks->stacks, &wanted);
     if (!stack)
@@ -141,105 +140,102 @@ static void end_range(struct device_state *device_state, const struct call *call
     }
     guint last = stack->ranges->len - 1;
     const struct open_range *range = &g_array_index(stack->ranges, struct open_range, last);
-    device_state_mark(device_state, call, MARK_RANGE_END, range->text, range->number);
+    device_state_mark(state, call, MARK_RANGE_END, range->text, range->number);
     marks->open_ranges--;
     g_array_set_size(stack->ranges, last);
     if (!last)
         g_hash_table_remove(marks->stacks, stack);
 }
 
-static void enter_call(struct device_state *device_state, const struct call *call,
+static void enter_call(struct device_state *state, const struct call *call,
                        const struct announced *said)
 {
-    const char *text = marks_keep_text(device_state, said->text),
+    const char *text = marks_keep_text(state, said->text),
                *newline = text ? strchr(text, '\n') : NULL;
     if (!newline)
         return;
     g_autofree char *function = g_strndup(text, newline - text);
-    device_state_call(device_state, call, function, newline + 1, (uint32_t)said->id, said->size);
+    device_state_call(state, call, function, newline + 1, (uint32_t)said->id, said->size);
 }
 
-static void enter(struct device_state *device_state, const struct call *call,
-                  const struct announced *said)
+static void enter(struct device_state *state, const struct call *call, const struct announced *said)
 {
     switch (said->what) {
     case ANNOUNCE_MARK:
     case ANNOUNCE_STEP:
-        device_state_mark(device_state, call, said->what == ANNOUNCE_STEP ? MARK_STEP : MARK_POINT,
-                          marks_keep_text(device_state, said->text), 0);
+        device_state_mark(state, call, said->what == ANNOUNCE_STEP ? MARK_STEP : MARK_POINT,
+                          marks_keep_text(state, said->text), 0);
         break;
     case ANNOUNCE_PUSH:
     case ANNOUNCE_START:
-        start_range(device_state, call, said);
+        start_range(state, call, said);
         break;
     case ANNOUNCE_POP:
     case ANNOUNCE_END:
-        end_range(device_state, call, said);
+        end_range(state, call, said);
         break;
     case ANNOUNCE_RESUME:
     case ANNOUNCE_PAUSE:
-        device_state_switch(device_state, said->what == ANNOUNCE_RESUME);
+        device_state_switch(state, said->what == ANNOUNCE_RESUME);
         break;
     case ANNOUNCE_SNAPSHOT:
-        device_state_snapshot(device_state, call, marks_keep_text(device_state, said->text));
+        device_state_snapshot(state, call, marks_keep_text(state, said->text));
         break;
     case ANNOUNCE_CALL:
-        enter_call(device_state, call, said);
+        enter_call(state, call, said);
         break;
     case ANNOUNCE_OWNER:
-        device_state_label(device_state, said->id, marks_keep_text(device_state, said->text));
+        device_state_label(state, said->id, marks_keep_text(state, said->text));
         break;
     case ANNOUNCE_OPERATOR ... ANNOUNCE_GAP:
-        announced_operator_enter(device_state, call, said);
+        announced_operator_enter(state, call, said);
         break;
     case ANNOUNCE_HOST_WATCH: /* the recorder makes these into requests, and sends none */
-        device_state_tally(device_state, NOTE_GAP,
+        device_state_tally(state, NOTE_GAP,
                            "memtrace_watch() needs --engine ptrace, and was ignored");
         break;
     case ANNOUNCE_HOST_UNWATCH:
         break;
     case ANNOUNCE_DEVICE_TOOL ... ANNOUNCE_DEVICE_GAP:
-        spool_enter(device_state, call, said);
+        spool_enter(state, call, said);
         break;
     default:
-        announced_pool_enter(device_state, call, said);
+        announced_pool_enter(state, call, said);
     }
 }
 
-static const char *checked_text(struct device_state *device_state, const struct call *call,
+static const char *checked_text(struct device_state *state, const struct call *call,
                                 const char *text)
 {
     if (!text && call->values[VALUE_TEXT])
-        device_state_tally(device_state, NOTE_REMARK,
-                           "The text of a mark or range could not be read");
+        device_state_tally(state, NOTE_REMARK, "The text of a mark or range could not be read");
     return text;
 }
 
-static void hear_libmemtrace(struct device_state *device_state, const struct call *call)
+static void hear_libmemtrace(struct device_state *state, const struct call *call)
 {
     const uint64_t *values = call->values;
     struct announced said = {(uint32_t)values[VALUE_WHAT],
                              (uint32_t)values[VALUE_BY],
-                             checked_text(device_state, call, call_text(call, 0)),
+                             checked_text(state, call, call_text(call, 0)),
                              values[VALUE_ID],
                              values[VALUE_BYTES],
                              values[VALUE_DETAIL]};
-    ((struct marks *)device_state_state(device_state, &MARKS))->is_nvtx_tool |= said.by == BY_NVTX;
-    enter(device_state, call, &said);
+    ((struct marks *)device_state_state(state, &MARKS))->is_nvtx_tool |= said.by == BY_NVTX;
+    enter(state, call, &said);
 }
 
-static void hear_library(struct device_state *device_state, const struct call *call)
+static void hear_library(struct device_state *state, const struct call *call)
 {
     struct announced said = *(const struct announced *)call->probe->detail;
     /* libnvToolsExt has then passed the call on to libmemtrace, which knows every form of text. */
-    if (said.by == BY_NVTX &&
-        ((struct marks *)device_state_state(device_state, &MARKS))->is_nvtx_tool)
+    if (said.by == BY_NVTX && ((struct marks *)device_state_state(state, &MARKS))->is_nvtx_tool)
         return;
     bool is_plain = !call->probe->row.operands[VALUE_MESSAGE_TYPE].source ||
                     call->values[VALUE_MESSAGE_TYPE] == NVTX_MESSAGE_ASCII;
-    said.text = checked_text(device_state, call, is_plain ? call_text(call, 0) : NULL);
+    said.text = checked_text(state, call, is_plain ? call_text(call, 0) : NULL);
     said.id = call->values[VALUE_ID];
-    enter(device_state, call, &said);
+    enter(state, call, &said);
 }
 
 // clang-format off

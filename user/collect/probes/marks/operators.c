@@ -1,55 +1,52 @@
 /* What the Python package announces of a framework's operators and tensors. */
 #include "collect/probes/marks/marks.h"
 
-static void enter_operator(struct device_state *device_state, const struct call *call,
+static void enter_operator(struct device_state *state, const struct call *call,
                            const struct announced *said)
 {
     g_auto(GStrv) words = g_strsplit(said->text ?: "", " ", 2);
     bool is_whole = g_strv_length(words) == 2;
-    device_state_launch(
-        device_state, call, said->what == ANNOUNCE_OPERATOR ? LAUNCH_OPERATOR : LAUNCH_OPERATOR_END,
-        is_whole ? marks_keep_text(device_state, words[1]) : NULL,
-        (is_whole ? marks_keep_text(device_state, words[0]) : NULL) ?: HOST_DEVICE, 0);
+    device_state_launch(state, call,
+                        said->what == ANNOUNCE_OPERATOR ? LAUNCH_OPERATOR : LAUNCH_OPERATOR_END,
+                        is_whole ? marks_keep_text(state, words[1]) : NULL,
+                        (is_whole ? marks_keep_text(state, words[0]) : NULL) ?: HOST_DEVICE, 0);
 }
 
-static void enter_watch(struct device_state *device_state, const struct call *call,
+static void enter_watch(struct device_state *state, const struct call *call,
                         const struct announced *said)
 {
     g_auto(GStrv) words = g_strsplit(said->text ?: "", " ", 3);
     guint64 kind;
     if (g_strv_length(words) != 3 ||
         !g_ascii_string_to_unsigned(words[0], 10, 0, WATCH_CHANGED_BEFORE, &kind, NULL)) {
-        device_state_tally(device_state, NOTE_GAP,
-                           "A change to a watched tensor could not be read");
+        device_state_tally(state, NOTE_GAP, "A change to a watched tensor could not be read");
         return;
     }
     device_state_watch(
-        device_state, call,
+        state, call,
         (struct watch_record){
             .kind = kind, .address = said->id, .bytes = said->size, .checksum = said->detail},
-        marks_keep_text(device_state, words[2]),
-        *words[1] ? marks_keep_text(device_state, words[1]) : NULL);
+        marks_keep_text(state, words[2]), *words[1] ? marks_keep_text(state, words[1]) : NULL);
 }
 
-void announced_operator_enter(struct device_state *device_state, const struct call *call,
+void announced_operator_enter(struct device_state *state, const struct call *call,
                               const struct announced *said)
 {
     switch (said->what) {
     case ANNOUNCE_ACCESS:
-        device_state_mem_access(device_state, call, said->id, said->size,
+        device_state_mem_access(state, call, said->id, said->size,
                                 said->detail & (ACCESS_READ | ACCESS_WRITE));
         break;
     case ANNOUNCE_OWNER_SCOPE:
-        device_state_label_from_now(device_state, call->thread,
-                                    marks_keep_text(device_state, said->text));
+        device_state_label_from_now(state, call->thread, marks_keep_text(state, said->text));
         break;
     case ANNOUNCE_WATCH:
-        enter_watch(device_state, call, said);
+        enter_watch(state, call, said);
         break;
     case ANNOUNCE_GAP:
-        device_state_tally(device_state, NOTE_GAP, "%s", said->text ?: "The Python package failed");
+        device_state_tally(state, NOTE_GAP, "%s", said->text ?: "The Python package failed");
         break;
     default:
-        enter_operator(device_state, call, said);
+        enter_operator(state, call, said);
     }
 }

@@ -37,33 +37,33 @@ static void clear_pools(void *state)
 
 static const struct state_class POOLS = {sizeof(struct pools), start_pools, clear_pools};
 
-static void release(struct device_state *device_state, const struct call *call, uint64_t address)
+static void release(struct device_state *state, const struct call *call, uint64_t address)
 {
-    struct pools *pools = device_state_state(device_state, &POOLS);
-    const struct held_block *block = device_state_find(device_state, LAYER_POOL, address);
+    struct pools *pools = device_state_state(state, &POOLS);
+    const struct held_block *block = device_state_find(state, LAYER_POOL, address);
     if (block)
         g_hash_table_remove(pools->addresses, (void *)block->handle);
-    device_state_release(device_state, call, LAYER_POOL, address);
+    device_state_release(state, call, LAYER_POOL, address);
 }
 
-static void allocate(struct device_state *device_state, const struct call *call,
+static void allocate(struct device_state *state, const struct call *call,
                      const struct announced *said, const char *device)
 {
-    struct pools *pools = device_state_state(device_state, &POOLS);
+    struct pools *pools = device_state_state(state, &POOLS);
     struct held_block block = {LAYER_POOL, device, said->id, said->size,
                                .handle = said->detail == said->id ? 0 : said->detail};
     if (!block.address) {
-        device_state_fail(device_state, call, &block);
+        device_state_fail(state, call, &block);
         return;
     }
-    if (device_state_find(device_state, LAYER_POOL, block.address)) {
+    if (device_state_find(state, LAYER_POOL, block.address)) {
         device_state_tally(
-            device_state, NOTE_REMARK,
+            state, NOTE_REMARK,
             "A pool announced a block at the address of a live one, which was taken as released");
-        release(device_state, call, block.address);
+        release(state, call, block.address);
     }
-    device_state_allocate(device_state, call, &block);
-    if (block.handle && device_state_find(device_state, LAYER_POOL, block.address))
+    device_state_allocate(state, call, &block);
+    if (block.handle && device_state_find(state, LAYER_POOL, block.address))
         g_hash_table_insert(pools->addresses, (void *)block.handle, (void *)block.address);
 }
 
@@ -78,56 +78,54 @@ static uint64_t add_to_reserve(struct pools *pools, const char *device, uint64_t
 }
 
 /* Replaces the part that is called `name`; one of no bytes is dropped. */
-static void set_part(struct device_state *device_state, const char *name, const struct part *part)
+static void set_part(struct device_state *state, const char *name, const struct part *part)
 {
-    struct pools *pools = device_state_state(device_state, &POOLS);
+    struct pools *pools = device_state_state(state, &POOLS);
     const struct part *old = g_hash_table_lookup(pools->parts, name);
     if (!old && part->bytes && g_hash_table_size(pools->parts) == MAX_PARTS) {
-        device_state_tally(device_state, NOTE_GAP,
-                           "With %d heaps announced, further ones were left out", MAX_PARTS);
+        device_state_tally(state, NOTE_GAP, "With %d heaps announced, further ones were left out",
+                           MAX_PARTS);
         return;
     }
     uint64_t rest = old ? add_to_reserve(pools, old->device, -old->bytes) : 0;
     if (old && !(part->bytes && g_str_equal(old->device, part->device)))
-        device_state_reserve(device_state, old->device, rest);
+        device_state_reserve(state, old->device, rest);
     g_hash_table_remove(pools->parts, name);
     if (!part->bytes)
         return;
     g_hash_table_insert(pools->parts, g_strdup(name), g_memdup2(part, sizeof *part));
-    device_state_reserve(device_state, part->device,
-                         add_to_reserve(pools, part->device, part->bytes));
+    device_state_reserve(state, part->device, add_to_reserve(pools, part->device, part->bytes));
 }
 
-void announced_pool_enter(struct device_state *device_state, const struct call *call,
+void announced_pool_enter(struct device_state *state, const struct call *call,
                           const struct announced *said)
 {
-    struct pools *pools = device_state_state(device_state, &POOLS);
+    struct pools *pools = device_state_state(state, &POOLS);
     struct part part = {.bytes = said->size};
     g_strlcpy(part.device, said->text && *said->text ? said->text : HOST_DEVICE,
               sizeof part.device);
     g_autofree char *name = NULL;
     switch (said->what) {
     case ANNOUNCE_ALLOCATION:
-        allocate(device_state, call, said, part.device);
+        allocate(state, call, said, part.device);
         break;
     case ANNOUNCE_RELEASE:
-        release(device_state, call, said->id);
+        release(state, call, said->id);
         break;
     case ANNOUNCE_HANDLE_RELEASE:
-        release(device_state, call,
+        release(state, call,
                 (uint64_t)g_hash_table_lookup(pools->addresses, (void *)said->id) ?: said->id);
         break;
     case ANNOUNCE_RESERVE:
         name = g_strdup_printf("pool %" PRIx64 " on %s", said->id, part.device);
-        set_part(device_state, name, &part);
+        set_part(state, name, &part);
         break;
     case ANNOUNCE_HEAP:
     case ANNOUNCE_HEAP_END:
         name = g_strdup_printf("heap %" PRIx64 " in %" PRIx64, said->id, said->detail);
-        set_part(device_state, name, &part);
+        set_part(state, name, &part);
         break;
     default:
-        device_state_tally(device_state, NOTE_REMARK,
-                           "A call to a newer libmemtrace was not understood");
+        device_state_tally(state, NOTE_REMARK, "A call to a newer libmemtrace was not understood");
     }
 }

@@ -31,8 +31,10 @@ void series_widen(struct series *series, uint64_t width)
         }
         series->end = window_end(window.start, width);
     }
-    if (kept)
+    if (kept) {
         g_array_set_size(series->windows, kept);
+        series->current = series_window(series, kept - 1);
+    }
 }
 
 void series_append(struct series *series, struct series_point point)
@@ -40,11 +42,12 @@ void series_append(struct series *series, struct series_point point)
     if (!series->windows)
         series->windows = g_array_new(FALSE, FALSE, sizeof(struct series_window));
     if (point.time < series->end) {
-        series_window_add(series_window(series, series->windows->len - 1), point);
+        series_window_add(series->current, point);
         return;
     }
     uint64_t start = series->width ? point.time - point.time % series->width : point.time;
     g_array_append_vals(series->windows, &(struct series_window){start, point, point, point}, 1);
+    series->current = series_window(series, series->windows->len - 1);
     series->end = series->width ? window_end(start, series->width) : 0;
 }
 

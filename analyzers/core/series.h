@@ -21,9 +21,10 @@ struct series_window {
 
 /* Starts zeroed. */
 struct series {
-    GArray *windows; /* NULL until the first point */
-    uint64_t width;  /* while it is 0, each point has a window of its own */
-    uint64_t end;    /* of the last window */
+    GArray *windows;               /* NULL until the first point */
+    uint64_t width;                /* while it is 0, each point has a window of its own */
+    uint64_t end;                  /* of the last window */
+    struct series_window *current; /* that window: saves two dependent loads for each event */
 };
 
 /* Windows are at least `first_width` wide, and the first `max_windows` of them cover all points. */
@@ -53,13 +54,16 @@ static inline struct series_window *series_window(const struct series *series, u
     return &g_array_index(series->windows, struct series_window, index);
 }
 
+/* Built from its fields: a whole copy goes through the stack, and stalls on the stores there. */
+#define SERIES_POINT_COPY(point) ((struct series_point){(point).time, (point).bytes, (point).tag})
+
 static inline void series_window_add(struct series_window *window, struct series_point point)
 {
     if (point.bytes < window->least.bytes)
-        window->least = point;
+        window->least = SERIES_POINT_COPY(point);
     if (point.bytes > window->most.bytes)
-        window->most = point;
-    window->last = point;
+        window->most = SERIES_POINT_COPY(point);
+    window->last = SERIES_POINT_COPY(point);
 }
 
 /* Inline, as it runs for every allocation and release. */
@@ -67,11 +71,11 @@ static inline void series_add(struct series *series, struct series_limits limits
                               struct series_point point)
 {
     if (point.time < series->end) {
-        series_window_add(series_window(series, series->windows->len - 1), point);
+        series_window_add(series->current, SERIES_POINT_COPY(point));
         return;
     }
     series_widen(series, series_width(limits, point.time));
-    series_append(series, point);
+    series_append(series, SERIES_POINT_COPY(point));
 }
 
 struct series_range {

@@ -98,8 +98,7 @@ struct launch_log *launch_log_start(struct replay *replay)
 {
     struct launch_log *log = g_new0(struct launch_log, 1);
     log->threads = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_thread, NULL);
-    replay_observe(replay,
-                   (struct proc_poller){.changed = changed, .record = launched, .state = log});
+    replay_observe(replay, (struct observer){.changed = changed, .record = launched, .state = log});
     return log;
 }
 

@@ -70,8 +70,7 @@ static bool is_wanted(const struct analyzer *analyzer, const struct analysis_opt
 static void observe_changes(struct replay *replay, const struct running *running)
 {
     replay_observe_layers(
-        replay,
-        (struct proc_poller){.changed = running->analyzer->changed, .state = running->state},
+        replay, (struct observer){.changed = running->analyzer->changed, .state = running->state},
         running->analyzer->layers ?: ALL_LAYERS);
 }
 
@@ -95,8 +94,8 @@ void analysis_register(struct analysis *analysis, const struct analyzer *analyze
                               .state = analyzer->start ? analyzer->start(analysis) : NULL};
     g_array_append_val(analysis->analyzers, running);
     if (analyzer->record || analyzer->step_ended)
-        replay_observe(analysis->replay, (struct proc_poller){NULL, analyzer->record, running.state,
-                                                              analyzer->step_ended});
+        replay_observe(analysis->replay, (struct observer){NULL, analyzer->record, running.state,
+                                                           analyzer->step_ended});
     if (analyzer->changed && !analyzer->after_marks)
         observe_changes(analysis->replay, &running);
 }
@@ -115,7 +114,7 @@ struct analysis *analysis_start(struct replay *replay, const struct analysis_opt
     };
     for (size_t i = 0; i < G_N_ELEMENTS(REGISTRY); i++)
         analysis_register(analysis, REGISTRY[i]);
-    replay_observe(replay, (struct proc_poller){.record = await_mark, .state = analysis});
+    replay_observe(replay, (struct observer){.record = await_mark, .state = analysis});
     return analysis;
 }
 

@@ -25,7 +25,7 @@ static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,
 GArray *at_peak_start(struct replay *replay)
 {
     GArray *peaks = SLOTS_NEW(struct saved);
-    replay_observe(replay, (struct proc_poller){.changed = changed, .state = peaks});
+    replay_observe(replay, (struct observer){.changed = changed, .state = peaks});
     return peaks;
 }
 

@@ -109,7 +109,7 @@ START_TEST(growth_is_what_the_report_would_say)
 {
     struct trend_tracker *tracker = trend_tracker_new();
     replay_observe(live_replay_lock(live),
-                   (struct proc_poller){.changed = trend_tracker_changed, .state = tracker});
+                   (struct observer){.changed = trend_tracker_changed, .state = tracker});
     live_replay_unlock(live);
     struct meter *meter = meter_new(live);
     OWNED(reading) *reading = read_for(meter, _i, 0);

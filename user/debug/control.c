@@ -224,7 +224,7 @@ struct control *control_new(struct collect_options *options, struct prompt *prom
     debugger->code_breaks = code_breaks_new(debugger);
     debugger->event_breaks = event_breaks_new(debugger);
     replay_observe(live_replay_lock(debugger->live),
-                   (struct proc_poller){.record = follow_images, .state = control});
+                   (struct observer){.record = follow_images, .state = control});
     live_replay_unlock(debugger->live);
 
     int program_input =

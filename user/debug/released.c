@@ -23,7 +23,7 @@ static void remember(void *state, const struct replay *replay, const struct chan
 struct released *released_new(struct replay *replay)
 {
     struct released *released = g_new0(struct released, 1);
-    replay_observe(replay, (struct proc_poller){.changed = remember, .state = released});
+    replay_observe(replay, (struct observer){.changed = remember, .state = released});
     return released;
 }
 

@@ -51,13 +51,13 @@ struct replay *replay_new(struct window window)
         .ledgers = g_ptr_array_new_with_free_func(g_free),
         .totals = g_ptr_array_new_with_free_func(free_total),
         .sites = slots_reaching(SLOTS_NEW(struct site), NO_SITE),
-        .observers = SLOTS_NEW(struct proc_poller),
+        .observers = SLOTS_NEW(struct observer),
         .first_ledgers = SLOTS_NEW(struct ledger *),
         .latest_sites = SLOTS_NEW(uint32_t),
         .site_ids = address_map_new(sizeof(uint32_t[ALL_BLOCK_FLAGS + 1])),
     };
     for (enum layer layer = 0; layer < LAYER_COUNT; layer++)
-        replay->change_observers[layer] = SLOTS_NEW(struct proc_poller);
+        replay->change_observers[layer] = SLOTS_NEW(struct observer);
     catalog_init(&replay->catalog);
     g_ptr_array_add(replay->ledgers, NULL);
     return replay;
@@ -81,12 +81,12 @@ void replay_free(struct replay *replay)
     g_free(replay);
 }
 
-void replay_observe(struct replay *replay, struct proc_poller observer)
+void replay_observe(struct replay *replay, struct observer observer)
 {
     replay_observe_layers(replay, observer, ALL_LAYERS);
 }
 
-void replay_observe_layers(struct replay *replay, struct proc_poller observer, unsigned layers)
+void replay_observe_layers(struct replay *replay, struct observer observer, unsigned layers)
 {
     if (observer.record || observer.step_ended)
         g_array_append_val(replay->observers, observer);
@@ -230,7 +230,7 @@ G_ALWAYS_INLINE static inline void apply(struct replay *replay, struct ledger *l
 
     change.new_peak = ledger->figures.peak_bytes > peak_before;
     const GArray *observers = replay->change_observers[ledger->layer];
-    const struct proc_poller *observer = (struct proc_poller *)observers->data;
+    const struct observer *observer = (struct observer *)observers->data;
     for (guint left = observers->len; left > 0; left--, observer++)
         observer->changed(observer->state, replay, &change);
 }
@@ -380,7 +380,7 @@ static void end_image(struct replay *replay, const struct image_end_record *end)
         close_ledger(replay, ledger, end->end_reason == IMAGE_REPLACED);
 }
 
-static void tell_step_ends(const struct replay *replay, const struct proc_poller *observer,
+static void tell_step_ends(const struct replay *replay, const struct observer *observer,
                            const GArray *images)
 {
     for (guint i = 0; i < images->len; i++) {
@@ -412,8 +412,7 @@ static void feed_other(struct replay *replay, const struct record *record, bool 
         ledger->total->figures.failures++;
     }
     for (guint i = 0; i < replay->observers->len; i++) {
-        const struct proc_poller *observer =
-            &g_array_index(replay->observers, struct proc_poller, i);
+        const struct observer *observer = &g_array_index(replay->observers, struct observer, i);
         if (stepped && observer->step_ended)
             tell_step_ends(replay, observer, stepped);
         if (observer->record)

@@ -98,7 +98,7 @@ struct change {
 struct replay;
 
 /* Any function may be NULL. They see only what happens in the window. */
-struct proc_poller {
+struct observer {
     void (*changed)(void *state, const struct replay *replay, const struct change *change);
     /* Every record but allocations and releases, after it has been applied. */
     void (*record)(void *state, const struct replay *replay, const struct record *record);
@@ -132,9 +132,9 @@ struct replay *replay_new(struct window window);
 void replay_free(struct replay *replay);
 DEFINE_OWNED(replay, replay_free)
 
-void replay_observe(struct replay *replay, struct proc_poller observer);
+void replay_observe(struct replay *replay, struct observer observer);
 /* Its `changed` is called only for `layers`, a mask: most events are the heap's. */
-void replay_observe_layers(struct replay *replay, struct proc_poller observer, unsigned layers);
+void replay_observe_layers(struct replay *replay, struct observer observer, unsigned layers);
 void replay_feed(struct replay *replay, const struct record *record);
 /* Faster than one by one, as it looks ahead. */
 void replay_feed_all(struct replay *replay, const struct record *records, size_t count);

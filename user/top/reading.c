@@ -27,9 +27,9 @@ struct meter *meter_new(struct live_replay *live)
     struct meter *meter = g_new(struct meter, 1);
     *meter = (struct meter){live, SLOTS_NEW(uint64_t), trend_tracker_new(), 0, SLOTS_NEW(uint64_t)};
     struct replay *replay = live_replay_lock(live);
-    replay_observe(replay, (struct proc_poller){.record = note_rss, .state = meter->rss});
+    replay_observe(replay, (struct observer){.record = note_rss, .state = meter->rss});
     replay_observe(replay,
-                   (struct proc_poller){.changed = trend_tracker_changed, .state = meter->trends});
+                   (struct observer){.changed = trend_tracker_changed, .state = meter->trends});
     live_replay_unlock(live);
     return meter;
 }

@@ -212,7 +212,7 @@ static bool write_snapshots(const struct draft *draft, void *context, GError **e
     put_snapshot(massif, catalog_image(&profile->replay->catalog, image)->start_time, 0, "empty");
 
     OWNED(replay) *replay = replay_new(WHOLE_SESSION);
-    replay_observe(replay, (struct proc_poller){.changed = put_if_due, .state = massif});
+    replay_observe(replay, (struct observer){.changed = put_if_due, .state = massif});
     struct record batch[BATCH_RECORDS];
     while (!is_done(massif)) {
         size_t count = session_reader_read(massif->reader, batch, BATCH_RECORDS);
@@ -248,7 +248,7 @@ bool export_massif(const struct export_request *request, GError **error)
     g_autoptr(GArray) curves = SLOTS_NEW(struct curve);
     g_array_set_clear_func(curves, (GDestroyNotify)curve_clear);
     OWNED(profile) *profile = profile_load(
-        request, &(struct proc_poller){.changed = follow_ledgers, .state = curves}, error);
+        request, &(struct observer){.changed = follow_ledgers, .state = curves}, error);
     OWNED(session_reader) *reader = profile ? replay_open(request->session, error) : NULL;
     if (!reader)
         return false;

@@ -52,8 +52,8 @@ static void describe(struct profile *profile)
     caveats_log(profile->caveats);
 }
 
-struct profile *profile_load(const struct export_request *request,
-                             const struct proc_poller *observer, GError **error)
+struct profile *profile_load(const struct export_request *request, const struct observer *observer,
+                             GError **error)
 {
     OWNED(profile) *profile = g_new(struct profile, 1);
     *profile = (struct profile){

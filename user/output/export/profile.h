@@ -18,8 +18,8 @@ struct profile {
 };
 
 /* Reads the session, and logs what was chosen. `observer` may be NULL. */
-struct profile *profile_load(const struct export_request *request,
-                             const struct proc_poller *observer, GError **error);
+struct profile *profile_load(const struct export_request *request, const struct observer *observer,
+                             GError **error);
 void profile_free(struct profile *profile);
 DEFINE_OWNED(profile, profile_free)
 

@@ -69,10 +69,10 @@ static bool write_trace(const struct draft *draft, void *context, G_GNUC_UNUSED 
     for (size_t i = 0; i < G_N_ELEMENTS(PARTS); i++) {
         const struct trace_part *part = PARTS[i];
         job->states[i] = part->start(&trace);
-        replay_observe(replay, (struct proc_poller){part->changed, part->record, job->states[i],
-                                                    part->step_ended});
+        replay_observe(replay, (struct observer){part->changed, part->record, job->states[i],
+                                                 part->step_ended});
     }
-    replay_observe(replay, (struct proc_poller){.record = note_record, .state = job});
+    replay_observe(replay, (struct observer){.record = note_record, .state = job});
     return put_events(job, replay, &trace);
 }
 

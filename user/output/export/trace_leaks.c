@@ -26,7 +26,7 @@ GArray *trace_leaks_start(struct trace *trace)
 {
     GArray *held_since = ANALYSIS_SLOTS(trace->analysis, uint64_t);
     replay_observe(trace->analysis->replay,
-                   (struct proc_poller){.changed = changed, .state = held_since});
+                   (struct observer){.changed = changed, .state = held_since});
     return held_since;
 }
 

@@ -78,7 +78,7 @@ USES = {
 
 @functools.cache
 def allowed_in(folder: str) -> frozenset[str]:
-    return frozenset([folder]).union(*map(allowed_in, USES[folder]))
+    return frozenset([folder]).union(*(allowed_in(used) for used in USES[folder]))
 
 
 def complaints(file: Path) -> Iterator[str]:

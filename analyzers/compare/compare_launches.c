@@ -12,7 +12,7 @@ struct aligner {
     const struct comparison *comparison;
     struct launch_diff *diff;
     GPtrArray *launches[SIDE_COUNT];
-    struct aligned_item *items[SIDE_COUNT];
+    struct diff_item *items[SIDE_COUNT];
     GHashTable *numbers;        /* of names and printed stacks, for both sides */
     GArray *places[SIDE_COUNT]; /* by stack: the number of what it prints as, or 0 until needed */
 };
@@ -33,19 +33,19 @@ static const char *name_of(const struct aligner *aligner, enum side side,
     return catalog_launch_name(&aligner->comparison->sides[side].replay->catalog, launch->name);
 }
 
-static struct aligned_sequence make_sequence(struct aligner *aligner, enum side side)
+static struct diff_sequence make_sequence(struct aligner *aligner, enum side side)
 {
     const GPtrArray *launches = aligner->launches[side];
     g_autoptr(GArray) numbers = SLOTS_NEW(uint32_t);
-    aligner->items[side] = g_new(struct aligned_item, launches->len);
+    aligner->items[side] = g_new(struct diff_item, launches->len);
     for (guint i = 0; i < launches->len; i++) {
         const struct logged_launch *launch = launches->pdata[i];
         uint32_t *number = SLOT(numbers, uint32_t, launch->name);
         *number = *number ?: number_of(aligner, name_of(aligner, side, launch));
-        aligner->items[side][i] = (struct aligned_item){
+        aligner->items[side][i] = (struct diff_item){
             *number, (int64_t)launch->net_bytes[aligner->comparison->options.layer]};
     }
-    return (struct aligned_sequence){aligner->items[side], (int32_t)launches->len};
+    return (struct diff_sequence){aligner->items[side], (int32_t)launches->len};
 }
 
 static uint32_t place_of(struct aligner *aligner, const struct presence *presence)
@@ -69,7 +69,7 @@ static void fold(void *state, int32_t base, int32_t other)
         if (wanted.first[side] == NO_PARTNER)
             continue;
         const struct logged_launch *launch = aligner->launches[side]->pdata[wanted.first[side]];
-        const struct aligned_item *item = &aligner->items[side][wanted.first[side]];
+        const struct diff_item *item = &aligner->items[side][wanted.first[side]];
         wanted.key.name = item->name;
         wanted.key.in[side] = wanted.presence.in[side] = true;
         wanted.key.net_bytes[side] = item->value;
@@ -96,7 +96,7 @@ static void compare_level(struct comparison *comparison, enum launch_level level
     struct launch_diff *diff = &comparison->launches[level];
     g_autoptr(GHashTable) numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     struct aligner aligner = {comparison, diff, .numbers = numbers};
-    struct aligned_sequence sequences[SIDE_COUNT];
+    struct diff_sequence sequences[SIDE_COUNT];
     EACH_SIDE (side) {
         diff->counts[side] = launch_log_count(comparison->sides[side].launches, level);
         if (diff->counts[side] > MAX_LOGGED_LAUNCHES)
@@ -108,7 +108,7 @@ static void compare_level(struct comparison *comparison, enum launch_level level
     }
 
     diff->changes = ROW_SET_NEW(struct launch_change);
-    diff->quality = align(sequences[SIDE_BASE], sequences[SIDE_OTHER], fold, &aligner);
+    diff->quality = seq_diff(sequences[SIDE_BASE], sequences[SIDE_OTHER], fold, &aligner);
     if (diff->quality == DIFF_GAVE_UP)
         comparison_warn(comparison,
                         "Alignment gave up on a long stretch where the %s have little in common, "

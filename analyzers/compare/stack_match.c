@@ -197,9 +197,9 @@ static void take_difference(void *state, int32_t base, int32_t other)
     take_next(pairing, base != NO_PARTNER, other != NO_PARTNER);
 }
 
-static struct aligned_item *items_of(const struct variants *variants)
+static struct diff_item *items_of(const struct variants *variants)
 {
-    struct aligned_item *items = g_new0(struct aligned_item, variants->count);
+    struct diff_item *items = g_new0(struct diff_item, variants->count);
     for (int32_t i = 0; i < variants->count; i++)
         items[i].value = (int64_t)variants->items[i].amounts[STACK_ALLOCATED].bytes;
     return items;
@@ -207,11 +207,11 @@ static struct aligned_item *items_of(const struct variants *variants)
 
 static void pair_by_order(struct pairing *pairing)
 {
-    g_autofree struct aligned_item *base = items_of(&pairing->sides[SIDE_BASE]);
-    g_autofree struct aligned_item *other = items_of(&pairing->sides[SIDE_OTHER]);
-    align((struct aligned_sequence){base, pairing->sides[SIDE_BASE].count},
-          (struct aligned_sequence){other, pairing->sides[SIDE_OTHER].count}, take_difference,
-          pairing);
+    g_autofree struct diff_item *base = items_of(&pairing->sides[SIDE_BASE]);
+    g_autofree struct diff_item *other = items_of(&pairing->sides[SIDE_OTHER]);
+    seq_diff((struct diff_sequence){base, pairing->sides[SIDE_BASE].count},
+             (struct diff_sequence){other, pairing->sides[SIDE_OTHER].count}, take_difference,
+             pairing);
     while (next_variant(pairing, SIDE_BASE))
         take_next(pairing, true, true);
 }

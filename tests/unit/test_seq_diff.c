@@ -8,11 +8,11 @@
 
 /* Follows the differences, and checks that all it is not told of is equal. */
 struct walk {
-    struct aligned_sequence left, right;
+    struct diff_sequence left, right;
     int32_t at_left, at_right, differences;
 };
 
-static bool equal(struct aligned_item a, struct aligned_item b)
+static bool equal(struct diff_item a, struct diff_item b)
 {
     return a.name == b.name && a.value == b.value;
 }
@@ -37,16 +37,16 @@ static void follow(void *state, int32_t left, int32_t right)
     walk->differences++;
 }
 
-static int32_t differences(struct aligned_sequence left, struct aligned_sequence right,
+static int32_t differences(struct diff_sequence left, struct diff_sequence right,
                            enum diff_quality quality)
 {
     struct walk walk = {.left = left, .right = right};
-    ck_assert_int_eq(align(left, right, follow, &walk), quality);
+    ck_assert_int_eq(seq_diff(left, right, follow, &walk), quality);
     pass_to(&walk, left.length, right.length);
     return walk.differences;
 }
 
-static int32_t fewest_differences(struct aligned_sequence left, struct aligned_sequence right)
+static int32_t fewest_differences(struct diff_sequence left, struct diff_sequence right)
 {
     int32_t costs[SHORT + 1][SHORT + 1] = {0};
     for (int32_t i = 0; i <= left.length; i++) {
@@ -60,22 +60,21 @@ static int32_t fewest_differences(struct aligned_sequence left, struct aligned_s
     return costs[left.length][right.length];
 }
 
-static struct aligned_sequence at_random(GRand *random, struct aligned_item *items, int32_t length,
-                                         int32_t names)
+static struct diff_sequence at_random(GRand *random, struct diff_item *items, int32_t length,
+                                      int32_t names)
 {
     for (int32_t i = 0; i < length; i++)
-        items[i] =
-            (struct aligned_item){g_rand_int_range(random, 0, names), g_rand_boolean(random)};
-    return (struct aligned_sequence){items, length};
+        items[i] = (struct diff_item){g_rand_int_range(random, 0, names), g_rand_boolean(random)};
+    return (struct diff_sequence){items, length};
 }
 
 START_TEST(short_sequences_get_the_fewest_differences)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
-    struct aligned_item a[SHORT], b[SHORT];
+    struct diff_item a[SHORT], b[SHORT];
     for (int round = 0; round < 3000; round++) {
-        struct aligned_sequence left = at_random(random, a, round % SHORT, 1 + round % 5);
-        struct aligned_sequence right = at_random(random, b, round / SHORT % SHORT, 1 + round % 5);
+        struct diff_sequence left = at_random(random, a, round % SHORT, 1 + round % 5);
+        struct diff_sequence right = at_random(random, b, round / SHORT % SHORT, 1 + round % 5);
         ck_assert_int_eq(differences(left, right, DIFF_BEST), fewest_differences(left, right));
     }
 }
@@ -89,7 +88,7 @@ START_TEST(a_long_loop_differs_only_by_what_each_round_gained)
         GAINED = 3
     };
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
-    struct aligned_item body[BODY], gained[GAINED] = {{50, 0}, {51, 0}, {50, 0}};
+    struct diff_item body[BODY], gained[GAINED] = {{50, 0}, {51, 0}, {50, 0}};
     at_random(random, body, BODY, 10);
     g_autoptr(GArray) left = g_array_new(FALSE, FALSE, sizeof *body);
     g_autoptr(GArray) right = g_array_new(FALSE, FALSE, sizeof *body);
@@ -98,8 +97,8 @@ START_TEST(a_long_loop_differs_only_by_what_each_round_gained)
         g_array_append_vals(g_array_append_vals(right, gained, GAINED), body, BODY);
     }
     ck_assert_int_eq(
-        differences((struct aligned_sequence){(void *)left->data, ROUNDS * BODY},
-                    (struct aligned_sequence){(void *)right->data, ROUNDS * (BODY + GAINED)},
+        differences((struct diff_sequence){(void *)left->data, ROUNDS * BODY},
+                    (struct diff_sequence){(void *)right->data, ROUNDS * (BODY + GAINED)},
                     DIFF_PIECEWISE),
         ROUNDS * GAINED);
 }
@@ -111,9 +110,9 @@ START_TEST(unrelated_sequences_are_given_up)
         LENGTH = 6000
     };
     g_autoptr(GRand) random = g_rand_new_with_seed(3);
-    static struct aligned_item a[LENGTH], b[LENGTH];
-    struct aligned_sequence left = at_random(random, a, LENGTH, G_MAXINT32);
-    struct aligned_sequence right = at_random(random, b, LENGTH, G_MAXINT32);
+    static struct diff_item a[LENGTH], b[LENGTH];
+    struct diff_sequence left = at_random(random, a, LENGTH, G_MAXINT32);
+    struct diff_sequence right = at_random(random, b, LENGTH, G_MAXINT32);
     ck_assert_int_eq(differences(left, right, DIFF_GAVE_UP), 2 * LENGTH);
 }
 END_TEST

@@ -19,7 +19,7 @@
 #define UNREACHED (-1)
 
 struct search {
-    const struct aligned_item *left, *right; /* what is not yet aligned */
+    const struct diff_item *left, *right; /* what is not yet aligned */
     int32_t left_length, right_length;
     int32_t *reach;
     uint64_t steps;
@@ -145,8 +145,8 @@ static void advance(struct search *search, struct point to)
     search->right_length -= right;
 }
 
-enum diff_quality align(struct aligned_sequence left, struct aligned_sequence right,
-                        difference_handler *handle, void *state)
+enum diff_quality seq_diff(struct diff_sequence left, struct diff_sequence right,
+                           difference_handler *handle, void *state)
 {
     size_t rows = MIN(WIDE, left.length + right.length) + 1;
     g_autofree int32_t *cells = g_new0(int32_t, rows * rows);

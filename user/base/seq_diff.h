@@ -5,13 +5,13 @@
 #include <stdint.h>
 
 /* Items of one name can be paired. They are equal if their values are too. */
-struct aligned_item {
+struct diff_item {
     uint32_t name;
     int64_t value;
 };
 
-struct aligned_sequence {
-    const struct aligned_item *items;
+struct diff_sequence {
+    const struct diff_item *items;
     int32_t length; /* under 2^30 */
 };
 
@@ -26,5 +26,5 @@ enum diff_quality {
     DIFF_GAVE_UP,   /* and in some stretch, most items found no partner within reach */
 };
 
-enum diff_quality align(struct aligned_sequence left, struct aligned_sequence right,
-                        difference_handler *handle, void *state);
+enum diff_quality seq_diff(struct diff_sequence left, struct diff_sequence right,
+                           difference_handler *handle, void *state);

@@ -17,7 +17,7 @@ enum recorded_events {
     EVENTS_TRACEBACK = 16,
 };
 
-enum launch_level {
+enum recorded_levels {
     LEVEL_OP = 1,
     LEVEL_KERNEL = 2,
 };
@@ -52,7 +52,7 @@ struct collect_options {
     unsigned layers;
     unsigned events;                /* enum recorded_events */
     char **devices;                 /* as device_filter_parse() gives them; NULL for all */
-    unsigned levels;                /* enum launch_level */
+    unsigned levels;                /* enum recorded_levels */
     unsigned analyses;              /* of COLLECTED_ANALYSES; 0 if none was named */
     const char *watch, *steps_text; /* as typed; or NULL */
     GArray *host_watches;           /* struct host_watch_spec; or NULL */

@@ -27,21 +27,21 @@ static uint64_t slot_bytes(uint64_t ring_size)
     return THREAD_BYTES + ring_size + PAGE_CEILING(RING_SLACK);
 }
 
-static struct segment *last_segment(const struct channel *channel)
+static struct channel_segment *last_segment(const struct channel *channel)
 {
-    return &g_array_index(channel->segments, struct segment, channel->segments->len - 1);
+    return &g_array_index(channel->segments, struct channel_segment, channel->segments->len - 1);
 }
 
 /*
  * The first page is mapped alone and then grown, and later segments are duplicated from it. So they
  * keep its flags, even after mlockall(MCL_FUTURE), and need no descriptor in the process.
  */
-static bool map_in_process(struct channel *channel, struct segment *segment,
+static bool map_in_process(struct channel *channel, struct channel_segment *segment,
                            struct injection *injection, GError **error)
 {
     uint64_t from, from_size = 0, result;
     if (channel->segments->len) {
-        const struct segment *last = last_segment(channel);
+        const struct channel_segment *last = last_segment(channel);
         segment->offset = last->offset + last->size - PAGE_BYTES;
         from = last->address + last->size - PAGE_BYTES;
     } else {
@@ -59,7 +59,7 @@ static bool map_in_process(struct channel *channel, struct segment *segment,
 }
 
 /* After a private page, which for the first segment holds the doorbell's entry. */
-static bool map_here(const struct channel *channel, struct segment *segment, GError **error)
+static bool map_here(const struct channel *channel, struct channel_segment *segment, GError **error)
 {
     const int access = PROT_READ | PROT_WRITE;
     uint8_t *start = mmap(NULL, DOORBELL_ENTRY_OFFSET + segment->size, access,
@@ -80,7 +80,7 @@ static bool add_segment(struct channel *channel, uint64_t head_size, struct inje
                         GError **error)
 {
     unsigned first = channel->slots->len, count = channel->setup->records ? SLOTS_IN_A_SEGMENT : 0;
-    struct segment segment = {.size = count ? head_size + PAGE_BYTES : PAGE_BYTES};
+    struct channel_segment segment = {.size = count ? head_size + PAGE_BYTES : PAGE_BYTES};
     for (unsigned i = 0; i < count; i++)
         segment.size += slot_bytes(ring_size_for(channel, first + i));
     if (!map_in_process(channel, &segment, injection, error) || !map_here(channel, &segment, error))
@@ -109,7 +109,8 @@ static bool add_segment(struct channel *channel, uint64_t head_size, struct inje
 
 static void discard(const struct channel *channel, guint index, const void *from, uint64_t size)
 {
-    const struct segment *segment = &g_array_index(channel->segments, struct segment, index);
+    const struct channel_segment *segment =
+        &g_array_index(channel->segments, struct channel_segment, index);
     fallocate(channel->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
               (off_t)segment->offset + ((const uint8_t *)from - segment->bytes), (off_t)size);
 }
@@ -132,7 +133,8 @@ static void clear_channel(void *pointer)
     struct channel *channel = pointer;
     give_back_pages(channel);
     for (guint i = 0; i < channel->segments->len; i++) {
-        const struct segment *segment = &g_array_index(channel->segments, struct segment, i);
+        const struct channel_segment *segment =
+            &g_array_index(channel->segments, struct channel_segment, i);
         munmap(segment->bytes - DOORBELL_ENTRY_OFFSET, DOORBELL_ENTRY_OFFSET + segment->size);
     }
     close_fd(&channel->fd);
@@ -156,7 +158,7 @@ struct channel *channel_open(const struct channel_setup *setup, uint32_t image,
     struct channel *channel = g_atomic_rc_box_new0(struct channel);
     channel->setup = setup;
     channel->image = image;
-    channel->segments = g_array_new(FALSE, FALSE, sizeof(struct segment));
+    channel->segments = g_array_new(FALSE, FALSE, sizeof(struct channel_segment));
     channel->slots = g_ptr_array_new_with_free_func(g_free);
     channel->fd = -1;
     if (!add_segment(channel, sizeof *channel->process + THREAD_BYTES, injection, error)) {

@@ -36,7 +36,7 @@ struct thread_slot {
 };
 
 /* A mapping of part of the channel's file. Its last page is the next one's first. */
-struct segment {
+struct channel_segment {
     uint8_t *bytes;
     uint64_t address, offset, size;
 };
@@ -48,7 +48,7 @@ struct channel {
     uint64_t address;                 /* the process's */
     uint64_t mute_slot;               /* for threads that must record nothing */
     int fd;
-    GArray *segments; /* struct segment */
+    GArray *segments; /* struct channel_segment */
     GPtrArray *slots;
     bool is_open;
     uint64_t losses_taken, round; /* the recording thread's */

@@ -47,7 +47,8 @@ void thread_leave_channel(pid_t tid, const struct channel *channel, uint64_t ine
 {
     uint64_t base = THREAD_GET(tid, slot);
     for (guint i = 0; i < channel->segments->len; i++) {
-        const struct segment *segment = &g_array_index(channel->segments, struct segment, i);
+        const struct channel_segment *segment =
+            &g_array_index(channel->segments, struct channel_segment, i);
         if (base - segment->address < segment->size)
             THREAD_SET(tid, slot, inert);
     }

@@ -6,7 +6,7 @@ import { baseName, changeText, shareText, shortName, sizeText } from "./format.j
 
 const ROW_HEIGHT = 22;
 const NARROWEST = 2;
-const MOST_LINES = 7;
+const MAX_LINES = 7;
 
 function isMatch(frame, query) {
   return `${frame.name} ${frame.source ?? ""}`.toLowerCase().includes(query);
@@ -141,7 +141,7 @@ export function createFlame(isComparison) {
 
   function drawLines(all) {
     const weight = (line) => (isComparison ? Math.abs(line.other - line.base) : line.bytes);
-    const largest = all.filter(weight).sort((a, b) => weight(b) - weight(a)).slice(0, MOST_LINES);
+    const largest = all.filter(weight).sort((a, b) => weight(b) - weight(a)).slice(0, MAX_LINES);
     setChildren(lines, largest.map((line) => html("li", {},
       html("button", { onclick: () => find(line.source ? baseName(line.source) : line.name) },
         placeElement(line.name, line.source), html("b", {}, amount(line)),

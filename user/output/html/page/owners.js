@@ -6,7 +6,7 @@ import { PLOT_LEFT, PLOT_RIGHT, byteScale } from "./plot.js";
 
 const OWNER_COLOURS = 7;
 const STEPS_BOTTOM = 170;
-const MOST_STEP_COLUMNS = 150;
+const MAX_STEP_COLUMNS = 150;
 
 function ownerRow(row, colour, total) {
   return html("li", {}, html("i", { class: `swatch ${colour}` }), html("span", {}, row.OWNER),
@@ -15,7 +15,7 @@ function ownerRow(row, colour, total) {
 }
 
 function stepColumns(allSteps, colourOf, width) {
-  const stride = Math.ceil(allSteps.length / MOST_STEP_COLUMNS);
+  const stride = Math.ceil(allSteps.length / MAX_STEP_COLUMNS);
   const steps = allSteps.filter((step, i) => i % stride === 0);
   const total = (rows) => rows.reduce((sum, row) => sum + row["BYTES AT PEAK"], 0);
   const { y, grid } = byteScale(Math.max(...steps.map(total)), 8, STEPS_BOTTOM, width);

@@ -13,7 +13,7 @@ ARCH = "user/arch/x86_64"
 SEARCH_PATH = [".", "user", "include", ARCH]
 
 # What each folder may include, together with all that those may. An engine is in nobody's list.
-USES = {
+USES: dict[str, list[str]] = {
     # Freestanding, for the kernel and the traced process too.
     "include": [],
     f"{ARCH}/machine": [],

@@ -113,7 +113,8 @@ static volatile sig_atomic_t terminations;
 static void count_termination(__attribute__((unused)) int number)
 {
     terminations++;
-    say("terminated\n");
+    if (write(STDOUT_FILENO, "terminated\n", sizeof "terminated") < 0)
+        _exit(1);
 }
 
 static void count_terminations(void)

@@ -449,3 +449,9 @@ void recorder_instance_clear(struct recorder_instance *instance, const struct tr
     g_array_unref(instance->patches);
     g_clear_pointer(&instance->code, g_array_unref);
 }
+
+struct recorder_process *recorder_process_of(const struct tracee *tracee)
+{
+    const struct recorder_instance *instance = tracee->recorder_instance;
+    return instance && instance->channel ? instance->channel->process : NULL;
+}

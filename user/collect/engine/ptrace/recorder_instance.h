@@ -34,12 +34,7 @@ struct recorder_instance {
 };
 
 /* The memory that it shares with us; NULL if the image has no recorder. */
-static inline struct recorder_process *recorder_process_of(const struct tracee *tracee)
-{
-    const struct recorder_instance *instance = tracee->recorder_instance;
-    return instance && instance->channel ? instance->channel->process : NULL;
-}
-
+struct recorder_process *recorder_process_of(const struct tracee *tracee);
 /* Follows the image's code. To place hooks it stops threads, and leaves them stopped. */
 bool recorder_instance_update(struct recorder_instance *instance, struct recorder_context *shared,
                               struct tracee *tracee, GError **error);

@@ -38,7 +38,7 @@ static const struct probe EXITS[] = {
 };
 
 /* These rows get control hooks (control.h), which know each by its enum control_call. */
-#define CONTROL(symbol, what, call) {NULL, symbol, .row = {.action = what}, .detail = (void *)(call)}
+#define CONTROL(symbol, what, call) {NULL, symbol, .row = {.action = (what)}, .detail = (void *)(call)}
 #define WRAPPER(name) CONTROL(#name, ACTION_CONTROL, SYS_##name)
 
 static const struct probe CONTROLS[] = {

@@ -18,16 +18,16 @@ struct comparison *comparison_start(struct replay *const replays[SIDE_COUNT],
     comparison->totals = SLOTS_NEW(struct total_change);
     comparison->warnings = g_ptr_array_new_with_free_func(g_free);
     EACH_SIDE (side)
-        comparison->sides[side] =
-            (struct compared){names[side], replays[side], at_peak_start(replays[side]),
-                              launch_log_start(replays[side]), NULL};
+        comparison->sides[side] = (struct compared){
+            names[side], replays[side], peaks_start(replays[side], PEAK_EXACT, ALL_LAYERS),
+            launch_log_start(replays[side]), NULL};
     return comparison;
 }
 
 void comparison_free(struct comparison *comparison)
 {
     EACH_SIDE (side) {
-        g_array_unref(comparison->sides[side].peaks);
+        peaks_free(comparison->sides[side].peaks);
         launch_log_free(comparison->sides[side].launches);
         g_clear_pointer(&comparison->sides[side].stacks, call_stacks_free);
     }

@@ -42,7 +42,7 @@ struct comparison_options {
 struct compared {
     const char *name;
     const struct replay *replay;
-    GArray *peaks; /* for at_peak_amount() */
+    struct peaks *peaks; /* for at_peak_amount() */
     struct launch_log *launches;
     struct call_stacks *stacks; /* once the replay is over */
 };

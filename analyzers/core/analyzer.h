@@ -44,8 +44,10 @@ struct analysis {
     /* Results, for later analyzers and for the commands. NULL where there is none. */
     GArray *findings;
     const struct stack_section *sections[SECTION_COUNT];
-    GArray *peaks; /* for at_peak_amount() */
+    struct peaks *peaks; /* for at_peak_amount() */
     const struct process_memory *memory;
+    const struct residency *residency;
+    struct lines *lines;
     const struct last_failure *failure;
     const struct highlights *highlights;
     const struct ranks *ranks;

@@ -13,6 +13,8 @@
     X(driver_memory)     \
     X(timeline)          \
     X(process_memory)    \
+    X(residency)         \
+    X(lines)             \
     X(top_allocators)    \
     X(at_peak)           \
     X(live_at_end)       \

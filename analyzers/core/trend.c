@@ -137,8 +137,9 @@ struct judgement trend_judge(const struct trend *trend)
     bool turns_over = many && trend->old_bytes > MIN_TURNOVER * bytes_after(trend, WINDOWS);
     bool rose_often = count_rises(trend) >= MIN_RISES;
     if (rose_often && keeps_growing(trend, turns_over))
-        return (struct judgement){VERDICT_GROWING, growth_rate(trend), turns_over};
+        return (struct judgement){VERDICT_GROWING, growth_rate(trend), bytes_after(trend, WINDOWS),
+                                  bytes_after(trend, WINDOWS), turns_over};
     bool kept = !turns_over && trend->allocations < 2 * trend->blocks;
-    return (struct judgement){!rose_often && kept ? VERDICT_ONE_OFF : VERDICT_LEVELLED_OFF, 0,
-                              turns_over};
+    return (struct judgement){!rose_often && kept ? VERDICT_ONE_OFF : VERDICT_LEVELLED_OFF,
+                              .turns_over = turns_over};
 }

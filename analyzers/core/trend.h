@@ -28,6 +28,7 @@ enum verdict {
 struct judgement {
     enum verdict verdict;
     uint64_t bytes_per_second; /* 0 unless growing */
+    uint64_t bytes, gain;      /* if growing: what it reached, and how much of that it gained */
     bool turns_over;           /* it lets old blocks go, as a cache does */
 };
 

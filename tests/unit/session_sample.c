@@ -56,6 +56,8 @@ static const struct record EVERY_KIND[] = {
     {RECORD_MEM_ACCESS, 8000,
      .mem_access = {2, 7, 5, ACCESS_WRITE, 1, 1, SPACE_LOCAL, 1, WIDE(0), WIDE(1), WIDE(2), 8,
                     MEM_ACCESS_INDEX(1, 2, 3), MEM_ACCESS_INDEX(4, 5, 6), WIDE(3), WIDE(4), 1}},
+    {RECORD_RESIDENCY, 8000, .residency = {1, WIDE(0), WIDE(1), WIDE(2)}},
+    {RECORD_SHUTDOWN, 8000, .shutdown = {2}},
     {RECORD_IMAGE_END, 1000 * NS_PER_SECOND, .image_end = {2, IMAGE_GONE, 139}},
 };
 
@@ -233,6 +235,13 @@ char *record_text(const struct record *r)
                 r->mem_access.block_index, r->mem_access.old_value, r->mem_access.new_value,
                 r->mem_access.has_values);
         break;
+    case RECORD_SHUTDOWN:
+        NUMBERS(r->shutdown.image);
+        break;
+    case RECORD_RESIDENCY:
+        NUMBERS(r->residency.ledger, r->residency.address, r->residency.size,
+                r->residency.resident);
+        break;
     case RECORD_PAUSE:
         NUMBERS(r->pause.image, r->pause.is_paused);
         break;
@@ -315,6 +324,10 @@ bool record_rules_kept(struct record_rules *seen, const struct record *r)
         return is_id(r->mem_access.image, seen->images) && r->mem_access.stack < next_stack &&
                r->mem_access.ledger <= seen->ledgers && r->mem_access.launch <= seen->strings &&
                r->mem_access.watch <= seen->strings && r->mem_access.space <= SPACE_LOCAL;
+    case RECORD_SHUTDOWN:
+        return is_id(r->shutdown.image, seen->images);
+    case RECORD_RESIDENCY:
+        return is_id(r->residency.ledger, seen->ledgers);
     case RECORD_PAUSE:
         return is_id(r->pause.image, seen->images);
     case RECORD_SNAPSHOT:

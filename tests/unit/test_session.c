@@ -12,7 +12,7 @@ START_TEST(every_kind_and_random_events_read_back)
     unsigned kinds = 0;
     for (size_t i = 0; i < records->len; i++)
         kinds |= 1U << AT(records, i)->kind;
-    ck_assert_uint_eq(kinds, (2U << RECORD_MEM_ACCESS) - 2);
+    ck_assert_uint_eq(kinds, (2U << RECORD_RESIDENCY) - 2);
     write_range(records, 0, records->len);
     ck_assert_uint_eq(open_and_read(records, SESSION_WHOLE), records->len);
 }

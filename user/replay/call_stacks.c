@@ -339,6 +339,17 @@ uint32_t call_stacks_leader(struct call_stacks *stacks, uint32_t site)
     return stacks->leaders[site] = *leader;
 }
 
+uint64_t call_stacks_line(struct call_stacks *stacks, uint32_t site)
+{
+    enum layer layer = layer_of(stacks, site);
+    struct step *step = responsible_step(
+        stacks, layer, innermost(stacks, layer, replay_site(stacks->replay, site)->stack));
+    if (!step)
+        return 0;
+    return (uint64_t)(*step->file && step->line ? 0 : step->name + 1) << 32 |
+           place_of(stacks, step);
+}
+
 static void append_frame(GString *text, const char *frame)
 {
     if (text->len)

@@ -15,6 +15,12 @@ DEFINE_OWNED(call_stacks, call_stacks_free)
 /* One site that stands for all those of its ledger that print as `site` does. */
 uint32_t call_stacks_leader(struct call_stacks *stacks, uint32_t site);
 
+/*
+ * The same number for all sites whose FUNCTION has one file and line; or, where it has no line,
+ * one name. It is 0 for those with no stack.
+ */
+uint64_t call_stacks_line(struct call_stacks *stacks, uint32_t site);
+
 struct printed_stack {
     const char *function, *module; /* of the first frame that is no wrapper */
     char *source;                  /* its file:line, or empty */

@@ -58,6 +58,7 @@ static void add_image(struct catalog *catalog, const struct image_start_record *
         .name = keep(catalog, start->name),
         .start_time = time,
         .end_time = UINT64_MAX,
+        .shutdown_time = UINT64_MAX,
         .end_reason = IMAGE_LEFT,
     };
     g_array_append_val(catalog->images, image);
@@ -71,6 +72,7 @@ static void end_image(struct catalog *catalog, const struct image_end_record *en
     struct image *image = &g_array_index(catalog->images, struct image, end->id);
     image->end_time = time;
     image->end_reason = end->end_reason;
+    image->status = end->status;
 }
 
 static void add_module(struct catalog *catalog, const struct module_record *record)
@@ -134,6 +136,10 @@ void catalog_feed(struct catalog *catalog, const struct record *record)
         break;
     case RECORD_IMAGE_END:
         end_image(catalog, &record->image_end, record->time);
+        break;
+    case RECORD_SHUTDOWN:
+        g_array_index(catalog->images, struct image, record->shutdown.image).shutdown_time =
+            record->time;
         break;
     case RECORD_PAUSE:
         g_array_index(catalog->images, struct image, record->pause.image).is_paused =

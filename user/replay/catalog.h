@@ -12,9 +12,11 @@ struct image {
     enum image_origin origin;
     const char *name;
     uint64_t start_time, end_time; /* the latter is UINT64_MAX while it runs */
+    uint64_t shutdown_time;        /* see struct shutdown_record; or UINT64_MAX */
     enum end_reason end_reason;
-    bool is_paused; /* see struct pause_record */
-    uint8_t mapped; /* the kinds of module that python_package.c has seen in it */
+    uint32_t status; /* as enum end_reason says */
+    bool is_paused;  /* see struct pause_record */
+    uint8_t mapped;  /* the kinds of module that python_package.c has seen in it */
 };
 
 struct catalog_module {

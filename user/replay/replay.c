@@ -1,5 +1,6 @@
 #include "replay/replay.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/address_map.h"
@@ -121,7 +122,12 @@ static void add_ledger(struct replay *replay, const struct ledger_record *record
         .device = device,
         .total = find_total(replay, record->layer, device),
         .next_of_image = *first,
+        .closed = catalog_image(&replay->catalog, record->image)->shutdown_time != UINT64_MAX,
     };
+    uint64_t interval = catalog_info_number(&replay->catalog, INFO_SAMPLE_INTERVAL);
+    if (ledger->layer == LAYER_HEAP && interval > 1 &&
+        catalog_info_number(&replay->catalog, INFO_THRESHOLD) > 1)
+        ledger->usage.widest_interval = ledger->total->usage.widest_interval = interval;
     if (ledger->layer == LAYER_MAPPING)
         ledger->ranges = range_map_new(sizeof(struct mapping));
     else
@@ -192,6 +198,37 @@ static inline void count_removal(struct ledger *ledger, const struct piece *piec
     stop_running(total, piece);
 }
 
+static inline void add_to_usage(struct usage *usage, uint64_t bytes, double blocks, bool allocated)
+{
+    usage->live_bytes += bytes;
+    usage->live_blocks += blocks;
+    if (allocated) {
+        usage->allocated_bytes += bytes;
+        usage->allocated_blocks += blocks;
+    }
+}
+
+/* Returns whether it is a new one. */
+static inline bool note_peak(struct usage *usage, uint64_t bytes, double variance)
+{
+    if (bytes <= usage->peak_bytes)
+        return false;
+    usage->peak_bytes = bytes;
+    usage->peak_variance = variance;
+    return true;
+}
+
+static void count_uncertainty(struct ledger *ledger, const struct block *block, int count)
+{
+    struct total *total = ledger->total;
+    double variance = count * (double)block->weight * (double)(block->weight - block->size);
+    ledger->usage.live_variance += variance;
+    total->usage.live_variance += variance;
+    total->running_variance += variance;
+    ledger->usage.widest_interval = MAX(ledger->usage.widest_interval, block->weight);
+    total->usage.widest_interval = MAX(total->usage.widest_interval, block->weight);
+}
+
 /* Inlined, so that each caller keeps only the branches of its own cause. */
 G_ALWAYS_INLINE static inline void apply(struct replay *replay, struct ledger *ledger,
                                          enum change_cause cause, const struct piece *piece)
@@ -204,7 +241,9 @@ G_ALWAYS_INLINE static inline void apply(struct replay *replay, struct ledger *l
                             ledger, site,         site->live,     false};
     bool allocated = cause == CHANGE_ALLOCATED;
     uint64_t difference = allocated ? piece->bytes : -piece->bytes;
-    uint64_t peak_before = ledger->figures.peak_bytes;
+    struct total *total = ledger->total;
+    uint64_t total_before = total->figures.live.bytes;
+    double blocks = piece->count;
 
     replay->missed_releases += cause == CHANGE_MISSED;
     site->live.count += piece->count;
@@ -216,19 +255,34 @@ G_ALWAYS_INLINE static inline void apply(struct replay *replay, struct ledger *l
     if (site->flags & BLOCK_BACKS_HEAP)
         ledger->heap_backing_bytes += difference;
     if (site_is_sampled(site)) {
+        if (block->weight > block->size) {
+            blocks *= (double)block->weight / (double)MAX(block->size, 1);
+            count_uncertainty(ledger, block, piece->count);
+        }
         ledger->estimated_bytes += difference;
-        site->estimated_blocks +=
-            piece->count * (double)block->weight / (double)MAX(block->size, 1);
+        total->running_small_bytes += difference;
+        site->estimated_blocks += blocks;
+        site->estimated_allocations += allocated ? blocks : 0;
     } else {
         ledger->figures.live.count += piece->count;
-        ledger->total->figures.live.count += piece->count;
+        total->figures.live.count += piece->count;
         if (allocated)
             count_allocation(ledger, piece);
         else
             count_removal(ledger, piece, cause == CHANGE_RELEASED);
     }
 
-    change.new_peak = ledger->figures.peak_bytes > peak_before;
+    add_to_usage(&ledger->usage, difference, blocks, allocated);
+    /* Shared memory that another process maps already adds nothing. */
+    add_to_usage(&total->usage,
+                 site_is_sampled(site) ? difference : total->figures.live.bytes - total_before,
+                 blocks, allocated);
+    if (allocated) {
+        change.new_peak =
+            note_peak(&ledger->usage, ledger->usage.live_bytes, ledger->usage.live_variance);
+        note_peak(&total->usage, total->running_bytes + total->running_small_bytes,
+                  total->running_variance);
+    }
     const GArray *observers = replay->change_observers[ledger->layer];
     const struct observer *observer = (struct observer *)observers->data;
     for (guint left = observers->len; left > 0; left--, observer++)
@@ -331,8 +385,8 @@ static void allocate(struct replay *replay, const struct allocation_record *allo
 static bool release(struct replay *replay, const struct release_record *record)
 {
     struct ledger *ledger = replay->ledgers->pdata[record->ledger];
-    if (ledger->closed)
-        return false;
+    if (ledger->closed) /* expected only between a shutdown and the image's end */
+        return catalog_image(&replay->catalog, ledger->image)->end_time == UINT64_MAX;
     replay->releasing_thread = record->thread;
     replay->releasing_stack = record->stack;
     if (ledger->ranges)
@@ -369,15 +423,19 @@ static void close_ledger(struct replay *replay, struct ledger *ledger, bool disc
         for (struct block *block; (block = address_map_next(ledger->blocks, &position, &address));)
             leave(replay, ledger, block_piece(block, address, -1), discarded);
     }
+    if (!ledger->closed) {
+        ledger->total->running_small_bytes -= ledger->estimated_bytes;
+        ledger->total->running_variance -= ledger->usage.live_variance;
+    }
     free_blocks(ledger);
     ledger->closed = true;
 }
 
-static void end_image(struct replay *replay, const struct image_end_record *end)
+static void close_ledgers(struct replay *replay, uint32_t image, bool discarded)
 {
-    for (struct ledger *ledger = *SLOT(replay->first_ledgers, struct ledger *, end->id); ledger;
+    for (struct ledger *ledger = *SLOT(replay->first_ledgers, struct ledger *, image); ledger;
          ledger = ledger->next_of_image)
-        close_ledger(replay, ledger, end->end_reason == IMAGE_REPLACED);
+        close_ledger(replay, ledger, discarded);
 }
 
 static void tell_step_ends(const struct replay *replay, const struct observer *observer,
@@ -399,7 +457,9 @@ static void feed_other(struct replay *replay, const struct record *record, bool 
     if (record->kind == RECORD_LEDGER)
         add_ledger(replay, &record->ledger);
     if (record->kind == RECORD_IMAGE_END && record->time <= replay->window.to)
-        end_image(replay, &record->image_end);
+        close_ledgers(replay, record->image_end.id, record->image_end.end_reason == IMAGE_REPLACED);
+    if (record->kind == RECORD_SHUTDOWN && record->time <= replay->window.to)
+        close_ledgers(replay, record->shutdown.image, false);
     if (record->kind == RECORD_RESERVE && record->time <= replay->window.to) {
         struct ledger *ledger = replay->ledgers->pdata[record->reserve.ledger];
         ledger->reserved_bytes = record->reserve.bytes;
@@ -493,7 +553,8 @@ uint64_t replay_end(const struct replay *replay)
 uint64_t replay_image_end(const struct replay *replay, uint32_t image)
 {
     uint64_t end = replay_end(replay);
-    return MIN(end, catalog_image(&replay->catalog, image)->end_time);
+    const struct image *ended = catalog_image(&replay->catalog, image);
+    return MIN(end, MIN(ended->end_time, ended->shutdown_time));
 }
 
 const struct ledger *replay_first_ledger(const struct replay *replay, uint32_t image)
@@ -506,10 +567,27 @@ const struct block *ledger_block(const struct ledger *ledger, uint64_t address)
     return ledger->blocks ? address_map_find(ledger->blocks, address) : NULL;
 }
 
+static struct amount estimate(const struct site *site, struct amount samples, double blocks)
+{
+    if (!site_is_sampled(site) || !samples.count)
+        return samples;
+    return (struct amount){(uint64_t)CLAMP(blocks + 0.5, (double)samples.count, 1e18),
+                           samples.bytes};
+}
+
 struct amount site_live_estimate(const struct site *site)
 {
-    if (!site_is_sampled(site) || !site->live.count)
-        return site->live;
-    double blocks = CLAMP(site->estimated_blocks + 0.5, (double)site->live.count, 1e18);
-    return (struct amount){(uint64_t)blocks, site->live.bytes};
+    return estimate(site, site->live, site->estimated_blocks);
+}
+
+struct amount site_allocated_estimate(const struct site *site)
+{
+    return estimate(site, site->allocated, site->estimated_allocations);
+}
+
+uint64_t usage_margin(const struct usage *usage, double variance)
+{
+    /* With no sample at all, up to one and a half intervals may have gone unseen. */
+    double unseen = 1.5 * (double)usage->widest_interval;
+    return (uint64_t)fmin(fmax(3 * sqrt(fmax(variance, 0)), unseen), 1e18);
 }

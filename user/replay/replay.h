@@ -32,12 +32,34 @@ struct figures {
     uint64_t releases, failures, allocation_time, peak_bytes;
 };
 
+/*
+ * The totals that users are shown: blocks under the threshold count as what their samples stand
+ * for. Outside the heap layer they equal the exact figures.
+ */
+struct usage {
+    uint64_t live_bytes, peak_bytes, allocated_bytes;
+    double live_blocks, allocated_blocks;
+    double live_variance, peak_variance; /* that sampling gives the bytes */
+    uint64_t widest_interval; /* at which small blocks were sampled; 0 if all were taken */
+};
+
+static inline bool usage_is_estimated(const struct usage *usage)
+{
+    return usage->widest_interval;
+}
+
+/* How far the true bytes may lie from an estimate with that variance: three standard errors. */
+uint64_t usage_margin(const struct usage *usage, double variance);
+
 /* One layer and device over all processes, with shared memory counted once. */
 struct total {
     enum layer layer;
     const char *device;
     struct figures figures;
-    uint64_t running_bytes; /* live in the processes that have not ended */
+    struct usage usage;
+    /* Live in the processes that have not ended: exact blocks, and what samples stand for. */
+    uint64_t running_bytes, running_small_bytes;
+    double running_variance;
     struct coverage *live_shared, *running_shared;
 };
 
@@ -46,6 +68,7 @@ struct ledger {
     enum layer layer;
     const char *device;
     struct figures figures;
+    struct usage usage;
     uint64_t estimated_bytes;    /* what the live sampled blocks stand for */
     uint64_t heap_backing_bytes; /* the live mappings that hold the heap */
     uint64_t reserved_bytes;     /* what a pool has taken for itself */
@@ -64,7 +87,8 @@ struct site {
     uint32_t flags; /* enum block_flag */
     /* If sampled, these count the samples and the bytes that they stand for. */
     struct amount allocated, live;
-    double estimated_blocks; /* what the live samples stand for */
+    /* The blocks that the live samples stand for, and that all of them did. */
+    double estimated_blocks, estimated_allocations;
 };
 
 struct block {
@@ -92,7 +116,7 @@ struct change {
     const struct ledger *ledger;
     const struct site *site;
     struct amount site_before; /* what was live there */
-    bool new_peak;             /* the ledger has never held so much */
+    bool new_peak;             /* the ledger's usage has never been so high */
 };
 
 struct replay;
@@ -186,6 +210,14 @@ static inline bool site_is_sampled(const struct site *site)
 
 /* The blocks and bytes that a site's live blocks stand for, whether sampled or not. */
 struct amount site_live_estimate(const struct site *site);
+/* The same for all that it allocated. */
+struct amount site_allocated_estimate(const struct site *site);
+
+/* Its blocks are under the threshold, in a ledger that did not take all of those. */
+static inline bool site_is_estimated(const struct replay *replay, const struct site *site)
+{
+    return site_is_sampled(site) && usage_is_estimated(&replay_ledger(replay, site->ledger)->usage);
+}
 
 /* State kept by id: an array of zeroed elements that grows to whichever is asked for. */
 #define SLOTS_NEW(type) g_array_new(FALSE, TRUE, sizeof(type))

@@ -110,6 +110,9 @@ static const struct field LAYOUTS[][MAX_FIELDS + 1] = {
                            NUMBER(mem_access.block_index), OPTIONAL_ID(mem_access.watch, ID_STRING),
                            ENUM(mem_access.has_values, 1), NUMBER(mem_access.old_value),
                            NUMBER(mem_access.new_value)},
+    [RECORD_SHUTDOWN] = {ID(shutdown.image, ID_IMAGE)},
+    [RECORD_RESIDENCY] = {ID(residency.ledger, ID_LEDGER), NUMBER(residency.address),
+                          NUMBER(residency.size), NUMBER(residency.resident)},
 };
 
 bool fields_known(uint64_t kind)

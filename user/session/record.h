@@ -42,6 +42,8 @@ enum record_kind {
     RECORD_WATCH,
     RECORD_PAUSE,
     RECORD_MEM_ACCESS,
+    RECORD_SHUTDOWN,
+    RECORD_RESIDENCY,
 };
 
 /* Keys of RECORD_INFO. Numbers are decimal text; a later value replaces an earlier one. */
@@ -336,6 +338,18 @@ struct pause_record {
     uint32_t is_paused; /* an image starts with 0 */
 };
 
+/* The program's interpreter begins to shut down: its ledgers stay as they are now. */
+struct shutdown_record {
+    uint32_t image;
+};
+
+/* How much of a large live block or mapping has been touched, measured. */
+struct residency_record {
+    uint32_t ledger;
+    uint64_t address, size;
+    uint64_t resident; /* in memory or in swap */
+};
+
 enum memory_space {
     SPACE_HOST,
     SPACE_GLOBAL,
@@ -392,5 +406,7 @@ struct record {
         struct watch_record watch;
         struct pause_record pause;
         struct mem_access_record mem_access;
+        struct shutdown_record shutdown;
+        struct residency_record residency;
     };
 };

@@ -291,6 +291,7 @@ void session_writer_append(struct session_writer *writer, const struct record *r
     case RECORD_SNAPSHOT:
     case RECORD_WATCH:
     case RECORD_MEM_ACCESS:
+    case RECORD_RESIDENCY:
         if (!admit_event(writer, record->time))
             return;
         break;
@@ -308,6 +309,7 @@ void session_writer_append(struct session_writer *writer, const struct record *r
     case RECORD_PROCESS_MEMORY:
     case RECORD_STRING:
     case RECORD_PAUSE:
+    case RECORD_SHUTDOWN:
     case RECORD_END:
         break;
     }

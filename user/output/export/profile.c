@@ -62,7 +62,7 @@ struct profile *profile_load(const struct export_request *request, const struct 
         .frames = g_array_new(FALSE, FALSE, sizeof(struct printed_frame)),
         .converted_frames = g_hash_table_new_full(hash_frame, equal_frames, g_free, NULL),
     };
-    profile->at_peak = at_peak_start(profile->replay);
+    profile->at_peak = peaks_start(profile->replay, PEAK_EXACT, ALL_LAYERS);
     if (observer)
         replay_observe(profile->replay, *observer);
     if (!replay_load(profile->replay, request->session, error))
@@ -83,7 +83,7 @@ void profile_free(struct profile *profile)
     g_free(profile->title);
     g_hash_table_unref(profile->converted_frames);
     g_array_unref(profile->frames);
-    g_array_unref(profile->at_peak);
+    peaks_free(profile->at_peak);
     replay_free(profile->replay);
     g_free(profile);
 }

@@ -12,7 +12,7 @@ struct profile {
     GPtrArray *caveats;
 
     struct call_stacks *stacks;
-    GArray *at_peak;
+    struct peaks *at_peak;
     GArray *frames;
     GHashTable *converted_frames;
 };

@@ -1,0 +1,31 @@
+/* All stacks and sizes of one source line together: what findings and limits are about. */
+#pragma once
+
+#include "analyzers/core/analyzer.h"
+#include "analyzers/core/trend.h"
+
+struct source_line {
+    const struct ledger *ledger;
+    uint32_t first_site; /* see FOR_EACH_SITE */
+    uint32_t site;       /* the one that held most, whose stack stands for the line */
+    uint32_t stacks;     /* that print differently */
+    bool is_estimated;
+    /* It gathers all of a ledger's mappings that serve an allocator, whoever triggered them. */
+    bool is_allocator;
+    struct amount allocated;
+    struct amount at_peak;    /* of the ledger's usage; in the mapping layer, at PEAK_OWN */
+    struct amount live;       /* at the end, less what is suppressed */
+    uint64_t runtime_at_peak; /* the part of `at_peak` that is suppressed as the runtime's */
+    double touched_share;     /* see site_touched_share() */
+    struct judgement growth;  /* filled in by the growth analyzer */
+};
+
+struct lines {
+    GArray *all;          /* struct source_line, in no order; --cutoff does not apply */
+    uint32_t *next_sites; /* by site */
+    struct peaks *own_peaks;
+};
+
+#define LINE_AT(lines, index) (&g_array_index((lines)->all, struct source_line, index))
+#define FOR_EACH_SITE(id, lines, line) \
+    for (uint32_t id = (line)->first_site; id; id = (lines)->next_sites[id])

@@ -12,6 +12,7 @@ static const struct {
     [FINDING_POSSIBLE_LEAK] = {"advice", "leak"},
     [FINDING_RANK] = {"advice", "rank"},
     [FINDING_WASTE] = {"advice", "waste"},
+    [FINDING_UNTRACED] = {"advice", "other"},
     [FINDING_PEAK] = {"fact", "peak"},
     [FINDING_LEFT] = {"fact", "left"},
     [FINDING_OTHER] = {"fact", "other"},

@@ -23,6 +23,7 @@ enum verdict {
     VERDICT_GROWING,
     VERDICT_LEVELLED_OFF,
     VERDICT_ONE_OFF,
+    VERDICT_TOO_FEW_SAMPLES,
 };
 
 struct judgement {

@@ -8,6 +8,7 @@ const char *const GROWTH_VERDICTS[] = {
     [VERDICT_GROWING] = "growing",
     [VERDICT_LEVELLED_OFF] = "levelled off",
     [VERDICT_ONE_OFF] = "one-off",
+    [VERDICT_TOO_FEW_SAMPLES] = "too few samples",
 };
 
 struct footprint {

@@ -3,11 +3,15 @@
 
 #include "session/layers.h"
 
-static void put_figures(struct table *table, const struct figures *figures)
+static void put_figures(struct table *table, const struct figures *figures,
+                        const struct usage *usage)
 {
     table_put_numbers(table, figures->allocated.count, figures->releases, figures->failures,
                       figures->allocated.bytes, figures->allocation_time, figures->peak_bytes,
-                      figures->live.bytes, figures->live.count);
+                      figures->live.bytes, figures->live.count, usage->peak_bytes,
+                      usage->live_bytes);
+    table_put_text(table, NULL); /* only a heap snapshot can tell what is lost */
+    table_put_flag(table, usage_is_estimated(usage));
 }
 
 static void tabulate(G_GNUC_UNUSED void *state, struct analysis *analysis)
@@ -16,15 +20,17 @@ static void tabulate(G_GNUC_UNUSED void *state, struct analysis *analysis)
     struct table *table =
         tables_add(analysis->tables, "MEMORY SUMMARY", LEDGER_COLUMNS, "ALLOCATION COUNT",
                    "DEALLOCATION COUNT", "FAILED COUNT", "ALLOCATED BYTES", "ALLOCATION TIME (ns)",
-                   "PEAK BYTES", "LIVE BYTES", "LIVE COUNT");
+                   "PEAK BYTES", "LIVE BYTES", "LIVE COUNT", "TOTAL PEAK BYTES", "TOTAL LIVE BYTES",
+                   "LOST BYTES", "ESTIMATED");
     for (guint id = 1; id < replay->ledgers->len; id++) {
-        analysis_put_ledger(analysis, table, replay_ledger(replay, id));
-        put_figures(table, &replay_ledger(replay, id)->figures);
+        const struct ledger *ledger = replay_ledger(replay, id);
+        analysis_put_ledger(analysis, table, ledger);
+        put_figures(table, &ledger->figures, &ledger->usage);
     }
     for (guint i = 0; replay->catalog.process_count > 1 && i < replay->totals->len; i++) {
         const struct total *total = replay->totals->pdata[i];
         table_put_texts(table, "all", "all", layer_name(total->layer), total->device);
-        put_figures(table, &total->figures);
+        put_figures(table, &total->figures, &total->usage);
     }
 }
 

@@ -17,7 +17,8 @@ def test_csv_has_the_fixed_sections_and_columns(tracer):
     assert {"PROFILE DETAILS", "TIMELINE", "PROCESS MEMORY"} <= set(report.sections)
     assert ",".join(report.sections["MEMORY SUMMARY"][0]) == (
         "PROCESS,PID,LAYER,DEVICE,ALLOCATION COUNT,DEALLOCATION COUNT,FAILED COUNT,"
-        "ALLOCATED BYTES,ALLOCATION TIME (ns),PEAK BYTES,LIVE BYTES,LIVE COUNT")
+        "ALLOCATED BYTES,ALLOCATION TIME (ns),PEAK BYTES,LIVE BYTES,LIVE COUNT,"
+        "TOTAL PEAK BYTES,TOTAL LIVE BYTES,LOST BYTES,ESTIMATED")
     for section in ("TOP ALLOCATORS", "AT PEAK", "LIVE AT END", "SUPPRESSED",
                     "TEMPORARY ALLOCATIONS", "GROWTH"):
         assert report.sections[section][0][:len(STACK_COLUMNS)] == STACK_COLUMNS

@@ -475,6 +475,7 @@ static __always_inline void enter_call(struct host *host, const struct pt_regs *
     else if (row->action == ACTION_RELEASE)
         capture_release(host, row, index, operand_at_entry(host, row->operands[VALUE_OLD_ADDRESS]));
     else if (row->action == ACTION_SPAWN || row->action == ACTION_EXECUTE ||
+             (row->action == ACTION_SHUTDOWN && host_read(host, state->python.shutdown, 8)) ||
              (row->action == ACTION_LOADER && !hold_thread(process)))
         send_notice(host);
 }

@@ -27,6 +27,7 @@ enum request_kind {
     ASK_CREDENTIALS, /* it will change its user or group */
     ASK_SLOT_TAKEN,  /* it has taken the slot register, so the hooks must go */
     ASK_UNMAP,       /* it will unmap the recorder's memory, so the hooks must go */
+    ASK_SHUTDOWN,    /* its Python has begun to shut down, and has freed nothing yet */
 };
 
 /* The thread writes it in one step, and the supervisor answers by clearing it. */
@@ -50,6 +51,7 @@ struct control_state {
     /* A thread went on with no answer: to ASK_RESCAN, or to a request that recording depends on. */
     uint32_t missed_rescan, has_given_up;
     uint32_t has_unseen_child; /* one that was forked without libc */
+    uint32_t has_shut_down;    /* ASK_SHUTDOWN was asked */
     /* The pages that hold probes, in rising order. MADV_DONTNEED would drop the probes. */
     uint32_t kept_count;
     struct address_span kept[MAX_KEPT_SPANS];
@@ -60,6 +62,7 @@ enum control_call {
     CALL_BY_NUMBER = 0x10000, /* syscall() */
     CALL_LOADER,
     CALL_ABORT,
+    CALL_SHUTDOWN,
 };
 
 /*

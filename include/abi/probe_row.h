@@ -33,7 +33,8 @@ enum probe_action {
     ACTION_EXECUTE,
     ACTION_MOVE, /* mremap, while mappings are not recorded; see bpf/moved_code.h */
     ACTION_SYSCALL,
-    ACTION_CONTROL, /* seen by a hook in the process alone: see control.h and unwind_index.h */
+    ACTION_CONTROL,  /* seen by a hook in the process alone: see control.h and unwind_index.h */
+    ACTION_SHUTDOWN, /* Python may have begun to shut down */
 };
 
 /* How a call says that it failed. */

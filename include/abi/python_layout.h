@@ -45,5 +45,6 @@ static const struct python_layout PYTHON_LAYOUTS[] = {
 struct python_runtime {
     uint64_t interpreters; /* the address of their list; 0 if the process has no Python */
     uint64_t finalizing;   /* the address of a word that is not 0 from then on */
+    uint64_t shutdown;     /* the same, if the image is to end then; or 0 */
     struct python_layout layout;
 };

@@ -53,7 +53,7 @@ CAPTURE_INLINE bool python_end_event(python_context *context, G_GNUC_UNUSED pyth
 static void run(struct input input)
 {
     struct python_layout layout = PYTHON_LAYOUTS[input_byte(&input) % G_N_ELEMENTS(PYTHON_LAYOUTS)];
-    python_thread thread = {input, .python.runtime = {0, FINALIZING, layout}};
+    python_thread thread = {input, .python.runtime = {0, FINALIZING, .layout = layout}};
     struct python_codes *codes = python_codes_new();
     python_take_stack(codes, &thread, MAX_PYTHON_FRAMES);
     g_assert_true(thread.python.count <= MAX_PYTHON_WORDS);

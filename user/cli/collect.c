@@ -239,7 +239,7 @@ static const struct value_option VALUE_OPTIONS[] = {
 struct collect_command {
     char *values[G_N_ELEMENTS(VALUE_OPTIONS)];
     char **watches;
-    gboolean no_inherit, no_kprobes, as_root, start_paused, handshake;
+    gboolean no_inherit, no_kprobes, as_root, start_paused, through_shutdown, handshake;
     char *command_line;
     struct collect_options options;
 };
@@ -273,6 +273,8 @@ struct collect_command *collect_command_new(struct option_parser *parser, bool a
                         "the tensors of [START[:OUTPUT]],END[,full-content]; can be repeated"),
         FLAG_OPTION("start-paused", 0, &command->start_paused,
                     "The same as --collect-mode deferred"),
+        FLAG_OPTION("through-shutdown", 0, &command->through_shutdown,
+                    "Count what Python frees as it shuts down"),
         FLAG_OPTION("no-inherit", 0, &command->no_inherit, "Leave child processes out"),
         FLAG_OPTION("no-kprobes", 0, &command->no_kprobes, "See ioctls in libc, not in the kernel"),
         FLAG_OPTION("as-root", 0, &command->as_root, "Under sudo, run the program as root"),
@@ -334,6 +336,7 @@ bool collect_command_parse(struct collect_command *command, struct option_parser
     options->program = *operands ? operands : NULL;
     options->inherit = !command->no_inherit;
     options->no_kprobes = command->no_kprobes;
+    options->through_shutdown = command->through_shutdown;
     options->handshake = command->handshake && options->pid;
     /* A program that starts its own collector is root if that is. */
     options->as_root = command->as_root || options->handshake;

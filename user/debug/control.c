@@ -242,6 +242,7 @@ struct control *control_new(struct collect_options *options, struct prompt *prom
                                                   objects_modules(debugger->inspection->objects)};
     options->live_consumer = &control->live_consumer;
     options->debugger_ops = &control->debugger_ops;
+    options->through_shutdown = true; /* breakpoints must be hit there too */
     options->capture.stacks_releases = true;
     return control;
 }

@@ -64,7 +64,7 @@ static char *find_runtime(struct elf_file *file, const struct landmarks *found,
         return g_strdup_printf("an unusual build of Python 3.%u", minor);
     if (!links_by_name(file, "GLIBC_"))
         return g_strdup_printf("a Python 3.%u without a shared glibc", minor);
-    *runtime = (struct python_runtime){state + interpreters, state + finalizing, *layout};
+    *runtime = (struct python_runtime){state + interpreters, state + finalizing, .layout = *layout};
     return NULL;
 }
 

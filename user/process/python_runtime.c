@@ -2,6 +2,8 @@
 
 #include "process/tracee.h"
 
+#define PYTHON_PROGRAM "/(platform-)?python[0-9.]*[dt]*$"
+
 const struct code_range *python_runtime_range(const GArray *code)
 {
     const struct code_range *found = NULL;
@@ -27,4 +29,25 @@ void python_runtime_publish(const GArray *code, struct python_runtime *shared)
         interpreters = own->interpreters + range->bias;
     }
     __atomic_store_n(&shared->interpreters, interpreters, __ATOMIC_RELEASE);
+}
+
+/* By name: an interpreter exports what a host does, and its main() may be stripped or inlined. */
+static bool has_python_program(const GArray *code)
+{
+    for (guint i = 0; i < code->len; i++) {
+        const struct module *module = g_array_index(code, struct code_range, i).module;
+        if (module && elf_file_has_interpreter(module->file) &&
+            g_regex_match_simple(PYTHON_PROGRAM, elf_file_path(module->file), 0, 0))
+            return true;
+    }
+    return false;
+}
+
+void python_runtime_publish_shutdown(const GArray *code, struct python_runtime *shared)
+{
+    const struct code_range *range = python_runtime_range(code);
+    uint64_t word = range && has_python_program(code)
+                        ? range->module->python->runtime.finalizing + range->bias
+                        : 0;
+    __atomic_store_n(&shared->shutdown, word, __ATOMIC_RELEASE);
 }

@@ -101,6 +101,9 @@ def built(name: str) -> str:
     return name
 
 
+PYTHON_VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
+
+
 def python_home(version: str) -> Path:
     home = Path(f"{RUNTIMES}-python") / version
     if not (home / "packages").exists():

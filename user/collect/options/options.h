@@ -64,6 +64,7 @@ struct collect_options {
     /* 0 leaves these open. */
     uint64_t duration, buffer_size, max_session_size;
     bool inherit, as_root, no_kprobes;
-    bool handshake;    /* `pid` has started the collector; see handshake.h */
-    bool keeps_stdout; /* memtrace will write to it afterwards */
+    bool through_shutdown; /* a Python process ends at its exit, not at its shutdown */
+    bool handshake;        /* `pid` has started the collector; see handshake.h */
+    bool keeps_stdout;     /* memtrace will write to it afterwards */
 };

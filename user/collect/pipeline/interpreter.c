@@ -14,6 +14,7 @@
 
 struct recorded_image {
     uint32_t id, pid;
+    bool has_shut_down;
     struct code_view view;
     GArray *regions; /* until the page ledger is made */
     uint64_t start_brk;
@@ -207,6 +208,20 @@ static inline void enter_in_ledger(struct interpreter *interpreter, struct recor
         enter_in_device_state(interpreter, image, call);
 }
 
+void interpreter_shut_down(struct interpreter *interpreter, uint32_t id)
+{
+    struct recorded_image *image = interpreter->images->pdata[id];
+    if (!image->has_shut_down)
+        record_sink_write(interpreter->record_sink, RECORD_SHUTDOWN, shutdown, id);
+    image->has_shut_down = true;
+}
+
+bool interpreter_has_shut_down(const struct interpreter *interpreter, uint32_t id)
+{
+    const struct recorded_image *image = interpreter->images->pdata[id];
+    return image && image->has_shut_down;
+}
+
 void interpreter_end_image(struct interpreter *interpreter, const struct image_end_record *end)
 {
     struct recorded_image *image = g_steal_pointer(&interpreter->images->pdata[end->id]);
@@ -307,7 +322,10 @@ void interpreter_apply(struct interpreter *interpreter, struct event_source *sou
     call.is_paused = pause_is_on(interpreter->pause_state, image->id);
     memset(call.values, 0, sizeof call.values);
     if (!row_has_layer(&call.probe->row)) {
-        interpreter->notices |= 1U << call.probe->row.action;
+        if (call.probe->row.action == ACTION_SHUTDOWN)
+            interpreter_shut_down(interpreter, image->id);
+        else
+            interpreter->notices |= 1U << call.probe->row.action;
         return;
     }
     for (unsigned i = 0; i < event->header.value_count; i++)

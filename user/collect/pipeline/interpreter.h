@@ -46,6 +46,9 @@ void interpreter_set_filter(struct interpreter *interpreter, uint32_t id,
 /* Takes `code` (struct code_range). */
 void interpreter_set_code(struct interpreter *interpreter, uint32_t id, GArray *code);
 void interpreter_set_spool(struct interpreter *interpreter, struct spool_folder folder);
+/* Writes the image's RECORD_SHUTDOWN, unless it has one. */
+void interpreter_shut_down(struct interpreter *interpreter, uint32_t id);
+bool interpreter_has_shut_down(const struct interpreter *interpreter, uint32_t id);
 void interpreter_end_image(struct interpreter *interpreter, const struct image_end_record *end);
 
 void interpreter_mem_access(struct interpreter *interpreter,

@@ -16,6 +16,7 @@ enum message_kind {
     MESSAGE_CODE,
     MESSAGE_MEM_ACCESS,
     MESSAGE_SPOOL,
+    MESSAGE_SHUTDOWN,
     MESSAGE_END_IMAGE,
 };
 
@@ -61,7 +62,11 @@ static void apply_message(struct recording *recording, struct message *message)
     switch (message->kind) {
     case MESSAGE_RECORD:
         message->record.time = sink->time;
-        session_writer_append(sink->writer, &message->record);
+        /* The last reading is to be of the moment at which the ledgers end. */
+        if (message->record.kind != RECORD_PROCESS_MEMORY ||
+            !interpreter_has_shut_down(recording->interpreter,
+                                       message->record.process_memory.image))
+            session_writer_append(sink->writer, &message->record);
         break;
     case MESSAGE_START_IMAGE:
         interpreter_start_image(recording->interpreter, &message->start);
@@ -79,6 +84,9 @@ static void apply_message(struct recording *recording, struct message *message)
         break;
     case MESSAGE_SPOOL:
         interpreter_set_spool(recording->interpreter, message->spool);
+        break;
+    case MESSAGE_SHUTDOWN:
+        interpreter_shut_down(recording->interpreter, message->image);
         break;
     case MESSAGE_END_IMAGE:
         interpreter_end_image(recording->interpreter, &message->record.image_end);
@@ -329,6 +337,11 @@ void recording_mem_access(struct recording *recording, const struct watched_mem_
     keep(&message, &message.mem_access.watch);
     message.mem_access.stack = g_memdup2(access->stack, sizeof *access->stack);
     post(recording, &message);
+}
+
+void recording_shut_down(struct recording *recording, uint32_t image)
+{
+    post(recording, &(struct message){MESSAGE_SHUTDOWN, .image = image});
 }
 
 void recording_end_image(struct recording *recording, const struct image_end_record *end)

@@ -89,6 +89,7 @@ struct probe_list {
     X(MAPPING)         \
     X(EXIT)            \
     X(CONTROL)         \
+    X(SHUTDOWN)        \
     X(CUDA)            \
     X(HIP)             \
     X(HSA)             \

@@ -134,6 +134,10 @@ static bool serve(struct supervisor *supervisor, struct space *space, union cont
         if (is_own)
             take_last_sample(supervisor, space, IMAGE_KILLED, SIGABRT);
         return true;
+    case ASK_SHUTDOWN:
+        if (is_own || !request.tid)
+            tracer_serve_shutdown(supervisor->tracer, tracee);
+        return true;
     case ASK_CREDENTIALS:
         if (rights_survive_change(task ? task->tid : space->pid, request.argument))
             return true;

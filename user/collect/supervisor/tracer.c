@@ -265,6 +265,12 @@ void tracer_serve_loader(struct tracer *tracer, struct tracee *tracee, bool held
     tracer_tell_change(tracer);
 }
 
+void tracer_serve_shutdown(struct tracer *tracer, struct tracee *tracee)
+{
+    tracer_sample_memory(tracer, tracee, true);
+    recording_shut_down(tracer->context->recording, tracee->id);
+}
+
 void tracer_tell_change(struct tracer *tracer)
 {
     if (tracer->context->debug_control)

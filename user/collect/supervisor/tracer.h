@@ -33,6 +33,8 @@ bool tracer_rescan(struct tracer *tracer, struct tracee *tracee, bool held);
 void tracer_move_anchor(struct tracer *tracer, struct tracee *tracee, pid_t anchor);
 /* For a thread that waits at a change of libraries, or with a watch request. `tid` may be 0. */
 void tracer_serve_loader(struct tracer *tracer, struct tracee *tracee, bool held, pid_t tid);
+/* For a thread that waits where its Python begins to shut down. */
+void tracer_serve_shutdown(struct tracer *tracer, struct tracee *tracee);
 /* Tells the debugger, if any, of a new thread, process or library. */
 void tracer_tell_change(struct tracer *tracer);
 /* For a new thread of the image, at its first stop. */

@@ -155,6 +155,16 @@ static void before_loading(const struct recorder_site *site, struct recorder_pro
         thread->process->trap.on_event(thread, 0);
 }
 
+static void ask_if_shutting_down(struct recorder_process *process)
+{
+    /* The word is in the file that has this hook, or in the program's own, so it is mapped. */
+    const uint64_t *word = (const uint64_t *)LOAD(process->python.shutdown);
+    bool is_child = control_link()->fork_marker && control_is_unseen_child();
+    if (word && LOAD(*word) && !is_child &&
+        !__atomic_exchange_n(&process->control.has_shut_down, true, __ATOMIC_SEQ_CST))
+        system_ask(process, ASK_SHUTDOWN, 0);
+}
+
 static bool serve_call(const struct recorder_site *site, struct recorder_process *process,
                        uint64_t call, const uint64_t *arguments)
 {
@@ -182,6 +192,9 @@ static bool serve_call(const struct recorder_site *site, struct recorder_process
         break;
     case CALL_LOADER:
         before_loading(site, process);
+        break;
+    case CALL_SHUTDOWN:
+        ask_if_shutting_down(process);
         break;
     case __NR_prctl:
         before_prctl(process, arguments);

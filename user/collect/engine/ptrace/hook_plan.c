@@ -54,7 +54,8 @@ struct hook_plan *hook_plan_new(const struct module *module, const struct probe_
     for (guint i = 0; i < module->sites->len; i++) {
         const struct probe_site *site = &g_array_index(module->sites, struct probe_site, i);
         uint64_t control = probe_control_call(&table->probes[site->row]);
-        if (control ? control != CALL_LOADER && !plan->is_libc : !records)
+        bool is_for_libc = control != CALL_LOADER && control != CALL_SHUTDOWN;
+        if (control ? is_for_libc && !plan->is_libc : !records)
             continue;
         g_autoptr(GError) error = NULL;
         struct hook hook = {site, &table->probes[site->row],
@@ -68,7 +69,7 @@ struct hook_plan *hook_plan_new(const struct module *module, const struct probe_
         plan->copies_arguments |= probe_stack_words(hook.probe) &&
                                   hook.probe->row.status != STATUS_UNSEEN &&
                                   !(hook.probe->row.flags & PROBE_THROWS);
-        plan->is_needed |= !probe_finds_fdes(hook.probe);
+        plan->is_needed |= !probe_finds_fdes(hook.probe) && control != CALL_SHUTDOWN;
         g_array_append_val(plan->hooks, hook);
     }
     return plan;

@@ -206,7 +206,7 @@ static void write_jumps(struct recorder_instance *instance, struct recorder_cont
             instance->has_libc_hooks |= control == SYS_exit_group;
             continue;
         }
-        instance->lacks_control_hook |= control != 0;
+        instance->lacks_control_hook |= control && control != CALL_SHUTDOWN;
         if (tracee_exists(tracee))
             refuse(shared, tracee, job->range->module, hook->site,
                    job->codes[i].entry ? "another tool or the program has changed it in memory"
@@ -350,6 +350,8 @@ bool recorder_instance_update(struct recorder_instance *instance, struct recorde
     instance->code = g_array_ref(tracee->code);
     tracee->has_libc_hooks = instance->has_libc_hooks && !instance->lacks_control_hook;
     publish_probed_pages(&instance->channel->process->control, tracee);
+    if (!shared->options->through_shutdown)
+        python_runtime_publish_shutdown(tracee->code, &instance->channel->process->python);
     if (!shared->setup.records)
         return placed;
     if (!unwind_ranges_update(instance->ranges, tracee))

@@ -269,8 +269,9 @@ static bool link_range(struct uprobe_engine *engine, const struct tracee *tracee
         struct probe_group group = {path, offsets, cookies, 0, at_return};
         for (guint i = 0; i < points->len; i++) {
             const struct point *point = &g_array_index(points, struct point, i);
+            enum probe_action action = engine->shared->rows[point->row].action;
             bool is_hooked = tracee->has_control_hooks && (point->flags & COOKIE_ENTRY) &&
-                             engine->shared->rows[point->row].action == ACTION_LOADER;
+                             (action == ACTION_LOADER || action == ACTION_SHUTDOWN);
             if (is_hooked || (at_return && !(point->style & STYLE_URETPROBE)) ||
                 !is_safe(engine, tracee, range, point))
                 continue;
@@ -369,6 +370,8 @@ static bool place_probes(struct engine *base, struct tracee *tracee, GError **er
                             __atomic_exchange_n(&process->ranges, ranges, __ATOMIC_RELEASE));
     if (engine->shared->settings.python_depth)
         python_runtime_publish(tracee->code, &process->python);
+    if (!engine->context->options->through_shutdown)
+        python_runtime_publish_shutdown(tracee->code, &process->python);
 
     g_autoptr(GArray) old_links = g_array_new(FALSE, FALSE, sizeof(int));
     if (binding->anchor != tracee->anchor) {

@@ -1,0 +1,81 @@
+"""A Python process ends where its interpreter begins to shut down."""
+import shutil
+
+import pytest
+
+from harness import machine
+
+DEBIAN = "/usr/bin/python3"  # static and stripped
+BLOCK, TOUCHED = 1_000_001, 64 << 20
+KEPT = {"held_by_global", "made_by_late_thread", "made_by_handler"}
+OPTIONS = ["--sample-interval", 0]
+
+
+def script(tracer):
+    return shutil.copy(machine.CHECKOUT / "tests/programs/python/shutdown.py", tracer.folder)
+
+
+def collect(tracer, *command, options=(), status=0):
+    return tracer.collect(*command, threshold="30k", options=[*OPTIONS, *options], status=status)
+
+
+def blocks(report, section="LIVE AT END"):
+    return {row["FUNCTION"] for row in report.rows(section) if row["BYTES"] == BLOCK}
+
+
+def rss_at_end(report):
+    (row,) = [row for row in report.rows("PROCESS MEMORY", None) if row["WHEN"] == "end"]
+    return row["RSS"]
+
+
+def assert_ends_at_shutdown(report, kept):
+    assert blocks(report) == kept
+    assert blocks(report, "TOP ALLOCATORS") == kept | {"freed_by_handler"}
+    report.assert_complete()
+
+
+@pytest.mark.parametrize("ending", ["return", "daemon"])
+@pytest.mark.parametrize("version", machine.PYTHON_VERSIONS)
+def test_each_version(tracer, version, ending):
+    python = machine.python_home(version) / "bin/python"
+    report = collect(tracer, python, "-S", script(tracer), ending).report()
+    assert_ends_at_shutdown(report, KEPT | {"held_by_daemon"} if ending == "daemon" else KEPT)
+    assert rss_at_end(report) > TOUCHED
+
+
+@pytest.mark.parametrize("ending, status", [("exit", 3), ("raise", 1)])
+def test_other_endings(tracer, ending, status):
+    recording = collect(tracer, DEBIAN, "-S", script(tracer), ending, status=status)
+    assert_ends_at_shutdown(recording.report(), KEPT)
+
+
+def test_with_no_python_frames_and_no_signal_handler(tracer):
+    recording = collect(tracer, "env", "--ignore-signal=INT", DEBIAN, "-S", script(tracer), "return",
+                        options=["--call-stack=c"])
+    rows = recording.report().rows("LIVE AT END")
+    assert sum(row["COUNT"] for row in rows if row["BYTES"] % BLOCK == 0) == len(KEPT)
+
+
+@pytest.mark.smoke("6.1")
+def test_attached(tracer):
+    target = tracer.start(DEBIAN, "-S", script(tracer), "daemon").expect("ready")
+    recording = tracer.attach(target, threshold="30k", options=OPTIONS)
+    target.finish()
+    assert_ends_at_shutdown(recording.finish().report(), KEPT | {"held_by_daemon"})
+
+
+def test_through_shutdown(tracer):
+    recording = collect(tracer, DEBIAN, "-S", script(tracer), "return",
+                        options=["--through-shutdown"])
+    report = recording.report()
+    assert not blocks(report)
+    assert len(blocks(report, "TOP ALLOCATORS") - KEPT - {"freed_by_handler"}) == 1  # __del__
+    assert rss_at_end(report) < TOUCHED
+
+
+def test_a_host_goes_on_after_python(tracer):
+    home = machine.python_home("3.14")
+    report = collect(tracer, "env", f"PYTHONHOME={home}", "python-host",
+                     home / "lib/libpython3.14.so.1.0", "-S", script(tracer), "return").report()
+    assert not blocks(report)
+    assert report.row("after_python")["COUNT"] == 1

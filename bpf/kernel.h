@@ -89,12 +89,48 @@ struct sched_info {
     unsigned long long run_delay;
 };
 
+struct xa_node {
+    unsigned char shift;
+    void *slots[64];
+};
+
+struct xarray {
+    void *xa_head;
+};
+
+struct idr {
+    struct xarray idr_rt;
+};
+
+struct ipc_ids {
+    struct idr ipcs_idr;
+};
+
+struct ipc_namespace {
+    struct ipc_ids ids[3];
+    struct ns_common ns;
+};
+
+struct nsproxy {
+    struct ipc_namespace *ipc_ns;
+};
+
+struct kern_ipc_perm {
+    int id;
+};
+
+struct shmid_kernel { /* with CONFIG_SYSVIPC */
+    struct kern_ipc_perm shm_perm;
+    unsigned long shm_segsz;
+};
+
 struct task_struct {
     struct sched_info sched_info; /* with CONFIG_SCHED_INFO */
     struct mm_struct *mm;
     struct task_struct *group_leader;
     struct pid *thread_pid;
     struct files_struct *files;
+    struct nsproxy *nsproxy;
     struct sighand_struct *sighand;
     sigset_t blocked;
     struct uprobe_task *utask;

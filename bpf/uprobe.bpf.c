@@ -9,6 +9,7 @@
  * program can be preempted.
  */
 #include "abi/python_state.h"
+#include "bpf/segment.h"
 #include "bpf/stack.h"
 #include "capture/capture.h"
 

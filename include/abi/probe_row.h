@@ -21,6 +21,8 @@ enum probe_action {
     ACTION_UNMAP,
     ACTION_PROTECT,
     ACTION_BREAK,
+    ACTION_ATTACH, /* of a System V segment; see segment.h */
+    ACTION_DETACH,
     /* Any other call: the operands and copies mean what the row's effect makes of them. */
     ACTION_DESCRIBE,
     /* Stands for the first ACTION_DESCRIBE row after it that the second argument selects. */

@@ -40,6 +40,8 @@ CAPTURE_INLINE uint32_t *host_filter_cell(struct host *host, uint64_t address);
 CAPTURE_INLINE volatile uint32_t *host_has_steps(struct host *host);
 CAPTURE_INLINE bool host_stacks_releases(struct host *host);
 CAPTURE_INLINE uint64_t host_shared_object(struct host *host, int fd);
+/* Sets VALUE_SIZE and VALUE_OBJECT for the id in VALUE_SEGMENT. They stay 0 if it is unknown. */
+CAPTURE_INLINE void host_read_segment(struct host *host, uint64_t *values);
 /* At an entry: whether an earlier call is still running beneath this one. */
 CAPTURE_INLINE bool host_is_running(struct host *host, const struct open_call *call);
 /* At an entry: the registers that the caller will have when this call returns. */
@@ -216,6 +218,8 @@ CAPTURE_INLINE void read_entry_operands(struct host *host, const struct probe_ro
     /* Now, because the descriptor is often closed before the collector could look. */
     bool has_file = row->action == ACTION_MAP && !(values[VALUE_FLAGS] & MAP_ANONYMOUS);
     values[VALUE_OBJECT] = has_file ? host_shared_object(host, (int)values[VALUE_OBJECT]) : 0;
+    if (row->action == ACTION_ATTACH)
+        host_read_segment(host, values);
 }
 
 /* For an ACTION_DESCRIBE row whose return is not probed. Nested ones pass too. */

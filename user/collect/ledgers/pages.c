@@ -19,14 +19,16 @@ enum area_state {
 struct area {
     enum area_state state;
     uint64_t object;
-    uint64_t origin; /* the address of the object's offset 0 */
+    uint64_t origin;       /* the address of the object's offset 0 */
+    uint64_t segment_size; /* in whole pages, if the object is a System V segment */
 };
 
-/* A munmap or mremap that has begun. */
+/* A munmap, mremap or shmdt that has begun. */
 struct pending_release {
     uint32_t thread, stack;
     uint64_t start, end; /* empty once given up */
     struct area area;
+    bool is_detach; /* it leaves what else has been mapped in its range */
 };
 
 struct page_ledger {
@@ -92,10 +94,27 @@ static void cut(struct page_ledger *ledger, uint32_t thread, uint32_t stack, uin
     range_map_cut(ledger->areas, start, end, release_piece, ledger);
 }
 
+/* The first remaining part, in [from, to), of a segment that was attached at `origin`; or NULL. */
+static const struct range *find_attached(const struct page_ledger *ledger, uint64_t origin,
+                                         uint64_t from, uint64_t to)
+{
+    const struct range *range;
+    for (; (range = range_map_next(ledger->areas, from)) && range->start < to; from = range->end) {
+        const struct area *area = range->value;
+        if (area->segment_size && area->origin == origin)
+            return range;
+    }
+    return NULL;
+}
+
 static void fulfil(struct page_ledger *ledger, struct pending_release *pending_release)
 {
-    cut(ledger, pending_release->thread, pending_release->stack, pending_release->start,
-        pending_release->end);
+    uint64_t start = pending_release->start, end = pending_release->end;
+    if (!pending_release->is_detach)
+        cut(ledger, pending_release->thread, pending_release->stack, start, end);
+    else
+        for (const struct range *part; (part = find_attached(ledger, start, start, end));)
+            cut(ledger, pending_release->thread, pending_release->stack, part->start, part->end);
     pending_release->end = pending_release->start;
 }
 
@@ -141,6 +160,18 @@ static struct area area_of_mmap(const uint64_t *values)
         .origin = values[VALUE_ADDRESS] - values[VALUE_OFFSET],
     };
     return area.object || (values[VALUE_FLAGS] & MAP_ANONYMOUS) ? area : (struct area){0};
+}
+
+static void attach(struct page_ledger *ledger, const struct call *call, uint64_t start,
+                   uint64_t end)
+{
+    if (start < end)
+        place(ledger, call, start, end,
+              (struct area){AREA_COUNTED, call->values[VALUE_OBJECT], start, end - start});
+    else if (!call->is_paused)
+        notes_add(ledger->record_sink->notes, NOTE_GAP, 0,
+                  "System V shared memory is missing from the mapping layer, as its size could not "
+                  "be read. Under a seccomp filter, only --engine uprobe can read it.");
 }
 
 static void open_reserved(struct page_ledger *ledger, const struct call *call, uint64_t start,
@@ -199,6 +230,11 @@ static void begin(struct page_ledger *ledger, const struct call *call)
     const struct range *range = range_map_next(ledger->areas, start);
     if (range && range->start <= start)
         pending_release.area = *(struct area *)range->value;
+    if (call->probe->row.action == ACTION_DETACH) {
+        range = find_attached(ledger, start, start, UINT64_MAX);
+        pending_release.is_detach = true;
+        pending_release.end = start + (range ? ((struct area *)range->value)->segment_size : 0);
+    }
     /* Returns that were lost must not pile up. */
     if (ledger->pending_releases->len == MAX_PENDING_RELEASES)
         g_array_remove_index(ledger->pending_releases, 0);
@@ -218,7 +254,8 @@ static void fail_call(struct page_ledger *ledger, const struct call *call,
     if (action == ACTION_BREAK)
         request.size = call->values[VALUE_ADDRESS] - ledger->break_end;
     if (action == ACTION_BREAK || (action == ACTION_REMAP && pending_release->area.state) ||
-        (action == ACTION_MAP && area_of_mmap(call->values).state))
+        (action == ACTION_MAP && area_of_mmap(call->values).state) ||
+        (action == ACTION_ATTACH && request.size))
         record_sink_allocation(ledger->record_sink, RECORD_FAILURE, &request);
 }
 
@@ -254,6 +291,9 @@ void page_ledger_apply(struct page_ledger *ledger, const struct call *call)
         break;
     case ACTION_BREAK:
         move_break(ledger, call);
+        break;
+    case ACTION_ATTACH:
+        attach(ledger, call, start, end);
         break;
     default:
         break;

@@ -91,6 +91,11 @@ CAPTURE_INLINE uint64_t host_shared_object(struct host *host, int fd)
     return system_shared_object(host->thread->process, fd);
 }
 
+CAPTURE_INLINE void host_read_segment(struct host *host, uint64_t *values)
+{
+    system_read_segment(host->thread->process, values);
+}
+
 CAPTURE_INLINE uint64_t host_device_number(struct host *host, int fd)
 {
     return system_device_number(host->thread->process, fd);

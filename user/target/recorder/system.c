@@ -1,14 +1,21 @@
 #include "target/recorder/system.h"
 
+#include <asm/shmbuf.h>
 #include <asm/stat.h>
 #include <asm/statfs.h>
+#include <linux/fcntl.h>
 #include <linux/futex.h>
+#include <linux/ipc.h>
 #include <linux/magic.h>
 #include <linux/stat.h>
 #include <linux/time_types.h>
 
+#include "abi/segment.h"
+
 /* An address further than this from the known pages is taken to be on another stack. */
 #define MAX_GAP (256 * PAGE_BYTES)
+
+#define INITIAL_IPC_NAMESPACE 0xefffffff
 
 #define STEP_NS 1000000
 #define PAUSES_IN_A_STEP 30000
@@ -58,6 +65,20 @@ uint64_t system_shared_object(const struct recorder_process *process, int fd)
         !S_ISREG(file.st_mode) || system_call(__NR_fstatfs, fd, (uint64_t)&file_system, 0, 0) != 0)
         return 0;
     return file_system.f_type == TMPFS_MAGIC ? shared_object_id(file.st_dev, file.st_ino) : 0;
+}
+
+void system_read_segment(const struct recorder_process *process, uint64_t *values)
+{
+    /* IPC_STAT changes nothing, and needs no permission that shmat does not. */
+    struct shmid64_ds segment = {0};
+    if (LOAD(process->is_sandboxed) ||
+        system_call(__NR_shmctl, values[VALUE_SEGMENT], IPC_STAT, (uint64_t)&segment, 0) != 0)
+        return;
+    struct stat namespace = {.st_ino = INITIAL_IPC_NAMESPACE};
+    system_call(__NR_newfstatat, AT_FDCWD, (uint64_t) "/proc/thread-self/ns/ipc",
+                (uint64_t) & namespace, 0);
+    values[VALUE_SIZE] = segment.shm_segsz;
+    values[VALUE_OBJECT] = segment_object_id(namespace.st_ino, values[VALUE_SEGMENT]);
 }
 
 bool system_is_vfork_child(const struct recorder_process *process)

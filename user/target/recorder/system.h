@@ -1,7 +1,7 @@
 /*
  * The little that the recorder asks of the machine. It has no libc, and leaves errno alone. Under a
  * seccomp filter it makes no system call, as that might kill the process. It then spins to wait,
- * and cannot tell that a descriptor is a shared-memory file.
+ * and cannot tell that a descriptor is a shared-memory file, or the size of a System V segment.
  */
 #pragma once
 
@@ -46,6 +46,8 @@ enum word_state {
 /* Has the kernel look at 4 bytes, which is safe even while they are being unmapped. */
 enum word_state system_compare_to_zero(const struct recorder_process *process, uint64_t address);
 uint64_t system_shared_object(const struct recorder_process *process, int fd);
+/* See host_read_segment() in capture.h. */
+void system_read_segment(const struct recorder_process *process, uint64_t *values);
 uint64_t system_device_number(struct recorder_process *process, int fd);
 /* False, and at no cost, until the process has asked for a device number. */
 bool system_is_vfork_child(const struct recorder_process *process);

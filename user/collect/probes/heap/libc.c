@@ -2,6 +2,7 @@
 #include <sys/syscall.h>
 
 #include "abi/control.h"
+#include "abi/segment.h"
 #include "collect/ledgers/device_state.h"
 
 // clang-format off
@@ -21,6 +22,9 @@
     MAPPING(ACTION_PROTECT, STATUS_NONZERO, [VALUE_ADDRESS] = ARG(1), [VALUE_SIZE] = ARG(2), \
             [VALUE_PROTECTION] = ARG(3))
 #define BRK MAPPING(ACTION_BREAK, STATUS_NONZERO, [VALUE_ADDRESS] = ARG(1))
+#define SHMAT \
+    MAPPING(ACTION_ATTACH, STATUS_MINUS_ONE, [VALUE_ADDRESS] = RETURNED, [VALUE_SEGMENT] = ARG(1))
+#define SHMDT MAPPING(ACTION_DETACH, STATUS_NONZERO, [VALUE_OLD_ADDRESS] = ARG(1))
 
 // clang-format off
 static const struct probe MAPPINGS[] = {
@@ -30,6 +34,8 @@ static const struct probe MAPPINGS[] = {
     {NULL, "munmap", .row = MUNMAP},
     {NULL, "mprotect", .row = MPROTECT},
     {NULL, "brk", .row = BRK},
+    {NULL, "shmat", .row = SHMAT},
+    {NULL, "shmdt", .row = SHMDT},
 };
 
 static const struct probe EXITS[] = {

@@ -6,6 +6,7 @@
 #include "analyzers/compare/launch_log.h"
 #include "analyzers/core/row_set.h"
 #include "analyzers/usage/at_peak.h"
+#include "analyzers/usage/small_blocks.h"
 #include "session/layers.h"
 
 const char *const SIDE_NAMES[SIDE_COUNT] = {"BASE", "OTHER"};
@@ -18,9 +19,13 @@ struct comparison *comparison_start(struct replay *const replays[SIDE_COUNT],
     comparison->totals = SLOTS_NEW(struct total_change);
     comparison->warnings = g_ptr_array_new_with_free_func(g_free);
     EACH_SIDE (side)
-        comparison->sides[side] = (struct compared){
-            names[side], replays[side], peaks_start(replays[side], PEAK_EXACT, ALL_LAYERS),
-            launch_log_start(replays[side]), NULL};
+        comparison->sides[side] =
+            (struct compared){names[side],
+                              replays[side],
+                              peaks_start(replays[side], PEAK_TOTAL, ALL_LAYERS),
+                              site_intervals_start(replays[side]),
+                              launch_log_start(replays[side]),
+                              NULL};
     return comparison;
 }
 
@@ -28,6 +33,7 @@ void comparison_free(struct comparison *comparison)
 {
     EACH_SIDE (side) {
         peaks_free(comparison->sides[side].peaks);
+        g_array_unref(comparison->sides[side].intervals);
         launch_log_free(comparison->sides[side].launches);
         g_clear_pointer(&comparison->sides[side].stacks, call_stacks_free);
     }
@@ -45,8 +51,8 @@ void comparison_free(struct comparison *comparison)
 void presence_print(const struct comparison *comparison, const struct presence *presence,
                     struct printed_stack *printed)
 {
-    call_stacks_print_in(comparison->sides[presence_side(presence)].stacks, presence->layer,
-                         presence->stack, printed);
+    call_stacks_print_in(comparison->sides[presence->side].stacks, presence->layer, presence->stack,
+                         printed);
 }
 
 static const char *info(const struct comparison *comparison, enum side side, const char *key)
@@ -80,7 +86,7 @@ static void warn_of_settings(struct comparison *comparison)
         const char *key, *option, *if_absent, *effect;
     } SETTINGS[] = {
         {INFO_THRESHOLD, "--memory-threshold", NULL,
-         "heap blocks between the two look like changes"},
+         "heap blocks between the two may look like changes"},
         {INFO_DEVICES, "--device", "all", "a device that one left out looks like a change"},
         {INFO_STEPS, "--steps", "all", "a step that one left out looks like a change"},
         {INFO_STACK_DEPTH, "--call-stack c", NULL, "stacks that one cut short do not match"},
@@ -116,15 +122,34 @@ static int compare_totals(const void *left, const void *right)
                ?: strverscmp(a->total->device, b->total->device);
 }
 
-static void add_total(GArray *rows, enum side side, const struct total *total)
+struct total_change *comparison_total(const struct comparison *comparison,
+                                      const struct total *total)
 {
+    GArray *rows = comparison->totals;
     struct total_change blank = {.total = total};
     guint index = 0;
     while (index < rows->len && compare_totals(SLOT(rows, struct total_change, index), &blank))
         index++;
     struct total_change *row = SLOT(rows, struct total_change, index);
-    row->total = total;
-    *(side == SIDE_BASE ? &row->base : &row->other) = total->figures;
+    row->total = row->total ?: total;
+    return row;
+}
+
+static void add_total(struct comparison *comparison, enum side side, const struct total *total)
+{
+    struct total_change *row = comparison_total(comparison, total);
+    const struct figures *exact = &total->figures;
+    struct usage usage = total->usage;
+    if (comparison->lacks_small_blocks)
+        usage = (struct usage){exact->live.bytes, exact->peak_bytes,
+                               .allocated_bytes = exact->allocated.bytes};
+    const uint64_t bytes[STACK_MEASURES] = {[STACK_ALLOCATED] = usage.allocated_bytes,
+                                            [STACK_AT_PEAK] = usage.peak_bytes,
+                                            [STACK_LIVE] = usage.live_bytes};
+    *(side == SIDE_BASE ? &row->base : &row->other) = *exact;
+    for (enum stack_measure measure = 0; measure < STACK_MEASURES; measure++)
+        row->amounts[side][measure] = (struct sampled_amount){.amount.bytes = bytes[measure],
+                                                              .interval = usage.widest_interval};
 }
 
 bool comparison_finish(struct comparison *comparison, const struct comparison_options *options,
@@ -135,6 +160,9 @@ bool comparison_finish(struct comparison *comparison, const struct comparison_op
     if (!choose_layers(comparison, error))
         return false;
     warn_of_settings(comparison);
+    EACH_SIDE (side)
+        comparison->lacks_small_blocks |=
+            small_blocks_are_missing(&comparison->sides[side].replay->catalog);
     EACH_SIDE (side) {
         const struct replay *replay = comparison->sides[side].replay;
         comparison->sides[side].stacks = call_stacks_new(replay, options->skipped_frames);
@@ -143,7 +171,7 @@ bool comparison_finish(struct comparison *comparison, const struct comparison_op
         for (guint i = 0; i < replay->totals->len; i++) {
             const struct total *total = replay->totals->pdata[i];
             if (comparison->layers & 1U << total->layer)
-                add_total(comparison->totals, side, total);
+                add_total(comparison, side, total);
         }
     }
     g_array_sort(comparison->totals, compare_totals);

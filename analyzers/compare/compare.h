@@ -1,9 +1,11 @@
 /* What changed between two replays. */
 #pragma once
 
+#include "analyzers/compare/sampling_error.h"
 #include "analyzers/core/finding.h"
 #include "base/error.h"
 #include "base/seq_diff.h"
+#include "base/units.h"
 
 enum side {
     SIDE_BASE,
@@ -43,27 +45,31 @@ struct compared {
     const char *name;
     const struct replay *replay;
     struct peaks *peaks; /* for at_peak_amount() */
+    GArray *intervals;   /* for sampled_amount_of() */
     struct launch_log *launches;
     struct call_stacks *stacks; /* once the replay is over */
 };
 
-/* Which sides have something, and its stack: OTHER's if both have it. */
+/* Which sides have something, and its stack: by choice OTHER's. */
 struct presence {
     bool in[SIDE_COUNT];
     enum layer layer; /* that the stack is printed for */
     uint32_t stack;
+    enum side side; /* whose stack that is */
 };
 
 struct total_change {
-    const struct total *total; /* either side's */
-    struct figures base, other;
+    const struct total *total;                                 /* either side's */
+    struct figures base, other;                                /* without small blocks */
+    struct sampled_amount amounts[SIDE_COUNT][STACK_MEASURES]; /* with them; bytes only */
 };
 
 struct stack_change {
     struct presence presence;
     const struct total *total;
     const uint32_t *sites; /* by side; 0 where it is missing */
-    struct amount base, other;
+    struct sampled_amount base, other;
+    uint32_t stack_count; /* above 1, it sums stacks of one function that changed only together */
 };
 
 /* One difference between the sequences of launches, however often it comes. */
@@ -92,6 +98,7 @@ struct comparison {
     struct comparison_options options; /* with the layer that was chosen */
     unsigned layers;                   /* 1 << layer for those that both recorded */
     uint64_t threshold;                /* the higher --memory-threshold */
+    bool lacks_small_blocks;           /* a side recorded none, so neither side counts them */
     GPtrArray *warnings;               /* whole sentences */
     GArray *totals;                    /* struct total_change */
     struct launch_diff launches[LEVEL_COUNT];
@@ -118,7 +125,30 @@ GPtrArray *comparison_tabulate(const struct comparison *comparison);
 void presence_print(const struct comparison *comparison, const struct presence *presence,
                     struct printed_stack *printed);
 
-static inline enum side presence_side(const struct presence *presence)
+/* The row of that layer and device, which is added if there is none. */
+struct total_change *comparison_total(const struct comparison *comparison,
+                                      const struct total *total);
+
+static inline bool total_is_estimated(const struct total_change *row, enum side side)
 {
-    return presence->in[SIDE_OTHER] ? SIDE_OTHER : SIDE_BASE;
+    return row->amounts[side][STACK_LIVE].interval;
+}
+
+static inline struct size_text total_peak_text(const struct total_change *row, enum side side)
+{
+    return format_estimate(row->amounts[side][STACK_AT_PEAK].amount.bytes,
+                           total_is_estimated(row, side));
+}
+
+/* OTHER's bytes less BASE's, in two's complement; 0 if that is within the sampling error. */
+static inline uint64_t total_change_of(const struct total_change *row, enum stack_measure measure)
+{
+    const struct sampled_amount *base = &row->amounts[SIDE_BASE][measure];
+    const struct sampled_amount *other = &row->amounts[SIDE_OTHER][measure];
+    return change_is_significant(base, other) ? other->amount.bytes - base->amount.bytes : 0;
+}
+
+static inline bool total_change_is_estimated(const struct total_change *row)
+{
+    return total_is_estimated(row, SIDE_BASE) || total_is_estimated(row, SIDE_OTHER);
 }

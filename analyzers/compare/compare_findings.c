@@ -7,15 +7,18 @@
 
 #define MAX_WARNINGS 3
 
-/* "3.0 MiB more", "3.0 MiB less" or "the same". It lasts to the end of the calling expression. */
-#define DIFFERENCE_TEXT(change) (format_difference(change).text)
+/* "3.0 MiB more", "~3.0 MiB less" or "the same". It lasts to the end of the calling expression. */
+#define DIFFERENCE_TEXT(change, is_estimated) (format_difference(change, is_estimated).text)
 
-static struct count_text format_difference(uint64_t change)
+static struct count_text format_difference(uint64_t change, bool is_estimated)
 {
-    struct count_text result = {"the same"};
+    struct count_text result;
     if (change)
-        snprintf(result.text, sizeof result.text, "%s %s", SIZE_TEXT(magnitude(change)),
+        snprintf(result.text, sizeof result.text, "%s %s",
+                 ESTIMATE_TEXT(magnitude(change), is_estimated),
                  (int64_t)change > 0 ? "more" : "less");
+    else
+        g_strlcpy(result.text, is_estimated ? "about the same" : "the same", sizeof result.text);
     return result;
 }
 
@@ -29,12 +32,13 @@ static const char *presence_clause(const struct presence *presence)
 static void add_total(struct comparison *comparison, const struct total_change *row)
 {
     g_autofree char *name = describe_total(row->total);
-    findings_add_text(comparison->findings, FINDING_PEAK, TOPIC_TOTALS,
-                      "The %s memory peaked at %s in BASE and at %s in OTHER, which is %s. At the "
-                      "end, OTHER held %s.",
-                      name, SIZE_TEXT(row->base.peak_bytes), SIZE_TEXT(row->other.peak_bytes),
-                      DIFFERENCE_TEXT(row->other.peak_bytes - row->base.peak_bytes),
-                      DIFFERENCE_TEXT(row->other.live.bytes - row->base.live.bytes));
+    findings_add_text(
+        comparison->findings, FINDING_PEAK, TOPIC_TOTALS,
+        "The %s memory peaked at %s in BASE and at %s in OTHER, which is %s. At the "
+        "end, OTHER held %s.",
+        name, total_peak_text(row, SIDE_BASE).text, total_peak_text(row, SIDE_OTHER).text,
+        DIFFERENCE_TEXT(total_change_of(row, STACK_AT_PEAK), total_change_is_estimated(row)),
+        DIFFERENCE_TEXT(total_change_of(row, STACK_LIVE), total_change_is_estimated(row)));
 }
 
 static void add_launches(struct comparison *comparison, enum launch_level level)
@@ -53,13 +57,13 @@ static void add_launches(struct comparison *comparison, enum launch_level level)
     findings_add(comparison->findings, finding,
                  "Of the %s, the largest change is in %s%s: it leaves %s %s memory (%s launch%s).",
                  LEVEL_NOUNS[level], name, presence_clause(&row->presence),
-                 DIFFERENCE_TEXT(row->change), layer_name(comparison->options.layer),
+                 DIFFERENCE_TEXT(row->change, false), layer_name(comparison->options.layer),
                  COUNT_TEXT(row->count), row->count == 1 ? "" : "es");
 }
 
 static uint64_t change_of(const struct stack_change *row)
 {
-    return row->other.bytes - row->base.bytes;
+    return row->other.amount.bytes - row->base.amount.bytes;
 }
 
 /* False if no stack of the layer changed by this measure. */
@@ -85,10 +89,14 @@ static bool add_stack(struct comparison *comparison, enum stack_measure measure,
     struct finding finding = {MEASURES[measure].kind, TOPIC_STACKS,
                               .bytes = magnitude(change_of(best))};
     presence_print(comparison, &best->presence, &finding.place);
-    findings_add(comparison->findings, finding,
-                 "The largest change %s is %s %s memory from one call stack%s.",
-                 MEASURES[measure].what, DIFFERENCE_TEXT(change_of(best)), memory,
-                 presence_clause(&best->presence));
+    g_autofree char *origin =
+        best->stack_count > 1
+            ? g_strdup_printf("%s call stacks of one function", COUNT_TEXT(best->stack_count))
+            : g_strconcat("one call stack", presence_clause(&best->presence), NULL);
+    findings_add(comparison->findings, finding, "The largest change %s is %s %s memory from %s.",
+                 MEASURES[measure].what,
+                 DIFFERENCE_TEXT(change_of(best), change_is_estimated(&best->base, &best->other)),
+                 memory, origin);
     return true;
 }
 
@@ -111,9 +119,11 @@ void compare_findings(struct comparison *comparison)
         findings_add_text(findings, FINDING_INCOMPLETE, TOPIC_COMPLETENESS,
                           "compare.csv has %u more.", warnings->len - MAX_WARNINGS);
 
-    for (guint i = 0; i < MIN(comparison->totals->len, MAX_TOTALS_SHOWN); i++) {
+    bool is_estimated = false;
+    for (guint i = 0; i < comparison->totals->len; i++) {
         const struct total_change *row = SLOT(comparison->totals, struct total_change, i);
-        if (row->total->layer == comparison->options.layer)
+        is_estimated |= total_change_is_estimated(row);
+        if (i < MAX_TOTALS_SHOWN && row->total->layer == comparison->options.layer)
             add_total(comparison, row);
     }
     for (enum launch_level level = 0; level < LEVEL_COUNT; level++)
@@ -124,10 +134,15 @@ void compare_findings(struct comparison *comparison)
     for (enum layer layer = 0; layer < LAYER_COUNT && !changed; layer++)
         changed = add_stacks(comparison, layer);
     if (!changed)
-        findings_add_text(findings, FINDING_OTHER, TOPIC_STACKS, "No call stack changed.");
-    if (comparison->layers & 1U << LAYER_HEAP && comparison->threshold > 1)
+        findings_add_text(findings, FINDING_OTHER, TOPIC_STACKS, "No call stack changed%s.",
+                          is_estimated ? " by more than the sampling error" : "");
+    if (comparison->layers & 1U << LAYER_HEAP && comparison->lacks_small_blocks)
         findings_add_text(
             findings, FINDING_NOTE, TOPIC_NOTES,
-            "Heap blocks under %s are not compared; --memory-threshold 0 records them.",
+            "Heap blocks under %s are not compared: --sample-interval 0 left them out.",
             SIZE_TEXT(comparison->threshold));
+    else if (is_estimated)
+        findings_add_text(findings, FINDING_NOTE, TOPIC_NOTES,
+                          "~ is estimated from samples of small blocks. A change within the "
+                          "sampling error is not shown.");
 }

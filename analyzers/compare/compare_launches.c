@@ -50,7 +50,7 @@ static struct diff_sequence make_sequence(struct aligner *aligner, enum side sid
 
 static uint32_t place_of(struct aligner *aligner, const struct presence *presence)
 {
-    uint32_t *place = SLOT(aligner->places[presence_side(presence)], uint32_t, presence->stack);
+    uint32_t *place = SLOT(aligner->places[presence->side], uint32_t, presence->stack);
     if (!*place) {
         OWNED_STACK printed;
         presence_print(aligner->comparison, presence, &printed);
@@ -74,6 +74,7 @@ static void fold(void *state, int32_t base, int32_t other)
         wanted.key.in[side] = wanted.presence.in[side] = true;
         wanted.key.net_bytes[side] = item->value;
         wanted.presence.stack = launch->stack;
+        wanted.presence.side = side;
         wanted.name = name_of(aligner, side, launch);
     }
     wanted.key.place = place_of(aligner, &wanted.presence);
@@ -86,7 +87,7 @@ static void fold(void *state, int32_t base, int32_t other)
 static int compare_changes(const void *left, const void *right)
 {
     const struct launch_change *a = *(void *const *)left, *b = *(void *const *)right;
-    enum side side_a = presence_side(&a->presence), side_b = presence_side(&b->presence);
+    enum side side_a = a->presence.side, side_b = b->presence.side;
     return COMPARE(magnitude(b->change * b->count), magnitude(a->change * a->count)) ?:
            COMPARE(a->first[side_a], b->first[side_b]) ?: COMPARE(side_a, side_b);
 }
@@ -144,7 +145,8 @@ static enum layer likeliest_layer(const struct comparison *comparison)
         const GPtrArray *totals = comparison->sides[side].replay->totals;
         for (guint i = 0; i < totals->len; i++) {
             const struct total *total = totals->pdata[i];
-            if (comparison->layers & 1U << total->layer && total->figures.allocated.count &&
+            if (comparison->layers & 1U << total->layer &&
+                (total->figures.allocated.count || total->usage.allocated_bytes) &&
                 (best == LAYER_COUNT || layer_precedence(total->layer) < layer_precedence(best)))
                 best = total->layer;
         }

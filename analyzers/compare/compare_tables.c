@@ -5,6 +5,8 @@
 
 /* The columns of put_both(). */
 #define BOTH(figure) "BASE " figure, "OTHER " figure, figure " CHANGE"
+/* The columns of put_total(). */
+#define WITH_MARGIN(figure) BOTH(figure), figure " MARGIN"
 
 static const char *const SIDE_KEYS[SIDE_COUNT][3] = {{"Base", "Base Target", "Base Complete"},
                                                      {"Other", "Other Target", "Other Complete"}};
@@ -52,12 +54,22 @@ static void add_details(const struct comparison *comparison, GPtrArray *tables)
     table_put_list(table_field(table, "Warning"), comparison->warnings);
 }
 
+static void put_total(struct table *table, const struct total_change *row,
+                      enum stack_measure measure)
+{
+    const struct sampled_amount *base = &row->amounts[SIDE_BASE][measure];
+    const struct sampled_amount *other = &row->amounts[SIDE_OTHER][measure];
+    put_both(table, base->amount.bytes, other->amount.bytes);
+    table_put_number(table, change_margin(base, other));
+}
+
 static void add_totals(const GArray *totals, GPtrArray *tables)
 {
-    struct table *table =
-        tables_add(tables, "MEMORY SUMMARY", "LAYER", "DEVICE", BOTH("PEAK BYTES"),
-                   BOTH("LIVE BYTES"), BOTH("LIVE COUNT"), BOTH("ALLOCATED BYTES"),
-                   BOTH("ALLOCATION COUNT"), BOTH("FAILED COUNT"));
+    struct table *table = tables_add(
+        tables, "MEMORY SUMMARY", "LAYER", "DEVICE", BOTH("PEAK BYTES"), BOTH("LIVE BYTES"),
+        BOTH("LIVE COUNT"), BOTH("ALLOCATED BYTES"), BOTH("ALLOCATION COUNT"), BOTH("FAILED COUNT"),
+        WITH_MARGIN("TOTAL PEAK BYTES"), WITH_MARGIN("TOTAL LIVE BYTES"),
+        WITH_MARGIN("TOTAL ALLOCATED BYTES"), "ESTIMATED");
     for (guint i = 0; i < totals->len; i++) {
         const struct total_change *row = &g_array_index(totals, struct total_change, i);
         table_put_texts(table, layer_name(row->total->layer), row->total->device);
@@ -67,6 +79,10 @@ static void add_totals(const GArray *totals, GPtrArray *tables)
         put_both(table, row->base.allocated.bytes, row->other.allocated.bytes);
         put_both(table, row->base.allocated.count, row->other.allocated.count);
         put_both(table, row->base.failures, row->other.failures);
+        put_total(table, row, STACK_AT_PEAK);
+        put_total(table, row, STACK_LIVE);
+        put_total(table, row, STACK_ALLOCATED);
+        table_put_flag(table, total_change_is_estimated(row));
     }
 }
 
@@ -105,9 +121,9 @@ static void add_stacks(const struct comparison *comparison, enum stack_measure m
                        GPtrArray *tables)
 {
     static const char *const TITLES[STACK_MEASURES] = {"TOP ALLOCATORS", "AT PEAK", "LIVE AT END"};
-    struct table *table =
-        tables_add(tables, TITLES[measure], "FUNCTION", "SOURCE", "MODULE", "LAYER", "DEVICE", "IN",
-                   BOTH("COUNT"), BOTH("BYTES"), "BASE SOURCE", "CALL STACK");
+    struct table *table = tables_add(tables, TITLES[measure], "FUNCTION", "SOURCE", "MODULE",
+                                     "LAYER", "DEVICE", "IN", BOTH("COUNT"), BOTH("BYTES"),
+                                     "BASE SOURCE", "CALL STACK", "ESTIMATED", "STACKS");
     for (guint i = 0; i < comparison->changes[measure]->len; i++) {
         const struct stack_change *row = SLOT(comparison->changes[measure], struct stack_change, i);
         OWNED_STACK shown;
@@ -118,9 +134,11 @@ static void add_stacks(const struct comparison *comparison, enum stack_measure m
         table_put_texts(table, shown.function, shown.source, shown.module,
                         layer_name(row->total->layer), row->total->device,
                         presence_name(&row->presence));
-        put_both(table, row->base.count, row->other.count);
-        put_both(table, row->base.bytes, row->other.bytes);
+        put_both(table, row->base.amount.count, row->other.amount.count);
+        put_both(table, row->base.amount.bytes, row->other.amount.bytes);
         table_put_texts(table, base.source, shown.text);
+        table_put_flag(table, change_is_estimated(&row->base, &row->other));
+        table_put_number(table, row->stack_count);
     }
 }
 

@@ -45,9 +45,14 @@ static void add_stack(struct builder *builder, const struct comparison *comparis
         frame->name = shared_name(builder, frame->name);
     }
     uint64_t *own = call_tree_add(builder->tree, find_root(builder, ledger), builder->frames)->own;
-    for (size_t i = 0; i < G_N_ELEMENTS(MEASURES); i++)
+    /* Sampling noise must not colour the graph, so an unchanged stack has OTHER's bytes twice. */
+    for (size_t i = 0; i < G_N_ELEMENTS(MEASURES); i++) {
+        enum stack_measure measure = MEASURES[i];
         EACH_SIDE (side)
-            own[i * SIDE_COUNT + side] += stack->amounts[side][MEASURES[i]].bytes;
+            own[i * SIDE_COUNT + side] +=
+                stack->amounts[stack->has_changed[measure] ? side : SIDE_OTHER][measure]
+                    .amount.bytes;
+    }
 }
 
 void compare_tree(const struct comparison *comparison, GPtrArray *tables)

@@ -2,23 +2,35 @@
 
 #include <string.h>
 
-#include "analyzers/core/stack_section.h"
+#include "analyzers/usage/lines.h"
 #include "session/layers.h"
 
 /* A rank differs when it is this far from the median, both as a share and in bytes. */
 #define SHARE_DIVISOR 4
 #define MIN_DIFFERENCE MIB
 
-/* Sessions have stack ids of their own, so stacks are matched by how they print. */
-struct held_stack {
-    const char *function, *source, *text; /* interned */
+/* Sessions have stack ids of their own, so lines are matched by how they print. */
+struct held_line {
+    const char *function, *source; /* interned */
     uint64_t bytes;
 };
+
+static guint hash_line(const void *pointer)
+{
+    const struct held_line *line = pointer;
+    return g_direct_hash(line->function) * 31 + g_direct_hash(line->source);
+}
+
+static gboolean equal_lines(const void *left, const void *right)
+{
+    const struct held_line *a = left, *b = right;
+    return a->function == b->function && a->source == b->source;
+}
 
 static void clear_row(void *row)
 {
     for (enum rank_figure figure = 0; figure < RANK_FIGURES; figure++)
-        g_array_unref(((struct rank_row *)row)->stacks[figure]);
+        g_hash_table_unref(((struct rank_row *)row)->lines[figure]);
 }
 
 struct ranks *ranks_new(void)
@@ -55,21 +67,40 @@ static struct rank_row *find_row(GArray *rows, guint first, const struct rank_ro
     return &g_array_index(rows, struct rank_row, rows->len - 1);
 }
 
-static GArray *copy_stacks(const struct analysis *analysis, enum section_id id, uint32_t ledger)
+static GHashTable *copy_lines(const struct analysis *analysis, enum rank_figure figure,
+                              uint32_t ledger)
 {
-    GArray *stacks = SLOTS_NEW(struct held_stack);
-    for (guint i = 0; i < analysis->sections[id]->rows->len; i++) {
-        const struct stack_row *row = STACK_ROW(analysis->sections[id], i);
-        if (row->ledger->id != ledger)
+    GHashTable *lines = g_hash_table_new_full(hash_line, equal_lines, g_free, NULL);
+    for (guint i = 0; i < analysis->lines->all->len; i++) {
+        const struct source_line *line = LINE_AT(analysis->lines, i);
+        uint64_t bytes = figure == RANK_PEAK ? line->at_peak.bytes : line->live.bytes;
+        if (line->ledger->id != ledger || line->is_allocator || !bytes)
             continue;
         OWNED_STACK printed;
-        call_stacks_print(analysis->stacks, row->site, &printed);
-        struct held_stack stack = {g_intern_string(printed.function),
-                                   g_intern_string(printed.source), g_intern_string(printed.text),
-                                   row->amount.bytes};
-        g_array_append_val(stacks, stack);
+        call_stacks_print(analysis->stacks, line->site, &printed);
+        struct held_line held = {g_intern_string(printed.function), g_intern_string(printed.source),
+                                 bytes};
+        g_hash_table_add(lines, g_memdup2(&held, sizeof held));
     }
-    return stacks;
+    return lines;
+}
+
+static void add_ledger(struct rank_row *row, const struct ledger *ledger, uint32_t pid)
+{
+    const struct usage *usage = &ledger->usage;
+    amount_add(&row->exact.allocated, ledger->figures.allocated);
+    amount_add(&row->exact.live, ledger->figures.live);
+    row->exact.peak_bytes = MAX(row->exact.peak_bytes, ledger->figures.peak_bytes);
+    row->allocated_bytes += usage->allocated_bytes;
+    row->is_estimated |= usage_is_estimated(usage);
+    row->figures[RANK_LIVE] += usage->live_bytes;
+    row->margins[RANK_LIVE] += usage_margin(usage, usage->live_variance);
+    if (usage->peak_bytes >= row->figures[RANK_PEAK]) {
+        row->figures[RANK_PEAK] = usage->peak_bytes;
+        row->margins[RANK_PEAK] = usage_margin(usage, usage->peak_variance);
+        row->ledger = ledger->id;
+        row->pid = pid;
+    }
 }
 
 void ranks_add(struct ranks *ranks, const struct analysis *analysis)
@@ -92,18 +123,12 @@ void ranks_add(struct ranks *ranks, const struct analysis *analysis)
             &(struct rank_row){image->place - 1, session, ledger->layer, g_intern_string(family),
                                g_intern_string(catalog_info(&replay->catalog, INFO_HOST)),
                                .is_complete = replay_is_complete(replay)});
-        amount_add(&row->allocated, ledger->figures.allocated);
-        row->figures[RANK_LIVE] += ledger->figures.live.bytes;
-        if (ledger->figures.peak_bytes >= row->figures[RANK_PEAK]) {
-            row->figures[RANK_PEAK] = ledger->figures.peak_bytes;
-            row->ledger = id;
-            row->pid = image->pid;
-        }
+        add_ledger(row, ledger, image->pid);
     }
     for (guint i = first; i < ranks->rows->len; i++) {
         struct rank_row *row = SLOT(ranks->rows, struct rank_row, i);
-        row->stacks[RANK_PEAK] = copy_stacks(analysis, SECTION_AT_PEAK, row->ledger);
-        row->stacks[RANK_LIVE] = copy_stacks(analysis, SECTION_LIVE_AT_END, row->ledger);
+        for (enum rank_figure figure = 0; figure < RANK_FIGURES; figure++)
+            row->lines[figure] = copy_lines(analysis, figure, row->ledger);
     }
 }
 
@@ -125,20 +150,20 @@ static const struct rank_row *find_median(const struct rank_row *group, size_t c
     return middle < absent ? NULL : order->pdata[middle - absent];
 }
 
-/* Among the stacks that made the cutoff, the one that holds most beyond `usual`, if given. */
-static void find_largest_excess(struct rank_row *row, const GArray *own, const GArray *usual)
+/* The line that holds most beyond `usual`, if given. Names decide a tie, not the table's order. */
+static void find_largest_excess(struct rank_row *row, GHashTable *own, GHashTable *usual)
 {
     uint64_t most = 0;
-    for (guint i = 0; i < own->len; i++) {
-        const struct held_stack *stack = &g_array_index(own, struct held_stack, i);
-        uint64_t shared = 0;
-        for (guint j = 0; usual && j < usual->len; j++)
-            if (g_array_index(usual, struct held_stack, j).text == stack->text)
-                shared += g_array_index(usual, struct held_stack, j).bytes;
-        if (stack->bytes > shared && stack->bytes - shared > most) {
-            most = stack->bytes - shared;
-            row->function = stack->function;
-            row->source = stack->source;
+    GHashTableIter lines;
+    g_hash_table_iter_init(&lines, own);
+    for (void *key; g_hash_table_iter_next(&lines, &key, NULL);) {
+        const struct held_line *line = key,
+                               *shared = usual ? g_hash_table_lookup(usual, key) : NULL;
+        uint64_t excess = line->bytes - MIN(line->bytes, shared ? shared->bytes : 0);
+        if (excess && (COMPARE(excess, most) ?: strcmp(row->source, line->source) ?: strcmp(row->function, line->function)) > 0) {
+            most = excess;
+            row->function = line->function;
+            row->source = line->source;
         }
     }
 }
@@ -149,11 +174,12 @@ static void judge(struct rank_row *row, const struct rank_row *const *medians)
         enum rank_figure figure = row->differing;
         const struct rank_row *usual = medians[figure];
         row->median = usual ? usual->figures[figure] : 0;
-        if (magnitude(row->figures[figure] - row->median) <=
-            MAX(row->median / SHARE_DIVISOR, MIN_DIFFERENCE))
+        uint64_t distance = magnitude(row->figures[figure] - row->median);
+        if (distance <= MAX(row->median / SHARE_DIVISOR, MIN_DIFFERENCE) ||
+            distance <= row->margins[figure] + (usual ? usual->margins[figure] : 0))
             continue;
         if (row->figures[figure] > row->median)
-            find_largest_excess(row, row->stacks[figure], usual ? usual->stacks[figure] : NULL);
+            find_largest_excess(row, row->lines[figure], usual ? usual->lines[figure] : NULL);
         return;
     }
 }
@@ -206,7 +232,7 @@ void ranks_report(const struct ranks *ranks, struct analysis *analysis)
                               .place = {row->function, .source = g_strdup(row->source)}};
     finding.brief = analysis_printf(
         analysis, "Rank %u differs: it has %s %s, where the median rank has %s.", row->rank,
-        SIZE_TEXT(row->figures[row->differing]),
+        ESTIMATE_TEXT(row->figures[row->differing], row->is_estimated),
         row->differing == RANK_PEAK ? "at its peak" : "live at the end", SIZE_TEXT(row->median));
     findings_add(analysis->findings, finding, "%s That is in %s %s memory.", finding.brief,
                  layer_name(row->layer), row->family);
@@ -214,10 +240,12 @@ void ranks_report(const struct ranks *ranks, struct analysis *analysis)
 
 void ranks_tabulate(const struct ranks *ranks, GPtrArray *tables)
 {
-    static const char *const FIGURE_COLUMNS[RANK_FIGURES + 1] = {"PEAK BYTES", "LIVE BYTES"};
-    struct table *table = tables_add(tables, "RANKS", "RANK", "HOST", "PID", "LAYER", "DEVICE",
-                                     "ALLOCATION COUNT", "ALLOCATED BYTES", "PEAK BYTES",
-                                     "LIVE BYTES", "COMPLETE", "DIFFERS", "FUNCTION", "SOURCE");
+    static const char *const FIGURE_COLUMNS[RANK_FIGURES + 1] = {"TOTAL PEAK BYTES",
+                                                                 "TOTAL LIVE BYTES"};
+    struct table *table =
+        tables_add(tables, "RANKS", "RANK", "HOST", "PID", "LAYER", "DEVICE", "ALLOCATION COUNT",
+                   "ALLOCATED BYTES", "PEAK BYTES", "LIVE BYTES", "COMPLETE", "DIFFERS", "FUNCTION",
+                   "SOURCE", "TOTAL PEAK BYTES", "TOTAL LIVE BYTES", "ESTIMATED");
     table_add_hidden_columns(table, "session", "figure", "median");
     for (guint i = 0; i < ranks->rows->len; i++) {
         const struct rank_row *row = SLOT(ranks->rows, struct rank_row, i);
@@ -225,11 +253,13 @@ void ranks_tabulate(const struct ranks *ranks, GPtrArray *tables)
         table_put_text(table, row->host);
         table_put_number(table, row->pid);
         table_put_texts(table, layer_name(row->layer), row->family);
-        table_put_numbers(table, row->allocated.count, row->allocated.bytes,
-                          row->figures[RANK_PEAK], row->figures[RANK_LIVE]);
+        table_put_numbers(table, row->exact.allocated.count, row->exact.allocated.bytes,
+                          row->exact.peak_bytes, row->exact.live.bytes);
         table_put_flag(table, row->is_complete);
         table_put_flag(table, row->differing < RANK_FIGURES);
         table_put_texts(table, row->function, row->source);
+        table_put_numbers(table, row->figures[RANK_PEAK], row->figures[RANK_LIVE]);
+        table_put_flag(table, row->is_estimated);
         table_put_number(table, row->session);
         table_put_text(table, FIGURE_COLUMNS[row->differing]);
         table_put_number(table, row->median);

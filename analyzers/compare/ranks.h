@@ -13,12 +13,14 @@ enum rank_figure {
 struct rank_row {
     uint32_t rank, session; /* the latter counts ranks_add() from 0 */
     enum layer layer;
-    const char *family, *host; /* interned */
-    uint64_t figures[RANK_FIGURES];
-    struct amount allocated;
+    const char *family, *host;                             /* interned */
+    uint64_t figures[RANK_FIGURES], margins[RANK_FIGURES]; /* with small blocks */
+    uint64_t allocated_bytes;                              /* the same */
+    bool is_estimated;
+    struct figures exact; /* `allocated`, `live` and `peak_bytes` */
     uint32_t ledger, pid; /* the one with the highest peak */
     bool is_complete;
-    GArray *stacks[RANK_FIGURES]; /* that ledger's, for ranks.c alone */
+    GHashTable *lines[RANK_FIGURES]; /* that ledger's, for ranks.c alone */
 
     /* Set by ranks_compare(). */
     enum rank_figure differing;    /* the first that is far from its median; or RANK_FIGURES */

@@ -12,7 +12,8 @@ struct variant {
     uint64_t path; /* a hash of the layer, the device and the functions */
     char *source;  /* set only where a path has several */
     uint32_t site;
-    struct amount amounts[STACK_MEASURES];
+    const struct total_change *total;
+    struct sampled_amount amounts[STACK_MEASURES];
 };
 
 /* The variants of one path, by file and line. */
@@ -99,9 +100,10 @@ static void clear_variant(void *variant)
 }
 
 /* One for each site, by path. */
-static GArray *list_sites(const struct compared *side, const struct compared *opposite,
-                          unsigned layers)
+static GArray *list_sites(const struct comparison *comparison, enum side of)
 {
+    const struct compared *side = &comparison->sides[of];
+    const struct compared *opposite = &comparison->sides[of == SIDE_BASE ? SIDE_OTHER : SIDE_BASE];
     const struct replay *replay = side->replay;
     g_autofree uint64_t *hashes = hash_stacks(&replay->catalog, &opposite->replay->catalog);
     GArray *sites = SLOTS_NEW(struct variant);
@@ -109,14 +111,20 @@ static GArray *list_sites(const struct compared *side, const struct compared *op
     for (uint32_t id = 1; id < replay->sites->len; id++) {
         const struct site *site = replay_site(replay, id);
         const struct ledger *ledger = replay_ledger(replay, site->ledger);
-        if (site_is_sampled(site) || !site->allocated.count || !(layers & 1U << ledger->layer))
+        if ((comparison->lacks_small_blocks && site_is_sampled(site)) || !site->allocated.count ||
+            !(comparison->layers & 1U << ledger->layer))
             continue;
         struct variant variant = {
             .path = hash_text(hash_more(hashes[site->stack], ledger->layer), ledger->device),
             .site = id,
-            .amounts = {[STACK_ALLOCATED] = site->allocated,
-                        [STACK_AT_PEAK] = at_peak_amount(side->peaks, replay, id),
-                        [STACK_LIVE] = site->live}};
+            .total = comparison_total(comparison, ledger->total)};
+        const struct amount amounts[STACK_MEASURES] = {
+            [STACK_ALLOCATED] = site_allocated_estimate(site),
+            [STACK_AT_PEAK] = at_peak_amount(side->peaks, replay, id),
+            [STACK_LIVE] = site_live_estimate(site)};
+        for (enum stack_measure measure = 0; measure < STACK_MEASURES; measure++)
+            variant.amounts[measure] =
+                sampled_amount_of(replay, side->intervals, id, amounts[measure]);
         g_array_append_val(sites, variant);
     }
     g_array_sort(sites, compare_variants);
@@ -142,7 +150,7 @@ static void merge_by_source(struct variants *sites, struct call_stacks *stacks)
             continue;
         }
         for (enum stack_measure measure = 0; measure < STACK_MEASURES; measure++)
-            amount_add(&last->amounts[measure], site->amounts[measure]);
+            sampled_amount_add(&last->amounts[measure], &site->amounts[measure]);
     }
     sites->count = (int32_t)(last - sites->items) + 1;
 }
@@ -164,6 +172,8 @@ static struct variant *next_variant(const struct pairing *pairing, enum side sid
 static void take_next(struct pairing *pairing, bool from_base, bool from_other)
 {
     struct matched_stack stack = {0};
+    const struct total_change *total =
+        next_variant(pairing, from_base ? SIDE_BASE : SIDE_OTHER)->total;
     EACH_SIDE (side) {
         if (!(side == SIDE_BASE ? from_base : from_other))
             continue;
@@ -171,9 +181,15 @@ static void take_next(struct pairing *pairing, bool from_base, bool from_other)
         stack.site[side] = variant->site;
         memcpy(stack.amounts[side], variant->amounts, sizeof variant->amounts);
     }
-    pairing->differences += !from_base || !from_other ||
-                            stack.amounts[SIDE_BASE][STACK_ALLOCATED].bytes !=
-                                stack.amounts[SIDE_OTHER][STACK_ALLOCATED].bytes;
+    /* A side that lacks the stack may only have taken no sample of it. */
+    EACH_SIDE (side)
+        for (enum stack_measure measure = 0; measure < STACK_MEASURES; measure++)
+            stack.amounts[side][measure].interval = total->amounts[side][measure].interval;
+    const struct sampled_amount *base = &stack.amounts[SIDE_BASE][STACK_ALLOCATED];
+    const struct sampled_amount *other = &stack.amounts[SIDE_OTHER][STACK_ALLOCATED];
+    pairing->differences +=
+        change_is_significant(base, other) &&
+        (!from_base || !from_other || base->amount.bytes != other->amount.bytes);
     g_array_append_val(pairing->stacks, stack);
 }
 
@@ -201,7 +217,7 @@ static struct diff_item *items_of(const struct variants *variants)
 {
     struct diff_item *items = g_new0(struct diff_item, variants->count);
     for (int32_t i = 0; i < variants->count; i++)
-        items[i].value = (int64_t)variants->items[i].amounts[STACK_ALLOCATED].bytes;
+        items[i].value = (int64_t)variants->items[i].amounts[STACK_ALLOCATED].amount.bytes;
     return items;
 }
 
@@ -240,10 +256,10 @@ static struct variants take_path(GArray *sites, guint *done, uint64_t path)
                              (int32_t)(*done - start)};
 }
 
-GArray *stacks_match(const struct compared sides[SIDE_COUNT], unsigned layers)
+GArray *stacks_match(const struct comparison *comparison)
 {
-    g_autoptr(GArray) base = list_sites(&sides[SIDE_BASE], &sides[SIDE_OTHER], layers);
-    g_autoptr(GArray) other = list_sites(&sides[SIDE_OTHER], &sides[SIDE_BASE], layers);
+    g_autoptr(GArray) base = list_sites(comparison, SIDE_BASE);
+    g_autoptr(GArray) other = list_sites(comparison, SIDE_OTHER);
     GArray *stacks = SLOTS_NEW(struct matched_stack);
     for (guint i = 0, j = 0; i < base->len || j < other->len;) {
         uint64_t path =
@@ -253,7 +269,7 @@ GArray *stacks_match(const struct compared sides[SIDE_COUNT], unsigned layers)
                                                 take_path(other, &j, path)};
         if (variants[SIDE_BASE].count > 1 || variants[SIDE_OTHER].count > 1) {
             EACH_SIDE (side)
-                merge_by_source(&variants[side], sides[side].stacks);
+                merge_by_source(&variants[side], comparison->sides[side].stacks);
         }
         match_path(variants, stacks);
     }

@@ -7,14 +7,15 @@
 #include "analyzers/compare/compare.h"
 #include "replay/call_stacks.h"
 
-/* One stack in one layer and device, summed over the processes. Sampled blocks are left out. */
+/* One stack in one layer and device, summed over the processes. */
 struct matched_stack {
     uint32_t site[SIDE_COUNT]; /* one that prints as it does; 0 on a side that lacks it */
-    struct amount amounts[SIDE_COUNT][STACK_MEASURES];
+    struct sampled_amount amounts[SIDE_COUNT][STACK_MEASURES];
+    bool has_changed[STACK_MEASURES]; /* set by compare_stacks() */
 };
 
-/* Every stack of `layers` in either side, changed or not, as struct matched_stack. Unref it. */
-GArray *stacks_match(const struct compared sides[SIDE_COUNT], unsigned layers);
+/* Every stack in either side, changed or not, as struct matched_stack. Unref it. */
+GArray *stacks_match(const struct comparison *comparison);
 
 /* The side to print it from. */
 static inline enum side matched_side(const struct matched_stack *stack)

@@ -3,7 +3,7 @@
 
 /* Times count from the start of the report's own window. */
 struct curve {
-    struct series live; /* tagged with the estimated bytes */
+    struct series live;
     uint64_t peak_time;
 };
 
@@ -25,9 +25,9 @@ static void *start(struct analysis *analysis)
 static void changed(void *state, const struct replay *replay, const struct change *change)
 {
     struct curve *curve = SLOT(state, struct curve, change->ledger->id);
-    uint64_t time = change->time - replay->window.from, live = change->ledger->figures.live.bytes;
+    uint64_t time = change->time - replay->window.from;
     series_add(&curve->live, (struct series_limits){PAGE_FIRST_WIDTH, PAGE_MAX_WINDOWS},
-               (struct series_point){time, live, change->ledger->estimated_bytes});
+               (struct series_point){time, change->ledger->usage.live_bytes, 0});
     if (change->new_peak)
         curve->peak_time = time;
 }
@@ -36,7 +36,7 @@ static int compare_ledgers(const void *left, const void *right)
 {
     const struct ranked_ledger *a = left, *b = right;
     return COMPARE(a->place, b->place) ?:
-           COMPARE(b->ledger->figures.peak_bytes + b->ledger->estimated_bytes, a->ledger->figures.peak_bytes + a->ledger->estimated_bytes) ?:
+           COMPARE(b->ledger->usage.peak_bytes, a->ledger->usage.peak_bytes) ?:
            COMPARE(a->ledger->id, b->ledger->id);
 }
 
@@ -69,12 +69,14 @@ static void put_ledger(const struct analysis *analysis, struct table *table,
 {
     const struct replay *replay = analysis->replay;
     uint64_t from = replay->window.from, end = MAX(from, replay_image_end(replay, ledger->image));
+    const struct usage *usage = &ledger->usage;
     table_put_numbers(table, ledger->id, ledger->image);
     analysis_put_ledger(analysis, table, ledger);
     table_put_numbers(
         table, CLAMP(catalog_image(&replay->catalog, ledger->image)->start_time, from, end), end,
-        ledger->figures.peak_bytes, from + curve->peak_time, ledger->figures.live.bytes,
-        ledger->estimated_bytes, ledger->figures.allocated.bytes, curve->live.width);
+        usage->peak_bytes, from + curve->peak_time, usage->live_bytes, usage->allocated_bytes,
+        curve->live.width, usage_margin(usage, usage->peak_variance),
+        usage_margin(usage, usage->live_variance));
 }
 
 static void put_curve(struct table *table, uint32_t ledger, const struct series *live,
@@ -84,18 +86,19 @@ static void put_curve(struct table *table, uint32_t ledger, const struct series 
         const struct series_window *window = series_window(live, i);
         struct series_range range = series_range(live, i);
         table_put_numbers(table, ledger, from + window->start, range.least, range.most,
-                          window->last.bytes, window->last.tag);
+                          window->last.bytes);
     }
 }
 
 static void tabulate(void *state, struct analysis *analysis)
 {
     const struct replay *replay = analysis->replay;
-    struct table *ledgers = tables_add(analysis->tables, "ledgers", "ledger", "image", "process",
-                                       "pid", "layer", "device", "start", "end", "peak",
-                                       "peak time", "live", "estimated", "allocated", "window");
-    struct table *curves = tables_add(analysis->tables, "curves", "ledger", "time", "least", "most",
-                                      "last", "estimated");
+    struct table *ledgers =
+        tables_add(analysis->tables, "ledgers", "ledger", "image", "process", "pid", "layer",
+                   "device", "start", "end", "peak", "peak time", "live", "allocated", "window",
+                   "peak margin", "live margin");
+    struct table *curves =
+        tables_add(analysis->tables, "curves", "ledger", "time", "least", "most", "last");
     g_autofree uint32_t *ranks = rank_ledgers(replay);
     analysis->on_page = ANALYSIS_KEEP(analysis, g_new0(bool, replay->ledgers->len), g_free);
     for (guint id = 1; id < replay->ledgers->len; id++) {

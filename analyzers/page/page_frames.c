@@ -8,21 +8,19 @@ enum figure {
     FIGURE_LIVE,
     FIGURE_ALLOCATED,
     FIGURE_COUNT,
-    FIGURE_ESTIMATED,
+    FIGURE_SAMPLES, /* if there is any, the figures above are estimates */
     FIGURE_HIGHEST, /* not shown: it keeps what grew in some stretch of the run */
 };
 
 static void add_figures(const struct analysis *analysis, uint32_t id, uint64_t *own)
 {
     const struct site *site = replay_site(analysis->replay, id);
-    if (site_is_sampled(site)) {
-        own[FIGURE_ESTIMATED] += site->live.bytes;
-        return;
-    }
     own[FIGURE_PEAK] += at_peak_amount(analysis->peaks, analysis->replay, id).bytes;
     own[FIGURE_LIVE] += site->live.bytes;
     own[FIGURE_ALLOCATED] += site->allocated.bytes;
-    own[FIGURE_COUNT] += site->allocated.count;
+    own[FIGURE_COUNT] += site_allocated_estimate(site).count;
+    if (site_is_estimated(analysis->replay, site))
+        own[FIGURE_SAMPLES] += site->allocated.count;
 }
 
 /* Stacks share their outer frames, so each stack's latest node is remembered, with its ledger. */
@@ -99,7 +97,7 @@ static void tabulate(void *state, struct analysis *analysis)
 
     struct table *table =
         tables_add(analysis->tables, "frames", "node", "parent", "ledger", "name", "source", "role",
-                   "peak", "live", "allocated", "count", "estimated");
+                   "peak", "live", "allocated", "count", "samples");
     g_autoptr(GPtrArray) kept = call_tree_prune(tree, &table->omitted);
     for (guint i = 0; i < kept->len; i++) {
         const struct tree_node *node = kept->pdata[i];

@@ -155,7 +155,7 @@ void page_history_add_table(void *state, struct analysis *analysis)
     for (guint site = 1; site < replay->sites->len; site++) {
         const struct ledger *ledger = replay_ledger(replay, replay_site(replay, site)->ledger);
         SLOT(courses, struct course, analysis->nodes[site])->scale =
-            (double)ledger->figures.peak_bytes + (double)ledger->estimated_bytes + 1;
+            (double)ledger->usage.peak_bytes + 1;
     }
     for (guint i = 0; i < history->log->len; i++)
         SLOT(courses, struct course, g_array_index(history->log, struct entry, i).owner)

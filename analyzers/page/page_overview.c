@@ -9,9 +9,7 @@ static uint32_t first_ledger_shown(const struct analysis *analysis)
     uint64_t most = 0;
     for (guint id = 1; id < analysis->replay->ledgers->len; id++) {
         const struct ledger *ledger = replay_ledger(analysis->replay, id);
-        uint64_t bytes = ledger->layer == analysis->main_layer
-                             ? ledger->figures.peak_bytes + ledger->estimated_bytes
-                             : 0;
+        uint64_t bytes = ledger->layer == analysis->main_layer ? ledger->usage.peak_bytes : 0;
         if (analysis->on_page[id] && (!best || bytes > most)) {
             best = id;
             most = bytes;

@@ -23,6 +23,7 @@ struct failure {
     const struct ledger *ledger;
     uint32_t stack;
     uint64_t count, latest_time, live_bytes;
+    struct usage usage;
     struct listed_block blocks[ROLE_COUNT][MAX_BLOCKS]; /* the request has one, with no site */
 };
 
@@ -47,7 +48,8 @@ static bool outranks(const struct listed_block *a, const struct listed_block *b,
 static void offer(struct failure *failure, const struct replay *replay, const struct block *block,
                   uint64_t address, uint64_t size)
 {
-    if (!block->site || site_is_sampled(replay_site(replay, block->site)))
+    /* A sample says nothing of which small blocks were the largest or the newest. */
+    if (!block->site || site_is_estimated(replay, replay_site(replay, block->site)))
         return;
     struct listed_block listed = {address, size, block->time, block->site};
     for (enum failure_role role = ROLE_LARGEST; role < ROLE_COUNT; role++) {
@@ -95,6 +97,7 @@ static void note_failure(void *state, const struct replay *replay, const struct 
     failure->stack = request->stack;
     failure->blocks[ROLE_REQUEST][0] = (struct listed_block){0, request->size, record->time, 0};
     failure->live_bytes = ledger->figures.live.bytes;
+    failure->usage = ledger->usage;
     find_live_blocks(failure, replay, ledger);
 }
 
@@ -136,7 +139,7 @@ static void finish(void *state, struct analysis *analysis)
     GString *text = g_string_new(NULL);
     g_string_printf(text, "OUT OF MEMORY: a request failed in %s at %.2f s, with %s live",
                     describe_memory(analysis, ledger->total), (double)request->time / NS_PER_SECOND,
-                    SIZE_TEXT(failure->live_bytes));
+                    ESTIMATE_TEXT(failure->usage.live_bytes, usage_is_estimated(&failure->usage)));
     if (catalog->process_count > 1)
         g_string_append_printf(text, " in PID %u", catalog_image(catalog, ledger->image)->pid);
     if (ledger->figures.failures > 1)
@@ -175,16 +178,18 @@ static void put_failure(const struct analysis *analysis, struct table *table,
             table_put_text(table, FAILURE_ROLE_NAMES[role]);
             table_put_number(table, block->time);
             table_put_hex(table, block->site, block->address);
-            table_put_numbers(table, failure->live_bytes, failure->ledger->id, callers,
-                              failure->latest_time);
+            table_put_numbers(table, failure->live_bytes, failure->usage.live_bytes);
+            table_put_flag(table, usage_is_estimated(&failure->usage));
+            table_put_numbers(table, failure->ledger->id, callers, failure->latest_time);
         }
     }
 }
 
 static void tabulate(void *state, struct analysis *analysis)
 {
-    struct table *table = tables_add(analysis->tables, "OUT OF MEMORY", STACK_COLUMNS, "FAILURE",
-                                     "ROLE", "TIME (ns)", "ADDRESS", "LIVE BYTES");
+    struct table *table =
+        tables_add(analysis->tables, "OUT OF MEMORY", STACK_COLUMNS, "FAILURE", "ROLE", "TIME (ns)",
+                   "ADDRESS", "LIVE BYTES", "TOTAL LIVE BYTES", "ESTIMATED");
     table_add_hidden_columns(table, "ledger", "callers", "latest time");
     unsigned number = 0;
     for (guint id = 1; id < analysis->replay->ledgers->len; id++) {

@@ -6,6 +6,7 @@ struct row {
     uint64_t number, time, step;
     struct amount live;
     uint64_t estimated_bytes, peak_bytes, reserved_bytes;
+    struct usage usage;
 };
 
 struct snapshots {
@@ -44,6 +45,7 @@ static void take(void *state, const struct replay *replay, const struct record *
             .estimated_bytes = ledger->estimated_bytes,
             .peak_bytes = ledger->figures.peak_bytes,
             .reserved_bytes = ledger->reserved_bytes,
+            .usage = ledger->usage,
         };
         GQueue *rows = SLOT(snapshots->rows, GQueue, ledger->id);
         g_queue_push_tail(rows, g_memdup2(&row, sizeof row));
@@ -62,6 +64,8 @@ static void put_row(const struct analysis *analysis, struct table *table,
                       row->peak_bytes);
     table_put_if_known(table, ledger->layer == LAYER_HEAP, row->estimated_bytes);
     table_put_if_known(table, row->reserved_bytes, row->reserved_bytes);
+    table_put_numbers(table, row->usage.live_bytes, row->usage.peak_bytes);
+    table_put_flag(table, usage_is_estimated(&row->usage));
 }
 
 static void tabulate(void *state, struct analysis *analysis)
@@ -69,9 +73,10 @@ static void tabulate(void *state, struct analysis *analysis)
     const struct snapshots *snapshots = state;
     if (!snapshots->counts->len)
         return;
-    struct table *table = tables_add(analysis->tables, "SNAPSHOTS", LEDGER_COLUMNS, "SNAPSHOT",
-                                     "NAME", "TIME (ns)", "STEP", "LIVE BYTES", "LIVE COUNT",
-                                     "PEAK BYTES", "SMALL BYTES (ESTIMATED)", "RESERVED BYTES");
+    struct table *table =
+        tables_add(analysis->tables, "SNAPSHOTS", LEDGER_COLUMNS, "SNAPSHOT", "NAME", "TIME (ns)",
+                   "STEP", "LIVE BYTES", "LIVE COUNT", "PEAK BYTES", "SMALL BYTES (ESTIMATED)",
+                   "RESERVED BYTES", "TOTAL LIVE BYTES", "TOTAL PEAK BYTES", "ESTIMATED");
     for (guint id = 1; id < snapshots->rows->len; id++)
         for (GList *link = g_array_index(snapshots->rows, GQueue, id).head; link; link = link->next)
             put_row(analysis, table, replay_ledger(analysis->replay, id), link->data);

@@ -5,50 +5,74 @@
 
 static const struct series_limits LIMITS = {125 * NS_PER_US, 100};
 
+struct timeline {
+    struct series exact, total;
+};
+
+static void clear_timeline(void *pointer)
+{
+    struct timeline *timeline = pointer;
+    series_clear(&timeline->exact);
+    series_clear(&timeline->total);
+}
+
 static void *start(struct analysis *analysis)
 {
-    return ANALYSIS_KEEP(analysis, series_slots_new(), g_array_unref);
+    return analysis_slots(analysis, sizeof(struct timeline), clear_timeline);
 }
 
 /* Times count from the start of the report's own window. */
 static void changed(void *state, const struct replay *replay, const struct change *change)
 {
+    const struct ledger *ledger = change->ledger;
+    struct timeline *timeline = SLOT(state, struct timeline, ledger->id);
+    uint64_t time = change->time - replay->window.from;
+    series_add(&timeline->total, LIMITS, (struct series_point){time, ledger->usage.live_bytes, 0});
     if (!site_is_sampled(change->site))
-        series_add(SLOT(state, struct series, change->ledger->id), LIMITS,
-                   (struct series_point){.time = change->time - replay->window.from,
-                                         .bytes = change->ledger->figures.live.bytes});
+        series_add(&timeline->exact, LIMITS,
+                   (struct series_point){time, ledger->figures.live.bytes, 0});
+}
+
+/* Puts the range of the window that begins at `start`, and moves `next` past that window. */
+static void put_range(struct table *table, const struct series *series, unsigned *next,
+                      uint64_t start)
+{
+    uint64_t live = *next ? series_window(series, *next - 1)->last.bytes : 0;
+    struct series_range range = {live, live};
+    if (*next < series_length(series) && series_window(series, *next)->start == start)
+        range = series_range(series, (*next)++);
+    table_put_numbers(table, range.least, range.most);
 }
 
 static void put_ledger(struct analysis *analysis, struct table *table, const struct ledger *ledger,
-                       struct series *series)
+                       struct timeline *timeline)
 {
     const struct replay *replay = analysis->replay;
     uint64_t from = replay->window.from, end = MAX(from, replay_image_end(replay, ledger->image));
     /* One width for all ledgers, so that their windows line up. */
-    series_widen(series, series_width(LIMITS, replay_end(replay) - from));
-    uint64_t width = series->width, live = 0;
+    uint64_t width = series_width(LIMITS, replay_end(replay) - from);
+    series_widen(&timeline->exact, width);
+    series_widen(&timeline->total, width);
     uint64_t last = (end - from) / width;
-    unsigned next = 0;
-    for (uint64_t i = series_window(series, 0)->start / width; i <= last; i++) {
-        struct series_range range = {live, live};
-        if (next < series_length(series) && series_window(series, next)->start == i * width) {
-            range = series_range(series, next);
-            live = series_window(series, next++)->last.bytes;
-        }
+    unsigned next_exact = 0, next_total = 0;
+    for (uint64_t i = series_window(&timeline->total, 0)->start / width; i <= last; i++) {
         analysis_put_ledger(analysis, table, ledger);
-        table_put_numbers(table, from + i * width, MIN(from + (i + 1) * width, end), range.least,
-                          range.most);
+        table_put_numbers(table, from + i * width, MIN(from + (i + 1) * width, end));
+        put_range(table, &timeline->exact, &next_exact, i * width);
+        put_range(table, &timeline->total, &next_total, i * width);
+        table_put_flag(table, usage_is_estimated(&ledger->usage));
     }
 }
 
 static void tabulate(void *state, struct analysis *analysis)
 {
     struct table *table = tables_add(analysis->tables, "TIMELINE", LEDGER_COLUMNS, "START (ns)",
-                                     "END (ns)", "LEAST BYTES", "MOST BYTES");
+                                     "END (ns)", "LEAST BYTES", "MOST BYTES", "TOTAL LEAST BYTES",
+                                     "TOTAL MOST BYTES", "ESTIMATED");
     for (guint id = 1; id < analysis->replay->ledgers->len; id++) {
-        struct series *series = SLOT(state, struct series, id);
-        if (series_length(series))
-            put_ledger(analysis, table, replay_ledger(analysis->replay, id), series);
+        struct timeline *timeline = SLOT(state, struct timeline, id);
+        if (series_length(&timeline->total))
+            put_ledger(analysis, table, replay_ledger(analysis->replay, id), timeline);
     }
 }
 

@@ -63,7 +63,6 @@ def test_stripped_program_twice(tracer):
     assert result.ledger()["OTHER ALLOCATION COUNT"] == 13
     assert [changes(result, section) for section in SECTIONS] == [[], [], []]
     assert "No call stack changed" in result.screen
-    assert "under 1.0 KiB are not compared" in result.screen
     assert "are one session" in compare(tracer, "out", "out").screen
 
 
@@ -114,6 +113,12 @@ def test_refusals_and_warnings(tracer):
     assert not list(tracer.folder.glob("*/*/compare.csv"))
     record(tracer, "revised-first", "coarse", threshold=4096)
     assert "threshold was 1024 for BASE and 4096" in compare(tracer, "old", "coarse").screen
+    tracer.collect("small_heap", 100, threshold=None, options=["-o", "all"])
+    tracer.collect("small_heap", 100, threshold=None,
+                   options=["-o", "large", "--sample-interval=0"])
+    result = compare(tracer, "all", "large")
+    assert (changes(result), result.ledger()["TOTAL PEAK BYTES CHANGE"]) == ([], 0)
+    assert "under 1.0 KiB are not compared" in result.screen
 
 
 @pytest.mark.engine("ptrace")

@@ -39,6 +39,14 @@ def is_untraced_and_running(pid):
     return "TracerPid:\t0\n" in status and re.search(r"State:\t[RS]", status)
 
 
+def test_blocks_are_followed_while_python_shuts_down(tracer):
+    script = tracer.write("job.py", "kept = bytearray(30 << 20)")
+    run = start(tracer, "break free size >= 30M\ncontinue\nblocks heap\ncontinue\n",
+                "/usr/bin/python3", script).finish()
+    assert_in_order(run.stdout, r"^Breakpoint 1: release of 30\.0 MiB", "^heap on host: ",
+                    "has exited with status 0")
+
+
 def test_each_stop_is_at_its_event(tracer):
     go_on = "continue\nx int32 stage\n"
     run = start(tracer, "break alloc size >= 10M\nbreak alloc in make_note\n"

@@ -68,17 +68,18 @@ def test_a_long_run_keeps_its_peak_and_the_line_at_fault(tracer):
         == row["BYTES"]
 
 
-def test_estimates_stay_apart(tracer):
-    recording = tracer.collect("heap", "family", "small_leak", threshold="1k")
+def test_small_blocks_are_a_measure_of_their_own_too(tracer):
+    recording = tracer.collect("heap", "family", "small_leak", threshold="1k",
+                               options=["--sample-interval=8k"])
     report, session = recording.report(), recording.session
     estimate = sum(row["BYTES"] for row in report.rows("SMALL BLOCKS (ESTIMATED)"))
-    assert "leave out heap blocks under 1.0 KiB" in export(tracer, session, "a.pprof",
-                                                           "--measure=small").stderr
+    assert "under 1.0 KiB are estimated" in export(tracer, session, "a.pprof",
+                                                   "--measure=small").stderr
     assert pprof_top(tracer, "a.pprof")[0] == estimate > 0
-    assert pprof_top(tracer, "a.pprof", "-inuse_space")[0] == report.ledger()["LIVE BYTES"]
+    assert pprof_top(tracer, "a.pprof", "-inuse_space")[0] == report.ledger()["LIVE BYTES"] + estimate
     assert sum(folded(tracer, session, "--measure=SMALL").values()) == estimate
     export(tracer, session, "a.massif")
-    assert max(ms_print(tracer, "a.massif").totals) == report.ledger()["PEAK BYTES"]
+    assert max(ms_print(tracer, "a.massif").totals) == report.ledger()["TOTAL PEAK BYTES"]
 
 
 def test_odd_names_stay_whole_and_layers_apart(tracer):
@@ -116,7 +117,8 @@ def test_the_choice_of_a_process(tracer):
                             (["--pid=all"], both), (["--process=processes"], parent)]:
         assert sum(folded(tracer, session, "--measure=allocated", *options).values()) \
             == ledger["ALLOCATED BYTES"]
-    assert "heap of 2 processes" in export(tracer, session, "a.pprof", "--pid=all").stderr
+    messages = export(tracer, session, "a.pprof", "--pid=all").stderr
+    assert "heap of 2 processes" in messages and "under 1000 B were not recorded" in messages
     assert sum(pprof_top(tracer, "a.pprof", f"-tagfocus=pid=^{child['PID']}$")[1].values()) \
         == child["PEAK BYTES"]
     export(tracer, session, "a.massif", "--pid", child["PID"])

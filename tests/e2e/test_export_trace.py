@@ -34,7 +34,7 @@ def test_counters_of_each_process(tracer):
 
 def test_a_long_run_is_thinned_and_keeps_its_peak(tracer):
     recording = tracer.collect("heap", "churn", "family", "churn", "failures", "small_leak",
-                               threshold="1k")
+                               threshold="1k", options=["--sample-interval=64k"])
     report, trace = recording.report(), trace_of(tracer, recording.session)
     ledger = report.ledger()
     trace.assert_ledgers(report)

@@ -67,7 +67,7 @@ def test_figures_equal_the_csv(browser, report):
         choose_layer(browser, layer)
         ledger = report.ledger(layer)
         assert [exact(browser, figure) for figure in ("peak", "live", "allocated")] == [
-            ledger[f"{column} BYTES"] for column in ("PEAK", "LIVE", "ALLOCATED")]
+            ledger[f"{column} BYTES"] for column in ("TOTAL PEAK", "TOTAL LIVE", "ALLOCATED")]
     assert browser.texts(".peak-label") == ["peak 40.0 MiB"]
     for measure, sizes in (("peak", {"spike": "32.0 MiB", "load_table": "8.0 MiB"}),
                            ("live", {"load_table": "8.0 MiB", "drip": "2.0 MiB"}),
@@ -75,6 +75,19 @@ def test_figures_equal_the_csv(browser, report):
         browser.choose("measure", measure)
         assert sizes.items() <= browser.flame().items()
     assert_tables_equal(browser, report)
+
+
+def test_only_estimates_are_marked(tracer, browser):
+    report = tracer.collect("small_heap", 100000, threshold=None,
+                            options=["--sample-interval=8k"]).report()
+    browser.open(report.path.with_suffix(".html"))
+    choose_layer(browser, "heap")
+    peak = f"~{report.ledger()['TOTAL PEAK BYTES'] / 2**20:.1f} MiB"
+    assert browser.texts("#figure-peak dd")[0].startswith(f"{peak}±")
+    assert browser.texts(".peak-label") == [f"peak {peak}"]
+    assert browser.flame()["all of heap"] == peak
+    assert sorted(size[0] == "~" for size in browser.texts(".lines b")) == [False, True, True]
+    browser.assert_quiet()
 
 
 def test_a_finding_leads_to_its_line(browser, report):

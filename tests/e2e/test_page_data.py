@@ -10,8 +10,7 @@ from harness.report import Report
 KIB, MIB = 1 << 10, 1 << 20
 MOST_BYTES = 5_000_000
 SPIKE_BYTES = 123456789
-FIGURES = {"peak": "PEAK BYTES", "live": "LIVE BYTES", "allocated": "ALLOCATED BYTES",
-           "count": "ALLOCATION COUNT"}
+FIGURES = {"peak": "TOTAL PEAK BYTES", "live": "TOTAL LIVE BYTES"}
 
 pytestmark = pytest.mark.engine("ptrace")
 
@@ -38,20 +37,22 @@ def assert_sums_are_exact(page, report):
         nodes, curve = frames[ledger["ledger"]], curves[ledger["ledger"]]
         for figure, column in FIGURES.items():
             assert sum(node[figure] for node in nodes) == truth[column]
-        assert sum(node["estimated"] for node in nodes) == ledger["estimated"]
+        assert sum(node["allocated"] for node in nodes) == ledger["allocated"]
+        if ledger["layer"] != "heap" or report.details["Memory Threshold"] == 0:
+            assert (ledger["allocated"], sum(node["count"] for node in nodes)) == (
+                truth["ALLOCATED BYTES"], truth["ALLOCATION COUNT"])
         seen = {None}
         for node in nodes:
             assert node["parent"] in seen
-            assert latest.get(node["node"], 0) == node["live"] + node["estimated"]
+            assert latest.get(node["node"], 0) == node["live"]
             seen.add(node["node"])
 
         times = [window["time"] for window in curve]
         assert times == sorted(set(times))
         highest = max(curve, key=lambda window: window["most"])
-        assert highest["most"] == ledger["peak"] == truth["PEAK BYTES"]
+        assert highest["most"] == ledger["peak"] == truth["TOTAL PEAK BYTES"]
         assert 0 <= ledger["peak time"] - highest["time"] < ledger["window"]
-        assert (curve[-1]["last"], curve[-1]["estimated"]) == (truth["LIVE BYTES"],
-                                                               ledger["estimated"])
+        assert curve[-1]["last"] == truth["TOTAL LIVE BYTES"]
 
 
 def names_of(page):
@@ -68,7 +69,7 @@ def test_the_page_has_the_report_and_more(tracer):
     assert page.row("page")["title"] == report.screen.splitlines()[0]
     for title in "MEMORY SUMMARY", "AT PEAK", "LIVE AT END", "STEP LEAKS":
         table = page.tables[title]
-        assert [[str(cell) for cell in row[:table["shown"]]]
+        assert [["" if cell is None else str(cell) for cell in row[:table["shown"]]]
                 for row in [table["columns"], *table["rows"]]] == report.sections[title]
     assert_sums_are_exact(page, report)
 
@@ -112,11 +113,11 @@ def test_print_only_and_json_have_none_of_it(tracer):
     assert set(tables) < set(PageData(session / "report.html").tables)
 
 
-def test_estimates_stay_apart_and_many_marks_are_thinned(tracer):
+def test_small_blocks_count_and_many_marks_are_thinned(tracer):
     report = tracer.collect("stepping", "small", 1500, "ranges", threshold=None).report()
     page = page_of(report)
     assert_sums_are_exact(page, report)
-    assert page.row("ledgers", layer="heap")["estimated"] == \
+    assert page.row("ledgers", layer="heap")["live"] - report.ledger()["LIVE BYTES"] == \
         sum(row["BYTES"] for row in report.rows("SMALL BLOCKS (ESTIMATED)")) > 0
     assert [int(step["text"]) for step in page.rows("marks", kind="step")] == \
         list(range(1, 1502, 2))

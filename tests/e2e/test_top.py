@@ -58,7 +58,7 @@ def assert_restored(terminal):
 def test_launched(tracer, terminal):
     start_view(tracer, terminal, "watched", "serve")
     terminal.expect(r"^watched \(\d+\) .* RSS [\d.]+ MiB", "^output: ready$",
-                    r"^> heap +[\d.]+ MiB +~[\d.]+ [KM]iB +[\d.]+ MiB +~?[\d.]+ [KM]iB",
+                    r"^> heap +~[\d.]+ MiB +~[\d.]+ [KM]iB +~[\d.]+ MiB +~?[\d.]+ [KM]iB",
                     rf"FASTEST GROWING in heap\n.*{LEAK}", rf"LARGEST in heap\n{TABLE}",
                     SMALL_LEAK, HOSTILE)
     assert "owned" not in terminal.state("pane_title")
@@ -191,7 +191,7 @@ def test_plain_frames_end_with_the_reports_figures(tracer):
     assert re.search(HOSTILE, last)
     assert re.search(rf" {rounds(tracer):,}  leak_request", last)
     heap = tracer.report(*tracer.sessions("out")).ledger()
-    live, peak = (f"{heap[column] / 2**20:.1f} MiB" for column in ("LIVE BYTES", "PEAK BYTES"))
+    live, peak = (f"~{heap[f'TOTAL {each} BYTES'] / 2**20:.1f} MiB" for each in ("LIVE", "PEAK"))
     assert re.search(rf"^> heap +{live} +~\S+ \S+ +{peak} ", last, re.MULTILINE)
 
 

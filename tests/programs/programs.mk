@@ -32,6 +32,7 @@ $(call program,plugins/libplaced.so,placed_kernel.c,PROGRAM_CC,-shared -fPIC -no
 
 $(call program,revised-first,revised.c,PROGRAM_CC)
 $(call program,revised-second,revised.c,PROGRAM_CC,-DREVISED)
+$(call program,small_heap,small_heap.c,PROGRAM_CC)
 $(call program,steady,steady.c,PROGRAM_CC)
 $(call program,watched,watched.c,PROGRAM_CC)
 $(call program,debugged,debugged.c,PROGRAM_CC,$$(PROGRAM_RUNPATH))

@@ -131,7 +131,7 @@ START_TEST(offsets_count_only_within_one_build)
 }
 END_TEST
 
-START_TEST(processes_add_up_and_samples_stay_out)
+START_TEST(processes_add_up)
 {
     struct made_up_session *other = sessions[SIDE_OTHER];
     allocate(SIDE_BASE, 1, made_up_stack(sessions[SIDE_BASE], "load <- main", STACK_WHOLE), 10);
@@ -139,10 +139,69 @@ START_TEST(processes_add_up_and_samples_stay_out)
     uint32_t child = made_up_ledger(other, made_up_image(other, 200, IMAGE_FORKED), LAYER_POOL);
     made_up_release(other, LEDGER, allocate(SIDE_OTHER, 1, stack, 10));
     made_up_allocate(other, (struct allocation_record){child, 2, stack, .address = 16, .size = 10});
-    made_up_allocate(
-        other, (struct allocation_record){child, 2, stack, BLOCK_SAMPLED, 64, 8, .weight = 999});
     ASSERT_ROWS("load <- main 1 10;", "AT PEAK", "CALL STACK", "COUNT CHANGE", "BYTES CHANGE");
     ASSERT_ROWS("", "LIVE AT END", "FUNCTION");
+}
+END_TEST
+
+#define INTERVAL (64 * KIB)
+
+/* Adds a ledger that is sampled at INTERVAL to each side, and returns its id. */
+static uint32_t add_sampled_heaps(void)
+{
+    EACH_SIDE (side) {
+        made_up_info(sessions[side], INFO_THRESHOLD, "1024");
+        made_up_info(sessions[side], INFO_SAMPLE_INTERVAL, "65536");
+        made_up_ledger(sessions[side], 1, LAYER_HEAP);
+    }
+    return LEDGER + 1;
+}
+
+static void take_samples(enum side side, uint32_t heap, uint32_t stack, unsigned count)
+{
+    while (count--)
+        made_up_allocate(sessions[side],
+                         (struct allocation_record){heap, 1, stack, BLOCK_SAMPLED,
+                                                    next_address += 64, 64, .weight = INTERVAL});
+}
+
+static const struct {
+    unsigned samples[SIDE_COUNT][3]; /* on lines 1 to 3 of one function */
+    const char *expected;
+} SAMPLES[] = {
+    {{{1000}, {1100}}, ""},
+    {{{1000}, {1300}}, "a.c:1 both 307200 1;"},
+    {{{0, 1000, 2}, {3, 1050, 0}}, ""},
+    {{{0, 1000}, {30, 1000}}, "a.c:1 other 30720 1;"},
+    {{{1}, {20, 21, 20}}, "a.c:2 both 61440 3;"},
+};
+
+START_TEST(a_change_must_exceed_the_sampling_error)
+{
+    uint32_t heap = add_sampled_heaps();
+    EACH_SIDE (side)
+        for (uint32_t line = 1; line <= 3; line++)
+            take_samples(side, heap, stack_at(side, 0, line, line),
+                         SAMPLES[_i].samples[side][line - 1]);
+    ASSERT_ROWS(SAMPLES[_i].expected, "LIVE AT END", "SOURCE", "IN", "COUNT CHANGE", "STACKS");
+}
+END_TEST
+
+START_TEST(a_peak_that_noise_moved_is_no_change)
+{
+    uint32_t heap = add_sampled_heaps();
+    EACH_SIDE (side) {
+        take_samples(side, heap, stack_at(side, 0, 1, 1), 100);
+        /* Two phases of one size. The side that takes a further sample peaks in the second. */
+        for (uint32_t line = 2; line <= 3; line++) {
+            made_up_allocate(sessions[side],
+                             (struct allocation_record){heap, 1, stack_at(side, 0, line, line),
+                                                        .address = 16, .size = 100 * MIB});
+            made_up_release(sessions[side], heap, 16);
+            take_samples(side, heap, stack_at(side, 0, 4, 4), side);
+        }
+    }
+    ASSERT_ROWS("", "AT PEAK", "SOURCE");
 }
 END_TEST
 
@@ -213,7 +272,9 @@ void add_tests(TCase *tests)
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_loop_test(tests, lines_of_one_function_are_paired, 0, G_N_ELEMENTS(LINES));
     tcase_add_test(tests, offsets_count_only_within_one_build);
-    tcase_add_test(tests, processes_add_up_and_samples_stay_out);
+    tcase_add_test(tests, processes_add_up);
+    tcase_add_loop_test(tests, a_change_must_exceed_the_sampling_error, 0, G_N_ELEMENTS(SAMPLES));
+    tcase_add_test(tests, a_peak_that_noise_moved_is_no_change);
     tcase_add_test(tests, operators_are_aligned_and_repeats_folded);
     tcase_add_test(tests, the_interleaving_of_threads_is_no_change);
     tcase_add_test(tests, a_kernel_has_what_came_and_went_since_the_last);

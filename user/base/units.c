@@ -73,6 +73,13 @@ struct size_text format_size(uint64_t bytes)
     return result;
 }
 
+struct size_text format_estimate(uint64_t bytes, bool is_estimated)
+{
+    struct size_text result;
+    g_snprintf(result.text, sizeof result.text, "%s%s", is_estimated ? "~" : "", SIZE_TEXT(bytes));
+    return result;
+}
+
 uint64_t monotonic_ns(void)
 {
     struct timespec now;

@@ -24,6 +24,9 @@ struct size_text {
 /* "1.5 MiB". The text lasts to the end of the calling expression. */
 #define SIZE_TEXT(bytes) (format_size(bytes).text)
 struct size_text format_size(uint64_t bytes);
+/* The same, or "~1.5 MiB" for an estimate. */
+#define ESTIMATE_TEXT(bytes, is_estimated) (format_estimate(bytes, is_estimated).text)
+struct size_text format_estimate(uint64_t bytes, bool is_estimated);
 
 /* CLOCK_MONOTONIC, which is also BPF's clock. */
 uint64_t monotonic_ns(void);

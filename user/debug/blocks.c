@@ -36,11 +36,13 @@ static bool say_ledger(struct debugger *debugger, const struct replay *replay,
     if (!list->len)
         return false;
     g_array_sort(list, compare_largest_first);
-    uint64_t bytes = 0;
-    for (guint i = 0; i < list->len; i++)
-        bytes += g_array_index(list, struct live_block, i).bytes;
-    debugger_say(debugger, "%s on %s: %s in %u live block%s", layer_name(ledger->layer),
-                 ledger->device, SIZE_TEXT(bytes), list->len, list->len == 1 ? "" : "s");
+    const struct usage *usage = &ledger->usage;
+    bool is_estimated = usage_is_estimated(usage);
+    uint64_t count =
+        is_estimated ? (uint64_t)CLAMP(usage->live_blocks + 0.5, list->len, 1e18) : list->len;
+    debugger_say(debugger, "%s on %s: %s in %s%" PRIu64 " live block%s", layer_name(ledger->layer),
+                 ledger->device, ESTIMATE_TEXT(usage->live_bytes, is_estimated),
+                 is_estimated ? "~" : "", count, count == 1 ? "" : "s");
     debugger_say(debugger, "  %-16s %12s %8s  %s", "ADDRESS", "BYTES", "THREAD", "ALLOCATED BY");
     for (guint i = 0; i < MIN(list->len, rows); i++)
         say_block(debugger, replay, stacks, &g_array_index(list, struct live_block, i));
@@ -85,7 +87,7 @@ const struct debug_command blocks_command = {
     .operands = "[COUNT] [LAYER...]",
     .summary = "List the largest live blocks of each layer, and who allocated them",
     .details =
-        "COUNT is " G_STRINGIFY(DEFAULT_ROWS) " unless given. 'whois ADDRESS' has the whole stack.",
+        "COUNT is " G_STRINGIFY(DEFAULT_ROWS) " unless given. 'whois ADDRESS' shows all frames.",
     .keywords = "heap mapping pool device driver",
     .needs_process = true,
     .run = run_blocks,

@@ -220,6 +220,8 @@ struct control *control_new(struct collect_options *options, struct prompt *prom
     };
     for (char **path = symbol_paths; path && *path; path++)
         g_ptr_array_add(debugger->symbol_paths, g_strdup(*path));
+    /* A program can crash or corrupt memory while it shuts down. */
+    live_replay_ignore_shutdown(debugger->live);
     inspection_begin(debugger);
     debugger->code_breaks = code_breaks_new(debugger);
     debugger->event_breaks = event_breaks_new(debugger);

@@ -117,6 +117,7 @@ static const struct event_form FORMS[] = {
          NUMBER("parent", image_start.parent), WORD("origin", image_start.origin, ORIGINS),
          NUMBER("place", image_start.place), TEXT("path", image_start.path),
          TEXT("command", image_start.command_line)),
+    FORM("SYSTEM", "SHUTDOWN", SHUTDOWN, COLUMN(IMAGE, shutdown.image)),
     FORM("SYSTEM", "PROCESS_END", IMAGE_END, COLUMN(IMAGE, image_end.id),
          NUMBER("image", image_end.id), WORD("fate", image_end.end_reason, END_REASONS),
          NUMBER("status", image_end.status)),

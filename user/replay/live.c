@@ -10,6 +10,7 @@ struct live_replay {
     struct replay *replay;
 
     /* The feeder's own. */
+    bool ignores_shutdown;
     struct record *waiting;
     size_t count, capacity;
     GPtrArray *copies; /* of what the waiting records point to */
@@ -33,6 +34,11 @@ void live_replay_free(struct live_replay *live)
     g_free(live);
 }
 
+void live_replay_ignore_shutdown(struct live_replay *live)
+{
+    live->ignores_shutdown = true;
+}
+
 static void apply_waiting(struct live_replay *live, bool may_wait)
 {
     if (may_wait)
@@ -48,6 +54,8 @@ static void apply_waiting(struct live_replay *live, bool may_wait)
 static void take_record(void *state, const struct record *record)
 {
     struct live_replay *live = state;
+    if (record->kind == RECORD_SHUTDOWN && live->ignores_shutdown)
+        return;
     if (live->count == live->capacity) {
         live->capacity = MAX(2 * live->capacity, BATCH_RECORDS);
         live->waiting = g_renew(struct record, live->waiting, live->capacity);

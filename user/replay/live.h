@@ -12,6 +12,9 @@ struct live_replay;
 struct live_replay *live_replay_new(void);
 void live_replay_free(struct live_replay *live);
 
+/* Before the first record: keeps an image's ledgers open while its interpreter shuts down. */
+void live_replay_ignore_shutdown(struct live_replay *live);
+
 /* For session_writer_set_tap(). */
 struct record_tap live_replay_tap(struct live_replay *live);
 

@@ -47,9 +47,15 @@ static uint64_t per_second(uint64_t bytes, uint64_t time)
     return time ? (uint64_t)MIN((double)bytes * NS_PER_SECOND / (double)time, 1e18) : 0;
 }
 
+/* Its ledgers close when its interpreter begins to shut down. */
+static bool is_running(const struct image *image)
+{
+    return image->end_time == UINT64_MAX && image->shutdown_time == UINT64_MAX;
+}
+
 static bool shows_image(const struct reading *reading, const struct image *image)
 {
-    return reading->is_last ? image->end_reason != IMAGE_REPLACED : image->end_time == UINT64_MAX;
+    return reading->is_last ? image->end_reason != IMAGE_REPLACED : is_running(image);
 }
 
 static void read_processes(struct reading *reading, struct meter *meter,
@@ -57,7 +63,7 @@ static void read_processes(struct reading *reading, struct meter *meter,
 {
     reading->is_last = catalog->images->len > 1;
     for (guint id = 1; id < catalog->images->len; id++)
-        reading->is_last &= catalog_image(catalog, id)->end_time != UINT64_MAX;
+        reading->is_last &= !is_running(catalog_image(catalog, id));
     for (guint id = 1; id < catalog->images->len; id++) {
         const struct image *image = catalog_image(catalog, id);
         if (image->pid == catalog_image(catalog, 1)->pid) {
@@ -101,7 +107,7 @@ static void read_stacks(struct reading *reading, struct meter *meter, const stru
                                             .backs_heap = true};
         amount_add(&stack->live, site_live_estimate(site));
         stack->rate += per_second(allocated, replay->time - meter->time);
-        stack->is_estimated |= site_is_sampled(site);
+        stack->is_estimated |= site_is_estimated(replay, site);
         stack->backs_heap &= (site->flags & BLOCK_BACKS_HEAP) != 0;
     }
     meter->time = replay->time;
@@ -136,9 +142,10 @@ static void add_ledger_scopes(struct reading *reading, struct meter *meter,
             .device = ledger->device,
             .process = image->name,
             .pid = image->pid,
-            .live = ledger->figures.live.bytes,
+            .live = ledger->usage.live_bytes,
             .small = ledger->estimated_bytes,
-            .peak = ledger->figures.peak_bytes,
+            .peak = ledger->usage.peak_bytes,
+            .is_estimated = usage_is_estimated(&ledger->usage),
             .rss = *SLOT(meter->rss, uint64_t, image->id),
             .rate = scopes[id].rate,
             .rate_is_estimated = scopes[id].rate_is_estimated,
@@ -154,8 +161,10 @@ static void add_total_scope(struct reading *reading, const struct total *total)
         .total = total,
         .layer = total->layer,
         .device = total->device,
-        .live = reading->is_last ? total->figures.live.bytes : total->running_bytes,
-        .peak = total->figures.peak_bytes,
+        .live = reading->is_last ? total->usage.live_bytes
+                                 : total->running_bytes + total->running_small_bytes,
+        .peak = total->usage.peak_bytes,
+        .is_estimated = usage_is_estimated(&total->usage),
     };
     unsigned ledgers = 0;
     for (guint i = 0; i < reading->scopes->len; i++) {

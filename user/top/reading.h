@@ -11,9 +11,9 @@ struct scope {
     enum layer layer;
     const char *device, *process;
     uint32_t pid;
-    uint64_t live, small, peak, rss; /* `small` is the estimate for blocks under the threshold */
+    uint64_t live, small, peak, rss; /* `small` is the part of `live` under the threshold */
     uint64_t rate;                   /* bytes allocated a second */
-    bool rate_is_estimated;
+    bool is_estimated, rate_is_estimated;
 };
 
 /* The sites of one ledger that print as the same stack. */

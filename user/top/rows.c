@@ -53,6 +53,14 @@ static struct cell ledger_cell(const struct scope *scope)
     return cell;
 }
 
+static bool has_estimates(const struct reading *reading)
+{
+    for (guint i = 0; i < reading->scopes->len; i++)
+        if (g_array_index(reading->scopes, struct scope, i).is_estimated)
+            return true;
+    return false;
+}
+
 void rows_add_title(struct lines *lines, const struct reading *reading, bool view_is_paused)
 {
     uint64_t seconds = reading->time / NS_PER_SECOND;
@@ -71,9 +79,10 @@ void rows_add_title(struct lines *lines, const struct reading *reading, bool vie
                   COUNT_TEXT(reading->lost_events));
     else if (reading->has_gap)
         lines_add(lines, LINE_WARNING, "Incomplete: events may be missing; see the warnings.");
-    lines_add(lines, LINE_FAINT, "%s%s~ is estimated from samples.",
+    lines_add(lines, LINE_FAINT, "%s%s%s",
               reading->is_attached ? "Only blocks allocated since attaching count. " : "",
-              reading->is_paused ? "Recording is paused. " : "");
+              reading->is_paused ? "Recording is paused. " : "",
+              has_estimates(reading) ? "~ is estimated from samples." : "");
 }
 
 void rows_add_scope_heading(struct lines *lines)
@@ -88,10 +97,11 @@ void rows_add_scope(struct lines *lines, const struct scope *scope, bool is_chos
     g_autofree char *process =
         scope->ledger ? g_strdup_printf("%u %s", scope->pid, has_room ? scope->process : "")
                       : g_strdup("all");
-    lines_add(lines, is_chosen ? LINE_STRONG : LINE_PLAIN, SCOPE_FORMAT, is_chosen ? "> " : "  ",
-              ledger_cell(scope).text, SIZE_CELL(scope->live, false), SIZE_CELL(scope->small, true),
-              SIZE_CELL(scope->peak, false), SIZE_CELL(scope->rate, scope->rate_is_estimated),
-              SIZE_CELL(scope->rss, false), process);
+    lines_add(
+        lines, is_chosen ? LINE_STRONG : LINE_PLAIN, SCOPE_FORMAT, is_chosen ? "> " : "  ",
+        ledger_cell(scope).text, SIZE_CELL(scope->live, scope->is_estimated),
+        SIZE_CELL(scope->small, scope->is_estimated), SIZE_CELL(scope->peak, scope->is_estimated),
+        SIZE_CELL(scope->rate, scope->rate_is_estimated), SIZE_CELL(scope->rss, false), process);
 }
 
 void rows_add_stack_heading(struct lines *lines, const struct scope *scope, enum stack_order order)

@@ -10,7 +10,7 @@ void rows_add_scope(struct lines *lines, const struct scope *scope, bool is_chos
 void rows_add_stack_heading(struct lines *lines, const struct scope *scope, enum stack_order order);
 void rows_add_stack(struct lines *lines, const struct reading *reading, const struct scope *scope,
                     const struct stack_reading *stack, bool is_selected);
-/* For the whole of one stack. */
+/* For a stack that is open. */
 void rows_add_stack_figures(struct lines *lines, const struct stack_reading *stack);
 /* The first frame that is no wrapper is LINE_STRONG. */
 void rows_add_frames(struct lines *lines, const struct reading *reading,

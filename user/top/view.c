@@ -32,8 +32,7 @@ static int chosen_index(const struct view *view, const struct reading *reading)
     }
     for (size_t rank = 0; alike < 0 && rank < G_N_ELEMENTS(MAIN_LAYERS); rank++)
         for (int i = 0; i < count; i++)
-            if (scope_at(reading, i)->layer == MAIN_LAYERS[rank] &&
-                (scope_at(reading, i)->peak || scope_at(reading, i)->small))
+            if (scope_at(reading, i)->layer == MAIN_LAYERS[rank] && scope_at(reading, i)->peak)
                 return i;
     return MAX(alike, 0);
 }
@@ -209,8 +208,8 @@ static int opening_line(const struct lines *frames, int room)
     return line < room ? 0 : line - room / 4;
 }
 
-static void add_whole_stack(struct lines *lines, struct view *view, const struct reading *reading,
-                            int height)
+static void add_open_stack(struct lines *lines, struct view *view, const struct reading *reading,
+                           int height)
 {
     follow_selected(&view->selected, reading);
     rows_add_title(lines, reading, view->is_paused);
@@ -238,7 +237,7 @@ struct lines *view_screen(struct view *view, const struct reading *reading, int 
     struct lines *lines = lines_new(width);
     int body = height - 1 - (view->message != NULL) - (view->output != NULL);
     if (view->is_open)
-        add_whole_stack(lines, view, reading, body);
+        add_open_stack(lines, view, reading, body);
     else
         add_overview(lines, view, reading, body);
     set_height(lines, body);
@@ -249,7 +248,7 @@ struct lines *view_screen(struct view *view, const struct reading *reading, int 
         lines_add(lines, LINE_WARNING, "%s", view->message);
     lines_add(lines, LINE_SELECTED, " q quit   p %s   %s", view->is_paused ? "resume" : "pause",
               view->is_open ? "Up/Down scroll   Esc back"
-                            : "s sort   Tab ledger   Up/Down choose   Enter whole stack");
+                            : "s sort   Tab ledger   Up/Down choose   Enter frames");
     return lines;
 }
 

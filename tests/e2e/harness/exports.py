@@ -106,5 +106,5 @@ class Trace:
         for row in ledgers:
             name = " ".join([row["LAYER"], row["DEVICE"].removeprefix("'")]).removesuffix(" host")
             values = self.counters[row["PID"], name]
-            assert (max(values), values[-1]) == (row["PEAK BYTES"], row["LIVE BYTES"])
-            assert peaks[row["PID"], f"peak of {name}"] == row["PEAK BYTES"]
+            assert (max(values), values[-1]) == (row["TOTAL PEAK BYTES"], row["TOTAL LIVE BYTES"])
+            assert peaks[row["PID"], f"peak of {name}"] == row["TOTAL PEAK BYTES"]

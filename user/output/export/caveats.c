@@ -2,10 +2,11 @@
 
 #include <inttypes.h>
 
+#include "analyzers/usage/small_blocks.h"
 #include "base/log.h"
 #include "base/units.h"
 
-GPtrArray *caveats_list(const struct replay *replay, unsigned layers)
+GPtrArray *caveats_list(const struct replay *replay, unsigned layers, bool is_estimated)
 {
     const struct catalog *catalog = &replay->catalog;
     GPtrArray *caveats = g_ptr_array_new_with_free_func(g_free);
@@ -20,8 +21,11 @@ GPtrArray *caveats_list(const struct replay *replay, unsigned layers)
     if (!replay_saw_every_block(replay))
         g_ptr_array_add(caveats, g_strdup("Only what was allocated while recording is counted."));
     uint64_t threshold = catalog_info_number(catalog, INFO_THRESHOLD);
-    if (threshold > 1 && (layers & 1U << LAYER_HEAP))
-        g_ptr_array_add(caveats, g_strdup_printf("Exact figures leave out heap blocks under %s.",
+    if (is_estimated)
+        g_ptr_array_add(caveats, g_strdup_printf("Heap blocks under %s are estimated from samples.",
+                                                 SIZE_TEXT(threshold)));
+    else if ((layers & 1U << LAYER_HEAP) && small_blocks_are_missing(catalog))
+        g_ptr_array_add(caveats, g_strdup_printf("Heap blocks under %s were not recorded.",
                                                  SIZE_TEXT(threshold)));
     return caveats;
 }

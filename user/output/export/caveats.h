@@ -3,6 +3,7 @@
 
 #include "replay/replay.h"
 
-/* Sentences: that the session is incomplete and why, and which blocks of `layers` it leaves out. */
-GPtrArray *caveats_list(const struct replay *replay, unsigned layers);
+/* Sentences: why the session is incomplete, and which blocks of `layers` are missing or estimated.
+ */
+GPtrArray *caveats_list(const struct replay *replay, unsigned layers, bool is_estimated);
 void caveats_log(const GPtrArray *caveats);

@@ -14,7 +14,7 @@ const struct measure_names MEASURES[MEASURE_COUNT] = {
     [MEASURE_PEAK_COUNT] = {"peak-count", "peak_objects", "count", "blocks at the peak"},
     [MEASURE_PEAK] = {"peak", "peak_space", "bytes", "bytes at the peak"},
     [MEASURE_SMALL] = {"small", "estimated_small_space", "bytes",
-                       "estimated bytes of small blocks live at the end"},
+                       "bytes of small blocks live at the end"},
 };
 
 static bool parse_measure(const char *text, enum measure *measure, GError **error)

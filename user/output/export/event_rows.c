@@ -258,7 +258,9 @@ static bool take_record(struct event_rows *rows, struct record *record)
             : NULL;
     if (block)
         record->release.size = block->size;
-    replay_feed(rows->replay, record);
+    /* The events after a shutdown are exported too, and need their blocks. */
+    if (record->kind != RECORD_SHUTDOWN)
+        replay_feed(rows->replay, record);
     return true;
 }
 

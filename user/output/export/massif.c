@@ -144,7 +144,7 @@ static void put_tree(struct massif *massif, const struct replay *replay)
     OWNED(branch) *root = branch_new(title);
     for (guint id = 1; id < MIN(replay->sites->len, massif->stacks->len); id++) {
         const struct site *site = replay_site(replay, id);
-        if (site->ledger != ledger->id || site_is_sampled(site) || !site->live.bytes)
+        if (site->ledger != ledger->id || !site->live.bytes)
             continue;
         if (!massif->stacks->pdata[id])
             profile_stack(massif->profile, id, label_frame, massif->labels,
@@ -170,14 +170,13 @@ static bool is_done(const struct massif *massif)
 static void put_if_due(void *state, const struct replay *replay, const struct change *change)
 {
     struct massif *massif = state;
-    if (change->ledger->id != massif->profile->main_ledger->id || site_is_sampled(change->site) ||
-        is_done(massif) ||
+    if (change->ledger->id != massif->profile->main_ledger->id || is_done(massif) ||
         massif->changes++ !=
             g_array_index(massif->points, struct series_point, massif->next_point).tag)
         return;
     bool is_peak = massif->next_point++ == massif->peak;
     bool is_detailed = is_peak || is_done(massif) || massif->next_point % DETAILED_EVERY == 0;
-    put_snapshot(massif, change->time, change->ledger->figures.live.bytes,
+    put_snapshot(massif, change->time, change->ledger->usage.live_bytes,
                  is_peak       ? "peak"
                  : is_detailed ? "detailed"
                                : "empty");
@@ -222,16 +221,15 @@ static bool write_snapshots(const struct draft *draft, void *context, GError **e
         log_progress("taking snapshots: %.0f%%", 100 * session_reader_progress(massif->reader));
     }
     put_snapshot(massif, replay_image_end(profile->replay, image),
-                 profile->main_ledger->figures.live.bytes, "empty");
+                 profile->main_ledger->usage.live_bytes, "empty");
     return true;
 }
 
 static void follow_ledgers(void *curves, G_GNUC_UNUSED const struct replay *replay,
                            const struct change *change)
 {
-    if (!site_is_sampled(change->site))
-        curve_add(SLOT(curves, struct curve, change->ledger->id), MAX_SNAPSHOTS, change->time,
-                  change->ledger->figures.live.bytes);
+    curve_add(SLOT(curves, struct curve, change->ledger->id), MAX_SNAPSHOTS, change->time,
+              change->ledger->usage.live_bytes);
 }
 
 static void free_stack(void *stack)

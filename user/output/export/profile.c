@@ -1,7 +1,6 @@
 #include "output/export/profile.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "analyzers/core/describe.h"
 #include "analyzers/usage/at_peak.h"
@@ -35,12 +34,16 @@ static void describe(struct profile *profile)
 {
     const struct replay *replay = profile->replay;
     unsigned count = 0;
-    for (guint id = 1; id < replay->ledgers->len; id++)
-        count += has_ledger(profile, replay_ledger(replay, id));
+    bool is_estimated = false;
+    for (guint id = 1; id < replay->ledgers->len; id++) {
+        const struct ledger *ledger = replay_ledger(replay, id);
+        count += has_ledger(profile, ledger);
+        is_estimated |= has_ledger(profile, ledger) && usage_is_estimated(&ledger->usage);
+    }
     g_autofree char *title = describe_total(profile->main_ledger->total);
     profile->title = count > 1 ? g_strdup_printf("%s of %u processes", title, count)
                                : ledger_full_title(replay, profile->main_ledger);
-    profile->caveats = caveats_list(replay, 1U << profile->main_ledger->layer);
+    profile->caveats = caveats_list(replay, 1U << profile->main_ledger->layer, is_estimated);
     if (count > 1)
         g_ptr_array_add(profile->caveats,
                         g_strdup("Each process counts with its own peak and all that it shares."));
@@ -62,7 +65,7 @@ struct profile *profile_load(const struct export_request *request, const struct 
         .frames = g_array_new(FALSE, FALSE, sizeof(struct printed_frame)),
         .converted_frames = g_hash_table_new_full(hash_frame, equal_frames, g_free, NULL),
     };
-    profile->at_peak = peaks_start(profile->replay, PEAK_EXACT, ALL_LAYERS);
+    profile->at_peak = peaks_start(profile->replay, PEAK_TOTAL, ALL_LAYERS);
     if (observer)
         replay_observe(profile->replay, *observer);
     if (!replay_load(profile->replay, request->session, error))
@@ -93,18 +96,15 @@ bool profile_measure(const struct profile *profile, uint32_t id, uint64_t values
     const struct site *site = replay_site(profile->replay, id);
     if (!has_ledger(profile, replay_ledger(profile->replay, site->ledger)))
         return false;
-    memset(values, 0, sizeof(uint64_t[MEASURE_COUNT]));
-    if (site_is_sampled(site)) {
-        values[MEASURE_SMALL] = site->live.bytes;
-        return site->live.bytes;
-    }
+    struct amount allocated = site_allocated_estimate(site), live = site_live_estimate(site);
     struct amount peak = at_peak_amount(profile->at_peak, profile->replay, id);
-    values[MEASURE_ALLOCATIONS] = site->allocated.count;
-    values[MEASURE_ALLOCATED] = site->allocated.bytes;
-    values[MEASURE_LIVE_COUNT] = site->live.count;
-    values[MEASURE_LIVE] = site->live.bytes;
+    values[MEASURE_ALLOCATIONS] = allocated.count;
+    values[MEASURE_ALLOCATED] = allocated.bytes;
+    values[MEASURE_LIVE_COUNT] = live.count;
+    values[MEASURE_LIVE] = live.bytes;
     values[MEASURE_PEAK_COUNT] = peak.count;
     values[MEASURE_PEAK] = peak.bytes;
+    values[MEASURE_SMALL] = site_is_sampled(site) ? live.bytes : 0;
     return true;
 }
 

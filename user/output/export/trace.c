@@ -41,6 +41,17 @@ static bool check_choice(const struct choice *choice, const struct replay *repla
     return choice_main_ledger(choice, replay, error);
 }
 
+static bool has_estimates(const struct trace *trace)
+{
+    for (guint id = 1; id < trace->replay->ledgers->len; id++) {
+        const struct ledger *ledger = replay_ledger(trace->replay, id);
+        if (usage_is_estimated(&ledger->usage) &&
+            choice_has_ledger(trace->choice, trace->replay, ledger))
+            return true;
+    }
+    return false;
+}
+
 static bool put_events(struct job *job, struct replay *replay, struct trace *trace)
 {
     GArray *held_since = trace_leaks_start(trace);
@@ -54,7 +65,8 @@ static bool put_events(struct job *job, struct replay *replay, struct trace *tra
     late_symbols_add(&replay->catalog, job->request->symbol_paths);
     analysis_finish(trace->analysis);
     trace_leaks_put(trace, held_since);
-    g_autoptr(GPtrArray) caveats = caveats_list(replay, trace->choice->layers);
+    g_autoptr(GPtrArray) caveats =
+        caveats_list(replay, trace->choice->layers, has_estimates(trace));
     caveats_log(caveats);
     trace_end(trace, caveats);
     return true;

@@ -6,7 +6,7 @@
 #define MAX_POINTS 20000
 
 struct ledger_curves {
-    struct curve live, estimated, reserved;
+    struct curve live, small, reserved; /* `small` is a part of `live` */
 };
 
 struct counters {
@@ -19,7 +19,7 @@ static void clear_ledger(void *pointer)
 {
     struct ledger_curves *curves = pointer;
     curve_clear(&curves->live);
-    curve_clear(&curves->estimated);
+    curve_clear(&curves->small);
     curve_clear(&curves->reserved);
 }
 
@@ -42,10 +42,9 @@ static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,
 {
     const struct ledger *ledger = change->ledger;
     struct ledger_curves *curves = curves_of(state, ledger->id);
+    curve_add(&curves->live, MAX_POINTS, change->time, ledger->usage.live_bytes);
     if (site_is_sampled(change->site))
-        curve_add(&curves->estimated, MAX_POINTS, change->time, ledger->estimated_bytes);
-    else
-        curve_add(&curves->live, MAX_POINTS, change->time, ledger->figures.live.bytes);
+        curve_add(&curves->small, MAX_POINTS, change->time, ledger->estimated_bytes);
 }
 
 static void note_record(void *state, G_GNUC_UNUSED const struct replay *replay,
@@ -92,13 +91,19 @@ static void put_ledger(struct trace *trace, const struct ledger *ledger,
 {
     g_autofree char *title = describe_total(ledger->total),
                     *peak = g_strconcat("peak of ", title, NULL);
+    const struct usage *usage = &ledger->usage;
     uint64_t time = put_curve(trace, ledger->image, title, "", &curves->live);
-    put_curve(trace, ledger->image, title, " small blocks (estimated)", &curves->estimated);
+    put_curve(trace, ledger->image, title,
+              usage_is_estimated(usage) ? " small blocks (estimated)" : " small blocks",
+              &curves->small);
     put_curve(trace, ledger->image, title, " reserved", &curves->reserved);
-    if (ledger->figures.peak_bytes)
-        trace_put(trace, (struct trace_event){
-                             PHASE_INSTANT, "peak", peak, ledger->image, .time = time,
-                             .args = args_add_number(NULL, "bytes", ledger->figures.peak_bytes)});
+    if (!usage->peak_bytes)
+        return;
+    json_object *args = args_add_number(NULL, "bytes", usage->peak_bytes);
+    if (usage_is_estimated(usage))
+        args_add_number(args, "margin", usage_margin(usage, usage->peak_variance));
+    trace_put(trace, (struct trace_event){PHASE_INSTANT, "peak", peak, ledger->image, .time = time,
+                                          .args = args});
 }
 
 static void image_ended(void *state, uint32_t image)

@@ -13,6 +13,7 @@ static const struct section SECTIONS[] = {
     {SECTION_STEP_LEAKS, "step leaks", true},
     {SECTION_GROWTH, "growth", true},
     {SECTION_LIVE_AT_END, "live at end", false},
+    {SECTION_SMALL_BLOCKS, "small blocks live at end", false},
 };
 
 static void changed(void *held_since, G_GNUC_UNUSED const struct replay *replay,

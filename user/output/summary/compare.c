@@ -12,15 +12,17 @@
 #define MAX_LAUNCHES 6
 #define PATH_ROOM 90
 
-/* "+1.5 MiB". The text lasts to the end of the calling expression. */
-#define CHANGE_TEXT(change) (format_change(change).text)
+/* "+1.5 MiB" or "~+1.5 MiB". The text lasts to the end of the calling expression. */
+#define CHANGE_TEXT(change, is_estimated) (format_change(change, is_estimated).text)
 
-static struct count_text format_change(uint64_t change)
+static struct count_text format_change(uint64_t change, bool is_estimated)
 {
-    struct count_text result = {"0"};
-    if (change)
-        snprintf(result.text, sizeof result.text, "%c%s", (int64_t)change > 0 ? '+' : '-',
-                 SIZE_TEXT(magnitude(change)));
+    struct count_text result;
+    snprintf(result.text, sizeof result.text, "%s%s%s", is_estimated ? "~" : "",
+             !change               ? ""
+             : (int64_t)change > 0 ? "+"
+                                   : "-",
+             change ? SIZE_TEXT(magnitude(change)) : "0");
     return result;
 }
 
@@ -42,12 +44,13 @@ static void put_totals(struct screen *screen, const struct comparison *compariso
     for (guint i = 0; i < MIN(totals->len, MAX_TOTALS_SHOWN); i++) {
         const struct total_change *row = SLOT(totals, struct total_change, i);
         g_autofree char *name = describe_total(row->total);
+        bool is_estimated = total_change_is_estimated(row);
         screen_line(screen, row->total->layer == comparison->options.layer ? ESSENTIAL : USEFUL,
-                    "  %-16s %11s %11s %12s %13s %13s", name, SIZE_TEXT(row->base.peak_bytes),
-                    SIZE_TEXT(row->other.peak_bytes),
-                    CHANGE_TEXT(row->other.peak_bytes - row->base.peak_bytes),
-                    CHANGE_TEXT(row->other.live.bytes - row->base.live.bytes),
-                    CHANGE_TEXT(row->other.allocated.bytes - row->base.allocated.bytes));
+                    "  %-16s %11s %11s %12s %13s %13s", name, total_peak_text(row, SIDE_BASE).text,
+                    total_peak_text(row, SIDE_OTHER).text,
+                    CHANGE_TEXT(total_change_of(row, STACK_AT_PEAK), is_estimated),
+                    CHANGE_TEXT(total_change_of(row, STACK_LIVE), is_estimated),
+                    CHANGE_TEXT(total_change_of(row, STACK_ALLOCATED), is_estimated));
     }
     if (totals->len > MAX_TOTALS_SHOWN)
         screen_line(screen, ESSENTIAL, "  and %u more in compare.csv",
@@ -64,7 +67,7 @@ static char *place_of(const struct comparison *comparison, const struct presence
 
 static GArray *frames_of(const struct comparison *comparison, const struct presence *presence)
 {
-    return call_stacks_frames(comparison->sides[presence_side(presence)].stacks, presence->layer,
+    return call_stacks_frames(comparison->sides[presence->side].stacks, presence->layer,
                               presence->stack);
 }
 
@@ -73,6 +76,8 @@ static char *distinct_place(const struct comparison *comparison, const struct st
                             const struct stack_change *first, const struct stack_change *end)
 {
     g_autofree char *place = place_of(comparison, &row->presence), *via = NULL;
+    if (row->stack_count > 1)
+        return g_strdup_printf("%s, in %s stacks", place, COUNT_TEXT(row->stack_count));
     g_autoptr(GArray) frames = frames_of(comparison, &row->presence);
     for (const struct stack_change *other = first; other < end && !via; other++) {
         g_autofree char *other_place = place_of(comparison, &other->presence);
@@ -102,8 +107,8 @@ static void put_launches(struct screen *screen, const struct comparison *compari
         g_autofree char *name = function_short_name(row->name);
         g_autofree char *place = place_of(comparison, &row->presence);
         screen_line(screen, i ? USEFUL : ESSENTIAL, "  %11s x %-5s %-4s %-28s %s",
-                    CHANGE_TEXT(row->change), COUNT_TEXT(row->count), presence_word(&row->presence),
-                    name, place);
+                    CHANGE_TEXT(row->change, false), COUNT_TEXT(row->count),
+                    presence_word(&row->presence), name, place);
     }
 }
 
@@ -124,10 +129,11 @@ static bool put_stacks(struct screen *screen, const struct comparison *compariso
     screen_line(screen, ESSENTIAL, "%s, by the change in %s bytes and blocks", heading, memory);
     for (const struct stack_change *row = first; row < end; row++) {
         g_autofree char *place = distinct_place(comparison, row, first, end);
-        screen_line(screen, row == first ? ESSENTIAL : EXTRA, "  %11s %+7lld %-4s %s",
-                    CHANGE_TEXT(row->other.bytes - row->base.bytes),
-                    (long long)(row->other.count - row->base.count), presence_word(&row->presence),
-                    place);
+        screen_line(screen, row == first ? ESSENTIAL : EXTRA, "  %11s %+8lld %-4s %s",
+                    CHANGE_TEXT(row->other.amount.bytes - row->base.amount.bytes,
+                                change_is_estimated(&row->base, &row->other)),
+                    (long long)(row->other.amount.count - row->base.amount.count),
+                    presence_word(&row->presence), place);
     }
     return true;
 }

@@ -23,8 +23,9 @@ void summarize_ranks(FILE *stream, const struct ranks *ranks, const GArray *find
             continue;
         }
         screen_line(screen, ESSENTIAL, "  %5u on %-19.19s %11s %13s %13s%s%s", row->rank,
-                    row->host ?: "", SIZE_TEXT(row->figures[RANK_PEAK]),
-                    SIZE_TEXT(row->figures[RANK_LIVE]), SIZE_TEXT(row->allocated.bytes),
+                    row->host ?: "", ESTIMATE_TEXT(row->figures[RANK_PEAK], row->is_estimated),
+                    ESTIMATE_TEXT(row->figures[RANK_LIVE], row->is_estimated),
+                    ESTIMATE_TEXT(row->allocated_bytes, row->is_estimated),
                     row->differing < RANK_FIGURES ? "   differs" : "",
                     row->is_complete ? "" : "   incomplete");
     }

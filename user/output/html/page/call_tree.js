@@ -28,10 +28,10 @@ function newBranch(name, parent, frame) {
   return { name, parent, frame, bytes: 0, base: 0, other: 0, sources: new Map(), children: new Map() };
 }
 
-// Each stack is {frames, bytes}, and in a comparison has `base` and `other` too.
+// Each stack is {frames, bytes, isEstimated}, and in a comparison has `base` and `other` too.
 export function buildTree(rootName, stacks) {
   const root = newBranch(rootName, null, {});
-  for (const { frames, bytes, base = 0, other = 0 } of stacks) {
+  for (const { frames, bytes, base = 0, other = 0, isEstimated } of stacks) {
     let branch = root;
     for (const frame of [{}, ...frames]) {
       if (frame.name !== undefined) {
@@ -43,6 +43,7 @@ export function buildTree(rootName, stacks) {
       branch.bytes += bytes;
       branch.base += base;
       branch.other += other;
+      branch.isEstimated ||= isEstimated;
       if (frame.source) branch.sources.set(frame.source, (branch.sources.get(frame.source) ?? 0) + bytes);
     }
   }
@@ -57,11 +58,12 @@ export function sortedChildren(branch) {
 // The lines that allocated, largest first.
 export function largestLines(stacks) {
   const lines = new Map();
-  for (const { frames, bytes, base = 0, other = 0 } of stacks) {
+  for (const { frames, bytes, base = 0, other = 0, isEstimated } of stacks) {
     const { name = "[no stack]", source } = frames.at(-1) ?? {};
     const key = `${name}\n${source}`;
     const line = lines.get(key) ?? { name, source, bytes: 0, base: 0, other: 0 };
     lines.set(key, { ...line, bytes: line.bytes + bytes, base: line.base + base, other: line.other + other });
+    lines.get(key).isEstimated ||= isEstimated;
   }
   return [...lines.values()].sort((a, b) => b.bytes - a.bytes);
 }

@@ -2,7 +2,7 @@
 import { buildTree, largestLines, ownFrames, sortedChildren } from "./call_tree.js";
 import { checkbox, hideTip, html, onWidthChange, setChildren, showTip } from "./dom.js";
 import { placeElement } from "./findings.js";
-import { baseName, changeText, shareText, shortName, sizeText } from "./format.js";
+import { baseName, changeText, estimateText, shareText, shortName, sizeText } from "./format.js";
 
 const ROW_HEIGHT = 22;
 const NARROWEST = 2;
@@ -68,7 +68,7 @@ export function createFlame(isComparison) {
   const found = html("span", { id: "found", class: "hint", "aria-live": "polite" });
   const search = html("input", { id: "search", type: "search", placeholder: "Search functions and files", "aria-label": "Search", oninput: draw });
   const reset = html("button", { id: "reset-flame", onclick: () => zoomTo(root) }, "Zoom out");
-  const amount = (each) => (isComparison ? changeText(each.other - each.base) : sizeText(each.bytes));
+  const amount = (each) => (isComparison ? changeText(each.other - each.base) : estimateText(each.bytes, each.isEstimated));
 
   function describe(branch) {
     const sources = [...branch.sources].sort((a, b) => b[1] - a[1]).slice(0, 3);
@@ -118,7 +118,7 @@ export function createFlame(isComparison) {
       !boxes.length && html("p", { class: "empty" }, content.whenEmpty));
     const matched = query ? stacks.filter(({ frames }) => frames.some((frame) => isMatch(frame, query))) : [];
     const sum = (name) => matched.reduce((total, stack) => total + stack[name], 0);
-    const total = { bytes: sum("bytes"), base: sum("base"), other: sum("other") };
+    const total = { bytes: sum("bytes"), base: sum("base"), other: sum("other"), isEstimated: sum("isEstimated") > 0 };
     const share = isComparison ? "" : `, ${shareText(total.bytes, root.bytes)}`;
     found.textContent = !query ? "" : matched.length ? `${amount(total)}${share}` : "No match";
     reset.disabled = focus === root;

@@ -9,6 +9,10 @@ export function sizeText(bytes) {
   return `${bytes < 0 ? "−" : ""}${value.toFixed(unit ? 1 : 0)} ${SIZE_UNITS[unit]}`;
 }
 
+export function estimateText(bytes, isEstimated) {
+  return `${isEstimated ? "~" : ""}${sizeText(bytes)}`;
+}
+
 export function changeText(bytes) {
   return `${bytes > 0 ? "+" : ""}${sizeText(bytes)}`;
 }

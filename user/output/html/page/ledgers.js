@@ -1,6 +1,6 @@
 // The choice of process, layer and device, and that ledger's figures.
 import { choice, html, setChildren } from "./dom.js";
-import { countText, sizeText, timeText } from "./format.js";
+import { countText, estimateText, sizeText, timeText } from "./format.js";
 
 const LAYER_MEANINGS = {
   heap: "Blocks from malloc and new.",
@@ -14,21 +14,28 @@ export function ledgerName(ledger) {
   return ledger.device === "host" ? ledger.layer : `${ledger.layer} ${ledger.device}`;
 }
 
-function figureElement(id, label, bytes, detail) {
+// Whether its small blocks were sampled. If all of them were recorded, it has no margin.
+export function isEstimated(ledger) {
+  return ledger["peak margin"] > 0;
+}
+
+function figureElement(id, label, bytes, isEstimate, ...details) {
   return html("div", { class: "figure", id, title: `${countText(bytes)} bytes` },
-    html("dt", {}, label), html("dd", {}, sizeText(bytes), html("small", {}, detail)));
+    html("dt", {}, label), html("dd", {}, estimateText(bytes, isEstimate), html("small", {}, details.filter(Boolean).join(", "))));
 }
 
 function ledgerFigures(page, ledger) {
   const count = page.rows("frames", { ledger: ledger.ledger }).reduce((sum, row) => sum + row.count, 0);
   const rss = Math.max(0, ...page.rows("PROCESS MEMORY", { image: ledger.image }).map((row) => row.RSS));
+  const estimated = isEstimated(ledger);
+  const margin = (figure) => estimated && `±${sizeText(ledger[`${figure} margin`])}`;
   return [
-    figureElement("figure-peak", "Peak", ledger.peak, ledger.peak > 0 && `at ${timeText(ledger["peak time"])}`),
-    figureElement("figure-live", "Live at the end", ledger.live,
-      ledger.estimated > 0 && `and about ${sizeText(ledger.estimated)} in small blocks`),
-    figureElement("figure-allocated", "Allocated in all", ledger.allocated,
-      `in ${countText(count)} block${count === 1 ? "" : "s"}`),
-    rss > 0 && figureElement("figure-rss", "Resident peak", rss, "RSS of the whole process"),
+    figureElement("figure-peak", "Peak", ledger.peak, estimated, margin("peak"),
+      ledger.peak > 0 && `at ${timeText(ledger["peak time"])}`),
+    figureElement("figure-live", "Live at the end", ledger.live, estimated, margin("live")),
+    figureElement("figure-allocated", "Allocated in all", ledger.allocated, estimated,
+      `in ${estimated ? "~" : ""}${countText(count)} block${count === 1 ? "" : "s"}`),
+    rss > 0 && figureElement("figure-rss", "Resident peak", rss, false, "RSS of the whole process"),
   ];
 }
 
@@ -53,13 +60,14 @@ export function ledgerPanel(page, selection) {
     const { ledger } = selection;
     if (shown.image !== ledger.image) {
       const options = page.rows("ledgers", { image: ledger.image }).sort((a, b) => order(a) - order(b)).map((row) =>
-        [row.ledger, [ledgerName(row), html("small", {}, sizeText(row.peak))]]);
+        [row.ledger, [ledgerName(row), html("small", {}, estimateText(row.peak, isEstimated(row)))]]);
       shown = { image: ledger.image, ...choice("ledger", "Layer", options, (id) => selection.chooseLedger(id)) };
       setChildren(layers, shown.element);
     }
     shown.show(ledger.ledger);
     processes.value = ledger.image;
-    meaning.textContent = `${LAYER_MEANINGS[ledger.layer]} Layers overlap, so never add them up.`;
+    meaning.textContent = `${LAYER_MEANINGS[ledger.layer]} Layers overlap, so never add them up.` +
+      (isEstimated(ledger) ? " Figures marked ~ are estimated from samples of the small blocks." : "");
     setChildren(figures, ledgerFigures(page, ledger));
   });
   return [html("div", { class: "controls" }, images.length > 1 && processes, layers, meaning), figures];

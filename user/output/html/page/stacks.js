@@ -3,7 +3,7 @@ import { stackReader } from "./call_tree.js";
 import { rowAt } from "./data.js";
 import { choice, html, legend, section, setChildren } from "./dom.js";
 import { createFlame } from "./flame.js";
-import { changeText, sizeText, timeText } from "./format.js";
+import { changeText, timeText } from "./format.js";
 import { ledgerName } from "./ledgers.js";
 
 const MEASURES = [["peak", "At the peak"], ["live", "Live at the end"], ["allocated", "All allocated"]];
@@ -24,11 +24,10 @@ function measured(page, selection, measure) {
   const { ledger } = selection;
   const rows = page.rows("frames", { ledger: ledger.ledger });
   if (measure !== "growth") {
-    const withEstimates = measure === "live" && ledger.estimated > 0;
     return {
       rows,
-      bytesOf: (row) => row[measure] + (withEstimates ? row.estimated : 0),
-      hint: withEstimates ? `With an estimated ${sizeText(ledger.estimated)} in small blocks.` : "",
+      bytesOf: (row) => row[measure],
+      hint: "",
       whenEmpty: measure === "live" ? "Nothing that was recorded is live at the end." : "No block was recorded.",
     };
   }
@@ -47,7 +46,7 @@ function measured(page, selection, measure) {
 function rangeOfLeak(page, ledger) {
   const steps = page.rows("marks", { image: ledger.image, kind: "step" });
   if (steps.length > 2) return [steps[1].time, steps.at(-1).time];
-  return [ledger.start, ledger.live + ledger.estimated < ledger.peak / 2 ? ledger["peak time"] : ledger.end];
+  return [ledger.start, ledger.live < ledger.peak / 2 ? ledger["peak time"] : ledger.end];
 }
 
 export function stacksSection(page, selection) {
@@ -66,7 +65,7 @@ export function stacksSection(page, selection) {
       name: `all of ${ledgerName(selection.ledger)}`,
       whenEmpty: view.whenEmpty,
       stacks: view.rows.filter((row) => view.bytesOf(row) > 0)
-        .map((row) => ({ frames: stackOf(row.node), bytes: view.bytesOf(row) })),
+        .map((row) => ({ frames: stackOf(row.node), bytes: view.bytesOf(row), isEstimated: row.samples > 0 })),
     });
   }
   selection.on("ledger", () => show(measure));
@@ -106,7 +105,9 @@ export function differencesSection(page) {
     });
     flame.show({ name: `all of ${chosen.root.name}`, stacks, whenEmpty: "Neither session has such blocks." });
   }
-  const element = section("flame", "What changed", "Each stack is as wide as the larger of its two sizes. Click a bar to zoom.");
+  const hasEstimates = page.rows("MEMORY SUMMARY").some((row) => row.ESTIMATED === "yes");
+  const element = section("flame", "What changed", "Each stack is as wide as the larger of its two sizes. Click a bar to zoom." +
+    (hasEstimates ? " Small blocks are estimated, and a change within the sampling error is shown as none." : ""));
   if (!roots.length) return { element: setChildren(element), reveal() {} };
   show({});
   element.append(html("div", { class: "controls" }, layers.element, measures.element,

@@ -1,8 +1,8 @@
 // A ledger's bytes over time, with steps, marks and the peak, above its process's RSS.
 import { rowAt } from "./data.js";
 import { html, legend, onWidthChange, section, setChildren, showTip, svg } from "./dom.js";
-import { countText, sizeText, timeText } from "./format.js";
-import { ledgerName, ledgerPanel } from "./ledgers.js";
+import { countText, estimateText, sizeText, timeText } from "./format.js";
+import { isEstimated, ledgerName, ledgerPanel } from "./ledgers.js";
 import { PLOT_LEFT, PLOT_RIGHT, byteScale, timeAxis, timeScale, zoomablePlot } from "./plot.js";
 
 const CURVE_TOP = 40;
@@ -14,7 +14,7 @@ const RSS_BOTTOM = 344;
 function curveLevels(rows, width) {
   return rows.flatMap((row, i) => {
     const end = Math.min(row.time + width, rows[i + 1]?.time ?? Infinity);
-    const rest = { time: end, least: row.last, most: row.last, estimated: row.estimated };
+    const rest = { time: end, least: row.last, most: row.last };
     return end === rows[i + 1]?.time ? [row] : [row, rest];
   });
 }
@@ -63,7 +63,7 @@ function peakShapes(ledger, scale, y) {
     svg("text", {
       class: "peak-label", x: x + (toLeft ? -9 : 9), y: Math.max(CURVE_TOP + 12, y(ledger.peak) - 7),
       "text-anchor": toLeft ? "end" : "start",
-    }, `peak ${sizeText(ledger.peak)}`),
+    }, `peak ${estimateText(ledger.peak, isEstimated(ledger))}`),
   ];
 }
 
@@ -76,12 +76,11 @@ function residentShapes(readings, scale) {
 
 function drawTimeline(drawing, series, ledger, scale) {
   const levels = levelsIn(series.levels, scale);
-  const most = Math.max(0, ...levels.map((level) => level.most + level.estimated));
+  const most = Math.max(0, ...levels.map((level) => level.most));
   const { y, grid } = byteScale(most * 1.12, CURVE_TOP, CURVE_BOTTOM, scale.width);
   const bottom = series.resident.length ? RSS_BOTTOM : CURVE_BOTTOM;
   drawing.setAttribute("height", bottom + 26);
   setChildren(drawing, markShapes(series.marks, scale), grid,
-    series.hasEstimates && areaUnder(levels, scale, (level) => y(level.most + level.estimated), "estimated"),
     areaUnder(levels, scale, (level) => y(level.most), "most"),
     areaUnder(levels, scale, (level) => y(level.least), "least"),
     svg("path", { class: "curve", d: stairs(levels, scale, (level) => y(level.most)) }),
@@ -90,15 +89,14 @@ function drawTimeline(drawing, series, ledger, scale) {
 }
 
 function timelineTip(series, scale, time) {
-  const level = rowAt(series.levels, time) ?? { least: 0, most: 0, estimated: 0 };
+  const level = rowAt(series.levels, time) ?? { least: 0, most: 0 };
   const reading = rowAt(series.resident, time);
   const slack = 3 * scale.perPixel;
   const near = series.marks.filter((mark) => (mark.end === null
     ? Math.abs(mark.time - time) <= slack : mark.time <= time && time < mark.end));
-  const [least, most] = [level.least, level.most].map(sizeText);
+  const [least, most] = [level.least, level.most].map((bytes) => estimateText(bytes, series.isEstimated));
   return [
     html("b", {}, least === most ? most : `${least} to ${most}`),
-    level.estimated > 0 && html("div", {}, `and about ${sizeText(level.estimated)} in small blocks`),
     html("div", { class: "hint" }, `at ${timeText(time, scale.perPixel)}`, reading && `, RSS ${sizeText(reading.rss)}`),
     near.slice(0, 5).map((mark) => html("div", { class: "hint" }, `${mark.kind} ${mark.text ?? ""}`)),
   ];
@@ -127,13 +125,12 @@ export function timelineSection(page, selection) {
     const levels = curveLevels(page.rows("curves", { ledger }), selection.ledger.window);
     series = {
       levels,
-      hasEstimates: levels.some((level) => level.estimated),
+      isEstimated: isEstimated(selection.ledger),
       resident: page.rows("resident", { image }),
       marks: page.rows("marks", { image }).sort((a, b) => a.time - b.time),
     };
     setChildren(key, legend([
       ["least", `Live in ${ledgerName(selection.ledger)}`], ["most", "Live for a moment"],
-      series.hasEstimates && ["estimated", "Small blocks, estimated"],
       series.marks.some((mark) => mark.kind !== "step") && ["mark", "Marks"],
     ]));
     draw();

@@ -19,6 +19,11 @@ CAPTURE_INLINE bool python_read(UNUSED python_thread *thread, void *to, uint64_t
     return !bpf_probe_read_user(to, size, (void *)address);
 }
 
+CAPTURE_INLINE uint64_t python_shared_word(python_thread *thread, uint64_t address)
+{
+    return python_word(thread, address);
+}
+
 CAPTURE_INLINE uint64_t python_self(void)
 {
     struct task_struct *task = current_task();

@@ -57,15 +57,22 @@ enum python_part {
 #define PYTHON_MAX_PIECES 64 /* of a part; each has up to MAX_COPY_BYTES */
 #define PYTHON_DESCRIBED_SETS 512
 #define PYTHON_DIGESTED_WORDS 16
+#define PYTHON_MAX_CALLERS 4 /* interpreters that wait for another in one thread */
 
 struct python_walk {
     struct python_runtime runtime;
-    uint64_t time;  /* for descriptions */
-    uint64_t salt;  /* of ids */
-    uint64_t frame; /* the next to take */
+    uint64_t time;         /* for descriptions */
+    uint64_t salt;         /* of ids */
+    uint64_t frame;        /* the next to take */
+    uint64_t state, entry; /* the thread's current state, and the last entry frame taken */
+    /* Its states in other interpreters, and a hash of `state` and `entry` when these were found. */
+    uint64_t callers[PYTHON_MAX_CALLERS], callers_key;
+    uint64_t listed; /* the next state in the list that is searched for those */
+    uint64_t found;  /* by python_find_entry() */
     uint64_t code, id;
     uint64_t data, size, width; /* of one part of that code */
     uint32_t count, depth_left;
+    uint32_t has_callers; /* they are up to date in this walk */
     uint64_t digested[PYTHON_DIGESTED_WORDS];
     uint64_t frames[MAX_PYTHON_WORDS];
     uint32_t described[PYTHON_DESCRIBED_SETS][2];

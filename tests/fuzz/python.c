@@ -18,10 +18,11 @@ enum {
     FINALIZING = 8,
     STATE = 16,
     TYPE = 208,
-    FRAME = 256,
-    CODE = 368,
-    TEXT = 528,
-    LINES = 608
+    FRAME = 272,
+    CODE = 384,
+    TEXT = 560,
+    LINES = 640,
+    END = 696
 };
 
 CAPTURE_INLINE bool python_read(python_thread *thread, void *to, uint64_t address, uint32_t size)
@@ -30,6 +31,11 @@ CAPTURE_INLINE bool python_read(python_thread *thread, void *to, uint64_t addres
         return false;
     memcpy(to, thread->memory.bytes + address, size);
     return true;
+}
+
+CAPTURE_INLINE uint64_t python_shared_word(python_thread *thread, uint64_t address)
+{
+    return python_word(thread, address);
 }
 
 CAPTURE_INLINE uint64_t python_self(void)
@@ -53,7 +59,9 @@ CAPTURE_INLINE bool python_end_event(python_context *context, G_GNUC_UNUSED pyth
 static void run(struct input input)
 {
     struct python_layout layout = PYTHON_LAYOUTS[input_byte(&input) % G_N_ELEMENTS(PYTHON_LAYOUTS)];
-    python_thread thread = {input, .python.runtime = {0, FINALIZING, .layout = layout}};
+    python_thread thread = {input,
+                            .python.runtime = {0, FINALIZING, .layout = layout,
+                                               .interpreter_next = 8, .interpreter_threads = 16}};
     struct python_codes *codes = python_codes_new();
     python_take_stack(codes, &thread, MAX_PYTHON_FRAMES);
     g_assert_true(thread.python.count <= MAX_PYTHON_WORDS);
@@ -70,6 +78,7 @@ static void run(struct input input)
 static void seed_version(uint8_t number)
 {
     const struct python_layout *layout = &PYTHON_LAYOUTS[number];
+    unsigned more = layout->longer_header;
     const uint64_t words[][2] = {
         {0, STATE},
         {STATE + layout->thread_id, SELF},
@@ -77,20 +86,22 @@ static void seed_version(uint8_t number)
         {STATE + layout->thread_frame,
          layout->minor == 11 || layout->minor == 12 ? TYPE - layout->cframe_frame : FRAME},
         {TYPE, FRAME},
-        {TYPE + PYTHON_TYPE_SIZE, layout->code_size},
+        {TYPE + more + PYTHON_TYPE_SIZE, layout->code_size},
         {FRAME + layout->frame_code, CODE},
         {FRAME + layout->frame_instruction, layout->minor > 10 ? CODE + layout->code_size + 6 : 3},
-        {CODE + PYTHON_OBJECT_TYPE, TYPE},
+        {CODE + more + PYTHON_OBJECT_TYPE, TYPE},
         {CODE + layout->code_name, TEXT},
         {CODE + layout->code_file, TEXT},
         {CODE + layout->code_lines, LINES},
-        {TEXT + PYTHON_OBJECT_LENGTH, 4},
-        {TEXT + PYTHON_STR_STATE, STR_IS_COMPACT | STR_IS_ASCII | 1 << 2},
+        {TEXT + more + PYTHON_OBJECT_LENGTH, 4},
+        {TEXT + more + PYTHON_STR_STATE, (STR_IS_COMPACT | STR_IS_ASCII | 1 << 2)
+                                             << layout->str_state_shift},
         {TEXT + layout->ascii_data, 0x6e69616d},
-        {LINES + PYTHON_OBJECT_LENGTH, 8},
-        {LINES + PYTHON_BYTES_DATA, layout->minor > 10 ? 0x80f8d80141f002e8 : 0xff02800202020102},
+        {LINES + more + PYTHON_OBJECT_LENGTH, 8},
+        {LINES + more + PYTHON_BYTES_DATA,
+         layout->minor > 10 ? 0x80f8d80141f002e8 : 0xff02800202020102},
     };
-    uint8_t seed[1 + LINES + PYTHON_BYTES_DATA + 8] = {number};
+    uint8_t seed[1 + END] = {number};
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
         memcpy(seed + 1 + words[i][0], &words[i][1], sizeof(uint64_t));
     seed_add(seed, sizeof seed);

@@ -22,6 +22,11 @@ CAPTURE_INLINE bool python_read(python_thread *thread, void *to, uint64_t addres
     return objects_read(thread->objects, address, to, size);
 }
 
+CAPTURE_INLINE uint64_t python_shared_word(python_thread *thread, uint64_t address)
+{
+    return python_word(thread, address);
+}
+
 CAPTURE_INLINE uint64_t python_self(void)
 {
     return walked_thread_pointer;

@@ -52,19 +52,24 @@ static char *find_runtime(struct elf_file *file, const struct landmarks *found,
         return g_strdup_printf("Python %u.%u", major, minor);
 
     uint64_t state = elf_file_variable(file, "_PyRuntime");
-    const struct python_layout *layout = &PYTHON_LAYOUTS[minor - OLDEST_PYTHON];
+    bool has_table = state && minor >= 13;
+    const struct python_layout *layout =
+        python_layout_of(minor, has_table && read_word(file, state + PYTHON_TABLE_FREE_THREADED));
     uint64_t interpreters = layout->runtime_interpreters, finalizing = layout->runtime_finalizing;
-    if (state && !interpreters) {
-        if (read_word(file, state + PYTHON_TABLE_FREE_THREADED))
-            return g_strdup_printf("a free-threaded Python 3.%u", minor);
+    uint64_t next = 0, threads = 0;
+    if (has_table) {
         interpreters = read_word(file, state + PYTHON_TABLE_INTERPRETERS);
         finalizing = read_word(file, state + PYTHON_TABLE_FINALIZING);
+        next = read_word(file, state + PYTHON_TABLE_NEXT_INTERPRETER);
+        threads = read_word(file, state + PYTHON_TABLE_THREADS);
     }
-    if (!state || !interpreters || MAX(interpreters, finalizing) > MAX_RUNTIME)
+    if (!state || !interpreters || MAX(interpreters, finalizing) > MAX_RUNTIME ||
+        MAX(next, threads) > UINT16_MAX)
         return g_strdup_printf("an unusual build of Python 3.%u", minor);
     if (!links_by_name(file, "GLIBC_"))
         return g_strdup_printf("a Python 3.%u without a shared glibc", minor);
-    *runtime = (struct python_runtime){state + interpreters, state + finalizing, .layout = *layout};
+    *runtime = (struct python_runtime){state + interpreters, state + finalizing, .layout = *layout,
+                                       next, threads};
     return NULL;
 }
 

@@ -25,6 +25,8 @@ void python_runtime_publish(const GArray *code, struct python_runtime *shared)
     if (range) {
         const struct python_runtime *own = &range->module->python->runtime;
         shared->layout = own->layout;
+        shared->interpreter_next = own->interpreter_next;
+        shared->interpreter_threads = own->interpreter_threads;
         shared->finalizing = own->finalizing + range->bias;
         interpreters = own->interpreters + range->bias;
     }

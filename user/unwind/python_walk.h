@@ -20,6 +20,10 @@
 #define KEY_VALUE_STRIDE 16
 #define KEYS_IN_DESCRIPTOR 32
 
+#define MAX_INTERPRETERS 256
+#define MAX_THREAD_STATES 1024 /* of one interpreter */
+#define MAX_FRAMES_TO_ENTRY 1024
+
 #define STR_WIDTH(state) ((state) >> 2 & 7)
 #define STR_IS_COMPACT 0x20
 #define STR_IS_ASCII 0x40
@@ -27,6 +31,8 @@
 
 /* All or nothing, of memory that may not be there; at most a page. */
 CAPTURE_INLINE bool python_read(python_thread *thread, void *to, uint64_t address, uint32_t size);
+/* A word that another thread may free at this very moment; 0 if it is not there. */
+CAPTURE_INLINE uint64_t python_shared_word(python_thread *thread, uint64_t address);
 /* pthread_self(). Asked for only once Python has started, so there is one. */
 CAPTURE_INLINE uint64_t python_self(void);
 CAPTURE_INLINE struct event *python_begin_event(python_thread *thread);
@@ -56,14 +62,16 @@ PYTHON_STEP int python_locate(python_thread *thread, uint32_t part)
         python_word(thread, walk->code + (part == PYTHON_NAME   ? layout->code_name
                                           : part == PYTHON_FILE ? layout->code_file
                                                                 : layout->code_lines));
-    walk->data = object + PYTHON_BYTES_DATA;
+    uint64_t fields = object + layout->longer_header;
+    walk->data = fields + PYTHON_BYTES_DATA;
     walk->width = 1;
     if (part != PYTHON_LINES) {
-        uint64_t state = python_number(thread, object + PYTHON_STR_STATE, 1);
+        uint64_t state =
+            python_number(thread, fields + PYTHON_STR_STATE, 2) >> (layout->str_state_shift & 7);
         walk->data = object + (state & STR_IS_ASCII ? layout->ascii_data : layout->wide_data);
         walk->width = state & STR_IS_COMPACT ? STR_WIDTH(state) : 0;
     }
-    walk->size = python_word(thread, object + PYTHON_OBJECT_LENGTH) * walk->width;
+    walk->size = python_word(thread, fields + PYTHON_OBJECT_LENGTH) * walk->width;
     return 0;
 }
 
@@ -162,8 +170,9 @@ PYTHON_STEP int python_meet_code(python_context *context, python_thread *thread)
     if (set[0] == tag || set[1] == tag)
         return true;
 
-    uint64_t type = python_word(thread, walk->code + PYTHON_OBJECT_TYPE);
-    if (python_word(thread, type + PYTHON_TYPE_SIZE) != walk->runtime.layout.code_size)
+    const struct python_layout *layout = &walk->runtime.layout;
+    uint64_t type = python_word(thread, walk->code + layout->longer_header + PYTHON_OBJECT_TYPE);
+    if (python_word(thread, type + layout->longer_header + PYTHON_TYPE_SIZE) != layout->code_size)
         return false;
     for (uint32_t part = 0; part < PYTHON_PARTS; part++)
         if (!python_send_part(context, thread, part))
@@ -173,6 +182,19 @@ PYTHON_STEP int python_meet_code(python_context *context, python_thread *thread)
     return true;
 }
 
+/* Where the instructions that the walk's frame runs begin, from 3.11. */
+CAPTURE_INLINE uint64_t python_bytecode(python_thread *thread)
+{
+    const struct python_walk *walk = &thread->python;
+    const struct python_layout *layout = &walk->runtime.layout;
+    uint64_t copy =
+        layout->frame_copy ? python_number(thread, walk->frame + layout->frame_copy, 4) : 0;
+    if (!copy)
+        return walk->code + layout->code_size;
+    uint64_t copies = python_word(thread, walk->code + layout->code_copies);
+    return python_word(thread, copies + PYTHON_COPIES_DATA + 8 * copy);
+}
+
 CAPTURE_INLINE uint64_t python_instruction(python_thread *thread)
 {
     const struct python_walk *walk = &thread->python;
@@ -180,7 +202,7 @@ CAPTURE_INLINE uint64_t python_instruction(python_thread *thread)
     int64_t at = (int64_t)python_word(thread, walk->frame + layout->frame_instruction);
     int64_t index = layout->minor == 9    ? (int32_t)at >> 1
                     : layout->minor == 10 ? (int32_t)at
-                                          : (at - (int64_t)walk->code - layout->code_size) >> 1;
+                                          : (at - (int64_t)python_bytecode(thread)) >> 1;
     return (uint64_t)index + 1 < PYTHON_INSTRUCTIONS ? (uint64_t)index + 1
                                                      : PYTHON_INSTRUCTIONS - 1;
 }
@@ -194,6 +216,109 @@ CAPTURE_INLINE uint64_t *python_slot(struct python_walk *walk, uint64_t index)
     return &walk->frames[index];
 }
 
+CAPTURE_INLINE bool python_is_entry(python_thread *thread, uint64_t frame)
+{
+    const struct python_layout *layout = &thread->python.runtime.layout;
+    return python_number(thread, frame + layout->frame_entry, 1) >= layout->least_entry;
+}
+
+/* Sets `found` to the innermost entry frame of a state, if the state is this thread's. */
+PYTHON_STEP int python_find_entry(python_thread *thread, uint64_t state)
+{
+    if (!thread)
+        return false;
+    struct python_walk *walk = &thread->python;
+    const struct python_layout *layout = &walk->runtime.layout;
+    if (python_word(thread, state + layout->thread_id) != python_self())
+        return false;
+    walk->found = python_word(thread, state + layout->thread_frame);
+    for (int i = 0; i < MAX_FRAMES_TO_ENTRY && walk->found; i++) {
+        if (python_is_entry(thread, walk->found))
+            return true;
+        walk->found = python_word(thread, walk->found + layout->frame_previous);
+    }
+    return false;
+}
+
+/* Adds the `listed` state to the callers if it is one, and moves on. False at the list's end. */
+PYTHON_STEP int python_take_listed(python_thread *thread)
+{
+    if (!thread || !thread->python.listed)
+        return false;
+    struct python_walk *walk = &thread->python;
+    const struct python_layout *layout = &walk->runtime.layout;
+    uint64_t state = walk->listed;
+    walk->listed = python_shared_word(thread, state + PYTHON_NEXT_THREAD);
+    if (state != walk->state &&
+        python_shared_word(thread, state + layout->thread_id) == python_self() &&
+        python_shared_word(thread, state + layout->thread_frame)) {
+        for (int i = PYTHON_MAX_CALLERS - 1; i > 0; i--)
+            walk->callers[i] = walk->callers[i - 1];
+        walk->callers[0] = state;
+    }
+    return true;
+}
+
+PYTHON_STEP int python_search_interpreter(python_thread *thread, uint64_t interpreter)
+{
+    if (!thread)
+        return 0;
+    struct python_walk *walk = &thread->python;
+    walk->listed = python_shared_word(thread, interpreter + walk->runtime.interpreter_threads);
+    for (int i = 0; i < MAX_THREAD_STATES; i++)
+        if (!python_take_listed(thread))
+            break;
+    return 0;
+}
+
+/* The search is slow, so it is repeated only when the thread has entered an interpreter anew. */
+PYTHON_STEP int python_find_callers(python_thread *thread)
+{
+    if (!thread)
+        return 0;
+    struct python_walk *walk = &thread->python;
+    uint64_t key = hash_more(hash_more(walk->salt, walk->state), walk->entry);
+    for (int i = 0; key == walk->callers_key && i < PYTHON_MAX_CALLERS; i++)
+        if (walk->callers[i] && !python_find_entry(thread, walk->callers[i]))
+            walk->callers_key = 0;
+    if (key == walk->callers_key)
+        return 0;
+    walk->callers_key = key;
+    __builtin_memset(walk->callers, 0, sizeof walk->callers);
+    uint64_t interpreter = python_word(thread, walk->runtime.interpreters);
+    for (int i = 0; i < MAX_INTERPRETERS && interpreter; i++) {
+        python_search_interpreter(thread, interpreter);
+        interpreter = python_shared_word(thread, interpreter + walk->runtime.interpreter_next);
+    }
+    return 0;
+}
+
+/*
+ * A thread has a state in each interpreter that it has entered, and nothing links them. But entry
+ * frames lie on its native stack, so the state that called has the next higher one.
+ */
+PYTHON_STEP int python_move_to_caller(python_thread *thread)
+{
+    if (!thread)
+        return false;
+    struct python_walk *walk = &thread->python;
+    uint64_t list = walk->runtime.interpreters, nearest = UINT64_MAX;
+    if (walk->frame || !walk->state || !walk->runtime.interpreter_threads ||
+        python_word(thread, list) == python_word(thread, list + PYTHON_MAIN_INTERPRETER))
+        return false;
+    if (!walk->has_callers)
+        python_find_callers(thread);
+    walk->has_callers = true;
+    for (int i = 0; i < PYTHON_MAX_CALLERS; i++) {
+        if (walk->callers[i] && python_find_entry(thread, walk->callers[i]) &&
+            walk->found > walk->entry && walk->found < nearest) {
+            nearest = walk->found;
+            walk->frame = python_word(thread, walk->callers[i] + walk->runtime.layout.thread_frame);
+        }
+    }
+    return walk->frame != 0;
+}
+
 /* Adds a word for the walk's frame, and moves to its caller. False at the end. */
 PYTHON_STEP int python_take_frame(python_context *context, python_thread *thread)
 {
@@ -201,8 +326,9 @@ PYTHON_STEP int python_take_frame(python_context *context, python_thread *thread
         return false;
     struct python_walk *walk = &thread->python;
     const struct python_layout *layout = &walk->runtime.layout;
-    bool is_entry =
-        python_number(thread, walk->frame + layout->frame_entry, 1) >= layout->least_entry;
+    bool is_entry = python_is_entry(thread, walk->frame);
+    if (is_entry)
+        walk->entry = walk->frame;
     uint64_t word = FRAME_IS_PYTHON | (is_entry ? PYTHON_ENTRY : 0);
     enum walk_end end = WALK_NOT_ENDED;
     walk->code = python_word(thread, walk->frame + layout->frame_code) & ~REFERENCE_TAGS;
@@ -244,6 +370,7 @@ PYTHON_STEP int python_try_key(python_thread *thread, uint64_t self, uint64_t ke
     uint64_t frame = python_word(thread, state + layout->thread_frame);
     bool has_cframe = layout->minor == 11 || layout->minor == 12;
     thread->python.frame = has_cframe ? python_word(thread, frame + layout->cframe_frame) : frame;
+    thread->python.state = state;
     return true;
 }
 
@@ -253,7 +380,7 @@ PYTHON_STEP int python_take_stack(python_context *context, python_thread *thread
     if (!thread)
         return 0;
     struct python_walk *walk = &thread->python;
-    walk->count = walk->frame = 0;
+    walk->count = walk->has_callers = walk->frame = walk->state = walk->entry = 0;
     walk->depth_left = depth;
     if (!python_word(thread, walk->runtime.interpreters) ||
         python_word(thread, walk->runtime.finalizing))
@@ -263,7 +390,7 @@ PYTHON_STEP int python_take_stack(python_context *context, python_thread *thread
         if (python_try_key(thread, self, key))
             break;
     for (int i = 0; i < 2 * MAX_PYTHON_WORDS; i++)
-        if (!python_take_frame(context, thread))
+        if (!python_take_frame(context, thread) && !python_move_to_caller(thread))
             break;
     return 0;
 }

@@ -101,7 +101,7 @@ def built(name: str) -> str:
     return name
 
 
-PYTHON_VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
+PYTHON_VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.13t", "3.14t"]
 
 
 def python_home(version: str) -> Path:

@@ -14,6 +14,12 @@
 
 #include "abi/python_layout.h"
 
+#ifdef Py_GIL_DISABLED
+#define IS_FREE_THREADED 1
+#else
+#define IS_FREE_THREADED 0
+#endif
+
 #define SAME(ours, theirs)                                                   \
     do {                                                                     \
         if ((ours) != (theirs))                                              \
@@ -71,17 +77,22 @@ static void compare_code(const struct python_layout *row)
 #if PY_MINOR_VERSION >= 12
     AT(row->code_version, PyCodeObject, co_version);
 #endif
+#if PY_MINOR_VERSION >= 14 && IS_FREE_THREADED
+    AT(row->code_copies, PyCodeObject, co_tlbc);
+    AT(row->frame_copy, _PyInterpreterFrame, tlbc_index);
+    AT(PYTHON_COPIES_DATA, _PyCodeArray, entries);
+#endif
 }
 
 int main(void)
 {
-    const struct python_layout *row = &PYTHON_LAYOUTS[PY_MINOR_VERSION - OLDEST_PYTHON];
-    AT(PYTHON_OBJECT_TYPE, PyObject, ob_type);
-    AT(PYTHON_OBJECT_LENGTH, PyVarObject, ob_size);
-    AT(PYTHON_OBJECT_LENGTH, PyASCIIObject, length);
-    AT(PYTHON_TYPE_SIZE, PyTypeObject, tp_basicsize);
-    AT(PYTHON_BYTES_DATA, PyBytesObject, ob_sval);
-    AT(PYTHON_STR_STATE, PyASCIIObject, state);
+    const struct python_layout *row = python_layout_of(PY_MINOR_VERSION, IS_FREE_THREADED);
+    AT(row->longer_header + PYTHON_OBJECT_TYPE, PyObject, ob_type);
+    AT(row->longer_header + PYTHON_OBJECT_LENGTH, PyVarObject, ob_size);
+    AT(row->longer_header + PYTHON_OBJECT_LENGTH, PyASCIIObject, length);
+    AT(row->longer_header + PYTHON_TYPE_SIZE, PyTypeObject, tp_basicsize);
+    AT(row->longer_header + PYTHON_BYTES_DATA, PyBytesObject, ob_sval);
+    AT(row->longer_header + PYTHON_STR_STATE, PyASCIIObject, state);
     SAME(row->ascii_data, sizeof(PyASCIIObject));
     SAME(row->wide_data, sizeof(PyCompactUnicodeObject));
     AT(row->thread_id, PyThreadState, thread_id);
@@ -92,9 +103,14 @@ int main(void)
     AT(PYTHON_TABLE_FREE_THREADED, _PyRuntimeState, debug_offsets.free_threaded);
     AT(PYTHON_TABLE_FINALIZING, _PyRuntimeState, debug_offsets.runtime_state.finalizing);
     AT(PYTHON_TABLE_INTERPRETERS, _PyRuntimeState, debug_offsets.runtime_state.interpreters_head);
+    AT(PYTHON_TABLE_NEXT_INTERPRETER, _PyRuntimeState, debug_offsets.interpreter_state.next);
+    AT(PYTHON_TABLE_THREADS, _PyRuntimeState, debug_offsets.interpreter_state.threads_head);
+    AT(PYTHON_NEXT_THREAD, PyThreadState, next);
+    AT(offsetof(_PyRuntimeState, interpreters.head) + PYTHON_MAIN_INTERPRETER, _PyRuntimeState,
+       interpreters.main);
 #endif
     compare_frames(row);
     compare_code(row);
-    printf("compared 3.%d\n", row->minor);
+    printf("compared 3.%d%s\n", row->minor, IS_FREE_THREADED ? "t" : "");
     return 0;
 }

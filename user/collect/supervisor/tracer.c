@@ -106,7 +106,7 @@ static bool scan(struct tracer *tracer, struct tracee *tracee, const GArray *reg
         if (python && python->refusal && context->options->capture.python_depth)
             notes_add(context->notes, NOTE_REMARK, tracee->id,
                       "%s is %s, so its stacks have native frames only. Python frames are read "
-                      "from CPython 3.%d to 3.%d, with the GIL and glibc.",
+                      "from CPython 3.%d to 3.%d, with glibc.",
                       elf_file_path(range->module->file), python->refusal, OLDEST_PYTHON,
                       NEWEST_PYTHON);
         if (range->module->hides_heap)

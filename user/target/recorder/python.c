@@ -43,6 +43,16 @@ CAPTURE_INLINE bool python_read(python_thread *thread, void *to, uint64_t addres
     return true;
 }
 
+/* The page might go between a test and a load, so the kernel reads it. */
+CAPTURE_INLINE uint64_t python_shared_word(python_thread *thread, uint64_t address)
+{
+    uint64_t word = 0, to[] = {(uint64_t)&word, sizeof word}, from[] = {address, sizeof word};
+    if (!LOAD(thread->process->is_sandboxed))
+        system_call6(__NR_process_vm_readv, system_call(__NR_gettid, 0, 0, 0, 0), (uint64_t)to, 1,
+                     (uint64_t)from, 1, 0);
+    return word;
+}
+
 CAPTURE_INLINE uint64_t python_self(void)
 {
     return cpu_thread_pointer();

@@ -7,7 +7,6 @@ import pytest
 from harness import machine
 from harness.report import frames
 
-VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
 DEBIAN = "/usr/bin/python3"  # static and stripped
 THREADS, LISTINGS, DIRECTORY_BYTES = 12, 20, 32 << 10
 RECURSION = """
@@ -21,23 +20,24 @@ def script(tracer, name):
     return shutil.copy(machine.CHECKOUT / "tests/programs/python" / name, tracer.folder)
 
 
-def assert_frames(recording, report, least=16):
+def assert_frames(recording, report, least=40, is_free_threaded=False):
     rows = report.rows("TOP ALLOCATORS")
     blocks = [line.split("|")[1:] for line in recording.target.stdout.splitlines()
               if line.startswith("block|")]
     assert len(blocks) >= least
     for size, source, *names in blocks:
-        (row,) = [row for row in rows if row["BYTES"] == int(size) + 1]
+        (row,) = [row for row in rows if row["BYTES"] == int(size)]
         assert (row["FUNCTION"], row["SOURCE"]) == (names[0], source)
         stack = frames(row)
         first = stack.index(names[0])
-        assert "PyByteArray_Resize" in stack[:first]
+        assert ("ffi_call" if is_free_threaded else "PyByteArray_Resize") in stack[:first]
         assert stack[first:first + len(names)] == names
-        assert "Py_BytesMain" in stack[first + len(names):]
+        assert {"Py_BytesMain", "start_thread"} & set(stack[first + len(names):])
 
-    joined = max(report.rows("TOP ALLOCATORS", function="through_library"),
-                 key=lambda row: row["BYTES"])
-    assert " <- join <- through_library <- main" in joined["CALL STACK"]
+    if not is_free_threaded:
+        joined = max(report.rows("TOP ALLOCATORS", function="through_library"),
+                     key=lambda row: row["BYTES"])
+        assert " <- join <- through_library <- main" in joined["CALL STACK"]
 
     listings = {frames(row)[frames(row).index("without_gil") + 1]: row["COUNT"]
                 for row in report.rows("TOP ALLOCATORS", function="without_gil")
@@ -51,17 +51,17 @@ def collect(tracer, *command, options=()):
     return tracer.collect(*command, threshold="30k", options=["--sample-interval", 0, *options])
 
 
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", machine.PYTHON_VERSIONS)
 def test_layout_agrees_with_the_headers(workspace, version):
     machine.python_home(version)
     assert workspace.run(f"python-layout-{version}").stdout == f"compared {version}\n"
 
 
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", machine.PYTHON_VERSIONS)
 def test_each_version(tracer, version):
     python = machine.python_home(version) / "bin/python"
     recording = collect(tracer, python, "-S", script(tracer, "frames.py"), "fork")
-    assert_frames(recording, recording.report(), least=17)
+    assert_frames(recording, recording.report(), least=41, is_free_threaded="t" in version)
 
 
 @pytest.mark.smoke("6.1")
@@ -70,6 +70,28 @@ def test_attach_to_a_stripped_python(tracer):
     recording = tracer.attach(target, threshold="30k", options=["--sample-interval", 0])
     target.finish()
     assert_frames(recording, recording.finish().report())
+
+
+def test_attach_to_a_free_threaded_python(tracer):
+    python = machine.python_home("3.14t") / "bin/python"
+    target = tracer.start(python, "-S", script(tracer, "frames.py")).expect("ready")
+    recording = tracer.attach(target, threshold="30k", options=["--sample-interval", 0])
+    target.finish()
+    assert_frames(recording, recording.finish().report(), is_free_threaded=True)
+
+
+@pytest.mark.parametrize("version", ["3.13", "3.14", "3.14t"])
+def test_an_interpreter_shows_those_that_called_it(tracer, version):
+    python = machine.python_home(version) / "bin/python"
+    path = script(tracer, "interpreters.py")
+    recording = collect(tracer, python, "-S", path, options=["--call-stack=python"])
+    rows = recording.report().rows("TOP ALLOCATORS", "mapping", function="allocate")
+    assert {row["SOURCE"] for row in rows} == {f"{path}:10"}
+    assert {(row["BYTES"] // row["COUNT"] >> 20, row["COUNT"], row["CALL STACK"]) for row in rows} == {
+        (1, 2, "allocate <- <module> <- enter <- direct <- <module>"),
+        (2, 1, "allocate <- <module> <- enter <- <module> <- enter <- nested <- <module>"),
+        (3, 1, "allocate <- <module> <- enter <- in_thread"),
+        (4, 1, "allocate <- <module>")}
 
 
 @pytest.mark.parametrize("version", ["3.10", "3.14"])

@@ -6,7 +6,7 @@ import pytest
 from harness import machine
 
 DEBIAN = "/usr/bin/python3"  # static and stripped
-BLOCK, TOUCHED = 1_000_001, 64 << 20
+BLOCK, TOUCHED = 1001 << 12, 64 << 20
 KEPT = {"held_by_global", "made_by_late_thread", "made_by_handler"}
 OPTIONS = ["--sample-interval", 0]
 
@@ -19,8 +19,8 @@ def collect(tracer, *command, options=(), status=0):
     return tracer.collect(*command, threshold="30k", options=[*OPTIONS, *options], status=status)
 
 
-def blocks(report, section="LIVE AT END"):
-    return {row["FUNCTION"] for row in report.rows(section) if row["BYTES"] == BLOCK}
+def blocks(report, section="LIVE AT END", layer="heap"):
+    return {row["FUNCTION"] for row in report.rows(section, layer) if row["BYTES"] == BLOCK}
 
 
 def rss_at_end(report):
@@ -28,9 +28,9 @@ def rss_at_end(report):
     return row["RSS"]
 
 
-def assert_ends_at_shutdown(report, kept):
-    assert blocks(report) == kept
-    assert blocks(report, "TOP ALLOCATORS") == kept | {"freed_by_handler"}
+def assert_ends_at_shutdown(report, kept, layer="heap"):
+    assert blocks(report, layer=layer) == kept
+    assert blocks(report, "TOP ALLOCATORS", layer) == kept | {"freed_by_handler"}
     report.assert_complete()
 
 
@@ -39,7 +39,8 @@ def assert_ends_at_shutdown(report, kept):
 def test_each_version(tracer, version, ending):
     python = machine.python_home(version) / "bin/python"
     report = collect(tracer, python, "-S", script(tracer), ending).report()
-    assert_ends_at_shutdown(report, KEPT | {"held_by_daemon"} if ending == "daemon" else KEPT)
+    assert_ends_at_shutdown(report, KEPT | {"held_by_daemon"} if ending == "daemon" else KEPT,
+                            "mapping" if "t" in version else "heap")
     assert rss_at_end(report) > TOUCHED
 
 

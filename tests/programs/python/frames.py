@@ -1,12 +1,19 @@
 """Allocates from many kinds of code. For each block it prints Python's own view of the stack."""
 import _thread
+import itertools
 import os
 import posixpath
 import sys
 
-sizes = iter(range(700_000, 1_000_000, 1000))
+sizes = itertools.count(700_000, 1000)
 THREADS = 12
 LISTINGS = 20
+
+if "t" in sys.abiflags:  # its objects never come from malloc
+    import ctypes
+    allocate, ADDED = ctypes.CDLL(None).malloc, 0
+else:
+    allocate, ADDED = bytearray, 1
 
 
 def size():
@@ -16,62 +23,62 @@ def size():
     while frame:
         names.append(getattr(frame.f_code, "co_qualname", frame.f_code.co_name))
         frame = frame.f_back
-    os.write(1, f"block|{chosen}|{source}|{'|'.join(names)}\n".encode())
+    os.write(1, f"block|{chosen + ADDED}|{source}|{'|'.join(names)}\n".encode())
     return chosen
 
 
 def plain():
-    bytearray(size())
+    allocate(size())
     for _ in range(1):
-        bytearray(size())
+        allocate(size())
 
 
 class Model:
     def __init__(self):
-        bytearray(size())
+        allocate(size())
 
     def __del__(self):
-        bytearray(size())
+        allocate(size())
 
 
 def closure():
     def callback(_):
-        return len(bytearray(size()))
+        return bool(allocate(size()))
 
     sorted([0], key=callback)
 
 
 def generator():
-    yield bytearray(size())
-    yield bytearray(size())
+    yield allocate(size())
+    yield allocate(size())
 
 
 async def coroutine():
-    bytearray(size())
+    allocate(size())
 
 
 def größe():
-    bytearray(size())
+    allocate(size())
 
 
 def 分配():
-    bytearray(size())
+    allocate(size())
 
 
 def long_function():
     """Its table of lines takes several events, and has steps too long for one entry."""
-    body = " x = x + 1\n" * 3000 + "\n" * 700 + " bytearray(size())\n"
-    exec(compile(f"def long(x):\n{body}long(0)", "long.py", "exec"), {"size": size})
+    body = " x = x + 1\n" * 3000 + "\n" * 700 + " allocate(size())\n"
+    exec(compile(f"def long(x):\n{body}long(0)", "long.py", "exec"), globals())
 
 
 def short_lived_code():
     """Each is likely to get the addresses of the one before."""
     for number in range(5):
-        exec(compile("\n" * number + "bytearray(size())", f"made{number}.py", "exec"))
+        exec(compile("\n" * number + "allocate(size())", f"made{number}.py", "exec"))
 
 
 def in_child():
-    bytearray(size())
+    allocate(size())
     os._exit(0)
 
 
@@ -90,7 +97,7 @@ def threads():
     locks = [_thread.allocate_lock() for _ in range(THREADS)]
     for number, lock in enumerate(locks):
         lock.acquire()
-        exec(f"def thread{number}(done): without_gil(done)", globals())
+        exec(f"def thread{number}(done): plain(); without_gil(done)", globals())
         _thread.start_new_thread(globals()[f"thread{number}"], (lock,))
     for lock in locks:
         lock.acquire()

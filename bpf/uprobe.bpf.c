@@ -15,6 +15,8 @@
 
 #define MAX_NAMESPACE_DEPTH 33
 #define COST_BATCH_NS 50000
+/* What an event takes in a ring besides its words. */
+#define PERF_OVERHEAD (16 + offsetof(struct bpf_sample, event.words))
 #define TEXT_STEPS 512
 #define TMPFS_MAGIC 0x01021994
 #define FILE_TYPE_MASK 0170000
@@ -31,6 +33,7 @@ struct thread_state {
     /* What the probes have cost the thread, in ns; and how much of that is in `shared` too. */
     uint64_t cost, shared_cost;
     uint64_t text_size;
+    uint32_t slot;      /* of the process */
     uint32_t own_cost;  /* of the call that is being entered: see struct probe_cost */
     uint32_t row;       /* of the call that is being entered */
     uint32_t in_kernel; /* that call is seen by a kprobe */
@@ -135,9 +138,23 @@ CAPTURE_INLINE bool host_stacks_releases(UNUSED struct host *host)
     return false;
 }
 
-CAPTURE_INLINE volatile uint32_t *host_has_steps(UNUSED struct host *host)
+CAPTURE_INLINE uint64_t *host_budget_paid_at(struct host *host)
 {
-    return &shared.has_steps;
+    return &shared.processes[host->state->slot & (PROCESS_SLOTS - 1)].budget_paid_at;
+}
+
+CAPTURE_INLINE uint64_t host_budget_time(struct host *host)
+{
+    return host_now(host);
+}
+
+CAPTURE_INLINE bool host_is_congested(UNUSED struct host *host)
+{
+    return shared.load.bytes > shared.load.limit;
+}
+
+CAPTURE_INLINE void host_set_certain_size(UNUSED struct host *host, UNUSED uint64_t size)
+{
 }
 
 CAPTURE_INLINE uint32_t host_copy(UNUSED struct host *host, void *to, uint64_t address,
@@ -227,6 +244,7 @@ static __always_inline bool send_sample(void *context, struct bpf_sample *sample
 {
     const struct event_header *header = &sample->event.header;
     uint64_t words = (uint64_t)header->value_count + header->frame_count;
+    __sync_fetch_and_add(&shared.load.bytes, PERF_OVERHEAD + words * 8);
     PIN(words);
     if (words <= VALUE_COUNT + MAX_FRAMES &&
         !bpf_perf_event_output(context, &events, BPF_F_CURRENT_CPU, sample,
@@ -491,6 +509,7 @@ int on_instruction(struct pt_regs *registers)
         return 0;
     if ((cookie.flags & COOKIE_ENTRY) && cookie.binding == process->binding) {
         const struct probe_cost *cost = &shared.costs[cookie.style & (PROBE_STYLES - 1)];
+        host.state->slot = cookie.slot;
         host.state->cost += cost->whole;
         host.state->own_cost = cost->in_duration;
         enter_call(&host, registers, process, cookie.row);

@@ -30,6 +30,7 @@ static const struct info_field SETTINGS[] = {
     {"Sample Interval In Steps", INFO_STEP_SAMPLE_INTERVAL, CELL_NUMBER},
     {"Call Stack Depth", INFO_STACK_DEPTH, CELL_NUMBER},
     {"Ioctls Seen By", INFO_IOCTL_ROUTE, CELL_TEXT},
+    {"Sample Budget", INFO_SAMPLE_BUDGET, CELL_NUMBER},
     {0},
 };
 

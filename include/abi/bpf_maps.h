@@ -52,11 +52,12 @@ struct moved_code {
 };
 
 struct process_slot {
-    uint64_t ranges;      /* a span, counted in ranges */
-    uint64_t start_stack; /* tells this image from the one after an exec; 0 under a supervisor */
-    uint32_t image;       /* 0 while the slot is free */
-    uint32_t binding;     /* entries through links of another binding are ignored */
-    uint64_t holds;       /* signals sent and not yet claimed */
+    uint64_t ranges;         /* a span, counted in ranges */
+    uint64_t start_stack;    /* tells this image from the one after an exec; 0 under a supervisor */
+    uint32_t image;          /* 0 while the slot is free */
+    uint32_t binding;        /* entries through links of another binding are ignored */
+    uint64_t holds;          /* signals sent and not yet claimed */
+    uint64_t budget_paid_at; /* see capture/sampling.h */
     /* A kretprobe serves only so many threads at once, and skips the rest. */
     uint32_t open_ioctls, missed_returns;
     /* Tasks of other processes that share the memory, as after vfork. Each has its own links. */
@@ -90,13 +91,18 @@ struct probe_cost {
     uint32_t in_duration; /* the part between the two readings of the clock */
 };
 
+/* The bytes sent since the collector last emptied the rings, and how many are too many. */
+struct ring_load {
+    uint64_t bytes, limit;
+};
+
 struct bpf_shared {
     struct capture_settings settings;
     uint32_t pid_namespace; /* the collector's, as an inode number */
     uint32_t supervised;
     uint32_t ioctl_row; /* the ACTION_SELECT row that the kprobes stand for; or 0 */
-    uint32_t has_steps; /* in any of the processes */
     uint64_t lost_events;
+    struct ring_load load;
     uint64_t cost; /* of all probes so far, in nanoseconds of the traced threads */
     struct probe_cost costs[PROBE_STYLES];
     struct probe_row rows[MAX_PROBE_ROWS];

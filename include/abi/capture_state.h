@@ -23,8 +23,8 @@ struct open_call {
 
 /* A call nested in another of its layer is part of that one, unless a signal handler makes it. */
 struct capture_thread {
-    int64_t bytes_to_sample; /* 0 before the first block */
-    uint32_t samples_finely;
+    int64_t bytes_to_sample;  /* 0 before the first block */
+    uint64_t sample_interval; /* that `bytes_to_sample` was drawn for */
     uint32_t open_count;
     uint32_t open_layers;
     struct open_call open[MAX_OPEN_CALLS];

@@ -12,23 +12,21 @@
 #define FRAME_IS_EXACT (UINT64_C(1) << 63)
 
 enum event_flag {
-    EVENT_RETURN = 1 << 0,  /* otherwise the call is just being entered */
-    EVENT_FAILED = 1 << 1,  /* on return */
-    EVENT_WANTED = 1 << 2,  /* the new block is to be recorded */
-    EVENT_SAMPLED = 1 << 3, /* ... though it is under the threshold */
-    EVENT_IN_HEAP = 1 << 4, /* the call was made inside a heap call */
-    /* No heap call is, so with EVENT_SAMPLED that bit says: at the interval for steps. */
-    EVENT_FINE = EVENT_IN_HEAP,
+    EVENT_RETURN = 1 << 0,   /* otherwise the call is just being entered */
+    EVENT_FAILED = 1 << 1,   /* on return */
+    EVENT_WANTED = 1 << 2,   /* the new block is to be recorded */
+    EVENT_SAMPLED = 1 << 3,  /* ... though it is under the threshold */
+    EVENT_IN_HEAP = 1 << 4,  /* the call was made inside a heap call */
     EVENT_ANNOUNCED = 1 << 5 /* on return: this call's entry was sent too */
 };
 
 /*
  * With EVENT_FAILED, the bits of EVENT_ENDING tell a failure from a call that neither was seen to
- * return nor threw. They are free for that, as only a wanted block is sampled or fine.
+ * return nor threw. They are free for that, as only a wanted block is sampled.
  */
-#define EVENT_ENDING (EVENT_WANTED | EVENT_SAMPLED | EVENT_FINE)
-#define ENDING_ABANDONED EVENT_SAMPLED             /* it has no result to record */
-#define ENDING_MISSED (EVENT_SAMPLED | EVENT_FINE) /* it may have had one */
+#define EVENT_ENDING (EVENT_WANTED | EVENT_SAMPLED | EVENT_IN_HEAP)
+#define ENDING_ABANDONED EVENT_SAMPLED                /* it has no result to record */
+#define ENDING_MISSED (EVENT_SAMPLED | EVENT_IN_HEAP) /* it may have had one */
 
 static inline int event_is_unfinished(unsigned flags)
 {
@@ -71,19 +69,27 @@ static inline int event_is_copy(const struct event_header *header)
     return !header->value_count && header->frame_count;
 }
 
+/* Samples a second; see capture/sampling.h. */
+#define SAMPLE_REFILL_RATE 8192
+
 struct capture_settings {
     uint64_t threshold;
-    uint64_t sample_interval; /* 0 for no sampling */
+    uint64_t sample_interval; /* 0 for no sampling; with a budget 1, which is where it starts */
     uint32_t stack_depth, python_depth;
-    uint64_t step_sample_interval; /* takes over once the program has marked a step */
-    uint64_t stacks_releases;      /* for the debugger; the uprobe engine ignores it */
+    uint32_t sample_budget;   /* 0 if the interval is fixed */
+    uint32_t sample_cost;     /* set by the engine: a second of its clock over SAMPLE_REFILL_RATE */
+    uint64_t stacks_releases; /* for the debugger; the uprobe engine ignores it */
 };
 
 /*
- * Above threshold 0, the engine counts each recorded heap block in a cell and the collector counts
- * it out again. A release whose cell is 0 is of no recorded block, and is not sent.
+ * Above threshold 0, the engine adds each recorded heap block's unit to its cell and the collector
+ * takes it out again. A release that the cell cannot hold is of no recorded block, and is not sent.
+ *
+ * A cell has eight counters of two bits, one of which an address picks, and their sum above them.
+ * So it tells neighbours apart, which matters where 100,000 recorded blocks lie side by side.
  */
 #define FILTER_CELLS (1U << 18)
+#define FILTER_SUM_UNIT (1U << 16)
 
 static inline uint32_t filter_cell(uint64_t address)
 {
@@ -91,15 +97,20 @@ static inline uint32_t filter_cell(uint64_t address)
     return ((address >> 6) ^ (address >> 24)) & (FILTER_CELLS - 1);
 }
 
-static inline uint64_t sample_interval_of(const struct capture_settings *settings, int fine)
+static inline uint32_t filter_shift(uint64_t address)
 {
-    return fine ? settings->step_sample_interval : settings->sample_interval;
+    return ((address >> 4 ^ address >> 24) & 7) * 2;
 }
 
-/* Sample points lie at least half an interval apart, so only a smaller block needs a chance. */
-static inline int sample_is_certain(uint64_t interval, uint64_t size)
+static inline uint32_t filter_unit(uint64_t address)
 {
-    return size >= interval / 2;
+    return FILTER_SUM_UNIT | 1U << filter_shift(address);
+}
+
+static inline int filter_may_hold(uint32_t cell, uint64_t address)
+{
+    /* From a sum of 4, a counter may have overflowed. */
+    return cell && (cell >= 4 * FILTER_SUM_UNIT || (cell >> filter_shift(address) & 3));
 }
 
 /* The lowest byte is where the kernel's and stat()'s encodings of a device agree. */

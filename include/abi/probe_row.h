@@ -53,8 +53,8 @@ enum probe_flag {
     /* An exception may pass through it, so its return address must stay one that unwinds. */
     PROBE_THROWS = 1,
     PROBE_STACKLESS = 2,
-    /* It may mark a step. Its first values are an enum announcement or 0, and a text. */
-    PROBE_MAY_STEP = 4,
+    /* It is one of libmemtrace's hooks, whose first value is an enum announcement. */
+    PROBE_ANNOUNCES = 4,
     /* It allocates a block, with more operands or forms than malloc's family has. */
     PROBE_EXTENDED = 8,
     /* It starts an exception. */
@@ -84,6 +84,9 @@ enum probe_value {
 
 #define OPERAND_COUNT VALUE_DURATION
 #define BLOCK_VALUES (VALUE_DURATION + 1)
+/* With EVENT_SAMPLED: the bytes that the block stands for. */
+#define VALUE_WEIGHT VALUE_OLD_SIZE
+#define SAMPLE_VALUES (VALUE_WEIGHT + 1)
 /* With PROBE_EXTENDED. */
 #define VALUE_EXTRA VALUE_OLD_SIZE /* bytes beyond the size that the call may grant */
 #define VALUE_GIVEN VALUE_FLAGS    /* a buffer to fill in place of a new block, or NULL */

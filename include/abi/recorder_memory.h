@@ -73,7 +73,6 @@ struct recorder_process {
     uint32_t is_sandboxed;      /* any system call might be fatal */
     uint32_t uses_shared_clock; /* cpu_ticks() is forbidden, or differs between CPUs */
     uint32_t is_threaded;
-    uint32_t has_steps;
     uint32_t range_count;
     uint32_t unload_count;
     uint32_t device_user; /* its own PID, from its first decoded ioctl on */
@@ -94,6 +93,8 @@ struct recorder_process {
     CACHE_LINE uint64_t python_epoch; /* counts the calls that may have taken pages away */
     uint32_t python_is_running;       /* it was seen to be, since the libraries last changed */
     uint32_t python_walkers;
+
+    CACHE_LINE uint64_t budget_paid_at; /* see capture/sampling.h */
 
     CACHE_LINE struct hook_costs costs;
     CACHE_LINE struct trap_setup trap;

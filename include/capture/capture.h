@@ -5,17 +5,11 @@
  * another thread sorts right. A call that releases but may fail is sent at both ends.
  *
  * The including file defines `struct host` and the host_ functions declared below.
- *
- * Small blocks are sampled: points fall on each thread's stream of small bytes, with gaps uniform
- * from half to one and a half intervals. That keeps them out of step with a loop, needs no
- * logarithm in BPF, and makes the total vary less than exponential gaps would. A sample weighs one
- * interval. A block of half an interval or more is always taken, at its own size.
  */
 #pragma once
 
 #include <linux/mman.h>
 
-#include "abi/announcement.h"
 #include "abi/capture_state.h"
 
 /* A signal puts more than this on the stack. */
@@ -36,8 +30,13 @@ CAPTURE_INLINE uint64_t host_argument(struct host *host, uint32_t number);
 /* 4 or 8 bytes of the program's memory, or 0. */
 CAPTURE_INLINE uint64_t host_read(struct host *host, uint64_t address, uint32_t width);
 CAPTURE_INLINE uint32_t *host_filter_cell(struct host *host, uint64_t address);
-/* A flag that all the threads share. */
-CAPTURE_INLINE volatile uint32_t *host_has_steps(struct host *host);
+/* The time at which the process's samples will have been paid for, and that clock. */
+CAPTURE_INLINE uint64_t *host_budget_paid_at(struct host *host);
+CAPTURE_INLINE uint64_t host_budget_time(struct host *host);
+/* Whether events are about to be lost for lack of room. */
+CAPTURE_INLINE bool host_is_congested(struct host *host);
+/* From now on the thread takes every block of this size or more. */
+CAPTURE_INLINE void host_set_certain_size(struct host *host, uint64_t size);
 CAPTURE_INLINE bool host_stacks_releases(struct host *host);
 CAPTURE_INLINE uint64_t host_shared_object(struct host *host, int fd);
 /* Sets VALUE_SIZE and VALUE_OBJECT for the id in VALUE_SEGMENT. They stay 0 if it is unknown. */
@@ -64,8 +63,8 @@ CAPTURE_INLINE struct event *host_begin_event(struct host *host);
 CAPTURE_INLINE void host_end_event(struct host *host, const struct event *event);
 
 #include "capture/details.h"
+#include "capture/sampling.h"
 #include "capture/sizes.h"
-#include "capture/steps.h"
 
 CAPTURE_INLINE bool is_filtered(struct host *host, const struct probe_row *row)
 {
@@ -78,35 +77,15 @@ CAPTURE_INLINE bool may_be_recorded(struct host *host, const struct probe_row *r
     if (!address || !is_filtered(host, row))
         return address;
     const volatile uint32_t *cell = host_filter_cell(host, address);
-    return cell && *cell;
+    return cell && filter_may_hold(*cell, address);
 }
 
-/* Points fall on the thread's stream of small bytes, at random gaps that average the interval. */
-CAPTURE_INLINE bool take_sample(struct host *host, uint64_t size)
+CAPTURE_INLINE uint8_t judge_size(struct host *host, const struct probe_row *row, uint64_t *values)
 {
-    struct capture_thread *thread = host_thread(host);
-    uint64_t interval = sample_interval_of(host_settings(host), thread->samples_finely);
-    if (!interval)
-        return false;
-    if (sample_is_certain(interval, size))
-        return true;
-    if (!thread->bytes_to_sample)
-        thread->bytes_to_sample = (int64_t)(1 + host_random(host) % interval);
-    thread->bytes_to_sample -= (int64_t)size;
-    if (thread->bytes_to_sample > 0)
-        return false;
-    thread->bytes_to_sample += (int64_t)(interval / 2 + host_random(host) % (interval + 1));
-    return true;
-}
-
-CAPTURE_INLINE uint8_t judge_size(struct host *host, const struct probe_row *row, uint64_t size)
-{
-    refine_sampling(host);
+    uint64_t size = values[VALUE_SIZE];
     if (row->layer != LAYER_HEAP || size >= host_settings(host)->threshold)
         return EVENT_WANTED;
-    if (!take_sample(host, size))
-        return 0;
-    return EVENT_WANTED | EVENT_SAMPLED | (host_thread(host)->samples_finely ? EVENT_FINE : 0);
+    return take_sample(host, size, &values[VALUE_WEIGHT]) ? EVENT_WANTED | EVENT_SAMPLED : 0;
 }
 
 CAPTURE_INLINE uint64_t saturating_product(uint64_t size, uint64_t count)
@@ -127,10 +106,11 @@ CAPTURE_INLINE uint64_t operand_at_return(struct host *host, struct operand oper
 CAPTURE_INLINE void send_call(struct host *host, const struct probe_row *row,
                               const struct open_call *call, uint64_t time, bool with_stack)
 {
+    uint8_t few = call->flags & EVENT_SAMPLED ? SAMPLE_VALUES : BLOCK_VALUES;
     struct event_header header = {
         .time = time,
         .row = call->row,
-        .value_count = row_has_few_values(row) ? BLOCK_VALUES : VALUE_COUNT,
+        .value_count = row_has_few_values(row) ? few : VALUE_COUNT,
         .flags = call->flags,
     };
     host_send(host, &header, call->values, with_stack ? &call->caller : 0);
@@ -236,7 +216,6 @@ CAPTURE_INLINE void capture_describe(struct host *host, const struct probe_row *
     host_caller(host, &call->caller);
     details_read_at_entry(host, row, call->values);
     details_finish(host, row, index, call->values, 0);
-    notice_step(host, row, call->values);
     call->row = index;
     call->flags = EVENT_WANTED;
     send_call(host, row, call, host_now(host),
@@ -274,7 +253,7 @@ CAPTURE_INLINE bool capture_enter(struct host *host, const struct probe_row *row
         call->inner_mapping = 0;
     call->flags = thread->open_layers & (1U << LAYER_HEAP) ? EVENT_IN_HEAP : 0;
     if (row->action != ACTION_RELEASE && row->action != ACTION_UNMAP && !is_sized_at_return(row))
-        call->flags |= judge_size(host, row, call->values[VALUE_SIZE]);
+        call->flags |= judge_size(host, row, call->values);
     thread->open_count++;
     thread->open_layers |= 1U << call->layer;
 
@@ -319,7 +298,6 @@ CAPTURE_INLINE void capture_return(struct host *host, struct open_call *call,
     uint64_t *values = call->values;
     if (row->action == ACTION_DESCRIBE) {
         details_finish(host, row, call->row, values, result);
-        notice_step(host, row, values);
     } else {
         values[VALUE_ADDRESS] =
             operand_at_return(host, row->operands[VALUE_ADDRESS], values[VALUE_ADDRESS], result);
@@ -331,7 +309,7 @@ CAPTURE_INLINE void capture_return(struct host *host, struct open_call *call,
     if (is_sized_at_return(row)) {
         call->entry_time -= host_about_now(host); /* measuring is no part of the call's time */
         if (settle_size(host, row, values, result))
-            call->flags |= judge_size(host, row, values[VALUE_SIZE]);
+            call->flags |= judge_size(host, row, values);
         call->entry_time += host_about_now(host);
     }
     bool wanted = call->flags & EVENT_WANTED, failed = has_failed(row, values, result);
@@ -342,7 +320,7 @@ CAPTURE_INLINE void capture_return(struct host *host, struct open_call *call,
         if (wanted && !failed && values[VALUE_ADDRESS] && is_filtered(host, row)) {
             uint32_t *cell = host_filter_cell(host, values[VALUE_ADDRESS]);
             if (cell)
-                __sync_fetch_and_add(cell, 1);
+                __sync_fetch_and_add(cell, filter_unit(values[VALUE_ADDRESS]));
         }
         send_call(host, row, call, now,
                   wanted ? !(row->flags & (PROBE_THROWS | PROBE_STACKLESS)) : failed);

@@ -28,11 +28,10 @@ def test_leaks_are_told_from_what_is_held(tracer):
 
 
 @pytest.mark.parametrize("arguments", [["small", 60], ["small", 60, "ranges"], ["threads", 60]])
-def test_small_blocks_are_sampled_finely_in_steps(tracer, arguments):
+def test_a_step_leak_of_small_blocks_is_found(tracer, arguments):
     report = stepping(tracer, *arguments).report()
     assert growing(report) == {"leak_small": pytest.approx(8000, rel=0.25)}
     assert report.row("leak_small", "STEP LEAKS")["ESTIMATED"] == "yes"
-    assert report.details["Sample Interval In Steps"] == 2 * KIB
     assert "grows by about" in report.screen
 
 

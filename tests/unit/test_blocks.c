@@ -13,7 +13,6 @@ static const struct probe REALLOCF = {.row = {ACTION_RESIZE, LAYER_HEAP, STATUS_
                                       .traits = TRAIT_ALWAYS_RELEASES};
 static const struct probe IN_ARENA = {.row = {ACTION_RESIZE, LAYER_HEAP, STATUS_NULL},
                                       .traits = TRAIT_IN_ARENA};
-static const struct capture_settings SETTINGS = {.threshold = 16};
 
 static struct block_ledger *ledger;
 static uint32_t filter[FILTER_CELLS];
@@ -24,7 +23,7 @@ static void apply(const struct probe *probe, uint32_t thread, unsigned flags, ui
                   uint64_t address, uint64_t size)
 {
     if (flags == RETURNS && address) /* as an engine does */
-        filter[filter_cell(address)]++;
+        filter[filter_cell(address)] += filter_unit(address);
     struct call call = {probe, thread, .flags = flags, .is_paused = is_paused,
                         .values = {old_address, address, size, [VALUE_ARENA] = arena}};
     block_ledger_apply(ledger, &call);
@@ -58,7 +57,7 @@ static void allocate_in(uint64_t id, uint32_t thread, uint64_t address)
 
 static void set_up(void)
 {
-    ledger = block_ledger_new(&transcript_record_sink, 1, &SETTINGS, filter);
+    ledger = block_ledger_new(&transcript_record_sink, 1, filter);
     is_paused = false;
     allocate(1, 0xa00);
     ASSERT_RECORDED("+a00:20@1");

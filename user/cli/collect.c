@@ -14,7 +14,7 @@
 #include "session/layers.h"
 
 #define DEFAULT_THRESHOLD KIB
-#define DEFAULT_SAMPLE_INTERVAL (512 * KIB)
+#define SAMPLE_BUDGET 100000
 #define DEFAULT_STACK_DEPTH 128
 #define DEFAULT_MAX_ACCESSES 1000000
 #define MAX_BUFFER (1024 * MIB)
@@ -74,7 +74,7 @@ static bool convert_interval(const char *text, struct collect_options *options, 
     struct capture_settings *settings = &options->capture;
     if (!parse_bounded_size(text, MAX_SAMPLE_INTERVAL, &settings->sample_interval, error))
         return false;
-    settings->step_sample_interval = settings->sample_interval;
+    settings->sample_budget = 0;
     return true;
 }
 
@@ -217,8 +217,7 @@ static const struct value_option VALUE_OPTIONS[] = {
     {"memory-threshold", 0, "SIZE", "Record heap blocks from this size; 0 for all (1024)",
      convert_threshold},
     {"sample-interval", 0, "SIZE",
-     "Mean bytes between samples of smaller blocks; 0 is off (512k; 2k in steps)",
-     convert_interval},
+     "Fix the mean bytes between samples of smaller blocks; 0 is off (adaptive)", convert_interval},
     {"layers", 0, "LIST", "Of heap, mapping, pool, device and driver (all)", convert_layers},
     {"events", 0, "LIST", "Of alloc, free, launch, access and traceback (alloc,free,launch)",
      convert_events},
@@ -250,8 +249,7 @@ struct collect_command *collect_command_new(struct option_parser *parser, bool a
     command->options = (struct collect_options){
         .engine = "auto",
         .output = always_stores ? "." : NULL,
-        .capture = {DEFAULT_THRESHOLD, DEFAULT_SAMPLE_INTERVAL, DEFAULT_STACK_DEPTH,
-                    DEFAULT_STACK_DEPTH},
+        .capture = {DEFAULT_THRESHOLD, 1, DEFAULT_STACK_DEPTH, DEFAULT_STACK_DEPTH, SAMPLE_BUDGET},
         .layers = ALL_LAYERS,
         .events = EVENTS_ALLOC | EVENTS_FREE | EVENTS_LAUNCH,
         .levels = LEVEL_KERNEL,
@@ -316,11 +314,6 @@ bool collect_command_parse(struct collect_command *command, struct option_parser
             !option_ok(name, VALUE_OPTIONS[i].convert(command->values[i], options, error), error))
             return false;
     }
-    /* A leak of a few kilobytes a step is to show within some dozens of steps. */
-    struct capture_settings *capture = &options->capture;
-    if (capture->sample_interval && !capture->step_sample_interval)
-        capture->step_sample_interval =
-            2 * CLAMP(capture->threshold, DEFAULT_THRESHOLD, DEFAULT_SAMPLE_INTERVAL / 2);
     if (*operands && options->pid)
         return failure(error, "give a program or -p PID, not both ('%s' was taken for a program)",
                        *operands);

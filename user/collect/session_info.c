@@ -76,8 +76,7 @@ void session_info_record(const struct engine_context *context, const struct engi
     recording_info(recording, INFO_ENGINE, "%s", engine->class->name);
     recording_info(recording, INFO_THRESHOLD, "%" PRIu64, options->capture.threshold);
     recording_info(recording, INFO_SAMPLE_INTERVAL, "%" PRIu64, options->capture.sample_interval);
-    recording_info(recording, INFO_STEP_SAMPLE_INTERVAL, "%" PRIu64,
-                   options->capture.step_sample_interval);
+    recording_info(recording, INFO_SAMPLE_BUDGET, "%" PRIu32, options->capture.sample_budget);
     recording_info(recording, INFO_STACK_DEPTH, "%u", options->capture.stack_depth);
     recording_info(recording, INFO_PYTHON_DEPTH, "%u", options->capture.python_depth);
     record_text(recording, INFO_LAYERS, layers_format(options->layers));

@@ -64,18 +64,19 @@ enum record_kind {
 #define INFO_ENGINE "engine"
 #define INFO_THRESHOLD "threshold"
 #define INFO_SAMPLE_INTERVAL "sample.interval"   /* 0 or absent: small blocks were not sampled */
-#define INFO_STEP_SAMPLE_INTERVAL "sample.steps" /* the same, once a step has been marked */
-#define INFO_LAYERS "layers"                     /* names joined by commas */
-#define INFO_IOCTL_ROUTE "ioctl.route"           /* "libc", or "kprobes on " and their names */
-#define INFO_EVENTS "events"                     /* names joined by commas */
-#define INFO_DEVICES "devices"                   /* the same; absent for all */
-#define INFO_LEVELS "levels"                     /* the same */
-#define INFO_ANALYSES "analyses"                 /* --analysis; or absent */
-#define INFO_STEPS "steps"                       /* --steps, as typed; absent for all */
-#define INFO_WATCH "watch"                       /* --watch, as typed; or absent */
-#define INFO_HOST_WATCHED "watch.host"           /* present once host memory has been watched */
-#define INFO_COLLECT_MODE "collect.mode"         /* "deferred", or absent */
-#define INFO_STACK_DEPTH "stack.depth"           /* 0: no native frames were taken */
+#define INFO_STEP_SAMPLE_INTERVAL "sample.steps" /* of older sessions: once a step was marked */
+#define INFO_SAMPLE_BUDGET "sample.budget" /* unless 0 or absent, the interval widened from 1 */
+#define INFO_LAYERS "layers"               /* names joined by commas */
+#define INFO_IOCTL_ROUTE "ioctl.route"     /* "libc", or "kprobes on " and their names */
+#define INFO_EVENTS "events"               /* names joined by commas */
+#define INFO_DEVICES "devices"             /* the same; absent for all */
+#define INFO_LEVELS "levels"               /* the same */
+#define INFO_ANALYSES "analyses"           /* --analysis; or absent */
+#define INFO_STEPS "steps"                 /* --steps, as typed; absent for all */
+#define INFO_WATCH "watch"                 /* --watch, as typed; or absent */
+#define INFO_HOST_WATCHED "watch.host"     /* present once host memory has been watched */
+#define INFO_COLLECT_MODE "collect.mode"   /* "deferred", or absent */
+#define INFO_STACK_DEPTH "stack.depth"     /* 0: no native frames were taken */
 #define INFO_PYTHON_DEPTH "stack.python_depth"
 #define INFO_ACCESSES_CUT "accesses.cut" /* --max-accesses, if access tracing ended there */
 #define INFO_SESSION_CUT "session.cut"   /* --max-session-size, if events were dropped there */

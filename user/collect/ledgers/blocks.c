@@ -12,21 +12,18 @@ struct pending_release {
 struct block_ledger {
     struct record_sink *record_sink;
     uint32_t id;
-    const struct capture_settings *settings;
     uint32_t *filter;
     struct address_set *live;
     GArray *pending_releases;
     struct arenas *arenas; /* NULL until the program uses any */
 };
 
-struct block_ledger *block_ledger_new(struct record_sink *sink, uint32_t id,
-                                      const struct capture_settings *settings, uint32_t *filter)
+struct block_ledger *block_ledger_new(struct record_sink *sink, uint32_t id, uint32_t *filter)
 {
     struct block_ledger *ledger = g_new(struct block_ledger, 1);
     *ledger = (struct block_ledger){
         .record_sink = sink,
         .id = id,
-        .settings = settings,
         .live = address_set_new(),
         .pending_releases = g_array_new(FALSE, FALSE, sizeof(struct pending_release)),
     };
@@ -38,7 +35,8 @@ static void count_out(void *pointer, uint64_t address)
 {
     const struct block_ledger *ledger = pointer;
     if (ledger->filter)
-        __atomic_fetch_sub(&ledger->filter[filter_cell(address)], 1, __ATOMIC_RELAXED);
+        __atomic_fetch_sub(&ledger->filter[filter_cell(address)], filter_unit(address),
+                           __ATOMIC_RELAXED);
 }
 
 void block_ledger_free(struct block_ledger *ledger)
@@ -144,8 +142,7 @@ static void finish(struct block_ledger *ledger, const struct call *call)
     block.duration = call->values[VALUE_DURATION];
     if (call->flags & EVENT_SAMPLED) {
         block.flags = BLOCK_SAMPLED;
-        uint64_t interval = sample_interval_of(ledger->settings, call->flags & EVENT_FINE);
-        block.weight = sample_is_certain(interval, block.size) ? block.size : interval;
+        block.weight = MAX(call->values[VALUE_WEIGHT], block.size);
     }
     claim(ledger, block.address);
     if (G_UNLIKELY(ledger->arenas))

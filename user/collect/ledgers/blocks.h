@@ -7,8 +7,7 @@
 struct block_ledger;
 
 /* `filter` is the engine's, if the ledger's blocks are counted in it; otherwise NULL. */
-struct block_ledger *block_ledger_new(struct record_sink *sink, uint32_t id,
-                                      const struct capture_settings *settings, uint32_t *filter);
+struct block_ledger *block_ledger_new(struct record_sink *sink, uint32_t id, uint32_t *filter);
 void block_ledger_free(struct block_ledger *ledger);
 
 void block_ledger_apply(struct block_ledger *ledger, const struct call *call);

@@ -169,7 +169,7 @@ static void enter_in_heap(struct interpreter *interpreter, struct recorded_image
     if (G_UNLIKELY(!image->heap)) {
         image->heap_ledger =
             record_sink_define_ledger(interpreter->record_sink, image->id, LAYER_HEAP, HOST_DEVICE);
-        image->heap = block_ledger_new(interpreter->record_sink, image->heap_ledger, settings,
+        image->heap = block_ledger_new(interpreter->record_sink, image->heap_ledger,
                                        settings->threshold ? image->filter.cells : NULL);
     }
     block_ledger_apply(image->heap, call);

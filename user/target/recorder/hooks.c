@@ -108,7 +108,7 @@ CAPTURE_INLINE bool enter_call(struct host *host, const struct recorder_site *si
         count_loss(thread->process);
         return false;
     }
-    if ((row->flags & PROBE_MAY_STEP) && watch_take_announcement(thread, row, host->arguments))
+    if ((row->flags & PROBE_ANNOUNCES) && watch_take_announcement(thread, row, host->arguments))
         return false;
     if (row->action == ACTION_DESCRIBE && row->status == STATUS_UNSEEN)
         capture_describe(host, row, index);
@@ -230,7 +230,7 @@ CAPTURE_INLINE uint64_t leave_from_frame(const struct probe_row *row, uint64_t r
 CAPTURE_INLINE bool is_certainly_unrecorded(uint64_t address)
 {
     const volatile uint32_t *filter = THIS_THREAD->filter;
-    return !address || (filter && !filter[filter_cell(address)]);
+    return !address || (filter && !filter_may_hold(filter[filter_cell(address)], address));
 }
 
 /* Whether a block is too small to record, and not the one to be sampled. Counts it if so. */

@@ -111,9 +111,26 @@ CAPTURE_INLINE bool host_stacks_releases(struct host *host)
     return UNLIKELY(host->thread->settings.stacks_releases);
 }
 
-CAPTURE_INLINE volatile uint32_t *host_has_steps(struct host *host)
+CAPTURE_INLINE uint64_t *host_budget_paid_at(struct host *host)
 {
-    return &host->thread->process->has_steps;
+    return &host->thread->process->budget_paid_at;
+}
+
+CAPTURE_INLINE uint64_t host_budget_time(struct host *host)
+{
+    return host_about_now(host);
+}
+
+/* A thread waits for room in its ring. */
+CAPTURE_INLINE bool host_is_congested(__attribute__((unused)) struct host *host)
+{
+    return false;
+}
+
+CAPTURE_INLINE void host_set_certain_size(struct host *host, uint64_t size)
+{
+    uint64_t threshold = host->thread->settings.threshold;
+    host->thread->idle_limit = size < threshold ? size : threshold;
 }
 
 CAPTURE_INLINE uint32_t host_copy(struct host *host, void *to, uint64_t address, uint32_t size)

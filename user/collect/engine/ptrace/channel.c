@@ -213,11 +213,10 @@ static void prepare_thread(const struct channel *channel, const struct thread_sl
     if (settings->threshold)
         thread->filter = (uint32_t *)(channel->address + offsetof(struct recorder_process, filter));
 
-    thread->idle_limit = settings->threshold;
-    if (settings->sample_interval)
-        thread->idle_limit = MIN(settings->threshold, settings->step_sample_interval / 2);
-    else
+    if (!settings->sample_interval) {
+        thread->idle_limit = settings->threshold;
         thread->capture.bytes_to_sample = INT64_MAX;
+    }
 }
 
 struct thread_slot *channel_take_slot(struct channel *channel, pid_t tid,

@@ -70,6 +70,8 @@ static void start(struct engine *base)
 {
     struct ptrace_engine *engine = (struct ptrace_engine *)base;
     engine->recorder_context.setup.recording = engine->context->recording;
+    engine->recorder_context.setup.settings.sample_cost =
+        tick_clock_ticks_in(&engine->clock, NS_PER_SECOND / SAMPLE_REFILL_RATE);
     engine->recorder_context.notes = engine->context->notes;
 }
 

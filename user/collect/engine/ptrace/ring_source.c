@@ -50,7 +50,7 @@ static bool skip_all(struct ring_source *ring)
 static uint64_t settle_duration(struct ring_source *ring, const struct event *event)
 {
     int64_t duration = tick_clock_span(ring->clock, (int64_t)event->words[VALUE_DURATION]);
-    if (event->header.value_count > BLOCK_VALUES)
+    if (event->header.value_count > SAMPLE_VALUES)
         return MAX(duration, 0);
     if (duration <= ring->shortfall) {
         ring->shortfall = MIN(ring->shortfall - MAX(duration, -MAX_SHORTFALL_NS), MAX_SHORTFALL_NS);
@@ -119,6 +119,10 @@ static bool refill(struct event_source *source, uint64_t horizon)
         channel_advance_clock(channel);
         channel->process->heartbeat++;
     }
+
+    /* The short way reads no clock, so a thread that has gone quiet would keep a wide interval. */
+    if (channel->setup->settings.sample_budget && slot->thread->quick_limit)
+        __atomic_store_n(&slot->thread->quick_limit, 0, __ATOMIC_RELAXED);
 
     uint64_t head = __atomic_load_n(&slot->thread->head, __ATOMIC_SEQ_CST);
     bool is_sound = head - ring->tail <= slot->ring_size && head % sizeof(uint64_t) == 0;

@@ -58,3 +58,10 @@ void tick_clock_follow(struct tick_clock *clock, uint64_t horizon)
     clock->older_ticks = clock->ticks;
     clock->older_time = clock->time;
 }
+
+uint64_t tick_clock_ticks_in(const struct tick_clock *clock, uint64_t nanoseconds)
+{
+    struct tick_clock now = *clock;
+    read_both(&now);
+    return MAX(nanoseconds * (now.ticks - clock->ticks) / MAX(now.time - clock->time, 1), 1);
+}

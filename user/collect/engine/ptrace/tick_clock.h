@@ -21,6 +21,8 @@ uint64_t ticks_now(void);
 void tick_clock_start(struct tick_clock *clock);
 /* Reads both clocks, once for each `horizon`, so that all of a round's times lie on one line. */
 void tick_clock_follow(struct tick_clock *clock, uint64_t horizon);
+/* About how many ticks that time has, from the rate since the start. Before any following. */
+uint64_t tick_clock_ticks_in(const struct tick_clock *clock, uint64_t nanoseconds);
 
 static inline int64_t tick_clock_span(const struct tick_clock *clock, int64_t ticks)
 {

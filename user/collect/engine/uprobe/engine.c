@@ -127,7 +127,7 @@ static bool load(struct uprobe_engine *engine, GError **error)
     stat("/proc/self/ns/pid", &namespace);
     shared->pid_namespace = namespace.st_ino;
     engine->source = perf_source_new(engine->programs.events_map, context->options->buffer_size,
-                                     &shared->lost_events, error);
+                                     engine->shared, error);
     if (!engine->source)
         return false;
     calibrate_probes(&(struct calibration){&engine->programs, shared, engine->source,
@@ -137,6 +137,7 @@ static bool load(struct uprobe_engine *engine, GError **error)
     engine->slot_used[CALIBRATION_SLOT] = true;
 
     shared->settings = context->options->capture;
+    shared->settings.sample_cost = NS_PER_SECOND / SAMPLE_REFILL_RATE;
     shared->supervised = context->supervised;
     shared->ioctl_row = engine->kprobes ? ioctl_row : 0;
     for (unsigned row = 0; row < context->table->count; row++)

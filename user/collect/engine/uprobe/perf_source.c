@@ -6,7 +6,6 @@
 #include <malloc.h>
 #include <string.h>
 
-#include "abi/bpf_maps.h"
 #include "base/units.h"
 
 #define MAX_DEFAULT (8 * MIB)
@@ -31,7 +30,7 @@ struct perf_source {
     struct event_source source;
     struct perf_buffer *buffer;
     uint64_t buffer_size;
-    const uint64_t *lost;
+    struct bpf_shared *shared;
     uint64_t lost_before;
     struct batch batch, spare;
     guint next; /* entry */
@@ -117,6 +116,7 @@ static bool refill(struct event_source *source, G_GNUC_UNUSED uint64_t horizon)
     source->current.event = NULL;
     perf->next = 0;
 
+    __atomic_store_n(&perf->shared->load.bytes, 0, __ATOMIC_RELAXED);
     perf_buffer__consume(perf->buffer);
     g_array_sort(perf->batch.entries, compare_times);
     if (perf->batch.samples->len > SMALL_BATCH)
@@ -124,7 +124,7 @@ static bool refill(struct event_source *source, G_GNUC_UNUSED uint64_t horizon)
     else if (perf->rounds_to_shrink && --perf->rounds_to_shrink < 2) /* each batch in its turn */
         renew_spare(perf);
     source->is_busy = perf->batch.samples->len > perf->buffer_size / 8;
-    uint64_t lost = __atomic_load_n(perf->lost, __ATOMIC_RELAXED);
+    uint64_t lost = __atomic_load_n(&perf->shared->lost_events, __ATOMIC_RELAXED);
     source->lost_events += lost - perf->lost_before;
     perf->lost_before = lost;
     return true;
@@ -155,13 +155,13 @@ static bool map_buffers(struct perf_source *perf, int events_map, uint64_t size)
     return perf->buffer;
 }
 
-struct event_source *perf_source_new(int events_map, uint64_t buffer_size, const uint64_t *lost,
-                                     GError **error)
+struct event_source *perf_source_new(int events_map, uint64_t buffer_size,
+                                     struct bpf_shared *shared, GError **error)
 {
     struct perf_source *perf = g_new(struct perf_source, 1);
     *perf = (struct perf_source){
         .source = {.refill = refill, .advance = advance, .free = free_source},
-        .lost = lost,
+        .shared = shared,
         .batch = new_batch(),
         .spare = new_batch(),
     };
@@ -179,5 +179,7 @@ struct event_source *perf_source_new(int events_map, uint64_t buffer_size, const
             return NULL;
         }
     }
+    /* All may go to one CPU, and the rest is for the events that cannot be left out. */
+    shared->load.limit = perf->buffer_size / 2;
     return &perf->source;
 }

@@ -239,14 +239,14 @@ static void hear_library(struct device_state *state, const struct call *call)
 }
 
 // clang-format off
-#define HOOK(flags) .row = {ACTION_DESCRIBE, LAYER_NONE, STATUS_UNSEEN, PROBE_MAY_STEP | (flags), \
+#define HOOK(flags) .row = {ACTION_DESCRIBE, LAYER_NONE, STATUS_UNSEEN, PROBE_ANNOUNCES | (flags), \
     .operands = {[VALUE_WHAT] = ARG(1), [VALUE_BY] = ARG(2), [VALUE_TEXT] = ARG(3), \
                  [VALUE_ID] = ARG(4), [VALUE_BYTES] = ARG(5), [VALUE_DETAIL] = ARG(6)}, \
     .copies = {TEXT_AT(VALUE_TEXT)}}, 0, hear_libmemtrace, NULL
 
 /* Seen at the return: by then the library has read the text, and told its tool. */
 #define CALL(by_, what_, copy, ...) \
-    .row = {ACTION_DESCRIBE, LAYER_NONE, STATUS_NONE, PROBE_MAY_STEP, .operands = {__VA_ARGS__}, \
+    .row = {ACTION_DESCRIBE, LAYER_NONE, STATUS_NONE, 0, .operands = {__VA_ARGS__}, \
             .copies = {{copy, VALUE_TEXT, 0}}}, \
     0, hear_library, &(const struct announced){.what = ANNOUNCE_##what_, .by = (by_)}
 #define PLAIN(by, what, ...) CALL(by, what, COPY_TEXT, [VALUE_TEXT] = ARG(1), __VA_ARGS__)

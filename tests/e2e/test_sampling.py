@@ -1,0 +1,47 @@
+"""Blocks under the threshold are all recorded while the budget lasts, and estimated after that."""
+import pytest
+
+SMALL = "SMALL BLOCKS (ESTIMATED)"
+THREADS = 64
+
+
+def sample(tracer, function, *arguments):
+    """The report's row for that function, and the bytes that the program says it kept."""
+    # With buffers that hold the whole run, a busy machine cannot make the uprobe engine widen.
+    recording = tracer.collect("sampled", *arguments, threshold=None,
+                               options=["--buffer-size", "32M"] * (tracer.engine == "uprobe"))
+    report = recording.report()
+    report.assert_complete()
+    return report.row(function, SMALL), recording.truth().facts["bytes"]
+
+
+def test_a_process_within_the_budget_is_exact_with_any_threads_and_sizes(tracer):
+    row, kept = sample(tracer, "keep_some", "threads", 1550)
+    assert (row["BYTES"], row["COUNT"], row["SAMPLES"]) == (kept, THREADS * 1550, THREADS * 1550)
+
+
+def test_beyond_the_budget_few_samples_give_the_total(tracer):
+    each = 40000 if tracer.engine == "ptrace" else 6000
+    row, kept = sample(tracer, "keep_some", "threads", each)
+    assert row["BYTES"] == pytest.approx(kept, rel=0.01)
+    assert row["SAMPLES"] < THREADS * each * 0.9
+
+
+def test_a_forked_child_has_a_budget_of_its_own(tracer):
+    row, kept = sample(tracer, "keep_some", "fork", 50000)
+    assert (row["BYTES"], row["SAMPLES"]) == (kept, 50000)
+
+
+def test_a_slow_leak_after_a_burst_is_exact_again(tracer):
+    row, _ = sample(tracer, "drip", "drip", 1000)
+    assert (row["BYTES"], row["SAMPLES"]) == (40000, 1000)
+
+
+@pytest.mark.engine("uprobe")
+def test_samples_give_way_before_events_are_lost(tracer):
+    recording = tracer.collect("sampled", "threads", 1550, threshold=None,
+                               options=["--buffer-size", "128k"])
+    report = recording.report()
+    report.assert_complete()
+    assert report.row("keep_some", SMALL)["BYTES"] == pytest.approx(
+        recording.truth().facts["bytes"], rel=0.25)

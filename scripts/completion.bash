@@ -48,8 +48,9 @@ _memtrace_program() {
     _command_offset "$offset"
 }
 
+# The options begin at words[$2].
 _memtrace_command() {
-    local help=$1 line name names=() i
+    local help=$1 first=$2 line name names=() i
     local -A values=() descriptions=()
     while IFS= read -r line; do
         [[ $line =~ ^\ \ ((-.),\ )?(--[a-z-]+)(=([^ ]+))?\ +(.*) ]] || continue
@@ -62,7 +63,7 @@ _memtrace_command() {
 
     local usage=${help%%$'\n\n'*}
     if [[ $usage == *APP* ]]; then
-        for ((i = 2; i < cword; i++)); do
+        for ((i = first; i < cword; i++)); do
             if [[ ${words[i]} == -- || ${words[i]} != -* ]]; then
                 [[ ${words[i]} == -- ]] && ((i++))
                 _memtrace_program "$i"
@@ -87,13 +88,17 @@ _memtrace() {
     # shellcheck disable=SC2034 # _init_completion sets all of these
     local cur prev words cword split memtrace=${1/#\~\//$HOME/}
     _init_completion -s -n : || return
-    if ((cword == 1)) || [[ $cword == 2 && $prev == help ]]; then
-        local commands
-        commands=$("$memtrace" --help 2>/dev/null | sed -nE 's/^  ([a-z]+) .*/\1/p')
-        [[ $cur == -* ]] && commands='--help --version'
+    local commands
+    commands=$("$memtrace" --help 2>/dev/null | sed -nE 's/^  ([a-z]+) .*/\1/p')
+    if [[ $cword == 1 && $prev == "${words[0]}" || $cword == 2 && $prev == help ]]; then
         mapfile -t COMPREPLY < <(compgen -W "$commands" -- "$cur")
+        [[ ${#COMPREPLY[@]} != 0 || $prev == help ]] && return
+    fi
+    if [[ $cword != 1 && $'\n'$commands$'\n' == *$'\n'"${words[1]}"$'\n'* ]]; then
+        _memtrace_command "$("$memtrace" help "${words[1]}" 2>/dev/null)" 2
     else
-        _memtrace_command "$("$memtrace" help "${words[1]}" 2>/dev/null)"
+        _memtrace_command "$("$memtrace" help profile 2>/dev/null)" 1
+        [[ $cword == 1 && $cur == -* && --version == "$cur"* ]] && COMPREPLY+=(--version)
     fi
 }
 

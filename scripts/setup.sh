@@ -18,6 +18,8 @@ test_packages=(
     libmimalloc-dev musl-tools
     # Real programs to trace, and tools to compare with
     gdb heaptrack openmpi-bin redis-server redis-tools sqlite3 strace sudo time valgrind xz-utils
+    # For ctest, which memtrace check wraps
+    cmake
     # Accelerator runtimes, and the vendors' headers for test doubles
     libamdhip64-dev libdrm-dev libhsa-runtime-dev libze-dev ocl-icd-opencl-dev pocl-opencl-icd
     # To complete command lines, and to open CSV files as a spreadsheet does

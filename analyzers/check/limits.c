@@ -1,184 +1,234 @@
 #include "analyzers/check/limits.h"
 
-#include "analyzers/core/stack_section.h"
 #include "analyzers/leaks/step_leaks.h"
 #include "analyzers/usage/process_memory.h"
 #include "session/layers.h"
 
-struct checker {
-    const struct limits *limits;
-    const struct replay *replay;
-    const struct analysis *analysis;
-    GArray *verdicts;
-};
+/* Failed processes that are named, for each limit and layer. */
+#define MAX_NAMED_PROCESSES 20
 
-/* The stack section that explains each limit. */
-static const enum section_id SECTIONS[] = {
-    [LIMIT_PEAK] = SECTION_AT_PEAK,
-    [LIMIT_LIVE] = SECTION_LIVE_AT_END,
-    [LIMIT_STEP_LEAK] = SECTION_STEP_LEAKS,
-};
-
-static void clear_verdict(void *pointer)
+struct checker *limits_start(const struct limits *limits, struct analysis *analysis)
 {
-    struct limit_verdict *verdict = pointer;
-    g_free(verdict->description);
-    g_free(verdict->place);
+    struct checker checker = {
+        limits,
+        {analysis, processes_start(analysis),
+         .mapping_peaks = limits->is_set[LIMIT_PEAK] ? mapping_peaks_start(analysis) : NULL},
+        ANALYSIS_SLOTS(analysis, struct limit_verdict)};
+    return ANALYSIS_COPY(analysis, checker);
 }
 
-/* Takes `description`. */
-static struct limit_verdict *measure(struct checker *checker, enum limit limit, char *description,
-                                     uint64_t bytes)
+static void abstain(struct checker *checker, enum limit limit, const char *obstacle)
 {
-    struct limit_verdict verdict = {limit, .bytes = bytes};
-    verdict.description = description;
-    verdict.result = bytes > checker->limits->bytes[limit] ? LIMIT_FAILED : LIMIT_PASSED;
+    struct limit_verdict verdict = {limit, LIMIT_UNJUDGED, .obstacle = obstacle};
     g_array_append_val(checker->verdicts, verdict);
-    return &g_array_index(checker->verdicts, struct limit_verdict, checker->verdicts->len - 1);
 }
 
-static void abstain(struct checker *checker, enum limit limit, const char *cause)
+static struct limit_verdict decide(const struct checker *checker, struct limit_verdict verdict,
+                                   uint32_t image, struct measure measure)
 {
-    measure(checker, limit, g_strdup(cause), 0)->result = LIMIT_UNJUDGED;
-}
-
-/* What the allocator keeps mapped is no more the program's than what is suppressed. */
-static uint64_t live_bytes(const struct checker *checker, const struct total *total)
-{
-    const struct stack_section *suppressed = checker->analysis->sections[SECTION_SUPPRESSED];
-    uint64_t excused = 0;
-    for (guint i = 0; i < suppressed->rows->len; i++) {
-        const struct stack_row *row = STACK_ROW(suppressed, i);
-        if (row->ledger->total == total && !stack_row_backs_heap(checker->analysis, row))
-            excused += row->amount.bytes;
+    uint64_t allowed = checker->limits->bytes[verdict.limit], most = measure.bytes;
+    verdict.image = image;
+    verdict.measure = measure;
+    verdict.result = measure.least > allowed ? LIMIT_FAILED : LIMIT_PASSED;
+    for (enum doubt doubt = 0; doubt < DOUBT_COUNT && verdict.result == LIMIT_PASSED; doubt++) {
+        most += measure.more[doubt];
+        verdict.doubt = doubt;
+        if (most > allowed && (doubt != DOUBT_CRASH || measure.crashed))
+            verdict.result = LIMIT_UNJUDGED;
     }
-    for (guint id = 1; id < checker->replay->ledgers->len; id++)
-        if (replay_ledger(checker->replay, id)->total == total)
-            excused += replay_ledger(checker->replay, id)->heap_backing_bytes;
-    return total->figures.live.bytes - MIN(excused, total->figures.live.bytes);
+    return verdict;
 }
 
-/* Not the sum over processes, as those may have run one after another. */
-static uint64_t worst_step_leak(const struct checker *checker, const struct total *total)
+/* Finds the largest lines, leaving out those under a tenth of the first. */
+static void blame(const struct checker *checker, struct limit_verdict *verdict,
+                  const struct total *total)
 {
-    const struct stack_section *section = checker->analysis->sections[SECTION_STEP_LEAKS];
-    g_autofree uint64_t *rates = g_new0(uint64_t, checker->replay->ledgers->len);
-    uint64_t worst = 0;
-    for (guint i = 0; i < section->rows->len; i++) {
-        const struct stack_row *row = STACK_ROW(section, i);
-        if (row->ledger->total == total)
-            rates[row->ledger->id] += row->rate;
-        worst = MAX(worst, rates[row->ledger->id]);
-    }
-    return worst;
-}
-
-static char *find_place(const struct checker *checker, enum limit limit, const struct total *total)
-{
-    const struct stack_section *section = checker->analysis->sections[SECTIONS[limit]];
-    uint32_t site = 0;
-    uint64_t most = 0;
-    for (guint i = 0; i < section->rows->len; i++) {
-        const struct stack_row *row = STACK_ROW(section, i);
-        uint64_t bytes = limit == LIMIT_STEP_LEAK ? row->rate : row->amount.bytes;
-        if (row->ledger->total == total && bytes > most &&
-            !(limit == LIMIT_LIVE && stack_row_backs_heap(checker->analysis, row))) {
-            most = bytes;
-            site = row->site;
+    const struct lines *lines = checker->measures.analysis->lines;
+    struct blamed_line *top = verdict->lines;
+    for (guint i = 0; i < lines->all->len; i++) {
+        struct blamed_line next = {LINE_AT(lines, i), checker->measures.lines[i]};
+        if (next.line->ledger->total != total ||
+            (verdict->image && next.line->ledger->image != verdict->image))
+            continue;
+        for (size_t place = 0; place < MAX_BLAMED_LINES; place++) {
+            struct blamed_line held = top[place];
+            if (next.bytes > held.bytes) {
+                top[place] = next;
+                next = held;
+            }
         }
     }
-    if (!site)
-        return NULL;
-    OWNED_STACK printed;
-    call_stacks_print(checker->analysis->stacks, site, &printed);
-    return g_strconcat(printed.function, *printed.source ? " at " : "", printed.source, NULL);
+    for (size_t place = 1; place < MAX_BLAMED_LINES; place++)
+        if (top[place].bytes < top[0].bytes / 10)
+            top[place] = (struct blamed_line){0};
 }
 
-static void judge_layer(struct checker *checker, enum limit limit, enum layer layer)
+static int worst_first(const void *left, const void *right)
 {
-    const GPtrArray *totals = checker->replay->totals;
-    guint earlier = checker->verdicts->len;
+    const struct limit_verdict *a = left, *b = right;
+    return COMPARE(b->result, a->result) ?: COMPARE(b->measure.bytes, a->measure.bytes) ?: COMPARE(a->image, b->image);
+}
+
+/* Keeps the failures, or else the one that came nearest. `total` may be NULL. */
+static void keep_worst(struct checker *checker, GArray *candidates, const struct total *total)
+{
+    g_array_sort(candidates, worst_first);
+    guint count = 1;
+    while (count < candidates->len && VERDICT_AT(candidates, count)->result == LIMIT_FAILED)
+        count++;
+    guint named = MIN(count, MAX_NAMED_PROCESSES);
+    VERDICT_AT(candidates, named - 1)->more_failed = count - named;
+    for (guint i = 0; total && i < named; i++) {
+        struct limit_verdict *verdict = VERDICT_AT(candidates, i);
+        if (verdict->result == LIMIT_FAILED ||
+            verdict->measure.bytes > checker->limits->bytes[verdict->limit])
+            blame(checker, verdict, total);
+    }
+    g_array_append_vals(checker->verdicts, candidates->data, named);
+}
+
+/* Rates and gains are never summed over processes, as those may have run one after another. */
+static void judge_memory(struct checker *checker, enum layer layer, const struct total *total)
+{
+    const struct measures *measures = &checker->measures;
+    struct limit_verdict blank = {
+        measures->limit, .memory = analysis_printf(measures->analysis, "%s %s", layer_name(layer),
+                                                   total ? total->device : "(never used)")};
+    bool is_summed = !checker->limits->is_per_process &&
+                     (blank.limit == LIMIT_PEAK || blank.limit == LIMIT_LIVE);
+    g_autoptr(GArray) candidates = SLOTS_NEW(struct limit_verdict);
+    if (is_summed)
+        *SLOT(candidates, struct limit_verdict, 0) =
+            decide(checker, blank, 0, measure_session(measures, layer, total));
+    for (guint image = 1; !is_summed && image < measures->processes->len; image++) {
+        if (!PROCESS_AT(measures->processes, image)->is_judged)
+            continue;
+        struct limit_verdict verdict =
+            decide(checker, blank, image, measure_image(measures, image, layer, total));
+        g_array_append_val(candidates, verdict);
+    }
+    keep_worst(checker, candidates, total);
+    guint last = checker->verdicts->len - 1;
+    if (!total && !checker->limits->layers &&
+        VERDICT_AT(checker->verdicts, last)->result == LIMIT_PASSED)
+        g_array_set_size(checker->verdicts, last);
+}
+
+static void judge_layer(struct checker *checker, enum layer layer)
+{
+    const GPtrArray *totals = checker->measures.analysis->replay->totals;
+    bool is_used = false;
     for (guint i = 0; i < totals->len; i++) {
         const struct total *total = totals->pdata[i];
-        if (total->layer != layer)
-            continue;
-        uint64_t bytes = limit == LIMIT_PEAK   ? total->figures.peak_bytes
-                         : limit == LIMIT_LIVE ? live_bytes(checker, total)
-                                               : worst_step_leak(checker, total);
-        struct limit_verdict *verdict = measure(
-            checker, limit, g_strconcat(layer_name(layer), " ", total->device, NULL), bytes);
-        if (verdict->result == LIMIT_FAILED)
-            verdict->place = find_place(checker, limit, total);
+        if (total->layer == layer)
+            judge_memory(checker, layer, total);
+        is_used |= total->layer == layer;
     }
-    if (checker->verdicts->len == earlier && checker->limits->layers)
-        measure(checker, limit, g_strconcat(layer_name(layer), " (never used)", NULL), 0);
+    if (!is_used)
+        judge_memory(checker, layer, NULL);
 }
 
 static void judge_layers(struct checker *checker, enum limit limit)
 {
-    const char *no_verdict =
-        limit == LIMIT_STEP_LEAK ? step_leaks_no_verdict(checker->analysis) : NULL;
-    unsigned recorded = catalog_layers(&checker->replay->catalog);
-    if (!checker->replay->totals->len && !checker->limits->layers)
+    struct analysis *analysis = checker->measures.analysis;
+    const char *no_verdict = limit == LIMIT_STEP_LEAK ? step_leaks_no_verdict(analysis) : NULL;
+    unsigned recorded = catalog_layers(&analysis->replay->catalog);
+    if (!analysis->replay->totals->len && !checker->limits->layers)
         no_verdict = "No allocation was recorded.";
     if (no_verdict) {
         abstain(checker, limit, no_verdict);
         return;
     }
+    measures_take(&checker->measures, limit);
     for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
         if (!((checker->limits->layers ?: recorded) & 1U << layer))
             continue;
-        g_autofree char *lacking =
-            g_strdup_printf("The %s layer was not recorded.", layer_name(layer));
         if (recorded & 1U << layer)
-            judge_layer(checker, limit, layer);
+            judge_layer(checker, layer);
         else
-            abstain(checker, limit, lacking);
+            abstain(checker, limit,
+                    analysis_printf(analysis, "The %s layer was not recorded.", layer_name(layer)));
     }
 }
 
 static void judge_rss(struct checker *checker)
 {
-    const struct process_memory *memory = checker->analysis->memory;
-    const struct image *image = catalog_image(&checker->replay->catalog, memory->largest);
-    if (memory->largest)
-        measure(checker, LIMIT_RSS, g_strdup_printf("%s (PID %u)", image->name, image->pid),
-                process_peak(memory, memory->largest)->rss);
+    const struct measures *measures = &checker->measures;
+    g_autoptr(GArray) candidates = SLOTS_NEW(struct limit_verdict);
+    for (guint image = 1; image < measures->processes->len; image++) {
+        uint64_t rss = process_peak(measures->analysis->memory, image)->rss;
+        struct limit_verdict verdict = decide(checker, (struct limit_verdict){.limit = LIMIT_RSS},
+                                              image, (struct measure){.bytes = rss, .least = rss});
+        if (rss && PROCESS_AT(measures->processes, image)->is_judged)
+            g_array_append_val(candidates, verdict);
+    }
+    if (candidates->len)
+        keep_worst(checker, candidates, NULL);
     else
         abstain(checker, LIMIT_RSS, "The session has no reading of RSS.");
 }
 
 /* What is live or growing at a cut may have been released after it, but a peak stands. */
-static bool is_lower_bound(const struct checker *checker, enum limit limit)
+static bool is_lower_bound(const struct replay *replay, enum limit limit)
 {
-    return limit == LIMIT_RSS || (limit == LIMIT_PEAK && replay_saw_every_release(checker->replay));
+    return limit == LIMIT_RSS || (limit == LIMIT_PEAK && replay_saw_every_release(replay));
+}
+
+static const char *explain_incomplete(struct analysis *analysis)
+{
+    const struct catalog *catalog = &analysis->replay->catalog;
+    for (guint i = 0; i < catalog->notes->len; i++)
+        if (catalog_note(catalog, i)->kind != NOTE_REMARK)
+            return analysis_printf(analysis, "The session is incomplete. %s",
+                                   catalog_note(catalog, i)->text);
+    return "The session is incomplete; 'memtrace report' says why.";
 }
 
 /* An incomplete session never passes, and fails only where the missing events cannot matter. */
 static void keep_certain_failures(struct checker *checker, enum limit limit, guint first)
 {
     for (guint i = checker->verdicts->len; i-- > first;)
-        if (g_array_index(checker->verdicts, struct limit_verdict, i).result != LIMIT_FAILED ||
-            !is_lower_bound(checker, limit))
+        if (VERDICT_AT(checker->verdicts, i)->result != LIMIT_FAILED ||
+            !is_lower_bound(checker->measures.analysis->replay, limit))
             g_array_remove_index(checker->verdicts, i);
     if (checker->verdicts->len == first)
-        abstain(checker, limit, "The session is incomplete; 'memtrace report' says why.");
+        abstain(checker, limit, explain_incomplete(checker->measures.analysis));
 }
 
-GArray *limits_judge(const struct limits *limits, const struct analysis *analysis)
+static void judge_limit(struct checker *checker, enum limit limit)
 {
-    struct checker checker = {limits, analysis->replay, analysis, SLOTS_NEW(struct limit_verdict)};
-    g_array_set_clear_func(checker.verdicts, clear_verdict);
-    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
-        if (!limits->is_set[limit])
-            continue;
-        guint first = checker.verdicts->len;
-        if (limit == LIMIT_RSS)
-            judge_rss(&checker);
-        else
-            judge_layers(&checker, limit);
-        if (!replay_is_complete(analysis->replay))
-            keep_certain_failures(&checker, limit, first);
+    guint first = checker->verdicts->len;
+    if (limit == LIMIT_RSS)
+        judge_rss(checker);
+    else
+        judge_layers(checker, limit);
+    if (!replay_is_complete(checker->measures.analysis->replay))
+        keep_certain_failures(checker, limit, first);
+}
+
+enum limit_result limits_judge(struct checker *checker)
+{
+    struct measures *measures = &checker->measures;
+    processes_finish(measures->processes, measures->analysis, &checker->limits->processes);
+    if (measures->mapping_peaks)
+        mapping_peaks_finish(measures->mapping_peaks, measures->analysis);
+    enum limit_result result = LIMIT_PASSED;
+    bool any_judged = false;
+    for (guint image = 1; image < measures->processes->len; image++) {
+        const struct process *process = PROCESS_AT(measures->processes, image);
+        any_judged |= process->is_judged;
+        if (process->has_crashed && !process->may_crash)
+            result = LIMIT_UNJUDGED;
     }
-    return checker.verdicts;
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
+        if (checker->limits->is_set[limit] && any_judged)
+            judge_limit(checker, limit);
+        else if (checker->limits->is_set[limit])
+            abstain(checker, limit,
+                    checker->limits->processes.judged ? "No process matches --process."
+                                                      : "No process was recorded.");
+    }
+    for (guint i = 0; i < checker->verdicts->len; i++)
+        result = MAX(result, VERDICT_AT(checker->verdicts, i)->result);
+    return result;
 }

@@ -63,6 +63,12 @@ def test_a_folder_covers_every_rank(tracer):
     (["-i", ".", "--max-peak", "lots"], "--max-peak: 'lots'"),
     (["-i", ".", "--max-live", "1", "--layers", "hep"], "--layers: 'hep'"),
     (["-i", ".", "--max-step-leek", "1"], "did you mean --max-step-leak"),
+    (["--max-peak", "1G", "."], "name a session with -i ."),
+    (["-i", ".", "--max-peak", "1G", "true"], "not both"),
+    (["-i", ".", "--max-peak", "1G", "--no-inherit"], "--no-inherit is for recording"),
+    (["--all", "--max-peak", "1G", "true"], "--all needs a folder"),
+    (["--max-peak", "1G", "--scope=session", "--process=a", "true"], "leave out --scope"),
+    (["--max-peak", "1G", "--engine=none", "true"], "--engine: 'none'"),
     (["-i", "missing", "--max-rss", "1G"], "cannot open missing"),
 ])
 def test_bad_usage(workspace, arguments, cause):

@@ -21,6 +21,8 @@ CHOICES = {
     "compare --level": "op kernel",
     "compare --layer": LAYERS,
     "check --layers": LAYERS,
+    "check --scope": "process session",
+    "--log-level": "debug info warning error",
     "export --format": "csv db trace pprof folded massif",
     "export --layer": LAYERS,
     "export --measure": "peak live allocated peak-count live-count allocations small",
@@ -52,8 +54,8 @@ def assert_offers(workspace, expected):
 
 def test_every_command_and_option_of_the_manual(workspace):
     commands = [page.stem.removeprefix("memtrace-") for page in CHECKOUT.glob("man/memtrace-*.1")]
-    expected = {"": " ".join(commands), "help ": " ".join(commands), "--": "--help --version",
-                "nonsense ": ""}
+    expected = {"": " ".join(commands), "help ": " ".join(commands), "--vers": "--version",
+                "--memory-t": "--memory-threshold"}
     for command in commands:
         text = workspace.run(workspace.memtrace, command, "--help").stdout
         expected[f"{command} -"] = " ".join(re.findall(r"^  (?:-., )?(--[\w-]+)", text, re.M))
@@ -111,6 +113,12 @@ def test_program_and_its_own_arguments(folder):
     assert_offers(folder, {
         "profile sha256s": "sha256sum",
         "collect -o out -- sha256s": "sha256sum",
+        "sha256s": "sha256sum",
+        "repor": "report",
+        "-o out sha256s": "sha256sum",
+        "app own": "own-word",
+        "--no-inherit -- app --": "--own-option",
+        "check --max-live 1M -- app own": "own-word",
         "collect app own": "own-word",
         "collect app --": "--own-option",
         "collect --no-inherit -o out -- app --": "--own-option",

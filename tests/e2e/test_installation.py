@@ -64,7 +64,8 @@ def test_every_command_has_a_page(workspace):
 def test_help_and_page_list_the_same_options(workspace, command):
     text = workspace.run(workspace.memtrace, command, "--help").stdout
     listed = long_options(" ".join(re.findall(r"^  (-\S.*?)(?:  |$)", text, re.MULTILINE)))
-    borrowed = {"profile": ["collect", "report"], "top": ["collect"], "debug": ["collect"]}
+    borrowed = {"profile": ["collect", "report"], "top": ["collect"], "debug": ["collect"],
+                "check": ["collect"]}
     pages = [command, *borrowed.get(command, [])]
     documented = set().union(*map(documented_options, pages))
     if command == "profile":

@@ -10,6 +10,8 @@
 #define FIRST_PROGRESS_US 500000
 #define NEXT_PROGRESS_US 100000
 
+static enum log_level min_level;
+
 /* These are guarded by stderr's own lock. */
 static GAsyncQueue *diverted;
 static bool progress_shown;
@@ -30,14 +32,21 @@ static void print(const char *prefix, char *message, const char *suffix)
     funlockfile(stderr);
 }
 
+void log_set_level(enum log_level level)
+{
+    min_level = level;
+}
+
 void log_info(const char *format, ...)
 {
-    print("", FORMAT_ARGUMENTS(format), "\n");
+    if (min_level <= LOG_LEVEL_INFO)
+        print("", FORMAT_ARGUMENTS(format), "\n");
 }
 
 void log_warning(const char *format, ...)
 {
-    print("warning: ", FORMAT_ARGUMENTS(format), "\n");
+    if (min_level <= LOG_LEVEL_WARNING)
+        print("warning: ", FORMAT_ARGUMENTS(format), "\n");
 }
 
 void log_error(const char *format, ...)
@@ -53,7 +62,7 @@ void log_progress(const char *format, ...)
         progress_due = now + FIRST_PROGRESS_US;
     if (now >= progress_due) {
         progress_due = now + NEXT_PROGRESS_US;
-        if (!diverted && isatty(STDERR_FILENO))
+        if (!diverted && min_level <= LOG_LEVEL_INFO && isatty(STDERR_FILENO))
             print("", FORMAT_ARGUMENTS(format), "");
     }
     funlockfile(stderr);

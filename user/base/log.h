@@ -3,6 +3,15 @@
 
 #include <glib.h>
 
+enum log_level {
+    LOG_LEVEL_INFO,
+    LOG_LEVEL_WARNING,
+    LOG_LEVEL_ERROR,
+};
+
+/* Leaves out the messages below `level`. Call it before any thread starts. */
+void log_set_level(enum log_level level);
+
 G_GNUC_PRINTF(1, 2) void log_info(const char *format, ...);
 G_GNUC_PRINTF(1, 2) void log_warning(const char *format, ...);
 G_GNUC_PRINTF(1, 2) void log_error(const char *format, ...);

@@ -10,7 +10,7 @@
 static const struct command {
     const char *name, *summary;
     int (*run)(char **argv);
-    bool traces;
+    bool traces; /* then it turns the allocation guard on itself, if at all */
 } COMMANDS[] = {
     {"profile", "record a program, then report on it", profile_main, true},
     {"collect", "record a program that is launched, or one that is running (-p PID)", collect_main,
@@ -22,18 +22,19 @@ static const struct command {
     {"compare", "say what changed between two sessions", compare_main, false},
     {"export", "write a session as CSV or SQLite, or for Perfetto, pprof and others", export_main,
      false},
-    {"check", "test a session against memory limits, as in CI", check_main, false},
+    {"check", "test a program or a session against memory limits, as in CI", check_main, true},
     {"doctor", "say what works on this machine for this user", doctor_main, true},
 };
 
 static void print_usage(FILE *out)
 {
-    fputs("Usage: memtrace COMMAND [OPTIONS] [ARGUMENTS]\n\n"
+    fputs("Usage: memtrace COMMAND [OPTIONS] [ARGUMENTS]\n"
+          "       memtrace [OPTIONS] [--] APP [ARGS...]    (the same as profile)\n\n"
           "Tells who holds a program's memory, and what leaks or is wasted.\n\n",
           out);
     for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++)
         fprintf(out, "  %-9s %s\n", COMMANDS[i].name, COMMANDS[i].summary);
-    fputs("\nStart with: memtrace profile ./app\n"
+    fputs("\nStart with: memtrace ./app\n"
           "More: memtrace COMMAND --help, man memtrace, memtrace --version\n",
           out);
 }
@@ -46,23 +47,40 @@ static void occupy_closed_streams(void)
             open("/dev/null", O_RDWR | O_CLOEXEC);
 }
 
-static int run_command(char **argv)
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++)
+        if (!strcmp(name, COMMANDS[i].name))
+            return &COMMANDS[i];
+    return NULL;
+}
+
+static int refuse_command(const char *word, const char *cause)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++) {
-        if (!strcmp(argv[0], COMMANDS[i].name)) {
-            if (!COMMANDS[i].traces)
-                allocation_guard_on(EXIT_BAD_INPUT);
-            return COMMANDS[i].run(argv);
-        }
+    for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++)
         g_ptr_array_add(names, (char *)COMMANDS[i].name);
-    }
-    const char *meant = closest_word(argv[0], names);
-    if (meant)
-        log_error("'%s' is not a command; did you mean '%s'?", argv[0], meant);
+    const char *meant = closest_word(word, names);
+    if (g_file_test(word, G_FILE_TEST_IS_REGULAR) && g_file_test(word, G_FILE_TEST_IS_EXECUTABLE))
+        log_error("'%s' is %s; did you mean './%s'?", word, cause, word);
+    else if (meant)
+        log_error("'%s' is %s; did you mean '%s'?", word, cause, meant);
     else
-        log_error("'%s' is not a command; see 'memtrace --help'", argv[0]);
+        log_error("'%s' is %s; see 'memtrace --help'", word, cause);
     return EXIT_BAD_INPUT;
+}
+
+static int run_command(const struct command *command, char **argv)
+{
+    if (!command->traces)
+        allocation_guard_on(EXIT_BAD_INPUT);
+    return command->run(argv);
+}
+
+static bool begins_profile(const char *word)
+{
+    g_autofree char *program = g_find_program_in_path(word);
+    return *word == '-' || strchr(word, '/') || program;
 }
 
 int main(int argc, char **argv)
@@ -73,14 +91,21 @@ int main(int argc, char **argv)
         return EXIT_BAD_INPUT;
     }
     if (!strcmp(argv[1], "help") && argc > 2)
-        return run_command((char *[]){argv[2], "--help", NULL});
+        return find_command(argv[2])
+                   ? run_command(find_command(argv[2]), (char *[]){argv[2], "--help", NULL})
+                   : refuse_command(argv[2], "not a command");
     if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
         print_usage(stdout);
         return EXIT_SUCCESS;
     }
-    if (!strcmp(argv[1], "--version")) {
+    if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V")) {
         puts("memtrace " MEMTRACE_VERSION);
         return EXIT_SUCCESS;
     }
-    return run_command(argv + 1);
+    if (find_command(argv[1]))
+        return run_command(find_command(argv[1]), argv + 1);
+    if (!begins_profile(argv[1]))
+        return refuse_command(argv[1], "not a command, nor a program in PATH");
+    argv[0] = "profile";
+    return run_command(find_command(argv[0]), argv);
 }

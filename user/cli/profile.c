@@ -3,6 +3,7 @@
 #include "cli/allocation_guard.h"
 #include "cli/collect.h"
 #include "cli/commands.h"
+#include "cli/msmemscope.h"
 #include "cli/report.h"
 
 int profile_main(char **argv)
@@ -11,8 +12,15 @@ int profile_main(char **argv)
         "profile", COLLECT_OPERANDS, "Records what a program allocates, and reports on it.");
     OWNED(collect_command) *collect = collect_command_new(parser, true);
     OWNED(report_command) *report = report_command_new(parser);
+    OWNED(msmemscope_options) *msmemscope = msmemscope_options_new(parser);
     g_autoptr(GError) error = NULL;
-    if (collect_command_parse(collect, parser, argv, &error) &&
+    bool parsed = msmemscope_options_parse(msmemscope, argv, &error);
+    char **comparison = parsed ? msmemscope_comparison(msmemscope) : NULL;
+    if (comparison) {
+        allocation_guard_on(EXIT_BAD_INPUT);
+        return compare_main(comparison);
+    }
+    if (parsed && collect_command_parse(collect, parser, argv, &error) &&
         report_command_prepare(report, &error)) {
         g_autofree char *session = NULL;
         int status = collect_command_run(collect, true, &session);

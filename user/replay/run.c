@@ -84,17 +84,37 @@ static char **newest_run(GArray *candidates)
     return g_strv_builder_end(builder);
 }
 
-char **run_choose(const char *input, GError **error)
+static bool is_single(const char *input)
 {
-    if (session_exists(input) || g_file_test(input, G_FILE_TEST_IS_REGULAR))
-        return g_strdupv((char *[]){(char *)input, NULL});
-    g_autoptr(DIR) entries = opendir(input);
-    if (!entries) {
-        error_set(error, errno, "cannot open %s: %s; %s", input, g_strerror(errno),
+    return session_exists(input) || g_file_test(input, G_FILE_TEST_IS_REGULAR);
+}
+
+static DIR *open_folder(const char *path, GError **error)
+{
+    DIR *entries = opendir(path);
+    if (!entries)
+        error_set(error, errno, "cannot open %s: %s; %s", path, g_strerror(errno),
                   errno == EACCES ? "a session can be read only by the user who recorded it"
                                   : "give the folder that 'memtrace collect' named at its end");
+    return entries;
+}
+
+static char **refuse_empty(const char *input, GError **error)
+{
+    error_set(error, 0,
+              "%s is not a session and holds none that you can read; record one with "
+              "'memtrace collect -o %s APP'",
+              input, input);
+    return NULL;
+}
+
+char **run_choose(const char *input, GError **error)
+{
+    if (is_single(input))
+        return g_strdupv((char *[]){(char *)input, NULL});
+    g_autoptr(DIR) entries = open_folder(input, error);
+    if (!entries)
         return NULL;
-    }
     g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(struct candidate));
     g_array_set_clear_func(candidates, clear_candidate);
     for (const struct dirent *entry; (entry = readdir(entries));) {
@@ -104,13 +124,8 @@ char **run_choose(const char *input, GError **error)
         struct candidate candidate = read_candidate(path);
         g_array_append_val(candidates, candidate);
     }
-    if (!candidates->len) {
-        error_set(error, 0,
-                  "%s is not a session and holds none that you can read; record one with "
-                  "'memtrace collect -o %s APP'",
-                  input, input);
-        return NULL;
-    }
+    if (!candidates->len)
+        return refuse_empty(input, error);
 
     char **run = newest_run(candidates);
     if (run[1])
@@ -121,4 +136,44 @@ char **run_choose(const char *input, GError **error)
     else
         log_info("using %s", run[0]);
     return run;
+}
+
+/* A link may lead to a session, but is not searched, as it could lead back. */
+static bool search_folder(const char *folder, GPtrArray *sessions, GPtrArray *folders,
+                          GError **error)
+{
+    g_autoptr(DIR) entries = open_folder(folder, error);
+    for (const struct dirent *entry; entries && (entry = readdir(entries));) {
+        if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."))
+            continue;
+        g_autofree char *path = g_build_filename(folder, entry->d_name, NULL);
+        struct stat status;
+        if (session_exists(path))
+            g_ptr_array_add(sessions, g_steal_pointer(&path));
+        else if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode))
+            g_ptr_array_add(folders, g_steal_pointer(&path));
+    }
+    return entries;
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+char **run_list_all(const char *input, GError **error)
+{
+    if (is_single(input))
+        return run_choose(input, error);
+    g_autoptr(GPtrArray) sessions = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(folders, g_strdup(input));
+    for (guint i = 0; i < folders->len; i++)
+        if (!search_folder(folders->pdata[i], sessions, folders, error))
+            return NULL;
+    if (!sessions->len)
+        return refuse_empty(input, error);
+    g_ptr_array_sort(sessions, compare_paths);
+    g_ptr_array_add(sessions, NULL);
+    return (char **)g_ptr_array_steal(sessions, NULL);
 }

@@ -8,3 +8,5 @@
  * choice is logged. Free it with g_strfreev().
  */
 char **run_choose(const char *input, GError **error);
+/* The same for every session in `input` and its subfolders, by name. */
+char **run_list_all(const char *input, GError **error);

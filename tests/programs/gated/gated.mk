@@ -1,0 +1,1 @@
+$(call program,gated,gated/gated.c,PROGRAM_CC)

@@ -4,53 +4,43 @@
  */
 #include "analyzers/usage/process_memory.h"
 
+#include "analyzers/usage/residency.h"
 #include "analyzers/usage/tree_memory.h"
 
 /* The kernel's figures, and the ledgers' at that moment. */
 struct reading {
     uint64_t time;
     struct process_memory_record memory;
-    uint64_t heap_blocks, heap_backing, other_mappings;
+    struct touched_totals touched;
 };
 
 struct history {
     struct reading start, highest, end;
     struct reading peak; /* its rss may be a high-water mark between two readings */
+    uint64_t last_peak_rss;
 };
 
 static void *start(struct analysis *analysis)
 {
     return ANALYSIS_COPY(analysis,
                          (struct process_memory){
-                             ANALYSIS_SLOTS(analysis, struct history),
+                             ANALYSIS_SLOTS(analysis, struct history), .analysis = analysis,
                              .tree = ANALYSIS_KEEP(analysis, tree_memory_new(), tree_memory_free)});
 }
 
-static struct reading take_reading(const struct replay *replay, const struct record *record)
+static void note_reading(struct history *history, struct reading reading, bool is_after_shutdown)
 {
-    struct reading reading = {.time = record->time, .memory = record->process_memory};
-    for (const struct ledger *ledger = replay_first_ledger(replay, reading.memory.image); ledger;
-         ledger = ledger->next_of_image) {
-        if (ledger->layer == LAYER_HEAP) {
-            reading.heap_blocks += ledger->figures.live.bytes + ledger->estimated_bytes;
-        } else if (ledger->layer == LAYER_MAPPING) {
-            reading.heap_backing += ledger->heap_backing_bytes;
-            reading.other_mappings += ledger->figures.live.bytes - ledger->heap_backing_bytes;
-        }
-    }
-    return reading;
-}
-
-static void note_reading(struct history *history, const struct replay *replay,
-                         const struct record *record)
-{
-    struct reading reading = take_reading(replay, record), peak = reading;
+    struct reading peak = reading;
     if (!history->start.memory.rss)
         history->start = reading;
-    else if (reading.memory.peak_rss > history->end.memory.peak_rss)
+    else if (reading.memory.peak_rss > history->last_peak_rss)
         peak.memory.rss = MAX(reading.memory.rss, reading.memory.peak_rss);
     if (peak.memory.rss > history->peak.memory.rss)
         history->peak = peak;
+    history->last_peak_rss = reading.memory.peak_rss;
+    /* The ledgers stand still from then on, and would not match it. */
+    if (is_after_shutdown && history->end.memory.rss)
+        return;
     if (reading.memory.rss > history->highest.memory.rss)
         history->highest = reading;
     history->end = reading;
@@ -90,7 +80,10 @@ static void note_record(void *pointer, const struct replay *replay, const struct
     } else if (record->kind == RECORD_PROCESS_MEMORY && memory->rss) {
         struct history *history = SLOT(state->histories, struct history, memory->image);
         const struct image *image = catalog_image(&replay->catalog, memory->image);
-        note_reading(history, replay, record);
+        struct reading reading = {
+            record->time, *memory,
+            touched_totals(state->analysis->residency->blocks, replay, memory->image)};
+        note_reading(history, reading, image->shutdown_time != UINT64_MAX);
         tree_memory_update(state->tree, memory,
                            copied_bytes(image, &history->start.memory, memory));
     }
@@ -103,12 +96,13 @@ static struct rss_growth attribute_growth(const struct image *image, const struc
                          *to = is_at_end ? &history->end : &history->highest;
     struct rss_growth growth = {image->id, is_at_end, rise(from->memory.rss, to->memory.rss),
                                 .copied = copied_bytes(image, &from->memory, &to->memory)};
-    uint64_t rest = growth.bytes, blocks = rise(from->heap_blocks, to->heap_blocks);
+    uint64_t rest = growth.bytes, blocks = rise(from->touched.heap_blocks, to->touched.heap_blocks);
     growth.causes[RSS_FILES] = take(&rest, rise(from->memory.file, to->memory.file));
     growth.causes[RSS_LIVE_BLOCKS] = take(&rest, blocks);
     growth.causes[RSS_ALLOCATOR] =
-        take(&rest, rise(blocks, rise(from->heap_backing, to->heap_backing)));
-    growth.causes[RSS_MAPPINGS] = take(&rest, rise(from->other_mappings, to->other_mappings));
+        take(&rest, rise(blocks, rise(from->touched.heap_backing, to->touched.heap_backing)));
+    growth.causes[RSS_MAPPINGS] =
+        take(&rest, rise(from->touched.other_mappings, to->touched.other_mappings));
     growth.causes[RSS_UNEXPLAINED] = rest;
     return growth;
 }

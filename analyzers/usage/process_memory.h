@@ -25,6 +25,7 @@ struct rss_growth {
 struct process_memory {
     GArray *histories; /* by image; see process_peak() */
     struct tree_memory *tree;
+    const struct analysis *analysis;
     uint32_t largest;                    /* the image with the highest RSS; 0 if none was read */
     struct rss_growth main_growth;       /* the one that tells most */
     uint64_t largest_causes[RSS_CAUSES]; /* each over all growths */

@@ -2,8 +2,27 @@
 #pragma once
 
 #include "analyzers/core/analyzer.h"
+#include "analyzers/usage/touched_blocks.h"
 
-/* The share of its bytes that had been touched, from 0 to 1. It is 1 where none was measured. */
+struct residency {
+    struct touched_blocks *blocks;
+    double *shares; /* by site, once the replay is over */
+};
+
+/*
+ * The share of its bytes that had been touched, from 0 to 1. Where that was not measured, it is the
+ * most that its process's peak RSS and swap leave room for; with no such reading, 1.
+ */
 double site_touched_share(const struct analysis *analysis, uint32_t site);
+
+struct resident_bytes {
+    uint64_t bytes;
+    bool is_measured; /* for most of them; otherwise `bytes` follows from site_touched_share() */
+};
+
+/* Of what is live at the end, what is in memory or in swap. Small heap blocks are never measured.
+ */
+struct resident_bytes site_resident_bytes(const struct analysis *analysis, uint32_t site);
+
 /* Whether it made the mappings from which an allocator serves blocks. */
 bool site_serves_allocator(const struct analysis *analysis, uint32_t site);

@@ -15,6 +15,17 @@ static inline uint64_t magnitude(uint64_t change)
     return MIN(change, -change);
 }
 
+/* By how much `bytes` is above `base`; or 0. */
+static inline uint64_t excess(uint64_t bytes, uint64_t base)
+{
+    return bytes > base ? bytes - base : 0;
+}
+
+static inline uint64_t round_bytes(double bytes)
+{
+    return (uint64_t)CLAMP(bytes + 0.5, 0, 1e18);
+}
+
 static inline int compare_int64(const void *left, const void *right)
 {
     return COMPARE(*(const int64_t *)left, *(const int64_t *)right);

@@ -4,7 +4,14 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/units.h"
 #include "process/rights.h"
+
+/* Scans of pages get 1 part in this many of a processor. */
+#define SCAN_SHARE 60
+#define SCAN_SLICE NS_PER_MS
+/* The process may be waiting to exit. */
+#define LAST_SCAN_TIMEOUT (50 * NS_PER_MS)
 
 static bool check_architecture(pid_t anchor, const char *name, GError **error)
 {
@@ -39,6 +46,7 @@ struct tracee *tracee_open(pid_t pid, pid_t anchor, GError **error)
         .name = g_steal_pointer(&name),
         .memory_fd = g_steal_fd(&memory_fd),
         .maps_fd = -1,
+        .pagemap_fd = -1,
         .gauge.rollup_fd = -1,
         .code = g_array_new(FALSE, FALSE, sizeof(struct code_range)),
     };
@@ -49,6 +57,8 @@ void tracee_free(struct tracee *tracee)
 {
     close_fd(&tracee->memory_fd);
     close_fd(&tracee->maps_fd);
+    close_fd(&tracee->pagemap_fd);
+    g_clear_pointer(&tracee->page_scan, page_scan_unref);
     close_fd(&tracee->gauge.rollup_fd);
     g_array_unref(tracee->code);
     g_clear_pointer(&tracee->own_areas, g_array_unref);
@@ -61,6 +71,7 @@ void tracee_keep_access(struct tracee *tracee)
     if (tracee->maps_fd >= 0)
         return;
     tracee->maps_fd = procfs_open(tracee->anchor, "maps", O_RDONLY);
+    tracee->pagemap_fd = procfs_open(tracee->anchor, "pagemap", O_RDONLY);
     tracee->gauge.rollup_fd = procfs_open(tracee->anchor, "smaps_rollup", O_RDONLY);
 }
 
@@ -69,6 +80,32 @@ GArray *tracee_regions(const struct tracee *tracee)
     GArray *regions = procfs_regions(tracee->anchor);
     g_autofree char *text = regions ? NULL : procfs_read_again(tracee->maps_fd);
     return regions ? regions : procfs_parse_regions(text);
+}
+
+static struct page_scan *begin_page_scan(const struct tracee *tracee)
+{
+    GArray *regions = page_scan_is_quick() ? NULL : tracee_regions(tracee);
+    return regions || page_scan_is_quick() ? page_scan_new(regions, tracee->gauge.last.rss) : NULL;
+}
+
+struct page_scan *tracee_scan_pages(struct tracee *tracee, unsigned sharers, bool is_last)
+{
+    if (!is_last && monotonic_ns() < tracee->next_page_scan)
+        return NULL;
+    uint64_t start = thread_cpu_time();
+    if (is_last)
+        g_clear_pointer(&tracee->page_scan, page_scan_unref);
+    if (!tracee->page_scan)
+        tracee->page_scan = begin_page_scan(tracee);
+    OWNED_FD fd = tracee->pagemap_fd < 0 ? procfs_open(tracee->anchor, "pagemap", O_RDONLY) : -1;
+    bool goes_on =
+        tracee->page_scan && page_scan_continue(tracee->page_scan, MAX(fd, tracee->pagemap_fd),
+                                                is_last ? LAST_SCAN_TIMEOUT : SCAN_SLICE);
+    tracee->next_page_scan = monotonic_ns() + (thread_cpu_time() - start) * SCAN_SHARE * sharers;
+    /* The pages of a process that has just died, or executed another program, all seem absent. */
+    if (!tracee_exists(tracee))
+        g_clear_pointer(&tracee->page_scan, page_scan_unref);
+    return goes_on && !is_last ? NULL : g_steal_pointer(&tracee->page_scan);
 }
 
 bool tracee_read(const struct tracee *tracee, uint64_t address, void *bytes, size_t size)

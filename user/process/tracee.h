@@ -4,6 +4,7 @@
 #include "machine/constants.h"
 #include "process/memory_gauge.h"
 #include "process/module.h"
+#include "process/page_scan.h"
 
 struct tracee {
     uint32_t id;
@@ -15,13 +16,15 @@ struct tracee {
     GArray *own_areas;       /* struct code_area; NULL until memtrace has code there */
     bool has_inherited_code; /* which the next update takes for new */
     bool has_allocator;
-    bool has_control_hooks; /* on its loader, at least; see control.h */
-    bool has_libc_hooks;    /* all the others too */
-    bool has_go;            /* whose runtime makes its system calls itself */
-    bool is_exiting;        /* it has asked to, so its hooks need not be removed */
-    pid_t loading_thread;   /* while one waits at a change of libraries; or 0 */
-    int maps_fd;            /* after tracee_keep_access(); or -1 */
+    bool has_control_hooks;  /* on its loader, at least; see control.h */
+    bool has_libc_hooks;     /* all the others too */
+    bool has_go;             /* whose runtime makes its system calls itself */
+    bool is_exiting;         /* it has asked to, so its hooks need not be removed */
+    pid_t loading_thread;    /* while one waits at a change of libraries; or 0 */
+    int maps_fd, pagemap_fd; /* after tracee_keep_access(); or -1 */
     struct memory_gauge gauge;
+    struct page_scan *page_scan; /* a pass that has begun; or NULL */
+    uint64_t next_page_scan;
     /* The engines' own. A process has both under the uprobe engine, for its control hooks. */
     uint64_t trapper; /* its address; or 0 */
     struct recorder_instance *recorder_instance;
@@ -36,6 +39,11 @@ void tracee_free(struct tracee *tracee);
 void tracee_keep_access(struct tracee *tracee);
 /* As procfs_regions(). */
 GArray *tracee_regions(const struct tracee *tracee);
+/*
+ * Goes on with the scan of its pages, if that is due, and returns the scan once it is over. The
+ * `sharers` processes together get a small share of a processor. `is_last` makes a whole new one.
+ */
+struct page_scan *tracee_scan_pages(struct tracee *tracee, unsigned sharers, bool is_last);
 
 bool tracee_read(const struct tracee *tracee, uint64_t address, void *bytes, size_t size);
 bool tracee_write(const struct tracee *tracee, uint64_t address, const void *bytes, size_t size);

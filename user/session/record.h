@@ -344,7 +344,16 @@ struct shutdown_record {
     uint32_t image;
 };
 
-/* How much of a large live block or mapping has been touched, measured. */
+#define MIN_MEASURED_BLOCK (UINT64_C(128) << 10)
+
+/* `flags` are enum block_flag. */
+static inline bool is_measured_for_residency(enum layer layer, uint32_t flags, uint64_t size)
+{
+    return layer == LAYER_MAPPING ||
+           (size >= MIN_MEASURED_BLOCK && layer == LAYER_HEAP && !(flags & BLOCK_SAMPLED));
+}
+
+/* How much of a live block or mapping has been touched: when first measured, and as it changes. */
 struct residency_record {
     uint32_t ledger;
     uint64_t address, size;

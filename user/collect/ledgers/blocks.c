@@ -65,8 +65,8 @@ static bool take_pending_release(struct block_ledger *ledger, uint32_t thread, u
 
 static void write_release(struct block_ledger *ledger, const struct pending_release *kept)
 {
-    session_writer_release(
-        ledger->record_sink->writer, ledger->record_sink->time,
+    record_sink_release(
+        ledger->record_sink,
         &(struct release_record){ledger->id, kept->thread, kept->address, 0, kept->stack});
 }
 
@@ -152,7 +152,7 @@ static void finish(struct block_ledger *ledger, const struct call *call)
         count_out(ledger, block.address);
         return;
     }
-    session_writer_allocation(ledger->record_sink->writer, ledger->record_sink->time, &block);
+    record_sink_host_block(ledger->record_sink, LAYER_HEAP, &block);
 }
 
 void block_ledger_apply(struct block_ledger *ledger, const struct call *call)

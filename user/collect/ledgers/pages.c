@@ -82,8 +82,9 @@ static void release_piece(const struct range *piece, void *context)
 {
     struct page_ledger *ledger = context;
     if (((struct area *)piece->value)->state == AREA_COUNTED)
-        record_sink_write(ledger->record_sink, RECORD_RELEASE, release, ledger->id, ledger->thread,
-                          piece->start, piece->end - piece->start, ledger->stack);
+        record_sink_release(ledger->record_sink,
+                            &(struct release_record){ledger->id, ledger->thread, piece->start,
+                                                     piece->end - piece->start, ledger->stack});
 }
 
 static void cut(struct page_ledger *ledger, uint32_t thread, uint32_t stack, uint64_t start,
@@ -149,7 +150,7 @@ static void place(struct page_ledger *ledger, const struct call *call, uint64_t 
         .shared_object = area.object,
         .shared_offset = area.object ? start - area.origin : 0,
     };
-    record_sink_allocation(ledger->record_sink, RECORD_ALLOCATION, &block);
+    record_sink_host_block(ledger->record_sink, LAYER_MAPPING, &block);
 }
 
 static struct area area_of_mmap(const uint64_t *values)

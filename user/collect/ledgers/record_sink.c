@@ -15,6 +15,7 @@ void record_sink_clear(struct record_sink *sink)
 {
     g_hash_table_unref(sink->strings);
     notes_free(sink->notes);
+    residency_log_clear(&sink->residency);
 }
 
 uint32_t record_sink_define_ledger(struct record_sink *sink, uint32_t image, enum layer layer,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/ledgers/notes.h"
+#include "collect/ledgers/residency.h"
 
 struct record_sink {
     struct session_writer *writer;
@@ -11,6 +12,7 @@ struct record_sink {
     bool mem_accesses_are_cut;
     GHashTable *strings; /* from text to id */
     struct notes *notes;
+    struct residency_log residency;
 };
 
 void record_sink_init(struct record_sink *sink, struct session_writer *writer);
@@ -36,4 +38,21 @@ static inline void record_sink_allocation(struct record_sink *sink, enum record_
 {
     session_writer_append(sink->writer,
                           &(struct record){kind, sink->time, .allocation = *allocation});
+}
+
+/* These two are for the heap and mapping layers, whose residency is measured. */
+static inline void record_sink_host_block(struct record_sink *sink, enum layer layer,
+                                          const struct allocation_record *block)
+{
+    session_writer_allocation(sink->writer, sink->time, block);
+    if (G_UNLIKELY(is_measured_for_residency(layer, block->flags, block->size)))
+        residency_log_add(&sink->residency, layer, sink->time, block);
+}
+
+static inline void record_sink_release(struct record_sink *sink,
+                                       const struct release_record *release)
+{
+    session_writer_release(sink->writer, sink->time, release);
+    if (G_UNLIKELY(release->size || *residency_log_cell(&sink->residency, release->address)))
+        residency_log_remove(&sink->residency, release);
 }

@@ -24,7 +24,7 @@ struct recorded_image {
     struct page_ledger *pages;
     struct device_state *device_state;
     struct mem_accesses *mem_accesses;
-    uint32_t heap_ledger;
+    uint32_t heap_ledger, page_ledger;
     GArray *may_throw; /* struct call: entered, with the stack that their return will not bring */
 };
 
@@ -179,9 +179,8 @@ static void enter_in_pages(struct record_sink *sink, struct recorded_image *imag
                            const struct call *call)
 {
     if (!image->pages) {
-        image->pages = page_ledger_new(
-            sink, record_sink_define_ledger(sink, image->id, LAYER_MAPPING, HOST_DEVICE),
-            image->regions, image->start_brk);
+        image->page_ledger = record_sink_define_ledger(sink, image->id, LAYER_MAPPING, HOST_DEVICE);
+        image->pages = page_ledger_new(sink, image->page_ledger, image->regions, image->start_brk);
         g_clear_pointer(&image->regions, g_array_unref);
     }
     page_ledger_apply(image->pages, call);
@@ -222,6 +221,16 @@ bool interpreter_has_shut_down(const struct interpreter *interpreter, uint32_t i
     return image && image->has_shut_down;
 }
 
+void interpreter_offer_scan(struct interpreter *interpreter, uint32_t id, struct page_scan *scan,
+                            uint64_t start_time, bool is_last)
+{
+    const struct recorded_image *image = interpreter->images->pdata[id];
+    struct record_sink *sink = interpreter->record_sink;
+    residency_log_offer(&sink->residency, image->heap_ledger, scan, start_time, is_last);
+    residency_log_offer(&sink->residency, image->page_ledger, scan, start_time, is_last);
+    residency_log_write(&sink->residency, sink->writer, sink->time);
+}
+
 void interpreter_end_image(struct interpreter *interpreter, const struct image_end_record *end)
 {
     struct recorded_image *image = g_steal_pointer(&interpreter->images->pdata[end->id]);
@@ -237,6 +246,8 @@ void interpreter_end_image(struct interpreter *interpreter, const struct image_e
         device_state_close(image->device_state);
     if (image->mem_accesses)
         mem_accesses_close(image->mem_accesses);
+    residency_log_end_ledger(&interpreter->record_sink->residency, image->heap_ledger);
+    residency_log_end_ledger(&interpreter->record_sink->residency, image->page_ledger);
     struct record record = {RECORD_IMAGE_END, interpreter->record_sink->time, .image_end = *end};
     session_writer_append(interpreter->record_sink->writer, &record);
     pause_feed(interpreter->pause_state, &record, NULL);

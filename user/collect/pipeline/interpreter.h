@@ -49,6 +49,9 @@ void interpreter_set_spool(struct interpreter *interpreter, struct spool_folder 
 /* Writes the image's RECORD_SHUTDOWN, unless it has one. */
 void interpreter_shut_down(struct interpreter *interpreter, uint32_t id);
 bool interpreter_has_shut_down(const struct interpreter *interpreter, uint32_t id);
+/* See residency_log_offer(). */
+void interpreter_offer_scan(struct interpreter *interpreter, uint32_t id, struct page_scan *scan,
+                            uint64_t start_time, bool is_last);
 void interpreter_end_image(struct interpreter *interpreter, const struct image_end_record *end);
 
 void interpreter_mem_access(struct interpreter *interpreter,

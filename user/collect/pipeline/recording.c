@@ -17,6 +17,7 @@ enum message_kind {
     MESSAGE_MEM_ACCESS,
     MESSAGE_SPOOL,
     MESSAGE_SHUTDOWN,
+    MESSAGE_PAGE_SCAN,
     MESSAGE_END_IMAGE,
 };
 
@@ -30,6 +31,8 @@ struct message {
     GArray *code;
     struct watched_mem_access mem_access;
     struct spool_folder spool;
+    struct page_scan *scan;
+    bool is_last_scan;
     GStringChunk *strings;
 };
 
@@ -88,6 +91,11 @@ static void apply_message(struct recording *recording, struct message *message)
     case MESSAGE_SHUTDOWN:
         interpreter_shut_down(recording->interpreter, message->image);
         break;
+    case MESSAGE_PAGE_SCAN:
+        interpreter_offer_scan(recording->interpreter, message->image, message->scan,
+                               message->scan->start_time - recording->start, message->is_last_scan);
+        page_scan_unref(message->scan);
+        break;
     case MESSAGE_END_IMAGE:
         interpreter_end_image(recording->interpreter, &message->record.image_end);
         break;
@@ -127,6 +135,8 @@ static bool run_round(struct recording *recording, uint64_t horizon, GQueue *mes
         apply_message(recording, message);
     }
     merge_apply(recording->merge, horizon, recording->start, sink, recording->interpreter);
+    if (!busy)
+        residency_log_write(&sink->residency, sink->writer, sink->time);
     uint64_t lost = merge_take_losses(recording->merge);
     if (lost)
         record_sink_write(sink, RECORD_LOSS, loss, lost);
@@ -329,6 +339,13 @@ void recording_process_memory(struct recording *recording,
 {
     post(recording,
          &(struct message){.record = {RECORD_PROCESS_MEMORY, .process_memory = *memory}});
+}
+
+void recording_page_scan(struct recording *recording, uint32_t image, struct page_scan *scan,
+                         bool is_last)
+{
+    post(recording, &(struct message){MESSAGE_PAGE_SCAN, .image = image, .scan = scan,
+                                      .is_last_scan = is_last});
 }
 
 void recording_mem_access(struct recording *recording, const struct watched_mem_access *access)

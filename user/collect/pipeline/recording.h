@@ -40,6 +40,9 @@ void recording_set_code(struct recording *recording, uint32_t image, GArray *cod
 void recording_set_spool(struct recording *recording, struct spool_folder folder);
 void recording_process_memory(struct recording *recording,
                               const struct process_memory_record *memory);
+/* Takes `scan`. */
+void recording_page_scan(struct recording *recording, uint32_t image, struct page_scan *scan,
+                         bool is_last);
 void recording_mem_access(struct recording *recording, const struct watched_mem_access *access);
 void recording_shut_down(struct recording *recording, uint32_t image);
 void recording_end_image(struct recording *recording, const struct image_end_record *end);

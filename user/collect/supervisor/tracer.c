@@ -161,6 +161,16 @@ void tracer_move_anchor(struct tracer *tracer, struct tracee *tracee, pid_t anch
     place_probes(tracer, tracee);
 }
 
+static void read_gauge(struct tracer *tracer, struct tracee *tracee, bool thorough)
+{
+    struct own_memory own =
+        tracer->control ? tracer->control->class->measure(tracee) : (struct own_memory){0};
+    tracee->gauge.last.image = tracee->id;
+    if (memory_gauge_read(&tracee->gauge, tracee->anchor, own, thorough) && tracee_exists(tracee))
+        recording_process_memory(tracer->context->recording, &tracee->gauge.last);
+    tracer->highest_raw_peak = MAX(tracer->highest_raw_peak, tracee->gauge.raw_peak);
+}
+
 struct tracee *tracer_add_tracee(struct tracer *tracer, const struct tracee_birth *birth,
                                  GError **error)
 {
@@ -191,7 +201,7 @@ struct tracee *tracer_add_tracee(struct tracer *tracer, const struct tracee_birt
     if (birth->forked_from)
         tracee_inherit_code(tracee, birth->forked_from);
     scan(tracer, tracee, regions, true);
-    tracer_sample_memory(tracer, tracee, true);
+    read_gauge(tracer, tracee, true);
     if (place_all(tracer, tracee, error)) {
         watcher_follow_code(tracer->context->watcher, tracee);
         return tracee;
@@ -319,14 +329,19 @@ void tracer_let_go_at_exec(struct tracer *tracer, pid_t pid)
     g_clear_pointer(&tracee, tracee_free);
 }
 
+static void scan_pages(struct tracer *tracer, struct tracee *tracee, bool is_last)
+{
+    if (!(tracer->context->options->layers & (1U << LAYER_HEAP | 1U << LAYER_MAPPING)))
+        return;
+    struct page_scan *pages = tracee_scan_pages(tracee, tracer->tracees->len, is_last);
+    if (pages)
+        recording_page_scan(tracer->context->recording, tracee->id, pages, is_last);
+}
+
 void tracer_sample_memory(struct tracer *tracer, struct tracee *tracee, bool thorough)
 {
-    struct own_memory own =
-        tracer->control ? tracer->control->class->measure(tracee) : (struct own_memory){0};
-    tracee->gauge.last.image = tracee->id;
-    if (memory_gauge_read(&tracee->gauge, tracee->anchor, own, thorough) && tracee_exists(tracee))
-        recording_process_memory(tracer->context->recording, &tracee->gauge.last);
-    tracer->highest_raw_peak = MAX(tracer->highest_raw_peak, tracee->gauge.raw_peak);
+    scan_pages(tracer, tracee, thorough);
+    read_gauge(tracer, tracee, thorough);
 }
 
 void tracer_tick(struct tracer *tracer)

@@ -35,6 +35,8 @@ test_packages=(
 )
 # For ESLint. A Node.js from elsewhere brings its own npm, and Debian's would conflict with it.
 command -v npm >/dev/null || test_packages+=(npm)
+# Likewise, a Rust from rustup is left alone.
+command -v rustc >/dev/null || test_packages+=(rustc)
 program_packages=(
     curl default-jdk-headless ffmpeg g++ git golang-go nginx nodejs perl postgresql python3-numpy
     python3-pytest redis-server ripgrep

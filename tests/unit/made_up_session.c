@@ -67,10 +67,15 @@ static uint32_t add_frame(struct made_up_session *session, const char *text)
         module++;
     if (module == catalog->modules->len)
         made_up_feed(session, (struct record){RECORD_MODULE, .module = {module, path, ""}});
+    const char *at = strchr(text, '@');
     made_up_feed(session,
-                 (struct record){RECORD_FRAME, .frame = {frame, FRAME_RETURN, module, 0x10}});
+                 (struct record){RECORD_FRAME,
+                                 .frame = {frame, at ? FRAME_PYTHON : FRAME_RETURN, module, 0x10}});
 
+    g_autofree char *python_name = at ? g_strndup(text, at - text) : NULL;
     struct source_location location = {bang ? bang + 1 : text, bang ? "" : "/src/app.c", 7};
+    if (at)
+        location = (struct source_location){python_name, at + 1, 7};
     if (*location.function)
         made_up_feed(session, (struct record){RECORD_SYMBOL, .symbol = {frame, 1, &location}});
     return frame;

@@ -22,7 +22,10 @@ void made_up_info(struct made_up_session *session, const char *key, const char *
 uint32_t made_up_image(struct made_up_session *session, uint32_t pid, enum image_origin origin);
 void made_up_end_image(struct made_up_session *session, uint32_t image, enum end_reason end_reason);
 uint32_t made_up_ledger(struct made_up_session *session, uint32_t image, enum layer layer);
-/* From "function <- libc.so.6!function <- libc.so.6!": the module is "app" unless given. */
+/*
+ * From "function <- libc.so.6!function <- libc.so.6!": the module is "app" unless given. A Python
+ * frame is "function@file".
+ */
 uint32_t made_up_stack(struct made_up_session *session, const char *text, enum stack_root root);
 void made_up_allocate(struct made_up_session *session, struct allocation_record allocation);
 void made_up_release(struct made_up_session *session, uint32_t ledger, uint64_t address);

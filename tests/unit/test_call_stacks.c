@@ -1,6 +1,7 @@
 /* How stacks are printed, and which are suppressed. */
 #include <string.h>
 
+#include "replay/code_origin.h"
 #include "replay/wrappers.h"
 #include "tests/unit/made_up_session.h"
 #include "tests/unit/suite.h"
@@ -72,10 +73,14 @@ static const struct {
      "strdup <- xstrdup <- a <- [unwinding failed]"},
     {"xmalloc", STACK_TOO_DEEP, "xmalloc", "/src/app.c:7", "xmalloc <- [depth limit]"},
     {"my_pool_get(int) <- a", STACK_WHOLE, "a", "/src/app.c:7", "my_pool_get(int) <- a"},
-    {"/lib/s.so! <- /lib/s.so!sqlite3Malloc <- /lib/s.so! <- a", STACK_WHOLE, "s.so+0x10", "",
+    {"s.so! <- s.so!sqlite3Malloc <- s.so! <- app!a", STACK_WHOLE, "s.so+0x10", "",
      "s.so+0x10 <- sqlite3Malloc <- s.so+0x10 <- a"},
-    {"/lib/s.so! <- /lib/s.so!sqlite3Malloc <- a", STACK_WHOLE, "a", "/src/app.c:7",
+    {"s.so! <- s.so!sqlite3Malloc <- app!a", STACK_WHOLE, "a", "",
      "s.so+0x10 <- sqlite3Malloc <- a"},
+    {"s.so!open <- a", STACK_WHOLE, "a", "/src/app.c:7", "open <- a"},
+    {LIBC "fopen <- app!", STACK_WHOLE, "app+0x10", "", "fopen <- app+0x10"},
+    {LIBC " <- " LIBC "exit <- app!_start", STACK_WHOLE, "exit", "",
+     "libc.so.6+0x10 <- exit <- _start"},
     {LIBC " <- a", STACK_WHOLE, "a", "/src/app.c:7", "libc.so.6+0x10 <- a"},
     {"", STACK_NONE, "[no stack]", "", "[no stack]"},
 };
@@ -91,6 +96,63 @@ START_TEST(stacks_print_from_the_allocators_caller_outward)
     ck_assert_uint_eq(
         table_number(made_up_table(session, "PROFILE DETAILS"), 0, "Whole Stacks (%)"),
         STACKS[_i].root == STACK_WHOLE ? 10000 : 0);
+}
+END_TEST
+
+static const struct {
+    const char *file;
+    enum code_origin origin;
+} SOURCES[] = {
+    {"/usr/include/c++/12/bits/hashtable.h", ORIGIN_STANDARD},
+    {"/opt/conda/x86_64-conda-linux-gnu/include/c++/13.2.0/bits/stl_tree.h", ORIGIN_STANDARD},
+    {"/usr/include/x86_64-linux-gnu/c++/12/bits/gthr-default.h", ORIGIN_STANDARD},
+    {"/usr/src/rustc-1.63.0/library/alloc/src/fmt.rs", ORIGIN_STANDARD},
+    {"/rust/deps/hashbrown-0.15.2/src/raw/mod.rs", ORIGIN_STANDARD},
+    {"/usr/local/go/src/runtime/cgocall.go", ORIGIN_STANDARD},
+    {"/usr/include/boost/container/vector.hpp", ORIGIN_LIBRARY},
+    {"/home/a/.cargo/registry/src/index.crates.io-6f17/serde-1.0.1/src/de.rs", ORIGIN_LIBRARY},
+    {"/home/a/go/pkg/mod/github.com/a/b@v1.0.0/b.go", ORIGIN_LIBRARY},
+    {"/home/a/go/src/app/main.go", ORIGIN_OWN},
+    {"/usr/src/app/include/cache.h", ORIGIN_OWN},
+    {"/home/a/c++/library/core/main.cpp", ORIGIN_OWN},
+};
+
+START_TEST(sources_are_known_by_their_path)
+{
+    ck_assert_int_eq(source_file_origin(SOURCES[_i].file), SOURCES[_i].origin);
+}
+END_TEST
+
+#define IMPORT "@<frozen importlib._bootstrap>"
+#define NUMPY "@/venv/lib/python3.12/site-packages/numpy/core.py"
+
+static const struct {
+    const char *stack;
+    bool is_loading;
+} LOADS[] = {
+    {"a <- main", false},
+    {UNDER_DLOPEN, true},
+    {"/lib/s.so!init <- " UNDER_DLOPEN, true},
+    {"own_constructor <- " UNDER_DLOPEN, false},
+    {LIBSTDCXX " <- " LOADER " <- " LOADER, true},
+    {LOADER " <- " LOADER "_dl_allocate_tls <- " LIBC "pthread_create <- main", false},
+    {"app!grow <- app!Py_InitializeFromConfig <- app!main", true},
+    {"grow <- Py_InitializeFromConfig <- main", true},
+    {"<module>" NUMPY " <- load" IMPORT " <- <module>@/a.py", true},
+    {"<module>" NUMPY " <- load" IMPORT " <- <module>@<string>", true},
+    {"f@<string> <- <module>" NUMPY " <- load" IMPORT " <- <module>@<string>", true},
+    {"zeros" NUMPY " <- <module>@/b.py <- load" IMPORT " <- <module>@/a.py", false},
+    {"zeros" NUMPY " <- <module>@/a.py", false},
+    {"work" NUMPY, false},
+    {"", false},
+};
+
+START_TEST(loading_code_is_told_from_running_it)
+{
+    OWNED(made_up_session) *session =
+        leak_at(LOADS[_i].stack, *LOADS[_i].stack ? STACK_WHOLE : STACK_NONE, 1);
+    OWNED(call_stacks) *stacks = call_stacks_new(session->replay, NULL);
+    ck_assert_int_eq(call_stacks_is_loading(stacks, 1), LOADS[_i].is_loading);
 }
 END_TEST
 
@@ -187,6 +249,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, wrappers_are_known_by_their_qualified_name, 0, G_N_ELEMENTS(NAMES));
     tcase_add_loop_test(tests, stacks_print_from_the_allocators_caller_outward, 0,
                         G_N_ELEMENTS(STACKS));
+    tcase_add_loop_test(tests, sources_are_known_by_their_path, 0, G_N_ELEMENTS(SOURCES));
+    tcase_add_loop_test(tests, loading_code_is_told_from_running_it, 0, G_N_ELEMENTS(LOADS));
     tcase_add_loop_test(tests, only_the_runtimes_own_blocks_are_suppressed, 0,
                         G_N_ELEMENTS(RUNTIME));
     tcase_add_loop_test(tests, suppression_files_are_read_as_people_save_them, 0,

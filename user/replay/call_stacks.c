@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/address_map.h"
+#include "replay/code_origin.h"
 #include "replay/runtime_blocks.h"
 #include "replay/wrappers.h"
 
@@ -16,17 +17,29 @@ static const char *const ROOT_MARKS[STACK_FIRST_ID] = {
     [STACK_TOO_DEEP] = "[depth limit]",
 };
 
-enum name_kind {
-    NAME_UNJUDGED,
-    NAME_UNJUDGED_ADDRESS,
-    NAME_ADDRESS,
-    NAME_WRAPPER,
-    NAME_OWN,
+/* How much a frame says of who wanted the memory. FUNCTION is the innermost of the highest rank. */
+enum rank {
+    RANK_UNJUDGED,
+    RANK_WRAPPER,
+    RANK_STANDARD, /* a language's runtime or standard library */
+    RANK_OTHER,    /* another library, or code with no source line */
+    RANK_OWN,
+    RANK_PYTHON_LIBRARY,
+    RANK_PYTHON_GENERATED,
+    RANK_PYTHON_OWN,
+};
+
+enum answer {
+    UNASKED,
+    YES,
+    NO,
 };
 
 struct name {
     const char *text;
-    enum name_kind kind;
+    bool is_address;
+    uint8_t rank;       /* the highest that a native frame of this name can have */
+    uint8_t is_loading; /* enum answer */
 };
 
 /* What one function of a frame prints as. A frame has one for each function inlined there. */
@@ -34,12 +47,9 @@ struct step {
     uint32_t name, module, line;
     uint32_t place; /* the same for equal module, file and line; 0 until needed */
     const char *file;
-    enum {
-        UNJUDGED,
-        PLUMBING,
-        NO_PLUMBING
-    } in_accelerator_layers;
-    uint8_t python_rank; /* 1 more than its enum python_origin; 0 if native or skipped */
+    bool is_python;
+    uint8_t rank;
+    uint8_t is_plumbing; /* enum answer: whether it is a wrapper in the accelerators' layers */
 };
 
 /* Walks a stack outward, step by step. */
@@ -60,7 +70,9 @@ struct call_stacks {
     GStringChunk *strings;
     GArray *names, *steps;
     GHashTable *name_ids, *place_ids;
-    uint32_t *first_steps; /* by frame, and one past the last */
+    GHashTable *file_origins; /* 1 more than each enum code_origin */
+    uint8_t *module_ranks;    /* as in struct name */
+    uint32_t *first_steps;    /* by frame, and one past the last */
     /* A path is a sequence of names from a root inward: equal ones have one id. */
     GArray *paths;
     struct address_map *path_ids; /* by path and name, for all but a path's first extension */
@@ -70,13 +82,13 @@ struct call_stacks {
     guint ledger_count;
 };
 
-static uint32_t intern_name(struct call_stacks *stacks, const char *text, enum name_kind kind)
+static uint32_t intern_name(struct call_stacks *stacks, const char *text, bool is_address)
 {
     void *id;
     if (g_hash_table_lookup_extended(stacks->name_ids, text, NULL, &id))
         return GPOINTER_TO_UINT(id);
     g_hash_table_insert(stacks->name_ids, (char *)text, GUINT_TO_POINTER(stacks->names->len));
-    g_array_append_vals(stacks->names, &(struct name){text, kind}, 1);
+    g_array_append_vals(stacks->names, &(struct name){text, .is_address = is_address}, 1);
     return stacks->names->len - 1;
 }
 
@@ -85,10 +97,7 @@ static uint32_t address_name(struct call_stacks *stacks, const struct frame *fra
     const char *module = catalog_module(stacks->catalog, frame->module)->name;
     g_autofree char *text =
         g_strdup_printf("%s%s0x%" PRIx64, module, *module ? "+" : "", frame->address);
-    /* A nameless part of the C or C++ library tells less than whoever called into it. */
-    bool runtime = module_is_runtime(catalog_module(stacks->catalog, frame->module));
-    return intern_name(stacks, g_string_chunk_insert_const(stacks->strings, text),
-                       runtime ? NAME_WRAPPER : NAME_UNJUDGED_ADDRESS);
+    return intern_name(stacks, g_string_chunk_insert_const(stacks->strings, text), true);
 }
 
 static bool is_skipped(const struct call_stacks *stacks, const char *text)
@@ -111,14 +120,13 @@ static void add_steps(struct call_stacks *stacks, const struct frame *frame)
             frame->location_count ? catalog_location(stacks->catalog, frame->first_location + i)
                                   : &unknown;
         struct step step = {
-            .name = *location->function ? intern_name(stacks, location->function, NAME_UNJUDGED)
+            .name = *location->function ? intern_name(stacks, location->function, false)
                                         : address_name(stacks, frame),
             .module = frame->module,
             .line = location->line,
             .file = location->file,
+            .is_python = frame->kind == FRAME_PYTHON,
         };
-        if (frame->kind == FRAME_PYTHON && !is_skipped(stacks, location->function))
-            step.python_rank = 1 + python_file_origin(location->file);
         g_array_append_val(stacks->steps, step);
     }
 }
@@ -187,6 +195,8 @@ struct call_stacks *call_stacks_new(const struct replay *replay, GPtrArray *skip
         .steps = SLOTS_NEW(struct step),
         .name_ids = g_hash_table_new(NULL, NULL),
         .place_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .file_origins = g_hash_table_new(NULL, NULL),
+        .module_ranks = g_new0(uint8_t, catalog->modules->len),
         .first_steps = g_new0(uint32_t, catalog->frames->len + 1),
         .paths = slots_reaching(SLOTS_NEW(struct path), catalog->stacks->len),
         .last_path = STACK_FIRST_ID,
@@ -213,6 +223,8 @@ void call_stacks_free(struct call_stacks *stacks)
     g_array_unref(stacks->steps);
     g_hash_table_unref(stacks->name_ids);
     g_hash_table_unref(stacks->place_ids);
+    g_hash_table_unref(stacks->file_origins);
+    g_free(stacks->module_ranks);
     g_array_unref(stacks->paths);
     address_map_free(stacks->path_ids);
     g_free(stacks->first_steps);
@@ -224,27 +236,81 @@ void call_stacks_free(struct call_stacks *stacks)
     g_free(stacks);
 }
 
-static enum name_kind kind_of(const struct call_stacks *stacks, const struct step *step)
+static enum code_origin origin_of(const struct call_stacks *stacks, const struct step *step)
+{
+    unsigned known = GPOINTER_TO_UINT(g_hash_table_lookup(stacks->file_origins, step->file));
+    if (!known) {
+        known = 1 + (step->is_python ? python_file_origin : source_file_origin)(step->file);
+        g_hash_table_insert(stacks->file_origins, (char *)step->file, GUINT_TO_POINTER(known));
+    }
+    return known - 1;
+}
+
+static enum rank rank_by_name(const struct call_stacks *stacks, const struct step *step)
 {
     struct name *name = name_of(stacks, step);
-    if (name->kind == NAME_UNJUDGED)
-        name->kind =
-            is_wrapper(name->text) || is_skipped(stacks, name->text) ? NAME_WRAPPER : NAME_OWN;
-    else if (name->kind == NAME_UNJUDGED_ADDRESS)
-        name->kind = is_skipped(stacks, name->text) ? NAME_WRAPPER : NAME_ADDRESS;
-    return name->kind;
+    if (is_mistaken_for_rust(name->text, step->file))
+        return is_skipped(stacks, name->text) ? RANK_WRAPPER : RANK_OWN;
+    if (!name->rank)
+        name->rank = is_skipped(stacks, name->text)     ? RANK_WRAPPER
+                     : name->is_address                 ? RANK_OWN
+                     : is_wrapper(name->text)           ? RANK_WRAPPER
+                     : is_standard_function(name->text) ? RANK_STANDARD
+                                                        : RANK_OWN;
+    return name->rank;
+}
+
+static enum rank rank_by_module(const struct call_stacks *stacks, const struct step *step)
+{
+    const struct catalog_module *module = catalog_module(stacks->catalog, step->module);
+    uint8_t *rank = &stacks->module_ranks[step->module];
+    if (!*rank)
+        *rank = module_is_runtime(module)         ? RANK_STANDARD
+                : is_system_library(module->path) ? RANK_OTHER
+                                                  : RANK_OWN;
+    /* A nameless part of the C or C++ library tells less than the function that leads to it. */
+    return *rank == RANK_STANDARD && name_of(stacks, step)->is_address ? RANK_WRAPPER : *rank;
+}
+
+static enum rank rank_by_source(const struct call_stacks *stacks, const struct step *step)
+{
+    enum code_origin origin = *step->file ? origin_of(stacks, step) : ORIGIN_LIBRARY;
+    return origin == ORIGIN_OWN ? RANK_OWN : origin == ORIGIN_STANDARD ? RANK_STANDARD : RANK_OTHER;
+}
+
+static enum rank judge(const struct call_stacks *stacks, const struct step *step)
+{
+    static const enum rank PYTHON_RANKS[] = {
+        [ORIGIN_STANDARD] = RANK_PYTHON_LIBRARY,
+        [ORIGIN_LIBRARY] = RANK_PYTHON_LIBRARY,
+        [ORIGIN_GENERATED] = RANK_PYTHON_GENERATED,
+        [ORIGIN_OWN] = RANK_PYTHON_OWN,
+    };
+    if (step->is_python)
+        return is_skipped(stacks, name_of(stacks, step)->text)
+                   ? RANK_WRAPPER
+                   : PYTHON_RANKS[origin_of(stacks, step)];
+    enum rank name = rank_by_name(stacks, step), module = rank_by_module(stacks, step),
+              source = rank_by_source(stacks, step);
+    return MIN(MIN(name, module), source);
+}
+
+static enum rank rank_of(const struct call_stacks *stacks, struct step *step)
+{
+    if (!step->rank)
+        step->rank = judge(stacks, step);
+    return step->rank;
 }
 
 static bool is_plumbing(const struct call_stacks *stacks, struct step *step)
 {
-    if (step->in_accelerator_layers == UNJUDGED) {
-        const char *function =
-            kind_of(stacks, step) == NAME_ADDRESS ? NULL : name_of(stacks, step)->text;
+    if (!step->is_plumbing) {
+        const struct name *name = name_of(stacks, step);
         const char *module = catalog_module(stacks->catalog, step->module)->name;
-        step->in_accelerator_layers =
-            is_accelerator_wrapper(function, module) ? PLUMBING : NO_PLUMBING;
+        step->is_plumbing =
+            is_accelerator_wrapper(name->is_address ? NULL : name->text, module) ? YES : NO;
     }
-    return step->in_accelerator_layers == PLUMBING;
+    return step->is_plumbing == YES;
 }
 
 static bool only_passes_on(const struct call_stacks *stacks, enum layer layer,
@@ -253,13 +319,13 @@ static bool only_passes_on(const struct call_stacks *stacks, enum layer layer,
     uint32_t module = step_at(stacks, at)->module;
     for (int helpers = 0; helpers <= MAX_WRAPPER_HELPERS; helpers++, at = outward(stacks, at)) {
         struct step *step = step_at(stacks, at);
-        if (!step || step->module != module)
+        if (!step || step->module != module || step->is_python)
             return false;
-        if (layer >= LAYER_POOL && is_plumbing(stacks, step))
+        if (rank_of(stacks, step) == RANK_WRAPPER ||
+            (layer >= LAYER_POOL && is_plumbing(stacks, step)))
             return true;
-        enum name_kind kind = kind_of(stacks, step);
-        if (kind != NAME_ADDRESS)
-            return kind == NAME_WRAPPER;
+        if (!name_of(stacks, step)->is_address)
+            return false;
     }
     return false;
 }
@@ -277,27 +343,26 @@ static struct stack_position innermost(const struct call_stacks *stacks, enum la
     return at;
 }
 
-/* The innermost of those that tell the most; NULL if the stack has no Python frame. */
-static struct step *best_python_step(const struct call_stacks *stacks, struct stack_position at)
+/* The highest rank that a step can have, which takes less time to tell than its own. */
+static enum rank rank_limit(const struct step *step)
 {
-    struct step *best = NULL;
-    for (struct step *step; stacks->catalog->has_python && (step = step_at(stacks, at));
-         at = outward(stacks, at))
-        if (step->python_rank > (best ? best->python_rank : 0))
-            best = step;
-    return best;
+    return step->rank ?: step->is_python ? RANK_PYTHON_OWN : *step->file ? RANK_OWN : RANK_OTHER;
 }
 
+/* NULL if there are no frames. */
 static struct step *responsible_step(const struct call_stacks *stacks, enum layer layer,
-                                     struct stack_position start)
+                                     struct stack_position at)
 {
-    struct step *python = best_python_step(stacks, start);
-    if (python)
-        return python;
-    for (struct stack_position at = start; step_at(stacks, at); at = outward(stacks, at))
-        if (!only_passes_on(stacks, layer, at))
-            return step_at(stacks, at);
-    return step_at(stacks, start);
+    enum rank best = RANK_WRAPPER, top = stacks->catalog->has_python ? RANK_PYTHON_OWN : RANK_OWN;
+    struct step *responsible = step_at(stacks, at);
+    for (struct step *step; best < top && (step = step_at(stacks, at)); at = outward(stacks, at)) {
+        if (rank_limit(step) > best && rank_of(stacks, step) > best &&
+            !only_passes_on(stacks, layer, at)) {
+            responsible = step;
+            best = step->rank;
+        }
+    }
+    return responsible;
 }
 
 static uint32_t place_of(struct call_stacks *stacks, struct step *step)
@@ -348,6 +413,37 @@ uint64_t call_stacks_line(struct call_stacks *stacks, uint32_t site)
         return 0;
     return (uint64_t)(*step->file && step->line ? 0 : step->name + 1) << 32 |
            place_of(stacks, step);
+}
+
+static bool loads_code(const struct call_stacks *stacks, struct stack_position at)
+{
+    const struct step *step = step_at(stacks, at);
+    if (step->is_python)
+        return is_import_machinery(step->file);
+    struct name *name = name_of(stacks, step);
+    if (!name->is_loading)
+        name->is_loading = is_loading_function(name->text) ? YES : NO;
+    /* The loader begins the stack only until it enters the program. */
+    return name->is_loading == YES ||
+           (outward(stacks, at).stack == STACK_WHOLE &&
+            is_dynamic_loader(catalog_module(stacks->catalog, step->module)->name));
+}
+
+bool call_stacks_is_loading(struct call_stacks *stacks, uint32_t site)
+{
+    enum layer layer = layer_of(stacks, site);
+    struct stack_position at = innermost(stacks, layer, replay_site(stacks->replay, site)->stack);
+    struct step *responsible = responsible_step(stacks, layer, at);
+    enum rank rank = responsible ? rank_of(stacks, responsible) : RANK_WRAPPER;
+    bool is_own = rank == RANK_OWN || rank == RANK_PYTHON_OWN, is_beyond = false;
+    for (const struct step *step; (step = step_at(stacks, at)); at = outward(stacks, at)) {
+        is_beyond |= is_own && step == responsible;
+        /* An interpreter that has source lines is still not the user's code. */
+        if (is_beyond ? !responsible->is_python && starts_python(name_of(stacks, step)->text)
+                      : loads_code(stacks, at))
+            return true;
+    }
+    return false;
 }
 
 static void append_frame(GString *text, const char *frame)
@@ -427,8 +523,7 @@ uint32_t call_stacks_list_until(struct call_stacks *stacks, enum layer layer, ui
             .file = step->file,
             .line = step->line,
             .stack = at.step ? 0 : at.stack,
-            .is_python = catalog_frame(catalog, catalog_stack(catalog, at.stack)->frame)->kind ==
-                         FRAME_PYTHON,
+            .is_python = step->is_python,
             .is_wrapper = is_wrapper,
         };
         g_array_append_val(frames, frame);

@@ -21,8 +21,15 @@ uint32_t call_stacks_leader(struct call_stacks *stacks, uint32_t site);
  */
 uint64_t call_stacks_line(struct call_stacks *stacks, uint32_t site);
 
+/*
+ * Whether the site allocated while code was being loaded for its FUNCTION, by an import or dlopen,
+ * or while a program or interpreter was starting with no frame of the user's on the stack. Not so
+ * where the user's own module or constructor runs as it is loaded.
+ */
+bool call_stacks_is_loading(struct call_stacks *stacks, uint32_t site);
+
 struct printed_stack {
-    const char *function, *module; /* of the first frame that is no wrapper */
+    const char *function, *module; /* of the innermost frame of those that tell the most */
     char *source;                  /* its file:line, or empty */
     char *text;
     size_t callers; /* where in `text` the frames beyond `function` begin */

@@ -11,7 +11,7 @@ static const char *const PATTERNS[] = {
     "(std|gnu_cxx|c10|alloc|core|hashbrown)::.*",
     "operator new.*",
     "memtrace_mstx_add_regions|mstxMemRegionsRegister",
-    "(rust|rdl|rg)_(alloc|alloc_zeroed|realloc)",
+    "(rustc::_+)?(rust|rdl|rg)_(alloc|alloc_zeroed|realloc)|.* as core::alloc::.*",
     /* The C library and the allocators, which the mapping layer sees from inside. */
     "(GI_+)?(libc_|int_|mid_|je_|tc_|mi_)?(malloc|calloc|realloc|reallocarray|memalign)",
     "(GI_+)?(posix_memalign|aligned_alloc|p?valloc|strn?dup|wcsdup|v?asprintf(_chk|_internal)?)",
@@ -70,9 +70,20 @@ static const char *const FRAMEWORK_PATTERNS[] = {
     NULL,
 };
 
-#define PYTHON_LIBRARY_FILES                                                               \
-    "^$|^<frozen |/(site|dist)-packages/|/lib(64)?/python3\\.\\d+/|/memtrace/_\\w+\\.py$|" \
-    "/sitecustomize\\.py$"
+/* What only a name shows to be the language's own, in a program that has it linked in. */
+static const char *const STANDARD_PATTERNS[] = {
+    "start|libc_start_\\w+|start_thread|clone3?",
+    /* Rust's traits for its built-in types, as in <&T as core::fmt::Display>::fmt */
+    "[^:]* as (core|alloc|std)::.*|(str|char|\\[[^:]*\\])>::.*",
+    /* Go's runtime, and the two sides of a call through cgo */
+    "runtime\\.\\w.*|cgo_.*|x_cgo_.*|crosscall\\w*|.*\\._(Cfunc_|C2func_|cgo_)\\w+",
+    NULL,
+};
+
+static const char *const LOADING_PATTERNS[] = {
+    "(GI_+)?(libc_)?dlm?open(_mode)?|dl_(open|init|start_user|catch_exception)|GLOBAL__sub_I_.*",
+    NULL,
+};
 
 static void *compile_patterns(void *list)
 {
@@ -161,17 +172,28 @@ bool is_accelerator_wrapper(const char *function, const char *module)
     return matches(&functions, ACCELERATOR_PATTERNS, name);
 }
 
-static void *compile(void *pattern)
+bool is_standard_function(const char *function)
 {
-    return g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+    static GOnce patterns = G_ONCE_INIT;
+    g_autofree char *name = function_short_name(function);
+    return matches(&patterns, STANDARD_PATTERNS, name);
 }
 
-enum python_origin python_file_origin(const char *file)
+bool starts_python(const char *function)
 {
-    static GOnce library = G_ONCE_INIT;
-    if (g_regex_match(g_once(&library, compile, PYTHON_LIBRARY_FILES), file, 0, NULL))
-        return PYTHON_LIBRARY;
-    return *file == '<' || strstr(file, "/torchinductor_") ? PYTHON_GENERATED : PYTHON_OWN;
+    return g_str_has_prefix(function, "Py_Initialize") || !strcmp(function, "pymain_init");
+}
+
+bool is_loading_function(const char *function)
+{
+    static GOnce patterns = G_ONCE_INIT;
+    return starts_python(function) || matches(&patterns, LOADING_PATTERNS, function);
+}
+
+bool is_mistaken_for_rust(const char *function, const char *file)
+{
+    return (g_str_has_prefix(function, "core::") || g_str_has_prefix(function, "alloc::")) &&
+           *file && !g_str_has_suffix(file, ".rs");
 }
 
 bool is_global_operator_new(const char *function)

@@ -11,15 +11,13 @@ bool is_wrapper(const char *function);
 /* The further wrappers of the pool, device and driver layers. `function` is NULL if nameless. */
 bool is_accelerator_wrapper(const char *function, const char *module);
 bool is_global_operator_new(const char *function);
-
-/* In rising order of what a frame there tells the user. */
-enum python_origin {
-    PYTHON_LIBRARY,   /* the standard library, installed packages and memtrace's own */
-    PYTHON_GENERATED, /* as by exec(); or python -c */
-    PYTHON_OWN,
-};
-
-enum python_origin python_file_origin(const char *file);
+/* Part of a language's runtime or standard library, though no wrapper. */
+bool is_standard_function(const char *function);
+/* One that loads a library, runs constructors or starts an interpreter. */
+bool is_loading_function(const char *function);
+bool starts_python(const char *function);
+/* is_wrapper() takes core:: and alloc:: for Rust's, but C++ programs have such namespaces too. */
+bool is_mistaken_for_rust(const char *function, const char *file);
 
 /* Without return type, template arguments and parameters, for where room is short. Free it. */
 char *function_short_name(const char *function);

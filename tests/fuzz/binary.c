@@ -73,7 +73,10 @@ static void run_elf(struct input input)
     uint64_t start, end;
     elf_file_extent(file, &start, &end);
     elf_file_bias(file, 0x10000, 0, &start);
-    g_array_unref(sites_find(file, g_once(&table, make_table, NULL), 0, &(bool){0}));
+    struct module module = {.file = file};
+    sites_find(&module, g_once(&table, make_table, NULL), 0);
+    g_array_unref(module.sites);
+    g_array_unref(module.allocator_code);
     struct cpython *python = cpython_find(file);
     g_clear_pointer(&python, cpython_free);
     check_unwind_table(file);

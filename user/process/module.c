@@ -35,6 +35,7 @@ static void module_free(void *pointer)
 {
     struct module *module = pointer;
     g_clear_pointer(&module->sites, g_array_unref);
+    g_clear_pointer(&module->allocator_code, g_array_unref);
     g_clear_pointer(&module->python, cpython_free);
     elf_file_unref(module->file);
     close_fd(&module->root_fd);

@@ -10,9 +10,11 @@ struct module {
     struct elf_file *file;
     struct cpython *python; /* or NULL */
     int root_fd;            /* of the first process to map it, where that is not our own; or -1 */
-    /* The tracer sets these from sites_find(), before any other thread sees the module. */
-    GArray *sites; /* struct probe_site */
-    bool hides_heap;
+    /* The tracer sets these with sites_find(), before any other thread sees the module. */
+    GArray *sites;   /* struct probe_site */
+    bool hides_heap; /* it is a stripped sanitizer, whose allocator cannot be probed safely */
+    const char *inlined_allocator; /* the name of one that is therefore not traced; or NULL */
+    GArray *allocator_code;        /* struct address_span, in the file's addresses */
 };
 
 /* A module at an address: one executable region of it, or for the debugger its whole extent. */

@@ -21,6 +21,7 @@ struct area {
     uint64_t object;
     uint64_t origin;       /* the address of the object's offset 0 */
     uint64_t segment_size; /* in whole pages, if the object is a System V segment */
+    bool backs_heap;       /* an allocator has mapped or reserved it */
 };
 
 /* A munmap, mremap or shmdt that has begun. */
@@ -134,16 +135,16 @@ static void place(struct page_ledger *ledger, const struct call *call, uint64_t 
         return;
     if (area.state == AREA_COUNTED && call->is_paused)
         area.state = AREA_OLDER;
+    area.backs_heap |= (call->flags & EVENT_IN_HEAP) || call->probe->row.action == ACTION_BREAK;
     store(ledger, start, end, area);
     if (area.state != AREA_COUNTED)
         return;
 
-    bool backs_heap = (call->flags & EVENT_IN_HEAP) || call->probe->row.action == ACTION_BREAK;
     struct allocation_record block = {
         .ledger = ledger->id,
         .thread = call->thread,
         .stack = call->stack,
-        .flags = backs_heap ? BLOCK_BACKS_HEAP : 0,
+        .flags = area.backs_heap ? BLOCK_BACKS_HEAP : 0,
         .address = start,
         .size = end - start,
         .duration = call->values[VALUE_DURATION],
@@ -168,7 +169,7 @@ static void attach(struct page_ledger *ledger, const struct call *call, uint64_t
 {
     if (start < end)
         place(ledger, call, start, end,
-              (struct area){AREA_COUNTED, call->values[VALUE_OBJECT], start, end - start});
+              (struct area){AREA_COUNTED, call->values[VALUE_OBJECT], start, end - start, false});
     else if (!call->is_paused)
         notes_add(ledger->record_sink->notes, NOTE_GAP, 0,
                   "System V shared memory is missing from the mapping layer, as its size could not "

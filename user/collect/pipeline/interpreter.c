@@ -2,7 +2,9 @@
 
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 
+#include "abi/control.h"
 #include "abi/trap.h"
 #include "collect/ledgers/blocks.h"
 #include "collect/ledgers/device_state.h"
@@ -11,6 +13,7 @@
 #include "collect/ledgers/stacks.h"
 #include "collect/pipeline/mem_accesses.h"
 #include "session/layers.h"
+#include "unwind/walk.h"
 
 struct recorded_image {
     uint32_t id, pid;
@@ -279,6 +282,38 @@ static bool is_in_signal_handler(const struct stack_memo *memo)
     return false;
 }
 
+/* As when an allocator starts, releases a block or runs a thread, none of which is a heap call. */
+static bool is_made_by_allocator(const struct call *call, const GArray *code, uint64_t caller)
+{
+    uint64_t address = walk_rule_address(caller);
+    const struct code_range *range = code_range_at(code, address);
+    if (!range || !range->module || !range->module->allocator_code)
+        return false;
+    const GArray *spans = range->module->allocator_code;
+    for (guint i = 0; i < spans->len; i++) {
+        const struct address_span *span = &g_array_index(spans, struct address_span, i);
+        if (address - range->bias >= span->start && address - range->bias < span->end)
+            return true;
+    }
+    /* glibc's functions have no names, but it reserves memory in this way only for an arena. */
+    return call->probe->row.action == ACTION_MAP &&
+           (int)call->values[VALUE_PROTECTION] == PROT_NONE &&
+           (int)call->values[VALUE_FLAGS] == (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE) &&
+           !strcmp(elf_file_soname(range->module->file), "libc.so.6");
+}
+
+/* Sets EVENT_IN_HEAP if the mapping is an allocator's own. `memo` has the call's stack. */
+static void decide_mapping_owner(struct call *call, const GArray *code,
+                                 const struct stack_memo *memo)
+{
+    /* What a signal handler maps is its own, though it has interrupted a heap call. */
+    if (is_in_signal_handler(memo))
+        call->flags &= ~EVENT_IN_HEAP;
+    if (!(call->flags & EVENT_IN_HEAP) && memo->depth &&
+        is_made_by_allocator(call, code, memo->ips[memo->depth - 1]))
+        call->flags |= EVENT_IN_HEAP;
+}
+
 static G_NO_INLINE void apply_trap(struct interpreter *interpreter, struct recorded_image *image,
                                    struct event_source *source)
 {
@@ -347,10 +382,9 @@ void interpreter_apply(struct interpreter *interpreter, struct event_source *sou
         call.is_paused = true; /* so that no failure is recorded */
         source->lost_events += (call.flags & EVENT_ENDING) == ENDING_MISSED;
     }
-    /* What a signal handler maps is its own, though it has interrupted a heap call. */
-    if (call.probe->row.layer == LAYER_MAPPING && (call.flags & EVENT_IN_HEAP) &&
-        call.stack != STACK_NONE && is_in_signal_handler(&source->memo))
-        call.flags &= ~EVENT_IN_HEAP;
+    if (call.probe->row.layer == LAYER_MAPPING && call.stack != STACK_NONE &&
+        (interpreter->options->layers & 1U << LAYER_HEAP))
+        decide_mapping_owner(&call, image->view.code, &source->memo);
     if (call.probe->row.flags & PROBE_THROWS)
         carry_stack_to_return(image->may_throw, &call);
     enter_in_ledger(interpreter, image, &call);

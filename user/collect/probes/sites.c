@@ -3,10 +3,12 @@
 #include <string.h>
 
 #include "code/probe_points.h"
+#include "collect/probes/allocators.h"
 
 struct search {
     struct elf_file *file;
     const struct probe_table *table;
+    const struct allocators *allocators;
     bool skip_forwarders, is_sanitizer;
     GArray *sites;
     uint64_t malloc_address, mi_malloc_address;
@@ -37,7 +39,7 @@ static const struct probe *find_probe(const struct search *search, const char *s
         if (!probe->library || is_library(search->file, probe->library))
             return probe;
     }
-    return NULL;
+    return allocators_find_probe(search->allocators, symbol);
 }
 
 /* Whether probing `to` says all that probing `from`, which only jumps there, would. */
@@ -67,7 +69,7 @@ static void consider(const struct elf_function *function, void *context)
     search->is_sanitizer |= !strcmp(function->name, "__sanitizer_get_allocated_size");
     if (probe && !strcmp(function->name, "malloc"))
         search->malloc_address = function->address;
-    if (probe && !strcmp(function->name, "mi_malloc"))
+    if (probe && !strcmp(probe->symbol, "mi_malloc"))
         search->mi_malloc_address = function->address;
     if (!probe || (search->skip_forwarders && (probe->traits & TRAIT_FORWARDS)))
         return;
@@ -125,21 +127,25 @@ static bool keep_sanitizer_rows(const struct probe_table *table, GArray *sites)
     return has_rows || !had_others;
 }
 
-GArray *sites_find(struct elf_file *file, const struct probe_table *table, uint64_t threshold,
-                   bool *hides_heap)
+void sites_find(struct module *module, const struct probe_table *table, uint64_t threshold)
 {
+    struct elf_file *file = module->file;
+    OWNED(allocators) *allocators = allocators_find(file, table);
     struct search search = {
         .file = file,
         .table = table,
+        .allocators = allocators,
         /* new(0) asks malloc for 1 byte, which a higher threshold leaves out either way. */
         .skip_forwarders =
             threshold > 1 && (is_library(file, "libstdc++.so") || is_library(file, "libc++")),
         .sites = g_array_new(FALSE, FALSE, sizeof(struct probe_site)),
     };
     elf_file_each_function(file, consider, &search);
-    *hides_heap = search.is_sanitizer && !keep_sanitizer_rows(table, search.sites);
+    module->inlined_allocator = allocators_remove_untraceable(allocators, search.sites);
+    module->allocator_code = allocators_code(allocators);
+    module->hides_heap = search.is_sanitizer && !keep_sanitizer_rows(table, search.sites);
     bool is_mimalloc = search.malloc_address && search.malloc_address == search.mi_malloc_address;
     for (guint i = 0; is_mimalloc && i < search.sites->len; i++)
         take_arena_row(table, &g_array_index(search.sites, struct probe_site, i));
-    return search.sites;
+    module->sites = search.sites;
 }

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "binary/elf_file.h"
 #include "collect/probes/table.h"
+#include "process/module.h"
 
 struct probe_site {
     uint64_t address, size; /* of the function; the size may be 0 */
@@ -15,11 +15,10 @@ struct probe_site {
 };
 
 /*
- * struct probe_site, one for each address. A function that only jumps to a probed one is left out.
- * `*hides_heap` says that it is a stripped sanitizer, whose allocator cannot be probed safely.
+ * Sets the module's sites, one for each address, and what it says of allocators. A function that
+ * only jumps to a probed one is left out.
  */
-GArray *sites_find(struct elf_file *file, const struct probe_table *table, uint64_t threshold,
-                   bool *hides_heap);
+void sites_find(struct module *module, const struct probe_table *table, uint64_t threshold);
 
 /* The kernel that a function of PoCL's runs a work-group of, or NULL. Free it. */
 char *site_kernel_name(const char *symbol);

@@ -9,8 +9,8 @@
 
 #define LIST_ADDRESS(name) &name##_PROBES,
 static const struct probe_list *const BUILT_IN[] = {PROBE_LISTS(LIST_ADDRESS)};
-/* glibc, jemalloc, jemalloc in Rust programs, and tcmalloc. */
-static const char *const ALLOCATOR_PREFIXES[] = {"__libc_", "je_", "_rjem_", "tc_"};
+/* Those of glibc, jemalloc and tcmalloc. allocators.h finds the ones that a build has chosen. */
+static const char *const ALLOCATOR_PREFIXES[] = {"__libc_", "je_", "tc_"};
 static const char *const PER_THREAD_SUFFIXES[] = {"_ptsz", "_ptds", "_spt"};
 
 static void add_name(struct probe_table *table, const char *symbol, struct probe *probe)

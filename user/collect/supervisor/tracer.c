@@ -92,8 +92,7 @@ static bool scan(struct tracer *tracer, struct tracee *tracee, const GArray *reg
 
     struct module *module;
     while ((module = module_cache_by_id(tracer->modules, tracer->module_count + 1))) {
-        module->sites = sites_find(module->file, context->table,
-                                   context->options->capture.threshold, &module->hides_heap);
+        sites_find(module, context->table, context->options->capture.threshold);
         recording_module(context->recording, module);
         tracer->module_count++;
     }
@@ -114,6 +113,11 @@ static bool scan(struct tracer *tracer, struct tracee *tracee, const GArray *reg
                       "%s is a stripped sanitizer, so its heap is not traced; run an unstripped "
                       "copy, or a build without it.",
                       elf_file_path(range->module->file));
+        if (range->module->inlined_allocator && (context->options->layers & 1U << LAYER_HEAP))
+            notes_add(context->notes, NOTE_GAP, tracee->id,
+                      "%s has %s inlined into its code, so that heap is not traced; run a build "
+                      "without link-time optimisation.",
+                      elf_file_path(range->module->file), range->module->inlined_allocator);
         if (!held)
             notes_add(context->notes, records ? NOTE_GAP : NOTE_REMARK, tracee->id,
                       "%s loaded the library %s without being held, so %s.", tracee->name,

@@ -20,6 +20,8 @@ static void check_control_name(struct device_state *state, const struct call *ca
     HEAP(ACTION_RESIZE, STATUS_NONE, PROBE_EXTENDED, [VALUE_OLD_ADDRESS] = ARG(1),      \
          [VALUE_ADDRESS] = ARG(1), [VALUE_SIZE] = {.source = 2, .form = FORM_GRANTED},  \
          [VALUE_EXTRA] = ARG(3))
+#define WIDE_RESIZE                                                                     \
+    YIELDS(ACTION_RESIZE, PROBE_EXTENDED, [VALUE_OLD_ADDRESS] = ARG(1), [VALUE_SIZE] = ARG(2))
 #define CONTROL_NAME                                                                    \
     {ACTION_DESCRIBE, LAYER_NONE, STATUS_UNSEEN, PROBE_STACKLESS,                       \
      .operands = {[VALUE_ADDRESS] = ARG(1)}, .copies = {TEXT_AT(VALUE_ADDRESS)}}
@@ -67,6 +69,11 @@ static const struct probe PROBES[] = {
     {NULL, "xallocx", .row = RESIZE_BY_GRANT, TRAIT_PREFIXED},
     {NULL, "dallocx", .row = RELEASE, TRAIT_PREFIXED},
     {NULL, "sdallocx", .row = RELEASE, TRAIT_PREFIXED},
+    /* Redis's additions. The quick hook for realloc would not pass on the fourth argument. */
+    {NULL, "malloc_with_usize", .row = ALLOCATE(1), TRAIT_PREFIXED},
+    {NULL, "calloc_with_usize", .row = ALLOCATE_ARRAY(1, 2), TRAIT_PREFIXED},
+    {NULL, "realloc_with_usize", .row = WIDE_RESIZE, TRAIT_PREFIXED},
+    {NULL, "free_with_usize", .row = RELEASE, TRAIT_PREFIXED},
     {NULL, "mallctl", .row = CONTROL_NAME, TRAIT_PREFIXED, check_control_name},
     {NULL, "mallctlnametomib", .row = CONTROL_NAME, TRAIT_PREFIXED, check_control_name},
 

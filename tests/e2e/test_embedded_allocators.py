@@ -1,4 +1,4 @@
-"""jemalloc and mimalloc inside other files, and the mappings that allocators make for themselves."""
+"""jemalloc and mimalloc inside other files, and the mappings that allocators make."""
 import csv
 import re
 

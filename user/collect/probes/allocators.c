@@ -13,7 +13,6 @@
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* The patterns are for g_pattern_match_simple(). */
 struct family {
     const char *name;
     /* Functions and variables that no other library is likely to have, after the prefix. */
@@ -21,8 +20,8 @@ struct family {
     const char *entry_points; /* how their names begin, after the prefix */
     /* A name that holds this, at its start or after an underscore, is of the allocator's code. */
     const char *namespace;
-    const char *const *other_code;
-    /* What only the entry points call, and so what an inlined one calls. */
+    const char *const *other_code; /* how the names of the rest begin */
+    /* What only the entry points call, and so what an inlined one calls; with wildcards. */
     const char *const *slow_paths;
 };
 
@@ -36,14 +35,15 @@ static const struct family FAMILIES[] = {
     [JEMALLOC] = {"jemalloc",
                   NAMES("mallocx", "rallocx", "xallocx", "dallocx", "sdallocx", "nallocx",
                         "mallctl", "malloc_stats_print", "malloc_conf", "malloc_message"),
-                  "", "je_", NAMES("pages_map*", "os_pages_*", "_Z*fallback*"),
+                  "", "je_",
+                  NAMES("pages_map", "os_pages_", "_Z13fallback_impl", "_Z15fallbackNewImpl"),
                   NAMES("*je_malloc_default", "*je_free_default", "*je_sdallocx_*",
                         "*je_*alloc_internal")},
     [MIMALLOC] = {"mimalloc",
                   NAMES("mi_malloc_aligned", "mi_zalloc_aligned", "mi_realloc_aligned",
                         "mi_heap_malloc", "mi_collect", "mi_good_size", "mi_option_get",
                         "mi_process_init", "mi_thread_init", "_mi_malloc_generic"),
-                  "mi_", "mi_", NAMES("unix_mmap*"),
+                  "mi_", "mi_", NAMES("unix_mmap"),
                   NAMES("*mi_free_generic*", "*mi_free_block*", "*_mi_malloc_generic",
                         "*_mi_page_malloc*", "*mi_*heap_*alloc_zero*")},
 };
@@ -158,8 +158,8 @@ static bool is_own_name(const struct allocator *allocator, const char *name)
     for (const char *at = name; (at = strstr(at, family->namespace)); at++)
         if (at == name || at[-1] == '_')
             return true;
-    for (const char *const *pattern = family->other_code; *pattern; pattern++)
-        if (**pattern == *name && g_pattern_match_simple(*pattern, name))
+    for (const char *const *start = family->other_code; *start; start++)
+        if (g_str_has_prefix(name, *start))
             return true;
     return false;
 }
@@ -168,7 +168,7 @@ static bool is_own_name(const struct allocator *allocator, const char *name)
 struct bypass_search {
     struct elf_file *file;
     const struct allocator *allocator;
-    struct address_set *inside; /* functions that are probed, or the allocator's own */
+    struct address_set *seen; /* at first, the functions that are probed or the allocator's own */
     struct address_set *slow_paths;
     /* Where a release jumps when its fast path fails. It stands in for them in a stripped file. */
     struct address_set *nameless_paths;
@@ -188,7 +188,7 @@ static void classify_function(const struct elf_function *function, void *context
     address_set_remove(search->nameless_paths, function->address);
     if (!entry_point && !is_own_name(allocator, stem))
         return;
-    address_set_add(search->inside, function->address);
+    address_set_add(search->seen, function->address);
     search->allocates |= entry_point && !suffix && entry_point->row.action == ACTION_ALLOCATE;
     search->releases |= entry_point && !suffix && entry_point->row.action == ACTION_RELEASE;
     if (entry_point ? suffix && row_is_block(&entry_point->row)
@@ -215,7 +215,8 @@ static void add_jump_targets(struct bypass_search *search, uint64_t address)
 static void search_function(const struct elf_function *function, void *context)
 {
     struct bypass_search *search = context;
-    if (search->is_bypassed || address_set_contains(search->inside, function->address))
+    /* A function can have several symbols. */
+    if (search->is_bypassed || !address_set_add(search->seen, function->address))
         return;
     struct branch_search branches =
         branch_search_begin(search->file, function->address, function->size);
@@ -226,24 +227,24 @@ static void search_function(const struct elf_function *function, void *context)
 
 static bool is_heap_row(const struct probe *probe)
 {
-    return (probe->row.layer == LAYER_HEAP || (probe->traits & TRAIT_CHANGES_ARENA)) &&
+    return row_is_block(&probe->row) && probe->row.layer == LAYER_HEAP &&
            !(probe->traits & TRAIT_FROM_USER);
 }
 
 static bool is_bypassed(struct elf_file *file, const struct allocator *allocator,
                         const GArray *sites)
 {
-    OWNED(address_set) *inside = address_set_new();
+    OWNED(address_set) *seen = address_set_new();
     OWNED(address_set) *slow_paths = address_set_new();
     OWNED(address_set) *nameless_paths = address_set_new();
-    struct bypass_search search = {file, allocator, inside, slow_paths,
+    struct bypass_search search = {file, allocator, seen, slow_paths,
                                    .nameless_paths = nameless_paths};
     for (guint i = 0; i < sites->len; i++) {
         const struct probe_site *site = &g_array_index(sites, struct probe_site, i);
         const struct probe *probe = &allocator->table->probes[site->row];
         if (!is_heap_row(probe))
             continue;
-        address_set_add(inside, site->address);
+        address_set_add(seen, site->address);
         if (probe->row.action == ACTION_RELEASE && find_entry_point(allocator, site->symbol))
             add_jump_targets(&search, site->address);
     }

@@ -43,7 +43,7 @@ def test_blocks_are_followed_while_python_shuts_down(tracer):
     script = tracer.write("job.py", "kept = bytearray(30 << 20)")
     run = start(tracer, "break free size >= 30M\ncontinue\nblocks heap\ncontinue\n",
                 "/usr/bin/python3", script).finish()
-    assert_in_order(run.stdout, r"^Breakpoint 1: release of 30\.0 MiB", "^heap on host: ",
+    assert_in_order(run.stderr, r"^Breakpoint 1: release of 30\.0 MiB", "^heap on host: ",
                     "has exited with status 0")
 
 

@@ -6,7 +6,7 @@ CLANG ?= clang
 WERROR ?=
 
 VERSION := 0.1.0
-PACKAGES := glib-2.0 libbpf libdw libelf capstone libzstd json-c libdeflate sqlite3 libprotobuf-c
+PACKAGES := glib-2.0 libbpf libdw libelf capstone liblzma libzstd json-c libdeflate sqlite3 libprotobuf-c
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef $(if $(WERROR),-Werror)
 C_WARNINGS := $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
 ARCH := x86_64

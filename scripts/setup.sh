@@ -6,7 +6,7 @@ build_packages=(
     gcc make libc6-dev pkg-config clang dpkg-dev
     libbpf-dev libcapstone-dev libdw-dev libelf-dev libglib2.0-dev libiberty-dev libjson-c-dev
     libcsv-dev libdeflate-dev libedit-dev libncurses-dev libsqlite3-dev libzstd-dev
-    libprotobuf-c-dev protobuf-c-compiler
+    libdebuginfod-dev liblzma-dev libprotobuf-c-dev protobuf-c-compiler
 )
 test_packages=(
     # Test frameworks and sanitizers
@@ -15,7 +15,7 @@ test_packages=(
     python3-pip python3-setuptools python3-wheel
     # Test programs
     binutils dwz g++ gcc-multilib golang-go libc6-dbg libgoogle-perftools-dev libjemalloc-dev
-    libmimalloc-dev musl-tools
+    libmimalloc-dev llvm musl-tools
     # Real programs to trace, and tools to compare with
     gdb heaptrack openmpi-bin redis-server redis-tools sqlite3 strace sudo time valgrind xz-utils
     # For ctest, which memtrace check wraps

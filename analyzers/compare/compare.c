@@ -165,7 +165,7 @@ bool comparison_finish(struct comparison *comparison, const struct comparison_op
             small_blocks_are_missing(&comparison->sides[side].replay->catalog);
     EACH_SIDE (side) {
         const struct replay *replay = comparison->sides[side].replay;
-        comparison->sides[side].stacks = call_stacks_new(replay, options->skipped_frames);
+        comparison->sides[side].stacks = call_stacks_new(replay, options->frame_rules);
         comparison->threshold =
             MAX(comparison->threshold, catalog_info_number(&replay->catalog, INFO_THRESHOLD));
         for (guint i = 0; i < replay->totals->len; i++) {

@@ -36,9 +36,9 @@ enum stack_measure {
 
 struct comparison_options {
     uint64_t cutoff;
-    GPtrArray *skipped_frames; /* of GRegex; or NULL */
-    unsigned levels;           /* 1 << level for those asked for; 0 for those that both have */
-    enum layer layer;          /* of the launches' net changes; LAYER_COUNT for the likeliest */
+    const struct frame_rules *frame_rules; /* or NULL */
+    unsigned levels;  /* 1 << level for those asked for; 0 for those that both have */
+    enum layer layer; /* of the launches' net changes; LAYER_COUNT for the likeliest */
 };
 
 struct compared {

@@ -8,9 +8,9 @@
 
 struct analysis_options {
     uint64_t cutoff;
-    GPtrArray *skipped_frames;         /* of GRegex; or NULL */
-    struct suppressions *suppressions; /* or NULL */
-    unsigned analyses;                 /* enum analysis_kind; 0 for all that the session supports */
+    const struct frame_rules *frame_rules; /* or NULL */
+    struct suppressions *suppressions;     /* or NULL */
+    unsigned analyses; /* enum analysis_kind; 0 for all that the session supports */
     uint64_t idle_threshold;
     const char *leak_marks; /* or NULL */
     uint64_t start_index;

@@ -166,7 +166,7 @@ void analysis_finish(struct analysis *analysis)
     const struct replay *replay = analysis->replay;
     const struct ledger *main_ledger = replay_main_ledger(replay);
     uint64_t threshold = catalog_info_number(&replay->catalog, INFO_THRESHOLD);
-    analysis->stacks = call_stacks_new(replay, options->skipped_frames);
+    analysis->stacks = call_stacks_new(replay, options->frame_rules);
     analysis->suppressions =
         ANALYSIS_KEEP(analysis, judge_sites(replay, options->suppressions), g_free);
     analysis->main_layer =

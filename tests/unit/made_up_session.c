@@ -12,13 +12,11 @@ struct made_up_session *made_up_new_with(struct window window, bool page)
     session->options.page = page;
     session->analysis = analysis_start(session->replay, &session->options);
     session->options.suppressions = suppressions_new();
-    session->options.skipped_frames = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref);
     return session;
 }
 
 void made_up_free(struct made_up_session *session)
 {
-    g_ptr_array_unref(session->options.skipped_frames);
     suppressions_free(session->options.suppressions);
     analysis_free(session->analysis);
     replay_free(session->replay);

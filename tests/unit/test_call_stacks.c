@@ -88,7 +88,9 @@ static const struct {
 START_TEST(stacks_print_from_the_allocators_caller_outward)
 {
     OWNED(made_up_session) *session = leak_at(STACKS[_i].given, STACKS[_i].root, 1);
-    g_ptr_array_add(session->options.skipped_frames, g_regex_new("^my_pool_get$", 0, 0, NULL));
+    OWNED_FRAME_RULES rules = {g_strsplit("^my_pool_get$", " ", -1)};
+    ck_assert(frame_rules_prepare(&rules, NULL));
+    session->options.frame_rules = &rules;
     const struct table *table = made_up_table(session, "LIVE AT END");
     ck_assert_str_eq(table_text(table, 0, "FUNCTION"), STACKS[_i].function);
     ck_assert_str_eq(table_text(table, 0, "SOURCE"), STACKS[_i].source);

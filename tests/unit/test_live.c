@@ -92,7 +92,7 @@ static struct reading *read_for(struct meter *meter, uint64_t seconds, uint64_t 
 
 START_TEST(a_leak_grows_and_a_jump_does_not)
 {
-    struct meter *meter = meter_new(live);
+    struct meter *meter = meter_new(live, NULL);
     OWNED(reading) *reading = read_for(meter, 30, _i);
     const struct stack_reading *stacks = (struct stack_reading *)reading->stacks->data;
     /* The ticks do not fall on whole seconds. */
@@ -111,7 +111,7 @@ START_TEST(growth_is_what_the_report_would_say)
     replay_observe(live_replay_lock(live),
                    (struct observer){.changed = trend_tracker_changed, .state = tracker});
     live_replay_unlock(live);
-    struct meter *meter = meter_new(live);
+    struct meter *meter = meter_new(live, NULL);
     OWNED(reading) *reading = read_for(meter, _i, 0);
     const struct stack_reading *leak = (struct stack_reading *)reading->stacks->data;
 
@@ -127,7 +127,7 @@ END_TEST
 
 START_TEST(any_keys_at_any_size_fill_the_screen)
 {
-    struct meter *meter = meter_new(live);
+    struct meter *meter = meter_new(live, NULL);
     OWNED(reading) *reading = read_for(meter, 5, 1);
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     struct view view = {.message = "a warning"};

@@ -1,19 +1,25 @@
 #include "binary/debug_files.h"
 
 #include <libdeflate.h>
+#include <lzma.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/foreign_file.h"
+#include "base/units.h"
+#include "binary/debuginfod.h"
 #include "binary/elf_layout.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
+#define MAX_EMBEDDED_BYTES (256 * MIB)
 
 struct query {
     const struct debug_search *search;
     const char *build_id;          /* or empty */
     const uint32_t *crc;           /* checked where either file has no build ID; or NULL */
     const struct elf_file *linker; /* the file that says where to look; or NULL */
+    debug_file_test *test;         /* in place of the build ID; or NULL */
+    void *context;
     bool needs_debug_data;
     bool saw_other_build;
     struct elf_file *found;
@@ -33,8 +39,10 @@ static bool may_be_linked_by(const struct elf_file *linker, int fd)
            ((linked.st_mode & S_IROTH) || linked.st_uid == own.st_uid);
 }
 
-static bool is_same_build(const struct query *query, const struct elf_file *file)
+static bool is_same_build(const struct query *query, struct elf_file *file)
 {
+    if (query->test)
+        return query->test(file, query->context);
     if (query->crc && (!*query->build_id || !*file->build_id))
         return libdeflate_crc32(0, file->image, file->image_size) == *query->crc;
     return !strcmp(query->build_id, file->build_id);
@@ -99,6 +107,13 @@ static void try_build_id(struct query *query)
     g_autofree char *name = g_strdup_printf(".build-id/%.2s/%s.debug", id, id + 2);
     try_symbol_paths(query, name);
     try_system_path(query, DEBUG_ROOT, name, NULL);
+
+    g_autofree char *cached = debuginfod_cached_path(id);
+    if (!cached)
+        return;
+    g_autofree char *in_cache = g_build_filename(id, "debuginfo", NULL);
+    try_symbol_paths(query, in_cache);
+    try_in_root(query, -1, cached, NULL);
 }
 
 /* As a copy of the whole tree would have it, and then by its name alone. */
@@ -160,6 +175,42 @@ struct elf_file *debug_file_shared_by(const struct elf_file *file,
     try_system_path(&query, g_path_is_absolute(path) ? "/" : folder, path, NULL);
     try_copies(&query, path, "");
     return query.found;
+}
+
+struct elf_file *debug_file_split_from(const struct elf_file *file, const char *folder,
+                                       const char *name, const struct debug_search *search,
+                                       debug_file_test *test, void *context)
+{
+    struct query query = {search, .linker = file, .test = test, .context = context};
+    g_autofree char *beside = g_path_get_dirname(file->path), *base = g_path_get_basename(name);
+    if (g_path_is_absolute(name))
+        try_system_path(&query, name, NULL, NULL);
+    else if (g_path_is_absolute(folder))
+        try_system_path(&query, folder, name, NULL);
+    try_system_path(&query, beside, name, NULL);
+    try_system_path(&query, beside, base, NULL);
+    try_copies(&query, name, "");
+    return query.found;
+}
+
+struct elf_file *debug_file_embedded_in(const struct elf_file *file)
+{
+    struct cursor packed = elf_section_bytes(file, elf_section_named(file, ".gnu_debugdata"));
+    lzma_stream stream = {.next_in = packed.next, .avail_in = cursor_left(&packed)};
+    if (!stream.avail_in || lzma_stream_decoder(&stream, MAX_EMBEDDED_BYTES, 0) != LZMA_OK)
+        return NULL;
+    g_autoptr(GByteArray) bytes = g_byte_array_new();
+    lzma_ret status = LZMA_OK;
+    while (status == LZMA_OK && bytes->len < MAX_EMBEDDED_BYTES) {
+        g_byte_array_set_size(bytes, MAX(bytes->len * 2, 64 * KIB));
+        stream.next_out = bytes->data + stream.total_out;
+        stream.avail_out = bytes->len - stream.total_out;
+        status = lzma_code(&stream, LZMA_FINISH);
+    }
+    size_t size = stream.total_out;
+    lzma_end(&stream);
+    return status == LZMA_STREAM_END ? elf_file_from_memory(bytes->data, size, file->path, NULL)
+                                     : NULL;
 }
 
 struct elf_file *debug_file_open(const char *path, GError **error)

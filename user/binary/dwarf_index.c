@@ -8,6 +8,7 @@
 #include "binary/demangle.h"
 #include "binary/dwarf_sections.h"
 #include "binary/intervals.h"
+#include "binary/split_dwarf.h"
 
 #define MAX_NESTING 512
 #define MAX_REFERENCE_HOPS 8
@@ -23,6 +24,8 @@ struct scope {
 struct dwarf_index {
     struct elf_file *shared_file;
     struct dwarf_sections *own, *shared;
+    struct split_dwarf *split;
+    const char *missing_file;
     GArray *units;                 /* Dwarf_Die; these two only once .debug_aranges has missed */
     struct intervals *unit_ranges; /* into `units` */
     GHashTable *scope_ranges;      /* of each indexed unit: struct intervals into `scopes` */
@@ -38,6 +41,7 @@ struct dwarf_index *dwarf_index_open(const struct elf_file *file, const struct d
         return NULL;
     struct dwarf_index *index = g_new0(struct dwarf_index, 1);
     index->own = own;
+    index->split = split_dwarf_new(file, own, search);
     index->shared_file = debug_file_shared_by(file, search);
     index->shared = index->shared_file ? dwarf_sections_open(index->shared_file, is_foreign) : NULL;
     if (index->shared)
@@ -58,6 +62,7 @@ void dwarf_index_free(struct dwarf_index *index)
     g_hash_table_unref(index->scope_ranges);
     intervals_free(index->unit_ranges);
     g_array_unref(index->units);
+    split_dwarf_free(index->split);
     dwarf_sections_free(index->own);
     dwarf_sections_free(index->shared);
     g_clear_pointer(&index->shared_file, elf_file_unref);
@@ -65,13 +70,13 @@ void dwarf_index_free(struct dwarf_index *index)
 }
 
 /* Linkers leave the code that they discarded at address 0 or 1. */
-static bool add_ranges(struct intervals *intervals, Dwarf_Die *die, uint32_t value)
+static bool add_ranges(struct intervals *intervals, Dwarf_Die *die, uint64_t bias, uint32_t value)
 {
     bool has_code = false;
     Dwarf_Addr base, start, end;
     for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;) {
-        if (start > 1) {
-            intervals_add(intervals, start, end, value);
+        if (start + bias > 1) {
+            intervals_add(intervals, start + bias, end + bias, value);
             has_code = true;
         }
     }
@@ -84,7 +89,7 @@ static void index_unit_ranges(struct dwarf_index *index)
     Dwarf *dwarf = index->own->dwarf;
     Dwarf_Die unit;
     for (Dwarf_CU *at = NULL; !dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit, NULL);)
-        if (unit.addr && add_ranges(index->unit_ranges, &unit, index->units->len))
+        if (unit.addr && add_ranges(index->unit_ranges, &unit, 0, index->units->len))
             g_array_append_val(index->units, unit);
 }
 
@@ -111,6 +116,7 @@ static bool qualifies_names(int tag)
 
 struct walk {
     struct intervals *ranges;
+    uint64_t bias;
     Dwarf_Die *owner;
     uint32_t scope;
     unsigned depth;
@@ -136,7 +142,7 @@ static void index_children(struct dwarf_index *index, Dwarf_Die *parent, struct 
             continue;
         }
         if ((is_inlined || tag == DW_TAG_subprogram) &&
-            add_ranges(outer.ranges, &die, index->scopes->len)) {
+            add_ranges(outer.ranges, &die, outer.bias, index->scopes->len)) {
             struct scope scope = {die, is_inlined ? outer.scope : NO_SCOPE};
             inner.scope = index->scopes->len;
             g_array_append_val(index->scopes, scope);
@@ -148,12 +154,27 @@ static void index_children(struct dwarf_index *index, Dwarf_Die *parent, struct 
 static struct intervals *index_unit(struct dwarf_index *index, Dwarf_Die *unit)
 {
     struct intervals *ranges = g_hash_table_lookup(index->scope_ranges, unit->addr);
-    if (!ranges) {
-        ranges = intervals_new();
-        g_hash_table_insert(index->scope_ranges, unit->addr, ranges);
-        index_children(index, unit, (struct walk){.ranges = ranges, .scope = NO_SCOPE});
+    if (ranges)
+        return ranges;
+    ranges = intervals_new();
+    g_hash_table_insert(index->scope_ranges, unit->addr, ranges);
+    struct split_unit entries = {*unit, 0}, split;
+    const char *name = split_dwarf_file_name(unit);
+    if (name && split_dwarf_open_unit(index->split, unit, &split)) {
+        entries = split;
+        /* move_to_owner() reaches it by its own entry, and needs no ranges. */
+        g_hash_table_insert(index->scope_ranges, split.die.addr, intervals_new());
+    } else if (!index->missing_file) {
+        index->missing_file = name;
     }
+    index_children(index, &entries.die,
+                   (struct walk){.ranges = ranges, .bias = entries.bias, .scope = NO_SCOPE});
     return ranges;
+}
+
+const char *dwarf_index_missing_file(const struct dwarf_index *index)
+{
+    return index->missing_file;
 }
 
 static const char *text_of(Dwarf_Die *die, unsigned name)
@@ -242,7 +263,9 @@ static char *source_path(Dwarf_Die *unit, const char *file)
 {
     if (!file || g_path_is_absolute(file))
         return g_strdup(file ? file : "");
-    const char *folder = text_of(unit, DW_AT_comp_dir);
+    /* Not text_of(), for which libdw would open a .dwo file unchecked. */
+    Dwarf_Attribute attribute;
+    const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
     return folder && g_path_is_absolute(folder) ? g_canonicalize_filename(file, folder)
                                                 : g_strdup(file);
 }

@@ -5,7 +5,7 @@
 
 struct dwarf_index;
 
-/* NULL if the file has no DWARF. The file must outlive the index. */
+/* NULL if the file has no DWARF. The file and `search` must outlive the index. */
 struct dwarf_index *dwarf_index_open(const struct elf_file *file,
                                      const struct debug_search *search);
 void dwarf_index_free(struct dwarf_index *index);
@@ -13,6 +13,8 @@ void dwarf_index_free(struct dwarf_index *index);
 /* Appends struct source_location, innermost first. Code with lines but in no function gets no name.
  */
 void dwarf_index_lookup(struct dwarf_index *index, uint64_t address, GArray *symbols);
+/* See symbolizer_missing_file(). */
+const char *dwarf_index_missing_file(const struct dwarf_index *index);
 /* Fills `addresses`, as symbolizer_find_line() describes. */
 void dwarf_index_find_line(struct dwarf_index *index, const char *file, uint32_t line,
                            GArray *addresses);

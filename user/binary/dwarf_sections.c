@@ -4,12 +4,17 @@
 #include <gelf.h>
 #include <libdeflate.h>
 #include <string.h>
+#include <zstd.h>
 
 #include "base/foreign_file.h"
 #include "base/log.h"
 #include "base/memory_budget.h"
 #include "base/units.h"
 #include "binary/elf_layout.h"
+
+#ifndef ELFCOMPRESS_ZSTD
+#define ELFCOMPRESS_ZSTD 2
+#endif
 
 /* The most that the deflate format can achieve. */
 #define MAX_COMPRESSION_RATIO 1032
@@ -22,34 +27,74 @@
  * would open whatever that names, unchecked.
  */
 static const char *const needed_sections[] = {
-    "debug_info",     "debug_abbrev",      "debug_aranges", "debug_addr",
-    "debug_line",     "debug_line_str",    "debug_str",     "debug_ranges",
-    "debug_rnglists", "debug_str_offsets", "debug_types",   NULL,
+    "debug_info",
+    "debug_abbrev",
+    "debug_aranges",
+    "debug_addr",
+    "debug_line",
+    "debug_line_str",
+    "debug_str",
+    "debug_ranges",
+    "debug_rnglists",
+    "debug_str_offsets",
+    "debug_types",
+    "debug_cu_index",
+    NULL,
 };
 
+static bool inflate(struct cursor packed, void *bytes, size_t size)
+{
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    bool is_done =
+        inflater && libdeflate_zlib_decompress(inflater, packed.next, cursor_left(&packed), bytes,
+                                               size, NULL) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(inflater);
+    return is_done;
+}
+
+/* For a section with SHF_COMPRESSED. */
+static GBytes *decompress(struct cursor packed, size_t most)
+{
+    uint64_t type = cursor_unsigned(&packed, 4);
+    cursor_skip(&packed, 4);
+    uint64_t size = cursor_unsigned(&packed, 8);
+    cursor_skip(&packed, 8);
+    bool is_zlib = type == ELFCOMPRESS_ZLIB && size / MAX_COMPRESSION_RATIO <= cursor_left(&packed);
+    g_autofree void *bytes =
+        (is_zlib || type == ELFCOMPRESS_ZSTD) && size <= most ? g_try_malloc(size) : NULL;
+    if (!bytes ||
+        !(is_zlib ? inflate(packed, bytes, size)
+                  : ZSTD_decompress(bytes, size, packed.next, cursor_left(&packed)) == size))
+        return NULL;
+    return g_bytes_new_take(g_steal_pointer(&bytes), size);
+}
+
+GBytes *elf_section_unpack(const struct elf_file *file, const char *name, size_t most)
+{
+    Elf_Scn *section = elf_section_named(file, name);
+    struct cursor bytes = elf_section_bytes(file, section);
+    GElf_Shdr header;
+    if (!gelf_getshdr(section, &header))
+        return NULL;
+    if (header.sh_flags & SHF_COMPRESSED)
+        return decompress(bytes, most);
+    return cursor_left(&bytes) <= most ? g_bytes_new(bytes.next, cursor_left(&bytes)) : NULL;
+}
+
 /*
- * Inflating is most of the cost of a first lookup, and libdeflate takes far less time than libelf.
- * A section in another format is left to libelf.
+ * Inflating is most of the cost of a first lookup, and libdeflate takes far less time than libelf,
+ * which knows zstd only from 0.189.
  */
 static void inflate_section(struct dwarf_sections *sections, Elf_Scn *section, GElf_Shdr *header)
 {
-    GElf_Chdr packing;
-    Elf_Data *data = gelf_getchdr(section, &packing) ? elf_getdata(section, NULL) : NULL;
-    if (!data || data->d_size < sizeof packing || packing.ch_type != ELFCOMPRESS_ZLIB ||
-        packing.ch_size / MAX_COMPRESSION_RATIO > data->d_size)
+    Elf_Data *data = header->sh_flags & SHF_COMPRESSED ? elf_getdata(section, NULL) : NULL;
+    GBytes *bytes =
+        data && data->d_buf ? decompress(cursor_over(data->d_buf, data->d_size), MAX_BYTES) : NULL;
+    if (!bytes)
         return;
-    g_autofree void *bytes = g_try_malloc(packing.ch_size);
-    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-    if (bytes && inflater &&
-        libdeflate_zlib_decompress(inflater, (const char *)data->d_buf + sizeof packing,
-                                   data->d_size - sizeof packing, bytes, packing.ch_size,
-                                   NULL) == LIBDEFLATE_SUCCESS) {
-        data->d_buf = bytes;
-        data->d_size = packing.ch_size;
-        header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
-        g_ptr_array_add(sections->inflated, g_steal_pointer(&bytes));
-    }
-    libdeflate_free_decompressor(inflater);
+    data->d_buf = (void *)g_bytes_get_data(bytes, &data->d_size);
+    header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
+    g_ptr_array_add(sections->inflated, bytes);
 }
 
 static uint64_t unpacked_size(Elf_Scn *section, const GElf_Shdr *header, const char *name)
@@ -78,7 +123,8 @@ static bool prepare_sections(struct dwarf_sections *sections, uint64_t room)
         const char *kind = strstr(name, "debug");
         if (!kind || header.sh_type == SHT_NOBITS)
             continue;
-        if (g_strv_contains(needed_sections, kind)) {
+        g_autofree char *stem = g_strndup(kind, strcspn(kind, ".")); /* without .dwo */
+        if (g_strv_contains(needed_sections, stem)) {
             uint64_t size = unpacked_size(section, &header, name);
             if (size > room)
                 return false;
@@ -98,31 +144,47 @@ static void drop_unended_texts(Elf *elf)
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         GElf_Shdr header;
         const char *name = section_name(elf, section, &header);
-        bool has_texts = strstr(name, "debug") && g_str_has_suffix(name, "_str");
+        bool has_texts = strstr(name, "debug") &&
+                         (g_str_has_suffix(name, "_str") || g_str_has_suffix(name, "_str.dwo"));
         Elf_Data *data = has_texts ? elf_getdata(section, NULL) : NULL;
         while (data && data->d_buf && data->d_size && ((char *)data->d_buf)[data->d_size - 1])
             data->d_size--;
     }
 }
 
-struct dwarf_sections *dwarf_sections_new(Elf *elf, const char *name)
+static struct dwarf_sections *prepare(Elf *elf, const char *name)
 {
     struct dwarf_sections *sections = g_new(struct dwarf_sections, 1);
-    *sections = (struct dwarf_sections){elf, NULL, g_ptr_array_new_with_free_func(g_free)};
+    *sections = (struct dwarf_sections){
+        elf, NULL, g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref)};
     struct memory_budget budget = memory_budget_read();
     bool is_tight = budget.room / ROOM_FOR_EACH_BYTE < MAX_BYTES;
     uint64_t room = is_tight ? budget.room / ROOM_FOR_EACH_BYTE : MAX_BYTES;
-    if (!prepare_sections(sections, room))
-        log_warning("%s has over %s of debug information%s%s, so its frames have no lines", name,
-                    SIZE_TEXT(room), is_tight ? ", too much for " : "",
-                    is_tight ? budget.limit : "");
-    else if (elf)
+    if (prepare_sections(sections, room))
+        return sections;
+    log_warning("%s has over %s of debug information%s%s, so its frames have no lines", name,
+                SIZE_TEXT(room), is_tight ? ", too much for " : "", is_tight ? budget.limit : "");
+    dwarf_sections_free(sections);
+    return NULL;
+}
+
+struct dwarf_sections *dwarf_sections_new(Elf *elf, const char *name)
+{
+    struct dwarf_sections *sections = prepare(elf, name);
+    if (sections && elf)
         sections->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-    if (sections->dwarf)
+    if (sections && sections->dwarf)
         drop_unended_texts(elf);
     else
         g_clear_pointer(&sections, dwarf_sections_free);
     return sections;
+}
+
+static Elf *begin_elf(const struct elf_file *file, bool is_foreign)
+{
+    /* libdw trusts what it has checked once. Not always a copy, as that takes memory. */
+    bool copies = is_foreign || foreign_file_is_open_to_others(file->fd);
+    return elf_begin(file->fd, copies ? ELF_C_READ : ELF_C_READ_MMAP_PRIVATE, NULL);
 }
 
 struct dwarf_sections *dwarf_sections_open(const struct elf_file *file, bool is_foreign)
@@ -130,10 +192,29 @@ struct dwarf_sections *dwarf_sections_open(const struct elf_file *file, bool is_
     if (!elf_section_named(file, ".debug_info") && !elf_section_named(file, ".zdebug_info") &&
         !elf_section_named(file, ".debug_str"))
         return NULL;
-    /* libdw trusts what it has checked once. Not always a copy, as that takes memory. */
-    bool copies = is_foreign || foreign_file_is_open_to_others(file->fd);
-    return dwarf_sections_new(
-        elf_begin(file->fd, copies ? ELF_C_READ : ELF_C_READ_MMAP_PRIVATE, NULL), file->path);
+    return dwarf_sections_new(begin_elf(file, is_foreign), file->path);
+}
+
+struct dwarf_sections *dwarf_sections_open_split(const struct elf_file *file, bool is_foreign)
+{
+    struct dwarf_sections *sections = elf_section_named(file, ".debug_info.dwo")
+                                          ? prepare(begin_elf(file, is_foreign), file->path)
+                                          : NULL;
+    if (sections)
+        drop_unended_texts(sections->elf);
+    return sections;
+}
+
+struct cursor dwarf_sections_bytes(const struct dwarf_sections *sections, const char *name)
+{
+    Elf_Data *data = NULL;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(sections->elf, section));) {
+        GElf_Shdr header;
+        if (!strcmp(section_name(sections->elf, section, &header), name))
+            data = elf_getdata(section, NULL);
+    }
+    return data && data->d_buf ? cursor_over(data->d_buf, data->d_size)
+                               : cursor_over((const uint8_t *)"", 0);
 }
 
 void dwarf_sections_free(struct dwarf_sections *sections)

@@ -107,6 +107,8 @@ static void load(struct symbolizer *symbolizer)
         symbolizer->debug_file = debug_file_for(symbolizer->file, &symbolizer->search);
     if (symbolizer->debug_file)
         symbolizer->dwarf = dwarf_index_open(symbolizer->debug_file, &symbolizer->search);
+    if (!symbolizer->debug_file)
+        symbolizer->debug_file = debug_file_embedded_in(symbolizer->file);
     index_functions(symbolizer);
 }
 
@@ -144,6 +146,11 @@ GArray *symbolizer_lookup(struct symbolizer *symbolizer, uint64_t address)
         name_outermost(symbols,
                        g_array_index(symbolizer->functions, struct elf_function, number).name);
     return symbols;
+}
+
+const char *symbolizer_missing_file(const struct symbolizer *symbolizer)
+{
+    return symbolizer->dwarf ? dwarf_index_missing_file(symbolizer->dwarf) : NULL;
 }
 
 struct function_search {

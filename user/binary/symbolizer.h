@@ -35,6 +35,8 @@ DEFINE_OWNED(symbolizer, symbolizer_free)
  * that has changed. Unref it.
  */
 GArray *symbolizer_lookup(struct symbolizer *symbolizer, uint64_t address);
+/* The first .dwo file that a lookup has needed and not found, or NULL. */
+const char *symbolizer_missing_file(const struct symbolizer *symbolizer);
 
 /* These give ELF addresses, as uint64_t. Where each function begins that name_means() by `name`: */
 GArray *symbolizer_find_function(struct symbolizer *symbolizer, const char *name);

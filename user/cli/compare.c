@@ -6,7 +6,6 @@
 #include "base/sudo_user.h"
 #include "cli/table_options.h"
 #include "output/summary/summary.h"
-#include "replay/late_symbols.h"
 #include "replay/load.h"
 #include "replay/run.h"
 #include "session/layers.h"
@@ -56,12 +55,12 @@ static bool run(char **inputs, const struct table_options *shared,
     EACH_SIDE (side) {
         if (!replay_load(replays[side], names[side], error))
             return false;
-        late_symbols_add(&replays[side]->catalog, (const char *const *)shared->symbol_paths);
+        table_options_name_frames(shared, &replays[side]->catalog);
     }
 
     log_progress("comparing");
     options.cutoff = shared->cutoff;
-    options.skipped_frames = shared->skipped_frames;
+    options.frame_rules = &shared->frame_rules;
     if (!comparison_finish(comparison, &options, error))
         return false;
     g_autoptr(GPtrArray) tables = comparison_tabulate(comparison);

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/sudo_user.h"
 #include "base/text.h"
-#include "cli/options.h"
+#include "cli/table_options.h"
 #include "output/export/export.h"
 #include "replay/load.h"
 #include "session/format.h"
@@ -81,6 +81,7 @@ int export_main(char **argv)
     g_autofree char *input = NULL, *format = NULL, *output = NULL;
     g_autofree char *layer = NULL, *device = NULL, *pid = NULL, *process = NULL, *measure = NULL;
     g_auto(GStrv) symbol_paths = NULL;
+    OWNED_FRAME_RULES rules = {0};
     g_autoptr(GError) error = NULL;
     OWNED(option_parser) *parser =
         option_parser_new("export", USAGE, "Write a session in a format that other tools read.");
@@ -101,16 +102,19 @@ int export_main(char **argv)
         VALUE_OPTION(
             "measure", 0, &measure, "MEASURE",
             "peak (default), live, allocated, peak-count, live-count, allocations or small"),
+        FRAME_RULE_OPTIONS(rules),
         REPEATED_OPTION("symbol-path", 0, &symbol_paths, "PATH",
                         "Also look here for debug files and unstripped binaries"),
     };
     option_parser_add(parser, entries, G_N_ELEMENTS(entries));
     char **operands = option_parser_run(parser, argv, &error);
-    struct export_request request = {NULL, (const char *const *)symbol_paths, .path = output};
+    struct export_request request = {NULL, (const char *const *)symbol_paths, .path = output,
+                                     .frame_rules = &rules};
     struct choice_options options = {layer, device, pid, process, measure};
 
     sudo_user_files_begin();
     bool exported = operands && check_usage(operands, input, format, output, &error) &&
+                    frame_rules_prepare(&rules, &error) &&
                     run(input, format, &options, request, &error);
     sudo_user_files_end();
     if (!exported)

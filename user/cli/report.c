@@ -12,7 +12,6 @@
 #include "cli/table_options.h"
 #include "output/export/export.h"
 #include "output/summary/summary.h"
-#include "replay/late_symbols.h"
 #include "replay/load.h"
 #include "replay/run.h"
 
@@ -121,7 +120,7 @@ static bool prepare(struct report_command *command, GError **error)
         return false;
     command->options.page = !command->print_only;
     command->options.cutoff = command->shared->cutoff;
-    command->options.skipped_frames = command->shared->skipped_frames;
+    command->options.frame_rules = &command->shared->frame_rules;
     if (!option_ok(
             "--suppressions",
             suppressions_load(command->options.suppressions, command->suppression_files, error),
@@ -189,7 +188,7 @@ static bool run(const struct report_command *command, const char *session, enum 
         return failure(error, "--from %s is past the end of %s, which lasts %.3f seconds",
                        command->from, session, (double)replay->time / NS_PER_SECOND);
 
-    late_symbols_add(&replay->catalog, (const char *const *)command->shared->symbol_paths);
+    table_options_name_frames(command->shared, &replay->catalog);
     log_progress("ranking %u stacks", replay->sites->len - 1);
     analysis_finish(analysis);
     OWNED(ranks) *own = ranks_new();

@@ -4,9 +4,11 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "binary/debug_files.h"
+#include "binary/debuginfod.h"
 #include "output/html/page.h"
 #include "output/tables/csv.h"
 #include "output/tables/json.h"
+#include "replay/late_symbols.h"
 #include "replay/load.h"
 
 #define DEFAULT_CUTOFF 10
@@ -23,14 +25,14 @@ struct table_options *table_options_new(struct option_parser *parser)
 {
     struct table_options *options = g_new0(struct table_options, 1);
     options->cutoff = DEFAULT_CUTOFF;
-    options->skipped_frames = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref);
     const GOptionEntry entries[] = {
         VALUE_OPTION("cutoff", 0, &options->cutoff_text, "N",
                      "Rows for each ledger in each stack section (10; 0 for all)"),
-        REPEATED_OPTION("skip-frames", 0, &options->skip_frames, "REGEX",
-                        "Treat matching functions as allocation wrappers"),
+        FRAME_RULE_OPTIONS(options->frame_rules),
         REPEATED_OPTION("symbol-path", 0, &options->symbol_paths, "PATH",
                         "A debug file or unstripped binary, or a folder of them"),
+        FLAG_OPTION("debuginfod", 0, &options->debuginfod,
+                    "Download missing debug files from the servers in DEBUGINFOD_URLS"),
         FLAG_OPTION("json", 0, &options->json, "Print the tables as JSON on standard output"),
     };
     option_parser_add(parser, entries, G_N_ELEMENTS(entries));
@@ -40,31 +42,29 @@ struct table_options *table_options_new(struct option_parser *parser)
 void table_options_free(struct table_options *options)
 {
     g_free(options->cutoff_text);
-    g_strfreev(options->skip_frames);
     g_strfreev(options->symbol_paths);
-    g_ptr_array_unref(options->skipped_frames);
+    frame_rules_clear(&options->frame_rules);
     g_free(options);
-}
-
-static bool add_skipped(struct table_options *options, const char *pattern, GError **error)
-{
-    GRegex *regex = g_regex_new(pattern, G_REGEX_RAW, 0, error);
-    if (regex)
-        g_ptr_array_add(options->skipped_frames, regex);
-    return regex;
 }
 
 bool table_options_prepare(struct table_options *options, GError **error)
 {
-    for (char **pattern = options->skip_frames; pattern && *pattern; pattern++)
-        if (!option_ok("--skip-frames", add_skipped(options, *pattern, error), error))
-            return false;
+    if (!frame_rules_prepare(&options->frame_rules, error) ||
+        (options->debuginfod && !option_ok("--debuginfod", debuginfod_check(error), error)))
+        return false;
     for (char **path = options->symbol_paths; path && *path; path++)
         if (!option_ok("--symbol-path", debug_path_check(*path, error), error))
             return false;
     const char *cutoff = options->cutoff_text;
     return !cutoff || option_ok("--cutoff",
                                 parse_count(cutoff, 0, UINT32_MAX, &options->cutoff, error), error);
+}
+
+void table_options_name_frames(const struct table_options *options, struct catalog *catalog)
+{
+    late_symbols_add(catalog, (const char *const *)options->symbol_paths);
+    if (options->debuginfod)
+        late_symbols_fetch(catalog);
 }
 
 static char *result_path(const char *session, const char *kind, const char *extension)

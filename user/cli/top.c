@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "cli/collect.h"
 #include "cli/commands.h"
+#include "cli/table_options.h"
 
 #define MIN_INTERVAL (100 * NS_PER_MS)
 
@@ -22,19 +23,22 @@ int top_main(char **argv)
     g_autofree char *interval = NULL;
     g_autofree char *order = NULL;
     gboolean is_batch = FALSE;
+    OWNED_FRAME_RULES rules = {0};
     const GOptionEntry entries[] = {
         VALUE_OPTION("interval", 0, &interval, "SECONDS", "Time between updates (1)"),
         VALUE_OPTION("sort", 0, &order, "ORDER", "live, growth, rate or blocks (live)"),
         FLAG_OPTION("batch", 'b', &is_batch, "Print plain frames, as without a terminal"),
+        FRAME_RULE_OPTIONS(rules),
     };
     option_parser_add(parser, entries, G_N_ELEMENTS(entries));
     OWNED(collect_command) *collect = collect_command_new(parser, false);
     struct collect_options *collect_options = collect_command_options(collect);
 
     g_autoptr(GError) error = NULL;
-    struct top_options options = {.interval = NS_PER_SECOND};
+    struct top_options options = {.interval = NS_PER_SECOND, .frame_rules = &rules};
     bool is_parsed =
         collect_command_parse(collect, parser, argv, &error) &&
+        frame_rules_prepare(&rules, &error) &&
         (!interval ||
          option_ok("--interval", parse_interval(interval, &options.interval, &error), &error)) &&
         (!order ||

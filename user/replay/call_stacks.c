@@ -5,6 +5,7 @@
 
 #include "base/address_map.h"
 #include "replay/code_origin.h"
+#include "replay/entry_points.h"
 #include "replay/runtime_blocks.h"
 #include "replay/wrappers.h"
 
@@ -24,8 +25,10 @@ enum rank {
     RANK_STANDARD, /* a language's runtime or standard library */
     RANK_OTHER,    /* another library, or code with no source line */
     RANK_OWN,
+    RANK_NAMED, /* only of a module: one that --own-code names, which needs no source lines */
     RANK_PYTHON_LIBRARY,
     RANK_PYTHON_GENERATED,
+    RANK_PYTHON_ENTRY, /* below the user's files, as it may only launch them, like pytest */
     RANK_PYTHON_OWN,
 };
 
@@ -66,13 +69,14 @@ struct path {
 struct call_stacks {
     const struct replay *replay;
     const struct catalog *catalog;
-    GPtrArray *skipped;
+    const struct frame_rules *rules;
+    struct entry_points *entry_points;
     GStringChunk *strings;
     GArray *names, *steps;
     GHashTable *name_ids, *place_ids;
-    GHashTable *file_origins; /* 1 more than each enum code_origin */
-    uint8_t *module_ranks;    /* as in struct name */
-    uint32_t *first_steps;    /* by frame, and one past the last */
+    GHashTable *file_ranks;
+    uint8_t *module_ranks; /* as in struct name */
+    uint32_t *first_steps; /* by frame, and one past the last */
     /* A path is a sequence of names from a root inward: equal ones have one id. */
     GArray *paths;
     struct address_map *path_ids; /* by path and name, for all but a path's first extension */
@@ -98,18 +102,6 @@ static uint32_t address_name(struct call_stacks *stacks, const struct frame *fra
     g_autofree char *text =
         g_strdup_printf("%s%s0x%" PRIx64, module, *module ? "+" : "", frame->address);
     return intern_name(stacks, g_string_chunk_insert_const(stacks->strings, text), true);
-}
-
-static bool is_skipped(const struct call_stacks *stacks, const char *text)
-{
-    if (!stacks->skipped || !stacks->skipped->len)
-        return false;
-    g_autofree char *short_name = function_short_name(text);
-    for (guint i = 0; i < stacks->skipped->len; i++)
-        if (g_regex_match(stacks->skipped->pdata[i], text, 0, NULL) ||
-            g_regex_match(stacks->skipped->pdata[i], short_name, 0, NULL))
-            return true;
-    return false;
 }
 
 static void add_steps(struct call_stacks *stacks, const struct frame *frame)
@@ -182,20 +174,21 @@ static uint32_t path_at(struct call_stacks *stacks, struct stack_position at)
     return path;
 }
 
-struct call_stacks *call_stacks_new(const struct replay *replay, GPtrArray *skipped)
+struct call_stacks *call_stacks_new(const struct replay *replay, const struct frame_rules *rules)
 {
     const struct catalog *catalog = &replay->catalog;
     struct call_stacks *stacks = g_new(struct call_stacks, 1);
     *stacks = (struct call_stacks){
         .replay = replay,
         .catalog = catalog,
-        .skipped = skipped,
+        .rules = rules,
+        .entry_points = entry_points_find(catalog),
         .strings = g_string_chunk_new(1 << 16),
         .names = SLOTS_NEW(struct name),
         .steps = SLOTS_NEW(struct step),
         .name_ids = g_hash_table_new(NULL, NULL),
         .place_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .file_origins = g_hash_table_new(NULL, NULL),
+        .file_ranks = g_hash_table_new(NULL, NULL),
         .module_ranks = g_new0(uint8_t, catalog->modules->len),
         .first_steps = g_new0(uint32_t, catalog->frames->len + 1),
         .paths = slots_reaching(SLOTS_NEW(struct path), catalog->stacks->len),
@@ -218,12 +211,13 @@ struct call_stacks *call_stacks_new(const struct replay *replay, GPtrArray *skip
 
 void call_stacks_free(struct call_stacks *stacks)
 {
+    entry_points_free(stacks->entry_points);
     g_string_chunk_free(stacks->strings);
     g_array_unref(stacks->names);
     g_array_unref(stacks->steps);
     g_hash_table_unref(stacks->name_ids);
     g_hash_table_unref(stacks->place_ids);
-    g_hash_table_unref(stacks->file_origins);
+    g_hash_table_unref(stacks->file_ranks);
     g_free(stacks->module_ranks);
     g_array_unref(stacks->paths);
     address_map_free(stacks->path_ids);
@@ -236,27 +230,17 @@ void call_stacks_free(struct call_stacks *stacks)
     g_free(stacks);
 }
 
-static enum code_origin origin_of(const struct call_stacks *stacks, const struct step *step)
-{
-    unsigned known = GPOINTER_TO_UINT(g_hash_table_lookup(stacks->file_origins, step->file));
-    if (!known) {
-        known = 1 + (step->is_python ? python_file_origin : source_file_origin)(step->file);
-        g_hash_table_insert(stacks->file_origins, (char *)step->file, GUINT_TO_POINTER(known));
-    }
-    return known - 1;
-}
-
 static enum rank rank_by_name(const struct call_stacks *stacks, const struct step *step)
 {
     struct name *name = name_of(stacks, step);
     if (is_mistaken_for_rust(name->text, step->file))
-        return is_skipped(stacks, name->text) ? RANK_WRAPPER : RANK_OWN;
+        return frame_rules_skip(stacks->rules, name->text) ? RANK_WRAPPER : RANK_OWN;
     if (!name->rank)
-        name->rank = is_skipped(stacks, name->text)     ? RANK_WRAPPER
-                     : name->is_address                 ? RANK_OWN
-                     : is_wrapper(name->text)           ? RANK_WRAPPER
-                     : is_standard_function(name->text) ? RANK_STANDARD
-                                                        : RANK_OWN;
+        name->rank = frame_rules_skip(stacks->rules, name->text) ? RANK_WRAPPER
+                     : name->is_address                          ? RANK_OWN
+                     : is_wrapper(name->text)                    ? RANK_WRAPPER
+                     : is_standard_function(name->text)          ? RANK_STANDARD
+                                                                 : RANK_OWN;
     return name->rank;
 }
 
@@ -265,34 +249,59 @@ static enum rank rank_by_module(const struct call_stacks *stacks, const struct s
     const struct catalog_module *module = catalog_module(stacks->catalog, step->module);
     uint8_t *rank = &stacks->module_ranks[step->module];
     if (!*rank)
-        *rank = module_is_runtime(module)         ? RANK_STANDARD
-                : is_system_library(module->path) ? RANK_OTHER
-                                                  : RANK_OWN;
+        *rank = frame_rules_own(stacks->rules, module->path) ? RANK_NAMED
+                : module_is_runtime(module)                  ? RANK_STANDARD
+                : is_system_library(module->path)            ? RANK_OTHER
+                                                             : RANK_OWN;
     /* A nameless part of the C or C++ library tells less than the function that leads to it. */
     return *rank == RANK_STANDARD && name_of(stacks, step)->is_address ? RANK_WRAPPER : *rank;
 }
 
-static enum rank rank_by_source(const struct call_stacks *stacks, const struct step *step)
+static enum rank rank_python_file(const struct call_stacks *stacks, const char *file)
 {
-    enum code_origin origin = *step->file ? origin_of(stacks, step) : ORIGIN_LIBRARY;
+    if (frame_rules_own(stacks->rules, file))
+        return RANK_PYTHON_OWN;
+    switch (python_file_origin(file)) {
+    case ORIGIN_OWN:
+        return entry_points_has_script(stacks->entry_points, file) ? RANK_PYTHON_GENERATED
+                                                                   : RANK_PYTHON_OWN;
+    case ORIGIN_GENERATED:
+        return RANK_PYTHON_GENERATED;
+    default:
+        return entry_points_has_file(stacks->entry_points, file) ? RANK_PYTHON_ENTRY
+                                                                 : RANK_PYTHON_LIBRARY;
+    }
+}
+
+static enum rank rank_source_file(const struct call_stacks *stacks, const char *file)
+{
+    enum code_origin origin =
+        frame_rules_own(stacks->rules, file) ? ORIGIN_OWN : source_file_origin(file);
     return origin == ORIGIN_OWN ? RANK_OWN : origin == ORIGIN_STANDARD ? RANK_STANDARD : RANK_OTHER;
+}
+
+static enum rank rank_by_file(const struct call_stacks *stacks, const struct step *step)
+{
+    if (!*step->file)
+        return step->is_python ? RANK_PYTHON_LIBRARY : RANK_OTHER;
+    void *key = (char *)step->file;
+    enum rank rank = GPOINTER_TO_UINT(g_hash_table_lookup(stacks->file_ranks, key));
+    if (!rank) {
+        rank = (step->is_python ? rank_python_file : rank_source_file)(stacks, step->file);
+        g_hash_table_insert(stacks->file_ranks, key, GUINT_TO_POINTER(rank));
+    }
+    return rank;
 }
 
 static enum rank judge(const struct call_stacks *stacks, const struct step *step)
 {
-    static const enum rank PYTHON_RANKS[] = {
-        [ORIGIN_STANDARD] = RANK_PYTHON_LIBRARY,
-        [ORIGIN_LIBRARY] = RANK_PYTHON_LIBRARY,
-        [ORIGIN_GENERATED] = RANK_PYTHON_GENERATED,
-        [ORIGIN_OWN] = RANK_PYTHON_OWN,
-    };
+    enum rank file = rank_by_file(stacks, step);
     if (step->is_python)
-        return is_skipped(stacks, name_of(stacks, step)->text)
-                   ? RANK_WRAPPER
-                   : PYTHON_RANKS[origin_of(stacks, step)];
-    enum rank name = rank_by_name(stacks, step), module = rank_by_module(stacks, step),
-              source = rank_by_source(stacks, step);
-    return MIN(MIN(name, module), source);
+        return frame_rules_skip(stacks->rules, name_of(stacks, step)->text) ? RANK_WRAPPER : file;
+    enum rank name = rank_by_name(stacks, step), module = rank_by_module(stacks, step);
+    if (module == RANK_NAMED)
+        return file == RANK_STANDARD ? MIN(name, file) : name;
+    return MIN(MIN(name, module), file);
 }
 
 static enum rank rank_of(const struct call_stacks *stacks, struct step *step)
@@ -346,7 +355,7 @@ static struct stack_position innermost(const struct call_stacks *stacks, enum la
 /* The highest rank that a step can have, which takes less time to tell than its own. */
 static enum rank rank_limit(const struct step *step)
 {
-    return step->rank ?: step->is_python ? RANK_PYTHON_OWN : *step->file ? RANK_OWN : RANK_OTHER;
+    return step->rank ?: step->is_python ? RANK_PYTHON_OWN : RANK_OWN;
 }
 
 /* NULL if there are no frames. */
@@ -435,7 +444,7 @@ bool call_stacks_is_loading(struct call_stacks *stacks, uint32_t site)
     struct stack_position at = innermost(stacks, layer, replay_site(stacks->replay, site)->stack);
     struct step *responsible = responsible_step(stacks, layer, at);
     enum rank rank = responsible ? rank_of(stacks, responsible) : RANK_WRAPPER;
-    bool is_own = rank == RANK_OWN || rank == RANK_PYTHON_OWN, is_beyond = false;
+    bool is_own = rank == RANK_OWN || rank >= RANK_PYTHON_ENTRY, is_beyond = false;
     for (const struct step *step; (step = step_at(stacks, at)); at = outward(stacks, at)) {
         is_beyond |= is_own && step == responsible;
         /* An interpreter that has source lines is still not the user's code. */

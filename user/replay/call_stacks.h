@@ -1,14 +1,15 @@
 /* Stacks as a report prints them. Sites and names that the replay gains later are unknown here. */
 #pragma once
 
+#include "replay/frame_rules.h"
 #include "replay/replay.h"
 
 #define CALL_STACK_SEPARATOR " <- "
 
 struct call_stacks;
 
-/* `skipped` holds a GRegex for each further kind of wrapper, or is NULL. */
-struct call_stacks *call_stacks_new(const struct replay *replay, GPtrArray *skipped);
+/* `rules` is borrowed, and may be NULL. */
+struct call_stacks *call_stacks_new(const struct replay *replay, const struct frame_rules *rules);
 void call_stacks_free(struct call_stacks *stacks);
 DEFINE_OWNED(call_stacks, call_stacks_free)
 

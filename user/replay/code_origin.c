@@ -17,6 +17,8 @@ static struct pattern standard_sources = {
         /* The headers of C++ and of the compiler, and a C or C++ library that is linked in */
     "/include/([\\w-]+/)?c\\+\\+/|/lib(64)?/(gcc|clang)/|/libstdc\\+\\+-v3/|/libgcc/|"
     "/glibc-\\d|/musl-\\d|\\.\\./sysdeps/|"
+    /* Node.js */
+    "^node:|"
     /* Rust */
     "(^|/)library/(core|alloc|std)/src/|^/rustc/|^/rust/deps/|"
     /* Go, and the code that cgo writes */
@@ -26,7 +28,11 @@ static struct pattern standard_sources = {
 static struct pattern library_sources = {
     .text =
         "/usr/(local/)?include/|/registry/src/[^/]+/|/cargo/registry/|/\\.?cargo/git/|/pkg/mod/|"
-        "/\\.conan2?/|/vcpkg_installed/|/(site|dist)-packages/",
+        "/\\.conan2?/|/vcpkg_installed/|/(site|dist)-packages/|/node_modules/",
+};
+static struct pattern package_folders = {
+    .text = "^(.*/(site|dist)-packages|.*/python3\\.\\d+t?|.*/registry/src/[^/]+|.*/pkg/mod|"
+            ".*/node_modules|.*/usr/(local/)?include|.*)/",
 };
 static struct pattern system_libraries = {
     .text = "^(/usr)?/(lib64/.*|lib/\\w+-linux-\\w+/.*|lib/[^/]*)\\.so(\\.[\\d.]+)?$",
@@ -37,9 +43,14 @@ static void *compile(void *text)
     return g_regex_new(text, G_REGEX_RAW, 0, NULL);
 }
 
+static GRegex *regex_of(struct pattern *pattern)
+{
+    return g_once(&pattern->compiled, compile, (void *)pattern->text);
+}
+
 static bool matches(struct pattern *pattern, const char *path)
 {
-    return g_regex_match(g_once(&pattern->compiled, compile, (void *)pattern->text), path, 0, NULL);
+    return g_regex_match(regex_of(pattern), path, 0, NULL);
 }
 
 enum code_origin python_file_origin(const char *file)
@@ -50,6 +61,8 @@ enum code_origin python_file_origin(const char *file)
         return ORIGIN_LIBRARY;
     if (matches(&python_standard, file))
         return ORIGIN_STANDARD;
+    if (g_str_has_prefix(file, "<ipython-input-"))
+        return ORIGIN_OWN;
     return *file == '<' || strstr(file, "/torchinductor_") ? ORIGIN_GENERATED : ORIGIN_OWN;
 }
 
@@ -63,6 +76,15 @@ enum code_origin source_file_origin(const char *file)
 bool is_system_library(const char *path)
 {
     return matches(&system_libraries, path);
+}
+
+const char *installed_name(const char *path)
+{
+    g_autoptr(GMatchInfo) match = NULL;
+    int end = 0;
+    if (g_regex_match(regex_of(&package_folders), path, 0, &match))
+        g_match_info_fetch_pos(match, 0, NULL, &end);
+    return path + end;
 }
 
 bool is_import_machinery(const char *python_file)

@@ -1,6 +1,9 @@
 #include "replay/late_symbols.h"
 
+#include <errno.h>
+
 #include "base/log.h"
+#include "binary/debuginfod.h"
 #include "binary/symbolizer.h"
 
 static bool has_line(const struct catalog *catalog, const struct frame *frame)
@@ -41,22 +44,62 @@ static void name_module(struct catalog *catalog, const struct catalog_module *mo
     }
 }
 
-void late_symbols_add(struct catalog *catalog, const char *const *symbol_paths)
+/* For each module, NULL or the ids of its native frames that have no line. */
+static GArray **frames_without_lines(const struct catalog *catalog)
 {
-    g_autofree GArray **wanted = g_new0(GArray *, catalog->modules->len);
+    GArray **wanted = g_new0(GArray *, catalog->modules->len);
     for (uint32_t id = 1; id < catalog->frames->len; id++) {
         const struct frame *frame = catalog_frame(catalog, id);
-        bool is_named = symbol_paths ? has_line(catalog, frame)
-                                     : *catalog_frame_function(catalog, frame) != '\0';
-        if (is_named || frame->kind == FRAME_PYTHON)
+        if (has_line(catalog, frame) || frame->kind == FRAME_PYTHON)
             continue;
         if (!wanted[frame->module])
             wanted[frame->module] = g_array_new(FALSE, FALSE, sizeof id);
         g_array_append_val(wanted[frame->module], id);
     }
+    return wanted;
+}
+
+static bool has_nameless(const struct catalog *catalog, const GArray *frames)
+{
+    for (guint i = 0; i < frames->len; i++)
+        if (!*catalog_frame_function(catalog,
+                                     catalog_frame(catalog, g_array_index(frames, uint32_t, i))))
+            return true;
+    return false;
+}
+
+void late_symbols_add(struct catalog *catalog, const char *const *symbol_paths)
+{
+    g_autofree GArray **wanted = frames_without_lines(catalog);
     for (guint id = 0; id < catalog->modules->len; id++) {
+        const struct catalog_module *module = catalog_module(catalog, id);
         g_autoptr(GArray) frames = wanted[id];
-        if (frames)
-            name_module(catalog, catalog_module(catalog, id), frames, symbol_paths);
+        if (frames && (symbol_paths || has_nameless(catalog, frames) ||
+                       debuginfod_is_cached(module->build_id)))
+            name_module(catalog, module, frames, symbol_paths);
+    }
+}
+
+void late_symbols_fetch(struct catalog *catalog)
+{
+    g_autofree GArray **wanted = frames_without_lines(catalog);
+    bool is_reachable = true;
+    for (guint id = 0; id < catalog->modules->len; id++) {
+        const struct catalog_module *module = catalog_module(catalog, id);
+        g_autoptr(GArray) frames = wanted[id];
+        if (!frames || !*module->build_id || !is_reachable)
+            continue;
+        log_progress("downloading the symbols of %s", module->name);
+        g_autoptr(GError) error = NULL;
+        if (debuginfod_fetch(module->build_id, &error)) {
+            name_module(catalog, module, frames, NULL);
+        } else if (error->code == ENOENT) {
+            log_info("debuginfod has no debug file for %s", module->name);
+        } else {
+            log_warning("cannot download the debug file of %s: %s", module->name, error->message);
+            /* Each further module would wait as long. */
+            is_reachable =
+                error->code != ETIME && error->code != ECONNREFUSED && error->code != EHOSTUNREACH;
+        }
     }
 }

@@ -13,6 +13,7 @@ struct meter {
     /* As of the last reading. */
     uint64_t time;
     GArray *allocated; /* bytes, by site */
+    const struct frame_rules *frame_rules;
 };
 
 static void note_rss(void *state, G_GNUC_UNUSED const struct replay *replay,
@@ -22,10 +23,11 @@ static void note_rss(void *state, G_GNUC_UNUSED const struct replay *replay,
         *SLOT(state, uint64_t, record->process_memory.image) = record->process_memory.rss;
 }
 
-struct meter *meter_new(struct live_replay *live)
+struct meter *meter_new(struct live_replay *live, const struct frame_rules *frame_rules)
 {
     struct meter *meter = g_new(struct meter, 1);
-    *meter = (struct meter){live, SLOTS_NEW(uint64_t), trend_tracker_new(), 0, SLOTS_NEW(uint64_t)};
+    *meter = (struct meter){live, SLOTS_NEW(uint64_t), trend_tracker_new(),
+                            0,    SLOTS_NEW(uint64_t), frame_rules};
     struct replay *replay = live_replay_lock(live);
     replay_observe(replay, (struct observer){.record = note_rss, .state = meter->rss});
     replay_observe(replay,
@@ -202,7 +204,7 @@ struct reading *meter_read(struct meter *meter)
         .scopes = SLOTS_NEW(struct scope),
         .stacks = SLOTS_NEW(struct stack_reading),
         .live = meter->live,
-        .names = call_stacks_new(replay, NULL),
+        .names = call_stacks_new(replay, meter->frame_rules),
     };
     read_processes(reading, meter, catalog);
     read_stacks(reading, meter, replay);

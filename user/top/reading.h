@@ -44,7 +44,7 @@ struct reading {
 /* Remembers the earlier readings that rates are measured from. */
 struct meter;
 
-struct meter *meter_new(struct live_replay *live);
+struct meter *meter_new(struct live_replay *live, const struct frame_rules *frame_rules);
 void meter_free(struct meter *meter);
 
 /* A reading needs no lock, and lasts no longer than the live replay. */

@@ -197,7 +197,7 @@ struct top *top_new(const struct top_options *options, GError **error)
     OWNED(top) *top = g_new0(struct top, 1);
     top->options = *options;
     top->live = live_replay_new();
-    top->meter = meter_new(top->live);
+    top->meter = meter_new(top->live, options->frame_rules);
     top->messages = g_async_queue_new();
     top->view.order = options->order;
     top->live_consumer = (struct live_consumer){

@@ -12,6 +12,7 @@ struct top_options {
     enum stack_order order;
     bool is_batch; /* plain frames, even on a terminal */
     bool is_launching;
+    const struct frame_rules *frame_rules;
 };
 
 struct top;

@@ -10,6 +10,7 @@ struct request {
     const struct module *module;
     uint64_t address;
     GArray *symbols; /* the answer */
+    char *missing_file;
 };
 
 struct symbolizer_thread {
@@ -22,8 +23,10 @@ struct symbolizer_thread {
 
 static void answer(struct symbolizer_thread *thread, struct request *request)
 {
-    request->symbols =
-        symbolizer_lookup(symbolizers_get(thread->symbolizers, request->module), request->address);
+    struct symbolizer *symbolizer = symbolizers_get(thread->symbolizers, request->module);
+    bool was_complete = !symbolizer_missing_file(symbolizer);
+    request->symbols = symbolizer_lookup(symbolizer, request->address);
+    request->missing_file = was_complete ? g_strdup(symbolizer_missing_file(symbolizer)) : NULL;
     g_async_queue_push(thread->answers, request);
 }
 
@@ -60,7 +63,7 @@ void symbolizer_thread_ask(struct symbolizer_thread *thread, uint32_t frame,
                            const struct module *module, uint64_t address)
 {
     struct request *request = g_new(struct request, 1);
-    *request = (struct request){frame, module, address, NULL};
+    *request = (struct request){frame, module, .address = address};
     thread->outstanding++;
     g_async_queue_push(thread->requests, request);
     if (thread->outstanding == 1 && !thread->worker)
@@ -71,6 +74,12 @@ static void write_answer(const struct request *request, struct record_sink *sink
 {
     guint count = request->symbols->len;
     const struct elf_file *file = request->module->file;
+    if (request->missing_file)
+        notes_add(sink->notes, NOTE_REMARK | NOTE_IS_QUIET, 0,
+                  "%s, the split debug information of %s, is missing or from another build, so an "
+                  "inlined function's lines appear under its caller's name. Put the .dwo files or "
+                  "the .dwp file beside the binary, and record again.",
+                  request->missing_file, elf_file_path(file));
     if (count)
         record_sink_write(sink, RECORD_SYMBOL, symbol, request->frame, count,
                           (struct source_location *)request->symbols->data);
@@ -95,6 +104,7 @@ void symbolizer_thread_deliver(struct symbolizer_thread *thread, struct record_s
         if (request) {
             write_answer(request, sink);
             g_array_unref(request->symbols);
+            g_free(request->missing_file);
             thread->outstanding--;
         } else if (!wait) {
             return;

@@ -10,7 +10,8 @@ struct export_request {
     const char *session;
     const char *const *symbol_paths; /* ends in NULL, or is NULL */
     const char *path;
-    struct choice choice; /* not for the formats that hold every event */
+    struct choice choice;                  /* not for the formats that hold every event */
+    const struct frame_rules *frame_rules; /* or NULL */
 };
 
 struct export_format {

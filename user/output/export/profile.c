@@ -74,7 +74,7 @@ struct profile *profile_load(const struct export_request *request, const struct 
     if (!profile->main_ledger)
         return NULL;
     late_symbols_add(&profile->replay->catalog, request->symbol_paths);
-    profile->stacks = call_stacks_new(profile->replay, NULL);
+    profile->stacks = call_stacks_new(profile->replay, request->frame_rules);
     describe(profile);
     return g_steal_pointer(&profile);
 }

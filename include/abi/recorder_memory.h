@@ -169,15 +169,27 @@ static inline uint64_t ring_advance(uint64_t position, uint64_t bytes, uint64_t 
     return position + (bytes < to_end ? bytes : to_end);
 }
 
+#define MAX_REDIRECTS 8
+
+/* Function pointers of the program that are to lead to hooks. They lie among the trampolines. */
+struct redirects {
+    uint64_t count;
+    struct redirect {
+        uint64_t *pointer;
+        uint64_t function, hook;
+    } of[MAX_REDIRECTS];
+};
+
 /* Lies just before the code that a hooked function's first instruction jumps to. */
 struct recorder_site {
     uint64_t recorder_id; /* of the code and the probe table; in another's thread it does nothing */
     uint64_t original;    /* the function's moved prologue */
     uint64_t enter, leave;
     uint32_t row;
-    uint16_t wrapper_size; /* from the caller's sp down to wrapper_sp */
-    uint16_t style;        /* enum hook_style */
-    uint64_t control;      /* for a control hook, its enum control_call; or 0 */
+    uint16_t wrapper_size;             /* from the caller's sp down to wrapper_sp */
+    uint16_t style;                    /* enum hook_style */
+    uint64_t control;                  /* for a control hook, its enum control_call; or 0 */
+    const struct redirects *redirects; /* for a hook on Python's allocator */
 };
 
 /* The commonest rows have hooks of their own, which take the site as a fourth argument. */
@@ -186,10 +198,15 @@ enum quick_hook {
     QUICK_CALLOC,
     QUICK_REALLOC,
     QUICK_FREE,
+    /* These have a context as their first argument. */
+    QUICK_PYTHON_MALLOC,
+    QUICK_PYTHON_CALLOC,
+    QUICK_PYTHON_REALLOC,
+    QUICK_PYTHON_FREE,
     QUICK_HOOKS,
 };
 
-static const struct probe_row QUICK_ROWS[QUICK_HOOKS] = {
+static const struct probe_row QUICK_ROWS[QUICK_FREE + 1] = {
     {ACTION_ALLOCATE, LAYER_HEAP, STATUS_NULL,
      .operands = {[VALUE_ADDRESS] = {.source = SOURCE_RETURN}, [VALUE_SIZE] = {.source = 1}}},
     {ACTION_ALLOCATE, LAYER_HEAP, STATUS_NULL,

@@ -86,6 +86,7 @@ struct probe_list {
 #define PROBE_LISTS(X) \
     X(HEAP)            \
     X(MIMALLOC)        \
+    X(PYTHON_HEAP)     \
     X(MAPPING)         \
     X(EXIT)            \
     X(CONTROL)         \

@@ -5,10 +5,12 @@
 #include "recorder/frames.h"
 #include "target/recorder/control.h"
 #include "target/recorder/host.h"
+#include "target/recorder/redirects.h"
 
 #define HEAP_BIT (1U << LAYER_HEAP)
 #define NO_ROW (MAX_PROBE_ROWS - 1)
 #define NOINLINE __attribute__((noinline))
+#define UNUSED __attribute__((unused))
 #define SIGNAL_FENCE() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
 typedef uint64_t block_function(uint64_t, uint64_t, uint64_t);
@@ -207,6 +209,8 @@ CAPTURE_INLINE bool enter_from_frame(const struct probe_row *row, uint64_t first
     struct host host = {.arguments = arguments, .frame = frame, .sp = (uint64_t)(frame + 2)};
     if (!begin_work(&host, site))
         return false;
+    if (site->redirects)
+        redirects_renew(site->redirects);
     bool wraps = enter_call(&host, site, row, site->row, wrapper_sp);
     end_work(&host);
     return wraps;
@@ -247,38 +251,46 @@ CAPTURE_INLINE bool takes_short_way(uint64_t size, uint64_t old_address)
 
 typedef uint64_t quick_hook(uint64_t, uint64_t, uint64_t, const struct recorder_site *);
 typedef bool quick_enter(uint64_t, uint64_t, const uint64_t *, const struct recorder_site *,
-                         uint64_t);
+                         uint64_t, uint64_t);
 typedef uint64_t quick_leave(uint64_t, const struct recorder_site *, const uint64_t *);
 
-/* Both ways are in quick.S, and must be reached by tail calls. They call _enter and _leave. */
-#define DEFINE_ALLOCATING_HOOK(name, row, size_expression, old_address)            \
-    quick_hook name, name##_short_way, name##_long_way;                            \
-    quick_enter name##_enter;                                                      \
-    quick_leave name##_leave;                                                      \
-    bool name##_enter(uint64_t first, uint64_t second, const uint64_t *frame,      \
-                      const struct recorder_site *site, uint64_t sp)               \
-    {                                                                              \
-        return enter_from_frame(&QUICK_ROWS[row], first, second, site, frame, sp); \
-    }                                                                              \
-    uint64_t name##_leave(uint64_t result, const struct recorder_site *site,       \
-                          const uint64_t *frame)                                   \
-    {                                                                              \
-        return leave_from_frame(&QUICK_ROWS[row], result, site, frame);            \
-    }                                                                              \
-    uint64_t name(uint64_t first, uint64_t second, uint64_t third,                 \
-                  const struct recorder_site *site)                                \
-    {                                                                              \
-        uint64_t size = size_expression;                                           \
-        if (UNLIKELY(!is_ours(site)) || !takes_short_way(size, old_address))       \
-            return name##_long_way(first, second, third, site);                    \
-        THIS_THREAD->quick_limit = 0;                                              \
-        THIS_THREAD->quick_size = size;                                            \
-        return name##_short_way(first, second, third, site);                       \
+/*
+ * Both ways are in quick.S, and must be reached by tail calls. They call _enter and _leave. `one`
+ * and `two` name the arguments that are the row's first and second.
+ */
+#define DEFINE_ALLOCATING_HOOK(name, row, one, two, size_expression, old_address)           \
+    quick_hook name, name##_short_way, name##_long_way;                                     \
+    quick_enter name##_enter;                                                               \
+    quick_leave name##_leave;                                                               \
+    bool name##_enter(UNUSED uint64_t first, uint64_t second, const uint64_t *frame,        \
+                      const struct recorder_site *site, uint64_t sp, UNUSED uint64_t third) \
+    {                                                                                       \
+        return enter_from_frame(&QUICK_ROWS[row], one, two, site, frame, sp);               \
+    }                                                                                       \
+    uint64_t name##_leave(uint64_t result, const struct recorder_site *site,                \
+                          const uint64_t *frame)                                            \
+    {                                                                                       \
+        return leave_from_frame(&QUICK_ROWS[row], result, site, frame);                     \
+    }                                                                                       \
+    uint64_t name(uint64_t first, uint64_t second, uint64_t third,                          \
+                  const struct recorder_site *site)                                         \
+    {                                                                                       \
+        uint64_t size = size_expression;                                                    \
+        if (UNLIKELY(!is_ours(site)) || !takes_short_way(size, old_address))                \
+            return name##_long_way(first, second, third, site);                             \
+        THIS_THREAD->quick_limit = 0;                                                       \
+        THIS_THREAD->quick_size = size;                                                     \
+        return name##_short_way(first, second, third, site);                                \
     }
 
-DEFINE_ALLOCATING_HOOK(quick_malloc, QUICK_MALLOC, first, 0)
-DEFINE_ALLOCATING_HOOK(quick_calloc, QUICK_CALLOC, saturating_product(first, second), 0)
-DEFINE_ALLOCATING_HOOK(quick_realloc, QUICK_REALLOC, second, first)
+#define DEFINE_ALLOCATING_HOOKS(prefix, one, two)                                                 \
+    DEFINE_ALLOCATING_HOOK(prefix##_malloc, QUICK_MALLOC, one, two, one, 0)                       \
+    DEFINE_ALLOCATING_HOOK(prefix##_calloc, QUICK_CALLOC, one, two, saturating_product(one, two), \
+                           0)                                                                     \
+    DEFINE_ALLOCATING_HOOK(prefix##_realloc, QUICK_REALLOC, one, two, two, one)
+
+DEFINE_ALLOCATING_HOOKS(quick, first, second)
+DEFINE_ALLOCATING_HOOKS(python, second, third)
 
 static NOINLINE void quick_free_enter(uint64_t address, const uint64_t *frame,
                                       const struct recorder_site *site)
@@ -286,18 +298,22 @@ static NOINLINE void quick_free_enter(uint64_t address, const uint64_t *frame,
     enter_from_frame(&QUICK_ROWS[QUICK_FREE], address, 0, site, frame, 0);
 }
 
-static NOINLINE uint64_t quick_free_long_way(uint64_t address, uint64_t second, uint64_t third,
-                                             const struct recorder_site *site)
+static NOINLINE uint64_t quick_free_long_way(uint64_t first, uint64_t second, uint64_t third,
+                                             const struct recorder_site *site, uint64_t address)
 {
     quick_free_enter(address, __builtin_frame_address(0), site);
-    return ((block_function *)site->original)(address, second, third);
+    return ((block_function *)site->original)(first, second, third);
 }
 
-quick_hook quick_free;
-uint64_t quick_free(uint64_t address, uint64_t second, uint64_t third,
-                    const struct recorder_site *site)
-{
-    if (LIKELY(is_ours(site) && is_certainly_unrecorded(address)))
-        return ((block_function *)site->original)(address, second, third);
-    return quick_free_long_way(address, second, third, site);
-}
+#define DEFINE_RELEASING_HOOK(name, address)                                 \
+    quick_hook name;                                                         \
+    uint64_t name(uint64_t first, uint64_t second, uint64_t third,           \
+                  const struct recorder_site *site)                          \
+    {                                                                        \
+        if (LIKELY(is_ours(site) && is_certainly_unrecorded(address)))       \
+            return ((block_function *)site->original)(first, second, third); \
+        return quick_free_long_way(first, second, third, site, address);     \
+    }
+
+DEFINE_RELEASING_HOOK(quick_free, first)
+DEFINE_RELEASING_HOOK(python_free, second)

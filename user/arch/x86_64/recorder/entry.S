@@ -7,6 +7,7 @@ recorder_start:
 start:
     .long enter - start, leave - start
     .long quick_malloc - start, quick_calloc - start, quick_realloc - start, quick_free - start
+    .long python_malloc - start, python_calloc - start, python_realloc - start, python_free - start
     .long cave_share - start, cave_call - start, cave_name - start, cave_end - start
     .long find_fde - start, recorder_eh_frame - start
 

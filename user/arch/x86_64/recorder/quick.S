@@ -70,6 +70,7 @@
     .irp register, rdi, rsi, rdx, rcx
     push %\register
     .endr
+    mov %rdx, %r9
     mov %rbp, %rdx
     call \hook\()_enter
     .irp register, rcx, rdx, rsi, rdi
@@ -86,5 +87,8 @@
     define_calls quick_malloc
     define_calls quick_calloc
     define_calls quick_realloc
+    define_calls python_malloc
+    define_calls python_calloc
+    define_calls python_realloc
 
     .section .note.GNU-stack, "", @progbits

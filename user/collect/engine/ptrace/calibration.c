@@ -75,7 +75,7 @@ static bool load_code(struct test_bench *bench)
         struct probe probe = probe_of_style(i);
         struct prologue prologue = {i == OUTER_HOOK ? calling_function : bench->empty_function, 0,
                                     no_instructions};
-        struct hook hook = {&(struct probe_site){.row = i}, &probe, &prologue};
+        struct hook hook = {&(struct probe_site){.row = i}, &probe, &prologue, 0};
         struct trampoline result;
         hook_emit(&hook, &setting, code, base, &rules, &result);
         bench->process.rows[i] = probe.row;

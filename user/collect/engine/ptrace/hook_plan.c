@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "collect/engine/ptrace/python_hooks.h"
 #include "process/recorder_blob.h"
 
 static void clear_hook(void *hook)
@@ -59,7 +60,7 @@ struct hook_plan *hook_plan_new(const struct module *module, const struct probe_
             continue;
         g_autoptr(GError) error = NULL;
         struct hook hook = {site, &table->probes[site->row],
-                            prologue_new(module->file, site->address, site->size, &error)};
+                            prologue_new(module->file, site->address, site->size, &error), 0};
         if (!hook.prologue) {
             struct refusal refusal = {site, g_strdup(error->message)};
             g_array_append_val(plan->refusals, refusal);
@@ -72,6 +73,8 @@ struct hook_plan *hook_plan_new(const struct module *module, const struct probe_
         plan->is_needed |= !probe_finds_fdes(hook.probe) && control != CALL_SHUTDOWN;
         g_array_append_val(plan->hooks, hook);
     }
+    if (records)
+        python_hooks_plan(plan, module, table);
     return plan;
 }
 
@@ -83,12 +86,15 @@ void hook_plan_free(struct hook_plan *plan)
 }
 
 /* The offset in the recorder of the row's quick hook, or 0. */
-static uint32_t find_quick_hook(const struct probe *probe)
+static uint32_t find_quick_hook(const struct hook *hook)
 {
+    const struct probe *probe = hook->probe;
+    if (hook->python_hook)
+        return blob_get().directory->quick[hook->python_hook];
     if (probe_finds_fdes(probe))
         return blob_get().directory->find_fde;
     /* They keep only what the ABI says, which a caller of a user's function may not count on. */
-    for (int i = 0; !(probe->traits & TRAIT_FROM_USER) && i < QUICK_HOOKS; i++)
+    for (int i = 0; !(probe->traits & TRAIT_FROM_USER) && i <= QUICK_FREE; i++)
         if (!memcmp(&probe->row, &QUICK_ROWS[i], sizeof probe->row))
             return blob_get().directory->quick[i];
     return 0;
@@ -118,7 +124,7 @@ void hook_emit(const struct hook *hook, const struct hook_setting *setting, GByt
 {
     const struct probe *probe = hook->probe;
     const struct recorder_directory *directory = blob_get().directory;
-    uint32_t quick = find_quick_hook(probe);
+    uint32_t quick = find_quick_hook(hook);
     struct trampoline_spec spec = {hook->prologue,
                                    setting->bias,
                                    .sees_return = probe->row.status != STATUS_UNSEEN,
@@ -132,6 +138,7 @@ void hook_emit(const struct hook *hook, const struct hook_setting *setting, GByt
         .row = hook->site->row,
         .style = style_of(&spec, quick),
         .control = probe_control_call(probe),
+        .redirects = hook->python_hook ? (const struct redirects *)setting->redirects : NULL,
     };
     *result = (struct trampoline){0};
     /* ioctl throws nothing itself, and musl, which has no landing, cancels without unwinding. */

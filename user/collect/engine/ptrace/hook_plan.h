@@ -4,6 +4,7 @@
 #include "code/trampoline.h"
 #include "collect/probes/sites.h"
 #include "process/module.h"
+#include "process/python_allocator.h"
 
 /* A wrapper must pass on the arguments on the stack, and nothing says how many a function has. */
 #define USER_STACK_WORDS 16
@@ -12,6 +13,7 @@ struct hook {
     const struct probe_site *site;
     const struct probe *probe;
     struct prologue *prologue;
+    enum quick_hook python_hook; /* or 0 */
 };
 
 struct refusal {
@@ -25,6 +27,10 @@ struct hook_plan {
     bool copies_arguments; /* in a wrapper that needs no landing */
     bool is_needed;        /* or else it serves only the program's own backtraces */
     bool is_libc;          /* it has the control hooks, other than the loader's */
+    /* See python_hooks.h. */
+    bool has_python_hooks;
+    struct python_domain python_domains[PYTHON_DOMAINS];
+    struct probe_site python_sites[MAX_REDIRECTS];
 };
 
 /* The enum control_call of a row that gets a control hook; or 0. */
@@ -42,6 +48,7 @@ void hook_plan_free(struct hook_plan *plan);
 /* Where things lie in one process. */
 struct hook_setting {
     uint64_t recorder_id, recorder, bias;
+    uint64_t redirects;          /* if the plan has hooks on Python */
     uint64_t frame_marker;       /* see unwind_index.h */
     struct landing landing;      /* at its run-time address; 0 if there is none */
     struct landing wide_landing; /* likewise, with room for USER_STACK_WORDS */

@@ -2,12 +2,14 @@
 
 #include <fcntl.h>
 #include <linux/seccomp.h>
+#include <string.h>
 
 #include "collect/engine/ptrace/calibration.h"
 #include "collect/engine/ptrace/index_writer.h"
 #include "collect/engine/ptrace/landings.h"
 #include "collect/engine/ptrace/link.h"
 #include "collect/engine/ptrace/patches.h"
+#include "collect/engine/ptrace/python_hooks.h"
 #include "collect/engine/ptrace/threads.h"
 #include "collect/engine/ptrace/trapper.h"
 #include "collect/engine/ptrace/unwind_ranges.h"
@@ -21,6 +23,7 @@ struct job {
     struct hook_setting setting;
     struct trampoline *codes; /* NULL until they are in the process */
     struct indexed_area area;
+    struct redirects redirects;
 };
 
 static void clear_job(void *job)
@@ -67,7 +70,7 @@ static GArray *plan_jobs(struct recorder_instance *instance, struct recorder_con
     for (guint i = 0; i < tracee->code->len; i++) {
         const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
         if (!(range->is_new || range->start == postponed) || !range->module ||
-            !range->module->sites->len)
+            !(range->module->sites->len || range->module->python))
             continue;
         struct job job = {
             .range = range,
@@ -101,9 +104,17 @@ static size_t generate_hooks(GByteArray *code, uint64_t base, void *context)
 {
     struct job *job = context;
     struct cfi_writer rules = cfi_writer_new();
+    guint redirects_at = code->len;
+    job->setting.redirects = base + redirects_at;
+    if (job->plan->has_python_hooks)
+        g_byte_array_set_size(code, redirects_at + sizeof job->redirects);
     for (guint i = 0; i < job->plan->hooks->len; i++)
         hook_emit(&g_array_index(job->plan->hooks, struct hook, i), &job->setting, code, base,
                   &rules, &job->codes[i]);
+    if (job->plan->has_python_hooks) {
+        job->redirects = python_hooks_redirects(job->plan, job->codes, job->setting.bias);
+        memcpy(code->data + redirects_at, &job->redirects, sizeof job->redirects);
+    }
     uint64_t eh_frame = cfi_writer_finish(&rules, code, base);
     job->area = (struct indexed_area){base, eh_frame, base + code->len};
     return 0;
@@ -157,6 +168,7 @@ static bool set_up(struct recorder_instance *instance, struct recorder_context *
     instance->slots = g_hash_table_new(NULL, NULL);
     tracee->own_areas = g_steal_pointer(&areas);
     instance->patches = g_array_new(FALSE, FALSE, sizeof(struct patch));
+    instance->redirects = g_array_new(FALSE, FALSE, sizeof(struct redirects));
 
     for (guint i = 0; i < threads->len; i++) {
         pid_t tid = g_array_index(threads, pid_t, i);
@@ -195,6 +207,8 @@ static void write_hooks(struct recorder_instance *instance, const struct tracee 
 static void write_jumps(struct recorder_instance *instance, struct recorder_context *shared,
                         struct tracee *tracee, const struct job *job, const GArray *points)
 {
+    if (job->codes && job->redirects.count)
+        g_array_append_val(instance->redirects, job->redirects);
     for (guint i = 0; job->codes && i < job->plan->hooks->len; i++) {
         const struct hook *hook = &g_array_index(job->plan->hooks, struct hook, i);
         if (!code_range_holds(job->range, hook->site->address))
@@ -254,6 +268,23 @@ static bool provide_trapper(struct recorder_instance *instance, struct recorder_
     return true;
 }
 
+/* A task that shares the memory, but is of another process, is not among the stopped threads. */
+static bool holds_all_slots(const struct recorder_instance *instance, const GArray *threads)
+{
+    guint held = 0;
+    for (guint i = 0; i < threads->len; i++)
+        held += g_hash_table_contains(instance->slots,
+                                      GINT_TO_POINTER(g_array_index(threads, pid_t, i)));
+    return held == g_hash_table_size(instance->slots);
+}
+
+static void remove_hooks(const struct recorder_instance *instance, int memory_fd)
+{
+    for (guint i = 0; i < instance->redirects->len; i++)
+        redirects_undo(&g_array_index(instance->redirects, struct redirects, i), memory_fd);
+    patches_restore(instance->patches, memory_fd);
+}
+
 static bool place_hooks(struct recorder_instance *instance, struct recorder_context *shared,
                         struct tracee *tracee, GArray *jobs, GError **error)
 {
@@ -290,6 +321,10 @@ static bool place_hooks(struct recorder_instance *instance, struct recorder_cont
     g_autoptr(GArray) points = resume_points_find(tracee, threads);
     for (guint i = 0; i < jobs->len; i++)
         write_jumps(instance, shared, tracee, &g_array_index(jobs, struct job, i), points);
+    /* Each time, as the loader may have yet to relocate the pointers of a file that is new. */
+    for (guint i = 0; i < instance->redirects->len && holds_all_slots(instance, threads); i++)
+        redirects_apply(&g_array_index(instance->redirects, struct redirects, i), tracee->memory_fd,
+                        tracee->own_areas);
     if (is_first)
         unmap_channels(tracee, threads, regions, points);
     if (!problem)
@@ -401,17 +436,7 @@ void recorder_instance_spare_child(const struct recorder_instance *instance, pid
         thread_mute(child, instance->channel);
     OWNED_FD memory = procfs_open(child, "mem", O_RDWR);
     link_break(memory, instance);
-    patches_restore(instance->patches, memory);
-}
-
-/* A task that shares the memory, but is of another process, is not among the stopped threads. */
-static bool holds_all_slots(const struct recorder_instance *instance, const GArray *threads)
-{
-    guint held = 0;
-    for (guint i = 0; i < threads->len; i++)
-        held += g_hash_table_contains(instance->slots,
-                                      GINT_TO_POINTER(g_array_index(threads, pid_t, i)));
-    return held == g_hash_table_size(instance->slots);
+    remove_hooks(instance, memory);
 }
 
 /* The channel goes too, unless a thread is in the midst of using it. */
@@ -421,7 +446,7 @@ static void remove_from_process(const struct recorder_instance *instance,
     g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
     if (!hold_process(tracee->pid, threads, NULL))
         return;
-    patches_restore(instance->patches, tracee->memory_fd);
+    remove_hooks(instance, tracee->memory_fd);
     link_break(tracee->memory_fd, instance);
     /* The trapper finds out from the channel that it is to end. */
     if (tracee->trapper || !instance->recorder)
@@ -449,6 +474,7 @@ void recorder_instance_clear(struct recorder_instance *instance, const struct tr
     channel_unref(instance->channel);
     g_hash_table_unref(instance->slots);
     g_array_unref(instance->patches);
+    g_array_unref(instance->redirects);
     g_clear_pointer(&instance->code, g_array_unref);
 }
 

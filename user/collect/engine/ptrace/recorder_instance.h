@@ -26,6 +26,7 @@ struct recorder_instance {
     struct unwind_ranges *ranges;
     GHashTable *slots; /* by tid */
     GArray *patches;
+    GArray *redirects; /* struct redirects, for each copy of Python */
     uint64_t recorder, fork_marker, frame_marker;
     GArray *code;       /* the image's, as last followed */
     uint64_t postponed; /* the program's own range, if its hooks await a landing in a library */

@@ -169,7 +169,7 @@ static inline uint64_t ring_advance(uint64_t position, uint64_t bytes, uint64_t 
     return position + (bytes < to_end ? bytes : to_end);
 }
 
-#define MAX_REDIRECTS 8
+#define MAX_REDIRECTS 16
 
 /* Function pointers of the program that are to lead to hooks. They lie among the trampolines. */
 struct redirects {

@@ -26,19 +26,19 @@ def live_by_line(report):
     lines = Counter()
     for row in report.rows("LIVE AT END") + report.rows("SMALL BLOCKS (ESTIMATED)"):
         file, _, line = row["SOURCE"].rpartition(":")
-        if file.endswith(SCRIPT.name):
+        if file.endswith(SCRIPT.name) and row["FUNCTION"] != "<module>":
             lines[int(line)] += row["BYTES"]
     return lines
 
 
-def assert_small(report, header=33, rounds=1):
+def assert_small(report, header=33):
     """Of small(): blocks from pymalloc, those that it passes to malloc, and those released."""
     first = SCRIPT.read_text().splitlines().index("def small():") + 1
     lines = live_by_line(report)
     # The lines also resize the list that keeps the objects.
     for line, size in (first + 2, 168), (first + 4, 700), (first + 6, None):
-        expected = rounds * 1000 * (size + header) if size else 0
-        assert expected <= lines[line] <= expected + (rounds * 30000 if size else 0), lines
+        expected = 1000 * (size + header) if size else 0
+        assert expected <= lines[line] <= expected + (30000 if size else 0), lines
     report.assert_complete()
 
 
@@ -76,8 +76,9 @@ def test_a_forked_child(tracer):
     assert_small(tracer.collect(*command(tracer, DEBIAN, "fork", "small"), threshold=None).report())
 
 
-@pytest.mark.parametrize("before, after", [([], []), (["start"], ["stop"]), ([], ["start", "stop"])],
-                         ids=["plain", "tracemalloc stops", "tracemalloc starts and stops"])
+@pytest.mark.parametrize("before, after", [
+    ([], []), (["start"], []), (["start"], ["stop"]), ([], ["start", "stop"]),
+], ids=["plain", "under tracemalloc", "tracemalloc stops", "tracemalloc starts and stops"])
 def test_attach(tracer, before, after):
     target = tracer.start(*command(tracer, DEBIAN, *before, "wait", *after, "small")).expect("ready")
     recording = tracer.attach(target, threshold=None)
@@ -88,13 +89,13 @@ def test_attach(tracer, before, after):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["detached", "killed"])
 def test_python_outlives_memtrace_and_can_be_attached_again(tracer, ending):
     """tracemalloc keeps the hooks' addresses, calls them, and puts them back."""
-    steps = "wait", "start", "wait", "log", "stop", "log", "wait", "small"
+    steps = "wait", "start", "wait", "brief", "stop", "brief", "wait", "small"
     target = tracer.start(*command(tracer, DEBIAN, *steps)).expect("ready")
     first = tracer.attach(target, threshold=None)
-    target.resume().expect("ready")
+    target.resume().expect("ready 2")
     first.collector.signal(ending)
     first.finish(0 if ending == signal.SIGINT else -ending)
-    target.resume().expect("ready")
+    target.resume().expect("ready 3")
     second = tracer.attach(target, threshold=None)
     target.finish()
     assert target.stdout.endswith("done\n")

@@ -93,6 +93,8 @@ static bool read_domains(const struct data *data, struct python_domain domains[P
         if (!memcmp(allocator, &table->raw.allocator, sizeof *allocator))
             return false;
         memcpy(domains[i].functions, allocator->functions, sizeof allocator->functions);
+        domains[i].debug_pointers =
+            data->address + ((const uint8_t *)allocator->functions - data->bytes);
         domains[i].pointers = find_pointers(data, table, allocator, i ? domains[0].pointers : 0);
     }
     return true;

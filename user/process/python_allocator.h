@@ -23,6 +23,7 @@ struct python_domain {
     uint64_t functions[PYTHON_FUNCTIONS]; /* two domains may have the same */
     /* Of the pointers through which they are called; 0 if debug hooks are the build's default. */
     uint64_t pointers;
+    uint64_t debug_pointers; /* those through which the debug hooks call them */
 };
 
 /* False if the file has none, or is a build that passes everything to malloc. */

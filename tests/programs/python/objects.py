@@ -9,6 +9,7 @@ import os
 import sys
 
 KEPT = []
+PAUSES = iter(range(1, 10))
 
 
 @dataclasses.dataclass
@@ -59,7 +60,7 @@ def small():
 
 
 def wait():
-    print("ready", flush=True)
+    print("ready", next(PAUSES), flush=True)
     sys.stdin.readline()
 
 
@@ -82,6 +83,8 @@ for word in sys.argv[1:]:
             os._exit(os.waitstatus_to_exitcode(os.wait()[1]))
     elif word in ("small", "wait"):
         globals()[word]()
+    elif word == "brief":
+        log(100)
     else:
         globals()[word](10000)
 print("done", flush=True)

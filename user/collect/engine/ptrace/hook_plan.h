@@ -30,7 +30,7 @@ struct hook_plan {
     /* See python_hooks.h. */
     bool has_python_hooks;
     struct python_domain python_domains[PYTHON_DOMAINS];
-    struct probe_site python_sites[MAX_REDIRECTS];
+    struct probe_site python_sites[PYTHON_DOMAINS * PYTHON_FUNCTIONS];
 };
 
 /* The enum control_call of a row that gets a control hook; or 0. */

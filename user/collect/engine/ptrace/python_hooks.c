@@ -3,7 +3,8 @@
 #include "binary/eh_frame.h"
 #include "process/code_areas.h"
 
-_Static_assert(PYTHON_DOMAINS *PYTHON_FUNCTIONS == MAX_REDIRECTS, "a redirect for each pointer");
+_Static_assert(2 * PYTHON_DOMAINS * PYTHON_FUNCTIONS == MAX_REDIRECTS,
+               "a redirect for each pointer");
 
 /* Its index, or -1. */
 static int find_hook(const struct hook_plan *plan, uint64_t address)
@@ -47,7 +48,7 @@ void python_hooks_plan(struct hook_plan *plan, const struct module *module,
     if (!module->python || !python_allocator_find(module->file, plan->python_domains))
         return;
     guint others = plan->hooks->len;
-    for (int i = 0; i < MAX_REDIRECTS; i++) {
+    for (int i = 0; i < PYTHON_DOMAINS * PYTHON_FUNCTIONS; i++) {
         enum python_function function = i % PYTHON_FUNCTIONS;
         struct probe_site *site = &plan->python_sites[i];
         site->address = plan->python_domains[i / PYTHON_FUNCTIONS].functions[function];
@@ -66,47 +67,52 @@ struct redirects python_hooks_redirects(const struct hook_plan *plan,
                                         const struct trampoline *codes, uint64_t bias)
 {
     struct redirects redirects = {0};
-    for (int i = 0; i < MAX_REDIRECTS; i++) {
-        const struct python_domain *domain = &plan->python_domains[i / PYTHON_FUNCTIONS];
-        uint64_t index = i % PYTHON_FUNCTIONS, function = domain->functions[index];
-        uint64_t entry = codes[find_hook(plan, function)].entry;
-        if (domain->pointers && entry)
-            redirects.of[redirects.count++] = (struct redirect){
-                (uint64_t *)(domain->pointers + index * 8 + bias), function + bias, entry};
+    for (int table = 0; table < 2 * PYTHON_DOMAINS; table++) {
+        const struct python_domain *domain = &plan->python_domains[table / 2];
+        uint64_t pointers = table % 2 ? domain->debug_pointers : domain->pointers;
+        for (uint64_t i = 0; pointers && i < PYTHON_FUNCTIONS; i++) {
+            uint64_t function = domain->functions[i];
+            redirects.of[redirects.count++] =
+                (struct redirect){(uint64_t *)(pointers + bias) + i, function + bias,
+                                  codes[find_hook(plan, function)].entry ?: function + bias};
+        }
     }
     return redirects;
 }
 
-/* 0 if the library is gone. */
-static uint64_t read_pointer(const struct redirect *redirect, int memory_fd)
+/* 0 if it is not mapped, as when the library is gone. */
+static uint64_t read_word(int memory_fd, uint64_t address)
 {
-    uint64_t value;
-    return pread(memory_fd, &value, sizeof value, (off_t)redirect->pointer) == sizeof value ? value
-                                                                                            : 0;
+    uint64_t word;
+    return pread(memory_fd, &word, sizeof word, (off_t)address) == sizeof word ? word : 0;
 }
 
-static bool write_pointer(const struct redirect *redirect, int memory_fd, uint64_t value)
+/* `areas` is NULL to undo. */
+static void swap_pointers(const struct redirects *redirects, int memory_fd, const GArray *areas)
 {
-    return pwrite(memory_fd, &value, sizeof value, (off_t)redirect->pointer) == sizeof value;
+    for (uint64_t i = 0; i < redirects->count; i++) {
+        const struct redirect *redirect = &redirects->of[i];
+        uint64_t from = areas ? redirect->function : redirect->hook,
+                 to = areas ? redirect->hook : redirect->function;
+        /* A table begins with a context. tracemalloc's is the table that it has saved. */
+        uint64_t offset = (1 + i % PYTHON_FUNCTIONS) * 8,
+                 table = (uint64_t)redirect->pointer - offset;
+        const uint64_t tables[] = {table, read_word(memory_fd, table)};
+        for (size_t j = 0; j < G_N_ELEMENTS(tables) && tables[j]; j++) {
+            uint64_t value = read_word(memory_fd, tables[j] + offset);
+            if (value != to && (value == from || (areas && !j && code_areas_hold(areas, value))) &&
+                pwrite(memory_fd, &to, sizeof to, (off_t)(tables[j] + offset)) != sizeof to)
+                return;
+        }
+    }
 }
 
 void redirects_apply(const struct redirects *redirects, int memory_fd, const GArray *areas)
 {
-    for (uint64_t i = 0; i < redirects->count; i++) {
-        const struct redirect *redirect = &redirects->of[i];
-        uint64_t value = read_pointer(redirect, memory_fd);
-        if ((value == redirect->function || code_areas_hold(areas, value)) &&
-            !write_pointer(redirect, memory_fd, redirect->hook))
-            return;
-    }
+    swap_pointers(redirects, memory_fd, areas);
 }
 
 void redirects_undo(const struct redirects *redirects, int memory_fd)
 {
-    for (uint64_t i = 0; i < redirects->count; i++) {
-        const struct redirect *redirect = &redirects->of[i];
-        if (read_pointer(redirect, memory_fd) == redirect->hook &&
-            !write_pointer(redirect, memory_fd, redirect->function))
-            return;
-    }
+    swap_pointers(redirects, memory_fd, NULL);
 }

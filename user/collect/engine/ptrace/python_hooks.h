@@ -3,9 +3,10 @@
  * seldom calls them: where the allocator's pointer is the expected one, it runs an inlined copy.
  * So each such pointer is redirected to the function's trampoline, as PyMem_SetAllocator would.
  *
- * A pointer that leads elsewhere, as to tracemalloc or the debug hooks, is left alone, and those
- * call the function. One that Python sets back is redirected again by the recorder. A trampoline is
- * never unmapped, so a copy of its address that the program has kept stays valid.
+ * A pointer that leads elsewhere, as to tracemalloc or the debug hooks, is left alone. These may
+ * have inlined copies too, so the pointers that they have saved are redirected. One that Python
+ * sets back is redirected again by the recorder. A trampoline is never unmapped, so a copy of its
+ * address that the program has kept stays valid.
  */
 #pragma once
 

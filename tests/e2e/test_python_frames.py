@@ -87,8 +87,8 @@ def test_an_interpreter_shows_those_that_called_it(tracer, version):
     recording = collect(tracer, python, "-S", path, options=["--call-stack=python"])
     rows = recording.report().rows("TOP ALLOCATORS", "mapping", function="allocate")
     assert {row["SOURCE"] for row in rows} == {f"{path}:10"}
-    assert {(row["BYTES"] // row["COUNT"] >> 20, row["COUNT"], row["CALL STACK"]) for row in rows} == {
-        (1, 2, "allocate <- <module> <- enter <- direct <- <module>"),
+    assert {(row["BYTES"] >> 20, row["COUNT"], row["CALL STACK"]) for row in rows} == {
+        (2, 2, "allocate <- <module> <- enter <- direct <- <module>"),
         (2, 1, "allocate <- <module> <- enter <- <module> <- enter <- nested <- <module>"),
         (3, 1, "allocate <- <module> <- enter <- in_thread"),
         (4, 1, "allocate <- <module>")}

@@ -7,7 +7,7 @@ from collections import defaultdict
 
 import pytest
 
-from harness.machine import CHECKOUT
+from harness.machine import CHECKOUT, python_home
 from harness.process import wait_until
 from harness.report import Report
 
@@ -18,16 +18,21 @@ UNIT = 100_003
 on_ptrace = pytest.mark.engine("ptrace")
 
 
-def collect(tracer, *scenario, options=()):
-    return tracer.collect(PYTHON, tracer.write("windows.py", SCRIPT), *scenario, options=options,
+@pytest.fixture(params=["system", "3.14t"])
+def python(request):
+    return PYTHON if request.param == "system" else python_home(request.param) / "bin/python"
+
+
+def collect(tracer, *scenario, options=(), python=PYTHON):
+    return tracer.collect(python, tracer.write("windows.py", SCRIPT), *scenario, options=options,
                           threshold="64k")
 
 
-def start_plainly(workspace, *arguments):
+def start_plainly(workspace, *arguments, python=PYTHON):
     """With the package as if installed, and memtrace on PATH."""
     workspace.write("windows.py", SCRIPT)
     shutil.copytree(PACKAGE / "memtrace", workspace.folder / "site/memtrace", dirs_exist_ok=True)
-    return workspace.start("env", f"PATH={workspace.memtrace.parent}", "PYTHONPATH=site", PYTHON,
+    return workspace.start("env", f"PATH={workspace.memtrace.parent}", "PYTHONPATH=site", python,
                            *arguments)
 
 
@@ -46,8 +51,8 @@ def units(session, event="MALLOC"):
     return sorted(filter(None, ours))
 
 
-def test_marks_ranges_steps_and_snapshots(tracer):
-    recording = collect(tracer, "marks")
+def test_marks_ranges_steps_and_snapshots(tracer, python):
+    recording = collect(tracer, "marks", python=python)
     report = recording.report()
     assert {(row["KIND"], row["TEXT"]): row["COUNT"] for row in report.rows("MARKS", None)} == {
         ("mark", 'größe, "quoted"'): 2, ("range", "decorated"): 2, ("range", "block"): 1,
@@ -107,8 +112,9 @@ def test_bad_flags(workspace, flag, value, cause):
                                   status=125).stderr
 
 
-def test_call_trace(tracer):
-    report = collect(tracer, "calls", options=["--events=traceback", "--start-paused"]).report()
+def test_call_trace(tracer, python):
+    report = collect(tracer, "calls", options=["--events=traceback", "--start-paused"],
+                     python=python).report()
     rows = {row["FUNCTION"]: row for row in report.rows("PYTHON CALLS", None)}
     assert [rows[name]["COUNT"] for name in ("nap", "fail", "calls")] == [4, 1, 1]
     line = SCRIPT.splitlines().index("def nap():") + 1
@@ -136,8 +142,9 @@ def test_unedited_script_keeps_its_path_and_sitecustomize(tracer, options, is_lo
 
 
 @on_ptrace
-def test_start_runs_a_collector_that_is_done_when_the_program_is(tracer):
-    process = start_plainly(tracer, "windows.py", "self_started", tracer.engine).finish(3)
+def test_start_runs_a_collector_that_is_done_when_the_program_is(tracer, python):
+    process = start_plainly(tracer, "windows.py", "self_started", tracer.engine,
+                            python=python).finish(3)
     [session] = tracer.sessions("own traces")
     assert units(session) == [[2, 5, 7], [12, 15, 17]]
     report = Report(session, process)

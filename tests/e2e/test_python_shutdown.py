@@ -34,7 +34,7 @@ def assert_ends_at_shutdown(report, kept, layer="heap"):
     report.assert_complete()
 
 
-@pytest.mark.parametrize("ending", ["return", "daemon"])
+@pytest.mark.parametrize("ending", ["return", "daemon"])  # they reach different hooks first
 @pytest.mark.parametrize("version", machine.PYTHON_VERSIONS)
 def test_each_version(tracer, version, ending):
     python = machine.python_home(version) / "bin/python"
@@ -51,8 +51,8 @@ def test_other_endings(tracer, ending, status):
 
 
 def test_with_no_python_frames_and_no_signal_handler(tracer):
-    recording = collect(tracer, "env", "--ignore-signal=INT", DEBIAN, "-S", script(tracer), "return",
-                        options=["--call-stack=c"])
+    recording = collect(tracer, "env", "--ignore-signal=INT", DEBIAN, "-S", script(tracer),
+                        "return", options=["--call-stack=c"])
     rows = recording.report().rows("LIVE AT END")
     assert sum(row["COUNT"] for row in rows if row["BYTES"] % BLOCK == 0) == len(KEPT)
 
@@ -74,9 +74,33 @@ def test_through_shutdown(tracer):
     assert rss_at_end(report) < TOUCHED
 
 
-def test_a_host_goes_on_after_python(tracer):
+def test_marks_and_failures_count_after_it(tracer):
+    program = tracer.write("late.py", """
+import memtrace
+class Late:
+    def __del__(self, mark=memtrace.mark, allocate=bytearray):
+        mark("late")
+        allocate(1 << 60)
+late = Late()
+""")
+    report = collect(tracer, DEBIAN, "-S", program).report()
+    assert [row["TEXT"] for row in report.rows("MARKS", None)] == ["late"]
+    assert report.ledger()["FAILED COUNT"] == 1
+    assert report.details["Unmatched Releases"] == 0
+
+
+def collect_with_libpython(tracer, program):
     home = machine.python_home("3.14")
-    report = collect(tracer, "env", f"PYTHONHOME={home}", "python-host",
-                     home / "lib/libpython3.14.so.1.0", "-S", script(tracer), "return").report()
+    return collect(tracer, "env", f"PYTHONHOME={home}", program, home / "lib/libpython3.14.so.1.0",
+                   "-S", script(tracer), "return").report()
+
+
+def test_double_of_an_interpreter_that_is_built_with_a_shared_library(tracer):
+    program = shutil.copy(tracer.programs / "python-host", tracer.folder / "python3.14")
+    assert_ends_at_shutdown(collect_with_libpython(tracer, program), KEPT)
+
+
+def test_a_host_goes_on_after_python(tracer):
+    report = collect_with_libpython(tracer, "python-host")
     assert not blocks(report)
     assert report.row("after_python")["COUNT"] == 1

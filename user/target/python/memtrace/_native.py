@@ -27,7 +27,7 @@ ANNOUNCE_GAP = 23
 
 _BY_MEMTRACE = 0
 _INSTALLED_LIBRARY = "libmemtrace.so.1"
-# These keep the interpreter's lock, so that no other thread runs between two announcements.
+# These keep the interpreter's lock, if any, so that an announcement causes no thread switch.
 _HOOK = ctypes.PYFUNCTYPE(None, ctypes.c_int, ctypes.c_int, ctypes.c_char_p,
                           ctypes.c_uint64, ctypes.c_uint64, ctypes.c_uint64)
 

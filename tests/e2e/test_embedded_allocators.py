@@ -89,7 +89,7 @@ def test_arrow_buffers_are_heap_blocks_of_their_python_lines(tracer, pool, symbo
     assert made["scratch"] == (2, 2 * COLUMN) and "scratch" not in live
     assert live["load"] == (3, 3 * COLUMN)
     assert made["grow"] == (2, 1_000_000 + COLUMN) and live["grow"] == (1, COLUMN)
-    assert report.ledger()["FAILED COUNT"] == 1
+    assert report.rows("MEMORY SUMMARY")[-1]["FAILED COUNT"] == 1
     report.assert_complete()
 
 

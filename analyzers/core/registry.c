@@ -14,6 +14,7 @@
     X(timeline)          \
     X(process_memory)    \
     X(residency)         \
+    X(untraced)          \
     X(lines)             \
     X(top_allocators)    \
     X(at_peak)           \

@@ -28,9 +28,12 @@ struct estimate {
 
 static void *start(struct analysis *analysis)
 {
+    struct replay *replay = analysis->replay;
     struct residency residency = {
-        .blocks =
-            ANALYSIS_KEEP(analysis, touched_blocks_start(analysis->replay), touched_blocks_free)};
+        .blocks = ANALYSIS_KEEP(analysis, touched_blocks_start(replay), touched_blocks_free),
+        .allocators =
+            ANALYSIS_KEEP(analysis, allocator_mappings_start(replay), allocator_mappings_free),
+    };
     return (void *)(analysis->residency = ANALYSIS_COPY(analysis, residency));
 }
 
@@ -173,6 +176,8 @@ static void finish(void *state, struct analysis *analysis)
     const struct replay *replay = analysis->replay;
     guint sites = replay->sites->len, images = replay->catalog.images->len;
     touched_blocks_finish(residency->blocks, replay);
+    allocator_mappings_finish(residency->allocators, replay);
+    residency->has_heap_layer = catalog_layers(&replay->catalog) & 1U << LAYER_HEAP;
     g_autofree uint32_t *first = g_new0(uint32_t, images), *next = g_new0(uint32_t, sites);
     g_autofree struct estimate *estimates = g_new(struct estimate, sites);
     for (uint32_t id = 1; id < sites; id++) {
@@ -214,7 +219,9 @@ struct resident_bytes site_resident_bytes(const struct analysis *analysis, uint3
 
 bool site_serves_allocator(const struct analysis *analysis, uint32_t site)
 {
-    return replay_site(analysis->replay, site)->flags & BLOCK_BACKS_HEAP;
+    return analysis->residency->has_heap_layer &&
+           (replay_site(analysis->replay, site)->flags & BLOCK_BACKS_HEAP ||
+            allocator_of_site(analysis->residency->allocators, site));
 }
 
 const struct analyzer residency_analyzer = {.start = start, .finish = finish};

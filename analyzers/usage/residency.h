@@ -2,10 +2,13 @@
 #pragma once
 
 #include "analyzers/core/analyzer.h"
+#include "analyzers/usage/allocator_mappings.h"
 #include "analyzers/usage/touched_blocks.h"
 
 struct residency {
     struct touched_blocks *blocks;
+    struct allocator_mappings *allocators;
+    bool has_heap_layer;
     double *shares; /* by site, once the replay is over */
 };
 
@@ -24,5 +27,8 @@ struct resident_bytes {
  */
 struct resident_bytes site_resident_bytes(const struct analysis *analysis, uint32_t site);
 
-/* Whether it made the mappings from which an allocator serves blocks. */
+/*
+ * Whether it made the mappings from which an allocator or a garbage collector serves blocks. Never
+ * in a session without the heap layer: there, the lines that made a heap grow are the only lead.
+ */
 bool site_serves_allocator(const struct analysis *analysis, uint32_t site);

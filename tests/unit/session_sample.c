@@ -16,7 +16,7 @@ static const struct record EVERY_KIND[] = {
     {RECORD_IMAGE_START, 1000, .image_start = {2, UINT32_MAX, 1, IMAGE_EXECUTED, "b", "/b", "", 0}},
     {RECORD_NOTE, 1001, .note = {NOTE_NO_ALLOCATOR, 1, "A note."}},
     {RECORD_LOSS, 5000, .loss = {WIDE(0)}},
-    {RECORD_MODULE, 5000, .module = {1, "/lib/libc.so.6", "00ff"}},
+    {RECORD_MODULE, 5000, .module = {1, "/lib/libc.so.6", "00ff", 1}},
     {RECORD_MODULE_MAP, 5000, .module_map = {2, 1, WIDE(3), WIDE(2), WIDE(1)}},
     {RECORD_FRAME, 5000, .frame = {1, FRAME_PYTHON, 1, WIDE(0)}},
     {RECORD_FRAME, 5000, .frame = {2, FRAME_RETURN, 0, 77}},
@@ -42,7 +42,7 @@ static const struct record EVERY_KIND[] = {
     {RECORD_RELEASE, 7000, .release = {1, 7, 4097, 0, 0}},
     {RECORD_RELEASE, 7000, .release = {2, 7, 8, WIDE(0), 0}},
     {RECORD_FAILURE, 7000, .allocation = {2, 7, 5, 1, 0, WIDE(0), 123, 4, 5, 6, 7, false}},
-    {RECORD_PROCESS_MEMORY, 8000, .process_memory = {1, 2, 3, 4, 5, 6, 7, 8, 9, WIDE(0)}},
+    {RECORD_PROCESS_MEMORY, 8000, .process_memory = {1, 2, 3, 4, 5, 6, 7, 8, 9, WIDE(0), 10}},
     {RECORD_STRING, 8000, .string = {1, "a name"}},
     {RECORD_MARK, 8000, .mark = {MARK_STEP, 2, 7, 5, 1, WIDE(0)}},
     {RECORD_LAUNCH, 8000, .launch = {LAUNCH_OPERATOR_END, 2, 7, 5, 1, 0, WIDE(0)}},
@@ -169,7 +169,8 @@ char *record_text(const struct record *r)
         NUMBERS(r->image_end.id, r->image_end.end_reason, r->image_end.status);
         break;
     case RECORD_MODULE:
-        g_string_append_printf(text, "%u %s|%s", r->module.id, r->module.path, r->module.build_id);
+        g_string_append_printf(text, "%u %s|%s %u", r->module.id, r->module.path,
+                               r->module.build_id, r->module.has_go);
         break;
     case RECORD_MODULE_MAP:
         NUMBERS(r->module_map.image, r->module_map.module, r->module_map.start, r->module_map.end,
@@ -203,7 +204,8 @@ char *record_text(const struct record *r)
         break;
     case RECORD_PROCESS_MEMORY:
         NUMBERS(memory->image, memory->rss, memory->peak_rss, memory->anonymous, memory->file,
-                memory->shmem, memory->swap, memory->pss, memory->private_dirty, memory->shared);
+                memory->shmem, memory->swap, memory->pss, memory->private_dirty, memory->shared,
+                memory->static_data);
         break;
     case RECORD_STRING:
         g_string_append_printf(text, "%u %s", r->string.id, r->string.text);

@@ -28,16 +28,26 @@ const Elf64_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type)
     return NULL;
 }
 
-void elf_file_extent(const struct elf_file *file, uint64_t *start, uint64_t *end)
+static void find_extent(const struct elf_file *file, uint32_t flags, uint64_t *start, uint64_t *end)
 {
     *start = *end = 0;
     for (size_t i = 0; i < file->segment_count; i++) {
         const Elf64_Phdr *segment = &file->segments[i];
-        if (segment->p_type != PT_LOAD)
+        if (segment->p_type != PT_LOAD || (segment->p_flags & flags) != flags)
             continue;
         *start = *end ? MIN(*start, segment->p_vaddr) : segment->p_vaddr;
         *end = MAX(*end, segment->p_vaddr + segment->p_memsz);
     }
+}
+
+void elf_file_extent(const struct elf_file *file, uint64_t *start, uint64_t *end)
+{
+    find_extent(file, 0, start, end);
+}
+
+void elf_file_data_extent(const struct elf_file *file, uint64_t *start, uint64_t *end)
+{
+    find_extent(file, PF_W, start, end);
 }
 
 struct cursor elf_file_cursor(const struct elf_file *file, uint64_t address)

@@ -56,6 +56,8 @@ uint64_t elf_file_variable(struct elf_file *file, const char *name);
 
 /* From the start of its first loaded segment to the end of its last; empty if it has none. */
 void elf_file_extent(const struct elf_file *file, uint64_t *start, uint64_t *end);
+/* The same for those that are writable. */
+void elf_file_data_extent(const struct elf_file *file, uint64_t *start, uint64_t *end);
 /* The bytes at `address`, and how many follow in that segment; NULL outside the file. */
 const uint8_t *elf_file_bytes(const struct elf_file *file, uint64_t address, size_t *available);
 bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset);

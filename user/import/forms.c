@@ -123,7 +123,7 @@ static const struct event_form FORMS[] = {
          NUMBER("status", image_end.status)),
     FORM("SYSTEM", "PROCESS_MEMORY", PROCESS_MEMORY, COLUMN(IMAGE, process_memory.image),
          GAUGE(rss), GAUGE(peak_rss), GAUGE(anonymous), GAUGE(file), GAUGE(shmem), GAUGE(swap),
-         GAUGE(pss), GAUGE(private_dirty), GAUGE(shared)),
+         GAUGE(pss), GAUGE(private_dirty), GAUGE(shared), GAUGE(static_data)),
     FORM("SYSTEM", "RESIDENCY", RESIDENCY, COLUMN(LEDGER, residency.ledger),
          COLUMN(ADDRESS, residency.address), SIZE(residency.size),
          NUMBER("resident", residency.resident)),

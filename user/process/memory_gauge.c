@@ -43,6 +43,8 @@ bool memory_gauge_read(struct memory_gauge *gauge, pid_t tid, struct own_memory 
     memory->file = bytes_of(status, "RssFile");
     memory->shmem = shmem - own.shared;
     memory->swap = bytes_of(status, "VmSwap");
+    if (gauge->variable_bytes)
+        memory->static_data = gauge->variable_bytes + bytes_of(status, "VmStk");
 
     uint64_t start = monotonic_ns();
     if (!thorough && start < gauge->next_page_walk)

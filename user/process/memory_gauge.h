@@ -15,7 +15,8 @@ struct memory_gauge {
     struct process_memory_record last;
     uint64_t next_page_walk;
     uint64_t raw_peak, own_bytes; /* at the last reading */
-    bool is_rising;               /* that found a new peak */
+    uint64_t variable_bytes;      /* resident in modules' data, at the last scan of pages */
+    bool is_rising;               /* the last reading found a new peak */
     int rollup_fd;                /* of smaps_rollup, for a process that is undumpable; or -1 */
 };
 

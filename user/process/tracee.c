@@ -88,6 +88,25 @@ static struct page_scan *begin_page_scan(const struct tracee *tracee)
     return regions || page_scan_is_quick() ? page_scan_new(regions, tracee->gauge.last.rss) : NULL;
 }
 
+static void measure_variables(struct tracee *tracee, const struct page_scan *scan)
+{
+    uint64_t sum = 0, counted_to = 0;
+    for (guint i = 0; i < tracee->code->len; i++) {
+        const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
+        uint64_t start = 0, end = 0, bytes;
+        if (range->module)
+            elf_file_data_extent(range->module->file, &start, &end);
+        /* A module can have several ranges of code. */
+        if (start == end || range->bias + end == counted_to)
+            continue;
+        counted_to = range->bias + end;
+        if (!page_scan_count(scan, range->bias + start, counted_to, &bytes))
+            return;
+        sum += bytes;
+    }
+    tracee->gauge.variable_bytes = sum;
+}
+
 struct page_scan *tracee_scan_pages(struct tracee *tracee, unsigned sharers, bool is_last)
 {
     if (!is_last && monotonic_ns() < tracee->next_page_scan)
@@ -105,7 +124,10 @@ struct page_scan *tracee_scan_pages(struct tracee *tracee, unsigned sharers, boo
     /* The pages of a process that has just died, or executed another program, all seem absent. */
     if (!tracee_exists(tracee))
         g_clear_pointer(&tracee->page_scan, page_scan_unref);
-    return goes_on && !is_last ? NULL : g_steal_pointer(&tracee->page_scan);
+    if (!tracee->page_scan || (goes_on && !is_last))
+        return NULL;
+    measure_variables(tracee, tracee->page_scan);
+    return g_steal_pointer(&tracee->page_scan);
 }
 
 bool tracee_read(const struct tracee *tracee, uint64_t address, void *bytes, size_t size)

@@ -237,8 +237,9 @@ G_ALWAYS_INLINE static inline void apply(struct replay *replay, struct ledger *l
     if (block->site == NO_SITE)
         return;
     struct site *site = &g_array_index(replay->sites, struct site, block->site);
-    struct change change = {cause,  replay->time, piece->address, piece->bytes, block,
-                            ledger, site,         site->live,     false};
+    struct change change = {
+        cause,  replay->time, piece->address, piece->bytes, block,
+        ledger, site,         site->live,     false,        piece->shared_object != 0};
     bool allocated = cause == CHANGE_ALLOCATED;
     uint64_t difference = allocated ? piece->bytes : -piece->bytes;
     struct total *total = ledger->total;

@@ -117,6 +117,7 @@ struct change {
     const struct site *site;
     struct amount site_before; /* what was live there */
     bool new_peak;             /* the ledger's usage has never been so high */
+    bool is_shared;            /* a mapping of shared memory */
 };
 
 struct replay;

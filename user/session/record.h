@@ -136,6 +136,7 @@ struct module_record {
     uint32_t id;
     const char *path;     /* as the traced process saw it */
     const char *build_id; /* lower-case hex, or empty */
+    uint32_t has_go;      /* 1 if Go made it */
 };
 
 /* Where an image has a module's code. A frame's raw address is its own plus `bias`. */
@@ -231,6 +232,7 @@ struct process_memory_record {
     uint64_t swap;
     /* These are costly to read in a large process, and then repeat between readings. */
     uint64_t pss, private_dirty, shared;
+    uint64_t static_data; /* in modules' variables and the first thread's stack; 0 until measured */
 };
 
 /* A name that many records refer to. */

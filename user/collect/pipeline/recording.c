@@ -305,7 +305,7 @@ struct notes *recording_notes(struct recording *recording)
 void recording_module(struct recording *recording, const struct module *module)
 {
     struct module_record record = {module->id, elf_file_path(module->file),
-                                   elf_file_build_id(module->file)};
+                                   elf_file_build_id(module->file), elf_file_is_go(module->file)};
     post(recording, &(struct message){.record = {RECORD_MODULE, .module = record}});
 }
 

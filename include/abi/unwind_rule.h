@@ -10,10 +10,13 @@ enum rule_kind {
     RULE_BP,          /* CFA = bp + offset */
     RULE_REALIGNED,   /* CFA = *(bp - offset), and the caller's bp is at *bp */
     RULE_PLT,         /* CFA = sp + 8, and 8 more once (ip & 15) >= offset / 8 */
-    RULE_SIGNAL,      /* the registers are in a ucontext_t */
+    RULE_SIGNAL,      /* the registers are in a ucontext_t; with an offset, see below */
     RULE_OUTERMOST,   /* the thread's first frame */
     RULE_UNSUPPORTED, /* an entry that these kinds cannot express */
 };
+
+/* As RULE_BP for a plain frame record, but that lies on another stack: Go's, under a call of C. */
+#define RULE_OTHER_STACK rule_make(RULE_SIGNAL, 16, 16, CALL_PUSH_BYTES)
 
 static inline enum rule_kind rule_kind(unwind_rule rule)
 {

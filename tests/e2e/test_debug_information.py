@@ -82,6 +82,20 @@ def test_mini_debug_info(tracer, damage, stack):
     assert largest(tracer.collect("./app").report())["CALL STACK"].startswith(stack)
 
 
+@pytest.mark.parametrize("compiler, afterwards", [
+    ("gcc", "true"),
+    ("clang", "objcopy --only-keep-debug --compress-debug-sections app app.debug; strip app; "
+              "objcopy --add-gnu-debuglink=app.debug app"),
+], ids=["own", "in_debug_file"])
+def test_unwind_rules_only_in_debug_frame(tracer, compiler, afterwards):
+    build(tracer, "-fno-asynchronous-unwind-tables -fno-unwind-tables", compiler)
+    assert ".debug_frame" in tracer.run("readelf", "-S", "app").stdout
+    tracer.run("sh", "-ec", afterwards)
+    report = tracer.collect("./app").report()
+    assert_named(report)
+    assert frames(largest(report))[-1] == "_start"
+
+
 class DebuginfodDouble(http.server.HTTPServer):
     """Serves one debug file, on loopback."""
 

@@ -28,6 +28,11 @@ static int compare_starts(const void *left, const void *right)
     return COMPARE(a->start, b->start);
 }
 
+void eh_frame_sort_table(GArray *table)
+{
+    g_array_sort(table, compare_starts);
+}
+
 static void build_table(const struct elf_file *file, struct cfi_source *source)
 {
     GElf_Shdr section;
@@ -46,7 +51,7 @@ static void build_table(const struct elf_file *file, struct cfi_source *source)
         if (entry.start == start)
             g_array_append_val(table, entry);
     }
-    g_array_sort(table, compare_starts);
+    eh_frame_sort_table(table);
     source->table_count = table->len;
     source->table = (const struct cfi_table_entry *)g_array_free(table, false);
 }

@@ -12,3 +12,5 @@ struct eh_frame {
 
 /* Worked out once, and lasts as long as the file. */
 const struct eh_frame *eh_frame_of(struct elf_file *file);
+/* For an array of struct cfi_table_entry. */
+void eh_frame_sort_table(GArray *table);

@@ -1,6 +1,6 @@
 #include "process/stack_walk.h"
 
-#include "binary/eh_frame.h"
+#include "binary/debug_frame.h"
 #include "code/stubs.h"
 #include "process/recorder_frames.h"
 #include "unwind/walk.h"
@@ -15,7 +15,7 @@ static unwind_rule rule_in(struct elf_file *file, uint64_t address)
         if (address >= stub->start && address < stub->end)
             return stub->rule;
     }
-    return cfi_rule_at(&eh_frame_of(file)->source, address);
+    return cfi_rule_at(unwind_source_of(file), address);
 }
 
 static unwind_rule find_rule(const struct tracee *tracee, const GArray *placed, uint64_t address)

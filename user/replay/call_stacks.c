@@ -299,7 +299,7 @@ static enum rank judge(const struct call_stacks *stacks, const struct step *step
     if (step->is_python)
         return frame_rules_skip(stacks->rules, name_of(stacks, step)->text) ? RANK_WRAPPER : file;
     enum rank name = rank_by_name(stacks, step), module = rank_by_module(stacks, step);
-    if (module == RANK_NAMED)
+    if (module == RANK_NAMED || (!step->module && is_own_java_method(name_of(stacks, step)->text)))
         return file == RANK_STANDARD ? MIN(name, file) : name;
     return MIN(MIN(name, module), file);
 }

@@ -179,6 +179,17 @@ bool is_standard_function(const char *function)
     return matches(&patterns, STANDARD_PATTERNS, name);
 }
 
+bool is_own_java_method(const char *function)
+{
+    static const char *const methods[] = {
+        "[\\w$.\\[\\]]+ "
+        "(?!(javax?|jdk|sun|com\\.sun|kotlin|scala)\\.)[\\w$./]+\\.[\\w$<>]+\\(.*\\)",
+        NULL,
+    };
+    static GOnce patterns = G_ONCE_INIT;
+    return matches(&patterns, methods, function);
+}
+
 bool starts_python(const char *function)
 {
     return g_str_has_prefix(function, "Py_Initialize") || !strcmp(function, "pymain_init");

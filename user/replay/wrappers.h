@@ -13,6 +13,8 @@ bool is_accelerator_wrapper(const char *function, const char *module);
 bool is_global_operator_new(const char *function);
 /* Part of a language's runtime or standard library, though no wrapper. */
 bool is_standard_function(const char *function);
+/* A method outside Java's own library, as a perf map names it: "void app.Cache.fill(int)". */
+bool is_own_java_method(const char *function);
 /* One that loads a library, runs constructors or starts an interpreter. */
 bool is_loading_function(const char *function);
 bool starts_python(const char *function);

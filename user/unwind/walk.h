@@ -46,7 +46,10 @@ walk_step(struct frame_registers *frame, unwind_rule rule, stack_reader *read, v
     } else if (kind == RULE_OUTERMOST) {
         return WALK_WHOLE;
     } else if (kind == RULE_SIGNAL) {
-        return walk_signal_frame(frame, read, context);
+        if (!offset)
+            return walk_signal_frame(frame, read, context);
+        frame->sp = frame->bp;
+        cfa = frame->bp + offset;
     } else if (kind == RULE_PLT) {
         cfa = frame->sp + ((frame->ip & 15) >= offset / 8 ? 16 : 8);
     } else if (kind == RULE_REALIGNED) {

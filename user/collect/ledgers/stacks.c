@@ -87,6 +87,7 @@ void code_view_set(struct code_view *view, GArray *code)
     view->code = code;
     if (!code) {
         g_clear_pointer(&view->python_codes, python_codes_free);
+        g_clear_pointer(&view->generated_frames, address_map_free);
         return;
     }
     view->python = python_runtime_range(code);
@@ -98,6 +99,12 @@ void code_view_set(struct code_view *view, GArray *code)
     make_shortcuts(view, FIRST_SHORTCUT_BITS);
 }
 
+void stack_table_end_view(struct stack_table *table, struct code_view *view)
+{
+    if (view->generated)
+        symbolizer_thread_drop(table->symbolizer_thread, g_steal_pointer(&view->generated));
+}
+
 void stack_table_add_python_code(struct stack_table *table, struct code_view *view,
                                  const struct event *event)
 {
@@ -107,17 +114,42 @@ void stack_table_add_python_code(struct stack_table *table, struct code_view *vi
                   MAX_PYTHON_MIB);
 }
 
-static uint32_t define_frame(struct stack_table *table, const GArray *code, uint64_t ip)
+static enum frame_kind kind_of(uint64_t ip)
+{
+    return ip & FRAME_IS_EXACT ? FRAME_EXACT : FRAME_RETURN;
+}
+
+/* Each image has its own, as another may have other code at that address. */
+static uint32_t define_generated_frame(struct stack_table *table, struct code_view *view,
+                                       uint64_t ip)
+{
+    if (!view->generated_frames) {
+        view->generated_frames = address_map_new(sizeof(uint32_t));
+        view->generated = generated_code_new(view->pid);
+        symbolizer_thread_follow(table->symbolizer_thread, view->generated);
+    }
+    bool added;
+    uint32_t *id = address_map_insert(view->generated_frames, ip, &added);
+    if (added) {
+        *id = ++table->frame_count;
+        record_sink_write(table->record_sink, RECORD_FRAME, frame, *id, kind_of(ip), 0,
+                          ip & ~FRAME_IS_EXACT);
+        generated_code_add(view->generated, *id, walk_rule_address(ip));
+    }
+    return *id;
+}
+
+static uint32_t define_frame(struct stack_table *table, struct code_view *view, uint64_t ip)
 {
     uint64_t instruction = walk_rule_address(ip);
-    const struct code_range *range = code_range_at(code, instruction);
-    const struct module *module = range ? range->module : NULL;
-    uint64_t bias = module ? range->bias : 0;
+    const struct code_range *range = code_range_at(view->code, instruction);
+    if (!range || !range->module)
+        return define_generated_frame(table, view, ip);
     struct frame_record frame = {
         .id = table->frame_count + 1,
-        .kind = ip & FRAME_IS_EXACT ? FRAME_EXACT : FRAME_RETURN,
-        .module = module ? module->id : 0,
-        .address = (ip & ~FRAME_IS_EXACT) - bias,
+        .kind = kind_of(ip),
+        .module = range->module->id,
+        .address = (ip & ~FRAME_IS_EXACT) - range->bias,
     };
     const struct frame_record *known = g_hash_table_lookup(table->frames, &frame);
     if (known)
@@ -127,8 +159,8 @@ static uint32_t define_frame(struct stack_table *table, const GArray *code, uint
     g_hash_table_add(table->frames, g_memdup2(&frame, sizeof frame));
     record_sink_write(table->record_sink, RECORD_FRAME, frame, frame.id, frame.kind, frame.module,
                       frame.address);
-    if (module)
-        symbolizer_thread_ask(table->symbolizer_thread, frame.id, module, instruction - bias);
+    symbolizer_thread_ask(table->symbolizer_thread, frame.id, range->module,
+                          instruction - range->bias);
     return frame.id;
 }
 
@@ -161,7 +193,7 @@ static uint32_t intern_frame(struct stack_table *table, struct code_view *view, 
     uint32_t *id = address_map_insert(view->frames, ip, &added);
     if (added)
         *id = view->python && (ip & FRAME_IS_PYTHON) ? define_python_frame(table, view, ip)
-                                                     : define_frame(table, view->code, ip);
+                                                     : define_frame(table, view, ip);
     return *id;
 }
 

@@ -11,6 +11,7 @@ struct stack_table;
 
 /* What one image's addresses mean. */
 struct code_view {
+    pid_t pid;
     GArray *code;               /* struct code_range */
     struct address_map *frames; /* from address to frame id */
     struct shortcut *shortcuts;
@@ -18,6 +19,9 @@ struct code_view {
     const struct code_range *python;   /* in `code`; or NULL */
     struct python_codes *python_codes; /* made when first needed */
     struct python_memo *python_memo;
+    /* These two are made at the first frame that is in no file. */
+    struct generated_code *generated; /* the symbolizer thread's */
+    struct address_map *generated_frames;
 };
 
 struct stack_table *stack_table_new(struct record_sink *sink,
@@ -26,6 +30,9 @@ void stack_table_free(struct stack_table *table);
 
 /* Takes `code`, which may be NULL to free the view. */
 void code_view_set(struct code_view *view, GArray *code);
+
+/* At the end of the image, when its perf map is complete. */
+void stack_table_end_view(struct stack_table *table, struct code_view *view);
 
 /* For an event of PYTHON_CODE_ROW. */
 void stack_table_add_python_code(struct stack_table *table, struct code_view *view,

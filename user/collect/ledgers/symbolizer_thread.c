@@ -4,6 +4,7 @@
 #include "process/symbolizers.h"
 
 #define PROGRESS_PERIOD_US 100000
+#define PERF_MAP_PERIOD_US 1000000
 
 struct request {
     uint32_t frame;
@@ -11,6 +12,9 @@ struct request {
     uint64_t address;
     GArray *symbols; /* the answer */
     char *missing_file;
+    /* In place of the above; `symbols` then holds struct named_frame. */
+    struct generated_code *generated;
+    bool is_last;
 };
 
 struct symbolizer_thread {
@@ -19,14 +23,26 @@ struct symbolizer_thread {
     GAsyncQueue *requests;           /* the symbolizer thread itself among them ends the worker */
     GAsyncQueue *answers;
     unsigned outstanding;
+    GHashTable *followed; /* a set of struct generated_code */
+    gint64 next_perf_maps;
 };
 
-static void answer(struct symbolizer_thread *thread, struct request *request)
+static void look_up(struct symbolizer_thread *thread, struct request *request)
 {
     struct symbolizer *symbolizer = symbolizers_get(thread->symbolizers, request->module);
     bool was_complete = !symbolizer_missing_file(symbolizer);
     request->symbols = symbolizer_lookup(symbolizer, request->address);
     request->missing_file = was_complete ? g_strdup(symbolizer_missing_file(symbolizer)) : NULL;
+}
+
+static void answer(struct symbolizer_thread *thread, struct request *request)
+{
+    if (request->generated)
+        request->symbols = generated_code_name(request->generated, request->is_last);
+    else
+        look_up(thread, request);
+    if (request->is_last)
+        generated_code_free(request->generated);
     g_async_queue_push(thread->answers, request);
 }
 
@@ -42,6 +58,7 @@ struct symbolizer_thread *symbolizer_thread_new(void)
 {
     struct symbolizer_thread *thread = g_new0(struct symbolizer_thread, 1);
     thread->symbolizers = symbolizers_new(NULL);
+    thread->followed = g_hash_table_new(NULL, NULL);
     thread->answers = g_async_queue_new();
     thread->requests = g_async_queue_new();
     return thread;
@@ -55,19 +72,56 @@ void symbolizer_thread_free(struct symbolizer_thread *thread)
     }
     g_async_queue_unref(thread->requests);
     g_async_queue_unref(thread->answers);
+    g_hash_table_unref(thread->followed);
     symbolizers_free(thread->symbolizers);
     g_free(thread);
+}
+
+static void submit(struct symbolizer_thread *thread, struct request request)
+{
+    thread->outstanding++;
+    g_async_queue_push(thread->requests, g_memdup2(&request, sizeof request));
+    if (thread->outstanding == 1 && !thread->worker)
+        thread->worker = g_thread_try_new("symbolizer", work, thread, NULL);
 }
 
 void symbolizer_thread_ask(struct symbolizer_thread *thread, uint32_t frame,
                            const struct module *module, uint64_t address)
 {
-    struct request *request = g_new(struct request, 1);
-    *request = (struct request){frame, module, .address = address};
-    thread->outstanding++;
-    g_async_queue_push(thread->requests, request);
-    if (thread->outstanding == 1 && !thread->worker)
-        thread->worker = g_thread_try_new("symbolizer", work, thread, NULL);
+    submit(thread, (struct request){frame, module, .address = address});
+}
+
+void symbolizer_thread_follow(struct symbolizer_thread *thread, struct generated_code *code)
+{
+    g_hash_table_add(thread->followed, code);
+}
+
+void symbolizer_thread_drop(struct symbolizer_thread *thread, struct generated_code *code)
+{
+    if (g_hash_table_remove(thread->followed, code))
+        submit(thread, (struct request){.generated = code, .is_last = true});
+}
+
+static void read_perf_maps(struct symbolizer_thread *thread, bool is_last)
+{
+    gint64 now = g_get_monotonic_time();
+    if (!is_last && (now < thread->next_perf_maps || thread->outstanding))
+        return;
+    thread->next_perf_maps = now + PERF_MAP_PERIOD_US;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, thread->followed);
+    for (void *code; g_hash_table_iter_next(&each, &code, NULL);)
+        submit(thread, (struct request){.generated = code, .is_last = is_last});
+    if (is_last)
+        g_hash_table_remove_all(thread->followed);
+}
+
+static void write_generated(const struct request *request, struct record_sink *sink)
+{
+    for (guint i = 0; i < request->symbols->len; i++) {
+        struct named_frame *frame = &g_array_index(request->symbols, struct named_frame, i);
+        record_sink_write(sink, RECORD_SYMBOL, symbol, frame->id, 1, &frame->location);
+    }
 }
 
 static void write_answer(const struct request *request, struct record_sink *sink)
@@ -92,6 +146,7 @@ static void write_answer(const struct request *request, struct record_sink *sink
 void symbolizer_thread_deliver(struct symbolizer_thread *thread, struct record_sink *sink,
                                bool wait)
 {
+    read_perf_maps(thread, wait);
     /* Where no thread can be had, as under `ulimit -u`, the events must wait. */
     for (void *request; !thread->worker && (request = g_async_queue_try_pop(thread->requests));)
         answer(thread, request);
@@ -102,7 +157,7 @@ void symbolizer_thread_deliver(struct symbolizer_thread *thread, struct record_s
         if (wait)
             log_progress("naming frames, %u to go", thread->outstanding);
         if (request) {
-            write_answer(request, sink);
+            (request->generated ? write_generated : write_answer)(request, sink);
             g_array_unref(request->symbols);
             g_free(request->missing_file);
             thread->outstanding--;

@@ -100,6 +100,7 @@ void interpreter_start_image(struct interpreter *interpreter, const struct image
     *image = (struct recorded_image){
         .id = start->record.id,
         .pid = start->record.pid,
+        .view.pid = (pid_t)start->record.pid,
         .regions = g_array_ref(start->regions),
         .start_brk = start->start_brk,
         .may_throw = g_array_new(FALSE, FALSE, sizeof(struct call)),
@@ -254,6 +255,7 @@ void interpreter_end_image(struct interpreter *interpreter, const struct image_e
     struct record record = {RECORD_IMAGE_END, interpreter->record_sink->time, .image_end = *end};
     session_writer_append(interpreter->record_sink->writer, &record);
     pause_feed(interpreter->pause_state, &record, NULL);
+    stack_table_end_view(interpreter->stacks, &image->view);
     free_image(image);
 }
 

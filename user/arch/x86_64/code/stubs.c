@@ -10,6 +10,8 @@
 #define MAX_ENTRY_CODE 256
 #define MAX_CONTEXT_START 128
 #define MAX_STUBS 64
+/* In runtime.asmcgocall, from where it saves the depth of Go's stack to past its call of C. */
+#define GO_SWITCH_BYTES 32
 #define CODE(bytes) bytes, sizeof(bytes) - 1
 
 static const struct known_stub {
@@ -89,6 +91,36 @@ static void add_entry_code(struct elf_file *file, GArray *stubs)
         g_array_append_val(stubs, stub);
 }
 
+/* mov 8(%rdi), %rdi; sub %rdx, %rdi; then a store of %rdi on the new stack */
+static void add_go_switch(struct elf_file *file, const Elf64_Phdr *segment, GArray *stubs)
+{
+    struct cursor code = elf_file_cursor(file, segment->p_vaddr);
+    for (const uint8_t *at = code.next;
+         stubs->len < MAX_STUBS &&
+         (at = memmem(at, code.end - at, CODE("\x48\x8b\x7f\x08\x48\x29\xd7\x48\x89")));
+         at++) {
+        uint64_t start = segment->p_vaddr + (at - code.next);
+        /* Compiled code may have the same instructions, but does not align its stack before. */
+        size_t before = MIN(at - code.next, GO_SWITCH_BYTES);
+        if (memmem(at - before, before, CODE("\x48\x83\xe4\xf0")))
+            g_array_append_vals(
+                stubs, &(struct unwind_stub){start, start + GO_SWITCH_BYTES, RULE_OTHER_STACK}, 1);
+    }
+}
+
+/* Every goroutine returns into it. */
+static void add_if_go_exit(const struct elf_function *function, void *context)
+{
+    GArray *stubs = context;
+    if (stubs->len < MAX_STUBS && (!strcmp(function->name, "runtime.goexit.abi0") ||
+                                   !strcmp(function->name, "runtime.goexit")))
+        g_array_append_vals(stubs,
+                            &(struct unwind_stub){function->address,
+                                                  function->address + function->size,
+                                                  RULE_OUTERMOST},
+                            1);
+}
+
 static int compare_starts(const void *left, const void *right)
 {
     const struct unwind_stub *a = left, *b = right;
@@ -102,9 +134,16 @@ GArray *unwind_stubs_find(struct elf_file *file)
         return g_array_ref(stubs);
     stubs = g_array_new(false, false, sizeof(struct unwind_stub));
     add_entry_code(file, stubs);
-    for (size_t i = 0; i < file->segment_count; i++)
-        if (file->segments[i].p_type == PT_LOAD && file->segments[i].p_flags & PF_X)
-            search_segment(file, &file->segments[i], stubs);
+    bool is_go = elf_file_is_go(file);
+    for (size_t i = 0; i < file->segment_count; i++) {
+        if (file->segments[i].p_type != PT_LOAD || !(file->segments[i].p_flags & PF_X))
+            continue;
+        search_segment(file, &file->segments[i], stubs);
+        if (is_go)
+            add_go_switch(file, &file->segments[i], stubs);
+    }
+    if (is_go)
+        elf_file_each_function(file, add_if_go_exit, stubs);
     g_array_sort(stubs, compare_starts);
     g_datalist_set_data_full(&file->derived, "stubs", stubs, (GDestroyNotify)g_array_unref);
     return g_array_ref(stubs);

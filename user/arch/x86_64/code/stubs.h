@@ -11,7 +11,7 @@ struct unwind_stub {
 
 /*
  * struct unwind_stub in rising order: the entry point, a thread's start and the return from a
- * signal handler, where the file has no entry for them; and a coroutine's start. They outrank
- * cfi_rule_at(). They are found once; unref the array, and do not change it.
+ * signal handler, where the file has no entry for them; a coroutine's start; and Go's call of C.
+ * They outrank cfi_rule_at(). They are found once; unref the array, and do not change it.
  */
 GArray *unwind_stubs_find(struct elf_file *file);

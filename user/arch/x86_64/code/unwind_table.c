@@ -1,6 +1,6 @@
 #include "code/unwind_table.h"
 
-#include "binary/eh_frame.h"
+#include "binary/debug_frame.h"
 #include "code/stubs.h"
 
 struct builder {
@@ -49,7 +49,7 @@ static bool add_row(uint64_t start, uint64_t end, unwind_rule rule, void *contex
 
 GArray *unwind_table_build(struct elf_file *file)
 {
-    const struct cfi_source *source = &eh_frame_of(file)->source;
+    const struct cfi_source *source = unwind_source_of(file);
     g_autoptr(GArray) stubs = unwind_stubs_find(file);
     struct builder builder = {.rows = g_array_new(false, false, sizeof(struct unwind_row)),
                               .stubs = stubs};

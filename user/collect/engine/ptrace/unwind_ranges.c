@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "binary/eh_frame.h"
+#include "binary/debug_frame.h"
 #include "code/stubs.h"
 
 #define COMPARED_BYTES 16
@@ -79,9 +79,32 @@ static bool is_mapped(const struct tracee *tracee, uint64_t address, const void 
            tracee_read(tracee, address, present, compared) && !memcmp(present, bytes, compared);
 }
 
+static size_t built_room(const struct unwind_ranges *ranges)
+{
+    return BUILT_TABLE_BYTES - ranges->built_bytes;
+}
+
+/* Returns the copy's address in the process. */
+static uint64_t share(struct unwind_ranges *ranges, const void *bytes, size_t size)
+{
+    size_t offset = ranges->built_bytes;
+    memcpy(ranges->channel->process->built_tables + offset, bytes, size);
+    ranges->built_bytes += (size + sizeof(uint64_t) - 1) & -sizeof(uint64_t);
+    return ranges->channel->address + offsetof(struct recorder_process, built_tables) + offset;
+}
+
 static struct cfi_source locate_frames(struct unwind_ranges *ranges, const struct tracee *tracee,
                                        const struct code_range *range)
 {
+    const struct cfi_source *merged = debug_frame_merged(range->module->file);
+    size_t merged_table = merged ? merged->table_count * sizeof *merged->table : 0;
+    if (merged && merged_table + merged->frames_size <= built_room(ranges)) {
+        struct cfi_source copy = *merged;
+        copy.table = (const struct cfi_table_entry *)share(ranges, merged->table, merged_table);
+        copy.frames = (const uint8_t *)share(ranges, merged->frames, merged->frames_size);
+        return copy;
+    }
+
     const struct eh_frame *own = eh_frame_of(range->module->file);
     struct cfi_source source = own->source;
     size_t table_size = source.table_count * sizeof *source.table;
@@ -89,15 +112,10 @@ static struct cfi_source locate_frames(struct unwind_ranges *ranges, const struc
     if (!table_size || !is_mapped(tracee, frames, source.frames, source.frames_size))
         return (struct cfi_source){0};
 
-    if (!own->table_address && table_size <= BUILT_TABLE_BYTES - ranges->built_bytes) {
-        memcpy(ranges->channel->process->built_tables + ranges->built_bytes, source.table,
-               table_size);
-        table = ranges->channel->address + offsetof(struct recorder_process, built_tables) +
-                ranges->built_bytes;
-        ranges->built_bytes += table_size;
-    } else if (!own->table_address || !is_mapped(tracee, table, source.table, table_size)) {
+    if (!own->table_address && table_size <= built_room(ranges))
+        table = share(ranges, source.table, table_size);
+    else if (!own->table_address || !is_mapped(tracee, table, source.table, table_size))
         return (struct cfi_source){0};
-    }
     source.frames = (const uint8_t *)frames;
     source.table = (const struct cfi_table_entry *)table;
     return source;

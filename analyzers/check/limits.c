@@ -110,6 +110,7 @@ static void judge_memory(struct checker *checker, enum layer layer, const struct
     keep_worst(checker, candidates, total);
     guint last = checker->verdicts->len - 1;
     if (!total && !checker->limits->layers &&
+        (layer != LAYER_HEAP || measures->analysis->replay->totals->len) &&
         VERDICT_AT(checker->verdicts, last)->result == LIMIT_PASSED)
         g_array_set_size(checker->verdicts, last);
 }
@@ -128,12 +129,22 @@ static void judge_layer(struct checker *checker, enum layer layer)
         judge_memory(checker, layer, NULL);
 }
 
+/* Whether an empty session shows that the program allocated nothing. */
+static bool would_see_any_block(const struct analysis *analysis)
+{
+    const struct catalog *catalog = &analysis->replay->catalog;
+    return replay_saw_every_block(analysis->replay) && catalog_layers(catalog) & 1U << LAYER_HEAP &&
+           catalog_info(catalog, INFO_THRESHOLD) &&
+           (!analysis->threshold || catalog_info_number(catalog, INFO_SAMPLE_INTERVAL) == 1);
+}
+
 static void judge_layers(struct checker *checker, enum limit limit)
 {
     struct analysis *analysis = checker->measures.analysis;
     const char *no_verdict = limit == LIMIT_STEP_LEAK ? step_leaks_no_verdict(analysis) : NULL;
     unsigned recorded = catalog_layers(&analysis->replay->catalog);
-    if (!analysis->replay->totals->len && !checker->limits->layers)
+    if (!analysis->replay->totals->len && !checker->limits->layers &&
+        !would_see_any_block(analysis))
         no_verdict = "No allocation was recorded.";
     if (no_verdict) {
         abstain(checker, limit, no_verdict);

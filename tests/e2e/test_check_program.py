@@ -40,6 +40,12 @@ def test_standard_output_is_the_programs(tracer):
     assert tracer.run(*command).stdout == "--max-live -i\n"
 
 
+def test_a_program_that_allocates_nothing(tracer):
+    assert "never used" in check(tracer, "--max-live=0", "gated", status=0)
+    assert "was deferred" in check(tracer, "--max-live=1M", "--start-paused", "gated", "leak", 4,
+                                   status=2)
+
+
 def test_small_blocks_count(tracer):
     text = check(tracer, "--max-live=1M", "-o", "out", "gated", "small", 150, status=1)
     [figure] = re.findall(r"has about .* \((\d+) bytes, estimated\)", text)

@@ -158,4 +158,4 @@ static void tabulate(void *state, struct analysis *analysis)
 }
 
 const struct analyzer memory_accesses_analyzer = {
-    .start = start, .record = count, .finish = finish, .tabulate = tabulate};
+    .name = "access", .start = start, .record = count, .finish = finish, .tabulate = tabulate};

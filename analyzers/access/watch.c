@@ -92,7 +92,7 @@ static void add_finding(struct analysis *analysis, const struct watch_event *cha
         if (other->layer == LAYER_POOL)
             ledger = other;
     analysis_add_finding(analysis, FINDING_CORRUPTION, ledger, change->key.stack, change->bytes,
-                         "WATCH: %s was first changed in step %u, %s %s.", name, change->step,
+                         "%s was first changed in step %u, %s %s.", name, change->step,
                          change->key.kind == WATCH_CHANGED_BY
                              ? "by"
                              : "outside PyTorch's own operators or by another thread, just before",
@@ -127,7 +127,8 @@ static void tabulate(void *pointer, struct analysis *analysis)
         put_row(analysis, table, events->pdata[i]);
 }
 
-const struct analyzer watch_analyzer = {.start = start,
+const struct analyzer watch_analyzer = {.name = "watch",
+                                        .start = start,
                                         .record = note_watch,
                                         .unsupported_reason = unsupported_reason,
                                         .finish = finish,

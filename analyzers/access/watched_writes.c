@@ -244,7 +244,8 @@ static void tabulate(void *pointer, struct analysis *analysis)
         put_row(analysis, table, rows->pdata[i]);
 }
 
-const struct analyzer watched_writes_analyzer = {.start = start,
+const struct analyzer watched_writes_analyzer = {.name = "watch",
+                                                 .start = start,
                                                  .record = note_write,
                                                  .unsupported_reason = unsupported_reason,
                                                  .finish = finish,

@@ -30,7 +30,7 @@ struct finding analysis_finding(struct analysis *analysis, enum finding_kind kin
     if (ledger) {
         call_stacks_print_in(analysis->stacks, ledger->layer, stack, &finding.place);
         finding.place.function = analysis_printf(analysis, "%s", finding.place.function);
-        finding.brief = describe_place(analysis, ledger, stack, NULL);
+        finding.callers = describe_callers(analysis, ledger, stack);
     }
     return finding;
 }

@@ -49,10 +49,9 @@ struct analysis {
     const struct residency *residency;
     struct lines *lines;
     const struct last_failure *failure;
-    const struct highlights *highlights;
     const struct ranks *ranks;
-    uint64_t whole_stacks, too_deep_stacks; /* of all allocations, in hundredths of a percent */
-    const char *unnamed_module;             /* of a frame that was described without a name */
+    uint64_t whole_stacks;      /* of all allocations, in hundredths of a percent */
+    const char *unnamed_module; /* of a frame that was described without a name */
 
     /* Set while tables are made. */
     GPtrArray *tables;
@@ -72,7 +71,9 @@ struct analyzer {
     enum analysis_kind kind; /* the value of --analysis that it belongs to; with 0 it always runs */
     bool for_page;           /* it runs only where a page is written */
     bool after_marks; /* it is told of no change before the first mark: most programs make none */
-    unsigned layers;  /* 1 << layer for those whose changes it is told of; 0 for all */
+    const char
+        *name;       /* the KIND of its findings where theirs has none; by default that of `kind` */
+    unsigned layers; /* 1 << layer for those whose changes it is told of; 0 for all */
     /* Returns its state, which it leaves to ANALYSIS_KEEP or the like to release. */
     void *(*start)(struct analysis *analysis);
     void (*changed)(void *state, const struct replay *replay, const struct change *change);

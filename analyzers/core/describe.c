@@ -8,14 +8,27 @@
 
 #define MAX_STACK_COLUMNS 100
 
-/* The program that was asked for, as it was last called: a wrapper script execs another. */
-static const struct image *main_image(const struct catalog *catalog)
+const struct image *main_image(const struct catalog *catalog)
 {
     const struct image *image = catalog_image(catalog, 1);
     for (guint id = 2; id < catalog->images->len && image->end_reason == IMAGE_REPLACED; id++)
         if (catalog_image(catalog, id)->pid == image->pid)
             image = catalog_image(catalog, id);
     return image;
+}
+
+const char *describe_signal(struct analysis *analysis, const struct image *image)
+{
+    if (image->end_reason != IMAGE_KILLED)
+        return NULL;
+    const char *name = sigabbrev_np((int)image->status);
+    return name ? analysis_printf(analysis, "killed by SIG%s", name)
+                : analysis_printf(analysis, "killed by signal %u", image->status);
+}
+
+const char *describe_size(struct analysis *analysis, uint64_t bytes, bool is_estimated)
+{
+    return analysis_printf(analysis, "%s%s", is_estimated ? "about " : "", SIZE_TEXT(bytes));
 }
 
 const char *describe_session(struct analysis *analysis)
@@ -32,7 +45,9 @@ const char *describe_session(struct analysis *analysis)
                                others > 1 ? "es" : "");
     g_string_append_printf(title, ", %s for %.2f s", analysis->is_attached ? "attached" : "traced",
                            (double)replay->time / NS_PER_SECOND);
-    if (status)
+    if (image->end_reason == IMAGE_KILLED)
+        g_string_append_printf(title, ", %s", describe_signal(analysis, image));
+    else if (status)
         g_string_append_printf(title, ", exit status %s", status);
     if (replay->window.from || replay->window.to < replay->time)
         g_string_append_printf(title, "; showing %.2f s to %.2f s",
@@ -101,17 +116,24 @@ static void append_callers(struct analysis *analysis, GString *text, enum layer 
     guint function = 0;
     while (function < frames->len && FRAME_AT(frames, function)->is_wrapper)
         function++;
-    bool passed_over = false;
+    bool passed_over = false,
+         is_python = function < frames->len && FRAME_AT(frames, function)->is_python;
     for (guint i = function + 1; i < frames->len && text->len < MAX_STACK_COLUMNS; i++) {
         const char *name = FRAME_AT(frames, i)->name;
-        if (g_str_has_prefix(name, "__libc_start_") || !strcmp(name, "PyEval_EvalCode"))
+        if (g_str_has_prefix(name, "__libc_start_") || !strcmp(name, "start_thread") ||
+            g_str_has_prefix(name, "std::rt::lang_start"))
             break;
+        /* The interpreter's own frames lie between any two of the script's. */
+        if (is_python && !FRAME_AT(frames, i)->is_python)
+            continue;
         note_unnamed(analysis, name);
-        if (offset_of(name) ||
+        if (offset_of(name) || g_str_has_prefix(FRAME_AT(frames, i)->file, "<frozen ") ||
             (layer >= LAYER_POOL && (is_wrapper(name) || is_accelerator_wrapper(name, "")))) {
             passed_over = true;
             continue;
         }
+        if (name == FRAME_AT(frames, i - 1)->name) /* recursion */
+            continue;
         g_autofree char *short_name = function_short_name(name);
         g_string_append_printf(text, "%s" CALL_STACK_SEPARATOR "%s",
                                passed_over ? CALL_STACK_SEPARATOR "..." : "", short_name);
@@ -127,34 +149,25 @@ char *describe_function(const struct printed_stack *printed)
                    : g_steal_pointer(&function);
 }
 
-const char *describe_stack(struct analysis *analysis, const struct ledger *ledger, uint32_t stack,
-                           const char *via)
+const char *describe_callers(struct analysis *analysis, const struct ledger *ledger, uint32_t stack)
 {
     OWNED_STACK printed;
     call_stacks_print_in(analysis->stacks, ledger->layer, stack, &printed);
     note_unnamed(analysis, printed.function);
-    g_autofree char *function = describe_function(&printed);
+    g_autofree char *function = function_short_name(printed.function);
     GString *text = g_string_new(function);
-    if (via)
-        g_string_append_printf(text, " via %s", via);
     if (strcmp(printed.function, "main") != 0)
         append_callers(analysis, text, ledger->layer, stack);
     return ANALYSIS_KEEP(analysis, g_string_free(text, FALSE), g_free);
 }
 
-const char *describe_place(struct analysis *analysis, const struct ledger *ledger, uint32_t stack,
-                           const char *via)
+const char *describe_stack(struct analysis *analysis, const struct ledger *ledger, uint32_t stack)
 {
-    const struct catalog *catalog = &analysis->replay->catalog;
-    g_autoptr(GString) labels = g_string_new(NULL);
-    if (ledger->layer != analysis->main_layer)
-        g_string_append_printf(labels, "[%s] ", describe_memory(analysis, ledger->total));
-    else if (has_devices(analysis->replay, ledger->layer))
-        g_string_append_printf(labels, "[%s] ", ledger->device);
-    if (catalog->process_count > 1)
-        g_string_append_printf(labels, "[%u] ", catalog_image(catalog, ledger->image)->pid);
-    return analysis_printf(analysis, "%s%s", labels->str,
-                           describe_stack(analysis, ledger, stack, via));
+    OWNED_STACK printed;
+    call_stacks_print_in(analysis->stacks, ledger->layer, stack, &printed);
+    const char *slash = strrchr(printed.source, '/');
+    return analysis_printf(analysis, "%s%s%s", slash ? slash + 1 : printed.source,
+                           *printed.source ? "  " : "", describe_callers(analysis, ledger, stack));
 }
 
 char *describe_own_frame(const GArray *frames, const GArray *others)

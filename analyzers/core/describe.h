@@ -14,14 +14,19 @@ const char *describe_memory(struct analysis *analysis, const struct total *total
 const char *describe_process(struct analysis *analysis, uint32_t image);
 
 /*
- * "function (file:line) via frame <- caller <- ...", in about one line. `via` may be NULL. The
- * first module that has a frame with no name there becomes the analysis's `unnamed_module`.
+ * "function <- caller <- ...", in about one line. The first module that has a frame with no name
+ * there becomes the analysis's `unnamed_module`.
  */
-const char *describe_stack(struct analysis *analysis, const struct ledger *ledger, uint32_t stack,
-                           const char *via);
-/* The same, after the layer, device and process where those are not obvious. */
-const char *describe_place(struct analysis *analysis, const struct ledger *ledger, uint32_t stack,
-                           const char *via);
+const char *describe_callers(struct analysis *analysis, const struct ledger *ledger,
+                             uint32_t stack);
+/* The same, after "file:line" where that is known. */
+const char *describe_stack(struct analysis *analysis, const struct ledger *ledger, uint32_t stack);
+/* "1.5 MiB", or "about 1.5 MiB". */
+const char *describe_size(struct analysis *analysis, uint64_t bytes, bool is_estimated);
+/* "killed by SIGSEGV" for an image that a signal ended; otherwise NULL. */
+const char *describe_signal(struct analysis *analysis, const struct image *image);
+/* The program that was asked for, as it was last called: a wrapper script execs another. */
+const struct image *main_image(const struct catalog *catalog);
 
 /* "heap" or "pool cuda:0", whatever else the session has. Free it. */
 char *describe_total(const struct total *total);

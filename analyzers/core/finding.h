@@ -7,38 +7,46 @@
 #include "base/table.h"
 #include "replay/call_stacks.h"
 
-/* The most important first. */
+/* The most important first; see findings_rank(). */
 enum finding_kind {
     FINDING_INCOMPLETE,
     FINDING_FAILURE,
     FINDING_CORRUPTION,
-    FINDING_LEAK,
-    FINDING_POSSIBLE_LEAK,
+    /* Claims of a leak. They rank together, by weight. */
+    FINDING_STEP_LEAK,
+    FINDING_MARK_LEAK,
+    FINDING_GROWING,
     FINDING_RANK,
     FINDING_WASTE,
-    FINDING_UNTRACED,
+    /* Where the memory is. These rank together too. */
     FINDING_PEAK,
+    FINDING_UNTRACED,
+    FINDING_COPY_ON_WRITE,
     FINDING_LEFT,
     FINDING_OTHER,
+    FINDING_NO_LEAK, /* it is withdrawn if any finding claims one */
     FINDING_RESIDENT,
     FINDING_NOTE,
 };
 
-/* The paragraph of the summary that it belongs to. Findings of one kind come in this order. */
+static inline bool finding_claims_leak(enum finding_kind kind)
+{
+    return kind >= FINDING_STEP_LEAK && kind <= FINDING_GROWING;
+}
+
+/* The paragraph of the summary that it belongs to. */
 enum finding_topic {
     TOPIC_COMPLETENESS = -1,
-    TOPIC_ANALYSIS, /* the default: it opens the summary, and is listed in FINDINGS */
-    TOPIC_FAILURE,
+    TOPIC_ANALYSIS, /* the default: it is in the summary's list, and in FINDINGS */
+    TOPIC_FAILURE,  /* the same, but the summary has more to show of it */
     TOPIC_RANKS,
-    TOPIC_GROWTH,
+    TOPIC_VERDICT,
     TOPIC_TOTALS,
     TOPIC_OVERHEADS,
     TOPIC_RESIDENT,
-    TOPIC_PROCESS_TREE,
     TOPIC_OPERATORS, /* this and the next are in the order of enum launch_level */
     TOPIC_KERNELS,
     TOPIC_STACKS,
-    TOPIC_NO_STACKS,
     TOPIC_NOTES,
 };
 
@@ -49,16 +57,32 @@ enum missing_input {
     MISSING_MARKS,
 };
 
+/* Findings that each give one source line's share of the same amount. */
+struct finding_group {
+    const char *headline;
+    uint64_t bytes;
+    unsigned lines;     /* that have a share, with or without a finding */
+    const char *remark; /* or NULL */
+    bool is_minor;      /* it tells little beside the others */
+};
+
 struct finding {
     enum finding_kind kind;
     enum finding_topic topic;
     enum missing_input missing;
+    const char *analysis;        /* the name of the one that made it; or NULL */
     const struct ledger *ledger; /* with its layer, device and process; or NULL */
     uint32_t stack;              /* if there is a ledger */
     uint64_t bytes;              /* the amount that it is about; or 0 */
-    struct printed_stack place;  /* blank if there is none */
-    char *text;                  /* whole sentences */
-    const char *brief;           /* one line for the summary: by default the place; or NULL */
+    uint64_t bytes_per_second;   /* or 0 */
+    bool is_estimated;
+    uint64_t weight;                   /* for its rank; if 0, its bytes */
+    const struct finding_group *group; /* or NULL */
+    struct printed_stack place;        /* blank if there is none */
+    char *text;                        /* whole sentences */
+    /* For the summary. Each may be NULL. */
+    const char *brief;   /* takes the place of `text`, after the kind's label */
+    const char *callers; /* FUNCTION and those that called it, in about one line */
 };
 
 #define FINDING_AT(findings, index) (&g_array_index(findings, struct finding, index))
@@ -70,6 +94,12 @@ void findings_add(GArray *findings, struct finding finding, const char *format, 
 /* The same for one that is only a text. */
 #define findings_add_text(findings, kind, topic, ...) \
     findings_add(findings, (struct finding){kind, topic, .ledger = NULL}, __VA_ARGS__)
+/* Puts the most important first. Those that rank alike keep their order. */
+void findings_rank(GArray *findings);
+/* Whether both name one source line. */
+bool findings_share_line(const struct finding *a, const struct finding *b);
+/* "Growing"; NULL for a kind that is only a remark. */
+const char *finding_label(const struct finding *finding);
 /* The first of a topic; or NULL. */
 const struct finding *findings_find(const GArray *findings, enum finding_topic topic);
 /* The text of the first that lacks this input; or NULL. */
@@ -80,7 +110,7 @@ static inline const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
-/* Adds the table FINDINGS, if there is any of TOPIC_ANALYSIS. */
+/* Adds the table FINDINGS. */
 void findings_tabulate(const GArray *findings, const struct catalog *catalog, GPtrArray *tables);
 /* Adds the page's `findings`: all of them, the most important first. */
 void findings_tabulate_for_page(const GArray *findings, GPtrArray *tables);

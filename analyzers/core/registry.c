@@ -36,7 +36,9 @@
     X(block_accesses)    \
     X(memory_accesses)   \
     X(resident)          \
-    X(highlights)        \
+    X(growing_lines)     \
+    X(largest_lines)     \
+    X(verdict)           \
     X(data_quality)      \
     X(page_curves)       \
     X(page_resident)     \
@@ -152,12 +154,15 @@ static void finish(struct analysis *analysis, struct running *running)
     const char *reason = analyzer->unsupported_reason
                              ? analyzer->unsupported_reason(running->state, analysis->replay)
                              : NULL;
+    const char *name = analyzer->kind ? ANALYSIS_NAMES[g_bit_nth_lsf(analyzer->kind, -1)] : NULL;
+    guint earlier = analysis->findings->len;
     running->has_result = !reason;
     if (!reason && analyzer->finish)
         analyzer->finish(running->state, analysis);
     else if (reason && (analyzer->kind & analysis->options->analyses))
-        analysis_add_remark(analysis, "--analysis %s has no result: %s",
-                            ANALYSIS_NAMES[g_bit_nth_lsf(analyzer->kind, -1)], reason);
+        analysis_add_remark(analysis, "--analysis %s has no result: %s", name, reason);
+    for (guint i = earlier; i < analysis->findings->len; i++)
+        FINDING_AT(analysis->findings, i)->analysis = analyzer->name ?: name;
     running->sections_end = analysis->all_sections->len;
 }
 
@@ -190,6 +195,7 @@ void analysis_tabulate(struct analysis *analysis)
         if (running->has_result && running->analyzer->tabulate)
             running->analyzer->tabulate(running->state, analysis);
     }
+    findings_rank(analysis->findings);
     findings_tabulate(analysis->findings, &analysis->replay->catalog, analysis->tables);
     g_clear_pointer(&analysis->stacks, call_stacks_free);
 }

@@ -1,22 +1,39 @@
 /*
- * The growth rule of `report`, `check` and `top`. It tells a leak from a cache and from noise, by
- * one stack's live bytes over time. trend_tracker.h gathers its input.
+ * The growth rule of `report`, `check` and `top`. It tells a leak from a cache, from start-up and
+ * from noise, by the live bytes of some sites over time. trend_tracker.h gathers its input.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-#define TREND_MAX_TICKS 40
+#define TREND_MAX_TICKS 250
+
+/* Values at even ticks from 0, and then at the end, which is less than a tick later. */
+typedef double tick_values[TREND_MAX_TICKS + 1];
+
+/* What the sites of one ledger share. Its other members are points, which index tick_values. */
+struct trend_context {
+    unsigned end;
+    double tick_seconds, seconds;
+    unsigned start_up_end; /* most code has been loaded */
+    /* From `quiet` on the program only cleans up, and it holds most at `top`. Or both are `end`. */
+    unsigned quiet, top;
+    tick_values allocated; /* by the whole ledger, so far */
+    tick_values resident;  /* the process's own memory; valid if `has_resident` */
+    bool has_resident;
+    bool needs_resident; /* blocks can pile up in the ledger without the process growing */
+};
 
 struct trend {
-    /* Live bytes at even ticks from 0, and then at the end, which is less than a tick later. */
-    double bytes[TREND_MAX_TICKS + 1];
-    unsigned ticks;
-    double tick_seconds, seconds;
-    double blocks, samples;       /* live at the end: recorded blocks, and the samples among them */
-    double allocations;           /* recorded, over the whole time */
-    double old_blocks, old_bytes; /* released lately, after a life of a tick or more */
+    const struct trend_context *context;
+    tick_values bytes;
+    tick_values evicted;        /* bytes that were released after a long life, so far */
+    double replaced;            /* bytes that a larger block took the place of */
+    double blocks;              /* recorded, and live at the end */
+    double allocations, volume; /* recorded, and their bytes */
+    double sample_bytes;        /* the most that one sample stands for; 0 if most bytes are exact */
+    double touched_share;
 };
 
 enum verdict {
@@ -24,13 +41,20 @@ enum verdict {
     VERDICT_LEVELLED_OFF,
     VERDICT_ONE_OFF,
     VERDICT_TOO_FEW_SAMPLES,
+    VERDICT_NOT_RESIDENT, /* its blocks pile up, but the process does not grow with them */
+    VERDICT_RELEASED,     /* it holds nothing at the end */
 };
+
+extern const char *const VERDICT_NAMES[];
 
 struct judgement {
     enum verdict verdict;
-    uint64_t bytes_per_second; /* 0 unless growing */
-    uint64_t bytes, gain;      /* if growing: what it reached, and how much of that it gained */
-    bool turns_over;           /* it lets old blocks go, as a cache does */
+    uint64_t bytes;  /* what it held before the final clean-up */
+    bool is_cleaned; /* the clean-up released most of that */
+    bool turns_over; /* it lets old blocks go, as a cache does */
+    /* These are 0 unless it is growing. */
+    uint64_t gain, bytes_per_second;
+    double seconds;
 };
 
 struct judgement trend_judge(const struct trend *trend);

@@ -1,139 +1,365 @@
 #include "analyzers/core/trend_tracker.h"
 
+#include <math.h>
+
 #include "base/units.h"
+#include "session/layers.h"
 
-#define FIRST_TICK_SHIFT 17 /* 131 microseconds */
+#define FIRST_TICK_SHIFT 15 /* 33 microseconds */
+/* A block is old after 1 << OLD_SHIFT ticks, a twentieth of the time so far. */
+#define OLD_SHIFT 3
+/* The final clean-up is in the last third of the time, and allocates little of what it releases. */
+#define MAX_CLEAN_UP (1.0 / 3)
+#define MAX_ALLOCATED_IN_CLEAN_UP 0.05
+#define LOADED_AT_START_UP 0.9
 
-/* A ledger's ticks count from its first allocation, and last 1 << shift nanoseconds. */
-struct clock {
+/* What holds from a tick on. */
+struct point {
+    uint64_t bytes : 56, tick : 8;
+    double flow; /* so far: a site's evicted bytes, or a ledger's allocated ones */
+};
+
+/* It is brought up to date only when it changes. */
+struct history {
+    struct point *points;
+    double flow;
+    uint8_t count, shift, ticks;
+};
+
+struct track {
+    struct history history;
+    float replaced;
+    /* Its latest change, to see one block take the place of another. */
+    float latest_allocated, latest_evicted;
+    bool is_excluded, is_start_up;
+};
+
+/* An image's ticks count from its first event, and last 1 << shift nanoseconds. */
+struct process {
     uint64_t origin;
     unsigned shift; /* 0 until it starts */
+    struct history resident;
+    uint64_t latest_resident;
+    unsigned readings;
+    double *start_up; /* the tick_values of those sites; or NULL */
 };
 
-struct history {
-    float bytes[TREND_MAX_TICKS];
-    /* Old blocks released since ticks last doubled, and in the period before. */
-    float old_blocks[2], old_bytes[2];
-    float latest_old_bytes;
-};
-
-/* A site is brought up to date only when it changes. */
-struct track {
-    struct history *history; /* NULL while it has held nothing at any tick */
-    uint8_t shift, ticks;
-    bool has_just_released; /* its latest change was the release of an old block */
+struct ledger_track {
+    struct history history;
+    uint64_t bytes;
 };
 
 struct trend_tracker {
-    GArray *clocks, *tracks; /* by ledger and by site */
+    GArray *processes, *ledgers, *tracks; /* by image, ledger and site */
+    /* Sites come mostly by ledger, so the latest context is kept. */
+    struct trend_context context;
+    uint32_t context_ledger;
 };
+
+static void clear_history(void *history)
+{
+    g_free(((struct history *)history)->points);
+}
+
+static void clear_process(void *pointer)
+{
+    struct process *process = pointer;
+    clear_history(&process->resident);
+    g_free(process->start_up);
+}
 
 struct trend_tracker *trend_tracker_new(void)
 {
-    struct trend_tracker *tracker = g_new(struct trend_tracker, 1);
-    *tracker = (struct trend_tracker){SLOTS_NEW(struct clock), SLOTS_NEW(struct track)};
+    struct trend_tracker *tracker = g_new0(struct trend_tracker, 1);
+    tracker->processes = SLOTS_NEW(struct process);
+    tracker->ledgers = SLOTS_NEW(struct ledger_track);
+    tracker->tracks = SLOTS_NEW(struct track);
+    g_array_set_clear_func(tracker->processes, clear_process);
+    g_array_set_clear_func(tracker->ledgers, clear_history);
+    g_array_set_clear_func(tracker->tracks, clear_history);
     return tracker;
 }
 
 void trend_tracker_free(struct trend_tracker *tracker)
 {
-    for (guint site = 0; site < tracker->tracks->len; site++)
-        g_free(SLOT(tracker->tracks, struct track, site)->history);
-    g_array_unref(tracker->clocks);
+    g_array_unref(tracker->processes);
+    g_array_unref(tracker->ledgers);
     g_array_unref(tracker->tracks);
     g_free(tracker);
 }
 
 /* Returns how many ticks have passed, counting the one at the origin. */
-static unsigned run_clock(struct clock *clock, uint64_t time)
+static inline unsigned run_clock(struct process *process, uint64_t time)
 {
-    if (!clock->shift)
-        *clock = (struct clock){time, FIRST_TICK_SHIFT};
-    while ((time - clock->origin) >> clock->shift >= TREND_MAX_TICKS)
-        clock->shift++;
-    return ((time - clock->origin) >> clock->shift) + 1;
-}
-
-static void double_ticks(struct track *track)
-{
-    struct history *history = track->history;
-    track->shift++;
-    track->ticks = (track->ticks + 1) / 2;
-    if (!history)
-        return;
-    for (size_t tick = 0; tick < track->ticks; tick++)
-        history->bytes[tick] = history->bytes[2 * tick];
-    history->old_blocks[1] = history->old_blocks[0];
-    history->old_bytes[1] = history->old_bytes[0];
-    history->old_blocks[0] = history->old_bytes[0] = 0;
-    track->has_just_released = false;
-}
-
-/* `bytes` is what the site has held since it last changed. */
-static void catch_up(struct track *track, unsigned shift, unsigned ticks, uint64_t bytes)
-{
-    if (!track->shift)
-        track->shift = shift;
-    while (track->shift < shift)
-        double_ticks(track);
-    if (track->ticks < ticks && bytes && !track->history)
-        track->history = g_new0(struct history, 1);
-    for (unsigned tick = track->ticks; track->history && tick < ticks; tick++)
-        track->history->bytes[tick] = (float)bytes;
-    track->ticks = ticks;
-}
-
-static void note_turnover(struct track *track, const struct change *change, bool is_old)
-{
-    struct history *history = track->history;
-    float bytes = (float)change->bytes;
-    if (is_old) {
-        history->old_blocks[0]++;
-        history->old_bytes[0] += history->latest_old_bytes = bytes;
-    } else if (change->cause == CHANGE_ALLOCATED && bytes > history->latest_old_bytes) {
-        /* A block that a larger one replaces at once, as by realloc, was not let go. */
-        history->old_bytes[0] -= history->latest_old_bytes;
+    if (!process->shift) {
+        process->origin = time;
+        process->shift = FIRST_TICK_SHIFT;
     }
-    track->has_just_released = is_old;
+    while ((time - process->origin) >> process->shift >= TREND_MAX_TICKS)
+        process->shift++;
+    return ((time - process->origin) >> process->shift) + 1;
+}
+
+static void double_ticks(struct history *history)
+{
+    unsigned kept = 0;
+    for (unsigned i = 0; i < history->count; i++) {
+        struct point point = history->points[i];
+        point.tick = (point.tick + 1) / 2;
+        kept -= kept && history->points[kept - 1].tick == point.tick;
+        history->points[kept++] = point;
+    }
+    history->count = kept;
+    history->ticks = (history->ticks + 1) / 2;
+    history->shift++;
+}
+
+static void add_point(struct history *history, unsigned shift, unsigned ticks, uint64_t bytes)
+{
+    history->shift = history->shift ?: shift;
+    while (history->shift < shift)
+        double_ticks(history);
+    if (history->count && history->points[history->count - 1].tick >= history->ticks)
+        history->count--;
+    struct point point = {bytes, history->ticks, history->flow};
+    struct point last = history->count ? history->points[history->count - 1] : (struct point){0};
+    if (history->ticks < ticks && (last.bytes != point.bytes || last.flow != point.flow)) {
+        /* The room is a power of two, so it is full only at one. */
+        if (!(history->count & (history->count - 1)))
+            history->points = g_renew(struct point, history->points, MAX(2 * history->count, 1));
+        history->points[history->count++] = point;
+    }
+    history->ticks = ticks;
+}
+
+/* `bytes` is what has been held since the latest change. */
+static inline void catch_up(struct history *history, const struct process *process, unsigned ticks,
+                            uint64_t bytes)
+{
+    if (history->shift != process->shift || history->ticks != ticks)
+        add_point(history, process->shift, ticks, bytes);
+}
+
+/* A block that a larger one replaces, as when a buffer is reallocated, was not let go. */
+static inline void note_turnover(struct track *track, const struct change *change, unsigned shift)
+{
+    float bytes = (float)change->bytes;
+    if (change->cause == CHANGE_ALLOCATED) {
+        if (track->latest_evicted > 0 && bytes > track->latest_evicted) {
+            track->history.flow -= track->latest_evicted;
+            track->replaced += track->latest_evicted;
+        }
+        track->latest_allocated = bytes;
+        track->latest_evicted = 0;
+        return;
+    }
+    bool is_old = (change->time - change->block->time) >> shift >> OLD_SHIFT;
+    bool is_replaced = track->latest_allocated > bytes;
+    track->latest_allocated = 0;
+    track->latest_evicted = is_old && !is_replaced ? bytes : 0;
+    track->history.flow += track->latest_evicted;
+    track->replaced += is_old && is_replaced ? bytes : 0;
 }
 
 void trend_tracker_changed(void *state, G_GNUC_UNUSED const struct replay *replay,
                            const struct change *change)
 {
     struct trend_tracker *tracker = state;
-    struct clock *clock = SLOT(tracker->clocks, struct clock, change->ledger->id);
+    const struct ledger *ledger = change->ledger;
+    struct process *process = SLOT(tracker->processes, struct process, ledger->image);
+    struct ledger_track *all = SLOT(tracker->ledgers, struct ledger_track, ledger->id);
     struct track *track = SLOT(tracker->tracks, struct track, change->block->site);
-    unsigned ticks = run_clock(clock, change->time);
-    if (track->shift != clock->shift || track->ticks != ticks)
-        catch_up(track, clock->shift, ticks, change->site_before.bytes);
-    bool is_old = (change->time - change->block->time) >> clock->shift;
-    if (track->history && (is_old || track->has_just_released))
-        note_turnover(track, change, is_old);
+    unsigned ticks = run_clock(process, change->time);
+    catch_up(&all->history, process, ticks, all->bytes);
+    catch_up(&track->history, process, ticks, change->site_before.bytes);
+    all->bytes = ledger->usage.live_bytes - ledger->heap_backing_bytes;
+    all->history.flow = (double)ledger->usage.allocated_bytes;
+    note_turnover(track, change, process->shift);
+    tracker->context_ledger = 0;
 }
 
-void trend_tracker_sum(struct trend_tracker *tracker, const struct replay *replay, uint32_t site_id,
-                       struct trend *trend)
+void trend_tracker_record(void *state, const struct replay *replay, const struct record *record)
 {
-    const struct site *site = replay_site(replay, site_id);
-    struct clock *clock = SLOT(tracker->clocks, struct clock, site->ledger);
-    uint32_t image = replay_ledger(replay, site->ledger)->image;
-    uint64_t end = MAX(replay_image_end(replay, image), clock->origin);
-    trend->ticks = run_clock(clock, end);
-    trend->tick_seconds = (double)(UINT64_C(1) << clock->shift) / NS_PER_SECOND;
-    trend->seconds = (double)(end - clock->origin) / NS_PER_SECOND;
+    struct trend_tracker *tracker = state;
+    const struct process_memory_record *memory = &record->process_memory;
+    tracker->context_ledger = 0;
+    if (record->kind != RECORD_PROCESS_MEMORY || !memory->rss ||
+        record->time > replay_image_end(replay, memory->image))
+        return;
+    struct process *process = SLOT(tracker->processes, struct process, memory->image);
+    uint64_t own = memory->rss - MIN(memory->file, memory->rss) + memory->swap;
+    catch_up(&process->resident, process, run_clock(process, record->time),
+             process->readings++ ? process->latest_resident : own);
+    process->latest_resident = own;
+}
 
-    struct track *track = SLOT(tracker->tracks, struct track, site_id);
-    catch_up(track, clock->shift, trend->ticks, site->live.bytes);
-    const struct history *history = track->history;
-    for (unsigned tick = 0; history && tick < trend->ticks; tick++)
-        trend->bytes[tick] += history->bytes[tick];
-    /* Rounded as the ticks are, or a level stack could seem to rise at the end. */
-    trend->bytes[trend->ticks] += (float)site->live.bytes;
-    trend->blocks += (double)site->live.count;
-    trend->samples += site_is_sampled(site) ? (double)site->live.count : 0;
-    trend->allocations += (double)site->allocated.count;
-    for (int period = 0; history && period < 2; period++) {
-        trend->old_blocks += history->old_blocks[period];
-        trend->old_bytes += history->old_bytes[period];
+static struct process *process_of(struct trend_tracker *tracker, const struct replay *replay,
+                                  uint32_t ledger, unsigned *ticks)
+{
+    uint32_t image = replay_ledger(replay, ledger)->image;
+    struct process *process = SLOT(tracker->processes, struct process, image);
+    *ticks = run_clock(process, MAX(replay_image_end(replay, image), process->origin));
+    return process;
+}
+
+/*
+ * Adds the history's changes to `bytes`, and to `flow` unless that is NULL; accumulate() then makes
+ * values of them. `now` is what it holds. Returns the most that it held.
+ */
+static double add_changes(struct history *history, const struct process *process, unsigned ticks,
+                          uint64_t now, double *bytes, double *flow)
+{
+    catch_up(history, process, ticks, now);
+    struct point before = {0};
+    double most = 0;
+    for (unsigned i = 0; i <= history->count; i++) {
+        struct point point =
+            i < history->count ? history->points[i] : (struct point){now, ticks, history->flow};
+        bytes[point.tick] += (double)point.bytes - (double)before.bytes;
+        if (flow)
+            flow[point.tick] += point.flow - before.flow;
+        most = fmax(most, (double)point.bytes);
+        before = point;
     }
+    return most;
+}
+
+static void accumulate(double *values, unsigned end)
+{
+    for (unsigned point = 1; point <= end; point++)
+        values[point] += values[point - 1];
+}
+
+bool trend_tracker_has_held(struct trend_tracker *tracker, const struct replay *replay,
+                            uint32_t site)
+{
+    return replay_site(replay, site)->live.bytes ||
+           SLOT(tracker->tracks, struct track, site)->history.count;
+}
+
+void trend_tracker_exclude(struct trend_tracker *tracker, const struct replay *replay, uint32_t id,
+                           bool is_start_up)
+{
+    const struct site *site = replay_site(replay, id);
+    struct track *track = SLOT(tracker->tracks, struct track, id);
+    track->is_excluded = true;
+    track->is_start_up = is_start_up;
+    if (!is_start_up || replay_ledger(replay, site->ledger)->layer != LAYER_HEAP)
+        return;
+    unsigned ticks;
+    struct process *process = process_of(tracker, replay, site->ledger, &ticks);
+    process->start_up = process->start_up ?: g_malloc0(sizeof(tick_values));
+    add_changes(&track->history, process, ticks, site->live.bytes, process->start_up, NULL);
+}
+
+static unsigned find_start_up_end(const double *changes, unsigned end)
+{
+    double loaded = 0, most = 0;
+    for (unsigned point = 0; changes && point <= end; point++)
+        most = fmax(most, loaded += changes[point]);
+    unsigned point = 0;
+    for (loaded = 0; most > 0 && (loaded += changes[point]) < LOADED_AT_START_UP * most;)
+        point++;
+    return point;
+}
+
+static void find_clean_up(struct trend_context *context, const double *bytes)
+{
+    unsigned end = context->end;
+    double most = 0;
+    for (unsigned point = end; point-- > 0 && end - point <= MAX(MAX_CLEAN_UP * end, 1);) {
+        /* The tick in which it begins still has some of the work. */
+        double allocated = context->allocated[end] - context->allocated[point + 1];
+        double fall = bytes[point] - bytes[end];
+        if (fall <= 0 || allocated > MAX_ALLOCATED_IN_CLEAN_UP * fall)
+            continue;
+        context->quiet = point;
+        if (fall > 1.01 * most) {
+            context->top = point;
+            most = fall;
+        }
+    }
+}
+
+static const struct trend_context *context_of(struct trend_tracker *tracker,
+                                              const struct replay *replay, uint32_t id)
+{
+    struct trend_context *context = &tracker->context;
+    if (tracker->context_ledger == id)
+        return context;
+    tracker->context_ledger = id;
+    const struct ledger *ledger = replay_ledger(replay, id);
+    const struct image *image = catalog_image(&replay->catalog, ledger->image);
+    unsigned end;
+    struct process *process = process_of(tracker, replay, id, &end);
+    uint64_t end_time = MAX(replay_image_end(replay, image->id), process->origin);
+    bool is_host = ledger->layer <= LAYER_POOL && g_str_equal(ledger->device, HOST_DEVICE);
+    *context = (struct trend_context){
+        .end = end,
+        .tick_seconds = (double)(UINT64_C(1) << process->shift) / NS_PER_SECOND,
+        .seconds = (double)(end_time - process->origin) / NS_PER_SECOND,
+        .start_up_end = find_start_up_end(process->start_up, end),
+        .quiet = end,
+        .top = end,
+        .has_resident = is_host && process->readings > 2,
+        /* A new block may replace one from before, and a mapping may be of a file. */
+        .needs_resident = image->origin == IMAGE_ATTACHED || replay->window.from ||
+                          ledger->layer == LAYER_MAPPING,
+    };
+    add_changes(&process->resident, process, end, process->latest_resident, context->resident,
+                NULL);
+    accumulate(context->resident, end);
+
+    tick_values bytes = {0};
+    struct ledger_track *all = SLOT(tracker->ledgers, struct ledger_track, id);
+    add_changes(&all->history, process, end, all->bytes, bytes, context->allocated);
+    accumulate(bytes, end);
+    accumulate(context->allocated, end);
+    if (ledger->closed && image->end_reason != IMAGE_LEFT && image->end_reason != IMAGE_REPLACED)
+        find_clean_up(context, bytes);
+    return context;
+}
+
+struct judgement trend_tracker_judge(struct trend_tracker *tracker, const struct replay *replay,
+                                     uint32_t first_site, const uint32_t *next_sites,
+                                     double touched_share)
+{
+    uint32_t ledger = replay_site(replay, first_site)->ledger;
+    uint64_t start_up = 0;
+    bool has_held = false;
+    for (uint32_t id = first_site; id; id = next_sites[id]) {
+        const struct track *track = SLOT(tracker->tracks, struct track, id);
+        has_held |= !track->is_excluded && trend_tracker_has_held(tracker, replay, id);
+        start_up += track->is_start_up ? replay_site(replay, id)->live.bytes : 0;
+    }
+    struct judgement without_work = {start_up ? VERDICT_ONE_OFF : VERDICT_RELEASED,
+                                     .bytes = start_up};
+    if (!has_held)
+        return without_work;
+
+    struct trend trend = {context_of(tracker, replay, ledger), .touched_share = touched_share};
+    unsigned end;
+    const struct process *process = process_of(tracker, replay, ledger, &end);
+    double exact = 0, estimated = 0;
+    for (uint32_t id = first_site; id; id = next_sites[id]) {
+        const struct site *site = replay_site(replay, id);
+        struct track *track = SLOT(tracker->tracks, struct track, id);
+        if (track->is_excluded)
+            continue;
+        double most = add_changes(&track->history, process, end, site->live.bytes, trend.bytes,
+                                  trend.evicted);
+        *(site->sample_bytes > 0 ? &estimated : &exact) += most;
+        trend.replaced += track->replaced;
+        trend.blocks += (double)site->live.count;
+        trend.allocations += (double)site->allocated.count;
+        trend.volume += (double)site->allocated.bytes;
+        trend.sample_bytes = fmax(trend.sample_bytes, site->sample_bytes);
+    }
+    if (estimated < exact / 4)
+        trend.sample_bytes = 0;
+    accumulate(trend.bytes, end);
+    accumulate(trend.evicted, end);
+    struct judgement judgement = trend_judge(&trend);
+    return judgement.verdict != VERDICT_GROWING && judgement.bytes < start_up ? without_work
+                                                                              : judgement;
 }

@@ -1,6 +1,6 @@
 /*
  * Each site's live bytes at even ticks, as trend_judge() needs them. Ticks double as the windows of
- * a series do. But there can be millions of sites, so a tick is one float and not a whole window.
+ * a series do. There can be millions of sites and most never change, so only changes are kept.
  */
 #pragma once
 
@@ -11,11 +11,20 @@ struct trend_tracker;
 
 struct trend_tracker *trend_tracker_new(void);
 void trend_tracker_free(struct trend_tracker *tracker);
-/* An observer's `changed`, with the tracker as its state. */
+/* An observer's `changed` and `record`, with the tracker as their state. */
 void trend_tracker_changed(void *state, const struct replay *replay, const struct change *change);
+void trend_tracker_record(void *state, const struct replay *replay, const struct record *record);
+
+/* Whether the site has held anything at a tick, or does now. Others need no judging. */
+bool trend_tracker_has_held(struct trend_tracker *tracker, const struct replay *replay,
+                            uint32_t site);
+/* Before any judging: this site never grows. With `is_start_up`, it shows when start-up ends. */
+void trend_tracker_exclude(struct trend_tracker *tracker, const struct replay *replay,
+                           uint32_t site, bool is_start_up);
 /*
- * Adds a site to `trend`, which is zeroed or holds other sites of the same ledger. The replay may
- * go on afterwards.
+ * Judges the sum of a list of one ledger's sites, which `next_sites` links. The replay may go on
+ * afterwards.
  */
-void trend_tracker_sum(struct trend_tracker *tracker, const struct replay *replay, uint32_t site_id,
-                       struct trend *trend);
+struct judgement trend_tracker_judge(struct trend_tracker *tracker, const struct replay *replay,
+                                     uint32_t first_site, const uint32_t *next_sites,
+                                     double touched_share);

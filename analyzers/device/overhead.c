@@ -23,8 +23,7 @@ void overheads_add_finding(struct analysis *analysis, const char *label, overhea
     if (!largest)
         return;
     struct finding finding = {FINDING_OTHER, TOPIC_OVERHEADS, .bytes = at_peak};
-    finding.brief = analysis_printf(analysis, "%s: %s of %s at the %s %s peak, %s at the end",
-                                    label, SIZE_TEXT(at_peak), SIZE_TEXT(held),
-                                    layer_name(largest->layer), largest->device, SIZE_TEXT(at_end));
-    findings_add(analysis->findings, finding, "%s.", finding.brief);
+    findings_add(analysis->findings, finding, "%s: %s of %s at the %s %s peak, %s at the end.",
+                 label, SIZE_TEXT(at_peak), SIZE_TEXT(held), layer_name(largest->layer),
+                 largest->device, SIZE_TEXT(at_end));
 }

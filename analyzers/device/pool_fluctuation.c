@@ -92,37 +92,6 @@ static void put_pool(const struct analysis *analysis, struct table *table,
     }
 }
 
-static void report_pool(struct analysis *analysis, const struct ledger *ledger, const GArray *steps)
-{
-    struct extremes extremes = find_extremes(steps);
-    if (extremes.lowest == extremes.highest) {
-        analysis_add_remark(
-            analysis,
-            "Pool fluctuation on %s: least over most in use is %.0f%% in every step from %u.",
-            ledger->device, (double)ratio(extremes.lowest) / 100, extremes.lowest->step);
-        return;
-    }
-    analysis_add_remark(analysis,
-                        "Pool fluctuation on %s: least over most in use is %.0f%% (step %u) to "
-                        "%.0f%% (step %u).",
-                        ledger->device, (double)ratio(extremes.lowest) / 100, extremes.lowest->step,
-                        (double)ratio(extremes.highest) / 100, extremes.highest->step);
-}
-
-static void finish(void *state, struct analysis *analysis)
-{
-    GArray *pools = ((struct fluctuation *)state)->pools;
-    const struct ledger *largest = NULL;
-    for (guint id = 1; id < pools->len; id++) {
-        const struct ledger *ledger = replay_ledger(analysis->replay, id);
-        if (SLOT(pools, struct pool, id)->steps &&
-            (!largest || ledger->figures.peak_bytes > largest->figures.peak_bytes))
-            largest = ledger;
-    }
-    if (largest)
-        report_pool(analysis, largest, SLOT(pools, struct pool, largest->id)->steps);
-}
-
 static void tabulate(void *state, struct analysis *analysis)
 {
     GArray *pools = ((struct fluctuation *)state)->pools;
@@ -142,5 +111,4 @@ const struct analyzer pool_fluctuation_analyzer = {.kind = ANALYSIS_LEAKS,
                                                    .start = start,
                                                    .changed = changed,
                                                    .step_ended = step_ended,
-                                                   .finish = finish,
                                                    .tabulate = tabulate};

@@ -1,9 +1,12 @@
 /* Findings on how far to trust the session: missing events, broken stacks, and its notes. */
 #include <inttypes.h>
+#include <signal.h>
 
-#include "analyzers/core/analyzer.h"
+#include "analyzers/core/describe.h"
 
 #define MAX_NOTES 2
+/* In percent of the stacks. Fewer incomplete ones seldom hide a line that matters. */
+#define MIN_NOTABLE_STACKS 10
 
 #define add_warning(analysis, ...)                                                  \
     findings_add_text((analysis)->findings, FINDING_INCOMPLETE, TOPIC_COMPLETENESS, \
@@ -41,33 +44,70 @@ static bool breaks_outside_files(const struct catalog *catalog, uint32_t stack)
 static void judge_stacks(struct analysis *analysis)
 {
     const struct catalog *catalog = &analysis->replay->catalog;
-    uint64_t all = 0, whole = 0, too_deep = 0, generated = 0;
+    uint64_t all = 0, whole = 0, too_deep = 0, broken = 0, generated = 0;
     for (guint id = 1; id < analysis->replay->sites->len; id++) {
         const struct site *site = replay_site(analysis->replay, id);
         enum stack_root root = catalog_stack(catalog, site->stack)->root;
         all += site->allocated.count;
         whole += root == STACK_WHOLE ? site->allocated.count : 0;
         too_deep += root == STACK_TOO_DEEP ? site->allocated.count : 0;
+        broken += root == STACK_BROKEN ? site->allocated.count : 0;
         generated += breaks_outside_files(catalog, site->stack) ? site->allocated.count : 0;
     }
     analysis->whole_stacks = all ? whole * 10000 / all : 10000;
-    analysis->too_deep_stacks = too_deep * 10000 / MAX(all, 1);
 
     if (!g_strcmp0(catalog_info(catalog, INFO_STACK_DEPTH), "0") &&
         !catalog_info_number(catalog, INFO_PYTHON_DEPTH))
-        findings_add_text(analysis->findings, FINDING_NOTE, TOPIC_NO_STACKS,
-                          "No call stacks were taken (--call-stack none).");
-    uint64_t percent = generated * 100 / MAX(all, 1);
-    if (percent)
+        add_note(analysis, "No call stacks were taken (--call-stack none).");
+    const char *depth = catalog_info(catalog, INFO_STACK_DEPTH);
+    uint64_t deep = too_deep * 100 / MAX(all, 1), in_no_file = generated * 100 / MAX(all, 1);
+    uint64_t cut = broken * 100 / MAX(all, 1);
+    if (deep >= MIN_NOTABLE_STACKS && catalog->has_python)
         add_note(analysis,
-                 "%" PRIu64 "%% end in code that is in no file, such as a JIT compiler's. It needs "
+                 "%" PRIu64
+                 "%% of stacks end at a depth limit; --call-stack c:N,python:N sets them.",
+                 deep);
+    else if (deep >= MIN_NOTABLE_STACKS && depth)
+        add_note(analysis,
+                 "%" PRIu64
+                 "%% of stacks end at the depth limit of %s frames; --call-stack c:N sets it.",
+                 deep, depth);
+    if (in_no_file >= MIN_NOTABLE_STACKS)
+        add_note(analysis,
+                 "%" PRIu64
+                 "%% of stacks end in code that is in no file, such as a JIT compiler's. It needs "
                  "frame pointers: for Java, -XX:+PreserveFramePointer.",
-                 percent);
+                 in_no_file);
+    else if (cut >= MIN_NOTABLE_STACKS)
+        add_note(analysis,
+                 "%" PRIu64 "%% of stacks are incomplete, as some code has no unwind rules.", cut);
     if (analysis->unnamed_module)
         add_note(analysis,
                  "Frames in %.40s have no names: install its debug symbols (a -dbgsym or "
                  "-debuginfo package) or give --symbol-path DIR, and run report again.",
                  analysis->unnamed_module);
+}
+
+/* The title tells of the program itself. These signals are no usual way to stop a child. */
+static void add_deaths(struct analysis *analysis)
+{
+    const struct catalog *catalog = &analysis->replay->catalog;
+    const struct image *first = NULL, *program = main_image(catalog);
+    unsigned count = 0;
+    for (guint id = 1; id < catalog->images->len; id++) {
+        const struct image *image = catalog_image(catalog, id);
+        uint32_t signal = image->end_reason == IMAGE_KILLED && image != program ? image->status : 0;
+        if (signal == SIGKILL || signal == SIGSEGV || signal == SIGABRT || signal == SIGBUS ||
+            signal == SIGILL || signal == SIGFPE) {
+            first = first ?: image;
+            count++;
+        }
+    }
+    if (first)
+        add_note(analysis, "%s (PID %u) was %s%s.", first->name, first->pid,
+                 describe_signal(analysis, first),
+                 count > 1 ? analysis_printf(analysis, ", and signals ended %u more", count - 1)
+                           : "");
 }
 
 /* The most serious first, as only a few fit. */
@@ -91,6 +131,7 @@ static void add_notes(struct analysis *analysis)
 static void finish(G_GNUC_UNUSED void *state, struct analysis *analysis)
 {
     judge_completeness(analysis);
+    add_deaths(analysis);
     judge_stacks(analysis);
     add_notes(analysis);
 }

@@ -1,38 +1,12 @@
-/* Findings on requested memory against resident memory. */
+/* Findings on resident memory. */
 #include "analyzers/core/describe.h"
 #include "analyzers/usage/process_memory.h"
 
-/* A smaller difference is not worth a line. */
-#define MIN_UNTOUCHED (16 * MIB)
+/* Less than this beyond the live blocks, or copied, does not change the answer. */
+#define MIN_NOTABLE (16 * MIB)
 
-#define add_fact(analysis, topic, ...) \
-    findings_add_text((analysis)->findings, FINDING_RESIDENT, topic, __VA_ARGS__)
-
-static void judge_peak(struct analysis *analysis, const struct process_memory *memory)
-{
-    uint32_t emptiest = 0;
-    uint64_t most_rss = process_peak(memory, memory->largest)->rss, most_untouched = 0;
-    for (guint image = 1; image < memory->histories->len; image++) {
-        const struct process_memory_record *peak = process_peak(memory, image);
-        const struct ledger *ledger =
-            next_ledger(analysis->replay, image, analysis->main_layer, NULL);
-        uint64_t requested = ledger ? ledger->figures.peak_bytes : 0;
-        if (peak->rss && requested / 2 > peak->rss + peak->swap &&
-            requested - peak->rss > most_untouched) {
-            most_untouched = requested - peak->rss;
-            emptiest = image;
-        }
-    }
-    uint64_t rss = process_peak(memory, emptiest)->rss;
-    if (most_untouched >= MAX(MIN_UNTOUCHED, most_rss / 2))
-        add_fact(analysis, TOPIC_RESIDENT,
-                 "Most of what was asked for was never resident%s: RSS peaked at %s, against %s.",
-                 describe_process(analysis, emptiest), SIZE_TEXT(rss),
-                 SIZE_TEXT(rss + most_untouched));
-    else
-        add_fact(analysis, TOPIC_RESIDENT, "Resident memory (RSS) peaked at %s%s.",
-                 SIZE_TEXT(most_rss), describe_process(analysis, memory->largest));
-}
+#define add_fact(analysis, ...) \
+    findings_add_text((analysis)->findings, FINDING_RESIDENT, TOPIC_RESIDENT, __VA_ARGS__)
 
 /* Without the heap layer, all that the allocator maps is attributed to it, blocks included. */
 static const char *cause_words(const struct catalog *catalog, enum rss_cause cause)
@@ -56,28 +30,42 @@ static void judge_growth(struct analysis *analysis, const struct rss_growth *gro
             g_string_append_printf(parts, "%s%s %s", parts->len ? ", " : "",
                                    SIZE_TEXT(growth->causes[cause]), cause_words(catalog, cause));
     bool unseen = analysis->threshold && !catalog_info_number(catalog, INFO_SAMPLE_INTERVAL);
-    add_fact(analysis, TOPIC_RESIDENT, "RSS had grown by %s%s at %s: %s%s.",
-             SIZE_TEXT(growth->bytes), describe_process(analysis, growth->image),
+    add_fact(analysis, "RSS had grown by %s%s at %s: %s%s.", SIZE_TEXT(growth->bytes),
+             describe_process(analysis, growth->image),
              growth->is_at_end ? "the end" : "its highest reading", parts->str,
              unseen ? " (blocks under the threshold are not told apart)" : "");
+}
+
+static void judge_copies(struct analysis *analysis, const struct process_memory *memory)
+{
+    if (memory->peak_copied >= MAX(MIN_NOTABLE, memory->peak_pss / 10))
+        analysis_add_finding(analysis, FINDING_COPY_ON_WRITE, NULL, 0, memory->peak_copied,
+                             "Copy-on-write took up to %s at once: child processes wrote to pages "
+                             "that they had inherited.",
+                             SIZE_TEXT(memory->peak_copied));
 }
 
 static void finish(G_GNUC_UNUSED void *state, struct analysis *analysis)
 {
     const struct process_memory *memory = analysis->memory;
+    const struct rss_growth *growth = &memory->main_growth;
     if (!memory->largest)
         return;
-    judge_peak(analysis, memory);
-    if (memory->main_growth.bytes >= MIN_RSS_GROWTH)
-        judge_growth(analysis, &memory->main_growth);
+    add_fact(analysis, "Resident memory (RSS) peaked at %s%s.",
+             SIZE_TEXT(process_peak(memory, memory->largest)->rss),
+             describe_process(analysis, memory->largest));
+    uint64_t beyond = growth->causes[RSS_ALLOCATOR] + growth->causes[RSS_UNEXPLAINED];
+    /* What the allocator keeps of the final clean-up is of no interest. */
+    const struct ledger *heap = next_ledger(analysis->replay, growth->image, LAYER_HEAP, NULL);
+    bool has_cleaned_up =
+        growth->is_at_end && heap && heap->usage.live_bytes < heap->usage.peak_bytes / 50 &&
+        catalog_image(&analysis->replay->catalog, growth->image)->end_reason == IMAGE_EXITED;
+    if (beyond >= MAX(MIN_NOTABLE, growth->bytes / 3) && !has_cleaned_up)
+        judge_growth(analysis, growth);
     if (memory->peak_pss && analysis->replay->catalog.process_count > 1)
-        add_fact(analysis, TOPIC_PROCESS_TREE,
-                 "All processes together peaked at %s (PSS: shared pages count once).",
+        add_fact(analysis, "All processes together peaked at %s (PSS: shared pages count once).",
                  SIZE_TEXT(memory->peak_pss));
-    if (memory->peak_copied >= MIN_RSS_GROWTH)
-        add_fact(analysis, TOPIC_PROCESS_TREE,
-                 "Copy-on-write took up to %s at once: inherited pages that were written to.",
-                 SIZE_TEXT(memory->peak_copied));
+    judge_copies(analysis, memory);
 }
 
 const struct analyzer resident_analyzer = {.finish = finish};

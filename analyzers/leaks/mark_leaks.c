@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analyzers/core/describe.h"
 #include "analyzers/core/stack_section.h"
 #include "analyzers/leaks/outliving.h"
 #include "session/layers.h"
@@ -95,7 +96,8 @@ static void gather(struct analysis *analysis, const struct address_map *blocks,
         const struct followed_block *first = row->details;
         row->site = leader;
         amount_add(&row->amount, (struct amount){block->count, block->bytes});
-        row->is_estimated |= site_is_sampled(replay_site(analysis->replay, block->site));
+        row->is_estimated |=
+            site_is_estimated(analysis->replay, replay_site(analysis->replay, block->site));
         if (!first || serial < first->serial)
             row->details = block;
     }
@@ -116,18 +118,19 @@ static void report_worst(struct analysis *analysis, const struct stack_row *wors
     g_autofree char *when = g_strdup_printf("allocated between marks %" PRIu64 " and %" PRIu64
                                             " was still live at mark %" PRIu64,
                                             a, a + 1, a + 2);
-    if (first && worst->ledger)
-        analysis_add_finding(analysis, FINDING_LEAK, worst->ledger,
-                             replay_site(analysis->replay, first->site)->stack, worst->amount.bytes,
-                             "Mark leak: %s%s of %s memory %s. " ALLOCATED_NOT_KEPT ":",
-                             worst->is_estimated ? "about " : "", SIZE_TEXT(worst->amount.bytes),
-                             layer_name(worst->ledger->layer), when);
-    else
-        analysis_add_remark(analysis,
-                            "No mark leak: no recorded block %s. Could have been missed: heap "
-                            "blocks under the threshold, and blocks inside the program's own "
-                            "pools.",
-                            when);
+    if (!first || !worst->ledger) {
+        analysis_add_remark(analysis, "No mark leak: no recorded block %s.", when);
+        return;
+    }
+    struct finding finding =
+        analysis_finding(analysis, FINDING_MARK_LEAK, worst->ledger,
+                         replay_site(analysis->replay, first->site)->stack, worst->amount.bytes);
+    finding.is_estimated = worst->is_estimated;
+    finding.brief =
+        analysis_printf(analysis, "%s of %s memory %s. " ALLOCATED_NOT_KEPT ":",
+                        describe_size(analysis, worst->amount.bytes, worst->is_estimated),
+                        layer_name(worst->ledger->layer), when);
+    findings_add(analysis->findings, finding, "Mark leak: %s", finding.brief);
 }
 
 static void report_lacking_marks(const struct mark_leaks *leaks, struct analysis *analysis)
@@ -182,7 +185,8 @@ static void finish(void *state, struct analysis *analysis)
     report_worst(analysis, &worst);
 }
 
-const struct analyzer mark_leaks_analyzer = {.after_marks = true,
+const struct analyzer mark_leaks_analyzer = {.name = "leaks",
+                                             .after_marks = true,
                                              .start = start,
                                              .changed = changed,
                                              .record = note_record,

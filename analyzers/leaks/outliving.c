@@ -1,5 +1,7 @@
 #include "analyzers/leaks/outliving.h"
 
+#include "analyzers/usage/residency.h"
+
 struct address_map *followed_blocks_new(void)
 {
     return address_map_new(sizeof(struct followed_block));
@@ -26,7 +28,7 @@ bool followed_blocks_remove(struct address_map *blocks, const struct change *cha
 
 bool site_may_leak(const struct analysis *analysis, uint32_t site)
 {
-    bool repeats_heap = (replay_site(analysis->replay, site)->flags & BLOCK_BACKS_HEAP) &&
+    bool repeats_heap = site_serves_allocator(analysis, site) &&
                         (catalog_layers(&analysis->replay->catalog) & 1U << LAYER_HEAP);
     return !repeats_heap && analysis->suppressions[site] != SUPPRESSED_BY_USER;
 }

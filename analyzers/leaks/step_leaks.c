@@ -6,11 +6,13 @@
  */
 #include "analyzers/leaks/step_leaks.h"
 
+#include "analyzers/core/describe.h"
 #include "analyzers/core/stack_section.h"
 #include "analyzers/leaks/step_survivors.h"
-#include "session/layers.h"
 
 #define NEARLY_ALL 0.95
+/* Fewer bytes of small blocks a step are the numbers that a Python script keeps for its log. */
+#define MIN_PYTHON_RATE KIB
 #define NO_VERDICT "No verdict on step leaks: "
 #define NO_STEPS                                                                              \
     "the session has no steps. To take a PyTorch optimizer's, record with --analysis leaks; " \
@@ -25,7 +27,7 @@ enum rank {
 /* The stacks of a ledger that have one FUNCTION and SOURCE. */
 struct line {
     struct step_trend samples;
-    uint64_t rate;
+    uint64_t rate, bytes;
     const struct leak *fastest;
 };
 
@@ -93,31 +95,37 @@ static void gather(struct judging *judging, struct step_survivors *all)
             step_trend_add(&leak->exact, &survivors->trend);
             continue;
         }
-        leak->row.is_estimated = true;
+        leak->row.is_estimated |= site_is_estimated(replay, site);
         leak->sampled_bytes += survivors->trend.last.bytes;
-        step_trend_add(&leak->line->samples, &survivors->trend);
-        step_trend_add(&judging->ledgers[site->ledger].samples, &survivors->trend);
+        struct step_trend *sums[] = {&leak->line->samples, &judging->ledgers[site->ledger].samples};
+        for (size_t i = 0; i < G_N_ELEMENTS(sums); i++) {
+            step_trend_add(sums[i], &survivors->trend);
+            if (survivors->trend.last.bytes)
+                sums[i]->sample_bytes = MAX(sums[i]->sample_bytes, site->sample_bytes);
+        }
     }
 }
 
 /* The stack's share in the growth of its line's samples. */
-static uint64_t sampled_rate(const struct leak *leak, const struct ledger_leaks *ledger)
+static uint64_t sampled_rate(const struct leak *leak, const struct ledger_leaks *ledger,
+                             uint64_t least)
 {
     const struct step_trend *samples = &leak->line->samples;
     if (!leak->sampled_bytes)
         return 0;
-    uint64_t rate = step_trend_sampled_growth(samples);
-    if (!rate && step_trend_sampled_growth(&ledger->samples))
+    uint64_t rate = step_trend_sampled_growth(samples, least);
+    if (!rate && step_trend_sampled_growth(&ledger->samples, least))
         rate = step_trend_share_of_growth(samples);
     double share = (double)leak->sampled_bytes / (double)samples->last.bytes;
     return rate ? MAX((uint64_t)((double)rate * share + 0.5), 1) : 0;
 }
 
-static void judge(struct leak *leak, struct ledger_leaks *ledger)
+static void judge(struct leak *leak, struct ledger_leaks *ledger, uint64_t least_small_rate)
 {
     struct stack_row *row = &leak->row;
     uint32_t ends = MAX(leak->exact.ends, leak->line->samples.ends);
-    row->rate = step_trend_exact_growth(&leak->exact) + sampled_rate(leak, ledger);
+    row->rate =
+        step_trend_exact_growth(&leak->exact) + sampled_rate(leak, ledger, least_small_rate);
     row->rank = row->rate ? RANK_GROWING : ends < STEP_TREND_MIN_ENDS ? RANK_UNJUDGED : RANK_HELD;
     row->is_growing = row->rate;
     if (!row->rate)
@@ -127,6 +135,7 @@ static void judge(struct leak *leak, struct ledger_leaks *ledger)
         row->amount = (struct amount){leak->exact.last.blocks, leak->exact.last.bytes};
     struct line *line = leak->line;
     line->rate += row->rate;
+    line->bytes += leak->exact.last.bytes + leak->sampled_bytes;
     if (!line->fastest || row->rate > line->fastest->row.rate)
         line->fastest = leak;
     ledger->rate += row->rate;
@@ -159,11 +168,15 @@ static void report_leak(struct analysis *analysis, const struct ledger *ledger,
     g_autofree char *part = (double)line->rate >= NEARLY_ALL * (double)leaks->rate
                                 ? NULL
                                 : g_strdup_printf(", %s of it at this line", SIZE_TEXT(line->rate));
-    analysis_add_finding(analysis, FINDING_LEAK, ledger,
-                         replay_site(analysis->replay, line->fastest->row.site)->stack, leaks->rate,
-                         "Step leak: %s memory grows by %s%s a step%s. " ALLOCATED_NOT_KEPT ":",
-                         layer_name(ledger->layer), leaks->estimated ? "about " : "",
-                         SIZE_TEXT(leaks->rate), part ?: "");
+    struct finding finding = analysis_finding(
+        analysis, FINDING_STEP_LEAK, ledger,
+        replay_site(analysis->replay, line->fastest->row.site)->stack, line->bytes);
+    finding.is_estimated = leaks->estimated;
+    finding.brief = analysis_printf(
+        analysis, "%s memory%s grows by %s a step%s. " ALLOCATED_NOT_KEPT ":",
+        describe_memory(analysis, ledger->total), describe_process(analysis, ledger->image),
+        describe_size(analysis, leaks->rate, leaks->estimated), part ?: "");
+    findings_add(analysis->findings, finding, "Step leak: %s", finding.brief);
 }
 
 static void report_worst(const struct judging *judging, uint32_t ends)
@@ -183,11 +196,8 @@ static void report_worst(const struct judging *judging, uint32_t ends)
                      NO_VERDICT "that takes %d steps, and the recording has %u.",
                      STEP_TREND_MIN_ENDS + 1, ends + 1);
     else
-        analysis_add_remark(analysis,
-                            "No step leak in %u steps. Could have been missed: a slow leak of "
-                            "small blocks, Python's own objects, and blocks inside the program's "
-                            "own pools.",
-                            ends + 1);
+        findings_add_text(analysis->findings, FINDING_NO_LEAK, TOPIC_ANALYSIS,
+                          "No step leak was seen in %u steps.", ends + 1);
 }
 
 static void finish(void *state, struct analysis *analysis)
@@ -207,7 +217,8 @@ static void finish(void *state, struct analysis *analysis)
                                          .put_further = put_further});
     for (guint i = 0; i < leaks->len; i++) {
         struct leak *leak = leaks->pdata[i];
-        judge(leak, &ledgers[replay_site(replay, leak->row.site)->ledger]);
+        judge(leak, &ledgers[replay_site(replay, leak->row.site)->ledger],
+              replay->catalog.has_python ? MIN_PYTHON_RATE : 1);
         if (leak->row.rate || (leak->row.details && !analysis->suppressions[leak->row.site]))
             stack_section_offer(analysis, section, leak->row);
     }

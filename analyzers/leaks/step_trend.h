@@ -1,7 +1,7 @@
 /*
  * Tells a leak from what a healthy loop holds for a while, by the bytes live at each step's end.
  * It looks for new highs as core/trend.h does, but has its own thresholds: step ends are the same
- * point in a loop, so four are enough, where the rule over time needs ten windows.
+ * point in a loop, so four are enough, where the rule over time needs many more.
  */
 #pragma once
 
@@ -22,6 +22,7 @@ struct step_trend {
     uint64_t highs[STEP_TREND_SPANS];
     uint32_t ends, shift;
     struct holding last;
+    double sample_bytes; /* see struct site; only a sum has it */
 };
 
 /* Adds step ends, at each of which this was held, until there are `ends`. */
@@ -31,6 +32,7 @@ void step_trend_add(struct step_trend *sum, const struct step_trend *part);
 
 /* Each returns bytes a step, or 0 if it is not growing. */
 uint64_t step_trend_exact_growth(const struct step_trend *trend);
-uint64_t step_trend_sampled_growth(const struct step_trend *trend);
+/* For blocks under the threshold. A growth of less than `least` bytes a step is none. */
+uint64_t step_trend_sampled_growth(const struct step_trend *trend, uint64_t least);
 /* For too few samples to judge, once the whole that they are a part of is known to grow. */
 uint64_t step_trend_share_of_growth(const struct step_trend *trend);

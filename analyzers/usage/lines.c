@@ -1,8 +1,10 @@
+/* BY LINE */
 #include "analyzers/usage/lines.h"
 
 #include "analyzers/usage/at_peak.h"
 #include "analyzers/usage/residency.h"
 #include "base/address_map.h"
+#include "session/layers.h"
 
 #define ALLOCATOR_LINE UINT32_MAX
 
@@ -53,6 +55,8 @@ static void sum(struct analysis *analysis, struct source_line *line, bool *is_co
             amount_add(&line->live, site_live_estimate(site));
         else if (analysis->suppressions[id] == SUPPRESSED_AS_RUNTIME)
             line->runtime_at_peak += at_peak.bytes;
+        if (at_peak.bytes && call_stacks_is_loading(analysis->stacks, id))
+            line->loading_at_peak += at_peak.bytes;
         line->is_estimated |= site_is_estimated(replay, site);
 
         uint32_t leader = call_stacks_leader(analysis->stacks, id);
@@ -69,6 +73,12 @@ static void sum(struct analysis *analysis, struct source_line *line, bool *is_co
         most = MAX(most, weight);
     }
     line->touched_share = held > 0 ? touched / held : 1;
+    if (line->is_allocator)
+        return;
+    struct line_totals *totals = &analysis->lines->totals[line->ledger->id];
+    totals->at_peak += line_touched_bytes(line, line->at_peak.bytes);
+    totals->loading_at_peak += line_touched_bytes(line, line->loading_at_peak);
+    amount_add(&totals->live, line->live);
 }
 
 static void finish(void *state, struct analysis *analysis)
@@ -76,10 +86,81 @@ static void finish(void *state, struct analysis *analysis)
     struct lines *lines = state;
     guint sites = analysis->replay->sites->len;
     lines->next_sites = ANALYSIS_KEEP(analysis, g_new0(uint32_t, sites), g_free);
+    lines->totals =
+        ANALYSIS_KEEP(analysis, g_new0(struct line_totals, analysis->replay->ledgers->len), g_free);
     gather(analysis, lines);
     g_autofree bool *is_counted = g_new0(bool, sites);
     for (guint i = 0; i < lines->all->len; i++)
         sum(analysis, LINE_AT(lines, i), is_counted);
 }
 
-const struct analyzer lines_analyzer = {.start = start, .finish = finish};
+struct finding line_finding(struct analysis *analysis, enum finding_kind kind,
+                            const struct source_line *line, uint64_t bytes)
+{
+    struct finding finding = analysis_finding(
+        analysis, kind, line->ledger, replay_site(analysis->replay, line->site)->stack, bytes);
+    finding.is_estimated = line->is_estimated;
+    return finding;
+}
+
+static uint64_t largest_holding(const struct source_line *line)
+{
+    return MAX(MAX(line->at_peak.bytes, line->live.bytes), line->growth.bytes);
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    const struct source_line *a = left, *b = right;
+    return COMPARE(a->ledger->id, b->ledger->id) ?: COMPARE(largest_holding(b), largest_holding(a)) ?:
+           COMPARE(b->allocated.bytes, a->allocated.bytes) ?: COMPARE(a->first_site, b->first_site);
+}
+
+/* It is left empty unless most of it was measured. */
+static void put_resident(const struct analysis *analysis, struct table *table,
+                         const struct source_line *line)
+{
+    uint64_t bytes = 0, measured = 0;
+    FOR_EACH_SITE (id, analysis->lines, line) {
+        struct resident_bytes resident = site_resident_bytes(analysis, id);
+        bytes += analysis->suppressions[id] ? 0 : resident.bytes;
+        measured += !analysis->suppressions[id] && resident.is_measured
+                        ? replay_site(analysis->replay, id)->live.bytes
+                        : 0;
+    }
+    table_put_if(table, measured >= line->live.bytes - measured, bytes);
+}
+
+static void put_line(struct analysis *analysis, struct table *table, const struct source_line *line)
+{
+    const struct ledger *ledger = line->ledger;
+    OWNED_STACK printed;
+    call_stacks_print(analysis->stacks, line->site, &printed);
+    if (line->is_allocator)
+        table_put_texts(table, "[allocator]", "", "");
+    else
+        table_put_texts(table, printed.function, printed.source, printed.module);
+    table_put_number(table, catalog_image(&analysis->replay->catalog, ledger->image)->pid);
+    table_put_texts(table, layer_name(ledger->layer), ledger->device);
+    table_put_numbers(table, line->at_peak.bytes, line->live.bytes, line->allocated.bytes);
+    put_resident(analysis, table, line);
+    table_put_number(table, line->stacks);
+    table_put_flag(table, line->is_estimated);
+    table_put_text(table,
+                   line->is_allocator ? NOT_APPLICABLE : VERDICT_NAMES[line->growth.verdict]);
+}
+
+static void tabulate(void *state, struct analysis *analysis)
+{
+    const struct lines *lines = state;
+    struct table *table =
+        tables_add(analysis->tables, "BY LINE", "FUNCTION", "SOURCE", "MODULE", "PID", "LAYER",
+                   "DEVICE", "PEAK BYTES", "LIVE BYTES", "ALLOCATED BYTES", "RESIDENT BYTES",
+                   "STACKS", "ESTIMATED", "VERDICT");
+    struct cutoff cutoff = {.limit = analysis->options->cutoff};
+    g_array_sort(lines->all, compare_lines);
+    for (guint i = 0; i < lines->all->len; i++)
+        if (cutoff_admits(&cutoff, LINE_AT(lines, i)->ledger->id, 0))
+            put_line(analysis, table, LINE_AT(lines, i));
+}
+
+const struct analyzer lines_analyzer = {.start = start, .finish = finish, .tabulate = tabulate};

@@ -152,7 +152,7 @@ static void finish(void *state, struct analysis *analysis)
         last.bytes[role] = block->size;
         if (block == request || block->site)
             last.places[role] =
-                describe_stack(analysis, ledger, stack_of(analysis, failure, block), NULL);
+                describe_stack(analysis, ledger, stack_of(analysis, failure, block));
     }
     analysis->failure = ANALYSIS_COPY(analysis, last);
     struct finding finding =

@@ -23,16 +23,15 @@ def test_leaks_are_told_from_what_is_held(tracer):
         "accumulate": ["held", 9, 9 * 64 * KIB, 2, "no", "yes"],
         "validate": ["held", 1, 256 * KIB, 3, "no", "no"],
     }
-    assert "Step leak: heap memory grows by 9.8 KiB a step" in report.screen
-    assert "not what keeps it: leak (stepping.c:" in " ".join(report.screen.split())
+    assert "1. Step leak heap memory grows by 9.8 KiB a step" in report.screen
+    assert "not what keeps it: stepping.c:" in " ".join(report.screen.split())
 
 
 @pytest.mark.parametrize("arguments", [["small", 60], ["small", 60, "ranges"], ["threads", 60]])
 def test_a_step_leak_of_small_blocks_is_found(tracer, arguments):
     report = stepping(tracer, *arguments).report()
-    assert growing(report) == {"leak_small": pytest.approx(8000, rel=0.25)}
-    assert report.row("leak_small", "STEP LEAKS")["ESTIMATED"] == "yes"
-    assert "grows by about" in report.screen
+    assert growing(report) == {"leak_small": pytest.approx(8000, rel=0.05)}
+    assert report.row("leak_small", "STEP LEAKS")["ESTIMATED"] == "no"
 
 
 @pytest.mark.engine("ptrace")
@@ -40,13 +39,15 @@ def test_a_chosen_interval_holds_in_steps_too(tracer):
     report = stepping(tracer, "small", 60, options=["--sample-interval", "8k"]).report()
     row = report.row("leak_small", "SMALL BLOCKS (ESTIMATED)")
     assert row["BYTES"] == row["SAMPLES"] * 8 * KIB
+    assert growing(report) == {"leak_small": pytest.approx(8000, rel=0.25)}
+    assert "grows by about" in report.screen
 
 
 @pytest.mark.engine("ptrace")
 def test_no_leak_and_no_verdict(tracer):
     report = stepping(tracer, "healthy", 21).report()
     assert growing(report) == {}
-    assert "No step leak in 21 steps. Could have been missed" in report.screen
+    assert "No step leak was seen in 21 steps." in report.screen
 
     report = stepping(tracer, "leaky", 4).report()
     assert report.row("leak", "STEP LEAKS")["VERDICT"] == "N/A"
@@ -69,7 +70,7 @@ def test_mark_leaks(tracer):
         report = recording.report("--leak-marks", "batch", "--start-index", index)
         assert report.sites("MARK LEAKS") == {"leak": (1, 10000), **kept}
         assert report.sites("MARK LEAKS", "mapping") == {"leak_pages": (1, 8 * KIB)}
-    assert "Mark leak: 64.0 KiB of heap memory allocated between marks 4 and 5" in report.screen
+    assert "Mark leak 64.0 KiB of heap memory allocated between marks 4 and 5" in report.screen
 
     for options, cause in [(["Batch"], "no mark is named 'Batch', but one is named 'batch'"),
                            (["batch", "--start-index", 6], "needs 9 marks 'batch', and no process "

@@ -70,10 +70,10 @@ static uint32_t add_frame(struct made_up_session *session, const char *text)
                  (struct record){RECORD_FRAME,
                                  .frame = {frame, at ? FRAME_PYTHON : FRAME_RETURN, module, 0x10}});
 
-    g_autofree char *python_name = at ? g_strndup(text, at - text) : NULL;
-    struct source_location location = {bang ? bang + 1 : text, bang ? "" : "/src/app.c", 7};
-    if (at)
-        location = (struct source_location){python_name, at + 1, 7};
+    g_auto(GStrv) parts = g_strsplit_set(bang ? bang + 1 : text, at ? "@" : "#", 2);
+    struct source_location location = {parts[0] ?: "", at ? at + 1 : bang ? "" : "/src/app.c", 7};
+    if (!at && parts[0] && parts[1])
+        location.line = strtoul(parts[1], NULL, 10);
     if (*location.function)
         made_up_feed(session, (struct record){RECORD_SYMBOL, .symbol = {frame, 1, &location}});
     return frame;

@@ -23,8 +23,8 @@ uint32_t made_up_image(struct made_up_session *session, uint32_t pid, enum image
 void made_up_end_image(struct made_up_session *session, uint32_t image, enum end_reason end_reason);
 uint32_t made_up_ledger(struct made_up_session *session, uint32_t image, enum layer layer);
 /*
- * From "function <- libc.so.6!function <- libc.so.6!": the module is "app" unless given. A Python
- * frame is "function@file".
+ * From "function#12 <- libc.so.6!function <- libc.so.6!". Unless they are given, the module is
+ * "app" and the line is 7. A Python frame is "function@file".
  */
 uint32_t made_up_stack(struct made_up_session *session, const char *text, enum stack_root root);
 void made_up_allocate(struct made_up_session *session, struct allocation_record allocation);

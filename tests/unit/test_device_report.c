@@ -83,7 +83,7 @@ START_TEST(driver_peak_counts_the_call_that_made_it)
     ck_assert_uint_eq(table_number(table, 0, "UNEXPLAINED AT END"), 299 * MIB);
     assert_summary_has(session, "no API call: 310.0 MiB of 400.0 MiB");
     assert_summary_has(session, "  device host ");
-    assert_summary_has(session, "Where, at the device peak");
+    assert_summary_has(session, "Peak      140.0 MiB of device cuda:0 memory");
 }
 END_TEST
 

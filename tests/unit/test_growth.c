@@ -1,7 +1,6 @@
 /* GROWTH on made-up servers, seen from an attach. */
 #include <string.h>
 
-#include "analyzers/leaks/growth.h"
 #include "base/units.h"
 #include "tests/unit/made_up_session.h"
 #include "tests/unit/suite.h"
@@ -38,7 +37,7 @@ static struct server attach(int seed, size_t entries)
         .session = session,
         .random = g_rand_new_with_seed(seed),
         .ledger = made_up_ledger(session, made_up_image(session, 1, IMAGE_ATTACHED), LAYER_HEAP),
-        .cache_stack = made_up_stack(session, "cache_put <- main", STACK_WHOLE),
+        .cache_stack = made_up_stack(session, "cache_put#20 <- main", STACK_WHOLE),
         .leak_stack = made_up_stack(session, "leak <- main", STACK_WHOLE),
         .tick_ns = (2000 + (uint64_t)seed * 100) * NS_PER_US,
         .entries = g_new0(uint64_t, entries + 1),
@@ -104,8 +103,8 @@ START_TEST(a_slow_leak_outranks_a_cache_that_fills_for_most_of_the_run)
     expect_leak_rate(&server, 50, 0.1);
 
     g_autofree char *summary = made_up_summary(server.session);
-    ck_assert(strstr(summary, "leak (app.c:7)") < strstr(summary, "cache_put"));
-    ck_assert(strstr(summary, "leak (app.c:7)") < strstr(summary, "How much"));
+    ck_assert_msg(strstr(summary, "1. Growing") && strstr(summary, "app.c:7  leak <- main"), "%s",
+                  summary);
 }
 END_TEST
 
@@ -128,10 +127,14 @@ static void read_rss(struct server *server, uint64_t rss)
 START_TEST(level_rss_gives_away_a_cache_that_has_not_turned_over_yet)
 {
     g_auto(server_t) server = attach(0, TICKS);
-    read_rss(&server, 500 * MIB);
-    serve(&server, TICKS, true);
-    read_rss(&server, 501 * MIB);
-    expect_row(&server, 0, "leak", "growing");
+    for (int tick = 0; tick < TICKS; tick++, server.session->time += server.tick_ns) {
+        allocate(&server, server.cache_stack, 50000, 0);
+        allocate(&server, server.leak_stack, 500, 0);
+        if (tick % 50 == 0)
+            read_rss(&server, 500 * MIB + (uint64_t)tick * 500 * _i);
+    }
+    expect_row(&server, !_i, "leak", _i ? "growing" : "RSS flat");
+    expect_row(&server, _i, "cache_put", "RSS flat");
 }
 END_TEST
 
@@ -201,8 +204,8 @@ START_TEST(buffers_that_are_reallocated_ever_larger_are_growing)
     }
     expect_row(&server, 0, "leak", "growing");
     expect_leak_rate(&server, 100 * (double)buffers, 0.02);
-    ck_assert_uint_eq(table_number(made_up_table(server.session, "GROWTH"), 0, "rank"),
-                      GROWTH_LIKE_A_LEAK);
+    g_autofree char *summary = made_up_summary(server.session);
+    ck_assert_ptr_null(strstr(summary, "cache"));
 }
 END_TEST
 
@@ -211,7 +214,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_slow_leak_outranks_a_cache_that_fills_for_most_of_the_run, 0,
                         SEEDS);
     tcase_add_loop_test(tests, a_slow_leak_outranks_a_cache_that_evicts_at_random, 0, SEEDS);
-    tcase_add_test(tests, level_rss_gives_away_a_cache_that_has_not_turned_over_yet);
+    tcase_add_loop_test(tests, level_rss_gives_away_a_cache_that_has_not_turned_over_yet, 0, 2);
     tcase_add_loop_test(tests, sampling_noise_is_not_growth, 0, 5 * SEEDS);
     tcase_add_loop_test(tests, a_sampled_leak_is_found_among_short_lived_blocks, 0, SEEDS);
     tcase_add_loop_test(tests, a_leak_in_bursts_is_growing_and_a_single_burst_is_one_off, 0, SEEDS);

@@ -115,11 +115,12 @@ START_TEST(growth_is_what_the_report_would_say)
     OWNED(reading) *reading = read_for(meter, _i, 0);
     const struct stack_reading *leak = (struct stack_reading *)reading->stacks->data;
 
-    struct trend trend = {0};
-    trend_tracker_sum(tracker, live_replay_lock(live), leak->site, &trend);
+    const struct replay *replay = live_replay_lock(live);
+    g_autofree uint32_t *no_more = g_new0(uint32_t, replay->sites->len);
+    struct judgement judgement = trend_tracker_judge(tracker, replay, leak->site, no_more, 1);
     live_replay_unlock(live);
-    ck_assert_int_eq(trend_judge(&trend).verdict, VERDICT_GROWING);
-    ck_assert_uint_eq(leak->growth, trend_judge(&trend).bytes_per_second);
+    ck_assert_int_eq(judgement.verdict, VERDICT_GROWING);
+    ck_assert_uint_eq(leak->growth, judgement.bytes_per_second);
     meter_free(meter);
     trend_tracker_free(tracker);
 }

@@ -1,5 +1,6 @@
 /* The formats, and what the summary may and may not claim. */
 #include <json-c/json.h>
+#include <signal.h>
 #include <string.h>
 
 #include "base/units.h"
@@ -110,19 +111,20 @@ static bool summary_has(struct made_up_session *session, const char *words)
     return strstr(summary, words);
 }
 
-START_TEST(untouched_memory_is_called_never_resident)
+START_TEST(untouched_memory_is_no_peak)
 {
     OWNED(made_up_session) *session = start_process(IMAGE_LAUNCHED);
     read_memory(session, MIB, 0);
     allocate(session, 1, 700 * MIB, 0);
     read_memory(session, _i ? 690 * MIB : 22 * MIB, 0);
-    ck_assert_int_eq(summary_has(session, "never resident"), !_i);
+    ck_assert_int_eq(summary_has(session, "never touched"), !_i);
+    ck_assert_int_eq(summary_has(session, "Peak      700.0 MiB"), _i);
     ck_assert(summary_has(session, "--symbol-path"));
     ck_assert(!summary_has(session, "\x1b"));
 }
 END_TEST
 
-START_TEST(rss_growth_is_put_down_to_its_causes)
+START_TEST(rss_growth_is_attributed_to_its_causes)
 {
     OWNED(made_up_session) *session = start_process(IMAGE_FORKED);
     read_memory(session, 50 * MIB, 0);
@@ -160,45 +162,79 @@ START_TEST(mappings_that_outweigh_the_heap_are_placed_too)
     allocate(session, 2, 12 * MIB, BLOCK_BACKS_HEAP);
     allocate(session, 2, 90 * MIB, 0);
     read_memory(session, _i ? 100 * MIB : 15 * MIB, 0);
-    ck_assert(summary_has(session, "Where, at the heap peak"));
-    ck_assert_int_eq(summary_has(session, "Where, at the mapping peak\n    90.0 MiB"), _i);
+    const struct table *findings = made_up_table(session, "FINDINGS");
+    ck_assert_str_eq(table_text(findings, 0, "KIND"), "peak");
+    ck_assert_str_eq(table_text(findings, 0, "LAYER"), _i ? "mapping" : "heap");
 }
 END_TEST
 
 START_TEST(a_rise_is_called_a_leak_only_if_it_counts_beside_the_peak)
 {
     OWNED(made_up_session) *session = start_process(IMAGE_LAUNCHED);
-    allocate(session, 1, _i ? 100 * KIB : 30 * MIB, 0);
+    allocate(session, 1, _i ? MIB : 30 * MIB, 0);
     uint32_t stack = made_up_stack(session, "rise <- main", STACK_WHOLE);
     for (uint64_t block = 1; block <= 40; block++, session->time += 50 * NS_PER_MS)
-        made_up_allocate(session, (struct allocation_record){1, 1, stack, 0, block, .size = KIB});
+        made_up_allocate(session,
+                         (struct allocation_record){1, 1, stack, 0, block, .size = 4 * KIB});
     ck_assert_str_eq(table_text(made_up_table(session, "GROWTH"), 0, "VERDICT"), "growing");
-    ck_assert_int_eq(summary_has(session, "as a leak would"), _i);
+    ck_assert_int_eq(summary_has(session, "1. Growing"), _i);
+    ck_assert_int_eq(summary_has(session, "No leak"), false);
 }
 END_TEST
 
-START_TEST(rows_that_would_read_alike_are_told_apart)
+START_TEST(stacks_of_one_line_rank_together)
 {
     OWNED(made_up_session) *session = start_process(IMAGE_LAUNCHED);
-    const char *const stacks[] = {"xmalloc <- load <- main", "strdup <- load <- main"};
-    for (uint64_t i = 0; i < 2; i++)
+    const char *const stacks[] = {"xmalloc <- load <- main", "strdup <- load <- main",
+                                  "table#20 <- main"};
+    for (uint64_t i = 0; i < 3; i++)
         made_up_allocate(session, (struct allocation_record){
                                       1, 1, made_up_stack(session, stacks[i], STACK_WHOLE), 0,
-                                      i + 1, .size = MIB});
-    ck_assert(summary_has(session, "load (app.c:7) via xmalloc <- main"));
-    ck_assert(summary_has(session, "load (app.c:7) via strdup <- main"));
+                                      i + 1, .size = i < 2 ? 2 * MIB : 3 * MIB});
+    const struct table *lines = made_up_table(session, "BY LINE");
+    ck_assert_uint_eq(table_rows(lines), 2);
+    ck_assert_str_eq(table_text(lines, 0, "SOURCE"), "/src/app.c:7");
+    ck_assert_uint_eq(table_number(lines, 0, "PEAK BYTES"), 4 * MIB);
+    ck_assert_uint_eq(table_number(lines, 0, "STACKS"), 2);
+    ck_assert(summary_has(session, "4.0 MiB  app.c:7  load <- main"));
 }
 END_TEST
 
-START_TEST(no_leak_comes_with_what_could_be_missed)
+START_TEST(lines_that_do_not_fit_are_counted)
+{
+    OWNED(made_up_session) *session = start_process(IMAGE_LAUNCHED);
+    for (uint64_t line = 1; line <= 12; line++) {
+        g_autofree char *stack = g_strdup_printf("load#%u <- main", (unsigned)line);
+        made_up_allocate(
+            session, (struct allocation_record){1, 1, made_up_stack(session, stack, STACK_WHOLE), 0,
+                                                line, .size = line * MIB});
+    }
+    ck_assert(summary_has(session, "12.0 MiB  app.c:12"));
+    ck_assert(summary_has(session, "and 7 more lines"));
+}
+END_TEST
+
+START_TEST(no_leak_is_said_only_of_a_heap_that_was_traced)
 {
     OWNED(made_up_session) *session = start_process(IMAGE_LAUNCHED);
     if (_i)
         made_up_feed(session,
                      (struct record){RECORD_NOTE, .note = {NOTE_NO_ALLOCATOR, 1, "No malloc."}});
-    ck_assert_int_eq(summary_has(session, "No leak"), !_i);
-    ck_assert_int_eq(summary_has(session, "Could have been missed: blocks under 1.0 KiB"), !_i);
+    ck_assert_int_eq(summary_has(session, "No leak was seen in blocks of 1.0 KiB or more"), !_i);
     ck_assert_int_eq(summary_has(session, "Note: No malloc."), _i);
+}
+END_TEST
+
+START_TEST(a_signal_is_named)
+{
+    OWNED(made_up_session) *session = start_process(IMAGE_LAUNCHED);
+    uint32_t child = made_up_image(session, 2, IMAGE_FORKED);
+    made_up_feed(session,
+                 (struct record){RECORD_IMAGE_END, .image_end = {child, IMAGE_KILLED, SIGABRT}});
+    made_up_feed(session,
+                 (struct record){RECORD_IMAGE_END, .image_end = {1, IMAGE_KILLED, SIGSEGV}});
+    ck_assert(summary_has(session, " s, killed by SIGSEGV\n"));
+    ck_assert(summary_has(session, "(PID 2) was killed by SIGABRT."));
 }
 END_TEST
 
@@ -218,12 +254,14 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, csv_cells_stay_text);
     tcase_add_test(tests, json_keeps_types_and_text);
     tcase_add_test(tests, a_link_is_replaced_and_not_followed);
-    tcase_add_loop_test(tests, untouched_memory_is_called_never_resident, 0, 2);
-    tcase_add_test(tests, rss_growth_is_put_down_to_its_causes);
+    tcase_add_loop_test(tests, untouched_memory_is_no_peak, 0, 2);
+    tcase_add_test(tests, rss_growth_is_attributed_to_its_causes);
     tcase_add_test(tests, rss_of_layers_that_were_off_is_not_called_unexplained);
     tcase_add_loop_test(tests, mappings_that_outweigh_the_heap_are_placed_too, 0, 2);
     tcase_add_loop_test(tests, a_rise_is_called_a_leak_only_if_it_counts_beside_the_peak, 0, 2);
-    tcase_add_test(tests, rows_that_would_read_alike_are_told_apart);
-    tcase_add_loop_test(tests, no_leak_comes_with_what_could_be_missed, 0, 2);
+    tcase_add_test(tests, stacks_of_one_line_rank_together);
+    tcase_add_test(tests, lines_that_do_not_fit_are_counted);
+    tcase_add_test(tests, a_signal_is_named);
+    tcase_add_loop_test(tests, no_leak_is_said_only_of_a_heap_that_was_traced, 0, 2);
     tcase_add_test(tests, lost_events_make_leaks_uncertain);
 }

@@ -195,8 +195,6 @@ START_TEST(fluctuation_of_each_finished_step_from_the_second)
         ck_assert_uint_eq(table_number(table, row, "LOWEST RATIO (%)"), 1000);
         ck_assert_uint_eq(table_number(table, row, "HIGHEST RATIO (%)"), 5000);
     }
-    g_autofree char *summary = made_up_summary(session);
-    ck_assert_msg(strstr(summary, "10% (step 4) to 50% (step 3)"), "%s", summary);
 }
 END_TEST
 

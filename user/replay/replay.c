@@ -259,6 +259,7 @@ G_ALWAYS_INLINE static inline void apply(struct replay *replay, struct ledger *l
         if (block->weight > block->size) {
             blocks *= (double)block->weight / (double)MAX(block->size, 1);
             count_uncertainty(ledger, block, piece->count);
+            site->sample_bytes = MAX(site->sample_bytes, (float)block->weight);
         }
         ledger->estimated_bytes += difference;
         total->running_small_bytes += difference;

@@ -84,7 +84,8 @@ struct ledger {
 /* The blocks of one ledger that have the same stack and flags. */
 struct site {
     uint32_t ledger, stack;
-    uint32_t flags; /* enum block_flag */
+    uint32_t flags;     /* enum block_flag */
+    float sample_bytes; /* the most that one of its samples stood for; 0 if each only for itself */
     /* If sampled, these count the samples and the bytes that they stand for. */
     struct amount allocated, live;
     /* The blocks that the live samples stand for, and that all of them did. */

@@ -4,8 +4,10 @@
 
 #include "replay/wrappers.h"
 
-/* More stream buffers than this from one stack are files that the program left open. */
+/* More blocks than these from one stack are not the runtime's own needs, but the program's leak. */
 #define STANDARD_STREAMS 3
+#define MAX_THREADS 64
+#define MAX_OTHER_BLOCKS 1024
 
 enum runtime_part {
     PART_NONE,
@@ -34,14 +36,17 @@ static const char *const OWNING_FUNCTIONS[] = {
     /* The loader. */
     "dlopen", "dlmopen", "dlsym", "dlerror", "_dl_catch_", "_dl_map_object", "_dl_non_dynamic_init",
     "_dl_init_paths", "_dl_find_object",
-    /* Threads and exit handlers. */
-    "pthread_create", "pthread_setspecific", "_dl_allocate_tls", "__tls_get_addr", "atexit",
-    "__libc_setup_tls",
+    /* Exit handlers, and the first thread. */
+    "atexit", "__libc_setup_tls",
     /* Locales, time zones and the name service. */
     "setlocale", "textdomain", "gettext", "_nl_", "__tz", "tzset", "localtime", "__nss_",
     "getpwuid", "getpwnam", "getgrgid", "getgrnam",
     /* The C++ library. */
     "_GLOBAL__sub_I_eh_alloc", "std::ios_base::Init::", "std::ios_base::sync_with_stdio", NULL};
+
+/* The same, for what each thread needs. */
+static const char *const THREAD_FUNCTIONS[] = {"pthread_create", "pthread_setspecific",
+                                               "_dl_allocate_tls", "__tls_get_addr", NULL};
 
 static enum runtime_part module_part(const struct catalog_module *module)
 {
@@ -65,13 +70,12 @@ static enum runtime_part frame_part(const struct catalog_module *module, const c
     return part;
 }
 
-static bool keeps_its_blocks(const char *function)
+static bool has_part(const char *function, const char *const *parts)
 {
-    for (const char *const *part = OWNING_FUNCTIONS; *part; part++)
-        if (strstr(function, *part))
+    for (; *parts; parts++)
+        if (strstr(function, *parts))
             return true;
-    /* A thread whose first heap call is this one gets its arena there. */
-    return !strcmp(function, "free");
+    return false;
 }
 
 /*
@@ -82,6 +86,7 @@ bool runtime_owns(const struct catalog *catalog, const struct site *site)
 {
     enum runtime_part first = PART_NONE;
     bool asked_by_name = false;
+    uint64_t blocks = site_live_estimate(site).count;
     for (uint32_t id = site->stack; id >= STACK_FIRST_ID; id = catalog_stack(catalog, id)->caller) {
         const struct frame *frame = catalog_frame(catalog, catalog_stack(catalog, id)->frame);
         const char *function = catalog_frame_function(catalog, frame);
@@ -98,9 +103,12 @@ bool runtime_owns(const struct catalog *catalog, const struct site *site)
         if (strstr(function, "call_init") || !strcmp(function, "_dl_init"))
             return false;
         if (strstr(function, "doalloc"))
-            return site->live.count <= STANDARD_STREAMS;
-        if (keeps_its_blocks(function))
-            return true;
+            return blocks <= STANDARD_STREAMS;
+        if (has_part(function, THREAD_FUNCTIONS))
+            return blocks <= MAX_THREADS;
+        /* A thread whose first heap call is free gets its arena there. */
+        if (has_part(function, OWNING_FUNCTIONS) || !strcmp(function, "free"))
+            return blocks <= MAX_OTHER_BLOCKS;
     }
     return false;
 }

@@ -30,8 +30,8 @@ struct meter *meter_new(struct live_replay *live, const struct frame_rules *fram
                             0,    SLOTS_NEW(uint64_t), frame_rules};
     struct replay *replay = live_replay_lock(live);
     replay_observe(replay, (struct observer){.record = note_rss, .state = meter->rss});
-    replay_observe(replay,
-                   (struct observer){.changed = trend_tracker_changed, .state = meter->trends});
+    replay_observe(replay, (struct observer){trend_tracker_changed, trend_tracker_record,
+                                             .state = meter->trends});
     live_replay_unlock(live);
     return meter;
 }
@@ -115,13 +115,17 @@ static void read_stacks(struct reading *reading, struct meter *meter, const stru
     meter->time = replay->time;
 
     /* A site that holds nothing now is still part of its stack's history. */
-    g_autofree struct trend *trends = g_new0(struct trend, reading->stacks->len + 1);
-    for (uint32_t id = 1; id < replay->sites->len; id++)
-        if (places[leaders[id]])
-            trend_tracker_sum(meter->trends, replay, id, &trends[places[leaders[id]] - 1]);
+    g_autofree uint32_t *firsts = g_new0(uint32_t, reading->stacks->len + 1);
+    g_autofree uint32_t *next_sites = g_new0(uint32_t, replay->sites->len);
+    for (uint32_t id = 1; id < replay->sites->len; id++) {
+        next_sites[id] = firsts[places[leaders[id]]];
+        firsts[places[leaders[id]]] = id;
+    }
     for (guint i = 0; i < reading->stacks->len; i++) {
         struct stack_reading *stack = SLOT(reading->stacks, struct stack_reading, i);
-        stack->growth = stack->live.bytes ? trend_judge(&trends[i]).bytes_per_second : 0;
+        if (stack->live.bytes)
+            stack->growth = trend_tracker_judge(meter->trends, replay, firsts[i + 1], next_sites, 1)
+                                .bytes_per_second;
     }
 }
 

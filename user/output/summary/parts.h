@@ -7,7 +7,5 @@
 /* ranks.c: a screen of its own. */
 void summarize_ranks(FILE *stream, const struct ranks *ranks, const GArray *findings);
 
-/* stacks.c */
-void summarize_growth(struct screen *screen, const struct analysis *analysis);
-void summarize_peaks(struct screen *screen, const struct analysis *analysis);
-void summarize_left(struct screen *screen, const struct analysis *analysis);
+/* findings.c: the numbered list. */
+void summarize_findings(struct screen *screen, struct analysis *analysis);

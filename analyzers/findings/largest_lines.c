@@ -1,0 +1,243 @@
+/* The findings on the lines that held most at the peak, and that left most at the end. */
+#include "analyzers/core/describe.h"
+#include "analyzers/usage/lines.h"
+#include "session/layers.h"
+
+#define MAX_LINES 5
+#define MIN_PEAK_SHARE 0.03
+#define MIN_LEFT_SHARE 0.01
+/* Less is not worth a finding of its own beside the heap's. */
+#define MIN_NOTABLE (8 * MIB)
+
+typedef uint64_t line_measure(const struct source_line *line);
+
+/* The lines of a ledger with the most bytes, the largest first. */
+struct pick {
+    const struct source_line *lines[MAX_LINES];
+    unsigned count, of;
+    uint64_t bytes; /* of all its lines */
+    bool is_estimated;
+};
+
+static uint64_t held_at_peak(const struct source_line *line)
+{
+    return line_touched_bytes(line, line->at_peak.bytes - line->runtime_at_peak);
+}
+
+static uint64_t untouched_at_peak(const struct source_line *line)
+{
+    return line->at_peak.bytes - line->runtime_at_peak - held_at_peak(line);
+}
+
+static uint64_t left_at_end(const struct source_line *line)
+{
+    return line->ledger->layer == LAYER_MAPPING ? line_touched_bytes(line, line->live.bytes)
+                                                : line->live.bytes;
+}
+
+static struct pick pick_lines(const struct lines *lines, const struct ledger *ledger,
+                              line_measure *measure)
+{
+    struct pick pick = {0};
+    for (guint i = 0; i < lines->all->len; i++) {
+        const struct source_line *line = LINE_AT(lines, i);
+        if (line->ledger != ledger || line->is_allocator || !measure(line))
+            continue;
+        pick.of++;
+        pick.bytes += measure(line);
+        pick.is_estimated |= line->is_estimated;
+        unsigned place = pick.count;
+        pick.count = MIN(pick.count + 1, MAX_LINES);
+        for (; place > 0 && measure(line) > measure(pick.lines[place - 1]); place--)
+            if (place < MAX_LINES)
+                pick.lines[place] = pick.lines[place - 1];
+        if (place < MAX_LINES)
+            pick.lines[place] = line;
+    }
+    return pick;
+}
+
+static bool is_repeated(const GArray *findings, const struct finding *finding)
+{
+    for (guint i = 0; i < findings->len; i++)
+        if (FINDING_AT(findings, i)->kind == finding->kind &&
+            findings_share_line(FINDING_AT(findings, i), finding))
+            return true;
+    return false;
+}
+
+/* `like` gives the findings their kind, group and weight. `share` goes on "This line ". */
+static void add_lines(struct analysis *analysis, struct finding like, const struct pick *pick,
+                      line_measure *measure, const char *share)
+{
+    double least = like.kind == FINDING_PEAK ? MIN_PEAK_SHARE : MIN_LEFT_SHARE;
+    for (unsigned i = 0; i < pick->count; i++) {
+        const struct source_line *line = pick->lines[i];
+        if (i && (double)measure(line) < least * (double)pick->bytes)
+            break;
+        struct finding finding = line_finding(analysis, like.kind, line, measure(line));
+        finding.group = like.group;
+        finding.weight = like.weight;
+        if (is_repeated(analysis->findings, &finding))
+            printed_stack_clear(&finding.place);
+        else
+            findings_add(analysis->findings, finding, "This line %s %s of the %s.", share,
+                         describe_size(analysis, finding.bytes, line->is_estimated), like.brief);
+    }
+}
+
+static const char *untouched_remark(struct analysis *analysis, const struct ledger *ledger)
+{
+    struct pick pick = pick_lines(analysis->lines, ledger, untouched_at_peak);
+    if (ledger->layer == LAYER_MAPPING ||
+        pick.bytes < MAX(MIN_NOTABLE, analysis->lines->totals[ledger->id].at_peak / 10))
+        return NULL;
+    uint32_t stack = replay_site(analysis->replay, pick.lines[0]->site)->stack;
+    return analysis_printf(analysis, "Another %s was allocated and never touched, most at %s",
+                           SIZE_TEXT(pick.bytes), describe_stack(analysis, ledger, stack));
+}
+
+static const char *describe_ledger(struct analysis *analysis, const struct ledger *ledger)
+{
+    return analysis_printf(analysis, "%s memory%s%s", describe_memory(analysis, ledger->total),
+                           describe_process(analysis, ledger->image),
+                           analysis->is_attached ? ", allocated after the attach" : "");
+}
+
+/* Each comes after the one before, and `*weight` is the least so far. Returns its group. */
+static struct finding_group *add_peak(struct analysis *analysis, const struct ledger *ledger,
+                                      uint64_t *weight)
+{
+    if (!ledger)
+        return NULL;
+    struct pick pick = pick_lines(analysis->lines, ledger, held_at_peak);
+    const char *remark = untouched_remark(analysis, ledger);
+    /* Where little is untouched, the figure is the one that every other table has. */
+    uint64_t bytes = remark || ledger->layer == LAYER_MAPPING
+                         ? analysis->lines->totals[ledger->id].at_peak
+                         : ledger->usage.peak_bytes;
+    const char *size = describe_size(analysis, bytes, usage_is_estimated(&ledger->usage));
+    const char *headline =
+        analysis_printf(analysis, "%s of %s", size, describe_ledger(analysis, ledger));
+    struct finding_group *group =
+        ANALYSIS_COPY(analysis, (struct finding_group){headline, bytes, pick.of, .remark = remark});
+    *weight = MIN(*weight, MAX(bytes, 1));
+    struct finding like = {FINDING_PEAK, .weight = *weight, .group = group,
+                           .brief = analysis_printf(analysis, "peak, which was %s", headline)};
+    add_lines(analysis, like, &pick, held_at_peak, "held");
+    if (!pick.count) {
+        like.brief = NULL;
+        like.ledger = ledger;
+        like.bytes = bytes;
+        findings_add(analysis->findings, like, "The peak was %s.", headline);
+    }
+    return group;
+}
+
+static uint64_t peak_bytes(const struct analysis *analysis, const struct ledger *ledger)
+{
+    return ledger ? MAX(analysis->lines->totals[ledger->id].at_peak, ledger->layer == LAYER_HEAP)
+                  : 0;
+}
+
+/* What a Python program or a running one holds is in use, as far as anyone can tell. */
+static uint64_t left_bytes(const struct analysis *analysis, const struct ledger *ledger)
+{
+    const struct image *image =
+        ledger ? catalog_image(&analysis->replay->catalog, ledger->image) : NULL;
+    bool has_had_its_chance = image && image->shutdown_time == UINT64_MAX &&
+                              (image->end_reason == IMAGE_EXITED || !analysis->is_attached);
+    return has_had_its_chance ? analysis->lines->totals[ledger->id].live.bytes : 0;
+}
+
+static bool is_on_host(const struct ledger *ledger)
+{
+    return g_str_equal(ledger->device, HOST_DEVICE);
+}
+
+/* The ledger of a layer with the most bytes; or NULL. One on a device goes before the host's. */
+static const struct ledger *largest(const struct analysis *analysis, enum layer layer,
+                                    uint64_t (*measure)(const struct analysis *,
+                                                        const struct ledger *))
+{
+    const struct ledger *best = NULL;
+    for (guint id = 1; id < analysis->replay->ledgers->len; id++) {
+        const struct ledger *ledger = replay_ledger(analysis->replay, id);
+        if (ledger->layer == layer && measure(analysis, ledger) &&
+            (!best || (COMPARE(is_on_host(best), is_on_host(ledger))
+                           ?: COMPARE(measure(analysis, ledger), measure(analysis, best))) > 0))
+            best = ledger;
+    }
+    return best;
+}
+
+/* Returns the group of the first. */
+static struct finding_group *add_peaks(struct analysis *analysis)
+{
+    const struct ledger *heap = largest(analysis, LAYER_HEAP, peak_bytes);
+    const struct ledger *mapped = largest(analysis, LAYER_MAPPING, peak_bytes);
+    const struct ledger *special = analysis->main_layer >= LAYER_POOL
+                                       ? largest(analysis, analysis->main_layer, peak_bytes)
+                                       : NULL;
+    uint64_t heap_bytes = peak_bytes(analysis, heap), mapped_bytes = peak_bytes(analysis, mapped);
+    uint64_t heap_work = heap ? heap_bytes - analysis->lines->totals[heap->id].loading_at_peak : 0;
+    /* A pool on the host takes its blocks from the heap, and tells more only if it has most of
+     * them. */
+    if (special && special->layer == LAYER_POOL && is_on_host(special) &&
+        peak_bytes(analysis, special) < heap_work / 2)
+        special = NULL;
+    if (mapped_bytes < (heap || special ? MAX(MIN_NOTABLE, heap_bytes / 4) : 1))
+        mapped = NULL;
+
+    const struct ledger *order[] = {special, mapped_bytes > heap_bytes ? mapped : heap,
+                                    mapped_bytes > heap_bytes ? heap : mapped};
+    struct finding_group *first = NULL;
+    uint64_t weight = UINT64_MAX;
+    for (size_t i = 0; i < G_N_ELEMENTS(order); i++) {
+        struct finding_group *group = add_peak(analysis, order[i], &weight);
+        if (group && first)
+            group->is_minor = group->bytes < MAX(MIN_NOTABLE, first->bytes / 4);
+        first = first ?: group;
+    }
+    return first;
+}
+
+/* Returns whether there was any. */
+static bool add_left(struct analysis *analysis, const struct ledger *ledger, uint64_t least)
+{
+    struct pick pick = pick_lines(analysis->lines, ledger, left_at_end);
+    if (!pick.count || pick.bytes < least)
+        return false;
+    uint64_t count = analysis->lines->totals[ledger->id].live.count;
+    const char *amount = analysis_printf(
+        analysis, "%s in %s block%s of %s", describe_size(analysis, pick.bytes, pick.is_estimated),
+        COUNT_TEXT(count), plural(count), describe_ledger(analysis, ledger));
+    const char *doubt =
+        replay_is_complete(analysis->replay) ? "" : "; uncertain, as events are missing";
+    struct finding_group group = {analysis_printf(analysis, "%s%s", amount, doubt), pick.bytes,
+                                  pick.of, .remark = NULL};
+    struct finding like = {FINDING_LEFT, .group = ANALYSIS_COPY(analysis, group),
+                           .brief = analysis_printf(
+                               analysis, "%s that had not been freed at the end%s", amount, doubt)};
+    add_lines(analysis, like, &pick, left_at_end, "allocated");
+    return true;
+}
+
+static void finish(G_GNUC_UNUSED void *state, struct analysis *analysis)
+{
+    struct finding_group *peak = add_peaks(analysis);
+    enum layer first = analysis->main_layer;
+    bool any = add_left(analysis, largest(analysis, first, left_bytes), 1);
+    static const enum layer OTHERS[] = {LAYER_DEVICE, LAYER_HEAP, LAYER_MAPPING};
+    for (size_t i = 0; i < G_N_ELEMENTS(OTHERS); i++) {
+        /* Runtimes keep some memory on the host, and so does a pool on a device. */
+        bool is_expected = OTHERS[i] == LAYER_DEVICE ? false : any || first >= LAYER_POOL;
+        if (OTHERS[i] != first)
+            any |= add_left(analysis, largest(analysis, OTHERS[i], left_bytes),
+                            is_expected ? MIN_NOTABLE : 1);
+    }
+    if (peak && any && peak->bytes < MIB && first < LAYER_POOL)
+        peak->is_minor = true;
+}
+
+const struct analyzer largest_lines_analyzer = {.finish = finish};

@@ -1,0 +1,72 @@
+"""The first screen at default settings, for programs whose memory problem is known.
+
+The first comments of each program in tests/programs/diagnosis say what is right:
+  expect:  the KINDs that the first finding may have, or `healthy`
+  attach:  trace it with -p for this many seconds, after it prints a line
+  flags:   options for memtrace
+Each line marked CAUSE must be in the summary. No line is accused unless it is marked CAUSE or ALSO.
+"""
+import re
+import shutil
+
+import pytest
+
+from harness import machine
+
+pytestmark = pytest.mark.engine("ptrace")
+
+SOURCES = sorted(path for path in (machine.CHECKOUT / "tests/programs/diagnosis").iterdir()
+                 if path.is_file())
+COMPILERS = {".c": ["gcc", "-O2", "-pthread"], ".cpp": ["g++", "-O2", "-pthread"],
+             ".rs": ["rustc", "-O"]}
+LEAKS = {"lost", "growing", "step leak"}
+# These take a look at the memory itself. Without one, such a program gets no claim of a leak.
+SNAPSHOT_KINDS = {"lost", "allocator"}
+
+
+def command_for(tracer, source):
+    shutil.copy(source, tracer.folder)
+    if source.suffix == ".py":
+        return [machine.python_with_torch(), source.name]
+    compiler, *options = COMPILERS[source.suffix]
+    tracer.run(machine.installed(compiler), *options, "-g", source.name, "-o", "app")
+    return ["./app"]
+
+
+def record(tracer, source, header):
+    command, options = command_for(tracer, source), header.get("flags", "").split()
+    if "attach" not in header:
+        return tracer.collect(*command, options=options, threshold=None)
+    target = tracer.start(*command).expect("ready")
+    options += ["-d", header["attach"]]
+    return tracer.attach(target, options=options, threshold=None).finish()
+
+
+@pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.name)
+def test_first_screen_names_the_cause(tracer, source):
+    text = source.read_text()
+    header = dict(re.findall(r"^(?://|#) (expect|attach|flags): (.+)", text, re.MULTILINE))
+    kinds = set(header["expect"].split(", "))
+    causes, also = ({number for number, line in enumerate(text.splitlines(), 1) if mark in line}
+                    for mark in ("CAUSE", "ALSO"))
+    report = record(tracer, source, header).report(cutoff=None)
+    print(report.screen)
+
+    def own_lines(words):
+        return [int(number) for number in re.findall(re.escape(source.name) + r":(\d+)", words)]
+
+    findings = report.rows("FINDINGS", None)
+    leaks = [row for row in findings if row["KIND"] in LEAKS]
+    if kinds <= SNAPSHOT_KINDS | {"healthy"}:
+        assert findings and not leaks
+        assert not re.search("Growing|Step leak", report.screen)
+    else:
+        assert findings[0]["KIND"] in kinds
+    if causes:
+        named = own_lines(report.screen)
+        assert causes <= set(named) and named[0] in causes | also
+    if kinds <= LEAKS:
+        assert not re.search("No leak|No step leak|No verdict", report.screen)
+    for row in leaks:
+        if row["BYTES"] > leaks[0]["BYTES"] / 5:
+            assert set(own_lines(row["SOURCE"])) & (causes | also), row

@@ -1,0 +1,175 @@
+/* The summary's numbered list of findings: what is wrong, how much, and where. */
+#include <string.h>
+
+#include "analyzers/usage/out_of_memory.h"
+#include "output/summary/parts.h"
+#include "output/summary/source_text.h"
+
+/* What follows "1. Step leak " lines up under it. */
+#define INDENT "             "
+#define MAX_OF_A_KIND 4
+#define MAX_WATCH_FINDINGS 12
+/* Beside a leak, a peak is shown only if other lines held this share of it. */
+#define MIN_OTHER_SHARE 0.25
+
+struct list {
+    struct screen *screen;
+    struct analysis *analysis;
+    GPtrArray *shown; /* the findings that have a place */
+    unsigned number;
+    bool has_leak;
+};
+
+static void put_head(struct list *list, enum importance importance, const struct finding *finding,
+                     const char *text)
+{
+    g_autofree char *head = g_strdup_printf("%u. %s", ++list->number, finding_label(finding));
+    screen_hanging(list->screen, importance, strlen(INDENT), "%-*s%s", (int)strlen(INDENT), head,
+                   text);
+}
+
+static const char *short_source(const struct finding *finding)
+{
+    const char *source = finding->place.source ?: "", *slash = strrchr(source, '/');
+    return slash ? slash + 1 : source;
+}
+
+static char *code_of(const struct list *list, const struct finding *finding)
+{
+    return source_text(&list->analysis->replay->catalog, finding->place.source ?: "");
+}
+
+/* Whether the code says more than the name of its function. */
+static bool is_at_top_level(const struct finding *finding)
+{
+    return g_str_equal(finding->callers, "main") || g_str_equal(finding->callers, "<module>");
+}
+
+static void put_place(struct list *list, const struct finding *finding, enum importance importance)
+{
+    if (!finding->callers)
+        return;
+    g_autofree char *code = code_of(list, finding);
+    const char *source = short_source(finding);
+    screen_line(list->screen, importance, INDENT "%s%s%s", source, *source ? "  " : "",
+                code ?: finding->callers);
+    if (code && !is_at_top_level(finding))
+        screen_line(list->screen, importance, INDENT "in %s", finding->callers);
+    g_ptr_array_add(list->shown, (void *)finding);
+}
+
+static void put_failure(struct list *list, const struct finding *finding)
+{
+    const struct last_failure *failure = list->analysis->failure;
+    put_head(list, ESSENTIAL, finding, failure->headline);
+    for (enum failure_role role = 0; role < ROLE_COUNT && failure->places[role]; role++)
+        screen_line(list->screen, role == ROLE_NEWEST ? USEFUL : ESSENTIAL, INDENT "%-8s %10s  %s",
+                    FAILURE_ROLE_NAMES[role], SIZE_TEXT(failure->bytes[role]),
+                    failure->places[role]);
+}
+
+static bool was_shown(const struct list *list, const struct finding *finding)
+{
+    for (guint i = 0; i < list->shown->len; i++) {
+        const struct finding *earlier = list->shown->pdata[i];
+        if (findings_share_line(earlier, finding) &&
+            (finding_claims_leak(earlier->kind) || earlier->bytes == finding->bytes))
+            return true;
+    }
+    return false;
+}
+
+static void put_share(struct list *list, const struct finding *finding, enum importance importance)
+{
+    g_autofree char *code = is_at_top_level(finding) ? code_of(list, finding) : NULL;
+    g_autofree char *size =
+        g_strconcat(finding->is_estimated ? "~" : "", SIZE_TEXT(finding->bytes), NULL);
+    const char *source = short_source(finding);
+    screen_line(list->screen, importance, INDENT "%10s  %s%s%s", size, source, *source ? "  " : "",
+                code ?: finding->callers);
+    g_ptr_array_add(list->shown, (void *)finding);
+}
+
+/* `first` to `end` are of one group. Lines that the list has named are not named again. */
+static void put_group(struct list *list, const struct finding *first, const struct finding *end)
+{
+    const struct finding_group *group = first->group;
+    g_autoptr(GPtrArray) fresh = g_ptr_array_new();
+    uint64_t fresh_bytes = 0, repeated_bytes = 0;
+    for (const struct finding *finding = first; finding < end && finding->callers; finding++) {
+        bool is_fresh = !was_shown(list, finding);
+        *(is_fresh ? &fresh_bytes : &repeated_bytes) += finding->bytes;
+        if (is_fresh)
+            g_ptr_array_add(fresh, (void *)finding);
+    }
+    if (group->is_minor ||
+        (list->has_leak && (double)fresh_bytes < MIN_OTHER_SHARE * (double)group->bytes))
+        return;
+
+    enum importance importance = list->number < 3 ? ESSENTIAL : USEFUL;
+    unsigned room = list->number ? 3 : fresh->len, count = MIN(fresh->len, room);
+    unsigned more = group->lines - MIN(group->lines, (end - first) - (fresh->len - count));
+    screen_begin_block(list->screen);
+    put_head(list, importance, first, group->headline);
+    if (repeated_bytes)
+        screen_line(list->screen, importance, INDENT "%10s  from the line%s above",
+                    SIZE_TEXT(repeated_bytes), plural((end - first) - fresh->len));
+    for (unsigned i = 0; i < count; i++)
+        put_share(list, fresh->pdata[i], importance);
+    if (more)
+        screen_line(list->screen, importance, INDENT "%10s  and %s more line%s", "",
+                    COUNT_TEXT(more), plural(more));
+    if (group->remark)
+        screen_hanging(list->screen, importance, strlen(INDENT), INDENT "%s", group->remark);
+    screen_end_block(list->screen);
+}
+
+static bool is_listed(const struct finding *finding)
+{
+    return finding->topic == TOPIC_ANALYSIS || finding->topic == TOPIC_FAILURE;
+}
+
+/* The findings from `first` on that go with it: those of its group, or else of its kind. */
+static const struct finding *end_of_run(const struct finding *first, const struct finding *end)
+{
+    const struct finding *next = first + 1;
+    while (next < end && is_listed(next) && next->kind == first->kind &&
+           next->group == first->group)
+        next++;
+    return next;
+}
+
+static void put_run(struct list *list, const struct finding *first, const struct finding *end)
+{
+    long room = first->kind == FINDING_CORRUPTION ? MAX_WATCH_FINDINGS : MAX_OF_A_KIND;
+    const struct finding *finding = first;
+    for (; finding < end && (finding - first < room || !finding_label(first)); finding++) {
+        if (finding->topic == TOPIC_FAILURE) {
+            put_failure(list, finding);
+        } else if (finding_label(finding)) {
+            put_head(list, ESSENTIAL, finding, finding->brief ?: finding->text);
+            put_place(list, finding, ESSENTIAL);
+        } else {
+            screen_sentence(list->screen, ESSENTIAL, "%s", finding->text);
+        }
+    }
+    if (finding < end)
+        screen_line(list->screen, ESSENTIAL, INDENT "and %u more; see FINDINGS in the report",
+                    (unsigned)(end - finding));
+    list->has_leak |= finding_claims_leak(first->kind);
+}
+
+void summarize_findings(struct screen *screen, struct analysis *analysis)
+{
+    g_autoptr(GPtrArray) shown = g_ptr_array_new();
+    struct list list = {screen, analysis, shown, .number = 0};
+    const struct finding *end = FINDING_AT(analysis->findings, analysis->findings->len);
+    for (const struct finding *first = FINDING_AT(analysis->findings, 0), *next; first < end;
+         first = next) {
+        next = is_listed(first) ? end_of_run(first, end) : first + 1;
+        if (is_listed(first) && first->group)
+            put_group(&list, first, next);
+        else if (is_listed(first))
+            put_run(&list, first, next);
+    }
+}

@@ -1,6 +1,7 @@
 /* What two sessions have in common, the warnings where they differ, and their totals. */
 #include "analyzers/compare/compare_parts.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "analyzers/compare/launch_log.h"
@@ -23,7 +24,7 @@ struct comparison *comparison_start(struct replay *const replays[SIDE_COUNT],
             (struct compared){names[side],
                               replays[side],
                               peaks_start(replays[side], PEAK_TOTAL, ALL_LAYERS),
-                              site_intervals_start(replays[side]),
+                              site_noise_start(replays[side]),
                               launch_log_start(replays[side]),
                               NULL};
     return comparison;
@@ -33,7 +34,7 @@ void comparison_free(struct comparison *comparison)
 {
     EACH_SIDE (side) {
         peaks_free(comparison->sides[side].peaks);
-        g_array_unref(comparison->sides[side].intervals);
+        g_array_unref(comparison->sides[side].site_noise);
         launch_log_free(comparison->sides[side].launches);
         g_clear_pointer(&comparison->sides[side].stacks, call_stacks_free);
     }
@@ -150,6 +151,7 @@ static void add_total(struct comparison *comparison, enum side side, const struc
     for (enum stack_measure measure = 0; measure < STACK_MEASURES; measure++)
         row->amounts[side][measure] = (struct sampled_amount){.amount.bytes = bytes[measure],
                                                               .interval = usage.widest_interval};
+    row->amounts[side][STACK_AT_PEAK].variance = fmax(usage.peak_variance, 0);
 }
 
 bool comparison_finish(struct comparison *comparison, const struct comparison_options *options,

@@ -23,14 +23,6 @@ enum launch_level {
 
 extern const char *const LEVEL_NOUNS[LEVEL_COUNT];
 
-/* In the order of the tables. */
-enum stack_measure {
-    STACK_ALLOCATED,
-    STACK_AT_PEAK, /* each process at its own */
-    STACK_LIVE,
-    STACK_MEASURES,
-};
-
 /* The totals that get a finding and a line in the summary. */
 #define MAX_TOTALS_SHOWN 6
 
@@ -45,7 +37,7 @@ struct compared {
     const char *name;
     const struct replay *replay;
     struct peaks *peaks; /* for at_peak_amount() */
-    GArray *intervals;   /* for sampled_amount_of() */
+    GArray *site_noise;  /* for sampled_amounts_of() */
     struct launch_log *launches;
     struct call_stacks *stacks; /* once the replay is over */
 };

@@ -142,7 +142,7 @@ static GArray *rank_changes(const struct comparison *comparison, enum stack_meas
     return kept;
 }
 
-/* A total is as uncertain as its stacks together. */
+/* A total is as uncertain as its stacks together. The replay knows the peak's variance better. */
 static void add_uncertainty(const struct comparison *comparison, const struct matched_stack *stack)
 {
     struct total_change *row =
@@ -151,6 +151,7 @@ static void add_uncertainty(const struct comparison *comparison, const struct ma
         for (enum stack_measure measure = 0; measure < STACK_MEASURES; measure++) {
             struct sampled_amount part = stack->amounts[side][measure];
             part.amount = (struct amount){0};
+            part.variance = measure == STACK_AT_PEAK ? 0 : part.variance;
             sampled_amount_add(&row->amounts[side][measure], &part);
         }
     }

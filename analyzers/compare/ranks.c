@@ -1,5 +1,6 @@
 #include "analyzers/compare/ranks.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "analyzers/usage/lines.h"
@@ -94,10 +95,11 @@ static void add_ledger(struct rank_row *row, const struct ledger *ledger, uint32
     row->allocated_bytes += usage->allocated_bytes;
     row->is_estimated |= usage_is_estimated(usage);
     row->figures[RANK_LIVE] += usage->live_bytes;
-    row->margins[RANK_LIVE] += usage_margin(usage, usage->live_variance);
+    row->margins[RANK_LIVE] =
+        hypot(row->margins[RANK_LIVE], (double)usage_margin(usage, usage->live_variance));
     if (usage->peak_bytes >= row->figures[RANK_PEAK]) {
         row->figures[RANK_PEAK] = usage->peak_bytes;
-        row->margins[RANK_PEAK] = usage_margin(usage, usage->peak_variance);
+        row->margins[RANK_PEAK] = (double)usage_margin(usage, usage->peak_variance);
         row->ledger = ledger->id;
         row->pid = pid;
     }
@@ -176,7 +178,7 @@ static void judge(struct rank_row *row, const struct rank_row *const *medians)
         row->median = usual ? usual->figures[figure] : 0;
         uint64_t distance = magnitude(row->figures[figure] - row->median);
         if (distance <= MAX(row->median / SHARE_DIVISOR, MIN_DIFFERENCE) ||
-            distance <= row->margins[figure] + (usual ? usual->margins[figure] : 0))
+            (double)distance <= hypot(row->margins[figure], usual ? usual->margins[figure] : 0))
             continue;
         if (row->figures[figure] > row->median)
             find_largest_excess(row, row->lines[figure], usual ? usual->lines[figure] : NULL);

@@ -13,9 +13,9 @@ enum rank_figure {
 struct rank_row {
     uint32_t rank, session; /* the latter counts ranks_add() from 0 */
     enum layer layer;
-    const char *family, *host;                             /* interned */
-    uint64_t figures[RANK_FIGURES], margins[RANK_FIGURES]; /* with small blocks */
-    uint64_t allocated_bytes;                              /* the same */
+    const char *family, *host;                       /* interned */
+    uint64_t figures[RANK_FIGURES], allocated_bytes; /* with small blocks */
+    double margins[RANK_FIGURES];                    /* of those figures */
     bool is_estimated;
     struct figures exact; /* `allocated`, `live` and `peak_bytes` */
     uint32_t ledger, pid; /* the one with the highest peak */

@@ -8,30 +8,49 @@
 #define STANDARD_ERRORS 5
 #define MISSED_SAMPLES 12
 
-static void note_interval(void *intervals, G_GNUC_UNUSED const struct replay *replay,
-                          const struct change *change)
+struct site_noise {
+    uint64_t interval; /* the widest of its samples */
+    double allocated_variance, live_variance;
+};
+
+static void note_sample(void *sites, G_GNUC_UNUSED const struct replay *replay,
+                        const struct change *change)
 {
     const struct block *block = change->block;
     if (block->weight <= block->size)
         return;
-    uint64_t *interval = SLOT(intervals, uint64_t, block->site);
-    *interval = MAX(*interval, block->weight);
+    struct site_noise *noise = SLOT(sites, struct site_noise, block->site);
+    double variance = (double)block->weight * (double)(block->weight - block->size);
+    bool allocated = change->cause == CHANGE_ALLOCATED;
+    noise->interval = MAX(noise->interval, block->weight);
+    noise->allocated_variance += allocated ? variance : 0;
+    noise->live_variance += allocated ? variance : -variance;
 }
 
-GArray *site_intervals_start(struct replay *replay)
+GArray *site_noise_start(struct replay *replay)
 {
-    GArray *intervals = SLOTS_NEW(uint64_t);
-    replay_observe_layers(replay, (struct observer){.changed = note_interval, .state = intervals},
+    GArray *sites = SLOTS_NEW(struct site_noise);
+    replay_observe_layers(replay, (struct observer){.changed = note_sample, .state = sites},
                           1U << LAYER_HEAP);
-    return intervals;
+    return sites;
 }
 
-struct sampled_amount sampled_amount_of(const struct replay *replay, GArray *site_intervals,
-                                        uint32_t site, struct amount amount)
+void sampled_amounts_of(const struct replay *replay, GArray *site_noise, uint32_t id,
+                        struct amount at_peak, struct sampled_amount amounts[STACK_MEASURES])
 {
-    return (struct sampled_amount){
-        amount, site_is_sampled(replay_site(replay, site)) ? amount.bytes : 0,
-        .variance = (double)amount.bytes * (double)*SLOT(site_intervals, uint64_t, site)};
+    const struct site *site = replay_site(replay, id);
+    const struct site_noise *noise = SLOT(site_noise, struct site_noise, id);
+    amounts[STACK_ALLOCATED] = (struct sampled_amount){site_allocated_estimate(site),
+                                                       .variance = noise->allocated_variance};
+    amounts[STACK_LIVE] = (struct sampled_amount){site_live_estimate(site),
+                                                  .variance = fmax(noise->live_variance, 0)};
+    /* Which samples were live at the peak is not kept, so this is the lower of two bounds. */
+    amounts[STACK_AT_PEAK] = (struct sampled_amount){
+        at_peak, .variance = fmin((double)at_peak.bytes * (double)noise->interval,
+                                  noise->allocated_variance)};
+    for (enum stack_measure measure = 0; site_is_sampled(site) && measure < STACK_MEASURES;
+         measure++)
+        amounts[measure].small_bytes = amounts[measure].amount.bytes;
 }
 
 void sampled_amount_add(struct sampled_amount *sum, const struct sampled_amount *part)

@@ -6,6 +6,14 @@
 
 #include "replay/replay.h"
 
+/* In the order of the tables. */
+enum stack_measure {
+    STACK_ALLOCATED,
+    STACK_AT_PEAK, /* each process at its own */
+    STACK_LIVE,
+    STACK_MEASURES,
+};
+
 /* One side's figure for a stack, or for a sum of stacks. */
 struct sampled_amount {
     struct amount amount; /* with small blocks */
@@ -14,11 +22,11 @@ struct sampled_amount {
     uint64_t interval; /* the widest at which that side sampled this memory; 0 if it did not */
 };
 
-/* Watches `replay`, from before its first record, for each site's sampling interval. Unref it. */
-GArray *site_intervals_start(struct replay *replay);
-/* For `amount` of a site's blocks. Its `interval` is left to the caller. */
-struct sampled_amount sampled_amount_of(const struct replay *replay, GArray *site_intervals,
-                                        uint32_t site, struct amount amount);
+/* Watches `replay` from before its first record, and keeps each site's variances. Unref it. */
+GArray *site_noise_start(struct replay *replay);
+/* A site's figures. Their `interval` is left to the caller. */
+void sampled_amounts_of(const struct replay *replay, GArray *site_noise, uint32_t site,
+                        struct amount at_peak, struct sampled_amount amounts[STACK_MEASURES]);
 void sampled_amount_add(struct sampled_amount *sum, const struct sampled_amount *part);
 
 /* Whether sampling may have affected either figure. */

@@ -118,13 +118,8 @@ static GArray *list_sites(const struct comparison *comparison, enum side of)
             .path = hash_text(hash_more(hashes[site->stack], ledger->layer), ledger->device),
             .site = id,
             .total = comparison_total(comparison, ledger->total)};
-        const struct amount amounts[STACK_MEASURES] = {
-            [STACK_ALLOCATED] = site_allocated_estimate(site),
-            [STACK_AT_PEAK] = at_peak_amount(side->peaks, replay, id),
-            [STACK_LIVE] = site_live_estimate(site)};
-        for (enum stack_measure measure = 0; measure < STACK_MEASURES; measure++)
-            variant.amounts[measure] =
-                sampled_amount_of(replay, side->intervals, id, amounts[measure]);
+        sampled_amounts_of(replay, side->site_noise, id, at_peak_amount(side->peaks, replay, id),
+                           variant.amounts);
         g_array_append_val(sites, variant);
     }
     g_array_sort(sites, compare_variants);

@@ -54,6 +54,8 @@ struct total_change {
     const struct total *total;                                 /* either side's */
     struct figures base, other;                                /* without small blocks */
     struct sampled_amount amounts[SIDE_COUNT][STACK_MEASURES]; /* with them; bytes only */
+    /* To show, in two's complement: see settle_totals(). */
+    uint64_t changes[STACK_MEASURES];
 };
 
 struct stack_change {
@@ -130,14 +132,6 @@ static inline struct size_text total_peak_text(const struct total_change *row, e
 {
     return format_estimate(row->amounts[side][STACK_AT_PEAK].amount.bytes,
                            total_is_estimated(row, side));
-}
-
-/* OTHER's bytes less BASE's, in two's complement; 0 if that is within the sampling error. */
-static inline uint64_t total_change_of(const struct total_change *row, enum stack_measure measure)
-{
-    const struct sampled_amount *base = &row->amounts[SIDE_BASE][measure];
-    const struct sampled_amount *other = &row->amounts[SIDE_OTHER][measure];
-    return change_is_significant(base, other) ? other->amount.bytes - base->amount.bytes : 0;
 }
 
 static inline bool total_change_is_estimated(const struct total_change *row)

@@ -32,13 +32,13 @@ static const char *presence_clause(const struct presence *presence)
 static void add_total(struct comparison *comparison, const struct total_change *row)
 {
     g_autofree char *name = describe_total(row->total);
-    findings_add_text(
-        comparison->findings, FINDING_PEAK, TOPIC_TOTALS,
-        "The %s memory peaked at %s in BASE and at %s in OTHER, which is %s. At the "
-        "end, OTHER held %s.",
-        name, total_peak_text(row, SIDE_BASE).text, total_peak_text(row, SIDE_OTHER).text,
-        DIFFERENCE_TEXT(total_change_of(row, STACK_AT_PEAK), total_change_is_estimated(row)),
-        DIFFERENCE_TEXT(total_change_of(row, STACK_LIVE), total_change_is_estimated(row)));
+    findings_add_text(comparison->findings, FINDING_PEAK, TOPIC_TOTALS,
+                      "The %s memory peaked at %s in BASE and at %s in OTHER, which is %s. At the "
+                      "end, OTHER held %s.",
+                      name, total_peak_text(row, SIDE_BASE).text,
+                      total_peak_text(row, SIDE_OTHER).text,
+                      DIFFERENCE_TEXT(row->changes[STACK_AT_PEAK], total_change_is_estimated(row)),
+                      DIFFERENCE_TEXT(row->changes[STACK_LIVE], total_change_is_estimated(row)));
 }
 
 static void add_launches(struct comparison *comparison, enum launch_level level)

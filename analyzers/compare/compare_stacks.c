@@ -126,9 +126,33 @@ static GArray *find_changes(const struct comparison *comparison, enum stack_meas
     return changes;
 }
 
+/*
+ * A total's change that is within its margin is mostly noise. It is replaced by the sum of the
+ * stacks that did change, so that the two agree.
+ */
+static void settle_totals(const struct comparison *comparison, enum stack_measure measure,
+                          GArray *changes)
+{
+    for (guint i = 0; i < changes->len; i++) {
+        const struct stack_change *change = SLOT(changes, struct stack_change, i);
+        comparison_total(comparison, change->total)->changes[measure] +=
+            change->other.amount.bytes - change->base.amount.bytes;
+    }
+    for (guint i = 0; i < comparison->totals->len; i++) {
+        struct total_change *row = SLOT(comparison->totals, struct total_change, i);
+        const struct sampled_amount *base = &row->amounts[SIDE_BASE][measure];
+        const struct sampled_amount *other = &row->amounts[SIDE_OTHER][measure];
+        /* The peaks of several processes can change by more than their common peak does. */
+        if (change_is_significant(base, other) ||
+            magnitude(row->changes[measure]) > change_margin(base, other))
+            row->changes[measure] = other->amount.bytes - base->amount.bytes;
+    }
+}
+
 static GArray *rank_changes(const struct comparison *comparison, enum stack_measure measure)
 {
     g_autoptr(GArray) all = find_changes(comparison, measure);
+    settle_totals(comparison, measure, all);
     g_array_sort(all, compare_changes);
 
     GArray *kept = SLOTS_NEW(struct stack_change);

@@ -113,6 +113,11 @@ def test_compare_tells_a_regression_from_sampling_noise(tracer):
                 == pytest.approx(MANY // 2 * 64, rel=0.3)
         assert function in result.screen
 
+    # Too little to show in the noise of the total, yet plain in its own stack.
+    screen = compare(tracer, base, record(tracer, MANY, FEW, FEW)).screen
+    change = re.findall(r"(\S+ [KM]iB) +\+\d+ new +leak_nodes", screen)[0]
+    assert re.search(rf"heap +~\S+ MiB +~\S+ MiB +{re.escape(change)} ", screen)
+
 
 def test_a_rank_differs_by_its_small_blocks(tracer):
     for rank, leaked in enumerate([0, 2 * FEW, 0]):

@@ -87,6 +87,9 @@ def test_only_estimates_are_marked(tracer, browser):
     assert browser.texts(".peak-label") == [f"peak {peak}"]
     assert browser.flame()["all of heap"] == peak
     assert sorted(size[0] == "~" for size in browser.texts(".lines b")) == [False, True, True]
+    headers = browser.texts("th")
+    assert headers.index("Total peak bytes") < headers.index("Peak bytes")
+    assert "Only the totals include heap blocks under 1.0 KiB" in browser.one("#tables").text
     browser.assert_quiet()
 
 

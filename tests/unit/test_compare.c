@@ -202,6 +202,7 @@ START_TEST(a_peak_that_noise_moved_is_no_change)
         }
     }
     ASSERT_ROWS("", "AT PEAK", "SOURCE");
+    ASSERT_ROWS("65536;0;", "MEMORY SUMMARY", "TOTAL PEAK BYTES CHANGE");
 }
 END_TEST
 

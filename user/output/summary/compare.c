@@ -48,9 +48,9 @@ static void put_totals(struct screen *screen, const struct comparison *compariso
         screen_line(screen, row->total->layer == comparison->options.layer ? ESSENTIAL : USEFUL,
                     "  %-16s %11s %11s %12s %13s %13s", name, total_peak_text(row, SIDE_BASE).text,
                     total_peak_text(row, SIDE_OTHER).text,
-                    CHANGE_TEXT(total_change_of(row, STACK_AT_PEAK), is_estimated),
-                    CHANGE_TEXT(total_change_of(row, STACK_LIVE), is_estimated),
-                    CHANGE_TEXT(total_change_of(row, STACK_ALLOCATED), is_estimated));
+                    CHANGE_TEXT(row->changes[STACK_AT_PEAK], is_estimated),
+                    CHANGE_TEXT(row->changes[STACK_LIVE], is_estimated),
+                    CHANGE_TEXT(row->changes[STACK_ALLOCATED], is_estimated));
     }
     if (totals->len > MAX_TOTALS_SHOWN)
         screen_line(screen, ESSENTIAL, "  and %u more in compare.csv",

@@ -6,6 +6,8 @@ import { baseName, changeText, countText, sentenceCase, shortName, sizeText, tim
 const ROWS_AT_ONCE = 100;
 const SIZE_COLUMN = /BYTES|^(RSS|(PEAK )?PSS|PRIVATE DIRTY|SHARED|SWAP|GROWTH|LIVE BLOCKS|ALLOCATOR KEEPS|MAPPINGS|FILES|(PEAK )?COPY-ON-WRITE|UNEXPLAINED)$/;
 const NAME_COLUMN = /PID|RANK|STEP$|THREAD/i;
+const TOTAL_COLUMN = /TOTAL .*BYTES/;
+const LARGE_BLOCK_SECTIONS = ["TOP ALLOCATORS", "AT PEAK", "LIVE AT END", "SUPPRESSED", "TEMPORARY ALLOCATIONS"];
 
 function isFigure(value) {
   return typeof value === "number" || typeof value === "bigint";
@@ -33,6 +35,25 @@ function compareCells(a, b, direction) {
   const rank = (value) => (isFigure(value) ? 0 : value ? 1 : 2);
   if (rank(a) !== rank(b) || !a && !b) return rank(a) - rank(b);
   return direction * (isFigure(a) ? (a > b) - (a < b) : a.localeCompare(b, "en", { numeric: true }));
+}
+
+// Totals go before the figures that leave small blocks out. A stack opens downward and is wide, so it goes last.
+function columnOrder(table) {
+  const columns = table.columns.slice(0, table.shown);
+  const partials = columns.filter((name) => TOTAL_COLUMN.test(name)).map((name) => name.replace("TOTAL ", ""));
+  const firstPartial = columns.findIndex((name) => partials.includes(name));
+  const place = (index) => (columns[index] === "CALL STACK" ? columns.length
+    : TOTAL_COLUMN.test(columns[index]) ? firstPartial - 0.5 : index);
+  return [...columns.keys()].sort((a, b) => place(a) - place(b));
+}
+
+function thresholdNote(page, table) {
+  const threshold = page.rows(page.kind === "compare" ? "COMPARISON" : "PROFILE DETAILS")[0]?.["Memory Threshold"];
+  if (!(threshold > 1) || !page.rows(table.title, { LAYER: "heap" }).length) return null;
+  const blocks = `heap blocks under ${sizeText(Number(threshold))}`;
+  if (table.columns.some((name) => TOTAL_COLUMN.test(name))) return `Only the totals include ${blocks}. `;
+  return page.kind !== "compare" && LARGE_BLOCK_SECTIONS.includes(table.title) &&
+    `This section leaves out ${blocks}; the flame graph has them. `;
 }
 
 function fieldsElement(table, isExact) {
@@ -72,12 +93,11 @@ export function tablesSection(page) {
     const query = filter.value.trim().toLowerCase();
     const rows = table.rows.filter((row) => !query || row.slice(0, table.shown).join("\n").toLowerCase().includes(query));
     if (sorted !== null) rows.sort((a, b) => compareCells(a[sorted], b[sorted], direction));
-    // A stack opens downward and is wide, so it goes last.
-    const isStack = (index) => table.columns[index] === "CALL STACK";
-    const indexes = [...Array(table.shown).keys()].sort((a, b) => isStack(a) - isStack(b));
+    const indexes = columnOrder(table);
     setChildren(body, html("table", {}, html("thead", {}, html("tr", {}, indexes.map(headerElement))),
       html("tbody", {}, rows.slice(0, limit).map((row) => html("tr", {}, indexes.map((i) => cellElement(table, row, i, isExact)))))));
     setChildren(footer, `${countText(Math.min(limit, rows.length))} of ${countText(table.rows.length)} rows. `,
+      thresholdNote(page, table),
       table.omitted > 0 && `The CSV file has ${countText(table.omitted)} more. `,
       rows.length > limit && html("button", { class: "link", id: "more-rows", onclick: () => draw({ limit: limit * 10 }) }, "Show more"));
   }

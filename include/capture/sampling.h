@@ -20,20 +20,31 @@
 /* The least, while events are about to be lost. */
 #define CONGESTED_INTERVAL_BITS 16
 
+CAPTURE_INLINE uint64_t interval_for_debt(struct host *host, uint64_t debt)
+{
+    uint64_t budget = host_settings(host)->sample_budget, bits = 0;
+    if (debt >= budget)
+        bits = FIRST_INTERVAL_BITS + (debt - budget) / SAMPLES_PER_DOUBLING;
+    if (bits < CONGESTED_INTERVAL_BITS && host_is_congested(host))
+        bits = CONGESTED_INTERVAL_BITS;
+    return UINT64_C(1) << (bits < MAX_INTERVAL_BITS ? bits : MAX_INTERVAL_BITS);
+}
+
 CAPTURE_INLINE uint64_t budget_interval(struct host *host)
 {
-    const struct capture_settings *settings = host_settings(host);
     volatile uint64_t *paid_at = host_budget_paid_at(host);
     uint64_t now = host_budget_time(host), end = *paid_at;
     /* A race here can only forgive some debt. */
     if (end < now)
         *paid_at = end = now;
-    uint64_t debt = (end - now) / settings->sample_cost, bits = 0;
-    if (debt >= settings->sample_budget)
-        bits = FIRST_INTERVAL_BITS + (debt - settings->sample_budget) / SAMPLES_PER_DOUBLING;
-    if (bits < CONGESTED_INTERVAL_BITS && host_is_congested(host))
-        bits = CONGESTED_INTERVAL_BITS;
-    return UINT64_C(1) << (bits < MAX_INTERVAL_BITS ? bits : MAX_INTERVAL_BITS);
+    uint64_t debt = (end - now) / host_settings(host)->sample_cost;
+    uint64_t interval = interval_for_debt(host, debt), present = host_thread(host)->sample_interval;
+    if (interval >= present)
+        return interval;
+    /* With hysteresis: an interval that rose after each sample and fell before the next would
+     * give too little weight to all of them. */
+    interval = interval_for_debt(host, debt + SAMPLES_PER_DOUBLING / 2);
+    return interval < present ? interval : present;
 }
 
 /* The next point stays the same share of an interval away. Drawing it anew would be biased. */

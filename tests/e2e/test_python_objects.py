@@ -1,4 +1,6 @@
 """Objects that CPython's own allocator serves, which the ptrace engine sees with no PYTHONMALLOC."""
+import csv
+import re
 import shutil
 import signal
 from collections import Counter
@@ -6,6 +8,7 @@ from collections import Counter
 import pytest
 
 from harness import machine
+from harness.exports import export
 
 pytestmark = pytest.mark.engine("ptrace")
 
@@ -31,14 +34,14 @@ def live_by_line(report):
     return lines
 
 
-def assert_small(report, header=33):
+def assert_small(report, header=33, slack=30000):
     """Of small(): blocks from pymalloc, those that it passes to malloc, and those released."""
     first = SCRIPT.read_text().splitlines().index("def small():") + 1
     lines = live_by_line(report)
     # The lines also resize the list that keeps the objects.
     for line, size in (first + 2, 168), (first + 4, 700), (first + 6, None):
         expected = 1000 * (size + header) if size else 0
-        assert expected <= lines[line] <= expected + (30000 if size else 0), lines
+        assert expected <= lines[line] <= expected + (slack if size else 0), lines
     report.assert_complete()
 
 
@@ -54,13 +57,21 @@ def test_top_lines_are_those_of_tracemalloc(tracer, version, function):
     python = python_of(version)
     printed = tracer.run(*command(tracer, python, f"trace:{function}")).stdout.splitlines()
     expected = [tuple(map(int, line.split()[1:])) for line in printed[:3]]
-    report = tracer.collect(*command(tracer, python, function), threshold=None).report()
+    recording = tracer.collect(*command(tracer, python, function), threshold=None)
     # An object from one of Python's free lists stays with the line that allocated its block.
-    assert live_by_line(report).most_common(3) == [
+    assert live_by_line(recording.report()).most_common(3) == [
         (line, pytest.approx(size, rel=0.2)) for line, size in expected]
-    # The arenas are the allocator's.
-    assert [row for row in report.rows("LIVE AT END", "mapping")
-            if row["FUNCTION"] == function and row["BYTES"] >= 256 << 10] == []
+
+
+@pytest.mark.parametrize("version", ["debian", "3.14t"])
+def test_arenas_are_the_allocators(tracer, version):
+    recording = tracer.collect(*command(tracer, python_of(version), "small"), threshold=None)
+    export(tracer, recording.session, "events.csv")
+    with open(tracer.folder / "events.csv", newline="", encoding="utf-8") as file:
+        mapped = [event["Attr"] for event in csv.DictReader(file)
+                  if (event["Event"], event["Event Type"]) == ("MALLOC", "MAPPING")]
+    arenas = [each for each in mapped if int(re.search(r"size:(\d+)", each)[1]) >= 1 << 20]
+    assert arenas and all("backs_heap" in each for each in arenas), arenas
 
 
 @pytest.mark.parametrize("version", ["debian", "3.12"])
@@ -83,7 +94,8 @@ def test_attach(tracer, before, after):
     target = tracer.start(*command(tracer, DEBIAN, *before, "wait", *after, "small")).expect("ready")
     recording = tracer.attach(target, threshold=None)
     target.finish()
-    assert_small(recording.finish().report())
+    # tracemalloc allocates a record for each object.
+    assert_small(recording.finish().report(), slack=130000 if before and not after else 30000)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["detached", "killed"])

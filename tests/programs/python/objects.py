@@ -42,7 +42,7 @@ def index(count):
 def log(count):
     start = datetime.datetime(2020, 1, 1)
     for number in range(count):
-        time = start + datetime.timedelta(seconds=number)
+        time = start + datetime.timedelta(0, number)
         entry = {"time": time, "level": "info", "a": 1, "b": 2, "c": 3, "d": 4}
         entry["text"] = time.isoformat() * 3
         KEPT.append(entry)

@@ -24,8 +24,8 @@ struct sampled_amount {
 
 /* Watches `replay` from before its first record, and keeps each site's variances. Unref it. */
 GArray *site_noise_start(struct replay *replay);
-/* A site's figures. Their `interval` is left to the caller. */
-void sampled_amounts_of(const struct replay *replay, GArray *site_noise, uint32_t site,
+/* The figures of site `id`. Their `interval` is left to the caller. */
+void sampled_amounts_of(const struct replay *replay, GArray *site_noise, uint32_t id,
                         struct amount at_peak, struct sampled_amount amounts[STACK_MEASURES]);
 void sampled_amount_add(struct sampled_amount *sum, const struct sampled_amount *part);
 

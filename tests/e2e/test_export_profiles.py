@@ -76,7 +76,7 @@ def test_small_blocks_are_a_measure_of_their_own_too(tracer):
     assert "under 1.0 KiB are estimated" in export(tracer, session, "a.pprof",
                                                    "--measure=small").stderr
     assert pprof_top(tracer, "a.pprof")[0] == estimate > 0
-    assert pprof_top(tracer, "a.pprof", "-inuse_space")[0] == report.ledger()["LIVE BYTES"] + estimate
+    assert pprof_top(tracer, "a.pprof", "-inuse_space")[0] == report.ledger()["TOTAL LIVE BYTES"]
     assert sum(folded(tracer, session, "--measure=SMALL").values()) == estimate
     export(tracer, session, "a.massif")
     assert max(ms_print(tracer, "a.massif").totals) == report.ledger()["TOTAL PEAK BYTES"]

@@ -90,6 +90,19 @@ def test_job(tracer, name):
     assert_sensible(recording, job.stack, job.whole)
 
 
+@pytest.mark.parametrize("command, function", [
+    ("node --perf-basic-prof --interpreted-frames-native-stack buffers.js", "fillCache"),
+    ("java -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
+     "-Xbatch Buffers.java", "void Buffers.fillCache"),
+], ids=["node", "java"])
+def test_perf_map_names_the_programs_function(tracer, command, function):
+    require(command.split()[0])
+    recording = tracer.collect(*command.split(), threshold="1900")
+    Path(f"/tmp/perf-{int(recording.target.stdout)}.map").unlink()
+    rows = recording.report().rows("TOP ALLOCATORS", function=function)
+    assert sum(row["COUNT"] for row in rows if row["BYTES"] == 2000 * row["COUNT"]) > 1000
+
+
 def test_go_program_without_c(tracer):
     require("gofmt")
     command = "gofmt", f"{GO_SOURCE}/server.go"

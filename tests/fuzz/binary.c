@@ -4,6 +4,8 @@
 
 #include "abi/unwind_rule.h"
 #include "binary/cubin.h"
+#include "binary/debug_files.h"
+#include "binary/perf_map.h"
 #include "binary/symbolizer.h"
 #include "code/access.h"
 #include "code/landing.h"
@@ -96,6 +98,62 @@ static void run_elf(struct input input)
 }
 
 const struct fuzz_target elf_target = {run_elf, .seed = seed_files};
+
+/* A library, and then its .dwp file. */
+static void run_split_dwarf(struct input input)
+{
+    struct input library;
+    if (!input_piece(&input, &library))
+        return;
+    input_save(library, "library");
+    input_save(input, "library.dwp");
+    OWNED(elf_file) *file = debug_file_open("library", NULL);
+    if (!file)
+        return;
+    OWNED(symbolizer) *symbolizer = symbolizer_new(file, &(struct debug_search){.root_fd = -1});
+    g_autoptr(GArray) functions = functions_of(file);
+    for (guint i = 0; i < functions->len; i++) {
+        const struct elf_function *function = &g_array_index(functions, struct elf_function, i);
+        g_array_unref(symbolizer_lookup(symbolizer, function->address + function->size / 2));
+    }
+}
+
+static void seed_split_dwarf(char **files)
+{
+    g_autoptr(GString) seed = g_string_new(NULL);
+    seed_put_file(seed, files[0]);
+    g_string_append(seed, SEPARATOR);
+    seed_put_file(seed, files[1]);
+    seed_add(seed->str, seed->len);
+}
+
+const struct fuzz_target split_dwarf_target = {run_split_dwarf, .seed = seed_split_dwarf};
+
+static void run_perf_map(struct input input)
+{
+    FILE *map = input.size ? fmemopen((void *)input.bytes, input.size, "r") : NULL;
+    if (!map)
+        return;
+    g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct generated_frame));
+    for (uint64_t address = 0x40; address < 0x100; address += 0x18)
+        g_array_append_vals(frames, &(struct generated_frame){.address = address}, 1);
+    perf_map_name_frames(map, frames);
+    fclose(map);
+    for (guint i = 0; i < frames->len; i++) {
+        g_autofree char *name = g_array_index(frames, struct generated_frame, i).name;
+        if (!name)
+            continue;
+        struct source_location location = perf_map_location(name);
+        g_assert_true(*location.function && location.file);
+        source_location_clear(&location);
+    }
+}
+
+const struct fuzz_target perf_map_target = {
+    run_perf_map,
+    .texts =
+        TEXTS("40 20 JS:*parse /a b.js:1:2\n60 20 Eval:~ node:fs:1:1\n80 8 JS:^f file:///a.mjs\n",
+              "0x40 0x80 void a.B.c(int)\n0 ffffffffffffffff Interpreter\n")};
 
 static void run_cubin(struct input input)
 {

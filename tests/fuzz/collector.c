@@ -12,6 +12,8 @@
 #include "tests/fuzz/record_check.h"
 
 __typeof__(symbolizer_thread_ask) __wrap_symbolizer_thread_ask;
+__typeof__(symbolizer_thread_follow) __wrap_symbolizer_thread_follow;
+__typeof__(symbolizer_thread_drop) __wrap_symbolizer_thread_drop;
 __typeof__(node_identify) __wrap_node_identify;
 
 /* A double: frames get no names. */
@@ -20,6 +22,18 @@ void __wrap_symbolizer_thread_ask(G_GNUC_UNUSED struct symbolizer_thread *symbol
                                   G_GNUC_UNUSED const struct module *module,
                                   G_GNUC_UNUSED uint64_t address)
 {
+}
+
+/* A double: no perf map is read. The image's end frees it. */
+void __wrap_symbolizer_thread_follow(G_GNUC_UNUSED struct symbolizer_thread *symbolizer_thread,
+                                     G_GNUC_UNUSED struct generated_code *code)
+{
+}
+
+void __wrap_symbolizer_thread_drop(G_GNUC_UNUSED struct symbolizer_thread *symbolizer_thread,
+                                   struct generated_code *code)
+{
+    generated_code_free(code);
 }
 
 static const char *const MODULES[] = {"amdgpu", "i915", "xe", "virtio"};

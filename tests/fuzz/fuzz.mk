@@ -9,12 +9,13 @@ FUZZ_SECONDS ?= 60
 # Each target, and its runs in fuzz-smoke.
 FUZZ_TABLE := session:500 report:150 csv:200 suppressions:2000 options:1000 prompt:500 \
 	names:2000 proc:2000 elf:200 cubin:1000 code:1000 access:3000 cfi:3000 python:1000 \
-	events:1000 ring:1000 spool:500
+	events:1000 ring:1000 spool:500 perf_map:1000 split_dwarf:300
 FUZZ_NAMES := $(foreach row,$(FUZZ_TABLE),$(firstword $(subst :, ,$(row))))
 
 # The files that a target makes its seeds from.
 FUZZ_FILES_report := $(wildcard tests/sessions/format-1/*)
-FUZZ_FILES_elf := $(addprefix $(FUZZ)/sample-,dwarf5.so dwarf4.so stripped.so)
+FUZZ_FILES_elf := $(addprefix $(FUZZ)/sample-,dwarf5.so dwarf4.so stripped.so debug-frame.so)
+FUZZ_FILES_split_dwarf := $(FUZZ)/sample-split.so $(FUZZ)/sample-split.so.dwp
 FUZZ_FILES_code := $(FUZZ)/sample-dwarf5.so
 FUZZ_FILES_cfi := $(FUZZ)/sample-dwarf5.so
 FUZZ_FILES_spool := $(FUZZ)/sample-object.o
@@ -30,7 +31,8 @@ FUZZ_SOURCES := $(wildcard tests/fuzz/*.c \
 	$(addprefix user/debug/,blocks.c break_command.c commands.c event_spec.c image.c location.c \
 	prompt.c values.c whois.c x.c))
 FUZZ_OBJECTS := $(sort $(FUZZ_SOURCES:%.c=$(BUILD)/asan/%.o))
-FUZZ_DOUBLES := symbolizer_thread_ask node_identify g_file_get_contents event_breaks_add code_breaks_add
+FUZZ_DOUBLES := $(addprefix symbolizer_thread_,ask follow drop) \
+	node_identify g_file_get_contents event_breaks_add code_breaks_add
 
 .PHONY: fuzz fuzz-smoke $(FUZZ_NAMES:%=fuzz-%) $(FUZZ_NAMES:%=fuzz-smoke-%)
 .SECONDEXPANSION:
@@ -71,11 +73,16 @@ SAMPLE_LIBRARY := -shared -fPIC -nostartfiles -Wl,-z,noseparate-code,-z,norelro,
 SAMPLE_FLAGS_dwarf5.so := $(SAMPLE_LIBRARY) -gdwarf-5
 SAMPLE_FLAGS_dwarf4.so := $(SAMPLE_LIBRARY) -gdwarf-4 -gz -fno-omit-frame-pointer -fno-plt
 SAMPLE_FLAGS_stripped.so := $(SAMPLE_LIBRARY) -s -Wl,--hash-style=sysv,--no-eh-frame-hdr
+SAMPLE_FLAGS_debug-frame.so := $(SAMPLE_LIBRARY) -g -fno-asynchronous-unwind-tables
+SAMPLE_FLAGS_split.so := $(SAMPLE_LIBRARY) -gdwarf-4 -gsplit-dwarf
 SAMPLE_FLAGS_object.o := -c -gdwarf-3
 SAMPLE_FLAGS_program := -static -nostdlib -fno-stack-protector -e wait_for_input -DPROGRAM
 
 $(FUZZ)/sample-%: tests/fuzz/sample/sample.c
 	@mkdir -p $(@D)
 	gcc -O2 -fno-builtin -ffile-prefix-map=$(CURDIR)=. $(SAMPLE_FLAGS_$*) -o $@ $<
+
+$(FUZZ)/sample-split.so.dwp: $(FUZZ)/sample-split.so
+	dwp -o $@ $<-sample.dwo
 
 -include $(FUZZ_OBJECTS:.o=.d)

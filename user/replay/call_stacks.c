@@ -353,9 +353,12 @@ static struct stack_position innermost(const struct call_stacks *stacks, enum la
 }
 
 /* The highest rank that a step can have, which takes less time to tell than its own. */
-static enum rank rank_limit(const struct step *step)
+static enum rank rank_limit(const struct call_stacks *stacks, const struct step *step)
 {
-    return step->rank ?: step->is_python ? RANK_PYTHON_OWN : RANK_OWN;
+    if (step->rank || step->is_python)
+        return step->rank ?: RANK_PYTHON_OWN;
+    bool needs_source = step->module && rank_by_module(stacks, step) != RANK_NAMED;
+    return *step->file || !needs_source ? RANK_OWN : RANK_OTHER;
 }
 
 /* NULL if there are no frames. */
@@ -365,7 +368,7 @@ static struct step *responsible_step(const struct call_stacks *stacks, enum laye
     enum rank best = RANK_WRAPPER, top = stacks->catalog->has_python ? RANK_PYTHON_OWN : RANK_OWN;
     struct step *responsible = step_at(stacks, at);
     for (struct step *step; best < top && (step = step_at(stacks, at)); at = outward(stacks, at)) {
-        if (rank_limit(step) > best && rank_of(stacks, step) > best &&
+        if (rank_limit(stacks, step) > best && rank_of(stacks, step) > best &&
             !only_passes_on(stacks, layer, at)) {
             responsible = step;
             best = step->rank;

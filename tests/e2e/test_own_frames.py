@@ -115,3 +115,6 @@ def test_own_code_names_further_packages(tracer, python):
     top = tracer.run(*tracer.command("--own-code", "my_app", "--", *python, "-c",
                                      "import job, os; os._exit(0)", verb="top", threshold="1m"))
     assert "cli.py:5" in top.stdout + top.stderr
+    check = tracer.run(tracer.memtrace, "check", "-i", recording.session, "--max-peak", "1m",
+                       "--own-code", "my_app", status=1)
+    assert "cli.py:5" in check.stdout

@@ -36,6 +36,7 @@ struct check_command {
     char **inputs, **suppression_files;
     gboolean all;
 
+    struct frame_rules frame_rules;
     struct limits limits;
     struct analysis_options options;
     FILE *out;
@@ -53,6 +54,7 @@ static void check_command_clear(struct check_command *command)
     g_strfreev(command->suppression_files);
     g_strfreev(command->limits.processes.judged);
     g_strfreev(command->limits.processes.may_crash);
+    frame_rules_clear(&command->frame_rules);
     suppressions_free(command->options.suppressions);
 }
 
@@ -76,6 +78,7 @@ static void add_options(struct check_command *command, struct option_parser *par
                         "These programs may crash, as in a death test"),
         REPEATED_OPTION("suppressions", 0, &command->suppression_files, "FILE",
                         "Known leaks, in LeakSanitizer's format"),
+        FRAME_RULE_OPTIONS(command->frame_rules),
     };
     option_parser_add(parser, others, G_N_ELEMENTS(others));
 }
@@ -107,6 +110,9 @@ static bool prepare(struct check_command *command, GError **error)
     if (!any)
         return failure(error, "no limit was set; give --max-peak, --max-live, --max-growth, "
                               "--max-step-leak or --max-rss");
+    if (!frame_rules_prepare(&command->frame_rules, error))
+        return false;
+    command->options.frame_rules = &command->frame_rules;
     if (command->layers &&
         !option_ok("--layers", layers_parse(command->layers, &limits->layers, error), error))
         return false;

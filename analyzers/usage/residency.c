@@ -123,16 +123,24 @@ struct site_lists {
     struct estimate *estimates;
 };
 
+static enum claim_rank rank_unmeasured(const struct site *site, const struct estimate *estimate)
+{
+    if (mean_block_size(site) < MIN_MEASURED_BLOCK)
+        return CLAIM_SMALL_BLOCKS;
+    /* One that fits only because an earlier bound has cut it is still a reservation. */
+    return estimate->measured + estimate->unmeasured < 0.5 ? CLAIM_TOO_LARGE : CLAIM_LARGE_BLOCKS;
+}
+
 static void fit_unmeasured(const struct analysis *analysis, const struct site_lists *lists,
                            uint32_t image, enum moment moment)
 {
     g_autoptr(GArray) claims = SLOTS_NEW(struct claim);
     for (uint32_t id = lists->first[image]; id; id = lists->next[id]) {
+        const struct estimate *estimate = &lists->estimates[id];
         double bytes = bytes_at(analysis, id, moment);
-        bool is_small = mean_block_size(replay_site(analysis->replay, id)) < MIN_MEASURED_BLOCK;
-        add_claim(claims, id, CLAIM_MEASURED, bytes * lists->estimates[id].measured);
-        add_claim(claims, id, is_small ? CLAIM_SMALL_BLOCKS : CLAIM_LARGE_BLOCKS,
-                  bytes * lists->estimates[id].unmeasured);
+        add_claim(claims, id, CLAIM_MEASURED, bytes * estimate->measured);
+        add_claim(claims, id, rank_unmeasured(replay_site(analysis->replay, id), estimate),
+                  bytes * estimate->unmeasured);
     }
     grant(claims, (double)touched_image(analysis->residency->blocks, image)->capacity);
     for (guint i = 0; i < claims->len; i++) {

@@ -67,7 +67,9 @@ static void note_reading(struct account *account, struct level level)
     account->before_last = account->last;
     account->last = level;
     account->most_anonymous = MAX(account->most_anonymous, level.anonymous);
-    account->most_heap = MAX(account->most_heap, level.recorded.heap_blocks);
+    /* More than that is a reservation that has yet to be measured. */
+    if (level.recorded.heap_blocks <= level.anonymous)
+        account->most_heap = MAX(account->most_heap, level.recorded.heap_blocks);
     uint64_t heap = MAX(level.recorded.heap_blocks, level.recorded.heap_backing);
     series_add(&account->outside_heap, (struct series_limits){1, 32},
                (struct series_point){account->readings++, excess(level.anonymous, heap), 0});

@@ -8,7 +8,7 @@
 #include "process/rights.h"
 
 /* Scans of pages get 1 part in this many of a processor. */
-#define SCAN_SHARE 60
+#define SCAN_SHARE 80
 #define SCAN_SLICE NS_PER_MS
 /* The process may be waiting to exit. */
 #define LAST_SCAN_TIMEOUT (50 * NS_PER_MS)

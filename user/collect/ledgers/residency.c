@@ -2,7 +2,7 @@
 
 #include "base/range_map.h"
 
-#define BLOCKS_PER_TURN 256
+#define BLOCKS_PER_TURN 128
 /* A change of less than 1 part in this many waits for the last scan. */
 #define MIN_CHANGE 64
 

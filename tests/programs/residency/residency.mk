@@ -1,0 +1,9 @@
+$(call program,residency,residency/residency.c,PROGRAM_CC)
+# An allocator that memtrace cannot hook, as it has no symbols.
+$(call program,hidden-jemalloc,residency/hidden_allocator.c,PROGRAM_CC,$$(HIDDEN_JEMALLOC) -s)
+HIDDEN_JEMALLOC := -l:libjemalloc_pic.a -lm -Wl,--exclude-libs,ALL
+
+test-programs: $(PROGRAMS)/go-heap
+$(PROGRAMS)/go-heap: $(PROGRAM_SOURCE)/residency/go_heap.go
+	@mkdir -p $(@D)
+	GOCACHE=$(abspath $(BUILD))/go-cache CGO_ENABLED=0 go build -o $@ $<

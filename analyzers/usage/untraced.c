@@ -228,16 +228,18 @@ static void judge_image(struct analysis *analysis, const struct account *account
     uint64_t rest = unexplained(analysis, account, image, 1);
     const struct heap go = {.allocator = go_allocator()};
     const struct heap *heap = mapped >= rest ? largest_heap(account) : account->has_go ? &go : NULL;
-    uint64_t bytes =
-        MAX(mapped, rest) + (MIN(mapped, rest) >= MIN_UNTRACED ? MIN(mapped, rest) : 0);
+    /* The lesser of the two counts unless it is only overhead. */
+    uint64_t most = MAX(mapped, rest);
+    uint64_t bytes = MIN(mapped, rest) >= MIN(MIN_UNTRACED, most / MIN_PART) ? mapped + rest : most;
     struct finding finding = untraced_finding(analysis, id, bytes);
     const char *process = describe_process(analysis, id), *course = describe_course(account, bytes);
     if (heap)
         findings_add(analysis->findings, finding,
                      "%s of resident memory%s %s to %s, whose blocks memtrace did not see%s. %s",
                      SIZE_TEXT(bytes), process,
-                     heap == &go || heap->bytes >= 0.9 * (double)bytes ? "belongs"
-                                                                       : "belongs mostly",
+                     heap == &go || MIN(heap->bytes, (double)mapped) >= 0.9 * (double)bytes
+                         ? "belongs"
+                         : "belongs mostly",
                      describe_heap(analysis, heap), course, heap->allocator->advice);
     else if (image->origin == IMAGE_ATTACHED && !account->has_no_allocator)
         findings_add(

@@ -24,9 +24,8 @@ def measurements(tracer, recording):
 
 def untraced(tracer, recording):
     """The bytes and the text of each such finding."""
-    texts = [row["FINDING"] for row in tables(tracer, recording.session).get("FINDINGS", [])]
-    return [(float(re.findall(r"([\d.]+) MiB", text)[0]) * MIB, text) for text in texts
-            if re.search("resident memory", text, re.IGNORECASE)]
+    findings = tables(tracer, recording.session).get("FINDINGS", [])
+    return [(row["BYTES"], row["FINDING"]) for row in findings if row["KIND"] == "untraced"]
 
 
 @pytest.mark.smoke
@@ -66,8 +65,8 @@ def test_an_unseen_heap_is_reported_with_its_size(tracer, program, owner):
 
 
 def test_python_objects_are_either_traced_or_reported(tracer):
-    recording = tracer.collect("/usr/bin/python3", "-c", "kept = [bytes(223) for _ in range(200000)]",
-                               threshold=None)
+    script = "kept = [bytes(223) for _ in range(200000)]"
+    recording = tracer.collect("/usr/bin/python3", "-c", script, threshold=None)
     findings = untraced(tracer, recording)
     if tracer.engine == "uprobe":
         ((size, text),) = findings
@@ -94,3 +93,12 @@ def test_older_memory_is_told_from_a_rise_after_an_attach(tracer):
     target.resume().expect("ready\nready")
     ((size, text),) = untraced(tracer, recording.interrupt())
     assert "rose by" in text and size == pytest.approx(HELD, rel=0.1)
+
+
+def test_untouched_memory_is_not_the_peak(tracer):
+    recording = tracer.collect("residency", "untouched_block", "terabyte", "filled_block",
+                               threshold=None)
+    report = tables(tracer, recording.session)
+    assert report["FINDINGS"][0]["FUNCTION"] == "filled_block"
+    resident = {row["FUNCTION"]: row["RESIDENT BYTES"] for row in report["BY LINE"]}
+    assert resident["filled_block"] == 8 * MIB and resident["untouched_block"] <= 2 * MIB

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from harness.machine import CHECKOUT, installed
+from harness.machine import CHECKOUT, installed, python_with_torch
 
 pytestmark = pytest.mark.engine("ptrace")
 SOURCE = CHECKOUT / "tests/programs/gated/gated.c"
@@ -84,6 +84,18 @@ def test_mappings_count_where_touched_and_not_the_allocators(tracer):
             check_stored(tracer, *arguments, "17M", status=0)
             text = check_stored(tracer, *arguments, "15M", status=1)
             assert re.findall(r"from (\w+) at", text) == ["map"]
+
+
+def test_numpy_is_not_charged_for_address_space(tracer):
+    check(tracer, "--max-live=32M", "--max-peak=32M", python_with_torch(), "-c", "import numpy",
+          status=0)
+
+
+def test_untraced_memory_does_not_pass_in_silence(tracer):
+    text = check(tracer, "--max-live=10M", "-o", "out", "gated", "leak", 1, "hide", 96, status=2)
+    assert "could not see into" in text
+    assert "could not see into" in check_stored(tracer, "-i", "out", "--max-live=200M", status=0)
+    check_stored(tracer, "-i", "out", "--max-live=100k", status=1)
 
 
 def test_growth(tracer):

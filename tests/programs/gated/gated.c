@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 #include "../truth.h"
 
@@ -74,6 +75,13 @@ static SITE void map(size_t mebibytes)
               MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) != MAP_FAILED);
 }
 
+/* It bypasses libc's mmap. */
+static void hide(size_t mebibytes)
+{
+    MUST(syscall(SYS_mmap, NULL, mebibytes * MIB, PROT_READ | PROT_WRITE,
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) != -1);
+}
+
 static void die(size_t number)
 {
     MUST(setrlimit(RLIMIT_CORE, &(struct rlimit){0}) == 0);
@@ -98,7 +106,7 @@ static const struct {
 } ACTIONS[] = {
     {"small", leak_small}, {"wide", leak_widely}, {"leak", leak},       {"borrow", borrow},
     {"grow", grow},        {"work", work},        {"reserve", reserve}, {"map", map},
-    {"die", die},          {"fork", hand_over},
+    {"hide", hide},        {"die", die},          {"fork", hand_over},
 };
 
 int main(int argc, char **argv)

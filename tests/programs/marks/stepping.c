@@ -40,7 +40,8 @@ static SITE void leak(void)
 
 static SITE void leak_pages(void)
 {
-    char *pages = mmap(NULL, 3 * PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *pages = mmap(NULL, 3 * PAGE, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     MUST(pages != MAP_FAILED && munmap(pages + PAGE, PAGE) == 0);
 }
 

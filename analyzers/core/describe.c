@@ -108,6 +108,12 @@ static void note_unnamed(struct analysis *analysis, const char *frame)
     }
 }
 
+/* Rust's is in the crate's namespace. */
+static bool is_main(const char *function)
+{
+    return g_str_equal(function, "main") || g_str_has_suffix(function, "::main");
+}
+
 /* Up to main or a Python module's top level. Frames with no name give way to those with one. */
 static void append_callers(struct analysis *analysis, GString *text, enum layer layer,
                            uint32_t stack)
@@ -120,15 +126,14 @@ static void append_callers(struct analysis *analysis, GString *text, enum layer 
          is_python = function < frames->len && FRAME_AT(frames, function)->is_python;
     for (guint i = function + 1; i < frames->len && text->len < MAX_STACK_COLUMNS; i++) {
         const char *name = FRAME_AT(frames, i)->name;
-        if (g_str_has_prefix(name, "__libc_start_") || !strcmp(name, "start_thread") ||
-            g_str_has_prefix(name, "std::rt::lang_start"))
+        if (g_str_has_prefix(name, "__libc_start_") || !strcmp(name, "start_thread"))
             break;
         /* The interpreter's own frames lie between any two of the script's. */
         if (is_python && !FRAME_AT(frames, i)->is_python)
             continue;
         note_unnamed(analysis, name);
         if (offset_of(name) || g_str_has_prefix(FRAME_AT(frames, i)->file, "<frozen ") ||
-            (layer >= LAYER_POOL && (is_wrapper(name) || is_accelerator_wrapper(name, "")))) {
+            is_wrapper(name) || (layer >= LAYER_POOL && is_accelerator_wrapper(name, ""))) {
             passed_over = true;
             continue;
         }
@@ -138,6 +143,8 @@ static void append_callers(struct analysis *analysis, GString *text, enum layer 
         g_string_append_printf(text, "%s" CALL_STACK_SEPARATOR "%s",
                                passed_over ? CALL_STACK_SEPARATOR "..." : "", short_name);
         passed_over = false;
+        if (!is_python && is_main(short_name))
+            break;
     }
 }
 
@@ -156,7 +163,7 @@ const char *describe_callers(struct analysis *analysis, const struct ledger *led
     note_unnamed(analysis, printed.function);
     g_autofree char *function = function_short_name(printed.function);
     GString *text = g_string_new(function);
-    if (strcmp(printed.function, "main") != 0)
+    if (!is_main(function))
         append_callers(analysis, text, ledger->layer, stack);
     return ANALYSIS_KEEP(analysis, g_string_free(text, FALSE), g_free);
 }

@@ -61,9 +61,10 @@ enum missing_input {
 struct finding_group {
     const char *headline;
     uint64_t bytes;
-    unsigned lines;     /* that have a share, with or without a finding */
-    const char *remark; /* or NULL */
-    bool is_minor;      /* it tells little beside the others */
+    uint64_t repeated_bytes; /* of lines whose finding is in an earlier group */
+    unsigned lines;          /* that have a share, with or without a finding */
+    const char *remark;      /* or NULL */
+    bool is_minor;           /* it tells little beside the others */
 };
 
 struct finding {

@@ -265,12 +265,14 @@ static enum verdict judge_level(const struct span *span)
 {
     const struct trend *trend = span->trend;
     double held = span->floor[span->to];
-    bool rises_rarely = span->course.rises > 1 && span->course.rises < MIN_RISES &&
-                        span->course.last.time - span->course.first.time > span->seconds / 3 &&
-                        !span->turns_over && lasts_long_enough(span) && is_still_rising(span);
+    const struct course *course = &span->course;
+    bool rises_rarely = course->rises > 1 && course->rises < MIN_RISES && !span->turns_over &&
+                        course->last.time - course->first.time > span->seconds / 3 &&
+                        course->last.bytes - course->before_last.bytes >= held / 5 &&
+                        course->last_wait > 0 && lasts_long_enough(span) && is_still_rising(span);
     if (held < MIN_SAMPLES_TO_LEVEL_OFF * trend->sample_bytes || rises_rarely)
         return VERDICT_TOO_FEW_SAMPLES;
-    double building = span->course.last.time - span->course.first.time;
+    double building = course->last.time - course->first.time;
     bool is_brief = building <= time_of(trend->context, span->to) / 10;
     return is_brief && !span->turns_over && trend->allocations < 2 * trend->blocks
                ? VERDICT_ONE_OFF

@@ -41,6 +41,17 @@ static bool breaks_outside_files(const struct catalog *catalog, uint32_t stack)
     return !frame->module && !frame->location_count;
 }
 
+static bool any_finding_has(const struct analysis *analysis, enum stack_root root)
+{
+    for (guint i = 0; i < analysis->findings->len; i++) {
+        const struct finding *finding = FINDING_AT(analysis->findings, i);
+        if (finding->ledger && !(finding->group && finding->group->is_minor) &&
+            catalog_stack(&analysis->replay->catalog, finding->stack)->root == root)
+            return true;
+    }
+    return false;
+}
+
 static void judge_stacks(struct analysis *analysis)
 {
     const struct catalog *catalog = &analysis->replay->catalog;
@@ -60,8 +71,9 @@ static void judge_stacks(struct analysis *analysis)
         !catalog_info_number(catalog, INFO_PYTHON_DEPTH))
         add_note(analysis, "No call stacks were taken (--call-stack none).");
     const char *depth = catalog_info(catalog, INFO_STACK_DEPTH);
-    uint64_t deep = too_deep * 100 / MAX(all, 1), in_no_file = generated * 100 / MAX(all, 1);
-    uint64_t cut = broken * 100 / MAX(all, 1);
+    uint64_t deep = any_finding_has(analysis, STACK_TOO_DEEP) ? too_deep * 100 / MAX(all, 1) : 0;
+    uint64_t cut = any_finding_has(analysis, STACK_BROKEN) ? broken * 100 / MAX(all, 1) : 0;
+    uint64_t in_no_file = generated * 100 / MAX(all, 1);
     if (deep >= MIN_NOTABLE_STACKS && catalog->has_python)
         add_note(analysis,
                  "%" PRIu64

@@ -66,9 +66,9 @@ static bool is_repeated(const GArray *findings, const struct finding *finding)
     return false;
 }
 
-/* `like` gives the findings their kind, group and weight. `share` goes on "This line ". */
-static void add_lines(struct analysis *analysis, struct finding like, const struct pick *pick,
-                      line_measure *measure, const char *share)
+/* `like` gives the findings their kind and weight. `share` goes on "This line ". */
+static void add_lines(struct analysis *analysis, struct finding_group *group, struct finding like,
+                      const struct pick *pick, line_measure *measure, const char *share)
 {
     double least = like.kind == FINDING_PEAK ? MIN_PEAK_SHARE : MIN_LEFT_SHARE;
     for (unsigned i = 0; i < pick->count; i++) {
@@ -76,13 +76,16 @@ static void add_lines(struct analysis *analysis, struct finding like, const stru
         if (i && (double)measure(line) < least * (double)pick->bytes)
             break;
         struct finding finding = line_finding(analysis, like.kind, line, measure(line));
-        finding.group = like.group;
+        finding.group = group;
         finding.weight = like.weight;
-        if (is_repeated(analysis->findings, &finding))
+        if (is_repeated(analysis->findings, &finding)) {
+            group->repeated_bytes += finding.bytes;
+            group->lines--;
             printed_stack_clear(&finding.place);
-        else
+        } else {
             findings_add(analysis->findings, finding, "This line %s %s of the %s.", share,
                          describe_size(analysis, finding.bytes, line->is_estimated), like.brief);
+        }
     }
 }
 
@@ -119,12 +122,12 @@ static struct finding_group *add_peak(struct analysis *analysis, const struct le
     const char *size = describe_size(analysis, bytes, usage_is_estimated(&ledger->usage));
     const char *headline =
         analysis_printf(analysis, "%s of %s", size, describe_ledger(analysis, ledger));
-    struct finding_group *group =
-        ANALYSIS_COPY(analysis, (struct finding_group){headline, bytes, pick.of, .remark = remark});
+    struct finding_group *group = ANALYSIS_COPY(
+        analysis, (struct finding_group){headline, bytes, .lines = pick.of, .remark = remark});
     *weight = MIN(*weight, MAX(bytes, 1));
     struct finding like = {FINDING_PEAK, .weight = *weight, .group = group,
                            .brief = analysis_printf(analysis, "peak, which was %s", headline)};
-    add_lines(analysis, like, &pick, held_at_peak, "held");
+    add_lines(analysis, group, like, &pick, held_at_peak, "held");
     if (!pick.count) {
         like.brief = NULL;
         like.ledger = ledger;
@@ -136,7 +139,7 @@ static struct finding_group *add_peak(struct analysis *analysis, const struct le
 
 static uint64_t peak_bytes(const struct analysis *analysis, const struct ledger *ledger)
 {
-    return ledger ? MAX(analysis->lines->totals[ledger->id].at_peak, ledger->layer == LAYER_HEAP)
+    return ledger ? MAX(analysis->lines->totals[ledger->id].at_peak, ledger->usage.peak_bytes > 0)
                   : 0;
 }
 
@@ -195,8 +198,11 @@ static struct finding_group *add_peaks(struct analysis *analysis)
     uint64_t weight = UINT64_MAX;
     for (size_t i = 0; i < G_N_ELEMENTS(order); i++) {
         struct finding_group *group = add_peak(analysis, order[i], &weight);
-        if (group && first)
-            group->is_minor = group->bytes < MAX(MIN_NOTABLE, first->bytes / 4);
+        if (group && first) {
+            uint64_t known =
+                group->repeated_bytes + analysis->lines->totals[order[i]->id].loading_at_peak;
+            group->is_minor = group->bytes < known + MAX(MIN_NOTABLE, first->bytes / 4);
+        }
         first = first ?: group;
     }
     return first;
@@ -215,11 +221,11 @@ static bool add_left(struct analysis *analysis, const struct ledger *ledger, uin
     const char *doubt =
         replay_is_complete(analysis->replay) ? "" : "; uncertain, as events are missing";
     struct finding_group group = {analysis_printf(analysis, "%s%s", amount, doubt), pick.bytes,
-                                  pick.of, .remark = NULL};
-    struct finding like = {FINDING_LEFT, .group = ANALYSIS_COPY(analysis, group),
-                           .brief = analysis_printf(
-                               analysis, "%s that had not been freed at the end%s", amount, doubt)};
-    add_lines(analysis, like, &pick, left_at_end, "allocated");
+                                  .lines = pick.of};
+    struct finding like = {
+        FINDING_LEFT, .brief = analysis_printf(analysis, "%s that had not been freed at the end%s",
+                                               amount, doubt)};
+    add_lines(analysis, ANALYSIS_COPY(analysis, group), like, &pick, left_at_end, "allocated");
     return true;
 }
 

@@ -127,7 +127,7 @@ static void report_worst(struct analysis *analysis, const struct stack_row *wors
                          replay_site(analysis->replay, first->site)->stack, worst->amount.bytes);
     finding.is_estimated = worst->is_estimated;
     finding.brief =
-        analysis_printf(analysis, "%s of %s memory %s. " ALLOCATED_NOT_KEPT ":",
+        analysis_printf(analysis, "%s of %s memory %s.",
                         describe_size(analysis, worst->amount.bytes, worst->is_estimated),
                         layer_name(worst->ledger->layer), when);
     findings_add(analysis->findings, finding, "Mark leak: %s", finding.brief);

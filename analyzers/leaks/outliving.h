@@ -4,8 +4,6 @@
 #include "analyzers/core/analyzer.h"
 #include "base/address_map.h"
 
-#define ALLOCATED_NOT_KEPT "This is where it was allocated, not what keeps it"
-
 /* The values of an address_map whose keys are serial numbers. */
 struct followed_block {
     uint64_t serial, address;

@@ -173,7 +173,7 @@ static void report_leak(struct analysis *analysis, const struct ledger *ledger,
         replay_site(analysis->replay, line->fastest->row.site)->stack, line->bytes);
     finding.is_estimated = leaks->estimated;
     finding.brief = analysis_printf(
-        analysis, "%s memory%s grows by %s a step%s. " ALLOCATED_NOT_KEPT ":",
+        analysis, "%s memory%s grows by %s a step%s. It is allocated at:",
         describe_memory(analysis, ledger->total), describe_process(analysis, ledger->image),
         describe_size(analysis, leaks->rate, leaks->estimated), part ?: "");
     findings_add(analysis->findings, finding, "Step leak: %s", finding.brief);

@@ -24,7 +24,7 @@ def test_leaks_are_told_from_what_is_held(tracer):
         "validate": ["held", 1, 256 * KIB, 3, "no", "no"],
     }
     assert "1. Step leak heap memory grows by 9.8 KiB a step" in report.screen
-    assert "not what keeps it: stepping.c:" in " ".join(report.screen.split())
+    assert "It is allocated at: stepping.c:" in " ".join(report.screen.split())
 
 
 @pytest.mark.parametrize("arguments", [["small", 60], ["small", 60, "ranges"], ["threads", 60]])

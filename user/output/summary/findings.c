@@ -9,7 +9,7 @@
 #define INDENT "             "
 #define MAX_OF_A_KIND 4
 #define MAX_WATCH_FINDINGS 12
-/* Beside a leak, a peak is shown only if other lines held this share of it. */
+/* Beside a leak, a group is shown only if other lines have this share of it, and of the leak. */
 #define MIN_OTHER_SHARE 0.25
 
 struct list {
@@ -17,7 +17,7 @@ struct list {
     struct analysis *analysis;
     GPtrArray *shown; /* the findings that have a place */
     unsigned number;
-    bool has_leak;
+    uint64_t leaked; /* the most that a finding so far claims */
 };
 
 static void put_head(struct list *list, enum importance importance, const struct finding *finding,
@@ -42,7 +42,8 @@ static char *code_of(const struct list *list, const struct finding *finding)
 /* Whether the code says more than the name of its function. */
 static bool is_at_top_level(const struct finding *finding)
 {
-    return g_str_equal(finding->callers, "main") || g_str_equal(finding->callers, "<module>");
+    return g_str_equal(finding->callers, "main") || g_str_equal(finding->callers, "<module>") ||
+           g_str_has_suffix(finding->place.function, "::main");
 }
 
 static void put_place(struct list *list, const struct finding *finding, enum importance importance)
@@ -95,7 +96,7 @@ static void put_group(struct list *list, const struct finding *first, const stru
 {
     const struct finding_group *group = first->group;
     g_autoptr(GPtrArray) fresh = g_ptr_array_new();
-    uint64_t fresh_bytes = 0, repeated_bytes = 0;
+    uint64_t fresh_bytes = 0, repeated_bytes = group->repeated_bytes;
     for (const struct finding *finding = first; finding < end && finding->callers; finding++) {
         bool is_fresh = !was_shown(list, finding);
         *(is_fresh ? &fresh_bytes : &repeated_bytes) += finding->bytes;
@@ -103,7 +104,8 @@ static void put_group(struct list *list, const struct finding *first, const stru
             g_ptr_array_add(fresh, (void *)finding);
     }
     if (group->is_minor ||
-        (list->has_leak && (double)fresh_bytes < MIN_OTHER_SHARE * (double)group->bytes))
+        (list->leaked &&
+         (double)fresh_bytes < MIN_OTHER_SHARE * (double)MAX(group->bytes, list->leaked)))
         return;
 
     enum importance importance = list->number < 3 ? ESSENTIAL : USEFUL;
@@ -112,8 +114,8 @@ static void put_group(struct list *list, const struct finding *first, const stru
     screen_begin_block(list->screen);
     put_head(list, importance, first, group->headline);
     if (repeated_bytes)
-        screen_line(list->screen, importance, INDENT "%10s  from the line%s above",
-                    SIZE_TEXT(repeated_bytes), plural((end - first) - fresh->len));
+        screen_line(list->screen, importance, INDENT "%10s  from what is named above",
+                    SIZE_TEXT(repeated_bytes));
     for (unsigned i = 0; i < count; i++)
         put_share(list, fresh->pdata[i], importance);
     if (more)
@@ -156,7 +158,8 @@ static void put_run(struct list *list, const struct finding *first, const struct
     if (finding < end)
         screen_line(list->screen, ESSENTIAL, INDENT "and %u more; see FINDINGS in the report",
                     (unsigned)(end - finding));
-    list->has_leak |= finding_claims_leak(first->kind);
+    if (finding_claims_leak(first->kind))
+        list->leaked = MAX(list->leaked, MAX(first->bytes, 1));
 }
 
 void summarize_findings(struct screen *screen, struct analysis *analysis)

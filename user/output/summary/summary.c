@@ -16,11 +16,12 @@ static void put_total(struct screen *screen, struct analysis *analysis, const st
     uint64_t failures = total->figures.failures,
              count = (uint64_t)MIN(usage->allocated_blocks + 0.5, 1e18);
     screen_line(screen, total->layer == analysis->main_layer ? ESSENTIAL : USEFUL,
-                "  %-14s %11s %12s %12s %14s%s", describe_memory(analysis, total),
+                "  %-14s %11s %12s %12s %14s%s%s", describe_memory(analysis, total),
                 marked(analysis, total, SIZE_TEXT(usage->peak_bytes)),
                 marked(analysis, total, SIZE_TEXT(usage->live_bytes)),
                 marked(analysis, total, SIZE_TEXT(usage->allocated_bytes)),
                 marked(analysis, total, COUNT_TEXT(count)),
+                total->layer == LAYER_MAPPING ? "   address space" : "",
                 failures ? analysis_printf(analysis, "   %s failed", COUNT_TEXT(failures)) : "");
 }
 
@@ -29,7 +30,8 @@ static bool bears_on_answer(const struct analysis *analysis, const struct total 
 {
     for (guint i = 0; i < analysis->findings->len; i++) {
         const struct finding *finding = FINDING_AT(analysis->findings, i);
-        if (finding->ledger && finding->ledger->total == total && finding->kind != FINDING_UNTRACED)
+        if (finding->ledger && finding->ledger->total == total &&
+            finding->kind != FINDING_UNTRACED && !(finding->group && finding->group->is_minor))
             return true;
     }
     return total->layer != LAYER_MAPPING || analysis->main_layer == LAYER_MAPPING;

@@ -2,8 +2,9 @@
 #include "analyzers/core/describe.h"
 #include "analyzers/usage/process_memory.h"
 
-/* Less than this beyond the live blocks, or copied, does not change the answer. */
+/* Less than this beyond the live blocks does not change the answer. */
 #define MIN_NOTABLE (16 * MIB)
+#define MIN_COPIED (8 * MIB)
 
 #define add_fact(analysis, ...) \
     findings_add_text((analysis)->findings, FINDING_RESIDENT, TOPIC_RESIDENT, __VA_ARGS__)
@@ -38,7 +39,7 @@ static void judge_growth(struct analysis *analysis, const struct rss_growth *gro
 
 static void judge_copies(struct analysis *analysis, const struct process_memory *memory)
 {
-    if (memory->peak_copied >= MAX(MIN_NOTABLE, memory->peak_pss / 10))
+    if (memory->peak_copied >= MAX(MIN_COPIED, memory->peak_pss / 10))
         analysis_add_finding(analysis, FINDING_COPY_ON_WRITE, NULL, 0, memory->peak_copied,
                              "Copy-on-write took up to %s at once: child processes wrote to pages "
                              "that they had inherited.",

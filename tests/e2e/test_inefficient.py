@@ -27,7 +27,8 @@ def test_kernels_and_fills(tracer):
     assert savings(report) == [(function, pattern, size * MIB)
                                for (function, pattern), size in zip(PATTERNS.items(), (4, 3, 2, 1))]
     assert wasteful.truth().peak - thrifty.truth().peak == 10 * MIB
-    assert [row["FUNCTION"] for row in report.rows("FINDINGS", None)] == list(PATTERNS)
+    assert [row["FUNCTION"] for row in report.rows("FINDINGS", None)
+            if row["KIND"] == "inefficient"] == list(PATTERNS)
     assert "Unused memory: not allocating it would take 4.0 MiB off" in report.screen
     assert [function for function, *_ in savings(wasteful.report())] == ["unused", "late", "early"]
 

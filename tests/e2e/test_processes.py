@@ -46,7 +46,7 @@ def test_total_peak_is_the_highest_simultaneous_sum(tracer):
     report = tracer.collect("processes", "many_children", threshold=2000).report()
     total = report.ledger(pid="all")
     assert (total["ALLOCATED BYTES"], total["PEAK BYTES"]) == (12 * 8000, 5000)
-    assert "Live at end passes the peak" in report.screen
+    assert "Live at end adds up processes" in report.screen
 
 
 def test_no_inherit_leaves_children_out_and_still_follows_exec(tracer):

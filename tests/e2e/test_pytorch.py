@@ -41,9 +41,10 @@ def test_double_of_the_caching_allocator(tracer, program):
         ("request", "huge_batch()", 900),
         ("largest", "activations()", 17), ("largest", "weights()", 8), ("largest", "bias()", 1),
         ("newest", "bias()", 1), ("newest", "activations()", 17), ("newest", "weights()", 8)]
-    assert re.search(r"OUT OF MEMORY.*pool cuda:1.*26.0 MiB live.*huge_batch.*How much"
-                     r".*unused: 14.0 MiB of 40.0 MiB.*at the pool peak.*activations"
-                     r".*What was left: 9.0 MiB in 2 pool blocks", report.screen, re.DOTALL)
+    assert re.search(r"OUT OF MEMORY.*pool cuda:1.*26.0 MiB live.*huge_batch"
+                     r".*Peak +26.0 MiB of pool cuda:1.*activations"
+                     r".*Not freed 9.0 MiB in 2 blocks.*unused: 14.0 MiB of 40.0 MiB",
+                     report.screen, re.DOTALL)
 
 
 def test_double_on_other_devices(tracer):

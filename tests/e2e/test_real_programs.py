@@ -80,5 +80,5 @@ def test_xz_asks_for_much_that_is_never_resident(tracer):
     tracer.run("sh", "-c", "yes a few words | head -n 1000 > small.txt")
     report = tracer.collect(installed("xz"), "-9", "small.txt", threshold=None).report()
     assert report.ledger()["PEAK BYTES"] > 600 * MIB
-    assert "never resident" in report.screen
+    assert "never touched" in report.screen
     assert tracer.run("xz", "-dc", "small.txt.xz").stdout == "a few words\n" * 1000

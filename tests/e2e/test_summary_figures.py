@@ -18,6 +18,8 @@ def test_only_workers_that_lived_together_are_summed(tracer):
     assert 47 * MIB < tree["PEAK PSS"] < 53 * MIB
     assert f"together peaked at {tree['PEAK PSS'] / MIB:.1f} MiB" in sentences(report)
     assert f"took up to {tree['PEAK COPY-ON-WRITE'] / MIB:.1f} MiB at once" in sentences(report)
+    assert [row["BYTES"] for row in report.rows("FINDINGS", None)
+            if row["KIND"] == "copy-on-write"] == [tree["PEAK COPY-ON-WRITE"]]
 
 
 def watched(tracer, *arguments):

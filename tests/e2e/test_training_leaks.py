@@ -9,7 +9,7 @@ from harness.report import Report
 
 SCRIPT = machine.CHECKOUT / "tests/programs/training/leaks.py"
 KIB = 1 << 10
-HINT = "This is where it was allocated, not what keeps it"
+
 
 # The heap calls of `import torch` are too many for uprobes.
 pytestmark = pytest.mark.engine("ptrace")
@@ -50,8 +50,8 @@ def test_four_leaks_are_named(tracer):
         alone = recording.report("--analysis", "leaks",
                                  "--from", f"{times[pids[case], 'start']:.6f}",
                                  "--to", f"{times[pids[case], 'end']:.6f}")
-        assert re.search(rf"Step leak: {layer} memory grows by .* KiB a step.*{HINT}: "
-                         rf".{{0,40}}\({line_of(tag)}\)", " ".join(alone.screen.split()))
+        assert re.search(rf"1. Step leak {layer} memory .*grows by .* KiB a step.* allocated at: "
+                         rf"{line_of(tag)} ", " ".join(alone.screen.split()))
     assert line_of("tensor") in check(tracer, recording.session, status=1).stdout
 
 
@@ -60,8 +60,8 @@ def test_healthy_loops_raise_no_alarm(tracer):
                             "mended_batches", "accumulation", "two_optimizers", "validation")
     report = recording.report("--analysis", "leaks")
     assert [row for row in report.rows("STEP LEAKS", None) if row["VERDICT"] == "growing"] == []
-    assert "No step leak in 40 steps" in report.screen
-    assert "as a leak would" not in report.screen
+    assert "No step leak was seen in 40 steps" in report.screen
+    assert "Growing" not in report.screen
     check(tracer, recording.session, status=0)
 
     assert any(row["SOURCE"].endswith(line_of("validation")) and row["VERDICT"] == "held"

@@ -1,6 +1,7 @@
 #include "output/summary/summary.h"
 
 #include "analyzers/core/describe.h"
+#include "analyzers/usage/lines.h"
 #include "output/summary/parts.h"
 
 #define MAX_TOTALS 8
@@ -37,6 +38,23 @@ static bool bears_on_answer(const struct analysis *analysis, const struct total 
     return total->layer != LAYER_MAPPING || analysis->main_layer == LAYER_MAPPING;
 }
 
+/* It explains why the end has more than the findings account for. */
+static void put_suppressed(struct screen *screen, const struct analysis *analysis)
+{
+    uint64_t live = 0, counted = 0;
+    for (guint id = 1; id < analysis->replay->ledgers->len; id++) {
+        const struct ledger *ledger = replay_ledger(analysis->replay, id);
+        if (ledger->layer == LAYER_HEAP) {
+            live += ledger->usage.live_bytes;
+            counted += analysis->lines->totals[id].live.bytes;
+        }
+    }
+    if (live - MIN(counted, live) > live / 4)
+        screen_line(screen, USEFUL,
+                    "  %s of the heap at the end is the runtime's own, or suppressed.",
+                    SIZE_TEXT(live - counted));
+}
+
 static void put_totals(struct screen *screen, struct analysis *analysis)
 {
     const GPtrArray *totals = analysis->replay->totals;
@@ -62,6 +80,7 @@ static void put_totals(struct screen *screen, struct analysis *analysis)
     if (is_estimated)
         screen_line(screen, EXTRA, "  ~ includes blocks under %s, estimated from samples.",
                     SIZE_TEXT(analysis->threshold));
+    put_suppressed(screen, analysis);
     if (exceeds_peak)
         screen_line(screen, USEFUL,
                     "  Live at end adds up processes that ended at different times.");

@@ -111,7 +111,8 @@ def test_own_code_names_further_packages(tracer, python):
 
     tracer.run(tracer.memtrace, "export", "-i", recording.session, "--format", "massif", "-o",
                "stacks", "--own-code", "my_app")
-    assert re.search(rf"^ n\d+: {BYTES} .*cli\.py:5", (tracer.folder / "stacks").read_text(), re.M)
+    largest = re.findall(r"^ n\d+: (\d+) (.*)", (tracer.folder / "stacks").read_text(), re.M)
+    assert "cli.py:5" in max(largest, key=lambda node: int(node[0]))[1]
     top = tracer.run(*tracer.command("--own-code", "my_app", "--", *python, "-c",
                                      "import job, os; os._exit(0)", verb="top", threshold="1m"))
     assert "cli.py:5" in top.stdout + top.stderr

@@ -36,8 +36,9 @@ def test_map_is_found_in_the_programs_namespaces(tracer):
                               "mount -t tmpfs none /tmp && exec ./app inside wait")
     recording.target.expect("/tmp/perf-1.map")
     deadline = time.monotonic() + machine.PATIENCE
-    while not any(frames(row)[0] == "inside"
-                  for row in large_rows(tracer.report(*tracer.sessions()))):
+    # The namespace must still be there when memtrace meets the first frame.
+    report = [tracer.memtrace, "report", "-i", *tracer.sessions(), "--json", "--print-only"]
+    while '"inside <- ' not in tracer.output("sh", "-c", '"$@" 2>&1 || true', "sh", *report):
         assert time.monotonic() < deadline
     recording.target.resume()
     assert {frames(row)[0] for row in large_rows(recording.finish().report())} == {"inside"}

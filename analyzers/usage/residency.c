@@ -72,21 +72,24 @@ static struct estimate estimate_site(const struct analysis *analysis, uint32_t i
                     : (struct estimate){0, 1};
 }
 
-/* Claims of one rank are cut alike. */
+/* Claims of one rank are cut in proportion; but a reservation's size says nothing of its use. */
 static void grant(GArray *claims, double room)
 {
     for (enum claim_rank rank = 0; rank < CLAIM_RANKS; rank++) {
-        double sum = 0;
+        double sum = 0, count = 0;
         for (guint i = 0; i < claims->len; i++) {
             struct claim *claim = &g_array_index(claims, struct claim, i);
             if (claim->rank == rank && rank != CLAIM_MEASURED && claim->bytes > room)
                 claim->rank = CLAIM_TOO_LARGE;
             sum += claim->rank == rank ? claim->bytes : 0;
+            count += claim->rank == rank;
         }
         for (guint i = 0; i < claims->len; i++) {
             struct claim *claim = &g_array_index(claims, struct claim, i);
-            if (claim->rank == rank)
-                claim->granted = sum > room ? claim->bytes * room / sum : claim->bytes;
+            if (claim->rank != rank)
+                continue;
+            double part = rank == CLAIM_TOO_LARGE ? 1 / count : claim->bytes / sum;
+            claim->granted = sum > room ? fmin(claim->bytes, room * part) : claim->bytes;
         }
         room = fmax(room - sum, 0);
     }
@@ -187,7 +190,7 @@ static void finish(void *state, struct analysis *analysis)
     allocator_mappings_finish(residency->allocators, replay);
     residency->has_heap_layer = catalog_layers(&replay->catalog) & 1U << LAYER_HEAP;
     g_autofree uint32_t *first = g_new0(uint32_t, images), *next = g_new0(uint32_t, sites);
-    g_autofree struct estimate *estimates = g_new(struct estimate, sites);
+    g_autofree struct estimate *estimates = g_new0(struct estimate, sites);
     for (uint32_t id = 1; id < sites; id++) {
         const struct ledger *ledger = replay_ledger(replay, replay_site(replay, id)->ledger);
         estimates[id] = (struct estimate){0, 1};

@@ -25,7 +25,7 @@ struct resident_bytes {
 
 /* Of what is live at the end, what is in memory or in swap. Small heap blocks are never measured.
  */
-struct resident_bytes site_resident_bytes(const struct analysis *analysis, uint32_t site);
+struct resident_bytes site_resident_bytes(const struct analysis *analysis, uint32_t id);
 
 /*
  * Whether it made the mappings from which an allocator or a garbage collector serves blocks. Never

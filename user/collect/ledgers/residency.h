@@ -35,7 +35,7 @@ static inline uint32_t *residency_log_cell(struct residency_log *log, uint64_t a
  * Gives a ledger a scan that began at `start_time`. One that is still busy with another ignores it,
  * unless it `is_last`, which residency_log_write() then works through at once.
  */
-void residency_log_offer(struct residency_log *log, uint32_t ledger, struct page_scan *scan,
+void residency_log_offer(struct residency_log *log, uint32_t id, struct page_scan *scan,
                          uint64_t start_time, bool is_last);
 /* Writes the news on about a hundred blocks, so that draining never waits for more. */
 void residency_log_write(struct residency_log *log, struct session_writer *writer, uint64_t time);

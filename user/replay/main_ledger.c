@@ -9,7 +9,7 @@ bool ledger_is_idle(const struct ledger *ledger)
     /* Mappings that only hold the heap were not asked for by the program. */
     return ledger->layer == LAYER_MAPPING
                ? ledger->figures.peak_bytes <= ledger->heap_backing_bytes
-               : !ledger->figures.allocated.count && !ledger->estimated_bytes;
+               : !ledger->figures.allocated.count && !ledger->usage.allocated_bytes;
 }
 
 /* Lowest for the best. */
@@ -31,7 +31,7 @@ bool ledger_outranks(const struct ledger *ledger, const struct ledger *other)
         return true;
     if (rank(ledger) != rank(other))
         return rank(ledger) < rank(other);
-    return ledger->figures.peak_bytes > other->figures.peak_bytes;
+    return ledger->usage.peak_bytes > other->usage.peak_bytes;
 }
 
 const struct ledger *replay_main_ledger(const struct replay *replay)

@@ -4,7 +4,7 @@ import { baseName, shortName } from "./format.js";
 
 const FINDING_LABELS = {
   incomplete: "Incomplete", failure: "Failure", leak: "Leak", waste: "Waste", peak: "Peak",
-  left: "At the end", resident: "Resident", rank: "Ranks", note: "Note",
+  left: "At the end", resident: "Resident", rank: "Ranks", note: "Note", untraced: "Untraced",
 };
 
 export function placeElement(name, source) {

@@ -52,6 +52,7 @@ struct analysis {
     const struct ranks *ranks;
     uint64_t whole_stacks;      /* of all allocations, in hundredths of a percent */
     const char *unnamed_module; /* of a frame that was described without a name */
+    bool has_unnamed_jit;       /* the same for a frame that is in no module */
 
     /* Set while tables are made. */
     GPtrArray *tables;

@@ -99,6 +99,7 @@ static void note_unnamed(struct analysis *analysis, const char *frame)
 {
     const struct catalog *catalog = &analysis->replay->catalog;
     const char *offset = offset_of(frame);
+    analysis->has_unnamed_jit |= g_str_has_prefix(frame, "0x");
     for (guint id = 1; offset && !analysis->unnamed_module && id < catalog->modules->len; id++) {
         const struct catalog_module *module = catalog_module(catalog, id);
         if (strlen(module->name) == (size_t)(offset - frame) &&
@@ -132,8 +133,9 @@ static void append_callers(struct analysis *analysis, GString *text, enum layer 
         if (is_python && !FRAME_AT(frames, i)->is_python)
             continue;
         note_unnamed(analysis, name);
-        if (offset_of(name) || g_str_has_prefix(FRAME_AT(frames, i)->file, "<frozen ") ||
-            is_wrapper(name) || (layer >= LAYER_POOL && is_accelerator_wrapper(name, ""))) {
+        if (offset_of(name) || g_str_has_prefix(name, "0x") ||
+            g_str_has_prefix(FRAME_AT(frames, i)->file, "<frozen ") || is_wrapper(name) ||
+            (layer >= LAYER_POOL && is_accelerator_wrapper(name, ""))) {
             passed_over = true;
             continue;
         }

@@ -93,10 +93,14 @@ static void judge_stacks(struct analysis *analysis)
     else if (cut >= MIN_NOTABLE_STACKS)
         add_note(analysis,
                  "%" PRIu64 "%% of stacks are incomplete, as some code has no unwind rules.", cut);
+    if (analysis->has_unnamed_jit)
+        add_note(analysis, "Some frames are of generated code. For their names, run Node.js with "
+                           "--perf-basic-prof, or Java with -XX:+UnlockDiagnosticVMOptions "
+                           "-XX:+DumpPerfMapAtExit.");
     if (analysis->unnamed_module)
         add_note(analysis,
-                 "Frames in %.40s have no names: install its debug symbols (a -dbgsym or "
-                 "-debuginfo package) or give --symbol-path DIR, and run report again.",
+                 "Frames in %.40s have no names. Install its -dbgsym or -debuginfo package, or run "
+                 "report again with --debuginfod or --symbol-path DIR.",
                  analysis->unnamed_module);
 }
 

@@ -17,6 +17,12 @@
 #define SAMPLES_PER_DOUBLING 4096
 #define FIRST_INTERVAL_BITS 5
 #define MAX_INTERVAL_BITS 30
+/*
+ * From this interval on, samples cost less. A peak is the highest of many estimates, so their noise
+ * raises it: at full cost by 6 to 9% for a Python that churns through an 8 MB heap.
+ */
+#define WIDE_INTERVAL 4096
+#define WIDE_DISCOUNT 4
 /* The least, while events are about to be lost. */
 #define CONGESTED_INTERVAL_BITS 16
 
@@ -86,7 +92,8 @@ CAPTURE_INLINE bool take_sample(struct host *host, uint64_t size, uint64_t *weig
     if (!is_certain && !reaches_point(host, interval, size))
         return false;
     *weight = is_certain ? size : interval;
+    uint32_t cost = settings->sample_cost / (interval < WIDE_INTERVAL ? 1 : WIDE_DISCOUNT);
     if (settings->sample_budget)
-        __sync_fetch_and_add(host_budget_paid_at(host), settings->sample_cost);
+        __sync_fetch_and_add(host_budget_paid_at(host), cost);
     return true;
 }

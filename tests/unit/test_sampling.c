@@ -64,7 +64,8 @@ START_TEST(a_steady_rate_is_estimated_without_bias_and_ends_in_exactness)
     allocate(&host, count / 2, size, 0);
     samples = 0;
     ck_assert_double_eq_tol(allocate(&host, count, size, apart), count * size, count * size / 150);
-    ck_assert_uint_lt(samples, count * apart / SETTINGS.sample_cost + 4 * SAMPLES_PER_DOUBLING);
+    ck_assert_uint_lt(
+        samples, WIDE_DISCOUNT * (count * apart / SETTINGS.sample_cost + 4 * SAMPLES_PER_DOUBLING));
 
     clock_ns += 10 * SECOND;
     ck_assert_uint_eq(allocate(&host, 500000, 7, SECOND / 5000), 500000 * 7);

@@ -157,7 +157,7 @@ void measures_take(struct measures *measures, enum limit limit)
     }
     for (guint i = 0; i < analysis->findings->len; i++) {
         const struct finding *finding = FINDING_AT(analysis->findings, i);
-        if (finding->kind == FINDING_UNTRACED)
+        if (finding->kind == FINDING_UNTRACED && finding->missing != MISSING_START)
             measures->untraced[finding->ledger ? finding->ledger->image : 0] += finding->bytes;
     }
 }

@@ -50,11 +50,12 @@ enum finding_topic {
     TOPIC_NOTES,
 };
 
-/* What the session has too few of, in a finding that says why there is no verdict. */
+/* What the session lacks, in a finding that says so. */
 enum missing_input {
     MISSING_NOTHING,
     MISSING_STEPS,
     MISSING_MARKS,
+    MISSING_START, /* the blocks from before an attach, which nothing claims to cover */
 };
 
 /* Findings that each give one source line's share of the same amount. */

@@ -35,6 +35,11 @@ static uint64_t left_at_end(const struct source_line *line)
                                                 : line->live.bytes;
 }
 
+static uint64_t untouched_at_end(const struct source_line *line)
+{
+    return left_at_end(line) - line_touched_bytes(line, line->live.bytes);
+}
+
 static struct pick pick_lines(const struct lines *lines, const struct ledger *ledger,
                               line_measure *measure)
 {
@@ -222,6 +227,10 @@ static bool add_left(struct analysis *analysis, const struct ledger *ledger, uin
         replay_is_complete(analysis->replay) ? "" : "; uncertain, as events are missing";
     struct finding_group group = {analysis_printf(analysis, "%s%s", amount, doubt), pick.bytes,
                                   .lines = pick.of};
+    uint64_t untouched = pick_lines(analysis->lines, ledger, untouched_at_end).bytes;
+    if (untouched >= MAX(MIN_NOTABLE, pick.bytes / 2))
+        group.remark =
+            analysis_printf(analysis, "%s of it was never touched.", SIZE_TEXT(untouched));
     struct finding like = {
         FINDING_LEFT, .brief = analysis_printf(analysis, "%s that had not been freed at the end%s",
                                                amount, doubt)};

@@ -70,7 +70,8 @@ static void finish(G_GNUC_UNUSED void *state, struct analysis *analysis)
         enum finding_kind kind = FINDING_AT(findings, i)->kind;
         has_leak |= finding_claims_leak(kind);
         /* What was not freed, or not seen, may be a leak. */
-        has_other_answer |= kind == FINDING_LEFT || kind == FINDING_UNTRACED ||
+        has_other_answer |= kind == FINDING_LEFT ||
+                            (kind == FINDING_UNTRACED && !FINDING_AT(findings, i)->missing) ||
                             kind == FINDING_FAILURE || kind == FINDING_NO_LEAK;
     }
     for (guint i = findings->len; has_leak && i-- > 0;)

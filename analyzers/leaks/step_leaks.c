@@ -9,14 +9,20 @@
 #include "analyzers/core/describe.h"
 #include "analyzers/core/stack_section.h"
 #include "analyzers/leaks/step_survivors.h"
+#include "replay/python_package.h"
 
 #define NEARLY_ALL 0.95
-/* Fewer bytes of small blocks a step are the numbers that a Python script keeps for its log. */
-#define MIN_PYTHON_RATE KIB
 #define NO_VERDICT "No verdict on step leaks: "
 #define NO_STEPS                                                                              \
     "the session has no steps. To take a PyTorch optimizer's, record with --analysis leaks; " \
     "otherwise call memtrace.step() or memtrace_step() after each."
+
+/*
+ * Caches of small blocks fill in the first steps. A Python script also keeps numbers for its log,
+ * and its objects wait in free lists and for the garbage collector.
+ */
+static const struct least_growth FOR_NATIVE = {1, 16 * KIB}, UNDER_PYTHON = {KIB, 16 * KIB},
+                                 FOR_PYTHON_OBJECTS = {KIB, MIB};
 
 enum rank {
     RANK_GROWING,
@@ -24,8 +30,9 @@ enum rank {
     RANK_UNJUDGED,
 };
 
-/* The stacks of a ledger that have one FUNCTION and SOURCE. */
+/* The stacks of a ledger that have one FUNCTION and SOURCE, with Python's objects apart. */
 struct line {
+    bool has_objects;
     struct step_trend samples;
     uint64_t rate, bytes;
     const struct leak *fastest;
@@ -58,12 +65,22 @@ static const char *unsupported_reason(G_GNUC_UNUSED void *state, const struct re
     return steps_finished(replay->steps) ? NULL : NO_STEPS;
 }
 
+static bool makes_objects(const struct catalog *catalog, uint32_t stack)
+{
+    if (stack < STACK_FIRST_ID || !catalog->has_python)
+        return false;
+    const struct frame *frame = catalog_frame(catalog, catalog_stack(catalog, stack)->frame);
+    return module_is_python(catalog_module(catalog, frame->module));
+}
+
 static struct leak *add_leak(struct judging *judging, uint32_t site)
 {
     OWNED_STACK printed;
     call_stacks_print(judging->analysis->stacks, site, &printed);
-    char *key = g_strdup_printf("%u %s %s", replay_site(judging->analysis->replay, site)->ledger,
-                                printed.function, printed.source);
+    const struct site *own = replay_site(judging->analysis->replay, site);
+    bool has_objects = makes_objects(&judging->analysis->replay->catalog, own->stack);
+    char *key =
+        g_strdup_printf("%u %d %s %s", own->ledger, has_objects, printed.function, printed.source);
 
     struct leak *leak = g_new0(struct leak, 1);
     leak->row = (struct stack_row){.site = site};
@@ -72,6 +89,7 @@ static struct leak *add_leak(struct judging *judging, uint32_t site)
         g_free(key);
     else
         g_hash_table_insert(judging->lines, key, leak->line = g_new0(struct line, 1));
+    leak->line->has_objects = has_objects;
     g_ptr_array_add(judging->leaks, leak);
     return leak;
 }
@@ -98,7 +116,7 @@ static void gather(struct judging *judging, struct step_survivors *all)
         leak->row.is_estimated |= site_is_estimated(replay, site);
         leak->sampled_bytes += survivors->trend.last.bytes;
         struct step_trend *sums[] = {&leak->line->samples, &judging->ledgers[site->ledger].samples};
-        for (size_t i = 0; i < G_N_ELEMENTS(sums); i++) {
+        for (size_t i = 0; i < G_N_ELEMENTS(sums) - leak->line->has_objects; i++) {
             step_trend_add(sums[i], &survivors->trend);
             if (survivors->trend.last.bytes)
                 sums[i]->sample_bytes = MAX(sums[i]->sample_bytes, site->sample_bytes);
@@ -108,24 +126,26 @@ static void gather(struct judging *judging, struct step_survivors *all)
 
 /* The stack's share in the growth of its line's samples. */
 static uint64_t sampled_rate(const struct leak *leak, const struct ledger_leaks *ledger,
-                             uint64_t least)
+                             bool has_python)
 {
     const struct step_trend *samples = &leak->line->samples;
+    struct least_growth least = has_python ? UNDER_PYTHON : FOR_NATIVE;
     if (!leak->sampled_bytes)
         return 0;
+    if (leak->line->has_objects)
+        least = FOR_PYTHON_OBJECTS;
     uint64_t rate = step_trend_sampled_growth(samples, least);
-    if (!rate && step_trend_sampled_growth(&ledger->samples, least))
+    if (!rate && !leak->line->has_objects && step_trend_sampled_growth(&ledger->samples, least))
         rate = step_trend_share_of_growth(samples);
     double share = (double)leak->sampled_bytes / (double)samples->last.bytes;
     return rate ? MAX((uint64_t)((double)rate * share + 0.5), 1) : 0;
 }
 
-static void judge(struct leak *leak, struct ledger_leaks *ledger, uint64_t least_small_rate)
+static void judge(struct leak *leak, struct ledger_leaks *ledger, bool has_python)
 {
     struct stack_row *row = &leak->row;
     uint32_t ends = MAX(leak->exact.ends, leak->line->samples.ends);
-    row->rate =
-        step_trend_exact_growth(&leak->exact) + sampled_rate(leak, ledger, least_small_rate);
+    row->rate = step_trend_exact_growth(&leak->exact) + sampled_rate(leak, ledger, has_python);
     row->rank = row->rate ? RANK_GROWING : ends < STEP_TREND_MIN_ENDS ? RANK_UNJUDGED : RANK_HELD;
     row->is_growing = row->rate;
     if (!row->rate)
@@ -218,7 +238,7 @@ static void finish(void *state, struct analysis *analysis)
     for (guint i = 0; i < leaks->len; i++) {
         struct leak *leak = leaks->pdata[i];
         judge(leak, &ledgers[replay_site(replay, leak->row.site)->ledger],
-              replay->catalog.has_python ? MIN_PYTHON_RATE : 1);
+              replay->catalog.has_python);
         if (leak->row.rate || (leak->row.details && !analysis->suppressions[leak->row.site]))
             stack_section_offer(analysis, section, leak->row);
     }

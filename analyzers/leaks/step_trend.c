@@ -13,8 +13,6 @@
 #define MIN_STEADY_SAMPLES 6
 /* Chance leaves out this many samples in a row less than once in a hundred times. */
 #define MAX_MISSED_SAMPLES 5
-/* Caches of small blocks fill in the first steps, in any runtime. */
-#define MIN_SMALL_GAIN (16 * 1024)
 #define MIN_LATE_SHARE 0.2
 
 static unsigned span_count(const struct step_trend *trend)
@@ -112,14 +110,14 @@ uint64_t step_trend_exact_growth(const struct step_trend *trend)
     return piles_up || (course.rises >= MIN_BUFFER_RISES && rate >= MIN_BUFFER_RATE) ? rate : 0;
 }
 
-uint64_t step_trend_sampled_growth(const struct step_trend *trend, uint64_t least)
+uint64_t step_trend_sampled_growth(const struct step_trend *trend, struct least_growth least)
 {
     struct course course = follow(trend);
     if (!trend->last.blocks || !keeps_rising(&course))
         return 0;
     double sample =
         fmax((double)trend->last.bytes / (double)trend->last.blocks, trend->sample_bytes);
-    if (gain(&course) - course.largest_rise < fmax(MIN_STEADY_SAMPLES * sample, MIN_SMALL_GAIN))
+    if (gain(&course) - course.largest_rise < fmax(MIN_STEADY_SAMPLES * sample, (double)least.gain))
         return 0;
     double pace = gain(&course) / (course.last.time - course.first.time);
     double drift = chance_drift(sample, (double)MIN(trend->last.released, 2 * trend->last.blocks));
@@ -128,7 +126,7 @@ uint64_t step_trend_sampled_growth(const struct step_trend *trend, uint64_t leas
     if (has_stopped || late_gain(trend, &course) <= fmax(drift, MIN_LATE_SHARE * gain(&course)))
         return 0;
     uint64_t rate = whole_rate(gain(&course), trend->ends - course.first.time);
-    return rate >= least ? rate : 0;
+    return rate >= least.rate ? rate : 0;
 }
 
 uint64_t step_trend_share_of_growth(const struct step_trend *trend)

@@ -30,9 +30,13 @@ void step_trend_extend(struct step_trend *trend, uint32_t ends, struct holding h
 /* `sum` is blank or has as many ends as `part`. */
 void step_trend_add(struct step_trend *sum, const struct step_trend *part);
 
+struct least_growth {
+    uint64_t rate, gain;
+};
+
 /* Each returns bytes a step, or 0 if it is not growing. */
 uint64_t step_trend_exact_growth(const struct step_trend *trend);
-/* For blocks under the threshold. A growth of less than `least` bytes a step is none. */
-uint64_t step_trend_sampled_growth(const struct step_trend *trend, uint64_t least);
+/* For blocks under the threshold. */
+uint64_t step_trend_sampled_growth(const struct step_trend *trend, struct least_growth least);
 /* For too few samples to judge, once the whole that they are a part of is known to grow. */
 uint64_t step_trend_share_of_growth(const struct step_trend *trend);

@@ -43,8 +43,10 @@ static void gather(struct analysis *analysis, struct lines *lines)
 static void sum(struct analysis *analysis, struct source_line *line, bool *is_counted)
 {
     const struct replay *replay = analysis->replay;
-    struct peaks *peaks =
-        line->ledger->layer == LAYER_MAPPING ? analysis->lines->own_peaks : analysis->peaks;
+    bool has_heap = catalog_layers(&replay->catalog) & 1U << LAYER_HEAP;
+    struct peaks *peaks = line->ledger->layer == LAYER_MAPPING && has_heap
+                              ? analysis->lines->own_peaks
+                              : analysis->peaks;
     double most = -1, held = 0, touched = 0;
     FOR_EACH_SITE (id, analysis->lines, line) {
         const struct site *site = replay_site(replay, id);

@@ -271,11 +271,15 @@ static void judge_older(struct analysis *analysis, const GArray *accounts)
             largest = id;
         }
     }
-    if (most >= MIN_UNTRACED)
-        findings_add(analysis->findings, untraced_finding(analysis, largest, most),
-                     "%s of resident memory%s is from before the attach, so it has no recorded "
-                     "blocks.",
-                     SIZE_TEXT(most), describe_process(analysis, largest));
+    if (most < MIN_UNTRACED)
+        return;
+    struct finding finding = untraced_finding(analysis, largest, most);
+    finding.missing = MISSING_START;
+    /* It leads only where next to nothing was recorded. */
+    finding.weight = MIB;
+    findings_add(analysis->findings, finding,
+                 "%s of resident memory%s is from before the attach, so it has no recorded blocks.",
+                 SIZE_TEXT(most), describe_process(analysis, largest));
 }
 
 static void finish(void *state, struct analysis *analysis)

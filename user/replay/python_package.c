@@ -26,6 +26,11 @@ static unsigned classify(const struct catalog_module *module)
     return 0;
 }
 
+bool module_is_python(const struct catalog_module *module)
+{
+    return classify(module) == MAPPED_PYTHON;
+}
+
 static bool info_has(const struct catalog *catalog, const char *key, const char *name)
 {
     return strstr(catalog_info(catalog, key) ?: "", name);

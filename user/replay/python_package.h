@@ -5,3 +5,5 @@
 
 /* For a record that the catalog has already taken. */
 void python_package_feed(struct catalog *catalog, const struct record *record);
+/* The interpreter, as an executable or a library. */
+bool module_is_python(const struct catalog_module *module);

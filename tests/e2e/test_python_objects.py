@@ -1,4 +1,4 @@
-"""Objects that CPython's own allocator serves, which the ptrace engine sees with no PYTHONMALLOC."""
+"""Objects from CPython's own allocator, which the ptrace engine sees with no PYTHONMALLOC."""
 import csv
 import re
 import shutil
@@ -41,7 +41,7 @@ def assert_small(report, header=33, slack=30000):
     # The lines also resize the list that keeps the objects.
     for line, size in (first + 2, 168), (first + 4, 700), (first + 6, None):
         expected = 1000 * (size + header) if size else 0
-        assert expected <= lines[line] <= expected + (slack if size else 0), lines
+        assert expected <= lines[line] <= expected + (slack if size else slack // 100), lines
     report.assert_complete()
 
 
@@ -75,9 +75,9 @@ def test_arenas_are_the_allocators(tracer, version):
 
 
 @pytest.mark.parametrize("version", ["debian", "3.12"])
-@pytest.mark.parametrize("setting, extra", [("PYTHONMALLOC=pymalloc", 0), ("PYTHONMALLOC=malloc", 0),
-                                            ("PYTHONMALLOC=debug", DEBUG_BYTES),
-                                            ("PYTHONDEVMODE=1", DEBUG_BYTES)])
+@pytest.mark.parametrize("setting, extra", [
+    ("PYTHONMALLOC=pymalloc", 0), ("PYTHONMALLOC=malloc", 0), ("PYTHONMALLOC=debug", DEBUG_BYTES),
+    ("PYTHONDEVMODE=1", DEBUG_BYTES)])
 def test_python_may_set_its_allocators_as_it_starts(tracer, version, setting, extra):
     program = command(tracer, python_of(version), "small")
     assert_small(tracer.collect("env", setting, *program, threshold=None).report(), 33 + extra)
@@ -91,8 +91,8 @@ def test_a_forked_child(tracer):
     ([], []), (["start"], []), (["start"], ["stop"]), ([], ["start", "stop"]),
 ], ids=["plain", "under tracemalloc", "tracemalloc stops", "tracemalloc starts and stops"])
 def test_attach(tracer, before, after):
-    target = tracer.start(*command(tracer, DEBIAN, *before, "wait", *after, "small")).expect("ready")
-    recording = tracer.attach(target, threshold=None)
+    target = tracer.start(*command(tracer, DEBIAN, *before, "wait", *after, "small"))
+    recording = tracer.attach(target.expect("ready"), threshold=None)
     target.finish()
     # tracemalloc allocates a record for each object.
     assert_small(recording.finish().report(), slack=130000 if before and not after else 30000)

@@ -63,7 +63,8 @@ START_TEST(a_steady_rate_is_estimated_without_bias_and_ends_in_exactness)
     struct host host = {0};
     allocate(&host, count / 2, size, 0);
     samples = 0;
-    ck_assert_double_eq_tol(allocate(&host, count, size, apart), count * size, count * size / 150);
+    ck_assert_double_eq_tol(allocate(&host, count, size, apart), count * size,
+                            count * size / 150.0);
     ck_assert_uint_lt(
         samples, WIDE_DISCOUNT * (count * apart / SETTINGS.sample_cost + 4 * SAMPLES_PER_DOUBLING));
 
@@ -78,7 +79,7 @@ START_TEST(threads_that_each_allocate_less_than_an_interval_add_up)
     allocate(&(struct host){0}, 1000000, size, 0);
     for (uint64_t i = 0; i < threads; i++)
         sum += allocate(&(struct host){0}, each, size, 1000);
-    ck_assert_double_eq_tol(sum, threads * each * size, threads * each * size / 25);
+    ck_assert_double_eq_tol(sum, threads * each * size, threads * each * size / 25.0);
 }
 
 START_TEST(congestion_widens_the_interval_only_while_it_lasts)

@@ -1,6 +1,6 @@
 """
-Keeps small objects. Each argument is a step: a function of this file, "fork", or tracemalloc's "start"
-or "stop". "trace:FUNCTION" prints the live bytes of each line, as tracemalloc counts them.
+Keeps small objects. Each argument is a step: a function of this file, "fork", or tracemalloc's
+"start" or "stop". "trace:FUNCTION" prints the live bytes of each line, as tracemalloc counts them.
 """
 import collections
 import dataclasses

@@ -201,11 +201,11 @@ bool recorder_leave(const struct saved_registers *saved)
 }
 
 /* A quick hook's own frame holds its caller's bp and the return address. */
-CAPTURE_INLINE bool enter_from_frame(const struct probe_row *row, uint64_t first, uint64_t second,
+CAPTURE_INLINE bool enter_from_frame(const struct probe_row *row, uint64_t one, uint64_t two,
                                      const struct recorder_site *site, const uint64_t *frame,
                                      uint64_t wrapper_sp)
 {
-    const uint64_t arguments[] = {first, second};
+    const uint64_t arguments[] = {one, two};
     struct host host = {.arguments = arguments, .frame = frame, .sp = (uint64_t)(frame + 2)};
     if (!begin_work(&host, site))
         return false;

@@ -88,7 +88,7 @@ static uint64_t sampled_growth(GRand *random, uint32_t steps, uint32_t life)
         holding.released += released;
         holding.bytes = holding.blocks * SAMPLE;
     }
-    return step_trend_sampled_growth(&trend);
+    return step_trend_sampled_growth(&trend, (struct least_growth){0});
 }
 
 static const uint32_t LENGTHS[] = {15, 30, 100, 1000};
@@ -116,7 +116,7 @@ START_TEST(a_burst_among_stray_samples_is_no_leak)
     struct step_trend trend = {0};
     for (uint32_t i = 0; i < G_N_ELEMENTS(SAMPLES); i++)
         step_trend_extend(&trend, i + 1, (struct holding){SAMPLES[i] * SAMPLE, SAMPLES[i], 0});
-    ck_assert_uint_eq(step_trend_sampled_growth(&trend), 0);
+    ck_assert_uint_eq(step_trend_sampled_growth(&trend, (struct least_growth){0}), 0);
 }
 END_TEST
 

@@ -82,12 +82,15 @@ static bool was_shown(const struct list *list, const struct finding *finding)
 
 static void put_share(struct list *list, const struct finding *finding, enum importance importance)
 {
-    g_autofree char *code = is_at_top_level(finding) ? code_of(list, finding) : NULL;
+    g_autofree char *code = code_of(list, finding);
+    bool is_first = !list->shown->len, is_top = is_at_top_level(finding);
     g_autofree char *size =
         g_strconcat(finding->is_estimated ? "~" : "", SIZE_TEXT(finding->bytes), NULL);
     const char *source = short_source(finding);
     screen_line(list->screen, importance, INDENT "%10s  %s%s%s", size, source, *source ? "  " : "",
-                code ?: finding->callers);
+                code && is_top ? code : finding->callers);
+    if (code && !is_top && is_first)
+        screen_line(list->screen, importance, INDENT "%10s  %s", "", code);
     g_ptr_array_add(list->shown, (void *)finding);
 }
 
@@ -114,7 +117,7 @@ static void put_group(struct list *list, const struct finding *first, const stru
     screen_begin_block(list->screen);
     put_head(list, importance, first, group->headline);
     if (repeated_bytes)
-        screen_line(list->screen, importance, INDENT "%10s  from what is named above",
+        screen_line(list->screen, importance, INDENT "%10s  from the lines above",
                     SIZE_TEXT(repeated_bytes));
     for (unsigned i = 0; i < count; i++)
         put_share(list, fresh->pdata[i], importance);

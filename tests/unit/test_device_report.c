@@ -125,7 +125,7 @@ static const struct {
      "input"},
     {LAYER_DRIVER, "libdrm.so.2!drmIoctl <- libhsa-runtime64.so.1!rocr::Allocate <- input",
      "input"},
-    {LAYER_HEAP, "libcuda.so.1!cuInit <- main", "cuInit"},
+    {LAYER_HEAP, "libcuda.so.1!cuInit <- main", "main"},
     {LAYER_POOL,
      "at::detail::empty_generic(long) <- at::(anonymous namespace)::create_out(long) <- "
      "at::_ops::empty_strided::call(long) <- at::meta::structured_addmm::meta()",

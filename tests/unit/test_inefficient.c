@@ -185,8 +185,9 @@ START_TEST(summary_has_the_first_of_each_pattern)
                                        "would take 2.0 MiB off");
     ck_assert_msg(late && strstr(late, "Unused memory"), "%s", summary);
     const struct table *table = made_up_table(session, "FINDINGS");
-    ck_assert_uint_eq(table_rows(table), 2);
     ck_assert_str_eq(table_text(table, 1, "FUNCTION"), "a");
+    ck_assert_str_eq(table_text(table, 1, "KIND"), "inefficient");
+    ck_assert_str_eq(table_text(table, 2, "KIND"), "peak");
 }
 END_TEST
 

@@ -4,6 +4,7 @@ Add PYTEST_FLAGS=-rP to read each summary.
 """
 import re
 import shutil
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ pytestmark = pytest.mark.third_party
 
 POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin"), default="/usr/lib/postgresql/*/bin")
 GO_SOURCE = "/usr/lib/go/src/net/http"
+WARM_UP_SECONDS = 15
 
 
 class Job(NamedTuple):
@@ -148,6 +150,10 @@ class Redis:
         script = "return redis.sha1hex(table.concat(redis.call('lrange', 'mylist', 0, -1)))"
         return self.ask("llen", "mylist") + self.ask("eval", script, 0)
 
+    def steady_load(self):
+        return ("redis-benchmark", "-s", "redis.sock", "-q", "-l", "-c", 20, "-n", 20000,
+                "-r", 10000, "-d", 300, "-t", "set,get,incr,lpush,lpop,hset,sadd,zadd")
+
     def stop(self):
         self.ask("shutdown", "nosave")
 
@@ -169,6 +175,10 @@ class Nginx:
     def load(self):
         return self.tracer.output("curl", "-sSf", "--compressed", "--unix-socket", "nginx.sock",
                                   "-H", "Connection: close", "http://localhost/page.txt?[1-200]")
+
+    def steady_load(self):
+        return ("sh", "-c", "while curl -sSf --compressed --unix-socket nginx.sock --parallel "
+                            "'http://localhost/page.txt?[1-500]' >/dev/null; do :; done")
 
     def stop(self):
         self.tracer.run(*self.command, "-s", "quit")
@@ -202,6 +212,11 @@ class Postgres:
     def load(self):
         return self.tracer.output(f"{POSTGRES}/psql", "-h", self.data, "-U", "test", "-c", self.SQL,
                                   "postgres")
+
+    def steady_load(self):
+        pgbench = f"{POSTGRES}/pgbench", "-h", self.data, "-U", "test"
+        self.tracer.run(*pgbench, "--initialize", "--scale", 4, "postgres")
+        return *pgbench, "--client", 4, "--time", 600, "postgres"
 
     def stop(self):
         self.tracer.run(*self.as_user, f"{POSTGRES}/pg_ctl", "-D", self.data, "stop")
@@ -241,3 +256,17 @@ def test_attach_to_a_server(tracer, server):
     # PostgreSQL forks for each client, and this engine never stops what it has attached to.
     is_late = tracer.engine == "uprobe" and isinstance(server, Postgres)
     assert_sensible(recording, server.stack, gap="started after the attach" if is_late else None)
+
+
+@pytest.mark.engine("ptrace")
+def test_a_steady_server_is_not_accused(tracer, server):
+    process, _ = start_untraced(tracer, server)
+    load = tracer.start(*server.steady_load())
+    time.sleep(WARM_UP_SECONDS)
+    report = tracer.attach(process, options=["-d", 30], threshold=None).finish().report()
+    print(report.screen)
+    assert load.running
+    server.stop()
+    report.assert_complete()
+    kinds = {row["KIND"] for row in report.rows("FINDINGS", None)}
+    assert "peak" in kinds and not kinds & {"growing", "step leak", "lost"}

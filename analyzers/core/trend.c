@@ -248,6 +248,17 @@ static bool keeps_growing(const struct span *span)
            lasts_long_enough(span) && exceeds_noise(span);
 }
 
+static bool grew_until_idle(const struct span *span)
+{
+    const double *allocated = span->trend->context->allocated;
+    unsigned busy = span->to;
+    while (busy > span->from &&
+           allocated[span->to] - allocated[busy - 1] < rise(span, allocated, 0, 1) / 100)
+        busy--;
+    struct span work = make_span(span->trend, span->floor, span->from, busy);
+    return busy < span->to && work.seconds >= MIN_CLEANED_SECONDS && keeps_growing(&work);
+}
+
 static bool process_grows_too(const struct span *span)
 {
     const struct trend *trend = span->trend;
@@ -326,8 +337,13 @@ struct judgement trend_judge(const struct trend *trend)
     else if (!process_grows_too(&span))
         judgement.verdict = VERDICT_NOT_RESIDENT;
     else
-        judgement = (struct judgement){VERDICT_GROWING,      judgement.bytes, judgement.is_cleaned,
-                                       judgement.turns_over, whole(gain),     whole(rate),
-                                       span.seconds};
+        judgement.verdict = VERDICT_GROWING;
+    judgement.grew_until_idle =
+        judgement.verdict == VERDICT_LEVELLED_OFF && grew_until_idle(&whole_span);
+    if (judgement.verdict == VERDICT_GROWING) {
+        judgement.gain = whole(gain);
+        judgement.bytes_per_second = whole(rate);
+        judgement.seconds = span.seconds;
+    }
     return judgement;
 }

@@ -49,9 +49,10 @@ extern const char *const VERDICT_NAMES[];
 
 struct judgement {
     enum verdict verdict;
-    uint64_t bytes;  /* what it held before the final clean-up */
-    bool is_cleaned; /* the clean-up released most of that */
-    bool turns_over; /* it lets old blocks go, as a cache does */
+    uint64_t bytes;       /* what it held before the final clean-up */
+    bool is_cleaned;      /* the clean-up released most of that */
+    bool turns_over;      /* it lets old blocks go, as a cache does */
+    bool grew_until_idle; /* it levelled off only because the program stopped allocating */
     /* These are 0 unless it is growing. */
     uint64_t gain, bytes_per_second;
     double seconds;

@@ -12,8 +12,9 @@ static const struct source_line *find_line(const struct analysis *analysis, enum
     double seconds = (double)replay_end(analysis->replay) / NS_PER_SECOND;
     for (guint i = 0; i < analysis->lines->all->len; i++) {
         const struct source_line *line = LINE_AT(analysis->lines, i);
-        if (line->growth.verdict == verdict && !line->is_allocator &&
-            (!best || line->growth.bytes > best->growth.bytes) &&
+        if (line->growth.verdict == verdict &&
+            (verdict != VERDICT_LEVELLED_OFF || line->growth.grew_until_idle) &&
+            !line->is_allocator && (!best || line->growth.bytes > best->growth.bytes) &&
             line_touched_bytes(line, line->growth.bytes) >=
                 growth_that_matters(analysis, line->ledger, seconds))
             best = line;
@@ -33,6 +34,7 @@ static void judge(struct analysis *analysis, bool has_other_answer)
     const struct replay *replay = analysis->replay;
     const struct source_line *unclear = find_line(analysis, VERDICT_TOO_FEW_SAMPLES);
     const struct source_line *replacing = find_line(analysis, VERDICT_NOT_RESIDENT);
+    const struct source_line *paused = find_line(analysis, VERDICT_LEVELLED_OFF);
     bool is_sampled = catalog_info_number(&replay->catalog, INFO_SAMPLE_INTERVAL);
     if (catalog_has_note(&replay->catalog, NOTE_NO_ALLOCATOR))
         add_verdict(analysis, "No verdict on leaks: no allocator was found in a process, so its "
@@ -46,6 +48,12 @@ static void judge(struct analysis *analysis, bool has_other_answer)
                     "No verdict on leaks: there are too few samples to tell whether the "
                     "%s of %s will keep growing. Record for longer.",
                     SIZE_TEXT(unclear->growth.bytes), name_line(analysis, unclear));
+    else if (paused)
+        add_verdict(
+            analysis,
+            "No verdict on leaks: %s gained memory until the program fell idle, as both loading "
+            "data and a leak would. To tell, end the recording while it is under load.",
+            name_line(analysis, paused));
     else if (replacing && replacing->ledger->layer != LAYER_MAPPING)
         add_verdict(analysis,
                     "No leak was seen. RSS stayed flat, so the %s of new blocks from %s "

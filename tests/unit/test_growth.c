@@ -209,12 +209,85 @@ START_TEST(buffers_that_are_reallocated_ever_larger_are_growing)
 }
 END_TEST
 
+/* A program that leaks for 2 s, may free it all over `clean_up` ms, and then idles. */
+static char *summarize_leak(int clean_up, uint64_t idle, bool frees)
+{
+    OWNED(made_up_session) *session = made_up_new(WHOLE_SESSION);
+    uint32_t image = made_up_image(session, 1, IMAGE_LAUNCHED);
+    uint32_t ledger = made_up_ledger(session, image, LAYER_HEAP);
+    uint32_t stack = made_up_stack(session, "leak <- main", STACK_WHOLE);
+    for (uint64_t block = 1; block <= TICKS; block++, session->time += NS_PER_MS)
+        made_up_allocate(session,
+                         (struct allocation_record){ledger, 1, stack, 0, block, .size = 10 * KIB});
+    for (uint64_t block = 1; frees && block <= TICKS; block++) {
+        made_up_release(session, ledger, block);
+        session->time += clean_up * NS_PER_MS / TICKS;
+    }
+    session->time += idle;
+    made_up_end_image(session, image, IMAGE_EXITED);
+    return made_up_summary(session);
+}
+
+START_TEST(growth_is_judged_before_the_clean_up)
+{
+    g_autofree char *summary = summarize_leak(_i * 100, _i % 2 * 50 * NS_PER_MS, true);
+    ck_assert_msg(strstr(summary, "1. Growing   19.5 MiB") &&
+                      strstr(summary, "until the final clean-up"),
+                  "%s", summary);
+}
+END_TEST
+
+START_TEST(growth_that_ends_in_idling_gets_no_verdict)
+{
+    g_autofree char *summary = summarize_leak(0, 3 * NS_PER_SECOND, false);
+    ck_assert_msg(strstr(summary, "fell idle") && !strstr(summary, "Growing"), "%s", summary);
+}
+END_TEST
+
+START_TEST(few_samples_are_not_called_level)
+{
+    g_auto(server_t) server = attach(0, 0);
+    for (int tick = 0; tick < TICKS; tick++, server.session->time += server.tick_ns)
+        if (tick == 300 || tick == 500)
+            allocate(&server, server.leak_stack, 64, SAMPLE_WEIGHT);
+    expect_row(&server, 0, "leak", "too few samples");
+    g_autofree char *summary = made_up_summary(server.session);
+    ck_assert_msg(strstr(summary, "too few samples") && !strstr(summary, "No leak"), "%s", summary);
+}
+END_TEST
+
+/* It doubles whenever it is full. In odd runs it stops filling early, which only RSS shows. */
+START_TEST(a_buffer_that_doubles_is_growing_while_it_fills)
+{
+    bool stops = _i % 2;
+    g_auto(server_t) server = attach(0, 1);
+    uint64_t room = 0, used = 0, rate = 10000 + 1000 * (uint64_t)(_i / 2);
+    for (int tick = 0; tick < TICKS; tick++, server.session->time += server.tick_ns) {
+        used += stops && tick > TICKS * 6 / 10 ? 0 : rate;
+        if (used > room) {
+            uint64_t larger =
+                allocate(&server, server.leak_stack, room = MAX(2 * room, 16 * KIB), 0);
+            evict(&server, 0);
+            server.entries[0] = larger;
+        }
+        if (tick % 50 == 0)
+            read_rss(&server, MIB + used);
+    }
+    const char *verdict = table_text(made_up_table(server.session, "GROWTH"), 0, "VERDICT");
+    ck_assert_int_eq(g_str_equal(verdict, "growing"), !stops);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_slow_leak_outranks_a_cache_that_fills_for_most_of_the_run, 0,
                         SEEDS);
     tcase_add_loop_test(tests, a_slow_leak_outranks_a_cache_that_evicts_at_random, 0, SEEDS);
     tcase_add_loop_test(tests, level_rss_gives_away_a_cache_that_has_not_turned_over_yet, 0, 2);
+    tcase_add_loop_test(tests, growth_is_judged_before_the_clean_up, 0, 8);
+    tcase_add_test(tests, growth_that_ends_in_idling_gets_no_verdict);
+    tcase_add_test(tests, few_samples_are_not_called_level);
+    tcase_add_loop_test(tests, a_buffer_that_doubles_is_growing_while_it_fills, 0, 2 * SEEDS);
     tcase_add_loop_test(tests, sampling_noise_is_not_growth, 0, 5 * SEEDS);
     tcase_add_loop_test(tests, a_sampled_leak_is_found_among_short_lived_blocks, 0, SEEDS);
     tcase_add_loop_test(tests, a_leak_in_bursts_is_growing_and_a_single_burst_is_one_off, 0, SEEDS);

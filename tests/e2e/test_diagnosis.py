@@ -8,6 +8,7 @@ Each line marked CAUSE must be in the summary. No line is accused unless it is m
 """
 import re
 import shutil
+import subprocess
 
 import pytest
 
@@ -27,9 +28,12 @@ SNAPSHOT_KINDS = {"lost", "allocator"}
 def command_for(tracer, source):
     shutil.copy(source, tracer.folder)
     if source.suffix == ".py":
-        return [machine.python_with_torch(), source.name]
-    compiler, *options = COMPILERS[source.suffix]
-    tracer.run(machine.installed(compiler), *options, "-g", source.name, "-o", "app")
+        # Threads that wait for each other would crawl beside other tests.
+        return ["env", "OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", machine.python_with_torch(),
+                source.name]
+    # In the caller's environment, which rustup needs.
+    subprocess.run([*COMPILERS[source.suffix], "-g", source.name, "-o", "app"], cwd=tracer.folder,
+                   check=True)
     return ["./app"]
 
 

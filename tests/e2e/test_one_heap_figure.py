@@ -21,7 +21,7 @@ def record(tracer, *counts):
 
 
 def compare(tracer, base, other):
-    process = tracer.run(tracer.memtrace, "compare", base, other)
+    process = tracer.run(tracer.memtrace, "compare", "--cutoff=0", base, other)
     return Report(other, process, "compare.csv", "COMPARISON")
 
 

@@ -92,7 +92,7 @@ def test_operators_labels_and_watches(tracer):
         ("first half", "changed by", "aten::mul_", 3, "overruns"),
         ("aten::addmm:0", "changed by", "aten::clamp_", 3, "clamps"),
         ("shared", "changed before", "aten::sum", 4, "sums")]
-    assert re.search(r"WATCH: first half .* step 3, by aten::mul_\.\n.*corrupted.py:\d+",
+    assert re.search(r"1. Watch +first half .* step 3, by aten::mul_\.\n.*corrupted.py:\d+",
                      report.screen)
     for column, values in (("CHECKSUM BEFORE", range(500)),
                            ("CHECKSUM", [*range(490), *range(980, 1000, 2)])):

@@ -172,7 +172,8 @@ def test_idle_stretches_and_waste(tracer):
     assert all(block["start"] <= block["idle from"] < block["idle to"] <= block["end"]
                for block in blocks)
     assert [(row["level"], row["function"]) for row in page.rows("findings", kind="waste")] == [
-        ("advice", row["FUNCTION"]) for row in report.rows("FINDINGS", None)]
+        ("advice", row["FUNCTION"]) for row in report.rows("FINDINGS", None)
+        if row["KIND"] == "inefficient"]
 
 
 def test_a_session_cut_short_says_so_first(tracer):

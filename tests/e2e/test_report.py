@@ -94,7 +94,9 @@ def test_json_holds_the_tables_of_the_csv(tracer):
     report = tracer.collect("heap", "family").report("--json")
     tables = json.loads(report.screen)
     for section in "MEMORY SUMMARY", "TOP ALLOCATORS", "LIVE AT END":
-        assert tables[section] == report.rows(section, None)
+        assert tables[section] == [{column: None if cell == "" and "BYTES" in column else cell
+                                    for column, cell in row.items()}
+                                   for row in report.rows(section, None)]
 
 
 def test_folder_of_sessions_means_the_newest(tracer):

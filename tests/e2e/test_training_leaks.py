@@ -82,7 +82,7 @@ def test_the_command_line_of_msmemscope(tracer):
     row = report.rows("STEP LEAKS", "pool")[0]
     assert (row["VERDICT"], row["BYTES PER STEP"], row["STEP"]) == ("growing", 128 * KIB, 2)
     assert row["SOURCE"].endswith(line_of("tensor")) and "clone" in row["OPERATOR"]
-    assert "Step leak: pool memory grows by 128.0 KiB a step" in process.stderr
+    assert re.search(r"1. Step leak pool memory .*grows by 128.0 KiB a step", process.stderr)
     assert {"INEFFICIENT MEMORY", "DECOMPOSITION"} <= set(report.sections)
     with open(session / "events.csv") as events:
         assert events.readline().startswith("ID,Event,Event Type,")

@@ -167,7 +167,7 @@ static void call_all(const struct family *families, bool allocates, const char *
     }
 }
 
-static void new_heap(void)
+static void make_heap(void)
 {
     heap = CALL("mi_heap_new", 0);
     theap = has("mi_heap_theap") ? CALL("mi_heap_theap", heap) : heap;
@@ -187,6 +187,12 @@ static void *set_default(void *chosen)
                 chosen);
 }
 
+/* What libc allocates here is attributed to this function. */
+static SITE void set_long_variable(void)
+{
+    setenv("LONG", text_of_size(3000), 1);
+}
+
 static SITE void through_pointers(void)
 {
     void *block = NULL;
@@ -200,7 +206,7 @@ static SITE void through_pointers(void)
         ALLOCATED(block, 30000);
     }
     size_t length;
-    setenv("LONG", text_of_size(3000), 1);
+    set_long_variable();
     MUST(!(int)(uintptr_t)CALL("mi_dupenv_s", &block, &length, "LONG"));
     ALLOCATED(block, 3000);
 }
@@ -215,7 +221,7 @@ static SITE void strings(void)
     /* Version 2 takes a wide character for 2 bytes. */
     size_t width = (int)(uintptr_t)CALL("mi_version", 0) < 300 ? 2 : 4;
     memset(text + 2000, 0, 4);
-    note_allocation("mi_wcsdup", CALL("mi_wcsdup", text), 2000 + width);
+    ALLOCATED(CALL("mi_wcsdup", text), 2000 + width);
     ALLOCATED(CALL("mi_realpath", "/proc/..", NULL), sizeof "/");
     ALLOCATED(CALL("mi_heap_realpath", heap, "/proc/..", NULL), sizeof "/");
     MUST(CALL("mi_realpath", "/", text) == text);
@@ -239,7 +245,7 @@ static SITE void failing_reallocf(void)
 static void mimalloc(void)
 {
     plain_malloc = "mi_malloc";
-    new_heap();
+    make_heap();
     call_all(MIMALLOC, true, NULL);
     call_all(MIMALLOC_RELEASES, false, NULL);
     through_pointers();
@@ -261,7 +267,7 @@ static SITE void standard_functions(void)
 static SITE void survivors(void)
 {
     /* Resized in place, a block stays in its heap. */
-    new_heap();
+    make_heap();
     void *block = ALLOCATED(CALL("mi_heap_malloc", heap, 4000), 4000);
     if (ALLOCATED(CALL("mi_realloc", releasing(block), 3900), 3900) == block)
         made[made_count++] = block;
@@ -270,21 +276,21 @@ static SITE void survivors(void)
     destroy_heap();
 
     /* The next heap is likely to have the address of the deleted one. */
-    new_heap();
+    make_heap();
     ALLOCATED(CALL("mi_heap_malloc", heap, 6000), 6000);
     CALL("mi_heap_delete", heap);
-    new_heap();
+    make_heap();
     destroy_heap();
 }
 
 static void destroyed_heaps(void)
 {
     plain_malloc = "mi_malloc";
-    new_heap();
+    make_heap();
     call_all(MIMALLOC, true, "ht");
     destroy_heap();
 
-    new_heap();
+    make_heap();
     void *before = set_default(theap);
     call_all(MIMALLOC, true, "sanpx");
     standard_functions();

@@ -129,9 +129,14 @@ static void undumpable(void)
     MUST(prctl(PR_SET_DUMPABLE, 0) == 0);
 }
 
+static SITE void *load_allocator(void)
+{
+    return dlsym(dlopen("libmimalloc.so.2", RTLD_NOW), "mi_malloc");
+}
+
 static SITE void late_allocator(void)
 {
-    void *(*allocate)(size_t) = dlsym(dlopen("libmimalloc.so.2", RTLD_NOW), "mi_malloc");
+    void *(*allocate)(size_t) = load_allocator();
     ALLOCATED(allocate(9000), 9000);
 }
 

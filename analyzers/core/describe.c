@@ -123,6 +123,7 @@ static void append_callers(struct analysis *analysis, GString *text, enum layer 
     guint function = 0;
     while (function < frames->len && FRAME_AT(frames, function)->is_wrapper)
         function++;
+    const char *latest = function < frames->len ? FRAME_AT(frames, function)->name : NULL;
     bool passed_over = false,
          is_python = function < frames->len && FRAME_AT(frames, function)->is_python;
     for (guint i = function + 1; i < frames->len && text->len < MAX_STACK_COLUMNS; i++) {
@@ -139,8 +140,9 @@ static void append_callers(struct analysis *analysis, GString *text, enum layer 
             passed_over = true;
             continue;
         }
-        if (name == FRAME_AT(frames, i - 1)->name) /* recursion */
+        if (name == latest) /* recursion, or nested imports */
             continue;
+        latest = name;
         g_autofree char *short_name = function_short_name(name);
         g_string_append_printf(text, "%s" CALL_STACK_SEPARATOR "%s",
                                passed_over ? CALL_STACK_SEPARATOR "..." : "", short_name);

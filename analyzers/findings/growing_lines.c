@@ -13,7 +13,7 @@
 
 #define MIN_GAIN (64 * KIB)
 /* In a growth of under a second, the least gain is this divided by its seconds. */
-#define BRIEF_GAIN (4 * MIB)
+#define BRIEF_GAIN (16 * MIB)
 #define MAX_BRIEF_GAIN (32 * MIB)
 /* A launched program must gain this share of its memory in a second, or half of it in two. */
 #define SHARE_IN_A_SECOND 0.1

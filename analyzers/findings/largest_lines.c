@@ -1,6 +1,7 @@
 /* The findings on the lines that held most at the peak, and that left most at the end. */
 #include "analyzers/core/describe.h"
 #include "analyzers/usage/lines.h"
+#include "replay/python_package.h"
 #include "session/layers.h"
 
 #define MAX_LINES 5
@@ -148,14 +149,17 @@ static uint64_t peak_bytes(const struct analysis *analysis, const struct ledger 
                   : 0;
 }
 
-/* What a Python program or a running one holds is in use, as far as anyone can tell. */
+/* What a running program holds is in use, and so is what Python holds before its clean-up. */
 static uint64_t left_bytes(const struct analysis *analysis, const struct ledger *ledger)
 {
-    const struct image *image =
-        ledger ? catalog_image(&analysis->replay->catalog, ledger->image) : NULL;
-    bool has_had_its_chance = image && image->shutdown_time == UINT64_MAX &&
-                              (image->end_reason == IMAGE_EXITED || !analysis->is_attached);
-    return has_had_its_chance ? analysis->lines->totals[ledger->id].live.bytes : 0;
+    const struct catalog *catalog = &analysis->replay->catalog;
+    const struct image *image = catalog_image(catalog, ledger->image);
+    const struct ledger *heap = next_ledger(analysis->replay, image->id, LAYER_HEAP, NULL);
+    bool skipped_clean_up =
+        image_runs_python(image) && heap && heap->usage.live_bytes > heap->usage.peak_bytes / 2;
+    bool is_in_use = image->shutdown_time != UINT64_MAX || skipped_clean_up ||
+                     (analysis->is_attached && image->end_reason != IMAGE_EXITED);
+    return is_in_use ? 0 : analysis->lines->totals[ledger->id].live.bytes;
 }
 
 static bool is_on_host(const struct ledger *ledger)
@@ -213,7 +217,7 @@ static struct finding_group *add_peaks(struct analysis *analysis)
     return first;
 }
 
-/* Returns whether there was any. */
+/* Returns whether it added any that the summary shows. */
 static bool add_left(struct analysis *analysis, const struct ledger *ledger, uint64_t least)
 {
     struct pick pick = pick_lines(analysis->lines, ledger, left_at_end);
@@ -234,8 +238,12 @@ static bool add_left(struct analysis *analysis, const struct ledger *ledger, uin
     struct finding like = {
         FINDING_LEFT, .brief = analysis_printf(analysis, "%s that had not been freed at the end%s",
                                                amount, doubt)};
+    /* Few would look for a little in code that they have no source for. */
+    OWNED_STACK largest;
+    call_stacks_print(analysis->stacks, pick.lines[0]->site, &largest);
+    group.is_minor = !*largest.source && pick.bytes < MIN(ledger->usage.peak_bytes / 20, MIB);
     add_lines(analysis, ANALYSIS_COPY(analysis, group), like, &pick, left_at_end, "allocated");
-    return true;
+    return !group.is_minor;
 }
 
 static void finish(G_GNUC_UNUSED void *state, struct analysis *analysis)

@@ -2,6 +2,9 @@
 #include "analyzers/core/describe.h"
 #include "analyzers/findings/growing_lines.h"
 
+/* A doubt is worth raising from this many times what a finding would need. */
+#define MIN_DOUBT 4
+
 #define add_verdict(analysis, ...) \
     findings_add_text((analysis)->findings, FINDING_LEFT, TOPIC_VERDICT, __VA_ARGS__)
 
@@ -16,7 +19,7 @@ static const struct source_line *find_line(const struct analysis *analysis, enum
             (verdict != VERDICT_LEVELLED_OFF || line->growth.grew_until_idle) &&
             !line->is_allocator && (!best || line->growth.bytes > best->growth.bytes) &&
             line_touched_bytes(line, line->growth.bytes) >=
-                growth_that_matters(analysis, line->ledger, seconds))
+                MIN_DOUBT * growth_that_matters(analysis, line->ledger, seconds))
             best = line;
     }
     return best;
@@ -78,7 +81,8 @@ static void finish(G_GNUC_UNUSED void *state, struct analysis *analysis)
         enum finding_kind kind = FINDING_AT(findings, i)->kind;
         has_leak |= finding_claims_leak(kind);
         /* What was not freed, or not seen, may be a leak. */
-        has_other_answer |= kind == FINDING_LEFT ||
+        const struct finding_group *group = FINDING_AT(findings, i)->group;
+        has_other_answer |= (kind == FINDING_LEFT && !group->is_minor) ||
                             (kind == FINDING_UNTRACED && !FINDING_AT(findings, i)->missing) ||
                             kind == FINDING_FAILURE || kind == FINDING_NO_LEAK;
     }

@@ -31,6 +31,11 @@ bool module_is_python(const struct catalog_module *module)
     return classify(module) == MAPPED_PYTHON;
 }
 
+bool image_runs_python(const struct image *image)
+{
+    return image->mapped & MAPPED_PYTHON;
+}
+
 static bool info_has(const struct catalog *catalog, const char *key, const char *name)
 {
     return strstr(catalog_info(catalog, key) ?: "", name);

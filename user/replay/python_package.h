@@ -7,3 +7,4 @@
 void python_package_feed(struct catalog *catalog, const struct record *record);
 /* The interpreter, as an executable or a library. */
 bool module_is_python(const struct catalog_module *module);
+bool image_runs_python(const struct image *image);

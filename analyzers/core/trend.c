@@ -325,9 +325,11 @@ struct judgement trend_judge(const struct trend *trend)
         span = make_span(trend, floor, span.after_longest_wait, to);
         grows = keeps_growing(&span);
     }
-    struct judgement judgement = {.bytes = whole(floor[to]),
-                                  .is_cleaned = trend->bytes[trend->context->end] < floor[to] / 2,
-                                  .turns_over = span.turns_over};
+    struct judgement judgement = {
+        .bytes = whole(floor[to]),
+        .is_cleaned =
+            trend->bytes[trend->context->end]<floor[to] / 2, .turns_over = span.turns_over,
+                                              .has_buffer = trend->replaced> 0};
     double rate = growth_rate(&span);
     double gain = fmin(floor[to] - floor[span.from], 1.25 * rate * span.seconds);
     if (!grows || (judgement.is_cleaned && span.seconds < MIN_CLEANED_SECONDS))

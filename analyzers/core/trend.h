@@ -53,6 +53,7 @@ struct judgement {
     bool is_cleaned;      /* the clean-up released most of that */
     bool turns_over;      /* it lets old blocks go, as a cache does */
     bool grew_until_idle; /* it levelled off only because the program stopped allocating */
+    bool has_buffer;      /* it replaces a block by ever larger ones, as a list or a table does */
     /* These are 0 unless it is growing. */
     uint64_t gain, bytes_per_second;
     double seconds;

@@ -8,7 +8,9 @@
 
 #include "analyzers/core/describe.h"
 #include "analyzers/leaks/outliving.h"
+#include "analyzers/usage/at_peak.h"
 #include "analyzers/usage/process_memory.h"
+#include "replay/python_package.h"
 #include "session/layers.h"
 
 #define MIN_GAIN (64 * KIB)
@@ -35,6 +37,8 @@ struct candidate {
     const struct source_line *line;
     unsigned processes;
     uint64_t gain;
+    uint64_t weight; /* if its gain does not decide its rank */
+    bool is_doubted; /* another was put before it */
 };
 
 /* What the process holds besides code and what importing it took. */
@@ -87,9 +91,46 @@ static void add_candidate(struct analysis *analysis, GHashTable *candidates,
     if (best && best->ledger->layer == line->ledger->layer &&
         best->ledger->image != line->ledger->image)
         *candidate = (struct candidate){outranks ? line : best, candidate->processes + 1,
-                                        candidate->gain + gain_of(line)};
+                                        .gain = candidate->gain + gain_of(line)};
     else if (outranks)
-        *candidate = (struct candidate){line, 1, gain_of(line)};
+        *candidate = (struct candidate){line, 1, .gain = gain_of(line)};
+}
+
+/*
+ * Python puts freed dicts, lists, tuples and floats on free lists. If a leak takes them from there,
+ * it is a line with many temporary objects that has to allocate new ones, and seems to grow.
+ */
+static bool may_refill_free_lists(const struct analysis *analysis, const struct source_line *line)
+{
+    uint64_t objects = 0, all = 0;
+    FOR_EACH_SITE (id, analysis->lines, line) {
+        const struct site *site = replay_site(analysis->replay, id);
+        uint64_t held = at_peak_amount(analysis->peaks, analysis->replay, id).bytes;
+        all += held;
+        /* Those are whole words in size, unlike most strings. */
+        if (site_is_sampled(site) &&
+            lround((double)site->allocated.bytes / site->estimated_allocations) % 8 == 0 &&
+            stack_makes_python_objects(&analysis->replay->catalog, site->stack))
+            objects += held;
+    }
+    return objects > all / 2 && line->growth.bytes < line->allocated.bytes / 4;
+}
+
+/* Whoever allocated such objects, the line whose container grows beside them tells more. */
+static void prefer_container(const struct analysis *analysis, const GList *ranked)
+{
+    struct candidate *first = ranked ? ranked->data : NULL;
+    if (!first || !may_refill_free_lists(analysis, first->line))
+        return;
+    for (const GList *each = ranked->next; each; each = each->next) {
+        struct candidate *other = each->data;
+        if (other->line->ledger == first->line->ledger && other->line->growth.has_buffer &&
+            !may_refill_free_lists(analysis, other->line)) {
+            other->weight = first->gain + 1;
+            first->is_doubted = true;
+            return;
+        }
+    }
 }
 
 static const char *until_when(const struct analysis *analysis, const struct source_line *line)
@@ -120,6 +161,11 @@ static const char *remarks(struct analysis *analysis, const struct candidate *ca
     if (line->stacks >= MANY_STACKS && !analysis->replay->catalog.has_python)
         g_string_append_printf(text, " The line is reached through %s call stacks.",
                                COUNT_TEXT(line->stacks));
+    if (candidate->weight)
+        g_string_append(text, " Its container may keep the objects of the next finding.");
+    else if (candidate->is_doubted)
+        g_string_append(text, " Most of its objects are freed. Python reuses them without "
+                              "allocating, so another line may have made those that stay.");
     if (growth->turns_over)
         g_string_append(text,
                         " It also frees old blocks, so it may be a cache that is not yet full.");
@@ -151,7 +197,9 @@ static void add_finding(struct analysis *analysis, const struct candidate *candi
         line_finding(analysis, FINDING_GROWING, line, counted(line, growth->bytes));
     finding.bytes_per_second = counted(line, growth->bytes_per_second);
     /* What is certainly kept comes before what may be a cache. */
-    finding.weight = growth->turns_over ? candidate->gain / 64 + 1 : candidate->gain;
+    finding.weight = candidate->weight
+                         ?: growth->turns_over ? candidate->gain / 64 + 1
+                                               : candidate->gain;
     if (is_step_leak(analysis, &finding)) {
         printed_stack_clear(&finding.place);
         return;
@@ -198,6 +246,7 @@ static void finish(G_GNUC_UNUSED void *state, struct analysis *analysis)
             add_candidate(analysis, candidates, line);
     }
     g_autoptr(GList) ranked = g_list_sort(g_hash_table_get_values(candidates), compare_candidates);
+    prefer_container(analysis, ranked);
     unsigned count = 0;
     for (const GList *each = ranked; each && count++ < MAX_FINDINGS; each = each->next)
         add_finding(analysis, each->data);

@@ -65,20 +65,12 @@ static const char *unsupported_reason(G_GNUC_UNUSED void *state, const struct re
     return steps_finished(replay->steps) ? NULL : NO_STEPS;
 }
 
-static bool makes_objects(const struct catalog *catalog, uint32_t stack)
-{
-    if (stack < STACK_FIRST_ID || !catalog->has_python)
-        return false;
-    const struct frame *frame = catalog_frame(catalog, catalog_stack(catalog, stack)->frame);
-    return module_is_python(catalog_module(catalog, frame->module));
-}
-
 static struct leak *add_leak(struct judging *judging, uint32_t site)
 {
     OWNED_STACK printed;
     call_stacks_print(judging->analysis->stacks, site, &printed);
     const struct site *own = replay_site(judging->analysis->replay, site);
-    bool has_objects = makes_objects(&judging->analysis->replay->catalog, own->stack);
+    bool has_objects = stack_makes_python_objects(&judging->analysis->replay->catalog, own->stack);
     char *key =
         g_strdup_printf("%u %d %s %s", own->ledger, has_objects, printed.function, printed.source);
 

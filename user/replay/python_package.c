@@ -26,9 +26,12 @@ static unsigned classify(const struct catalog_module *module)
     return 0;
 }
 
-bool module_is_python(const struct catalog_module *module)
+bool stack_makes_python_objects(const struct catalog *catalog, uint32_t stack)
 {
-    return classify(module) == MAPPED_PYTHON;
+    if (stack < STACK_FIRST_ID || !catalog->has_python)
+        return false;
+    const struct frame *frame = catalog_frame(catalog, catalog_stack(catalog, stack)->frame);
+    return classify(catalog_module(catalog, frame->module)) == MAPPED_PYTHON;
 }
 
 bool image_runs_python(const struct image *image)

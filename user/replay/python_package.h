@@ -5,6 +5,6 @@
 
 /* For a record that the catalog has already taken. */
 void python_package_feed(struct catalog *catalog, const struct record *record);
-/* The interpreter, as an executable or a library. */
-bool module_is_python(const struct catalog_module *module);
+/* Whether the interpreter itself allocates there, and no extension. */
+bool stack_makes_python_objects(const struct catalog *catalog, uint32_t stack);
 bool image_runs_python(const struct image *image);

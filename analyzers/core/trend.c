@@ -282,7 +282,7 @@ static enum verdict judge_level(const struct span *span)
                         course->last.bytes - course->before_last.bytes >= held / 5 &&
                         course->last_wait > 0 && lasts_long_enough(span) && is_still_rising(span);
     if (held < MIN_SAMPLES_TO_LEVEL_OFF * trend->sample_bytes || rises_rarely)
-        return VERDICT_TOO_FEW_SAMPLES;
+        return process_grows_too(span) ? VERDICT_TOO_FEW_SAMPLES : VERDICT_NOT_RESIDENT;
     double building = course->last.time - course->first.time;
     bool is_brief = building <= time_of(trend->context, span->to) / 10;
     return is_brief && !span->turns_over && trend->allocations < 2 * trend->blocks

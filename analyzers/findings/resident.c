@@ -59,9 +59,13 @@ static void finish(G_GNUC_UNUSED void *state, struct analysis *analysis)
     /* What the allocator keeps of the final clean-up is of no interest. */
     const struct ledger *heap = next_ledger(analysis->replay, growth->image, LAYER_HEAP, NULL);
     bool has_cleaned_up =
-        growth->is_at_end && heap && heap->usage.live_bytes < heap->usage.peak_bytes / 50 &&
+        growth->is_at_end && heap &&
+        (heap->usage.live_bytes < heap->usage.peak_bytes / 50 ||
+         analysis->replay->time < NS_PER_SECOND) &&
         catalog_image(&analysis->replay->catalog, growth->image)->end_reason == IMAGE_EXITED;
-    if (beyond >= MAX(MIN_NOTABLE, growth->bytes / 3) && !has_cleaned_up)
+    bool has_host_layer =
+        catalog_layers(&analysis->replay->catalog) & (1U << LAYER_HEAP | 1U << LAYER_MAPPING);
+    if (beyond >= MAX(MIN_NOTABLE, growth->bytes / 3) && !has_cleaned_up && has_host_layer)
         judge_growth(analysis, growth);
     if (memory->peak_pss && analysis->replay->catalog.process_count > 1)
         add_fact(analysis, "All processes together peaked at %s (PSS: shared pages count once).",

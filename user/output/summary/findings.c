@@ -74,7 +74,8 @@ static bool was_shown(const struct list *list, const struct finding *finding)
     for (guint i = 0; i < list->shown->len; i++) {
         const struct finding *earlier = list->shown->pdata[i];
         if (findings_share_line(earlier, finding) &&
-            (finding_claims_leak(earlier->kind) || earlier->bytes == finding->bytes))
+            (finding_claims_leak(earlier->kind) ||
+             finding->bytes >= earlier->bytes - earlier->bytes / 20))
             return true;
     }
     return false;

@@ -254,8 +254,10 @@ void trend_tracker_exclude(struct trend_tracker *tracker, const struct replay *r
 
 static unsigned find_start_up_end(const double *changes, unsigned end)
 {
+    if (!changes)
+        return 0;
     double loaded = 0, most = 0;
-    for (unsigned point = 0; changes && point <= end; point++)
+    for (unsigned point = 0; point <= end; point++)
         most = fmax(most, loaded += changes[point]);
     unsigned point = 0;
     for (loaded = 0; most > 0 && (loaded += changes[point]) < LOADED_AT_START_UP * most;)

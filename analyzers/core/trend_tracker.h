@@ -19,8 +19,8 @@ void trend_tracker_record(void *state, const struct replay *replay, const struct
 bool trend_tracker_has_held(struct trend_tracker *tracker, const struct replay *replay,
                             uint32_t site);
 /* Before any judging: this site never grows. With `is_start_up`, it shows when start-up ends. */
-void trend_tracker_exclude(struct trend_tracker *tracker, const struct replay *replay,
-                           uint32_t site, bool is_start_up);
+void trend_tracker_exclude(struct trend_tracker *tracker, const struct replay *replay, uint32_t id,
+                           bool is_start_up);
 /*
  * Judges the sum of a list of one ledger's sites, which `next_sites` links. The replay may go on
  * afterwards.

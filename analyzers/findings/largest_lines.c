@@ -220,6 +220,8 @@ static struct finding_group *add_peaks(struct analysis *analysis)
 /* Returns whether it added any that the summary shows. */
 static bool add_left(struct analysis *analysis, const struct ledger *ledger, uint64_t least)
 {
+    if (!ledger)
+        return false;
     struct pick pick = pick_lines(analysis->lines, ledger, left_at_end);
     if (!pick.count || pick.bytes < least)
         return false;

@@ -86,6 +86,14 @@ static struct leak *add_leak(struct judging *judging, uint32_t site)
     return leak;
 }
 
+static void add_samples(struct step_trend *sum, const struct site *site,
+                        const struct survivors *survivors)
+{
+    step_trend_add(sum, &survivors->trend);
+    if (survivors->trend.last.bytes)
+        sum->sample_bytes = MAX(sum->sample_bytes, site->sample_bytes);
+}
+
 static void gather(struct judging *judging, struct step_survivors *all)
 {
     const struct replay *replay = judging->analysis->replay;
@@ -107,12 +115,9 @@ static void gather(struct judging *judging, struct step_survivors *all)
         }
         leak->row.is_estimated |= site_is_estimated(replay, site);
         leak->sampled_bytes += survivors->trend.last.bytes;
-        struct step_trend *sums[] = {&leak->line->samples, &judging->ledgers[site->ledger].samples};
-        for (size_t i = 0; i < G_N_ELEMENTS(sums) - leak->line->has_objects; i++) {
-            step_trend_add(sums[i], &survivors->trend);
-            if (survivors->trend.last.bytes)
-                sums[i]->sample_bytes = MAX(sums[i]->sample_bytes, site->sample_bytes);
-        }
+        add_samples(&leak->line->samples, site, survivors);
+        if (!leak->line->has_objects)
+            add_samples(&judging->ledgers[site->ledger].samples, site, survivors);
     }
 }
 

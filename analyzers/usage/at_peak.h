@@ -18,8 +18,8 @@ struct peaks;
 struct peaks *peaks_start(struct replay *replay, enum peak_kind kind, unsigned layers);
 void peaks_free(struct peaks *peaks);
 
-/* With the blocks that samples stand for. */
-struct amount at_peak_amount(struct peaks *peaks, const struct replay *replay, uint32_t site);
+/* Of a site, with the blocks that samples stand for. */
+struct amount at_peak_amount(struct peaks *peaks, const struct replay *replay, uint32_t id);
 
 struct peak {
     uint64_t bytes, time;

@@ -141,7 +141,8 @@ START_TEST(function_is_the_users)
     made_up_allocate(session, (struct allocation_record){ledger, 1, stack, 0, 1, .size = MIB});
     ck_assert_str_eq(table_text(made_up_table(session, "TOP ALLOCATORS"), 0, "FUNCTION"),
                      WRAPPED[_i].function);
-    assert_summary_has(session, "100% of stacks end at the depth limit of 128 frames; --call-stack");
+    assert_summary_has(session,
+                       "100% of stacks end at the depth limit of 128 frames; --call-stack");
 }
 END_TEST
 

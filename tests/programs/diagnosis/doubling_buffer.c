@@ -15,7 +15,7 @@ int main(void)
         used += 200000;
         usleep(10000);
     }
-    int last = log[used - 1];
+    char last = log[used - 1];
     free(log);
     return last != 1;
 }

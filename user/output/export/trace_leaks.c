@@ -4,16 +4,16 @@
 #include "output/export/trace_parts.h"
 
 struct section {
-    enum section_id id;
     const char *name;
+    enum section_id id;
     bool has_verdict; /* then only what is growing counts */
 };
 
 static const struct section SECTIONS[] = {
-    {SECTION_STEP_LEAKS, "step leaks", true},
-    {SECTION_GROWTH, "growth", true},
-    {SECTION_LIVE_AT_END, "live at end", false},
-    {SECTION_SMALL_BLOCKS, "small blocks live at end", false},
+    {"step leaks", SECTION_STEP_LEAKS, true},
+    {"growth", SECTION_GROWTH, true},
+    {"live at end", SECTION_LIVE_AT_END, false},
+    {"small blocks live at end", SECTION_SMALL_BLOCKS, false},
 };
 
 static void changed(void *held_since, G_GNUC_UNUSED const struct replay *replay,

@@ -13,8 +13,7 @@
 
 static const struct probe SHUTDOWNS[] = {
     SHUTDOWN("PyThreadState_Clear"), /* frees the thread-local data of a daemon thread */
-    SHUTDOWN("PyOS_setsig"),
-    SHUTDOWN("PyGC_Collect"),
+    SHUTDOWN("PyOS_setsig"), SHUTDOWN("PyGC_Collect"),
     SHUTDOWN("_PyGC_CollectIfEnabled"), /* in its place, in 3.9 */
 };
 

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "cli/allocation_guard.h"
 #include "cli/commands.h"
 #include "cli/report.h"
 #include "session/fields.h"
@@ -18,6 +19,13 @@
 #define OUTPUT "exported"
 #define MAX_SEED (32 * KIB)
 
+__typeof__(allocation_guard_on) __wrap_allocation_guard_on;
+
+/* A double: the guard's malloc would take the sanitizer's place. */
+void __wrap_allocation_guard_on(G_GNUC_UNUSED int exit_status)
+{
+}
+
 static const struct command {
     int (*main)(char **argv);
     const char *line; /* the input is its last word */
@@ -25,7 +33,7 @@ static const struct command {
     {report_main, "report -i"},
     {report_main, "report --json --cutoff=1 --idle-threshold=1 --leak-marks=batch -i"},
     {report_main, "report --print-only --from=batch --to=0.3 --skip-frames=main -i"},
-    {check_main, "check --max-peak=1 --max-live=1 --max-step-leak=1 --max-rss=1 -i"},
+    {check_main, "check --max-peak=1 --max-live=1 --max-growth=1 --max-step-leak=1 --max-rss=1 -i"},
     {compare_main, "compare story"},
     {export_main, "export -o " OUTPUT " --format=csv -i"},
     {export_main, "export -o " OUTPUT " --format=db -i"},

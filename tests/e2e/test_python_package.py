@@ -47,7 +47,8 @@ def sizes(session, event):
 
 
 def units(session, event="MALLOC"):
-    ours = ([size // UNIT for size in each if size % UNIT == 0] for each in sizes(session, event))
+    ours = ([size // UNIT for size in each if size and size % UNIT == 0]
+            for each in sizes(session, event))
     return sorted(filter(None, ours))
 
 

@@ -1,6 +1,7 @@
 #include "process/memory_gauge.h"
 
 #include "base/units.h"
+#include "process/page_scan.h"
 #include "process/procfs.h"
 
 /* smaps_rollup walks the page tables under the process's lock, so it gets 1 part in this many. */
@@ -49,9 +50,10 @@ bool memory_gauge_read(struct memory_gauge *gauge, pid_t tid, struct own_memory 
     uint64_t start = monotonic_ns();
     if (!thorough && start < gauge->next_page_walk)
         return true;
+    uint64_t spent = thread_cpu_time();
     g_autofree char *rollup = gauge->rollup_fd >= 0 ? procfs_read_again(gauge->rollup_fd)
                                                     : procfs_read(tid, "smaps_rollup", NULL);
-    gauge->next_page_walk = start + (monotonic_ns() - start) * PAGE_WALK_SHARE;
+    gauge->next_page_walk = start + (thread_cpu_time() - spent) * PAGE_WALK_SHARE;
     if (rollup && *rollup) {
         memory->pss = less(bytes_of(rollup, "Pss"), own.anonymous + own.shared / 2);
         /* Of our shared pages, those that memtrace has not touched yet show as private. */

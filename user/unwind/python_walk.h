@@ -389,8 +389,11 @@ PYTHON_STEP int python_take_stack(python_context *context, python_thread *thread
     for (uint64_t key = 0; key < KEYS_IN_DESCRIPTOR; key++)
         if (python_try_key(thread, self, key))
             break;
-    for (int i = 0; i < 2 * MAX_PYTHON_WORDS; i++)
-        if (!python_take_frame(context, thread) && !python_move_to_caller(thread))
+    for (int i = 0; i < 2 * MAX_PYTHON_WORDS; i++) {
+        /* With no branch between the two: Linux 6.1 refuses a loop that is entered midway. */
+        int goes_on = python_take_frame(context, thread);
+        if (!(goes_on | python_move_to_caller(thread)))
             break;
+    }
     return 0;
 }

@@ -283,6 +283,8 @@ void tracer_serve_shutdown(struct tracer *tracer, struct tracee *tracee)
 {
     tracer_sample_memory(tracer, tracee, true);
     recording_shut_down(tracer->context->recording, tracee->id);
+    /* A clock that moves only between rounds would date the next releases before the shutdown. */
+    recording_catch_up(tracer->context->recording);
 }
 
 void tracer_tell_change(struct tracer *tracer)

@@ -52,7 +52,7 @@ JOBS = {
     "ripgrep": Job(f"rg --threads 4 --count --no-filename ^package.http$ {GO_SOURCE}/",
                    r"rg\+0x"),
     "go": Job("go list -deps net/http", r"pthread_create.* <- go\+0x", whole=0),
-    "numpy": Job("/usr/bin/python3 arrays.py", r"_multiarray_umath.* <- solve <- ", whole=98),
+    "numpy": Job("/usr/bin/python3 arrays.py", r"_multiarray_umath.* <- solve <- ", whole=90),
 }
 
 

@@ -86,6 +86,7 @@ static struct region parse_region(char *line)
     struct region region;
     region.start = strtoull(line, &line, 16);
     region.end = strtoull(line + 1, &line, 16);
+    region.writable = line[2] == 'w';
     region.executable = line[3] == 'x';
     region.accessible = !g_str_has_prefix(line, " ---");
     region.shared = line[4] == 's';

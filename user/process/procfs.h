@@ -9,7 +9,7 @@
 struct region {
     uint64_t start, end, offset;
     uint64_t device, inode;
-    bool executable, accessible, shared;
+    bool executable, accessible, shared, writable;
     char *path; /* empty when anonymous */
 };
 

@@ -115,6 +115,23 @@ static const struct field LAYOUTS[][MAX_FIELDS + 1] = {
     [RECORD_SHUTDOWN] = {ID(shutdown.image, ID_IMAGE)},
     [RECORD_RESIDENCY] = {ID(residency.ledger, ID_LEDGER), NUMBER(residency.address),
                           NUMBER(residency.size), NUMBER(residency.resident)},
+    [RECORD_HEAP_SNAPSHOT] = {ID(heap_snapshot.image, ID_IMAGE),
+                              ENUM(heap_snapshot.trigger, SNAPSHOT_OF_CORE),
+                              ENUM(heap_snapshot.certainty, LOSS_NOT_JUDGED),
+                              ENUM(heap_snapshot.lacks_blocks, 1), NUMBER(heap_snapshot.time),
+                              NUMBER(heap_snapshot.pause), NUMBER(heap_snapshot.duration),
+                              NUMBER(heap_snapshot.blocks), NUMBER(heap_snapshot.bytes),
+                              TEXT(heap_snapshot.doubt)},
+    [RECORD_HOLDER] = {NUMBER(holder.parent), OPTIONAL_ID(holder.ledger, ID_LEDGER),
+                       OPTIONAL_ID(holder.stack, ID_STACK), TEXT(holder.step), TEXT(holder.type),
+                       NUMBER(holder.count), NUMBER(holder.reached_blocks),
+                       NUMBER(holder.reached_bytes), NUMBER(holder.retained_bytes)},
+    [RECORD_HELD] = {OPTIONAL_ID(held.ledger, ID_LEDGER), OPTIONAL_ID(held.stack, ID_STACK),
+                     ENUM(held.state, LOST_INDIRECTLY), NUMBER(held.holder),
+                     ENUM(held.is_estimated, 1), NUMBER(held.size), NUMBER(held.count),
+                     NUMBER(held.bytes)},
+    [RECORD_CONTENTS] = {TEXT(contents.type), NUMBER(contents.size), NUMBER(contents.count),
+                         NUMBER(contents.bytes)},
 };
 
 bool fields_known(uint64_t kind)

@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #include "base/source_location.h"
+#include "session/snapshot_records.h"
 
 #include "abi/layer.h"
 
@@ -44,6 +45,10 @@ enum record_kind {
     RECORD_MEM_ACCESS,
     RECORD_SHUTDOWN,
     RECORD_RESIDENCY,
+    RECORD_HEAP_SNAPSHOT,
+    RECORD_HOLDER,
+    RECORD_HELD,
+    RECORD_CONTENTS,
 };
 
 /* Keys of RECORD_INFO. Numbers are decimal text; a later value replaces an earlier one. */
@@ -420,5 +425,9 @@ struct record {
         struct mem_access_record mem_access;
         struct shutdown_record shutdown;
         struct residency_record residency;
+        struct heap_snapshot_record heap_snapshot;
+        struct holder_record holder;
+        struct held_record held;
+        struct contents_record contents;
     };
 };

@@ -310,6 +310,10 @@ void session_writer_append(struct session_writer *writer, const struct record *r
     case RECORD_STRING:
     case RECORD_PAUSE:
     case RECORD_SHUTDOWN:
+    case RECORD_HEAP_SNAPSHOT:
+    case RECORD_HOLDER:
+    case RECORD_HELD:
+    case RECORD_CONTENTS:
     case RECORD_END:
         break;
     }

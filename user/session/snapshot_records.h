@@ -1,0 +1,78 @@
+/*
+ * The results of one heap snapshot: a RECORD_HEAP_SNAPSHOT, and then the records that belong to it,
+ * up to the next. They may come after the image's end. None holds any of the program's data.
+ * Every enum here is stored: add values, never renumber.
+ */
+#pragma once
+
+#include <stdint.h>
+
+enum snapshot_trigger {
+    SNAPSHOT_AT_EXIT,
+    SNAPSHOT_BEFORE_CLEANUP, /* at Python's shutdown, or before the exit handlers */
+    SNAPSHOT_AT_DETACH,      /* recording ended, and the process ran on */
+    SNAPSHOT_PERIODIC,
+    SNAPSHOT_REQUESTED,
+    SNAPSHOT_OF_CORE,
+};
+
+/* What it means that no pointer to a block was found. */
+enum loss_certainty {
+    LOSS_CERTAIN,
+    LOSS_UNCERTAIN,  /* pointers may be hidden, or some memory could not be read */
+    LOSS_NOT_JUDGED, /* the process was not stopped, so no block is called lost */
+};
+
+struct heap_snapshot_record {
+    uint32_t image;
+    uint32_t trigger;   /* enum snapshot_trigger */
+    uint32_t certainty; /* enum loss_certainty */
+    /* 1 if an allocator has no walker, and not all of its blocks were recorded. */
+    uint32_t lacks_blocks;
+    uint64_t time;            /* of the session, when the memory was as described */
+    uint64_t pause, duration; /* of the process, and of the whole work; in nanoseconds */
+    uint64_t blocks, bytes;   /* in use on the host's heap, lost ones too */
+    const char *doubt;        /* why losses are not certain, to follow "as"; or empty */
+};
+
+/*
+ * A named reference, or all that have the same path, such as the elements of a list. Holders are
+ * numbered from 1 in their snapshot, parents first. A path is the steps from a root, joined.
+ */
+struct holder_record {
+    uint32_t parent;        /* 0 for a root */
+    uint32_t ledger, stack; /* that allocated most of its recorded bytes; or 0 */
+    const char *step;       /* "server", "->seen_ids", ".failures", "[i]", "[key]" */
+    const char *type;       /* of most of what it refers to; or empty */
+    uint64_t count;         /* of blocks that it refers to directly */
+    /* Whose best path leads through it. Each block has one such path, so siblings add up. */
+    uint64_t reached_blocks, reached_bytes;
+    uint64_t retained_bytes; /* that no other path leads to */
+};
+
+enum reachability {
+    REACHABLE,
+    LOST_DIRECTLY,
+    LOST_INDIRECTLY, /* only other lost blocks point to it */
+};
+
+/*
+ * The blocks of one stack that have one holder, or are lost in one way. Those with no recorded
+ * stack are listed only if lost, by size. Lost blocks add up exactly where the allocator has a
+ * walker, and none is listed in two layers.
+ */
+struct held_record {
+    uint32_t ledger, stack; /* both 0 if they were not recorded */
+    uint32_t state;         /* enum reachability */
+    uint32_t holder;        /* 0 if lost, or held by a root too small to be named */
+    uint32_t is_estimated;  /* the stack is known for only a sample of them */
+    uint64_t size;          /* of each that was not recorded; 0 if they differ */
+    uint64_t count, bytes;
+};
+
+/* The blocks in use that have one type or, with none, one size. */
+struct contents_record {
+    const char *type; /* or empty */
+    uint64_t size;    /* without a type; 0 for all that are left over */
+    uint64_t count, bytes;
+};

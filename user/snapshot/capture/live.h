@@ -1,0 +1,27 @@
+/* Gets at the memory of a live process, as it is at one moment. */
+#pragma once
+
+#include "process/tracee.h"
+#include "snapshot/model/address_space.h"
+
+enum capture_method {
+    CAPTURE_RUNNING, /* it is never stopped */
+    /* It is stopped while a frozen copy is made. Where that is unsafe, it stays stopped instead. */
+    CAPTURE_COPY,
+    CAPTURE_IN_PLACE, /* it stays stopped */
+};
+
+struct capture_request {
+    enum capture_method method;
+    pid_t exiting_thread;    /* that waits in the hook on _exit; or 0 */
+    const GArray *own_spans; /* struct address_span: memtrace's memory in the process; or NULL */
+};
+
+/*
+ * On the controlling thread. Threads are stopped as by hold_process(), outside their allocator,
+ * and listed in `threads` (pid_t), even on failure. The caller lets them go: at once, or if
+ * `*stays_stopped` when the space has been freed. Any thread may read and free the space, which
+ * does not refer to `tracee`.
+ */
+struct address_space *capture_live(struct tracee *tracee, const struct capture_request *request,
+                                   GArray *threads, bool *stays_stopped, GError **error);

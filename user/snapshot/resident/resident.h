@@ -1,0 +1,9 @@
+/* What the resident pages of a snapshot hold. */
+#pragma once
+
+#include "session/record.h"
+#include "snapshot/model/references.h"
+
+/* Appends struct record. `heap` and `recorded` are sorted by address; texts must be interned. */
+void resident_measure(const struct heap *heap, const struct recorded_blocks *recorded,
+                      GArray *records);

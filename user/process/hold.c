@@ -117,3 +117,23 @@ bool hold_process(pid_t pid, GArray *threads, GError **error)
     }
     return threads->len || failure(error, "process %d has ended", pid);
 }
+
+int hold_stop_event(pid_t tid, int *signal)
+{
+    siginfo_t details;
+    if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &details) != 0)
+        return -1;
+    *signal = details.si_signo;
+    return details.si_code > 0 ? details.si_code >> 8 : 0;
+}
+
+void hold_release(pid_t pid)
+{
+    g_autoptr(GArray) threads = procfs_threads(pid);
+    for (guint i = 0; i < threads->len; i++) {
+        pid_t tid = g_array_index(threads, pid_t, i);
+        int signal = 0, event = hold_stop_event(tid, &signal);
+        if (event >= 0)
+            ptrace(PTRACE_DETACH, tid, NULL, event ? 0 : signal);
+    }
+}

@@ -20,3 +20,10 @@ bool hold_thread(pid_t tid, GArray *threads, GError **error);
  * come by itself after RUN_TIMEOUT is brought about by an interrupt.
  */
 bool hold_await(pid_t tid, int *status);
+/* PTRACE_EVENT_STOP and so on; 0 when a signal is being delivered, and -1 if it is not stopped. */
+int hold_stop_event(pid_t tid, int *signal);
+/*
+ * For a caller with no supervisor: detaches the stopped threads of a process. Each gets the signal
+ * that it was about to get, and a process that job control has stopped stays so.
+ */
+void hold_release(pid_t pid);

@@ -19,9 +19,9 @@ struct capture_request {
 
 /*
  * On the controlling thread. Threads are stopped as by hold_process(), outside their allocator,
- * and listed in `threads` (pid_t), even on failure. The caller lets them go: at once, or if
- * `*stays_stopped` when the space has been freed. Any thread may read and free the space, which
- * does not refer to `tracee`.
+ * and listed in `threads` (pid_t), even on failure. The caller lets them go, by its supervisor or
+ * hold_release(): at once, or if `*stays_stopped` when the space has been freed. Any thread may
+ * read and free the space, which does not refer to `tracee`.
  */
 struct address_space *capture_live(struct tracee *tracee, const struct capture_request *request,
                                    GArray *threads, bool *stays_stopped, GError **error);

@@ -21,6 +21,8 @@ bool thread_was_blocked(pid_t tid);
 bool thread_exits_alone(pid_t tid);
 /* Makes a call such as epoll_wait, which any stop fails with EINTR, start again unnoticed. */
 void thread_undo_interruption(pid_t tid);
+/* Fills in up to `count` words from its 256-bit vector registers, and leaves the rest alone. */
+void thread_vector_words(pid_t tid, uint64_t *words, size_t count);
 uint64_t thread_signal_mask(pid_t tid);
 /* Returns whether the signal was blocked. */
 bool thread_block_signal(pid_t tid, int signal, bool block);

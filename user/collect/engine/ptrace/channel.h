@@ -7,9 +7,9 @@
 #pragma once
 
 #include "abi/recorder_memory.h"
-#include "collect/engine/ptrace/injection.h"
 #include "collect/engine/ptrace/tick_clock.h"
 #include "collect/pipeline/recording.h"
+#include "process/injection.h"
 
 /* What all channels of a run have in common. */
 struct channel_setup {

@@ -1,8 +1,8 @@
 /* Adds executable memory to a process, or finds what an earlier run added. */
 #pragma once
 
-#include "collect/engine/ptrace/injection.h"
 #include "process/code_areas.h"
+#include "process/injection.h"
 
 /*
  * Appends code that will lie at `base` to `code`. Returns how many bytes it needs after that for

@@ -1,4 +1,4 @@
-#include "collect/engine/ptrace/injection.h"
+#include "process/injection.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -28,16 +28,6 @@ struct injection {
     uint8_t under_cave[MAX_CAVE];
 };
 
-/* PTRACE_EVENT_STOP and so on; 0 when a signal is being delivered, and -1 if it is not stopped. */
-static int stop_event(pid_t tid, int *signal)
-{
-    siginfo_t details;
-    if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &details) != 0)
-        return -1;
-    *signal = details.si_signo;
-    return details.si_code > 0 ? details.si_code >> 8 : 0;
-}
-
 struct injection *injection_new(const struct tracee *tracee, const GArray *threads)
 {
     struct injection *injection = g_new0(struct injection, 1);
@@ -45,7 +35,7 @@ struct injection *injection_new(const struct tracee *tracee, const GArray *threa
     injection->is_lost = true;
     for (guint i = 0; i < threads->len; i++) {
         pid_t tid = g_array_index(threads, pid_t, i);
-        int signal, event = stop_event(tid, &signal);
+        int signal, event = hold_stop_event(tid, &signal);
         injection->is_lost &= event < 0 || event == PTRACE_EVENT_EXIT;
         if (event == 0 || event == PTRACE_EVENT_STOP || event == PTRACE_EVENT_EXEC)
             injection->tid = tid;
@@ -149,7 +139,7 @@ static bool is_stepped(pid_t tid)
 static bool step(struct injection *injection, GError **error)
 {
     int signal = 0, status;
-    if (stop_event(injection->tid, &signal) != 0 ||
+    if (hold_stop_event(injection->tid, &signal) != 0 ||
         (signal == SIGTRAP && !is_stepped(injection->tid)))
         signal = 0;
     for (uint64_t deadline = monotonic_ns() + RUN_TIMEOUT;;) {
@@ -215,7 +205,7 @@ static bool begin(struct injection *injection, GError **error)
         return failure(error, "none of its threads is free to load the recorder; try again");
     if (!(injection->cave = find_cave(tracee)))
         return failure(error, "its code has no spare bytes to load the recorder from");
-    int signal = 0, event = stop_event(injection->tid, &signal);
+    int signal = 0, event = hold_stop_event(injection->tid, &signal);
     if (!lift_restrictions(injection, event == PTRACE_EVENT_EXEC, error))
         return false;
     if (event == PTRACE_EVENT_EXEC && !settle(injection))

@@ -5,33 +5,8 @@
 #include <time.h>
 
 #include "base/cleanup.h"
-#include "base/units.h"
-#include "machine/constants.h"
+#include "process/pagemap.h"
 #include "process/procfs.h"
-
-#define LAST_ADDRESS ((UINT64_C(1) << ADDRESS_BITS) - PAGE_BYTES)
-/* These bound one system call, which holds the lock that the process needs for mmap. */
-#define PAGES_PER_SCAN 32768
-#define RUNS_PER_SCAN 512
-#define PAGES_PER_READ 4096
-/* Entries take about a millisecond for each GiB, touched or not. */
-#define MAX_EMPTY_REGION (4096 * MIB)
-
-/* The kernel's interface, which Debian 12's headers lack. */
-struct scan_request {
-    uint64_t size, flags, start, end, walk_end, runs, run_count, max_pages;
-    uint64_t inverted, all_of, any_of, returned;
-};
-
-struct scan_run {
-    uint64_t start, end, categories;
-};
-
-#define SCAN_IOCTL _IOWR('f', 16, struct scan_request)
-#define CATEGORY_PRESENT (1U << 3)
-#define CATEGORY_SWAPPED (1U << 4)
-#define CATEGORY_ZERO_PAGE (1U << 5)
-#define ENTRY_PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
 
 uint64_t thread_cpu_time(void)
 {
@@ -146,7 +121,7 @@ static bool read_some(struct page_scan *scan, int fd)
         (ssize_t)(count * sizeof *entries))
         return false;
     for (size_t i = 0; i < count; i++, page++)
-        if (entries[i] & ENTRY_PRESENT_OR_SWAPPED)
+        if (entries[i] & (ENTRY_PRESENT | ENTRY_SWAPPED))
             add_run(scan->resident, page * PAGE_BYTES, (page + 1) * PAGE_BYTES);
     scan->position = page * PAGE_BYTES;
     return true;

@@ -49,6 +49,10 @@ enum record_kind {
     RECORD_HOLDER,
     RECORD_HELD,
     RECORD_CONTENTS,
+    RECORD_RESIDENT,
+    RECORD_RESIDENT_BLOCKS,
+    RECORD_FREE_MEMORY,
+    RECORD_PIN,
 };
 
 /* Keys of RECORD_INFO. Numbers are decimal text; a later value replaces an earlier one. */
@@ -429,5 +433,9 @@ struct record {
         struct holder_record holder;
         struct held_record held;
         struct contents_record contents;
+        struct resident_record resident;
+        struct resident_blocks_record resident_blocks;
+        struct free_memory_record free_memory;
+        struct pin_record pin;
     };
 };

@@ -76,3 +76,60 @@ struct contents_record {
     uint64_t size;    /* without a type; 0 for all that are left over */
     uint64_t count, bytes;
 };
+
+enum resident_kind {
+    RESIDENT_LIVE_BLOCKS,
+    RESIDENT_ALLOCATOR_OVERHEAD,
+    RESIDENT_ALLOCATOR_FREE,
+    RESIDENT_THREAD_STACKS,
+    RESIDENT_STATIC_DATA,
+    RESIDENT_OTHER_MAPPINGS,
+    RESIDENT_SHARED_MEMORY,
+    RESIDENT_FILES,
+    RESIDENT_KINDS,
+};
+
+/* What RSS consists of, less memtrace's own. The snapshot of a core file has none. */
+struct resident_record {
+    uint64_t bytes[RESIDENT_KINDS];
+    uint32_t is_estimated; /* the first three kinds, as an allocator has no walker */
+    uint32_t stacks;       /* how many thread stacks there are */
+    uint64_t swap;
+    uint64_t huge;       /* the part of RSS that is in transparent huge pages */
+    uint64_t huge_zeros; /* the part of that whose small pages hold only zeros, by a sample */
+};
+
+/* The recorded live blocks of one stack, in the heap or mapping layer. Samples count by weight. */
+struct resident_blocks_record {
+    uint32_t ledger, stack;
+    uint64_t bytes;
+    uint64_t resident; /* in memory or in swap */
+};
+
+enum walked_allocator {
+    ALLOCATOR_GLIBC,
+    ALLOCATOR_PYMALLOC,
+    WALKED_ALLOCATORS,
+};
+
+/* The resident free memory of one allocator. The records of what pins it follow. */
+struct free_memory_record {
+    uint32_t allocator; /* enum walked_allocator */
+    uint32_t arenas;    /* that have a page or more of it */
+    uint64_t bytes;
+    /* These parts of it overlap. */
+    uint64_t in_whole_pages; /* that hold no block */
+    uint64_t at_top;         /* above the last block of a heap */
+    uint64_t in_first_arena;
+    uint64_t at_first_top; /* both of the last two */
+};
+
+/* Live blocks that border on free memory, by stack, or else by type, or else by size. */
+struct pin_record {
+    uint32_t ledger, stack; /* both 0 if they were not recorded */
+    uint32_t is_estimated;
+    const char *type; /* or empty */
+    uint64_t size;    /* of each, if they have neither stack nor type */
+    uint64_t count, bytes;
+    uint64_t pinned; /* the resident free bytes next to them */
+};

@@ -314,6 +314,10 @@ void session_writer_append(struct session_writer *writer, const struct record *r
     case RECORD_HOLDER:
     case RECORD_HELD:
     case RECORD_CONTENTS:
+    case RECORD_RESIDENT:
+    case RECORD_RESIDENT_BLOCKS:
+    case RECORD_FREE_MEMORY:
+    case RECORD_PIN:
     case RECORD_END:
         break;
     }

@@ -39,6 +39,7 @@ void address_space_free(struct address_space *space)
     g_clear_pointer(&space->regions, g_array_unref);
     g_clear_pointer(&space->code, g_array_unref);
     g_clear_pointer(&space->pages, page_scan_unref);
+    g_clear_pointer(&space->page_states, page_states_free);
     g_array_unref(space->threads);
     g_array_unref(space->own_spans);
     g_array_unref(space->kernel_words);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "process/page_scan.h"
+#include "process/page_states.h"
 #include "snapshot/model/module_file.h"
 #include "thread/registers.h"
 
@@ -55,6 +56,7 @@ struct address_space {
     GArray *own_spans;            /* struct address_span: what memtrace added to the process */
     GArray *kernel_words;    /* uint64_t: what the kernel keeps for the program, as epoll's data */
     struct page_scan *pages; /* the touched ones; NULL if any may be read */
+    struct page_states *page_states; /* of the process itself, not of a copy; or NULL */
 
     GArray *modules; /* struct loaded_module, in rising order; see address_space_load_modules() */
     struct page_cache *cache;

@@ -40,5 +40,8 @@ Elf_Scn *elf_section_named(const struct elf_file *file, const char *name);
 /* As stored, so perhaps compressed. */
 struct cursor elf_section_bytes(const struct elf_file *file, Elf_Scn *section);
 
+/* As elf_file_each_variable() for STT_TLS, whose address is an offset in the thread-local block. */
+void elf_file_each_thread_local(struct elf_file *file, elf_function_visitor *visit, void *context);
+
 /* A build ID as lower-case hex. Free it. */
 char *elf_build_id_text(const uint8_t *bytes, size_t size);

@@ -114,6 +114,11 @@ void elf_file_each_variable(struct elf_file *file, elf_function_visitor *visit, 
     each_symbol(file, STT_OBJECT, visit, context);
 }
 
+void elf_file_each_thread_local(struct elf_file *file, elf_function_visitor *visit, void *context)
+{
+    each_symbol(file, STT_TLS, visit, context);
+}
+
 uint64_t elf_file_variable(struct elf_file *file, const char *name)
 {
     struct symbol_table tables[2];

@@ -36,8 +36,9 @@ struct analysis {
 
     /* Set once the replay is over. */
     struct call_stacks *stacks;
-    const uint8_t *suppressions; /* enum suppression, by site; the runtime's need live blocks */
-    enum layer main_layer;       /* the one that the session is mostly about */
+    const uint8_t *suppressions;   /* enum suppression, by site; the runtime's need live blocks */
+    const bool *suppressed_stacks; /* by stack: whether a pattern of the user's matches */
+    enum layer main_layer;         /* the one that the session is mostly about */
     bool is_attached;
     uint64_t threshold; /* heap blocks under it were only sampled, or not recorded; or 0 */
 
@@ -48,6 +49,8 @@ struct analysis {
     const struct process_memory *memory;
     const struct residency *residency;
     struct lines *lines;
+    struct heap_snapshots *heap_snapshots;
+    const struct losses *losses;
     const struct last_failure *failure;
     const struct ranks *ranks;
     uint64_t whole_stacks;      /* of all allocations, in hundredths of a percent */

@@ -8,6 +8,7 @@
 #define ANALYZERS(X)     \
     X(overview)          \
     X(memory_summary)    \
+    X(heap_snapshots)    \
     X(out_of_memory)     \
     X(pool_reserve)      \
     X(driver_memory)     \
@@ -19,6 +20,9 @@
     X(top_allocators)    \
     X(at_peak)           \
     X(live_at_end)       \
+    X(losses)            \
+    X(holders)           \
+    X(heap_contents)     \
     X(temporary)         \
     X(small_blocks)      \
     X(growth)            \
@@ -134,9 +138,8 @@ void analysis_free(struct analysis *analysis)
     g_free(analysis);
 }
 
-static uint8_t *judge_sites(const struct replay *replay, const struct suppressions *suppressions)
+static uint8_t *judge_sites(const struct replay *replay, const bool *matched)
 {
-    g_autofree bool *matched = suppressions_match_stacks(suppressions, &replay->catalog);
     uint8_t *verdicts = g_new0(uint8_t, replay->sites->len);
     for (guint id = 1; id < replay->sites->len; id++) {
         const struct site *site = replay_site(replay, id);
@@ -173,8 +176,10 @@ void analysis_finish(struct analysis *analysis)
     const struct ledger *main_ledger = replay_main_ledger(replay);
     uint64_t threshold = catalog_info_number(&replay->catalog, INFO_THRESHOLD);
     analysis->stacks = call_stacks_new(replay, options->frame_rules);
+    analysis->suppressed_stacks = ANALYSIS_KEEP(
+        analysis, suppressions_match_stacks(options->suppressions, &replay->catalog), g_free);
     analysis->suppressions =
-        ANALYSIS_KEEP(analysis, judge_sites(replay, options->suppressions), g_free);
+        ANALYSIS_KEEP(analysis, judge_sites(replay, analysis->suppressed_stacks), g_free);
     analysis->main_layer =
         main_ledger && !ledger_is_idle(main_ledger) ? main_ledger->layer : LAYER_HEAP;
     analysis->is_attached = catalog_info(&replay->catalog, INFO_ATTACHED_PID);

@@ -1,16 +1,33 @@
 /* MEMORY SUMMARY: each ledger's figures, and their totals over all processes. */
-#include "analyzers/core/analyzer.h"
-
+#include "analyzers/snapshot/losses.h"
 #include "session/layers.h"
 
+struct lost {
+    uint64_t bytes;
+    bool is_known;
+};
+
+/* Over the processes that have a snapshot. */
+static struct lost lost_in_total(const struct analysis *analysis, const struct total *total)
+{
+    struct lost sum = {0};
+    for (guint id = 1; id < analysis->replay->ledgers->len; id++) {
+        const struct ledger *ledger = replay_ledger(analysis->replay, id);
+        uint64_t bytes;
+        if (ledger->total == total && ledger_lost_bytes(analysis, ledger, &bytes))
+            sum = (struct lost){sum.bytes + bytes, true};
+    }
+    return sum;
+}
+
 static void put_figures(struct table *table, const struct figures *figures,
-                        const struct usage *usage)
+                        const struct usage *usage, struct lost lost)
 {
     table_put_numbers(table, figures->allocated.count, figures->releases, figures->failures,
                       figures->allocated.bytes, figures->allocation_time, figures->peak_bytes,
                       figures->live.bytes, figures->live.count, usage->peak_bytes,
                       usage->live_bytes);
-    table_put_text(table, NULL); /* only a heap snapshot can tell what is lost */
+    table_put_if(table, lost.is_known, lost.bytes);
     table_put_flag(table, usage_is_estimated(usage));
 }
 
@@ -25,12 +42,14 @@ static void tabulate(G_GNUC_UNUSED void *state, struct analysis *analysis)
     for (guint id = 1; id < replay->ledgers->len; id++) {
         const struct ledger *ledger = replay_ledger(replay, id);
         analysis_put_ledger(analysis, table, ledger);
-        put_figures(table, &ledger->figures, &ledger->usage);
+        struct lost lost;
+        lost.is_known = ledger_lost_bytes(analysis, ledger, &lost.bytes);
+        put_figures(table, &ledger->figures, &ledger->usage, lost);
     }
     for (guint i = 0; replay->catalog.process_count > 1 && i < replay->totals->len; i++) {
         const struct total *total = replay->totals->pdata[i];
         table_put_texts(table, "all", "all", layer_name(total->layer), total->device);
-        put_figures(table, &total->figures, &total->usage);
+        put_figures(table, &total->figures, &total->usage, lost_in_total(analysis, total));
     }
 }
 

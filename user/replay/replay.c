@@ -466,7 +466,10 @@ static void feed_other(struct replay *replay, const struct record *record, bool 
         struct ledger *ledger = replay->ledgers->pdata[record->reserve.ledger];
         ledger->reserved_bytes = record->reserve.bytes;
     }
-    if (!in_window)
+    if (record->kind == RECORD_HEAP_SNAPSHOT)
+        replay->snapshot_in_window = record->heap_snapshot.time >= replay->window.from &&
+                                     record->heap_snapshot.time <= replay->window.to;
+    if (!(record_belongs_to_snapshot(record->kind) ? replay->snapshot_in_window : in_window))
         return;
     if (record->kind == RECORD_FAILURE) {
         struct ledger *ledger = replay->ledgers->pdata[record->allocation.ledger];

@@ -123,7 +123,10 @@ struct change {
 
 struct replay;
 
-/* Any function may be NULL. They see only what happens in the window. */
+/*
+ * Any function may be NULL. They see only what happens in the window. For a heap snapshot and its
+ * results, that goes by the snapshot's own time.
+ */
 struct observer {
     void (*changed)(void *state, const struct replay *replay, const struct change *change);
     /* Every record but allocations and releases, after it has been applied. */
@@ -147,6 +150,7 @@ struct replay {
     uint64_t unmatched_releases, missed_releases;
     uint64_t next_serial;
 
+    bool snapshot_in_window; /* the latest heap snapshot's own time is */
     GArray *observers;
     GArray *change_observers[LAYER_COUNT]; /* those of them that have `changed` */
     GArray *first_ledgers;                 /* by image */

@@ -55,6 +55,12 @@ enum record_kind {
     RECORD_PIN,
 };
 
+/* A heap snapshot, and the kinds that are results of the latest one. */
+static inline bool record_belongs_to_snapshot(enum record_kind kind)
+{
+    return kind >= RECORD_HEAP_SNAPSHOT && kind <= RECORD_PIN;
+}
+
 /* Keys of RECORD_INFO. Numbers are decimal text; a later value replaces an earlier one. */
 #define INFO_TARGET_PATH "target.path"
 #define INFO_TARGET_ARGUMENTS "target.arguments"

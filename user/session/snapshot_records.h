@@ -68,6 +68,8 @@ struct held_record {
     uint32_t is_estimated;  /* the stack is known for only a sample of them */
     uint64_t size;          /* of each that was not recorded; 0 if they differ */
     uint64_t count, bytes;
+    /* If lost indirectly: of the directly lost blocks that lead to them. 0 if not recorded. */
+    uint32_t cause_ledger, cause_stack;
 };
 
 /* The blocks in use that have one type or, with none, one size. */

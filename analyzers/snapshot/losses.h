@@ -1,0 +1,31 @@
+/* What each process's latest snapshot found no pointer to, less what is suppressed. */
+#pragma once
+
+#include "analyzers/snapshot/heap_snapshots.h"
+
+struct loss {
+    const struct heap_snapshot *snapshot;
+    const struct held_record *held;
+    /* The directly lost blocks that explain it: its own, unless it is lost with others. */
+    const struct ledger *ledger; /* NULL if they were not recorded */
+    uint32_t stack;
+    bool is_inherited; /* unrecorded in a forked child, so taken for its parent's */
+};
+
+struct losses {
+    GArray *all; /* struct loss, image by image; the uncertain ones too */
+    /* Bytes that are certainly lost, and not inherited. Unrecorded ones count for the heap. */
+    uint64_t *ledgers;
+    uint64_t suppressed_bytes; /* by the user */
+};
+
+#define LOSS_AT(losses, index) (&g_array_index((losses)->all, struct loss, index))
+
+static inline bool loss_is_certain(const struct loss *loss)
+{
+    return loss->snapshot->head.certainty == LOSS_CERTAIN;
+}
+
+/* False if no snapshot can tell for that ledger. */
+bool ledger_lost_bytes(const struct analysis *analysis, const struct ledger *ledger,
+                       uint64_t *bytes);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "session/record.h"
-#include "snapshot/model/heap.h"
+#include "snapshot/graph/paths.h"
 
 struct snapshot_request {
     uint32_t image;
@@ -43,11 +43,6 @@ bool snapshot_find_block(const struct snapshot *snapshot, uint64_t address,
 /* The `most` largest blocks that are lost directly (struct found_block), counting what they hold.
  */
 GArray *snapshot_lost_blocks(const struct snapshot *snapshot, unsigned most);
-
-struct block_path {
-    char *text;       /* as in HOLDERS; empty if the pointer lies in a lost block */
-    uint64_t pointer; /* where the last pointer lies; 0 for a register or Python's own root */
-};
 
 /* struct block_path, for at most `most` of the pointers to a block, the best first. */
 GArray *snapshot_paths_to(struct snapshot *snapshot, uint64_t address, unsigned most);

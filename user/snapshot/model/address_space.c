@@ -189,5 +189,5 @@ void memory_reader_fill(struct memory_reader *reader, uint64_t address)
     size_t got = space->class->read(space, address, reader->buffer, size) / 8 * 8;
     reader->words = got ? reader->buffer : NULL;
     reader->end = got ? address + got : page_end;
-    reader->unread_bytes += got ? 0 : page_end - address;
+    reader->unread_bytes += got || region->inode ? 0 : page_end - address;
 }

@@ -86,7 +86,7 @@ struct memory_reader {
     uint64_t limit; /* it reads no further ahead than this; 0 for the region's end */
     uint64_t start, end;
     uint64_t *words; /* of [start, end); NULL if those were never touched, or cannot be read */
-    uint64_t unread_bytes; /* that were touched, and could not be read */
+    uint64_t unread_bytes; /* of anonymous memory that was touched, and could not be read */
     uint64_t *buffer;
 };
 

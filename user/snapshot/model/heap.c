@@ -20,6 +20,7 @@ struct heap *heap_new(struct address_space *space)
         .areas = g_array_new(FALSE, FALSE, sizeof(struct heap_area)),
         .types = g_array_new(FALSE, TRUE, sizeof(struct heap_type)),
         .damage = g_ptr_array_new_with_free_func(g_free),
+        .max_blocks = UINT32_MAX,
     };
     g_array_set_clear_func(heap->types, clear_type);
     g_array_set_size(heap->types, 1);

@@ -6,6 +6,8 @@
 
 #include "snapshot/model/address_space.h"
 
+/* The bits of a pointer that are no tag. */
+#define POINTER_MASK ((UINT64_C(1) << 48) - 1)
 #define MAX_BLOCK_SIZE ((UINT64_C(1) << 40) - 1)
 #define MAX_BLOCK_SLACK 31
 #define MAX_TYPES 65535
@@ -72,6 +74,8 @@ struct heap {
     GPtrArray *damage; /* whole sentences */
     /* The name of an allocator in use that has no walker, as "jemalloc"; or NULL. */
     const char *unwalked_allocator;
+    uint32_t max_blocks;
+    bool is_full; /* a block was left out for that limit */
 };
 
 struct heap *heap_new(struct address_space *space);
@@ -82,7 +86,9 @@ static inline void heap_add_block(struct heap *heap, uint64_t address, uint64_t 
                                   enum block_origin origin)
 {
     struct heap_block block = {address, MIN(size, MAX_BLOCK_SIZE), 0, origin, 0};
-    g_array_append_val(heap->blocks, block);
+    heap->is_full |= heap->blocks->len == heap->max_blocks;
+    if (!heap->is_full)
+        g_array_append_val(heap->blocks, block);
 }
 
 void heap_add_area(struct heap *heap, const struct heap_area *area);

@@ -53,6 +53,7 @@ struct reference {
     uint32_t shape;                /* of `from` */
     uint64_t offset;               /* of the pointer, in either */
     const struct heap_block *to;
+    uint64_t bytes; /* roughly, of all that the path leads to: what a good name is worth */
 };
 
 /* It starts zeroed. */

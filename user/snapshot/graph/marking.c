@@ -1,0 +1,148 @@
+#include "snapshot/graph/marking.h"
+
+#include "snapshot/graph/large_array.h"
+
+#define LOOKAHEAD 8
+
+static void enter(struct marking *marking, uint32_t node, uint32_t parent, uint32_t word)
+{
+    marking->places[node] = marking->end;
+    marking->visits[marking->end++] = (struct visit){node, parent, .word = word};
+}
+
+/* Each of the three loads depends on the one before, so each is asked for a step earlier. */
+static inline void prefetch(const struct marking *marking, uint32_t place)
+{
+    const struct graph *graph = marking->graph;
+    const struct visit *visit = &marking->visits[place];
+    if (place + 3 * LOOKAHEAD >= marking->end)
+        return;
+    __builtin_prefetch(&graph->first_edges[visit[(size_t)3 * LOOKAHEAD].node]);
+    __builtin_prefetch(&graph->edges[graph->first_edges[visit[(size_t)2 * LOOKAHEAD].node]]);
+    unsigned count = 0;
+    FOR_EACH_EDGE (edge, graph, visit[LOOKAHEAD].node) {
+        __builtin_prefetch(&marking->places[edge->to]);
+        if (++count == LOOKAHEAD)
+            break;
+    }
+}
+
+static void search(struct marking *marking, uint32_t first, enum root_kind kind)
+{
+    for (uint32_t place = first; place < marking->end; place++) {
+        struct visit *visit = &marking->visits[place];
+        prefetch(marking, place);
+        visit->first_child = marking->end;
+        FOR_EACH_EDGE (edge, marking->graph, visit->node) {
+            if (edge->is_weak && kind != ROOT_KINDS)
+                continue;
+            uint32_t known = marking->places[edge->to];
+            if (!known)
+                enter(marking, edge->to, place, edge->word);
+            else if (known >= marking->kind_starts[kind])
+                visit->has_other_edges = true;
+        }
+    }
+}
+
+static void follow_weak_edges(struct marking *marking)
+{
+    const struct graph *graph = marking->graph;
+    uint32_t root = marking->kind_starts[ROOT_KINDS] = marking->end;
+    enter(marking, graph->node_count - 1, 0, 0);
+    marking->visits[root].first_child = marking->end;
+    for (uint32_t node = 0; node < graph->block_count; node++) {
+        if (!marking->places[node] || marking->places[node] > root)
+            continue;
+        FOR_EACH_EDGE (edge, graph, node)
+            if (edge->is_weak && !marking->places[edge->to])
+                enter(marking, edge->to, root, 0);
+    }
+    search(marking, root + 1, ROOT_KINDS);
+}
+
+void marking_run(struct marking *marking, const struct graph *graph)
+{
+    *marking = (struct marking){
+        .graph = graph,
+        .visits = LARGE_ARRAY(struct visit, graph->node_count + 1),
+        .end = 1,
+        .places = LARGE_ARRAY(uint32_t, graph->node_count),
+    };
+    for (enum root_kind kind = 0; kind < ROOT_KINDS; kind++) {
+        marking->kind_starts[kind] = marking->end;
+        for (uint32_t node = graph->block_count; node < graph->node_count; node++)
+            if (graph_root(graph, node)->kind == kind)
+                enter(marking, node, 0, 0);
+        search(marking, marking->kind_starts[kind], kind);
+    }
+    follow_weak_edges(marking);
+}
+
+void marking_clear(struct marking *marking)
+{
+    g_clear_pointer(&marking->visits, g_free);
+    g_clear_pointer(&marking->places, g_free);
+    g_clear_pointer(&marking->states, g_free);
+    g_clear_pointer(&marking->indirect_bytes, address_map_free);
+}
+
+bool marking_edge_holds(const struct marking *marking, uint32_t from, const struct edge *edge,
+                        uint32_t to)
+{
+    enum root_kind kind = ROOT_KINDS;
+    while (marking->kind_starts[kind] > from)
+        kind--;
+    if (to < marking->kind_starts[kind] || (edge->is_weak && kind != ROOT_KINDS))
+        return false;
+    /* Each function points to its module's variables, and lives no longer for that. */
+    return kind != ROOT_PYTHON_MODULE || marking->visits[marking->visits[to].parent].parent;
+}
+
+/* A mapping may be found again without a pointer, and a runtime keeps its buffers itself. */
+static bool can_be_lost(const struct marking *marking, uint32_t node)
+{
+    return !marking->places[node] && graph_block(marking->graph, node)->origin != ORIGIN_MAPPING;
+}
+
+static uint64_t claim_descendants(struct marking *marking, uint32_t leader, GArray *stack)
+{
+    uint64_t bytes = 0;
+    g_array_append_val(stack, leader);
+    while (stack->len) {
+        uint32_t node = g_array_index(stack, uint32_t, stack->len - 1);
+        g_array_set_size(stack, stack->len - 1);
+        FOR_EACH_EDGE (edge, marking->graph, node) {
+            uint8_t *state = &marking->states[edge->to];
+            if (edge->to == leader || *state == LOST_INDIRECTLY || !can_be_lost(marking, edge->to))
+                continue;
+            uint64_t its_own = 0;
+            if (*state == LOST_DIRECTLY)
+                address_map_take(marking->indirect_bytes, edge->to, &its_own);
+            else
+                g_array_append_val(stack, edge->to);
+            *state = LOST_INDIRECTLY;
+            bytes += graph_node_bytes(marking->graph, edge->to) + its_own;
+        }
+    }
+    return bytes;
+}
+
+void marking_find_lost(struct marking *marking)
+{
+    const struct graph *graph = marking->graph;
+    g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    for (uint32_t node = 0; node < graph->block_count; node++) {
+        if (!can_be_lost(marking, node) || marking_state(marking, node) != REACHABLE)
+            continue;
+        if (!marking->states) {
+            marking->states = LARGE_ARRAY(uint8_t, graph->block_count);
+            marking->indirect_bytes = address_map_new(sizeof(uint64_t));
+        }
+        marking->states[node] = LOST_DIRECTLY;
+        uint64_t bytes = claim_descendants(marking, node, stack);
+        bool added;
+        if (bytes)
+            *(uint64_t *)address_map_insert(marking->indirect_bytes, node, &added) = bytes;
+    }
+}

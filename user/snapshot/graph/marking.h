@@ -1,0 +1,50 @@
+/*
+ * Which blocks can be reached, and the best path to each: the shortest from the best kind of root.
+ * A node's *place* is its index in the order of that search, so its children have adjacent places.
+ */
+#pragma once
+
+#include "base/address_map.h"
+#include "session/snapshot_records.h"
+#include "snapshot/graph/graph.h"
+
+/* The root of the blocks that only weak pointers lead to. It must be the graph's last. */
+#define WEAK_ROOT ((struct root){.kind = ROOT_KINDS, .name = "[weakly referenced]"})
+
+struct visit {
+    uint32_t node;
+    uint32_t parent; /* a place; 0 for a root */
+    uint32_t first_child;
+    uint32_t word : 31;           /* of the parent's pointer */
+    uint32_t has_other_edges : 1; /* to blocks that another path entered first */
+};
+
+struct marking {
+    const struct graph *graph;
+    struct visit *visits;                 /* by place, from 1 */
+    uint32_t end;                         /* of the places */
+    uint32_t *places;                     /* by node; 0 if it was not reached */
+    uint32_t kind_starts[ROOT_KINDS + 1]; /* the first place that each kind of root reached */
+
+    /* After marking_find_lost(). */
+    uint8_t *states;                    /* enum reachability, by block; NULL if none is lost */
+    struct address_map *indirect_bytes; /* uint64_t, by block that is lost directly; unless 0 */
+};
+
+void marking_run(struct marking *marking, const struct graph *graph);
+void marking_clear(struct marking *marking);
+/* Of a cycle that nothing points to, the block with the lowest address is lost directly. */
+void marking_find_lost(struct marking *marking);
+
+/* Whether an edge of the node at `from` is one of those that hold the block at `to`. */
+bool marking_edge_holds(const struct marking *marking, uint32_t from, const struct edge *edge,
+                        uint32_t to);
+
+static inline enum reachability marking_state(const struct marking *marking, uint32_t block)
+{
+    return marking->states ? marking->states[block] : REACHABLE;
+}
+
+#define FOR_EACH_CHILD(child, marking, place)                   \
+    for (uint32_t child = (marking)->visits[place].first_child; \
+         (child) < (marking)->end && (marking)->visits[child].parent == (place); (child)++)

@@ -27,7 +27,7 @@ static enum page_state state_of_categories(uint64_t categories)
     if (categories & CATEGORY_SWAPPED)
         return PAGE_SWAPPED;
     if (categories & CATEGORY_FILE)
-        return categories & CATEGORY_HUGE ? PAGE_HUGE_OF_FILE : PAGE_OF_FILE;
+        return PAGE_OF_FILE;
     return categories & CATEGORY_HUGE ? PAGE_HUGE : PAGE_ANONYMOUS;
 }
 
@@ -126,10 +126,11 @@ static struct page_states *read_states(pid_t tid, bool can_scan)
         .runs = g_array_new(FALSE, FALSE, sizeof(struct state_run)),
         .shmem = bytes_of(status, "RssShmem"),
         .swap = bytes_of(status, "VmSwap"),
-        .has_hugetlb = can_scan && bytes_of(status, "HugetlbPages"),
     };
-    bool is_read = can_scan ? scan_pages(states, fd)
-                            : read_entries(states, fd, tid, bytes_of(status, "VmRSS"));
+    /* A scan would find hugetlb pages too, which are no part of RSS. */
+    bool is_read = can_scan && !bytes_of(status, "HugetlbPages")
+                       ? scan_pages(states, fd)
+                       : read_entries(states, fd, tid, bytes_of(status, "VmRSS"));
     if (!is_read || !states->runs->len)
         g_clear_pointer(&states, page_states_free);
     return states;

@@ -8,9 +8,8 @@
 
 enum page_state {
     PAGE_ANONYMOUS, /* a private copy of a file's page too */
-    PAGE_HUGE,      /* anonymous, in a huge page */
+    PAGE_HUGE,      /* anonymous, in a transparent huge page */
     PAGE_OF_FILE,   /* or of shared memory */
-    PAGE_HUGE_OF_FILE,
     PAGE_SWAPPED,
 };
 
@@ -24,7 +23,6 @@ struct page_states {
     /* In RSS but in no run, as their regions are too sparse to be read page by page. */
     uint64_t unplaced_anonymous, unplaced_file;
     uint64_t shmem, swap; /* the kernel's totals */
-    bool has_hugetlb;     /* runs may include such pages, though RSS does not */
 };
 
 /*

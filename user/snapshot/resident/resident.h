@@ -4,6 +4,9 @@
 #include "session/record.h"
 #include "snapshot/model/references.h"
 
-/* Appends struct record. `heap` and `recorded` are sorted by address; texts must be interned. */
+/*
+ * Appends struct record, whose texts are interned; none without the space's `page_states`.
+ * `heap` and `recorded` are sorted by address, and the latter may be NULL.
+ */
 void resident_measure(const struct heap *heap, const struct recorded_blocks *recorded,
                       GArray *records);

@@ -9,6 +9,7 @@
 #include "base/numbers.h"
 #include "process/code_areas.h"
 #include "process/hold.h"
+#include "snapshot/model/devices.h"
 #include "thread/thread.h"
 
 struct live_source {
@@ -16,16 +17,6 @@ struct live_source {
     int memory_fd;
     GArray *devices; /* struct address_span */
 };
-
-/* A read may move such memory off its device, or act on the device. */
-static bool is_device(const struct region *region)
-{
-    if (g_str_has_prefix(region->path, "/dev/"))
-        return !g_str_has_prefix(region->path, "/dev/zero") &&
-               !g_str_has_prefix(region->path, "/dev/shm/") &&
-               !g_str_has_prefix(region->path, "/dev/hugepages");
-    return g_str_has_prefix(region->path, "/sys/") || g_str_has_prefix(region->path, "/dmabuf:");
-}
 
 static size_t read_live(struct address_space *space, uint64_t address, void *bytes, size_t size)
 {
@@ -132,7 +123,7 @@ struct address_space *capture_live(struct tracee *tracee, const struct capture_r
     space->code = g_array_copy(tracee->code);
     space->program = find_program(tracee);
     FOR_EACH_IN (const struct region, region, space->regions)
-        if (is_device(region))
+        if (region_is_device(region))
             add_span(source->devices, region->start, region->end);
     if (request->own_spans)
         g_array_append_vals(space->own_spans, request->own_spans->data, request->own_spans->len);

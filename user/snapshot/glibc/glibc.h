@@ -3,5 +3,8 @@
 
 #include "snapshot/model/heap.h"
 
-/* Adds the blocks in use, and the areas; nothing if the process does not use that allocator. */
+/*
+ * Adds the blocks in use and the areas to an empty heap, and sets its `unwalked_allocator` if
+ * something else serves malloc().
+ */
 void glibc_walk(struct heap *heap);

@@ -1,0 +1,192 @@
+#include "snapshot/roots/frames.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <string.h>
+
+#include "binary/elf_layout.h"
+
+#define MAX_UNWOUND_FRAMES 100000
+/* exit() calls the handlers' runner, which calls _exit(). Hooks may add to those. */
+#define MAX_EXIT_FRAMES 12
+
+/* By their DWARF numbers: rbx, rbp and r12 to r15. */
+static const int SAVED_REGISTERS[CALLEE_SAVED_REGISTERS] = {3, DWARF_BP, 12, 13, 14, 15};
+
+struct frame {
+    uint64_t ip, sp;
+    bool is_exact; /* `ip` is no return address */
+    uint64_t saved[CALLEE_SAVED_REGISTERS];
+};
+
+enum frame_kind {
+    FRAME_UNKNOWN,
+    FRAME_PLAIN,
+    FRAME_SIGNAL,
+};
+
+struct frame_rule {
+    enum frame_kind kind;
+    int base; /* the CFA's register, as an index of SAVED_REGISTERS; -1 for sp */
+    int64_t offset;
+    int64_t slots[CALLEE_SAVED_REGISTERS]; /* from the CFA; 0 if it is still in its register */
+};
+
+struct file_rules {
+    Dwarf_CFI *cfi;
+    GHashTable *by_address; /* struct frame_rule */
+    bool has_exit_functions;
+    struct address_span exit_functions[4];
+};
+
+static const char *const EXIT_FUNCTIONS[] = {"exit", "quick_exit", "_exit", "_Exit"};
+
+static void free_rules(void *pointer)
+{
+    struct file_rules *rules = pointer;
+    dwarf_cfi_end(rules->cfi);
+    g_hash_table_unref(rules->by_address);
+    g_free(rules);
+}
+
+static struct file_rules *rules_of(struct module_file *file)
+{
+    GQuark key = g_quark_from_static_string("frame rules");
+    struct file_rules *rules = g_datalist_id_get_data(&file->learnt, key);
+    if (!rules) {
+        rules = g_new0(struct file_rules, 1);
+        rules->cfi = dwarf_getcfi_elf(file->elf->elf);
+        rules->by_address = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+        g_datalist_id_set_data_full(&file->learnt, key, rules, free_rules);
+    }
+    return rules;
+}
+
+/* Where a register is saved, from the CFA; 0 if it is not, and 1 if that is too hard to say. */
+static int64_t slot_of(Dwarf_Frame *frame, int number)
+{
+    Dwarf_Op memory[3], *ops;
+    size_t count;
+    if (dwarf_frame_register(frame, number, memory, &ops, &count) != 0)
+        return 1;
+    if (count == 2 && ops[0].atom == DW_OP_call_frame_cfa && ops[1].atom == DW_OP_plus_uconst)
+        return (int64_t)ops[1].number;
+    return count != 0;
+}
+
+static struct frame_rule read_rule(Dwarf_CFI *cfi, uint64_t address)
+{
+    g_autofree Dwarf_Frame *frame = NULL;
+    struct frame_rule rule = {FRAME_UNKNOWN, .base = -1};
+    Dwarf_Op *ops;
+    size_t count;
+    bool is_signal;
+    if (dwarf_cfi_addrframe(cfi, address, &frame) != 0 ||
+        dwarf_frame_info(frame, NULL, NULL, &is_signal) < 0)
+        return rule;
+    int64_t return_slot = slot_of(frame, DWARF_RA);
+    if (is_signal)
+        return (struct frame_rule){FRAME_SIGNAL, .base = -1};
+    if (return_slot != -CALL_PUSH_BYTES || dwarf_frame_cfa(frame, &ops, &count) != 0 ||
+        count != 1 || ops->atom != DW_OP_bregx)
+        return rule;
+    rule.offset = (int64_t)ops->number2;
+    for (int i = 0; i < CALLEE_SAVED_REGISTERS; i++) {
+        rule.slots[i] = slot_of(frame, SAVED_REGISTERS[i]);
+        if (rule.slots[i] == 1)
+            return rule;
+        if (ops->number == (Dwarf_Word)SAVED_REGISTERS[i])
+            rule.base = i;
+    }
+    rule.kind = rule.base >= 0 || ops->number == DWARF_SP ? FRAME_PLAIN : FRAME_UNKNOWN;
+    return rule;
+}
+
+static const struct frame_rule *rule_at(struct module_file *file, uint64_t address)
+{
+    struct file_rules *rules = rules_of(file);
+    struct frame_rule *rule = g_hash_table_lookup(rules->by_address, (void *)address);
+    if (!rule) {
+        rule = g_new(struct frame_rule, 1);
+        *rule = read_rule(rules->cfi, address);
+        g_hash_table_insert(rules->by_address, (void *)address, rule);
+    }
+    return rule;
+}
+
+static void note_exit_function(const struct elf_function *function, void *context)
+{
+    struct file_rules *rules = context;
+    for (size_t i = 0; i < G_N_ELEMENTS(EXIT_FUNCTIONS); i++)
+        if (!strcmp(function->name, EXIT_FUNCTIONS[i]))
+            rules->exit_functions[i] =
+                (struct address_span){function->address, function->address + function->size};
+}
+
+static bool is_in_exit_function(struct module_file *file, uint64_t address)
+{
+    struct file_rules *rules = rules_of(file);
+    if (!rules->has_exit_functions)
+        elf_file_each_function(file->elf, note_exit_function, rules);
+    rules->has_exit_functions = true;
+    for (size_t i = 0; i < G_N_ELEMENTS(EXIT_FUNCTIONS); i++)
+        if (address >= rules->exit_functions[i].start && address < rules->exit_functions[i].end)
+            return true;
+    return false;
+}
+
+static bool step(struct address_space *space, struct frame *frame, const struct frame_rule *rule)
+{
+    if (rule->kind == FRAME_SIGNAL) {
+        /* The signal frame stays live, and holds the other registers. */
+        *frame = (struct frame){
+            .ip = address_space_word(space, frame->sp + UCONTEXT_IP),
+            .sp = address_space_word(space, frame->sp + UCONTEXT_SP),
+            .is_exact = true,
+            .saved[1] = address_space_word(space, frame->sp + UCONTEXT_BP),
+        };
+        return true;
+    }
+    uint64_t cfa = (rule->base < 0 ? frame->sp : frame->saved[rule->base]) + (uint64_t)rule->offset;
+    if (rule->kind != FRAME_PLAIN || cfa <= frame->sp)
+        return false;
+    for (int i = 0; i < CALLEE_SAVED_REGISTERS; i++)
+        if (rule->slots[i])
+            frame->saved[i] = address_space_word(space, cfa + (uint64_t)rule->slots[i]);
+    frame->ip = address_space_word(space, cfa - CALL_PUSH_BYTES);
+    frame->sp = cfa;
+    frame->is_exact = false;
+    return true;
+}
+
+struct live_frames frames_find_live(struct address_space *space,
+                                    const struct stopped_thread *thread, struct address_span stack,
+                                    uint64_t outermost)
+{
+    const struct thread_registers *r = &thread->registers;
+    struct frame frame = {r->ip, r->sp, true, {r->rbx, r->rbp, r->r12, r->r13, r->r14, r->r15}};
+    struct live_frames live = {.start = stack.end};
+    const struct loaded_module *library = NULL; /* that has exit() */
+    for (unsigned depth = 0; depth < MAX_UNWOUND_FRAMES; depth++) {
+        if (frame.sp >= stack.start && frame.sp < stack.end)
+            live.start = MIN(live.start, frame.sp - (frame.is_exact ? RED_ZONE : 0));
+        uint64_t address = frame.ip - !frame.is_exact;
+        const struct loaded_module *module = address_space_module(space, address);
+        if (!module)
+            break;
+        const struct frame_rule *rule = rule_at(module->file, address - module->bias);
+        if (!step(space, &frame, rule))
+            break;
+        library = depth ? library : module;
+        if (thread->is_exiting && depth < MAX_EXIT_FRAMES && module == library &&
+            is_in_exit_function(module->file, address - module->bias)) {
+            live = (struct live_frames){.start = stack.end, .has_exited = true};
+            memcpy(live.registers, frame.saved, sizeof live.registers);
+        }
+        /* A handler that calls _exit() has frames of its own, and exit() lies beyond them. */
+        library = module == library && rule->kind == FRAME_PLAIN ? library : NULL;
+    }
+    bool is_whole = frame.sp >= outermost && frame.sp < stack.end;
+    live.start = is_whole ? MAX(live.start, stack.start) : stack.start;
+    return live;
+}

@@ -39,7 +39,7 @@ static uint64_t read_word(const struct elf_file *file, uint64_t address)
 
 /* Returns the refusal, if any. */
 static char *find_runtime(struct elf_file *file, const struct landmarks *found,
-                          struct python_runtime *runtime)
+                          struct cpython *python)
 {
     uint64_t version_address = elf_file_variable(file, "Py_Version"); /* from 3.11 */
     uint64_t version = version_address ? read_word(file, version_address) : 0;
@@ -68,8 +68,9 @@ static char *find_runtime(struct elf_file *file, const struct landmarks *found,
         return g_strdup_printf("an unusual build of Python 3.%u", minor);
     if (!links_by_name(file, "GLIBC_"))
         return g_strdup_printf("a Python 3.%u without a shared glibc", minor);
-    *runtime = (struct python_runtime){state + interpreters, state + finalizing, .layout = *layout,
-                                       next, threads};
+    python->state = state;
+    python->runtime = (struct python_runtime){state + interpreters, state + finalizing,
+                                              .layout = *layout, next, threads};
     return NULL;
 }
 
@@ -119,7 +120,7 @@ struct cpython *cpython_find(struct elf_file *file)
     struct cpython *python = g_new0(struct cpython, 1);
     g_autofree char *name = g_path_get_basename(elf_file_path(file));
     python->is_alone = g_str_has_prefix(name, "python") || g_str_has_prefix(name, "libpython");
-    python->refusal = find_runtime(file, &found, &python->runtime);
+    python->refusal = find_runtime(file, &found, python);
     if (!python->refusal)
         find_evaluator(file, found.evaluator, python);
     return python;

@@ -8,8 +8,9 @@
 #define EVALUATOR_PARTS 4
 
 struct cpython {
-    bool is_alone; /* the file is Python itself, not a program that has it built in */
-    char *refusal; /* what it is, if its frames cannot be read; the rest is then blank */
+    bool is_alone;  /* the file is Python itself, not a program that has it built in */
+    char *refusal;  /* what it is, if its frames cannot be read; the rest is then blank */
+    uint64_t state; /* _PyRuntime */
     struct python_runtime runtime;
     /* The function that runs bytecode, and the parts that the compiler has split off it. */
     struct address_span evaluator[EVALUATOR_PARTS];

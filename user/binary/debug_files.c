@@ -245,3 +245,14 @@ struct elf_file *debug_file_find_module(const char *path, const char *build_id,
     *mismatch = !query.found && query.saw_other_build;
     return query.found;
 }
+
+struct elf_file *debug_file_find_copy(const char *path, const struct debug_search *search,
+                                      debug_file_test *test, void *context, bool *mismatch)
+{
+    struct query query = {.search = search, .test = test, .context = context};
+    try_copies(&query, path, "");
+    try_system_path(&query, path, NULL, NULL);
+    try_named_files(&query);
+    *mismatch = !query.found && query.saw_other_build;
+    return query.found;
+}

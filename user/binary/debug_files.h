@@ -21,6 +21,9 @@ struct elf_file *debug_file_embedded_in(const struct elf_file *file);
 /* A module or else its debug file, as symbolizer_find() describes. */
 struct elf_file *debug_file_find_module(const char *path, const char *build_id,
                                         const struct debug_search *search, bool *mismatch);
+/* The module itself, or a copy in the symbol paths, that passes `test`. */
+struct elf_file *debug_file_find_copy(const char *path, const struct debug_search *search,
+                                      debug_file_test *test, void *context, bool *mismatch);
 
 /* An ELF file that the user has named. */
 struct elf_file *debug_file_open(const char *path, GError **error);

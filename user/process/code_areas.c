@@ -5,6 +5,12 @@
 #include "base/units.h"
 #include "machine/constants.h"
 
+bool code_area_begins(const struct code_area_header *header, uint64_t room)
+{
+    return !memcmp(header->magic, CODE_AREA_MAGIC, sizeof header->magic) &&
+           header->size - 1 < room && header->size % PAGE_BYTES == 0;
+}
+
 GArray *code_areas_find(const struct tracee *tracee, const GArray *regions)
 {
     GArray *areas = g_array_new(FALSE, FALSE, sizeof(struct code_area));
@@ -16,8 +22,7 @@ GArray *code_areas_find(const struct tracee *tracee, const GArray *regions)
             struct code_area_header header;
             if (!tracee_read(tracee, at, &header, sizeof header) || region->end - at > 16 * MIB)
                 break;
-            bool found = !memcmp(header.magic, CODE_AREA_MAGIC, sizeof header.magic) &&
-                         header.size - 1 < region->end - at && header.size % PAGE_BYTES == 0;
+            bool found = code_area_begins(&header, region->end - at);
             struct code_area area = {at, at + (found ? header.size : PAGE_BYTES)};
             if (found)
                 g_array_append_val(areas, area);

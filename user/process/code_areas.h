@@ -17,6 +17,8 @@ struct code_area {
     uint64_t start, end;
 };
 
+/* Whether these bytes, with `room` left in their region, are the start of one. */
+bool code_area_begins(const struct code_area_header *header, uint64_t room);
 /* struct code_area, for those that the process has already. */
 GArray *code_areas_find(const struct tracee *tracee, const GArray *regions);
 /* `areas` may be NULL. */

@@ -144,7 +144,8 @@ const struct module *module_cache_get(struct module_cache *cache, pid_t tid,
 const struct module *module_cache_add(struct module_cache *cache, struct elf_file *file)
 {
     struct module *module = g_new(struct module, 1);
-    *module = (struct module){.file = elf_file_ref(file), .root_fd = -1};
+    *module =
+        (struct module){.file = elf_file_ref(file), .python = cpython_find(file), .root_fd = -1};
     g_hash_table_insert(cache->modules, g_strdup_printf("%p", module), module);
     return module;
 }

@@ -68,6 +68,11 @@ static void add_run(GArray *runs, uint64_t start, uint64_t end)
     g_array_append_val(runs, run);
 }
 
+void page_scan_add(struct page_scan *scan, uint64_t start, uint64_t end)
+{
+    add_run(scan->resident, start, end);
+}
+
 static bool scan_some(struct page_scan *scan, int fd)
 {
     struct scan_run runs[RUNS_PER_SCAN];

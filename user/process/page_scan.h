@@ -39,6 +39,8 @@ void page_scan_unref(struct page_scan *scan);
 
 /* Works for about `cpu_time` nanoseconds. False once the pass is over, or the process gone. */
 bool page_scan_continue(struct page_scan *scan, int pagemap_fd, uint64_t cpu_time);
+/* For pages that are known in another way. They must be added in rising order. */
+void page_scan_add(struct page_scan *scan, uint64_t start, uint64_t end);
 /* False if a part of [start, end) was not looked at. */
 bool page_scan_count(const struct page_scan *scan, uint64_t start, uint64_t end, uint64_t *bytes);
 

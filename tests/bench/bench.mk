@@ -4,7 +4,7 @@ BENCH_PROGRAMS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 
 .PHONY: bench
 
-bench: all $(BENCH_PROGRAMS)
+bench: all $(BENCH_PROGRAMS) $(BUILD)/bench/block_tree_lsan
 	@$(PYTHON) tests/bench/bench.py --build $(BUILD) $(BENCH_FLAGS)
 
 $(BUILD)/bench/empty_uprobes: BENCH_LIBS = $(shell pkg-config --libs libbpf)
@@ -13,3 +13,7 @@ $(BUILD)/bench/empty_uprobes: BENCH_LIBS = $(shell pkg-config --libs libbpf)
 $(BENCH_PROGRAMS): $(BUILD)/bench/%: tests/bench/%.c
 	@mkdir -p $(@D)
 	$(CC) $(HOST_FLAGS) -O2 -g -fno-builtin -o $@ $< $(BENCH_LIBS)
+
+$(BUILD)/bench/block_tree_lsan: tests/bench/block_tree.c
+	@mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) -O2 -g -fno-builtin -fsanitize=leak -o $@ $<

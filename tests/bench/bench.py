@@ -30,7 +30,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--seconds", type=float, default=5,
                         help="least time of an untraced real program; for uprobe, about the time "
                              "of a traced one. Other runs scale with it (5)")
+    parser.add_argument("--blocks", type=int, default=10_000_000,
+                        help="the size of the heap in the part `snapshot` (10000000)")
     arguments = parser.parse_args()
+    if arguments.blocks < 1000:
+        parser.error("--blocks takes 1000 or more")
     if arguments.rounds < 1 or not 0.1 <= arguments.seconds <= 60:
         parser.error("--rounds takes 1 or more, and --seconds 0.1 to 60")
     return arguments
@@ -50,7 +54,7 @@ def run_parts(arguments: argparse.Namespace, folders: Folders) -> bool:
     engines = [engine for engine in ENGINES if engine.name in arguments.engines]
     for engine in engines:
         bench = Bench(folders, Memtrace(folders, engine), Heaptrack(folders), arguments.rounds,
-                      arguments.seconds, arguments.workloads)
+                      arguments.seconds, arguments.workloads, arguments.blocks)
         for name in arguments.parts:
             if name in ON_DEFAULT_ENGINE and engine != engines[0]:
                 continue

@@ -1,6 +1,7 @@
 """The parts of the benchmark. Each measures one engine, or the default, and prints its figures."""
 
 import os
+import sys
 from collections import defaultdict
 from contextlib import nullcontext
 from functools import partial
@@ -8,6 +9,7 @@ from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Callable, NamedTuple
 
+from block_tree import block_tree
 from measure import BenchError, Command, Goal, interleave, peak_mib, ratio, run, show
 from redis_server import redis_server
 from tools import EVERY_BLOCK, Heaptrack, Memray, Memtrace, SessionFigures, runtimes
@@ -21,6 +23,7 @@ class Bench(NamedTuple):
     rounds: int
     seconds: float
     workloads: list[str]
+    blocks: int
 
     def command(self, workload: str) -> Command:
         chosen = WORKLOADS[workload]
@@ -240,9 +243,57 @@ def training(bench: Bench) -> None:
              Goal(1 / 3) if span == "loop" else None)
 
 
+def snapshot(bench: Bench) -> None:
+    """snapshot -p of a random tree, against LeakSanitizer's check of the same heap"""
+    lost = bench.blocks // 1000
+    pauses, peaks, counts = [], [], []
+    with block_tree(bench.folders, "block_tree", bench.blocks, lost) as plain, \
+            block_tree(bench.folders, "block_tree_lsan", bench.blocks, lost) as sanitized:
+
+        def take() -> float:
+            plain.ask()
+            done = run(["time", "--format", "\n%M", *bench.memtrace.snapshot(plain.pid)])
+            pauses.append(plain.ask())
+            peaks.append(int(done.stderr.split()[-1]) * 1024)
+            counts.append(bench.memtrace.lost_blocks())
+            return done.seconds
+
+        seconds = interleave(bench.rounds, {"snapshot -p": take, "LeakSanitizer": sanitized.ask})
+        counts.append(sanitized.sanitizer_count())
+    show("blocks", bench.blocks)
+    show("lost blocks", lost)
+    show("largest error in either tool's count", max(abs(count - lost) for count in counts), "",
+         Goal(0))
+    show("longest pause that the process saw", 1000 * median(pauses), "ms", Goal(100))
+    for tool, samples in seconds.items():
+        show(tool, median(samples), "s")
+    show("snapshot -p / LeakSanitizer", ratio(seconds["snapshot -p"], seconds["LeakSanitizer"]),
+         "x", Goal(1.5))
+    show("memtrace's peak RSS", max(peaks) / 2**20, "MiB")
+    show("memtrace's peak RSS for each block", max(peaks) / bench.blocks, "B", Goal(100))
+
+
+def exit_snapshot(bench: Bench) -> None:
+    """What the snapshot at exit adds to each process of a shell's loop, against --no-snapshot"""
+    def collect(command: Command, *options: str) -> float:
+        return run(bench.memtrace.collect(command, *options)).seconds
+
+    # With the default allocator, as users have it.
+    python = ["env", "-u", "PYTHONMALLOC", sys.executable, "-c", "import json"]
+    for name, program, rate in ("ls", ["ls", "/"], 40), ("python3", python, 4):
+        count = max(1, round(rate * bench.seconds))
+        loop = ["sh", "-c", f'for i in $(seq {count}); do "$@"; done', "sh", *program]
+        seconds = interleave(bench.rounds, {"default": partial(collect, loop),
+                                            "none": partial(collect, loop, "--no-snapshot")})
+        show(f"{name}: each of {count}, --no-snapshot", 1000 * median(seconds["none"]) / count, "ms")
+        added = median(a - b for a, b in zip(seconds["default"], seconds["none"]))
+        show(f"{name}: the snapshot adds", 1000 * added / count, "ms")
+
+
 PARTS: dict[str, Callable[[Bench], None]] = {
     part.__name__: part
-    for part in (pair, startup, pause, server, report, memory, overhead, training)
+    for part in (pair, startup, pause, server, report, memory, overhead, training, snapshot,
+                 exit_snapshot)
 }
 # memtrace chooses the engine, so these run once.
-ON_DEFAULT_ENGINE = {"server"}
+ON_DEFAULT_ENGINE = {"server", "snapshot"}

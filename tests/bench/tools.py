@@ -62,6 +62,16 @@ class Memtrace:
         return [self.binary, "collect", "--engine", self.engine.name,
                 "-o", str(empty_folder(self.output)), "-d", str(seconds), "-p", str(pid)]
 
+    def snapshot(self, pid: int) -> Command:
+        return [self.binary, "snapshot", "-o", str(empty_folder(self.output)), "-p", str(pid)]
+
+    def lost_blocks(self) -> int:
+        """In the one snapshot of the latest session, which must also have named holders."""
+        tables = json.loads(run(self.report("--json")).stdout)
+        if not tables.get("HOLDERS"):
+            raise BenchError("the snapshot has no holders")
+        return int(tables["HEAP SNAPSHOTS"][0]["UNREACHABLE COUNT"])
+
     @contextmanager
     def profiling(self, pid: int) -> Iterator[None]:
         """`profile -p` at default settings, which choose the engine, until Ctrl-C."""

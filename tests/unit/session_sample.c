@@ -58,6 +58,18 @@ static const struct record EVERY_KIND[] = {
                     MEM_ACCESS_INDEX(1, 2, 3), MEM_ACCESS_INDEX(4, 5, 6), WIDE(3), WIDE(4), 1}},
     {RECORD_RESIDENCY, 8000, .residency = {1, WIDE(0), WIDE(1), WIDE(2)}},
     {RECORD_SHUTDOWN, 8000, .shutdown = {2}},
+    {RECORD_HEAP_SNAPSHOT, 8000,
+     .heap_snapshot = {2, SNAPSHOT_OF_CORE, LOSS_UNCERTAIN, 1, 7000, WIDE(1), WIDE(2), WIDE(3),
+                       WIDE(4), "a doubt"}},
+    {RECORD_HOLDER, 8000, .holder = {0, 0, 0, "server", "", 1, WIDE(0), WIDE(1), WIDE(2)}},
+    {RECORD_HOLDER, 8000, .holder = {1, 1, 5, "->ids", "std::map<int, int>", WIDE(0), 2, 3, 4}},
+    {RECORD_HELD, 8000, .held = {1, 5, REACHABLE, 2, 1, 0, WIDE(0), WIDE(1), 0, 0}},
+    {RECORD_HELD, 8000, .held = {0, 0, LOST_INDIRECTLY, 0, 0, WIDE(0), 2, 3, 1, 4}},
+    {RECORD_CONTENTS, 8000, .contents = {"a type", WIDE(0), WIDE(1), WIDE(2)}},
+    {RECORD_RESIDENT, 8000, .resident = {{1, 2, 3, 4, 5, 6, 7, WIDE(0)}, 1, 8, 9, 10, WIDE(1)}},
+    {RECORD_RESIDENT_BLOCKS, 8000, .resident_blocks = {1, 5, WIDE(0), WIDE(1)}},
+    {RECORD_FREE_MEMORY, 8000, .free_memory = {ALLOCATOR_PYMALLOC, 2, WIDE(0), 3, 4, 5, 6}},
+    {RECORD_PIN, 8000, .pin = {1, 5, 1, "a type", 2, 3, 4, WIDE(0)}},
     {RECORD_IMAGE_END, 1000 * NS_PER_SECOND, .image_end = {2, IMAGE_GONE, 139}},
 };
 
@@ -257,6 +269,45 @@ char *record_text(const struct record *r)
     case RECORD_OWNER:
         NUMBERS(r->owner.ledger, r->owner.owner, r->owner.address);
         break;
+    case RECORD_HEAP_SNAPSHOT:
+        NUMBERS(r->heap_snapshot.image, r->heap_snapshot.trigger, r->heap_snapshot.certainty,
+                r->heap_snapshot.lacks_blocks, r->heap_snapshot.time, r->heap_snapshot.pause,
+                r->heap_snapshot.duration, r->heap_snapshot.blocks, r->heap_snapshot.bytes);
+        g_string_append(text, r->heap_snapshot.doubt);
+        break;
+    case RECORD_HOLDER:
+        NUMBERS(r->holder.parent, r->holder.ledger, r->holder.stack, r->holder.count,
+                r->holder.reached_blocks, r->holder.reached_bytes, r->holder.retained_bytes);
+        g_string_append_printf(text, "%s|%s", r->holder.step, r->holder.type);
+        break;
+    case RECORD_HELD:
+        NUMBERS(r->held.ledger, r->held.stack, r->held.state, r->held.holder, r->held.is_estimated,
+                r->held.size, r->held.count, r->held.bytes, r->held.cause_ledger,
+                r->held.cause_stack);
+        break;
+    case RECORD_CONTENTS:
+        NUMBERS(r->contents.size, r->contents.count, r->contents.bytes);
+        g_string_append(text, r->contents.type);
+        break;
+    case RECORD_RESIDENT:
+        add_numbers(text, r->resident.bytes, RESIDENT_KINDS);
+        NUMBERS(r->resident.is_estimated, r->resident.stacks, r->resident.swap, r->resident.huge,
+                r->resident.huge_zeros);
+        break;
+    case RECORD_RESIDENT_BLOCKS:
+        NUMBERS(r->resident_blocks.ledger, r->resident_blocks.stack, r->resident_blocks.bytes,
+                r->resident_blocks.resident);
+        break;
+    case RECORD_FREE_MEMORY:
+        NUMBERS(r->free_memory.allocator, r->free_memory.arenas, r->free_memory.bytes,
+                r->free_memory.in_whole_pages, r->free_memory.at_top, r->free_memory.in_first_arena,
+                r->free_memory.at_first_top);
+        break;
+    case RECORD_PIN:
+        NUMBERS(r->pin.ledger, r->pin.stack, r->pin.is_estimated, r->pin.size, r->pin.count,
+                r->pin.bytes, r->pin.pinned);
+        g_string_append(text, r->pin.type);
+        break;
     case RECORD_END:
         break;
     }
@@ -341,6 +392,25 @@ bool record_rules_kept(struct record_rules *seen, const struct record *r)
                r->watch.operator_name <= seen->strings;
     case RECORD_OWNER:
         return is_id(r->owner.ledger, seen->ledgers) && is_id(r->owner.owner, seen->strings);
+    case RECORD_HEAP_SNAPSHOT:
+        return is_id(r->heap_snapshot.image, seen->images) &&
+               r->heap_snapshot.trigger <= SNAPSHOT_OF_CORE &&
+               r->heap_snapshot.certainty <= LOSS_NOT_JUDGED;
+    case RECORD_HOLDER:
+        return r->holder.ledger <= seen->ledgers && r->holder.stack < next_stack;
+    case RECORD_HELD:
+        return MAX(r->held.ledger, r->held.cause_ledger) <= seen->ledgers &&
+               MAX(r->held.stack, r->held.cause_stack) < next_stack &&
+               r->held.state <= LOST_INDIRECTLY;
+    case RECORD_RESIDENT_BLOCKS:
+        return is_id(r->resident_blocks.ledger, seen->ledgers) &&
+               r->resident_blocks.stack < next_stack;
+    case RECORD_FREE_MEMORY:
+        return r->free_memory.allocator < WALKED_ALLOCATORS;
+    case RECORD_PIN:
+        return r->pin.ledger <= seen->ledgers && r->pin.stack < next_stack;
+    case RECORD_CONTENTS:
+    case RECORD_RESIDENT:
     case RECORD_INFO:
     case RECORD_LOSS:
     case RECORD_END:

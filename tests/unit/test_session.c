@@ -9,10 +9,10 @@ START_TEST(every_kind_and_random_events_read_back)
     /* The longest spans several chunks, and more blocks than the model remembers. */
     static const size_t EVENTS[] = {0, 100, 5000, 300000};
     g_autoptr(GArray) records = session_sample(_i, EVENTS[_i]);
-    unsigned kinds = 0;
+    uint64_t kinds = 0;
     for (size_t i = 0; i < records->len; i++)
-        kinds |= 1U << AT(records, i)->kind;
-    ck_assert_uint_eq(kinds, (2U << RECORD_RESIDENCY) - 2);
+        kinds |= UINT64_C(1) << AT(records, i)->kind;
+    ck_assert_uint_eq(kinds, (UINT64_C(2) << RECORD_PIN) - 2);
     write_range(records, 0, records->len);
     ck_assert_uint_eq(open_and_read(records, SESSION_WHOLE), records->len);
 }

@@ -15,6 +15,7 @@
 #define MAX_ATTRIBUTES 64
 /* A spreadsheet keeps 15 digits, and fills up a time since 1970 with zeros. */
 #define EPOCH_TIME_GRAIN 10000
+#define NO_LAYER "is no kind of memory, such as HAL, PTA or HOST"
 #define ROUNDED "has been rounded, as spreadsheets do to long numbers"
 
 struct parser {
@@ -165,8 +166,7 @@ static bool read_layer(struct parser *parser, GError **error)
     const char *type = in_attr ? attribute(parser, "type") : parser->row->cells[EVENT_TYPE];
     enum layer layer = LAYER_COUNT;
     if (type && !event_type_layer(type, &layer))
-        return refuse(parser, in_attr ? EVENT_ATTR : EVENT_TYPE, type,
-                      "is no kind of memory, such as HAL, PTA or HOST", error);
+        return refuse(parser, in_attr ? EVENT_ATTR : EVENT_TYPE, type, NO_LAYER, error);
     parser->event.layer = layer;
     if (!type || g_ascii_strcasecmp(type, "ATB") != 0 || !parser->event.device)
         return true;
@@ -174,6 +174,23 @@ static bool read_layer(struct parser *parser, GError **error)
     g_autofree char *device = g_strconcat(parser->event.device, "/atb", NULL);
     parser->event.device = keep_text(parser, device);
     return true;
+}
+
+static bool read_cause_layer(struct parser *parser, const char *type, GError **error)
+{
+    enum layer layer = LAYER_COUNT;
+    bool is_known = !type || event_type_layer(type, &layer);
+    parser->event.cause_layer = layer;
+    return is_known || refuse(parser, EVENT_ATTR, type, NO_LAYER, error);
+}
+
+static uint32_t read_cause_stack(struct parser *parser)
+{
+    char none[] = "";
+    char *python = attribute(parser, CAUSE_PYTHON_STACK),
+         *native = attribute(parser, CAUSE_C_STACK);
+    return stack_reader_read(parser->stacks, python ? escape_undo(python) : none,
+                             native ? escape_undo(native) : none);
 }
 
 static const char *read_device(struct parser *parser)
@@ -246,7 +263,13 @@ static bool read_field(struct parser *parser, const struct event_field *field, G
     case ROLE_IMAGE:
         return read_process(parser, error);
     case ROLE_LEDGER:
+    case ROLE_OPTIONAL_LEDGER:
         return read_process(parser, error) && read_layer(parser, error);
+    case ROLE_CAUSE_LEDGER:
+        return read_cause_layer(parser, attribute(parser, field->key), error);
+    case ROLE_CAUSE_STACK:
+        value = read_cause_stack(parser);
+        break;
     case ROLE_THREAD:
         read =
             !*cells[EVENT_THREAD] || read_column(parser, EVENT_THREAD, field->size, &value, error);

@@ -19,7 +19,7 @@ struct imported_event {
     const char *string; /* of its ROLE_STRING */
     const char *owner;  /* as msMemScope's allocations give it */
     uint64_t pool_total;
-    uint8_t layer; /* enum layer, or LAYER_COUNT */
+    uint8_t layer, cause_layer; /* enum layer, or LAYER_COUNT */
     bool time_is_rounded;
     bool is_shadow; /* msMemScope made it up for what it did not see happen */
 };

@@ -12,6 +12,7 @@ struct event_writer {
     GHashTable *images_by_number;  /* as the file numbers them, which differs if rows are gone */
     struct address_map *ledgers;
     uint32_t last_image;
+    uint32_t snapshot_image; /* of the latest heap snapshot, whose process may have a later one */
 };
 
 struct event_writer *event_writer_new(struct session_writer *session)
@@ -83,15 +84,18 @@ static uint32_t image_id(struct event_writer *writer, const struct imported_even
 {
     static const struct image_start_record UNKNOWN = {
         .name = UNKNOWN_PROCESS, .path = "", .command_line = ""};
+    if (record_belongs_to_snapshot(event->record.kind) && writer->snapshot_image)
+        return writer->snapshot_image;
     return find(writer->images_by_pid, event->pid) ?: start_image(writer, event, UNKNOWN);
 }
 
-static uint32_t ledger_id(struct event_writer *writer, const struct imported_event *event)
+static uint32_t ledger_id(struct event_writer *writer, const struct imported_event *event,
+                          enum layer layer, const char *device_name)
 {
     struct ledger_record ledger = {
         .image = image_id(writer, event),
-        .layer = event->layer < LAYER_COUNT ? event->layer : LAYER_DEVICE,
-        .device = event->device ?: HOST_DEVICE,
+        .layer = layer < LAYER_COUNT ? layer : LAYER_DEVICE,
+        .device = device_name ?: HOST_DEVICE,
     };
     bool added;
     uint32_t device = number_text(writer->devices, ledger.device, &added);
@@ -111,8 +115,11 @@ static void set_id(struct event_writer *writer, const struct imported_event *eve
     const char *no_text = field->value ? "" : NULL;
     if (field->role == ROLE_IMAGE)
         event_field_set(field, record, image_id(writer, event));
-    else if (field->role == ROLE_LEDGER)
-        event_field_set(field, record, ledger_id(writer, event));
+    else if (field->role == ROLE_LEDGER ||
+             (field->role == ROLE_OPTIONAL_LEDGER && event->layer < LAYER_COUNT))
+        event_field_set(field, record, ledger_id(writer, event, event->layer, event->device));
+    else if (field->role == ROLE_CAUSE_LEDGER && event->cause_layer < LAYER_COUNT)
+        event_field_set(field, record, ledger_id(writer, event, event->cause_layer, NULL));
     else if (field->role == ROLE_NAME)
         event_field_set(field, record, string_id(writer, event->name ?: no_text));
     else if (field->role == ROLE_DEVICE)
@@ -128,6 +135,8 @@ void event_writer_put(struct event_writer *writer, const struct imported_event *
         start_image(writer, event, record.image_start);
         return;
     }
+    if (record.kind == RECORD_HEAP_SNAPSHOT)
+        writer->snapshot_image = find(writer->images_by_number, record.heap_snapshot.image);
     for (const struct event_field *field = event->form->fields; field->role; field++)
         set_id(writer, event, field, &record);
     if (record.kind == RECORD_IMAGE_END)

@@ -55,6 +55,9 @@ const char *const EVENT_COLUMNS[EVENT_COLUMN_COUNT] = {
         FLAG("values", mem_access.has_values, 1), NUMBER("old", mem_access.old_value),          \
         NUMBER("new", mem_access.new_value)
 #define GAUGE(member) NUMBER(#member, process_memory.member)
+#define SITE(record) COLUMN(OPTIONAL_LEDGER, record.ledger), COLUMN(STACK, record.stack)
+#define MEMBER(record, member) NUMBER(#member, record.member)
+#define RESIDENT(name, kind) NUMBER(name, resident.bytes[RESIDENT_##kind])
 #define FORM(event, type, kind, ...) \
     {                                \
         event, type, RECORD_##kind,  \
@@ -67,6 +70,11 @@ static const char *const NOTE_KINDS[] = {"remark", "gap", "no_allocator", NULL};
 static const char *const ORIGINS[] = {"launched", "attached", "forked", "executed", NULL};
 static const char *const SPACES[] = {"host", "global", "shared", "local", NULL};
 static const char *const END_REASONS[] = {"exited", "killed", "replaced", "left", "gone", NULL};
+static const char *const TRIGGERS[] = {"exit",      "before_cleanup", "detach", "periodic",
+                                       "requested", "core",           NULL};
+static const char *const CERTAINTIES[] = {"certain", "uncertain", "not_judged", NULL};
+static const char *const STATES[] = {"reachable", "lost_directly", "lost_indirectly", NULL};
+static const char *const ALLOCATORS[] = {"glibc", "pymalloc", NULL};
 
 /* A record is written in the first form that fits it, so the later ones are only read. */
 static const struct event_form FORMS[] = {
@@ -127,6 +135,41 @@ static const struct event_form FORMS[] = {
     FORM("SYSTEM", "RESIDENCY", RESIDENCY, COLUMN(LEDGER, residency.ledger),
          COLUMN(ADDRESS, residency.address), SIZE(residency.size),
          NUMBER("resident", residency.resident)),
+    FORM("SYSTEM", "HEAP_SNAPSHOT", HEAP_SNAPSHOT, COLUMN(IMAGE, heap_snapshot.image),
+         MEMBER(heap_snapshot, image), WORD("trigger", heap_snapshot.trigger, TRIGGERS),
+         WORD("certainty", heap_snapshot.certainty, CERTAINTIES),
+         FLAG("lacks_blocks", heap_snapshot.lacks_blocks, 1), MEMBER(heap_snapshot, time),
+         MEMBER(heap_snapshot, pause), MEMBER(heap_snapshot, duration),
+         MEMBER(heap_snapshot, blocks), MEMBER(heap_snapshot, bytes),
+         TEXT("doubt", heap_snapshot.doubt)),
+    FORM("SYSTEM", "HOLDER", HOLDER, SITE(holder), COLUMN(NAME_TEXT, holder.step),
+         MEMBER(holder, parent), TEXT("class", holder.type), MEMBER(holder, count),
+         MEMBER(holder, reached_blocks), MEMBER(holder, reached_bytes),
+         MEMBER(holder, retained_bytes)),
+    FORM("SYSTEM", "HELD", HELD, SITE(held), WORD("state", held.state, STATES),
+         MEMBER(held, holder), FLAG("estimated", held.is_estimated, 1), MEMBER(held, size),
+         MEMBER(held, count), MEMBER(held, bytes),
+         FIELD(CAUSE_LEDGER, held.cause_ledger, .key = "cause_type"),
+         COLUMN(CAUSE_STACK, held.cause_stack)),
+    FORM("SYSTEM", "CONTENTS", CONTENTS, COLUMN(NAME_TEXT, contents.type), MEMBER(contents, size),
+         MEMBER(contents, count), MEMBER(contents, bytes)),
+    FORM("SYSTEM", "RESIDENT", RESIDENT, RESIDENT("live_blocks", LIVE_BLOCKS),
+         RESIDENT("allocator_overhead", ALLOCATOR_OVERHEAD),
+         RESIDENT("allocator_free", ALLOCATOR_FREE), RESIDENT("thread_stacks", THREAD_STACKS),
+         RESIDENT("static_data", STATIC_DATA), RESIDENT("other_mappings", OTHER_MAPPINGS),
+         RESIDENT("shared_memory", SHARED_MEMORY), RESIDENT("files", FILES),
+         FLAG("estimated", resident.is_estimated, 1), MEMBER(resident, stacks),
+         MEMBER(resident, swap), MEMBER(resident, huge), MEMBER(resident, huge_zeros)),
+    FORM("SYSTEM", "RESIDENT_BLOCKS", RESIDENT_BLOCKS, COLUMN(LEDGER, resident_blocks.ledger),
+         COLUMN(STACK, resident_blocks.stack), MEMBER(resident_blocks, bytes),
+         MEMBER(resident_blocks, resident)),
+    FORM("SYSTEM", "FREE_MEMORY", FREE_MEMORY, WORD("allocator", free_memory.allocator, ALLOCATORS),
+         MEMBER(free_memory, arenas), MEMBER(free_memory, bytes),
+         MEMBER(free_memory, in_whole_pages), MEMBER(free_memory, at_top),
+         MEMBER(free_memory, in_first_arena), MEMBER(free_memory, at_first_top)),
+    FORM("SYSTEM", "PIN", PIN, SITE(pin), COLUMN(NAME_TEXT, pin.type),
+         FLAG("estimated", pin.is_estimated, 1), MEMBER(pin, size), MEMBER(pin, count),
+         MEMBER(pin, bytes), MEMBER(pin, pinned)),
     FORM("SYSTEM", "SETTING", INFO, COLUMN(NAME_TEXT, info.key), TEXT("value", info.value)),
     FORM("SYSTEM", "NOTE", NOTE, COLUMN(NAME_TEXT, note.text), WORD("kind", note.kind, NOTE_KINDS)),
     FORM("SYSTEM", "LOST_EVENTS", LOSS, NUMBER("count", loss.count)),

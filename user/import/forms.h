@@ -9,6 +9,8 @@
 #include "session/record.h"
 
 #define NO_VALUE "N/A"
+#define CAUSE_PYTHON_STACK "cause_python"
+#define CAUSE_C_STACK "cause_c"
 #define MAX_EVENT_FIELDS 18
 
 enum event_column {
@@ -38,7 +40,8 @@ enum field_role {
     /* In columns. */
     ROLE_PID,
     ROLE_IMAGE,
-    ROLE_LEDGER, /* process, device and layer */
+    ROLE_LEDGER,          /* process, device and layer */
+    ROLE_OPTIONAL_LEDGER, /* the same, or 0 where Attr has no type */
     ROLE_THREAD,
     ROLE_STACK,
     ROLE_NAME,      /* a string's id, which may be 0 unless `value` is set */
@@ -52,6 +55,9 @@ enum field_role {
     ROLE_WORD,   /* an index into `words` */
     ROLE_TEXT,   /* a pointer */
     ROLE_STRING, /* as ROLE_NAME; a form has at most one */
+    /* A second ledger, which is on the host or 0, and its stack as the two cells would have it. */
+    ROLE_CAUSE_LEDGER,
+    ROLE_CAUSE_STACK,
 };
 
 struct event_field {

@@ -19,6 +19,7 @@ struct event_rows {
     struct address_map *latest_launches; /* by process and thread: a name */
     const char *ending;                  /* why the session ends early, until that is told */
     uint64_t count;
+    uint32_t snapshot_image; /* of the latest heap snapshot */
     GString *texts[EVENT_COLUMN_COUNT];
     const char *cells[EVENT_COLUMN_COUNT];
     char **spelt_frames;
@@ -114,6 +115,16 @@ static void put_stack(struct event_rows *rows, uint32_t id)
     rows->cells[EVENT_C_STACK] = native->len ? native->str : NULL;
 }
 
+static void put_cause_stack(struct event_rows *rows, uint32_t id)
+{
+    g_autoptr(GString) python = g_string_new(NULL), native = g_string_new(NULL);
+    stack_text_append(&rows->catalog, id, rows->spelt_frames, python, native);
+    if (python->len)
+        escape_append(attribute(rows, CAUSE_PYTHON_STACK), python->str, ATTR_SEPARATORS);
+    if (native->len)
+        escape_append(attribute(rows, CAUSE_C_STACK), native->str, ATTR_SEPARATORS);
+}
+
 static void put_process(struct event_rows *rows, uint32_t image)
 {
     put_number(rows, EVENT_PID, catalog_image(&rows->catalog, image)->pid);
@@ -135,6 +146,14 @@ static void put_field(struct event_rows *rows, const struct event_field *field,
         break;
     case ROLE_STACK:
         put_stack(rows, value);
+        break;
+    case ROLE_CAUSE_STACK:
+        put_cause_stack(rows, value);
+        break;
+    case ROLE_CAUSE_LEDGER:
+        if (value)
+            g_string_append(attribute(rows, field->key),
+                            event_layer_type(replay_ledger(rows->replay, value)->layer));
         break;
     case ROLE_NAME:
         put_string(rows, EVENT_NAME, value);
@@ -228,10 +247,14 @@ static void put_row(struct event_rows *rows, const struct event_form *form,
     rows->cells[EVENT_TYPE] = form->type;
     put_number(rows, EVENT_ID, ++rows->count);
     put_number(rows, EVENT_TIME, record->time);
+    if (record->kind == RECORD_HEAP_SNAPSHOT)
+        rows->snapshot_image = record->heap_snapshot.image;
+    if (record_belongs_to_snapshot(record->kind))
+        put_process(rows, rows->snapshot_image);
     uint32_t ledger = 0;
     for (const struct event_field *field = form->fields; field->role; field++) {
         put_field(rows, field, record);
-        if (field->role == ROLE_LEDGER)
+        if (field->role == ROLE_LEDGER || field->role == ROLE_OPTIONAL_LEDGER)
             ledger = event_field_get(field, record);
     }
     if (ledger)
@@ -268,7 +291,9 @@ const char *const *event_rows_next(struct event_rows *rows)
 {
     for (struct record record; take_record(rows, &record);) {
         const struct event_form *form = event_form_of(&record);
-        if (!form)
+        bool is_stray = record_belongs_to_snapshot(record.kind) &&
+                        record.kind != RECORD_HEAP_SNAPSHOT && !rows->snapshot_image;
+        if (!form || is_stray)
             continue;
         put_row(rows, form, &record);
         if (rows->count % ROWS_PER_PROGRESS == 0)

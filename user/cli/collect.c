@@ -144,13 +144,18 @@ static bool convert_output(const char *text, struct collect_options *options, GE
     return *text || failure(error, "the folder's name is empty");
 }
 
+bool parse_pid(const char *text, pid_t *pid, GError **error)
+{
+    uint64_t number;
+    if (!parse_count(text, 1, INT32_MAX, &number, NULL))
+        return failure(error, "'%s' is not a PID; give one number, as ps shows it", text);
+    *pid = (pid_t)number;
+    return true;
+}
+
 static bool convert_pid(const char *text, struct collect_options *options, GError **error)
 {
-    uint64_t pid;
-    if (!parse_count(text, 1, INT32_MAX, &pid, NULL))
-        return failure(error, "'%s' is not a PID; give one number, as ps shows it", text);
-    options->pid = (pid_t)pid;
-    return true;
+    return parse_pid(text, &options->pid, error);
 }
 
 static bool convert_duration(const char *text, struct collect_options *options, GError **error)
@@ -342,6 +347,12 @@ struct collect_options *collect_command_options(struct collect_command *command)
     return &command->options;
 }
 
+void print_session_path(const char *session)
+{
+    g_autofree char *path = text_printable(session);
+    fprintf(stderr, "Generated data files path: %s\n", path);
+}
+
 int collect_command_run(struct collect_command *command, bool keeps_stdout, char **session)
 {
     struct collect_result result;
@@ -349,10 +360,8 @@ int collect_command_run(struct collect_command *command, bool keeps_stdout, char
     command->options.keeps_stdout = keeps_stdout;
     if (!collect_run(&command->options, &result, &error))
         log_error("%s", error->message);
-    if (result.session) {
-        g_autofree char *path = text_printable(result.session);
-        fprintf(stderr, "Generated data files path: %s\n", path);
-    }
+    if (result.session)
+        print_session_path(result.session);
     if (!error && session)
         *session = g_steal_pointer(&result.session);
     g_free(result.session);

@@ -20,3 +20,6 @@ bool collect_command_parse(struct collect_command *command, struct option_parser
 struct collect_options *collect_command_options(struct collect_command *command);
 /* Prints its own errors, and returns the exit status. Any `session` is set if all went well. */
 int collect_command_run(struct collect_command *command, bool keeps_stdout, char **session);
+
+bool parse_pid(const char *text, pid_t *pid, GError **error);
+void print_session_path(const char *session);

@@ -8,4 +8,5 @@ int debug_main(char **argv);
 int doctor_main(char **argv);
 int export_main(char **argv);
 int profile_main(char **argv);
+int snapshot_main(char **argv);
 int top_main(char **argv);

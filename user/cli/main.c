@@ -15,6 +15,7 @@ static const struct command {
     {"profile", "record a program, then report on it", profile_main, true},
     {"collect", "record a program that is launched, or one that is running (-p PID)", collect_main,
      true},
+    {"snapshot", "say what a running process has lost, and what holds the rest", snapshot_main, true},
     {"top", "watch a program's memory and its stacks live, in the terminal", top_main, true},
     {"debug", "stop a program at a memory event, and inspect it at a prompt", debug_main, true},
     {"report", "write report.csv and report.html for a session, and print a summary", report_main,

@@ -210,6 +210,11 @@ static bool run(const struct report_command *command, const char *session, enum 
            (!missing_marks || failure(error, "%s", missing_marks));
 }
 
+const char *const *report_command_symbol_paths(const struct report_command *command)
+{
+    return (const char *const *)command->shared->symbol_paths;
+}
+
 bool report_command_run(struct report_command *command, const char *session, FILE *summary,
                         GError **error)
 {

@@ -12,6 +12,8 @@ DEFINE_OWNED(report_command, report_command_free)
 
 /* After parsing: converts the values and reads the files that they name. */
 bool report_command_prepare(struct report_command *command, GError **error);
+/* Those of --symbol-path; or NULL. */
+const char *const *report_command_symbol_paths(const struct report_command *command);
 /* Writes the report into the session and prints the summary on `summary`. */
 bool report_command_run(struct report_command *command, const char *session, FILE *summary,
                         GError **error);

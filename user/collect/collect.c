@@ -41,7 +41,7 @@ struct collection {
     bool has_told_of_survivors, is_too_large;
 };
 
-static bool find_process(pid_t given, pid_t *pid, GError **error)
+bool collect_find_process(pid_t given, pid_t *pid, GError **error)
 {
     *pid = (pid_t)procfs_status_field(given, "Tgid", 10);
     if (!*pid)
@@ -357,7 +357,7 @@ static bool run_with(const struct collect_options *options, const char *engine,
         .signals.fd = -1,
     };
     if (!table || !(options->program ? launch_prepare(options, &collection.launch, error)
-                                     : find_process(options->pid, &collection.pid, error)))
+                                     : collect_find_process(options->pid, &collection.pid, error)))
         return false;
     if (options->program)
         collection.pid = collection.launch.pid;

@@ -13,3 +13,5 @@ struct collect_result {
 /* Takes over the process's signals. A launched program is waited for, whatever fails. */
 bool collect_run(const struct collect_options *options, struct collect_result *result,
                  GError **error);
+/* The process that has the thread `given`, if it can have memory to trace. */
+bool collect_find_process(pid_t given, pid_t *pid, GError **error);

@@ -21,7 +21,7 @@ static char *program_path(const char *program)
     return g_canonicalize_filename(found ? found : program, NULL);
 }
 
-static char *attached_arguments(pid_t tid)
+char *session_info_arguments(pid_t tid)
 {
     size_t length = 0;
     g_autofree char *words = procfs_read(tid, "cmdline", &length);
@@ -35,7 +35,7 @@ static void record_target(struct recording *recording, char **program, pid_t pid
     record_text(recording, INFO_TARGET_PATH,
                 program ? program_path(program[0]) : procfs_link(tid, "exe"));
     record_text(recording, INFO_TARGET_ARGUMENTS,
-                program ? g_strjoinv(" ", program + 1) : attached_arguments(tid));
+                program ? g_strjoinv(" ", program + 1) : session_info_arguments(tid));
     record_text(recording, INFO_TARGET_DIRECTORY, procfs_link(tid, "cwd"));
     char *job;
     uint32_t place = launcher_place(tid, &job);

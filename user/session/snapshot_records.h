@@ -7,6 +7,11 @@
 
 #include <stdint.h>
 
+/* A key of RECORD_INFO, and its values. It is absent where no snapshot was to be taken. */
+#define INFO_SNAPSHOTS "snapshots"
+#define SNAPSHOTS_ON "on"
+#define SNAPSHOTS_ONLY "only" /* and no events were recorded */
+
 enum snapshot_trigger {
     SNAPSHOT_AT_EXIT,
     SNAPSHOT_BEFORE_CLEANUP, /* at Python's shutdown, or before the exit handlers */

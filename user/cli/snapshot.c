@@ -1,0 +1,59 @@
+/* `memtrace snapshot`: examines a process's memory as it is now, then reports. */
+#include "base/log.h"
+#include "cli/allocation_guard.h"
+#include "cli/collect.h"
+#include "cli/commands.h"
+#include "cli/report.h"
+#include "collect/collect.h"
+#include "collect/single_snapshot.h"
+
+static char *snapshot_process(const char *text, const struct single_snapshot_options *options,
+                              GError **error)
+{
+    pid_t pid;
+    if (!option_ok("--pid", parse_pid(text, &pid, error), error) ||
+        !collect_find_process(pid, &pid, error))
+        return NULL;
+    return single_snapshot_of_process(pid, options, error);
+}
+
+static bool run(char **argv, GError **error)
+{
+    g_autofree char *pid = NULL, *output = NULL;
+    OWNED(option_parser) *parser = option_parser_new(
+        "snapshot", "-p PID",
+        "Says what a process has lost, what holds the rest of its memory, and what is resident.");
+    const GOptionEntry entries[] = {
+        VALUE_OPTION("pid", 'p', &pid, "PID", "Examine this running process"),
+        VALUE_OPTION("output", 'o', &output, "DIR", "Make the session in this folder (.)"),
+    };
+    option_parser_add(parser, entries, G_N_ELEMENTS(entries));
+    OWNED(report_command) *report = report_command_new(parser);
+    char **operands = option_parser_run(parser, argv, error);
+    if (!operands || !report_command_prepare(report, error))
+        return false;
+    if (*operands || !pid)
+        return failure(error, "give -p PID; see 'memtrace snapshot --help'");
+    if (output && !*output)
+        return failure(error, "--output: the folder's name is empty");
+
+    g_autofree char *words = g_strjoinv(" ", argv);
+    g_autofree char *command_line = g_strconcat("memtrace ", words, NULL);
+    struct single_snapshot_options options = {output ?: ".", command_line,
+                                              report_command_symbol_paths(report)};
+    g_autofree char *session = snapshot_process(pid, &options, error);
+    if (!session)
+        return false;
+    print_session_path(session);
+    allocation_guard_on(EXIT_BAD_INPUT);
+    return report_command_run(report, session, stdout, error);
+}
+
+int snapshot_main(char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    if (run(argv, &error))
+        return EXIT_SUCCESS;
+    log_error("%s", error->message);
+    return EXIT_BAD_INPUT;
+}

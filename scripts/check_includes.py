@@ -59,7 +59,9 @@ USES: dict[str, list[str]] = {
     "user/collect/engine/ptrace": ["user/collect/engine"],
     "user/collect/engine/uprobe": ["user/collect/engine"],
     "user/collect/watch": ["user/collect/engine"],
-    "user/collect/supervisor": ["user/collect/watch", "user/collect/launch"],
+    "user/collect/snapshots": ["user/collect/pipeline"],
+    "user/collect/supervisor": ["user/collect/watch", "user/collect/snapshots",
+                                "user/collect/launch"],
     "user/collect/debug_control": ["user/collect/supervisor"],
     "user/collect": ["user/collect/debug_control"],
     # Reporting.

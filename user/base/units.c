@@ -58,6 +58,24 @@ bool parse_seconds(const char *text, uint64_t *nanoseconds, GError **error)
     return true;
 }
 
+bool parse_duration(const char *text, uint64_t *nanoseconds, GError **error)
+{
+    static const struct {
+        const char *name;
+        long double seconds;
+    } UNITS[] = {{"", 1},     {"ms", 1e-3L}, {"s", 1},    {"m", 60},
+                 {"min", 60}, {"h", 3600},   {"d", 86400}};
+    long double value;
+    const char *unit = read_decimal(text, &value);
+    for (size_t i = 0; unit && i < G_N_ELEMENTS(UNITS); i++) {
+        if (!g_ascii_strcasecmp(unit, UNITS[i].name) && value * UNITS[i].seconds <= 1e9L) {
+            *nanoseconds = (uint64_t)(value * UNITS[i].seconds * NS_PER_SECOND + 0.5L);
+            return true;
+        }
+    }
+    return failure(error, "'%s' is not a duration; write it like 500ms, 30s, 5m or 2h", text);
+}
+
 struct size_text format_size(uint64_t bytes)
 {
     struct size_text result;

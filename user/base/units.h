@@ -16,6 +16,8 @@ bool parse_size(const char *text, uint64_t *bytes, GError **error);
 bool parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *count, GError **error);
 /* 5, 0.25 or 5s. */
 bool parse_seconds(const char *text, uint64_t *nanoseconds, GError **error);
+/* The same, or 500ms, 5m, 2h or 1d. */
+bool parse_duration(const char *text, uint64_t *nanoseconds, GError **error);
 
 struct size_text {
     char text[24];

@@ -164,6 +164,13 @@ static bool convert_duration(const char *text, struct collect_options *options, 
            (options->duration || failure(error, "give more than 0 seconds"));
 }
 
+static bool convert_snapshot_period(const char *text, struct collect_options *options,
+                                    GError **error)
+{
+    return parse_duration(text, &options->snapshot_period, error) &&
+           (options->snapshot_period || failure(error, "give more than 0 seconds"));
+}
+
 static bool convert_engine(const char *text, struct collect_options *options, GError **error)
 {
     options->engine = text;
@@ -234,6 +241,8 @@ static const struct value_option VALUE_OPTIONS[] = {
     {"device", 0, "LIST", "Record only these, such as cpu,cuda:1 (all)", convert_devices},
     {"call-stack", 0, "LIST",
      "Of c[:N], python[:N] and none: the frames to take (c:128,python:128)", convert_call_stack},
+    {"snapshot-every", 0, "DURATION", "Also take a snapshot this often, such as 30s or 5m",
+     convert_snapshot_period},
     {"engine", 0, "NAME", "auto, ptrace or uprobe (auto)", convert_engine},
     {"buffer-size", 0, "SIZE", "Room for events on their way, for each thread or CPU",
      convert_buffer_size},
@@ -243,7 +252,8 @@ static const struct value_option VALUE_OPTIONS[] = {
 struct collect_command {
     char *values[G_N_ELEMENTS(VALUE_OPTIONS)];
     char **watches;
-    gboolean no_inherit, no_kprobes, as_root, start_paused, through_shutdown, handshake;
+    gboolean no_inherit, no_snapshot, no_kprobes, as_root, start_paused, through_shutdown,
+        handshake;
     char *command_line;
     struct collect_options options;
 };
@@ -256,6 +266,7 @@ struct collect_command *collect_command_new(struct option_parser *parser, bool a
         .output = always_stores ? "." : NULL,
         .capture = {DEFAULT_THRESHOLD, 1, DEFAULT_STACK_DEPTH, DEFAULT_STACK_DEPTH, SAMPLE_BUDGET},
         .layers = ALL_LAYERS,
+        .takes_snapshots = true,
         .events = EVENTS_ALLOC | EVENTS_FREE | EVENTS_LAUNCH,
         .levels = LEVEL_KERNEL,
         .max_accesses = DEFAULT_MAX_ACCESSES,
@@ -279,6 +290,8 @@ struct collect_command *collect_command_new(struct option_parser *parser, bool a
         FLAG_OPTION("through-shutdown", 0, &command->through_shutdown,
                     "Count what Python frees as it shuts down"),
         FLAG_OPTION("no-inherit", 0, &command->no_inherit, "Leave child processes out"),
+        FLAG_OPTION("no-snapshot", 0, &command->no_snapshot,
+                    "Do not look for lost blocks and holders as each process ends"),
         FLAG_OPTION("no-kprobes", 0, &command->no_kprobes, "See ioctls in libc, not in the kernel"),
         FLAG_OPTION("as-root", 0, &command->as_root, "Under sudo, run the program as root"),
         {"handshake", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &command->handshake, NULL, NULL},
@@ -328,6 +341,12 @@ bool collect_command_parse(struct collect_command *command, struct option_parser
     if (!options->output && (options->max_session_size || options->watch))
         return failure(error, "%s needs a session; add -o DIR",
                        options->watch ? "--watch" : "--max-session-size");
+
+    options->takes_snapshots &= !command->no_snapshot;
+    if (options->snapshot_period && !options->takes_snapshots)
+        return failure(error, command->no_snapshot
+                                  ? "give --snapshot-every or --no-snapshot, not both"
+                                  : "--snapshot-every is for collect, profile and check");
 
     g_autofree char *words = g_strjoinv(" ", argv);
     options->command_line = command->command_line = g_strconcat("memtrace ", words, NULL);

@@ -33,6 +33,7 @@ int debug_main(char **argv)
     option_parser_add(parser, entries, G_N_ELEMENTS(entries));
     OWNED(collect_command) *collect = collect_command_new(parser, false);
     struct collect_options *options = collect_command_options(collect);
+    options->takes_snapshots = false;
     options->capture.threshold = 0;
 
     g_autoptr(GError) error = NULL;
@@ -43,6 +44,7 @@ int debug_main(char **argv)
         log_error("%s", error->message);
         return is_batch ? EXIT_OWN_FAILURE : EXIT_BAD_INPUT;
     }
+    options->symbol_paths = (const char *const *)symbol_paths;
     OWNED(control) *control = control_new(options, prompt, symbol_paths);
     int status = collect_command_run(collect, !is_batch || !options->program, NULL);
     if (is_batch)

@@ -23,6 +23,7 @@ int profile_main(char **argv)
     if (parsed && collect_command_parse(collect, parser, argv, &error) &&
         report_command_prepare(report, &error)) {
         g_autofree char *session = NULL;
+        collect_command_options(collect)->symbol_paths = report_command_symbol_paths(report);
         int status = collect_command_run(collect, true, &session);
         allocation_guard_on(EXIT_OWN_FAILURE);
         /* Standard output is the program's. */

@@ -33,6 +33,7 @@ int top_main(char **argv)
     option_parser_add(parser, entries, G_N_ELEMENTS(entries));
     OWNED(collect_command) *collect = collect_command_new(parser, false);
     struct collect_options *collect_options = collect_command_options(collect);
+    collect_options->takes_snapshots = false;
 
     g_autoptr(GError) error = NULL;
     struct top_options options = {.interval = NS_PER_SECOND, .frame_rules = &rules};

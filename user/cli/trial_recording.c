@@ -78,6 +78,7 @@ static bool record_target(const char *engine, pid_t target, struct trial *trial,
         .state = trial,
     };
     struct collect_options *options = collect_command_options(command);
+    options->takes_snapshots = false;
     options->live_consumer = &consumer;
     struct collect_result result;
     return collect_run(options, &result, error);

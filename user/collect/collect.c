@@ -8,12 +8,14 @@
 
 #include "base/log.h"
 #include "base/memory_budget.h"
+#include "base/numbers.h"
 #include "base/units.h"
 #include "collect/debug_control/debug_control.h"
 #include "collect/launch/handshake.h"
 #include "collect/launch/launch_files.h"
 #include "collect/session_info.h"
 #include "collect/signals.h"
+#include "collect/snapshots/snapshotter.h"
 #include "collect/supervisor/proc_poller.h"
 #include "collect/watch/watcher.h"
 
@@ -37,7 +39,7 @@ struct collection {
     struct supervisor *supervisor;
     struct proc_poller *proc_poller;
     struct program_state *program; /* NULL after -p */
-    uint64_t started_at, next_tick;
+    uint64_t started_at, next_tick, next_snapshot;
     bool has_told_of_survivors, is_too_large;
 };
 
@@ -94,6 +96,13 @@ static bool prepare(struct collection *collection, GError **error)
     return collection->writer;
 }
 
+/* What snapshots take counts twice in check_own_memory(): as used, and as room that is gone. */
+static void share_memory_budget(struct collection *collection, struct memory_budget budget)
+{
+    snapshotter_set_room(collection->context.snapshotter,
+                         excess(budget.room, budget.used + BACKLOG_BYTES) / 2);
+}
+
 static bool begin(struct collection *collection, GError **error)
 {
     const struct collect_options *options = collection->options;
@@ -103,6 +112,8 @@ static bool begin(struct collection *collection, GError **error)
         return false;
     context->notes = recording_notes(context->recording);
     context->watcher = watcher_new(collection->engine, context);
+    context->snapshotter = snapshotter_new(context->recording, options);
+    share_memory_budget(collection, memory_budget_read());
     collection->tracer = tracer_new(collection->engine, context);
     session_info_record(context, collection->engine, collection->pid);
     collection->engine->class->start(collection->engine);
@@ -172,6 +183,7 @@ static void serve(struct collection *collection, uint64_t deadline)
 static void check_own_memory(struct collection *collection)
 {
     struct memory_budget budget = memory_budget_read();
+    share_memory_budget(collection, budget);
     /* A table may double at any moment, and the events in the rings are still to be recorded. */
     collection->is_too_large = budget.used + BACKLOG_BYTES > budget.room;
     if (collection->is_too_large)
@@ -182,6 +194,32 @@ static void check_own_memory(struct collection *collection)
             SIZE_TEXT(budget.used), SIZE_TEXT(budget.room), budget.limit);
 }
 
+static void take_snapshot(struct collection *collection, struct tracee *tracee,
+                          enum snapshot_trigger trigger)
+{
+    if (collection->supervisor)
+        supervisor_take_snapshot(collection->supervisor, tracee, trigger);
+    else
+        snapshotter_take(collection->context.snapshotter, tracee,
+                         &(struct snapshot_order){.trigger = trigger});
+}
+
+static void take_periodic_snapshots(struct collection *collection)
+{
+    uint64_t period = collection->options->snapshot_period;
+    if (!period || monotonic_ns() < collection->next_snapshot)
+        return;
+    const GPtrArray *tracees = tracer_tracees(collection->tracer);
+    for (guint i = 0; i < tracees->len; i++) {
+        struct tracee *tracee = tracees->pdata[i];
+        if (snapshotter_pending(collection->context.snapshotter, tracee->id))
+            continue;
+        take_snapshot(collection, tracee, SNAPSHOT_PERIODIC);
+        serve(collection, 0);
+    }
+    collection->next_snapshot = monotonic_ns() + period;
+}
+
 static void tick(struct collection *collection)
 {
     if (collection->supervisor)
@@ -189,6 +227,7 @@ static void tick(struct collection *collection)
     const GPtrArray *tracees = tracer_tracees(collection->tracer);
     tracer_tick(collection->tracer);
     check_own_memory(collection);
+    take_periodic_snapshots(collection);
     collection->next_tick = monotonic_ns() + TICK;
 
     /* The program has the terminal to itself, unless it is attached to from another. */
@@ -234,6 +273,7 @@ static void record(struct collection *collection)
     uint64_t duration = collection->options->duration;
     collection->started_at = monotonic_ns();
     collection->next_tick = collection->started_at + TICK;
+    collection->next_snapshot = collection->started_at + collection->options->snapshot_period;
     uint64_t end = duration ? collection->started_at + duration : UINT64_MAX;
     control(collection);
     while (can_go_on(collection) && monotonic_ns() < end) {
@@ -252,10 +292,39 @@ static void record(struct collection *collection)
                        collection->program->status);
 }
 
+/* A signal that would stop the recording abandons them. */
+static void await_snapshots(struct collection *collection)
+{
+    struct engine_context *context = &collection->context;
+    collection->signals.stop_asked = false;
+    while (context->snapshotter && snapshotter_pending(context->snapshotter, 0) &&
+           !collection->signals.stop_asked) {
+        serve(collection, monotonic_ns() + TICK);
+        if (!collection->options->handshake &&
+            (!collection->program || collection->program->has_ended))
+            log_progress("examining the heap; Ctrl-C skips that");
+    }
+    log_progress_end();
+    g_clear_pointer(&context->snapshotter, snapshotter_free);
+}
+
 static void leave(struct collection *collection)
 {
-    if (collection->supervisor) {
+    struct recording_status status = recording_status(collection->context.recording);
+    if (!collection->started_at || collection->is_too_large || status.is_full || status.has_failed)
+        g_clear_pointer(&collection->context.snapshotter, snapshotter_free);
+    const GPtrArray *tracees = tracer_tracees(collection->tracer);
+    if (collection->proc_poller) {
+        for (guint i = 0; collection->context.snapshotter && collection->options->takes_snapshots &&
+                          i < tracees->len;
+             i++)
+            take_snapshot(collection, tracees->pdata[i], SNAPSHOT_AT_DETACH);
+        tracer_leave_all(collection->tracer);
+    }
+    if (collection->supervisor)
         supervisor_leave(collection->supervisor);
+    await_snapshots(collection);
+    if (collection->supervisor) {
         uint64_t deadline = monotonic_ns() + LEAVE_TIMEOUT;
         supervisor_serve(collection->supervisor, 0);
         while (supervisor_thread_count(collection->supervisor) && monotonic_ns() < deadline)
@@ -317,6 +386,7 @@ static bool run(struct collection *collection, struct collect_result *result, GE
             launch_cancel(&collection->launch);
         else if (!collection->program && collection->tracer)
             leave(collection);
+        g_clear_pointer(&collection->context.snapshotter, snapshotter_free);
         if (collection->context.recording)
             recording_finish(g_steal_pointer(&collection->context.recording),
                              &(struct recording_status){0}, NULL);

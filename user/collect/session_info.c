@@ -87,6 +87,8 @@ void session_info_record(const struct engine_context *context, const struct engi
                     name_set_format(options->analyses, COLLECTED_ANALYSES));
     record_text(recording, INFO_STEPS, g_strdup(options->steps_text));
     record_text(recording, INFO_WATCH, g_strdup(options->watch));
+    if (options->takes_snapshots)
+        recording_info(recording, INFO_SNAPSHOTS, SNAPSHOTS_ON);
     if (options->deferred)
         recording_info(recording, INFO_COLLECT_MODE, "deferred");
     if (options->layers & 1U << LAYER_DRIVER)

@@ -1,6 +1,7 @@
 #include "collect/debug_control/debug_control.h"
 
 #include "collect/debug_control/gdb_handoff.h"
+#include "collect/snapshots/snapshotter.h"
 #include "collect/supervisor/supervisor.h"
 #include "collect/watch/watcher.h"
 
@@ -114,6 +115,12 @@ bool debug_control_watch(struct debug_control *control, uint32_t image,
 void debug_control_unwatch(struct debug_control *control, uint32_t image, const void *state)
 {
     watcher_cancel_order(control->context->watcher, find_tracee(control, image), state);
+}
+
+struct kept_snapshot *debug_control_snapshot(struct debug_control *control, uint32_t image,
+                                             GError **error)
+{
+    return snapshotter_take_now(control->context->snapshotter, find_tracee(control, image), error);
 }
 
 void debug_control_excuse_unstarted(struct debug_control *control, uint32_t image)

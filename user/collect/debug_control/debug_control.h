@@ -47,6 +47,13 @@ bool debug_control_watch(struct debug_control *control, uint32_t image,
                          const struct watch_order *order, GError **error);
 void debug_control_unwatch(struct debug_control *control, uint32_t image, const void *state);
 
+/*
+ * Examines a stopped image, with its recorded blocks. It must not run until the result has been
+ * freed with kept_snapshot_free(); both are in collect/snapshots/snapshotter.h.
+ */
+struct kept_snapshot *debug_control_snapshot(struct debug_control *control, uint32_t image,
+                                             GError **error);
+
 /* For a program that is left before its loader has run: it is not said to lack an allocator. */
 void debug_control_excuse_unstarted(struct debug_control *control, uint32_t image);
 

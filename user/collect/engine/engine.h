@@ -15,7 +15,8 @@ struct engine_context {
     struct recording *recording;
     struct notes *notes;
     struct watcher *watcher;
-    struct debug_control *debug_control;                      /* NULL without a debugger */
+    struct snapshotter *snapshotter;     /* NULL once no more snapshots can be taken */
+    struct debug_control *debug_control; /* NULL without a debugger */
     void (*tell_change)(struct debug_control *debug_control); /* of threads, processes or code */
 };
 

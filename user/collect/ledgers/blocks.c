@@ -2,6 +2,8 @@
 
 #include "base/address_set.h"
 #include "collect/ledgers/arenas.h"
+#include "collect/ledgers/block_log.h"
+#include "snapshot/model/heap.h"
 
 /* A call that has begun, and will have released a block if it succeeds. */
 struct pending_release {
@@ -16,6 +18,10 @@ struct block_ledger {
     struct address_set *live;
     GArray *pending_releases;
     struct arenas *arenas; /* NULL until the program uses any */
+    bool keeps_log;
+    struct block_log log;
+    uint64_t sample_count;
+    bool has_weighted_sample; /* one that stands for others too */
 };
 
 struct block_ledger *block_ledger_new(struct record_sink *sink, uint32_t id, uint32_t *filter)
@@ -31,6 +37,11 @@ struct block_ledger *block_ledger_new(struct record_sink *sink, uint32_t id, uin
     return ledger;
 }
 
+void block_ledger_keep_details(struct block_ledger *ledger)
+{
+    ledger->keeps_log = true;
+}
+
 static void count_out(void *pointer, uint64_t address)
 {
     const struct block_ledger *ledger = pointer;
@@ -44,6 +55,7 @@ void block_ledger_free(struct block_ledger *ledger)
     if (ledger->filter)
         address_set_foreach(ledger->live, count_out, ledger);
     address_set_free(ledger->live);
+    block_log_clear(&ledger->log);
     g_array_unref(ledger->pending_releases);
     g_clear_pointer(&ledger->arenas, arenas_free);
     g_free(ledger);
@@ -76,6 +88,7 @@ static void release(struct block_ledger *ledger, const struct pending_release *k
     uint64_t address = kept->address;
     if (!address_set_remove(ledger->live, address))
         return;
+    block_log_remove(&ledger->log, address);
     /* musl's realloc calls free. */
     take_pending_release(ledger, 0, address, &pending_release);
     count_out(ledger, address);
@@ -143,6 +156,8 @@ static void finish(struct block_ledger *ledger, const struct call *call)
     if (call->flags & EVENT_SAMPLED) {
         block.flags = BLOCK_SAMPLED;
         block.weight = MAX(call->values[VALUE_WEIGHT], block.size);
+        ledger->sample_count++;
+        ledger->has_weighted_sample |= block.weight > block.size;
     }
     claim(ledger, block.address);
     if (G_UNLIKELY(ledger->arenas))
@@ -152,6 +167,11 @@ static void finish(struct block_ledger *ledger, const struct call *call)
         count_out(ledger, block.address);
         return;
     }
+    if (ledger->keeps_log)
+        block_log_add(
+            &ledger->log, ledger->live,
+            (struct logged_block){block.address, block.size, block.stack,
+                                  block.weight > block.size ? MIN(block.weight, UINT32_MAX) : 0});
     record_sink_host_block(ledger->record_sink, LAYER_HEAP, &block);
 }
 
@@ -170,5 +190,39 @@ void block_ledger_apply(struct block_ledger *ledger, const struct call *call)
                address_set_contains(ledger->live, pending_release.address)) {
         take_pending_release(ledger, call->thread, 0, &stale);
         g_array_append_val(ledger->pending_releases, pending_release);
+    }
+}
+
+bool block_ledger_is_empty(const struct block_ledger *ledger)
+{
+    return !ledger->log.live_count;
+}
+
+bool block_ledger_has_every_block(const struct block_ledger *ledger,
+                                  const struct capture_settings *settings)
+{
+    return !settings->threshold ||
+           (ledger->sample_count < settings->sample_budget && !ledger->has_weighted_sample);
+}
+
+/* The allocator may have taken it back already. */
+static bool is_being_released(const struct block_ledger *ledger, uint64_t address)
+{
+    FOR_EACH_IN (const struct pending_release, pending_release, ledger->pending_releases)
+        if (pending_release->address == address)
+            return true;
+    return false;
+}
+
+void block_ledger_list(struct block_ledger *ledger, GArray *blocks)
+{
+    block_log_compact(&ledger->log, ledger->live);
+    for (size_t i = 0; i < ledger->log.length; i++) {
+        const struct logged_block *logged = &ledger->log.blocks[i];
+        struct recorded_block block = {
+            logged->address, logged->size,  logged->weight ?: logged->size,
+            ledger->id,      logged->stack, .layer = LAYER_HEAP};
+        if (!is_being_released(ledger, logged->address))
+            g_array_append_val(blocks, block);
     }
 }

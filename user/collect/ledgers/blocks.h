@@ -11,3 +11,12 @@ struct block_ledger *block_ledger_new(struct record_sink *sink, uint32_t id, uin
 void block_ledger_free(struct block_ledger *ledger);
 
 void block_ledger_apply(struct block_ledger *ledger, const struct call *call);
+
+/* Before the first call. Without it, the rest know of no block. */
+void block_ledger_keep_details(struct block_ledger *ledger);
+bool block_ledger_is_empty(const struct block_ledger *ledger);
+/* False if the threshold or sampling may have left a block out. */
+bool block_ledger_has_every_block(const struct block_ledger *ledger,
+                                  const struct capture_settings *settings);
+/* Appends a struct recorded_block for each live block. */
+void block_ledger_list(struct block_ledger *ledger, GArray *blocks);

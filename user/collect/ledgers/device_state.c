@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "collect/options/device_filter.h"
+#include "snapshot/model/heap.h"
 
 /* The program chooses these, so they are bounded. */
 #define MAX_LEDGERS 1024
@@ -126,6 +127,25 @@ void device_state_free(struct device_state *state)
     g_free(state);
 }
 
+void device_state_list(const struct device_state *state, GArray *blocks)
+{
+    for (enum layer layer = LAYER_POOL; layer <= LAYER_DEVICE; layer++) {
+        for (GTreeNode *node = g_tree_node_first(state->blocks[layer]); node;
+             node = g_tree_node_next(node)) {
+            const struct held_block *held = g_tree_node_value(node);
+            struct recorded_block block = {held->address,
+                                           held->size,
+                                           held->size,
+                                           held->ledger,
+                                           held->stack,
+                                           layer,
+                                           .is_on_device = !g_str_equal(held->device, HOST_DEVICE)};
+            if (held->ledger && !held->is_opaque)
+                g_array_append_val(blocks, block);
+        }
+    }
+}
+
 uint32_t device_state_image(const struct device_state *state)
 {
     return state->image;
@@ -238,6 +258,7 @@ void device_state_allocate(struct device_state *state, const struct call *call,
     struct held_block *held = g_memdup2(block, sizeof *block);
     held->ledger = call->is_paused ? 0 : ledger->id;
     held->device = ledger->device;
+    held->stack = call->stack;
     g_tree_insert(state->blocks[block->layer], (void *)block->address, held);
     held->owner = 0;
     if (block->layer == LAYER_POOL || block->layer == LAYER_DEVICE)

@@ -20,6 +20,8 @@ void device_state_enter(struct device_state *state, const struct call *call);
 /* At the image's end: writes the tallies. */
 void device_state_close(struct device_state *state);
 void device_state_free(struct device_state *state);
+/* Appends a struct recorded_block for each live block of a pool or device that has an address. */
+void device_state_list(const struct device_state *state, GArray *blocks);
 
 uint32_t device_state_image(const struct device_state *state);
 pid_t device_state_pid(const struct device_state *state);
@@ -49,7 +51,8 @@ struct held_block {
     uint32_t flags;  /* enum block_flag */
     bool is_opaque;  /* `address` is a handle, and nothing points into the block */
     uint32_t further_references;
-    uint32_t ledger, owner; /* filled in by the device state; no ledger if it came during a pause */
+    /* The device state fills these in. It has no ledger if it came during a pause. */
+    uint32_t ledger, owner, stack;
 };
 
 /* Records `block` with the call's stack and duration; or its failure, if the call failed. */

@@ -6,6 +6,7 @@
 #include "base/range_map.h"
 #include "machine/constants.h"
 #include "process/procfs.h"
+#include "snapshot/model/heap.h"
 
 #define MAX_PENDING_RELEASES 4096
 
@@ -22,6 +23,7 @@ struct area {
     uint64_t origin;       /* the address of the object's offset 0 */
     uint64_t segment_size; /* in whole pages, if the object is a System V segment */
     bool backs_heap;       /* an allocator has mapped or reserved it */
+    uint32_t stack;
 };
 
 /* A munmap, mremap or shmdt that has begun. */
@@ -136,6 +138,7 @@ static void place(struct page_ledger *ledger, const struct call *call, uint64_t 
     if (area.state == AREA_COUNTED && call->is_paused)
         area.state = AREA_OLDER;
     area.backs_heap |= (call->flags & EVENT_IN_HEAP) || call->probe->row.action == ACTION_BREAK;
+    area.stack = call->stack;
     store(ledger, start, end, area);
     if (area.state != AREA_COUNTED)
         return;
@@ -169,7 +172,8 @@ static void attach(struct page_ledger *ledger, const struct call *call, uint64_t
 {
     if (start < end)
         place(ledger, call, start, end,
-              (struct area){AREA_COUNTED, call->values[VALUE_OBJECT], start, end - start, false});
+              (struct area){AREA_COUNTED, call->values[VALUE_OBJECT], start, end - start,
+                            .backs_heap = false});
     else if (!call->is_paused)
         notes_add(ledger->record_sink->notes, NOTE_GAP, 0,
                   "System V shared memory is missing from the mapping layer, as its size could not "
@@ -299,5 +303,23 @@ void page_ledger_apply(struct page_ledger *ledger, const struct call *call)
         break;
     default:
         break;
+    }
+}
+
+void page_ledger_list(const struct page_ledger *ledger, GArray *blocks)
+{
+    for (const struct range *range = range_map_next(ledger->areas, 0); range;
+         range = range_map_next(ledger->areas, range->end)) {
+        const struct area *area = range->value;
+        uint64_t size = range->end - range->start;
+        struct recorded_block block = {range->start,
+                                       size,
+                                       size,
+                                       ledger->id,
+                                       area->stack,
+                                       LAYER_MAPPING,
+                                       .backs_heap = area->backs_heap};
+        if (area->state == AREA_COUNTED)
+            g_array_append_val(blocks, block);
     }
 }

@@ -12,3 +12,5 @@ struct page_ledger *page_ledger_new(struct record_sink *sink, uint32_t id, const
 void page_ledger_free(struct page_ledger *ledger);
 
 void page_ledger_apply(struct page_ledger *ledger, const struct call *call);
+/* Appends a struct recorded_block for each run of pages that counts. */
+void page_ledger_list(const struct page_ledger *ledger, GArray *blocks);

@@ -5,7 +5,7 @@
 
 struct pausable_image {
     uint32_t parent;
-    bool is_running, is_started, is_paused;
+    bool is_running, is_started, is_paused, was_paused;
 };
 
 struct pause_state {
@@ -73,6 +73,7 @@ static void update(struct pause_state *state, uint32_t id)
     if (is_paused != image->is_paused)
         record_sink_write(state->record_sink, RECORD_PAUSE, pause, id, is_paused);
     image->is_paused = is_paused;
+    image->was_paused |= is_paused;
 }
 
 void pause_feed(struct pause_state *state, const struct record *record, const char *text)
@@ -84,7 +85,8 @@ void pause_feed(struct pause_state *state, const struct record *record, const ch
         of_image(state, record->image_end.id)->is_running = false;
     if (record->kind == RECORD_IMAGE_START) {
         uint32_t parent = record->image_start.parent;
-        struct pausable_image image = {parent, true, of_image(state, parent)->is_started, false};
+        struct pausable_image image = {parent, true, of_image(state, parent)->is_started, false,
+                                       false};
         g_array_append_val(state->images, image);
         update(state, record->image_start.id);
     }
@@ -111,4 +113,9 @@ void pause_switch(struct pause_state *state, uint32_t image, bool is_started)
 bool pause_is_on(const struct pause_state *state, uint32_t image)
 {
     return of_image(state, image)->is_paused;
+}
+
+bool pause_was_ever_on(const struct pause_state *state, uint32_t image)
+{
+    return of_image(state, image)->was_paused;
 }

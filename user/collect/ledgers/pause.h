@@ -22,3 +22,4 @@ void pause_feed(struct pause_state *state, const struct record *record, const ch
 /* memtrace_start() and memtrace_stop(), which hold for the image's descendants too. */
 void pause_switch(struct pause_state *state, uint32_t image, bool is_started);
 bool pause_is_on(const struct pause_state *state, uint32_t image);
+bool pause_was_ever_on(const struct pause_state *state, uint32_t image);

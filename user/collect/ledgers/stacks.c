@@ -2,6 +2,7 @@
 
 #include "process/python_merge.h"
 #include "process/python_runtime.h"
+#include "snapshot/model/devices.h"
 #include "unwind/walk.h"
 
 #define FIRST_SHORTCUT_BITS 6
@@ -20,13 +21,21 @@ struct python_memo {
     uint64_t frames[2 * MAX_FRAMES];     /* outermost first */
 };
 
+/* Whose code a frame is. A stack is of its innermost frame that is not a system library's. */
+enum code_owner {
+    OWNER_IS_PROGRAM,
+    OWNER_IS_SYSTEM,
+    OWNER_IS_DEVICE_RUNTIME,
+};
+
 struct stack_table {
     struct record_sink *record_sink;
     struct symbolizer_thread *symbolizer_thread;
     GHashTable *frames;       /* a set of struct frame_record, by all but the id */
     GHashTable *named_frames; /* ids of Python's and of devices', by function, file and line */
     uint32_t frame_count;
-    struct address_map *stacks; /* from caller and frame to stack id */
+    struct address_map *stacks;          /* from caller and frame to stack id */
+    GArray *frame_owners, *stack_owners; /* a byte for each id; those past the end are 0 */
 };
 
 static const uint32_t ROOTS[] = {
@@ -58,6 +67,8 @@ struct stack_table *stack_table_new(struct record_sink *sink,
         .frames = g_hash_table_new_full(hash_frame, frames_equal, g_free, NULL),
         .named_frames = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .stacks = address_map_new(sizeof(uint32_t)),
+        .frame_owners = g_array_new(FALSE, TRUE, 1),
+        .stack_owners = g_array_new(FALSE, TRUE, 1),
     };
     return table;
 }
@@ -67,6 +78,8 @@ void stack_table_free(struct stack_table *table)
     g_hash_table_unref(table->frames);
     g_hash_table_unref(table->named_frames);
     address_map_free(table->stacks);
+    g_array_unref(table->frame_owners);
+    g_array_unref(table->stack_owners);
     g_free(table);
 }
 
@@ -139,6 +152,36 @@ static uint32_t define_generated_frame(struct stack_table *table, struct code_vi
     return *id;
 }
 
+static enum code_owner owner_of_module(const struct module *module)
+{
+    static const char *const SYSTEM[] = {"libc.so", "libstdc++.so", "libc++.so", "libc++abi.so"};
+    const char *name = elf_file_soname(module->file);
+    for (size_t i = 0; i < G_N_ELEMENTS(SYSTEM); i++)
+        if (g_str_has_prefix(name, SYSTEM[i]))
+            return OWNER_IS_SYSTEM;
+    g_autofree char *file = g_path_get_basename(elf_file_path(module->file));
+    return is_device_code(file) ? OWNER_IS_DEVICE_RUNTIME : OWNER_IS_PROGRAM;
+}
+
+static enum code_owner owner_of(const GArray *owners, uint32_t id)
+{
+    return id < owners->len ? g_array_index(owners, uint8_t, id) : OWNER_IS_PROGRAM;
+}
+
+/* Ids are given in rising order. */
+static void set_owner(GArray *owners, uint32_t id, enum code_owner owner)
+{
+    if (owner == OWNER_IS_PROGRAM)
+        return;
+    g_array_set_size(owners, id + 1);
+    g_array_index(owners, uint8_t, id) = owner;
+}
+
+bool stack_table_is_runtimes(const struct stack_table *table, uint32_t stack)
+{
+    return owner_of(table->stack_owners, stack) == OWNER_IS_DEVICE_RUNTIME;
+}
+
 static uint32_t define_frame(struct stack_table *table, struct code_view *view, uint64_t ip)
 {
     uint64_t instruction = walk_rule_address(ip);
@@ -156,6 +199,7 @@ static uint32_t define_frame(struct stack_table *table, struct code_view *view, 
         return known->id;
 
     table->frame_count++;
+    set_owner(table->frame_owners, frame.id, owner_of_module(range->module));
     g_hash_table_add(table->frames, g_memdup2(&frame, sizeof frame));
     record_sink_write(table->record_sink, RECORD_FRAME, frame, frame.id, frame.kind, frame.module,
                       frame.address);
@@ -204,6 +248,9 @@ static uint32_t intern_call(struct stack_table *table, uint32_t caller, uint32_t
     if (added) {
         *id = STACK_FIRST_ID + address_map_count(table->stacks) - 1;
         record_sink_write(table->record_sink, RECORD_STACK, stack, *id, caller, frame);
+        enum code_owner owner = owner_of(table->frame_owners, frame);
+        set_owner(table->stack_owners, *id,
+                  owner == OWNER_IS_SYSTEM ? owner_of(table->stack_owners, caller) : owner);
     }
     return *id;
 }

@@ -44,3 +44,5 @@ uint32_t stack_table_intern(struct stack_table *table, struct code_view *view,
 /* A stack of one frame in no module, such as a device's instruction, with the names given. */
 uint32_t stack_table_add_named(struct stack_table *table, uint64_t address,
                                const struct source_location *locations, uint32_t count);
+/* Whether a device's runtime or pool made the call, itself or through libc or the C++ library. */
+bool stack_table_is_runtimes(const struct stack_table *table, uint32_t stack);

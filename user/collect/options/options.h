@@ -63,6 +63,9 @@ struct collect_options {
     const char *allocated_by; /* the function whose blocks they are of; NULL for device buffers */
     /* 0 leaves these open. */
     uint64_t duration, buffer_size, max_session_size;
+    uint64_t snapshot_period;
+    bool takes_snapshots;            /* unasked */
+    const char *const *symbol_paths; /* for their names; or NULL */
     bool inherit, as_root, no_kprobes;
     bool through_shutdown; /* a Python process ends at its exit, not at its shutdown */
     bool handshake;        /* `pid` has started the collector; see handshake.h */

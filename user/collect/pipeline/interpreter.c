@@ -18,6 +18,7 @@
 struct recorded_image {
     uint32_t id, pid;
     bool has_shut_down;
+    enum image_origin origin;
     struct code_view view;
     GArray *regions; /* until the page ledger is made */
     uint64_t start_brk;
@@ -100,6 +101,7 @@ void interpreter_start_image(struct interpreter *interpreter, const struct image
     *image = (struct recorded_image){
         .id = start->record.id,
         .pid = start->record.pid,
+        .origin = start->record.origin,
         .view.pid = (pid_t)start->record.pid,
         .regions = g_array_ref(start->regions),
         .start_brk = start->start_brk,
@@ -175,6 +177,8 @@ static void enter_in_heap(struct interpreter *interpreter, struct recorded_image
             record_sink_define_ledger(interpreter->record_sink, image->id, LAYER_HEAP, HOST_DEVICE);
         image->heap = block_ledger_new(interpreter->record_sink, image->heap_ledger,
                                        settings->threshold ? image->filter.cells : NULL);
+        if (interpreter->options->takes_snapshots || interpreter->options->debugger_ops)
+            block_ledger_keep_details(image->heap);
     }
     block_ledger_apply(image->heap, call);
 }
@@ -233,6 +237,40 @@ void interpreter_offer_scan(struct interpreter *interpreter, uint32_t id, struct
     residency_log_offer(&sink->residency, image->heap_ledger, scan, start_time, is_last);
     residency_log_offer(&sink->residency, image->page_ledger, scan, start_time, is_last);
     residency_log_write(&sink->residency, sink->writer, sink->time);
+}
+
+bool interpreter_has_blocks(const struct interpreter *interpreter, uint32_t id)
+{
+    const struct recorded_image *image = interpreter->images->pdata[id];
+    return image->device_state || (image->heap && !block_ledger_is_empty(image->heap));
+}
+
+void interpreter_list_blocks(struct interpreter *interpreter, uint32_t id,
+                             struct recorded_blocks *recorded)
+{
+    const struct collect_options *options = interpreter->options;
+    const struct recorded_image *image = interpreter->images->pdata[id];
+    GArray *all = g_array_new(FALSE, FALSE, sizeof(struct recorded_block));
+    if (image->heap)
+        block_ledger_list(image->heap, all);
+    if (image->pages)
+        page_ledger_list(image->pages, all);
+    if (image->device_state)
+        device_state_list(image->device_state, all);
+    FOR_EACH_IN (struct recorded_block, block, all)
+        block->is_runtimes = stack_table_is_runtimes(interpreter->stacks, block->stack);
+
+    /* After an attach, an exec may be seen late. */
+    bool is_from_start =
+        options->program && (image->origin == IMAGE_LAUNCHED || image->origin == IMAGE_EXECUTED) &&
+        !pause_was_ever_on(interpreter->pause_state, id) && (options->layers & 1U << LAYER_HEAP) &&
+        (options->takes_snapshots || options->debugger_ops);
+    *recorded = (struct recorded_blocks){
+        .all = all,
+        .is_from_start = is_from_start,
+        .has_every_block = is_from_start && image->heap &&
+                           block_ledger_has_every_block(image->heap, &options->capture),
+    };
 }
 
 void interpreter_end_image(struct interpreter *interpreter, const struct image_end_record *end)

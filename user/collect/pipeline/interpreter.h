@@ -7,6 +7,7 @@
 #include "collect/pipeline/source.h"
 #include "collect/probes/table.h"
 #include "process/native_stack.h"
+#include "snapshot/model/heap.h"
 
 /* An image as recording finds it. */
 struct image_start {
@@ -52,6 +53,11 @@ bool interpreter_has_shut_down(const struct interpreter *interpreter, uint32_t i
 /* See residency_log_offer(). */
 void interpreter_offer_scan(struct interpreter *interpreter, uint32_t id, struct page_scan *scan,
                             uint64_t start_time, bool is_last);
+/* Whether any block of the image is live, leaving mappings aside. */
+bool interpreter_has_blocks(const struct interpreter *interpreter, uint32_t id);
+/* Fills in all of `recorded`. */
+void interpreter_list_blocks(struct interpreter *interpreter, uint32_t id,
+                             struct recorded_blocks *recorded);
 void interpreter_end_image(struct interpreter *interpreter, const struct image_end_record *end);
 
 void interpreter_mem_access(struct interpreter *interpreter,

@@ -19,6 +19,9 @@ enum message_kind {
     MESSAGE_SHUTDOWN,
     MESSAGE_PAGE_SCAN,
     MESSAGE_END_IMAGE,
+    MESSAGE_RECORDS,
+    MESSAGE_HAS_BLOCKS,
+    MESSAGE_LIST_BLOCKS,
 };
 
 struct message {
@@ -33,6 +36,8 @@ struct message {
     struct spool_folder spool;
     struct page_scan *scan;
     bool is_last_scan;
+    GArray *records;
+    void *answer; /* for which the sender waits */
     GStringChunk *strings;
 };
 
@@ -46,7 +51,7 @@ struct recording {
     uint64_t recorded_until;
     GQueue messages, new_sources;
     bool woken, finishing;
-    bool awaits_names;
+    bool awaits_names, awaits_answer;
     unsigned notices;
     struct recording_status status;
 
@@ -57,6 +62,20 @@ struct recording {
     struct merge *merge;
     uint64_t last_flush;
 };
+
+static void answer(struct recording *recording, const struct message *message)
+{
+    if (message->kind == MESSAGE_HAS_BLOCKS) {
+        *(bool *)message->answer = interpreter_has_blocks(recording->interpreter, message->image);
+    } else {
+        struct image_blocks *blocks = message->answer;
+        blocks->time = recording->record_sink.time;
+        interpreter_list_blocks(recording->interpreter, message->image, &blocks->recorded);
+    }
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
+    recording->awaits_answer = false;
+    g_cond_broadcast(&recording->round_done);
+}
 
 static void apply_message(struct recording *recording, struct message *message)
 {
@@ -98,6 +117,17 @@ static void apply_message(struct recording *recording, struct message *message)
         break;
     case MESSAGE_END_IMAGE:
         interpreter_end_image(recording->interpreter, &message->record.image_end);
+        break;
+    case MESSAGE_RECORDS:
+        FOR_EACH_IN (struct record, record, message->records) {
+            record->time = sink->time;
+            session_writer_append(sink->writer, record);
+        }
+        g_array_unref(message->records);
+        break;
+    case MESSAGE_HAS_BLOCKS:
+    case MESSAGE_LIST_BLOCKS:
+        answer(recording, message);
         break;
     }
     g_clear_pointer(&message->strings, g_string_chunk_free);
@@ -364,6 +394,35 @@ void recording_shut_down(struct recording *recording, uint32_t image)
 void recording_end_image(struct recording *recording, const struct image_end_record *end)
 {
     post(recording, &(struct message){MESSAGE_END_IMAGE, .record.image_end = *end});
+}
+
+void recording_append(struct recording *recording, GArray *records)
+{
+    post(recording, &(struct message){MESSAGE_RECORDS, .records = g_array_ref(records)});
+}
+
+static void ask(struct recording *recording, struct message *message)
+{
+    g_mutex_lock(&recording->lock);
+    recording->awaits_answer = true;
+    g_mutex_unlock(&recording->lock);
+    post(recording, message);
+    recording_wake(recording);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
+    while (recording->awaits_answer)
+        g_cond_wait(&recording->round_done, &recording->lock);
+}
+
+bool recording_has_blocks(struct recording *recording, uint32_t image)
+{
+    bool has_blocks = false;
+    ask(recording, &(struct message){MESSAGE_HAS_BLOCKS, .image = image, .answer = &has_blocks});
+    return has_blocks;
+}
+
+void recording_list_blocks(struct recording *recording, uint32_t image, struct image_blocks *blocks)
+{
+    ask(recording, &(struct message){MESSAGE_LIST_BLOCKS, .image = image, .answer = blocks});
 }
 
 int recording_alert_fd(const struct recording *recording)

@@ -46,6 +46,18 @@ void recording_page_scan(struct recording *recording, uint32_t image, struct pag
 void recording_mem_access(struct recording *recording, const struct watched_mem_access *access);
 void recording_shut_down(struct recording *recording, uint32_t image);
 void recording_end_image(struct recording *recording, const struct image_end_record *end);
+/* A snapshot's records (struct record), whose times it sets. From any thread. */
+void recording_append(struct recording *recording, GArray *records);
+
+struct image_blocks {
+    uint64_t time; /* of the session */
+    struct recorded_blocks recorded;
+};
+
+/* These two wait until all that has been sent is recorded. See interpreter.h. */
+bool recording_has_blocks(struct recording *recording, uint32_t image);
+void recording_list_blocks(struct recording *recording, uint32_t image,
+                           struct image_blocks *blocks);
 
 /* Readable when there are notices, or when the session can take no more. */
 int recording_alert_fd(const struct recording *recording);

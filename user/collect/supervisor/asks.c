@@ -1,6 +1,7 @@
 #include "collect/supervisor/asks.h"
 
 #include "collect/engine/requests.h"
+#include "collect/supervisor/snapshots.h"
 #include "collect/supervisor/unannounced.h"
 #include "process/rights.h"
 
@@ -125,18 +126,23 @@ static bool serve(struct supervisor *supervisor, struct space *space, union cont
     case ASK_EXIT:
         if (is_own) {
             take_last_sample(supervisor, space, IMAGE_EXITED, (int)request.argument);
+            snapshots_take(supervisor, space, SNAPSHOT_AT_EXIT, task->tid);
             end_at_exit(supervisor, space);
         } else if (task) {
             tracer_remove_thread(supervisor->tracer, tracee, task->tid);
         }
         return true;
     case ASK_ABORT:
-        if (is_own)
+        if (is_own) {
             take_last_sample(supervisor, space, IMAGE_KILLED, SIGABRT);
+            snapshots_take_at_abort(supervisor, space, task->tid);
+        }
         return true;
     case ASK_SHUTDOWN:
-        if (is_own || !request.tid)
+        if (is_own || !request.tid) {
             tracer_serve_shutdown(supervisor->tracer, tracee);
+            snapshots_take(supervisor, space, SNAPSHOT_BEFORE_CLEANUP, 0);
+        }
         return true;
     case ASK_CREDENTIALS:
         if (rights_survive_change(task ? task->tid : space->pid, request.argument))
@@ -163,6 +169,8 @@ static bool serve(struct supervisor *supervisor, struct space *space, union cont
 void asks_serve(struct supervisor *supervisor, struct space *space)
 {
     for (unsigned i = 0; i < CONTROL_REQUESTS && space->tracee; i++) {
+        if (space_is_examined(supervisor, space))
+            return;
         union control_request request = request_read(space->tracee, i);
         if (!request.word)
             continue;
@@ -171,6 +179,6 @@ void asks_serve(struct supervisor *supervisor, struct space *space)
         if (space->tracee)
             request_answer(space->tracee, i, request);
     }
-    if (space->tracee)
+    if (space->tracee && !space_is_examined(supervisor, space))
         unannounced_take_missed(supervisor, space);
 }

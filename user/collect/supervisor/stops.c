@@ -8,6 +8,7 @@
 #include "abi/bpf_maps.h"
 #include "base/units.h"
 #include "collect/options/debugger_ops.h"
+#include "collect/supervisor/snapshots.h"
 #include "collect/watch/watcher.h"
 #include "process/hardware.h"
 #include "process/rights.h"
@@ -46,6 +47,7 @@ static void add_forked(struct supervisor *supervisor, const struct space *from, 
         tracer_spare_child(supervisor->tracer, parent, child->tid);
     task_move(supervisor, child, space_new(supervisor, child->tid, tracee));
     child->space->is_left = from->is_left;
+    child->space->is_forked = true;
     space_update(supervisor, child->space);
 }
 
@@ -285,6 +287,13 @@ bool stops_serve_one(struct supervisor *supervisor, pid_t tid, int wait_flags)
     /* A signal is only looked at: once taken, it would be lost if memtrace were killed now. */
     bool is_signal = news.si_code == CLD_TRAPPED && !(news.si_status >> 8);
     struct task *task = task_find(supervisor, news.si_pid);
+    bool is_stop = news.si_code == CLD_TRAPPED && task && task->space;
+    if (is_stop && news.si_status >> 8 == PTRACE_EVENT_EXIT)
+        snapshots_take_at_exit_stop(supervisor, task);
+    if (is_stop && space_is_examined(supervisor, task->space)) {
+        supervisor->has_passed_over = true;
+        return false;
+    }
     struct rusage usage = {0};
     if (!(is_signal && task && task->space) &&
         (syscall(SYS_waitid, P_PID, news.si_pid, &news, changes | WNOHANG, &usage) != 0 ||

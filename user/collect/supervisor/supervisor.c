@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "collect/supervisor/asks.h"
 #include "collect/supervisor/attach.h"
+#include "collect/supervisor/snapshots.h"
 #include "collect/supervisor/stops.h"
 #include "collect/supervisor/unannounced.h"
 #include "process/rights.h"
@@ -91,17 +92,20 @@ int supervisor_exit_fd(const struct supervisor *supervisor)
 }
 
 /* wait() prefers the newest threads, which could keep an older one waiting for ever. */
-static void serve_each_in_turn(struct supervisor *supervisor)
+static bool serve_each_in_turn(struct supervisor *supervisor)
 {
+    bool has_served = false;
     g_autoptr(GList) tids = g_hash_table_get_keys(supervisor->tasks);
     for (GList *each = tids; each && !supervisor->awaits_debugger; each = each->next)
-        stops_serve_one(supervisor, GPOINTER_TO_INT(each->data), WNOHANG);
+        has_served |= stops_serve_one(supervisor, GPOINTER_TO_INT(each->data), WNOHANG);
+    return has_served;
 }
 
 /* Returns whether more may be waiting. */
 static bool serve_stops(struct supervisor *supervisor)
 {
     uint64_t deadline = monotonic_ns() + ANY_ORDER_TIME;
+    supervisor->has_passed_over = false;
     while (stops_serve_one(supervisor, 0, WNOHANG)) {
         if (supervisor->awaits_debugger)
             return true;
@@ -110,7 +114,8 @@ static bool serve_stops(struct supervisor *supervisor)
             return true;
         }
     }
-    return false;
+    /* wait() gives that thread again and again. */
+    return supervisor->has_passed_over && serve_each_in_turn(supervisor);
 }
 
 /* `visit` may end any space, or add some. */
@@ -127,7 +132,7 @@ static void visit_spaces(struct supervisor *supervisor,
 /* For a thread that the uprobe engine could not hold by a signal. */
 static void rescan_unheld(struct supervisor *supervisor, struct space *space)
 {
-    if (space->tracee && !space->tracee->has_control_hooks)
+    if (space->tracee && !space->tracee->has_control_hooks && !space_is_examined(supervisor, space))
         tracer_serve_loader(supervisor->tracer, space->tracee, false, 0);
 }
 
@@ -159,6 +164,8 @@ static void release_orphans(struct supervisor *supervisor)
 
 static void check_space(struct supervisor *supervisor, struct space *space)
 {
+    if (space_is_examined(supervisor, space))
+        return;
     attach_end_grace(space);
     unannounced_check(supervisor, space);
 }
@@ -181,7 +188,14 @@ void supervisor_drop_lost(struct supervisor *supervisor, const struct tracee *tr
 
 static void leave_space(struct supervisor *supervisor, struct space *space)
 {
+    if (space->is_left)
+        return;
+    g_autoptr(GArray) threads = procfs_threads(space->pid);
+    snapshots_take(supervisor, space, SNAPSHOT_AT_DETACH, 0);
     space_leave(supervisor, space, IMAGE_LEFT);
+    /* So that it does not wait for the snapshots of all the others. */
+    for (guint i = 0; i < threads->len; i++)
+        stops_serve_one(supervisor, g_array_index(threads, pid_t, i), WNOHANG);
 }
 
 void supervisor_leave(struct supervisor *supervisor)

@@ -36,9 +36,14 @@ bool supervisor_serve(struct supervisor *supervisor, unsigned notices);
 /* Looks for what has happened unannounced. Call it several times a second. */
 void supervisor_tick(struct supervisor *supervisor);
 
+/* Returns false if the image cannot be stopped just now. See snapshotter_take(). */
+bool supervisor_take_snapshot(struct supervisor *supervisor, const struct tracee *tracee,
+                              enum snapshot_trigger trigger);
+
 /* After another tracer had the image: forgets its threads that have ended, or `all` of them. */
 void supervisor_drop_lost(struct supervisor *supervisor, const struct tracee *tracee, bool all);
-/* Ends the images; each thread that is attached is then let go as it is served. */
+/* Ends the images, each with a snapshot; each thread that is attached is then let go as it is
+ * served. */
 void supervisor_leave(struct supervisor *supervisor);
 
 /* Threads that are still followed. */

@@ -14,11 +14,14 @@ struct space {
     int exit_fd;            /* a pidfd; or -1 */
     int end_reason, status; /* of its own process */
     uint64_t raw_peak;      /* of RSS, from wait(); or 0 */
-    bool has_last_sample;
-    bool is_attached;    /* with all of its threads, as they do not ask */
-    bool stays_attached; /* whatever hooks it has */
-    bool is_left;        /* its tasks are forgotten as they are detached */
-    unsigned live_count; /* of its tasks, when the dead ones were last removed */
+    bool has_last_sample, has_last_snapshot;
+    bool is_forked;        /* and has made no exec since */
+    bool is_examined;      /* see space_is_examined() */
+    bool has_lost_threads; /* to the exit of the process, before a snapshot could be taken */
+    bool is_attached;      /* with all of its threads, as they do not ask */
+    bool stays_attached;   /* whatever hooks it has */
+    bool is_left;          /* its tasks are forgotten as they are detached */
+    unsigned live_count;   /* of its tasks, when the dead ones were last removed */
     uint64_t next_scan;
 };
 
@@ -50,6 +53,7 @@ struct supervisor {
     bool stays_attached; /* to every process */
     bool has_started, is_leaving;
     bool has_unmeasured_death;
+    bool has_passed_over; /* a stopped thread, whose space is being examined */
     bool awaits_debugger; /* no further thread is to be served for now */
     GError *start_error;
 };

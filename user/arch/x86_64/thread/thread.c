@@ -44,6 +44,11 @@ bool thread_exits_alone(pid_t tid)
     return registers_of(tid).call == SYS_exit;
 }
 
+bool thread_ends_process(pid_t tid)
+{
+    return registers_of(tid).call == SYS_exit_group;
+}
+
 void thread_undo_interruption(pid_t tid)
 {
     struct thread_registers registers = registers_of(tid);

@@ -19,6 +19,8 @@ bool thread_clone_flags(pid_t tid, int memory_fd, uint64_t *flags);
 bool thread_was_blocked(pid_t tid);
 /* For a thread stopped at its exit: whether it leaves the rest of its process running. */
 bool thread_exits_alone(pid_t tid);
+/* And whether it is the one that has called exit_group(). */
+bool thread_ends_process(pid_t tid);
 /* Makes a call such as epoll_wait, which any stop fails with EINTR, start again unnoticed. */
 void thread_undo_interruption(pid_t tid);
 /* Fills in up to `count` words from its 256-bit vector registers, and leaves the rest alone. */

@@ -1,0 +1,309 @@
+#include "collect/snapshots/snapshotter.h"
+
+#include <malloc.h>
+
+#include "base/units.h"
+
+#define MAX_WORKERS 8
+/* A process that exits with less than this is examined sooner than it could be copied and let go.
+ */
+#define MIN_COPIED_AT_EXIT (256 * MIB)
+#define MIN_TRIMMED_BLOCKS 100000
+
+struct job {
+    /* The space's own class, whose reads fail once the job is abandoned. */
+    struct address_space_class class;
+    const struct address_space_class *source_class;
+    struct snapshotter *snapshotter;
+    struct address_space *space;
+    struct snapshot_request request;
+    struct recorded_blocks recorded;
+    char *name;
+    pid_t stopped_pid; /* or 0; guarded by the lock */
+    uint64_t captured_at;
+    bool is_taken; /* by a worker; guarded too */
+};
+
+struct snapshotter {
+    struct recording *recording;
+    const struct collect_options *options;
+    GPtrArray *workers;
+    int is_abandoned; /* atomic */
+
+    GMutex lock; /* guards the rest */
+    GCond has_work;
+    GQueue jobs; /* those that are taken too */
+    uint64_t room;
+    unsigned busy_count;
+};
+
+struct snapshotter *snapshotter_new(struct recording *recording,
+                                    const struct collect_options *options)
+{
+    struct snapshotter *snapshotter = g_new(struct snapshotter, 1);
+    *snapshotter = (struct snapshotter){recording, options, .workers = g_ptr_array_new()};
+    g_mutex_init(&snapshotter->lock);
+    g_cond_init(&snapshotter->has_work);
+    return snapshotter;
+}
+
+void snapshotter_free(struct snapshotter *snapshotter)
+{
+    g_mutex_lock(&snapshotter->lock);
+    g_atomic_int_set(&snapshotter->is_abandoned, true);
+    g_cond_broadcast(&snapshotter->has_work);
+    g_mutex_unlock(&snapshotter->lock);
+    for (guint i = 0; i < snapshotter->workers->len; i++)
+        g_thread_join(snapshotter->workers->pdata[i]);
+    g_ptr_array_unref(snapshotter->workers);
+    g_cond_clear(&snapshotter->has_work);
+    g_mutex_clear(&snapshotter->lock);
+    g_free(snapshotter);
+}
+
+void snapshotter_set_room(struct snapshotter *snapshotter, uint64_t bytes)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&snapshotter->lock);
+    snapshotter->room = bytes;
+}
+
+static void note_failure(struct snapshotter *snapshotter, uint32_t image, const char *name,
+                         const char *cause)
+{
+    notes_add(recording_notes(snapshotter->recording), NOTE_REMARK, image,
+              "No snapshot of %s was taken: %s.", name, cause);
+}
+
+static size_t read_unless_abandoned(struct address_space *space, uint64_t address, void *bytes,
+                                    size_t size)
+{
+    const struct job *job = (const struct job *)space->class;
+    return g_atomic_int_get(&job->snapshotter->is_abandoned)
+               ? 0
+               : job->source_class->read(space, address, bytes, size);
+}
+
+static void let_process_go(struct job *job)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&job->snapshotter->lock);
+    if (job->stopped_pid)
+        recording_alert(job->snapshotter->recording);
+    job->stopped_pid = 0;
+}
+
+/* Returns the number of blocks. */
+static uint64_t examine(struct job *job, struct module_files *files)
+{
+    struct snapshotter *snapshotter = job->snapshotter;
+    g_autoptr(GError) error = NULL;
+    struct snapshot *snapshot = g_atomic_int_get(&snapshotter->is_abandoned)
+                                    ? NULL
+                                    : snapshot_take(job->space, files, &job->request, &error);
+    uint64_t wait = job->stopped_pid ? monotonic_ns() - job->captured_at : 0, blocks = 0;
+    uint64_t pause = job->space->pause + wait;
+    g_autoptr(GArray) records = snapshot ? g_array_ref(snapshot_records(snapshot)) : NULL;
+    g_clear_pointer(&snapshot, snapshot_free);
+    address_space_free(job->space);
+    let_process_go(job);
+
+    if (g_atomic_int_get(&snapshotter->is_abandoned) || !records) {
+        note_failure(snapshotter, job->request.image, job->name,
+                     error ? error->message : "memtrace was interrupted");
+        return 0;
+    }
+    FOR_EACH_IN (struct record, record, records) {
+        if (record->kind == RECORD_HEAP_SNAPSHOT) {
+            record->heap_snapshot.pause = pause;
+            blocks = record->heap_snapshot.blocks;
+        }
+    }
+    recording_append(snapshotter->recording, records);
+    return blocks;
+}
+
+static void free_job(struct job *job)
+{
+    g_clear_pointer(&job->recorded.all, g_array_unref);
+    g_free(job->name);
+    g_free(job);
+}
+
+/* A process that waits goes before a copy. */
+static struct job *next_job(const struct snapshotter *snapshotter)
+{
+    struct job *oldest = NULL;
+    for (const GList *each = snapshotter->jobs.head; each; each = each->next) {
+        struct job *job = each->data;
+        if (!job->is_taken && job->stopped_pid)
+            return job;
+        if (!job->is_taken && !oldest)
+            oldest = job;
+    }
+    return oldest;
+}
+
+static void *work(void *context)
+{
+    struct snapshotter *snapshotter = context;
+    OWNED(module_files) *files = module_files_new(snapshotter->options->symbol_paths);
+    g_mutex_lock(&snapshotter->lock);
+    for (struct job *job; (job = next_job(snapshotter)) || !snapshotter->is_abandoned;) {
+        if (!job) {
+            g_cond_wait(&snapshotter->has_work, &snapshotter->lock);
+            continue;
+        }
+        job->is_taken = true;
+        job->request.memory_limit = MAX(snapshotter->room / ++snapshotter->busy_count, 1);
+        g_mutex_unlock(&snapshotter->lock);
+        if (examine(job, files) >= MIN_TRIMMED_BLOCKS)
+            malloc_trim(0);
+        g_mutex_lock(&snapshotter->lock);
+        snapshotter->busy_count--;
+        g_queue_remove(&snapshotter->jobs, job);
+        free_job(job);
+        recording_alert(snapshotter->recording);
+    }
+    g_mutex_unlock(&snapshotter->lock);
+    return NULL;
+}
+
+static unsigned worker_limit(void)
+{
+    /* Two at least, so that a long snapshot holds up no exit. */
+    return CLAMP(g_get_num_processors(), 2, MAX_WORKERS);
+}
+
+static bool provide_worker(struct snapshotter *snapshotter)
+{
+    GPtrArray *workers = snapshotter->workers;
+    if (snapshotter_pending(snapshotter, 0) >= workers->len && workers->len < worker_limit()) {
+        GThread *worker = g_thread_try_new("snapshots", work, snapshotter, NULL);
+        if (worker)
+            g_ptr_array_add(workers, worker);
+    }
+    return workers->len;
+}
+
+static enum capture_method choose_method(struct snapshotter *snapshotter,
+                                         const struct tracee *tracee,
+                                         const struct snapshot_order *order)
+{
+    if (!order->may_stop)
+        return CAPTURE_RUNNING;
+    if (order->trigger != SNAPSHOT_AT_EXIT && order->trigger != SNAPSHOT_BEFORE_CLEANUP)
+        return CAPTURE_COPY;
+    /* Copies that wait for a worker would keep ever more memory that was to be freed. */
+    return tracee->gauge.last.anonymous >= MIN_COPIED_AT_EXIT &&
+                   !snapshotter_pending(snapshotter, 0)
+               ? CAPTURE_COPY
+               : CAPTURE_IN_PLACE;
+}
+
+/* With the recorded blocks of the same moment, and its time in the session. */
+static struct address_space *capture(struct snapshotter *snapshotter, struct tracee *tracee,
+                                     const struct capture_request *request,
+                                     struct image_blocks *blocks, bool *stays_stopped,
+                                     GError **error)
+{
+    g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    struct address_space *space = capture_live(tracee, request, threads, stays_stopped, error);
+    if (!space)
+        return NULL;
+    uint64_t start = monotonic_ns();
+    recording_list_blocks(snapshotter->recording, tracee->id, blocks);
+    if (!space->is_running)
+        space->pause += monotonic_ns() - start;
+    if (!space->doubt && recording_status(snapshotter->recording).lost_events)
+        space->doubt = g_strdup("events were lost");
+    return space;
+}
+
+void snapshotter_take(struct snapshotter *snapshotter, struct tracee *tracee,
+                      const struct snapshot_order *order)
+{
+    if (!provide_worker(snapshotter)) {
+        note_failure(snapshotter, tracee->id, tracee->name,
+                     "memtrace cannot start a thread; raise 'ulimit -u' or 'ulimit -v'");
+        return;
+    }
+    struct capture_request request = {choose_method(snapshotter, tracee, order),
+                                      .exiting_thread = order->exiting_thread};
+    struct image_blocks blocks;
+    bool stays_stopped;
+    g_autoptr(GError) error = NULL;
+    struct address_space *space =
+        capture(snapshotter, tracee, &request, &blocks, &stays_stopped, &error);
+    if (!space) {
+        if (order->exiting_thread || (tracee_exists(tracee) && !procfs_is_dying(tracee->pid)))
+            note_failure(snapshotter, tracee->id, tracee->name, error->message);
+        return;
+    }
+    if (!space->doubt)
+        space->doubt = g_strdup(order->doubt);
+
+    struct job *job = g_new(struct job, 1);
+    *job = (struct job){
+        .class = *space->class,
+        .source_class = space->class,
+        .snapshotter = snapshotter,
+        .space = space,
+        .request = {tracee->id, order->trigger, blocks.time, &job->recorded},
+        .recorded = blocks.recorded,
+        .name = g_strdup(tracee->name),
+        .stopped_pid = stays_stopped ? tracee->pid : 0,
+        .captured_at = monotonic_ns(),
+    };
+    job->class.read = read_unless_abandoned;
+    space->class = &job->class;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&snapshotter->lock);
+    g_queue_push_tail(&snapshotter->jobs, job);
+    g_cond_signal(&snapshotter->has_work);
+}
+
+bool snapshotter_is_examining(struct snapshotter *snapshotter, pid_t pid)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&snapshotter->lock);
+    for (const GList *each = snapshotter->jobs.head; each; each = each->next)
+        if (((struct job *)each->data)->stopped_pid == pid)
+            return true;
+    return false;
+}
+
+unsigned snapshotter_pending(struct snapshotter *snapshotter, uint32_t image)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&snapshotter->lock);
+    unsigned count = 0;
+    for (const GList *each = snapshotter->jobs.head; each; each = each->next)
+        count += !image || ((struct job *)each->data)->request.image == image;
+    return count;
+}
+
+struct kept_snapshot *snapshotter_take_now(struct snapshotter *snapshotter, struct tracee *tracee,
+                                           GError **error)
+{
+    struct image_blocks blocks;
+    bool stays_stopped;
+    struct address_space *space =
+        capture(snapshotter, tracee, &(struct capture_request){.method = CAPTURE_IN_PLACE}, &blocks,
+                &stays_stopped, error);
+    if (!space)
+        return NULL;
+    struct kept_snapshot *kept = g_new(struct kept_snapshot, 1);
+    *kept = (struct kept_snapshot){NULL, space, blocks.recorded,
+                                   module_files_new(snapshotter->options->symbol_paths)};
+    struct snapshot_request request = {tracee->id, SNAPSHOT_REQUESTED, blocks.time, &kept->recorded,
+                                       MAX(snapshotter->room, 1)};
+    kept->snapshot = snapshot_take(space, kept->files, &request, error);
+    if (!kept->snapshot)
+        g_clear_pointer(&kept, kept_snapshot_free);
+    return kept;
+}
+
+void kept_snapshot_free(struct kept_snapshot *kept)
+{
+    g_clear_pointer(&kept->snapshot, snapshot_free);
+    address_space_free(kept->space);
+    g_array_unref(kept->recorded.all);
+    module_files_free(kept->files);
+    g_free(kept);
+}

@@ -292,7 +292,7 @@ char *record_text(const struct record *r)
     case RECORD_RESIDENT:
         add_numbers(text, r->resident.bytes, RESIDENT_KINDS);
         NUMBERS(r->resident.is_estimated, r->resident.stacks, r->resident.swap, r->resident.huge,
-                r->resident.huge_zeros);
+                r->resident.huge_zeros, r->resident.unrecorded, r->resident.file_copies);
         break;
     case RECORD_RESIDENT_BLOCKS:
         NUMBERS(r->resident_blocks.ledger, r->resident_blocks.stack, r->resident_blocks.bytes,

@@ -102,11 +102,13 @@ struct resident_record {
     uint32_t is_estimated; /* the first three kinds, as an allocator has no walker */
     uint32_t stacks;       /* how many thread stacks there are */
     uint64_t swap;
-    uint64_t huge;       /* the part of RSS that is in transparent huge pages */
-    uint64_t huge_zeros; /* the part of that whose small pages hold only zeros, by a sample */
+    uint64_t huge;        /* the part of RSS that is in transparent huge pages */
+    uint64_t huge_zeros;  /* the part of that whose small pages hold only zeros, by a sample */
+    uint64_t unrecorded;  /* the part of the other mappings that is in no recorded mapping */
+    uint64_t file_copies; /* the part of the files that the process has written to privately */
 };
 
-/* The recorded live blocks of one stack, in the heap or mapping layer. Samples count by weight. */
+/* The recorded live blocks of one stack, in the host's memory. Samples count by weight. */
 struct resident_blocks_record {
     uint32_t ledger, stack;
     uint64_t bytes;

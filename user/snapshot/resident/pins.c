@@ -35,7 +35,7 @@ struct pins *pins_new(const struct heap *heap, const struct recorded_blocks *rec
         .by_class = address_map_new(sizeof(struct tally)),
         .samples = g_array_new(FALSE, FALSE, sizeof(struct sample)),
     };
-    if (recorded && recorded->all->len) {
+    if (recorded->all->len) {
         pins->next = (const struct recorded_block *)recorded->all->data;
         pins->end = pins->next + recorded->all->len;
     }

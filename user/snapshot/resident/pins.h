@@ -5,7 +5,7 @@
 
 struct pins;
 
-/* `recorded` is in rising order, or NULL. */
+/* `recorded` is in rising order. */
 struct pins *pins_new(const struct heap *heap, const struct recorded_blocks *recorded);
 void pins_free(struct pins *pins);
 

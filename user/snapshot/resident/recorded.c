@@ -24,6 +24,12 @@ static void add_block(struct estimate *estimate, const struct recorded_block *bl
     estimate->padding += (double)padding * (double)block->weight / (double)MAX(block->size, 1);
 }
 
+static bool is_walked(const struct heap *heap, uint64_t address)
+{
+    const struct heap_area *area = heap_area_at(heap, address);
+    return area && area->origin != ORIGIN_RECORDED;
+}
+
 static uint64_t take(uint64_t *rest, uint64_t most)
 {
     uint64_t part = MIN(*rest, most);
@@ -36,11 +42,13 @@ void measure_unwalked(const struct heap *heap, const struct recorded_blocks *rec
 {
     g_autoptr(GArray) blocks = spans_new();
     g_autoptr(GArray) mappings = spans_new();
+    g_autoptr(GArray) other_mappings = spans_new();
     struct estimate estimate = {0};
     FOR_EACH_IN (const struct recorded_block, block, recorded->all) {
-        if (block->backs_heap) {
-            spans_add(mappings, block->address, block->address + block->size);
-        } else if (block->layer == LAYER_HEAP && !heap_area_at(heap, block->address)) {
+        if (block->layer == LAYER_MAPPING) {
+            spans_add(block->backs_heap ? mappings : other_mappings, block->address,
+                      block->address + block->size);
+        } else if (block->layer == LAYER_HEAP && !is_walked(heap, block->address)) {
             spans_add(blocks, block->address, block->address + block->size);
             add_block(&estimate, block);
         }
@@ -48,8 +56,10 @@ void measure_unwalked(const struct heap *heap, const struct recorded_blocks *rec
     uint64_t *bytes = resident->bytes;
     bytes[RESIDENT_LIVE_BLOCKS] += page_set_take(pages, blocks);
     uint64_t mapped = page_set_take(pages, mappings), other = page_set_bytes(pages);
+    page_set_take(pages, other_mappings);
     uint64_t sampled = take(&mapped, estimate.bytes);
     bytes[RESIDENT_LIVE_BLOCKS] += sampled + take(&other, estimate.bytes - sampled);
+    resident->unrecorded = MIN(page_set_bytes(pages), other);
     /* With no sample, small blocks were left out altogether. */
     if (heap->unwalked_allocator && recorded->is_from_start &&
         (recorded->has_every_block || estimate.bytes)) {

@@ -107,14 +107,11 @@ void resident_measure(const struct heap *heap, const struct recorded_blocks *rec
     stacks_find(space, spans);
     resident.stacks = spans->len;
     bytes[RESIDENT_THREAD_STACKS] = page_set_take(pages, spans);
-    bytes[RESIDENT_FILES] += take_regions(space, pages, maps_file);
+    resident.file_copies = take_regions(space, pages, maps_file);
+    bytes[RESIDENT_FILES] += resident.file_copies;
     bytes[RESIDENT_OTHER_MAPPINGS] = space->page_states->unplaced_anonymous;
-    if (recorded) {
-        measure_unwalked(heap, recorded, pages, &resident);
-        measure_by_stack(space->page_states, recorded, records);
-    } else {
-        bytes[RESIDENT_OTHER_MAPPINGS] += page_set_bytes(pages);
-    }
+    measure_unwalked(heap, recorded, pages, &resident);
+    measure_by_stack(space->page_states, recorded, records);
     g_array_index(records, struct record, index) =
         (struct record){RECORD_RESIDENT, .resident = resident};
 }

@@ -6,7 +6,7 @@
 
 /*
  * Appends struct record, whose texts are interned; none without the space's `page_states`.
- * `heap` and `recorded` are sorted by address, and the latter may be NULL.
+ * `heap` and `recorded` are sorted by address.
  */
 void resident_measure(const struct heap *heap, const struct recorded_blocks *recorded,
                       GArray *records);

@@ -126,11 +126,13 @@ void measure_walked(const struct heap *heap, const struct recorded_blocks *recor
                                                        .pins = pins_new(heap, recorded)};
     g_autoptr(GArray) spans = spans_new();
     FOR_EACH_IN (const struct heap_area, area, heap->areas) {
+        if (area->origin == ORIGIN_RECORDED)
+            continue;
         measure_area(&merge, area);
         spans_add(spans, area->start, area->end);
     }
 
-    uint64_t live = excess(merge.live, recorded ? unrecorded_padding(heap, recorded) : 0);
+    uint64_t live = excess(merge.live, unrecorded_padding(heap, recorded));
     uint64_t free_bytes = 0;
     for (enum walked_allocator i = 0; i < WALKED_ALLOCATORS; i++) {
         struct allocator_tally *tally = &merge.allocators[i];

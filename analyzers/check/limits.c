@@ -1,11 +1,14 @@
 #include "analyzers/check/limits.h"
 
 #include "analyzers/leaks/step_leaks.h"
+#include "analyzers/snapshot/losses.h"
 #include "analyzers/usage/process_memory.h"
 #include "session/layers.h"
 
 /* Failed processes that are named, for each limit and layer. */
 #define MAX_NAMED_PROCESSES 20
+#define NO_SNAPSHOT \
+    "The session has no heap snapshot. Record it without --no-snapshot, and let the program exit."
 
 struct checker *limits_start(const struct limits *limits, struct analysis *analysis)
 {
@@ -91,11 +94,16 @@ static void keep_worst(struct checker *checker, GArray *candidates, const struct
 static void judge_memory(struct checker *checker, enum layer layer, const struct total *total)
 {
     const struct measures *measures = &checker->measures;
+    /* A snapshot finds heap blocks that were never recorded. */
+    bool is_walked = measures->limit == LIMIT_LOST && layer == LAYER_HEAP;
     struct limit_verdict blank = {
         measures->limit, .memory = analysis_printf(measures->analysis, "%s %s", layer_name(layer),
-                                                   total ? total->device : "(never used)")};
-    bool is_summed = !checker->limits->is_per_process &&
-                     (blank.limit == LIMIT_PEAK || blank.limit == LIMIT_LIVE);
+                                                   total       ? total->device
+                                                   : is_walked ? HOST_DEVICE
+                                                               : "(never used)")};
+    bool is_summed =
+        !checker->limits->is_per_process &&
+        (blank.limit == LIMIT_PEAK || blank.limit == LIMIT_LIVE || blank.limit == LIMIT_LOST);
     g_autoptr(GArray) candidates = SLOTS_NEW(struct limit_verdict);
     if (is_summed)
         *SLOT(candidates, struct limit_verdict, 0) =
@@ -109,7 +117,7 @@ static void judge_memory(struct checker *checker, enum layer layer, const struct
     }
     keep_worst(checker, candidates, total);
     guint last = checker->verdicts->len - 1;
-    if (!total && !checker->limits->layers &&
+    if (!total && !is_walked && !checker->limits->layers &&
         (layer != LAYER_HEAP || measures->analysis->replay->totals->len) &&
         VERDICT_AT(checker->verdicts, last)->result == LIMIT_PASSED)
         g_array_set_size(checker->verdicts, last);
@@ -146,13 +154,18 @@ static void judge_layers(struct checker *checker, enum limit limit)
     if (!analysis->replay->totals->len && !checker->limits->layers &&
         !would_see_any_block(analysis))
         no_verdict = "No allocation was recorded.";
+    if (limit == LIMIT_LOST)
+        no_verdict = analysis->heap_snapshots->all->len ? NULL : NO_SNAPSHOT;
     if (no_verdict) {
         abstain(checker, limit, no_verdict);
         return;
     }
+    guint earlier = checker->verdicts->len;
     measures_take(&checker->measures, limit);
     for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
         if (!((checker->limits->layers ?: recorded) & 1U << layer))
+            continue;
+        if (limit == LIMIT_LOST && !layer_can_be_lost(layer))
             continue;
         if (recorded & 1U << layer)
             judge_layer(checker, layer);
@@ -160,6 +173,8 @@ static void judge_layers(struct checker *checker, enum limit limit)
             abstain(checker, limit,
                     analysis_printf(analysis, "The %s layer was not recorded.", layer_name(layer)));
     }
+    if (limit == LIMIT_LOST && checker->verdicts->len == earlier)
+        abstain(checker, limit, "Only the heap, pool and device layers can have lost blocks.");
 }
 
 static void judge_rss(struct checker *checker)
@@ -179,10 +194,11 @@ static void judge_rss(struct checker *checker)
         abstain(checker, LIMIT_RSS, "The session has no reading of RSS.");
 }
 
-/* What is live or growing at a cut may have been released after it, but a peak stands. */
+/* What is live or growing at a cut may have been released after it, but a peak or a loss stands. */
 static bool is_lower_bound(const struct replay *replay, enum limit limit)
 {
-    return limit == LIMIT_RSS || (limit == LIMIT_PEAK && replay_saw_every_release(replay));
+    return limit == LIMIT_RSS ||
+           ((limit == LIMIT_PEAK || limit == LIMIT_LOST) && replay_saw_every_release(replay));
 }
 
 static const char *explain_incomplete(struct analysis *analysis)

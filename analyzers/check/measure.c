@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analyzers/core/stack_section.h"
+#include "analyzers/snapshot/losses.h"
 #include "analyzers/usage/process_memory.h"
 
 /* More than any process has, and small enough to be summed. */
@@ -137,7 +138,9 @@ void measures_take(struct measures *measures, enum limit limit)
         ANALYSIS_KEEP(analysis, g_new0(uint64_t, replay->catalog.images->len), g_free);
 
     g_autofree uint64_t *rates = limit == LIMIT_STEP_LEAK ? step_rates_by_site(analysis) : NULL;
-    for (guint i = 0; i < lines; i++) {
+    if (limit == LIMIT_LOST)
+        measures->lost = lost_bytes_sum(analysis, measures->lines);
+    for (guint i = 0; limit != LIMIT_LOST && i < lines; i++) {
         const struct source_line *line = LINE_AT(analysis->lines, i);
         struct part *part = &measures->ledgers[line->ledger->id];
         measures->lines[i] = rates                 ? add_step_leak(analysis, line, rates, part)
@@ -214,14 +217,64 @@ static struct measure with_crashed(struct measure measure, uint64_t crashed)
     return measure;
 }
 
-struct measure measure_image(const struct measures *measures, uint32_t image, enum layer layer,
-                             const struct total *total)
+static const struct ledger *ledger_in(const struct measures *measures, uint32_t image,
+                                      const struct total *total)
 {
     const struct ledger *ledger = replay_first_ledger(measures->analysis->replay, image);
     while (ledger && ledger->total != total)
         ledger = ledger->next_of_image;
+    return ledger;
+}
+
+static void add_doubt(struct measure *measure, enum doubt doubt, uint32_t image, uint64_t bytes)
+{
+    measure->more[doubt] = MIN(measure->more[doubt] + bytes, UNBOUNDED);
+    if (bytes && (doubt == DOUBT_UNCERTAIN_LOSS || !measure->more[DOUBT_UNCERTAIN_LOSS]))
+        measure->doubted_image = image;
+}
+
+static void add_lost(const struct measures *measures, uint32_t image, enum layer layer,
+                     const struct total *total, struct measure *measure)
+{
+    const struct analysis *analysis = measures->analysis;
+    const struct ledger *ledger = ledger_in(measures, image, total);
+    const struct heap_snapshot *snapshot = snapshot_latest(analysis, image);
+    if (!ledger && (layer != LAYER_HEAP || !snapshot))
+        return;
+    struct lost_bytes lost =
+        ledger ? measures->lost.ledgers[ledger->id] : measures->lost.images[image];
+    bool is_sampled = snapshot && snapshot->head.lacks_blocks && layer == LAYER_HEAP;
+    uint64_t margin = 0;
+    if (is_sampled && ledger && usage_is_estimated(&ledger->usage))
+        margin = usage_margin(&ledger->usage,
+                              (double)lost.estimated * (double)ledger->usage.widest_interval);
+    if (is_sampled)
+        add_blind_spots(measures, image, measure);
+    measure->bytes += lost.certain;
+    measure->least += MAX(lost.certain - MIN(margin, lost.estimated), lost.certain > 0);
+    measure->unrecorded += lost.unrecorded;
+    measure->more[DOUBT_SAMPLING] += margin;
+    add_doubt(measure, DOUBT_UNCERTAIN_LOSS, image, lost.uncertain);
+
+    /* An exec discards what a process holds, and a death test has no end to judge. */
+    enum end_reason end = catalog_image(&analysis->replay->catalog, image)->end_reason;
+    bool is_excused = end == IMAGE_REPLACED ||
+                      (end == IMAGE_KILLED && PROCESS_AT(measures->processes, image)->may_crash);
+    if (!is_excused &&
+        (!snapshot_is_final(analysis, image) || snapshot->head.certainty == LOSS_NOT_JUDGED))
+        add_doubt(measure, DOUBT_NO_SNAPSHOT, image, UNBOUNDED);
+}
+
+struct measure measure_image(const struct measures *measures, uint32_t image, enum layer layer,
+                             const struct total *total)
+{
+    const struct ledger *ledger = ledger_in(measures, image, total);
     uint64_t crashed = 0;
     struct measure measure = {0};
+    if (measures->limit == LIMIT_LOST) {
+        add_lost(measures, image, layer, total, &measure);
+        return measure;
+    }
     if (ledger)
         measure = conclude(measures, ledger_part(measures, ledger, &crashed), &ledger->usage);
     if (layer == LAYER_HEAP) {
@@ -257,6 +310,11 @@ struct measure measure_session(const struct measures *measures, enum layer layer
 {
     uint64_t crashed = 0;
     struct measure measure = {0};
+    if (measures->limit == LIMIT_LOST) {
+        for (guint image = 1; image < measures->processes->len; image++)
+            add_lost(measures, image, layer, total, &measure);
+        return measure;
+    }
     if (total)
         measure = conclude(measures,
                            measures->limit == LIMIT_LIVE ? live_part(measures, total, &crashed)

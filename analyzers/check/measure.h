@@ -1,6 +1,7 @@
 /* The figure that each limit of `check` is about, and how far the truth may lie from it. */
 #pragma once
 
+#include "analyzers/check/lost_bytes.h"
 #include "analyzers/check/mapping_peaks.h"
 #include "analyzers/check/processes.h"
 #include "analyzers/usage/lines.h"
@@ -8,6 +9,7 @@
 enum limit {
     LIMIT_PEAK,
     LIMIT_LIVE,
+    LIMIT_LOST,
     LIMIT_GROWTH,
     LIMIT_STEP_LEAK,
     LIMIT_RSS,
@@ -21,6 +23,8 @@ enum doubt {
     DOUBT_UNSAMPLED, /* small blocks were not even sampled */
     DOUBT_FEW_SAMPLES,
     DOUBT_UNTRACED,
+    DOUBT_UNCERTAIN_LOSS,
+    DOUBT_NO_SNAPSHOT,
     DOUBT_COUNT,
 };
 
@@ -29,6 +33,8 @@ struct measure {
     uint64_t least;             /* that it certainly is */
     uint64_t more[DOUBT_COUNT]; /* how much each doubt may add */
     uint64_t crashed;           /* the part of `bytes` that is of crashed processes */
+    uint64_t unrecorded;        /* the part of lost bytes that has no stack */
+    uint32_t doubted_image;     /* one that a doubt about snapshots is of */
 };
 
 /* The inputs, and what measures_take() makes of them for one limit. */
@@ -41,13 +47,14 @@ struct measures {
     struct part *ledgers;
     uint64_t *lines;    /* by index in analysis->lines: what each adds to its ledger's figure */
     uint64_t *untraced; /* by image; entry 0 is what may be any image's */
+    struct lost_sums lost;
 };
 
 void measures_take(struct measures *measures, enum limit limit);
 /* For both, `total` is NULL where the layer was never used. */
 struct measure measure_image(const struct measures *measures, uint32_t image, enum layer layer,
                              const struct total *total);
-/* Of all processes together: for LIMIT_PEAK and LIMIT_LIVE. */
+/* Of all processes together: for LIMIT_PEAK, LIMIT_LIVE and LIMIT_LOST. */
 struct measure measure_session(const struct measures *measures, enum layer layer,
                                const struct total *total);
 

@@ -40,7 +40,8 @@ struct analysis {
     const bool *suppressed_stacks; /* by stack: whether a pattern of the user's matches */
     enum layer main_layer;         /* the one that the session is mostly about */
     bool is_attached;
-    uint64_t threshold; /* heap blocks under it were only sampled, or not recorded; or 0 */
+    bool is_only_snapshots; /* the session has heap snapshots, and no recording of events */
+    uint64_t threshold;     /* heap blocks under it were only sampled, or not recorded; or 0 */
 
     /* Results, for later analyzers and for the commands. NULL where there is none. */
     GArray *findings;

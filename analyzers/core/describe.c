@@ -43,6 +43,10 @@ const char *describe_session(struct analysis *analysis)
     if (others)
         g_string_append_printf(title, " and %s other process%s", COUNT_TEXT(others),
                                others > 1 ? "es" : "");
+    if (analysis->is_only_snapshots) {
+        g_string_append(title, ", heap snapshot");
+        return ANALYSIS_KEEP(analysis, g_string_free(title, FALSE), g_free);
+    }
     g_string_append_printf(title, ", %s for %.2f s", analysis->is_attached ? "attached" : "traced",
                            (double)replay->time / NS_PER_SECOND);
     if (image->end_reason == IMAGE_KILLED)

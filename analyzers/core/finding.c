@@ -13,10 +13,12 @@ static const struct {
     [FINDING_CORRUPTION] = {"watch", "Watch", "alert", "other"},
     [FINDING_STEP_LEAK] = {"step leak", "Step leak", "alert", "leak"},
     [FINDING_MARK_LEAK] = {"mark leak", "Mark leak", "alert", "leak"},
+    [FINDING_LOST] = {"lost", "Lost", "alert", "lost"},
     [FINDING_GROWING] = {"growing", "Growing", "alert", "leak"},
     [FINDING_RANK] = {"rank", "Rank", "advice", "rank"},
     [FINDING_WASTE] = {NULL, "Waste", "advice", "waste"},
     [FINDING_PEAK] = {"peak", "Peak", "fact", "peak"},
+    [FINDING_HOLDER] = {"holder", "Held", "fact", "holder"},
     [FINDING_UNTRACED] = {"untraced", "Untraced", "advice", "untraced"},
     [FINDING_COPY_ON_WRITE] = {"copy-on-write", "Copied", "advice", "resident"},
     [FINDING_LEFT] = {"live at end", "Not freed", "fact", "left"},
@@ -86,6 +88,12 @@ const char *finding_label(const struct finding *finding)
     return KINDS[finding->kind].label;
 }
 
+char *finding_holder_phrase(const struct finding *finding)
+{
+    return finding->held_by ? g_strconcat("held by ", finding->held_by, NULL)
+                            : g_strdup(finding->no_holder);
+}
+
 const struct finding *findings_find(const GArray *findings, enum finding_topic topic)
 {
     for (guint i = 0; i < findings->len; i++)
@@ -113,13 +121,14 @@ void findings_tabulate(const GArray *findings, const struct catalog *catalog, GP
         if (finding->topic < TOPIC_ANALYSIS || finding->topic > TOPIC_RANKS)
             continue;
         table_put_texts(table, finding->text, finding->place.function, finding->place.source);
-        table_put_if(table, ledger, ledger ? catalog_image(catalog, ledger->image)->pid : 0);
+        uint32_t image = ledger ? ledger->image : finding->image;
+        table_put_if(table, image, catalog_image(catalog, image)->pid);
         table_put_texts(table, finding->place.text,
                         KINDS[finding->kind].name ?: finding->analysis ?: "other",
                         ledger ? layer_name(ledger->layer) : NULL, ledger ? ledger->device : NULL);
         table_put_numbers(table, finding->bytes, finding->bytes_per_second);
         table_put_flag(table, finding->is_estimated);
-        table_put_text(table, NULL);
+        table_put_text(table, finding->held_by);
     }
 }
 
@@ -131,7 +140,7 @@ static const char *unless_empty(const char *text)
 void findings_tabulate_for_page(const GArray *findings, GPtrArray *tables)
 {
     struct table *table = tables_add(tables, "findings", "level", "kind", "sentence", "ledger",
-                                     "function", "source", "stack");
+                                     "function", "source", "stack", "holder");
     g_autoptr(GArray) ranked =
         g_array_append_vals(SLOTS_NEW(struct finding), findings->data, findings->len);
     findings_rank(ranked);
@@ -147,5 +156,7 @@ void findings_tabulate_for_page(const GArray *findings, GPtrArray *tables)
         table_put_if(table, finding->ledger, finding->ledger ? finding->ledger->id : 0);
         table_put_texts(table, finding->place.function, unless_empty(finding->place.source),
                         unless_empty(finding->place.text));
+        g_autofree char *holder = finding->callers ? finding_holder_phrase(finding) : NULL;
+        table_put_text(table, holder);
     }
 }

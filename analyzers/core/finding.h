@@ -15,11 +15,13 @@ enum finding_kind {
     /* Claims of a leak. They rank together, by weight. */
     FINDING_STEP_LEAK,
     FINDING_MARK_LEAK,
+    FINDING_LOST,
     FINDING_GROWING,
     FINDING_RANK,
     FINDING_WASTE,
     /* Where the memory is. These rank together too. */
     FINDING_PEAK,
+    FINDING_HOLDER,
     FINDING_UNTRACED,
     FINDING_COPY_ON_WRITE,
     FINDING_LEFT,
@@ -75,6 +77,7 @@ struct finding {
     const char *analysis;        /* the name of the one that made it; or NULL */
     const struct ledger *ledger; /* with its layer, device and process; or NULL */
     uint32_t stack;              /* if there is a ledger */
+    uint32_t image;              /* if there is no ledger; or 0 */
     uint64_t bytes;              /* the amount that it is about; or 0 */
     uint64_t bytes_per_second;   /* or 0 */
     bool is_estimated;
@@ -82,6 +85,9 @@ struct finding {
     const struct finding_group *group; /* or NULL */
     struct printed_stack place;        /* blank if there is none */
     char *text;                        /* whole sentences */
+    const char *held_by;               /* or NULL */
+    const char *no_holder;             /* why a leak has none, as a phrase; or NULL */
+    uint32_t story;                    /* the same for the leaks that have one holder; or 0 */
     /* For the summary. Each may be NULL. */
     const char *brief;   /* takes the place of `text`, after the kind's label */
     const char *callers; /* FUNCTION and those that called it, in about one line */
@@ -102,6 +108,8 @@ void findings_rank(GArray *findings);
 bool findings_share_line(const struct finding *a, const struct finding *b);
 /* "Growing"; NULL for a kind that is only a remark. */
 const char *finding_label(const struct finding *finding);
+/* "held by server->seen_ids", or why nothing is known to hold it; or NULL. Free it. */
+char *finding_holder_phrase(const struct finding *finding);
 /* The first of a topic; or NULL. */
 const struct finding *findings_find(const GArray *findings, enum finding_topic topic);
 /* The text of the first that lacks this input; or NULL. */

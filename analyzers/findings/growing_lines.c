@@ -8,6 +8,7 @@
 
 #include "analyzers/core/describe.h"
 #include "analyzers/leaks/outliving.h"
+#include "analyzers/snapshot/holding.h"
 #include "analyzers/usage/at_peak.h"
 #include "analyzers/usage/process_memory.h"
 #include "replay/python_package.h"
@@ -37,8 +38,8 @@ struct candidate {
     const struct source_line *line;
     unsigned processes;
     uint64_t gain;
-    uint64_t weight; /* if its gain does not decide its rank */
-    bool is_doubted; /* another was put before it */
+    uint64_t weight;             /* if its gain does not decide its rank */
+    bool is_guessed, is_doubted; /* it was put first, or another before it, without evidence */
 };
 
 /* What the process holds besides code and what importing it took. */
@@ -116,18 +117,31 @@ static bool may_refill_free_lists(const struct analysis *analysis, const struct 
     return objects > all / 2 && line->growth.bytes < line->allocated.bytes / 4;
 }
 
-/* Whoever allocated such objects, the line whose container grows beside them tells more. */
-static void prefer_container(const struct analysis *analysis, const GList *ranked)
+static struct holding holding_of(struct analysis *analysis, const struct source_line *line)
+{
+    return holding_of_line(analysis, line->ledger, replay_site(analysis->replay, line->site)->stack,
+                           line->growth.bytes / LEAK_PART_IN_SNAPSHOT);
+}
+
+/*
+ * Whoever allocated such objects, the line whose container grows beside them tells more. A snapshot
+ * shows whether that container holds them; without one it is a guess.
+ */
+static void prefer_container(struct analysis *analysis, const GList *ranked)
 {
     struct candidate *first = ranked ? ranked->data : NULL;
     if (!first || !may_refill_free_lists(analysis, first->line))
         return;
+    struct holding holding = holding_of(analysis, first->line);
     for (const GList *each = ranked->next; each; each = each->next) {
         struct candidate *other = each->data;
-        if (other->line->ledger == first->line->ledger && other->line->growth.has_buffer &&
-            !may_refill_free_lists(analysis, other->line)) {
+        if (other->line->ledger != first->line->ledger || !other->line->growth.has_buffer)
+            continue;
+        struct holding others = holding_of(analysis, other->line);
+        if (holding.holder ? holdings_are_alike(&holding, &others)
+                           : !may_refill_free_lists(analysis, other->line)) {
             other->weight = first->gain + 1;
-            first->is_doubted = true;
+            other->is_guessed = first->is_doubted = !holding.holder;
             return;
         }
     }
@@ -161,7 +175,7 @@ static const char *remarks(struct analysis *analysis, const struct candidate *ca
     if (line->stacks >= MANY_STACKS && !analysis->replay->catalog.has_python)
         g_string_append_printf(text, " The line is reached through %s call stacks.",
                                COUNT_TEXT(line->stacks));
-    if (candidate->weight)
+    if (candidate->is_guessed)
         g_string_append(text, " Its container may keep the objects of the next finding.");
     else if (candidate->is_doubted)
         g_string_append(text, " Most of its objects are freed. Python reuses them without "

@@ -1,5 +1,6 @@
 /* The findings on the lines that held most at the peak, and that left most at the end. */
 #include "analyzers/core/describe.h"
+#include "analyzers/snapshot/losses.h"
 #include "analyzers/usage/lines.h"
 #include "replay/python_package.h"
 #include "session/layers.h"
@@ -217,6 +218,19 @@ static struct finding_group *add_peaks(struct analysis *analysis)
     return first;
 }
 
+/* What a snapshot says of the `bytes` that a ledger has left; "" if none does. */
+static const char *describe_reach(struct analysis *analysis, const struct ledger *ledger,
+                                  uint64_t bytes)
+{
+    uint64_t lost;
+    if (!ledger_lost_bytes(analysis, ledger, &lost) || !snapshot_is_final(analysis, ledger->image))
+        return "";
+    return !lost ? ", all still reachable"
+           : lost >= bytes
+               ? ", all unreachable"
+               : analysis_printf(analysis, ", all but %s still reachable", SIZE_TEXT(lost));
+}
+
 /* Returns whether it added any that the summary shows. */
 static bool add_left(struct analysis *analysis, const struct ledger *ledger, uint64_t least)
 {
@@ -229,8 +243,9 @@ static bool add_left(struct analysis *analysis, const struct ledger *ledger, uin
     const char *amount = analysis_printf(
         analysis, "%s in %s block%s of %s", describe_size(analysis, pick.bytes, pick.is_estimated),
         COUNT_TEXT(count), plural(count), describe_ledger(analysis, ledger));
-    const char *doubt =
-        replay_is_complete(analysis->replay) ? "" : "; uncertain, as events are missing";
+    const char *doubt = replay_is_complete(analysis->replay)
+                            ? describe_reach(analysis, ledger, pick.bytes)
+                            : "; uncertain, as events are missing";
     struct finding_group group = {analysis_printf(analysis, "%s%s", amount, doubt), pick.bytes,
                                   .lines = pick.of};
     uint64_t untouched = pick_lines(analysis->lines, ledger, untouched_at_end).bytes;

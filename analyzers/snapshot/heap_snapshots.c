@@ -1,6 +1,8 @@
 /* HEAP SNAPSHOTS */
 #include "analyzers/snapshot/heap_snapshots.h"
 
+#include "base/address_map.h"
+
 /* A damaged session could otherwise have paths as long as itself. */
 #define MAX_DEPTH 256
 
@@ -33,7 +35,8 @@ static void *start(struct analysis *analysis)
     struct heap_snapshots snapshots = {
         ANALYSIS_KEEP(analysis, g_ptr_array_new_with_free_func(free_snapshot), g_ptr_array_unref),
         .images = ANALYSIS_SLOTS(analysis, struct image_snapshots),
-        .counts = ANALYSIS_KEEP(analysis, g_hash_table_new(NULL, NULL), g_hash_table_unref)};
+        .counts = ANALYSIS_KEEP(analysis, g_hash_table_new(NULL, NULL), g_hash_table_unref),
+        .lines = analysis_map(analysis, sizeof(uint64_t))};
     return analysis->heap_snapshots = ANALYSIS_COPY(analysis, snapshots);
 }
 
@@ -138,10 +141,32 @@ const struct heap_snapshot *snapshot_latest(const struct analysis *analysis, uin
                : snapshot_kept(analysis, image, LATEST);
 }
 
-bool session_is_only_snapshots(const struct analysis *analysis)
+bool snapshot_is_final(const struct analysis *analysis, uint32_t image)
 {
-    return analysis->heap_snapshots->all->len && !analysis->replay->totals->len &&
-           !catalog_info(&analysis->replay->catalog, INFO_ENGINE);
+    const struct heap_snapshot *latest = snapshot_latest(analysis, image);
+    if (!latest || analysis->is_only_snapshots)
+        return latest;
+    if (latest->head.trigger == SNAPSHOT_BEFORE_CLEANUP)
+        return catalog_image(&analysis->replay->catalog, image)->shutdown_time != UINT64_MAX;
+    return latest->head.trigger == SNAPSHOT_AT_EXIT || latest->head.trigger == SNAPSHOT_AT_DETACH;
+}
+
+uint64_t snapshot_line(const struct analysis *analysis, uint32_t ledger, uint32_t stack)
+{
+    bool added;
+    uint64_t *line =
+        address_map_insert(analysis->heap_snapshots->lines, (uint64_t)ledger << 32 | stack, &added);
+    if (added)
+        *line = call_stacks_line_in(analysis->stacks,
+                                    replay_ledger(analysis->replay, ledger)->layer, stack);
+    return *line;
+}
+
+static void finish(void *state, struct analysis *analysis)
+{
+    const struct heap_snapshots *snapshots = state;
+    analysis->is_only_snapshots = snapshots->all->len && !analysis->replay->totals->len &&
+                                  !catalog_info(&analysis->replay->catalog, INFO_ENGINE);
 }
 
 static void tabulate(void *state, struct analysis *analysis)
@@ -179,4 +204,4 @@ static void tabulate(void *state, struct analysis *analysis)
 }
 
 const struct analyzer heap_snapshots_analyzer = {
-    .start = start, .record = note_record, .tabulate = tabulate};
+    .start = start, .record = note_record, .finish = finish, .tabulate = tabulate};

@@ -28,7 +28,8 @@ struct heap_snapshots {
     /* For the `record` of later analyzers: the one that record_belongs_to_snapshot() means. */
     struct heap_snapshot *current;
     GArray *images;
-    GHashTable *counts; /* by PID */
+    GHashTable *counts;        /* by PID */
+    struct address_map *lines; /* by ledger and stack */
 };
 
 #define SNAPSHOT_AT(snapshots, index) ((const struct heap_snapshot *)(snapshots)->all->pdata[index])
@@ -44,10 +45,13 @@ const struct heap_snapshot *snapshot_latest(const struct analysis *analysis, uin
 /* The latest from before the final clean-up, if one was taken just then; else the latest. */
 const struct heap_snapshot *snapshot_in_use(const struct analysis *analysis, uint32_t image);
 
+/* Whether snapshot_latest() is from the image's end, and not from some time before. */
+bool snapshot_is_final(const struct analysis *analysis, uint32_t image);
+
 #define KEPT_SNAPSHOTS 3
 /* The latest, the one before it, and the largest. */
 const struct heap_snapshot *snapshot_kept(const struct analysis *analysis, uint32_t image,
                                           unsigned index);
 
-/* Whether the session has snapshots, and no recording of events. */
-bool session_is_only_snapshots(const struct analysis *analysis);
+/* As call_stacks_line(), for the blocks of a record. `ledger` is not 0. */
+uint64_t snapshot_line(const struct analysis *analysis, uint32_t ledger, uint32_t stack);

@@ -4,12 +4,20 @@
 #include <inttypes.h>
 
 #include "analyzers/core/stack_section.h"
+#include "replay/code_origin.h"
+#include "replay/python_package.h"
 #include "replay/runtime_blocks.h"
 #include "session/layers.h"
 
 static const struct ledger *ledger_of(const struct analysis *analysis, uint32_t id)
 {
     return id ? replay_ledger(analysis->replay, id) : NULL;
+}
+
+const struct ledger *loss_own_ledger(const struct analysis *analysis, const struct loss *loss)
+{
+    return ledger_of(analysis, loss->held->ledger)
+               ?: next_ledger(analysis->replay, loss->snapshot->head.image, LAYER_HEAP, NULL);
 }
 
 static enum suppression suppression_of(const struct analysis *analysis, const struct loss *loss)
@@ -40,8 +48,7 @@ static void add_losses(struct analysis *analysis, struct losses *losses,
         if (suppression)
             continue;
         g_array_append_val(losses->all, loss);
-        const struct ledger *own =
-            ledger_of(analysis, held->ledger) ?: next_ledger(replay, image, LAYER_HEAP, NULL);
+        const struct ledger *own = loss_own_ledger(analysis, &loss);
         if (own && loss_is_certain(&loss) && !loss.is_inherited)
             losses->ledgers[own->id] += held->bytes;
     }
@@ -59,13 +66,21 @@ static void finish(G_GNUC_UNUSED void *state, struct analysis *analysis)
     analysis->losses = ANALYSIS_COPY(analysis, losses);
 }
 
+bool loss_is_at_system_exit(const struct analysis *analysis, const struct loss *loss)
+{
+    const struct image *image =
+        catalog_image(&analysis->replay->catalog, loss->snapshot->head.image);
+    return loss->snapshot->head.trigger == SNAPSHOT_AT_EXIT && image->origin != IMAGE_ATTACHED &&
+           !image_runs_python(image) && is_system_file(image->path);
+}
+
 bool ledger_lost_bytes(const struct analysis *analysis, const struct ledger *ledger,
                        uint64_t *bytes)
 {
     const struct heap_snapshot *snapshot = snapshot_latest(analysis, ledger->image);
     *bytes = analysis->losses->ledgers[ledger->id];
     return snapshot && snapshot->head.certainty == LOSS_CERTAIN &&
-           (*bytes || (ledger->layer != LAYER_MAPPING && ledger->layer != LAYER_DRIVER));
+           (*bytes || layer_can_be_lost(ledger->layer));
 }
 
 /* The losses that print alike. */
@@ -126,6 +141,7 @@ static void tabulate(G_GNUC_UNUSED void *state, struct analysis *analysis)
     g_ptr_array_sort(rows, compare_rows);
     struct table *table = tables_add(analysis->tables, "LOST", STACK_COLUMNS, "KIND", "ESTIMATED",
                                      "CERTAIN", "BLOCK SIZE");
+    table->tells_when_empty = true;
     struct cutoff cutoff = {.limit = analysis->options->cutoff};
     for (guint i = 0; i < rows->len; i++) {
         const struct row *row = rows->pdata[i];

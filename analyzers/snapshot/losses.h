@@ -26,6 +26,17 @@ static inline bool loss_is_certain(const struct loss *loss)
     return loss->snapshot->head.certainty == LOSS_CERTAIN;
 }
 
+/* The one that its own blocks count for. It is NULL if their process has no heap ledger. */
+const struct ledger *loss_own_ledger(const struct analysis *analysis, const struct loss *loss);
+/* Whether it is what one of the system's own programs left to its exit, as many do on purpose. */
+bool loss_is_at_system_exit(const struct analysis *analysis, const struct loss *loss);
+
+/* Snapshots follow the pointers to blocks, and not those to mappings or a driver's objects. */
+static inline bool layer_can_be_lost(enum layer layer)
+{
+    return layer != LAYER_MAPPING && layer != LAYER_DRIVER;
+}
+
 /* False if no snapshot can tell for that ledger. */
 bool ledger_lost_bytes(const struct analysis *analysis, const struct ledger *ledger,
                        uint64_t *bytes);

@@ -1,6 +1,7 @@
 /* Findings on resident memory that is in no recorded block. */
 #include "analyzers/core/describe.h"
 #include "analyzers/core/series.h"
+#include "analyzers/snapshot/heap_snapshots.h"
 #include "analyzers/usage/at_peak.h"
 #include "analyzers/usage/residency.h"
 
@@ -271,7 +272,8 @@ static void judge_older(struct analysis *analysis, const GArray *accounts)
             largest = id;
         }
     }
-    if (most < MIN_UNTRACED)
+    const struct heap_snapshot *snapshot = snapshot_in_use(analysis, largest);
+    if (most < MIN_UNTRACED || (snapshot && snapshot->head.bytes > most / 2))
         return;
     struct finding finding = untraced_finding(analysis, largest, most);
     finding.missing = MISSING_START;

@@ -19,6 +19,7 @@
 static const char *const LIMIT_HELP[LIMIT_COUNT] = {
     [LIMIT_PEAK] = "The most that a layer may hold at once",
     [LIMIT_LIVE] = "The most that a layer may hold at the end",
+    [LIMIT_LOST] = "The most that may be lost: no pointer to it remains",
     [LIMIT_GROWTH] = "The most that the growing lines of a process may gain",
     [LIMIT_STEP_LEAK] = "The most that a layer may grow by in each step",
     [LIMIT_RSS] = "The highest RSS that a process may reach",
@@ -108,8 +109,8 @@ static bool prepare(struct check_command *command, GError **error)
             return false;
     }
     if (!any)
-        return failure(error, "no limit was set; give --max-peak, --max-live, --max-growth, "
-                              "--max-step-leak or --max-rss");
+        return failure(error, "no limit was set; give --max-peak, --max-live, --max-lost, "
+                              "--max-growth, --max-step-leak or --max-rss");
     if (!frame_rules_prepare(&command->frame_rules, error))
         return false;
     command->options.frame_rules = &command->frame_rules;

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "analyzers/snapshot/heap_snapshots.h"
 #include "base/text.h"
 #include "replay/wrappers.h"
 
@@ -15,7 +16,7 @@
 const char *const LIMIT_NAMES[LIMIT_COUNT] = {
     [LIMIT_PEAK] = "--max-peak",     [LIMIT_LIVE] = "--max-live",
     [LIMIT_GROWTH] = "--max-growth", [LIMIT_STEP_LEAK] = "--max-step-leak",
-    [LIMIT_RSS] = "--max-rss",
+    [LIMIT_RSS] = "--max-rss",       [LIMIT_LOST] = "--max-lost",
 };
 
 const char *const RESULT_WORDS[] = {
@@ -74,6 +75,25 @@ static void print_lines(FILE *out, const struct checker *checker,
     }
 }
 
+static void print_snapshot_doubt(FILE *out, const struct checker *checker,
+                                 const struct limit_verdict *verdict)
+{
+    uint32_t image = verdict->measure.doubted_image;
+    const struct heap_snapshot *snapshot = snapshot_latest(checker->measures.analysis, image);
+    const char *doubt = snapshot ? snapshot->head.doubt : "", *as = *doubt ? ", as " : "";
+    if (verdict->measure.more[DOUBT_UNCERTAIN_LOSS])
+        print_detail(out, "Another %s is unreachable, not certain%s%s.",
+                     SIZE_TEXT(verdict->measure.more[DOUBT_UNCERTAIN_LOSS]), as, doubt);
+    else if (snapshot && snapshot->head.certainty == LOSS_NOT_JUDGED)
+        print_detail(out, "Lost blocks were not looked for in %s%s%s.",
+                     name_process(checker, image), as, doubt);
+    else
+        print_detail(out, "%s has no snapshot from its end.%s", name_process(checker, image),
+                     catalog_image(catalog_of(checker), image)->end_reason == IMAGE_KILLED
+                         ? " If a signal is meant to end it, give --allow-crash NAME."
+                         : "");
+}
+
 static void print_doubt(FILE *out, const struct checker *checker,
                         const struct limit_verdict *verdict)
 {
@@ -82,6 +102,8 @@ static void print_doubt(FILE *out, const struct checker *checker,
     if (verdict->doubt == DOUBT_CRASH)
         print_detail(out, "%s of that might have been released but for the crash.",
                      SIZE_TEXT(measure->crashed));
+    else if (verdict->doubt == DOUBT_UNCERTAIN_LOSS || verdict->doubt == DOUBT_NO_SNAPSHOT)
+        print_snapshot_doubt(out, checker, verdict);
     else if (verdict->doubt == DOUBT_SAMPLING)
         print_detail(out,
                      "Sampling puts it between %s and %s. For the exact figure, record with "
@@ -125,12 +147,17 @@ static void print_verdict(FILE *out, const struct checker *checker,
     bool is_estimated = measure->more[DOUBT_SAMPLING];
     check_print(out, "  %-10s %s %s: %s %s %s%s%s (%" PRIu64 " bytes%s)", word, name,
                 SIZE_TEXT(checker->limits->bytes[verdict->limit]), subject->str,
-                verdict->limit == LIMIT_GROWTH ? "gained" : "has", is_estimated ? "about " : "",
-                SIZE_TEXT(measure->bytes), verdict->limit == LIMIT_STEP_LEAK ? " a step" : "",
-                measure->bytes, is_estimated ? ", estimated" : "");
+                verdict->limit == LIMIT_GROWTH ? "gained"
+                : verdict->limit == LIMIT_LOST ? "lost"
+                                               : "has",
+                is_estimated ? "about " : "", SIZE_TEXT(measure->bytes),
+                verdict->limit == LIMIT_STEP_LEAK ? " a step" : "", measure->bytes,
+                is_estimated ? ", estimated" : "");
     if (verdict->image && verdict->result != LIMIT_PASSED)
         print_command_line(out, checker, verdict->image);
     print_lines(out, checker, verdict);
+    if (verdict->result == LIMIT_FAILED && measure->unrecorded > measure->bytes / 10)
+        print_detail(out, "%s in blocks that have no stack", SIZE_TEXT(measure->unrecorded));
     if (verdict->result == LIMIT_UNJUDGED)
         print_doubt(out, checker, verdict);
     else if (measure->more[DOUBT_UNTRACED])

@@ -418,9 +418,13 @@ uint32_t call_stacks_leader(struct call_stacks *stacks, uint32_t site)
 
 uint64_t call_stacks_line(struct call_stacks *stacks, uint32_t site)
 {
-    enum layer layer = layer_of(stacks, site);
-    struct step *step = responsible_step(
-        stacks, layer, innermost(stacks, layer, replay_site(stacks->replay, site)->stack));
+    return call_stacks_line_in(stacks, layer_of(stacks, site),
+                               replay_site(stacks->replay, site)->stack);
+}
+
+uint64_t call_stacks_line_in(struct call_stacks *stacks, enum layer layer, uint32_t stack)
+{
+    struct step *step = responsible_step(stacks, layer, innermost(stacks, layer, stack));
     if (!step)
         return 0;
     return (uint64_t)(*step->file && step->line ? 0 : step->name + 1) << 32 |
@@ -443,8 +447,13 @@ static bool loads_code(const struct call_stacks *stacks, struct stack_position a
 
 bool call_stacks_is_loading(struct call_stacks *stacks, uint32_t site)
 {
-    enum layer layer = layer_of(stacks, site);
-    struct stack_position at = innermost(stacks, layer, replay_site(stacks->replay, site)->stack);
+    return call_stacks_is_loading_in(stacks, layer_of(stacks, site),
+                                     replay_site(stacks->replay, site)->stack);
+}
+
+bool call_stacks_is_loading_in(struct call_stacks *stacks, enum layer layer, uint32_t stack)
+{
+    struct stack_position at = innermost(stacks, layer, stack);
     struct step *responsible = responsible_step(stacks, layer, at);
     enum rank rank = responsible ? rank_of(stacks, responsible) : RANK_WRAPPER;
     bool is_own = rank == RANK_OWN || rank >= RANK_PYTHON_ENTRY, is_beyond = false;
@@ -456,6 +465,38 @@ bool call_stacks_is_loading(struct call_stacks *stacks, uint32_t site)
             return true;
     }
     return false;
+}
+
+/* Without source lines, only a program that has its symbols is taken for the user's. */
+static bool is_own_code(const struct call_stacks *stacks, struct step *step)
+{
+    const struct catalog_module *module = catalog_module(stacks->catalog, step->module);
+    if (rank_by_module(stacks, step) == RANK_NAMED)
+        return rank_of(stacks, step) == RANK_OWN;
+    if (!step->module || is_system_file(module->path))
+        return false;
+    return rank_of(stacks, step) == RANK_OWN ||
+           (!*step->file && !name_of(stacks, step)->is_address && !strstr(module->name, ".so"));
+}
+
+enum ownership call_stacks_ownership(struct call_stacks *stacks, enum layer layer, uint32_t stack)
+{
+    struct stack_position at = innermost(stacks, layer, stack);
+    const struct step *responsible = responsible_step(stacks, layer, at);
+    enum ownership ownership = OWNERSHIP_DIRECT;
+    if (!responsible || responsible->is_python)
+        return OWNERSHIP_NONE;
+    for (struct step *step; (step = step_at(stacks, at)); at = outward(stacks, at)) {
+        /* An interpreter that has source lines is still not the user's code. */
+        if (starts_python(name_of(stacks, step)->text))
+            break;
+        if (rank_of(stacks, step) <= RANK_STANDARD || only_passes_on(stacks, layer, at))
+            continue;
+        if (is_own_code(stacks, step))
+            return ownership;
+        ownership = OWNERSHIP_CALLER;
+    }
+    return OWNERSHIP_NONE;
 }
 
 static void append_frame(GString *text, const char *frame)

@@ -21,6 +21,7 @@ uint32_t call_stacks_leader(struct call_stacks *stacks, uint32_t site);
  * one name. It is 0 for those with no stack.
  */
 uint64_t call_stacks_line(struct call_stacks *stacks, uint32_t site);
+uint64_t call_stacks_line_in(struct call_stacks *stacks, enum layer layer, uint32_t stack);
 
 /*
  * Whether the site allocated while code was being loaded for its FUNCTION, by an import or dlopen,
@@ -28,6 +29,16 @@ uint64_t call_stacks_line(struct call_stacks *stacks, uint32_t site);
  * where the user's own module or constructor runs as it is loaded.
  */
 bool call_stacks_is_loading(struct call_stacks *stacks, uint32_t site);
+bool call_stacks_is_loading_in(struct call_stacks *stacks, enum layer layer, uint32_t stack);
+
+/* What the user's own native code has to do with an allocation. */
+enum ownership {
+    OWNERSHIP_NONE,
+    OWNERSHIP_CALLER, /* it called a library, which allocated */
+    OWNERSHIP_DIRECT, /* it allocated, itself or through a wrapper or the standard library */
+};
+
+enum ownership call_stacks_ownership(struct call_stacks *stacks, enum layer layer, uint32_t stack);
 
 struct printed_stack {
     const char *function, *module; /* of the innermost frame of those that tell the most */

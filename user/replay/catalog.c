@@ -56,6 +56,7 @@ static void add_image(struct catalog *catalog, const struct image_start_record *
         .place = start->place,
         .origin = start->origin,
         .name = keep(catalog, start->name),
+        .path = keep(catalog, start->path),
         .start_time = time,
         .end_time = UINT64_MAX,
         .shutdown_time = UINT64_MAX,

@@ -10,7 +10,7 @@ struct image {
     uint32_t id, pid;
     uint32_t place; /* its rank in a job plus 1, or 0 */
     enum image_origin origin;
-    const char *name;
+    const char *name, *path;
     uint64_t start_time, end_time; /* the latter is UINT64_MAX while it runs */
     uint64_t shutdown_time;        /* see struct shutdown_record; or UINT64_MAX */
     enum end_reason end_reason;

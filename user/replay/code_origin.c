@@ -37,6 +37,7 @@ static struct pattern package_folders = {
 static struct pattern system_libraries = {
     .text = "^(/usr)?/(lib64/.*|lib/\\w+-linux-\\w+/.*|lib/[^/]*)\\.so(\\.[\\d.]+)?$",
 };
+static struct pattern system_files = {.text = "^(/usr)?/(s?bin|lib(32|64|exec)?)/"};
 
 static void *compile(void *text)
 {
@@ -76,6 +77,11 @@ enum code_origin source_file_origin(const char *file)
 bool is_system_library(const char *path)
 {
     return matches(&system_libraries, path);
+}
+
+bool is_system_file(const char *path)
+{
+    return matches(&system_files, path);
 }
 
 const char *installed_name(const char *path)

@@ -16,6 +16,8 @@ enum code_origin python_file_origin(const char *file);
 enum code_origin source_file_origin(const char *file);
 /* Whether a module is a shared library in one of the system's library folders. */
 bool is_system_library(const char *path);
+/* Whether a program or library lies where the system's packages put theirs. */
+bool is_system_file(const char *path);
 /* The part of a path that begins with its package's name; or else the file's own name. */
 const char *installed_name(const char *path);
 

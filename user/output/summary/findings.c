@@ -8,9 +8,12 @@
 /* What follows "1. Step leak " lines up under it. */
 #define INDENT "             "
 #define MAX_OF_A_KIND 4
+#define MAX_OF_A_STORY 3
 #define MAX_WATCH_FINDINGS 12
 /* Beside a leak, a group is shown only if other lines have this share of it, and of the leak. */
 #define MIN_OTHER_SHARE 0.25
+/* A line of a group gets its holder from this part of the group. */
+#define MIN_HELD_SHARE 5
 
 struct list {
     struct screen *screen;
@@ -59,6 +62,36 @@ static void put_place(struct list *list, const struct finding *finding, enum imp
     g_ptr_array_add(list->shown, (void *)finding);
 }
 
+static bool was_holder_shown(const struct list *list, const struct finding *finding)
+{
+    for (guint i = 0; finding->held_by && i < list->shown->len; i++) {
+        const struct finding *earlier = list->shown->pdata[i];
+        if (earlier != finding && !g_strcmp0(earlier->held_by, finding->held_by))
+            return true;
+    }
+    return false;
+}
+
+/* `offset` is how much further than INDENT it begins. */
+static void put_holder(struct list *list, const struct finding *finding, enum importance importance,
+                       int offset)
+{
+    g_autofree char *phrase = finding_holder_phrase(finding);
+    if (phrase)
+        screen_sentence(list->screen, importance, INDENT "%*s%s", offset, "", phrase);
+}
+
+/* Another leak with the holder that was just named. */
+static void put_sequel(struct list *list, const struct finding *finding)
+{
+    g_autofree char *code = code_of(list, finding);
+    const char *source = short_source(finding);
+    screen_line(list->screen, ESSENTIAL, INDENT "and so is %s%s from %s%s%s",
+                finding->is_estimated ? "~" : "", SIZE_TEXT(finding->bytes), source,
+                *source ? "  " : "", code ?: finding->callers);
+    g_ptr_array_add(list->shown, (void *)finding);
+}
+
 static void put_failure(struct list *list, const struct finding *finding)
 {
     const struct last_failure *failure = list->analysis->failure;
@@ -92,6 +125,9 @@ static void put_share(struct list *list, const struct finding *finding, enum imp
                 code && is_top ? code : finding->callers);
     if (code && !is_top && is_first)
         screen_line(list->screen, importance, INDENT "%10s  %s", "", code);
+    if (finding->bytes >= finding->group->bytes / MIN_HELD_SHARE &&
+        !was_holder_shown(list, finding))
+        put_holder(list, finding, importance, 12);
     g_ptr_array_add(list->shown, (void *)finding);
 }
 
@@ -130,38 +166,71 @@ static void put_group(struct list *list, const struct finding *first, const stru
     screen_end_block(list->screen);
 }
 
+/* Beside a leak, only if it has holders that were not named and that matter as much. */
+static void put_holders(struct list *list, const struct finding *first, const struct finding *end)
+{
+    const struct finding_group *group = first->group;
+    uint64_t fresh_bytes = 0;
+    for (const struct finding *finding = first; finding < end; finding++)
+        fresh_bytes += was_holder_shown(list, finding) ? 0 : finding->bytes;
+    if (list->leaked && !list->analysis->is_only_snapshots &&
+        (double)fresh_bytes < MIN_OTHER_SHARE * (double)MAX(group->bytes, list->leaked))
+        return;
+    enum importance importance = list->number < 3 ? ESSENTIAL : USEFUL;
+    screen_begin_block(list->screen);
+    put_head(list, importance, first, group->headline);
+    for (const struct finding *finding = first; finding < end && finding->held_by; finding++)
+        screen_hanging(list->screen, importance, strlen(INDENT) + 12, INDENT "%10s  %s",
+                       SIZE_TEXT(finding->bytes), finding->held_by);
+    if (group->remark)
+        screen_hanging(list->screen, importance, strlen(INDENT), INDENT "%s", group->remark);
+    screen_end_block(list->screen);
+}
+
 static bool is_listed(const struct finding *finding)
 {
     return finding->topic == TOPIC_ANALYSIS || finding->topic == TOPIC_FAILURE;
 }
 
-/* The findings from `first` on that go with it: those of its group, or else of its kind. */
+/* The findings from `first` on that go with it: those of its group, the leaks, or of its kind. */
 static const struct finding *end_of_run(const struct finding *first, const struct finding *end)
 {
     const struct finding *next = first + 1;
-    while (next < end && is_listed(next) && next->kind == first->kind &&
-           next->group == first->group)
+    while (next < end && is_listed(next) && next->group == first->group &&
+           (next->kind == first->kind ||
+            (finding_claims_leak(next->kind) && finding_claims_leak(first->kind))))
         next++;
     return next;
 }
 
 static void put_run(struct list *list, const struct finding *first, const struct finding *end)
 {
-    long room = first->kind == FINDING_CORRUPTION ? MAX_WATCH_FINDINGS : MAX_OF_A_KIND;
+    unsigned room = first->kind == FINDING_CORRUPTION ? MAX_WATCH_FINDINGS : MAX_OF_A_KIND;
     const struct finding *finding = first;
-    for (; finding < end && (finding - first < room || !finding_label(first)); finding++) {
-        if (finding->topic == TOPIC_FAILURE) {
+    unsigned number = list->number, in_story = 0, passed_over = 0;
+    for (; finding < end; finding++) {
+        in_story = finding > first && finding->story && finding->story == finding[-1].story
+                       ? in_story + 1
+                       : 0;
+        if (!in_story && list->number - number >= room)
+            break;
+        if (in_story >= MAX_OF_A_STORY) {
+            passed_over++;
+        } else if (in_story) {
+            put_sequel(list, finding);
+        } else if (finding->topic == TOPIC_FAILURE) {
             put_failure(list, finding);
         } else if (finding_label(finding)) {
             put_head(list, ESSENTIAL, finding, finding->brief ?: finding->text);
             put_place(list, finding, ESSENTIAL);
+            put_holder(list, finding, ESSENTIAL, 0);
         } else {
             screen_sentence(list->screen, ESSENTIAL, "%s", finding->text);
         }
     }
-    if (finding < end)
+    if (finding < end || passed_over)
         screen_line(list->screen, ESSENTIAL, INDENT "and %u more; see FINDINGS in the report",
-                    (unsigned)(end - finding));
+                    (unsigned)(end - finding) + passed_over);
     if (finding_claims_leak(first->kind))
         list->leaked = MAX(list->leaked, MAX(first->bytes, 1));
 }
@@ -174,7 +243,9 @@ void summarize_findings(struct screen *screen, struct analysis *analysis)
     for (const struct finding *first = FINDING_AT(analysis->findings, 0), *next; first < end;
          first = next) {
         next = is_listed(first) ? end_of_run(first, end) : first + 1;
-        if (is_listed(first) && first->group)
+        if (first->kind == FINDING_HOLDER)
+            put_holders(&list, first, next);
+        else if (is_listed(first) && first->group)
             put_group(&list, first, next);
         else if (is_listed(first))
             put_run(&list, first, next);

@@ -5,6 +5,7 @@ import { baseName, shortName } from "./format.js";
 const FINDING_LABELS = {
   incomplete: "Incomplete", failure: "Failure", leak: "Leak", waste: "Waste", peak: "Peak",
   left: "At the end", resident: "Resident", rank: "Ranks", note: "Note", untraced: "Untraced",
+  lost: "Lost", holder: "Holder",
 };
 
 export function placeElement(name, source) {
@@ -27,6 +28,7 @@ function findingElement(finding, reveal) {
     html("span", { class: "tag" }, FINDING_LABELS[finding.kind] ?? "Detail"),
     html("div", {},
       html("p", {}, finding.sentence),
+      finding.holder && html("p", { class: "holder" }, finding.holder),
       finding.function && html("div", { class: "where" },
         placeElement(finding.function, finding.source),
         html("button", { class: "link", onclick: () => reveal(finding) }, "Show in the flame graph"),

@@ -25,6 +25,7 @@ function cellElement(table, row, index, isExact) {
   if (isFigure(value)) return html("td", { class: "number", title: value }, figureText(column, value, isExact));
   if (!value) return html("td");
   if (column === "CALL STACK") return html("td", {}, stackElement(value, row[table.columns.indexOf("FUNCTION")]));
+  if (column === "PATH") return html("td", { class: "long" }, html("code", {}, value));
   const shorten = { FUNCTION: shortName, SOURCE: baseName }[column];
   if (shorten) return html("td", { class: "name", title: value }, html("code", {}, isExact ? value : shorten(value)));
   return html("td", { class: value.length > 40 && "long" }, value);

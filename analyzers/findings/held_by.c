@@ -1,0 +1,83 @@
+/* Gives each finding on a line its holder, and puts the leaks that have one holder together. */
+#include "analyzers/core/describe.h"
+#include "analyzers/snapshot/holding.h"
+#include "analyzers/snapshot/losses.h"
+
+/* Why the blocks of a leak are in no snapshot; or NULL. */
+static const char *explain_absence(const struct analysis *analysis, const struct finding *finding)
+{
+    const struct heap_snapshot *latest = snapshot_latest(analysis, finding->ledger->image);
+    if (!latest || !layer_can_be_lost(finding->ledger->layer) ||
+        latest->head.certainty == LOSS_NOT_JUDGED)
+        return NULL;
+    return "freed before the snapshot; to see what held it, record with --snapshot-every 1s";
+}
+
+static void add_holder(struct analysis *analysis, struct finding *finding, struct holding *holding)
+{
+    bool is_leak = finding_claims_leak(finding->kind);
+    *holding = holding_of_line(analysis, finding->ledger, finding->stack,
+                               finding->bytes / (is_leak ? LEAK_PART_IN_SNAPSHOT : 2));
+    if (holding->holder)
+        finding->held_by = describe_holder(analysis, holding->snapshot, holding->holder);
+    else if (is_leak && !holding->snapshot)
+        finding->no_holder = explain_absence(analysis, finding);
+    else if (is_leak && holding->is_unreachable)
+        finding->no_holder = holding->snapshot->head.certainty == LOSS_CERTAIN
+                                 ? "lost: nothing points to it"
+                                 : analysis_printf(analysis, "unreachable, not certain, as %s",
+                                                   holding->snapshot->head.doubt);
+}
+
+struct leak {
+    struct finding *finding;
+    struct holding holding;
+};
+
+static uint64_t weight_of(const struct leak *leak)
+{
+    return leak->finding->weight ?: leak->finding->bytes;
+}
+
+static int heaviest_first(const void *left, const void *right)
+{
+    return COMPARE(weight_of(right), weight_of(left));
+}
+
+/* They rank by their sum, and keep their order. */
+static void join_stories(GArray *leaks)
+{
+    g_array_sort(leaks, heaviest_first);
+    struct leak *all = (struct leak *)leaks->data, *end = all + leaks->len;
+    for (struct leak *first = all; first < end; first++) {
+        if (first->finding->story)
+            continue;
+        uint64_t weight = 0;
+        for (const struct leak *leak = first; leak < end; leak++)
+            weight += holdings_are_alike(&first->holding, &leak->holding) ? weight_of(leak) : 0;
+        for (struct leak *leak = first; leak < end; leak++) {
+            if (holdings_are_alike(&first->holding, &leak->holding)) {
+                leak->finding->story = first - all + 1;
+                leak->finding->weight = weight--;
+            }
+        }
+    }
+}
+
+static void finish(G_GNUC_UNUSED void *state, struct analysis *analysis)
+{
+    g_autoptr(GArray) leaks = SLOTS_NEW(struct leak);
+    for (guint i = 0; analysis->heap_snapshots->all->len && i < analysis->findings->len; i++) {
+        struct leak leak = {.finding = FINDING_AT(analysis->findings, i)};
+        enum finding_kind kind = leak.finding->kind;
+        if (!leak.finding->callers || kind == FINDING_LOST ||
+            !(finding_claims_leak(kind) || kind == FINDING_PEAK || kind == FINDING_LEFT))
+            continue;
+        add_holder(analysis, leak.finding, &leak.holding);
+        if (finding_claims_leak(kind) && leak.holding.container)
+            g_array_append_val(leaks, leak);
+    }
+    join_stories(leaks);
+}
+
+const struct analyzer held_by_analyzer = {.finish = finish};

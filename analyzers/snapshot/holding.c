@@ -1,0 +1,183 @@
+#include "analyzers/snapshot/holding.h"
+
+#include <string.h>
+
+#include "analyzers/snapshot/holders.h"
+
+/* A container with this many elements is named before any that lies inside it. */
+#define MANY_ELEMENTS 16
+#define MAX_TYPE_LENGTH 40
+
+struct line_choice {
+    const struct ledger *ledger;
+    uint64_t line;
+    bool in_any_ledger;
+};
+
+static bool is_chosen(struct analysis *analysis, const struct line_choice *choice,
+                      const struct held_record *held)
+{
+    return held->ledger && (choice->in_any_ledger || held->ledger == choice->ledger->id) &&
+           snapshot_line(analysis, held->ledger, held->stack) == choice->line;
+}
+
+static uint64_t bytes_of(struct analysis *analysis, const struct heap_snapshot *snapshot,
+                         const struct line_choice *choice)
+{
+    uint64_t bytes = 0;
+    for (guint i = 0; snapshot && i < snapshot->held->len; i++)
+        bytes +=
+            is_chosen(analysis, choice, HELD_AT(snapshot, i)) ? HELD_AT(snapshot, i)->bytes : 0;
+    return bytes;
+}
+
+static const struct heap_snapshot *choose_snapshot(struct analysis *analysis,
+                                                   const struct line_choice *choice, uint64_t least)
+{
+    uint32_t image = choice->ledger->image;
+    const struct heap_snapshot *latest = snapshot_latest(analysis, image), *kept[KEPT_SNAPSHOTS];
+    uint64_t bytes[KEPT_SNAPSHOTS];
+    for (unsigned i = 0; i < KEPT_SNAPSHOTS; i++) {
+        kept[i] = snapshot_kept(analysis, image, i);
+        bytes[i] =
+            kept[i] && kept[i]->number <= latest->number ? bytes_of(analysis, kept[i], choice) : 0;
+        least = MAX(least, bytes[i] / 2);
+    }
+    for (unsigned i = 0; i < KEPT_SNAPSHOTS; i++)
+        if (bytes[i] >= MAX(least, 1))
+            return kept[i];
+    return NULL;
+}
+
+struct holding holding_of_line(struct analysis *analysis, const struct ledger *ledger,
+                               uint32_t stack, uint64_t least)
+{
+    struct line_choice choice = {ledger, .line = snapshot_line(analysis, ledger->id, stack)};
+    const struct heap_snapshot *snapshot = choose_snapshot(analysis, &choice, least);
+    /* A pool on the host may have its blocks listed in the heap that it took them from. */
+    choice.in_any_ledger = !snapshot && ledger->layer == LAYER_POOL;
+    if (choice.in_any_ledger)
+        snapshot = choose_snapshot(analysis, &choice, least);
+    if (!snapshot)
+        return (struct holding){0};
+
+    g_autofree uint64_t *bytes = g_new0(uint64_t, snapshot->holders->len);
+    uint64_t all = 0, unreachable = 0;
+    for (guint i = 0; i < snapshot->held->len; i++) {
+        const struct held_record *held = HELD_AT(snapshot, i);
+        if (!is_chosen(analysis, &choice, held))
+            continue;
+        all += held->bytes;
+        *(held->state == REACHABLE ? &bytes[held->holder] : &unreachable) += held->bytes;
+    }
+    struct holding holding = {snapshot, .is_unreachable = unreachable > all / 2};
+    /* Children come after their parents, so the first with most of the bytes is the deepest. */
+    for (uint32_t number = snapshot->holders->len - 1; number && !holding.holder; number--) {
+        bytes[HOLDER_AT(snapshot, number)->record.parent] += bytes[number];
+        holding.holder = bytes[number] > all / 2 ? number : 0;
+    }
+    holding.container = holder_container(snapshot, holding.holder);
+    return holding;
+}
+
+bool holdings_are_alike(const struct holding *a, const struct holding *b)
+{
+    return a->container && a->snapshot == b->snapshot && a->container == b->container;
+}
+
+/* How much of `text` is left without its trailing "[i]" and "[key]". */
+static size_t length_without_elements(const char *text)
+{
+    size_t length = strlen(text);
+    for (;;) {
+        if (length >= 3 && !strncmp(text + length - 3, "[i]", 3))
+            length -= 3;
+        else if (length >= 5 && !strncmp(text + length - 5, "[key]", 5))
+            length -= 5;
+        else
+            return length;
+    }
+}
+
+static bool is_element(const struct heap_snapshot *snapshot, uint32_t number)
+{
+    const struct holder_record *holder = &HOLDER_AT(snapshot, number)->record;
+    return holder->parent && !length_without_elements(holder->step);
+}
+
+uint32_t holder_container(const struct heap_snapshot *snapshot, uint32_t number)
+{
+    uint32_t container = number;
+    while (is_element(snapshot, container))
+        container = HOLDER_AT(snapshot, container)->record.parent;
+    uint64_t most = 2;
+    for (uint32_t parent; number; number = parent) {
+        parent = HOLDER_AT(snapshot, number)->record.parent;
+        uint64_t each = HOLDER_AT(snapshot, number)->record.count /
+                        MAX(HOLDER_AT(snapshot, parent)->record.count, 1);
+        if (each >= most) {
+            container = parent ?: number;
+            most = MIN(each, MANY_ELEMENTS);
+        }
+    }
+    return container;
+}
+
+static void append_type(GString *text, const char *type)
+{
+    size_t name = strcspn(type, "<");
+    g_string_append_len(text, type, name && strlen(type) > MAX_TYPE_LENGTH ? (gssize)name : -1);
+}
+
+static void append_counted(GString *text, const struct holder_record *holder)
+{
+    g_string_append_printf(text, "%s ", COUNT_TEXT(holder->count));
+    append_type(text, *holder->type ? holder->type : holder->count == 1 ? "block" : "blocks");
+}
+
+/* "list of 50 Client", "3 dict, with 900 str" or "std::string". `elements` may be NULL. */
+static void append_contents(GString *text, const struct holder_record *container,
+                            const struct holder_record *elements)
+{
+    if (container->count > 1)
+        append_counted(text, container);
+    else
+        append_type(text, container->type);
+    if (elements && text->len)
+        g_string_append(text, container->count > 1 ? ", with " : " of ");
+    if (elements)
+        append_counted(text, elements);
+}
+
+/* The child of `container` that stands for its elements, by choice one that leads to `number`. */
+static uint32_t elements_of(const struct heap_snapshot *snapshot, uint32_t container,
+                            uint32_t number)
+{
+    while (number && HOLDER_AT(snapshot, number)->record.parent != container)
+        number = HOLDER_AT(snapshot, number)->record.parent;
+    number = number ?: HOLDER_AT(snapshot, container)->largest_child;
+    return is_element(snapshot, number) || HOLDER_AT(snapshot, number)->record.count >
+                                               HOLDER_AT(snapshot, container)->record.count
+               ? number
+               : 0;
+}
+
+const char *describe_holder(struct analysis *analysis, const struct heap_snapshot *snapshot,
+                            uint32_t number)
+{
+    uint32_t container = holder_container(snapshot, number);
+    uint32_t elements = elements_of(snapshot, container, number);
+    g_autofree char *path = holder_path(snapshot, container),
+                    *whole = holder_path(snapshot, number);
+    g_autoptr(GString) contents = g_string_new(NULL);
+    append_contents(contents, &HOLDER_AT(snapshot, container)->record,
+                    elements ? &HOLDER_AT(snapshot, elements)->record : NULL);
+
+    const char *rest = whole + strlen(path);
+    GString *text = g_string_new_len(path, (gssize)length_without_elements(path) ?: -1);
+    if (contents->len)
+        g_string_append_printf(text, " (%s)", contents->str);
+    if (length_without_elements(rest))
+        g_string_append_printf(text, ", through %.*s", (int)length_without_elements(rest), rest);
+    return ANALYSIS_KEEP(analysis, g_string_free(text, FALSE), g_free);
+}

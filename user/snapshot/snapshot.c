@@ -52,6 +52,7 @@ static bool build_graph(struct snapshot *snapshot, const struct snapshot_request
     join_other_blocks(heap, recorded, snapshot->roots);
     if (graph->python)
         python_add_roots(graph->python, snapshot->roots);
+    g_array_append_vals(snapshot->roots, &GARBAGE_ROOT, 1);
     g_array_append_vals(snapshot->roots, &WEAK_ROOT, 1);
     graph->roots = snapshot->roots;
     graph->native = native_names_new(heap);

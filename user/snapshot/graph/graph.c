@@ -150,6 +150,23 @@ static void scan_roots(struct scan *scan)
     }
 }
 
+static void weaken_unused_words(struct graph *graph)
+{
+    g_autoptr(GArray) all = python_take_used_words(graph->python);
+    FOR_EACH_IN (const struct used_words, used, all) {
+        uint32_t node = graph_find(graph, used->address);
+        if (node == NO_BLOCK)
+            continue;
+        struct heap_block *block = graph_block(graph, node);
+        uint64_t skipped = (used->address - block->address) / 8;
+        block->type = block->type ?: used->type;
+        for (uint32_t i = graph->first_edges[node]; i < graph->first_edges[node + 1]; i++) {
+            uint64_t word = graph->edges[i].word - skipped;
+            graph->edges[i].is_weak |= word < used->first || word >= used->end;
+        }
+    }
+}
+
 bool graph_scan(struct graph *graph)
 {
     graph->block_count = graph->heap->blocks->len;
@@ -164,6 +181,8 @@ bool graph_scan(struct graph *graph)
         resolve_batch(&scan);
     }
     begin_nodes_to(&scan, graph->node_count);
+    if (graph->python)
+        weaken_unused_words(graph);
     graph->unread_bytes = scan.reader.unread_bytes;
     memory_reader_clear(&scan.reader);
     return !scan.is_full;

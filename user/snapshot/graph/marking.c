@@ -1,5 +1,6 @@
 #include "snapshot/graph/marking.h"
 
+#include "snapshot/graph/fates.h"
 #include "snapshot/graph/large_array.h"
 
 #define LOOKAHEAD 8
@@ -48,17 +49,31 @@ static void search(struct marking *marking, uint32_t first, enum root_kind kind)
 static void follow_weak_edges(struct marking *marking)
 {
     const struct graph *graph = marking->graph;
-    uint32_t root = marking->kind_starts[ROOT_KINDS] = marking->end;
+    g_autofree uint8_t *fates = graph->python ? fates_find(graph, marking->places) : NULL;
+    uint32_t garbage = marking->kind_starts[ROOT_KINDS] = marking->end, weak = garbage + 1;
+    enter(marking, graph->node_count - 2, 0, 0);
     enter(marking, graph->node_count - 1, 0, 0);
-    marking->visits[root].first_child = marking->end;
+    marking->visits[garbage].first_child = marking->end;
+    for (uint32_t node = 0; fates && node < graph->block_count; node++) {
+        if (fates[node] == FATE_GARBAGE)
+            enter(marking, node, garbage, 0);
+        else if (fates[node] == FATE_LEAKED) /* the collector's own links must not reach it */
+            marking->places[node] = UINT32_MAX;
+    }
+    marking->visits[weak].first_child = marking->end;
     for (uint32_t node = 0; node < graph->block_count; node++) {
-        if (!marking->places[node] || marking->places[node] > root)
+        if (fates && fates[node] == FATE_IMMORTAL && !marking->places[node])
+            enter(marking, node, weak, 0);
+        if (!marking->places[node] || marking->places[node] > garbage)
             continue;
         FOR_EACH_EDGE (edge, graph, node)
             if (edge->is_weak && !marking->places[edge->to])
-                enter(marking, edge->to, root, 0);
+                enter(marking, edge->to, weak, 0);
     }
-    search(marking, root + 1, ROOT_KINDS);
+    search(marking, weak + 1, ROOT_KINDS);
+    for (uint32_t node = 0; fates && node < graph->block_count; node++)
+        if (fates[node] == FATE_LEAKED)
+            marking->places[node] = 0;
 }
 
 void marking_run(struct marking *marking, const struct graph *graph)

@@ -8,7 +8,9 @@
 #include "session/snapshot_records.h"
 #include "snapshot/graph/graph.h"
 
-/* The root of the blocks that only weak pointers lead to. It must be the graph's last. */
+/* The graph's last two roots: of Python's unreachable cycles, and of what only weak pointers reach.
+ */
+#define GARBAGE_ROOT ((struct root){.kind = ROOT_KINDS, .name = "[uncollected garbage]"})
 #define WEAK_ROOT ((struct root){.kind = ROOT_KINDS, .name = "[weakly referenced]"})
 
 struct visit {

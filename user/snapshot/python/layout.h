@@ -35,12 +35,15 @@
 #define DEQUE_RIGHT_AT 32
 #define DEQUE_LEFT_INDEX_AT 40
 #define DEQUE_RIGHT_INDEX_AT 48
+#define DEQUE_SPARE_BLOCKS_AT 80 /* from 3.11 */
+#define DEQUE_SPARE_BLOCKS 16
 #define DEQUE_BLOCK_ITEMS 64
 #define THREAD_LOCAL_ARGUMENTS_END 40
 
 /* Up to 3.10, a frame is an object. */
 #define OLD_FRAME_STACK_AT 64
-#define OLD_FRAME_TOP_AT 72 /* a pointer in 3.9, and a depth in 3.10 */
+#define OLD_FRAME_TOP_AT 72         /* a pointer in 3.9, and a depth in 3.10 */
+#define OLD_FRAME_IS_RUNNING_AT 116 /* in 3.9 */
 #define OLD_CODE_FREE_NAMES_AT 80
 #define OLD_CODE_CELL_NAMES_AT 88
 #define OLD_KEYS_INDICES_AT 40
@@ -48,8 +51,14 @@
 #define FRAME_OBJECT_FRAME_AT 24
 #define FRAME_TOP_AT 64 /* a count of words, and from 3.14 a pointer */
 #define GENERATOR_STATE_BEFORE_FRAME 5
+#define GENERATOR_RUNNING 0
 #define GENERATOR_CLEARED 4
 #define KEYS_INDICES_AT 32
+
+#define MIN_IMMORTAL_COUNT (UINT32_C(1) << 31)
+/* In the second and third words of a free-threaded build's header. */
+#define COUNT_IS_DEFERRED (UINT64_C(1) << 30)
+#define SHARED_COUNT_SHIFT 2
 
 #define STR_WIDTH(state) ((state) >> 2 & 7)
 #define STR_IS_INTERNED 3
@@ -113,3 +122,24 @@ struct pymalloc_pool {
 
 /* From 3.12, in an interpreter's allocator state. The table's length follows. */
 #define PYMALLOC_TABLE_AT 512
+
+/* mimalloc's, in a free-threaded build. A segment is cut into slices, and a page has one or more.
+ */
+#define MIMALLOC_SEGMENT_BYTES (UINT64_C(1) << 25)
+#define MIMALLOC_SLICE_BYTES (UINT64_C(1) << 16)
+
+struct mimalloc_segment {
+    uint64_t unread[26];
+    uint64_t used_pages, cookie, slices, own_slices, kind, listed_slices, thread;
+    /* A struct mimalloc_page follows for each listed slice. */
+};
+
+struct mimalloc_page {
+    uint32_t slices, offset;
+    uint16_t flags, capacity; /* the blocks that were ever used, or are on a free list */
+    uint32_t unread;
+    uint64_t first_free;
+    uint32_t used, block_size; /* the second is 0 in a free page */
+    uint64_t first_freed_here, first_freed_elsewhere;
+    uint64_t also_unread[6];
+};

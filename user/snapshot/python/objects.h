@@ -15,6 +15,7 @@ struct python_heap {
     uint64_t type_type;
     uint32_t debug_header; /* what the debug hooks put before each block, in bytes */
     struct python_types *types;
+    GArray *used_words;
 
     const char *index_step, *key_step, *keys_step; /* interned */
     GHashTable *attributes; /* a key's address -> its step; see python_attribute() */

@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "process/python_runtime.h"
+#include "snapshot/python/mimalloc.h"
 #include "snapshot/python/pymalloc.h"
 #include "snapshot/python/types.h"
 
@@ -58,10 +59,18 @@ static void walk_own_arenas(struct python_heap *python, uint64_t interpreter, GH
     }
 }
 
+/* Its sys.modules. */
+static uint64_t main_modules(const struct python_heap *python)
+{
+    return address_space_word(python->space, g_array_index(python->interpreters, uint64_t, 0) +
+                                                 python->layout.interpreter_modules);
+}
+
 static void walk_allocators(struct python_heap *python, const struct loaded_module *module)
 {
     if (python->basic.longer_header) {
-        python->heap->unwalked_allocator = "Python's mimalloc";
+        if (!mimalloc_walk(python->heap, main_modules(python)))
+            python->heap->unwalked_allocator = "mimalloc";
     } else if (python->basic.minor <= 11) {
         walk_global_arenas(python, module);
     } else {
@@ -92,9 +101,7 @@ static bool find_landmarks(struct python_heap *python)
 {
     if (!python->interpreters->len)
         return false;
-    uint64_t modules =
-        address_space_word(python->space, g_array_index(python->interpreters, uint64_t, 0) +
-                                              python->layout.interpreter_modules);
+    uint64_t modules = main_modules(python);
     python->type_type =
         python_field(python, python_field(python, modules, PYTHON_OBJECT_TYPE), PYTHON_OBJECT_TYPE);
     uint64_t keys = python_field(python, modules, DICT_KEYS_AT);
@@ -118,6 +125,7 @@ struct python_heap *python_heap_walk(struct heap *heap)
         .basic = *basic,
         .layout = OBJECT_LAYOUTS[basic->minor - OLDEST_PYTHON],
         .interpreters = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+        .used_words = g_array_new(FALSE, FALSE, sizeof(struct used_words)),
         .types = python_types_new(),
         .index_step = g_intern_static_string("[i]"),
         .key_step = g_intern_static_string("[key]"),
@@ -140,6 +148,7 @@ struct python_heap *python_heap_walk(struct heap *heap)
 void python_heap_free(struct python_heap *python)
 {
     g_array_unref(python->interpreters);
+    g_clear_pointer(&python->used_words, g_array_unref);
     python_types_free(python->types);
     g_hash_table_unref(python->attributes);
     g_hash_table_unref(python->name_lists);

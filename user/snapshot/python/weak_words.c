@@ -1,0 +1,174 @@
+#include "snapshot/python/weak_words.h"
+
+#include "snapshot/python/python.h"
+
+#define INLINE_VALUES_ARE_VALID (UINT64_C(0xff) << 24)
+/* What rounding and the debug hooks may add. More is data that the object's type has asked for. */
+#define MAX_ROUNDING 24
+
+/* Offsets are from the object's start here. */
+static uint64_t word_at(const struct object_words *object, uint64_t offset)
+{
+    uint64_t index = (object->type->object_offset + offset) / 8;
+    return index < object->count ? object->words[index] : 0;
+}
+
+static uint64_t address_of(const struct object_words *object)
+{
+    return object->block->address + object->type->object_offset;
+}
+
+static uint8_t byte_at(const struct object_words *object, uint64_t offset)
+{
+    return word_at(object, offset) >> offset % 8 * 8;
+}
+
+static void weaken(const struct object_words *object, int64_t offset)
+{
+    uint64_t index = (object->type->object_offset + (uint64_t)offset) / 8;
+    if (index < CLASSIFIED_WORDS)
+        object->class->weak_words |= UINT64_C(1) << index;
+}
+
+static void weaken_from(const struct object_words *object, uint64_t offset)
+{
+    uint64_t index = (object->type->object_offset + offset) / 8;
+    if (index < CLASSIFIED_WORDS) {
+        object->class->weak_words |= UINT64_MAX << index;
+        object->class->rest_is_weak = true;
+    }
+}
+
+/* What a frame has popped stays on its stack. */
+static void weaken_popped(const struct object_words *object, uint64_t frame)
+{
+    uint64_t top = word_at(object, frame + FRAME_TOP_AT);
+    if (object->python->basic.minor >= 14 && top)
+        weaken_from(object, top - address_of(object));
+    else if (object->python->basic.minor < 14 && (int32_t)top >= 0)
+        weaken_from(object,
+                    frame + object->python->layout.frame_locals + UINT64_C(8) * (int32_t)top);
+}
+
+/* The top of its stack is kept in the frame only while it does not run. */
+static void weaken_old_frame(const struct object_words *object)
+{
+    uint64_t stack = word_at(object, OLD_FRAME_STACK_AT), top = word_at(object, OLD_FRAME_TOP_AT);
+    if (object->python->basic.minor == 9 && !byte_at(object, OLD_FRAME_IS_RUNNING_AT))
+        weaken_from(object, MAX(top, stack) - address_of(object));
+    else if (object->python->basic.minor == 10 && (int32_t)top >= 0)
+        weaken_from(object, stack + UINT64_C(8) * (int32_t)top - address_of(object));
+}
+
+static void weaken_frame_object(const struct object_words *object)
+{
+    const struct python_heap *python = object->python;
+    uint64_t pointer = python->basic.longer_header + FRAME_OBJECT_FRAME_AT;
+    uint64_t data = python->basic.longer_header + python->layout.frame_object_data;
+    if (word_at(object, pointer) == address_of(object) + data) {
+        weaken_popped(object, data);
+    } else { /* a thread or a generator has the frame */
+        weaken(object, pointer);
+        weaken_from(object, data);
+    }
+}
+
+static void weaken_generator(const struct object_words *object)
+{
+    uint64_t frame = object->python->basic.longer_header + object->python->layout.generator_frame;
+    uint8_t state = byte_at(object, frame - GENERATOR_STATE_BEFORE_FRAME);
+    if (state == GENERATOR_CLEARED)
+        weaken_from(object, frame);
+    else if (state != GENERATOR_RUNNING)
+        weaken_popped(object, frame);
+}
+
+/* A block is rounded up, and may end in words of an earlier one. */
+static void weaken_tail(const struct object_words *object)
+{
+    const struct python_type *type = object->type;
+    uint64_t length = object->python->basic.longer_header + PYTHON_OBJECT_LENGTH;
+    if (type->flags & HAS_INLINE_VALUES) {
+        uint64_t header = word_at(object, type->basic_size);
+        uint64_t capacity = header & INLINE_VALUES_ARE_VALID ? (uint8_t)header : 0;
+        weaken_from(object, type->basic_size + 8 + 8 * capacity);
+    } else if (type->kind == OBJECT_TUPLE && !type->has_members) {
+        weaken_from(object, type->basic_size + 8 * word_at(object, length));
+    } else if (!type->item_size && type->kind != OBJECT_STR &&
+               object->block->size - type->object_offset - type->basic_size <= MAX_ROUNDING) {
+        weaken_from(object, type->basic_size);
+    }
+}
+
+static void use_words(const struct object_words *object, uint64_t field, uint64_t first,
+                      uint64_t end, uint32_t type)
+{
+    struct used_words used = {word_at(object, object->python->basic.longer_header + field),
+                              MIN(first, UINT32_MAX), MIN(end, UINT32_MAX), type};
+    if (used.address)
+        g_array_append_val(object->python->used_words, used);
+}
+
+/* Its end blocks keep what was popped, and it keeps some empty ones. */
+static void weaken_deque(const struct object_words *object)
+{
+    uint64_t fields = object->python->basic.longer_header;
+    uint32_t type = python_auxiliary_type(object->python, AUXILIARY_DEQUE_BLOCK);
+    use_words(object, DEQUE_LEFT_AT, 1 + word_at(object, fields + DEQUE_LEFT_INDEX_AT), UINT32_MAX,
+              type);
+    use_words(object, DEQUE_RIGHT_AT, 0, 2 + word_at(object, fields + DEQUE_RIGHT_INDEX_AT), type);
+    for (int i = 0; i < DEQUE_SPARE_BLOCKS && object->python->basic.minor >= 11; i++)
+        weaken(object, (int64_t)fields + DEQUE_SPARE_BLOCKS_AT + 8 * i);
+}
+
+void python_find_weak_words(const struct object_words *object)
+{
+    const struct python_layout *basic = &object->python->basic;
+    const struct python_type *type = object->type;
+    uint64_t fields = basic->longer_header;
+    if (type->flags & HAS_GC && !fields) {
+        weaken(object, -16);
+        weaken(object, -8);
+    }
+    if (type->weak_list_offset)
+        weaken(object, type->weak_list_offset);
+    weaken_tail(object);
+    switch (type->kind) {
+    case OBJECT_DATA:
+        weaken_from(object, 0);
+        break;
+    case OBJECT_STR:
+        weaken_from(object, word_at(object, fields + PYTHON_STR_STATE) >> basic->str_state_shift &
+                                    STR_IS_ASCII
+                                ? basic->ascii_data
+                                : basic->wide_data);
+        break;
+    case OBJECT_CODE: /* whose instructions cache objects without holding them */
+        weaken_from(object, type->basic_size);
+        break;
+    case OBJECT_LIST:
+        use_words(object, LIST_ITEMS_AT, 0, word_at(object, fields + PYTHON_OBJECT_LENGTH),
+                  python_auxiliary_type(object->python, AUXILIARY_LIST_ITEMS));
+        break;
+    case OBJECT_BYTEARRAY:
+        use_words(object, BYTEARRAY_BYTES_AT, 0, 0, python_data_type(object->python, object->type));
+        break;
+    case OBJECT_DEQUE:
+        weaken_deque(object);
+        break;
+    case OBJECT_WEAK_REFERENCE:
+        weaken(object, fields + WEAK_OBJECT_AT);
+        weaken(object, fields + WEAK_PREVIOUS_AT);
+        weaken(object, fields + WEAK_NEXT_AT);
+        break;
+    case OBJECT_FRAME:
+        (basic->minor <= 10 ? weaken_old_frame : weaken_frame_object)(object);
+        break;
+    case OBJECT_GENERATOR:
+        if (basic->minor >= 11)
+            weaken_generator(object);
+        break;
+    default:
+        break;
+    }
+}

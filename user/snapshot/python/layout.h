@@ -14,7 +14,6 @@
 #define TYPE_WEAK_LIST_AT 208
 #define TYPE_MEMBERS_AT 240
 #define TYPE_BASE_AT 256
-#define TYPE_DICT_AT 264
 #define TYPE_DICT_OFFSET_AT 288
 #define MODULE_DICT_AT 16
 #define LIST_ITEMS_AT 24
@@ -42,7 +41,8 @@
 
 /* Up to 3.10, a frame is an object. */
 #define OLD_FRAME_STACK_AT 64
-#define OLD_FRAME_TOP_AT 72         /* a pointer in 3.9, and a depth in 3.10 */
+#define OLD_FRAME_TOP_AT 72         /* in 3.9 */
+#define OLD_FRAME_DEPTH_AT 80       /* in 3.10 */
 #define OLD_FRAME_IS_RUNNING_AT 116 /* in 3.9 */
 #define OLD_CODE_FREE_NAMES_AT 80
 #define OLD_CODE_CELL_NAMES_AT 88

@@ -54,10 +54,11 @@ static void weaken_popped(const struct object_words *object, uint64_t frame)
 static void weaken_old_frame(const struct object_words *object)
 {
     uint64_t stack = word_at(object, OLD_FRAME_STACK_AT), top = word_at(object, OLD_FRAME_TOP_AT);
+    int32_t depth = word_at(object, OLD_FRAME_DEPTH_AT);
     if (object->python->basic.minor == 9 && !byte_at(object, OLD_FRAME_IS_RUNNING_AT))
         weaken_from(object, MAX(top, stack) - address_of(object));
-    else if (object->python->basic.minor == 10 && (int32_t)top >= 0)
-        weaken_from(object, stack + UINT64_C(8) * (int32_t)top - address_of(object));
+    else if (object->python->basic.minor == 10 && depth >= 0)
+        weaken_from(object, stack + UINT64_C(8) * depth - address_of(object));
 }
 
 static void weaken_frame_object(const struct object_words *object)

@@ -19,6 +19,7 @@ static const struct {
     [FINDING_WASTE] = {NULL, "Waste", "advice", "waste"},
     [FINDING_PEAK] = {"peak", "Peak", "fact", "peak"},
     [FINDING_HOLDER] = {"holder", "Held", "fact", "holder"},
+    [FINDING_ALLOCATOR] = {"allocator", "Allocator", "advice", "allocator"},
     [FINDING_UNTRACED] = {"untraced", "Untraced", "advice", "untraced"},
     [FINDING_COPY_ON_WRITE] = {"copy-on-write", "Copied", "advice", "resident"},
     [FINDING_LEFT] = {"live at end", "Not freed", "fact", "left"},

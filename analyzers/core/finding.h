@@ -22,6 +22,7 @@ enum finding_kind {
     /* Where the memory is. These rank together too. */
     FINDING_PEAK,
     FINDING_HOLDER,
+    FINDING_ALLOCATOR,
     FINDING_UNTRACED,
     FINDING_COPY_ON_WRITE,
     FINDING_LEFT,

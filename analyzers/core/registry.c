@@ -9,6 +9,7 @@
     X(overview)          \
     X(memory_summary)    \
     X(heap_snapshots)    \
+    X(resident_kinds)    \
     X(out_of_memory)     \
     X(pool_reserve)      \
     X(driver_memory)     \
@@ -39,6 +40,7 @@
     X(launches)          \
     X(block_accesses)    \
     X(memory_accesses)   \
+    X(free_memory)       \
     X(resident)          \
     X(growing_lines)     \
     X(lost_lines)        \

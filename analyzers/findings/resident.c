@@ -1,40 +1,103 @@
 /* Findings on resident memory. */
 #include "analyzers/core/describe.h"
+#include "analyzers/findings/free_memory.h"
 #include "analyzers/usage/process_memory.h"
 
 /* Less than this beyond the live blocks does not change the answer. */
 #define MIN_NOTABLE (16 * MIB)
 #define MIN_COPIED (8 * MIB)
+/* The summary names this many kinds at most, each from this part of RSS. */
+#define MAX_KINDS 4
+#define MIN_KIND_PART 20
 
 #define add_fact(analysis, ...) \
     findings_add_text((analysis)->findings, FINDING_RESIDENT, TOPIC_RESIDENT, __VA_ARGS__)
 
-/* Without the heap layer, all that the allocator maps is attributed to it, blocks included. */
-static const char *cause_words(const struct catalog *catalog, enum rss_cause cause)
+/* What neither the findings on blocks nor those on mappings account for. */
+static uint64_t beyond_blocks(const struct analysis *analysis, const struct heap_snapshot *snapshot)
 {
-    static const char *const WORDS[RSS_CAUSES] = {"live blocks", "memory the allocator keeps",
-                                                  "mappings", "code and files", "unexplained"};
-    unsigned missing = ~catalog_layers(catalog);
-    if (cause == RSS_ALLOCATOR && missing & 1U << LAYER_HEAP)
-        return "the heap";
-    if (cause == RSS_UNEXPLAINED && missing & (1U << LAYER_HEAP | 1U << LAYER_MAPPING))
-        return "outside the recorded layers";
-    return WORDS[cause];
+    const struct resident_record *totals = &snapshot->resident->totals;
+    const uint64_t *bytes = totals->bytes;
+    return bytes[RESIDENT_ALLOCATOR_OVERHEAD] + bytes[RESIDENT_THREAD_STACKS] +
+           bytes[RESIDENT_STATIC_DATA] + totals->unrecorded + totals->file_copies +
+           (free_memory_is_kept(analysis, snapshot) ? bytes[RESIDENT_ALLOCATOR_FREE] : 0);
 }
 
-static void judge_growth(struct analysis *analysis, const struct rss_growth *growth)
+static bool is_notable(const struct resident_results *resident, uint64_t bytes)
 {
-    const struct catalog *catalog = &analysis->replay->catalog;
+    return bytes >= MAX(MIN_NOTABLE, resident->rss / 4);
+}
+
+static int largest_first(const void *left, const void *right, void *pointer)
+{
+    const uint64_t *bytes = pointer;
+    return COMPARE(bytes[*(const int *)right], bytes[*(const int *)left]);
+}
+
+static void append_kind(GString *text, const struct resident_results *resident,
+                        enum resident_kind kind)
+{
+    const struct resident_record *totals = &resident->totals;
+    g_string_append_printf(text, "%s%s%s ", text->len ? ", " : "",
+                           totals->is_estimated && kind <= RESIDENT_ALLOCATOR_FREE ? "~" : "",
+                           SIZE_TEXT(totals->bytes[kind]));
+    if (kind == RESIDENT_THREAD_STACKS)
+        g_string_append_printf(text, "in %s thread stack%s", COUNT_TEXT(totals->stacks),
+                               plural(totals->stacks));
+    else
+        g_string_append(text, RESIDENT_KIND_NAMES[kind]);
+    if (kind == RESIDENT_FILES && is_notable(resident, totals->file_copies))
+        g_string_append_printf(text, " (%s privately modified)", SIZE_TEXT(totals->file_copies));
+}
+
+static void judge_kinds(struct analysis *analysis, const struct heap_snapshot *snapshot)
+{
+    const struct resident_results *resident = snapshot->resident;
+    const uint64_t *bytes = resident->totals.bytes;
+    int order[RESIDENT_KINDS];
+    for (int kind = 0; kind < RESIDENT_KINDS; kind++)
+        order[kind] = kind;
+    qsort_r(order, RESIDENT_KINDS, sizeof *order, largest_first, (void *)bytes);
     g_autoptr(GString) parts = g_string_new(NULL);
-    for (enum rss_cause cause = 0; cause < RSS_CAUSES; cause++)
-        if (growth->causes[cause] >= growth->bytes / 50)
-            g_string_append_printf(parts, "%s%s %s", parts->len ? ", " : "",
-                                   SIZE_TEXT(growth->causes[cause]), cause_words(catalog, cause));
-    bool unseen = analysis->threshold && !catalog_info_number(catalog, INFO_SAMPLE_INTERVAL);
-    add_fact(analysis, "RSS had grown by %s%s at %s: %s%s.", SIZE_TEXT(growth->bytes),
-             describe_process(analysis, growth->image),
-             growth->is_at_end ? "the end" : "its highest reading", parts->str,
-             unseen ? " (blocks under the threshold are not told apart)" : "");
+    for (int i = 0; i < MAX_KINDS && bytes[order[i]] >= resident->rss / MIN_KIND_PART; i++)
+        append_kind(parts, resident, order[i]);
+    add_fact(analysis, "RSS%s %s %s%s: %s.", describe_process(analysis, snapshot->head.image),
+             analysis->is_only_snapshots ? "is" : "was", SIZE_TEXT(resident->rss),
+             analysis->is_only_snapshots                       ? ""
+             : resident_at_end(analysis, snapshot->head.image) ? " at the end"
+                                                               : " at the last snapshot",
+             parts->str);
+}
+
+static void judge_pages(struct analysis *analysis, const struct heap_snapshot *snapshot)
+{
+    const struct resident_results *resident = snapshot->resident;
+    const struct resident_record *totals = &resident->totals;
+    const char *process = describe_process(analysis, snapshot->head.image);
+    if (is_notable(resident, totals->huge_zeros))
+        add_fact(analysis,
+                 "%s%s is in transparent huge pages, and about %s of that holds only zeros: one "
+                 "write makes 2 MiB resident. MADV_NOHUGEPAGE would save what was never written.",
+                 SIZE_TEXT(totals->huge), process, SIZE_TEXT(totals->huge_zeros));
+    if (totals->swap >= MAX(MIN_NOTABLE, resident->rss / 10))
+        add_fact(analysis, "Another %s%s is in swap, which RSS does not count.",
+                 SIZE_TEXT(totals->swap), process);
+}
+
+/* Of the process that has the most memory; or NULL. */
+static const struct heap_snapshot *largest_measured(const struct analysis *analysis)
+{
+    const struct heap_snapshot *largest = NULL;
+    uint64_t most = 0;
+    for (uint32_t image = 1; image < analysis->replay->catalog.images->len; image++) {
+        const struct heap_snapshot *snapshot = snapshot_in_use(analysis, image);
+        const struct resident_results *resident = snapshot ? snapshot->resident : NULL;
+        if (resident && resident->rss + resident->totals.swap > most) {
+            most = resident->rss + resident->totals.swap;
+            largest = snapshot;
+        }
+    }
+    return largest;
 }
 
 static void judge_copies(struct analysis *analysis, const struct process_memory *memory)
@@ -49,24 +112,19 @@ static void judge_copies(struct analysis *analysis, const struct process_memory 
 static void finish(G_GNUC_UNUSED void *state, struct analysis *analysis)
 {
     const struct process_memory *memory = analysis->memory;
-    const struct rss_growth *growth = &memory->main_growth;
-    if (!memory->largest)
-        return;
-    add_fact(analysis, "Resident memory (RSS) peaked at %s%s.",
-             SIZE_TEXT(process_peak(memory, memory->largest)->rss),
-             describe_process(analysis, memory->largest));
-    uint64_t beyond = growth->causes[RSS_ALLOCATOR] + growth->causes[RSS_UNEXPLAINED];
-    /* What the allocator keeps of the final clean-up is of no interest. */
-    const struct ledger *heap = next_ledger(analysis->replay, growth->image, LAYER_HEAP, NULL);
-    bool has_cleaned_up =
-        growth->is_at_end && heap &&
-        (heap->usage.live_bytes < heap->usage.peak_bytes / 50 ||
-         analysis->replay->time < NS_PER_SECOND) &&
-        catalog_image(&analysis->replay->catalog, growth->image)->end_reason == IMAGE_EXITED;
-    bool has_host_layer =
-        catalog_layers(&analysis->replay->catalog) & (1U << LAYER_HEAP | 1U << LAYER_MAPPING);
-    if (beyond >= MAX(MIN_NOTABLE, growth->bytes / 3) && !has_cleaned_up && has_host_layer)
-        judge_growth(analysis, growth);
+    const struct heap_snapshot *snapshot = largest_measured(analysis);
+    bool is_recorded = !analysis->is_only_snapshots;
+    uint64_t peak = process_peak(memory, memory->largest)->rss;
+    bool tells_kinds = snapshot && (!is_recorded || is_notable(snapshot->resident,
+                                                               beyond_blocks(analysis, snapshot)));
+    /* The peak is news unless it is about what the kinds add up to. */
+    if (memory->largest && (!tells_kinds || peak - peak / 20 > snapshot->resident->rss))
+        add_fact(analysis, "Resident memory (RSS) peaked at %s%s.", SIZE_TEXT(peak),
+                 describe_process(analysis, memory->largest));
+    if (tells_kinds)
+        judge_kinds(analysis, snapshot);
+    if (snapshot)
+        judge_pages(analysis, snapshot);
     if (memory->peak_pss && analysis->replay->catalog.process_count > 1)
         add_fact(analysis, "All processes together peaked at %s (PSS: shared pages count once).",
                  SIZE_TEXT(memory->peak_pss));

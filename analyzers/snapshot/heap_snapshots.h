@@ -8,8 +8,9 @@
 
 struct heap_snapshot {
     struct heap_snapshot_record head;
-    uint32_t number;    /* from 1 in its process */
-    struct amount lost; /* before suppressions */
+    uint32_t number;                   /* from 1 in its process */
+    struct amount lost;                /* before suppressions */
+    struct resident_results *resident; /* NULL if it was not measured */
     /* The results, which are NULL once dropped. */
     GArray *holders; /* struct holder, by number; entry 0 is blank */
     GArray *held;    /* struct held_record, each with a valid holder */

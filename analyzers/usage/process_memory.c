@@ -4,8 +4,29 @@
  */
 #include "analyzers/usage/process_memory.h"
 
+#include "analyzers/core/series.h"
+#include "analyzers/snapshot/resident_kinds.h"
 #include "analyzers/usage/residency.h"
 #include "analyzers/usage/tree_memory.h"
+
+/* The most that a header and padding add to a block. */
+#define MAX_BLOCK_OVERHEAD 31
+
+enum rss_cause {
+    RSS_LIVE_BLOCKS,
+    RSS_ALLOCATOR,
+    RSS_MAPPINGS,
+    RSS_FILES,
+    RSS_UNEXPLAINED,
+    RSS_CAUSES,
+};
+
+/* From an image's first reading to its highest, or to its last. */
+struct rss_growth {
+    uint32_t image;
+    bool is_at_end;
+    uint64_t bytes, causes[RSS_CAUSES], copied;
+};
 
 /* The kernel's figures, and the ledgers' at that moment. */
 struct reading {
@@ -18,13 +39,20 @@ struct history {
     struct reading start, highest, end;
     struct reading peak; /* its rss may be a high-water mark between two readings */
     uint64_t last_peak_rss;
+    struct series spare; /* see process_spare_time(); its times count from the image's start */
 };
+
+static void clear_history(void *history)
+{
+    series_clear(&((struct history *)history)->spare);
+}
 
 static void *start(struct analysis *analysis)
 {
     return ANALYSIS_COPY(analysis,
                          (struct process_memory){
-                             ANALYSIS_SLOTS(analysis, struct history), .analysis = analysis,
+                             analysis_slots(analysis, sizeof(struct history), clear_history),
+                             .analysis = analysis,
                              .tree = ANALYSIS_KEEP(analysis, tree_memory_new(), tree_memory_free)});
 }
 
@@ -44,6 +72,33 @@ static void note_reading(struct history *history, struct reading reading, bool i
     if (reading.memory.rss > history->highest.memory.rss)
         history->highest = reading;
     history->end = reading;
+}
+
+static void note_spare(struct history *history, const struct replay *replay,
+                       const struct image *image, const struct reading *reading)
+{
+    const struct ledger *heap = next_ledger(replay, image->id, LAYER_HEAP, NULL);
+    uint64_t used = reading->touched.heap_blocks + reading->touched.other_mappings +
+                    (heap ? round_bytes(heap->usage.live_blocks * MAX_BLOCK_OVERHEAD) : 0);
+    const struct process_memory_record *memory = &reading->memory;
+    series_add(&history->spare, (struct series_limits){NS_PER_MS, 64},
+               (struct series_point){excess(reading->time, image->start_time),
+                                     excess(memory->anonymous + memory->shmem, used), 0});
+}
+
+uint64_t process_spare_time(const struct analysis *analysis, uint32_t image, uint64_t bytes,
+                            uint64_t time)
+{
+    const struct series *spare = &SLOT(analysis->memory->histories, struct history, image)->spare;
+    uint64_t end = excess(time, catalog_image(&analysis->replay->catalog, image)->start_time);
+    uint64_t since = end;
+    for (unsigned i = series_length(spare); i-- > 0;) {
+        const struct series_window *window = series_window(spare, i);
+        if (window->start <= end && window->least.bytes < bytes)
+            break;
+        since = MIN(since, window->start);
+    }
+    return end - since;
 }
 
 static uint64_t rise(uint64_t before, uint64_t after)
@@ -84,12 +139,24 @@ static void note_record(void *pointer, const struct replay *replay, const struct
             record->time, *memory,
             touched_totals(state->analysis->residency->blocks, replay, memory->image)};
         note_reading(history, reading, image->shutdown_time != UINT64_MAX);
+        if (image->shutdown_time == UINT64_MAX)
+            note_spare(history, replay, image, &reading);
         tree_memory_update(state->tree, memory,
                            copied_bytes(image, &history->start.memory, memory));
     }
 }
 
-static struct rss_growth attribute_growth(const struct image *image, const struct history *history,
+/* A snapshot gives the levels. They are the rise too, where the image began empty. */
+static void measure_causes(struct rss_growth *growth, uint64_t rest, const uint64_t *bytes)
+{
+    growth->causes[RSS_LIVE_BLOCKS] = take(&rest, bytes[RESIDENT_LIVE_BLOCKS]);
+    growth->causes[RSS_ALLOCATOR] =
+        take(&rest, bytes[RESIDENT_ALLOCATOR_OVERHEAD] + bytes[RESIDENT_ALLOCATOR_FREE]);
+    growth->causes[RSS_MAPPINGS] = rest;
+}
+
+static struct rss_growth attribute_growth(const struct analysis *analysis,
+                                          const struct image *image, const struct history *history,
                                           bool is_at_end)
 {
     const struct reading *from = &history->start,
@@ -98,6 +165,12 @@ static struct rss_growth attribute_growth(const struct image *image, const struc
                                 .copied = copied_bytes(image, &from->memory, &to->memory)};
     uint64_t rest = growth.bytes, blocks = rise(from->touched.heap_blocks, to->touched.heap_blocks);
     growth.causes[RSS_FILES] = take(&rest, rise(from->memory.file, to->memory.file));
+    const struct resident_results *measured = resident_at_end(analysis, image->id);
+    if (measured && to->time == history->end.time &&
+        (image->origin == IMAGE_LAUNCHED || image->origin == IMAGE_EXECUTED)) {
+        measure_causes(&growth, rest, measured->totals.bytes);
+        return growth;
+    }
     growth.causes[RSS_LIVE_BLOCKS] = take(&rest, blocks);
     growth.causes[RSS_ALLOCATOR] =
         take(&rest, rise(blocks, rise(from->touched.heap_backing, to->touched.heap_backing)));
@@ -113,12 +186,6 @@ const struct process_memory_record *process_peak(const struct process_memory *me
     return &g_array_index(memory->histories, struct history, image).peak.memory;
 }
 
-/* The end tells most, unless the process had given most of its growth back by then. */
-static uint64_t weight_of(const struct rss_growth *growth)
-{
-    return growth->bytes / (growth->is_at_end ? 1 : 2);
-}
-
 static void finish(void *state, struct analysis *analysis)
 {
     struct process_memory *memory = state;
@@ -128,14 +195,6 @@ static void finish(void *state, struct analysis *analysis)
         const struct history *history = SLOT(memory->histories, struct history, id);
         if (history->peak.memory.rss > process_peak(memory, memory->largest)->rss)
             memory->largest = id;
-        for (int is_at_end = 0; history->start.memory.rss && is_at_end < 2; is_at_end++) {
-            struct rss_growth growth =
-                attribute_growth(catalog_image(catalog, id), history, is_at_end);
-            if (weight_of(&growth) >= weight_of(&memory->main_growth))
-                memory->main_growth = growth;
-            for (enum rss_cause i = 0; i < RSS_CAUSES; i++)
-                memory->largest_causes[i] = MAX(memory->largest_causes[i], growth.causes[i]);
-        }
     }
     memory->peak_pss = tree_memory_peak_pss(memory->tree);
     memory->peak_copied = tree_memory_peak_copied(memory->tree);
@@ -181,8 +240,10 @@ static void tabulate(void *state, struct analysis *analysis)
         put_reading(analysis, readings, "start", &history->start);
         put_reading(analysis, readings, "peak", &history->peak);
         put_reading(analysis, readings, "end", &history->end);
-        put_growth(analysis, growth, attribute_growth(catalog_image(catalog, id), history, false));
-        put_growth(analysis, growth, attribute_growth(catalog_image(catalog, id), history, true));
+        put_growth(analysis, growth,
+                   attribute_growth(analysis, catalog_image(catalog, id), history, false));
+        put_growth(analysis, growth,
+                   attribute_growth(analysis, catalog_image(catalog, id), history, true));
     }
     struct table *tree =
         tables_add(analysis->tables, "PROCESS TREE", "PEAK PSS", "PEAK COPY-ON-WRITE");

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analyzers/snapshot/resident_kinds.h"
 #include "analyzers/usage/at_peak.h"
 #include "machine/constants.h"
 
@@ -222,9 +223,12 @@ struct resident_bytes site_resident_bytes(const struct analysis *analysis, uint3
 {
     const struct site *site = replay_site(analysis->replay, id);
     const struct touched_site *touched = touched_site(analysis->residency->blocks, id);
-    bool is_measured = is_mostly_measured(site, touched);
-    double share = is_measured ? touched->resident / (double)touched->measured
-                               : site_touched_share(analysis, id);
+    double share;
+    bool in_snapshot = resident_share_at_end(analysis, site, &share);
+    bool is_measured = in_snapshot || is_mostly_measured(site, touched);
+    if (!in_snapshot)
+        share = is_measured ? touched->resident / (double)touched->measured
+                            : site_touched_share(analysis, id);
     return (struct resident_bytes){round_bytes(share * (double)site->live.bytes), is_measured};
 }
 

@@ -23,8 +23,7 @@ struct resident_bytes {
     bool is_measured; /* for most of them; otherwise `bytes` follows from site_touched_share() */
 };
 
-/* Of what is live at the end, what is in memory or in swap. Small heap blocks are never measured.
- */
+/* Of what is live at the end, what is in memory or in swap. Small blocks need a snapshot. */
 struct resident_bytes site_resident_bytes(const struct analysis *analysis, uint32_t id);
 
 /*

@@ -2,6 +2,7 @@
 #include "analyzers/core/describe.h"
 #include "analyzers/core/series.h"
 #include "analyzers/snapshot/heap_snapshots.h"
+#include "analyzers/snapshot/resident_kinds.h"
 #include "analyzers/usage/at_peak.h"
 #include "analyzers/usage/residency.h"
 
@@ -178,6 +179,10 @@ static uint64_t unexplained(const struct analysis *analysis, const struct accoun
     /* A sanitizer's shadow memory and quarantine are a traced allocator's overhead. */
     if (account->has_sanitizer || !(sees_all || account->has_no_allocator))
         return 0;
+    const struct resident_results *measured = resident_at_end(analysis, image->id);
+    if (measured && !account->has_no_allocator &&
+        (image->origin == IMAGE_LAUNCHED || image->origin == IMAGE_EXECUTED))
+        return measured->totals.unrecorded;
     uint64_t bytes = outside_mappings(account, image->origin, &account->last, overhead);
     /* Only a reading that follows a whole scan of pages can be trusted alone. */
     bool was_scanned = image->end_time != UINT64_MAX && image->end_reason != IMAGE_KILLED &&
@@ -265,7 +270,10 @@ static void judge_older(struct analysis *analysis, const GArray *accounts)
     uint64_t most = 0;
     for (guint id = 1; id < accounts->len; id++) {
         const struct account *account = &g_array_index(accounts, struct account, id);
-        uint64_t older = account->first.anonymous;
+        const struct resident_results *measured = resident_at_end(analysis, id);
+        /* A snapshot accounts for the heaps that it can walk, however old. */
+        uint64_t older =
+            MIN(account->first.anonymous, measured ? measured->totals.unrecorded : UINT64_MAX);
         if (catalog_image(&analysis->replay->catalog, id)->origin == IMAGE_ATTACHED &&
             older > most && older > account->most_anonymous / 2) {
             most = older;
@@ -284,10 +292,32 @@ static void judge_older(struct analysis *analysis, const GArray *accounts)
                  SIZE_TEXT(most), describe_process(analysis, largest));
 }
 
+/* With no recording, a snapshot sees only into the heaps that it can walk. */
+static void judge_snapshot(struct analysis *analysis, const struct account *account, uint32_t image)
+{
+    const struct resident_results *measured = resident_at_end(analysis, image);
+    uint64_t bytes = measured ? measured->totals.unrecorded : 0;
+    if (bytes < MIN_UNTRACED || bytes < measured->rss / MIN_PART)
+        return;
+    struct finding finding = untraced_finding(analysis, image, bytes);
+    finding.image = image;
+    findings_add(analysis->findings, finding,
+                 "%s of resident memory%s is in mappings whose blocks a snapshot cannot find. %s",
+                 SIZE_TEXT(bytes), describe_process(analysis, image),
+                 account->has_go ? go_allocator()->advice
+                 : measured->totals.is_estimated
+                     ? "Only the heaps of glibc and Python can be walked: launch it with memtrace "
+                       "to see those of another allocator."
+                     : "They are a runtime's heap or the program's own: launch it with memtrace "
+                       "to see which code makes them.");
+}
+
 static void finish(void *state, struct analysis *analysis)
 {
     struct untraced *untraced = state;
     const struct replay *replay = analysis->replay;
+    for (guint id = 1; analysis->is_only_snapshots && id < replay->catalog.images->len; id++)
+        judge_snapshot(analysis, SLOT(untraced->accounts, struct account, id), id);
     /* With --from, the blocks that are left out would pass for untraced. */
     if (!(catalog_layers(&replay->catalog) & 1U << LAYER_HEAP) || replay->window.from)
         return;

@@ -5,6 +5,7 @@ import { baseName, shortName } from "./format.js";
 const FINDING_LABELS = {
   incomplete: "Incomplete", failure: "Failure", leak: "Leak", waste: "Waste", peak: "Peak",
   left: "At the end", resident: "Resident", rank: "Ranks", note: "Note", untraced: "Untraced",
+  allocator: "Allocator",
   lost: "Lost", holder: "Holder",
 };
 

@@ -188,6 +188,8 @@ void analysis_finish(struct analysis *analysis)
     analysis->main_layer =
         main_ledger && !ledger_is_idle(main_ledger) ? main_ledger->layer : LAYER_HEAP;
     analysis->is_attached = catalog_info(&replay->catalog, INFO_ATTACHED_PID);
+    analysis->is_only_snapshots =
+        !g_strcmp0(catalog_info(&replay->catalog, INFO_SNAPSHOTS), "only");
     analysis->threshold = threshold > 1 ? threshold : 0;
     for (guint i = 0; i < analysis->analyzers->len; i++)
         finish(analysis, running_at(analysis, i));

@@ -162,13 +162,6 @@ uint64_t snapshot_line(const struct analysis *analysis, uint32_t ledger, uint32_
     return *line;
 }
 
-static void finish(void *state, struct analysis *analysis)
-{
-    const struct heap_snapshots *snapshots = state;
-    analysis->is_only_snapshots = snapshots->all->len && !analysis->replay->totals->len &&
-                                  !catalog_info(&analysis->replay->catalog, INFO_ENGINE);
-}
-
 static void tabulate(void *state, struct analysis *analysis)
 {
     static const char *const TRIGGERS[] = {
@@ -204,4 +197,4 @@ static void tabulate(void *state, struct analysis *analysis)
 }
 
 const struct analyzer heap_snapshots_analyzer = {
-    .start = start, .record = note_record, .finish = finish, .tabulate = tabulate};
+    .start = start, .record = note_record, .tabulate = tabulate};

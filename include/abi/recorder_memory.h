@@ -225,7 +225,7 @@ struct recorder_directory {
     uint32_t enter, leave;
     uint32_t quick[QUICK_HOOKS];
     /* Code that is copied elsewhere to make system calls; see entry.S. */
-    uint32_t cave_share, cave_call, cave_name, cave_end;
+    uint32_t cave_copy, cave_share, cave_call, cave_name, cave_end;
     uint32_t find_fde; /* called as a quick hook is */
     uint32_t eh_frame;
 };

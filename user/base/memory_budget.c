@@ -59,9 +59,9 @@ static void apply_cgroup(struct memory_budget *budget, const struct cgroup_versi
     tighten(budget, limit, used, CGROUP);
 }
 
-static void apply_cgroups(struct memory_budget *budget, uint64_t machine)
+static void apply_cgroups(struct memory_budget *budget, const char *process, uint64_t machine)
 {
-    g_autofree char *listed = read_in("/proc/self", "cgroup");
+    g_autofree char *listed = read_in(process, "cgroup");
     g_autofree char *lines = g_strconcat("\n", listed, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(VERSIONS); i++) {
         const char *line = strstr(lines, VERSIONS[i].line);
@@ -97,6 +97,15 @@ struct memory_budget memory_budget_read(void)
     apply_rlimit(&budget, RLIMIT_RSS, budget.used, "'ulimit -m'");
     apply_rlimit(&budget, RLIMIT_AS, number_after(status, "\nVmSize:") * KIB, "'ulimit -v'");
     apply_rlimit(&budget, RLIMIT_DATA, budget.data, "'ulimit -d'");
-    apply_cgroups(&budget, machine);
+    apply_cgroups(&budget, "/proc/self", machine);
     return budget;
+}
+
+uint64_t memory_room_of(pid_t pid)
+{
+    g_autofree char *totals = read_in("/proc", "meminfo");
+    g_autofree char *process = g_strdup_printf("/proc/%d", pid);
+    struct memory_budget budget = {.room = number_after(totals, "\nMemAvailable:") * KIB};
+    apply_cgroups(&budget, process, number_after(totals, "MemTotal:") * KIB);
+    return budget.room;
 }

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 struct memory_budget {
     uint64_t used, room; /* by memtrace itself, and on top of that */
@@ -13,3 +14,5 @@ struct memory_budget {
 
 /* Under the tightest of the machine's memory, the resource limits and memtrace's own cgroups. */
 struct memory_budget memory_budget_read(void);
+/* How much more another process can take, by its cgroups and the machine's available memory. */
+uint64_t memory_room_of(pid_t pid);

@@ -94,6 +94,22 @@ bool hold_thread(pid_t tid, GArray *threads, GError **error)
            (threads->len || failure(error, "thread %d has ended", tid));
 }
 
+static bool hold_all(const GArray *tids, uint64_t deadline, GArray *threads, GError **error)
+{
+    for (guint i = 0; i < tids->len; i++)
+        if (!interrupt(g_array_index(tids, pid_t, i), error))
+            return false;
+    for (guint i = 0; i < tids->len; i++)
+        if (!await_stop(g_array_index(tids, pid_t, i), deadline, threads, error))
+            return false;
+    return true;
+}
+
+bool hold_threads(const GArray *tids, GArray *threads, GError **error)
+{
+    return hold_all(tids, monotonic_ns() + STOP_TIMEOUT, threads, error);
+}
+
 bool hold_process(pid_t pid, GArray *threads, GError **error)
 {
     uint64_t deadline = monotonic_ns() + STOP_TIMEOUT;
@@ -104,15 +120,11 @@ bool hold_process(pid_t pid, GArray *threads, GError **error)
         g_autoptr(GArray) fresh = g_array_new(FALSE, FALSE, sizeof(pid_t));
         for (guint i = 0; i < listed->len; i++) {
             pid_t tid = g_array_index(listed, pid_t, i);
-            if (!g_hash_table_add(seen, GINT_TO_POINTER(tid)))
-                continue;
-            if (!interrupt(tid, error))
-                return false;
-            g_array_append_val(fresh, tid);
+            if (g_hash_table_add(seen, GINT_TO_POINTER(tid)))
+                g_array_append_val(fresh, tid);
         }
-        for (guint i = 0; i < fresh->len; i++)
-            if (!await_stop(g_array_index(fresh, pid_t, i), deadline, threads, error))
-                return false;
+        if (!hold_all(fresh, deadline, threads, error))
+            return false;
         found_new = fresh->len;
     }
     return threads->len || failure(error, "process %d has ended", pid);
@@ -132,7 +144,12 @@ void hold_release(pid_t pid)
     g_autoptr(GArray) threads = procfs_threads(pid);
     for (guint i = 0; i < threads->len; i++) {
         pid_t tid = g_array_index(threads, pid_t, i);
-        int signal = 0, event = hold_stop_event(tid, &signal);
+        int status, signal = 0, event = hold_stop_event(tid, &signal);
+        /* One that was let run meanwhile may have made a process, which is traced too. */
+        unsigned long child;
+        if (event >= PTRACE_EVENT_FORK && event <= PTRACE_EVENT_CLONE &&
+            ptrace(PTRACE_GETEVENTMSG, tid, NULL, &child) == 0 && hold_await((pid_t)child, &status))
+            ptrace(PTRACE_DETACH, (pid_t)child, NULL, NULL);
         if (event >= 0)
             ptrace(PTRACE_DETACH, tid, NULL, event ? 0 : signal);
     }

@@ -15,6 +15,8 @@
 bool hold_process(pid_t pid, GArray *threads, GError **error);
 /* The same for one thread. */
 bool hold_thread(pid_t tid, GArray *threads, GError **error);
+/* The same for those of `tids` (pid_t) that have not ended. */
+bool hold_threads(const GArray *tids, GArray *threads, GError **error);
 /*
  * Waits for a traced thread's next stop, and gives its status as waitid() does. One that has not
  * come by itself after RUN_TIMEOUT is brought about by an interrupt.

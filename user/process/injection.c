@@ -25,7 +25,9 @@ struct injection {
     struct thread_registers saved;
     uint64_t frame_address, deferred_signals;
     uint64_t cave;
-    uint8_t under_cave[MAX_CAVE];
+    uint32_t lead; /* how much of its code comes before cave_share */
+    uint8_t under_cave[2 * MAX_CAVE];
+    pid_t child; /* the latest that it has made */
 };
 
 struct injection *injection_new(const struct tracee *tracee, const GArray *threads)
@@ -45,6 +47,13 @@ struct injection *injection_new(const struct tracee *tracee, const GArray *threa
     return injection;
 }
 
+struct injection *injection_new_for_copy(const struct tracee *tracee, const GArray *threads)
+{
+    struct injection *injection = injection_new(tracee, threads);
+    injection->lead = blob_get().directory->cave_share - blob_get().directory->cave_copy;
+    return injection;
+}
+
 bool thread_is_sandboxed(pid_t tid)
 {
     g_autofree char *theirs = procfs_read(tid, "status", NULL);
@@ -54,14 +63,17 @@ bool thread_is_sandboxed(pid_t tid)
            procfs_field(theirs, "Seccomp_filters", 10) > procfs_field(ours, "Seccomp_filters", 10);
 }
 
-static size_t cave_size(void)
+static size_t cave_size(const struct injection *injection)
 {
     const struct recorder_directory *directory = blob_get().directory;
-    return directory->cave_end - directory->cave_share;
+    return injection->lead + directory->cave_end - directory->cave_share;
 }
 
-/* The unused end of the last page of some file's code. */
-static uint64_t find_cave(const struct tracee *tracee)
+/*
+ * The unused end of the last page of some file's code. `lead` moves no other code, as a thread that
+ * a killed memtrace has borrowed may still be running it.
+ */
+static uint64_t find_cave(const struct tracee *tracee, uint32_t lead)
 {
     /* A call from anywhere else would be dispatched to the trapper. */
     G_STATIC_ASSERT(MAX_CAVE <= TRAPPER_CAVE_BYTES);
@@ -71,7 +83,8 @@ static uint64_t find_cave(const struct tracee *tracee)
         const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
         if (!range->module || !range->inode)
             continue;
-        uint64_t inside = MAX(range->start, range->end - PAGE_BYTES), cave = range->end - MAX_CAVE;
+        uint64_t inside = MAX(range->start, range->end - PAGE_BYTES),
+                 cave = range->end - MAX_CAVE - lead;
         size_t available;
         if (elf_file_bytes(range->module->file, inside - range->bias, &available) &&
             inside + available <= cave)
@@ -150,6 +163,10 @@ static bool step(struct injection *injection, GError **error)
             return lose(injection, error);
         if (status == SYSCALL_STOP)
             return true;
+        unsigned long child;
+        if (status >> 8 == PTRACE_EVENT_CLONE &&
+            ptrace(PTRACE_GETEVENTMSG, injection->tid, NULL, &child) == 0)
+            injection->child = (pid_t)child;
         signal = status >> 8 ? 0 : status;
         if (is_own_fault(injection->tid, signal) && !is_from_before(injection, signal))
             return failure(error, "a system call made in it raised %s", g_strsignal(signal));
@@ -203,7 +220,7 @@ static bool begin(struct injection *injection, GError **error)
     const struct tracee *tracee = injection->tracee;
     if (!injection->tid)
         return failure(error, "none of its threads is free to load the recorder; try again");
-    if (!(injection->cave = find_cave(tracee)))
+    if (!(injection->cave = find_cave(tracee, injection->lead)))
         return failure(error, "its code has no spare bytes to load the recorder from");
     int signal = 0, event = hold_stop_event(injection->tid, &signal);
     if (!lift_restrictions(injection, event == PTRACE_EVENT_EXEC, error))
@@ -220,11 +237,13 @@ static bool begin(struct injection *injection, GError **error)
     struct blob blob = blob_get();
     struct return_frame frame = return_frame_for(&injection->saved);
     injection->frame_address = injection->saved.sp - RED_ZONE - sizeof frame;
-    g_assert(cave_size() <= MAX_CAVE);
+    g_assert(cave_size(injection) - injection->lead <= MAX_CAVE && injection->lead <= MAX_CAVE);
     injection->has_begun =
-        tracee_read(tracee, injection->cave, injection->under_cave, cave_size()) &&
+        tracee_read(tracee, injection->cave, injection->under_cave, cave_size(injection)) &&
         tracee_write(tracee, injection->frame_address, &frame, sizeof frame) &&
-        tracee_write(tracee, injection->cave, blob.bytes + blob.directory->cave_share, cave_size());
+        tracee_write(tracee, injection->cave,
+                     blob.bytes + blob.directory->cave_share - injection->lead,
+                     cave_size(injection));
     return injection->has_begun ||
            failure_errno(error, "cannot write to its memory%s",
                          errno == EIO ? ", as under gVisor or proc_mem.force_override=never" : "");
@@ -232,7 +251,7 @@ static bool begin(struct injection *injection, GError **error)
 
 static uint64_t cave_address(const struct injection *injection, uint32_t offset)
 {
-    return injection->cave + offset - blob_get().directory->cave_share;
+    return injection->cave + injection->lead + offset - blob_get().directory->cave_share;
 }
 
 static bool ready(struct injection *injection, GError **error)
@@ -298,15 +317,50 @@ void injection_unmap(struct injection *injection, uint64_t address, uint64_t siz
     INJECT(injection, &address, NULL, munmap, address, size);
 }
 
-bool injection_finds_ticks_forbidden(struct injection *injection)
+/* What a prctl that writes a number gives; -1 if it fails. */
+static int ask_prctl(struct injection *injection, int option)
 {
-    int mode = 0;
+    int value;
     uint64_t result;
     if (!ready(injection, NULL))
-        return false;
+        return -1;
     uint64_t answer = injection->frame_address + offsetof(struct return_frame, answer);
-    return INJECT(injection, &result, NULL, prctl, PR_GET_TSC, answer) &&
-           tracee_read(injection->tracee, answer, &mode, sizeof mode) && mode == PR_TSC_SIGSEGV;
+    return INJECT(injection, &result, NULL, prctl, option, answer) &&
+                   tracee_read(injection->tracee, answer, &value, sizeof value)
+               ? value
+               : -1;
+}
+
+bool injection_finds_ticks_forbidden(struct injection *injection)
+{
+    return ask_prctl(injection, PR_GET_TSC) == PR_TSC_SIGSEGV;
+}
+
+bool injection_finds_subreaper(struct injection *injection)
+{
+    return ask_prctl(injection, PR_GET_CHILD_SUBREAPER) > 0;
+}
+
+pid_t injection_begin_copy(struct injection *injection, GError **error)
+{
+    if (!ready(injection, error))
+        return 0;
+    /* The helper inherits the mask, and so never runs a handler of the program's. */
+    set_deferred(injection, injection->deferred_signals | ~thread_signal_mask(injection->tid));
+    const uint64_t arguments[REGISTER_ARGUMENTS] = {SIG_BLOCK, injection->frame_address, 0,
+                                                    sizeof(uint64_t)};
+    uint64_t result;
+    if (aim(injection, blob_get().directory->cave_copy, SYS_rt_sigprocmask, arguments, error) &&
+        RUN_CALL(injection, rt_sigprocmask, &result, error))
+        RUN_CALL(injection, clone, &result, error);
+    return injection->child;
+}
+
+void injection_end_copy(struct injection *injection)
+{
+    uint64_t result;
+    if (!injection->is_lost)
+        RUN_CALL(injection, wait4, &result, NULL);
 }
 
 /*
@@ -381,12 +435,12 @@ static void give_back(struct injection *injection)
 {
     if (!settle(injection))
         return;
-    for (int signal = 1; signal < NSIG; signal++)
-        if (injection->deferred_signals >> (signal - 1) & 1)
-            thread_block_signal(injection->tid, signal, false);
+    uint64_t mask = thread_signal_mask(injection->tid) & ~injection->deferred_signals;
+    if (injection->deferred_signals)
+        ptrace(PTRACE_SETSIGMASK, injection->tid, sizeof mask, &mask);
     if (THREAD_SET_ALL(injection->tid, &injection->saved) != 0)
         return;
-    tracee_write(injection->tracee, injection->cave, injection->under_cave, cave_size());
+    tracee_write(injection->tracee, injection->cave, injection->under_cave, cave_size(injection));
     tracee_write(injection->tracee, injection->frame_address, &(struct return_frame){0},
                  sizeof(struct return_frame));
 }

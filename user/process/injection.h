@@ -17,6 +17,8 @@ struct injection;
 /* Takes the most suitable of `threads` (pid_t), which are stopped. It is not touched until a call.
  */
 struct injection *injection_new(const struct tracee *tracee, const GArray *threads);
+/* One that can also copy the process, which takes a larger cave. Not for one with a trapper. */
+struct injection *injection_new_for_copy(const struct tracee *tracee, const GArray *threads);
 void injection_free(struct injection *injection);
 DEFINE_OWNED(injection, injection_free)
 
@@ -34,6 +36,14 @@ bool injection_share(struct injection *injection, uint64_t size, uint64_t *addre
                      GError **error);
 /* Whether the thread may not use cpu_ticks(). */
 bool injection_finds_ticks_forbidden(struct injection *injection);
+/* Whether the process adopts orphans among its descendants. */
+bool injection_finds_subreaper(struct injection *injection);
+/*
+ * Makes a helper that shares the process's memory, and returns it, traced and yet to be waited for;
+ * or 0. Once it runs, it forks and exits. injection_end_copy() then has the process reap it.
+ */
+pid_t injection_begin_copy(struct injection *injection, GError **error);
+void injection_end_copy(struct injection *injection);
 void injection_unmap(struct injection *injection, uint64_t address, uint64_t size);
 /* For a thread stopped after an exec: lets it go, to make the same exec again untraced. */
 bool injection_repeat_exec(struct injection *injection, GError **error);

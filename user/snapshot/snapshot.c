@@ -101,7 +101,8 @@ static guint add_results(struct snapshot *snapshot, const struct snapshot_reques
         header.blocks += row->count;
         header.bytes += row->bytes;
     }
-    for (guint i = 0; i < heap->damage->len; i++)
+    guint notes = heap->space->is_in_allocator ? 0 : heap->damage->len;
+    for (guint i = 0; i < notes; i++)
         add_record(snapshot,
                    (struct record){RECORD_NOTE, .note = {NOTE_REMARK, request->image,
                                                          g_intern_string(heap->damage->pdata[i])}});
@@ -109,7 +110,7 @@ static guint add_results(struct snapshot *snapshot, const struct snapshot_reques
     held_add_records(holders, snapshot->records);
     FOR_EACH_IN (const struct contents_record, row, contents)
         add_record(snapshot, (struct record){RECORD_CONTENTS, .contents = *row});
-    return heap->damage->len;
+    return notes;
 }
 
 struct snapshot *snapshot_take(struct address_space *space, struct module_files *files,
@@ -137,8 +138,14 @@ struct snapshot *snapshot_take(struct address_space *space, struct module_files 
     guint header = add_results(snapshot, request, &holders);
     holders_clear(&holders);
     g_array_append_vals(snapshot->records, resident->data, resident->len);
-    g_array_index(snapshot->records, struct record, header).heap_snapshot.duration =
-        monotonic_ns() - start;
+    if (space->failure) {
+        error_set(error, ESRCH, "%s", space->failure);
+        return NULL;
+    }
+    struct record *summary = &g_array_index(snapshot->records, struct record, header);
+    summary->heap_snapshot.duration = monotonic_ns() - start;
+    if (space->stopped_since)
+        summary->heap_snapshot.pause = monotonic_ns() - space->stopped_since;
     return g_steal_pointer(&snapshot);
 }
 

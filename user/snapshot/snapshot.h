@@ -17,7 +17,8 @@ struct snapshot_request {
 
 struct snapshot;
 
-/* `space`, `files` and `recorded` must outlast it. It fails only for want of memory. */
+/* `space`, `files` and `recorded` must outlast it. It fails for want of memory, or with the code
+ * ESRCH if `space` has gone meanwhile. */
 struct snapshot *snapshot_take(struct address_space *space, struct module_files *files,
                                const struct snapshot_request *request, GError **error);
 void snapshot_free(struct snapshot *snapshot);

@@ -3,44 +3,18 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/uio.h>
 
 #include "abi/recorder_memory.h"
-#include "base/numbers.h"
+#include "base/log.h"
 #include "process/code_areas.h"
 #include "process/hold.h"
-#include "snapshot/model/devices.h"
+#include "snapshot/capture/allocator_exit.h"
+#include "snapshot/capture/freeze.h"
+#include "snapshot/capture/kernel_words.h"
+#include "snapshot/capture/live_memory.h"
 #include "thread/thread.h"
 
-struct live_source {
-    pid_t tid; /* through which the memory is read */
-    int memory_fd;
-    GArray *devices; /* struct address_span */
-};
-
-static size_t read_live(struct address_space *space, uint64_t address, void *bytes, size_t size)
-{
-    const struct live_source *source = space->source;
-    FOR_EACH_IN (const struct address_span, device, source->devices)
-        if (address < device->end)
-            size = MIN(size, excess(device->start, address));
-    /* This copies once where the file copies twice, but needs rights that may since have gone. */
-    ssize_t got = process_vm_readv(source->tid, &(struct iovec){bytes, size}, 1,
-                                   &(struct iovec){(void *)address, size}, 1, 0);
-    if (got <= 0)
-        got = pread(source->memory_fd, bytes, size, (off_t)address);
-    return MAX(got, 0);
-}
-
-static void close_live(struct address_space *space)
-{
-    struct live_source *source = space->source;
-    close_fd(&source->memory_fd);
-    g_array_unref(source->devices);
-    g_free(source);
-}
-
-static const struct address_space_class LIVE_CLASS = {read_live, close_live};
+#define ALLOCATOR_TIMEOUT (200 * NS_PER_MS)
 
 static void add_span(GArray *spans, uint64_t start, uint64_t end)
 {
@@ -95,45 +69,84 @@ static void read_threads(struct address_space *space, const GArray *threads, pid
     }
 }
 
-struct address_space *capture_live(struct tracee *tracee, const struct capture_request *request,
-                                   GArray *threads, bool *stays_stopped, GError **error)
+static struct address_space *describe(const struct tracee *tracee,
+                                      const struct capture_request *request, GError **error)
 {
-    uint64_t start = monotonic_ns();
-    *stays_stopped = false;
-    if (request->method != CAPTURE_RUNNING && !hold_process(tracee->pid, threads, error))
-        return NULL;
-
-    struct live_source *source = g_new(struct live_source, 1);
-    *source = (struct live_source){
-        .tid = tracee->anchor,
-        .memory_fd = fcntl(tracee->memory_fd, F_DUPFD_CLOEXEC, 0),
-        .devices = g_array_new(FALSE, FALSE, sizeof(struct address_span)),
-    };
-    OWNED(address_space) *space = address_space_new(&LIVE_CLASS, source);
-    space->pid = tracee->pid;
-    space->is_running = request->method == CAPTURE_RUNNING;
-    space->regions = tracee_regions(tracee);
+    g_autoptr(GArray) regions = tracee_regions(tracee);
     struct process_stat stat;
-    if (!space->regions || !procfs_stat(tracee->anchor, &stat) || !tracee_exists(tracee)) {
+    if (!regions || !procfs_stat(tracee->anchor, &stat) || !tracee_exists(tracee)) {
         error_set(error, ESRCH, "process %d has ended, or executed another program", tracee->pid);
         return NULL;
     }
+    struct address_space *space = live_memory_new(tracee, g_steal_pointer(&regions));
+    space->pid = tracee->pid;
+    space->is_running = request->method == CAPTURE_RUNNING;
     space->start_brk = stat.start_brk;
     space->start_stack = stat.start_stack;
     space->code = g_array_copy(tracee->code);
     space->program = find_program(tracee);
-    FOR_EACH_IN (const struct region, region, space->regions)
-        if (region_is_device(region))
-            add_span(source->devices, region->start, region->end);
     if (request->own_spans)
         g_array_append_vals(space->own_spans, request->own_spans->data, request->own_spans->len);
     find_own_spans(space, tracee);
     scan_pages(space, tracee);
-    if (space->is_running)
-        return g_steal_pointer(&space);
+    return space;
+}
 
+static struct address_space *stop_and_describe(const struct tracee *tracee,
+                                               const struct capture_request *request,
+                                               GArray *threads, GError **error)
+{
+    OWNED(kernel_objects) *objects = kernel_objects_find(tracee->anchor);
+    uint64_t start = monotonic_ns();
+    bool is_inside = false;
+    if (request->method != CAPTURE_RUNNING &&
+        !(hold_process(tracee->pid, threads, error) &&
+          allocator_exit_await(tracee, threads, request->exiting_thread,
+                               request->keeps_still ? 0 : ALLOCATOR_TIMEOUT, &is_inside, error)))
+        return NULL;
+    struct address_space *space = describe(tracee, request, error);
+    if (!space)
+        return NULL;
+    const char *doubt = kernel_words_read(space, objects);
+    if (space->is_running)
+        return space;
     read_threads(space, threads, request->exiting_thread);
-    *stays_stopped = true;
-    space->pause = monotonic_ns() - start;
-    return g_steal_pointer(&space);
+    space->stopped_since = start;
+    space->is_in_allocator = is_inside;
+    space->doubt = g_strdup(is_inside ? "a thread was inside the allocator" : doubt);
+    return space;
+}
+
+static struct address_space *capture_frozen(const struct tracee *tracee,
+                                            const struct capture_request *request, GArray *threads,
+                                            GError **error)
+{
+    struct freeze_plan plan = freeze_plan_for(tracee);
+    allocator_exit_prepare(tracee);
+    struct address_space *space = stop_and_describe(tracee, request, threads, error);
+    g_autoptr(GError) obstacle = NULL;
+    if (space && freeze_memory(space, tracee, threads, &plan, &obstacle)) {
+        space->pause = monotonic_ns() - space->stopped_since;
+        space->stopped_since = 0;
+    } else if (space) {
+        log_info("%s (%d) stays stopped during the snapshot, as %s", tracee->name, tracee->pid,
+                 obstacle->message);
+    }
+    g_clear_error(&plan.obstacle);
+    return space;
+}
+
+struct address_space *capture_live(struct tracee *tracee, const struct capture_request *request,
+                                   GArray *threads, bool *stays_stopped, GError **error)
+{
+    struct page_states *states = page_states_read(tracee->anchor);
+    struct address_space *space = request->method == CAPTURE_COPY
+                                      ? capture_frozen(tracee, request, threads, error)
+                                      : stop_and_describe(tracee, request, threads, error);
+    *stays_stopped = space && space->stopped_since;
+    if (space)
+        space->page_states = states;
+    else if (states)
+        page_states_free(states);
+    return space;
 }

@@ -6,7 +6,10 @@
 
 enum capture_method {
     CAPTURE_RUNNING, /* it is never stopped */
-    /* It is stopped while a frozen copy is made. Where that is unsafe, it stays stopped instead. */
+    /*
+     * It is stopped while its pages are saved, if they are few, or else a frozen copy is made.
+     * Where that is unsafe, it stays stopped instead, and a message says why.
+     */
     CAPTURE_COPY,
     CAPTURE_IN_PLACE, /* it stays stopped */
 };
@@ -15,13 +18,15 @@ struct capture_request {
     enum capture_method method;
     pid_t exiting_thread;    /* that waits in the hook on _exit; or 0 */
     const GArray *own_spans; /* struct address_span: memtrace's memory in the process; or NULL */
+    bool keeps_still;        /* as for a debugger: not even a thread inside the allocator may run */
 };
 
 /*
  * On the controlling thread. Threads are stopped as by hold_process(), outside their allocator,
  * and listed in `threads` (pid_t), even on failure. The caller lets them go, by its supervisor or
  * hold_release(): at once, or if `*stays_stopped` when the space has been freed. Any thread may
- * read and free the space, which does not refer to `tracee`.
+ * read and free the space, which does not refer to `tracee`. The memory is that of the moment when
+ * this returns.
  */
 struct address_space *capture_live(struct tracee *tracee, const struct capture_request *request,
                                    GArray *threads, bool *stays_stopped, GError **error);

@@ -45,9 +45,12 @@ struct address_space {
 
     /* The source fills in these. */
     pid_t pid;
-    bool is_running; /* nothing was stopped, so the memory changes and `threads` is empty */
-    char *doubt;     /* why a pointer may be missed, to follow "as"; or NULL */
-    uint64_t pause;  /* of the process, in nanoseconds */
+    bool is_running;        /* nothing was stopped, so the memory changes and `threads` is empty */
+    char *doubt;            /* why a pointer may be missed, to follow "as"; or NULL */
+    uint64_t pause;         /* of the process, in nanoseconds */
+    uint64_t stopped_since; /* if it is still stopped, in place of `pause`; or 0 */
+    bool is_in_allocator;   /* a thread is, so lists that are half changed are no sign of damage */
+    const char *failure;    /* set by a read that finds the memory gone, which voids the results */
     uint64_t start_brk, start_stack; /* 0 if not known */
     GArray *regions;                 /* struct region, in rising order */
     GArray *code;                 /* struct code_range, in rising order; the modules outlast it */

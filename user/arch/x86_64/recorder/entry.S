@@ -8,7 +8,7 @@ start:
     .long enter - start, leave - start
     .long quick_malloc - start, quick_calloc - start, quick_realloc - start, quick_free - start
     .long python_malloc - start, python_calloc - start, python_realloc - start, python_free - start
-    .long cave_share - start, cave_call - start, cave_name - start, cave_end - start
+    .long cave_copy - start, cave_share - start, cave_call - start, cave_name - start, cave_end - start
     .long find_fde - start, recorder_eh_frame - start
 
     .text
@@ -49,6 +49,33 @@ leave:
  * The collector normally takes it back at the call's end. If the collector dies, the thread runs
  * on to the end and restores itself, so nothing here may change the flags.
  */
+cave_copy: /* rt_sigprocmask, then clone a helper and reap it; see snapshot/capture/frozen_copy.h */
+    syscall
+    mov $0x500, %edi /* CLONE_VM | CLONE_FILES, and no signal at its exit */
+    mov $0, %esi
+    mov $56, %eax
+    syscall
+    mov %rax, %rcx
+    jrcxz 2f
+    mov %rax, %rdi
+    mov $0x80000000, %edx /* __WCLONE */
+    mov $0, %r10d
+    mov $61, %eax
+    jmp cave_call
+    /* The helper and the copy have flags of their own, but must not use the stack. */
+2:  xor %edi, %edi
+    or $-1, %esi
+    mov $2, %edx /* CLOSE_RANGE_UNSHARE */
+    mov $436, %eax
+    syscall
+    test %eax, %eax
+    jnz 3f
+    xor %esi, %esi
+    mov $56, %eax
+    syscall
+3:  xor %edi, %edi
+    mov $60, %eax
+    syscall
 cave_share: /* memfd_create, then mmap %r9 bytes of it, then close */
     syscall
     mov %rax, %r8

@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "process/injection.h"
 #include "snapshot/capture/kernel_words.h"
+#include "snapshot/model/devices.h"
 
 #define INITIAL_PID_NAMESPACE "pid:[4026531836]"
 /* There must be room for the program to write to all its memory, or at least to this much. */
@@ -17,16 +18,6 @@
 /* What a program may take before a copy that is being watched is gone. */
 #define MIN_RESERVE (64 * MIB)
 #define MAX_RESERVE (512 * MIB)
-
-bool region_is_device(const struct region *region)
-{
-    if (g_str_has_prefix(region->path, "/dev/"))
-        return !g_str_has_prefix(region->path, "/dev/zero") &&
-               !g_str_has_prefix(region->path, "/dev/shm/") &&
-               !g_str_has_prefix(region->path, "/dev/hugepages");
-    return g_str_has_prefix(region->path, "/sys/") || g_str_has_prefix(region->path, "/dmabuf:") ||
-           g_str_has_prefix(region->path, "anon_inode:i915");
-}
 
 static bool is_init(pid_t pid)
 {

@@ -1,6 +1,7 @@
 /* Whether a fork of a process would harm it or another, and which of its memory a fork freezes. */
 #pragma once
 
+#include "process/tracee.h"
 #include "snapshot/model/address_space.h"
 
 /*
@@ -14,6 +15,3 @@ bool copy_check_process(const struct tracee *tracee, uint64_t *reserve, GError *
  * leaves out or clears.
  */
 bool copy_check_regions(pid_t tid, const GArray *regions, GArray *uncopied, GError **error);
-
-/* A read of such memory may move it off its device, or act on the device. */
-bool region_is_device(const struct region *region);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "snapshot/capture/copy_safety.h"
+#include "snapshot/model/devices.h"
 
 /* Memory that is not read through the descriptor. */
 struct piece {

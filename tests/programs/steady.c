@@ -1,7 +1,8 @@
 /*
  * Runs for ever, with a thread in each role named on the command line, and exits with 99 as soon
  * as one finds anything amiss. The first role is the main thread's. Each thread counts its rounds
- * in its word of the file `progress`.
+ * in its word of the file `progress`. After --large it has so much memory that a snapshot must fork
+ * it, and any sign of a child is amiss.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -24,6 +25,9 @@ enum {
     STORM_GAP_NS = 100000,
     STORM_VALUE = 0x5eed,
     LIVE_BLOCKS = 16,
+    BALLAST_MIB = 17,
+    LISTS = 64,
+    MAX_NODES = 2000,
 };
 
 static const struct timespec WAIT = {0, WAIT_NS};
@@ -287,13 +291,80 @@ static void make_children(void)
     }
 }
 
+struct node {
+    struct node *next;
+    size_t size;
+    unsigned char bytes[];
+};
+
+/* Threads pass nodes to each other through these, so a view that is not of one moment loses some. */
+static struct node *lists[LISTS];
+static size_t node_count;
+
+static struct node *renew_node(struct node *node, unsigned *seed)
+{
+    /* A few are large enough to have a mapping of their own, or to make an arena grow and shrink. */
+    size_t size = rand_r(seed) % (rand_r(seed) % 512 ? 2 * KIB : 512 * KIB);
+    MUST(!node || is_filled(node->bytes, node->size, (unsigned char)node->size));
+    MUST(node = realloc(node, sizeof *node + size));
+    node->size = size;
+    memset(node->bytes, (unsigned char)size, size);
+    return node;
+}
+
+static void shuffle(void)
+{
+    for (unsigned seed = gettid();; ++*rounds) {
+        struct node *list = __atomic_exchange_n(&lists[rand_r(&seed) % LISTS], 0, __ATOMIC_SEQ_CST);
+        if (__atomic_add_fetch(&node_count, 1, __ATOMIC_RELAXED) < MAX_NODES || !list) {
+            struct node *first = renew_node(NULL, &seed);
+            first->next = list;
+            list = first;
+        } else {
+            struct node *first = list;
+            list = first->next ? renew_node(first->next, &seed) : NULL;
+            free(first);
+            __atomic_sub_fetch(&node_count, 2, __ATOMIC_RELAXED);
+        }
+        while (list)
+            list = __atomic_exchange_n(&lists[rand_r(&seed) % LISTS], list, __ATOMIC_SEQ_CST);
+    }
+}
+
+static void on_child(int number)
+{
+    MUST(number != SIGCHLD);
+}
+
+static void on_fork(void)
+{
+    MUST(!"a handler of fork has run");
+}
+
+static void childless(void)
+{
+    for (;; ++*rounds) {
+        MUST(waitpid(-1, NULL, WNOHANG) == -1 && errno == ECHILD);
+        usleep(100);
+    }
+}
+
+static void grow_large(void)
+{
+    static void *volatile ballast;
+    MUST(ballast = malloc(BALLAST_MIB * MIB));
+    memset(ballast, 1, BALLAST_MIB * MIB);
+    signal(SIGCHLD, on_child);
+    pthread_atfork(on_fork, on_fork, on_fork);
+}
+
 static void *play_role(void *counter)
 {
     static const struct scenario known[] = {
         SCENARIO(allocate), SCENARIO(compute),       SCENARIO(in_read),     SCENARIO(in_nanosleep),
         SCENARIO(in_poll),  SCENARIO(in_futex),      SCENARIO(in_epoll),    SCENARIO(make_threads),
         SCENARIO(storm),    SCENARIO(in_sigsuspend), SCENARIO(in_prologue), SCENARIO(make_children),
-        SCENARIO(in_rseq),
+        SCENARIO(in_rseq), SCENARIO(shuffle), SCENARIO(childless),
     };
     rounds = counter;
     find_scenario(known, COUNT_OF(known), roles[(uint64_t *)counter - counters])->run();
@@ -302,6 +373,11 @@ static void *play_role(void *counter)
 
 int main(int argc, char **argv)
 {
+    if (!strcmp(argv[1], "--large")) {
+        grow_large();
+        argc--;
+        argv++;
+    }
     size_t count = argc - 1, size = count * sizeof *counters;
     int fd = open("progress", O_RDWR | O_CREAT | O_EXCL, 0644);
     MUST(ftruncate(fd, (off_t)size) == 0);

@@ -1,0 +1,1 @@
+$(call program,captured,captured/captured.c,PROGRAM_CC)

@@ -297,13 +297,15 @@ struct node {
     unsigned char bytes[];
 };
 
-/* Threads pass nodes to each other through these, so a view that is not of one moment loses some. */
+/* Threads pass nodes to each other through these, so a view that is not of one moment loses some.
+ */
 static struct node *lists[LISTS];
 static size_t node_count;
 
 static struct node *renew_node(struct node *node, unsigned *seed)
 {
-    /* A few are large enough to have a mapping of their own, or to make an arena grow and shrink. */
+    /* A few are large enough to have a mapping of their own, or to make an arena grow and shrink.
+     */
     size_t size = rand_r(seed) % (rand_r(seed) % 512 ? 2 * KIB : 512 * KIB);
     MUST(!node || is_filled(node->bytes, node->size, (unsigned char)node->size));
     MUST(node = realloc(node, sizeof *node + size));
@@ -364,7 +366,7 @@ static void *play_role(void *counter)
         SCENARIO(allocate), SCENARIO(compute),       SCENARIO(in_read),     SCENARIO(in_nanosleep),
         SCENARIO(in_poll),  SCENARIO(in_futex),      SCENARIO(in_epoll),    SCENARIO(make_threads),
         SCENARIO(storm),    SCENARIO(in_sigsuspend), SCENARIO(in_prologue), SCENARIO(make_children),
-        SCENARIO(in_rseq), SCENARIO(shuffle), SCENARIO(childless),
+        SCENARIO(in_rseq),  SCENARIO(shuffle),       SCENARIO(childless),
     };
     rounds = counter;
     find_scenario(known, COUNT_OF(known), roles[(uint64_t *)counter - counters])->run();

@@ -21,9 +21,13 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-#include "truth.h"
+#include "../truth.h"
 
-enum { LOST_BYTES = 1000, HELD_BYTES = 5000, NODE_WORDS = 11 };
+enum {
+    LOST_BYTES = 1000,
+    HELD_BYTES = 5000,
+    NODE_WORDS = 11
+};
 
 static void **nodes;
 static size_t heap_size;
@@ -183,9 +187,9 @@ static SITE void clear_stack(void)
 int main(int argc, char **argv)
 {
     static const struct scenario known[] = {
-        SCENARIO(plain),           SCENARIO(unforked_pages),    SCENARIO(much_unforked),
-        SCENARIO(kernel_pointers), SCENARIO(idle_ring),         SCENARIO(busy_ring),
-        SCENARIO(subreaper),       SCENARIO(forbid_clone),      SCENARIO(no_more_processes),
+        SCENARIO(plain),           SCENARIO(unforked_pages),     SCENARIO(much_unforked),
+        SCENARIO(kernel_pointers), SCENARIO(idle_ring),          SCENARIO(busy_ring),
+        SCENARIO(subreaper),       SCENARIO(forbid_clone),       SCENARIO(no_more_processes),
         SCENARIO(unserved_faults), SCENARIO(stuck_in_allocator), SCENARIO(rewriting),
     };
     MUST(argc == 3);

@@ -128,7 +128,7 @@ static struct address_space *capture_frozen(const struct tracee *tracee,
     if (space && freeze_memory(space, tracee, threads, &plan, &obstacle)) {
         space->pause = monotonic_ns() - space->stopped_since;
         space->stopped_since = 0;
-    } else if (space) {
+    } else if (space && !request->exiting_thread) {
         log_info("%s (%d) stays stopped during the snapshot, as %s", tracee->name, tracee->pid,
                  obstacle->message);
     }

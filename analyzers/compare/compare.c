@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analyzers/compare/launch_log.h"
+#include "analyzers/compare/snapshot_choice.h"
 #include "analyzers/core/row_set.h"
 #include "analyzers/usage/at_peak.h"
 #include "analyzers/usage/small_blocks.h"
@@ -26,6 +27,7 @@ struct comparison *comparison_start(struct replay *const replays[SIDE_COUNT],
                               peaks_start(replays[side], PEAK_TOTAL, ALL_LAYERS),
                               site_noise_start(replays[side]),
                               launch_log_start(replays[side]),
+snapshot_choice_start(replays[side]),
                               NULL};
     return comparison;
 }
@@ -36,6 +38,7 @@ void comparison_free(struct comparison *comparison)
         peaks_free(comparison->sides[side].peaks);
         g_array_unref(comparison->sides[side].site_noise);
         launch_log_free(comparison->sides[side].launches);
+        snapshot_choice_free(comparison->sides[side].snapshots);
         g_clear_pointer(&comparison->sides[side].stacks, call_stacks_free);
     }
     g_clear_pointer(&comparison->stacks, g_array_unref);
@@ -43,6 +46,8 @@ void comparison_free(struct comparison *comparison)
         g_clear_pointer(&comparison->launches[level].changes, row_set_free);
     for (enum stack_measure measure = 0; measure < STACK_MEASURES; measure++)
         g_clear_pointer(&comparison->changes[measure], g_array_unref);
+    g_clear_pointer(&comparison->heaps.holders, g_array_unref);
+    g_clear_pointer(&comparison->heaps.types, g_array_unref);
     g_array_unref(comparison->totals);
     g_array_unref(comparison->findings);
     g_ptr_array_unref(comparison->warnings);
@@ -111,7 +116,7 @@ static void warn_of_sides(struct comparison *comparison)
                             "what it lacks.",
                             SIDE_NAMES[side]);
     }
-    if (!strcmp(comparison->sides[SIDE_BASE].name, comparison->sides[SIDE_OTHER].name))
+    if (!comparison->options.is_one_session && !strcmp(comparison->sides[SIDE_BASE].name, comparison->sides[SIDE_OTHER].name))
         comparison_warn(comparison,
                         "BASE and OTHER are one session; a folder stands for its newest.");
 }
@@ -154,11 +159,8 @@ static void add_total(struct comparison *comparison, enum side side, const struc
     row->amounts[side][STACK_AT_PEAK].variance = fmax(usage.peak_variance, 0);
 }
 
-bool comparison_finish(struct comparison *comparison, const struct comparison_options *options,
-                       GError **error)
+static bool compare_events(struct comparison *comparison, GError **error)
 {
-    comparison->options = *options;
-    warn_of_sides(comparison);
     if (!choose_layers(comparison, error))
         return false;
     warn_of_settings(comparison);
@@ -167,7 +169,6 @@ bool comparison_finish(struct comparison *comparison, const struct comparison_op
             small_blocks_are_missing(&comparison->sides[side].replay->catalog);
     EACH_SIDE (side) {
         const struct replay *replay = comparison->sides[side].replay;
-        comparison->sides[side].stacks = call_stacks_new(replay, options->frame_rules);
         comparison->threshold =
             MAX(comparison->threshold, catalog_info_number(&replay->catalog, INFO_THRESHOLD));
         for (guint i = 0; i < replay->totals->len; i++) {
@@ -180,6 +181,31 @@ bool comparison_finish(struct comparison *comparison, const struct comparison_op
     if (!compare_launches(comparison, error))
         return false;
     compare_stacks(comparison);
+    return true;
+}
+
+bool comparison_finish(struct comparison *comparison, const struct comparison_options *options,
+                       GError **error)
+{
+    comparison->options = *options;
+    warn_of_sides(comparison);
+    EACH_SIDE (side) {
+        struct compared *own = &comparison->sides[side];
+        own->stacks = call_stacks_new(own->replay, options->frame_rules);
+        comparison->is_only_heaps |= snapshot_choice_is_all(own->snapshots);
+    }
+    if (!comparison->is_only_heaps && !compare_events(comparison, error))
+        return false;
+    compare_heaps(comparison);
+    if (comparison->is_only_heaps && !comparison->heaps.holders)
+        return failure(error, options->is_one_session
+                                  ? "the session has one snapshot and no events; take another, and "
+                                    "use 'memtrace compare BASE OTHER'"
+                                  : "one session has only a snapshot, and the other has none; take "
+                                    "both with 'memtrace snapshot'");
+    if (options->is_one_session && !comparison->heaps.holders)
+        comparison_warn(comparison, "The two moments have no snapshots of their own, so holders are "
+                                    "not compared; 'collect --snapshot-every' takes more.");
     compare_findings(comparison);
     return true;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyzers/compare/sampling_error.h"
-#include "analyzers/core/finding.h"
+#include "analyzers/snapshot/heap_snapshots.h"
 #include "base/error.h"
 #include "base/seq_diff.h"
 #include "base/units.h"
@@ -14,6 +14,9 @@ enum side {
 };
 
 #define EACH_SIDE(side) for (enum side side = SIDE_BASE; (side) < SIDE_COUNT; (side)++)
+
+/* Of an array by side, in two's complement. */
+#define SIDES_CHANGE(values) ((values)[SIDE_OTHER] - (values)[SIDE_BASE])
 
 enum launch_level {
     LEVEL_OPERATOR,
@@ -31,6 +34,7 @@ struct comparison_options {
     const struct frame_rules *frame_rules; /* or NULL */
     unsigned levels;  /* 1 << level for those asked for; 0 for those that both have */
     enum layer layer; /* of the launches' net changes; LAYER_COUNT for the likeliest */
+    bool is_one_session; /* the sides' windows end at two of its moments */
 };
 
 struct compared {
@@ -39,6 +43,7 @@ struct compared {
     struct peaks *peaks; /* for at_peak_amount() */
     GArray *site_noise;  /* for sampled_amounts_of() */
     struct launch_log *launches;
+    struct snapshot_choice *snapshots;
     struct call_stacks *stacks; /* once the replay is over */
 };
 
@@ -86,6 +91,35 @@ struct launch_diff {
     enum diff_quality quality;
 };
 
+/* The holders of one path. A side that lacks it may have had one that was too small to list. */
+struct holder_change {
+    struct presence presence;
+    bool has_stack;
+    const struct heap_snapshot *snapshot; /* by choice OTHER's, */
+    uint32_t number;                      /* and the holder in it */
+    uint64_t counts[SIDE_COUNT], reached[SIDE_COUNT], retained[SIDE_COUNT];
+    uint64_t own_change; /* in the reached bytes, less what the rows below it show */
+    bool has_rows_below;
+    /* Of its elements if their number changed, or else of the blocks that it refers to. */
+    const char *member_type;
+    uint64_t member_change;
+};
+
+struct type_change {
+    const struct contents_record *contents; /* either side's */
+    bool in[SIDE_COUNT];
+    uint64_t counts[SIDE_COUNT], bytes[SIDE_COUNT];
+};
+
+/* Sums over one snapshot of each process. */
+struct heap_comparison {
+    GArray *holders, *types; /* the largest change first; NULL unless both sides have snapshots */
+    uint64_t snapshot_counts[SIDE_COUNT], times[SIDE_COUNT]; /* of the latest */
+    uint64_t blocks[SIDE_COUNT], bytes[SIDE_COUNT], unreachable_bytes[SIDE_COUNT];
+    enum loss_certainty certainty; /* the least */
+    bool lacks_blocks;
+};
+
 /* For others to read only. The rows of `changes` and `launches` have made the cutoff. */
 struct comparison {
     struct compared sides[SIDE_COUNT];
@@ -100,6 +134,8 @@ struct comparison {
     GArray
         *changes[STACK_MEASURES]; /* struct stack_change, by layer and device, the largest first */
     const struct stack_change *largest[STACK_MEASURES]; /* that has a finding; or NULL */
+    struct heap_comparison heaps;
+    bool is_only_heaps; /* a side has snapshots and no events, so nothing else is compared */
     GArray *findings;
 };
 

@@ -2,6 +2,7 @@
 #include "analyzers/compare/compare_parts.h"
 #include "analyzers/core/describe.h"
 #include "analyzers/core/row_set.h"
+#include "analyzers/snapshot/holders.h"
 #include "replay/wrappers.h"
 #include "session/layers.h"
 
@@ -108,6 +109,24 @@ static bool add_stacks(struct comparison *comparison, enum layer layer)
     return changed;
 }
 
+static void add_heaps(struct comparison *comparison)
+{
+    const struct heap_comparison *heaps = &comparison->heaps;
+    findings_add_text(comparison->findings, FINDING_OTHER, TOPIC_TOTALS,
+                      "The snapshots found %s in use in BASE and %s in OTHER, which is %s.",
+                      SIZE_TEXT(heaps->bytes[SIDE_BASE]), SIZE_TEXT(heaps->bytes[SIDE_OTHER]),
+                      DIFFERENCE_TEXT(SIDES_CHANGE(heaps->bytes), false));
+    if (!heaps->holders->len)
+        return;
+    const struct holder_change *row = SLOT(heaps->holders, struct holder_change, 0);
+    g_autofree char *path = holder_path(row->snapshot, row->number);
+    struct finding finding = {FINDING_LEFT, TOPIC_TOTALS, .bytes = magnitude(row->own_change)};
+    if (row->has_stack)
+        presence_print(comparison, &row->presence, &finding.place);
+    findings_add(comparison->findings, finding, "Of the holders, %s changed most: it holds %s.",
+                 path, DIFFERENCE_TEXT(row->own_change, false));
+}
+
 void compare_findings(struct comparison *comparison)
 {
     GArray *findings = comparison->findings;
@@ -118,6 +137,11 @@ void compare_findings(struct comparison *comparison)
     if (warnings->len > MAX_WARNINGS)
         findings_add_text(findings, FINDING_INCOMPLETE, TOPIC_COMPLETENESS,
                           "compare.csv has %u more.", warnings->len - MAX_WARNINGS);
+
+    if (comparison->heaps.holders)
+        add_heaps(comparison);
+    if (comparison->is_only_heaps)
+        return;
 
     bool is_estimated = false;
     for (guint i = 0; i < comparison->totals->len; i++) {

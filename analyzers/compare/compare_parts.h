@@ -12,5 +12,7 @@ extern const char *const SIDE_NAMES[SIDE_COUNT];
 /* Each is in the file of its name. */
 void compare_stacks(struct comparison *comparison);
 bool compare_launches(struct comparison *comparison, GError **error);
+void compare_heaps(struct comparison *comparison);
+void compare_holders(struct comparison *comparison, GPtrArray *const snapshots[SIDE_COUNT]);
 void compare_findings(struct comparison *comparison);
 void compare_tree(const struct comparison *comparison, GPtrArray *tables);

@@ -1,6 +1,8 @@
 /* The tables of a comparison. */
 #include "analyzers/compare/compare_parts.h"
 #include "analyzers/core/row_set.h"
+#include "analyzers/snapshot/heap_contents.h"
+#include "analyzers/snapshot/holders.h"
 #include "session/layers.h"
 
 /* The columns of put_both(). */
@@ -40,7 +42,7 @@ static void add_details(const struct comparison *comparison, GPtrArray *tables)
     }
     table_put_if_known(table_field(table, "Memory Threshold"),
                        comparison->layers & 1U << LAYER_HEAP, comparison->threshold);
-    table_put_text(table_field(table, "Layer"), layer_name(comparison->options.layer));
+    table_put_text(table_field(table, "Layer"), comparison->is_only_heaps ? NOT_APPLICABLE : layer_name(comparison->options.layer));
     for (enum launch_level level = 0; level < LEVEL_COUNT; level++) {
         const struct launch_diff *diff = &comparison->launches[level];
         const char *const *keys = LEVEL_KEYS[level];
@@ -142,16 +144,86 @@ static void add_stacks(const struct comparison *comparison, enum stack_measure m
     }
 }
 
-GPtrArray *comparison_tabulate(const struct comparison *comparison)
+/* A side that does not list the row gets empty cells, and counts as 0 in the change. */
+static void put_listed(struct table *table, const bool in[SIDE_COUNT],
+                       const uint64_t values[SIDE_COUNT])
 {
-    GPtrArray *tables = tables_new();
-    add_details(comparison, tables);
+    EACH_SIDE (side)
+        table_put_if(table, in[side], values[side]);
+    table_put_change(table, (int64_t)SIDES_CHANGE(values));
+}
+
+static void add_heap_totals(const struct heap_comparison *heaps, GPtrArray *tables)
+{
+    struct table *table =
+        tables_add(tables, "HEAP SNAPSHOTS", "BASE SNAPSHOTS", "OTHER SNAPSHOTS", "BASE TIME (ns)",
+                   "OTHER TIME (ns)", BOTH("COUNT"), BOTH("BYTES"), BOTH("UNREACHABLE BYTES"),
+                   "CERTAIN");
+    table_put_numbers(table, heaps->snapshot_counts[SIDE_BASE], heaps->snapshot_counts[SIDE_OTHER],
+                      heaps->times[SIDE_BASE], heaps->times[SIDE_OTHER]);
+    put_both(table, heaps->blocks[SIDE_BASE], heaps->blocks[SIDE_OTHER]);
+    put_both(table, heaps->bytes[SIDE_BASE], heaps->bytes[SIDE_OTHER]);
+    if (heaps->certainty == LOSS_NOT_JUDGED)
+        table_put_texts(table, NOT_APPLICABLE, NOT_APPLICABLE, NOT_APPLICABLE);
+    else
+        put_both(table, heaps->unreachable_bytes[SIDE_BASE], heaps->unreachable_bytes[SIDE_OTHER]);
+    table_put_flag(table, heaps->certainty == LOSS_CERTAIN);
+}
+
+static void add_holders(const struct comparison *comparison, GPtrArray *tables)
+{
+    struct table *table = tables_add(tables, "HOLDERS", "PATH", "TYPE", "OWN CHANGE",
+                                     BOTH("REACHED BYTES"), BOTH("RETAINED BYTES"), "ELEMENT TYPE",
+                                     "ELEMENT COUNT CHANGE", "FUNCTION", "SOURCE");
+    for (guint i = 0; i < comparison->heaps.holders->len; i++) {
+        const struct holder_change *row = SLOT(comparison->heaps.holders, struct holder_change, i);
+        g_autofree char *path = holder_path(row->snapshot, row->number);
+        OWNED_STACK printed = {0};
+        if (row->has_stack)
+            presence_print(comparison, &row->presence, &printed);
+        table_put_texts(table, path, HOLDER_AT(row->snapshot, row->number)->record.type);
+        table_put_change(table, (int64_t)row->own_change);
+        put_listed(table, row->presence.in, row->reached);
+        put_listed(table, row->presence.in, row->retained);
+        table_put_text(table, row->member_type);
+        table_put_change(table, (int64_t)row->member_change);
+        table_put_texts(table, printed.function, printed.source);
+    }
+}
+
+static void add_types(GArray *types, GPtrArray *tables)
+{
+    struct table *table = tables_add(tables, "HEAP CONTENTS", "TYPE", BOTH("COUNT"), BOTH("BYTES"));
+    for (guint i = 0; i < types->len; i++) {
+        const struct type_change *row = SLOT(types, struct type_change, i);
+        g_autofree char *name = contents_name(row->contents);
+        table_put_text(table, name);
+        put_listed(table, row->in, row->counts);
+        put_listed(table, row->in, row->bytes);
+    }
+}
+
+static void add_events(const struct comparison *comparison, GPtrArray *tables)
+{
     add_totals(comparison->totals, tables);
     for (enum launch_level level = 0; level < LEVEL_COUNT; level++)
         add_launches(comparison, level, tables);
     for (enum stack_measure measure = 0; measure < STACK_MEASURES; measure++)
         add_stacks(comparison, measure, tables);
     compare_tree(comparison, tables);
+}
+
+GPtrArray *comparison_tabulate(const struct comparison *comparison)
+{
+    GPtrArray *tables = tables_new();
+    add_details(comparison, tables);
+    if (!comparison->is_only_heaps)
+        add_events(comparison, tables);
+    if (comparison->heaps.holders) {
+        add_heap_totals(&comparison->heaps, tables);
+        add_holders(comparison, tables);
+        add_types(comparison->heaps.types, tables);
+    }
 
     g_autofree char *base = g_path_get_basename(comparison->sides[SIDE_BASE].name);
     g_autofree char *other = g_path_get_basename(comparison->sides[SIDE_OTHER].name);

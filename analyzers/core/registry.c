@@ -114,7 +114,7 @@ void analysis_register(struct analysis *analysis, const struct analyzer *analyze
         observe_changes(analysis->replay, &running);
 }
 
-struct analysis *analysis_start(struct replay *replay, const struct analysis_options *options)
+struct analysis *analysis_new(struct replay *replay, const struct analysis_options *options)
 {
     struct analysis *analysis = g_new(struct analysis, 1);
     *analysis = (struct analysis){
@@ -126,6 +126,12 @@ struct analysis *analysis_start(struct replay *replay, const struct analysis_opt
         .all_sections = g_ptr_array_new(),
         .kept = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
     };
+    return analysis;
+}
+
+struct analysis *analysis_start(struct replay *replay, const struct analysis_options *options)
+{
+    struct analysis *analysis = analysis_new(replay, options);
     for (size_t i = 0; i < G_N_ELEMENTS(REGISTRY); i++)
         analysis_register(analysis, REGISTRY[i]);
     replay_observe(replay, (struct observer){.record = await_mark, .state = analysis});

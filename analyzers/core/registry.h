@@ -5,6 +5,8 @@
 
 /* Before the first record is fed. The replay and the options must outlast the analysis. */
 struct analysis *analysis_start(struct replay *replay, const struct analysis_options *options);
+/* The same with no analyzer. */
+struct analysis *analysis_new(struct replay *replay, const struct analysis_options *options);
 /* Adds an analyzer after the others, as analysis_start() does for each row of the registry. */
 void analysis_register(struct analysis *analysis, const struct analyzer *analyzer);
 void analysis_free(struct analysis *analysis);

@@ -7,6 +7,7 @@
 #include "cli/table_options.h"
 #include "output/summary/summary.h"
 #include "replay/load.h"
+#include "replay/moments.h"
 #include "replay/run.h"
 #include "session/layers.h"
 
@@ -19,9 +20,11 @@ static bool convert_options(const char *levels, const char *layer,
            (!layer || option_ok("--layer", layer_parse(layer, &options->layer, error), error));
 }
 
-static bool check_inputs(char **inputs, GError **error)
+static bool check_inputs(char **inputs, bool has_moments, GError **error)
 {
     guint count = inputs ? g_strv_length(inputs) : 0;
+    if (has_moments)
+        return count == 1 || failure(error, "--from and --to compare two moments of one session, not of %u; use 'memtrace compare DIR --from A --to B'", count);
     return count == SIDE_COUNT ||
            failure(error, "two sessions are needed, not %u; use 'memtrace compare BASE OTHER'",
                    count);
@@ -40,20 +43,27 @@ static void print_summary(FILE *stream, void *comparison)
     summary_print_comparison(stream, comparison);
 }
 
-static bool run(char **inputs, const struct table_options *shared,
+static bool run(char **inputs, const char *from, const char *to, const struct table_options *shared,
                 struct comparison_options options, GError **error)
 {
     g_autofree char *base_name = choose_session(inputs[SIDE_BASE], error);
-    g_autofree char *other_name = base_name ? choose_session(inputs[SIDE_OTHER], error) : NULL;
-    if (!other_name)
+    if (!base_name)
         return false;
-    OWNED(replay) *base = replay_new(WHOLE_SESSION);
-    OWNED(replay) *other = replay_new(WHOLE_SESSION);
+    options.is_one_session = from || to;
+    g_autofree char *other_name =
+        options.is_one_session ? g_strdup(base_name) : choose_session(inputs[SIDE_OTHER], error);
+    struct mark_window windows[SIDE_COUNT] = {WINDOW_OF_TIMES(WHOLE_SESSION),
+                                              WINDOW_OF_TIMES(WHOLE_SESSION)};
+    if (!other_name ||
+        (options.is_one_session && !moments_find(base_name, from, to, windows, error)))
+        return false;
+    OWNED(replay) *base = replay_new(windows[SIDE_BASE].times);
+    OWNED(replay) *other = replay_new(windows[SIDE_OTHER].times);
     struct replay *const replays[SIDE_COUNT] = {base, other};
     const char *const names[SIDE_COUNT] = {base_name, other_name};
     OWNED(comparison) *comparison = comparison_start(replays, names);
     EACH_SIDE (side) {
-        if (!replay_load(replays[side], names[side], error))
+        if (!replay_load_window(replays[side], names[side], &windows[side], error))
             return false;
         table_options_name_frames(shared, &replays[side]->catalog);
     }
@@ -71,14 +81,16 @@ static bool run(char **inputs, const struct table_options *shared,
 int compare_main(char **argv)
 {
     g_auto(GStrv) inputs = NULL;
-    g_autofree char *levels = NULL, *layer = NULL;
+    g_autofree char *levels = NULL, *layer = NULL, *from = NULL, *to = NULL;
     g_autoptr(GError) error = NULL;
     OWNED(option_parser) *parser = option_parser_new(
-        "compare", "BASE OTHER",
+        "compare", "BASE OTHER | DIR --from A --to B",
         "Write what changed between two sessions to compare.csv and compare.html in OTHER, and\n"
         "print a summary.\n"
         "Each is a session, a folder of them (then the newest), or a CSV file of events.");
     const GOptionEntry entries[] = {
+        VALUE_OPTION("from", 0, &from, "MOMENT", "Compare DIR at seconds, a mark, a snapshot's name or snapshot:N"),
+        VALUE_OPTION("to", 0, &to, "MOMENT", "With DIR at this later moment (its end)"),
         VALUE_OPTION("level", 0, &levels, "LIST", "Of op and kernel (those that both have)"),
         VALUE_OPTION("layer", 0, &layer, "LAYER",
                      "heap, mapping, pool, device or driver: whose bytes a net change counts"),
@@ -89,9 +101,9 @@ int compare_main(char **argv)
     struct comparison_options options = {.layer = LAYER_COUNT};
 
     sudo_user_files_begin();
-    bool compared = option_parser_run(parser, argv, &error) && check_inputs(inputs, &error) &&
+    bool compared = option_parser_run(parser, argv, &error) && check_inputs(inputs, from || to, &error) &&
                     convert_options(levels, layer, &options, &error) &&
-                    table_options_prepare(shared, &error) && run(inputs, shared, options, &error);
+                    table_options_prepare(shared, &error) && run(inputs, from, to, shared, options, &error);
     sudo_user_files_end();
     log_progress_end();
     if (!compared)

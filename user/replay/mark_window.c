@@ -32,16 +32,15 @@ static bool is_other_range(const struct search *search, const struct mark_record
            (first->image != end->image || first->range != end->range);
 }
 
-static void consider(struct search *search, const struct record *record, uint64_t place)
+static void consider(struct search *search, const struct mark_record *mark, uint64_t time, uint64_t place)
 {
-    const struct mark_record *mark = &record->mark;
     struct mark_window *window = search->window;
     *SLOT(search->are_marks, bool, mark->text) = true;
-    bool has_begun = search->has_from && record->time >= window->times.from;
+    bool has_begun = search->has_from && time >= window->times.from;
     if (!search->has_from && mark->kind != MARK_RANGE_END && has_text(search, mark, search->from)) {
         search->has_from = true;
         search->first = *mark;
-        window->times.from = record->time;
+        window->times.from = time;
         window->first_record = place;
     }
     if (!has_text(search, mark, search->to))
@@ -53,7 +52,7 @@ static void consider(struct search *search, const struct record *record, uint64_
         search->to_is_open = false;
     } else if (!is_other_range(search, mark)) {
         search->has_to = true;
-        window->times.to = record->time;
+        window->times.to = time;
         window->last_record = place;
     }
 }
@@ -130,7 +129,10 @@ bool mark_window_find(struct mark_window *window, const char *session, const cha
         if (record->kind == RECORD_STRING)
             g_ptr_array_add(strings, g_strdup(record->string.text));
         else if (record->kind == RECORD_MARK)
-            consider(&search, record, place);
+            consider(&search, &record->mark, record->time, place);
+        else if (record->kind == RECORD_SNAPSHOT)
+            consider(&search, &(struct mark_record){MARK_POINT, .text = record->snapshot.name},
+                     record->time, place);
     }
     return conclude(&search, error);
 }

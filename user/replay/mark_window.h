@@ -14,7 +14,8 @@ struct mark_window {
 
 /*
  * Moves the start of `window` to the first mark or start of a range whose text is `from`, and its
- * end to the next mark or end of a range whose text is `to`. Either text may be NULL.
+ * end to the next mark or end of a range whose text is `to`. Either text may be NULL. The name
+ * that the program gave to a snapshot counts as a mark.
  */
 bool mark_window_find(struct mark_window *window, const char *session, const char *from,
                       const char *to, GError **error);

@@ -49,6 +49,7 @@ struct replay *replay_new(struct window window)
     *replay = (struct replay){
         .steps = steps_new(),
         .window = window,
+        .snapshot_window = window,
         .ledgers = g_ptr_array_new_with_free_func(g_free),
         .totals = g_ptr_array_new_with_free_func(free_total),
         .sites = slots_reaching(SLOTS_NEW(struct site), NO_SITE),
@@ -467,8 +468,8 @@ static void feed_other(struct replay *replay, const struct record *record, bool 
         ledger->reserved_bytes = record->reserve.bytes;
     }
     if (record->kind == RECORD_HEAP_SNAPSHOT)
-        replay->snapshot_in_window = record->heap_snapshot.time >= replay->window.from &&
-                                     record->heap_snapshot.time <= replay->window.to;
+        replay->snapshot_in_window = record->heap_snapshot.time >= replay->snapshot_window.from &&
+                                     record->heap_snapshot.time <= replay->snapshot_window.to;
     if (!(record_belongs_to_snapshot(record->kind) ? replay->snapshot_in_window : in_window))
         return;
     if (record->kind == RECORD_FAILURE) {

@@ -150,7 +150,8 @@ struct replay {
     uint64_t unmatched_releases, missed_releases;
     uint64_t next_serial;
 
-    bool snapshot_in_window; /* the latest heap snapshot's own time is */
+    struct window snapshot_window; /* for a heap snapshot's own time; at first `window` */
+    bool snapshot_in_window;       /* the latest one's is */
     GArray *observers;
     GArray *change_observers[LAYER_COUNT]; /* those of them that have `changed` */
     GArray *first_ledgers;                 /* by image */

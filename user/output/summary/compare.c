@@ -3,12 +3,18 @@
 
 #include "analyzers/core/describe.h"
 #include "analyzers/core/row_set.h"
+#include "analyzers/snapshot/heap_contents.h"
+#include "analyzers/snapshot/holders.h"
 #include "output/summary/screen.h"
 #include "output/summary/summary.h"
 #include "replay/wrappers.h"
 #include "session/layers.h"
 
 #define MAX_STACKS 3
+#define MAX_HOLDERS 5
+#define MAX_TYPES 4
+/* A change under this part of the largest is left to compare.csv. */
+#define MINOR_SHARE 100
 #define MAX_LAUNCHES 6
 #define PATH_ROOM 90
 
@@ -27,12 +33,18 @@ static struct count_text format_change(uint64_t change, bool is_estimated)
 }
 
 /* Paths differ at their ends. */
-static void put_side(struct screen *screen, const char *label, const char *path)
+static void put_side(struct screen *screen, const char *label, const struct compared *side)
 {
+    const char *path = side->name;
+    uint64_t end = side->replay->window.to;
+    g_autofree char *moment = end == WHOLE_SESSION.to
+                                  ? g_strdup("")
+                                  : g_strdup_printf("at %.2f s in ", (double)end / NS_PER_SECOND);
+    size_t room = PATH_ROOM - strlen(moment);
     size_t length = strlen(path);
-    bool fits = length <= PATH_ROOM;
-    screen_line(screen, ESSENTIAL, "%-6s %s%s", label, fits ? "" : "...",
-                fits ? path : g_utf8_find_next_char(path + length - PATH_ROOM, NULL));
+    bool fits = length <= room;
+    screen_line(screen, ESSENTIAL, "%-6s %s%s%s", label, moment, fits ? "" : "...",
+                fits ? path : g_utf8_find_next_char(path + length - room, NULL));
 }
 
 static void put_totals(struct screen *screen, const struct comparison *comparison)
@@ -138,12 +150,103 @@ static bool put_stacks(struct screen *screen, const struct comparison *compariso
     return true;
 }
 
-void summary_print_comparison(FILE *stream, const struct comparison *comparison)
+static void put_holder(struct screen *screen, const struct comparison *comparison,
+                       const struct holder_change *row, enum importance importance)
 {
-    OWNED(screen) *screen = screen_new();
-    put_side(screen, "Base:", comparison->sides[SIDE_BASE].name);
-    put_side(screen, "Other:", comparison->sides[SIDE_OTHER].name);
-    screen_findings(screen, comparison->findings, TOPIC_COMPLETENESS, "");
+    g_autofree char *path = holder_path(row->snapshot, row->number);
+    g_autoptr(GString) text = g_string_new(path);
+    uint64_t members = magnitude(row->member_change);
+    if (members > 1)
+        g_string_append_printf(text, " (%s %s %s)", COUNT_TEXT(members),
+                               (int64_t)row->member_change > 0 ? "more" : "fewer",
+                               *row->member_type ? row->member_type : "blocks");
+    g_autofree char *place = row->has_stack ? place_of(comparison, &row->presence) : NULL;
+    if (place)
+        g_string_append_printf(text, ", from %s", place);
+    screen_hanging(screen, importance, 15, "  %11s  %s", CHANGE_TEXT(row->own_change, false),
+                   text->str);
+}
+
+/* Those that grew come first. */
+static void put_holders(struct screen *screen, const struct comparison *comparison, uint64_t least)
+{
+    GArray *rows = comparison->heaps.holders;
+    unsigned shown = 0;
+    for (guint i = 0; i < 2 * rows->len && shown < MAX_HOLDERS; i++) {
+        const struct holder_change *row = SLOT(rows, struct holder_change, i % rows->len);
+        if (((int64_t)row->own_change > 0) != (i < rows->len) ||
+            magnitude(row->own_change) < least || (shown && row->has_rows_below))
+            continue;
+        if (!shown)
+            screen_line(screen, ESSENTIAL, "Holders, by the change in what they hold");
+        put_holder(screen, comparison, row, shown++ ? USEFUL : ESSENTIAL);
+    }
+}
+
+static void put_types(struct screen *screen, GArray *rows, uint64_t least,
+                      enum importance importance)
+{
+    screen_gap(screen);
+    screen_begin_block(screen);
+    for (guint i = 0; i < MIN(rows->len, MAX_TYPES); i++) {
+        const struct type_change *row = SLOT(rows, struct type_change, i);
+        if (magnitude(SIDES_CHANGE(row->bytes)) < least)
+            break;
+        if (!i)
+            screen_line(screen, importance, "Types, by the change in bytes and blocks");
+        g_autofree char *name = contents_name(row->contents);
+        screen_line(screen, importance, "  %11s %+8lld  %s",
+                    CHANGE_TEXT(SIDES_CHANGE(row->bytes), false),
+                    (long long)SIDES_CHANGE(row->counts), name);
+    }
+    screen_end_block(screen);
+}
+
+static void put_heap_total(struct screen *screen, const char *label,
+                           const uint64_t bytes[SIDE_COUNT])
+{
+    screen_line(screen, ESSENTIAL, "  %11s  %s, from %s to %s",
+                CHANGE_TEXT(SIDES_CHANGE(bytes), false), label, SIZE_TEXT(bytes[SIDE_BASE]),
+                SIZE_TEXT(bytes[SIDE_OTHER]));
+}
+
+static void put_heaps(struct screen *screen, const struct comparison *comparison)
+{
+    const struct heap_comparison *heaps = &comparison->heaps;
+    uint64_t lost =
+        heaps->certainty == LOSS_NOT_JUDGED ? 0 : magnitude(SIDES_CHANGE(heaps->unreachable_bytes));
+    uint64_t largest = lost;
+    if (heaps->holders->len)
+        largest = MAX(lost, magnitude(SLOT(heaps->holders, struct holder_change, 0)->own_change));
+    uint64_t least = MAX(largest / MINOR_SHARE, 1);
+    const struct stack_change *peak = comparison->largest[STACK_AT_PEAK];
+    if (peak)
+        least = MAX(least,
+                    magnitude(peak->other.amount.bytes - peak->base.amount.bytes) / MINOR_SHARE);
+    if (largest < least && !comparison->is_only_heaps)
+        return;
+
+    screen_gap(screen);
+    put_holders(screen, comparison, least);
+    if (!heaps->holders->len)
+        screen_line(screen, ESSENTIAL, "No holder changed.");
+    screen_gap(screen);
+    if (comparison->options.is_one_session)
+        screen_line(screen, ESSENTIAL, "The heap, in the snapshots at %.2f s and %.2f s",
+                    (double)heaps->times[SIDE_BASE] / NS_PER_SECOND,
+                    (double)heaps->times[SIDE_OTHER] / NS_PER_SECOND);
+    else
+        screen_line(screen, ESSENTIAL, "The heap, in the snapshots");
+    put_heap_total(screen, "in use", heaps->bytes);
+    if (lost)
+        put_heap_total(screen,
+                       heaps->certainty == LOSS_CERTAIN ? "lost" : "unreachable (not certain)",
+                       heaps->unreachable_bytes);
+    put_types(screen, heaps->types, least, comparison->is_only_heaps ? USEFUL : EXTRA);
+}
+
+static void put_events(struct screen *screen, const struct comparison *comparison)
+{
     put_totals(screen, comparison);
     for (enum launch_level level = 0; level < LEVEL_COUNT; level++)
         if (comparison->launches[level].changes)
@@ -156,5 +259,17 @@ void summary_print_comparison(FILE *stream, const struct comparison *comparison)
     const struct finding *note = findings_find(comparison->findings, TOPIC_NOTES);
     if (note)
         screen_line(screen, changed ? USEFUL : ESSENTIAL, "%s", note->text);
+}
+
+void summary_print_comparison(FILE *stream, const struct comparison *comparison)
+{
+    OWNED(screen) *screen = screen_new();
+    put_side(screen, "Base:", &comparison->sides[SIDE_BASE]);
+    put_side(screen, "Other:", &comparison->sides[SIDE_OTHER]);
+    screen_findings(screen, comparison->findings, TOPIC_COMPLETENESS, "");
+    if (comparison->heaps.holders)
+        put_heaps(screen, comparison);
+    if (!comparison->is_only_heaps)
+        put_events(screen, comparison);
     screen_print(screen, stream);
 }

@@ -18,7 +18,7 @@ struct debug_command {
 /* clang-format off */
 #define DEBUG_COMMANDS(X) \
     X(run) X(continue) X(break) X(breakpoints) X(delete) X(threads) X(detach) X(quit) X(help) \
-    X(bt) X(blocks) X(whois) X(x) X(image) X(gdb) X(watch)
+    X(bt) X(blocks) X(whois) X(holders) X(lost) X(x) X(image) X(gdb) X(watch)
 /* clang-format on */
 
 #define DECLARE_COMMAND(name) extern const struct debug_command name##_command;

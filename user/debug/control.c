@@ -55,6 +55,7 @@ static void take_commands(struct control *control)
         if (debugger->phase == PROGRAM_RUNNING)
             stopping_show_next(debugger);
     }
+    inspection_forget(debugger);
 }
 
 static bool has_interrupt_pending(struct debug_control *debug_control)

@@ -70,6 +70,7 @@ static bool run_gdb(struct debugger *debugger, char **words, GError **error)
     g_strv_builder_addv(builder, (const char **)words);
     g_auto(GStrv) arguments = g_strv_builder_end(builder);
 
+    inspection_forget(debugger);
     if (!debugger_let_go(debugger, error))
         return false;
     debugger_say(debugger, "Process %s is gdb's until you quit gdb.", pid);

@@ -3,6 +3,8 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "binary/debug_files.h"
+#include "collect/debug_control/debug_control.h"
+#include "collect/snapshots/snapshotter.h"
 #include "replay/late_symbols.h"
 #include "session/layers.h"
 
@@ -89,6 +91,22 @@ struct replay *inspection_lock(struct debugger *debugger)
     inspection->frames_named = catalog->frames->len;
     inspection->paths_used = paths;
     return replay;
+}
+
+struct snapshot *inspection_snapshot(struct debugger *debugger, GError **error)
+{
+    struct inspection *inspection = debugger->inspection;
+    if (inspection->kept_image != debugger->image)
+        inspection_forget(debugger);
+    if (!inspection->kept)
+        inspection->kept = debug_control_snapshot(debugger->debug_control, debugger->image, error);
+    inspection->kept_image = debugger->image;
+    return inspection->kept ? inspection->kept->snapshot : NULL;
+}
+
+void inspection_forget(struct debugger *debugger)
+{
+    g_clear_pointer(&debugger->inspection->kept, kept_snapshot_free);
 }
 
 void say_frame(struct debugger *debugger, const char *indent, unsigned number,

@@ -12,6 +12,8 @@ struct inspection {
     uint32_t placing_image; /* the one that the placed objects lie in */
     /* What there was when the catalog's frames were last given further names. */
     guint frames_named, paths_used;
+    struct kept_snapshot *kept; /* or NULL */
+    uint32_t kept_image;
 };
 
 /* Before the first record, once `live` and `symbol_paths` exist. It reads LAUNCH_KERNEL_PATH. */
@@ -23,6 +25,10 @@ void inspection_end(struct debugger *debugger);
 struct objects *inspection_scan(struct debugger *debugger, GError **error);
 /* live_replay_lock(), with the names that the user's symbol files add. */
 struct replay *inspection_lock(struct debugger *debugger);
+/* Of the stopped process. It is reused until inspection_forget(). */
+struct snapshot *inspection_snapshot(struct debugger *debugger, GError **error);
+/* Before the program runs again, or anybody else may change it. */
+void inspection_forget(struct debugger *debugger);
 
 void say_frame(struct debugger *debugger, const char *indent, unsigned number,
                const struct printed_frame *frame);

@@ -19,12 +19,13 @@ static char *snapshot_process(const char *text, const struct single_snapshot_opt
 
 static bool run(char **argv, GError **error)
 {
-    g_autofree char *pid = NULL, *output = NULL;
+    g_autofree char *pid = NULL, *core = NULL, *output = NULL;
     OWNED(option_parser) *parser = option_parser_new(
-        "snapshot", "-p PID",
+        "snapshot", "-p PID | --core FILE",
         "Says what a process has lost, what holds the rest of its memory, and what is resident.");
     const GOptionEntry entries[] = {
         VALUE_OPTION("pid", 'p', &pid, "PID", "Examine this running process"),
+        VALUE_OPTION("core", 0, &core, "FILE", "Examine this core file instead"),
         VALUE_OPTION("output", 'o', &output, "DIR", "Make the session in this folder (.)"),
     };
     option_parser_add(parser, entries, G_N_ELEMENTS(entries));
@@ -32,8 +33,8 @@ static bool run(char **argv, GError **error)
     char **operands = option_parser_run(parser, argv, error);
     if (!operands || !report_command_prepare(report, error))
         return false;
-    if (*operands || !pid)
-        return failure(error, "give -p PID; see 'memtrace snapshot --help'");
+    if (*operands || !pid == !core)
+        return failure(error, "give either -p PID or --core FILE; see 'memtrace snapshot --help'");
     if (output && !*output)
         return failure(error, "--output: the folder's name is empty");
 
@@ -41,7 +42,8 @@ static bool run(char **argv, GError **error)
     g_autofree char *command_line = g_strconcat("memtrace ", words, NULL);
     struct single_snapshot_options options = {output ?: ".", command_line,
                                               report_command_symbol_paths(report)};
-    g_autofree char *session = snapshot_process(pid, &options, error);
+    g_autofree char *session = core ? single_snapshot_of_core(core, &options, error)
+                                    : snapshot_process(pid, &options, error);
     if (!session)
         return false;
     print_session_path(session);

@@ -1,6 +1,7 @@
 #include "collect/single_snapshot.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <sys/utsname.h>
 
 #include "base/memory_budget.h"
@@ -8,11 +9,19 @@
 #include "collect/session_info.h"
 #include "process/hold.h"
 #include "session/writer.h"
+#include "snapshot/capture/core.h"
 #include "snapshot/capture/live.h"
 
 #define THE_IMAGE 1
 
-void examined_process_clear(struct examined_process *process)
+/* What the session says of the process. It owns the texts, any of which may be NULL. */
+struct examined_process {
+    pid_t pid;
+    char *name, *path, *arguments, *command_line, *directory;
+    struct process_memory_record memory; /* not stored if its RSS is 0 */
+};
+
+static void examined_process_clear(struct examined_process *process)
 {
     g_free(process->name);
     g_free(process->path);
@@ -98,12 +107,41 @@ static char *end_session(struct session_writer *writer, const GArray *records,
     return session_writer_flush(writer, error) ? g_strdup(session_writer_path(writer)) : NULL;
 }
 
-char *single_snapshot_of_core(struct address_space *space, const struct examined_process *process,
-                              const struct single_snapshot_options *options, GError **error)
+static char *store_core(struct address_space *space, const struct core_process *core,
+                        const GPtrArray *problems, const struct single_snapshot_options *options,
+                        GError **error)
 {
-    OWNED(session_writer) *writer = begin_session(process, options, false, error);
-    g_autoptr(GArray) records = writer ? examine(space, SNAPSHOT_OF_CORE, options, error) : NULL;
-    return writer ? end_session(writer, records, IMAGE_GONE, error) : NULL;
+    const char *arguments = strchr(core->command_line, ' ');
+    struct examined_process process = {
+        .pid = space->pid,
+        .name = *core->name ? g_strdup(core->name) : NULL,
+        .path = g_strdup(core->path),
+        .arguments = arguments ? g_strdup(arguments + 1) : NULL,
+        .command_line = g_strdup(core->command_line),
+    };
+    OWNED(session_writer) *writer = begin_session(&process, options, false, error);
+    examined_process_clear(&process);
+    if (!writer)
+        return NULL;
+    for (guint i = 0; i < problems->len; i++)
+        session_writer_append(writer, &(struct record){RECORD_NOTE, .note = {NOTE_GAP, THE_IMAGE,
+                                                                             problems->pdata[i]}});
+    g_autoptr(GArray) records = examine(space, SNAPSHOT_OF_CORE, options, error);
+    return end_session(writer, records, IMAGE_GONE, error);
+}
+
+char *single_snapshot_of_core(const char *path, const struct single_snapshot_options *options,
+                              GError **error)
+{
+    struct module_cache *modules = module_cache_new();
+    g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
+    struct core_process process;
+    struct address_space *space =
+        capture_core(path, modules, options->symbol_paths, &process, problems, error);
+    char *session = space ? store_core(space, &process, problems, options, error) : NULL;
+    g_clear_pointer(&space, address_space_free);
+    module_cache_free(modules);
+    return session;
 }
 
 static struct examined_process describe(struct tracee *tracee)

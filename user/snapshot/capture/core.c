@@ -228,13 +228,14 @@ struct address_space *capture_core(const char *path, struct module_cache *module
     if (core->is_damaged)
         g_ptr_array_add(
             problems, g_strdup_printf("%s has damaged headers or notes, which are ignored.", path));
-    *process = (struct core_process){core->parent, core->name, core->command_line};
 
     struct core_source *source = g_new(struct core_source, 1);
     *source = (struct core_source){core, core_modules_find(core, modules, symbol_paths, problems)};
     const struct core_module *program = NULL;
     FOR_EACH_IN (const struct core_module, module, source->modules)
         program = core->entry >= module->start && core->entry < module->end ? module : program;
+    *process =
+        (struct core_process){program ? program->path : NULL, core->name, core->command_line};
 
     struct address_space *space = address_space_new(&CORE_CLASS, source);
     space->pid = core->pid;

@@ -5,7 +5,7 @@
 
 /* Who the process was. It lasts as long as the space. */
 struct core_process {
-    pid_t parent;
+    const char *path;                /* of the program; or NULL */
     const char *name, *command_line; /* as far as the core keeps them; or empty */
 };
 

@@ -120,7 +120,6 @@ static void read_process(struct core_file *core, struct cursor note)
     if (!copy_from(note, 0, &info, sizeof info))
         return;
     core->pid = info.pr_pid;
-    core->parent = info.pr_ppid;
     core->name = keep_text(core, info.pr_fname, sizeof info.pr_fname);
     core->command_line = keep_text(core, info.pr_psargs, sizeof info.pr_psargs);
 }

@@ -26,7 +26,7 @@ struct core_file {
     bool is_kernels;           /* so it has a segment for each mapping, dumped or not */
 
     /* These are 0 or empty without their notes. */
-    pid_t pid, parent;
+    pid_t pid;
     const char *name, *command_line;
     uint64_t entry, vdso, stack_address; /* the last lies in the main thread's stack */
     GStringChunk *texts;

@@ -27,7 +27,7 @@ struct comparison *comparison_start(struct replay *const replays[SIDE_COUNT],
                               peaks_start(replays[side], PEAK_TOTAL, ALL_LAYERS),
                               site_noise_start(replays[side]),
                               launch_log_start(replays[side]),
-snapshot_choice_start(replays[side]),
+                              snapshot_choice_start(replays[side]),
                               NULL};
     return comparison;
 }
@@ -116,7 +116,8 @@ static void warn_of_sides(struct comparison *comparison)
                             "what it lacks.",
                             SIDE_NAMES[side]);
     }
-    if (!comparison->options.is_one_session && !strcmp(comparison->sides[SIDE_BASE].name, comparison->sides[SIDE_OTHER].name))
+    if (!comparison->options.is_one_session &&
+        !strcmp(comparison->sides[SIDE_BASE].name, comparison->sides[SIDE_OTHER].name))
         comparison_warn(comparison,
                         "BASE and OTHER are one session; a folder stands for its newest.");
 }
@@ -192,7 +193,8 @@ bool comparison_finish(struct comparison *comparison, const struct comparison_op
     EACH_SIDE (side) {
         struct compared *own = &comparison->sides[side];
         own->stacks = call_stacks_new(own->replay, options->frame_rules);
-        comparison->is_only_heaps |= snapshot_choice_is_all(own->snapshots);
+        comparison->is_only_heaps |=
+            !g_strcmp0(info(comparison, side, INFO_SNAPSHOTS), SNAPSHOTS_ONLY);
     }
     if (!comparison->is_only_heaps && !compare_events(comparison, error))
         return false;
@@ -204,8 +206,9 @@ bool comparison_finish(struct comparison *comparison, const struct comparison_op
                                   : "one session has only a snapshot, and the other has none; take "
                                     "both with 'memtrace snapshot'");
     if (options->is_one_session && !comparison->heaps.holders)
-        comparison_warn(comparison, "The two moments have no snapshots of their own, so holders are "
-                                    "not compared; 'collect --snapshot-every' takes more.");
+        comparison_warn(comparison,
+                        "The two moments have no snapshots of their own, so holders are "
+                        "not compared; 'collect --snapshot-every' takes more.");
     compare_findings(comparison);
     return true;
 }

@@ -51,8 +51,3 @@ const struct heap_snapshot *snapshot_chosen(const struct snapshot_choice *choice
     return choice->moment == WHOLE_SESSION.to ? snapshot_in_use(choice->analysis, image)
                                               : snapshot_kept(choice->analysis, image, 0);
 }
-
-bool snapshot_choice_is_all(const struct snapshot_choice *choice)
-{
-    return session_is_only_snapshots(choice->analysis);
-}

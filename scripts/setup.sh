@@ -103,3 +103,5 @@ else
     echo "setup: there is no micromamba, so the tests of PyTorch, CUDA and NVTX will be skipped" >&2
     install_packages
 fi
+[[ $* != --tests ]] || "$(dirname "$0")/glibc" trixie >/dev/null ||
+    echo "setup: the glibc of Debian 13 could not be fetched, so its tests will be skipped" >&2

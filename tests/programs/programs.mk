@@ -30,6 +30,13 @@ $(call program,plugins/libsecond.so,plugin.c,PROGRAM_CC,-shared -fPIC -DCONSTRUC
 $(call program,inspected,inspected.c,PROGRAM_CC)
 $(call program,plugins/libplaced.so,placed_kernel.c,PROGRAM_CC,-shared -fPIC -nostdlib -e placed_kernel)
 
+$(call program,arenas,arenas.c,PROGRAM_CC)
+$(call program,arenas-static,arenas.c,PROGRAM_CC,-static -s)
+$(foreach level,O0 O2,$(call program,leaks-$(level),leaks.c,PROGRAM_CC,-$(level)))
+$(foreach level,O0 O2,$(call program,leaks-cpp-$(level),leaks.cpp,PROGRAM_CXX,-$(level)))
+$(call program,leaks-static,leaks.c,PROGRAM_CC,-static)
+$(call program,leaks-musl,leaks.c,PROGRAM_MUSL)
+
 $(call program,revised-first,revised.c,PROGRAM_CC)
 $(call program,revised-second,revised.c,PROGRAM_CC,-DREVISED)
 $(call program,small_heap,small_heap.c,PROGRAM_CC)

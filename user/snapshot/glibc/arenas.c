@@ -11,25 +11,32 @@
 /* Initialised data that is searched, of one mapping. */
 #define MAX_DATA_BYTES (UINT64_C(256) << 20)
 
+/* struct malloc_state from its top chunk on. A lock and flags come first, and then any fastbins. */
 struct malloc_state {
-    uint32_t mutex, flags;
-    uint64_t have_fastchunks;
-    uint64_t fastbins[FASTBINS];
     uint64_t top, last_remainder;
     uint64_t bins[BINS][2];
     uint32_t binmap[4];
     uint64_t next, next_free, attached_threads, system_mem, max_system_mem;
 };
 
-/* The part of struct malloc_par that all versions have in common. */
-struct malloc_parameters {
+/* glibc 2.43 has no fastbins. */
+#define TOP_AFTER_FASTBINS (16 + 8 * FASTBINS)
+#define TOP_WITHOUT_FASTBINS 8
+#define FLAGS_OFFSET 4
+
+struct mmap_counts {
     uint32_t n_mmaps, n_mmaps_max, max_n_mmaps, no_dyn_threshold;
+};
+
+/* The end of struct malloc_par. */
+struct malloc_parameters {
+    uint32_t counts[6]; /* struct mmap_counts is the last four, or since glibc 2.35 one earlier */
     uint64_t mmapped_mem, max_mmapped_mem, sbrk_base;
     uint64_t tcache_bins, tcache_max_bytes, tcache_count;
 };
 
 #define DEFAULT_MMAP_MAX 65536
-#define MAX_TCACHE_BINS 76
+#define MAX_TCACHE_BYTES (UINT64_C(1) << 24)
 
 /* An empty bin points to itself, as if its two links were those of a chunk. */
 static bool is_empty_bin(const uint64_t *links, uint64_t address)
@@ -51,19 +58,21 @@ static bool read_arena(struct walk *walk, uint64_t address, struct malloc_state 
     return state->top && state->next && state->system_mem <= state->max_system_mem;
 }
 
-static void add_arena(struct walk *walk, uint64_t address, const struct malloc_state *state,
-                      bool is_main)
+static void add_arena(struct walk *walk, uint64_t address, uint64_t top_offset,
+                      const struct malloc_state *state, bool is_main)
 {
     struct arena arena = {
         .address = address,
-        .end = address + sizeof *state,
+        .end = address + top_offset + sizeof *state,
         .number = walk->arenas->len + 1,
         .is_main = is_main,
-        .is_contiguous = !(state->flags & NONCONTIGUOUS),
+        .is_contiguous = !(address_space_word(walk->space, address + FLAGS_OFFSET) & NONCONTIGUOUS),
         .top = state->top,
         .system_bytes = state->system_mem,
     };
-    memcpy(arena.fastbins, state->fastbins, sizeof arena.fastbins);
+    if (top_offset == TOP_AFTER_FASTBINS)
+        address_space_read(walk->space, address + top_offset - sizeof arena.fastbins,
+                           arena.fastbins, sizeof arena.fastbins);
     g_array_append_val(walk->arenas, arena);
 }
 
@@ -73,35 +82,56 @@ static bool is_secondary_arena(struct walk *walk, uint64_t address)
     return address % PAGE_BYTES && address_space_word(walk->space, PAGE_FLOOR(address)) == address;
 }
 
-static bool add_ring(struct walk *walk, uint64_t main_arena)
+/* `top` is where main_arena would have that member. */
+static bool add_ring(struct walk *walk, uint64_t top, uint64_t top_offset)
 {
-    struct malloc_state state;
-    if (!read_arena(walk, main_arena, &state) ||
-        (state.next != main_arena && !is_secondary_arena(walk, state.next)))
+    struct malloc_state state, second;
+    uint64_t main_arena = top - top_offset;
+    if (!read_arena(walk, top, &state) ||
+        (state.next != main_arena && !(is_secondary_arena(walk, state.next) &&
+                                       read_arena(walk, state.next + top_offset, &second))))
         return false;
-    add_arena(walk, main_arena, &state, true);
+    add_arena(walk, main_arena, top_offset, &state, true);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (uint64_t address; (address = state.next) != main_arena;) {
         if (walk->arenas->len >= MAX_ARENAS || !g_hash_table_add(seen, (void *)address) ||
-            !is_secondary_arena(walk, address) || !read_arena(walk, address, &state)) {
+            !is_secondary_arena(walk, address) || !read_arena(walk, address + top_offset, &state)) {
             NOTE_DAMAGE(walk, "The list of malloc's arenas is corrupt at 0x%" PRIx64, address);
             break;
         }
-        add_arena(walk, address, &state, false);
+        add_arena(walk, address, top_offset, &state, false);
     }
     return true;
 }
 
-static bool are_parameters(const struct walk *walk, const struct malloc_parameters *p)
+static bool are_counts(const struct mmap_counts *c, const struct malloc_parameters *p)
 {
-    if (p->tcache_bins - 1 >= MAX_TCACHE_BINS || p->no_dyn_threshold > 1 ||
-        p->tcache_max_bytes < (p->tcache_bins - 1) * CHUNK_ALIGNMENT ||
-        p->tcache_count > UINT16_MAX || (p->mmapped_mem | p->max_mmapped_mem) % PAGE_BYTES ||
-        p->n_mmaps > p->mmapped_mem / PAGE_BYTES + 1 || !p->max_n_mmaps != !p->max_mmapped_mem)
+    return c->no_dyn_threshold <= 1 && c->n_mmaps <= c->max_n_mmaps &&
+           c->max_n_mmaps <= p->max_mmapped_mem / PAGE_BYTES && !c->n_mmaps == !p->mmapped_mem &&
+           !c->max_n_mmaps == !p->max_mmapped_mem &&
+           (p->sbrk_base || c->max_n_mmaps || c->n_mmaps_max == DEFAULT_MMAP_MAX);
+}
+
+/* If they are the parameters, this gives the number of mapped chunks. */
+static bool are_parameters(const struct walk *walk, const struct malloc_parameters *p,
+                           uint32_t *mapped_count)
+{
+    if (p->tcache_bins - 1 >= MAX_TCACHE_BINS || p->tcache_count > UINT16_MAX ||
+        p->tcache_max_bytes - (p->tcache_bins - 1) * CHUNK_ALIGNMENT > MAX_TCACHE_BYTES ||
+        (p->mmapped_mem | p->max_mmapped_mem) % PAGE_BYTES || p->mmapped_mem > p->max_mmapped_mem)
         return false;
-    const struct region *first = region_at(walk->space->regions, p->sbrk_base);
-    return p->sbrk_base ? first && first->writable
-                        : p->n_mmaps_max == DEFAULT_MMAP_MAX || p->max_n_mmaps;
+    const struct region *heap = region_at(walk->space->regions, p->sbrk_base);
+    if (p->sbrk_base && !(heap && heap->writable && !heap->inode))
+        return false;
+    for (unsigned first = 1; first <= 2; first++) {
+        struct mmap_counts counts;
+        memcpy(&counts, p->counts + first, sizeof counts);
+        if (are_counts(&counts, p)) {
+            *mapped_count = counts.n_mmaps;
+            return true;
+        }
+    }
+    return false;
 }
 
 static void search_data(struct walk *walk, const struct region *region)
@@ -111,25 +141,25 @@ static void search_data(struct walk *walk, const struct region *region)
     size_t count = walk->space->class->read(walk->space, region->start, words, size) / 8;
     guint first = walk->arenas->len;
     struct malloc_parameters parameters = {0}, each;
-    bool has_parameters = false;
+    uint32_t mapped_count = 0;
     for (size_t i = 0; i + sizeof each / 8 <= count; i++) {
         uint64_t address = region->start + i * 8;
         if (walk->arenas->len == first && is_empty_bin(words + i, address) &&
-            !is_empty_bin(words + i + 2, address + 16))
-            add_ring(walk, address - LAST_BIN);
+            !is_empty_bin(words + i + 2, address + 16) &&
+            !add_ring(walk, address - LAST_BIN, TOP_AFTER_FASTBINS))
+            add_ring(walk, address - LAST_BIN, TOP_WITHOUT_FASTBINS);
         memcpy(&each, words + i, sizeof each);
-        if ((!has_parameters || (!parameters.sbrk_base && each.sbrk_base)) &&
-            are_parameters(walk, &each)) {
+        /* Of two that fit, the one with the default number of bins is the likelier. */
+        if (parameters.tcache_bins != SMALL_TCACHE_BINS &&
+            are_parameters(walk, &each, &mapped_count))
             parameters = each;
-            has_parameters = true;
-        }
     }
-    walk->has_parameters |= has_parameters;
-    walk->mapped_count += parameters.n_mmaps;
+    walk->has_parameters |= parameters.tcache_bins != 0;
+    walk->mapped_count += mapped_count;
     walk->mapped_bytes += parameters.mmapped_mem;
     if (walk->arenas->len > first)
         g_array_index(walk->arenas, struct arena, first).sbrk_base = parameters.sbrk_base;
-    else if (parameters.sbrk_base)
+    else if (parameters.sbrk_base && parameters.tcache_bins == SMALL_TCACHE_BINS)
         NOTE_DAMAGE(walk,
                     "malloc's main arena, in the data at 0x%" PRIx64
                     ", is corrupt or of an unknown version of glibc",

@@ -1,11 +1,8 @@
 /* Takes out the chunks that are marked as in use but are free: those in fastbins and tcaches. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "snapshot/glibc/walk.h"
 
-#define SMALL_TCACHE_BINS 64
-#define MAX_TCACHE_BINS 76
 /* How far below the thread pointer the C library's thread-local variables are looked for. */
 #define MAX_TLS_BYTES (UINT64_C(1) << 20)
 
@@ -112,11 +109,21 @@ static void note_broken_list(struct walk *walk, const char *name, uint64_t addre
                 address, name);
 }
 
+/* Where a count is of the room that is left, all empty bins have the same, and most are empty. */
+static bool has_equal_room(const uint16_t *counts, const uint64_t *heads)
+{
+    uint16_t room = counts[MAX_TCACHE_BINS - 1];
+    for (unsigned bin = 0; bin < MAX_TCACHE_BINS; bin++)
+        if (heads[bin] ? counts[bin] >= room : counts[bin] != room)
+            return false;
+    return room;
+}
+
 /* One that is not known to be a tcache is taken for one if it has entries, and all is in order. */
 static void remove_tcache(struct remover *remover, struct heap_block *block, bool is_known)
 {
     const struct tcache_layout *layout = tcache_layout(block->size + CHUNK_OVERHEAD);
-    uint8_t counts[MAX_TCACHE_BINS * 2];
+    uint16_t counts[MAX_TCACHE_BINS];
     uint64_t heads[MAX_TCACHE_BINS];
     uint64_t heads_address = block->address + (uint64_t)layout->bins * layout->count_bytes;
     struct address_space *space = remover->walk->space;
@@ -124,19 +131,20 @@ static void remove_tcache(struct remover *remover, struct heap_block *block, boo
         !address_space_read(space, block->address, counts, heads_address - block->address) ||
         !address_space_read(space, heads_address, heads, layout->bins * sizeof *heads))
         return;
+    if (layout->counts_room && !is_known && !has_equal_room(counts, heads))
+        return;
+    is_known |= layout->counts_room;
     guint before = remover->found->len;
     mark(remover, block);
     for (unsigned bin = 0; bin < layout->bins; bin++) {
         struct free_list list = {heads[bin], 0, bin < SMALL_TCACHE_BINS ? size_of_bin(bin) : 0};
-        uint16_t count = 0;
-        memcpy(&count, counts + (size_t)bin * layout->count_bytes, layout->count_bytes);
+        unsigned count = layout->count_bytes == 1 ? ((uint8_t *)counts)[bin] : counts[bin];
         guint earlier = remover->found->len;
         uint64_t last = heads_address + bin * sizeof *heads;
         bool is_whole = follow_list(remover, &list, &last);
         if (is_known && !is_whole)
             note_broken_list(remover->walk, "tcache", last);
-        if (!is_known &&
-            (!is_whole || layout->counts_room || remover->found->len - earlier != count)) {
+        if (!is_known && (!is_whole || remover->found->len - earlier != count)) {
             unmark_since(remover, before);
             return;
         }

@@ -8,30 +8,46 @@
 #include "snapshot/glibc/walk.h"
 
 struct mapped_chunk {
-    uint64_t start, end; /* of the mapping */
-    uint64_t chunk;
+    uint64_t start, end;    /* of the mapping */
+    uint64_t address, size; /* of the block */
 };
 
-static bool is_header(const uint64_t *header, uint64_t offset)
+/* Since glibc 2.43 a chunk stops short of its mapping's end, and marks huge pages by this bit. */
+#define HAS_HUGE_PAGES UINT64_C(1)
+
+/* Leaves `found` alone unless `header` is right for a chunk at `offset` in a mapping. */
+static bool read_header(const uint64_t *header, uint64_t start, uint64_t offset,
+                        struct mapped_chunk *found)
 {
-    return header[0] == offset && (header[1] & CHUNK_FLAGS) == IS_MMAPPED &&
-           header[1] > IS_MMAPPED && !(header[1] >> ADDRESS_BITS) &&
-           (offset + header[1] - IS_MMAPPED) % PAGE_BYTES == 0;
+    uint64_t size = header[1] & ~CHUNK_FLAGS, shortfall = -(offset + size) % PAGE_BYTES;
+    if ((header[0] & ~HAS_HUGE_PAGES) != offset || (header[1] & CHUNK_FLAGS) != IS_MMAPPED ||
+        size < MIN_CHUNK || size >> ADDRESS_BITS || (shortfall && shortfall != CHUNK_HEADER))
+        return false;
+    *found = (struct mapped_chunk){start, start + offset + size + shortfall,
+                                   start + offset + CHUNK_HEADER,
+                                   size - (shortfall ? CHUNK_OVERHEAD : CHUNK_HEADER)};
+    return true;
 }
 
 /* memalign() writes a second header further in. The first stays, and realloc() leaves it stale. */
-static struct mapped_chunk chunk_of_mapping(struct address_space *space, uint64_t start,
-                                            uint64_t size)
+static void find_aligned_header(struct walk *walk, struct mapped_chunk *found)
 {
-    for (uint64_t alignment = MIN_CHUNK; alignment < size; alignment *= 2) {
-        uint64_t chunk = ((start + CHUNK_HEADER + alignment - 1) & -alignment) - CHUNK_HEADER;
-        uint64_t header[2];
-        chunk += chunk - start < MIN_CHUNK ? alignment : 0;
-        if (address_space_read(space, chunk, header, sizeof header) &&
-            is_header(header, chunk - start))
-            return (struct mapped_chunk){start, chunk + header[1] - IS_MMAPPED, chunk};
+    uint64_t start = found->start, header[2];
+    for (uint64_t offset = MIN_CHUNK; offset < PAGE_BYTES; offset *= 2)
+        if (address_space_read(walk->space, start + offset - CHUNK_HEADER, header, sizeof header) &&
+            read_header(header, start, offset - CHUNK_HEADER, found))
+            return;
+    /* mremap() keeps no greater alignment, so it may end any page. Those before it are blank. */
+    struct memory_reader *reader = &walk->reader;
+    for (uint64_t end = start + PAGE_BYTES; end < found->end;) {
+        reader->limit = end;
+        const uint64_t *words = memory_reader_at(reader, end - CHUNK_HEADER);
+        if (words && reader->end >= end && (words[0] || words[1])) {
+            read_header(words, start, end - CHUNK_HEADER - start, found);
+            return;
+        }
+        end = PAGE_BYTES + (words ? end : PAGE_CEILING(MIN(reader->end, found->end)));
     }
-    return (struct mapped_chunk){start, start + size, start};
 }
 
 /* Looks at each page that was touched, or only where a mapping or an earlier chunk ends. */
@@ -45,8 +61,8 @@ static uint64_t search(struct walk *walk, const GArray *spans, bool is_thorough,
             reader->limit = at + CHUNK_HEADER;
             const uint64_t *header = memory_reader_at(reader, at);
             struct mapped_chunk found = {0};
-            if (header && reader->end - at >= CHUNK_HEADER && is_header(header, 0))
-                found = chunk_of_mapping(walk->space, at, header[1] - IS_MMAPPED);
+            if (header && reader->end - at >= CHUNK_HEADER && read_header(header, at, 0, &found))
+                find_aligned_header(walk, &found);
             if (found.start && mapped_end(walk->space, at, found.end) == found.end &&
                 found.end - at <= walk->mapped_bytes) {
                 g_array_append_val(chunks, found);
@@ -79,8 +95,7 @@ void mapped_chunks_find(struct walk *walk)
         uint64_t size = each->end - each->start, extra = bytes - walk->mapped_bytes;
         if (has_extra && (chunks->len == walk->mapped_count + 1 ? size == extra : size < extra))
             continue;
-        uint64_t address = each->chunk + CHUNK_HEADER;
-        heap_add_block(walk->heap, address, each->end - address, ORIGIN_GLIBC);
+        heap_add_block(walk->heap, each->address, each->size, ORIGIN_GLIBC);
         heap_add_area(walk->heap, &(struct heap_area){each->start, each->end, ORIGIN_GLIBC,
                                                       .header = CHUNK_HEADER});
         count++;

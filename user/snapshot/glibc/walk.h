@@ -16,6 +16,8 @@
 #define CHUNK_OVERHEAD UINT64_C(8)
 
 #define FASTBINS 10
+#define SMALL_TCACHE_BINS 64
+#define MAX_TCACHE_BINS 76
 #define MIN_TCACHE_CHUNK 0x250
 
 struct arena {

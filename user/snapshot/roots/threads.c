@@ -11,7 +11,6 @@
 #define DESCRIPTOR_BYTES 0x940
 #define DESCRIPTOR_ALIGNMENT 64
 #define DESCRIPTOR_HEADER 24 /* which holds the table of thread-local blocks */
-#define DESCRIPTOR_TID 0x2d0
 #define DESCRIPTOR_STATE 0x308
 #define STATE_EXITING 0x10
 #define STATE_TERMINATED 0x20 /* it was joined or detached, and its stack awaits another thread */
@@ -116,6 +115,14 @@ static void claim_live_thread(struct claimer *claimer, const struct stopped_thre
     }
 }
 
+static bool is_live(const struct address_space *space, uint64_t descriptor)
+{
+    FOR_EACH_IN (const struct stopped_thread, thread, space->threads)
+        if (thread->registers.thread_pointer == descriptor)
+            return true;
+    return false;
+}
+
 /* The stack of a thread that fork() left behind is not marked as exiting, and stays a root. */
 static bool claim_ended_thread(struct claimer *claimer, const struct region *region, uint64_t end)
 {
@@ -125,9 +132,8 @@ static bool claim_ended_thread(struct claimer *claimer, const struct region *reg
         struct address_span block;
         if (address_space_word(space, at) != at || address_space_word(space, at + 16) != at)
             continue;
-        int32_t tid = (int32_t)address_space_word(space, at + DESCRIPTOR_TID);
         uint32_t state = (uint32_t)address_space_word(space, at + DESCRIPTOR_STATE);
-        if (tid > 0 || state > STATE_BITS || !(state & STATE_EXITING) ||
+        if (state > STATE_BITS || !(state & STATE_EXITING) || is_live(space, at) ||
             !find_stack_block(space, at, &block) || block.start != region[-1].start)
             return true;
         bool is_over = state & STATE_TERMINATED;

@@ -6,9 +6,7 @@
 #include "base/address_map.h"
 #include "binary/debug_files.h"
 #include "binary/demangle.h"
-#include "binary/dwarf_sections.h"
 #include "binary/intervals.h"
-#include "binary/split_dwarf.h"
 
 #define MAX_NESTING 512
 #define MAX_REFERENCE_HOPS 8
@@ -30,25 +28,27 @@ struct dwarf_index {
     struct intervals *unit_ranges; /* into `units` */
     GHashTable *scope_ranges;      /* of each indexed unit: struct intervals into `scopes` */
     GArray *scopes;
+    struct address_map *split_units; /* struct split_unit, for each skeleton that was tried */
     struct address_map *owners; /* the Dwarf_Die whose name qualifies an entry's */
 };
 
-struct dwarf_index *dwarf_index_open(const struct elf_file *file, const struct debug_search *search)
+struct dwarf_index *dwarf_index_open(const struct elf_file *file, const struct debug_search *search, enum dwarf_use use)
 {
     bool is_foreign = search->root_fd >= 0;
-    struct dwarf_sections *own = dwarf_sections_open(file, is_foreign);
+    struct dwarf_sections *own = dwarf_sections_open(file, is_foreign, use);
     if (!own)
         return NULL;
     struct dwarf_index *index = g_new0(struct dwarf_index, 1);
     index->own = own;
     index->split = split_dwarf_new(file, own, search);
     index->shared_file = debug_file_shared_by(file, search);
-    index->shared = index->shared_file ? dwarf_sections_open(index->shared_file, is_foreign) : NULL;
+    index->shared = index->shared_file ? dwarf_sections_open(index->shared_file, is_foreign, use) : NULL;
     if (index->shared)
         dwarf_setalt(own->dwarf, index->shared->dwarf);
     index->units = g_array_new(false, false, sizeof(Dwarf_Die));
     index->scope_ranges = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)intervals_free);
     index->scopes = g_array_new(false, false, sizeof(struct scope));
+    index->split_units = address_map_new(sizeof(struct split_unit));
     index->owners = address_map_new(sizeof(Dwarf_Die));
     return index;
 }
@@ -58,6 +58,7 @@ void dwarf_index_free(struct dwarf_index *index)
     if (!index)
         return;
     address_map_free(index->owners);
+    address_map_free(index->split_units);
     g_array_unref(index->scopes);
     g_hash_table_unref(index->scope_ranges);
     intervals_free(index->unit_ranges);
@@ -151,6 +152,34 @@ static void index_children(struct dwarf_index *index, Dwarf_Die *parent, struct 
     } while (!dwarf_siblingof(&die, &die));
 }
 
+GArray *dwarf_index_units(const struct dwarf_index *index)
+{
+    GArray *units = g_array_new(false, false, sizeof(Dwarf_Die));
+    Dwarf *files[] = {index->own->dwarf, index->shared ? index->shared->dwarf : NULL};
+    Dwarf_Die unit;
+    for (size_t i = 0; i < G_N_ELEMENTS(files) && files[i]; i++)
+        for (Dwarf_CU *at = NULL; !dwarf_get_units(files[i], at, &at, NULL, NULL, &unit, NULL);)
+            if (unit.addr)
+                g_array_append_val(units, unit);
+    return units;
+}
+
+struct split_unit dwarf_index_entries(struct dwarf_index *index, Dwarf_Die *unit)
+{
+    struct split_unit itself = {*unit, 0};
+    const char *name = split_dwarf_file_name(unit);
+    if (!name)
+        return itself;
+    bool added;
+    struct split_unit *entries =
+        address_map_insert(index->split_units, (uintptr_t)unit->addr, &added);
+    if (added && !split_dwarf_open_unit(index->split, unit, entries)) {
+        *entries = itself;
+        index->missing_file = index->missing_file ?: name;
+    }
+    return *entries;
+}
+
 static struct intervals *index_unit(struct dwarf_index *index, Dwarf_Die *unit)
 {
     struct intervals *ranges = g_hash_table_lookup(index->scope_ranges, unit->addr);
@@ -158,15 +187,12 @@ static struct intervals *index_unit(struct dwarf_index *index, Dwarf_Die *unit)
         return ranges;
     ranges = intervals_new();
     g_hash_table_insert(index->scope_ranges, unit->addr, ranges);
-    struct split_unit entries = {*unit, 0}, split;
-    const char *name = split_dwarf_file_name(unit);
-    if (name && split_dwarf_open_unit(index->split, unit, &split)) {
-        entries = split;
-        /* move_to_owner() reaches it by its own entry, and needs no ranges. */
-        g_hash_table_insert(index->scope_ranges, split.die.addr, intervals_new());
-    } else if (!index->missing_file) {
-        index->missing_file = name;
-    }
+    /* move_to_owner() reaches a split unit by its own entry, and needs no ranges. */
+    uint8_t type = 0;
+    dwarf_cu_info(unit->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL);
+    struct split_unit entries = type == DW_UT_split_compile ? (struct split_unit){*unit, 0} : dwarf_index_entries(index, unit);
+    if (entries.die.addr != unit->addr)
+        g_hash_table_insert(index->scope_ranges, entries.die.addr, intervals_new());
     index_children(index, &entries.die,
                    (struct walk){.ranges = ranges, .bias = entries.bias, .scope = NO_SCOPE});
     return ranges;
@@ -211,7 +237,7 @@ static bool move_to_owner(struct dwarf_index *index, Dwarf_Die *die)
 }
 
 /* gcc gives no mangled name to what has no linkage, such as a lambda. */
-static char *qualified_name(struct dwarf_index *index, Dwarf_Die die, const char *name)
+char *dwarf_index_qualify(struct dwarf_index *index, Dwarf_Die die, const char *name)
 {
     GString *text = g_string_new(name);
     for (unsigned i = 0; i < MAX_QUALIFIERS && move_to_owner(index, &die); i++) {
@@ -232,7 +258,7 @@ static char *function_name(struct dwarf_index *index, Dwarf_Die *die)
     if (symbol && name_is_mangled(symbol))
         return name_demangle(symbol);
     const char *name = text_of(die, DW_AT_name);
-    return name ? qualified_name(index, *die, name) : g_strdup("");
+    return name ? dwarf_index_qualify(index, *die, name) : g_strdup("");
 }
 
 struct source_line {
@@ -289,6 +315,20 @@ void dwarf_index_lookup(struct dwarf_index *index, uint64_t address, GArray *sym
         place = line_of_call(&unit, &scope.die);
         number = scope.caller;
     }
+}
+
+bool dwarf_index_function_at(struct dwarf_index *index, uint64_t address,
+                             struct split_unit *function)
+{
+    Dwarf_Die unit;
+    uint32_t number;
+    if (!find_unit(index, address, &unit) ||
+        !intervals_find(index_unit(index, &unit), address, &number))
+        return false;
+    function->bias = dwarf_index_entries(index, &unit).bias;
+    for (; number != NO_SCOPE; number = g_array_index(index->scopes, struct scope, number).caller)
+        function->die = g_array_index(index->scopes, struct scope, number).die;
+    return true;
 }
 
 static bool path_ends_in(Dwarf_Die *unit, const char *path, const char *end)

@@ -115,7 +115,7 @@ static const char *section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
 }
 
 /* False if they are larger than `room`. */
-static bool prepare_sections(struct dwarf_sections *sections, uint64_t room)
+static bool prepare_sections(struct dwarf_sections *sections, enum dwarf_use use, uint64_t room)
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(sections->elf, section));) {
         GElf_Shdr header;
@@ -124,7 +124,8 @@ static bool prepare_sections(struct dwarf_sections *sections, uint64_t room)
         if (!kind || header.sh_type == SHT_NOBITS)
             continue;
         g_autofree char *stem = g_strndup(kind, strcspn(kind, ".")); /* without .dwo */
-        if (g_strv_contains(needed_sections, stem)) {
+        if (g_strv_contains(needed_sections, stem) ||
+(use == DWARF_FOR_DATA && g_str_has_prefix(stem, "debug_loc"))) {
             uint64_t size = unpacked_size(section, &header, name);
             if (size > room)
                 return false;
@@ -152,7 +153,7 @@ static void drop_unended_texts(Elf *elf)
     }
 }
 
-static struct dwarf_sections *prepare(Elf *elf, const char *name)
+static struct dwarf_sections *prepare(Elf *elf, const char *name, enum dwarf_use use)
 {
     struct dwarf_sections *sections = g_new(struct dwarf_sections, 1);
     *sections = (struct dwarf_sections){
@@ -160,17 +161,17 @@ static struct dwarf_sections *prepare(Elf *elf, const char *name)
     struct memory_budget budget = memory_budget_read();
     bool is_tight = budget.room / ROOM_FOR_EACH_BYTE < MAX_BYTES;
     uint64_t room = is_tight ? budget.room / ROOM_FOR_EACH_BYTE : MAX_BYTES;
-    if (prepare_sections(sections, room))
+    if (prepare_sections(sections, use, room))
         return sections;
-    log_warning("%s has over %s of debug information%s%s, so its frames have no lines", name,
-                SIZE_TEXT(room), is_tight ? ", too much for " : "", is_tight ? budget.limit : "");
+    log_warning("%s has over %s of debug information%s%s, so %s", name,
+                SIZE_TEXT(room), is_tight ? ", too much for " : "", is_tight ? budget.limit : "", use == DWARF_FOR_CODE ? "its frames have no lines" : "its holders have no members");
     dwarf_sections_free(sections);
     return NULL;
 }
 
-struct dwarf_sections *dwarf_sections_new(Elf *elf, const char *name)
+static struct dwarf_sections *begin_dwarf(Elf *elf, const char *name, enum dwarf_use use)
 {
-    struct dwarf_sections *sections = prepare(elf, name);
+    struct dwarf_sections *sections = prepare(elf, name, use);
     if (sections && elf)
         sections->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
     if (sections && sections->dwarf)
@@ -180,6 +181,11 @@ struct dwarf_sections *dwarf_sections_new(Elf *elf, const char *name)
     return sections;
 }
 
+struct dwarf_sections *dwarf_sections_new(Elf *elf, const char *name)
+{
+    return begin_dwarf(elf, name, DWARF_FOR_CODE);
+}
+
 static Elf *begin_elf(const struct elf_file *file, bool is_foreign)
 {
     /* libdw trusts what it has checked once. Not always a copy, as that takes memory. */
@@ -187,18 +193,18 @@ static Elf *begin_elf(const struct elf_file *file, bool is_foreign)
     return elf_begin(file->fd, copies ? ELF_C_READ : ELF_C_READ_MMAP_PRIVATE, NULL);
 }
 
-struct dwarf_sections *dwarf_sections_open(const struct elf_file *file, bool is_foreign)
+struct dwarf_sections *dwarf_sections_open(const struct elf_file *file, bool is_foreign, enum dwarf_use use)
 {
     if (!elf_section_named(file, ".debug_info") && !elf_section_named(file, ".zdebug_info") &&
         !elf_section_named(file, ".debug_str"))
         return NULL;
-    return dwarf_sections_new(begin_elf(file, is_foreign), file->path);
+    return begin_dwarf(begin_elf(file, is_foreign), file->path, use);
 }
 
 struct dwarf_sections *dwarf_sections_open_split(const struct elf_file *file, bool is_foreign)
 {
     struct dwarf_sections *sections = elf_section_named(file, ".debug_info.dwo")
-                                          ? prepare(begin_elf(file, is_foreign), file->path)
+                                          ? prepare(begin_elf(file, is_foreign), file->path, DWARF_FOR_CODE)
                                           : NULL;
     if (sections)
         drop_unended_texts(sections->elf);

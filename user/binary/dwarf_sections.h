@@ -1,10 +1,15 @@
-/* Opens a file for libdw with only the sections that naming addresses needs. */
+/* Opens a file for libdw with only the sections that are needed. */
 #pragma once
 
 #include <elfutils/libdw.h>
 
 #include "binary/elf_file.h"
 #include "common/cursor.h"
+
+enum dwarf_use {
+    DWARF_FOR_CODE,
+    DWARF_FOR_DATA, /* with the lists of where local variables lie */
+};
 
 struct dwarf_sections {
     Elf *elf;
@@ -19,7 +24,8 @@ GBytes *elf_section_unpack(const struct elf_file *file, const char *name, size_t
  * NULL if the file has no DWARF, or too much, which a warning says. The file must outlive the
  * result. `is_foreign`: it is from another root, whose own root user is not trusted.
  */
-struct dwarf_sections *dwarf_sections_open(const struct elf_file *file, bool is_foreign);
+struct dwarf_sections *dwarf_sections_open(const struct elf_file *file, bool is_foreign,
+                                           enum dwarf_use use);
 /* The same for `elf`, which it takes. */
 struct dwarf_sections *dwarf_sections_new(Elf *elf, const char *name);
 /* As dwarf_sections_open() for a .dwo or .dwp file, but `dwarf` stays NULL. */

@@ -102,11 +102,11 @@ static void load(struct symbolizer *symbolizer)
         elf_file_open(elf_file_fd(symbolizer->given), elf_file_path(symbolizer->given), NULL);
     if (!symbolizer->file)
         return;
-    symbolizer->dwarf = dwarf_index_open(symbolizer->file, &symbolizer->search);
+    symbolizer->dwarf = dwarf_index_open(symbolizer->file, &symbolizer->search, DWARF_FOR_CODE);
     if (!symbolizer->dwarf)
         symbolizer->debug_file = debug_file_for(symbolizer->file, &symbolizer->search);
     if (symbolizer->debug_file)
-        symbolizer->dwarf = dwarf_index_open(symbolizer->debug_file, &symbolizer->search);
+        symbolizer->dwarf = dwarf_index_open(symbolizer->debug_file, &symbolizer->search, DWARF_FOR_CODE);
     if (!symbolizer->debug_file)
         symbolizer->debug_file = debug_file_embedded_in(symbolizer->file);
     index_functions(symbolizer);

@@ -6,7 +6,7 @@
 #define MAX_TYPE_SIZE (UINT64_C(1) << 40)
 #define POINTER_SIZE 8
 
-#define FOR_EACH_CHILD(child, parent)                                           \
+#define FOR_EACH_ENTRY(child, parent)                                           \
     for (Dwarf_Die child, *more = dwarf_child(parent, &(child)) ? NULL : &(child); more; \
          more = dwarf_siblingof(more, more) ? NULL : more)
 
@@ -107,7 +107,7 @@ static uint64_t array_size(struct data_type *type)
     struct dwarf_types *types = type->owner;
     uint64_t size = types->array_depth++ < MAX_HOPS ? data_type_target(type)->size : 0;
     types->array_depth--;
-    FOR_EACH_CHILD (range, &type->die) {
+    FOR_EACH_ENTRY (range, &type->die) {
         Dwarf_Word count = 0;
         if (!number_of(&range, DW_AT_count, &count) && number_of(&range, DW_AT_upper_bound, &count))
             count++;
@@ -127,7 +127,7 @@ static bool is_in_rust(Dwarf_Die *die)
 
 static bool has_variants(Dwarf_Die *die)
 {
-    FOR_EACH_CHILD (child, die)
+    FOR_EACH_ENTRY (child, die)
         if (dwarf_tag(&child) == DW_TAG_variant_part)
             return true;
     return false;
@@ -185,7 +185,7 @@ struct data_type *dwarf_types_class_at(struct dwarf_types *types, uint64_t addre
     struct split_unit function;
     if (!dwarf_index_function_at(types->index, address, &function))
         return NULL;
-    FOR_EACH_CHILD (child, &function.die) {
+    FOR_EACH_ENTRY (child, &function.die) {
         if (dwarf_tag(&child) != DW_TAG_formal_parameter)
             continue;
         struct data_type *self = dwarf_types_of(types, &child);
@@ -220,7 +220,7 @@ static bool member_offset(Dwarf_Die *die, uint64_t *offset)
 static void add_members(GArray *members, Dwarf_Die *parent)
 {
     int parent_tag = dwarf_tag(parent);
-    FOR_EACH_CHILD (child, parent) {
+    FOR_EACH_ENTRY (child, parent) {
         int tag = dwarf_tag(&child);
         struct data_member member = {.die = child};
         if (parent_tag == DW_TAG_variant_part) {
@@ -259,7 +259,7 @@ struct data_type *data_type_argument(struct data_type *type, const char *name)
 {
     if (!type->die.addr)
         return NULL;
-    FOR_EACH_CHILD (child, &type->die)
+    FOR_EACH_ENTRY (child, &type->die)
         if (dwarf_tag(&child) == DW_TAG_template_type_parameter &&
             (!name || !g_strcmp0(dwarf_diename(&child), name)))
             return dwarf_types_of(type->owner, &child);

@@ -110,3 +110,21 @@ char *type_name_bare_symbol(const char *demangled)
     g_string_assign(text, type_name_shorten(text->str));
     return g_string_free(text, false);
 }
+
+bool type_name_is_librarys(const char *name, bool is_rust)
+{
+    static const char *const OF_CPP[] = {"std::", "__gnu_cxx::", "boost::", "absl::", NULL};
+    static const char *const OF_RUST[] = {"std::", "core::", "alloc::", "hashbrown::",
+                                          "&",     "*",      NULL};
+    for (const char *const *prefix = is_rust ? OF_RUST : OF_CPP; *prefix; prefix++)
+        if (g_str_has_prefix(name, *prefix))
+            return true;
+    return false;
+}
+
+bool type_name_has_word(const char *name, const char *word)
+{
+    g_autoptr(GString) text = g_string_new(name);
+    drop_nested(text, '<', '>', "");
+    return strstr(g_string_ascii_down(text)->str, word) != NULL;
+}

@@ -14,3 +14,7 @@ const char *type_name_payload(const char *name);
 bool type_name_has_same_template(const char *first, const char *second);
 /* A demangled function or variable with its parameters left out, as "f()::cache". Free it. */
 char *type_name_bare_symbol(const char *demangled);
+/* Whether a type or function is of the standard library, or of one like it. */
+bool type_name_is_librarys(const char *name, bool is_rust);
+/* Whether `word`, in lower case, is in the name outside its template arguments, in any case. */
+bool type_name_has_word(const char *name, const char *word);

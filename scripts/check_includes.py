@@ -39,7 +39,7 @@ USES: dict[str, list[str]] = {
     "user/snapshot/capture": ["user/snapshot/model"],
     "user/snapshot/glibc": ["user/snapshot/model"],
     "user/snapshot/python": ["user/snapshot/model"],
-    "user/snapshot/native": ["user/snapshot/model"],
+    "user/snapshot/native": ["user/snapshot/roots"],
     "user/snapshot/roots": ["user/snapshot/model"],
     "user/snapshot/resident": ["user/snapshot/model"],
     "user/snapshot/graph": ["user/snapshot/python", "user/snapshot/native"],

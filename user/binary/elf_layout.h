@@ -43,5 +43,12 @@ struct cursor elf_section_bytes(const struct elf_file *file, Elf_Scn *section);
 /* As elf_file_each_variable() for STT_TLS, whose address is an offset in the thread-local block. */
 void elf_file_each_thread_local(struct elf_file *file, elf_function_visitor *visit, void *context);
 
+/*
+ * The first relocation of a type that is for one of the file's own thread-local variables: the GOT
+ * slot, and the variable's offset in the thread-local block.
+ */
+bool elf_file_thread_local_slot(const struct elf_file *file, uint32_t type, uint64_t *slot,
+                                uint64_t *offset);
+
 /* A build ID as lower-case hex. Free it. */
 char *elf_build_id_text(const uint8_t *bytes, size_t size);

@@ -161,3 +161,24 @@ bool elf_file_import_at(struct elf_file *file, uint64_t slot, struct elf_functio
     *import = describe(file, &table, &symbol, STT_FUNC);
     return *import->name != '\0';
 }
+
+bool elf_file_thread_local_slot(const struct elf_file *file, uint32_t type, uint64_t *slot,
+                                uint64_t *offset)
+{
+    struct cursor table = elf_file_cursor(file, elf_file_dynamic(file, DT_RELA));
+    table = cursor_take(&table, elf_file_dynamic(file, DT_RELASZ));
+    while (cursor_left(&table) >= sizeof(Elf64_Rela)) {
+        *slot = cursor_unsigned(&table, 8);
+        uint64_t info = cursor_unsigned(&table, 8), addend = cursor_unsigned(&table, 8);
+        if (ELF64_R_TYPE(info) != type)
+            continue;
+        struct symbol_table symbols = dynamic_table(file);
+        Elf64_Sym symbol;
+        if (cursor_skip(&symbols.symbols, ELF64_R_SYM(info) * sizeof symbol) &&
+            read_symbol(&symbols, &symbol) && (!ELF64_R_SYM(info) || is_defined(&symbol, STT_TLS))) {
+            *offset = symbol.st_value + addend;
+            return true;
+        }
+    }
+    return false;
+}

@@ -48,7 +48,7 @@ static void resolve_batch(struct scan *scan)
             (each->spares_devices && graph_block(graph, to)->origin == ORIGIN_DEVICE))
             continue;
         begin_nodes_to(scan, each->from);
-        graph->edges[scan->edge_count++] = (struct edge){to, each->word, each->is_weak};
+        graph->edges[scan->edge_count++] = (struct edge){to, each->word, pointed_word(graph_block(graph, to), each->address), each->is_weak};
     }
     scan->count = 0;
 }
@@ -226,6 +226,7 @@ struct path_step graph_name_edge(const struct graph *graph, uint32_t from, uint3
         .shape = root ? root->shape : shape,
         .offset = UINT64_C(8) * edge.word,
         .to = graph_block(graph, edge.to),
+        .to_word = edge.to_word,
         .bytes = bytes,
     };
     struct path_step step = {0};

@@ -46,6 +46,15 @@ struct block_class {
 /* A shape is what the path so far says of a block, as a namer's own number; 0 for nothing. */
 #define SHAPE_IS_PYTHONS (UINT32_C(1) << 31)
 
+/* Stands for any place in a block but the start of one of its first words. */
+#define FAR_WORD 7
+
+static inline unsigned pointed_word(const struct heap_block *block, uint64_t address)
+{
+    uint64_t offset = address - block->address;
+    return offset % 8 ? FAR_WORD : MIN(offset / 8, FAR_WORD);
+}
+
 /* The pointer by which the best path enters `to`. */
 struct reference {
     const struct root *root;       /* it lies in this, */
@@ -53,7 +62,9 @@ struct reference {
     uint32_t shape;                /* of `from` */
     uint64_t offset;               /* of the pointer, in either */
     const struct heap_block *to;
-    uint64_t bytes; /* roughly, of all that the path leads to: what a good name is worth */
+    unsigned to_word; /* of `to`, that it points at; see pointed_word() */
+    /* Roughly, of all that the path, or its whole root, leads to: what a good name is worth. */
+    uint64_t bytes;
 };
 
 /* It starts zeroed. */

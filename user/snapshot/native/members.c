@@ -127,6 +127,8 @@ static struct layout layout_behind(const struct container *container, struct dat
         return (struct layout){LAYOUT_ARRAY, element, *container};
     if (element && target->kind == DATA_POINTER)
         return (struct layout){LAYOUT_ARRAY, target, *container};
+    if (target->kind == DATA_SCALAR || target->kind == DATA_POINTER)
+        return (struct layout){LAYOUT_ARRAY, target->size ? target : NULL};
     if (container->type && is_node(target))
         return (struct layout){LAYOUT_NODE, whole_node(target), *container};
     return (struct layout){LAYOUT_OBJECT, target->size ? target : NULL};

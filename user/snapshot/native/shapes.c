@@ -4,7 +4,6 @@
 #include "base/units.h"
 
 #define MAX_SHAPES (1 << 20)
-#define MAX_BASE 248
 #define MAX_FOLDS 8
 #define MIN_FOLDED_ELEMENTS 16
 #define MAX_OFFSET (UINT64_C(1) << 40)
@@ -30,8 +29,7 @@ struct link {
     uint64_t key;
     struct layout target;
     bool is_known, is_unnamed;
-    uint64_t last_bytes, last_offset;
-    bool last_had_type;
+    uint64_t last_pointee;
     struct path_step step;
 };
 
@@ -129,14 +127,12 @@ static uint32_t heap_type_of(struct shapes *shapes, struct shape *shape)
     return shape->heap_type;
 }
 
-static bool holds_array(const struct shape *single, const struct heap_block *block)
+static bool holds_array(const struct shape *single, const struct pointee *to)
 {
     const struct data_type *type = single->layout.type;
-    if (type->kind == DATA_SCALAR || type->kind == DATA_POINTER)
-        return true;
-    uint64_t room = block_bytes(block) - single->base;
+    uint64_t room = block_bytes(to->block) - single->base;
     /* A block that starts with a vtable may be of a larger class. */
-    return !block->type && !single->is_flexible && single->base <= MAX_ARRAY_COOKIE &&
+    return !to->has_vtable && !single->is_flexible && single->base <= MAX_ARRAY_COOKIE &&
            room >= type->size + MAX(type->size, MAX_PADDING) &&
            room % type->size < (room < MIN_MAPPED_BLOCK ? MAX_PADDING : PAGE_BYTES + MAX_PADDING);
 }
@@ -149,15 +145,16 @@ static bool fills_block(const struct shape *shape, const struct heap_block *bloc
            (!shape->base && (shape->is_flexible || (bytes >= size && bytes < size + MAX_PADDING)));
 }
 
-static void describe_target(struct shapes *shapes, struct link *link, const struct heap_block *to,
-                            uint64_t offset)
+static void describe_target(struct shapes *shapes, struct link *link, const struct pointee *to)
 {
     struct layout layout = link->target;
     link->step.shape = link->is_unnamed ? SHAPE_UNNAMED : 0;
     link->step.type = 0;
+    if (!layout.type)
+        return;
     /* A container's buffer is also reached by the pointer to its end. */
-    uint64_t base = layout.kind == LAYOUT_ARRAY ? 0 : offset;
-    if (!layout.type || base > MAX_BASE || base >= block_bytes(to))
+    uint64_t base = layout.kind == LAYOUT_ARRAY ? 0 : UINT64_C(8) * to->word;
+    if (base && (to->word == FAR_WORD || base >= block_bytes(to->block)))
         return;
     struct shape *shape = shape_for(shapes, &layout, base);
     if (shape && layout.kind == LAYOUT_OBJECT && holds_array(shape, to)) {
@@ -167,7 +164,7 @@ static void describe_target(struct shapes *shapes, struct link *link, const stru
     if (!shape)
         return;
     link->step.shape = link->step.shape ?: shape->number;
-    if (fills_block(shape, to))
+    if (fills_block(shape, to->block))
         link->step.type = heap_type_of(shapes, shape);
 }
 
@@ -206,7 +203,7 @@ static struct link *link_at(struct shapes *shapes, struct shape *shape, uint64_t
             .target = member.target,
             .is_known = member.text || member.label || member.target.type || member.is_unnamed,
             .is_unnamed = member.is_unnamed,
-            .last_bytes = UINT64_MAX,
+            .last_pointee = UINT64_MAX,
             .step = {member.text, member.label},
         };
     }
@@ -225,20 +222,18 @@ static bool covers(const struct shape *shape, uint64_t offset)
 }
 
 bool shapes_step(struct shapes *shapes, uint32_t number, uint64_t offset,
-                 const struct reference *reference, struct path_step *step)
+                 const struct pointee *to, struct path_step *step)
 {
     struct shape *shape = shapes->all->pdata[number];
     if (!shape || offset < shape->base || !covers(shape, offset - shape->base))
         return false;
     struct link *link = link_at(shapes, shape, offset - shape->base);
-    const struct heap_block *to = reference->to;
-    if (link->last_bytes != block_bytes(to) || link->last_offset != reference->to_offset ||
-        link->last_had_type != !!to->type) {
-        link->last_bytes = block_bytes(to);
-        link->last_offset = reference->to_offset;
-        link->last_had_type = to->type;
-        describe_target(shapes, link, to, reference->to_offset);
-    }
+    /* The size of a container's block decides nothing. */
+    uint64_t bytes = link->target.kind == LAYOUT_OBJECT ? block_bytes(to->block) : 0;
+    uint64_t pointee = (bytes * (FAR_WORD + 1) + to->word) * 2 + to->has_vtable;
+    if (link->last_pointee != pointee)
+        describe_target(shapes, link, to);
+    link->last_pointee = pointee;
     *step = link->step;
     return link->is_known;
 }

@@ -107,9 +107,11 @@ static uint32_t identify(struct vtables *vtables, const struct loaded_module *mo
     if (!g_str_has_prefix(demangled, PREFIX))
         return 0;
     const char *name = demangled + strlen(PREFIX);
-    uint32_t type = heap_add_type(vtables->heap, type_name_payload(name), TYPE_NATIVE, 0);
+    const char *label = type_name_payload(name);
+    uint32_t type = heap_add_type(vtables->heap, label, TYPE_NATIVE, 0);
     if (type) {
-        struct vtable vtable = {address, module, g_strdup(name)};
+        g_autofree char *step = g_strdup_printf("->(%s)", label);
+        struct vtable vtable = {address, module, g_strdup(name), g_str_has_prefix(label, "std::_") ? NULL : g_intern_string(step)};
         g_ptr_array_set_size(vtables->by_type, MAX(vtables->by_type->len, type + 1));
         vtables->by_type->pdata[type] = g_memdup2(&vtable, sizeof vtable);
     }
@@ -133,7 +135,7 @@ uint32_t vtables_type_of(struct vtables *vtables, uint64_t word)
     return type;
 }
 
-const struct vtable *vtables_find(const struct vtables *vtables, uint32_t type)
+struct vtable *vtables_find(const struct vtables *vtables, uint32_t type)
 {
     return type < vtables->by_type->len ? vtables->by_type->pdata[type] : NULL;
 }

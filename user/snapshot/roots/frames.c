@@ -13,12 +13,6 @@
 /* By their DWARF numbers: rbx, rbp and r12 to r15. */
 static const int SAVED_REGISTERS[CALLEE_SAVED_REGISTERS] = {3, DWARF_BP, 12, 13, 14, 15};
 
-struct frame {
-    uint64_t ip, sp;
-    bool is_exact; /* `ip` is no return address */
-    uint64_t saved[CALLEE_SAVED_REGISTERS];
-};
-
 enum frame_kind {
     FRAME_UNKNOWN,
     FRAME_PLAIN,
@@ -135,11 +129,11 @@ static bool is_in_exit_function(struct module_file *file, uint64_t address)
     return false;
 }
 
-static bool step(struct address_space *space, struct frame *frame, const struct frame_rule *rule)
+static bool step(struct address_space *space, struct unwound_frame *frame, const struct frame_rule *rule)
 {
     if (rule->kind == FRAME_SIGNAL) {
         /* The signal frame stays live, and holds the other registers. */
-        *frame = (struct frame){
+        *frame = (struct unwound_frame){
             .ip = address_space_word(space, frame->sp + UCONTEXT_IP),
             .sp = address_space_word(space, frame->sp + UCONTEXT_SP),
             .is_exact = true,
@@ -159,12 +153,36 @@ static bool step(struct address_space *space, struct frame *frame, const struct 
     return true;
 }
 
+struct unwound_frame frames_innermost(const struct stopped_thread *thread)
+{
+    const struct thread_registers *r = &thread->registers;
+    return (struct unwound_frame){r->ip, r->sp, true, {r->rbx, r->rbp, r->r12, r->r13, r->r14, r->r15}};
+}
+
+bool frames_unwind(struct address_space *space, struct unwound_frame *frame)
+{
+    uint64_t address = frame->ip - !frame->is_exact;
+    const struct loaded_module *module = address_space_module(space, address);
+    return module && step(space, frame, rule_at(module->file, address - module->bias));
+}
+
+bool frames_register(const struct unwound_frame *frame, uint64_t number, uint64_t *value)
+{
+    *value = frame->sp;
+    for (int i = 0; i < CALLEE_SAVED_REGISTERS; i++) {
+        if (number == (uint64_t)SAVED_REGISTERS[i]) {
+            *value = frame->saved[i];
+            return true;
+        }
+    }
+    return number == DWARF_SP;
+}
+
 struct live_frames frames_find_live(struct address_space *space,
                                     const struct stopped_thread *thread, struct address_span stack,
                                     uint64_t outermost)
 {
-    const struct thread_registers *r = &thread->registers;
-    struct frame frame = {r->ip, r->sp, true, {r->rbx, r->rbp, r->r12, r->r13, r->r14, r->r15}};
+    struct unwound_frame frame = frames_innermost(thread);
     struct live_frames live = {.start = stack.end};
     const struct loaded_module *library = NULL; /* that has exit() */
     for (unsigned depth = 0; depth < MAX_UNWOUND_FRAMES; depth++) {

@@ -6,6 +6,18 @@
 
 #define CALLEE_SAVED_REGISTERS 6
 
+struct unwound_frame {
+    uint64_t ip, sp;
+    bool is_exact; /* `ip` is no return address */
+    uint64_t saved[CALLEE_SAVED_REGISTERS];
+};
+
+struct unwound_frame frames_innermost(const struct stopped_thread *thread);
+/* Moves to the caller's frame. A damaged stack may have no end. */
+bool frames_unwind(struct address_space *space, struct unwound_frame *frame);
+/* By its DWARF number. False for one that calls do not preserve. */
+bool frames_register(const struct unwound_frame *frame, uint64_t number, uint64_t *value);
+
 struct live_frames {
     uint64_t start; /* no live frame lies lower in the stack */
     /* The frames of exit() were left out, and the registers are those of its caller. */

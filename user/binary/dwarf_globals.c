@@ -20,9 +20,9 @@ struct dwarf_globals {
 struct dwarf_globals *dwarf_globals_new(struct dwarf_index *index)
 {
     struct dwarf_globals *globals = g_new(struct dwarf_globals, 1);
-    *globals = (struct dwarf_globals){
-        index, dwarf_index_units(index), .variables = address_map_new(sizeof(struct dwarf_global)),
-        .types = address_map_new(sizeof(Dwarf_Die))};
+    *globals = (struct dwarf_globals){index, dwarf_index_units(index),
+                                      .variables = address_map_new(sizeof(struct dwarf_global)),
+                                      .types = address_map_new(sizeof(Dwarf_Die))};
     return globals;
 }
 
@@ -130,7 +130,7 @@ static const void *find(struct dwarf_globals *globals, const struct address_map 
     while (!(found = address_map_find(map, key)) && globals->units_read < globals->units->len) {
         struct split_unit entries = dwarf_index_entries(
             globals->index, &g_array_index(globals->units, Dwarf_Die, globals->units_read++));
-        read_children(globals, &entries.die, (struct scope){FNV_BASIS, entries.bias});
+        read_children(globals, &entries.die, (struct scope){FNV_BASIS, .bias = entries.bias});
     }
     return found;
 }

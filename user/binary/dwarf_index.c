@@ -29,10 +29,11 @@ struct dwarf_index {
     GHashTable *scope_ranges;      /* of each indexed unit: struct intervals into `scopes` */
     GArray *scopes;
     struct address_map *split_units; /* struct split_unit, for each skeleton that was tried */
-    struct address_map *owners; /* the Dwarf_Die whose name qualifies an entry's */
+    struct address_map *owners;      /* the Dwarf_Die whose name qualifies an entry's */
 };
 
-struct dwarf_index *dwarf_index_open(const struct elf_file *file, const struct debug_search *search, enum dwarf_use use)
+struct dwarf_index *dwarf_index_open(const struct elf_file *file, const struct debug_search *search,
+                                     enum dwarf_use use)
 {
     bool is_foreign = search->root_fd >= 0;
     struct dwarf_sections *own = dwarf_sections_open(file, is_foreign, use);
@@ -42,7 +43,8 @@ struct dwarf_index *dwarf_index_open(const struct elf_file *file, const struct d
     index->own = own;
     index->split = split_dwarf_new(file, own, search);
     index->shared_file = debug_file_shared_by(file, search);
-    index->shared = index->shared_file ? dwarf_sections_open(index->shared_file, is_foreign, use) : NULL;
+    index->shared =
+        index->shared_file ? dwarf_sections_open(index->shared_file, is_foreign, use) : NULL;
     if (index->shared)
         dwarf_setalt(own->dwarf, index->shared->dwarf);
     index->units = g_array_new(false, false, sizeof(Dwarf_Die));
@@ -190,7 +192,8 @@ static struct intervals *index_unit(struct dwarf_index *index, Dwarf_Die *unit)
     /* move_to_owner() reaches a split unit by its own entry, and needs no ranges. */
     uint8_t type = 0;
     dwarf_cu_info(unit->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL);
-    struct split_unit entries = type == DW_UT_split_compile ? (struct split_unit){*unit, 0} : dwarf_index_entries(index, unit);
+    struct split_unit entries = type == DW_UT_split_compile ? (struct split_unit){*unit, 0}
+                                                            : dwarf_index_entries(index, unit);
     if (entries.die.addr != unit->addr)
         g_hash_table_insert(index->scope_ranges, entries.die.addr, intervals_new());
     index_children(index, &entries.die,

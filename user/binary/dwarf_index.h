@@ -6,8 +6,8 @@
 struct dwarf_index;
 
 /* NULL if the file has no DWARF. The file and `search` must outlive the index. */
-struct dwarf_index *dwarf_index_open(const struct elf_file *file,
-                                     const struct debug_search *search, enum dwarf_use use);
+struct dwarf_index *dwarf_index_open(const struct elf_file *file, const struct debug_search *search,
+                                     enum dwarf_use use);
 void dwarf_index_free(struct dwarf_index *index);
 
 /* Appends struct source_location, innermost first. Code with lines but in no function gets no name.

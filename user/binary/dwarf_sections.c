@@ -125,7 +125,7 @@ static bool prepare_sections(struct dwarf_sections *sections, enum dwarf_use use
             continue;
         g_autofree char *stem = g_strndup(kind, strcspn(kind, ".")); /* without .dwo */
         if (g_strv_contains(needed_sections, stem) ||
-(use == DWARF_FOR_DATA && g_str_has_prefix(stem, "debug_loc"))) {
+            (use == DWARF_FOR_DATA && g_str_has_prefix(stem, "debug_loc"))) {
             uint64_t size = unpacked_size(section, &header, name);
             if (size > room)
                 return false;
@@ -163,8 +163,9 @@ static struct dwarf_sections *prepare(Elf *elf, const char *name, enum dwarf_use
     uint64_t room = is_tight ? budget.room / ROOM_FOR_EACH_BYTE : MAX_BYTES;
     if (prepare_sections(sections, use, room))
         return sections;
-    log_warning("%s has over %s of debug information%s%s, so %s", name,
-                SIZE_TEXT(room), is_tight ? ", too much for " : "", is_tight ? budget.limit : "", use == DWARF_FOR_CODE ? "its frames have no lines" : "its holders have no members");
+    log_warning("%s has over %s of debug information%s%s, so %s", name, SIZE_TEXT(room),
+                is_tight ? ", too much for " : "", is_tight ? budget.limit : "",
+                use == DWARF_FOR_CODE ? "its frames have no lines" : "its holders have no members");
     dwarf_sections_free(sections);
     return NULL;
 }
@@ -193,7 +194,8 @@ static Elf *begin_elf(const struct elf_file *file, bool is_foreign)
     return elf_begin(file->fd, copies ? ELF_C_READ : ELF_C_READ_MMAP_PRIVATE, NULL);
 }
 
-struct dwarf_sections *dwarf_sections_open(const struct elf_file *file, bool is_foreign, enum dwarf_use use)
+struct dwarf_sections *dwarf_sections_open(const struct elf_file *file, bool is_foreign,
+                                           enum dwarf_use use)
 {
     if (!elf_section_named(file, ".debug_info") && !elf_section_named(file, ".zdebug_info") &&
         !elf_section_named(file, ".debug_str"))
@@ -203,9 +205,10 @@ struct dwarf_sections *dwarf_sections_open(const struct elf_file *file, bool is_
 
 struct dwarf_sections *dwarf_sections_open_split(const struct elf_file *file, bool is_foreign)
 {
-    struct dwarf_sections *sections = elf_section_named(file, ".debug_info.dwo")
-                                          ? prepare(begin_elf(file, is_foreign), file->path, DWARF_FOR_CODE)
-                                          : NULL;
+    struct dwarf_sections *sections =
+        elf_section_named(file, ".debug_info.dwo")
+            ? prepare(begin_elf(file, is_foreign), file->path, DWARF_FOR_CODE)
+            : NULL;
     if (sections)
         drop_unended_texts(sections->elf);
     return sections;

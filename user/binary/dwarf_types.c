@@ -6,7 +6,7 @@
 #define MAX_TYPE_SIZE (UINT64_C(1) << 40)
 #define POINTER_SIZE 8
 
-#define FOR_EACH_ENTRY(child, parent)                                           \
+#define FOR_EACH_ENTRY(child, parent)                                                    \
     for (Dwarf_Die child, *more = dwarf_child(parent, &(child)) ? NULL : &(child); more; \
          more = dwarf_siblingof(more, more) ? NULL : more)
 
@@ -139,7 +139,7 @@ static struct data_type *type_at(struct dwarf_types *types, Dwarf_Die *die, cons
     if (type)
         return type;
     type = g_new(struct data_type, 1);
-    *type = (struct data_type){kind_of(die), "", 0, is_in_rust(die), types, *die};
+    *type = (struct data_type){kind_of(die), "", 0, is_in_rust(die), .owner = types, .die = *die};
     g_ptr_array_add(types->all, type);
     g_hash_table_insert(types->by_entry, die->addr, type);
 

@@ -175,7 +175,8 @@ bool elf_file_thread_local_slot(const struct elf_file *file, uint32_t type, uint
         struct symbol_table symbols = dynamic_table(file);
         Elf64_Sym symbol;
         if (cursor_skip(&symbols.symbols, ELF64_R_SYM(info) * sizeof symbol) &&
-            read_symbol(&symbols, &symbol) && (!ELF64_R_SYM(info) || is_defined(&symbol, STT_TLS))) {
+            read_symbol(&symbols, &symbol) &&
+            (!ELF64_R_SYM(info) || is_defined(&symbol, STT_TLS))) {
             *offset = symbol.st_value + addend;
             return true;
         }

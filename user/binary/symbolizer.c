@@ -106,7 +106,8 @@ static void load(struct symbolizer *symbolizer)
     if (!symbolizer->dwarf)
         symbolizer->debug_file = debug_file_for(symbolizer->file, &symbolizer->search);
     if (symbolizer->debug_file)
-        symbolizer->dwarf = dwarf_index_open(symbolizer->debug_file, &symbolizer->search, DWARF_FOR_CODE);
+        symbolizer->dwarf =
+            dwarf_index_open(symbolizer->debug_file, &symbolizer->search, DWARF_FOR_CODE);
     if (!symbolizer->debug_file)
         symbolizer->debug_file = debug_file_embedded_in(symbolizer->file);
     index_functions(symbolizer);

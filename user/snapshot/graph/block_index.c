@@ -67,10 +67,11 @@ void block_index_free(struct block_index *index)
     g_free(index);
 }
 
-uint32_t block_index_find(const struct block_index *index, uint64_t address)
+uint32_t block_index_find(const struct block_index *index, uint64_t address, unsigned *word)
 {
     const struct index_chunk *chunk = block_index_chunk(index, address);
     uint32_t after = chunk->first; /* the first block that starts above the address */
+    *word = 0;
     if (chunk->groups) {
         const struct start_group *group =
             &chunk->groups[address % (1U << CHUNK_BITS) / GROUP_BYTES];
@@ -88,5 +89,8 @@ uint32_t block_index_find(const struct block_index *index, uint64_t address)
         }
     }
     const struct heap_block *block = after ? &index->blocks[after - 1] : NULL;
-    return block && address - block->address < MAX(block_bytes(block), 1) ? after - 1 : NO_BLOCK;
+    if (!block || address - block->address >= MAX(block_bytes(block), 1))
+        return NO_BLOCK;
+    *word = pointed_word(block, address);
+    return after - 1;
 }

@@ -1,7 +1,7 @@
 /* Finds the block that a word points into, with about one cache miss. */
 #pragma once
 
-#include "snapshot/model/heap.h"
+#include "snapshot/model/references.h"
 
 #define NO_BLOCK UINT32_MAX
 #define ZONE_BITS 32
@@ -56,5 +56,8 @@ static inline void block_index_prefetch(const struct block_index *index, uint64_
         __builtin_prefetch(&groups[address % (1U << CHUNK_BITS) / GROUP_BYTES]);
 }
 
-/* The block's number, or NO_BLOCK. What the program did not ask for is no part of a block. */
-uint32_t block_index_find(const struct block_index *index, uint64_t address);
+/*
+ * The block's number, or NO_BLOCK. What the program did not ask for is no part of a block.
+ * `word` gets pointed_word().
+ */
+uint32_t block_index_find(const struct block_index *index, uint64_t address, unsigned *word);

@@ -43,12 +43,13 @@ static void resolve_batch(struct scan *scan)
     }
     for (unsigned i = 0; i < scan->count && !scan->is_full; i++) {
         const struct candidate *each = &scan->batch[i];
-        uint32_t to = block_index_find(graph->index, each->address);
+        unsigned to_word;
+        uint32_t to = block_index_find(graph->index, each->address, &to_word);
         if (to == NO_BLOCK || to == each->from ||
             (each->spares_devices && graph_block(graph, to)->origin == ORIGIN_DEVICE))
             continue;
         begin_nodes_to(scan, each->from);
-        graph->edges[scan->edge_count++] = (struct edge){to, each->word, pointed_word(graph_block(graph, to), each->address), each->is_weak};
+        graph->edges[scan->edge_count++] = (struct edge){to, each->word, to_word, each->is_weak};
     }
     scan->count = 0;
 }
@@ -198,7 +199,7 @@ void graph_clear(struct graph *graph)
 uint32_t graph_find(const struct graph *graph, uint64_t address)
 {
     address = block_index_screen(graph->index, address & POINTER_MASK);
-    return address ? block_index_find(graph->index, address) : NO_BLOCK;
+    return address ? block_index_find(graph->index, address, &(unsigned){0}) : NO_BLOCK;
 }
 
 uint64_t graph_node_bytes(const struct graph *graph, uint32_t node)

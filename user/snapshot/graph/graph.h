@@ -12,7 +12,7 @@
 
 struct edge {
     uint32_t to;
-    uint32_t word : 28; /* of the pointer, in its block or root */
+    uint32_t word : 28;   /* of the pointer, in its block or root */
     uint32_t to_word : 3; /* as in struct reference */
     uint32_t is_weak : 1;
 };

@@ -128,7 +128,8 @@ static void place_child(struct search *search, uint32_t number, struct group *ow
         __builtin_prefetch(graph_block(graph, visit[LOOKAHEAD].node));
     struct path_step step =
         graph_name_edge(graph, marking->visits[visit->parent].node, shapes[visit->parent],
-                        (struct edge){visit->node, visit->word, false}, search->weights[child]);
+                        (struct edge){visit->node, visit->word, visit->to_word, false},
+                        search->weights[number ? child : visit->parent]);
     struct heap_block *block = graph_block(graph, visit->node);
     shapes[child] = step.shape;
     if (step.type && !block->type)

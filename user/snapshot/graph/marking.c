@@ -5,10 +5,11 @@
 
 #define LOOKAHEAD 8
 
-static void enter(struct marking *marking, uint32_t node, uint32_t parent, uint32_t word)
+static void enter(struct marking *marking, struct edge edge, uint32_t parent)
 {
-    marking->places[node] = marking->end;
-    marking->visits[marking->end++] = (struct visit){node, parent, .word = word};
+    marking->places[edge.to] = marking->end;
+    marking->visits[marking->end++] =
+        (struct visit){edge.to, parent, .word = edge.word, .to_word = edge.to_word};
 }
 
 /* Each of the three loads depends on the one before, so each is asked for a step earlier. */
@@ -39,7 +40,7 @@ static void search(struct marking *marking, uint32_t first, enum root_kind kind)
                 continue;
             uint32_t known = marking->places[edge->to];
             if (!known)
-                enter(marking, edge->to, place, edge->word);
+                enter(marking, *edge, place);
             else if (known >= marking->kind_starts[kind])
                 visit->has_other_edges = true;
         }
@@ -51,24 +52,24 @@ static void follow_weak_edges(struct marking *marking)
     const struct graph *graph = marking->graph;
     g_autofree uint8_t *fates = graph->python ? fates_find(graph, marking->places) : NULL;
     uint32_t garbage = marking->kind_starts[ROOT_KINDS] = marking->end, weak = garbage + 1;
-    enter(marking, graph->node_count - 2, 0, 0);
-    enter(marking, graph->node_count - 1, 0, 0);
+    enter(marking, (struct edge){.to = graph->node_count - 2}, 0);
+    enter(marking, (struct edge){.to = graph->node_count - 1}, 0);
     marking->visits[garbage].first_child = marking->end;
     for (uint32_t node = 0; fates && node < graph->block_count; node++) {
         if (fates[node] == FATE_GARBAGE)
-            enter(marking, node, garbage, 0);
+            enter(marking, (struct edge){.to = node}, garbage);
         else if (fates[node] == FATE_LEAKED) /* the collector's own links must not reach it */
             marking->places[node] = UINT32_MAX;
     }
     marking->visits[weak].first_child = marking->end;
     for (uint32_t node = 0; node < graph->block_count; node++) {
         if (fates && fates[node] == FATE_IMMORTAL && !marking->places[node])
-            enter(marking, node, weak, 0);
+            enter(marking, (struct edge){.to = node}, weak);
         if (!marking->places[node] || marking->places[node] > garbage)
             continue;
         FOR_EACH_EDGE (edge, graph, node)
             if (edge->is_weak && !marking->places[edge->to])
-                enter(marking, edge->to, weak, 0);
+                enter(marking, (struct edge){.to = edge->to}, weak);
     }
     search(marking, weak + 1, ROOT_KINDS);
     for (uint32_t node = 0; fates && node < graph->block_count; node++)
@@ -88,7 +89,7 @@ void marking_run(struct marking *marking, const struct graph *graph)
         marking->kind_starts[kind] = marking->end;
         for (uint32_t node = graph->block_count; node < graph->node_count; node++)
             if (graph_root(graph, node)->kind == kind)
-                enter(marking, node, 0, 0);
+                enter(marking, (struct edge){.to = node}, 0);
         search(marking, marking->kind_starts[kind], kind);
     }
     follow_weak_edges(marking);

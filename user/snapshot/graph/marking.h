@@ -17,8 +17,8 @@ struct visit {
     uint32_t node;
     uint32_t parent; /* a place; 0 for a root */
     uint32_t first_child;
-    uint32_t word : 31;           /* of the parent's pointer */
-    uint32_t has_other_edges : 1; /* to blocks that another path entered first */
+    uint32_t word : 28, to_word : 3; /* of the parent's edge */
+    uint32_t has_other_edges : 1;    /* to blocks that another path entered first */
 };
 
 struct marking {

@@ -14,7 +14,8 @@ static char *name_path(const struct marking *marking, uint32_t from, struct edge
     uint32_t place = marking->places[from];
     g_array_append_val(edges, last);
     for (; marking->visits[place].parent; place = marking->visits[place].parent) {
-        struct edge edge = {marking->visits[place].node, marking->visits[place].word, false};
+        struct edge edge = {marking->visits[place].node, marking->visits[place].word,
+                            marking->visits[place].to_word, false};
         g_array_append_val(edges, edge);
     }
     GString *path = g_string_new(NULL);

@@ -13,7 +13,7 @@ struct kept_dwarf {
 
 static G_DEFINE_QUARK(file_dwarf, file_dwarf)
 
-static void free_dwarf(void *pointer)
+    static void free_dwarf(void *pointer)
 {
     struct kept_dwarf *kept = pointer;
     g_clear_pointer(&kept->dwarf.types, dwarf_types_free);

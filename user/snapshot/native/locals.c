@@ -33,7 +33,8 @@ static void add_pointer(struct locals *locals, uint64_t pointer, struct variable
     const struct heap_block *block =
         is_user_address(pointer) ? heap_block_at(locals->heap, pointer) : NULL;
     bool added = false;
-    struct local *local = block ? address_map_insert(locals->by_block, block->address, &added) : NULL;
+    struct local *local =
+        block ? address_map_insert(locals->by_block, block->address, &added) : NULL;
     if (added)
         *local = (struct local){place, pointed_word(block, pointer)};
 }
@@ -84,8 +85,9 @@ static void add_variables(struct locals *locals, struct named_frame *frame,
         if (!label || type->kind == DATA_SCALAR)
             continue;
         g_autofree char *text = g_strconcat(label, ":", name, NULL);
-        struct variable_place place = {
-            g_intern_string(text), shapes_add(locals->shapes, LAYOUT_VARIABLE, type), piece->offset};
+        struct variable_place place = {g_intern_string(text),
+                                       shapes_add(locals->shapes, LAYOUT_VARIABLE, type),
+                                       .offset = piece->offset};
         if (piece->is_in_memory)
             add_memory(locals, piece->value, piece->size ?: type->size, place);
         else
@@ -103,7 +105,7 @@ static void add_frame(struct locals *locals, const struct named_frame *frame)
     if (!label)
         return;
     g_autofree char *text = g_strdup_printf("[stack of %s]", label);
-    struct variable_place place = {g_intern_string(text)};
+    struct variable_place place = {.name = g_intern_string(text)};
     for (int i = 0; i < CALLEE_SAVED_REGISTERS; i++)
         add_pointer(locals, frame->registers.saved[i], place);
     add_memory(locals, frame->registers.sp, frame->cfa - frame->registers.sp, place);
@@ -122,7 +124,8 @@ static GArray *list_frames(struct address_space *space, const struct stopped_thr
             break;
         frame.cfa = registers.sp;
         frame.address = address - frame.module->bias;
-        if (!registers.is_exact && !g_str_has_prefix(elf_file_soname(frame.module->file->elf), "libc."))
+        if (!registers.is_exact &&
+            !g_str_has_prefix(elf_file_soname(frame.module->file->elf), "libc."))
             g_array_prepend_val(frames, frame);
     }
     return frames;

@@ -90,9 +90,9 @@ static struct data_type *allocated_type(struct data_type *allocator)
 {
     const GArray *bases = data_type_members(allocator);
     return data_type_argument(allocator, NULL)
-               ?: bases->len ? data_type_argument(data_member_type(allocator, member_at(bases, 0)),
-                                                  NULL)
-                             : NULL;
+               ?: bases->len
+                  ? data_type_argument(data_member_type(allocator, member_at(bases, 0)), NULL)
+                  : NULL;
 }
 
 /* A container is a library type with an allocator. In Rust the innermost has the whole entry. */
@@ -128,10 +128,10 @@ static struct layout layout_behind(const struct container *container, struct dat
     if (element && target->kind == DATA_POINTER)
         return (struct layout){LAYOUT_ARRAY, target, *container};
     if (target->kind == DATA_SCALAR || target->kind == DATA_POINTER)
-        return (struct layout){LAYOUT_ARRAY, target->size ? target : NULL};
+        return (struct layout){LAYOUT_ARRAY, .type = target->size ? target : NULL};
     if (container->type && is_node(target))
         return (struct layout){LAYOUT_NODE, whole_node(target), *container};
-    return (struct layout){LAYOUT_OBJECT, target->size ? target : NULL};
+    return (struct layout){LAYOUT_OBJECT, .type = target->size ? target : NULL};
 }
 
 static void add_index(struct walk *walk, const char *index, struct data_type *element)
@@ -191,7 +191,8 @@ static bool enter_struct(struct walk *walk, struct data_type *type, uint64_t off
     while (end < members->len && member_at(members, end)->offset <= offset)
         end++;
     struct walk best = *walk;
-    for (guint i = end; i-- > 0 && member_at(members, i)->offset == member_at(members, end - 1)->offset;) {
+    for (guint i = end;
+         i-- > 0 && member_at(members, i)->offset == member_at(members, end - 1)->offset;) {
         struct walk trial = *walk;
         if (enter_member(&trial, type, member_at(members, i), offset)) {
             *walk = trial;
@@ -218,8 +219,7 @@ static bool enter_union(struct walk *walk, struct data_type *type, uint64_t offs
         if (!is_found)
             first = trial;
         else if (!target || !first.found.target.type ||
-                 !is_same_type(target, first.found.target.type) ||
-                 strcmp(trial.text, first.text))
+                 !is_same_type(target, first.found.target.type) || strcmp(trial.text, first.text))
             return false;
         is_found = true;
     }

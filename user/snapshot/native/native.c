@@ -68,7 +68,7 @@ static struct variable_place find_in_root(struct native_names *names,
     if (root->module)
         return variables_in_module(names->variables, root->module, address, reference->bytes);
     if (!root->thread)
-        return (struct variable_place){g_intern_static_string("[mapping]")};
+        return (struct variable_place){.name = g_intern_static_string("[mapping]")};
     if (!root->words &&
         variables_in_thread(names->variables, root->thread, address, reference->bytes, &place))
         return place;
@@ -79,9 +79,9 @@ static struct variable_place find_in_root(struct native_names *names,
     }
     /* The C library keeps the values of pthread_setspecific() just above the thread pointer. */
     bool is_descriptor = address - root->thread->registers.thread_pointer < PAGE_BYTES;
-    return (struct variable_place){g_intern_static_string(root->words     ? "[registers]"
-                                                          : is_descriptor ? "[thread data]"
-                                                                          : "[stack]")};
+    return (struct variable_place){.name = g_intern_static_string(root->words     ? "[registers]"
+                                                                  : is_descriptor ? "[thread data]"
+                                                                                  : "[stack]")};
 }
 
 static void name_in_root(struct native_names *names, const struct reference *reference,
@@ -109,7 +109,8 @@ static struct data_type *find_class(struct native_names *names, const struct vta
     const struct file_dwarf *dwarf = file_dwarf_get(vtable->module->file, names->most_bytes);
     for (unsigned i = 0; dwarf && i < MAX_TRIED_FUNCTIONS; i++) {
         uint64_t function = address_space_word(names->heap->space, vtable->address + 8 * i);
-        struct data_type *type = dwarf_types_class_at(dwarf->types, function - vtable->module->bias);
+        struct data_type *type =
+            dwarf_types_class_at(dwarf->types, function - vtable->module->bias);
         if (type && type_name_has_same_template(type->name, vtable->class_name))
             return type;
     }
@@ -141,7 +142,8 @@ void native_name(struct native_names *names, const struct reference *reference,
         step->shape = SHAPE_UNNAMED;
         return;
     }
-    if (reference->shape && shapes_step(names->shapes, reference->shape, reference->offset, &to, step))
+    if (reference->shape &&
+        shapes_step(names->shapes, reference->shape, reference->offset, &to, step))
         return;
     struct vtable *from_class = vtables_find(names->vtables, reference->from->type);
     uint32_t shape = from_class ? shape_of_class(names, from_class) : 0;

@@ -104,7 +104,7 @@ static struct shape *shape_for(struct shapes *shapes, const struct layout *layou
 
 uint32_t shapes_add(struct shapes *shapes, enum layout_kind kind, struct data_type *type)
 {
-    const struct shape *shape = shape_for(shapes, &(struct layout){kind, type}, 0);
+    const struct shape *shape = shape_for(shapes, &(struct layout){kind, .type = type}, 0);
     return shape ? shape->number : 0;
 }
 
@@ -221,8 +221,8 @@ static bool covers(const struct shape *shape, uint64_t offset)
            (offset < MAX_OFFSET && (layout->kind == LAYOUT_ARRAY || shape->is_flexible));
 }
 
-bool shapes_step(struct shapes *shapes, uint32_t number, uint64_t offset,
-                 const struct pointee *to, struct path_step *step)
+bool shapes_step(struct shapes *shapes, uint32_t number, uint64_t offset, const struct pointee *to,
+                 struct path_step *step)
 {
     struct shape *shape = shapes->all->pdata[number];
     if (!shape || offset < shape->base || !covers(shape, offset - shape->base))

@@ -25,7 +25,8 @@ void shapes_free(struct shapes *shapes);
 /* For a LAYOUT_VARIABLE or LAYOUT_OBJECT that starts at offset 0. */
 uint32_t shapes_add(struct shapes *shapes, enum layout_kind kind, struct data_type *type);
 /*
- * Fills in `step` for the pointer at `offset` in what has that shape. False if the shape says nothing of that offset.
+ * Fills in `step` for the pointer at `offset` in what has that shape. False if the shape says
+ * nothing of that offset.
  */
-bool shapes_step(struct shapes *shapes, uint32_t shape, uint64_t offset,
-                 const struct pointee *to, struct path_step *step);
+bool shapes_step(struct shapes *shapes, uint32_t shape, uint64_t offset, const struct pointee *to,
+                 struct path_step *step);

@@ -114,8 +114,8 @@ char *type_name_bare_symbol(const char *demangled)
 bool type_name_is_librarys(const char *name, bool is_rust)
 {
     static const char *const OF_CPP[] = {"std::", "__gnu_cxx::", "boost::", "absl::", NULL};
-    static const char *const OF_RUST[] = {"std::", "core::", "alloc::", "hashbrown::",
-                                          "&",     "*",      NULL};
+    static const char *const OF_RUST[] = {
+        "std::", "core::", "alloc::", "hashbrown::", "&", "*", NULL};
     for (const char *const *prefix = is_rust ? OF_RUST : OF_CPP; *prefix; prefix++)
         if (g_str_has_prefix(name, *prefix))
             return true;

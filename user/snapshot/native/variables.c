@@ -35,7 +35,8 @@ struct variables {
 struct variables *variables_new(struct heap *heap, struct shapes *shapes)
 {
     struct variables *variables = g_new(struct variables, 1);
-    *variables = (struct variables){heap, shapes, g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    *variables = (struct variables){heap, shapes,
+                                    .by_symbol = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     return variables;
 }
 
@@ -73,8 +74,7 @@ static const char *variable_name(const struct loaded_module *module, const char 
     char *suffix = strrchr(bare, '.');
     if (suffix && g_ascii_isdigit(suffix[1]))
         *suffix = '\0';
-    if ((suffix = strstr(bare, "::{")) &&
-        !strstr(bare, "()"))
+    if ((suffix = strstr(bare, "::{")) && !strstr(bare, "()"))
         *suffix = '\0';
     g_autoptr(GString) text = g_string_new(NULL);
     if (!module->is_program && !strstr(bare, "::"))
@@ -118,7 +118,7 @@ static struct variable_place find(struct variables *variables, const struct load
             variables->last_module_name = g_intern_string(name);
             variables->last_module = module;
         }
-        return (struct variable_place){variables->last_module_name};
+        return (struct variable_place){.name = variables->last_module_name};
     }
     struct variable_place *place = g_hash_table_lookup(variables->by_symbol, symbol);
     if (!place) {
@@ -145,7 +145,7 @@ static GArray *find_tls_blocks(struct address_space *space, uint64_t thread_poin
         const Elf64_Phdr *segment = elf_file_segment(elf, PT_TLS);
         if (!segment)
             continue;
-        struct tls_block block = {module, segment->p_memsz};
+        struct tls_block block = {module, .size = segment->p_memsz};
         uint64_t slot, offset;
         if (module->is_program)
             block.from_thread_pointer =
@@ -169,9 +169,10 @@ bool variables_in_thread(struct variables *variables, const struct stopped_threa
         variables->tls_blocks = find_tls_blocks(space, pointer);
     uint64_t table = address_space_word(space, pointer + TLS_TABLE_OFFSET);
     FOR_EACH_IN (const struct tls_block, block, variables->tls_blocks) {
-        uint64_t start = block->from_thread_pointer
-                             ? pointer + block->from_thread_pointer
-                             : address_space_word(space, table + block->table_index * TLS_TABLE_ENTRY);
+        uint64_t start =
+            block->from_thread_pointer
+                ? pointer + block->from_thread_pointer
+                : address_space_word(space, table + block->table_index * TLS_TABLE_ENTRY);
         if (address - start < block->size) {
             *place = find(variables, block->module, SYMBOL_THREAD_LOCAL, start, address, bytes);
             return true;

@@ -5,9 +5,9 @@
 
 /* Where a pointer in a root lies. */
 struct variable_place {
-    const char *name; /* interned */
-    uint32_t shape;   /* of the variable; or 0 */
-    uint64_t offset;  /* in that */
+    const char *name;  /* interned */
+    uint32_t shape;    /* of the variable; or 0 */
+    uint64_t offset;   /* in that */
     bool shows_offset; /* for want of a member's name */
 };
 

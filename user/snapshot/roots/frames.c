@@ -129,7 +129,8 @@ static bool is_in_exit_function(struct module_file *file, uint64_t address)
     return false;
 }
 
-static bool step(struct address_space *space, struct unwound_frame *frame, const struct frame_rule *rule)
+static bool step(struct address_space *space, struct unwound_frame *frame,
+                 const struct frame_rule *rule)
 {
     if (rule->kind == FRAME_SIGNAL) {
         /* The signal frame stays live, and holds the other registers. */
@@ -156,7 +157,8 @@ static bool step(struct address_space *space, struct unwound_frame *frame, const
 struct unwound_frame frames_innermost(const struct stopped_thread *thread)
 {
     const struct thread_registers *r = &thread->registers;
-    return (struct unwound_frame){r->ip, r->sp, true, {r->rbx, r->rbp, r->r12, r->r13, r->r14, r->r15}};
+    return (struct unwound_frame){
+        r->ip, r->sp, true, {r->rbx, r->rbp, r->r12, r->r13, r->r14, r->r15}};
 }
 
 bool frames_unwind(struct address_space *space, struct unwound_frame *frame)

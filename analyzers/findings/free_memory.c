@@ -7,9 +7,13 @@
 /* It matters from this much, and from 1 part in MIN_PART of the anonymous memory. */
 #define MIN_FREE (16 * MIB)
 #define MIN_PART 3
-/* A process that ended must have kept it for this long, and for a quarter of its time or LONG. */
+/*
+ * A process that ended must have had all but 1 part in KEPT_PART of it for that part of its time,
+ * which a final clean-up cannot give, however slow. That time has these bounds.
+ */
+#define KEPT_PART 10
 #define MIN_KEPT_TIME (400 * NS_PER_MS)
-#define LONG_KEPT_TIME (60 * NS_PER_SECOND)
+#define MAX_KEPT_TIME (60 * NS_PER_SECOND)
 #define MAX_PROCESSES 3
 #define MANY_ARENAS 4
 
@@ -33,14 +37,14 @@ bool free_memory_is_kept(const struct analysis *analysis, const struct heap_snap
     const struct heap_snapshot_record *head = &snapshot->head;
     if (head->trigger != SNAPSHOT_AT_EXIT && head->trigger != SNAPSHOT_BEFORE_CLEANUP)
         return true;
-    const struct resident_record *totals = &snapshot->resident->totals;
-    uint64_t level = totals->bytes[RESIDENT_ALLOCATOR_FREE] / 3 * 2 + totals->file_copies +
-                     totals->bytes[RESIDENT_STATIC_DATA] + totals->unrecorded;
-    uint64_t kept = process_spare_time(analysis, head->image, level, head->time);
+    const struct resident_results *resident = snapshot->resident;
+    struct memory_level level = {resident->anonymous, resident->recorded_heap, head->blocks};
+    uint64_t slack = resident->totals.bytes[RESIDENT_ALLOCATOR_FREE] / KEPT_PART;
+    uint64_t kept = process_time_near(analysis, head->image, level, slack, head->time);
     uint64_t life =
         excess(head->time, catalog_image(&analysis->replay->catalog, head->image)->start_time);
     return history_has_blocks(analysis, snapshot) &&
-           kept >= CLAMP(life / 4, MIN_KEPT_TIME, LONG_KEPT_TIME);
+           kept >= CLAMP(life / KEPT_PART, MIN_KEPT_TIME, MAX_KEPT_TIME);
 }
 
 static const char *advise_on_glibc(struct analysis *analysis,
@@ -134,10 +138,7 @@ static uint64_t free_bytes_of(const struct heap_snapshot *snapshot)
 
 static bool matters(const struct heap_snapshot *snapshot)
 {
-    const uint64_t *bytes = snapshot->resident->totals.bytes;
-    uint64_t anonymous =
-        snapshot->resident->rss - bytes[RESIDENT_FILES] - bytes[RESIDENT_SHARED_MEMORY];
-    return free_bytes_of(snapshot) >= MAX(MIN_FREE, anonymous / MIN_PART);
+    return free_bytes_of(snapshot) >= MAX(MIN_FREE, snapshot->resident->anonymous / MIN_PART);
 }
 
 static int most_free_first(const void *left, const void *right)

@@ -59,6 +59,8 @@ static void add_totals(struct gathering *gathering, struct heap_snapshot *snapsh
     }
     for (enum resident_kind kind = 0; kind < RESIDENT_KINDS; kind++)
         results->rss += bytes[kind];
+    results->anonymous = excess(results->rss + totals->file_copies,
+                                bytes[RESIDENT_FILES] + bytes[RESIDENT_SHARED_MEMORY]);
     struct latest *latest = SLOT(gathering->images, struct latest, snapshot->head.image);
     if (latest->results[1])
         drop_details(latest->results[1]);
@@ -66,10 +68,12 @@ static void add_totals(struct gathering *gathering, struct heap_snapshot *snapsh
     snapshot->resident = results;
 }
 
-static void add_blocks(struct resident_results *results,
+static void add_blocks(struct resident_results *results, const struct replay *replay,
                        const struct resident_blocks_record *blocks)
 {
     bool added;
+    if (replay_ledger(replay, blocks->ledger)->layer == LAYER_HEAP)
+        results->recorded_heap += blocks->bytes;
     if (!results->stacks)
         results->stacks = address_map_new(sizeof(double));
     double *share =
@@ -99,7 +103,7 @@ static void note_record(void *state, const struct replay *replay, const struct r
         if (record->kind == RECORD_RESIDENT)
             add_totals(gathering, snapshot, &record->resident);
     } else if (record->kind == RECORD_RESIDENT_BLOCKS) {
-        add_blocks(results, &record->resident_blocks);
+        add_blocks(results, replay, &record->resident_blocks);
     } else if (record->kind == RECORD_FREE_MEMORY) {
         gathering->allocator = record->free_memory.allocator;
         results->free_memory[gathering->allocator] = record->free_memory;

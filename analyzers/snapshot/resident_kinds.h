@@ -5,7 +5,8 @@
 
 struct resident_results {
     struct resident_record totals;
-    uint64_t rss;
+    uint64_t rss, anonymous;
+    uint64_t recorded_heap; /* the live bytes that the recording had */
     struct free_memory_record free_memory[WALKED_ALLOCATORS]; /* zeros where there is little */
     /* Only an image's latest two have these. Each is NULL while it is empty. */
     GArray *pins[WALKED_ALLOCATORS]; /* struct pin_record */

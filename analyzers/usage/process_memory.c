@@ -9,8 +9,8 @@
 #include "analyzers/usage/residency.h"
 #include "analyzers/usage/tree_memory.h"
 
-/* The most that a header and padding add to a block. */
-#define MAX_BLOCK_OVERHEAD 31
+/* What a header and padding may add to a block. */
+#define BLOCK_OVERHEAD 24
 
 enum rss_cause {
     RSS_LIVE_BLOCKS,
@@ -39,12 +39,14 @@ struct history {
     struct reading start, highest, end;
     struct reading peak; /* its rss may be a high-water mark between two readings */
     uint64_t last_peak_rss;
-    struct series spare; /* see process_spare_time(); its times count from the image's start */
+    struct series anonymous, heap; /* with the same windows, from the image's start */
 };
 
-static void clear_history(void *history)
+static void clear_history(void *pointer)
 {
-    series_clear(&((struct history *)history)->spare);
+    struct history *history = pointer;
+    series_clear(&history->anonymous);
+    series_clear(&history->heap);
 }
 
 static void *start(struct analysis *analysis)
@@ -74,27 +76,30 @@ static void note_reading(struct history *history, struct reading reading, bool i
     history->end = reading;
 }
 
-static void note_spare(struct history *history, const struct replay *replay,
+static void note_level(struct history *history, const struct replay *replay,
                        const struct image *image, const struct reading *reading)
 {
+    const struct series_limits limits = {NS_PER_MS, 64};
     const struct ledger *heap = next_ledger(replay, image->id, LAYER_HEAP, NULL);
-    uint64_t used = reading->touched.heap_blocks + reading->touched.other_mappings +
-                    (heap ? round_bytes(heap->usage.live_blocks * MAX_BLOCK_OVERHEAD) : 0);
-    const struct process_memory_record *memory = &reading->memory;
-    series_add(&history->spare, (struct series_limits){NS_PER_MS, 64},
-               (struct series_point){excess(reading->time, image->start_time),
-                                     excess(memory->anonymous + memory->shmem, used), 0});
+    uint64_t time = excess(reading->time, image->start_time);
+    uint64_t bytes =
+        heap ? heap->usage.live_bytes + round_bytes(heap->usage.live_blocks * BLOCK_OVERHEAD) : 0;
+    series_add(&history->anonymous, limits,
+               (struct series_point){time, reading->memory.anonymous, 0});
+    series_add(&history->heap, limits, (struct series_point){time, bytes, 0});
 }
 
-uint64_t process_spare_time(const struct analysis *analysis, uint32_t image, uint64_t bytes,
-                            uint64_t time)
+uint64_t process_time_near(const struct analysis *analysis, uint32_t image,
+                           struct memory_level level, uint64_t slack, uint64_t time)
 {
-    const struct series *spare = &SLOT(analysis->memory->histories, struct history, image)->spare;
+    const struct history *history = SLOT(analysis->memory->histories, struct history, image);
     uint64_t end = excess(time, catalog_image(&analysis->replay->catalog, image)->start_time);
-    uint64_t since = end;
-    for (unsigned i = series_length(spare); i-- > 0;) {
-        const struct series_window *window = series_window(spare, i);
-        if (window->start <= end && window->least.bytes < bytes)
+    uint64_t since = end, heap = level.heap_bytes + level.heap_blocks * BLOCK_OVERHEAD;
+    for (unsigned i = series_length(&history->heap); i-- > 0;) {
+        const struct series_window *window = series_window(&history->anonymous, i);
+        uint64_t distance = excess(level.anonymous, window->least.bytes) +
+                            excess(series_window(&history->heap, i)->most.bytes, heap);
+        if (window->start <= end && distance > slack)
             break;
         since = MIN(since, window->start);
     }
@@ -140,7 +145,7 @@ static void note_record(void *pointer, const struct replay *replay, const struct
             touched_totals(state->analysis->residency->blocks, replay, memory->image)};
         note_reading(history, reading, image->shutdown_time != UINT64_MAX);
         if (image->shutdown_time == UINT64_MAX)
-            note_spare(history, replay, image, &reading);
+            note_level(history, replay, image, &reading);
         tree_memory_update(state->tree, memory,
                            copied_bytes(image, &history->start.memory, memory));
     }

@@ -14,9 +14,15 @@ struct process_memory {
 /* All zeros for an image with no reading. */
 const struct process_memory_record *process_peak(const struct process_memory *memory,
                                                  uint32_t image);
+
+/* What an image's anonymous memory and its heap come to. */
+struct memory_level {
+    uint64_t anonymous, heap_bytes, heap_blocks;
+};
+
 /*
- * For how long, up to `time`, at least `bytes` of the image's anonymous memory had been in no
- * recorded block or mapping.
+ * For how long, up to `time`, the readings were near `level`: together, anonymous memory was at
+ * most `slack` bytes below it, and the heap that much above it.
  */
-uint64_t process_spare_time(const struct analysis *analysis, uint32_t image, uint64_t bytes,
-                            uint64_t time);
+uint64_t process_time_near(const struct analysis *analysis, uint32_t image,
+                           struct memory_level level, uint64_t slack, uint64_t time);

@@ -201,15 +201,6 @@ void analysis_finish(struct analysis *analysis)
         finish(analysis, running_at(analysis, i));
 }
 
-static void drop_empty_sections(GPtrArray *tables)
-{
-    for (guint i = tables->len; i-- > 0;) {
-        const struct table *table = tables->pdata[i];
-        if (!table->cells->len && !table->page_only && !table->tells_when_empty)
-            g_ptr_array_remove_index(tables, i);
-    }
-}
-
 void analysis_tabulate(struct analysis *analysis)
 {
     for (guint i = 0, next = 0; i < analysis->analyzers->len; i++) {
@@ -222,8 +213,6 @@ void analysis_tabulate(struct analysis *analysis)
         if (running->has_result && running->analyzer->tabulate)
             running->analyzer->tabulate(running->state, analysis);
     }
-    if (analysis->is_only_snapshots)
-        drop_empty_sections(analysis->tables);
     findings_rank(analysis->findings);
     findings_tabulate(analysis->findings, &analysis->replay->catalog, analysis->tables);
     g_clear_pointer(&analysis->stacks, call_stacks_free);

@@ -88,7 +88,6 @@ static void tabulate(G_GNUC_UNUSED void *state, struct analysis *analysis)
         return;
     struct table *table = tables_add(analysis->tables, "HOLDERS", "PID", "PATH", "TYPE", "COUNT",
                                      "RETAINED BYTES", "FUNCTION", "SOURCE", "REACHED BYTES");
-    table->tells_when_empty = true;
     for (uint32_t image = 1; image < analysis->replay->catalog.images->len; image++) {
         const struct heap_snapshot *snapshot = snapshot_in_use(analysis, image);
         if (!snapshot)

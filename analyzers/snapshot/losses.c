@@ -141,7 +141,6 @@ static void tabulate(G_GNUC_UNUSED void *state, struct analysis *analysis)
     g_ptr_array_sort(rows, compare_rows);
     struct table *table = tables_add(analysis->tables, "LOST", STACK_COLUMNS, "KIND", "ESTIMATED",
                                      "CERTAIN", "BLOCK SIZE");
-    table->tells_when_empty = true;
     struct cutoff cutoff = {.limit = analysis->options->cutoff};
     for (guint i = 0; i < rows->len; i++) {
         const struct row *row = rows->pdata[i];

@@ -37,8 +37,7 @@ struct table {
     unsigned shown;     /* formats render this many columns; the rest are only in the page's data */
     GArray *cells;      /* row after row */
     bool page_only;     /* as a title in lower case says: CSV and JSON leave it out */
-    bool tells_when_empty; /* so it stays where empty tables are left out */
-    uint64_t omitted;      /* rows that a page's own table leaves out for size */
+    uint64_t omitted;   /* rows that a page's own table leaves out for size */
 };
 
 #define NOT_APPLICABLE "N/A"

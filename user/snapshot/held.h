@@ -1,7 +1,9 @@
-/* Says for each recorded stack what holds its blocks, and which are lost. */
+/* Says for each recorded stack what holds its blocks. */
 #pragma once
 
 #include "snapshot/graph/holders.h"
+#include "snapshot/graph/losses.h"
 
-/* Appends the RECORD_HOLDERs, each with its main stack, and then the RECORD_HELDs. */
-void held_add_records(struct holders *holders, GArray *records);
+/* Appends the RECORD_HOLDERs, each with its main stack, and the RECORD_HELDs of what is not lost.
+ */
+void held_add_records(struct holders *holders, const struct losses *losses, GArray *records);

@@ -7,18 +7,19 @@
 #include "snapshot/graph/retained.h"
 #include "snapshot/held.h"
 #include "snapshot/join.h"
+#include "snapshot/lost.h"
 #include "snapshot/resident/resident.h"
 #include "snapshot/roots/roots.h"
 
 /* What the arrays take at once for each block, besides its pointers. */
 #define BYTES_PER_BLOCK 64
-#define MAX_NODES (UINT32_MAX / 2)
 
 struct snapshot {
     struct recorded_blocks nothing_recorded;
     GArray *roots;
     struct graph graph;
     struct marking marking;
+    struct losses losses;
     GArray *records;
 };
 
@@ -27,7 +28,7 @@ static bool refuse(const struct snapshot_request *request, GError **error)
     return request->memory_limit
                ? failure(error, "it would take more than the %s of memory that memtrace has left",
                          SIZE_TEXT(request->memory_limit))
-               : failure(error, "the heap has more than %s blocks or pointers",
+               : failure(error, "the heap has more than %s blocks, or 16 times as many pointers",
                          COUNT_TEXT(MAX_NODES));
 }
 
@@ -57,7 +58,7 @@ static bool build_graph(struct snapshot *snapshot, const struct snapshot_request
     graph->roots = snapshot->roots;
     graph->native = native_names_new(heap);
     limit -= (uint64_t)heap->blocks->len * BYTES_PER_BLOCK;
-    graph->max_edges = MIN(limit / sizeof(struct edge), MAX_NODES);
+    graph->max_edges = MIN(limit / sizeof(struct edge), UINT32_MAX);
     return (!heap->is_full && graph_scan(graph)) || refuse(request, error);
 }
 
@@ -107,7 +108,8 @@ static guint add_results(struct snapshot *snapshot, const struct snapshot_reques
                    (struct record){RECORD_NOTE, .note = {NOTE_REMARK, request->image,
                                                          g_intern_string(heap->damage->pdata[i])}});
     add_record(snapshot, (struct record){RECORD_HEAP_SNAPSHOT, .heap_snapshot = header});
-    held_add_records(holders, snapshot->records);
+    held_add_records(holders, &snapshot->losses, snapshot->records);
+    lost_add_records(graph, &snapshot->losses, snapshot->records);
     FOR_EACH_IN (const struct contents_record, row, contents)
         add_record(snapshot, (struct record){RECORD_CONTENTS, .contents = *row});
     return notes;
@@ -130,7 +132,7 @@ struct snapshot *snapshot_take(struct address_space *space, struct module_files 
         return NULL;
     marking_run(&snapshot->marking, &snapshot->graph);
     if (!space->is_running)
-        marking_find_lost(&snapshot->marking);
+        losses_find(&snapshot->losses, &snapshot->marking);
 
     struct holders holders;
     holders_find(&holders, &snapshot->marking);
@@ -151,6 +153,7 @@ struct snapshot *snapshot_take(struct address_space *space, struct module_files 
 
 void snapshot_free(struct snapshot *snapshot)
 {
+    losses_clear(&snapshot->losses);
     marking_clear(&snapshot->marking);
     graph_clear(&snapshot->graph);
     g_clear_pointer(&snapshot->graph.native, native_names_free);
@@ -167,13 +170,6 @@ GArray *snapshot_records(const struct snapshot *snapshot)
     return snapshot->records;
 }
 
-static uint64_t indirect_bytes(const struct marking *marking, uint32_t node)
-{
-    const uint64_t *bytes =
-        marking->indirect_bytes ? address_map_find(marking->indirect_bytes, node) : NULL;
-    return bytes ? *bytes : 0;
-}
-
 static struct found_block describe_block(const struct snapshot *snapshot, uint32_t node)
 {
     const struct graph *graph = &snapshot->graph;
@@ -181,9 +177,9 @@ static struct found_block describe_block(const struct snapshot *snapshot, uint32
     struct found_block found = {
         .address = block->address,
         .size = block_bytes(block),
-        .state = marking_state(&snapshot->marking, node),
+        .state = losses_state(&snapshot->losses, node),
         .type = heap_type(graph->heap, block->type)->name,
-        .indirect_bytes = indirect_bytes(&snapshot->marking, node),
+        .indirect_bytes = losses_indirect_bytes(&snapshot->losses, node),
     };
     FOR_EACH_IN (const struct recorded_block, each, graph->recorded->all) {
         if ((each->address & POINTER_MASK) == block->address && !each->backs_heap) {
@@ -207,19 +203,20 @@ bool snapshot_find_block(const struct snapshot *snapshot, uint64_t address,
 
 static int compare_losses(const void *left, const void *right, void *context)
 {
-    const struct marking *marking = context;
+    const struct snapshot *snapshot = context;
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    return COMPARE(graph_node_bytes(marking->graph, b) + indirect_bytes(marking, b),
-                   graph_node_bytes(marking->graph, a) + indirect_bytes(marking, a));
+    return COMPARE(
+        graph_node_bytes(&snapshot->graph, b) + losses_indirect_bytes(&snapshot->losses, b),
+        graph_node_bytes(&snapshot->graph, a) + losses_indirect_bytes(&snapshot->losses, a));
 }
 
 GArray *snapshot_lost_blocks(const struct snapshot *snapshot, unsigned most)
 {
     g_autoptr(GArray) nodes = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     for (uint32_t node = 0; node < snapshot->graph.block_count; node++)
-        if (marking_state(&snapshot->marking, node) == LOST_DIRECTLY)
+        if (losses_state(&snapshot->losses, node) == LOST_DIRECTLY)
             g_array_append_val(nodes, node);
-    g_array_sort_with_data(nodes, compare_losses, (void *)&snapshot->marking);
+    g_array_sort_with_data(nodes, compare_losses, (void *)snapshot);
     GArray *blocks = g_array_new(FALSE, FALSE, sizeof(struct found_block));
     for (guint i = 0; i < MIN(nodes->len, most); i++) {
         struct found_block block = describe_block(snapshot, g_array_index(nodes, uint32_t, i));

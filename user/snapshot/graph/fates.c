@@ -27,7 +27,7 @@ uint8_t *fates_find(const struct graph *graph, const uint32_t *places)
             if (edge->is_weak || places[edge->to] || *fate == FATE_LEAKED || *fate == FATE_IMMORTAL)
                 continue;
             *fate = FATE_LEAKED;
-            g_array_append_vals(leaked, &edge->to, 1);
+            g_array_append_vals(leaked, &(uint32_t){edge->to}, 1);
         }
     }
     return fates;

@@ -8,13 +8,14 @@
 #include "snapshot/native/native.h"
 #include "snapshot/python/python.h"
 
+#define MAX_NODES (UINT32_C(1) << 28)
 #define MAX_EDGE_WORD ((UINT32_C(1) << 28) - 1)
 
 struct edge {
-    uint32_t to;
-    uint32_t word : 28;   /* of the pointer, in its block or root */
-    uint32_t to_word : 3; /* as in struct reference */
-    uint32_t is_weak : 1;
+    uint64_t to : 29;
+    uint64_t word : 28;   /* of the pointer, in its block or root */
+    uint64_t to_word : 6; /* see pointed_word() */
+    uint64_t is_weak : 1;
 };
 
 struct graph {

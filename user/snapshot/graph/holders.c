@@ -125,12 +125,12 @@ static void place_child(struct search *search, uint32_t number, struct group *ow
     const struct visit *visit = &marking->visits[child];
     uint32_t *shapes = search->holders->shapes;
     if (child + LOOKAHEAD < marking->end && visit[LOOKAHEAD].parent)
-        __builtin_prefetch(graph_block(graph, visit[LOOKAHEAD].node));
+        __builtin_prefetch(graph_block(graph, visit[LOOKAHEAD].edge.to));
+    const struct visit *parent = &marking->visits[visit->parent];
     struct path_step step =
-        graph_name_edge(graph, marking->visits[visit->parent].node, shapes[visit->parent],
-                        (struct edge){visit->node, visit->word, visit->to_word, false},
-                        search->weights[number ? child : visit->parent]);
-    struct heap_block *block = graph_block(graph, visit->node);
+        graph_name_edge(graph, parent->edge.to, shapes[visit->parent], visit->edge,
+                        search->weights[parent->parent ? child : visit->parent]);
+    struct heap_block *block = graph_block(graph, visit->edge.to);
     shapes[child] = step.shape;
     if (step.type && !block->type)
         block->type = step.type;
@@ -161,7 +161,7 @@ static void expand(struct search *search, uint32_t number, struct group *own)
         search->holders->by_place[place] = number;
         if (place + LOOKAHEAD < marking->end && marking->visits[place + LOOKAHEAD].parent)
             __builtin_prefetch(
-                graph_block(marking->graph, marking->visits[place + LOOKAHEAD].node));
+                graph_block(marking->graph, marking->visits[place + LOOKAHEAD].edge.to));
         if (!is_deepest)
             FOR_EACH_CHILD (child, marking, place)
                 place_child(search, number, own, child);

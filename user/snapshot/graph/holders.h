@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "session/snapshot_records.h"
 #include "snapshot/graph/marking.h"
 
 #define MAX_HOLDER_DEPTH 31

@@ -5,11 +5,15 @@
 
 #define LOOKAHEAD 8
 
-static void enter(struct marking *marking, struct edge edge, uint32_t parent)
+static void enter_by(struct marking *marking, struct edge edge, uint32_t parent)
 {
     marking->places[edge.to] = marking->end;
-    marking->visits[marking->end++] =
-        (struct visit){edge.to, parent, .word = edge.word, .to_word = edge.to_word};
+    marking->visits[marking->end++] = (struct visit){edge, .parent = parent};
+}
+
+static void enter(struct marking *marking, uint32_t node, uint32_t parent)
+{
+    enter_by(marking, (struct edge){.to = node}, parent);
 }
 
 /* Each of the three loads depends on the one before, so each is asked for a step earlier. */
@@ -19,10 +23,10 @@ static inline void prefetch(const struct marking *marking, uint32_t place)
     const struct visit *visit = &marking->visits[place];
     if (place + 3 * LOOKAHEAD >= marking->end)
         return;
-    __builtin_prefetch(&graph->first_edges[visit[(size_t)3 * LOOKAHEAD].node]);
-    __builtin_prefetch(&graph->edges[graph->first_edges[visit[(size_t)2 * LOOKAHEAD].node]]);
+    __builtin_prefetch(&graph->first_edges[visit[(size_t)3 * LOOKAHEAD].edge.to]);
+    __builtin_prefetch(&graph->edges[graph->first_edges[visit[(size_t)2 * LOOKAHEAD].edge.to]]);
     unsigned count = 0;
-    FOR_EACH_EDGE (edge, graph, visit[LOOKAHEAD].node) {
+    FOR_EACH_EDGE (edge, graph, visit[LOOKAHEAD].edge.to) {
         __builtin_prefetch(&marking->places[edge->to]);
         if (++count == LOOKAHEAD)
             break;
@@ -35,12 +39,12 @@ static void search(struct marking *marking, uint32_t first, enum root_kind kind)
         struct visit *visit = &marking->visits[place];
         prefetch(marking, place);
         visit->first_child = marking->end;
-        FOR_EACH_EDGE (edge, marking->graph, visit->node) {
+        FOR_EACH_EDGE (edge, marking->graph, visit->edge.to) {
             if (edge->is_weak && kind != ROOT_KINDS)
                 continue;
             uint32_t known = marking->places[edge->to];
             if (!known)
-                enter(marking, *edge, place);
+                enter_by(marking, *edge, place);
             else if (known >= marking->kind_starts[kind])
                 visit->has_other_edges = true;
         }
@@ -52,24 +56,24 @@ static void follow_weak_edges(struct marking *marking)
     const struct graph *graph = marking->graph;
     g_autofree uint8_t *fates = graph->python ? fates_find(graph, marking->places) : NULL;
     uint32_t garbage = marking->kind_starts[ROOT_KINDS] = marking->end, weak = garbage + 1;
-    enter(marking, (struct edge){.to = graph->node_count - 2}, 0);
-    enter(marking, (struct edge){.to = graph->node_count - 1}, 0);
+    enter(marking, graph->node_count - 2, 0);
+    enter(marking, graph->node_count - 1, 0);
     marking->visits[garbage].first_child = marking->end;
     for (uint32_t node = 0; fates && node < graph->block_count; node++) {
         if (fates[node] == FATE_GARBAGE)
-            enter(marking, (struct edge){.to = node}, garbage);
+            enter(marking, node, garbage);
         else if (fates[node] == FATE_LEAKED) /* the collector's own links must not reach it */
             marking->places[node] = UINT32_MAX;
     }
     marking->visits[weak].first_child = marking->end;
     for (uint32_t node = 0; node < graph->block_count; node++) {
         if (fates && fates[node] == FATE_IMMORTAL && !marking->places[node])
-            enter(marking, (struct edge){.to = node}, weak);
+            enter(marking, node, weak);
         if (!marking->places[node] || marking->places[node] > garbage)
             continue;
         FOR_EACH_EDGE (edge, graph, node)
             if (edge->is_weak && !marking->places[edge->to])
-                enter(marking, (struct edge){.to = edge->to}, weak);
+                enter(marking, edge->to, weak);
     }
     search(marking, weak + 1, ROOT_KINDS);
     for (uint32_t node = 0; fates && node < graph->block_count; node++)
@@ -89,7 +93,7 @@ void marking_run(struct marking *marking, const struct graph *graph)
         marking->kind_starts[kind] = marking->end;
         for (uint32_t node = graph->block_count; node < graph->node_count; node++)
             if (graph_root(graph, node)->kind == kind)
-                enter(marking, (struct edge){.to = node}, 0);
+                enter(marking, node, 0);
         search(marking, marking->kind_starts[kind], kind);
     }
     follow_weak_edges(marking);
@@ -99,8 +103,6 @@ void marking_clear(struct marking *marking)
 {
     g_clear_pointer(&marking->visits, g_free);
     g_clear_pointer(&marking->places, g_free);
-    g_clear_pointer(&marking->states, g_free);
-    g_clear_pointer(&marking->indirect_bytes, address_map_free);
 }
 
 bool marking_edge_holds(const struct marking *marking, uint32_t from, const struct edge *edge,
@@ -113,52 +115,4 @@ bool marking_edge_holds(const struct marking *marking, uint32_t from, const stru
         return false;
     /* Each function points to its module's variables, and lives no longer for that. */
     return kind != ROOT_PYTHON_MODULE || marking->visits[marking->visits[to].parent].parent;
-}
-
-/* A mapping may be found again without a pointer, and a runtime keeps its buffers itself. */
-static bool can_be_lost(const struct marking *marking, uint32_t node)
-{
-    return !marking->places[node] && graph_block(marking->graph, node)->origin != ORIGIN_MAPPING;
-}
-
-static uint64_t claim_descendants(struct marking *marking, uint32_t leader, GArray *stack)
-{
-    uint64_t bytes = 0;
-    g_array_append_val(stack, leader);
-    while (stack->len) {
-        uint32_t node = g_array_index(stack, uint32_t, stack->len - 1);
-        g_array_set_size(stack, stack->len - 1);
-        FOR_EACH_EDGE (edge, marking->graph, node) {
-            uint8_t *state = &marking->states[edge->to];
-            if (edge->to == leader || *state == LOST_INDIRECTLY || !can_be_lost(marking, edge->to))
-                continue;
-            uint64_t its_own = 0;
-            if (*state == LOST_DIRECTLY)
-                address_map_take(marking->indirect_bytes, edge->to, &its_own);
-            else
-                g_array_append_val(stack, edge->to);
-            *state = LOST_INDIRECTLY;
-            bytes += graph_node_bytes(marking->graph, edge->to) + its_own;
-        }
-    }
-    return bytes;
-}
-
-void marking_find_lost(struct marking *marking)
-{
-    const struct graph *graph = marking->graph;
-    g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    for (uint32_t node = 0; node < graph->block_count; node++) {
-        if (!can_be_lost(marking, node) || marking_state(marking, node) != REACHABLE)
-            continue;
-        if (!marking->states) {
-            marking->states = LARGE_ARRAY(uint8_t, graph->block_count);
-            marking->indirect_bytes = address_map_new(sizeof(uint64_t));
-        }
-        marking->states[node] = LOST_DIRECTLY;
-        uint64_t bytes = claim_descendants(marking, node, stack);
-        bool added;
-        if (bytes)
-            *(uint64_t *)address_map_insert(marking->indirect_bytes, node, &added) = bytes;
-    }
 }

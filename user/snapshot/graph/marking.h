@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include "base/address_map.h"
-#include "session/snapshot_records.h"
 #include "snapshot/graph/graph.h"
 
 /* The graph's last two roots: of Python's unreachable cycles, and of what only weak pointers reach.
@@ -14,11 +12,10 @@
 #define WEAK_ROOT ((struct root){.kind = ROOT_KINDS, .name = "[weakly referenced]"})
 
 struct visit {
-    uint32_t node;
-    uint32_t parent; /* a place; 0 for a root */
+    struct edge edge; /* by which it was entered; of a root, only `to` */
     uint32_t first_child;
-    uint32_t word : 28, to_word : 3; /* of the parent's edge */
-    uint32_t has_other_edges : 1;    /* to blocks that another path entered first */
+    uint32_t parent : 31;         /* a place; 0 for a root */
+    uint32_t has_other_edges : 1; /* to blocks that another path entered first */
 };
 
 struct marking {
@@ -27,25 +24,14 @@ struct marking {
     uint32_t end;                         /* of the places */
     uint32_t *places;                     /* by node; 0 if it was not reached */
     uint32_t kind_starts[ROOT_KINDS + 1]; /* the first place that each kind of root reached */
-
-    /* After marking_find_lost(). */
-    uint8_t *states;                    /* enum reachability, by block; NULL if none is lost */
-    struct address_map *indirect_bytes; /* uint64_t, by block that is lost directly; unless 0 */
 };
 
 void marking_run(struct marking *marking, const struct graph *graph);
 void marking_clear(struct marking *marking);
-/* Of a cycle that nothing points to, the block with the lowest address is lost directly. */
-void marking_find_lost(struct marking *marking);
 
 /* Whether an edge of the node at `from` is one of those that hold the block at `to`. */
 bool marking_edge_holds(const struct marking *marking, uint32_t from, const struct edge *edge,
                         uint32_t to);
-
-static inline enum reachability marking_state(const struct marking *marking, uint32_t block)
-{
-    return marking->states ? marking->states[block] : REACHABLE;
-}
 
 #define FOR_EACH_CHILD(child, marking, place)                   \
     for (uint32_t child = (marking)->visits[place].first_child; \

@@ -13,14 +13,11 @@ static char *name_path(const struct marking *marking, uint32_t from, struct edge
     g_autoptr(GArray) edges = g_array_new(FALSE, FALSE, sizeof(struct edge));
     uint32_t place = marking->places[from];
     g_array_append_val(edges, last);
-    for (; marking->visits[place].parent; place = marking->visits[place].parent) {
-        struct edge edge = {marking->visits[place].node, marking->visits[place].word,
-                            marking->visits[place].to_word, false};
-        g_array_append_val(edges, edge);
-    }
+    for (; marking->visits[place].parent; place = marking->visits[place].parent)
+        g_array_append_val(edges, marking->visits[place].edge);
     GString *path = g_string_new(NULL);
     struct path_step step = {0};
-    uint32_t node = marking->visits[place].node;
+    uint32_t node = marking->visits[place].edge.to;
     for (guint i = edges->len; place && i-- > 0;) {
         struct edge edge = g_array_index(edges, struct edge, i);
         step = graph_name_edge(marking->graph, node, step.shape, edge, UINT64_MAX);
@@ -58,10 +55,10 @@ GArray *paths_to_block(const struct marking *marking, uint32_t block, unsigned m
         return paths;
     uint32_t best = marking->visits[marking->places[block]].parent;
     if (best)
-        add_paths(paths, marking, marking->visits[best].node, block, most);
+        add_paths(paths, marking, marking->visits[best].edge.to, block, most);
     for (uint32_t place = 1; place < marking->end; place++)
         if (place != best)
-            add_paths(paths, marking, marking->visits[place].node, block, most);
+            add_paths(paths, marking, marking->visits[place].edge.to, block, most);
     for (uint32_t node = 0; node < marking->graph->block_count; node++)
         if (!marking->places[node])
             add_paths(paths, marking, node, block, most);

@@ -30,12 +30,12 @@ static uint32_t bypassed_by(const struct solver *solver, uint32_t from, const st
         common--;
     uint32_t before = solver->bypassed[from] & depths_between(0, common);
     uint32_t skipped = depths_between(common, target->depth);
-    if (visits[to].parent == from && visits[to].word == edge->word)
+    if (visits[to].parent == from && visits[to].edge.word == edge->word)
         return before;
     /* It may be another of the references that make up the next holder. */
     if (common == source->depth && skipped & ~solver->bypassed[to] & 2U << common) {
         const struct holder_record *next = &holder_at(holders, target->path[common + 1])->record;
-        if (next->step == graph_name_edge(holders->marking->graph, visits[from].node,
+        if (next->step == graph_name_edge(holders->marking->graph, visits[from].edge.to,
                                           holders->shapes[from], *edge, next->reached_bytes)
                               .text)
             skipped &= ~(2U << common);
@@ -46,7 +46,7 @@ static uint32_t bypassed_by(const struct solver *solver, uint32_t from, const st
 static void propagate(struct solver *solver, uint32_t from)
 {
     const struct marking *marking = solver->holders->marking;
-    FOR_EACH_EDGE (edge, marking->graph, marking->visits[from].node) {
+    FOR_EACH_EDGE (edge, marking->graph, marking->visits[from].edge.to) {
         uint32_t to = marking->places[edge->to];
         if (!to || !marking_edge_holds(marking, from, edge, to))
             continue;
@@ -87,6 +87,6 @@ void holders_find_retained(struct holders *holders)
         const struct holder *holder = holder_at(holders, holders->by_place[place]);
         for (uint32_t mask = bypassed[place]; mask; mask &= mask - 1)
             holder_at(holders, holder->path[__builtin_ctz(mask)])->record.retained_bytes -=
-                graph_node_bytes(marking->graph, marking->visits[place].node);
+                graph_node_bytes(marking->graph, marking->visits[place].edge.to);
     }
 }

@@ -52,6 +52,7 @@ static const char *name_of_change(enum __ptrace_request request)
     case PTRACE_PEEKDATA:
     case PTRACE_PEEKUSER:
     case PTRACE_GETREGS:
+    case PTRACE_GETREGSET:
     case PTRACE_GETSIGINFO:
     case PTRACE_GETSIGMASK:
     case PTRACE_GETEVENTMSG:

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "base/log.h"
 #include "base/memory_budget.h"
 #include "base/units.h"
 #include "collect/session_info.h"
@@ -174,21 +175,26 @@ static void read_modules(struct tracee *tracee, struct module_cache *modules,
 }
 
 static GArray *examine_process(struct tracee *tracee, const struct single_snapshot_options *options,
-                               GError **error)
+                               enum capture_method method, GError **error)
 {
     g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
     bool stays_stopped = false;
     struct address_space *space = capture_live(
-        tracee, &(struct capture_request){.method = CAPTURE_COPY}, threads, &stays_stopped, error);
+        tracee, &(struct capture_request){.method = method}, threads, &stays_stopped, error);
     if (!space || !stays_stopped)
         hold_release(tracee->pid);
     if (!space)
         return NULL;
     GArray *records = examine(space, SNAPSHOT_REQUESTED, options, error);
+    const char *failure = space->failure;
     address_space_free(space);
     if (stays_stopped)
         hold_release(tracee->pid);
-    return records;
+    if (!failure || stays_stopped || !tracee_exists(tracee))
+        return records;
+    log_info("%s (%d) is stopped for another attempt, as %s", tracee->name, tracee->pid, failure);
+    g_clear_error(error);
+    return examine_process(tracee, options, CAPTURE_IN_PLACE, error);
 }
 
 char *single_snapshot_of_process(pid_t pid, const struct single_snapshot_options *options,
@@ -203,7 +209,7 @@ char *single_snapshot_of_process(pid_t pid, const struct single_snapshot_options
     char *session = NULL;
     if (writer) {
         read_modules(tracee, modules, writer);
-        g_autoptr(GArray) records = examine_process(tracee, options, error);
+        g_autoptr(GArray) records = examine_process(tracee, options, CAPTURE_COPY, error);
         session = end_session(writer, records, IMAGE_LEFT, error);
     }
     tracee_free(tracee);

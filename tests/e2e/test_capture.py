@@ -160,11 +160,15 @@ def test_process_is_examined_in_place_if_its_copy_is_killed(public_build):
                                          long_form([], 200), long_form(["--large"], 200)])
 def test_many_snapshots_of_a_busy_program(unprivileged, size, count):
     target = Steady(unprivileged, *size, *BUSY)
+    doubted = 0
     for _ in range(count):
         row, messages = snapshot(unprivileged, target.pid)
         assert STAYS not in messages
         # On a crowded machine, a thread may get no processor on which to leave the allocator.
         assert losses(row) == (0, 0, "") or "inside the allocator" in row["DOUBT"]
+        doubted += bool(row["DOUBT"])
+    print(f"{doubted} of {count} were doubted")
+    assert doubted <= count // 3
     target.assert_runs_on()
     target.assert_code_is_original()
     assert_nothing_is_left(target.pid)

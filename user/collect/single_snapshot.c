@@ -179,8 +179,8 @@ static GArray *examine_process(struct tracee *tracee, const struct single_snapsh
 {
     g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
     bool stays_stopped = false;
-    struct address_space *space = capture_live(
-        tracee, &(struct capture_request){.method = method}, threads, &stays_stopped, error);
+    struct address_space *space = capture_live(tracee, &(struct capture_request){.method = method},
+                                               threads, &stays_stopped, error);
     if (!space || !stays_stopped)
         hold_release(tracee->pid);
     if (!space)

@@ -1,6 +1,7 @@
 /* The `holder` findings: what holds a heap whose allocation was not recorded. */
 #include "analyzers/core/describe.h"
 #include "analyzers/snapshot/heap_contents.h"
+#include "analyzers/snapshot/holders.h"
 #include "analyzers/snapshot/holding.h"
 
 #define MAX_HOLDERS 5
@@ -9,8 +10,6 @@
 #define MIN_SHARE 50
 /* Beside a recording, a heap with less from before it is not worth the room. */
 #define MIN_OLDER_BYTES MIB
-/* A holder with this many elements is named, and not what lies inside them. */
-#define MANY_ELEMENTS 16
 
 static uint64_t reached(const struct heap_snapshot *snapshot, uint32_t number)
 {
@@ -31,9 +30,7 @@ static GArray *pick_holders(const struct heap_snapshot *snapshot)
     g_autofree uint64_t *in_children = g_new0(uint64_t, count);
     for (uint32_t number = 1; number < count; number++) {
         const struct holder_record *holder = &HOLDER_AT(snapshot, number)->record;
-        if (holder->reached_bytes >= least &&
-            holder->count / MAX(HOLDER_AT(snapshot, holder->parent)->record.count, 1) <
-                MANY_ELEMENTS)
+        if (holder->reached_bytes >= least && holder_fan_out(snapshot, number) < MANY_ELEMENTS)
             in_children[holder->parent] += holder->reached_bytes;
     }
     GArray *picked = SLOTS_NEW(uint32_t);

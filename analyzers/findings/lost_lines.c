@@ -155,10 +155,6 @@ static void add_unrecorded(struct analysis *analysis, struct row_set *lines)
 static void append_remarks(struct analysis *analysis, GString *text, const struct lost_line *line)
 {
     const struct held_record *largest = line->largest->held;
-    if (line->direct.count && line->indirect.count)
-        g_string_append_printf(text,
-                               " That is %s directly, and %s that only those blocks point to.",
-                               SIZE_TEXT(line->direct.bytes), SIZE_TEXT(line->indirect.bytes));
     if (line->processes > 1 && line->key.line)
         g_string_append_printf(text, " It is lost in %u processes, %s together.", line->processes,
                                SIZE_TEXT(line->bytes_in_all));
@@ -193,13 +189,16 @@ static void add_finding(struct analysis *analysis, const struct lost_line *line)
     finding.weight = line->bytes_in_all + line->older_bytes;
 
     uint64_t count = line->direct.count + line->indirect.count;
+    const char *memory = line->has_other_memory ? ""
+                         : loss->ledger         ? describe_memory(analysis, loss->ledger->total)
+                                                : "heap";
     GString *text = g_string_new(describe_size(analysis, finding.bytes, line->is_estimated));
-    g_string_append_printf(text, " in %s block%s", COUNT_TEXT(count), plural(count));
-    if (!line->has_other_memory)
-        g_string_append_printf(text, " of %s memory",
-                               loss->ledger ? describe_memory(analysis, loss->ledger->total)
-                                            : "heap");
+    g_string_append_printf(text, " in %s %s%sblock%s", COUNT_TEXT(count), memory,
+                           *memory ? " " : "", plural(count));
     g_string_append(text, describe_process(analysis, finding.image));
+    if (line->direct.count && line->indirect.count)
+        g_string_append_printf(text, " (%s directly, %s indirectly)", SIZE_TEXT(line->direct.bytes),
+                               SIZE_TEXT(line->indirect.bytes));
     if (line->bytes_per_second)
         g_string_append_printf(text, ", +%s/s", SIZE_TEXT(line->bytes_per_second));
     g_string_append_c(text, '.');

@@ -114,7 +114,8 @@ static const char *describe_reach(struct analysis *analysis, const struct reach 
 }
 
 /* One sentence or two, or "". */
-static const char *judge_growth(struct analysis *analysis, bool has_other_answer)
+static const char *judge_growth(struct analysis *analysis, bool has_other_answer,
+                                bool has_seen_losses)
 {
     const struct replay *replay = analysis->replay;
     const struct source_line *unclear = find_line(analysis, VERDICT_TOO_FEW_SAMPLES);
@@ -153,9 +154,10 @@ static const char *judge_growth(struct analysis *analysis, bool has_other_answer
                                    ? analysis_printf(analysis, " in blocks of %s or more",
                                                      SIZE_TEXT(analysis->threshold))
                                    : "",
-                               analysis->is_attached || replay->window.from
-                                   ? ", though a slow one would need a longer recording"
-                                   : "");
+                               !analysis->is_attached && !replay->window.from ? ""
+                               : has_seen_losses
+                                   ? ", though slow growth would need a longer recording"
+                                   : ", though a slow one would need a longer recording");
     return "";
 }
 
@@ -177,7 +179,7 @@ static void finish(G_GNUC_UNUSED void *state, struct analysis *analysis)
     for (guint i = findings->len; has_leak && i-- > 0;)
         if (FINDING_AT(findings, i)->kind == FINDING_NO_LEAK)
             g_array_remove_index(findings, i);
-    const char *growth = has_leak ? "" : judge_growth(analysis, has_other_answer);
+    const char *growth = has_leak ? "" : judge_growth(analysis, has_other_answer, reach.is_certain);
     const char *losses = has_leak ? "" : describe_reach(analysis, &reach);
     if (*growth || *losses)
         findings_add_text(findings, FINDING_LEFT, TOPIC_VERDICT, "%s%s%s", growth,

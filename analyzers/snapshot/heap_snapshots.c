@@ -6,6 +6,8 @@
 /* A damaged session could otherwise have paths as long as itself. */
 #define MAX_DEPTH 256
 
+static const struct holder BLANK_HOLDER = {.record = {.step = "", .type = ""}};
+
 enum role {
     LATEST,
     PREVIOUS,
@@ -62,7 +64,7 @@ static void add_snapshot(struct heap_snapshots *snapshots, const struct catalog 
     *snapshot = (struct heap_snapshot){
         .head = *head,
         .number = GPOINTER_TO_UINT(g_hash_table_lookup(snapshots->counts, pid)) + 1,
-        .holders = slots_reaching(SLOTS_NEW(struct holder), 0),
+        .holders = g_array_append_vals(SLOTS_NEW(struct holder), &BLANK_HOLDER, 1),
         .held = SLOTS_NEW(struct held_record),
         .contents = SLOTS_NEW(struct contents_record),
         .strings = g_string_chunk_new(256),

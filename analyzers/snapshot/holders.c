@@ -1,12 +1,35 @@
 /* HOLDERS */
 #include "analyzers/snapshot/holders.h"
 
+#include <string.h>
+
 char *holder_path(const struct heap_snapshot *snapshot, uint32_t number)
 {
     GString *path = g_string_new(NULL);
     for (; number; number = HOLDER_AT(snapshot, number)->record.parent)
         g_string_prepend(path, HOLDER_AT(snapshot, number)->record.step);
     return g_string_free(path, FALSE);
+}
+
+size_t length_without_elements(const char *text)
+{
+    size_t length = strlen(text);
+    for (;;) {
+        if (length >= 3 && !strncmp(text + length - 3, "[i]", 3))
+            length -= 3;
+        else if (length >= 5 && !strncmp(text + length - 5, "[key]", 5))
+            length -= 5;
+        else
+            return length;
+    }
+}
+
+uint64_t holder_fan_out(const struct heap_snapshot *snapshot, uint32_t number)
+{
+    const struct holder_record *holder = &HOLDER_AT(snapshot, number)->record;
+    uint64_t each = holder->count / MAX(HOLDER_AT(snapshot, holder->parent)->record.count, 1);
+    bool is_indexed = length_without_elements(holder->step) < strlen(holder->step);
+    return is_indexed || each >= MANY_ELEMENTS ? MAX(each, 1) : 1;
 }
 
 /* The child that has nearly all of a holder's bytes; or 0. */
@@ -25,7 +48,7 @@ static bool fans_out(const struct heap_snapshot *snapshot, uint32_t number)
 {
     const struct holder_record *holder = &HOLDER_AT(snapshot, number)->record;
     return number && heir_of(snapshot, holder->parent) == number &&
-           holder->count > MAX(HOLDER_AT(snapshot, holder->parent)->record.count, 1);
+           holder_fan_out(snapshot, number) > 1;
 }
 
 static bool is_worth_showing(const struct heap_snapshot *snapshot, uint32_t number)

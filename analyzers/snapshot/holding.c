@@ -4,8 +4,6 @@
 
 #include "analyzers/snapshot/holders.h"
 
-/* A container with this many elements is named before any that lies inside it. */
-#define MANY_ELEMENTS 16
 #define MAX_TYPE_LENGTH 40
 
 struct line_choice {
@@ -85,20 +83,6 @@ bool holdings_are_alike(const struct holding *a, const struct holding *b)
     return a->container && a->snapshot == b->snapshot && a->container == b->container;
 }
 
-/* How much of `text` is left without its trailing "[i]" and "[key]". */
-static size_t length_without_elements(const char *text)
-{
-    size_t length = strlen(text);
-    for (;;) {
-        if (length >= 3 && !strncmp(text + length - 3, "[i]", 3))
-            length -= 3;
-        else if (length >= 5 && !strncmp(text + length - 5, "[key]", 5))
-            length -= 5;
-        else
-            return length;
-    }
-}
-
 static bool is_element(const struct heap_snapshot *snapshot, uint32_t number)
 {
     const struct holder_record *holder = &HOLDER_AT(snapshot, number)->record;
@@ -113,8 +97,7 @@ uint32_t holder_container(const struct heap_snapshot *snapshot, uint32_t number)
     uint64_t most = 2;
     for (uint32_t parent; number; number = parent) {
         parent = HOLDER_AT(snapshot, number)->record.parent;
-        uint64_t each = HOLDER_AT(snapshot, number)->record.count /
-                        MAX(HOLDER_AT(snapshot, parent)->record.count, 1);
+        uint64_t each = holder_fan_out(snapshot, number);
         if (each >= most) {
             container = parent ?: number;
             most = MIN(each, MANY_ELEMENTS);
@@ -135,18 +118,22 @@ static void append_counted(GString *text, const struct holder_record *holder)
     append_type(text, *holder->type ? holder->type : holder->count == 1 ? "block" : "blocks");
 }
 
-/* "list of 50 Client", "3 dict, with 900 str" or "std::string". `elements` may be NULL. */
-static void append_contents(GString *text, const struct holder_record *container,
+/* "list of 50 Client", "3 dict, with 900 str" or "std::set<int>, 70 blocks" */
+static void append_contents(GString *text, const struct holder_record *container, bool is_many,
                             const struct holder_record *elements)
 {
-    if (container->count > 1)
+    if (is_many)
         append_counted(text, container);
     else
         append_type(text, container->type);
-    if (elements && text->len)
-        g_string_append(text, container->count > 1 ? ", with " : " of ");
-    if (elements)
+    if (elements) {
+        g_string_append(text, is_many ? ", with " : text->len ? " of " : "");
         append_counted(text, elements);
+    } else if (container->reached_blocks >=
+               2 * MAX(is_many ? container->count : 0, MANY_ELEMENTS / 2)) {
+        g_string_append_printf(text, "%s%s blocks%s", text->len ? ", " : "",
+                               COUNT_TEXT(container->reached_blocks), is_many ? " in all" : "");
+    }
 }
 
 /* The child of `container` that stands for its elements, by choice one that leads to `number`. */
@@ -156,10 +143,7 @@ static uint32_t elements_of(const struct heap_snapshot *snapshot, uint32_t conta
     while (number && HOLDER_AT(snapshot, number)->record.parent != container)
         number = HOLDER_AT(snapshot, number)->record.parent;
     number = number ?: HOLDER_AT(snapshot, container)->largest_child;
-    return is_element(snapshot, number) || HOLDER_AT(snapshot, number)->record.count >
-                                               HOLDER_AT(snapshot, container)->record.count
-               ? number
-               : 0;
+    return is_element(snapshot, number) || holder_fan_out(snapshot, number) > 1 ? number : 0;
 }
 
 const char *describe_holder(struct analysis *analysis, const struct heap_snapshot *snapshot,
@@ -170,7 +154,10 @@ const char *describe_holder(struct analysis *analysis, const struct heap_snapsho
     g_autofree char *path = holder_path(snapshot, container),
                     *whole = holder_path(snapshot, number);
     g_autoptr(GString) contents = g_string_new(NULL);
-    append_contents(contents, &HOLDER_AT(snapshot, container)->record,
+    const struct holder_record *record = &HOLDER_AT(snapshot, container)->record;
+    bool is_many = record->count >= MANY_ELEMENTS ||
+                   (record->count > 1 && (strstr(path, "[i]") || strstr(path, "[key]")));
+    append_contents(contents, record, is_many,
                     elements ? &HOLDER_AT(snapshot, elements)->record : NULL);
 
     const char *rest = whole + strlen(path);

@@ -179,9 +179,11 @@ static void put_holders(struct list *list, const struct finding *first, const st
     enum importance importance = list->number < 3 ? ESSENTIAL : USEFUL;
     screen_begin_block(list->screen);
     put_head(list, importance, first, group->headline);
-    for (const struct finding *finding = first; finding < end && finding->held_by; finding++)
+    for (const struct finding *finding = first; finding < end && finding->held_by; finding++) {
+        g_ptr_array_add(list->shown, (void *)finding);
         screen_hanging(list->screen, importance, strlen(INDENT) + 12, INDENT "%10s  %s",
                        SIZE_TEXT(finding->bytes), finding->held_by);
+    }
     if (group->remark)
         screen_hanging(list->screen, importance, strlen(INDENT), INDENT "%s", group->remark);
     screen_end_block(list->screen);

@@ -2,6 +2,7 @@
 
 The first comments of each program in tests/programs/diagnosis say what is right:
   expect:  the KINDs that the first finding may have, or `healthy`
+  held by: text that a finding's HELD BY must contain
   attach:  trace it with -p for this many seconds, after it prints a line
   flags:   options for memtrace
 Each line marked CAUSE must be in the summary. No line is accused unless it is marked CAUSE or ALSO.
@@ -21,8 +22,6 @@ SOURCES = sorted(path for path in (machine.CHECKOUT / "tests/programs/diagnosis"
 COMPILERS = {".c": ["gcc", "-O2", "-pthread"], ".cpp": ["g++", "-O2", "-pthread"],
              ".rs": ["rustc", "-O"]}
 LEAKS = {"lost", "growing", "step leak"}
-# These take a look at the memory itself. Without one, such a program gets no claim of a leak.
-SNAPSHOT_KINDS = {"lost", "allocator"}
 
 
 def command_for(tracer, source):
@@ -49,7 +48,7 @@ def record(tracer, source, header):
 @pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.name)
 def test_first_screen_names_the_cause(tracer, source):
     text = source.read_text()
-    header = dict(re.findall(r"^(?://|#) (expect|attach|flags): (.+)", text, re.MULTILINE))
+    header = dict(re.findall(r"^(?://|#) (expect|held by|attach|flags): (.+)", text, re.MULTILINE))
     kinds = set(header["expect"].split(", "))
     causes, also = ({number for number, line in enumerate(text.splitlines(), 1) if mark in line}
                     for mark in ("CAUSE", "ALSO"))
@@ -61,14 +60,17 @@ def test_first_screen_names_the_cause(tracer, source):
 
     findings = report.rows("FINDINGS", None)
     leaks = [row for row in findings if row["KIND"] in LEAKS]
-    if kinds <= SNAPSHOT_KINDS | {"healthy"}:
+    if kinds == {"healthy"}:
         assert findings and not leaks
-        assert not re.search("Growing|Step leak", report.screen)
+        assert not re.search("Growing|Step leak|Lost", report.screen)
     else:
         assert findings[0]["KIND"] in kinds
     if causes:
         named = own_lines(report.screen)
         assert causes <= set(named) and named[0] in causes | also
+    if "held by" in header:
+        assert any(header["held by"] in (row["HELD BY"] or "") for row in findings)
+        assert header["held by"] in report.screen
     if kinds <= LEAKS:
         assert not re.search("No leak|No step leak|No verdict", report.screen)
     for row in leaks:

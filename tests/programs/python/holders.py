@@ -118,6 +118,8 @@ popped = [None] * 6 + [deep[0][0][0]]
 popped.pop()
 drained = collections.deque([deep[0][0][0], None])
 drained.popleft()
+by_id = {id(deep[0][0][0]): None}
+ids = {id(deep[0][0][0])}
 
 threading.Thread(target=leak).start()
 for thread in threading.enumerate()[1:]:

@@ -13,6 +13,7 @@
 #if PY_MINOR_VERSION >= 11
 #include <internal/pycore_dict.h>
 #include <internal/pycore_frame.h>
+#include <internal/pycore_moduleobject.h>
 #endif
 
 #include "snapshot/python/layout.h"
@@ -104,6 +105,7 @@ static void compare_objects(const struct object_layout *row)
     FIELD(row->tuple_items, PyTupleObject, ob_item);
     FIELD(DICT_KEYS_AT, PyDictObject, ma_keys);
     FIELD(DICT_VALUES_AT, PyDictObject, ma_values);
+    FIELD(SET_MASK_AT, PySetObject, mask);
     FIELD(SET_TABLE_AT, PySetObject, table);
     FIELD(SET_SMALL_TABLE_AT, PySetObject, smalltable);
     FIELD(SET_SMALL_TABLE_END, PySetObject, weakreflist);
@@ -113,6 +115,8 @@ static void compare_objects(const struct object_layout *row)
     FIELD(row->exception_traceback, PyBaseExceptionObject, traceback);
     FIELD(row->exception_traceback + 8, PyBaseExceptionObject, context);
     FIELD(row->exception_traceback + 16, PyBaseExceptionObject, cause);
+    FIELD(row->exception_traceback + EXCEPTION_FLAG_AFTER_TRACEBACK, PyBaseExceptionObject,
+          suppress_context);
     FIELD(TRACEBACK_NEXT_AT, PyTracebackObject, tb_next);
     FIELD(WEAK_OBJECT_AT, PyWeakReference, wr_object);
     FIELD(WEAK_PREVIOUS_AT, PyWeakReference, wr_prev);
@@ -124,6 +128,8 @@ static void compare_objects(const struct object_layout *row)
     FIELD(row->function_defaults + 16, PyFunctionObject, func_closure);
 #if PY_MINOR_VERSION >= 11
     AT(KEYS_INDICES_AT, PyDictKeysObject, dk_indices);
+    FIELD(MODULE_DICT_AT, PyModuleObject, md_dict);
+    FIELD(MODULE_STATE_AT, PyModuleObject, md_state);
     SAME(HAS_MANAGED_DICT, Py_TPFLAGS_MANAGED_DICT);
 #endif
 #if PY_MINOR_VERSION >= 13

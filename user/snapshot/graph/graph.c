@@ -163,7 +163,9 @@ static void weaken_unused_words(struct graph *graph)
         block->type = block->type ?: used->type;
         for (uint32_t i = graph->first_edges[node]; i < graph->first_edges[node + 1]; i++) {
             uint64_t word = graph->edges[i].word - skipped;
-            graph->edges[i].is_weak |= word < used->first || word >= used->end;
+            graph->edges[i].is_weak |=
+                word < used->first || word >= used->end ||
+                (used->entry_words && (word - used->first) % used->entry_words == used->hash_word);
         }
     }
 }

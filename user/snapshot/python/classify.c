@@ -40,6 +40,7 @@ static bool classify_keys(struct python_heap *python, const struct heap_block *b
     if (!words[first] || !is_reference_count(python, words[first]))
         return classify_as_dead(python, class);
     class->type = python_keys_type(python, &entries)->id;
+    python_find_weak_entries(python, block, &entries, class);
     return true;
 }
 

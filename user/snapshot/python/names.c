@@ -45,15 +45,6 @@ static bool name_value(struct python_heap *python, uint32_t list, uint64_t index
     return set_text(step, name ?: python->key_step);
 }
 
-/* Those of the keys that a class shares with its instances. */
-static uint32_t attribute_names(struct python_heap *python, struct python_type *type)
-{
-    if (!type->key_names)
-        type->key_names = python_key_names(
-            python, python_field(python, type->address, python->layout.type_shared_keys));
-    return type->key_names;
-}
-
 /* In 3.11 and 3.12 the values follow a byte for each, and two more, rounded up to words. */
 static uint64_t values_offset(const struct python_heap *python, const struct heap_block *block)
 {
@@ -178,7 +169,7 @@ static bool name_attributes(const struct edge *edge)
     struct python_type *type = edge->type;
     int64_t values = (int64_t)type->basic_size + 8;
     if (type->flags & HAS_INLINE_VALUES && edge->offset >= values)
-        return name_value(python, attribute_names(python, type), (edge->offset - values) / 8,
+        return name_value(python, python_attribute_names(python, type), (edge->offset - values) / 8,
                           edge->step);
     if (type->dict_offset > 0 && edge->offset == type->dict_offset)
         return enter_namespace(edge, SHAPE_NAMESPACE);
@@ -189,7 +180,8 @@ static bool name_attributes(const struct edge *edge)
         return false;
     if (kind_of(python, edge->reference->to) == OBJECT_DICT)
         return enter_namespace(edge, SHAPE_NAMESPACE);
-    return enter(python, edge->step, python_shape(SHAPE_VALUES, attribute_names(python, type)),
+    return enter(python, edge->step,
+                 python_shape(SHAPE_VALUES, python_attribute_names(python, type)),
                  AUXILIARY_DICT_VALUES);
 }
 

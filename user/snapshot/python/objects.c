@@ -4,6 +4,7 @@
 
 #define MAX_LOG_KEYS 36
 #define MAX_LISTED_NAMES 1024
+#define MAX_SHARED_KEYS 65536
 #define MAX_NAMES (1 << 22)
 
 uint64_t python_flags(const struct python_heap *python, uint64_t object)
@@ -123,7 +124,7 @@ uint32_t python_key_names(struct python_heap *python, uint64_t keys)
     uint32_t list;
     if (find_list(python, keys, &list))
         return list;
-    g_autoptr(GArray) items = read_entries(python, keys, MAX_LISTED_NAMES);
+    g_autoptr(GArray) items = read_entries(python, keys, MAX_SHARED_KEYS);
     for (guint i = 0; i < items->len; i++)
         add_name(python, list,
                  python_attribute(python, g_array_index(items, struct dict_item, i).key));

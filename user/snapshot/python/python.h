@@ -18,7 +18,9 @@ bool python_classify(struct python_heap *python, const struct heap_block *block,
 struct used_words {
     uint64_t address;    /* in the block */
     uint32_t first, end; /* counted from `address` */
-    uint32_t type;       /* for the block, if it has none */
+    uint16_t type;       /* for the block, if it has none */
+    /* In a hash table, one word of each entry is a hash, and that of id(x) is the address of x. */
+    uint8_t entry_words, hash_word; /* or 0 */
 };
 
 /* struct used_words, of all that has been classified. The caller frees it. */

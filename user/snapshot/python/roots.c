@@ -68,10 +68,11 @@ static void add_modules(struct search *search, uint64_t interpreter)
         if (!type || type->dict_offset != python->basic.longer_header + MODULE_DICT_AT)
             continue;
         uint64_t dict = python_field(python, item->value, MODULE_DICT_AT);
+        uint64_t state = python_field(python, item->value, MODULE_STATE_AT); /* of one in C */
         g_autofree char *name = python_text(python, item->key, MAX_PYTHON_NAME);
         if (python_is_name(name, ".-") && g_hash_table_add(search->namespaces, (void *)dict))
             add_root(search->modules[rank_of(python, name, dict)], ROOT_PYTHON_MODULE, name,
-                     python_shape(SHAPE_NAMESPACE, 0), dict, item->value);
+                     python_shape(SHAPE_NAMESPACE, 0), dict, state);
     }
 }
 

@@ -286,3 +286,11 @@ const char *python_member(struct python_heap *python, struct python_type *type, 
         read_members(python, type);
     return offset / 8 < type->members->len ? type->members->pdata[offset / 8] : NULL;
 }
+
+uint32_t python_attribute_names(struct python_heap *python, struct python_type *type)
+{
+    if (!type->key_names)
+        type->key_names = python_key_names(
+            python, python_field(python, type->address, python->layout.type_shared_keys));
+    return type->key_names;
+}

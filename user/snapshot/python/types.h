@@ -70,3 +70,5 @@ static inline struct python_type *python_type_of(const struct python_heap *pytho
 
 /* ".name", interned, for the slot or C member at an offset from the object's start; or NULL. */
 const char *python_member(struct python_heap *python, struct python_type *type, uint64_t offset);
+/* The list in `names` for the keys that a class shares with its instances. */
+uint32_t python_attribute_names(struct python_heap *python, struct python_type *type);

@@ -15,3 +15,6 @@ struct object_words {
 
 /* Marks them in `class`, or adds to the heap's `used_words`. */
 void python_find_weak_words(const struct object_words *object);
+/* The same for a dictionary's keys object. */
+void python_find_weak_entries(struct python_heap *python, const struct heap_block *block,
+                              const struct dict_entries *entries, struct block_class *class);

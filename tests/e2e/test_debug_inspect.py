@@ -244,3 +244,25 @@ def test_gdb_at_the_real_prompt_runs_a_loop_back_to_the_same_place(workspace):
             terminal.type(line)
             terminal.expect(answer)
         terminal.expect(r"^Killed process[\s\S]*^prompt>$")
+
+
+def test_holders_and_lost_blocks(workspace):
+    *_, held, one, nothing, lost, wrong, _, more = debug(workspace, ["holding"], [
+        "break look_here", "run", "holders *newest+8", "holders *newest 1", "holders 0x10", "lost",
+        "lost many", "continue", "lost 1"])
+    assert "a block of 200 bytes" in held and "which is reachable" in held
+    assert re.findall(r"(?m)^  (\S+), by the pointer", held) == ["newest", "server->sessions[i]"]
+    assert functions(held)[:2] == ["open_sessions", "main"]
+    assert one.count("by the pointer") == 1 and "and more" in one
+    assert "is in no live block" in nothing
+    assert lost.startswith("Lost: 400 bytes in 10 blocks, and 10000 bytes indirectly.")
+    assert functions(lost)[:2] == ["lose_requests", "main"]
+    assert "'many' is not" in wrong
+    assert more.startswith("Lost: 1600 bytes in 40 blocks") and "And 1 more" in more
+
+
+def test_a_block_that_is_being_allocated_is_not_lost(workspace):
+    *_, lost, held = debug(workspace, ["holding"],
+                           ["break alloc size == 100008", "run", "lost", "holders"])
+    assert lost.startswith("Nothing is lost")
+    assert "100008 bytes" in held and "which is reachable" in held

@@ -41,7 +41,7 @@ static char *describe_absence(const char *path, const char *build_id, bool misma
         "is not read. Use --symbol-path to say where the file%s%s is.",
         path,
         mismatch ? "is another build than the one in the core file"
-                 : "is in the core file's process but not on this machine",
+                 : "was not found",
         *build_id ? " with build ID " : " that it loaded", build_id);
 }
 

@@ -87,6 +87,10 @@ const struct ledger *choice_main_ledger(const struct choice *choice, const struc
     if (*known)
         error_set(error, 0, "no memory of that layer, device and process was recorded; there is %s",
                   known);
+    else if (!g_strcmp0(catalog_info(&replay->catalog, INFO_SNAPSHOTS), SNAPSHOTS_ONLY))
+        error_set(error, 0,
+                  "the session holds only a heap snapshot, which has no call stacks; use --format "
+                  "csv, or 'memtrace report --json'");
     else
         error_set(error, 0, "the session holds no allocation; 'memtrace report' may say why");
     return NULL;

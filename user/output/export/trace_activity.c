@@ -224,6 +224,15 @@ static void put_call(struct activity *activity, uint64_t time, const struct call
                                           .args = args_add_text(NULL, "source", source)});
 }
 
+/* It explains a pause in the process's events. */
+static void put_heap_snapshot(struct trace *trace, const struct heap_snapshot_record *snapshot)
+{
+    json_object *args = args_add_number(NULL, "pause (ns)", snapshot->pause);
+    args_add_number(args_add_number(args, "blocks", snapshot->blocks), "bytes", snapshot->bytes);
+    trace_put(trace, (struct trace_event){PHASE_INSTANT, "heap snapshot", "heap snapshot",
+                                          snapshot->image, .time = snapshot->time, .args = args});
+}
+
 static void put_failure(struct trace *trace, uint64_t time, const struct allocation_record *request)
 {
     const struct ledger *ledger = replay_ledger(trace->replay, request->ledger);
@@ -274,6 +283,9 @@ static void note_record(void *state, G_GNUC_UNUSED const struct replay *replay,
                                               name_of(trace, record->snapshot.name),
                                               record->snapshot.image, record->snapshot.thread,
                                               .time = record->time});
+        break;
+    case RECORD_HEAP_SNAPSHOT:
+        put_heap_snapshot(trace, &record->heap_snapshot);
         break;
     case RECORD_PAUSE:
         /* Their ends will not be recorded. */

@@ -239,6 +239,7 @@ struct address_space *capture_core(const char *path, struct module_cache *module
 
     struct address_space *space = address_space_new(&CORE_CLASS, source);
     space->pid = core->pid;
+    space->is_cut_off = core->whole_size > core->size;
     space->doubt = core_doubt(core, source->modules);
     space->regions = g_array_new(FALSE, FALSE, sizeof(struct region));
     space->code = g_array_new(FALSE, FALSE, sizeof(struct code_range));

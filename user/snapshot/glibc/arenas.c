@@ -172,6 +172,41 @@ static bool is_libc(const struct region *region)
     return g_str_has_prefix(name, "libc.so.6") || g_str_has_prefix(name, "libc-2.");
 }
 
+/* The last chunk that begins before `end`, or the first that makes no sense. */
+static uint64_t last_chunk(struct walk *walk, uint64_t chunk, uint64_t end)
+{
+    for (;;) {
+        uint64_t size = address_space_word(walk->space, chunk + 8) & ~CHUNK_FLAGS;
+        if (size < MIN_CHUNK || size % CHUNK_ALIGNMENT || size >= end - chunk)
+            return chunk;
+        chunk += size;
+    }
+}
+
+/* A core file that is cut off has the heaps, but not the library's data, which lies above them. */
+static void recover_arenas(struct walk *walk)
+{
+    FOR_EACH_IN (const struct region, region, walk->space->regions) {
+        struct malloc_state state;
+        uint64_t address = region->inode ? 0 : address_space_word(walk->space, region->start);
+        if (!strcmp(region->path, "[heap]") && !walk->arenas->len) {
+            uint64_t base = MAX(region->start, walk->space->start_brk);
+            struct arena arena = {.number = 1,
+                                  .is_main = true,
+                                  .is_contiguous = true,
+                                  .top = last_chunk(walk, base, region->end),
+                                  .system_bytes = region->end - base,
+                                  .sbrk_base = base};
+            g_array_append_val(walk->arenas, arena);
+        } else if (PAGE_FLOOR(address) == region->start) {
+            if (read_arena(walk, address + TOP_AFTER_FASTBINS, &state))
+                add_arena(walk, address, TOP_AFTER_FASTBINS, &state, false);
+            else if (read_arena(walk, address + TOP_WITHOUT_FASTBINS, &state))
+                add_arena(walk, address, TOP_WITHOUT_FASTBINS, &state, false);
+        }
+    }
+}
+
 void arenas_find(struct walk *walk)
 {
     bool has_libc = false;
@@ -182,4 +217,6 @@ void arenas_find(struct walk *walk)
         if (region->writable && !region->shared && region->inode &&
             (has_libc ? is_libc(region) : !walk->arenas->len))
             search_data(walk, region);
+    if (walk->space->is_cut_off && !walk->arenas->len)
+        recover_arenas(walk);
 }

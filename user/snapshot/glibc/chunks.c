@@ -133,6 +133,8 @@ static enum chunk_kind walk_run(struct walk *walk, const struct segment *segment
 static uint64_t top_end(struct walk *walk, const struct segment *segment)
 {
     uint64_t top = segment->arena->top;
+    if (!segment->arena->address)
+        return segment->limit;
     uint64_t size = address_space_word(walk->space, top + 8) & ~CHUNK_FLAGS;
     if (size >= MIN_CHUNK && size <= segment->limit - top)
         return top + size;
@@ -231,7 +233,8 @@ static void find_extensions(struct walk *walk, const struct arena *arena, uint64
 /* Returns how many of the arena's bytes were not found. */
 static uint64_t walk_main_arena(struct walk *walk, const struct arena *arena)
 {
-    add_metadata(walk, arena, arena->address, arena->end);
+    if (arena->address)
+        add_metadata(walk, arena, arena->address, arena->end);
     if (!arena->system_bytes)
         return 0;
     uint64_t base = arena->sbrk_base;

@@ -21,7 +21,7 @@
 #define MIN_TCACHE_CHUNK 0x250
 
 struct arena {
-    uint64_t address, end; /* of struct malloc_state */
+    uint64_t address, end; /* of struct malloc_state; 0 if a core file lacks it */
     uint32_t number;       /* from 1 */
     bool is_main;
     bool is_contiguous;

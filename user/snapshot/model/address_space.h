@@ -46,6 +46,7 @@ struct address_space {
     /* The source fills in these. */
     pid_t pid;
     bool is_running;        /* nothing was stopped, so the memory changes and `threads` is empty */
+    bool is_cut_off;        /* it is a core file that lacks its end */
     char *doubt;            /* why a pointer may be missed, to follow "as"; or NULL */
     uint64_t pause;         /* of the process, in nanoseconds */
     uint64_t stopped_since; /* if it is still stopped, in place of `pause`; or 0 */

@@ -313,6 +313,18 @@ void collect_command_free(struct collect_command *command)
     g_free(command);
 }
 
+static bool settle_snapshots(struct collect_command *command, GError **error)
+{
+    struct collect_options *options = &command->options;
+    const char *obstacle = command->no_snapshot                   ? "with --no-snapshot"
+                           : !options->takes_snapshots            ? "by this command"
+                           : !(options->layers & 1U << LAYER_HEAP) ? "without the heap layer"
+                                                                  : NULL;
+    options->takes_snapshots = !obstacle;
+    return !obstacle || !options->snapshot_period ||
+           failure(error, "--snapshot-every: no snapshots are taken %s", obstacle);
+}
+
 bool collect_command_parse(struct collect_command *command, struct option_parser *parser,
                            char **argv, GError **error)
 {
@@ -342,11 +354,8 @@ bool collect_command_parse(struct collect_command *command, struct option_parser
         return failure(error, "%s needs a session; add -o DIR",
                        options->watch ? "--watch" : "--max-session-size");
 
-    options->takes_snapshots &= !command->no_snapshot;
-    if (options->snapshot_period && !options->takes_snapshots)
-        return failure(error, command->no_snapshot
-                                  ? "give --snapshot-every or --no-snapshot, not both"
-                                  : "--snapshot-every is for collect, profile and check");
+    if (!settle_snapshots(command, error))
+        return false;
 
     g_autofree char *words = g_strjoinv(" ", argv);
     options->command_line = command->command_line = g_strconcat("memtrace ", words, NULL);

@@ -15,6 +15,7 @@
 #include "collect/launch/launch_files.h"
 #include "collect/session_info.h"
 #include "collect/signals.h"
+#include "collect/snapshot_schedule.h"
 #include "collect/snapshots/snapshotter.h"
 #include "collect/supervisor/proc_poller.h"
 #include "collect/watch/watcher.h"
@@ -23,6 +24,8 @@
 #define TICK (100 * NS_PER_MS)
 /* A thread that is in the kernel for longer is let go while the session is being closed. */
 #define LEAVE_TIMEOUT NS_PER_SECOND
+/* One request to stop can come as several signals, as from timeout(1) or sudo. */
+#define REPEATED_SIGNAL_TIME (300 * NS_PER_MS)
 
 struct collection {
     const struct collect_options *options;
@@ -38,8 +41,9 @@ struct collection {
     /* One of these follows the processes. */
     struct supervisor *supervisor;
     struct proc_poller *proc_poller;
+    struct snapshot_schedule *schedule; /* while recording */
     struct program_state *program; /* NULL after -p */
-    uint64_t started_at, next_tick, next_snapshot;
+    uint64_t started_at, next_tick;
     bool has_told_of_survivors, is_too_large;
 };
 
@@ -163,9 +167,11 @@ static void serve(struct collection *collection, uint64_t deadline)
 {
     struct recording *recording = collection->context.recording;
     struct supervisor *supervisor = collection->supervisor;
+    struct snapshot_schedule *schedule = collection->schedule;
     struct pollfd waits[] = {{collection->signals.fd, POLLIN, 0},
                              {recording ? recording_alert_fd(recording) : -1, POLLIN, 0},
-                             {supervisor ? supervisor_exit_fd(supervisor) : -1, POLLIN, 0}};
+                             {supervisor ? supervisor_exit_fd(supervisor) : -1, POLLIN, 0},
+ {schedule ? snapshot_schedule_fd(schedule) : -1, POLLIN, 0}};
     uint64_t now = monotonic_ns();
     poll(waits, G_N_ELEMENTS(waits), deadline > now ? (int)((deadline - now) / NS_PER_MS + 1) : 0);
 
@@ -177,6 +183,8 @@ static void serve(struct collection *collection, uint64_t deadline)
     /* A SIGCHLD that was read must not be forgotten while threads still wait. */
     if (supervisor && supervisor_serve(supervisor, notices))
         kill(getpid(), SIGCHLD);
+    if (schedule && snapshot_schedule_serve(schedule))
+        recording_alert(recording);
 }
 
 /* The program decides how many blocks, stacks and names there are, so one limit covers them all. */
@@ -194,32 +202,6 @@ static void check_own_memory(struct collection *collection)
             SIZE_TEXT(budget.used), SIZE_TEXT(budget.room), budget.limit);
 }
 
-static void take_snapshot(struct collection *collection, struct tracee *tracee,
-                          enum snapshot_trigger trigger)
-{
-    if (collection->supervisor)
-        supervisor_take_snapshot(collection->supervisor, tracee, trigger);
-    else
-        snapshotter_take(collection->context.snapshotter, tracee,
-                         &(struct snapshot_order){.trigger = trigger});
-}
-
-static void take_periodic_snapshots(struct collection *collection)
-{
-    uint64_t period = collection->options->snapshot_period;
-    if (!period || monotonic_ns() < collection->next_snapshot)
-        return;
-    const GPtrArray *tracees = tracer_tracees(collection->tracer);
-    for (guint i = 0; i < tracees->len; i++) {
-        struct tracee *tracee = tracees->pdata[i];
-        if (snapshotter_pending(collection->context.snapshotter, tracee->id))
-            continue;
-        take_snapshot(collection, tracee, SNAPSHOT_PERIODIC);
-        serve(collection, 0);
-    }
-    collection->next_snapshot = monotonic_ns() + period;
-}
-
 static void tick(struct collection *collection)
 {
     if (collection->supervisor)
@@ -227,7 +209,7 @@ static void tick(struct collection *collection)
     const GPtrArray *tracees = tracer_tracees(collection->tracer);
     tracer_tick(collection->tracer);
     check_own_memory(collection);
-    take_periodic_snapshots(collection);
+    snapshot_schedule_tick(collection->schedule);
     collection->next_tick = monotonic_ns() + TICK;
 
     /* The program has the terminal to itself, unless it is attached to from another. */
@@ -273,8 +255,11 @@ static void record(struct collection *collection)
     uint64_t duration = collection->options->duration;
     collection->started_at = monotonic_ns();
     collection->next_tick = collection->started_at + TICK;
-    collection->next_snapshot = collection->started_at + collection->options->snapshot_period;
     uint64_t end = duration ? collection->started_at + duration : UINT64_MAX;
+    collection->schedule = snapshot_schedule_new(
+        &collection->context, collection->tracer, collection->supervisor,
+        collection->options->debugger_ops ? NULL : session_writer_path(collection->writer));
+    snapshot_schedule_tick(collection->schedule);
     control(collection);
     while (can_go_on(collection) && monotonic_ns() < end) {
         serve(collection, MIN(collection->next_tick, end));
@@ -283,6 +268,7 @@ static void record(struct collection *collection)
             tick(collection);
     }
     log_progress_end();
+    g_clear_pointer(&collection->schedule, snapshot_schedule_free);
     tracer_note_unmatched_probes(collection->tracer);
     watcher_note_unmatched(collection->context.watcher);
     if (collection->engine->class->conclude)
@@ -295,17 +281,18 @@ static void record(struct collection *collection)
 /* A signal that would stop the recording abandons them. */
 static void await_snapshots(struct collection *collection)
 {
-    struct engine_context *context = &collection->context;
-    collection->signals.stop_asked = false;
-    while (context->snapshotter && snapshotter_pending(context->snapshotter, 0) &&
-           !collection->signals.stop_asked) {
+    struct snapshotter *snapshotter = collection->context.snapshotter;
+    uint64_t start = monotonic_ns();
+    while (snapshotter && snapshotter_pending(snapshotter)) {
+        collection->signals.stop_asked = false;
         serve(collection, monotonic_ns() + TICK);
-        if (!collection->options->handshake &&
-            (!collection->program || collection->program->has_ended))
+        if (collection->signals.stop_asked && monotonic_ns() - start > REPEATED_SIGNAL_TIME)
+            break;
+        if (collection->program ? collection->program->has_ended : !collection->options->handshake)
             log_progress("examining the heap; Ctrl-C skips that");
     }
     log_progress_end();
-    g_clear_pointer(&context->snapshotter, snapshotter_free);
+    g_clear_pointer(&collection->context.snapshotter, snapshotter_free);
 }
 
 static void leave(struct collection *collection)
@@ -313,16 +300,10 @@ static void leave(struct collection *collection)
     struct recording_status status = recording_status(collection->context.recording);
     if (!collection->started_at || collection->is_too_large || status.is_full || status.has_failed)
         g_clear_pointer(&collection->context.snapshotter, snapshotter_free);
-    const GPtrArray *tracees = tracer_tracees(collection->tracer);
-    if (collection->proc_poller) {
-        for (guint i = 0; collection->context.snapshotter && collection->options->takes_snapshots &&
-                          i < tracees->len;
-             i++)
-            take_snapshot(collection, tracees->pdata[i], SNAPSHOT_AT_DETACH);
-        tracer_leave_all(collection->tracer);
-    }
     if (collection->supervisor)
         supervisor_leave(collection->supervisor);
+    if (collection->proc_poller)
+        proc_poller_leave(collection->proc_poller);
     await_snapshots(collection);
     if (collection->supervisor) {
         uint64_t deadline = monotonic_ns() + LEAVE_TIMEOUT;

@@ -168,6 +168,11 @@ static G_NO_INLINE void enter_in_device_state(struct interpreter *interpreter,
     g_hash_table_remove(interpreter->copies, thread);
 }
 
+static bool keeps_details(const struct collect_options *options)
+{
+    return (options->takes_snapshots || options->debugger_ops) && (options->layers & 1U << LAYER_HEAP);
+}
+
 static void enter_in_heap(struct interpreter *interpreter, struct recorded_image *image,
                           const struct call *call)
 {
@@ -177,7 +182,7 @@ static void enter_in_heap(struct interpreter *interpreter, struct recorded_image
             record_sink_define_ledger(interpreter->record_sink, image->id, LAYER_HEAP, HOST_DEVICE);
         image->heap = block_ledger_new(interpreter->record_sink, image->heap_ledger,
                                        settings->threshold ? image->filter.cells : NULL);
-        if (interpreter->options->takes_snapshots || interpreter->options->debugger_ops)
+        if (keeps_details(interpreter->options))
             block_ledger_keep_details(image->heap);
     }
     block_ledger_apply(image->heap, call);
@@ -263,11 +268,11 @@ void interpreter_list_blocks(struct interpreter *interpreter, uint32_t id,
     /* After an attach, an exec may be seen late. */
     bool is_from_start =
         options->program && (image->origin == IMAGE_LAUNCHED || image->origin == IMAGE_EXECUTED) &&
-        !pause_was_ever_on(interpreter->pause_state, id) && (options->layers & 1U << LAYER_HEAP) &&
-        (options->takes_snapshots || options->debugger_ops);
+        !pause_was_ever_on(interpreter->pause_state, id) && keeps_details(options);
     *recorded = (struct recorded_blocks){
         .all = all,
         .is_from_start = is_from_start,
+        .is_forked = image->origin == IMAGE_FORKED,
         .has_every_block = is_from_start && image->heap &&
                            block_ledger_has_every_block(image->heap, &options->capture),
     };

@@ -20,6 +20,7 @@ enum message_kind {
     MESSAGE_PAGE_SCAN,
     MESSAGE_END_IMAGE,
     MESSAGE_RECORDS,
+    MESSAGE_FLUSH,
     MESSAGE_HAS_BLOCKS,
     MESSAGE_LIST_BLOCKS,
 };
@@ -37,7 +38,8 @@ struct message {
     struct page_scan *scan;
     bool is_last_scan;
     GArray *records;
-    void *answer; /* for which the sender waits */
+    void *answer;
+    bool *is_awaited; /* by the sender; guarded by the lock */
     GStringChunk *strings;
 };
 
@@ -51,7 +53,7 @@ struct recording {
     uint64_t recorded_until;
     GQueue messages, new_sources;
     bool woken, finishing;
-    bool awaits_names, awaits_answer;
+    bool awaits_names;
     unsigned notices;
     struct recording_status status;
 
@@ -65,7 +67,9 @@ struct recording {
 
 static void answer(struct recording *recording, const struct message *message)
 {
-    if (message->kind == MESSAGE_HAS_BLOCKS) {
+    if (message->kind == MESSAGE_FLUSH) {
+        session_writer_flush(recording->record_sink.writer, NULL);
+    } else if (message->kind == MESSAGE_HAS_BLOCKS) {
         *(bool *)message->answer = interpreter_has_blocks(recording->interpreter, message->image);
     } else {
         struct image_blocks *blocks = message->answer;
@@ -73,7 +77,7 @@ static void answer(struct recording *recording, const struct message *message)
         interpreter_list_blocks(recording->interpreter, message->image, &blocks->recorded);
     }
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
-    recording->awaits_answer = false;
+    *message->is_awaited = false;
     g_cond_broadcast(&recording->round_done);
 }
 
@@ -125,6 +129,7 @@ static void apply_message(struct recording *recording, struct message *message)
         }
         g_array_unref(message->records);
         break;
+    case MESSAGE_FLUSH:
     case MESSAGE_HAS_BLOCKS:
     case MESSAGE_LIST_BLOCKS:
         answer(recording, message);
@@ -403,14 +408,18 @@ void recording_append(struct recording *recording, GArray *records)
 
 static void ask(struct recording *recording, struct message *message)
 {
-    g_mutex_lock(&recording->lock);
-    recording->awaits_answer = true;
-    g_mutex_unlock(&recording->lock);
+    bool is_awaited = true;
+    message->is_awaited = &is_awaited;
     post(recording, message);
     recording_wake(recording);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
-    while (recording->awaits_answer)
+    while (*message->is_awaited)
         g_cond_wait(&recording->round_done, &recording->lock);
+}
+
+void recording_flush(struct recording *recording)
+{
+    ask(recording, &(struct message){.kind = MESSAGE_FLUSH});
 }
 
 bool recording_has_blocks(struct recording *recording, uint32_t image)

@@ -26,8 +26,10 @@ void recording_add_source(struct recording *recording, struct event_source *sour
 void recording_wake(struct recording *recording);
 /* Returns once all that has been sent is recorded. */
 void recording_catch_up(struct recording *recording);
-/* Returns once the frames that are recorded have their names too. */
+/* Returns once the frames that are recorded have their names too. From any thread. */
 void recording_await_names(struct recording *recording);
+/* Returns once a reader of the session would find all that has been sent. From any thread. */
+void recording_flush(struct recording *recording);
 
 G_GNUC_PRINTF(3, 4)
 void recording_info(struct recording *recording, const char *key, const char *format, ...);

@@ -16,6 +16,7 @@ struct job {
     const struct address_space_class *source_class;
     struct snapshotter *snapshotter;
     struct address_space *space;
+    struct snapshot_order order;
     struct snapshot_request request;
     struct recorded_blocks recorded;
     char *name;
@@ -67,11 +68,15 @@ void snapshotter_set_room(struct snapshotter *snapshotter, uint64_t bytes)
     snapshotter->room = bytes;
 }
 
-static void note_failure(struct snapshotter *snapshotter, uint32_t image, const char *name,
-                         const char *cause)
+/* `name` is NULL where a failure is not worth a remark. */
+static void finish(struct snapshotter *snapshotter, const struct snapshot_order *order,
+                   uint32_t image, const char *name, const char *failure)
 {
-    notes_add(recording_notes(snapshotter->recording), NOTE_REMARK, image,
-              "No snapshot of %s was taken: %s.", name, cause);
+    if (failure && name)
+        notes_add(recording_notes(snapshotter->recording), NOTE_REMARK, image,
+                  "No snapshot of %s was taken: %s.", name, failure);
+    if (order->finished)
+        order->finished(order->state, failure);
 }
 
 static size_t read_unless_abandoned(struct address_space *space, uint64_t address, void *bytes,
@@ -107,7 +112,7 @@ static uint64_t examine(struct job *job, struct module_files *files)
     let_process_go(job);
 
     if (g_atomic_int_get(&snapshotter->is_abandoned) || !records) {
-        note_failure(snapshotter, job->request.image, job->name,
+        finish(snapshotter, &job->order, job->request.image, job->name,
                      error ? error->message : "memtrace was interrupted");
         return 0;
     }
@@ -118,6 +123,7 @@ static uint64_t examine(struct job *job, struct module_files *files)
         }
     }
     recording_append(snapshotter->recording, records);
+    finish(snapshotter, &job->order, job->request.image, job->name, NULL);
     return blocks;
 }
 
@@ -176,7 +182,7 @@ static unsigned worker_limit(void)
 static bool provide_worker(struct snapshotter *snapshotter)
 {
     GPtrArray *workers = snapshotter->workers;
-    if (snapshotter_pending(snapshotter, 0) >= workers->len && workers->len < worker_limit()) {
+    if (snapshotter_pending(snapshotter) >= workers->len && workers->len < worker_limit()) {
         GThread *worker = g_thread_try_new("snapshots", work, snapshotter, NULL);
         if (worker)
             g_ptr_array_add(workers, worker);
@@ -194,7 +200,7 @@ static enum capture_method choose_method(struct snapshotter *snapshotter,
         return CAPTURE_COPY;
     /* Copies that wait for a worker would keep ever more memory that was to be freed. */
     return tracee->gauge.last.anonymous >= MIN_COPIED_AT_EXIT &&
-                   !snapshotter_pending(snapshotter, 0)
+                   !snapshotter_pending(snapshotter)
                ? CAPTURE_COPY
                : CAPTURE_IN_PLACE;
 }
@@ -222,7 +228,7 @@ void snapshotter_take(struct snapshotter *snapshotter, struct tracee *tracee,
                       const struct snapshot_order *order)
 {
     if (!provide_worker(snapshotter)) {
-        note_failure(snapshotter, tracee->id, tracee->name,
+        finish(snapshotter, order, tracee->id, tracee->name,
                      "memtrace cannot start a thread; raise 'ulimit -u' or 'ulimit -v'");
         return;
     }
@@ -234,8 +240,8 @@ void snapshotter_take(struct snapshotter *snapshotter, struct tracee *tracee,
     struct address_space *space =
         capture(snapshotter, tracee, &request, &blocks, &stays_stopped, &error);
     if (!space) {
-        if (order->exiting_thread || (tracee_exists(tracee) && !procfs_is_dying(tracee->pid)))
-            note_failure(snapshotter, tracee->id, tracee->name, error->message);
+        bool has_ended = !order->exiting_thread && (!tracee_exists(tracee) || procfs_is_dying(tracee->pid));
+        finish(snapshotter, order, tracee->id, has_ended ? NULL : tracee->name, error->message);
         return;
     }
     if (!space->doubt)
@@ -247,6 +253,7 @@ void snapshotter_take(struct snapshotter *snapshotter, struct tracee *tracee,
         .source_class = space->class,
         .snapshotter = snapshotter,
         .space = space,
+        .order = *order,
         .request = {tracee->id, order->trigger, blocks.time, &job->recorded},
         .recorded = blocks.recorded,
         .name = g_strdup(tracee->name),
@@ -269,13 +276,15 @@ bool snapshotter_is_examining(struct snapshotter *snapshotter, pid_t pid)
     return false;
 }
 
-unsigned snapshotter_pending(struct snapshotter *snapshotter, uint32_t image)
+unsigned snapshotter_pending(struct snapshotter *snapshotter)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&snapshotter->lock);
-    unsigned count = 0;
-    for (const GList *each = snapshotter->jobs.head; each; each = each->next)
-        count += !image || ((struct job *)each->data)->request.image == image;
-    return count;
+    return snapshotter->jobs.length;
+}
+
+bool snapshotter_is_free(struct snapshotter *snapshotter)
+{
+    return snapshotter_pending(snapshotter) + 1 < worker_limit();
 }
 
 struct kept_snapshot *snapshotter_take_now(struct snapshotter *snapshotter, struct tracee *tracee,

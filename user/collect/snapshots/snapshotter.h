@@ -25,6 +25,9 @@ struct snapshot_order {
     bool may_stop;        /* the process */
     pid_t exiting_thread; /* as in struct capture_request */
     const char *doubt;    /* as in struct address_space */
+    /* Called once, on any thread; or NULL. `failure` is NULL if the results have been sent. */
+    void (*finished)(void *state, const char *failure);
+    void *state;
 };
 
 /*
@@ -35,8 +38,10 @@ void snapshotter_take(struct snapshotter *snapshotter, struct tracee *tracee,
                       const struct snapshot_order *order);
 /* Whether a snapshot needs the process to stay stopped. */
 bool snapshotter_is_examining(struct snapshotter *snapshotter, pid_t pid);
-/* How many of the image's snapshots are not yet in the session; with 0, of all. */
-unsigned snapshotter_pending(struct snapshotter *snapshotter, uint32_t image);
+/* How many snapshots are not yet in the session. */
+unsigned snapshotter_pending(struct snapshotter *snapshotter);
+/* Whether another could be examined at once, and leave a worker for exits. */
+bool snapshotter_is_free(struct snapshotter *snapshotter);
 
 /* A snapshot that is the caller's to ask, and is not stored. */
 struct kept_snapshot {

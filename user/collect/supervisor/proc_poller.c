@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "base/units.h"
+#include "collect/snapshots/snapshotter.h"
 
 #define CHILD_SCAN_PERIOD NS_PER_SECOND
 /* A notice comes before the child or the exec does, which is expected for this long. */
@@ -179,4 +180,15 @@ void proc_poller_poll(struct proc_poller *poller, unsigned notices)
     }
     if (now >= poller->next_child_scan || now - poller->spawned_at < NOTICE_LIFE)
         add_children(poller, IMAGE_FORKED);
+}
+
+void proc_poller_leave(struct proc_poller *poller)
+{
+    const struct engine_context *context = poller->context;
+    const GPtrArray *tracees = tracer_tracees(poller->tracer);
+    bool takes_snapshots = context->snapshotter && context->options->takes_snapshots;
+    for (guint i = 0; takes_snapshots && i < tracees->len; i++)
+        snapshotter_take(context->snapshotter, tracees->pdata[i],
+                         &(struct snapshot_order){.trigger = SNAPSHOT_AT_DETACH});
+    tracer_leave_all(poller->tracer);
 }

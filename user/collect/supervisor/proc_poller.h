@@ -11,3 +11,5 @@ void proc_poller_free(struct proc_poller *poller);
 bool proc_poller_attach(struct proc_poller *poller, pid_t pid, GError **error);
 /* Call it on every tick, and with the recording's notices. */
 void proc_poller_poll(struct proc_poller *poller, unsigned notices);
+/* Ends the images, each with a snapshot of the running process. */
+void proc_poller_leave(struct proc_poller *poller);

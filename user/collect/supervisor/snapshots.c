@@ -95,10 +95,9 @@ void snapshots_take_at_exit_stop(struct supervisor *supervisor, struct task *tas
 }
 
 bool supervisor_take_snapshot(struct supervisor *supervisor, const struct tracee *tracee,
-                              enum snapshot_trigger trigger)
+                              const struct snapshot_order *order)
 {
     struct space *space = space_find(supervisor, tracee->pid);
-    return space && space->tracee == tracee &&
-           (trigger == SNAPSHOT_REQUESTED || !space->has_last_snapshot) &&
-           take(supervisor, space, (struct snapshot_order){.trigger = trigger});
+    return space && space->tracee == tracee && !space->has_last_snapshot &&
+           take(supervisor, space, *order);
 }

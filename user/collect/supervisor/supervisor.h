@@ -8,6 +8,7 @@
 #include "collect/launch/launch.h"
 #include "collect/supervisor/tracer.h"
 
+struct snapshot_order;
 struct supervisor;
 
 /* What is known of the launched process. */
@@ -38,7 +39,7 @@ void supervisor_tick(struct supervisor *supervisor);
 
 /* Returns false if the image cannot be stopped just now. See snapshotter_take(). */
 bool supervisor_take_snapshot(struct supervisor *supervisor, const struct tracee *tracee,
-                              enum snapshot_trigger trigger);
+                              const struct snapshot_order *order);
 
 /* After another tracer had the image: forgets its threads that have ended, or `all` of them. */
 void supervisor_drop_lost(struct supervisor *supervisor, const struct tracee *tracee, bool all);

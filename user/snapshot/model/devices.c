@@ -21,6 +21,10 @@ static const char *const LIBRARIES[] = {
     "libamdocl",
     "libintelocl",
     "libRusticlOpenCL",
+    /* PyTorch's pools */
+    "libc10_cuda",
+    "libc10_hip",
+    "libc10_xpu",
     /* Ascend */
     "libascendcl",
     "libascend_hal",

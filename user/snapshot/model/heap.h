@@ -64,6 +64,7 @@ struct recorded_blocks {
     GArray *all;        /* struct recorded_block, in any order; none has a handle for its address */
     bool is_from_start; /* the recording began with the address space, and never paused */
     bool has_every_block; /* and no heap block was left out by sampling, the threshold or a loss */
+    bool is_forked; /* from a recorded parent, whose own snapshot has the blocks from before */
 };
 
 struct heap {

@@ -28,6 +28,7 @@ enum request_kind {
     ASK_SLOT_TAKEN,  /* it has taken the slot register, so the hooks must go */
     ASK_UNMAP,       /* it will unmap the recorder's memory, so the hooks must go */
     ASK_SHUTDOWN,    /* its Python has begun to shut down, and has freed nothing yet */
+    ASK_CLEANUP,     /* it is the first thread, and will run the exit handlers */
 };
 
 /* The thread writes it in one step, and the supervisor answers by clearing it. */
@@ -52,6 +53,7 @@ struct control_state {
     uint32_t missed_rescan, has_given_up;
     uint32_t has_unseen_child; /* one that was forked without libc */
     uint32_t has_shut_down;    /* ASK_SHUTDOWN was asked */
+    uint32_t wants_cleanup;    /* ASK_CLEANUP is to be asked */
     /* The pages that hold probes, in rising order. MADV_DONTNEED would drop the probes. */
     uint32_t kept_count;
     struct address_span kept[MAX_KEPT_SPANS];
@@ -63,6 +65,7 @@ enum control_call {
     CALL_LOADER,
     CALL_ABORT,
     CALL_SHUTDOWN,
+    CALL_CLEANUP,
 };
 
 /*

@@ -6,15 +6,19 @@
 #include "cli/report.h"
 #include "collect/collect.h"
 #include "collect/single_snapshot.h"
+#include "collect/snapshots/request_socket.h"
 
 static char *snapshot_process(const char *text, const struct single_snapshot_options *options,
-                              GError **error)
+                              struct request_answer *answer, GError **error)
 {
     pid_t pid;
     if (!option_ok("--pid", parse_pid(text, &pid, error), error) ||
-        !collect_find_process(pid, &pid, error))
+        !collect_find_process(pid, &pid, error) || !request_socket_ask(pid, answer, error))
         return NULL;
-    return single_snapshot_of_process(pid, options, error);
+    if (!answer->session)
+        return single_snapshot_of_process(pid, options, error);
+    log_info("process %d is being recorded, so the snapshot is in that session", pid);
+    return answer->session;
 }
 
 static bool run(char **argv, GError **error)
@@ -42,11 +46,16 @@ static bool run(char **argv, GError **error)
     g_autofree char *command_line = g_strconcat("memtrace ", words, NULL);
     struct single_snapshot_options options = {output ?: ".", command_line,
                                               report_command_symbol_paths(report)};
+    struct request_answer answer = {0};
     g_autofree char *session = core ? single_snapshot_of_core(core, &options, error)
-                                    : snapshot_process(pid, &options, error);
+                                    : snapshot_process(pid, &options, &answer, error);
     if (!session)
         return false;
     print_session_path(session);
+    if (answer.session && !answer.is_own)
+        return true;
+    if (answer.session)
+        report_command_expect_no_end(report);
     allocation_guard_on(EXIT_BAD_INPUT);
     return report_command_run(report, session, stdout, error);
 }

@@ -18,3 +18,5 @@ struct missed_requests requests_take_missed(const struct tracee *tracee);
 void requests_set_attached(const struct tracee *tracee, bool is_attached);
 /* False once a process could not ask: its channel is unmapped, or it is under a seccomp filter. */
 bool requests_can_be_made(const struct tracee *tracee);
+/* Has the process ask ASK_CLEANUP. */
+void requests_ask_at_cleanup(const struct tracee *tracee);

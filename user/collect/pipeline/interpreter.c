@@ -170,7 +170,8 @@ static G_NO_INLINE void enter_in_device_state(struct interpreter *interpreter,
 
 static bool keeps_details(const struct collect_options *options)
 {
-    return (options->takes_snapshots || options->debugger_ops) && (options->layers & 1U << LAYER_HEAP);
+    return (options->takes_snapshots || options->debugger_ops) &&
+           (options->layers & 1U << LAYER_HEAP);
 }
 
 static void enter_in_heap(struct interpreter *interpreter, struct recorded_image *image,
@@ -247,7 +248,10 @@ void interpreter_offer_scan(struct interpreter *interpreter, uint32_t id, struct
 bool interpreter_has_blocks(const struct interpreter *interpreter, uint32_t id)
 {
     const struct recorded_image *image = interpreter->images->pdata[id];
-    return image->device_state || (image->heap && !block_ledger_is_empty(image->heap));
+    g_autoptr(GArray) on_devices = g_array_new(FALSE, FALSE, sizeof(struct recorded_block));
+    if (image->device_state)
+        device_state_list(image->device_state, on_devices);
+    return on_devices->len || (image->heap && !block_ledger_is_empty(image->heap));
 }
 
 void interpreter_list_blocks(struct interpreter *interpreter, uint32_t id,
@@ -266,9 +270,9 @@ void interpreter_list_blocks(struct interpreter *interpreter, uint32_t id,
         block->is_runtimes = stack_table_is_runtimes(interpreter->stacks, block->stack);
 
     /* After an attach, an exec may be seen late. */
-    bool is_from_start =
-        options->program && (image->origin == IMAGE_LAUNCHED || image->origin == IMAGE_EXECUTED) &&
-        !pause_was_ever_on(interpreter->pause_state, id) && keeps_details(options);
+    bool is_from_start = options->program &&
+                         (image->origin == IMAGE_LAUNCHED || image->origin == IMAGE_EXECUTED) &&
+                         !pause_was_ever_on(interpreter->pause_state, id) && keeps_details(options);
     *recorded = (struct recorded_blocks){
         .all = all,
         .is_from_start = is_from_start,

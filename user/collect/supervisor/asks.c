@@ -144,6 +144,10 @@ static bool serve(struct supervisor *supervisor, struct space *space, union cont
             snapshots_take(supervisor, space, SNAPSHOT_BEFORE_CLEANUP, 0);
         }
         return true;
+    case ASK_CLEANUP:
+        if (is_own)
+            snapshots_take_before_cleanup(supervisor, space);
+        return true;
     case ASK_CREDENTIALS:
         if (rights_survive_change(task ? task->tid : space->pid, request.argument))
             return true;

@@ -2,8 +2,12 @@
 
 #include <sys/wait.h>
 
+#include "base/units.h"
 #include "collect/snapshots/snapshotter.h"
 #include "thread/thread.h"
+
+/* Of anonymous memory. A smaller process has no holder that is worth a second snapshot. */
+#define MIN_BEFORE_CLEANUP (2 * MIB)
 
 bool space_is_examined(struct supervisor *supervisor, struct space *space)
 {
@@ -64,6 +68,32 @@ void snapshots_take(struct supervisor *supervisor, struct space *space,
     take_last(supervisor, space, (struct snapshot_order){trigger, .exiting_thread = thread});
 }
 
+static bool has_cxx_library(const struct tracee *tracee)
+{
+    FOR_EACH_IN (const struct code_range, range, tracee->code) {
+        const char *name = range->module ? elf_file_soname(range->module->file) : "";
+        if (g_str_has_prefix(name, "libstdc++.") || g_str_has_prefix(name, "libc++."))
+            return true;
+    }
+    return false;
+}
+
+void snapshots_check(struct supervisor *supervisor, struct space *space)
+{
+    if (is_wanted(supervisor, space) && !space->asks_at_cleanup &&
+        space->tracee->gauge.last.anonymous >= MIN_BEFORE_CLEANUP &&
+        has_cxx_library(space->tracee)) {
+        requests_ask_at_cleanup(space->tracee);
+        space->asks_at_cleanup = true;
+    }
+}
+
+void snapshots_take_before_cleanup(struct supervisor *supervisor, struct space *space)
+{
+    if (is_wanted(supervisor, space) && !is_unchanged_fork(supervisor, space))
+        take(supervisor, space, (struct snapshot_order){.trigger = SNAPSHOT_BEFORE_CLEANUP});
+}
+
 void snapshots_take_at_abort(struct supervisor *supervisor, struct space *space, pid_t thread)
 {
     take_last(supervisor, space,
@@ -98,6 +128,8 @@ bool supervisor_take_snapshot(struct supervisor *supervisor, const struct tracee
                               const struct snapshot_order *order)
 {
     struct space *space = space_find(supervisor, tracee->pid);
-    return space && space->tracee == tracee && !space->has_last_snapshot &&
-           take(supervisor, space, *order);
+    if (space && space->tracee == tracee && !space->has_last_snapshot)
+        return take(supervisor, space, *order);
+    order->finished(order->state, "it is ending");
+    return true;
 }

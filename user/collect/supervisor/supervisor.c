@@ -166,6 +166,7 @@ static void check_space(struct supervisor *supervisor, struct space *space)
 {
     if (space_is_examined(supervisor, space))
         return;
+    snapshots_check(supervisor, space);
     attach_end_grace(space);
     unannounced_check(supervisor, space);
 }

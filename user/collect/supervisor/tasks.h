@@ -14,7 +14,7 @@ struct space {
     int exit_fd;            /* a pidfd; or -1 */
     int end_reason, status; /* of its own process */
     uint64_t raw_peak;      /* of RSS, from wait(); or 0 */
-    bool has_last_sample, has_last_snapshot;
+    bool has_last_sample, has_last_snapshot, asks_at_cleanup;
     bool is_forked;        /* and has made no exec since */
     bool is_examined;      /* see space_is_examined() */
     bool has_lost_threads; /* to the exit of the process, before a snapshot could be taken */

@@ -76,11 +76,11 @@ static void before_change(struct recorder_process *process, enum request_kind ki
         insist(process, kind, 0);
 }
 
-static void before_thread_exit(struct recorder_process *process)
+/* False if that cannot be told. */
+static bool is_first_thread(const struct recorder_process *process)
 {
-    if (!LOAD(process->is_sandboxed) &&
-        system_call(__NR_gettid, 0, 0, 0, 0) == system_call(__NR_getpid, 0, 0, 0, 0))
-        ask_unless_attached(process, ASK_THREAD_EXIT, 0);
+    return !LOAD(process->is_sandboxed) &&
+           system_call(__NR_gettid, 0, 0, 0, 0) == system_call(__NR_getpid, 0, 0, 0, 0);
 }
 
 static void forbid_ticks(struct recorder_process *process)
@@ -182,7 +182,8 @@ static bool serve_call(const struct recorder_site *site, struct recorder_process
         before_change(process, ASK_EXEC);
         break;
     case __NR_exit:
-        before_thread_exit(process);
+        if (is_first_thread(process))
+            ask_unless_attached(process, ASK_THREAD_EXIT, 0);
         break;
     case __NR_exit_group:
         ask_unless_attached(process, ASK_EXIT, arguments[0] & 0xff);
@@ -195,6 +196,10 @@ static bool serve_call(const struct recorder_site *site, struct recorder_process
         break;
     case CALL_SHUTDOWN:
         ask_if_shutting_down(process);
+        break;
+    case CALL_CLEANUP:
+        if (LOAD(process->control.wants_cleanup) && is_first_thread(process))
+            system_ask(process, ASK_CLEANUP, 0);
         break;
     case __NR_prctl:
         before_prctl(process, arguments);

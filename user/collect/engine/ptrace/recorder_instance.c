@@ -220,7 +220,8 @@ static void write_jumps(struct recorder_instance *instance, struct recorder_cont
             instance->has_libc_hooks |= control == SYS_exit_group;
             continue;
         }
-        instance->lacks_control_hook |= control && control != CALL_SHUTDOWN;
+        instance->lacks_control_hook |=
+            control && control != CALL_SHUTDOWN && control != CALL_CLEANUP;
         if (tracee_exists(tracee))
             refuse(shared, tracee, job->range->module, hook->site,
                    job->codes[i].entry ? "another tool or the program has changed it in memory"

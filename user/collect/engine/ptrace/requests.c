@@ -59,3 +59,10 @@ bool requests_can_be_made(const struct tracee *tracee)
                        sizeof address) &&
            address == tracee->recorder_instance->channel->address;
 }
+
+void requests_ask_at_cleanup(const struct tracee *tracee)
+{
+    struct recorder_process *process = recorder_process_of(tracee);
+    if (process)
+        __atomic_store_n(&process->control.wants_cleanup, true, __ATOMIC_SEQ_CST);
+}

@@ -70,6 +70,8 @@ static const struct probe CONTROLS[] = {
     CONTROL("pthread_exit", ACTION_CONTROL, SYS_exit),
     CONTROL("_exit", ACTION_CONTROL, SYS_exit_group),
     CONTROL("_Exit", ACTION_CONTROL, SYS_exit_group),
+    /* The first step of glibc's exit(), which has a row already. Each later thread ends with it too. */
+    CONTROL("__call_tls_dtors", ACTION_CONTROL, CALL_CLEANUP),
     CONTROL("abort", ACTION_CONTROL, CALL_ABORT),
     CONTROL("seteuid", ACTION_CONTROL, SYS_setresuid),
     CONTROL("setegid", ACTION_CONTROL, SYS_setresgid),

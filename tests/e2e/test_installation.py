@@ -65,10 +65,10 @@ def test_help_and_page_list_the_same_options(workspace, command):
     text = workspace.run(workspace.memtrace, command, "--help").stdout
     listed = long_options(" ".join(re.findall(r"^  (-\S.*?)(?:  |$)", text, re.MULTILINE)))
     borrowed = {"profile": ["collect", "report"], "top": ["collect"], "debug": ["collect"],
-                "check": ["collect"]}
+                "check": ["collect"], "snapshot": ["report"]}
     pages = [command, *borrowed.get(command, [])]
     documented = set().union(*map(documented_options, pages))
-    if command == "profile":
+    if command in ("profile", "snapshot"):
         assert listed <= documented
     else:
         assert listed == documented

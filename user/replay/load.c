@@ -70,7 +70,9 @@ bool replay_load_window(struct replay *replay, const char *session,
     if (replay->catalog.images->len == 1)
         return failure(error, "%s has no process to report on; record it again. %s", session,
                        detail ?: "");
-    if (state == SESSION_WHOLE)
+    bool is_growing = state == SESSION_CUT && replay->expects_no_end;
+    replay->ended |= is_growing;
+    if (state == SESSION_WHOLE || is_growing)
         return true;
     detail = detail ?: "The session ends early.";
     catalog_feed(&replay->catalog, &(struct record){RECORD_NOTE, .note = {NOTE_GAP, 0, detail}});

@@ -5,9 +5,6 @@
 #include "base/units.h"
 
 #define MAX_WORKERS 8
-/* A process that exits with less than this is examined sooner than it could be copied and let go.
- */
-#define MIN_COPIED_AT_EXIT (256 * MIB)
 #define MIN_TRIMMED_BLOCKS 100000
 
 struct job {
@@ -113,7 +110,7 @@ static uint64_t examine(struct job *job, struct module_files *files)
 
     if (g_atomic_int_get(&snapshotter->is_abandoned) || !records) {
         finish(snapshotter, &job->order, job->request.image, job->name,
-                     error ? error->message : "memtrace was interrupted");
+               error ? error->message : "memtrace was interrupted");
         return 0;
     }
     FOR_EACH_IN (struct record, record, records) {
@@ -190,19 +187,15 @@ static bool provide_worker(struct snapshotter *snapshotter)
     return workers->len;
 }
 
-static enum capture_method choose_method(struct snapshotter *snapshotter,
-                                         const struct tracee *tracee,
-                                         const struct snapshot_order *order)
+static enum capture_method choose_method(const struct snapshot_order *order)
 {
-    if (!order->may_stop)
-        return CAPTURE_RUNNING;
-    if (order->trigger != SNAPSHOT_AT_EXIT && order->trigger != SNAPSHOT_BEFORE_CLEANUP)
-        return CAPTURE_COPY;
-    /* Copies that wait for a worker would keep ever more memory that was to be freed. */
-    return tracee->gauge.last.anonymous >= MIN_COPIED_AT_EXIT &&
-                   !snapshotter_pending(snapshotter)
-               ? CAPTURE_COPY
-               : CAPTURE_IN_PLACE;
+    /*
+     * A copy that outlived its process would keep the program's file busy, and the locks on mapped
+     * files and its shared segments in use, so that the program might not start again.
+     */
+    bool is_ending =
+        order->trigger == SNAPSHOT_AT_EXIT || order->trigger == SNAPSHOT_BEFORE_CLEANUP;
+    return !order->may_stop ? CAPTURE_RUNNING : is_ending ? CAPTURE_IN_PLACE : CAPTURE_COPY;
 }
 
 /* With the recorded blocks of the same moment, and its time in the session. */
@@ -229,10 +222,10 @@ void snapshotter_take(struct snapshotter *snapshotter, struct tracee *tracee,
 {
     if (!provide_worker(snapshotter)) {
         finish(snapshotter, order, tracee->id, tracee->name,
-                     "memtrace cannot start a thread; raise 'ulimit -u' or 'ulimit -v'");
+               "memtrace cannot start a thread; raise 'ulimit -u' or 'ulimit -v'");
         return;
     }
-    struct capture_request request = {choose_method(snapshotter, tracee, order),
+    struct capture_request request = {choose_method(order),
                                       .exiting_thread = order->exiting_thread};
     struct image_blocks blocks;
     bool stays_stopped;
@@ -240,7 +233,8 @@ void snapshotter_take(struct snapshotter *snapshotter, struct tracee *tracee,
     struct address_space *space =
         capture(snapshotter, tracee, &request, &blocks, &stays_stopped, &error);
     if (!space) {
-        bool has_ended = !order->exiting_thread && (!tracee_exists(tracee) || procfs_is_dying(tracee->pid));
+        bool has_ended =
+            !order->exiting_thread && (!tracee_exists(tracee) || procfs_is_dying(tracee->pid));
         finish(snapshotter, order, tracee->id, has_ended ? NULL : tracee->name, error->message);
         return;
     }

@@ -2,6 +2,7 @@
 #include "analyzers/core/describe.h"
 #include "analyzers/findings/free_memory.h"
 #include "analyzers/usage/process_memory.h"
+#include "analyzers/usage/residency.h"
 
 /* Less than this beyond the live blocks does not change the answer. */
 #define MIN_NOTABLE (16 * MIB)
@@ -100,6 +101,23 @@ static const struct heap_snapshot *largest_measured(const struct analysis *analy
     return largest;
 }
 
+/* A process that is killed gets no snapshot at its end. */
+static void judge_unmeasured(struct analysis *analysis, uint32_t id)
+{
+    const struct image *image = catalog_image(&analysis->replay->catalog, id);
+    const struct touched_blocks *blocks = analysis->residency->blocks;
+    const struct process_memory_record *last = &touched_image(blocks, id)->last;
+    struct touched_totals recorded = touched_totals(blocks, analysis->replay, id);
+    uint64_t beyond = excess(last->anonymous, recorded.heap_blocks + recorded.other_mappings);
+    if (image->end_reason == IMAGE_KILLED && !analysis->is_attached &&
+        next_ledger(analysis->replay, id, LAYER_HEAP, NULL) &&
+        beyond >= MAX(MIN_NOTABLE, last->rss / 3))
+        add_fact(analysis,
+                 "At the end, %s of it was in no live block. To measure what that is, record with "
+                 "--snapshot-every.",
+                 SIZE_TEXT(beyond));
+}
+
 static void judge_copies(struct analysis *analysis, const struct process_memory *memory)
 {
     if (memory->peak_copied >= MAX(MIN_COPIED, memory->peak_pss / 10))
@@ -125,6 +143,8 @@ static void finish(G_GNUC_UNUSED void *state, struct analysis *analysis)
         judge_kinds(analysis, snapshot);
     if (snapshot)
         judge_pages(analysis, snapshot);
+    else if (memory->largest)
+        judge_unmeasured(analysis, memory->largest);
     if (memory->peak_pss && analysis->replay->catalog.process_count > 1)
         add_fact(analysis, "All processes together peaked at %s (PSS: shared pages count once).",
                  SIZE_TEXT(memory->peak_pss));

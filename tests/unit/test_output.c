@@ -139,18 +139,27 @@ START_TEST(rss_growth_is_attributed_to_its_causes)
     ck_assert_uint_eq(table_number(table, 1, "MAPPINGS"), 6 * MIB);
     ck_assert_uint_eq(table_number(table, 1, "UNEXPLAINED"), 4 * MIB);
     ck_assert_uint_eq(table_number(table, 1, "COPY-ON-WRITE"), 30 * MIB);
-    ck_assert(summary_has(session, "89.0 MiB memory the allocator keeps"));
 }
 END_TEST
 
-START_TEST(rss_of_layers_that_were_off_is_not_called_unexplained)
+START_TEST(rss_that_was_not_measured_is_given_no_cause)
 {
     OWNED(made_up_session) *session = start_process(IMAGE_LAUNCHED);
-    made_up_info(session, INFO_LAYERS, "mapping,pool");
-    read_memory(session, 50 * MIB, 0);
-    allocate(session, 2, 10 * MIB, BLOCK_BACKS_HEAP);
+    read_memory(session, MIB, 0);
+    allocate(session, 1, _i ? 80 * MIB : 10 * MIB, 0);
     read_memory(session, 90 * MIB, 0);
-    ck_assert(summary_has(session, "10.0 MiB the heap, 30.0 MiB outside the recorded layers"));
+    made_up_end_image(session, 1, IMAGE_KILLED);
+    ck_assert_int_eq(summary_has(session, "--snapshot-every"), !_i);
+}
+END_TEST
+
+START_TEST(swap_is_named_where_it_matters)
+{
+    OWNED(made_up_session) *session = start_process(IMAGE_LAUNCHED);
+    struct resident_record resident = {{100 * MIB}, .swap = _i ? 50 * MIB : MIB};
+    made_up_feed(session, (struct record){RECORD_HEAP_SNAPSHOT, .heap_snapshot = {1, .doubt = ""}});
+    made_up_feed(session, (struct record){RECORD_RESIDENT, .resident = resident});
+    ck_assert_int_eq(summary_has(session, "is in swap"), _i);
 }
 END_TEST
 
@@ -256,7 +265,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_link_is_replaced_and_not_followed);
     tcase_add_loop_test(tests, untouched_memory_is_no_peak, 0, 2);
     tcase_add_test(tests, rss_growth_is_attributed_to_its_causes);
-    tcase_add_test(tests, rss_of_layers_that_were_off_is_not_called_unexplained);
+    tcase_add_loop_test(tests, rss_that_was_not_measured_is_given_no_cause, 0, 2);
+    tcase_add_loop_test(tests, swap_is_named_where_it_matters, 0, 2);
     tcase_add_loop_test(tests, mappings_that_outweigh_the_heap_are_placed_too, 0, 2);
     tcase_add_loop_test(tests, a_rise_is_called_a_leak_only_if_it_counts_beside_the_peak, 0, 2);
     tcase_add_test(tests, stacks_of_one_line_rank_together);

@@ -5,6 +5,7 @@ import { html, setChildren } from "./dom.js";
 import { findingsSection } from "./findings.js";
 import { lifetimesSection } from "./lifetimes.js";
 import { ownersSection } from "./owners.js";
+import { residentSection } from "./resident.js";
 import { createSelection } from "./selection.js";
 import { differencesSection, stacksSection } from "./stacks.js";
 import { tablesSection } from "./tables.js";
@@ -12,7 +13,7 @@ import { timelineSection } from "./timeline.js";
 
 const SECTION_NAMES = {
   findings: "Findings", timeline: "Timeline", flame: "Flame graph", lifetimes: "Lifetimes", owners: "Owners",
-  accesses: "Accesses", tables: "Tables",
+  resident: "Resident", accesses: "Accesses", tables: "Tables",
 };
 
 function themeButton() {
@@ -43,6 +44,7 @@ function compose(page) {
     flame.element,
     selection && lifetimesSection(page, selection),
     selection && ownersSection(page, selection),
+    residentSection(page),
     accessesSection(page),
     tablesSection(page),
   ].filter(Boolean);

@@ -8,10 +8,10 @@ const OWNER_COLOURS = 7;
 const STEPS_BOTTOM = 170;
 const MAX_STEP_COLUMNS = 150;
 
-function ownerRow(row, colour, total) {
-  return html("li", {}, html("i", { class: `swatch ${colour}` }), html("span", {}, row.OWNER),
-    html("b", {}, sizeText(row["BYTES AT PEAK"])), html("span", { class: "hint" }, shareText(row["BYTES AT PEAK"], total)),
-    html("i", { class: `meter ${colour}`, style: `width:${100 * row["BYTES AT PEAK"] / total}%` }));
+export function shareRow(name, bytes, colour, total) {
+  return html("li", {}, html("i", { class: `swatch ${colour}` }), html("span", {}, name),
+    html("b", {}, sizeText(bytes)), html("span", { class: "hint" }, shareText(bytes, total)),
+    html("i", { class: `meter ${colour}`, style: `width:${100 * bytes / total}%` }));
 }
 
 function stepColumns(allSteps, colourOf, width) {
@@ -51,7 +51,7 @@ export function ownersSection(page, selection) {
     const total = atPeak.reduce((sum, row) => sum + row["BYTES AT PEAK"], 0);
     element.hidden = !atPeak.length;
     bySteps.hidden = steps.length < 2;
-    setChildren(list, atPeak.map((row) => ownerRow(row, colourOf(row), total)));
+    setChildren(list, atPeak.map((row) => shareRow(row.OWNER, row["BYTES AT PEAK"], colourOf(row), total)));
     setChildren(drawing, bySteps.clientWidth > 0 && stepColumns(steps, colourOf, bySteps.clientWidth));
   }
   selection.on("ledger", draw);

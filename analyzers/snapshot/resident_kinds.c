@@ -53,7 +53,7 @@ static void add_totals(struct gathering *gathering, struct heap_snapshot *snapsh
     results->totals = *totals;
     uint64_t *bytes = results->totals.bytes;
     /* Without a walker, a block whose event was lost looks free. */
-    if (totals->is_estimated && !replay_is_complete(gathering->analysis->replay)) {
+    if (totals->is_estimated && !replay_saw_every_release(gathering->analysis->replay)) {
         bytes[RESIDENT_OTHER_MAPPINGS] += bytes[RESIDENT_ALLOCATOR_FREE];
         bytes[RESIDENT_ALLOCATOR_FREE] = 0;
     }

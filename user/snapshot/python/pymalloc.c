@@ -116,7 +116,7 @@ static bool read_pool(struct walk *walk, uint64_t address, uint64_t *copy)
 
 static void walk_arena(struct walk *walk, uint32_t index, const struct pymalloc_arena *arena)
 {
-    struct heap_area area = {.start = arena->address, .origin = ORIGIN_PYTHON, .arena = 1};
+    struct heap_area area = {.start = arena->address, .origin = ORIGIN_PYTHON, .arena = index + 1};
     uint64_t words[LARGE_POOL / 8];
     walk->reader.limit = arena->unused_pool;
     for (uint64_t pool = first_pool(walk, arena); pool < arena->unused_pool;

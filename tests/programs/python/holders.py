@@ -77,6 +77,7 @@ def leak():
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(leaked))
     cycle = Worker()
     cycle.name, cycle.failures = cycle, block(21)
+    newest.extend([] for _ in range(10))  # to which the collector's lists then lead
 
 
 def serve(batch):
@@ -121,6 +122,7 @@ drained.popleft()
 by_id = {id(deep[0][0][0]): None}
 ids = {id(deep[0][0][0])}
 
+newest = []
 threading.Thread(target=leak).start()
 for thread in threading.enumerate()[1:]:
     thread.join()

@@ -151,6 +151,17 @@ static void scan_roots(struct scan *scan)
     }
 }
 
+/* A reference to an object has its address. What points further in is padding, or borrowed. */
+static void weaken_inner_pointers(struct graph *graph)
+{
+    for (uint32_t i = 0; i < graph->first_edges[graph->block_count]; i++) {
+        struct edge *edge = &graph->edges[i];
+        if (!edge->is_weak && (edge->to_word % 2 || edge->to_word > MAX_WORDS_BEFORE_OBJECT) &&
+            python_is_object(graph->python, graph_block(graph, edge->to)))
+            edge->is_weak = true;
+    }
+}
+
 static void weaken_unused_words(struct graph *graph)
 {
     g_autoptr(GArray) all = python_take_used_words(graph->python);
@@ -160,11 +171,14 @@ static void weaken_unused_words(struct graph *graph)
             continue;
         struct heap_block *block = graph_block(graph, node);
         uint64_t skipped = (used->address - block->address) / 8;
-        block->type = block->type ?: used->type;
+        /* Its unused first words may have passed for a header. */
+        bool was_mistaken = used->type && block->type && block->type != used->type;
+        block->type = used->type ?: block->type;
         for (uint32_t i = graph->first_edges[node]; i < graph->first_edges[node + 1]; i++) {
             uint64_t word = graph->edges[i].word - skipped;
-            graph->edges[i].is_weak |=
-                word < used->first || word >= used->end ||
+            graph->edges[i].is_weak =
+                (graph->edges[i].is_weak && !was_mistaken) || word < used->first ||
+                word >= used->end ||
                 (used->entry_words && (word - used->first) % used->entry_words == used->hash_word);
         }
     }
@@ -184,8 +198,10 @@ bool graph_scan(struct graph *graph)
         resolve_batch(&scan);
     }
     begin_nodes_to(&scan, graph->node_count);
-    if (graph->python)
+    if (graph->python && !scan.is_full) {
         weaken_unused_words(graph);
+        weaken_inner_pointers(graph);
+    }
     graph->unread_bytes = scan.reader.unread_bytes;
     memory_reader_clear(&scan.reader);
     return !scan.is_full;

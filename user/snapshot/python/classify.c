@@ -2,9 +2,10 @@
 #include "snapshot/python/python.h"
 #include "snapshot/python/weak_words.h"
 
-#define MAX_WORDS_BEFORE_OBJECT 4
 /* No object is referred to so often, but a program that is not position-independent begins here. */
 #define LOWEST_ADDRESS 0x400000
+#define MAX_PREHEADER_WORDS 4
+#define MAX_FREE_LISTED_KEYS 192 /* bytes: only the smallest are kept */
 
 /* From 3.14 the top bits are flags. */
 static bool is_reference_count(const struct python_heap *python, uint64_t word)
@@ -32,13 +33,13 @@ static bool classify_as_dead(struct python_heap *python, struct block_class *cla
 static bool classify_keys(struct python_heap *python, const struct heap_block *block,
                           const uint64_t *words, size_t count, struct block_class *class)
 {
-    size_t first = python->debug_header / 8;
+    size_t first = python_skipped(python, block) / 8;
     struct dict_entries entries;
     if (count < first + KEYS_HEADER_WORDS || !python_parse_keys(python, words + first, &entries) ||
         entries.offset + MAX(entries.count, 1) * entries.size > block->size)
         return false;
     if (!words[first] || !is_reference_count(python, words[first]))
-        return classify_as_dead(python, class);
+        return block->size <= MAX_FREE_LISTED_KEYS && classify_as_dead(python, class);
     class->type = python_keys_type(python, &entries)->id;
     python_find_weak_entries(python, block, &entries, class);
     return true;
@@ -47,10 +48,9 @@ static bool classify_keys(struct python_heap *python, const struct heap_block *b
 bool python_classify(struct python_heap *python, const struct heap_block *block,
                      const uint64_t *words, size_t count, struct block_class *class)
 {
-    size_t first = python->debug_header / 8;
+    size_t first = python_skipped(python, block) / 8;
     size_t type_index = (python->basic.longer_header + PYTHON_OBJECT_TYPE) / 8;
-    for (size_t at = first; at <= first + MAX_WORDS_BEFORE_OBJECT && at + type_index < count;
-         at += 2) {
+    for (size_t at = first; at <= first + MAX_PREHEADER_WORDS && at + type_index < count; at += 2) {
         /* From 3.14 a free list is linked through the counts, of objects that the GC has let go. */
         bool may_be_linked = python->basic.minor >= 14 && at > first && !words[at - 2];
         if (words[at + type_index] < LOWEST_ADDRESS ||
@@ -58,16 +58,25 @@ bool python_classify(struct python_heap *python, const struct heap_block *block,
               is_reference_count(python, words[at])))
             continue;
         struct python_type *type = python_type_at(python, words[at + type_index]);
-        if (!type || type->object_offset != 8 * at ||
+        if (!type || type->preheader != 8 * (at - first) ||
             (type->kind != OBJECT_STR && type->basic_size > block->size - 8 * at + type->item_size))
             continue;
+        /* What looks dead otherwise may be another block, with an old header in unused words. */
         if (!is_alive(python, words + at))
-            return classify_as_dead(python, class);
+            return type->flags & HAS_GC && (python->basic.longer_header || !words[at - 2]) &&
+                   classify_as_dead(python, class);
         class->type = type->id;
-        python_find_weak_words(&(struct object_words){python, type, block, words, count, class});
+        python_find_weak_words(
+            &(struct object_words){python, type, block, 8 * at, words, count, class});
         return true;
     }
     return classify_keys(python, block, words, count, class);
+}
+
+bool python_is_object(const struct python_heap *python, const struct heap_block *block)
+{
+    const struct python_type *type = python_type_of(python, block->type);
+    return type && type->kind != OBJECT_DICT_KEYS;
 }
 
 GArray *python_take_used_words(struct python_heap *python)
@@ -89,10 +98,10 @@ static uint64_t own_references(const struct python_heap *python, const struct he
 enum python_fate python_fate_of(struct python_heap *python, const struct heap_block *block,
                                 uint64_t references)
 {
-    const struct python_type *type = python_type_of(python, block->type);
-    if (!type || type->kind == OBJECT_DICT_KEYS)
+    if (!python_is_object(python, block))
         return FATE_UNKNOWN;
-    uint64_t object = block->address + type->object_offset, header[3];
+    const struct python_type *type = python_type_of(python, block->type);
+    uint64_t object = block->address + python_object_offset(python, type, block), header[3];
     address_space_read(python->space, object, header, sizeof header);
     bool is_free_threaded = python->basic.longer_header;
     uint32_t own_count = is_free_threaded ? header[1] >> 32 : header[0];

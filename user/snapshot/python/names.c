@@ -48,7 +48,7 @@ static bool name_value(struct python_heap *python, uint32_t list, uint64_t index
 /* In 3.11 and 3.12 the values follow a byte for each, and two more, rounded up to words. */
 static uint64_t values_offset(const struct python_heap *python, const struct heap_block *block)
 {
-    uint64_t offset = python->debug_header;
+    uint64_t offset = python_skipped(python, block);
     if (python->basic.minor <= 10 || python->basic.minor >= 13)
         return offset + (python->basic.minor >= 13 ? 8 : 0);
     uint64_t size = block->size - (offset ? offset + DEBUG_TRAILER : 0);
@@ -174,7 +174,7 @@ static bool name_attributes(const struct edge *edge)
     if (type->dict_offset > 0 && edge->offset == type->dict_offset)
         return enter_namespace(edge, SHAPE_NAMESPACE);
     /* The two managed pointers come first. In 3.11 the values have one of their own. */
-    uint64_t managed = edge->reference->offset - python->debug_header;
+    uint64_t managed = edge->offset + type->preheader;
     if (!(type->flags & HAS_MANAGED_DICT) ||
         !(managed == MANAGED_DICT_AT || (!managed && python->basic.minor == 11)))
         return false;
@@ -188,7 +188,8 @@ static bool name_attributes(const struct edge *edge)
 static void name_in_keys(struct python_heap *python, const struct python_type *type,
                          const struct reference *reference, struct path_step *step)
 {
-    uint64_t offset = reference->offset - type->object_offset - type->entries.offset;
+    uint64_t offset =
+        reference->offset - python_skipped(python, reference->from) - type->entries.offset;
     enum python_shape shape = shape_kind(reference->shape);
     if (offset % type->entries.size != type->entries.size - 8) {
         step->text = shape == SHAPE_NAMESPACE ? NULL : python->keys_step;
@@ -216,7 +217,7 @@ static void enter_opaque(struct python_heap *python, const struct reference *ref
 static void name_by_shape(struct python_heap *python, const struct reference *reference,
                           struct path_step *step)
 {
-    uint64_t index = (reference->offset - python->debug_header) / 8;
+    uint64_t index = (reference->offset - python_skipped(python, reference->from)) / 8;
     switch (shape_kind(reference->shape)) {
     case SHAPE_VALUES:
         name_value(python, shape_detail(reference->shape),
@@ -252,9 +253,10 @@ bool python_name(struct python_heap *python, const struct reference *reference,
     } else if (type->kind == OBJECT_DICT_KEYS) {
         name_in_keys(python, type, reference, step);
     } else {
-        int64_t offset = (int64_t)reference->offset - type->object_offset;
+        uint64_t start = python_object_offset(python, type, reference->from);
+        int64_t offset = (int64_t)(reference->offset - start);
         const struct edge edge = {python, reference,
-                                  type,   reference->from->address + type->object_offset,
+                                  type,   reference->from->address + start,
                                   offset, offset - python->basic.longer_header,
                                   step};
         if (!name_attributes(&edge) && !name_by_kind(&edge) &&

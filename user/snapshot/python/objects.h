@@ -14,8 +14,10 @@ struct python_heap {
     GArray *interpreters; /* uint64_t, the oldest first */
     uint64_t type_type;
     uint32_t debug_header; /* what the debug hooks put before each block, in bytes */
+    bool has_own_allocator;
     struct python_types *types;
     GArray *used_words;
+    GHashTable *running_frames; /* up to 3.10, the frame objects that are roots */
 
     const char *index_step, *key_step, *keys_step; /* interned */
     GHashTable *attributes; /* a key's address -> its step; see python_attribute() */
@@ -24,6 +26,13 @@ struct python_heap {
      */
     GPtrArray *names;
 };
+
+/* The bytes before a block's contents. What is passed on to malloc goes through the hooks twice. */
+static inline uint64_t python_skipped(const struct python_heap *python,
+                                      const struct heap_block *block)
+{
+    return python->debug_header << (python->has_own_allocator && block->origin != ORIGIN_PYTHON);
+}
 
 /* The word at an offset from layout.h. */
 static inline uint64_t python_field(const struct python_heap *python, uint64_t object,

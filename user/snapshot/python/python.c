@@ -126,6 +126,7 @@ struct python_heap *python_heap_walk(struct heap *heap)
         .layout = OBJECT_LAYOUTS[basic->minor - OLDEST_PYTHON],
         .interpreters = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
         .used_words = g_array_new(FALSE, FALSE, sizeof(struct used_words)),
+        .running_frames = g_hash_table_new(NULL, NULL),
         .types = python_types_new(),
         .index_step = g_intern_static_string("[i]"),
         .key_step = g_intern_static_string("[key]"),
@@ -141,7 +142,9 @@ struct python_heap *python_heap_walk(struct heap *heap)
         python_heap_free(python);
         return NULL;
     }
+    guint known = heap->blocks->len;
     walk_allocators(python, module);
+    python->has_own_allocator = heap->blocks->len > known;
     return python;
 }
 
@@ -149,6 +152,7 @@ void python_heap_free(struct python_heap *python)
 {
     g_array_unref(python->interpreters);
     g_clear_pointer(&python->used_words, g_array_unref);
+    g_hash_table_unref(python->running_frames);
     python_types_free(python->types);
     g_hash_table_unref(python->attributes);
     g_hash_table_unref(python->name_lists);

@@ -3,6 +3,9 @@
 
 #include "snapshot/model/references.h"
 
+/* Four for the debug hooks, and two each for the managed pointers and the collector's links. */
+#define MAX_WORDS_BEFORE_OBJECT 8
+
 struct python_heap;
 
 /* NULL if the process has no Python that can be read. Adds its allocator's blocks and areas. */
@@ -14,11 +17,13 @@ void python_add_roots(struct python_heap *python, GArray *roots);
 /* `words` are the block's first, at least 1 and at most CLASSIFIED_WORDS. False if no object. */
 bool python_classify(struct python_heap *python, const struct heap_block *block,
                      const uint64_t *words, size_t count, struct block_class *class);
+bool python_is_object(const struct python_heap *python, const struct heap_block *block);
+
 /* A block of which an object uses only a part. The other words are left from earlier uses. */
 struct used_words {
     uint64_t address;    /* in the block */
     uint32_t first, end; /* counted from `address` */
-    uint16_t type;       /* for the block, if it has none */
+    uint16_t type;       /* of the block; or 0 */
     /* In a hash table, one word of each entry is a hash, and that of id(x) is the address of x. */
     uint8_t entry_words, hash_word; /* or 0 */
 };

@@ -8,6 +8,7 @@
 #define MAX_MODULES 100000
 #define MAX_THREADS 65536
 #define MAX_FRAME_ROOTS 200000
+#define MAX_FRAME_BYTES 65536
 #define MAX_PATH_LENGTH 4096
 /* A module has its __file__ before it runs. */
 #define FIRST_GLOBALS 10
@@ -76,6 +77,19 @@ static void add_modules(struct search *search, uint64_t interpreter)
     }
 }
 
+/* Its thread holds its variables, and no traceback that leads to it does. */
+static void add_frame_object(struct search *search, uint64_t frame)
+{
+    struct python_heap *python = search->python;
+    const struct heap_block *block = heap_block_at(python->heap, frame);
+    if (!block || frame % 8 || block->size > MAX_FRAME_BYTES ||
+        !g_hash_table_add(python->running_frames, (void *)frame))
+        return;
+    struct root root = {ROOT_THREAD, frame, (block->address + block->size) & -UINT64_C(8),
+                        .name = "[Python frames]", .shape = python_shape(SHAPE_OPAQUE, 0)};
+    g_array_append_val(search->frames, root);
+}
+
 static void add_frame(struct search *search, uint64_t frame)
 {
     struct python_heap *python = search->python;
@@ -123,6 +137,8 @@ static void add_frames(struct search *search, uint64_t interpreter)
         for (; frame && search->budget;
              frame = address_space_word(space, frame + basic->frame_previous)) {
             search->budget--;
+            if (basic->minor <= 10)
+                add_frame_object(search, frame);
             if (runs_code(search->python, frame))
                 add_frame(search, frame);
         }

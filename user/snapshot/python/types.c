@@ -147,11 +147,10 @@ static struct python_type *read_type(struct python_heap *python, uint64_t addres
         !python_is_name(name, ".[], "))
         g_strlcpy(name, "object", sizeof name);
     type.kind = kind_of(python, &type, name, depth);
-    type.object_offset = python->debug_header;
     if (type.flags & HAS_GC && !python->basic.longer_header)
-        type.object_offset += GC_HEADER;
+        type.preheader += GC_HEADER;
     if (type.flags & (HAS_MANAGED_DICT | HAS_MANAGED_WEAK_LIST))
-        type.object_offset += MANAGED_HEADER;
+        type.preheader += MANAGED_HEADER;
     return add_type(python, name, &type);
 }
 
@@ -166,7 +165,7 @@ static bool may_be_type(const struct python_heap *python, uint64_t address)
         return python->heap->unwalked_allocator && !heap_area_at(python->heap, address) &&
                region_at(python->space->regions, address);
     return block->size > python->layout.type_shared_keys &&
-           address - block->address <= python->debug_header + GC_HEADER + MANAGED_HEADER;
+           address - block->address <= python_skipped(python, block) + GC_HEADER + MANAGED_HEADER;
 }
 
 static struct python_type *find_type(struct python_heap *python, uint64_t address, int depth)
@@ -201,9 +200,7 @@ struct python_type *python_keys_type(struct python_heap *python, const struct di
     struct python_type **type = &python->types->keys[__builtin_ctzll(indices)][entries->size / 24];
     if (!*type)
         *type = add_type(python, "dict keys",
-                         &(struct python_type){.kind = OBJECT_DICT_KEYS,
-                                               .object_offset = python->debug_header,
-                                               .entries = *entries});
+                         &(struct python_type){.kind = OBJECT_DICT_KEYS, .entries = *entries});
     return *type;
 }
 

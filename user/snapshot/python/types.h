@@ -32,7 +32,7 @@ struct python_type {
     bool has_members; /* of its own */
     uint32_t id;      /* in the heap */
     enum object_kind kind;
-    uint32_t object_offset; /* in its block, after the GC's links and the managed pointers */
+    uint32_t preheader; /* the bytes of the managed pointers and the GC's links, before an object */
     struct dict_entries entries;
 
     GPtrArray *members; /* see python_member() */
@@ -60,6 +60,13 @@ struct python_type *python_keys_type(struct python_heap *python,
 uint32_t python_auxiliary_type(struct python_heap *python, enum auxiliary_type which);
 /* For native blocks that belong to its objects, as "numpy.ndarray data". */
 uint32_t python_data_type(struct python_heap *python, struct python_type *type);
+
+static inline uint64_t python_object_offset(const struct python_heap *python,
+                                            const struct python_type *type,
+                                            const struct heap_block *block)
+{
+    return python_skipped(python, block) + type->preheader;
+}
 
 /* NULL unless the heap's type `id` is that of objects or of keys. */
 static inline struct python_type *python_type_of(const struct python_heap *python, uint32_t id)

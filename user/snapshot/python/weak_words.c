@@ -10,13 +10,13 @@
 /* Offsets are from the object's start here. */
 static uint64_t word_at(const struct object_words *object, uint64_t offset)
 {
-    uint64_t index = (object->type->object_offset + offset) / 8;
+    uint64_t index = (object->offset + offset) / 8;
     return index < object->count ? object->words[index] : 0;
 }
 
 static uint64_t address_of(const struct object_words *object)
 {
-    return object->block->address + object->type->object_offset;
+    return object->block->address + object->offset;
 }
 
 static uint8_t byte_at(const struct object_words *object, uint64_t offset)
@@ -26,7 +26,7 @@ static uint8_t byte_at(const struct object_words *object, uint64_t offset)
 
 static void weaken(const struct object_words *object, int64_t offset)
 {
-    uint64_t index = (object->type->object_offset + (uint64_t)offset) / 8;
+    uint64_t index = (object->offset + (uint64_t)offset) / 8;
     if (index < CLASSIFIED_WORDS)
         object->class->weak_words |= UINT64_C(1) << index;
 }
@@ -41,7 +41,7 @@ static void use_words(struct python_heap *python, uint64_t address, uint64_t fir
 
 static void weaken_from(const struct object_words *object, uint64_t offset)
 {
-    uint64_t index = (object->type->object_offset + offset) / 8;
+    uint64_t index = (object->offset + offset) / 8;
     if (index < CLASSIFIED_WORDS) {
         object->class->weak_words |= UINT64_MAX << index;
         object->class->rest_is_weak = true;
@@ -74,7 +74,9 @@ static void weaken_old_frame(const struct object_words *object)
 {
     uint64_t stack = word_at(object, OLD_FRAME_STACK_AT), top = word_at(object, OLD_FRAME_TOP_AT);
     int32_t depth = word_at(object, OLD_FRAME_DEPTH_AT);
-    if (object->python->basic.minor == 9 && !byte_at(object, OLD_FRAME_IS_RUNNING_AT))
+    if (g_hash_table_contains(object->python->running_frames, (void *)address_of(object)))
+        weaken_from(object, 0);
+    else if (object->python->basic.minor == 9 && !byte_at(object, OLD_FRAME_IS_RUNNING_AT))
         weaken_from(object, MAX(top, stack) - address_of(object));
     else if (object->python->basic.minor == 10 && depth >= 0)
         weaken_from(object, stack + UINT64_C(8) * depth - address_of(object));
@@ -116,7 +118,7 @@ static void weaken_tail(const struct object_words *object)
     } else if (type->kind == OBJECT_TUPLE && !type->has_members) {
         weaken_from(object, type->basic_size + 8 * word_at(object, length));
     } else if (!type->item_size && type->kind != OBJECT_STR &&
-               object->block->size - type->object_offset - type->basic_size <= MAX_ROUNDING) {
+               object->block->size - object->offset - type->basic_size <= MAX_ROUNDING) {
         weaken_from(object, type->basic_size);
     }
 }
@@ -178,7 +180,7 @@ static void weaken_dict(const struct object_words *object)
 static void weaken_attributes(const struct object_words *object)
 {
     struct python_heap *python = object->python;
-    const uint64_t *managed = object->words + python->debug_header / 8;
+    const uint64_t *managed = object->words + (object->offset - object->type->preheader) / 8;
     uint64_t values = python->basic.minor == 11 ? managed[0] : managed[1] & 1 ? managed[1] + 1 : 0;
     if (values)
         use_values(python, values, python_attribute_names(python, object->type));
@@ -257,7 +259,8 @@ void python_find_weak_words(const struct object_words *object)
 void python_find_weak_entries(struct python_heap *python, const struct heap_block *block,
                               const struct dict_entries *entries, struct block_class *class)
 {
-    uint64_t first = (python->debug_header + entries->offset) / 8, words = entries->size / 8;
+    uint64_t first = (python_skipped(python, block) + entries->offset) / 8,
+             words = entries->size / 8;
     uint64_t end = first + entries->count * words;
     bool has_hashes = words > 2;
     if (end > CLASSIFIED_WORDS) {

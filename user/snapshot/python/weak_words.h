@@ -8,6 +8,7 @@ struct object_words {
     struct python_heap *python;
     struct python_type *type;
     const struct heap_block *block;
+    uint64_t offset; /* of the object, in the block */
     const uint64_t *words;
     size_t count;
     struct block_class *class;

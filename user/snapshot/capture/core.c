@@ -83,6 +83,16 @@ static bool is_shared(const char *path)
            g_str_has_prefix(path, "/memfd:") || g_str_has_prefix(path, "/SYSV");
 }
 
+/* gcore calls all memory readable, so a stack's guard shows only by being one blank page. */
+static bool is_guard(const struct core_file *core, const struct core_segment *segment)
+{
+    static const char BLANK[PAGE_BYTES];
+    char page[PAGE_BYTES];
+    return segment->flags == PF_R && segment->end - segment->start == PAGE_BYTES &&
+           core_file_read(core, segment->start, page, sizeof page) == sizeof page &&
+           !memcmp(page, BLANK, sizeof page);
+}
+
 /* Either may be NULL, as gcore gives no segment to a file's pages that it leaves out. */
 static void add_region(struct address_space *space, const struct core_segment *segment,
                        const struct core_mapping *mapping)
@@ -93,7 +103,7 @@ static void add_region(struct address_space *space, const struct core_segment *s
         .end = segment ? segment->end : mapping->end,
         .offset = mapping ? mapping->offset : 0,
         .inode = mapping != NULL,
-        .accessible = !segment || segment->flags,
+        .accessible = !segment || (segment->flags && (mapping || !is_guard(source->core, segment))),
         .writable = segment && segment->flags & PF_W,
         .executable = segment && segment->flags & PF_X,
         .shared = mapping && is_shared(mapping->path),
@@ -160,6 +170,20 @@ static void name_regions(struct address_space *space, const struct core_file *co
             region->path = "[vdso]";
         }
     }
+}
+
+/* glibc's loader keeps where the stack began. 0 without that. */
+static uint64_t find_start_stack(struct address_space *space, const GArray *modules)
+{
+    FOR_EACH_IN (const struct core_module, module, modules) {
+        struct elf_file *file = module->module ? module->module->file : NULL;
+        uint64_t variable = file && g_str_has_prefix(elf_file_soname(file), "ld-linux")
+                                ? elf_file_variable(file, "__libc_stack_end")
+                                : 0;
+        if (variable)
+            return address_space_word(space, variable + module->bias);
+    }
+    return 0;
 }
 
 static void find_code_areas(struct address_space *space)
@@ -248,6 +272,7 @@ struct address_space *capture_core(const char *path, struct module_cache *module
     g_array_append_vals(space->threads, core->threads->data, core->threads->len);
     find_regions(space, core);
     name_regions(space, core, program);
+    space->start_stack = find_start_stack(space, source->modules);
     find_code_areas(space);
     return space;
 }

@@ -136,13 +136,15 @@ static void append_row(GArray *records, const struct held_record *row)
         g_array_append_vals(records, &(struct record){RECORD_HELD, .held = *row}, 1);
 }
 
-static void append_rows(GArray *records, GHashTable *set)
+static void append_rows(GArray *records, GHashTable *set, bool is_forked)
 {
     g_autoptr(GList) rows = held_rows_sorted(set);
     struct held_record rest[] = {{.state = LOST_DIRECTLY}, {.state = LOST_INDIRECTLY}};
     unsigned unrecorded = 0;
     for (const GList *each = rows; each; each = each->next) {
         const struct held_record *row = each->data;
+        if (is_forked && !row->ledger)
+            continue;
         if (row->ledger || ++unrecorded <= MAX_UNRECORDED_ROWS) {
             append_row(records, row);
         } else {
@@ -169,5 +171,5 @@ void lost_add_records(const struct graph *graph, const struct losses *losses, GA
             if (losses_state(losses, node) == state)
                 take_block(&tally, node);
     share_out_unrecorded(&tally);
-    append_rows(records, rows);
+    append_rows(records, rows, graph->recorded->is_forked);
 }

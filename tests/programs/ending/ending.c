@@ -25,7 +25,7 @@ static SITE void *filled(void *block)
     return memset(block, 1, BLOCK_BYTES);
 }
 
-static SITE void keep(void)
+static SITE void retain(void)
 {
     for (int i = 0; i < BLOCKS; i++)
         kept_blocks[i] = filled(malloc(BLOCK_BYTES));
@@ -45,7 +45,7 @@ static SITE void lose(void)
     wipe_stack();
 }
 
-/* Each address is used many times, and last by keep(). */
+/* Each address is used many times, and last by retain(). */
 static SITE void churn(void)
 {
     for (int round = 0; round < 300; round++) {
@@ -131,5 +131,5 @@ static void crash(void)
     raise(SIGSEGV);
 }
 
-SCENARIOS(SCENARIO(keep), SCENARIO(lose), SCENARIO(churn), SCENARIO(thread), SCENARIO(children),
+SCENARIOS(SCENARIO(retain), SCENARIO(lose), SCENARIO(churn), SCENARIO(thread), SCENARIO(children),
           SCENARIO(beside_large_exit), SCENARIO(exit_3), SCENARIO(abort), SCENARIO(crash))

@@ -250,6 +250,7 @@ static void add_lost(const struct measures *measures, uint32_t image, enum layer
                               (double)lost.estimated * (double)ledger->usage.widest_interval);
     if (is_sampled)
         add_blind_spots(measures, image, measure);
+    measure->lacks_older |= is_sampled && analysis->is_attached;
     measure->bytes += lost.certain;
     measure->least += MAX(lost.certain - MIN(margin, lost.estimated), lost.certain > 0);
     measure->unrecorded += lost.unrecorded;
@@ -261,7 +262,8 @@ static void add_lost(const struct measures *measures, uint32_t image, enum layer
     bool is_excused = end == IMAGE_REPLACED ||
                       (end == IMAGE_KILLED && PROCESS_AT(measures->processes, image)->may_crash);
     if (!is_excused &&
-        (!snapshot_is_final(analysis, image) || snapshot->head.certainty == LOSS_NOT_JUDGED))
+        (!snapshot_is_final(analysis, image) || snapshot->head.certainty == LOSS_NOT_JUDGED ||
+         (is_sampled && analysis->is_only_snapshots)))
         add_doubt(measure, DOUBT_NO_SNAPSHOT, image, UNBOUNDED);
 }
 

@@ -35,6 +35,7 @@ struct measure {
     uint64_t crashed;           /* the part of `bytes` that is of crashed processes */
     uint64_t unrecorded;        /* the part of lost bytes that has no stack */
     uint32_t doubted_image;     /* one that a doubt about snapshots is of */
+    bool lacks_older;           /* blocks from before an attach could not be found */
 };
 
 /* The inputs, and what measures_take() makes of them for one limit. */

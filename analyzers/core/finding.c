@@ -18,7 +18,7 @@ static const struct {
     [FINDING_RANK] = {"rank", "Rank", "advice", "rank"},
     [FINDING_WASTE] = {NULL, "Waste", "advice", "waste"},
     [FINDING_PEAK] = {"peak", "Peak", "fact", "peak"},
-    [FINDING_HOLDER] = {"holder", "Held", "fact", "holder"},
+    [FINDING_HOLDER] = {"holder", "In use", "fact", "holder"},
     [FINDING_ALLOCATOR] = {"allocator", "Allocator", "advice", "allocator"},
     [FINDING_UNTRACED] = {"untraced", "Untraced", "advice", "untraced"},
     [FINDING_COPY_ON_WRITE] = {"copy-on-write", "Copied", "advice", "resident"},

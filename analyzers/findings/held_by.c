@@ -18,7 +18,10 @@ static void add_holder(struct analysis *analysis, struct finding *finding, struc
     bool is_leak = finding_claims_leak(finding->kind);
     *holding = holding_of_line(analysis, finding->ledger, finding->stack,
                                finding->bytes / (is_leak ? LEAK_PART_IN_SNAPSHOT : 2));
-    if (holding->holder)
+    /* A nameless root, such as "[stack]", tells little of memory that is no leak. */
+    const struct holder_record *container =
+        holding->holder ? &HOLDER_AT(holding->snapshot, holding->container)->record : NULL;
+    if (container && (is_leak || container->parent || *container->step != '['))
         finding->held_by = describe_holder(analysis, holding->snapshot, holding->holder);
     else if (is_leak && !holding->snapshot)
         finding->no_holder = explain_absence(analysis, finding);

@@ -85,9 +85,11 @@ static void add_findings(struct analysis *analysis, const struct heap_snapshot *
 {
     const struct heap_snapshot_record *head = &snapshot->head;
     const char *heap = analysis_printf(
-        analysis, "%s of heap memory%s in use, in %s block%s%s", SIZE_TEXT(head->bytes),
-        describe_process(analysis, head->image), COUNT_TEXT(head->blocks), plural(head->blocks),
-        analysis->is_only_snapshots ? "" : ", with those from before the attach");
+        analysis, "%s in %s heap block%s%s%s", SIZE_TEXT(head->bytes), COUNT_TEXT(head->blocks),
+        plural(head->blocks), describe_process(analysis, head->image),
+        !analysis->is_only_snapshots                     ? ", counting those from before the attach"
+        : snapshot->lost.bytes > head->bytes / MIN_SHARE ? ", counting the unreachable ones"
+                                                         : "");
     g_autoptr(GArray) picked = pick_holders(snapshot);
     struct finding finding = {
         FINDING_HOLDER, .image = head->image, .bytes = head->bytes, .weight = MAX(head->bytes, 1),
@@ -95,7 +97,7 @@ static void add_findings(struct analysis *analysis, const struct heap_snapshot *
             analysis, (struct finding_group){heap, head->bytes,
                                              .remark = describe_contents(analysis, snapshot)})};
     if (!picked->len)
-        findings_add(analysis->findings, finding, "There is %s.", heap);
+        findings_add(analysis->findings, finding, "The heap has %s.", heap);
     for (guint i = 0; i < picked->len; i++) {
         uint32_t number = g_array_index(picked, uint32_t, i);
         finding.bytes = reached(snapshot, number);

@@ -164,13 +164,14 @@ static void append_remarks(struct analysis *analysis, GString *text, const struc
     if (line->older_bytes)
         g_string_append_printf(text, " Another %s of that size is lost, from before the attach.",
                                SIZE_TEXT(line->older_bytes));
-    if (!line->key.line && largest->size)
-        g_string_append_printf(text, " Of those, %s ha%s %s bytes each.",
-                               COUNT_TEXT(largest->count), largest->count == 1 ? "s" : "ve",
-                               COUNT_TEXT(largest->size));
+    if (!line->key.line && largest->size && largest->bytes == bytes_of(line) && largest->count > 1)
+        g_string_append_printf(text, " Each has %s.", SIZE_TEXT(largest->size));
+    else if (!line->key.line && largest->size && largest->count > 1)
+        g_string_append_printf(text, " Of those, %s have %s each.", COUNT_TEXT(largest->count),
+                               SIZE_TEXT(largest->size));
     if (!line->key.line)
         g_string_append(text, analysis->is_only_snapshots
-                                  ? " To find the line, record the program as it loses more."
+                                  ? " To find the line, record the program while it loses more."
                               : analysis->is_attached
                                   ? " They are from before the attach, so they have no stack."
                                   : " They have no stack; record with --memory-threshold 0.");

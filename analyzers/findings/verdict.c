@@ -50,6 +50,7 @@ struct reach {
     const char *doubt;     /* of one that has uncertain losses */
     const char *unjudged;  /* the same for one that calls no block lost */
     bool is_certain;       /* every process has a final snapshot that could tell */
+    bool lacks_blocks;     /* any of those */
 };
 
 static struct reach find_reach(const struct analysis *analysis)
@@ -69,13 +70,13 @@ static struct reach find_reach(const struct analysis *analysis)
     }
     for (uint32_t image = 1; image < catalog->images->len; image++) {
         const struct heap_snapshot *snapshot = snapshot_latest(analysis, image);
+        reach.lacks_blocks |= snapshot && snapshot->head.lacks_blocks;
         if (snapshot && snapshot->head.certainty == LOSS_NOT_JUDGED)
             reach.unjudged = snapshot->head.doubt;
         if (catalog_image(catalog, image)->end_reason != IMAGE_REPLACED &&
             (snapshot || next_ledger(analysis->replay, image, LAYER_HEAP, NULL)))
-            reach.is_certain &= snapshot_is_final(analysis, image) &&
-                                !snapshot->head.lacks_blocks &&
-                                snapshot->head.certainty == LOSS_CERTAIN;
+            reach.is_certain &=
+                snapshot_is_final(analysis, image) && snapshot->head.certainty == LOSS_CERTAIN;
     }
     return reach;
 }
@@ -107,6 +108,10 @@ static const char *describe_reach(struct analysis *analysis, const struct reach 
                                *reach->unjudged ? reach->unjudged : "the process was not stopped");
     if (!reach->is_certain)
         return "";
+    if (reach->lacks_blocks)
+        return analysis->is_only_snapshots
+                   ? "No verdict on lost blocks, as not all blocks could be found."
+                   : "None of the recorded blocks is lost.";
     return analysis->losses->suppressed_bytes
                ? analysis_printf(analysis, "Nothing is lost, apart from %s that is suppressed.",
                                  SIZE_TEXT(analysis->losses->suppressed_bytes))

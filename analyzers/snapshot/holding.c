@@ -122,6 +122,10 @@ static void append_counted(GString *text, const struct holder_record *holder)
 static void append_contents(GString *text, const struct holder_record *container, bool is_many,
                             const struct holder_record *elements)
 {
+    if (!*container->type && !elements && container->reached_blocks > 1) {
+        g_string_append_printf(text, "%s blocks", COUNT_TEXT(container->reached_blocks));
+        return;
+    }
     if (is_many)
         append_counted(text, container);
     else

@@ -112,8 +112,7 @@ static char *row_key(struct analysis *analysis, const struct loss *loss)
 static void put_row(struct analysis *analysis, struct table *table, const struct row *row)
 {
     const struct held_record *held = row->first->held;
-    struct ledger unrecorded = {
-        .image = row->first->snapshot->head.image, .layer = LAYER_HEAP, .device = HOST_DEVICE};
+    struct ledger unrecorded = UNRECORDED_HEAP(row->first->snapshot);
     stack_cells_put(analysis, table, ledger_of(analysis, held->ledger) ?: &unrecorded, held->stack,
                     row->amount);
     table_put_text(table, held->state == LOST_DIRECTLY ? "direct" : "indirect");

@@ -19,6 +19,10 @@ struct losses {
     uint64_t suppressed_bytes; /* by the user */
 };
 
+/* Takes the place of a ledger in the cells of a row. */
+#define UNRECORDED_HEAP(snapshot) \
+    ((struct ledger){.image = (snapshot)->head.image, .layer = LAYER_HEAP, .device = HOST_DEVICE})
+
 #define LOSS_AT(losses, index) (&g_array_index((losses)->all, struct loss, index))
 
 static inline bool loss_is_certain(const struct loss *loss)

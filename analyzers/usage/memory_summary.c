@@ -31,6 +31,23 @@ static void put_figures(struct table *table, const struct figures *figures,
     table_put_flag(table, usage_is_estimated(usage));
 }
 
+/* A session with no recording has no ledger, but knows what is live and lost. */
+static void put_snapshot(struct analysis *analysis, struct table *table,
+                         const struct heap_snapshot *snapshot)
+{
+    uint64_t lost = 0;
+    for (guint i = 0; i < analysis->losses->all->len; i++)
+        if (LOSS_AT(analysis->losses, i)->snapshot == snapshot)
+            lost += LOSS_AT(analysis->losses, i)->held->bytes;
+    analysis_put_ledger(analysis, table, &UNRECORDED_HEAP(snapshot));
+    table_put_texts(table, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+    table_put_number(table, snapshot->head.bytes);
+    table_put_if(table,
+                 snapshot->head.certainty == LOSS_CERTAIN && (lost || !snapshot->head.lacks_blocks),
+                 lost);
+    table_put_flag(table, false);
+}
+
 static void tabulate(G_GNUC_UNUSED void *state, struct analysis *analysis)
 {
     const struct replay *replay = analysis->replay;
@@ -46,6 +63,10 @@ static void tabulate(G_GNUC_UNUSED void *state, struct analysis *analysis)
         lost.is_known = ledger_lost_bytes(analysis, ledger, &lost.bytes);
         put_figures(table, &ledger->figures, &ledger->usage, lost);
     }
+    for (guint image = 1; analysis->is_only_snapshots && image < replay->catalog.images->len;
+         image++)
+        if (snapshot_latest(analysis, image) && !next_ledger(replay, image, LAYER_HEAP, NULL))
+            put_snapshot(analysis, table, snapshot_latest(analysis, image));
     for (guint i = 0; replay->catalog.process_count > 1 && i < replay->totals->len; i++) {
         const struct total *total = replay->totals->pdata[i];
         table_put_texts(table, "all", "all", layer_name(total->layer), total->device);

@@ -1,7 +1,6 @@
 /* Findings on resident memory that is in no recorded block. */
 #include "analyzers/core/describe.h"
 #include "analyzers/core/series.h"
-#include "analyzers/snapshot/heap_snapshots.h"
 #include "analyzers/snapshot/resident_kinds.h"
 #include "analyzers/usage/at_peak.h"
 #include "analyzers/usage/residency.h"
@@ -280,8 +279,7 @@ static void judge_older(struct analysis *analysis, const GArray *accounts)
             largest = id;
         }
     }
-    const struct heap_snapshot *snapshot = snapshot_in_use(analysis, largest);
-    if (most < MIN_UNTRACED || (snapshot && snapshot->head.bytes > most / 2))
+    if (most < MIN_UNTRACED || analysis->is_only_snapshots)
         return;
     struct finding finding = untraced_finding(analysis, largest, most);
     finding.missing = MISSING_START;

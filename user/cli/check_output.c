@@ -87,6 +87,9 @@ static void print_snapshot_doubt(FILE *out, const struct checker *checker,
     else if (snapshot && snapshot->head.certainty == LOSS_NOT_JUDGED)
         print_detail(out, "Lost blocks were not looked for in %s%s%s.",
                      name_process(checker, image), as, doubt);
+    else if (snapshot && checker->measures.analysis->is_only_snapshots)
+        print_detail(out, "Not all blocks of %s could be found. Record it instead.",
+                     name_process(checker, image));
     else
         print_detail(out, "%s has no snapshot from its end.%s", name_process(checker, image),
                      catalog_image(catalog_of(checker), image)->end_reason == IMAGE_KILLED
@@ -163,6 +166,9 @@ static void print_verdict(FILE *out, const struct checker *checker,
     else if (measure->more[DOUBT_UNTRACED])
         print_detail(out, "Another %s is in memory that memtrace could not see into.",
                      SIZE_TEXT(measure->more[DOUBT_UNTRACED]));
+    if (verdict->result == LIMIT_PASSED && measure->lacks_older)
+        print_detail(out,
+                     "Blocks from before the attach are left out, as they could not be found.");
     if (verdict->more_failed)
         print_detail(out, "%u more over this limit, by less.", verdict->more_failed);
 }

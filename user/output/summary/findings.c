@@ -181,7 +181,7 @@ static void put_holders(struct list *list, const struct finding *first, const st
     put_head(list, importance, first, group->headline);
     for (const struct finding *finding = first; finding < end && finding->held_by; finding++) {
         g_ptr_array_add(list->shown, (void *)finding);
-        screen_hanging(list->screen, importance, strlen(INDENT) + 12, INDENT "%10s  %s",
+        screen_hanging(list->screen, importance, strlen(INDENT) + 12, INDENT "%10s  held by %s",
                        SIZE_TEXT(finding->bytes), finding->held_by);
     }
     if (group->remark)

@@ -114,8 +114,17 @@ static const char *section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
     return (is_sound ? elf_strptr(elf, names, header->sh_name) : NULL) ?: "";
 }
 
+uint64_t dwarf_entries_size(const struct elf_file *file)
+{
+    Elf_Scn *section =
+        elf_section_named(file, ".debug_info") ?: elf_section_named(file, ".zdebug_info");
+    GElf_Shdr header;
+    const char *name = section_name(file->elf, section, &header);
+    return *name ? unpacked_size(section, &header, name) : 0;
+}
+
 /* False if they are larger than `room`. */
-static bool prepare_sections(struct dwarf_sections *sections, enum dwarf_use use, uint64_t room)
+static bool prepare_sections(struct dwarf_sections *sections, uint64_t room)
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(sections->elf, section));) {
         GElf_Shdr header;
@@ -125,7 +134,7 @@ static bool prepare_sections(struct dwarf_sections *sections, enum dwarf_use use
             continue;
         g_autofree char *stem = g_strndup(kind, strcspn(kind, ".")); /* without .dwo */
         if (g_strv_contains(needed_sections, stem) ||
-            (use == DWARF_FOR_DATA && g_str_has_prefix(stem, "debug_loc"))) {
+            (sections->use == DWARF_FOR_DATA && g_str_has_prefix(stem, "debug_loc"))) {
             uint64_t size = unpacked_size(section, &header, name);
             if (size > room)
                 return false;
@@ -157,11 +166,11 @@ static struct dwarf_sections *prepare(Elf *elf, const char *name, enum dwarf_use
 {
     struct dwarf_sections *sections = g_new(struct dwarf_sections, 1);
     *sections = (struct dwarf_sections){
-        elf, NULL, g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref)};
+        elf, NULL, g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref), use};
     struct memory_budget budget = memory_budget_read();
     bool is_tight = budget.room / ROOM_FOR_EACH_BYTE < MAX_BYTES;
     uint64_t room = is_tight ? budget.room / ROOM_FOR_EACH_BYTE : MAX_BYTES;
-    if (prepare_sections(sections, use, room))
+    if (prepare_sections(sections, room))
         return sections;
     log_warning("%s has over %s of debug information%s%s, so %s", name, SIZE_TEXT(room),
                 is_tight ? ", too much for " : "", is_tight ? budget.limit : "",
@@ -203,12 +212,12 @@ struct dwarf_sections *dwarf_sections_open(const struct elf_file *file, bool is_
     return begin_dwarf(begin_elf(file, is_foreign), file->path, use);
 }
 
-struct dwarf_sections *dwarf_sections_open_split(const struct elf_file *file, bool is_foreign)
+struct dwarf_sections *dwarf_sections_open_split(const struct elf_file *file, bool is_foreign,
+                                                 enum dwarf_use use)
 {
-    struct dwarf_sections *sections =
-        elf_section_named(file, ".debug_info.dwo")
-            ? prepare(begin_elf(file, is_foreign), file->path, DWARF_FOR_CODE)
-            : NULL;
+    struct dwarf_sections *sections = elf_section_named(file, ".debug_info.dwo")
+                                          ? prepare(begin_elf(file, is_foreign), file->path, use)
+                                          : NULL;
     if (sections)
         drop_unended_texts(sections->elf);
     return sections;

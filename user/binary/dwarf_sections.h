@@ -15,10 +15,14 @@ struct dwarf_sections {
     Elf *elf;
     Dwarf *dwarf;
     GPtrArray *inflated;
+    enum dwarf_use use;
 };
 
 /* Its bytes, whether zlib or zstd has compressed it or neither; NULL if damaged or over `most`. */
 GBytes *elf_section_unpack(const struct elf_file *file, const char *name, size_t most);
+
+/* Of .debug_info, once decompressed; 0 if there is none. */
+uint64_t dwarf_entries_size(const struct elf_file *file);
 
 /*
  * NULL if the file has no DWARF, or too much, which a warning says. The file must outlive the
@@ -29,7 +33,8 @@ struct dwarf_sections *dwarf_sections_open(const struct elf_file *file, bool is_
 /* The same for `elf`, which it takes. */
 struct dwarf_sections *dwarf_sections_new(Elf *elf, const char *name);
 /* As dwarf_sections_open() for a .dwo or .dwp file, but `dwarf` stays NULL. */
-struct dwarf_sections *dwarf_sections_open_split(const struct elf_file *file, bool is_foreign);
+struct dwarf_sections *dwarf_sections_open_split(const struct elf_file *file, bool is_foreign,
+                                                 enum dwarf_use use);
 /* A section, decompressed; empty if there is none. Of several with the name, the last. */
 struct cursor dwarf_sections_bytes(const struct dwarf_sections *sections, const char *name);
 void dwarf_sections_free(struct dwarf_sections *sections);

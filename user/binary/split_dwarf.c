@@ -12,6 +12,8 @@ enum part {
     PART_ABBREV,
     PART_STR_OFFSETS,
     PART_RNGLISTS,
+    PART_LOCLISTS,
+    PART_LOC,
     PART_STR,
     /* These two come from the skeleton's file. */
     PART_ADDR,
@@ -27,6 +29,8 @@ static const struct {
     {".debug_abbrev.dwo", DW_SECT_ABBREV},
     {".debug_str_offsets.dwo", DW_SECT_STR_OFFSETS},
     {".debug_rnglists.dwo", DW_SECT_RNGLISTS},
+    {".debug_loclists.dwo", DW_SECT_LOCLISTS},
+    {".debug_loc.dwo", DW_SECT_LOCLISTS}, /* DWARF 4 has the same column for it */
     {".debug_str.dwo", 0},
     {".debug_addr.dwo", 0},
     {".debug_ranges.dwo", 0},
@@ -236,8 +240,8 @@ struct request {
 static bool try_object(struct elf_file *file, void *context)
 {
     struct request *request = context;
-    struct dwarf_sections *holder =
-        dwarf_sections_open_split(file, request->split->search->root_fd >= 0);
+    struct dwarf_sections *holder = dwarf_sections_open_split(
+        file, request->split->search->root_fd >= 0, request->split->sections->use);
     bool is_found =
         holder && open_unit_in(request->split, holder, request->skeleton, request->unit);
     dwarf_sections_free(holder);
@@ -247,7 +251,8 @@ static bool try_object(struct elf_file *file, void *context)
 static bool try_package(struct elf_file *file, void *context)
 {
     struct split_dwarf *split = context;
-    split->package = dwarf_sections_open_split(file, split->search->root_fd >= 0);
+    split->package =
+        dwarf_sections_open_split(file, split->search->root_fd >= 0, split->sections->use);
     return split->package != NULL;
 }
 

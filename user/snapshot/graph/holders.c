@@ -16,6 +16,7 @@
 struct group {
     uint32_t head, tail;
     uint64_t weight, count;
+    uint64_t last_reference; /* its place and offset, so that each is counted once */
     uint32_t parent;
     const char *step;
     const char *type; /* the leader of a majority vote by weight */
@@ -143,7 +144,10 @@ static void place_child(struct search *search, uint32_t number, struct group *ow
     }
     append(search, group, child);
     group->weight += search->weights[child];
-    group->count++;
+    uint64_t reference =
+        ((uint64_t)visit->parent << 32) + UINT64_C(8) * visit->edge.word - step.inner_offset;
+    group->count += reference != group->last_reference;
+    group->last_reference = reference;
     vote(group, type ?: "", search->weights[child]);
 }
 

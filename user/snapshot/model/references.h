@@ -78,4 +78,6 @@ struct path_step {
     const char *label; /* the reference's type, interned too; NULL for that of `to` */
     uint32_t shape;    /* of `to` */
     uint32_t type;     /* for `to`, if it has none */
+    /* Of the pointer, in what `text` names. The pointers of one container count as one. */
+    uint64_t inner_offset;
 };

@@ -1,6 +1,5 @@
 #include "snapshot/native/file_dwarf.h"
 
-#include "binary/elf_layout.h"
 #include "snapshot/native/file_symbols.h"
 
 /* The most DWARF that is read for each byte that it names. */
@@ -8,7 +7,7 @@
 
 struct kept_dwarf {
     struct file_dwarf dwarf;
-    uint64_t size; /* as stored; 0 if there is none, or it cannot be read */
+    uint64_t size; /* of its entries; 0 if there is none, or it cannot be read */
 };
 
 static G_DEFINE_QUARK(file_dwarf, file_dwarf)
@@ -26,11 +25,8 @@ const struct file_dwarf *file_dwarf_get(struct module_file *file, uint64_t bytes
 {
     struct kept_dwarf *kept = g_datalist_id_get_data(&file->learnt, file_dwarf_quark());
     if (!kept) {
-        const struct elf_file *elf = file_with_debug_data(file);
-        struct cursor info = elf_section_bytes(elf, elf_section_named(elf, ".debug_info")
-                                                        ?: elf_section_named(elf, ".zdebug_info"));
         kept = g_new(struct kept_dwarf, 1);
-        *kept = (struct kept_dwarf){.size = cursor_left(&info)};
+        *kept = (struct kept_dwarf){.size = dwarf_entries_size(file_with_debug_data(file))};
         g_datalist_id_set_data_full(&file->learnt, file_dwarf_quark(), kept, free_dwarf);
     }
     struct file_dwarf *dwarf = &kept->dwarf;

@@ -102,9 +102,9 @@ static void add_frame(struct locals *locals, const struct named_frame *frame)
     g_autofree char *name = symbol ? name_demangle(symbol->name) : NULL;
     bool is_rust = symbol && name_is_mangled(symbol->name) && !strchr(name, '(');
     g_autofree char *label = name ? function_label(name, is_rust) : NULL;
-    if (!label)
+    if (name && !label)
         return;
-    g_autofree char *text = g_strdup_printf("[stack of %s]", label);
+    g_autofree char *text = label ? g_strdup_printf("[stack of %s]", label) : g_strdup("[stack]");
     struct variable_place place = {.name = g_intern_string(text)};
     for (int i = 0; i < CALLEE_SAVED_REGISTERS; i++)
         add_pointer(locals, frame->registers.saved[i], place);

@@ -19,6 +19,7 @@ struct walk {
     struct data_type *named; /* the type of what `text` names */
     uint64_t offset;         /* in the layout, with every array's index taken for 0 */
     bool is_in_entry;        /* of a map, where the key has yet to be told from the value */
+    bool is_in_library;      /* which an anonymous type takes from the one around it */
     unsigned depth, *visits;
 };
 
@@ -70,6 +71,17 @@ bool type_is_flexible(struct data_type *type)
     return type->kind == DATA_ARRAY && type->size <= data_type_target(type)->size;
 }
 
+bool type_is_linked(struct data_type *type)
+{
+    const GArray *members = data_type_members(type);
+    for (guint i = 0; i < members->len; i++) {
+        struct data_type *member = data_member_type(type, member_at(members, i));
+        if (member->kind == DATA_POINTER && is_same_type(data_type_target(member), type))
+            return true;
+    }
+    return false;
+}
+
 static bool is_pair(const struct data_type *type)
 {
     return type->is_rust ? *type->name == '(' : type_name_has_word(type->name, "::pair");
@@ -85,14 +97,19 @@ static bool is_node(const struct data_type *type)
     return is_library_type(type) && type_name_has_word(type->name, "node");
 }
 
-/* gcc leaves out the parameter of std::allocator, but not that of its base class. */
-static struct data_type *allocated_type(struct data_type *allocator)
+static struct data_type *element_of(struct data_type *container, struct data_type *allocator)
 {
+    /* gcc leaves out the parameter of std::allocator, but not that of its base class. */
     const GArray *bases = data_type_members(allocator);
-    return data_type_argument(allocator, NULL)
-               ?: bases->len
-                  ? data_type_argument(data_member_type(allocator, member_at(bases, 0)), NULL)
-                  : NULL;
+    struct data_type *element = data_type_argument(allocator, NULL);
+    if (!element && bases->len)
+        element = data_type_argument(data_member_type(allocator, member_at(bases, 0)), NULL);
+    /* clang may only declare it. A map's entry is then an argument of the tree or table inside. */
+    if (!element)
+        element = data_type_argument(container, "_Val") ?: data_type_argument(container, "_Value");
+    if (!element && !data_type_argument(container, "_Key"))
+        element = data_type_argument(container, NULL);
+    return element;
 }
 
 /* A container is a library type with an allocator. In Rust the innermost has the whole entry. */
@@ -107,7 +124,7 @@ static void note_container(struct container *container, struct data_type *type)
                                           ?: data_type_argument(type, "_Allocator")
                                                  ?: data_type_argument(type, "Allocator");
         if (allocator)
-            *container = (struct container){container->type ?: type, allocated_type(allocator)};
+            *container = (struct container){container->type ?: type, element_of(type, allocator)};
     }
 }
 
@@ -134,18 +151,20 @@ static struct layout layout_behind(const struct container *container, struct dat
     return (struct layout){LAYOUT_OBJECT, .type = target->size ? target : NULL};
 }
 
-static void add_index(struct walk *walk, const char *index, struct data_type *element)
+static void add_index(struct walk *walk, const char *index, struct data_type *element,
+                      uint64_t offset)
 {
     g_strlcat(walk->text, index, sizeof walk->text);
     walk->separator = ".";
+    walk->found.named_offset = offset;
     walk->named = element;
 }
 
-static void add_name(struct walk *walk, const char *name, struct data_type *type)
+static void add_name(struct walk *walk, const char *name, struct data_type *type, uint64_t offset)
 {
     bool is_number = type->is_rust && g_str_has_prefix(name, "__") && g_ascii_isdigit(name[2]);
     g_strlcat(walk->text, walk->separator, sizeof walk->text);
-    add_index(walk, name + (is_number ? 2 : 0), type);
+    add_index(walk, name + (is_number ? 2 : 0), type, offset);
 }
 
 static bool enter(struct walk *walk, struct data_type *type, uint64_t offset);
@@ -160,7 +179,7 @@ static bool enter_array(struct walk *walk, struct data_type *element, uint64_t s
         walk->found.repetitions[walk->found.repetition_count++] = (struct repetition){
             start, size > element->size ? start + size : UINT64_MAX, element->size};
     if (!walk->container.element)
-        add_index(walk, "[i]", element);
+        add_index(walk, "[i]", element, offset % element->size);
     walk->offset = start + offset % element->size;
     return enter(walk, element, offset % element->size);
 }
@@ -177,8 +196,8 @@ static bool enter_member(struct walk *walk, struct data_type *whole,
         walk->is_in_entry = false;
         walk->found.is_unnamed = !g_strcmp0(member->name, whole->is_rust ? "__0" : "first");
         walk->named = type;
-    } else if (member->name && !is_library_type(whole)) {
-        add_name(walk, member->name, type);
+    } else if (member->name && !walk->is_in_library) {
+        add_name(walk, member->name, type, offset);
     }
     return enter(walk, type, offset);
 }
@@ -198,7 +217,7 @@ static bool enter_struct(struct walk *walk, struct data_type *type, uint64_t off
             *walk = trial;
             return true;
         }
-        if (strlen(trial.text) > strlen(best.text))
+        if (trial.named != walk->named)
             best = trial;
     }
     *walk = best;
@@ -233,7 +252,8 @@ static bool enter_union(struct walk *walk, struct data_type *type, uint64_t offs
 
 static bool enter_aggregate(struct walk *walk, struct data_type *type, uint64_t offset)
 {
-    bool is_library = is_library_type(type);
+    bool is_library = walk->is_in_library =
+        *type->name ? is_library_type(type) : walk->is_in_library;
     if (is_library)
         note_container(&walk->container, type);
     if (type->kind == DATA_UNION ? enter_union(walk, type, offset)
@@ -253,8 +273,9 @@ static bool enter(struct walk *walk, struct data_type *type, uint64_t offset)
         return false;
     if (walk->container.element && is_same_type(type, walk->container.element)) {
         walk->is_in_entry = type_name_has_word(walk->container.type->name, "map");
-        add_index(walk, walk->is_in_entry ? "[key]" : "[i]", type);
+        add_index(walk, walk->is_in_entry ? "[key]" : "[i]", type, offset);
         walk->container = (struct container){0};
+        walk->is_in_library = false;
     }
     if (type->kind == DATA_ARRAY)
         return enter_array(walk, data_type_target(type), type->size, offset);
@@ -285,6 +306,7 @@ void member_find(const struct layout *layout, uint64_t offset, struct member *me
     unsigned visits = 0;
     struct walk walk = {
         .separator = layout->kind == LAYOUT_VARIABLE || layout->type->is_rust ? "." : "->",
+        .found.named_offset = offset,
         .container = layout->container,
         .named = layout->kind == LAYOUT_VARIABLE ? layout->type : NULL,
         .offset = offset,

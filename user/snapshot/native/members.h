@@ -35,6 +35,7 @@ struct repetition {
 
 struct member {
     const char *text, *label; /* as in struct path_step */
+    uint64_t named_offset;    /* of the pointer, in what `text` names */
     struct layout target;     /* an OBJECT may prove to be an array, by the size of its block */
     bool is_unnamed;          /* nor is anything that it leads to named, as for a map's key */
     unsigned repetition_count;
@@ -45,5 +46,7 @@ void member_find(const struct layout *layout, uint64_t offset, struct member *me
 
 /* Whether its last member is an array that may run on past its end. */
 bool type_is_flexible(struct data_type *type);
+/* Whether it has a pointer to its own type. */
+bool type_is_linked(struct data_type *type);
 /* Its short name, interned; NULL if it has none. */
 const char *type_label(struct data_type *type);

@@ -12,13 +12,16 @@
 #define MAX_PADDING 24
 #define MIN_MAPPED_BLOCK (128 * KIB)
 #define MAX_ARRAY_COOKIE 16
+/* The nodes of a list or tree are seldom in an array, unless it is a large one. */
+#define MIN_LINKED_ELEMENTS 256
 
 struct shape {
     struct layout layout;
     uint64_t base; /* where in the block it starts */
     /* The rest is not compared. */
     uint32_t number;
-    uint32_t heap_type; /* 0 until it is needed */
+    uint32_t heap_type;    /* 0 until it is needed */
+    uint32_t min_elements; /* of an array of it; the same */
     bool is_flexible;
     unsigned fold_count;
     struct repetition folds[MAX_FOLDS]; /* the large arrays in it that have been met */
@@ -127,14 +130,18 @@ static uint32_t heap_type_of(struct shapes *shapes, struct shape *shape)
     return shape->heap_type;
 }
 
-static bool holds_array(const struct shape *single, const struct pointee *to)
+/* A block that is larger than its type may also be of a derived type, or have data after it. */
+static bool holds_array(struct shape *single, const struct pointee *to)
 {
-    const struct data_type *type = single->layout.type;
+    struct data_type *type = single->layout.type;
     uint64_t room = block_bytes(to->block) - single->base;
-    /* A block that starts with a vtable may be of a larger class. */
-    return !to->has_vtable && !single->is_flexible && single->base <= MAX_ARRAY_COOKIE &&
-           room >= type->size + MAX(type->size, MAX_PADDING) &&
-           room % type->size < (room < MIN_MAPPED_BLOCK ? MAX_PADDING : PAGE_BYTES + MAX_PADDING);
+    if (to->has_vtable || single->is_flexible || single->base > MAX_ARRAY_COOKIE ||
+        room < type->size + MAX(type->size, MAX_PADDING) ||
+        room % type->size >= (room < MIN_MAPPED_BLOCK ? 0 : PAGE_BYTES) + MAX_PADDING)
+        return false;
+    if (!single->min_elements)
+        single->min_elements = type_is_linked(type) ? MIN_LINKED_ELEMENTS : 2;
+    return room / type->size >= single->min_elements;
 }
 
 /* A pointer may lead to a header, or into a pool, whose type is not that of the block. */
@@ -204,7 +211,7 @@ static struct link *link_at(struct shapes *shapes, struct shape *shape, uint64_t
             .is_known = member.text || member.label || member.target.type || member.is_unnamed,
             .is_unnamed = member.is_unnamed,
             .last_pointee = UINT64_MAX,
-            .step = {member.text, member.label},
+            .step = {member.text, member.label, .inner_offset = member.named_offset},
         };
     }
     return *recent = *link;

@@ -19,14 +19,6 @@ static const char *const SPELLINGS[][2] = {
     {"long int", "long"},
     {"short int", "short"},
     {" *", "*"},
-    {"alloc::string::", ""},
-    {"alloc::vec::", ""},
-    {"alloc::boxed::", ""},
-    {"alloc::sync::", ""},
-    {"alloc::rc::", ""},
-    {"core::option::", ""},
-    {"std::collections::hash::map::", ""},
-    {"std::collections::hash::set::", ""},
 };
 
 static const char *const DEFAULT_ARGUMENTS[] = {
@@ -66,6 +58,20 @@ static void drop_nested(GString *text, char open, char close, const char *fillin
     }
 }
 
+/* The names of C++'s standard types are in lower case, and lie in no such module. */
+static void drop_rust_modules(GString *text)
+{
+    static const char *const CRATES[] = {"std::", "core::", "alloc::", "hashbrown::"};
+    for (size_t i = 0; i < G_N_ELEMENTS(CRATES); i++) {
+        for (const char *at = text->str; (at = strstr(at, CRATES[i])); at++) {
+            size_t length = strspn(at, "abcdefghijklmnopqrstuvwxyz_:");
+            if ((at == text->str || strchr("<([& ", at[-1])) && length > strlen(CRATES[i]) &&
+                at[length - 1] == ':' && g_ascii_isupper(at[length]))
+                g_string_erase(text, at - text->str, length);
+        }
+    }
+}
+
 const char *type_name_shorten(const char *name)
 {
     g_autoptr(GString) text = g_string_new(name);
@@ -77,6 +83,7 @@ const char *type_name_shorten(const char *name)
             g_string_erase(text, at - text->str, 1 + argument_length(at + 1));
     for (size_t i = 0; i < G_N_ELEMENTS(SPELLINGS); i++)
         g_string_replace(text, SPELLINGS[i][0], SPELLINGS[i][1], 0);
+    drop_rust_modules(text);
     g_string_replace(text, "std::basic_string<char>", "std::string", 0);
     if (text->len > MAX_NAME_LENGTH)
         drop_nested(text, '<', '>', "...");

@@ -111,9 +111,9 @@ static uint32_t identify(struct vtables *vtables, const struct loaded_module *mo
     uint32_t type = heap_add_type(vtables->heap, label, TYPE_NATIVE, 0);
     if (type) {
         g_autofree char *step = g_strdup_printf("->(%s)", label);
-        struct vtable vtable = {address, module, g_strdup(name),
-                                .step = g_str_has_prefix(label, "std::_") ? NULL
-                                                                          : g_intern_string(step)};
+        struct vtable vtable = {
+            address, module, g_strdup(name),
+            .step = type_name_is_librarys(label, false) ? NULL : g_intern_string(step)};
         g_ptr_array_set_size(vtables->by_type, MAX(vtables->by_type->len, type + 1));
         vtables->by_type->pdata[type] = g_memdup2(&vtable, sizeof vtable);
     }

@@ -1,5 +1,5 @@
 /* Keeps one device buffer, loses the handles of others, and has a pool take one. */
-#include "../truth.h"
+#include "wipe_stack.h"
 
 int cuMemAlloc_v2(uint64_t *address, size_t size);
 void pool_reserve(size_t size);
@@ -23,4 +23,5 @@ int main(void)
     lose_buffers();
     pool_reserve(16 * MIB);
     keep_buffer();
+    wipe_stack();
 }

@@ -1,7 +1,7 @@
 /* Loses some blocks, keeps others, and ends in each of the ways that a process can. */
 #include <signal.h>
 
-#include "../truth.h"
+#include "wipe_stack.h"
 
 #define BLOCKS 40
 #define BLOCK_BYTES (50 * KIB)
@@ -13,12 +13,6 @@ struct node {
 
 void *kept_blocks[BLOCKS];
 struct node *nodes;
-
-static SITE void wipe_stack(void)
-{
-    char bytes[64 * KIB];
-    explicit_bzero(bytes, sizeof bytes);
-}
 
 static SITE void *filled(void *block)
 {

@@ -15,7 +15,7 @@ uint64_t driver_latest;
 SITE int cuMemAlloc_v2(uint64_t *address, size_t size)
 {
     struct buffer *buffer = malloc(sizeof *buffer);
-    int status = take_from(UINT64_C(0x700000000), &buffer->address, size);
+    int status = take_from(UINT64_C(0x6a3c51200000), &buffer->address, size);
     buffer->next = driver_buffers;
     driver_buffers = buffer;
     *address = driver_latest = buffer->address;

@@ -75,6 +75,21 @@ def test_other_processes_are_served_during_a_long_snapshot(tracer):
 
 
 @only_ptrace
+def test_process_that_is_killed_while_examined_dies_at_once(tracer):
+    target = tracer.start("ending", "many_nodes", "ready").expect("ready")
+    recording = tracer.attach(target)
+    stat = Path(f"/proc/{target.pid}/stat")
+    threads = Path(f"/proc/{recording.collector.pid}/task")
+    target.resume()
+    wait_until(lambda: any(name.read_text() == "snapshots\n" for name in threads.glob("*/comm"))
+               and ") t " in stat.read_text(), "the snapshot")
+    target.signal(signal.SIGKILL).finish(-signal.SIGKILL)
+    report = recording.finish().report()
+    report.assert_complete()
+    assert triggers(report) == []
+
+
+@only_ptrace
 def test_python_has_one_snapshot_at_its_shutdown(tracer):
     report = tracer.collect(sys.executable, "-S", "-c", "cache = [bytes(1 << 22)]",
                             threshold=None).report()
@@ -144,7 +159,7 @@ def test_request_goes_into_the_collectors_session(tracer):
     so_far.assert_complete()
     assert allocator_of(so_far, "kept_blocks") == {"retain"}
     recording.target.finish(3)
-    assert triggers(recording.finish().report())[0] == "requested"
+    assert triggers(recording.finish().report())[0] == "request"
 
 
 @pytest.mark.needs("root")
@@ -154,7 +169,7 @@ def test_another_user_may_not_ask(tracer, unprivileged):
     refusal = unprivileged.run(unprivileged.memtrace, "snapshot", "-p", recording.target.pid,
                                status=2)
     assert "another user's memtrace" in refusal.stderr
-    assert "requested" not in triggers(recording.interrupt().report())
+    assert "request" not in triggers(recording.interrupt().report())
 
 
 def test_stopped_process_stays_stopped(workspace):

@@ -115,6 +115,16 @@ static void beside_large_exit(void)
     say("meanwhile %d\n", count);
 }
 
+static void ready(void)
+{
+    pause_at("ready");
+}
+
+static void done(void)
+{
+    pause_at("done");
+}
+
 static void exit_3(void)
 {
     exit(3);
@@ -126,4 +136,5 @@ static void crash(void)
 }
 
 SCENARIOS(SCENARIO(retain), SCENARIO(lose), SCENARIO(churn), SCENARIO(thread), SCENARIO(children),
-          SCENARIO(beside_large_exit), SCENARIO(exit_3), SCENARIO(abort), SCENARIO(crash))
+          SCENARIO(beside_large_exit), SCENARIO(many_nodes), SCENARIO(ready), SCENARIO(done),
+          SCENARIO(exit_3), SCENARIO(abort), SCENARIO(crash))

@@ -5,34 +5,34 @@
 #include "base/units.h"
 
 #define MAX_WORKERS 8
-#define MIN_TRIMMED_BLOCKS 100000
+/* One that takes so long may leave much free memory in its arena. */
+#define LONG_SNAPSHOT (100 * NS_PER_MS)
 
 struct job {
     /* The space's own class, whose reads fail once the job is abandoned. */
     struct address_space_class class;
     const struct address_space_class *source_class;
-    struct snapshotter *snapshotter;
+    const char *abandoned_as; /* the cause; atomic */
     struct address_space *space;
     struct snapshot_order order;
     struct snapshot_request request;
     struct recorded_blocks recorded;
     char *name;
     pid_t stopped_pid; /* or 0; guarded by the lock */
-    uint64_t captured_at;
-    bool is_taken; /* by a worker; guarded too */
+    bool is_taken;     /* by a worker; guarded too */
 };
 
 struct snapshotter {
     struct recording *recording;
     const struct collect_options *options;
     GPtrArray *workers;
-    int is_abandoned; /* atomic */
 
     GMutex lock; /* guards the rest */
     GCond has_work;
     GQueue jobs; /* those that are taken too */
     uint64_t room;
     unsigned busy_count;
+    bool is_closed;
 };
 
 struct snapshotter *snapshotter_new(struct recording *recording,
@@ -48,7 +48,10 @@ struct snapshotter *snapshotter_new(struct recording *recording,
 void snapshotter_free(struct snapshotter *snapshotter)
 {
     g_mutex_lock(&snapshotter->lock);
-    g_atomic_int_set(&snapshotter->is_abandoned, true);
+    snapshotter->is_closed = true;
+    for (const GList *each = snapshotter->jobs.head; each; each = each->next)
+        g_atomic_pointer_set(&((struct job *)each->data)->abandoned_as,
+                             "memtrace was stopped first");
     g_cond_broadcast(&snapshotter->has_work);
     g_mutex_unlock(&snapshotter->lock);
     for (guint i = 0; i < snapshotter->workers->len; i++)
@@ -80,48 +83,32 @@ static size_t read_unless_abandoned(struct address_space *space, uint64_t addres
                                     size_t size)
 {
     const struct job *job = (const struct job *)space->class;
-    return g_atomic_int_get(&job->snapshotter->is_abandoned)
+    return g_atomic_pointer_get(&job->abandoned_as)
                ? 0
                : job->source_class->read(space, address, bytes, size);
 }
 
-static void let_process_go(struct job *job)
+static void let_process_go(struct snapshotter *snapshotter, struct job *job)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&job->snapshotter->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&snapshotter->lock);
     if (job->stopped_pid)
-        recording_alert(job->snapshotter->recording);
+        recording_alert(snapshotter->recording);
     job->stopped_pid = 0;
 }
 
-/* Returns the number of blocks. */
-static uint64_t examine(struct job *job, struct module_files *files)
+static void examine(struct snapshotter *snapshotter, struct job *job, struct module_files *files)
 {
-    struct snapshotter *snapshotter = job->snapshotter;
     g_autoptr(GError) error = NULL;
-    struct snapshot *snapshot = g_atomic_int_get(&snapshotter->is_abandoned)
+    struct snapshot *snapshot = g_atomic_pointer_get(&job->abandoned_as)
                                     ? NULL
                                     : snapshot_take(job->space, files, &job->request, &error);
-    uint64_t wait = job->stopped_pid ? monotonic_ns() - job->captured_at : 0, blocks = 0;
-    uint64_t pause = job->space->pause + wait;
-    g_autoptr(GArray) records = snapshot ? g_array_ref(snapshot_records(snapshot)) : NULL;
+    const char *failure = g_atomic_pointer_get(&job->abandoned_as) ?: error ? error->message : NULL;
+    let_process_go(snapshotter, job);
+    if (!failure)
+        recording_append(snapshotter->recording, snapshot_records(snapshot));
     g_clear_pointer(&snapshot, snapshot_free);
     address_space_free(job->space);
-    let_process_go(job);
-
-    if (g_atomic_int_get(&snapshotter->is_abandoned) || !records) {
-        finish(snapshotter, &job->order, job->request.image, job->name,
-               error ? error->message : "memtrace was interrupted");
-        return 0;
-    }
-    FOR_EACH_IN (struct record, record, records) {
-        if (record->kind == RECORD_HEAP_SNAPSHOT) {
-            record->heap_snapshot.pause = pause;
-            blocks = record->heap_snapshot.blocks;
-        }
-    }
-    recording_append(snapshotter->recording, records);
-    finish(snapshotter, &job->order, job->request.image, job->name, NULL);
-    return blocks;
+    finish(snapshotter, &job->order, job->request.image, job->name, failure);
 }
 
 static void free_job(struct job *job)
@@ -150,7 +137,7 @@ static void *work(void *context)
     struct snapshotter *snapshotter = context;
     OWNED(module_files) *files = module_files_new(snapshotter->options->symbol_paths);
     g_mutex_lock(&snapshotter->lock);
-    for (struct job *job; (job = next_job(snapshotter)) || !snapshotter->is_abandoned;) {
+    for (struct job *job; (job = next_job(snapshotter)) || !snapshotter->is_closed;) {
         if (!job) {
             g_cond_wait(&snapshotter->has_work, &snapshotter->lock);
             continue;
@@ -158,7 +145,9 @@ static void *work(void *context)
         job->is_taken = true;
         job->request.memory_limit = MAX(snapshotter->room / ++snapshotter->busy_count, 1);
         g_mutex_unlock(&snapshotter->lock);
-        if (examine(job, files) >= MIN_TRIMMED_BLOCKS)
+        uint64_t start = monotonic_ns();
+        examine(snapshotter, job, files);
+        if (monotonic_ns() - start >= LONG_SNAPSHOT)
             malloc_trim(0);
         g_mutex_lock(&snapshotter->lock);
         snapshotter->busy_count--;
@@ -245,14 +234,12 @@ void snapshotter_take(struct snapshotter *snapshotter, struct tracee *tracee,
     *job = (struct job){
         .class = *space->class,
         .source_class = space->class,
-        .snapshotter = snapshotter,
         .space = space,
         .order = *order,
         .request = {tracee->id, order->trigger, blocks.time, &job->recorded},
         .recorded = blocks.recorded,
         .name = g_strdup(tracee->name),
         .stopped_pid = stays_stopped ? tracee->pid : 0,
-        .captured_at = monotonic_ns(),
     };
     job->class.read = read_unless_abandoned;
     space->class = &job->class;
@@ -268,6 +255,18 @@ bool snapshotter_is_examining(struct snapshotter *snapshotter, pid_t pid)
         if (((struct job *)each->data)->stopped_pid == pid)
             return true;
     return false;
+}
+
+void snapshotter_give_up(struct snapshotter *snapshotter, pid_t pid)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&snapshotter->lock);
+    for (const GList *each = snapshotter->jobs.head; each; each = each->next) {
+        struct job *job = each->data;
+        if (job->stopped_pid == pid) {
+            g_atomic_pointer_set(&job->abandoned_as, "it was killed meanwhile");
+            job->stopped_pid = 0;
+        }
+    }
 }
 
 unsigned snapshotter_pending(struct snapshotter *snapshotter)
@@ -286,9 +285,9 @@ struct kept_snapshot *snapshotter_take_now(struct snapshotter *snapshotter, stru
 {
     struct image_blocks blocks;
     bool stays_stopped;
-    struct address_space *space =
-        capture(snapshotter, tracee, &(struct capture_request){.method = CAPTURE_IN_PLACE}, &blocks,
-                &stays_stopped, error);
+    struct address_space *space = capture(
+        snapshotter, tracee, &(struct capture_request){CAPTURE_IN_PLACE, .keeps_still = true},
+        &blocks, &stays_stopped, error);
     if (!space)
         return NULL;
     struct kept_snapshot *kept = g_new(struct kept_snapshot, 1);

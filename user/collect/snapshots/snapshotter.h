@@ -38,6 +38,8 @@ void snapshotter_take(struct snapshotter *snapshotter, struct tracee *tracee,
                       const struct snapshot_order *order);
 /* Whether a snapshot needs the process to stay stopped. */
 bool snapshotter_is_examining(struct snapshotter *snapshotter, pid_t pid);
+/* For one that has been killed meanwhile, and must not be kept waiting. */
+void snapshotter_give_up(struct snapshotter *snapshotter, pid_t pid);
 /* How many snapshots are not yet in the session. */
 unsigned snapshotter_pending(struct snapshotter *snapshotter);
 /* Whether another could be examined at once, and leave a worker for exits. */

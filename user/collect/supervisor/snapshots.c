@@ -105,17 +105,19 @@ void snapshots_take_at_exit_stop(struct supervisor *supervisor, struct task *tas
 {
     struct space *space = task->space;
     unsigned long status = 0;
-    if (!is_wanted(supervisor, space) || task->pid != space->pid || thread_exits_alone(task->tid) ||
-        ptrace(PTRACE_GETEVENTMSG, task->tid, NULL, &status) != 0)
+    if (task->pid != space->pid || ptrace(PTRACE_GETEVENTMSG, task->tid, NULL, &status) != 0)
+        return;
+    /* Whoever sends that, such as the OOM killer, must not be kept waiting. */
+    bool is_killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+    if (is_killed && space_is_examined(supervisor, space))
+        snapshotter_give_up(supervisor->context->snapshotter, space->pid);
+    if (is_killed || !is_wanted(supervisor, space) || thread_exits_alone(task->tid))
         return;
     /* Another thread has ended it by an exit, or by an exec, in which that cannot be stopped. */
     if (!WIFSIGNALED(status) && !thread_ends_process(task->tid)) {
         space->has_lost_threads = true;
         return;
     }
-    /* Whoever sends that, such as the OOM killer, must not be kept waiting. */
-    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
-        return;
     const char *doubt = WIFSIGNALED(status)       ? "a signal ended the process"
                         : space->has_lost_threads ? "some of its threads had already ended"
                                                   : NULL;

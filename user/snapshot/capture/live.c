@@ -85,8 +85,6 @@ static struct address_space *describe(const struct tracee *tracee,
     space->start_stack = stat.start_stack;
     space->code = g_array_copy(tracee->code);
     space->program = find_program(tracee);
-    if (request->own_spans)
-        g_array_append_vals(space->own_spans, request->own_spans->data, request->own_spans->len);
     find_own_spans(space, tracee);
     scan_pages(space, tracee);
     return space;

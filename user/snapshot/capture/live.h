@@ -16,9 +16,8 @@ enum capture_method {
 
 struct capture_request {
     enum capture_method method;
-    pid_t exiting_thread;    /* that waits in the hook on _exit; or 0 */
-    const GArray *own_spans; /* struct address_span: memtrace's memory in the process; or NULL */
-    bool keeps_still;        /* as for a debugger: not even a thread inside the allocator may run */
+    pid_t exiting_thread; /* that waits in the hook on _exit; or 0 */
+    bool keeps_still;     /* as for a debugger: not even a thread inside the allocator may run */
 };
 
 /*

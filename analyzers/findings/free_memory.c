@@ -38,7 +38,11 @@ bool free_memory_is_kept(const struct analysis *analysis, const struct heap_snap
     if (head->trigger != SNAPSHOT_AT_EXIT && head->trigger != SNAPSHOT_BEFORE_CLEANUP)
         return true;
     const struct resident_results *resident = snapshot->resident;
-    struct memory_level level = {resident->anonymous, resident->recorded_heap, head->blocks};
+    const struct ledger *heap = next_ledger(analysis->replay, head->image, LAYER_HEAP, NULL);
+    /* Without a walker, the snapshot counts only the blocks that were recorded. */
+    uint64_t blocks =
+        head->lacks_blocks && heap ? round_bytes(heap->usage.live_blocks) : head->blocks;
+    struct memory_level level = {resident->anonymous, resident->recorded_heap, blocks};
     uint64_t slack = resident->totals.bytes[RESIDENT_ALLOCATOR_FREE] / KEPT_PART;
     uint64_t kept = process_time_near(analysis, head->image, level, slack, head->time);
     uint64_t life =

@@ -317,7 +317,8 @@ static void finish(void *state, struct analysis *analysis)
     for (guint id = 1; analysis->is_only_snapshots && id < replay->catalog.images->len; id++)
         judge_snapshot(analysis, SLOT(untraced->accounts, struct account, id), id);
     /* With --from, the blocks that are left out would pass for untraced. */
-    if (!(catalog_layers(&replay->catalog) & 1U << LAYER_HEAP) || replay->window.from)
+    if (analysis->is_only_snapshots || !(catalog_layers(&replay->catalog) & 1U << LAYER_HEAP) ||
+        replay->window.from)
         return;
     for (uint32_t id = 1; id < replay->sites->len; id++) {
         const struct allocator *allocator = allocator_of_site(analysis->residency->allocators, id);

@@ -133,6 +133,7 @@ def test_python_objects_pin_their_arenas(workspace):
     target = workspace.start("/usr/bin/python3", "-c", THINNED_LIST).expect("ready")
     (finding,) = allocator_findings(snapshot_of(workspace, target.pid))
     assert re.search(r"\d\d arenas of Python's allocator", finding["FINDING"])
+    assert re.search("pinned by .* of type (.*Row|.*values)", finding["FINDING"])
     assert finding["BYTES"] > kernel_bytes(target) / 2
 
 

@@ -1,11 +1,13 @@
 /* Scans the test's own pages, with PAGEMAP_SCAN where the kernel has it, and entry by entry. */
 #include <fcntl.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
 #include "base/units.h"
 #include "machine/constants.h"
 #include "process/page_scan.h"
+#include "process/page_states.h"
 #include "process/procfs.h"
 #include "tests/unit/suite.h"
 
@@ -61,8 +63,39 @@ START_TEST(a_vast_region_is_not_read_entry_by_entry)
 }
 END_TEST
 
+static uint64_t bytes_in_state(const struct page_states *states, const char *area,
+                               enum page_state state)
+{
+    uint64_t bytes = 0, start = (uintptr_t)area, end = start + MIB;
+    for (guint i = 0; i < states->runs->len; i++) {
+        const struct state_run *run = &g_array_index(states->runs, struct state_run, i);
+        if (run->state == state && run->start < end && run->end > start)
+            bytes += MIN(run->end, end) - MAX(run->start, start);
+    }
+    return bytes;
+}
+
+START_TEST(both_ways_tell_written_pages_from_read_ones)
+{
+    OWNED_FD fd = memfd_create("pages", 0);
+    ck_assert_int_eq(ftruncate(fd, MIB), 0);
+    char *file = mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE, fd, 0);
+    g_autoptr(GArray) regions = g_array_new(FALSE, FALSE, sizeof(struct region));
+    char *area = map(regions, MIB);
+    ck_assert(!memchr(area, 1, MIB) && !memchr(file, 1, MIB));
+    area[0] = area[9 * PAGE_BYTES] = file[PAGE_BYTES] = 1;
+
+    struct page_states *states = (_i ? page_states_read : page_states_read_entries)(getpid());
+    ck_assert_uint_eq(bytes_in_state(states, area, PAGE_ANONYMOUS), 2 * PAGE_BYTES);
+    ck_assert_uint_eq(bytes_in_state(states, file, PAGE_ANONYMOUS), PAGE_BYTES);
+    ck_assert_uint_eq(bytes_in_state(states, file, PAGE_OF_FILE), MIB - PAGE_BYTES);
+    page_states_free(states);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, both_ways_tell_written_pages_from_read_ones, 0, 2);
     tcase_add_loop_test(tests, touched_pages_are_counted_to_the_byte, 0, 2);
     tcase_add_test(tests, a_vast_region_is_not_read_entry_by_entry);
 }

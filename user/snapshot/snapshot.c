@@ -32,9 +32,8 @@ static bool refuse(const struct snapshot_request *request, GError **error)
                          COUNT_TEXT(MAX_NODES));
 }
 
-/* `resident` gains the records of resident_measure(). */
 static bool build_graph(struct snapshot *snapshot, const struct snapshot_request *request,
-                        GArray *resident, GError **error)
+                        GError **error)
 {
     struct graph *graph = &snapshot->graph;
     struct heap *heap = graph->heap;
@@ -48,7 +47,6 @@ static bool build_graph(struct snapshot *snapshot, const struct snapshot_request
     if (heap->is_full)
         return refuse(request, error);
 
-    resident_measure(heap, recorded, resident);
     roots_find(heap, snapshot->roots);
     join_other_blocks(heap, recorded, snapshot->roots);
     if (graph->python)
@@ -127,8 +125,7 @@ struct snapshot *snapshot_take(struct address_space *space, struct module_files 
         .graph.heap = heap_new(space),
         .records = g_array_new(FALSE, FALSE, sizeof(struct record)),
     };
-    g_autoptr(GArray) resident = g_array_new(FALSE, FALSE, sizeof(struct record));
-    if (!build_graph(snapshot, request, resident, error))
+    if (!build_graph(snapshot, request, error))
         return NULL;
     marking_run(&snapshot->marking, &snapshot->graph);
     if (!space->is_running)
@@ -139,7 +136,7 @@ struct snapshot *snapshot_take(struct address_space *space, struct module_files 
     holders_find_retained(&holders);
     guint header = add_results(snapshot, request, &holders);
     holders_clear(&holders);
-    g_array_append_vals(snapshot->records, resident->data, resident->len);
+    resident_measure(snapshot->graph.heap, snapshot->graph.recorded, snapshot->records);
     if (space->failure) {
         error_set(error, ESRCH, "%s", space->failure);
         return NULL;

@@ -26,12 +26,14 @@ static void fill(void *area, size_t size)
 
 SITE static void untouched_block(void)
 {
-    MUST(keep(malloc(512 * MIB)));
+    static void *volatile block;
+    MUST(block = malloc(512 * MIB));
 }
 
 SITE static void filled_block(void)
 {
-    fill(malloc(8 * MIB), 8 * MIB);
+    static void *volatile block;
+    fill(block = malloc(8 * MIB), 8 * MIB);
 }
 
 SITE static void quarter_of_a_mapping(void)

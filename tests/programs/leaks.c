@@ -233,15 +233,16 @@ static void coroutine_on_heap(void)
     run_on(malloc(STACK_BYTES));
 }
 
-static void nothing(void)
+static void allocate(void)
 {
+    kept[0] = filled(800);
 }
 
 /* The child has the other thread's stack, but not the thread. */
 static void forked(void)
 {
     start_holder();
-    in_child(nothing);
+    in_child(allocate);
 }
 
 SCENARIOS(SCENARIO(direct), SCENARIO(indirect), SCENARIO(cycles), SCENARIO(freed_owner),

@@ -11,11 +11,16 @@ struct blob blob_get(void)
                          (const struct recorder_directory *)recorder_start};
 }
 
+struct elf_file *blob_file_new(void)
+{
+    return elf_file_from_memory(recorder_elf_start, recorder_elf_end - recorder_elf_start,
+                                "the recorder", NULL);
+}
+
 struct elf_file *blob_file(void)
 {
     static struct elf_file *file;
     if (!file)
-        file = elf_file_from_memory(recorder_elf_start, recorder_elf_end - recorder_elf_start,
-                                    "the recorder", NULL);
+        file = blob_file_new();
     return file;
 }

@@ -17,3 +17,5 @@ struct blob {
 struct blob blob_get(void);
 /* With its symbols and unwind rules, and linked at address 0; or NULL. It lasts for the run. */
 struct elf_file *blob_file(void);
+/* The same, as a handle that another thread may use. */
+struct elf_file *blob_file_new(void);

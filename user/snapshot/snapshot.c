@@ -62,7 +62,7 @@ static bool build_graph(struct snapshot *snapshot, const struct snapshot_request
 
 static const char *find_doubt(const struct graph *graph)
 {
-    const struct address_space *space = graph->heap->space;
+    struct address_space *space = graph->heap->space;
     const char *doubt = space->is_running ? "the process was not stopped"
                                           : space->doubt ?: roots_hidden_pointers(space);
     if (!doubt && graph->heap->damage->len)

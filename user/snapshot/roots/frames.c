@@ -5,13 +5,17 @@
 #include <string.h>
 
 #include "binary/elf_layout.h"
+#include "process/recorder_blob.h"
 
 #define MAX_UNWOUND_FRAMES 100000
-/* exit() calls the handlers' runner, which calls _exit(). Hooks may add to those. */
-#define MAX_EXIT_FRAMES 12
+/* _exit() or its hook, the handlers' runner, and exit(). */
+#define EXIT_FRAMES 3
+#define LEAVE_INSTRUCTION 0xc9
 
 /* By their DWARF numbers: rbx, rbp and r12 to r15. */
 static const int SAVED_REGISTERS[CALLEE_SAVED_REGISTERS] = {3, DWARF_BP, 12, 13, 14, 15};
+
+#define SAVED_BP 1
 
 enum frame_kind {
     FRAME_UNKNOWN,
@@ -43,17 +47,20 @@ static void free_rules(void *pointer)
     g_free(rules);
 }
 
+static struct file_rules *new_rules(const struct elf_file *file)
+{
+    struct file_rules *rules = g_new0(struct file_rules, 1);
+    rules->cfi = file ? dwarf_getcfi_elf(file->elf) : NULL;
+    rules->by_address = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    return rules;
+}
+
 static struct file_rules *rules_of(struct module_file *file)
 {
     GQuark key = g_quark_from_static_string("frame rules");
-    struct file_rules *rules = g_datalist_id_get_data(&file->learnt, key);
-    if (!rules) {
-        rules = g_new0(struct file_rules, 1);
-        rules->cfi = dwarf_getcfi_elf(file->elf->elf);
-        rules->by_address = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-        g_datalist_id_set_data_full(&file->learnt, key, rules, free_rules);
-    }
-    return rules;
+    if (!g_datalist_id_get_data(&file->learnt, key))
+        g_datalist_id_set_data_full(&file->learnt, key, new_rules(file->elf), free_rules);
+    return g_datalist_id_get_data(&file->learnt, key);
 }
 
 /* Where a register is saved, from the CFA; 0 if it is not, and 1 if that is too hard to say. */
@@ -96,16 +103,47 @@ static struct frame_rule read_rule(Dwarf_CFI *cfi, uint64_t address)
     return rule;
 }
 
-static const struct frame_rule *rule_at(struct module_file *file, uint64_t address)
+static struct frame_rule rule_at(struct file_rules *rules, uint64_t address)
 {
-    struct file_rules *rules = rules_of(file);
     struct frame_rule *rule = g_hash_table_lookup(rules->by_address, (void *)address);
     if (!rule) {
         rule = g_new(struct frame_rule, 1);
         *rule = read_rule(rules->cfi, address);
         g_hash_table_insert(rules->by_address, (void *)address, rule);
     }
-    return rule;
+    return *rule;
+}
+
+static struct frame_rule recorder_rule(uint64_t offset)
+{
+    static GMutex lock;
+    static struct file_rules *rules;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    rules = rules ?: new_rules(blob_file_new());
+    return rule_at(rules, offset);
+}
+
+/* In the recorder, or in a hook that has called it or the hooked function: see trampoline.h. */
+static struct frame_rule own_rule(struct address_space *space, const struct unwound_frame *frame)
+{
+    uint64_t address = frame->ip - !frame->is_exact;
+    struct blob blob = blob_get();
+    FOR_EACH_IN (const struct address_span, span, space->own_spans) {
+        if (address < span->start || address >= span->end)
+            continue;
+        uint64_t base = span->start + RECORDER_ALIGNMENT;
+        struct recorder_directory directory;
+        if (address - base < blob.size &&
+            address_space_read(space, base, &directory, sizeof directory) &&
+            !memcmp(&directory, blob.directory, sizeof directory))
+            return recorder_rule(address - base);
+        if (frame->is_exact)
+            break;
+        return (uint8_t)address_space_word(space, frame->ip) == LEAVE_INSTRUCTION
+                   ? (struct frame_rule){FRAME_PLAIN, SAVED_BP, 16, .slots[SAVED_BP] = -16}
+                   : (struct frame_rule){FRAME_PLAIN, .base = -1, CALL_PUSH_BYTES};
+    }
+    return (struct frame_rule){FRAME_UNKNOWN};
 }
 
 static void note_exit_function(const struct elf_function *function, void *context)
@@ -138,7 +176,7 @@ static bool step(struct address_space *space, struct unwound_frame *frame,
             .ip = address_space_word(space, frame->sp + UCONTEXT_IP),
             .sp = address_space_word(space, frame->sp + UCONTEXT_SP),
             .is_exact = true,
-            .saved[1] = address_space_word(space, frame->sp + UCONTEXT_BP),
+            .saved[SAVED_BP] = address_space_word(space, frame->sp + UCONTEXT_BP),
         };
         return true;
     }
@@ -161,11 +199,18 @@ struct unwound_frame frames_innermost(const struct stopped_thread *thread)
         r->ip, r->sp, true, {r->rbx, r->rbp, r->r12, r->r13, r->r14, r->r15}};
 }
 
-bool frames_unwind(struct address_space *space, struct unwound_frame *frame)
+static struct frame_rule rule_of(struct address_space *space, const struct unwound_frame *frame)
 {
     uint64_t address = frame->ip - !frame->is_exact;
     const struct loaded_module *module = address_space_module(space, address);
-    return module && step(space, frame, rule_at(module->file, address - module->bias));
+    return module ? rule_at(rules_of(module->file), address - module->bias)
+                  : own_rule(space, frame);
+}
+
+bool frames_unwind(struct address_space *space, struct unwound_frame *frame)
+{
+    struct frame_rule rule = rule_of(space, frame);
+    return step(space, frame, &rule);
 }
 
 bool frames_register(const struct unwound_frame *frame, uint64_t number, uint64_t *value)
@@ -186,25 +231,20 @@ struct live_frames frames_find_live(struct address_space *space,
 {
     struct unwound_frame frame = frames_innermost(thread);
     struct live_frames live = {.start = stack.end};
-    const struct loaded_module *library = NULL; /* that has exit() */
+    unsigned innermost = 0; /* frames so far, of which memtrace's count as one */
     for (unsigned depth = 0; depth < MAX_UNWOUND_FRAMES; depth++) {
         if (frame.sp >= stack.start && frame.sp < stack.end)
             live.start = MIN(live.start, frame.sp - (frame.is_exact ? RED_ZONE : 0));
         uint64_t address = frame.ip - !frame.is_exact;
         const struct loaded_module *module = address_space_module(space, address);
-        if (!module)
+        if (!frames_unwind(space, &frame))
             break;
-        const struct frame_rule *rule = rule_at(module->file, address - module->bias);
-        if (!step(space, &frame, rule))
-            break;
-        library = depth ? library : module;
-        if (thread->is_exiting && depth < MAX_EXIT_FRAMES && module == library &&
-            is_in_exit_function(module->file, address - module->bias)) {
+        innermost += module || !innermost;
+        if (thread->is_exiting && innermost <= EXIT_FRAMES &&
+            (module ? is_in_exit_function(module->file, address - module->bias) : innermost == 1)) {
             live = (struct live_frames){.start = stack.end, .has_exited = true};
             memcpy(live.registers, frame.saved, sizeof live.registers);
         }
-        /* A handler that calls _exit() has frames of its own, and exit() lies beyond them. */
-        library = module == library && rule->kind == FRAME_PLAIN ? library : NULL;
     }
     bool is_whole = frame.sp >= outermost && frame.sp < stack.end;
     live.start = is_whole ? MAX(live.start, stack.start) : stack.start;

@@ -123,43 +123,72 @@ static bool is_live(const struct address_space *space, uint64_t descriptor)
     return false;
 }
 
-/* The stack of a thread that fork() left behind is not marked as exiting, and stays a root. */
-static bool claim_ended_thread(struct claimer *claimer, const struct region *region, uint64_t end)
+/* A thread that no longer runs, and whose stack glibc keeps for a new one. */
+struct former_thread {
+    const struct region *region;
+    uint64_t descriptor, end;
+    uint32_t state;
+};
+
+static bool find_former_thread(struct address_space *space, const struct region *region,
+                               uint64_t end, GArray *found)
 {
-    struct address_space *space = claimer->space;
     for (uint64_t at = end - DESCRIPTOR_ALIGNMENT; at >= end - PAGE_BYTES;
          at -= DESCRIPTOR_ALIGNMENT) {
-        struct address_span block;
         if (address_space_word(space, at) != at || address_space_word(space, at + 16) != at)
             continue;
-        uint32_t state = (uint32_t)address_space_word(space, at + DESCRIPTOR_STATE);
-        if (state > STATE_BITS || !(state & STATE_EXITING) || is_live(space, at) ||
-            !find_stack_block(space, at, &block) || block.start != region[-1].start)
-            return true;
-        bool is_over = state & STATE_TERMINATED;
-        uint64_t kept = is_over ? at : MAX(excess(at, claimer->tls_bytes), region->start);
-        claim(claimer, region->start, kept, NULL, true);
-        if (is_over)
-            claim(claimer, at + DESCRIPTOR_HEADER, end, NULL, true);
+        struct address_span block;
+        struct former_thread thread = {region, at, end,
+                                       (uint32_t)address_space_word(space, at + DESCRIPTOR_STATE)};
+        if (thread.state <= STATE_BITS && !is_live(space, at) &&
+            find_stack_block(space, at, &block) && block.start == region[-1].start)
+            g_array_append_val(found, thread);
         return true;
     }
     return false;
 }
 
-/* glibc keeps such stacks for new threads. Each follows its guard, and may run on into more. */
-static void claim_ended_threads(struct claimer *claimer)
+/* Each stack follows its guard, and the kernel may have merged it with what lies above. */
+static GArray *former_threads(struct address_space *space)
 {
-    const GArray *regions = claimer->space->regions;
-    for (guint i = 1; i < regions->len; i++) {
-        const struct region *region = &g_array_index(regions, struct region, i),
-                            *guard = region - 1;
+    GArray *found = g_array_new(FALSE, FALSE, sizeof(struct former_thread));
+    for (guint i = 1; i < space->regions->len; i++) {
+        const struct region *region = &g_array_index(space->regions, struct region, i);
+        const struct region *guard = region - 1;
         if (guard->accessible || guard->inode || guard->end != region->start || region->inode ||
-            !region->writable || claim_ended_thread(claimer, region, region->end))
+            !region->writable || find_former_thread(space, region, region->end, found))
             continue;
         for (uint64_t size = MIN_STACK_BYTES; size < region->end - region->start; size *= 2)
-            if (claim_ended_thread(claimer, region, region->start + size))
+            if (find_former_thread(space, region, region->start + size, found))
                 break;
     }
+    return found;
+}
+
+/* One that fork() left behind is not marked as exiting, and its whole stack stays a root. */
+static void claim_former_thread(struct claimer *claimer, const struct former_thread *thread)
+{
+    uint64_t start = thread->region->start;
+    if (thread->state & STATE_TERMINATED) {
+        claim(claimer, start, thread->descriptor, NULL, true);
+        claim(claimer, thread->descriptor + DESCRIPTOR_HEADER, thread->end, NULL, true);
+    } else if (thread->state & STATE_EXITING) {
+        claim(claimer, start, excess(thread->descriptor, claimer->tls_bytes), NULL, true);
+    }
+}
+
+bool threads_were_left_behind(struct address_space *space)
+{
+    struct address_span block;
+    FOR_EACH_IN (const struct stopped_thread, thread, space->threads)
+        if (thread->tid == space->pid &&
+            find_stack_block(space, thread->registers.thread_pointer, &block))
+            return true;
+    g_autoptr(GArray) former = former_threads(space);
+    FOR_EACH_IN (const struct former_thread, thread, former)
+        if (!(thread->state & (STATE_EXITING | STATE_TERMINATED)))
+            return true;
+    return false;
 }
 
 void threads_claim(struct address_space *space, GArray *claims, GArray *roots)
@@ -167,5 +196,7 @@ void threads_claim(struct address_space *space, GArray *claims, GArray *roots)
     struct claimer claimer = {space, claims, tls_bytes(space)};
     FOR_EACH_IN (const struct stopped_thread, thread, space->threads)
         claim_live_thread(&claimer, thread, roots);
-    claim_ended_threads(&claimer);
+    g_autoptr(GArray) former = former_threads(space);
+    FOR_EACH_IN (const struct former_thread, thread, former)
+        claim_former_thread(&claimer, thread);
 }

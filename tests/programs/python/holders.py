@@ -70,14 +70,14 @@ def catch():
 
 
 def leak():
-    """A block, an instance that the collector tracks, and a cycle that it could free."""
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(block(30)))
-    leaked = Worker()
-    leaked.failures.append(block(31))
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(leaked))
-    cycle = Worker()
-    cycle.name, cycle.failures = cycle, block(21)
-    newest.extend([] for _ in range(10))  # to which the collector's lists then lead
+    """Bytes, instances that the collector tracks, and cycles that it could free."""
+    for _ in range(20):
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(block(1)))
+        leaked = Worker()
+        leaked.failures.append(block(2))
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(leaked))
+        cycle = Worker()
+        cycle.name, cycle.failures = cycle, block(1)
 
 
 def serve(batch):
@@ -122,9 +122,6 @@ drained.popleft()
 by_id = {id(deep[0][0][0]): None}
 ids = {id(deep[0][0][0])}
 
-newest = []
-threading.Thread(target=leak).start()
-for thread in threading.enumerate()[1:]:
-    thread.join()
+leak()
 serve(block(20))
 coroutine.close()

@@ -156,6 +156,8 @@ static void compare_variables(const struct object_layout *row)
     FIELD(row->frame_object_data, PyFrameObject, _f_frame_data);
     FIELD(row->generator_frame, PyGenObject, gi_iframe);
     FIELD(row->generator_frame - GENERATOR_STATE_BEFORE_FRAME, PyGenObject, gi_frame_state);
+    FIELD(row->generator_frame - GENERATOR_ORIGIN_BEFORE_FRAME, PyGenObject,
+          gi_origin_or_finalizer);
     SAME(GENERATOR_RUNNING, FRAME_EXECUTING);
     SAME(GENERATOR_CLEARED, FRAME_CLEARED);
 #endif

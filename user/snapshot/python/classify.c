@@ -10,7 +10,7 @@
 /* From 3.14 the top bits are flags. */
 static bool is_reference_count(const struct python_heap *python, uint64_t word)
 {
-    return word < LOWEST_ADDRESS ||
+    return word < LOWEST_ADDRESS || word == UINT32_MAX ||
            (!(uint16_t)(word >> 32) && (python->basic.minor >= 14 || !(word >> 32)) &&
             !region_at(python->space->regions, word));
 }

@@ -54,6 +54,7 @@
 #define FRAME_OBJECT_FRAME_AT 24
 #define FRAME_TOP_AT 64 /* a count of words, and from 3.14 a pointer */
 #define GENERATOR_STATE_BEFORE_FRAME 5
+#define GENERATOR_ORIGIN_BEFORE_FRAME 16
 #define GENERATOR_RUNNING 0
 #define GENERATOR_CLEARED 4
 #define KEYS_INDICES_AT 32

@@ -150,6 +150,7 @@ static bool name_by_kind(const struct edge *edge)
                    set_text(step, python_member(python, edge->type, edge->offset));
         return field == layout->function_defaults + 16 && enter_closure(edge);
     case OBJECT_GENERATOR:
+    case OBJECT_COROUTINE:
         return python->basic.minor >= 11 && name_local(edge, longer + layout->generator_frame);
     case OBJECT_FRAME:
         return name_local(edge, longer + layout->frame_object_data);

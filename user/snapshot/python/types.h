@@ -17,7 +17,8 @@ enum object_kind {
     OBJECT_TYPE,
     OBJECT_FUNCTION,
     OBJECT_CELL,
-    OBJECT_GENERATOR, /* or a coroutine */
+    OBJECT_GENERATOR,
+    OBJECT_COROUTINE, /* or an asynchronous generator */
     OBJECT_FRAME,
     OBJECT_EXCEPTION,
     OBJECT_TRACEBACK,

@@ -100,6 +100,8 @@ static void weaken_generator(const struct object_words *object)
     uint64_t frame = object->python->basic.longer_header + object->python->layout.generator_frame;
     uint8_t state = byte_at(object, frame - GENERATOR_STATE_BEFORE_FRAME);
     weaken(object, (int64_t)frame - GENERATOR_STATE_BEFORE_FRAME);
+    if (object->type->kind == OBJECT_GENERATOR) /* which never sets it */
+        weaken(object, (int64_t)frame - GENERATOR_ORIGIN_BEFORE_FRAME);
     if (state == GENERATOR_CLEARED)
         weaken_from(object, frame);
     else if (state != GENERATOR_RUNNING)
@@ -248,6 +250,7 @@ void python_find_weak_words(const struct object_words *object)
         (basic->minor <= 10 ? weaken_old_frame : weaken_frame_object)(object);
         break;
     case OBJECT_GENERATOR:
+    case OBJECT_COROUTINE:
         if (basic->minor >= 11)
             weaken_generator(object);
         break;

@@ -123,6 +123,8 @@ static GArray *list_frames(struct address_space *space, const struct stopped_thr
         if (!frames_unwind(space, &registers))
             break;
         frame.cfa = registers.sp;
+        if (!frame.module) /* one of memtrace's own */
+            continue;
         frame.address = address - frame.module->bias;
         if (!registers.is_exact &&
             !g_str_has_prefix(elf_file_soname(frame.module->file->elf), "libc."))

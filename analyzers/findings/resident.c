@@ -9,7 +9,7 @@
 #define MIN_COPIED (8 * MIB)
 /* The summary names this many kinds at most, each from this part of RSS. */
 #define MAX_KINDS 4
-#define MIN_KIND_PART 20
+#define MIN_KIND_PART 30
 
 #define add_fact(analysis, ...) \
     findings_add_text((analysis)->findings, FINDING_RESIDENT, TOPIC_RESIDENT, __VA_ARGS__)

@@ -9,8 +9,10 @@
 #include "snapshot/model/module_file.h"
 #include "thread/registers.h"
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares a variable. */
 #define FOR_EACH_IN(type, each, array) \
     for (type *each = (type *)(array)->data; each < (type *)(array)->data + (array)->len; each++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Enough for the sixteen 256-bit vector registers, which compilers use to move pointers. */
 #define VECTOR_WORDS 64

@@ -33,7 +33,7 @@ struct lost_sums lost_bytes_sum(struct analysis *analysis, uint64_t *lines)
         const struct heap_snapshot_record *head = &loss->snapshot->head;
         const struct ledger *ledger = loss_own_ledger(analysis, loss);
         struct lost_bytes *sum = ledger ? &sums.ledgers[ledger->id] : &sums.images[head->image];
-        uint64_t bytes = loss->is_inherited ? 0 : loss->held->bytes;
+        uint64_t bytes = loss->held->bytes;
         if (!loss_is_certain(loss)) {
             sum->uncertain += bytes;
             continue;

@@ -256,6 +256,8 @@ static void add_lost(const struct measures *measures, uint32_t image, enum layer
     measure->unrecorded += lost.unrecorded;
     measure->more[DOUBT_SAMPLING] += margin;
     add_doubt(measure, DOUBT_UNCERTAIN_LOSS, image, lost.uncertain);
+    if (snapshot && ledger)
+        add_doubt(measure, DOUBT_UNFOLLOWED, image, analysis->losses->unfollowed[ledger->id]);
 
     /* An exec discards what a process holds, and a death test has no end to judge. */
     enum end_reason end = catalog_image(&analysis->replay->catalog, image)->end_reason;

@@ -27,7 +27,7 @@ enum finding_kind {
     FINDING_COPY_ON_WRITE,
     FINDING_LEFT,
     FINDING_OTHER,
-    FINDING_NO_LEAK, /* it is withdrawn if any finding claims one */
+    FINDING_NO_LEAK, /* it is withdrawn if any finding claims a leak that grows */
     FINDING_RESIDENT,
     FINDING_NOTE,
 };

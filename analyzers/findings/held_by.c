@@ -2,15 +2,21 @@
 #include "analyzers/core/describe.h"
 #include "analyzers/snapshot/holding.h"
 #include "analyzers/snapshot/losses.h"
+#include "analyzers/usage/lines.h"
 
-/* Why the blocks of a leak are in no snapshot; or NULL. */
-static const char *explain_absence(const struct analysis *analysis, const struct finding *finding)
+/* Whether a leak's blocks are in no snapshot only because the program freed them first. */
+static bool was_freed_first(const struct analysis *analysis, const struct finding *finding)
 {
-    const struct heap_snapshot *latest = snapshot_latest(analysis, finding->ledger->image);
-    if (!latest || !layer_can_be_lost(finding->ledger->layer) ||
-        latest->head.certainty == LOSS_NOT_JUDGED)
-        return NULL;
-    return "freed before the snapshot; to see what held it, record with --snapshot-every 1s";
+    const struct ledger *ledger = finding->ledger;
+    if (!snapshot_is_final(analysis, ledger->image) || !layer_can_be_lost(ledger->layer))
+        return false;
+    uint64_t key = snapshot_line(analysis, ledger->id, finding->stack);
+    for (guint i = 0; i < analysis->lines->all->len; i++) {
+        const struct source_line *line = LINE_AT(analysis->lines, i);
+        if (line->ledger == ledger && call_stacks_line(analysis->stacks, line->site) == key)
+            return line->live.bytes < finding->bytes / LEAK_PART_IN_SNAPSHOT;
+    }
+    return false;
 }
 
 static void add_holder(struct analysis *analysis, struct finding *finding, struct holding *holding)
@@ -23,8 +29,9 @@ static void add_holder(struct analysis *analysis, struct finding *finding, struc
         holding->holder ? &HOLDER_AT(holding->snapshot, holding->container)->record : NULL;
     if (container && (is_leak || container->parent || *container->step != '['))
         finding->held_by = describe_holder(analysis, holding->snapshot, holding->holder);
-    else if (is_leak && !holding->snapshot)
-        finding->no_holder = explain_absence(analysis, finding);
+    else if (is_leak && !holding->snapshot && was_freed_first(analysis, finding))
+        finding->no_holder =
+            "freed before the snapshot; to see what held it, record with --snapshot-every DURATION";
     else if (is_leak && holding->is_unreachable)
         finding->no_holder = holding->snapshot->head.certainty == LOSS_CERTAIN
                                  ? "lost: nothing points to it"

@@ -7,13 +7,15 @@
 #include "analyzers/snapshot/losses.h"
 
 #define MAX_FINDINGS 50
+#define REPEATED_BLOCKS 10
 /* An allocator may round a request up by this much. */
 #define MAX_PADDING 24
 
 /* A loss matters if it is large, or if it is repeated and not tiny. */
 static const struct least_loss {
     uint64_t bytes, blocks, repeated_bytes;
-} IN_OWN_CODE = {1, 1, 0}, FOR_OWN_CODE = {64 * KIB, 10, 1}, ELSEWHERE = {MIB, 100, 64 * KIB},
+} IN_OWN_CODE = {1, 1, 0}, FOR_OWN_CODE = {64 * KIB, REPEATED_BLOCKS, 1},
+  ELSEWHERE = {MIB, 100, 64 * KIB},
   /* What is left to the exit, or lost while code is loaded, does not pile up. */
     ONCE_A_RUN = {64 * MIB, UINT64_MAX, 0};
 
@@ -138,7 +140,7 @@ static void add_unrecorded(struct analysis *analysis, struct row_set *lines)
     guint recorded = lines->rows->len;
     for (guint i = 0; i < analysis->losses->all->len; i++) {
         const struct loss *loss = LOSS_AT(analysis->losses, i);
-        if (!loss_is_certain(loss) || loss->ledger || loss->is_inherited)
+        if (!loss_is_certain(loss) || loss->ledger)
             continue;
         struct lost_line *alike = analysis->is_attached ? line_of_size(lines->rows, loss) : NULL;
         if (alike)
@@ -188,6 +190,9 @@ static void add_finding(struct analysis *analysis, const struct lost_line *line)
     finding.bytes_per_second = line->bytes_per_second;
     finding.is_estimated = line->is_estimated;
     finding.weight = line->bytes_in_all + line->older_bytes;
+    /* What keeps piling up comes before what was lost once. */
+    if (!line->bytes_per_second && line->direct.count < REPEATED_BLOCKS)
+        finding.weight = finding.weight / 64 + 1;
 
     uint64_t count = line->direct.count + line->indirect.count;
     const char *memory = line->has_other_memory ? ""

@@ -59,8 +59,6 @@ static struct reach find_reach(const struct analysis *analysis)
     struct reach reach = {.is_certain = analysis->heap_snapshots->all->len};
     for (guint i = 0; i < analysis->losses->all->len; i++) {
         const struct loss *loss = LOSS_AT(analysis->losses, i);
-        if (loss->is_inherited)
-            continue;
         amount_add(loss_is_certain(loss) ? &reach.lost : &reach.uncertain,
                    (struct amount){loss->held->count, loss->held->bytes});
         if (!loss_is_certain(loss))
@@ -78,6 +76,8 @@ static struct reach find_reach(const struct analysis *analysis)
             reach.is_certain &=
                 snapshot_is_final(analysis, image) && snapshot->head.certainty == LOSS_CERTAIN;
     }
+    for (guint id = 1; id < analysis->replay->ledgers->len; id++)
+        reach.is_certain &= !analysis->losses->unfollowed[id];
     return reach;
 }
 
@@ -133,8 +133,9 @@ static const char *judge_growth(struct analysis *analysis, bool has_other_answer
         return "No verdict on leaks: no allocator was found in a process, so its heap was not "
                "traced.";
     if (!replay->totals->len)
-        return analysis->heap_snapshots->all->len ? "Nothing was allocated during the recording."
-                                                  : "No allocation was recorded.";
+        return analysis->heap_snapshots->all->len && analysis->is_attached
+                   ? "Nothing was allocated during the recording."
+                   : "No allocation was recorded.";
     if (!replay_is_complete(replay))
         return "No verdict on leaks, as the session is incomplete.";
     if (unclear)
@@ -166,26 +167,33 @@ static const char *judge_growth(struct analysis *analysis, bool has_other_answer
     return "";
 }
 
+/* What was not seen may be a leak, and so may what was not freed, unless it is reachable. */
+static bool is_other_answer(const struct finding *finding, const struct reach *reach)
+{
+    return (finding->kind == FINDING_LEFT && !finding->group->is_minor && !reach->is_certain) ||
+           (finding->kind == FINDING_UNTRACED && !finding->missing) ||
+           finding->kind == FINDING_FAILURE || finding->kind == FINDING_NO_LEAK;
+}
+
 static void finish(G_GNUC_UNUSED void *state, struct analysis *analysis)
 {
     GArray *findings = analysis->findings;
     struct reach reach = find_reach(analysis);
-    bool has_leak = false, has_other_answer = false;
+    bool has_leak = false, has_growth = false, has_other_answer = false;
     for (guint i = 0; i < findings->len; i++) {
-        enum finding_kind kind = FINDING_AT(findings, i)->kind;
-        has_leak |= finding_claims_leak(kind);
-        /* What was not seen may be a leak, and so may what was not freed, unless it is reachable.
-         */
-        const struct finding_group *group = FINDING_AT(findings, i)->group;
-        has_other_answer |= (kind == FINDING_LEFT && !group->is_minor && !reach.is_certain) ||
-                            (kind == FINDING_UNTRACED && !FINDING_AT(findings, i)->missing) ||
-                            kind == FINDING_FAILURE || kind == FINDING_NO_LEAK;
+        const struct finding *finding = FINDING_AT(findings, i);
+        has_leak |= finding_claims_leak(finding->kind);
+        has_growth |= finding->kind == FINDING_LOST ? finding->bytes_per_second > 0
+                                                    : finding_claims_leak(finding->kind);
+        has_other_answer |= is_other_answer(finding, &reach);
     }
-    for (guint i = findings->len; has_leak && i-- > 0;)
+    for (guint i = findings->len; has_growth && i-- > 0;)
         if (FINDING_AT(findings, i)->kind == FINDING_NO_LEAK)
             g_array_remove_index(findings, i);
-    const char *growth = has_leak ? "" : judge_growth(analysis, has_other_answer, reach.is_certain);
-    const char *losses = has_leak ? "" : describe_reach(analysis, &reach);
+    if (has_leak)
+        return;
+    const char *growth = judge_growth(analysis, has_other_answer, reach.is_certain);
+    const char *losses = describe_reach(analysis, &reach);
     if (*growth || *losses)
         findings_add_text(findings, FINDING_LEFT, TOPIC_VERDICT, "%s%s%s", growth,
                           *growth && *losses ? " " : "", losses);

@@ -129,7 +129,8 @@ static void append_contents(GString *text, const struct holder_record *container
     if (is_many)
         append_counted(text, container);
     else
-        append_type(text, container->type);
+        append_type(text, elements && g_str_has_suffix(container->type, "[]") ? "array"
+                                                                              : container->type);
     if (elements) {
         g_string_append(text, is_many ? ", with " : text->len ? " of " : "");
         append_counted(text, elements);

@@ -30,26 +30,23 @@ static enum suppression suppression_of(const struct analysis *analysis, const st
     return runtime_owns(&analysis->replay->catalog, &site) ? SUPPRESSED_AS_RUNTIME : NOT_SUPPRESSED;
 }
 
-static void add_losses(struct analysis *analysis, struct losses *losses,
+static void add_losses(struct analysis *analysis, struct losses *losses, uint64_t *followed,
                        const struct heap_snapshot *snapshot)
 {
-    const struct replay *replay = analysis->replay;
-    uint32_t image = snapshot->head.image;
-    bool is_forked = catalog_image(&replay->catalog, image)->origin == IMAGE_FORKED;
     for (guint i = 0; i < snapshot->held->len; i++) {
         const struct held_record *held = HELD_AT(snapshot, i);
+        followed[held->ledger] += held->bytes;
         if (held->state == REACHABLE)
             continue;
         struct loss loss = {snapshot, held, ledger_of(analysis, held->cause_ledger ?: held->ledger),
-                            held->cause_ledger ? held->cause_stack : held->stack,
-                            .is_inherited = is_forked && !held->ledger && !held->cause_ledger};
+                            held->cause_ledger ? held->cause_stack : held->stack};
         enum suppression suppression = suppression_of(analysis, &loss);
         losses->suppressed_bytes += suppression == SUPPRESSED_BY_USER ? held->bytes : 0;
         if (suppression)
             continue;
         g_array_append_val(losses->all, loss);
         const struct ledger *own = loss_own_ledger(analysis, &loss);
-        if (own && loss_is_certain(&loss) && !loss.is_inherited)
+        if (own && loss_is_certain(&loss))
             losses->ledgers[own->id] += held->bytes;
     }
 }
@@ -59,10 +56,17 @@ static void finish(G_GNUC_UNUSED void *state, struct analysis *analysis)
     const struct replay *replay = analysis->replay;
     struct losses losses = {
         ANALYSIS_SLOTS(analysis, struct loss),
-        .ledgers = ANALYSIS_KEEP(analysis, g_new0(uint64_t, replay->ledgers->len), g_free)};
+        .ledgers = ANALYSIS_KEEP(analysis, g_new0(uint64_t, replay->ledgers->len), g_free),
+        .unfollowed = ANALYSIS_KEEP(analysis, g_new0(uint64_t, replay->ledgers->len), g_free)};
+    g_autofree uint64_t *followed = g_new0(uint64_t, replay->ledgers->len);
     for (uint32_t image = 1; image < replay->catalog.images->len; image++)
         if (snapshot_latest(analysis, image))
-            add_losses(analysis, &losses, snapshot_latest(analysis, image));
+            add_losses(analysis, &losses, followed, snapshot_latest(analysis, image));
+    for (uint32_t id = 1; id < replay->ledgers->len; id++) {
+        const struct ledger *ledger = replay_ledger(replay, id);
+        if (POOL_AND_DEVICE & 1U << ledger->layer && followed[id] < ledger->usage.live_bytes / 2)
+            losses.unfollowed[id] = ledger->usage.live_bytes - followed[id];
+    }
     analysis->losses = ANALYSIS_COPY(analysis, losses);
 }
 
@@ -80,7 +84,8 @@ bool ledger_lost_bytes(const struct analysis *analysis, const struct ledger *led
     const struct heap_snapshot *snapshot = snapshot_latest(analysis, ledger->image);
     *bytes = analysis->losses->ledgers[ledger->id];
     return snapshot && snapshot->head.certainty == LOSS_CERTAIN &&
-           (*bytes || layer_can_be_lost(ledger->layer));
+           (*bytes ||
+            (layer_can_be_lost(ledger->layer) && !analysis->losses->unfollowed[ledger->id]));
 }
 
 /* The losses that print alike. */

@@ -9,13 +9,14 @@ struct loss {
     /* The directly lost blocks that explain it: its own, unless it is lost with others. */
     const struct ledger *ledger; /* NULL if they were not recorded */
     uint32_t stack;
-    bool is_inherited; /* unrecorded in a forked child, so taken for its parent's */
 };
 
 struct losses {
     GArray *all; /* struct loss, image by image; the uncertain ones too */
-    /* Bytes that are certainly lost, and not inherited. Unrecorded ones count for the heap. */
+    /* Bytes that are certainly lost. Unrecorded ones count for the heap. */
     uint64_t *ledgers;
+    /* The live bytes of a pool or device whose blocks the snapshot mostly lacks, as for handles. */
+    uint64_t *unfollowed;
     uint64_t suppressed_bytes; /* by the user */
 };
 

@@ -107,6 +107,11 @@ static void print_doubt(FILE *out, const struct checker *checker,
                      SIZE_TEXT(measure->crashed));
     else if (verdict->doubt == DOUBT_UNCERTAIN_LOSS || verdict->doubt == DOUBT_NO_SNAPSHOT)
         print_snapshot_doubt(out, checker, verdict);
+    else if (verdict->doubt == DOUBT_UNFOLLOWED)
+        print_detail(out,
+                     "A snapshot cannot follow the references to another %s. Use --max-live for "
+                     "this layer, or leave it out with --layers.",
+                     more.text);
     else if (verdict->doubt == DOUBT_SAMPLING)
         print_detail(out,
                      "Sampling puts it between %s and %s. For the exact figure, record with "

@@ -205,36 +205,58 @@ static const struct finding *end_of_run(const struct finding *first, const struc
     return next;
 }
 
+static bool is_leak_by_marks(const struct finding *finding)
+{
+    return finding->kind == FINDING_STEP_LEAK || finding->kind == FINDING_MARK_LEAK;
+}
+
+/* The finding on a step leak or a mark leak says itself that its blocks are lost. */
+static bool is_told_elsewhere(const struct finding *finding, const struct finding *first,
+                              const struct finding *end)
+{
+    for (; finding->kind == FINDING_LOST && first < end; first++)
+        if (is_leak_by_marks(first) && first->no_holder && findings_share_line(first, finding))
+            return true;
+    return false;
+}
+
+static void put_single(struct list *list, const struct finding *finding)
+{
+    if (finding->topic == TOPIC_FAILURE) {
+        put_failure(list, finding);
+    } else if (finding_label(finding)) {
+        put_head(list, ESSENTIAL, finding, finding->brief ?: finding->text);
+        put_place(list, finding, ESSENTIAL);
+        put_holder(list, finding, ESSENTIAL, 0);
+    } else {
+        screen_sentence(list->screen, ESSENTIAL, "%s", finding->text);
+    }
+}
+
 static void put_run(struct list *list, const struct finding *first, const struct finding *end)
 {
     unsigned room = first->kind == FINDING_CORRUPTION ? MAX_WATCH_FINDINGS : MAX_OF_A_KIND;
-    const struct finding *finding = first;
-    unsigned number = list->number, in_story = 0, passed_over = 0;
-    for (; finding < end; finding++) {
-        in_story = finding > first && finding->story && finding->story == finding[-1].story
-                       ? in_story + 1
-                       : 0;
-        if (!in_story && list->number - number >= room)
-            break;
-        if (in_story >= MAX_OF_A_STORY) {
-            passed_over++;
-        } else if (in_story) {
+    unsigned number = list->number, story = 0, in_story = 0, left_out = 0;
+    for (const struct finding *finding = first; finding < end; finding++) {
+        if (finding_claims_leak(finding->kind))
+            list->leaked = MAX(list->leaked, MAX(finding->bytes, 1));
+        if (is_told_elsewhere(finding, first, end))
+            continue;
+        bool is_sequel = story && finding->story == story && !is_leak_by_marks(finding);
+        if (is_sequel ? ++in_story >= MAX_OF_A_STORY
+                      : list->number - number >= room && !is_leak_by_marks(finding)) {
+            left_out++;
+        } else if (is_sequel) {
             put_sequel(list, finding);
-        } else if (finding->topic == TOPIC_FAILURE) {
-            put_failure(list, finding);
-        } else if (finding_label(finding)) {
-            put_head(list, ESSENTIAL, finding, finding->brief ?: finding->text);
-            put_place(list, finding, ESSENTIAL);
-            put_holder(list, finding, ESSENTIAL, 0);
         } else {
-            screen_sentence(list->screen, ESSENTIAL, "%s", finding->text);
+            put_single(list, finding);
+            story = finding->story;
+            in_story = 0;
         }
     }
-    if (finding < end || passed_over)
+    if (left_out)
         screen_line(list->screen, ESSENTIAL, INDENT "and %u more; see FINDINGS in the report",
-                    (unsigned)(end - finding) + passed_over);
-    if (finding_claims_leak(first->kind))
-        list->leaked = MAX(list->leaked, MAX(first->bytes, 1));
+                    left_out);
 }
 
 void summarize_findings(struct screen *screen, struct analysis *analysis)

@@ -97,6 +97,13 @@ def test_losses_are_doubted(unprivileged, scenario, doubt):
     target.finish()
 
 
+@pytest.mark.needs("watchpoints")
+def test_threads_that_hardly_leave_the_allocator(workspace):
+    target = workspace.start("captured", SMALL, "always_in_allocator").expect("ready")
+    assert (1, LOST_BYTES, "") in (losses(snapshot(workspace, target.pid)[0]) for _ in range(3))
+    target.finish()
+
+
 @pytest.mark.needs("namespaces")
 def test_first_process_of_a_namespace_is_not_copied(workspace):
     outer = workspace.start(*workspace.unshare("--pid", "--fork"), "captured", LARGE, "plain")
@@ -173,6 +180,21 @@ def test_many_snapshots_of_a_busy_program(unprivileged, size, count):
     target.assert_code_is_original()
     assert_nothing_is_left(target.pid)
     assert "interrupted" not in target.process.stdout
+
+
+@pytest.mark.engine("ptrace")
+@pytest.mark.parametrize("threshold, seconds", [(None, 0.5), long_form(None, 20), long_form(0, 10)])
+def test_copies_of_a_recorded_program(tracer, threshold, seconds):
+    target = Steady(tracer, "--large", *BUSY)
+    options = ["--snapshot-every", "0.1s", "-d", seconds]
+    recording = tracer.attach(target.process, options=options, threshold=threshold).finish()
+    report = recording.report()
+    rows = report.rows("HEAP SNAPSHOTS", None)
+    assert len(rows) > 1 and report.details["Processes"] == 1
+    assert {losses(row) for row in rows if not row["DOUBT"]} == {(0, 0, "")}
+    assert "corrupt" not in report.notes and STAYS not in recording.collector.stderr
+    target.assert_runs_on()
+    assert_nothing_is_left(target.pid)
 
 
 def test_stopped_process_stays_stopped(unprivileged):

@@ -286,12 +286,15 @@ static bool accept_call(struct injection *injection, long number, GError **error
 static bool run_call(struct injection *injection, long number, const char *name, uint64_t *result,
                      GError **error)
 {
-    if (!step(injection, error) || !accept_call(injection, number, error) ||
-        !step(injection, error))
-        return false;
     struct thread_registers registers;
-    if (THREAD_GET_ALL(injection->tid, &registers) != 0)
-        return lose(injection, error);
+    /* A pending signal makes the kernel begin a fork again. */
+    do {
+        if (!step(injection, error) || !accept_call(injection, number, error) ||
+            !step(injection, error))
+            return false;
+        if (THREAD_GET_ALL(injection->tid, &registers) != 0)
+            return lose(injection, error);
+    } while ((long)registers.result == -ERESTARTNOINTR);
     *result = registers.result;
     errno = -(int)*result;
     return *result < (uint64_t)-MAX_ERRNO || failure_errno(error, "%s failed in it", name);

@@ -155,6 +155,19 @@ static void stuck_in_allocator(void)
         usleep(1000);
 }
 
+static void *map_and_unmap(void *unused)
+{
+    for (;;)
+        free(keep(malloc(64 * MIB)));
+    return unused;
+}
+
+static void always_in_allocator(void)
+{
+    start_thread(map_and_unmap);
+    start_thread(map_and_unmap);
+}
+
 static void *write_everywhere(void *unused)
 {
     for (uintptr_t round = 0;; round++)
@@ -187,10 +200,19 @@ static SITE void clear_stack(void)
 int main(int argc, char **argv)
 {
     static const struct scenario known[] = {
-        SCENARIO(plain),           SCENARIO(unforked_pages),     SCENARIO(much_unforked),
-        SCENARIO(kernel_pointers), SCENARIO(idle_ring),          SCENARIO(busy_ring),
-        SCENARIO(subreaper),       SCENARIO(forbid_clone),       SCENARIO(no_more_processes),
-        SCENARIO(unserved_faults), SCENARIO(stuck_in_allocator), SCENARIO(rewriting),
+        SCENARIO(plain),
+        SCENARIO(unforked_pages),
+        SCENARIO(much_unforked),
+        SCENARIO(kernel_pointers),
+        SCENARIO(idle_ring),
+        SCENARIO(busy_ring),
+        SCENARIO(subreaper),
+        SCENARIO(forbid_clone),
+        SCENARIO(no_more_processes),
+        SCENARIO(unserved_faults),
+        SCENARIO(stuck_in_allocator),
+        SCENARIO(rewriting),
+        SCENARIO(always_in_allocator),
     };
     MUST(argc == 3);
     signal(SIGCHLD, on_child);

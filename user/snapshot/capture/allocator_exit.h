@@ -1,7 +1,8 @@
 /*
  * Gets the threads of a stopped process out of its allocator, whose lists may be half changed
  * meanwhile. Those inside are run for a moment and stopped again, until each is found outside.
- * Single steps would be exact, but would kill the program if memtrace died during one.
+ * One that is hardly ever outside gets a hardware breakpoint at the return, where memtrace may use
+ * those. Single steps would need no rights, but would kill the program if memtrace died during one.
  */
 #pragma once
 

@@ -10,6 +10,7 @@
 
 /* The kernel's own codes for a system call that is to start again. */
 #define ERESTARTSYS 512
+#define ERESTARTNOINTR 513
 #define ERESTARTNOHAND 514
 #define ERESTART_RESTARTBLOCK 516
 

@@ -9,13 +9,14 @@ FUZZ_SECONDS ?= 60
 # Each target, and its runs in fuzz-smoke.
 FUZZ_TABLE := session:500 report:150 csv:200 suppressions:2000 options:1000 prompt:500 \
 	names:2000 proc:2000 elf:200 cubin:1000 code:1000 access:3000 cfi:3000 python:1000 \
-	events:1000 ring:1000 spool:500 perf_map:1000 split_dwarf:300 core:1000
+	events:1000 ring:1000 spool:500 perf_map:1000 split_dwarf:300 core:1000 types:300
 FUZZ_NAMES := $(foreach row,$(FUZZ_TABLE),$(firstword $(subst :, ,$(row))))
 
 # The files that a target makes its seeds from.
 FUZZ_FILES_report := $(wildcard tests/sessions/format-1/*)
 FUZZ_FILES_elf := $(addprefix $(FUZZ)/sample-,dwarf5.so dwarf4.so stripped.so debug-frame.so)
 FUZZ_FILES_split_dwarf := $(FUZZ)/sample-split.so $(FUZZ)/sample-split.so.dwp
+FUZZ_FILES_types := $(FUZZ)/types.so
 FUZZ_FILES_code := $(FUZZ)/sample-dwarf5.so
 FUZZ_FILES_core := $(FUZZ)/sample-dwarf5.so
 FUZZ_FILES_cfi := $(FUZZ)/sample-dwarf5.so
@@ -82,6 +83,10 @@ SAMPLE_FLAGS_program := -static -nostdlib -fno-stack-protector -e wait_for_input
 $(FUZZ)/sample-%: tests/fuzz/sample/sample.c
 	@mkdir -p $(@D)
 	gcc -O2 -fno-builtin -ffile-prefix-map=$(CURDIR)=. $(SAMPLE_FLAGS_$*) -o $@ $<
+
+$(FUZZ)/types.so: tests/fuzz/sample/types.cpp
+	@mkdir -p $(@D)
+	g++ -O2 -g -ffile-prefix-map=$(CURDIR)=. $(SAMPLE_LIBRARY) -o $@ $<
 
 $(FUZZ)/sample-split.so.dwp: $(FUZZ)/sample-split.so
 	dwp -o $@ $<-sample.dwo

@@ -6,6 +6,7 @@
 #include "base/address_map.h"
 #include "binary/debug_files.h"
 #include "binary/demangle.h"
+#include "binary/elf_layout.h"
 #include "binary/intervals.h"
 
 #define MAX_NESTING 512
@@ -52,6 +53,9 @@ struct dwarf_index *dwarf_index_open(const struct elf_file *file, const struct d
     index->scopes = g_array_new(false, false, sizeof(struct scope));
     index->split_units = address_map_new(sizeof(struct split_unit));
     index->owners = address_map_new(sizeof(Dwarf_Die));
+    /* Most types, and most names of members, are in that file. */
+    if (use == DWARF_FOR_DATA && !index->shared && elf_section_named(file, ".gnu_debugaltlink"))
+        g_clear_pointer(&index, dwarf_index_free);
     return index;
 }
 

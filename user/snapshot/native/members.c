@@ -172,12 +172,13 @@ static bool enter(struct walk *walk, struct data_type *type, uint64_t offset);
 static bool enter_array(struct walk *walk, struct data_type *element, uint64_t size,
                         uint64_t offset)
 {
-    if (element->size < WORD || element->kind == DATA_SCALAR)
-        return false;
+    bool has_pointers = element->size >= WORD && element->kind != DATA_SCALAR;
     uint64_t start = walk->offset - offset;
     if (walk->found.repetition_count < MAX_REPETITIONS)
         walk->found.repetitions[walk->found.repetition_count++] = (struct repetition){
-            start, size > element->size ? start + size : UINT64_MAX, element->size};
+            start, offset < size ? start + size : UINT64_MAX, has_pointers ? element->size : WORD};
+    if (!has_pointers)
+        return false;
     if (!walk->container.element)
         add_index(walk, "[i]", element, offset % element->size);
     walk->offset = start + offset % element->size;

@@ -29,6 +29,8 @@ struct native_names *native_names_new(struct heap *heap)
     names->shapes = shapes_new(heap);
     names->variables = variables_new(heap, names->shapes);
     names->locals = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)locals_free);
+    FOR_EACH_IN (const struct loaded_module, module, heap->space->modules)
+        file_dwarf_hold(module->file);
     return names;
 }
 
@@ -38,6 +40,8 @@ void native_names_free(struct native_names *names)
     variables_free(names->variables);
     shapes_free(names->shapes);
     vtables_free(names->vtables);
+    FOR_EACH_IN (const struct loaded_module, module, names->heap->space->modules)
+        file_dwarf_release(module->file);
     g_free(names);
 }
 
@@ -149,6 +153,6 @@ void native_name(struct native_names *names, const struct reference *reference,
     uint32_t shape = from_class ? shape_of_class(names, from_class) : 0;
     if (shape && shapes_step(names->shapes, shape, reference->offset, &to, step))
         return;
-    if (to_class && to_class != from_class)
+    if (to_class && to_class != from_class && to.word != FAR_WORD)
         step->text = to_class->step;
 }

@@ -4,6 +4,7 @@
 #include "base/units.h"
 
 #define MAX_SHAPES (1 << 20)
+#define MAX_LINKS (1 << 18)
 #define MAX_FOLDS 8
 #define MIN_FOLDED_ELEMENTS 16
 #define MAX_OFFSET (UINT64_C(1) << 40)
@@ -187,6 +188,7 @@ static void add_folds(struct shape *shape, const struct member *member)
     }
 }
 
+/* NULL once there are too many. */
 static struct link *link_at(struct shapes *shapes, struct shape *shape, uint64_t offset)
 {
     for (unsigned i = 0; i < shape->fold_count; i++) {
@@ -198,6 +200,8 @@ static struct link *link_at(struct shapes *shapes, struct shape *shape, uint64_t
     struct link **recent = &shapes->recent[(shape->number * 13 + offset / 8) % RECENT_LINKS];
     if (*recent && (*recent)->key == key)
         return *recent;
+    if (address_map_count(shapes->links) == MAX_LINKS && !address_map_find(shapes->links, key))
+        return NULL;
     bool added;
     struct link **link = address_map_insert(shapes->links, key, &added);
     if (added) {
@@ -235,6 +239,8 @@ bool shapes_step(struct shapes *shapes, uint32_t number, uint64_t offset, const 
     if (!shape || offset < shape->base || !covers(shape, offset - shape->base))
         return false;
     struct link *link = link_at(shapes, shape, offset - shape->base);
+    if (!link)
+        return false;
     /* The size of a container's block decides nothing. */
     uint64_t bytes = link->target.kind == LAYOUT_OBJECT ? block_bytes(to->block) : 0;
     uint64_t pointee = (bytes * (FAR_WORD + 1) + to->word) * 2 + to->has_vtable;

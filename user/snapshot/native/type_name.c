@@ -19,6 +19,8 @@ static const char *const SPELLINGS[][2] = {
     {"long int", "long"},
     {"short int", "short"},
     {" *", "*"},
+    {" &", "&"},
+    {" (", "("},
 };
 
 static const char *const DEFAULT_ARGUMENTS[] = {

@@ -95,8 +95,12 @@ static struct variable_place describe(struct variables *variables,
     const struct file_dwarf *dwarf = file_dwarf_get(module->file, bytes);
     struct dwarf_global global = {0};
     struct variable_place place = {0};
-    if (dwarf && dwarf_globals_variable(dwarf->globals, symbol->address,
-                                        kind == SYMBOL_THREAD_LOCAL, &global))
+    const Elf64_Phdr *tls =
+        kind == SYMBOL_THREAD_LOCAL ? elf_file_segment(module->file->elf, PT_TLS) : NULL;
+    /* In split DWARF, gcc gives a thread-local variable's address instead of its offset. */
+    if (dwarf && (dwarf_globals_variable(dwarf->globals, symbol->address, tls, &global) ||
+                  (tls && dwarf_globals_variable(dwarf->globals, tls->p_vaddr + symbol->address,
+                                                 true, &global))))
         place.shape = shapes_add(variables->shapes, LAYOUT_VARIABLE,
                                  dwarf_types_of(dwarf->types, &global.die));
     else

@@ -112,3 +112,23 @@ def test_training_analyses_on_an_unedited_script(tracer):
         assert owners[owner] == facts[owner], owners
     # It runs on autograd's own thread for the device.
     assert report.launches("operator")["aten::threshold_backward"][0] == 12
+
+
+@pytest.mark.engine("ptrace")
+def test_snapshot_finds_the_lost_device_buffer(tracer):
+    report = collect(tracer, "saxpy").report()
+    print(report.screen)
+    assert [(row["FUNCTION"], row["BYTES"]) for row in report.rows("LOST", "device")] \
+        == [("leak()", 100 * 2**20)]
+    assert [row["LAYER"] for row in report.rows("FINDINGS", None) if row["KIND"] == "lost"] \
+        == ["device"]
+
+
+@pytest.mark.engine("ptrace")
+def test_snapshot_names_the_holder_of_tensors(tracer):
+    script = shutil.copy(machine.CHECKOUT / "tests/gpu/kept.py", tracer.folder)
+    report = tracer.collect("env", *ENVIRONMENT, sys.executable, script, threshold=None).report()
+    print(report.screen)
+    findings = report.rows("FINDINGS", None)
+    assert (findings[0]["DEVICE"], findings[0]["HELD BY"]) == ("cuda:0", "__main__.features")
+    assert "lost" not in [row["KIND"] for row in findings]

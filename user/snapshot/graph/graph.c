@@ -1,6 +1,7 @@
 #include "snapshot/graph/graph.h"
 
 #include "snapshot/graph/large_array.h"
+#include "snapshot/graph/stale_edges.h"
 
 /* Look-ups are made in batches, so that their cache misses overlap. */
 #define BATCH 256
@@ -18,6 +19,7 @@ struct scan {
     size_t edge_count, edge_room;
     uint32_t next_node; /* the first whose `first_edges` is not set */
     bool is_full;
+    uint8_t *counts; /* see stale_edges_weaken() */
     /* Of the node that is being scanned. */
     uint32_t node;
     struct block_class class;
@@ -99,6 +101,8 @@ static void classify(struct scan *scan, struct heap_block *block)
     if ((graph->python && python_classify(graph->python, block, words, count, &scan->class)) ||
         native_classify(graph->native, block, words, count, &scan->class))
         block->type = scan->class.type;
+    if (scan->class.references)
+        scan->counts[scan->node] = scan->class.references;
 }
 
 /* With no walker the usable size is not known. Size classes are at most a quarter apart. */
@@ -151,39 +155,6 @@ static void scan_roots(struct scan *scan)
     }
 }
 
-/* A reference to an object has its address. What points further in is padding, or borrowed. */
-static void weaken_inner_pointers(struct graph *graph)
-{
-    for (uint32_t i = 0; i < graph->first_edges[graph->block_count]; i++) {
-        struct edge *edge = &graph->edges[i];
-        if (!edge->is_weak && (edge->to_word % 2 || edge->to_word > MAX_WORDS_BEFORE_OBJECT) &&
-            python_is_object(graph->python, graph_block(graph, edge->to)))
-            edge->is_weak = true;
-    }
-}
-
-static void weaken_unused_words(struct graph *graph)
-{
-    g_autoptr(GArray) all = python_take_used_words(graph->python);
-    FOR_EACH_IN (const struct used_words, used, all) {
-        uint32_t node = graph_find(graph, used->address);
-        if (node == NO_BLOCK)
-            continue;
-        struct heap_block *block = graph_block(graph, node);
-        uint64_t skipped = (used->address - block->address) / 8;
-        /* Its unused first words may have passed for a header. */
-        bool was_mistaken = used->type && block->type && block->type != used->type;
-        block->type = used->type ?: block->type;
-        for (uint32_t i = graph->first_edges[node]; i < graph->first_edges[node + 1]; i++) {
-            uint64_t word = graph->edges[i].word - skipped;
-            graph->edges[i].is_weak =
-                (graph->edges[i].is_weak && !was_mistaken) || word < used->first ||
-                word >= used->end ||
-                (used->entry_words && (word - used->first) % used->entry_words == used->hash_word);
-        }
-    }
-}
-
 bool graph_scan(struct graph *graph)
 {
     graph->block_count = graph->heap->blocks->len;
@@ -191,17 +162,16 @@ bool graph_scan(struct graph *graph)
     graph->index = block_index_new(graph->heap);
     graph->first_edges = LARGE_ARRAY(uint32_t, graph->node_count + 1);
     graph->edges = g_new(struct edge, 1);
-    struct scan scan = {.graph = graph, .reader = {graph->heap->space}};
+    g_autofree uint8_t *counts = graph->python ? LARGE_ARRAY(uint8_t, graph->block_count) : NULL;
+    struct scan scan = {.graph = graph, .counts = counts, .reader = {graph->heap->space}};
     if (graph->block_count) {
         scan_blocks(&scan);
         scan_roots(&scan);
         resolve_batch(&scan);
     }
     begin_nodes_to(&scan, graph->node_count);
-    if (graph->python && !scan.is_full) {
-        weaken_unused_words(graph);
-        weaken_inner_pointers(graph);
-    }
+    if (graph->python && !scan.is_full)
+        stale_edges_weaken(graph, counts);
     graph->unread_bytes = scan.reader.unread_bytes;
     memory_reader_clear(&scan.reader);
     return !scan.is_full;

@@ -39,6 +39,7 @@ struct block_class {
     /* A weak pointer keeps a block from being lost, but holds it only if nothing else does. */
     uint64_t weak_words; /* a bit for each of the first 64 */
     bool rest_is_weak;
+    uint8_t references; /* a Python object's own count; 0 from UINT8_MAX on, or if not known */
 };
 
 #define CLASSIFIED_WORDS 64

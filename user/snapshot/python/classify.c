@@ -4,6 +4,8 @@
 
 /* No object is referred to so often, but a program that is not position-independent begins here. */
 #define LOWEST_ADDRESS 0x400000
+#define IMMORTAL (-1)
+#define DEFERRED (-2) /* a free-threaded build leaves some counts to the collector */
 #define MAX_PREHEADER_WORDS 4
 #define MAX_FREE_LISTED_KEYS 192 /* bytes: only the smallest are kept */
 
@@ -20,6 +22,24 @@ static bool is_alive(const struct python_heap *python, const uint64_t *header)
     if (python->basic.longer_header) /* a count for its own thread, and a shared one with flags */
         return header[1] >> 32 || header[2] >> SHARED_COUNT_SHIFT;
     return header[0] && is_reference_count(python, header[0]);
+}
+
+/* Or IMMORTAL or DEFERRED. */
+static int64_t reference_count(const struct python_heap *python, const uint64_t *header)
+{
+    bool is_free_threaded = python->basic.longer_header;
+    uint32_t own = is_free_threaded ? header[1] >> 32 : header[0];
+    if (own >= MIN_IMMORTAL_COUNT)
+        return IMMORTAL;
+    if (!is_free_threaded)
+        return own;
+    return header[1] & COUNT_IS_DEFERRED ? DEFERRED
+                                         : MAX(0, own + ((int64_t)header[2] >> SHARED_COUNT_SHIFT));
+}
+
+static uint8_t small_count(int64_t count)
+{
+    return count > 0 && count < UINT8_MAX ? count : 0;
 }
 
 static bool classify_as_dead(struct python_heap *python, struct block_class *class)
@@ -41,6 +61,7 @@ static bool classify_keys(struct python_heap *python, const struct heap_block *b
     if (!words[first] || !is_reference_count(python, words[first]))
         return block->size <= MAX_FREE_LISTED_KEYS && classify_as_dead(python, class);
     class->type = python_keys_type(python, &entries)->id;
+    class->references = small_count((int64_t)words[first]);
     python_find_weak_entries(python, block, &entries, class);
     return true;
 }
@@ -66,6 +87,7 @@ bool python_classify(struct python_heap *python, const struct heap_block *block,
             return type->flags & HAS_GC && (python->basic.longer_header || !words[at - 2]) &&
                    classify_as_dead(python, class);
         class->type = type->id;
+        class->references = small_count(reference_count(python, words + at));
         python_find_weak_words(
             &(struct object_words){python, type, block, 8 * at, words, count, class});
         return true;
@@ -103,13 +125,10 @@ enum python_fate python_fate_of(struct python_heap *python, const struct heap_bl
     const struct python_type *type = python_type_of(python, block->type);
     uint64_t object = block->address + python_object_offset(python, type, block), header[3];
     address_space_read(python->space, object, header, sizeof header);
-    bool is_free_threaded = python->basic.longer_header;
-    uint32_t own_count = is_free_threaded ? header[1] >> 32 : header[0];
-    if (own_count >= MIN_IMMORTAL_COUNT)
+    int64_t count = reference_count(python, header);
+    if (count == IMMORTAL)
         return FATE_IMMORTAL;
-    int64_t count = own_count + (is_free_threaded ? (int64_t)header[2] >> SHARED_COUNT_SHIFT : 0);
-    /* A free-threaded build leaves the counts of some objects to the collector. */
-    if (is_free_threaded && header[1] & COUNT_IS_DEFERRED)
+    if (count == DEFERRED)
         return FATE_GARBAGE;
     if (!(type->flags & HAS_GC))
         return FATE_UNKNOWN;

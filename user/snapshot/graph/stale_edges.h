@@ -1,0 +1,13 @@
+/*
+ * Finds the pointers to and in Python's blocks that are no references, and makes them weak. Memory
+ * that was never initialised has many, and they would pass for holders.
+ */
+#pragma once
+
+#include "snapshot/graph/graph.h"
+
+/*
+ * `counts` has the `references` of each block's class, and is overwritten. Once Python's own blocks
+ * account for a whole count, any pointer from native memory to that object is stale or borrowed.
+ */
+void stale_edges_weaken(struct graph *graph, uint8_t *counts);

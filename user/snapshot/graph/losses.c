@@ -32,6 +32,8 @@ static void claim_descendants(struct losses *losses, const struct marking *marki
         g_array_set_size(stack, stack->len - 1);
         FOR_EACH_EDGE (edge, graph, node) {
             uint32_t to = edge->to;
+            if (edge->is_weak)
+                continue;
             if (to == first && graph_node_bytes(graph, node) > graph_node_bytes(graph, largest))
                 largest = node;
             if (to == first || !can_be_lost(marking, to) ||

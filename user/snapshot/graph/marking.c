@@ -55,9 +55,8 @@ static void follow_weak_edges(struct marking *marking)
 {
     const struct graph *graph = marking->graph;
     g_autofree uint8_t *fates = graph->python ? fates_find(graph, marking->places) : NULL;
-    uint32_t garbage = marking->kind_starts[ROOT_KINDS] = marking->end, weak = garbage + 1;
+    uint32_t garbage = marking->kind_starts[ROOT_KINDS] = marking->end;
     enter(marking, graph->node_count - 2, 0);
-    enter(marking, graph->node_count - 1, 0);
     marking->visits[garbage].first_child = marking->end;
     for (uint32_t node = 0; fates && node < graph->block_count; node++) {
         if (fates[node] == FATE_GARBAGE)
@@ -65,6 +64,10 @@ static void follow_weak_edges(struct marking *marking)
         else if (fates[node] == FATE_LEAKED) /* the collector's own links must not reach it */
             marking->places[node] = UINT32_MAX;
     }
+    search(marking, garbage + 1, ROOT_KINDS);
+
+    uint32_t weak = marking->end;
+    enter(marking, graph->node_count - 1, 0);
     marking->visits[weak].first_child = marking->end;
     for (uint32_t node = 0; node < graph->block_count; node++) {
         if (fates && fates[node] == FATE_IMMORTAL && !marking->places[node])

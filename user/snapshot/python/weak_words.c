@@ -216,6 +216,7 @@ void python_find_weak_words(const struct object_words *object)
                                 ? basic->ascii_data
                                 : basic->wide_data);
         break;
+    case OBJECT_TYPE: /* the definitions of its members follow */
     case OBJECT_CODE: /* whose instructions cache objects without holding them */
         weaken_from(object, type->basic_size);
         break;

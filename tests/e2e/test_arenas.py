@@ -37,7 +37,7 @@ def before_and_after(workspace, *command):
 
 @pytest.mark.parametrize("scenario", [
     "mixed threads", "mapped alone", "false_header alone", "large threads", "foreign_sbrk alone",
-    "blocked_brk alone"])
+    "blocked_brk alone", "long_fastbin alone"])
 def test_blocks_are_those_that_the_program_holds(workspace, program, scenario):
     process, before, after = before_and_after(workspace, *program, *scenario.split())
     first, last = (report.rows("HEAP SNAPSHOTS", None)[0] for report in (before, after))

@@ -49,10 +49,10 @@ def test_recorded_blocks_serve_where_there_is_no_walker(tracer, library):
 
 
 def test_a_child_is_not_blamed_for_the_blocks_of_its_parents_threads(tracer):
-    report = tracer.collect("leaks-O2", "forked", threshold=None).report()
-    doubts = sorted(row["DOUBT"] for row in report.rows("HEAP SNAPSHOTS", None))
-    assert len(doubts) == 2 and not doubts[0] and "fork()" in doubts[1]
-    assert "yes" not in {row["CERTAIN"] for row in report.rows("LOST")}
+    assert lost_by_memtrace(tracer, "leaks-O2", "forked") == (0, 0)
+    child = tracer.start("leaks-O2", "forked_and_waiting").expect("ready").stdout.split()[1]
+    row, = snapshot_of(tracer, int(child)).rows("HEAP SNAPSHOTS", None)
+    assert "fork()" in row["DOUBT"]
 
 
 def test_a_runtime_that_hides_pointers_leaves_doubt(workspace):

@@ -12,6 +12,8 @@ import pytest
 
 from harness.machine import CHECKOUT, require
 from harness.process import wait_until
+from harness.snapshots import snapshot_of
+from harness.valgrind import lost_by_valgrind, lost_in
 
 pytestmark = pytest.mark.third_party
 
@@ -270,3 +272,46 @@ def test_a_steady_server_is_not_accused(tracer, server):
     report.assert_complete()
     kinds = {row["KIND"] for row in report.rows("FINDINGS", None)}
     assert "peak" in kinds and not kinds & {"growing", "step leak", "lost"}
+
+
+@pytest.mark.engine("ptrace")
+def test_a_loaded_server_has_lost_nothing(tracer, server):
+    process, _ = start_untraced(tracer, server)
+    load = tracer.start(*server.steady_load())
+    time.sleep(2)
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+    for pid in [process.pid, *children] * 3:
+        report = snapshot_of(tracer, pid)
+        print(report.rows("HEAP SNAPSHOTS", None))
+        assert "corrupt" not in report.notes
+        assert "lost" not in {row["KIND"] for row in report.rows("FINDINGS", None)}, report.screen
+    assert load.running
+    server.stop()
+
+
+@pytest.mark.engine("ptrace")
+@pytest.mark.parametrize("command, runtime", [
+    (["node", "-e", "setInterval(() => zlib.gzip(Buffer.alloc(1e5), () => {}), 1);"
+                    "console.log()"], "V8"),
+    (["java", "Work.java"], "a JVM")], ids=["node", "java"])
+def test_a_runtime_is_not_accused_of_losses(tracer, command, runtime):
+    require(command[0])
+    process = tracer.start(*command).expect("\n")
+    attached = tracer.attach(process, options=["-d", 2], threshold=None).finish().report()
+    for report in attached, snapshot_of(tracer, process.pid):
+        row, = report.rows("HEAP SNAPSHOTS", None)
+        print(row)
+        assert row["COUNT"] > 1000 and runtime in row["DOUBT"] and "corrupt" not in report.notes
+        assert "lost" not in {row["KIND"] for row in report.rows("FINDINGS", None)}, report.screen
+
+
+@pytest.mark.engine("ptrace")
+@pytest.mark.parametrize("command", [
+    "sort work.pl", "date", "expr 1 + 2", "tar cf archive work.pl", "perl -e 1",
+    "as -o out.o main.s", "ld -r -o out.o main.o"], ids=lambda command: command.split()[0])
+def test_as_much_is_lost_as_valgrind_finds(tracer, command):
+    tracer.write("main.c", "int main(void) { return 0; }")
+    tracer.run("sh", "-c", "gcc -S main.c && gcc -c main.c")
+    count, size = lost_by_valgrind(tracer, *command.split())
+    found = lost_in(tracer.collect(*command.split(), threshold=None).report())
+    assert count and 0.99 * count <= found[0] <= count and 0.99 * size <= found[1] <= size

@@ -46,6 +46,15 @@ static void mixed(void)
         drop(&slots[first + rand_r(&seed) % 4000]);
 }
 
+static void long_fastbin(void)
+{
+    size_t first = used;
+    for (size_t i = 0; i < 20000; i++)
+        hold(malloc(40));
+    for (size_t i = 0; i < 15000; i++)
+        drop(&slots[first + i * 7 % 20000]);
+}
+
 static void mapped(void)
 {
     mallopt(M_MMAP_THRESHOLD, 128 * KIB);
@@ -55,7 +64,8 @@ static void mapped(void)
         if (i % 2)
             *aligned = realloc(*aligned, i % 4 == 1 ? 300 * KIB : 2 * MIB);
         /* A neighbour, with which the kernel merges the mappings. */
-        char *own = mmap(NULL, 3 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        char *own =
+            mmap(NULL, 3 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         memset(own, 1, 3 * PAGE);
     }
     char *split = *hold(valloc(MIB));
@@ -162,9 +172,9 @@ static void *worker(void *unused)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(mixed),        SCENARIO(mapped),      SCENARIO(false_header), SCENARIO(large),
-        SCENARIO(foreign_sbrk), SCENARIO(blocked_brk), SCENARIO(overflow),
-        SCENARIO(write_after_free)};
+        SCENARIO(mixed),        SCENARIO(long_fastbin), SCENARIO(mapped),
+        SCENARIO(false_header), SCENARIO(large),        SCENARIO(foreign_sbrk),
+        SCENARIO(blocked_brk),  SCENARIO(overflow),     SCENARIO(write_after_free)};
     MUST(argc == 3);
     work = find_scenario(scenarios, COUNT_OF(scenarios), argv[1])->run;
     unsigned threads = strcmp(argv[2], "threads") == 0 ? THREADS : 0;

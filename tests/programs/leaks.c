@@ -245,7 +245,20 @@ static void forked(void)
     in_child(allocate);
 }
 
+static void wait_in_child(void)
+{
+    say("child %d\n", getpid());
+    pause_at("ready");
+}
+
+static void forked_and_waiting(void)
+{
+    start_holder();
+    in_child(wait_in_child);
+}
+
 SCENARIOS(SCENARIO(direct), SCENARIO(indirect), SCENARIO(cycles), SCENARIO(freed_owner),
           SCENARIO(reallocated), SCENARIO(aligned), SCENARIO(mapped), SCENARIO(interior),
           SCENARIO(threads), SCENARIO(deep_exit), SCENARIO(exit_handler), SCENARIO(signal_stack),
-          SCENARIO(coroutine_in_frame), SCENARIO(coroutine_on_heap), SCENARIO(forked))
+          SCENARIO(coroutine_in_frame), SCENARIO(coroutine_on_heap), SCENARIO(forked),
+          SCENARIO(forked_and_waiting))

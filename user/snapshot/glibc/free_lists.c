@@ -1,6 +1,7 @@
 /* Takes out the chunks that are marked as in use but are free: those in fastbins and tcaches. */
 #include <inttypes.h>
 
+#include "base/address_map.h"
 #include "snapshot/glibc/walk.h"
 
 /* How far below the thread pointer the C library's thread-local variables are looked for. */
@@ -23,9 +24,18 @@ struct free_list {
     uint64_t chunk_size;  /* of each entry; 0 for any that is too large for the small bins */
 };
 
+/* A fastbin has no limit. After this many entries, one pass is quicker than a read for each. */
+#define LONG_LIST 4096
+
+struct entry {
+    uint64_t word; /* its first */
+    struct heap_block *block;
+};
+
 struct remover {
     struct walk *walk;
-    GArray *found; /* guint: indices of blocks, each of which is marked */
+    GArray *found;               /* guint: indices of blocks, each of which is marked */
+    struct address_map *entries; /* struct entry, for most that are in a fastbin; or NULL */
 };
 
 /* No block has a type yet, so that serves as the mark. */
@@ -71,20 +81,56 @@ static void unmark_since(struct remover *remover, guint count)
     g_array_set_size(remover->found, count);
 }
 
+static uint64_t link_in(uint64_t word, uint64_t address, bool is_protected)
+{
+    return word ^ (is_protected ? address >> 12 : 0);
+}
+
+static void read_likely_entries(struct remover *remover, bool is_protected)
+{
+    struct memory_reader *reader = &remover->walk->reader;
+    const GArray *blocks = remover->walk->heap->blocks;
+    uint64_t lowest = g_array_index(blocks, struct heap_block, 0).address - CHUNK_HEADER;
+    uint64_t highest = g_array_index(blocks, struct heap_block, blocks->len - 1).address;
+    remover->entries = address_map_new_for_blocks(sizeof(struct entry));
+    reader->limit = 0;
+    FOR_EACH_IN (struct heap_block, block, blocks) {
+        const uint64_t *word = block->size < size_of_bin(FASTBINS - 1)
+                                   ? memory_reader_at(reader, block->address)
+                                   : NULL;
+        uint64_t link = word ? link_in(*word, block->address, is_protected) : 0;
+        bool is_new;
+        if (word && link >= lowest && link <= highest && link % CHUNK_ALIGNMENT == 0)
+            *(struct entry *)address_map_insert(remover->entries, block->address, &is_new) =
+                (struct entry){*word, block};
+    }
+}
+
+static struct entry entry_at(const struct remover *remover, uint64_t address)
+{
+    const struct entry *known =
+        remover->entries ? address_map_find(remover->entries, address) : NULL;
+    return known ? *known
+                 : (struct entry){address_space_word(remover->walk->space, address),
+                                  block_starting_at(remover->walk, address)};
+}
+
 /* Marks entries while they are valid. `*last` becomes the last that was. */
 static bool follow_links(struct remover *remover, const struct free_list *list, bool is_protected,
                          uint64_t *last)
 {
-    for (uint64_t link = list->head; link;) {
-        struct heap_block *block = block_starting_at(remover->walk, link + list->link_offset);
-        uint64_t size = block ? block->size + CHUNK_OVERHEAD : 0;
-        if (!block || block->type == MARKED ||
+    for (uint64_t link = list->head, length = 0; link; length++) {
+        if (length == LONG_LIST && !remover->entries)
+            read_likely_entries(remover, is_protected);
+        uint64_t address = link + list->link_offset;
+        struct entry entry = entry_at(remover, address);
+        uint64_t size = entry.block ? entry.block->size + CHUNK_OVERHEAD : 0;
+        if (!entry.block || entry.block->type == MARKED ||
             (list->chunk_size ? size != list->chunk_size : size < size_of_bin(SMALL_TCACHE_BINS)))
             return false;
-        mark(remover, block);
-        *last = block->address;
-        link = address_space_word(remover->walk->space, block->address) ^
-               (is_protected ? block->address >> 12 : 0);
+        mark(remover, entry.block);
+        *last = address;
+        link = link_in(entry.word, address, is_protected);
     }
     return true;
 }
@@ -211,7 +257,7 @@ static void remove_tcaches(struct remover *remover)
 void free_lists_remove(struct walk *walk)
 {
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(guint));
-    struct remover remover = {walk, found};
+    struct remover remover = {walk, found, NULL};
     FOR_EACH_IN (const struct arena, arena, walk->arenas)
         for (unsigned bin = 0; bin < FASTBINS; bin++) {
             struct free_list list = {arena->fastbins[bin], CHUNK_HEADER, size_of_bin(bin)};
@@ -220,6 +266,7 @@ void free_lists_remove(struct walk *walk)
                 note_broken_list(walk, "fastbin", last);
         }
     remove_tcaches(&remover);
+    g_clear_pointer(&remover.entries, address_map_free);
     GArray *blocks = walk->heap->blocks;
     guint kept = 0;
     FOR_EACH_IN (const struct heap_block, block, blocks)

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "snapshot/roots/roots.h"
-#include "snapshot/roots/threads.h"
 
 #define RUNS(name) "the program runs " name ", which may hide pointers"
 
@@ -54,7 +53,7 @@ static const char *doubt_of(const struct loaded_module *module)
     return doubt;
 }
 
-const char *roots_hidden_pointers(struct address_space *space)
+const char *roots_hidden_pointers(const struct address_space *space)
 {
     FOR_EACH_IN (const struct loaded_module, module, space->modules)
         if (*doubt_of(module))
@@ -63,6 +62,5 @@ const char *roots_hidden_pointers(struct address_space *space)
         if (!strcmp(region->path, "anon_inode:[io_uring]") ||
             g_str_has_prefix(region->path, "/[aio]"))
             return "the kernel keeps the pointers of the program's asynchronous I/O";
-    return threads_were_left_behind(space) ? "fork() did not copy the other threads of its parent"
-                                           : NULL;
+    return NULL;
 }

@@ -9,4 +9,6 @@
  */
 void roots_find(const struct heap *heap, GArray *roots);
 /* Why the program may have pointers that a scan cannot see, to follow "as"; or NULL. */
-const char *roots_hidden_pointers(struct address_space *space);
+const char *roots_hidden_pointers(const struct address_space *space);
+/* Whether it was forked from a process with other threads, whose registers it therefore lacks. */
+bool roots_lack_threads(struct address_space *space);

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "binary/elf_layout.h"
 #include "snapshot/roots/frames.h"
+#include "snapshot/roots/roots.h"
 
 /* glibc's struct pthread, at the thread pointer. Its first and third words point to itself. */
 #define DESCRIPTOR_BYTES 0x940
@@ -177,7 +178,7 @@ static void claim_former_thread(struct claimer *claimer, const struct former_thr
     }
 }
 
-bool threads_were_left_behind(struct address_space *space)
+bool roots_lack_threads(struct address_space *space)
 {
     struct address_span block;
     FOR_EACH_IN (const struct stopped_thread, thread, space->threads)

@@ -11,5 +11,3 @@ struct claim {
 
 /* Appends a struct claim for each part that is known, and to `roots` the threads' registers. */
 void threads_claim(struct address_space *space, GArray *claims, GArray *roots);
-/* Whether it was forked from a process with other threads, whose registers it therefore lacks. */
-bool threads_were_left_behind(struct address_space *space);

@@ -197,6 +197,15 @@ def test_copies_of_a_recorded_program(tracer, threshold, seconds):
     assert_nothing_is_left(target.pid)
 
 
+@pytest.mark.engine("ptrace")
+def test_frequent_snapshots_do_not_put_off_a_timeout(tracer):
+    """Each stop makes epoll_wait begin again."""
+    recording = tracer.launch("captured", SMALL, "long_waits", threshold=None,
+                              options=["--snapshot-every", "0.1s"])
+    recording.target.expect("timed out")
+    recording.finish()
+
+
 def test_stopped_process_stays_stopped(unprivileged):
     target = Steady(unprivileged, "--large", "in_nanosleep", "in_read")
     target.stop()

@@ -39,6 +39,11 @@ static void *map(size_t size, int flags)
     return memory;
 }
 
+static void start_thread(void *(*work)(void *))
+{
+    MUST(pthread_create(&(pthread_t){0}, NULL, work, NULL) == 0);
+}
+
 static void plain(void)
 {
 }
@@ -93,6 +98,20 @@ static void busy_ring(void)
     request->user_data = 0;
 }
 
+static void *time_out_twice(void *unused)
+{
+    int empty = epoll_create1(0);
+    for (int i = 0; i < 2; i++)
+        MUST(epoll_wait(empty, &(struct epoll_event){0}, 1, 600) == 0);
+    say("timed out\n");
+    return unused;
+}
+
+static void long_waits(void)
+{
+    start_thread(time_out_twice);
+}
+
 static void subreaper(void)
 {
     MUST(prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
@@ -123,11 +142,6 @@ static void unserved_faults(void)
                                     .mode = UFFDIO_REGISTER_MODE_MISSING};
     MUST(ioctl(fd, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}) == 0);
     MUST(ioctl(fd, UFFDIO_REGISTER, &range) == 0);
-}
-
-static void start_thread(void *(*work)(void *))
-{
-    MUST(pthread_create(&(pthread_t){0}, NULL, work, NULL) == 0);
 }
 
 static volatile sig_atomic_t is_stuck;
@@ -200,19 +214,11 @@ static SITE void clear_stack(void)
 int main(int argc, char **argv)
 {
     static const struct scenario known[] = {
-        SCENARIO(plain),
-        SCENARIO(unforked_pages),
-        SCENARIO(much_unforked),
-        SCENARIO(kernel_pointers),
-        SCENARIO(idle_ring),
-        SCENARIO(busy_ring),
-        SCENARIO(subreaper),
-        SCENARIO(forbid_clone),
-        SCENARIO(no_more_processes),
-        SCENARIO(unserved_faults),
-        SCENARIO(stuck_in_allocator),
-        SCENARIO(rewriting),
-        SCENARIO(always_in_allocator),
+        SCENARIO(plain),           SCENARIO(unforked_pages),      SCENARIO(much_unforked),
+        SCENARIO(kernel_pointers), SCENARIO(idle_ring),           SCENARIO(busy_ring),
+        SCENARIO(subreaper),       SCENARIO(forbid_clone),        SCENARIO(no_more_processes),
+        SCENARIO(unserved_faults), SCENARIO(stuck_in_allocator),  SCENARIO(rewriting),
+        SCENARIO(long_waits),      SCENARIO(always_in_allocator),
     };
     MUST(argc == 3);
     signal(SIGCHLD, on_child);

@@ -26,6 +26,7 @@ struct snapshotter {
     struct recording *recording;
     const struct collect_options *options;
     GPtrArray *workers;
+    GHashTable *restarts; /* see struct capture_request */
 
     GMutex lock; /* guards the rest */
     GCond has_work;
@@ -39,7 +40,9 @@ struct snapshotter *snapshotter_new(struct recording *recording,
                                     const struct collect_options *options)
 {
     struct snapshotter *snapshotter = g_new(struct snapshotter, 1);
-    *snapshotter = (struct snapshotter){recording, options, .workers = g_ptr_array_new()};
+    *snapshotter =
+        (struct snapshotter){recording, options, .workers = g_ptr_array_new(),
+                             .restarts = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     g_mutex_init(&snapshotter->lock);
     g_cond_init(&snapshotter->has_work);
     return snapshotter;
@@ -57,6 +60,7 @@ void snapshotter_free(struct snapshotter *snapshotter)
     for (guint i = 0; i < snapshotter->workers->len; i++)
         g_thread_join(snapshotter->workers->pdata[i]);
     g_ptr_array_unref(snapshotter->workers);
+    g_hash_table_unref(snapshotter->restarts);
     g_cond_clear(&snapshotter->has_work);
     g_mutex_clear(&snapshotter->lock);
     g_free(snapshotter);
@@ -214,8 +218,9 @@ void snapshotter_take(struct snapshotter *snapshotter, struct tracee *tracee,
                "memtrace cannot start a thread; raise 'ulimit -u' or 'ulimit -v'");
         return;
     }
-    struct capture_request request = {choose_method(order),
-                                      .exiting_thread = order->exiting_thread};
+    struct capture_request request = {choose_method(order), .exiting_thread = order->exiting_thread,
+                                      .restarts =
+                                          order->exiting_thread ? NULL : snapshotter->restarts};
     struct image_blocks blocks;
     bool stays_stopped;
     g_autoptr(GError) error = NULL;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "collect/engine/requests.h"
-#include "collect/supervisor/restart.h"
 #include "collect/supervisor/supervisor.h"
+#include "process/restart.h"
 
 /* An address space. It can outlive its image, or never have one. */
 struct space {

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "process/code_areas.h"
 #include "process/hold.h"
+#include "process/restart.h"
 #include "snapshot/capture/allocator_exit.h"
 #include "snapshot/capture/freeze.h"
 #include "snapshot/capture/kernel_words.h"
@@ -69,6 +70,26 @@ static void read_threads(struct address_space *space, const GArray *threads, pid
     }
 }
 
+static void end_overdue_waits(GHashTable *restarts, pid_t pid, const GArray *threads)
+{
+    FOR_EACH_IN (const pid_t, tid, threads) {
+        void *key = GINT_TO_POINTER(*tid);
+        if (!g_hash_table_contains(restarts, key))
+            g_hash_table_insert(restarts, key, g_new0(struct restart, 1));
+        if (!restart_after_hold(g_hash_table_lookup(restarts, key), pid, *tid))
+            g_hash_table_remove(restarts, key);
+    }
+}
+
+static void end_holds(GHashTable *restarts, const GArray *threads)
+{
+    FOR_EACH_IN (const pid_t, tid, threads) {
+        struct restart *restart = g_hash_table_lookup(restarts, GINT_TO_POINTER(*tid));
+        if (restart)
+            restart_end_hold(restart, *tid);
+    }
+}
+
 static struct address_space *describe(const struct tracee *tracee,
                                       const struct capture_request *request, GError **error)
 {
@@ -102,6 +123,8 @@ static struct address_space *stop_and_describe(const struct tracee *tracee,
           allocator_exit_await(tracee, threads, request->exiting_thread,
                                request->keeps_still ? 0 : ALLOCATOR_TIMEOUT, &is_inside, error)))
         return NULL;
+    if (request->restarts)
+        end_overdue_waits(request->restarts, tracee->pid, threads);
     struct address_space *space = describe(tracee, request, error);
     if (!space)
         return NULL;
@@ -141,6 +164,8 @@ struct address_space *capture_live(struct tracee *tracee, const struct capture_r
     struct address_space *space = request->method == CAPTURE_COPY
                                       ? capture_frozen(tracee, request, threads, error)
                                       : stop_and_describe(tracee, request, threads, error);
+    if (request->restarts)
+        end_holds(request->restarts, threads);
     *stays_stopped = space && space->stopped_since;
     if (space)
         space->page_states = states;

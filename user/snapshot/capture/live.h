@@ -18,6 +18,9 @@ struct capture_request {
     enum capture_method method;
     pid_t exiting_thread; /* that waits in the hook on _exit; or 0 */
     bool keeps_still;     /* as for a debugger: not even a thread inside the allocator may run */
+    /* Kept between snapshots of a process that goes on: struct restart by thread, which it frees.
+     */
+    GHashTable *restarts; /* or NULL */
 };
 
 /*

@@ -1,4 +1,4 @@
-#include "collect/supervisor/restart.h"
+#include "process/restart.h"
 
 #include <signal.h>
 #include <sys/socket.h>
@@ -9,7 +9,8 @@
 #include "process/procfs.h"
 #include "thread/thread.h"
 
-/* The call's own sleep, and the stop for the signal. */
+#define SLEEPS "voluntary_ctxt_switches"
+/* The call's own sleep, and the stop. */
 #define SLEEPS_IN_A_CALL 2
 
 static bool is_ignored(const char *status, int signal)
@@ -77,6 +78,19 @@ static uint64_t timeout_of(pid_t pid, pid_t tid, const struct thread_registers *
     }
 }
 
+/* Each restart begins the timeout anew, so a stream of them would put it off for ever. */
+static bool is_overdue(struct restart *restart, const char *status, uint64_t timeout)
+{
+    uint64_t sleeps = procfs_field(status, SLEEPS, 10), now = monotonic_ns();
+    if (!restart->first_at || sleeps - restart->sleeps > SLEEPS_IN_A_CALL)
+        restart->first_at = now;
+    restart->sleeps = sleeps;
+    if (now == restart->first_at || now - restart->first_at < timeout)
+        return false;
+    restart->first_at = 0;
+    return true;
+}
+
 void restart_if_ignored(struct restart *restart, pid_t tid, int signal)
 {
     struct thread_registers registers;
@@ -85,20 +99,32 @@ void restart_if_ignored(struct restart *restart, pid_t tid, int signal)
     g_autofree char *status = procfs_read(tid, "status", NULL);
     if (!is_ignored(status, signal))
         return;
-    uint64_t sleeps = procfs_field(status, "voluntary_ctxt_switches", 10), now = monotonic_ns();
-    if (!restart->first_at || sleeps - restart->sleeps > SLEEPS_IN_A_CALL)
-        restart->first_at = now;
-    restart->sleeps = sleeps;
-
-    /* Each restart begins the timeout anew, so a stream of signals would put it off for ever. */
     long result;
     uint64_t timeout =
         timeout_of((pid_t)procfs_field(status, "Tgid", 10), tid, &registers, &result);
-    if (now == restart->first_at || now - restart->first_at < timeout) {
+    if (!is_overdue(restart, status, timeout))
         thread_undo_interruption(tid);
-        return;
-    }
-    restart->first_at = 0;
-    if (timeout)
+    else if (timeout)
         THREAD_SET(tid, result, result);
+}
+
+bool restart_after_hold(struct restart *restart, pid_t pid, pid_t tid)
+{
+    struct thread_registers registers;
+    if (THREAD_GET_ALL(tid, &registers) != 0 || (long)registers.result != -ERESTARTNOHAND)
+        return false;
+    long result;
+    uint64_t timeout = timeout_of(pid, tid, &registers, &result);
+    if (!timeout || timeout == UINT64_MAX)
+        return false;
+    g_autofree char *status = procfs_read(tid, "status", NULL);
+    if (!is_overdue(restart, status, timeout))
+        return true;
+    THREAD_SET(tid, result, result);
+    return false;
+}
+
+void restart_end_hold(struct restart *restart, pid_t tid)
+{
+    restart->sleeps = procfs_status_field(tid, SLEEPS, 10);
 }

@@ -27,6 +27,9 @@ struct python_heap {
     GPtrArray *names;
 };
 
+/* With no interpreter yet. */
+struct python_heap *python_heap_new(struct heap *heap, const struct python_layout *basic);
+
 /* The bytes before a block's contents. What is passed on to malloc goes through the hooks twice. */
 static inline uint64_t python_skipped(const struct python_heap *python,
                                       const struct heap_block *block)

@@ -110,14 +110,8 @@ static bool find_landmarks(struct python_heap *python)
     return python_flags(python, modules) & IS_DICT;
 }
 
-struct python_heap *python_heap_walk(struct heap *heap)
+struct python_heap *python_heap_new(struct heap *heap, const struct python_layout *basic)
 {
-    const struct code_range *range = python_runtime_range(heap->space->code);
-    const struct loaded_module *module =
-        range ? address_space_module(heap->space, range->start) : NULL;
-    if (!module || module->file->module != range->module)
-        return NULL;
-    const struct python_layout *basic = &range->module->python->runtime.layout;
     struct python_heap *python = g_new(struct python_heap, 1);
     *python = (struct python_heap){
         .heap = heap,
@@ -136,6 +130,18 @@ struct python_heap *python_heap_walk(struct heap *heap)
         .names = g_ptr_array_new(),
     };
     g_ptr_array_add(python->names, NULL);
+    return python;
+}
+
+struct python_heap *python_heap_walk(struct heap *heap)
+{
+    const struct code_range *range = python_runtime_range(heap->space->code);
+    const struct loaded_module *module =
+        range ? address_space_module(heap->space, range->start) : NULL;
+    if (!module || module->file->module != range->module)
+        return NULL;
+    const struct python_layout *basic = &range->module->python->runtime.layout;
+    struct python_heap *python = python_heap_new(heap, basic);
     find_interpreters(python, module);
     /* Before or after Python's life its arenas are left unwalked, and so are scanned as roots. */
     if (!find_landmarks(python)) {

@@ -57,6 +57,8 @@ static int heaviest_first(const void *left, const void *right)
 /* They rank by their sum, and keep their order. */
 static void join_stories(GArray *leaks)
 {
+    if (!leaks->len)
+        return;
     g_array_sort(leaks, heaviest_first);
     struct leak *all = (struct leak *)leaks->data, *end = all + leaks->len;
     for (struct leak *first = all; first < end; first++) {

@@ -10,8 +10,9 @@
 #include "thread/registers.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): it declares a variable. */
-#define FOR_EACH_IN(type, each, array) \
-    for (type *each = (type *)(array)->data; each < (type *)(array)->data + (array)->len; each++)
+#define FOR_EACH_IN(type, each, array)                                                            \
+    for (type *each = (type *)(array)->data; each && each < (type *)(array)->data + (array)->len; \
+         each++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Enough for the sixteen 256-bit vector registers, which compilers use to move pointers. */

@@ -15,6 +15,7 @@
 #include "snapshot/capture/live_memory.h"
 #include "thread/thread.h"
 
+#define FORKED_WITHOUT_EXEC 0x40 /* PF_FORKNOEXEC */
 #define ALLOCATOR_TIMEOUT (200 * NS_PER_MS)
 
 static void add_span(GArray *spans, uint64_t start, uint64_t end)
@@ -104,6 +105,7 @@ static struct address_space *describe(const struct tracee *tracee,
     space->is_running = request->method == CAPTURE_RUNNING;
     space->start_brk = stat.start_brk;
     space->start_stack = stat.start_stack;
+    space->has_executed = procfs_stat(tracee->pid, &stat) && !(stat.flags & FORKED_WITHOUT_EXEC);
     space->code = g_array_copy(tracee->code);
     space->program = find_program(tracee);
     find_own_spans(space, tracee);

@@ -55,6 +55,7 @@ struct address_space {
     uint64_t stopped_since; /* if it is still stopped, in place of `pause`; or 0 */
     bool is_in_allocator;   /* a thread is, so lists that are half changed are no sign of damage */
     const char *failure;    /* set by a read that finds the memory gone, which voids the results */
+    bool has_executed;      /* it is known to have called exec since its fork */
     uint64_t start_brk, start_stack; /* 0 if not known */
     GArray *regions;                 /* struct region, in rising order */
     GArray *code;                 /* struct code_range, in rising order; the modules outlast it */

@@ -180,6 +180,9 @@ static void claim_former_thread(struct claimer *claimer, const struct former_thr
 
 bool roots_lack_threads(struct address_space *space)
 {
+    /* The stack of a thread that is about to start looks the same. */
+    if (space->has_executed)
+        return false;
     struct address_span block;
     FOR_EACH_IN (const struct stopped_thread, thread, space->threads)
         if (thread->tid == space->pid &&

@@ -104,10 +104,12 @@ static bool add_ring(struct walk *walk, uint64_t top, uint64_t top_offset)
     return true;
 }
 
+/* In glibc 2.43 each mremap() leaves the total a few bytes too high. */
 static bool are_counts(const struct mmap_counts *c, const struct malloc_parameters *p)
 {
     return c->no_dyn_threshold <= 1 && c->n_mmaps <= c->max_n_mmaps &&
-           c->max_n_mmaps <= p->max_mmapped_mem / PAGE_BYTES && !c->n_mmaps == !p->mmapped_mem &&
+           c->max_n_mmaps <= p->max_mmapped_mem / PAGE_BYTES &&
+           (!c->n_mmaps == !p->mmapped_mem || p->mmapped_mem % PAGE_BYTES) &&
            !c->max_n_mmaps == !p->max_mmapped_mem &&
            (p->sbrk_base || c->max_n_mmaps || c->n_mmaps_max == DEFAULT_MMAP_MAX);
 }
@@ -118,7 +120,8 @@ static bool are_parameters(const struct walk *walk, const struct malloc_paramete
 {
     if (p->tcache_bins - 1 >= MAX_TCACHE_BINS || p->tcache_count > UINT16_MAX ||
         p->tcache_max_bytes - (p->tcache_bins - 1) * CHUNK_ALIGNMENT > MAX_TCACHE_BYTES ||
-        (p->mmapped_mem | p->max_mmapped_mem) % PAGE_BYTES || p->mmapped_mem > p->max_mmapped_mem)
+        (p->mmapped_mem | p->max_mmapped_mem) % CHUNK_ALIGNMENT ||
+        p->mmapped_mem > p->max_mmapped_mem)
         return false;
     const struct region *heap = region_at(walk->space->regions, p->sbrk_base);
     if (p->sbrk_base && !(heap && heap->writable && !heap->inode))
@@ -156,7 +159,7 @@ static void search_data(struct walk *walk, const struct region *region)
     }
     walk->has_parameters |= parameters.tcache_bins != 0;
     walk->mapped_count += mapped_count;
-    walk->mapped_bytes += parameters.mmapped_mem;
+    walk->mapped_bytes += PAGE_FLOOR(parameters.mmapped_mem);
     if (walk->arenas->len > first)
         g_array_index(walk->arenas, struct arena, first).sbrk_base = parameters.sbrk_base;
     else if (parameters.sbrk_base && parameters.tcache_bins == SMALL_TCACHE_BINS)

@@ -135,11 +135,11 @@ static void prefer_container(struct analysis *analysis, const GList *ranked)
     struct holding holding = holding_of(analysis, first->line);
     for (const GList *each = ranked->next; each; each = each->next) {
         struct candidate *other = each->data;
-        if (other->line->ledger != first->line->ledger || !other->line->growth.has_buffer)
+        if (other->line->ledger != first->line->ledger || !other->line->growth.has_buffer ||
+            may_refill_free_lists(analysis, other->line))
             continue;
         struct holding others = holding_of(analysis, other->line);
-        if (holding.holder ? holdings_are_alike(&holding, &others)
-                           : !may_refill_free_lists(analysis, other->line)) {
+        if (!holding.holder || holdings_are_alike(&holding, &others)) {
             other->weight = first->gain + 1;
             other->is_guessed = first->is_doubted = !holding.holder;
             return;

@@ -28,7 +28,7 @@ static void add_holder(struct analysis *analysis, struct finding *finding, struc
     const struct holder_record *container =
         holding->holder ? &HOLDER_AT(holding->snapshot, holding->container)->record : NULL;
     if (container && (is_leak || container->parent || *container->step != '['))
-        finding->held_by = describe_holder(analysis, holding->snapshot, holding->holder);
+        finding->held_by = describe_holding(analysis, holding);
     else if (is_leak && !holding->snapshot && was_freed_first(analysis, finding))
         finding->no_holder =
             "freed before the snapshot; to see what held it, record with --snapshot-every DURATION";

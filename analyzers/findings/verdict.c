@@ -37,10 +37,9 @@ static const char *name_holder(struct analysis *analysis, const struct source_li
     struct holding holding =
         holding_of_line(analysis, line->ledger, replay_site(analysis->replay, line->site)->stack,
                         line->growth.bytes / 2);
-    return holding.holder
-               ? analysis_printf(analysis, " It is held by %s.",
-                                 describe_holder(analysis, holding.snapshot, holding.holder))
-               : "";
+    return holding.holder ? analysis_printf(analysis, " It is held by %s.",
+                                            describe_holding(analysis, &holding))
+                          : "";
 }
 
 /* What the snapshots found no pointer to, where no finding claims a loss. */
@@ -95,14 +94,13 @@ static const char *describe_reach(struct analysis *analysis, const struct reach 
                                describe_amount(analysis, reach->uncertain),
                                *reach->doubt ? ", as " : "", reach->doubt);
     if (reach->lost.count)
-        return analysis_printf(
-            analysis,
-            reach->left_to_exit > reach->lost.bytes / 2
-                ? "%s was unreachable at exit, as is usual in the system's "
-                  "programs; see LOST."
-                : "%s is lost, which is too little to matter outside the program's own "
-                  "code; see LOST.",
-            describe_amount(analysis, reach->lost));
+        return analysis_printf(analysis,
+                               reach->left_to_exit > reach->lost.bytes / 2
+                                   ? "%s was unreachable at exit, as is usual in the system's "
+                                     "programs; see LOST."
+                                   : "%s is lost, and none of it is known to come from the "
+                                     "program's own code; see LOST.",
+                               describe_amount(analysis, reach->lost));
     if (reach->unjudged)
         return analysis_printf(analysis, "Lost blocks were not looked for, as %s.",
                                *reach->unjudged ? reach->unjudged : "the process was not stopped");

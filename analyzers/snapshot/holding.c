@@ -69,11 +69,16 @@ struct holding holding_of_line(struct analysis *analysis, const struct ledger *l
         *(held->state == REACHABLE ? &bytes[held->holder] : &unreachable) += held->bytes;
     }
     struct holding holding = {snapshot, .is_unreachable = unreachable > all / 2};
-    /* Children come after their parents, so the first with most of the bytes is the deepest. */
-    for (uint32_t number = snapshot->holders->len - 1; number && !holding.holder; number--) {
+    uint64_t most = 0;
+    for (uint32_t number = snapshot->holders->len - 1; number; number--) {
         bytes[HOLDER_AT(snapshot, number)->record.parent] += bytes[number];
-        holding.holder = bytes[number] > all / 2 ? number : 0;
+        most = MAX(most, bytes[number]);
     }
+    holding.is_partial = most <= all / 2;
+    uint64_t enough = holding.is_partial ? MAX(all / 4, most - most / 4) : all / 2;
+    /* Children come after their parents, so the first with enough is the deepest. */
+    for (uint32_t number = snapshot->holders->len - 1; number && !holding.holder; number--)
+        holding.holder = !holding.is_unreachable && bytes[number] > enough ? number : 0;
     holding.container = holder_container(snapshot, holding.holder);
     return holding;
 }
@@ -172,4 +177,11 @@ const char *describe_holder(struct analysis *analysis, const struct heap_snapsho
     if (length_without_elements(rest))
         g_string_append_printf(text, ", through %.*s", (int)length_without_elements(rest), rest);
     return ANALYSIS_KEEP(analysis, g_string_free(text, FALSE), g_free);
+}
+
+const char *describe_holding(struct analysis *analysis, const struct holding *holding)
+{
+    return analysis_printf(analysis, "%s%s",
+                           describe_holder(analysis, holding->snapshot, holding->holder),
+                           holding->is_partial ? ", among others" : "");
 }

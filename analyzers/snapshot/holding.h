@@ -10,7 +10,8 @@ struct holding {
     const struct heap_snapshot *snapshot; /* NULL if none has enough of the blocks */
     bool is_unreachable;                  /* most of them are */
     uint32_t holder;                      /* the deepest that has most of them; or 0 */
-    uint32_t container;                   /* see holder_container() */
+    bool is_partial;    /* none has most, and `holder` has only the largest part */
+    uint32_t container; /* see holder_container() */
 };
 
 /*
@@ -27,3 +28,5 @@ uint32_t holder_container(const struct heap_snapshot *snapshot, uint32_t number)
 /* "app.clients (list of 50 Client), through [i].context". It lasts as long as the analysis. */
 const char *describe_holder(struct analysis *analysis, const struct heap_snapshot *snapshot,
                             uint32_t number);
+/* The same for one that has a holder. */
+const char *describe_holding(struct analysis *analysis, const struct holding *holding);

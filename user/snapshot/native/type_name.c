@@ -21,6 +21,7 @@ static const char *const SPELLINGS[][2] = {
     {" *", "*"},
     {" &", "&"},
     {" (", "("},
+    {",(", ", ("},
 };
 
 static const char *const DEFAULT_ARGUMENTS[] = {

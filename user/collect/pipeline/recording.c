@@ -25,6 +25,11 @@ enum message_kind {
     MESSAGE_LIST_BLOCKS,
 };
 
+struct answer {
+    bool has_come;
+    uint64_t value;
+};
+
 struct message {
     enum message_kind kind;
     uint64_t time;
@@ -38,8 +43,8 @@ struct message {
     struct page_scan *scan;
     bool is_last_scan;
     GArray *records;
-    void *answer;
-    bool *is_awaited; /* by the sender; guarded by the lock */
+    struct recorded_blocks *recorded;
+    struct answer *answer; /* for which the sender waits; guarded by the lock */
     GStringChunk *strings;
 };
 
@@ -65,19 +70,10 @@ struct recording {
     uint64_t last_flush;
 };
 
-static void answer(struct recording *recording, const struct message *message)
+static void answer(struct recording *recording, const struct message *message, uint64_t value)
 {
-    if (message->kind == MESSAGE_FLUSH) {
-        session_writer_flush(recording->record_sink.writer, NULL);
-    } else if (message->kind == MESSAGE_HAS_BLOCKS) {
-        *(bool *)message->answer = interpreter_has_blocks(recording->interpreter, message->image);
-    } else {
-        struct image_blocks *blocks = message->answer;
-        blocks->time = recording->record_sink.time;
-        interpreter_list_blocks(recording->interpreter, message->image, &blocks->recorded);
-    }
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
-    *message->is_awaited = false;
+    *message->answer = (struct answer){true, value};
     g_cond_broadcast(&recording->round_done);
 }
 
@@ -130,9 +126,15 @@ static void apply_message(struct recording *recording, struct message *message)
         g_array_unref(message->records);
         break;
     case MESSAGE_FLUSH:
+        answer(recording, message, session_writer_flush(sink->writer, NULL));
+        break;
     case MESSAGE_HAS_BLOCKS:
+        answer(recording, message, interpreter_has_blocks(recording->interpreter, message->image));
+        break;
     case MESSAGE_LIST_BLOCKS:
-        answer(recording, message);
+        /* No later event can be among them now, so the process need not wait for the list. */
+        answer(recording, message, sink->time);
+        interpreter_list_blocks(recording->interpreter, message->image, message->recorded);
         break;
     }
     g_clear_pointer(&message->strings, g_string_chunk_free);
@@ -406,32 +408,33 @@ void recording_append(struct recording *recording, GArray *records)
     post(recording, &(struct message){MESSAGE_RECORDS, .records = g_array_ref(records)});
 }
 
-static void ask(struct recording *recording, struct message *message)
+static uint64_t ask(struct recording *recording, struct message message)
 {
-    bool is_awaited = true;
-    message->is_awaited = &is_awaited;
-    post(recording, message);
+    struct answer answer = {0};
+    message.answer = &answer;
+    post(recording, &message);
     recording_wake(recording);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
-    while (*message->is_awaited)
+    while (!answer.has_come)
         g_cond_wait(&recording->round_done, &recording->lock);
+    return answer.value;
 }
 
 void recording_flush(struct recording *recording)
 {
-    ask(recording, &(struct message){.kind = MESSAGE_FLUSH});
+    ask(recording, (struct message){.kind = MESSAGE_FLUSH});
 }
 
 bool recording_has_blocks(struct recording *recording, uint32_t image)
 {
-    bool has_blocks = false;
-    ask(recording, &(struct message){MESSAGE_HAS_BLOCKS, .image = image, .answer = &has_blocks});
-    return has_blocks;
+    return ask(recording, (struct message){MESSAGE_HAS_BLOCKS, .image = image});
 }
 
-void recording_list_blocks(struct recording *recording, uint32_t image, struct image_blocks *blocks)
+uint64_t recording_list_blocks(struct recording *recording, uint32_t image,
+                               struct recorded_blocks *recorded)
 {
-    ask(recording, &(struct message){MESSAGE_LIST_BLOCKS, .image = image, .answer = blocks});
+    return ask(recording,
+               (struct message){MESSAGE_LIST_BLOCKS, .image = image, .recorded = recorded});
 }
 
 int recording_alert_fd(const struct recording *recording)

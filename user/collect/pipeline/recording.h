@@ -24,7 +24,7 @@ bool recording_finish(struct recording *recording, struct recording_status *stat
 void recording_add_source(struct recording *recording, struct event_source *source);
 /* Has the sources drained at once. From any thread. */
 void recording_wake(struct recording *recording);
-/* Returns once all that has been sent is recorded. */
+/* Returns once all that has been sent is recorded. From any thread. */
 void recording_catch_up(struct recording *recording);
 /* Returns once the frames that are recorded have their names too. From any thread. */
 void recording_await_names(struct recording *recording);
@@ -51,15 +51,11 @@ void recording_end_image(struct recording *recording, const struct image_end_rec
 /* A snapshot's records (struct record), whose times it sets. From any thread. */
 void recording_append(struct recording *recording, GArray *records);
 
-struct image_blocks {
-    uint64_t time; /* of the session */
-    struct recorded_blocks recorded;
-};
-
 /* These two wait until all that has been sent is recorded. See interpreter.h. */
 bool recording_has_blocks(struct recording *recording, uint32_t image);
-void recording_list_blocks(struct recording *recording, uint32_t image,
-                           struct image_blocks *blocks);
+/* Returns the session's time. `recorded` is ready only after a recording_catch_up(). */
+uint64_t recording_list_blocks(struct recording *recording, uint32_t image,
+                               struct recorded_blocks *recorded);
 
 /* Readable when there are notices, or when the session can take no more. */
 int recording_alert_fd(const struct recording *recording);

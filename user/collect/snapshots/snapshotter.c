@@ -103,6 +103,7 @@ static void let_process_go(struct snapshotter *snapshotter, struct job *job)
 static void examine(struct snapshotter *snapshotter, struct job *job, struct module_files *files)
 {
     g_autoptr(GError) error = NULL;
+    recording_catch_up(snapshotter->recording);
     struct snapshot *snapshot = g_atomic_pointer_get(&job->abandoned_as)
                                     ? NULL
                                     : snapshot_take(job->space, files, &job->request, &error);
@@ -122,15 +123,25 @@ static void free_job(struct job *job)
     g_free(job);
 }
 
+/* An image's snapshots must reach the session in their order. */
+static bool can_begin(const GList *link)
+{
+    const struct job *job = link->data;
+    for (const GList *earlier = link->prev; earlier; earlier = earlier->prev)
+        if (((struct job *)earlier->data)->request.image == job->request.image)
+            return false;
+    return !job->is_taken;
+}
+
 /* A process that waits goes before a copy. */
 static struct job *next_job(const struct snapshotter *snapshotter)
 {
     struct job *oldest = NULL;
     for (const GList *each = snapshotter->jobs.head; each; each = each->next) {
         struct job *job = each->data;
-        if (!job->is_taken && job->stopped_pid)
+        if (job->stopped_pid && can_begin(each))
             return job;
-        if (!job->is_taken && !oldest)
+        if (!oldest && can_begin(each))
             oldest = job;
     }
     return oldest;
@@ -191,23 +202,17 @@ static enum capture_method choose_method(const struct snapshot_order *order)
     return !order->may_stop ? CAPTURE_RUNNING : is_ending ? CAPTURE_IN_PLACE : CAPTURE_COPY;
 }
 
-/* With the recorded blocks of the same moment, and its time in the session. */
-static struct address_space *capture(struct snapshotter *snapshotter, struct tracee *tracee,
-                                     const struct capture_request *request,
-                                     struct image_blocks *blocks, bool *stays_stopped,
-                                     GError **error)
+/* Sets the request's time, and has its blocks listed; see recording_list_blocks(). */
+static void join_recording(struct snapshotter *snapshotter, struct address_space *space,
+                           struct snapshot_request *request)
 {
-    g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    struct address_space *space = capture_live(tracee, request, threads, stays_stopped, error);
-    if (!space)
-        return NULL;
     uint64_t start = monotonic_ns();
-    recording_list_blocks(snapshotter->recording, tracee->id, blocks);
+    request->time =
+        recording_list_blocks(snapshotter->recording, request->image, request->recorded);
     if (!space->is_running)
         space->pause += monotonic_ns() - start;
     if (!space->doubt && recording_status(snapshotter->recording).lost_events)
         space->doubt = g_strdup("events were lost");
-    return space;
 }
 
 void snapshotter_take(struct snapshotter *snapshotter, struct tracee *tracee,
@@ -221,11 +226,10 @@ void snapshotter_take(struct snapshotter *snapshotter, struct tracee *tracee,
     struct capture_request request = {choose_method(order), .exiting_thread = order->exiting_thread,
                                       .restarts =
                                           order->exiting_thread ? NULL : snapshotter->restarts};
-    struct image_blocks blocks;
+    g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
     bool stays_stopped;
     g_autoptr(GError) error = NULL;
-    struct address_space *space =
-        capture(snapshotter, tracee, &request, &blocks, &stays_stopped, &error);
+    struct address_space *space = capture_live(tracee, &request, threads, &stays_stopped, &error);
     if (!space) {
         bool has_ended =
             !order->exiting_thread && (!tracee_exists(tracee) || procfs_is_dying(tracee->pid));
@@ -241,11 +245,11 @@ void snapshotter_take(struct snapshotter *snapshotter, struct tracee *tracee,
         .source_class = space->class,
         .space = space,
         .order = *order,
-        .request = {tracee->id, order->trigger, blocks.time, &job->recorded},
-        .recorded = blocks.recorded,
+        .request = {tracee->id, order->trigger, .recorded = &job->recorded},
         .name = g_strdup(tracee->name),
         .stopped_pid = stays_stopped ? tracee->pid : 0,
     };
+    join_recording(snapshotter, space, &job->request);
     job->class.read = read_unless_abandoned;
     space->class = &job->class;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&snapshotter->lock);
@@ -288,18 +292,20 @@ bool snapshotter_is_free(struct snapshotter *snapshotter)
 struct kept_snapshot *snapshotter_take_now(struct snapshotter *snapshotter, struct tracee *tracee,
                                            GError **error)
 {
-    struct image_blocks blocks;
+    g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
     bool stays_stopped;
-    struct address_space *space = capture(
-        snapshotter, tracee, &(struct capture_request){CAPTURE_IN_PLACE, .keeps_still = true},
-        &blocks, &stays_stopped, error);
+    struct address_space *space =
+        capture_live(tracee, &(struct capture_request){CAPTURE_IN_PLACE, .keeps_still = true},
+                     threads, &stays_stopped, error);
     if (!space)
         return NULL;
     struct kept_snapshot *kept = g_new(struct kept_snapshot, 1);
-    *kept = (struct kept_snapshot){NULL, space, blocks.recorded,
-                                   module_files_new(snapshotter->options->symbol_paths)};
-    struct snapshot_request request = {tracee->id, SNAPSHOT_REQUESTED, blocks.time, &kept->recorded,
-                                       MAX(snapshotter->room, 1)};
+    *kept = (struct kept_snapshot){.space = space,
+                                   .files = module_files_new(snapshotter->options->symbol_paths)};
+    struct snapshot_request request = {tracee->id, SNAPSHOT_REQUESTED, .recorded = &kept->recorded,
+                                       .memory_limit = MAX(snapshotter->room, 1)};
+    join_recording(snapshotter, space, &request);
+    recording_catch_up(snapshotter->recording);
     kept->snapshot = snapshot_take(space, kept->files, &request, error);
     if (!kept->snapshot)
         g_clear_pointer(&kept, kept_snapshot_free);

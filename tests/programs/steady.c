@@ -335,7 +335,8 @@ static void shuffle(void)
 
 static void on_child(int number)
 {
-    MUST(number != SIGCHLD);
+    (void)number;
+    _exit(99);
 }
 
 static void on_fork(void)

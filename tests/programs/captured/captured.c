@@ -197,7 +197,8 @@ static void rewriting(void)
 
 static void on_child(int number)
 {
-    MUST(number != SIGCHLD);
+    (void)number;
+    _exit(99);
 }
 
 static SITE void lose_block(void)

@@ -41,14 +41,14 @@ void kernel_objects_free(struct kernel_objects *objects)
     g_free(objects);
 }
 
-/* From each line of a file that begins with `start`, the hexadecimal number after `label`. */
-static void add_words(GArray *words, pid_t tid, const char *name, const char *start,
+/* From each line of a file that begins with `prefix`, the hexadecimal number after `label`. */
+static void add_words(GArray *words, pid_t tid, const char *name, const char *prefix,
                       const char *label)
 {
     g_autofree char *text = procfs_read(tid, name, NULL);
     char *rest = text;
     for (const char *line; (line = strsep(&rest, "\n"));) {
-        const char *found = g_str_has_prefix(line, start) ? strstr(line, label) : NULL;
+        const char *found = g_str_has_prefix(line, prefix) ? strstr(line, label) : NULL;
         uint64_t word = found ? strtoull(found + strlen(label), NULL, 16) : 0;
         if (word)
             g_array_append_val(words, word);

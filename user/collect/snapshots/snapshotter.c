@@ -158,7 +158,8 @@ static void *work(void *context)
             continue;
         }
         job->is_taken = true;
-        job->request.memory_limit = MAX(snapshotter->room / ++snapshotter->busy_count, 1);
+        snapshotter->busy_count++;
+        job->request.memory_limit = MAX(snapshotter->room / snapshotter->busy_count, 1);
         g_mutex_unlock(&snapshotter->lock);
         uint64_t start = monotonic_ns();
         examine(snapshotter, job, files);

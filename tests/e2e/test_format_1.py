@@ -15,7 +15,7 @@ SESSIONS = machine.CHECKOUT / "tests/sessions/format-1"
 EVENT_COLUMNS = ["ID", "Event", "Event Type", "Name", "Timestamp(ns)", "Process Id", "Thread Id",
                  "Device Id", "Ptr", "Call Stack(Python)", "Call Stack(C)"]
 
-pytestmark = pytest.mark.parametrize("name", ["native", "python", "training"])
+pytestmark = pytest.mark.parametrize("name", ["native", "python", "training", "snapshots"])
 
 
 def kept(workspace, name):

@@ -32,8 +32,8 @@ extern const char *const LEVEL_NOUNS[LEVEL_COUNT];
 struct comparison_options {
     uint64_t cutoff;
     const struct frame_rules *frame_rules; /* or NULL */
-    unsigned levels;  /* 1 << level for those asked for; 0 for those that both have */
-    enum layer layer; /* of the launches' net changes; LAYER_COUNT for the likeliest */
+    unsigned levels;     /* 1 << level for those asked for; 0 for those that both have */
+    enum layer layer;    /* of the launches' net changes; LAYER_COUNT for the likeliest */
     bool is_one_session; /* the sides' windows end at two of its moments */
 };
 

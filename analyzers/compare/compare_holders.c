@@ -12,9 +12,10 @@
 struct node {
     struct holder_change change;
     const char *step;
-    struct node *parent, *elements; /* the child, as "[i]", that has grown or shrunk most in count */
-    bool is_covered;                /* by the row of an ancestor */
-    uint64_t explained, turnover;   /* by the rows below it: their sum, and that of their sizes */
+    struct node *parent,
+        *elements;                /* the child, as "[i]", that has grown or shrunk most in count */
+    bool is_covered;              /* by the row of an ancestor */
+    uint64_t explained, turnover; /* by the rows below it: their sum, and that of their sizes */
 };
 
 struct tree {

@@ -42,7 +42,9 @@ static void add_details(const struct comparison *comparison, GPtrArray *tables)
     }
     table_put_if_known(table_field(table, "Memory Threshold"),
                        comparison->layers & 1U << LAYER_HEAP, comparison->threshold);
-    table_put_text(table_field(table, "Layer"), comparison->is_only_heaps ? NOT_APPLICABLE : layer_name(comparison->options.layer));
+    table_put_text(table_field(table, "Layer"), comparison->is_only_heaps
+                                                    ? NOT_APPLICABLE
+                                                    : layer_name(comparison->options.layer));
     for (enum launch_level level = 0; level < LEVEL_COUNT; level++) {
         const struct launch_diff *diff = &comparison->launches[level];
         const char *const *keys = LEVEL_KEYS[level];
@@ -155,10 +157,9 @@ static void put_listed(struct table *table, const bool in[SIDE_COUNT],
 
 static void add_heap_totals(const struct heap_comparison *heaps, GPtrArray *tables)
 {
-    struct table *table =
-        tables_add(tables, "HEAP SNAPSHOTS", "BASE SNAPSHOTS", "OTHER SNAPSHOTS", "BASE TIME (ns)",
-                   "OTHER TIME (ns)", BOTH("COUNT"), BOTH("BYTES"), BOTH("UNREACHABLE BYTES"),
-                   "CERTAIN");
+    struct table *table = tables_add(tables, "HEAP SNAPSHOTS", "BASE SNAPSHOTS", "OTHER SNAPSHOTS",
+                                     "BASE TIME (ns)", "OTHER TIME (ns)", BOTH("COUNT"),
+                                     BOTH("BYTES"), BOTH("UNREACHABLE BYTES"), "CERTAIN");
     table_put_numbers(table, heaps->snapshot_counts[SIDE_BASE], heaps->snapshot_counts[SIDE_OTHER],
                       heaps->times[SIDE_BASE], heaps->times[SIDE_OTHER]);
     put_both(table, heaps->blocks[SIDE_BASE], heaps->blocks[SIDE_OTHER]);

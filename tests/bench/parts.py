@@ -285,7 +285,7 @@ def exit_snapshot(bench: Bench) -> None:
         loop = ["sh", "-c", f'for i in $(seq {count}); do "$@"; done', "sh", *program]
         seconds = interleave(bench.rounds, {"default": partial(collect, loop),
                                             "none": partial(collect, loop, "--no-snapshot")})
-        show(f"{name}: each of {count}, --no-snapshot", 1000 * median(seconds["none"]) / count, "ms")
+        show(f"{name}: 1 of {count}, --no-snapshot", 1000 * median(seconds["none"]) / count, "ms")
         added = median(a - b for a, b in zip(seconds["default"], seconds["none"]))
         show(f"{name}: the snapshot adds", 1000 * added / count, "ms")
 

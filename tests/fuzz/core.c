@@ -68,7 +68,8 @@ static GString *notes_for(const char *library)
     const uint64_t vector[] = {AT_ENTRY, LIBRARY_ADDRESS + 8, AT_RANDOM, STACK_ADDRESS, AT_NULL, 0};
     put_note(notes, NT_AUXV, vector, sizeof vector);
     const uint64_t second = LIBRARY_ADDRESS + PAGE_BYTES;
-    const uint64_t ranges[] = {2, PAGE_BYTES, LIBRARY_ADDRESS, second, 0, second, second + PAGE_BYTES, 0};
+    const uint64_t ranges[] = {2, PAGE_BYTES, LIBRARY_ADDRESS,     second,
+                               0, second,     second + PAGE_BYTES, 0};
     g_autoptr(GString) files = g_string_new_len((const char *)ranges, sizeof ranges);
     for (int i = 0; i < 2; i++)
         g_string_append_len(files, library, (gssize)strlen(library) + 1);
@@ -86,11 +87,15 @@ static void seed(char **files)
         Elf64_Ehdr file;
         Elf64_Phdr parts[1 + SEGMENTS];
     } head = {
-        {{ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT}, ET_CORE,
-         ELF_MACHINE, .e_phoff = sizeof(Elf64_Ehdr), .e_phnum = 1 + SEGMENTS},
+        {{ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+         ET_CORE,
+         ELF_MACHINE,
+         .e_phoff = sizeof(Elf64_Ehdr),
+         .e_phnum = 1 + SEGMENTS},
         {{PT_NOTE, .p_offset = sizeof head, .p_filesz = notes->len}},
     };
-    const uint64_t addresses[SEGMENTS] = {LIBRARY_ADDRESS, LIBRARY_ADDRESS + PAGE_BYTES, STACK_ADDRESS};
+    const uint64_t addresses[SEGMENTS] = {LIBRARY_ADDRESS, LIBRARY_ADDRESS + PAGE_BYTES,
+                                          STACK_ADDRESS};
     for (uint64_t i = 0; i < SEGMENTS; i++)
         head.parts[1 + i] = (Elf64_Phdr){
             .p_type = PT_LOAD,

@@ -24,7 +24,10 @@ static bool check_inputs(char **inputs, bool has_moments, GError **error)
 {
     guint count = inputs ? g_strv_length(inputs) : 0;
     if (has_moments)
-        return count == 1 || failure(error, "--from and --to compare two moments of one session, not of %u; use 'memtrace compare DIR --from A --to B'", count);
+        return count == 1 || failure(error,
+                                     "--from and --to compare two moments of one session, not of "
+                                     "%u; use 'memtrace compare DIR --from A --to B'",
+                                     count);
     return count == SIDE_COUNT ||
            failure(error, "two sessions are needed, not %u; use 'memtrace compare BASE OTHER'",
                    count);
@@ -89,7 +92,8 @@ int compare_main(char **argv)
         "print a summary.\n"
         "Each is a session, a folder of them (then the newest), or a CSV file of events.");
     const GOptionEntry entries[] = {
-        VALUE_OPTION("from", 0, &from, "MOMENT", "Compare DIR at seconds, a mark, a snapshot's name or snapshot:N"),
+        VALUE_OPTION("from", 0, &from, "MOMENT",
+                     "Compare DIR at seconds, a mark, a snapshot's name or snapshot:N"),
         VALUE_OPTION("to", 0, &to, "MOMENT", "With DIR at this later moment (its end)"),
         VALUE_OPTION("level", 0, &levels, "LIST", "Of op and kernel (those that both have)"),
         VALUE_OPTION("layer", 0, &layer, "LAYER",
@@ -101,9 +105,10 @@ int compare_main(char **argv)
     struct comparison_options options = {.layer = LAYER_COUNT};
 
     sudo_user_files_begin();
-    bool compared = option_parser_run(parser, argv, &error) && check_inputs(inputs, from || to, &error) &&
-                    convert_options(levels, layer, &options, &error) &&
-                    table_options_prepare(shared, &error) && run(inputs, from, to, shared, options, &error);
+    bool compared =
+        option_parser_run(parser, argv, &error) && check_inputs(inputs, from || to, &error) &&
+        convert_options(levels, layer, &options, &error) && table_options_prepare(shared, &error) &&
+        run(inputs, from, to, shared, options, &error);
     sudo_user_files_end();
     log_progress_end();
     if (!compared)

@@ -32,7 +32,8 @@ static bool is_other_range(const struct search *search, const struct mark_record
            (first->image != end->image || first->range != end->range);
 }
 
-static void consider(struct search *search, const struct mark_record *mark, uint64_t time, uint64_t place)
+static void consider(struct search *search, const struct mark_record *mark, uint64_t time,
+                     uint64_t place)
 {
     struct mark_window *window = search->window;
     *SLOT(search->are_marks, bool, mark->text) = true;

@@ -221,8 +221,8 @@ static void put_heaps(struct screen *screen, const struct comparison *comparison
     uint64_t least = MAX(largest / MINOR_SHARE, 1);
     const struct stack_change *peak = comparison->largest[STACK_AT_PEAK];
     if (peak)
-        least = MAX(least,
-                    magnitude(peak->other.amount.bytes - peak->base.amount.bytes) / MINOR_SHARE);
+        least =
+            MAX(least, magnitude(peak->other.amount.bytes - peak->base.amount.bytes) / MINOR_SHARE);
     if (largest < least && !comparison->is_only_heaps)
         return;
 

@@ -39,9 +39,7 @@ static char *describe_absence(const char *path, const char *build_id, bool misma
     return g_strdup_printf(
         "%s %s, so its variables have no names and its allocator, if it has one, "
         "is not read. Use --symbol-path to say where the file%s%s is.",
-        path,
-        mismatch ? "is another build than the one in the core file"
-                 : "was not found",
+        path, mismatch ? "is another build than the one in the core file" : "was not found",
         *build_id ? " with build ID " : " that it loaded", build_id);
 }
 

@@ -1,8 +1,10 @@
 /* Names the references between objects as Python code would write them. */
+#include "base/units.h"
 #include "snapshot/python/python.h"
 #include "snapshot/python/shapes.h"
 #include "snapshot/python/types.h"
 
+#define USUAL_INTERPRETER_BYTES (16 * MIB)
 #define DEBUG_TRAILER 8
 /* Where the managed pointers lie, before the GC's links if there are any. */
 #define MANAGED_DICT_AT 8
@@ -241,12 +243,24 @@ static void name_by_shape(struct python_heap *python, const struct reference *re
     }
 }
 
+/* Every Python process has some, and finer names for it are not worth opening debug information. */
+static bool name_interpreters_own(const struct python_heap *python,
+                                  const struct reference *reference, struct path_step *step)
+{
+    if (!python->module || reference->root->module != python->module ||
+        reference->bytes > USUAL_INTERPRETER_BYTES)
+        return false;
+    step->shape = python_shape(SHAPE_OPAQUE, 0);
+    return set_text(step, g_intern_static_string("[Python interpreter]"));
+}
+
 bool python_name(struct python_heap *python, const struct reference *reference,
                  struct path_step *step)
 {
-    struct python_type *type =
-        reference->from ? python_type_of(python, reference->from->type) : NULL;
-    if (!type && !(reference->from && reference->shape & SHAPE_IS_PYTHONS))
+    if (!reference->from)
+        return name_interpreters_own(python, reference, step);
+    struct python_type *type = python_type_of(python, reference->from->type);
+    if (!type && !(reference->shape & SHAPE_IS_PYTHONS))
         return false;
     step->shape = python_shape(SHAPE_OPAQUE, 0);
     if (!type) {

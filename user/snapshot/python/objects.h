@@ -11,7 +11,8 @@ struct python_heap {
     struct address_space *space;
     struct python_layout basic;
     struct object_layout layout;
-    GArray *interpreters; /* uint64_t, the oldest first */
+    const struct loaded_module *module; /* if it has nothing but Python in it; or NULL */
+    GArray *interpreters;               /* uint64_t, the oldest first */
     uint64_t type_type;
     uint32_t debug_header; /* what the debug hooks put before each block, in bytes */
     bool has_own_allocator;

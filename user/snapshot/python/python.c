@@ -142,6 +142,7 @@ struct python_heap *python_heap_walk(struct heap *heap)
         return NULL;
     const struct python_layout *basic = &range->module->python->runtime.layout;
     struct python_heap *python = python_heap_new(heap, basic);
+    python->module = range->module->python->is_alone ? module : NULL;
     find_interpreters(python, module);
     /* Before or after Python's life its arenas are left unwalked, and so are scanned as roots. */
     if (!find_landmarks(python)) {

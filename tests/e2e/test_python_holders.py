@@ -152,11 +152,11 @@ def test_blocks_match_pythons_own_count(workspace, version):
     target.finish()
 
 
-@pytest.mark.parametrize("version", ["3.9", "debian", "3.14t"])
+@pytest.mark.parametrize("version", ["3.9", "debian", "3.14", "3.14t"])
 def test_garbage_and_libraries_are_not_lost(workspace, version):
     target = workspace.start(python_of(version), "-c", HEALTHY, version).expect("ready")
     report = snapshot_of(workspace, target.pid)
-    assert sum(row["BYTES"] for row in report.rows("LOST")) < 4096
+    assert sum(row["BYTES"] for row in report.rows("LOST")) < 256
     assert any(row["PATH"].startswith("[uncollected garbage]")
                for row in report.rows("HOLDERS", None))
     target.finish()

@@ -170,6 +170,9 @@ static void put_allocators(uint8_t *memory, bool has_mimalloc)
         .last_offset = POOL_BYTES - BLOCK_BYTES,
     };
     put(memory, TABLE, &arena, sizeof arena);
+    for (size_t spare = 1; spare < 16; spare++)
+        put_word(memory, TABLE + spare * sizeof arena + offsetof(struct pymalloc_arena, next),
+                 TABLE);
     put(memory, POOL, &pool, sizeof pool);
     const struct mimalloc_segment segment = {
         .used_pages = 1, .slices = 2, .own_slices = 1, .listed_slices = 2};

@@ -70,6 +70,9 @@ bool python_classify(struct python_heap *python, const struct heap_block *block,
                      const uint64_t *words, size_t count, struct block_class *class)
 {
     size_t first = python_skipped(python, block) / 8;
+    /* First, as the hash of id(x) can be the address of a type. */
+    if (classify_keys(python, block, words, count, class))
+        return true;
     size_t type_index = (python->basic.longer_header + PYTHON_OBJECT_TYPE) / 8;
     for (size_t at = first; at <= first + MAX_PREHEADER_WORDS && at + type_index < count; at += 2) {
         /* From 3.14 a free list is linked through the counts, of objects that the GC has let go. */
@@ -92,7 +95,7 @@ bool python_classify(struct python_heap *python, const struct heap_block *block,
             &(struct object_words){python, type, block, 8 * at, words, count, class});
         return true;
     }
-    return classify_keys(python, block, words, count, class);
+    return false;
 }
 
 bool python_is_object(const struct python_heap *python, const struct heap_block *block)

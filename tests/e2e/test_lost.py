@@ -1,6 +1,7 @@
 """Which blocks are lost, with valgrind as the reference."""
 import pytest
 
+from harness.machine import installed
 from harness.snapshots import snapshot_of
 from harness.valgrind import lost_by_valgrind, lost_in
 
@@ -56,6 +57,7 @@ def test_a_child_is_not_blamed_for_the_blocks_of_its_parents_threads(tracer):
 
 
 def test_a_runtime_that_hides_pointers_leaves_doubt(workspace):
-    process = workspace.start("node", "-e", "console.log('ready'); process.stdin.resume()")
+    process = workspace.start(installed("node"), "-e",
+                              "console.log('ready'); process.stdin.resume()")
     row, = snapshot_of(workspace, process.expect("ready").pid).rows("HEAP SNAPSHOTS", None)
     assert "V8" in row["DOUBT"]

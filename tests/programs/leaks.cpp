@@ -17,7 +17,8 @@ struct Counted {
     std::vector<int> counts = std::vector<int>(50);
 };
 
-struct Both : Named, Counted {};
+struct Both : Named, Counted {
+};
 
 struct Peer {
     std::shared_ptr<Peer> other;

@@ -90,11 +90,11 @@ static void add_unclaimed(struct finder *finder, const struct region *region, ui
                           uint64_t end)
 {
     static const struct root MAPPING = {.kind = ROOT_MAPPING};
-    if (!region->inode)
-        add_not_excluded(finder, &MAPPING, start, end);
-    else if (region->writable && finder->resident.array)
+    if (region->inode && !region->writable)
+        return;
+    if (region->inode && finder->resident.array)
         add_file_mapping(finder, &MAPPING, start, end);
-    else if (region->writable)
+    else
         add_not_excluded(finder, &MAPPING, start, end);
 }
 

@@ -3,7 +3,6 @@ import re
 
 from harness.events import tables
 from harness.exports import export
-from harness.process import wait_until
 from harness.report import Report
 
 SESSION_BYTES = 200 + 56
@@ -69,19 +68,16 @@ print("grown", flush=True), input()
     assert result.screen.count("__main__") == 1
 
 
-def record_with_snapshots(workspace):
-    collector = workspace.start(workspace.memtrace, "collect", "--engine=ptrace", "-o", "run",
-                                "--memory-threshold=0", "--snapshot-every=0.1", "holding")
-    collector.expect("ready")
-    wait_until(lambda: len(tables(workspace, "run").get("HEAP SNAPSHOTS", [])) > 1,
-               "two snapshots")
-    collector.finish()
-
-
 def test_two_moments_of_one_session(workspace):
-    record_with_snapshots(workspace)
-    second = tables(workspace, "run")["HEAP SNAPSHOTS"][1]["TIME (ns)"]
-    for start in "snapshot:2", f"{second / 1e9:.6f}":
+    target = workspace.start("holding").expect("ready")
+    collector = workspace.start(workspace.memtrace, "collect", "--engine=ptrace", "-o", "run",
+                                "--memory-threshold=0", "-p", target.pid)
+    collector.expect("recording", on_stderr=True)
+    workspace.run(workspace.memtrace, "snapshot", "-p", target.pid)
+    target.finish()
+    collector.finish()
+    first = tables(workspace, "run")["HEAP SNAPSHOTS"][0]["TIME (ns)"]
+    for start in "snapshot:1", f"{first / 1e9:.6f}":
         result = compare(workspace, "run", "--from", start)
         assert changes(result) == [("server->sessions", 2000 * SESSION_BYTES, 2000)]
         assert result.rows("HOLDERS", None)[0]["FUNCTION"] == "open_sessions"

@@ -176,6 +176,17 @@ def test_comparison(tracer, browser):
     browser.assert_quiet()
 
 
+def test_comparison_of_snapshots(workspace, browser):
+    target = workspace.start("holding").expect("ready")
+    workspace.run(workspace.memtrace, "snapshot", "-o", "before", "-p", target.pid)
+    target.resume().expect("grown")
+    workspace.run(workspace.memtrace, "snapshot", "-o", "after", "-p", target.pid)
+    workspace.run(workspace.memtrace, "compare", "before", "after")
+    browser.open(next(workspace.folder.glob("after/*/compare.html")))
+    assert "server->sessions changed most" in browser.texts("body")[0]
+    browser.assert_quiet()
+
+
 @traps
 def test_loads_and_stores_are_drawn(tracer, browser):
     report = tracer.collect("access-instructions", threshold=None,

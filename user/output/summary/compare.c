@@ -15,6 +15,8 @@
 #define MAX_TYPES 4
 /* A change under this part of the largest is left to compare.csv. */
 #define MINOR_SHARE 100
+/* A sampled block counts with its exact size and others with their usable one, so holders vary. */
+#define NOISE_SHARE 1000
 #define MAX_LAUNCHES 6
 #define PATH_ROOM 90
 
@@ -186,7 +188,6 @@ static void put_holders(struct screen *screen, const struct comparison *comparis
 static void put_types(struct screen *screen, GArray *rows, uint64_t least,
                       enum importance importance)
 {
-    screen_gap(screen);
     screen_begin_block(screen);
     for (guint i = 0; i < MIN(rows->len, MAX_TYPES); i++) {
         const struct type_change *row = SLOT(rows, struct type_change, i);
@@ -223,6 +224,8 @@ static void put_heaps(struct screen *screen, const struct comparison *comparison
     if (peak)
         least =
             MAX(least, magnitude(peak->other.amount.bytes - peak->base.amount.bytes) / MINOR_SHARE);
+    if (!comparison->is_only_heaps)
+        least = MAX(least, heaps->bytes[SIDE_OTHER] / NOISE_SHARE);
     if (largest < least && !comparison->is_only_heaps)
         return;
 
@@ -251,9 +254,11 @@ static void put_events(struct screen *screen, const struct comparison *compariso
     for (enum launch_level level = 0; level < LEVEL_COUNT; level++)
         if (comparison->launches[level].changes)
             put_launches(screen, comparison, level);
+    bool is_interval = comparison->options.is_one_session;
     bool changed = put_stacks(screen, comparison, STACK_AT_PEAK, "At the peak");
-    changed |= put_stacks(screen, comparison, STACK_LIVE, "Live at the end");
-    changed |= put_stacks(screen, comparison, STACK_ALLOCATED, "Allocated");
+    changed |= put_stacks(screen, comparison, STACK_LIVE, is_interval ? "Live" : "Live at the end");
+    changed |= put_stacks(screen, comparison, STACK_ALLOCATED,
+                          is_interval ? "Allocated in between" : "Allocated");
     screen_gap(screen);
     screen_findings(screen, comparison->findings, TOPIC_STACKS, "");
     const struct finding *note = findings_find(comparison->findings, TOPIC_NOTES);

@@ -195,12 +195,13 @@ static void add_finding(struct analysis *analysis, const struct lost_line *line)
         finding.weight = finding.weight / 64 + 1;
 
     uint64_t count = line->direct.count + line->indirect.count;
-    const char *memory = line->has_other_memory ? ""
-                         : loss->ledger         ? describe_memory(analysis, loss->ledger->total)
-                                                : "heap";
+    bool is_heap = !line->has_other_memory && (!loss->ledger || loss->ledger->layer == LAYER_HEAP);
     GString *text = g_string_new(describe_size(analysis, finding.bytes, line->is_estimated));
-    g_string_append_printf(text, " in %s %s%sblock%s", COUNT_TEXT(count), memory,
-                           *memory ? " " : "", plural(count));
+    g_string_append_printf(text, " in %s %sblock%s", COUNT_TEXT(count), is_heap ? "heap " : "",
+                           plural(count));
+    if (!is_heap && !line->has_other_memory)
+        g_string_append_printf(text, " of %s memory",
+                               describe_memory(analysis, loss->ledger->total));
     g_string_append(text, describe_process(analysis, finding.image));
     if (line->direct.count && line->indirect.count)
         g_string_append_printf(text, " (%s directly, %s indirectly)", SIZE_TEXT(line->direct.bytes),

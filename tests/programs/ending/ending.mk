@@ -1,5 +1,6 @@
 $(call program,ending,ending/ending.c,PROGRAM_CC)
-$(call program,ending-stripped-static,ending/ending.c,PROGRAM_CC,-static -s)
+# At high addresses, where no small number in its data looks like a pointer to its heap.
+$(call program,ending-stripped-static,ending/ending.c,PROGRAM_CC,-static-pie -s)
 $(call program,global_map,ending/global_map.cpp,PROGRAM_CXX)
 
 ENDING_DOUBLES := libcuda.so.listing libc10_cuda.so.double

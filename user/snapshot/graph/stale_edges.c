@@ -3,10 +3,12 @@
 /* In place of a count: all of its references have been found in Python's own blocks. */
 #define EXPLAINED UINT8_MAX
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define FOR_EACH_STRONG_EDGE(edge, graph, node)                                \
     for (struct edge *edge = (graph)->edges + (graph)->first_edges[node];      \
          (edge) < (graph)->edges + (graph)->first_edges[(node) + 1]; (edge)++) \
         if (!(edge)->is_weak)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void weaken_unused_words(struct graph *graph, uint8_t *counts)
 {

@@ -316,10 +316,10 @@ void collect_command_free(struct collect_command *command)
 static bool settle_snapshots(struct collect_command *command, GError **error)
 {
     struct collect_options *options = &command->options;
-    const char *obstacle = command->no_snapshot                   ? "with --no-snapshot"
-                           : !options->takes_snapshots            ? "by this command"
+    const char *obstacle = command->no_snapshot                    ? "with --no-snapshot"
+                           : !options->takes_snapshots             ? "by this command"
                            : !(options->layers & 1U << LAYER_HEAP) ? "without the heap layer"
-                                                                  : NULL;
+                                                                   : NULL;
     options->takes_snapshots = !obstacle;
     return !obstacle || !options->snapshot_period ||
            failure(error, "--snapshot-every: no snapshots are taken %s", obstacle);

@@ -42,7 +42,7 @@ struct collection {
     struct supervisor *supervisor;
     struct proc_poller *proc_poller;
     struct snapshot_schedule *schedule; /* while recording */
-    struct program_state *program; /* NULL after -p */
+    struct program_state *program;      /* NULL after -p */
     uint64_t started_at, next_tick;
     bool has_told_of_survivors, is_too_large;
 };
@@ -171,7 +171,7 @@ static void serve(struct collection *collection, uint64_t deadline)
     struct pollfd waits[] = {{collection->signals.fd, POLLIN, 0},
                              {recording ? recording_alert_fd(recording) : -1, POLLIN, 0},
                              {supervisor ? supervisor_exit_fd(supervisor) : -1, POLLIN, 0},
- {schedule ? snapshot_schedule_fd(schedule) : -1, POLLIN, 0}};
+                             {schedule ? snapshot_schedule_fd(schedule) : -1, POLLIN, 0}};
     uint64_t now = monotonic_ns();
     poll(waits, G_N_ELEMENTS(waits), deadline > now ? (int)((deadline - now) / NS_PER_MS + 1) : 0);
 

@@ -1,7 +1,8 @@
 /*
  * How `memtrace snapshot -p PID` reaches the collector that records that process. The collector
  * listens on an abstract Unix socket that is named after the process. A connection is the request,
- * so nothing is read from it, and the answer is one message. Only the same user and root are served.
+ * so nothing is read from it, and the answer is one message. Only the same user and root are
+ * served.
  */
 #pragma once
 

@@ -49,7 +49,7 @@ struct holder_record {
     uint32_t ledger, stack; /* that allocated most of its recorded bytes; or 0 */
     const char *step;       /* "server", "->seen_ids", ".failures", "[i]", "[key]" */
     const char *type;       /* of most of what it refers to; or empty */
-    uint64_t count;         /* of blocks that it refers to directly */
+    uint64_t count;         /* of the references; a container is one */
     /* Whose best path leads through it. Each block has one such path, so siblings add up. */
     uint64_t reached_blocks, reached_bytes;
     uint64_t retained_bytes; /* that no other path leads to */

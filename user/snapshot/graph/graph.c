@@ -171,7 +171,8 @@ bool graph_scan(struct graph *graph)
     }
     begin_nodes_to(&scan, graph->node_count);
     if (graph->python && !scan.is_full)
-        stale_edges_weaken(graph, counts);
+        stale_edges_weaken_pythons(graph, counts);
+    stale_edges_weaken_interior(graph);
     graph->unread_bytes = scan.reader.unread_bytes;
     memory_reader_clear(&scan.reader);
     return !scan.is_full;

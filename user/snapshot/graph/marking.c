@@ -69,8 +69,8 @@ static void follow_weak_edges(struct marking *marking)
     uint32_t weak = marking->end;
     enter(marking, graph->node_count - 1, 0);
     marking->visits[weak].first_child = marking->end;
-    for (uint32_t node = 0; node < graph->block_count; node++) {
-        if (fates && fates[node] == FATE_IMMORTAL && !marking->places[node])
+    for (uint32_t node = 0; node < graph->node_count; node++) {
+        if (fates && !marking->places[node] && fates[node] == FATE_IMMORTAL)
             enter(marking, node, weak);
         if (!marking->places[node] || marking->places[node] > garbage)
             continue;

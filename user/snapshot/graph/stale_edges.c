@@ -1,5 +1,8 @@
 #include "snapshot/graph/stale_edges.h"
 
+#include "base/units.h"
+
+#define MIN_LARGE_BLOCK (64 * KIB)
 /* In place of a count: all of its references have been found in Python's own blocks. */
 #define EXPLAINED UINT8_MAX
 
@@ -61,7 +64,7 @@ static void count_references(struct graph *graph, uint8_t *counts)
     }
 }
 
-void stale_edges_weaken(struct graph *graph, uint8_t *counts)
+void stale_edges_weaken_pythons(struct graph *graph, uint8_t *counts)
 {
     weaken_unused_words(graph, counts);
     count_references(graph, counts);
@@ -71,4 +74,27 @@ void stale_edges_weaken(struct graph *graph, uint8_t *counts)
             FOR_EACH_STRONG_EDGE (edge, graph, node)
                 edge->is_weak = counts[edge->to] == EXPLAINED;
     }
+}
+
+void stale_edges_weaken_interior(struct graph *graph)
+{
+    enum {
+        IS_SMALL,
+        IS_LARGE,
+        HAS_OWNER
+    };
+    g_autofree uint8_t *states = NULL;
+    for (uint32_t node = 0; node < graph->block_count; node++) {
+        if (graph_block(graph, node)->size < MIN_LARGE_BLOCK)
+            continue;
+        states = states ?: g_malloc0(graph->block_count);
+        states[node] = IS_LARGE;
+    }
+    struct edge *end = graph->edges + graph->first_edges[graph->node_count];
+    for (const struct edge *edge = graph->edges; states && edge < end; edge++)
+        if (!edge->is_weak && edge->to_word != FAR_WORD && states[edge->to] == IS_LARGE)
+            states[edge->to] = HAS_OWNER;
+    for (struct edge *edge = graph->edges; states && edge < end; edge++)
+        if (edge->to_word == FAR_WORD && states[edge->to] == HAS_OWNER)
+            edge->is_weak = true;
 }

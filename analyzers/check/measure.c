@@ -263,9 +263,9 @@ static void add_lost(const struct measures *measures, uint32_t image, enum layer
     enum end_reason end = catalog_image(&analysis->replay->catalog, image)->end_reason;
     bool is_excused = end == IMAGE_REPLACED ||
                       (end == IMAGE_KILLED && PROCESS_AT(measures->processes, image)->may_crash);
-    if (!is_excused &&
-        (!snapshot_is_final(analysis, image) || snapshot->head.certainty == LOSS_NOT_JUDGED ||
-         (is_sampled && analysis->is_only_snapshots)))
+    if (!is_excused && (!snapshot || !snapshot_is_final(analysis, image) ||
+                        snapshot->head.certainty == LOSS_NOT_JUDGED ||
+                        (is_sampled && analysis->is_only_snapshots)))
         add_doubt(measure, DOUBT_NO_SNAPSHOT, image, UNBOUNDED);
 }
 

@@ -32,7 +32,7 @@ static void add_holder(struct analysis *analysis, struct finding *finding, struc
     else if (is_leak && !holding->snapshot && was_freed_first(analysis, finding))
         finding->no_holder =
             "freed before the snapshot; to see what held it, record with --snapshot-every DURATION";
-    else if (is_leak && holding->is_unreachable)
+    else if (is_leak && holding->snapshot && holding->is_unreachable)
         finding->no_holder = holding->snapshot->head.certainty == LOSS_CERTAIN
                                  ? "lost: nothing points to it"
                                  : analysis_printf(analysis, "unreachable, not certain, as %s",

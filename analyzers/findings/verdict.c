@@ -72,8 +72,8 @@ static struct reach find_reach(const struct analysis *analysis)
             reach.unjudged = snapshot->head.doubt;
         if (catalog_image(catalog, image)->end_reason != IMAGE_REPLACED &&
             (snapshot || next_ledger(analysis->replay, image, LAYER_HEAP, NULL)))
-            reach.is_certain &=
-                snapshot_is_final(analysis, image) && snapshot->head.certainty == LOSS_CERTAIN;
+            reach.is_certain &= snapshot && snapshot_is_final(analysis, image) &&
+                                snapshot->head.certainty == LOSS_CERTAIN;
     }
     for (guint id = 1; id < analysis->replay->ledgers->len; id++)
         reach.is_certain &= !analysis->losses->unfollowed[id];

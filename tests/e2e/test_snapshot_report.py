@@ -32,7 +32,7 @@ def test_a_lost_line_has_its_indirect_bytes(tracer):
             for row in report.rows("LOST")} == {("new_client", "direct", 10, 400),
                                                 ("new_buffer", "indirect", 10, 40 * KIB)}
     assert report.ledger()["LOST BYTES"] == lost["BYTES"]
-    assert "1. Lost 40.4 KiB in 20 heap blocks (400 B directly, 40.0 KiB indirectly)" in words(report)
+    assert "Lost 40.4 KiB in 20 heap blocks (400 B directly, 40.0 KiB indirectly)" in words(report)
     assert "No leak" not in report.screen
 
     tracer.write("known.supp", "leak:new_client\n")

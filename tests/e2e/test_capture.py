@@ -23,10 +23,10 @@ def long_form(*values):
     return pytest.param(*values, marks=pytest.mark.third_party)
 
 
-def snapshot(workspace, pid):
+def snapshot(workspace, pid, *options):
     """Its row of HEAP SNAPSHOTS, and what memtrace said."""
     folder = workspace.folder / f"session-{len(list(workspace.folder.iterdir()))}"
-    taken = workspace.run(workspace.memtrace, "snapshot", "-p", pid, "-o", folder)
+    taken = workspace.run(workspace.memtrace, "snapshot", "-p", pid, "-o", folder, *options)
     report = Report(next(folder.rglob("report.csv")).parent, taken)
     (row,) = report.rows("HEAP SNAPSHOTS", None)
     assert not report.notes
@@ -80,7 +80,11 @@ def assert_nothing_is_left(pid):
 ])
 def test_only_the_lost_block_is_lost(unprivileged, size, scenario, reason):
     target = unprivileged.start("captured", size, scenario).expect("ready")
-    row, messages = snapshot(unprivileged, target.pid)
+    if reason:
+        row, messages = snapshot(unprivileged, target.pid)
+        assert row["CERTAINTY"] == "not judged" and reason in row["DOUBT"]
+        assert STAYS not in messages and row["BYTES"] > size * MIB / 2
+    row, messages = snapshot(unprivileged, target.pid, "--allow-stop")
     assert losses(row) == (1, LOST_BYTES, "")
     assert STAYS in messages and reason in messages if reason else STAYS not in messages
     assert not reason or row["PAUSE (ns)"] > row["DURATION (ns)"]
@@ -108,7 +112,7 @@ def test_threads_that_hardly_leave_the_allocator(workspace):
 def test_first_process_of_a_namespace_is_not_copied(workspace):
     outer = workspace.start(*workspace.unshare("--pid", "--fork"), "captured", LARGE, "plain")
     (pid,) = children_of(outer.expect("ready").pid)
-    row, messages = snapshot(workspace, pid)
+    row, messages = snapshot(workspace, pid, "--allow-stop")
     assert losses(row) == (1, LOST_BYTES, "") and "PID 1" in messages
     outer.finish()
 
@@ -150,7 +154,7 @@ def test_copy_holds_nothing_and_exits_quietly(public_build):
         adopter.expect("adopted, with status 0\n" * 2).finish()
 
 
-def test_process_is_examined_in_place_if_its_copy_is_killed(public_build):
+def test_process_is_read_itself_if_its_copy_is_killed(public_build):
     with contextlib.closing(Trial(public_build, 0)) as trial:
         target = trial.start("captured", LARGE, "plain").expect("ready")
         taker = start_until_released(trial, target.pid)
@@ -276,7 +280,7 @@ def test_snapshot_causes_no_oom_kill(public_build):
         (group / "memory.max").write_text("max")
         busy = trial.start(*confined, "captured", 40, "rewriting").expect("ready")
         leave_room(8 * MIB)
-        row, messages = snapshot(trial, busy.pid)
+        row, messages = snapshot(trial, busy.pid, "--allow-stop")
         assert losses(row) == (1, LOST_BYTES, "") and "too little memory" in messages
         busy.finish()
     assert "oom_kill 0" in (group / "memory.events").read_text()

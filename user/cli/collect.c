@@ -252,8 +252,8 @@ static const struct value_option VALUE_OPTIONS[] = {
 struct collect_command {
     char *values[G_N_ELEMENTS(VALUE_OPTIONS)];
     char **watches;
-    gboolean no_inherit, no_snapshot, no_kprobes, as_root, start_paused, through_shutdown,
-        handshake;
+    gboolean allow_stop, no_inherit, no_snapshot, no_kprobes, as_root, start_paused,
+        through_shutdown, handshake;
     char *command_line;
     struct collect_options options;
 };
@@ -290,6 +290,8 @@ struct collect_command *collect_command_new(struct option_parser *parser, bool a
         FLAG_OPTION("through-shutdown", 0, &command->through_shutdown,
                     "Count what Python frees as it shuts down"),
         FLAG_OPTION("no-inherit", 0, &command->no_inherit, "Leave child processes out"),
+        FLAG_OPTION("allow-stop", 0, &command->allow_stop,
+                    "Keep a process stopped for a snapshot if it cannot be copied"),
         FLAG_OPTION("no-snapshot", 0, &command->no_snapshot,
                     "Do not look for lost blocks and holders as each process ends"),
         FLAG_OPTION("no-kprobes", 0, &command->no_kprobes, "See ioctls in libc, not in the kernel"),
@@ -321,6 +323,7 @@ static bool settle_snapshots(struct collect_command *command, GError **error)
                            : !(options->layers & 1U << LAYER_HEAP) ? "without the heap layer"
                                                                    : NULL;
     options->takes_snapshots = !obstacle;
+    options->allows_stop = command->allow_stop;
     return !obstacle || !options->snapshot_period ||
            failure(error, "--snapshot-every: no snapshots are taken %s", obstacle);
 }

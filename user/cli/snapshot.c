@@ -24,6 +24,7 @@ static char *snapshot_process(const char *text, const struct single_snapshot_opt
 static bool run(char **argv, GError **error)
 {
     g_autofree char *pid = NULL, *core = NULL, *output = NULL;
+    gboolean allow_stop = FALSE;
     OWNED(option_parser) *parser = option_parser_new(
         "snapshot", "-p PID | --core FILE",
         "Says what a process has lost, what holds the rest of its memory, and what is resident.");
@@ -31,6 +32,8 @@ static bool run(char **argv, GError **error)
         VALUE_OPTION("pid", 'p', &pid, "PID", "Examine this running process"),
         VALUE_OPTION("core", 0, &core, "FILE", "Examine this core file instead"),
         VALUE_OPTION("output", 'o', &output, "DIR", "Make the session in this folder (.)"),
+        FLAG_OPTION("allow-stop", 0, &allow_stop,
+                    "Keep the process stopped if it cannot be copied"),
     };
     option_parser_add(parser, entries, G_N_ELEMENTS(entries));
     OWNED(report_command) *report = report_command_new(parser);
@@ -45,7 +48,7 @@ static bool run(char **argv, GError **error)
     g_autofree char *words = g_strjoinv(" ", argv);
     g_autofree char *command_line = g_strconcat("memtrace ", words, NULL);
     struct single_snapshot_options options = {output ?: ".", command_line,
-                                              report_command_symbol_paths(report)};
+                                              report_command_symbol_paths(report), allow_stop};
     struct request_answer answer = {0};
     g_autofree char *session = core ? single_snapshot_of_core(core, &options, error)
                                     : snapshot_process(pid, &options, &answer, error);

@@ -179,8 +179,9 @@ static GArray *examine_process(struct tracee *tracee, const struct single_snapsh
 {
     g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
     bool stays_stopped = false;
-    struct address_space *space = capture_live(tracee, &(struct capture_request){.method = method},
-                                               threads, &stays_stopped, error);
+    struct address_space *space =
+        capture_live(tracee, &(struct capture_request){method, .allows_stop = options->allows_stop},
+                     threads, &stays_stopped, error);
     if (!space || !stays_stopped)
         hold_release(tracee->pid);
     if (!space)
@@ -190,11 +191,13 @@ static GArray *examine_process(struct tracee *tracee, const struct single_snapsh
     address_space_free(space);
     if (stays_stopped)
         hold_release(tracee->pid);
-    if (!failure || stays_stopped || !tracee_exists(tracee))
+    if (!failure || method != CAPTURE_COPY || stays_stopped || !tracee_exists(tracee))
         return records;
-    log_info("%s (%d) is stopped for another attempt, as %s", tracee->name, tracee->pid, failure);
+    log_info("%s (%d) is read itself in another attempt, as %s", tracee->name, tracee->pid,
+             failure);
     g_clear_error(error);
-    return examine_process(tracee, options, CAPTURE_IN_PLACE, error);
+    return examine_process(tracee, options,
+                           options->allows_stop ? CAPTURE_IN_PLACE : CAPTURE_RUNNING, error);
 }
 
 char *single_snapshot_of_process(pid_t pid, const struct single_snapshot_options *options,

@@ -7,6 +7,7 @@ struct single_snapshot_options {
     const char *output;              /* the folder to make the session in */
     const char *command_line;        /* memtrace's own */
     const char *const *symbol_paths; /* or NULL */
+    bool allows_stop;                /* see struct capture_request */
 };
 
 /* These two return the session's folder. */

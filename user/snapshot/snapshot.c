@@ -63,8 +63,9 @@ static bool build_graph(struct snapshot *snapshot, const struct snapshot_request
 static const char *find_doubt(const struct graph *graph)
 {
     struct address_space *space = graph->heap->space;
-    const char *doubt = space->is_running ? "the process was not stopped"
-                                          : space->doubt ?: roots_hidden_pointers(space);
+    const char *doubt = space->doubt
+                            ?: space->is_running ? "the process was not stopped"
+                                                 : roots_hidden_pointers(space);
     if (!doubt && !graph->recorded->is_forked && roots_lack_threads(space))
         doubt = "fork() did not copy the other threads of its parent";
     if (!doubt && graph->heap->damage->len)

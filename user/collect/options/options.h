@@ -64,6 +64,7 @@ struct collect_options {
     /* 0 leaves these open. */
     uint64_t duration, buffer_size, max_session_size;
     uint64_t snapshot_period;
+    bool allows_stop;                /* for a whole snapshot, where the process cannot be copied */
     bool takes_snapshots;            /* unasked */
     const char *const *symbol_paths; /* for their names; or NULL */
     bool inherit, as_root, no_kprobes;

@@ -212,7 +212,7 @@ static void join_recording(struct snapshotter *snapshotter, struct address_space
         recording_list_blocks(snapshotter->recording, request->image, request->recorded);
     if (!space->is_running)
         space->pause += monotonic_ns() - start;
-    if (!space->doubt && recording_status(snapshotter->recording).lost_events)
+    if (!space->doubt && !space->is_running && recording_status(snapshotter->recording).lost_events)
         space->doubt = g_strdup("events were lost");
 }
 
@@ -225,6 +225,7 @@ void snapshotter_take(struct snapshotter *snapshotter, struct tracee *tracee,
         return;
     }
     struct capture_request request = {choose_method(order), .exiting_thread = order->exiting_thread,
+                                      .allows_stop = snapshotter->options->allows_stop,
                                       .restarts =
                                           order->exiting_thread ? NULL : snapshotter->restarts};
     g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
@@ -237,7 +238,7 @@ void snapshotter_take(struct snapshotter *snapshotter, struct tracee *tracee,
         finish(snapshotter, order, tracee->id, has_ended ? NULL : tracee->name, error->message);
         return;
     }
-    if (!space->doubt)
+    if (!space->doubt && !space->is_running)
         space->doubt = g_strdup(order->doubt);
 
     struct job *job = g_new(struct job, 1);

@@ -148,12 +148,20 @@ static struct address_space *capture_frozen(const struct tracee *tracee,
     allocator_exit_prepare(tracee);
     struct address_space *space = stop_and_describe(tracee, request, threads, error);
     g_autoptr(GError) obstacle = NULL;
-    if (space && freeze_memory(space, tracee, threads, &plan, &obstacle)) {
-        space->pause = monotonic_ns() - space->stopped_since;
-        space->stopped_since = 0;
-    } else if (space && !request->exiting_thread) {
+    bool is_frozen = space && freeze_memory(space, tracee, threads, &plan, &obstacle);
+    if (obstacle && request->allows_stop) {
         log_info("%s (%d) stays stopped during the snapshot, as %s", tracee->name, tracee->pid,
                  obstacle->message);
+    } else if (obstacle) {
+        space->is_running = true;
+        g_free(space->doubt);
+        space->doubt = g_strdup_printf(
+            "the process could not be copied (%s); --allow-stop keeps it stopped instead",
+            obstacle->message);
+    }
+    if (is_frozen || (space && space->is_running)) {
+        space->pause = monotonic_ns() - space->stopped_since;
+        space->stopped_since = 0;
     }
     g_clear_error(&plan.obstacle);
     return space;

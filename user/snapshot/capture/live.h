@@ -8,7 +8,7 @@ enum capture_method {
     CAPTURE_RUNNING, /* it is never stopped */
     /*
      * It is stopped while its pages are saved, if they are few, or else a frozen copy is made.
-     * Where that is unsafe, it stays stopped instead, and a message says why.
+     * Where that is unsafe, it is read as it runs on, and `doubt` says why.
      */
     CAPTURE_COPY,
     CAPTURE_IN_PLACE, /* it stays stopped */
@@ -17,6 +17,7 @@ enum capture_method {
 struct capture_request {
     enum capture_method method;
     pid_t exiting_thread; /* that waits in the hook on _exit; or 0 */
+    bool allows_stop;     /* where no copy can be made, it stays stopped instead */
     bool keeps_still;     /* as for a debugger: not even a thread inside the allocator may run */
     /* Kept between snapshots of a process that goes on: struct restart by thread, which it frees.
      */

@@ -51,9 +51,11 @@ static inline const struct root *graph_root(const struct graph *graph, uint32_t 
                : &g_array_index(graph->roots, struct root, node - graph->block_count);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares a variable. */
 #define FOR_EACH_EDGE(edge, graph, node)                                        \
     for (const struct edge *edge = (graph)->edges + (graph)->first_edges[node]; \
          (edge) < (graph)->edges + (graph)->first_edges[(node) + 1]; (edge)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The block that holds an address, or NO_BLOCK. */
 uint32_t graph_find(const struct graph *graph, uint64_t address);

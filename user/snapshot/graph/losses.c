@@ -6,6 +6,13 @@ static bool can_be_lost(const struct marking *marking, uint32_t node)
     return !marking->places[node] && graph_block(marking->graph, node)->origin != ORIGIN_MAPPING;
 }
 
+/* The program seldom writes a block's last word, which keeps what the memory held before. */
+static bool may_be_leftover(const struct graph *graph, uint32_t node, const struct edge *edge)
+{
+    return edge->to_word == FAR_WORD &&
+           UINT64_C(8) * edge->word + 8 >= graph_block(graph, node)->size;
+}
+
 /* A cause may since have been found to be lost indirectly itself. */
 static uint32_t settle_cause(struct losses *losses, uint32_t block)
 {
@@ -32,7 +39,7 @@ static void claim_descendants(struct losses *losses, const struct marking *marki
         g_array_set_size(stack, stack->len - 1);
         FOR_EACH_EDGE (edge, graph, node) {
             uint32_t to = edge->to;
-            if (edge->is_weak)
+            if (edge->is_weak || may_be_leftover(graph, node, edge))
                 continue;
             if (to == first && graph_node_bytes(graph, node) > graph_node_bytes(graph, largest))
                 largest = node;

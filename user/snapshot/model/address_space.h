@@ -48,7 +48,7 @@ struct address_space {
 
     /* The source fills in these. */
     pid_t pid;
-    bool is_running;        /* nothing was stopped, so the memory changes and `threads` is empty */
+    bool is_running;        /* the memory changes as it is read, and `threads` is old or empty */
     bool is_cut_off;        /* it is a core file that lacks its end */
     char *doubt;            /* why a pointer may be missed, to follow "as"; or NULL */
     uint64_t pause;         /* of the process, in nanoseconds */

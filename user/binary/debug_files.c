@@ -249,7 +249,7 @@ struct elf_file *debug_file_find_module(const char *path, const char *build_id,
 struct elf_file *debug_file_find_copy(const char *path, const struct debug_search *search,
                                       debug_file_test *test, void *context, bool *mismatch)
 {
-    struct query query = {.search = search, .test = test, .context = context};
+    struct query query = {.search = search, .build_id = "", .test = test, .context = context};
     try_copies(&query, path, "");
     try_system_path(&query, path, NULL, NULL);
     try_named_files(&query);

@@ -55,8 +55,10 @@ const char *const EVENT_COLUMNS[EVENT_COLUMN_COUNT] = {
         FLAG("values", mem_access.has_values, 1), NUMBER("old", mem_access.old_value),          \
         NUMBER("new", mem_access.new_value)
 #define GAUGE(member) NUMBER(#member, process_memory.member)
+/* NOLINTBEGIN(bugprone-macro-parentheses): they name members. */
 #define SITE(record) COLUMN(OPTIONAL_LEDGER, record.ledger), COLUMN(STACK, record.stack)
 #define MEMBER(record, member) NUMBER(#member, record.member)
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define RESIDENT(name, kind) NUMBER(name, resident.bytes[RESIDENT_##kind])
 #define FORM(event, type, kind, ...) \
     {                                \

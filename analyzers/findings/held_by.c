@@ -24,10 +24,14 @@ static void add_holder(struct analysis *analysis, struct finding *finding, struc
     bool is_leak = finding_claims_leak(finding->kind);
     *holding = holding_of_line(analysis, finding->ledger, finding->stack,
                                finding->bytes / (is_leak ? LEAK_PART_IN_SNAPSHOT : 2));
-    /* A nameless root, such as "[stack]", tells little of memory that is no leak. */
+    /*
+     * A nameless root, such as "[stack]", tells little of memory that is no leak. Where blocks are
+     * missing, it is mostly the memory that they lie in.
+     */
     const struct holder_record *container =
         holding->holder ? &HOLDER_AT(holding->snapshot, holding->container)->record : NULL;
-    if (container && (is_leak || container->parent || *container->step != '['))
+    if (container && ((is_leak && !holding->snapshot->head.lacks_blocks) || container->parent ||
+                      *container->step != '['))
         finding->held_by = describe_holding(analysis, holding);
     else if (is_leak && !holding->snapshot && was_freed_first(analysis, finding))
         finding->no_holder =
@@ -86,7 +90,7 @@ static void finish(G_GNUC_UNUSED void *state, struct analysis *analysis)
             !(finding_claims_leak(kind) || kind == FINDING_PEAK || kind == FINDING_LEFT))
             continue;
         add_holder(analysis, leak.finding, &leak.holding);
-        if (finding_claims_leak(kind) && leak.holding.container)
+        if (finding_claims_leak(kind) && leak.finding->held_by)
             g_array_append_val(leaks, leak);
     }
     join_stories(leaks);

@@ -108,7 +108,9 @@ static const char *describe_reach(struct analysis *analysis, const struct reach 
         return "";
     if (reach->lacks_blocks)
         return analysis->is_only_snapshots
-                   ? "No verdict on lost blocks, as not all blocks could be found."
+                   ? "No verdict on lost blocks: the process has an allocator, such as jemalloc, "
+                     "whose blocks only a recording can find. Launch it with memtrace, or attach "
+                     "with 'memtrace profile -p'."
                    : "None of the recorded blocks is lost.";
     return analysis->losses->suppressed_bytes
                ? analysis_printf(analysis, "Nothing is lost, apart from %s that is suppressed.",

@@ -78,7 +78,8 @@ static void put_holder(struct list *list, const struct finding *finding, enum im
 {
     g_autofree char *phrase = finding_holder_phrase(finding);
     if (phrase)
-        screen_sentence(list->screen, importance, INDENT "%*s%s", offset, "", phrase);
+        screen_hanging(list->screen, importance, (int)strlen(INDENT) + offset, INDENT "%*s%s",
+                       offset, "", phrase);
 }
 
 /* Another leak with the holder that was just named. */

@@ -112,6 +112,13 @@ static struct data_type *element_of(struct data_type *container, struct data_typ
     return element;
 }
 
+/* The control block of make_shared() has an allocator, but only one object. */
+static bool is_control_block(const struct data_type *type)
+{
+    return type_name_has_word(type->name, "_sp_counted") ||
+           type_name_has_word(type->name, "shared_ptr");
+}
+
 /* A container is a library type with an allocator. In Rust the innermost has the whole entry. */
 static void note_container(struct container *container, struct data_type *type)
 {
@@ -123,7 +130,7 @@ static void note_container(struct container *container, struct data_type *type)
         struct data_type *allocator = data_type_argument(type, "_Alloc")
                                           ?: data_type_argument(type, "_Allocator")
                                                  ?: data_type_argument(type, "Allocator");
-        if (allocator)
+        if (allocator && !is_control_block(type))
             *container = (struct container){container->type ?: type, element_of(type, allocator)};
     }
 }

@@ -9,6 +9,7 @@
 #include "collect/probes/drivers/driver.h"
 #include "process/cpython.h"
 #include "process/procfs.h"
+#include "process/recorder_blob.h"
 #include "tests/fuzz/record_check.h"
 
 __typeof__(symbolizer_thread_ask) __wrap_symbolizer_thread_ask;
@@ -75,6 +76,7 @@ static void add_code(struct collector *collector, bool has_python)
     static struct cpython python = {true, .runtime.layout.minor = 12, .evaluator = {{8, 16}}};
     static struct module module = {.id = 1, .python = &python};
     module.sites = module.sites ?: g_array_new(FALSE, FALSE, 1);
+    module.file = blob_file();
     module.python = has_python ? &python : NULL;
     record_sink_write(&collector->record_sink, RECORD_MODULE, module, module.id, "python", "");
     GArray *code = g_array_new(FALSE, FALSE, sizeof(struct code_range));

@@ -83,7 +83,7 @@ static void join_stories(GArray *leaks)
 static void finish(G_GNUC_UNUSED void *state, struct analysis *analysis)
 {
     g_autoptr(GArray) leaks = SLOTS_NEW(struct leak);
-    for (guint i = 0; analysis->heap_snapshots->all->len && i < analysis->findings->len; i++) {
+    for (guint i = 0; i < analysis->findings->len; i++) {
         struct leak leak = {.finding = FINDING_AT(analysis->findings, i)};
         enum finding_kind kind = leak.finding->kind;
         if (!leak.finding->callers || kind == FINDING_LOST ||

@@ -12,6 +12,8 @@ enum role {
     LATEST,
     PREVIOUS,
     LARGEST,
+    LATEST_INTERIM,
+    PREVIOUS_INTERIM,
 };
 
 struct image_snapshots {
@@ -36,6 +38,7 @@ static void *start(struct analysis *analysis)
 {
     struct heap_snapshots snapshots = {
         ANALYSIS_KEEP(analysis, g_ptr_array_new_with_free_func(free_snapshot), g_ptr_array_unref),
+        ANALYSIS_KEEP(analysis, g_ptr_array_new_with_free_func(free_snapshot), g_ptr_array_unref),
         .images = ANALYSIS_SLOTS(analysis, struct image_snapshots),
         .counts = ANALYSIS_KEEP(analysis, g_hash_table_new(NULL, NULL), g_hash_table_unref),
         .lines = analysis_map(analysis, sizeof(uint64_t))};
@@ -56,24 +59,38 @@ static void keep(struct image_snapshots *image, struct heap_snapshot *snapshot)
             drop_results(before.kept[role]);
 }
 
+static void keep_interim(struct image_snapshots *image, struct heap_snapshot *snapshot)
+{
+    if (image->kept[PREVIOUS_INTERIM])
+        drop_results(image->kept[PREVIOUS_INTERIM]);
+    image->kept[PREVIOUS_INTERIM] = image->kept[LATEST_INTERIM];
+    image->kept[LATEST_INTERIM] = snapshot;
+}
+
 static void add_snapshot(struct heap_snapshots *snapshots, const struct catalog *catalog,
                          const struct heap_snapshot_record *head)
 {
-    void *pid = GUINT_TO_POINTER(catalog_image(catalog, head->image)->pid);
     struct heap_snapshot *snapshot = g_new(struct heap_snapshot, 1);
     *snapshot = (struct heap_snapshot){
         .head = *head,
-        .number = GPOINTER_TO_UINT(g_hash_table_lookup(snapshots->counts, pid)) + 1,
         .holders = g_array_append_vals(SLOTS_NEW(struct holder), &BLANK_HOLDER, 1),
         .held = SLOTS_NEW(struct held_record),
         .contents = SLOTS_NEW(struct contents_record),
         .strings = g_string_chunk_new(256),
     };
     snapshot->head.doubt = g_string_chunk_insert_const(catalog->strings, head->doubt);
+    snapshots->current = snapshot;
+    struct image_snapshots *image = SLOT(snapshots->images, struct image_snapshots, head->image);
+    if (head->trigger == SNAPSHOT_INTERIM) {
+        g_ptr_array_add(snapshots->interim, snapshot);
+        keep_interim(image, snapshot);
+        return;
+    }
+    void *pid = GUINT_TO_POINTER(catalog_image(catalog, head->image)->pid);
+    snapshot->number = GPOINTER_TO_UINT(g_hash_table_lookup(snapshots->counts, pid)) + 1;
     g_hash_table_insert(snapshots->counts, pid, GUINT_TO_POINTER(snapshot->number));
     g_ptr_array_add(snapshots->all, snapshot);
-    keep(SLOT(snapshots->images, struct image_snapshots, head->image), snapshot);
-    snapshots->current = snapshot;
+    keep(image, snapshot);
 }
 
 static void add_holder(struct heap_snapshot *snapshot, struct holder_record record)

@@ -1,6 +1,7 @@
 /*
  * The heap snapshots of a session whose own times lie in the window. A process keeps the results of
- * three at most: its latest two and its largest. Of the others only the totals stay.
+ * three at most: its latest two and its largest. Of the others only the totals stay. It also keeps
+ * its latest two interim snapshots, which have no number and serve only snapshot_kept().
  */
 #pragma once
 
@@ -25,7 +26,8 @@ struct holder {
 };
 
 struct heap_snapshots {
-    GPtrArray *all; /* in the order of the session */
+    GPtrArray *all; /* in the order of the session, but for those that follow */
+    GPtrArray *interim;
     /* For the `record` of later analyzers: the one that record_belongs_to_snapshot() means. */
     struct heap_snapshot *current;
     GArray *images;
@@ -49,8 +51,8 @@ const struct heap_snapshot *snapshot_in_use(const struct analysis *analysis, uin
 /* Whether snapshot_latest() is from the image's end, and not from some time before. */
 bool snapshot_is_final(const struct analysis *analysis, uint32_t image);
 
-#define KEPT_SNAPSHOTS 3
-/* The latest, the one before it, and the largest. */
+#define KEPT_SNAPSHOTS 5
+/* The latest, the one before it, the largest, and the latest two interim ones. */
 const struct heap_snapshot *snapshot_kept(const struct analysis *analysis, uint32_t image,
                                           unsigned index);
 

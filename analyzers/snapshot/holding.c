@@ -9,23 +9,39 @@
 struct line_choice {
     const struct ledger *ledger;
     uint64_t line;
-    bool in_any_ledger;
+    bool in_heap;
 };
 
 static bool is_chosen(struct analysis *analysis, const struct line_choice *choice,
                       const struct held_record *held)
 {
-    return held->ledger && (choice->in_any_ledger || held->ledger == choice->ledger->id) &&
-           snapshot_line(analysis, held->ledger, held->stack) == choice->line;
+    if (!held->ledger)
+        return false;
+    bool is_in_ledger = choice->in_heap
+                            ? replay_ledger(analysis->replay, held->ledger)->layer == LAYER_HEAP
+                            : held->ledger == choice->ledger->id;
+    return is_in_ledger && snapshot_line(analysis, held->ledger, held->stack) == choice->line;
+}
+
+/* In a running process, a path that leads through a new block ends there, or starts from it. */
+static bool is_path_broken(const struct heap_snapshot *snapshot, uint32_t number)
+{
+    if (snapshot->head.certainty != LOSS_NOT_JUDGED)
+        return false;
+    while (HOLDER_AT(snapshot, number)->record.parent)
+        number = HOLDER_AT(snapshot, number)->record.parent;
+    return !number || g_str_equal(HOLDER_AT(snapshot, number)->record.step, UNNAMED_MAPPING);
 }
 
 static uint64_t bytes_of(struct analysis *analysis, const struct heap_snapshot *snapshot,
                          const struct line_choice *choice)
 {
     uint64_t bytes = 0;
-    for (guint i = 0; snapshot && i < snapshot->held->len; i++)
-        bytes +=
-            is_chosen(analysis, choice, HELD_AT(snapshot, i)) ? HELD_AT(snapshot, i)->bytes : 0;
+    for (guint i = 0; snapshot && i < snapshot->held->len; i++) {
+        const struct held_record *held = HELD_AT(snapshot, i);
+        if (is_chosen(analysis, choice, held) && !is_path_broken(snapshot, held->holder))
+            bytes += held->bytes;
+    }
     return bytes;
 }
 
@@ -37,8 +53,8 @@ static const struct heap_snapshot *choose_snapshot(struct analysis *analysis,
     uint64_t bytes[KEPT_SNAPSHOTS];
     for (unsigned i = 0; i < KEPT_SNAPSHOTS; i++) {
         kept[i] = snapshot_kept(analysis, image, i);
-        bytes[i] =
-            kept[i] && kept[i]->number <= latest->number ? bytes_of(analysis, kept[i], choice) : 0;
+        bool is_too_late = kept[i] && latest && kept[i]->number > latest->number;
+        bytes[i] = is_too_late ? 0 : bytes_of(analysis, kept[i], choice);
         least = MAX(least, bytes[i] / 2);
     }
     for (unsigned i = 0; i < KEPT_SNAPSHOTS; i++)
@@ -53,8 +69,8 @@ struct holding holding_of_line(struct analysis *analysis, const struct ledger *l
     struct line_choice choice = {ledger, .line = snapshot_line(analysis, ledger->id, stack)};
     const struct heap_snapshot *snapshot = choose_snapshot(analysis, &choice, least);
     /* A pool on the host may have its blocks listed in the heap that it took them from. */
-    choice.in_any_ledger = !snapshot && ledger->layer == LAYER_POOL;
-    if (choice.in_any_ledger)
+    choice.in_heap = !snapshot && ledger->layer == LAYER_POOL;
+    if (choice.in_heap)
         snapshot = choose_snapshot(analysis, &choice, least);
     if (!snapshot)
         return (struct holding){0};
@@ -181,7 +197,12 @@ const char *describe_holder(struct analysis *analysis, const struct heap_snapsho
 
 const char *describe_holding(struct analysis *analysis, const struct holding *holding)
 {
-    return analysis_printf(analysis, "%s%s",
-                           describe_holder(analysis, holding->snapshot, holding->holder),
-                           holding->is_partial ? ", among others" : "");
+    const struct heap_snapshot_record *head = &holding->snapshot->head;
+    /* Its counts would not match the finding's figure. */
+    bool is_earlier = head->trigger == SNAPSHOT_INTERIM || head->trigger == SNAPSHOT_PERIODIC;
+    return analysis_printf(
+        analysis, "%s%s%s", describe_holder(analysis, holding->snapshot, holding->holder),
+        holding->is_partial ? ", among others" : "",
+        is_earlier ? analysis_printf(analysis, ", as of %.1f s", (double)head->time / NS_PER_SECOND)
+                   : "");
 }

@@ -133,6 +133,33 @@ def test_periodic_snapshots_until_the_duration_ends(tracer):
     assert (set(periodic), last) == ({"periodic"}, "detach")
 
 
+SERVER = """
+import os, signal, time
+
+def main():
+    sessions = {}
+    for number in range(400):
+        sessions[number] = os.urandom(30_000)
+        time.sleep(0.005)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+main()
+"""
+
+
+@only_ptrace
+def test_interim_snapshots_name_the_holder_in_a_killed_process(tracer):
+    recording = tracer.collect("python3", tracer.write("server.py", SERVER), threshold=None,
+                               status=128 + signal.SIGTERM)
+    report = recording.report()
+    assert re.fullmatch(r"main\(\):sessions \(dict of \d+ bytes\), as of \d+\.\d s",
+                        report.rows("FINDINGS", None)[0]["HELD BY"])
+    assert snapshots(report) == [] and "Nothing is lost" not in report.screen
+    verdict = tracer.run(tracer.memtrace, "check", "-i", recording.session, "--max-lost", 0,
+                         status=2)
+    assert "snapshot" in verdict.stdout + verdict.stderr
+
+
 @only_ptrace
 @pytest.mark.parametrize("options", [["--no-snapshot"], ["--layers", "mapping"]])
 def test_snapshots_are_off(tracer, options):

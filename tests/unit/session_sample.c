@@ -394,7 +394,7 @@ bool record_rules_kept(struct record_rules *seen, const struct record *r)
         return is_id(r->owner.ledger, seen->ledgers) && is_id(r->owner.owner, seen->strings);
     case RECORD_HEAP_SNAPSHOT:
         return is_id(r->heap_snapshot.image, seen->images) &&
-               r->heap_snapshot.trigger <= SNAPSHOT_OF_CORE &&
+               r->heap_snapshot.trigger <= SNAPSHOT_INTERIM &&
                r->heap_snapshot.certainty <= LOSS_NOT_JUDGED;
     case RECORD_HOLDER:
         return r->holder.ledger <= seen->ledgers && r->holder.stack < next_stack;

@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 
 #include "base/units.h"
+#include "collect/snapshots/interim.h"
 #include "collect/snapshots/request_socket.h"
 #include "collect/snapshots/snapshotter.h"
 
@@ -31,6 +32,7 @@ struct snapshot_schedule {
     GHashTable *listeners; /* by PID */
     GQueue due;
     uint64_t next_period;
+    struct interim_schedule *interim; /* or NULL */
 };
 
 static void free_listener(void *pointer)
@@ -61,11 +63,15 @@ struct snapshot_schedule *snapshot_schedule_new(const struct engine_context *con
         .listeners = g_hash_table_new_full(NULL, NULL, NULL, free_listener),
         .next_period = monotonic_ns() + context->options->snapshot_period,
     };
+    /* An attach ends with a snapshot of its own, and its heap may be large from the start. */
+    if (context->options->takes_snapshots && !context->options->pid)
+        schedule->interim = interim_schedule_new(context->snapshotter);
     return schedule;
 }
 
 void snapshot_schedule_free(struct snapshot_schedule *schedule)
 {
+    g_clear_pointer(&schedule->interim, interim_schedule_free);
     g_queue_clear_full(&schedule->due, free_due);
     g_hash_table_unref(schedule->listeners);
     close_fd(&schedule->epoll_fd);
@@ -126,6 +132,8 @@ void snapshot_schedule_tick(struct snapshot_schedule *schedule)
     g_hash_table_foreach_remove(schedule->listeners, is_unwanted, schedule);
     if (is_due)
         schedule->next_period = monotonic_ns() + period;
+    if (schedule->interim && !schedule->due.length)
+        interim_schedule_tick(schedule->interim, tracees);
 }
 
 static void accept_requests(struct snapshot_schedule *schedule)

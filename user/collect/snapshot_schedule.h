@@ -1,6 +1,6 @@
 /*
- * The snapshots that no event in a process brings about: those of --snapshot-every, and those that
- * `memtrace snapshot -p` asks this collector for.
+ * The snapshots that no event in a process brings about: interim ones, those of --snapshot-every,
+ * and those that `memtrace snapshot -p` asks this collector for.
  */
 #pragma once
 

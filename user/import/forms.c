@@ -72,8 +72,8 @@ static const char *const NOTE_KINDS[] = {"remark", "gap", "no_allocator", NULL};
 static const char *const ORIGINS[] = {"launched", "attached", "forked", "executed", NULL};
 static const char *const SPACES[] = {"host", "global", "shared", "local", NULL};
 static const char *const END_REASONS[] = {"exited", "killed", "replaced", "left", "gone", NULL};
-static const char *const TRIGGERS[] = {"exit",      "before_cleanup", "detach", "periodic",
-                                       "requested", "core",           NULL};
+static const char *const TRIGGERS[] = {"exit",      "before_cleanup", "detach",  "periodic",
+                                       "requested", "core",           "interim", NULL};
 static const char *const CERTAINTIES[] = {"certain", "uncertain", "not_judged", NULL};
 static const char *const STATES[] = {"reachable", "lost_directly", "lost_indirectly", NULL};
 static const char *const ALLOCATORS[] = {"glibc", "pymalloc", NULL};

@@ -20,7 +20,8 @@ static bool find_snapshot(const char *session, const char *text, uint64_t *time,
     for (const struct record *record; (record = session_reader_next(reader));) {
         if (record->kind == RECORD_IMAGE_START)
             *SLOT(pids, uint32_t, record->image_start.id) = record->image_start.pid;
-        if (record->kind != RECORD_HEAP_SNAPSHOT)
+        if (record->kind != RECORD_HEAP_SNAPSHOT ||
+            record->heap_snapshot.trigger == SNAPSHOT_INTERIM)
             continue;
         void *pid = GUINT_TO_POINTER(*SLOT(pids, uint32_t, record->heap_snapshot.image));
         guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, pid)) + 1;

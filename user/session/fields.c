@@ -116,7 +116,7 @@ static const struct field LAYOUTS[][MAX_FIELDS + 1] = {
     [RECORD_RESIDENCY] = {ID(residency.ledger, ID_LEDGER), NUMBER(residency.address),
                           NUMBER(residency.size), NUMBER(residency.resident)},
     [RECORD_HEAP_SNAPSHOT] = {ID(heap_snapshot.image, ID_IMAGE),
-                              ENUM(heap_snapshot.trigger, SNAPSHOT_OF_CORE),
+                              ENUM(heap_snapshot.trigger, SNAPSHOT_INTERIM),
                               ENUM(heap_snapshot.certainty, LOSS_NOT_JUDGED),
                               ENUM(heap_snapshot.lacks_blocks, 1), NUMBER(heap_snapshot.time),
                               NUMBER(heap_snapshot.pause), NUMBER(heap_snapshot.duration),

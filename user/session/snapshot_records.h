@@ -19,6 +19,7 @@ enum snapshot_trigger {
     SNAPSHOT_PERIODIC,
     SNAPSHOT_REQUESTED,
     SNAPSHOT_OF_CORE,
+    SNAPSHOT_INTERIM, /* of a running process, only for the holders of recorded blocks */
 };
 
 /* What it means that no pointer to a block was found. */
@@ -39,6 +40,8 @@ struct heap_snapshot_record {
     uint64_t blocks, bytes;   /* in use on the host's heap, lost ones too */
     const char *doubt;        /* why losses are not certain, to follow "as"; or empty */
 };
+
+#define UNNAMED_MAPPING "[mapping]" /* the step of a root */
 
 /*
  * A named reference, or all that have the same path, such as the elements of a list. Holders are

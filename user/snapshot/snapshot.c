@@ -103,7 +103,8 @@ static guint add_results(struct snapshot *snapshot, const struct snapshot_reques
         header.blocks += row->count;
         header.bytes += row->bytes;
     }
-    guint notes = heap->space->is_in_allocator ? 0 : heap->damage->len;
+    bool is_interim = request->trigger == SNAPSHOT_INTERIM;
+    guint notes = heap->space->is_in_allocator || is_interim ? 0 : heap->damage->len;
     for (guint i = 0; i < notes; i++)
         add_record(snapshot,
                    (struct record){RECORD_NOTE, .note = {NOTE_REMARK, request->image,
@@ -111,8 +112,9 @@ static guint add_results(struct snapshot *snapshot, const struct snapshot_reques
     add_record(snapshot, (struct record){RECORD_HEAP_SNAPSHOT, .heap_snapshot = header});
     held_add_records(holders, &snapshot->losses, snapshot->records);
     lost_add_records(graph, &snapshot->losses, snapshot->records);
-    FOR_EACH_IN (const struct contents_record, row, contents)
-        add_record(snapshot, (struct record){RECORD_CONTENTS, .contents = *row});
+    if (!is_interim)
+        FOR_EACH_IN (const struct contents_record, row, contents)
+            add_record(snapshot, (struct record){RECORD_CONTENTS, .contents = *row});
     return notes;
 }
 
@@ -139,7 +141,8 @@ struct snapshot *snapshot_take(struct address_space *space, struct module_files 
     holders_find_retained(&holders);
     guint header = add_results(snapshot, request, &holders);
     holders_clear(&holders);
-    resident_measure(snapshot->graph.heap, snapshot->graph.recorded, snapshot->records);
+    if (request->trigger != SNAPSHOT_INTERIM)
+        resident_measure(snapshot->graph.heap, snapshot->graph.recorded, snapshot->records);
     if (space->failure) {
         error_set(error, ESRCH, "%s", space->failure);
         return NULL;

@@ -8,7 +8,9 @@ from harness.workspace import Workspace
 
 def lost_by_valgrind(workspace: Workspace, *command: object) -> tuple[int, int]:
     """Definitely and indirectly. What it finds possibly lost, memtrace finds reachable."""
-    run = workspace.run(installed("valgrind"), "--leak-check=summary", *command)
+    # Its heap would lie so low that a time or a count could point into a large block.
+    run = workspace.run(installed("valgrind"), "--leak-check=summary",
+                        "--aspace-minaddr=0x200000000", *command)
     summary = run.stderr.replace(",", "")
     assert "HEAP SUMMARY" in summary, run
     lines = re.findall(r"(?:definitely|indirectly) lost: (\d+) bytes in (\d+) blocks", summary)

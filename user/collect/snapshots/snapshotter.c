@@ -7,6 +7,10 @@
 #define MAX_WORKERS 8
 /* One that takes so long may leave much free memory in its arena. */
 #define LONG_SNAPSHOT (100 * NS_PER_MS)
+#define REST_FACTOR 4
+/* The process runs on beside an interim snapshot, and may need the memory. */
+#define INTERIM_SHARE_OF_ROOM 4
+#define MAX_INTERIM_MEMORY (512 * MIB)
 
 struct job {
     /* The space's own class, whose reads fail once the job is abandoned. */
@@ -32,6 +36,7 @@ struct snapshotter {
     GCond has_work;
     GQueue jobs; /* those that are taken too */
     uint64_t room;
+    uint64_t rest_until;
     unsigned busy_count;
     bool is_closed;
 };
@@ -48,13 +53,17 @@ struct snapshotter *snapshotter_new(struct recording *recording,
     return snapshotter;
 }
 
+static void abandon(struct job *job, const char *cause)
+{
+    g_atomic_pointer_set(&job->abandoned_as, cause);
+}
+
 void snapshotter_free(struct snapshotter *snapshotter)
 {
     g_mutex_lock(&snapshotter->lock);
     snapshotter->is_closed = true;
     for (const GList *each = snapshotter->jobs.head; each; each = each->next)
-        g_atomic_pointer_set(&((struct job *)each->data)->abandoned_as,
-                             "memtrace was stopped first");
+        abandon(each->data, "memtrace was stopped first");
     g_cond_broadcast(&snapshotter->has_work);
     g_mutex_unlock(&snapshotter->lock);
     for (guint i = 0; i < snapshotter->workers->len; i++)
@@ -76,7 +85,7 @@ void snapshotter_set_room(struct snapshotter *snapshotter, uint64_t bytes)
 static void finish(struct snapshotter *snapshotter, const struct snapshot_order *order,
                    uint32_t image, const char *name, const char *failure)
 {
-    if (failure && name)
+    if (failure && name && order->trigger != SNAPSHOT_INTERIM)
         notes_add(recording_notes(snapshotter->recording), NOTE_REMARK, image,
                   "No snapshot of %s was taken: %s.", name, failure);
     if (order->finished)
@@ -147,6 +156,14 @@ static struct job *next_job(const struct snapshotter *snapshotter)
     return oldest;
 }
 
+static uint64_t memory_limit(const struct snapshotter *snapshotter, const struct job *job)
+{
+    uint64_t limit = snapshotter->room / snapshotter->busy_count;
+    if (job->order.trigger == SNAPSHOT_INTERIM)
+        limit = MIN(limit / INTERIM_SHARE_OF_ROOM, MAX_INTERIM_MEMORY);
+    return MAX(limit, 1);
+}
+
 static void *work(void *context)
 {
     struct snapshotter *snapshotter = context;
@@ -159,13 +176,16 @@ static void *work(void *context)
         }
         job->is_taken = true;
         snapshotter->busy_count++;
-        job->request.memory_limit = MAX(snapshotter->room / snapshotter->busy_count, 1);
+        job->request.memory_limit = memory_limit(snapshotter, job);
         g_mutex_unlock(&snapshotter->lock);
         uint64_t start = monotonic_ns();
         examine(snapshotter, job, files);
-        if (monotonic_ns() - start >= LONG_SNAPSHOT)
+        uint64_t duration = monotonic_ns() - start;
+        if (duration >= LONG_SNAPSHOT)
             malloc_trim(0);
         g_mutex_lock(&snapshotter->lock);
+        snapshotter->rest_until =
+            MAX(snapshotter->rest_until, start + (1 + REST_FACTOR) * duration);
         snapshotter->busy_count--;
         g_queue_remove(&snapshotter->jobs, job);
         free_job(job);
@@ -216,9 +236,20 @@ static void join_recording(struct snapshotter *snapshotter, struct address_space
         space->doubt = g_strdup("events were lost");
 }
 
+static void abandon_interim(struct snapshotter *snapshotter, uint32_t image)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&snapshotter->lock);
+    for (const GList *each = snapshotter->jobs.head; each; each = each->next) {
+        struct job *job = each->data;
+        if (job->request.image == image && job->order.trigger == SNAPSHOT_INTERIM)
+            abandon(job, "another snapshot was due");
+    }
+}
+
 void snapshotter_take(struct snapshotter *snapshotter, struct tracee *tracee,
                       const struct snapshot_order *order)
 {
+    abandon_interim(snapshotter, tracee->id);
     if (!provide_worker(snapshotter)) {
         finish(snapshotter, order, tracee->id, tracee->name,
                "memtrace cannot start a thread; raise 'ulimit -u' or 'ulimit -v'");
@@ -274,7 +305,7 @@ void snapshotter_give_up(struct snapshotter *snapshotter, pid_t pid)
     for (const GList *each = snapshotter->jobs.head; each; each = each->next) {
         struct job *job = each->data;
         if (job->stopped_pid == pid) {
-            g_atomic_pointer_set(&job->abandoned_as, "it was killed meanwhile");
+            abandon(job, "it was killed meanwhile");
             job->stopped_pid = 0;
         }
     }
@@ -289,6 +320,12 @@ unsigned snapshotter_pending(struct snapshotter *snapshotter)
 bool snapshotter_is_free(struct snapshotter *snapshotter)
 {
     return snapshotter_pending(snapshotter) + 1 < worker_limit();
+}
+
+bool snapshotter_is_rested(struct snapshotter *snapshotter)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&snapshotter->lock);
+    return !snapshotter->jobs.length && monotonic_ns() >= snapshotter->rest_until;
 }
 
 struct kept_snapshot *snapshotter_take_now(struct snapshotter *snapshotter, struct tracee *tracee,

@@ -1,7 +1,8 @@
 /*
  * Takes a recording's snapshots. The controlling thread, which makes all these calls, only captures
  * a process. Worker threads examine it and add the results to the session, so that other processes
- * are served meanwhile. A snapshot that fails leaves a remark.
+ * are served meanwhile. A snapshot that fails leaves a remark, unless it is an interim one. Those
+ * also give way to any other of their process.
  */
 #pragma once
 
@@ -44,6 +45,8 @@ void snapshotter_give_up(struct snapshotter *snapshotter, pid_t pid);
 unsigned snapshotter_pending(struct snapshotter *snapshotter);
 /* Whether another could be examined at once, and leave a worker for exits. */
 bool snapshotter_is_free(struct snapshotter *snapshotter);
+/* Whether it is idle, and has been for four times as long as the last snapshot took. */
+bool snapshotter_is_rested(struct snapshotter *snapshotter);
 
 /* A snapshot that is the caller's to ask, and is not stored. */
 struct kept_snapshot {

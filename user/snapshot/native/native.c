@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "session/snapshot_records.h"
 #include "snapshot/native/file_dwarf.h"
 #include "snapshot/native/locals.h"
 #include "snapshot/native/type_name.h"
@@ -72,7 +73,7 @@ static struct variable_place find_in_root(struct native_names *names,
     if (root->module)
         return variables_in_module(names->variables, root->module, address, reference->bytes);
     if (!root->thread)
-        return (struct variable_place){.name = g_intern_static_string("[mapping]")};
+        return (struct variable_place){.name = g_intern_static_string(UNNAMED_MAPPING)};
     if (!root->words &&
         variables_in_thread(names->variables, root->thread, address, reference->bytes, &place))
         return place;

@@ -200,6 +200,12 @@ void threads_claim(struct address_space *space, GArray *claims, GArray *roots)
     struct claimer claimer = {space, claims, tls_bytes(space)};
     FOR_EACH_IN (const struct stopped_thread, thread, space->threads)
         claim_live_thread(&claimer, thread, roots);
+    const struct region *stack = space->threads->len ? NULL : main_stack(space);
+    if (stack) {
+        struct root root = {ROOT_MAPPING, stack->start, stack->end,
+                            .name = g_intern_static_string("[stack]")};
+        g_array_append_vals(claims, &(struct claim){.root = root}, 1);
+    }
     g_autoptr(GArray) former = former_threads(space);
     FOR_EACH_IN (const struct former_thread, thread, former)
         claim_former_thread(&claimer, thread);

@@ -94,6 +94,7 @@ def tracer(request):
     build = (request.getfixturevalue("public_build") if engine.user
              else (machine.MEMTRACE, machine.PROGRAMS))
     with contextlib.closing(Tracer(*build, engine)) as tracer:
+        tracer.takes_snapshots = not request.node.get_closest_marker("no_snapshot")
         yield tracer
 
 

@@ -1,13 +1,15 @@
 """The ptrace engine comes and goes many times, and leaves the process as it found it."""
 import pytest
 
+from harness.machine import long_form
 from harness.steady import PROLOGUE_PROBE, Steady
 
 pytestmark = pytest.mark.engine("ptrace")
 
 
 @pytest.mark.parametrize("roles, rounds", [
-    (["allocate"] * 8, 200),
+    (["allocate"] * 8, 30),
+    long_form(["allocate"] * 8, 200),
     (["in_epoll", "in_read", "in_nanosleep", "in_poll", "in_futex", "in_sigsuspend", "in_prologue",
       "storm", "compute"], 10),
     (["make_children", "make_threads"], 10),
@@ -16,7 +18,8 @@ pytestmark = pytest.mark.engine("ptrace")
     (["in_epoll"], 10),
     (["storm"], 10),
     (["in_sigsuspend"], 10),
-], ids=["8_threads", "every_role", "births", "forks", "rseq", "epoll", "storm", "sigsuspend"])
+], ids=["8_threads", "8_threads_for_long", "every_role", "births", "forks", "rseq", "epoll",
+        "storm", "sigsuspend"])
 def test_rounds_of_attach_and_detach(tracer, roles, rounds):
     target = Steady(tracer, *roles)
     added = []

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.machine import long_form
 from harness.process import wait_until
 from harness.report import Report
 from harness.steady import Steady
@@ -17,10 +18,6 @@ SMALL, LARGE = 1, 20
 LOST_BYTES = 1000
 STAYS = "stays stopped"
 BUSY = ["shuffle", "shuffle", "storm", "in_epoll", "make_threads", "childless"]
-
-
-def long_form(*values):
-    return pytest.param(*values, marks=pytest.mark.third_party)
 
 
 def snapshot(workspace, pid, *options):
@@ -255,7 +252,7 @@ def test_process_gets_a_signal_at_every_step(public_build, number):
     assert "waitpid" in try_each_step(public_build, check)
 
 
-@pytest.mark.smoke("6.1")
+@pytest.mark.smoke("6.12")
 @pytest.mark.guest_only
 def test_snapshot_causes_no_oom_kill(public_build):
     root = Path("/sys/fs/cgroup")

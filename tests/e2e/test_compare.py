@@ -122,6 +122,7 @@ def test_refusals_and_warnings(tracer):
 
 
 @pytest.mark.engine("ptrace")
+@pytest.mark.no_snapshot
 def test_models_that_differ_in_one_layer(tracer):
     script = tracer.folder / "layers.py"
     shutil.copy(machine.CHECKOUT / "tests/programs/training/layers.py", script)

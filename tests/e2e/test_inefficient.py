@@ -47,6 +47,7 @@ def test_unseen_accesses_give_no_verdict(tracer, options):
 
 
 @pytest.mark.engine("ptrace")
+@pytest.mark.no_snapshot
 def test_pytorch_saves_what_was_predicted(tracer):
     script = Path(shutil.copy(machine.CHECKOUT / "tests/programs/training/wasteful.py",
                               tracer.folder))

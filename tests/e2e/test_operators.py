@@ -8,7 +8,7 @@ import pytest
 
 from harness import machine
 
-pytestmark = pytest.mark.engine("ptrace")
+pytestmark = [pytest.mark.engine("ptrace"), pytest.mark.no_snapshot]
 FRAMEWORK_OWNERS = "weight", "gradient", "optimizer_state"
 
 

@@ -136,6 +136,7 @@ def test_a_spike_of_one_event_in_a_million_is_kept(tracer):
     assert page.row("findings", kind="peak")["function"] == "spike"
 
 
+@pytest.mark.no_snapshot
 def test_many_stacks_and_processes_fit(tracer):
     report = tracer.collect("sprawl", 50000, 2, 210, options=["--layers", "heap"]).report(cutoff=0)
     page = page_of(report)

@@ -10,7 +10,7 @@ import pytest
 from harness import machine
 from harness.exports import export
 
-pytestmark = pytest.mark.engine("ptrace")
+pytestmark = [pytest.mark.engine("ptrace"), pytest.mark.no_snapshot]
 
 DEBIAN = "/usr/bin/python3"  # stripped, and with its allocator inlined
 SCRIPT = machine.CHECKOUT / "tests/programs/python/objects.py"

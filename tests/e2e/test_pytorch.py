@@ -9,6 +9,7 @@ from harness import machine
 MIB = 1 << 20
 
 
+@pytest.mark.no_snapshot
 def test_training_agrees_with_the_profiler(tracer):
     script = shutil.copy(machine.CHECKOUT / "tests/programs/pytorch/train.py", tracer.folder)
     # The heap calls of `import torch` are too many for uprobes.

@@ -56,6 +56,7 @@ def test_slurm_variables_with_a_folder_for_each_host(tracer):
 
 
 @pytest.mark.engine("ptrace")
+@pytest.mark.no_snapshot
 def test_torchrun(tracer):
     script = shutil.copy(machine.CHECKOUT / "tests/programs/training/ranked.py", tracer.folder)
     report = tracer.collect(

@@ -31,6 +31,7 @@ def check(tracer, session, status):
     return tracer.run(tracer.memtrace, "check", "-i", session, "--max-step-leak", 0, status=status)
 
 
+@pytest.mark.no_snapshot
 def test_four_leaks_are_named(tracer):
     recording, pids = train(tracer, "tensor", "losses", "total", "batches")
     report = recording.report("--analysis", "leaks")

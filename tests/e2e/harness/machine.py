@@ -25,6 +25,11 @@ PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
 traps = pytest.mark.needs("protection-keys")
 
 
+def long_form(*values: object) -> object:
+    """Parameters that only `make check-programs` runs."""
+    return pytest.param(*values, marks=pytest.mark.third_party)
+
+
 def _can_use_bpf() -> bool:
     sys_bpf, map_create, hash_map = 321, 0, 1
     attributes = struct.pack("4I", hash_map, 4, 4, 1)

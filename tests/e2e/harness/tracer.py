@@ -24,12 +24,14 @@ class Tracer(Workspace):
         super().__init__(memtrace, programs, engine.user)
         self.engine = engine.name
         self.threshold: object = 0
+        self.takes_snapshots = True
 
     def command(self, *arguments: object, threshold: object = USUAL,
                 verb: str = "collect") -> list[object]:
         threshold = self.threshold if threshold is USUAL else threshold
         limit = [] if threshold is None else ["--memory-threshold", threshold]
-        return [self.memtrace, verb, "--engine", self.engine, *limit, *arguments]
+        snapshots = [] if self.takes_snapshots else ["--no-snapshot"]
+        return [self.memtrace, verb, "--engine", self.engine, *limit, *snapshots, *arguments]
 
     def launch(self, *program: object, options: Words = (),
                threshold: object = USUAL) -> "Recording":

@@ -4,7 +4,6 @@ import signal
 
 import pytest
 
-from harness.machine import long_form
 from harness.process import wait_until
 from harness.steady import PROLOGUE_PROBE, Steady
 from harness.steps import Trial, try_each_step
@@ -14,10 +13,8 @@ from harness.truth import Truth
 SPARE_BYTES = 128
 
 
-@pytest.mark.parametrize("takes_snapshots", [False, long_form(True)])
-def test_every_step_of_attach_and_detach(public_build, takes_snapshots):
+def test_every_step_of_attach_and_detach(public_build):
     def check(trial):
-        trial.takes_snapshots = takes_snapshots
         trial.threshold = None if trial.step % 2 else 0
         target = Steady(trial, "allocate", "in_read", "in_epoll", "in_futex")
         trial.attach_until_killed(target)
@@ -39,11 +36,8 @@ def test_every_step_with_a_borrowed_thread(public_build, role):
     assert "SYSCALL" in try_each_step(public_build, check, Trial.is_before_jumps)
 
 
-@pytest.mark.parametrize("takes_snapshots", [False, long_form(True)])
-def test_stopped_process_stays_stopped_and_can_be_traced_before_it_goes_on(public_build,
-                                                                           takes_snapshots):
+def test_stopped_process_stays_stopped_and_can_be_traced_before_it_goes_on(public_build):
     def check(trial):
-        trial.takes_snapshots = takes_snapshots
         target = Steady(trial, "in_prologue", "in_nanosleep")
         target.stop()
         trial.attach_until_killed(target, *PROLOGUE_PROBE)

@@ -18,6 +18,7 @@ struct comparison *comparison_start(struct replay *const replays[SIDE_COUNT],
 {
     struct comparison *comparison = g_new0(struct comparison, 1);
     comparison->findings = findings_new();
+    comparison->subjects = SLOTS_NEW(struct finding_subject);
     comparison->totals = SLOTS_NEW(struct total_change);
     comparison->warnings = g_ptr_array_new_with_free_func(g_free);
     EACH_SIDE (side)
@@ -50,6 +51,7 @@ void comparison_free(struct comparison *comparison)
     g_clear_pointer(&comparison->heaps.types, g_array_unref);
     g_array_unref(comparison->totals);
     g_array_unref(comparison->findings);
+    g_array_unref(comparison->subjects);
     g_ptr_array_unref(comparison->warnings);
     g_free(comparison);
 }
@@ -191,6 +193,7 @@ bool comparison_finish(struct comparison *comparison, const struct comparison_op
     comparison->options = *options;
     warn_of_sides(comparison);
     EACH_SIDE (side) {
+        comparison->options.labels[side] = options->labels[side] ?: SIDE_NAMES[side];
         struct compared *own = &comparison->sides[side];
         own->stacks = call_stacks_new(own->replay, options->frame_rules);
         comparison->is_only_heaps |=

@@ -32,9 +32,10 @@ extern const char *const LEVEL_NOUNS[LEVEL_COUNT];
 struct comparison_options {
     uint64_t cutoff;
     const struct frame_rules *frame_rules; /* or NULL */
-    unsigned levels;     /* 1 << level for those asked for; 0 for those that both have */
-    enum layer layer;    /* of the launches' net changes; LAYER_COUNT for the likeliest */
-    bool is_one_session; /* the sides' windows end at two of its moments */
+    unsigned levels;  /* 1 << level for those asked for; 0 for those that both have */
+    enum layer layer; /* of the launches' net changes; LAYER_COUNT for the likeliest */
+    const char *labels[SIDE_COUNT]; /* what the page calls the sides */
+    bool is_one_session;            /* the sides' windows end at two of its moments */
 };
 
 struct compared {
@@ -120,6 +121,16 @@ struct heap_comparison {
     bool lacks_blocks;
 };
 
+/* What a finding is about. */
+struct finding_subject {
+    const char *label;
+    const struct presence *stack;      /* or NULL */
+    const struct stack_change *change; /* or NULL */
+    uint64_t bytes;                    /* its change, in two's complement */
+    bool is_estimated;
+    uint32_t holder; /* its row of HOLDERS, from 1; or 0 */
+};
+
 /* For others to read only. The rows of `changes` and `launches` have made the cutoff. */
 struct comparison {
     struct compared sides[SIDE_COUNT];
@@ -137,6 +148,7 @@ struct comparison {
     struct heap_comparison heaps;
     bool is_only_heaps; /* a side has snapshots and no events, so nothing else is compared */
     GArray *findings;
+    GArray *subjects; /* struct finding_subject, by finding */
 };
 
 /* Before the first record is fed. The replays and their names must outlast it. */

@@ -23,6 +23,12 @@ static struct count_text format_difference(uint64_t change, bool is_estimated)
     return result;
 }
 
+/* Of the finding that was added last. */
+static void set_subject(struct comparison *comparison, struct finding_subject subject)
+{
+    *SLOT(comparison->subjects, struct finding_subject, comparison->findings->len - 1) = subject;
+}
+
 static const char *presence_clause(const struct presence *presence)
 {
     return !presence->in[SIDE_BASE]    ? ", which is new"
@@ -33,13 +39,17 @@ static const char *presence_clause(const struct presence *presence)
 static void add_total(struct comparison *comparison, const struct total_change *row)
 {
     g_autofree char *name = describe_total(row->total);
+    const char *const *labels = comparison->options.labels;
     findings_add_text(comparison->findings, FINDING_PEAK, TOPIC_TOTALS,
-                      "The %s memory peaked at %s in BASE and at %s in OTHER, which is %s. At the "
-                      "end, OTHER held %s.",
-                      name, total_peak_text(row, SIDE_BASE).text,
-                      total_peak_text(row, SIDE_OTHER).text,
+                      "The %s memory peaked at %s (%s) and at %s (%s), which is %s. At the end, it "
+                      "was %s.",
+                      name, total_peak_text(row, SIDE_BASE).text, labels[SIDE_BASE],
+                      total_peak_text(row, SIDE_OTHER).text, labels[SIDE_OTHER],
                       DIFFERENCE_TEXT(row->changes[STACK_AT_PEAK], total_change_is_estimated(row)),
                       DIFFERENCE_TEXT(row->changes[STACK_LIVE], total_change_is_estimated(row)));
+    set_subject(comparison,
+                (struct finding_subject){"Total", .bytes = row->changes[STACK_AT_PEAK],
+                                         .is_estimated = total_change_is_estimated(row)});
 }
 
 static void add_launches(struct comparison *comparison, enum launch_level level)
@@ -60,6 +70,9 @@ static void add_launches(struct comparison *comparison, enum launch_level level)
                  LEVEL_NOUNS[level], name, presence_clause(&row->presence),
                  DIFFERENCE_TEXT(row->change, false), layer_name(comparison->options.layer),
                  COUNT_TEXT(row->count), row->count == 1 ? "" : "es");
+    set_subject(comparison,
+                (struct finding_subject){level == LEVEL_OPERATOR ? "Operator" : "Kernel",
+                                         &row->presence, .bytes = row->change});
 }
 
 static uint64_t change_of(const struct stack_change *row)
@@ -72,10 +85,10 @@ static bool add_stack(struct comparison *comparison, enum stack_measure measure,
 {
     static const struct {
         enum finding_kind kind;
-        const char *what;
-    } MEASURES[] = {[STACK_ALLOCATED] = {FINDING_OTHER, "in what was allocated"},
-                    [STACK_AT_PEAK] = {FINDING_PEAK, "at the peak"},
-                    [STACK_LIVE] = {FINDING_LEFT, "in what was left"}};
+        const char *label, *what;
+    } MEASURES[] = {[STACK_ALLOCATED] = {FINDING_OTHER, "Allocated", "in what was allocated"},
+                    [STACK_AT_PEAK] = {FINDING_PEAK, "Peak", "at the peak"},
+                    [STACK_LIVE] = {FINDING_LEFT, "At the end", "in what was left"}};
     const struct stack_change *best = NULL;
     for (guint i = 0; i < comparison->changes[measure]->len; i++) {
         const struct stack_change *row = SLOT(comparison->changes[measure], struct stack_change, i);
@@ -98,6 +111,9 @@ static bool add_stack(struct comparison *comparison, enum stack_measure measure,
                  MEASURES[measure].what,
                  DIFFERENCE_TEXT(change_of(best), change_is_estimated(&best->base, &best->other)),
                  memory, origin);
+    set_subject(comparison, (struct finding_subject){
+                                MEASURES[measure].label, &best->presence, best, change_of(best),
+                                .is_estimated = change_is_estimated(&best->base, &best->other)});
     return true;
 }
 
@@ -113,9 +129,12 @@ static void add_heaps(struct comparison *comparison)
 {
     const struct heap_comparison *heaps = &comparison->heaps;
     findings_add_text(comparison->findings, FINDING_OTHER, TOPIC_TOTALS,
-                      "The snapshots found %s in use in BASE and %s in OTHER, which is %s.",
-                      SIZE_TEXT(heaps->bytes[SIDE_BASE]), SIZE_TEXT(heaps->bytes[SIDE_OTHER]),
+                      "The snapshots found %s in use (%s) and %s (%s), which is %s.",
+                      SIZE_TEXT(heaps->bytes[SIDE_BASE]), comparison->options.labels[SIDE_BASE],
+                      SIZE_TEXT(heaps->bytes[SIDE_OTHER]), comparison->options.labels[SIDE_OTHER],
                       DIFFERENCE_TEXT(SIDES_CHANGE(heaps->bytes), false));
+    set_subject(comparison,
+                (struct finding_subject){"In use", .bytes = SIDES_CHANGE(heaps->bytes)});
     if (!heaps->holders->len)
         return;
     const struct holder_change *row = SLOT(heaps->holders, struct holder_change, 0);
@@ -125,6 +144,9 @@ static void add_heaps(struct comparison *comparison)
         presence_print(comparison, &row->presence, &finding.place);
     findings_add(comparison->findings, finding, "Of the holders, %s changed most: it holds %s.",
                  path, DIFFERENCE_TEXT(row->own_change, false));
+    set_subject(comparison,
+                (struct finding_subject){"Holder", row->has_stack ? &row->presence : NULL,
+                                         .bytes = row->own_change, .holder = 1});
 }
 
 void compare_findings(struct comparison *comparison)

@@ -15,4 +15,4 @@ bool compare_launches(struct comparison *comparison, GError **error);
 void compare_heaps(struct comparison *comparison);
 void compare_holders(struct comparison *comparison, GPtrArray *const snapshots[SIDE_COUNT]);
 void compare_findings(struct comparison *comparison);
-void compare_tree(const struct comparison *comparison, GPtrArray *tables);
+void compare_page(const struct comparison *comparison, GPtrArray *tables);

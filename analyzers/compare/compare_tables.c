@@ -211,7 +211,6 @@ static void add_events(const struct comparison *comparison, GPtrArray *tables)
         add_launches(comparison, level, tables);
     for (enum stack_measure measure = 0; measure < STACK_MEASURES; measure++)
         add_stacks(comparison, measure, tables);
-    compare_tree(comparison, tables);
 }
 
 GPtrArray *comparison_tabulate(const struct comparison *comparison)
@@ -225,11 +224,6 @@ GPtrArray *comparison_tabulate(const struct comparison *comparison)
         add_holders(comparison, tables);
         add_types(comparison->heaps.types, tables);
     }
-
-    g_autofree char *base = g_path_get_basename(comparison->sides[SIDE_BASE].name);
-    g_autofree char *other = g_path_get_basename(comparison->sides[SIDE_OTHER].name);
-    g_autofree char *title = g_strdup_printf("%s against %s", other, base);
-    table_put_text(tables_append(tables, "page", TABLE_FIELDS, TEXTS("title")), title);
-    findings_tabulate_for_page(comparison->findings, tables);
+    compare_page(comparison, tables);
     return tables;
 }

@@ -60,8 +60,9 @@ struct analysis {
 
     /* Set while tables are made. */
     GPtrArray *tables;
-    bool *on_page;   /* by ledger */
-    uint32_t *nodes; /* by site: its row of the page's `frames`, or 0 */
+    GArray *listed_stacks; /* see stack_cells_put() */
+    bool *on_page;         /* by image */
+    uint32_t *nodes;       /* by site: its row of the page's `frames`, or 0 */
 
     /* For the registry alone. */
     GArray *analyzers;

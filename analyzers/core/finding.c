@@ -6,27 +6,26 @@
 static const struct {
     const char *name;  /* KIND; where it is NULL, the analysis gives it */
     const char *label; /* in the summary */
-    const char *level, *page_name;
 } KINDS[] = {
-    [FINDING_INCOMPLETE] = {NULL, NULL, "alert", "incomplete"},
-    [FINDING_FAILURE] = {"out of memory", "Failed", "alert", "failure"},
-    [FINDING_CORRUPTION] = {"watch", "Watch", "alert", "other"},
-    [FINDING_STEP_LEAK] = {"step leak", "Step leak", "alert", "leak"},
-    [FINDING_MARK_LEAK] = {"mark leak", "Mark leak", "alert", "leak"},
-    [FINDING_LOST] = {"lost", "Lost", "alert", "lost"},
-    [FINDING_GROWING] = {"growing", "Growing", "alert", "leak"},
-    [FINDING_RANK] = {"rank", "Rank", "advice", "rank"},
-    [FINDING_WASTE] = {NULL, "Waste", "advice", "waste"},
-    [FINDING_PEAK] = {"peak", "Peak", "fact", "peak"},
-    [FINDING_HOLDER] = {"holder", "In use", "fact", "holder"},
-    [FINDING_ALLOCATOR] = {"allocator", "Allocator", "advice", "allocator"},
-    [FINDING_UNTRACED] = {"untraced", "Untraced", "advice", "untraced"},
-    [FINDING_COPY_ON_WRITE] = {"copy-on-write", "Copied", "advice", "resident"},
-    [FINDING_LEFT] = {"live at end", "Not freed", "fact", "left"},
-    [FINDING_OTHER] = {NULL, NULL, "fact", "other"},
-    [FINDING_NO_LEAK] = {NULL, NULL, "fact", "other"},
-    [FINDING_RESIDENT] = {NULL, NULL, "fact", "resident"},
-    [FINDING_NOTE] = {NULL, NULL, "fact", "note"},
+    [FINDING_INCOMPLETE] = {NULL, NULL},
+    [FINDING_FAILURE] = {"out of memory", "Failed"},
+    [FINDING_CORRUPTION] = {"watch", "Watch"},
+    [FINDING_STEP_LEAK] = {"step leak", "Step leak"},
+    [FINDING_MARK_LEAK] = {"mark leak", "Mark leak"},
+    [FINDING_LOST] = {"lost", "Lost"},
+    [FINDING_GROWING] = {"growing", "Growing"},
+    [FINDING_RANK] = {"rank", "Rank"},
+    [FINDING_WASTE] = {NULL, "Waste"},
+    [FINDING_PEAK] = {"peak", "Peak"},
+    [FINDING_HOLDER] = {"holder", "In use"},
+    [FINDING_ALLOCATOR] = {"allocator", "Allocator"},
+    [FINDING_UNTRACED] = {"untraced", "Untraced"},
+    [FINDING_COPY_ON_WRITE] = {"copy-on-write", "Copied"},
+    [FINDING_LEFT] = {"live at end", "Not freed"},
+    [FINDING_OTHER] = {NULL, NULL},
+    [FINDING_NO_LEAK] = {NULL, NULL},
+    [FINDING_RESIDENT] = {NULL, NULL},
+    [FINDING_NOTE] = {NULL, NULL},
 };
 
 static void clear_finding(void *pointer)
@@ -84,6 +83,11 @@ bool findings_share_line(const struct finding *a, const struct finding *b)
             g_str_equal(a->place.function, b->place.function));
 }
 
+const char *finding_kind_name(const struct finding *finding)
+{
+    return KINDS[finding->kind].name ?: finding->analysis ?: "other";
+}
+
 const char *finding_label(const struct finding *finding)
 {
     return KINDS[finding->kind].label;
@@ -119,45 +123,15 @@ void findings_tabulate(const GArray *findings, const struct catalog *catalog, GP
     for (guint i = 0; i < findings->len; i++) {
         const struct finding *finding = FINDING_AT(findings, i);
         const struct ledger *ledger = finding->ledger;
-        if (finding->topic < TOPIC_ANALYSIS || finding->topic > TOPIC_RANKS)
+        if (!finding_has_row(finding))
             continue;
         table_put_texts(table, finding->text, finding->place.function, finding->place.source);
         uint32_t image = ledger ? ledger->image : finding->image;
         table_put_if(table, image, catalog_image(catalog, image)->pid);
-        table_put_texts(table, finding->place.text,
-                        KINDS[finding->kind].name ?: finding->analysis ?: "other",
+        table_put_texts(table, finding->place.text, finding_kind_name(finding),
                         ledger ? layer_name(ledger->layer) : NULL, ledger ? ledger->device : NULL);
         table_put_numbers(table, finding->bytes, finding->bytes_per_second);
         table_put_flag(table, finding->is_estimated);
         table_put_text(table, finding->held_by);
-    }
-}
-
-static const char *unless_empty(const char *text)
-{
-    return text && *text ? text : NULL;
-}
-
-void findings_tabulate_for_page(const GArray *findings, GPtrArray *tables)
-{
-    struct table *table = tables_add(tables, "findings", "level", "kind", "sentence", "ledger",
-                                     "function", "source", "stack", "holder");
-    g_autoptr(GArray) ranked =
-        g_array_append_vals(SLOTS_NEW(struct finding), findings->data, findings->len);
-    findings_rank(ranked);
-    for (guint i = 0; i < ranked->len;) {
-        const struct finding *finding = FINDING_AT(ranked, i++);
-        g_autoptr(GString) text = g_string_new(finding->text);
-        /* What is said of RSS is one paragraph. */
-        while (finding->kind == FINDING_RESIDENT && i < ranked->len &&
-               FINDING_AT(ranked, i)->kind == FINDING_RESIDENT)
-            g_string_append_printf(text, " %s", FINDING_AT(ranked, i++)->text);
-        table_put_texts(table, KINDS[finding->kind].level, KINDS[finding->kind].page_name,
-                        text->str);
-        table_put_if(table, finding->ledger, finding->ledger ? finding->ledger->id : 0);
-        table_put_texts(table, finding->place.function, unless_empty(finding->place.source),
-                        unless_empty(finding->place.text));
-        g_autofree char *holder = finding->callers ? finding_holder_phrase(finding) : NULL;
-        table_put_text(table, holder);
     }
 }

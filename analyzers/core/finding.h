@@ -82,13 +82,15 @@ struct finding {
     uint64_t bytes;              /* the amount that it is about; or 0 */
     uint64_t bytes_per_second;   /* or 0 */
     bool is_estimated;
-    uint64_t weight;                   /* for its rank; if 0, its bytes */
-    const struct finding_group *group; /* or NULL */
-    struct printed_stack place;        /* blank if there is none */
-    char *text;                        /* whole sentences */
-    const char *held_by;               /* or NULL */
-    const char *no_holder;             /* why a leak has none, as a phrase; or NULL */
-    uint32_t story;                    /* the same for the leaks that have one holder; or 0 */
+    uint64_t weight;                      /* for its rank; if 0, its bytes */
+    const struct finding_group *group;    /* or NULL */
+    struct printed_stack place;           /* blank if there is none */
+    char *text;                           /* whole sentences */
+    const char *held_by;                  /* or NULL */
+    const struct heap_snapshot *snapshot; /* with `held_by`: where that was seen, */
+    uint32_t holder;                      /* and the holder's number there */
+    const char *no_holder;                /* why a leak has none, as a phrase; or NULL */
+    uint32_t story;                       /* the same for the leaks that have one holder; or 0 */
     /* For the summary. Each may be NULL. */
     const char *brief;   /* takes the place of `text`, after the kind's label */
     const char *callers; /* FUNCTION and those that called it, in about one line */
@@ -107,6 +109,8 @@ void findings_add(GArray *findings, struct finding finding, const char *format, 
 void findings_rank(GArray *findings);
 /* Whether both name one source line. */
 bool findings_share_line(const struct finding *a, const struct finding *b);
+/* Its KIND. */
+const char *finding_kind_name(const struct finding *finding);
 /* "Growing"; NULL for a kind that is only a remark. */
 const char *finding_label(const struct finding *finding);
 /* "held by server->seen_ids", or why nothing is known to hold it; or NULL. Free it. */
@@ -121,7 +125,11 @@ static inline const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
+/* Whether FINDINGS lists it. */
+static inline bool finding_has_row(const struct finding *finding)
+{
+    return finding->topic >= TOPIC_ANALYSIS && finding->topic <= TOPIC_RANKS;
+}
+
 /* Adds the table FINDINGS. */
 void findings_tabulate(const GArray *findings, const struct catalog *catalog, GPtrArray *tables);
-/* Adds the page's `findings`: all of them, the most important first. */
-void findings_tabulate_for_page(const GArray *findings, GPtrArray *tables);

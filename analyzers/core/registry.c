@@ -49,12 +49,15 @@
     X(held_by)           \
     X(verdict)           \
     X(data_quality)      \
+    X(page_processes)    \
     X(page_curves)       \
     X(page_resident)     \
     X(page_frames)       \
     X(page_marks)        \
     X(page_mem_accesses) \
-    X(page_blocks)
+    X(page_blocks)       \
+    X(page_snapshots)    \
+    X(page_overview)
 
 #define DECLARE_ANALYZER(name) extern const struct analyzer name##_analyzer;
 ANALYZERS(DECLARE_ANALYZER)
@@ -203,6 +206,8 @@ void analysis_finish(struct analysis *analysis)
 
 void analysis_tabulate(struct analysis *analysis)
 {
+    findings_rank(analysis->findings);
+    analysis->listed_stacks = ANALYSIS_SLOTS(analysis, struct listed_stack);
     for (guint i = 0, next = 0; i < analysis->analyzers->len; i++) {
         const struct running *running = running_at(analysis, i);
         while (next < running->sections_end) {
@@ -213,7 +218,6 @@ void analysis_tabulate(struct analysis *analysis)
         if (running->has_result && running->analyzer->tabulate)
             running->analyzer->tabulate(running->state, analysis);
     }
-    findings_rank(analysis->findings);
     findings_tabulate(analysis->findings, &analysis->replay->catalog, analysis->tables);
     g_clear_pointer(&analysis->stacks, call_stacks_free);
 }

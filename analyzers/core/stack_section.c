@@ -92,8 +92,8 @@ struct amount stack_section_total(const struct analysis *analysis, enum section_
     return total;
 }
 
-size_t stack_cells_put(const struct analysis *analysis, struct table *table,
-                       const struct ledger *ledger, uint32_t stack, struct amount amount)
+uint32_t stack_cells_put(const struct analysis *analysis, struct table *table,
+                         const struct ledger *ledger, uint32_t stack, struct amount amount)
 {
     OWNED_STACK printed;
     call_stacks_print_in(analysis->stacks, ledger->layer, stack, &printed);
@@ -102,7 +102,10 @@ size_t stack_cells_put(const struct analysis *analysis, struct table *table,
     table_put_texts(table, layer_name(ledger->layer), ledger->device);
     table_put_numbers(table, amount.count, amount.bytes);
     table_put_text(table, printed.text);
-    return printed.callers;
+    GArray *listed = analysis->listed_stacks;
+    if (!analysis->options->page || !ledger->id || listed->len == MAX_LISTED_STACKS)
+        return 0;
+    return g_array_append_vals(listed, &(struct listed_stack){ledger, stack}, 1)->len;
 }
 
 const struct table *stack_section_tabulate(struct analysis *analysis,
@@ -110,16 +113,13 @@ const struct table *stack_section_tabulate(struct analysis *analysis,
 {
     struct table *table = tables_add(analysis->tables, section->title, STACK_COLUMNS);
     table_add_column_list(table, section->further_columns, true);
-    table_add_hidden_columns(table, "ledger", "site", "rank", "callers", "ledger count",
-                             "ledger bytes");
+    table_add_hidden_columns(table, "stack");
     for (guint i = 0; i < section->rows->len; i++) {
         const struct stack_row *row = STACK_ROW(section, i);
-        struct amount total = section->totals[row->ledger->id];
-        size_t callers = stack_cells_put(analysis, table, row->ledger, row->stack, row->amount);
+        uint32_t listed = stack_cells_put(analysis, table, row->ledger, row->stack, row->amount);
         if (section->put_further)
             section->put_further(analysis, table, row);
-        table_put_numbers(table, row->ledger->id, row->site, row->rank, callers, total.count,
-                          total.bytes);
+        table_put_number(table, listed);
     }
     return table;
 }

@@ -59,9 +59,19 @@ const struct table *stack_section_tabulate(struct analysis *analysis,
 
 #define STACK_COLUMNS \
     "FUNCTION", "SOURCE", "MODULE", "PID", "LAYER", "DEVICE", "COUNT", "BYTES", "CALL STACK"
-/* Puts their cells. Returns the offset in CALL STACK of what follows FUNCTION. */
-size_t stack_cells_put(const struct analysis *analysis, struct table *table,
-                       const struct ledger *ledger, uint32_t stack, struct amount amount);
+#define MAX_LISTED_STACKS 20000
+
+struct listed_stack {
+    const struct ledger *ledger;
+    uint32_t stack;
+};
+
+/*
+ * Puts their cells. Returns the value for a hidden column "stack", by which the page finds the
+ * frames: the place among the analysis's `listed_stacks`, from 1; or 0.
+ */
+uint32_t stack_cells_put(const struct analysis *analysis, struct table *table,
+                         const struct ledger *ledger, uint32_t stack, struct amount amount);
 
 static inline bool stack_row_backs_heap(const struct analysis *analysis,
                                         const struct stack_row *row)

@@ -10,13 +10,8 @@ static bool was_freed_first(const struct analysis *analysis, const struct findin
     const struct ledger *ledger = finding->ledger;
     if (!snapshot_is_final(analysis, ledger->image) || !layer_can_be_lost(ledger->layer))
         return false;
-    uint64_t key = snapshot_line(analysis, ledger->id, finding->stack);
-    for (guint i = 0; i < analysis->lines->all->len; i++) {
-        const struct source_line *line = LINE_AT(analysis->lines, i);
-        if (line->ledger == ledger && call_stacks_line(analysis->stacks, line->site) == key)
-            return line->live.bytes < finding->bytes / LEAK_PART_IN_SNAPSHOT;
-    }
-    return false;
+    const struct source_line *line = line_of_stack(analysis, ledger, finding->stack);
+    return line && line->live.bytes < finding->bytes / LEAK_PART_IN_SNAPSHOT;
 }
 
 static void add_holder(struct analysis *analysis, struct finding *finding, struct holding *holding)
@@ -31,16 +26,19 @@ static void add_holder(struct analysis *analysis, struct finding *finding, struc
     const struct holder_record *container =
         holding->holder ? &HOLDER_AT(holding->snapshot, holding->container)->record : NULL;
     if (container && ((is_leak && !holding->snapshot->head.lacks_blocks) || container->parent ||
-                      *container->step != '['))
+                      *container->step != '[')) {
         finding->held_by = describe_holding(analysis, holding);
-    else if (is_leak && !holding->snapshot && was_freed_first(analysis, finding))
+        finding->snapshot = holding->snapshot;
+        finding->holder = holding->holder;
+    } else if (is_leak && !holding->snapshot && was_freed_first(analysis, finding)) {
         finding->no_holder =
             "freed before the snapshot; to see what held it, record with --snapshot-every DURATION";
-    else if (is_leak && holding->snapshot && holding->is_unreachable)
+    } else if (is_leak && holding->snapshot && holding->is_unreachable) {
         finding->no_holder = holding->snapshot->head.certainty == LOSS_CERTAIN
                                  ? "lost: nothing points to it"
                                  : analysis_printf(analysis, "unreachable, not certain, as %s",
                                                    holding->snapshot->head.doubt);
+    }
 }
 
 struct leak {

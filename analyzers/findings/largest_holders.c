@@ -101,6 +101,8 @@ static void add_findings(struct analysis *analysis, const struct heap_snapshot *
     for (guint i = 0; i < picked->len; i++) {
         uint32_t number = g_array_index(picked, uint32_t, i);
         finding.bytes = reached(snapshot, number);
+        finding.snapshot = snapshot;
+        finding.holder = number;
         finding.held_by = describe_holder(analysis, snapshot, number);
         findings_add(analysis->findings, finding, "%s holds %s of the %s.", finding.held_by,
                      SIZE_TEXT(finding.bytes), heap);

@@ -12,7 +12,6 @@
 #define PRUNED_NAME "[smaller stacks]"
 
 struct call_tree {
-    enum tree_key key;
     GPtrArray *nodes;     /* entry 0 is NULL */
     GPtrArray *slabs;     /* that hold the nodes */
     GHashTable *children; /* all but first children, which most are */
@@ -28,15 +27,11 @@ struct sums {
     double of[TREE_FIGURES];
 };
 
-static guint hash_name(const void *pointer)
+static guint hash_place(const void *pointer)
 {
     const struct tree_node *node = pointer;
-    return hash_more(hash_more(0, (uintptr_t)node->parent), (uintptr_t)node->frame.name);
-}
-
-static guint hash_place(const void *node)
-{
-    return hash_name(node) + ((const struct tree_node *)node)->frame.line;
+    return hash_more(hash_more(0, (uintptr_t)node->parent), (uintptr_t)node->frame.name) +
+           node->frame.line;
 }
 
 static bool is_same_source(const struct printed_frame *a, const struct printed_frame *b)
@@ -44,24 +39,18 @@ static bool is_same_source(const struct printed_frame *a, const struct printed_f
     return *a->file ? a->file == b->file && a->line == b->line : !*b->file;
 }
 
-static gboolean is_same_name(const void *left, const void *right)
-{
-    const struct tree_node *a = left, *b = right;
-    return a->parent == b->parent && a->frame.name == b->frame.name;
-}
-
 static gboolean is_same_place(const void *left, const void *right)
 {
     const struct tree_node *a = left, *b = right;
-    return is_same_name(a, b) && is_same_source(&a->frame, &b->frame);
+    return a->parent == b->parent && a->frame.name == b->frame.name &&
+           is_same_source(&a->frame, &b->frame);
 }
 
-struct call_tree *call_tree_new(enum tree_key key)
+struct call_tree *call_tree_new(void)
 {
     struct call_tree *tree = g_new(struct call_tree, 1);
-    *tree = (struct call_tree){key, g_ptr_array_new(), g_ptr_array_new_with_free_func(g_free),
-                               key == TREE_BY_NAME ? g_hash_table_new(hash_name, is_same_name)
-                                                   : g_hash_table_new(hash_place, is_same_place)};
+    *tree = (struct call_tree){g_ptr_array_new(), g_ptr_array_new_with_free_func(g_free),
+                               g_hash_table_new(hash_place, is_same_place)};
     g_ptr_array_add(tree->nodes, NULL);
     return tree;
 }
@@ -81,7 +70,7 @@ static struct tree_node *add_node(struct call_tree *tree, struct tree_node *pare
     if (!place)
         g_ptr_array_add(tree->slabs, g_new(struct tree_node, SLAB_NODES));
     struct tree_node *node = (struct tree_node *)tree->slabs->pdata[tree->slabs->len - 1] + place;
-    *node = (struct tree_node){parent, NULL, *frame, tree->nodes->len,
+    *node = (struct tree_node){parent, .frame = *frame, .id = tree->nodes->len,
                                .group = parent ? parent->group : 0};
     g_ptr_array_add(tree->nodes, node);
     return node;
@@ -94,14 +83,14 @@ struct tree_node *call_tree_add_root(struct call_tree *tree, const char *name, u
     return root;
 }
 
-static struct tree_node *find_child(struct call_tree *tree, struct tree_node *parent,
-                                    const struct printed_frame *frame)
+struct tree_node *call_tree_add_frame(struct call_tree *tree, struct tree_node *parent,
+                                      const struct printed_frame *frame)
 {
     struct tree_node wanted = {parent, .frame = *frame};
     wanted.frame.line = *frame->file ? frame->line : 0;
     if (!parent->first_child)
         return parent->first_child = add_node(tree, parent, &wanted.frame);
-    if ((tree->key == TREE_BY_NAME ? is_same_name : is_same_place)(parent->first_child, &wanted))
+    if (is_same_place(parent->first_child, &wanted))
         return parent->first_child;
     struct tree_node *child = g_hash_table_lookup(tree->children, &wanted);
     if (!child)
@@ -109,30 +98,22 @@ static struct tree_node *find_child(struct call_tree *tree, struct tree_node *pa
     return child;
 }
 
-struct tree_node *call_tree_add_frame(struct call_tree *tree, struct tree_node *caller,
-                                      const struct printed_frame *frame)
-{
-    struct tree_node *node = find_child(tree, caller, frame);
-    node->frame.is_wrapper &= frame->is_wrapper;
-    /* What calls a function of the program's own is no wrapper either. */
-    for (; !frame->is_wrapper && caller->frame.is_wrapper; caller = caller->parent)
-        caller->frame.is_wrapper = false;
-    return node;
-}
-
 struct tree_node *call_tree_add(struct call_tree *tree, struct tree_node *caller,
                                 const GArray *frames)
 {
-    struct tree_node *node = caller;
-    for (guint i = frames->len; i-- > 0;)
+    struct tree_node *node = caller, *culprit = caller;
+    for (guint i = frames->len; i-- > 0;) {
         node = call_tree_add_frame(tree, node, FRAME_AT(frames, i));
+        culprit = FRAME_AT(frames, i)->is_wrapper ? culprit : node;
+    }
+    node->culprit = culprit;
     return node;
 }
 
-void tree_node_pin(struct tree_node *node)
+void tree_node_pin(struct tree_node *node, uint32_t priority)
 {
-    for (; node; node = node->parent)
-        node->is_pinned = true;
+    for (; node && node->pin < priority; node = node->parent)
+        node->pin = priority;
 }
 
 static int heaviest_first(const void *left, const void *right)
@@ -176,7 +157,7 @@ static GArray *rank_nodes(const struct call_tree *tree)
     double least = -1;
     for (guint id = 1; id < count; id++) {
         const struct tree_node *node = tree->nodes->pdata[id], *parent = node->parent;
-        double weight = !parent ? INFINITY : node->is_pinned ? G_MAXDOUBLE : 0;
+        double weight = !parent ? INFINITY : node->pin ? 1.0 + node->pin : 0;
         for (unsigned i = 0; i < TREE_FIGURES; i++) {
             double worth =
                 parent ? all[parent->id].of[i] : 1 / sqrt(all[id].of[i] * greatest.of[i] + 1);
@@ -221,24 +202,25 @@ GPtrArray *call_tree_prune(struct call_tree *tree, uint64_t *omitted)
     choose_nodes(tree);
     GPtrArray *kept = g_ptr_array_new();
     for (guint id = 1; id < tree->nodes->len; id++) {
-        struct tree_node *node = tree->nodes->pdata[id], *parent = node->parent;
+        struct tree_node *node = tree->nodes->pdata[id];
         if (node->heir) {
             g_ptr_array_add(kept, node);
             continue;
         }
-        node->heir = parent->heir == parent ? find_child(tree, parent, &pruned) : parent->heir;
-        node->heir->heir = node->heir;
+        ++*omitted;
+        if (!node->culprit)
+            continue;
+        struct tree_node *kept_caller = node->parent;
+        while (kept_caller->heir != kept_caller)
+            kept_caller = kept_caller->parent;
+        struct tree_node *heir = node->culprit->heir == node->culprit
+                                     ? node->culprit
+                                     : call_tree_add_frame(tree, kept_caller, &pruned);
+        node->heir = heir->heir = heir->culprit = heir;
         for (unsigned figure = 0; figure < TREE_FIGURES; figure++)
             node->heir->own[figure] += node->own[figure];
-        ++*omitted;
     }
     return kept;
-}
-
-void tree_node_put_ids(const struct tree_node *node, struct table *table)
-{
-    table_put_number(table, node->id);
-    table_put_if(table, node->parent, node->parent ? node->parent->id : 0);
 }
 
 void tree_node_put(const struct tree_node *node, struct table *table, unsigned count)
@@ -246,10 +228,12 @@ void tree_node_put(const struct tree_node *node, struct table *table, unsigned c
     const struct printed_frame *frame = &node->frame;
     g_autofree char *source =
         frame->line ? g_strdup_printf("%s:%u", frame->file, frame->line) : NULL;
-    table_put_texts(table, frame->name, source ?: frame->file,
-                    frame->is_wrapper  ? "wrapper"
-                    : frame->is_python ? "python"
-                                       : "native");
+    table_put_number(table, node->id);
+    table_put_if(table, node->parent, node->parent ? node->parent->id : 0);
+    table_put_number(table, node->group);
+    table_put_if(table, node->culprit, node->culprit ? node->culprit->id : 0);
+    table_put_texts(table, frame->name, source ?: frame->file, *frame->file ? "" : frame->module);
+    table_put_number(table, frame->is_python);
     for (unsigned figure = 0; figure < count; figure++)
         table_put_number(table, node->own[figure]);
 }

@@ -4,7 +4,6 @@
 #include "analyzers/core/analyzer.h"
 #include "analyzers/core/series.h"
 
-#define PAGE_MAX_LEDGERS 200
 #define PAGE_MAX_WINDOWS 2000
 #define PAGE_MAX_TICKS 200
 #define PAGE_FIRST_WIDTH NS_PER_US
@@ -20,5 +19,13 @@ static inline uint64_t page_width(const struct replay *replay, unsigned most)
     return series_width((struct series_limits){PAGE_FIRST_WIDTH, most}, page_duration(replay));
 }
 
-/* page_overview.c: adds `page` and `findings`, after all other tables. */
-void page_add_overview(struct analysis *analysis);
+static inline bool page_has(const struct analysis *analysis, const struct ledger *ledger)
+{
+    return ledger && analysis->on_page[ledger->image];
+}
+
+/* The one that it is about; or 0. */
+static inline uint32_t finding_image(const struct finding *finding)
+{
+    return finding->ledger ? finding->ledger->image : finding->image;
+}

@@ -1,8 +1,10 @@
-/* `ledgers` and `curves`: which ledgers the page shows, and their bytes over time. */
+/* `ledgers` and `curves`: the ledgers on the page, and their bytes over time. */
 #include "analyzers/page/page.h"
+#include "analyzers/snapshot/losses.h"
 
-/* Times count from the start of the report's own window. */
+/* Times count from `origin`, so that a brief process has narrow windows. */
 struct curve {
+    uint64_t origin;
     struct series live;
     uint64_t peak_time;
 };
@@ -22,10 +24,17 @@ static void *start(struct analysis *analysis)
     return analysis_slots(analysis, sizeof(struct curve), clear_curve);
 }
 
+static uint64_t start_of(const struct replay *replay, const struct ledger *ledger)
+{
+    return MAX(catalog_image(&replay->catalog, ledger->image)->start_time, replay->window.from);
+}
+
 static void changed(void *state, const struct replay *replay, const struct change *change)
 {
     struct curve *curve = SLOT(state, struct curve, change->ledger->id);
-    uint64_t time = change->time - replay->window.from;
+    if (!curve->live.windows)
+        curve->origin = MIN(start_of(replay, change->ledger), change->time);
+    uint64_t time = excess(change->time, curve->origin);
     series_add(&curve->live, (struct series_limits){PAGE_FIRST_WIDTH, PAGE_MAX_WINDOWS},
                (struct series_point){time, change->ledger->usage.live_bytes, 0});
     if (change->new_peak)
@@ -58,25 +67,25 @@ static uint32_t *rank_ledgers(const struct replay *replay)
     return ranks;
 }
 
-/* So that the most ledgers have about 60,000 windows between them. */
+/* So that the most ledgers have about 90,000 windows between them. */
 static unsigned max_windows(uint32_t rank)
 {
-    return PAGE_MAX_WINDOWS / (rank < 12 ? 1 : rank < 40 ? 4 : 16);
+    return PAGE_MAX_WINDOWS / (rank < 12 ? 1 : rank < 40 ? 4 : rank < 200 ? 16 : 250);
 }
 
 static void put_ledger(const struct analysis *analysis, struct table *table,
-                       const struct ledger *ledger, const struct curve *curve)
+                       const struct ledger *ledger, const struct curve *curve, uint64_t end)
 {
-    const struct replay *replay = analysis->replay;
-    uint64_t from = replay->window.from, end = MAX(from, replay_image_end(replay, ledger->image));
     const struct usage *usage = &ledger->usage;
     table_put_numbers(table, ledger->id, ledger->image);
     analysis_put_ledger(analysis, table, ledger);
-    table_put_numbers(
-        table, CLAMP(catalog_image(&replay->catalog, ledger->image)->start_time, from, end), end,
-        usage->peak_bytes, from + curve->peak_time, usage->live_bytes, usage->allocated_bytes,
-        curve->live.width, usage_margin(usage, usage->peak_variance),
-        usage_margin(usage, usage->live_variance));
+    table_put_numbers(table, curve->origin, end, usage->peak_bytes,
+                      curve->origin + curve->peak_time, usage->live_bytes, usage->allocated_bytes,
+                      curve->live.width, usage_margin(usage, usage->peak_variance),
+                      usage_margin(usage, usage->live_variance));
+    uint64_t lost;
+    bool is_known = ledger_lost_bytes(analysis, ledger, &lost);
+    table_put_if(table, is_known, lost);
 }
 
 static void put_curve(struct table *table, uint32_t ledger, const struct series *live,
@@ -96,21 +105,23 @@ static void tabulate(void *state, struct analysis *analysis)
     struct table *ledgers =
         tables_add(analysis->tables, "ledgers", "ledger", "image", "process", "pid", "layer",
                    "device", "start", "end", "peak", "peak time", "live", "allocated", "window",
-                   "peak margin", "live margin");
+                   "peak margin", "live margin", "lost");
     struct table *curves =
         tables_add(analysis->tables, "curves", "ledger", "time", "least", "most", "last");
     g_autofree uint32_t *ranks = rank_ledgers(replay);
-    analysis->on_page = ANALYSIS_KEEP(analysis, g_new0(bool, replay->ledgers->len), g_free);
     for (guint id = 1; id < replay->ledgers->len; id++) {
-        if (ranks[id] >= PAGE_MAX_LEDGERS) {
-            ledgers->omitted++;
+        const struct ledger *ledger = replay_ledger(replay, id);
+        if (!page_has(analysis, ledger))
             continue;
-        }
-        analysis->on_page[id] = true;
         struct curve *curve = SLOT(state, struct curve, id);
-        series_widen(&curve->live, page_width(replay, max_windows(ranks[id])));
-        put_ledger(analysis, ledgers, replay_ledger(replay, id), curve);
-        put_curve(curves, id, &curve->live, replay->window.from);
+        uint64_t end = MAX(replay->window.from, replay_image_end(replay, ledger->image));
+        if (!curve->live.windows)
+            curve->origin = MIN(start_of(replay, ledger), end);
+        series_widen(&curve->live,
+                     series_width((struct series_limits){PAGE_FIRST_WIDTH, max_windows(ranks[id])},
+                                  excess(end, curve->origin)));
+        put_ledger(analysis, ledgers, ledger, curve, end);
+        put_curve(curves, id, &curve->live, curve->origin);
     }
 }
 

@@ -1,114 +1,226 @@
-/* `frames`: a call tree for each ledger on the page. `history`: its nodes' live bytes over time. */
+/*
+ * `frames`: a call tree for each ledger on the page. `shares` and `stacks`: the nodes of the
+ * findings and of the sections' rows. `history` and `line history`: the bytes over time of the
+ * nodes, and of the findings' lines.
+ */
+#include "analyzers/core/stack_section.h"
 #include "analyzers/page/call_tree.h"
+#include "analyzers/page/page.h"
 #include "analyzers/page/page_history.h"
+#include "analyzers/page/page_shares.h"
+#include "analyzers/snapshot/losses.h"
 #include "analyzers/usage/at_peak.h"
+#include "analyzers/usage/residency.h"
+
+#define MAX_SHARES 100
 
 enum figure {
     FIGURE_PEAK,
     FIGURE_LIVE,
     FIGURE_ALLOCATED,
     FIGURE_COUNT,
-    FIGURE_SAMPLES, /* if there is any, the figures above are estimates */
-    FIGURE_HIGHEST, /* not shown: it keeps what grew in some stretch of the run */
+    FIGURE_LOST,
+    FIGURE_RESIDENT,
+    FIGURE_SAMPLES,    /* if there is any, the figures above are estimates */
+    FIGURE_UNMEASURED, /* the part of the resident bytes that is inferred */
+    FIGURE_HIGHEST,    /* not shown: it keeps what grew in some stretch of the run */
 };
+
+struct builder {
+    struct analysis *analysis;
+    struct call_tree *tree;
+    struct tree_node **roots; /* by ledger; NULL where it is not on the page */
+    /* Stacks share their outer frames, so each stack's latest node is remembered, with its ledger.
+     */
+    uint32_t *stack_ledgers;
+    struct tree_node **stack_nodes;
+    GArray *frames; /* scratch space */
+};
+
+struct placed_share {
+    uint32_t finding;
+    struct tree_node *node;
+    struct share share;
+};
+
+/* NULL if the ledger is not on the page. */
+static struct tree_node *add_stack(const struct builder *builder, const struct ledger *ledger,
+                                   uint32_t stack)
+{
+    if (!ledger || !builder->roots[ledger->id])
+        return NULL;
+    GArray *frames = builder->frames;
+    uint32_t outer = call_stacks_list_until(builder->analysis->stacks, ledger->layer, stack,
+                                            builder->stack_ledgers, ledger->id, frames);
+    struct tree_node *innermost = call_tree_add(
+        builder->tree, outer ? builder->stack_nodes[outer] : builder->roots[ledger->id], frames);
+    struct tree_node *node = innermost;
+    for (guint i = 0; i < frames->len; i++, node = node->parent) {
+        builder->stack_nodes[FRAME_AT(frames, i)->stack] = node;
+        builder->stack_ledgers[FRAME_AT(frames, i)->stack] = ledger->id;
+    }
+    return innermost;
+}
 
 static void add_figures(const struct analysis *analysis, uint32_t id, uint64_t *own)
 {
     const struct site *site = replay_site(analysis->replay, id);
+    enum layer layer = replay_ledger(analysis->replay, site->ledger)->layer;
     own[FIGURE_PEAK] += at_peak_amount(analysis->peaks, analysis->replay, id).bytes;
     own[FIGURE_LIVE] += site->live.bytes;
     own[FIGURE_ALLOCATED] += site->allocated.bytes;
     own[FIGURE_COUNT] += site_allocated_estimate(site).count;
     if (site_is_estimated(analysis->replay, site))
         own[FIGURE_SAMPLES] += site->allocated.count;
-}
-
-/* Stacks share their outer frames, so each stack's latest node is remembered, with its ledger. */
-struct known_stacks {
-    uint32_t *ledgers;
-    struct tree_node **nodes;
-    GArray *frames; /* scratch space */
-};
-
-static struct tree_node *add_stack(const struct analysis *analysis, struct call_tree *tree,
-                                   struct tree_node *root, const struct site *site,
-                                   struct known_stacks *known)
-{
-    uint32_t outer = call_stacks_list_until(
-        analysis->stacks, replay_ledger(analysis->replay, site->ledger)->layer, site->stack,
-        known->ledgers, site->ledger, known->frames);
-    struct tree_node *node = outer ? known->nodes[outer] : root;
-    for (guint i = known->frames->len; i-- > 0;) {
-        const struct printed_frame *frame = FRAME_AT(known->frames, i);
-        known->nodes[frame->stack] = node = call_tree_add_frame(tree, node, frame);
-        known->ledgers[frame->stack] = site->ledger;
+    if (site->live.bytes && (layer == LAYER_HEAP || layer == LAYER_MAPPING)) {
+        struct resident_bytes resident = site_resident_bytes(analysis, id);
+        own[FIGURE_RESIDENT] += resident.bytes;
+        own[FIGURE_UNMEASURED] += resident.is_measured ? 0 : resident.bytes;
     }
-    return node;
 }
 
-/* By site, its node; NULL where its ledger is not on the page. Free it. */
-static struct tree_node **add_sites(const struct analysis *analysis, struct call_tree *tree,
-                                    const uint64_t *highest)
+/* By site, its node; or NULL. Free it. */
+static struct tree_node **add_sites(const struct builder *builder, const uint64_t *highest)
 {
-    const struct replay *replay = analysis->replay;
-    g_autofree struct tree_node **roots = g_new0(struct tree_node *, replay->ledgers->len);
-    for (guint id = 1; id < replay->ledgers->len; id++)
-        if (analysis->on_page[id])
-            roots[id] = call_tree_add_root(tree, "all", id);
+    const struct replay *replay = builder->analysis->replay;
     struct tree_node **nodes = g_new0(struct tree_node *, replay->sites->len);
-    g_autoptr(GArray) frames = SLOTS_NEW(struct printed_frame);
-    g_autofree uint32_t *stack_ledgers = g_new0(uint32_t, replay->catalog.stacks->len);
-    g_autofree struct tree_node **stack_nodes =
-        g_new(struct tree_node *, replay->catalog.stacks->len);
-    struct known_stacks known = {stack_ledgers, stack_nodes, frames};
     for (guint id = 1; id < replay->sites->len; id++) {
         const struct site *site = replay_site(replay, id);
-        if (!roots[site->ledger])
+        nodes[id] = add_stack(builder, replay_ledger(replay, site->ledger), site->stack);
+        if (!nodes[id])
             continue;
-        nodes[id] = add_stack(analysis, tree, roots[site->ledger], site, &known);
-        add_figures(analysis, id, nodes[id]->own);
+        add_figures(builder->analysis, id, nodes[id]->own);
         nodes[id]->own[FIGURE_HIGHEST] += highest[id];
     }
     return nodes;
 }
 
-/* The stack of a finding is shown however small its share: a leak may be of a few bytes a step. */
-static void pin_findings(const struct analysis *analysis, struct tree_node **nodes)
+static void add_losses(const struct builder *builder)
 {
-    for (guint i = 0; i < analysis->findings->len; i++) {
-        const struct finding *finding = FINDING_AT(analysis->findings, i);
-        if (finding->topic != TOPIC_ANALYSIS || !finding->ledger)
-            continue;
-        for (guint id = 1; id < analysis->replay->sites->len; id++) {
-            const struct site *site = replay_site(analysis->replay, id);
-            if (site->ledger == finding->ledger->id && site->stack == finding->stack)
-                tree_node_pin(nodes[id]);
-        }
+    const struct analysis *analysis = builder->analysis;
+    for (guint i = 0; i < analysis->losses->all->len; i++) {
+        const struct loss *loss = LOSS_AT(analysis->losses, i);
+        struct tree_node *node =
+            loss_is_certain(loss)
+                ? add_stack(builder, loss_own_ledger(analysis, loss), loss->held->stack)
+                : NULL;
+        if (node)
+            node->own[FIGURE_LOST] += loss->held->bytes;
     }
+}
+
+/* For the stacks of a line that get no share of their own. */
+static struct tree_node *add_other_stacks(const struct builder *builder,
+                                          const struct tree_node *example)
+{
+    static const struct printed_frame others = {"[other stacks]", "", "", .line = 0};
+    struct tree_node *caller =
+        call_tree_add_frame(builder->tree, builder->roots[example->group], &others);
+    struct tree_node *node = call_tree_add_frame(builder->tree, caller, &example->culprit->frame);
+    return node->culprit = node;
+}
+
+/* The stacks of a finding are kept however small they are: a leak may be of a few bytes a step. */
+static void add_shares(const struct builder *builder, const struct finding *finding,
+                       uint32_t number, const uint64_t *highest, GArray *placed)
+{
+    g_autoptr(GArray) shares = finding_shares(builder->analysis, finding, highest);
+    for (guint i = MAX_SHARES; i < shares->len; i++)
+        SLOT(shares, struct share, MAX_SHARES - 1)->bytes += SLOT(shares, struct share, i)->bytes;
+    struct tree_node *node = NULL;
+    for (guint i = 0; i < MIN(shares->len, MAX_SHARES); i++) {
+        const struct share *share = SLOT(shares, struct share, i);
+        bool is_rest = node && i == MAX_SHARES - 1 && shares->len > MAX_SHARES;
+        node = is_rest ? add_other_stacks(builder, node)
+                       : add_stack(builder, finding->ledger, share->stack);
+        tree_node_pin(node, (i && !is_rest ? UINT16_MAX : UINT32_MAX) - MIN(number, UINT8_MAX));
+        g_array_append_vals(placed, &(struct placed_share){number, node, *share}, 1);
+    }
+}
+
+/* Of struct placed_share. Unref it. */
+static GArray *add_findings(const struct builder *builder, const uint64_t *highest)
+{
+    const GArray *findings = builder->analysis->findings;
+    GArray *placed = SLOTS_NEW(struct placed_share);
+    for (guint i = 0, number = 0; i < findings->len; i++) {
+        const struct finding *finding = FINDING_AT(findings, i);
+        number += finding_has_row(finding);
+        if (finding_has_row(finding) && finding->callers)
+            add_shares(builder, finding, number, highest, placed);
+    }
+    return placed;
+}
+
+static void put_shares(GPtrArray *tables, const GArray *shares)
+{
+    struct table *table = tables_add(tables, "shares", "finding", "node", "bytes", "estimated");
+    for (guint i = 0; i < shares->len; i++) {
+        const struct placed_share *placed = &g_array_index(shares, struct placed_share, i);
+        table_put_numbers(table, placed->finding, placed->node->heir->id, placed->share.bytes,
+                          placed->share.is_estimated);
+    }
+}
+
+static void put_frames(const struct builder *builder)
+{
+    const GArray *listed = builder->analysis->listed_stacks;
+    g_autofree struct tree_node **nodes = g_new(struct tree_node *, listed->len + 1);
+    for (guint i = 0; i < listed->len; i++) {
+        const struct listed_stack *row = &g_array_index(listed, struct listed_stack, i);
+        nodes[i] = add_stack(builder, row->ledger, row->stack);
+    }
+    GPtrArray *tables = builder->analysis->tables;
+    struct table *table = tables_add(tables, "frames", TREE_COLUMNS, "peak", "live", "allocated",
+                                     "count", "lost", "resident", "samples", "unmeasured");
+    g_autoptr(GPtrArray) kept = call_tree_prune(builder->tree, &table->omitted);
+    for (guint i = 0; i < kept->len; i++)
+        tree_node_put(kept->pdata[i], table, FIGURE_HIGHEST);
+    table = tables_add(tables, "stacks", "node");
+    for (guint i = 0; i < listed->len; i++)
+        table_put_if(table, nodes[i] && nodes[i]->heir == nodes[i], nodes[i] ? nodes[i]->id : 0);
+}
+
+static void put_histories(void *history, struct analysis *analysis)
+{
+    page_history_put(history, analysis->replay, analysis->nodes,
+                     tables_add(analysis->tables, "history", "node", "time", "bytes"));
+    g_autofree uint32_t *lines = g_new0(uint32_t, analysis->replay->sites->len);
+    for (guint i = 0; i < analysis->findings->len; i++) {
+        const struct source_line *line =
+            line_of_finding(analysis, FINDING_AT(analysis->findings, i));
+        if (line)
+            FOR_EACH_SITE (id, analysis->lines, line)
+                lines[id] = line->first_site;
+    }
+    page_history_put(history, analysis->replay, lines,
+                     tables_add(analysis->tables, "line history", "line", "time", "bytes"));
 }
 
 static void tabulate(void *state, struct analysis *analysis)
 {
     const struct replay *replay = analysis->replay;
-    OWNED(call_tree) *tree = call_tree_new(TREE_BY_NAME_AND_SOURCE);
-    g_autofree uint64_t *highest = page_history_close(state, replay);
-    g_autofree struct tree_node **nodes = add_sites(analysis, tree, highest);
-    pin_findings(analysis, nodes);
+    OWNED(call_tree) *tree = call_tree_new();
+    g_autofree struct tree_node **roots = g_new0(struct tree_node *, replay->ledgers->len);
+    for (guint id = 1; id < replay->ledgers->len; id++)
+        if (page_has(analysis, replay_ledger(replay, id)))
+            roots[id] = call_tree_add_root(tree, "all", id);
+    g_autoptr(GArray) frames = SLOTS_NEW(struct printed_frame);
+    g_autofree uint32_t *stack_ledgers = g_new0(uint32_t, replay->catalog.stacks->len);
+    g_autofree struct tree_node **stack_nodes =
+        g_new(struct tree_node *, replay->catalog.stacks->len);
+    const struct builder builder = {analysis, tree, roots, stack_ledgers, stack_nodes, frames};
 
-    struct table *table =
-        tables_add(analysis->tables, "frames", "node", "parent", "ledger", "name", "source", "role",
-                   "peak", "live", "allocated", "count", "samples");
-    g_autoptr(GPtrArray) kept = call_tree_prune(tree, &table->omitted);
-    for (guint i = 0; i < kept->len; i++) {
-        const struct tree_node *node = kept->pdata[i];
-        tree_node_put_ids(node, table);
-        table_put_number(table, node->group);
-        tree_node_put(node, table, FIGURE_HIGHEST);
-    }
+    g_autofree uint64_t *highest = page_history_close(state, replay);
+    g_autofree struct tree_node **nodes = add_sites(&builder, highest);
+    add_losses(&builder);
+    g_autoptr(GArray) shares = add_findings(&builder, highest);
+    put_frames(&builder);
+    put_shares(analysis->tables, shares);
     analysis->nodes = ANALYSIS_KEEP(analysis, g_new0(uint32_t, replay->sites->len), g_free);
     for (guint id = 1; id < replay->sites->len; id++)
         analysis->nodes[id] = nodes[id] ? nodes[id]->heir->id : 0;
-    page_history_add_table(state, analysis);
+    put_histories(state, analysis);
 }
 
 const struct analyzer page_frames_analyzer = {.for_page = true,

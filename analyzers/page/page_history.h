@@ -1,4 +1,5 @@
-/* Each site's live bytes from tick to tick, which page_frames.c gathers and yields as `history`. */
+/* Each site's live bytes at two moments of each tick: when its ledger was highest, and at the end.
+ */
 #pragma once
 
 #include "analyzers/core/analyzer.h"
@@ -6,7 +7,11 @@
 void *page_history_start(struct analysis *analysis);
 void page_history_changed(void *state, const struct replay *replay, const struct change *change);
 
-/* Ends the history. By site, the most that it held at any tick. Free it. */
+/* Ends the history. By site, the most that it held at any of the moments. Free it. */
 uint64_t *page_history_close(void *state, const struct replay *replay);
-/* Once it is closed and the analysis has its `nodes`. */
-void page_history_add_table(void *state, struct analysis *analysis);
+/*
+ * Once it is closed: rows of an owner, a time and its bytes from then on. `owners` gives each site
+ * one, which has sites of only one ledger, or 0.
+ */
+void page_history_put(void *state, const struct replay *replay, const uint32_t *owners,
+                      struct table *table);

@@ -89,14 +89,18 @@ static void tabulate(void *pointer, struct analysis *analysis)
     g_ptr_array_sort(all, busiest_first);
 
     struct table *blocks = tables_add(analysis->tables, "touched blocks", "block", "bytes", "count",
-                                      "function", "source");
+                                      "pid", "function", "source");
     struct table *accesses = tables_add(analysis->tables, "touches", "block", "order", "time",
                                         "offset", "bytes", "kind");
     for (guint id = 0; id < MIN(all->len, MAX_SHOWN); id++) {
         const struct accessed_block *accessed = all->pdata[id];
+        const struct replay *replay = analysis->replay;
+        const struct ledger *ledger =
+            replay_ledger(replay, replay_site(replay, accessed->site)->ledger);
         OWNED_STACK printed;
         call_stacks_print(analysis->stacks, accessed->site, &printed);
-        table_put_numbers(blocks, id, accessed->size, accessed->count);
+        table_put_numbers(blocks, id, accessed->size, accessed->count,
+                          catalog_image(&replay->catalog, ledger->image)->pid);
         table_put_texts(blocks, printed.function, printed.source);
         put_sample(accesses, id, accessed->sample);
     }

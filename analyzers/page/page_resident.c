@@ -8,7 +8,7 @@
 struct readings {
     struct series series;
     struct series_point first;
-    uint64_t count;
+    uint64_t count, last_peak;
 };
 
 static void clear_readings(void *readings)
@@ -21,25 +21,26 @@ static void *start(struct analysis *analysis)
     return analysis_slots(analysis, sizeof(struct readings), clear_readings);
 }
 
+static void add_reading(struct readings *readings, uint64_t rss, uint64_t time)
+{
+    struct series_point point = {readings->count++, rss, time};
+    if (!point.time)
+        readings->first = point;
+    series_add(&readings->series, (struct series_limits){1, MAX_READINGS}, point);
+}
+
 static void note_record(void *state, G_GNUC_UNUSED const struct replay *replay,
                         const struct record *record)
 {
     if (record->kind != RECORD_PROCESS_MEMORY || !record->process_memory.rss)
         return;
     struct readings *readings = SLOT(state, struct readings, record->process_memory.image);
-    struct series_point point = {readings->count++, record->process_memory.rss, record->time};
-    if (!point.time)
-        readings->first = point;
-    series_add(&readings->series, (struct series_limits){1, MAX_READINGS}, point);
-}
-
-static bool is_on_page(const struct analysis *analysis, uint32_t image)
-{
-    for (const struct ledger *ledger = replay_first_ledger(analysis->replay, image); ledger;
-         ledger = ledger->next_of_image)
-        if (analysis->on_page[ledger->id])
-            return true;
-    return analysis->replay->catalog.images->len <= PAGE_MAX_LEDGERS;
+    const struct process_memory_record *memory = &record->process_memory;
+    /* A high-water mark from between two readings; its time is not known more closely. */
+    if (readings->count && memory->peak_rss > MAX(readings->last_peak, memory->rss))
+        add_reading(readings, memory->peak_rss, record->time);
+    readings->last_peak = memory->peak_rss;
+    add_reading(readings, memory->rss, record->time);
 }
 
 /* The first reading, the highest of each window, and the last. */
@@ -60,14 +61,24 @@ static void put_readings(struct table *table, uint32_t image, struct readings *r
     }
 }
 
+static uint64_t count_readings(GArray *all, const struct analysis *analysis, guint max)
+{
+    uint64_t count = 0;
+    for (guint id = 1; id < all->len; id++)
+        count += analysis->on_page[id] ? MIN(SLOT(all, struct readings, id)->count, max) : 0;
+    return count;
+}
+
 static void tabulate(void *state, struct analysis *analysis)
 {
     struct table *table = tables_add(analysis->tables, "resident", "image", "time", "rss");
-    guint images = analysis->replay->catalog.images->len;
-    for (guint id = 1; id < images; id++) {
+    guint max = MAX_READINGS;
+    while (max > 1 && count_readings(state, analysis, max) > MAX_IN_ALL)
+        max /= 2;
+    for (guint id = 1; id < analysis->replay->catalog.images->len; id++) {
         struct readings *readings = SLOT(state, struct readings, id);
-        if (readings->count && is_on_page(analysis, id))
-            put_readings(table, id, readings, MAX_IN_ALL / MIN(images, PAGE_MAX_LEDGERS));
+        if (readings->count && analysis->on_page[id])
+            put_readings(table, id, readings, max);
     }
 }
 

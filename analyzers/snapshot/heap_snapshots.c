@@ -20,6 +20,13 @@ struct image_snapshots {
     struct heap_snapshot *kept[KEPT_SNAPSHOTS]; /* by role */
 };
 
+const char *const SNAPSHOT_TRIGGER_NAMES[] = {
+    [SNAPSHOT_AT_EXIT] = "exit",      [SNAPSHOT_BEFORE_CLEANUP] = "before clean-up",
+    [SNAPSHOT_AT_DETACH] = "detach",  [SNAPSHOT_PERIODIC] = "periodic",
+    [SNAPSHOT_REQUESTED] = "request", [SNAPSHOT_OF_CORE] = "core file",
+    [SNAPSHOT_INTERIM] = "interim",
+};
+
 static void drop_results(struct heap_snapshot *snapshot)
 {
     g_clear_pointer(&snapshot->holders, g_array_unref);
@@ -73,6 +80,7 @@ static void add_snapshot(struct heap_snapshots *snapshots, const struct catalog 
     struct heap_snapshot *snapshot = g_new(struct heap_snapshot, 1);
     *snapshot = (struct heap_snapshot){
         .head = *head,
+        .id = snapshots->all->len + snapshots->interim->len + 1,
         .holders = g_array_append_vals(SLOTS_NEW(struct holder), &BLANK_HOLDER, 1),
         .held = SLOTS_NEW(struct held_record),
         .contents = SLOTS_NEW(struct contents_record),
@@ -183,11 +191,6 @@ uint64_t snapshot_line(const struct analysis *analysis, uint32_t ledger, uint32_
 
 static void tabulate(void *state, struct analysis *analysis)
 {
-    static const char *const TRIGGERS[] = {
-        [SNAPSHOT_AT_EXIT] = "exit",      [SNAPSHOT_BEFORE_CLEANUP] = "before clean-up",
-        [SNAPSHOT_AT_DETACH] = "detach",  [SNAPSHOT_PERIODIC] = "periodic",
-        [SNAPSHOT_REQUESTED] = "request", [SNAPSHOT_OF_CORE] = "core file",
-    };
     static const char *const CERTAINTIES[] = {
         [LOSS_CERTAIN] = "certain",
         [LOSS_UNCERTAIN] = "not certain",
@@ -205,7 +208,7 @@ static void tabulate(void *state, struct analysis *analysis)
         const struct heap_snapshot_record *head = &snapshot->head;
         analysis_put_process(analysis, table, head->image);
         table_put_number(table, snapshot->number);
-        table_put_text(table, TRIGGERS[head->trigger]);
+        table_put_text(table, SNAPSHOT_TRIGGER_NAMES[head->trigger]);
         table_put_numbers(table, head->time, head->pause, head->duration, head->blocks,
                           head->bytes);
         table_put_if(table, head->certainty != LOSS_NOT_JUDGED, snapshot->lost.count);

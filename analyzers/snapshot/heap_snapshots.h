@@ -9,6 +9,7 @@
 
 struct heap_snapshot {
     struct heap_snapshot_record head;
+    uint32_t id;                       /* from 1 in the session */
     uint32_t number;                   /* from 1 in its process */
     struct amount lost;                /* before suppressions */
     struct resident_results *resident; /* NULL if it was not measured */
@@ -34,6 +35,8 @@ struct heap_snapshots {
     GHashTable *counts;        /* by PID */
     struct address_map *lines; /* by ledger and stack */
 };
+
+extern const char *const SNAPSHOT_TRIGGER_NAMES[];
 
 #define SNAPSHOT_AT(snapshots, index) ((const struct heap_snapshot *)(snapshots)->all->pdata[index])
 #define HOLDER_AT(snapshot, number) (&g_array_index((snapshot)->holders, struct holder, number))

@@ -118,12 +118,14 @@ static void put_row(struct analysis *analysis, struct table *table, const struct
 {
     const struct held_record *held = row->first->held;
     struct ledger unrecorded = UNRECORDED_HEAP(row->first->snapshot);
-    stack_cells_put(analysis, table, ledger_of(analysis, held->ledger) ?: &unrecorded, held->stack,
-                    row->amount);
+    uint32_t listed =
+        stack_cells_put(analysis, table, ledger_of(analysis, held->ledger) ?: &unrecorded,
+                        held->stack, row->amount);
     table_put_text(table, held->state == LOST_DIRECTLY ? "direct" : "indirect");
     table_put_flag(table, row->is_estimated);
     table_put_flag(table, loss_is_certain(row->first));
     table_put_if(table, !held->ledger && held->size, held->size);
+    table_put_number(table, listed);
 }
 
 static void tabulate(G_GNUC_UNUSED void *state, struct analysis *analysis)
@@ -145,6 +147,7 @@ static void tabulate(G_GNUC_UNUSED void *state, struct analysis *analysis)
     g_ptr_array_sort(rows, compare_rows);
     struct table *table = tables_add(analysis->tables, "LOST", STACK_COLUMNS, "KIND", "ESTIMATED",
                                      "CERTAIN", "BLOCK SIZE");
+    table_add_hidden_columns(table, "stack");
     struct cutoff cutoff = {.limit = analysis->options->cutoff};
     for (guint i = 0; i < rows->len; i++) {
         const struct row *row = rows->pdata[i];

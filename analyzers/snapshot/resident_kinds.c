@@ -171,8 +171,7 @@ static void put_kinds(struct analysis *analysis, struct table *table,
         table_put_number(table, snapshot->number);
         table_put_text(table, RESIDENT_KIND_NAMES[kind]);
         table_put_number(table, totals->bytes[kind]);
-        table_put_flag(table, totals->is_estimated && (kind <= RESIDENT_ALLOCATOR_FREE ||
-                                                       kind == RESIDENT_OTHER_MAPPINGS));
+        table_put_flag(table, resident_kind_is_estimated(totals, kind));
     }
 }
 

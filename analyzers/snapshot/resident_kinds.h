@@ -16,6 +16,13 @@ struct resident_results {
 extern const char *const RESIDENT_KIND_NAMES[RESIDENT_KINDS];
 extern const char *const ALLOCATOR_NAMES[WALKED_ALLOCATORS];
 
+static inline bool resident_kind_is_estimated(const struct resident_record *totals,
+                                              enum resident_kind kind)
+{
+    return totals->is_estimated &&
+           (kind <= RESIDENT_ALLOCATOR_FREE || kind == RESIDENT_OTHER_MAPPINGS);
+}
+
 /* The measurement from when the image's ledgers last changed; or NULL. */
 const struct resident_results *resident_at_end(const struct analysis *analysis, uint32_t image);
 /* The share of the site's live bytes that was then in memory or in swap. False if not known. */

@@ -21,8 +21,8 @@ static void *start(struct analysis *analysis)
 static void gather(struct analysis *analysis, struct lines *lines)
 {
     const struct replay *replay = analysis->replay;
-    OWNED(address_map) *numbers = address_map_new(sizeof(uint32_t));
-    OWNED(address_map) *indexes = address_map_new(sizeof(uint32_t));
+    struct address_map *numbers = lines->numbers = analysis_map(analysis, sizeof(uint32_t));
+    struct address_map *indexes = lines->indexes = analysis_map(analysis, sizeof(uint32_t));
     uint32_t count = 0;
     for (uint32_t id = replay->sites->len; --id > 0;) {
         const struct ledger *ledger = replay_ledger(replay, replay_site(replay, id)->ledger);
@@ -40,17 +40,32 @@ static void gather(struct analysis *analysis, struct lines *lines)
     }
 }
 
+const struct source_line *line_of_stack(const struct analysis *analysis,
+                                        const struct ledger *ledger, uint32_t stack)
+{
+    const struct lines *lines = analysis->lines;
+    const uint32_t *number = address_map_find(
+        lines->numbers, call_stacks_line_in(analysis->stacks, ledger->layer, stack) + 1);
+    const uint32_t *index =
+        number ? address_map_find(lines->indexes, (uint64_t)ledger->id << 32 | *number) : NULL;
+    return index ? LINE_AT(lines, *index) : NULL;
+}
+
+struct amount line_site_at_peak(const struct analysis *analysis, const struct source_line *line,
+                                uint32_t site)
+{
+    bool is_own = line->ledger->layer == LAYER_MAPPING && analysis->residency->has_heap_layer;
+    return at_peak_amount(is_own ? analysis->lines->own_peaks : analysis->peaks, analysis->replay,
+                          site);
+}
+
 static void sum(struct analysis *analysis, struct source_line *line, bool *is_counted)
 {
     const struct replay *replay = analysis->replay;
-    bool has_heap = catalog_layers(&replay->catalog) & 1U << LAYER_HEAP;
-    struct peaks *peaks = line->ledger->layer == LAYER_MAPPING && has_heap
-                              ? analysis->lines->own_peaks
-                              : analysis->peaks;
     double most = -1, held = 0, touched = 0;
     FOR_EACH_SITE (id, analysis->lines, line) {
         const struct site *site = replay_site(replay, id);
-        struct amount at_peak = at_peak_amount(peaks, replay, id);
+        struct amount at_peak = line_site_at_peak(analysis, line, id);
         amount_add(&line->allocated, site_allocated_estimate(site));
         amount_add(&line->at_peak, at_peak);
         if (!analysis->suppressions[id])
@@ -112,7 +127,7 @@ static uint64_t largest_holding(const struct source_line *line)
 
 static int compare_lines(const void *left, const void *right)
 {
-    const struct source_line *a = left, *b = right;
+    const struct source_line *a = *(void *const *)left, *b = *(void *const *)right;
     return COMPARE(a->ledger->id, b->ledger->id) ?: COMPARE(largest_holding(b), largest_holding(a)) ?:
            COMPARE(b->allocated.bytes, a->allocated.bytes) ?: COMPARE(a->first_site, b->first_site);
 }
@@ -159,10 +174,15 @@ static void tabulate(void *state, struct analysis *analysis)
                    "DEVICE", "PEAK BYTES", "LIVE BYTES", "ALLOCATED BYTES", "RESIDENT BYTES",
                    "STACKS", "ESTIMATED", "VERDICT");
     struct cutoff cutoff = {.limit = analysis->options->cutoff};
-    g_array_sort(lines->all, compare_lines);
+    g_autoptr(GPtrArray) sorted = g_ptr_array_sized_new(lines->all->len);
     for (guint i = 0; i < lines->all->len; i++)
-        if (cutoff_admits(&cutoff, LINE_AT(lines, i)->ledger->id, 0))
-            put_line(analysis, table, LINE_AT(lines, i));
+        g_ptr_array_add(sorted, LINE_AT(lines, i));
+    g_ptr_array_sort(sorted, compare_lines);
+    for (guint i = 0; i < sorted->len; i++) {
+        const struct source_line *line = sorted->pdata[i];
+        if (cutoff_admits(&cutoff, line->ledger->id, 0))
+            put_line(analysis, table, line);
+    }
 }
 
 const struct analyzer lines_analyzer = {.start = start, .finish = finish, .tabulate = tabulate};

@@ -32,7 +32,15 @@ struct lines {
     struct line_totals *totals; /* by ledger */
     uint32_t *next_sites;       /* by site */
     struct peaks *own_peaks;
+    struct address_map *numbers, *indexes; /* for line_of_stack() */
 };
+
+/* NULL if the ledger has no block from that line. */
+const struct source_line *line_of_stack(const struct analysis *analysis,
+                                        const struct ledger *ledger, uint32_t stack);
+/* A site's part of the line's `at_peak`. */
+struct amount line_site_at_peak(const struct analysis *analysis, const struct source_line *line,
+                                uint32_t site);
 
 /* `bytes` of the line, less what was never touched. A small part of any block may be untouched. */
 static inline uint64_t line_touched_bytes(const struct source_line *line, uint64_t bytes)

@@ -171,7 +171,7 @@ static void put_failure(const struct analysis *analysis, struct table *table,
             const struct listed_block *block = &failure->blocks[role][i];
             if (role == ROLE_REQUEST ? i : !block->site)
                 break;
-            size_t callers = stack_cells_put(
+            uint32_t listed = stack_cells_put(
                 analysis, table, failure->ledger, stack_of(analysis, failure, block),
                 (struct amount){block->site ? 1 : failure->count, block->size});
             table_put_number(table, number);
@@ -180,7 +180,7 @@ static void put_failure(const struct analysis *analysis, struct table *table,
             table_put_hex(table, block->site, block->address);
             table_put_numbers(table, failure->live_bytes, failure->usage.live_bytes);
             table_put_flag(table, usage_is_estimated(&failure->usage));
-            table_put_numbers(table, failure->ledger->id, callers, failure->latest_time);
+            table_put_number(table, listed);
         }
     }
 }
@@ -190,7 +190,7 @@ static void tabulate(void *state, struct analysis *analysis)
     struct table *table =
         tables_add(analysis->tables, "OUT OF MEMORY", STACK_COLUMNS, "FAILURE", "ROLE", "TIME (ns)",
                    "ADDRESS", "LIVE BYTES", "TOTAL LIVE BYTES", "ESTIMATED");
-    table_add_hidden_columns(table, "ledger", "callers", "latest time");
+    table_add_hidden_columns(table, "stack");
     unsigned number = 0;
     for (guint id = 1; id < analysis->replay->ledgers->len; id++) {
         const GArray *failures = *SLOT(state, GArray *, id);

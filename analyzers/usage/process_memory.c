@@ -213,7 +213,7 @@ static void put_reading(const struct analysis *analysis, struct table *table, co
     analysis_put_process(analysis, table, memory->image);
     table_put_text(table, when);
     table_put_numbers(table, reading->time, memory->rss, memory->pss, memory->private_dirty,
-                      memory->shared, memory->swap, memory->image);
+                      memory->shared, memory->swap);
 }
 
 static void put_growth(const struct analysis *analysis, struct table *table,
@@ -234,7 +234,6 @@ static void tabulate(void *state, struct analysis *analysis)
     struct table *readings =
         tables_add(analysis->tables, "PROCESS MEMORY", "PROCESS", "PID", "WHEN", "TIME (ns)", "RSS",
                    "PSS", "PRIVATE DIRTY", "SHARED", "SWAP");
-    table_add_hidden_columns(readings, "image");
     struct table *growth = tables_add(analysis->tables, "RSS GROWTH", "PROCESS", "PID", "WHEN",
                                       "GROWTH", "LIVE BLOCKS", "ALLOCATOR KEEPS", "MAPPINGS",
                                       "FILES", "UNEXPLAINED", "COPY-ON-WRITE");

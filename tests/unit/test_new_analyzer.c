@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "analyzers/core/stack_section.h"
-#include "analyzers/page/page.h"
 #include "output/html/page.h"
 #include "output/tables/csv.h"
 #include "output/tables/json.h"
@@ -85,7 +84,6 @@ static char *page_data(void)
 {
     g_autofree char *folder = g_dir_make_tmp(NULL, NULL), *page = NULL;
     g_autofree char *path = g_build_filename(folder, "report.html", NULL);
-    page_add_overview(session->analysis);
     ck_assert(page_write(path, "report", session->analysis->tables, NULL));
     ck_assert(g_file_get_contents(path, &page, NULL, NULL));
     ck_assert_int_eq(g_unlink(path) | g_rmdir(folder), 0);

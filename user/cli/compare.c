@@ -5,6 +5,7 @@
 #include "base/name_set.h"
 #include "base/sudo_user.h"
 #include "cli/table_options.h"
+#include "output/html/page_source.h"
 #include "output/summary/summary.h"
 #include "replay/load.h"
 #include "replay/moments.h"
@@ -46,6 +47,26 @@ static void print_summary(FILE *stream, void *comparison)
     summary_print_comparison(stream, comparison);
 }
 
+/* As short as tells the sides apart: the last part of what was typed, all of it, or the moments. */
+static GStrv label_sides(char **inputs, const char *from, const char *to)
+{
+    if (from || to)
+        return g_strdupv((char **)TEXTS(from ?: "the start", to ?: "the end"));
+    g_autofree char *base = g_path_get_basename(inputs[SIDE_BASE]);
+    g_autofree char *other = g_path_get_basename(inputs[SIDE_OTHER]);
+    return g_strdupv(g_str_equal(base, other) ? inputs : (char **)TEXTS(base, other));
+}
+
+static void add_source(const struct comparison *comparison, GPtrArray *tables)
+{
+    for (guint i = 0; i < comparison->findings->len; i++) {
+        const struct presence *stack = SLOT(comparison->subjects, struct finding_subject, i)->stack;
+        if (stack)
+            page_add_source(tables, &comparison->sides[stack->side].replay->catalog,
+                            FINDING_AT(comparison->findings, i)->place.source);
+    }
+}
+
 static bool run(char **inputs, const char *from, const char *to, const struct table_options *shared,
                 struct comparison_options options, GError **error)
 {
@@ -72,11 +93,16 @@ static bool run(char **inputs, const char *from, const char *to, const struct ta
     }
 
     log_progress("comparing");
+    g_auto(GStrv) labels = label_sides(inputs, from, to);
+    EACH_SIDE (side)
+        options.labels[side] = labels[side];
     options.cutoff = shared->cutoff;
     options.frame_rules = &shared->frame_rules;
     if (!comparison_finish(comparison, &options, error))
         return false;
     g_autoptr(GPtrArray) tables = comparison_tabulate(comparison);
+    if (shared->source)
+        add_source(comparison, tables);
     return tables_publish(shared, other_name, "compare", tables, print_summary, comparison, stdout,
                           error);
 }

@@ -4,13 +4,13 @@
 
 #include "analyzers/compare/ranks.h"
 #include "analyzers/core/registry.h"
-#include "analyzers/page/page.h"
 #include "base/log.h"
 #include "base/name_set.h"
 #include "base/sudo_user.h"
 #include "base/units.h"
 #include "cli/table_options.h"
 #include "output/export/export.h"
+#include "output/html/page_source.h"
 #include "output/summary/summary.h"
 #include "replay/load.h"
 #include "replay/run.h"
@@ -144,13 +144,14 @@ static void print_summary(FILE *stream, void *analysis)
     summary_print(stream, analysis);
 }
 
-static const GPtrArray *tabulate(struct analysis *analysis)
+static const GPtrArray *tabulate(const struct report_command *command, struct analysis *analysis)
 {
     analysis_tabulate(analysis);
     if (analysis->ranks)
         ranks_tabulate(analysis->ranks, analysis->tables);
-    if (analysis->options->page)
-        page_add_overview(analysis);
+    for (guint i = 0; command->shared->source && i < analysis->findings->len; i++)
+        page_add_source(analysis->tables, &analysis->replay->catalog,
+                        FINDING_AT(analysis->findings, i)->place.source);
     return analysis->tables;
 }
 
@@ -199,7 +200,7 @@ static bool run(const struct report_command *command, const char *session, enum 
         ranks_add(ranks, analysis);
     if (part != PART_OF_JOB && ranks_compare(ranks))
         ranks_report(ranks, analysis);
-    const GPtrArray *tables = tabulate(analysis);
+    const GPtrArray *tables = tabulate(command, analysis);
     /* The report is made even if the events find no room. */
     g_autoptr(GError) events_error = NULL;
     bool has_events = part == PART_FOR_JOB || write_events(command, session, &events_error);

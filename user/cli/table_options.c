@@ -33,6 +33,8 @@ struct table_options *table_options_new(struct option_parser *parser)
                         "A debug file or unstripped binary, or a folder of them"),
         FLAG_OPTION("debuginfod", 0, &options->debuginfod,
                     "Download missing debug files from the servers in DEBUGINFOD_URLS"),
+        FLAG_OPTION("source", 0, &options->source,
+                    "Put the source code around each finding into the page"),
         FLAG_OPTION("json", 0, &options->json, "Print the tables as JSON on standard output"),
     };
     option_parser_add(parser, entries, G_N_ELEMENTS(entries));

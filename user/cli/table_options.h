@@ -24,13 +24,13 @@ struct table_options {
     /* As typed. */
     char *cutoff_text;
     char **symbol_paths;
-    gboolean json, debuginfod;
+    gboolean json, debuginfod, source;
 
     uint64_t cutoff;
     struct frame_rules frame_rules;
 };
 
-/* Adds --cutoff, --json, and the options on frames and their names to `parser`. */
+/* Adds --cutoff, --json, --source, and the options on frames and their names to `parser`. */
 struct table_options *table_options_new(struct option_parser *parser);
 void table_options_free(struct table_options *options);
 DEFINE_OWNED(table_options, table_options_free)

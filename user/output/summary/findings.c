@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "analyzers/usage/out_of_memory.h"
+#include "output/source_text.h"
 #include "output/summary/parts.h"
-#include "output/summary/source_text.h"
 
 /* What follows "1. Step leak " lines up under it. */
 #define INDENT "             "

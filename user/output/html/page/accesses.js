@@ -1,6 +1,6 @@
 // Single loads and stores: a plot for each block, of offset over time.
 import { html, legend, onWidthChange, section, setChildren, svg } from "./dom.js";
-import { placeElement } from "./findings.js";
+import { placeElement } from "./call_stack.js";
 import { countText, sizeText, timeText } from "./format.js";
 import { PLOT_LEFT, PLOT_RIGHT, byteScale } from "./plot.js";
 
@@ -27,7 +27,7 @@ function touchedElement(page, block) {
   const drawing = svg("svg", { width: "100%", height: TOUCHES_BOTTOM + 24, role: "img", "aria-label": "Offsets over time" });
   const element = html("figure", {},
     html("figcaption", {}, placeElement(block.function, block.source),
-      html("div", { class: "hint" }, `${sizeText(block.bytes)}, ${countText(block.count)} accesses`,
+      html("div", { class: "hint" }, `${sizeText(block.bytes)} in PID ${block.pid}, ${countText(block.count)} accesses`,
         touches.length < block.count && `; ${countText(touches.length)} are drawn`)),
     drawing);
   onWidthChange(element, () => setChildren(drawing, touchShapes(block, touches, element.clientWidth)));

@@ -10,9 +10,14 @@ export async function readPage() {
   const records = new Map(tables.map(({ title, columns, rows }) =>
     [title, rows.map((row) => Object.fromEntries(columns.map((name, i) =>
       [name, typeof row[i] === "bigint" ? Number(row[i]) : row[i]])))]));
+  const indexes = new Map();
+  // In a new array. The first column of `wanted` gets an index.
   const rows = (title, wanted = {}) => {
-    const tests = Object.entries(wanted);
-    return (records.get(title) ?? []).filter((row) => tests.every(([name, value]) => row[name] === value));
+    const [first, ...tests] = Object.entries(wanted);
+    const all = records.get(title) ?? [];
+    const key = `${title}\n${first?.[0]}`;
+    if (!indexes.has(key)) indexes.set(key, Map.groupBy(all, (row) => row[first?.[0]]));
+    return (indexes.get(key).get(first?.[1]) ?? []).filter((row) => tests.every(([name, value]) => row[name] === value));
   };
   return {
     kind,

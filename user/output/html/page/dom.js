@@ -23,28 +23,43 @@ export function svg(tag, attributes = {}, ...children) {
   return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
+// Its setSubject() names the process or ledger that it shows.
 export function section(id, title, hint, ...children) {
-  return html("section", { id, "aria-labelledby": `${id}-title` },
-    html("div", { class: "heading" },
-      html("h2", { id: `${id}-title` }, title), hint && html("p", { class: "hint" }, hint)),
+  const subject = html("span", { class: "subject" });
+  const element = html("section", { id, tabindex: -1, "aria-labelledby": title && `${id}-title` },
+    title && html("div", { class: "heading" }, html("h2", { id: `${id}-title` }, title), subject, hint && html("p", { class: "hint" }, hint)),
     children);
+  return Object.assign(element, { setSubject: (text) => { subject.textContent = text; } });
 }
 
-// Real radio buttons, so that the arrow keys work. `options` holds [value, label] pairs.
-export function choice(name, label, options, onChoose, style = "segments") {
-  const inputs = new Map(options.map(([value]) => [value, html("input", {
-    type: "radio", name, value, onchange: () => onChoose(value),
-  })]));
+// Real radio buttons, so that the arrow keys work.
+export function choice(name, label, onChoose, style = "segments") {
+  const element = html("div", { class: style, role: "radiogroup", "aria-label": label });
   return {
-    element: html("div", { class: style, role: "radiogroup", "aria-label": label },
-      options.map(([value, text]) => html("label", {}, inputs.get(value), html("span", {}, text)))),
-    show(value) { inputs.get(value).checked = true; },
+    element,
+    // `options` holds [value, label] pairs.
+    show(options, chosen) {
+      const hadFocus = element.contains(document.activeElement);
+      setChildren(element, options.map(([value, text]) => html("label", {},
+        html("input", { type: "radio", name, value, checked: value === chosen, onchange: () => onChoose(value) }), html("span", {}, text))));
+      if (hadFocus) element.querySelector(":checked")?.focus({ preventScroll: true });
+    },
   };
 }
 
-export function checkbox(id, label, onChange) {
-  return html("label", { class: "check" },
-    html("input", { id, type: "checkbox", onchange: (event) => onChange(event.target.checked) }), label);
+// These two stand for one name in the view. `others` is set with it.
+export function checkbox(view, name, label, others = {}) {
+  const input = html("input", { id: name, type: "checkbox", onchange: () => view.set({ ...others, [name]: input.checked }) });
+  view.watch([name], () => { input.checked = Boolean(view.get(name)); });
+  return html("label", { class: "check" }, input, label);
+}
+
+export function searchBox(view, name, label, others = {}) {
+  const input = html("input", {
+    id: name, type: "search", placeholder: label, "aria-label": label, oninput: () => view.set({ ...others, [name]: input.value }, name),
+  });
+  view.watch([name], () => { input.value = view.get(name) ?? ""; });
+  return input;
 }
 
 export function legend(entries) {
@@ -69,6 +84,6 @@ export function onWidthChange(element, draw) {
   new ResizeObserver(() => {
     if (element.clientWidth === width) return;
     width = element.clientWidth;
-    requestAnimationFrame(draw);
+    if (width) requestAnimationFrame(draw);
   }).observe(element);
 }

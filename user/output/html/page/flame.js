@@ -1,8 +1,8 @@
-// A flame graph with search and zoom, beside the lines that hold most.
-import { buildTree, largestLines, ownFrames, sortedChildren } from "./call_tree.js";
-import { checkbox, hideTip, html, onWidthChange, setChildren, showTip } from "./dom.js";
-import { placeElement } from "./findings.js";
-import { baseName, changeText, estimateText, shareText, shortName, sizeText } from "./format.js";
+// A flame graph with search and zoom, beside the lines that hold most and above the chosen stack.
+import { placeElement, redrawKeepingFocus, stackElement } from "./call_stack.js";
+import { addStack, barsOf, buildTree, findBranch, lineKey, newSum, ownFrames, readStack, sortedChildren, sumLines } from "./call_tree.js";
+import { checkbox, hideTip, html, onWidthChange, searchBox, setChildren, showTip } from "./dom.js";
+import { baseName, changeText, countText, estimateText, exactText, shareText, shortName, sizeText } from "./format.js";
 
 const ROW_HEIGHT = 22;
 const NARROWEST = 2;
@@ -56,36 +56,52 @@ function neighbour(boxes, box, key) {
   }[key];
 }
 
-export function createFlame(isComparison) {
-  let content = { name: "", stacks: [] };
-  let stacks = [];
+// Why a search finds nothing in the graph, and what to do.
+function searchHint(page, view, content, query) {
+  if (content.stacks.some(({ frames }) => frames.some((frame) => isMatch(frame, query)))) {
+    return ["Only in hidden frames. ", html("button", { class: "link", onclick: () => view.set({ all: true, zoom: null }) }, "Show all frames")];
+  }
+  const elsewhere = page.rows("frames").filter((frame) => frame.parent !== null && isMatch(frame, query));
+  if (elsewhere.some((frame) => frame.ledger === content.ledger)) return "Not in this measure; try All allocated.";
+  return elsewhere.length ? "Only in another layer or process." : "No match. Stacks end at the caller of malloc, new or mmap.";
+}
+
+// `contentOf()` gives {name, ledger, stacks, whenEmpty} for the view, and depends on `names`.
+export function createFlame(page, view, names, contentOf) {
+  const isComparison = page.kind === "compare";
+  let content;
   let root;
   let focus;
+  let lineSums;
   let boxes = [];
-  const settings = { allFrames: false, inverted: false };
+  const settings = () => ({ allFrames: Boolean(view.get("all")), inverted: Boolean(view.get("inverted")), mergesPythonLines: isComparison });
   const graph = html("div", { class: "flame", role: "group", "aria-label": "Frames. Arrows move, Enter zooms, Escape zooms out." });
   const lines = html("ol", { class: "lines" });
   const found = html("span", { id: "found", class: "hint", "aria-live": "polite" });
-  const search = html("input", { id: "search", type: "search", placeholder: "Search functions and files", "aria-label": "Search", oninput: draw });
+  const stackPanel = html("div", { id: "chosen-stack" });
   const reset = html("button", { id: "reset-flame", onclick: () => zoomTo(root) }, "Zoom out");
-  const amount = (each) => (isComparison ? changeText(each.other - each.base) : estimateText(each.bytes, each.isEstimated));
+  const amount = (sum) => (isComparison ? changeText(sum.other - sum.base) : estimateText(sum.bytes, sum.isEstimated));
+  const query = () => view.get("search")?.trim().toLowerCase();
+  const chosenFrame = () => page.rows("frames", { node: view.number("line") })[0];
+  const chosenLine = () => chosenFrame() && lineKey(chosenFrame());
 
   function describe(branch) {
     const sources = [...branch.sources].sort((a, b) => b[1] - a[1]).slice(0, 3);
+    const { base, other } = page.facts;
     return [
-      html("code", {}, branch.name),
+      html("code", {}, branch.frame.name ?? branch.name),
       html("div", {}, html("b", {}, amount(branch)), isComparison
-        ? `, from ${sizeText(branch.base)} to ${sizeText(branch.other)}` : `, ${shareText(branch.bytes, root.bytes)}`),
+        ? `, from ${sizeText(branch.base)} (${base}) to ${sizeText(branch.other)} (${other})` : `, ${shareText(branch.bytes, root.bytes)}`),
       sources.map(([source, bytes]) =>
-        html("div", { class: "hint" }, source, branch.sources.size > 1 && ` (${sizeText(bytes)})`)),
+        html("div", { class: "hint" }, source, branch.sources.size > 1 && !isComparison && ` (${sizeText(bytes)})`)),
     ];
   }
 
-  function boxElement(box, query) {
+  function boxElement(box, isLit) {
     const { branch } = box;
-    const [source] = branch.sources.size === 1 ? branch.sources.keys() : [];
+    const [source] = branch.sources.size === 1 && branch.name === branch.frame.name ? branch.sources.keys() : [];
     const shade = isComparison ? changeShade(branch) : shadeOf(branch);
-    const emphasis = query && branch !== root && (branchMatches(branch, query) ? "match" : "faded");
+    const emphasis = isLit && branch !== root && (isLit(branch) ? "match" : "faded");
     box.element = html("button", {
       class: `${branch === root ? "root" : shade} ${emphasis || ""} ${box.isAbove ? "above" : ""}`,
       style: `left:${box.x}px;top:${box.depth * ROW_HEIGHT}px;width:${box.width - 1}px`,
@@ -110,75 +126,80 @@ export function createFlame(isComparison) {
     return box.element;
   }
 
-  function draw() {
-    const query = search.value.trim().toLowerCase();
+  function drawGraph() {
+    if (!root) return;
+    const [text, line] = [query(), chosenLine()];
+    const isLit = text ? (branch) => branchMatches(branch, text) : line && ((branch) => branch.line === line);
     boxes = root.bytes ? layOut(focus, graph.clientWidth) : [];
     graph.style.height = boxes.length ? `${(boxes.reduce((most, box) => Math.max(most, box.depth), 0) + 1) * ROW_HEIGHT}px` : "";
-    setChildren(graph, boxes.map((box) => boxElement(box, query)),
-      !boxes.length && html("p", { class: "empty" }, content.whenEmpty));
-    const matched = query ? stacks.filter(({ frames }) => frames.some((frame) => isMatch(frame, query))) : [];
-    const sum = (name) => matched.reduce((total, stack) => total + stack[name], 0);
-    const total = { bytes: sum("bytes"), base: sum("base"), other: sum("other"), isEstimated: sum("isEstimated") > 0 };
-    const share = isComparison ? "" : `, ${shareText(total.bytes, root.bytes)}`;
-    found.textContent = !query ? "" : matched.length ? `${amount(total)}${share}` : "No match";
-    reset.disabled = focus === root;
-  }
-
-  function zoomTo(branch) {
-    focus = branch;
-    hideTip();
-    draw();
-    boxes.find((box) => box.branch === focus)?.element.focus();
-  }
-
-  function find(text) {
-    search.value = text;
-    focus = root;
-    draw();
+    setChildren(graph, boxes.map((box) => boxElement(box, isLit)), !boxes.length && html("p", { class: "empty" }, content.whenEmpty));
     const match = graph.querySelector(".match");
     if (match) graph.parentElement.scrollTop = match.offsetTop - graph.parentElement.clientHeight / 2;
   }
 
-  function drawLines(all) {
+  function sumElements(sum) {
+    return [html("b", { class: "amount", title: exactText(isComparison ? sum.other - sum.base : sum.bytes) }, amount(sum)),
+      !isComparison && `, ${shareText(sum.bytes, root.bytes)}`];
+  }
+
+  function drawFound() {
+    const [text, frame] = [query(), chosenFrame()];
+    if (text) {
+      const matched = content.stacks.filter((stack) =>
+        (settings().allFrames ? stack.frames : ownFrames(stack)).some((each) => isMatch(each, text)));
+      setChildren(found, matched.length ? sumElements(matched.reduce(addStack, newSum())) : searchHint(page, view, content, text));
+    } else {
+      setChildren(found, frame && [placeElement(frame.name, frame.source), " ", sumElements(lineSums.get(chosenLine()) ?? newSum())]);
+    }
+  }
+
+  function drawLines() {
     const weight = (line) => (isComparison ? Math.abs(line.other - line.base) : line.bytes);
-    const largest = all.filter(weight).sort((a, b) => weight(b) - weight(a)).slice(0, MAX_LINES);
-    setChildren(lines, largest.map((line) => html("li", {},
-      html("button", { onclick: () => find(line.source ? baseName(line.source) : line.name) },
-        placeElement(line.name, line.source), html("b", {}, amount(line)),
+    const largest = [...lineSums].filter(([, line]) => weight(line)).sort((a, b) => weight(b[1]) - weight(a[1])).slice(0, MAX_LINES);
+    const focused = [...lines.querySelectorAll("button")].indexOf(document.activeElement);
+    setChildren(lines, largest.map(([key, line]) => {
+      const { name, source, node } = line.heaviest.culprit;
+      const isChosen = key === chosenLine();
+      return html("li", {}, html("button", { "aria-pressed": String(isChosen), onclick: () => view.set({ line: !isChosen && node, zoom: null, search: null }) },
+        placeElement(name, source), html("b", {}, amount(line)),
         html("i", {
           class: `meter ${isComparison ? changeShade(line) : ""}`,
-          style: `width:${100 * weight(line) / (isComparison ? weight(largest[0]) : root.bytes)}%`,
-        })))));
+          style: `width:${100 * weight(line) / (isComparison ? weight(largest[0][1]) : root.bytes)}%`,
+        })));
+    }));
+    lines.querySelectorAll("button")[focused]?.focus({ preventScroll: true });
   }
 
-  function rebuild() {
-    const own = content.stacks.map((stack) => ({ ...stack, frames: ownFrames(stack.frames) }));
-    stacks = settings.allFrames ? content.stacks : own;
-    root = buildTree(content.name,
-      settings.inverted ? stacks.map((stack) => ({ ...stack, frames: stack.frames.toReversed() })) : stacks);
-    focus = root;
-    drawLines(largestLines(own));
-    draw();
+  function drawStack() {
+    const { heaviest, count } = focus === root ? lineSums.get(chosenLine()) ?? root : focus;
+    const { allFrames } = settings();
+    const title = heaviest && `${count > 1 ? `Largest of ${countText(count)} call stacks` : "Call stack"}: ${amount(addStack(newSum(), heaviest))}`;
+    redrawKeepingFocus(stackPanel, ".every-frame", heaviest && stackElement(heaviest, title, allFrames, () => view.set({ all: !allFrames, zoom: null })));
   }
 
-  const setting = (name) => (isOn) => {
-    settings[name] = isOn;
-    rebuild();
-  };
-  rebuild();
-  onWidthChange(graph, draw);
-  return {
-    find,
-    // {name, stacks, whenEmpty}, with stacks as buildTree() takes them.
-    show(next) {
-      content = next;
-      rebuild();
-    },
-    element: html("div", { class: "card" },
-      html("div", { class: "toolbar" }, search, found, html("div", { class: "end" },
-        checkbox("all-frames", "All frames", setting("allFrames")),
-        checkbox("inverted", "Allocating function first", setting("inverted")), reset)),
-      html("div", { class: "flame-layout" }, html("div", { class: "flame-scroll" }, graph),
-        html("aside", {}, html("h3", {}, isComparison ? "Largest changes" : "Largest lines"), lines))),
-  };
+  // A bar is named by a stack through it and by its depth.
+  function zoomTo(branch) {
+    hideTip();
+    view.set({ zoom: branch !== root && `${branch.heaviest.node}.${branch.depth}` });
+    boxes.find((box) => box.branch === focus)?.element.focus({ preventScroll: true });
+  }
+
+  view.watch([...names, "all", "inverted"], () => {
+    content = contentOf();
+    root = buildTree(content.name, content.stacks, settings());
+    lineSums = sumLines(content.stacks);
+  });
+  view.watch([...names, "all", "inverted", "zoom", "line", "search"], () => {
+    const [node, depth] = view.get("zoom")?.split(".").map(Number) ?? [];
+    const stack = readStack(page, node);
+    focus = stack ? findBranch(root, barsOf(stack, settings()).slice(0, depth)) : root;
+    reset.disabled = focus === root;
+    [drawGraph, drawFound, drawLines, drawStack].forEach((draw) => draw());
+  });
+  onWidthChange(graph, drawGraph);
+  return html("div", { class: "card" },
+    html("div", { class: "toolbar" }, searchBox(view, "search", "Search functions and files", { line: null }), found, html("div", { class: "end" },
+      checkbox(view, "all", "All frames", { zoom: null }), checkbox(view, "inverted", "Allocating function first", { zoom: null }), reset)),
+    html("div", { class: "flame-layout" }, html("div", {}, html("div", { class: "flame-scroll" }, graph), stackPanel),
+      html("aside", {}, html("h3", {}, isComparison ? "Largest changes" : "Largest lines"), lines)));
 }

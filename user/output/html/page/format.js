@@ -21,6 +21,14 @@ export function countText(count) {
   return count.toLocaleString("en-US");
 }
 
+export function countedText(count, noun) {
+  return `${countText(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function exactText(bytes) {
+  return countedText(bytes, "byte");
+}
+
 export function shareText(part, whole) {
   const percent = whole ? 100 * part / whole : 0;
   return `${percent.toFixed(percent < 9.95 ? 1 : 0)}%`;
@@ -46,6 +54,11 @@ export function shortName(name) {
     text = text.replace(/<[^<>]*>|\([^()]*\)( const)?/g, "");
   }
   return name.includes("::") || name.endsWith(")") ? text.trim() || name : name;
+}
+
+// A long type without its template arguments.
+export function shortType(type) {
+  return type.length > 48 ? type.replace(/(?<=.)<.*/, "<…>") : type;
 }
 
 export function sentenceCase(title) {

@@ -2,13 +2,15 @@
 import { ledgerRows } from "./data.js";
 import { hideTip, html, onWidthChange, section, setChildren, showTip, svg } from "./dom.js";
 import { shareText, sizeText } from "./format.js";
+import { ledgerTitle } from "./ledgers.js";
 import { PLOT_LEFT, PLOT_RIGHT, byteScale } from "./plot.js";
+import { LEDGER_NAMES } from "./selection.js";
 
 const OWNER_COLOURS = 7;
 const STEPS_BOTTOM = 170;
 const MAX_STEP_COLUMNS = 150;
 
-export function shareRow(name, bytes, colour, total) {
+function shareRow(name, bytes, colour, total) {
   return html("li", {}, html("i", { class: `swatch ${colour}` }), html("span", {}, name),
     html("b", {}, sizeText(bytes)), html("span", { class: "hint" }, shareText(bytes, total)),
     html("i", { class: `meter ${colour}`, style: `width:${100 * bytes / total}%` }));
@@ -34,7 +36,7 @@ function stepColumns(allSteps, colourOf, width) {
   })];
 }
 
-export function ownersSection(page, selection) {
+export function ownersSection(page, view, selection) {
   const list = html("ol", { class: "owners" });
   const drawing = svg("svg", { width: "100%", height: STEPS_BOTTOM + 22, role: "img", "aria-label": "Owners in each step" });
   const bySteps = html("div", {}, html("h3", {}, "At the peak of each step"), drawing);
@@ -42,7 +44,9 @@ export function ownersSection(page, selection) {
     html("div", { class: "card owners-layout" }, html("div", {}, html("h3", {}, "At the peak"), list), bySteps));
 
   function draw() {
-    const rows = ledgerRows(page, "DECOMPOSITION", selection.ledger).filter((row) => row["BYTES AT PEAK"] > 0);
+    const { ledger } = selection;
+    const rows = ledger ? ledgerRows(page, "DECOMPOSITION", ledger).filter((row) => row["BYTES AT PEAK"] > 0) : [];
+    element.setSubject(ledger ? ledgerTitle(ledger) : "");
     const atPeak = rows.filter((row) => row.STEP === "all").sort((a, b) => b["BYTES AT PEAK"] - a["BYTES AT PEAK"]);
     const names = [...new Set([...atPeak, ...rows].map((row) => row.OWNER))];
     const colourOf = (row) => `owner-${Math.min(names.indexOf(row.OWNER), OWNER_COLOURS - 1)}`;
@@ -54,7 +58,7 @@ export function ownersSection(page, selection) {
     setChildren(list, atPeak.map((row) => shareRow(row.OWNER, row["BYTES AT PEAK"], colourOf(row), total)));
     setChildren(drawing, bySteps.clientWidth > 0 && stepColumns(steps, colourOf, bySteps.clientWidth));
   }
-  selection.on("ledger", draw);
+  view.watch(LEDGER_NAMES, draw);
   onWidthChange(bySteps, draw);
   return element;
 }

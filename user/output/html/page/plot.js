@@ -1,5 +1,5 @@
 // What the charts over time share: scales, axes, and zooming by drag or by key.
-import { hideTip, html, svg } from "./dom.js";
+import { hideTip, html, showTip, svg } from "./dom.js";
 import { sizeText, timeText } from "./format.js";
 
 export const PLOT_LEFT = 72;
@@ -47,6 +47,29 @@ export function byteScale(most, top, bottom, width) {
   return { y, grid };
 }
 
+// Levels that hold from their time until the next one's. A window with no row keeps the last bytes.
+export function curveLevels(rows, width) {
+  return rows.flatMap((row, i) => {
+    const end = Math.min(row.time + width, rows[i + 1]?.time ?? Infinity);
+    const rest = { time: end, least: row.last, most: row.last };
+    return end === rows[i + 1]?.time ? [row] : [row, rest];
+  });
+}
+
+export function levelsIn(levels, { from, to }) {
+  return levels.filter((level, i) => level.time <= to && (levels[i + 1]?.time ?? Infinity) > from);
+}
+
+export function stairs(levels, scale, yOf) {
+  const corners = levels.map((level) => `H${scale.x(level.time).toFixed(1)}V${yOf(level).toFixed(1)}`);
+  return levels.length ? `M${scale.x(levels[0].time)} ${yOf(levels[0])}${corners.join("")}H${scale.x(scale.to)}` : "";
+}
+
+export function areaUnder(levels, scale, yOf, bottom, style) {
+  const d = levels.length ? `${stairs(levels, scale, yOf)}V${bottom}H${scale.x(levels[0].time)}Z` : "";
+  return svg("path", { class: style, d });
+}
+
 function zoomByKey(event, selection) {
   const [from, to] = selection.range;
   const span = to - from;
@@ -60,11 +83,13 @@ function zoomByKey(event, selection) {
   }[event.key];
   if (!range || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
-  selection.zoom(...range);
+  selection.zoom(...range, "keys");
 }
 
-// A frame for `drawing`. onHover(event, x, y) is told of the pointer while it does not drag.
-export function zoomablePlot(label, selection, drawing, onHover) {
+// A frame for `drawing`. onHover(event, x, y) is told of the pointer while it does not drag. For the up and
+// down arrows, onStep(-1 or 1) gives {x, y, content} of what to read next.
+export function zoomablePlot(label, selection, drawing, onHover, onStep) {
+  const reading = html("span", { class: "reading", "aria-live": "polite" });
   const brush = html("div", { class: "brush", hidden: true });
   let anchor = null;
   const xOf = (event) => Math.max(PLOT_LEFT,
@@ -78,12 +103,28 @@ export function zoomablePlot(label, selection, drawing, onHover) {
     brush.hidden = true;
     hideTip();
   };
+  const read = ({ x, y, content }) => {
+    if (!content) return;
+    const { left, top } = plot.getBoundingClientRect();
+    cover(x, x);
+    showTip({ clientX: left + x, clientY: top + y }, content);
+    reading.textContent = [...document.getElementById("tip").children].map((line) => line.textContent).join(", ");
+  };
   const plot = html("div", {
     class: "plot",
     tabindex: 0,
     role: "application",
     "aria-label": `${label}. Plus and minus zoom, left and right move, Escape shows all.`,
-    onkeydown: (event) => zoomByKey(event, selection),
+    onkeydown(event) {
+      const direction = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+      if (direction) {
+        event.preventDefault();
+        read(onStep(direction) ?? {});
+      } else {
+        zoomByKey(event, selection);
+      }
+    },
+    onblur: clear,
     onselectstart: (event) => event.preventDefault(),
     ondblclick: () => selection.zoom(...selection.whole),
     onpointerleave: clear,
@@ -102,6 +143,6 @@ export function zoomablePlot(label, selection, drawing, onHover) {
       clear();
       if (ends[1] - ends[0] > 4) selection.zoom(...ends.map(timeScale(selection.range, plot.clientWidth).time));
     },
-  }, drawing, brush);
+  }, drawing, brush, reading);
   return plot;
 }

@@ -1,37 +1,16 @@
 // A ledger's bytes over time, with steps, marks and the peak, above its process's RSS.
 import { rowAt } from "./data.js";
 import { html, legend, onWidthChange, section, setChildren, showTip, svg } from "./dom.js";
-import { countText, estimateText, sizeText, timeText } from "./format.js";
-import { isEstimated, ledgerName, ledgerPanel } from "./ledgers.js";
-import { PLOT_LEFT, PLOT_RIGHT, byteScale, timeAxis, timeScale, zoomablePlot } from "./plot.js";
+import { estimateText, sizeText, timeText } from "./format.js";
+import { isEstimated, ledgerName, ledgerPanel, ledgerTitle } from "./ledgers.js";
+import { PLOT_LEFT, PLOT_RIGHT, areaUnder, byteScale, curveLevels, levelsIn, stairs, timeAxis, timeScale, zoomablePlot } from "./plot.js";
+import { LEDGER_NAMES, RANGE_NAMES } from "./selection.js";
 
 const CURVE_TOP = 40;
-const CURVE_BOTTOM = 250;
-const RSS_TOP = 284;
-const RSS_BOTTOM = 344;
-
-// Levels that hold from their time until the next one's. A window with no row keeps the last bytes.
-function curveLevels(rows, width) {
-  return rows.flatMap((row, i) => {
-    const end = Math.min(row.time + width, rows[i + 1]?.time ?? Infinity);
-    const rest = { time: end, least: row.last, most: row.last };
-    return end === rows[i + 1]?.time ? [row] : [row, rest];
-  });
-}
-
-function levelsIn(levels, { from, to }) {
-  return levels.filter((level, i) => level.time <= to && (levels[i + 1]?.time ?? Infinity) > from);
-}
-
-function stairs(levels, scale, yOf) {
-  const corners = levels.map((level) => `H${scale.x(level.time).toFixed(1)}V${yOf(level).toFixed(1)}`);
-  return levels.length ? `M${scale.x(levels[0].time)} ${yOf(levels[0])}${corners.join("")}H${scale.x(scale.to)}` : "";
-}
-
-function areaUnder(levels, scale, yOf, style) {
-  const d = levels.length ? `${stairs(levels, scale, yOf)}V${CURVE_BOTTOM}H${scale.x(levels[0].time)}Z` : "";
-  return svg("path", { class: style, d });
-}
+const CURVE_BOTTOM = 210;
+const RSS_TOP = 244;
+const RSS_BOTTOM = 300;
+const KEYBOARD_STOPS = 40;
 
 function markShapes(marks, scale) {
   const free = { step: 0, mark: 0 };
@@ -81,8 +60,8 @@ function drawTimeline(drawing, series, ledger, scale) {
   const bottom = series.resident.length ? RSS_BOTTOM : CURVE_BOTTOM;
   drawing.setAttribute("height", bottom + 26);
   setChildren(drawing, markShapes(series.marks, scale), grid,
-    areaUnder(levels, scale, (level) => y(level.most), "most"),
-    areaUnder(levels, scale, (level) => y(level.least), "least"),
+    areaUnder(levels, scale, (level) => y(level.most), CURVE_BOTTOM, "most"),
+    areaUnder(levels, scale, (level) => y(level.least), CURVE_BOTTOM, "least"),
     svg("path", { class: "curve", d: stairs(levels, scale, (level) => y(level.most)) }),
     peakShapes(ledger, scale, y), series.resident.length > 0 && residentShapes(series.resident, scale),
     timeAxis(scale, bottom));
@@ -102,25 +81,45 @@ function timelineTip(series, scale, time) {
   ];
 }
 
-export function timelineSection(page, selection) {
+// The highest moment of each stretch of the range, so that no spike is stepped over.
+function stopTime(series, scale, stop) {
+  const [from, to] = [stop, stop + 1].map((place) => scale.from + (scale.to - scale.from) * place / KEYBOARD_STOPS);
+  const [highest] = levelsIn(series.levels, { from, to }).sort((a, b) => b.most - a.most);
+  return Math.max(from, highest?.time ?? from);
+}
+
+export function timelineSection(page, view, selection) {
   let series;
+  let stop = -1;
   const drawing = svg("svg", { width: "100%" });
   const scale = () => timeScale(selection.range, plot.clientWidth);
-  const plot = zoomablePlot("Timeline", selection, drawing,
-    (event, x) => showTip(event, timelineTip(series, scale(), scale().time(x))));
+  const plot = zoomablePlot("Timeline. Down and up read its values", selection, drawing,
+    (event, x) => showTip(event, timelineTip(series, scale(), scale().time(x))),
+    (direction) => {
+      stop = Math.max(0, Math.min(KEYBOARD_STOPS - 1, stop + direction));
+      const time = stopTime(series, scale(), stop);
+      return { x: scale().x(time), y: CURVE_TOP, content: timelineTip(series, scale(), time) };
+    });
   const key = html("div");
   const rangeText = html("span", { id: "range", class: "hint", "aria-live": "polite" });
   const reset = html("button", { id: "reset-range", onclick: () => selection.zoom(...selection.whole) }, "Show all");
 
   function draw() {
-    if (plot.clientWidth <= PLOT_LEFT + PLOT_RIGHT) return;
+    if (!selection.ledger || plot.clientWidth <= PLOT_LEFT + PLOT_RIGHT) return;
+    stop = -1;
     const [from, to] = selection.range;
     drawTimeline(drawing, series, selection.ledger, scale());
     rangeText.textContent = selection.isZoomed
       ? `${timeText(from, (to - from) / 100)} to ${timeText(to, (to - from) / 100)}` : "Drag to zoom";
     reset.disabled = !selection.isZoomed;
   }
-  selection.on("ledger", () => {
+  const element = section("timeline", "Memory over time", null, ledgerPanel(page, view, selection),
+    html("div", { class: "card" }, html("div", { class: "toolbar" }, key,
+      html("div", { class: "end" }, html("span", { class: "hint keys" }, "↓ ↑ read values, + − zoom, ← → move"), rangeText, reset)), plot));
+  view.watch(LEDGER_NAMES, () => {
+    element.hidden = !selection.ledger;
+    if (element.hidden) return;
+    element.setSubject(ledgerTitle(selection.ledger));
     const { ledger, image } = selection.ledger;
     const levels = curveLevels(page.rows("curves", { ledger }), selection.ledger.window);
     series = {
@@ -133,12 +132,8 @@ export function timelineSection(page, selection) {
       ["least", `Live in ${ledgerName(selection.ledger)}`], ["most", "Live for a moment"],
       series.marks.some((mark) => mark.kind !== "step") && ["mark", "Marks"],
     ]));
-    draw();
   });
-  selection.on("range", draw);
+  view.watch(RANGE_NAMES, draw);
   onWidthChange(plot, draw);
-  return section("timeline", "Memory over time", null, ledgerPanel(page, selection),
-    html("div", { class: "card" }, html("div", { class: "toolbar" }, key, html("div", { class: "end" }, rangeText, reset)),
-      plot, page.omitted("marks") > 0 &&
-        html("p", { class: "footnote" }, `${countText(page.omitted("marks"))} more steps and marks are not drawn.`)));
+  return element;
 }

@@ -1,13 +1,15 @@
-#include "output/summary/source_text.h"
+#include "output/source_text.h"
 
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/numbers.h"
 #include "base/units.h"
 
 #define MAX_FILE_BYTES (16 * MIB)
 
-char *source_text(const struct catalog *catalog, const char *source)
+GStrv source_lines(const struct catalog *catalog, const char *source, unsigned context,
+                   uint64_t *first)
 {
     const char *colon = strrchr(source, ':');
     uint64_t number;
@@ -23,11 +25,20 @@ char *source_text(const struct catalog *catalog, const char *source)
             catalog_info_number(catalog, INFO_START_TIME) ||
         !g_file_get_contents(path, &text, NULL, NULL))
         return NULL;
-    const char *line = text;
-    while (--number && (line = strchr(line, '\n')))
-        line++;
-    if (!line)
-        return NULL;
-    char *copy = g_strndup(line, strcspn(line, "\n"));
-    return g_strstrip(g_strdelimit(copy, "\t", ' '));
+    *first = MAX(excess(number, context), 1);
+    g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
+    uint64_t at = 1;
+    for (char *rest = text; rest && *rest && at <= number + context; at++) {
+        char *line = strsep(&rest, "\n");
+        if (at >= *first)
+            g_strv_builder_add(lines, g_strchomp(line));
+    }
+    return at > number ? g_strv_builder_end(lines) : NULL;
+}
+
+char *source_text(const struct catalog *catalog, const char *source)
+{
+    uint64_t first;
+    g_auto(GStrv) lines = source_lines(catalog, source, 0, &first);
+    return lines ? g_strdup(g_strchug(g_strdelimit(*lines, "\t", ' '))) : NULL;
 }

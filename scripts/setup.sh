@@ -24,8 +24,8 @@ test_packages=(
     libamdhip64-dev libdrm-dev libhsa-runtime-dev libze-dev ocl-icd-opencl-dev pocl-opencl-icd
     # To complete command lines, and to open CSV files as a spreadsheet does
     bash-completion gnumeric procps
-    # The page, in a real browser
-    chromium chromium-driver python3-selenium
+    # The page, in real browsers
+    chromium chromium-driver firefox-esr python3-selenium
     # A terminal for memtrace top
     tmux
     # make lint

@@ -4,6 +4,8 @@
 #include "analyzers/snapshot/losses.h"
 #include "analyzers/usage/lines.h"
 
+#define ENOUGH_IN_INTERIM (16 * MIB)
+
 /* Whether a leak's blocks are in no snapshot only because the program freed them first. */
 static bool was_freed_first(const struct analysis *analysis, const struct finding *finding)
 {
@@ -19,6 +21,13 @@ static void add_holder(struct analysis *analysis, struct finding *finding, struc
     bool is_leak = finding_claims_leak(finding->kind);
     *holding = holding_of_line(analysis, finding->ledger, finding->stack,
                                finding->bytes / (is_leak ? LEAK_PART_IN_SNAPSHOT : 2));
+    /* Interim snapshots stop at a limit of memory, so a large leak outgrows the last one. */
+    if (is_leak && !holding->snapshot) {
+        struct holding early =
+            holding_of_line(analysis, finding->ledger, finding->stack, ENOUGH_IN_INTERIM);
+        if (early.snapshot && early.snapshot->head.trigger == SNAPSHOT_INTERIM)
+            *holding = early;
+    }
     /*
      * A nameless root, such as "[stack]", tells little of memory that is no leak. Where blocks are
      * missing, it is mostly the memory that they lie in.

@@ -5,7 +5,7 @@
 #include "base/table.h"
 #include "replay/call_stacks.h"
 
-#define TREE_FIGURES 9
+#define TREE_FIGURES 8
 
 struct tree_node {
     struct tree_node *parent; /* NULL for a root */

@@ -83,6 +83,7 @@ static void put_ledger(const struct analysis *analysis, struct table *table,
                       curve->origin + curve->peak_time, usage->live_bytes, usage->allocated_bytes,
                       curve->live.width, usage_margin(usage, usage->peak_variance),
                       usage_margin(usage, usage->live_variance));
+    table_put_number(table, round_bytes(usage->allocated_blocks));
     uint64_t lost;
     bool is_known = ledger_lost_bytes(analysis, ledger, &lost);
     table_put_if(table, is_known, lost);
@@ -105,7 +106,7 @@ static void tabulate(void *state, struct analysis *analysis)
     struct table *ledgers =
         tables_add(analysis->tables, "ledgers", "ledger", "image", "process", "pid", "layer",
                    "device", "start", "end", "peak", "peak time", "live", "allocated", "window",
-                   "peak margin", "live margin", "lost");
+                   "peak margin", "live margin", "count", "lost");
     struct table *curves =
         tables_add(analysis->tables, "curves", "ledger", "time", "least", "most", "last");
     g_autofree uint32_t *ranks = rank_ledgers(replay);

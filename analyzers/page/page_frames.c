@@ -18,7 +18,6 @@ enum figure {
     FIGURE_PEAK,
     FIGURE_LIVE,
     FIGURE_ALLOCATED,
-    FIGURE_COUNT,
     FIGURE_LOST,
     FIGURE_RESIDENT,
     FIGURE_SAMPLES,    /* if there is any, the figures above are estimates */
@@ -69,7 +68,6 @@ static void add_figures(const struct analysis *analysis, uint32_t id, uint64_t *
     own[FIGURE_PEAK] += at_peak_amount(analysis->peaks, analysis->replay, id).bytes;
     own[FIGURE_LIVE] += site->live.bytes;
     own[FIGURE_ALLOCATED] += site->allocated.bytes;
-    own[FIGURE_COUNT] += site_allocated_estimate(site).count;
     if (site_is_estimated(analysis->replay, site))
         own[FIGURE_SAMPLES] += site->allocated.count;
     if (site->live.bytes && (layer == LAYER_HEAP || layer == LAYER_MAPPING)) {
@@ -172,7 +170,7 @@ static void put_frames(const struct builder *builder)
     }
     GPtrArray *tables = builder->analysis->tables;
     struct table *table = tables_add(tables, "frames", TREE_COLUMNS, "peak", "live", "allocated",
-                                     "count", "lost", "resident", "samples", "unmeasured");
+                                     "lost", "resident", "samples", "unmeasured");
     g_autoptr(GPtrArray) kept = call_tree_prune(builder->tree, &table->omitted);
     for (guint i = 0; i < kept->len; i++)
         tree_node_put(kept->pdata[i], table, FIGURE_HIGHEST);

@@ -98,6 +98,14 @@ def tracer(request):
         yield tracer
 
 
+@pytest.fixture(scope="session")
+def browser():
+    # Here, so that the guests do not spend time on importing selenium.
+    from harness.browser import Browser
+    with contextlib.closing(Browser()) as browser:
+        yield browser
+
+
 @pytest.fixture
 def workspace():
     """For tests that trace nothing."""

@@ -6,6 +6,7 @@ The first comments of each program in tests/programs/diagnosis say what is right
   attach:  trace it with -p for this many seconds, after it prints a line
   flags:   options for memtrace
 Each line marked CAUSE must be in the summary. No line is accused unless it is marked CAUSE or ALSO.
+Each finding is also followed through the page, in Chromium.
 """
 import re
 import shutil
@@ -46,7 +47,7 @@ def record(tracer, source, header):
 
 
 @pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.name)
-def test_first_screen_names_the_cause(tracer, source):
+def test_first_screen_names_the_cause(tracer, browser, source):
     text = source.read_text()
     header = dict(re.findall(r"^(?://|#) (expect|held by|attach|flags): (.+)", text, re.MULTILINE))
     kinds = set(header["expect"].split(", "))
@@ -76,3 +77,4 @@ def test_first_screen_names_the_cause(tracer, source):
     for row in leaks:
         if row["BYTES"] > leaks[0]["BYTES"] / 5:
             assert set(own_lines(row["SOURCE"])) & (causes | also), row
+    browser.assert_findings_match(report)

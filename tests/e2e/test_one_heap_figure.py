@@ -101,7 +101,7 @@ def test_compare_tells_a_regression_from_sampling_noise(tracer):
     same = compare(tracer, base, record(tracer, MANY, 0, FEW))
     assert [same.rows(section) for section in SECTIONS] == [[], [], []]
     assert re.search(r"heap +~\S+ MiB +~\S+ MiB +~0 +~0 +~0$", same.screen, re.MULTILINE)
-    for node in PageData(same.path.with_suffix(".html")).rows("differences"):
+    for node in PageData(same.path.with_suffix(".html")).rows("frames"):
         assert (node["base peak"], node["base live"]) == (node["other peak"], node["other live"])
 
     for counts, function in ((MANY // 2, FEW), "leak_nodes"), ((0, FEW + MANY // 2), "scatter"):

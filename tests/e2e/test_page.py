@@ -4,18 +4,12 @@ import re
 
 import pytest
 
+from harness.firefox import Firefox
 from harness.machine import traps
 
 pytestmark = pytest.mark.engine("ptrace")
-ENTER, ESCAPE, TAB, DOWN, RIGHT = "\ue007", "\ue00c", "\ue004", "\ue015", "\ue014"
-
-
-@pytest.fixture(scope="session")
-def browser():
-    # Here, so that the guests do not spend time on importing selenium.
-    from harness.browser import Browser
-    with contextlib.closing(Browser()) as browser:
-        yield browser
+ENTER, ESCAPE, TAB = "\ue007", "\ue00c", "\ue004"
+DOWN, RIGHT, LEFT = "\ue015", "\ue014", "\ue012"
 
 
 @pytest.fixture
@@ -87,19 +81,18 @@ def test_only_estimates_are_marked(tracer, browser):
     assert browser.texts(".peak-label") == [f"peak {peak}"]
     assert browser.flame()["all of heap"] == peak
     assert sorted(size[0] == "~" for size in browser.texts(".lines b")) == [False, True, True]
-    headers = browser.texts("th")
+    headers = browser.texts("#tables th")
     assert headers.index("Total peak bytes") < headers.index("Peak bytes")
     assert "Only the totals include heap blocks under 1.0 KiB" in browser.one("#tables").text
     browser.assert_quiet()
 
 
 def test_a_finding_leads_to_its_line(browser, report):
-    assert browser.texts(".finding .tag")[0] == "Leak"
+    assert browser.texts(".finding .tag")[0] == "Step leak"
     source = report.row("keep_tensor", "STEP LEAKS", "pool")["SOURCE"]
     assert browser.texts(".finding .place code")[:2] == ["keep_tensor", source.rpartition("/")[2]]
-    browser.one(".finding button").click()
+    browser.one(".finding .to-flame").click()
     assert list(browser.flame(".match")) == ["keep_tensor"]
-    browser.one("#reset-range").click()
     assert (len(browser.all(".block.leaked")), len(browser.all(".block.freed"))) == (32, 32)
     assert "scratch" in browser.texts(".owners span")
 
@@ -111,6 +104,7 @@ def test_dragging_zooms_and_shows_growth(browser, report):
     browser.drag("#timeline .plot", 0.1 + 0.9 * share, 0.97)
     assert re.fullmatch(r"[\d.]+ m?s to [\d.]+ m?s", browser.one("#range").text)
     assert browser.texts(".peak-label") == []
+    browser.choose("measure", "growth")
     assert set(browser.flame()) == {"all of heap", "main", "drip"}
     browser.one("#reset-range").click()
     assert browser.texts(".peak-label") == ["peak 40.0 MiB"]
@@ -125,7 +119,7 @@ def test_flame_graph_search_and_zoom(browser, report):
     assert browser.one(".flame .match").size == browser.one(".flame .root").size
     browser.one("#reset-flame").click()
     assert "spike" in browser.flame() and "_start" not in browser.flame()
-    browser.one("#all-frames").click()
+    browser.one("#all").click()
     assert "_start" in browser.flame()
     browser.one("#inverted").click()
     assert browser.texts(".flame button")[1].startswith("spike")
@@ -136,10 +130,103 @@ def test_tables_sort_and_filter(browser, report):
     browser.one("#exact").click()
     sizes = [row["BYTES"] for row in report.rows("TOP ALLOCATORS", None)]
     for descending in True, False:
-        next(button for button in browser.all("th button") if button.text == "Bytes").click()
+        next(button for button in browser.all("#tables th button") if button.text == "Bytes").click()
         assert [int(row["BYTES"]) for row in browser.table()] == sorted(sizes, reverse=descending)
     browser.one("#filter").send_keys("Keep_Tensor")
     assert [row["FUNCTION"] for row in browser.table()] == ["keep_tensor"]
+    browser.choose("table", "AT PEAK")
+    assert len(browser.table()) == len(report.rows("AT PEAK", None))
+    browser.one("#filter").send_keys("32.0 MiB")
+    assert "spike" in [row["FUNCTION"] for row in browser.table()]
+    browser.one("#filter").send_keys("!")
+    assert "No row of this table has “32.0 MiB!”" in browser.one("#tables").text
+
+
+def test_a_search_without_a_match_says_why(browser, report):
+    for text, hint in (("malloc", "Stacks end at the caller of malloc"),
+                       ("_start", "Only in hidden frames"), ("drip", "try All allocated"),
+                       ("keep_tensor", "another layer")):
+        browser.open(report.path.with_suffix(".html"), "#flame&search=" + text + "&ledger="
+                     + browser.driver.current_url.rpartition("ledger=")[2])
+        assert hint in browser.texts("#found")[0]
+
+
+def test_stacks_can_be_read_and_copied(browser, report):
+    source = report.row("load_table", "AT PEAK")["SOURCE"]
+    browser.click('.flame [aria-label^="load_table"]')
+    frames = browser.texts("#chosen-stack li")
+    assert frames[0] == f"load_table {source.rpartition('/')[2]}"
+    assert re.fullmatch(r"main phases\.c:\d+", frames[1])
+    browser.driver.execute_cdp_cmd("Browser.grantPermissions", {
+        "permissions": ["clipboardReadWrite", "clipboardSanitizedWrite"]})
+    browser.one("#chosen-stack .copy").click()
+    browser.wait_for(lambda: browser.texts("#chosen-stack .copy") == ["Copied"])
+    copied = browser.driver.execute_async_script("navigator.clipboard.readText().then(arguments[0])")
+    assert copied.splitlines()[0] == f"load_table  {source}"
+
+    browser.choose("table", "STEP LEAKS")
+    browser.one("#tables .opener").click()
+    assert all(re.search(r" phases\.c:\d+$", frame) for frame in browser.texts(".stack-row li")[:2])
+    browser.driver.execute_script("document.querySelector('#tables .table-scroll').scrollLeft = 999")
+    assert browser.is_in_sight(".stack-row .frames")
+
+
+def test_the_address_holds_the_view(browser, report):
+    def view():
+        return (browser.flame(), browser.flame(".match"), browser.texts("#range"),
+                browser.table(), browser.texts("#theme"), browser.is_in_sight("#tables"))
+
+    first = view()
+    browser.one("#timeline .plot").send_keys("+")
+    browser.choose("measure", "allocated")
+    browser.click('.flame [aria-label^="main"]')
+    browser.click(".lines button")
+    browser.click("#theme")
+    browser.choose("table", "AT PEAK")
+    browser.click("#tables th button")
+    browser.click('nav a[href^="#tables"]')
+    last, address = view(), browser.driver.current_url
+    assert last[-1] and all(a != b for a, b in zip(first, last))
+    browser.driver.refresh()
+    browser.wait_for(lambda: browser.all("#tables"))
+    assert view() == last
+    browser.driver.execute_script("history.go(-7)")
+    browser.wait_for(lambda: view() == first)
+    browser.open(report.path.with_suffix(".html"), address[address.index("#"):])
+    assert view() == last
+    for broken in "#tables", "#tables&ledger=x&from=9&to=1&zoom=a.b&line=-1&sort=99&measure=finding-0":
+        browser.open(report.path.with_suffix(".html"), broken)
+        assert browser.is_in_sight("#tables") and "keep_tensor" in browser.flame()
+
+
+def test_a_damaged_file_says_so(browser, report):
+    page = report.path.with_suffix(".html")
+    whole = page.read_bytes()
+    data = whole.index(b"H4sI")
+    for text in (whole[:2000], whole[:data // 2], whole[:data + 400],
+                 whole[:data + 400] + b"AAAA" + whole[data + 404:]):
+        page.write_bytes(text)
+        browser.open(page, ready="#waiting")
+        assert "damaged" in browser.one("body").text
+        assert "JavaScript" not in browser.one("body").text
+    browser.driver.get_log("browser")
+
+
+def test_in_firefox(tracer):
+    report = tracer.collect("clients", "keep", threshold=None).report()
+    finding = next(row for row in report.rows("FINDINGS", None) if row["HELD BY"])
+    number = report.rows("FINDINGS", None).index(finding) + 1
+    with contextlib.closing(Firefox(tracer.folder / "profile")) as firefox:
+        firefox.call("Navigate", url=f"{report.path.with_suffix('.html').as_uri()}#finding={number}")
+        figure = firefox.text(".chosen .details .amount")
+        assert finding["SOURCE"].rpartition("/")[2] in firefox.text(".chosen .culprit")
+        firefox.click(".chosen .to-flame")
+        assert firefox.text("#found .amount") == figure
+        assert firefox.text(".flame .match").startswith(finding["FUNCTION"])
+        firefox.call("Back")
+        firefox.click(".chosen .to-holders")
+        assert firefox.text("#holders .chosen .reached")
+        assert firefox.text("#timeline .peak-label").startswith("peak ")
 
 
 def test_keyboard_and_themes(browser, report):
@@ -150,7 +237,17 @@ def test_keyboard_and_themes(browser, report):
     browser.press(ESCAPE)
     assert browser.one("#range").text == "Drag to zoom"
 
-    browser.press(TAB, RIGHT)  # from growth round to the peak
+    browser.press(*[DOWN] * 2)
+    assert re.match(r"[\d.]+ [MK]?i?B.*, at ", browser.texts("#timeline .reading")[0])
+    readings = set()
+    for _ in range(38):
+        browser.press(DOWN)
+        readings.add(browser.texts("#tip b")[0])
+    assert any(reading.endswith("40.0 MiB") for reading in readings)
+
+    browser.press(TAB, RIGHT)
+    assert "spike" not in browser.flame() and "drip" in browser.flame()
+    browser.press(LEFT)
     browser.one(".flame .root").send_keys(DOWN)
     browser.press(DOWN, RIGHT, ENTER)
     assert set(browser.flame()) == {"all of heap", "main", "load_table"}
@@ -184,6 +281,10 @@ def test_comparison_of_snapshots(workspace, browser):
     workspace.run(workspace.memtrace, "compare", "before", "after")
     browser.open(next(workspace.folder.glob("after/*/compare.html")))
     assert "server->sessions changed most" in browser.texts("body")[0]
+    assert {"before", "after"} <= set(browser.texts("#holders th"))
+    holder = browser.follow_findings()[1]
+    assert holder["bytes"] > 0
+    assert holder["holder"] == {"bytes": holder["bytes"], "step": "server->sessions", "seen": True}
     browser.assert_quiet()
 
 

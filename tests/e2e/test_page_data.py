@@ -39,7 +39,7 @@ def assert_sums_are_exact(page, report):
             assert sum(node[figure] for node in nodes) == truth[column]
         assert sum(node["allocated"] for node in nodes) == ledger["allocated"]
         if ledger["layer"] != "heap" or report.details["Memory Threshold"] == 0:
-            assert (ledger["allocated"], sum(node["count"] for node in nodes)) == (
+            assert (ledger["allocated"], ledger["count"]) == (
                 truth["ALLOCATED BYTES"], truth["ALLOCATION COUNT"])
         seen = {None}
         for node in nodes:
@@ -53,6 +53,8 @@ def assert_sums_are_exact(page, report):
         assert highest["most"] == ledger["peak"] == truth["TOTAL PEAK BYTES"]
         assert 0 <= ledger["peak time"] - highest["time"] < ledger["window"]
         assert curve[-1]["last"] == truth["TOTAL LIVE BYTES"]
+        if isinstance(truth["LOST BYTES"], int):
+            assert sum(node["lost"] for node in nodes) == ledger["lost"] == truth["LOST BYTES"]
 
 
 def names_of(page):
@@ -76,9 +78,9 @@ def test_the_page_has_the_report_and_more(tracer):
     leak, *others = page.rows("findings")
     pool = page.row("ledgers", layer="pool")["ledger"]
     assert (leak["level"], leak["kind"], leak["function"], leak["ledger"]) == \
-        ("alert", "leak", "keep_tensor", pool)
+        ("alert", "step leak", "keep_tensor", pool)
     assert "256.0 KiB a step" in leak["sentence"] and "phases.c:" in leak["source"]
-    assert {"peak", "left", "resident"} <= {finding["kind"] for finding in others}
+    assert {"peak", "live at end"} <= {finding["kind"] for finding in others}
     assert page.row("page")["main ledger"] == pool
 
     steps = page.rows("marks", kind="step")
@@ -142,7 +144,7 @@ def test_many_stacks_and_processes_fit(tracer):
     page = page_of(report)
     assert page.size < MOST_BYTES
     assert_sums_are_exact(page, report)
-    assert (len(page.rows("ledgers")), page.tables["ledgers"]["omitted"]) == (200, 11)
+    assert (len(page.rows("ledgers")), page.tables["processes"]["omitted"]) == (211, 0)
     assert page.row("frames", name="spike")["peak"] == SPIKE_BYTES
     assert page.rows("frames", name="[smaller stacks]")
     kept = page.rows("AT PEAK")
@@ -159,20 +161,15 @@ def test_idle_stretches_and_waste(tracer):
     names = names_of(page)
     blocks = page.rows("blocks")
     assert len(blocks) == 5
-    parents = {node["node"]: node["parent"] for node in page.rows("frames")}
-    wrappers = {node["node"] for node in page.rows("frames", role="wrapper")}
-    shapes = {}
-    for block in blocks:
-        node = block["node"]
-        while node in wrappers:
-            node = parents[node]
-        shapes[names[node]] = (block["idle from"] == block["start"],
-                               block["idle to"] == block["end"])
+    culprits = {node["node"]: node["culprit"] for node in page.rows("frames")}
+    shapes = {names[culprits[block["node"]]]: (block["idle from"] == block["start"],
+                                               block["idle to"] == block["end"])
+              for block in blocks}
     assert shapes["unused"] == (True, True)
     assert shapes["work"] != (True, True)
     assert all(block["start"] <= block["idle from"] < block["idle to"] <= block["end"]
                for block in blocks)
-    assert [(row["level"], row["function"]) for row in page.rows("findings", kind="waste")] == [
+    assert [(row["level"], row["function"]) for row in page.rows("findings", label="Waste")] == [
         ("advice", row["FUNCTION"]) for row in report.rows("FINDINGS", None)
         if row["KIND"] == "inefficient"]
 
@@ -182,13 +179,13 @@ def test_a_session_cut_short_says_so_first(tracer):
     records = session / "records"
     records.write_bytes(records.read_bytes()[:-1])
     findings = page_of(tracer.report(session)).rows("findings")
-    assert (findings[0]["level"], findings[0]["kind"]) == ("alert", "incomplete")
-    assert any("cut short" in row["sentence"] for row in findings if row["kind"] == "note")
+    assert (findings[0]["level"], findings[0]["label"]) == ("alert", "Incomplete")
+    assert any("cut short" in row["sentence"] for row in findings if not row["label"])
 
 
 def test_a_failed_request_leads(tracer):
     first = page_of(tracer.collect("marks", "pool").report()).rows("findings")[0]
-    assert (first["level"], first["kind"], first["function"]) == ("alert", "failure", "pool")
+    assert (first["level"], first["kind"], first["function"]) == ("alert", "out of memory", "pool")
     assert "pool fpga:1" in first["sentence"] and "asked for 1.0 MiB" in first["sentence"]
 
 
@@ -200,13 +197,13 @@ def test_comparison(tracer):
     page = page_of(result)
     assert page.kind == "compare"
     assert [title for title in page.tables if title.isupper()] == list(result.sections)
-    assert page.row("differences", parent=None)["name"] == "heap host"
+    assert page.row("frames", parent=None)["name"] == "heap"
     for side in "base", "other":
         for figure in "peak", "live", "allocated":
-            assert sum(node[f"{side} {figure}"] for node in page.rows("differences")) == \
+            assert sum(node[f"{side} {figure}"] for node in page.rows("frames")) == \
                 result.ledger()[f"{side} {figure} bytes".upper()]
-    changed = page.row("differences", name="fill_tables")
-    assert changed["other peak"] - changed["base peak"] == 30000
+    assert sorted(node["other peak"] - node["base peak"]
+                  for node in page.rows("frames", name="fill_tables")) == [0, 0, 30000]
     total, holder = page.rows("findings", kind="peak")
     assert "36.1 KiB more" in total["sentence"]
     assert holder["function"] == "fill_tables" and "29.3 KiB more" in holder["sentence"]

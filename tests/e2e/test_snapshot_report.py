@@ -48,7 +48,7 @@ def test_what_is_kept_is_no_leak(tracer):
     assert "No leak was seen. Nothing is lost" in words(report)
     assert findings(report, "live at end")[0]["HELD BY"].startswith("server.clients (")
     page = PageData(report.path.with_suffix(".html"))
-    assert page.rows("findings", kind="left")[0]["holder"].startswith("held by server.clients")
+    assert page.rows("findings", kind="live at end")[0]["held"].startswith("held by server.clients")
 
 
 def test_a_forked_child_is_not_blamed_for_its_parent(tracer):

@@ -138,7 +138,7 @@ START_TEST(it_is_on_the_page)
 {
     g_autofree char *text = page_data();
     ASSERT_HAS(text, "{\"title\":\"ODD SIZES\"");
-    ASSERT_HAS(text, "[\"advice\",\"waste\",\"" SENTENCE "\",1,\"odd\",\"/src/app.c:7\",");
+    ASSERT_HAS(text, "\"Waste\",\"" SENTENCE "\",\"odd\",\"/src/app.c:7\",");
 }
 END_TEST
 

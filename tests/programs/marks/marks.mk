@@ -11,6 +11,8 @@ $(call program,stepping,marks/stepping.c,PROGRAM_CC,$(MARKS_LIBRARY))
 $(PROGRAMS)/stepping: $(PROGRAMS)/plugins/$(SONAME) include/memtrace.h
 $(call program,phases,phases.c,PROGRAM_CC,$(MARKS_LIBRARY))
 $(PROGRAMS)/phases: $(PROGRAMS)/plugins/$(SONAME) include/memtrace.h
+$(call program,page_cases,page_cases.c,PROGRAM_CC,$(MARKS_LIBRARY))
+$(PROGRAMS)/page_cases: $(PROGRAMS)/plugins/$(SONAME) include/memtrace.h
 $(call program,odd_text-plain,odd_text.c,PROGRAM_CC,$(MARKS_LIBRARY))
 $(PROGRAMS)/odd_text-plain: $(PROGRAMS)/plugins/$(SONAME) include/memtrace.h
 test-programs: $(PROGRAMS)/odd_text

@@ -7,7 +7,7 @@ import { holderPath, holderTypeText } from "./holders.js";
 import { byteScale, stairs, timeAxis, timeScale } from "./plot.js";
 
 const LINE_CURVE_BOTTOM = 96;
-const TABLE_OF_KIND = {
+export const TABLE_OF_KIND = {
   "out of memory": "OUT OF MEMORY", lost: "LOST", "step leak": "STEP LEAKS", "mark leak": "MARK LEAKS", rank: "RANKS",
   allocator: "ALLOCATOR FREE", inefficient: "INEFFICIENT MEMORY", "copy-on-write": "RSS GROWTH", untraced: "RSS GROWTH",
 };

@@ -1,7 +1,7 @@
 // The ranked findings, as on the terminal. One of them is open.
 import { placeElement, redrawKeepingFocus } from "./call_stack.js";
 import { html, section } from "./dom.js";
-import { findingDetails, findingFigure } from "./finding_details.js";
+import { TABLE_OF_KIND, findingDetails, findingFigure } from "./finding_details.js";
 import { countedText } from "./format.js";
 
 // Findings that share an amount, such as the lines of one peak, are one item.
@@ -17,7 +17,7 @@ function itemsOf(findings) {
 export function findingsSection(page, view) {
   const findings = page.rows("findings");
   const entries = new Map();
-  const canOpen = (finding) => finding.finding && (finding.bytes !== 0 || finding.function);
+  const canOpen = (finding) => finding.function || finding.holder || TABLE_OF_KIND[finding.kind];
   const chosen = () => view.number("finding") ?? findings.find((finding) => finding.function || finding.holder)?.finding;
 
   function entryElement(finding) {
@@ -55,7 +55,7 @@ export function findingsSection(page, view) {
       const isChosen = finding.finding === chosen();
       entry.classList.toggle("chosen", isChosen);
       if (opener) opener.ariaExpanded = isChosen;
-      redrawKeepingFocus(details, ".every-frame", isChosen && opener && findingDetails(page, view, finding));
+      redrawKeepingFocus(details, ".every-frame", isChosen && (opener || finding.bytes !== 0) && findingDetails(page, view, finding));
     }
   });
   return element;

@@ -63,10 +63,11 @@ function searchHint(page, view, content, query) {
   }
   const elsewhere = page.rows("frames").filter((frame) => frame.parent !== null && isMatch(frame, query));
   if (elsewhere.some((frame) => frame.ledger === content.ledger)) return "Not in this measure; try All allocated.";
-  return elsewhere.length ? "Only in another layer or process." : "No match. Stacks end at the caller of malloc, new or mmap.";
+  return `${elsewhere.length ? "Only in another layer or process" : "No match"}. Stacks end at the caller of malloc, new or mmap.`;
 }
 
-// `contentOf()` gives {name, ledger, stacks, whenEmpty} for the view, and depends on `names`.
+// `contentOf()` gives {name, ledger, stacks, whenEmpty, isExact} for the view, and depends on `names`.
+// With `isExact`, the stacks may be estimates but their sum is none.
 export function createFlame(page, view, names, contentOf) {
   const isComparison = page.kind === "compare";
   let content;
@@ -80,7 +81,8 @@ export function createFlame(page, view, names, contentOf) {
   const found = html("span", { id: "found", class: "hint", "aria-live": "polite" });
   const stackPanel = html("div", { id: "chosen-stack" });
   const reset = html("button", { id: "reset-flame", onclick: () => zoomTo(root) }, "Zoom out");
-  const amount = (sum) => (isComparison ? changeText(sum.other - sum.base) : estimateText(sum.bytes, sum.isEstimated));
+  const isEstimate = (sum) => sum.isEstimated && !(content.isExact && sum.count === root.count);
+  const amount = (sum) => (isComparison ? changeText(sum.other - sum.base) : estimateText(sum.bytes, isEstimate(sum)));
   const query = () => view.get("search")?.trim().toLowerCase();
   const chosenFrame = () => page.rows("frames", { node: view.number("line") })[0];
   const chosenLine = () => chosenFrame() && lineKey(chosenFrame());

@@ -25,7 +25,7 @@ export function holderChangesSection(page, view) {
   const rows = page.rows("HOLDERS").map((row) => ({
     name: row.PATH, change: row["OWN CHANGE"], base: row["BASE REACHED BYTES"], other: row["OTHER REACHED BYTES"],
     rest: [row["ELEMENT COUNT CHANGE"] !== 0 && html("span", { class: "type", title: row["ELEMENT TYPE"] },
-      `${countChangeText(row["ELEMENT COUNT CHANGE"])} ${shortType(row["ELEMENT TYPE"]) || "blocks"}`),
+      `${countChangeText(row["ELEMENT COUNT CHANGE"])} ${shortType(row["ELEMENT TYPE"]) || (Math.abs(row["ELEMENT COUNT CHANGE"]) === 1 ? "block" : "blocks")}`),
     row.FUNCTION && placeElement(row.FUNCTION, row.SOURCE)],
   }));
   if (!rows.length) return null;

@@ -16,7 +16,7 @@ export function chosenSnapshot(page, view, selection) {
 }
 
 export function snapshotMoment({ trigger, time }) {
-  return SNAPSHOT_MOMENTS[trigger] ?? `at ${timeText(time)}`;
+  return SNAPSHOT_MOMENTS[trigger] ?? (time ? `at ${timeText(time)}` : "in the snapshot");
 }
 
 // From the root down to that holder.
@@ -115,7 +115,7 @@ export function holdersSection(page, view, selection) {
     if (!snapshot) return;
     const own = page.rows("heap snapshots", { image: snapshot.image }).sort((a, b) => a.time - b.time);
     setChildren(moments, own.map((row) =>
-      html("option", { value: row.snapshot, selected: row === snapshot }, `Snapshot ${snapshotMoment(row)}: ${sizeText(row.bytes)}`)));
+      html("option", { value: row.snapshot, selected: row === snapshot }, `${sizeText(row.bytes)} ${snapshotMoment(row)}`)));
     moments.hidden = own.length < 2;
     element.setSubject(`${processName(selection.process)}, ${snapshotMoment(snapshot)}`);
     totals.textContent = `${sizeText(snapshot.bytes)} in ${countedText(snapshot.blocks, "heap block")}`;

@@ -34,7 +34,6 @@ function figureElement(id, label, bytes, isEstimate, ...details) {
 }
 
 function ledgerFigures(page, ledger) {
-  const count = page.rows("frames", { ledger: ledger.ledger }).reduce((sum, row) => sum + row.count, 0);
   const rss = page.rows("processes", { image: ledger.image })[0].rss;
   const estimated = isEstimated(ledger);
   const margin = (figure) => estimated && `±${sizeText(ledger[`${figure} margin`])}`;
@@ -44,7 +43,7 @@ function ledgerFigures(page, ledger) {
     figureElement("figure-live", "Live at the end", ledger.live, estimated, margin("live")),
     ledger.lost !== null && figureElement("figure-lost", "Lost", ledger.lost, false, "nothing points to it"),
     figureElement("figure-allocated", "Allocated in all", ledger.allocated, estimated,
-      `in ${estimated ? "~" : ""}${countedText(count, "block")}`),
+      `in ${estimated ? "~" : ""}${countedText(ledger.count, "block")}`),
     rss > 0 && figureElement("figure-rss", "Resident peak", rss, false, "RSS of the whole process"),
   ];
 }

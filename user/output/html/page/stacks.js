@@ -66,10 +66,10 @@ export function stacksSection(page, view, selection) {
     const finding = measuredFinding(page, view, ledger.ledger);
     const measure = showMeasures(measures, view, finding, Object.entries(labels).filter(([name]) => isOffered[name] ?? true));
     if (finding) {
-      hint.textContent = finding.group ? `${finding.label}: ${finding.headline}` : finding.sentence;
+      hint.textContent = "The finding's bytes alone, by call stack.";
       const stacks = page.rows("shares", { finding: finding.finding }).filter((row) => row.bytes > 0)
         .map((row) => ({ ...readStack(page, row.node), bytes: row.bytes, isEstimated: row.estimated > 0 }));
-      return { name: finding.label ?? "this finding", ledger: ledger.ledger, stacks };
+      return { name: finding.label ?? "this finding", ledger: ledger.ledger, stacks, isExact: !finding.estimated };
     }
     const nodes = page.rows("frames", { ledger: ledger.ledger }).filter((row) => row.culprit !== null);
     const { bytesOf, hint: text = "", whenEmpty } = measured(page, selection, measure, nodes);
@@ -105,6 +105,6 @@ export function differencesSection(page, view) {
   return section("flame", "Changes by call stack", "Each stack is as wide as the larger of its two sizes. Click a bar to zoom." +
     (hasEstimates ? " Small blocks are estimated, and a change within the sampling error is shown as none." : ""),
   html("div", { class: "controls" }, layers.element, measures.element,
-    legend([["more", `More in ${page.facts.other}`], ["less", `Less in ${page.facts.other}`], ["same", "The same"]])),
+    legend([["more", `More in “${page.facts.other}”`], ["less", `Less in “${page.facts.other}”`], ["same", "The same"]])),
   createFlame(page, view, ["ledger", "measure"], contentOf));
 }

@@ -98,7 +98,7 @@ export function createView() {
         scrollToSection(state.section);
         const target = document.getElementById(state.section);
         (target?.querySelector(".chosen button") ?? target)?.focus({ preventScroll: true });
-        saveSoon();
+        save();
       };
       return html("a", { ...attributes, href: formatAddress(changedState({}, choices)), onclick }, children);
     },

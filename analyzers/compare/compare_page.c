@@ -89,7 +89,7 @@ static void put_findings(const struct comparison *comparison, struct tree_node *
             .bytes = subject->bytes,
             .is_estimated = subject->is_estimated,
             .is_change = true,
-            .ledger = change ? nodes[i]->group : 0,
+            .ledger = change && nodes[i] ? nodes[i]->group : 0,
             .holder = subject->holder,
         };
         page_finding_put(findings, finding, &shown);

@@ -33,7 +33,9 @@ static void add_holder(struct analysis *analysis, struct finding *finding, struc
      * missing, it is mostly the memory that they lie in.
      */
     const struct holder_record *container =
-        holding->holder ? &HOLDER_AT(holding->snapshot, holding->container)->record : NULL;
+        holding->snapshot && holding->holder
+            ? &HOLDER_AT(holding->snapshot, holding->container)->record
+            : NULL;
     if (container && ((is_leak && !holding->snapshot->head.lacks_blocks) || container->parent ||
                       *container->step != '[')) {
         finding->held_by = describe_holding(analysis, holding);

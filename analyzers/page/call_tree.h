@@ -27,7 +27,7 @@ DEFINE_OWNED(call_tree, call_tree_free)
 
 /* All that comes under it has its `group`. No text is copied, here or below. */
 struct tree_node *call_tree_add_root(struct call_tree *tree, const char *name, uint32_t group);
-struct tree_node *call_tree_add_frame(struct call_tree *tree, struct tree_node *caller,
+struct tree_node *call_tree_add_frame(struct call_tree *tree, struct tree_node *parent,
                                       const struct printed_frame *frame);
 /* The node of the innermost of `frames`, as call_stacks_list() gives them, under `caller`. */
 struct tree_node *call_tree_add(struct call_tree *tree, struct tree_node *caller,

@@ -6,12 +6,28 @@ import platform
 import sys
 import tempfile
 from pathlib import Path
-from typing import Iterable
+from typing import Callable, Iterable
 
+import parts
+import reporting
+import slowdown
 from measure import BenchError
-from parts import ON_DEFAULT_ENGINE, PARTS, Bench
+from setting import Bench
 from tools import ENGINES, Heaptrack, Memtrace
 from workloads import ENVIRONMENT, WORKLOADS, Folders
+
+# Each measures one engine, or the default, and prints its figures.
+PARTS: dict[str, Callable[[Bench], None]] = {part.__name__: part for part in (
+    parts.pair, parts.startup, parts.pause, parts.server,
+
+    reporting.report, reporting.memory,
+
+    slowdown.overhead, slowdown.training,
+
+    parts.snapshot, parts.exit_snapshot,
+)}
+# memtrace chooses the engine, so these run once.
+ON_DEFAULT_ENGINE = {"server", "snapshot"}
 
 
 def add_choice(parser: argparse.ArgumentParser, flag: str, names: Iterable[str]) -> None:

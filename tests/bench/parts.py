@@ -1,34 +1,17 @@
-"""The parts of the benchmark. Each measures one engine, or the default, and prints its figures."""
+"""The parts that measure fixed costs, servers and snapshots."""
 
 import os
 import sys
-from collections import defaultdict
 from contextlib import nullcontext
 from functools import partial
-from pathlib import Path
-from statistics import geometric_mean, median
-from typing import Callable, NamedTuple
+from statistics import median
 
 from block_tree import block_tree
-from measure import BenchError, Command, Goal, interleave, peak_mib, ratio, run, show
+from measure import BenchError, Command, Goal, interleave, ratio, run, show
 from redis_server import redis_server
-from tools import EVERY_BLOCK, Heaptrack, Memray, Memtrace, SessionFigures, runtimes
-from workloads import WORKLOADS, Folders, churn
-
-
-class Bench(NamedTuple):
-    folders: Folders
-    memtrace: Memtrace
-    heaptrack: Heaptrack
-    rounds: int
-    seconds: float
-    workloads: list[str]
-    blocks: int
-
-    def command(self, workload: str) -> Command:
-        chosen = WORKLOADS[workload]
-        slowdown = chosen.uprobe_slowdown if self.memtrace.engine.traps else chosen.slowdown
-        return chosen.lasting(self.folders, self.seconds / slowdown)
+from setting import Bench
+from tools import SessionFigures
+from workloads import churn
 
 
 def pair(bench: Bench) -> None:
@@ -105,144 +88,6 @@ def server(bench: Bench) -> None:
         server_cpu(bench, value_bytes)
 
 
-def report(bench: Bench) -> None:
-    """report against heaptrack_print, with every block recorded"""
-    for name in (name for name in bench.workloads if WORKLOADS[name].real):
-        command = bench.command(name)
-        run(bench.memtrace.collect(command, *EVERY_BLOCK))
-        run(bench.heaptrack.collect(command))
-        figures = bench.memtrace.figures()
-        seconds = interleave(bench.rounds, {
-            "report": lambda: run(bench.memtrace.report()).seconds,
-            "heaptrack_print": lambda: run(bench.heaptrack.report()).seconds,
-        })
-        show(f"{name}: events", figures.events)
-        show(f"{name}: lost events", figures.lost_events)
-        for tool, samples in seconds.items():
-            show(f"{name}: {tool}", median(samples), "s")
-        show(f"{name}: report / heaptrack_print",
-             ratio(seconds["report"], seconds["heaptrack_print"]), "x", Goal(1))
-
-
-def memory(bench: Bench) -> None:
-    """Peak memory at ten times the events over the same live set"""
-    peaks: dict[str, list[float]] = {"collect": [], "report": []}
-    for times in (1, 10):
-        command = churn(bench.folders, int(40_000 * bench.seconds) * times, live=10_000)
-        peaks["collect"].append(peak_mib(bench.memtrace.collect(command, *EVERY_BLOCK)))
-        peaks["report"].append(peak_mib(bench.memtrace.report()))
-        # The peak is that of the larger process, which must be the collector.
-        if peaks["collect"][-1] < 1.5 * peak_mib(command):
-            raise BenchError("the traced program's memory hides the collector's")
-        show(f"events at {times}x", bench.memtrace.figures().events)
-    for tool, (few, many) in peaks.items():
-        show(f"{tool} at 1x", few, "MiB")
-        show(f"{tool} at 10x", many, "MiB")
-        show(f"{tool}: 10x / 1x", many / few, "x", Goal(1.2))
-
-
-class Overhead(NamedTuple):
-    """Wall times over the untraced run's."""
-
-    default: float
-    every_block: float
-    heaptrack: float
-
-    def share_of_heaptrack(self) -> float:
-        return (self.every_block - 1) / (self.heaptrack - 1)
-
-    def show(self, name: str, default_goal: Goal | None, share_goal: Goal | None) -> None:
-        show(f"{name}: default settings", self.default, "x", default_goal)
-        show(f"{name}: every block", self.every_block, "x")
-        show(f"{name}: heaptrack", self.heaptrack, "x")
-        show(f"{name}: every block adds / heaptrack adds",
-             self.share_of_heaptrack(), "x", share_goal)
-
-
-def overhead_goal(bench: Bench, limit: float, inclusive: bool = True) -> Goal | None:
-    return None if bench.memtrace.engine.traps else Goal(limit, inclusive)
-
-
-def workload_overhead(bench: Bench, name: str) -> Overhead:
-    command = bench.command(name)
-    sessions: dict[tuple[str, ...], list[SessionFigures]] = defaultdict(list)
-
-    def collect(*options: str) -> float:
-        taken = run(bench.memtrace.collect(command, *options)).seconds
-        sessions[options].append(bench.memtrace.figures())
-        return taken
-
-    runs: dict[str, Callable[[], float]] = {
-        "untraced": lambda: run(command).seconds,
-        "default": collect,
-        "every_block": partial(collect, *EVERY_BLOCK),
-        "heaptrack": lambda: run(bench.heaptrack.collect(command)).seconds,
-    }
-    if name == "python3":  # heaptrack records no Python frames
-        runs["native"] = partial(collect, *EVERY_BLOCK, "--call-stack", "c:128")
-    seconds = interleave(bench.rounds, runs)
-    result = Overhead(*(ratio(seconds[field], seconds["untraced"]) for field in Overhead._fields))
-    show(f"{name}: untraced", median(seconds["untraced"]), "s")
-    result.show(name, None, overhead_goal(bench, 1, inclusive=False))
-    if "native" in runs:
-        show(f"{name}: every block, native frames only",
-             ratio(seconds["native"], seconds["untraced"]), "x")
-    full = sessions[EVERY_BLOCK]
-    show(f"{name}: events with every block", full[-1].events)
-    show(f"{name}: session bytes an event", median(one.size / one.events for one in full), "B",
-         overhead_goal(bench, 3))
-    show(f"{name}: lost events, all runs", sum(one.lost_events for one in sessions[()] + full), "",
-         overhead_goal(bench, 0))
-    return result
-
-
-def overhead(bench: Bench) -> None:
-    """Wall time of the whole command, over the untraced run"""
-    results = {name: workload_overhead(bench, name) for name in bench.workloads}
-    real = [name for name, workload in WORKLOADS.items() if workload.real]
-    if all(name in results for name in real):
-        print(f"  mean is the geometric mean of the ratios for {', '.join(real)}")
-        mean = Overhead(*map(geometric_mean, zip(*(results[name] for name in real))))
-        mean.show("mean", overhead_goal(bench, 1.1), overhead_goal(bench, 1 / 3))
-
-
-def training(bench: Bench) -> None:
-    """A PyTorch training loop on the CPU, at default settings, against memray run --native"""
-    if bench.memtrace.engine.traps:
-        print("  `import torch` makes too many heap calls for this engine")
-        return
-    memray = Memray(bench.folders)
-    python = str(runtimes() / "bin/python")
-    script = str(Path(__file__).with_name("training_loop.py"))
-    trial_steps = 20
-    step_seconds = float(run([python, script, str(trial_steps)]).stdout) / trial_steps
-    arguments = [script, str(max(1, round(bench.seconds / step_seconds)))]
-    whole: dict[str, list[float]] = defaultdict(list)
-
-    def loop_seconds(name: str, command: Command) -> float:
-        # The other parts set it; here it would only multiply what memray records.
-        done = run(["env", "-u", "PYTHONMALLOC", *command])
-        whole[name].append(done.seconds)
-        return float(done.stdout)
-
-    loop = interleave(bench.rounds, {
-        "untraced": lambda: loop_seconds("untraced", [python, *arguments]),
-        "memtrace": lambda: loop_seconds("memtrace", bench.memtrace.collect([python, *arguments])),
-        "memray": lambda: loop_seconds("memray", memray.collect(python, arguments)),
-    })
-    show("steps", int(arguments[1]))
-    show("lost events, last run", bench.memtrace.figures().lost_events, "", Goal(0))
-    for span, seconds in ("loop", loop), ("whole command", whole):
-        for name, samples in seconds.items():
-            show(f"{span}: {name}", median(samples), "s")
-        added = {name: median(a - b for a, b in zip(samples, seconds["untraced"]))
-                 for name, samples in seconds.items()}
-        if added["memray"] <= 0:
-            raise BenchError("memray added no time; the machine is too noisy")
-        show(f"{span}: memtrace adds / memray adds", added["memtrace"] / added["memray"], "x",
-             Goal(1 / 3) if span == "loop" else None)
-
-
 def snapshot(bench: Bench) -> None:
     """snapshot -p of a random tree, against LeakSanitizer's check of the same heap"""
     lost = bench.blocks // 1000
@@ -288,12 +133,3 @@ def exit_snapshot(bench: Bench) -> None:
         show(f"{name}: 1 of {count}, --no-snapshot", 1000 * median(seconds["none"]) / count, "ms")
         added = median(a - b for a, b in zip(seconds["default"], seconds["none"]))
         show(f"{name}: the snapshot adds", 1000 * added / count, "ms")
-
-
-PARTS: dict[str, Callable[[Bench], None]] = {
-    part.__name__: part
-    for part in (pair, startup, pause, server, report, memory, overhead, training, snapshot,
-                 exit_snapshot)
-}
-# memtrace chooses the engine, so these run once.
-ON_DEFAULT_ENGINE = {"server", "snapshot"}

@@ -130,7 +130,7 @@ def test_tables_sort_and_filter(browser, report):
     browser.one("#exact").click()
     sizes = [row["BYTES"] for row in report.rows("TOP ALLOCATORS", None)]
     for descending in True, False:
-        next(button for button in browser.all("#tables th button") if button.text == "Bytes").click()
+        next(each for each in browser.all("#tables th button") if each.text == "Bytes").click()
         assert [int(row["BYTES"]) for row in browser.table()] == sorted(sizes, reverse=descending)
     browser.one("#filter").send_keys("Keep_Tensor")
     assert [row["FUNCTION"] for row in browser.table()] == ["keep_tensor"]
@@ -161,13 +161,15 @@ def test_stacks_can_be_read_and_copied(browser, report):
         "permissions": ["clipboardReadWrite", "clipboardSanitizedWrite"]})
     browser.one("#chosen-stack .copy").click()
     browser.wait_for(lambda: browser.texts("#chosen-stack .copy") == ["Copied"])
-    copied = browser.driver.execute_async_script("navigator.clipboard.readText().then(arguments[0])")
+    copied = browser.driver.execute_async_script(
+        "navigator.clipboard.readText().then(arguments[0])")
     assert copied.splitlines()[0] == f"load_table  {source}"
 
     browser.choose("table", "STEP LEAKS")
     browser.one("#tables .opener").click()
     assert all(re.search(r" phases\.c:\d+$", frame) for frame in browser.texts(".stack-row li")[:2])
-    browser.driver.execute_script("document.querySelector('#tables .table-scroll').scrollLeft = 999")
+    browser.driver.execute_script("arguments[0].scrollLeft = 999",
+                                  browser.one("#tables .table-scroll"))
     assert browser.is_in_sight(".stack-row .frames")
 
 
@@ -194,7 +196,7 @@ def test_the_address_holds_the_view(browser, report):
     browser.wait_for(lambda: view() == first)
     browser.open(report.path.with_suffix(".html"), address[address.index("#"):])
     assert view() == last
-    for broken in "#tables", "#tables&ledger=x&from=9&to=1&zoom=a.b&line=-1&sort=99&measure=finding-0":
+    for broken in "#tables", "#tables&ledger=x&from=9&to=1&zoom=a.b&line=-1&sort=99&measure=x":
         browser.open(report.path.with_suffix(".html"), broken)
         assert browser.is_in_sight("#tables") and "keep_tensor" in browser.flame()
 
@@ -217,7 +219,8 @@ def test_in_firefox(tracer):
     finding = next(row for row in report.rows("FINDINGS", None) if row["HELD BY"])
     number = report.rows("FINDINGS", None).index(finding) + 1
     with contextlib.closing(Firefox(tracer.folder / "profile")) as firefox:
-        firefox.call("Navigate", url=f"{report.path.with_suffix('.html').as_uri()}#finding={number}")
+        address = report.path.with_suffix(".html").as_uri()
+        firefox.call("Navigate", url=f"{address}#finding={number}")
         figure = firefox.text(".chosen .details .amount")
         assert finding["SOURCE"].rpartition("/")[2] in firefox.text(".chosen .culprit")
         firefox.click(".chosen .to-flame")

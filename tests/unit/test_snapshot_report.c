@@ -164,6 +164,19 @@ START_TEST(few_snapshots_keep_their_results)
 }
 END_TEST
 
+START_TEST(an_early_interim_snapshot_names_the_holder_of_a_large_leak)
+{
+    OWNED(made_up_session) *session = begin(WHOLE_SESSION);
+    uint32_t stack = made_up_stack(session, "subscribe <- main", STACK_WHOLE);
+    grow(session, &stack, 1, MIB);
+    add_snapshot(session, (struct heap_snapshot_record){.trigger = SNAPSHOT_INTERIM,
+                                                        .certainty = LOSS_NOT_JUDGED});
+    add_holder(session, 0, "listeners", "", 1, 20 * MIB);
+    add_held(session, stack, REACHABLE, 1, (struct amount){20, 20 * MIB});
+    assert_summary_has(session, "held by listeners");
+}
+END_TEST
+
 START_TEST(invalid_holders_do_no_harm)
 {
     OWNED(made_up_session) *session = begin(WHOLE_SESSION);
@@ -190,5 +203,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, lines_with_one_holder_are_one_story);
     tcase_add_test(tests, snapshots_count_by_their_own_time);
     tcase_add_test(tests, few_snapshots_keep_their_results);
+    tcase_add_test(tests, an_early_interim_snapshot_names_the_holder_of_a_large_leak);
     tcase_add_test(tests, invalid_holders_do_no_harm);
 }

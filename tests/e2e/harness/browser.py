@@ -107,7 +107,8 @@ class Browser:
 
     def is_in_sight(self, selector: str) -> bool:
         return self.driver.execute_script("""
-            const { top, left, right } = document.querySelector(arguments[0]).getBoundingClientRect();
+            const element = document.querySelector(arguments[0]);
+            const { top, left, right } = element.getBoundingClientRect();
             return top >= 0 && top < innerHeight && left >= 0 && right <= innerWidth;""", selector)
 
     def follow_findings(self) -> list[dict[str, Any]]:

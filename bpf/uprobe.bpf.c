@@ -133,6 +133,17 @@ CAPTURE_INLINE uint32_t *host_filter_cell(UNUSED struct host *host, uint64_t add
     return &shared.filter[filter_cell(address)];
 }
 
+/* Beside the trap, a needless event costs little. */
+CAPTURE_INLINE uint64_t *host_released_slot(UNUSED struct host *host, UNUSED uint64_t address)
+{
+    return NULL;
+}
+
+CAPTURE_INLINE bool host_is_threaded(UNUSED struct host *host)
+{
+    return true;
+}
+
 CAPTURE_INLINE bool host_stacks_releases(UNUSED struct host *host)
 {
     return false;

@@ -21,6 +21,9 @@
 #define RECORDER_CACHE_BITS 16
 #define MAX_SEGMENTS_MAPPED 1024
 #define PYTHON_PAGES 4096
+#define KNOWN_CODES 256
+#define MIN_CODE_BYTES 160 /* of a code object, in every version of Python */
+#define RELEASED_SLOTS 4096
 #define PASSED_STACKS 16384
 #define BUILT_TABLE_BYTES (4 << 20)
 /* A ring is followed by this much room, so that no event wraps. */
@@ -78,7 +81,9 @@ struct recorder_process {
     uint32_t device_user; /* its own PID, from its first decoded ioctl on */
     uint32_t hooks_unmapping;
     uint32_t has_watches, watches_allocations;
-    uint32_t may_halt; /* the debugger has set `halts` */
+    uint32_t may_halt;            /* the debugger has set `halts` */
+    uint32_t sees_python_objects; /* their allocator is hooked */
+    uint32_t may_miss_code;       /* a thread has only sampled blocks of a code object's size */
     struct python_runtime python;
 
     CACHE_LINE uint64_t clock;
@@ -93,6 +98,7 @@ struct recorder_process {
     CACHE_LINE uint64_t python_epoch; /* counts the calls that may have taken pages away */
     uint32_t python_is_running;       /* it was seen to be, since the libraries last changed */
     uint32_t python_walkers;
+    const void *last_python_walker;
 
     CACHE_LINE uint64_t budget_paid_at; /* see capture/sampling.h */
 
@@ -104,6 +110,7 @@ struct recorder_process {
     /* The rest means nothing once recording has stopped, and is then given back. */
     __attribute__((aligned(PAGE_BYTES))) uint64_t rule_cache[1 << RECORDER_CACHE_BITS];
     uint32_t filter[FILTER_CELLS];
+    uint64_t released[RELEASED_SLOTS]; /* see released_slot() */
     struct watch_interest watch_interest;
     uint64_t python_pages[PYTHON_PAGES];     /* that could be read, each with the epoch */
     uint8_t built_tables[BUILT_TABLE_BYTES]; /* for files with no .eh_frame_hdr */
@@ -111,12 +118,44 @@ struct recorder_process {
 
 _Static_assert(__builtin_offsetof(struct recorder_process, segments) <= PAGE_BYTES, "one page");
 
+/*
+ * The collector takes a block out of the filter some milliseconds after its release, and meanwhile
+ * the allocator may hand out that address a million times. So the address of a release that was
+ * sent is kept in its slot, which overrules the filter until the address is put in again.
+ */
+static inline uint32_t released_slot(uint64_t address)
+{
+    return (address >> 4) % RELEASED_SLOTS;
+}
+
+/* For one who needs to see the release of a live block, with a `change` of 1 and later of -1. */
+static inline void filter_change(struct recorder_process *process, uint64_t address, int change)
+{
+    __atomic_fetch_add(&process->filter[filter_cell(address)], change * filter_unit(address),
+                       __ATOMIC_SEQ_CST);
+    if (change > 0)
+        __atomic_store_n(&process->released[released_slot(address)], 0, __ATOMIC_SEQ_CST);
+}
+
+/* A code object that the thread has identified and described; see recorder/python.c. */
+struct known_code {
+    uint64_t address, stamp;
+    uint64_t frame;     /* as in an event, without the instruction */
+    uint64_t last_walk; /* that met it; UINT64_MAX if its stamp is a serial number */
+};
+
 /* A frame of the thread's last stack. */
 struct known_frame {
     struct frame_registers registers;
-    const uint64_t *saved_bp; /* where it keeps its caller's bp, if the walk depends on that */
     unwind_rule rule;
-    uint32_t needs_bp;
+    uint16_t needs_bp;
+    uint16_t read_count; /* how many of the `reads` lead from it to the stack's end */
+};
+
+/* A word of the stack on which the last walk depends. */
+struct stack_read {
+    const uint64_t *slot;
+    uint64_t value;
 };
 
 /* A thread's slot, which it finds as THIS_THREAD (machine/cpu.h). */
@@ -154,8 +193,11 @@ struct recorder_thread { // NOLINT(clang-analyzer-optin.performance.Padding): by
     uint32_t known_count, known_end, known_unloads;
     struct known_frame known[MAX_FRAMES]; /* outermost first */
     struct known_frame fresh[MAX_FRAMES];
+    struct stack_read reads[2 * MAX_FRAMES]; /* outermost first */
     uint64_t request_frames[MAX_FRAMES];
     struct python_walk python;
+    uint64_t python_walks, first_trusted_walk;
+    struct known_code codes[KNOWN_CODES];
 
     CACHE_LINE uint64_t head;
     uint32_t is_waiting; /* a futex */

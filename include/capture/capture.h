@@ -30,6 +30,9 @@ CAPTURE_INLINE uint64_t host_argument(struct host *host, uint32_t number);
 /* 4 or 8 bytes of the program's memory, or 0. */
 CAPTURE_INLINE uint64_t host_read(struct host *host, uint64_t address, uint32_t width);
 CAPTURE_INLINE uint32_t *host_filter_cell(struct host *host, uint64_t address);
+/* Where the engine notes that this address is no longer recorded, or NULL; see released_slot(). */
+CAPTURE_INLINE uint64_t *host_released_slot(struct host *host, uint64_t address);
+CAPTURE_INLINE bool host_is_threaded(struct host *host);
 /* The time at which the process's samples will have been paid for, and that clock. */
 CAPTURE_INLINE uint64_t *host_budget_paid_at(struct host *host);
 CAPTURE_INLINE uint64_t host_budget_time(struct host *host);
@@ -77,7 +80,26 @@ CAPTURE_INLINE bool may_be_recorded(struct host *host, const struct probe_row *r
     if (!address || !is_filtered(host, row))
         return address;
     const volatile uint32_t *cell = host_filter_cell(host, address);
-    return cell && filter_may_hold(*cell, address);
+    const volatile uint64_t *released = host_released_slot(host, address);
+    return cell && filter_may_hold(*cell, address) && !(released && *released == address);
+}
+
+/* Only while no other thread can have been given the address. */
+CAPTURE_INLINE void note_release(struct host *host, const struct probe_row *row, uint64_t address)
+{
+    volatile uint64_t *released = is_filtered(host, row) ? host_released_slot(host, address) : 0;
+    if (released)
+        *released = address;
+}
+
+CAPTURE_INLINE void put_in_filter(struct host *host, uint64_t address)
+{
+    uint32_t *cell = host_filter_cell(host, address);
+    volatile uint64_t *released = host_released_slot(host, address);
+    if (cell)
+        __sync_fetch_and_add(cell, filter_unit(address));
+    if (released && *released == address)
+        *released = 0;
 }
 
 CAPTURE_INLINE uint8_t judge_size(struct host *host, const struct probe_row *row, uint64_t *values)
@@ -177,6 +199,7 @@ CAPTURE_INLINE void capture_release(struct host *host, const struct probe_row *r
         host_caller(host, caller);
     }
     host_send(host, &header, &address, caller);
+    note_release(host, row, address);
 }
 
 CAPTURE_INLINE void read_entry_operands(struct host *host, const struct probe_row *row,
@@ -317,11 +340,11 @@ CAPTURE_INLINE void capture_return(struct host *host, struct open_call *call,
         uint64_t now = host_now(host);
         values[VALUE_DURATION] = wanted ? now - call->entry_time : 0;
         call->flags |= failed ? EVENT_RETURN | EVENT_FAILED : EVENT_RETURN;
-        if (wanted && !failed && values[VALUE_ADDRESS] && is_filtered(host, row)) {
-            uint32_t *cell = host_filter_cell(host, values[VALUE_ADDRESS]);
-            if (cell)
-                __sync_fetch_and_add(cell, filter_unit(values[VALUE_ADDRESS]));
-        }
+        if (row->action == ACTION_RESIZE && !failed && (call->flags & EVENT_ANNOUNCED) &&
+            (values[VALUE_ADDRESS] == values[VALUE_OLD_ADDRESS] || !host_is_threaded(host)))
+            note_release(host, row, values[VALUE_OLD_ADDRESS]);
+        if (wanted && !failed && values[VALUE_ADDRESS] && is_filtered(host, row))
+            put_in_filter(host, values[VALUE_ADDRESS]);
         send_call(host, row, call, now,
                   wanted ? !(row->flags & (PROBE_THROWS | PROBE_STACKLESS)) : failed);
     }

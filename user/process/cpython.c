@@ -74,14 +74,6 @@ static char *find_runtime(struct elf_file *file, const struct landmarks *found,
     return NULL;
 }
 
-bool cpython_evaluates_at(const struct cpython *python, uint64_t address)
-{
-    for (int i = 0; i < EVALUATOR_PARTS; i++)
-        if (address >= python->evaluator[i].start && address < python->evaluator[i].end)
-            return true;
-    return false;
-}
-
 static bool is_inside_a_frame(unwind_rule rule)
 {
     return rule_kind(rule) == RULE_BP || (rule_kind(rule) == RULE_SP && rule_offset(rule) > 8);

@@ -20,4 +20,11 @@ struct cpython {
 struct cpython *cpython_find(struct elf_file *file);
 void cpython_free(struct cpython *python);
 
-bool cpython_evaluates_at(const struct cpython *python, uint64_t address);
+static inline bool cpython_evaluates_at(const struct cpython *python, uint64_t address)
+{
+    bool is_inside = false;
+    for (int i = 0; i < EVALUATOR_PARTS; i++)
+        is_inside |= address - python->evaluator[i].start <
+                     python->evaluator[i].end - python->evaluator[i].start;
+    return is_inside;
+}

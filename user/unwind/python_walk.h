@@ -39,6 +39,17 @@ CAPTURE_INLINE struct event *python_begin_event(python_thread *thread);
 CAPTURE_INLINE bool python_end_event(python_context *context, python_thread *thread,
                                      const struct event *event);
 
+/* A host that remembers code defines PYTHON_REMEMBERS_CODE, and these two. */
+#ifdef PYTHON_REMEMBERS_CODE
+/* The walk's code has the walk's id, and has been described. */
+CAPTURE_INLINE void python_remember_code(python_thread *thread);
+/* Does what python_take_frame() would, for as many frames as it can. */
+CAPTURE_INLINE void python_take_known_frames(python_thread *thread);
+#else
+#define python_remember_code(thread) (void)0
+#define python_take_known_frames(thread) (void)0
+#endif
+
 CAPTURE_INLINE uint64_t python_number(python_thread *thread, uint64_t address, uint32_t size)
 {
     uint64_t value = 0;
@@ -167,8 +178,10 @@ PYTHON_STEP int python_meet_code(python_context *context, python_thread *thread)
     python_identify(thread);
     uint32_t *set = walk->described[walk->id % PYTHON_DESCRIBED_SETS];
     uint32_t tag = walk->id / PYTHON_DESCRIBED_SETS;
-    if (set[0] == tag || set[1] == tag)
+    if (set[0] == tag || set[1] == tag) {
+        python_remember_code(thread);
         return true;
+    }
 
     const struct python_layout *layout = &walk->runtime.layout;
     uint64_t type = python_word(thread, walk->code + layout->longer_header + PYTHON_OBJECT_TYPE);
@@ -195,16 +208,23 @@ CAPTURE_INLINE uint64_t python_bytecode(python_thread *thread)
     return python_word(thread, copies + PYTHON_COPIES_DATA + 8 * copy);
 }
 
+/* The low bits of a frame's word, from its `frame_instruction`. `bytecode` matters from 3.11. */
+CAPTURE_INLINE uint64_t python_place(const struct python_layout *layout, int64_t at,
+                                     uint64_t bytecode)
+{
+    int64_t index = layout->minor > 10    ? (at - (int64_t)bytecode) >> 1
+                    : layout->minor == 10 ? (int32_t)at
+                                          : (int32_t)at >> 1;
+    return (uint64_t)index + 1 < PYTHON_INSTRUCTIONS ? (uint64_t)index + 1
+                                                     : PYTHON_INSTRUCTIONS - 1;
+}
+
 CAPTURE_INLINE uint64_t python_instruction(python_thread *thread)
 {
     const struct python_walk *walk = &thread->python;
     const struct python_layout *layout = &walk->runtime.layout;
     int64_t at = (int64_t)python_word(thread, walk->frame + layout->frame_instruction);
-    int64_t index = layout->minor == 9    ? (int32_t)at >> 1
-                    : layout->minor == 10 ? (int32_t)at
-                                          : (at - (int64_t)python_bytecode(thread)) >> 1;
-    return (uint64_t)index + 1 < PYTHON_INSTRUCTIONS ? (uint64_t)index + 1
-                                                     : PYTHON_INSTRUCTIONS - 1;
+    return python_place(layout, at, python_bytecode(thread));
 }
 
 CAPTURE_INLINE uint64_t *python_slot(struct python_walk *walk, uint64_t index)
@@ -390,6 +410,7 @@ PYTHON_STEP int python_take_stack(python_context *context, python_thread *thread
         if (python_try_key(thread, self, key))
             break;
     for (int i = 0; i < 2 * MAX_PYTHON_WORDS; i++) {
+        python_take_known_frames(thread);
         /* With no branch between the two: Linux 6.1 refuses a loop that is entered midway. */
         int goes_on = python_take_frame(context, thread);
         if (!(goes_on | python_move_to_caller(thread)))

@@ -14,13 +14,6 @@ struct shortcut {
     uint32_t caller, stack;
 };
 
-/* The last stack of an image with Python, whose outer frames the next mostly shares. */
-struct python_memo {
-    uint32_t depth;
-    uint32_t stacks[2 * MAX_FRAMES + 1]; /* [0] is the root */
-    uint64_t frames[2 * MAX_FRAMES];     /* outermost first */
-};
-
 /* Whose code a frame is. A stack is of its innermost frame that is not a system library's. */
 enum code_owner {
     OWNER_IS_PROGRAM,
@@ -33,7 +26,7 @@ struct stack_table {
     struct symbolizer_thread *symbolizer_thread;
     GHashTable *frames;       /* a set of struct frame_record, by all but the id */
     GHashTable *named_frames; /* ids of Python's and of devices', by function, file and line */
-    uint32_t frame_count;
+    uint32_t frame_count, view_count;
     struct address_map *stacks;          /* from caller and frame to stack id */
     GArray *frame_owners, *stack_owners; /* a byte for each id; those past the end are 0 */
 };
@@ -96,7 +89,7 @@ void code_view_set(struct code_view *view, GArray *code)
     g_clear_pointer(&view->code, g_array_unref);
     g_clear_pointer(&view->frames, address_map_free);
     g_clear_pointer(&view->shortcuts, g_free);
-    g_clear_pointer(&view->python_memo, g_free);
+    view->serial = 0;
     view->code = code;
     if (!code) {
         g_clear_pointer(&view->python_codes, python_codes_free);
@@ -106,8 +99,6 @@ void code_view_set(struct code_view *view, GArray *code)
     view->python = python_runtime_range(code);
     if (view->python && !view->python_codes)
         view->python_codes = python_codes_new();
-    if (view->python)
-        view->python_memo = g_new0(struct python_memo, 1);
     view->frames = address_map_new(sizeof(uint32_t));
     make_shortcuts(view, FIRST_SHORTCUT_BITS);
 }
@@ -302,20 +293,17 @@ static inline uint32_t add_callee(struct stack_table *table, struct code_view *v
 static G_NO_INLINE uint32_t intern_with_python(struct stack_table *table, struct code_view *view,
                                                struct stack_memo *memo, const struct event *event)
 {
+    if (!view->serial)
+        view->serial = ++table->view_count;
+    if (memo->view != view->serial)
+        memo->view = 0;
     struct merged_stack merged;
     python_merge(view->python, memo, event, &merged);
-    struct python_memo *last = view->python_memo;
-    uint32_t most = last->stacks[0] == ROOTS[merged.end] ? MIN(last->depth, merged.count) : 0;
-    uint32_t depth = 0;
-    while (depth < most && last->frames[depth] == merged.frames[merged.count - 1 - depth])
-        depth++;
-    last->stacks[0] = ROOTS[merged.end];
-    for (; depth < merged.count; depth++) {
-        last->frames[depth] = merged.frames[merged.count - 1 - depth];
-        last->stacks[depth + 1] = add_callee(table, view, last->stacks[depth], last->frames[depth]);
-    }
-    last->depth = depth;
-    return last->stacks[depth];
+    memo->view = view->serial;
+    uint32_t stack = merged.kept_depth ? memo->stacks[merged.kept_depth] : ROOTS[merged.end];
+    for (uint32_t i = merged.count; i-- > 0;)
+        memo->stacks[merged.depths[i]] = stack = add_callee(table, view, stack, merged.frames[i]);
+    return stack;
 }
 
 uint32_t stack_table_intern(struct stack_table *table, struct code_view *view,
@@ -338,5 +326,6 @@ uint32_t stack_table_intern(struct stack_table *table, struct code_view *view,
         memo->stacks[++depth] = stack;
     }
     memo->depth = depth;
+    memo->view = 0;
     return stack;
 }

@@ -18,7 +18,7 @@ struct code_view {
     unsigned shortcut_bits, misses;
     const struct code_range *python;   /* in `code`; or NULL */
     struct python_codes *python_codes; /* made when first needed */
-    struct python_memo *python_memo;
+    uint32_t serial;                   /* for a stack_memo to name this `code` by; 0 until needed */
     /* These two are made at the first frame that is in no file. */
     struct generated_code *generated; /* the symbolizer thread's */
     struct address_map *generated_frames;

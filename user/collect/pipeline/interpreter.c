@@ -451,7 +451,7 @@ void interpreter_mem_access(struct interpreter *interpreter,
     if (access->stack) {
         struct stack_memo memo;
         struct event event;
-        memo.depth = 0;
+        memo.depth = memo.view = memo.word_count = memo.end = 0;
         event.header = (struct event_header){.frame_count = access->stack->count,
                                              .flags = access->stack->end << EVENT_WALK_SHIFT};
         memcpy(event.words, access->stack->frames, access->stack->count * sizeof *event.words);

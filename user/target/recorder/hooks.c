@@ -234,7 +234,9 @@ CAPTURE_INLINE uint64_t leave_from_frame(const struct probe_row *row, uint64_t r
 CAPTURE_INLINE bool is_certainly_unrecorded(uint64_t address)
 {
     const volatile uint32_t *filter = THIS_THREAD->filter;
-    return !address || (filter && !filter_may_hold(filter[filter_cell(address)], address));
+    return !address ||
+           (filter && (LIKELY(!filter_may_hold(filter[filter_cell(address)], address)) ||
+                       LOAD(THIS_THREAD->process->released[released_slot(address)]) == address));
 }
 
 /* Whether a block is too small to record, and not the one to be sampled. Counts it if so. */

@@ -86,6 +86,16 @@ CAPTURE_INLINE uint32_t *host_filter_cell(struct host *host, uint64_t address)
     return &host->thread->process->filter[filter_cell(address)];
 }
 
+CAPTURE_INLINE uint64_t *host_released_slot(struct host *host, uint64_t address)
+{
+    return &host->thread->process->released[released_slot(address)];
+}
+
+CAPTURE_INLINE bool host_is_threaded(struct host *host)
+{
+    return host->thread->process->is_threaded;
+}
+
 CAPTURE_INLINE uint64_t host_shared_object(struct host *host, int fd)
 {
     return system_shared_object(host->thread->process, fd);
@@ -131,6 +141,8 @@ CAPTURE_INLINE void host_set_certain_size(struct host *host, uint64_t size)
 {
     uint64_t threshold = host->thread->settings.threshold;
     host->thread->idle_limit = size < threshold ? size : threshold;
+    if (host->thread->idle_limit > MIN_CODE_BYTES && !host->thread->process->may_miss_code)
+        host->thread->process->may_miss_code = true;
 }
 
 CAPTURE_INLINE uint32_t host_copy(struct host *host, void *to, uint64_t address, uint32_t size)
@@ -240,7 +252,9 @@ CAPTURE_INLINE void host_send(struct host *host, const struct event_header *head
         words += event->header.frame_count;
     }
     if (UNLIKELY(python_words)) {
-        __builtin_memcpy(event->words + words, thread->python.frames, python_words * sizeof words);
+        /* The compiler's string instruction takes longer to start than these few words take. */
+        for (uint32_t i = 0; i < python_words; i++)
+            ((volatile uint64_t *)event->words)[words + i] = thread->python.frames[i];
         event->header.frame_count += python_words;
         words += python_words;
     }

@@ -6,6 +6,7 @@
 typedef struct recorder_thread python_thread;
 typedef void python_context;
 #define PYTHON_STEP static inline
+#define PYTHON_REMEMBERS_CODE
 
 #include "unwind/python_walk.h"
 
@@ -27,11 +28,17 @@ CAPTURE_INLINE bool is_readable(struct recorder_process *process, uint64_t addre
            (LIKELY(*known == entry) || try_page(process, address, known, entry));
 }
 
-CAPTURE_INLINE bool python_read(python_thread *thread, void *to, uint64_t address, uint32_t size)
+/* Of at most a page. */
+CAPTURE_INLINE bool are_readable(struct recorder_process *process, uint64_t address, uint32_t size)
 {
     uint64_t last = address + size - 1;
-    if (!is_readable(thread->process, address) ||
-        (UNLIKELY((address ^ last) >> PAGE_BITS) && !is_readable(thread->process, last)))
+    return is_readable(process, address) &&
+           (LIKELY(!((address ^ last) >> PAGE_BITS)) || is_readable(process, last));
+}
+
+CAPTURE_INLINE bool python_read(python_thread *thread, void *to, uint64_t address, uint32_t size)
+{
+    if (!are_readable(thread->process, address, size))
         return false;
     if (__builtin_constant_p(size) || size % 8) {
         __builtin_memcpy(to, (const void *)address, size);
@@ -70,6 +77,97 @@ CAPTURE_INLINE bool python_end_event(__attribute__((unused)) python_context *con
     return true;
 }
 
+#define FIELD(type, object, offset) (*(const type *)((object) + (offset)))
+/* Every layout has the fields that are read here within this, or within MIN_CODE_BYTES. */
+#define FRAME_BYTES 112
+
+CAPTURE_INLINE struct known_code *known_code_at(python_thread *thread, uint64_t code)
+{
+    return &thread->codes[(code >> 4 ^ code >> 12) % KNOWN_CODES];
+}
+
+/* Its serial number, where code has one. Otherwise it only makes a mix-up less likely. */
+CAPTURE_INLINE uint64_t stamp_of(const struct python_layout *layout, uint64_t code)
+{
+    return layout->code_version ? FIELD(uint32_t, code, layout->code_version)
+                                : FIELD(uint64_t, code, layout->code_lines);
+}
+
+CAPTURE_INLINE void python_remember_code(python_thread *thread)
+{
+    const struct python_walk *walk = &thread->python;
+    const struct python_layout *layout = &walk->runtime.layout;
+    if (!are_readable(thread->process, walk->code, MIN_CODE_BYTES))
+        return;
+    uint64_t stamp = stamp_of(layout, walk->code);
+    *known_code_at(thread, walk->code) = (struct known_code){
+        walk->code, stamp, FRAME_IS_PYTHON | walk->id << PYTHON_INSTRUCTION_BITS,
+        layout->code_version && stamp ? UINT64_MAX : thread->python_walks};
+}
+
+/* The word of a frame that runs known code; or 0. */
+CAPTURE_INLINE uint64_t word_of_known_frame(python_thread *thread,
+                                            const struct python_layout *layout, uint64_t frame)
+{
+    uint64_t code = FIELD(uint64_t, frame, layout->frame_code) & ~REFERENCE_TAGS;
+    struct known_code *known = known_code_at(thread, code);
+    if (known->address != code || known->last_walk < thread->first_trusted_walk ||
+        !are_readable(thread->process, code, MIN_CODE_BYTES) ||
+        known->stamp != stamp_of(layout, code) ||
+        (layout->frame_copy && FIELD(uint32_t, frame, layout->frame_copy)))
+        return 0;
+    if (known->last_walk < thread->python_walks)
+        known->last_walk = thread->python_walks;
+    return known->frame | python_place(layout, FIELD(int64_t, frame, layout->frame_instruction),
+                                       code + layout->code_size);
+}
+
+CAPTURE_INLINE void python_take_known_frames(python_thread *thread)
+{
+    struct python_walk *walk = &thread->python;
+    const struct python_layout *layout = &walk->runtime.layout;
+    uint64_t frame = walk->frame;
+    uint32_t count = walk->count, depth_left = walk->depth_left;
+    for (; count < MAX_PYTHON_WORDS - 1 && depth_left && frame &&
+           are_readable(thread->process, frame, FRAME_BYTES);
+         frame = FIELD(uint64_t, frame, layout->frame_previous)) {
+        bool is_entry = FIELD(uint8_t, frame, layout->frame_entry) >= layout->least_entry;
+        if (is_entry && layout->minor >= 12) {
+            if (!count || (walk->frames[count - 1] & PYTHON_ENTRY))
+                break;
+        } else {
+            uint64_t word = word_of_known_frame(thread, layout, frame);
+            if (!word)
+                break;
+            walk->frames[count++] = word;
+            depth_left--;
+        }
+        if (is_entry) {
+            walk->frames[count - 1] |= PYTHON_ENTRY;
+            walk->entry = frame;
+        }
+    }
+    walk->frame = frame;
+    walk->count = count;
+    walk->depth_left = depth_left;
+}
+
+/*
+ * Code with no serial number is known to be the same within one walk. It is also the same as in the
+ * last walk if every allocation of its size has a walk, and no other thread has made one since:
+ * other code could have taken its place only by an allocation, while this was on no stack.
+ */
+static void begin_walk(struct recorder_thread *thread)
+{
+    struct recorder_process *process = thread->process;
+    bool follows_own = process->last_python_walker == thread;
+    if (!follows_own)
+        process->last_python_walker = thread;
+    thread->first_trusted_walk =
+        ++thread->python_walks -
+        (follows_own && process->sees_python_objects && !process->may_miss_code);
+}
+
 /* Otherwise its library may be unloaded at any moment, so only the kernel may look at it. */
 static bool is_running(struct recorder_process *process)
 {
@@ -95,10 +193,14 @@ uint32_t python_stack_take(struct recorder_thread *thread, uint64_t time)
     thread->python.runtime = process->python;
     thread->python.time = time;
     thread->python.count = 0;
-    __atomic_fetch_add(&process->python_walkers, 1, __ATOMIC_SEQ_CST);
+    begin_walk(thread);
+    bool is_counted = process->is_threaded;
+    if (is_counted)
+        __atomic_fetch_add(&process->python_walkers, 1, __ATOMIC_SEQ_CST);
     if (is_running(process))
         python_take_stack(0, thread, thread->settings.python_depth);
-    __atomic_fetch_sub(&process->python_walkers, 1, __ATOMIC_SEQ_CST);
+    if (is_counted)
+        __atomic_fetch_sub(&process->python_walkers, 1, __ATOMIC_SEQ_CST);
     return thread->python.count;
 }
 

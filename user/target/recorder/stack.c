@@ -41,37 +41,46 @@ static inline unwind_rule find_rule(struct recorder_process *process, uint64_t a
                : work_out_rule(process, address, cached);
 }
 
-/*
- * The same frame can be reached by other callers, so each word that the old walk read beyond it is
- * compared; unlike a walk's, these loads do not wait for each other. Returns NULL if all agree.
- */
-static inline const struct known_frame *find_change(const struct known_frame *outermost,
-                                                    const struct known_frame *frame)
+/* The same frame can be reached by other callers. Returns how many of the words are unchanged. */
+static inline uint32_t count_unchanged(const struct stack_read *reads, uint32_t count)
 {
-    for (; frame > outermost; frame--) {
-        const struct frame_registers *caller = &frame[-1].registers;
-        if (*(const uint64_t *)(caller->sp - rule_ra_slot(frame->rule)) != caller->ip ||
-            (frame->saved_bp && *frame->saved_bp != caller->bp))
-            return frame - 1;
-    }
-    return 0;
+    const struct stack_read *read = reads, *end = reads + count;
+    while (end - read >= 4 && !((*read[0].slot ^ read[0].value) | (*read[1].slot ^ read[1].value) |
+                                (*read[2].slot ^ read[2].value) | (*read[3].slot ^ read[3].value)))
+        read += 4;
+    while (read < end && *read->slot == read->value)
+        read++;
+    return read - reads;
 }
 
-static inline void remember(struct known_frame *known, const struct known_frame *fresh,
-                            const struct known_frame *caller)
+/* Puts the `count` fresh frames inside the `kept` ones. */
+static inline void remember(struct recorder_thread *thread, uint32_t kept, uint32_t count)
 {
-    enum rule_kind kind = rule_kind(fresh->rule);
-    bool uses_bp = kind == RULE_BP || kind == RULE_REALIGNED || kind == RULE_MISSING;
-    bool caller_needs_bp = caller && caller->needs_bp;
-    uint64_t saved_bp = 0;
-    if (caller_needs_bp && (kind == RULE_REALIGNED || kind == RULE_MISSING))
-        saved_bp = fresh->registers.bp;
-    else if (caller_needs_bp && rule_bp_slot(fresh->rule))
-        saved_bp = caller->registers.sp - rule_bp_slot(fresh->rule);
-    known->registers = fresh->registers;
-    known->rule = fresh->rule;
-    known->saved_bp = (const uint64_t *)saved_bp;
-    known->needs_bp = uses_bp || (caller_needs_bp && !saved_bp);
+    struct known_frame *known = &thread->known[kept];
+    uint32_t read_count = kept ? known[-1].read_count : 0;
+    bool needs_bp = kept && known[-1].needs_bp;
+    for (; count--; known++) {
+        const struct known_frame *fresh = &thread->fresh[count];
+        enum rule_kind kind = rule_kind(fresh->rule);
+        bool has_record = kind == RULE_REALIGNED || kind == RULE_MISSING;
+        if (LIKELY(known > thread->known)) {
+            const struct frame_registers *caller = &known[-1].registers;
+            thread->reads[read_count++] = (struct stack_read){
+                (const uint64_t *)(caller->sp - rule_ra_slot(fresh->rule)), caller->ip};
+            if (needs_bp && (has_record || rule_bp_slot(fresh->rule))) {
+                uint64_t slot =
+                    has_record ? fresh->registers.bp : caller->sp - rule_bp_slot(fresh->rule);
+                thread->reads[read_count++] =
+                    (struct stack_read){(const uint64_t *)slot, caller->bp};
+                needs_bp = false;
+            }
+        }
+        needs_bp |= has_record || kind == RULE_BP;
+        known->registers = fresh->registers;
+        known->needs_bp = needs_bp;
+        known->read_count = read_count;
+    }
+    thread->known_count = known - thread->known;
 }
 
 /* How many of the last stack's frames may serve again. */
@@ -102,6 +111,9 @@ void stack_take(struct recorder_thread *thread, const struct frame_registers *ca
     struct frame_registers frame = *caller;
     struct known_frame *known = thread->known;
     uint32_t kept = count_candidates(thread), count = 0, open = thread->capture.open_count;
+    uint32_t unchanged = kept ? count_unchanged(thread->reads, known[kept - 1].read_count) : 0;
+    while (kept && known[kept - 1].read_count > unchanged)
+        kept--;
     uint64_t wrapper = next_wrapper(thread, frame.sp, &open);
     bool is_plain = true;
     enum walk_end end;
@@ -117,11 +129,10 @@ void stack_take(struct recorder_thread *thread, const struct frame_registers *ca
         const struct known_frame *match = &known[kept - 1];
         if (kept && match->registers.sp == frame.sp && match->registers.ip == frame.ip &&
             (!match->needs_bp || match->registers.bp == frame.bp)) {
-            const struct known_frame *change = find_change(known, match);
             end = thread->known_end;
-            if (!change && count + kept <= depth)
+            if (count + kept <= depth)
                 break;
-            kept = change ? change - known : 0;
+            kept = 0;
         }
 
         end = WALK_TOO_DEEP;
@@ -144,8 +155,6 @@ void stack_take(struct recorder_thread *thread, const struct frame_registers *ca
     header->flags |= end << EVENT_WALK_SHIFT;
     if (!is_plain || end == WALK_TOO_DEEP)
         return;
-    for (; count; kept++)
-        remember(&known[kept], &thread->fresh[--count], kept ? &known[kept - 1] : 0);
+    remember(thread, kept, count);
     thread->known_end = end;
-    thread->known_count = kept;
 }

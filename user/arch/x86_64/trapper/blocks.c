@@ -196,8 +196,7 @@ void blocks_forget_all(void)
 static void count_in_filter(struct recorder_thread *thread, const struct block *block, int change)
 {
     if (block->is_buffer && thread->filter)
-        __atomic_fetch_add(&thread->process->filter[filter_cell(block->key)],
-                           change * filter_unit(block->key), __ATOMIC_SEQ_CST);
+        filter_change(thread->process, block->key, change);
 }
 
 /* `start` is 0 where the block's storage is awaited. */

@@ -215,6 +215,7 @@ static void prepare_thread(const struct channel *channel, const struct thread_sl
 
     if (!settings->sample_interval) {
         thread->idle_limit = settings->threshold;
+        channel->process->may_miss_code |= settings->threshold > MIN_CODE_BYTES;
         thread->capture.bytes_to_sample = INT64_MAX;
     }
 }

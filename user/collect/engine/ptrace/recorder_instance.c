@@ -399,6 +399,7 @@ bool recorder_instance_update(struct recorder_instance *instance, struct recorde
             instance->channel, tracee, shared->options->allocated_by, shared->notes);
     if (shared->setup.settings.python_depth)
         python_runtime_publish(tracee->code, &instance->channel->process->python);
+    instance->channel->process->sees_python_objects = instance->redirects->len > 0;
     channel_advance_clock(instance->channel);
     return placed;
 }

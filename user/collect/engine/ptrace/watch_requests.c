@@ -45,7 +45,6 @@ void watch_requests_count_block(const struct tracee *tracee, uint64_t block, int
     struct recorder_process *process = recorder_process_of(tracee);
     __atomic_fetch_add(&process->watch_interest.blocks[watched_cell(block)], change,
                        __ATOMIC_SEQ_CST);
-    __atomic_fetch_add(&process->filter[filter_cell(block)], change * filter_unit(block),
-                       __ATOMIC_SEQ_CST);
+    filter_change(process, block, change);
     process->has_watches = true;
 }

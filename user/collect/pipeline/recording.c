@@ -7,6 +7,8 @@
 #include "collect/pipeline/merge.h"
 
 #define ROUND_PERIOD_US 5000
+/* After a busy round, as a thread that records every block fills its ring in a few milliseconds. */
+#define FIRST_PAUSE_US 500
 #define FLUSH_PERIOD (250 * NS_PER_MS)
 
 enum message_kind {
@@ -195,11 +197,11 @@ static bool run_round(struct recording *recording, uint64_t horizon, GQueue *mes
 static void *run(void *context)
 {
     struct recording *recording = context;
-    for (bool busy = false, last = false; !last;) {
+    gint64 pause = ROUND_PERIOD_US;
+    for (bool last = false; !last;) {
         g_mutex_lock(&recording->lock);
-        if (!busy && !recording->woken)
-            g_cond_wait_until(&recording->wakeup, &recording->lock,
-                              g_get_monotonic_time() + ROUND_PERIOD_US);
+        if (pause && !recording->woken)
+            g_cond_wait_until(&recording->wakeup, &recording->lock, g_get_monotonic_time() + pause);
         recording->woken = false;
         last = recording->finishing;
         bool names = recording->awaits_names;
@@ -211,7 +213,8 @@ static void *run(void *context)
             merge_add(recording->merge, source);
         uint64_t horizon = monotonic_ns();
         g_mutex_unlock(&recording->lock);
-        busy = run_round(recording, horizon, &messages, notes, names);
+        bool busy = run_round(recording, horizon, &messages, notes, names);
+        pause = busy ? 0 : CLAMP(pause + pause / 4, FIRST_PAUSE_US, ROUND_PERIOD_US);
     }
     return NULL;
 }

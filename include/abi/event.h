@@ -52,6 +52,21 @@ struct event_header {
     uint8_t flags;
 };
 
+/*
+ * With KEPT_HAS_SLOT, `kept_frames` also names one of the thread's slots. If the event has frames,
+ * kept or its own, their stack goes into that slot. Otherwise the slot's stack is the event's, and
+ * the thread's last stays as it was.
+ */
+#define KEPT_HAS_SLOT 0x8000
+#define KEPT_SLOT_SHIFT 7
+#define STACK_SLOTS 128
+
+static inline uint32_t event_kept_frames(const struct event_header *header)
+{
+    return header->kept_frames & KEPT_HAS_SLOT ? header->kept_frames % (1 << KEPT_SLOT_SHIFT)
+                                               : header->kept_frames;
+}
+
 /* Only the used words are sent: the values, then the frames from the innermost outward. */
 struct event {
     struct event_header header;

@@ -21,6 +21,8 @@
 #define RECORDER_CACHE_BITS 16
 #define MAX_SEGMENTS_MAPPED 1024
 #define PYTHON_PAGES 4096
+#define STACK_CACHE_WAYS 4
+#define MAX_CACHED_READS 60
 #define KNOWN_CODES 256
 #define MIN_CODE_BYTES 160 /* of a code object, in every version of Python */
 #define RELEASED_SLOTS 4096
@@ -158,6 +160,14 @@ struct stack_read {
     uint64_t value;
 };
 
+/* See recorder/stack_cache.h. */
+struct cached_stack {
+    uint64_t bp;    /* of its innermost frame, if the walk depends on that; or 0 */
+    uint32_t bytes; /* from that frame's sp to the outermost one's */
+    uint32_t read_count;
+    uint64_t reads[MAX_CACHED_READS]; /* innermost first: words from sp, above the value */
+};
+
 /* A thread's slot, which it finds as THIS_THREAD (machine/cpu.h). */
 struct recorder_thread { // NOLINT(clang-analyzer-optin.performance.Padding): by cache line
     /* Hooks left by any version of memtrace use this group, so it never changes. */
@@ -191,13 +201,15 @@ struct recorder_thread { // NOLINT(clang-analyzer-optin.performance.Padding): by
     /* Hashes of stacks: of the open heap call, and of the one that has just yielded this block. */
     uint64_t entry_stack, halt_stack, halt_block;
     uint32_t known_count, known_end, known_unloads;
-    struct known_frame known[MAX_FRAMES]; /* outermost first */
+    uint64_t admission, cached_keys[STACK_SLOTS]; /* a key is 0 while its slot is empty */
+    struct known_frame known[MAX_FRAMES];         /* outermost first */
     struct known_frame fresh[MAX_FRAMES];
     struct stack_read reads[2 * MAX_FRAMES]; /* outermost first */
     uint64_t request_frames[MAX_FRAMES];
     struct python_walk python;
     uint64_t python_walks, first_trusted_walk;
     struct known_code codes[KNOWN_CODES];
+    struct cached_stack cached[STACK_SLOTS];
 
     CACHE_LINE uint64_t head;
     uint32_t is_waiting; /* a futex */

@@ -22,7 +22,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {part.__name__: part for part in (
 
     reporting.report, reporting.memory,
 
-    slowdown.overhead, slowdown.training,
+    slowdown.overhead, slowdown.small_blocks, slowdown.training,
 
     parts.snapshot, parts.exit_snapshot,
 )}

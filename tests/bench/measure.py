@@ -63,12 +63,21 @@ def interleave(rounds: int, trials: Mapping[str, Callable[[], float]]) -> dict[s
     return samples
 
 
+def ratios(samples: Samples, baseline: Samples) -> Samples:
+    """Of the pairs taken in the same round."""
+    return [a / b for a, b in zip(samples, baseline)]
+
+
 def ratio(samples: Samples, baseline: Samples) -> float:
-    """The median over the pairs taken in the same round."""
-    return median(a / b for a, b in zip(samples, baseline))
+    return median(ratios(samples, baseline))
 
 
 def show(label: str, value: float, unit: str = "", goal: Optional[Goal] = None) -> None:
     number = str(value) if isinstance(value, int) else f"{value:.3f}"
     verdict = goal.verdict(value) if goal else ""
-    print(f"  {label:<54}{number:>12} {unit:<5} {verdict}".rstrip(), flush=True)
+    print(f"  {label:<68}{number:>12} {unit:<5} {verdict}".rstrip(), flush=True)
+
+
+def show_rounds(label: str, values: Samples, unit: str = "", goal: Optional[Goal] = None) -> None:
+    """The median, with the spread."""
+    show(f"{label} [{min(values):.3g} to {max(values):.3g}]", median(values), unit, goal)

@@ -4,66 +4,69 @@ from collections import defaultdict
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
-from typing import Callable, NamedTuple
+from typing import NamedTuple
 
-from measure import BenchError, Command, Goal, interleave, ratio, run, show
+from measure import BenchError, Command, Goal, Samples, interleave, ratios, run, show, show_rounds
 from setting import Bench
 from tools import EVERY_BLOCK, Memray, SessionFigures, runtimes
 from workloads import WORKLOADS
 
+NO_SNAPSHOT = "--no-snapshot"
+
 
 class Overhead(NamedTuple):
-    """Wall times over the untraced run's."""
+    """Wall times over the untraced run's, round by round."""
 
-    default: float
-    every_block: float
-    heaptrack: float
+    default: Samples
+    with_snapshot: Samples
+    every_block: Samples
+    heaptrack: Samples
 
-    def share_of_heaptrack(self) -> float:
-        return (self.every_block - 1) / (self.heaptrack - 1)
-
-    def show(self, name: str, default_goal: Goal | None, share_goal: Goal | None) -> None:
-        show(f"{name}: default settings", self.default, "x", default_goal)
-        show(f"{name}: every block", self.every_block, "x")
-        show(f"{name}: heaptrack", self.heaptrack, "x")
-        show(f"{name}: every block adds / heaptrack adds",
-             self.share_of_heaptrack(), "x", share_goal)
+    def show(self, name: str, goals: tuple[Goal | None, Goal | None, Goal | None]) -> None:
+        show_rounds(f"{name}: default, no snapshot", self.default, "x", goals[0])
+        show_rounds(f"{name}: default", self.with_snapshot, "x", goals[1])
+        show_rounds(f"{name}: every block", self.every_block, "x")
+        show_rounds(f"{name}: heaptrack", self.heaptrack, "x")
+        show_rounds(f"{name}: every block adds / heaptrack adds",
+                    added_ratios(self.every_block, self.heaptrack), "x", goals[2])
 
 
-def overhead_goal(bench: Bench, limit: float, inclusive: bool = True) -> Goal | None:
+def added_ratios(ours: Samples, theirs: Samples) -> Samples:
+    """Of slowdowns."""
+    if min(theirs) <= 1:
+        raise BenchError("the other tool added no time; the machine is too noisy")
+    return [(a - 1) / (b - 1) for a, b in zip(ours, theirs)]
+
+
+def goal(bench: Bench, limit: float, inclusive: bool = True) -> Goal | None:
     return None if bench.memtrace.engine.traps else Goal(limit, inclusive)
 
 
 def workload_overhead(bench: Bench, name: str) -> Overhead:
-    command = bench.command(name)
-    sessions: dict[tuple[str, ...], list[SessionFigures]] = defaultdict(list)
+    command, workload = bench.command(name), WORKLOADS[name]
+    sessions: dict[tuple[str, ...], SessionFigures] = {}
 
     def collect(*options: str) -> float:
         taken = run(bench.memtrace.collect(command, *options)).seconds
-        sessions[options].append(bench.memtrace.figures())
+        if options not in sessions:
+            sessions[options] = bench.memtrace.figures()
         return taken
 
-    runs: dict[str, Callable[[], float]] = {
+    seconds = interleave(bench.rounds, {
         "untraced": lambda: run(command).seconds,
-        "default": collect,
-        "every_block": partial(collect, *EVERY_BLOCK),
+        "default": partial(collect, NO_SNAPSHOT),
+        "with_snapshot": collect,
+        "every_block": partial(collect, NO_SNAPSHOT, *EVERY_BLOCK),
         "heaptrack": lambda: run(bench.heaptrack.collect(command)).seconds,
-    }
-    if name == "python3":  # heaptrack records no Python frames
-        runs["native"] = partial(collect, *EVERY_BLOCK, "--call-stack", "c:128")
-    seconds = interleave(bench.rounds, runs)
-    result = Overhead(*(ratio(seconds[field], seconds["untraced"]) for field in Overhead._fields))
+    })
+    result = Overhead(*(ratios(seconds[field], seconds["untraced"]) for field in Overhead._fields))
     show(f"{name}: untraced", median(seconds["untraced"]), "s")
-    result.show(name, None, overhead_goal(bench, 1, inclusive=False))
-    if "native" in runs:
-        show(f"{name}: every block, native frames only",
-             ratio(seconds["native"], seconds["untraced"]), "x")
-    full = sessions[EVERY_BLOCK]
-    show(f"{name}: events with every block", full[-1].events)
-    show(f"{name}: session bytes an event", median(one.size / one.events for one in full), "B",
-         overhead_goal(bench, 3))
-    show(f"{name}: lost events, all runs", sum(one.lost_events for one in sessions[()] + full), "",
-         overhead_goal(bench, 0))
+    result.show(name, (None, None, goal(bench, 0.6, inclusive=False) if workload.real else None))
+    full = sessions[(NO_SNAPSHOT, *EVERY_BLOCK)]
+    show(f"{name}: events with every block", full.events)
+    show(f"{name}: session bytes an event", full.size / full.events, "B", goal(bench, 3))
+    show(f"{name}: lost events, first round", sum(one.lost_events for one in sessions.values()), "",
+         goal(bench, 0))
     return result
 
 
@@ -72,9 +75,28 @@ def overhead(bench: Bench) -> None:
     results = {name: workload_overhead(bench, name) for name in bench.workloads}
     real = [name for name, workload in WORKLOADS.items() if workload.real]
     if all(name in results for name in real):
-        print(f"  mean is the geometric mean of the ratios for {', '.join(real)}")
-        mean = Overhead(*map(geometric_mean, zip(*(results[name] for name in real))))
-        mean.show("mean", overhead_goal(bench, 1.1), overhead_goal(bench, 1 / 3))
+        print(f"  mean is the geometric mean of the slowdowns of {', '.join(real)}")
+        mean = Overhead(*([geometric_mean(one_round) for one_round in zip(*field)]
+                          for field in zip(*(results[name] for name in real))))
+        mean.show("mean", (goal(bench, 1.04), goal(bench, 1.1), goal(bench, 0.33)))
+
+
+def small_blocks(bench: Bench) -> None:
+    """Default settings with no snapshot, where nearly all the work is small blocks"""
+    if bench.memtrace.engine.traps:
+        print("  see the workload `loop` of the part `overhead`; Python's objects are not traced")
+        return
+    for name, label, limit in (("loop", "a bare malloc and free loop", 2.0),
+                               ("python3", "Python on its own allocator", 1.1)):
+        command = WORKLOADS[name].lasting(bench.folders, bench.seconds)
+        own_allocator = ["env", "-u", "PYTHONMALLOC"]
+        seconds = interleave(bench.rounds, {
+            "untraced": lambda: run([*own_allocator, *command]).seconds,
+            "traced": lambda: run([*own_allocator,
+                                   *bench.memtrace.collect(command, NO_SNAPSHOT)]).seconds,
+        })
+        show(f"{label}: untraced", median(seconds["untraced"]), "s")
+        show_rounds(label, ratios(seconds["traced"], seconds["untraced"]), "x", Goal(limit))
 
 
 def training(bench: Bench) -> None:
@@ -98,7 +120,8 @@ def training(bench: Bench) -> None:
 
     loop = interleave(bench.rounds, {
         "untraced": lambda: loop_seconds("untraced", [python, *arguments]),
-        "memtrace": lambda: loop_seconds("memtrace", bench.memtrace.collect([python, *arguments])),
+        "memtrace": lambda: loop_seconds(
+            "memtrace", bench.memtrace.collect([python, *arguments], NO_SNAPSHOT)),
         "memray": lambda: loop_seconds("memray", memray.collect(python, arguments)),
     })
     show("steps", int(arguments[1]))
@@ -106,9 +129,6 @@ def training(bench: Bench) -> None:
     for span, seconds in ("loop", loop), ("whole command", whole):
         for name, samples in seconds.items():
             show(f"{span}: {name}", median(samples), "s")
-        added = {name: median(a - b for a, b in zip(samples, seconds["untraced"]))
-                 for name, samples in seconds.items()}
-        if added["memray"] <= 0:
-            raise BenchError("memray added no time; the machine is too noisy")
-        show(f"{span}: memtrace adds / memray adds", added["memtrace"] / added["memray"], "x",
-             Goal(1 / 3) if span == "loop" else None)
+        slowdowns = (ratios(seconds[name], seconds["untraced"]) for name in ("memtrace", "memray"))
+        show_rounds(f"{span}: memtrace adds / memray adds", added_ratios(*slowdowns), "x",
+                    Goal(1 / 3 if span == "loop" else 0.1))

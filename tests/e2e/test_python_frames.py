@@ -14,6 +14,28 @@ def descend(depth):
     return sum(map(descend, [depth - 1])) if depth else len(bytearray(90_000))
 descend(int(__import__("sys").argv[1]))
 """
+# Each function's code takes the address of the one before, and differs only in its names.
+RENAMED = """
+import _thread, sys, types
+def template(size):
+    bytearray(size)
+def run_next():
+    jobs.pop()(sizes.pop())
+def serve():
+    while start.acquire():
+        run_next()
+        done.release()
+jobs, sizes, start, done = [], [], _thread.allocate_lock(), _thread.allocate_lock()
+start.acquire(), done.acquire()
+if "thread" in sys.argv:
+    _thread.start_new_thread(serve, ())
+for n in range(100):
+    code = template.__code__.replace(co_qualname=f"made{n}")
+    jobs.append(types.FunctionType(code, globals()))
+    sizes.append(500_000 + n)
+    del code
+    (start.release() or done.acquire()) if "thread" in sys.argv else run_next()
+"""
 
 
 def script(tracer, name):
@@ -65,6 +87,17 @@ def test_each_version(tracer, version):
 
 
 @pytest.mark.smoke("6.1")
+@pytest.mark.engine("ptrace")
+@pytest.mark.no_snapshot
+@pytest.mark.parametrize("where", ["main", "thread"])
+@pytest.mark.parametrize("threshold", [0, None])
+def test_new_code_at_an_old_address_gets_its_own_name(tracer, threshold, where):
+    report = tracer.collect(DEBIAN, "-S", "-c", RENAMED, where, threshold=threshold).report()
+    assert {row["FUNCTION"]: row["BYTES"] for row in report.rows("TOP ALLOCATORS")
+            if row["BYTES"] > 500_000 and row["FUNCTION"].startswith("made")} == {
+        f"made{n}": 500_001 + n for n in range(100)}
+
+
 def test_attach_to_a_stripped_python(tracer):
     target = tracer.start(DEBIAN, "-S", script(tracer, "frames.py")).expect("ready")
     recording = tracer.attach(target, threshold="30k", options=["--sample-interval", 0])

@@ -26,6 +26,20 @@ def test_stack_goes_on_through_a_signal_handler(tracer, scenario):
     assert stack[-1] == "_start"
 
 
+@pytest.mark.engine("ptrace")
+@pytest.mark.parametrize("threshold", [0, None])
+def test_repeated_stacks_are_never_mixed_up(tracer, threshold):
+    report = tracer.collect("repeated", threshold=threshold).report()
+    rows = [row for row in report.rows("TOP ALLOCATORS")
+            if row["FUNCTION"] in ("zero", "one") and row["BYTES"] > 2000 * row["COUNT"]]
+    assert (len(rows), sum(row["COUNT"] for row in rows)) == (256, 400000)
+    for row in rows:
+        path = int("".join("01"[name == "one"] for name in frames(row)[:8]), 2)
+        assert row["BYTES"] == row["COUNT"] * (2048 + path), row
+    assert report.ledger()["TOTAL LIVE BYTES"] < 8192
+    report.assert_complete()
+
+
 def test_stack_of_a_thread_reaches_its_first_frame(tracer):
     report = tracer.collect("threads", "own_sizes").report()
     assert frames(report.row("worker_3"))[:2] == ["worker_3", "run_worker"]

@@ -8,7 +8,8 @@ UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 UNIT_SOURCES := $(filter-out $(addprefix user/,cli/% collect/% debug/% process/% arch/$(ARCH)/thread/%), \
 	$(SOURCES)) user/cli/options.c user/collect/options/step_list.c user/collect/pipeline/merge.c \
 	$(addprefix user/collect/ledgers/,arenas.c block_log.c blocks.c notes.c pause.c record_sink.c pages.c \
-	residency.c) user/process/page_scan.c user/process/page_states.c user/process/procfs.c
+	residency.c) user/process/page_scan.c user/process/page_states.c user/process/procfs.c \
+	user/process/python_merge.c
 UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/asan/%.o,$(UNIT_SOURCES) $(UNIT_SUPPORT))
 
 .PHONY: unit

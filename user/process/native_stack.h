@@ -14,7 +14,8 @@ struct native_stack {
 struct stack_memo {
     uint32_t depth;
     uint32_t stacks[MAX_FRAMES + 1]; /* [0] is the root */
-    uint64_t ips[MAX_FRAMES]; /* its native frames; in an image with Python, all that is kept */
+    uint64_t ips[MAX_FRAMES];    /* its native frames; in an image with Python, all that is kept */
+    uint32_t slots[STACK_SLOTS]; /* see KEPT_HAS_SLOT */
     /* In an image with Python, `stacks` has only the entries that python_merge.h describes. */
     uint32_t view; /* that they are for; 0 if there are none */
     uint32_t word_count;

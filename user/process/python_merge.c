@@ -38,7 +38,7 @@ static struct unchanged remember_frames(struct stack_memo *memo, const struct ev
     uint32_t count = event->header.frame_count;
     while (count && (frames[count - 1] & FRAME_IS_PYTHON))
         count--;
-    uint32_t kept = MIN(event->header.kept_frames, memo->depth);
+    uint32_t kept = MIN(event_kept_frames(&event->header), memo->depth);
     uint32_t words = event->header.frame_count - count;
     if (kept + count > MAX_FRAMES)
         kept = 0;
@@ -46,6 +46,9 @@ static struct unchanged remember_frames(struct stack_memo *memo, const struct ev
         replace_frames(memo->ips, memo->depth, kept, frames, count),
         replace_frames(memo->words, memo->word_count, 0, frames + count, words)};
     enum walk_end end = event->header.flags >> EVENT_WALK_SHIFT ?: WALK_WHOLE;
+    uint64_t outermost = words ? python_frame_code(memo->words[0]) : PYTHON_NO_CODE;
+    if (outermost != PYTHON_NO_CODE && outermost < PYTHON_FIRST_CODE)
+        end = outermost;
     if (!memo->view || end != memo->end)
         unchanged.depth = 0;
     memo->depth = kept + count;
@@ -65,11 +68,8 @@ static uint32_t take_group(const uint64_t *words, uint32_t left, struct merged_s
 {
     for (uint64_t word = 0; left && !(word & PYTHON_ENTRY);) {
         word = words[--left];
-        uint64_t code = python_frame_code(word);
-        if (code >= PYTHON_FIRST_CODE)
+        if (python_frame_code(word) >= PYTHON_FIRST_CODE)
             add_frame(merged, word & ~PYTHON_ENTRY, 0);
-        else if (code != PYTHON_NO_CODE)
-            merged->end = code;
     }
     return left;
 }

@@ -306,13 +306,13 @@ static G_NO_INLINE uint32_t intern_with_python(struct stack_table *table, struct
     return stack;
 }
 
-uint32_t stack_table_intern(struct stack_table *table, struct code_view *view,
-                            struct stack_memo *memo, const struct event *event)
+static inline uint32_t intern_frames(struct stack_table *table, struct code_view *view,
+                                     struct stack_memo *memo, const struct event *event)
 {
     const struct event_header *header = &event->header;
     if (G_UNLIKELY(view->python))
         return intern_with_python(table, view, memo, event);
-    uint32_t depth = MIN(header->kept_frames, memo->depth);
+    uint32_t depth = MIN(event_kept_frames(header), memo->depth);
     if (depth + header->frame_count > MAX_FRAMES)
         depth = 0;
     if (!depth)
@@ -328,4 +328,16 @@ uint32_t stack_table_intern(struct stack_table *table, struct code_view *view,
     memo->depth = depth;
     memo->view = 0;
     return stack;
+}
+
+uint32_t stack_table_intern(struct stack_table *table, struct code_view *view,
+                            struct stack_memo *memo, const struct event *event)
+{
+    const struct event_header *header = &event->header;
+    if (!(header->kept_frames & KEPT_HAS_SLOT))
+        return intern_frames(table, view, memo, event);
+    uint32_t *slot = &memo->slots[(header->kept_frames >> KEPT_SLOT_SHIFT) % STACK_SLOTS];
+    if (header->frame_count || event_kept_frames(header))
+        *slot = intern_frames(table, view, memo, event);
+    return *slot;
 }

@@ -5,6 +5,7 @@
 #include "target/recorder/halt.h"
 #include "target/recorder/python.h"
 #include "target/recorder/stack.h"
+#include "target/recorder/stack_cache.h"
 #include "target/recorder/system.h"
 #include "target/recorder/watch.h"
 
@@ -232,6 +233,41 @@ CAPTURE_INLINE void host_end_event(struct host *host, const struct event *event)
     commit_words(host->thread, (uint64_t)event->header.value_count + event->header.frame_count);
 }
 
+/* All but plain heap events have readers that need the frames themselves. */
+CAPTURE_INLINE bool may_use_stack_cache(const struct recorder_thread *thread,
+                                        const struct event_header *header)
+{
+    const struct recorder_process *process = thread->process;
+    return thread->capture.open_layers == 1U << LAYER_HEAP && thread->capture.open_count == 1 &&
+           header->row == thread->capture.open[0].row &&
+           !(process->has_watches | process->may_halt) && !process->trap.on_event;
+}
+
+CAPTURE_INLINE void put_stack(struct recorder_thread *thread, const struct frame_registers *caller,
+                              uint32_t python_words, struct event *event)
+{
+    struct event_header *header = &event->header;
+    uint64_t key =
+        may_use_stack_cache(thread, header) ? stack_cache_key(thread, caller, python_words) : 0;
+    uint32_t slot = key ? stack_cache_find(thread, key, caller) : NO_STACK_SLOT;
+    if (slot != NO_STACK_SLOT) {
+        header->flags |= WALK_WHOLE << EVENT_WALK_SHIFT;
+        header->kept_frames = KEPT_HAS_SLOT | slot << KEPT_SLOT_SHIFT;
+        return;
+    }
+    uint64_t *frames = event->words + header->value_count;
+    if (thread->settings.stack_depth) {
+        stack_take(thread, caller, python_leaves_depth(python_words, thread->settings.stack_depth),
+                   header, frames);
+        if (key && (slot = stack_cache_offer(thread, key)) != NO_STACK_SLOT)
+            header->kept_frames |= KEPT_HAS_SLOT | slot << KEPT_SLOT_SHIFT;
+    }
+    /* The compiler's string instruction takes longer to start than these few words take. */
+    for (uint32_t i = 0; i < python_words; i++)
+        ((volatile uint64_t *)frames)[header->frame_count + i] = thread->python.frames[i];
+    header->frame_count += python_words;
+}
+
 CAPTURE_INLINE void host_send(struct host *host, const struct event_header *header,
                               const uint64_t *values, const struct frame_registers *caller)
 {
@@ -245,20 +281,9 @@ CAPTURE_INLINE void host_send(struct host *host, const struct event_header *head
     event->header = *header;
     for (unsigned i = 0; i < header->value_count; i++)
         event->words[i] = values[i];
-    uint64_t words = header->value_count;
-    if (caller && thread->settings.stack_depth) {
-        stack_take(thread, caller, python_leaves_depth(python_words, thread->settings.stack_depth),
-                   &event->header, event->words + words);
-        words += event->header.frame_count;
-    }
-    if (UNLIKELY(python_words)) {
-        /* The compiler's string instruction takes longer to start than these few words take. */
-        for (uint32_t i = 0; i < python_words; i++)
-            ((volatile uint64_t *)event->words)[words + i] = thread->python.frames[i];
-        event->header.frame_count += python_words;
-        words += python_words;
-    }
-    commit_words(thread, words);
+    if (caller)
+        put_stack(thread, caller, python_words, event);
+    commit_words(thread, (uint64_t)header->value_count + (caller ? event->header.frame_count : 0));
     if (UNLIKELY(thread->process->has_watches))
         watch_after_event(thread, event, python_words);
     if (UNLIKELY(thread->process->may_halt))

@@ -138,7 +138,7 @@ static void before_unmapping(const struct recorder_site *site, struct recorder_p
 {
     struct recorder_thread *thread = find_thread(site);
     if (thread && process->python.interpreters)
-        python_before_unmapping(thread, false);
+        python_before_unmapping(thread, false, 0, ANY_PAGES);
     if (thread)
         control_guard_memory(process, arguments[0], arguments[1]);
 }
@@ -147,7 +147,7 @@ static void before_loading(const struct recorder_site *site, struct recorder_pro
 {
     struct recorder_thread *thread = find_thread(site);
     if (thread && process->python.interpreters)
-        python_before_unmapping(thread, true);
+        python_before_unmapping(thread, true, 0, ANY_PAGES);
     if (!collector_is_alive(process))
         return;
     system_ask_for_rescan(process);

@@ -145,7 +145,8 @@ static bool prepare_for_mapping_call(struct recorder_thread *thread, const struc
     if (row->action == ACTION_MAP && !(arguments[3] & MAP_FIXED))
         return true;
     if (thread->process->python.interpreters)
-        python_before_unmapping(thread, false);
+        python_before_unmapping(thread, false, arguments[0],
+                                row->action == ACTION_UNMAP ? arguments[1] : ANY_PAGES);
     return row->action > ACTION_PROTECT || row->action < ACTION_MAP ||
            control_guard_memory(thread->process, arguments[0], arguments[1]);
 }

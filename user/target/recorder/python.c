@@ -19,7 +19,7 @@ static __attribute__((noinline)) bool try_page(const struct recorder_process *pr
     return true;
 }
 
-/* The kernel is asked once for each page, and again after any unmapping. */
+/* The kernel is asked once for each page, and again after an unmapping that may concern it. */
 CAPTURE_INLINE bool is_readable(struct recorder_process *process, uint64_t address)
 {
     uint64_t page = address >> PAGE_BITS, *known = &process->python_pages[page % PYTHON_PAGES];
@@ -180,16 +180,21 @@ static bool is_running(struct recorder_process *process)
     return true;
 }
 
-static void forget_pages(struct recorder_process *process)
+static void forget_pages(struct recorder_process *process, uint64_t address, uint64_t size)
 {
-    __atomic_fetch_add(&process->python_epoch, 1, __ATOMIC_SEQ_CST);
+    if (size >> PAGE_BITS >= PYTHON_PAGES) {
+        __atomic_fetch_add(&process->python_epoch, 1, __ATOMIC_SEQ_CST);
+        return;
+    }
+    for (uint64_t i = 0; i <= size >> PAGE_BITS; i++)
+        STORE(process->python_pages[((address >> PAGE_BITS) + i) % PYTHON_PAGES], 0);
 }
 
 uint32_t python_stack_take(struct recorder_thread *thread, uint64_t time)
 {
     struct recorder_process *process = thread->process;
     if (!process->hooks_unmapping)
-        forget_pages(process);
+        forget_pages(process, 0, ANY_PAGES);
     thread->python.runtime = process->python;
     thread->python.time = time;
     thread->python.count = 0;
@@ -204,14 +209,15 @@ uint32_t python_stack_take(struct recorder_thread *thread, uint64_t time)
     return thread->python.count;
 }
 
-void python_before_unmapping(struct recorder_thread *thread, bool by_loader)
+void python_before_unmapping(struct recorder_thread *thread, bool by_loader, uint64_t address,
+                             uint64_t size)
 {
     struct recorder_process *process = thread->process;
     bool is_ending =
         LOAD(process->python_is_running) && python_word(thread, process->python.finalizing);
     if (is_ending || by_loader)
         STORE(process->python_is_running, false);
-    forget_pages(process);
+    forget_pages(process, address, size);
     /* Finalisation frees the frames of daemon threads, and one may have just begun its walk. */
     if (is_ending)
         system_wait_briefly_for_zero(process, &process->python_walkers);

@@ -5,5 +5,7 @@
 
 /* Leaves them in the thread's `python`, and returns how many words they are. May send events. */
 uint32_t python_stack_take(struct recorder_thread *thread, uint64_t time);
-/* Before a call that may take pages away. */
-void python_before_unmapping(struct recorder_thread *thread, bool by_loader);
+#define ANY_PAGES UINT64_MAX
+/* Before a call that may take those pages away. */
+void python_before_unmapping(struct recorder_thread *thread, bool by_loader, uint64_t address,
+                             uint64_t size);

@@ -10,6 +10,7 @@ from typing import Callable, Iterable
 
 import parts
 import reporting
+import scaling
 import slowdown
 from measure import BenchError
 from setting import Bench
@@ -19,6 +20,7 @@ from workloads import ENVIRONMENT, WORKLOADS, Folders
 # Each measures one engine, or the default, and prints its figures.
 PARTS: dict[str, Callable[[Bench], None]] = {part.__name__: part for part in (
     parts.pair, parts.startup, parts.pause, parts.server,
+    scaling.processes, scaling.libraries, scaling.import_torch, scaling.idlers,
 
     reporting.report, reporting.memory,
 

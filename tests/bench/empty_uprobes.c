@@ -1,6 +1,7 @@
-/* empty_uprobes COMMAND...: the baseline for the cost of a probe. Binds an empty BPF program to
- * this process at the first instruction of libc's malloc, its return, and the first instruction of
- * free, and then becomes COMMAND. It shares no code with the product that it is compared with. */
+/* empty_uprobes [--idlers COUNT] COMMAND...: the baseline for the cost of a probe. Binds an empty
+ * BPF program to this process at the first instruction of libc's malloc, its return, and the first
+ * instruction of free, and then becomes COMMAND. Each idle child binds the same to itself. It
+ * shares no code with the product that it is compared with. */
 #include <bpf/bpf.h>
 #include <err.h>
 #include <fcntl.h>
@@ -9,9 +10,12 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "idlers.h"
 
 /* BPF_TRACE_UPROBE_MULTI and its part of union bpf_attr, which headers before Linux 6.6 lack. */
 #define UPROBE_MULTI 48
@@ -100,13 +104,22 @@ static void attach(uintptr_t address, bool on_return)
     fcntl(fd, F_SETFD, 0); /* the probe lasts as long as its descriptor */
 }
 
-int main(int argc, char **argv)
+static void attach_all(void)
 {
-    if (argc < 2)
-        errx(2, "usage: empty_uprobes COMMAND...");
     attach((uintptr_t)malloc, false);
     attach((uintptr_t)malloc, true);
     attach((uintptr_t)free, false);
-    execvp(argv[1], argv + 1);
-    err(127, "%s", argv[1]);
+}
+
+int main(int argc, char **argv)
+{
+    bool has_idlers = argc > 1 && !strcmp(argv[1], "--idlers");
+    int command = has_idlers ? 3 : 1;
+    if (argc <= command)
+        errx(2, "usage: empty_uprobes [--idlers COUNT] COMMAND...");
+    if (has_idlers)
+        start_idlers(strtol(argv[2], NULL, 10), attach_all);
+    attach_all();
+    execvp(argv[command], argv + command);
+    err(127, "%s", argv[command]);
 }

@@ -75,3 +75,26 @@ const struct eh_frame *eh_frame_of(struct elf_file *file)
     g_datalist_set_data_full(&file->derived, "eh_frame", frame, eh_frame_free);
     return frame;
 }
+
+bool eh_frame_bounds(const struct cfi_source *source, uint64_t index, uint64_t *start,
+                     uint64_t *end)
+{
+    /* Usually a length, the CIE's distance, a relative address and a size, in 4 bytes each. */
+    uint64_t fields = source->table_base + (uint64_t)source->table[index].fde + 8;
+    struct cursor entry = cursor_over(source->frames, source->frames_size);
+    cursor_skip(&entry, fields - source->frames_address);
+    *start = fields + cursor_signed(&entry, 4);
+    int64_t size = cursor_signed(&entry, 4);
+    *end = *start + size;
+    if (size > 0 && index + 1 < source->table_count &&
+        *start == source->table_base + (uint64_t)source->table[index].start &&
+        *end <= source->table_base + (uint64_t)source->table[index + 1].start)
+        return true;
+
+    struct cfi_fde fde;
+    if (!cfi_table_fde(source, index, &fde))
+        return false;
+    *start = fde.start;
+    *end = fde.end;
+    return true;
+}

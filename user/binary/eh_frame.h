@@ -14,3 +14,7 @@ struct eh_frame {
 const struct eh_frame *eh_frame_of(struct elf_file *file);
 /* For an array of struct cfi_table_entry. */
 void eh_frame_sort_table(GArray *table);
+
+/* As cfi_table_fde(), for the bounds alone. It does not read the CIE of a usual entry. */
+bool eh_frame_bounds(const struct cfi_source *source, uint64_t index, uint64_t *start,
+                     uint64_t *end);

@@ -4,6 +4,8 @@
 
 #include "binary/elf_layout.h"
 
+#define PREFETCH_DISTANCE 12
+
 struct symbol_table {
     struct cursor symbols, strings;
 };
@@ -89,12 +91,23 @@ static void find_tables(struct elf_file *file, struct symbol_table tables[static
                                   elf_section_bytes(file, elf_getscn(file->elf, header.sh_link))};
 }
 
+/* The names of a large table lie far apart, and waiting for each would take most of the time. */
+static void prefetch_name(struct symbol_table table, int type)
+{
+    Elf64_Sym symbol;
+    if (cursor_skip(&table.symbols, PREFETCH_DISTANCE * sizeof symbol) &&
+        read_symbol(&table, &symbol) && is_defined(&symbol, type) &&
+        cursor_skip(&table.strings, symbol.st_name))
+        __builtin_prefetch(table.strings.next);
+}
+
 static void each_symbol(struct elf_file *file, int type, elf_function_visitor *visit, void *context)
 {
     struct symbol_table tables[2];
     find_tables(file, tables);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
         for (Elf64_Sym symbol; read_symbol(&tables[i], &symbol);) {
+            prefetch_name(tables[i], type);
             if (!is_defined(&symbol, type))
                 continue;
             struct elf_function found = describe(file, &tables[i], &symbol, type);

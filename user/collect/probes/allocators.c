@@ -100,7 +100,8 @@ static void read_name(const struct elf_function *symbol, void *context)
         count_telling_name(&allocators->of[i], name, strlen(name));
 }
 
-struct allocators *allocators_find(struct elf_file *file, const struct probe_table *table)
+struct allocators *allocators_find(struct elf_file *file, const GArray *functions,
+                                   const struct probe_table *table)
 {
     struct allocators *allocators = g_new0(struct allocators, 1);
     allocators->file = file;
@@ -109,7 +110,8 @@ struct allocators *allocators_find(struct elf_file *file, const struct probe_tab
         allocators->of[i] = (struct allocator){
             &FAMILIES[i], table, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
             g_ptr_array_new_with_free_func(g_free)};
-    elf_file_each_function(file, read_name, allocators);
+    for (guint i = 0; i < functions->len; i++)
+        read_name(&g_array_index(functions, struct elf_function, i), allocators);
     elf_file_each_variable(file, read_name, allocators);
     return allocators;
 }

@@ -10,7 +10,9 @@
 
 struct allocators;
 
-struct allocators *allocators_find(struct elf_file *file, const struct probe_table *table);
+/* `functions` (struct elf_function) are the file's, and need not include the mangled ones. */
+struct allocators *allocators_find(struct elf_file *file, const GArray *functions,
+                                   const struct probe_table *table);
 void allocators_free(struct allocators *allocators);
 DEFINE_OWNED(allocators, allocators_free)
 

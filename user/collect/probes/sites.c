@@ -10,6 +10,7 @@ struct search {
     const struct probe_table *table;
     const struct allocators *allocators;
     bool skip_forwarders, is_sanitizer;
+    GArray *candidates; /* struct elf_function */
     GArray *sites;
     uint64_t malloc_address, mi_malloc_address;
 };
@@ -33,7 +34,7 @@ static const struct probe *find_probe(const struct search *search, const char *s
 {
     g_autofree char *kernel = site_kernel_name(symbol);
     symbol = kernel ? ANY_KERNEL : symbol;
-    const GPtrArray *probes = g_hash_table_lookup(search->table->by_symbol, symbol);
+    const GPtrArray *probes = probe_table_find(search->table, symbol);
     for (guint i = 0; probes && i < probes->len; i++) {
         const struct probe *probe = probes->pdata[i];
         if (!probe->library || is_library(search->file, probe->library))
@@ -62,9 +63,16 @@ static void add_site(struct search *search, struct probe_site site)
     g_array_append_val(search->sites, site);
 }
 
-static void consider(const struct elf_function *function, void *context)
+/* Most of a large library is C++, of which only the functions that a row names can matter. */
+static void add_candidate(const struct elf_function *function, void *context)
 {
     struct search *search = context;
+    if (strncmp(function->name, "_Z", 2) != 0 || probe_table_find(search->table, function->name))
+        g_array_append_val(search->candidates, *function);
+}
+
+static void consider(struct search *search, const struct elf_function *function)
+{
     const struct probe *probe = find_probe(search, function->name);
     search->is_sanitizer |= !strcmp(function->name, "__sanitizer_get_allocated_size");
     if (probe && !strcmp(function->name, "malloc"))
@@ -130,17 +138,21 @@ static bool keep_sanitizer_rows(const struct probe_table *table, GArray *sites)
 void sites_find(struct module *module, const struct probe_table *table, uint64_t threshold)
 {
     struct elf_file *file = module->file;
-    OWNED(allocators) *allocators = allocators_find(file, table);
+    g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(struct elf_function));
     struct search search = {
         .file = file,
         .table = table,
-        .allocators = allocators,
+        .candidates = candidates,
         /* new(0) asks malloc for 1 byte, which a higher threshold leaves out either way. */
         .skip_forwarders =
             threshold > 1 && (is_library(file, "libstdc++.so") || is_library(file, "libc++")),
         .sites = g_array_new(FALSE, FALSE, sizeof(struct probe_site)),
     };
-    elf_file_each_function(file, consider, &search);
+    elf_file_each_function(file, add_candidate, &search);
+    OWNED(allocators) *allocators = allocators_find(file, candidates, table);
+    search.allocators = allocators;
+    for (guint i = 0; i < candidates->len; i++)
+        consider(&search, &g_array_index(candidates, struct elf_function, i));
     module->inlined_allocator = allocators_remove_untraceable(allocators, search.sites);
     module->allocator_code = allocators_code(allocators);
     module->hides_heap = search.is_sanitizer && !keep_sanitizer_rows(table, search.sites);

@@ -13,6 +13,25 @@ static const struct probe_list *const BUILT_IN[] = {PROBE_LISTS(LIST_ADDRESS)};
 static const char *const ALLOCATOR_PREFIXES[] = {"__libc_", "je_", "tc_"};
 static const char *const PER_THREAD_SUFFIXES[] = {"_ptsz", "_ptds", "_spt"};
 
+/* A large library has a million functions, with names of hundreds of bytes. */
+static unsigned hash_start(const char *symbol)
+{
+    uint64_t words[2] = {0};
+    size_t length = strnlen(symbol, sizeof words);
+    if (length < sizeof words)
+        memcpy(words, symbol, length);
+    else
+        memcpy(words, symbol, sizeof words);
+    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
+    return ((words[0] * odd + words[1]) * odd >> 48) % NAME_STARTS;
+}
+
+const GPtrArray *probe_table_find(const struct probe_table *table, const char *symbol)
+{
+    return table->has_start[hash_start(symbol)] ? g_hash_table_lookup(table->by_symbol, symbol)
+                                                : NULL;
+}
+
 static void add_name(struct probe_table *table, const char *symbol, struct probe *probe)
 {
     GPtrArray *probes = g_hash_table_lookup(table->by_symbol, symbol);
@@ -21,6 +40,7 @@ static void add_name(struct probe_table *table, const char *symbol, struct probe
         g_hash_table_insert(table->by_symbol, g_strdup(symbol), probes);
     }
     g_ptr_array_add(probes, probe);
+    table->has_start[hash_start(symbol)] = true;
 }
 
 static struct probe *add(struct probe_table *table, const struct probe *original)

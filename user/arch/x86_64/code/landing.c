@@ -154,7 +154,7 @@ static void forget_if_named(const struct elf_function *function, void *address)
         *(uint64_t *)address = 0;
 }
 
-uint64_t frame_marker_find(struct elf_file *file, enum rule_kind kind)
+static uint64_t seek_marker(struct elf_file *file, enum rule_kind kind)
 {
     const struct cfi_source *source = &eh_frame_of(file)->source;
     g_autoptr(Dwarf_CFI) cfi = dwarf_getcfi_elf(file->elf);
@@ -170,4 +170,16 @@ uint64_t frame_marker_find(struct elf_file *file, enum rule_kind kind)
         elf_file_each_function(file, forget_if_named, &nameless);
     }
     return best;
+}
+
+uint64_t frame_marker_find(struct elf_file *file, enum rule_kind kind)
+{
+    const char *key = kind == RULE_SP ? "sp marker" : "bp marker";
+    uint64_t *known = g_datalist_get_data(&file->derived, key);
+    if (!known) {
+        known = g_new(uint64_t, 1);
+        *known = seek_marker(file, kind);
+        g_datalist_set_data_full(&file->derived, key, known, g_free);
+    }
+    return *known;
 }

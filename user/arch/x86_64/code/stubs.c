@@ -45,16 +45,15 @@ static void search_gap(struct elf_file *file, uint64_t start, uint64_t end, GArr
 }
 
 /* makecontext gives a coroutine this function's first byte as its return address. */
-static void add_if_context_start(struct elf_file *file, const struct cfi_fde *fde, GArray *stubs)
+static void add_if_context_start(struct elf_file *file, uint64_t start, uint64_t end, GArray *stubs)
 {
-    size_t size = fde->end - fde->start, available;
+    size_t size = end - start, available;
     const uint8_t *code =
-        size <= MAX_CONTEXT_START ? elf_file_bytes(file, fde->start, &available) : NULL;
+        size <= MAX_CONTEXT_START ? elf_file_bytes(file, start, &available) : NULL;
     /* glibc's __start_context: mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
     if (code && stubs->len < MAX_STUBS &&
         memmem(code, MIN(size, available), CODE("\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff")))
-        g_array_append_vals(stubs,
-                            &(struct unwind_stub){fde->start - 1, fde->start, RULE_OUTERMOST}, 1);
+        g_array_append_vals(stubs, &(struct unwind_stub){start - 1, start, RULE_OUTERMOST}, 1);
 }
 
 static void search_segment(struct elf_file *file, const Elf64_Phdr *segment, GArray *stubs)
@@ -62,12 +61,12 @@ static void search_segment(struct elf_file *file, const Elf64_Phdr *segment, GAr
     const struct cfi_source *source = &eh_frame_of(file)->source;
     uint64_t searched = segment->p_vaddr, end = searched + segment->p_filesz;
     for (uint64_t i = 0; i < source->table_count; i++) {
-        struct cfi_fde fde;
-        if (!cfi_table_fde(source, i, &fde) || fde.start < searched || fde.start >= end)
+        uint64_t from, to;
+        if (!eh_frame_bounds(source, i, &from, &to) || from < searched || from >= end)
             continue;
-        search_gap(file, searched, fde.start, stubs);
-        add_if_context_start(file, &fde, stubs);
-        searched = fde.end;
+        search_gap(file, searched, from, stubs);
+        add_if_context_start(file, from, to, stubs);
+        searched = to;
     }
     if (searched < end)
         search_gap(file, searched, end, stubs);

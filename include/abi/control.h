@@ -49,11 +49,14 @@ struct address_span {
 struct control_state {
     union control_request requests[CONTROL_REQUESTS];
     uint32_t is_attached; /* the supervisor sees all new and ended threads unasked */
+    uint32_t is_polled;   /* it is awake, and will see a request without the doorbell */
     /* A thread went on with no answer: to ASK_RESCAN, or to a request that recording depends on. */
     uint32_t missed_rescan, has_given_up;
     uint32_t has_unseen_child; /* one that was forked without libc */
     uint32_t has_shut_down;    /* ASK_SHUTDOWN was asked */
     uint32_t wants_cleanup;    /* ASK_CLEANUP is to be asked */
+    uint32_t is_adding;        /* the loader's last call was passed over */
+    const int *loader_state;   /* r_state in glibc's struct r_debug; or NULL */
     /* The pages that hold probes, in rising order. MADV_DONTNEED would drop the probes. */
     uint32_t kept_count;
     struct address_span kept[MAX_KEPT_SPANS];

@@ -9,7 +9,7 @@ from harness.tracer import each_threshold  # noqa: F401
 
 @pytest.mark.parametrize("scenario", [
     "child", "many_children", "spawn", "double_fork", "thread_execs", "main_exits_first",
-    "late_allocator", "plugins_in_turn",
+    "late_allocator", "plugins_in_turn", "many_plugins",
 ])
 def test_nothing_is_missed(tracer, scenario):
     recording = tracer.collect("processes", scenario)

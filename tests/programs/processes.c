@@ -1,12 +1,16 @@
 /* Forks, execs, plugins, signals and sandboxes. */
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stddef.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <sys/syscall.h>
 
 #include "truth.h"
@@ -141,6 +145,40 @@ static SITE void late_allocator(void)
     ALLOCATED(allocate(9000), 9000);
 }
 
+/* A file of its own, so that the loader takes it for another library. */
+static void *load_copy(const char *original, int number)
+{
+    char path[32];
+    snprintf(path, sizeof path, "./copy-%d.so", number);
+    int from = open(original, O_RDONLY), to = open(path, O_WRONLY | O_CREAT | O_EXCL, 0755);
+    MUST(from >= 0 && to >= 0 && sendfile(to, from, NULL, 1 << 24) > 0);
+    close(from);
+    close(to);
+    return load(path, 0);
+}
+
+/* So many that only a part of the mappings is read for each, with new code in every place. */
+static void many_plugins(void)
+{
+    const size_t hole_size = 1 << 16;
+    void *hole = mmap(NULL, hole_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct link_map *first, *second;
+    MUST(dlinfo(load("libfirst.so", 0), RTLD_DI_LINKMAP, &first) == 0);
+    MUST(dlinfo(load("libsecond.so", 0), RTLD_DI_LINKMAP, &second) == 0);
+    int count = 0;
+    void *latest = NULL;
+    while (count < 24)
+        latest = load_copy(first->l_name, count++);
+    /* The end of the loader's list goes, and another library takes its addresses. */
+    dlclose(latest);
+    load_copy(second->l_name, count++);
+    /* Some of these come above all the others. */
+    munmap(hole, hole_size);
+    while (count < 30)
+        load_copy(second->l_name, count++);
+    late_allocator();
+}
+
 static pthread_t main_thread;
 
 static void *outlive_main(void *unused)
@@ -250,6 +288,7 @@ static void sandbox(void)
 SCENARIOS(SCENARIO(work), SCENARIO(after_exec), SCENARIO(exec), SCENARIO(fork_and_exec),
           SCENARIO(child), SCENARIO(many_children), SCENARIO(spawn), SCENARIO(double_fork),
           SCENARIO(thread_execs), SCENARIO(plugin), SCENARIO(deepbind_plugin),
-          SCENARIO(plugins_in_turn), SCENARIO(late_allocator), SCENARIO(main_exits_first),
-          SCENARIO(ready), SCENARIO(done), SCENARIO(waiting_descendants), SCENARIO(segfault),
-          SCENARIO(own_handlers), SCENARIO(close_everything), SCENARIO(sandbox))
+          SCENARIO(plugins_in_turn), SCENARIO(many_plugins), SCENARIO(late_allocator),
+          SCENARIO(main_exits_first), SCENARIO(ready), SCENARIO(done),
+          SCENARIO(waiting_descendants), SCENARIO(segfault), SCENARIO(own_handlers),
+          SCENARIO(close_everything), SCENARIO(sandbox))

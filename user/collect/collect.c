@@ -162,6 +162,16 @@ static bool begin(struct collection *collection, GError **error)
     return true;
 }
 
+static void await_news(struct supervisor *supervisor, struct pollfd *waits, nfds_t count,
+                       uint64_t deadline)
+{
+    while (supervisor && supervisor_keep_polling(supervisor))
+        if (supervisor_has_request(supervisor) || poll(waits, count, 0) != 0)
+            return;
+    uint64_t now = monotonic_ns();
+    poll(waits, count, deadline > now ? (int)((deadline - now) / NS_PER_MS + 1) : 0);
+}
+
 /* Serves what has happened, waiting for it until `deadline` at the latest. */
 static void serve(struct collection *collection, uint64_t deadline)
 {
@@ -172,8 +182,7 @@ static void serve(struct collection *collection, uint64_t deadline)
                              {recording ? recording_alert_fd(recording) : -1, POLLIN, 0},
                              {supervisor ? supervisor_exit_fd(supervisor) : -1, POLLIN, 0},
                              {schedule ? snapshot_schedule_fd(schedule) : -1, POLLIN, 0}};
-    uint64_t now = monotonic_ns();
-    poll(waits, G_N_ELEMENTS(waits), deadline > now ? (int)((deadline - now) / NS_PER_MS + 1) : 0);
+    await_news(supervisor, waits, G_N_ELEMENTS(waits), deadline);
 
     signals_handle(&collection->signals, collection->program, collection->pid);
     /* Before the requests are read, as this clears the alert. */

@@ -165,7 +165,7 @@ static void read_modules(struct tracee *tracee, struct module_cache *modules,
     g_autoptr(GArray) regions = tracee_regions(tracee);
     g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
     if (regions)
-        tracee_update_code(tracee, regions, modules, problems);
+        tracee_update_code(tracee, regions, UINT64_MAX, modules, problems);
     for (guint i = 0; i < problems->len; i++) {
         g_autofree char *text =
             g_strdup_printf("%s. Its variables are not named.", (char *)problems->pdata[i]);

@@ -90,7 +90,7 @@ bool objects_scan(struct objects *objects, pid_t pid, pid_t tid, bool has_placed
         return false;
     /* The collector has told of the files that cannot be read. */
     g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
-    tracee_update_code(objects->tracee, regions, objects->modules, problems);
+    tracee_update_code(objects->tracee, regions, UINT64_MAX, objects->modules, problems);
     objects->tracee->own_areas = code_areas_find(objects->tracee, regions);
     g_array_append_vals(objects->list, objects->placed->data,
                         has_placed ? objects->placed->len : 0);

@@ -1,10 +1,10 @@
 #include "process/hold.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#include "base/yield.h"
 #include "process/procfs.h"
 #include "process/rights.h"
 #include "thread/thread.h"
@@ -25,10 +25,9 @@ static bool has_ended(pid_t tid)
 /* Polling, since a first thread that dies is not reported while others wait to be reaped. */
 static bool keep_waiting(pid_t tid, unsigned round)
 {
-    if (round < EAGER_ROUNDS)
-        return sched_yield() == 0;
-    g_usleep(NAP_US);
-    return !has_ended(tid);
+    if (round >= EAGER_ROUNDS || !yield_if_cheap())
+        g_usleep(NAP_US);
+    return round < EAGER_ROUNDS || !has_ended(tid);
 }
 
 bool hold_await(pid_t tid, int *status)

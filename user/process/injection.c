@@ -21,7 +21,7 @@
 struct injection {
     const struct tracee *tracee;
     pid_t tid;
-    bool has_begun, is_lost, seccomp_suspended;
+    bool is_at_exec, has_begun, is_lost, seccomp_suspended;
     struct thread_registers saved;
     uint64_t frame_address, deferred_signals;
     uint64_t cave;
@@ -41,6 +41,7 @@ struct injection *injection_new(const struct tracee *tracee, const GArray *threa
         injection->is_lost &= event < 0 || event == PTRACE_EVENT_EXIT;
         if (event == 0 || event == PTRACE_EVENT_STOP || event == PTRACE_EVENT_EXEC)
             injection->tid = tid;
+        injection->is_at_exec = event == PTRACE_EVENT_EXEC;
         if (event == PTRACE_EVENT_STOP)
             break;
     }
@@ -54,13 +55,23 @@ struct injection *injection_new_for_copy(const struct tracee *tracee, const GArr
     return injection;
 }
 
-bool thread_is_sandboxed(pid_t tid)
+bool injection_is_at_exec(const struct injection *injection)
 {
-    g_autofree char *theirs = procfs_read(tid, "status", NULL);
+    return injection->is_at_exec;
+}
+
+static bool shows_sandbox(const char *theirs)
+{
     uint64_t mode = procfs_field(theirs, "Seccomp", 10);
     g_autofree char *ours = mode ? procfs_read(getpid(), "status", NULL) : NULL;
     return mode != procfs_field(ours, "Seccomp", 10) ||
            procfs_field(theirs, "Seccomp_filters", 10) > procfs_field(ours, "Seccomp_filters", 10);
+}
+
+bool thread_is_sandboxed(pid_t tid)
+{
+    g_autofree char *status = procfs_read(tid, "status", NULL);
+    return shows_sandbox(status);
 }
 
 static size_t cave_size(const struct injection *injection)
@@ -202,11 +213,11 @@ static bool lift_restrictions(struct injection *injection, bool is_at_exec, GErr
 {
     /* At an exec it is still off, as the loader turns it on only after mapping the libraries. */
     g_auto(GStrv) environment = is_at_exec ? procfs_environment(injection->tid) : NULL;
-    g_autofree char *status = is_at_exec ? NULL : procfs_read(injection->tid, "status", NULL);
+    g_autofree char *status = procfs_read(injection->tid, "status", NULL);
     if (is_at_exec ? shadow_stack_is_asked_for(environment) : shadow_stack_is_on(status))
         return failure(error,
                        "it uses a shadow stack, which hooks would break; use --engine uprobe");
-    if (!thread_is_sandboxed(injection->tid))
+    if (!shows_sandbox(status))
         return true;
     injection->seccomp_suspended = ptrace(PTRACE_SETOPTIONS, injection->tid, NULL,
                                           FOLLOW_OPTIONS | PTRACE_O_SUSPEND_SECCOMP) == 0;

@@ -22,6 +22,9 @@ struct injection *injection_new_for_copy(const struct tracee *tracee, const GArr
 void injection_free(struct injection *injection);
 DEFINE_OWNED(injection, injection_free)
 
+/* Whether the thread has only just executed its program. */
+bool injection_is_at_exec(const struct injection *injection);
+
 #define INJECT(injection, result, error, name, ...) \
     injection_call(injection, SYS_##name, #name,    \
                    (const uint64_t[REGISTER_ARGUMENTS]){__VA_ARGS__}, result, error)

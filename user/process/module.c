@@ -15,6 +15,7 @@
 struct module_cache {
     GHashTable *modules; /* by the identity of the file */
     GPtrArray *in_order;
+    char *our_mounts; /* the name of that namespace */
 };
 
 static int compare_address_to_range(const void *key, const void *element)
@@ -45,8 +46,9 @@ static void module_free(void *pointer)
 struct module_cache *module_cache_new(void)
 {
     struct module_cache *cache = g_new(struct module_cache, 1);
-    *cache = (struct module_cache){
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, module_free), g_ptr_array_new()};
+    *cache =
+        (struct module_cache){g_hash_table_new_full(g_str_hash, g_str_equal, g_free, module_free),
+                              g_ptr_array_new(), procfs_link(getpid(), "ns/mnt")};
     return cache;
 }
 
@@ -54,16 +56,16 @@ void module_cache_free(struct module_cache *cache)
 {
     g_hash_table_unref(cache->modules);
     g_ptr_array_unref(cache->in_order);
+    g_free(cache->our_mounts);
     g_free(cache);
 }
 
-static int open_foreign_root(pid_t tid)
+static int open_foreign_root(const struct module_cache *cache, pid_t tid)
 {
     struct stat ours, theirs;
     OWNED_FD root = procfs_open(tid, "root", O_PATH);
-    g_autofree char *our_mounts = procfs_link(getpid(), "ns/mnt");
     g_autofree char *their_mounts = procfs_link(tid, "ns/mnt");
-    bool same = !g_strcmp0(our_mounts, their_mounts) && stat("/", &ours) == 0 &&
+    bool same = !g_strcmp0(cache->our_mounts, their_mounts) && stat("/", &ours) == 0 &&
                 fstat(root, &theirs) == 0 && ours.st_dev == theirs.st_dev &&
                 ours.st_ino == theirs.st_ino;
     return same ? -1 : g_steal_fd(&root);
@@ -79,6 +81,8 @@ static const struct module *add_module(struct module_cache *cache, const char *i
         .python = cpython_find(file),
         .root_fd = root_fd,
     };
+    if (g_str_has_prefix(elf_file_soname(file), "ld-linux"))
+        module->loader_debug = elf_file_variable(file, "_r_debug");
     g_hash_table_insert(cache->modules, g_strdup(identity), module);
     g_ptr_array_add(cache->in_order, module);
     return module;
@@ -135,7 +139,7 @@ const struct module *module_cache_get(struct module_cache *cache, pid_t tid,
     g_autofree char *path = g_strndup(region->path, strlen(region->path) - cut);
     struct elf_file *file = elf_file_open(fd, path, error);
     if (file)
-        return add_module(cache, identity, file, open_foreign_root(tid));
+        return add_module(cache, identity, file, open_foreign_root(cache, tid));
     if (error && !(*error)->code)
         (*error)->code = ENOEXEC;
     return NULL;

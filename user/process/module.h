@@ -9,6 +9,7 @@ struct module {
     uint32_t id; /* 0 for one of module_cache_add() */
     struct elf_file *file;
     struct cpython *python; /* or NULL */
+    uint64_t loader_debug;  /* in glibc's loader, the address of its struct r_debug; or 0 */
     int root_fd;            /* of the first process to map it, where that is not our own; or -1 */
     /* The tracer sets these with sites_find(), before any other thread sees the module. */
     GArray *sites;   /* struct probe_site */

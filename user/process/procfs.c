@@ -13,6 +13,8 @@
 #include "base/cleanup.h"
 #include "base/foreign_file.h"
 
+#define FIRST_READ 4096
+
 /* Counted from the state, which follows the name in /proc/PID/stat. */
 enum {
     STAT_STATE,
@@ -24,22 +26,33 @@ enum {
     STAT_EXIT_STATUS = 49
 };
 
+/* Straight into one buffer, as some files are read many times for each process. */
+static char *read_rest(int fd, size_t *length)
+{
+    size_t size = 0, room = FIRST_READ;
+    g_autofree char *text = g_malloc(room + 1);
+    for (ssize_t got; (got = read(fd, text + size, room - size)) != 0;) {
+        if (got < 0 && errno != EINTR)
+            return NULL;
+        size += MAX(got, 0);
+        if (size == room)
+            text = g_realloc(text, (room *= 2) + 1);
+    }
+    text[size] = '\0';
+    if (length)
+        *length = size;
+    return g_steal_pointer(&text);
+}
+
 char *procfs_read(pid_t tid, const char *name, size_t *length)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/%s", tid, name);
-    char *text = NULL;
-    return g_file_get_contents(path, &text, length, NULL) ? text : NULL;
+    OWNED_FD fd = procfs_open(tid, name, O_RDONLY);
+    return fd < 0 ? NULL : read_rest(fd, length);
 }
 
 char *procfs_read_again(int fd)
 {
-    if (lseek(fd, 0, SEEK_SET) != 0)
-        return NULL;
-    GString *text = g_string_new(NULL);
-    char part[4096];
-    for (ssize_t size; (size = read(fd, part, sizeof part)) > 0;)
-        g_string_append_len(text, part, size);
-    return g_string_free(text, FALSE);
+    return lseek(fd, 0, SEEK_SET) == 0 ? read_rest(fd, NULL) : NULL;
 }
 
 char *procfs_link(pid_t tid, const char *name)
@@ -104,17 +117,30 @@ GArray *procfs_regions(pid_t tid)
     return procfs_parse_regions(text);
 }
 
+GArray *procfs_regions_new(void)
+{
+    GArray *regions = g_array_new(FALSE, FALSE, sizeof(struct region));
+    g_array_set_clear_func(regions, clear_region);
+    return regions;
+}
+
+size_t procfs_add_regions(GArray *regions, char *maps)
+{
+    char *line = maps;
+    for (char *end; (end = strchr(line, '\n')) && end > line; line = end + 1) {
+        *end = '\0';
+        struct region region = parse_region(line);
+        g_array_append_val(regions, region);
+    }
+    return line - maps;
+}
+
 GArray *procfs_parse_regions(char *maps)
 {
     if (!maps || !*maps)
         return NULL;
-    GArray *regions = g_array_new(FALSE, FALSE, sizeof(struct region));
-    g_array_set_clear_func(regions, clear_region);
-    char *rest = maps;
-    for (char *line; (line = strsep(&rest, "\n")) && *line;) {
-        struct region region = parse_region(line);
-        g_array_append_val(regions, region);
-    }
+    GArray *regions = procfs_regions_new();
+    procfs_add_regions(regions, maps);
     return regions;
 }
 

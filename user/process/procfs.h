@@ -33,6 +33,9 @@ bool procfs_stat(pid_t tid, struct process_stat *stat);
 /* struct region, in rising order. */
 GArray *procfs_regions(pid_t tid);
 GArray *procfs_parse_regions(char *maps); /* which may be NULL, and is changed */
+GArray *procfs_regions_new(void);
+/* Parses the whole lines of `maps`, which is changed, and returns their length. */
+size_t procfs_add_regions(GArray *regions, char *maps);
 /* NULL if none holds the address, or `regions` is NULL. */
 const struct region *region_at(const GArray *regions, uint64_t address);
 /* All of a file that is open already; `fd` may be -1. */

@@ -48,6 +48,7 @@ struct tracee *tracee_open(pid_t pid, pid_t anchor, GError **error)
         .maps_fd = -1,
         .pagemap_fd = -1,
         .gauge.rollup_fd = -1,
+        .new_code = {.status_fd = -1, .maps_fd = -1},
         .code = g_array_new(FALSE, FALSE, sizeof(struct code_range)),
     };
     return tracee;
@@ -62,6 +63,7 @@ void tracee_free(struct tracee *tracee)
     close_fd(&tracee->gauge.rollup_fd);
     g_array_unref(tracee->code);
     g_clear_pointer(&tracee->own_areas, g_array_unref);
+    new_code_clear(&tracee->new_code);
     g_free(tracee->name);
     g_free(tracee);
 }
@@ -193,14 +195,28 @@ static struct code_range new_range(const struct tracee *tracee, const struct reg
     return range;
 }
 
-bool tracee_update_code(struct tracee *tracee, const GArray *regions, struct module_cache *modules,
-                        GPtrArray *problems)
+/* Appends the ranges of `old` that lie above `limit`. Returns how many. */
+static guint keep_ranges(GArray *code, const GArray *old, uint64_t limit)
+{
+    guint first = 0;
+    while (first < old->len && g_array_index(old, struct code_range, first).start < limit)
+        first++;
+    guint count = old->len - first;
+    if (count)
+        g_array_append_vals(code, &g_array_index(old, struct code_range, first), count);
+    for (guint i = code->len - count; i < code->len; i++)
+        g_array_index(code, struct code_range, i).is_new = false;
+    return count;
+}
+
+bool tracee_update_code(struct tracee *tracee, const GArray *regions, uint64_t limit,
+                        struct module_cache *modules, GPtrArray *problems)
 {
     g_autoptr(GArray) old = tracee->code;
-    tracee->code = g_array_new(FALSE, FALSE, sizeof(struct code_range));
+    tracee->code = g_array_sized_new(FALSE, FALSE, sizeof(struct code_range), old->len + 1);
     const struct code_range *last_known = NULL;
-    bool added = false;
-    guint position = 0;
+    guint position = 0, lasting = 0;
+    tracee->has_new_python = false;
     for (guint i = 0; i < regions->len; i++) {
         const struct region *region = &g_array_index(regions, struct region, i);
         if (!region->executable)
@@ -210,12 +226,17 @@ bool tracee_update_code(struct tracee *tracee, const GArray *regions, struct mod
             continue;
         struct code_range range = known ? *known : new_range(tracee, region, modules, problems);
         range.is_new = !known || tracee->has_inherited_code;
-        added |= range.is_new;
+        lasting += !range.is_new;
+        tracee->has_new_python |= range.is_new && range.module && range.module->python;
+        if (range.is_new && range.module && range.module->loader_debug)
+            tracee->loader_debug = range.module->loader_debug + range.bias;
         last_known = known;
         g_array_append_val(tracee->code, range);
     }
+    lasting += keep_ranges(tracee->code, old, limit);
     tracee->has_inherited_code = false;
-    return added || tracee->code->len != old->len;
+    tracee->has_lost_code = lasting != old->len;
+    return tracee->has_lost_code || lasting != tracee->code->len;
 }
 
 void tracee_inherit_code(struct tracee *tracee, const struct tracee *parent)

@@ -4,6 +4,7 @@
 #include "machine/constants.h"
 #include "process/memory_gauge.h"
 #include "process/module.h"
+#include "process/new_code.h"
 #include "process/page_scan.h"
 
 struct tracee {
@@ -12,9 +13,12 @@ struct tracee {
     pid_t anchor; /* a live thread, through which the process is reached */
     char *name;
     int memory_fd;
-    GArray *code;            /* struct code_range, in rising order */
-    GArray *own_areas;       /* struct code_area; NULL until memtrace has code there */
-    bool has_inherited_code; /* which the next update takes for new */
+    GArray *code;                       /* struct code_range, in rising order */
+    GArray *own_areas;                  /* struct code_area; NULL until memtrace has code there */
+    bool has_inherited_code;            /* which the next update takes for new */
+    bool has_lost_code, has_new_python; /* at the latest update */
+    uint64_t loader_debug;              /* as a module's, at run time */
+    struct new_code new_code;
     bool has_allocator;
     bool has_control_hooks;  /* on its loader, at least; see control.h */
     bool has_libc_hooks;     /* all the others too */
@@ -52,11 +56,11 @@ bool tracee_has_loader(const struct tracee *tracee);
 bool tracee_exists(const struct tracee *tracee);
 
 /*
- * Brings `code` up to date with `regions`, and returns whether it changed. For each new file that
- * cannot be read, `problems` gains a message.
+ * Brings `code` up to date with `regions`, which are those below `limit`, and returns whether it
+ * changed. For each new file that cannot be read, `problems` gains a message.
  */
-bool tracee_update_code(struct tracee *tracee, const GArray *regions, struct module_cache *modules,
-                        GPtrArray *problems);
+bool tracee_update_code(struct tracee *tracee, const GArray *regions, uint64_t limit,
+                        struct module_cache *modules, GPtrArray *problems);
 /* For a forked child, which may be unable to reach the files: its parent's ranges, all new. */
 void tracee_inherit_code(struct tracee *tracee, const struct tracee *parent);
 /* Whether these bytes of a range are in memory what they are in the file, uprobes aside. */

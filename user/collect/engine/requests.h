@@ -20,3 +20,5 @@ void requests_set_attached(const struct tracee *tracee, bool is_attached);
 bool requests_can_be_made(const struct tracee *tracee);
 /* Has the process ask ASK_CLEANUP. */
 void requests_ask_at_cleanup(const struct tracee *tracee);
+/* While this is set, a thread that asks stays awake for a moment, and does not ring. */
+void requests_set_polled(const struct tracee *tracee, bool is_polled);

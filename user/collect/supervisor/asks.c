@@ -1,5 +1,6 @@
 #include "collect/supervisor/asks.h"
 
+#include "base/units.h"
 #include "collect/engine/requests.h"
 #include "collect/supervisor/snapshots.h"
 #include "collect/supervisor/unannounced.h"
@@ -178,7 +179,9 @@ void asks_serve(struct supervisor *supervisor, struct space *space)
         union control_request request = request_read(space->tracee, i);
         if (!request.word)
             continue;
-        if (!serve(supervisor, space, request))
+        bool remains = serve(supervisor, space, request);
+        supervisor->last_request = monotonic_ns();
+        if (!remains)
             return;
         if (space->tracee)
             request_answer(space->tracee, i, request);

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/units.h"
+#include "base/yield.h"
 #include "collect/supervisor/asks.h"
 #include "collect/supervisor/attach.h"
 #include "collect/supervisor/snapshots.h"
@@ -16,6 +17,9 @@
 #define ANY_ORDER_TIME (2 * NS_PER_MS)
 /* A new thread's parent reports it at once, unless the parent has just been killed. */
 #define PARKING_TIMEOUT (2 * NS_PER_SECOND)
+/* Larger trees have better uses for the processor. */
+#define MAX_POLLED_SPACES 4
+#define POLLING_TIME (250 * NS_PER_US)
 
 struct supervisor *supervisor_new(struct tracer *tracer, struct engine *engine,
                                   const struct engine_context *context, GError **error)
@@ -145,6 +149,32 @@ bool supervisor_serve(struct supervisor *supervisor, unsigned notices)
         visit_spaces(supervisor, rescan_unheld);
     visit_spaces(supervisor, asks_serve);
     return has_more;
+}
+
+bool supervisor_keep_polling(struct supervisor *supervisor)
+{
+    bool polls = supervisor->spaces.length <= MAX_POLLED_SPACES &&
+                 monotonic_ns() - supervisor->last_request < POLLING_TIME && yield_if_cheap();
+    if (!polls && !supervisor->is_polling)
+        return false;
+    for (const GList *each = supervisor->spaces.head; each; each = each->next) {
+        const struct space *space = each->data;
+        if (space->tracee)
+            requests_set_polled(space->tracee, polls);
+    }
+    supervisor->is_polling = polls;
+    return polls;
+}
+
+bool supervisor_has_request(const struct supervisor *supervisor)
+{
+    for (const GList *each = supervisor->spaces.head; each; each = each->next) {
+        const struct space *space = each->data;
+        /* A thread takes the first place that is free. */
+        if (space->tracee && !space->is_examined && request_read(space->tracee, 0).word)
+            return true;
+    }
+    return false;
 }
 
 static void release_orphans(struct supervisor *supervisor)

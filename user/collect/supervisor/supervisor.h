@@ -34,6 +34,14 @@ int supervisor_exit_fd(const struct supervisor *supervisor);
  * an exit, and again while it returns true.
  */
 bool supervisor_serve(struct supervisor *supervisor, unsigned notices);
+/*
+ * Whether to look again at once, and not sleep: requests come in series, and each wake-up from
+ * sleep holds the program for longer than most take to serve. Call it until it is false before
+ * sleeping.
+ */
+bool supervisor_keep_polling(struct supervisor *supervisor);
+/* Sees a request sooner than the recording's alert tells of it. */
+bool supervisor_has_request(const struct supervisor *supervisor);
 /* Looks for what has happened unannounced. Call it several times a second. */
 void supervisor_tick(struct supervisor *supervisor);
 

@@ -46,8 +46,10 @@ struct supervisor {
     const struct engine_context *context;
     GHashTable *tasks; /* by tid */
     GQueue spaces;
-    GHashTable *untraced; /* the start time of each child that is left out, by PID */
-    int exits_fd;         /* an epoll of the spaces' pidfds */
+    GHashTable *untraced;  /* the start time of each child that is left out, by PID */
+    int exits_fd;          /* an epoll of the spaces' pidfds */
+    uint64_t last_request; /* when it was served */
+    bool is_polling;
     pid_t program_pid;
     struct program_state program;
     bool stays_attached; /* to every process */

@@ -80,11 +80,12 @@ static bool is_ending(const struct tracee *tracee)
     return !tracee_exists(tracee) || procfs_is_dying(tracee->pid);
 }
 
-static bool scan(struct tracer *tracer, struct tracee *tracee, const GArray *regions, bool held)
+static bool scan(struct tracer *tracer, struct tracee *tracee, const GArray *regions,
+                 uint64_t limit, bool held)
 {
     const struct engine_context *context = tracer->context;
     g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
-    if (!tracee_update_code(tracee, regions, tracer->modules, problems))
+    if (!tracee_update_code(tracee, regions, limit, tracer->modules, problems))
         return false;
     for (guint i = 0; i < problems->len && !is_ending(tracee); i++)
         notes_add(context->notes, NOTE_GAP, tracee->id,
@@ -146,13 +147,14 @@ static void place_probes(struct tracer *tracer, struct tracee *tracee)
 
 bool tracer_rescan(struct tracer *tracer, struct tracee *tracee, bool held)
 {
-    g_autoptr(GArray) regions = tracee_regions(tracee);
+    uint64_t limit;
+    g_autoptr(GArray) regions = new_code_read(tracee, tracee->loading_thread, &limit);
     if (!regions && !is_ending(tracee))
         notes_add(tracer->context->notes, NOTE_GAP, tracee->id,
                   "The mappings of %s can no longer be read, so new libraries are not traced; run "
                   "memtrace with sudo.",
                   tracee->name);
-    if (!regions || !tracee_exists(tracee) || !scan(tracer, tracee, regions, held))
+    if (!regions || !tracee_exists(tracee) || !scan(tracer, tracee, regions, limit, held))
         return false;
     place_probes(tracer, tracee);
     watcher_follow_code(tracer->context->watcher, tracee);
@@ -204,7 +206,7 @@ struct tracee *tracer_add_tracee(struct tracer *tracer, const struct tracee_birt
     recording_start_image(tracer->context->recording, &start);
     if (birth->forked_from)
         tracee_inherit_code(tracee, birth->forked_from);
-    scan(tracer, tracee, regions, true);
+    scan(tracer, tracee, regions, UINT64_MAX, true);
     read_gauge(tracer, tracee, true);
     if (place_all(tracer, tracee, error)) {
         watcher_follow_code(tracer->context->watcher, tracee);
@@ -321,7 +323,7 @@ void tracer_let_go_at_exec(struct tracer *tracer, pid_t pid)
     g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
     bool repeated = false;
     if (regions) {
-        tracee_update_code(tracee, regions, tracer->modules, problems);
+        tracee_update_code(tracee, regions, UINT64_MAX, tracer->modules, problems);
         repeated = tracer->control->class->repeat_exec(tracee);
     }
     g_autofree char *name = procfs_read(pid, "comm", NULL);

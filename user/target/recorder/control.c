@@ -8,6 +8,7 @@
 #include "target/recorder/python.h"
 
 #define USER_ADDRESS_END (UINT64_C(1) << MAX_ADDRESS_BITS)
+#define LOADER_ADDS 1 /* RT_ADD */
 
 /* NULL if there is no channel, or the site is one that an earlier run has left. */
 static struct recorder_process *find_process(const struct recorder_site *site)
@@ -143,12 +144,22 @@ static void before_unmapping(const struct recorder_site *site, struct recorder_p
         control_guard_memory(process, arguments[0], arguments[1]);
 }
 
+/* No new code runs before the loader's next call, which is never passed over. */
+static bool begins_adding(struct recorder_process *process)
+{
+    const int *state = LOAD(process->control.loader_state);
+    bool begins = !LOAD(process->control.is_adding) && system_can_read(process, (uint64_t)state) &&
+                  LOAD(*state) == LOADER_ADDS;
+    STORE(process->control.is_adding, begins);
+    return begins;
+}
+
 static void before_loading(const struct recorder_site *site, struct recorder_process *process)
 {
     struct recorder_thread *thread = find_thread(site);
     if (thread && process->python.interpreters)
         python_before_unmapping(thread, true);
-    if (!collector_is_alive(process))
+    if (!collector_is_alive(process) || begins_adding(process))
         return;
     system_ask_for_rescan(process);
     if ((thread = find_thread(site)) && thread->process->trap.on_event)

@@ -22,6 +22,7 @@
 #define SILENT_STEPS 2000
 #define MAX_STEPS 60000
 #define BRIEF_STEPS 200
+#define POLLING_YIELDS 500
 
 bool system_can_read(const struct recorder_process *process, uint64_t address)
 {
@@ -169,6 +170,17 @@ bool system_await(struct recorder_process *process, uint32_t *word, uint32_t val
     return true;
 }
 
+/* While the supervisor is awake, most answers come sooner than a sleeping thread would wake. */
+static bool is_answered_soon(const struct recorder_process *process, const uint32_t *word,
+                             uint32_t value)
+{
+    for (int i = 0; i < POLLING_YIELDS && LOAD(*word) == value &&
+                    LOAD(process->control.is_polled) && !LOAD(process->is_sandboxed);
+         i++)
+        system_call(__NR_sched_yield, 0, 0, 0, 0);
+    return LOAD(*word) != value;
+}
+
 bool system_ask(struct recorder_process *process, enum request_kind kind, uint32_t argument)
 {
     union control_request *requests = process->control.requests;
@@ -179,7 +191,8 @@ bool system_ask(struct recorder_process *process, enum request_kind kind, uint32
         union control_request other = {0};
         if (__atomic_compare_exchange_n(&requests[i].word, &other.word, request.word, false,
                                         __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
-            return system_await(process, &requests[i].futex, request.futex) ||
+            return is_answered_soon(process, &requests[i].futex, request.futex) ||
+                   system_await(process, &requests[i].futex, request.futex) ||
                    !__atomic_compare_exchange_n(&requests[i].word, &request.word, 0, false,
                                                 __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
         if (i == CONTROL_REQUESTS - 1 && !system_await(process, &requests[i].futex, other.futex))

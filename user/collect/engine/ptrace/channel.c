@@ -35,6 +35,7 @@ static struct channel_segment *last_segment(const struct channel *channel)
 /*
  * The first page is mapped alone and then grown, and later segments are duplicated from it. So they
  * keep its flags, even after mlockall(MCL_FUTURE), and need no descriptor in the process.
+ * An exec ends that setting, so there the first segment is mapped whole.
  */
 static bool map_in_process(struct channel *channel, struct channel_segment *segment,
                            struct injection *injection, GError **error)
@@ -45,10 +46,11 @@ static bool map_in_process(struct channel *channel, struct channel_segment *segm
         segment->offset = last->offset + last->size - PAGE_BYTES;
         from = last->address + last->size - PAGE_BYTES;
     } else {
-        from_size = PAGE_BYTES;
-        if (!injection_share(injection, PAGE_BYTES, &from, &channel->fd, error) ||
-            !INJECT(injection, &result, error, munlock, from, PAGE_BYTES) ||
-            !INJECT(injection, &result, error, madvise, from, PAGE_BYTES, MADV_DONTDUMP))
+        bool may_lock = !injection_is_at_exec(injection);
+        from_size = may_lock ? PAGE_BYTES : segment->size;
+        if (!injection_share(injection, from_size, &from, &channel->fd, error) ||
+            (may_lock && !INJECT(injection, &result, error, munlock, from, from_size)) ||
+            !INJECT(injection, &result, error, madvise, from, from_size, MADV_DONTDUMP))
             return false;
     }
     segment->address = from;

@@ -1,5 +1,6 @@
 /*
- * The memory that one image shares with memtrace, and the threads' slots in it. It is one page,
+ * The memory that one image shares with memtrace, and the threads' slots in it. Unless the
+ * program is new, it is one page,
  * grown and duplicated with mremap: so it keeps that page's flags, is neither locked nor dumped,
  * and needs no new descriptor. The first 8 threads get full rings and later ones an eighth, as most
  * programs have a few busy threads.

@@ -44,6 +44,11 @@ static GByteArray *generate_at(uint64_t base, code_generator *generate, void *co
     return code;
 }
 
+static uint64_t size_of(const GByteArray *code)
+{
+    return ((const struct code_area_header *)code->data)->size;
+}
+
 static bool is_present(const struct tracee *tracee, uint64_t base, code_generator *generate,
                        void *context)
 {
@@ -52,12 +57,27 @@ static bool is_present(const struct tracee *tracee, uint64_t base, code_generato
     return tracee_read(tracee, base, present, code->len) && !memcmp(present, code->data, code->len);
 }
 
-bool code_area_provide(const struct tracee *tracee, struct injection *injection, GArray *areas,
-                       const struct code_range *near, code_generator *generate, void *context,
-                       GError **error)
+static bool add_area(const struct tracee *tracee, GArray *areas, uint64_t base,
+                     const GByteArray *code, GError **error)
 {
-    g_autoptr(GByteArray) trial = generate_at(0, generate, context);
-    uint64_t size = ((struct code_area_header *)trial->data)->size, base;
+    if (!tracee_write(tracee, base, code->data, code->len))
+        return failure_errno(error, "cannot write to its memory");
+    struct code_area area = {base, base + size_of(code)};
+    g_array_append_val(areas, area);
+    return true;
+}
+
+bool code_area_provide(const struct tracee *tracee, struct injection *injection, GArray *areas,
+                       struct code_area *spare, const struct code_range *near,
+                       code_generator *generate, void *context, GError **error)
+{
+    uint64_t base = is_in_reach(spare->start, near) ? spare->start : 0;
+    g_autoptr(GByteArray) trial = generate_at(base, generate, context);
+    uint64_t size = size_of(trial);
+    if (base && size <= spare->end - base) {
+        spare->start += size;
+        return add_area(tracee, areas, base, trial, error);
+    }
     for (guint i = 0; i < areas->len; i++) {
         const struct code_area *area = &g_array_index(areas, struct code_area, i);
         if (area->end - area->start == size && is_in_reach(area->start, near) &&
@@ -72,9 +92,5 @@ bool code_area_provide(const struct tracee *tracee, struct injection *injection,
         return failure(error, "there is no free address near it for its hooks");
     }
     g_autoptr(GByteArray) code = generate_at(base, generate, context);
-    if (!tracee_write(tracee, base, code->data, code->len))
-        return failure_errno(error, "cannot write to its memory");
-    struct code_area area = {base, base + size};
-    g_array_append_val(areas, area);
-    return true;
+    return add_area(tracee, areas, base, code, error);
 }

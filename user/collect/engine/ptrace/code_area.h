@@ -12,8 +12,9 @@ typedef size_t code_generator(GByteArray *code, uint64_t base, void *context);
 
 /*
  * Finds or makes an area with the generator's code, within reach of a 32-bit jump from `near`
- * unless that is NULL. The generator's last call is for the address that it got.
+ * unless that is NULL. It is taken from `spare` if that will do. The generator's last call is for
+ * the address that it got.
  */
 bool code_area_provide(const struct tracee *tracee, struct injection *injection, GArray *areas,
-                       const struct code_range *near, code_generator *generate, void *context,
-                       GError **error);
+                       struct code_area *spare, const struct code_range *near,
+                       code_generator *generate, void *context, GError **error);

@@ -50,12 +50,9 @@ static bool move_threads_out(const struct tracee *tracee, uint64_t address,
     return true;
 }
 
-static bool is_hookable(const struct tracee *tracee, uint64_t address, const uint8_t *original,
+static bool is_hookable(const uint8_t *present, uint64_t address, const uint8_t *original,
                         size_t size, const GArray *areas)
 {
-    uint8_t present[UINT8_MAX];
-    if (!tracee_read(tracee, address, present, size))
-        return false;
     size_t skipped = code_areas_hold(areas, jump_target(present, address)) ? JUMP_SIZE : 0;
     return !memcmp(present + skipped, original + skipped, size - skipped);
 }
@@ -69,8 +66,13 @@ bool patch_apply(const struct tracee *tracee, const struct code_range *range,
 
     size_t available, size = MAX(hook->prologue->size, JUMP_SIZE);
     const uint8_t *original = elf_file_bytes(range->module->file, hook->site->address, &available);
-    if (!is_hookable(tracee, patch.address, original, size, areas) ||
-        !move_threads_out(tracee, patch.address, code, resume_points) ||
+    uint8_t present[UINT8_MAX];
+    if (!tracee_read(tracee, patch.address, present, size) ||
+        !is_hookable(present, patch.address, original, size, areas) ||
+        !move_threads_out(tracee, patch.address, code, resume_points))
+        return false;
+    /* A forked child has its parent's jumps, and a write would copy the page. */
+    if (memcmp(present, patch.jump, JUMP_SIZE) != 0 &&
         !tracee_write(tracee, patch.address, patch.jump, JUMP_SIZE))
         return false;
     memcpy(patch.original, original, JUMP_SIZE);

@@ -1,6 +1,7 @@
 #include "collect/engine/ptrace/recorder_instance.h"
 
 #include <fcntl.h>
+#include <link.h>
 #include <linux/seccomp.h>
 #include <string.h>
 
@@ -191,8 +192,8 @@ static void write_hooks(struct recorder_instance *instance, const struct tracee 
         job->setting.frame_marker = instance->frame_marker;
         job->codes = g_new(struct trampoline, job->plan->hooks->len);
         g_autoptr(GError) cause = NULL;
-        if (code_area_provide(tracee, injection, tracee->own_areas, job->range, generate_hooks, job,
-                              &cause)) {
+        if (code_area_provide(tracee, injection, tracee->own_areas, &instance->spare, job->range,
+                              generate_hooks, job, &cause)) {
             unwind_index_add(tracee, instance->recorder, job->area);
             continue;
         }
@@ -341,6 +342,14 @@ static int compare_spans(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
+static bool has_new_sites(const struct tracee *tracee)
+{
+    FOR_EACH_IN (const struct code_range, range, tracee->code)
+        if (range->is_new && range->module && range->module->sites->len)
+            return true;
+    return false;
+}
+
 static void publish_probed_pages(struct control_state *control, const struct tracee *tracee)
 {
     g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(struct address_span));
@@ -381,12 +390,20 @@ bool recorder_instance_update(struct recorder_instance *instance, struct recorde
         (instance->channel && !jobs->len) || place_hooks(instance, shared, tracee, jobs, error);
     if (!instance->channel)
         return false;
+    /* The program is about to run, and may put something else there. */
+    if (instance->code || !tracee->has_control_hooks)
+        instance->spare = (struct code_area){0};
 
     g_clear_pointer(&instance->code, g_array_unref);
     instance->code = g_array_ref(tracee->code);
     tracee->has_libc_hooks = instance->has_libc_hooks && !instance->lacks_control_hook;
-    publish_probed_pages(&instance->channel->process->control, tracee);
-    if (!shared->options->through_shutdown)
+    struct control_state *control = &instance->channel->process->control;
+    if (tracee->loader_debug)
+        control->loader_state = (int *)(tracee->loader_debug + offsetof(struct r_debug, r_state));
+    if (tracee->has_lost_code || has_new_sites(tracee))
+        publish_probed_pages(control, tracee);
+    bool python_may_differ = tracee->has_lost_code || tracee->has_new_python;
+    if (python_may_differ && !shared->options->through_shutdown)
         python_runtime_publish_shutdown(tracee->code, &instance->channel->process->python);
     if (!shared->setup.records)
         return placed;
@@ -397,7 +414,7 @@ bool recorder_instance_update(struct recorder_instance *instance, struct recorde
     if (shared->options->allocated_by)
         shared->has_found_allocating_function |= trapper_follow_code(
             instance->channel, tracee, shared->options->allocated_by, shared->notes);
-    if (shared->setup.settings.python_depth)
+    if (python_may_differ && shared->setup.settings.python_depth)
         python_runtime_publish(tracee->code, &instance->channel->process->python);
     channel_advance_clock(instance->channel);
     return placed;

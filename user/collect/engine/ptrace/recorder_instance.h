@@ -6,6 +6,7 @@
 
 #include "collect/engine/ptrace/channel.h"
 #include "collect/ledgers/notes.h"
+#include "process/code_areas.h"
 
 /* What all recorder instances of a run share. */
 struct recorder_context {
@@ -28,8 +29,9 @@ struct recorder_instance {
     GArray *patches;
     GArray *redirects; /* struct redirects, for each copy of Python */
     uint64_t recorder, fork_marker, frame_marker;
-    GArray *code;       /* the image's, as last followed */
-    uint64_t postponed; /* the program's own range, if its hooks await a landing in a library */
+    struct code_area spare; /* mapped with the recorder, for the hooks of the first libraries */
+    GArray *code;           /* the image's, as last followed */
+    uint64_t postponed;     /* the program's own range, if its hooks await a landing in a library */
     bool has_trapper;
     bool has_libc_hooks, lacks_control_hook;
 };

@@ -50,6 +50,13 @@ void requests_set_attached(const struct tracee *tracee, bool is_attached)
         link_write(tracee, tracee->recorder_instance);
 }
 
+void requests_set_polled(const struct tracee *tracee, bool is_polled)
+{
+    struct recorder_process *process = recorder_process_of(tracee);
+    if (process && process->control.is_polled != is_polled)
+        __atomic_store_n(&process->control.is_polled, is_polled, __ATOMIC_SEQ_CST);
+}
+
 bool requests_can_be_made(const struct tracee *tracee)
 {
     const struct recorder_process *process = recorder_process_of(tracee);

@@ -9,14 +9,15 @@
 
 struct unwind_ranges {
     struct channel *channel;
-    GArray *owners; /* for each shared entry, the start of the code range that it is for; or 0 */
+    GArray *owners;   /* for each shared entry, the start of the code range that it is for; or 0 */
+    guint first_free; /* no entry before it is */
     size_t built_bytes;
 };
 
 struct unwind_ranges *unwind_ranges_new(struct channel *channel)
 {
     struct unwind_ranges *ranges = g_new(struct unwind_ranges, 1);
-    *ranges = (struct unwind_ranges){channel, g_array_new(FALSE, TRUE, sizeof(uint64_t)), 0};
+    *ranges = (struct unwind_ranges){channel, g_array_new(FALSE, TRUE, sizeof(uint64_t)), 0, 0};
     return ranges;
 }
 
@@ -42,6 +43,7 @@ static void retire_unloaded(struct unwind_ranges *ranges, const GArray *code)
             __atomic_store_n(&process->ranges[i].end, 0, __ATOMIC_SEQ_CST);
             *owner = 0;
             any = true;
+            ranges->first_free = MIN(ranges->first_free, i);
         }
     }
     if (!any)
@@ -54,13 +56,14 @@ static void retire_unloaded(struct unwind_ranges *ranges, const GArray *code)
 static bool publish(struct unwind_ranges *ranges, uint64_t owner, struct recorder_range entry)
 {
     struct recorder_process *process = ranges->channel->process;
-    guint index = 0;
+    guint index = ranges->first_free;
     while (index < ranges->owners->len && g_array_index(ranges->owners, uint64_t, index))
         index++;
     if (index == MAX_RECORDER_RANGES)
         return false;
     g_array_set_size(ranges->owners, MAX(ranges->owners->len, index + 1));
     g_array_index(ranges->owners, uint64_t, index) = owner;
+    ranges->first_free = index + 1;
 
     uint64_t end = entry.end;
     entry.end = 0;
@@ -123,7 +126,8 @@ static struct cfi_source locate_frames(struct unwind_ranges *ranges, const struc
 
 bool unwind_ranges_update(struct unwind_ranges *ranges, const struct tracee *tracee)
 {
-    retire_unloaded(ranges, tracee->code);
+    if (tracee->has_lost_code)
+        retire_unloaded(ranges, tracee->code);
     bool fits = true;
     for (guint i = 0; i < tracee->code->len; i++) {
         const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);

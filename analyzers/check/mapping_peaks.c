@@ -48,7 +48,7 @@ struct mapping_peaks *mapping_peaks_start(struct analysis *analysis)
     peaks->log = ANALYSIS_SLOTS(analysis, struct entry);
     peaks->heap_bytes = ANALYSIS_SLOTS(analysis, uint64_t);
     replay_observe_layers(analysis->replay,
-                          (struct observer){note_change, note_record, peaks, NULL},
+                          (struct observer){note_change, note_record, .state = peaks},
                           1U << LAYER_MAPPING);
     return peaks;
 }

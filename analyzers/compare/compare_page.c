@@ -19,17 +19,17 @@ struct builder {
     GArray *frames;
 };
 
-static struct tree_node *find_root(struct builder *builder, enum layer layer, const char *device)
+static uint32_t find_root(struct builder *builder, enum layer layer, const char *device)
 {
     g_autofree char *text = g_str_equal(device, HOST_DEVICE)
                                 ? g_strdup(layer_name(layer))
                                 : g_strconcat(layer_name(layer), " ", device, NULL);
     char *name = g_string_chunk_insert_const(builder->strings, text);
     if (!g_hash_table_contains(builder->roots, name))
-        g_hash_table_insert(
-            builder->roots, name,
-            call_tree_add_root(builder->tree, name, g_hash_table_size(builder->roots) + 1));
-    return g_hash_table_lookup(builder->roots, name);
+        g_hash_table_insert(builder->roots, name,
+                            GUINT_TO_POINTER(call_tree_add_root(
+                                builder->tree, name, g_hash_table_size(builder->roots) + 1)));
+    return GPOINTER_TO_UINT(g_hash_table_lookup(builder->roots, name));
 }
 
 static const char *shared_text(struct builder *builder, const char *text)
@@ -42,8 +42,7 @@ static const char *shared_text(struct builder *builder, const char *text)
     return shared;
 }
 
-static struct tree_node *add_stack(struct builder *builder, const struct presence *stack,
-                                   const char *device)
+static uint32_t add_stack(struct builder *builder, const struct presence *stack, const char *device)
 {
     call_stacks_list(builder->comparison->sides[stack->side].stacks, stack->layer, stack->stack,
                      builder->frames);
@@ -62,7 +61,7 @@ static void add_matched(struct builder *builder, const struct matched_stack *sta
     const struct site *site = replay_site(replay, stack->site[shown]);
     const struct ledger *ledger = replay_ledger(replay, site->ledger);
     struct presence presence = {.layer = ledger->layer, .stack = site->stack, .side = shown};
-    uint64_t *own = add_stack(builder, &presence, ledger->device)->own;
+    uint64_t *own = call_tree_figures(builder->tree, add_stack(builder, &presence, ledger->device));
     /* Sampling noise must not colour the graph, so an unchanged stack has OTHER's bytes twice. */
     for (size_t i = 0; i < G_N_ELEMENTS(MEASURES); i++) {
         enum stack_measure measure = MEASURES[i];
@@ -73,8 +72,8 @@ static void add_matched(struct builder *builder, const struct matched_stack *sta
     }
 }
 
-static void put_findings(const struct comparison *comparison, struct tree_node **nodes,
-                         GPtrArray *tables)
+static void put_findings(const struct comparison *comparison, const struct call_tree *tree,
+                         const uint32_t *nodes, GPtrArray *tables)
 {
     struct table *findings = page_findings_add(tables);
     struct table *shares = tables_add(tables, "shares", "finding", "node", "base", "other");
@@ -89,13 +88,13 @@ static void put_findings(const struct comparison *comparison, struct tree_node *
             .bytes = subject->bytes,
             .is_estimated = subject->is_estimated,
             .is_change = true,
-            .ledger = change && nodes[i] ? nodes[i]->group : 0,
+            .ledger = change ? call_tree_group(tree, nodes[i]) : 0,
             .holder = subject->holder,
         };
         page_finding_put(findings, finding, &shown);
         if (!nodes[i])
             continue;
-        table_put_numbers(shares, i + 1, nodes[i]->heir->id);
+        table_put_numbers(shares, i + 1, call_tree_heir(tree, nodes[i]));
         table_put_if(shares, change, change ? change->base.amount.bytes : 0);
         table_put_if(shares, change, change ? change->other.amount.bytes : 0);
     }
@@ -121,22 +120,20 @@ void compare_page(const struct comparison *comparison, GPtrArray *tables)
     struct builder builder = {comparison, tree, strings, texts, roots, frames};
     for (guint i = 0; comparison->stacks && i < comparison->stacks->len; i++)
         add_matched(&builder, SLOT(comparison->stacks, struct matched_stack, i));
-    g_autofree struct tree_node **nodes = g_new0(struct tree_node *, comparison->findings->len + 1);
+    g_autofree uint32_t *nodes = g_new0(uint32_t, comparison->findings->len + 1);
     for (guint i = 0; i < comparison->findings->len; i++) {
         const struct finding_subject *subject =
             SLOT(comparison->subjects, struct finding_subject, i);
         if (subject->stack)
             nodes[i] = add_stack(&builder, subject->stack,
                                  subject->change ? subject->change->total->device : HOST_DEVICE);
-        tree_node_pin(nodes[i], 1);
+        call_tree_pin(tree, nodes[i], 1);
     }
 
     struct table *table =
         tables_add(tables, "frames", TREE_COLUMNS, "base peak", "other peak", "base live",
                    "other live", "base allocated", "other allocated");
-    g_autoptr(GPtrArray) kept = call_tree_prune(tree, &table->omitted);
-    for (guint i = 0; i < kept->len; i++)
-        tree_node_put(kept->pdata[i], table, G_N_ELEMENTS(MEASURES) * SIDE_COUNT);
-    put_findings(comparison, nodes, tables);
+    call_tree_prune(tree, table, G_N_ELEMENTS(MEASURES) * SIDE_COUNT);
+    put_findings(comparison, tree, nodes, tables);
     put_facts(comparison, tables);
 }

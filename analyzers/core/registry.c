@@ -86,9 +86,11 @@ static bool is_wanted(const struct analyzer *analyzer, const struct analysis_opt
 
 static void observe_changes(struct replay *replay, const struct running *running)
 {
-    replay_observe_layers(
-        replay, (struct observer){.changed = running->analyzer->changed, .state = running->state},
-        running->analyzer->layers ?: ALL_LAYERS);
+    replay_observe_layers(replay,
+                          (struct observer){.changed = running->analyzer->changed,
+                                            .state = running->state,
+                                            .batches = running->analyzer->batches},
+                          running->analyzer->layers ?: ALL_LAYERS);
 }
 
 static void await_mark(void *state, G_GNUC_UNUSED const struct replay *replay,
@@ -111,8 +113,9 @@ void analysis_register(struct analysis *analysis, const struct analyzer *analyze
                               .state = analyzer->start ? analyzer->start(analysis) : NULL};
     g_array_append_val(analysis->analyzers, running);
     if (analyzer->record || analyzer->step_ended)
-        replay_observe(analysis->replay, (struct observer){NULL, analyzer->record, running.state,
-                                                           analyzer->step_ended});
+        replay_observe(analysis->replay, (struct observer){.record = analyzer->record,
+                                                           .state = running.state,
+                                                           .step_ended = analyzer->step_ended});
     if (analyzer->changed && !analyzer->after_marks)
         observe_changes(analysis->replay, &running);
 }

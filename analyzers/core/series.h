@@ -78,6 +78,16 @@ static inline void series_add(struct series *series, struct series_limits limits
     series_append(series, SERIES_POINT_COPY(point));
 }
 
+/* Adds points that all lie in the last window, for a caller that needs only their bytes. */
+static inline void series_add_range(struct series *series, uint64_t last, uint64_t below,
+                                    uint64_t above)
+{
+    struct series_window *window = series->current;
+    window->least.bytes = MIN(window->least.bytes, last - below);
+    window->most.bytes = MAX(window->most.bytes, last + above);
+    window->last.bytes = last;
+}
+
 struct series_range {
     uint64_t least, most;
 };

@@ -105,7 +105,7 @@ static void find_floor(const double *values, unsigned last, double *floor)
 {
     floor[last] = values[last];
     for (unsigned point = last; point-- > 0;)
-        floor[point] = fmin(values[point], floor[point + 1]);
+        floor[point] = MIN(values[point], floor[point + 1]);
 }
 
 /* Where the sites held most during the clean-up, as near as can be to where the ledger did. */

@@ -141,10 +141,10 @@ static inline void catch_up(struct history *history, const struct process *proce
 }
 
 /* A block that a larger one replaces, as when a buffer is reallocated, was not let go. */
-static inline void note_turnover(struct track *track, const struct change *change, unsigned shift)
+static inline void note_turnover(struct track *track, bool is_allocation, float bytes, uint64_t age,
+                                 unsigned shift)
 {
-    float bytes = (float)change->bytes;
-    if (change->cause == CHANGE_ALLOCATED) {
+    if (is_allocation) {
         if (track->latest_evicted > 0 && bytes > track->latest_evicted) {
             track->history.flow -= track->latest_evicted;
             track->replaced += track->latest_evicted;
@@ -153,29 +153,66 @@ static inline void note_turnover(struct track *track, const struct change *chang
         track->latest_evicted = 0;
         return;
     }
-    bool is_old = (change->time - change->block->time) >> shift >> OLD_SHIFT;
+    bool is_old = age >> shift >> OLD_SHIFT;
     bool is_replaced = track->latest_allocated > bytes;
     track->latest_allocated = 0;
-    track->latest_evicted = is_old && !is_replaced ? bytes : 0;
-    track->history.flow += track->latest_evicted;
-    track->replaced += is_old && is_replaced ? bytes : 0;
+    track->latest_evicted = 0;
+    if (is_old && is_replaced) {
+        track->replaced += bytes;
+    } else if (is_old) {
+        track->latest_evicted = bytes;
+        track->history.flow += bytes;
+    }
+}
+
+/* Returns the ticks, as run_clock() does. */
+static inline unsigned note_ledger(struct trend_tracker *tracker, struct process *process,
+                                   const struct ledger *ledger, uint64_t time)
+{
+    struct ledger_track *all = SLOT(tracker->ledgers, struct ledger_track, ledger->id);
+    unsigned ticks = run_clock(process, time);
+    catch_up(&all->history, process, ticks, all->bytes);
+    all->bytes = ledger->usage.live_bytes - ledger->heap_backing_bytes;
+    all->history.flow = (double)ledger->usage.allocated_bytes;
+    tracker->context_ledger = 0;
+    return ticks;
 }
 
 void trend_tracker_changed(void *state, G_GNUC_UNUSED const struct replay *replay,
                            const struct change *change)
 {
     struct trend_tracker *tracker = state;
-    const struct ledger *ledger = change->ledger;
-    struct process *process = SLOT(tracker->processes, struct process, ledger->image);
-    struct ledger_track *all = SLOT(tracker->ledgers, struct ledger_track, ledger->id);
+    struct process *process = SLOT(tracker->processes, struct process, change->ledger->image);
     struct track *track = SLOT(tracker->tracks, struct track, change->block->site);
-    unsigned ticks = run_clock(process, change->time);
-    catch_up(&all->history, process, ticks, all->bytes);
+    unsigned ticks = note_ledger(tracker, process, change->ledger, change->time);
     catch_up(&track->history, process, ticks, change->site_before.bytes);
-    all->bytes = ledger->usage.live_bytes - ledger->heap_backing_bytes;
-    all->history.flow = (double)ledger->usage.allocated_bytes;
-    note_turnover(track, change, process->shift);
-    tracker->context_ledger = 0;
+    note_turnover(track, change->cause == CHANGE_ALLOCATED, (float)change->bytes,
+                  change->time - change->block->time, process->shift);
+}
+
+uint64_t trend_tracker_deadline(struct trend_tracker *tracker, const struct replay *replay,
+                                const struct ledger *ledger)
+{
+    const struct process *process = SLOT(tracker->processes, struct process, ledger->image);
+    uint64_t ticks = ((replay->time - process->origin) >> process->shift) + 1;
+    return process->shift && ticks <= TREND_MAX_TICKS ? process->origin + (ticks << process->shift)
+                                                      : 0;
+}
+
+void trend_tracker_batch_changed(struct trend_tracker *tracker, const struct replay *replay,
+                                 const struct change_batch *batch)
+{
+    struct process *process = SLOT(tracker->processes, struct process, batch->ledger->image);
+    unsigned ticks = note_ledger(tracker, process, batch->ledger, replay->time),
+             shift = process->shift;
+    struct track *tracks =
+        (struct track *)slots_reaching(tracker->tracks, replay->sites->len - 1)->data;
+    for (size_t i = 0; i < batch->site_count; i++)
+        catch_up(&tracks[batch->sites[i].id].history, process, ticks, batch->sites[i].before.bytes);
+    const struct batch_change *end = batch->changes + batch->change_count;
+    for (const struct batch_change *change = batch->changes; change < end; change++)
+        note_turnover(&tracks[change->site], change->is_allocation, (float)(int64_t)change->bytes,
+                      change->age, shift);
 }
 
 void trend_tracker_record(void *state, const struct replay *replay, const struct record *record)
@@ -322,6 +359,26 @@ static const struct trend_context *context_of(struct trend_tracker *tracker,
     return context;
 }
 
+/* Whether any of the sites held anything during the final clean-up, or at the end. */
+static bool holds_late(struct trend_tracker *tracker, const struct replay *replay,
+                       uint32_t first_site, const uint32_t *next_sites)
+{
+    uint32_t ledger = replay_site(replay, first_site)->ledger;
+    unsigned quiet = context_of(tracker, replay, ledger)->quiet, end;
+    const struct process *process = process_of(tracker, replay, ledger, &end);
+    for (uint32_t id = first_site; id; id = next_sites[id]) {
+        struct history *history = &SLOT(tracker->tracks, struct track, id)->history;
+        if (replay_site(replay, id)->live.bytes)
+            return true;
+        catch_up(history, process, end, 0);
+        for (unsigned i = history->count, until = end; until > quiet && i-- > 0;
+             until = history->points[i].tick)
+            if (history->points[i].bytes)
+                return true;
+    }
+    return false;
+}
+
 struct judgement trend_tracker_judge(struct trend_tracker *tracker, const struct replay *replay,
                                      uint32_t first_site, const uint32_t *next_sites,
                                      double touched_share)
@@ -336,7 +393,7 @@ struct judgement trend_tracker_judge(struct trend_tracker *tracker, const struct
     }
     struct judgement without_work = {start_up ? VERDICT_ONE_OFF : VERDICT_RELEASED,
                                      .bytes = start_up};
-    if (!has_held)
+    if (!has_held || !holds_late(tracker, replay, first_site, next_sites))
         return without_work;
 
     struct trend trend = {context_of(tracker, replay, ledger), .touched_share = touched_share};

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analyzers/core/trend.h"
-#include "replay/replay.h"
+#include "replay/batch.h"
 
 struct trend_tracker;
 
@@ -14,6 +14,11 @@ void trend_tracker_free(struct trend_tracker *tracker);
 /* An observer's `changed` and `record`, with the tracker as their state. */
 void trend_tracker_changed(void *state, const struct replay *replay, const struct change *change);
 void trend_tracker_record(void *state, const struct replay *replay, const struct record *record);
+/* For a struct batch_observer. */
+uint64_t trend_tracker_deadline(struct trend_tracker *tracker, const struct replay *replay,
+                                const struct ledger *ledger);
+void trend_tracker_batch_changed(struct trend_tracker *tracker, const struct replay *replay,
+                                 const struct change_batch *batch);
 
 /* Whether the site has held anything at a tick, or does now. Others need no judging. */
 bool trend_tracker_has_held(struct trend_tracker *tracker, const struct replay *replay,

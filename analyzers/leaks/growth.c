@@ -30,6 +30,19 @@ static void changed(void *state, const struct replay *replay, const struct chang
     trend_tracker_changed(*(void **)state, replay, change);
 }
 
+static uint64_t deadline(void *state, const struct replay *replay, const struct ledger *ledger)
+{
+    return trend_tracker_deadline(*(void **)state, replay, ledger);
+}
+
+static void batch_changed(void *state, const struct replay *replay,
+                          const struct change_batch *batch)
+{
+    trend_tracker_batch_changed(*(void **)state, replay, batch);
+}
+
+static const struct batch_observer BATCHES = {deadline, batch_changed};
+
 static void note_record(void *state, const struct replay *replay, const struct record *record)
 {
     trend_tracker_record(*(void **)state, replay, record);
@@ -132,5 +145,8 @@ static void finish(void *state, struct analysis *analysis)
     g_clear_pointer(tracker, trend_tracker_free);
 }
 
-const struct analyzer growth_analyzer = {
-    .start = start, .changed = changed, .record = note_record, .finish = finish};
+const struct analyzer growth_analyzer = {.start = start,
+                                         .changed = changed,
+                                         .batches = &BATCHES,
+                                         .record = note_record,
+                                         .finish = finish};

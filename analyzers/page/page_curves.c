@@ -41,6 +41,24 @@ static void changed(void *state, const struct replay *replay, const struct chang
         curve->peak_time = time;
 }
 
+static uint64_t deadline(void *state, G_GNUC_UNUSED const struct replay *replay,
+                         const struct ledger *ledger)
+{
+    const struct curve *curve = SLOT(state, struct curve, ledger->id);
+    return curve->origin + curve->live.end;
+}
+
+static void batch_changed(void *state, G_GNUC_UNUSED const struct replay *replay,
+                          const struct change_batch *batch)
+{
+    struct curve *curve = SLOT(state, struct curve, batch->ledger->id);
+    series_add_range(&curve->live, batch->ledger->usage.live_bytes, batch->below, batch->above);
+    if (batch->new_peak)
+        curve->peak_time = excess(batch->top_time, curve->origin);
+}
+
+static const struct batch_observer BATCHES = {deadline, batch_changed};
+
 static int compare_ledgers(const void *left, const void *right)
 {
     const struct ranked_ledger *a = left, *b = right;
@@ -126,5 +144,8 @@ static void tabulate(void *state, struct analysis *analysis)
     }
 }
 
-const struct analyzer page_curves_analyzer = {
-    .for_page = true, .start = start, .changed = changed, .tabulate = tabulate};
+const struct analyzer page_curves_analyzer = {.for_page = true,
+                                              .start = start,
+                                              .changed = changed,
+                                              .batches = &BATCHES,
+                                              .tabulate = tabulate};

@@ -28,33 +28,33 @@ enum figure {
 struct builder {
     struct analysis *analysis;
     struct call_tree *tree;
-    struct tree_node **roots; /* by ledger; NULL where it is not on the page */
+    uint32_t *roots; /* by ledger; 0 where it is not on the page */
     /* Stacks share their outer frames, so each stack's latest node is remembered, with its ledger.
      */
     uint32_t *stack_ledgers;
-    struct tree_node **stack_nodes;
+    uint32_t *stack_nodes;
     GArray *frames; /* scratch space */
 };
 
 struct placed_share {
     uint32_t finding;
-    struct tree_node *node;
+    uint32_t node;
     struct share share;
 };
 
-/* NULL if the ledger is not on the page. */
-static struct tree_node *add_stack(const struct builder *builder, const struct ledger *ledger,
-                                   uint32_t stack)
+/* 0 if the ledger is not on the page. */
+static uint32_t add_stack(const struct builder *builder, const struct ledger *ledger,
+                          uint32_t stack)
 {
     if (!ledger || !builder->roots[ledger->id])
-        return NULL;
+        return 0;
     GArray *frames = builder->frames;
     uint32_t outer = call_stacks_list_until(builder->analysis->stacks, ledger->layer, stack,
                                             builder->stack_ledgers, ledger->id, frames);
-    struct tree_node *innermost = call_tree_add(
+    uint32_t innermost = call_tree_add(
         builder->tree, outer ? builder->stack_nodes[outer] : builder->roots[ledger->id], frames);
-    struct tree_node *node = innermost;
-    for (guint i = 0; i < frames->len; i++, node = node->parent) {
+    uint32_t node = innermost;
+    for (guint i = 0; i < frames->len; i++, node = call_tree_parent(builder->tree, node)) {
         builder->stack_nodes[FRAME_AT(frames, i)->stack] = node;
         builder->stack_ledgers[FRAME_AT(frames, i)->stack] = ledger->id;
     }
@@ -77,18 +77,19 @@ static void add_figures(const struct analysis *analysis, uint32_t id, uint64_t *
     }
 }
 
-/* By site, its node; or NULL. Free it. */
-static struct tree_node **add_sites(const struct builder *builder, const uint64_t *highest)
+/* By site, its node; or 0. Free it. */
+static uint32_t *add_sites(const struct builder *builder, const uint64_t *highest)
 {
     const struct replay *replay = builder->analysis->replay;
-    struct tree_node **nodes = g_new0(struct tree_node *, replay->sites->len);
+    uint32_t *nodes = g_new0(uint32_t, replay->sites->len);
     for (guint id = 1; id < replay->sites->len; id++) {
         const struct site *site = replay_site(replay, id);
         nodes[id] = add_stack(builder, replay_ledger(replay, site->ledger), site->stack);
         if (!nodes[id])
             continue;
-        add_figures(builder->analysis, id, nodes[id]->own);
-        nodes[id]->own[FIGURE_HIGHEST] += highest[id];
+        uint64_t *own = call_tree_figures(builder->tree, nodes[id]);
+        add_figures(builder->analysis, id, own);
+        own[FIGURE_HIGHEST] += highest[id];
     }
     return nodes;
 }
@@ -98,24 +99,12 @@ static void add_losses(const struct builder *builder)
     const struct analysis *analysis = builder->analysis;
     for (guint i = 0; i < analysis->losses->all->len; i++) {
         const struct loss *loss = LOSS_AT(analysis->losses, i);
-        struct tree_node *node =
-            loss_is_certain(loss)
-                ? add_stack(builder, loss_own_ledger(analysis, loss), loss->held->stack)
-                : NULL;
+        uint32_t node = loss_is_certain(loss)
+                            ? add_stack(builder, loss_own_ledger(analysis, loss), loss->held->stack)
+                            : 0;
         if (node)
-            node->own[FIGURE_LOST] += loss->held->bytes;
+            call_tree_figures(builder->tree, node)[FIGURE_LOST] += loss->held->bytes;
     }
-}
-
-/* For the stacks of a line that get no share of their own. */
-static struct tree_node *add_other_stacks(const struct builder *builder,
-                                          const struct tree_node *example)
-{
-    static const struct printed_frame others = {"[other stacks]", "", "", .line = 0};
-    struct tree_node *caller =
-        call_tree_add_frame(builder->tree, builder->roots[example->group], &others);
-    struct tree_node *node = call_tree_add_frame(builder->tree, caller, &example->culprit->frame);
-    return node->culprit = node;
 }
 
 /* The stacks of a finding are kept however small they are: a leak may be of a few bytes a step. */
@@ -125,13 +114,15 @@ static void add_shares(const struct builder *builder, const struct finding *find
     g_autoptr(GArray) shares = finding_shares(builder->analysis, finding, highest);
     for (guint i = MAX_SHARES; i < shares->len; i++)
         SLOT(shares, struct share, MAX_SHARES - 1)->bytes += SLOT(shares, struct share, i)->bytes;
-    struct tree_node *node = NULL;
+    uint32_t node = 0;
     for (guint i = 0; i < MIN(shares->len, MAX_SHARES); i++) {
         const struct share *share = SLOT(shares, struct share, i);
         bool is_rest = node && i == MAX_SHARES - 1 && shares->len > MAX_SHARES;
-        node = is_rest ? add_other_stacks(builder, node)
+        node = is_rest ? call_tree_add_stand_in(builder->tree, builder->roots[finding->ledger->id],
+                                                "[other stacks]", node)
                        : add_stack(builder, finding->ledger, share->stack);
-        tree_node_pin(node, (i && !is_rest ? UINT16_MAX : UINT32_MAX) - MIN(number, UINT8_MAX));
+        call_tree_pin(builder->tree, node,
+                      (i && !is_rest ? UINT16_MAX : UINT32_MAX) - MIN(number, UINT8_MAX));
         g_array_append_vals(placed, &(struct placed_share){number, node, *share}, 1);
     }
 }
@@ -150,20 +141,20 @@ static GArray *add_findings(const struct builder *builder, const uint64_t *highe
     return placed;
 }
 
-static void put_shares(GPtrArray *tables, const GArray *shares)
+static void put_shares(const struct call_tree *tree, GPtrArray *tables, const GArray *shares)
 {
     struct table *table = tables_add(tables, "shares", "finding", "node", "bytes", "estimated");
     for (guint i = 0; i < shares->len; i++) {
         const struct placed_share *placed = &g_array_index(shares, struct placed_share, i);
-        table_put_numbers(table, placed->finding, placed->node->heir->id, placed->share.bytes,
-                          placed->share.is_estimated);
+        table_put_numbers(table, placed->finding, call_tree_heir(tree, placed->node),
+                          placed->share.bytes, placed->share.is_estimated);
     }
 }
 
 static void put_frames(const struct builder *builder)
 {
     const GArray *listed = builder->analysis->listed_stacks;
-    g_autofree struct tree_node **nodes = g_new(struct tree_node *, listed->len + 1);
+    g_autofree uint32_t *nodes = g_new(uint32_t, listed->len + 1);
     for (guint i = 0; i < listed->len; i++) {
         const struct listed_stack *row = &g_array_index(listed, struct listed_stack, i);
         nodes[i] = add_stack(builder, row->ledger, row->stack);
@@ -171,12 +162,11 @@ static void put_frames(const struct builder *builder)
     GPtrArray *tables = builder->analysis->tables;
     struct table *table = tables_add(tables, "frames", TREE_COLUMNS, "peak", "live", "allocated",
                                      "lost", "resident", "samples", "unmeasured");
-    g_autoptr(GPtrArray) kept = call_tree_prune(builder->tree, &table->omitted);
-    for (guint i = 0; i < kept->len; i++)
-        tree_node_put(kept->pdata[i], table, FIGURE_HIGHEST);
+    call_tree_prune(builder->tree, table, FIGURE_HIGHEST);
     table = tables_add(tables, "stacks", "node");
     for (guint i = 0; i < listed->len; i++)
-        table_put_if(table, nodes[i] && nodes[i]->heir == nodes[i], nodes[i] ? nodes[i]->id : 0);
+        table_put_if(table, nodes[i] && call_tree_heir(builder->tree, nodes[i]) == nodes[i],
+                     nodes[i]);
 }
 
 static void put_histories(void *history, struct analysis *analysis)
@@ -195,33 +185,39 @@ static void put_histories(void *history, struct analysis *analysis)
                      tables_add(analysis->tables, "line history", "line", "time", "bytes"));
 }
 
-static void tabulate(void *state, struct analysis *analysis)
+/* Also fills in the analysis's `nodes`. */
+static void put_tree(void *history, struct analysis *analysis)
 {
     const struct replay *replay = analysis->replay;
     OWNED(call_tree) *tree = call_tree_new();
-    g_autofree struct tree_node **roots = g_new0(struct tree_node *, replay->ledgers->len);
+    g_autofree uint32_t *roots = g_new0(uint32_t, replay->ledgers->len);
     for (guint id = 1; id < replay->ledgers->len; id++)
         if (page_has(analysis, replay_ledger(replay, id)))
             roots[id] = call_tree_add_root(tree, "all", id);
     g_autoptr(GArray) frames = SLOTS_NEW(struct printed_frame);
     g_autofree uint32_t *stack_ledgers = g_new0(uint32_t, replay->catalog.stacks->len);
-    g_autofree struct tree_node **stack_nodes =
-        g_new(struct tree_node *, replay->catalog.stacks->len);
+    g_autofree uint32_t *stack_nodes = g_new(uint32_t, replay->catalog.stacks->len);
     const struct builder builder = {analysis, tree, roots, stack_ledgers, stack_nodes, frames};
 
-    g_autofree uint64_t *highest = page_history_close(state, replay);
-    g_autofree struct tree_node **nodes = add_sites(&builder, highest);
+    g_autofree uint64_t *highest = page_history_close(history, replay);
+    uint32_t *nodes = ANALYSIS_KEEP(analysis, add_sites(&builder, highest), g_free);
     add_losses(&builder);
     g_autoptr(GArray) shares = add_findings(&builder, highest);
     put_frames(&builder);
-    put_shares(analysis->tables, shares);
-    analysis->nodes = ANALYSIS_KEEP(analysis, g_new0(uint32_t, replay->sites->len), g_free);
+    put_shares(tree, analysis->tables, shares);
     for (guint id = 1; id < replay->sites->len; id++)
-        analysis->nodes[id] = nodes[id] ? nodes[id]->heir->id : 0;
+        nodes[id] = call_tree_heir(tree, nodes[id]);
+    analysis->nodes = nodes;
+}
+
+static void tabulate(void *state, struct analysis *analysis)
+{
+    put_tree(state, analysis);
     put_histories(state, analysis);
 }
 
 const struct analyzer page_frames_analyzer = {.for_page = true,
                                               .start = page_history_start,
                                               .changed = page_history_changed,
+                                              .batches = &PAGE_HISTORY_BATCHES,
                                               .tabulate = tabulate};

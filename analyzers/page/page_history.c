@@ -165,6 +165,31 @@ void page_history_changed(void *state, const struct replay *replay, const struct
     offer_top(history, (struct top){ledger->id, 0, change->time, ledger->usage.live_bytes});
 }
 
+static uint64_t deadline(void *state, const struct replay *replay, const struct ledger *ledger)
+{
+    struct history *history = state;
+    return top_of(history, ledger->id)->ledger ? replay->window.from + history->tick_end : 0;
+}
+
+static void batch_changed(void *state, const struct replay *replay,
+                          const struct change_batch *batch)
+{
+    struct history *history = state;
+    const struct ledger *ledger = batch->ledger;
+    uint64_t top = ledger->usage.live_bytes + batch->above;
+    bool is_new = top > top_of(history, ledger->id)->bytes;
+    offer_top(history, (struct top){ledger->id, 0, batch->top_time, top});
+    for (size_t i = 0; i < batch->site_count; i++) {
+        const struct batch_site *site = &batch->sites[i];
+        struct pending *pending = pending_of(history, site->id, ledger->id);
+        if (is_new)
+            pending->to_top += site->at_top.bytes - site->before.bytes;
+        pending->to_end += replay_site(replay, site->id)->live.bytes - site->before.bytes;
+    }
+}
+
+const struct batch_observer PAGE_HISTORY_BATCHES = {deadline, batch_changed};
+
 uint64_t *page_history_close(void *state, const struct replay *replay)
 {
     struct history *history = state;

@@ -6,6 +6,7 @@
 
 void *page_history_start(struct analysis *analysis);
 void page_history_changed(void *state, const struct replay *replay, const struct change *change);
+extern const struct batch_observer PAGE_HISTORY_BATCHES;
 
 /* Ends the history. By site, the most that it held at any of the moments. Free it. */
 uint64_t *page_history_close(void *state, const struct replay *replay);

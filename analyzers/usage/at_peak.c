@@ -47,11 +47,31 @@ static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,
     }
 }
 
+static void batch_changed(void *state, G_GNUC_UNUSED const struct replay *replay,
+                          const struct change_batch *batch)
+{
+    struct peaks *peaks = state;
+    struct peak *peak = SLOT(peaks->ledgers, struct peak, batch->ledger->id);
+    uint64_t top = level_of(peaks->kind, batch->ledger) + batch->above;
+    bool is_new = top > peak->bytes;
+    if (is_new)
+        *peak = (struct peak){top, batch->top_time};
+    for (size_t i = 0; i < batch->site_count; i++) {
+        const struct batch_site *site = &batch->sites[i];
+        struct saved *saved = SLOT(peaks->sites, struct saved, site->id);
+        if (saved->peak_bytes != peak->bytes)
+            *saved = (struct saved){peak->bytes, is_new ? site->at_top : site->before};
+    }
+}
+
+static const struct batch_observer BATCHES = {.changed = batch_changed};
+
 struct peaks *peaks_start(struct replay *replay, enum peak_kind kind, unsigned layers)
 {
     struct peaks *peaks = g_new(struct peaks, 1);
     *peaks = (struct peaks){kind, SLOTS_NEW(struct saved), SLOTS_NEW(struct peak)};
-    replay_observe_layers(replay, (struct observer){.changed = changed, .state = peaks}, layers);
+    replay_observe_layers(
+        replay, (struct observer){.changed = changed, .state = peaks, .batches = &BATCHES}, layers);
     return peaks;
 }
 

@@ -6,7 +6,6 @@
 
 #include "analyzers/core/describe.h"
 #include "analyzers/core/stack_section.h"
-#include "base/address_map.h"
 #include "base/range_map.h"
 
 #define MAX_STACKS 16
@@ -68,7 +67,7 @@ static void find_live_blocks(struct failure *failure, const struct replay *repla
     size_t position = 0;
     uint64_t address;
     for (const struct block *block;
-         ledger->blocks && (block = address_map_next(ledger->blocks, &position, &address));)
+         ledger->blocks && (block = block_table_next(ledger->blocks, &position, &address));)
         offer(failure, replay, block, address, block->size);
     for (const struct range *range = ledger->ranges ? range_map_next(ledger->ranges, 0) : NULL;
          range; range = range_map_next(ledger->ranges, range->end))

@@ -33,26 +33,48 @@ static void switch_thread(struct temporaries *state, uint64_t thread)
     state->newest.live = address_map_take(state->others, thread, &state->newest.address);
 }
 
+/* Returns whether this removes the thread's newest block. */
+static inline bool follow(struct temporaries *state, uint32_t ledger, uint32_t block_thread,
+                          uint64_t address, bool is_allocation)
+{
+    uint64_t thread = (uint64_t)ledger << 32 | block_thread;
+    if (thread != state->thread)
+        switch_thread(state, thread);
+    if (is_allocation) {
+        state->newest = (struct newest){address, true};
+        return false;
+    }
+    if (!state->newest.live || state->newest.address != address)
+        return false;
+    state->newest.live = false;
+    return true;
+}
+
 static void changed(void *pointer, G_GNUC_UNUSED const struct replay *replay,
                     const struct change *change)
 {
     struct temporaries *state = pointer;
-    if (site_is_sampled(change->site))
-        return;
-    uint64_t thread = (uint64_t)change->ledger->id << 32 | change->block->thread;
-    if (thread != state->thread)
-        switch_thread(state, thread);
-    if (change->cause == CHANGE_ALLOCATED) {
-        state->newest = (struct newest){change->address, true};
-        return;
-    }
-    if (!state->newest.live || state->newest.address != change->address)
-        return;
-    state->newest.live = false;
-    if (change->cause == CHANGE_RELEASED && change->bytes == change->block->size)
+    if (!site_is_sampled(change->site) &&
+        follow(state, change->ledger->id, change->block->thread, change->address,
+               change->cause == CHANGE_ALLOCATED) &&
+        change->cause == CHANGE_RELEASED && change->bytes == change->block->size)
         amount_add(SLOT(state->amounts, struct amount, change->block->site),
                    (struct amount){1, change->bytes});
 }
+
+static void batch_changed(void *pointer, G_GNUC_UNUSED const struct replay *replay,
+                          const struct change_batch *batch)
+{
+    struct temporaries *state = pointer;
+    uint32_t ledger = batch->ledger->id;
+    const struct batch_change *end = batch->changes + batch->change_count;
+    for (const struct batch_change *change = batch->changes; change < end; change++)
+        if (follow(state, ledger, change->thread, change->address, change->is_allocation))
+            amount_add(SLOT(state->amounts, struct amount, change->site),
+                       (struct amount){1, change->bytes});
+}
+
+static const struct batch_observer BATCHES = {.changed = batch_changed};
 
 static void measure(G_GNUC_UNUSED const struct analysis *analysis, void *amounts, uint32_t site,
                     struct stack_row *row)
@@ -67,4 +89,5 @@ static void finish(void *pointer, struct analysis *analysis)
                       state->amounts);
 }
 
-const struct analyzer temporary_analyzer = {.start = start, .changed = changed, .finish = finish};
+const struct analyzer temporary_analyzer = {
+    .start = start, .changed = changed, .batches = &BATCHES, .finish = finish};

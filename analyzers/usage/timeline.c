@@ -33,6 +33,23 @@ static void changed(void *state, const struct replay *replay, const struct chang
                    (struct series_point){time, ledger->figures.live.bytes, 0});
 }
 
+static uint64_t deadline(void *state, const struct replay *replay, const struct ledger *ledger)
+{
+    const struct timeline *timeline = SLOT(state, struct timeline, ledger->id);
+    return replay->window.from + MIN(timeline->exact.end, timeline->total.end);
+}
+
+static void batch_changed(void *state, G_GNUC_UNUSED const struct replay *replay,
+                          const struct change_batch *batch)
+{
+    const struct ledger *ledger = batch->ledger;
+    struct timeline *timeline = SLOT(state, struct timeline, ledger->id);
+    series_add_range(&timeline->total, ledger->usage.live_bytes, batch->below, batch->above);
+    series_add_range(&timeline->exact, ledger->figures.live.bytes, batch->below, batch->above);
+}
+
+static const struct batch_observer BATCHES = {deadline, batch_changed};
+
 /* Puts the range of the window that begins at `start`, and moves `next` past that window. */
 static void put_range(struct table *table, const struct series *series, unsigned *next,
                       uint64_t start)
@@ -77,4 +94,4 @@ static void tabulate(void *state, struct analysis *analysis)
 }
 
 const struct analyzer timeline_analyzer = {
-    .start = start, .changed = changed, .tabulate = tabulate};
+    .start = start, .changed = changed, .batches = &BATCHES, .tabulate = tabulate};

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/range_map.h"
 #include "base/units.h"
+#include "replay/batch.h"
 
 /* The kernel's counts of RSS lag, and memtrace's own share of them is an estimate. */
 #define RSS_TOLERANCE (MIB / 2)
@@ -260,15 +261,19 @@ static void clear_image(void *image)
 
 struct touched_blocks *touched_blocks_start(struct replay *replay)
 {
+    static const struct batch_observer ignores_batches = {0};
     struct touched_blocks *blocks = g_new(struct touched_blocks, 1);
     *blocks =
         (struct touched_blocks){SLOTS_NEW(struct touched_site), SLOTS_NEW(struct touched_ledger),
                                 SLOTS_NEW(struct touched_image)};
     g_array_set_clear_func(blocks->ledgers, clear_ledger);
     g_array_set_clear_func(blocks->images, clear_image);
-    replay_observe_layers(
-        replay, (struct observer){.changed = changed, .record = note_record, .state = blocks},
-        1U << LAYER_HEAP | 1U << LAYER_MAPPING);
+    replay_observe_layers(replay,
+                          (struct observer){.changed = changed,
+                                            .record = note_record,
+                                            .state = blocks,
+                                            .batches = &ignores_batches},
+                          1U << LAYER_HEAP | 1U << LAYER_MAPPING);
     return blocks;
 }
 

@@ -204,7 +204,8 @@ struct event_matcher *event_matcher_new(struct replay *replay)
         .latest_blocks = address_map_new(sizeof(struct latest_block)),
     };
     g_array_set_clear_func(matcher->rules, clear_rule);
-    replay_observe(replay, (struct observer){on_change, on_record, matcher, on_step_end});
+    replay_observe(replay,
+                   (struct observer){on_change, on_record, matcher, .step_ended = on_step_end});
     return matcher;
 }
 

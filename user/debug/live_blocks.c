@@ -1,6 +1,5 @@
 #include "debug/live_blocks.h"
 
-#include "base/address_map.h"
 #include "base/range_map.h"
 #include "debug/released.h"
 
@@ -15,7 +14,7 @@ GArray *live_blocks_list(const struct ledger *ledger)
     }
     size_t position = 0;
     while (ledger->blocks &&
-           (live.block = address_map_next(ledger->blocks, &position, &live.address))) {
+           (live.block = block_table_next(ledger->blocks, &position, &live.address))) {
         live.bytes = live.block->size;
         g_array_append_val(list, live);
     }

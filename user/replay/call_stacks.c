@@ -11,6 +11,8 @@
 
 /* A stripped library's wrapper reaches malloc through at most this many static functions. */
 #define MAX_WRAPPER_HELPERS 3
+#define NO_CHOICE 1
+#define FIRST_CHOICE 2
 
 static const char *const ROOT_MARKS[STACK_FIRST_ID] = {
     [STACK_NONE] = "[no stack]",
@@ -41,8 +43,8 @@ enum answer {
 struct name {
     const char *text;
     bool is_address;
-    uint8_t rank;       /* the highest that a native frame of this name can have */
-    uint8_t is_loading; /* enum answer */
+    uint8_t rank; /* the highest that a native frame of this name can have */
+    uint8_t is_operator_new, starts_python; /* enum answer */
 };
 
 /* What one function of a frame prints as. A frame has one for each function inlined there. */
@@ -52,6 +54,7 @@ struct step {
     const char *file;
     bool is_python;
     uint8_t rank;
+    uint8_t is_loading;  /* enum answer */
     uint8_t is_plumbing; /* enum answer: whether it is a wrapper in the accelerators' layers */
 };
 
@@ -81,6 +84,9 @@ struct call_stacks {
     GArray *paths;
     struct address_map *path_ids; /* by path and name, for all but a path's first extension */
     uint32_t *stack_paths, last_path;
+    /* By stack, for the host's layers and the accelerators': see chosen_step(). 0 until needed. */
+    uint32_t *choices[2];
+    GArray *unchosen;                    /* scratch space */
     uint32_t *leaders;                   /* by site; 0 until needed */
     struct address_map **ledger_leaders; /* by ledger: from path and place to a site */
     guint ledger_count;
@@ -150,6 +156,25 @@ static struct name *name_of(const struct call_stacks *stacks, const struct step 
     return &g_array_index(stacks->names, struct name, step->name);
 }
 
+static bool ask_once(uint8_t *answer, bool (*test)(const char *), const char *text)
+{
+    if (!*answer)
+        *answer = test(text) ? YES : NO;
+    return *answer == YES;
+}
+
+static bool step_is_operator_new(const struct call_stacks *stacks, const struct step *step)
+{
+    struct name *name = name_of(stacks, step);
+    return ask_once(&name->is_operator_new, is_global_operator_new, name->text);
+}
+
+static bool step_starts_python(const struct call_stacks *stacks, const struct step *step)
+{
+    struct name *name = name_of(stacks, step);
+    return ask_once(&name->starts_python, starts_python, name->text);
+}
+
 static uint32_t extend_path(struct call_stacks *stacks, uint32_t id, uint32_t name)
 {
     struct path *path = SLOT(stacks->paths, struct path, id);
@@ -195,6 +220,8 @@ struct call_stacks *call_stacks_new(const struct replay *replay, const struct fr
         .last_path = STACK_FIRST_ID,
         .path_ids = address_map_new(sizeof(uint32_t)),
         .stack_paths = g_new0(uint32_t, catalog->stacks->len),
+        .choices = {g_new0(uint32_t, catalog->stacks->len), g_new0(uint32_t, catalog->stacks->len)},
+        .unchosen = SLOTS_NEW(uint32_t),
         .leaders = g_new0(uint32_t, replay->sites->len),
         .ledger_leaders = g_new0(struct address_map *, replay->ledgers->len),
         .ledger_count = replay->ledgers->len,
@@ -223,6 +250,9 @@ void call_stacks_free(struct call_stacks *stacks)
     address_map_free(stacks->path_ids);
     g_free(stacks->first_steps);
     g_free(stacks->stack_paths);
+    g_free(stacks->choices[0]);
+    g_free(stacks->choices[1]);
+    g_array_unref(stacks->unchosen);
     g_free(stacks->leaders);
     for (guint id = 1; id < stacks->ledger_count; id++)
         g_clear_pointer(&stacks->ledger_leaders[id], address_map_free);
@@ -347,34 +377,72 @@ static struct stack_position innermost(const struct call_stacks *stacks, enum la
     if (layer != LAYER_HEAP)
         return at;
     for (const struct step *step;
-         (step = step_at(stacks, at)) && is_global_operator_new(name_of(stacks, step)->text);)
+         (step = step_at(stacks, at)) && step_is_operator_new(stacks, step);)
         at = outward(stacks, at);
     return at;
 }
 
-/* The highest rank that a step can have, which takes less time to tell than its own. */
-static enum rank rank_limit(const struct call_stacks *stacks, const struct step *step)
+/* A choice is the number of a step plus FIRST_CHOICE, or NO_CHOICE where all are wrappers. */
+static struct step *chosen_step(const struct call_stacks *stacks, uint32_t choice)
 {
-    if (step->rank || step->is_python)
-        return step->rank ?: RANK_PYTHON_OWN;
-    bool needs_source = step->module && rank_by_module(stacks, step) != RANK_NAMED;
-    return *step->file || !needs_source ? RANK_OWN : RANK_OTHER;
+    return &g_array_index(stacks->steps, struct step, choice - FIRST_CHOICE);
+}
+
+static enum rank choice_rank(const struct call_stacks *stacks, uint32_t choice)
+{
+    return choice == NO_CHOICE ? RANK_WRAPPER : chosen_step(stacks, choice)->rank;
+}
+
+static uint32_t better_choice(const struct call_stacks *stacks, uint32_t inner, uint32_t outer)
+{
+    return choice_rank(stacks, outer) > choice_rank(stacks, inner) ? outer : inner;
+}
+
+/* Among the steps from `at` to the end of its frame. */
+static uint32_t choose_in_frame(const struct call_stacks *stacks, enum layer layer,
+                                struct stack_position at)
+{
+    uint32_t choice = NO_CHOICE;
+    for (uint32_t count = step_count(stacks, at.stack); at.step < count; at.step++) {
+        struct step *step = step_at(stacks, at);
+        if (rank_of(stacks, step) > choice_rank(stacks, choice) &&
+            !only_passes_on(stacks, layer, at))
+            choice = step - (struct step *)stacks->steps->data + FIRST_CHOICE;
+    }
+    return choice;
+}
+
+/* Among all steps of a stack. Stacks share their callers, so the choice of each is kept. */
+static uint32_t choice_of(const struct call_stacks *stacks, enum layer layer, uint32_t stack)
+{
+    uint32_t *choices = stacks->choices[layer >= LAYER_POOL];
+    enum rank top = stacks->catalog->has_python ? RANK_PYTHON_OWN : RANK_OWN;
+    guint count = 0;
+    for (; stack >= STACK_FIRST_ID && !choices[stack];
+         stack = catalog_stack(stacks->catalog, stack)->caller) {
+        choices[stack] = choose_in_frame(stacks, layer, (struct stack_position){stack, 0});
+        if (choice_rank(stacks, choices[stack]) >= top)
+            break;
+        *SLOT(stacks->unchosen, uint32_t, count) = stack;
+        count++;
+    }
+    uint32_t choice = choices[stack] ?: NO_CHOICE;
+    while (count > 0) {
+        stack = g_array_index(stacks->unchosen, uint32_t, --count);
+        choice = choices[stack] = better_choice(stacks, choices[stack], choice);
+    }
+    return choice;
 }
 
 /* NULL if there are no frames. */
 static struct step *responsible_step(const struct call_stacks *stacks, enum layer layer,
                                      struct stack_position at)
 {
-    enum rank best = RANK_WRAPPER, top = stacks->catalog->has_python ? RANK_PYTHON_OWN : RANK_OWN;
-    struct step *responsible = step_at(stacks, at);
-    for (struct step *step; best < top && (step = step_at(stacks, at)); at = outward(stacks, at)) {
-        if (rank_limit(stacks, step) > best && rank_of(stacks, step) > best &&
-            !only_passes_on(stacks, layer, at)) {
-            responsible = step;
-            best = step->rank;
-        }
-    }
-    return responsible;
+    uint32_t caller = catalog_stack(stacks->catalog, at.stack)->caller;
+    uint32_t choice = at.step ? better_choice(stacks, choose_in_frame(stacks, layer, at),
+                                              choice_of(stacks, layer, caller))
+                              : choice_of(stacks, layer, at.stack);
+    return choice == NO_CHOICE ? step_at(stacks, at) : chosen_step(stacks, choice);
 }
 
 static uint32_t place_of(struct call_stacks *stacks, struct step *step)
@@ -433,14 +501,11 @@ uint64_t call_stacks_line_in(struct call_stacks *stacks, enum layer layer, uint3
 
 static bool loads_code(const struct call_stacks *stacks, struct stack_position at)
 {
-    const struct step *step = step_at(stacks, at);
+    struct step *step = step_at(stacks, at);
     if (step->is_python)
-        return is_import_machinery(step->file);
-    struct name *name = name_of(stacks, step);
-    if (!name->is_loading)
-        name->is_loading = is_loading_function(name->text) ? YES : NO;
+        return ask_once(&step->is_loading, is_import_machinery, step->file);
     /* The loader begins the stack only until it enters the program. */
-    return name->is_loading == YES ||
+    return ask_once(&step->is_loading, is_loading_function, name_of(stacks, step)->text) ||
            (outward(stacks, at).stack == STACK_WHOLE &&
             is_dynamic_loader(catalog_module(stacks->catalog, step->module)->name));
 }
@@ -460,7 +525,7 @@ bool call_stacks_is_loading_in(struct call_stacks *stacks, enum layer layer, uin
     for (const struct step *step; (step = step_at(stacks, at)); at = outward(stacks, at)) {
         is_beyond |= is_own && step == responsible;
         /* An interpreter that has source lines is still not the user's code. */
-        if (is_beyond ? !responsible->is_python && starts_python(name_of(stacks, step)->text)
+        if (is_beyond ? !responsible->is_python && step_starts_python(stacks, step)
                       : loads_code(stacks, at))
             return true;
     }
@@ -488,7 +553,7 @@ enum ownership call_stacks_ownership(struct call_stacks *stacks, enum layer laye
         return OWNERSHIP_NONE;
     for (struct step *step; (step = step_at(stacks, at)); at = outward(stacks, at)) {
         /* An interpreter that has source lines is still not the user's code. */
-        if (starts_python(name_of(stacks, step)->text))
+        if (step_starts_python(stacks, step))
             break;
         if (rank_of(stacks, step) <= RANK_STANDARD || only_passes_on(stacks, layer, at))
             continue;

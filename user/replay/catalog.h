@@ -55,6 +55,11 @@ struct catalog {
     bool has_python; /* frames */
 };
 
+static inline bool record_defines_stack(enum record_kind kind)
+{
+    return kind == RECORD_STACK || kind == RECORD_FRAME || kind == RECORD_SYMBOL;
+}
+
 void catalog_init(struct catalog *catalog);
 void catalog_clear(struct catalog *catalog);
 /* Records of other kinds are ignored. To add a note while reading, feed a RECORD_NOTE. */

@@ -45,7 +45,8 @@ static void apply_waiting(struct live_replay *live, bool may_wait)
         g_mutex_lock(&live->lock);
     else if (!g_mutex_trylock(&live->lock))
         return;
-    replay_feed_all(live->replay, live->waiting, live->count);
+    for (size_t i = 0; i < live->count; i++)
+        replay_feed(live->replay, &live->waiting[i]);
     g_mutex_unlock(&live->lock);
     live->count = 0;
     g_ptr_array_set_size(live->copies, 0);

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "import/import.h"
+#include "replay/batch.h"
 #include "replay/run.h"
 #include "replay/time_zone_frames.h"
 #include "session/read_ahead.h"
@@ -32,13 +33,20 @@ char *replay_result_path(const char *session, const char *name)
     return g_strdup_printf("%.*s.%s", (int)stem, session, name);
 }
 
-/* Moves a record that is outside the window by order alone to just outside it in time. */
-static void adjust_time(const struct mark_window *window, struct record *record, uint64_t place)
+/* Moves the records that are outside the window by order alone to just outside it in time. */
+static void adjust_times(const struct mark_window *window, struct record_batch *batch,
+                         uint64_t place)
 {
-    if (place < window->first_record && record->time == window->times.from && record->time)
-        record->time--;
-    else if (place > window->last_record && record->time == window->times.to)
-        record->time++;
+    struct record *other = batch->others;
+    for (size_t i = 0; i < batch->count; i++, place++) {
+        uint64_t *time = &batch->packed[i].time;
+        if (place < window->first_record && *time == window->times.from && *time)
+            --*time;
+        else if (place > window->last_record && *time == window->times.to)
+            ++*time;
+        if (batch->packed[i].kind == PACKED_OTHER)
+            other++->time = *time;
+    }
 }
 
 bool replay_load(struct replay *replay, const char *session, GError **error)
@@ -57,9 +65,10 @@ bool replay_load_window(struct replay *replay, const char *session,
     struct read_ahead *ahead = read_ahead_start(reader);
     size_t batches = 0;
     for (struct record_batch *batch; (batch = read_ahead_next(ahead));) {
-        for (size_t i = 0; has_marks && i < batch->count; i++)
-            adjust_time(window, &batch->records[i], place++);
-        replay_feed_all(replay, batch->records, batch->count);
+        if (has_marks)
+            adjust_times(window, batch, place);
+        place += batch->count;
+        replay_feed_packed(replay, batch);
         if (++batches % BATCHES_PER_PROGRESS == 0)
             log_progress("reading the session: %.0f%%", 100 * batch->progress);
     }

@@ -1,19 +1,12 @@
 #include "replay/replay.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "base/address_map.h"
 #include "base/range_map.h"
 #include "replay/coverage.h"
 #include "replay/python_package.h"
-
-/* The site of blocks from before the window, which are kept only to recognise their release. */
-#define NO_SITE 0
-/* Records between asking for a block's memory and using it. */
-#define LOOKAHEAD 8
-/* The same for the records themselves, which another processor may have written. */
-#define RECORD_LOOKAHEAD 16
+#include "replay/sites.h"
 
 struct mapping {
     struct block block;
@@ -31,7 +24,7 @@ struct piece {
 
 static void free_blocks(struct ledger *ledger)
 {
-    g_clear_pointer(&ledger->blocks, address_map_free);
+    g_clear_pointer(&ledger->blocks, block_table_free);
     g_clear_pointer(&ledger->ranges, range_map_free);
 }
 
@@ -78,6 +71,7 @@ void replay_free(struct replay *replay)
     g_array_unref(replay->first_ledgers);
     g_array_unref(replay->latest_sites);
     address_map_free(replay->site_ids);
+    g_free(replay->batch_space);
     steps_free(replay->steps);
     catalog_clear(&replay->catalog);
     g_free(replay);
@@ -132,35 +126,9 @@ static void add_ledger(struct replay *replay, const struct ledger_record *record
     if (ledger->layer == LAYER_MAPPING)
         ledger->ranges = range_map_new(sizeof(struct mapping));
     else
-        ledger->blocks = address_map_new_for_blocks(sizeof(struct block));
+        ledger->blocks = block_table_new();
     *first = ledger;
     g_ptr_array_add(replay->ledgers, ledger);
-}
-
-static uint32_t find_site(struct replay *replay, const struct allocation_record *allocation,
-                          uint32_t flags)
-{
-    uint32_t *latest = SLOT(replay->latest_sites, uint32_t, allocation->stack);
-    const struct site *guess = replay_site(replay, *latest);
-    if (guess->ledger == allocation->ledger && guess->flags == flags)
-        return *latest;
-
-    /* Most stacks only ever have one site, and then it never enters the map. */
-    if (*latest) {
-        bool added;
-        uint32_t *known = address_map_insert(replay->site_ids,
-                                             (uint64_t)guess->ledger << 32 | guess->stack, &added);
-        if (added)
-            memset(known, 0, sizeof(uint32_t[ALL_BLOCK_FLAGS + 1]));
-        known[guess->flags] = *latest;
-        known = address_map_find(replay->site_ids,
-                                 (uint64_t)allocation->ledger << 32 | allocation->stack);
-        if (known && known[flags])
-            return *latest = known[flags];
-    }
-    struct site site = {.ledger = allocation->ledger, .stack = allocation->stack, .flags = flags};
-    g_array_append_val(replay->sites, site);
-    return *latest = replay->sites->len - 1;
 }
 
 static inline void count_allocation(struct ledger *ledger, const struct piece *piece)
@@ -207,16 +175,6 @@ static inline void add_to_usage(struct usage *usage, uint64_t bytes, double bloc
         usage->allocated_bytes += bytes;
         usage->allocated_blocks += blocks;
     }
-}
-
-/* Returns whether it is a new one. */
-static inline bool note_peak(struct usage *usage, uint64_t bytes, double variance)
-{
-    if (bytes <= usage->peak_bytes)
-        return false;
-    usage->peak_bytes = bytes;
-    usage->peak_variance = variance;
-    return true;
 }
 
 static void count_uncertainty(struct ledger *ledger, const struct block *block, int count)
@@ -282,9 +240,9 @@ G_ALWAYS_INLINE static inline void apply(struct replay *replay, struct ledger *l
                  blocks, allocated);
     if (allocated) {
         change.new_peak =
-            note_peak(&ledger->usage, ledger->usage.live_bytes, ledger->usage.live_variance);
-        note_peak(&total->usage, total->running_bytes + total->running_small_bytes,
-                  total->running_variance);
+            usage_note_peak(&ledger->usage, ledger->usage.live_bytes, ledger->usage.live_variance);
+        usage_note_peak(&total->usage, total->running_bytes + total->running_small_bytes,
+                        total->running_variance);
     }
     const GArray *observers = replay->change_observers[ledger->layer];
     const struct observer *observer = (struct observer *)observers->data;
@@ -347,11 +305,12 @@ static void add_mapping(struct replay *replay, struct ledger *ledger, const stru
 static void add_block(struct replay *replay, struct ledger *ledger, const struct block *block,
                       uint64_t address)
 {
-    bool added;
-    struct block *slot = address_map_insert(ledger->blocks, address, &added);
-    if (!added) {
+    struct block *slot = block_table_find(ledger->blocks, address);
+    if (slot) {
         struct piece old = block_piece(slot, address, -1);
         apply(replay, ledger, CHANGE_MISSED, &old);
+    } else {
+        slot = block_table_add(ledger->blocks, address);
     }
     *slot = *block;
     struct piece piece = block_piece(block, address, 1);
@@ -372,7 +331,7 @@ static void allocate(struct replay *replay, const struct allocation_record *allo
         .time = replay->time,
         .serial = replay->next_serial++,
         .is_opaque = allocation->is_opaque,
-        .site = counted ? find_site(replay, allocation, flags) : NO_SITE,
+        .site = counted ? sites_find(replay, ledger->id, allocation->stack, flags) : NO_SITE,
         .thread = allocation->thread,
     };
     if (counted && !sampled) {
@@ -395,10 +354,12 @@ static bool release(struct replay *replay, const struct release_record *record)
     if (ledger->ranges)
         return unmap(replay, ledger, CHANGE_RELEASED, record->address,
                      range_end(record->address, record->size));
-    struct block block;
-    if (!address_map_take(ledger->blocks, record->address, &block))
+    uint32_t *link = block_table_link(ledger->blocks, record->address);
+    const struct block *block = block_table_at(ledger->blocks, link);
+    if (!block)
         return false;
-    struct piece piece = block_piece(&block, record->address, -1);
+    block_table_remove(ledger->blocks, link);
+    struct piece piece = block_piece(block, record->address, -1);
     apply(replay, ledger, CHANGE_RELEASED, &piece);
     return true;
 }
@@ -423,7 +384,7 @@ static void close_ledger(struct replay *replay, struct ledger *ledger, bool disc
     } else if (ledger->blocks) {
         size_t position = 0;
         uint64_t address;
-        for (struct block *block; (block = address_map_next(ledger->blocks, &position, &address));)
+        for (struct block *block; (block = block_table_next(ledger->blocks, &position, &address));)
             leave(replay, ledger, block_piece(block, address, -1), discarded);
     }
     if (!ledger->closed) {
@@ -496,33 +457,10 @@ void replay_feed(struct replay *replay, const struct record *record)
     } else if (record->kind == RECORD_RELEASE) {
         if (!over && !release(replay, &record->release))
             replay->unmatched_releases += begun;
+    } else if (record_defines_stack(record->kind)) {
+        catalog_feed(&replay->catalog, record);
     } else {
         feed_other(replay, record, begun && !over);
-    }
-}
-
-static void prefetch_block(const struct replay *replay, const struct record *record)
-{
-    bool allocated = record->kind == RECORD_ALLOCATION;
-    if (!allocated && record->kind != RECORD_RELEASE)
-        return;
-    uint32_t id = allocated ? record->allocation.ledger : record->release.ledger;
-    if (id < replay->ledgers->len && replay_ledger(replay, id)->blocks)
-        address_map_prefetch(replay_ledger(replay, id)->blocks,
-                             allocated ? record->allocation.address : record->release.address);
-}
-
-void replay_feed_all(struct replay *replay, const struct record *records, size_t count)
-{
-    for (size_t i = 0; i < count + LOOKAHEAD; i++) {
-        if (i + RECORD_LOOKAHEAD < count) {
-            __builtin_prefetch(&records[i + RECORD_LOOKAHEAD]);
-            __builtin_prefetch(&records[i + RECORD_LOOKAHEAD].allocation.weight);
-        }
-        if (i < count)
-            prefetch_block(replay, &records[i]);
-        if (i >= LOOKAHEAD)
-            replay_feed(replay, &records[i - LOOKAHEAD]);
     }
 }
 
@@ -570,7 +508,7 @@ const struct ledger *replay_first_ledger(const struct replay *replay, uint32_t i
 
 const struct block *ledger_block(const struct ledger *ledger, uint64_t address)
 {
-    return ledger->blocks ? address_map_find(ledger->blocks, address) : NULL;
+    return ledger->blocks ? block_table_find(ledger->blocks, address) : NULL;
 }
 
 static struct amount estimate(const struct site *site, struct amount samples, double blocks)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/cleanup.h"
+#include "replay/block_table.h"
 #include "replay/catalog.h"
 #include "session/steps.h"
 
@@ -48,6 +49,16 @@ static inline bool usage_is_estimated(const struct usage *usage)
     return usage->widest_interval;
 }
 
+/* For the replay alone. Returns whether it is a new one. */
+static inline bool usage_note_peak(struct usage *usage, uint64_t bytes, double variance)
+{
+    if (bytes <= usage->peak_bytes)
+        return false;
+    usage->peak_bytes = bytes;
+    usage->peak_variance = variance;
+    return true;
+}
+
 /* How far the true bytes may lie from an estimate with that variance: three standard errors. */
 uint64_t usage_margin(const struct usage *usage, double variance);
 
@@ -76,29 +87,21 @@ struct ledger {
     struct ledger *next_of_image;
     bool closed;
     /* Live blocks while the image runs: `ranges` in the mapping layer, else `blocks`.
-     * The values of both begin with a struct block. */
-    struct address_map *blocks;
+     * The value of a range begins with a struct block. */
+    struct block_table *blocks;
     struct range_map *ranges;
 };
 
 /* The blocks of one ledger that have the same stack and flags. */
 struct site {
     uint32_t ledger, stack;
-    uint32_t flags;     /* enum block_flag */
+    uint16_t flags;       /* enum block_flag */
+    uint16_t batch_place; /* for the replay alone */
     float sample_bytes; /* the most that one of its samples stood for; 0 if each only for itself */
     /* If sampled, these count the samples and the bytes that they stand for. */
     struct amount allocated, live;
     /* The blocks that the live samples stand for, and that all of them did. */
     double estimated_blocks, estimated_allocations;
-};
-
-struct block {
-    uint64_t size;
-    uint64_t weight; /* the bytes that it stands for: its size, unless sampled */
-    uint64_t time;
-    uint64_t serial : 63;   /* how many blocks came before it: many share a time */
-    uint64_t is_opaque : 1; /* its address is a handle; known only in a live replay */
-    uint32_t site, thread;
 };
 
 enum change_cause {
@@ -122,6 +125,7 @@ struct change {
 };
 
 struct replay;
+struct batch_observer;
 
 /*
  * Any function may be NULL. They see only what happens in the window. For a heap snapshot and its
@@ -129,11 +133,12 @@ struct replay;
  */
 struct observer {
     void (*changed)(void *state, const struct replay *replay, const struct change *change);
-    /* Every record but allocations and releases, after it has been applied. */
+    /* Every record but allocations, releases and the parts of stacks, after it has been applied. */
     void (*record)(void *state, const struct replay *replay, const struct record *record);
     void *state;
     /* For each running image that was in `step`, before `record` is told of the mark. */
     void (*step_ended)(void *state, const struct replay *replay, uint32_t image, uint32_t step);
+    const struct batch_observer *batches; /* a faster form of `changed`: see batch.h */
 };
 
 struct replay {
@@ -141,7 +146,7 @@ struct replay {
     struct steps *steps;
     struct window window;
     uint64_t time;             /* of the latest record */
-    uint32_t releasing_thread; /* of the latest release */
+    uint32_t releasing_thread; /* of the release that `changed` is told of */
     uint32_t releasing_stack;  /* the same; 0 unless the replay is live */
     bool ended;                /* RECORD_END was seen */
     bool expects_no_end;       /* the session is known to be still being written */
@@ -158,6 +163,7 @@ struct replay {
     GArray *first_ledgers;                 /* by image */
     GArray *latest_sites;                  /* by stack: saves most look-ups in `site_ids` */
     struct address_map *site_ids;
+    struct batch_space *batch_space;
 };
 
 struct replay *replay_new(struct window window);
@@ -168,8 +174,6 @@ void replay_observe(struct replay *replay, struct observer observer);
 /* Its `changed` is called only for `layers`, a mask: most events are the heap's. */
 void replay_observe_layers(struct replay *replay, struct observer observer, unsigned layers);
 void replay_feed(struct replay *replay, const struct record *record);
-/* Faster than one by one, as it looks ahead. */
-void replay_feed_all(struct replay *replay, const struct record *records, size_t count);
 
 /* Whether no event is known to be missing. */
 bool replay_is_complete(const struct replay *replay);

@@ -265,7 +265,7 @@ static uint64_t take_allocated(struct compact_model *model, unsigned place, uint
 }
 
 static bool take_allocation(struct compact_model *model, uint8_t tag, struct cursor *columns,
-                            struct allocation_record *block)
+                            struct compact_event *event)
 {
     struct cursor *stacks = &columns[COLUMN_STACKS], *sizes = &columns[COLUMN_SIZES];
     struct cursor *column = &columns[COLUMN_ALLOCATED];
@@ -277,8 +277,7 @@ static bool take_allocation(struct compact_model *model, uint8_t tag, struct cur
     unsigned place = tag & TAG_PLACE;
     uint64_t word = take_allocated(model, place, size, column);
     remember_block(model, place, word, size);
-    *block = (struct allocation_record){model->ledger, model->thread, stack, .address = word * WORD,
-                                        .size = size};
+    *event = (struct compact_event){word * WORD, size, model->ledger, model->thread, stack, false};
     return place <= PLACE_OLD && !(stacks->failed | sizes->failed | column->failed);
 }
 
@@ -298,8 +297,8 @@ static uint64_t take_released(struct compact_model *model, unsigned place, struc
     }
 }
 
-bool compact_decode(struct compact_model *model, uint8_t tag, struct cursor columns[COLUMN_COUNT],
-                    struct record *record)
+static bool take_event(struct compact_model *model, uint8_t tag, struct cursor *columns,
+                       struct compact_event *event)
 {
     if (tag & TAG_CONTEXT) {
         struct cursor *contexts = &columns[COLUMN_CONTEXTS];
@@ -308,15 +307,30 @@ bool compact_decode(struct compact_model *model, uint8_t tag, struct cursor colu
         if (contexts->failed)
             return false;
     }
-    if ((tag & (TAG_ALLOCATION | TAG_RELEASE)) == TAG_ALLOCATION) {
-        record->kind = RECORD_ALLOCATION;
-        return take_allocation(model, tag, columns, &record->allocation);
-    }
+    if ((tag & (TAG_ALLOCATION | TAG_RELEASE)) == TAG_ALLOCATION)
+        return take_allocation(model, tag, columns, event);
     unsigned place = tag & TAG_PLACE;
     if ((tag & ~(TAG_CONTEXT | TAG_PLACE)) != TAG_RELEASE || place > PLACE_NEARBY)
         return false;
     uint64_t word = take_released(model, place, &columns[COLUMN_RELEASED]);
-    record->kind = RECORD_RELEASE;
-    record->release = (struct release_record){model->ledger, model->thread, word * WORD, 0, 0};
+    *event = (struct compact_event){word * WORD, 0, model->ledger, model->thread, 0, true};
     return !columns[COLUMN_RELEASED].failed;
+}
+
+__attribute__((flatten)) size_t compact_decode(struct compact_model *restrict model,
+                                               struct cursor columns[restrict COLUMN_COUNT],
+                                               struct compact_event *restrict events, size_t most,
+                                               bool *failed)
+{
+    const uint8_t *tags = columns[COLUMN_TAGS].next;
+    size_t count = 0;
+    for (most = MIN(most, cursor_left(&columns[COLUMN_TAGS]));
+         count < most && tags[count] != TAG_GENERAL; count++) {
+        if (!take_event(model, tags[count], columns, &events[count])) {
+            *failed = true;
+            break;
+        }
+    }
+    columns[COLUMN_TAGS].next += count;
+    return count;
 }

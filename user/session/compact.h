@@ -31,7 +31,16 @@ uint8_t compact_encode_allocation(struct compact_model *model,
                                   struct buffer columns[COLUMN_COUNT]);
 uint8_t compact_encode_release(struct compact_model *model, const struct release_record *release,
                                struct buffer columns[COLUMN_COUNT]);
-/* Fills in all but the time and duration. False on invalid data; ids are for the caller to check.
+
+struct compact_event {
+    uint64_t address, size;
+    uint32_t ledger, thread, stack;
+    bool is_release; /* which has no size or stack */
+};
+
+/*
+ * Takes up to `most` tags from their column, but no TAG_GENERAL. Returns how many events are sound:
+ * `*failed` is set if the next has invalid data. Ids are for the caller to check.
  */
-bool compact_decode(struct compact_model *model, uint8_t tag, struct cursor columns[COLUMN_COUNT],
-                    struct record *record);
+size_t compact_decode(struct compact_model *model, struct cursor columns[COLUMN_COUNT],
+                      struct compact_event *events, size_t most, bool *failed);

@@ -3,7 +3,8 @@
 #include "session/fields.h"
 
 #define BATCHES 4
-#define BATCH_RECORDS 2048
+#define BATCH_RECORDS 8192
+#define BATCH_OTHERS 2048
 
 struct read_ahead {
     struct session_reader *reader;
@@ -16,12 +17,15 @@ static void fill(struct record_batch *batch, struct session_reader *reader)
 {
     g_ptr_array_set_size(batch->texts, 0);
     batch->count = 0;
-    for (size_t read = 1; read && batch->count < BATCH_RECORDS; batch->count += read) {
-        struct record *records = batch->records + batch->count;
-        read = session_reader_read(reader, records, BATCH_RECORDS - batch->count);
-        for (size_t i = 0; i < read; i++)
-            if (records[i].kind != RECORD_ALLOCATION && records[i].kind != RECORD_RELEASE)
-                record_copy_texts(batch->texts, &records[i]);
+    for (struct record *other = batch->others;
+         batch->count < BATCH_RECORDS && other < batch->others + BATCH_OTHERS;) {
+        size_t read = session_reader_read_packed(reader, batch->packed + batch->count,
+                                                 BATCH_RECORDS - batch->count, other);
+        if (!read)
+            break;
+        batch->count += read;
+        if (batch->packed[batch->count - 1].kind == PACKED_OTHER)
+            record_copy_texts(batch->texts, other++);
     }
     batch->progress = session_reader_progress(reader);
 }
@@ -45,7 +49,8 @@ struct read_ahead *read_ahead_start(struct session_reader *reader)
     *ahead =
         (struct read_ahead){reader, .empty = g_async_queue_new(), .filled = g_async_queue_new()};
     for (size_t i = 0; i < BATCHES; i++) {
-        ahead->batches[i] = (struct record_batch){g_new(struct record, BATCH_RECORDS),
+        ahead->batches[i] = (struct record_batch){g_new(struct packed_record, BATCH_RECORDS),
+                                                  .others = g_new(struct record, BATCH_OTHERS),
                                                   .texts = g_ptr_array_new_with_free_func(g_free)};
         g_async_queue_push(ahead->empty, &ahead->batches[i]);
     }
@@ -69,7 +74,8 @@ struct record_batch *read_ahead_next(struct read_ahead *ahead)
     if (ahead->thread)
         g_thread_join(ahead->thread);
     for (size_t i = 0; i < BATCHES; i++) {
-        g_free(ahead->batches[i].records);
+        g_free(ahead->batches[i].packed);
+        g_free(ahead->batches[i].others);
         g_ptr_array_unref(ahead->batches[i].texts);
     }
     g_async_queue_unref(ahead->empty);

@@ -4,9 +4,10 @@
 #include "session/reader.h"
 
 struct record_batch {
-    struct record *records;
+    struct packed_record *packed;
     size_t count;
-    double progress; /* see session_reader_progress() */
+    struct record *others; /* one for each PACKED_OTHER, in order */
+    double progress;       /* see session_reader_progress() */
     GPtrArray *texts;
 };
 

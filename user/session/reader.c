@@ -10,6 +10,7 @@
 #include "session/sparse.h"
 
 #define LAST_MICROSECOND (UINT64_MAX / NS_PER_US)
+#define EVENTS_AHEAD 256
 
 /* All that starts afresh on a rewind. */
 struct pass {
@@ -19,7 +20,11 @@ struct pass {
     uint64_t microseconds, time_zeros, duration_zeros;
     struct defined_ids ids;
     struct compact_model *model;
-    enum record_kind last_kind;
+    /* Decoded but for their times and durations. Invalid data follows them if `is_damaged`. */
+    struct compact_event events[EVENTS_AHEAD];
+    size_t next_event, event_count;
+    bool is_damaged;
+    bool has_ended; /* the latest record is RECORD_END */
     bool over;
 };
 
@@ -128,7 +133,7 @@ static bool stop(struct session_reader *reader, const char *damage)
         reader->detail = g_strdup_printf("The session is damaged at byte %" PRIu64 " (%s), so only "
                                          "its first %.3f s were read; copy or record it again.",
                                          pass->chunk_start, damage, seconds);
-    } else if (pass->last_kind == RECORD_END) {
+    } else if (pass->has_ended) {
         reader->state = SESSION_WHOLE;
     } else {
         reader->state = SESSION_CUT;
@@ -180,70 +185,97 @@ static bool next_chunk(struct session_reader *reader)
     return true;
 }
 
-static bool take_time(struct pass *pass, struct record *record)
+static inline bool take_time(struct pass *pass, uint64_t *time)
 {
     bool failed = false;
     uint64_t step = sparse_take(&pass->time_zeros, &pass->columns[COLUMN_TIME_GAPS], &failed);
     if (failed || step > LAST_MICROSECOND - pass->microseconds)
         return false;
     pass->microseconds += step;
-    record->time = pass->microseconds * NS_PER_US;
+    *time = pass->microseconds * NS_PER_US;
     return true;
 }
 
-static bool is_ledger(const struct pass *pass, uint32_t ledger)
+static void put_large(const struct compact_event *event, uint64_t time, uint64_t microseconds,
+                      struct packed_record *packed, struct record *other)
 {
-    return ledger && ledger <= pass->ids.last[ID_LEDGER];
+    *packed = (struct packed_record){time, .kind = PACKED_OTHER};
+    *other = (struct record){RECORD_ALLOCATION, time,
+                             .allocation = {event->ledger, event->thread, event->stack,
+                                            .address = event->address, .size = event->size,
+                                            .duration = microseconds * NS_PER_US}};
 }
 
-static bool take_compact(struct pass *pass, uint8_t tag, struct record *record)
+/* Packs decoded events, up to the first that is too large or too slow for it. Returns how many. */
+static size_t pack_events(struct pass *restrict pass, struct packed_record *restrict packed,
+                          size_t most, struct record *other)
 {
-    if (!compact_decode(pass->model, tag, pass->columns, record))
-        return false;
-    if (record->kind == RECORD_RELEASE)
-        return is_ledger(pass, record->release.ledger);
-    struct allocation_record *block = &record->allocation;
-    bool failed = false;
-    block->duration = NS_PER_US * sparse_take(&pass->duration_zeros,
-                                              &pass->columns[COLUMN_DURATION_GAPS], &failed);
-    return !failed && is_ledger(pass, block->ledger) && block->stack <= pass->ids.last[ID_STACK];
+    const struct compact_event *events = pass->events + pass->next_event;
+    most = MIN(most, pass->event_count - pass->next_event);
+    size_t count = 0;
+    while (count < most) {
+        const struct compact_event *event = &events[count];
+        uint64_t time, microseconds = 0;
+        bool failed = !take_time(pass, &time);
+        if (!event->is_release)
+            microseconds =
+                sparse_take(&pass->duration_zeros, &pass->columns[COLUMN_DURATION_GAPS], &failed);
+        if (failed || !event->ledger || event->ledger > pass->ids.last[ID_LEDGER] ||
+            event->stack > pass->ids.last[ID_STACK]) {
+            pass->is_damaged = true;
+            pass->event_count = pass->next_event + count;
+            break;
+        }
+        if (event->size >> PACKED_SIZE_BITS | microseconds >> PACKED_DURATION_BITS) {
+            put_large(event, time, microseconds, &packed[count++], other);
+            break;
+        }
+        packed[count++] = (struct packed_record){
+            time,          event->address, event->ledger,
+            event->thread, event->stack,   event->is_release ? PACKED_RELEASE : PACKED_ALLOCATION,
+            microseconds,  event->size};
+    }
+    pass->next_event += count;
+    pass->has_ended = false;
+    return count;
 }
 
-static bool take_general(struct session_reader *reader, struct record *record, bool *known)
+/* False for one of an unknown kind, or at damage. */
+static bool take_general(struct session_reader *reader, struct record *record)
 {
     struct pass *pass = &reader->pass;
     struct cursor *column = &pass->columns[COLUMN_GENERAL];
-    uint64_t kind = cursor_uleb128(column);
+    pass->columns[COLUMN_TAGS].next++;
+    uint64_t time, kind = cursor_uleb128(column);
     struct cursor body = cursor_take(column, cursor_uleb128(column));
-    *known = fields_known(kind);
-    if (body.failed || !*known)
-        return !body.failed;
-    *record = (struct record){kind, .time = record->time}; /* some fields are not stored */
-    return fields_decode(body, &pass->ids, reader->locations, record);
+    pass->is_damaged = !take_time(pass, &time) || body.failed;
+    if (pass->is_damaged || !fields_known(kind))
+        return false;
+    *record = (struct record){kind, .time = time}; /* some fields are not stored */
+    pass->is_damaged = !fields_decode(body, &pass->ids, reader->locations, record);
+    pass->has_ended = kind == RECORD_END;
+    return !pass->is_damaged;
 }
 
-size_t session_reader_read(struct session_reader *reader, struct record *records, size_t most)
+size_t session_reader_read_packed(struct session_reader *reader, struct packed_record *packed,
+                                  size_t most, struct record *other)
 {
     struct pass *pass = &reader->pass;
-    struct cursor *tags = &pass->columns[COLUMN_TAGS];
+    const struct cursor *tags = &pass->columns[COLUMN_TAGS];
     size_t count = 0;
-    while (!pass->over && count < most) {
-        /* Strings lie in the chunk, and all symbols share one array of locations. */
-        if (count && (!cursor_left(tags) || pass->last_kind == RECORD_SYMBOL))
-            break;
-        if (!cursor_left(tags)) {
-            next_chunk(reader);
-            continue;
-        }
-        struct record *record = &records[count];
-        uint8_t tag = *tags->next++;
-        bool known = true;
-        if (!take_time(pass, record) || !(tag == TAG_GENERAL ? take_general(reader, record, &known)
-                                                             : take_compact(pass, tag, record))) {
+    while (!pass->over && count < most && !(count && packed[count - 1].kind == PACKED_OTHER)) {
+        if (pass->next_event < pass->event_count) {
+            count += pack_events(pass, packed + count, most - count, other);
+        } else if (pass->is_damaged) {
             stop(reader, "a record breaks the rules of the format");
-        } else if (known) {
-            pass->last_kind = record->kind;
-            count++;
+        } else if (!cursor_left(tags)) {
+            next_chunk(reader);
+        } else if (*tags->next != TAG_GENERAL) {
+            pass->next_event = 0;
+            pass->event_count = compact_decode(pass->model, pass->columns, pass->events,
+                                               EVENTS_AHEAD, &pass->is_damaged);
+        } else if (take_general(reader, other)) {
+            packed[count++] = (struct packed_record){other->time, .kind = PACKED_OTHER};
         }
     }
     return count;
@@ -251,7 +283,12 @@ size_t session_reader_read(struct session_reader *reader, struct record *records
 
 const struct record *session_reader_next(struct session_reader *reader)
 {
-    return session_reader_read(reader, &reader->record, 1) ? &reader->record : NULL;
+    struct packed_record packed;
+    if (!session_reader_read_packed(reader, &packed, 1, &reader->record))
+        return NULL;
+    if (packed.kind != PACKED_OTHER)
+        packed_record_unpack(&packed, &reader->record);
+    return &reader->record;
 }
 
 enum session_state session_reader_state(const struct session_reader *reader, const char **detail)

@@ -3,7 +3,7 @@
 
 #include "base/cleanup.h"
 #include "base/error.h"
-#include "session/record.h"
+#include "session/packed.h"
 
 struct session_reader;
 
@@ -28,8 +28,12 @@ DEFINE_OWNED(session_reader, session_reader_free)
  * rules of record.h on ids, enums and time, so ids can index arrays unchecked.
  */
 const struct record *session_reader_next(struct session_reader *reader);
-/* The same for up to `most` records at once. Returns how many, which is 0 only at the end. */
-size_t session_reader_read(struct session_reader *reader, struct record *records, size_t most);
+/*
+ * Up to `most` records at once. Returns how many, which is 0 only at the end. Only the last can be
+ * PACKED_OTHER, and then it is in `other`, whose texts are valid until the next call.
+ */
+size_t session_reader_read_packed(struct session_reader *reader, struct packed_record *packed,
+                                  size_t most, struct record *other);
 /* Starts again, and stops where the first whole pass did even if the file has grown. */
 void session_reader_rewind(struct session_reader *reader);
 

@@ -269,11 +269,13 @@ static void put_row(struct event_rows *rows, const struct event_form *form,
 /* A release also gets the size of its block. */
 static bool take_record(struct event_rows *rows, struct record *record)
 {
-    if (!session_reader_read(rows->reader, record, 1)) {
+    const struct record *next = session_reader_next(rows->reader);
+    if (!next) {
         *record = (struct record){RECORD_NOTE, rows->replay->time,
                                   .note = {NOTE_GAP, 0, g_steal_pointer(&rows->ending)}};
         return record->note.text;
     }
+    *record = *next;
     const struct release_record *release = &record->release;
     const struct block *block =
         record->kind == RECORD_RELEASE

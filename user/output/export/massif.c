@@ -19,7 +19,7 @@
 /* Massif's default threshold, and the most that its --depth allows. */
 #define MIN_PERCENT 1
 #define MAX_DEPTH 200
-#define BATCH_RECORDS 128
+#define RECORDS_PER_PROGRESS 128
 /* It starts a comment anywhere in a line. */
 #define SPECIAL "#"
 
@@ -212,13 +212,13 @@ static bool write_snapshots(const struct draft *draft, void *context, GError **e
 
     OWNED(replay) *replay = replay_new(WHOLE_SESSION);
     replay_observe(replay, (struct observer){.changed = put_if_due, .state = massif});
-    struct record batch[BATCH_RECORDS];
-    while (!is_done(massif)) {
-        size_t count = session_reader_read(massif->reader, batch, BATCH_RECORDS);
-        if (!count)
+    for (uint64_t count = 0; !is_done(massif); count++) {
+        const struct record *record = session_reader_next(massif->reader);
+        if (!record)
             return failure(error, "the session changed while it was read");
-        replay_feed_all(replay, batch, count);
-        log_progress("taking snapshots: %.0f%%", 100 * session_reader_progress(massif->reader));
+        replay_feed(replay, record);
+        if (count % RECORDS_PER_PROGRESS == 0)
+            log_progress("taking snapshots: %.0f%%", 100 * session_reader_progress(massif->reader));
     }
     put_snapshot(massif, replay_image_end(profile->replay, image),
                  profile->main_ledger->usage.live_bytes, "empty");

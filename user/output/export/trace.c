@@ -82,7 +82,7 @@ static bool write_trace(const struct draft *draft, void *context, G_GNUC_UNUSED 
         const struct trace_part *part = PARTS[i];
         job->states[i] = part->start(&trace);
         replay_observe(replay, (struct observer){part->changed, part->record, job->states[i],
-                                                 part->step_ended});
+                                                 .step_ended = part->step_ended});
     }
     replay_observe(replay, (struct observer){.record = note_record, .state = job});
     return put_events(job, replay, &trace);

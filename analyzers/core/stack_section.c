@@ -30,9 +30,12 @@ void stack_section_rank(const struct analysis *analysis, struct stack_section *s
     struct cutoff cutoff = {.limit = analysis->options->cutoff};
     g_array_sort(section->rows, compare_rows);
     section->ranked = 0;
-    for (guint i = 0; i < section->rows->len; i++)
+    for (guint i = 0; i < section->rows->len; i++) {
         if (cutoff_admits(&cutoff, STACK_ROW(section, i)->ledger->id, 0))
             *STACK_ROW(section, section->ranked++) = *STACK_ROW(section, i);
+        else if (cutoff.count == cutoff.limit + 1)
+            section->loser = *STACK_ROW(section, i);
+    }
     g_array_set_size(section->rows, section->ranked);
 }
 
@@ -43,6 +46,8 @@ struct stack_row stack_section_offer(const struct analysis *analysis, struct sta
     row.ledger = replay_ledger(analysis->replay, site->ledger);
     row.stack = site->stack;
     amount_add(&section->totals[site->ledger], row.amount);
+    if (row.ledger == section->loser.ledger && compare_rows(&row, &section->loser) > 0)
+        return row;
     g_array_append_val(section->rows, row);
     if (analysis->options->cutoff && section->rows->len > 2 * section->ranked + SPARE_ROWS)
         stack_section_rank(analysis, section);

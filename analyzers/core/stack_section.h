@@ -27,9 +27,10 @@ struct stack_section {
     void (*put_further)(const struct analysis *analysis, struct table *table,
                         const struct stack_row *row);
     /* Filled in by the functions below. */
-    GArray *rows;          /* once ranked: those that made the cutoff, by ledger */
-    struct amount *totals; /* by ledger, of every row offered */
-    guint ranked;          /* rows that the latest ranking kept */
+    GArray *rows;           /* once ranked: those that made the cutoff, by ledger */
+    struct amount *totals;  /* by ledger, of every row offered */
+    guint ranked;           /* rows that the latest ranking kept */
+    struct stack_row loser; /* one that it dropped: no worse row of that ledger has a chance */
 };
 
 #define STACK_ROW(section, index) (&g_array_index((section)->rows, struct stack_row, index))

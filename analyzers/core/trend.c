@@ -10,7 +10,6 @@
 
 #include "base/numbers.h"
 
-#define MIN_RISES 4
 /* A rise counts once it adds this share to what is held in the end. */
 #define MIN_RISE 0.02
 #define MIN_SAMPLES_TO_GROW 5
@@ -244,7 +243,7 @@ static bool lasts_long_enough(const struct span *span)
 
 static bool keeps_growing(const struct span *span)
 {
-    return span->course.rises >= MIN_RISES && holds_its_pace(span) && is_still_rising(span) &&
+    return span->course.rises >= TREND_MIN_RISES && holds_its_pace(span) && is_still_rising(span) &&
            lasts_long_enough(span) && exceeds_noise(span);
 }
 
@@ -277,7 +276,7 @@ static enum verdict judge_level(const struct span *span)
     const struct trend *trend = span->trend;
     double held = span->floor[span->to];
     const struct course *course = &span->course;
-    bool rises_rarely = course->rises > 1 && course->rises < MIN_RISES && !span->turns_over &&
+    bool rises_rarely = course->rises > 1 && course->rises < TREND_MIN_RISES && !span->turns_over &&
                         course->last.time - course->first.time > span->seconds / 3 &&
                         course->last.bytes - course->before_last.bytes >= held / 5 &&
                         course->last_wait > 0 && lasts_long_enough(span) && is_still_rising(span);

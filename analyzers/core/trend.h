@@ -8,6 +8,8 @@
 #include <stdint.h>
 
 #define TREND_MAX_TICKS 250
+/* What rises at fewer ticks is never growing. */
+#define TREND_MIN_RISES 4
 
 /* Values at even ticks from 0, and then at the end, which is less than a tick later. */
 typedef double tick_values[TREND_MAX_TICKS + 1];

@@ -379,6 +379,20 @@ static bool holds_late(struct trend_tracker *tracker, const struct replay *repla
     return false;
 }
 
+bool trend_tracker_may_grow(struct trend_tracker *tracker, const struct replay *replay,
+                            uint32_t first_site, const uint32_t *next_sites)
+{
+    unsigned rises = 0;
+    for (uint32_t id = first_site; id && rises < TREND_MIN_RISES; id = next_sites[id]) {
+        const struct history *history = &SLOT(tracker->tracks, struct track, id)->history;
+        uint64_t before = 0;
+        for (unsigned i = 0; i < history->count; before = history->points[i++].bytes)
+            rises += history->points[i].bytes > before;
+        rises += replay_site(replay, id)->live.bytes > before;
+    }
+    return rises >= TREND_MIN_RISES && holds_late(tracker, replay, first_site, next_sites);
+}
+
 struct judgement trend_tracker_judge(struct trend_tracker *tracker, const struct replay *replay,
                                      uint32_t first_site, const uint32_t *next_sites,
                                      double touched_share)

@@ -26,6 +26,9 @@ bool trend_tracker_has_held(struct trend_tracker *tracker, const struct replay *
 /* Before any judging: this site never grows. With `is_start_up`, it shows when start-up ends. */
 void trend_tracker_exclude(struct trend_tracker *tracker, const struct replay *replay, uint32_t id,
                            bool is_start_up);
+/* A quick test of the same list as below. If it fails, the verdict is not VERDICT_GROWING. */
+bool trend_tracker_may_grow(struct trend_tracker *tracker, const struct replay *replay,
+                            uint32_t first_site, const uint32_t *next_sites);
 /*
  * Judges the sum of a list of one ledger's sites, which `next_sites` links. The replay may go on
  * afterwards.

@@ -74,6 +74,14 @@ static void judge_line(struct trend_tracker *tracker, struct analysis *analysis,
     }
 }
 
+static struct judgement judge_sites(struct trend_tracker *tracker, const struct analysis *analysis,
+                                    uint32_t first_site, const uint32_t *next_alike)
+{
+    return trend_tracker_judge(tracker, analysis->replay, first_site, next_alike,
+                               site_touched_share(analysis, first_site));
+}
+
+/* Only growth affects a row's rank, so the other verdicts wait until the rows are chosen. */
 static void judge_stack(struct trend_tracker *tracker, struct analysis *analysis,
                         struct stack_section *section, uint32_t first_site,
                         const uint32_t *next_alike)
@@ -89,8 +97,9 @@ static void judge_stack(struct trend_tracker *tracker, struct analysis *analysis
         row.is_estimated |= site_is_estimated(replay, site);
         runtime_only &= !site->live.count || analysis->suppressions[id] == SUPPRESSED_AS_RUNTIME;
     }
-    struct judgement judgement = trend_tracker_judge(tracker, replay, first_site, next_alike,
-                                                     site_touched_share(analysis, first_site));
+    struct judgement judgement = {.verdict = VERDICT_RELEASED};
+    if (trend_tracker_may_grow(tracker, replay, first_site, next_alike))
+        judgement = judge_sites(tracker, analysis, first_site, next_alike);
     row.is_growing = judgement.verdict == VERDICT_GROWING;
     if (row.is_growing && judgement.is_cleaned)
         row.amount = (struct amount){MAX(count_at_peak, 1), judgement.bytes};
@@ -98,7 +107,6 @@ static void judge_stack(struct trend_tracker *tracker, struct analysis *analysis
                : judgement.turns_over ? RANK_GROWING_CACHE
                                       : RANK_GROWING;
     row.rate = judgement.bytes_per_second;
-    row.detail = judgement.verdict;
     if (row.is_growing || (row.amount.bytes && !runtime_only))
         stack_section_offer(analysis, section, row);
 }
@@ -133,6 +141,10 @@ static void judge_stacks(struct trend_tracker *tracker, struct analysis *analysi
         if (chains[leader])
             judge_stack(tracker, analysis, section, chains[leader], next_alike);
     stack_section_rank(analysis, section);
+    for (guint i = 0; i < section->rows->len; i++) {
+        struct stack_row *row = STACK_ROW(section, i);
+        row->detail = judge_sites(tracker, analysis, row->site, next_alike).verdict;
+    }
 }
 
 static void finish(void *state, struct analysis *analysis)

@@ -1,5 +1,6 @@
 #include "analyzers/usage/allocator_mappings.h"
 
+#include "base/address_map.h"
 #include "base/units.h"
 #include "machine/constants.h"
 #include "replay/runtime_blocks.h"
@@ -71,8 +72,8 @@ struct site_evidence {
 };
 
 struct allocator_mappings {
-    GArray *sites;
-    GArray *latest; /* by ledger: the serial of its latest mapping */
+    struct address_map *sites; /* those of mappings, which are few */
+    GArray *latest;            /* by ledger: the serial of its latest mapping */
 };
 
 /* What is known of one instruction that calls mmap or mprotect. */
@@ -81,11 +82,20 @@ struct call_site {
     bool is_aligned, backs_heap;
 };
 
+static struct site_evidence *evidence_of(const struct allocator_mappings *mappings, uint32_t site)
+{
+    bool added;
+    struct site_evidence *evidence = address_map_insert(mappings->sites, site, &added);
+    if (added)
+        *evidence = (struct site_evidence){0};
+    return evidence;
+}
+
 static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,
                     const struct change *change)
 {
     struct allocator_mappings *mappings = state;
-    struct site_evidence *site = SLOT(mappings->sites, struct site_evidence, change->block->site);
+    struct site_evidence *site = evidence_of(mappings, change->block->site);
     uint64_t *latest = SLOT(mappings->latest, uint64_t, change->ledger->id);
     site->is_shared |= change->is_shared;
     if (change->cause == CHANGE_ALLOCATED) {
@@ -102,7 +112,8 @@ static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,
 struct allocator_mappings *allocator_mappings_start(struct replay *replay)
 {
     struct allocator_mappings *mappings = g_new(struct allocator_mappings, 1);
-    *mappings = (struct allocator_mappings){SLOTS_NEW(struct site_evidence), SLOTS_NEW(uint64_t)};
+    *mappings = (struct allocator_mappings){address_map_new(sizeof(struct site_evidence)),
+                                            SLOTS_NEW(uint64_t)};
     replay_observe_layers(replay, (struct observer){.changed = changed, .state = mappings},
                           1U << LAYER_MAPPING);
     return mappings;
@@ -110,7 +121,7 @@ struct allocator_mappings *allocator_mappings_start(struct replay *replay)
 
 void allocator_mappings_free(struct allocator_mappings *mappings)
 {
-    g_array_unref(mappings->sites);
+    address_map_free(mappings->sites);
     g_array_unref(mappings->latest);
     g_free(mappings);
 }
@@ -194,8 +205,7 @@ static bool is_private_mapping(const struct allocator_mappings *mappings,
 {
     const struct site *site = replay_site(replay, id);
     return replay_ledger(replay, site->ledger)->layer == LAYER_MAPPING &&
-           site->stack >= STACK_FIRST_ID &&
-           !SLOT(mappings->sites, struct site_evidence, id)->is_shared;
+           site->stack >= STACK_FIRST_ID && !evidence_of(mappings, id)->is_shared;
 }
 
 void allocator_mappings_finish(struct allocator_mappings *mappings, const struct replay *replay)
@@ -210,7 +220,7 @@ void allocator_mappings_finish(struct allocator_mappings *mappings, const struct
         struct call_site *call = &calls[catalog_stack(catalog, site->stack)->frame];
         call->stacks += !is_counted[site->stack];
         is_counted[site->stack] = true;
-        call->is_aligned |= SLOT(mappings->sites, struct site_evidence, id)->is_aligned;
+        call->is_aligned |= evidence_of(mappings, id)->is_aligned;
         call->backs_heap |= site->flags & BLOCK_BACKS_HEAP;
     }
     for (uint32_t id = 1; id < replay->sites->len; id++) {
@@ -220,16 +230,15 @@ void allocator_mappings_finish(struct allocator_mappings *mappings, const struct
         const struct call_site *call = &calls[catalog_stack(catalog, site->stack)->frame];
         const struct allocator *allocator =
             find_by_names(catalog, site->stack) ?: find_stripped(catalog, site, call);
-        SLOT(mappings->sites, struct site_evidence, id)->allocator =
+        evidence_of(mappings, id)->allocator =
             !allocator && call->backs_heap ? &KNOWN[UNKNOWN].allocator : allocator;
     }
 }
 
 const struct allocator *allocator_of_site(const struct allocator_mappings *mappings, uint32_t site)
 {
-    return site < mappings->sites->len
-               ? g_array_index(mappings->sites, struct site_evidence, site).allocator
-               : NULL;
+    const struct site_evidence *evidence = address_map_find(mappings->sites, site);
+    return evidence ? evidence->allocator : NULL;
 }
 
 const struct allocator *go_allocator(void)

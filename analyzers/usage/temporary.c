@@ -79,7 +79,8 @@ static const struct batch_observer BATCHES = {.changed = batch_changed};
 static void measure(G_GNUC_UNUSED const struct analysis *analysis, void *amounts, uint32_t site,
                     struct stack_row *row)
 {
-    row->amount = *SLOT(amounts, struct amount, site);
+    if (site < ((GArray *)amounts)->len)
+        row->amount = *SLOT(amounts, struct amount, site);
 }
 
 static void finish(void *pointer, struct analysis *analysis)

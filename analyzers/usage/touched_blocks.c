@@ -1,5 +1,6 @@
 #include "analyzers/usage/touched_blocks.h"
 
+#include "base/address_map.h"
 #include "base/numbers.h"
 #include "base/range_map.h"
 #include "base/units.h"
@@ -9,7 +10,8 @@
 #define RSS_TOLERANCE (MIB / 2)
 
 struct touched_blocks {
-    GArray *sites, *ledgers, *images;
+    struct address_map *sites; /* few sites have a measured block */
+    GArray *ledgers, *images;
 };
 
 /* Shares, so that they hold for each piece of a mapping that is cut. */
@@ -27,9 +29,19 @@ struct released_block {
     uint64_t others; /* what the image's other blocks held */
 };
 
-struct touched_site *touched_site(const struct touched_blocks *blocks, uint32_t site)
+const struct touched_site *touched_site(const struct touched_blocks *blocks, uint32_t site)
 {
-    return SLOT(blocks->sites, struct touched_site, site);
+    static const struct touched_site none = {0};
+    return address_map_find(blocks->sites, site) ?: &none;
+}
+
+static struct touched_site *change_site(struct touched_blocks *blocks, uint32_t site)
+{
+    bool added;
+    struct touched_site *touched = address_map_insert(blocks->sites, site, &added);
+    if (added)
+        *touched = (struct touched_site){0};
+    return touched;
 }
 
 struct touched_ledger *touched_ledger(const struct touched_blocks *blocks, uint32_t ledger)
@@ -69,7 +81,7 @@ static void count(struct touched_blocks *blocks, const struct replay *replay,
     if (!block->measured_before)
         return;
     const struct site *site = replay_site(replay, block->site);
-    struct touched_site *touched = touched_site(blocks, block->site);
+    struct touched_site *touched = change_site(blocks, block->site);
     double size = sign * (double)(range->end - range->start);
     touched->measured += sign * (range->end - range->start);
     touched->resident += size * block->share;
@@ -176,7 +188,7 @@ static void judge_released(struct touched_blocks *blocks, const struct replay *r
                              ? block->touched + excess(rise, most_unsettled + RSS_TOLERANCE)
                              : excess(ceiling, MIN(floor, block->others));
         uint64_t touched = CLAMP(bound, block->touched, block->size);
-        struct touched_site *site = touched_site(blocks, block->site);
+        struct touched_site *site = change_site(blocks, block->site);
         site->released += block->size;
         site->released_touched += touched;
         site->released_unmeasured += touched - block->touched;
@@ -264,8 +276,8 @@ struct touched_blocks *touched_blocks_start(struct replay *replay)
     static const struct batch_observer ignores_batches = {0};
     struct touched_blocks *blocks = g_new(struct touched_blocks, 1);
     *blocks =
-        (struct touched_blocks){SLOTS_NEW(struct touched_site), SLOTS_NEW(struct touched_ledger),
-                                SLOTS_NEW(struct touched_image)};
+        (struct touched_blocks){address_map_new(sizeof(struct touched_site)),
+                                SLOTS_NEW(struct touched_ledger), SLOTS_NEW(struct touched_image)};
     g_array_set_clear_func(blocks->ledgers, clear_ledger);
     g_array_set_clear_func(blocks->images, clear_image);
     replay_observe_layers(replay,
@@ -285,7 +297,7 @@ void touched_blocks_finish(struct touched_blocks *blocks, const struct replay *r
 
 void touched_blocks_free(struct touched_blocks *blocks)
 {
-    g_array_unref(blocks->sites);
+    address_map_free(blocks->sites);
     g_array_unref(blocks->ledgers);
     g_array_unref(blocks->images);
     g_free(blocks);

@@ -46,7 +46,7 @@ struct touched_blocks *touched_blocks_start(struct replay *replay);
 void touched_blocks_finish(struct touched_blocks *blocks, const struct replay *replay);
 void touched_blocks_free(struct touched_blocks *blocks);
 
-struct touched_site *touched_site(const struct touched_blocks *blocks, uint32_t site);
+const struct touched_site *touched_site(const struct touched_blocks *blocks, uint32_t site);
 struct touched_ledger *touched_ledger(const struct touched_blocks *blocks, uint32_t ledger);
 struct touched_image *touched_image(const struct touched_blocks *blocks, uint32_t image);
 

@@ -6,6 +6,7 @@
 #include "base/address_map.h"
 #include "binary/debug_files.h"
 #include "binary/demangle.h"
+#include "binary/dwarf_lines.h"
 #include "binary/elf_layout.h"
 #include "binary/intervals.h"
 
@@ -29,9 +30,19 @@ struct dwarf_index {
     struct intervals *unit_ranges; /* into `units` */
     GHashTable *scope_ranges;      /* of each indexed unit: struct intervals into `scopes` */
     GArray *scopes;
+    struct line_sections line_sections;
+    GHashTable *line_tables;         /* by unit */
     struct address_map *split_units; /* struct split_unit, for each skeleton that was tried */
-    struct address_map *owners;      /* the Dwarf_Die whose name qualifies an entry's */
+    struct address_map *owners; /* by entry: the `addr` of the one whose name qualifies its own */
 };
+
+/* libdw has inflated those with the older kind of name. */
+static struct cursor debug_section(const struct dwarf_sections *sections, const char *name)
+{
+    struct cursor bytes = dwarf_sections_bytes(sections, name);
+    g_autofree char *older = g_strconcat(".z", name + 1, NULL);
+    return cursor_left(&bytes) ? bytes : dwarf_sections_bytes(sections, older);
+}
 
 struct dwarf_index *dwarf_index_open(const struct elf_file *file, const struct debug_search *search,
                                      enum dwarf_use use)
@@ -51,8 +62,12 @@ struct dwarf_index *dwarf_index_open(const struct elf_file *file, const struct d
     index->units = g_array_new(false, false, sizeof(Dwarf_Die));
     index->scope_ranges = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)intervals_free);
     index->scopes = g_array_new(false, false, sizeof(struct scope));
+    index->line_sections = (struct line_sections){debug_section(own, ".debug_line"),
+                                                  debug_section(own, ".debug_line_str"),
+                                                  debug_section(own, ".debug_str")};
+    index->line_tables = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)line_table_free);
     index->split_units = address_map_new(sizeof(struct split_unit));
-    index->owners = address_map_new(sizeof(Dwarf_Die));
+    index->owners = address_map_new(sizeof(void *));
     /* Most types, and most names of members, are in that file. */
     if (use == DWARF_FOR_DATA && !index->shared && elf_section_named(file, ".gnu_debugaltlink"))
         g_clear_pointer(&index, dwarf_index_free);
@@ -65,6 +80,7 @@ void dwarf_index_free(struct dwarf_index *index)
         return;
     address_map_free(index->owners);
     address_map_free(index->split_units);
+    g_hash_table_unref(index->line_tables);
     g_array_unref(index->scopes);
     g_hash_table_unref(index->scope_ranges);
     intervals_free(index->unit_ranges);
@@ -141,8 +157,8 @@ static void index_children(struct dwarf_index *index, Dwarf_Die *parent, struct 
         bool added, is_inlined = tag == DW_TAG_inlined_subroutine;
         if (qualifies_names(tag)) {
             if (outer.owner)
-                *(Dwarf_Die *)address_map_insert(index->owners, (uintptr_t)die.addr, &added) =
-                    *outer.owner;
+                *(void **)address_map_insert(index->owners, (uintptr_t)die.addr, &added) =
+                    outer.owner->addr;
             inner.owner = &die;
         } else if (!is_inlined && tag != DW_TAG_lexical_block && tag != DW_TAG_module &&
                    tag != DW_TAG_try_block && tag != DW_TAG_catch_block) {
@@ -237,9 +253,9 @@ static bool move_to_owner(struct dwarf_index *index, Dwarf_Die *die)
     if (!dwarf_diecu(die, &unit, NULL, NULL))
         return false;
     index_unit(index, &unit);
-    const Dwarf_Die *owner = address_map_find(index->owners, (uintptr_t)die->addr);
+    void *const *owner = address_map_find(index->owners, (uintptr_t)die->addr);
     if (owner)
-        *die = *owner;
+        *die = (Dwarf_Die){.addr = *owner, .cu = die->cu};
     return owner != NULL;
 }
 
@@ -268,37 +284,39 @@ static char *function_name(struct dwarf_index *index, Dwarf_Die *die)
     return name ? dwarf_index_qualify(index, *die, name) : g_strdup("");
 }
 
-struct source_line {
-    const char *file;
-    Dwarf_Word line;
-};
-
-static struct source_line line_at(Dwarf_Die *unit, uint64_t address)
+/* Not by text_of(), for which libdw would open a .dwo file unchecked. */
+static const char *folder_of(Dwarf_Die *unit)
 {
-    Dwarf_Line *row = dwarf_getsrc_die(unit, address);
-    int line = 0;
-    dwarf_lineno(row, &line);
-    return (struct source_line){dwarf_linesrc(row, NULL, NULL), MAX(line, 0)};
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
 }
 
-static struct source_line line_of_call(Dwarf_Die *unit, Dwarf_Die *call)
+static struct line_table *lines_of(struct dwarf_index *index, Dwarf_Die *unit)
 {
-    struct source_line place = {0};
-    Dwarf_Files *files;
-    Dwarf_Word file;
-    if (number_of(call, DW_AT_call_file, &file) && !dwarf_getsrcfiles(unit, &files, NULL))
-        place.file = dwarf_filesrc(files, file, NULL, NULL);
-    number_of(call, DW_AT_call_line, &place.line);
-    return place;
+    struct line_table *table = g_hash_table_lookup(index->line_tables, unit->addr);
+    if (table)
+        return table;
+    Dwarf_Word offset;
+    if (!number_of(unit, DW_AT_stmt_list, &offset))
+        offset = UINT64_MAX;
+    table = line_table_read(&index->line_sections, offset, folder_of(unit));
+    g_hash_table_insert(index->line_tables, unit->addr, table);
+    return table;
+}
+
+static struct source_line line_of_call(struct line_table *lines, Dwarf_Die *call)
+{
+    Dwarf_Word file, line = 0;
+    number_of(call, DW_AT_call_line, &line);
+    return (struct source_line){
+        number_of(call, DW_AT_call_file, &file) ? line_table_file(lines, file) : NULL, line};
 }
 
 static char *source_path(Dwarf_Die *unit, const char *file)
 {
     if (!file || g_path_is_absolute(file))
         return g_strdup(file ? file : "");
-    /* Not text_of(), for which libdw would open a .dwo file unchecked. */
-    Dwarf_Attribute attribute;
-    const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+    const char *folder = folder_of(unit);
     return folder && g_path_is_absolute(folder) ? g_canonicalize_filename(file, folder)
                                                 : g_strdup(file);
 }
@@ -308,7 +326,8 @@ void dwarf_index_lookup(struct dwarf_index *index, uint64_t address, GArray *sym
     Dwarf_Die unit;
     if (!find_unit(index, address, &unit))
         return;
-    struct source_line place = line_at(&unit, address);
+    struct line_table *lines = lines_of(index, &unit);
+    struct source_line place = line_table_find(lines, address);
     uint32_t number = NO_SCOPE;
     if (!intervals_find(index_unit(index, &unit), address, &number) && place.file) {
         struct source_location symbol = {g_strdup(""), source_path(&unit, place.file), place.line};
@@ -319,7 +338,7 @@ void dwarf_index_lookup(struct dwarf_index *index, uint64_t address, GArray *sym
         struct source_location symbol = {function_name(index, &scope.die),
                                          source_path(&unit, place.file), place.line};
         g_array_append_val(symbols, symbol);
-        place = line_of_call(&unit, &scope.die);
+        place = line_of_call(lines, &scope.die);
         number = scope.caller;
     }
 }

@@ -12,6 +12,7 @@
 #include "binary/elf_layout.h"
 
 #define MAX_FILE (16 * KIB * MIB)
+#define MIN_DROPPED_FILE (4 * MIB)
 
 static struct cursor image_range(const struct elf_file *file, uint64_t offset, uint64_t size)
 {
@@ -257,6 +258,13 @@ bool elf_file_has_changed(const struct elf_file *file)
     return fstat(file->fd, &now) != 0 || (size_t)now.st_size != file->image_size ||
            now.st_mtim.tv_sec != file->modified.tv_sec ||
            now.st_mtim.tv_nsec != file->modified.tv_nsec;
+}
+
+void elf_file_drop_pages(const struct elf_file *file)
+{
+    /* Small files are read again and again, and add little. */
+    if (file->image_size >= MIN_DROPPED_FILE)
+        madvise((void *)file->image, file->image_size, MADV_DONTNEED);
 }
 
 bool elf_file_has_interpreter(const struct elf_file *file)

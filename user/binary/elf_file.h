@@ -36,6 +36,8 @@ const char *elf_file_build_id(const struct elf_file *file); /* lower-case hex, o
 const char *elf_file_soname(const struct elf_file *file);   /* or empty */
 /* Whether it has been written to since it was opened, so that what is read may be of another. */
 bool elf_file_has_changed(const struct elf_file *file);
+/* After a pass over much of it: takes its pages out of memtrace's RSS. Pointers stay valid. */
+void elf_file_drop_pages(const struct elf_file *file);
 
 /* Whether it names a dynamic loader. */
 bool elf_file_has_interpreter(const struct elf_file *file);

@@ -40,6 +40,16 @@ Elf_Scn *elf_section_named(const struct elf_file *file, const char *name);
 /* As stored, so perhaps compressed. */
 struct cursor elf_section_bytes(const struct elf_file *file, Elf_Scn *section);
 
+struct symbol_table {
+    struct cursor symbols, strings;
+};
+
+/* .dynsym and .symtab; either may be empty. */
+#define ELF_SYMBOL_TABLES 2
+void elf_file_symbol_tables(struct elf_file *file,
+                            struct symbol_table tables[static ELF_SYMBOL_TABLES]);
+bool symbol_table_next(struct symbol_table *table, Elf64_Sym *symbol);
+
 /* As elf_file_each_variable() for STT_TLS, whose address is an offset in the thread-local block. */
 void elf_file_each_thread_local(struct elf_file *file, elf_function_visitor *visit, void *context);
 

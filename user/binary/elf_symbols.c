@@ -4,11 +4,10 @@
 
 #include "binary/elf_layout.h"
 
-struct symbol_table {
-    struct cursor symbols, strings;
-};
+/* The names in a large library would otherwise be most of memtrace's RSS. */
+#define SYMBOLS_BETWEEN_DROPS 65536
 
-static bool read_symbol(struct symbol_table *table, Elf64_Sym *symbol)
+bool symbol_table_next(struct symbol_table *table, Elf64_Sym *symbol)
 {
     struct cursor bytes = cursor_take(&table->symbols, sizeof *symbol);
     if (!bytes.failed)
@@ -74,8 +73,8 @@ static struct symbol_table dynamic_table(const struct elf_file *file)
                                  elf_file_dynamic_strings(file)};
 }
 
-/* .dynsym and .symtab; either may be empty. */
-static void find_tables(struct elf_file *file, struct symbol_table tables[static 2])
+void elf_file_symbol_tables(struct elf_file *file,
+                            struct symbol_table tables[static ELF_SYMBOL_TABLES])
 {
     tables[0] = dynamic_table(file);
     tables[0].symbols =
@@ -91,10 +90,13 @@ static void find_tables(struct elf_file *file, struct symbol_table tables[static
 
 static void each_symbol(struct elf_file *file, int type, elf_function_visitor *visit, void *context)
 {
-    struct symbol_table tables[2];
-    find_tables(file, tables);
+    struct symbol_table tables[ELF_SYMBOL_TABLES];
+    elf_file_symbol_tables(file, tables);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
-        for (Elf64_Sym symbol; read_symbol(&tables[i], &symbol);) {
+        for (Elf64_Sym symbol; symbol_table_next(&tables[i], &symbol);) {
+            if (cursor_left(&tables[i].symbols) / sizeof symbol % SYMBOLS_BETWEEN_DROPS ==
+                SYMBOLS_BETWEEN_DROPS - 1)
+                elf_file_drop_pages(file);
             if (!is_defined(&symbol, type))
                 continue;
             struct elf_function found = describe(file, &tables[i], &symbol, type);
@@ -121,10 +123,10 @@ void elf_file_each_thread_local(struct elf_file *file, elf_function_visitor *vis
 
 uint64_t elf_file_variable(struct elf_file *file, const char *name)
 {
-    struct symbol_table tables[2];
-    find_tables(file, tables);
+    struct symbol_table tables[ELF_SYMBOL_TABLES];
+    elf_file_symbol_tables(file, tables);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-        for (Elf64_Sym symbol; read_symbol(&tables[i], &symbol);)
+        for (Elf64_Sym symbol; symbol_table_next(&tables[i], &symbol);)
             if (is_defined(&symbol, STT_OBJECT) &&
                 !strcmp(elf_string_at(tables[i].strings, symbol.st_name), name))
                 return symbol.st_value;
@@ -156,7 +158,7 @@ bool elf_file_import_at(struct elf_file *file, uint64_t slot, struct elf_functio
     struct symbol_table table = dynamic_table(file);
     Elf64_Sym symbol;
     if (!index || !cursor_skip(&table.symbols, index * sizeof symbol) ||
-        !read_symbol(&table, &symbol))
+        !symbol_table_next(&table, &symbol))
         return false;
     *import = describe(file, &table, &symbol, STT_FUNC);
     return *import->name != '\0';
@@ -175,7 +177,7 @@ bool elf_file_thread_local_slot(const struct elf_file *file, uint32_t type, uint
         struct symbol_table symbols = dynamic_table(file);
         Elf64_Sym symbol;
         if (cursor_skip(&symbols.symbols, ELF64_R_SYM(info) * sizeof symbol) &&
-            read_symbol(&symbols, &symbol) &&
+            symbol_table_next(&symbols, &symbol) &&
             (!ELF64_R_SYM(info) || is_defined(&symbol, STT_TLS))) {
             *offset = symbol.st_value + addend;
             return true;

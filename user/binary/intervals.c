@@ -61,7 +61,13 @@ static uint32_t last_reaching(const struct intervals *intervals, uint32_t count,
 
 static void sort(struct intervals *intervals)
 {
-    g_array_sort(intervals->all, compare_outer_first);
+    uint32_t in_order = 1;
+    while (in_order < intervals->all->len &&
+           compare_outer_first(interval_at(intervals, in_order - 1),
+                               interval_at(intervals, in_order)) <= 0)
+        in_order++;
+    if (in_order < intervals->all->len)
+        g_array_sort(intervals->all, compare_outer_first);
     for (uint32_t i = 0; i < intervals->all->len; i++)
         interval_at(intervals, i)->outer =
             last_reaching(intervals, i, interval_at(intervals, i)->end);

@@ -3,19 +3,18 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "base/address_map.h"
 #include "binary/debug_files.h"
 #include "binary/demangle.h"
 #include "binary/dwarf_index.h"
-#include "binary/intervals.h"
+#include "binary/function_index.h"
 
 struct symbolizer {
     struct elf_file *given;
     struct debug_search search;
     /* The rest is made at the first lookup. */
     struct elf_file *file, *debug_file;
-    GArray *functions; /* struct elf_function, one for each address */
-    struct intervals *function_ranges;
+    bool is_loaded;
+    struct function_index *functions;
     struct dwarf_index *dwarf;
 };
 
@@ -27,7 +26,6 @@ struct symbolizer *symbolizer_new(struct elf_file *file, const struct debug_sear
         .root_fd = search->root_fd < 0 ? -1 : fcntl(search->root_fd, F_DUPFD_CLOEXEC, 0),
         .symbol_paths = (const char *const *)g_strdupv((char **)search->symbol_paths),
     };
-    symbolizer->functions = g_array_new(false, false, sizeof(struct elf_function));
     return symbolizer;
 }
 
@@ -41,8 +39,7 @@ struct symbolizer *symbolizer_find(const char *path, const char *build_id,
 void symbolizer_free(struct symbolizer *symbolizer)
 {
     dwarf_index_free(symbolizer->dwarf);
-    intervals_free(symbolizer->function_ranges);
-    g_array_unref(symbolizer->functions);
+    g_clear_pointer(&symbolizer->functions, function_index_free);
     g_clear_pointer(&symbolizer->debug_file, elf_file_unref);
     g_clear_pointer(&symbolizer->file, elf_file_unref);
     g_strfreev((char **)symbolizer->search.symbol_paths);
@@ -51,53 +48,9 @@ void symbolizer_free(struct symbolizer *symbolizer)
     g_free(symbolizer);
 }
 
-/* Lower is more public: strdup, __strdup, then the local __GI___strdup; fopen, then fopen64. */
-static uint64_t obscurity(const struct elf_function *function)
-{
-    return (uint64_t)function->is_local << 63 | (uint64_t)strspn(function->name, "_") << 32 |
-           strlen(function->name);
-}
-
-struct collection {
-    GArray *functions;
-    struct address_map *numbers;
-};
-
-static void keep_best_alias(const struct elf_function *function, void *context)
-{
-    struct collection *collection = context;
-    if (!function->size)
-        return;
-    bool added;
-    unsigned *number = address_map_insert(collection->numbers, function->address, &added);
-    if (added) {
-        *number = collection->functions->len;
-        g_array_append_val(collection->functions, *function);
-        return;
-    }
-    struct elf_function *best = &g_array_index(collection->functions, struct elf_function, *number);
-    if (obscurity(function) < obscurity(best))
-        *best = *function;
-}
-
-static void index_functions(struct symbolizer *symbolizer)
-{
-    OWNED(address_map) *numbers = address_map_new(sizeof(unsigned));
-    struct collection collection = {symbolizer->functions, numbers};
-    elf_file_each_function(symbolizer->file, keep_best_alias, &collection);
-    if (symbolizer->debug_file)
-        elf_file_each_function(symbolizer->debug_file, keep_best_alias, &collection);
-    for (unsigned i = 0; i < symbolizer->functions->len; i++) {
-        const struct elf_function *function =
-            &g_array_index(symbolizer->functions, struct elf_function, i);
-        intervals_add(symbolizer->function_ranges, function->address,
-                      function->address + function->size, i);
-    }
-}
-
 static void load(struct symbolizer *symbolizer)
 {
-    symbolizer->function_ranges = intervals_new();
+    symbolizer->is_loaded = true;
     symbolizer->file =
         elf_file_open(elf_file_fd(symbolizer->given), elf_file_path(symbolizer->given), NULL);
     if (!symbolizer->file)
@@ -110,7 +63,7 @@ static void load(struct symbolizer *symbolizer)
             dwarf_index_open(symbolizer->debug_file, &symbolizer->search, DWARF_FOR_CODE);
     if (!symbolizer->debug_file)
         symbolizer->debug_file = debug_file_embedded_in(symbolizer->file);
-    index_functions(symbolizer);
+    symbolizer->functions = function_index_new(symbolizer->file, symbolizer->debug_file);
 }
 
 GArray *symbols_new(void)
@@ -130,7 +83,7 @@ static void name_outermost(GArray *symbols, const char *name)
     struct source_location *outermost =
         &g_array_index(symbols, struct source_location, symbols->len - 1);
     g_free((char *)outermost->function);
-    outermost->function = name_demangle(name);
+    outermost->function = g_strdup(name);
 }
 
 GArray *symbolizer_lookup(struct symbolizer *symbolizer, uint64_t address)
@@ -138,14 +91,14 @@ GArray *symbolizer_lookup(struct symbolizer *symbolizer, uint64_t address)
     GArray *symbols = symbols_new();
     if (elf_file_has_changed(symbolizer->given))
         return symbols;
-    if (!symbolizer->function_ranges)
+    if (!symbolizer->is_loaded)
         load(symbolizer);
     if (symbolizer->dwarf)
         dwarf_index_lookup(symbolizer->dwarf, address, symbols);
-    uint32_t number;
-    if (intervals_find(symbolizer->function_ranges, address, &number))
-        name_outermost(symbols,
-                       g_array_index(symbolizer->functions, struct elf_function, number).name);
+    const char *name =
+        symbolizer->functions ? function_index_name(symbolizer->functions, address) : NULL;
+    if (name)
+        name_outermost(symbols, name);
     return symbols;
 }
 
@@ -175,7 +128,7 @@ static void keep_if_meant(const struct elf_function *function, void *context)
 
 GArray *symbolizer_find_function(struct symbolizer *symbolizer, const char *name)
 {
-    if (!symbolizer->function_ranges)
+    if (!symbolizer->is_loaded)
         load(symbolizer);
     const char *end = name + strcspn(name, "(<"), *start = end;
     while (start > name && (g_ascii_isalnum(start[-1]) || start[-1] == '_'))
@@ -191,7 +144,7 @@ GArray *symbolizer_find_function(struct symbolizer *symbolizer, const char *name
 
 GArray *symbolizer_find_line(struct symbolizer *symbolizer, const char *file, uint32_t line)
 {
-    if (!symbolizer->function_ranges)
+    if (!symbolizer->is_loaded)
         load(symbolizer);
     GArray *addresses = g_array_new(false, false, sizeof(uint64_t));
     if (symbolizer->dwarf)

@@ -79,7 +79,7 @@ static inline bool allocate(struct replay *replay, struct block_table *blocks, s
     uint64_t address = record->address, size = record->size;
     if (is_measured_for_residency(LAYER_HEAP, 0, size) || block_table_find(blocks, address))
         return false;
-    uint32_t id = sites_find(replay, record->ledger, record->stack, 0);
+    uint32_t id = site_find(replay, record->ledger, record->stack, 0);
     *block_table_add(blocks, address) =
         (struct block){size, size, record->time, replay->next_serial++, false, id, record->thread};
     struct site *site = &g_array_index(replay->sites, struct site, id);

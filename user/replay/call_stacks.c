@@ -87,6 +87,7 @@ struct call_stacks {
     /* By stack, for the host's layers and the accelerators': see chosen_step(). 0 until needed. */
     uint32_t *choices[2];
     GArray *unchosen;                    /* scratch space */
+    uint8_t *loading;                    /* enum answer, by site */
     uint32_t *leaders;                   /* by site; 0 until needed */
     struct address_map **ledger_leaders; /* by ledger: from path and place to a site */
     guint ledger_count;
@@ -222,6 +223,7 @@ struct call_stacks *call_stacks_new(const struct replay *replay, const struct fr
         .stack_paths = g_new0(uint32_t, catalog->stacks->len),
         .choices = {g_new0(uint32_t, catalog->stacks->len), g_new0(uint32_t, catalog->stacks->len)},
         .unchosen = SLOTS_NEW(uint32_t),
+        .loading = g_new0(uint8_t, replay->sites->len),
         .leaders = g_new0(uint32_t, replay->sites->len),
         .ledger_leaders = g_new0(struct address_map *, replay->ledgers->len),
         .ledger_count = replay->ledgers->len,
@@ -253,6 +255,7 @@ void call_stacks_free(struct call_stacks *stacks)
     g_free(stacks->choices[0]);
     g_free(stacks->choices[1]);
     g_array_unref(stacks->unchosen);
+    g_free(stacks->loading);
     g_free(stacks->leaders);
     for (guint id = 1; id < stacks->ledger_count; id++)
         g_clear_pointer(&stacks->ledger_leaders[id], address_map_free);
@@ -512,8 +515,12 @@ static bool loads_code(const struct call_stacks *stacks, struct stack_position a
 
 bool call_stacks_is_loading(struct call_stacks *stacks, uint32_t site)
 {
-    return call_stacks_is_loading_in(stacks, layer_of(stacks, site),
-                                     replay_site(stacks->replay, site)->stack);
+    if (!stacks->loading[site])
+        stacks->loading[site] = call_stacks_is_loading_in(stacks, layer_of(stacks, site),
+                                                          replay_site(stacks->replay, site)->stack)
+                                    ? YES
+                                    : NO;
+    return stacks->loading[site] == YES;
 }
 
 bool call_stacks_is_loading_in(struct call_stacks *stacks, enum layer layer, uint32_t stack)

@@ -331,7 +331,7 @@ static void allocate(struct replay *replay, const struct allocation_record *allo
         .time = replay->time,
         .serial = replay->next_serial++,
         .is_opaque = allocation->is_opaque,
-        .site = counted ? sites_find(replay, ledger->id, allocation->stack, flags) : NO_SITE,
+        .site = counted ? site_find(replay, ledger->id, allocation->stack, flags) : NO_SITE,
         .thread = allocation->thread,
     };
     if (counted && !sampled) {

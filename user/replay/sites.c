@@ -4,7 +4,7 @@
 
 #include "base/address_map.h"
 
-uint32_t sites_look_up(struct replay *replay, uint32_t ledger, uint32_t stack, uint32_t flags)
+uint32_t site_look_up(struct replay *replay, uint32_t ledger, uint32_t stack, uint32_t flags)
 {
     uint32_t *latest = SLOT(replay->latest_sites, uint32_t, stack);
     /* Most stacks only ever have one site, and then it never enters the map. */

@@ -7,14 +7,14 @@
 #define NO_SITE 0
 
 /* For a site that is not its stack's latest. It may be a new one. */
-uint32_t sites_look_up(struct replay *replay, uint32_t ledger, uint32_t stack, uint32_t flags);
+uint32_t site_look_up(struct replay *replay, uint32_t ledger, uint32_t stack, uint32_t flags);
 
-static inline uint32_t sites_find(struct replay *replay, uint32_t ledger, uint32_t stack,
-                                  uint32_t flags)
+static inline uint32_t site_find(struct replay *replay, uint32_t ledger, uint32_t stack,
+                                 uint32_t flags)
 {
     uint32_t latest = *SLOT(replay->latest_sites, uint32_t, stack);
     const struct site *guess = replay_site(replay, latest);
     if (guess->ledger == ledger && guess->flags == flags)
         return latest;
-    return sites_look_up(replay, ledger, stack, flags);
+    return site_look_up(replay, ledger, stack, flags);
 }

@@ -148,4 +148,5 @@ void sites_find(struct module *module, const struct probe_table *table, uint64_t
     for (guint i = 0; is_mimalloc && i < search.sites->len; i++)
         take_arena_row(table, &g_array_index(search.sites, struct probe_site, i));
     module->sites = search.sites;
+    elf_file_drop_pages(file);
 }

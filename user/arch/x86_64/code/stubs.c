@@ -9,6 +9,7 @@
 
 #define MAX_ENTRY_CODE 256
 #define MAX_CONTEXT_START 128
+#define BYTES_BETWEEN_DROPS (16 << 20)
 #define MAX_STUBS 64
 /* In runtime.asmcgocall, from where it saves the depth of Go's stack to past its call of C. */
 #define GO_SWITCH_BYTES 32
@@ -67,6 +68,8 @@ static void search_segment(struct elf_file *file, const Elf64_Phdr *segment, GAr
             continue;
         search_gap(file, searched, fde.start, stubs);
         add_if_context_start(file, &fde, stubs);
+        if (fde.end / BYTES_BETWEEN_DROPS != searched / BYTES_BETWEEN_DROPS)
+            elf_file_drop_pages(file);
         searched = fde.end;
     }
     if (searched < end)
@@ -144,6 +147,7 @@ GArray *unwind_stubs_find(struct elf_file *file)
     }
     if (is_go)
         elf_file_each_function(file, add_if_go_exit, stubs);
+    elf_file_drop_pages(file);
     g_array_sort(stubs, compare_starts);
     g_datalist_set_data_full(&file->derived, "stubs", stubs, (GDestroyNotify)g_array_unref);
     return g_array_ref(stubs);

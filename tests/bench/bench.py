@@ -20,7 +20,7 @@ from workloads import ENVIRONMENT, WORKLOADS, Folders
 PARTS: dict[str, Callable[[Bench], None]] = {part.__name__: part for part in (
     parts.pair, parts.startup, parts.pause, parts.server,
 
-    reporting.report, reporting.memory,
+    reporting.report, reporting.report_memory, reporting.memory, reporting.torch_memory,
 
     slowdown.overhead, slowdown.training,
 

@@ -3,6 +3,7 @@
 import shlex
 import subprocess
 import time
+from pathlib import Path
 from statistics import median
 from typing import Callable, Mapping, NamedTuple, Optional, Sequence
 
@@ -50,6 +51,21 @@ def peak_mib(command: Command) -> float:
     GNU time measures it, since a child of this process would start from Python's own peak.
     """
     return int(run(["time", "--format", "\n%M", *command]).stderr.split()[-1]) / 1024
+
+
+def own_peak_mib(command: Command) -> float:
+    """The most resident memory of the command's own process, as last read before it ends."""
+    peak = 0
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
+                          stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            for line in Path(f"/proc/{process.pid}/status").read_text().splitlines():
+                if line.startswith("VmHWM:"):
+                    peak = int(line.split()[1])
+            time.sleep(0.002)
+    if process.returncode:
+        raise BenchError(f"{shlex.join(command)} exited with {process.returncode}")
+    return peak / 1024
 
 
 def interleave(rounds: int, trials: Mapping[str, Callable[[], float]]) -> dict[str, list[float]]:

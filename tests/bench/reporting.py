@@ -1,18 +1,24 @@
-"""The parts that measure `report`, and how memory grows with the events."""
+"""The parts that measure `report`, and memtrace's own memory."""
 
 from statistics import median
 
-from measure import BenchError, Goal, interleave, peak_mib, ratio, run, show
+from measure import BenchError, Goal, Samples, interleave, own_peak_mib, peak_mib, run, show
 from setting import Bench
-from tools import EVERY_BLOCK
+from tools import EVERY_BLOCK, runtimes
 from workloads import WORKLOADS, churn
+
+MB_PER_MIB = 2**20 / 1e6
+
+
+def show_spread(label: str, samples: Samples, unit: str, goal: Goal) -> None:
+    show(f"{label} ({min(samples):.3g} to {max(samples):.3g})", median(samples), unit, goal)
 
 
 def report(bench: Bench) -> None:
     """report against heaptrack_print, with every block recorded"""
     for name in (name for name in bench.workloads if WORKLOADS[name].real):
         command = bench.command(name)
-        run(bench.memtrace.collect(command, *EVERY_BLOCK))
+        run(bench.memtrace.collect(command, *EVERY_BLOCK, "--no-snapshot"))
         run(bench.heaptrack.collect(command))
         figures = bench.memtrace.figures()
         seconds = interleave(bench.rounds, {
@@ -23,8 +29,37 @@ def report(bench: Bench) -> None:
         show(f"{name}: lost events", figures.lost_events)
         for tool, samples in seconds.items():
             show(f"{name}: {tool}", median(samples), "s")
-        show(f"{name}: report / heaptrack_print",
-             ratio(seconds["report"], seconds["heaptrack_print"]), "x", Goal(1))
+        ratios = [a / b for a, b in zip(seconds["report"], seconds["heaptrack_print"])]
+        show_spread(f"{name}: report / heaptrack_print", ratios, "x", Goal(0.7))
+
+
+def report_memory(bench: Bench) -> None:
+    """Peak memory of report, with many live blocks and with many distinct stacks"""
+    if bench.memtrace.engine.traps:
+        print("  this engine would take minutes, and the report does not depend on the engine")
+        return
+    program = str(bench.folders.build / "bench/live_blocks")
+    for blocks, stacks in (10_000_000, 16), (1_000_000, 1_000_000):
+        command = [program, str(blocks), str(stacks)]
+        run(bench.memtrace.collect(command, *EVERY_BLOCK, "--no-snapshot"))
+        if bench.memtrace.figures().events < blocks:
+            raise BenchError("some blocks were not recorded")
+        peaks = [peak_mib(bench.memtrace.report()) * MB_PER_MIB for _ in range(bench.rounds)]
+        show_spread(f"{blocks} blocks, {stacks} stacks", peaks, "MB", Goal(700))
+
+
+def torch_memory(bench: Bench) -> None:
+    """Peak memory of the collector itself, while it traces `import torch` at default settings"""
+    python = runtimes() / "bin/python"
+    if not python.exists():
+        raise BenchError("PyTorch is missing; run scripts/runtimes --install")
+    program = [str(python), "-c", "import torch"]
+    peaks = []
+    for _ in range(bench.rounds):
+        collect = bench.memtrace.collect(program, "--no-snapshot")
+        # With the default allocator, as users have it.
+        peaks.append(own_peak_mib(["env", "-u", "PYTHONMALLOC", *collect]) * MB_PER_MIB)
+    show_spread("collect", peaks, "MB", Goal(200))
 
 
 def memory(bench: Bench) -> None:

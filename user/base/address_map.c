@@ -41,7 +41,8 @@ static uint64_t *new_table(size_t size)
     size_t pages = (size + HUGE_PAGE - 1) / HUGE_PAGE;
     uint64_t *table = g_aligned_alloc(pages, HUGE_PAGE, HUGE_PAGE);
     madvise(table, pages * HUGE_PAGE, MADV_HUGEPAGE);
-    return memset(table, 0, size);
+    /* Dropped pages read as zeros, and take no memory until they are used. */
+    return madvise(table, pages * HUGE_PAGE, MADV_DONTNEED) ? memset(table, 0, size) : table;
 }
 
 static void allocate_slots(struct address_map *map, unsigned bits)
@@ -73,12 +74,18 @@ static bool is_used(const struct address_map *map, size_t index)
     return index > map->mask ? map->has_zero : *slot_at(map, index) != 0;
 }
 
+/* Keys keep their order, so a large table can go piece by piece as the new one fills. */
 static void grow(struct address_map *map)
 {
     struct address_map old = *map;
     allocate_slots(map, old.bits + 1);
+    char *kept = (char *)old.slots;
     for (size_t index = 0; index <= old.mask + 1; index++) {
         const uint64_t *slot = slot_at(&old, index);
+        if ((size_t)((const char *)slot - kept) >= HUGE_PAGE) {
+            madvise(kept, HUGE_PAGE, MADV_DONTNEED);
+            kept += HUGE_PAGE;
+        }
         if (is_used(&old, index))
             copy_slot(map, slot_at(map, locate(map, *slot)), slot);
     }
@@ -111,15 +118,6 @@ void *address_map_find(const struct address_map *map, uint64_t key)
 {
     size_t index = locate(map, key);
     return is_used(map, index) ? slot_at(map, index) + 1 : NULL;
-}
-
-void address_map_prefetch(const struct address_map *map, uint64_t key)
-{
-    /* With the keys of the next slots, which a collision or a removal reads. */
-    size_t home = home_of(map, key);
-    __builtin_prefetch(slot_at(map, home));
-    __builtin_prefetch(slot_at(map, (home + 1) & map->mask));
-    __builtin_prefetch(slot_at(map, (home + 2) & map->mask));
 }
 
 void *address_map_insert(struct address_map *map, uint64_t key, bool *added)

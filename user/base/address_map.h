@@ -21,8 +21,6 @@ DEFINE_OWNED(address_map, address_map_free)
 
 /* Value pointers last until the map next changes. */
 void *address_map_find(const struct address_map *map, uint64_t key);
-/* Starts to bring the place of `key` into the cache, for a look-up that is soon to come. */
-void address_map_prefetch(const struct address_map *map, uint64_t key);
 /* The value of `key`; when `*added`, it is new and the caller fills it. */
 void *address_map_insert(struct address_map *map, uint64_t key, bool *added);
 /* Removes `key`, copying its value to `value` if that is given. False when it was absent. */

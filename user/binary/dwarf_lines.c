@@ -21,14 +21,14 @@ struct row {
 
 /* Rows in rising order of address. */
 struct sequence {
-    uint64_t start;
+    uint64_t start, end;
     uint32_t first_row, row_count;
 };
 
 struct line_table {
     GArray *folders, *files; /* both of struct file */
     GArray *rows, *sequences;
-    struct intervals *ranges; /* into `sequences` */
+    struct intervals *ranges; /* into `sequences`; none ends, so the latest to start is found */
 };
 
 struct header {
@@ -175,7 +175,9 @@ static void end_sequence(struct line_table *table, struct machine *machine, uint
     struct sequence *sequence = &machine->sequence;
     /* Linkers leave the code that they discarded at address 0 or 1. */
     if (sequence->row_count && sequence->start > 1) {
-        intervals_add(table->ranges, sequence->start, end, table->sequences->len);
+        /* gcc gives the cold part of a function a row at the very end of the code before it. */
+        sequence->end = end == machine->previous_address ? UINT64_MAX : end;
+        intervals_add(table->ranges, sequence->start, UINT64_MAX, table->sequences->len);
         g_array_append_vals(table->sequences, sequence, 1);
     } else {
         g_array_set_size(table->rows, table->rows->len - sequence->row_count);
@@ -192,7 +194,7 @@ static void add_row(struct line_table *table, struct machine *machine)
         end_sequence(table, machine, machine->previous_address + 1);
     machine->previous_address = machine->address;
     if (!sequence->row_count)
-        *sequence = (struct sequence){machine->address, table->rows->len, 0};
+        *sequence = (struct sequence){machine->address, .first_row = table->rows->len};
     struct row row = {machine->address - sequence->start, machine->file, machine->line};
     struct row *last =
         sequence->row_count ? &g_array_index(table->rows, struct row, table->rows->len - 1) : NULL;
@@ -258,7 +260,7 @@ static void run_program(struct line_table *table, const struct header *header,
                 cursor_uleb128(&program);
         }
     }
-    end_sequence(table, &machine, machine.previous_address);
+    end_sequence(table, &machine, machine.previous_address + 1);
 }
 
 struct line_table *line_table_read(const struct line_sections *sections, uint64_t offset,
@@ -313,6 +315,8 @@ struct source_line line_table_find(struct line_table *table, uint64_t address)
     if (!intervals_find(table->ranges, address, &number))
         return (struct source_line){0};
     const struct sequence *sequence = &g_array_index(table->sequences, struct sequence, number);
+    if (address >= sequence->end)
+        return (struct source_line){0};
     const struct row *row = &g_array_index(table->rows, struct row, sequence->first_row);
     for (uint32_t count = sequence->row_count; count > 1; count -= count / 2)
         if (row[count / 2].offset <= address - sequence->start)

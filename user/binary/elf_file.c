@@ -12,7 +12,6 @@
 #include "binary/elf_layout.h"
 
 #define MAX_FILE (16 * KIB * MIB)
-#define MIN_DROPPED_FILE (4 * MIB)
 
 static struct cursor image_range(const struct elf_file *file, uint64_t offset, uint64_t size)
 {
@@ -262,9 +261,7 @@ bool elf_file_has_changed(const struct elf_file *file)
 
 void elf_file_drop_pages(const struct elf_file *file)
 {
-    /* Small files are read again and again, and add little. */
-    if (file->image_size >= MIN_DROPPED_FILE)
-        madvise((void *)file->image, file->image_size, MADV_DONTNEED);
+    madvise((void *)file->image, file->image_size, MADV_DONTNEED);
 }
 
 bool elf_file_has_interpreter(const struct elf_file *file)

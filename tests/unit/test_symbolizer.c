@@ -3,6 +3,8 @@
 
 #include "binary/cubin.h"
 #include "binary/demangle.h"
+#include "binary/dwarf_lines.h"
+#include "binary/dwarf_sections.h"
 #include "binary/symbolizer.h"
 #include "code/decoder.h"
 #include "tests/unit/binaries.h"
@@ -137,6 +139,62 @@ START_TEST(libc_has_its_public_names)
 }
 END_TEST
 
+static const char *const line_compilers[] = {"g++ -gdwarf-2", "g++ -gdwarf-5 -gdwarf64",
+                                             "clang++ -gdwarf-4", "clang++ -gdwarf-5"};
+
+START_TEST(line_tables_agree_with_libdw)
+{
+    build(BUILD, line_compilers[_i]);
+    OWNED(elf_file) *file = binaries_open("a.so");
+    struct elf_function outer = binaries_function(file, "outer");
+    struct dwarf_sections *own = dwarf_sections_open(file, false, DWARF_FOR_CODE);
+    struct line_sections sections = {dwarf_sections_bytes(own, ".debug_line"),
+                                     dwarf_sections_bytes(own, ".debug_line_str"),
+                                     dwarf_sections_bytes(own, ".debug_str")};
+    Dwarf_Die unit;
+    ck_assert(!dwarf_get_units(own->dwarf, NULL, &(Dwarf_CU *){NULL}, NULL, NULL, &unit, NULL));
+    struct line_table *table = line_table_read(&sections, 0, NULL);
+    for (uint64_t address = outer.address - 1; address <= outer.address + outer.size; address++) {
+        int line = 0;
+        dwarf_lineno(dwarf_getsrc_die(&unit, address), &line);
+        struct source_line found = line_table_find(table, address);
+        ck_assert_uint_eq(found.line, line);
+        ck_assert(!line || g_str_has_suffix(found.file, "a.cc"));
+    }
+    line_table_free(table);
+
+    /* No damage may take it outside the section. */
+    size_t size = cursor_left(&sections.lines);
+    const uint8_t *sound = sections.lines.next;
+    for (size_t i = 0; i < 2 * size; i++) {
+        g_autofree uint8_t *damaged = g_memdup2(sound, size);
+        damaged[i / 2] = i % 2 ? UINT8_MAX : 0;
+        sections.lines = cursor_over(damaged, size);
+        table = line_table_read(&sections, 0, NULL);
+        line_table_find(table, outer.address);
+        line_table_free(table);
+    }
+    dwarf_sections_free(own);
+}
+END_TEST
+
+START_TEST(the_most_public_alias_gives_name_and_size)
+{
+    binaries_write("a.s", ".macro function name, size\n"
+                          ".globl \\name; .type \\name, @function; .size \\name, \\size; \\name:\n"
+                          ".endm\n"
+                          "function __take, 8; function take, 4; function take64, 8; .zero 8\n");
+    binaries_run("$1 -shared -Wa,--noexecstack -o a.so a.s", "gcc");
+    OWNED(elf_file) *file = binaries_open("a.so");
+    OWNED(symbolizer) *symbolizer = symbolizer_new(file, &no_search);
+    uint64_t address = binaries_function(file, "take").address;
+    g_autoptr(GArray) inside = symbolizer_lookup(symbolizer, address + 3);
+    g_autoptr(GArray) beyond = symbolizer_lookup(symbolizer, address + 4);
+    ck_assert_str_eq(g_array_index(inside, struct source_location, 0).function, "take");
+    ck_assert_uint_eq(beyond->len, 0);
+}
+END_TEST
+
 static const char *const names[][2] = {
     {"grow.constprop.0.isra.0", "grow"},
     {"_Z4growi.cold", "grow(int)"},
@@ -175,6 +233,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, cubins_links_are_not_followed);
     tcase_add_test(tests, modules_are_found_by_build_id);
     tcase_add_test(tests, libc_has_its_public_names);
+    tcase_add_loop_test(tests, line_tables_agree_with_libdw, 0, G_N_ELEMENTS(line_compilers));
+    tcase_add_test(tests, the_most_public_alias_gives_name_and_size);
     tcase_add_loop_test(tests, demangling, 0, G_N_ELEMENTS(names));
     tcase_add_test(tests, huge_names_survive);
 }

@@ -303,7 +303,8 @@ double session_reader_progress(const struct session_reader *reader)
     const struct pass *pass = &reader->pass;
     if (pass->over || !pass->chunk_records)
         return pass->over;
-    double unread = (double)cursor_left(&pass->columns[COLUMN_TAGS]) / (double)pass->chunk_records;
+    size_t left = cursor_left(&pass->columns[COLUMN_TAGS]) + pass->event_count - pass->next_event;
+    double unread = (double)left / (double)pass->chunk_records;
     double offset =
         (double)pass->chunk_end - unread * (double)(pass->chunk_end - pass->chunk_start);
     return offset / (double)MAX(reader->file_size, pass->chunk_end);

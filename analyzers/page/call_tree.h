@@ -26,10 +26,10 @@ uint32_t call_tree_parent(const struct call_tree *tree, uint32_t node);
 uint32_t call_tree_group(const struct call_tree *tree, uint32_t node);
 
 /* The node's own figures, for the caller to add to at once. */
-uint64_t *call_tree_figures(struct call_tree *tree, uint32_t node);
+uint64_t *call_tree_figures(struct call_tree *tree, uint32_t id);
 
 /* It and its callers are kept before those with a lower `priority`, which is above 0, or none. */
-void call_tree_pin(struct call_tree *tree, uint32_t node, uint32_t priority);
+void call_tree_pin(struct call_tree *tree, uint32_t id, uint32_t priority);
 
 #define TREE_COLUMNS "node", "parent", "ledger", "culprit", "name", "source", "module", "python"
 /*

@@ -4,9 +4,6 @@
 
 #include "binary/elf_layout.h"
 
-/* The names in a large library would otherwise be most of memtrace's RSS. */
-#define SYMBOLS_BETWEEN_DROPS 65536
-
 bool symbol_table_next(struct symbol_table *table, Elf64_Sym *symbol)
 {
     struct cursor bytes = cursor_take(&table->symbols, sizeof *symbol);
@@ -94,9 +91,6 @@ static void each_symbol(struct elf_file *file, int type, elf_function_visitor *v
     elf_file_symbol_tables(file, tables);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
         for (Elf64_Sym symbol; symbol_table_next(&tables[i], &symbol);) {
-            if (cursor_left(&tables[i].symbols) / sizeof symbol % SYMBOLS_BETWEEN_DROPS ==
-                SYMBOLS_BETWEEN_DROPS - 1)
-                elf_file_drop_pages(file);
             if (!is_defined(&symbol, type))
                 continue;
             struct elf_function found = describe(file, &tables[i], &symbol, type);

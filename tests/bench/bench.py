@@ -22,7 +22,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {part.__name__: part for part in (
     parts.pair, parts.startup, parts.pause, parts.server,
     scaling.processes, scaling.libraries, scaling.import_torch, scaling.idlers,
 
-    reporting.report, reporting.memory,
+    reporting.report, reporting.report_memory, reporting.memory, reporting.torch_memory,
 
     slowdown.overhead, slowdown.small_blocks, slowdown.training,
 

@@ -259,6 +259,11 @@ bool elf_file_has_changed(const struct elf_file *file)
            now.st_mtim.tv_nsec != file->modified.tv_nsec;
 }
 
+void elf_file_drop_pages(const struct elf_file *file)
+{
+    madvise((void *)file->image, file->image_size, MADV_DONTNEED);
+}
+
 bool elf_file_has_interpreter(const struct elf_file *file)
 {
     return elf_file_segment(file, PT_INTERP) != NULL;

@@ -81,6 +81,19 @@ os.read(0, 1)
 os._exit(0)
 """
 
+# The state of `gc` has no bytes, so its block keeps what malloc left there: here, the address of
+# the deque's second block.
+STALE_MODULE_STATE = """
+import collections, ctypes, gc, os
+queue = collections.deque([None] * 100 + [bytes(1_000_000)] + [None] * 100)
+ctypes.pythonapi.PyModule_GetState.restype = ctypes.c_void_p
+word = ctypes.c_uint64.from_address
+state = ctypes.pythonapi.PyModule_GetState(ctypes.py_object(gc))
+word(state).value = word(word(id(queue) + 24).value + 65 * 8).value
+os.write(1, b"ready")
+os.read(0, 1)
+"""
+
 
 def python_of(version):
     return DEBIAN if version == "debian" else machine.python_home(version) / "bin/python"
@@ -111,6 +124,14 @@ def assert_holders(report, rounding=1.03, without=None):
 def test_each_kind_of_holder(workspace, version):
     target = workspace.start(python_of(version), "-S", holders_script(workspace)).expect("ready")
     assert_holders(snapshot_of(workspace, target.pid), 1.75 if "t" in version else 1.03)
+    target.finish()
+
+
+def test_the_unused_state_of_a_module_holds_nothing(workspace):
+    target = workspace.start(DEBIAN, "-S", "-c", STALE_MODULE_STATE).expect("ready")
+    holders = snapshot_of(workspace, target.pid).rows("HOLDERS", None)
+    large = {row["PATH"] for row in holders if row["REACHED BYTES"] > 1_000_000}
+    assert "__main__.queue[i]" in large and "gc" not in large
     target.finish()
 
 

@@ -129,7 +129,9 @@ static void compare_objects(const struct object_layout *row)
 #if PY_MINOR_VERSION >= 11
     AT(KEYS_INDICES_AT, PyDictKeysObject, dk_indices);
     FIELD(MODULE_DICT_AT, PyModuleObject, md_dict);
+    FIELD(MODULE_DEFINITION_AT, PyModuleObject, md_def);
     FIELD(MODULE_STATE_AT, PyModuleObject, md_state);
+    FIELD(DEFINITION_STATE_SIZE_AT, PyModuleDef, m_size);
     SAME(HAS_MANAGED_DICT, Py_TPFLAGS_MANAGED_DICT);
 #endif
 #if PY_MINOR_VERSION >= 13

@@ -56,6 +56,19 @@ static enum module_rank rank_of(struct python_heap *python, const char *name, ui
     return RANK_INSTALLED;
 }
 
+/* Of a module in C; or 0. Only its stated size is cleared, and that is often no bytes at all. */
+static uint64_t module_state(struct python_heap *python, uint64_t module)
+{
+    uint64_t state = python_field(python, module, MODULE_STATE_AT);
+    if (state) {
+        uint64_t definition = python_field(python, module, MODULE_DEFINITION_AT);
+        uint64_t size = python_field(python, definition, DEFINITION_STATE_SIZE_AT);
+        struct used_words used = {.address = state, .end = MIN(size / 8, UINT32_MAX)};
+        g_array_append_val(python->used_words, used);
+    }
+    return state;
+}
+
 static void add_modules(struct search *search, uint64_t interpreter)
 {
     struct python_heap *python = search->python;
@@ -69,11 +82,10 @@ static void add_modules(struct search *search, uint64_t interpreter)
         if (!type || type->dict_offset != python->basic.longer_header + MODULE_DICT_AT)
             continue;
         uint64_t dict = python_field(python, item->value, MODULE_DICT_AT);
-        uint64_t state = python_field(python, item->value, MODULE_STATE_AT); /* of one in C */
         g_autofree char *name = python_text(python, item->key, MAX_PYTHON_NAME);
         if (python_is_name(name, ".-") && g_hash_table_add(search->namespaces, (void *)dict))
             add_root(search->modules[rank_of(python, name, dict)], ROOT_PYTHON_MODULE, name,
-                     python_shape(SHAPE_NAMESPACE, 0), dict, state);
+                     python_shape(SHAPE_NAMESPACE, 0), dict, module_state(python, item->value));
     }
 }
 

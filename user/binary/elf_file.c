@@ -12,6 +12,7 @@
 #include "binary/elf_layout.h"
 
 #define MAX_FILE (16 * KIB * MIB)
+#define MAX_KEPT_FILE (64 * KIB)
 
 static struct cursor image_range(const struct elf_file *file, uint64_t offset, uint64_t size)
 {
@@ -184,6 +185,7 @@ static void read_identity(struct elf_file *file)
     file->build_id = elf_build_id_text(build_id, MAX(size, 0));
     uint64_t soname = elf_file_dynamic(file, DT_SONAME);
     file->soname = soname ? elf_string_at(elf_file_dynamic_strings(file), soname) : "";
+    file->is_go = elf_section_named(file, ".go.buildinfo") != NULL;
 }
 
 struct elf_file *elf_file_open(int fd, const char *path, GError **error)
@@ -261,7 +263,16 @@ bool elf_file_has_changed(const struct elf_file *file)
 
 void elf_file_drop_pages(const struct elf_file *file)
 {
-    madvise((void *)file->image, file->image_size, MADV_DONTNEED);
+    if (!g_atomic_int_get(&file->keeps_pages))
+        madvise((void *)file->image, file->image_size, MADV_DONTNEED);
+}
+
+void elf_file_keep_pages(struct elf_file *file, bool keeps)
+{
+    if (file->image_size > MAX_KEPT_FILE)
+        return;
+    g_atomic_int_set(&file->keeps_pages, keeps);
+    elf_file_drop_pages(file);
 }
 
 bool elf_file_has_interpreter(const struct elf_file *file)
@@ -271,7 +282,7 @@ bool elf_file_has_interpreter(const struct elf_file *file)
 
 bool elf_file_is_go(const struct elf_file *file)
 {
-    return elf_section_named(file, ".go.buildinfo") != NULL;
+    return file->is_go;
 }
 
 const uint8_t *elf_file_bytes(const struct elf_file *file, uint64_t address, size_t *available)

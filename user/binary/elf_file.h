@@ -38,6 +38,8 @@ const char *elf_file_soname(const struct elf_file *file);   /* or empty */
 bool elf_file_has_changed(const struct elf_file *file);
 /* After a pass over much of it: takes its pages out of memtrace's RSS. Pointers stay valid. */
 void elf_file_drop_pages(const struct elf_file *file);
+/* While it `keeps` them, a small file puts that off, as each pass would fault them in again. */
+void elf_file_keep_pages(struct elf_file *file, bool keeps);
 
 /* Whether it names a dynamic loader. */
 bool elf_file_has_interpreter(const struct elf_file *file);

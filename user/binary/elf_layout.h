@@ -13,9 +13,11 @@ struct elf_file {
     int fd;
     char *path, *build_id;
     const char *soname;
+    bool is_go;
     Elf *elf;
     const uint8_t *image; /* mapped, so any byte may differ from one read to the next */
     size_t image_size;
+    int keeps_pages; /* atomic */
     struct timespec modified;
     uint64_t entry;
     Elf64_Phdr *segments;

@@ -20,6 +20,8 @@
 #include "collect/supervisor/proc_poller.h"
 #include "collect/watch/watcher.h"
 
+/* The table of descriptors starts with room for this many. */
+#define FIRST_DESCRIPTORS 8192
 #define BACKLOG_BYTES (8 * MIB)
 #define TICK (100 * NS_PER_MS)
 /* A thread that is in the kernel for longer is let go while the session is being closed. */
@@ -76,6 +78,9 @@ static void raise_descriptor_limit(void)
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
+    /* Once there are threads, each doubling of the table waits some milliseconds for RCU. */
+    OWNED_FD any = open("/", O_PATH | O_CLOEXEC);
+    OWNED_FD highest = fcntl(any, F_DUPFD_CLOEXEC, (int)MIN(limit.rlim_cur, FIRST_DESCRIPTORS) - 1);
 }
 
 static bool prepare(struct collection *collection, GError **error)

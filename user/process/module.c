@@ -7,6 +7,8 @@
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
+#include "base/foreign_file.h"
+
 #define VDSO "[vdso]"
 #define DELETED " (deleted)"
 /* Each keeps several of the mappings, 65,530 by default, that Linux allows memtrace. */
@@ -60,8 +62,22 @@ void module_cache_free(struct module_cache *cache)
     g_free(cache);
 }
 
+/* A mount belongs to one namespace, so this takes one look-up in /proc. Since Linux 5.8. */
+static bool shares_root_mount(pid_t tid)
+{
+    g_autofree char *root = g_strdup_printf("/proc/%d/root", tid);
+    struct statx ours, theirs;
+    return statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &ours) == 0 &&
+           statx(AT_FDCWD, root, 0, STATX_INO | STATX_MNT_ID, &theirs) == 0 &&
+           (ours.stx_mask & theirs.stx_mask & STATX_MNT_ID) &&
+           ours.stx_mnt_id == theirs.stx_mnt_id && ours.stx_ino == theirs.stx_ino &&
+           ours.stx_dev_minor == theirs.stx_dev_minor;
+}
+
 static int open_foreign_root(const struct module_cache *cache, pid_t tid)
 {
+    if (shares_root_mount(tid))
+        return -1;
     struct stat ours, theirs;
     OWNED_FD root = procfs_open(tid, "root", O_PATH);
     g_autofree char *their_mounts = procfs_link(tid, "ns/mnt");
@@ -109,26 +125,33 @@ static const struct module *get_vdso(struct module_cache *cache, const struct re
     return NULL;
 }
 
+static const struct module *fail_to_open(const struct region *region, GError **error)
+{
+    if (errno == ENODEV || region->shared) /* code that a JIT compiler writes */
+        errno = ENOEXEC;
+    error_set_errno(error, "cannot open %s", region->path);
+    return NULL;
+}
+
 const struct module *module_cache_get(struct module_cache *cache, pid_t tid,
                                       const struct region *region, GError **error)
 {
     if (!strcmp(region->path, VDSO))
         return get_vdso(cache, region, error);
 
-    OWNED_FD fd = procfs_open_region(tid, region);
+    OWNED_FD located = procfs_locate_region(tid, region);
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) != 0) {
-        if (errno == ENODEV || region->shared) /* code that a JIT compiler writes */
-            errno = ENOEXEC;
-        error_set_errno(error, "cannot open %s", region->path);
-        return NULL;
-    }
+    if (located < 0 || fstat(located, &status) != 0)
+        return fail_to_open(region, error);
     g_autofree char *identity =
         g_strdup_printf("%lu %lu %ld %ld.%ld", status.st_dev, status.st_ino, status.st_size,
                         status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
     const struct module *known = g_hash_table_lookup(cache->modules, identity);
     if (known)
         return known;
+    OWNED_FD fd = foreign_file_open(located);
+    if (fd < 0)
+        return fail_to_open(region, error);
     if (cache->in_order->len >= MAX_MODULES) {
         error_set(error, EMFILE, "A program or library is not among the first %d of the run",
                   MAX_MODULES);

@@ -71,20 +71,25 @@ static uint64_t read_total(int status_fd)
     return (procfs_field(status, "VmExe", 10) + procfs_field(status, "VmLib", 10)) * KIB;
 }
 
-static uint64_t bytes_above(const GArray *spans, uint64_t limit)
+/* Returns how many of the counted spans begin below `limit`, and gives the bytes of the others. */
+static guint split_counted(const struct new_code *state, uint64_t limit, uint64_t *bytes_above)
 {
-    uint64_t bytes = 0;
-    for (guint i = 0; i < spans->len; i++) {
-        const struct address_span *span = &g_array_index(spans, struct address_span, i);
-        bytes += span->start >= limit ? span->end - span->start : 0;
+    *bytes_above = state->counted_bytes;
+    guint count = 0;
+    for (; count < state->counted->len; count++) {
+        const struct address_span *span =
+            &g_array_index(state->counted, struct address_span, count);
+        if (span->start >= limit)
+            break;
+        *bytes_above -= span->end - span->start;
     }
-    return bytes;
+    return count;
 }
 
 static bool is_enough(const struct tracee *tracee, const GArray *regions, uint64_t bound,
                       uint64_t total, uint64_t *limit)
 {
-    uint64_t end = 0, bytes = 0;
+    uint64_t end = 0, bytes = 0, bytes_above;
     for (guint i = 0; i < regions->len; i++) {
         const struct region *region = &g_array_index(regions, struct region, i);
         end = region->end;
@@ -92,8 +97,8 @@ static bool is_enough(const struct tracee *tracee, const GArray *regions, uint64
     }
     /* A range that was split is judged by all of its parts. */
     const struct code_range *next = code_range_at(tracee->code, end);
-    if (end <= bound || (next && next->start < end) ||
-        bytes + bytes_above(tracee->new_code.counted, end) != total)
+    split_counted(&tracee->new_code, end, &bytes_above);
+    if (end <= bound || (next && next->start < end) || bytes + bytes_above != total)
         return false;
     *limit = end;
     return true;
@@ -125,21 +130,24 @@ static GArray *read_lowest(struct tracee *tracee, uint64_t bound, uint64_t *limi
 
 static void remember(struct new_code *state, const GArray *regions, uint64_t limit)
 {
-    g_autoptr(GArray) old = state->counted;
-    state->counted = g_array_new(FALSE, FALSE, sizeof(struct address_span));
+    if (!state->counted) {
+        state->counted = g_array_new(FALSE, FALSE, sizeof(struct address_span));
+        state->counted_bytes = 0;
+    }
+    uint64_t bytes;
+    guint replaced = split_counted(state, limit, &bytes);
+    g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(struct address_span));
     for (guint i = 0; i < regions->len; i++) {
         const struct region *region = &g_array_index(regions, struct region, i);
         struct address_span span = {region->start, region->end};
-        if (is_counted(region))
-            g_array_append_val(state->counted, span);
+        if (!is_counted(region))
+            continue;
+        g_array_append_val(spans, span);
+        bytes += span.end - span.start;
     }
-    for (guint i = 0; old && i < old->len; i++) {
-        const struct address_span *span = &g_array_index(old, struct address_span, i);
-        if (span->start >= limit) {
-            g_array_append_vals(state->counted, span, old->len - i);
-            break;
-        }
-    }
+    g_array_remove_range(state->counted, 0, replaced);
+    g_array_prepend_vals(state->counted, spans->data, spans->len);
+    state->counted_bytes = bytes;
 }
 
 GArray *new_code_read(struct tracee *tracee, bool in_loader, uint64_t *limit)

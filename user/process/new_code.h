@@ -15,7 +15,8 @@ struct tracee;
 struct new_code {
     int status_fd, maps_fd; /* or -1 */
     GArray *counted;        /* struct address_span: the regions in the kernel's total; or NULL */
-    uint64_t last_object;   /* of the loader's list; 0 if that is not known */
+    uint64_t counted_bytes;
+    uint64_t last_object; /* of the loader's list; 0 if that is not known */
 };
 
 /*

@@ -166,8 +166,15 @@ static bool hides_device(int fd)
            (system.f_type == OVERLAYFS_SUPER_MAGIC || system.f_type == BTRFS_SUPER_MAGIC);
 }
 
-static int locate_region(pid_t tid, const struct region *region)
+int procfs_locate_region(pid_t tid, const struct region *region)
 {
+    /* First by its path, which the kernel has cached, as entries of /proc are slow to make. */
+    OWNED_FD ours = *region->path == '/' ? foreign_file_locate(-1, region->path) : -1;
+    struct stat status;
+    bool has_inode = ours >= 0 && fstat(ours, &status) == 0 && status.st_ino == region->inode;
+    if (has_inode && status.st_dev == region->device)
+        return g_steal_fd(&ours);
+
     g_autofree char *entry =
         g_strdup_printf("map_files/%" PRIx64 "-%" PRIx64, region->start, region->end);
     int fd = procfs_open(tid, entry, O_PATH);
@@ -178,25 +185,16 @@ static int locate_region(pid_t tid, const struct region *region)
         return procfs_open(tid, "exe", O_PATH);
 
     OWNED_FD found = locate_under_root(tid, region->path);
-    struct stat status;
     /* Overlay file systems show another device in maps, and then the inodes do not compare. */
     if (found >= 0 && fstat(found, &status) == 0 &&
         (status.st_dev != region->device || status.st_ino == region->inode))
         return g_steal_fd(&found);
     /* Its root may be out of reach, or it may have changed that since it mapped the file. */
     int code = found < 0 ? errno : ESTALE;
-    OWNED_FD ours = foreign_file_locate(-1, region->path);
-    if (ours >= 0 && fstat(ours, &status) == 0 && status.st_ino == region->inode &&
-        (status.st_dev == region->device || hides_device(ours)))
+    if (has_inode && hides_device(ours))
         return g_steal_fd(&ours);
     errno = code;
     return -1;
-}
-
-int procfs_open_region(pid_t tid, const struct region *region)
-{
-    OWNED_FD located = locate_region(tid, region);
-    return foreign_file_open(located);
 }
 
 uint64_t procfs_field(const char *text, const char *key, unsigned base)

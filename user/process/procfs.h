@@ -40,8 +40,11 @@ size_t procfs_add_regions(GArray *regions, char *maps);
 const struct region *region_at(const GArray *regions, uint64_t address);
 /* All of a file that is open already; `fd` may be -1. */
 char *procfs_read_again(int fd);
-/* The file that a region maps, even if it has been replaced or lies in another mount namespace. */
-int procfs_open_region(pid_t tid, const struct region *region);
+/*
+ * The file that a region maps, even if it has been replaced or lies in another mount namespace, for
+ * foreign_file_open().
+ */
+int procfs_locate_region(pid_t tid, const struct region *region);
 
 /* The number after "\nKEY:" in a file such as status, or 0. */
 uint64_t procfs_field(const char *text, const char *key, unsigned base);

@@ -17,17 +17,22 @@
 #define MAX_CAVE 128
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define MAX_ERRNO 4095
+#define MEMFD_FLAGS (MFD_CLOEXEC | MFD_ALLOW_SEALING)
+/* A new program has no handlers and so ignores it, but a traced thread stops for it. */
+#define PAUSE_SIGNAL SIGWINCH
 
 struct injection {
     const struct tracee *tracee;
     pid_t tid;
-    bool is_at_exec, has_begun, is_lost, seccomp_suspended;
+    bool is_at_exec, has_begun, has_chain, is_lost, seccomp_suspended;
+    bool is_paused; /* by PAUSE_SIGNAL, which is not to be passed on */
     struct thread_registers saved;
     uint64_t frame_address, deferred_signals;
     uint64_t cave;
     uint32_t lead; /* how much of its code comes before cave_share */
     uint8_t under_cave[2 * MAX_CAVE];
-    pid_t child; /* the latest that it has made */
+    pid_t child;  /* the latest that it has made */
+    char *status; /* from /proc; NULL until it is needed */
 };
 
 struct injection *injection_new(const struct tracee *tracee, const GArray *threads)
@@ -55,11 +60,6 @@ struct injection *injection_new_for_copy(const struct tracee *tracee, const GArr
     return injection;
 }
 
-bool injection_is_at_exec(const struct injection *injection)
-{
-    return injection->is_at_exec;
-}
-
 static bool shows_sandbox(const char *theirs)
 {
     uint64_t mode = procfs_field(theirs, "Seccomp", 10);
@@ -77,7 +77,7 @@ bool thread_is_sandboxed(pid_t tid)
 static size_t cave_size(const struct injection *injection)
 {
     const struct recorder_directory *directory = blob_get().directory;
-    return injection->lead + directory->cave_end - directory->cave_share;
+    return injection->lead + directory->cave_end - directory->cave_share + CHAIN_CODE_SIZE;
 }
 
 /*
@@ -163,9 +163,10 @@ static bool is_stepped(pid_t tid)
 static bool step(struct injection *injection, GError **error)
 {
     int signal = 0, status;
-    if (hold_stop_event(injection->tid, &signal) != 0 ||
+    if (injection->is_paused || hold_stop_event(injection->tid, &signal) != 0 ||
         (signal == SIGTRAP && !is_stepped(injection->tid)))
         signal = 0;
+    injection->is_paused = false;
     for (uint64_t deadline = monotonic_ns() + RUN_TIMEOUT;;) {
         if (signal)
             defer_signal(injection, signal);
@@ -209,11 +210,18 @@ static void abort_restartable_sequence(struct injection *injection)
         injection->saved.ip = sequence.abort_ip;
 }
 
+static const char *status_of(struct injection *injection)
+{
+    if (!injection->status)
+        injection->status = procfs_read(injection->tid, "status", NULL);
+    return injection->status;
+}
+
 static bool lift_restrictions(struct injection *injection, bool is_at_exec, GError **error)
 {
     /* At an exec it is still off, as the loader turns it on only after mapping the libraries. */
     g_auto(GStrv) environment = is_at_exec ? procfs_environment(injection->tid) : NULL;
-    g_autofree char *status = procfs_read(injection->tid, "status", NULL);
+    const char *status = status_of(injection);
     if (is_at_exec ? shadow_stack_is_asked_for(environment) : shadow_stack_is_on(status))
         return failure(error,
                        "it uses a shadow stack, which hooks would break; use --engine uprobe");
@@ -226,7 +234,7 @@ static bool lift_restrictions(struct injection *injection, bool is_at_exec, GErr
                           "load the recorder; use sudo with --engine uprobe");
 }
 
-static bool begin(struct injection *injection, GError **error)
+static bool begin(struct injection *injection, bool for_chain, GError **error)
 {
     const struct tracee *tracee = injection->tracee;
     if (!injection->tid)
@@ -236,25 +244,32 @@ static bool begin(struct injection *injection, GError **error)
     int signal = 0, event = hold_stop_event(injection->tid, &signal);
     if (!lift_restrictions(injection, event == PTRACE_EVENT_EXEC, error))
         return false;
-    if (event == PTRACE_EVENT_EXEC && !settle(injection))
+    /* The exec has yet to store its result, over a call's number. A chain has that on the stack. */
+    if (event == PTRACE_EVENT_EXEC && !for_chain && !settle(injection))
         return lose(injection, error);
     if (event == PTRACE_EVENT_STOP && signal == SIGTRAP)
         thread_undo_interruption(injection->tid);
     if (THREAD_GET_ALL(injection->tid, &injection->saved) != 0)
         return lose(injection, error);
-    end_temporary_mask(injection->tid);
-    abort_restartable_sequence(injection);
+    if (for_chain) {
+        injection->saved.result = 0;
+    } else {
+        end_temporary_mask(injection->tid);
+        abort_restartable_sequence(injection);
+    }
 
     struct blob blob = blob_get();
     struct return_frame frame = return_frame_for(&injection->saved);
     injection->frame_address = injection->saved.sp - RED_ZONE - sizeof frame;
     g_assert(cave_size(injection) - injection->lead <= MAX_CAVE && injection->lead <= MAX_CAVE);
+    uint8_t code[2 * MAX_CAVE];
+    size_t before_chain = cave_size(injection) - CHAIN_CODE_SIZE;
+    memcpy(code, blob.bytes + blob.directory->cave_share - injection->lead, before_chain);
+    memcpy(code + before_chain, CHAIN_CODE, CHAIN_CODE_SIZE);
     injection->has_begun =
         tracee_read(tracee, injection->cave, injection->under_cave, cave_size(injection)) &&
         tracee_write(tracee, injection->frame_address, &frame, sizeof frame) &&
-        tracee_write(tracee, injection->cave,
-                     blob.bytes + blob.directory->cave_share - injection->lead,
-                     cave_size(injection));
+        tracee_write(tracee, injection->cave, code, cave_size(injection));
     return injection->has_begun ||
            failure_errno(error, "cannot write to its memory%s",
                          errno == EIO ? ", as under gVisor or proc_mem.force_override=never" : "");
@@ -268,7 +283,7 @@ static uint64_t cave_address(const struct injection *injection, uint32_t offset)
 static bool ready(struct injection *injection, GError **error)
 {
     return injection->is_lost ? lose(injection, error)
-                              : injection->has_begun || begin(injection, error);
+                              : injection->has_begun || begin(injection, false, error);
 }
 
 static bool aim(struct injection *injection, uint32_t entry, long number,
@@ -291,6 +306,12 @@ static bool accept_call(struct injection *injection, long number, GError **error
     return failure(error, "it has changed the code that loads the recorder");
 }
 
+static bool has_succeeded(uint64_t result, const char *name, GError **error)
+{
+    errno = -(int)result;
+    return result < (uint64_t)-MAX_ERRNO || failure_errno(error, "%s failed in it", name);
+}
+
 #define RUN_CALL(injection, name, result, error) \
     run_call(injection, SYS_##name, #name, result, error)
 
@@ -307,8 +328,7 @@ static bool run_call(struct injection *injection, long number, const char *name,
             return lose(injection, error);
     } while ((long)registers.result == -ERESTARTNOINTR);
     *result = registers.result;
-    errno = -(int)*result;
-    return *result < (uint64_t)-MAX_ERRNO || failure_errno(error, "%s failed in it", name);
+    return has_succeeded(*result, name, error);
 }
 
 bool injection_call(struct injection *injection, long number, const char *name,
@@ -408,7 +428,7 @@ bool injection_share(struct injection *injection, uint64_t size, uint64_t *addre
         return false;
     const struct recorder_directory *directory = blob_get().directory;
     const uint64_t arguments[] = {cave_address(injection, directory->cave_name),
-                                  MFD_CLOEXEC | MFD_ALLOW_SEALING, [5] = size};
+                                  MEMFD_FLAGS, [5] = size};
     uint64_t remote_fd;
     if (!aim(injection, directory->cave_share, SYS_memfd_create, arguments, error) ||
         !RUN_CALL(injection, memfd_create, &remote_fd, error))
@@ -423,6 +443,138 @@ bool injection_share(struct injection *injection, uint64_t size, uint64_t *addre
         injection_unmap(injection, *address, size);
     *fd = mapped && sized ? g_steal_fd(&own_fd) : -1;
     return mapped && sized;
+}
+
+bool injection_is_at_start(struct injection *injection)
+{
+    /* A filter would be back in force for the rest of the chain if memtrace died. */
+    return injection->is_at_exec && !injection->has_begun && !shows_sandbox(status_of(injection)) &&
+           !(thread_signal_mask(injection->tid) >> (PAUSE_SIGNAL - 1) & 1);
+}
+
+/* The calls of injection_map_first(). The first pause lets memtrace open the memfd. */
+enum first_call {
+    CREATE_MEMFD,
+    MAP_MEMFD,
+    OMIT_FROM_DUMPS,
+    MAP_CODE,
+    WIPE_ON_FORK,
+    ASK_TICKS,
+    ASK_PID,
+    FIRST_PAUSE,
+    CLOSE_MEMFD,
+    LAST_PAUSE,
+    FIRST_CALLS
+};
+
+#define CHAIN_BYTES (FIRST_CALLS * sizeof(struct chained_call))
+/* The address of a call's member in the process. */
+#define CHAINED(injection, call, member)                                               \
+    ((injection)->frame_address - CHAIN_BYTES + (call) * sizeof(struct chained_call) + \
+     offsetof(struct chained_call, member))
+
+/* A result that no later call needs takes the place of the call's number. */
+static bool start_chain(struct injection *injection, const struct first_memory *memory,
+                        GError **error)
+{
+    const struct recorder_directory *directory = blob_get().directory;
+    struct chained_call calls[FIRST_CALLS] = {
+        [CREATE_MEMFD] = {SYS_memfd_create,
+                          {cave_address(injection, directory->cave_name), MEMFD_FLAGS},
+                          {CHAINED(injection, MAP_MEMFD, arguments[4]),
+                           CHAINED(injection, CLOSE_MEMFD, arguments[0])}},
+        [MAP_MEMFD] = {SYS_mmap,
+                       {0, memory->shared_size, PROT_READ | PROT_WRITE, MAP_SHARED},
+                       {CHAINED(injection, OMIT_FROM_DUMPS, arguments[0])}},
+        [OMIT_FROM_DUMPS] = {SYS_madvise, {0, memory->shared_size, MADV_DONTDUMP}},
+        [MAP_CODE] = {SYS_mmap,
+                      {0, memory->code_size, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS,
+                       -1},
+                      {CHAINED(injection, WIPE_ON_FORK, arguments[0])}},
+        [WIPE_ON_FORK] = {SYS_madvise, {0, PAGE_BYTES, MADV_WIPEONFORK}},
+        [ASK_TICKS] = {SYS_prctl, {PR_GET_TSC, CHAINED(injection, ASK_TICKS, arguments[2])}},
+        [ASK_PID] = {SYS_getpid,
+                     {0},
+                     {CHAINED(injection, FIRST_PAUSE, arguments[0]),
+                      CHAINED(injection, LAST_PAUSE, arguments[0])}},
+        [FIRST_PAUSE] = {SYS_kill, {0, PAUSE_SIGNAL}},
+        [CLOSE_MEMFD] = {SYS_close},
+        [LAST_PAUSE] = {SYS_kill, {0, PAUSE_SIGNAL}},
+    };
+    for (int i = 0; i < FIRST_CALLS; i++) {
+        for (size_t j = 0; j < G_N_ELEMENTS(calls[i].result_places); j++)
+            calls[i].result_places[j] = calls[i].result_places[j] ?: CHAINED(injection, i, number);
+        calls[i].next = cave_address(
+            injection, i < LAST_PAUSE ? directory->cave_end : directory->cave_call + SYSCALL_SIZE);
+    }
+    struct thread_registers registers = injection->saved;
+    registers.ip = cave_address(injection, directory->cave_end);
+    registers.sp = CHAINED(injection, 0, number);
+    if (!tracee_write(injection->tracee, registers.sp, calls, sizeof calls))
+        return failure_errno(error, "cannot write to its memory");
+    return THREAD_SET_ALL(injection->tid, &registers) == 0 || lose(injection, error);
+}
+
+/* Runs until the thread stops for the signal that this call of the chain sends. */
+static bool run_to_pause(struct injection *injection, enum first_call pause, GError **error)
+{
+    for (int signal = 0, status;;) {
+        if (signal)
+            defer_signal(injection, signal);
+        if (ptrace(PTRACE_CONT, injection->tid, NULL, signal) != 0 ||
+            !hold_await(injection->tid, &status) || status >> 8 == PTRACE_EVENT_EXIT)
+            return lose(injection, error);
+        uint64_t sp = THREAD_GET(injection->tid, sp), ip = THREAD_GET(injection->tid, ip);
+        injection->is_paused = status == PAUSE_SIGNAL;
+        /* A security policy has refused the signal, and the thread has restored itself. */
+        if (ip - injection->cave >= cave_size(injection)) {
+            injection->is_lost = true;
+            return failure(error, "it may not send itself a signal");
+        }
+        if (injection->is_paused && sp >= CHAINED(injection, pause, result_places))
+            return true;
+        signal = status >> 8 || injection->is_paused ? 0 : status;
+        if (is_own_fault(injection->tid, signal))
+            return failure(error, "a system call made in it raised %s", g_strsignal(signal));
+    }
+}
+
+static bool check_chain(const struct chained_call *calls, GError **error)
+{
+    return has_succeeded(calls[CLOSE_MEMFD].arguments[0], "memfd_create", error) &&
+           has_succeeded(calls[OMIT_FROM_DUMPS].arguments[0], "mmap", error) &&
+           has_succeeded(calls[OMIT_FROM_DUMPS].number, "madvise", error) &&
+           has_succeeded(calls[WIPE_ON_FORK].arguments[0], "mmap", error) &&
+           has_succeeded(calls[WIPE_ON_FORK].number, "madvise", error);
+}
+
+bool injection_map_first(struct injection *injection, struct first_memory *memory, int *fd,
+                         GError **error)
+{
+    if (!begin(injection, true, error) || !start_chain(injection, memory, error) ||
+        !run_to_pause(injection, FIRST_PAUSE, error))
+        return false;
+    struct chained_call calls[FIRST_CALLS];
+    if (!tracee_read(injection->tracee, CHAINED(injection, 0, number), calls, sizeof calls))
+        return lose(injection, error);
+    memory->shared = calls[OMIT_FROM_DUMPS].arguments[0];
+    memory->code = calls[WIPE_ON_FORK].arguments[0];
+    memory->forbids_ticks = calls[ASK_TICKS].arguments[2] == PR_TSC_SIGSEGV;
+
+    bool mapped = check_chain(calls, error);
+    OWNED_FD own_fd = mapped ? take_memfd(injection->tid, (int)calls[CLOSE_MEMFD].arguments[0],
+                                          memory->shared_size)
+                             : -1;
+    bool sized = mapped && (own_fd >= 0 || failure_errno(error, "cannot share memory with it"));
+    if (!run_to_pause(injection, LAST_PAUSE, sized ? error : NULL))
+        return false;
+    injection->has_chain = true;
+    if (!sized && has_succeeded(memory->shared, "mmap", NULL))
+        injection_unmap(injection, memory->shared, memory->shared_size);
+    if (!sized && has_succeeded(memory->code, "mmap", NULL))
+        injection_unmap(injection, memory->code, memory->code_size);
+    *fd = g_steal_fd(&own_fd);
+    return sized;
 }
 
 bool injection_repeat_exec(struct injection *injection, GError **error)
@@ -447,7 +599,7 @@ bool injection_repeat_exec(struct injection *injection, GError **error)
 
 static void give_back(struct injection *injection)
 {
-    if (!settle(injection))
+    if (!injection->is_paused && !settle(injection))
         return;
     uint64_t mask = thread_signal_mask(injection->tid) & ~injection->deferred_signals;
     if (injection->deferred_signals)
@@ -455,8 +607,10 @@ static void give_back(struct injection *injection)
     if (THREAD_SET_ALL(injection->tid, &injection->saved) != 0)
         return;
     tracee_write(injection->tracee, injection->cave, injection->under_cave, cave_size(injection));
-    tracee_write(injection->tracee, injection->frame_address, &(struct return_frame){0},
-                 sizeof(struct return_frame));
+    static const uint8_t ZEROS[CHAIN_BYTES + sizeof(struct return_frame)];
+    size_t below = injection->has_chain ? CHAIN_BYTES : 0;
+    tracee_write(injection->tracee, injection->frame_address - below, ZEROS,
+                 below + sizeof(struct return_frame));
 }
 
 void injection_free(struct injection *injection)
@@ -465,5 +619,6 @@ void injection_free(struct injection *injection)
         give_back(injection);
     if (injection->seccomp_suspended)
         ptrace(PTRACE_SETOPTIONS, injection->tid, NULL, FOLLOW_OPTIONS);
+    g_free(injection->status);
     g_free(injection);
 }

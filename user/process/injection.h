@@ -22,8 +22,19 @@ struct injection *injection_new_for_copy(const struct tracee *tracee, const GArr
 void injection_free(struct injection *injection);
 DEFINE_OWNED(injection, injection_free)
 
-/* Whether the thread has only just executed its program. */
-bool injection_is_at_exec(const struct injection *injection);
+/* What a new program gets in one go. */
+struct first_memory {
+    uint64_t shared_size, code_size;
+    uint64_t shared; /* as from injection_share(), and left out of core files */
+    uint64_t code;   /* as from injection_map_code(). A fork wipes its first page. */
+    bool forbids_ticks;
+};
+
+/* Whether the thread has only just executed its program, and can be given its first_memory. */
+bool injection_is_at_start(struct injection *injection);
+/* Fills in what follows the sizes. It stops the thread twice, and not twice for each call. */
+bool injection_map_first(struct injection *injection, struct first_memory *memory, int *fd,
+                         GError **error);
 
 #define INJECT(injection, result, error, name, ...) \
     injection_call(injection, SYS_##name, #name,    \

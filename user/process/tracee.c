@@ -196,7 +196,7 @@ static struct code_range new_range(const struct tracee *tracee, const struct reg
 }
 
 /* Appends the ranges of `old` that lie above `limit`. Returns how many. */
-static guint keep_ranges(GArray *code, const GArray *old, uint64_t limit)
+static guint keep_ranges(GArray *code, const GArray *old, guint old_new_end, uint64_t limit)
 {
     guint first = 0;
     while (first < old->len && g_array_index(old, struct code_range, first).start < limit)
@@ -204,8 +204,8 @@ static guint keep_ranges(GArray *code, const GArray *old, uint64_t limit)
     guint count = old->len - first;
     if (count)
         g_array_append_vals(code, &g_array_index(old, struct code_range, first), count);
-    for (guint i = code->len - count; i < code->len; i++)
-        g_array_index(code, struct code_range, i).is_new = false;
+    for (guint i = first; i < old_new_end; i++)
+        g_array_index(code, struct code_range, code->len - (old->len - i)).is_new = false;
     return count;
 }
 
@@ -233,7 +233,9 @@ bool tracee_update_code(struct tracee *tracee, const GArray *regions, uint64_t l
         last_known = known;
         g_array_append_val(tracee->code, range);
     }
-    lasting += keep_ranges(tracee->code, old, limit);
+    guint seen = tracee->code->len;
+    lasting += keep_ranges(tracee->code, old, tracee->new_code_end, limit);
+    tracee->new_code_end = seen;
     tracee->has_inherited_code = false;
     tracee->has_lost_code = lasting != old->len;
     return tracee->has_lost_code || lasting != tracee->code->len;

@@ -13,8 +13,11 @@ struct tracee {
     pid_t anchor; /* a live thread, through which the process is reached */
     char *name;
     int memory_fd;
-    GArray *code;                       /* struct code_range, in rising order */
-    GArray *own_areas;                  /* struct code_area; NULL until memtrace has code there */
+    GArray *code;       /* struct code_range, in rising order */
+    GArray *own_areas;  /* struct code_area; NULL until memtrace has code there */
+    guint new_code_end; /* no range from this one on is new */
+    /* While its only thread is held at its exec or fork, its mappings as they were then. */
+    GArray *first_regions;
     bool has_inherited_code;            /* which the next update takes for new */
     bool has_lost_code, has_new_python; /* at the latest update */
     uint64_t loader_debug;              /* as a module's, at run time */

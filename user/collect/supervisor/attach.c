@@ -39,7 +39,7 @@ static void queue_children(struct supervisor *supervisor, pid_t parent, uint32_t
     g_autoptr(GArray) children = procfs_children(parent);
     for (guint i = 0; supervisor->context->options->inherit && i < children->len; i++) {
         pid_t pid = g_array_index(children, pid_t, i);
-        struct tracee_birth birth = {pid, 0, IMAGE_ATTACHED, parent_image, NULL};
+        struct tracee_birth birth = {pid, 0, IMAGE_ATTACHED, parent_image, NULL, false};
         if (pid != getpid() && !task_find(supervisor, pid) && !is_traced_by_us(pid))
             g_queue_push_tail(waiting, g_memdup2(&birth, sizeof birth));
     }
@@ -49,7 +49,7 @@ bool attach_process(struct supervisor *supervisor, pid_t pid, uint32_t parent, G
 {
     GQueue waiting = G_QUEUE_INIT;
     g_queue_push_tail(&waiting,
-                      g_memdup2(&(struct tracee_birth){pid, 0, IMAGE_ATTACHED, parent, NULL},
+                      g_memdup2(&(struct tracee_birth){pid, 0, IMAGE_ATTACHED, parent, NULL, false},
                                 sizeof(struct tracee_birth)));
     while (!g_queue_is_empty(&waiting)) {
         g_autofree struct tracee_birth *birth = g_queue_pop_head(&waiting);

@@ -89,7 +89,7 @@ static void add_children(struct proc_poller *poller, enum image_origin origin)
                 continue;
             if (origin == IMAGE_FORKED)
                 note_late_child(poller);
-            add_late(poller, &(struct tracee_birth){pid, anchor, origin, parent->id, NULL});
+            add_late(poller, &(struct tracee_birth){pid, anchor, origin, parent->id, NULL, false});
         }
     }
     poller->next_child_scan = monotonic_ns() + CHILD_SCAN_PERIOD;
@@ -98,7 +98,7 @@ static void add_children(struct proc_poller *poller, enum image_origin origin)
 bool proc_poller_attach(struct proc_poller *poller, pid_t pid, GError **error)
 {
     meet(poller, pid);
-    struct tracee_birth birth = {pid, procfs_live_thread(pid), IMAGE_ATTACHED, 0, NULL};
+    struct tracee_birth birth = {pid, procfs_live_thread(pid), IMAGE_ATTACHED, 0, NULL, false};
     struct tracee *tracee = tracer_add_tracee(poller->tracer, &birth, error);
     if (!tracee)
         return false;
@@ -109,8 +109,8 @@ bool proc_poller_attach(struct proc_poller *poller, pid_t pid, GError **error)
 
 static void follow_end(struct proc_poller *poller, struct tracee *tracee, unsigned notices)
 {
-    struct tracee_birth birth = {tracee->pid, procfs_live_thread(tracee->pid), IMAGE_EXECUTED,
-                                 tracee->id, NULL};
+    struct tracee_birth birth = {
+        tracee->pid, procfs_live_thread(tracee->pid), IMAGE_EXECUTED, tracee->id, NULL, false};
     /* One that is exiting has a live thread for a moment, but no memory. */
     g_autoptr(GArray) regions = birth.anchor ? procfs_regions(birth.anchor) : NULL;
     bool lives_on = regions && meet(poller, tracee->pid);

@@ -42,7 +42,7 @@ static void add_forked(struct supervisor *supervisor, const struct space *from, 
     if (parent && !from->is_left && supervisor->context->options->inherit)
         tracee = tracer_add_descendant(
             supervisor->tracer,
-            &(struct tracee_birth){child->tid, child->tid, IMAGE_FORKED, parent->id, parent});
+            &(struct tracee_birth){child->tid, child->tid, IMAGE_FORKED, parent->id, parent, true});
     if (parent && !tracee)
         tracer_spare_child(supervisor->tracer, parent, child->tid);
     task_move(supervisor, child, space_new(supervisor, child->tid, tracee));
@@ -117,8 +117,8 @@ static void on_exec(struct supervisor *supervisor, pid_t pid)
 {
     const struct task *caller = task_find(supervisor, event_tid(pid));
     struct space *old = caller ? caller->space : space_find(supervisor, pid);
-    struct tracee_birth birth = {pid, pid, IMAGE_EXECUTED, old && old->tracee ? old->tracee->id : 0,
-                                 NULL};
+    struct tracee_birth birth = {
+        pid, pid, IMAGE_EXECUTED, old && old->tracee ? old->tracee->id : 0, NULL, true};
     bool is_left = supervisor->is_leaving || (old && old->is_left);
     if (old && old->pid == pid)
         space_end_tracee(supervisor, old, IMAGE_REPLACED);
@@ -314,5 +314,8 @@ bool stops_serve_one(struct supervisor *supervisor, pid_t tid, int wait_flags)
                      is_signal ? signal : 0);
     else
         on_stop(supervisor, task, event, signal);
+    /* A new process or program soon asks. */
+    if (event == PTRACE_EVENT_EXEC || event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK)
+        supervisor->last_request = monotonic_ns();
     return true;
 }

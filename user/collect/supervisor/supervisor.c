@@ -148,6 +148,7 @@ bool supervisor_serve(struct supervisor *supervisor, unsigned notices)
     if (notices & 1U << ACTION_LOADER)
         visit_spaces(supervisor, rescan_unheld);
     visit_spaces(supervisor, asks_serve);
+    tracer_tidy(supervisor->tracer);
     return has_more;
 }
 

@@ -48,7 +48,7 @@ struct supervisor {
     GQueue spaces;
     GHashTable *untraced;  /* the start time of each child that is left out, by PID */
     int exits_fd;          /* an epoll of the spaces' pidfds */
-    uint64_t last_request; /* when it was served */
+    uint64_t last_request; /* when it, a fork or an exec was served */
     bool is_polling;
     pid_t program_pid;
     struct program_state program;

@@ -11,6 +11,7 @@ struct tracer {
     struct module_cache *modules;
     GPtrArray *tracees;
     uint32_t image_count, module_count;
+    uint32_t tidied_count; /* of the modules */
     uint64_t highest_raw_peak;
     bool row_matched[MAX_PROBE_ROWS];
 };
@@ -93,11 +94,12 @@ static bool scan(struct tracer *tracer, struct tracee *tracee, const GArray *reg
 
     struct module *module;
     while ((module = module_cache_by_id(tracer->modules, tracer->module_count + 1))) {
+        elf_file_keep_pages(module->file, true);
         sites_find(module, context->table, context->options->capture.threshold);
         recording_module(context->recording, module);
         tracer->module_count++;
     }
-    for (guint i = 0; i < tracee->code->len; i++) {
+    for (guint i = 0; i < tracee->new_code_end; i++) {
         const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
         if (!range->is_new || !range->module)
             continue;
@@ -208,7 +210,10 @@ struct tracee *tracer_add_tracee(struct tracer *tracer, const struct tracee_birt
         tracee_inherit_code(tracee, birth->forked_from);
     scan(tracer, tracee, regions, UINT64_MAX, true);
     read_gauge(tracer, tracee, true);
-    if (place_all(tracer, tracee, error)) {
+    tracee->first_regions = birth->is_held ? regions : NULL;
+    bool placed = place_all(tracer, tracee, error);
+    tracee->first_regions = NULL;
+    if (placed) {
         watcher_follow_code(tracer->context->watcher, tracee);
         return tracee;
     }
@@ -289,6 +294,13 @@ void tracer_serve_shutdown(struct tracer *tracer, struct tracee *tracee)
     recording_catch_up(tracer->context->recording);
 }
 
+void tracer_tidy(struct tracer *tracer)
+{
+    while (tracer->tidied_count < tracer->module_count)
+        elf_file_keep_pages(module_cache_by_id(tracer->modules, ++tracer->tidied_count)->file,
+                            false);
+}
+
 void tracer_tell_change(struct tracer *tracer)
 {
     if (tracer->context->debug_control)
@@ -354,6 +366,7 @@ void tracer_sample_memory(struct tracer *tracer, struct tracee *tracee, bool tho
 
 void tracer_tick(struct tracer *tracer)
 {
+    tracer_tidy(tracer);
     for (guint i = 0; i < tracer->tracees->len; i++) {
         struct tracee *tracee = tracer->tracees->pdata[i];
         if (tracer->engine->class->tick)

@@ -18,6 +18,7 @@ struct tracee_birth {
     enum image_origin origin;
     uint32_t parent;
     const struct tracee *forked_from; /* or NULL */
+    bool is_held;                     /* its only thread is stopped at the exec or fork */
 };
 
 struct tracee *tracer_add_tracee(struct tracer *tracer, const struct tracee_birth *birth,
@@ -52,3 +53,5 @@ void tracer_tick(struct tracer *tracer);
 void tracer_miss_last_sample(struct tracer *tracer, struct tracee *tracee, uint64_t raw_peak);
 /* Names each of the user's probes that matched no function. */
 void tracer_note_unmatched_probes(struct tracer *tracer);
+/* The work that a held process need not wait for. */
+void tracer_tidy(struct tracer *tracer);

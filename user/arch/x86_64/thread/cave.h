@@ -14,6 +14,18 @@ struct return_frame {
     uint64_t answer; /* for a call that writes one */
 };
 
+/* One of a series of calls that a thread makes with no stop. They lie on its stack, in order. */
+struct chained_call {
+    uint64_t number, arguments[REGISTER_ARGUMENTS];
+    uint64_t result_places[2]; /* addresses, as of the arguments of later calls */
+    uint64_t next;             /* CHAIN_CODE again, or the cave's end */
+};
+
+/* Pops the registers; syscall; twice pop %rcx and mov %rax, (%rcx); ret. The flags are kept. */
+#define CHAIN_CODE \
+    "\x58\x5f\x5e\x5a\x41\x5a\x41\x58\x41\x59\x0f\x05\x59\x48\x89\x01\x59\x48\x89\x01\xc3"
+#define CHAIN_CODE_SIZE (sizeof CHAIN_CODE - 1)
+
 /* The kernel restarts an interrupted call only on the way from its own stop, so the frame must. */
 static inline struct return_frame return_frame_for(const struct thread_registers *r)
 {

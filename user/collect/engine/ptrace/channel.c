@@ -35,21 +35,26 @@ static struct channel_segment *last_segment(const struct channel *channel)
 /*
  * The first page is mapped alone and then grown, and later segments are duplicated from it. So they
  * keep its flags, even after mlockall(MCL_FUTURE), and need no descriptor in the process.
- * An exec ends that setting, so there the first segment is mapped whole.
+ * An exec ends that setting, so with `first` the segment is mapped whole.
  */
 static bool map_in_process(struct channel *channel, struct channel_segment *segment,
-                           struct injection *injection, GError **error)
+                           struct injection *injection, struct first_memory *first, GError **error)
 {
+    if (first) {
+        first->shared_size = segment->size;
+        bool mapped = injection_map_first(injection, first, &channel->fd, error);
+        segment->address = first->shared;
+        return mapped;
+    }
     uint64_t from, from_size = 0, result;
     if (channel->segments->len) {
         const struct channel_segment *last = last_segment(channel);
         segment->offset = last->offset + last->size - PAGE_BYTES;
         from = last->address + last->size - PAGE_BYTES;
     } else {
-        bool may_lock = !injection_is_at_exec(injection);
-        from_size = may_lock ? PAGE_BYTES : segment->size;
+        from_size = PAGE_BYTES;
         if (!injection_share(injection, from_size, &from, &channel->fd, error) ||
-            (may_lock && !INJECT(injection, &result, error, munlock, from, from_size)) ||
+            !INJECT(injection, &result, error, munlock, from, from_size) ||
             !INJECT(injection, &result, error, madvise, from, from_size, MADV_DONTDUMP))
             return false;
     }
@@ -79,13 +84,14 @@ static bool map_here(const struct channel *channel, struct channel_segment *segm
 
 /* The slots follow its first `head_size` bytes. */
 static bool add_segment(struct channel *channel, uint64_t head_size, struct injection *injection,
-                        GError **error)
+                        struct first_memory *memory, GError **error)
 {
     unsigned first = channel->slots->len, count = channel->setup->records ? SLOTS_IN_A_SEGMENT : 0;
     struct channel_segment segment = {.size = count ? head_size + PAGE_BYTES : PAGE_BYTES};
     for (unsigned i = 0; i < count; i++)
         segment.size += slot_bytes(ring_size_for(channel, first + i));
-    if (!map_in_process(channel, &segment, injection, error) || !map_here(channel, &segment, error))
+    if (!map_in_process(channel, &segment, injection, memory, error) ||
+        !map_here(channel, &segment, error))
         return false;
     memcpy(segment.bytes, &segment.address, sizeof segment.address);
     if (!channel->process)
@@ -155,7 +161,8 @@ void channel_unref(struct channel *channel)
 }
 
 struct channel *channel_open(const struct channel_setup *setup, uint32_t image,
-                             struct injection *injection, GError **error)
+                             struct injection *injection, struct first_memory *first,
+                             GError **error)
 {
     struct channel *channel = g_atomic_rc_box_new0(struct channel);
     channel->setup = setup;
@@ -163,7 +170,7 @@ struct channel *channel_open(const struct channel_setup *setup, uint32_t image,
     channel->segments = g_array_new(FALSE, FALSE, sizeof(struct channel_segment));
     channel->slots = g_ptr_array_new_with_free_func(g_free);
     channel->fd = -1;
-    if (!add_segment(channel, sizeof *channel->process + THREAD_BYTES, injection, error)) {
+    if (!add_segment(channel, sizeof *channel->process + THREAD_BYTES, injection, first, error)) {
         channel_unref(channel);
         return NULL;
     }
@@ -174,7 +181,9 @@ struct channel *channel_open(const struct channel_setup *setup, uint32_t image,
     process->recorder_id = setup->recorder_id;
     process->control.is_attached = true;
     process->uses_shared_clock =
-        setup->records && (setup->uses_shared_clock || injection_finds_ticks_forbidden(injection));
+        setup->records &&
+        (setup->uses_shared_clock ||
+         (first ? first->forbids_ticks : injection_finds_ticks_forbidden(injection)));
     for (unsigned row = 0; setup->records && row < setup->table->count; row++) {
         process->rows[row] = setup->table->probes[row].row;
         process->hooks_unmapping |= process->rows[row].action == ACTION_UNMAP;
@@ -229,7 +238,7 @@ struct thread_slot *channel_take_slot(struct channel *channel, pid_t tid,
     while (index < channel->slots->len &&
            g_atomic_int_get(&((struct thread_slot *)channel->slots->pdata[index])->is_taken))
         index++;
-    if (index == channel->slots->len && !add_segment(channel, PAGE_BYTES, injection, error))
+    if (index == channel->slots->len && !add_segment(channel, PAGE_BYTES, injection, NULL, error))
         return NULL;
 
     struct thread_slot *slot = channel->slots->pdata[index];

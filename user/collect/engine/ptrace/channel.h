@@ -55,8 +55,10 @@ struct channel {
     uint64_t losses_taken, round; /* the recording thread's */
 };
 
+/* `first` is for a new program, and has its code_size set; or else it is NULL. */
 struct channel *channel_open(const struct channel_setup *setup, uint32_t image,
-                             struct injection *injection, GError **error);
+                             struct injection *injection, struct first_memory *first,
+                             GError **error);
 /* From now on the recorder only passes calls through. */
 void channel_close(struct channel *channel);
 /* From any thread. */

@@ -8,8 +8,8 @@
 #include "process/recorder_blob.h"
 
 #define LINK_OFFSET (RECORDER_ALIGNMENT - sizeof(struct recorder_link))
-/* For the fork marker, and the hooks of the loader, libc and libstdc++. */
-#define SPARE_PAGES 7
+/* For the hooks of the loader, libc and libstdc++. */
+#define SPARE_PAGES 6
 
 static size_t generate_recorder(GByteArray *code, uint64_t base, void *context)
 {
@@ -65,55 +65,39 @@ static uint64_t blank_old_links(const struct tracee *tracee, const GArray *areas
     return marker;
 }
 
-/* Each injected call stops the thread twice, so a new program gets its areas from one mapping. */
-static bool map_spare(const struct tracee *tracee, struct code_area *spare,
-                      struct injection *injection, GError **error)
+uint64_t link_first_code_size(const struct tracee *tracee)
 {
-    if (!injection_is_at_exec(injection) || !tracee_has_loader(tracee))
-        return true;
-    uint64_t size =
-                 PAGE_CEILING(RECORDER_ALIGNMENT + blob_get().size + sizeof(struct unwind_index)) +
-                 SPARE_PAGES * PAGE_BYTES,
-             start;
-    if (!injection_map_code(injection, 0, size, &start, error))
-        return false;
-    *spare = (struct code_area){start, start + size};
-    return true;
+    return PAGE_BYTES +
+           PAGE_CEILING(RECORDER_ALIGNMENT + blob_get().size + sizeof(struct unwind_index)) +
+           (tracee_has_loader(tracee) ? SPARE_PAGES * PAGE_BYTES : 0);
 }
 
-static bool make_fork_marker(struct code_area *spare, uint64_t *marker, struct injection *injection,
-                             GError **error)
+static bool provide_fork_marker(const struct tracee *tracee, uint64_t *marker,
+                                struct injection *injection, GError **error)
 {
     uint64_t result;
-    if (spare->start < spare->end)
-        *marker = spare->end -= PAGE_BYTES;
-    else if (!injection_map_code(injection, 0, PAGE_BYTES, marker, error))
-        return false;
-    return INJECT(injection, &result, error, madvise, *marker, PAGE_BYTES, MADV_WIPEONFORK);
-}
-
-static bool provide_fork_marker(const struct tracee *tracee, struct code_area *spare,
-                                uint64_t *marker, struct injection *injection, GError **error)
-{
-    if (!*marker && !make_fork_marker(spare, marker, injection, error))
+    if (!*marker &&
+        (!injection_map_code(injection, 0, PAGE_BYTES, marker, error) ||
+         !INJECT(injection, &result, error, madvise, *marker, PAGE_BYTES, MADV_WIPEONFORK)))
         return false;
     return tracee_write(tracee, *marker, &(uint8_t){1}, 1) ||
            failure_errno(error, "cannot write to its memory");
 }
 
 bool link_recorder(const struct tracee *tracee, struct recorder_instance *instance,
-                   struct injection *injection, GError **error)
+                   struct injection *injection, const struct first_memory *first, GError **error)
 {
-    uint64_t marker = blank_old_links(tracee, tracee->own_areas);
-    if (!map_spare(tracee, &instance->spare, injection, error) ||
-        !code_area_provide(tracee, injection, tracee->own_areas, &instance->spare, NULL,
+    uint64_t marker = first ? first->code : blank_old_links(tracee, tracee->own_areas);
+    if (first)
+        instance->spare = (struct code_area){marker + PAGE_BYTES, marker + first->code_size};
+    if (!code_area_provide(tracee, injection, tracee->own_areas, &instance->spare, NULL,
                            generate_recorder, &instance->recorder, error)) {
         instance->recorder = 0;
         return false;
     }
     instance->frame_marker = unwind_index_start(tracee, instance->recorder);
     if (instance->channel->setup->records) {
-        if (!provide_fork_marker(tracee, &instance->spare, &marker, injection, error))
+        if (!provide_fork_marker(tracee, &marker, injection, error))
             return false;
         instance->fork_marker = marker;
     }

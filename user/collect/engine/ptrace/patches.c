@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/numbers.h"
 #include "base/units.h"
 #include "thread/registers.h"
 
@@ -57,27 +58,71 @@ static bool is_hookable(const uint8_t *present, uint64_t address, const uint8_t 
     return !memcmp(present + skipped, original + skipped, size - skipped);
 }
 
-bool patch_apply(const struct tracee *tracee, const struct code_range *range,
-                 const struct hook *hook, const struct trampoline *code, const GArray *areas,
-                 const GArray *resume_points, GArray *patches)
+static size_t checked_size(const struct hook *hook)
 {
-    struct patch patch = {.address = hook->site->address + range->bias};
-    jump_encode(patch.jump, patch.address, code->entry);
+    return MAX(hook->prologue->size, JUMP_SIZE);
+}
 
-    size_t available, size = MAX(hook->prologue->size, JUMP_SIZE);
-    const uint8_t *original = elf_file_bytes(range->module->file, hook->site->address, &available);
-    uint8_t present[UINT8_MAX];
-    if (!tracee_read(tracee, patch.address, present, size) ||
-        !is_hookable(present, patch.address, original, size, areas) ||
-        !move_threads_out(tracee, patch.address, code, resume_points))
-        return false;
-    /* A forked child has its parent's jumps, and a write would copy the page. */
-    if (memcmp(present, patch.jump, JUMP_SIZE) != 0 &&
-        !tracee_write(tracee, patch.address, patch.jump, JUMP_SIZE))
-        return false;
-    memcpy(patch.original, original, JUMP_SIZE);
-    g_array_append_val(patches, patch);
-    return true;
+/* For `count` sites that begin in one page, with one read and as a rule one write. */
+static void apply_in_page(const struct tracee *tracee, const struct code_range *range,
+                          struct jump_site *sites, guint count, const GArray *resume_points,
+                          GArray *patches)
+{
+    uint64_t start = sites[0].hook->site->address, address = start + range->bias;
+    size_t size = 0, available;
+    for (guint i = 0; i < count; i++)
+        size = MAX(size, sites[i].hook->site->address - start + checked_size(sites[i].hook));
+    const uint8_t *original = elf_file_bytes(range->module->file, start, &available);
+    uint8_t present[PAGE_BYTES + UINT8_MAX];
+    if (size > available || !tracee_read(tracee, address, present, size))
+        return;
+    /* Another tool may be removing its breakpoint, which must not be written back. */
+    bool writes_once = !memcmp(present, original, size);
+
+    guint old_count = patches->len;
+    size_t written_size = 0;
+    for (guint i = 0; i < count; i++) {
+        size_t at = sites[i].hook->site->address - start;
+        struct patch patch = {.address = address + at};
+        jump_encode(patch.jump, patch.address, sites[i].code->entry);
+        if (!is_hookable(present + at, patch.address, original + at, checked_size(sites[i].hook),
+                         tracee->own_areas) ||
+            !move_threads_out(tracee, patch.address, sites[i].code, resume_points))
+            continue;
+        /* A forked child has its parent's jumps, and a write would copy the page. */
+        if (!writes_once && memcmp(present + at, patch.jump, JUMP_SIZE) != 0 &&
+            !tracee_write(tracee, patch.address, patch.jump, JUMP_SIZE))
+            continue;
+        memcpy(present + at, patch.jump, JUMP_SIZE);
+        memcpy(patch.original, original + at, JUMP_SIZE);
+        g_array_append_val(patches, patch);
+        sites[i].is_hooked = true;
+        written_size = at + JUMP_SIZE;
+    }
+    if (!writes_once || !written_size || tracee_write(tracee, address, present, written_size))
+        return;
+    g_array_set_size(patches, old_count);
+    for (guint i = 0; i < count; i++)
+        sites[i].is_hooked = false;
+}
+
+static int compare_sites(const void *a, const void *b)
+{
+    return COMPARE(((const struct jump_site *)a)->hook->site->address,
+                   ((const struct jump_site *)b)->hook->site->address);
+}
+
+void patches_apply(const struct tracee *tracee, const struct code_range *range, GArray *sites,
+                   const GArray *resume_points, GArray *patches)
+{
+    g_array_sort(sites, compare_sites);
+    struct jump_site *all = (struct jump_site *)sites->data;
+    for (guint first = 0, end = 0; first < sites->len; first = end) {
+        uint64_t page = PAGE_FLOOR(all[first].hook->site->address);
+        while (end < sites->len && PAGE_FLOOR(all[end].hook->site->address) == page)
+            end++;
+        apply_in_page(tracee, range, all + first, end - first, resume_points, patches);
+    }
 }
 
 void patches_restore(const GArray *patches, int memory_fd)

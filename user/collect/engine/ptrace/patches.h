@@ -18,12 +18,17 @@ struct resume_point {
 
 GArray *resume_points_find(const struct tracee *tracee, const GArray *threads);
 
+struct jump_site {
+    const struct hook *hook;
+    const struct trampoline *code;
+    bool is_hooked;
+};
+
 /*
- * Hooks a function, and adds it to `patches`. Fails if its code is neither the file's nor under
- * an older hook into one of `areas`.
+ * Hooks the functions of `sites`, which it sorts, and adds them to `patches`. One is left out if
+ * its code is neither the file's nor under an older hook into the tracee's own areas.
  */
-bool patch_apply(const struct tracee *tracee, const struct code_range *range,
-                 const struct hook *hook, const struct trampoline *code, const GArray *areas,
-                 const GArray *resume_points, GArray *patches);
+void patches_apply(const struct tracee *tracee, const struct code_range *range, GArray *sites,
+                   const GArray *resume_points, GArray *patches);
 /* Puts back, through a descriptor of /proc/PID/mem, each that is still in place. */
 void patches_restore(const GArray *patches, int memory_fd);

@@ -68,7 +68,7 @@ static GArray *plan_jobs(struct recorder_instance *instance, struct recorder_con
     g_array_set_clear_func(jobs, clear_job);
     uint64_t postponed = instance->postponed;
     instance->postponed = 0;
-    for (guint i = 0; i < tracee->code->len; i++) {
+    for (guint i = 0; i < (postponed ? tracee->code->len : tracee->new_code_end); i++) {
         const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
         if (!(range->is_new || range->start == postponed) || !range->module ||
             !(range->module->sites->len || range->module->python))
@@ -162,7 +162,9 @@ static bool set_up(struct recorder_instance *instance, struct recorder_context *
         if (!thread_check_slot_register(tracee, g_array_index(threads, pid_t, i), regions, areas,
                                         error))
             return false;
-    struct channel *channel = channel_open(&shared->setup, tracee->id, injection, error);
+    struct first_memory memory = {.code_size = link_first_code_size(tracee)};
+    struct first_memory *first = injection_is_at_start(injection) ? &memory : NULL;
+    struct channel *channel = channel_open(&shared->setup, tracee->id, injection, first, error);
     if (!channel)
         return false;
     instance->channel = channel;
@@ -171,7 +173,7 @@ static bool set_up(struct recorder_instance *instance, struct recorder_context *
     instance->patches = g_array_new(FALSE, FALSE, sizeof(struct patch));
     instance->redirects = g_array_new(FALSE, FALSE, sizeof(struct redirects));
 
-    for (guint i = 0; i < threads->len; i++) {
+    for (guint i = 0; !first && i < threads->len; i++) {
         pid_t tid = g_array_index(threads, pid_t, i);
         channel->process->is_sandboxed |= thread_is_sandboxed(tid);
         if (records && channel->process->is_sandboxed &&
@@ -179,7 +181,7 @@ static bool set_up(struct recorder_instance *instance, struct recorder_context *
             channel->process->uses_shared_clock = true;
     }
     return (!records || give_slots(instance, shared, tracee, threads, injection, error)) &&
-           link_recorder(tracee, instance, injection, error);
+           link_recorder(tracee, instance, injection, first, error);
 }
 
 /* A library that fails costs only its own hooks. `error` is for the first. */
@@ -205,28 +207,41 @@ static void write_hooks(struct recorder_instance *instance, const struct tracee 
     }
 }
 
+static void give_up_hook(struct recorder_instance *instance, struct recorder_context *shared,
+                         const struct tracee *tracee, const struct job *job,
+                         const struct hook *hook, const char *reason)
+{
+    uint64_t control = probe_control_call(hook->probe);
+    instance->lacks_control_hook |= control && control != CALL_SHUTDOWN && control != CALL_CLEANUP;
+    if (tracee_exists(tracee))
+        refuse(shared, tracee, job->range->module, hook->site, reason);
+}
+
 static void write_jumps(struct recorder_instance *instance, struct recorder_context *shared,
                         struct tracee *tracee, const struct job *job, const GArray *points)
 {
     if (job->codes && job->redirects.count)
         g_array_append_val(instance->redirects, job->redirects);
+    g_autoptr(GArray) sites = g_array_new(FALSE, FALSE, sizeof(struct jump_site));
     for (guint i = 0; job->codes && i < job->plan->hooks->len; i++) {
-        const struct hook *hook = &g_array_index(job->plan->hooks, struct hook, i);
-        if (!code_range_holds(job->range, hook->site->address))
+        struct jump_site site = {&g_array_index(job->plan->hooks, struct hook, i), &job->codes[i],
+                                 false};
+        if (!code_range_holds(job->range, site.hook->site->address))
             continue;
-        uint64_t control = probe_control_call(hook->probe);
-        if (job->codes[i].entry && patch_apply(tracee, job->range, hook, &job->codes[i],
-                                               tracee->own_areas, points, instance->patches)) {
-            tracee->has_control_hooks |= control == CALL_LOADER;
-            instance->has_libc_hooks |= control == SYS_exit_group;
-            continue;
-        }
-        instance->lacks_control_hook |=
-            control && control != CALL_SHUTDOWN && control != CALL_CLEANUP;
-        if (tracee_exists(tracee))
-            refuse(shared, tracee, job->range->module, hook->site,
-                   job->codes[i].entry ? "another tool or the program has changed it in memory"
-                                       : "no way was found to let exceptions pass the hook");
+        if (site.code->entry)
+            g_array_append_val(sites, site);
+        else
+            give_up_hook(instance, shared, tracee, job, site.hook,
+                         "no way was found to let exceptions pass the hook");
+    }
+    patches_apply(tracee, job->range, sites, points, instance->patches);
+    FOR_EACH_IN (const struct jump_site, site, sites) {
+        uint64_t control = site->is_hooked ? probe_control_call(site->hook->probe) : 0;
+        tracee->has_control_hooks |= control == CALL_LOADER;
+        instance->has_libc_hooks |= control == SYS_exit_group;
+        if (!site->is_hooked)
+            give_up_hook(instance, shared, tracee, job, site->hook,
+                         "another tool or the program has changed it in memory");
     }
 }
 
@@ -293,10 +308,12 @@ static bool place_hooks(struct recorder_instance *instance, struct recorder_cont
     g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
     bool is_first = !instance->channel, records = shared->setup.records;
     /* No other thread can be in a library that this one is still loading. */
-    if (!(tracee->loading_thread && !is_first ? hold_thread(tracee->loading_thread, threads, error)
-                                              : hold_process(tracee->pid, threads, error)))
+    pid_t only = tracee->first_regions ? tracee->pid : is_first ? 0 : tracee->loading_thread;
+    if (!(only ? hold_thread(only, threads, error) : hold_process(tracee->pid, threads, error)))
         return false;
-    g_autoptr(GArray) regions = is_first ? tracee_regions(tracee) : NULL;
+    g_autoptr(GArray) regions = tracee->first_regions ? g_array_ref(tracee->first_regions)
+                                : is_first            ? tracee_regions(tracee)
+                                                      : NULL;
     if (!tracee_exists(tracee) || (is_first && !regions))
         return failure(error, "process %d has just called exec or exit; try again", tracee->pid);
 
@@ -344,9 +361,11 @@ static int compare_spans(const void *a, const void *b)
 
 static bool has_new_sites(const struct tracee *tracee)
 {
-    FOR_EACH_IN (const struct code_range, range, tracee->code)
+    for (guint i = 0; i < tracee->new_code_end; i++) {
+        const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
         if (range->is_new && range->module && range->module->sites->len)
             return true;
+    }
     return false;
 }
 

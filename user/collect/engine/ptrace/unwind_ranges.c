@@ -78,7 +78,8 @@ static bool is_mapped(const struct tracee *tracee, uint64_t address, const void 
 {
     uint8_t present[COMPARED_BYTES];
     size_t compared = MIN(size, sizeof present);
-    return tracee_read(tracee, address + size - compared, present, compared) &&
+    bool is_one_page = PAGE_FLOOR(address) == PAGE_FLOOR(address + size - 1);
+    return (is_one_page || tracee_read(tracee, address + size - compared, present, compared)) &&
            tracee_read(tracee, address, present, compared) && !memcmp(present, bytes, compared);
 }
 
@@ -129,7 +130,7 @@ bool unwind_ranges_update(struct unwind_ranges *ranges, const struct tracee *tra
     if (tracee->has_lost_code)
         retire_unloaded(ranges, tracee->code);
     bool fits = true;
-    for (guint i = 0; i < tracee->code->len; i++) {
+    for (guint i = 0; i < tracee->new_code_end; i++) {
         const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
         if (!range->is_new || !range->module)
             continue;

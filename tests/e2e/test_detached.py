@@ -2,6 +2,7 @@
 import os
 import re
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -80,6 +81,35 @@ def test_signal_for_memtrace_or_its_group_reaches_the_program_once(tracer, send)
     recording.target.expect("terminated")
     tracer.run("sleep", "0.4")  # a second one would have come by now
     assert recording.finish().truth().facts["terminations"] == 1
+
+
+EXEC_WITH_SIGNALS = """
+import os, signal, sys
+if "blocked" in sys.argv:
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGWINCH})
+if "pending" in sys.argv:
+    os.kill(os.getpid(), signal.SIGWINCH)
+os.execvp("grep", ["grep", "-E", "^(Sig|Shd)(Pnd|Blk)", "/proc/self/status"])
+"""
+
+
+@pytest.mark.engine("ptrace")
+@pytest.mark.parametrize("state", ["", "blocked", "blocked pending"])
+def test_signal_that_stops_a_new_program_leaves_no_trace(tracer, state):
+    command = ["/usr/bin/python3", "-S", "-c", EXEC_WITH_SIGNALS, *state.split()]
+    recording = tracer.collect(*command)
+    assert recording.target.stdout == tracer.run(*command).stdout
+    recording.report().assert_complete()
+
+
+@pytest.mark.engine("ptrace")
+def test_programs_start_while_the_window_is_resized(tracer):
+    recording = tracer.launch("sh", "-c", "for i in $(seq 200); do /bin/echo $i; done")
+    while recording.collector.running:
+        os.killpg(recording.collector.pid, signal.SIGWINCH)
+        time.sleep(0.0001)
+    assert recording.finish().target.stdout.split() == [str(i) for i in range(1, 201)]
+    recording.report().assert_complete()
 
 
 def without_addresses(text):

@@ -35,7 +35,7 @@ FUZZ_SOURCES := $(wildcard tests/fuzz/*.c \
 	prompt.c values.c whois.c x.c))
 FUZZ_OBJECTS := $(sort $(FUZZ_SOURCES:%.c=$(BUILD)/asan/%.o))
 FUZZ_DOUBLES := $(addprefix symbolizer_thread_,ask follow drop) \
-	node_identify g_file_get_contents event_breaks_add code_breaks_add allocation_guard_on
+	node_identify open event_breaks_add code_breaks_add allocation_guard_on
 
 .PHONY: fuzz fuzz-smoke $(FUZZ_NAMES:%=fuzz-%) $(FUZZ_NAMES:%=fuzz-smoke-%)
 .SECONDEXPANSION:

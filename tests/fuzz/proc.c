@@ -1,4 +1,7 @@
 /* The files of /proc. The kernel writes them, but the traced program chooses names and paths. */
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "process/launcher.h"
 #include "process/memory_gauge.h"
 #include "process/procfs.h"
@@ -8,8 +11,8 @@
 
 static struct input contents;
 
-gboolean __real_g_file_get_contents(const char *path, char **text, gsize *size, GError **error);
-gboolean __wrap_g_file_get_contents(const char *path, char **text, gsize *size, GError **error);
+int __real_open(const char *path, int flags, mode_t mode);
+int __wrap_open(const char *path, int flags, mode_t mode);
 
 /* The kernel escapes any newline in a path. */
 static char *maps_text(void)
@@ -19,15 +22,16 @@ static char *maps_text(void)
 }
 
 /* A double for the kernel: every file of that process holds the input, and maps as a path. */
-gboolean __wrap_g_file_get_contents(const char *path, char **text, gsize *size, GError **error)
+int __wrap_open(const char *path, int flags, mode_t mode)
 {
     if (!g_str_has_prefix(path, "/proc/" G_STRINGIFY(NO_PID) "/"))
-        return __real_g_file_get_contents(path, text, size, error);
+        return __real_open(path, flags, mode);
     bool is_maps = g_str_has_suffix(path, "/maps");
-    *text = is_maps ? maps_text() : input_text(contents);
-    if (size)
-        *size = is_maps ? strlen(*text) : contents.size;
-    return TRUE;
+    g_autofree char *text = is_maps ? maps_text() : input_text(contents);
+    size_t size = is_maps ? strlen(text) : contents.size;
+    int fd = memfd_create("proc", MFD_CLOEXEC);
+    g_assert_true(pwrite(fd, text, size, 0) == (ssize_t)size);
+    return fd;
 }
 
 static void run(struct input input)

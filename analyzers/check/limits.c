@@ -96,10 +96,12 @@ static void judge_memory(struct checker *checker, enum layer layer, const struct
     const struct measures *measures = &checker->measures;
     /* A snapshot finds heap blocks that were never recorded. */
     bool is_walked = measures->limit == LIMIT_LOST && layer == LAYER_HEAP;
+    bool is_unseen = measure_unseen(measures, 0, layer);
     struct limit_verdict blank = {
         measures->limit, .memory = analysis_printf(measures->analysis, "%s %s", layer_name(layer),
                                                    total       ? total->device
                                                    : is_walked ? HOST_DEVICE
+                                                   : is_unseen ? "(not seen)"
                                                                : "(never used)")};
     bool is_summed =
         !checker->limits->is_per_process &&
@@ -117,9 +119,10 @@ static void judge_memory(struct checker *checker, enum layer layer, const struct
     }
     keep_worst(checker, candidates, total);
     guint last = checker->verdicts->len - 1;
+    /* Unless layers were chosen, what an unseen allocator took is judged in the layer below. */
     if (!total && !is_walked && !checker->limits->layers &&
         (layer != LAYER_HEAP || measures->analysis->replay->totals->len) &&
-        VERDICT_AT(checker->verdicts, last)->result == LIMIT_PASSED)
+        (VERDICT_AT(checker->verdicts, last)->result == LIMIT_PASSED || is_unseen))
         g_array_set_size(checker->verdicts, last);
 }
 
@@ -133,7 +136,7 @@ static void judge_layer(struct checker *checker, enum layer layer)
             judge_memory(checker, layer, total);
         is_used |= total->layer == layer;
     }
-    if (!is_used)
+    if (!is_used || measure_unseen(&checker->measures, 0, layer))
         judge_memory(checker, layer, NULL);
 }
 

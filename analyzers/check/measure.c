@@ -160,7 +160,8 @@ void measures_take(struct measures *measures, enum limit limit)
     }
     for (guint i = 0; i < analysis->findings->len; i++) {
         const struct finding *finding = FINDING_AT(analysis->findings, i);
-        if (finding->kind == FINDING_UNTRACED && finding->missing != MISSING_START)
+        if (finding->kind == FINDING_UNTRACED && finding->missing != MISSING_START &&
+            (!finding->ledger || finding->ledger->layer < LAYER_POOL))
             measures->untraced[finding->ledger ? finding->ledger->image : 0] += finding->bytes;
     }
 }
@@ -194,6 +195,19 @@ static void add_blind_spots(const struct measures *measures, uint32_t image,
     uint64_t *unsampled = &measure->more[DOUBT_UNSAMPLED];
     if (analysis->threshold && !catalog_info_number(catalog, INFO_SAMPLE_INTERVAL))
         *unsampled = MIN(*unsampled + (peak->rss ? peak->rss + peak->swap : UNBOUNDED), UNBOUNDED);
+}
+
+uint64_t measure_unseen(const struct measures *measures, uint32_t image, enum layer layer)
+{
+    const GArray *findings = measures->analysis->findings;
+    uint64_t bytes = 0;
+    for (guint i = 0; layer >= LAYER_POOL && i < findings->len; i++) {
+        const struct finding *finding = FINDING_AT(findings, i);
+        if (finding->kind == FINDING_UNTRACED && finding->ledger &&
+            finding->ledger->layer == layer + 1 && (!image || finding->ledger->image == image))
+            bytes += finding->bytes;
+    }
+    return bytes;
 }
 
 /* A process that crashed had no chance to clean up. */
@@ -284,6 +298,8 @@ struct measure measure_image(const struct measures *measures, uint32_t image, en
     if (layer == LAYER_HEAP) {
         measure.more[DOUBT_UNTRACED] = measures->untraced[0];
         add_blind_spots(measures, image, &measure);
+    } else if (!total) {
+        measure.more[DOUBT_UNSEEN_ALLOCATOR] = measure_unseen(measures, image, layer);
     }
     return with_crashed(measure, crashed);
 }
@@ -329,6 +345,8 @@ struct measure measure_session(const struct measures *measures, enum layer layer
         measure.more[DOUBT_UNTRACED] = measures->untraced[0];
         for (guint image = 1; image < measures->processes->len; image++)
             add_blind_spots(measures, image, &measure);
+    } else if (!total) {
+        measure.more[DOUBT_UNSEEN_ALLOCATOR] = measure_unseen(measures, 0, layer);
     }
     return with_crashed(measure, crashed);
 }

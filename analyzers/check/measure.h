@@ -23,6 +23,7 @@ enum doubt {
     DOUBT_UNSAMPLED, /* small blocks were not even sampled */
     DOUBT_FEW_SAMPLES,
     DOUBT_UNTRACED,
+    DOUBT_UNSEEN_ALLOCATOR,
     DOUBT_UNCERTAIN_LOSS,
     DOUBT_UNFOLLOWED,
     DOUBT_NO_SNAPSHOT,
@@ -53,6 +54,8 @@ struct measures {
 };
 
 void measures_take(struct measures *measures, enum limit limit);
+/* What allocators of the layer took whose blocks were not seen: in one image, or with 0 in all. */
+uint64_t measure_unseen(const struct measures *measures, uint32_t image, enum layer layer);
 /* For both, `total` is NULL where the layer was never used. */
 struct measure measure_image(const struct measures *measures, uint32_t image, enum layer layer,
                              const struct total *total);

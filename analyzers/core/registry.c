@@ -17,6 +17,7 @@
     X(process_memory)    \
     X(residency)         \
     X(untraced)          \
+    X(unseen_allocators) \
     X(lines)             \
     X(top_allocators)    \
     X(at_peak)           \

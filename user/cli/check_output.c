@@ -112,6 +112,11 @@ static void print_doubt(FILE *out, const struct checker *checker,
                      "A snapshot cannot follow the references to another %s. Use --max-live for "
                      "this layer, or leave it out with --layers.",
                      more.text);
+    else if (verdict->doubt == DOUBT_UNSEEN_ALLOCATOR)
+        print_detail(out,
+                     "An allocator whose blocks memtrace did not see took %s. Set the limit on the "
+                     "layer below.",
+                     more.text);
     else if (verdict->doubt == DOUBT_SAMPLING)
         print_detail(out,
                      "Sampling puts it between %s and %s. For the exact figure, record with "

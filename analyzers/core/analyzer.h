@@ -55,6 +55,8 @@ struct analysis {
     const struct losses *losses;
     const struct last_failure *failure;
     const struct ranks *ranks;
+    struct tensors *tensors;
+    GArray *module_trees;       /* by ledger: a tree of device/module_tree.h, or NULL */
     uint64_t whole_stacks;      /* of all allocations, in hundredths of a percent */
     const char *unnamed_module; /* of a frame that was described without a name */
     bool has_unnamed_jit;       /* the same for a frame that is in no module */

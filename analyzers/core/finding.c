@@ -119,7 +119,8 @@ void findings_tabulate(const GArray *findings, const struct catalog *catalog, GP
 {
     struct table *table =
         tables_add(tables, "FINDINGS", "FINDING", "FUNCTION", "SOURCE", "PID", "CALL STACK", "KIND",
-                   "LAYER", "DEVICE", "BYTES", "BYTES PER SECOND", "ESTIMATED", "HELD BY");
+                   "LAYER", "DEVICE", "BYTES", "BYTES PER SECOND", "ESTIMATED", "HELD BY",
+                   "MODULE PATH", "OPERATOR", "TENSOR");
     for (guint i = 0; i < findings->len; i++) {
         const struct finding *finding = FINDING_AT(findings, i);
         const struct ledger *ledger = finding->ledger;
@@ -133,5 +134,7 @@ void findings_tabulate(const GArray *findings, const struct catalog *catalog, GP
         table_put_numbers(table, finding->bytes, finding->bytes_per_second);
         table_put_flag(table, finding->is_estimated);
         table_put_text(table, finding->held_by);
+        table_put_texts(table, finding->tensors.module_path, finding->tensors.operator_name,
+                        finding->tensors.type);
     }
 }

@@ -71,6 +71,12 @@ struct finding_group {
     bool is_minor;           /* it tells little beside the others */
 };
 
+/* Most of the tensors that a finding is about. Each text may be NULL. */
+struct finding_tensors {
+    const char *module_path, *operator_name, *type;
+    const char *phrase; /* "8 tensors from aten::addmm: float32[8,32,512] in blocks.2.up" */
+};
+
 struct finding {
     enum finding_kind kind;
     enum finding_topic topic;
@@ -91,6 +97,7 @@ struct finding {
     uint32_t holder;                      /* and the holder's number there */
     const char *no_holder;                /* why a leak has none, as a phrase; or NULL */
     uint32_t story;                       /* the same for the leaks that have one holder; or 0 */
+    struct finding_tensors tensors;
     /* For the summary. Each may be NULL. */
     const char *brief;   /* takes the place of `text`, after the kind's label */
     const char *callers; /* FUNCTION and those that called it, in about one line */

@@ -33,6 +33,8 @@
     X(pool_fluctuation)  \
     X(inefficient)       \
     X(decomposition)     \
+    X(tensors)           \
+    X(by_module)         \
     X(watch)             \
     X(watched_writes)    \
     X(marks)             \
@@ -48,6 +50,7 @@
     X(largest_lines)     \
     X(largest_holders)   \
     X(held_by)           \
+    X(tensor_origins)    \
     X(verdict)           \
     X(data_quality)      \
     X(page_processes)    \
@@ -57,6 +60,7 @@
     X(page_marks)        \
     X(page_mem_accesses) \
     X(page_blocks)       \
+    X(page_modules)      \
     X(page_snapshots)    \
     X(page_overview)
 

@@ -4,7 +4,8 @@ struct table *page_findings_add(GPtrArray *tables)
 {
     return tables_add(tables, "findings", "level", "kind", "label", "sentence", "function",
                       "source", "held", "bytes", "estimated", "headline", "remark", "lines",
-                      "finding", "image", "ledger", "group", "line", "snapshot", "holder");
+                      "finding", "image", "ledger", "group", "line", "snapshot", "holder",
+                      "tensors");
 }
 
 static const char *level_of(enum finding_kind kind)
@@ -35,4 +36,5 @@ void page_finding_put(struct table *table, const struct finding *finding,
                             shown->line,   shown->snapshot, shown->holder};
     for (size_t i = 0; i < G_N_ELEMENTS(ids); i++)
         table_put_if(table, ids[i], ids[i]);
+    table_put_text(table, finding->tensors.phrase);
 }

@@ -48,6 +48,9 @@ enum announcement {
     ANNOUNCE_DEVICE_CODE, /* the file is the cubin of the module `detail` */
     ANNOUNCE_DEVICE_ACCESSES,
     ANNOUNCE_DEVICE_GAP, /* the text says why accesses are missing */
+    /* In these two, `detail` is a tensor_role, and the text ends in a space and a module's path. */
+    ANNOUNCE_TENSOR_SCOPE, /* the thread allocates for the operator in the text; or no text */
+    ANNOUNCE_TENSOR,       /* `size` bytes at `id` are a tensor of the type in the text */
 };
 
 /* Each interface has its own ranges, domains and ids. */

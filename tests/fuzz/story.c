@@ -66,6 +66,8 @@ static const struct record OPENING[] = {
     {RECORD_ALLOCATION, .allocation = {CHILD_HEAP, 8, 4, BLOCK_SAMPLED, 1, 8, .weight = 512}},
     {RECORD_ALLOCATION, .allocation = {POOL, 7, 5, 0, 2, 4 * MIB}},
     {RECORD_OWNER, .owner = {POOL, WEIGHT, 2}},
+    {RECORD_TENSOR, .tensor = {POOL, TENSOR_WEIGHT, KERNEL, BATCH, 2}},
+    {RECORD_TENSOR_TYPE, .tensor_type = {POOL, WEIGHT, 2}},
     {RECORD_WATCH, .watch = {WATCH_BEGUN, 1, 7, 5, WEIGHT, KERNEL, 2, 8, 1}},
     {RECORD_MARK, .mark = {MARK_RANGE_START, 1, 7, 5, BATCH, 1}},
 };

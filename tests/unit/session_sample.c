@@ -49,6 +49,8 @@ static const struct record EVERY_KIND[] = {
     {RECORD_ACCESS, 8000, .access = {2, 7, ALL_ACCESS_FLAGS, WIDE(2), WIDE(1), WIDE(0)}},
     {RECORD_RESERVE, 8000, .reserve = {2, WIDE(0)}},
     {RECORD_OWNER, 8000, .owner = {2, 1, WIDE(0)}},
+    {RECORD_TENSOR, 8000, .tensor = {2, TENSOR_ACTIVATION, 1, 0, WIDE(0)}},
+    {RECORD_TENSOR_TYPE, 8000, .tensor_type = {2, 1, WIDE(0)}},
     {RECORD_CALL, 8000, .call = {2, 7, 1, 1, 12, WIDE(0)}},
     {RECORD_SNAPSHOT, 8000, .snapshot = {2, 7, STACK_WHOLE, 1}},
     {RECORD_WATCH, 8000, .watch = {WATCH_CHANGED_BEFORE, 2, 7, 5, 1, 0, WIDE(2), WIDE(1), WIDE(0)}},
@@ -266,6 +268,13 @@ char *record_text(const struct record *r)
         NUMBERS(r->watch.kind, r->watch.image, r->watch.thread, r->watch.stack, r->watch.name,
                 r->watch.operator_name, r->watch.address, r->watch.bytes, r->watch.checksum);
         break;
+    case RECORD_TENSOR:
+        NUMBERS(r->tensor.ledger, r->tensor.role, r->tensor.operator_name, r->tensor.module_path,
+                r->tensor.address);
+        break;
+    case RECORD_TENSOR_TYPE:
+        NUMBERS(r->tensor_type.ledger, r->tensor_type.type, r->tensor_type.address);
+        break;
     case RECORD_OWNER:
         NUMBERS(r->owner.ledger, r->owner.owner, r->owner.address);
         break;
@@ -390,6 +399,12 @@ bool record_rules_kept(struct record_rules *seen, const struct record *r)
         return r->watch.kind <= WATCH_CHANGED_BEFORE && is_id(r->watch.image, seen->images) &&
                r->watch.stack < next_stack && r->watch.name <= seen->strings &&
                r->watch.operator_name <= seen->strings;
+    case RECORD_TENSOR:
+        return is_id(r->tensor.ledger, seen->ledgers) && r->tensor.role < TENSOR_ROLES &&
+               r->tensor.operator_name <= seen->strings && r->tensor.module_path <= seen->strings;
+    case RECORD_TENSOR_TYPE:
+        return is_id(r->tensor_type.ledger, seen->ledgers) &&
+               is_id(r->tensor_type.type, seen->strings);
     case RECORD_OWNER:
         return is_id(r->owner.ledger, seen->ledgers) && is_id(r->owner.owner, seen->strings);
     case RECORD_HEAP_SNAPSHOT:

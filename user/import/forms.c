@@ -76,6 +76,8 @@ static const char *const TRIGGERS[] = {"exit",      "before_cleanup", "detach", 
                                        "requested", "core",           "interim", NULL};
 static const char *const CERTAINTIES[] = {"certain", "uncertain", "not_judged", NULL};
 static const char *const STATES[] = {"reachable", "lost_directly", "lost_indirectly", NULL};
+static const char *const TENSOR_ROLE_WORDS[] = {
+    "none", OWNER_WEIGHT, OWNER_GRADIENT, OWNER_OPTIMIZER_STATE, OWNER_ACTIVATION, NULL};
 static const char *const ALLOCATORS[] = {"glibc", "pymalloc", NULL};
 
 /* A record is written in the first form that fits it, so the later ones are only read. */
@@ -118,6 +120,11 @@ static const struct event_form FORMS[] = {
     FORM("SYSTEM", "RESERVE", RESERVE, COLUMN(LEDGER, reserve.ledger), SIZE(reserve.bytes)),
     FORM("SYSTEM", "OWNER", OWNER, COLUMN(LEDGER, owner.ledger), REQUIRED_NAME(owner.owner),
          COLUMN(ADDRESS, owner.address)),
+    FORM("SYSTEM", "TENSOR", TENSOR, COLUMN(LEDGER, tensor.ledger),
+         COLUMN(NAME, tensor.operator_name), COLUMN(ADDRESS, tensor.address),
+         WORD("role", tensor.role, TENSOR_ROLE_WORDS), STRING("module", tensor.module_path)),
+    FORM("SYSTEM", "TENSOR_TYPE", TENSOR_TYPE, COLUMN(LEDGER, tensor_type.ledger),
+         REQUIRED_NAME(tensor_type.type), COLUMN(ADDRESS, tensor_type.address)),
     FORM("SYSTEM", "WATCH_BEGUN", WATCH, WATCH(WATCH_BEGUN)),
     FORM("SYSTEM", "WATCH_CHANGED_BY", WATCH, WATCH(WATCH_CHANGED_BY)),
     FORM("SYSTEM", "WATCH_CHANGED_BEFORE", WATCH, WATCH(WATCH_CHANGED_BEFORE)),

@@ -154,6 +154,11 @@ static const struct field LAYOUTS[][MAX_FIELDS + 1] = {
     [RECORD_PIN] = {OPTIONAL_ID(pin.ledger, ID_LEDGER), OPTIONAL_ID(pin.stack, ID_STACK),
                     ENUM(pin.is_estimated, 1), TEXT(pin.type), NUMBER(pin.size), NUMBER(pin.count),
                     NUMBER(pin.bytes), NUMBER(pin.pinned)},
+    [RECORD_TENSOR] = {ID(tensor.ledger, ID_LEDGER), ENUM(tensor.role, TENSOR_ACTIVATION),
+                       OPTIONAL_ID(tensor.operator_name, ID_STRING),
+                       OPTIONAL_ID(tensor.module_path, ID_STRING), NUMBER(tensor.address)},
+    [RECORD_TENSOR_TYPE] = {ID(tensor_type.ledger, ID_LEDGER), ID(tensor_type.type, ID_STRING),
+                            NUMBER(tensor_type.address)},
 };
 
 bool fields_known(uint64_t kind)

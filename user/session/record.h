@@ -53,6 +53,8 @@ enum record_kind {
     RECORD_RESIDENT_BLOCKS,
     RECORD_FREE_MEMORY,
     RECORD_PIN,
+    RECORD_TENSOR,
+    RECORD_TENSOR_TYPE,
 };
 
 /* A heap snapshot, and the kinds that are results of the latest one. */
@@ -322,6 +324,32 @@ struct owner_record {
     uint64_t address;
 };
 
+enum tensor_role {
+    TENSOR_NO_ROLE,
+    TENSOR_WEIGHT,
+    TENSOR_GRADIENT,
+    TENSOR_OPTIMIZER_STATE,
+    TENSOR_ACTIVATION,
+};
+
+#define TENSOR_ROLES (TENSOR_ACTIVATION + 1)
+
+/* What a live block is to PyTorch. It holds from the block's allocation, and replaces any other. */
+struct tensor_record {
+    uint32_t ledger;
+    uint32_t role;          /* enum tensor_role */
+    uint32_t operator_name; /* a string: the one that allocated it; or 0 */
+    uint32_t module_path;   /* a string, such as "[GPT].blocks.2.up"; or 0 */
+    uint64_t address;
+};
+
+/* The same for the dtype and shape of the largest tensor in the block. */
+struct tensor_type_record {
+    uint32_t ledger;
+    uint32_t type; /* a string, such as "float32[8,32,512]" */
+    uint64_t address;
+};
+
 /* A call of a Python function, at the time of its return. */
 struct call_record {
     uint32_t image, thread;
@@ -428,6 +456,8 @@ struct record {
         struct access_record access;
         struct reserve_record reserve;
         struct owner_record owner;
+        struct tensor_record tensor;
+        struct tensor_type_record tensor_type;
         struct call_record call;
         struct snapshot_record snapshot;
         struct watch_record watch;

@@ -287,6 +287,8 @@ void session_writer_append(struct session_writer *writer, const struct record *r
     case RECORD_ACCESS:
     case RECORD_RESERVE:
     case RECORD_OWNER:
+    case RECORD_TENSOR:
+    case RECORD_TENSOR_TYPE:
     case RECORD_CALL:
     case RECORD_SNAPSHOT:
     case RECORD_WATCH:

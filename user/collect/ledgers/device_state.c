@@ -37,6 +37,7 @@ struct device_state {
     GArray *ledgers, *tallies, *states;
     GTree *blocks[LAYER_COUNT]; /* from address to struct held_block */
     GHashTable *owners;         /* from thread to string */
+    GHashTable *tensor_scopes;  /* from thread to struct tensor_claim */
     bool is_exiting, launch_is_recorded;
     GPtrArray *inferred; /* the latest launch's accesses of that kind: a block plus its flags */
 };
@@ -75,6 +76,7 @@ struct device_state *device_state_new(struct record_sink *sink, struct pause_sta
         .tallies = g_array_new(FALSE, FALSE, sizeof(struct tally)),
         .states = g_array_new(FALSE, FALSE, sizeof(struct state)),
         .owners = g_hash_table_new(NULL, NULL),
+        .tensor_scopes = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .inferred = g_ptr_array_new(),
     };
     g_array_set_clear_func(state->tallies, clear_tally);
@@ -123,6 +125,7 @@ void device_state_free(struct device_state *state)
     g_array_unref(state->tallies);
     g_ptr_array_unref(state->inferred);
     g_hash_table_unref(state->owners);
+    g_hash_table_unref(state->tensor_scopes);
     g_string_chunk_free(state->names);
     g_free(state);
 }
@@ -244,6 +247,26 @@ static void label_block(struct device_state *state, struct held_block *block, ui
                       block->address);
 }
 
+static void label_tensor(struct device_state *state, struct held_block *block,
+                         const struct tensor_claim *claim)
+{
+    static const char *const OWNERS[TENSOR_ROLES] = {NULL, OWNER_WEIGHT, OWNER_GRADIENT,
+                                                     OWNER_OPTIMIZER_STATE, OWNER_ACTIVATION};
+    if (!block || !block->ledger || !claim)
+        return;
+    enum tensor_role before = block->tensor.role;
+    tensor_label_merge(&block->tensor, claim, state->names, state->record_sink, block->ledger,
+                       block->address);
+    if (block->tensor.role != before)
+        label_block(state, block,
+                    record_sink_string(state->record_sink, OWNERS[block->tensor.role]));
+}
+
+static const struct tensor_claim *tensor_scope(const struct device_state *state, uint32_t thread)
+{
+    return g_hash_table_lookup(state->tensor_scopes, GUINT_TO_POINTER(thread));
+}
+
 void device_state_allocate(struct device_state *state, const struct call *call,
                            const struct held_block *block)
 {
@@ -261,6 +284,10 @@ void device_state_allocate(struct device_state *state, const struct call *call,
     held->stack = call->stack;
     g_tree_insert(state->blocks[block->layer], (void *)block->address, held);
     held->owner = 0;
+    held->tensor = (struct tensor_label){0};
+    /* What the pool takes from the device meanwhile will serve other tensors too. */
+    if (block->layer == LAYER_POOL)
+        label_tensor(state, held, tensor_scope(state, call->thread));
     if (block->layer == LAYER_POOL || block->layer == LAYER_DEVICE)
         label_block(
             state, held,
@@ -327,10 +354,15 @@ void device_state_reserve(struct device_state *state, const char *device, uint64
     record_sink_write(state->record_sink, RECORD_RESERVE, reserve, ledger->id, bytes);
 }
 
+static struct held_block *find_labelled(struct device_state *state, uint64_t address)
+{
+    return device_state_find_holder(state, LAYER_POOL, address)
+               ?: device_state_find_holder(state, LAYER_DEVICE, address);
+}
+
 void device_state_label(struct device_state *state, uint64_t address, const char *owner)
 {
-    struct held_block *block = device_state_find_holder(state, LAYER_POOL, address)
-                                   ?: device_state_find_holder(state, LAYER_DEVICE, address);
+    struct held_block *block = find_labelled(state, address);
     if (block)
         label_block(state, block, record_sink_string(state->record_sink, owner));
 }
@@ -342,6 +374,27 @@ void device_state_label_from_now(struct device_state *state, uint32_t thread, co
                             GUINT_TO_POINTER(record_sink_string(state->record_sink, owner)));
     else
         g_hash_table_remove(state->owners, GUINT_TO_POINTER(thread));
+}
+
+void device_state_tensor(struct device_state *state, uint32_t thread, struct tensor_claim claim)
+{
+    const struct tensor_claim *scope = claim.role ? NULL : tensor_scope(state, thread);
+    if (scope) {
+        claim.role = scope->role;
+        claim.operator_name = scope->operator_name;
+        claim.module_path = scope->module_path;
+    }
+    label_tensor(state, find_labelled(state, claim.address), &claim);
+}
+
+void device_state_tensor_scope(struct device_state *state, uint32_t thread,
+                               const struct tensor_claim *scope)
+{
+    if (scope)
+        g_hash_table_insert(state->tensor_scopes, GUINT_TO_POINTER(thread),
+                            g_memdup2(scope, sizeof *scope));
+    else
+        g_hash_table_remove(state->tensor_scopes, GUINT_TO_POINTER(thread));
 }
 
 void device_state_launch(struct device_state *state, const struct call *call, enum launch_kind kind,

@@ -9,6 +9,7 @@
 
 #include "collect/ledgers/call.h"
 #include "collect/ledgers/pause.h"
+#include "collect/ledgers/tensor_labels.h"
 #include "collect/options/options.h"
 #include "session/layers.h"
 
@@ -53,6 +54,7 @@ struct held_block {
     uint32_t further_references;
     /* The device state fills these in. It has no ledger if it came during a pause. */
     uint32_t ledger, owner, stack;
+    struct tensor_label tensor;
 };
 
 /* Records `block` with the call's stack and duration; or its failure, if the call failed. */
@@ -80,6 +82,11 @@ void device_state_reserve(struct device_state *state, const char *device, uint64
 void device_state_label(struct device_state *state, uint64_t address, const char *owner);
 /* Labels the pool and device blocks that `thread` allocates from now on; NULL ends that. */
 void device_state_label_from_now(struct device_state *state, uint32_t thread, const char *owner);
+/* The same two for tensors. Until the next scope or NULL, its texts must last. A claim with no role
+ * is a result of the scope's operator. */
+void device_state_tensor(struct device_state *state, uint32_t thread, struct tensor_claim claim);
+void device_state_tensor_scope(struct device_state *state, uint32_t thread,
+                               const struct tensor_claim *scope);
 
 /* Begins a launch, which the accesses that follow belong to. `name` may be NULL. */
 void device_state_launch(struct device_state *state, const struct call *call, enum launch_kind kind,

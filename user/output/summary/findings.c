@@ -82,6 +82,14 @@ static void put_holder(struct list *list, const struct finding *finding, enum im
                        offset, "", phrase);
 }
 
+static void put_tensors(struct list *list, const struct finding *finding,
+                        enum importance importance, int offset)
+{
+    if (finding->tensors.phrase)
+        screen_hanging(list->screen, importance, (int)strlen(INDENT) + offset, INDENT "%*s%s",
+                       offset, "", finding->tensors.phrase);
+}
+
 /* Another leak with the holder that was just named. */
 static void put_sequel(struct list *list, const struct finding *finding)
 {
@@ -126,6 +134,8 @@ static void put_share(struct list *list, const struct finding *finding, enum imp
                 code && is_top ? code : finding->callers);
     if (code && !is_top && is_first)
         screen_line(list->screen, importance, INDENT "%10s  %s", "", code);
+    if (is_first || finding->bytes >= finding->group->bytes / MIN_HELD_SHARE)
+        put_tensors(list, finding, importance, 12);
     if (finding->bytes >= finding->group->bytes / MIN_HELD_SHARE &&
         !was_holder_shown(list, finding))
         put_holder(list, finding, importance, 12);
@@ -228,6 +238,7 @@ static void put_single(struct list *list, const struct finding *finding)
     } else if (finding_label(finding)) {
         put_head(list, ESSENTIAL, finding, finding->brief ?: finding->text);
         put_place(list, finding, ESSENTIAL);
+        put_tensors(list, finding, ESSENTIAL, 0);
         put_holder(list, finding, ESSENTIAL, 0);
     } else {
         screen_sentence(list->screen, ESSENTIAL, "%s", finding->text);

@@ -188,6 +188,8 @@ static void enter(struct device_state *state, const struct call *call, const str
         device_state_label(state, said->id, marks_keep_text(state, said->text));
         break;
     case ANNOUNCE_OPERATOR ... ANNOUNCE_GAP:
+    case ANNOUNCE_TENSOR_SCOPE:
+    case ANNOUNCE_TENSOR:
         announced_operator_enter(state, call, said);
         break;
     case ANNOUNCE_HOST_WATCH: /* the recorder makes these into requests, and sends none */

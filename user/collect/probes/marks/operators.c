@@ -29,6 +29,24 @@ static void enter_watch(struct device_state *state, const struct call *call,
         marks_keep_text(state, words[2]), *words[1] ? marks_keep_text(state, words[1]) : NULL);
 }
 
+static void enter_tensor(struct device_state *state, const struct call *call,
+                         const struct announced *said)
+{
+    g_auto(GStrv) words = g_strsplit(said->text ?: "", " ", 2);
+    bool is_whole = g_strv_length(words) == 2 && said->detail < TENSOR_ROLES;
+    const char *first = is_whole ? marks_keep_text(state, words[0]) : NULL;
+    struct tensor_claim claim = {is_whole ? said->detail : TENSOR_NO_ROLE,
+                                 .module_path = is_whole ? marks_keep_text(state, words[1]) : NULL,
+                                 .address = said->id, .bytes = said->size};
+    if (said->what == ANNOUNCE_TENSOR_SCOPE) {
+        claim.operator_name = first;
+        device_state_tensor_scope(state, call->thread, first ? &claim : NULL);
+    } else if (is_whole) {
+        claim.type = first;
+        device_state_tensor(state, call->thread, claim);
+    }
+}
+
 void announced_operator_enter(struct device_state *state, const struct call *call,
                               const struct announced *said)
 {
@@ -39,6 +57,10 @@ void announced_operator_enter(struct device_state *state, const struct call *cal
         break;
     case ANNOUNCE_OWNER_SCOPE:
         device_state_label_from_now(state, call->thread, marks_keep_text(state, said->text));
+        break;
+    case ANNOUNCE_TENSOR_SCOPE:
+    case ANNOUNCE_TENSOR:
+        enter_tensor(state, call, said);
         break;
     case ANNOUNCE_WATCH:
         enter_watch(state, call, said);

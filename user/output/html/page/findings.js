@@ -29,7 +29,8 @@ export function findingsSection(page, view) {
     const details = html("div");
     const element = html("div", { class: "entry", id: finding.finding && `finding-${finding.finding}` },
       !finding.group && html("p", {}, finding.sentence),
-      html("div", { class: "where" }, opener, !isHolder && finding.held && html("span", { class: "held" }, finding.held)), details);
+      html("div", { class: "where" }, opener, !isHolder && finding.held && html("span", { class: "held" }, finding.held)),
+      finding.tensors && html("p", { class: "tensors hint" }, finding.tensors), details);
     if (finding.finding) entries.set(finding, { element, opener, details });
     return element;
   }

@@ -4,6 +4,7 @@ import { html, section, setChildren } from "./dom.js";
 import { countText, countedText, exactText, shortType, sizeText, timeText } from "./format.js";
 import { processName } from "./ledgers.js";
 import { SNAPSHOT_NAMES } from "./selection.js";
+import { idSet, toggledId } from "./view.js";
 
 const CHILDREN_AT_ONCE = 10;
 const SNAPSHOT_MOMENTS = {
@@ -29,16 +30,6 @@ export function holderPath(page, snapshot, number) {
 
 export function holderTypeText({ count, type }) {
   return count > 1 ? `${countText(count)} × ${shortType(type) || "block"}` : shortType(type);
-}
-
-function idSet(view, name) {
-  return new Set(view.get(name)?.split(".").map(Number));
-}
-
-function toggledId(view, name, id) {
-  const ids = idSet(view, name);
-  if (!ids.delete(id)) ids.add(id);
-  return { [name]: [...ids].join(".") };
 }
 
 // At first the way to the chosen holder is open; or else the way that most bytes take.

@@ -7,6 +7,7 @@ import { holderChangesSection, typeChangesSection } from "./holder_changes.js";
 import { holdersSection } from "./holders.js";
 import { processChoice } from "./ledgers.js";
 import { lifetimesSection } from "./lifetimes.js";
+import { modulesSection } from "./modules.js";
 import { omissionsSection } from "./omissions.js";
 import { ownersSection } from "./owners.js";
 import { createSelection } from "./selection.js";
@@ -18,7 +19,7 @@ import { createView } from "./view.js";
 
 const SECTION_NAMES = {
   findings: "Findings", timeline: "Timeline", flame: "Flame graph", lifetimes: "Lifetimes", owners: "Owners",
-  holders: "Holders", contents: "Contents", resident: "Resident", accesses: "Accesses", tables: "Tables",
+  modules: "Modules", holders: "Holders", contents: "Contents", resident: "Resident", accesses: "Accesses", tables: "Tables",
 };
 
 function themeButton(view) {
@@ -42,8 +43,8 @@ function titleElement(page) {
 }
 
 function reportSections(page, view, selection) {
-  return [timelineSection, stacksSection, lifetimesSection, ownersSection, holdersSection, contentsSection, residentSection, accessesSection]
-    .map((make) => make(page, view, selection));
+  return [timelineSection, stacksSection, lifetimesSection, ownersSection, modulesSection, holdersSection, contentsSection,
+    residentSection, accessesSection].map((make) => make(page, view, selection));
 }
 
 function compose(page) {

@@ -8,6 +8,7 @@ const OMISSIONS = {
   history: "small changes of stacks over time; each is merged into the next",
   marks: "steps and marks",
   blocks: "pool and device blocks in Block lifetimes; their bytes are the grey area",
+  modules: "small modules; their bytes count for their parents",
   holders: "small holders; their bytes count for their parents",
   contents: "small types and sizes of heap blocks; they are in [other]",
 };

@@ -4,7 +4,7 @@ export const LEDGER_NAMES = ["process", "ledger"];
 export const RANGE_NAMES = [...LEDGER_NAMES, "from", "to"];
 export const SNAPSHOT_NAMES = [...LEDGER_NAMES, "snapshot"];
 // What belongs to one ledger, and goes when another is chosen.
-const LEDGER_CHOICES = { from: null, to: null, line: null, zoom: null };
+const LEDGER_CHOICES = { from: null, to: null, line: null, zoom: null, modules: null, submodules: null };
 
 function defaultLedger(page, image, layer) {
   const rank = (row) => [layer, page.facts["main layer"], "heap"].findIndex((each) => each === row.layer) >>> 0;

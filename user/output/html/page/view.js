@@ -32,6 +32,17 @@ function isInSight(element) {
   return bottom > 80 && top < innerHeight - 40;
 }
 
+// A name whose value is a set of numbers, and the change that adds or removes one.
+export function idSet(view, name) {
+  return new Set(view.get(name)?.split(".").map(Number));
+}
+
+export function toggledId(view, name, id) {
+  const ids = idSet(view, name);
+  if (!ids.delete(id)) ids.add(id);
+  return { [name]: [...ids].join(".") };
+}
+
 export function createView() {
   let state = parseAddress(location.hash);
   let activeSection;

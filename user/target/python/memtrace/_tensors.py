@@ -63,8 +63,7 @@ def describe(target: Any = None, /,
         return _owning(owner)
     tensors = [tensor for _, tensor in _named_tensors(target, "")]
     try:
-        from ._torch_operators import Unrecorded
-        from ._torch_tensors import label
+        from ._torch_tensors import Unrecorded, label
         with Unrecorded():
             label(tensors, owner)
     except Exception as error:

@@ -13,12 +13,9 @@ from typing import Any
 
 import torch
 
-from . import _compiler, _log, _native
-from ._torch_tensors import address, byte_count, dense, label
+from . import _compiler, _log, _native, _torch_origins
+from ._torch_tensors import KEY, KEYS, Unrecorded, address, byte_count, dense
 
-_KEY_NAME = "Fake"
-_KEY = torch._C._parse_dispatch_key(_KEY_NAME)
-_KEYS = torch._C.DispatchKeySet(_KEY)
 _SUBCLASS_OR_MODE = torch._C.DispatchKey.Python
 _READ, _WRITE = 1, 2  # enum access_flag
 
@@ -35,24 +32,15 @@ watchers: dict[str, Any] = {}
 _is_following = _reports_operators = _reports_accesses = False
 
 
-class Unrecorded:
-    """Within it, operators are not reported, and reach no __torch_function__ of the program's."""
-
-    def __enter__(self) -> None:
-        self._operators = torch._C._ExcludeDispatchKeyGuard(_KEYS)
-        self._functions = torch._C.DisableTorchFunction()
-        self._operators.__enter__()
-        self._functions.__enter__()
-
-    def __exit__(self, *error: Any) -> None:
-        self._functions.__exit__(*error)
-        self._operators.__exit__(*error)
-
-
 def _touch(tensors: list[Any], flags: int) -> None:
     for tensor in tensors if _reports_accesses else ():
         extent = byte_count(tensor) if not tensor.is_nested and tensor.is_contiguous() else 0
         _native.announce(_native.ANNOUNCE_ACCESS, None, address(tensor), extent, flags, stack=False)
+
+
+def _without(tensors: list[Any], others: list[Any]) -> list[Any]:
+    unwanted = set(map(id, others))
+    return [tensor for tensor in tensors if id(tensor) not in unwanted]
 
 
 def _device_name(tensors: list[Any], asked: Any) -> str:
@@ -70,7 +58,8 @@ def _device_name(tensors: list[Any], asked: Any) -> str:
 class _Operator:
     """The kernel of one overload. Most never run, so its schema is read at the first call."""
 
-    __slots__ = ("name", "overload", "run", "arguments", "mutated", "touches", "reads")
+    __slots__ = ("name", "overload", "run", "arguments", "mutated", "touches", "reads",
+                 "may_allocate")
 
     def __init__(self, full_name: str) -> None:
         self.name, _, self.overload = full_name.partition(".")
@@ -88,10 +77,11 @@ class _Operator:
         is_view = not self.mutated and any(result.alias_info for result in schema.returns)
         self.touches = not (is_view or torch.Tag.inplace_view in tags
                             or self.name in _TOUCH_NOTHING)
+        self.may_allocate = not is_view
         self.reads = not (self.name.endswith("_like") or self.name.startswith("aten::new_"))
         self.run = run
 
-    def _begin(self, args: Any, kwargs: dict[str, Any]) -> tuple[str, list[Any], bool]:
+    def _begin(self, args: Any, kwargs: dict[str, Any]) -> tuple[str, list[Any], list[Any]]:
         given = [(name, list(dense(value)))
                  for name, value in (*zip(self.arguments, args), *kwargs.items())]
         inputs = [tensor for _, tensors in given for tensor in tensors]
@@ -104,23 +94,19 @@ class _Operator:
             for name, tensors in given:
                 if self.reads or name in self.mutated:
                     _touch(tensors, self.mutated.get(name, _READ))
-        for tensor in inputs:
-            if isinstance(tensor, torch.nn.Parameter):
-                label(tensor, "weight")
-                label(tensor.grad if tensor.is_leaf else None, "gradient")
         written = [tensor for name, tensors in given if name in self.mutated for tensor in tensors]
-        is_forward = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs)
-        return text, written, is_forward
+        updated = [tensor for name, tensors in given for tensor in tensors
+                   if name in self.mutated and name not in kwargs]
+        _torch_origins.begin(self.name, inputs, self.may_allocate)
+        return text, written, updated
 
-    def _end(self, text: str, written: list[Any], is_forward: bool, result: Any) -> None:
+    def _end(self, text: str, written: list[Any], updated: list[Any], result: Any) -> None:
+        results = list(dense(result))
+        _torch_origins.end(self.name, _without(results, updated), self.may_allocate)
         if _reports_operators:
             _native.announce(_native.ANNOUNCE_OPERATOR_END, text, stack=False)
-        if self.touches:
-            made = [tensor for tensor in dense(result)
-                    if not any(tensor is other for other in written)]
-            _touch(list(dense(written)) + made, _WRITE)
-            if is_forward:
-                label(made, "activation")
+        if self.touches and _reports_accesses:
+            _touch(list(dense(written)) + _without(results, written), _WRITE)
         for watcher in list(watchers.values()):
             watcher.after(self.name, result)
 
@@ -148,7 +134,7 @@ class _Operator:
 
 
 def _include_key(is_included: bool = True) -> None:
-    torch._C._dispatch_tls_set_dispatch_key_included(_KEY, is_included)
+    torch._C._dispatch_tls_set_dispatch_key_included(KEY, is_included)
 
 
 def reported_names() -> list[str]:
@@ -166,9 +152,9 @@ def _register() -> None:
     for library in others, aten:
         # Threads may run operators until the very end.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(library))
-    others.fallback(_KEY, torch.library.fallthrough_kernel)
+    others.fallback(KEY, torch.library.fallthrough_kernel)
     for name in reported_names():
-        aten.impl(name, _KEY, _Operator(name), True)
+        aten.impl(name, KEY, _Operator(name), True)
 
 
 def _hide_key_from_python_dispatch() -> None:
@@ -177,7 +163,7 @@ def _hide_key_from_python_dispatch() -> None:
     extract = torch._ops.key_extractor
 
     def extract_without_key(*args: Any, **kwargs: Any) -> Any:
-        return extract(*args, **kwargs) - _KEYS
+        return extract(*args, **kwargs) - KEYS
 
     _compiler.skip(extract_without_key)
     torch._ops.key_extractor = extract_without_key
@@ -197,6 +183,10 @@ def report(*, operators: bool, accesses: bool) -> None:
     """Without these, the operators that are followed only give owners and check watches."""
     global _reports_operators, _reports_accesses
     _reports_operators, _reports_accesses = operators, accesses
+
+
+def is_following() -> bool:
+    return _is_following
 
 
 def follow() -> None:

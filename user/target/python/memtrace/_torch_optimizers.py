@@ -7,23 +7,32 @@ from typing import Any, Callable
 from torch.optim.optimizer import (register_optimizer_step_post_hook,
                                    register_optimizer_step_pre_hook)
 
-from . import _compiler, _log, _marks
-from ._torch_operators import Unrecorded
-from ._torch_tensors import label
+from . import _compiler, _log, _marks, _torch_modules, _torch_operators
+from ._torch_tensors import GRADIENT, OPTIMIZER_STATE, WEIGHT, Unrecorded, label, label_state
+
+_OWNERS = {WEIGHT: "weight", GRADIENT: "gradient", OPTIMIZER_STATE: "optimizer_state"}
 
 _hooks: list[Any] = []
 _first: weakref.ref[Any] | None = None
 _is_stepping = False  # a subclass that passes step() on to its base runs the hooks twice
 
 
+def _label_of(weight: Any, value: Any, role: int) -> None:
+    if _torch_operators.is_following():
+        label_state(value, role, _torch_modules.path_of(weight))
+    else:
+        label(value, _OWNERS[role])
+
+
 def _label(optimizer: Any) -> None:
     with Unrecorded():
         for group in optimizer.param_groups:
             for weight in group["params"]:
-                label(weight, "weight")
-                label(weight.grad if weight.is_leaf else None, "gradient")
-        for state in optimizer.state.values():
-            label(list(state.values()) if isinstance(state, dict) else state, "optimizer_state")
+                _label_of(weight, weight, WEIGHT)
+                _label_of(weight, weight.grad if weight.is_leaf else None, GRADIENT)
+        for weight, state in optimizer.state.items():
+            _label_of(weight, list(state.values()) if isinstance(state, dict) else state,
+                      OPTIMIZER_STATE)
 
 
 def _before(optimizer: Any) -> None:

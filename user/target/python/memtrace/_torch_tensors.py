@@ -8,6 +8,11 @@ import torch
 
 from . import _native
 
+# The dispatch key at which operators are followed.
+KEY = torch._C._parse_dispatch_key("Fake")
+KEYS = torch._C.DispatchKeySet(KEY)
+NO_ROLE, WEIGHT, GRADIENT, OPTIMIZER_STATE, ACTIVATION = range(5)  # enum tensor_role
+
 _SPARSE_PARTS = {
     torch.sparse_coo: ("_indices", "_values"),
     torch.sparse_csr: ("crow_indices", "col_indices", "values"),
@@ -16,6 +21,20 @@ _SPARSE_PARTS = {
 _PLAIN = torch.Tensor.__torch_dispatch__
 # data_ptr() would copy a lazy clone.
 address = getattr(torch.Tensor, "const_data_ptr", torch.Tensor.data_ptr)
+
+
+class Unrecorded:
+    """Within it, operators are not reported, and reach no __torch_function__ of the program's."""
+
+    def __enter__(self) -> None:
+        self._operators = torch._C._ExcludeDispatchKeyGuard(KEYS)
+        self._functions = torch._C.DisableTorchFunction()
+        self._operators.__enter__()
+        self._functions.__enter__()
+
+    def __exit__(self, *error: Any) -> None:
+        self._functions.__exit__(*error)
+        self._operators.__exit__(*error)
 
 
 def dense(value: Any) -> Iterator[Any]:
@@ -41,6 +60,23 @@ def byte_count(tensor: Any) -> int:
 def label(value: Any, owner: str) -> None:
     for tensor in dense(value):
         _native.announce(_native.ANNOUNCE_OWNER, owner, address(tensor), stack=False)
+
+
+def _announce(tensor: Any, role: int, path: str) -> None:
+    shape = "ragged" if tensor.is_nested else ",".join(map(str, tensor.shape))
+    text = f"{str(tensor.dtype).removeprefix('torch.')}[{shape}] {path}"
+    _native.announce(_native.ANNOUNCE_TENSOR, text, address(tensor), byte_count(tensor), role,
+                     stack=False)
+
+
+def label_state(value: Any, role: int, path: str) -> None:
+    """As weights, gradients or optimizer state of the module at `path`."""
+    for tensor in dense(value):
+        _announce(tensor, role, path)
+
+
+def label_result(tensor: Any) -> None:
+    _announce(tensor, NO_ROLE, "")
 
 
 def named(value: Any, name: str) -> list[tuple[str, Any]]:

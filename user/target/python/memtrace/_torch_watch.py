@@ -11,7 +11,7 @@ import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from . import _log, _native, _torch_operators
-from ._torch_tensors import address, byte_count, dense
+from ._torch_tensors import Unrecorded, address, byte_count, dense
 
 # The collector has checked it (collect/tensor_watch.c).
 _SPEC = re.compile(r"\s*(.*?)\s*(?::\s*(\d+)\s*)?,\s*([^,]*?)\s*(,.*)?")
@@ -136,7 +136,7 @@ def follow_spec(spec: str, session: str) -> None:
 def add(tensors: list[tuple[str, Any]]) -> None:
     _torch_operators.follow()
     watcher = _torch_operators.watchers.setdefault("program", _Watcher())
-    with _torch_operators.Unrecorded():
+    with Unrecorded():
         for name, tensor in tensors:
             if not list(dense(tensor)):
                 _log.warn(f"{name} holds no bytes, and is not watched")

@@ -40,6 +40,8 @@ static void add_finding(struct analysis *analysis, const struct ledger *ledger, 
     g_autoptr(GString) text = g_string_new(NULL);
     for (guint i = 0; i < MIN(parts->len, MAX_MODULES_IN_FINDING); i++) {
         const struct module_node *part = parts->pdata[i];
+        if (i && part->total < MODULE_AT(tree, 0)->total / 100)
+            break;
         g_string_append_printf(text, "%s %s %s", i ? "," : ":", SIZE_TEXT(part->total), part->path);
     }
     analysis_add_remark(analysis, "Largest modules at the peak on %s%s. BY MODULE has the tree.",
@@ -68,15 +70,17 @@ static void tabulate(G_GNUC_UNUSED void *state, struct analysis *analysis)
         const struct ledger *ledger = replay_ledger(analysis->replay, id);
         const GArray *tree = *SLOT(analysis->module_trees, GArray *, id);
         if (tree && !table)
-            table =
-                tables_add(analysis->tables, "BY MODULE", "MODULE PATH", "PID", "DEVICE",
-                           "WEIGHT BYTES", "GRADIENT BYTES", "OPTIMIZER BYTES", "ACTIVATION BYTES");
+            table = tables_add(analysis->tables, "BY MODULE", "MODULE PATH", "PID", "DEVICE",
+                               "WEIGHT BYTES", "GRADIENT BYTES", "OPTIMIZER BYTES",
+                               "ACTIVATION BYTES", "BUFFER BYTES");
         for (uint32_t i = 0; tree && (i = module_tree_next(tree, i));) {
             table_put_text(table, MODULE_AT(tree, i)->path);
             table_put_number(table, catalog_image(&analysis->replay->catalog, ledger->image)->pid);
             table_put_text(table, ledger->device);
-            for (int role = TENSOR_WEIGHT; role < TENSOR_ROLES; role++)
-                table_put_number(table, MODULE_AT(tree, i)->bytes[role]);
+            const uint64_t *bytes = MODULE_AT(tree, i)->bytes;
+            table_put_numbers(table, bytes[TENSOR_WEIGHT], bytes[TENSOR_GRADIENT],
+                              bytes[TENSOR_OPTIMIZER_STATE], bytes[TENSOR_ACTIVATION],
+                              bytes[TENSOR_BUFFER]);
         }
     }
 }

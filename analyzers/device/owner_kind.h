@@ -6,6 +6,7 @@ enum owner_kind {
     BY_WEIGHT,
     BY_GRADIENT,
     BY_OPTIMIZER_STATE,
+    BY_BUFFER,
     BY_ACTIVATION,
     BY_LIBRARY,
     BY_OVERHEAD,

@@ -338,7 +338,8 @@ static void note_owner(struct waste *waste, const struct replay *replay,
     const char *owner = catalog_text(&replay->catalog, record->owner);
     if (!block)
         return;
-    block->is_model_state |= !strcmp(owner, OWNER_WEIGHT) || !strcmp(owner, OWNER_OPTIMIZER_STATE);
+    block->is_model_state |= !strcmp(owner, OWNER_WEIGHT) ||
+                             !strcmp(owner, OWNER_OPTIMIZER_STATE) || !strcmp(owner, OWNER_BUFFER);
     block->is_gradient |= !strcmp(owner, OWNER_GRADIENT);
 }
 

@@ -87,7 +87,8 @@ static const char *noun_of(const struct tensor *tensor)
 {
     static const char *const STATES[] = {[TENSOR_WEIGHT] = "weight",
                                          [TENSOR_GRADIENT] = "gradient",
-                                         [TENSOR_OPTIMIZER_STATE] = "optimizer tensor"};
+                                         [TENSOR_OPTIMIZER_STATE] = "optimizer tensor",
+                                         [TENSOR_BUFFER] = "buffer"};
     return is_state(tensor) ? STATES[tensor->role] : tensor->type ? "tensor" : "temporary block";
 }
 
@@ -112,7 +113,7 @@ static void describe(struct analysis *analysis, struct finding *finding, GPtrArr
     if (tensor->operator_name && !is_state(tensor))
         g_string_append_printf(text, " from %s", tensor->operator_name);
     if (tensor->type || tensor->module_path)
-        g_string_append(text, form.count < source.count ? ", such as" : ":");
+        g_string_append(text, form.count == source.count ? (tensor->type ? ":" : "") : tensor->type ? ", such as" : ", such as one");
     if (tensor->type)
         g_string_append_printf(text, " %s", tensor->type);
     if (tensor->module_path)

@@ -34,8 +34,9 @@ static void tabulate(G_GNUC_UNUSED void *state, struct analysis *analysis)
 {
     if (!analysis->module_trees)
         return;
-    struct table *table = tables_add(analysis->tables, "modules", "ledger", "module", "parent",
-                                     "name", "weight", "gradient", "optimizer", "activation");
+    struct table *table =
+        tables_add(analysis->tables, "modules", "ledger", "module", "parent", "name", "weight",
+                   "gradient", "optimizer", "buffer", "activation");
     uint64_t too_small = largest_left_out(analysis);
     for (guint id = 1; id < analysis->module_trees->len; id++) {
         const GArray *tree = tree_of(analysis, id);

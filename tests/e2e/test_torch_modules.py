@@ -50,7 +50,10 @@ def test_inference_has_owners_and_its_leak_has_a_module(tracer, browser):
     assert modules["blocks.2.up"] == [up, 0, 0, kept]
     # Tied weights count once. Those that no operator took were found after the move.
     assert modules["embedding"][0] == 4 * 1000 * 64 and "head" not in modules
-    assert modules["spare"] == [4 * (100 + 100), 0, 0, 0]
+    assert modules["spare"] == [4 * 10 * 10, 0, 0, 0]
+    assert {row["MODULE PATH"]: row["BUFFER BYTES"] for row in report.rows("BY MODULE", None)
+            if row["BUFFER BYTES"]} == dict.fromkeys(
+                ["[Model]", "spare", "[Model#2]", "[Model#2].spare"], 4 * 30)
     assert modules["[Model#2]"] == [modules["[Model]"][0], 0, 0, 0]
     assert modules["[Model#2].blocks.2.up"] == [up, 0, 0, 0]
     assert modules["[Sequential].0"] == [4 * 16 * 32, 4 * 16 * 32, 0, 0]
@@ -73,7 +76,7 @@ def test_inference_has_owners_and_its_leak_has_a_module(tracer, browser):
     assert browser.texts("#modules code")[:8] == [
         "[Model]", "embedding", "blocks", "0", "1", "2", "up", "down"]
     assert browser.texts("#modules tbody tr:nth-child(7) .number") == [
-        "50.1 MiB", "130.0 KiB", "", "", "50.0 MiB"]
+        "50.1 MiB", "130.0 KiB", "", "", "50.0 MiB", ""]
     browser.click("#modules button")
     assert "blocks" not in browser.texts("#modules code")
     browser.assert_quiet()

@@ -77,7 +77,8 @@ static const char *const TRIGGERS[] = {"exit",      "before_cleanup", "detach", 
 static const char *const CERTAINTIES[] = {"certain", "uncertain", "not_judged", NULL};
 static const char *const STATES[] = {"reachable", "lost_directly", "lost_indirectly", NULL};
 static const char *const TENSOR_ROLE_WORDS[] = {
-    "none", OWNER_WEIGHT, OWNER_GRADIENT, OWNER_OPTIMIZER_STATE, OWNER_ACTIVATION, NULL};
+    "none",           OWNER_WEIGHT, OWNER_GRADIENT, OWNER_OPTIMIZER_STATE, OWNER_BUFFER,
+    OWNER_ACTIVATION, NULL};
 static const char *const ALLOCATORS[] = {"glibc", "pymalloc", NULL};
 
 /* A record is written in the first form that fits it, so the later ones are only read. */

@@ -316,6 +316,7 @@ struct reserve_record {
 #define OWNER_WEIGHT "weight"
 #define OWNER_GRADIENT "gradient"
 #define OWNER_OPTIMIZER_STATE "optimizer_state"
+#define OWNER_BUFFER "module_buffer"
 #define OWNER_ACTIVATION "activation"
 
 /* Labels a live block. */
@@ -329,6 +330,7 @@ enum tensor_role {
     TENSOR_WEIGHT,
     TENSOR_GRADIENT,
     TENSOR_OPTIMIZER_STATE,
+    TENSOR_BUFFER,
     TENSOR_ACTIVATION,
 };
 

@@ -24,7 +24,7 @@ class Model(nn.Module):
         self.head = nn.Linear(64, 1000, bias=False)
         self.head.weight = self.embedding.weight
         self.spare = nn.Linear(10, 10, bias=False)
-        self.spare.register_buffer("table", torch.zeros(100))
+        self.spare.register_buffer("table", torch.zeros(30))
 
     def generate(self, tokens):
         x = self.embedding(tokens)

@@ -250,8 +250,8 @@ static void label_block(struct device_state *state, struct held_block *block, ui
 static void label_tensor(struct device_state *state, struct held_block *block,
                          const struct tensor_claim *claim)
 {
-    static const char *const OWNERS[TENSOR_ROLES] = {NULL, OWNER_WEIGHT, OWNER_GRADIENT,
-                                                     OWNER_OPTIMIZER_STATE, OWNER_ACTIVATION};
+    static const char *const OWNERS[TENSOR_ROLES] = {
+        NULL, OWNER_WEIGHT, OWNER_GRADIENT, OWNER_OPTIMIZER_STATE, OWNER_BUFFER, OWNER_ACTIVATION};
     if (!block || !block->ledger || !claim)
         return;
     enum tensor_role before = block->tensor.role;

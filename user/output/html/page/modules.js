@@ -6,7 +6,9 @@ import { LEDGER_NAMES } from "./selection.js";
 import { idSet, toggledId } from "./view.js";
 
 const MODULES_AT_ONCE = 24;
-const MODULE_ROLES = { weight: "Weights", gradient: "Gradients", optimizer: "Optimizer state", activation: "Activations" };
+const MODULE_ROLES = {
+  weight: "Weights", gradient: "Gradients", optimizer: "Optimizer state", activation: "Activations", buffer: "Buffers",
+};
 
 function moduleBytes(row) {
   return Object.keys(MODULE_ROLES).reduce((sum, role) => sum + row[role], 0);

@@ -18,7 +18,7 @@ from typing import Any, Iterator
 import torch
 
 from . import _torch_tensors
-from ._torch_tensors import GRADIENT, WEIGHT, address, dense
+from ._torch_tensors import BUFFER, GRADIENT, WEIGHT, address, dense
 
 _MAX_DEPTH = 64  # deeper modules count as their ancestor
 # Searching for models may take this many seconds, and this share of the run.
@@ -42,7 +42,9 @@ class _Known:
 
 
 _modules: dict[int, _Known] = {}  # by id(), as a module may define equality
-_roots: dict[str, weakref.ref[Any]] = {}  # by path
+_models: dict[str, weakref.ref[Any]] = {}  # by name
+_model_names: dict[int, str] = {}  # by id()
+_numbers: dict[str, int] = {}  # by class: the latest that a name was given
 _weights: dict[int, tuple[int, str, int]] = {}  # by id(): its address, path and module's id()
 _awaiting_gradients: set[int] = set()  # modules
 _started, _search_seconds = time.monotonic(), 0.0
@@ -95,20 +97,22 @@ def _unwrapped(module: Any) -> Any:
     return module
 
 
-def _name_roots(roots: list[Any]) -> Iterator[tuple[Any, str]]:
-    """[Net], [Net#2] and so on. A model keeps its name, and a dead one's is used again."""
-    names = {id(root()): path for path, root in list(_roots.items()) if root() is not None}
-    taken, numbers = set(names.values()), dict[str, int]()
-    # The older model comes first, and so keeps the modules that it shares with a newer one.
-    for root in sorted(roots, key=lambda root: id(_unwrapped(root)) not in names):
-        model = _unwrapped(root)
-        kind = type(model).__name__.replace(".", "_")
-        while id(model) not in names:
-            number = numbers[kind] = numbers.get(kind, 0) + 1
-            path = f"[{kind}#{number}]" if number > 1 else f"[{kind}]"
-            if path not in taken:
-                names[id(model)], _roots[path] = path, weakref.ref(model)
-        yield root, names[id(model)]
+def _name_of(root: Any) -> str | None:
+    model = _unwrapped(root)
+    name = _model_names.get(id(model), "")
+    return name if name in _models and _models[name]() is model else None
+
+
+def _give_name(root: Any) -> str:
+    """[Net], [Net#2] and so on. The names of dead models are used again."""
+    model = _unwrapped(root)
+    kind = type(model).__name__.replace(".", "_")
+    while True:
+        number = _numbers[kind] = _numbers.get(kind, 0) + 1
+        name = f"[{kind}#{number}]" if number > 1 else f"[{kind}]"
+        if name not in _models or _models[name]() is None:
+            _models[name], _model_names[id(model)] = weakref.ref(model), name
+            return name
 
 
 def _address_of(tensor: Any) -> int:
@@ -120,17 +124,40 @@ def _label_weight(tensor: Any, path: str) -> None:
     _torch_tensors.label_state(tensor.grad if tensor.is_leaf else None, GRADIENT, path)
 
 
+def _unseen(module: Any, kind: str, seen: set[int]) -> Iterator[Any]:
+    for _, tensor in _members(module, kind):
+        if isinstance(tensor, torch.Tensor) and id(tensor) not in seen:
+            seen.add(id(tensor))
+            yield tensor
+
+
 def _index(roots: list[Any]) -> None:
     """What several modules share belongs to the first, as in named_parameters()."""
     seen: set[int] = set()
-    for root, root_path in _name_roots(roots):
-        for module, path in _walk(root, root_path, seen):
+    for root in roots:
+        for module, path in _walk(root, _name_of(root) or _give_name(root), seen):
             _modules[id(module)] = _Known(module, path)
-            for _, tensor in _members(module, "_parameters", "_buffers"):
-                if isinstance(tensor, torch.Tensor) and id(tensor) not in seen:
-                    seen.add(id(tensor))
-                    _weights[id(tensor)] = _address_of(tensor), path, id(module)
-                    _label_weight(tensor, path)
+            for tensor in _unseen(module, "_parameters", seen):
+                _weights[id(tensor)] = _address_of(tensor), path, id(module)
+                _label_weight(tensor, path)
+            _torch_tensors.label_state(list(_unseen(module, "_buffers", seen)), BUFFER, path)
+
+
+def _find_roots(outermost: Any) -> list[Any]:
+    """Those with a name come first, and then the one that runs: they keep what is shared."""
+    # gc.freeze() hides objects.
+    found = [outermost, *(known.module() for known in list(_modules.values())), *_all_modules()]
+    modules = {id(module): module for module in found if module is not None}
+    for key in _modules.keys() - modules.keys():
+        _modules.pop(key, None)
+    children = {id(child) for module in modules.values()
+                for _, child in _members(module, "_modules")}
+    ranked = []
+    for root in (module for key, module in modules.items() if key not in children):
+        parts = [part for part, _ in _walk(root, "", set())]
+        if any(_members(part, "_parameters", "_buffers") for part in parts):
+            ranked.append((not _name_of(root), all(part is not outermost for part in parts), root))
+    return [root for *_, root in sorted(ranked, key=lambda entry: entry[:2])]
 
 
 def _search(outermost: Any) -> bool:
@@ -140,19 +167,11 @@ def _search(outermost: Any) -> bool:
     begun = time.monotonic()
     if _search_seconds > _SEARCH_SECONDS + _SEARCH_SHARE * (begun - _started):
         return False
-    # gc.freeze() hides objects.
-    found = [outermost, *(known.module() for known in list(_modules.values())), *_all_modules()]
-    modules = {id(module): module for module in found if module is not None}
-    children = {id(child) for module in modules.values()
-                for _, child in _members(module, "_modules")}
-    for key in _modules.keys() - modules.keys():
-        _modules.pop(key, None)
-    roots = [module for key, module in modules.items() if key not in children
-             and any(_members(part, "_parameters", "_buffers")
-                     for part, _ in _walk(module, "", set()))]
-    _index(sorted(roots, key=lambda root: all(
-        part is not outermost for part, _ in _walk(root, "", set()))))
-    _search_seconds += time.monotonic() - begun
+    try:
+        _numbers.clear()
+        _index(_find_roots(outermost))
+    finally:
+        _search_seconds += time.monotonic() - begun
     return True
 
 
@@ -166,24 +185,24 @@ def _running() -> Iterator[Any]:
 
 
 def _meet(module: Any) -> _Known:
-    if _has_new_weights(module):
+    has_new_weights = _has_new_weights(module)
+    # Entered first, so that a failure below is not repeated at each operator.
+    unnamed = _modules[id(module)] = _Known(module, "")
+    if has_new_weights:
         *_, outermost = _running()
         if not _search(outermost):
             _index([outermost])
         # It is in no model, or in one that contains itself and so has no root.
-        if not _known(module):
+        if _known(module) is unnamed:
             _index([module])
-    return _known(module) or _modules.setdefault(id(module), _Known(module, ""))
+    return _known(module) or unnamed
 
 
 def running_path() -> str:
     """Of the module whose forward() this thread is in; or empty."""
     module = None
     for module in _running():
-        known = _known(module)
-        if not known:
-            _modules.pop(id(module), None)
-            known = _meet(module)
+        known = _known(module) or _meet(module)
         if known.path:
             return known.path
     return "" if module is None else f"[{type(_unwrapped(module)).__name__}]"

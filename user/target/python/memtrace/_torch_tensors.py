@@ -11,7 +11,7 @@ from . import _native
 # The dispatch key at which operators are followed.
 KEY = torch._C._parse_dispatch_key("Fake")
 KEYS = torch._C.DispatchKeySet(KEY)
-NO_ROLE, WEIGHT, GRADIENT, OPTIMIZER_STATE, ACTIVATION = range(5)  # enum tensor_role
+NO_ROLE, WEIGHT, GRADIENT, OPTIMIZER_STATE, BUFFER, ACTIVATION = range(6)  # enum tensor_role
 
 _SPARSE_PARTS = {
     torch.sparse_coo: ("_indices", "_values"),
@@ -70,7 +70,7 @@ def _announce(tensor: Any, role: int, path: str) -> None:
 
 
 def label_state(value: Any, role: int, path: str) -> None:
-    """As weights, gradients or optimizer state of the module at `path`."""
+    """As weights, gradients, optimizer state or buffers of the module at `path`."""
     for tensor in dense(value):
         _announce(tensor, role, path)
 

@@ -11,6 +11,7 @@
 #include "collect/options/step_list.h"
 #include "collect/options/tensor_watch.h"
 #include "collect/options/watch_spec.h"
+#include "session/analyses.h"
 #include "session/layers.h"
 
 #define DEFAULT_THRESHOLD KIB
@@ -99,9 +100,14 @@ static bool convert_level(const char *text, struct collect_options *options, GEr
            name_set_parse(text, LEVEL_NAMES, &options->levels, error);
 }
 
+/* After --events, to which it may add. */
 static bool convert_analysis(const char *text, struct collect_options *options, GError **error)
 {
-    return name_set_parse(text, COLLECTED_ANALYSES, &options->analyses, error);
+    if (!name_set_parse(text, COLLECTED_ANALYSES, &options->analyses, error))
+        return false;
+    if (options->analyses & ANALYSIS_INEFFICIENT)
+        options->events |= EVENTS_LAUNCH | EVENTS_ACCESS;
+    return true;
 }
 
 static bool convert_steps(const char *text, struct collect_options *options, GError **error)

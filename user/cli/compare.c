@@ -67,8 +67,15 @@ static void add_source(const struct comparison *comparison, GPtrArray *tables)
     }
 }
 
-static bool run(char **inputs, const char *from, const char *to, const struct table_options *shared,
-                struct comparison_options options, GError **error)
+static bool make_folder(const char *output, GError **error)
+{
+    return !output || g_mkdir_with_parents(output, 0777) == 0 ||
+           failure_errno(error, "--output: cannot make the folder '%s'", output);
+}
+
+static bool run(char **inputs, const char *from, const char *to, const char *output,
+                const struct table_options *shared, struct comparison_options options,
+                GError **error)
 {
     g_autofree char *base_name = choose_session(inputs[SIDE_BASE], error);
     if (!base_name)
@@ -103,14 +110,15 @@ static bool run(char **inputs, const char *from, const char *to, const struct ta
     g_autoptr(GPtrArray) tables = comparison_tabulate(comparison);
     if (shared->source)
         add_source(comparison, tables);
-    return tables_publish(shared, other_name, "compare", tables, print_summary, comparison, stdout,
-                          error);
+    return make_folder(output, error) &&
+           tables_publish(shared, output ?: other_name, "compare", tables, print_summary,
+                          comparison, stdout, error);
 }
 
 int compare_main(char **argv)
 {
     g_auto(GStrv) inputs = NULL;
-    g_autofree char *levels = NULL, *layer = NULL, *from = NULL, *to = NULL;
+    g_autofree char *levels = NULL, *layer = NULL, *from = NULL, *to = NULL, *output = NULL;
     g_autoptr(GError) error = NULL;
     OWNED(option_parser) *parser = option_parser_new(
         "compare", "BASE OTHER | DIR --from A --to B",
@@ -124,6 +132,7 @@ int compare_main(char **argv)
         VALUE_OPTION("level", 0, &levels, "LIST", "Of op and kernel (those that both have)"),
         VALUE_OPTION("layer", 0, &layer, "LAYER",
                      "heap, mapping, pool, device or driver: whose bytes a net change counts"),
+        VALUE_OPTION("output", 'o', &output, "DIR", "Write the two files into this folder (OTHER)"),
     };
     option_parser_add(parser, entries, G_N_ELEMENTS(entries));
     option_parser_mix_operands(parser, &inputs);
@@ -134,7 +143,7 @@ int compare_main(char **argv)
     bool compared =
         option_parser_run(parser, argv, &error) && check_inputs(inputs, from || to, &error) &&
         convert_options(levels, layer, &options, &error) && table_options_prepare(shared, &error) &&
-        run(inputs, from, to, shared, options, &error);
+        run(inputs, from, to, output, shared, options, &error);
     sudo_user_files_end();
     log_progress_end();
     if (!compared)

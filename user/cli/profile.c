@@ -23,7 +23,14 @@ int profile_main(char **argv)
     if (parsed && collect_command_parse(collect, parser, argv, &error) &&
         report_command_prepare(report, &error)) {
         g_autofree char *session = NULL;
-        collect_command_options(collect)->symbol_paths = report_command_symbol_paths(report);
+        struct collect_options *options = collect_command_options(collect);
+        options->symbol_paths = report_command_symbol_paths(report);
+        /* Each of these asks for host memory. */
+        if (!option_parser_value(parser, "layers") && !options->host_watches &&
+            !options->traces_access)
+            report_command_omit_host_events(report);
+        if (msmemscope_wants_no_analysis(msmemscope))
+            report_command_skip_analyses(report);
         int status = collect_command_run(collect, true, &session);
         allocation_guard_on(EXIT_OWN_FAILURE);
         /* Standard output is the program's. */

@@ -8,6 +8,7 @@
 #include "base/name_set.h"
 #include "base/sudo_user.h"
 #include "base/units.h"
+#include "cli/msmemscope.h"
 #include "cli/table_options.h"
 #include "output/export/export.h"
 #include "output/html/page_source.h"
@@ -16,7 +17,7 @@
 #include "replay/run.h"
 
 struct report_command {
-    bool expects_no_end;
+    bool expects_no_end, omits_host_events;
     /* As typed. */
     char *from, *to, *data_format;
     char *analyses, *idle_threshold, *leak_marks, *start_index;
@@ -155,16 +156,23 @@ static const GPtrArray *tabulate(const struct report_command *command, struct an
     return analysis->tables;
 }
 
-static bool write_events(const struct report_command *command, const char *session, GError **error)
+static bool write_events(const struct report_command *command, const char *session,
+                         const struct replay *replay, GError **error)
 {
     if (!command->events_format)
         return true;
     g_autofree char *path = replay_result_path(session, command->events_format->events_file);
+    unsigned left_out = command->omits_host_events ? msmemscope_unwanted_layers(replay) : 0;
     struct export_request request = {session, (const char *const *)command->shared->symbol_paths,
-                                     .path = path};
+                                     .path = path, .choice.layers = ALL_LAYERS & ~left_out};
     if (!command->events_format->write(&request, error))
         return false;
-    log_info("every event is in %s", path);
+    if (left_out)
+        log_info("the events are in %s, without the heap and mapping layers, which can take "
+                 "gigabytes; --layers all includes them, as does 'memtrace export'",
+                 path);
+    else
+        log_info("every event is in %s", path);
     return true;
 }
 
@@ -203,7 +211,7 @@ static bool run(const struct report_command *command, const char *session, enum 
     const GPtrArray *tables = tabulate(command, analysis);
     /* The report is made even if the events find no room. */
     g_autoptr(GError) events_error = NULL;
-    bool has_events = part == PART_FOR_JOB || write_events(command, session, &events_error);
+    bool has_events = part == PART_FOR_JOB || write_events(command, session, replay, &events_error);
     bool reported = summary
                         ? tables_publish(command->shared, command->print_only ? NULL : session,
                                          "report", tables, print_summary, analysis, summary, error)
@@ -216,6 +224,17 @@ static bool run(const struct report_command *command, const char *session, enum 
 void report_command_expect_no_end(struct report_command *command)
 {
     command->expects_no_end = true;
+}
+
+void report_command_omit_host_events(struct report_command *command)
+{
+    command->omits_host_events = true;
+}
+
+void report_command_skip_analyses(struct report_command *command)
+{
+    /* No analyzer has this kind, and 0 would mean all. */
+    command->options.analyses = 1U << 31;
 }
 
 const char *const *report_command_symbol_paths(const struct report_command *command)

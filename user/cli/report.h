@@ -21,3 +21,7 @@ bool report_command_run(struct report_command *command, const char *session, FIL
                         GError **error);
 
 int report_main(char **argv);
+/* --data-format then leaves out msmemscope_unwanted_layers(). */
+void report_command_omit_host_events(struct report_command *command);
+/* Runs none of those that --analysis can name. */
+void report_command_skip_analyses(struct report_command *command);

@@ -58,6 +58,24 @@ static void note_flaws(const struct import *import)
                  list->cut_row);
 }
 
+/* Older files of msMemScope count microseconds since 1970, under the same title. */
+static void scale_microseconds(const struct import *import)
+{
+    struct event_list *list = import->list;
+    bool any = false;
+    for (guint i = 0; i < list->events->len; i++) {
+        uint64_t *time = &event_at(list, i)->record.time;
+        if (*time >= EPOCH_TIMES_START / NS_PER_US && *time < UINT64_MAX / NS_PER_US) {
+            *time *= NS_PER_US;
+            any = true;
+        }
+    }
+    if (!any)
+        return;
+    list->time_grain = MIN(list->time_grain, UINT64_MAX / NS_PER_US) * NS_PER_US;
+    log_info("%s: its timestamps are read as microseconds, as they count from 1970", import->path);
+}
+
 /* msMemScope's processes may each count for themselves. */
 static int by_id(const void *left, const void *right)
 {
@@ -128,6 +146,8 @@ static bool write_events(struct import *import, GError **error)
     }
     if (!has_process)
         return failure(error, "%s has a header, but no event of any process", import->path);
+    if (!import->is_own)
+        scale_microseconds(import);
     uint64_t start = sort_events(import);
     if (import->is_own && !check_own_ids(import, error))
         return false;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/range_map.h"
+#include "import/import.h"
 
 /* The first part of an owner, as in PTA@weight@ops, may only name the allocator. */
 static const char *const ALLOCATORS[] = {"PTA", "CANN", "ATB", "MINDSPORE", NULL};
@@ -134,13 +135,25 @@ static void allocate(struct conversion *conversion, struct process *process,
         put_owner(conversion, *event);
 }
 
+/* Any of the layer's devices will do to count a release that has no block. */
+static const char *any_device(const struct process *process, enum layer layer)
+{
+    for (guint i = 0; i < process->memories->len; i++)
+        if (g_array_index(process->memories, struct memory, i).layer == layer)
+            return g_array_index(process->memories, struct memory, i).device;
+    return NULL;
+}
+
 static void release(struct conversion *conversion, struct process *process,
                     struct imported_event event)
 {
     uint64_t address = event.record.release.address;
     const struct range *block = find_block(process, &event, address);
-    if (!block && !event.device)
+    if (!block && !event.device) {
+        event.device = any_device(process, event.layer);
+        event_writer_put(conversion->writer, &event);
         return;
+    }
     struct memory *memory = memory_of(process, &event);
     if (block && block->start == address)
         range_map_cut(memory->blocks, block->start, block->end, NULL, NULL);
@@ -219,7 +232,7 @@ static void put_settings(const struct event_list *list, uint64_t start,
     g_autofree char *time = g_strdup_printf("%" PRIu64, start);
     g_autofree char *events =
         g_strconcat("alloc,free", launches ? ",launch" : "", accesses ? ",access" : "", NULL);
-    put_setting(session, INFO_ENGINE, "msMemScope");
+    put_setting(session, INFO_ENGINE, MSMEMSCOPE_ENGINE);
     put_setting(session, INFO_EVENTS, events);
     put_setting(session, INFO_LEVELS, operators ? "kernel,op" : "kernel");
     if (start >= EPOCH_TIMES_START)

@@ -42,6 +42,6 @@ static bool write_rows(const struct draft *draft, void *rows, G_GNUC_UNUSED GErr
 
 bool export_csv(const struct export_request *request, GError **error)
 {
-    OWNED(event_rows) *rows = event_rows_open(request->session, request->symbol_paths, error);
+    OWNED(event_rows) *rows = event_rows_open(request, error);
     return rows && output_file_fill(request->path, write_rows, rows, error);
 }

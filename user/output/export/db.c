@@ -62,6 +62,6 @@ static bool write_database(const struct draft *draft, void *rows, GError **error
 
 bool export_db(const struct export_request *request, GError **error)
 {
-    OWNED(event_rows) *rows = event_rows_open(request->session, request->symbol_paths, error);
+    OWNED(event_rows) *rows = event_rows_open(request, error);
     return rows && output_file_fill(request->path, write_database, rows, error);
 }

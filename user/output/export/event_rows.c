@@ -9,6 +9,7 @@
 #include "output/export/stack_writer.h"
 #include "replay/late_symbols.h"
 #include "replay/load.h"
+#include "session/layers.h"
 
 #define ROWS_PER_PROGRESS 16384
 
@@ -18,6 +19,9 @@ struct event_rows {
     struct replay *replay;               /* up to the current row */
     struct address_map *latest_launches; /* by process and thread: a name */
     const char *ending;                  /* why the session ends early, until that is told */
+    unsigned left_out;                   /* 1 << layer for those that were recorded */
+    const char *layers;                  /* the names of the others */
+    const char *omission;                /* the note on it, until that is told */
     uint64_t count;
     uint32_t snapshot_image; /* of the latest heap snapshot */
     GString *texts[EVENT_COLUMN_COUNT];
@@ -25,9 +29,23 @@ struct event_rows {
     char **spelt_frames;
 };
 
-struct event_rows *event_rows_open(const char *session, const char *const *symbol_paths,
-                                   GError **error)
+static void choose_layers(struct event_rows *rows, unsigned chosen)
 {
+    unsigned recorded = catalog_layers(&rows->catalog);
+    rows->left_out = recorded & ~chosen;
+    if (!rows->left_out)
+        return;
+    g_autofree char *kept = layers_format(recorded & chosen);
+    g_autofree char *left_out = layers_format(rows->left_out);
+    g_autofree char *note = g_strdup_printf(
+        "The CSV or database leaves out these layers, which its session has: %s.", left_out);
+    rows->layers = g_string_chunk_insert(rows->catalog.strings, kept);
+    rows->omission = g_string_chunk_insert(rows->catalog.strings, note);
+}
+
+struct event_rows *event_rows_open(const struct export_request *request, GError **error)
+{
+    const char *session = request->session;
     struct session_reader *reader = replay_open(session, error);
     if (!reader)
         return NULL;
@@ -40,7 +58,8 @@ struct event_rows *event_rows_open(const char *session, const char *const *symbo
     catalog_init(&rows->catalog);
     for (const struct record *record; (record = session_reader_next(reader));)
         catalog_feed(&rows->catalog, record);
-    late_symbols_add(&rows->catalog, symbol_paths);
+    late_symbols_add(&rows->catalog, request->symbol_paths);
+    choose_layers(rows, request->choice.layers);
     rows->spelt_frames = g_new0(char *, rows->catalog.frames->len);
 
     const char *detail = NULL;
@@ -238,6 +257,30 @@ static void follow_launches(struct event_rows *rows, const struct record *record
     }
 }
 
+/* Or NULL. */
+static const struct ledger *ledger_of(const struct event_rows *rows, const struct event_form *form,
+                                      const struct record *record)
+{
+    uint32_t id = 0;
+    for (const struct event_field *field = form->fields; field->role; field++)
+        if (field->role == ROLE_LEDGER || field->role == ROLE_OPTIONAL_LEDGER)
+            id = event_field_get(field, record);
+    return id ? replay_ledger(rows->replay, id) : NULL;
+}
+
+/* Heap snapshots go with the heap. */
+static bool is_left_out(const struct event_rows *rows, const struct event_form *form,
+                        const struct record *record)
+{
+    if (!rows->left_out)
+        return false;
+    if (record_belongs_to_snapshot(record->kind) ||
+        (record->kind == RECORD_INFO && !strcmp(record->info.key, INFO_SNAPSHOTS)))
+        return rows->left_out & 1U << LAYER_HEAP;
+    const struct ledger *ledger = ledger_of(rows, form, record);
+    return ledger && rows->left_out & 1U << ledger->layer;
+}
+
 static void put_row(struct event_rows *rows, const struct event_form *form,
                     const struct record *record)
 {
@@ -251,14 +294,11 @@ static void put_row(struct event_rows *rows, const struct event_form *form,
         rows->snapshot_image = record->heap_snapshot.image;
     if (record_belongs_to_snapshot(record->kind))
         put_process(rows, rows->snapshot_image);
-    uint32_t ledger = 0;
-    for (const struct event_field *field = form->fields; field->role; field++) {
+    for (const struct event_field *field = form->fields; field->role; field++)
         put_field(rows, field, record);
-        if (field->role == ROLE_LEDGER || field->role == ROLE_OPTIONAL_LEDGER)
-            ledger = event_field_get(field, record);
-    }
+    const struct ledger *ledger = ledger_of(rows, form, record);
     if (ledger)
-        put_ledger(rows, replay_ledger(rows->replay, ledger));
+        put_ledger(rows, ledger);
     if (record->kind == RECORD_SNAPSHOT)
         put_pools(rows, record->snapshot.image);
     follow_launches(rows, record);
@@ -269,6 +309,11 @@ static void put_row(struct event_rows *rows, const struct event_form *form,
 /* A release also gets the size of its block. */
 static bool take_record(struct event_rows *rows, struct record *record)
 {
+    if (rows->omission) {
+        *record = (struct record){RECORD_NOTE,
+                                  .note = {NOTE_REMARK, 0, g_steal_pointer(&rows->omission)}};
+        return true;
+    }
     const struct record *next = session_reader_next(rows->reader);
     if (!next) {
         *record = (struct record){RECORD_NOTE, rows->replay->time,
@@ -276,6 +321,8 @@ static bool take_record(struct event_rows *rows, struct record *record)
         return record->note.text;
     }
     *record = *next;
+    if (rows->left_out && record->kind == RECORD_INFO && !strcmp(record->info.key, INFO_LAYERS))
+        record->info.value = rows->layers;
     const struct release_record *release = &record->release;
     const struct block *block =
         record->kind == RECORD_RELEASE
@@ -295,7 +342,7 @@ const char *const *event_rows_next(struct event_rows *rows)
         const struct event_form *form = event_form_of(&record);
         bool is_stray = record_belongs_to_snapshot(record.kind) &&
                         record.kind != RECORD_HEAP_SNAPSHOT && !rows->snapshot_image;
-        if (!form || is_stray)
+        if (!form || is_stray || is_left_out(rows, form, &record))
             continue;
         put_row(rows, form, &record);
         if (rows->count % ROWS_PER_PROGRESS == 0)

@@ -4,12 +4,15 @@
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "import/forms.h"
+#include "output/export/export.h"
 
 struct event_rows;
 
-/* Reads the session once, since frames are named long after their first use. */
-struct event_rows *event_rows_open(const char *session, const char *const *symbol_paths,
-                                   GError **error);
+/*
+ * Reads the session once, since frames are named long after their first use. Of the request's
+ * choice only the layers count: the rows are those of a recording of just these, with a note.
+ */
+struct event_rows *event_rows_open(const struct export_request *request, GError **error);
 void event_rows_free(struct event_rows *rows);
 DEFINE_OWNED(event_rows, event_rows_free)
 

@@ -3,6 +3,7 @@
 #include "analyzers/core/analyzer.h"
 #include "analyzers/core/row_set.h"
 #include "base/address_map.h"
+#include "replay/advice.h"
 
 static const char *const KIND_NAMES[] = {
     [WATCH_BEGUN] = "begun",
@@ -113,8 +114,10 @@ static void finish(void *pointer, struct analysis *analysis)
     else
         analysis_add_remark(analysis,
                             "WATCH: nothing was watched, as no operator gave the output that "
-                            "--watch %s asks for. With --level op, LAUNCHES lists those that ran.",
-                            catalog_info(&analysis->replay->catalog, INFO_WATCH));
+                            "--watch %s asks for. %s",
+                            catalog_info(&analysis->replay->catalog, INFO_WATCH),
+                            advice_after("LAUNCHES lists the operators that were recorded.",
+                                         &analysis->replay->catalog, NEED_OPERATORS));
 }
 
 static void tabulate(void *pointer, struct analysis *analysis)

@@ -3,12 +3,11 @@
 #include "analyzers/leaks/step_leaks.h"
 #include "analyzers/snapshot/losses.h"
 #include "analyzers/usage/process_memory.h"
+#include "replay/advice.h"
 #include "session/layers.h"
 
 /* Failed processes that are named, for each limit and layer. */
 #define MAX_NAMED_PROCESSES 20
-#define NO_SNAPSHOT \
-    "The session has no heap snapshot. Record it without --no-snapshot, and let the program exit."
 
 struct checker *limits_start(const struct limits *limits, struct analysis *analysis)
 {
@@ -158,7 +157,12 @@ static void judge_layers(struct checker *checker, enum limit limit)
         !would_see_any_block(analysis))
         no_verdict = "No allocation was recorded.";
     if (limit == LIMIT_LOST)
-        no_verdict = analysis->heap_snapshots->all->len ? NULL : NO_SNAPSHOT;
+        no_verdict =
+            analysis->heap_snapshots->all->len
+                ? NULL
+                : advice_after(
+                      "The session has no heap snapshot; one is taken when a process exits.",
+                      &analysis->replay->catalog, NEED_SNAPSHOT);
     if (no_verdict) {
         abstain(checker, limit, no_verdict);
         return;

@@ -9,6 +9,7 @@
 #include "analyzers/core/row_set.h"
 #include "analyzers/usage/at_peak.h"
 #include "analyzers/usage/small_blocks.h"
+#include "replay/advice.h"
 #include "session/layers.h"
 
 const char *const SIDE_NAMES[SIDE_COUNT] = {"BASE", "OTHER"};
@@ -209,9 +210,11 @@ bool comparison_finish(struct comparison *comparison, const struct comparison_op
                                   : "one session has only a snapshot, and the other has none; take "
                                     "both with 'memtrace snapshot'");
     if (options->is_one_session && !comparison->heaps.holders)
-        comparison_warn(comparison,
-                        "The two moments have no snapshots of their own, so holders are "
-                        "not compared; 'collect --snapshot-every' takes more.");
+        comparison_warn(
+            comparison, "%s",
+            advice_after(
+                "The two moments have no snapshots of their own, so holders are not compared.",
+                &comparison->sides[SIDE_BASE].replay->catalog, NEED_MORE_SNAPSHOTS));
     compare_findings(comparison);
     return true;
 }

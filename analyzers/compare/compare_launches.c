@@ -2,11 +2,11 @@
 #include "analyzers/compare/compare_parts.h"
 #include "analyzers/compare/launch_log.h"
 #include "analyzers/core/row_set.h"
+#include "replay/advice.h"
 #include "session/layers.h"
 
 const char *const LEVEL_NOUNS[LEVEL_COUNT] = {"operators", "kernels"};
-static const char *const HOW_TO_RECORD[LEVEL_COUNT] = {"--level op",
-                                                       "--events launch --level kernel"};
+static const enum need NEEDS[LEVEL_COUNT] = {NEED_OPERATORS, NEED_KERNELS};
 
 struct aligner {
     const struct comparison *comparison;
@@ -169,19 +169,20 @@ bool compare_launches(struct comparison *comparison, GError **error)
             continue;
         bool in_base = launch_log_count(comparison->sides[SIDE_BASE].launches, level);
         bool in_other = launch_log_count(comparison->sides[SIDE_OTHER].launches, level);
-        const char *lacking = SIDE_NAMES[in_base ? SIDE_OTHER : SIDE_BASE];
+        enum side lacking = in_base ? SIDE_OTHER : SIDE_BASE;
+        const char *how = advice_how(&comparison->sides[lacking].replay->catalog, NEEDS[level]);
+        g_autofree char *advice = how ? g_strconcat("; record it ", how, NULL) : g_strdup("");
         if (in_base && in_other) {
             compare_level(comparison, level);
             compared++;
         } else if (asked == 1U << level) {
-            return failure(error, "--level: %s has no %s; record it with %s", lacking,
-                           LEVEL_NOUNS[level], HOW_TO_RECORD[level]);
+            return failure(error, "--level: %s has no %s%s", SIDE_NAMES[lacking],
+                           LEVEL_NOUNS[level], advice);
         } else if (asked || in_base || in_other) {
-            comparison_warn(comparison, "%s has no %s, so they are not compared; %s records them.",
-                            lacking, LEVEL_NOUNS[level], HOW_TO_RECORD[level]);
+            comparison_warn(comparison, "%s has no %s, so they are not compared%s.",
+                            SIDE_NAMES[lacking], LEVEL_NOUNS[level], advice);
         }
     }
     return compared || !asked ||
-           failure(error, "--level: the two have neither operators nor kernels in common; record "
-                          "both with --level op,kernel");
+           failure(error, "--level: the two have neither operators nor kernels in common");
 }

@@ -14,5 +14,6 @@ struct analysis_options {
     uint64_t idle_threshold;
     const char *leak_marks; /* or NULL */
     uint64_t start_index;
+    bool has_symbol_paths, uses_debuginfod; /* where missing names were looked for */
     bool page; /* also yield the tables that only the HTML page shows */
 };

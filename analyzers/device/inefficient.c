@@ -10,6 +10,7 @@
 
 #include "analyzers/core/stack_section.h"
 #include "analyzers/device/waste.h"
+#include "replay/advice.h"
 
 static const struct {
     const char *name, *lead, *fix;
@@ -26,8 +27,8 @@ static const char *unsupported_reason(void *state, const struct replay *replay)
     for (guint id = 1; id < replay->ledgers->len; id++)
         if (SLOT(waste->ledgers, struct ledger_waste, id)->is_accessed)
             return NULL;
-    return "no access to a pool or device block was recorded. Collect with --events "
-           "alloc,free,launch,access --level kernel,op.";
+    return advice_after("no access to a pool or device block was recorded.", &replay->catalog,
+                        NEED_ACCESSES);
 }
 
 /* The stack tells where addresses cannot: with expandable segments, or without the pool layer. */

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "analyzers/core/describe.h"
+#include "replay/advice.h"
 
 #define MAX_NOTES 2
 /* In percent of the stacks. Fewer incomplete ones seldom hide a line that matters. */
@@ -19,10 +20,10 @@ static void judge_completeness(struct analysis *analysis)
     const struct replay *replay = analysis->replay;
     uint64_t lost = replay->catalog.lost_events, missed = replay->missed_releases;
     if (lost)
-        add_warning(analysis,
-                    "%s event%s lost, so the figures are off and apparent leaks may be false. "
-                    "Record again with a larger --buffer-size or --memory-threshold.",
-                    COUNT_TEXT(lost), lost == 1 ? " was" : "s were");
+        add_warning(analysis, "%s event%s lost, %s", COUNT_TEXT(lost),
+                    lost == 1 ? " was" : "s were",
+                    advice_after("so the figures are off and apparent leaks may be false.",
+                                 &replay->catalog, NEED_FEWER_LOSSES));
     else if (missed)
         add_warning(analysis, "%s release%s not seen, so apparent leaks may be false.",
                     COUNT_TEXT(missed), missed == 1 ? " was" : "s were");
@@ -52,6 +53,29 @@ static bool any_finding_has(const struct analysis *analysis, enum stack_root roo
     return false;
 }
 
+/* A debug file is matched by its build ID, which a CSV does not have either. */
+static const char *advise_on_names(const struct analysis *analysis)
+{
+    const struct catalog *catalog = &analysis->replay->catalog;
+    bool has_build_id = false;
+    for (guint id = 1; id < catalog->modules->len; id++) {
+        const struct catalog_module *module = catalog_module(catalog, id);
+        has_build_id |= g_str_equal(module->name, analysis->unnamed_module) && *module->build_id;
+    }
+    if (!has_build_id)
+        return "No build ID is known to find them by, so record an unstripped build.";
+    if (analysis->options->has_symbol_paths)
+        return analysis->options->uses_debuginfod
+                   ? "Neither the given paths nor the servers have its debug file."
+                   : "The given paths lack its debug file. Install its -dbgsym or -debuginfo "
+                     "package, or run report again with --debuginfod.";
+    return analysis->options->uses_debuginfod
+               ? "Install its -dbgsym or -debuginfo package, or run report again with "
+                 "--symbol-path DIR."
+               : "Install its -dbgsym or -debuginfo package, or run report again with "
+                 "--debuginfod or --symbol-path DIR.";
+}
+
 static void judge_stacks(struct analysis *analysis)
 {
     const struct catalog *catalog = &analysis->replay->catalog;
@@ -67,23 +91,18 @@ static void judge_stacks(struct analysis *analysis)
     }
     analysis->whole_stacks = all ? whole * 10000 / all : 10000;
 
-    if (!g_strcmp0(catalog_info(catalog, INFO_STACK_DEPTH), "0") &&
-        !catalog_info_number(catalog, INFO_PYTHON_DEPTH))
-        add_note(analysis, "No call stacks were taken (--call-stack none).");
+    if (advice_how(catalog, NEED_STACKS))
+        add_note(analysis, "%s", advice_after("No call stacks were taken.", catalog, NEED_STACKS));
     const char *depth = catalog_info(catalog, INFO_STACK_DEPTH);
     uint64_t deep = any_finding_has(analysis, STACK_TOO_DEEP) ? too_deep * 100 / MAX(all, 1) : 0;
     uint64_t cut = any_finding_has(analysis, STACK_BROKEN) ? broken * 100 / MAX(all, 1) : 0;
     uint64_t in_no_file = generated * 100 / MAX(all, 1);
     if (deep >= MIN_NOTABLE_STACKS && catalog->has_python)
-        add_note(analysis,
-                 "%" PRIu64
-                 "%% of stacks end at a depth limit; --call-stack c:N,python:N sets them.",
-                 deep);
+        add_note(analysis, "%" PRIu64 "%% of stacks end at a depth %s", deep,
+                 advice_after("limit.", catalog, NEED_DEEPER_STACKS));
     else if (deep >= MIN_NOTABLE_STACKS && depth)
-        add_note(analysis,
-                 "%" PRIu64
-                 "%% of stacks end at the depth limit of %s frames; --call-stack c:N sets it.",
-                 deep, depth);
+        add_note(analysis, "%" PRIu64 "%% of stacks end at the depth limit of %s %s", deep, depth,
+                 advice_after("frames.", catalog, NEED_DEEPER_STACKS));
     if (in_no_file >= MIN_NOTABLE_STACKS)
         add_note(analysis,
                  "%" PRIu64
@@ -98,10 +117,8 @@ static void judge_stacks(struct analysis *analysis)
                            "--perf-basic-prof, or Java with -XX:+UnlockDiagnosticVMOptions "
                            "-XX:+DumpPerfMapAtExit.");
     if (analysis->unnamed_module)
-        add_note(analysis,
-                 "Frames in %.40s have no names. Install its -dbgsym or -debuginfo package, or run "
-                 "report again with --debuginfod or --symbol-path DIR.",
-                 analysis->unnamed_module);
+        add_note(analysis, "Frames in %.40s have no names. %s", analysis->unnamed_module,
+                 advise_on_names(analysis));
 }
 
 /* The title tells of the program itself. These signals are no usual way to stop a child. */

@@ -3,6 +3,7 @@
 #include "analyzers/snapshot/holding.h"
 #include "analyzers/snapshot/losses.h"
 #include "analyzers/usage/lines.h"
+#include "replay/advice.h"
 
 #define ENOUGH_IN_INTERIM (16 * MIB)
 
@@ -42,8 +43,10 @@ static void add_holder(struct analysis *analysis, struct finding *finding, struc
         finding->snapshot = holding->snapshot;
         finding->holder = holding->holder;
     } else if (is_leak && !holding->snapshot && was_freed_first(analysis, finding)) {
+        const char *how = advice_how(&analysis->replay->catalog, NEED_MORE_SNAPSHOTS);
         finding->no_holder =
-            "freed before the snapshot; to see what held it, record with --snapshot-every DURATION";
+            analysis_printf(analysis, "freed before the snapshot%s%s",
+                            how ? "; to see what held it, record " : "", how ?: "");
     } else if (is_leak && holding->snapshot && holding->is_unreachable) {
         finding->no_holder = holding->snapshot->head.certainty == LOSS_CERTAIN
                                  ? "lost: nothing points to it"

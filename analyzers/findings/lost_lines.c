@@ -5,6 +5,7 @@
 #include "analyzers/core/describe.h"
 #include "analyzers/core/row_set.h"
 #include "analyzers/snapshot/losses.h"
+#include "replay/advice.h"
 
 #define MAX_FINDINGS 50
 #define REPEATED_BLOCKS 10
@@ -176,7 +177,8 @@ static void append_remarks(struct analysis *analysis, GString *text, const struc
                                   ? " To find the line, record the program while it loses more."
                               : analysis->is_attached
                                   ? " They are from before the attach, so they have no stack."
-                                  : " They have no stack; record with --memory-threshold 0.");
+                                  : advice_after(" They have no stack.", &analysis->replay->catalog,
+                                                 NEED_SMALL_BLOCKS));
     if (!replay_saw_every_release(analysis->replay))
         g_string_append(text, " This is uncertain, as events are missing.");
 }

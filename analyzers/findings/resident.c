@@ -3,6 +3,7 @@
 #include "analyzers/findings/free_memory.h"
 #include "analyzers/usage/process_memory.h"
 #include "analyzers/usage/residency.h"
+#include "replay/advice.h"
 
 /* Less than this beyond the live blocks does not change the answer. */
 #define MIN_NOTABLE (16 * MIB)
@@ -109,13 +110,13 @@ static void judge_unmeasured(struct analysis *analysis, uint32_t id)
     const struct process_memory_record *last = &touched_image(blocks, id)->last;
     struct touched_totals recorded = touched_totals(blocks, analysis->replay, id);
     uint64_t beyond = excess(last->anonymous, recorded.heap_blocks + recorded.other_mappings);
-    if (image->end_reason == IMAGE_KILLED && !analysis->is_attached &&
+    const char *how = advice_how(&analysis->replay->catalog, NEED_MORE_SNAPSHOTS);
+    if (how && image->end_reason == IMAGE_KILLED && !analysis->is_attached &&
         next_ledger(analysis->replay, id, LAYER_HEAP, NULL) &&
         beyond >= MAX(MIN_NOTABLE, last->rss / 3))
         add_fact(analysis,
-                 "At the end, %s of it was in no live block. To measure what that is, record with "
-                 "--snapshot-every.",
-                 SIZE_TEXT(beyond));
+                 "At the end, %s of it was in no live block. To measure what that is, record %s.",
+                 SIZE_TEXT(beyond), how);
 }
 
 static void judge_copies(struct analysis *analysis, const struct process_memory *memory)

@@ -65,6 +65,9 @@ static const struct {
      "libgc\\."},
 };
 
+static const struct allocator PYMALLOC_UNDER_PTRACE = {
+    "Python's small-object allocator", "They are seen with PYTHONMALLOC=malloc.", false};
+
 struct site_evidence {
     bool is_shared;
     bool is_aligned; /* it trimmed a mapping to align it, or chose an aligned address */
@@ -230,6 +233,9 @@ void allocator_mappings_finish(struct allocator_mappings *mappings, const struct
         const struct call_site *call = &calls[catalog_stack(catalog, site->stack)->frame];
         const struct allocator *allocator =
             find_by_names(catalog, site->stack) ?: find_stripped(catalog, site, call);
+        if (allocator == &KNOWN[PYMALLOC].allocator &&
+            !g_strcmp0(catalog_info(catalog, INFO_ENGINE), "ptrace"))
+            allocator = &PYMALLOC_UNDER_PTRACE;
         evidence_of(mappings, id)->allocator =
             !allocator && call->backs_heap ? &KNOWN[UNKNOWN].allocator : allocator;
     }

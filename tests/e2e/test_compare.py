@@ -105,7 +105,7 @@ def test_refusals_and_warnings(tracer):
     for arguments, cause in [
             ([], "two sessions are needed"), (["old"] * 3, "not 3"),
             (["old", "absent"], "cannot open absent"), (["old", "mapped"], "no layer in common"),
-            (["old", "old", "--level=op"], "BASE has no operators; record it with --level op"),
+            (["old", "old", "--level=op"], "BASE has no operators"),
             (["old", "old", "--level=line"], "'line' is none of op and kernel"),
             (["old", "old", "--layer=pool"], "pool layer was not recorded"),
             (["old", "old", "--cutof=1"], "did you mean --cutoff")]:

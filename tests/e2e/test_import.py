@@ -114,6 +114,29 @@ def test_a_file_of_msmemscope(workspace):
     assert (workspace.folder / "memscope_dump_1.report.csv").exists()
 
 
+def older_rows():
+    """As in 2025: microseconds, decimal addresses, and no device on a release of HAL memory."""
+    events = [(0, "MALLOC", "0", 4096), (1, "MALLOC", "host", 8192), (2, "MALLOC", "1", 12288),
+              (3, "FREE", "N/A", 8192), (4, "FREE", "N/A", 12288), (10, "FREE", "N/A", 20480)]
+    return [HEADER, *([str(number), event, "HAL", "N/A", str(START // 1000 + 1_000_000 * second),
+                       "7", "7", device, str(SEGMENT + size),
+                       f"{{addr:{SEGMENT + size},size:{size},owner:,MID:7}}", "", ""]
+                      for number, (second, event, device, size) in enumerate(events, 1))]
+
+
+def test_an_older_file_of_msmemscope(workspace):
+    report = tables(workspace, save(workspace, older_rows()))
+    assert figures(report) == [("device", "host", 1, 1, 8192, 0),
+                               ("device", "npu:0", 1, 0, 4096, 4096),
+                               ("device", "npu:1", 1, 1, 12288, 0)]
+    details = report["PROFILE DETAILS"]
+    assert (details["Profile Duration (ns)"], details["Unmatched Releases"]) == (10**10, 1)
+    assert details["Profile Start Time"].startswith("2026-09-21")
+
+    rounded = changed(older_rows(), "Timestamp(ns)", lambda time: f"{int(time):.11E}")
+    assert tables(workspace, save(workspace, rounded))["PROFILE DETAILS"]["Complete"] == "no"
+
+
 def test_compare_check_and_the_package_read_it(workspace):
     rows = msmemscope_rows()
     name = save(workspace, "\ufeff" + as_text(rows, delimiter=";", lineterminator="\r\n"))

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from harness import machine
+from harness.events import read_rows
 from harness.report import Report
 
 SCRIPT = machine.CHECKOUT / "tests/programs/training/leaks.py"
@@ -85,5 +86,8 @@ def test_the_command_line_of_msmemscope(tracer):
     assert row["SOURCE"].endswith(line_of("tensor")) and "clone" in row["OPERATOR"]
     assert re.search(r"1. Step leak pool memory .*grows by 128.0 KiB a step", process.stderr)
     assert {"INEFFICIENT MEMORY", "DECOMPOSITION"} <= set(report.sections)
-    with open(session / "events.csv") as events:
-        assert events.readline().startswith("ID,Event,Event Type,")
+    assert (session / "events.csv").stat().st_size < 20_000_000
+    kinds = {tuple(row[1:3]) for row in read_rows(session / "events.csv")}
+    assert kinds >= {("MALLOC", "PTA"), ("FREE", "PTA"), ("ACCESS", "READ"), ("ACCESS", "WRITE"),
+                     ("OP_LAUNCH", "ATEN_START"), ("SYSTEM", "STEP"), ("SYSTEM", "OWNER")}
+    assert "without the heap and mapping layers" in process.stderr

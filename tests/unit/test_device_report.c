@@ -142,7 +142,7 @@ START_TEST(function_is_the_users)
     ck_assert_str_eq(table_text(made_up_table(session, "TOP ALLOCATORS"), 0, "FUNCTION"),
                      WRAPPED[_i].function);
     assert_summary_has(session,
-                       "100% of stacks end at the depth limit of 128 frames; --call-stack");
+                       "100% of stacks end at the depth limit of 128 frames. Record again");
 }
 END_TEST
 

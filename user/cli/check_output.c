@@ -108,10 +108,11 @@ static void print_doubt(FILE *out, const struct checker *checker,
     else if (verdict->doubt == DOUBT_UNCERTAIN_LOSS || verdict->doubt == DOUBT_NO_SNAPSHOT)
         print_snapshot_doubt(out, checker, verdict);
     else if (verdict->doubt == DOUBT_UNFOLLOWED)
-        print_detail(out,
-                     "A snapshot cannot follow the references to another %s. Use --max-live for "
-                     "this layer, or leave it out with --layers.",
-                     more.text);
+        print_detail(
+            out, "A snapshot cannot follow the references to another %s. %s out with --layers.",
+            more.text,
+            checker->limits->is_set[LIMIT_LIVE] ? "Leave this layer"
+                                                : "Use --max-live for this layer, or leave it");
     else if (verdict->doubt == DOUBT_UNSEEN_ALLOCATOR)
         print_detail(out,
                      "An allocator whose blocks memtrace did not see took %s. Set the limit on the "
@@ -136,8 +137,8 @@ static void print_doubt(FILE *out, const struct checker *checker,
     else
         print_detail(out,
                      "Another %s is in memory that memtrace could not see into. Trace its "
-                     "allocator with --probe, or use --max-rss.",
-                     more.text);
+                     "allocator with --probe%s.",
+                     more.text, checker->limits->is_set[LIMIT_RSS] ? "" : ", or use --max-rss");
 }
 
 static void print_verdict(FILE *out, const struct checker *checker,

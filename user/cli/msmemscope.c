@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/name_set.h"
 #include "base/units.h"
+#include "replay/advice.h"
 #include "replay/python_package.h"
 
 /* The largest that msMemScope takes in c:DEPTH, python:DEPTH and oom:K. */
@@ -234,11 +235,9 @@ bool msmemscope_wants_no_analysis(const struct msmemscope_options *options)
 unsigned msmemscope_unwanted_layers(const struct replay *replay)
 {
     const struct catalog *catalog = &replay->catalog;
-    bool runs_python = false, has_subject = false;
+    bool runs_python = false, has_subject = session_has_pytorch(catalog);
     for (guint id = 1; id < catalog->images->len; id++)
         runs_python |= image_runs_python(catalog_image(catalog, id));
-    for (guint id = 1; id < catalog->modules->len; id++)
-        has_subject |= g_str_has_prefix(catalog_module(catalog, id)->name, "libc10.so");
     for (guint id = 1; id < replay->ledgers->len; id++) {
         enum layer layer = replay_ledger(replay, id)->layer;
         has_subject |= layer == LAYER_POOL || layer == LAYER_DEVICE;

@@ -122,6 +122,8 @@ static bool prepare(struct report_command *command, GError **error)
         return false;
     command->options.page = !command->print_only;
     command->options.cutoff = command->shared->cutoff;
+    command->options.has_symbol_paths = command->shared->symbol_paths;
+    command->options.uses_debuginfod = command->shared->debuginfod;
     command->options.frame_rules = &command->shared->frame_rules;
     if (!option_ok(
             "--suppressions",

@@ -16,12 +16,12 @@ bool report_command_prepare(struct report_command *command, GError **error);
 const char *const *report_command_symbol_paths(const struct report_command *command);
 /* For a session whose collector has just answered: that it has no end yet is then no gap. */
 void report_command_expect_no_end(struct report_command *command);
+/* --data-format then leaves out msmemscope_unwanted_layers(). */
+void report_command_omit_host_events(struct report_command *command);
+/* Runs none of those that --analysis can name. */
+void report_command_skip_analyses(struct report_command *command);
 /* Writes the report into the session and prints the summary on `summary`. */
 bool report_command_run(struct report_command *command, const char *session, FILE *summary,
                         GError **error);
 
 int report_main(char **argv);
-/* --data-format then leaves out msmemscope_unwanted_layers(). */
-void report_command_omit_host_events(struct report_command *command);
-/* Runs none of those that --analysis can name. */
-void report_command_skip_analyses(struct report_command *command);

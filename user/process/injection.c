@@ -230,8 +230,10 @@ static bool lift_restrictions(struct injection *injection, bool is_at_exec, GErr
     injection->seccomp_suspended = ptrace(PTRACE_SETOPTIONS, injection->tid, NULL,
                                           FOLLOW_OPTIONS | PTRACE_O_SUSPEND_SECCOMP) == 0;
     return injection->seccomp_suspended ||
-           failure(error, "it has a seccomp filter, which might kill it for the system calls that "
-                          "load the recorder; use sudo with --engine uprobe");
+           failure(error,
+                   "it has a seccomp filter, which might kill it for the system calls that "
+                   "load the recorder; use %s--engine uprobe",
+                   geteuid() ? "sudo with " : "");
 }
 
 static bool begin(struct injection *injection, bool for_chain, GError **error)

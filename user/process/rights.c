@@ -63,7 +63,7 @@ bool rights_explain(pid_t pid, int code, GError **error)
         g_autofree char *name = procfs_read(tracer, "comm", NULL);
         return failure(error,
                        "process %d is already traced by %s (PID %d), and can have only one "
-                       "debugger; detach that, or attach with --engine uprobe -p",
+                       "debugger; detach that, or use 'memtrace collect --engine uprobe -p'",
                        pid, name ? g_strchomp(name) : "a debugger", tracer);
     }
     bool privileged = has_capability(CAP_SYS_PTRACE);

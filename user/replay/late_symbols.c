@@ -33,8 +33,10 @@ static void name_module(struct catalog *catalog, const struct catalog_module *mo
         module->path, module->build_id, &(struct debug_search){-1, symbol_paths}, &mismatch);
     if (!symbolizer && mismatch)
         log_warning("the %s found here is not the build that ran (build ID %s), so no names are "
-                    "taken from it; give that build's folder with --symbol-path",
-                    module->name, module->build_id);
+                    "taken from it; %s",
+                    module->name, module->build_id,
+                    symbol_paths ? "the given paths lack that build"
+                                 : "give that build's folder with --symbol-path");
     for (guint i = 0; symbolizer && i < frames->len; i++) {
         uint32_t id = g_array_index(frames, uint32_t, i);
         const struct frame *frame = catalog_frame(catalog, id);

@@ -33,7 +33,7 @@ static bool find_snapshot(const char *session, const char *text, uint64_t *time,
     }
     return failure(error,
                    "no process in the session has more than %" PRIu64
-                   " heap snapshot%s; 'collect --snapshot-every' takes more",
+                   " heap snapshot%s; the report's HEAP SNAPSHOTS lists them",
                    most, most == 1 ? "" : "s");
 }
 

@@ -93,8 +93,10 @@ static void take_last_sample(struct supervisor *supervisor, struct space *space,
 static void remove_hooks(struct supervisor *supervisor, struct space *space, const char *cause)
 {
     notes_add(supervisor->context->notes, NOTE_GAP, space->tracee->id,
-              "Tracing of %s ended early, as it %s. Use --engine uprobe to trace it.",
-              space->tracee->name, cause);
+              "Tracing of %s ended early, as it %s.%s", space->tracee->name, cause,
+              g_ascii_strcasecmp(supervisor->context->options->engine, "uprobe")
+                  ? " Use --engine uprobe to trace it."
+                  : "");
     tracer_sample_memory(supervisor->tracer, space->tracee, true);
     space_end_tracee(supervisor, space, IMAGE_LEFT);
 }

@@ -34,13 +34,14 @@ static bool read_first_page(const struct core_file *core, uint64_t address, stru
     return *file;
 }
 
-static char *describe_absence(const char *path, const char *build_id, bool mismatch)
+static char *describe_absence(const char *path, const char *build_id, bool mismatch, bool has_paths)
 {
     return g_strdup_printf(
         "%s %s, so its variables have no names and its allocator, if it has one, "
-        "is not read. Use --symbol-path to say where the file%s%s is.",
+        "is not read. %s the file%s%s%s.",
         path, mismatch ? "is another build than the one in the core file" : "was not found",
-        *build_id ? " with build ID " : " that it loaded", build_id);
+        has_paths ? "The given paths lack" : "Use --symbol-path to say where",
+        *build_id ? " with build ID " : " that it loaded", build_id, has_paths ? "" : " is");
 }
 
 /* False if the mapping is not the start of a module. */
@@ -74,7 +75,8 @@ static bool find_module(const struct core_file *core, const struct core_mapping 
         .is_unchecked = !first_page,
     };
     if (!file)
-        g_ptr_array_add(problems, describe_absence(path, first_page->build_id, mismatch));
+        g_ptr_array_add(problems,
+                        describe_absence(path, first_page->build_id, mismatch, symbol_paths));
     return true;
 }
 

@@ -127,8 +127,10 @@ struct frozen_copy *frozen_copy_new(const struct tracee *tracee, const GArray *t
         injection_end_copy(injection);
     }
     if (!pid) {
-        error_set(error, 0, "it cannot be copied: %s",
-                  problem ? problem->message : "fork failed in it, or Linux is older than 5.9");
+        /* What follows a semicolon is advice on recording, which does not help a snapshot. */
+        const char *cause =
+            problem ? problem->message : "fork failed in it, or Linux is older than 5.9";
+        error_set(error, 0, "it cannot be copied: %.*s", (int)strcspn(cause, ";"), cause);
         return NULL;
     }
 

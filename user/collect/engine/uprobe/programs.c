@@ -14,9 +14,11 @@ EMBED_FILE(uprobe_object, "bpf/uprobe.bpf.o");
 static bool explain(int code, GError **error)
 {
     if (code == EPERM)
-        return failure(error, "the uprobe engine is not permitted here: it needs root, or CAP_BPF "
-                              "and CAP_PERFMON, outside any user namespace; run it with sudo, "
-                              "or use --engine ptrace");
+        return failure(error,
+                       "the uprobe engine is not permitted here: it needs root, or CAP_BPF "
+                       "and CAP_PERFMON, outside any user namespace; %suse "
+                       "--engine ptrace",
+                       geteuid() ? "run it with sudo, or " : "");
     if (access(KERNEL_TYPES, R_OK) != 0)
         return failure(error, "the uprobe engine needs a kernel built with CONFIG_DEBUG_INFO_BTF, "
                               "and there is no " KERNEL_TYPES);

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from harness import machine
-from harness.events import read_rows
+from harness.events import as_text, read_rows
 from harness.report import Report
 
 SCRIPT = machine.CHECKOUT / "tests/programs/training/leaks.py"
@@ -86,8 +86,12 @@ def test_the_command_line_of_msmemscope(tracer):
     assert row["SOURCE"].endswith(line_of("tensor")) and "clone" in row["OPERATOR"]
     assert re.search(r"1. Step leak pool memory .*grows by 128.0 KiB a step", process.stderr)
     assert {"INEFFICIENT MEMORY", "DECOMPOSITION"} <= set(report.sections)
-    assert (session / "events.csv").stat().st_size < 20_000_000
-    kinds = {tuple(row[1:3]) for row in read_rows(session / "events.csv")}
+    rows = read_rows(session / "events.csv")
+    kinds = {tuple(row[1:3]) for row in rows}
+    assert not {kind for _, kind in kinds} & {"HOST", "MAPPING", "HELD"}
+    # That is all of a script with one step, but for a few rows at its end.
+    first_step = rows[:[row[2] for row in rows].index("STEP")]
+    assert len(as_text(first_step)) < 20_000_000
     assert kinds >= {("MALLOC", "PTA"), ("FREE", "PTA"), ("ACCESS", "READ"), ("ACCESS", "WRITE"),
                      ("OP_LAUNCH", "ATEN_START"), ("SYSTEM", "STEP"), ("SYSTEM", "OWNER")}
     assert "without the heap and mapping layers" in process.stderr

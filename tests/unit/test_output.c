@@ -119,7 +119,7 @@ START_TEST(untouched_memory_is_no_peak)
     read_memory(session, _i ? 690 * MIB : 22 * MIB, 0);
     ck_assert_int_eq(summary_has(session, "never touched"), !_i);
     ck_assert_int_eq(summary_has(session, "Peak      700.0 MiB"), _i);
-    ck_assert(summary_has(session, "--symbol-path"));
+    ck_assert(summary_has(session, "have no names"));
     ck_assert(!summary_has(session, "\x1b"));
 }
 END_TEST

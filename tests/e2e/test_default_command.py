@@ -68,7 +68,8 @@ def test_values_have_the_meaning_of_msmemscope(tracer, options, settings):
 def test_none_turns_off_the_analyses_and_the_file(tracer):
     program = "stepping", "leaky", 9
     assert "STEP LEAKS" in (profile(tracer, "", *program)[1] / "report.csv").read_text()
-    messages, session = profile(tracer, "--analysis=leaks,none --events=none --format=csv", *program)
+    options = "--analysis=leaks,none --events=none --format=csv"
+    messages, session = profile(tracer, options, *program)
     assert "STEP LEAKS" not in (session / "report.csv").read_text()
     assert "none overrides" in messages and "no file of events" in messages
     assert not (session / "events.csv").exists()

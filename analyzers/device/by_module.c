@@ -14,6 +14,11 @@ static int largest_first(const void *left, const void *right)
     return COMPARE((*b)->total, (*a)->total) ?: COMPARE(*a, *b);
 }
 
+static bool is_worth_naming(const GArray *tree, uint64_t bytes)
+{
+    return bytes >= MODULE_AT(tree, 0)->total / 100;
+}
+
 /* The largest gives way to its submodules while it has 60% of all, and they have most of it. */
 static GPtrArray *choose_parts(const GArray *tree)
 {
@@ -21,11 +26,15 @@ static GPtrArray *choose_parts(const GArray *tree)
     g_ptr_array_add(parts, MODULE_AT(tree, 0));
     for (;;) {
         const struct module_node *largest = parts->pdata[0];
-        uint64_t below = 0;
-        for (uint32_t i = largest->first_child; i; i = MODULE_AT(tree, i)->next_sibling)
+        uint64_t below = 0, largest_child = 0;
+        for (uint32_t i = largest->first_child; i; i = MODULE_AT(tree, i)->next_sibling) {
             below += MODULE_AT(tree, i)->total;
-        if (!largest->first_child || below < largest->total / 2 ||
-            largest->total < MODULE_AT(tree, 0)->total / 5 * 3)
+            largest_child = MAX(largest_child, MODULE_AT(tree, i)->total);
+        }
+        bool is_model_list = largest == MODULE_AT(tree, 0);
+        if (!is_model_list &&
+            (below <= largest->total / 2 || !is_worth_naming(tree, largest_child) ||
+             largest->total < MODULE_AT(tree, 0)->total / 5 * 3))
             return parts;
         g_ptr_array_remove_index_fast(parts, 0);
         for (uint32_t i = largest->first_child; i; i = MODULE_AT(tree, i)->next_sibling)
@@ -40,7 +49,7 @@ static void add_finding(struct analysis *analysis, const struct ledger *ledger, 
     g_autoptr(GString) text = g_string_new(NULL);
     for (guint i = 0; i < MIN(parts->len, MAX_MODULES_IN_FINDING); i++) {
         const struct module_node *part = parts->pdata[i];
-        if (i && part->total < MODULE_AT(tree, 0)->total / 100)
+        if (i && !is_worth_naming(tree, part->total))
             break;
         g_string_append_printf(text, "%s %s %s", i ? "," : ":", SIZE_TEXT(part->total), part->path);
     }

@@ -111,8 +111,10 @@ static uint32_t index_of(const struct account *account, const char *name, enum o
 static uint32_t find_owner(struct account *account, const char *name, enum owner_kind kind)
 {
     uint32_t owner = index_of(account, name, kind);
-    if (owner >= MAX_OWNERS && (kind == BY_USER || kind == BY_LIBRARY)) {
-        name = kind == BY_USER ? "[further labels]" : "[further libraries]";
+    if (owner >= MAX_OWNERS && (kind == BY_USER || kind == BY_OPERATOR || kind == BY_LIBRARY)) {
+        name = kind == BY_USER       ? "[further labels]"
+               : kind == BY_OPERATOR ? "[further operators]"
+                                     : "[further libraries]";
         owner = index_of(account, name, kind);
     }
     if (owner == account->owners->len)
@@ -164,7 +166,7 @@ static void begin_step(const struct replay *replay, const struct ledger *ledger,
     g_array_append_val(account->steps, step);
     note_peak(replay, ledger, account);
     for (guint i = 0; i < account->owners->len; i++)
-        if (owner_at(account, i)->kind < BY_LIBRARY)
+        if (owner_at(account, i)->kind < BY_OPERATOR)
             share_in(&step, i)->most = owner_at(account, i)->live_bytes;
 }
 
@@ -256,26 +258,37 @@ static void hand_over(struct account *account, struct owned_block *block, uint64
     owner_at(account, owner)->live_bytes += bytes;
     block->owner = owner;
     struct share *share = share_in(latest_step(account), owner);
-    share->most = MAX(share->most, owner_at(account, owner)->live_bytes);
+    if (owner_at(account, owner)->kind < BY_OPERATOR)
+        share->most = MAX(share->most, owner_at(account, owner)->live_bytes);
 }
 
-static void note_label(void *state, const struct replay *replay, const struct record *record)
+static void note_label(void *state, const struct replay *replay, const struct owner_record *record,
+                       enum owner_kind kind)
 {
-    struct account *account =
-        record->kind == RECORD_OWNER ? find_account(state, record->owner.ledger) : NULL;
+    struct account *account = find_account(state, record->ledger);
     if (!account)
         return;
-    uint64_t address = record->owner.address;
-    struct owned_block *owned = address_map_find(account->blocks, address);
-    const struct block *block = ledger_block(replay_ledger(replay, record->owner.ledger), address);
-    const char *label = catalog_text(&replay->catalog, record->owner.owner);
-    enum owner_kind kind = owner_kind_of(label);
+    struct owned_block *owned = address_map_find(account->blocks, record->address);
+    const struct block *block =
+        ledger_block(replay_ledger(replay, record->ledger), record->address);
     if (!owned || !block || kind > owner_at(account, owned->owner)->kind)
         return;
-    account->has_labels = true;
-    uint32_t owner = find_owner(account, label, kind);
+    account->has_labels |= kind < BY_OPERATOR;
+    uint32_t owner = find_owner(account, catalog_text(&replay->catalog, record->owner), kind);
     if (owner != owned->owner)
         hand_over(account, owned, block->size, owner);
+}
+
+static void note_record(void *state, const struct replay *replay, const struct record *record)
+{
+    const struct tensor_record *tensor = &record->tensor;
+    if (record->kind == RECORD_OWNER)
+        note_label(state, replay, &record->owner,
+                   owner_kind_of(catalog_text(&replay->catalog, record->owner.owner)));
+    else if (record->kind == RECORD_TENSOR && !tensor->role && tensor->operator_name)
+        note_label(state, replay,
+                   &(struct owner_record){tensor->ledger, tensor->operator_name, tensor->address},
+                   BY_OPERATOR);
 }
 
 static const char *unsupported_reason(void *state, const struct replay *replay)
@@ -342,11 +355,12 @@ static void put_rows(const struct analysis *analysis, struct table *table,
             table_put_number(table, period->step);
         table_put_texts(table, owner->name,
                         owner->kind == BY_USER       ? "label"
+                        : owner->kind == BY_OPERATOR ? "operator"
                         : owner->kind == BY_LIBRARY  ? "library"
                         : owner->kind == BY_OVERHEAD ? "overhead"
                                                      : "framework");
         table_put_numbers(table, share->at_peak, share->at_end);
-        table_put_if_known(table, owner->kind < BY_LIBRARY, share->most);
+        table_put_if_known(table, owner->kind < BY_OPERATOR, share->most);
     }
 }
 
@@ -418,7 +432,7 @@ const struct analyzer decomposition_analyzer = {.kind = ANALYSIS_DECOMPOSE,
                                                 .layers = POOL_AND_DEVICE,
                                                 .start = start,
                                                 .changed = changed,
-                                                .record = note_label,
+                                                .record = note_record,
                                                 .step_ended = step_ended,
                                                 .unsupported_reason = unsupported_reason,
                                                 .finish = finish,

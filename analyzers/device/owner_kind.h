@@ -8,6 +8,7 @@ enum owner_kind {
     BY_OPTIMIZER_STATE,
     BY_BUFFER,
     BY_ACTIVATION,
+    BY_OPERATOR, /* the one that allocated a tensor that has no other owner */
     BY_LIBRARY,
     BY_OVERHEAD,
 };

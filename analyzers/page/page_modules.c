@@ -17,8 +17,14 @@ static int largest_first(const void *left, const void *right)
     return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
 }
 
-/* No module is larger than its parent, so those above a size still form trees. */
-static uint64_t largest_left_out(const struct analysis *analysis)
+/* The modules above `bytes` are kept, and the first `ties` of that size. */
+struct cut {
+    uint64_t bytes;
+    guint ties;
+};
+
+/* A module comes after its parent and is no larger, so those that are kept still form trees. */
+static struct cut find_cut(const struct analysis *analysis)
 {
     g_autoptr(GArray) sizes = SLOTS_NEW(uint64_t);
     for (guint id = 1; id < analysis->module_trees->len; id++) {
@@ -27,7 +33,12 @@ static uint64_t largest_left_out(const struct analysis *analysis)
             g_array_append_val(sizes, MODULE_AT(tree, i)->total);
     }
     g_array_sort(sizes, largest_first);
-    return sizes->len > MAX_IN_ALL ? g_array_index(sizes, uint64_t, MAX_IN_ALL) : 0;
+    struct cut cut = {0};
+    for (guint i = 0; i < MIN(sizes->len, MAX_IN_ALL); i++) {
+        uint64_t bytes = g_array_index(sizes, uint64_t, i);
+        cut = (struct cut){bytes, bytes == cut.bytes ? cut.ties + 1 : 1};
+    }
+    return cut;
 }
 
 static void tabulate(G_GNUC_UNUSED void *state, struct analysis *analysis)
@@ -37,15 +48,16 @@ static void tabulate(G_GNUC_UNUSED void *state, struct analysis *analysis)
     struct table *table =
         tables_add(analysis->tables, "modules", "ledger", "module", "parent", "name", "weight",
                    "gradient", "optimizer", "buffer", "activation");
-    uint64_t too_small = largest_left_out(analysis);
+    struct cut cut = find_cut(analysis);
     for (guint id = 1; id < analysis->module_trees->len; id++) {
         const GArray *tree = tree_of(analysis, id);
         for (guint i = 1; tree && i < tree->len; i++) {
             const struct module_node *node = MODULE_AT(tree, i);
-            if (node->total <= too_small) {
+            if (node->total < cut.bytes || (node->total == cut.bytes && !cut.ties)) {
                 table->omitted++;
                 continue;
             }
+            cut.ties -= node->total == cut.bytes;
             table_put_numbers(table, id, i, node->parent);
             table_put_text(table, node->name);
             for (int role = TENSOR_WEIGHT; role < TENSOR_ROLES; role++)

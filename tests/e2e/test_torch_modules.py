@@ -63,6 +63,7 @@ def test_inference_has_owners_and_its_leak_has_a_module(tracer, browser):
 
     owners = {row["OWNER"]: row["BYTES AT PEAK"] for row in report.rows("DECOMPOSITION", "pool")}
     assert owners["weight"] + owners["activation"] > 0.999 * report.ledger("pool")["PEAK BYTES"]
+    assert owners["aten::randint"] == 8 * 8 * 32 and "libtorch_cpu.so" not in owners
     findings = {row["KIND"]: row for row in reversed(report.rows("FINDINGS", None))}
     for kind in "growing", "peak":
         assert [findings[kind][column] for column in ("MODULE PATH", "OPERATOR", "TENSOR")] == [

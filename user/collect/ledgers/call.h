@@ -1,6 +1,7 @@
 /* An event with its row and its stack looked up, as the ledgers take it. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 
 #include "abi/announcement.h"
@@ -19,6 +20,7 @@ struct call {
     bool is_paused;                 /* then only what it releases is recorded */
     const struct call_copy *copies; /* MAX_COPIES of them, for ACTION_DESCRIBE */
     struct spool *spool;            /* set with `copies` */
+    const GArray *code;             /* the same: the image's struct code_range */
     bool has_thrown;                /* only in those that the interpreter keeps from an entry */
     uint64_t values[VALUE_COUNT];
 };

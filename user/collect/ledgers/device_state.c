@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "collect/options/device_filter.h"
+#include "process/module.h"
 #include "snapshot/model/heap.h"
 
 /* The program chooses these, so they are bounded. */
@@ -37,6 +38,7 @@ struct device_state {
     GArray *ledgers, *tallies, *states;
     GTree *blocks[LAYER_COUNT]; /* from address to struct held_block */
     GHashTable *owners;         /* from thread to string */
+    const char *torch_family;   /* what PyTorch means by "cuda"; NULL until it says that */
     bool is_exiting, launch_is_recorded;
     GPtrArray *inferred; /* the latest launch's accesses of that kind: a block plus its flags */
 };
@@ -170,6 +172,28 @@ const char *device_state_device(struct device_state *state, const char *family, 
 {
     char name[64];
     g_snprintf(name, sizeof name, "%s:%u", family, ordinal);
+    return g_string_chunk_insert_const(state->names, name);
+}
+
+static bool has_library(const GArray *code, const char *prefix)
+{
+    for (guint i = 0; i < code->len; i++) {
+        const struct module *module = g_array_index(code, struct code_range, i).module;
+        if (module && g_str_has_prefix(elf_file_soname(module->file), prefix))
+            return true;
+    }
+    return false;
+}
+
+const char *device_state_torch_device(struct device_state *state, const struct call *call,
+                                      const char *device)
+{
+    if (!g_str_has_prefix(device, "cuda:"))
+        return device;
+    if (!state->torch_family)
+        state->torch_family = has_library(call->code, "libc10_hip.so") ? "hip" : "cuda";
+    char name[64];
+    g_snprintf(name, sizeof name, "%s%s", state->torch_family, strchr(device, ':'));
     return g_string_chunk_insert_const(state->names, name);
 }
 
@@ -347,6 +371,8 @@ void device_state_label_from_now(struct device_state *state, uint32_t thread, co
 void device_state_launch(struct device_state *state, const struct call *call, enum launch_kind kind,
                          const char *name, const char *device, uint64_t bytes)
 {
+    if (kind == LAUNCH_OPERATOR || kind == LAUNCH_OPERATOR_END)
+        device = device_state_torch_device(state, call, device);
     g_ptr_array_set_size(state->inferred, 0);
     state->launch_is_recorded =
         (state->options->events & EVENTS_LAUNCH) && !call_failed(call) && !call->is_paused &&

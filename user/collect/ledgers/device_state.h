@@ -31,6 +31,9 @@ uint64_t device_state_time(const struct device_state *state);
 bool device_state_began_late(const struct device_state *state);
 /* "cuda" and 0 give "cuda:0". The result lasts as long as the device state. */
 const char *device_state_device(struct device_state *state, const char *family, uint32_t ordinal);
+/* The runtime's name for a device of PyTorch, whose build for ROCm calls "hip:0" "cuda:0". */
+const char *device_state_torch_device(struct device_state *state, const struct call *call,
+                                      const char *device);
 
 /* What a family of effects keeps for each image. `size` bytes start zeroed. */
 struct state_class {

@@ -164,6 +164,7 @@ static G_NO_INLINE void enter_in_device_state(struct interpreter *interpreter,
     void *thread = GUINT_TO_POINTER(call->thread);
     call->copies = g_hash_table_lookup(interpreter->copies, thread) ?: NO_COPIES;
     call->spool = interpreter->spool;
+    call->code = image->view.code;
     device_state_enter(image->device_state, call);
     g_hash_table_remove(interpreter->copies, thread);
 }

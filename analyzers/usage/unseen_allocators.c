@@ -26,7 +26,7 @@ static const struct known_allocator ALLOCATORS[] = {
      .advice = SEE_DEVICE " To see each tensor, use PyTorch's own allocator."},
     {LAYER_POOL, "libc10_*", NULL, "PyTorch's allocator",
      .advice = SEE_DEVICE
-     " If PYTORCH_CUDA_ALLOC_CONF or PYTORCH_ALLOC_CONF sets a backend, remove that."},
+     " PYTORCH_NO_CUDA_MEMORY_CACHING, or a backend in PYTORCH_ALLOC_CONF, can cause this."},
     {LAYER_POOL, "libtorch_*", "*HostAllocator*", "PyTorch's allocator of pinned memory",
      SEE_DEVICE, .is_on_host = true},
     {LAYER_DEVICE, "libcuda.so*", "cuMem*Alloc*", "CUDA's allocator", .advice = SEE_DRIVER},

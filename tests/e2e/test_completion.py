@@ -23,7 +23,7 @@ CHOICES = {
     "check --layers": LAYERS,
     "check --scope": "process session",
     "--log-level": "debug info warning error",
-    "export --format": "csv db trace pprof folded massif",
+    "export --format": "csv db trace pprof folded massif torch",
     "export --layer": LAYERS,
     "export --measure": "peak live allocated peak-count live-count allocations small",
 }

@@ -41,6 +41,7 @@ static const struct command {
     {export_main, "export -o " OUTPUT " --format=pprof --pid=all -i"},
     {export_main, "export -o " OUTPUT " --format=folded --measure=live -i"},
     {export_main, "export -o " OUTPUT " --format=massif -i"},
+    {export_main, "export -o " OUTPUT " --format=torch -i"},
 };
 
 enum {

@@ -88,8 +88,9 @@ int export_main(char **argv)
     const GOptionEntry entries[] = {
         VALUE_OPTION("input", 'i', &input, "DIR",
                      "A session, a folder of them (then the newest), or a CSV of events"),
-        VALUE_OPTION("format", 0, &format, "FORMAT",
-                     "csv (every event), db (SQLite), trace (Perfetto), pprof, folded or massif"),
+        VALUE_OPTION(
+            "format", 0, &format, "FORMAT",
+            "csv (every event), db (SQLite), trace (Perfetto), pprof, folded, massif or torch"),
         VALUE_OPTION("output", 'o', &output, "FILE", "The file to write"),
         VALUE_OPTION(
             "layer", 0, &layer, "LAYER",

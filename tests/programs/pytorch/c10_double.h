@@ -1,4 +1,7 @@
-/* A double of the functions through which PyTorch's device allocators report to its profiler. */
+/*
+ * A double of the functions through which PyTorch's caching allocators report to its profiler. It
+ * follows c10/core/Allocator.h and c10/core/Device.h.
+ */
 #pragma once
 
 #include <cstddef>
@@ -26,7 +29,9 @@ struct Device {
     int8_t index;
 };
 
-void reportMemoryUsageToProfiler(void *block, int64_t size, total used, total reserved, Device);
-void reportOutOfMemoryToProfiler(int64_t size, total used, total reserved, Device);
+__attribute__((visibility("default"))) void
+reportMemoryUsageToProfiler(void *block, int64_t size, total used, total reserved, Device);
+__attribute__((visibility("default"))) void reportOutOfMemoryToProfiler(int64_t size, total used,
+                                                                        total reserved, Device);
 
 } // namespace c10

@@ -1,4 +1,7 @@
-/* A double of a caching allocator, which reports as PyTorch's do, and a program that uses it. */
+/*
+ * A double of a caching allocator, and a program that uses it. It makes the reports of PyTorch's
+ * c10/cuda/CUDACachingAllocator.cpp and calls no runtime; c10_cuda_double.cpp does both.
+ */
 #include "../truth.h"
 #include "c10_double.h"
 

@@ -72,6 +72,14 @@ bool choice_has_ledger(const struct choice *choice, const struct replay *replay,
            choice_has_image(choice, catalog_image(&replay->catalog, ledger->image));
 }
 
+static bool has_pool(const struct replay *replay)
+{
+    for (guint id = 1; id < replay->ledgers->len; id++)
+        if (replay_ledger(replay, id)->layer == LAYER_POOL)
+            return true;
+    return false;
+}
+
 const struct ledger *choice_main_ledger(const struct choice *choice, const struct replay *replay,
                                         GError **error)
 {
@@ -84,7 +92,13 @@ const struct ledger *choice_main_ledger(const struct choice *choice, const struc
     if (best)
         return best;
     g_autofree char *known = ledgers_list(replay, NULL);
-    if (*known)
+    if (*known && choice->layers == 1U << LAYER_POOL && !has_pool(replay))
+        error_set(error, 0, "the session holds no tensor or other block of a pool%s; there is %s",
+                  catalog_layers(&replay->catalog) & 1U << LAYER_POOL
+                      ? ""
+                      : ", as --layers left that layer out",
+                  known);
+    else if (*known)
         error_set(error, 0, "no memory of that layer, device and process was recorded; there is %s",
                   known);
     else if (!g_strcmp0(catalog_info(&replay->catalog, INFO_SNAPSHOTS), SNAPSHOTS_ONLY))

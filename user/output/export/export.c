@@ -7,6 +7,7 @@ static const struct export_format FORMATS[] = {
     {"pprof", export_pprof, .has_measure = true},
     {"folded", export_folded, .has_measure = true},
     {"massif", export_massif, .has_measure = false},
+    {"torch", export_torch, .has_measure = false},
 };
 
 const struct export_format *export_format_find(const char *name, bool every_event, GError **error)

@@ -31,3 +31,4 @@ bool export_trace(const struct export_request *request, GError **error);
 bool export_pprof(const struct export_request *request, GError **error);
 bool export_folded(const struct export_request *request, GError **error);
 bool export_massif(const struct export_request *request, GError **error);
+bool export_torch(const struct export_request *request, GError **error);

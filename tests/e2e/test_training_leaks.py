@@ -84,6 +84,8 @@ def test_the_command_line_of_msmemscope(tracer):
     row = report.rows("STEP LEAKS", "pool")[0]
     assert (row["VERDICT"], row["BYTES PER STEP"], row["STEP"]) == ("growing", 128 * KIB, 2)
     assert row["SOURCE"].endswith(line_of("tensor")) and "clone" in row["OPERATOR"]
+    leak = report.rows("FINDINGS", None)[0]
+    assert leak["OPERATOR"] == "aten::clone" and leak["TENSOR"].startswith("float32[")
     assert re.search(r"1. Step leak pool memory .*grows by 128.0 KiB a step", process.stderr)
     assert {"INEFFICIENT MEMORY", "DECOMPOSITION"} <= set(report.sections)
     rows = read_rows(session / "events.csv")

@@ -52,7 +52,7 @@ USES: dict[str, list[str]] = {
     "user/collect/probes/heap": ["user/collect/ledgers"],
     "user/collect/probes/marks": ["user/collect/ledgers"],
     "user/collect/probes/runtimes": ["user/collect/ledgers"],
-    "user/collect/probes/drivers": ["user/collect/ledgers"],
+    "user/collect/probes/drivers": ["user/collect/probes/runtimes"],
     "user/collect/pipeline": ["user/collect/probes/marks"],
     "user/collect/launch": ["user/collect/pipeline"],
     "user/collect/engine": ["user/collect/pipeline"],

@@ -48,7 +48,6 @@ DRIVERS = {
     "virtio": ("drm:card0", drm("virtio-pci")),
     "kfd": ("kfd:1", {"node": "kfd", "subsystem": "kfd", "files": TOPOLOGY}),
     "dma_heap": ("dma-heap:system", {"node": "system", "subsystem": "dma_heap"}),
-    "devmm": ("npu:2", {"devices": "  1 devmm_svm\n"}),
 }
 
 
@@ -59,7 +58,7 @@ def test_double_is_exact(tracer, scenarios):
 
 
 def test_double_commands_of_other_drivers_make_no_ledger(tracer):
-    report = launch(tracer, "drivers-kernel", "amdgpu", "i915", "xe", "kfd", "dma_heap", "devmm",
+    report = launch(tracer, "drivers-kernel", "amdgpu", "i915", "xe", "kfd", "dma_heap",
                     **drm("nouveau")).finish().report()
     assert not report.rows("MEMORY SUMMARY", "driver")
     report.assert_complete()

@@ -1,5 +1,4 @@
-/* The drivers in Linux's own tree, by their installed headers; and xe and devmm, which have none.
- */
+/* The drivers in Linux's own tree, by their installed headers; and xe, which has none. */
 #include <amdgpu_drm.h>
 #include <errno.h>
 #include <i915_drm.h>
@@ -208,24 +207,6 @@ static SITE void dma_heap(void)
     GONE(2);
 }
 
-static SITE void devmm(void)
-{
-    struct {
-        uint32_t logical_device, device, function, padding;
-        uint64_t address_or_id, size, rest[20];
-    } pages = {2, 6, .address_or_id = 1, .size = MIB}, object = pages;
-    int node = open_node(NODE);
-    ACCEPTED(node, _IOW('M', 3, pages), pages);
-    MADE(1, MIB);
-    object.size = 2 * MIB;
-    ACCEPTED(node, _IOWR('M', 50, object), object);
-    MADE(2, 2 * MIB);
-    ACCEPTED(node, _IOW('M', 4, pages), pages);
-    GONE(1);
-    ACCEPTED(node, _IOW('M', 51, object), object);
-    GONE(2);
-}
-
 static void longer_struct(void)
 {
     struct {
@@ -238,6 +219,6 @@ static void longer_struct(void)
 }
 
 SCENARIOS(SCENARIO(dumb), SCENARIO(descriptors), SCENARIO(amdgpu), SCENARIO(i915), SCENARIO(xe),
-          SCENARIO(virtio), SCENARIO(kfd), SCENARIO(dma_heap), SCENARIO(devmm),
-          SCENARIO(longer_struct), SCENARIO(closed_range), SCENARIO(unseen_copy),
-          SCENARIO(unseen_close), SCENARIO(foreign_buffer))
+          SCENARIO(virtio), SCENARIO(kfd), SCENARIO(dma_heap), SCENARIO(longer_struct),
+          SCENARIO(closed_range), SCENARIO(unseen_copy), SCENARIO(unseen_close),
+          SCENARIO(foreign_buffer))

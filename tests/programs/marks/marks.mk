@@ -26,6 +26,7 @@ $(PROGRAMS)/roctx-user: $(PROGRAMS)/plugins/libroctx64.so.double
 $(call program,mstx-user,marks/mstx_user.c,PROGRAM_CC,-ldl)
 $(call program,plugins/libmstx-tool.so,marks/mstx_tool.c,PROGRAM_CC,-shared -fPIC)
 $(PROGRAMS)/mstx-user $(PROGRAMS)/plugins/libmstx-tool.so: $(PROGRAM_SOURCE)/marks/mstx_double.h
+$(PROGRAMS)/mstx-user: $(PROGRAM_SOURCE)/marks/mstx_loader.h
 
 ifdef RUNTIMES
 $(call program,nvtx-user,marks/nvtx_user.c,PROGRAM_CC,$(NVTX_INCLUDES) -ldl)

@@ -9,6 +9,10 @@
 #include "common/embed.h"
 
 #define LIBRARY "libmemtrace-launch.so"
+/* Empty files that tell sitecustomize.py what to do. See target/library/torch_npu.h for the second.
+ */
+#define LOAD_PACKAGE "load-package"
+#define TORCH_NPU_HOOK "libascend_kernel_hook.so"
 
 EMBED_FILE(launch_library, LIBRARY);
 EMBED_FILE(python_package, "python-package.bin");
@@ -82,14 +86,28 @@ static bool needs_package(const struct collect_options *options)
            options->steps || options->watch || options->analyses;
 }
 
+/* A launched script may set up Ascend's environment itself. Elsewhere Python is left alone. */
+static bool may_run_torch_npu(const struct collect_options *options)
+{
+    return (options->layers & 1U << LAYER_POOL) &&
+           (g_getenv("ASCEND_HOME_PATH") ||
+            g_file_test("/dev/davinci_manager", G_FILE_TEST_EXISTS));
+}
+
+static bool write_sitecustomize(const char *folder, bool is_needed, const char *task)
+{
+    return !is_needed || (write_file(folder, task, "", 0) &&
+                          write_file(folder, "python/sitecustomize.py", sitecustomize_start, -1));
+}
+
 static bool fill_folder(const char *folder, const struct collect_options *options,
                         const char *session)
 {
     bool filled = write_file(folder, LIBRARY, launch_library_start,
                              launch_library_end - launch_library_start) &&
                   write_package(folder) && write_config(folder, options, session) &&
-                  (!needs_package(options) ||
-                   write_file(folder, "python/sitecustomize.py", sitecustomize_start, -1));
+                  write_sitecustomize(folder, needs_package(options), LOAD_PACKAGE) &&
+                  write_sitecustomize(folder, may_run_torch_npu(options), TORCH_NPU_HOOK);
     for (size_t i = 0; i < G_N_ELEMENTS(VARIABLES); i++) {
         const char *earlier = g_getenv(VARIABLES[i].name);
         if (earlier && VARIABLES[i].chaining == CHAIN_BY_FILE)

@@ -95,6 +95,7 @@ struct probe_list {
     X(HIP)             \
     X(HSA)             \
     X(ASCEND)          \
+    X(ASCEND_NUMBER)   \
     X(OPENCL)          \
     X(LEVEL_ZERO)      \
     X(IOCTL)           \
@@ -104,6 +105,7 @@ struct probe_list {
     X(KFD)             \
     X(DMA_HEAP)        \
     X(DEVMM)           \
+    X(SVM_MESSAGE)     \
     X(PYTORCH)         \
     X(MARK)            \
     X(EXCEPTION)

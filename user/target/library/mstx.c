@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "target/library/injection.h"
+#include "target/library/torch_npu.h"
 
 #define SUCCESS 0
 #define BY_HANDLE 1
@@ -63,8 +64,12 @@ static struct {
  */
 static struct {
     const char *name;
+    bool is_torch_npu;
     uint64_t domain;
-} frameworks[] = {{"ptaCaching", 0}, {"msleaks", 0}, {"ptaWorkspace", 0}, {"mindsporeMemPool", 0}};
+} frameworks[] = {{"ptaCaching", true, 0},
+                  {"msleaks", true, 0},
+                  {"ptaWorkspace", true, 0},
+                  {"mindsporeMemPool", false, 0}};
 
 #define FRAMEWORK_COUNT (sizeof frameworks / sizeof *frameworks)
 
@@ -79,9 +84,13 @@ static bool is_framework(uint64_t domain)
 static uint64_t create(const char *name)
 {
     uint64_t domain = PASS_ON(create, handle_of(name), name);
-    for (size_t i = 0; name && i < FRAMEWORK_COUNT; i++)
-        if (!strcmp(name, frameworks[i].name))
-            __atomic_store_n(&frameworks[i].domain, domain, __ATOMIC_RELAXED);
+    for (size_t i = 0; name && i < FRAMEWORK_COUNT; i++) {
+        if (strcmp(name, frameworks[i].name) != 0)
+            continue;
+        __atomic_store_n(&frameworks[i].domain, domain, __ATOMIC_RELAXED);
+        if (frameworks[i].is_torch_npu)
+            torch_npu_is_reporting();
+    }
     return domain;
 }
 

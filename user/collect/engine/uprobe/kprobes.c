@@ -24,7 +24,7 @@ static const struct entry_point {
     {"nvidia", "uvm_unlocked_ioctl_entry"},
     {"kfd", "kfd_ioctl"},
     {"dma_heap", "dma_heap_ioctl"},
-    {"devmm_svm", "devmm_svm_ioctl"},
+    {"hisi_davinci_intf", "drv_ascend_intf_ioctl"},
 };
 
 struct kprobes {

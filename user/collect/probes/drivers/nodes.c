@@ -33,7 +33,7 @@ static enum driver driver_of_major(unsigned major)
     } NAMES[] = {{"nvidiactl", DRIVER_NVIDIA},
                  {"nvidia-frontend", DRIVER_NVIDIA},
                  {"nvidia-uvm", DRIVER_UVM},
-                 {"devmm_svm", DRIVER_DEVMM}};
+                 {"hisi_davinci_intf", DRIVER_DEVMM}};
     g_autofree char *list = NULL;
     g_file_get_contents("/proc/devices", &list, NULL, NULL);
     for (size_t i = 0; list && i < G_N_ELEMENTS(NAMES); i++) {

@@ -37,6 +37,8 @@ def test_one_pool_is_chosen(tracer):
     for pool in recording.report().rows("MEMORY SUMMARY", "pool"):
         assert_totals(export_torch(tracer, recording.session, "--device", pool["DEVICE"]), pool,
                       {"host": 12 * MIB + 1024, "cuda:1": 20 * MIB}[pool["DEVICE"]])
+    messages = export(tracer, recording.session, "a.torch", "--device=cpu").stderr
+    assert "the rest: pool cuda:1" in messages and "--layer" not in messages
     for option, cause in [("--device=cuda:0", "there is pool"), ("--pid=all", "holds one process"),
                           ("--layer=heap", "in the pool layer"), ("--measure=live", "is for pprof")]:
         assert cause in export(tracer, recording.session, "b.torch", option, status=2).stderr

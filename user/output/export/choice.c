@@ -91,7 +91,7 @@ const struct ledger *choice_main_ledger(const struct choice *choice, const struc
     }
     if (best)
         return best;
-    g_autofree char *known = ledgers_list(replay, NULL);
+    g_autofree char *known = ledgers_list(replay, ALL_LAYERS, NULL);
     if (*known && choice->layers == 1U << LAYER_POOL && !has_pool(replay))
         error_set(error, 0, "the session holds no tensor or other block of a pool%s; there is %s",
                   catalog_layers(&replay->catalog) & 1U << LAYER_POOL
@@ -123,11 +123,11 @@ static int best_first(const void *left, const void *right)
     return ledger_outranks(*b, *a) - ledger_outranks(*a, *b);
 }
 
-char *ledgers_list(const struct replay *replay, const struct ledger *except)
+char *ledgers_list(const struct replay *replay, unsigned layers, const struct ledger *except)
 {
     g_autoptr(GPtrArray) ledgers = g_ptr_array_new();
     for (guint id = 1; id < replay->ledgers->len; id++)
-        if (replay_ledger(replay, id) != except)
+        if (replay_ledger(replay, id) != except && layers & 1U << replay_ledger(replay, id)->layer)
             g_ptr_array_add(ledgers, replay->ledgers->pdata[id]);
     g_ptr_array_sort(ledgers, best_first);
     GString *list = g_string_new(NULL);

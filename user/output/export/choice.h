@@ -34,6 +34,7 @@ struct choice {
     const char *device, *process; /* NULL for any */
     uint32_t pid;                 /* 0 for any */
     bool sums_processes;
+    bool is_layer_fixed; /* by the format, so no other is offered */
     enum measure measure;
 };
 
@@ -48,5 +49,5 @@ const struct ledger *choice_main_ledger(const struct choice *choice, const struc
 
 /* "heap of NAME (pid N)". Free it. */
 char *ledger_full_title(const struct replay *replay, const struct ledger *ledger);
-/* The full titles of the best few ledgers but `except`, which may be NULL. Free it. */
-char *ledgers_list(const struct replay *replay, const struct ledger *except);
+/* The full titles of the best few ledgers of `layers` but `except`, which may be NULL. Free it. */
+char *ledgers_list(const struct replay *replay, unsigned layers, const struct ledger *except);

@@ -49,9 +49,12 @@ static void describe(struct profile *profile)
                         g_strdup("Each process counts with its own peak and all that it shares."));
 
     log_info("exporting %s", profile->title);
-    g_autofree char *others = count > 1 ? NULL : ledgers_list(replay, profile->main_ledger);
+    bool is_fixed = profile->choice->is_layer_fixed;
+    unsigned layers = is_fixed ? profile->choice->layers : ALL_LAYERS;
+    g_autofree char *others = count > 1 ? NULL : ledgers_list(replay, layers, profile->main_ledger);
     if (others && *others)
-        log_info("--layer, --device, --pid and --process choose among the rest: %s", others);
+        log_info("%s--device, --pid and --process choose among the rest: %s",
+                 is_fixed ? "" : "--layer, ", others);
     caveats_log(profile->caveats);
 }
 

@@ -362,6 +362,7 @@ bool export_torch(const struct export_request *request, GError **error)
         return failure(error, "--layer: a torch file holds tensors, which are in the pool layer");
     struct export_request of_pool = *request;
     of_pool.choice.layers = 1U << LAYER_POOL;
+    of_pool.choice.is_layer_fixed = true;
     OWNED(profile) *profile = profile_load(&of_pool, NULL, error);
     OWNED(session_reader) *reader = profile ? replay_open(request->session, error) : NULL;
     if (!reader)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import machine, reverse
+from harness.torch_snapshot import export_torch, peak_of_trace
 
 pytestmark = pytest.mark.gpu
 
@@ -87,6 +88,51 @@ def test_pytorch_agrees_with_memory_stats(tracer, expandable):
     assert kernels and "[unnamed]" not in kernels
     assert report.accesses(inferred=True, layer="pool")
     report.assert_complete()
+    reserved = 0 if expandable else on_gpu(report, "POOL RESERVE", "pool")["RESERVED AT END"]
+    snapshot = export_torch(tracer, recording.session, "--device=cuda:0")
+    assert peak_of_trace(snapshot["device_traces"][0], snapshot) == pool["PEAK BYTES"]
+    assert sum(part["total_size"] for part in snapshot["segments"]) \
+        == (reserved or pool["LIVE BYTES"])
+
+
+def test_pytorch_with_the_async_backend_and_pinned_memory(tracer):
+    script = shutil.copy(machine.CHECKOUT / "tests/gpu/backend.py", tracer.folder)
+    recording = tracer.collect(
+        "env", *ENVIRONMENT, "PYTORCH_CUDA_ALLOC_CONF=backend:cudaMallocAsync", sys.executable,
+        script, threshold=None, options=["--layers=pool,device"])
+    facts, report = recording.truth().facts, recording.report()
+    print(report.screen)
+    report.assert_complete()
+    assert facts["is_async"]
+    assert not [row for row in report.rows("FINDINGS", None) if row["KIND"] == "untraced"]
+    pool = on_gpu(report, "MEMORY SUMMARY", "pool")
+    assert (pool["PEAK BYTES"], pool["LIVE BYTES"], pool["ALLOCATION COUNT"]) \
+        == (facts["peak"], facts["live"], facts["count"])
+    assert pool["PEAK BYTES"] == facts["peak_by_pytorch"]
+    assert [(row["COUNT"], row["BYTES"]) for row in report.rows("TOP ALLOCATORS", "pool")
+            if row["DEVICE"] == "host" and row["FUNCTION"].startswith("tensor")] \
+        == [(5, 5 * facts["pinned"])]
+
+
+@pytest.mark.parametrize("backend", ["native", "cudaMallocAsync"])
+def test_memory_by_module(tracer, backend):
+    script = shutil.copy(machine.CHECKOUT / "tests/gpu/modules.py", tracer.folder)
+    program = ["env", *ENVIRONMENT, f"PYTORCH_CUDA_ALLOC_CONF=backend:{backend}", sys.executable,
+               script]
+    recording = tracer.collect(*program, threshold=None,
+                               options=["--layers=pool,device", "--analysis=decompose"])
+    assert recording.target.stdout == tracer.run(*program).stdout
+    facts, report = recording.truth().facts, recording.report()
+    print(report.screen)
+    report.assert_complete()
+    modules = {row["MODULE PATH"]: row for row in report.rows("BY MODULE", None)
+               if row["DEVICE"] == "cuda:0"}
+    for name in "up", "down":
+        assert [modules[name][f"{kind} BYTES"] for kind in ("WEIGHT", "GRADIENT", "OPTIMIZER")] \
+            == [facts[f"{name}.weight"]] * 3
+        # The first module to multiply also gets cuBLAS's workspace.
+        assert modules[name]["ACTIVATION BYTES"] >= facts[f"{name}.activation"]
+    assert modules["down"]["ACTIVATION BYTES"] == facts["down.activation"]
 
 
 def test_training_analyses_on_an_unedited_script(tracer):

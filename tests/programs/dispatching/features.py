@@ -1,11 +1,16 @@
 """PyTorch features that dispatch in their own way. Prints a digest of each one's result."""
 import hashlib
+import sys
 import warnings
 
 import torch
 from torch import func, nn
 
-CASES = {}
+import training
+
+CASES = dict(training.CASES)
+if "--inductor" in sys.argv:
+    CASES["train_with_inductor"] = lambda: training.compiled("inductor")
 
 
 def case(function):

@@ -1,4 +1,4 @@
-"""`export --format torch` on doubles of device pools. test_pytorch.py has it on real CPU tensors."""
+"""`export --format torch` on doubles of device pools. test_pytorch.py has real CPU tensors."""
 import pytest
 
 from harness.exports import export
@@ -40,7 +40,7 @@ def test_one_pool_is_chosen(tracer):
     messages = export(tracer, recording.session, "a.torch", "--device=cpu").stderr
     assert "the rest: pool cuda:1" in messages and "--layer" not in messages
     for option, cause in [("--device=cuda:0", "there is pool"), ("--pid=all", "holds one process"),
-                          ("--layer=heap", "in the pool layer"), ("--measure=live", "is for pprof")]:
+                          ("--layer=heap", "in the pool layer"), ("--measure=live", "for pprof")]:
         assert cause in export(tracer, recording.session, "b.torch", option, status=2).stderr
 
 

@@ -88,11 +88,11 @@ def test_pytorch_agrees_with_memory_stats(tracer, expandable):
     assert kernels and "[unnamed]" not in kernels
     assert report.accesses(inferred=True, layer="pool")
     report.assert_complete()
-    reserved = 0 if expandable else on_gpu(report, "POOL RESERVE", "pool")["RESERVED AT END"]
+    reserved = on_gpu(report, "POOL RESERVE", "pool")["RESERVED AT END"]
     snapshot = export_torch(tracer, recording.session, "--device=cuda:0")
     assert peak_of_trace(snapshot["device_traces"][0], snapshot) == pool["PEAK BYTES"]
     assert sum(part["total_size"] for part in snapshot["segments"]) \
-        == (reserved or pool["LIVE BYTES"])
+        == (pool["LIVE BYTES"] if expandable else reserved)
 
 
 def test_pytorch_with_the_async_backend_and_pinned_memory(tracer):
@@ -132,7 +132,8 @@ def test_memory_by_module(tracer, backend):
             == [facts[f"{name}.weight"]] * 3
         # The first module to multiply also gets cuBLAS's workspace.
         assert modules[name]["ACTIVATION BYTES"] >= facts[f"{name}.activation"]
-    assert modules["down"]["ACTIVATION BYTES"] == facts["down.activation"]
+    # The caching allocator does not split off a rest of up to 1 MiB.
+    assert modules["down"]["ACTIVATION BYTES"] <= facts["down.activation"] + 2**20
 
 
 def test_training_analyses_on_an_unedited_script(tracer):

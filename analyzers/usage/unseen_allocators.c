@@ -10,10 +10,10 @@
 
 struct known_allocator {
     enum layer layer; /* that its blocks belong in; it takes memory from the next one */
+    bool is_on_host;
     /* Patterns, which one frame must match. With no function, it must be the innermost. */
     const char *library, *function;
     const char *name, *advice;
-    bool is_on_host;
 };
 
 #define SEE_DEVICE "The device layer has what it took from the runtime."
@@ -21,19 +21,18 @@ struct known_allocator {
 
 /* The first that matches counts. */
 static const struct known_allocator ALLOCATORS[] = {
-    {LAYER_POOL, "libtorch_npu.so*", NULL, "torch_npu's allocator", .advice = SEE_DEVICE},
-    {LAYER_POOL, "*", "*CUDAPluggableAllocator::*", "a pluggable allocator of PyTorch",
-     .advice = SEE_DEVICE " To see each tensor, use PyTorch's own allocator."},
-    {LAYER_POOL, "libc10_*", NULL, "PyTorch's allocator",
-     .advice = SEE_DEVICE
+    {LAYER_POOL, false, "libtorch_npu.so*", NULL, "torch_npu's allocator", SEE_DEVICE},
+    {LAYER_POOL, false, "*", "*CUDAPluggableAllocator::*", "a pluggable allocator of PyTorch",
+     SEE_DEVICE " To see each tensor, use PyTorch's own allocator."},
+    {LAYER_POOL, false, "libc10_*", NULL, "PyTorch's allocator",
+     SEE_DEVICE
      " PYTORCH_NO_CUDA_MEMORY_CACHING, or a backend in PYTORCH_ALLOC_CONF, can cause this."},
-    {LAYER_POOL, "libtorch_*", "*HostAllocator*", "PyTorch's allocator of pinned memory",
-     SEE_DEVICE, .is_on_host = true},
-    {LAYER_DEVICE, "libcuda.so*", "cuMem*Alloc*", "CUDA's allocator", .advice = SEE_DRIVER},
-    {LAYER_DEVICE, "libamdhip64.so*", "hip*Malloc*", "HIP's allocator", .advice = SEE_DRIVER},
-    {LAYER_DEVICE, "libze_loader.so*", "zeMemAlloc*", "Level Zero's allocator",
-     .advice = SEE_DRIVER},
-    {LAYER_DEVICE, "lib*cl*.so*", "aclrt*Malloc*", "Ascend's allocator", .advice = SEE_DRIVER},
+    {LAYER_POOL, true, "libtorch_*", "*HostAllocator*", "PyTorch's allocator of pinned memory",
+     SEE_DEVICE},
+    {LAYER_DEVICE, false, "libcuda.so*", "cuMem*Alloc*", "CUDA's allocator", SEE_DRIVER},
+    {LAYER_DEVICE, false, "libamdhip64.so*", "hip*Malloc*", "HIP's allocator", SEE_DRIVER},
+    {LAYER_DEVICE, false, "libze_loader.so*", "zeMemAlloc*", "Level Zero's allocator", SEE_DRIVER},
+    {LAYER_DEVICE, false, "lib*cl*.so*", "aclrt*Malloc*", "Ascend's allocator", SEE_DRIVER},
 };
 
 #define ALLOCATOR_COUNT G_N_ELEMENTS(ALLOCATORS)

@@ -39,7 +39,23 @@ def test_double_with_chosen_devices(tracer):
 
 def test_double_graph_memory_is_said_to_be_missing(tracer):
     report = tracer.collect(machine.built("cuda-user"), "graph_node").report()
-    report.assert_incomplete("allocation node")
+    report.assert_incomplete(r"allocation node was left out \(3 times")
+
+
+@pytest.mark.parametrize("program", ["cuda-streams", "cuda-streams-per-thread"])
+def test_double_stream_ordered_blocks_lie_with_their_pool_or_stream(tracer, program):
+    recording = tracer.collect(machine.built(program), "places", "captures")
+    report = vendor.assert_placed_as_named(recording, "cuda")
+    report.assert_incomplete(r"allocation node was left out \(5 times")
+    # Both blocks of the green context were live at once.
+    assert {row["DEVICE"]: row["PEAK BYTES"]
+            for row in report.rows("MEMORY SUMMARY", "device")}["cuda:3"] == 2040
+
+
+def test_double_context_and_stream_from_before_the_attach(tracer):
+    recording = tracer.follow(machine.built("cuda-streams"), "attached")
+    report = vendor.assert_placed_as_named(recording, "cuda")
+    assert "A stream was created before the attach, so cuda:5 was assumed (1 time)" in report.notes
 
 
 def test_unknown_device_is_refused(workspace):
@@ -76,6 +92,21 @@ def test_double_launches_touch_their_blocks(tracer):
         ("output", "cuMemsetD32_v2", "write"): (1, 100),
         ("input", "cuMemsetD2D16Async", "write"): (1, 54),
     }
+
+
+def test_double_batches_and_enumerated_kernels_touch_their_blocks(tracer):
+    report = tracer.collect(machine.built("cuda-user"), "batches",
+                            options=["--events", "launch,access"]).report()
+    assert report.accesses(inferred=True) == {("input", "listed_function", "unknown"): (1, 0),
+                                              ("input", "listed_kernel", "unknown"): (1, 0)}
+    copies = {"cuMemcpyWithAttributesAsync": (1, 50), "cuMemcpy3DWithAttributesAsync": (1, 105),
+              "cuMemcpyBatchAsync_v2": (2, 30), "cuMemcpy3DBatchAsync_v2": (2, 245)}
+    assert report.accesses(inferred=False) == {
+        (block, name, access): amount for name, amount in copies.items()
+        for block, access in [("input", "read"), ("output", "write")]}
+    for name, count in ("cuMemcpyBatchAsync_v2", 1), ("cuMemcpy3DBatchAsync_v2", 2), \
+            ("cuLaunchCooperativeKernelMultiDevice", 1):
+        assert f"{name} touches are not known ({count} time" in report.notes
 
 
 @pytest.mark.parametrize("options, kernels", [([], 3), (["--events", "alloc,free"], 0)])

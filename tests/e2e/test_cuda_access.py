@@ -108,3 +108,15 @@ def test_real_libcuda_loads_the_tool_and_the_real_library(tracer):
         "LD_DEBUG=files", "cuda-real", options=TRACE, threshold=None)
     assert re.search(r"calling init: .*/libsanitizer-public.so", recording.collector.stderr)
     assert "are missing" not in recording.collector.stderr
+
+
+@pytest.mark.parametrize("library", ["", "/absent/libsanitizer-public.so"])
+def test_real_libcuda_loads_the_tool_which_subscribes(tracer, library):
+    report = tracer.collect(
+        "env", f"LD_LIBRARY_PATH={machine.RUNTIMES}/cuda-compat", "CUDA_VISIBLE_DEVICES=",
+        f"MEMTRACE_SANITIZER_LIBRARY={library}", machine.built("cuda-real"), options=TRACE,
+        threshold=None).report()
+    if library:
+        report.assert_incomplete(library)
+    else:
+        report.assert_complete()

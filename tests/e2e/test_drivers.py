@@ -83,12 +83,25 @@ def test_nvidia_double_is_exact(tracer, version, scenario, device):
     assert_exact(launch(tracer, "drivers-nvidia", version, scenario, **NVIDIA), device)
 
 
-@pytest.mark.parametrize("said, files, named", [
-    ("v700", {}, "700.10"), ("v580", {"module/nvidia/version": "470.256.02\n"}, "470.256.02")])
-def test_nvidia_double_of_unknown_version_is_named(tracer, said, files, named):
-    recording = launch(tracer, "drivers-nvidia", said, "system_memory", files=files, **NVIDIA)
+def test_nvidia_double_of_newer_version_is_exact_with_a_note(tracer):
+    recording = launch(tracer, "drivers-nvidia", "v610", "objects", **NVIDIA)
     report = recording.finish().report()
-    report.assert_incomplete(f"RM_ALLOC was left out, as NVIDIA driver version {named} is not "
+    recording.truth().assert_exact(report, "driver")
+    assert "version 610.43.02 is newer than any that memtrace knows" in report.notes
+
+
+def test_nvidia_double_of_newer_version_with_other_structs_is_left_out(tracer):
+    report = launch(tracer, "drivers-nvidia", "v610", "grown_structs", **NVIDIA).finish().report()
+    report.assert_incomplete("RM_ALLOC was left out, as its struct of 56 bytes is not known")
+    report.assert_incomplete("MAP_EXTERNAL_ALLOCATION was left out, as NVIDIA driver version 610")
+    assert not report.rows("MEMORY SUMMARY", "driver")
+
+
+def test_nvidia_double_of_older_version_is_named(tracer):
+    recording = launch(tracer, "drivers-nvidia", "v580", "system_memory",
+                       files={"module/nvidia/version": "470.256.02\n"}, **NVIDIA)
+    report = recording.finish().report()
+    report.assert_incomplete("RM_ALLOC was left out, as NVIDIA driver version 470.256.02 is not "
                              r"known \(4 times")
     assert not report.rows("MEMORY SUMMARY", "driver")
 

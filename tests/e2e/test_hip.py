@@ -7,7 +7,12 @@ ACCESSES = ["--events", "launch,access"]
 # Later than the ROCm 5.2 of Debian 12.
 NEWER = ("hsa_amd_vmem_", "hsa_amd_memory_async_copy_on_engine", "hipGraphAddMemAllocNode",
          "hipGetFuncBySymbol", "hipModuleLaunchCooperativeKernel", "hipExtModuleLaunchKernel",
-         "hipHccModuleLaunchKernel")
+         "hipHccModuleLaunchKernel", "hipLaunchKernelExC", "hipDrvLaunchKernelEx", "hipKernelGet",
+         "hipLibraryGetKernel", "hipMemGetMemPool", "hipMemGetDefaultMemPool", "hipGraphAddNode",
+         "hipStreamBeginCaptureToGraph", "hipEventRecordWithFlags", "hipMemsetD2D", "hipMemcpyAtoA",
+         "hipMemcpyAtoD", "hipMemcpyDtoA", "hipMemcpyAtoHAsync", "hipMemcpyHtoAAsync",
+         "hipMemcpy2DArrayToArray", "hipMemcpy3DPeer", "hipMemcpyBatchAsync",
+         "hipMemcpy3DBatchAsync", "hipExtMemcpyBatchAsync")
 
 
 def devices_of(report):
@@ -49,6 +54,30 @@ def test_double_launches_touch_their_blocks(tracer):
         ("input", "hipMemset3D", "write"): (1, 24),
     }
     assert "hipMemcpyParam2D touches are not known" in report.notes
+
+
+def test_double_launches_of_newer_versions_touch_their_blocks(tracer):
+    report = tracer.collect("hip-user", "newer_launches", options=ACCESSES).report()
+    assert report.accesses(inferred=True) == {
+        ("input", name, "unknown"): (1, 0) for name in ("by_stub", "from_library", "listed")}
+    copies = {
+        "AtoD": ("array", "output", 1, 11), "AtoHAsync": ("array", "output", 1, 12),
+        "DtoA": ("input", "array", 1, 13), "HtoAAsync": ("input", "array", 1, 14),
+        "AtoA": ("array", "array", 1, 15), "2DArrayToArray": ("array", "array", 1, 40),
+        "3DPeer": ("input", "output", 1, 105), "3DPeerAsync": ("input", "output", 1, 105),
+        "BatchAsync": ("input", "output", 2, 30), "3DBatchAsync": ("input", "output", 2, 245)}
+    assert report.accesses(inferred=False) == {
+        **{(copy[0], "hipMemcpy" + name, "read"): copy[2:] for name, copy in copies.items()},
+        **{(copy[1], "hipMemcpy" + name, "write"): copy[2:] for name, copy in copies.items()},
+        **{("output", f"hipMemsetD2D{bits}{suffix}", "write"): (1, 24)
+           for bits in (8, 16, 32) for suffix in ("", "Async")},
+    }
+    assert "hipModuleLaunchCooperativeKernelMultiDevice touches are not known" in report.notes
+
+
+def test_double_stream_ordered_blocks_lie_with_their_pool_or_stream(tracer):
+    report = vendor.assert_placed_as_named(tracer.collect("hip-user", "streams", "captures"), "hip")
+    report.assert_incomplete(r"allocation node was left out \(5 times")
 
 
 def test_hsa_double_blocks_know_their_agent_and_end_with_the_runtime(tracer):

@@ -18,15 +18,17 @@ def test_double_blocks_know_their_device_and_images_are_said_to_be_missing(trace
     assert {(row["FUNCTION"], row["DEVICE"]) for row in report.rows("TOP ALLOCATORS", "device")} \
         == {("on_host", "host"), ("input", "xpu:1"), ("output", "xpu:1"), ("on_part_of_2", "xpu:2")}
     report.assert_incomplete("Level Zero image")
+    assert "assumed" not in report.notes
 
 
 def test_double_launches_touch_their_blocks(tracer):
     report = tracer.collect("level-zero-user", "start", "launches",
                             options=["--events", "launch,access", "--device", "xpu:1"]).report()
-    scale = "scale(float*, float*)"
-    assert report.launches("kernel") == {scale: (3, 0)}
+    scale, shift = "scale(float*, float*)", "shift(float, float*)"
+    assert report.launches("kernel") == {scale: (3, 0), shift: (2, 0)}
     assert report.accesses(inferred=True) == {("input", scale, "unknown"): (3, 0),
-                                              ("output", scale, "unknown"): (2, 0)}
+                                              ("output", scale, "unknown"): (2, 0),
+                                              ("output", shift, "unknown"): (2, 0)}
     assert report.accesses(inferred=False) == {
         ("input", APPEND + "MemoryFill", "write"): (1, 100),
         ("input", APPEND + "MemoryCopy", "read"): (1, 200),
@@ -35,6 +37,13 @@ def test_double_launches_touch_their_blocks(tracer):
         ("input", APPEND + "MemoryCopyFromContext", "write"): (1, 300),
         ("input", APPEND + "MemoryCopyRegion", "read"): (1, 35),
         ("output", APPEND + "MemoryCopyRegion", "write"): (1, 35),
+        ("input", APPEND + "MemoryCopyWithParameters", "read"): (1, 400),
+        ("output", APPEND + "MemoryCopyWithParameters", "write"): (1, 400),
+        ("output", APPEND + "MemoryFillWithParameters", "write"): (1, 500),
+        ("input", APPEND + "ImageCopyFromMemory", "read"): (1, 0),
+        ("input", APPEND + "ImageCopyFromMemoryExt", "read"): (1, 0),
+        ("output", APPEND + "ImageCopyToMemory", "write"): (1, 0),
+        ("output", APPEND + "ImageCopyToMemoryExt", "write"): (1, 0),
     }
 
 

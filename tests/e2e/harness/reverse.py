@@ -38,7 +38,8 @@ def _place(function: str, comment: str) -> str:
 
 def assert_exact(tracer: Tracer, recording: Recording, launches: int) -> None:
     blocks, found = recording.truth().facts, touches(tracer, recording)
-    assert len(found) == launches * ACCESSES_PER_LAUNCH, recording.collector
+    assert len(found) == launches * ACCESSES_PER_LAUNCH, \
+        (recording.collector, recording.report().notes)
     assert {(touch.kernel, touch.size) for touch in found} == {(KERNEL, 4)}
 
     tile = min(touch.address for touch in found if touch.space == SHARED)

@@ -1,8 +1,9 @@
-"""For tests on a vendor's own library with no device (tests/programs/probed.h)."""
+"""For tests on a runtime's double, or on the real one with no device (tests/programs/probed.h)."""
 import re
 from collections.abc import Collection
 
 from harness import machine
+from harness.report import Report
 from harness.tracer import Recording
 
 
@@ -12,6 +13,18 @@ def symbols(source: str, library: str) -> list[str]:
     names = re.findall(r"\{" + library + r', "(\w+)"(?!.*AFTER_ATTACH)', table)
     assert names, f"no row of {library} was found in {source}; has the table's form changed?"
     return names
+
+
+def assert_placed_as_named(recording: Recording, family: str) -> Report:
+    """Each function that allocates has a name that ends in `on_host`, or in `on_` and a device."""
+    report = recording.report()
+    recording.truth().assert_sites(report, "device")
+    rows = report.rows("TOP ALLOCATORS", "device")
+    assert rows
+    for row in rows:
+        place = row["FUNCTION"].rpartition("on_")[2]
+        assert row["DEVICE"] == (place if place == "host" else f"{family}:{place}"), row
+    return report
 
 
 def assert_attached_and_failed(recording: Recording, exported: Collection[str],

@@ -1,6 +1,7 @@
 /*
- * A double of libcuda, compiled against NVIDIA's cuda.h. It hands out addresses with nothing behind
- * them, and refuses more than DEVICE_BYTES.
+ * A double of libcuda, compiled against NVIDIA's cuda.h and following its comments, as the library
+ * has no public source. It hands out addresses with nothing behind them, and refuses more than
+ * DEVICE_BYTES.
  */
 #include <cuda.h>
 #include <stdbool.h>
@@ -39,9 +40,10 @@ static SITE CUresult take(void *out, size_t size)
     return CUDA_SUCCESS;
 }
 
+static char primaries[8];
+
 SITE CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
 {
-    static char primaries[8];
     *pctx = (CUcontext)&primaries[dev];
     return succeed();
 }
@@ -64,7 +66,48 @@ SITE CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY,
     return intact ? succeed() : CUDA_ERROR_INVALID_VALUE;
 }
 
+/* Enumeration gives handles and no names. */
+SITE CUresult cuModuleEnumerateFunctions(CUfunction *functions, unsigned numFunctions, CUmodule mod)
+{
+    *functions = (CUfunction)strdup("listed_function");
+    return succeed();
+}
+
+SITE CUresult cuLibraryEnumerateKernels(CUkernel *kernels, unsigned numKernels, CUlibrary lib)
+{
+    *kernels = (CUkernel)strdup("listed_kernel");
+    return succeed();
+}
+
+SITE CUresult cuFuncGetName(const char **name, CUfunction hfunc)
+{
+    *name = (const char *)hfunc;
+    return succeed();
+}
+
+SITE CUresult cuKernelGetName(const char **name, CUkernel hfunc)
+{
+    *name = (const char *)hfunc;
+    return succeed();
+}
+
+/* Only for a primary context that is named. */
+SITE CUresult cuCtxGetDevice_v2(CUdevice *device, CUcontext ctx)
+{
+    *device = (CUdevice)((char *)ctx - primaries);
+    return succeed();
+}
+
 // clang-format off
+YIELDS(cuStreamCreate, phStream, 0, CUstream *phStream, unsigned Flags)
+YIELDS(cuStreamCreateWithPriority, phStream, 0, CUstream *phStream, unsigned flags, int priority)
+YIELDS(cuEventCreate, phEvent, 0, CUevent *phEvent, unsigned Flags)
+YIELDS(cuGreenCtxCreate, phCtx, 0, CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev, unsigned flags)
+YIELDS(cuGreenCtxStreamCreate, phStream, 0, CUstream *phStream, CUgreenCtx greenCtx, unsigned flags, int priority)
+YIELDS(cuCtxFromGreenCtx, pContext, 0, CUcontext *pContext, CUgreenCtx hCtx)
+YIELDS(cuMemGetDefaultMemPool, pool_out, 0, CUmemoryPool *pool_out, CUmemLocation *location, CUmemAllocationType type)
+YIELDS(cuMemGetMemPool, pool, 0, CUmemoryPool *pool, CUmemLocation *location, CUmemAllocationType type)
+YIELDS(cuDeviceGetDefaultMemPool, pool_out, 0, CUmemoryPool *pool_out, CUdevice dev)
 YIELDS(cuCtxCreate, pctx, 0, CUcontext *pctx, CUctxCreateParams *ctxCreateParams, unsigned flags, CUdevice dev)
 YIELDS(cuMemAlloc, dptr, bytesize, CUdeviceptr *dptr, size_t bytesize)
 YIELDS(cuMemAllocManaged, dptr, bytesize, CUdeviceptr *dptr, size_t bytesize, unsigned flags)
@@ -106,4 +149,23 @@ DOES_NOTHING(cuMemcpy2D, const CUDA_MEMCPY2D *pCopy)
 DOES_NOTHING(cuMemcpy3DAsync, const CUDA_MEMCPY3D *pCopy, CUstream hStream)
 DOES_NOTHING(cuMemsetD32, CUdeviceptr dstDevice, unsigned ui, size_t N)
 DOES_NOTHING(cuMemsetD2D16Async, CUdeviceptr dstDevice, size_t dstPitch, unsigned short us, size_t Width, size_t Height, CUstream hStream)
+DOES_NOTHING(cuGreenCtxDestroy, CUgreenCtx hCtx)
+DOES_NOTHING(cuStreamDestroy, CUstream hStream)
+DOES_NOTHING(cuStreamBeginCapture, CUstream hStream, CUstreamCaptureMode mode)
+DOES_NOTHING(cuStreamBeginCaptureToGraph, CUstream hStream, CUgraph hGraph, const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, CUstreamCaptureMode mode)
+DOES_NOTHING(cuStreamEndCapture, CUstream hStream, CUgraph *phGraph)
+DOES_NOTHING(cuEventRecord, CUevent hEvent, CUstream hStream)
+DOES_NOTHING(cuEventRecordWithFlags, CUevent hEvent, CUstream hStream, unsigned flags)
+DOES_NOTHING(cuStreamWaitEvent, CUstream hStream, CUevent hEvent, unsigned Flags)
+DOES_NOTHING(cuGraphAddNode, CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, CUgraphNodeParams *nodeParams)
+DOES_NOTHING(cuMemcpyWithAttributesAsync, CUdeviceptr dst, CUdeviceptr src, size_t size, CUmemcpyAttributes *attr, CUstream hStream)
+DOES_NOTHING(cuMemcpy3DWithAttributesAsync, CUDA_MEMCPY3D_BATCH_OP *op, unsigned long long flags, CUstream hStream)
+DOES_NOTHING(cuMemcpyBatchAsync, CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs, size_t numAttrs, CUstream hStream)
+DOES_NOTHING(cuMemcpy3DBatchAsync, size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList, unsigned long long flags, CUstream hStream)
+DOES_NOTHING(cuLaunchCooperativeKernelMultiDevice, CUDA_LAUNCH_PARAMS *launchParamsList, unsigned numDevices, unsigned flags)
+
+/* The form from before CUDA 13, which cuda.h hides. */
+#undef cuGraphAddNode
+CUresult cuGraphAddNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies, size_t count, CUgraphNodeParams *parameters);
+DOES_NOTHING(cuGraphAddNode, CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies, size_t count, CUgraphNodeParams *parameters)
 // clang-format on

@@ -14,6 +14,9 @@
         (CUdeviceptr) NOTE(made, size); \
     })
 
+CUresult add_node_before_13(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
+                            size_t count, CUgraphNodeParams *parameters) __asm__("cuGraphAddNode");
+
 static void use_device(CUdevice device)
 {
     CUcontext context;
@@ -185,9 +188,64 @@ static void launches(void)
     OK(cuMemsetD2D16Async(from, 64, 0, 9, 3, NULL));
 }
 
+static void enumerated_kernels(CUdeviceptr block)
+{
+    CUfunction function;
+    CUkernel kernel;
+    const char *name;
+    void *parameters[] = {&block, NULL};
+    OK(cuModuleEnumerateFunctions(&function, 1, NULL));
+    OK(cuFuncGetName(&name, function));
+    OK(cuLaunchKernelEx(&(CUlaunchConfig){0}, function, parameters, NULL));
+    OK(cuLibraryEnumerateKernels(&kernel, 1, NULL));
+    OK(cuKernelGetName(&name, kernel));
+    OK(cuLaunchKernelEx(&(CUlaunchConfig){0}, (CUfunction)kernel, parameters, NULL));
+}
+
+static void batches(void)
+{
+    static CUdeviceptr targets[65], sources[65];
+    static size_t sizes[65] = {10, 20, 40};
+    static CUDA_MEMCPY3D_BATCH_OP boxes[17];
+    /* BPF cannot read a page that was never touched. */
+    memset(targets, 0, sizeof targets), memset(sources, 0, sizeof sources),
+        memset(boxes, 0, sizeof boxes);
+    sizes[COUNT_OF(sizes) - 1] = 1;
+    CUmemcpyAttributes order = {.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
+    use_device(0);
+    CUdeviceptr from = input(), to = output(), neither = untouched();
+    enumerated_kernels(from);
+    for (size_t i = 0; i < 3; i++) {
+        sources[i] = i < 2 ? from : neither;
+        targets[i] = i < 2 ? to : neither;
+        boxes[i] = (CUDA_MEMCPY3D_BATCH_OP){
+            .src = {CU_MEMCPY_OPERAND_TYPE_POINTER, .op.ptr.ptr = sources[i]},
+            .dst = {CU_MEMCPY_OPERAND_TYPE_POINTER, .op.ptr.ptr = targets[i]},
+            .extent = {7, 5, 3 + i}};
+    }
+    CUstream stream = CU_STREAM_PER_THREAD;
+    OK(cuMemcpyWithAttributesAsync(to, from, 50, &order, stream));
+    OK(cuMemcpy3DWithAttributesAsync(boxes, 0, stream));
+    OK(cuMemcpyBatchAsync(targets, sources, sizes, 2, &order, &(size_t){0}, 1, stream));
+    OK(cuMemcpy3DBatchAsync(2, boxes, 0, stream));
+
+    /* None of these can be read. */
+    OK(cuMemcpyBatchAsync(targets, sources, sizes, 65, &order, &(size_t){0}, 1, stream));
+    OK(cuMemcpy3DBatchAsync(17, boxes, 0, stream));
+    boxes[1].dst.type = CU_MEMCPY_OPERAND_TYPE_ARRAY;
+    OK(cuMemcpy3DBatchAsync(2, boxes, 0, stream));
+    OK(cuLaunchCooperativeKernelMultiDevice(&(CUDA_LAUNCH_PARAMS){0}, 1, 0));
+}
+
 static void graph_node(void)
 {
     OK(cuGraphAddMemAllocNode(NULL, NULL, NULL, 0, &(CUDA_MEM_ALLOC_NODE_PARAMS){.bytesize = MIB}));
+    CUgraphNodeParams nodes[] = {{.type = CU_GRAPH_NODE_TYPE_MEM_ALLOC},
+                                 {.type = CU_GRAPH_NODE_TYPE_EMPTY}};
+    for (size_t i = 0; i < COUNT_OF(nodes); i++) {
+        OK(cuGraphAddNode(NULL, NULL, NULL, NULL, 0, &nodes[i]));
+        OK(add_node_before_13(NULL, NULL, NULL, 0, &nodes[i]));
+    }
 }
 
 static void release_device_0(void)
@@ -207,5 +265,5 @@ static void wait_for_attach(void)
 }
 
 SCENARIOS(SCENARIO(plain), SCENARIO(arrays), SCENARIO(virtual_memory), SCENARIO(pinned),
-          SCENARIO(devices), SCENARIO(launches), SCENARIO(graph_node), SCENARIO(tear_down_at_exit),
-          SCENARIO(wait_for_attach))
+          SCENARIO(devices), SCENARIO(launches), SCENARIO(batches), SCENARIO(graph_node),
+          SCENARIO(tear_down_at_exit), SCENARIO(wait_for_attach))

@@ -174,6 +174,13 @@ static SITE void virtio(void)
     } blob = {.size = MIB, .handle = 2};
     ACCEPTED(card, DRM_IOWR(DRM_COMMAND_BASE + 0x0a, blob), blob);
     MADE(2, MIB);
+    struct { /* as include/uapi/drm/virtgpu_drm.h has it since it gained blob_hints */
+        uint32_t memory, flags, handle, resource;
+        uint64_t size, rest[3];
+        uint32_t hints, padding;
+    } hinted = {.size = 2 * MIB, .handle = 3};
+    ACCEPTED(card, DRM_IOWR(DRM_COMMAND_BASE + 0x0a, hinted), hinted);
+    MADE(3, 2 * MIB);
     close_handle(card, 1), close_handle(card, 2);
     GONE(1), GONE(2);
 }

@@ -1,6 +1,7 @@
 /*
  * What libcuda asks of NVIDIA's driver. No package has these structs, so they are declared here,
- * field by field, as in the 580 branch; and as in the 525 branch where that differs.
+ * field by field, as in nvos.h and uvm_ioctl.h of NVIDIA/open-gpu-kernel-modules: in the 580
+ * branch, and in the 525 branch where that differs.
  */
 #include "kernel_double.h"
 
@@ -201,10 +202,23 @@ static void v580(void)
     begin("580.178.04");
 }
 
-static void v700(void)
+/* No driver has these: they stand for a future one whose structs have grown. */
+static void grown_structs(void)
 {
-    begin("700.10");
+    struct {
+        struct allocation known;
+        uint64_t more;
+    } request = {{CLIENT, DEVICE, 1, VIDEO, .parameters = &(struct memory_parameters){.size = MIB}},
+                 0};
+    ACCEPTED(control, RM(0x2b, request), request);
+    MAPPING(512) mapping = {1024 * MIB, MIB, .client = CLIENT, .handle = 1};
+    ACCEPTED(uvm, 33, mapping);
 }
 
-SCENARIOS(SCENARIO(v525), SCENARIO(v580), SCENARIO(v700), SCENARIO(objects),
-          SCENARIO(system_memory), SCENARIO(two_gpus), SCENARIO(wrapped))
+static void v610(void)
+{
+    begin("610.43.02");
+}
+
+SCENARIOS(SCENARIO(v525), SCENARIO(v580), SCENARIO(v610), SCENARIO(grown_structs),
+          SCENARIO(objects), SCENARIO(system_memory), SCENARIO(two_gpus), SCENARIO(wrapped))

@@ -8,4 +8,5 @@ $(call program,hsa-user,hip/hsa_user.c,PROGRAM_CC,$(HIP_DOUBLES))
 $(call program,hip-real,hip/real_user.c,PROGRAM_CC,$(HIP_FLAGS) -lamdhip64 -lhsa-runtime64)
 $(PROGRAMS)/hip-user $(PROGRAMS)/hsa-user: $(PROGRAMS)/plugins/libamdhip64.so.double \
 	$(PROGRAMS)/plugins/libhsa-runtime64.so.double
+$(PROGRAMS)/hip-user $(PROGRAMS)/plugins/libamdhip64.so.double: $(PROGRAM_SOURCE)/hip/newer.h
 $(BUILD)/tidy/tests/programs/hip/%: TIDY_FLAGS += $(HIP_FLAGS)

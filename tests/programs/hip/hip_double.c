@@ -10,6 +10,8 @@
     hsa_amd_memory_pool_allocate((hsa_amd_memory_pool_t){0}, (size) + PAGE, 0, (void **)(out))
 #define HANDLE(out) take_from(0x600000000000, out, 0)
 
+#include "newer.h"
+
 // clang-format off
 DOES(TAKE(ptr, size), hipMalloc, void **ptr, size_t size)
 DOES(TAKE(dev_ptr, size), hipMallocManaged, void **dev_ptr, size_t size, unsigned flags)
@@ -38,6 +40,17 @@ DOES(sharedMemBytes != 7, hipLaunchKernel, const void *function_address, dim3 nu
 DOES(sharedMemBytes != 7 || !extra, hipModuleLaunchKernel, hipFunction_t f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ, unsigned blockDimX, unsigned blockDimY, unsigned blockDimZ, unsigned sharedMemBytes, hipStream_t stream, void **kernelParams, void **extra)
 DOES(extent.depth != 4, hipMemset3D, hipPitchedPtr pitchedDevPtr, int value, hipExtent extent)
 DOES(kind != hipMemcpyDefault, hipMemcpy2D, void *dst, size_t dpitch, const void *src, size_t spitch, size_t width, size_t height, hipMemcpyKind kind)
+
+DOES(HANDLE(stream), hipStreamCreate, hipStream_t *stream)
+DOES(HANDLE(stream), hipStreamCreateWithFlags, hipStream_t *stream, unsigned flags)
+DOES(HANDLE(stream), hipStreamCreateWithPriority, hipStream_t *stream, unsigned flags, int priority)
+DOES(HANDLE(stream), hipExtStreamCreateWithCUMask, hipStream_t *stream, uint32_t cuMaskSize, const uint32_t *cuMask)
+DOES(HANDLE(event), hipEventCreate, hipEvent_t *event)
+DOES_NOTHING(hipStreamDestroy, hipStream_t stream)
+DOES_NOTHING(hipStreamBeginCapture, hipStream_t stream, hipStreamCaptureMode mode)
+DOES_NOTHING(hipStreamEndCapture, hipStream_t stream, hipGraph_t *pGraph)
+DOES_NOTHING(hipEventRecord, hipEvent_t event, hipStream_t stream)
+DOES_NOTHING(hipStreamWaitEvent, hipStream_t stream, hipEvent_t event, unsigned flags)
 
 DOES_NOTHING(hipFreeAsync, void *dev_ptr, hipStream_t stream)
 DOES_NOTHING(hipFreeArray, hipArray *array)

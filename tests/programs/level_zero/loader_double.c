@@ -2,6 +2,8 @@
 #include <level_zero/ze_api.h>
 #include <string.h>
 
+#include "newer.h"
+
 #define CAPACITY ((size_t)1 << 30)
 
 static ze_result_t make(void *result, size_t size)
@@ -206,6 +208,76 @@ ze_result_t zeCommandListAppendMemoryFill(ze_command_list_handle_t hCommandList,
                                           const void *pattern, size_t pattern_size, size_t size,
                                           ze_event_handle_t hSignalEvent, uint32_t numWaitEvents,
                                           ze_event_handle_t *phWaitEvents)
+{
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeCommandListAppendLaunchKernelWithParameters(
+    ze_command_list_handle_t list, ze_kernel_handle_t kernel, const ze_group_count_t *counts,
+    const void *next, ze_event_handle_t signal, uint32_t count, ze_event_handle_t *awaited)
+{
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeCommandListAppendLaunchKernelWithArguments(ze_command_list_handle_t list,
+                                                         ze_kernel_handle_t kernel,
+                                                         ze_group_count_t counts,
+                                                         struct group_size sizes, void **arguments,
+                                                         const void *next, ze_event_handle_t signal,
+                                                         uint32_t count, ze_event_handle_t *awaited)
+{
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeCommandListAppendMemoryCopyWithParameters(ze_command_list_handle_t list, void *target,
+                                                        const void *source, size_t size,
+                                                        const void *next, ze_event_handle_t signal,
+                                                        uint32_t count, ze_event_handle_t *awaited)
+{
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeCommandListAppendMemoryFillWithParameters(ze_command_list_handle_t list, void *target,
+                                                        const void *pattern, size_t pattern_size,
+                                                        size_t size, const void *next,
+                                                        ze_event_handle_t signal, uint32_t count,
+                                                        ze_event_handle_t *awaited)
+{
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeCommandListAppendImageCopyToMemory(ze_command_list_handle_t hCommandList,
+                                                 void *dstptr, ze_image_handle_t hSrcImage,
+                                                 const ze_image_region_t *pSrcRegion,
+                                                 ze_event_handle_t hSignalEvent,
+                                                 uint32_t numWaitEvents,
+                                                 ze_event_handle_t *phWaitEvents)
+{
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeCommandListAppendImageCopyToMemoryExt(
+    ze_command_list_handle_t hCommandList, void *dstptr, ze_image_handle_t hSrcImage,
+    const ze_image_region_t *pSrcRegion, uint32_t destRowPitch, uint32_t destSlicePitch,
+    ze_event_handle_t hSignalEvent, uint32_t numWaitEvents, ze_event_handle_t *phWaitEvents)
+{
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeCommandListAppendImageCopyFromMemory(ze_command_list_handle_t hCommandList,
+                                                   ze_image_handle_t hDstImage, const void *srcptr,
+                                                   const ze_image_region_t *pDstRegion,
+                                                   ze_event_handle_t hSignalEvent,
+                                                   uint32_t numWaitEvents,
+                                                   ze_event_handle_t *phWaitEvents)
+{
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeCommandListAppendImageCopyFromMemoryExt(
+    ze_command_list_handle_t hCommandList, ze_image_handle_t hDstImage, const void *srcptr,
+    const ze_image_region_t *pDstRegion, uint32_t srcRowPitch, uint32_t srcSlicePitch,
+    ze_event_handle_t hSignalEvent, uint32_t numWaitEvents, ze_event_handle_t *phWaitEvents)
 {
     return ZE_RESULT_SUCCESS;
 }

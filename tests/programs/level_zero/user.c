@@ -2,6 +2,7 @@
 #include <level_zero/ze_api.h>
 
 #include "../truth.h"
+#include "newer.h"
 
 #define OK(call) MUST((call) == ZE_RESULT_SUCCESS)
 #define NO_EVENTS NULL, 0, NULL
@@ -89,6 +90,13 @@ static SITE void on_host(void)
     ALLOCATED(block, 300);
     OK(zeMemAllocShared(context, &ON_DEVICE, &ON_HOST, 400, 64, NULL, &block));
     ALLOCATED(block, 400);
+    /* It may name a device, but need not. */
+    ze_physical_mem_desc_t pages = {.flags = PHYSICAL_ON_HOST, .size = PAGE};
+    ze_physical_mem_handle_t memory;
+    for (int has_device = 0; has_device < 2; has_device++) {
+        OK(zePhysicalMemCreate(context, has_device ? all_devices[1] : NULL, &pages, &memory));
+        ALLOCATED(memory, PAGE);
+    }
 }
 
 static SITE void on_part_of_2(void)
@@ -108,6 +116,22 @@ static void devices(void)
     output();
     on_part_of_2();
 }
+
+#ifdef WITH_NEWER_CALLS
+/* The arguments stay set for the next launch. A float is no pointer, whatever follows it. */
+static void append_newer(ze_command_list_handle_t list, char *in, char *out)
+{
+    ze_kernel_handle_t kernel;
+    ze_group_count_t groups = {1, 2, 3};
+    OK(zeKernelCreate(NULL, &(ze_kernel_desc_t){.pKernelName = "_Z5shiftfPf"}, &kernel));
+    OK(zeCommandListAppendLaunchKernelWithArguments(list, kernel, groups,
+                                                    (struct group_size){4, 5, 6},
+                                                    (void *[]){&in, &out, &in}, NULL, NO_EVENTS));
+    OK(zeCommandListAppendLaunchKernelWithParameters(list, kernel, &groups, NULL, NO_EVENTS));
+    OK(zeCommandListAppendMemoryCopyWithParameters(list, out, in, 400, NULL, NO_EVENTS));
+    OK(zeCommandListAppendMemoryFillWithParameters(list, out, "abc", 4, 500, NULL, NO_EVENTS));
+}
+#endif
 
 static void launches(void)
 {
@@ -133,6 +157,16 @@ static void launches(void)
     OK(zeCommandListAppendMemoryCopyFromContext(list, in, context, out + 8, 300, NO_EVENTS));
     OK(zeCommandListAppendMemoryCopyRegion(list, out, &region, 16, 0, in, &region, 32, 0,
                                            NO_EVENTS));
+
+    ze_image_handle_t image;
+    OK(zeImageCreate(context, all_devices[1], &(ze_image_desc_t){0}, &image));
+    OK(zeCommandListAppendImageCopyFromMemory(list, image, in, NULL, NO_EVENTS));
+    OK(zeCommandListAppendImageCopyFromMemoryExt(list, image, in, NULL, 0, 0, NO_EVENTS));
+    OK(zeCommandListAppendImageCopyToMemory(list, out, image, NULL, NO_EVENTS));
+    OK(zeCommandListAppendImageCopyToMemoryExt(list, out, image, NULL, 0, 0, NO_EVENTS));
+#ifdef WITH_NEWER_CALLS
+    append_newer(list, in, out);
+#endif
 }
 
 static void image(void)

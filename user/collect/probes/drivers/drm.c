@@ -84,6 +84,7 @@ static void import_buffer(struct device_state *state, const struct call *call,
 // clang-format off
 #define DRM(name, ...) ((const struct command){DRIVER_DRM, "DRM_IOCTL_" name, .decode = __VA_ARGS__})
 #define CODE(number, size) READ_WRITE('d', number, size)
+#define CREATE_BLOB DRM("VIRTGPU_RESOURCE_CREATE_BLOB", create, "virtio", 16, 8, 8)
 
 static const struct probe PROBES[] = {
     IOCTL_ROWS(CODE(0xb2, 32), DRM("MODE_CREATE_DUMB", create_dumb), WITH_STACK),
@@ -98,7 +99,10 @@ static const struct probe PROBES[] = {
     IOCTL_ROWS(CODE(0x41, 56), DRM("XE_GEM_CREATE", create, "xe", 8, 8, 28), WITH_STACK),
     /* Its parent in sysfs is driven by virtio_gpu or by virtio-pci. */
     IOCTL_ROWS(CODE(0x44, 56), DRM("VIRTGPU_RESOURCE_CREATE", create, "virtio", 48, 4, 40), WITH_STACK),
-    IOCTL_ROWS(CODE(0x4a, 48), DRM("VIRTGPU_RESOURCE_CREATE_BLOB", create, "virtio", 16, 8, 8), WITH_STACK),
+    /* Hints were appended to its struct. */
+    IOCTL_ROW(WHOLE_COMMAND, CODE(0x4a, 56), CREATE_BLOB, WITH_STACK, IOCTL_OPERANDS(),
+              .copies = {STRUCT_OF(CODE(0x4a, 56))}),
+    IOCTL_ROWS(CODE(0x4a, 48), CREATE_BLOB, WITH_STACK),
 };
 // clang-format on
 

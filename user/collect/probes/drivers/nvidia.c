@@ -75,6 +75,11 @@ static struct object *find_object(struct device_state *state, uint64_t key)
     return g_hash_table_lookup(manager_of(state)->objects, (void *)key);
 }
 
+bool nvidia_has_client(struct device_state *state, uint32_t client)
+{
+    return find_object(state, nvidia_key(client, client));
+}
+
 static GQueue *siblings_of(struct device_state *state, struct object *object)
 {
     return object->parent ? &object->parent->children : &manager_of(state)->clients;

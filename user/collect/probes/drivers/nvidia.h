@@ -4,11 +4,15 @@
 #include "collect/probes/drivers/driver.h"
 
 #define NVIDIA_VERSION(major, minor, patch) ((major)*1000000U + (minor)*1000U + (patch))
+#define NVIDIA_NEWEST_BRANCH 595 /* whose layouts were compared with its source */
 #define UNKNOWN_GPU UINT32_MAX
 
 /* Takes the version from the program's own question to the driver. */
 decoder nvidia_learn_version;
-/* Returns 0, and counts the call as left out, unless the driver's layouts are known. */
+/*
+ * Returns 0, and counts the call as left out, if the driver is too old or has no version. A newer
+ * one than is known gets a remark: RM's rows match only structs of the sizes that they know.
+ */
 uint32_t nvidia_version(struct device_state *state, const struct call *call);
 /* Counts a call whose layout is not known in this version. */
 void nvidia_leave_out(struct device_state *state, const struct call *call);
@@ -20,6 +24,8 @@ const char *nvidia_gpu_name(struct device_state *state, uint32_t instance);
 
 /* The holder of all RM memory, by nvidia_key(). A client is not tied to one descriptor. */
 struct driver_file *nvidia_memory(struct device_state *state);
+/* Whether the program was seen to create or use this client of RM. */
+bool nvidia_has_client(struct device_state *state, uint32_t client);
 
 static inline uint64_t nvidia_key(uint32_t client, uint32_t handle)
 {

@@ -5,7 +5,6 @@
 #include "process/procfs.h"
 
 #define OLDEST_BRANCH 515
-#define NEWEST_BRANCH 595
 #define MAX_GPUS 64
 #define VISIBLE "CUDA_VISIBLE_DEVICES"
 
@@ -62,10 +61,16 @@ uint32_t nvidia_version(struct device_state *state, const struct call *call)
     uint64_t parts[3];
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         parts[i] = g_ascii_strtoull(rest + (*rest == '.'), &rest, 10);
-    if (parts[0] >= OLDEST_BRANCH && parts[0] <= NEWEST_BRANCH)
-        return NVIDIA_VERSION(parts[0], MIN(parts[1], 999), MIN(parts[2], 999));
-    nvidia_leave_out(state, call);
-    return 0;
+    if (parts[0] < OLDEST_BRANCH) {
+        nvidia_leave_out(state, call);
+        return 0;
+    }
+    if (parts[0] > NVIDIA_NEWEST_BRANCH)
+        device_state_tally(state, NOTE_REMARK,
+                           "NVIDIA driver version %s is newer than any that memtrace knows, so its "
+                           "calls were decoded as those of branch %d",
+                           setting_of(state)->version, NVIDIA_NEWEST_BRANCH);
+    return NVIDIA_VERSION(MIN(parts[0], 999), MIN(parts[1], 999), MIN(parts[2], 999));
 }
 
 /* As the process was started. One that has ended by now most likely had ours. */

@@ -40,14 +40,15 @@ static struct address_space *space_of(struct device_state *state)
     return device_state_state(state, &CLASS);
 }
 
-static bool read_reply(struct device_state *state, const struct call *call, bool *is_done,
-                       uint64_t *object)
+/* Returns the version, or 0 if the reply was left out. */
+static uint32_t read_reply(struct device_state *state, const struct call *call, bool *is_done,
+                           uint64_t *object)
 {
     uint32_t version = nvidia_version(state, call);
     bool is_wide = version >= FIRST_WIDE;
     if (version > LAST_NARROW && !is_wide) {
         nvidia_leave_out(state, call);
-        return false;
+        return 0;
     }
     uint64_t pair = call->values[is_wide ? WIDE_OBJECT : NARROW_OBJECT];
     *object = nvidia_key(pair, pair >> 32);
@@ -77,11 +78,23 @@ static void create_range(struct device_state *state, const struct call *call,
                       (void *)ioctl_u64(call, 8));
 }
 
+/* A newer driver's struct has no size to check, but it must have a client where one is expected. */
+static bool has_known_layout(struct device_state *state, uint32_t version, uint32_t client)
+{
+    return version < NVIDIA_VERSION(NVIDIA_NEWEST_BRANCH + 1, 0, 0) ||
+           nvidia_has_client(state, client) || (client && device_state_began_late(state));
+}
+
 static void map(struct device_state *state, const struct call *call, struct driver_file *file)
 {
     uint64_t base = ioctl_u64(call, 0), length = ioctl_u64(call, 8), object;
     bool is_done;
-    if (!read_reply(state, call, &is_done, &object) || !is_done)
+    uint32_t version = read_reply(state, call, &is_done, &object);
+    if (version && !call_failed(call) && !has_known_layout(state, version, object >> 32)) {
+        nvidia_leave_out(state, call);
+        return;
+    }
+    if (!version || !is_done)
         return;
     /* First, as it may be mapping the same memory again, for another GPU. */
     driver_share(state, call, file, base, nvidia_memory(state), object);

@@ -10,7 +10,6 @@ static const struct runtime CUDA = {"cuda", RUNTIME_STATE};
 static const struct runtime_row PLAIN = {&CUDA, .kind = MEMORY_DEVICE};
 static const struct runtime_row MANAGED = {&CUDA, .kind = MEMORY_MANAGED};
 static const struct runtime_row PINNED = {&CUDA, .kind = MEMORY_PINNED};
-static const struct runtime_row POOLED = {&CUDA, .kind = MEMORY_POOLED};
 static const struct runtime_row OF_16_BITS = {&CUDA, .unit = 2}, OF_32_BITS = {&CUDA, .unit = 4};
 
 /* One side of CUDA_MEMCPY2D or CUDA_MEMCPY3D: a CUmemorytype, then a pointer for each type. */
@@ -39,7 +38,6 @@ static void copy_3d(struct device_state *state, const struct call *call)
 // clang-format off
 #define RELEASE RUNTIME_RELEASE(&PLAIN, STREAMS, 1)
 #define ON_DEVICE(effect) ENTERED_CALL(effect, &PLAIN, 0, [VALUE_ORDINAL] = ARG(1))
-#define NAME_KERNEL RUNTIME_NAME_KERNEL(&PLAIN, STATUS_NONZERO, OUT_POINTER(1), ARG(3))
 
 static const struct probe PROBES[] = {
     {DRIVER, "cuMemAlloc_v2", ALLOCATE(&PLAIN)},
@@ -48,16 +46,31 @@ static const struct probe PROBES[] = {
     {DRIVER, "cuMemAllocHost_v2", ALLOCATE(&PINNED)},
     {DRIVER, "cuMemHostAlloc", ALLOCATE(&PINNED)},
     {DRIVER, "cuMemHostRegister_v2", RUNTIME_REGISTER(&PINNED)},
-    {DRIVER, "cuMemAllocAsync", RUNTIME_ALLOCATE(&POOLED, STREAMS, 1, 2)},
-    {DRIVER, "cuMemAllocFromPoolAsync", RUNTIME_ALLOCATE_FROM_POOL(&POOLED, STREAMS)},
+    {DRIVER, "cuMemAllocAsync", ALLOCATE_IN_STREAM(0, 3)},
+    {DRIVER, "cuMemAllocFromPoolAsync", ALLOCATE_IN_STREAM(3, 4)},
     {DRIVER, "cuMemFree_v2", RELEASE},
     {DRIVER, "cuMemFreeAsync", RELEASE},
     {DRIVER, "cuMemFreeHost", RELEASE},
     {DRIVER, "cuMemHostUnregister", RELEASE},
-    {DRIVER, "cuGraphAddMemAllocNode", ASIDE_CALL(runtime_add_graph_memory, &PLAIN, 0, )},
     {DRIVER, "cuMemPoolCreate", CREATE_POOL},
-    {DRIVER, "cuDeviceGetDefaultMemPool", WITH_DEVICE(runtime_create_pool, 2)},
-    {DRIVER, "cuDeviceGetMemPool", WITH_DEVICE(runtime_create_pool, 2)},
+    {DRIVER, "cuDeviceGetDefaultMemPool", WITH_DEVICE(streams_create_pool, 2)},
+    {DRIVER, "cuDeviceGetMemPool", WITH_DEVICE(streams_create_pool, 2)},
+    {DRIVER, "cuMemGetDefaultMemPool", POOL_OF_LOCATION},
+    {DRIVER, "cuMemGetMemPool", POOL_OF_LOCATION},
+
+    {DRIVER, "cuStreamCreate", CREATE_STREAM(0)},
+    {DRIVER, "cuStreamCreateWithPriority", CREATE_STREAM(0)},
+    {DRIVER, "cuGreenCtxStreamCreate", CREATE_STREAM(2)},
+    {DRIVER, "cuStreamDestroy_v2", ON_STREAM(streams_destroy)},
+    {DRIVER, "cuStreamBeginCapture_v2", BEGIN_CAPTURE},
+    {DRIVER, "cuStreamBeginCaptureToGraph", BEGIN_CAPTURE},
+    {DRIVER, "cuStreamEndCapture", ON_STREAM(streams_end_capture)},
+    {DRIVER, "cuEventRecord", ON_EVENT(streams_record_event, 1, 2, 0)},
+    {DRIVER, "cuEventRecordWithFlags", ON_EVENT(streams_record_event, 1, 2, 3)},
+    {DRIVER, "cuStreamWaitEvent", ON_EVENT(streams_await_event, 2, 1, 3)},
+    {DRIVER, "cuGraphAddMemAllocNode", ADD_NODE(0)},
+    {DRIVER, "cuGraphAddNode", ADD_NODE(5)},
+    {DRIVER, "cuGraphAddNode_v2", ADD_NODE(6)},
 
     {DRIVER, "cuArrayCreate_v2", RUNTIME_ARRAY(&PLAIN, 16, )},
     {DRIVER, "cuArray3DCreate_v2", RUNTIME_ARRAY(&PLAIN, 24, [ARRAY_DEPTH] = FIELD64(2, 16))},
@@ -81,6 +94,12 @@ static const struct probe PROBES[] = {
     {DRIVER, "cuCtxPopCurrent_v2", ON_HANDLE(runtime_pop_context)},
     {DRIVER, "cuCtxGetDevice", ASIDE_CALL(runtime_learn_device, &PLAIN, TRAIT_AFTER_ATTACH,
         [VALUE_ORDINAL] = FIELD32(1, 0))},
+    {DRIVER, "cuCtxGetDevice_v2", ASIDE_CALL(runtime_learn_device, &PLAIN, TRAIT_AFTER_ATTACH,
+        [VALUE_ORDINAL] = FIELD32(1, 0), [VALUE_HANDLE] = ARG(2))},
+    {DRIVER, "cuGreenCtxCreate", WITH_DEVICE(runtime_retain_primary, 3)},
+    {DRIVER, "cuCtxFromGreenCtx", ASIDE_CALL(runtime_convert_green_context, &PLAIN, 0,
+        [VALUE_HANDLE] = OUT_POINTER(1), [VALUE_SOURCE] = ARG(2))},
+    {DRIVER, "cuGreenCtxDestroy", ON_HANDLE(runtime_destroy_green_context)},
     {DRIVER, "cuDevicePrimaryCtxRetain", WITH_DEVICE(runtime_retain_primary, 2)},
     {DRIVER, "cuDevicePrimaryCtxRelease", ON_DEVICE(runtime_release_primary)},
     {DRIVER, "cuDevicePrimaryCtxRelease_v2", ON_DEVICE(runtime_release_primary)},
@@ -89,14 +108,18 @@ static const struct probe PROBES[] = {
 
     {DRIVER, "cuModuleGetFunction", NAME_KERNEL},
     {DRIVER, "cuLibraryGetKernel", NAME_KERNEL},
+    {DRIVER, "cuFuncGetName", TELL_NAME},
+    {DRIVER, "cuKernelGetName", TELL_NAME},
     {DRIVER, "cuKernelGetFunction", ALIAS_KERNEL},
     {DRIVER, "cuLaunchKernel", RUNTIME_LAUNCH(&PLAIN, STREAMS, ARG(1), 10, 11)},
     {DRIVER, "cuLaunchKernelEx", RUNTIME_LAUNCH(&PLAIN, STREAMS, ARG(2), 3, 4)},
     {DRIVER, "cuLaunchCooperativeKernel", RUNTIME_LAUNCH(&PLAIN, STREAMS, ARG(1), 10, 0)},
+    {DRIVER, "cuLaunchCooperativeKernelMultiDevice", UNOPENED([VALUE_HANDLE] = ARG(1))},
     {DRIVER, "cuGraphLaunch", UNOPENED([VALUE_HANDLE] = ARG(1))},
 
     {DRIVER, "cuMemcpy", COPY(1, 2, 3)},
     {DRIVER, "cuMemcpyAsync", COPY(1, 2, 3)},
+    {DRIVER, "cuMemcpyWithAttributesAsync", COPY(1, 2, 3)},
     {DRIVER, "cuMemcpyHtoD_v2", COPY(1, 2, 3)},
     {DRIVER, "cuMemcpyDtoH_v2", COPY(1, 2, 3)},
     {DRIVER, "cuMemcpyDtoD_v2", COPY(1, 2, 3)},
@@ -119,10 +142,11 @@ static const struct probe PROBES[] = {
     {DRIVER, "cuMemcpy3DAsync_v2", COPY_BY_STRUCT(copy_3d, 200)},
     {DRIVER, "cuMemcpy3DPeer", COPY_BY_STRUCT(copy_3d, 200)},
     {DRIVER, "cuMemcpy3DPeerAsync", COPY_BY_STRUCT(copy_3d, 200)},
-    {DRIVER, "cuMemcpyBatchAsync", UNOPENED()},
-    {DRIVER, "cuMemcpyBatchAsync_v2", UNOPENED()},
-    {DRIVER, "cuMemcpy3DBatchAsync", UNOPENED()},
-    {DRIVER, "cuMemcpy3DBatchAsync_v2", UNOPENED()},
+    {DRIVER, "cuMemcpy3DWithAttributesAsync", COPY_BY_STRUCT(runtime_copy_batch_3d, BATCH_3D_BYTES)},
+    {DRIVER, "cuMemcpyBatchAsync", COPY_BATCH},
+    {DRIVER, "cuMemcpyBatchAsync_v2", COPY_BATCH},
+    {DRIVER, "cuMemcpy3DBatchAsync", COPY_BATCH_3D},
+    {DRIVER, "cuMemcpy3DBatchAsync_v2", COPY_BATCH_3D},
 
     {DRIVER, "cuMemsetD8_v2", FILL(&PLAIN)},
     {DRIVER, "cuMemsetD16_v2", FILL(&OF_16_BITS)},
@@ -143,8 +167,8 @@ static const struct probe PROBES[] = {
     {NULL, "cudaMallocHost", ALLOCATE(&PINNED)},
     {NULL, "cudaHostAlloc", ALLOCATE(&PINNED)},
     {NULL, "cudaHostRegister", RUNTIME_REGISTER(&PINNED)},
-    {NULL, "cudaMallocAsync", RUNTIME_ALLOCATE(&POOLED, STREAMS, 1, 2)},
-    {NULL, "cudaMallocFromPoolAsync", RUNTIME_ALLOCATE_FROM_POOL(&POOLED, STREAMS)},
+    {NULL, "cudaMallocAsync", ALLOCATE_IN_STREAM(0, 3)},
+    {NULL, "cudaMallocFromPoolAsync", ALLOCATE_IN_STREAM(3, 4)},
     {NULL, "cudaFree", RELEASE},
     {NULL, "cudaFreeAsync", RELEASE},
     {NULL, "cudaFreeHost", RELEASE},

@@ -6,7 +6,6 @@
 struct context {
     uint32_t ordinal;
     bool is_primary;
-    uint32_t references; /* of a primary one, as far as they were seen */
 };
 
 struct thread {
@@ -41,7 +40,7 @@ static struct context *add_context(struct device_state *state, const struct call
                                    uint64_t handle, bool is_primary)
 {
     struct context *context = g_new(struct context, 1);
-    *context = (struct context){call->values[VALUE_ORDINAL], is_primary, 0};
+    *context = (struct context){call->values[VALUE_ORDINAL], is_primary};
     g_hash_table_insert(runtime_state_of(state, call)->contexts, (void *)handle, context);
     return context;
 }
@@ -59,11 +58,6 @@ struct placement runtime_place(struct device_state *state, const struct call *ca
 {
     if (call_has(call, VALUE_ORDINAL))
         return primary_of(state, call, call->values[VALUE_ORDINAL]);
-    void *ordinal;
-    if (((const struct runtime_row *)call->probe->detail)->kind == MEMORY_POOLED &&
-        g_hash_table_lookup_extended(runtime_state_of(state, call)->ordinals,
-                                     (void *)call->values[VALUE_HANDLE], NULL, &ordinal))
-        return primary_of(state, call, GPOINTER_TO_UINT(ordinal));
 
     struct thread *thread = thread_of(state, call);
     const struct context *context = find_context(state, call, *current_context(thread));
@@ -76,6 +70,12 @@ struct placement runtime_place(struct device_state *state, const struct call *ca
                            "A thread chose its device before the attach, so %s was assumed",
                            placement.device);
     return placement;
+}
+
+struct placement runtime_place_in_context(struct device_state *state, const struct call *call)
+{
+    const struct context *context = find_context(state, call, call->values[VALUE_HANDLE]);
+    return context ? primary_of(state, call, context->ordinal) : runtime_place(state, call);
 }
 
 void runtime_set_device(struct device_state *state, const struct call *call)
@@ -92,10 +92,12 @@ void runtime_set_device(struct device_state *state, const struct call *call)
 
 void runtime_learn_device(struct device_state *state, const struct call *call)
 {
-    uint64_t handle = *current_context(thread_of(state, call));
+    uint64_t current = *current_context(thread_of(state, call));
+    uint64_t handle = call->values[VALUE_HANDLE] ?: current;
     if (handle && !call_failed(call) && !find_context(state, call, handle))
         add_context(state, call, handle, true);
-    runtime_set_device(state, call);
+    if (handle == current)
+        runtime_set_device(state, call);
 }
 
 void runtime_reset_device(struct device_state *state, const struct call *call)
@@ -125,27 +127,53 @@ void runtime_destroy_context(struct device_state *state, const struct call *call
         runtime_pop_context(state, call);
 }
 
-void runtime_retain_primary(struct device_state *state, const struct call *call)
+/* As far as they were seen. Returns whether the last one has gone. */
+static bool count_references(struct device_state *state, const struct call *call, uint32_t ordinal,
+                             int change)
 {
-    uint64_t handle = call->values[VALUE_HANDLE];
-    if (!call_failed(call))
-        (find_context(state, call, handle) ?: add_context(state, call, handle, true))->references++;
+    GHashTable *table = runtime_state_of(state, call)->primary_references;
+    int count = GPOINTER_TO_INT(g_hash_table_lookup(table, GUINT_TO_POINTER(ordinal))) + change;
+    g_hash_table_insert(table, GUINT_TO_POINTER(ordinal), GINT_TO_POINTER(MAX(count, 0)));
+    return !count;
 }
 
-static gboolean is_primary_of(G_GNUC_UNUSED void *handle, void *value, void *ordinal)
+static void release_primary(struct device_state *state, const struct call *call, uint32_t ordinal)
 {
-    const struct context *context = value;
-    return context->is_primary && context->ordinal == GPOINTER_TO_UINT(ordinal);
+    /* After an attach there are references that were never seen. */
+    if (count_references(state, call, ordinal, -1) && !device_state_began_late(state))
+        device_state_release_group(state, call, LAYER_DEVICE,
+                                   primary_of(state, call, ordinal).group);
+}
+
+void runtime_retain_primary(struct device_state *state, const struct call *call)
+{
+    runtime_alias_device(state, call);
+    if (!call_failed(call))
+        count_references(state, call, call->values[VALUE_ORDINAL], 1);
 }
 
 void runtime_release_primary(struct device_state *state, const struct call *call)
 {
-    struct context *context =
-        g_hash_table_find(runtime_state_of(state, call)->contexts, is_primary_of,
-                          GUINT_TO_POINTER(call->values[VALUE_ORDINAL]));
-    /* After an attach there are references that were never seen. */
-    if (context && context->references && !--context->references && !device_state_began_late(state))
-        runtime_reset_device(state, call);
+    release_primary(state, call, call->values[VALUE_ORDINAL]);
+}
+
+void runtime_convert_green_context(struct device_state *state, const struct call *call)
+{
+    const struct context *green = find_context(state, call, call->values[VALUE_SOURCE]);
+    if (!green || call_failed(call))
+        return;
+    uint32_t ordinal = green->ordinal; /* the two handles may be equal */
+    add_context(state, call, call->values[VALUE_HANDLE], true)->ordinal = ordinal;
+}
+
+void runtime_destroy_green_context(struct device_state *state, const struct call *call)
+{
+    const struct context *green = find_context(state, call, call->values[VALUE_HANDLE]);
+    if (!green)
+        return;
+    release_primary(state, call, green->ordinal);
+    g_hash_table_remove(runtime_state_of(state, call)->contexts,
+                        (void *)call->values[VALUE_HANDLE]);
 }
 
 void runtime_alias_device(struct device_state *state, const struct call *call)
@@ -178,12 +206,4 @@ void runtime_pop_context(struct device_state *state, const struct call *call)
     struct thread *thread = thread_of(state, call);
     *current_context(thread) = 0;
     thread->top--;
-}
-
-void runtime_create_pool(struct device_state *state, const struct call *call)
-{
-    if (!call_failed(call))
-        g_hash_table_insert(runtime_state_of(state, call)->ordinals,
-                            (void *)call->values[VALUE_HANDLE],
-                            GUINT_TO_POINTER(call->values[VALUE_ORDINAL]));
 }

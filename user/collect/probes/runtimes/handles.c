@@ -1,6 +1,7 @@
 #include "collect/probes/runtimes/handles.h"
 
 #include "binary/demangle.h"
+#include "collect/probes/runtimes/signature.h"
 
 #define MAX_KERNEL_ARGUMENTS 4096
 
@@ -112,6 +113,25 @@ void handles_set_argument(struct device_state *state, const struct call *call)
     bool is_word = !call_has(call, VALUE_SIZE) || call->values[VALUE_SIZE] == sizeof(uint64_t);
     g_array_set_size(arguments, MAX(arguments->len, index + 1));
     g_array_index(arguments, uint64_t, index) = is_word ? call->values[VALUE_ARGUMENT] : 0;
+}
+
+void handles_set_arguments(struct device_state *state, const struct call *call)
+{
+    if (call_failed(call))
+        return;
+    struct kernel_object *kernel = kernel_of(state, call, VALUE_HANDLE);
+    const struct call_copy *pointed = &call->copies[0];
+    enum parameter_kind kinds[POINTED_COUNT];
+    size_t count = POINTED_COUNT;
+    bool has_signature =
+        kernel->name && signature_parse(kernel->name, kinds, POINTED_COUNT, &count);
+    count =
+        MIN(MIN(count, POINTED_COUNT), pointed->size / (POINTED_STRIDE * sizeof *pointed->words));
+    g_array_set_size(kernel->arguments, count);
+    for (size_t i = 0; i < count; i++)
+        g_array_index(kernel->arguments, uint64_t, i) =
+            has_signature && kinds[i] == PARAMETER_PLAIN ? 0
+                                                         : pointed->words[i * POINTED_STRIDE + 1];
 }
 
 void handles_retain_kernel(struct device_state *state, const struct call *call)

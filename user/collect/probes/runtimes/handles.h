@@ -50,6 +50,8 @@ const char *handles_device(struct device_state *state, const struct call *call);
 
 /* On the kernel in VALUE_HANDLE. A name is the first copy; a clone is of VALUE_SOURCE. */
 probe_effect handles_name_kernel, handles_clone_kernel, handles_set_argument;
+/* Sets them all, from the first copy: a COPY_POINTED of an array of pointers to them. */
+probe_effect handles_set_arguments;
 probe_effect handles_retain_kernel, handles_release_kernel;
 
 typedef void argument_visitor(struct device_state *state, const struct call *call,

@@ -7,7 +7,6 @@ static const struct runtime HIP = {"hip", RUNTIME_STATE};
 static const struct runtime_row PLAIN = {&HIP, .kind = MEMORY_DEVICE};
 static const struct runtime_row MANAGED = {&HIP, .kind = MEMORY_MANAGED};
 static const struct runtime_row PINNED = {&HIP, .kind = MEMORY_PINNED};
-static const struct runtime_row POOLED = {&HIP, .kind = MEMORY_POOLED};
 static const struct runtime_row OF_16_BITS = {&HIP, .unit = 2}, OF_32_BITS = {&HIP, .unit = 4};
 
 enum hip_value {
@@ -53,15 +52,32 @@ static void create_context(struct device_state *state, const struct call *call)
         runtime_push_context(state, call);
 }
 
-/* hipMemcpy3DParms. With an array on either side, the extent is in elements of unknown size. */
-static void copy_3d(struct device_state *state, const struct call *call)
+/*
+ * Each side begins with an array, and has its pointer 32 bytes on. With an array on either side,
+ * the extent is in elements of unknown size.
+ */
+static void copy_sides(struct device_state *state, const struct call *call, size_t side_bytes)
 {
-    if (call_field(call, 0, 0, 8) || call_field(call, 0, 64, 8))
+    size_t extent = 2 * side_bytes;
+    if (call_field(call, 0, 0, 8) || call_field(call, 0, side_bytes, 8))
         runtime_launch_unopened(state, call);
     else
-        runtime_copy_between(state, call, call_field(call, 0, 96, 8), call_field(call, 0, 32, 8),
-                             call_field(call, 0, 128, 8) * call_field(call, 0, 136, 8) *
-                                 call_field(call, 0, 144, 8));
+        runtime_copy_between(state, call, call_field(call, 0, side_bytes + 32, 8),
+                             call_field(call, 0, 32, 8),
+                             call_field(call, 0, extent, 8) * call_field(call, 0, extent + 8, 8) *
+                                 call_field(call, 0, extent + 16, 8));
+}
+
+/* hipMemcpy3DParms */
+static void copy_3d(struct device_state *state, const struct call *call)
+{
+    copy_sides(state, call, 64);
+}
+
+/* hipMemcpy3DPeerParms, whose sides end with a device. */
+static void copy_3d_peer(struct device_state *state, const struct call *call)
+{
+    copy_sides(state, call, 72);
 }
 
 static void fill_3d(struct device_state *state, const struct call *call)
@@ -100,17 +116,32 @@ static const struct probe PROBES[] = {
     {LIBRARY, "hipMallocHost", ALLOCATE(&PINNED)},
     {LIBRARY, "hipMemAllocHost", ALLOCATE(&PINNED)},
     {LIBRARY, "hipHostRegister", RUNTIME_REGISTER(&PINNED)},
-    {LIBRARY, "hipMallocAsync", ALLOCATE(&POOLED)},
-    {LIBRARY, "hipMallocFromPoolAsync", RUNTIME_ALLOCATE_FROM_POOL(&POOLED, 0)},
+    {LIBRARY, "hipMallocAsync", ALLOCATE_IN_STREAM(0, 3)},
+    {LIBRARY, "hipMallocFromPoolAsync", ALLOCATE_IN_STREAM(3, 4)},
     {LIBRARY, "hipFree", RELEASE},
     {LIBRARY, "hipFreeAsync", RELEASE},
     {LIBRARY, "hipFreeHost", RELEASE},
     {LIBRARY, "hipHostFree", RELEASE},
     {LIBRARY, "hipHostUnregister", RELEASE},
     {LIBRARY, "hipMemPoolCreate", CREATE_POOL},
-    {LIBRARY, "hipDeviceGetDefaultMemPool", WITH_DEVICE(runtime_create_pool, 2)},
-    {LIBRARY, "hipDeviceGetMemPool", WITH_DEVICE(runtime_create_pool, 2)},
-    {LIBRARY, "hipGraphAddMemAllocNode", ASIDE_CALL(runtime_add_graph_memory, &PLAIN, 0, )},
+    {LIBRARY, "hipDeviceGetDefaultMemPool", WITH_DEVICE(streams_create_pool, 2)},
+    {LIBRARY, "hipDeviceGetMemPool", WITH_DEVICE(streams_create_pool, 2)},
+    {LIBRARY, "hipMemGetDefaultMemPool", POOL_OF_LOCATION},
+    {LIBRARY, "hipMemGetMemPool", POOL_OF_LOCATION},
+
+    {LIBRARY, "hipStreamCreate", CREATE_STREAM(0)},
+    {LIBRARY, "hipStreamCreateWithFlags", CREATE_STREAM(0)},
+    {LIBRARY, "hipStreamCreateWithPriority", CREATE_STREAM(0)},
+    {LIBRARY, "hipExtStreamCreateWithCUMask", CREATE_STREAM(0)},
+    {LIBRARY, "hipStreamDestroy", ON_STREAM(streams_destroy)},
+    {LIBRARY, "hipStreamBeginCapture", BEGIN_CAPTURE},
+    {LIBRARY, "hipStreamBeginCaptureToGraph", BEGIN_CAPTURE},
+    {LIBRARY, "hipStreamEndCapture", ON_STREAM(streams_end_capture)},
+    {LIBRARY, "hipEventRecord", ON_EVENT(streams_record_event, 1, 2, 0)},
+    {LIBRARY, "hipEventRecordWithFlags", ON_EVENT(streams_record_event, 1, 2, 3)},
+    {LIBRARY, "hipStreamWaitEvent", ON_EVENT(streams_await_event, 2, 1, 3)},
+    {LIBRARY, "hipGraphAddMemAllocNode", ADD_NODE(0)},
+    {LIBRARY, "hipGraphAddNode", ADD_NODE(5)},
 
     {LIBRARY, "hipMallocArray", CHANNEL_ARRAY([ARRAY_WIDTH] = ARG(3), [ARRAY_HEIGHT] = ARG(4))},
     {LIBRARY, "hipMalloc3DArray", CHANNEL_ARRAY(EXTENT)},
@@ -143,11 +174,16 @@ static const struct probe PROBES[] = {
     {LIBRARY, "hipCtxPopCurrent", ON_HANDLE(runtime_pop_context)},
 
     {LIBRARY, "__hipRegisterFunction", RUNTIME_NAME_KERNEL(&PLAIN, STATUS_UNSEEN, ARG(2), ARG(4))},
-    {LIBRARY, "hipModuleGetFunction", RUNTIME_NAME_KERNEL(&PLAIN, STATUS_NONZERO, OUT_POINTER(1), ARG(3))},
+    {LIBRARY, "hipModuleGetFunction", NAME_KERNEL},
+    {LIBRARY, "hipLibraryGetKernel", NAME_KERNEL},
+    {LIBRARY, "hipKernelGetName", TELL_NAME},
+    {LIBRARY, "hipKernelGetFunction", ALIAS_KERNEL},
     {LIBRARY, "hipGetFuncBySymbol", ALIAS_KERNEL},
     {LIBRARY, "hipLaunchKernel", LAUNCH_STUB},
     {LIBRARY, "hipExtLaunchKernel", LAUNCH_STUB},
     {LIBRARY, "hipLaunchCooperativeKernel", LAUNCH_STUB},
+    {LIBRARY, "hipLaunchKernelExC", RUNTIME_LAUNCH(&PLAIN, 0, ARG(2), 3, 0)},
+    {LIBRARY, "hipDrvLaunchKernelEx", RUNTIME_LAUNCH(&PLAIN, 0, ARG(2), 3, 4)},
     {LIBRARY, "hipLaunchByPtr", RUNTIME_LAUNCH_UNREAD(&PLAIN)},
     {LIBRARY, "hipModuleLaunchKernel", LAUNCH_FUNCTION},
     {LIBRARY, "hipModuleLaunchCooperativeKernel", RUNTIME_LAUNCH(&PLAIN, 0, ARG(1), 10, 0)},
@@ -157,6 +193,7 @@ static const struct probe PROBES[] = {
     {LIBRARY, "_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_", LAUNCH_FUNCTION},
     {LIBRARY, "hipGraphLaunch", UNOPENED([VALUE_HANDLE] = ARG(1))},
     {LIBRARY, "hipLaunchCooperativeKernelMultiDevice", UNOPENED([VALUE_HANDLE] = ARG(1))},
+    {LIBRARY, "hipModuleLaunchCooperativeKernelMultiDevice", UNOPENED([VALUE_HANDLE] = ARG(1))},
     {LIBRARY, "hipExtLaunchMultiKernelMultiDevice", UNOPENED([VALUE_HANDLE] = ARG(1))},
 
     {LIBRARY, "hipMemcpy", COPY(1, 2, 3)},
@@ -175,7 +212,12 @@ static const struct probe PROBES[] = {
     {LIBRARY, "hipMemcpyFromSymbol", COPY(1, 0, 3)},
     {LIBRARY, "hipMemcpyFromSymbolAsync", COPY(1, 0, 3)},
     {LIBRARY, "hipMemcpyHtoA", COPY(1, 3, 4)},
+    {LIBRARY, "hipMemcpyHtoAAsync", COPY(1, 3, 4)},
+    {LIBRARY, "hipMemcpyDtoA", COPY(1, 3, 4)},
     {LIBRARY, "hipMemcpyAtoH", COPY(1, 2, 4)},
+    {LIBRARY, "hipMemcpyAtoHAsync", COPY(1, 2, 4)},
+    {LIBRARY, "hipMemcpyAtoD", COPY(1, 2, 4)},
+    {LIBRARY, "hipMemcpyAtoA", COPY(1, 3, 5)},
     {LIBRARY, "hipMemcpyToArray", COPY(1, 4, 5)},
     {LIBRARY, "hipMemcpyFromArray", COPY(1, 2, 5)},
     {LIBRARY, "hipMemcpy2D", COPY_2D(1, 3, 5)},
@@ -184,8 +226,14 @@ static const struct probe PROBES[] = {
     {LIBRARY, "hipMemcpy2DToArrayAsync", COPY_2D(1, 4, 6)},
     {LIBRARY, "hipMemcpy2DFromArray", COPY_2D(1, 3, 6)},
     {LIBRARY, "hipMemcpy2DFromArrayAsync", COPY_2D(1, 3, 6)},
+    {LIBRARY, "hipMemcpy2DArrayToArray", COPY_2D(1, 4, 7)},
     {LIBRARY, "hipMemcpy3D", COPY_BY_STRUCT(copy_3d, 152)},
     {LIBRARY, "hipMemcpy3DAsync", COPY_BY_STRUCT(copy_3d, 152)},
+    {LIBRARY, "hipMemcpy3DPeer", COPY_BY_STRUCT(copy_3d_peer, 168)},
+    {LIBRARY, "hipMemcpy3DPeerAsync", COPY_BY_STRUCT(copy_3d_peer, 168)},
+    {LIBRARY, "hipMemcpyBatchAsync", COPY_BATCH},
+    {LIBRARY, "hipMemcpy3DBatchAsync", COPY_BATCH_3D},
+    {LIBRARY, "hipExtMemcpyBatchAsync", UNOPENED()},
     /* What their descriptors mean depends on the version of HIP. */
     {LIBRARY, "hipMemcpyParam2D", UNOPENED()},
     {LIBRARY, "hipMemcpyParam2DAsync", UNOPENED()},
@@ -203,6 +251,13 @@ static const struct probe PROBES[] = {
     {LIBRARY, "hipMemsetD32Async", FILL(&OF_32_BITS)},
     {LIBRARY, "hipMemset2D", FILL_2D(&PLAIN)},
     {LIBRARY, "hipMemset2DAsync", FILL_2D(&PLAIN)},
+    /* AMD's tests give their width in bytes, where CUDA has elements. */
+    {LIBRARY, "hipMemsetD2D8", FILL_2D(&PLAIN)},
+    {LIBRARY, "hipMemsetD2D8Async", FILL_2D(&PLAIN)},
+    {LIBRARY, "hipMemsetD2D16", FILL_2D(&PLAIN)},
+    {LIBRARY, "hipMemsetD2D16Async", FILL_2D(&PLAIN)},
+    {LIBRARY, "hipMemsetD2D32", FILL_2D(&PLAIN)},
+    {LIBRARY, "hipMemsetD2D32Async", FILL_2D(&PLAIN)},
     {LIBRARY, "hipMemset3D", FILL_3D},
     {LIBRARY, "hipMemset3DAsync", FILL_3D},
 };

@@ -10,7 +10,6 @@
 #include "collect/probes/runtimes/runtime.h"
 #include "collect/probes/runtimes/signature.h"
 
-#define POINTED_STRIDE (1 + POINTED_WORDS)
 /* The first key of a launch's `extra` list when the parameters come packed in one buffer. */
 #define KEY_BUFFER_POINTER 1
 

@@ -3,6 +3,7 @@
 
 #define LOADER "libze_loader.so"
 #define COPY_REGION_BYTES 24
+#define PHYSICAL_ON_HOST 2 /* ZE_PHYSICAL_MEM_FLAG_ALLOCATE_ON_HOST */
 
 #define VALUE_CONTEXT VALUE_SOURCE /* of a call that allocates */
 
@@ -34,8 +35,10 @@ static void allocate(struct device_state *state, const struct call *call)
 
 static void create_physical(struct device_state *state, const struct call *call)
 {
-    struct call on_device = numbered(state, call);
-    runtime_create_memory(state, &on_device);
+    bool is_on_host = call->values[VALUE_PLACE] & PHYSICAL_ON_HOST;
+    struct call placed = is_on_host ? *call : numbered(state, call);
+    placed.values[VALUE_PLACE] = !is_on_host;
+    runtime_create_memory(state, &placed);
     struct held_block *block = device_state_find(state, LAYER_DEVICE, call->values[VALUE_HANDLE]);
     if (block && !call_failed(call))
         block->group = call->values[VALUE_CONTEXT];
@@ -66,6 +69,12 @@ static void access_argument(struct device_state *state, const struct call *call,
 static void launch(struct device_state *state, const struct call *call)
 {
     handles_launch(state, call, access_argument);
+}
+
+static void launch_with_arguments(struct device_state *state, const struct call *call)
+{
+    handles_set_arguments(state, call);
+    launch(state, call);
 }
 
 static void launch_several(struct device_state *state, const struct call *call)
@@ -109,6 +118,9 @@ static void fill(struct device_state *state, const struct call *call)
 #define LAUNCH APPEND(launch, [VALUE_HANDLE] = ARG(2))
 #define COPY(source) APPEND(copy, [VALUE_TARGET] = ARG(2), [VALUE_SOURCE] = ARG(source), \
     [VALUE_SIZE] = ARG((source) + 1))
+#define FILL APPEND(fill, [VALUE_TARGET] = ARG(2), [VALUE_SIZE] = ARG(5))
+/* Its region is in pixels of unknown size, so it has no bytes. */
+#define COPY_IMAGE APPEND(copy, [VALUE_TARGET] = ARG(2), [VALUE_SOURCE] = ARG(3))
 
 static const struct probe PROBES[] = {
     {LOADER, "zeDeviceGet", DEVICES()},
@@ -123,7 +135,8 @@ static const struct probe PROBES[] = {
     {LOADER, "zeImageCreate", ASIDE_CALL(create_image, &PLAIN, 0, [VALUE_OWNER] = ARG(2))},
 
     {LOADER, "zePhysicalMemCreate", DEVICE_CALL(create_physical, &PLAIN, 0, [VALUE_CONTEXT] = ARG(1),
-        [VALUE_OWNER] = ARG(2), [VALUE_SIZE] = FIELD64(3, 24), [VALUE_HANDLE] = OUT_POINTER(4))},
+        [VALUE_OWNER] = ARG(2), [VALUE_PLACE] = FIELD32(3, 16), [VALUE_SIZE] = FIELD64(3, 24),
+        [VALUE_HANDLE] = OUT_POINTER(4))},
     {LOADER, "zePhysicalMemDestroy", ON_HANDLE(runtime_release_memory, 0, 2)},
     {LOADER, "zeVirtualMemMap", ASIDE_CALL(runtime_map_memory, &PLAIN, 0,
         [VALUE_ADDRESS] = ARG(2), [VALUE_SIZE] = ARG(3), [VALUE_HANDLE] = ARG(4))},
@@ -138,15 +151,26 @@ static const struct probe PROBES[] = {
     {LOADER, "zeCommandListCreate", LIST},
     {LOADER, "zeCommandListCreateImmediate", LIST},
     {LOADER, "zeCommandListAppendLaunchKernel", LAUNCH},
+    {LOADER, "zeCommandListAppendLaunchKernelWithParameters", LAUNCH},
+    /* The group's counts and sizes take two registers each. */
+    {LOADER, "zeCommandListAppendLaunchKernelWithArguments", .row = {ACTION_DESCRIBE, LAYER_DEVICE, STATUS_NONZERO,
+        .operands = {[VALUE_OWNER] = ARG(1), [VALUE_HANDLE] = ARG(2), [VALUE_PARAMETERS] = ARG(7)},
+        .copies = {POINTED_AT(VALUE_PARAMETERS)}}, TRAIT_FOR_LAUNCHES, launch_with_arguments, &PLAIN},
     {LOADER, "zeCommandListAppendLaunchCooperativeKernel", LAUNCH},
     {LOADER, "zeCommandListAppendLaunchKernelIndirect", LAUNCH},
     {LOADER, "zeCommandListAppendLaunchMultipleKernelsIndirect", APPEND(launch_several, )},
     {LOADER, "zeCommandListAppendMemoryCopy", COPY(3)},
+    {LOADER, "zeCommandListAppendMemoryCopyWithParameters", COPY(3)},
     {LOADER, "zeCommandListAppendMemoryCopyFromContext", COPY(4)},
     {LOADER, "zeCommandListAppendMemoryCopyRegion", .row = {ACTION_DESCRIBE, LAYER_DEVICE, STATUS_NONZERO,
         .operands = {[VALUE_OWNER] = ARG(1), [VALUE_TARGET] = ARG(2), [VALUE_SOURCE] = ARG(6), [VALUE_NAME] = ARG(7)},
         .copies = {BYTES_AT(VALUE_NAME, COPY_REGION_BYTES)}}, TRAIT_FOR_LAUNCHES, copy_region, &PLAIN},
-    {LOADER, "zeCommandListAppendMemoryFill", APPEND(fill, [VALUE_TARGET] = ARG(2), [VALUE_SIZE] = ARG(5))},
+    {LOADER, "zeCommandListAppendMemoryFill", FILL},
+    {LOADER, "zeCommandListAppendMemoryFillWithParameters", FILL},
+    {LOADER, "zeCommandListAppendImageCopyToMemory", COPY_IMAGE},
+    {LOADER, "zeCommandListAppendImageCopyToMemoryExt", COPY_IMAGE},
+    {LOADER, "zeCommandListAppendImageCopyFromMemory", COPY_IMAGE},
+    {LOADER, "zeCommandListAppendImageCopyFromMemoryExt", COPY_IMAGE},
 };
 // clang-format on
 

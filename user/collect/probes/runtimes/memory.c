@@ -11,7 +11,7 @@ static struct held_block describe(struct device_state *state, const struct call 
         .device = kind == MEMORY_PINNED ? HOST_DEVICE : placement.device,
         .address = call->values[VALUE_ADDRESS],
         .size = bytes,
-        .group = kind == MEMORY_POOLED ? 0 : placement.group,
+        .group = placement.group,
         .flags = kind == MEMORY_MANAGED ? BLOCK_MANAGED : 0,
     };
 }
@@ -43,10 +43,4 @@ void runtime_allocate_opaque(struct device_state *state, const struct call *call
 void runtime_release(struct device_state *state, const struct call *call)
 {
     device_state_release(state, call, LAYER_DEVICE, call->values[VALUE_OLD_ADDRESS]);
-}
-
-void runtime_add_graph_memory(struct device_state *state, const struct call *call)
-{
-    if (!call_failed(call))
-        device_state_tally(state, NOTE_GAP, "The memory of a graph's allocation node was left out");
 }

@@ -20,6 +20,10 @@ void runtime_state_start(void *state)
     *(struct runtime_state *)state = (struct runtime_state){
         .threads = table_new(g_free),
         .contexts = table_new(g_free),
+        .primary_references = table_new(NULL),
+        .streams = table_new(NULL),
+        .pools = table_new(g_free),
+        .captures = table_new(NULL),
         .ordinals = table_new(NULL),
         .handles = table_new(g_free),
         .mappings = range_map_new(sizeof(uint64_t[2])),
@@ -32,9 +36,10 @@ void runtime_state_start(void *state)
 void runtime_state_clear(void *pointer)
 {
     struct runtime_state *state = pointer;
-    GHashTable *tables[] = {state->threads,       state->contexts, state->ordinals,
-                            state->handles,       state->kernels,  state->kernel_objects,
-                            state->memory_objects};
+    GHashTable *tables[] = {state->threads,        state->contexts,      state->primary_references,
+                            state->streams,        state->pools,         state->captures,
+                            state->ordinals,       state->handles,       state->kernels,
+                            state->kernel_objects, state->memory_objects};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
     range_map_free(state->mappings);

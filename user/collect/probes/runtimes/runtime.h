@@ -21,9 +21,11 @@ struct kernel_object {
 
 /* What one runtime keeps for each image. */
 struct runtime_state {
-    GHashTable *threads, *contexts; /* devices.c */
-    GHashTable *ordinals;           /* of the device that a pool or other handle belongs to */
-    GHashTable *handles;            /* virtual_memory.c */
+    GHashTable *threads, *contexts, *primary_references; /* devices.c */
+    GHashTable *streams, *pools;                         /* streams.c */
+    GHashTable *captures; /* from a stream or event to the stream in which its capture began */
+    GHashTable *ordinals; /* of the device that a handle belongs to */
+    GHashTable *handles;  /* virtual_memory.c */
     struct range_map *mappings;
     uint64_t numbered_blocks;
     GHashTable *kernels;        /* launches.c */
@@ -39,7 +41,6 @@ enum memory_kind {
     MEMORY_DEVICE,
     MEMORY_MANAGED,
     MEMORY_PINNED, /* its ledger is the host's */
-    MEMORY_POOLED, /* from a stream-ordered pool, which outlives contexts */
 };
 
 /* A row's `detail`. */
@@ -66,6 +67,7 @@ enum runtime_value {
 };
 
 #define PACKED_PARAMETER_BYTES 1024
+#define POINTED_STRIDE (1 + POINTED_WORDS)
 
 // clang-format off
 #define RUNTIME_STATE {sizeof(struct runtime_state), runtime_state_start, runtime_state_clear}
@@ -91,8 +93,6 @@ enum runtime_value {
 #define RUNTIME_ALLOCATE_PITCHED(detail) DEVICE_CALL(runtime_allocate, detail, 0, \
     [VALUE_ADDRESS] = OUT_POINTER(1), [VALUE_SIZE] = OUT_POINTER(2), [VALUE_SOURCE] = ARG(3), \
     [VALUE_HEIGHT] = ARG(4))
-#define RUNTIME_ALLOCATE_FROM_POOL(detail, traits) DEVICE_CALL(runtime_allocate, detail, traits, \
-    [VALUE_ADDRESS] = OUT_POINTER(1), [VALUE_SIZE] = ARG(2), [VALUE_HANDLE] = ARG(3))
 #define RUNTIME_REGISTER(detail) DEVICE_CALL(runtime_register, detail, 0, \
     [VALUE_ADDRESS] = ARG(1), [VALUE_SIZE] = ARG(2))
 #define RUNTIME_RELEASE(detail, traits, pointer) ENTERED_CALL(runtime_release, detail, traits, \
@@ -144,17 +144,19 @@ bool call_has(const struct call *call, unsigned value);
 /* VALUE_SIZE, times the row's unit and VALUE_HEIGHT. */
 uint64_t runtime_bytes(const struct call *call);
 
-/* memory.c. The device is VALUE_ORDINAL, that of the pool in VALUE_HANDLE, or the thread's. */
-probe_effect runtime_allocate, runtime_register, runtime_release, runtime_add_graph_memory;
+/* memory.c. The device is VALUE_ORDINAL, or the thread's. */
+probe_effect runtime_allocate, runtime_register, runtime_release;
 /* For a block that is known by a handle, in VALUE_ADDRESS, such as an array. */
 void runtime_allocate_opaque(struct device_state *state, const struct call *call, uint64_t bytes);
 
-/* devices.c, by VALUE_ORDINAL and VALUE_HANDLE. A reset with no ordinal is of the thread's. */
+/* devices.c, by VALUE_ORDINAL and VALUE_HANDLE. A reset with no ordinal is of the thread's, and
+ * so is the device that is learnt with no context. */
 probe_effect runtime_set_device, runtime_learn_device, runtime_reset_device;
 probe_effect runtime_create_context, runtime_destroy_context;
 probe_effect runtime_retain_primary, runtime_release_primary;
 probe_effect runtime_set_context, runtime_push_context, runtime_pop_context;
-probe_effect runtime_create_pool;
+/* A green context is a part of a primary one. That in VALUE_SOURCE is converted to VALUE_HANDLE. */
+probe_effect runtime_convert_green_context, runtime_destroy_green_context;
 /* For a context that owns no memory: it stands for VALUE_ORDINAL, or for the thread's device. */
 probe_effect runtime_alias_device, runtime_learn_context;
 
@@ -165,6 +167,8 @@ struct placement {
 
 /* Where the call's work or memory goes. */
 struct placement runtime_place(struct device_state *state, const struct call *call);
+/* The same, for a call that may name a context in VALUE_HANDLE. */
+struct placement runtime_place_in_context(struct device_state *state, const struct call *call);
 
 /*
  * virtual_memory.c. Physical memory (VALUE_HANDLE) lasts until it is released and unmapped. It is

@@ -6,7 +6,7 @@
 #include "abi/layer.h"
 #include "machine/constants.h"
 
-#define MAX_PROBE_ROWS 1024
+#define MAX_PROBE_ROWS 2048
 #define MAX_SELECTED_ROWS 64
 #define MAX_ARGUMENTS 12
 

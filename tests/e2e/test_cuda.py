@@ -123,3 +123,10 @@ def test_real_libcuda_attaches_and_fails(tracer):
         "env", f"LD_LIBRARY_PATH={machine.RUNTIMES}/cuda-compat", "CUDA_VISIBLE_DEVICES=",
         machine.built("cuda-real"), *names, options=["--events", "launch,access"], threshold=None)
     vendor.assert_attached_and_failed(recording, rows, {"cuda:0": 6})
+
+
+def test_the_vendors_rows_leave_room_for_all_of_the_users_probes(tracer):
+    probes = [f"--probe=free:absent_{number}" for number in range(256)]
+    recording = tracer.collect(machine.built("cuda-user"), "plain", threshold=None,
+                               options=["--events", "launch,access", *probes])
+    recording.truth().assert_sites(recording.report(), "device")

@@ -10,6 +10,7 @@ static const struct runtime CUDA = {"cuda", RUNTIME_STATE};
 static const struct runtime_row PLAIN = {&CUDA, .kind = MEMORY_DEVICE};
 static const struct runtime_row MANAGED = {&CUDA, .kind = MEMORY_MANAGED};
 static const struct runtime_row PINNED = {&CUDA, .kind = MEMORY_PINNED};
+static const struct runtime_row POOLED = {&CUDA, .kind = MEMORY_POOLED};
 static const struct runtime_row OF_16_BITS = {&CUDA, .unit = 2}, OF_32_BITS = {&CUDA, .unit = 4};
 
 /* One side of CUDA_MEMCPY2D or CUDA_MEMCPY3D: a CUmemorytype, then a pointer for each type. */
@@ -53,8 +54,8 @@ static const struct probe PROBES[] = {
     {DRIVER, "cuMemFreeHost", RELEASE},
     {DRIVER, "cuMemHostUnregister", RELEASE},
     {DRIVER, "cuMemPoolCreate", CREATE_POOL},
-    {DRIVER, "cuDeviceGetDefaultMemPool", WITH_DEVICE(streams_create_pool, 2)},
-    {DRIVER, "cuDeviceGetMemPool", WITH_DEVICE(streams_create_pool, 2)},
+    {DRIVER, "cuDeviceGetDefaultMemPool", WITH_DEVICE(runtime_create_pool, 2)},
+    {DRIVER, "cuDeviceGetMemPool", WITH_DEVICE(runtime_create_pool, 2)},
     {DRIVER, "cuMemGetDefaultMemPool", POOL_OF_LOCATION},
     {DRIVER, "cuMemGetMemPool", POOL_OF_LOCATION},
 

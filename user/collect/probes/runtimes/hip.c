@@ -7,6 +7,7 @@ static const struct runtime HIP = {"hip", RUNTIME_STATE};
 static const struct runtime_row PLAIN = {&HIP, .kind = MEMORY_DEVICE};
 static const struct runtime_row MANAGED = {&HIP, .kind = MEMORY_MANAGED};
 static const struct runtime_row PINNED = {&HIP, .kind = MEMORY_PINNED};
+static const struct runtime_row POOLED = {&HIP, .kind = MEMORY_POOLED};
 static const struct runtime_row OF_16_BITS = {&HIP, .unit = 2}, OF_32_BITS = {&HIP, .unit = 4};
 
 enum hip_value {
@@ -124,8 +125,8 @@ static const struct probe PROBES[] = {
     {LIBRARY, "hipHostFree", RELEASE},
     {LIBRARY, "hipHostUnregister", RELEASE},
     {LIBRARY, "hipMemPoolCreate", CREATE_POOL},
-    {LIBRARY, "hipDeviceGetDefaultMemPool", WITH_DEVICE(streams_create_pool, 2)},
-    {LIBRARY, "hipDeviceGetMemPool", WITH_DEVICE(streams_create_pool, 2)},
+    {LIBRARY, "hipDeviceGetDefaultMemPool", WITH_DEVICE(runtime_create_pool, 2)},
+    {LIBRARY, "hipDeviceGetMemPool", WITH_DEVICE(runtime_create_pool, 2)},
     {LIBRARY, "hipMemGetDefaultMemPool", POOL_OF_LOCATION},
     {LIBRARY, "hipMemGetMemPool", POOL_OF_LOCATION},
 

@@ -1,5 +1,5 @@
 /* Blocks of a runtime. */
-#include "collect/probes/runtimes/runtime.h"
+#include "collect/probes/runtimes/streams.h"
 
 static struct held_block describe(struct device_state *state, const struct call *call,
                                   uint64_t bytes)
@@ -18,6 +18,10 @@ static struct held_block describe(struct device_state *state, const struct call 
 
 void runtime_allocate(struct device_state *state, const struct call *call)
 {
+    if (((const struct runtime_row *)call->probe->detail)->kind == MEMORY_POOLED) {
+        streams_allocate(state, call);
+        return;
+    }
     /* A pitched call that fails gives no pitch, so its width stands in. */
     struct call sized = *call;
     if (call_failed(call) && call_has(call, VALUE_SOURCE))

@@ -41,6 +41,7 @@ enum memory_kind {
     MEMORY_DEVICE,
     MEMORY_MANAGED,
     MEMORY_PINNED, /* its ledger is the host's */
+    MEMORY_POOLED, /* from a stream-ordered pool, which outlives contexts */
 };
 
 /* A row's `detail`. */
@@ -144,10 +145,13 @@ bool call_has(const struct call *call, unsigned value);
 /* VALUE_SIZE, times the row's unit and VALUE_HEIGHT. */
 uint64_t runtime_bytes(const struct call *call);
 
-/* memory.c. The device is VALUE_ORDINAL, or the thread's. */
+/* memory.c. The device is VALUE_ORDINAL, or the thread's; streams.h places pooled memory. */
 probe_effect runtime_allocate, runtime_register, runtime_release;
 /* For a block that is known by a handle, in VALUE_ADDRESS, such as an array. */
 void runtime_allocate_opaque(struct device_state *state, const struct call *call, uint64_t bytes);
+
+/* streams.c. The pool in VALUE_HANDLE. With no VALUE_PLACE, it is on the device VALUE_ORDINAL. */
+probe_effect runtime_create_pool;
 
 /* devices.c, by VALUE_ORDINAL and VALUE_HANDLE. A reset with no ordinal is of the thread's, and
  * so is the device that is learnt with no context. */

@@ -60,7 +60,7 @@ void streams_destroy(struct device_state *state, const struct call *call)
     g_hash_table_remove(runtime_state_of(state, call)->streams, stream_of(call));
 }
 
-void streams_create_pool(struct device_state *state, const struct call *call)
+void runtime_create_pool(struct device_state *state, const struct call *call)
 {
     if (call_failed(call))
         return;
@@ -90,7 +90,6 @@ void streams_allocate(struct device_state *state, const struct call *call)
     }
     const struct pool *pool =
         g_hash_table_lookup(runtime->pools, (void *)call->values[VALUE_HANDLE]);
-    /* It has no group, as a pool outlives contexts. */
     struct held_block block = {
         .layer = LAYER_DEVICE,
         .device = pool && pool->device ? pool->device : device_of_stream(state, call),

@@ -126,7 +126,7 @@ def test_real_libcuda_attaches_and_fails(tracer):
 
 
 def test_the_vendors_rows_leave_room_for_all_of_the_users_probes(tracer):
-    probes = [f"--probe=free:absent_{number}" for number in range(256)]
+    probes = [f"--probe=free:absent_{number},ptr=arg1" for number in range(256)]
     recording = tracer.collect(machine.built("cuda-user"), "plain", threshold=None,
                                options=["--events", "launch,access", *probes])
     recording.truth().assert_sites(recording.report(), "device")

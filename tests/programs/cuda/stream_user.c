@@ -6,7 +6,7 @@
 
 #include "../device_user.h"
 
-#define POINTER (CUdeviceptr *)&made
+#define POINTER ((CUdeviceptr *)&made)
 #define STREAM_SITE(name, size) BLOCK_SITE(name, cuMemAllocAsync(POINTER, size, stream), size)
 #define POOL_SITE(name, size) \
     BLOCK_SITE(name, cuMemAllocFromPoolAsync(POINTER, size, pool, stream), size)

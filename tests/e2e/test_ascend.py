@@ -60,9 +60,12 @@ def test_double_launches_by_handle_are_seen_once(tracer):
               "device": "rtsLaunchKernelWithDevArgs"}
     copies = ["aclrtMemcpyBatchV2", "aclrtMemcpyBatchAsyncV2"]
     assert report.launches("kernel") == dict.fromkeys([*read, *unread], (1, 0))
-    assert report.launches("copy") == dict.fromkeys(copies, (1, 0))
+    assert report.launches("copy") == dict.fromkeys(copies, (1, 300))
+    assert report.accesses(inferred=False) == {
+        (block, name, access): (1, 300)
+        for name in copies for block, access in [("input", "read"), ("output", "write")]}
     assert report.accesses(inferred=True) == {("input", name, "unknown"): (1, 0) for name in read}
-    for function in *unread.values(), *copies:
+    for function in unread.values():
         assert f"{function} touches are not known" in report.notes
 
 

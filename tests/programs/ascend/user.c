@@ -201,7 +201,8 @@ static void *kernel(const char *name)
 static void launches_by_handle(void)
 {
     void *from = input(), *words[128] = {from, untouched()}, *pointers[32] = {&from};
-    size_t size = 8;
+    void *targets[64] = {output()}, *sources[64] = {from};
+    size_t rooms[64] = {8000}, sizes[64] = {300};
     OK(aclrtLaunchKernelWithArgsArray(kernel("acl_array"), 1, NULL, NULL, pointers));
     OK(rtLaunchKernelWithArgsArray(kernel("array"), 1, NULL, NULL, pointers));
     OK(rtsLaunchKernelWithHostArgs(kernel("host"), 1, NULL, NULL, words, 8, NULL, 0));
@@ -214,8 +215,8 @@ static void launches_by_handle(void)
     OK(rtLaunchKernelByFuncHandle(kernel("v1"), 1, words, NULL));
     OK(rtsLaunchKernelWithConfig(kernel("config"), 1, NULL, NULL, words, NULL));
     OK(rtsLaunchKernelWithDevArgs(kernel("device"), 1, NULL, NULL, from, 8, NULL));
-    OK(aclrtMemcpyBatchV2(&from, &size, &from, &size, 1, NULL, NULL, 0));
-    OK(aclrtMemcpyBatchAsyncV2(&from, &size, &from, &size, 1, NULL, NULL, 0, NULL));
+    OK(aclrtMemcpyBatchV2(targets, rooms, sources, sizes, 1, NULL, NULL, 0));
+    OK(aclrtMemcpyBatchAsyncV2(targets, rooms, sources, sizes, 1, NULL, NULL, 0, NULL));
 }
 
 SCENARIOS(SCENARIO(start), SCENARIO(done), SCENARIO(ready), SCENARIO(choose_devices),

@@ -1,6 +1,6 @@
 /* Ascend: ACL, the runtime library beneath it, and the driver's HAL beneath that. */
 #include "collect/probes/runtimes/ascend_numbers.h"
-#include "collect/probes/runtimes/runtime.h"
+#include "collect/probes/runtimes/cuda_family.h"
 
 /* Versions differ in which library has ACL's calls. */
 #define ACL NULL
@@ -116,18 +116,19 @@ static void launch_described(struct device_state *state, const struct call *call
 }
 
 // clang-format off
-#define ALLOCATE(detail) RUNTIME_ALLOCATE(detail, 0, 1, 2)
 #define RELEASE RUNTIME_RELEASE(&PLAIN, 0, 1)
 #define CREATE_MEMORY(effect, place_at, ordinal_at) DEVICE_CALL(effect, &PLAIN, 0, \
     [VALUE_HANDLE] = OUT_POINTER(1), [VALUE_SIZE] = ARG(2), [VALUE_PLACE] = FIELD32(3, place_at), \
     [VALUE_ORDINAL] = FIELD32(3, ordinal_at))
 #define UNMAP ENTERED_CALL(runtime_unmap_memory, &PLAIN, 0, [VALUE_ADDRESS] = ARG(1))
-#define ON_HANDLE(effect) ENTERED_CALL(effect, &PLAIN, 0, [VALUE_HANDLE] = ARG(1))
 /* An aside hides another, so ACL's call and the runtime's inside it are one reference. */
 #define ON_DEVICE(effect) ASIDE_CALL(effect, &PLAIN, 0, [VALUE_ORDINAL] = ARG(1))
-#define COPY RUNTIME_COPY(&PLAIN, 0, 1, 3, 4)
-#define FILL RUNTIME_FILL(&PLAIN, 0, 1, 4)
-#define UNOPENED DEVICE_CALL(runtime_launch_unopened, &PLAIN, TRAIT_FOR_LAUNCHES, )
+#define ACL_COPY RUNTIME_COPY(&PLAIN, 0, 1, 3, 4)
+#define ACL_FILL RUNTIME_FILL(&PLAIN, 0, 1, 4)
+#define ACL_BATCH .row = {ACTION_DESCRIBE, LAYER_DEVICE, STATUS_NONZERO, \
+    .operands = {[VALUE_TARGET] = ARG(1), [VALUE_SOURCE] = ARG(3), [VALUE_SIZE] = ARG(4), [BATCH_COUNT] = ARG(5)}, \
+    .copies = {BYTES_AT(VALUE_TARGET, 8 * MAX_BATCH), BYTES_AT(VALUE_SOURCE, 8 * MAX_BATCH), \
+               BYTES_AT(VALUE_SIZE, 8 * MAX_BATCH)}}, TRAIT_FOR_LAUNCHES, runtime_copy_batch, &PLAIN
 #define NAME_FUNCTION RUNTIME_NAME_KERNEL(&PLAIN, STATUS_NONZERO, OUT_POINTER(3), ARG(2))
 /* An rtArgsEx_t has the address and the size of the parameters, and says where they are. */
 #define LAUNCH_EX(arguments) .row = {ACTION_DESCRIBE, LAYER_DEVICE, STATUS_NONZERO, \
@@ -179,17 +180,17 @@ static const struct probe PROBES[] = {
     {ACL, "aclrtLaunchKernelImpl", RUNTIME_LAUNCH_UNREAD(&PLAIN)},
     {ACL, "aclrtLaunchKernelV2", RUNTIME_LAUNCH_UNREAD(&PLAIN)},
     {ACL, "aclrtLaunchKernelWithConfig", RUNTIME_LAUNCH_UNREAD(&PLAIN)},
-    {ACL, "aclrtMemcpy", COPY},
-    {ACL, "aclrtMemcpyAsync", COPY},
-    {ACL, "aclrtMemcpyAsyncWithCondition", COPY},
+    {ACL, "aclrtMemcpy", ACL_COPY},
+    {ACL, "aclrtMemcpyAsync", ACL_COPY},
+    {ACL, "aclrtMemcpyAsyncWithCondition", ACL_COPY},
     {ACL, "aclrtMemcpy2d", RUNTIME_COPY_2D(&PLAIN, 0, 1, 3, 5)},
     {ACL, "aclrtMemcpy2dAsync", RUNTIME_COPY_2D(&PLAIN, 0, 1, 3, 5)},
-    {ACL, "aclrtMemcpyBatch", UNOPENED},
-    {ACL, "aclrtMemcpyBatchAsync", UNOPENED},
-    {ACL, "aclrtMemcpyBatchV2", UNOPENED},
-    {ACL, "aclrtMemcpyBatchAsyncV2", UNOPENED},
-    {ACL, "aclrtMemset", FILL},
-    {ACL, "aclrtMemsetAsync", FILL},
+    {ACL, "aclrtMemcpyBatch", ACL_BATCH},
+    {ACL, "aclrtMemcpyBatchAsync", ACL_BATCH},
+    {ACL, "aclrtMemcpyBatchV2", ACL_BATCH},
+    {ACL, "aclrtMemcpyBatchAsyncV2", ACL_BATCH},
+    {ACL, "aclrtMemset", ACL_FILL},
+    {ACL, "aclrtMemsetAsync", ACL_FILL},
 
     {RUNTIME, "rtSetDevice", ON_DEVICE(open_device)},
     {RUNTIME, "rtDeviceReset", ON_DEVICE(close_device)},

@@ -101,7 +101,7 @@ $(BUILD)/libmemtrace-launch.so: $(LIBRARY_OBJECTS)
 # Each module's path and then its text, both ending in NUL. The folders show a removal.
 PYTHON_PACKAGE := $(shell find user/target/python/memtrace -name __pycache__ -prune -o \
 	\( -type d -o -name '*.py' \) -print | sort)
-$(BUILD)/python-package.bin: $(PYTHON_PACKAGE)
+$(BUILD)/python-package.bin: $(PYTHON_PACKAGE) user/target/python/pytest_memtrace.py
 	@mkdir -p $(@D)
 	for file in $(filter %.py,$^); do \
 		printf '%s\0' $${file#user/target/} && cat $$file && printf '\0' || exit; done >$@

@@ -85,7 +85,8 @@ USES: dict[str, list[str]] = {
     # Commands.
     "user/top": ["user/collect", "analyzers/leaks"],
     "user/debug": ["user/collect", "user/replay"],
-    "user/cli": ["user/top", "user/debug", "analyzers/check", "user/output/summary",
+    "user/windows": ["analyzers/findings"],
+    "user/cli": ["user/windows", "user/top", "user/debug", "analyzers/check", "user/output/summary",
                  "user/output/html", "user/output/export"],
 }
 

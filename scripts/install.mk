@@ -4,6 +4,8 @@ PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 PYTHONDIR ?= $(or $(shell python3 -c 'import site; print(site.getsitepackages(["$(PREFIX)"])[-1])' \
 	2>/dev/null),$(PREFIX)/lib/python3/site-packages)
+# pytest finds its plugins there.
+PYTHON_METADATA = $(DESTDIR)$(PYTHONDIR)/memtrace-$(VERSION).dist-info
 DESTDIR ?=
 
 MAN_PAGES := $(wildcard man/*.[1-9])
@@ -25,6 +27,11 @@ install: all
 		install -D -m 644 /dev/stdin $(DESTDIR)$(LIBDIR)/pkgconfig/memtrace.pc
 	install -D -m 644 -t $(DESTDIR)$(PYTHONDIR)/memtrace $(filter %.py,$(PYTHON_PACKAGE)) \
 		user/target/python/memtrace/py.typed
+	install -m 644 -t $(DESTDIR)$(PYTHONDIR) user/target/python/pytest_memtrace.py
+	printf 'Metadata-Version: 2.1\nName: memtrace\nVersion: $(VERSION)\n' | \
+		install -D -m 644 /dev/stdin $(PYTHON_METADATA)/METADATA
+	printf '[pytest11]\npytest_memtrace = pytest_memtrace\n' | \
+		install -m 644 /dev/stdin $(PYTHON_METADATA)/entry_points.txt
 	install -D -m 644 scripts/completion.bash $(COMPLETIONS)/memtrace
 	$(foreach page,$(MAN_PAGES),install -D -m 644 $(page) $(call man_path,$(page)) &&) true
 	$(RENEW_LOADER_CACHE)
@@ -34,7 +41,9 @@ uninstall:
 	rm -f $(DESTDIR)$(PREFIX)/bin/memtrace $(DESTDIR)$(PREFIX)/include/memtrace.h \
 		$(addprefix $(DESTDIR)$(LIBDIR)/,$(SONAME) libmemtrace.so pkgconfig/memtrace.pc) \
 		$(COMPLETIONS)/memtrace $(INSTALLED_PAGES)
-	rm -rf $(DESTDIR)$(PYTHONDIR)/memtrace
+	rm -rf $(PYTHON_METADATA) \
+		$(addprefix $(DESTDIR)$(PYTHONDIR)/,memtrace pytest_memtrace.py __pycache__/pytest_memtrace.*)
+	rmdir $(DESTDIR)$(PYTHONDIR)/__pycache__ 2>/dev/null || true
 	for folder in $(sort $(dir $(INSTALLED_PAGES))) $(COMPLETIONS) $(dir $(COMPLETIONS)) \
 		$(DESTDIR)$(LIBDIR)/pkgconfig; do \
 		[ ! -d $$folder ] || rmdir --ignore-fail-on-non-empty $$folder || exit; done

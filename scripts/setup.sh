@@ -13,6 +13,8 @@ test_packages=(
     check libclang-rt-dev python3 python3-pytest python3-pytest-xdist
     # To install the Python package
     python3-pip python3-setuptools python3-wheel
+    # To run %%memtrace in a kernel
+    python3-ipykernel python3-jupyter-client
     # Test programs
     binutils dwz g++ gcc-multilib golang-go libc6-dbg libgoogle-perftools-dev libjemalloc-dev
     libmimalloc-dev llvm musl-tools

@@ -53,6 +53,8 @@ const char *describe_session(struct analysis *analysis)
         g_string_append_printf(title, ", %s", describe_signal(analysis, image));
     else if (status)
         g_string_append_printf(title, ", exit status %s", status);
+    if (replay->is_running)
+        g_string_append(title, ", still being recorded");
     if (replay->window.from || replay->window.to < replay->time)
         g_string_append_printf(title, "; showing %.2f s to %.2f s",
                                (double)replay->window.from / NS_PER_SECOND,

@@ -171,6 +171,10 @@ static enum limit_result judge_session(struct check_command *command, const char
     if (command->inputs)
         check_print(command->out, "%s%s%s", session, rank ? ", rank " : "", rank ?: "");
     check_print_results(command->out, checker);
+    if (replay->is_running)
+        check_print(command->out,
+                    "  The session is still being recorded; its first %.3f s were judged.",
+                    (double)replay->time / NS_PER_SECOND);
     uint64_t status = catalog_info_number(&replay->catalog, INFO_TARGET_STATUS);
     if (command->inputs && status)
         check_print(command->out, "  The program's exit status was %u.", (unsigned)status);

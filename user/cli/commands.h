@@ -10,3 +10,7 @@ int export_main(char **argv);
 int profile_main(char **argv);
 int snapshot_main(char **argv);
 int top_main(char **argv);
+
+/* For the Python package alone. */
+int collect_temporary_main(char **argv);
+int windows_main(char **argv);

@@ -8,7 +8,8 @@
 #include "cli/report.h"
 
 static const struct command {
-    const char *name, *summary;
+    const char *name;
+    const char *summary; /* NULL if it is for the Python package alone */
     int (*run)(char **argv);
     bool traces; /* then it turns the allocation guard on itself, if at all */
 } COMMANDS[] = {
@@ -26,6 +27,8 @@ static const struct command {
      false},
     {"check", "test a program or a session against memory limits, as in CI", check_main, true},
     {"doctor", "say what works on this machine for this user", doctor_main, true},
+    {"collect-temporary", NULL, collect_temporary_main, true},
+    {"windows", NULL, windows_main, false},
 };
 
 static void print_usage(FILE *out)
@@ -35,7 +38,8 @@ static void print_usage(FILE *out)
           "Tells who holds a program's memory, and what leaks or is wasted.\n\n",
           out);
     for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++)
-        fprintf(out, "  %-9s %s\n", COMMANDS[i].name, COMMANDS[i].summary);
+        if (COMMANDS[i].summary)
+            fprintf(out, "  %-9s %s\n", COMMANDS[i].name, COMMANDS[i].summary);
     fputs("\nStart with: memtrace ./app\n"
           "More: memtrace COMMAND --help, man memtrace, memtrace --version\n",
           out);
@@ -61,7 +65,8 @@ static int refuse_command(const char *word, const char *cause)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++)
-        g_ptr_array_add(names, (char *)COMMANDS[i].name);
+        if (COMMANDS[i].summary)
+            g_ptr_array_add(names, (char *)COMMANDS[i].name);
     const char *meant = closest_word(word, names);
     if (g_file_test(word, G_FILE_TEST_IS_REGULAR) && g_file_test(word, G_FILE_TEST_IS_EXECUTABLE))
         log_error("'%s' is %s; did you mean './%s'?", word, cause, word);

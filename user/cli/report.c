@@ -16,7 +16,6 @@
 #include "replay/run.h"
 
 struct report_command {
-    bool expects_no_end;
     /* As typed. */
     char *from, *to, *data_format;
     char *analyses, *idle_threshold, *leak_marks, *start_index;
@@ -183,7 +182,6 @@ static bool run(const struct report_command *command, const char *session, enum 
     if (!mark_window_find(&window, session, command->from_mark, command->to_mark, error))
         return false;
     OWNED(replay) *replay = replay_new(window.times);
-    replay->expects_no_end = command->expects_no_end;
     OWNED(analysis) *analysis = analysis_start(replay, &command->options);
     if (!replay_load_window(replay, session, &window, error))
         return false;
@@ -211,11 +209,6 @@ static bool run(const struct report_command *command, const char *session, enum 
     const char *missing_marks = findings_missing(analysis->findings, MISSING_MARKS);
     return reported && (has_events || failure(error, "%s", events_error->message)) &&
            (!missing_marks || failure(error, "%s", missing_marks));
-}
-
-void report_command_expect_no_end(struct report_command *command)
-{
-    command->expects_no_end = true;
 }
 
 const char *const *report_command_symbol_paths(const struct report_command *command)

@@ -14,8 +14,6 @@ DEFINE_OWNED(report_command, report_command_free)
 bool report_command_prepare(struct report_command *command, GError **error);
 /* Those of --symbol-path; or NULL. */
 const char *const *report_command_symbol_paths(const struct report_command *command);
-/* For a session whose collector has just answered: that it has no end yet is then no gap. */
-void report_command_expect_no_end(struct report_command *command);
 /* Writes the report into the session and prints the summary on `summary`. */
 bool report_command_run(struct report_command *command, const char *session, FILE *summary,
                         GError **error);

@@ -57,8 +57,6 @@ static bool run(char **argv, GError **error)
     print_session_path(session);
     if (answer.session && !answer.is_own)
         return true;
-    if (answer.session)
-        report_command_expect_no_end(report);
     allocation_guard_on(EXIT_BAD_INPUT);
     return report_command_run(report, session, stdout, error);
 }

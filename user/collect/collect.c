@@ -13,6 +13,7 @@
 #include "collect/debug_control/debug_control.h"
 #include "collect/launch/handshake.h"
 #include "collect/launch/launch_files.h"
+#include "collect/link_server.h"
 #include "collect/session_info.h"
 #include "collect/signals.h"
 #include "collect/snapshot_schedule.h"
@@ -39,6 +40,7 @@ struct collection {
     struct signals signals;
     struct engine *engine;
     struct session_writer *writer;
+    struct link_server *link_server; /* or NULL */
     struct tracer *tracer;
     /* One of these follows the processes. */
     struct supervisor *supervisor;
@@ -120,6 +122,7 @@ static bool begin(struct collection *collection, GError **error)
     if (!context->recording)
         return false;
     context->notes = recording_notes(context->recording);
+    collection->link_server = link_server_start(context->recording, collection->writer);
     context->watcher = watcher_new(collection->engine, context);
     context->snapshotter = snapshotter_new(context->recording, options);
     share_memory_budget(collection, memory_budget_read());
@@ -328,13 +331,21 @@ static void leave(struct collection *collection)
     tracer_leave_all(collection->tracer);
 }
 
+static bool close_session(struct collection *collection, struct recording_status *status,
+                          GError **error)
+{
+    link_server_stop(collection->link_server);
+    bool written = recording_finish(g_steal_pointer(&collection->context.recording), status, error);
+    g_clear_pointer(&collection->link_server, link_server_free);
+    return written;
+}
+
 static bool finish(struct collection *collection, GError **error)
 {
     leave(collection);
     collection->signals.keeps_interrupts = false;
     struct recording_status status;
-    bool written =
-        recording_finish(g_steal_pointer(&collection->context.recording), &status, error);
+    bool written = close_session(collection, &status, error);
     if (status.lost_events)
         log_warning("%" PRIu64 " events were lost, so the session is incomplete; if the "
                     "buffers were full, raise --buffer-size or --memory-threshold",
@@ -383,8 +394,7 @@ static bool run(struct collection *collection, struct collect_result *result, GE
             leave(collection);
         g_clear_pointer(&collection->context.snapshotter, snapshotter_free);
         if (collection->context.recording)
-            recording_finish(g_steal_pointer(&collection->context.recording),
-                             &(struct recording_status){0}, NULL);
+            close_session(collection, &(struct recording_status){0}, NULL);
         launch_files_remove(collection->launch_files, false);
         session_writer_discard(collection->writer);
         return false;

@@ -19,8 +19,12 @@ char *session_choose(const char *input, GError **error)
 
 struct session_reader *replay_open(const char *session, GError **error)
 {
-    return g_file_test(session, G_FILE_TEST_IS_REGULAR) ? events_import(session, error)
-                                                        : session_reader_open(session, error);
+    if (g_file_test(session, G_FILE_TEST_IS_REGULAR))
+        return events_import(session, error);
+    struct session_reader *reader = session_reader_open(session, error);
+    if (reader)
+        session_reader_catch_up(reader);
+    return reader;
 }
 
 char *replay_result_path(const char *session, const char *name)
@@ -79,12 +83,16 @@ bool replay_load_window(struct replay *replay, const char *session,
     if (replay->catalog.images->len == 1)
         return failure(error, "%s has no process to report on; record it again. %s", session,
                        detail ?: "");
-    bool is_growing = state == SESSION_CUT && replay->expects_no_end;
-    replay->ended |= is_growing;
-    if (state == SESSION_WHOLE || is_growing)
+    if (state == SESSION_WHOLE)
         return true;
-    detail = detail ?: "The session ends early.";
-    catalog_feed(&replay->catalog, &(struct record){RECORD_NOTE, .note = {NOTE_GAP, 0, detail}});
-    log_warning("%s: %s", session, detail);
+    replay->is_running = state == SESSION_RUNNING;
+    replay->ended |= replay->is_running;
+    struct note_record note = {replay->is_running ? NOTE_REMARK : NOTE_GAP, 0,
+                               detail ?: "The session ends early."};
+    catalog_feed(&replay->catalog, &(struct record){RECORD_NOTE, .note = note});
+    if (replay->is_running)
+        log_info("%s: %s", session, note.text);
+    else
+        log_warning("%s: %s", session, note.text);
     return true;
 }

@@ -8,7 +8,10 @@
 /* The first of run_choose() (replay/run.h). Free it. */
 char *session_choose(const char *input, GError **error);
 
-/* The records of `session`. Here and below, that may also be a CSV file of events. */
+/*
+ * The records of `session`, up to now if it is still being recorded. Here and below, it may also be
+ * a CSV file of events.
+ */
 struct session_reader *replay_open(const char *session, GError **error);
 /* Where a result such as "report.csv" goes: into a session, or beside a file. Free it. */
 char *replay_result_path(const char *session, const char *name);

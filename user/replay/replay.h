@@ -149,7 +149,7 @@ struct replay {
     uint32_t releasing_thread; /* of the release that `changed` is told of */
     uint32_t releasing_stack;  /* the same; 0 unless the replay is live */
     bool ended;                /* RECORD_END was seen */
-    bool expects_no_end;       /* the session is known to be still being written */
+    bool is_running;           /* it is still being recorded, which counts as `ended` */
     GPtrArray *ledgers;        /* by id; entry 0 is NULL */
     GPtrArray *totals;
     GArray *sites; /* by id; entry 0 is blank */

@@ -7,6 +7,7 @@
 #include "session/chunk.h"
 #include "session/compact.h"
 #include "session/fields.h"
+#include "session/link.h"
 #include "session/sparse.h"
 
 #define LAST_MICROSECOND (UINT64_MAX / NS_PER_US)
@@ -32,6 +33,7 @@ struct session_reader {
     int file;
     uint64_t file_size;
     uint64_t last_offset; /* where the first whole pass stopped */
+    bool is_running;      /* its collector has answered */
     enum session_state state;
     char *detail;
     ZSTD_DCtx *zstd;
@@ -120,6 +122,16 @@ void session_reader_rewind(struct session_reader *reader)
                                  .model = compact_model_new()};
 }
 
+bool session_reader_catch_up(struct session_reader *reader)
+{
+    reader->is_running = session_link_flush(reader->file);
+    if (reader->state != SESSION_DAMAGED) {
+        reader->pass.over = false;
+        reader->last_offset = UINT64_MAX;
+    }
+    return reader->is_running;
+}
+
 /* Ends the pass, at `damage` or else at the end of the file. Yields false. */
 static bool stop(struct session_reader *reader, const char *damage)
 {
@@ -135,11 +147,16 @@ static bool stop(struct session_reader *reader, const char *damage)
                                          pass->chunk_start, damage, seconds);
     } else if (pass->has_ended) {
         reader->state = SESSION_WHOLE;
+    } else if (reader->is_running) {
+        reader->state = SESSION_RUNNING;
+        reader->detail = g_strdup_printf(
+            "The session is still being recorded; these figures cover its first %.3f s.", seconds);
     } else {
         reader->state = SESSION_CUT;
-        reader->detail = g_strdup_printf("The session is cut short after %.3f s: it is still being "
-                                         "written, or memtrace was killed or ran out of space.",
-                                         seconds);
+        reader->detail =
+            g_strdup_printf("The session is cut short after %.3f s: memtrace was killed, "
+                            "ran out of space, or is still recording but cannot be reached.",
+                            seconds);
     }
     return false;
 }

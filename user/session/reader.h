@@ -9,8 +9,9 @@ struct session_reader;
 
 enum session_state {
     SESSION_WHOLE,   /* it ends with RECORD_END */
-    SESSION_CUT,     /* it stops early: still being written, killed, or out of space */
+    SESSION_CUT,     /* it stops early: killed, out of space, or its collector is out of reach */
     SESSION_DAMAGED, /* a chunk fails its checksum or makes no sense */
+    SESSION_RUNNING, /* it has no end yet, but has all up to the last session_reader_catch_up() */
 };
 
 /* Whether the folder `path` holds a session, sound or not. */
@@ -34,6 +35,11 @@ const struct record *session_reader_next(struct session_reader *reader);
  */
 size_t session_reader_read_packed(struct session_reader *reader, struct packed_record *packed,
                                   size_t most, struct record *other);
+/*
+ * If a collector is recording the session, has it write all that has happened so far, and returns
+ * true. Either way, a pass that reached the end of the file can then go on.
+ */
+bool session_reader_catch_up(struct session_reader *reader);
 /* Starts again, and stops where the first whole pass did even if the file has grown. */
 void session_reader_rewind(struct session_reader *reader);
 

@@ -148,6 +148,11 @@ const char *session_writer_path(const struct session_writer *writer)
     return writer->path;
 }
 
+int session_writer_file(const struct session_writer *writer)
+{
+    return writer->file;
+}
+
 void session_writer_set_tap(struct session_writer *writer, struct record_tap tap)
 {
     writer->tap = tap;

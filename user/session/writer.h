@@ -27,6 +27,8 @@ struct session_writer *session_writer_adopt(int file, const char *name);
 /* Stores nothing, and has no path: its records reach the tap alone. */
 struct session_writer *session_writer_unstored(void);
 const char *session_writer_path(const struct session_writer *writer);
+/* Its descriptor, to tell which file it is. */
+int session_writer_file(const struct session_writer *writer);
 /* Before the first record. */
 void session_writer_set_tap(struct session_writer *writer, struct record_tap tap);
 

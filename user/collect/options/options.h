@@ -66,6 +66,7 @@ struct collect_options {
     uint64_t snapshot_period;
     bool allows_stop;                /* for a whole snapshot, where the process cannot be copied */
     bool takes_snapshots;            /* unasked */
+    bool expects_snapshot_requests;  /* so it keeps what they need, even if it takes none unasked */
     const char *const *symbol_paths; /* for their names; or NULL */
     bool inherit, as_root, no_kprobes;
     bool through_shutdown; /* a Python process ends at its exit, not at its shutdown */

@@ -1,4 +1,4 @@
-"""Analyses of a recording that is over. `memtrace report` does the work."""
+"""Analyses of a stored recording. `memtrace report` does the work."""
 from __future__ import annotations
 
 import json
@@ -8,8 +8,8 @@ import sys
 from typing import Any, Callable, Iterator
 
 from . import _log
+from ._findings import Row, printable
 
-Row = dict[str, Any]
 _ERROR = "memtrace: error: "
 
 
@@ -41,8 +41,7 @@ def _reports(input_path: str | os.PathLike[str], *flags: str) -> list[dict[str, 
 
 
 def _say(text: str) -> None:
-    """Names from the recording must not drive the terminal."""
-    print("".join(each if each.isprintable() else ascii(each)[1:-1] for each in text))
+    print(printable(text))
 
 
 def _place(row: Row) -> str:

@@ -11,20 +11,20 @@ import signal
 import socket
 import subprocess
 import sys
-from typing import Iterator
+from typing import IO, Iterator
 
-from . import _launch, _log, _native
+from . import _launch, _native
 
 _PR_SET_PTRACER = 0x59616d61
 
 
-def _spawn(flags: list[str]) -> socket.socket:
+def _spawn(command: str, flags: list[str], messages: IO[bytes] | None) -> socket.socket:
     ours, theirs = socket.socketpair()
     ours.settimeout(None)
     with theirs:
         # In a session of its own, it outlasts Ctrl-C and a launcher that kills the process group.
-        status = subprocess.call(["memtrace", "profile", *flags, f"--pid={os.getpid()}",
-                                  "--handshake"], stdin=theirs.fileno(),
+        status = subprocess.call(["memtrace", command, *flags, f"--pid={os.getpid()}",
+                                  "--handshake"], stdin=theirs.fileno(), stderr=messages,
                                  stdout=subprocess.DEVNULL, start_new_session=True)
     if status:
         ours.close()
@@ -84,17 +84,12 @@ def _finish(channel: socket.socket, collector: int, starter: int) -> None:
             ending.poll()
 
 
-def start(flags: list[str]) -> bool:
-    """Returns once the collector records this process, or has failed to."""
+def start(command: str, flags: list[str], messages: IO[bytes] | None = None) -> None:
+    """Returns once the collector records this process. `messages` replaces its standard error."""
     try:
         with contextlib.ExitStack() as on_failure:
-            channel = on_failure.enter_context(_spawn(flags))
+            channel = on_failure.enter_context(_spawn(command, flags, messages))
             atexit.register(_finish, channel, _shake_hands(channel), os.getpid())
             on_failure.pop_all()
     except FileNotFoundError:
-        _log.warn("start() records nothing: the program memtrace is not on PATH")
-    except OSError as error:
-        _log.warn(f"start() records nothing: {error}")
-    else:
-        return True
-    return False
+        raise FileNotFoundError("the program memtrace is not on PATH") from None

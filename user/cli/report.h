@@ -14,6 +14,10 @@ DEFINE_OWNED(report_command, report_command_free)
 bool report_command_prepare(struct report_command *command, GError **error);
 /* Those of --symbol-path; or NULL. */
 const char *const *report_command_symbol_paths(const struct report_command *command);
+/* --data-format then leaves out msmemscope_unwanted_layers(). */
+void report_command_omit_host_events(struct report_command *command);
+/* Runs none of those that --analysis can name. */
+void report_command_skip_analyses(struct report_command *command);
 /* Writes the report into the session and prints the summary on `summary`. */
 bool report_command_run(struct report_command *command, const char *session, FILE *summary,
                         GError **error);

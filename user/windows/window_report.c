@@ -10,6 +10,8 @@
 
 /* A line needs one part in this many of its ledger's bytes. */
 #define MIN_SHARE 100
+/* A margin of one part in this many does not show in a printed size. */
+#define EXACT_ENOUGH 1000
 
 enum moment {
     AT_PEAK,
@@ -25,6 +27,11 @@ struct estimate {
 struct estimates {
     struct estimate at[MOMENT_COUNT];
 };
+
+static uint64_t margin_of(struct estimate estimate)
+{
+    return (uint64_t)(3 * sqrt(estimate.variance));
+}
 
 static void add_site(struct estimate *sum, const struct source_line *line, const struct site *site,
                      uint64_t bytes)
@@ -55,12 +62,15 @@ static void add_line_finding(struct analysis *analysis, const struct source_line
 {
     struct finding finding = line_finding(analysis, moment == AT_PEAK ? FINDING_PEAK : FINDING_LEFT,
                                           line, estimate.bytes);
-    finding.is_estimated = estimate.variance > 0;
+    finding.is_estimated = margin_of(estimate) > estimate.bytes / EXACT_ENOUGH;
     finding.weight = estimate.bytes;
     struct holding holding =
         holding_of_line(analysis, line->ledger, finding.stack, estimate.bytes / 2);
     if (holding.holder)
         finding.held_by = describe_holding(analysis, &holding);
+    else if (holding.is_unreachable && holding.snapshot->head.certainty == LOSS_CERTAIN &&
+             moment == AT_END)
+        finding.held_by = "nothing: it is lost";
     g_autofree char *place = describe_function(&finding.place);
     findings_add(analysis->findings, finding, "%s from %s %s.",
                  ESTIMATE_TEXT(estimate.bytes, finding.is_estimated), place,
@@ -106,8 +116,7 @@ static void tabulate_totals(const struct replay *replay, const struct estimates 
         const struct ledger *ledger = replay_ledger(replay, id);
         table_put_texts(table, layer_name(ledger->layer), ledger->device);
         for (enum moment moment = 0; moment < MOMENT_COUNT; moment++)
-            table_put_numbers(table, totals[id].at[moment].bytes,
-                              (uint64_t)(3 * sqrt(totals[id].at[moment].variance)));
+            table_put_numbers(table, totals[id].at[moment].bytes, margin_of(totals[id].at[moment]));
         table_put_number(table, usage_margin(&ledger->usage, 0));
     }
 }

@@ -48,13 +48,14 @@ def select(result: Result) -> list[Row]:
     return sorted(chosen, key=lambda row: -row["BYTES"] if row["KIND"] in (PEAK, LIVE) else -1e30)
 
 
-def size_text(size: float, is_estimated: bool = False) -> str:
-    """As memtrace prints sizes."""
+def size_text(size: float, margin: float = 0) -> str:
+    """As memtrace prints sizes, with ~ if the margin of an estimate would show."""
+    sign = "~" if margin > size / 1000 else ""
     for unit in "B", "KiB", "MiB", "GiB", "TiB":
         if size < 1024 or unit == "TiB":
             break
         size /= 1024
-    return f"{'~' * is_estimated}{size:.{int(unit != 'B')}f} {unit}"
+    return f"{sign}{size:.{int(unit != 'B')}f} {unit}"
 
 
 def memory_name(row: Row) -> str:
@@ -71,7 +72,7 @@ def describe(row: Row, place: str, code: str) -> list[str]:
     label = f"{_LABELS.get(row['KIND'], row['KIND']):<10}"
     if row["KIND"] == INCOMPLETE:
         return [printable(f"{label} {row['FINDING']}")]
-    size = size_text(row["BYTES"], row["ESTIMATED"] == "yes")
+    size = "~" * (row["ESTIMATED"] == "yes") + size_text(row["BYTES"])
     memory = "" if row["LAYER"] == "heap" else f"  ({memory_name(row)})"
     lines = [f"{label} {size:>10}  {place}  {code or row['FUNCTION']}{memory}"]
     if row["HELD BY"]:

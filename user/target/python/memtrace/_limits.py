@@ -13,6 +13,8 @@ from ._findings import Result, Row, size_text
 _MAX_LINES = 3
 # The interpreter's own caches and free lists vary by this much from run to run.
 NOISE = 4096
+# A smaller error is mentioned only if the estimate itself is over the limit.
+_NOTABLE_ERROR = 64 << 10
 
 
 def parse_size(size: object) -> int:
@@ -48,10 +50,7 @@ def peaks(result: Result) -> list[Figure]:
 
 
 def leaks(result: Result) -> list[Figure]:
-    lost = {_findings.line_of(row) for row in result.findings if row["KIND"] == "lost"}
-    return [figure._replace(lines=[{**row, "KIND": "lost"} if _findings.line_of(row) in lost
-                                   else row for row in figure.lines])
-            for figure in _figures(result, "LIVE", _findings.LIVE).values()]
+    return list(_figures(result, "LIVE", _findings.LIVE).values())
 
 
 def net_leaks(second: Result, first: Result, first_later: Result) -> Iterator[Figure]:
@@ -82,7 +81,7 @@ class Limit(NamedTuple):
     size: int
 
     def _headline(self, figure: Figure) -> str:
-        amount = f"{size_text(figure.size, figure.margin > 0)} of {figure.memory} memory"
+        amount = f"{size_text(figure.size, figure.margin)} of {figure.memory} memory"
         return (f"the test held {amount} at its peak" if self.marker == "max_peak"
                 else f"the test left {amount} allocated")
 
@@ -100,8 +99,12 @@ class Limit(NamedTuple):
 
     def doubts(self, figures: list[Figure]) -> list[str]:
         """A text for each figure that may be over the limit."""
-        return [f"{self.marker}({size_text(self.size)}) is within the error of sampling: "
-                f"{self._headline(figure)}, give or take {size_text(error)}. For exact figures, "
-                "call memtrace.config(memory_threshold=0) in conftest.py."
-                for figure in figures
-                if figure.size + (error := max(figure.margin, figure.unseen)) > max(self.size, NOISE)]
+        texts = []
+        for figure in figures:
+            error = max(figure.margin, figure.unseen)
+            if figure.size + (error if error > _NOTABLE_ERROR else 0) > max(self.size, NOISE):
+                texts.append(f"{self.marker}({size_text(self.size)}) is within the error of "
+                             f"sampling: {self._headline(figure)}, give or take "
+                             f"{size_text(error)}. For exact figures, call "
+                             "memtrace.config(memory_threshold=0) in conftest.py.")
+        return texts

@@ -54,8 +54,7 @@ def _print_findings(shell: Any, window: _window.Window) -> None:
     rows = _findings.select(result)
     for total in result.totals:
         if total["LAYER"] == "heap" or total["PEAK BYTES"] >= _MIN_FOR_HOLDERS:
-            peak, live = (_findings.size_text(total[f"{moment} BYTES"],
-                                              total[f"{moment} MARGIN"] > 0)
+            peak, live = (_findings.size_text(total[f"{moment} BYTES"], total[f"{moment} MARGIN"])
                           for moment in ("PEAK", "LIVE"))
             print(f"memtrace: {_findings.memory_name(total)} peak {peak}, {live} not freed")
     if not result.totals and not rows:

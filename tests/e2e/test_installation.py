@@ -27,9 +27,14 @@ def test_install_and_uninstall_under_destdir(workspace):
     [site] = (root / "opt/tools").glob("lib/python3*/*-packages")
     package = {str(site.relative_to(root / "opt/tools") / "memtrace" / path.name): 0o644
                for path in (CHECKOUT / "user/target/python/memtrace").glob("*.*")}
+    [metadata] = site.glob("memtrace-*.dist-info")
+    package |= {str(path.relative_to(root / "opt/tools")): 0o644 for path in (
+        site / "pytest_memtrace.py", metadata / "METADATA", metadata / "entry_points.txt")}
     completion = {"share/bash-completion/completions/memtrace": 0o644}
     assert files() == {"bin/memtrace": 0o755} | completion | library | manual | package
     workspace.run("env", f"PYTHONPATH={site}", "python3", "-c", "import memtrace; memtrace.step()")
+    assert "max_leak" in workspace.output("env", f"PYTHONPATH={site}", "/usr/bin/python3", "-m",
+                                          "pytest", "--markers")
     flags = workspace.run("env", f"PKG_CONFIG_PATH={root}/opt/tools/lib/pkgconfig",
                           f"PKG_CONFIG_SYSROOT_DIR={root}", "pkg-config", "--cflags", "--libs",
                           "memtrace").stdout.split()

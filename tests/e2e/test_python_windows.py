@@ -167,7 +167,8 @@ def test_python_m_memtrace(workspace):
 
 def test_a_running_session_is_complete_until_its_collector_dies(tracer):
     script = "import sys\ninput()\nkept = bytearray(9 << 20)\nprint('ready', flush=True)\ninput()"
-    collector = tracer.start(*tracer.command(PYTHON, tracer.write("app.py", script), threshold=None))
+    app = tracer.write("app.py", script)
+    collector = tracer.start(*tracer.command(PYTHON, app, threshold=None))
     wait_until(tracer.sessions, "the session")
     [session] = tracer.sessions()
     collector.resume().expect("ready")

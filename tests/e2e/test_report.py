@@ -124,7 +124,7 @@ def test_session_opens_while_it_is_being_written(tracer):
         return report.wait() == 0 and "early" in report.stdout
 
     wait_until(shows_the_block, "the block to reach the session")
-    assert tracer.report(session).details["Complete"] == "no"
+    assert "still being recorded" in tracer.report(session).notes
     recording.finish().truth().assert_exact(recording.report())
 
 

@@ -1,4 +1,4 @@
-"""Tests for the pytest plugin to judge. Those named test_bad_* must fail, at the line that says so."""
+"""For the pytest plugin to judge. Each test_bad_* must fail, at the line that has its name."""
 import ctypes
 import functools
 import logging

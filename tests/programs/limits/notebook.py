@@ -1,4 +1,4 @@
-"""Runs each argument as a cell in a real kernel, and prints each cell's status and output as JSON."""
+"""Runs each argument as a cell in a real kernel, and prints their statuses and output as JSON."""
 import json
 import sys
 

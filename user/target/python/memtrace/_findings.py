@@ -32,20 +32,25 @@ def line_of(row: Row) -> tuple[str, str]:
     return row["SOURCE"] or row["FUNCTION"], row["DEVICE"]
 
 
+def largest_first(rows: list[Row]) -> list[Row]:
+    return sorted(rows, key=lambda row: -int(row["BYTES"]))
+
+
 def select(result: Result) -> list[Row]:
     """One finding for each line that matters, and a second if it held far more at the peak."""
     measured = [row for row in result.findings if row["KIND"] in (PEAK, LIVE)]
-    chosen = [row for row in result.findings if row["KIND"] not in (PEAK, LIVE)]
+    claims = [row for row in result.findings if row["KIND"] not in (PEAK, LIVE)]
+    chosen = []
     # A tensor on the host is both in its pool and in the heap, and is named once.
-    shown = {line_of(row): row["BYTES"] for row in chosen if row["KIND"] != "out of memory"}
+    shown = {line_of(row): row["BYTES"] for row in claims if row["KIND"] != "out of memory"}
     for kind in LIVE, PEAK:
         rows = [row for row in measured if row["KIND"] == kind]
         least = max(_MIN_BYTES, _MIN_SHARE * max((row["BYTES"] for row in rows), default=0))
-        for row in sorted(rows, key=lambda row: -row["BYTES"]):
+        for row in largest_first(rows):
             if row["BYTES"] >= max(least, 1.5 * shown.get(line_of(row), 0)):
                 shown[line_of(row)] = row["BYTES"]
                 chosen.append(row)
-    return sorted(chosen, key=lambda row: -row["BYTES"] if row["KIND"] in (PEAK, LIVE) else -1e30)
+    return claims + largest_first(chosen)
 
 
 def size_text(size: float, margin: float = 0) -> str:

@@ -92,7 +92,7 @@ class Limit(NamedTuple):
             if figure.size - figure.margin <= max(self.size, NOISE):
                 continue
             lines = [f"{self.marker}({size_text(self.size)}): {self._headline(figure)}"]
-            for row in sorted(figure.lines, key=lambda row: -row["BYTES"])[:_MAX_LINES]:
+            for row in _findings.largest_first(figure.lines)[:_MAX_LINES]:
                 lines += _describe_line(row, root)
             texts.append("\n  ".join(lines))
         return texts

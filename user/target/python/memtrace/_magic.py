@@ -8,6 +8,9 @@ import linecache
 import os
 from typing import Any, Callable
 
+from IPython.core.error import UsageError
+from IPython.core.magic import no_var_expand
+
 from . import _control, _findings, _window
 
 _MAX_FINDINGS = 8
@@ -65,11 +68,7 @@ def _print_findings(shell: Any, window: _window.Window) -> None:
         print(f"and {len(rows) - _MAX_FINDINGS} smaller findings")
 
 
-def load_ipython_extension(shell: Any) -> None:
-    """For `%load_ext memtrace`."""
-    from IPython.core.error import UsageError
-    from IPython.core.magic import no_var_expand
-
+def register(shell: Any) -> None:
     def memtrace(line: str, cell: str) -> Any:
         """Runs the cell, and prints which lines took memory and what still holds it."""
         if line.strip():

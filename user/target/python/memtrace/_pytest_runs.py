@@ -83,7 +83,8 @@ def _output_dropped(item: Any) -> Iterator[None]:
         if "recwarn" not in fixtures:
             stack.enter_context(warnings.catch_warnings())
             warnings.showwarning = lambda *_, **__: None
-        if item.config.getoption("capture") in ("sys", "tee-sys") and not fixtures & _OUTPUT_FIXTURES:
+        is_in_memory = item.config.getoption("capture") in ("sys", "tee-sys")
+        if is_in_memory and not fixtures & _OUTPUT_FIXTURES:
             null = stack.enter_context(open(os.devnull, "w", encoding="utf-8", errors="replace"))
             stack.enter_context(contextlib.redirect_stdout(null))
             stack.enter_context(contextlib.redirect_stderr(null))
@@ -114,7 +115,7 @@ def _read_marker(item: pytest.Item, name: str) -> tuple[_limits.Limit | None, bo
     try:
         return read(*mark.args, **mark.kwargs) if mark else (None, True)
     except TypeError:
-        raise ValueError(f"write the marker as {name}(size) or {name}(size, repeat=False)") from None
+        raise ValueError(f"write it as {name}(size) or {name}(size, repeat=False)") from None
 
 
 class _Check:
@@ -130,7 +131,8 @@ class _Check:
         judged = [(limit, figures) for limit, figures in
                   ((self._max_peak, peaks), (self._max_leak, leaks)) if limit]
         root = str(self._item.config.rootpath)
-        self.failures = [text for limit, figures in judged for text in limit.failures(figures, root)]
+        self.failures = [text for limit, figures in judged
+                         for text in limit.failures(figures, root)]
         self.notes = [text for limit, figures in judged for text in limit.doubts(figures)]
 
     def _repeat(self, first: _findings.Result, cleanup: contextlib.ExitStack) -> None:

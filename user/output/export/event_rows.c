@@ -19,9 +19,10 @@ struct event_rows {
     struct replay *replay;               /* up to the current row */
     struct address_map *latest_launches; /* by process and thread: a name */
     const char *ending;                  /* why the session ends early, until that is told */
-    unsigned left_out;                   /* 1 << layer for those that were recorded */
-    const char *layers;                  /* the names of the others */
-    const char *omission;                /* the note on it, until that is told */
+    bool is_running;
+    unsigned left_out;    /* 1 << layer for those that were recorded */
+    const char *layers;   /* the names of the others */
+    const char *omission; /* the note on it, until that is told */
     uint64_t count;
     uint32_t snapshot_image; /* of the latest heap snapshot */
     GString *texts[EVENT_COLUMN_COUNT];
@@ -63,9 +64,11 @@ struct event_rows *event_rows_open(const struct export_request *request, GError 
     rows->spelt_frames = g_new0(char *, rows->catalog.frames->len);
 
     const char *detail = NULL;
-    if (session_reader_state(reader, &detail) != SESSION_WHOLE && detail) {
+    enum session_state state = session_reader_state(reader, &detail);
+    rows->is_running = state == SESSION_RUNNING;
+    if (state != SESSION_WHOLE && detail) {
         rows->ending = g_string_chunk_insert(rows->catalog.strings, detail);
-        log_warning("%s: %s", session, detail);
+        (rows->is_running ? log_info : log_warning)("%s: %s", session, detail);
     }
     session_reader_rewind(reader);
     return rows;
@@ -316,8 +319,9 @@ static bool take_record(struct event_rows *rows, struct record *record)
     }
     const struct record *next = session_reader_next(rows->reader);
     if (!next) {
-        *record = (struct record){RECORD_NOTE, rows->replay->time,
-                                  .note = {NOTE_GAP, 0, g_steal_pointer(&rows->ending)}};
+        *record = (struct record){
+            RECORD_NOTE, rows->replay->time,
+            .note = {rows->is_running ? NOTE_REMARK : NOTE_GAP, 0, g_steal_pointer(&rows->ending)}};
         return record->note.text;
     }
     *record = *next;

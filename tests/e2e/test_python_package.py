@@ -207,7 +207,12 @@ def test_pip_installs_it_and_its_calls_do_nothing_untraced(workspace):
                   "--ignore-installed", "./source")
     [site] = workspace.folder.glob("venv/lib/*/site-packages")
     version = workspace.run(workspace.memtrace, "--version").stdout.split()[1]
-    assert {path.name for path in site.iterdir()} == {"memtrace", f"memtrace-{version}.dist-info"}
+    assert {path.name for path in site.iterdir()} - {"__pycache__"} == {
+        "memtrace", "pytest_memtrace.py", f"memtrace-{version}.dist-info"}
+    workspace.write("test_unmarked.py",
+                    "import sys\ndef test(): assert 'memtrace' not in sys.modules")
+    assert f"memtrace-{version}" in workspace.output("venv/bin/python", "-m", "pytest",
+                                                     "test_unmarked.py")
     assert (site / "memtrace/py.typed").exists()
 
     script = workspace.write("windows.py", SCRIPT)

@@ -39,7 +39,7 @@ struct device_state {
     GTree *blocks[LAYER_COUNT]; /* from address to struct held_block */
     GHashTable *owners;         /* from thread to string */
     GHashTable *tensor_scopes;  /* from thread to struct tensor_claim */
-    const char *torch_family; /* what PyTorch means by "cuda"; NULL until it says that */
+    const char *torch_family;   /* what PyTorch means by "cuda"; NULL until it says that */
     bool is_exiting, launch_is_recorded;
     GPtrArray *inferred; /* the latest launch's accesses of that kind: a block plus its flags */
 };

@@ -1,8 +1,9 @@
 """The paths of nn.Modules, which of them is running, and whose weights and gradients are whose.
 
 No hook is installed, as one would change how modules are called and compiled. The running module
-is read from Python's frames, and the models are found among the garbage collector's objects. Modules
-are referred to weakly, and tensors not at all: swap_tensors() refuses one that has a weak reference.
+is read from Python's frames, and the models are found among the garbage collector's objects.
+Modules are referred to weakly, and tensors not at all: swap_tensors() refuses one that has a weak
+reference.
 """
 from __future__ import annotations
 

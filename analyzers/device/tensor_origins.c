@@ -112,10 +112,11 @@ static void describe(struct analysis *analysis, struct finding *finding, GPtrArr
                            plural(source.count));
     if (tensor->operator_name && !is_state(tensor))
         g_string_append_printf(text, " from %s", tensor->operator_name);
-    if (tensor->type || tensor->module_path)
-        g_string_append(text, form.count == source.count ? (tensor->type ? ":" : "") : tensor->type ? ", such as" : ", such as one");
+    bool is_example = form.count < source.count;
     if (tensor->type)
-        g_string_append_printf(text, " %s", tensor->type);
+        g_string_append_printf(text, "%s %s", is_example ? ", such as" : ":", tensor->type);
+    else if (is_example && tensor->module_path)
+        g_string_append(text, ", such as one");
     if (tensor->module_path)
         g_string_append_printf(text, " in %s", about->module_path);
     about->phrase = ANALYSIS_KEEP(analysis, g_string_free(text, FALSE), g_free);

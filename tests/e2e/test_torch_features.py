@@ -1,7 +1,7 @@
 """Following PyTorch's operators and optimizers changes no result, whatever features are used."""
-import functools
+import os
 import shutil
-import subprocess
+import tempfile
 
 import pytest
 
@@ -10,26 +10,29 @@ from harness import machine
 SCRIPTS = machine.CHECKOUT / "tests/programs/dispatching"
 ANALYSES = "--analysis=leaks,inefficient,decompose"
 EVERY_FLAG = [ANALYSES, "--level=kernel,op", "--events=alloc,free,launch,access"]
+UNTRACED = {}
 
 
-@functools.cache
-def untraced(name, *arguments, environment=()):
-    return subprocess.check_output(
-        ["env", "OMP_NUM_THREADS=1", *environment, machine.python_with_torch(), "-B",
-         SCRIPTS / name, *arguments],
-        text=True, env={"PATH": machine.PATH}, timeout=5 * machine.PATIENCE)
-
-
-def traced(tracer, name, *options, arguments=(), environment=()):
+def command(tracer, name, *arguments, environment=()):
     for script in SCRIPTS.glob("*.py"):
         shutil.copy(script, tracer.folder)
-    return tracer.collect("env", "OMP_NUM_THREADS=1", *environment, machine.python_with_torch(),
-                          name, *arguments, threshold=None, options=["--layers", "pool", *options])
+    return ("env", "OMP_NUM_THREADS=1", *environment, machine.python_with_torch(), name, *arguments)
+
+
+def untraced(tracer, program):
+    if program not in UNTRACED:
+        UNTRACED[program] = tracer.run(*program).stdout
+    return UNTRACED[program]
+
+
+def traced(tracer, program, *options):
+    return tracer.collect(*program, threshold=None, options=["--layers", "pool", *options])
 
 
 def test_results_equal_the_untraced_ones(tracer):
-    recording = traced(tracer, "features.py", *EVERY_FLAG)
-    assert recording.target.stdout == untraced("features.py")
+    program = command(tracer, "features.py")
+    recording = traced(tracer, program, *EVERY_FLAG)
+    assert recording.target.stdout == untraced(tracer, program)
     assert "Dynamo does not know" not in recording.target.stderr
     report = recording.report()
     report.assert_complete()
@@ -39,11 +42,12 @@ def test_results_equal_the_untraced_ones(tracer):
 
 
 @pytest.fixture(scope="module")
-def inductor_settings(tmp_path_factory):
+def inductor_settings():
     """Each run generates its code anew. Only what the C++ compiler made of that is shared."""
-    return (f"TORCHINDUCTOR_CACHE_DIR={tmp_path_factory.mktemp('inductor')}",
-            "TORCHINDUCTOR_FX_GRAPH_CACHE=0", "TORCHINDUCTOR_AUTOGRAD_CACHE=0",
-            "TORCHINDUCTOR_COMPILE_THREADS=1", "CXX=g++")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o1777)
+        yield (f"TMPDIR={folder}", "TORCHINDUCTOR_FX_GRAPH_CACHE=0", "CXX=g++",
+               "TORCHINDUCTOR_AUTOGRAD_CACHE=0", "TORCHINDUCTOR_COMPILE_THREADS=1")
 
 
 @pytest.mark.engine("ptrace")
@@ -54,16 +58,16 @@ def inductor_settings(tmp_path_factory):
     "--events=alloc,free,traceback", "--watch=aten::addmm,aten::gelu",
     f"{ANALYSES} --steps=2,5-20", " ".join(EVERY_FLAG))])
 def test_results_equal_the_untraced_ones_under_each_flag(tracer, inductor_settings, flags):
-    expected = untraced("features.py", "--inductor", environment=inductor_settings)
-    recording = traced(tracer, "features.py", *flags.split(), arguments=["--inductor"],
-                       environment=inductor_settings)
+    program = command(tracer, "features.py", "--inductor", environment=inductor_settings)
+    expected = untraced(tracer, program)
+    recording = traced(tracer, program, *flags.split())
     assert recording.target.stdout == expected
     assert "train_with_inductor" in expected
     assert recording.report().rows("MEMORY SUMMARY", "pool")
 
 
 def test_a_function_still_compiles_to_one_graph(tracer):
-    recording = traced(tracer, "one_graph.py", "--analysis=leaks")
+    recording = traced(tracer, command(tracer, "one_graph.py"), "--analysis=leaks")
     assert recording.target.stdout == "4.0\n"
     report = recording.report()
     report.assert_incomplete("steps, marks or snapshots are not recorded.*fullgraph")

@@ -1,5 +1,6 @@
 /* BY MODULE: weights, gradients, optimizer state and activations at the peak, by nn.Module. */
 #include "analyzers/device/module_tree.h"
+#include "analyzers/device/tensors.h"
 
 #define MAX_MODULES_IN_FINDING 4
 
@@ -51,7 +52,8 @@ static void add_finding(struct analysis *analysis, const struct ledger *ledger, 
         const struct module_node *part = parts->pdata[i];
         if (i && !is_worth_naming(tree, part->total))
             break;
-        g_string_append_printf(text, "%s %s %s", i ? "," : ":", SIZE_TEXT(part->total), part->path);
+        g_string_append_printf(text, "%s %s %s", i ? "," : ":", SIZE_TEXT(part->total),
+                               tensors_sentence_path(analysis, ledger->image, part->path));
     }
     analysis_add_remark(analysis, "Largest modules at the peak on %s%s. BY MODULE has the tree.",
                         ledger->device, text->str);
@@ -83,7 +85,8 @@ static void tabulate(G_GNUC_UNUSED void *state, struct analysis *analysis)
                                "WEIGHT BYTES", "GRADIENT BYTES", "OPTIMIZER BYTES",
                                "ACTIVATION BYTES", "BUFFER BYTES");
         for (uint32_t i = 0; tree && (i = module_tree_next(tree, i));) {
-            table_put_text(table, MODULE_AT(tree, i)->path);
+            table_put_text(table,
+                           tensors_shown_path(analysis, ledger->image, MODULE_AT(tree, i)->path));
             table_put_number(table, catalog_image(&analysis->replay->catalog, ledger->image)->pid);
             table_put_text(table, ledger->device);
             const uint64_t *bytes = MODULE_AT(tree, i)->bytes;

@@ -9,10 +9,20 @@
 
 struct building {
     struct analysis *analysis;
-    uint32_t image;
     GArray *tree;
     GHashTable *indexes; /* by whole path */
 };
+
+static void link_child(GArray *tree, uint32_t index)
+{
+    struct module_node *parent = MODULE_AT(tree, MODULE_AT(tree, index)->parent);
+    if (parent->last_child)
+        MODULE_AT(tree, parent->last_child)->next_sibling = index;
+    else
+        parent->first_child = index;
+    parent->last_child = index;
+    MODULE_AT(tree, index)->next_sibling = 0;
+}
 
 /* Of the first `length` bytes of `whole`. */
 static uint32_t find_child(struct building *building, uint32_t parent, const char *whole,
@@ -25,16 +35,10 @@ static uint32_t find_child(struct building *building, uint32_t parent, const cha
     index = building->tree->len;
     char *path = ANALYSIS_KEEP(building->analysis, g_steal_pointer(&key), g_free);
     const char *dot = strrchr(path, '.');
-    struct module_node node = {tensors_shown_path(building->analysis, building->image, path),
-                               dot ? dot + 1 : path, .parent = parent};
+    struct module_node node = {path, dot ? dot + 1 : path, .parent = parent};
     g_array_append_val(building->tree, node);
     g_hash_table_insert(building->indexes, path, GUINT_TO_POINTER(index));
-    struct module_node *above = MODULE_AT(building->tree, parent);
-    if (above->last_child)
-        MODULE_AT(building->tree, above->last_child)->next_sibling = index;
-    else
-        above->first_child = index;
-    return above->last_child = index;
+    return index;
 }
 
 static void add_to(struct module_node *node, const struct tensor *tensor)
@@ -56,6 +60,29 @@ static void add_tensor(struct building *building, const struct tensor *tensor, c
     }
 }
 
+/* Numbers come first, in their order. The sort is stable for the others. */
+static int compare_names(const void *left, const void *right, void *tree)
+{
+    const char *a = MODULE_AT((GArray *)tree, *(const uint32_t *)left)->name;
+    const char *b = MODULE_AT((GArray *)tree, *(const uint32_t *)right)->name;
+    return COMPARE(g_ascii_isdigit(*a) ? g_ascii_strtoull(a, NULL, 10) : UINT64_MAX,
+                   g_ascii_isdigit(*b) ? g_ascii_strtoull(b, NULL, 10) : UINT64_MAX);
+}
+
+/* A member of a Sequential that has no weights is met after those that have. */
+static void order_children(GArray *tree)
+{
+    g_autoptr(GArray) order = SLOTS_NEW(uint32_t);
+    for (uint32_t i = 0; i < tree->len; i++) {
+        MODULE_AT(tree, i)->first_child = MODULE_AT(tree, i)->last_child = 0;
+        if (i)
+            g_array_append_val(order, i);
+    }
+    g_array_sort_with_data(order, compare_names, tree);
+    for (guint i = 0; i < order->len; i++)
+        link_child(tree, g_array_index(order, uint32_t, i));
+}
+
 GArray *module_tree_new(struct analysis *analysis, const struct ledger *ledger)
 {
     const GArray *tensors = tensors_of(analysis, ledger, TENSORS_AT_PEAK);
@@ -63,7 +90,7 @@ GArray *module_tree_new(struct analysis *analysis, const struct ledger *ledger)
         return NULL;
     g_autoptr(GHashTable) indexes = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GArray) tree = g_array_set_size(SLOTS_NEW(struct module_node), 1);
-    struct building building = {analysis, ledger->image, tree, indexes};
+    struct building building = {analysis, tree, indexes};
     for (guint i = 0; i < tensors->len; i++)
         if (TENSOR_AT(tensors, i)->role && TENSOR_AT(tensors, i)->module_path)
             add_tensor(&building, TENSOR_AT(tensors, i), TENSOR_AT(tensors, i)->module_path);
@@ -72,6 +99,7 @@ GArray *module_tree_new(struct analysis *analysis, const struct ledger *ledger)
     for (guint i = 0; i < tensors->len; i++)
         if (TENSOR_AT(tensors, i)->role && !TENSOR_AT(tensors, i)->module_path)
             add_tensor(&building, TENSOR_AT(tensors, i), NO_MODULE);
+    order_children(tree);
     return g_steal_pointer(&tree);
 }
 

@@ -4,7 +4,7 @@
 #include "analyzers/core/analyzer.h"
 
 struct module_node {
-    const char *path;                                       /* as it is shown */
+    const char *path;                                       /* from its model's name on */
     const char *name;                                       /* its last part */
     uint64_t bytes[TENSOR_ROLES], total;                    /* with those of its submodules */
     uint32_t parent, first_child, last_child, next_sibling; /* indexes; or 0 */

@@ -30,14 +30,14 @@ static void write_form(const struct tensor *tensor, GString *key)
     g_string_printf(key, "%p %p", (const void *)tensor->module_path, (const void *)tensor->type);
 }
 
-/* Leaves only the group that has the most bytes. */
+/* Leaves only the group that has the most bytes. There are some. */
 static struct group keep_largest(GPtrArray *tensors,
                                  void (*write_key)(const struct tensor *, GString *))
 {
     g_autoptr(GHashTable) groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autofree struct group **memberships = g_new(struct group *, tensors->len);
     g_autoptr(GString) key = g_string_new(NULL);
-    struct group none = {0}, *largest = &none;
+    struct group none = {.first = tensors->pdata[0]}, *largest = &none;
     for (guint i = 0; i < tensors->len; i++) {
         const struct tensor *tensor = tensors->pdata[i];
         write_key(tensor, key);
@@ -118,7 +118,9 @@ static void describe(struct analysis *analysis, struct finding *finding, GPtrArr
     else if (is_example && tensor->module_path)
         g_string_append(text, ", such as one");
     if (tensor->module_path)
-        g_string_append_printf(text, " in %s", about->module_path);
+        g_string_append_printf(
+            text, " in %s",
+            tensors_sentence_path(analysis, finding->ledger->image, tensor->module_path));
     about->phrase = ANALYSIS_KEEP(analysis, g_string_free(text, FALSE), g_free);
 }
 

@@ -171,6 +171,12 @@ const char *tensors_shown_path(const struct analysis *analysis, uint32_t image, 
     return prefix && g_str_has_prefix(path, prefix) ? path + strlen(prefix) : path;
 }
 
+const char *tensors_sentence_path(const struct analysis *analysis, uint32_t image, const char *path)
+{
+    const char *shown = tensors_shown_path(analysis, image, path);
+    return g_ascii_isdigit(*shown) ? path : shown;
+}
+
 const struct analyzer tensors_analyzer = {.layers = POOL_AND_DEVICE,
                                           .start = start,
                                           .changed = changed,

@@ -29,3 +29,6 @@ const GArray *tensors_of(const struct analysis *analysis, const struct ledger *l
  * in its process. The result is a part of `path`.
  */
 const char *tensors_shown_path(const struct analysis *analysis, uint32_t image, const char *path);
+/* The same for a sentence, in which a bare number would not read as a module. */
+const char *tensors_sentence_path(const struct analysis *analysis, uint32_t image,
+                                  const char *path);

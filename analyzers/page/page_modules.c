@@ -51,7 +51,7 @@ static void tabulate(G_GNUC_UNUSED void *state, struct analysis *analysis)
     struct cut cut = find_cut(analysis);
     for (guint id = 1; id < analysis->module_trees->len; id++) {
         const GArray *tree = tree_of(analysis, id);
-        for (guint i = 1; tree && i < tree->len; i++) {
+        for (uint32_t i = 0; tree && (i = module_tree_next(tree, i));) {
             const struct module_node *node = MODULE_AT(tree, i);
             if (node->total < cut.bytes || (node->total == cut.bytes && !cut.ties)) {
                 table->omitted++;

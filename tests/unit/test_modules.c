@@ -74,6 +74,18 @@ START_TEST(only_the_peak_counts_however_late_its_labels_come)
 }
 END_TEST
 
+START_TEST(numbered_modules_are_in_order_and_read_as_modules)
+{
+    struct made_up_session *session = begin(false);
+    add(session, 0x1000, 3, TENSOR_WEIGHT, "[Sequential].10");
+    add(session, 0x2000, 9, TENSOR_ACTIVATION, "[Sequential].9");
+    assert_rows(session, "[Sequential] 3 0 9; 9 0 0 9; 10 3 0 0; ");
+    g_autofree char *summary = made_up_summary(session);
+    ck_assert_msg(strstr(summary, "9 B [Sequential].9, 3 B [Sequential].10."), "%s", summary);
+    made_up_free(session);
+}
+END_TEST
+
 START_TEST(a_finding_names_tensors_only_if_they_are_most_of_it)
 {
     struct made_up_session *session = begin(false);
@@ -116,6 +128,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, only_the_peak_counts_however_late_its_labels_come);
+    tcase_add_test(tests, numbered_modules_are_in_order_and_read_as_modules);
     tcase_add_loop_test(tests, a_finding_names_tensors_only_if_they_are_most_of_it, 0, 2);
     tcase_add_test(tests, the_page_keeps_the_largest_of_too_many_modules);
 }

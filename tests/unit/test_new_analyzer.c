@@ -122,7 +122,8 @@ START_TEST(it_is_in_the_csv)
     g_autofree char *text = render(csv_write);
     ASSERT_HAS(text, "ODD SIZES\nFUNCTION,SOURCE,MODULE,PID,LAYER,DEVICE,COUNT,BYTES,CALL STACK\n"
                      "odd,/src/app.c:7,app,7,heap,host,2,302,odd <- main\n\n");
-    ASSERT_HAS(text, "\n" SENTENCE ",odd,/src/app.c:7,7,odd <- main,other,heap,host,302,0,no,\n");
+    ASSERT_HAS(text,
+               "\n" SENTENCE ",odd,/src/app.c:7,7,odd <- main,other,heap,host,302,0,no,,,,\n");
 }
 END_TEST
 

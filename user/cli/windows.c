@@ -68,6 +68,11 @@ static uint64_t most_live_bytes(const struct replay *replay)
     return most;
 }
 
+static struct table *add_status(GPtrArray *tables)
+{
+    return tables_append(tables, "STATUS", TABLE_FIELDS, NULL);
+}
+
 static bool serve(struct follower *follower, pid_t pid, char *line, GPtrArray *tables,
                   GError **error)
 {
@@ -84,7 +89,7 @@ static bool serve(struct follower *follower, pid_t pid, char *line, GPtrArray *t
     if (verb == VERB_SNAPSHOT)
         take_snapshot(window, pid);
 
-    struct table *status = tables_append(tables, "STATUS", TABLE_FIELDS, NULL);
+    struct table *status = add_status(tables);
     table_put_flag(table_field(status, "Paused"), verb == VERB_OPEN
                                                       ? follower_is_paused(follower)
                                                       : slice_was_paused(window->slice));
@@ -107,18 +112,19 @@ int windows_main(char **argv)
         log_error("'memtrace windows' is for the Python package alone");
         return EXIT_BAD_INPUT;
     }
-    g_autoptr(GError) refusal = NULL;
-    sudo_user_files_begin();
-    OWNED(follower) *follower = follower_new(argv[1], peer.pid, &refusal);
-    sudo_user_files_end();
-
+    OWNED(follower) *follower = NULL;
     for (char line[MAX_REQUEST]; fgets(line, sizeof line, stdin);) {
         g_autoptr(GPtrArray) tables = tables_new();
-        g_autoptr(GError) error = refusal ? g_error_copy(refusal) : NULL;
-        if (!follower || !serve(follower, peer.pid, line, tables, &error))
-            table_put_text(
-                table_field(tables_append(tables, "STATUS", TABLE_FIELDS, NULL), "Error"),
-                error->message);
+        g_autoptr(GError) error = NULL;
+        if (!follower) {
+            sudo_user_files_begin();
+            follower = follower_new(argv[1], peer.pid, &error);
+            sudo_user_files_end();
+        }
+        if (follower)
+            serve(follower, peer.pid, line, tables, &error);
+        if (error)
+            table_put_text(table_field(add_status(tables), "Error"), error->message);
         json_write(stdout, tables);
         putchar('\0');
         fflush(stdout);

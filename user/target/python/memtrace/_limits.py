@@ -87,12 +87,16 @@ class Limit(NamedTuple):
 
     def failures(self, figures: list[Figure], root: str) -> list[str]:
         """A text for each figure that is certainly over the limit, with paths from `root`."""
-        texts = []
+        texts, named = [], set()
         for figure in figures:
-            if figure.size - figure.margin <= max(self.size, NOISE):
+            rows = _findings.largest_first(figure.lines)[:_MAX_LINES]
+            # A tensor on the host is both in its pool and in the heap, and is named once.
+            places = {_findings.line_of(row) for row in rows}
+            if figure.size - figure.margin <= max(self.size, NOISE) or (places and places <= named):
                 continue
+            named |= places
             lines = [f"{self.marker}({size_text(self.size)}): {self._headline(figure)}"]
-            for row in _findings.largest_first(figure.lines)[:_MAX_LINES]:
+            for row in rows:
                 lines += _describe_line(row, root)
             texts.append("\n  ".join(lines))
         return texts

@@ -87,7 +87,8 @@ class Limit(NamedTuple):
 
     def failures(self, figures: list[Figure], root: str) -> list[str]:
         """A text for each figure that is certainly over the limit, with paths from `root`."""
-        texts, named = [], set()
+        texts = []
+        named: set[tuple[str, str]] = set()
         for figure in figures:
             rows = _findings.largest_first(figure.lines)[:_MAX_LINES]
             # A tensor on the host is both in its pool and in the heap, and is named once.

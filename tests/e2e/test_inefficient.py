@@ -64,6 +64,10 @@ def test_pytorch_saves_what_was_predicted(tracer):
         assert lines[int(found["SOURCE"].rpartition(":")[2]) - 1].endswith("# " + pattern)
         assert found["SAVED BYTES"] == pytest.approx(peaks[name] - peaks[mended], rel=0.05)
         assert name not in [row["FUNCTION"] for row in rows[mended]]
+    waste = [row for row in report.rows("FINDINGS", None) if row["KIND"] == "inefficient"]
+    assert len(waste) >= len(PATTERNS)
+    for row in waste:
+        assert row["OPERATOR"].startswith("aten::") and row["TENSOR"].startswith("float32["), row
     assert rows["healthy"] == rows["healthy_small_batch"] == rows["gradients_mended"] == []
     assert [(row["PATTERN"], row["SAVED BYTES"]) for row in rows["gradients"]] == [
         ("late deallocation",

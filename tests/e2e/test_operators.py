@@ -79,9 +79,9 @@ def test_operators_labels_and_watches(tracer):
 
     assert owners(report, 2, "BYTES AT END") == {
         "tables": 4400, "'=index": 2000, "late": 2800, "scratch": 2400, "weight": 576,
-        "gradient": 576, "activation": 388, "libtorch_cpu.so": 0}
+        "gradient": 576, "activation": 388, "aten::mm": 0, "aten::ones": 0}
     # The watch on it did not keep the 4 MiB alive.
-    assert owners(report, 1, "BYTES AT END")["libtorch_cpu.so"] == 0
+    assert owners(report, 1, "BYTES AT END")["aten::zeros"] == 0
 
     rows = report.rows("WATCH", None)
     assert {row["NAME"]: row["COUNT"] for row in rows if row["EVENT"] == "begun"} == {

@@ -9,13 +9,14 @@
 #include "analyzers/core/describe.h"
 #include "analyzers/core/stack_section.h"
 #include "analyzers/leaks/step_survivors.h"
+#include "replay/advice.h"
 #include "replay/python_package.h"
 
 #define NEARLY_ALL 0.95
 #define NO_VERDICT "No verdict on step leaks: "
-#define NO_STEPS                                                                              \
-    "the session has no steps. To take a PyTorch optimizer's, record with --analysis leaks; " \
-    "otherwise call memtrace.step() or memtrace_step() after each."
+#define NO_STEPS                                                                               \
+    "the session has no steps, which a PyTorch optimizer, memtrace.step() or memtrace_step() " \
+    "marks."
 
 /*
  * Caches of small blocks fill in the first steps. A Python script also keeps numbers for its log,
@@ -62,7 +63,8 @@ struct judging {
 
 static const char *unsupported_reason(G_GNUC_UNUSED void *state, const struct replay *replay)
 {
-    return steps_finished(replay->steps) ? NULL : NO_STEPS;
+    return steps_finished(replay->steps) ? NULL
+                                         : advice_after(NO_STEPS, &replay->catalog, NEED_STEPS);
 }
 
 static struct leak *add_leak(struct judging *judging, uint32_t site)
@@ -247,7 +249,7 @@ const char *step_leaks_no_verdict(const struct analysis *analysis)
 {
     return analysis->sections[SECTION_STEP_LEAKS]
                ? findings_missing(analysis->findings, MISSING_STEPS)
-               : NO_VERDICT NO_STEPS;
+               : advice_after(NO_VERDICT NO_STEPS, &analysis->replay->catalog, NEED_STEPS);
 }
 
 const struct analyzer step_leaks_analyzer = {.kind = ANALYSIS_LEAKS,

@@ -29,6 +29,7 @@ CASES = {
     "no such layer": (["--events access --layers heap --analysis inefficient heap early"],
                       "Record again with the pool and device layers."),
     "no operator to watch": (["--level op --watch a,b heap early"], "were recorded. (?!Record)"),
+    "no steps": (["--analysis leaks heap early"], r"memtrace_step\(\) marks. (?!Record)"),
     "no kernels": (["collect --level op heap early", "compare . . --level kernel"],
                    "no kernels; record it with --level kernel"),
     "none launched": (["collect --level kernel heap early", "compare . . --level kernel"],

@@ -126,7 +126,7 @@ def follow_spec(spec: str, session: str) -> None:
     known = {name.partition(".")[0] for name in _torch_operators.reported_names()}
     for name in sorted({span.start, span.end} - known):
         _log.warn(f"--watch names {name}, which is not among the operators that are reported; "
-                  "with --level op, LAUNCHES lists those that ran")
+                  "LAUNCHES lists those that were recorded")
     if full_content:
         _dump_folder = os.path.join(session, "watch")
     _torch_operators.watchers["spec"] = span

@@ -120,7 +120,7 @@ void collector_start(struct collector *collector, uint8_t settings)
 void collector_finish(struct collector *collector)
 {
     interpreter_end_image(collector->interpreter,
-                          &(struct image_end_record){IMAGE, IMAGE_KILLED, SIGABRT});
+                          &(struct image_end_record){IMAGE, IMAGE_KILLED, .status = SIGABRT});
     interpreter_close(collector->interpreter);
     interpreter_free(collector->interpreter);
     record_sink_write_notes(&collector->record_sink);

@@ -42,7 +42,8 @@ static const struct record EVERY_KIND[] = {
     {RECORD_RELEASE, 7000, .release = {1, 7, 4097, 0, 0}},
     {RECORD_RELEASE, 7000, .release = {2, 7, 8, WIDE(0), 0}},
     {RECORD_FAILURE, 7000, .allocation = {2, 7, 5, 1, 0, WIDE(0), 123, 4, 5, 6, 7, false}},
-    {RECORD_PROCESS_MEMORY, 8000, .process_memory = {1, 2, 3, 4, 5, 6, 7, 8, 9, WIDE(0), 10}},
+    {RECORD_PROCESS_MEMORY, 8000,
+     .process_memory = {1, 2, 3, 4, 5, 6, 7, 8, 9, WIDE(0), 10, 11, 12, 13, 14, 15}},
     {RECORD_STRING, 8000, .string = {1, "a name"}},
     {RECORD_MARK, 8000, .mark = {MARK_STEP, 2, 7, 5, 1, WIDE(0)}},
     {RECORD_LAUNCH, 8000, .launch = {LAUNCH_OPERATOR_END, 2, 7, 5, 1, 0, WIDE(0)}},
@@ -72,7 +73,8 @@ static const struct record EVERY_KIND[] = {
     {RECORD_RESIDENT_BLOCKS, 8000, .resident_blocks = {1, 5, WIDE(0), WIDE(1)}},
     {RECORD_FREE_MEMORY, 8000, .free_memory = {ALLOCATOR_PYMALLOC, 2, WIDE(0), 3, 4, 5, 6}},
     {RECORD_PIN, 8000, .pin = {1, 5, 1, "a type", 2, 3, 4, WIDE(0)}},
-    {RECORD_IMAGE_END, 1000 * NS_PER_SECOND, .image_end = {2, IMAGE_GONE, 139}},
+    {RECORD_IMAGE_END, 1000 * NS_PER_SECOND,
+     .image_end = {2, IMAGE_GONE, 139, OOM_CGROUP, 1, 1, 4096}},
 };
 
 struct heap {
@@ -180,7 +182,9 @@ char *record_text(const struct record *r)
                                r->image_start.command_line);
         break;
     case RECORD_IMAGE_END:
-        NUMBERS(r->image_end.id, r->image_end.end_reason, r->image_end.status);
+        NUMBERS(r->image_end.id, r->image_end.end_reason, r->image_end.status,
+                r->image_end.oom_cause, r->image_end.is_oom_doubtful, r->image_end.is_group_kill,
+                r->image_end.limit);
         break;
     case RECORD_MODULE:
         g_string_append_printf(text, "%u %s|%s %u", r->module.id, r->module.path,
@@ -219,7 +223,8 @@ char *record_text(const struct record *r)
     case RECORD_PROCESS_MEMORY:
         NUMBERS(memory->image, memory->rss, memory->peak_rss, memory->anonymous, memory->file,
                 memory->shmem, memory->swap, memory->pss, memory->private_dirty, memory->shared,
-                memory->static_data);
+                memory->static_data, memory->cgroup, memory->limit, memory->limit_swap,
+                memory->cgroup_used, memory->tracing_used);
         break;
     case RECORD_STRING:
         g_string_append_printf(text, "%u %s", r->string.id, r->string.text);

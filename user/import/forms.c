@@ -72,6 +72,7 @@ static const char *const NOTE_KINDS[] = {"remark", "gap", "no_allocator", NULL};
 static const char *const ORIGINS[] = {"launched", "attached", "forked", "executed", NULL};
 static const char *const SPACES[] = {"host", "global", "shared", "local", NULL};
 static const char *const END_REASONS[] = {"exited", "killed", "replaced", "left", "gone", NULL};
+static const char *const OOM_CAUSES[] = {"no", "cgroup", "machine", "unknown", NULL};
 static const char *const TRIGGERS[] = {"exit",      "before_cleanup", "detach",  "periodic",
                                        "requested", "core",           "interim", NULL};
 static const char *const CERTAINTIES[] = {"certain", "uncertain", "not_judged", NULL};
@@ -138,10 +139,13 @@ static const struct event_form FORMS[] = {
     FORM("SYSTEM", "SHUTDOWN", SHUTDOWN, COLUMN(IMAGE, shutdown.image)),
     FORM("SYSTEM", "PROCESS_END", IMAGE_END, COLUMN(IMAGE, image_end.id),
          NUMBER("image", image_end.id), WORD("fate", image_end.end_reason, END_REASONS),
-         NUMBER("status", image_end.status)),
+         NUMBER("status", image_end.status), WORD("oom", image_end.oom_cause, OOM_CAUSES),
+         FLAG("oom_doubtful", image_end.is_oom_doubtful, 1),
+         FLAG("group_kill", image_end.is_group_kill, 1), MEMBER(image_end, limit)),
     FORM("SYSTEM", "PROCESS_MEMORY", PROCESS_MEMORY, COLUMN(IMAGE, process_memory.image),
          GAUGE(rss), GAUGE(peak_rss), GAUGE(anonymous), GAUGE(file), GAUGE(shmem), GAUGE(swap),
-         GAUGE(pss), GAUGE(private_dirty), GAUGE(shared), GAUGE(static_data)),
+         GAUGE(pss), GAUGE(private_dirty), GAUGE(shared), GAUGE(static_data), GAUGE(cgroup),
+         GAUGE(limit), GAUGE(limit_swap), GAUGE(cgroup_used), GAUGE(tracing_used)),
     FORM("SYSTEM", "RESIDENCY", RESIDENCY, COLUMN(LEDGER, residency.ledger),
          COLUMN(ADDRESS, residency.address), SIZE(residency.size),
          NUMBER("resident", residency.resident)),

@@ -143,10 +143,22 @@ enum end_reason {
     IMAGE_GONE,     /* it ended, and its status is not known */
 };
 
+/* Why the kernel's OOM killer ended a process. */
+enum oom_cause {
+    OOM_NONE,    /* nothing shows that it did */
+    OOM_CGROUP,  /* its cgroup, or an ancestor, reached its limit */
+    OOM_MACHINE, /* the machine ran out of memory */
+    OOM_UNKNOWN, /* one of the two; the limit may be on a cgroup that memtrace cannot see */
+};
+
 struct image_end_record {
     uint32_t id;
     uint32_t end_reason; /* enum end_reason */
     uint32_t status;
+    uint32_t oom_cause;       /* enum oom_cause */
+    uint32_t is_oom_doubtful; /* the kill that the kernel counted may have been another's */
+    uint32_t is_group_kill;   /* memory.oom.group had all processes of the cgroup killed */
+    uint64_t limit;           /* with OOM_CGROUP: as in a reading, but at the kill */
 };
 
 struct module_record {
@@ -250,6 +262,12 @@ struct process_memory_record {
     /* These are costly to read in a large process, and then repeat between readings. */
     uint64_t pss, private_dirty, shared;
     uint64_t static_data; /* in modules' variables and the first thread's stack; 0 until measured */
+    /* Of the memory cgroup with the least room, among its own and their ancestors; or all 0. */
+    uint64_t cgroup;       /* the inode number of its folder */
+    uint64_t limit;        /* on memory, plus the swap that it may use */
+    uint64_t limit_swap;   /* that part of the limit */
+    uint64_t cgroup_used;  /* by all its processes, with swap, less what can be reclaimed */
+    uint64_t tracing_used; /* memtrace's own part of that */
 };
 
 /* A name that many records refer to. */

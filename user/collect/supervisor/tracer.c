@@ -272,7 +272,7 @@ void tracer_end_tracee(struct tracer *tracer, struct tracee *tracee, enum end_re
     if (context->options->layers & 1U << LAYER_HEAP)
         note_unseen_heap(context->notes, tracee);
     recording_end_image(context->recording,
-                        &(struct image_end_record){tracee->id, end_reason, status});
+                        &(struct image_end_record){tracee->id, end_reason, .status = status});
     g_ptr_array_remove(tracer->tracees, tracee);
     tracee_free(tracee);
 }

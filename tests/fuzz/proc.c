@@ -45,6 +45,7 @@ static void run(struct input input)
     procfs_stat(NO_PID, &(struct process_stat){0});
     struct memory_gauge gauge = {0};
     memory_gauge_read(&gauge, NO_PID, (struct own_memory){4096, 4096}, true);
+    memory_gauge_clear(&gauge);
     g_assert_true(gauge.last.peak_rss >= gauge.last.rss);
 }
 

@@ -9,6 +9,8 @@ struct memory_budget {
     uint64_t used, room; /* by memtrace itself, and on top of that */
     const char *limit;   /* what sets the room, for a message */
     bool is_cgroups;
+    /* As `room`, but without the cgroups that are being filled by others, such as the program. */
+    uint64_t room_to_record;
     uint64_t data; /* what memtrace has towards RLIMIT_DATA */
 };
 

@@ -64,8 +64,8 @@ struct snapshot_schedule *snapshot_schedule_new(const struct engine_context *con
         .next_period = monotonic_ns() + context->options->snapshot_period,
     };
     /* An attach ends with a snapshot of its own, and its heap may be large from the start. */
-    if (context->options->takes_snapshots && !context->options->pid)
-        schedule->interim = interim_schedule_new(context->snapshotter);
+    if (context->options->takes_snapshots)
+        schedule->interim = interim_schedule_new(context->snapshotter, !context->options->pid);
     return schedule;
 }
 

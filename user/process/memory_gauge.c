@@ -1,5 +1,7 @@
 #include "process/memory_gauge.h"
 
+#include <signal.h>
+
 #include "base/units.h"
 #include "process/page_scan.h"
 #include "process/procfs.h"
@@ -27,9 +29,12 @@ void memory_gauge_add_peak(struct memory_gauge *gauge, uint64_t raw_peak)
 bool memory_gauge_read(struct memory_gauge *gauge, pid_t tid, struct own_memory own, bool thorough)
 {
     struct process_memory_record *memory = &gauge->last;
+    cgroup_gauge_read(&gauge->cgroup, tid);
     g_autofree char *status = procfs_read(tid, "status", NULL);
     if (!bytes_of(status, "VmSize"))
         return false;
+    if (!(procfs_field(status, "ShdPnd", 16) & 1U << (SIGKILL - 1)))
+        cgroup_gauge_confirm(&gauge->cgroup, (pid_t)procfs_field(status, "Tgid", 10), memory);
     uint64_t anonymous = bytes_of(status, "RssAnon"), shmem = bytes_of(status, "RssShmem");
     own = (struct own_memory){MIN(own.anonymous, anonymous), MIN(own.shared, shmem)};
     memory->rss = less(bytes_of(status, "VmRSS"), own.anonymous + own.shared);
@@ -63,4 +68,10 @@ bool memory_gauge_read(struct memory_gauge *gauge, pid_t tid, struct own_memory 
         memory->shared = bytes_of(rollup, "Shared_Clean") + less(shared, own.shared);
     }
     return true;
+}
+
+void memory_gauge_clear(struct memory_gauge *gauge)
+{
+    close_fd(&gauge->rollup_fd);
+    cgroup_gauge_clear(&gauge->cgroup);
 }

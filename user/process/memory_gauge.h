@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "session/record.h"
+#include "process/cgroup_gauge.h"
 
 /* What memtrace has put into a process, in resident bytes. */
 struct own_memory {
@@ -13,6 +13,7 @@ struct own_memory {
 /* Starts zeroed, but for the descriptor. */
 struct memory_gauge {
     struct process_memory_record last;
+    struct cgroup_gauge cgroup;
     uint64_t next_page_walk;
     uint64_t raw_peak, own_bytes; /* at the last reading */
     uint64_t variable_bytes;      /* resident in modules' data, at the last scan of pages */
@@ -24,3 +25,4 @@ struct memory_gauge {
 void memory_gauge_add_peak(struct memory_gauge *gauge, uint64_t raw_peak);
 /* Updates `last`; `thorough` walks the page tables whatever that costs. False if `tid` is gone. */
 bool memory_gauge_read(struct memory_gauge *gauge, pid_t tid, struct own_memory own, bool thorough);
+void memory_gauge_clear(struct memory_gauge *gauge);

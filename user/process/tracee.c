@@ -60,7 +60,7 @@ void tracee_free(struct tracee *tracee)
     close_fd(&tracee->maps_fd);
     close_fd(&tracee->pagemap_fd);
     g_clear_pointer(&tracee->page_scan, page_scan_unref);
-    close_fd(&tracee->gauge.rollup_fd);
+    memory_gauge_clear(&tracee->gauge);
     g_array_unref(tracee->code);
     g_clear_pointer(&tracee->own_areas, g_array_unref);
     new_code_clear(&tracee->new_code);

@@ -79,6 +79,12 @@ void snapshotter_set_room(struct snapshotter *snapshotter, uint64_t bytes)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&snapshotter->lock);
     snapshotter->room = bytes;
+    /* A program that runs on has taken the room that these were given. */
+    for (const GList *each = snapshotter->jobs.head; each && !bytes; each = each->next) {
+        struct job *job = each->data;
+        if (job->order.trigger == SNAPSHOT_INTERIM || job->order.trigger == SNAPSHOT_PERIODIC)
+            abandon(job, "too little memory was left");
+    }
 }
 
 /* `name` is NULL where a failure is not worth a remark. */
@@ -325,7 +331,8 @@ bool snapshotter_is_free(struct snapshotter *snapshotter)
 bool snapshotter_is_rested(struct snapshotter *snapshotter)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&snapshotter->lock);
-    return !snapshotter->jobs.length && monotonic_ns() >= snapshotter->rest_until;
+    return !snapshotter->jobs.length && snapshotter->room &&
+           monotonic_ns() >= snapshotter->rest_until;
 }
 
 struct kept_snapshot *snapshotter_take_now(struct snapshotter *snapshotter, struct tracee *tracee,

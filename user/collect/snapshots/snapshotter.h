@@ -45,7 +45,7 @@ void snapshotter_give_up(struct snapshotter *snapshotter, pid_t pid);
 unsigned snapshotter_pending(struct snapshotter *snapshotter);
 /* Whether another could be examined at once, and leave a worker for exits. */
 bool snapshotter_is_free(struct snapshotter *snapshotter);
-/* Whether it is idle, and has been for four times as long as the last snapshot took. */
+/* Whether it has room, and has been idle for four times as long as the last snapshot took. */
 bool snapshotter_is_rested(struct snapshotter *snapshotter);
 
 /* A snapshot that is the caller's to ask, and is not stored. */

@@ -3,6 +3,7 @@
 #include "collect/options/debugger_ops.h"
 #include "collect/watch/watcher.h"
 #include "process/launcher.h"
+#include "process/oom_kill.h"
 
 struct tracer {
     struct engine *engine;
@@ -271,8 +272,9 @@ void tracer_end_tracee(struct tracer *tracer, struct tracee *tracee, enum end_re
         tracer->control->class->remove_tracee(tracer->control, tracee);
     if (context->options->layers & 1U << LAYER_HEAP)
         note_unseen_heap(context->notes, tracee);
-    recording_end_image(context->recording,
-                        &(struct image_end_record){tracee->id, end_reason, .status = status});
+    struct image_end_record end = {tracee->id, end_reason, .status = status};
+    oom_kill_judge(&tracee->gauge.cgroup, &end);
+    recording_end_image(context->recording, &end);
     g_ptr_array_remove(tracer->tracees, tracee);
     tracee_free(tracee);
 }

@@ -185,8 +185,15 @@ def test_request_goes_into_the_collectors_session(tracer):
     so_far = Report(session, asked)
     so_far.assert_complete()
     assert allocator_of(so_far, "kept_blocks") == {"retain"}
+    assert "know it as 'request-1'" in asked.stderr
+    named = tracer.run(tracer.memtrace, "snapshot", "-p", recording.target.pid, "--name", "at noon")
+    assert "know it as 'at noon'" in named.stderr
+    compared = tracer.run(tracer.memtrace, "compare", session, "--from=request-1", "--to=at noon")
+    assert "holders are not compared" not in compared.stdout
     recording.target.finish(3)
-    assert triggers(recording.finish().report())[0] == "request"
+    report = recording.finish().report()
+    assert triggers(report)[:2] == ["request"] * 2
+    assert [row["NAME"] for row in report.rows("SNAPSHOTS")] == ["request-1", "at noon"]
 
 
 @pytest.mark.needs("root")
@@ -195,7 +202,7 @@ def test_another_user_may_not_ask(tracer, unprivileged):
     recording = start_recorded(tracer)
     refusal = unprivileged.run(unprivileged.memtrace, "snapshot", "-p", recording.target.pid,
                                status=2)
-    assert "another user's memtrace" in refusal.stderr
+    assert "another user's memtrace is recording it; only that user (uid 0)" in refusal.stderr
     assert "request" not in triggers(recording.interrupt().report())
 
 
@@ -211,7 +218,9 @@ def test_stopped_process_stays_stopped(workspace):
 
 @pytest.mark.parametrize("arguments, message", [
     ([], "give either -p PID or --core"), (["-p", "x"], "not a PID"),
-    (["-p", 2 ** 31 - 1], "there is no process")])
+    (["-p", 2 ** 31 - 1], "there is no process"),
+    (["-p", 2 ** 31 - 1, "--name", "1.5"], "would take '1.5' for seconds"),
+    (["-p", 2 ** 31 - 1, "--name", "x" * 201], "from 1 to 200 bytes")])
 def test_bad_usage_leaves_no_session(workspace, arguments, message):
     assert message in workspace.run(workspace.memtrace, "snapshot", *arguments, status=2).stderr
     assert list(workspace.folder.iterdir()) == []

@@ -45,6 +45,15 @@ def test_session_is_the_invoking_users(sudo_collect, workspace, unprivileged):
     Truth(collector.stdout, 1024).assert_exact(Report(*out.iterdir(), process))
 
 
+def test_invoking_user_may_ask_for_a_snapshot(sudo_collect, unprivileged):
+    script = ('until grep -q "snapshot-$$-" /proc/net/unix; do sleep 0.02; done; '
+              '"$0" snapshot -p $$ --name mine; echo status $?')
+    collector = sudo_collect("--no-inherit", "sh", "-c", script, unprivileged.memtrace)
+    assert "know it as 'mine'" in collector.stderr
+    assert "Generated report file" in collector.stdout
+    assert collector.stdout.endswith("status 0\n")
+
+
 def test_as_root_keeps_the_program_root(sudo_collect):
     assert sudo_collect("--as-root", "id", "-u").stdout == "0\n"
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 enum log_level {
     LOG_LEVEL_INFO,
@@ -22,6 +23,15 @@ G_GNUC_PRINTF(1, 2) void log_error(const char *format, ...);
  */
 G_GNUC_PRINTF(1, 2) void log_progress(const char *format, ...);
 void log_progress_end(void);
+
+/*
+ * While this is off, a message that stderr has no room for is held until the next one that it has
+ * room for, or until this is on again. Past 64 KiB of them, messages are dropped.
+ */
+void log_set_waiting(bool waits);
+
+/* Writes the parts, which end in NULL, as one message; or nothing if stderr has no room. */
+void log_from_signal_handler(const char *const *parts);
 
 /*
  * From now on messages are pushed on `lines`, to be freed by whoever takes them, and there is no

@@ -54,7 +54,7 @@ static void take_snapshot(struct followed_window *window, pid_t pid)
 {
     struct request_answer answer;
     slice_admit_snapshots(window->slice);
-    request_socket_ask(pid, &answer, NULL);
+    request_socket_ask(pid, NULL, &answer, NULL);
     g_free(answer.session);
 }
 

@@ -90,7 +90,7 @@ static bool prepare(struct collection *collection, GError **error)
     const struct collect_options *options = collection->options;
     let_go_of_streams(options);
     raise_descriptor_limit();
-    if (!signals_open(&collection->signals, options->program, error) ||
+    if (!signals_open(&collection->signals, options, error) ||
         !(collection->engine = engine_open(collection->engine_name, &collection->context, error)) ||
         !watcher_check(collection->engine, &collection->context, error))
         return false;
@@ -192,7 +192,8 @@ static void serve(struct collection *collection, uint64_t deadline)
                              {schedule ? snapshot_schedule_fd(schedule) : -1, POLLIN, 0}};
     await_news(supervisor, waits, G_N_ELEMENTS(waits), deadline);
 
-    signals_handle(&collection->signals, collection->program, collection->pid);
+    signals_handle(&collection->signals, collection->program, collection->pid,
+                   recording ? recording_notes(recording) : NULL);
     /* Before the requests are read, as this clears the alert. */
     unsigned notices = recording ? recording_take_notices(recording) : 0;
     if (collection->proc_poller && recording)

@@ -8,6 +8,8 @@
 #include "collect/snapshots/snapshotter.h"
 
 #define REQUESTS_PER_TURN 8
+/* A round of periodic snapshots is followed by a rest this many times as long. */
+#define REST_FACTOR 4
 
 struct listener {
     int fd; /* or -1 */
@@ -20,7 +22,7 @@ struct due_snapshot {
     pid_t pid;
     int connection; /* of whoever asked; -1 for a periodic one */
     struct recording *recording;
-    char *session;
+    char *session, *name; /* of a requested one; the latter may be NULL */
 };
 
 struct snapshot_schedule {
@@ -32,6 +34,8 @@ struct snapshot_schedule {
     GHashTable *listeners; /* by PID */
     GQueue due;
     uint64_t next_period;
+    uint64_t round_start; /* 0 once the round is over */
+    unsigned named_count;
     struct interim_schedule *interim; /* or NULL */
 };
 
@@ -46,6 +50,7 @@ static void free_due(void *pointer)
     struct due_snapshot *due = pointer;
     close_fd(&due->connection);
     g_free(due->session);
+    g_free(due->name);
     g_free(due);
 }
 
@@ -109,29 +114,49 @@ static gboolean is_unwanted(G_GNUC_UNUSED void *pid, void *value, void *context)
     return !is_wanted;
 }
 
-static void add_due(struct snapshot_schedule *schedule, pid_t pid, int connection)
+/* Takes `name`. */
+static void add_due(struct snapshot_schedule *schedule, pid_t pid, int connection, char *name)
 {
     struct due_snapshot due = {pid, connection, schedule->context->recording,
-                               connection < 0 ? NULL : g_strdup(schedule->session)};
+                               connection < 0 ? NULL : g_strdup(schedule->session), name};
     g_queue_push_tail(&schedule->due, g_memdup2(&due, sizeof due));
+}
+
+static bool is_idle(const struct snapshot_schedule *schedule)
+{
+    return !schedule->due.length && !snapshotter_pending(schedule->context->snapshotter);
+}
+
+static void end_round(struct snapshot_schedule *schedule)
+{
+    uint64_t now = monotonic_ns(), rested = now + REST_FACTOR * (now - schedule->round_start);
+    schedule->round_start = 0;
+    if (rested <= schedule->next_period)
+        return;
+    schedule->next_period = rested;
+    notes_add(schedule->context->notes, NOTE_REMARK | NOTE_IS_QUIET, 0,
+              "Snapshots were taken less often than --snapshot-every asks, so that they took at "
+              "most a fifth of the time.");
 }
 
 void snapshot_schedule_tick(struct snapshot_schedule *schedule)
 {
     const GPtrArray *tracees = tracer_tracees(schedule->tracer);
     uint64_t period = schedule->context->options->snapshot_period;
-    bool is_due = period && monotonic_ns() >= schedule->next_period && !schedule->due.length &&
-                  !snapshotter_pending(schedule->context->snapshotter);
+    bool is_due = period && is_idle(schedule) && !schedule->round_start &&
+                  monotonic_ns() >= schedule->next_period;
     for (guint i = 0; i < tracees->len; i++) {
         const struct tracee *tracee = tracees->pdata[i];
         if (schedule->epoll_fd >= 0)
             listen_for(schedule, tracee->pid);
         if (is_due)
-            add_due(schedule, tracee->pid, -1);
+            add_due(schedule, tracee->pid, -1, NULL);
     }
     g_hash_table_foreach_remove(schedule->listeners, is_unwanted, schedule);
-    if (is_due)
-        schedule->next_period = monotonic_ns() + period;
+    if (is_due) {
+        schedule->round_start = monotonic_ns();
+        schedule->next_period = schedule->round_start + period;
+    }
     if (schedule->interim && !schedule->due.length)
         interim_schedule_tick(schedule->interim, tracees);
 }
@@ -142,9 +167,12 @@ static void accept_requests(struct snapshot_schedule *schedule)
     int count = epoll_wait(schedule->epoll_fd, ready, REQUESTS_PER_TURN, 0);
     for (int i = 0; i < count; i++) {
         const struct listener *listener = ready[i].data.ptr;
-        int connection = request_socket_accept(listener->fd);
+        g_autofree char *name = NULL;
+        int connection = request_socket_accept(listener->fd, &name);
         if (connection >= 0)
-            add_due(schedule, listener->pid, connection);
+            add_due(schedule, listener->pid, connection,
+                    name && !*name ? g_strdup_printf("request-%u", ++schedule->named_count)
+                                   : g_strdup(name));
     }
 }
 
@@ -156,7 +184,7 @@ static void answer(void *state, const char *failure)
         recording_flush(due->recording);
     }
     if (due->connection >= 0)
-        request_socket_answer(g_steal_fd(&due->connection), due->session, failure);
+        request_socket_answer(g_steal_fd(&due->connection), due->session, due->name, failure);
     free_due(due);
 }
 
@@ -174,7 +202,7 @@ static bool begin(struct snapshot_schedule *schedule, struct due_snapshot *due)
 {
     struct tracee *tracee = find_tracee(schedule, due->pid);
     struct snapshot_order order = {due->connection < 0 ? SNAPSHOT_PERIODIC : SNAPSHOT_REQUESTED,
-                                   .finished = answer, .state = due};
+                                   .name = due->name, .finished = answer, .state = due};
     if (!tracee)
         free_due(due);
     else if (schedule->supervisor)
@@ -186,6 +214,8 @@ static bool begin(struct snapshot_schedule *schedule, struct due_snapshot *due)
 
 bool snapshot_schedule_serve(struct snapshot_schedule *schedule)
 {
+    if (schedule->round_start && is_idle(schedule))
+        end_round(schedule);
     accept_requests(schedule);
     /* A copy, or a process that stays stopped, must not wait long for a worker. */
     if (!schedule->due.length || !snapshotter_is_free(schedule->context->snapshotter))

@@ -37,6 +37,11 @@ static bool find_snapshot(const char *session, const char *text, uint64_t *time,
                    most, most == 1 ? "" : "s");
 }
 
+bool moment_is_name(const char *text)
+{
+    return !g_str_has_prefix(text, SNAPSHOT_PREFIX) && !parse_seconds(text, &(uint64_t){0}, NULL);
+}
+
 /* It leaves `*text` only if that must be a mark or a name. */
 static bool find_time(const char *session, const char *option, const char **text, uint64_t *time,
                       GError **error)

@@ -22,6 +22,7 @@ enum message_kind {
     MESSAGE_PAGE_SCAN,
     MESSAGE_END_IMAGE,
     MESSAGE_RECORDS,
+    MESSAGE_NAME_MOMENT,
     MESSAGE_FLUSH,
     MESSAGE_HAS_BLOCKS,
     MESSAGE_LIST_BLOCKS,
@@ -45,6 +46,7 @@ struct message {
     struct page_scan *scan;
     bool is_last_scan;
     GArray *records;
+    const char *name;
     struct recorded_blocks *recorded;
     struct answer *answer; /* for which the sender waits; guarded by the lock */
     GStringChunk *strings;
@@ -126,6 +128,10 @@ static void apply_message(struct recording *recording, struct message *message)
             session_writer_append(sink->writer, record);
         }
         g_array_unref(message->records);
+        break;
+    case MESSAGE_NAME_MOMENT:
+        record_sink_write(sink, RECORD_SNAPSHOT, snapshot, message->image,
+                          .name = record_sink_string(sink, message->name));
         break;
     case MESSAGE_FLUSH:
         answer(recording, message, session_writer_flush(sink->writer, NULL));
@@ -404,6 +410,13 @@ void recording_shut_down(struct recording *recording, uint32_t image)
 void recording_end_image(struct recording *recording, const struct image_end_record *end)
 {
     post(recording, &(struct message){MESSAGE_END_IMAGE, .record.image_end = *end});
+}
+
+void recording_name_moment(struct recording *recording, uint32_t image, const char *name)
+{
+    struct message message = {MESSAGE_NAME_MOMENT, .image = image, .name = name};
+    keep(&message, &message.name);
+    post(recording, &message);
 }
 
 void recording_append(struct recording *recording, GArray *records)

@@ -48,6 +48,8 @@ void recording_page_scan(struct recording *recording, uint32_t image, struct pag
 void recording_mem_access(struct recording *recording, const struct watched_mem_access *access);
 void recording_shut_down(struct recording *recording, uint32_t image);
 void recording_end_image(struct recording *recording, const struct image_end_record *end);
+/* Gives this moment a name, as the program's own memtrace_snapshot() does. */
+void recording_name_moment(struct recording *recording, uint32_t image, const char *name);
 /* A snapshot's records (struct record), whose times it sets. From any thread. */
 void recording_append(struct recording *recording, GArray *records);
 

@@ -283,6 +283,8 @@ void snapshotter_take(struct snapshotter *snapshotter, struct tracee *tracee,
         .stopped_pid = stays_stopped ? tracee->pid : 0,
     };
     join_recording(snapshotter, space, &job->request);
+    if (order->name)
+        recording_name_moment(snapshotter->recording, tracee->id, order->name);
     job->class.read = read_unless_abandoned;
     space->class = &job->class;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&snapshotter->lock);

@@ -26,6 +26,7 @@ struct snapshot_order {
     bool may_stop;        /* the process */
     pid_t exiting_thread; /* as in struct capture_request */
     const char *doubt;    /* as in struct address_space */
+    const char *name;     /* for its moment in the session; or NULL */
     /* Called once, on any thread; or NULL. `failure` is NULL if the results have been sent. */
     void (*finished)(void *state, const char *failure);
     void *state;

@@ -49,6 +49,7 @@ struct analysis {
     const struct stack_section *sections[SECTION_COUNT];
     struct peaks *peaks; /* for at_peak_amount() */
     const struct process_memory *memory;
+    struct memory_limits *limits;
     const struct residency *residency;
     struct lines *lines;
     struct heap_snapshots *heap_snapshots;

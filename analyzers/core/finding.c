@@ -8,12 +8,14 @@ static const struct {
     const char *label; /* in the summary */
 } KINDS[] = {
     [FINDING_INCOMPLETE] = {NULL, NULL},
+    [FINDING_OOM_KILL] = {"out of memory", "OOM kill"},
     [FINDING_FAILURE] = {"out of memory", "Failed"},
     [FINDING_CORRUPTION] = {"watch", "Watch"},
     [FINDING_STEP_LEAK] = {"step leak", "Step leak"},
     [FINDING_MARK_LEAK] = {"mark leak", "Mark leak"},
     [FINDING_LOST] = {"lost", "Lost"},
     [FINDING_GROWING] = {"growing", "Growing"},
+    [FINDING_NEARS_LIMIT] = {"out of memory", "Limit"},
     [FINDING_RANK] = {"rank", "Rank"},
     [FINDING_WASTE] = {NULL, "Waste"},
     [FINDING_PEAK] = {"peak", "Peak"},

@@ -10,6 +10,7 @@
 /* The most important first; see findings_rank(). */
 enum finding_kind {
     FINDING_INCOMPLETE,
+    FINDING_OOM_KILL,
     FINDING_FAILURE,
     FINDING_CORRUPTION,
     /* Claims of a leak. They rank together, by weight. */
@@ -17,6 +18,7 @@ enum finding_kind {
     FINDING_MARK_LEAK,
     FINDING_LOST,
     FINDING_GROWING,
+    FINDING_NEARS_LIMIT,
     FINDING_RANK,
     FINDING_WASTE,
     /* Where the memory is. These rank together too. */

@@ -15,6 +15,7 @@
     X(driver_memory)     \
     X(timeline)          \
     X(process_memory)    \
+    X(memory_limits)     \
     X(residency)         \
     X(untraced)          \
     X(unseen_allocators) \
@@ -49,6 +50,8 @@
     X(lost_lines)        \
     X(largest_lines)     \
     X(largest_holders)   \
+    X(oom_kill)          \
+    X(limit_forecast)    \
     X(held_by)           \
     X(tensor_origins)    \
     X(verdict)           \
@@ -56,6 +59,7 @@
     X(page_processes)    \
     X(page_curves)       \
     X(page_resident)     \
+    X(page_limits)       \
     X(page_frames)       \
     X(page_marks)        \
     X(page_mem_accesses) \

@@ -3,6 +3,7 @@
 #include "analyzers/snapshot/holding.h"
 #include "analyzers/snapshot/losses.h"
 #include "analyzers/usage/lines.h"
+#include "analyzers/usage/memory_limits.h"
 #include "replay/advice.h"
 
 #define ENOUGH_IN_INTERIM (16 * MIB)
@@ -19,13 +20,17 @@ static bool was_freed_first(const struct analysis *analysis, const struct findin
 
 static void add_holder(struct analysis *analysis, struct finding *finding, struct holding *holding)
 {
-    bool is_leak = finding_claims_leak(finding->kind);
+    /* What was held at an OOM kill is known only from earlier snapshots, as a leak's may be. */
+    bool is_leak = finding_claims_leak(finding->kind) || finding->kind == FINDING_OOM_KILL;
     *holding = holding_of_line(analysis, finding->ledger, finding->stack,
                                finding->bytes / (is_leak ? LEAK_PART_IN_SNAPSHOT : 2));
     /* Interim snapshots stop at a limit of memory, so a large leak outgrows the last one. */
     if (is_leak && !holding->snapshot) {
-        struct holding early =
-            holding_of_line(analysis, finding->ledger, finding->stack, ENOUGH_IN_INTERIM);
+        /* Beside a program that fills its cgroup there is room only for early ones. */
+        uint64_t enough = limit_history(analysis, finding->ledger->image)->last.memory.tracing_used
+                              ? MIB
+                              : ENOUGH_IN_INTERIM;
+        struct holding early = holding_of_line(analysis, finding->ledger, finding->stack, enough);
         if (early.snapshot && early.snapshot->head.trigger == SNAPSHOT_INTERIM)
             *holding = early;
     }
@@ -99,7 +104,8 @@ static void finish(G_GNUC_UNUSED void *state, struct analysis *analysis)
         struct leak leak = {.finding = FINDING_AT(analysis->findings, i)};
         enum finding_kind kind = leak.finding->kind;
         if (!leak.finding->callers || kind == FINDING_LOST ||
-            !(finding_claims_leak(kind) || kind == FINDING_PEAK || kind == FINDING_LEFT))
+            !(finding_claims_leak(kind) || kind == FINDING_PEAK || kind == FINDING_LEFT ||
+              kind == FINDING_OOM_KILL))
             continue;
         add_holder(analysis, leak.finding, &leak.holding);
         if (finding_claims_leak(kind) && leak.finding->held_by)

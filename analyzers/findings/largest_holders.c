@@ -1,4 +1,6 @@
 /* The `holder` findings: what holds a heap whose allocation was not recorded. */
+#include "analyzers/findings/largest_holders.h"
+
 #include "analyzers/core/describe.h"
 #include "analyzers/snapshot/heap_contents.h"
 #include "analyzers/snapshot/holders.h"
@@ -22,8 +24,8 @@ static int largest_first(const void *left, const void *right, void *snapshot)
                    reached(snapshot, *(const uint32_t *)left));
 }
 
-/* Holders that share no block. One gives way to its children if the large ones have most of it. */
-static GArray *pick_holders(const struct heap_snapshot *snapshot)
+/* One gives way to its children if the large ones have most of it. */
+GArray *largest_holders(const struct heap_snapshot *snapshot)
 {
     guint count = snapshot->holders->len;
     uint64_t least = MAX(snapshot->head.bytes / MIN_SHARE, 1);
@@ -90,7 +92,7 @@ static void add_findings(struct analysis *analysis, const struct heap_snapshot *
         !analysis->is_only_snapshots                     ? ", counting those from before the attach"
         : snapshot->lost.bytes > head->bytes / MIN_SHARE ? ", counting the unreachable ones"
                                                          : "");
-    g_autoptr(GArray) picked = pick_holders(snapshot);
+    g_autoptr(GArray) picked = largest_holders(snapshot);
     struct finding finding = {
         FINDING_HOLDER, .image = head->image, .bytes = head->bytes, .weight = MAX(head->bytes, 1),
         .group = ANALYSIS_COPY(

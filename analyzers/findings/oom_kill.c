@@ -5,7 +5,8 @@
 #include "analyzers/usage/lines.h"
 #include "analyzers/usage/memory_limits.h"
 
-/* Unless the evidence is certain, a process with a smaller part of the memory is no likely victim. */
+/* Unless the evidence is certain, a process with a smaller part of the memory is no likely victim.
+ */
 #define MIN_PART_OF_CGROUP 8
 #define MIN_PART_OF_MACHINE 64
 /* A line or a holder is named from this part of the process's memory. */
@@ -29,7 +30,8 @@ static struct victim measure(const struct analysis *analysis, uint32_t id)
     const struct process_memory_record *last = &history->last.memory;
     const struct limit_reading *before = &history->before_last;
     struct victim victim = {catalog_image(&analysis->replay->catalog, id), history,
-                            history->end.limit ?: last->limit, .measured = unreclaimable_bytes(last)};
+                            history->end.limit ?: last->limit,
+                            .measured = unreclaimable_bytes(last)};
     if (last->peak_rss > before->memory.peak_rss)
         victim.measured = MAX(victim.measured, excess(last->peak_rss, last->file) + last->swap);
     /* A spike is over between two readings, but its allocations were recorded. */
@@ -49,10 +51,10 @@ static bool was_about_to_fill_cgroup(const struct victim *victim)
     double seconds = (double)MAX(last->time - before->time, NS_PER_SECOND / 10) / NS_PER_SECOND;
     double pace = (double)excess(own, unreclaimable_bytes(&before->memory)) / seconds;
     /* The kernel's own memory takes the last of it. */
-    return last->memory.limit &&
-           MAX(excess(victim->bytes, own), before->time ? round_bytes(pace * UNWRITTEN_SECONDS) : 0) +
-                   victim->limit / 64 >=
-               room;
+    return last->memory.limit && MAX(excess(victim->bytes, own),
+                                     before->time ? round_bytes(pace * UNWRITTEN_SECONDS) : 0) +
+                                         victim->limit / 64 >=
+                                     room;
 }
 
 /* memory.oom.group kills memtrace too, and so may the OOM killer by itself. */
@@ -94,6 +96,13 @@ static const struct source_line *find_line(const struct analysis *analysis,
     const GArray *all = analysis->lines->all;
     uint64_t unscanned =
         excess(victim->bytes, unreclaimable_bytes(&victim->history->before_last.memory));
+    uint64_t unexplained = victim->bytes;
+    for (guint i = 0; i < all->len; i++) {
+        const struct source_line *line = LINE_AT(analysis->lines, i);
+        if (is_victims_own(victim, line))
+            unexplained = excess(unexplained, line_touched_bytes(line, line->live.bytes));
+    }
+    unscanned = MIN(unscanned, unexplained);
     const struct source_line *best = NULL;
     *most = victim->bytes / MIN_PART_NAMED;
     double best_weight = (double)*most;
@@ -104,7 +113,8 @@ static const struct source_line *find_line(const struct analysis *analysis,
         uint64_t touched = line_touched_bytes(line, line->live.bytes);
         uint64_t later = MIN(line->live.bytes - touched, unscanned);
         /* An untouched mapping is mostly a reservation, such as a thread's stack. */
-        double weight = (double)touched + (double)later / (line->ledger->layer == LAYER_HEAP ? 1 : 2);
+        double weight =
+            (double)touched + (double)later / (line->ledger->layer == LAYER_HEAP ? 1 : 2);
         if (weight > best_weight) {
             best = line;
             best_weight = weight;
@@ -121,11 +131,11 @@ static void describe_cause(GString *text, struct analysis *analysis, const struc
     const char *limit =
         describe_limit(analysis, victim->limit, victim->history->last.memory.limit_swap);
     if (!end->oom_cause) {
-        g_string_append_printf(text,
-                               "The OOM killer probably killed memtrace at %.2f s: the session ends "
-                               "as %s (PID %u) fills their cgroup's limit of %s.",
-                               (double)analysis->replay->time / NS_PER_SECOND, image->name,
-                               image->pid, limit);
+        g_string_append_printf(
+            text,
+            "The OOM killer probably killed memtrace at %.2f s: the session ends "
+            "as %s (PID %u) fills their cgroup's limit of %s.",
+            (double)analysis->replay->time / NS_PER_SECOND, image->name, image->pid, limit);
         return;
     }
     g_string_append_printf(text, "The OOM killer %skilled %s (PID %u) at %.2f s",
@@ -170,7 +180,8 @@ static void add_largest_holder(struct analysis *analysis, const struct victim *v
             continue;
         finding->snapshot = snapshot;
         finding->holder = number;
-        finding->held_by = describe_holding(analysis, &(struct holding){snapshot, .holder = number});
+        finding->held_by =
+            describe_holding(analysis, &(struct holding){snapshot, .holder = number});
     }
 }
 

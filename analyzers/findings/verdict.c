@@ -172,7 +172,8 @@ static bool is_other_answer(const struct finding *finding, const struct reach *r
 {
     return (finding->kind == FINDING_LEFT && !finding->group->is_minor && !reach->is_certain) ||
            (finding->kind == FINDING_UNTRACED && !finding->missing) ||
-           finding->kind == FINDING_FAILURE || finding->kind == FINDING_NO_LEAK;
+           finding->kind == FINDING_OOM_KILL || finding->kind == FINDING_FAILURE ||
+           finding->kind == FINDING_NO_LEAK;
 }
 
 static void finish(G_GNUC_UNUSED void *state, struct analysis *analysis)

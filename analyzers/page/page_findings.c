@@ -10,7 +10,7 @@ struct table *page_findings_add(GPtrArray *tables)
 
 static const char *level_of(enum finding_kind kind)
 {
-    if (kind <= FINDING_GROWING)
+    if (kind <= FINDING_NEARS_LIMIT)
         return "alert";
     bool is_advice = kind == FINDING_RANK || kind == FINDING_WASTE || kind == FINDING_ALLOCATOR ||
                      kind == FINDING_UNTRACED || kind == FINDING_COPY_ON_WRITE;

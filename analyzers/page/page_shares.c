@@ -79,7 +79,7 @@ GArray *finding_shares(struct analysis *analysis, const struct finding *finding,
     if (kind == FINDING_LOST)
         add_losses(analysis, finding, shares);
     else if (line && (kind == FINDING_PEAK || kind == FINDING_LEFT || kind == FINDING_GROWING ||
-                      kind == FINDING_STEP_LEAK))
+                      kind == FINDING_STEP_LEAK || kind == FINDING_OOM_KILL))
         add_sites(analysis, finding, line, highest, shares);
     uint64_t sum = merge_stacks(shares), rest = finding->bytes;
     g_array_sort_with_data(shares, own_first, &own);

@@ -7,8 +7,8 @@
 #include "base/cgroup.h"
 #include "base/units.h"
 
-/* Stopping would give a program little more time, and lose the record of how it ended. */
-#define MINOR_PART_OF_CGROUP 8
+/* If memtrace has less, stopping would give the program next to no more room. */
+#define MINOR_PART_OF_CGROUP 16
 
 static const char CGROUP[] = "the limit of its cgroup";
 

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "base/cleanup.h"
 #include "base/units.h"
 #include "process/page_scan.h"
 #include "process/procfs.h"

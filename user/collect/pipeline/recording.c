@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/eventfd.h>
 
+#include "base/numbers.h"
 #include "base/units.h"
 #include "collect/pipeline/merge.h"
 
@@ -10,6 +11,9 @@
 /* After a busy round, as a thread that records every block fills its ring in a few milliseconds. */
 #define FIRST_PAUSE_US 500
 #define FLUSH_PERIOD (250 * NS_PER_MS)
+#define MIN_FLUSH_PERIOD (20 * NS_PER_MS)
+/* About the fastest that a program touches new pages. */
+#define FILLED_BYTES_PER_NS 8
 
 enum message_kind {
     MESSAGE_RECORD,
@@ -71,7 +75,7 @@ struct recording {
     struct symbolizer_thread *symbolizer_thread;
     struct interpreter *interpreter;
     struct merge *merge;
-    uint64_t last_flush;
+    uint64_t last_flush, flush_period;
 };
 
 static void answer(struct recording *recording, const struct message *message, uint64_t value)
@@ -81,6 +85,15 @@ static void answer(struct recording *recording, const struct message *message, u
     g_cond_broadcast(&recording->round_done);
 }
 
+/* The OOM killer may end memtrace with a program in its cgroup, and what is unwritten is lost. */
+static void adapt_flushes(struct recording *recording, const struct process_memory_record *memory)
+{
+    if (memory->tracing_used)
+        recording->flush_period =
+            CLAMP(excess(memory->limit, memory->cgroup_used) / FILLED_BYTES_PER_NS,
+                  MIN_FLUSH_PERIOD, FLUSH_PERIOD);
+}
+
 static void apply_message(struct recording *recording, struct message *message)
 {
     struct record_sink *sink = &recording->record_sink;
@@ -88,6 +101,8 @@ static void apply_message(struct recording *recording, struct message *message)
     switch (message->kind) {
     case MESSAGE_RECORD:
         message->record.time = sink->time;
+        if (message->record.kind == RECORD_PROCESS_MEMORY)
+            adapt_flushes(recording, &message->record.process_memory);
         /* The last reading is to be of the moment at which the ledgers end. */
         if (message->record.kind != RECORD_PROCESS_MEMORY ||
             !interpreter_has_shut_down(recording->interpreter,
@@ -188,7 +203,7 @@ static bool run_round(struct recording *recording, uint64_t horizon, GQueue *mes
 
     notes_write(sink->notes, notes, sink->writer, sink->time);
 
-    bool flushes = horizon - recording->last_flush >= FLUSH_PERIOD;
+    bool flushes = horizon - recording->last_flush >= recording->flush_period;
     if (flushes || names)
         symbolizer_thread_deliver(recording->symbolizer_thread, sink, false);
     if (flushes) {
@@ -238,6 +253,7 @@ struct recording *recording_start(struct session_writer *writer, const struct pr
     g_cond_init(&recording->wakeup);
     g_cond_init(&recording->round_done);
     recording->start = monotonic_ns();
+    recording->flush_period = FLUSH_PERIOD;
     recording->alert_fd = alert_fd;
     record_sink_init(&recording->record_sink, writer);
     recording->symbolizer_thread = symbolizer_thread_new();

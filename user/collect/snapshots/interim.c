@@ -70,20 +70,25 @@ void interim_schedule_tick(struct interim_schedule *schedule, const GPtrArray *t
     uint64_t now = monotonic_ns();
     struct tracee *chosen = NULL;
     struct timing *earliest = NULL;
+    bool is_urgent = false;
     for (guint i = 0; i < tracees->len; i++) {
         struct tracee *tracee = tracees->pdata[i];
+        const struct process_memory_record *memory = &tracee->gauge.last;
         struct timing *timing = timing_of(schedule, tracee, now);
-        if (nears_limit(timing, &tracee->gauge.last))
-            timing->due = MIN(timing->due, now);
-        if (timing->due <= (earliest ? earliest->due : now) && !tracee->is_exiting &&
-            tracee->gauge.last.anonymous >= MIN_ANONYMOUS) {
+        if (tracee->is_exiting || memory->anonymous < MIN_ANONYMOUS)
+            continue;
+        /* The OOM killer picks the largest. */
+        bool is_near = nears_limit(timing, memory);
+        if (is_near ? !is_urgent || memory->anonymous > chosen->gauge.last.anonymous
+                    : !is_urgent && timing->due <= (earliest ? earliest->due : now)) {
             chosen = tracee;
             earliest = timing;
+            is_urgent = is_near;
         }
     }
     g_hash_table_foreach_remove(schedule->timings, is_gone, &now);
 
-    if (!chosen || !snapshotter_is_rested(schedule->snapshotter))
+    if (!chosen || !snapshotter_is_idle(schedule->snapshotter, !is_urgent))
         return;
     uint64_t age = now - earliest->first_seen;
     earliest->due =
@@ -91,5 +96,5 @@ void interim_schedule_tick(struct interim_schedule *schedule, const GPtrArray *t
     earliest->anonymous = chosen->gauge.last.anonymous;
     earliest->cgroup_used = chosen->gauge.last.cgroup_used;
     snapshotter_take(schedule->snapshotter, chosen,
-                     &(struct snapshot_order){.trigger = SNAPSHOT_INTERIM});
+                     &(struct snapshot_order){.trigger = SNAPSHOT_INTERIM, .is_near_limit = is_urgent});
 }

@@ -2,6 +2,8 @@
 
 #include <malloc.h>
 
+#include "base/memory_budget.h"
+#include "base/numbers.h"
 #include "base/units.h"
 
 #define MAX_WORKERS 8
@@ -10,7 +12,9 @@
 #define REST_FACTOR 4
 /* The process runs on beside an interim snapshot, and may need the memory. */
 #define INTERIM_SHARE_OF_ROOM 4
+#define LAST_SHARE_OF_ROOM 2
 #define MAX_INTERIM_MEMORY (512 * MIB)
+#define LITTLE_ROOM (16 * MIB)
 
 struct job {
     /* The space's own class, whose reads fail once the job is abandoned. */
@@ -166,7 +170,7 @@ static uint64_t memory_limit(const struct snapshotter *snapshotter, const struct
 {
     uint64_t limit = snapshotter->room / snapshotter->busy_count;
     if (job->order.trigger == SNAPSHOT_INTERIM)
-        limit = MIN(limit / INTERIM_SHARE_OF_ROOM, MAX_INTERIM_MEMORY);
+        limit = MIN(limit / (job->order.is_near_limit ? LAST_SHARE_OF_ROOM : INTERIM_SHARE_OF_ROOM), MAX_INTERIM_MEMORY);
     return MAX(limit, 1);
 }
 
@@ -252,10 +256,22 @@ static void abandon_interim(struct snapshotter *snapshotter, uint32_t image)
     }
 }
 
+/* A process that filled memtrace's cgroup may have been killed since the room was set. */
+static void look_for_room(struct snapshotter *snapshotter)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&snapshotter->lock);
+    if (snapshotter->room >= LITTLE_ROOM)
+        return;
+    struct memory_budget budget = memory_budget_read();
+    snapshotter->room = MAX(snapshotter->room, excess(budget.room / 4, budget.used));
+}
+
 void snapshotter_take(struct snapshotter *snapshotter, struct tracee *tracee,
                       const struct snapshot_order *order)
 {
     abandon_interim(snapshotter, tracee->id);
+    if (order->trigger != SNAPSHOT_INTERIM)
+        look_for_room(snapshotter);
     if (!provide_worker(snapshotter)) {
         finish(snapshotter, order, tracee->id, tracee->name,
                "memtrace cannot start a thread; raise 'ulimit -u' or 'ulimit -v'");
@@ -330,11 +346,11 @@ bool snapshotter_is_free(struct snapshotter *snapshotter)
     return snapshotter_pending(snapshotter) + 1 < worker_limit();
 }
 
-bool snapshotter_is_rested(struct snapshotter *snapshotter)
+bool snapshotter_is_idle(struct snapshotter *snapshotter, bool rested)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&snapshotter->lock);
     return !snapshotter->jobs.length && snapshotter->room &&
-           monotonic_ns() >= snapshotter->rest_until;
+           (!rested || monotonic_ns() >= snapshotter->rest_until);
 }
 
 struct kept_snapshot *snapshotter_take_now(struct snapshotter *snapshotter, struct tracee *tracee,

@@ -30,6 +30,7 @@ struct snapshot_order {
     /* Called once, on any thread; or NULL. `failure` is NULL if the results have been sent. */
     void (*finished)(void *state, const char *failure);
     void *state;
+    bool is_near_limit; /* an interim one may then take more memory, as it may be the last */
 };
 
 /*
@@ -46,8 +47,8 @@ void snapshotter_give_up(struct snapshotter *snapshotter, pid_t pid);
 unsigned snapshotter_pending(struct snapshotter *snapshotter);
 /* Whether another could be examined at once, and leave a worker for exits. */
 bool snapshotter_is_free(struct snapshotter *snapshotter);
-/* Whether it has room, and has been idle for four times as long as the last snapshot took. */
-bool snapshotter_is_rested(struct snapshotter *snapshotter);
+/* Whether it is idle and has room. If `rested`, for four times as long as the last one took. */
+bool snapshotter_is_idle(struct snapshotter *snapshotter, bool rested);
 
 /* A snapshot that is the caller's to ask, and is not stored. */
 struct kept_snapshot {

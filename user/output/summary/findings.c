@@ -116,7 +116,7 @@ static bool was_shown(const struct list *list, const struct finding *finding)
     for (guint i = 0; i < list->shown->len; i++) {
         const struct finding *earlier = list->shown->pdata[i];
         if (findings_share_line(earlier, finding) &&
-            (finding_claims_leak(earlier->kind) ||
+            (finding_claims_leak(earlier->kind) || earlier->kind == FINDING_OOM_KILL ||
              finding->bytes >= earlier->bytes - earlier->bytes / 20))
             return true;
     }
@@ -231,10 +231,21 @@ static bool is_told_elsewhere(const struct finding *finding, const struct findin
     return false;
 }
 
+static bool follows_kill_at_its_line(const struct list *list, const struct finding *finding)
+{
+    const struct finding *earlier = list->shown->len == 1 ? list->shown->pdata[0] : NULL;
+    return earlier && earlier->kind == FINDING_OOM_KILL && findings_share_line(earlier, finding);
+}
+
 static void put_single(struct list *list, const struct finding *finding)
 {
     if (finding->topic == TOPIC_FAILURE) {
         put_failure(list, finding);
+    } else if (finding->brief && follows_kill_at_its_line(list, finding)) {
+        g_autofree char *text = g_strconcat("The same line: ", finding->brief, NULL);
+        put_head(list, ESSENTIAL, finding, text);
+        put_tensors(list, finding, ESSENTIAL, 0);
+        g_ptr_array_add(list->shown, (void *)finding);
     } else if (finding_label(finding)) {
         put_head(list, ESSENTIAL, finding, finding->brief ?: finding->text);
         put_place(list, finding, ESSENTIAL);
@@ -250,7 +261,8 @@ static void put_run(struct list *list, const struct finding *first, const struct
     unsigned room = first->kind == FINDING_CORRUPTION ? MAX_WATCH_FINDINGS : MAX_OF_A_KIND;
     unsigned number = list->number, story = 0, in_story = 0, left_out = 0;
     for (const struct finding *finding = first; finding < end; finding++) {
-        if (finding_claims_leak(finding->kind))
+        if (finding_claims_leak(finding->kind) ||
+            (finding->kind == FINDING_OOM_KILL && finding->callers))
             list->leaked = MAX(list->leaked, MAX(finding->bytes, 1));
         if (is_told_elsewhere(finding, first, end))
             continue;

@@ -10,6 +10,7 @@ const CURVE_TOP = 40;
 const CURVE_BOTTOM = 210;
 const RSS_TOP = 244;
 const RSS_BOTTOM = 300;
+const MAX_LIMIT_RATIO = 10;
 const KEYBOARD_STOPS = 40;
 
 function markShapes(marks, scale) {
@@ -46,10 +47,21 @@ function peakShapes(ledger, scale, y) {
   ];
 }
 
-function residentShapes(readings, scale) {
-  const shown = levelsIn(readings, scale);
-  const { y, grid } = byteScale(Math.max(0, ...shown.map((row) => row.rss)), RSS_TOP, RSS_BOTTOM, scale.width);
+// A limit far above the use would flatten the curves, so it is then only named.
+function residentShapes(series, scale) {
+  const shown = levelsIn(series.resident, scale);
+  const limits = levelsIn(series.limits, scale).filter((row) => row.limit);
+  const most = Math.max(0, ...shown.map((row) => row.rss));
+  const limit = limits.at(-1)?.limit;
+  const drawn = limit <= MAX_LIMIT_RATIO * most ? limits : [];
+  const top = Math.max(most, ...drawn.map((row) => Math.max(row.used, Math.min(row.limit, MAX_LIMIT_RATIO * most))));
+  const { y, grid } = byteScale(top, RSS_TOP, RSS_BOTTOM, scale.width);
   return [grid, svg("text", { x: PLOT_LEFT, y: RSS_TOP - 7, class: "panel-label" }, "Resident memory (RSS)"),
+    limit && svg("text", { x: scale.width - PLOT_RIGHT, y: RSS_TOP - 7, class: "limit-label", "text-anchor": "end" },
+      `cgroup limit ${sizeText(limit)}`),
+    drawn.length > 0 && [
+      svg("path", { class: "cgroup", d: stairs(drawn, scale, (row) => y(row.used)) }),
+      svg("path", { class: "limit", d: stairs(drawn, scale, (row) => y(Math.min(row.limit, top))) })],
     svg("path", { class: "rss", d: stairs(shown, scale, (row) => y(row.rss)) })];
 }
 
@@ -63,13 +75,14 @@ function drawTimeline(drawing, series, ledger, scale) {
     areaUnder(levels, scale, (level) => y(level.most), CURVE_BOTTOM, "most"),
     areaUnder(levels, scale, (level) => y(level.least), CURVE_BOTTOM, "least"),
     svg("path", { class: "curve", d: stairs(levels, scale, (level) => y(level.most)) }),
-    peakShapes(ledger, scale, y), series.resident.length > 0 && residentShapes(series.resident, scale),
+    peakShapes(ledger, scale, y), series.resident.length > 0 && residentShapes(series, scale),
     timeAxis(scale, bottom));
 }
 
 function timelineTip(series, scale, time) {
   const level = rowAt(series.levels, time) ?? { least: 0, most: 0 };
   const reading = rowAt(series.resident, time);
+  const cgroup = rowAt(series.limits, time);
   const slack = 3 * scale.perPixel;
   const near = series.marks.filter((mark) => (mark.end === null
     ? Math.abs(mark.time - time) <= slack : mark.time <= time && time < mark.end));
@@ -77,6 +90,7 @@ function timelineTip(series, scale, time) {
   return [
     html("b", {}, least === most ? most : `${least} to ${most}`),
     html("div", { class: "hint" }, `at ${timeText(time, scale.perPixel)}`, reading && `, RSS ${sizeText(reading.rss)}`),
+    cgroup?.limit > 0 && html("div", { class: "hint" }, `its cgroup uses ${sizeText(cgroup.used)} of ${sizeText(cgroup.limit)}`),
     near.slice(0, 5).map((mark) => html("div", { class: "hint" }, `${mark.kind} ${mark.text ?? ""}`)),
   ];
 }
@@ -126,11 +140,13 @@ export function timelineSection(page, view, selection) {
       levels,
       isEstimated: isEstimated(selection.ledger),
       resident: page.rows("resident", { image }),
+      limits: page.rows("limits", { image }),
       marks: page.rows("marks", { image }).sort((a, b) => a.time - b.time),
     };
     setChildren(key, legend([
       ["least", `Live in ${ledgerName(selection.ledger)}`], ["most", "Live for a moment"],
       series.marks.some((mark) => mark.kind !== "step") && ["mark", "Marks"],
+      series.limits.length > 0 && ["cgroup", "Used by its cgroup"],
     ]));
   });
   view.watch(RANGE_NAMES, draw);

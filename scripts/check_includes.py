@@ -86,8 +86,9 @@ USES: dict[str, list[str]] = {
     "user/top": ["user/collect", "analyzers/leaks"],
     "user/debug": ["user/collect", "user/replay"],
     "user/windows": ["analyzers/findings"],
+    "user/serve": ["user/output/export"],
     "user/cli": ["user/windows", "user/top", "user/debug", "analyzers/check", "user/output/summary",
-                 "user/output/html", "user/output/export"],
+                 "user/output/html", "user/serve"],
 }
 
 

@@ -6,7 +6,7 @@ build_packages=(
     gcc make libc6-dev pkg-config clang dpkg-dev
     libbpf-dev libcapstone-dev libdw-dev libelf-dev libglib2.0-dev libiberty-dev libjson-c-dev
     libcsv-dev libdeflate-dev libedit-dev libncurses-dev libsqlite3-dev libzstd-dev
-    libdebuginfod-dev liblzma-dev libprotobuf-c-dev protobuf-c-compiler
+    libdebuginfod-dev liblzma-dev libmicrohttpd-dev libprotobuf-c-dev protobuf-c-compiler
 )
 test_packages=(
     # Test frameworks and sanitizers
@@ -28,6 +28,8 @@ test_packages=(
     bash-completion gnumeric procps
     # The page, in real browsers
     chromium chromium-driver firefox-esr python3-selenium
+    # systemd-analyze, for the guide's unit. It is not made the init system.
+    systemd
     # A terminal for memtrace top
     tmux
     # make lint
@@ -107,3 +109,5 @@ else
 fi
 [[ $* != --tests ]] || "$(dirname "$0")/glibc" trixie >/dev/null ||
     echo "setup: the glibc of Debian 13 could not be fetched, so its tests will be skipped" >&2
+[[ $* != --tests ]] || "$(dirname "$0")/prometheus" --install ||
+    echo "setup: Prometheus could not be fetched, so its tests will be skipped" >&2

@@ -3,8 +3,8 @@
  * its functions' names, source paths, marks, ranges, owners and devices.
  *
  * Function N keeps (N + 1) * 4 KiB of heap in each of five steps, and as much of a pool once;
- * twice that if there is any argument. No compiler takes such names, so the build runs
- * `--respell`, which prints a copy of the program that has them.
+ * twice that if there is any argument. With `--pause` it waits at its end. No compiler takes such
+ * names, so the build runs `--respell`, which prints a copy of the program that has them.
  */
 #include <fcntl.h>
 #include <memtrace.h>
@@ -90,6 +90,8 @@ int main(int argc, char **argv)
         memtrace_step();
         usleep(2000);
     }
+    if (argc > 1 && !strcmp(argv[1], "--pause"))
+        pause_at("done");
     return 0;
 }
 

@@ -221,6 +221,13 @@ static bool convert_session_size(const char *text, struct collect_options *optio
     return parse_size(text, &options->max_session_size, error);
 }
 
+/* After --output. */
+static bool convert_listen(const char *text, struct collect_options *options, GError **error)
+{
+    return listen_address_parse(text, &options->listen, error) &&
+           (options->output || failure(error, "it needs a session; add -o DIR"));
+}
+
 static const struct value_option VALUE_OPTIONS[] = {
     {"pid", 'p', "PID", "Attach to a running process and its descendants", convert_pid},
     {"duration", 'd', "SECONDS", "Stop recording after this long", convert_duration},
@@ -249,6 +256,8 @@ static const struct value_option VALUE_OPTIONS[] = {
      "Of c[:N], python[:N] and none: the frames to take (c:128,python:128)", convert_call_stack},
     {"snapshot-every", 0, "DURATION", "Also take a snapshot this often, such as 30s or 5m",
      convert_snapshot_period},
+    {"listen", 0, "[HOST:]PORT",
+     "Serve /metrics and /debug/pprof/heap; HOST is 127.0.0.1 if left out", convert_listen},
     {"engine", 0, "NAME", "auto, ptrace or uprobe (auto)", convert_engine},
     {"buffer-size", 0, "SIZE", "Room for events on their way, for each thread or CPU",
      convert_buffer_size},

@@ -14,3 +14,6 @@ int top_main(char **argv);
 /* For the Python package alone. */
 int collect_temporary_main(char **argv);
 int windows_main(char **argv);
+
+/* For the collector alone. */
+int collect_serve_main(char **argv);

@@ -28,6 +28,7 @@ static const struct command {
     {"check", "test a program or a session against memory limits, as in CI", check_main, true},
     {"doctor", "say what works on this machine for this user", doctor_main, true},
     {"collect-temporary", NULL, collect_temporary_main, true},
+    {"collect-serve", NULL, collect_serve_main, false},
     {"windows", NULL, windows_main, false},
 };
 

@@ -11,6 +11,7 @@
 #include "base/numbers.h"
 #include "base/units.h"
 #include "collect/debug_control/debug_control.h"
+#include "collect/http_process.h"
 #include "collect/launch/handshake.h"
 #include "collect/launch/launch_files.h"
 #include "collect/link_server.h"
@@ -41,6 +42,7 @@ struct collection {
     struct engine *engine;
     struct session_writer *writer;
     struct link_server *link_server; /* or NULL */
+    struct http_process *http;       /* or NULL */
     struct tracer *tracer;
     /* One of these follows the processes. */
     struct supervisor *supervisor;
@@ -123,6 +125,10 @@ static bool begin(struct collection *collection, GError **error)
         return false;
     context->notes = recording_notes(context->recording);
     collection->link_server = link_server_start(context->recording, collection->writer);
+    if (*options->listen.host &&
+        !(collection->http =
+              http_process_start(&options->listen, session_writer_path(collection->writer), error)))
+        return false;
     context->watcher = watcher_new(collection->engine, context);
     context->snapshotter = snapshotter_new(context->recording, options);
     share_memory_budget(collection, memory_budget_read());
@@ -227,6 +233,7 @@ static void tick(struct collection *collection)
     const GPtrArray *tracees = tracer_tracees(collection->tracer);
     tracer_tick(collection->tracer);
     check_own_memory(collection);
+    http_process_check(collection->http);
     snapshot_schedule_tick(collection->schedule);
     collection->next_tick = monotonic_ns() + TICK;
 
@@ -335,6 +342,7 @@ static void leave(struct collection *collection)
 static bool close_session(struct collection *collection, struct recording_status *status,
                           GError **error)
 {
+    g_clear_pointer(&collection->http, http_process_stop);
     link_server_stop(collection->link_server);
     bool written = recording_finish(g_steal_pointer(&collection->context.recording), status, error);
     g_clear_pointer(&collection->link_server, link_server_free);

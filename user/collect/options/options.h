@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "abi/event.h"
+#include "collect/options/listen_address.h"
 #include "session/writer.h"
 
 /* Allocations and releases are always recorded, and launches wherever accesses are. */
@@ -57,6 +58,7 @@ struct collect_options {
     const char *watch, *steps_text; /* as typed; or NULL */
     GArray *host_watches;           /* struct host_watch_spec; or NULL */
     GArray *steps;                  /* as step_list_parse() gives them; NULL for all */
+    struct listen_address listen;
     bool deferred;
     bool traces_access;       /* --trace access: single loads and stores */
     uint64_t max_accesses;    /* of those, for the whole run */

@@ -2,11 +2,12 @@
  * A gzipped pprof profile. Protobuf messages that follow one another merge, so each part is packed
  * as a profile of its own, and no tree of the whole is built.
  */
+#include "output/export/pprof.h"
+
 #include <pprof.pb-c.h>
 
 #include "base/gzip.h"
 #include "base/text.h"
-#include "output/export/profile.h"
 #include "output/output_file.h"
 
 #define COMPRESSION_LEVEL 6
@@ -107,7 +108,11 @@ static void put_header(struct encoder *encoder)
     Pprof__ValueType period_type = value_type(encoder, "space", "bytes");
     Pprof__Profile header = PPROF__PROFILE__INIT;
     header.start_ns = catalog_info_number(catalog, INFO_START_TIME);
-    header.duration_ns = profile->replay->time;
+    /* A continuous profiler files a profile under its start. */
+    if (profile->is_of_running)
+        header.start_ns += (int64_t)profile->replay->time;
+    else
+        header.duration_ns = profile->replay->time;
     header.period_type = &period_type;
     header.period = 1;
     header.n_comments = profile->caveats->len + 1;
@@ -141,9 +146,8 @@ static void put_sample(struct encoder *encoder, uint32_t site, uint64_t values[M
     PUT_ONE(encoder, samples, &sample);
 }
 
-static bool write_profile(const struct draft *draft, void *context, G_GNUC_UNUSED GError **error)
+GBytes *pprof_encode(struct profile *profile)
 {
-    struct profile *profile = context;
     g_autoptr(GString) packed = g_string_new(NULL);
     g_autoptr(GHashTable) strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) mappings = g_hash_table_new(g_str_hash, g_str_equal);
@@ -153,7 +157,12 @@ static bool write_profile(const struct draft *draft, void *context, G_GNUC_UNUSE
     for (guint site = 1; site < profile->replay->sites->len; site++)
         if (profile_measure(profile, site, values))
             put_sample(&encoder, site, values);
-    g_autoptr(GBytes) gzipped = gzip_compress(packed->str, packed->len, COMPRESSION_LEVEL);
+    return gzip_compress(packed->str, packed->len, COMPRESSION_LEVEL);
+}
+
+static bool write_profile(const struct draft *draft, void *profile, G_GNUC_UNUSED GError **error)
+{
+    g_autoptr(GBytes) gzipped = pprof_encode(profile);
     fwrite(g_bytes_get_data(gzipped, NULL), 1, g_bytes_get_size(gzipped), draft->stream);
     return true;
 }

@@ -9,6 +9,7 @@
 #include "output/export/caveats.h"
 #include "replay/late_symbols.h"
 #include "replay/load.h"
+#include "replay/main_ledger.h"
 
 static guint hash_frame(const void *pointer)
 {
@@ -25,12 +26,15 @@ static gboolean equal_frames(const void *left, const void *right)
 
 static bool has_ledger(const struct profile *profile, const struct ledger *ledger)
 {
+    if (profile->is_of_running && ledger->closed)
+        return false;
     return ledger == profile->main_ledger ||
            (profile->choice->sums_processes && ledger->total == profile->main_ledger->total &&
             choice_has_ledger(profile->choice, profile->replay, ledger));
 }
 
-static void describe(struct profile *profile)
+/* Returns how many ledgers it has. */
+static unsigned describe(struct profile *profile)
 {
     const struct replay *replay = profile->replay;
     unsigned count = 0;
@@ -47,7 +51,12 @@ static void describe(struct profile *profile)
     if (count > 1)
         g_ptr_array_add(profile->caveats,
                         g_strdup("Each process counts with its own peak and all that it shares."));
+    return count;
+}
 
+static void log_choice(const struct profile *profile, unsigned count)
+{
+    const struct replay *replay = profile->replay;
     log_info("exporting %s", profile->title);
     bool is_fixed = profile->choice->is_layer_fixed;
     unsigned layers = is_fixed ? profile->choice->layers : ALL_LAYERS;
@@ -58,17 +67,26 @@ static void describe(struct profile *profile)
     caveats_log(profile->caveats);
 }
 
-struct profile *profile_load(const struct export_request *request, const struct observer *observer,
-                             GError **error)
+static struct profile *profile_new(struct replay *replay, struct peaks *at_peak,
+                                   const struct choice *choice)
 {
-    OWNED(profile) *profile = g_new(struct profile, 1);
+    struct profile *profile = g_new(struct profile, 1);
     *profile = (struct profile){
-        .choice = &request->choice,
-        .replay = replay_new(WHOLE_SESSION),
+        .choice = choice,
+        .replay = replay,
+        .at_peak = at_peak,
         .frames = g_array_new(FALSE, FALSE, sizeof(struct printed_frame)),
         .converted_frames = g_hash_table_new_full(hash_frame, equal_frames, g_free, NULL),
     };
-    profile->at_peak = peaks_start(profile->replay, PEAK_TOTAL, ALL_LAYERS);
+    return profile;
+}
+
+struct profile *profile_load(const struct export_request *request, const struct observer *observer,
+                             GError **error)
+{
+    struct replay *replay = replay_new(WHOLE_SESSION);
+    OWNED(profile) *profile =
+        profile_new(replay, peaks_start(replay, PEAK_TOTAL, ALL_LAYERS), &request->choice);
     if (observer)
         replay_observe(profile->replay, *observer);
     if (!replay_load(profile->replay, request->session, error))
@@ -78,8 +96,28 @@ struct profile *profile_load(const struct export_request *request, const struct 
         return NULL;
     late_symbols_add(&profile->replay->catalog, request->symbol_paths);
     profile->stacks = call_stacks_new(profile->replay, request->frame_rules);
-    describe(profile);
+    log_choice(profile, describe(profile));
     return g_steal_pointer(&profile);
+}
+
+struct profile *profile_of_running(struct replay *replay, struct peaks *at_peak,
+                                   const struct choice *choice)
+{
+    const struct ledger *best = NULL;
+    for (guint id = 1; id < replay->ledgers->len; id++) {
+        const struct ledger *ledger = replay_ledger(replay, id);
+        if (!ledger->closed && choice_has_ledger(choice, replay, ledger) &&
+            ledger_outranks(ledger, best))
+            best = ledger;
+    }
+    if (!best)
+        return NULL;
+    struct profile *profile = profile_new(replay, at_peak, choice);
+    profile->is_of_running = true;
+    profile->main_ledger = best;
+    profile->stacks = call_stacks_new(replay, NULL);
+    describe(profile);
+    return profile;
 }
 
 void profile_free(struct profile *profile)
@@ -89,8 +127,10 @@ void profile_free(struct profile *profile)
     g_free(profile->title);
     g_hash_table_unref(profile->converted_frames);
     g_array_unref(profile->frames);
-    peaks_free(profile->at_peak);
-    replay_free(profile->replay);
+    if (!profile->is_of_running) {
+        peaks_free(profile->at_peak);
+        replay_free(profile->replay);
+    }
     g_free(profile);
 }
 

@@ -10,6 +10,7 @@ struct profile {
     const struct ledger *main_ledger; /* with `sums_processes`, the largest of those summed */
     char *title;
     GPtrArray *caveats;
+    bool is_of_running;
 
     struct call_stacks *stacks;
     struct peaks *at_peak;
@@ -20,6 +21,12 @@ struct profile {
 /* Reads the session, and logs what was chosen. `observer` may be NULL. */
 struct profile *profile_load(const struct export_request *request, const struct observer *observer,
                              GError **error);
+/*
+ * Of the chosen processes that have not ended; NULL if there is none. It borrows all three, and the
+ * replay must stand still. `at_peak` is of PEAK_TOTAL.
+ */
+struct profile *profile_of_running(struct replay *replay, struct peaks *at_peak,
+                                   const struct choice *choice);
 void profile_free(struct profile *profile);
 DEFINE_OWNED(profile, profile_free)
 

@@ -83,7 +83,8 @@ def test_two_moments_of_one_session(workspace):
         assert result.rows("HOLDERS", None)[0]["FUNCTION"] == "open_sessions"
         assert sum(row["BYTES CHANGE"] for row in result.rows("LIVE AT END")
                    if row["FUNCTION"] == "open_sessions") == 2000 * SESSION_BYTES
-    assert "no snapshots of their own" in compare(workspace, "run", "--from=900", "--to=901").screen
+    assert "no snapshots of their own" in compare(workspace, "run", "--from=0", "--to=0.001").screen
+    assert "past the end" in refusal(workspace, "run", "--from=900", "--to=901")
     assert "no process in the session has more" in refusal(workspace, "run", "--to=snapshot:999")
     assert "must be later" in refusal(workspace, "run", "--from=snapshot:2", "--to=snapshot:1")
     assert "nor a mark" in refusal(workspace, "run", "--from=warm")

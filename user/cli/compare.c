@@ -42,6 +42,20 @@ static char *choose_session(const char *input, GError **error)
     return run ? g_strdup(run[0]) : NULL;
 }
 
+/* Each side is the session from its start up to one of the moments. */
+static bool find_sides(const char *session, const char *from, const char *to,
+                       struct mark_window windows[SIDE_COUNT], GError **error)
+{
+    struct mark_window between;
+    if (!moments_find(session, from, to, &between, error))
+        return false;
+    /* Only a mark has a place. */
+    windows[SIDE_BASE] =
+        (struct mark_window){{0, between.times.from}, 0, between.first_record ?: UINT64_MAX};
+    windows[SIDE_OTHER] = (struct mark_window){{0, between.times.to}, 0, between.last_record};
+    return true;
+}
+
 static void print_summary(FILE *stream, void *comparison)
 {
     summary_print_comparison(stream, comparison);
@@ -85,8 +99,7 @@ static bool run(char **inputs, const char *from, const char *to, const char *out
         options.is_one_session ? g_strdup(base_name) : choose_session(inputs[SIDE_OTHER], error);
     struct mark_window windows[SIDE_COUNT] = {WINDOW_OF_TIMES(WHOLE_SESSION),
                                               WINDOW_OF_TIMES(WHOLE_SESSION)};
-    if (!other_name ||
-        (options.is_one_session && !moments_find(base_name, from, to, windows, error)))
+    if (!other_name || (options.is_one_session && !find_sides(base_name, from, to, windows, error)))
         return false;
     OWNED(replay) *base = replay_new(windows[SIDE_BASE].times);
     OWNED(replay) *other = replay_new(windows[SIDE_OTHER].times);
@@ -126,8 +139,7 @@ int compare_main(char **argv)
         "print a summary.\n"
         "Each is a session, a folder of them (then the newest), or a CSV file of events.");
     const GOptionEntry entries[] = {
-        VALUE_OPTION("from", 0, &from, "MOMENT",
-                     "Compare DIR at seconds, a mark, a snapshot's name or snapshot:N"),
+        VALUE_OPTION("from", 0, &from, "MOMENT", "Compare DIR at " MOMENT_HELP),
         VALUE_OPTION("to", 0, &to, "MOMENT", "With DIR at this later moment (its end)"),
         VALUE_OPTION("level", 0, &levels, "LIST", "Of op and kernel (those that both have)"),
         VALUE_OPTION("layer", 0, &layer, "LAYER",

@@ -8,6 +8,7 @@
 #include "cli/table_options.h"
 #include "output/export/export.h"
 #include "replay/load.h"
+#include "replay/moments.h"
 #include "session/format.h"
 
 #define USAGE "-i DIR --format FORMAT -o FILE"
@@ -50,7 +51,7 @@ static bool check_choice(const struct export_format *format, const struct choice
 }
 
 static bool run(const char *input, const char *format_name, const struct choice_options *options,
-                struct export_request request, GError **error)
+                const char *from, const char *to, struct export_request request, GError **error)
 {
     const struct export_format *format = export_format_find(format_name, false, error);
     if (!option_ok("--format", format, error) || !check_choice(format, options, error) ||
@@ -58,7 +59,8 @@ static bool run(const char *input, const char *format_name, const struct choice_
         return false;
     g_autofree char *session = session_choose(input, error);
     request.session = session;
-    if (!session || !check_output(request.path, session, error) || !format->write(&request, error))
+    if (!session || !check_output(request.path, session, error) ||
+        !moments_find(session, from, to, &request.window, error) || !format->write(&request, error))
         return false;
     log_progress_end();
     g_autofree char *printable = text_printable(request.path);
@@ -78,7 +80,7 @@ static bool check_usage(char **operands, const char *input, const char *format, 
 
 int export_main(char **argv)
 {
-    g_autofree char *input = NULL, *format = NULL, *output = NULL;
+    g_autofree char *input = NULL, *format = NULL, *output = NULL, *from = NULL, *to = NULL;
     g_autofree char *layer = NULL, *device = NULL, *pid = NULL, *process = NULL, *measure = NULL;
     g_auto(GStrv) symbol_paths = NULL;
     OWNED_FRAME_RULES rules = {0};
@@ -92,6 +94,8 @@ int export_main(char **argv)
             "format", 0, &format, "FORMAT",
             "csv (every event), db (SQLite), trace (Perfetto), pprof, folded, massif or torch"),
         VALUE_OPTION("output", 'o', &output, "FILE", "The file to write"),
+        VALUE_OPTION("from", 0, &from, "MOMENT", "Begin at " MOMENT_HELP),
+        VALUE_OPTION("to", 0, &to, "MOMENT", "End at this later moment"),
         VALUE_OPTION(
             "layer", 0, &layer, "LAYER",
             "heap, mapping, pool, device or driver (the report's main one; all for trace)"),
@@ -116,7 +120,7 @@ int export_main(char **argv)
     sudo_user_files_begin();
     bool exported = operands && check_usage(operands, input, format, output, &error) &&
                     frame_rules_prepare(&rules, &error) &&
-                    run(input, format, &options, request, &error);
+                    run(input, format, &options, from, to, request, &error);
     sudo_user_files_end();
     if (!exported)
         log_error("%s", error->message);

@@ -7,13 +7,13 @@
 #include "base/log.h"
 #include "base/name_set.h"
 #include "base/sudo_user.h"
-#include "base/units.h"
 #include "cli/msmemscope.h"
 #include "cli/table_options.h"
 #include "output/export/export.h"
 #include "output/html/page_source.h"
 #include "output/summary/summary.h"
 #include "replay/load.h"
+#include "replay/moments.h"
 #include "replay/run.h"
 
 struct report_command {
@@ -26,8 +26,6 @@ struct report_command {
     struct table_options *shared;
 
     const struct export_format *events_format; /* or NULL */
-    struct window window;
-    const char *from_mark, *to_mark; /* `from` and `to`, where they are no times */
     struct analysis_options options;
     struct ranks *ranks; /* of a job of several sessions */
 };
@@ -35,14 +33,13 @@ struct report_command {
 struct report_command *report_command_new(struct option_parser *parser)
 {
     struct report_command *command = g_new0(struct report_command, 1);
-    command->window = WHOLE_SESSION;
     command->ranks = ranks_new();
     command->shared = table_options_new(parser);
     command->options.suppressions = suppressions_new();
     command->options.idle_threshold = DEFAULT_IDLE_THRESHOLD;
     const GOptionEntry entries[] = {
-        VALUE_OPTION("from", 0, &command->from, "SECONDS|MARK", "Leave out what came before"),
-        VALUE_OPTION("to", 0, &command->to, "SECONDS|MARK", "Leave out what came after"),
+        VALUE_OPTION("from", 0, &command->from, "MOMENT", "Begin at " MOMENT_HELP),
+        VALUE_OPTION("to", 0, &command->to, "MOMENT", "End at this later moment"),
         VALUE_OPTION("analysis", 0, &command->analyses, "LIST",
                      "Of leaks, inefficient and decompose (all that the session supports)"),
         VALUE_OPTION("idle-threshold", 0, &command->idle_threshold, "N",
@@ -96,18 +93,6 @@ static bool convert_analyses(struct report_command *command, GError **error)
            convert_count("--start-index", command->start_index, &options->start_index, error);
 }
 
-static bool convert_window(struct report_command *command, GError **error)
-{
-    struct window *window = &command->window;
-    if (command->from && !parse_seconds(command->from, &window->from, NULL))
-        command->from_mark = command->from;
-    if (command->to && !parse_seconds(command->to, &window->to, NULL))
-        command->to_mark = command->to;
-    return window->from < window->to ||
-           failure(error, "the window is empty: --to %s must be later than --from %s", command->to,
-                   command->from ? command->from : "0");
-}
-
 static bool convert_format(struct report_command *command, GError **error)
 {
     if (!command->data_format)
@@ -130,7 +115,7 @@ static bool prepare(struct report_command *command, GError **error)
             suppressions_load(command->options.suppressions, command->suppression_files, error),
             error))
         return false;
-    return convert_analyses(command, error) && convert_window(command, error) &&
+    return convert_analyses(command, error) && moments_check(command->from, command->to, error) &&
            convert_format(command, error);
 }
 
@@ -166,7 +151,8 @@ static bool write_events(const struct report_command *command, const char *sessi
     g_autofree char *path = replay_result_path(session, command->events_format->events_file);
     unsigned left_out = command->omits_host_events ? msmemscope_unwanted_layers(replay) : 0;
     struct export_request request = {session, (const char *const *)command->shared->symbol_paths,
-                                     .path = path, .choice.layers = ALL_LAYERS & ~left_out};
+                                     .path = path, .window = WINDOW_OF_TIMES(WHOLE_SESSION),
+                                     .choice.layers = ALL_LAYERS & ~left_out};
     if (!command->events_format->write(&request, error))
         return false;
     if (left_out)
@@ -189,16 +175,13 @@ enum part {
 static bool run(const struct report_command *command, const char *session, enum part part,
                 FILE *summary, GError **error)
 {
-    struct mark_window window = WINDOW_OF_TIMES(command->window);
-    if (!mark_window_find(&window, session, command->from_mark, command->to_mark, error))
+    struct mark_window window;
+    if (!moments_find(session, command->from, command->to, &window, error))
         return false;
     OWNED(replay) *replay = replay_new(window.times);
     OWNED(analysis) *analysis = analysis_start(replay, &command->options);
     if (!replay_load_window(replay, session, &window, error))
         return false;
-    if (command->window.from > replay->time)
-        return failure(error, "--from %s is past the end of %s, which lasts %.3f seconds",
-                       command->from, session, (double)replay->time / NS_PER_SECOND);
 
     table_options_name_frames(command->shared, &replay->catalog);
     log_progress("ranking %u stacks", replay->sites->len - 1);

@@ -37,17 +37,13 @@ char *replay_result_path(const char *session, const char *name)
     return g_strdup_printf("%.*s.%s", (int)stem, session, name);
 }
 
-/* Moves the records that are outside the window by order alone to just outside it in time. */
 static void adjust_times(const struct mark_window *window, struct record_batch *batch,
                          uint64_t place)
 {
     struct record *other = batch->others;
     for (size_t i = 0; i < batch->count; i++, place++) {
         uint64_t *time = &batch->packed[i].time;
-        if (place < window->first_record && *time == window->times.from && *time)
-            --*time;
-        else if (place > window->last_record && *time == window->times.to)
-            ++*time;
+        *time = mark_window_time(window, *time, place);
         if (batch->packed[i].kind == PACKED_OTHER)
             other++->time = *time;
     }

@@ -57,19 +57,41 @@ static bool find_time(const char *session, const char *option, const char **text
     return true;
 }
 
-bool moments_find(const char *session, const char *from, const char *to,
-                  struct mark_window windows[static 2], GError **error)
+static bool check_order(struct window times, const char *from, const char *to, GError **error)
 {
-    struct mark_window between = WINDOW_OF_TIMES(WHOLE_SESSION);
-    if (!find_time(session, "--from", &from, &between.times.from, error) ||
-        !find_time(session, "--to", &to, &between.times.to, error))
+    return times.from < times.to ||
+           failure(error, "the window is empty: --to %s must be later than --from %s", to,
+                   from ?: "0");
+}
+
+bool moments_check(const char *from, const char *to, GError **error)
+{
+    struct window times = WHOLE_SESSION;
+    return !to || !parse_seconds(to, &times.to, NULL) ||
+           (from && !parse_seconds(from, &times.from, NULL)) || check_order(times, from, to, error);
+}
+
+static bool check_extent(const char *session, const char *from, uint64_t time, GError **error)
+{
+    OWNED(session_reader) *reader = replay_open(session, error);
+    if (!reader)
         return false;
-    if (between.times.from >= between.times.to)
-        return failure(error, "--to must be later than --from");
-    if (!mark_window_find(&between, session, from, to, error))
-        return false;
-    windows[0] =
-        (struct mark_window){{0, between.times.from}, 0, from ? between.first_record : UINT64_MAX};
-    windows[1] = (struct mark_window){{0, between.times.to}, 0, between.last_record};
-    return true;
+    uint64_t last = 0;
+    for (const struct record *record; last < time && (record = session_reader_next(reader));)
+        last = record->time;
+    return last >= time ||
+           failure(error, "--from %s is past the end of %s, which lasts %.3f seconds", from,
+                   session, (double)last / NS_PER_SECOND);
+}
+
+bool moments_find(const char *session, const char *from, const char *to, struct mark_window *window,
+                  GError **error)
+{
+    const char *from_mark = from, *to_mark = to;
+    *window = WINDOW_OF_TIMES(WHOLE_SESSION);
+    return find_time(session, "--from", &from_mark, &window->times.from, error) &&
+           find_time(session, "--to", &to_mark, &window->times.to, error) &&
+           check_order(window->times, from, to, error) &&
+           (!window->times.from || check_extent(session, from, window->times.from, error)) &&
+           mark_window_find(window, session, from_mark, to_mark, error);
 }

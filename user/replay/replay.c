@@ -431,15 +431,17 @@ static void feed_other(struct replay *replay, const struct record *record, bool 
     if (record->kind == RECORD_HEAP_SNAPSHOT)
         replay->snapshot_in_window = record->heap_snapshot.time >= replay->snapshot_window.from &&
                                      record->heap_snapshot.time <= replay->snapshot_window.to;
-    if (!(record_belongs_to_snapshot(record->kind) ? replay->snapshot_in_window : in_window))
-        return;
-    if (record->kind == RECORD_FAILURE) {
+    if (record_belongs_to_snapshot(record->kind))
+        in_window = replay->snapshot_in_window;
+    if (in_window && record->kind == RECORD_FAILURE) {
         struct ledger *ledger = replay->ledgers->pdata[record->allocation.ledger];
         ledger->figures.failures++;
         ledger->total->figures.failures++;
     }
     for (guint i = 0; i < replay->observers->len; i++) {
         const struct observer *observer = &g_array_index(replay->observers, struct observer, i);
+        if (!in_window && !observer->ignores_window)
+            continue;
         if (stepped && observer->step_ended)
             tell_step_ends(replay, observer, stepped);
         if (observer->record)

@@ -139,6 +139,7 @@ struct observer {
     /* For each running image that was in `step`, before `record` is told of the mark. */
     void (*step_ended)(void *state, const struct replay *replay, uint32_t image, uint32_t step);
     const struct batch_observer *batches; /* a faster form of `changed`: see batch.h */
+    bool ignores_window;                  /* for `record` and `step_ended` */
 };
 
 struct replay {

@@ -6,6 +6,16 @@
 #include "base/log.h"
 #include "base/units.h"
 
+char *caveat_of_window(struct window window, uint64_t session_end)
+{
+    if (!window.from && window.to >= session_end)
+        return NULL;
+    return g_strdup_printf("This covers the recording from %.6f s to %.6f s%s.",
+                           (double)window.from / NS_PER_SECOND,
+                           (double)MIN(window.to, session_end) / NS_PER_SECOND,
+                           window.from ? ", without the blocks that were allocated before" : "");
+}
+
 GPtrArray *caveats_list(const struct replay *replay, unsigned layers, bool is_estimated)
 {
     const struct catalog *catalog = &replay->catalog;
@@ -18,7 +28,10 @@ GPtrArray *caveats_list(const struct replay *replay, unsigned layers, bool is_es
     for (guint i = 0; i < catalog->notes->len; i++)
         if (catalog_note(catalog, i)->kind != NOTE_REMARK)
             g_ptr_array_add(caveats, g_strdup(catalog_note(catalog, i)->text));
-    if (!replay_saw_every_block(replay))
+    char *window = caveat_of_window(replay->window, replay->time);
+    if (window)
+        g_ptr_array_add(caveats, window);
+    if (catalog_info(catalog, INFO_ATTACHED_PID) || catalog->has_paused)
         g_ptr_array_add(caveats, g_strdup("Only what was allocated while recording is counted."));
     uint64_t threshold = catalog_info_number(catalog, INFO_THRESHOLD);
     if (is_estimated)

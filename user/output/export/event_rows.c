@@ -5,13 +5,15 @@
 
 #include "base/address_map.h"
 #include "base/log.h"
+#include "base/range_map.h"
 #include "import/escape.h"
+#include "output/export/caveats.h"
 #include "output/export/stack_writer.h"
 #include "replay/late_symbols.h"
 #include "replay/load.h"
 #include "session/layers.h"
 
-#define ROWS_PER_PROGRESS 16384
+#define RECORDS_PER_PROGRESS 16384
 
 struct event_rows {
     struct session_reader *reader;
@@ -20,9 +22,12 @@ struct event_rows {
     struct address_map *latest_launches; /* by process and thread: a name */
     const char *ending;                  /* why the session ends early, until that is told */
     bool is_running;
-    unsigned left_out;    /* 1 << layer for those that were recorded */
-    const char *layers;   /* the names of the others */
-    const char *omission; /* the note on it, until that is told */
+    unsigned left_out;  /* 1 << layer for those that were recorded */
+    const char *layers; /* the names of the others */
+    GQueue omissions;   /* the notes on what is left out, until they are told */
+    struct mark_window window;
+    uint64_t place;          /* of the next record */
+    bool snapshot_in_window; /* the latest heap snapshot is */
     uint64_t count;
     uint32_t snapshot_image; /* of the latest heap snapshot */
     GString *texts[EVENT_COLUMN_COUNT];
@@ -41,7 +46,7 @@ static void choose_layers(struct event_rows *rows, unsigned chosen)
     g_autofree char *note = g_strdup_printf(
         "The CSV or database leaves out these layers, which its session has: %s.", left_out);
     rows->layers = g_string_chunk_insert(rows->catalog.strings, kept);
-    rows->omission = g_string_chunk_insert(rows->catalog.strings, note);
+    g_queue_push_tail(&rows->omissions, g_string_chunk_insert(rows->catalog.strings, note));
 }
 
 struct event_rows *event_rows_open(const struct export_request *request, GError **error)
@@ -57,8 +62,15 @@ struct event_rows *event_rows_open(const struct export_request *request, GError 
     for (size_t i = 0; i < EVENT_COLUMN_COUNT; i++)
         rows->texts[i] = g_string_new(NULL);
     catalog_init(&rows->catalog);
-    for (const struct record *record; (record = session_reader_next(reader));)
+    uint64_t end = 0;
+    for (const struct record *record; (record = session_reader_next(reader)); end = record->time)
         catalog_feed(&rows->catalog, record);
+    rows->window = request->window;
+    g_autofree char *caveat = caveat_of_window(rows->window.times, end);
+    if (caveat) {
+        g_queue_push_tail(&rows->omissions, g_string_chunk_insert(rows->catalog.strings, caveat));
+        log_info("%s", caveat);
+    }
     late_symbols_add(&rows->catalog, request->symbol_paths);
     choose_layers(rows, request->choice.layers);
     rows->spelt_frames = g_new0(char *, rows->catalog.frames->len);
@@ -81,6 +93,7 @@ void event_rows_free(struct event_rows *rows)
     for (guint id = 0; id < rows->catalog.frames->len; id++)
         g_free(rows->spelt_frames[id]);
     g_free(rows->spelt_frames);
+    g_queue_clear(&rows->omissions);
     address_map_free(rows->latest_launches);
     replay_free(rows->replay);
     catalog_clear(&rows->catalog);
@@ -245,19 +258,19 @@ static void put_pools(struct event_rows *rows, uint32_t image)
     append_number(attribute(rows, "allocated"), allocated);
 }
 
-/* An access is named after the launch that makes it. */
-static void follow_launches(struct event_rows *rows, const struct record *record)
+static void follow_launch(struct event_rows *rows, const struct launch_record *launch)
 {
-    if (record->kind == RECORD_LAUNCH) {
-        bool added;
-        uint64_t key = (uint64_t)record->launch.image << 32 | record->launch.thread;
-        *(uint32_t *)address_map_insert(rows->latest_launches, key, &added) = record->launch.name;
-    } else if (record->kind == RECORD_ACCESS) {
-        uint64_t image = replay_ledger(rows->replay, record->access.ledger)->image;
-        const uint32_t *name =
-            address_map_find(rows->latest_launches, image << 32 | record->access.thread);
-        put_string(rows, EVENT_NAME, name ? *name : 0);
-    }
+    bool added;
+    uint64_t key = (uint64_t)launch->image << 32 | launch->thread;
+    *(uint32_t *)address_map_insert(rows->latest_launches, key, &added) = launch->name;
+}
+
+/* An access is named after the launch that makes it. */
+static void put_launch_name(struct event_rows *rows, const struct access_record *access)
+{
+    uint64_t image = replay_ledger(rows->replay, access->ledger)->image;
+    const uint32_t *name = address_map_find(rows->latest_launches, image << 32 | access->thread);
+    put_string(rows, EVENT_NAME, name ? *name : 0);
 }
 
 /* Or NULL. */
@@ -292,7 +305,7 @@ static void put_row(struct event_rows *rows, const struct event_form *form,
     rows->cells[EVENT_EVENT] = form->event;
     rows->cells[EVENT_TYPE] = form->type;
     put_number(rows, EVENT_ID, ++rows->count);
-    put_number(rows, EVENT_TIME, record->time);
+    put_number(rows, EVENT_TIME, MIN(record->time, rows->window.times.to));
     if (record->kind == RECORD_HEAP_SNAPSHOT)
         rows->snapshot_image = record->heap_snapshot.image;
     if (record_belongs_to_snapshot(record->kind))
@@ -304,27 +317,58 @@ static void put_row(struct event_rows *rows, const struct event_form *form,
         put_ledger(rows, ledger);
     if (record->kind == RECORD_SNAPSHOT)
         put_pools(rows, record->snapshot.image);
-    follow_launches(rows, record);
+    if (record->kind == RECORD_ACCESS)
+        put_launch_name(rows, &record->access);
     if (attr->len)
         rows->cells[EVENT_ATTR] = g_string_append_c(attr, '}')->str;
 }
 
-/* A release also gets the size of its block. */
-static bool take_record(struct event_rows *rows, struct record *record)
+/* Or NULL. */
+static const struct block *released_block(const struct event_rows *rows,
+                                          const struct release_record *release)
 {
-    if (rows->omission) {
-        *record = (struct record){RECORD_NOTE,
-                                  .note = {NOTE_REMARK, 0, g_steal_pointer(&rows->omission)}};
+    const struct ledger *ledger = replay_ledger(rows->replay, release->ledger);
+    const struct range *range =
+        ledger->ranges ? range_map_next(ledger->ranges, release->address) : NULL;
+    return range ? range->value : ledger_block(ledger, release->address);
+}
+
+/* Before the replay takes it. What describes the session or its processes is wanted outside too. */
+static bool is_wanted(struct event_rows *rows, const struct record *record)
+{
+    struct window window = rows->window.times;
+    if (record->kind == RECORD_HEAP_SNAPSHOT)
+        rows->snapshot_in_window =
+            record->heap_snapshot.time >= window.from && record->heap_snapshot.time <= window.to;
+    if (record_belongs_to_snapshot(record->kind))
+        return rows->snapshot_in_window;
+    switch (record->kind) {
+    case RECORD_INFO:
+    case RECORD_NOTE:
+    case RECORD_LOSS:
+    case RECORD_END:
         return true;
+    case RECORD_IMAGE_START:
+    case RECORD_IMAGE_END:
+    case RECORD_SHUTDOWN:
+    case RECORD_LEDGER:
+    case RECORD_PAUSE:
+    case RECORD_RESERVE:
+        return record->time <= window.to;
+    case RECORD_RELEASE: {
+        const struct block *block = window.from ? released_block(rows, &record->release) : NULL;
+        return (block ? block->time : record->time) >= window.from && record->time <= window.to;
     }
-    const struct record *next = session_reader_next(rows->reader);
-    if (!next) {
-        *record = (struct record){
-            RECORD_NOTE, rows->replay->time,
-            .note = {rows->is_running ? NOTE_REMARK : NOTE_GAP, 0, g_steal_pointer(&rows->ending)}};
-        return record->note.text;
+    default:
+        return record->time >= window.from && record->time <= window.to;
     }
-    *record = *next;
+}
+
+/* Returns whether it is wanted. A release also gets the size of its block. */
+static bool take_stored_record(struct event_rows *rows, struct record *record)
+{
+    uint64_t time = record->time;
+    record->time = mark_window_time(&rows->window, time, rows->place++);
     if (rows->left_out && record->kind == RECORD_INFO && !strcmp(record->info.key, INFO_LAYERS))
         record->info.value = rows->layers;
     const struct release_record *release = &record->release;
@@ -334,10 +378,34 @@ static bool take_record(struct event_rows *rows, struct record *record)
             : NULL;
     if (block)
         record->release.size = block->size;
+    if (record->kind == RECORD_LAUNCH)
+        follow_launch(rows, &record->launch);
+    bool wanted = is_wanted(rows, record);
     /* The events after a shutdown are exported too, and need their blocks. */
     if (record->kind != RECORD_SHUTDOWN)
         replay_feed(rows->replay, record);
-    return true;
+    record->time = time;
+    return wanted;
+}
+
+static bool take_record(struct event_rows *rows, struct record *record)
+{
+    if (rows->omissions.length) {
+        *record = (struct record){RECORD_NOTE,
+                                  .note = {NOTE_REMARK, 0, g_queue_pop_head(&rows->omissions)}};
+        return true;
+    }
+    for (const struct record *next; (next = session_reader_next(rows->reader));) {
+        if (rows->place % RECORDS_PER_PROGRESS == 0)
+            log_progress("writing events: %.0f%%", 100 * session_reader_progress(rows->reader));
+        *record = *next;
+        if (take_stored_record(rows, record))
+            return true;
+    }
+    *record = (struct record){
+        RECORD_NOTE, rows->replay->time,
+        .note = {rows->is_running ? NOTE_REMARK : NOTE_GAP, 0, g_steal_pointer(&rows->ending)}};
+    return record->note.text;
 }
 
 const char *const *event_rows_next(struct event_rows *rows)
@@ -349,8 +417,6 @@ const char *const *event_rows_next(struct event_rows *rows)
         if (!form || is_stray || is_left_out(rows, form, &record))
             continue;
         put_row(rows, form, &record);
-        if (rows->count % ROWS_PER_PROGRESS == 0)
-            log_progress("writing events: %.0f%%", 100 * session_reader_progress(rows->reader));
         return rows->cells;
     }
     return NULL;

@@ -10,7 +10,8 @@ struct event_rows;
 
 /*
  * Reads the session once, since frames are named long after their first use. Of the request's
- * choice only the layers count: the rows are those of a recording of just these, with a note.
+ * choice only the layers count: the rows are those of a recording of just these, with a note. Its
+ * window leaves out the releases of older blocks too.
  */
 struct event_rows *event_rows_open(const struct export_request *request, GError **error);
 void event_rows_free(struct event_rows *rows);

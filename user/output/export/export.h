@@ -1,10 +1,11 @@
 /*
- * The formats that a whole session can be written in. To add one, write a file in export/ that
+ * The formats that a session can be written in. To add one, write a file in export/ that
  * defines its function, and give it a row in export.c.
  */
 #pragma once
 
 #include "output/export/choice.h"
+#include "replay/mark_window.h"
 
 struct export_request {
     const char *session;
@@ -12,6 +13,7 @@ struct export_request {
     const char *path;
     struct choice choice;                  /* not for the formats that hold every event */
     const struct frame_rules *frame_rules; /* or NULL */
+    struct mark_window window;
 };
 
 struct export_format {

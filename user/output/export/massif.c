@@ -28,6 +28,7 @@ struct massif {
     GArray *points; /* of the curve: the moments worth a snapshot */
     unsigned peak;  /* its index among them */
     struct session_reader *reader;
+    const struct mark_window *window;
     FILE *stream;
     GStringChunk *labels;
     GPtrArray *stacks; /* by site: its labels, innermost first, once it has been live */
@@ -159,7 +160,7 @@ static void put_snapshot(struct massif *massif, uint64_t time, uint64_t bytes, c
     fprintf(massif->stream,
             "#-----------\nsnapshot=%u\n#-----------\ntime=%" PRIu64 "\nmem_heap_B=%" PRIu64
             "\nmem_heap_extra_B=0\nmem_stacks_B=0\nheap_tree=%s\n",
-            massif->snapshots++, time / NS_PER_MS, bytes, tree);
+            massif->snapshots++, excess(time, massif->window->times.from) / NS_PER_MS, bytes, tree);
 }
 
 static bool is_done(const struct massif *massif)
@@ -208,15 +209,18 @@ static bool write_snapshots(const struct draft *draft, void *context, GError **e
     uint32_t image = profile->main_ledger->image;
     massif->stream = draft->stream;
     put_header(massif);
-    put_snapshot(massif, catalog_image(&profile->replay->catalog, image)->start_time, 0, "empty");
+    uint64_t start = catalog_image(&profile->replay->catalog, image)->start_time;
+    put_snapshot(massif, MIN(start, replay_end(profile->replay)), 0, "empty");
 
-    OWNED(replay) *replay = replay_new(WHOLE_SESSION);
+    OWNED(replay) *replay = replay_new(massif->window->times);
     replay_observe(replay, (struct observer){.changed = put_if_due, .state = massif});
     for (uint64_t count = 0; !is_done(massif); count++) {
         const struct record *record = session_reader_next(massif->reader);
         if (!record)
             return failure(error, "the session changed while it was read");
-        replay_feed(replay, record);
+        struct record timed = *record;
+        timed.time = mark_window_time(massif->window, record->time, count);
+        replay_feed(replay, &timed);
         if (count % RECORDS_PER_PROGRESS == 0)
             log_progress("taking snapshots: %.0f%%", 100 * session_reader_progress(massif->reader));
     }
@@ -256,6 +260,7 @@ bool export_massif(const struct export_request *request, GError **error)
     unsigned peak;
     g_autoptr(GArray) points =
         curve_points(SLOT(curves, struct curve, profile->main_ledger->id), &peak);
-    struct massif massif = {profile, points, peak, reader, .labels = labels, .stacks = stacks};
+    struct massif massif = {profile,          points,          peak, reader, &request->window,
+                            .labels = labels, .stacks = stacks};
     return output_file_fill(request->path, write_snapshots, &massif, error);
 }

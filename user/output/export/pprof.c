@@ -106,8 +106,8 @@ static void put_header(struct encoder *encoder)
         comments[i + 1] = string_id(encoder, profile->caveats->pdata[i]);
     Pprof__ValueType period_type = value_type(encoder, "space", "bytes");
     Pprof__Profile header = PPROF__PROFILE__INIT;
-    header.start_ns = catalog_info_number(catalog, INFO_START_TIME);
-    header.duration_ns = profile->replay->time;
+    header.start_ns = catalog_info_number(catalog, INFO_START_TIME) + profile->replay->window.from;
+    header.duration_ns = replay_end(profile->replay) - profile->replay->window.from;
     header.period_type = &period_type;
     header.period = 1;
     header.n_comments = profile->caveats->len + 1;

@@ -64,14 +64,14 @@ struct profile *profile_load(const struct export_request *request, const struct 
     OWNED(profile) *profile = g_new(struct profile, 1);
     *profile = (struct profile){
         .choice = &request->choice,
-        .replay = replay_new(WHOLE_SESSION),
+        .replay = replay_new(request->window.times),
         .frames = g_array_new(FALSE, FALSE, sizeof(struct printed_frame)),
         .converted_frames = g_hash_table_new_full(hash_frame, equal_frames, g_free, NULL),
     };
     profile->at_peak = peaks_start(profile->replay, PEAK_TOTAL, ALL_LAYERS);
     if (observer)
         replay_observe(profile->replay, *observer);
-    if (!replay_load(profile->replay, request->session, error))
+    if (!replay_load_window(profile->replay, request->session, &request->window, error))
         return NULL;
     profile->main_ledger = choice_main_ledger(profile->choice, profile->replay, error);
     if (!profile->main_ledger)

@@ -38,6 +38,7 @@ struct tensor {
 struct torch_snapshot {
     struct profile *profile;
     struct session_reader *reader;
+    const struct mark_window *window;
     struct pickle pickle;
     uint64_t device_index, start_time;
     GArray *stack_references; /* uint32_t, by stack */
@@ -143,6 +144,8 @@ static void follow_change(void *state, G_GNUC_UNUSED const struct replay *replay
     struct span span = {change->address, change->bytes, change->site->stack};
     void *key = (void *)change->address;
     if (ledger->id == pool->id) {
+        if (change->block->time < snapshot->window->times.from)
+            return;
         if (change->cause == CHANGE_ALLOCATED)
             add_tensor(snapshot, span, change->time);
         else
@@ -165,7 +168,8 @@ static void follow_record(void *state, G_GNUC_UNUSED const struct replay *replay
 {
     struct torch_snapshot *snapshot = state;
     const struct allocation_record *request = &record->allocation;
-    if (record->kind == RECORD_FAILURE && request->ledger == snapshot->profile->main_ledger->id)
+    if (record->kind == RECORD_FAILURE && record->time >= snapshot->window->times.from &&
+        request->ledger == snapshot->profile->main_ledger->id)
         put_event(snapshot, "oom", (struct span){0, request->size, request->stack}, record->time);
 }
 
@@ -186,7 +190,8 @@ static void put_traces(struct torch_snapshot *snapshot)
         pickle_append(pickle);
     }
     pickle_list(pickle);
-    OWNED(replay) *replay = replay_new(WHOLE_SESSION);
+    /* From the start, as the segments may be older than the window. */
+    OWNED(replay) *replay = replay_new((struct window){0, snapshot->window->times.to});
     replay_observe_layers(
         replay,
         (struct observer){.changed = follow_change, .record = follow_record, .state = snapshot},
@@ -195,7 +200,9 @@ static void put_traces(struct torch_snapshot *snapshot)
     for (uint64_t count = 0; (record = session_reader_next(snapshot->reader)) &&
                              !is_later(snapshot->profile->replay, record);
          count++) {
-        replay_feed(replay, record);
+        struct record timed = *record;
+        timed.time = mark_window_time(snapshot->window, record->time, count);
+        replay_feed(replay, &timed);
         if (count % RECORDS_PER_PROGRESS == 0)
             log_progress("writing events: %.0f%%", 100 * session_reader_progress(snapshot->reader));
     }
@@ -328,7 +335,7 @@ static bool write_snapshot(const struct draft *draft, void *context, G_GNUC_UNUS
     pickle_dict(&snapshot->pickle);
     put_traces(snapshot);
     uint64_t bytes = put_segments(snapshot);
-    if (reserve > bytes) {
+    if (reserve > bytes && !snapshot->window->times.from) {
         char *caveat = g_strdup_printf(
             "The segments lack %s of the pool's reserve of %s, whose addresses were not recorded.",
             SIZE_TEXT(reserve - bytes), SIZE_TEXT(reserve));
@@ -374,6 +381,7 @@ bool export_torch(const struct export_request *request, GError **error)
     struct torch_snapshot snapshot = {
         .profile = profile,
         .reader = reader,
+        .window = &request->window,
         .device_index = index_of(profile->main_ledger->device),
         .start_time = catalog_info_number(&profile->replay->catalog, INFO_START_TIME),
         .stack_references = stack_references,

@@ -56,7 +56,8 @@ static bool put_events(struct job *job, struct replay *replay, struct trace *tra
 {
     GArray *held_since = trace_leaks_start(trace);
     trace_begin(trace);
-    if (!replay_load(replay, job->request->session, &job->input_error) ||
+    if (!replay_load_window(replay, job->request->session, &job->request->window,
+                            &job->input_error) ||
         !check_choice(trace->choice, replay, &job->input_error))
         return false;
     for (guint id = 1; id < replay->catalog.images->len; id++)
@@ -75,16 +76,18 @@ static bool put_events(struct job *job, struct replay *replay, struct trace *tra
 static bool write_trace(const struct draft *draft, void *context, G_GNUC_UNUSED GError **error)
 {
     struct job *job = context;
-    OWNED(replay) *replay = replay_new(WHOLE_SESSION);
+    OWNED(replay) *replay = replay_new(job->request->window.times);
     OWNED(analysis) *analysis = analysis_start(replay, &OPTIONS);
     struct trace trace = {draft->stream, replay, &job->request->choice, .analysis = analysis};
     for (size_t i = 0; i < G_N_ELEMENTS(PARTS); i++) {
         const struct trace_part *part = PARTS[i];
         job->states[i] = part->start(&trace);
-        replay_observe(replay, (struct observer){part->changed, part->record, job->states[i],
-                                                 .step_ended = part->step_ended});
+        replay_observe(replay,
+                       (struct observer){part->changed, part->record, job->states[i],
+                                         .step_ended = part->step_ended, .ignores_window = true});
     }
-    replay_observe(replay, (struct observer){.record = note_record, .state = job});
+    replay_observe(replay,
+                   (struct observer){.record = note_record, .state = job, .ignores_window = true});
     return put_events(job, replay, &trace);
 }
 

@@ -110,6 +110,21 @@ static struct open_slice *open_slice(GQueue *queue, struct open_slice fields)
 }
 
 /* A range that ends before a later one of its thread cannot nest, so it gets a track of its own. */
+static void put_range(struct trace *trace, struct thread *thread, struct trace_event event,
+                      bool nests)
+{
+    if (nests) {
+        event.thread = thread->range_lane =
+            thread->range_lane ?: thread_lane(trace, event.image, thread, "ranges");
+    } else {
+        event.phase = PHASE_ASYNC_BEGIN;
+        trace_put(trace, event);
+        event.phase = PHASE_ASYNC_END;
+        event.time = event.end;
+    }
+    trace_put(trace, event);
+}
+
 static void end_range(struct activity *activity, uint32_t image, struct open_slice *range)
 {
     struct trace *trace = activity->trace;
@@ -121,16 +136,8 @@ static void end_range(struct activity *activity, uint32_t image, struct open_sli
                                 .time = range->time,
                                 .end = trace->replay->time,
                                 .id = range->range};
-    if (thread->ranges.tail == &range->link) {
-        event.thread = thread->range_lane =
-            thread->range_lane ?: thread_lane(trace, image, thread, "ranges");
-    } else {
-        event.phase = PHASE_ASYNC_BEGIN;
-        trace_put(trace, event);
-        event.phase = PHASE_ASYNC_END;
-        event.time = event.end;
-    }
-    trace_put(trace, event);
+    if (trace_clip(trace, &event))
+        put_range(trace, thread, event, thread->ranges.tail == &range->link);
     g_hash_table_remove(process_of(activity, image)->ranges, &range->range);
     g_queue_unlink(&thread->ranges, &range->link);
     g_free(range);
@@ -140,8 +147,9 @@ static void put_mark(struct activity *activity, uint64_t time, const struct mark
 {
     struct trace *trace = activity->trace;
     if (mark->kind == MARK_POINT)
-        trace_put(trace, (struct trace_event){PHASE_INSTANT, "mark", name_of(trace, mark->text),
-                                              mark->image, mark->thread, .time = time});
+        trace_put_clipped(trace,
+                          (struct trace_event){PHASE_INSTANT, "mark", name_of(trace, mark->text),
+                                               mark->image, mark->thread, .time = time});
     if (mark->kind != MARK_RANGE_START && mark->kind != MARK_RANGE_END)
         return;
     GHashTable *open = process_of(activity, mark->image)->ranges;
@@ -159,9 +167,10 @@ static void put_mark(struct activity *activity, uint64_t time, const struct mark
 static void end_operator(struct trace *trace, uint32_t image, struct thread *thread)
 {
     g_autofree struct open_slice *slice = g_queue_pop_tail_link(&thread->operators)->data;
-    trace_put(trace, (struct trace_event){PHASE_SLICE, "operator", name_of(trace, slice->name),
-                                          image, thread->id, slice->time, trace->replay->time,
-                                          .args = device_args(trace, slice->device)});
+    trace_put_clipped(trace,
+                      (struct trace_event){PHASE_SLICE, "operator", name_of(trace, slice->name),
+                                           image, thread->id, slice->time, trace->replay->time,
+                                           .args = device_args(trace, slice->device)});
 }
 
 static void put_launch(struct activity *activity, uint64_t time, const struct launch_record *launch)
@@ -173,9 +182,9 @@ static void put_launch(struct activity *activity, uint64_t time, const struct la
         json_object *args = device_args(trace, launch->device);
         if (launch->kind != LAUNCH_KERNEL)
             args_add_number(args, "bytes", launch->bytes);
-        trace_put(trace, (struct trace_event){PHASE_INSTANT, CATEGORIES[launch->kind],
-                                              name_of(trace, launch->name), launch->image,
-                                              launch->thread, time, .args = args});
+        trace_put_clipped(trace, (struct trace_event){PHASE_INSTANT, CATEGORIES[launch->kind],
+                                                      name_of(trace, launch->name), launch->image,
+                                                      launch->thread, time, .args = args});
         return;
     }
     struct thread *thread = thread_of(activity, launch->image, launch->thread);
@@ -219,9 +228,10 @@ static void put_call(struct activity *activity, uint64_t time, const struct call
     struct span span = nest_call(thread->calls, (struct span){start - start % NS_PER_US, time});
     g_autofree char *source =
         g_strdup_printf("%s:%u", catalog_text(&trace->replay->catalog, call->file), call->line);
-    trace_put(trace, (struct trace_event){PHASE_SLICE, "python", name_of(trace, call->function),
-                                          call->image, thread->call_lane, span.start, span.end,
-                                          .args = args_add_text(NULL, "source", source)});
+    trace_put_clipped(trace,
+                      (struct trace_event){PHASE_SLICE, "python", name_of(trace, call->function),
+                                           call->image, thread->call_lane, span.start, span.end,
+                                           .args = args_add_text(NULL, "source", source)});
 }
 
 /* It explains a pause in the process's events. */
@@ -229,8 +239,9 @@ static void put_heap_snapshot(struct trace *trace, const struct heap_snapshot_re
 {
     json_object *args = args_add_number(NULL, "pause (ns)", snapshot->pause);
     args_add_number(args_add_number(args, "blocks", snapshot->blocks), "bytes", snapshot->bytes);
-    trace_put(trace, (struct trace_event){PHASE_INSTANT, "heap snapshot", "heap snapshot",
-                                          snapshot->image, .time = snapshot->time, .args = args});
+    trace_put_clipped(trace,
+                      (struct trace_event){PHASE_INSTANT, "heap snapshot", "heap snapshot",
+                                           snapshot->image, .time = snapshot->time, .args = args});
 }
 
 static void put_failure(struct trace *trace, uint64_t time, const struct allocation_record *request)
@@ -240,9 +251,9 @@ static void put_failure(struct trace *trace, uint64_t time, const struct allocat
         return;
     g_autofree char *title = describe_total(ledger->total),
                     *name = g_strconcat("failure in ", title, NULL);
-    trace_put(trace,
-              (struct trace_event){PHASE_INSTANT, "failure", name, ledger->image, request->thread,
-                                   time, .args = args_add_number(NULL, "bytes", request->size)});
+    trace_put_clipped(
+        trace, (struct trace_event){PHASE_INSTANT, "failure", name, ledger->image, request->thread,
+                                    time, .args = args_add_number(NULL, "bytes", request->size)});
 }
 
 static void end_operators(struct activity *activity, uint32_t image)
@@ -262,9 +273,6 @@ static void note_record(void *state, G_GNUC_UNUSED const struct replay *replay,
     case RECORD_IMAGE_START:
         SLOT(activity->processes, struct process, record->image_start.id)->step_start =
             record->time;
-        trace_put(trace, (struct trace_event){
-                             PHASE_METADATA, NULL, "process_name", record->image_start.id,
-                             .args = args_add_text(NULL, "name", record->image_start.name)});
         break;
     case RECORD_MARK:
         put_mark(activity, record->time, &record->mark);
@@ -279,10 +287,10 @@ static void note_record(void *state, G_GNUC_UNUSED const struct replay *replay,
         put_failure(trace, record->time, &record->allocation);
         break;
     case RECORD_SNAPSHOT:
-        trace_put(trace, (struct trace_event){PHASE_INSTANT, "snapshot",
-                                              name_of(trace, record->snapshot.name),
-                                              record->snapshot.image, record->snapshot.thread,
-                                              .time = record->time});
+        trace_put_clipped(trace, (struct trace_event){
+                                     PHASE_INSTANT, "snapshot",
+                                     name_of(trace, record->snapshot.name), record->snapshot.image,
+                                     record->snapshot.thread, .time = record->time});
         break;
     case RECORD_HEAP_SNAPSHOT:
         put_heap_snapshot(trace, &record->heap_snapshot);
@@ -302,8 +310,9 @@ static void put_step(struct activity *activity, uint32_t image, uint32_t step, c
     struct process *process = process_of(activity, image);
     g_autofree char *name = g_strdup_printf("step %u%s", step, suffix);
     process->step_lane = process->step_lane ?: trace_add_lane(trace, image, "steps");
-    trace_put(trace, (struct trace_event){PHASE_SLICE, "step", name, image, process->step_lane,
-                                          process->step_start, .end = trace->replay->time});
+    trace_put_clipped(trace,
+                      (struct trace_event){PHASE_SLICE, "step", name, image, process->step_lane,
+                                           process->step_start, .end = trace->replay->time});
     process->step_start = trace->replay->time;
 }
 
@@ -316,6 +325,9 @@ static void step_ended(void *state, G_GNUC_UNUSED const struct replay *replay, u
 static void image_ended(void *state, uint32_t image)
 {
     struct activity *activity = state;
+    const char *name = catalog_image(&activity->trace->replay->catalog, image)->name;
+    trace_put(activity->trace, (struct trace_event){PHASE_METADATA, NULL, "process_name", image,
+                                                    .args = args_add_text(NULL, "name", name)});
     uint32_t step = replay_step(activity->trace->replay, image);
     if (step > 1)
         put_step(activity, image, step, " (unfinished)");

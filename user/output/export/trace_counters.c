@@ -47,16 +47,24 @@ static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,
         curve_add(&curves->small, MAX_POINTS, change->time, ledger->estimated_bytes);
 }
 
-static void note_record(void *state, G_GNUC_UNUSED const struct replay *replay,
-                        const struct record *record)
+/* The last reading before the window is the first point in it. */
+static void add_reading(struct curve *curve, const struct replay *replay, uint64_t bytes)
+{
+    if (replay->time < replay->window.from)
+        curve_clear(curve);
+    if (replay->time <= replay->window.to)
+        curve_add(curve, MAX_POINTS, MAX(replay->time, replay->window.from), bytes);
+}
+
+static void note_record(void *state, const struct replay *replay, const struct record *record)
 {
     struct counters *counters = state;
     if (record->kind == RECORD_RESERVE)
-        curve_add(&curves_of(counters, record->reserve.ledger)->reserved, MAX_POINTS, record->time,
-                  record->reserve.bytes);
+        add_reading(&curves_of(counters, record->reserve.ledger)->reserved, replay,
+                    record->reserve.bytes);
     if (record->kind == RECORD_PROCESS_MEMORY && record->process_memory.rss)
-        curve_add(SLOT(counters->resident, struct curve, record->process_memory.image), MAX_POINTS,
-                  record->time, record->process_memory.rss);
+        add_reading(SLOT(counters->resident, struct curve, record->process_memory.image), replay,
+                    record->process_memory.rss);
 }
 
 /* Returns the time of the peak. */

@@ -56,7 +56,9 @@ void trace_begin(struct trace *trace)
 void trace_put(struct trace *trace, struct trace_event event)
 {
     const struct image *image = catalog_image(&trace->replay->catalog, event.image);
-    if (!choice_has_image(trace->choice, image)) {
+    struct window window = trace->replay->window;
+    if (!choice_has_image(trace->choice, image) || image->start_time > window.to ||
+        image->end_time < window.from) {
         json_object_put(event.args);
         return;
     }
@@ -78,6 +80,22 @@ void trace_put(struct trace *trace, struct trace_event event)
     if (event.args)
         add(object, "args", event.args);
     write_value(trace, trace->event_count++ ? ",\n" : "\n", object);
+}
+
+bool trace_clip(const struct trace *trace, struct trace_event *event)
+{
+    uint64_t start = event->time, end = MAX(start, event->end);
+    event->time = MAX(start, trace->replay->window.from);
+    event->end = MIN(end, trace->replay->window.to);
+    return event->time < event->end || (event->time == event->end && start == end);
+}
+
+void trace_put_clipped(struct trace *trace, struct trace_event event)
+{
+    if (trace_clip(trace, &event))
+        trace_put(trace, event);
+    else
+        json_object_put(event.args);
 }
 
 uint32_t trace_add_lane(struct trace *trace, uint32_t image, const char *name)

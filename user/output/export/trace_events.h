@@ -35,8 +35,12 @@ struct trace_event {
 };
 
 void trace_begin(struct trace *trace);
-/* Events of processes that were not chosen are dropped. */
+/* Events of processes that were not chosen, or did not run in the window, are dropped. */
 void trace_put(struct trace *trace, struct trace_event event);
+/* The same for a slice or an instant that may lie outside the window. A slice is cut to fit. */
+void trace_put_clipped(struct trace *trace, struct trace_event event);
+/* Cuts a slice to the window. False if nothing of the event is left. */
+bool trace_clip(const struct trace *trace, struct trace_event *event);
 void trace_end(struct trace *trace, const GPtrArray *caveats);
 /* A made-up thread of that name, for slices that would not nest with a real one's. */
 uint32_t trace_add_lane(struct trace *trace, uint32_t image, const char *name);

@@ -5,7 +5,7 @@
 
 struct trace_part {
     void *(*start)(struct trace *trace);
-    /* These three are optional. See struct observer. */
+    /* These three are optional. See struct observer. The last two ignore the window. */
     void (*changed)(void *state, const struct replay *replay, const struct change *change);
     void (*record)(void *state, const struct replay *replay, const struct record *record);
     void (*step_ended)(void *state, const struct replay *replay, uint32_t image, uint32_t step);

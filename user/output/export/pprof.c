@@ -107,12 +107,10 @@ static void put_header(struct encoder *encoder)
         comments[i + 1] = string_id(encoder, profile->caveats->pdata[i]);
     Pprof__ValueType period_type = value_type(encoder, "space", "bytes");
     Pprof__Profile header = PPROF__PROFILE__INIT;
-    header.start_ns = catalog_info_number(catalog, INFO_START_TIME);
     /* A continuous profiler files a profile under its start. */
-    if (profile->is_of_running)
-        header.start_ns += (int64_t)profile->replay->time;
-    else
-        header.duration_ns = profile->replay->time;
+    uint64_t start = profile->is_of_running ? profile->replay->time : profile->replay->window.from;
+    header.start_ns = catalog_info_number(catalog, INFO_START_TIME) + start;
+    header.duration_ns = replay_end(profile->replay) - start;
     header.period_type = &period_type;
     header.period = 1;
     header.n_comments = profile->caveats->len + 1;

@@ -84,12 +84,12 @@ static struct profile *profile_new(struct replay *replay, struct peaks *at_peak,
 struct profile *profile_load(const struct export_request *request, const struct observer *observer,
                              GError **error)
 {
-    struct replay *replay = replay_new(WHOLE_SESSION);
+    struct replay *replay = replay_new(request->window.times);
     OWNED(profile) *profile =
         profile_new(replay, peaks_start(replay, PEAK_TOTAL, ALL_LAYERS), &request->choice);
     if (observer)
         replay_observe(profile->replay, *observer);
-    if (!replay_load(profile->replay, request->session, error))
+    if (!replay_load_window(profile->replay, request->session, &request->window, error))
         return NULL;
     profile->main_ledger = choice_main_ledger(profile->choice, profile->replay, error);
     if (!profile->main_ledger)

@@ -183,6 +183,12 @@ def test_garbage_and_libraries_are_not_lost(workspace, version):
     target.finish()
 
 
+def test_integers_are_not_taken_for_the_headers_of_mapped_chunks(workspace):
+    script = "kept = [2 + 4096 * (1 + i % 3) for i in range(40_000)]; input('ready')"
+    report = snapshot_of(workspace, workspace.start(DEBIAN, "-c", script).expect("ready").pid)
+    assert [row["CERTAINTY"] for row in report.rows("HEAP SNAPSHOTS", None)] == ["certain"]
+
+
 def test_a_damaged_pool_is_named(workspace):
     target = workspace.start(DEBIAN, "-S", "-c", DAMAGING).expect("ready")
     report = snapshot_of(workspace, target.pid)

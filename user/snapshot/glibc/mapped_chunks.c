@@ -14,14 +14,18 @@ struct mapped_chunk {
 
 /* Since glibc 2.43 a chunk stops short of its mapping's end, and marks huge pages by this bit. */
 #define HAS_HUGE_PAGES UINT64_C(1)
+#define MIN_HUGE_PAGE (UINT64_C(2) << 20)
 
 /* Leaves `found` alone unless `header` is right for a chunk at `offset` in a mapping. */
 static bool read_header(const uint64_t *header, uint64_t start, uint64_t offset,
                         struct mapped_chunk *found)
 {
     uint64_t size = header[1] & ~CHUNK_FLAGS, shortfall = -(offset + size) % PAGE_BYTES;
-    if ((header[0] & ~HAS_HUGE_PAGES) != offset || (header[1] & CHUNK_FLAGS) != IS_MMAPPED ||
-        size < MIN_CHUNK || size >> ADDRESS_BITS || (shortfall && shortfall != CHUNK_HEADER))
+    /* Python's integers end in a 1 and their value, so a list of them has many such pairs. */
+    bool may_be_huge = shortfall && start % MIN_HUGE_PAGE == 0;
+    if ((header[0] & ~(may_be_huge ? HAS_HUGE_PAGES : 0)) != offset ||
+        (header[1] & CHUNK_FLAGS) != IS_MMAPPED || size < MIN_CHUNK || size >> ADDRESS_BITS ||
+        (shortfall && shortfall != CHUNK_HEADER))
         return false;
     *found = (struct mapped_chunk){start, start + offset + size + shortfall,
                                    start + offset + CHUNK_HEADER,

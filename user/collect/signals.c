@@ -88,6 +88,7 @@ bool signals_open(struct signals *signals, const struct collect_options *options
     return !options->program || (signals->group = group_listener_start(signals->fd, error));
 }
 
+/* NOLINTBEGIN(bugprone-signal-handler): these calls only read tables, poll and write. */
 /* A handler, since a program that is started later would inherit SIG_IGN or a mask. */
 static void act_after_recording(int number)
 {
@@ -99,6 +100,7 @@ static void act_after_recording(int number)
     signal(number, SIG_DFL);
     raise(number);
 }
+/* NOLINTEND(bugprone-signal-handler) */
 
 void signals_close(struct signals *signals)
 {

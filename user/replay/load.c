@@ -38,12 +38,12 @@ char *replay_result_path(const char *session, const char *name)
 }
 
 static void adjust_times(const struct mark_window *window, struct record_batch *batch,
-                         uint64_t place)
+                         struct record_place *place)
 {
     struct record *other = batch->others;
-    for (size_t i = 0; i < batch->count; i++, place++) {
+    for (size_t i = 0; i < batch->count; i++) {
         uint64_t *time = &batch->packed[i].time;
-        *time = mark_window_time(window, *time, place);
+        *time = mark_window_time(window, place, *time);
         if (batch->packed[i].kind == PACKED_OTHER)
             other++->time = *time;
     }
@@ -58,16 +58,19 @@ bool replay_load_window(struct replay *replay, const char *session,
                         const struct mark_window *window, GError **error)
 {
     OWNED(session_reader) *reader = replay_open(session, error);
-    if (!reader)
-        return false;
+    return reader && replay_read(replay, reader, session, window, error);
+}
+
+bool replay_read(struct replay *replay, struct session_reader *reader, const char *session,
+                 const struct mark_window *window, GError **error)
+{
     bool has_marks = window->first_record || window->last_record != UINT64_MAX;
-    uint64_t place = 0;
+    struct record_place place = {0};
     struct read_ahead *ahead = read_ahead_start(reader);
     size_t batches = 0;
     for (struct record_batch *batch; (batch = read_ahead_next(ahead));) {
         if (has_marks)
-            adjust_times(window, batch, place);
-        place += batch->count;
+            adjust_times(window, batch, &place);
         replay_feed_packed(replay, batch);
         if (++batches % BATCHES_PER_PROGRESS == 0)
             log_progress("reading the session: %.0f%%", 100 * batch->progress);

@@ -21,3 +21,6 @@ bool replay_load(struct replay *replay, const char *session, GError **error);
 /* The same for a replay that was made with `window`'s times. */
 bool replay_load_window(struct replay *replay, const char *session,
                         const struct mark_window *window, GError **error);
+/* The same from a reader that replay_open() gave, which can then be rewound for a second pass. */
+bool replay_read(struct replay *replay, struct session_reader *reader, const char *session,
+                 const struct mark_window *window, GError **error);

@@ -124,16 +124,16 @@ bool mark_window_find(struct mark_window *window, const char *session, const cha
     g_ptr_array_add(strings, NULL);
     struct search search = {window, from, to, strings, are_marks, .has_from = !from};
     const struct record *record;
-    for (uint64_t place = 0;
-         !(to ? search.has_to : search.has_from) && (record = session_reader_next(reader));
-         place++) {
+    struct record_place place = {0};
+    while (!(to ? search.has_to : search.has_from) && (record = session_reader_next(reader))) {
+        record_place_advance(&place, record->time);
         if (record->kind == RECORD_STRING)
             g_ptr_array_add(strings, g_strdup(record->string.text));
         else if (record->kind == RECORD_MARK)
-            consider(&search, &record->mark, record->time, place);
+            consider(&search, &record->mark, record->time, place.number);
         else if (record->kind == RECORD_SNAPSHOT)
             consider(&search, &(struct mark_record){MARK_POINT, .text = record->snapshot.name},
-                     record->time, place);
+                     record->time, place.number);
     }
     return conclude(&search, error);
 }

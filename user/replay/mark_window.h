@@ -4,21 +4,38 @@
 #include "base/error.h"
 #include "replay/replay.h"
 
-/* Many records share a mark's microsecond, so the marks' own places are kept too. */
+/*
+ * Many records share a mark's microsecond, so the marks' places among those are kept too. Places in
+ * the whole session would not do, as its oldest records may go between two passes.
+ */
 struct mark_window {
     struct window times;
-    uint64_t first_record, last_record; /* counted from 0 */
+    uint64_t first_record, last_record; /* counted from 1 */
 };
 
 #define WINDOW_OF_TIMES(window) ((struct mark_window){window, 0, UINT64_MAX})
 
-/* A record that is outside the window by its place alone gets a time just outside it. */
-static inline uint64_t mark_window_time(const struct mark_window *window, uint64_t time,
-                                        uint64_t place)
+/* Of a record in a pass over a session. Starts zeroed. */
+struct record_place {
+    uint64_t time, number;
+};
+
+static inline void record_place_advance(struct record_place *place, uint64_t time)
 {
-    if (place < window->first_record && time == window->times.from && time)
+    *place = (struct record_place){time, time == place->time ? place->number + 1 : 1};
+}
+
+/*
+ * Advances `place` to a record of that time, and returns the time to replay it with. If it is
+ * outside the window by its place alone, that is a time just outside.
+ */
+static inline uint64_t mark_window_time(const struct mark_window *window,
+                                        struct record_place *place, uint64_t time)
+{
+    record_place_advance(place, time);
+    if (time == window->times.from && place->number < window->first_record && time)
         return time - 1;
-    return time + (place > window->last_record && time == window->times.to);
+    return time + (time == window->times.to && place->number > window->last_record);
 }
 
 /*

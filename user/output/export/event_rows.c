@@ -26,7 +26,8 @@ struct event_rows {
     const char *layers; /* the names of the others */
     GQueue omissions;   /* the notes on what is left out, until they are told */
     struct mark_window window;
-    uint64_t place;          /* of the next record */
+    struct record_place place;
+    uint64_t read_count;
     bool snapshot_in_window; /* the latest heap snapshot is */
     uint64_t count;
     uint32_t snapshot_image; /* of the latest heap snapshot */
@@ -368,7 +369,7 @@ static bool is_wanted(struct event_rows *rows, const struct record *record)
 static bool take_stored_record(struct event_rows *rows, struct record *record)
 {
     uint64_t time = record->time;
-    record->time = mark_window_time(&rows->window, time, rows->place++);
+    record->time = mark_window_time(&rows->window, &rows->place, time);
     if (rows->left_out && record->kind == RECORD_INFO && !strcmp(record->info.key, INFO_LAYERS))
         record->info.value = rows->layers;
     const struct release_record *release = &record->release;
@@ -396,7 +397,7 @@ static bool take_record(struct event_rows *rows, struct record *record)
         return true;
     }
     for (const struct record *next; (next = session_reader_next(rows->reader));) {
-        if (rows->place % RECORDS_PER_PROGRESS == 0)
+        if (rows->read_count++ % RECORDS_PER_PROGRESS == 0)
             log_progress("writing events: %.0f%%", 100 * session_reader_progress(rows->reader));
         *record = *next;
         if (take_stored_record(rows, record))

@@ -11,7 +11,6 @@
 #include "output/export/curve.h"
 #include "output/export/profile.h"
 #include "output/output_file.h"
-#include "replay/load.h"
 #include "session/layers.h"
 
 #define MAX_SNAPSHOTS 200
@@ -27,7 +26,6 @@ struct massif {
     struct profile *profile;
     GArray *points; /* of the curve: the moments worth a snapshot */
     unsigned peak;  /* its index among them */
-    struct session_reader *reader;
     const struct mark_window *window;
     FILE *stream;
     GStringChunk *labels;
@@ -214,15 +212,17 @@ static bool write_snapshots(const struct draft *draft, void *context, GError **e
 
     OWNED(replay) *replay = replay_new(massif->window->times);
     replay_observe(replay, (struct observer){.changed = put_if_due, .state = massif});
+    struct record_place place = {0};
     for (uint64_t count = 0; !is_done(massif); count++) {
-        const struct record *record = session_reader_next(massif->reader);
+        const struct record *record = session_reader_next(massif->profile->reader);
         if (!record)
             return failure(error, "the session changed while it was read");
         struct record timed = *record;
-        timed.time = mark_window_time(massif->window, record->time, count);
+        timed.time = mark_window_time(massif->window, &place, record->time);
         replay_feed(replay, &timed);
         if (count % RECORDS_PER_PROGRESS == 0)
-            log_progress("taking snapshots: %.0f%%", 100 * session_reader_progress(massif->reader));
+            log_progress("taking snapshots: %.0f%%",
+                         100 * session_reader_progress(massif->profile->reader));
     }
     put_snapshot(massif, replay_image_end(profile->replay, image),
                  profile->main_ledger->usage.live_bytes, "empty");
@@ -251,8 +251,7 @@ bool export_massif(const struct export_request *request, GError **error)
     g_array_set_clear_func(curves, (GDestroyNotify)curve_clear);
     OWNED(profile) *profile = profile_load(
         request, &(struct observer){.changed = follow_ledgers, .state = curves}, error);
-    OWNED(session_reader) *reader = profile ? replay_open(request->session, error) : NULL;
-    if (!reader)
+    if (!profile)
         return false;
     g_autoptr(GStringChunk) labels = g_string_chunk_new(1 << 16);
     g_autoptr(GPtrArray) stacks = g_ptr_array_new_with_free_func(free_stack);
@@ -260,7 +259,7 @@ bool export_massif(const struct export_request *request, GError **error)
     unsigned peak;
     g_autoptr(GArray) points =
         curve_points(SLOT(curves, struct curve, profile->main_ledger->id), &peak);
-    struct massif massif = {profile,          points,          peak, reader, &request->window,
-                            .labels = labels, .stacks = stacks};
+    struct massif massif = {profile,          points,           peak,
+                            &request->window, .labels = labels, .stacks = stacks};
     return output_file_fill(request->path, write_snapshots, &massif, error);
 }

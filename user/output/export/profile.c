@@ -89,8 +89,11 @@ struct profile *profile_load(const struct export_request *request, const struct 
         profile_new(replay, peaks_start(replay, PEAK_TOTAL, ALL_LAYERS), &request->choice);
     if (observer)
         replay_observe(profile->replay, *observer);
-    if (!replay_load_window(profile->replay, request->session, &request->window, error))
+    profile->reader = replay_open(request->session, error);
+    if (!profile->reader ||
+        !replay_read(replay, profile->reader, request->session, &request->window, error))
         return NULL;
+    session_reader_rewind(profile->reader);
     profile->main_ledger = choice_main_ledger(profile->choice, profile->replay, error);
     if (!profile->main_ledger)
         return NULL;
@@ -124,6 +127,7 @@ void profile_free(struct profile *profile)
 {
     g_clear_pointer(&profile->stacks, call_stacks_free);
     g_clear_pointer(&profile->caveats, g_ptr_array_unref);
+    g_clear_pointer(&profile->reader, session_reader_free);
     g_free(profile->title);
     g_hash_table_unref(profile->converted_frames);
     g_array_unref(profile->frames);

@@ -3,11 +3,13 @@
 
 #include "output/export/export.h"
 #include "replay/call_stacks.h"
+#include "session/reader.h"
 
 struct profile {
     const struct choice *choice;
     struct replay *replay;
     const struct ledger *main_ledger; /* with `sums_processes`, the largest of those summed */
+    struct session_reader *reader;    /* of profile_load(), rewound for a second pass */
     char *title;
     GPtrArray *caveats;
     bool is_of_running;

@@ -11,7 +11,6 @@
 #include "output/export/pickle.h"
 #include "output/export/profile.h"
 #include "output/output_file.h"
-#include "replay/load.h"
 
 #define RECORDS_PER_PROGRESS 4096
 /* PyTorch's limits for a device's index, and for a segment of its small pool. */
@@ -37,7 +36,6 @@ struct tensor {
 
 struct torch_snapshot {
     struct profile *profile;
-    struct session_reader *reader;
     const struct mark_window *window;
     struct pickle pickle;
     uint64_t device_index, start_time;
@@ -173,13 +171,6 @@ static void follow_record(void *state, G_GNUC_UNUSED const struct replay *replay
         put_event(snapshot, "oom", (struct span){0, request->size, request->stack}, record->time);
 }
 
-/* A session that is still being written has gained records since the first replay. */
-static bool is_later(const struct replay *first, const struct record *record)
-{
-    return record->time > first->time ||
-           (record->kind == RECORD_STACK && record->stack.id >= first->catalog.stacks->len);
-}
-
 static void put_traces(struct torch_snapshot *snapshot)
 {
     struct pickle *pickle = &snapshot->pickle;
@@ -197,14 +188,14 @@ static void put_traces(struct torch_snapshot *snapshot)
         (struct observer){.changed = follow_change, .record = follow_record, .state = snapshot},
         1U << LAYER_POOL | 1U << LAYER_DEVICE);
     const struct record *record;
-    for (uint64_t count = 0; (record = session_reader_next(snapshot->reader)) &&
-                             !is_later(snapshot->profile->replay, record);
-         count++) {
+    struct record_place place = {0};
+    for (uint64_t count = 0; (record = session_reader_next(snapshot->profile->reader)); count++) {
         struct record timed = *record;
-        timed.time = mark_window_time(snapshot->window, record->time, count);
+        timed.time = mark_window_time(snapshot->window, &place, record->time);
         replay_feed(replay, &timed);
         if (count % RECORDS_PER_PROGRESS == 0)
-            log_progress("writing events: %.0f%%", 100 * session_reader_progress(snapshot->reader));
+            log_progress("writing events: %.0f%%",
+                         100 * session_reader_progress(snapshot->profile->reader));
     }
     pickle_append(pickle);
 }
@@ -371,8 +362,7 @@ bool export_torch(const struct export_request *request, GError **error)
     of_pool.choice.layers = 1U << LAYER_POOL;
     of_pool.choice.is_layer_fixed = true;
     OWNED(profile) *profile = profile_load(&of_pool, NULL, error);
-    OWNED(session_reader) *reader = profile ? replay_open(request->session, error) : NULL;
-    if (!reader)
+    if (!profile)
         return false;
     g_autoptr(GArray) stack_references = SLOTS_NEW(uint32_t);
     g_autoptr(GHashTable) segments = g_hash_table_new_full(NULL, NULL, g_free, NULL);
@@ -380,7 +370,6 @@ bool export_torch(const struct export_request *request, GError **error)
     g_autoptr(GTree) tensors = g_tree_new_full(compare_addresses, NULL, NULL, g_free);
     struct torch_snapshot snapshot = {
         .profile = profile,
-        .reader = reader,
         .window = &request->window,
         .device_index = index_of(profile->main_ledger->device),
         .start_time = catalog_info_number(&profile->replay->catalog, INFO_START_TIME),

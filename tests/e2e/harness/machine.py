@@ -64,6 +64,16 @@ def _has_watchpoints() -> bool:
     return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 2
 
 
+def memory_cgroup() -> Path:
+    """Where tests may make cgroups. In v2 only the root can have both processes and children."""
+    own = re.search(r":memory:/(.*)", Path("/proc/self/cgroup").read_text())
+    return Path("/sys/fs/cgroup/memory", own[1]) if own else Path("/sys/fs/cgroup")
+
+
+def _can_make_cgroups() -> bool:
+    return IN_GUEST or os.access(memory_cgroup() / "memory.oom_control", os.W_OK)
+
+
 ABILITIES: dict[str, Callable[[], bool]] = {
     "root": lambda: os.geteuid() == 0,
     "bpf": _can_use_bpf,
@@ -71,6 +81,7 @@ ABILITIES: dict[str, Callable[[], bool]] = {
     "setuid": lambda: not os.statvfs("/tmp").f_flag & os.ST_NOSUID,
     "protection-keys": _has_protection_keys,
     "watchpoints": _has_watchpoints,
+    "memory-cgroup": _can_make_cgroups,
 }
 # A guest under KVM has the host's processor, so only an emulated one can make up for these.
 OF_THE_PROCESSOR = {"protection-keys"}

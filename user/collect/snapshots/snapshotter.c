@@ -83,10 +83,12 @@ void snapshotter_set_room(struct snapshotter *snapshotter, uint64_t bytes)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&snapshotter->lock);
     snapshotter->room = bytes;
-    /* A program that runs on has taken the room that these were given. */
-    for (const GList *each = snapshotter->jobs.head; each && !bytes; each = each->next) {
+    /* The program runs on beside these, and has taken the room that they were given. */
+    for (const GList *each = snapshotter->jobs.head; each; each = each->next) {
         struct job *job = each->data;
-        if (job->order.trigger == SNAPSHOT_INTERIM || job->order.trigger == SNAPSHOT_PERIODIC)
+        if (job->order.trigger == SNAPSHOT_INTERIM
+                ? bytes <= job->request.memory_limit / 2
+                : job->order.trigger == SNAPSHOT_PERIODIC && !bytes)
             abandon(job, "too little memory was left");
     }
 }
@@ -170,7 +172,8 @@ static uint64_t memory_limit(const struct snapshotter *snapshotter, const struct
 {
     uint64_t limit = snapshotter->room / snapshotter->busy_count;
     if (job->order.trigger == SNAPSHOT_INTERIM)
-        limit = MIN(limit / (job->order.is_near_limit ? LAST_SHARE_OF_ROOM : INTERIM_SHARE_OF_ROOM), MAX_INTERIM_MEMORY);
+        limit = MIN(limit / (job->order.is_near_limit ? LAST_SHARE_OF_ROOM : INTERIM_SHARE_OF_ROOM),
+                    MAX_INTERIM_MEMORY);
     return MAX(limit, 1);
 }
 

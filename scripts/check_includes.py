@@ -82,11 +82,13 @@ USES: dict[str, list[str]] = {
     "user/output/summary": ["user/output"],
     "user/output/html": ["user/output/tables"],
     "user/output/export": ["user/output/tables"],
+    "user/checkpoint": ["analyzers/usage"],
     # Commands.
     "user/top": ["user/collect", "analyzers/leaks"],
     "user/debug": ["user/collect", "user/replay"],
     "user/windows": ["analyzers/findings"],
-    "user/cli": ["user/windows", "user/top", "user/debug", "analyzers/check", "user/output/summary",
+    "user/cli": ["user/checkpoint",
+                 "user/windows", "user/top", "user/debug", "analyzers/check", "user/output/summary",
                  "user/output/html", "user/output/export"],
 }
 

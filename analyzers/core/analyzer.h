@@ -75,7 +75,8 @@ struct analysis {
 
 #define POOL_AND_DEVICE (1U << LAYER_POOL | 1U << LAYER_DEVICE)
 
-/* Every member is optional. See replay.h for `changed`, `record`, `step_ended` and `batches`. */
+/* Every member is optional. See replay.h for `changed`, `record`, `step_ended`, `batches` and
+ * `takes_levels`. */
 struct analyzer {
     enum analysis_kind kind; /* the value of --analysis that it belongs to; with 0 it always runs */
     bool for_page;           /* it runs only where a page is written */
@@ -89,6 +90,7 @@ struct analyzer {
     void (*record)(void *state, const struct replay *replay, const struct record *record);
     void (*step_ended)(void *state, const struct replay *replay, uint32_t image, uint32_t step);
     const struct batch_observer *batches;
+    bool takes_levels;
     /*
      * NULL if the session supports the analysis. Otherwise it has no result, and a user who asked
      * for `kind` is told this: why not, and which flags to record with.

@@ -94,7 +94,8 @@ static void observe_changes(struct replay *replay, const struct running *running
     replay_observe_layers(replay,
                           (struct observer){.changed = running->analyzer->changed,
                                             .state = running->state,
-                                            .batches = running->analyzer->batches},
+                                            .batches = running->analyzer->batches,
+                                            .takes_levels = running->analyzer->takes_levels},
                           running->analyzer->layers ?: ALL_LAYERS);
 }
 

@@ -160,5 +160,6 @@ static void finish(void *state, struct analysis *analysis)
 const struct analyzer growth_analyzer = {.start = start,
                                          .changed = changed,
                                          .batches = &BATCHES,
+                                         .takes_levels = true,
                                          .record = note_record,
                                          .finish = finish};

@@ -29,16 +29,36 @@ static uint64_t start_of(const struct replay *replay, const struct ledger *ledge
     return MAX(catalog_image(&replay->catalog, ledger->image)->start_time, replay->window.from);
 }
 
+static struct curve *curve_of(GArray *curves, const struct replay *replay,
+                              const struct ledger *ledger)
+{
+    struct curve *curve = SLOT(curves, struct curve, ledger->id);
+    if (!curve->live.windows)
+        curve->origin = MIN(start_of(replay, ledger), replay->time);
+    return curve;
+}
+
+static void add_point(struct curve *curve, const struct replay *replay, const struct ledger *ledger)
+{
+    series_add(
+        &curve->live, (struct series_limits){PAGE_FIRST_WIDTH, PAGE_MAX_WINDOWS},
+        (struct series_point){excess(replay->time, curve->origin), ledger->usage.live_bytes, 0});
+}
+
 static void changed(void *state, const struct replay *replay, const struct change *change)
 {
-    struct curve *curve = SLOT(state, struct curve, change->ledger->id);
-    if (!curve->live.windows)
-        curve->origin = MIN(start_of(replay, change->ledger), change->time);
-    uint64_t time = excess(change->time, curve->origin);
-    series_add(&curve->live, (struct series_limits){PAGE_FIRST_WIDTH, PAGE_MAX_WINDOWS},
-               (struct series_point){time, change->ledger->usage.live_bytes, 0});
+    struct curve *curve = curve_of(state, replay, change->ledger);
+    if (!replay_is_in_checkpoint(replay))
+        add_point(curve, replay, change->ledger);
     if (change->new_peak)
-        curve->peak_time = time;
+        curve->peak_time = excess(change->time, curve->origin);
+}
+
+static void note_record(void *state, const struct replay *replay, const struct record *record)
+{
+    const struct ledger *ledger = replay_settled_ledger(replay, record);
+    if (ledger)
+        add_point(curve_of(state, replay, ledger), replay, ledger);
 }
 
 static uint64_t deadline(void *state, G_GNUC_UNUSED const struct replay *replay,
@@ -147,5 +167,7 @@ static void tabulate(void *state, struct analysis *analysis)
 const struct analyzer page_curves_analyzer = {.for_page = true,
                                               .start = start,
                                               .changed = changed,
+                                              .record = note_record,
                                               .batches = &BATCHES,
+                                              .takes_levels = true,
                                               .tabulate = tabulate};

@@ -219,5 +219,6 @@ static void tabulate(void *state, struct analysis *analysis)
 const struct analyzer page_frames_analyzer = {.for_page = true,
                                               .start = page_history_start,
                                               .changed = page_history_changed,
+                                              .takes_levels = true,
                                               .batches = &PAGE_HISTORY_BATCHES,
                                               .tabulate = tabulate};

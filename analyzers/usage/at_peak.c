@@ -71,7 +71,10 @@ struct peaks *peaks_start(struct replay *replay, enum peak_kind kind, unsigned l
     struct peaks *peaks = g_new(struct peaks, 1);
     *peaks = (struct peaks){kind, SLOTS_NEW(struct saved), SLOTS_NEW(struct peak)};
     replay_observe_layers(
-        replay, (struct observer){.changed = changed, .state = peaks, .batches = &BATCHES}, layers);
+        replay,
+        (struct observer){
+            .changed = changed, .state = peaks, .batches = &BATCHES, .takes_levels = true},
+        layers);
     return peaks;
 }
 

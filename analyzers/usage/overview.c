@@ -31,6 +31,7 @@ static const struct info_field SETTINGS[] = {
     {"Call Stack Depth", INFO_STACK_DEPTH, CELL_NUMBER},
     {"Ioctls Seen By", INFO_IOCTL_ROUTE, CELL_TEXT},
     {"Sample Budget", INFO_SAMPLE_BUDGET, CELL_NUMBER},
+    {"Keep", INFO_KEEP, CELL_TEXT},
     {0},
 };
 
@@ -68,6 +69,9 @@ static void put_times(struct table *table, const struct replay *replay)
         table_put_text(table_field(table, "Profile Start Time"), text);
     }
     table_put_number(table_field(table, "Profile Duration (ns)"), replay->time);
+    if (replay->catalog.checkpoint.end_time)
+        table_put_number(table_field(table, "Events Kept From (ns)"),
+                         replay->catalog.checkpoint.end_time);
     if (replay->window.from)
         table_put_number(table_field(table, "From (ns)"), replay->window.from);
     if (replay->window.to != UINT64_MAX)

@@ -22,15 +22,28 @@ static void *start(struct analysis *analysis)
 }
 
 /* Times count from the start of the report's own window. */
-static void changed(void *state, const struct replay *replay, const struct change *change)
+static void add_points(GArray *timelines, const struct replay *replay, const struct ledger *ledger,
+                       bool has_exact)
 {
-    const struct ledger *ledger = change->ledger;
-    struct timeline *timeline = SLOT(state, struct timeline, ledger->id);
-    uint64_t time = change->time - replay->window.from;
+    struct timeline *timeline = SLOT(timelines, struct timeline, ledger->id);
+    uint64_t time = replay->time - replay->window.from;
     series_add(&timeline->total, LIMITS, (struct series_point){time, ledger->usage.live_bytes, 0});
-    if (!site_is_sampled(change->site))
+    if (has_exact)
         series_add(&timeline->exact, LIMITS,
                    (struct series_point){time, ledger->figures.live.bytes, 0});
+}
+
+static void changed(void *state, const struct replay *replay, const struct change *change)
+{
+    if (!replay_is_in_checkpoint(replay))
+        add_points(state, replay, change->ledger, !site_is_sampled(change->site));
+}
+
+static void note_record(void *state, const struct replay *replay, const struct record *record)
+{
+    const struct ledger *ledger = replay_settled_ledger(replay, record);
+    if (ledger)
+        add_points(state, replay, ledger, true);
 }
 
 static uint64_t deadline(void *state, const struct replay *replay, const struct ledger *ledger)
@@ -93,5 +106,8 @@ static void tabulate(void *state, struct analysis *analysis)
     }
 }
 
-const struct analyzer timeline_analyzer = {
-    .start = start, .changed = changed, .batches = &BATCHES, .tabulate = tabulate};
+const struct analyzer timeline_analyzer = {.start = start,
+                                           .changed = changed,
+                                           .record = note_record,
+                                           .batches = &BATCHES,
+                                           .tabulate = tabulate};

@@ -251,6 +251,13 @@ static void end_image(struct touched_blocks *blocks, const struct replay *replay
         g_clear_pointer(&touched_ledger(blocks, ledger->id)->blocks, range_map_free);
 }
 
+static void note_totals(struct touched_site *site, const struct site_totals_record *sums)
+{
+    site->released = sums->released;
+    site->released_touched = sums->released_touched;
+    site->released_unmeasured = sums->released_unmeasured;
+}
+
 static void note_record(void *state, const struct replay *replay, const struct record *record)
 {
     if (record->kind == RECORD_RESIDENCY)
@@ -259,6 +266,8 @@ static void note_record(void *state, const struct replay *replay, const struct r
         note_reading(state, replay, &record->process_memory);
     else if (record->kind == RECORD_IMAGE_END)
         end_image(state, replay, record->image_end.id);
+    else if (record->kind == RECORD_SITE_TOTALS && record->site_totals.released)
+        note_totals(change_site(state, replay->summed_site), &record->site_totals);
 }
 
 static void clear_ledger(void *ledger)

@@ -45,6 +45,7 @@ struct touched_blocks *touched_blocks_start(struct replay *replay);
 /* Once the replay is over, and before `capacity` or what is released is read. */
 void touched_blocks_finish(struct touched_blocks *blocks, const struct replay *replay);
 void touched_blocks_free(struct touched_blocks *blocks);
+DEFINE_OWNED(touched_blocks, touched_blocks_free)
 
 const struct touched_site *touched_site(const struct touched_blocks *blocks, uint32_t site);
 struct touched_ledger *touched_ledger(const struct touched_blocks *blocks, uint32_t ledger);

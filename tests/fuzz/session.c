@@ -18,7 +18,7 @@
 static struct buffer session_bytes(struct input input)
 {
     struct buffer bytes = {0};
-    struct file_header header = file_header(SESSION_VERSION);
+    struct file_header header = file_header(PLAIN_VERSION);
     if (input.size >= sizeof header.magic &&
         !memcmp(input.bytes, header.magic, sizeof header.magic)) {
         put_bytes(&bytes, input.bytes, input.size);

@@ -221,6 +221,24 @@ static bool convert_session_size(const char *text, struct collect_options *optio
     return parse_size(text, &options->max_session_size, error);
 }
 
+/* Only the letter case tells 20 minutes from 20 megabytes. */
+static bool convert_keep(const char *text, struct collect_options *options, GError **error)
+{
+    struct keep *keep = &options->keep;
+    options->keep_text = text;
+    g_autofree char *word = g_strstrip(g_strdup(text));
+    bool has_unit = *word && !g_ascii_isdigit(word[strlen(word) - 1]);
+    if (has_unit && !g_str_has_suffix(word, "M") && parse_duration(word, &keep->duration, NULL))
+        return keep->duration >= MIN_KEEP_SECONDS * NS_PER_SECOND ||
+               failure(error, "give at least %d s", MIN_KEEP_SECONDS);
+    if (!has_unit || !parse_size(word, &keep->size, NULL))
+        return failure(
+            error, "'%s' is neither a size, such as 200M or 2G, nor a duration, such as 30m or 2h",
+            text);
+    return keep->size >= MIN_KEEP_SIZE ||
+           failure(error, "give at least %s", SIZE_TEXT(MIN_KEEP_SIZE));
+}
+
 static const struct value_option VALUE_OPTIONS[] = {
     {"pid", 'p', "PID", "Attach to a running process and its descendants", convert_pid},
     {"duration", 'd', "SECONDS", "Stop recording after this long", convert_duration},
@@ -253,6 +271,8 @@ static const struct value_option VALUE_OPTIONS[] = {
     {"buffer-size", 0, "SIZE", "Room for events on their way, for each thread or CPU",
      convert_buffer_size},
     {"max-session-size", 0, "SIZE", "Stop recording at this size", convert_session_size},
+    {"keep", 0, "SIZE|DURATION", "Keep only the newest events, such as 200M or 2h of them",
+     convert_keep},
 };
 
 struct collect_command {
@@ -359,9 +379,14 @@ bool collect_command_parse(struct collect_command *command, struct option_parser
     if (!*operands && !options->pid)
         return failure(error, "give a program to run, or -p PID; see 'memtrace %s --help'", *argv);
 
-    if (!options->output && (options->max_session_size || options->watch))
+    if (!options->output && (options->max_session_size || options->watch || options->keep_text))
         return failure(error, "%s needs a session; add -o DIR",
-                       options->watch ? "--watch" : "--max-session-size");
+                       options->watch       ? "--watch"
+                       : options->keep_text ? "--keep"
+                                            : "--max-session-size");
+    if (options->keep_text && options->max_session_size)
+        return failure(error, "give --keep, which drops the oldest events, or --max-session-size, "
+                              "which stops the recording, not both");
 
     if (!settle_snapshots(command, error))
         return false;

@@ -13,4 +13,5 @@ int top_main(char **argv);
 
 /* For the Python package alone. */
 int collect_temporary_main(char **argv);
+int trim_session_main(char **argv);
 int windows_main(char **argv);

@@ -9,7 +9,7 @@
 
 static const struct command {
     const char *name;
-    const char *summary; /* NULL if it is for the Python package alone */
+    const char *summary; /* NULL if it is not for users */
     int (*run)(char **argv);
     bool traces; /* then it turns the allocation guard on itself, if at all */
 } COMMANDS[] = {
@@ -28,6 +28,7 @@ static const struct command {
     {"check", "test a program or a session against memory limits, as in CI", check_main, true},
     {"doctor", "say what works on this machine for this user", doctor_main, true},
     {"collect-temporary", NULL, collect_temporary_main, true},
+    {"trim-session", NULL, trim_session_main, false},
     {"windows", NULL, windows_main, false},
 };
 

@@ -19,6 +19,7 @@
 #include "collect/snapshot_schedule.h"
 #include "collect/snapshots/snapshotter.h"
 #include "collect/supervisor/proc_poller.h"
+#include "collect/trimmer.h"
 #include "collect/watch/watcher.h"
 
 /* The table of descriptors starts with room for this many. */
@@ -41,6 +42,7 @@ struct collection {
     struct engine *engine;
     struct session_writer *writer;
     struct link_server *link_server; /* or NULL */
+    struct trimmer *trimmer;         /* or NULL */
     struct tracer *tracer;
     /* One of these follows the processes. */
     struct supervisor *supervisor;
@@ -48,7 +50,7 @@ struct collection {
     struct snapshot_schedule *schedule; /* while recording */
     struct program_state *program;      /* NULL after -p */
     uint64_t started_at, next_tick;
-    bool has_told_of_survivors, is_too_large;
+    bool has_told_of_survivors, is_too_large, cannot_trim;
 };
 
 bool collect_find_process(pid_t given, pid_t *pid, GError **error)
@@ -85,6 +87,16 @@ static void raise_descriptor_limit(void)
     OWNED_FD highest = fcntl(any, F_DUPFD_CLOEXEC, (int)MIN(limit.rlim_cur, FIRST_DESCRIPTORS) - 1);
 }
 
+static struct session_writer *create_writer(const struct collect_options *options, const char *name,
+                                            GError **error)
+{
+    if (!options->output)
+        return session_writer_unstored();
+    return options->keep_text
+               ? session_writer_create_segmented(options->output, name, options->keep, error)
+               : session_writer_create(options->output, name, options->max_session_size, error);
+}
+
 static bool prepare(struct collection *collection, GError **error)
 {
     const struct collect_options *options = collection->options;
@@ -97,11 +109,7 @@ static bool prepare(struct collection *collection, GError **error)
 
     g_autofree char *name = options->program ? g_path_get_basename(options->program[0])
                                              : procfs_read(collection->pid, "comm", NULL);
-    collection->writer =
-        options->output
-            ? session_writer_create(options->output, name ? g_strchomp(name) : "process",
-                                    options->max_session_size, error)
-            : session_writer_unstored();
+    collection->writer = create_writer(options, name ? g_strchomp(name) : "process", error);
     if (collection->writer && options->live_consumer)
         session_writer_set_tap(collection->writer, options->live_consumer->tap);
     return collection->writer;
@@ -123,6 +131,7 @@ static bool begin(struct collection *collection, GError **error)
         return false;
     context->notes = recording_notes(context->recording);
     collection->link_server = link_server_start(context->recording, collection->writer);
+    collection->trimmer = trimmer_new(collection->writer, options->keep);
     context->watcher = watcher_new(collection->engine, context);
     context->snapshotter = snapshotter_new(context->recording, options);
     share_memory_budget(collection, memory_budget_read());
@@ -226,6 +235,7 @@ static void tick(struct collection *collection)
     const GPtrArray *tracees = tracer_tracees(collection->tracer);
     tracer_tick(collection->tracer);
     check_own_memory(collection);
+    collection->cannot_trim = !trimmer_tick(collection->trimmer, collection->context.notes);
     snapshot_schedule_tick(collection->schedule);
     collection->next_tick = monotonic_ns() + TICK;
 
@@ -255,7 +265,8 @@ static bool can_go_on(struct collection *collection)
                                            : tracer_tracees(collection->tracer)->len;
     const struct live_consumer *consumer = collection->options->live_consumer;
     return followed && !status.has_failed && !status.is_full && !collection->is_too_large &&
-           !collection->signals.stop_asked && (!consumer || consumer->wants_more(consumer->state));
+           !collection->cannot_trim && !collection->signals.stop_asked &&
+           (!consumer || consumer->wants_more(consumer->state));
 }
 
 static void control(struct collection *collection)
@@ -337,6 +348,7 @@ static bool close_session(struct collection *collection, struct recording_status
     link_server_stop(collection->link_server);
     bool written = recording_finish(g_steal_pointer(&collection->context.recording), status, error);
     g_clear_pointer(&collection->link_server, link_server_free);
+    trimmer_finish(g_steal_pointer(&collection->trimmer));
     return written;
 }
 

@@ -86,6 +86,7 @@ void session_info_record(const struct engine_context *context, const struct engi
         record_text(recording, INFO_ANALYSES,
                     name_set_format(options->analyses, COLLECTED_ANALYSES));
     record_text(recording, INFO_STEPS, g_strdup(options->steps_text));
+    record_text(recording, INFO_KEEP, g_strdup(options->keep_text));
     record_text(recording, INFO_WATCH, g_strdup(options->watch));
     if (options->takes_snapshots)
         recording_info(recording, INFO_SNAPSHOTS, SNAPSHOTS_ON);

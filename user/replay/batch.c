@@ -40,7 +40,8 @@ static bool begins_row(const struct input *input)
 
 static uint64_t find_deadline(const struct replay *replay, const struct ledger *ledger)
 {
-    if (ledger->layer != LAYER_HEAP || ledger->closed || replay->time < replay->window.from)
+    if (ledger->layer != LAYER_HEAP || ledger->closed || replay->time < replay->window.from ||
+        replay_is_in_checkpoint(replay))
         return 0;
     uint64_t deadline = replay->window.to;
     const GArray *observers = replay->change_observers[LAYER_HEAP];

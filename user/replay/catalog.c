@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/units.h"
 #include "session/layers.h"
 
 static GArray *array_with_blanks(size_t element_size, guint blanks)
@@ -24,7 +25,7 @@ void catalog_init(struct catalog *catalog)
         .note_texts = g_hash_table_new(NULL, NULL),
         .pids = g_hash_table_new(NULL, NULL),
     };
-    g_array_append_vals(catalog->modules, &(struct catalog_module){"", "", ""}, 1);
+    g_array_append_vals(catalog->modules, &(struct catalog_module){"", "", "", false}, 1);
     g_array_append_vals(catalog->texts, &(const char *){""}, 1);
     for (enum stack_root root = 0; root < STACK_FIRST_ID; root++)
         g_array_index(catalog->stacks, struct stack_node, root).root = root;
@@ -65,7 +66,8 @@ static void add_image(struct catalog *catalog, const struct image_start_record *
     g_array_append_val(catalog->images, image);
     /* The child of a vfork has no image of its own until it executes one. */
     bool new_pid = g_hash_table_add(catalog->pids, GUINT_TO_POINTER(start->pid));
-    catalog->process_count += new_pid || start->origin != IMAGE_EXECUTED;
+    if (time >= catalog->checkpoint.end_time)
+        catalog->process_count += new_pid || start->origin != IMAGE_EXECUTED;
 }
 
 static void end_image(struct catalog *catalog, const struct image_end_record *end, uint64_t time)
@@ -79,8 +81,8 @@ static void end_image(struct catalog *catalog, const struct image_end_record *en
 static void add_module(struct catalog *catalog, const struct module_record *record)
 {
     const char *path = keep(catalog, record->path), *slash = strrchr(path, '/');
-    struct catalog_module module = {path, slash ? slash + 1 : path,
-                                    keep(catalog, record->build_id)};
+    struct catalog_module module = {path, slash ? slash + 1 : path, keep(catalog, record->build_id),
+                                    record->has_go};
     g_array_append_val(catalog->modules, module);
 }
 
@@ -119,6 +121,29 @@ static void add_note(struct catalog *catalog, const struct note_record *record)
         g_array_append_val(catalog->notes, note);
 }
 
+static void add_checkpoint(struct catalog *catalog, const struct checkpoint_record *checkpoint)
+{
+    catalog->checkpoint = *checkpoint;
+    catalog->process_count = checkpoint->processes;
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_printf(text,
+                    "Events are kept from %.1f s on. Live blocks, totals, peaks and a coarse "
+                    "timeline cover the whole run%s.",
+                    (double)checkpoint->end_time / NS_PER_SECOND,
+                    checkpoint->processes > 1
+                        ? ", but few of the processes that ended before then are listed"
+                        : "");
+    if (checkpoint->steps)
+        g_string_append_printf(text, " Step 1 here is step %s of the run.",
+                               COUNT_TEXT((uint64_t)checkpoint->steps + 1));
+    if (checkpoint->lost_events)
+        g_string_append_printf(text,
+                               " Of the earlier events, %s were lost, so some older blocks may be "
+                               "missing, or may have been freed.",
+                               COUNT_TEXT(checkpoint->lost_events));
+    add_note(catalog, &(struct note_record){NOTE_REMARK, 0, text->str});
+}
+
 void catalog_feed(struct catalog *catalog, const struct record *record)
 {
     switch (record->kind) {
@@ -128,6 +153,9 @@ void catalog_feed(struct catalog *catalog, const struct record *record)
         break;
     case RECORD_NOTE:
         add_note(catalog, &record->note);
+        break;
+    case RECORD_CHECKPOINT:
+        add_checkpoint(catalog, &record->checkpoint);
         break;
     case RECORD_LOSS:
         catalog->lost_events += record->loss.count;

@@ -21,6 +21,7 @@ struct image {
 
 struct catalog_module {
     const char *path, *name, *build_id;
+    bool has_go;
 };
 
 struct frame {
@@ -50,9 +51,10 @@ struct catalog {
     GHashTable *note_texts; /* the set of their texts */
     GHashTable *pids;
     uint32_t process_count;
-    uint64_t lost_events;
-    bool has_paused; /* any image */
-    bool has_python; /* frames */
+    uint64_t lost_events;                /* since the checkpoint */
+    struct checkpoint_record checkpoint; /* all 0 if every event is kept */
+    bool has_paused;                     /* any image */
+    bool has_python;                     /* frames */
 };
 
 static inline bool record_defines_stack(enum record_kind kind)

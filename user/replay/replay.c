@@ -3,16 +3,15 @@
 #include <math.h>
 
 #include "base/address_map.h"
+#include "base/numbers.h"
 #include "base/range_map.h"
+#include "base/units.h"
+#include "replay/checkpoint.h"
 #include "replay/coverage.h"
 #include "replay/python_package.h"
 #include "replay/sites.h"
 
-struct mapping {
-    struct block block;
-    uint64_t shared_object;
-    uint64_t shared_bias; /* an address plus this is its offset in the object */
-};
+#define MAX_LOSS_DELAY (10 * NS_PER_SECOND)
 
 /* A live block, or a part of one, as it comes or goes. */
 struct piece {
@@ -50,6 +49,7 @@ struct replay *replay_new(struct window window)
         .first_ledgers = SLOTS_NEW(struct ledger *),
         .latest_sites = SLOTS_NEW(uint32_t),
         .site_ids = address_map_new(sizeof(uint32_t[ALL_BLOCK_FLAGS + 1])),
+        .levels = address_map_new(sizeof(struct level_record)),
     };
     for (enum layer layer = 0; layer < LAYER_COUNT; layer++)
         replay->change_observers[layer] = SLOTS_NEW(struct observer);
@@ -71,6 +71,7 @@ void replay_free(struct replay *replay)
     g_array_unref(replay->first_ledgers);
     g_array_unref(replay->latest_sites);
     address_map_free(replay->site_ids);
+    address_map_free(replay->levels);
     g_free(replay->batch_space);
     steps_free(replay->steps);
     catalog_clear(&replay->catalog);
@@ -322,8 +323,7 @@ static void allocate(struct replay *replay, const struct allocation_record *allo
     struct ledger *ledger = replay->ledgers->pdata[allocation->ledger];
     if (ledger->closed)
         return;
-    uint32_t flags =
-        allocation->flags & (ledger->ranges ? BLOCK_BACKS_HEAP : BLOCK_SAMPLED | BLOCK_MANAGED);
+    uint32_t flags = site_flags(ledger, allocation->flags);
     bool sampled = flags & BLOCK_SAMPLED, counted = replay->time >= replay->window.from;
     struct block block = {
         .size = allocation->size,
@@ -388,6 +388,7 @@ static void close_ledger(struct replay *replay, struct ledger *ledger, bool disc
             leave(replay, ledger, block_piece(block, address, -1), discarded);
     }
     if (!ledger->closed) {
+        ledger->total->running_bytes -= ledger->level_bytes;
         ledger->total->running_small_bytes -= ledger->estimated_bytes;
         ledger->total->running_variance -= ledger->usage.live_variance;
     }
@@ -411,9 +412,17 @@ static void tell_step_ends(const struct replay *replay, const struct observer *o
     }
 }
 
+/* A loss is recorded after the events that it stands for, though not much later. */
+static bool may_affect_window(const struct replay *replay, uint64_t loss_time)
+{
+    return loss_time >= replay->window.from &&
+           excess(loss_time, MAX_LOSS_DELAY) <= replay->window.to;
+}
+
 static void feed_other(struct replay *replay, const struct record *record, bool in_window)
 {
-    catalog_feed(&replay->catalog, record);
+    if (record->kind != RECORD_LOSS || may_affect_window(replay, record->time))
+        catalog_feed(&replay->catalog, record);
     python_package_feed(&replay->catalog, record);
     uint32_t text = record->kind == RECORD_MARK ? record->mark.text : 0;
     const GArray *stepped = steps_feed(replay->steps, record, catalog_text(&replay->catalog, text));
@@ -428,6 +437,8 @@ static void feed_other(struct replay *replay, const struct record *record, bool 
         struct ledger *ledger = replay->ledgers->pdata[record->reserve.ledger];
         ledger->reserved_bytes = record->reserve.bytes;
     }
+    if (in_window && replay_is_in_checkpoint(replay) && !replay->window.from)
+        checkpoint_feed(replay, record);
     if (record->kind == RECORD_HEAP_SNAPSHOT)
         replay->snapshot_in_window = record->heap_snapshot.time >= replay->snapshot_window.from &&
                                      record->heap_snapshot.time <= replay->snapshot_window.to;

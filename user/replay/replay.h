@@ -83,6 +83,7 @@ struct ledger {
     uint64_t estimated_bytes;    /* what the live sampled blocks stand for */
     uint64_t heap_backing_bytes; /* the live mappings that hold the heap */
     uint64_t reserved_bytes;     /* what a pool has taken for itself */
+    uint64_t level_bytes;        /* of exact blocks that only a checkpoint's levels stand for */
     struct total *total;
     struct ledger *next_of_image;
     bool closed;
@@ -139,6 +140,8 @@ struct observer {
     /* For each running image that was in `step`, before `record` is told of the mark. */
     void (*step_ended)(void *state, const struct replay *replay, uint32_t image, uint32_t step);
     const struct batch_observer *batches; /* a faster form of `changed`: see batch.h */
+    /* `changed` is also told of a checkpoint's levels, as changes with no address. */
+    bool takes_levels;
 };
 
 struct replay {
@@ -148,6 +151,7 @@ struct replay {
     uint64_t time;             /* of the latest record */
     uint32_t releasing_thread; /* of the release that `changed` is told of */
     uint32_t releasing_stack;  /* the same; 0 unless the replay is live */
+    uint32_t summed_site;      /* of the RECORD_SITE_TOTALS that `record` is told of */
     bool ended;                /* RECORD_END was seen */
     bool is_running;           /* it is still being recorded, which counts as `ended` */
     GPtrArray *ledgers;        /* by id; entry 0 is NULL */
@@ -163,6 +167,7 @@ struct replay {
     GArray *first_ledgers;                 /* by image */
     GArray *latest_sites;                  /* by stack: saves most look-ups in `site_ids` */
     struct address_map *site_ids;
+    struct address_map *levels; /* the latest struct level_record, by site */
     struct batch_space *batch_space;
 };
 
@@ -207,6 +212,19 @@ static inline const struct block *replay_touched_block(const struct replay *repl
 static inline const struct site *replay_site(const struct replay *replay, uint32_t id)
 {
     return &g_array_index(replay->sites, struct site, id);
+}
+
+/* Until then, a ledger's live bytes were true only at each of its RECORD_TOTALS. */
+static inline bool replay_is_in_checkpoint(const struct replay *replay)
+{
+    return replay->time < replay->catalog.checkpoint.end_time;
+}
+
+/* The ledger of which `record` ends a checkpoint's moment; or NULL. */
+static inline const struct ledger *replay_settled_ledger(const struct replay *replay,
+                                                         const struct record *record)
+{
+    return record->kind == RECORD_TOTALS ? replay_ledger(replay, record->totals.ledger) : NULL;
 }
 
 /* The step that the image is in now. */

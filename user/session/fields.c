@@ -159,6 +159,29 @@ static const struct field LAYOUTS[][MAX_FIELDS + 1] = {
                        OPTIONAL_ID(tensor.module_path, ID_STRING), NUMBER(tensor.address)},
     [RECORD_TENSOR_TYPE] = {ID(tensor_type.ledger, ID_LEDGER), ID(tensor_type.type, ID_STRING),
                             NUMBER(tensor_type.address)},
+    [RECORD_FORGET] = {ENUM(forget.space, ID_SPACE_COUNT - 1), NUMBER(forget.first),
+                       NUMBER(forget.count)},
+    [RECORD_KEPT_IDS] = {ENUM(kept_ids.space, ID_SPACE_COUNT - 1), NUMBER(kept_ids.first),
+                         NUMBER(kept_ids.count), NUMBER(kept_ids.first_own)},
+    [RECORD_CHECKPOINT] = {NUMBER(checkpoint.end_time), NUMBER(checkpoint.lost_events),
+                           NUMBER(checkpoint.processes), NUMBER(checkpoint.steps)},
+    [RECORD_LEVEL] = {ID(level.ledger, ID_LEDGER), OPTIONAL_ID(level.stack, ID_STACK),
+                      ENUM(level.flags, ALL_BLOCK_FLAGS), NUMBER(level.count), NUMBER(level.bytes),
+                      NUMBER(level.blocks)},
+    [RECORD_TOTALS] = {OPTIONAL_ID(totals.ledger, ID_LEDGER), ENUM(totals.layer, LAYER_COUNT - 1),
+                       TEXT(totals.device), NUMBER(totals.count), NUMBER(totals.bytes),
+                       NUMBER(totals.releases), NUMBER(totals.failures),
+                       NUMBER(totals.allocation_time), NUMBER(totals.peak_bytes),
+                       NUMBER(totals.usage_blocks), NUMBER(totals.usage_bytes),
+                       NUMBER(totals.usage_peak), NUMBER(totals.peak_deviation),
+                       NUMBER(totals.widest_interval), NUMBER(totals.level_deviation)},
+    [RECORD_SITE_TOTALS] = {ID(site_totals.ledger, ID_LEDGER),
+                            OPTIONAL_ID(site_totals.stack, ID_STACK),
+                            ENUM(site_totals.flags, ALL_BLOCK_FLAGS), NUMBER(site_totals.count),
+                            NUMBER(site_totals.bytes), NUMBER(site_totals.blocks),
+                            NUMBER(site_totals.sample_bytes), NUMBER(site_totals.released),
+                            NUMBER(site_totals.released_touched),
+                            NUMBER(site_totals.released_unmeasured)},
 };
 
 bool fields_known(uint64_t kind)
@@ -175,10 +198,15 @@ static uint64_t relative_id(const struct field *field, uint64_t value,
     return (uint64_t)ids->last[field->rule] + 1 - value;
 }
 
+bool fields_define_id(enum record_kind kind)
+{
+    return LAYOUTS[kind][0].type == FIELD_NEW_ID;
+}
+
 /* This follows the other fields, so that no record can refer to itself. */
 static void define_id(enum record_kind kind, struct defined_ids *ids)
 {
-    if (LAYOUTS[kind][0].type == FIELD_NEW_ID)
+    if (fields_define_id(kind))
         ids->last[LAYOUTS[kind][0].rule]++;
 }
 
@@ -283,6 +311,19 @@ bool fields_decode(struct cursor body, struct defined_ids *ids, GArray *location
     }
     define_id(record->kind, ids);
     return !body.failed;
+}
+
+bool fields_map_ids(struct record *record, id_mapper *map, void *state)
+{
+    for (const struct field *field = LAYOUTS[record->kind]; field->type; field++) {
+        uint32_t *id = (uint32_t *)((char *)record + field->offset);
+        if (field->type < FIELD_NEW_ID || field->type > FIELD_RECENT_ID || !*id)
+            continue;
+        *id = map(state, field->rule, *id);
+        if (!*id && field->type < FIELD_OPTIONAL_ID)
+            return false;
+    }
+    return true;
 }
 
 static void copy_text(GPtrArray *copies, const char **text)

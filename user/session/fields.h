@@ -4,23 +4,6 @@
 #include "session/bytes.h"
 #include "session/record.h"
 
-enum id_space {
-    ID_IMAGE,
-    ID_MODULE,
-    ID_FRAME,
-    ID_STACK,
-    ID_LEDGER,
-    ID_STRING,
-    ID_SPACE_COUNT
-};
-
-/* The highest id of each kind that is defined so far. */
-struct defined_ids {
-    uint32_t last[ID_SPACE_COUNT];
-};
-
-#define NO_IDS_DEFINED ((struct defined_ids){.last[ID_STACK] = STACK_FIRST_ID - 1})
-
 bool fields_known(uint64_t kind);
 /* Appends the fields of `record` to `body`, and adds the id that it defines to `ids`. */
 void fields_encode(const struct record *record, struct defined_ids *ids, struct buffer *body);
@@ -30,5 +13,12 @@ void fields_encode(const struct record *record, struct defined_ids *ids, struct 
  */
 bool fields_decode(struct cursor body, struct defined_ids *ids, GArray *locations,
                    struct record *record);
+
+typedef uint32_t id_mapper(void *state, enum id_space space, uint32_t id);
+
+/* Replaces each id that is not 0. False if one that the record cannot do without becomes 0. */
+bool fields_map_ids(struct record *record, id_mapper *map, void *state);
+/* Whether a record of this kind defines an id. */
+bool fields_define_id(enum record_kind kind);
 /* Points `record` at copies of its strings, which are added to `copies` for g_free(). */
 void record_copy_texts(GPtrArray *copies, struct record *record);

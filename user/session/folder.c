@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "base/sudo_user.h"
 #include "session/format.h"
+#include "session/segments.h"
 
 #define MAX_APPLICATION 64
 
@@ -70,9 +71,10 @@ int session_folder_create(const char *parent, const char *application, char **pa
 
 void session_folder_remove(const char *path)
 {
-    g_autofree char *file = g_build_filename(path, SESSION_FILE, NULL);
     sudo_user_files_begin();
-    unlink(file);
+    OWNED_FD folder = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    segments_remove_before(folder, UINT32_MAX);
+    unlinkat(folder, SESSION_FILE, 0);
     rmdir(path);
     sudo_user_files_end();
 }

@@ -7,7 +7,9 @@
 
 #define SESSION_FILE "records"
 #define SESSION_MAGIC "MEMTRACE"
-#define SESSION_VERSION 1
+#define PLAIN_VERSION 1                   /* all records are in that file */
+#define SEGMENTED_VERSION 2               /* they are beside it: see segments.h */
+#define SESSION_VERSION SEGMENTED_VERSION /* the newest */
 
 #define TEXT_LIMIT (128 * KIB)      /* a longer string is cut */
 #define RECORD_TEXT_LIMIT (4 * MIB) /* so are the strings of one record, together */

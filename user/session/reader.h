@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "session/packed.h"
+#include "session/segments.h"
 
 struct session_reader;
 
@@ -40,10 +41,20 @@ size_t session_reader_read_packed(struct session_reader *reader, struct packed_r
  * true. Either way, a pass that reached the end of the file can then go on.
  */
 bool session_reader_catch_up(struct session_reader *reader);
-/* Starts again, and stops where the first whole pass did even if the file has grown. */
+/* Whether its oldest events are no longer kept. Opened again, it would have less to read. */
+bool session_reader_is_outdated(const struct session_reader *reader);
+/* Starts again, and stops where the first whole pass did even if the file has grown. Not for a
+ * reader that follows a session. */
 void session_reader_rewind(struct session_reader *reader);
 
 /* After the last record: why it was the last, and for the user a sentence on that (or NULL). */
 enum session_state session_reader_state(const struct session_reader *reader, const char **detail);
 /* The share of the file read so far, from 0 to 1. */
 double session_reader_progress(const struct session_reader *reader);
+
+/* The rest is for making a checkpoint. These are struct segment_file. */
+const GArray *session_reader_segments(const struct session_reader *reader);
+/* The pass is to end where the one at `index` begins. */
+void session_reader_end_before(struct session_reader *reader, guint index);
+/* After the last record: see id_map_list(). */
+GArray *session_reader_ids_in_use(struct session_reader *reader, enum id_space space);

@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #include "base/source_location.h"
+#include "session/checkpoint_records.h"
 #include "session/snapshot_records.h"
 
 #include "abi/layer.h"
@@ -55,6 +56,12 @@ enum record_kind {
     RECORD_PIN,
     RECORD_TENSOR,
     RECORD_TENSOR_TYPE,
+    RECORD_FORGET,
+    RECORD_KEPT_IDS,
+    RECORD_CHECKPOINT,
+    RECORD_LEVEL,
+    RECORD_TOTALS,
+    RECORD_SITE_TOTALS,
 };
 
 /* A heap snapshot, and the kinds that are results of the latest one. */
@@ -190,6 +197,13 @@ enum stack_root {
     STACK_TOO_DEEP, /* at the depth limit */
     STACK_FIRST_ID,
 };
+
+/* The highest id of each kind that is defined so far. */
+struct defined_ids {
+    uint32_t last[ID_SPACE_COUNT];
+};
+
+#define NO_IDS_DEFINED ((struct defined_ids){.last[ID_STACK] = STACK_FIRST_ID - 1})
 
 struct stack_record {
     uint32_t id;
@@ -475,5 +489,10 @@ struct record {
         struct resident_blocks_record resident_blocks;
         struct free_memory_record free_memory;
         struct pin_record pin;
+        struct id_range_record forget, kept_ids;
+        struct checkpoint_record checkpoint;
+        struct level_record level;
+        struct totals_record totals;
+        struct site_totals_record site_totals;
     };
 };

@@ -1,7 +1,9 @@
 #include "session/writer.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 
+#include "base/sudo_user.h"
 #include "session/chunk.h"
 #include "session/compact.h"
 #include "session/fields.h"
@@ -15,10 +17,16 @@
 
 #define MIN_SIZE_LIMIT (4 * KIB)
 #define MAX_RESERVE (16 * MIB)
+/* Ledgers share these, which moves less than a microsecond from one to another. */
+#define CARRY_SLOTS 1024
 
 struct session_writer {
     char *path; /* NULL if nothing is stored */
     int file;
+    struct keep keep;
+    int folder, main_file; /* -1 unless `file` is a segment */
+    uint32_t segment;
+    uint64_t segment_time;
     struct record_tap tap;
     GError *error;
     ZSTD_CCtx *zstd;
@@ -27,12 +35,14 @@ struct session_writer {
 
     /* Events stop at the first of these sizes, and symbols at the second. */
     uint64_t event_limit, symbol_limit, size_limit;
+    uint64_t attention_size; /* from which an event is dropped, or begins a segment */
     uint64_t written, chunk_count;
+    bool has_ended;
     bool is_cut;          /* an event has been dropped */
     size_t chunk_records; /* at which the pending chunk is written */
 
     uint64_t microseconds;
-    GArray *duration_carry; /* uint64_t by ledger: nanoseconds that are not yet stored */
+    uint16_t duration_carry[CARRY_SLOTS]; /* by ledger: nanoseconds that are not yet stored */
     uint64_t time_zeros, duration_zeros;
     struct buffer columns[COLUMN_COUNT], body, chunk;
 };
@@ -61,7 +71,8 @@ static void start_chunk(struct session_writer *writer)
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         writer->columns[i].size = 0;
     writer->time_zeros = writer->duration_zeros = 0;
-    uint64_t room = (writer->symbol_limit - writer->written) / 2;
+    uint64_t room =
+        writer->keep.size ? writer->attention_size : (writer->symbol_limit - writer->written) / 2;
     writer->chunk_records = session_writer_full(writer)
                                 ? CHUNK_RECORDS
                                 : CLAMP(room / COMPACT_RECORD_BOUND, 1, CHUNK_RECORDS);
@@ -84,7 +95,7 @@ static void set_limits(struct session_writer *writer, uint64_t size_limit)
 {
     writer->size_limit = size_limit ? size_limit : UINT64_MAX;
     uint64_t reserve = MIN(writer->size_limit / 4, MAX_RESERVE);
-    writer->event_limit = writer->size_limit - reserve;
+    writer->attention_size = writer->event_limit = writer->size_limit - reserve;
     writer->symbol_limit = writer->size_limit - reserve / 4;
 }
 
@@ -94,16 +105,65 @@ static struct session_writer *writer_new(uint64_t size_limit)
     writer->zstd = ZSTD_createCCtx();
     writer->model = compact_model_new();
     writer->ids = NO_IDS_DEFINED;
-    writer->duration_carry = g_array_new(FALSE, TRUE, sizeof(uint64_t));
+    writer->folder = writer->main_file = -1;
     set_limits(writer, size_limit);
     return writer;
 }
 
+/* A reader can begin with any segment, so nothing is predicted from an earlier one. */
+static void start_segment(struct session_writer *writer)
+{
+    write_chunk(writer);
+    if (writer->error)
+        return;
+    struct segment_start start = {writer->segment ? (writer->microseconds + 1) * NS_PER_US : 0,
+                                  lseek(writer->file, 0, SEEK_END), writer->ids};
+    sudo_user_files_begin();
+    int file = segment_create(writer->folder, writer->segment + 1, &start);
+    if (file < 0)
+        session_folder_failure(writer->path, &writer->error);
+    sudo_user_files_end();
+    if (file < 0)
+        return;
+    close(writer->file);
+    writer->file = file;
+    writer->segment_time = start.time;
+    writer->microseconds = start.time / NS_PER_US;
+    writer->written = writer->chunk_count = 0;
+    g_free(writer->model);
+    writer->model = compact_model_new();
+    start_chunk(writer);
+    __atomic_add_fetch(&writer->segment, 1, __ATOMIC_RELAXED);
+}
+
 static void start_file(struct session_writer *writer)
 {
-    struct file_header header = file_header(SESSION_VERSION);
+    bool is_segmented = writer->keep.size || writer->keep.duration;
+    struct file_header header = file_header(is_segmented ? SEGMENTED_VERSION : PLAIN_VERSION);
     write_bytes(writer, &header, sizeof header);
     start_chunk(writer);
+    if (!is_segmented)
+        return;
+    writer->main_file = fcntl(writer->file, F_DUPFD_CLOEXEC, 0);
+    writer->folder = open(writer->path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    start_segment(writer);
+}
+
+/* Takes `fresh`. */
+static struct session_writer *create_folder(struct session_writer *fresh, const char *parent,
+                                            const char *application, GError **error)
+{
+    OWNED(session_writer) *writer = fresh;
+    writer->file = session_folder_create(parent, application, &writer->path, error);
+    if (writer->file < 0)
+        return NULL;
+
+    start_file(writer);
+    if (!session_writer_flush(writer, error)) {
+        session_writer_discard(writer);
+        return NULL;
+    }
+    return g_steal_pointer(&writer);
 }
 
 struct session_writer *session_writer_adopt(int file, const char *name)
@@ -123,17 +183,17 @@ struct session_writer *session_writer_create(const char *parent, const char *app
                   SIZE_TEXT(size_limit), SIZE_TEXT(MIN_SIZE_LIMIT));
         return NULL;
     }
-    OWNED(session_writer) *writer = writer_new(size_limit);
-    writer->file = session_folder_create(parent, application, &writer->path, error);
-    if (writer->file < 0)
-        return NULL;
+    return create_folder(writer_new(size_limit), parent, application, error);
+}
 
-    start_file(writer);
-    if (!session_writer_flush(writer, error)) {
-        session_writer_discard(writer);
-        return NULL;
-    }
-    return g_steal_pointer(&writer);
+struct session_writer *session_writer_create_segmented(const char *parent, const char *application,
+                                                       struct keep keep, GError **error)
+{
+    struct session_writer *writer = writer_new(0);
+    writer->keep = keep;
+    if (keep.size)
+        writer->attention_size = keep.size / SEGMENTS_KEPT;
+    return create_folder(writer, parent, application, error);
 }
 
 struct session_writer *session_writer_unstored(void)
@@ -150,7 +210,12 @@ const char *session_writer_path(const struct session_writer *writer)
 
 int session_writer_file(const struct session_writer *writer)
 {
-    return writer->file;
+    return writer->main_file >= 0 ? writer->main_file : writer->file;
+}
+
+uint32_t session_writer_segment(const struct session_writer *writer)
+{
+    return __atomic_load_n(&writer->segment, __ATOMIC_RELAXED);
 }
 
 void session_writer_set_tap(struct session_writer *writer, struct record_tap tap)
@@ -179,9 +244,7 @@ static inline void put_tag(struct session_writer *writer, uint8_t tag, uint64_t 
 /* Only whole microseconds are stored; the rest goes to the ledger's next allocation. */
 static void put_duration(struct session_writer *writer, const struct allocation_record *block)
 {
-    if (block->ledger >= writer->duration_carry->len)
-        g_array_set_size(writer->duration_carry, block->ledger + 1);
-    uint64_t *carry = &g_array_index(writer->duration_carry, uint64_t, block->ledger);
+    uint16_t *carry = &writer->duration_carry[block->ledger % CARRY_SLOTS];
     uint64_t total = *carry + block->duration;
     sparse_put(&writer->duration_zeros, &writer->columns[COLUMN_DURATION_GAPS], total / NS_PER_US);
     *carry = total % NS_PER_US;
@@ -230,12 +293,17 @@ static G_GNUC_NO_INLINE void record_cut(struct session_writer *writer, uint64_t 
     take_general(writer, &(struct record){RECORD_NOTE, time, .note = {NOTE_GAP, 0, text}});
 }
 
+/* A segment begins only here and at a flush, so it never divides the results of a snapshot. */
 static inline bool admit_event(struct session_writer *writer, uint64_t time)
 {
     if (writer->error)
         return false;
-    if (G_LIKELY(!session_writer_full(writer)))
+    if (G_LIKELY(writer->written < writer->attention_size))
         return true;
+    if (writer->segment) {
+        start_segment(writer);
+        return !writer->error;
+    }
     if (!writer->is_cut)
         record_cut(writer, time);
     return false;
@@ -325,9 +393,16 @@ void session_writer_append(struct session_writer *writer, const struct record *r
     case RECORD_RESIDENT_BLOCKS:
     case RECORD_FREE_MEMORY:
     case RECORD_PIN:
+    case RECORD_FORGET:
+    case RECORD_KEPT_IDS:
+    case RECORD_CHECKPOINT:
+    case RECORD_LEVEL:
+    case RECORD_TOTALS:
+    case RECORD_SITE_TOTALS:
     case RECORD_END:
         break;
     }
+    writer->has_ended = record->kind == RECORD_END;
     if (!writer->error)
         take_general(writer, record);
 }
@@ -338,9 +413,18 @@ void session_writer_publish(struct session_writer *writer)
         writer->tap.publish(writer->tap.state);
 }
 
+static bool is_segment_over(const struct session_writer *writer)
+{
+    uint64_t age = writer->microseconds * NS_PER_US - writer->segment_time;
+    return writer->keep.duration ? age >= writer->keep.duration / SEGMENTS_KEPT
+                                 : writer->keep.size && writer->written >= writer->attention_size;
+}
+
 bool session_writer_flush(struct session_writer *writer, GError **error)
 {
     write_chunk(writer);
+    if (!writer->has_ended && is_segment_over(writer))
+        start_segment(writer);
     if (writer->error)
         g_propagate_error(error, g_error_copy(writer->error));
     return !writer->error;
@@ -365,11 +449,12 @@ void session_writer_discard(struct session_writer *writer)
 void session_writer_free(struct session_writer *writer)
 {
     close_fd(&writer->file);
+    close_fd(&writer->main_file);
+    close_fd(&writer->folder);
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         g_free(writer->columns[i].data);
     g_free(writer->body.data);
     g_free(writer->chunk.data);
-    g_array_unref(writer->duration_carry);
     g_free(writer->model);
     ZSTD_freeCCtx(writer->zstd);
     g_clear_error(&writer->error);

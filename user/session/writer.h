@@ -3,7 +3,7 @@
 
 #include "base/cleanup.h"
 #include "base/error.h"
-#include "session/record.h"
+#include "session/segments.h"
 
 #define SESSION_CUT_NOTE "Recording stopped early, at the --max-session-size of %s."
 
@@ -22,6 +22,9 @@ struct record_tap {
  */
 struct session_writer *session_writer_create(const char *parent, const char *application,
                                              uint64_t size_limit, GError **error);
+/* The same for a session of segments. Something else must remove the old ones. */
+struct session_writer *session_writer_create_segmented(const char *parent, const char *application,
+                                                       struct keep keep, GError **error);
 /* Writes into the empty `file`, which it then owns. `name` is for messages. */
 struct session_writer *session_writer_adopt(int file, const char *name);
 /* Stores nothing, and has no path: its records reach the tap alone. */
@@ -29,6 +32,8 @@ struct session_writer *session_writer_unstored(void);
 const char *session_writer_path(const struct session_writer *writer);
 /* Its descriptor, to tell which file it is. */
 int session_writer_file(const struct session_writer *writer);
+/* The number of the segment that is being written, from 1; or 0. Any thread may ask. */
+uint32_t session_writer_segment(const struct session_writer *writer);
 /* Before the first record. */
 void session_writer_set_tap(struct session_writer *writer, struct record_tap tap);
 

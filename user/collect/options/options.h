@@ -63,6 +63,8 @@ struct collect_options {
     const char *allocated_by; /* the function whose blocks they are of; NULL for device buffers */
     /* 0 leaves these open. */
     uint64_t duration, buffer_size, max_session_size;
+    struct keep keep;
+    const char *keep_text; /* as typed; or NULL */
     uint64_t snapshot_period;
     bool allows_stop;                /* for a whole snapshot, where the process cannot be copied */
     bool takes_snapshots;            /* unasked */

@@ -15,3 +15,6 @@ int top_main(char **argv);
 int collect_temporary_main(char **argv);
 int trim_session_main(char **argv);
 int windows_main(char **argv);
+
+/* For the collector alone. */
+int collect_serve_main(char **argv);

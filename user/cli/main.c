@@ -29,6 +29,7 @@ static const struct command {
     {"doctor", "say what works on this machine for this user", doctor_main, true},
     {"collect-temporary", NULL, collect_temporary_main, true},
     {"trim-session", NULL, trim_session_main, false},
+    {"collect-serve", NULL, collect_serve_main, false},
     {"windows", NULL, windows_main, false},
 };
 

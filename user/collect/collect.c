@@ -11,6 +11,7 @@
 #include "base/numbers.h"
 #include "base/units.h"
 #include "collect/debug_control/debug_control.h"
+#include "collect/http_process.h"
 #include "collect/launch/handshake.h"
 #include "collect/launch/launch_files.h"
 #include "collect/link_server.h"
@@ -43,6 +44,7 @@ struct collection {
     struct session_writer *writer;
     struct link_server *link_server; /* or NULL */
     struct trimmer *trimmer;         /* or NULL */
+    struct http_process *http;       /* or NULL */
     struct tracer *tracer;
     /* One of these follows the processes. */
     struct supervisor *supervisor;
@@ -102,7 +104,7 @@ static bool prepare(struct collection *collection, GError **error)
     const struct collect_options *options = collection->options;
     let_go_of_streams(options);
     raise_descriptor_limit();
-    if (!signals_open(&collection->signals, options->program, error) ||
+    if (!signals_open(&collection->signals, options, error) ||
         !(collection->engine = engine_open(collection->engine_name, &collection->context, error)) ||
         !watcher_check(collection->engine, &collection->context, error))
         return false;
@@ -132,6 +134,10 @@ static bool begin(struct collection *collection, GError **error)
     context->notes = recording_notes(context->recording);
     collection->link_server = link_server_start(context->recording, collection->writer);
     collection->trimmer = trimmer_new(collection->writer, options->keep);
+    if (*options->listen.host &&
+        !(collection->http =
+              http_process_start(&options->listen, session_writer_path(collection->writer), error)))
+        return false;
     context->watcher = watcher_new(collection->engine, context);
     context->snapshotter = snapshotter_new(context->recording, options);
     share_memory_budget(collection, memory_budget_read());
@@ -201,7 +207,8 @@ static void serve(struct collection *collection, uint64_t deadline)
                              {schedule ? snapshot_schedule_fd(schedule) : -1, POLLIN, 0}};
     await_news(supervisor, waits, G_N_ELEMENTS(waits), deadline);
 
-    signals_handle(&collection->signals, collection->program, collection->pid);
+    signals_handle(&collection->signals, collection->program, collection->pid,
+                   recording ? recording_notes(recording) : NULL);
     /* Before the requests are read, as this clears the alert. */
     unsigned notices = recording ? recording_take_notices(recording) : 0;
     if (collection->proc_poller && recording)
@@ -236,6 +243,7 @@ static void tick(struct collection *collection)
     tracer_tick(collection->tracer);
     check_own_memory(collection);
     collection->cannot_trim = !trimmer_tick(collection->trimmer, collection->context.notes);
+    http_process_check(collection->http);
     snapshot_schedule_tick(collection->schedule);
     collection->next_tick = monotonic_ns() + TICK;
 
@@ -345,6 +353,7 @@ static void leave(struct collection *collection)
 static bool close_session(struct collection *collection, struct recording_status *status,
                           GError **error)
 {
+    g_clear_pointer(&collection->http, http_process_stop);
     link_server_stop(collection->link_server);
     bool written = recording_finish(g_steal_pointer(&collection->context.recording), status, error);
     g_clear_pointer(&collection->link_server, link_server_free);

@@ -142,6 +142,7 @@ struct observer {
     const struct batch_observer *batches; /* a faster form of `changed`: see batch.h */
     /* `changed` is also told of a checkpoint's levels, as changes with no address. */
     bool takes_levels;
+    bool ignores_window; /* for `record` and `step_ended` */
 };
 
 struct replay {

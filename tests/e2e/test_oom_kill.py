@@ -82,7 +82,6 @@ def test_leak_under_an_ancestors_limit_is_named_with_its_holder(cgroups, workspa
     browser.assert_quiet()
 
 
-@pytest.mark.smoke("6.1")
 def test_spike_in_a_child_is_named(cgroups, workspace):
     collect(workspace, *cgroups().enter, "sh", "-c", "filler hold spike; true").finish()
     report = report_of(workspace)
@@ -168,7 +167,6 @@ def test_group_kill_names_the_largest(cgroups, workspace):
     assert "2 more traced processes, by memory.oom.group" in first
 
 
-@pytest.mark.smoke("6.1")
 @pytest.mark.guest_only
 def test_group_kill_that_takes_memtrace_leaves_the_cause(cgroups, workspace):
     cgroup = cgroups(3 * LIMIT)

@@ -73,11 +73,11 @@ static enum oom_verdict judge(const struct analysis *analysis, const struct vict
         return is_cut_at_limit(analysis, victim) ? OOM_PROBABLY_KILLED : OOM_NOT_KILLED;
     if (!end->is_oom_doubtful)
         return OOM_KILLED;
-    if (victim->bytes <
+    if (MAX(victim->bytes, victim->history->late_bytes) <
         victim->limit / (end->oom_cause == OOM_CGROUP ? MIN_PART_OF_CGROUP : MIN_PART_OF_MACHINE))
         return OOM_NOT_KILLED;
-    return end->oom_cause == OOM_CGROUP && victim->bytes > victim->limit / 2 &&
-                   was_about_to_fill_cgroup(victim)
+    return end->oom_cause == OOM_CGROUP && !victim->history->late_bytes &&
+                   victim->bytes > victim->limit / 2 && was_about_to_fill_cgroup(victim)
                ? OOM_KILLED
                : OOM_PROBABLY_KILLED;
 }
@@ -138,9 +138,11 @@ static void describe_cause(GString *text, struct analysis *analysis, const struc
             (double)analysis->replay->time / NS_PER_SECOND, image->name, image->pid, limit);
         return;
     }
-    g_string_append_printf(text, "The OOM killer %skilled %s (PID %u) at %.2f s",
+    g_string_append_printf(text, "The OOM killer %skilled %s (PID %u) %sat %.2f s",
                            victim->history->verdict == OOM_KILLED ? "" : "probably ", image->name,
-                           image->pid, (double)image->end_time / NS_PER_SECOND);
+                           image->pid,
+                           victim->history->late_bytes ? "after recording had stopped " : "",
+                           (double)image->end_time / NS_PER_SECOND);
     if (end->oom_cause == OOM_CGROUP)
         g_string_append_printf(text, ", as its cgroup reached its limit of %s.", limit);
     else if (end->oom_cause == OOM_MACHINE)
@@ -154,6 +156,11 @@ static void describe_cause(GString *text, struct analysis *analysis, const struc
 static void describe_use(GString *text, struct analysis *analysis, const struct victim *victim)
 {
     const struct process_memory_record *last = &victim->history->last.memory;
+    if (victim->history->late_bytes) {
+        g_string_append_printf(text, " It had %s, and %s when recording stopped.",
+                               SIZE_TEXT(victim->history->late_bytes), SIZE_TEXT(victim->measured));
+        return;
+    }
     bool is_estimated = victim->bytes > victim->measured + victim->measured / 10;
     g_string_append_printf(
         text, " It had %s",
@@ -200,7 +207,8 @@ static void add_finding(struct analysis *analysis, const struct victim *victim, 
                               .bytes = victim->measured};
     if (line) {
         finding = line_finding(analysis, FINDING_OOM_KILL, line, bytes);
-        g_string_append_printf(text, " This line held %s",
+        g_string_append_printf(text, " This line %sheld %s",
+                               victim->history->late_bytes ? "then " : "",
                                describe_size(analysis, bytes, line->is_estimated));
         if (line->ledger->layer == LAYER_HEAP && line->live.bytes > bytes + bytes / 4)
             g_string_append_printf(text, ", of %s that it had allocated",

@@ -25,8 +25,9 @@ uint64_t host_allocated_bytes(const struct replay *replay, uint32_t image)
 
 const char *describe_limit(struct analysis *analysis, uint64_t limit, uint64_t swap)
 {
-    return swap ? analysis_printf(analysis, "%s, with %s of swap", SIZE_TEXT(limit), SIZE_TEXT(swap))
-                : analysis_printf(analysis, "%s", SIZE_TEXT(limit));
+    return swap
+               ? analysis_printf(analysis, "%s, with %s of swap", SIZE_TEXT(limit), SIZE_TEXT(swap))
+               : analysis_printf(analysis, "%s", SIZE_TEXT(limit));
 }
 
 static void note_reading(struct limit_history *history, struct limit_reading reading)
@@ -59,10 +60,40 @@ static void note_record(void *state, const struct replay *replay, const struct r
                                             host_allocated_bytes(replay, memory->image)});
 }
 
+static void read_late_kill(struct analysis *analysis)
+{
+    const struct catalog *catalog = &analysis->replay->catalog;
+    const char *text = catalog_info(catalog, INFO_LATE_KILL);
+    if (!text)
+        return;
+    enum {
+        PID,
+        CAUSE,
+        DOUBTFUL,
+        LIMIT,
+        BYTES,
+        COUNT
+    };
+    uint64_t numbers[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        numbers[i] = g_ascii_strtoull(text, (char **)&text, 10);
+    for (guint id = 1; id < catalog->images->len && numbers[CAUSE] <= OOM_UNKNOWN; id++) {
+        struct limit_history *history = limit_history(analysis, id);
+        if (catalog_image(catalog, id)->pid != numbers[PID] ||
+            history->end.end_reason != IMAGE_LEFT)
+            continue;
+        history->end.oom_cause = numbers[CAUSE];
+        history->end.is_oom_doubtful = numbers[DOUBTFUL] != 0;
+        history->end.limit = numbers[LIMIT];
+        history->late_bytes = numbers[BYTES];
+    }
+}
+
 static void finish(void *state, struct analysis *analysis)
 {
     slots_reaching(((struct memory_limits *)state)->histories,
                    analysis->replay->catalog.images->len - 1);
+    read_late_kill(analysis);
 }
 
 static void tabulate(G_GNUC_UNUSED void *state, struct analysis *analysis)

@@ -17,9 +17,14 @@ struct limit_history {
     struct series used;
     uint64_t first_time;
     struct image_end_record end; /* zeros unless it ended in the window */
+    uint64_t late_bytes; /* unless 0, `end` tells of a kill after recording, when it had this */
 
     /* For the findings to fill in. */
-    enum oom_verdict { OOM_NOT_KILLED, OOM_PROBABLY_KILLED, OOM_KILLED } verdict;
+    enum oom_verdict {
+        OOM_NOT_KILLED,
+        OOM_PROBABLY_KILLED,
+        OOM_KILLED
+    } verdict;
     uint64_t seconds_to_limit; /* 0 if there is no forecast */
 };
 

@@ -97,6 +97,11 @@ static inline bool record_belongs_to_snapshot(enum record_kind kind)
 #define INFO_PYTHON_DEPTH "stack.python_depth"
 #define INFO_ACCESSES_CUT "accesses.cut" /* --max-accesses, if access tracing ended there */
 #define INFO_SESSION_CUT "session.cut"   /* --max-session-size, if events were dropped there */
+/*
+ * The OOM killer ended a process after recording had stopped: "PID CAUSE DOUBTFUL LIMIT BYTES", as
+ * in struct image_end_record, with what it last had. It follows RECORD_END, which is then repeated.
+ */
+#define INFO_LATE_KILL "oom.late"
 
 struct info_record {
     const char *key, *value;

@@ -199,3 +199,12 @@ def test_guest_that_runs_out_of_memory(cgroups, workspace):
     first = first_finding(report_of(workspace))
     assert re.search("OOM killer killed filler .* as the machine's", first["FINDING"])
     assert first["FUNCTION"] == "spike"
+
+
+def test_kill_after_memtrace_has_stopped_to_leave_room(cgroups, workspace):
+    cgroup = cgroups(2 * LIMIT)
+    collect(workspace, "filler", "leak_to_the_end", inside=cgroup).finish(KILLED)
+    report = report_of(workspace)
+    first = first_finding(report)
+    assert re.search(r"killed filler \(PID \d+\) after recording had stopped", first["FINDING"])
+    assert first["FUNCTION"] == "remember" and cgroup.kills == 1

@@ -12,6 +12,7 @@
 #include "base/units.h"
 #include "collect/debug_control/debug_control.h"
 #include "collect/http_process.h"
+#include "collect/late_kills.h"
 #include "collect/launch/handshake.h"
 #include "collect/launch/launch_files.h"
 #include "collect/link_server.h"
@@ -226,7 +227,7 @@ static void check_own_memory(struct collection *collection)
     struct memory_budget budget = memory_budget_read();
     share_memory_budget(collection, budget);
     /* A table may double at any moment, and the events in the rings are still to be recorded. */
-    collection->is_too_large = budget.used + BACKLOG_BYTES > budget.room;
+    collection->is_too_large = budget.used + BACKLOG_BYTES > budget.room_to_record;
     if (collection->is_too_large)
         notes_add(
             collection->context.notes, NOTE_GAP, 0,
@@ -375,15 +376,18 @@ static bool finish(struct collection *collection, GError **error)
     return written;
 }
 
-static void await_program(struct collection *collection)
+static void await_program(struct collection *collection, struct late_kills *kills)
 {
     malloc_trim(0); /* the program may need the memory that the recording took */
     if (!collection->program->has_ended)
         log_info("recording has stopped; waiting for %s", collection->options->program[0]);
-    while (!collection->program->has_ended) {
+    const struct program_state *program = collection->program;
+    while (!program->has_ended) {
+        late_kills_tick(kills, collection->writer, 0, 0);
         serve(collection, monotonic_ns() + TICK);
         supervisor_tick(collection->supervisor);
     }
+    late_kills_tick(kills, collection->writer, collection->pid, program->status);
 }
 
 static void clear_collection(struct collection *collection)
@@ -428,11 +432,13 @@ static bool run(struct collection *collection, struct collect_result *result, GE
     bool leaves_processes =
         !collection->options->inherit || collection->options->handshake ||
         (collection->supervisor && supervisor_thread_count(collection->supervisor));
+    OWNED(late_kills) *kills =
+        collection->program ? late_kills_new(tracer_tracees(collection->tracer)) : NULL;
     bool written = finish(collection, error);
     if (consumer)
         consumer->ended(consumer->state);
     if (collection->program) {
-        await_program(collection);
+        await_program(collection, kills);
         result->status = collection->program->status;
     }
     launch_files_remove(collection->launch_files, leaves_processes);

@@ -25,9 +25,9 @@ static struct series_point floor_from(const struct series *series, unsigned firs
 
 static double slope(struct series_point from, struct series_point to)
 {
-    return to.time > from.time
-               ? (double)excess(to.bytes, from.bytes) * NS_PER_SECOND / (double)(to.time - from.time)
-               : 0;
+    return to.time > from.time ? (double)excess(to.bytes, from.bytes) * NS_PER_SECOND /
+                                     (double)(to.time - from.time)
+                               : 0;
 }
 
 /* In bytes a second, over the last two thirds; 0 unless it rose in both. */
@@ -47,7 +47,7 @@ static const char *describe_wait(struct analysis *analysis, double seconds)
 {
     if (seconds < 1.5)
         return "a second";
-    return seconds < 120       ? analysis_printf(analysis, "%.0f seconds", seconds)
+    return seconds < 120        ? analysis_printf(analysis, "%.0f seconds", seconds)
            : seconds < 2 * HOUR ? analysis_printf(analysis, "%.0f minutes", seconds / 60)
            : seconds < 2 * DAY  ? analysis_printf(analysis, "%.0f hours", seconds / HOUR)
                                 : analysis_printf(analysis, "%.0f days", seconds / DAY);

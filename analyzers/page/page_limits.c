@@ -30,8 +30,10 @@ static void note_record(void *state, const struct replay *replay, const struct r
     if (!memory->limit && !series_length(&readings->used))
         return;
     const struct series_limits limits = {NS_PER_MS, MAX_READINGS};
-    uint64_t time = excess(record->time, catalog_image(&replay->catalog, memory->image)->start_time);
-    series_add(&readings->used, limits, (struct series_point){time, memory->cgroup_used, record->time});
+    uint64_t time =
+        excess(record->time, catalog_image(&replay->catalog, memory->image)->start_time);
+    series_add(&readings->used, limits,
+               (struct series_point){time, memory->cgroup_used, record->time});
     series_add(&readings->limit, limits, (struct series_point){time, memory->limit, 0});
 }
 

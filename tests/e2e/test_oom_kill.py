@@ -68,8 +68,8 @@ def test_leak_under_an_ancestors_limit_is_named_with_its_holder(cgroups, workspa
     assert inner.kills == 1
     report = report_of(workspace)
     first = first_finding(report)
-    assert re.search(r"1\. OOM kill The OOM killer killed filler \(PID \d+\) at \S+ s, as its cgroup "
-                     r"reached its limit of 64\.0 MiB", text_of(report))
+    assert re.search(r"1\. OOM kill The OOM killer killed filler \(PID \d+\) at \S+ s, as its "
+                     r"cgroup reached its limit of 64\.0 MiB", text_of(report))
     assert first["FUNCTION"] == "remember" and first["HELD BY"].startswith("history")
     assert 0.85 * LIMIT < first["BYTES"] <= LIMIT
     row = report.rows("MEMORY LIMIT", None)[-1]
@@ -89,7 +89,8 @@ def test_spike_in_a_child_is_named(cgroups, workspace):
     assert "its limit of 64.0 MiB" in text_of(report) and "spike" in report.screen
 
 
-@pytest.mark.parametrize("engine", ["ptrace", pytest.param("uprobe", marks=pytest.mark.needs("bpf"))])
+@pytest.mark.parametrize("engine",
+                         ["ptrace", pytest.param("uprobe", marks=pytest.mark.needs("bpf"))])
 def test_attached_process_gets_a_snapshot_before_the_kill(cgroups, workspace, engine):
     target = workspace.start(*cgroups().enter, "filler", "ready", "leak_to_the_end").expect("ready")
     collector = attach(workspace, target, "--engine", engine)

@@ -40,8 +40,8 @@ struct late_kills *late_kills_new(const GPtrArray *tracees)
     kills->processes = g_ptr_array_new_with_free_func(free_process);
     for (guint i = 0; i < tracees->len; i++) {
         struct process *process = g_new(struct process, 1);
-        *process = (struct process){((struct tracee *)tracees->pdata[i])->pid, .gauge =
-                                    {.next_page_walk = UINT64_MAX, .rollup_fd = -1}};
+        *process = (struct process){((struct tracee *)tracees->pdata[i])->pid,
+                                    .gauge = {.next_page_walk = UINT64_MAX, .rollup_fd = -1}};
         read_process(process);
         g_ptr_array_add(kills->processes, process);
     }
@@ -104,7 +104,8 @@ static void guess(struct late_kills *kills, struct session_writer *writer)
     }
     if (victim || kills->has_guess)
         write_kill(writer, victim,
-                   (struct image_end_record){.oom_cause = OOM_CGROUP, .is_oom_doubtful = true,
+                   (struct image_end_record){.oom_cause = OOM_CGROUP,
+                                             .is_oom_doubtful = true,
                                              .limit = victim ? victim->gauge.last.limit : 0});
     kills->has_guess = victim;
 }

@@ -3,6 +3,7 @@
 
 /*
  * A key of RECORD_INFO, which follows RECORD_END; that is then repeated. Its value is "PID CAUSE
- * DOUBTFUL LIMIT BYTES", as in struct image_end_record and with what the process last had; or empty.
+ * DOUBTFUL LIMIT BYTES", as in struct image_end_record and with what the process last had; or
+ * empty.
  */
 #define INFO_LATE_KILL "oom.late"

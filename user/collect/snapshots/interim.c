@@ -95,6 +95,7 @@ void interim_schedule_tick(struct interim_schedule *schedule, const GPtrArray *t
         schedule->goes_by_age ? now + CLAMP(age, FIRST_AGE, LONG_INTERVAL + age / 4) : UINT64_MAX;
     earliest->anonymous = chosen->gauge.last.anonymous;
     earliest->cgroup_used = chosen->gauge.last.cgroup_used;
-    snapshotter_take(schedule->snapshotter, chosen,
-                     &(struct snapshot_order){.trigger = SNAPSHOT_INTERIM, .is_near_limit = is_urgent});
+    snapshotter_take(
+        schedule->snapshotter, chosen,
+        &(struct snapshot_order){.trigger = SNAPSHOT_INTERIM, .is_near_limit = is_urgent});
 }

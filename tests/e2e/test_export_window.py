@@ -1,24 +1,26 @@
 """`export --from --to`: every format has the totals of `report --from --to`."""
 import contextlib
+import re
 import sqlite3
 
 import pytest
 
 from harness.events import read_rows, tables
 from harness.exports import Trace, export, ms_print, pprof_top, read_folded
+from harness.process import wait_until
 from harness.torch_snapshot import assert_totals, export_torch
 
 pytestmark = [pytest.mark.engine("ptrace"), pytest.mark.no_snapshot]
 FIGURES = ["ALLOCATION COUNT", "ALLOCATED BYTES", "TOTAL PEAK BYTES", "TOTAL LIVE BYTES"]
 
 
-def assert_formats_agree(tracer, session, layer, *window):
+def assert_formats_agree(tracer, session, layer, *window, notice="This covers the recording from"):
     """Returns the report's row."""
     ledger = tracer.report(session, *window).ledger(layer)
     peak, live = ledger["TOTAL PEAK BYTES"], ledger["TOTAL LIVE BYTES"]
     for name in "a.pprof", "a.massif", "a.folded", "a.trace":
         messages = export(tracer, session, name, "--layer", layer, *window).stderr
-        assert "This covers the recording from" in messages
+        assert notice in messages
     assert pprof_top(tracer, "a.pprof", "-inuse_space")[0] == live
     assert sum(read_folded(tracer.folder / "a.folded").values()) == peak
     massif = ms_print(tracer, "a.massif")
@@ -80,3 +82,22 @@ def test_slices_of_a_trace_are_cut_to_the_window(tracer):
                            (["--from=2", "--to=1"], "must be later")]:
         assert cause in export(tracer, session, "b.csv", *options, status=2).stderr
     assert not (tracer.folder / "b.csv").exists()
+
+
+def test_session_whose_oldest_events_are_gone(tracer):
+    recording = tracer.launch("heap", "lifetimes", "early", "ready", "late", options=["--keep=1s"])
+    wait_until(lambda: list(tracer.folder.glob("memtrace-*/checkpoint-[1-9]*")) and
+               "kept from" in tracer.report(*tracer.sessions()).notes, "a checkpoint")
+    session = recording.finish().session
+    assert_formats_agree(tracer, session, "heap", notice="are gone, under --keep")
+    assert any("are gone" in row[3] for row in read_rows(tracer.folder / "a.csv"))
+    assert tables(tracer, "a.csv")["TOP ALLOCATORS"] == tables(tracer, session)["TOP ALLOCATORS"]
+
+    refusals = [export(tracer, session, "b.csv", "--from=0.000001", status=2),
+                export(tracer, session, "b.trace", "--to=0.000001", status=2),
+                tracer.run(tracer.memtrace, "report", "-i", session, "--from=warm", status=2),
+                tracer.run(tracer.memtrace, "compare", session, "--from=0.000001", status=2)]
+    [start] = {re.findall(r"kept only from ([\d.]+) s on", each.stderr)[0] for each in refusals}
+    ledger = assert_formats_agree(tracer, session, "heap", "--from", start)
+    assert ledger["TOTAL LIVE BYTES"] >= 2 << 20
+    tracer.run(tracer.memtrace, "compare", session, "--from", start)

@@ -1,6 +1,7 @@
 #include "import/forms.h"
 
 #include "base/name_set.h"
+#include "session/layers.h"
 
 const char *const EVENT_COLUMNS[EVENT_COLUMN_COUNT] = {
     "ID",        "Event",     "Event Type", "Name", "Timestamp(ns)",      "Process Id",
@@ -59,6 +60,15 @@ const char *const EVENT_COLUMNS[EVENT_COLUMN_COUNT] = {
 #define SITE(record) COLUMN(OPTIONAL_LEDGER, record.ledger), COLUMN(STACK, record.stack)
 #define MEMBER(record, member) NUMBER(#member, record.member)
 /* NOLINTEND(bugprone-macro-parentheses) */
+#define BLOCK_FLAGS(member)                                                         \
+    FLAG("sampled", member, BLOCK_SAMPLED), FLAG("managed", member, BLOCK_MANAGED), \
+        FLAG("backs_heap", member, BLOCK_BACKS_HEAP)
+#define SUMS                                                                                   \
+    MEMBER(totals, count), MEMBER(totals, bytes), MEMBER(totals, releases),                    \
+        MEMBER(totals, failures), MEMBER(totals, allocation_time), MEMBER(totals, peak_bytes), \
+        MEMBER(totals, usage_blocks), MEMBER(totals, usage_bytes), MEMBER(totals, usage_peak), \
+        MEMBER(totals, peak_deviation), MEMBER(totals, widest_interval),                       \
+        MEMBER(totals, level_deviation), TEXT("device", totals.device)
 #define RESIDENT(name, kind) NUMBER(name, resident.bytes[RESIDENT_##kind])
 #define FORM(event, type, kind, ...) \
     {                                \
@@ -185,6 +195,19 @@ static const struct event_form FORMS[] = {
     FORM("SYSTEM", "PIN", PIN, SITE(pin), COLUMN(NAME_TEXT, pin.type),
          FLAG("estimated", pin.is_estimated, 1), MEMBER(pin, size), MEMBER(pin, count),
          MEMBER(pin, bytes), MEMBER(pin, pinned)),
+    FORM("SYSTEM", "CHECKPOINT", CHECKPOINT, MEMBER(checkpoint, end_time),
+         MEMBER(checkpoint, lost_events), MEMBER(checkpoint, processes), MEMBER(checkpoint, steps)),
+    FORM("SYSTEM", "LEVEL", LEVEL, COLUMN(LEDGER, level.ledger), COLUMN(STACK, level.stack),
+         BLOCK_FLAGS(level.flags), MEMBER(level, count), MEMBER(level, bytes),
+         MEMBER(level, blocks)),
+    FORM("SYSTEM", "LAYER_TOTALS", TOTALS, IS(totals.ledger, 0),
+         WORD("layer", totals.layer, LAYER_NAMES), SUMS),
+    FORM("SYSTEM", "TOTALS", TOTALS, COLUMN(LEDGER, totals.ledger), SUMS),
+    FORM("SYSTEM", "SITE_TOTALS", SITE_TOTALS, COLUMN(LEDGER, site_totals.ledger),
+         COLUMN(STACK, site_totals.stack), BLOCK_FLAGS(site_totals.flags),
+         MEMBER(site_totals, count), MEMBER(site_totals, bytes), MEMBER(site_totals, blocks),
+         MEMBER(site_totals, sample_bytes), MEMBER(site_totals, released),
+         MEMBER(site_totals, released_touched), MEMBER(site_totals, released_unmeasured)),
     FORM("SYSTEM", "SETTING", INFO, COLUMN(NAME_TEXT, info.key), TEXT("value", info.value)),
     FORM("SYSTEM", "NOTE", NOTE, COLUMN(NAME_TEXT, note.text), WORD("kind", note.kind, NOTE_KINDS)),
     FORM("SYSTEM", "LOST_EVENTS", LOSS, NUMBER("count", loss.count)),

@@ -82,6 +82,8 @@ bool replay_read(struct replay *replay, struct session_reader *reader, const cha
     if (replay->catalog.images->len == 1)
         return failure(error, "%s has no process to report on; record it again. %s", session,
                        detail ?: "");
+    if (!window_check_kept(window->times, &replay->catalog.checkpoint, error))
+        return false;
     if (state == SESSION_WHOLE)
         return true;
     replay->is_running = state == SESSION_RUNNING;

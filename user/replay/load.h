@@ -18,7 +18,7 @@ char *replay_result_path(const char *session, const char *name);
 
 /* Feeds every sound record. A session that ends early gets a note; one with no process fails. */
 bool replay_load(struct replay *replay, const char *session, GError **error);
-/* The same for a replay that was made with `window`'s times. */
+/* The same for a replay that was made with `window`'s times; see also window_check_kept(). */
 bool replay_load_window(struct replay *replay, const char *session,
                         const struct mark_window *window, GError **error);
 /* The same from a reader that replay_open() gave, which can then be rewound for a second pass. */

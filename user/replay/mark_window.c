@@ -1,9 +1,11 @@
 #include "replay/mark_window.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "replay/load.h"
 
 #define MAX_SUGGESTIONS 8
@@ -17,7 +19,28 @@ struct search {
     bool has_from, has_to;
     bool to_came_early, to_is_open;
     struct mark_record first;
+    uint64_t first_kept;
 };
+
+char *window_describe_kept(uint64_t first_kept)
+{
+    /* Rounded up, so that it can be given to --from. */
+    return first_kept ? g_strdup_printf("; under --keep, events are kept only from %.3f s on",
+                                        ceil((double)first_kept / NS_PER_MS) / 1000)
+                      : g_strdup("");
+}
+
+bool window_check_kept(struct window window, const struct checkpoint_record *checkpoint,
+                       GError **error)
+{
+    /* The start needs no event. */
+    uint64_t earliest = window.from ?: window.to;
+    if (!earliest || earliest >= checkpoint->end_time)
+        return true;
+    g_autofree char *kept = window_describe_kept(checkpoint->end_time);
+    return failure(error, "the moment at %.3f s is too early%s", (double)earliest / NS_PER_SECOND,
+                   kept);
+}
 
 static bool has_text(const struct search *search, const struct mark_record *mark, const char *text)
 {
@@ -89,10 +112,11 @@ static bool refuse_text(const struct search *search, const char *option, const c
     if (!list->len)
         list_texts(search, NULL, list);
     g_autofree char *printable = text_printable(text);
-    return failure(
-        error,
-        "%s: '%s' is neither a number of seconds, like 5 or 0.25, nor a mark in the session; %s%s",
-        option, printable, list->len ? lead : "it has no marks", list->str);
+    g_autofree char *kept = window_describe_kept(search->first_kept);
+    return failure(error,
+                   "%s: '%s' is neither a number of seconds, like 5 or 0.25, nor a mark in the "
+                   "session; %s%s%s",
+                   option, printable, list->len ? lead : "it has no marks", list->str, kept);
 }
 
 static bool conclude(const struct search *search, GError **error)
@@ -129,6 +153,8 @@ bool mark_window_find(struct mark_window *window, const char *session, const cha
         record_place_advance(&place, record->time);
         if (record->kind == RECORD_STRING)
             g_ptr_array_add(strings, g_strdup(record->string.text));
+        else if (record->kind == RECORD_CHECKPOINT)
+            search.first_kept = record->checkpoint.end_time;
         else if (record->kind == RECORD_MARK)
             consider(&search, &record->mark, record->time, place.number);
         else if (record->kind == RECORD_SNAPSHOT)

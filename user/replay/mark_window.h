@@ -45,3 +45,9 @@ static inline uint64_t mark_window_time(const struct mark_window *window,
  */
 bool mark_window_find(struct mark_window *window, const char *session, const char *from,
                       const char *to, GError **error);
+
+/* Fails if an end of the window lies among the events that `checkpoint` has taken the place of. */
+bool window_check_kept(struct window window, const struct checkpoint_record *checkpoint,
+                       GError **error);
+/* For the end of an error about what was not found: nothing if all events are kept. Free it. */
+char *window_describe_kept(uint64_t first_kept);

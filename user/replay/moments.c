@@ -10,7 +10,7 @@
 
 static bool find_snapshot(const char *session, const char *text, uint64_t *time, GError **error)
 {
-    uint64_t number, most = 0;
+    uint64_t number, most = 0, first_kept = 0;
     OWNED(session_reader) *reader =
         parse_count(text, 1, UINT32_MAX, &number, error) ? replay_open(session, error) : NULL;
     if (!reader)
@@ -18,6 +18,8 @@ static bool find_snapshot(const char *session, const char *text, uint64_t *time,
     g_autoptr(GArray) pids = SLOTS_NEW(uint32_t); /* by image */
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
     for (const struct record *record; (record = session_reader_next(reader));) {
+        if (record->kind == RECORD_CHECKPOINT)
+            first_kept = record->checkpoint.end_time;
         if (record->kind == RECORD_IMAGE_START)
             *SLOT(pids, uint32_t, record->image_start.id) = record->image_start.pid;
         if (record->kind != RECORD_HEAP_SNAPSHOT ||
@@ -31,10 +33,11 @@ static bool find_snapshot(const char *session, const char *text, uint64_t *time,
         if (count == number)
             return true;
     }
+    g_autofree char *kept = window_describe_kept(first_kept);
     return failure(error,
                    "no process in the session has more than %" PRIu64
-                   " heap snapshot%s; the report's HEAP SNAPSHOTS lists them",
-                   most, most == 1 ? "" : "s");
+                   " heap snapshot%s; the report's HEAP SNAPSHOTS lists them%s",
+                   most, most == 1 ? "" : "s", kept);
 }
 
 bool moment_is_name(const char *text)

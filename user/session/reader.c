@@ -85,8 +85,9 @@ static bool open_segments(struct session_reader *reader, const char *path, GErro
 
 static bool open_plain(struct session_reader *reader, const char *path, GError **error)
 {
-    struct segment_file whole = {fcntl(reader->file, F_DUPFD_CLOEXEC, 0), 0, sizeof(struct file_header),
-                            lseek(reader->file, 0, SEEK_END), .start.ids = NO_IDS_DEFINED};
+    struct segment_file whole = {fcntl(reader->file, F_DUPFD_CLOEXEC, 0), 0,
+                                 sizeof(struct file_header), lseek(reader->file, 0, SEEK_END),
+                                 .start.ids = NO_IDS_DEFINED};
     g_array_append_val(reader->segments, whole);
     return whole.file >= 0 || failure_errno(error, "cannot open the session %s", path);
 }

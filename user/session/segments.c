@@ -101,7 +101,7 @@ static bool add(GArray *segments, int folder, uint32_t number, bool is_checkpoin
     if (file < 0 || fstat(file, &status) != 0)
         return false;
     struct segment_file segment = {file,           number,        sizeof(struct file_header),
-                              status.st_size, is_checkpoint, {.ids = NO_IDS_DEFINED}};
+                                   status.st_size, is_checkpoint, {.ids = NO_IDS_DEFINED}};
     if (!is_checkpoint && !read_start(&segment))
         return false;
     file = -1;
@@ -131,7 +131,8 @@ bool segment_is_removed(const struct segment_file *segment)
 bool segments_extend(GArray *segments, int folder)
 {
     for (;;) {
-        const struct segment_file *last = &g_array_index(segments, struct segment_file, segments->len - 1);
+        const struct segment_file *last =
+            &g_array_index(segments, struct segment_file, segments->len - 1);
         if (!add(segments, folder, last->number + 1, false))
             return !segment_is_removed(last);
     }

@@ -6,14 +6,26 @@
 #include "base/log.h"
 #include "base/units.h"
 
-char *caveat_of_window(struct window window, uint64_t session_end)
+void caveats_add_extent(GPtrArray *caveats, const struct catalog *catalog, struct window window,
+                        uint64_t session_end)
 {
-    if (!window.from && window.to >= session_end)
-        return NULL;
-    return g_strdup_printf("This covers the recording from %.6f s to %.6f s%s.",
-                           (double)window.from / NS_PER_SECOND,
-                           (double)MIN(window.to, session_end) / NS_PER_SECOND,
-                           window.from ? ", without the blocks that were allocated before" : "");
+    if (window.from || window.to < session_end)
+        g_ptr_array_add(
+            caveats,
+            g_strdup_printf("This covers the recording from %.6f s to %.6f s%s.",
+                            (double)window.from / NS_PER_SECOND,
+                            (double)MIN(window.to, session_end) / NS_PER_SECOND,
+                            window.from ? ", without the blocks that were allocated before" : ""));
+    const struct checkpoint_record *checkpoint = &catalog->checkpoint;
+    if (window.from || !checkpoint->end_time)
+        return;
+    g_ptr_array_add(
+        caveats, g_strdup_printf("The events before %.3f s are gone, under --keep. Totals and the "
+                                 "blocks that were then live stand for them, with coarse times.",
+                                 (double)checkpoint->end_time / NS_PER_SECOND));
+    if (checkpoint->lost_events)
+        g_ptr_array_add(caveats, g_strdup_printf("Events lost before then: %" PRIu64 ".",
+                                                 checkpoint->lost_events));
 }
 
 GPtrArray *caveats_list(const struct replay *replay, unsigned layers, bool is_estimated)
@@ -28,9 +40,7 @@ GPtrArray *caveats_list(const struct replay *replay, unsigned layers, bool is_es
     for (guint i = 0; i < catalog->notes->len; i++)
         if (catalog_note(catalog, i)->kind != NOTE_REMARK)
             g_ptr_array_add(caveats, g_strdup(catalog_note(catalog, i)->text));
-    char *window = caveat_of_window(replay->window, replay->time);
-    if (window)
-        g_ptr_array_add(caveats, window);
+    caveats_add_extent(caveats, catalog, replay->window, replay->time);
     if (catalog_info(catalog, INFO_ATTACHED_PID) || catalog->has_paused)
         g_ptr_array_add(caveats, g_strdup("Only what was allocated while recording is counted."));
     uint64_t threshold = catalog_info_number(catalog, INFO_THRESHOLD);

@@ -6,6 +6,7 @@
 /* Sentences: why the session is incomplete, and which blocks of `layers` are missing or estimated.
  */
 GPtrArray *caveats_list(const struct replay *replay, unsigned layers, bool is_estimated);
-/* The one among those about --from and --to; NULL if they leave nothing out. Free it. */
-char *caveat_of_window(struct window window, uint64_t session_end);
+/* Adds only those about what --from, --to and --keep leave out. */
+void caveats_add_extent(GPtrArray *caveats, const struct catalog *catalog, struct window window,
+                        uint64_t session_end);
 void caveats_log(const GPtrArray *caveats);

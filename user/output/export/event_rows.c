@@ -50,13 +50,23 @@ static void choose_layers(struct event_rows *rows, unsigned chosen)
     g_queue_push_tail(&rows->omissions, g_string_chunk_insert(rows->catalog.strings, note));
 }
 
+static void note_extent(struct event_rows *rows, uint64_t session_end)
+{
+    g_autoptr(GPtrArray) caveats = g_ptr_array_new_with_free_func(g_free);
+    caveats_add_extent(caveats, &rows->catalog, rows->window.times, session_end);
+    caveats_log(caveats);
+    for (guint i = 0; i < caveats->len; i++)
+        g_queue_push_tail(&rows->omissions,
+                          g_string_chunk_insert(rows->catalog.strings, caveats->pdata[i]));
+}
+
 struct event_rows *event_rows_open(const struct export_request *request, GError **error)
 {
     const char *session = request->session;
     struct session_reader *reader = replay_open(session, error);
     if (!reader)
         return NULL;
-    struct event_rows *rows = g_new0(struct event_rows, 1);
+    OWNED(event_rows) *rows = g_new0(struct event_rows, 1);
     rows->reader = reader;
     rows->replay = replay_new(WHOLE_SESSION);
     rows->latest_launches = address_map_new(sizeof(uint32_t));
@@ -67,14 +77,12 @@ struct event_rows *event_rows_open(const struct export_request *request, GError 
     for (const struct record *record; (record = session_reader_next(reader)); end = record->time)
         catalog_feed(&rows->catalog, record);
     rows->window = request->window;
-    g_autofree char *caveat = caveat_of_window(rows->window.times, end);
-    if (caveat) {
-        g_queue_push_tail(&rows->omissions, g_string_chunk_insert(rows->catalog.strings, caveat));
-        log_info("%s", caveat);
-    }
     late_symbols_add(&rows->catalog, request->symbol_paths);
     choose_layers(rows, request->choice.layers);
     rows->spelt_frames = g_new0(char *, rows->catalog.frames->len);
+    if (!window_check_kept(rows->window.times, &rows->catalog.checkpoint, error))
+        return NULL;
+    note_extent(rows, end);
 
     const char *detail = NULL;
     enum session_state state = session_reader_state(reader, &detail);
@@ -84,7 +92,7 @@ struct event_rows *event_rows_open(const struct export_request *request, GError 
         (rows->is_running ? log_info : log_warning)("%s: %s", session, detail);
     }
     session_reader_rewind(reader);
-    return rows;
+    return g_steal_pointer(&rows);
 }
 
 void event_rows_free(struct event_rows *rows)

@@ -46,6 +46,32 @@ struct branch {
     GArray *holders;
 };
 
+/* Is told of each true value of a ledger's bytes, which in a checkpoint is not each change. */
+struct point_observer {
+    void (*take)(void *state, const struct replay *replay, const struct ledger *ledger);
+    void *state;
+};
+
+static void take_change(void *state, const struct replay *replay, const struct change *change)
+{
+    const struct point_observer *observer = state;
+    if (!replay_is_in_checkpoint(replay))
+        observer->take(observer->state, replay, change->ledger);
+}
+
+static void take_record(void *state, const struct replay *replay, const struct record *record)
+{
+    const struct point_observer *observer = state;
+    const struct ledger *ledger = replay_settled_ledger(replay, record);
+    if (ledger)
+        observer->take(observer->state, replay, ledger);
+}
+
+static struct observer observe_points(struct point_observer *observer)
+{
+    return (struct observer){.changed = take_change, .record = take_record, .state = observer};
+}
+
 static void put_text(FILE *stream, const char *key, const char *text)
 {
     g_autoptr(GString) safe = g_string_new(NULL);
@@ -166,16 +192,16 @@ static bool is_done(const struct massif *massif)
     return massif->next_point == massif->points->len;
 }
 
-static void put_if_due(void *state, const struct replay *replay, const struct change *change)
+static void put_if_due(void *state, const struct replay *replay, const struct ledger *ledger)
 {
     struct massif *massif = state;
-    if (change->ledger->id != massif->profile->main_ledger->id || is_done(massif) ||
+    if (ledger->id != massif->profile->main_ledger->id || is_done(massif) ||
         massif->changes++ !=
             g_array_index(massif->points, struct series_point, massif->next_point).tag)
         return;
     bool is_peak = massif->next_point++ == massif->peak;
     bool is_detailed = is_peak || is_done(massif) || massif->next_point % DETAILED_EVERY == 0;
-    put_snapshot(massif, change->time, change->ledger->usage.live_bytes,
+    put_snapshot(massif, replay->time, ledger->usage.live_bytes,
                  is_peak       ? "peak"
                  : is_detailed ? "detailed"
                                : "empty");
@@ -211,7 +237,8 @@ static bool write_snapshots(const struct draft *draft, void *context, GError **e
     put_snapshot(massif, MIN(start, replay_end(profile->replay)), 0, "empty");
 
     OWNED(replay) *replay = replay_new(massif->window->times);
-    replay_observe(replay, (struct observer){.changed = put_if_due, .state = massif});
+    struct point_observer points_seen = {put_if_due, massif};
+    replay_observe(replay, observe_points(&points_seen));
     struct record_place place = {0};
     for (uint64_t count = 0; !is_done(massif); count++) {
         const struct record *record = session_reader_next(massif->profile->reader);
@@ -229,11 +256,10 @@ static bool write_snapshots(const struct draft *draft, void *context, GError **e
     return true;
 }
 
-static void follow_ledgers(void *curves, G_GNUC_UNUSED const struct replay *replay,
-                           const struct change *change)
+static void follow_ledgers(void *curves, const struct replay *replay, const struct ledger *ledger)
 {
-    curve_add(SLOT(curves, struct curve, change->ledger->id), MAX_SNAPSHOTS, change->time,
-              change->ledger->usage.live_bytes);
+    curve_add(SLOT(curves, struct curve, ledger->id), MAX_SNAPSHOTS, replay->time,
+              ledger->usage.live_bytes);
 }
 
 static void free_stack(void *stack)
@@ -249,8 +275,9 @@ bool export_massif(const struct export_request *request, GError **error)
                        "--pid: a massif file holds one process; name it, or leave --pid out");
     g_autoptr(GArray) curves = SLOTS_NEW(struct curve);
     g_array_set_clear_func(curves, (GDestroyNotify)curve_clear);
-    OWNED(profile) *profile = profile_load(
-        request, &(struct observer){.changed = follow_ledgers, .state = curves}, error);
+    struct point_observer points_seen = {follow_ledgers, curves};
+    struct observer observer = observe_points(&points_seen);
+    OWNED(profile) *profile = profile_load(request, &observer, error);
     if (!profile)
         return false;
     g_autoptr(GStringChunk) labels = g_string_chunk_new(1 << 16);

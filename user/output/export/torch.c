@@ -34,12 +34,18 @@ struct tensor {
     struct segment *segment;
 };
 
+struct listed_tensor {
+    struct span span;
+    uint64_t time;
+};
+
 struct torch_snapshot {
     struct profile *profile;
     const struct mark_window *window;
     struct pickle pickle;
     uint64_t device_index, start_time;
     GArray *stack_references; /* uint32_t, by stack */
+    GArray *listed;           /* by a checkpoint, and not yet written */
     GHashTable *segments;     /* the set of all, which owns them */
     GTree *held, *tensors;    /* by address */
 };
@@ -134,17 +140,30 @@ static void remove_tensor(struct torch_snapshot *snapshot, uint64_t address, uin
     g_tree_remove(snapshot->tensors, (void *)address);
 }
 
-static void follow_change(void *state, G_GNUC_UNUSED const struct replay *replay,
-                          const struct change *change)
+/* A checkpoint may list a tensor before its segment, so its tensors wait for its end. */
+static void add_listed_tensors(struct torch_snapshot *snapshot)
+{
+    const struct listed_tensor *tensors = (const struct listed_tensor *)snapshot->listed->data;
+    for (guint i = 0; i < snapshot->listed->len; i++)
+        add_tensor(snapshot, tensors[i].span, tensors[i].time);
+    g_array_set_size(snapshot->listed, 0);
+}
+
+static void follow_change(void *state, const struct replay *replay, const struct change *change)
 {
     struct torch_snapshot *snapshot = state;
     const struct ledger *pool = snapshot->profile->main_ledger, *ledger = change->ledger;
     struct span span = {change->address, change->bytes, change->site->stack};
     void *key = (void *)change->address;
+    bool is_listed = replay_is_in_checkpoint(replay) && change->cause == CHANGE_ALLOCATED;
+    if (!is_listed && ledger->image == pool->image)
+        add_listed_tensors(snapshot);
     if (ledger->id == pool->id) {
         if (change->block->time < snapshot->window->times.from)
             return;
-        if (change->cause == CHANGE_ALLOCATED)
+        if (is_listed)
+            g_array_append_vals(snapshot->listed, &(struct listed_tensor){span, change->time}, 1);
+        else if (change->cause == CHANGE_ALLOCATED)
             add_tensor(snapshot, span, change->time);
         else
             remove_tensor(snapshot, change->address, change->time);
@@ -161,10 +180,11 @@ static void follow_change(void *state, G_GNUC_UNUSED const struct replay *replay
     }
 }
 
-static void follow_record(void *state, G_GNUC_UNUSED const struct replay *replay,
-                          const struct record *record)
+static void follow_record(void *state, const struct replay *replay, const struct record *record)
 {
     struct torch_snapshot *snapshot = state;
+    if (!replay_is_in_checkpoint(replay))
+        add_listed_tensors(snapshot);
     const struct allocation_record *request = &record->allocation;
     if (record->kind == RECORD_FAILURE && record->time >= snapshot->window->times.from &&
         request->ledger == snapshot->profile->main_ledger->id)
@@ -197,6 +217,7 @@ static void put_traces(struct torch_snapshot *snapshot)
             log_progress("writing events: %.0f%%",
                          100 * session_reader_progress(snapshot->profile->reader));
     }
+    add_listed_tensors(snapshot);
     pickle_append(pickle);
 }
 
@@ -365,6 +386,7 @@ bool export_torch(const struct export_request *request, GError **error)
     if (!profile)
         return false;
     g_autoptr(GArray) stack_references = SLOTS_NEW(uint32_t);
+    g_autoptr(GArray) listed = SLOTS_NEW(struct listed_tensor);
     g_autoptr(GHashTable) segments = g_hash_table_new_full(NULL, NULL, g_free, NULL);
     g_autoptr(GTree) held = g_tree_new_with_data(compare_addresses, NULL);
     g_autoptr(GTree) tensors = g_tree_new_full(compare_addresses, NULL, NULL, g_free);
@@ -374,6 +396,7 @@ bool export_torch(const struct export_request *request, GError **error)
         .device_index = index_of(profile->main_ledger->device),
         .start_time = catalog_info_number(&profile->replay->catalog, INFO_START_TIME),
         .stack_references = stack_references,
+        .listed = listed,
         .segments = segments,
         .held = held,
         .tensors = tensors,

@@ -264,15 +264,15 @@ static void end_operators(struct activity *activity, uint32_t image)
             end_operator(activity->trace, image, each->data);
 }
 
-static void note_record(void *state, G_GNUC_UNUSED const struct replay *replay,
-                        const struct record *record)
+static void note_record(void *state, const struct replay *replay, const struct record *record)
 {
     struct activity *activity = state;
     struct trace *trace = activity->trace;
+    const struct checkpoint_record *checkpoint = &replay->catalog.checkpoint;
     switch (record->kind) {
     case RECORD_IMAGE_START:
         SLOT(activity->processes, struct process, record->image_start.id)->step_start =
-            record->time;
+            MAX(record->time, checkpoint->steps ? checkpoint->end_time : 0);
         break;
     case RECORD_MARK:
         put_mark(activity, record->time, &record->mark);

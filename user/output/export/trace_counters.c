@@ -37,14 +37,19 @@ static struct ledger_curves *curves_of(struct counters *counters, uint32_t ledge
     return SLOT(counters->ledgers, struct ledger_curves, ledger);
 }
 
-static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,
-                    const struct change *change)
+static void add_points(struct counters *counters, const struct ledger *ledger, bool has_small)
 {
-    const struct ledger *ledger = change->ledger;
-    struct ledger_curves *curves = curves_of(state, ledger->id);
-    curve_add(&curves->live, MAX_POINTS, change->time, ledger->usage.live_bytes);
-    if (site_is_sampled(change->site))
-        curve_add(&curves->small, MAX_POINTS, change->time, ledger->estimated_bytes);
+    struct ledger_curves *curves = curves_of(counters, ledger->id);
+    uint64_t time = counters->trace->replay->time;
+    curve_add(&curves->live, MAX_POINTS, time, ledger->usage.live_bytes);
+    if (has_small)
+        curve_add(&curves->small, MAX_POINTS, time, ledger->estimated_bytes);
+}
+
+static void changed(void *state, const struct replay *replay, const struct change *change)
+{
+    if (!replay_is_in_checkpoint(replay))
+        add_points(state, change->ledger, site_is_sampled(change->site));
 }
 
 /* The last reading before the window is the first point in it. */
@@ -59,6 +64,10 @@ static void add_reading(struct curve *curve, const struct replay *replay, uint64
 static void note_record(void *state, const struct replay *replay, const struct record *record)
 {
     struct counters *counters = state;
+    const struct ledger *settled = replay_settled_ledger(replay, record);
+    if (settled && !replay->window.from)
+        add_points(counters, settled,
+                   settled->estimated_bytes || curves_of(counters, settled->id)->small.added);
     if (record->kind == RECORD_RESERVE)
         add_reading(&curves_of(counters, record->reserve.ledger)->reserved, replay,
                     record->reserve.bytes);

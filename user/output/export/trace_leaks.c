@@ -26,8 +26,9 @@ static void changed(void *held_since, G_GNUC_UNUSED const struct replay *replay,
 GArray *trace_leaks_start(struct trace *trace)
 {
     GArray *held_since = ANALYSIS_SLOTS(trace->analysis, uint64_t);
-    replay_observe(trace->analysis->replay,
-                   (struct observer){.changed = changed, .state = held_since});
+    replay_observe(
+        trace->analysis->replay,
+        (struct observer){.changed = changed, .state = held_since, .takes_levels = true});
     return held_since;
 }
 

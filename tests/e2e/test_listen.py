@@ -161,7 +161,7 @@ def test_series_and_labels_are_bounded(tracer):
 def test_no_client_stalls_the_recording(tracer):
     recording, server = listen(tracer, "scraped", "busy")
     recording.collector.expect("ready")
-    server.scrape_when(lambda now: now.total("line_live_bytes", function="branch") == 5 ** 6 * 1024)
+    server.scrape_when(lambda now: now.total("line_live_bytes", function="refresh_cache"))
     with contextlib.ExitStack() as clients:
         def connect(request):
             client = clients.enter_context(socket.socket())
@@ -188,7 +188,7 @@ def test_no_client_stalls_the_recording(tracer):
     recording.collector.expect("recording goes on", on_stderr=True)
     assert is_refused(server)
     (ledger,) = recording.finish().report(cutoff=1).rows("MEMORY SUMMARY")
-    assert ledger["ALLOCATED BYTES"] == (5 ** 6 + 200_000 + 4) * 1024
+    assert ledger["ALLOCATED BYTES"] == (256 + 200_000 + 4) * 1024
 
 
 @ptrace_only

@@ -53,18 +53,6 @@ static SITE void hold_small_blocks(void)
         keep(malloc(100));
 }
 
-#define TIMES_5(...) __VA_ARGS__ __VA_ARGS__ __VA_ARGS__ __VA_ARGS__ __VA_ARGS__
-
-/* So many stacks make a profile that no socket's buffer holds. */
-static SITE void branch(int depth) /* NOLINT(misc-no-recursion) */
-{
-    if (depth) {
-        TIMES_5(branch(depth - 1);)
-    } else {
-        keep(malloc(KIB));
-    }
-}
-
 static void idle(void)
 {
     for (int i = 0; i < 30; i++)
@@ -78,7 +66,7 @@ static void idle(void)
 
 static void busy(void)
 {
-    branch(6);
+    refresh_cache(0);
     pause_at("ready");
     for (size_t i = 0; i < 200000; i++)
         free(keep(malloc(KIB)));

@@ -31,7 +31,11 @@ def has_leak(metrics):
 
 def children(pid):
     pids = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return {Path(f"/proc/{child}/comm").read_text().strip(): int(child) for child in pids}
+    found = {}
+    for child in pids:
+        with contextlib.suppress(OSError):
+            found[Path(f"/proc/{child}/comm").read_text().strip()] = int(child)
+    return found
 
 
 def is_refused(server):
@@ -189,6 +193,28 @@ def test_no_client_stalls_the_recording(tracer):
     assert is_refused(server)
     (ledger,) = recording.finish().report(cutoff=1).rows("MEMORY SUMMARY")
     assert ledger["ALLOCATED BYTES"] == (256 + 200_000 + 4) * 1024
+
+
+@ptrace_only
+def test_figures_outlast_the_events_that_are_dropped(tracer):
+    recording, server = listen(tracer, "scraped", "churning",
+                               options=["--keep", "1s", "--no-snapshot"])
+    helper = children(recording.collector.pid)["memtrace-serve"]
+
+    def open_checkpoints():
+        with contextlib.suppress(FileNotFoundError):
+            return [path for fd in Path(f"/proc/{helper}/fd").iterdir()
+                    if "/checkpoint-" in (path := os.readlink(fd))]
+
+    first = server.scrape_when(has_leak)
+    # Only a reader that is opened anew has one.
+    wait_until(open_checkpoints, "a new reader")
+    time = server.scrape().total("last_record_timestamp_seconds")
+    last = server.scrape_when(lambda now: now.total("last_record_timestamp_seconds") > time)
+    assert has_leak(last) == has_leak(first) == 4096
+    assert last.total("peak_bytes", layer="heap") == (64 << 20) + 4096
+    assert last.total("processes") <= 2 and len(last.series) < 20
+    assert last.total("resident_bytes") > 0 and last.total("complete") == 1
 
 
 @ptrace_only

@@ -74,4 +74,12 @@ static void busy(void)
     pause_at("done");
 }
 
-SCENARIOS(SCENARIO(healthy), SCENARIO(leaking), SCENARIO(idle), SCENARIO(busy))
+static void churning(void)
+{
+    leak_request();
+    free(keep(malloc(64 * MIB)));
+    while (!is_told_to_end(5))
+        in_child(in_ended_worker);
+}
+
+SCENARIOS(SCENARIO(healthy), SCENARIO(leaking), SCENARIO(idle), SCENARIO(busy), SCENARIO(churning))

@@ -214,11 +214,10 @@ static void put_processes(GString *out, const struct tail_state *state)
     put_cgroup(out, &tightest);
 }
 
-static void put_recording(GString *out, const struct tail_state *state)
+static void put_recording(GString *out, const struct replay *replay)
 {
-    const struct replay *replay = state->replay;
     put_single(out, "memtrace_lost_events_total", "Events that could not be recorded.",
-               state->lost_events);
+               replay->catalog.checkpoint.lost_events + replay->catalog.lost_events);
     put_single(out, "memtrace_complete", "1 unless events are known to be missing.",
                replay_is_complete(replay));
     uint64_t start = catalog_info_number(&replay->catalog, INFO_START_TIME);
@@ -235,6 +234,6 @@ GBytes *metrics_format(const struct tail_state *state)
                "The most live bytes at any moment since recording began.", peak_bytes);
     put_lines(out, state->replay);
     put_processes(out, state);
-    put_recording(out, state);
+    put_recording(out, state->replay);
     return g_string_free_to_bytes(out);
 }

@@ -9,9 +9,8 @@ struct tail;
 struct tail_state {
     struct replay *replay;
     struct peaks *at_peak;
-    GArray *memory;       /* by image: its latest struct process_memory_record */
-    uint64_t lost_events; /* since recording began; it never decreases */
-    uint64_t version;     /* changes with each tail_advance() */
+    GArray *memory;   /* by image: its latest struct process_memory_record */
+    uint64_t version; /* changes with each tail_advance() */
 };
 
 /* `session` is borrowed. A tail lasts as long as the process. */

@@ -8,7 +8,6 @@
 #include "bpf/kernel.h"
 #include "unwind/walk.h"
 
-#define RULE_CACHE_BITS 16
 #define MAX_PENDING_RETURNS 16
 
 struct segment {

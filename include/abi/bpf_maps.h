@@ -24,6 +24,8 @@ enum range_word {
 #define SPAN_FIRST_BITS 26
 #define SPAN_COUNT_BITS 24
 #define SPAN_TAGS (1U << 14)
+/* Rules are cached by tag and address. */
+#define RULE_CACHE_BITS 16
 
 static inline uint64_t span_make(uint64_t first, uint64_t count, uint64_t tag)
 {

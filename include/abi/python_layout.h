@@ -71,4 +71,5 @@ struct python_runtime {
     uint64_t shutdown;     /* the same, if the image is to end then; or 0 */
     struct python_layout layout;
     uint16_t interpreter_next, interpreter_threads; /* offsets, from 3.13; or 0 */
+    uint32_t generation; /* when it changes, so do all ids of code, which is then described again */
 };

@@ -39,7 +39,7 @@ START_TEST(nothing_is_paused_by_default)
     begin(false, NULL);
     step(1);
     pause_switch(pause_state, 1, true);
-    ck_assert(!pause_is_on(pause_state, 1));
+    ck_assert(!*pause_flag(pause_state, 1));
     finish();
     ASSERT_RECORDED("");
 }
@@ -48,7 +48,7 @@ START_TEST(only_the_listed_steps_are_recorded)
 {
     begin(false, "2,4-5");
     for (int number = 1; number <= 6; number++, step(1))
-        ck_assert_int_eq(pause_is_on(pause_state, 1), number == 1 || number == 3 || number == 6);
+        ck_assert_int_eq(*pause_flag(pause_state, 1), number == 1 || number == 3 || number == 6);
     finish();
     ASSERT_RECORDED("pause:1 resume:1 pause:1 resume:1 pause:1 remark");
 }
@@ -58,9 +58,9 @@ START_TEST(worker_takes_the_steps_of_its_parent)
     begin(false, "2");
     start(2, 1);
     step(1);
-    ck_assert(!pause_is_on(pause_state, 2));
+    ck_assert(!*pause_flag(pause_state, 2));
     step(1);
-    ck_assert(pause_is_on(pause_state, 2));
+    ck_assert(*pause_flag(pause_state, 2));
     finish();
 }
 
@@ -87,11 +87,11 @@ START_TEST(deferred_start_and_steps_must_both_allow_it)
 {
     begin(true, "2");
     pause_switch(pause_state, 1, true);
-    ck_assert(pause_is_on(pause_state, 1));
+    ck_assert(*pause_flag(pause_state, 1));
     step(1);
-    ck_assert(!pause_is_on(pause_state, 1));
+    ck_assert(!*pause_flag(pause_state, 1));
     pause_switch(pause_state, 1, false);
-    ck_assert(pause_is_on(pause_state, 1));
+    ck_assert(*pause_flag(pause_state, 1));
     finish();
 }
 

@@ -16,7 +16,9 @@
 
 struct module_cache {
     GHashTable *modules; /* by the identity of the file */
-    GPtrArray *in_order;
+    GQueue untaken;
+    uint32_t last_id;
+    uint64_t clock; /* for `last_use` */
     char *our_mounts; /* the name of that namespace */
 };
 
@@ -34,7 +36,7 @@ const struct code_range *code_range_at(const GArray *code, uint64_t address)
                      : NULL;
 }
 
-static void module_free(void *pointer)
+static void clear_module(void *pointer)
 {
     struct module *module = pointer;
     g_clear_pointer(&module->sites, g_array_unref);
@@ -42,22 +44,54 @@ static void module_free(void *pointer)
     g_clear_pointer(&module->python, cpython_free);
     elf_file_unref(module->file);
     close_fd(&module->root_fd);
-    g_free(module);
+    g_free(module->identity);
+}
+
+const struct module *module_ref(const struct module *module)
+{
+    return g_atomic_rc_box_acquire((struct module *)module);
+}
+
+void module_unref(const struct module *module)
+{
+    g_atomic_rc_box_release_full((void *)module, clear_module);
+}
+
+bool module_is_evicted(const struct module *module)
+{
+    return g_atomic_int_get(&module->is_evicted);
+}
+
+static void clear_range(void *range)
+{
+    const struct module *module = ((struct code_range *)range)->module;
+    if (module)
+        module_unref(module);
+}
+
+GArray *code_ranges_copy(const GArray *code)
+{
+    GArray *copy = g_array_copy((GArray *)code);
+    g_array_set_clear_func(copy, clear_range);
+    FOR_EACH_IN (const struct code_range, range, copy)
+        if (range->module)
+            module_ref(range->module);
+    return copy;
 }
 
 struct module_cache *module_cache_new(void)
 {
     struct module_cache *cache = g_new(struct module_cache, 1);
-    *cache =
-        (struct module_cache){g_hash_table_new_full(g_str_hash, g_str_equal, g_free, module_free),
-                              g_ptr_array_new(), procfs_link(getpid(), "ns/mnt")};
+    *cache = (struct module_cache){
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)module_unref),
+        .our_mounts = procfs_link(getpid(), "ns/mnt")};
     return cache;
 }
 
 void module_cache_free(struct module_cache *cache)
 {
     g_hash_table_unref(cache->modules);
-    g_ptr_array_unref(cache->in_order);
+    g_queue_clear(&cache->untaken);
     g_free(cache->our_mounts);
     g_free(cache);
 }
@@ -90,17 +124,27 @@ static int open_foreign_root(const struct module_cache *cache, pid_t tid)
 static const struct module *add_module(struct module_cache *cache, const char *identity,
                                        struct elf_file *file, int root_fd)
 {
-    struct module *module = g_new(struct module, 1);
+    struct module *module = g_atomic_rc_box_new(struct module);
     *module = (struct module){
-        .id = cache->in_order->len + 1,
+        .id = ++cache->last_id,
+        .identity = g_strdup(identity),
+        .last_use = ++cache->clock,
         .file = file,
         .python = cpython_find(file),
         .root_fd = root_fd,
     };
     if (g_str_has_prefix(elf_file_soname(file), "ld-linux"))
         module->loader_debug = elf_file_variable(file, "_r_debug");
-    g_hash_table_insert(cache->modules, g_strdup(identity), module);
-    g_ptr_array_add(cache->in_order, module);
+    g_hash_table_insert(cache->modules, module->identity, module);
+    g_queue_push_tail(&cache->untaken, module);
+    return module;
+}
+
+static const struct module *find_module(struct module_cache *cache, const char *identity)
+{
+    struct module *module = g_hash_table_lookup(cache->modules, identity);
+    if (module)
+        module->last_use = ++cache->clock;
     return module;
 }
 
@@ -108,7 +152,7 @@ static const struct module *add_module(struct module_cache *cache, const char *i
 static const struct module *get_vdso(struct module_cache *cache, const struct region *region,
                                      GError **error)
 {
-    const struct module *known = g_hash_table_lookup(cache->modules, VDSO);
+    const struct module *known = find_module(cache, VDSO);
     if (known)
         return known;
     g_autoptr(GArray) ours = procfs_regions(getpid());
@@ -146,14 +190,14 @@ const struct module *module_cache_get(struct module_cache *cache, pid_t tid,
     g_autofree char *identity =
         g_strdup_printf("%lu %lu %ld %ld.%ld", status.st_dev, status.st_ino, status.st_size,
                         status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
-    const struct module *known = g_hash_table_lookup(cache->modules, identity);
+    const struct module *known = find_module(cache, identity);
     if (known)
         return known;
     OWNED_FD fd = foreign_file_open(located);
     if (fd < 0)
         return fail_to_open(region, error);
-    if (cache->in_order->len >= MAX_MODULES) {
-        error_set(error, EMFILE, "A program or library is not among the first %d of the run",
+    if (module_cache_count(cache) >= MAX_MODULES) {
+        error_set(error, EMFILE, "A program or library came while %d others were in use",
                   MAX_MODULES);
         return NULL;
     }
@@ -170,14 +214,51 @@ const struct module *module_cache_get(struct module_cache *cache, pid_t tid,
 
 const struct module *module_cache_add(struct module_cache *cache, struct elf_file *file)
 {
-    struct module *module = g_new(struct module, 1);
+    struct module *module = g_atomic_rc_box_new(struct module);
     *module =
-        (struct module){.file = elf_file_ref(file), .python = cpython_find(file), .root_fd = -1};
-    g_hash_table_insert(cache->modules, g_strdup_printf("%p", module), module);
+        (struct module){.identity = g_strdup_printf("%p", module), .file = elf_file_ref(file), .python = cpython_find(file), .root_fd = -1};
+    g_hash_table_insert(cache->modules, module->identity, module);
     return module;
 }
 
-struct module *module_cache_by_id(const struct module_cache *cache, uint32_t id)
+struct module *module_cache_take_new(struct module_cache *cache)
 {
-    return id - 1 < cache->in_order->len ? cache->in_order->pdata[id - 1] : NULL;
+    return g_queue_pop_head(&cache->untaken);
+}
+
+unsigned module_cache_count(const struct module_cache *cache)
+{
+    return g_hash_table_size(cache->modules);
+}
+
+static int compare_last_uses(const void *left, const void *right)
+{
+    const struct module *a = *(void *const *)left, *b = *(void *const *)right;
+    return (a->last_use > b->last_use) - (a->last_use < b->last_use);
+}
+
+GPtrArray *module_cache_evict(struct module_cache *cache, const GPtrArray *codes, unsigned spared)
+{
+    uint64_t now = ++cache->clock;
+    for (guint i = 0; i < codes->len; i++)
+        FOR_EACH_IN (const struct code_range, range, (const GArray *)codes->pdata[i])
+            if (range->module)
+                ((struct module *)range->module)->last_use = now;
+    for (const GList *each = cache->untaken.head; each; each = each->next)
+        ((struct module *)each->data)->last_use = now;
+
+    GPtrArray *unused = g_ptr_array_new();
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, cache->modules);
+    for (struct module *module; g_hash_table_iter_next(&each, NULL, (void **)&module);)
+        if (module->last_use != now)
+            g_ptr_array_add(unused, module);
+    g_ptr_array_sort(unused, compare_last_uses);
+    g_ptr_array_set_size(unused, (int)(unused->len - MIN(spared, unused->len)));
+    for (guint i = 0; i < unused->len; i++) {
+        struct module *module = unused->pdata[i];
+        g_atomic_int_set(&module->is_evicted, true);
+        g_hash_table_steal(cache->modules, module->identity);
+    }
+    return unused;
 }

@@ -17,7 +17,8 @@
 #define STARTS_ENTRY 0x80
 
 struct code {
-    uint32_t first_line;
+    uint32_t first_line, bytes;
+    bool is_kept;
     GByteArray *parts[PYTHON_PARTS];
     uint8_t widths[PYTHON_PARTS];
 };
@@ -63,15 +64,33 @@ bool python_codes_add(struct python_codes *codes, const struct event *event)
         for (int i = 0; i < PYTHON_PARTS; i++)
             code->parts[i] = g_byte_array_new();
         g_hash_table_insert(codes->by_id, id, code);
-        codes->bytes += BYTES_FOR_A_PIECE;
+        codes->bytes += code->bytes = BYTES_FOR_A_PIECE;
     }
+    code->is_kept = true;
     /* Each thread describes it, and some more than once. */
     if (values[PYTHON_VALUE_OFFSET] == code->parts[part]->len) {
         code->widths[part] = values[PYTHON_VALUE_WIDTH];
         g_byte_array_append(code->parts[part], (const uint8_t *)&values[PYTHON_VALUES], size);
-        codes->bytes += size ? size + BYTES_FOR_A_PIECE : 0;
+        uint32_t bytes = size ? size + BYTES_FOR_A_PIECE : 0;
+        code->bytes += bytes;
+        codes->bytes += bytes;
     }
     return codes->bytes > MAX_BYTES;
+}
+
+static gboolean sweep_code(G_GNUC_UNUSED void *id, void *pointer, void *codes)
+{
+    struct code *code = pointer;
+    bool goes = !code->is_kept;
+    code->is_kept = false;
+    if (goes)
+        ((struct python_codes *)codes)->bytes -= code->bytes;
+    return goes;
+}
+
+void python_codes_sweep(struct python_codes *codes)
+{
+    g_hash_table_foreach_remove(codes->by_id, sweep_code, codes);
 }
 
 static char *text_of(const struct code *code, enum python_part part)

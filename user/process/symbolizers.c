@@ -1,7 +1,9 @@
 #include "process/symbolizers.h"
 
+#include "process/module_table.h"
+
 struct symbolizers {
-    GHashTable *by_module;
+    struct module_table *by_module;
     const GPtrArray *symbol_paths;
     guint paths_known;
 };
@@ -10,13 +12,13 @@ struct symbolizers *symbolizers_new(const GPtrArray *symbol_paths)
 {
     struct symbolizers *symbolizers = g_new(struct symbolizers, 1);
     *symbolizers = (struct symbolizers){
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)symbolizer_free), symbol_paths, 0};
+        module_table_new((GDestroyNotify)symbolizer_free), symbol_paths, 0};
     return symbolizers;
 }
 
 void symbolizers_free(struct symbolizers *symbolizers)
 {
-    g_hash_table_unref(symbolizers->by_module);
+    module_table_free(symbolizers->by_module);
     g_free(symbolizers);
 }
 
@@ -30,14 +32,14 @@ struct debug_search symbolizers_search(const struct symbolizers *symbolizers,
 struct symbolizer *symbolizers_get(struct symbolizers *symbolizers, const struct module *module)
 {
     if (symbolizers->symbol_paths && symbolizers->paths_known != symbolizers->symbol_paths->len) {
-        g_hash_table_remove_all(symbolizers->by_module);
+        module_table_clear(symbolizers->by_module);
         symbolizers->paths_known = symbolizers->symbol_paths->len;
     }
-    struct symbolizer *symbolizer = g_hash_table_lookup(symbolizers->by_module, module);
+    struct symbolizer *symbolizer = module_table_find(symbolizers->by_module, module);
     if (!symbolizer) {
         struct debug_search search = symbolizers_search(symbolizers, module);
         symbolizer = symbolizer_new(module->file, &search);
-        g_hash_table_insert(symbolizers->by_module, (void *)module, symbolizer);
+        module_table_add(symbolizers->by_module, module, symbolizer);
     }
     return symbolizer;
 }

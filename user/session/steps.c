@@ -1,5 +1,7 @@
 #include "session/steps.h"
 
+#include <stdlib.h>
+
 enum step_source {
     STEPS_INHERITED,
     STEPS_BY_MARK,
@@ -7,21 +9,36 @@ enum step_source {
 };
 
 struct image_steps {
-    uint32_t current, parent, leader;
+    uint32_t id, current, leader;
+    uint32_t parent; /* the nearest ancestor that is not forgotten */
     enum step_source source;
-    bool range_is_open;
+    bool leader_is_forgotten, range_is_open;
     uint64_t range;
 };
 
 struct steps {
-    GArray *images;          /* by id */
+    GArray *images;          /* by rising id; the first, 0, is the parent of those that have none */
     GArray *running, *ended; /* ids */
     uint32_t finished;
 };
 
+static int compare_id_to_image(const void *key, const void *element)
+{
+    uint32_t id = *(const uint32_t *)key, other = ((const struct image_steps *)element)->id;
+    return (id > other) - (id < other);
+}
+
 static struct image_steps *of_image(const struct steps *steps, uint32_t image)
 {
-    return &g_array_index(steps->images, struct image_steps, image);
+    struct image_steps *all = (struct image_steps *)steps->images->data;
+    if (image < steps->images->len && all[image].id == image)
+        return &all[image];
+    return bsearch(&image, all, steps->images->len, sizeof *all, compare_id_to_image) ?: all;
+}
+
+static guint index_of(const struct steps *steps, const struct image_steps *image)
+{
+    return image - (const struct image_steps *)steps->images->data;
 }
 
 struct steps *steps_new(void)
@@ -47,7 +64,7 @@ static void start_image(struct steps *steps, const struct image_start_record *st
     uint32_t parent_id = start->parent < start->id ? start->parent : 0;
     const struct image_steps *parent = of_image(steps, parent_id);
     struct image_steps image = {
-        .current = parent->current, .parent = parent_id, .leader = parent->leader};
+        .id = start->id, .current = parent->current, .parent = parent->id, .leader = parent->leader};
     /* A parent that has exited is no longer kept up to date. */
     image.current = MAX(image.current, of_image(steps, image.leader)->current);
     g_array_append_val(steps->images, image);
@@ -72,9 +89,9 @@ static bool adopt_source(struct steps *steps, uint32_t image, enum step_source s
         return own->source == source;
     own->source = source;
     own->leader = image;
-    for (uint32_t id = image + 1; id < steps->images->len; id++) {
-        struct image_steps *later = of_image(steps, id);
-        if (later->source == STEPS_INHERITED)
+    for (guint i = index_of(steps, own) + 1; i < steps->images->len; i++) {
+        struct image_steps *later = &g_array_index(steps->images, struct image_steps, i);
+        if (later->source == STEPS_INHERITED && !later->leader_is_forgotten)
             later->leader = of_image(steps, later->parent)->leader;
     }
     return true;
@@ -117,6 +134,33 @@ const GArray *steps_feed(struct steps *steps, const struct record *record, const
         g_array_append_val(steps->ended, id);
     }
     return steps->ended;
+}
+
+void steps_forget(struct steps *steps, uint32_t image)
+{
+    const struct image_steps *gone = of_image(steps, image);
+    for (guint i = index_of(steps, gone) + 1; i < steps->images->len; i++) {
+        struct image_steps *later = &g_array_index(steps->images, struct image_steps, i);
+        if (later->parent == image) {
+            later->parent = gone->parent;
+            later->leader_is_forgotten |=
+                gone->source != STEPS_INHERITED || gone->leader_is_forgotten;
+        }
+    }
+    g_array_remove_index(steps->images, index_of(steps, gone));
+}
+
+GArray *steps_family(const struct steps *steps, uint32_t image)
+{
+    GArray *family = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    for (guint i = 0; i < steps->running->len; i++) {
+        uint32_t id = g_array_index(steps->running, uint32_t, i), ancestor = id;
+        while (ancestor > image)
+            ancestor = of_image(steps, ancestor)->parent;
+        if (ancestor == image)
+            g_array_append_val(family, id);
+    }
+    return family;
 }
 
 uint32_t steps_current(const struct steps *steps, uint32_t image)

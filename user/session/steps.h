@@ -22,6 +22,10 @@ void steps_free(struct steps *steps);
  * uint32_t, or NULL. The array lasts until the next call.
  */
 const GArray *steps_feed(struct steps *steps, const struct record *record, const char *text);
+/* For an image that has ended. It then counts as no image, but its descendants stay as they are. */
+void steps_forget(struct steps *steps, uint32_t image);
+/* The running images that are `image` or descend from it, as uint32_t; unref the array. */
+GArray *steps_family(const struct steps *steps, uint32_t image);
 
 uint32_t steps_current(const struct steps *steps, uint32_t image);
 /* The image whose marks end this one's steps: itself, unless it takes an ancestor's. */

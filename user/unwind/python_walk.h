@@ -117,7 +117,7 @@ CAPTURE_INLINE void python_identify(python_thread *thread)
     const struct python_layout *layout = &walk->runtime.layout;
     uint64_t serial =
         layout->code_version ? python_number(thread, walk->code + layout->code_version, 4) : 0;
-    walk->id = hash_more(walk->salt, walk->code);
+    walk->id = hash_more(walk->salt | (uint64_t)walk->runtime.generation << 32, walk->code);
     if (!serial) {
         serial = python_number(thread, walk->code + layout->code_first_line, 4);
         for (uint32_t part = 0; part < PYTHON_PARTS; part++)

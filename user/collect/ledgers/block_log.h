@@ -25,7 +25,7 @@ struct block_log {
 };
 
 void block_log_clear(struct block_log *log);
-/* Leaves one entry for each address in `live`: the newest. */
+/* Leaves one entry for each address in `live`: the newest. None gets a higher index. */
 void block_log_compact(struct block_log *log, struct address_set *live);
 void block_log_make_room(struct block_log *log, struct address_set *live);
 

@@ -20,6 +20,7 @@ struct block_ledger {
     struct arenas *arenas; /* NULL until the program uses any */
     bool keeps_log;
     struct block_log log;
+    size_t unkept; /* the pass has yet to see the log's entries below this */
     uint64_t sample_count;
     bool has_weighted_sample; /* one that stands for others too */
 };
@@ -225,4 +226,21 @@ void block_ledger_list(struct block_ledger *ledger, GArray *blocks)
         if (!is_being_released(ledger, logged->address))
             g_array_append_val(blocks, block);
     }
+}
+
+void block_ledger_keep_ids(struct block_ledger *ledger)
+{
+    FOR_EACH_IN (const struct pending_release, pending_release, ledger->pending_releases)
+        id_table_keep(&ledger->record_sink->stack_ids, pending_release->stack);
+    ledger->unkept = ledger->log.length;
+}
+
+/* Downward, so that a compaction between two calls hides no entry. */
+size_t block_ledger_keep_more(struct block_ledger *ledger, size_t most)
+{
+    size_t end = MIN(ledger->unkept, ledger->log.length), count = MIN(end, most);
+    ledger->unkept = end - count;
+    for (size_t i = ledger->unkept; i < end; i++)
+        id_table_keep(&ledger->record_sink->stack_ids, ledger->log.blocks[i].stack);
+    return count;
 }

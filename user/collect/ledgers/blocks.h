@@ -20,3 +20,8 @@ bool block_ledger_has_every_block(const struct block_ledger *ledger,
                                   const struct capture_settings *settings);
 /* Appends a struct recorded_block for each live block. */
 void block_ledger_list(struct block_ledger *ledger, GArray *blocks);
+
+/* For sweeper.h. This keeps the stacks of calls in progress, and begins a pass over the blocks. */
+void block_ledger_keep_ids(struct block_ledger *ledger);
+/* Goes on with the pass for up to `most` blocks. Returns how many it has seen. */
+size_t block_ledger_keep_more(struct block_ledger *ledger, size_t most);

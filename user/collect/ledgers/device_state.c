@@ -151,6 +151,23 @@ void device_state_list(const struct device_state *state, GArray *blocks)
     }
 }
 
+void device_state_keep_ids(const struct device_state *state)
+{
+    const struct record_sink *sink = state->record_sink;
+    for (int layer = 0; layer < LAYER_COUNT; layer++) {
+        for (GTreeNode *node = g_tree_node_first(state->blocks[layer]); node;
+             node = g_tree_node_next(node)) {
+            const struct held_block *held = g_tree_node_value(node);
+            id_table_keep(&sink->stack_ids, held->stack);
+            id_table_keep(&sink->string_ids, held->owner);
+        }
+    }
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, state->owners);
+    for (void *owner; g_hash_table_iter_next(&each, NULL, &owner);)
+        id_table_keep(&sink->string_ids, GPOINTER_TO_UINT(owner));
+}
+
 uint32_t device_state_image(const struct device_state *state)
 {
     return state->image;

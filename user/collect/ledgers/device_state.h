@@ -23,6 +23,8 @@ void device_state_close(struct device_state *state);
 void device_state_free(struct device_state *state);
 /* Appends a struct recorded_block for each live block of a pool or device that has an address. */
 void device_state_list(const struct device_state *state, GArray *blocks);
+/* For sweeper.h. */
+void device_state_keep_ids(const struct device_state *state);
 
 uint32_t device_state_image(const struct device_state *state);
 pid_t device_state_pid(const struct device_state *state);

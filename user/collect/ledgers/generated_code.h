@@ -15,8 +15,9 @@ struct named_frame {
 struct generated_code *generated_code_new(pid_t pid);
 void generated_code_free(struct generated_code *code);
 
-/* These two may run on different threads. */
+/* These two may run on another thread than the one that names. */
 void generated_code_add(struct generated_code *code, uint32_t frame, uint64_t address);
+void generated_code_forget(struct generated_code *code, uint32_t frame);
 /*
  * The struct named_frame that have gained a name; unref the array. Unless `is_last`, it does not
  * read the map so often that this takes much of a processor.

@@ -15,6 +15,9 @@ void notes_free(struct notes *notes);
 G_GNUC_PRINTF(4, 5)
 void notes_add(struct notes *notes, unsigned kind, uint32_t image, const char *format, ...);
 
+/* Any note is then written again when it is next added, though not said again. */
+void notes_forget(struct notes *notes);
+
 /* How many wait to be written. */
 unsigned notes_count_unwritten(struct notes *notes);
 /* Writes the oldest `count` of them, whose images the session must know by now. */

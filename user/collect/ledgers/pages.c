@@ -323,3 +323,15 @@ void page_ledger_list(const struct page_ledger *ledger, GArray *blocks)
             g_array_append_val(blocks, block);
     }
 }
+
+void page_ledger_keep_ids(const struct page_ledger *ledger)
+{
+    const struct id_table *stacks = &ledger->record_sink->stack_ids;
+    for (const struct range *range = range_map_next(ledger->areas, 0); range;
+         range = range_map_next(ledger->areas, range->end))
+        id_table_keep(stacks, ((const struct area *)range->value)->stack);
+    FOR_EACH_IN (const struct pending_release, pending_release, ledger->pending_releases) {
+        id_table_keep(stacks, pending_release->stack);
+        id_table_keep(stacks, pending_release->area.stack);
+    }
+}

@@ -14,3 +14,5 @@ void page_ledger_free(struct page_ledger *ledger);
 void page_ledger_apply(struct page_ledger *ledger, const struct call *call);
 /* Appends a struct recorded_block for each run of pages that counts. */
 void page_ledger_list(const struct page_ledger *ledger, GArray *blocks);
+/* For sweeper.h. */
+void page_ledger_keep_ids(const struct page_ledger *ledger);

@@ -3,22 +3,25 @@
 #include "collect/options/step_list.h"
 #include "session/steps.h"
 
+/* An image may start after its parent has ended, as at an exec. So this many are remembered. */
+#define MAX_ENDED 1024
+
 struct pausable_image {
-    uint32_t parent;
-    bool is_running, is_started, is_paused, was_paused;
+    bool is_started, is_paused, was_paused;
 };
 
 struct pause_state {
     struct record_sink *record_sink;
     const struct collect_options *options;
     struct steps *steps;
-    GArray *images; /* by id; entry 0 is the parent of those that have none */
+    GHashTable *images; /* by id */
+    GQueue ended; /* their ids, the oldest first */
     bool was_started, has_recorded, has_paused;
 };
 
 static struct pausable_image *of_image(const struct pause_state *state, uint32_t image)
 {
-    return &g_array_index(state->images, struct pausable_image, image);
+    return g_hash_table_lookup(state->images, GUINT_TO_POINTER(image));
 }
 
 struct pause_state *pause_state_new(struct record_sink *sink, const struct collect_options *options)
@@ -28,10 +31,9 @@ struct pause_state *pause_state_new(struct record_sink *sink, const struct colle
         .record_sink = sink,
         .options = options,
         .steps = steps_new(),
-        .images = g_array_new(FALSE, FALSE, sizeof(struct pausable_image)),
+        .images = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .was_started = !options->deferred,
     };
-    g_array_append_val(state->images, (struct pausable_image){.is_started = !options->deferred});
     return state;
 }
 
@@ -58,7 +60,8 @@ void pause_finish(struct pause_state *state)
     if (state->has_paused)
         note_pauses(state);
     steps_free(state->steps);
-    g_array_unref(state->images);
+    g_hash_table_unref(state->images);
+    g_queue_clear(&state->ended);
     g_free(state);
 }
 
@@ -76,43 +79,49 @@ static void update(struct pause_state *state, uint32_t id)
     image->was_paused |= is_paused;
 }
 
+static void start_image(struct pause_state *state, const struct image_start_record *start)
+{
+    const struct pausable_image *parent = of_image(state, start->parent);
+    struct pausable_image *image = g_new0(struct pausable_image, 1);
+    image->is_started = parent ? parent->is_started : !state->options->deferred;
+    g_hash_table_insert(state->images, GUINT_TO_POINTER(start->id), image);
+    update(state, start->id);
+}
+
+static void end_image(struct pause_state *state, uint32_t id)
+{
+    g_queue_push_tail(&state->ended, GUINT_TO_POINTER(id));
+    if (state->ended.length <= MAX_ENDED)
+        return;
+    void *oldest = g_queue_pop_head(&state->ended);
+    g_hash_table_remove(state->images, oldest);
+    steps_forget(state->steps, GPOINTER_TO_UINT(oldest));
+}
+
 void pause_feed(struct pause_state *state, const struct record *record, const char *text)
 {
     const GArray *stepped = steps_feed(state->steps, record, text);
     for (guint i = 0; stepped && i < stepped->len; i++)
         update(state, g_array_index(stepped, uint32_t, i));
     if (record->kind == RECORD_IMAGE_END)
-        of_image(state, record->image_end.id)->is_running = false;
-    if (record->kind == RECORD_IMAGE_START) {
-        uint32_t parent = record->image_start.parent;
-        struct pausable_image image = {parent, true, of_image(state, parent)->is_started, false,
-                                       false};
-        g_array_append_val(state->images, image);
-        update(state, record->image_start.id);
-    }
-}
-
-static bool is_or_descends_from(const struct pause_state *state, uint32_t image, uint32_t ancestor)
-{
-    while (image > ancestor)
-        image = of_image(state, image)->parent;
-    return image == ancestor;
+        end_image(state, record->image_end.id);
+    if (record->kind == RECORD_IMAGE_START)
+        start_image(state, &record->image_start);
 }
 
 void pause_switch(struct pause_state *state, uint32_t image, bool is_started)
 {
     state->was_started |= is_started;
-    for (uint32_t id = image; id < state->images->len; id++) {
-        if (of_image(state, id)->is_running && is_or_descends_from(state, id, image)) {
-            of_image(state, id)->is_started = is_started;
-            update(state, id);
-        }
+    g_autoptr(GArray) family = steps_family(state->steps, image);
+    FOR_EACH_IN (const uint32_t, id, family) {
+        of_image(state, *id)->is_started = is_started;
+        update(state, *id);
     }
 }
 
-bool pause_is_on(const struct pause_state *state, uint32_t image)
+const bool *pause_flag(const struct pause_state *state, uint32_t image)
 {
-    return of_image(state, image)->is_paused;
+    return &of_image(state, image)->is_paused;
 }
 
 bool pause_was_ever_on(const struct pause_state *state, uint32_t image)

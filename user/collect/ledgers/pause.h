@@ -21,5 +21,6 @@ void pause_finish(struct pause_state *state);
 void pause_feed(struct pause_state *state, const struct record *record, const char *text);
 /* memtrace_start() and memtrace_stop(), which hold for the image's descendants too. */
 void pause_switch(struct pause_state *state, uint32_t image, bool is_started);
-bool pause_is_on(const struct pause_state *state, uint32_t image);
+/* Whether the image is paused. It is kept up to date until the image ends. */
+const bool *pause_flag(const struct pause_state *state, uint32_t image);
 bool pause_was_ever_on(const struct pause_state *state, uint32_t image);

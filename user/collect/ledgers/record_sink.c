@@ -6,6 +6,8 @@ void record_sink_init(struct record_sink *sink, struct session_writer *writer)
 {
     *sink = (struct record_sink){
         .writer = writer,
+        .stack_ids = id_table_new(ID_STACK, STACK_FIRST_ID),
+        .string_ids = id_table_new(ID_STRING, 1),
         .strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .notes = notes_new(),
     };
@@ -13,6 +15,8 @@ void record_sink_init(struct record_sink *sink, struct session_writer *writer)
 
 void record_sink_clear(struct record_sink *sink)
 {
+    id_table_clear(&sink->stack_ids);
+    id_table_clear(&sink->string_ids);
     g_hash_table_unref(sink->strings);
     notes_free(sink->notes);
     residency_log_clear(&sink->residency);
@@ -31,12 +35,20 @@ uint32_t record_sink_string(struct record_sink *sink, const char *text)
     if (!text)
         return 0;
     uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(sink->strings, text));
-    if (id)
+    if (id) {
+        id_table_keep(&sink->string_ids, id);
         return id;
-    id = g_hash_table_size(sink->strings) + 1;
+    }
+    id = id_table_add(&sink->string_ids, (struct id_entry){0});
     g_hash_table_insert(sink->strings, g_strdup(text), GUINT_TO_POINTER(id));
     record_sink_write(sink, RECORD_STRING, string, id, text);
     return id;
+}
+
+void record_sink_sweep_strings(struct record_sink *sink)
+{
+    id_table_sweep(&sink->string_ids, sink->writer, sink->time);
+    g_hash_table_foreach_remove(sink->strings, id_table_lacks_value, &sink->string_ids);
 }
 
 bool record_sink_admit_mem_access(struct record_sink *sink, uint64_t most)

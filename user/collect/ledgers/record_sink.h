@@ -1,6 +1,7 @@
 /* The session as the recording thread writes it: a writer, a clock and the counters of ids. */
 #pragma once
 
+#include "collect/ledgers/id_table.h"
 #include "collect/ledgers/notes.h"
 #include "collect/ledgers/residency.h"
 
@@ -10,6 +11,7 @@ struct record_sink {
     uint32_t ledger_count;
     uint64_t access_count; /* of --trace access */
     bool mem_accesses_are_cut;
+    struct id_table stack_ids, string_ids;
     GHashTable *strings; /* from text to id */
     struct notes *notes;
     struct residency_log residency;
@@ -22,6 +24,8 @@ uint32_t record_sink_define_ledger(struct record_sink *sink, uint32_t image, enu
                                    const char *device);
 /* The id of a string, which is defined if it is new; 0 for NULL. */
 uint32_t record_sink_string(struct record_sink *sink, const char *text);
+/* Forgets those that were neither asked for nor kept since the last sweep. */
+void record_sink_sweep_strings(struct record_sink *sink);
 /* Counts a load or store that is to be written. False past `most`, which the session is told. */
 bool record_sink_admit_mem_access(struct record_sink *sink, uint64_t most);
 /* Writes all notes that wait. */

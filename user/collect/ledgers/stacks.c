@@ -26,9 +26,17 @@ struct stack_table {
     struct symbolizer_thread *symbolizer_thread;
     GHashTable *frames;       /* a set of struct frame_record, by all but the id */
     GHashTable *named_frames; /* ids of Python's and of devices', by function, file and line */
-    uint32_t frame_count, view_count;
-    struct address_map *stacks;          /* from caller and frame to stack id */
-    GArray *frame_owners, *stack_owners; /* a byte for each id; those past the end are 0 */
+    uint32_t view_count;
+    struct address_map *stacks; /* from caller and frame to struct known_stack */
+    struct id_table frame_ids;
+    GHashTable *dropped_modules; /* a set of ids */
+};
+
+/* The places in an entry's `refers_to`. */
+enum { STACKS_CALLER = 0, STACKS_FRAME = 1, FRAMES_MODULE = 0 };
+
+struct known_stack {
+    uint32_t id, index; /* of its entry */
 };
 
 static const uint32_t ROOTS[] = {
@@ -59,9 +67,9 @@ struct stack_table *stack_table_new(struct record_sink *sink,
         .symbolizer_thread = symbolizer_thread,
         .frames = g_hash_table_new_full(hash_frame, frames_equal, g_free, NULL),
         .named_frames = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .stacks = address_map_new(sizeof(uint32_t)),
-        .frame_owners = g_array_new(FALSE, TRUE, 1),
-        .stack_owners = g_array_new(FALSE, TRUE, 1),
+        .stacks = address_map_new(sizeof(struct known_stack)),
+        .frame_ids = id_table_new(ID_FRAME, 1),
+        .dropped_modules = g_hash_table_new(NULL, NULL),
     };
     return table;
 }
@@ -71,8 +79,8 @@ void stack_table_free(struct stack_table *table)
     g_hash_table_unref(table->frames);
     g_hash_table_unref(table->named_frames);
     address_map_free(table->stacks);
-    g_array_unref(table->frame_owners);
-    g_array_unref(table->stack_owners);
+    id_table_clear(&table->frame_ids);
+    g_hash_table_unref(table->dropped_modules);
     g_free(table);
 }
 
@@ -123,6 +131,12 @@ static enum frame_kind kind_of(uint64_t ip)
     return ip & FRAME_IS_EXACT ? FRAME_EXACT : FRAME_RETURN;
 }
 
+static uint32_t new_frame_id(struct stack_table *table, uint32_t module, enum code_owner owner)
+{
+    return id_table_add(&table->frame_ids,
+                        (struct id_entry){.refers_to[FRAMES_MODULE] = module, .owner = owner});
+}
+
 /* Each image has its own, as another may have other code at that address. */
 static uint32_t define_generated_frame(struct stack_table *table, struct code_view *view,
                                        uint64_t ip)
@@ -135,7 +149,7 @@ static uint32_t define_generated_frame(struct stack_table *table, struct code_vi
     bool added;
     uint32_t *id = address_map_insert(view->generated_frames, ip, &added);
     if (added) {
-        *id = ++table->frame_count;
+        *id = new_frame_id(table, 0, OWNER_IS_PROGRAM);
         record_sink_write(table->record_sink, RECORD_FRAME, frame, *id, kind_of(ip), 0,
                           ip & ~FRAME_IS_EXACT);
         generated_code_add(view->generated, *id, walk_rule_address(ip));
@@ -154,23 +168,15 @@ static enum code_owner owner_of_module(const struct module *module)
     return is_device_code(file) ? OWNER_IS_DEVICE_RUNTIME : OWNER_IS_PROGRAM;
 }
 
-static enum code_owner owner_of(const GArray *owners, uint32_t id)
+static enum code_owner owner_of(const struct id_table *ids, uint32_t id)
 {
-    return id < owners->len ? g_array_index(owners, uint8_t, id) : OWNER_IS_PROGRAM;
-}
-
-/* Ids are given in rising order. */
-static void set_owner(GArray *owners, uint32_t id, enum code_owner owner)
-{
-    if (owner == OWNER_IS_PROGRAM)
-        return;
-    g_array_set_size(owners, id + 1);
-    g_array_index(owners, uint8_t, id) = owner;
+    const struct id_entry *entry = id_table_find(ids, id);
+    return entry ? entry->owner : OWNER_IS_PROGRAM;
 }
 
 bool stack_table_is_runtimes(const struct stack_table *table, uint32_t stack)
 {
-    return owner_of(table->stack_owners, stack) == OWNER_IS_DEVICE_RUNTIME;
+    return owner_of(&table->record_sink->stack_ids, stack) == OWNER_IS_DEVICE_RUNTIME;
 }
 
 static uint32_t define_frame(struct stack_table *table, struct code_view *view, uint64_t ip)
@@ -180,7 +186,6 @@ static uint32_t define_frame(struct stack_table *table, struct code_view *view, 
     if (!range || !range->module)
         return define_generated_frame(table, view, ip);
     struct frame_record frame = {
-        .id = table->frame_count + 1,
         .kind = kind_of(ip),
         .module = range->module->id,
         .address = (ip & ~FRAME_IS_EXACT) - range->bias,
@@ -189,8 +194,7 @@ static uint32_t define_frame(struct stack_table *table, struct code_view *view, 
     if (known)
         return known->id;
 
-    table->frame_count++;
-    set_owner(table->frame_owners, frame.id, owner_of_module(range->module));
+    frame.id = new_frame_id(table, frame.module, owner_of_module(range->module));
     g_hash_table_add(table->frames, g_memdup2(&frame, sizeof frame));
     record_sink_write(table->record_sink, RECORD_FRAME, frame, frame.id, frame.kind, frame.module,
                       frame.address);
@@ -215,7 +219,7 @@ static uint32_t define_python_frame(struct stack_table *table, const struct code
     if (id)
         return id;
 
-    id = ++table->frame_count;
+    id = new_frame_id(table, module->id, OWNER_IS_PROGRAM);
     g_hash_table_insert(table->named_frames, g_steal_pointer(&key), GUINT_TO_POINTER(id));
     record_sink_write(table->record_sink, RECORD_FRAME, frame, id, FRAME_PYTHON, module->id);
     record_sink_write(table->record_sink, RECORD_SYMBOL, symbol, id, 1, &place);
@@ -232,18 +236,27 @@ static uint32_t intern_frame(struct stack_table *table, struct code_view *view, 
     return *id;
 }
 
+static uint64_t call_key(uint32_t caller, uint32_t frame)
+{
+    return (uint64_t)caller << 32 | frame;
+}
+
 static uint32_t intern_call(struct stack_table *table, uint32_t caller, uint32_t frame)
 {
+    struct id_table *ids = &table->record_sink->stack_ids;
     bool added;
-    uint32_t *id = address_map_insert(table->stacks, (uint64_t)caller << 32 | frame, &added);
-    if (added) {
-        *id = STACK_FIRST_ID + address_map_count(table->stacks) - 1;
-        record_sink_write(table->record_sink, RECORD_STACK, stack, *id, caller, frame);
-        enum code_owner owner = owner_of(table->frame_owners, frame);
-        set_owner(table->stack_owners, *id,
-                  owner == OWNER_IS_SYSTEM ? owner_of(table->stack_owners, caller) : owner);
+    struct known_stack *known = address_map_insert(table->stacks, call_key(caller, frame), &added);
+    if (!added) {
+        g_array_index(ids->entries, struct id_entry, known->index).is_kept = true;
+        return known->id;
     }
-    return *id;
+    enum code_owner owner = owner_of(&table->frame_ids, frame);
+    known->index = ids->entries->len;
+    known->id = id_table_add(
+        ids, (struct id_entry){.refers_to = {[STACKS_CALLER] = caller, [STACKS_FRAME] = frame},
+                               .owner = owner == OWNER_IS_SYSTEM ? owner_of(ids, caller) : owner});
+    record_sink_write(table->record_sink, RECORD_STACK, stack, known->id, caller, frame);
+    return known->id;
 }
 
 uint32_t stack_table_add_named(struct stack_table *table, uint64_t address,
@@ -256,7 +269,7 @@ uint32_t stack_table_add_named(struct stack_table *table, uint64_t address,
                                locations[i].file);
     uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(table->named_frames, key->str));
     if (!id) {
-        id = ++table->frame_count;
+        id = new_frame_id(table, 0, OWNER_IS_PROGRAM);
         g_hash_table_insert(table->named_frames, g_strdup(key->str), GUINT_TO_POINTER(id));
         record_sink_write(table->record_sink, RECORD_FRAME, frame, id, FRAME_EXACT, 0, address);
         record_sink_write(table->record_sink, RECORD_SYMBOL, symbol, id, count, locations);
@@ -340,4 +353,90 @@ uint32_t stack_table_intern(struct stack_table *table, struct code_view *view,
     if (header->frame_count || event_kept_frames(header))
         *slot = intern_frames(table, view, memo, event);
     return *slot;
+}
+
+void stack_table_drop_module(struct stack_table *table, uint32_t module)
+{
+    g_hash_table_add(table->dropped_modules, GUINT_TO_POINTER(module));
+}
+
+static void sweep_stacks(struct stack_table *table)
+{
+    struct record_sink *sink = table->record_sink;
+    const GArray *entries = sink->stack_ids.entries;
+    /* A caller has the lower id. */
+    for (guint i = entries->len; i-- > 0;) {
+        const struct id_entry *stack = &g_array_index(entries, struct id_entry, i);
+        if (stack->is_kept) {
+            id_table_keep(&sink->stack_ids, stack->refers_to[STACKS_CALLER]);
+            id_table_keep(&table->frame_ids, stack->refers_to[STACKS_FRAME]);
+        }
+    }
+    guint before = entries->len;
+    id_table_sweep(&sink->stack_ids, sink->writer, sink->time);
+    if (entries->len == before)
+        return;
+
+    address_map_free(table->stacks);
+    table->stacks = address_map_new(sizeof(struct known_stack));
+    for (guint i = 0; i < entries->len; i++) {
+        const struct id_entry *stack = &g_array_index(entries, struct id_entry, i);
+        uint64_t key = call_key(stack->refers_to[STACKS_CALLER], stack->refers_to[STACKS_FRAME]);
+        bool added;
+        *(struct known_stack *)address_map_insert(table->stacks, key, &added) =
+            (struct known_stack){stack->id, i};
+    }
+}
+
+static gboolean is_forgotten_frame(void *frame, G_GNUC_UNUSED void *value, void *ids)
+{
+    return !id_table_find(ids, ((struct frame_record *)frame)->id);
+}
+
+static void sweep_modules(struct stack_table *table)
+{
+    g_autoptr(GHashTable) unused = table->dropped_modules;
+    table->dropped_modules = g_hash_table_new(NULL, NULL);
+    FOR_EACH_IN (const struct id_entry, frame, table->frame_ids.entries)
+        if (g_hash_table_remove(unused, GUINT_TO_POINTER(frame->refers_to[FRAMES_MODULE])))
+            stack_table_drop_module(table, frame->refers_to[FRAMES_MODULE]);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, unused);
+    for (void *id; g_hash_table_iter_next(&each, &id, NULL);)
+        record_sink_write(table->record_sink, RECORD_FORGET, forget, ID_MODULE,
+                          GPOINTER_TO_UINT(id), 1);
+}
+
+void stack_table_sweep(struct stack_table *table)
+{
+    sweep_stacks(table);
+    id_table_sweep(&table->frame_ids, table->record_sink->writer, table->record_sink->time);
+    g_hash_table_foreach_remove(table->frames, is_forgotten_frame, &table->frame_ids);
+    g_hash_table_foreach_remove(table->named_frames, id_table_lacks_value, &table->frame_ids);
+    sweep_modules(table);
+}
+
+static void sweep_generated_frames(const struct stack_table *table, struct code_view *view)
+{
+    g_autoptr(GArray) gone = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    size_t position = 0;
+    uint64_t ip;
+    for (uint32_t *id; (id = address_map_next(view->generated_frames, &position, &ip));) {
+        if (!id_table_find(&table->frame_ids, *id)) {
+            generated_code_forget(view->generated, *id);
+            g_array_append_val(gone, ip);
+        }
+    }
+    FOR_EACH_IN (const uint64_t, each, gone)
+        address_map_take(view->generated_frames, *each, NULL);
+}
+
+void stack_table_sweep_view(struct stack_table *table, struct code_view *view)
+{
+    /* With its caches empty, the next use of each stack is a look-up, which keeps it. */
+    code_view_set(view, g_array_ref(view->code));
+    if (view->generated_frames)
+        sweep_generated_frames(table, view);
+    if (view->python_codes)
+        python_codes_sweep(view->python_codes);
 }

@@ -46,3 +46,13 @@ uint32_t stack_table_add_named(struct stack_table *table, uint64_t address,
                                const struct source_location *locations, uint32_t count);
 /* Whether a device's runtime or pool made the call, itself or through libc or the C++ library. */
 bool stack_table_is_runtimes(const struct stack_table *table, uint32_t stack);
+
+/* For a module that is in no view's code any more. Its id goes with its last frame. */
+void stack_table_drop_module(struct stack_table *table, uint32_t module);
+/*
+ * Forgets the stacks that were neither looked up nor kept (in the sink's `stack_ids`) since the last
+ * sweep, and are no caller of one that was; and the frames and modules that only they had.
+ */
+void stack_table_sweep(struct stack_table *table);
+/* For each view, straight after that. */
+void stack_table_sweep_view(struct stack_table *table, struct code_view *view);

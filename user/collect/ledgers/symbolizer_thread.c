@@ -88,7 +88,7 @@ static void submit(struct symbolizer_thread *thread, struct request request)
 void symbolizer_thread_ask(struct symbolizer_thread *thread, uint32_t frame,
                            const struct module *module, uint64_t address)
 {
-    submit(thread, (struct request){frame, module, .address = address});
+    submit(thread, (struct request){frame, module_ref(module), .address = address});
 }
 
 void symbolizer_thread_follow(struct symbolizer_thread *thread, struct generated_code *code)
@@ -160,6 +160,7 @@ void symbolizer_thread_deliver(struct symbolizer_thread *thread, struct record_s
             (request->generated ? write_generated : write_answer)(request, sink);
             g_array_unref(request->symbols);
             g_free(request->missing_file);
+            g_clear_pointer(&request->module, module_unref);
             thread->outstanding--;
         } else if (!wait) {
             return;

@@ -18,6 +18,7 @@
 struct recorded_image {
     uint32_t id, pid;
     bool has_shut_down;
+    const bool *is_paused;
     enum image_origin origin;
     struct code_view view;
     GArray *regions; /* until the page ledger is made */
@@ -30,25 +31,38 @@ struct recorded_image {
     struct mem_accesses *mem_accesses;
     uint32_t heap_ledger, page_ledger;
     GArray *may_throw; /* struct call: entered, with the stack that their return will not bring */
+    GHashTable *copies; /* by thread: MAX_COPIES of struct call_copy, for its next event */
 };
 
 struct interpreter {
     struct record_sink *record_sink;
     const struct probe_table *table;
     const struct collect_options *options;
-    GHashTable *copies; /* by thread: MAX_COPIES of struct call_copy, for its next event */
     struct stack_table *stacks;
     struct spool *spool;
     struct pause_state *pause_state;
-    GPtrArray *images; /* by id; NULL once ended */
+    struct address_map *images; /* from id to a pointer; only those that have not ended */
+    struct recorded_image *last_image; /* of an event; or NULL */
     unsigned notices;
 };
 
-static void free_image(void *pointer)
+/* NULL once it has ended. */
+static struct recorded_image *find_image(const struct interpreter *interpreter, uint32_t id)
 {
-    struct recorded_image *image = pointer;
-    if (!image)
-        return;
+    struct recorded_image **image = address_map_find(interpreter->images, id);
+    return image ? *image : NULL;
+}
+
+/* Start with `*position` 0. */
+static struct recorded_image *next_image(const struct interpreter *interpreter, size_t *position)
+{
+    uint64_t id;
+    struct recorded_image **image = address_map_next(interpreter->images, position, &id);
+    return image ? *image : NULL;
+}
+
+static void free_image(struct recorded_image *image)
+{
     g_clear_pointer(&image->heap, block_ledger_free);
     g_clear_pointer(&image->device_state, device_state_free);
     g_clear_pointer(&image->mem_accesses, mem_accesses_free);
@@ -57,6 +71,7 @@ static void free_image(void *pointer)
     if (image->filter.release)
         image->filter.release(image->filter.owner);
     g_array_unref(image->may_throw);
+    g_hash_table_unref(image->copies);
     code_view_set(&image->view, NULL);
     g_free(image);
 }
@@ -71,13 +86,11 @@ struct interpreter *interpreter_new(struct record_sink *sink,
         .record_sink = sink,
         .table = table,
         .options = options,
-        .copies = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .stacks = stack_table_new(sink, symbolizer_thread),
         .pause_state = pause_state_new(sink, options),
-        .images = g_ptr_array_new_with_free_func(free_image),
+        .images = address_map_new(sizeof(struct recorded_image *)),
     };
     interpreter->spool = spool_new(sink, interpreter->stacks, options);
-    g_ptr_array_add(interpreter->images, NULL);
     return interpreter;
 }
 
@@ -88,8 +101,10 @@ void interpreter_close(struct interpreter *interpreter)
 
 void interpreter_free(struct interpreter *interpreter)
 {
-    g_ptr_array_unref(interpreter->images);
-    g_hash_table_unref(interpreter->copies);
+    size_t position = 0;
+    for (struct recorded_image *image; (image = next_image(interpreter, &position));)
+        free_image(image);
+    address_map_free(interpreter->images);
     spool_free(interpreter->spool);
     stack_table_free(interpreter->stacks);
     g_free(interpreter);
@@ -106,20 +121,23 @@ void interpreter_start_image(struct interpreter *interpreter, const struct image
         .regions = g_array_ref(start->regions),
         .start_brk = start->start_brk,
         .may_throw = g_array_new(FALSE, FALSE, sizeof(struct call)),
+        .copies = g_hash_table_new_full(NULL, NULL, NULL, g_free),
     };
     code_view_set(&image->view, g_array_new(FALSE, FALSE, sizeof(struct code_range)));
-    g_assert(image->id == interpreter->images->len);
-    g_ptr_array_add(interpreter->images, image);
+    bool added;
+    *(struct recorded_image **)address_map_insert(interpreter->images, image->id, &added) = image;
+    g_assert(added);
     struct record record = {RECORD_IMAGE_START, interpreter->record_sink->time,
                             .image_start = start->record};
     session_writer_append(interpreter->record_sink->writer, &record);
     pause_feed(interpreter->pause_state, &record, NULL);
+    image->is_paused = pause_flag(interpreter->pause_state, image->id);
 }
 
 void interpreter_set_filter(struct interpreter *interpreter, uint32_t id,
                             const struct filter *filter)
 {
-    ((struct recorded_image *)interpreter->images->pdata[id])->filter = *filter;
+    find_image(interpreter, id)->filter = *filter;
 }
 
 void interpreter_set_spool(struct interpreter *interpreter, struct spool_folder folder)
@@ -129,7 +147,7 @@ void interpreter_set_spool(struct interpreter *interpreter, struct spool_folder 
 
 void interpreter_set_code(struct interpreter *interpreter, uint32_t id, GArray *code)
 {
-    struct recorded_image *image = interpreter->images->pdata[id];
+    struct recorded_image *image = find_image(interpreter, id);
     code_view_set(&image->view, code);
     for (guint i = 0; i < code->len; i++) {
         const struct code_range *range = &g_array_index(code, struct code_range, i);
@@ -139,14 +157,19 @@ void interpreter_set_code(struct interpreter *interpreter, uint32_t id, GArray *
     }
 }
 
-static void keep_copy(struct interpreter *interpreter, uint32_t thread, const struct event *event)
+void interpreter_drop_module(struct interpreter *interpreter, uint32_t module)
 {
-    struct call_copy *copies = g_hash_table_lookup(interpreter->copies, GUINT_TO_POINTER(thread));
+    stack_table_drop_module(interpreter->stacks, module);
+}
+
+static void keep_copy(struct recorded_image *image, uint32_t thread, const struct event *event)
+{
+    struct call_copy *copies = g_hash_table_lookup(image->copies, GUINT_TO_POINTER(thread));
     if (!copies) {
         copies = g_new(struct call_copy, MAX_COPIES);
         for (int i = 0; i < MAX_COPIES; i++)
             copies[i].size = 0;
-        g_hash_table_insert(interpreter->copies, GUINT_TO_POINTER(thread), copies);
+        g_hash_table_insert(image->copies, GUINT_TO_POINTER(thread), copies);
     }
     struct call_copy *copy = &copies[event->header.kept_frames % MAX_COPIES];
     copy->size = event->header.frame_count * sizeof *event->words;
@@ -162,17 +185,17 @@ static G_NO_INLINE void enter_in_device_state(struct interpreter *interpreter,
         image->device_state = device_state_new(interpreter->record_sink, interpreter->pause_state,
                                                image->id, (pid_t)image->pid, interpreter->options);
     void *thread = GUINT_TO_POINTER(call->thread);
-    call->copies = g_hash_table_lookup(interpreter->copies, thread) ?: NO_COPIES;
+    call->copies = g_hash_table_lookup(image->copies, thread) ?: NO_COPIES;
     call->spool = interpreter->spool;
     call->code = image->view.code;
     device_state_enter(image->device_state, call);
-    g_hash_table_remove(interpreter->copies, thread);
+    g_hash_table_remove(image->copies, thread);
 }
 
 static bool keeps_details(const struct collect_options *options)
 {
     return (options->takes_snapshots || options->expects_snapshot_requests ||
-            options->debugger_ops) &&
+            options->debugger_ops || KEEPS(options)) &&
            (options->layers & 1U << LAYER_HEAP);
 }
 
@@ -225,7 +248,7 @@ static inline void enter_in_ledger(struct interpreter *interpreter, struct recor
 
 void interpreter_shut_down(struct interpreter *interpreter, uint32_t id)
 {
-    struct recorded_image *image = interpreter->images->pdata[id];
+    struct recorded_image *image = find_image(interpreter, id);
     if (!image->has_shut_down)
         record_sink_write(interpreter->record_sink, RECORD_SHUTDOWN, shutdown, id);
     image->has_shut_down = true;
@@ -233,14 +256,14 @@ void interpreter_shut_down(struct interpreter *interpreter, uint32_t id)
 
 bool interpreter_has_shut_down(const struct interpreter *interpreter, uint32_t id)
 {
-    const struct recorded_image *image = interpreter->images->pdata[id];
+    const struct recorded_image *image = find_image(interpreter, id);
     return image && image->has_shut_down;
 }
 
 void interpreter_offer_scan(struct interpreter *interpreter, uint32_t id, struct page_scan *scan,
                             uint64_t start_time, bool is_last)
 {
-    const struct recorded_image *image = interpreter->images->pdata[id];
+    const struct recorded_image *image = find_image(interpreter, id);
     struct record_sink *sink = interpreter->record_sink;
     residency_log_offer(&sink->residency, image->heap_ledger, scan, start_time, is_last);
     residency_log_offer(&sink->residency, image->page_ledger, scan, start_time, is_last);
@@ -249,7 +272,7 @@ void interpreter_offer_scan(struct interpreter *interpreter, uint32_t id, struct
 
 bool interpreter_has_blocks(const struct interpreter *interpreter, uint32_t id)
 {
-    const struct recorded_image *image = interpreter->images->pdata[id];
+    const struct recorded_image *image = find_image(interpreter, id);
     g_autoptr(GArray) on_devices = g_array_new(FALSE, FALSE, sizeof(struct recorded_block));
     if (image->device_state)
         device_state_list(image->device_state, on_devices);
@@ -260,7 +283,7 @@ void interpreter_list_blocks(struct interpreter *interpreter, uint32_t id,
                              struct recorded_blocks *recorded)
 {
     const struct collect_options *options = interpreter->options;
-    const struct recorded_image *image = interpreter->images->pdata[id];
+    const struct recorded_image *image = find_image(interpreter, id);
     GArray *all = g_array_new(FALSE, FALSE, sizeof(struct recorded_block));
     if (image->heap)
         block_ledger_list(image->heap, all);
@@ -286,7 +309,9 @@ void interpreter_list_blocks(struct interpreter *interpreter, uint32_t id,
 
 void interpreter_end_image(struct interpreter *interpreter, const struct image_end_record *end)
 {
-    struct recorded_image *image = g_steal_pointer(&interpreter->images->pdata[end->id]);
+    struct recorded_image *image;
+    address_map_take(interpreter->images, end->id, &image);
+    interpreter->last_image = NULL;
     /* An exception that nothing catches ends in abort(), and no later call shows it. */
     bool aborted = end->end_reason == IMAGE_KILLED && end->status == SIGABRT;
     for (guint i = 0; aborted && i < image->may_throw->len; i++) {
@@ -372,12 +397,12 @@ static G_NO_INLINE void apply_trap(struct interpreter *interpreter, struct recor
     const struct event *event = source->current.event;
     void *thread = GUINT_TO_POINTER(source->current.thread);
     if (event_is_copy(&event->header)) {
-        keep_copy(interpreter, source->current.thread, event);
+        keep_copy(image, source->current.thread, event);
         return;
     }
     struct call call = {.thread = source->current.thread,
-                        .is_paused = pause_is_on(interpreter->pause_state, image->id),
-                        .copies = g_hash_table_lookup(interpreter->copies, thread) ?: &NO_COPY};
+                        .is_paused = *image->is_paused,
+                        .copies = g_hash_table_lookup(image->copies, thread) ?: &NO_COPY};
     memcpy(call.values, event->words, event->header.value_count * sizeof *call.values);
     if (event->header.flags >> EVENT_WALK_SHIFT)
         call.stack = stack_table_intern(interpreter->stacks, &image->view, &source->memo, event);
@@ -388,16 +413,16 @@ static G_NO_INLINE void apply_trap(struct interpreter *interpreter, struct recor
     mem_accesses_apply(image->mem_accesses, &call,
                        &(struct access_setting){image->heap_ledger, image->device_state,
                                                 image->view.code, &source->memo});
-    g_hash_table_remove(interpreter->copies, thread);
+    g_hash_table_remove(image->copies, thread);
 }
 
 void interpreter_apply(struct interpreter *interpreter, struct event_source *source)
 {
     const struct source_event *current = &source->current;
     const struct event *event = current->event;
-    const GPtrArray *images = interpreter->images;
-    struct recorded_image *image =
-        current->image < images->len ? images->pdata[current->image] : NULL;
+    struct recorded_image *image = interpreter->last_image;
+    if (G_UNLIKELY(!image || image->id != current->image))
+        image = interpreter->last_image = find_image(interpreter, current->image);
     if (G_UNLIKELY(image && event->header.row == PYTHON_CODE_ROW))
         stack_table_add_python_code(interpreter->stacks, &image->view, event);
     if (G_UNLIKELY(image && event->header.row == TRAP_ROW))
@@ -406,7 +431,7 @@ void interpreter_apply(struct interpreter *interpreter, struct event_source *sou
         return;
 
     if (G_UNLIKELY(event_is_copy(&event->header))) {
-        keep_copy(interpreter, current->thread, event);
+        keep_copy(image, current->thread, event);
         return;
     }
 
@@ -416,7 +441,7 @@ void interpreter_apply(struct interpreter *interpreter, struct event_source *sou
     call.thread = current->thread;
     call.stack = STACK_NONE;
     call.flags = event->header.flags;
-    call.is_paused = pause_is_on(interpreter->pause_state, image->id);
+    call.is_paused = *image->is_paused;
     memset(call.values, 0, sizeof call.values);
     if (!row_has_layer(&call.probe->row)) {
         if (call.probe->row.action == ACTION_SHUTDOWN)
@@ -444,8 +469,8 @@ void interpreter_apply(struct interpreter *interpreter, struct event_source *sou
 void interpreter_mem_access(struct interpreter *interpreter,
                             const struct watched_mem_access *access)
 {
-    struct recorded_image *image = interpreter->images->pdata[access->record.image];
-    if (pause_is_on(interpreter->pause_state, image->id))
+    struct recorded_image *image = find_image(interpreter, access->record.image);
+    if (*image->is_paused)
         return;
     struct record record = {RECORD_MEM_ACCESS, interpreter->record_sink->time,
                             .mem_access = access->record};
@@ -468,4 +493,41 @@ unsigned interpreter_take_notices(struct interpreter *interpreter)
     unsigned notices = interpreter->notices;
     interpreter->notices = 0;
     return notices;
+}
+
+void interpreter_sweep(struct interpreter *interpreter)
+{
+    stack_table_sweep(interpreter->stacks);
+    size_t position = 0;
+    for (struct recorded_image *image; (image = next_image(interpreter, &position));) {
+        stack_table_sweep_view(interpreter->stacks, &image->view);
+        if (image->view.python_codes && image->filter.python_generation)
+            __atomic_fetch_add(image->filter.python_generation, 1, __ATOMIC_SEQ_CST);
+    }
+}
+
+void interpreter_keep_roots(struct interpreter *interpreter)
+{
+    size_t position = 0;
+    for (struct recorded_image *image; (image = next_image(interpreter, &position));) {
+        FOR_EACH_IN (const struct call, call, image->may_throw)
+            id_table_keep(&interpreter->record_sink->stack_ids, call->stack);
+        if (image->heap)
+            block_ledger_keep_ids(image->heap);
+        if (image->pages)
+            page_ledger_keep_ids(image->pages);
+        if (image->device_state)
+            device_state_keep_ids(image->device_state);
+        if (image->mem_accesses)
+            mem_accesses_keep_ids(image->mem_accesses);
+    }
+}
+
+bool interpreter_keep_heap_stacks(struct interpreter *interpreter, size_t most)
+{
+    size_t position = 0;
+    for (struct recorded_image *image; most && (image = next_image(interpreter, &position));)
+        if (image->heap)
+            most -= block_ledger_keep_more(image->heap, most);
+    return !most;
 }

@@ -22,6 +22,7 @@ struct filter {
     GDestroyNotify release;
     void *owner;
     uint32_t *trap_halt; /* in the same memory, for the trapper (trap.h); or NULL */
+    uint32_t *python_generation; /* there too; see python_layout.h */
 };
 
 /* A write that a watch saw. The record's `watch` and `stack` are made from the rest. */
@@ -46,6 +47,8 @@ void interpreter_set_filter(struct interpreter *interpreter, uint32_t id,
                             const struct filter *filter);
 /* Takes `code` (struct code_range). */
 void interpreter_set_code(struct interpreter *interpreter, uint32_t id, GArray *code);
+/* See stack_table_drop_module(). */
+void interpreter_drop_module(struct interpreter *interpreter, uint32_t module);
 void interpreter_set_spool(struct interpreter *interpreter, struct spool_folder folder);
 /* Writes the image's RECORD_SHUTDOWN, unless it has one. */
 void interpreter_shut_down(struct interpreter *interpreter, uint32_t id);
@@ -65,3 +68,8 @@ void interpreter_mem_access(struct interpreter *interpreter,
 void interpreter_apply(struct interpreter *interpreter, struct event_source *source);
 /* A mask of 1 << action, for the events without a layer since the last call. */
 unsigned interpreter_take_notices(struct interpreter *interpreter);
+
+/* For sweeper.h. The last keeps those of up to `most` blocks, and is false once all are done. */
+void interpreter_sweep(struct interpreter *interpreter);
+void interpreter_keep_roots(struct interpreter *interpreter);
+bool interpreter_keep_heap_stacks(struct interpreter *interpreter, size_t most);

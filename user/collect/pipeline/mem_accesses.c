@@ -75,6 +75,18 @@ void mem_accesses_free(struct mem_accesses *accesses)
     g_free(accesses);
 }
 
+void mem_accesses_keep_ids(const struct mem_accesses *accesses)
+{
+    const struct record_sink *sink = accesses->record_sink;
+    for (const struct range *range = range_map_next(accesses->blocks, 0); range;
+         range = range_map_next(accesses->blocks, range->end))
+        id_table_keep(&sink->string_ids, ((const struct trapped_block *)range->value)->watch);
+    FOR_EACH_IN (const struct mem_access_record, access, accesses->unfinished) {
+        id_table_keep(&sink->stack_ids, access->stack);
+        id_table_keep(&sink->string_ids, access->watch);
+    }
+}
+
 static void write_mem_access(struct mem_accesses *accesses, const struct mem_access_record *access)
 {
     session_writer_append(

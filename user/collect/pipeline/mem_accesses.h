@@ -15,6 +15,8 @@ struct mem_accesses *mem_accesses_new(struct record_sink *sink,
 /* At the image's end: writes what was left out. */
 void mem_accesses_close(struct mem_accesses *accesses);
 void mem_accesses_free(struct mem_accesses *accesses);
+/* For sweeper.h. */
+void mem_accesses_keep_ids(const struct mem_accesses *accesses);
 
 /* Where an event's blocks and frames are looked up. */
 struct access_setting {

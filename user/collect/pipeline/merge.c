@@ -98,3 +98,14 @@ uint64_t merge_take_losses(struct merge *merge)
     }
     return lost;
 }
+
+void merge_keep_stacks(const struct merge *merge, const struct id_table *stacks)
+{
+    for (guint i = 0; i < merge->sources->len; i++) {
+        const struct stack_memo *memo = &((struct event_source *)merge->sources->pdata[i])->memo;
+        for (uint32_t depth = 0; depth <= memo->depth; depth++)
+            id_table_keep(stacks, memo->stacks[depth]);
+        for (unsigned slot = 0; slot < STACK_SLOTS; slot++)
+            id_table_keep(stacks, memo->slots[slot]);
+    }
+}

@@ -26,3 +26,5 @@ void merge_apply(struct merge *merge, uint64_t limit, uint64_t start, struct rec
                  struct interpreter *interpreter);
 /* The events lost since the last call. Applying can find a ring damaged, so ask after that. */
 uint64_t merge_take_losses(struct merge *merge);
+/* For sweeper.h: keeps the stacks that the sources' next events may build on. */
+void merge_keep_stacks(const struct merge *merge, const struct id_table *stacks);

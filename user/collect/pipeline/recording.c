@@ -4,7 +4,7 @@
 #include <sys/eventfd.h>
 
 #include "base/units.h"
-#include "collect/pipeline/merge.h"
+#include "collect/pipeline/sweeper.h"
 
 #define ROUND_PERIOD_US 5000
 /* After a busy round, as a thread that records every block fills its ring in a few milliseconds. */
@@ -16,6 +16,7 @@ enum message_kind {
     MESSAGE_START_IMAGE,
     MESSAGE_FILTER,
     MESSAGE_CODE,
+    MESSAGE_DROP_MODULE,
     MESSAGE_MEM_ACCESS,
     MESSAGE_SPOOL,
     MESSAGE_SHUTDOWN,
@@ -40,6 +41,7 @@ struct message {
     uint32_t image;
     struct filter filter;
     GArray *code;
+    const struct module *module;
     struct watched_mem_access mem_access;
     struct spool_folder spool;
     struct page_scan *scan;
@@ -69,6 +71,7 @@ struct recording {
     struct symbolizer_thread *symbolizer_thread;
     struct interpreter *interpreter;
     struct merge *merge;
+    struct sweeper sweeper;
     uint64_t last_flush;
 };
 
@@ -101,6 +104,10 @@ static void apply_message(struct recording *recording, struct message *message)
         break;
     case MESSAGE_CODE:
         interpreter_set_code(recording->interpreter, message->image, message->code);
+        break;
+    case MESSAGE_DROP_MODULE:
+        interpreter_drop_module(recording->interpreter, message->module->id);
+        module_unref(message->module);
         break;
     case MESSAGE_MEM_ACCESS:
         interpreter_mem_access(recording->interpreter, &message->mem_access);
@@ -191,6 +198,7 @@ static bool run_round(struct recording *recording, uint64_t horizon, GQueue *mes
     }
     session_writer_publish(sink->writer);
     publish_status(recording, horizon, lost);
+    sweeper_take_turn(&recording->sweeper, sink, recording->interpreter, recording->merge);
     return busy;
 }
 
@@ -347,6 +355,11 @@ void recording_module(struct recording *recording, const struct module *module)
     struct module_record record = {module->id, elf_file_path(module->file),
                                    elf_file_build_id(module->file), elf_file_is_go(module->file)};
     post(recording, &(struct message){.record = {RECORD_MODULE, .module = record}});
+}
+
+void recording_drop_module(struct recording *recording, const struct module *module)
+{
+    post(recording, &(struct message){MESSAGE_DROP_MODULE, .module = module});
 }
 
 void recording_start_image(struct recording *recording, const struct image_start *start)

@@ -36,6 +36,8 @@ void recording_info(struct recording *recording, const char *key, const char *fo
 /* They last as long as the recording. */
 struct notes *recording_notes(struct recording *recording);
 void recording_module(struct recording *recording, const struct module *module);
+/* For one that no image has any more. Takes a reference. */
+void recording_drop_module(struct recording *recording, const struct module *module);
 void recording_start_image(struct recording *recording, const struct image_start *start);
 void recording_set_filter(struct recording *recording, uint32_t image, const struct filter *filter);
 void recording_set_code(struct recording *recording, uint32_t image, GArray *code);

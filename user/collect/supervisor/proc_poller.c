@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "collect/snapshots/snapshotter.h"
+#include "collect/supervisor/pid_table.h"
 
 #define CHILD_SCAN_PERIOD NS_PER_SECOND
 /* A notice comes before the child or the exec does, which is expected for this long. */
@@ -39,7 +40,7 @@ static bool meet(struct proc_poller *poller, pid_t pid)
     procfs_stat(pid, &stat);
     void *key = GINT_TO_POINTER(pid), *start_time = GSIZE_TO_POINTER(stat.start_time + 1);
     bool known = g_hash_table_lookup(poller->start_times, key) == start_time;
-    g_hash_table_insert(poller->start_times, key, start_time);
+    pid_table_insert(poller->start_times, pid, start_time);
     return known;
 }
 

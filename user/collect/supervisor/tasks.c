@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "abi/bpf_maps.h"
+#include "collect/supervisor/pid_table.h"
 #include "thread/thread.h"
 
 struct task *task_find(const struct supervisor *supervisor, pid_t tid)
@@ -261,7 +262,7 @@ static void *start_time_of(pid_t pid)
 
 void supervisor_remember_untraced(struct supervisor *supervisor, pid_t pid)
 {
-    g_hash_table_insert(supervisor->untraced, GINT_TO_POINTER(pid), start_time_of(pid));
+    pid_table_insert(supervisor->untraced, pid, start_time_of(pid));
 }
 
 bool supervisor_is_untraced(const struct supervisor *supervisor, pid_t pid)

@@ -4,14 +4,23 @@
 #include "collect/watch/watcher.h"
 #include "process/launcher.h"
 
+/*
+ * How many modules that no process has are spared in case they come back. One that is read again
+ * gets new frames and stacks, which costs little only where the session forgets the old ones.
+ */
+#define SPARED_MODULES 4096
+#define SPARED_MODULES_WITH_KEEP 64
+#define MODULES_PER_EVICTION 16
+
 struct tracer {
     struct engine *engine;
     struct engine *control; /* see engine_for_control() */
     const struct engine_context *context;
     struct module_cache *modules;
     GPtrArray *tracees;
-    uint32_t image_count, module_count;
-    uint32_t tidied_count; /* of the modules */
+    uint32_t image_count;
+    GQueue untidied; /* modules */
+    unsigned modules_left; /* by the last eviction */
     uint64_t highest_raw_peak;
     bool row_matched[MAX_PROBE_ROWS];
 };
@@ -49,6 +58,7 @@ void tracer_free(struct tracer *tracer)
     if (has_second_engine(tracer))
         tracer->control->class->free(tracer->control);
     g_ptr_array_unref(tracer->tracees);
+    g_queue_clear(&tracer->untidied);
     if (!tracer->context->options->debugger_ops)
         module_cache_free(tracer->modules);
     g_free(tracer);
@@ -93,11 +103,11 @@ static bool scan(struct tracer *tracer, struct tracee *tracee, const GArray *reg
                   "%s. Its functions are not traced or named.", (char *)problems->pdata[i]);
 
     struct module *module;
-    while ((module = module_cache_by_id(tracer->modules, tracer->module_count + 1))) {
+    while ((module = module_cache_take_new(tracer->modules))) {
         elf_file_keep_pages(module->file, true);
         sites_find(module, context->table, context->options->capture.threshold);
         recording_module(context->recording, module);
-        tracer->module_count++;
+        g_queue_push_tail(&tracer->untidied, module);
     }
     for (guint i = 0; i < tracee->new_code_end; i++) {
         const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
@@ -294,11 +304,27 @@ void tracer_serve_shutdown(struct tracer *tracer, struct tracee *tracee)
     recording_catch_up(tracer->context->recording);
 }
 
+static void evict_modules(struct tracer *tracer)
+{
+    const struct collect_options *options = tracer->context->options;
+    unsigned count = module_cache_count(tracer->modules);
+    unsigned spared = KEEPS(options) ? SPARED_MODULES_WITH_KEEP : SPARED_MODULES;
+    /* The debugger shares the cache, and holds no references. */
+    if (options->debugger_ops || count < MAX(spared, tracer->modules_left) + MODULES_PER_EVICTION)
+        return;
+    g_autoptr(GPtrArray) codes = g_ptr_array_new();
+    for (guint i = 0; i < tracer->tracees->len; i++)
+        g_ptr_array_add(codes, ((struct tracee *)tracer->tracees->pdata[i])->code);
+    g_autoptr(GPtrArray) evicted = module_cache_evict(tracer->modules, codes, spared);
+    for (guint i = 0; i < evicted->len; i++)
+        recording_drop_module(tracer->context->recording, evicted->pdata[i]);
+    tracer->modules_left = count - evicted->len;
+}
+
 void tracer_tidy(struct tracer *tracer)
 {
-    while (tracer->tidied_count < tracer->module_count)
-        elf_file_keep_pages(module_cache_by_id(tracer->modules, ++tracer->tidied_count)->file,
-                            false);
+    for (const struct module *module; (module = g_queue_pop_head(&tracer->untidied));)
+        elf_file_keep_pages(module->file, false);
 }
 
 void tracer_tell_change(struct tracer *tracer)
@@ -367,6 +393,7 @@ void tracer_sample_memory(struct tracer *tracer, struct tracee *tracee, bool tho
 void tracer_tick(struct tracer *tracer)
 {
     tracer_tidy(tracer);
+    evict_modules(tracer);
     for (guint i = 0; i < tracer->tracees->len; i++) {
         struct tracee *tracee = tracer->tracees->pdata[i];
         if (tracer->engine->class->tick)

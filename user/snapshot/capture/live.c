@@ -106,7 +106,7 @@ static struct address_space *describe(const struct tracee *tracee,
     space->start_brk = stat.start_brk;
     space->start_stack = stat.start_stack;
     space->has_executed = procfs_stat(tracee->pid, &stat) && !(stat.flags & FORKED_WITHOUT_EXEC);
-    space->code = g_array_copy(tracee->code);
+    space->code = code_ranges_copy(tracee->code);
     space->program = find_program(tracee);
     find_own_spans(space, tracee);
     scan_pages(space, tracee);

@@ -2,8 +2,10 @@
 
 #include <string.h>
 
+#include "process/module_table.h"
+
 struct module_files {
-    GHashTable *by_module;
+    struct module_table *by_module;
     const char *const *symbol_paths;
 };
 
@@ -19,19 +21,19 @@ struct module_files *module_files_new(const char *const *symbol_paths)
 {
     struct module_files *files = g_new(struct module_files, 1);
     *files =
-        (struct module_files){g_hash_table_new_full(NULL, NULL, NULL, free_file), symbol_paths};
+        (struct module_files){module_table_new(free_file), symbol_paths};
     return files;
 }
 
 void module_files_free(struct module_files *files)
 {
-    g_hash_table_unref(files->by_module);
+    module_table_free(files->by_module);
     g_free(files);
 }
 
 struct module_file *module_files_get(struct module_files *files, const struct module *module)
 {
-    struct module_file *file = g_hash_table_lookup(files->by_module, module);
+    struct module_file *file = module_table_find(files->by_module, module);
     if (!file) {
         const char *path = elf_file_path(module->file), *slash = strrchr(path, '/');
         file = g_new(struct module_file, 1);
@@ -41,7 +43,7 @@ struct module_file *module_files_get(struct module_files *files, const struct mo
             .name = slash ? slash + 1 : path,
             .search = {module->root_fd, files->symbol_paths},
         };
-        g_hash_table_insert(files->by_module, (void *)module, file);
+        module_table_add(files->by_module, module, file);
     }
     return file->elf ? file : NULL;
 }

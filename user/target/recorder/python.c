@@ -195,7 +195,11 @@ uint32_t python_stack_take(struct recorder_thread *thread, uint64_t time)
     struct recorder_process *process = thread->process;
     if (!process->hooks_unmapping)
         forget_pages(process, 0, ANY_PAGES);
+    uint32_t generation = thread->python.runtime.generation;
     thread->python.runtime = process->python;
+    if (thread->python.runtime.generation != generation)
+        for (uint32_t i = 0; i < KNOWN_CODES; i++)
+            STORE(thread->codes[i].address, 0);
     thread->python.time = time;
     thread->python.count = 0;
     begin_walk(thread);

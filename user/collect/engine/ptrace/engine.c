@@ -49,8 +49,8 @@ static struct engine *new_engine(const struct engine_context *context, bool reco
                   .clock = &engine->clock},
         .options = options,
         .landing_room = options->probes ? USER_STACK_WORDS * sizeof(uint64_t) : 0,
-        .plans = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)hook_plan_free),
-        .landings = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .plans = module_table_new((GDestroyNotify)hook_plan_free),
+        .landings = module_table_new(g_free),
     };
     tick_clock_start(&engine->clock);
     return &engine->engine;
@@ -89,8 +89,8 @@ static void free_engine(struct engine *base)
 {
     struct ptrace_engine *engine = (struct ptrace_engine *)base;
     g_clear_pointer(&engine->recorder_context.setup.doorbell, doorbell_stop);
-    g_hash_table_unref(engine->recorder_context.plans);
-    g_hash_table_unref(engine->recorder_context.landings);
+    module_table_free(engine->recorder_context.plans);
+    module_table_free(engine->recorder_context.landings);
     g_free(engine);
 }
 

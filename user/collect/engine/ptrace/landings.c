@@ -6,12 +6,12 @@ struct known_landings {
     struct landing found[2];
 };
 
-static struct landing find_in(GHashTable *cache, const struct code_range *range, uint32_t room)
+static struct landing find_in(struct module_table *cache, const struct code_range *range, uint32_t room)
 {
-    struct known_landings *known = g_hash_table_lookup(cache, range->module);
+    struct known_landings *known = module_table_find(cache, range->module);
     if (!known) {
         known = g_new0(struct known_landings, 1);
-        g_hash_table_insert(cache, (void *)range->module, known);
+        module_table_add(cache, range->module, known);
     }
     struct landing *found = &known->found[room > 0];
     if (!known->is_sought[room > 0] && !landing_find(range->module->file, room, found))
@@ -30,7 +30,7 @@ static bool has_soname(const struct code_range *range, const char *prefix)
 }
 
 /* It must outlast the hooks: so in their own file, or in one that is never unloaded. */
-struct landing landing_choose(GHashTable *cache, const struct tracee *tracee,
+struct landing landing_choose(struct module_table *cache, const struct tracee *tracee,
                               const struct code_range *hooked, uint32_t room)
 {
     struct landing landing = find_in(cache, hooked, room);

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "code/landing.h"
+#include "process/module_table.h"
 #include "process/tracee.h"
 
 /*
- * One with `room` for arguments, at its run-time address; that is 0 if there is none. `cache` is by
- * module, and frees its values with g_free().
+ * One with `room` for arguments, at its run-time address; that is 0 if there is none. `cache`
+ * frees its values with g_free().
  */
-struct landing landing_choose(GHashTable *cache, const struct tracee *tracee,
+struct landing landing_choose(struct module_table *cache, const struct tracee *tracee,
                               const struct code_range *hooked, uint32_t room);
 /* Whether the program's loader has yet to map glibc, which has landings. */
 bool landing_may_come(const struct tracee *tracee, const struct code_range *hooked);

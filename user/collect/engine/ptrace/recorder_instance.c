@@ -49,11 +49,11 @@ static void refuse(struct recorder_context *shared, const struct tracee *tracee,
 static const struct hook_plan *find_plan(struct recorder_context *shared,
                                          const struct tracee *tracee, const struct module *module)
 {
-    struct hook_plan *plan = g_hash_table_lookup(shared->plans, module);
-    if (plan)
-        return plan;
-    plan = hook_plan_new(module, shared->setup.table, shared->setup.records);
-    g_hash_table_insert(shared->plans, (void *)module, plan);
+    struct hook_plan *plan = module_table_find(shared->plans, module);
+    if (!plan) {
+        plan = hook_plan_new(module, shared->setup.table, shared->setup.records);
+        module_table_add(shared->plans, module, plan);
+    }
     for (guint i = 0; i < plan->refusals->len; i++) {
         const struct refusal *refusal = &g_array_index(plan->refusals, struct refusal, i);
         refuse(shared, tracee, module, refusal->site, refusal->reason);
@@ -138,7 +138,8 @@ static bool give_slots(struct recorder_instance *instance, struct recorder_conte
                          &(struct filter){.cells = channel->process->filter,
                                           .release = release_channel,
                                           .owner = channel_ref(channel),
-                                          .trap_halt = &channel->process->trap.is_halted});
+                                          .trap_halt = &channel->process->trap.is_halted,
+.python_generation = &channel->process->python.generation});
     for (guint i = 0; i < threads->len; i++) {
         pid_t tid = g_array_index(threads, pid_t, i);
         struct thread_slot *slot = channel_take_slot(channel, tid, injection, error);

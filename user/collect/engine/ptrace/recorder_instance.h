@@ -7,6 +7,7 @@
 #include "collect/engine/ptrace/channel.h"
 #include "collect/ledgers/notes.h"
 #include "process/code_areas.h"
+#include "process/module_table.h"
 
 /* What all recorder instances of a run share. */
 struct recorder_context {
@@ -15,8 +16,8 @@ struct recorder_context {
     struct notes *notes;
     bool has_found_allocating_function; /* that of --allocated-by */
     uint32_t landing_room;              /* for arguments on the stack */
-    GHashTable *plans;                  /* struct hook_plan, by module */
-    GHashTable *landings;               /* the cache of landings.h */
+    struct module_table *plans;                  /* struct hook_plan */
+    struct module_table *landings;               /* the cache of landings.h */
     struct hook_costs costs;
     bool has_costs;
 };

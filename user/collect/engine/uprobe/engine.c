@@ -31,7 +31,7 @@ struct uprobe_engine {
     struct bpf_shared *shared;
     struct event_source *source; /* until the recording has it */
     struct unwind_maps *unwind_maps;
-    GHashTable *plans; /* by module */
+    struct module_table *plans;
     struct link_closer *closer;
     GArray *calibration_links; /* closing them would hold up the making of others */
     GError *calibration_error;
@@ -47,7 +47,7 @@ struct uprobe_state {
     unsigned slot;
     uint16_t number;
     pid_t anchor;
-    GHashTable *modules; /* the ranges that are linked, by module and offset */
+    GHashTable *modules; /* the ranges that are linked, by file and offset */
     GArray *links;
     GArray *sharer_links[MAX_SHARERS]; /* for each of the slot's sharers that is a process */
 };
@@ -94,7 +94,7 @@ static void free_engine(struct engine *base)
         munmap(engine->shared, sizeof *engine->shared);
     programs_close(&engine->perf_programs);
     programs_close(&engine->programs);
-    g_hash_table_unref(engine->plans);
+    module_table_free(engine->plans);
     g_free(engine);
 }
 
@@ -143,7 +143,7 @@ static bool load(struct uprobe_engine *engine, GError **error)
     for (unsigned row = 0; row < context->table->count; row++)
         shared->rows[row] = context->table->probes[row].row;
 
-    engine->unwind_maps = unwind_maps_new(engine->programs.unwind_map);
+    engine->unwind_maps = unwind_maps_new(engine->programs.unwind_map, engine->programs.rule_cache_map);
     return true;
 }
 
@@ -152,7 +152,7 @@ static struct engine *open_engine(const struct engine_context *context, GError *
     struct uprobe_engine *engine = g_new0(struct uprobe_engine, 1);
     engine->engine.class = &UPROBE_ENGINE;
     engine->context = context;
-    engine->plans = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)plan_free);
+    engine->plans = module_table_new((GDestroyNotify)plan_free);
     engine->closer = link_closer_new();
     engine->calibration_links = g_array_new(FALSE, FALSE, sizeof(int));
     if (load(engine, error))
@@ -200,18 +200,18 @@ static bool add_tracee(struct uprobe_engine *engine, struct tracee *tracee, GErr
                                      {NULL}};
     tracee->uprobe_state = binding;
     recording_set_filter(engine->context->recording, tracee->id,
-                         &(struct filter){.cells = engine->shared->filter});
+                         &(struct filter){.cells = engine->shared->filter, .python_generation = &engine->shared->processes[slot].python.generation});
     return true;
 }
 
 static const struct plan *find_plan(struct uprobe_engine *engine, const struct module *module)
 {
-    struct plan *plan = g_hash_table_lookup(engine->plans, module);
-    if (plan)
-        return plan;
-    plan = plan_new(module, engine->context->table, engine->context->supervised,
+    struct plan *plan = module_table_find(engine->plans, module);
+    if (!plan) {
+        plan = plan_new(module, engine->context->table, engine->context->supervised,
                     engine->has_uretprobes, engine->shared->ioctl_row);
-    g_hash_table_insert(engine->plans, (void *)module, plan);
+        module_table_add(engine->plans, module, plan);
+    }
     for (guint i = 0; i < plan->doubts->len; i++)
         notes_add(engine->context->notes, NOTE_GAP, 0,
                   "%s in %s can leave by a jump that the uprobe engine cannot follow; such calls "
@@ -302,7 +302,7 @@ static bool link_new_ranges(struct uprobe_engine *engine, const struct tracee *t
         const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
         if (!range->module || !range->module->sites->len)
             continue;
-        char *key = g_strdup_printf("%u %" G_GUINT64_FORMAT, range->module->id, range->offset);
+        char *key = g_strdup_printf("%s %" G_GUINT64_FORMAT, range->module->identity, range->offset);
         if (g_hash_table_add(binding->modules, key))
             linked &= link_range(engine, tracee, &owner, range, linked ? error : NULL);
     }

@@ -33,7 +33,7 @@ static bool remove_breakpoints(const struct tracee *tracee, const struct code_ra
     return any;
 }
 
-void moved_code_repair(const struct tracee *tracee, struct process_slot *process, GHashTable *plans,
+void moved_code_repair(const struct tracee *tracee, struct process_slot *process, const struct module_table *plans,
                        struct notes *notes)
 {
     uint64_t size = __atomic_exchange_n(&process->moved.size, 0, __ATOMIC_SEQ_CST);
@@ -42,7 +42,7 @@ void moved_code_repair(const struct tracee *tracee, struct process_slot *process
     struct moved_code move = {process->moved.from, process->moved.to, size};
     for (guint i = 0; i < tracee->code->len; i++) {
         const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
-        const struct plan *plan = g_hash_table_lookup(plans, range->module);
+        const struct plan *plan = module_table_find(plans, range->module);
         if (plan && remove_breakpoints(tracee, range, plan, move))
             notes_add(notes, NOTE_GAP, tracee->id,
                       "%s put a copy of its code in the place of %s, where uprobes cannot follow, "

@@ -3,9 +3,9 @@
 
 #include "abi/bpf_maps.h"
 #include "collect/ledgers/notes.h"
+#include "process/module_table.h"
 #include "process/tracee.h"
 
-/* If the process waits with a copy of its code: repairs that, and lets it go on. `plans` is by
- * module. */
-void moved_code_repair(const struct tracee *tracee, struct process_slot *process, GHashTable *plans,
+/* If the process waits with a copy of its code: repairs that, and lets it go on. */
+void moved_code_repair(const struct tracee *tracee, struct process_slot *process, const struct module_table *plans,
                        struct notes *notes);

@@ -68,6 +68,7 @@ bool programs_load(struct programs *programs, unsigned flags, const struct progr
         .on_ioctl_return = program_fd(object, "on_ioctl_return"),
         .shared_map = bpf_object__find_map_fd_by_name(object, ".bss"),
         .unwind_map = bpf_object__find_map_fd_by_name(object, "unwind_maps"),
+        .rule_cache_map = bpf_object__find_map_fd_by_name(object, "rule_cache"),
         .events_map = bpf_object__find_map_fd_by_name(object, "events"),
         .targets_map = bpf_object__find_map_fd_by_name(object, "targets"),
     };

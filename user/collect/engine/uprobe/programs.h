@@ -7,7 +7,7 @@ struct programs {
     struct bpf_object *object;
     int on_instruction, on_return;
     int on_ioctl, on_ioctl_return; /* with PROGRAMS_KPROBES */
-    int shared_map, unwind_map, events_map, targets_map;
+    int shared_map, unwind_map, rule_cache_map, events_map, targets_map;
 };
 
 enum programs_flag {

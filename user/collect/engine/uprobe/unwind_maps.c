@@ -5,27 +5,54 @@
 #include <sys/mman.h>
 
 #include "abi/bpf_maps.h"
+#include "base/range_map.h"
 #include "base/units.h"
 #include "code/unwind_table.h"
+#include "process/module_table.h"
 
 #define SEGMENT_BYTES (SEGMENT_WORDS * sizeof(uint64_t))
 /* A program may still be reading a span that was just replaced, so this many wait before reuse. */
 #define COOLING_SPANS 16
 
-struct unwind_maps {
-    int map;
-    uint64_t *segments[MAX_SEGMENTS];
-    uint32_t used;
-    GArray *tables;                  /* spans, by module id; 0 until stored */
-    GQueue retired[SPAN_COUNT_BITS]; /* first words, by the bits of their capacity */
+enum tag_state {
+    TAG_FREE,
+    TAG_IN_USE,
+    TAG_STALE, /* the rule cache may still have its rules */
 };
 
-struct unwind_maps *unwind_maps_new(int map)
+struct unwind_maps {
+    int map, rule_cache_map;
+    uint64_t *segments[MAX_SEGMENTS];
+    uint32_t used;
+    struct range_map *holes; /* the words below `used` that dropped tables have left */
+    struct module_table *tables; /* struct stored_table */
+    GQueue retired[SPAN_COUNT_BITS]; /* first words, by the bits of their capacity */
+    uint8_t tags[SPAN_TAGS]; /* enum tag_state */
+    uint32_t last_tag;
+};
+
+struct stored_table {
+    struct unwind_maps *maps;
+    uint64_t span;
+};
+
+static void drop_table(void *pointer)
+{
+    g_autofree struct stored_table *table = pointer;
+    uint64_t first = span_first(table->span), count = span_count(table->span);
+    if (count)
+        range_map_add(table->maps->holes, first, first + count);
+    table->maps->tags[span_tag(table->span)] = TAG_STALE;
+}
+
+struct unwind_maps *unwind_maps_new(int map, int rule_cache_map)
 {
     struct unwind_maps *maps = g_new0(struct unwind_maps, 1);
     maps->map = map;
+    maps->rule_cache_map = rule_cache_map;
     maps->used = 1; /* so that no span is 0 */
-    maps->tables = g_array_new(FALSE, TRUE, sizeof(uint64_t));
+    maps->holes = range_map_new(0);
+    maps->tables = module_table_new(drop_table);
     return maps;
 }
 
@@ -35,7 +62,8 @@ void unwind_maps_free(struct unwind_maps *maps)
         munmap(maps->segments[i], SEGMENT_BYTES);
     for (int i = 0; i < SPAN_COUNT_BITS; i++)
         g_queue_clear(&maps->retired[i]);
-    g_array_unref(maps->tables);
+    module_table_free(maps->tables);
+    range_map_free(maps->holes);
     g_free(maps);
 }
 
@@ -53,8 +81,26 @@ static bool add_segment(struct unwind_maps *maps, uint32_t index, GError **error
     return true;
 }
 
+/* The first run of adjacent holes that is long enough. */
+static bool take_hole(struct unwind_maps *maps, uint64_t count, uint32_t *first)
+{
+    uint64_t start = 0, end = 0;
+    for (const struct range *hole; (hole = range_map_next(maps->holes, end));) {
+        start = hole->start == end ? start : hole->start;
+        end = hole->end;
+        if (end - start >= count) {
+            range_map_cut(maps->holes, start, start + count, NULL, NULL);
+            *first = start;
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool reserve(struct unwind_maps *maps, uint64_t count, uint32_t *first, GError **error)
 {
+    if (count && take_hole(maps, count, first))
+        return true;
     uint64_t end = maps->used + count;
     if (count >> SPAN_COUNT_BITS || end >= (uint64_t)MAX_SEGMENTS * SEGMENT_WORDS)
         return failure(error, "unwind rules pass their limit of %s",
@@ -77,22 +123,47 @@ static void copy_in(struct unwind_maps *maps, uint32_t first, const void *words,
     }
 }
 
+static bool clear_rule_cache(const struct unwind_maps *maps)
+{
+    uint32_t count = 1U << RULE_CACHE_BITS;
+    g_autofree uint32_t *keys = g_new(uint32_t, count);
+    g_autofree uint64_t *zeros = g_new0(uint64_t, count);
+    for (uint32_t i = 0; i < count; i++)
+        keys[i] = i;
+    return bpf_map_update_batch(maps->rule_cache_map, keys, zeros, &count, NULL) == 0;
+}
+
+/* 0, which only goes without the cache, if none is free. */
+static uint32_t take_tag(struct unwind_maps *maps)
+{
+    for (uint32_t tries = 0; tries < 2 * SPAN_TAGS; tries++) {
+        maps->last_tag = (maps->last_tag + 1) % SPAN_TAGS;
+        if (maps->last_tag && maps->tags[maps->last_tag] == TAG_FREE) {
+            maps->tags[maps->last_tag] = TAG_IN_USE;
+            return maps->last_tag;
+        }
+        if (!maps->last_tag && clear_rule_cache(maps))
+            for (uint32_t tag = 0; tag < SPAN_TAGS; tag++)
+                maps->tags[tag] = maps->tags[tag] == TAG_IN_USE ? TAG_IN_USE : TAG_FREE;
+    }
+    return 0;
+}
+
 static bool find_table(struct unwind_maps *maps, const struct module *module, uint64_t *span,
                        GError **error)
 {
-    if (maps->tables->len <= module->id)
-        g_array_set_size(maps->tables, module->id + 1);
-    uint64_t *known = &g_array_index(maps->tables, uint64_t, module->id);
-    if (!*known) {
+    struct stored_table *table = module_table_find(maps->tables, module);
+    if (!table) {
         g_autoptr(GArray) rows = unwind_table_build(module->file);
         uint32_t first;
         if (!reserve(maps, rows->len, &first, error))
             return false;
         copy_in(maps, first, rows->data, rows->len);
-        /* Tag 0 only goes without the cache. */
-        *known = span_make(first, rows->len, module->id < SPAN_TAGS ? module->id : 0);
+        table = g_new(struct stored_table, 1);
+        *table = (struct stored_table){maps, span_make(first, rows->len, take_tag(maps))};
+        module_table_add(maps->tables, module, table);
     }
-    *span = *known;
+    *span = table->span;
     return true;
 }
 

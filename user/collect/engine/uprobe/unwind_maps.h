@@ -8,7 +8,7 @@
 
 struct unwind_maps;
 
-struct unwind_maps *unwind_maps_new(int map);
+struct unwind_maps *unwind_maps_new(int map, int rule_cache_map);
 void unwind_maps_free(struct unwind_maps *maps);
 
 /* Stores `code` (struct code_range), with the rows of any module that is new, as a span. */

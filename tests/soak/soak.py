@@ -1,146 +1,163 @@
-"""Keeps each engine attached to a redis-server under load and to a swarm of threads and children,
-all at once, and fails if a collector grows, miscounts, harms its target or leaves anything."""
+"""Records a program with constant churn of processes, libraries and stacks under --keep, and fails
+if the session or the collector grows, or if a leak from the start is not reported exactly."""
 
 import argparse
+import json
+import re
 import signal
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import background
+import inspection
 from background import Background
-from measure import BenchError
-from targets import Goals, Redis, Starter, Swarm, Target
-from trial import Trial
+from measure import BenchError, run
+from targets import Report, event_count
+from trial import MOST_NOTES, judge_growth
 from verdicts import Column, print_table
 
-FULL = Goals(seconds=600, threads=256, children=1000, events=100_000_000)
-# Each heap call traps into the kernel, so all of the events would take more than the processors.
-UPROBE_EVENT_SHARE = 10
-ENGINES = "ptrace", "uprobe"
+FULL_SECONDS = 1800
 SHORTEST_SECONDS = 20
-SAMPLE_PERIOD_SECONDS = 0.23  # out of step with the children
+LEAKING_SECONDS = 60
+TICK_MS = 100
+SIZE_ALLOWANCE = 1.25
+LEAST_SEGMENTS = 20
+SAMPLE_PERIOD_SECONDS = 0.23  # out of step with the ticks
 PROGRESS_LINES = 10
+UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
-    parser.add_argument("--seconds", type=int, default=FULL.seconds,
-                        help="the children and events are in proportion (%(default)s)")
-    parser.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES,
-                        help="uprobe needs root (both)")
-    parser.add_argument("--keep", type=Path, metavar="DIR",
-                        help="keep the sessions and logs in this new folder")
+    parser.add_argument("--seconds", type=int, default=FULL_SECONDS, help="(%(default)s)")
+    parser.add_argument("--keep", default="20M", metavar="SIZE", help="memtrace's (%(default)s)")
+    parser.add_argument("--engine", choices=("ptrace", "uprobe"), default="ptrace",
+                        help="uprobe needs root (%(default)s)")
+    parser.add_argument("--folder", type=Path, metavar="DIR",
+                        help="leave the session and the log in this new folder")
     arguments = parser.parse_args()
     if arguments.seconds < SHORTEST_SECONDS:
         parser.error(f"--seconds must be at least {SHORTEST_SECONDS}")
+    if not re.fullmatch(r"\d+[KMG]", arguments.keep):
+        parser.error("--keep takes a number with K, M or G")
     return arguments
 
 
-def goals_for(engine: str, seconds: int) -> Goals:
-    events = FULL.events // (UPROBE_EVENT_SHARE if engine == "uprobe" else 1)
-    return Goals(seconds, FULL.threads, FULL.children * seconds // FULL.seconds,
-                 events * seconds // FULL.seconds)
-
-
 class Soak:
-    def __init__(self, build: Path, folder: Path, seconds: int, cleanup: ExitStack) -> None:
-        self._build, self._folder, self._seconds, self._cleanup = build, folder, seconds, cleanup
-        self._trials: list[Trial] = []
-        self.machine = Column("machine")
+    def __init__(self, arguments: argparse.Namespace, folder: Path, column: Column) -> None:
+        self._arguments, self._column = arguments, column
+        self._build = arguments.build.resolve()
+        self._home, self._output = folder / "home", folder / "session"
+        self._log = folder / "collector.log"
+        self._ticks = arguments.seconds * 1000 // TICK_MS
+        self._samples: list[inspection.Sample] = []
+        self._largest_session = self._segments = 0
 
-    @property
-    def columns(self) -> list[Column]:
-        return [trial.column for trial in self._trials]
+    def _measure_session(self) -> int:
+        size = 0
+        for file in self._output.glob("*/*"):
+            with suppress(FileNotFoundError):
+                size += file.stat().st_size
+            if number := re.fullmatch(r"events-(\d+)", file.name):
+                self._segments = max(self._segments, int(number[1]))
+        self._largest_session = max(self._largest_session, size)
+        return size
 
-    def _starter(self, name: str) -> Starter:
-        home = self._folder / name
-        home.mkdir()
-        return lambda command: self._cleanup.enter_context(
-            closing(Background(command, home, self._folder / f"{name}.log")))
+    def _watch(self, collector: Background) -> None:
+        start, lines, seconds = time.monotonic(), 0, self._arguments.seconds
+        while "leaked" not in collector.output:
+            elapsed = time.monotonic() - start
+            if elapsed > 2 * seconds + background.PATIENCE_SECONDS:
+                raise BenchError("the program has not kept its pace")
+            collector.assert_running()
+            size, sample = self._measure_session(), inspection.sample(collector.pid)
+            self._samples.append(sample)
+            if elapsed >= seconds * (lines + 1) / PROGRESS_LINES:
+                lines += 1
+                print(f"{elapsed:4.0f} s: session {size / 1e6:.1f} MB, segment {self._segments}; "
+                      f"collector {sample.private_mib:.1f} MiB, {sample.descriptors} descriptors",
+                      flush=True)
+            time.sleep(SAMPLE_PERIOD_SECONDS)
 
-    def _attach(self, engine: str, program: str, target: Target) -> None:
-        name = f"{engine}-{program}"
-        trial = Trial(name, self._build / "memtrace", engine, target)
-        self._trials.append(trial)
-        trial.attach(self._starter(f"{name}-collector"), self._folder / f"{name}-session",
-                     self._seconds + 5 * background.PATIENCE_SECONDS)
+    def record(self) -> str:
+        """Returns what the collector and the program printed."""
+        arguments, programs = self._arguments, self._build / "tests/programs"
+        leaking_ticks = min(LEAKING_SECONDS * 1000 // TICK_MS, self._ticks // 10)
+        self._home.mkdir()
+        # The shell waits for the end of its input, so that the collector outlasts the last sample.
+        command = [self._build / "memtrace", "collect", "--engine", arguments.engine,
+                   "--keep", arguments.keep, "-o", self._output, "--",
+                   "sh", "-c", '"$@" && exec cat', "sh", programs / "turnover", self._ticks,
+                   leaking_ticks, TICK_MS, programs / "plugins/libturnover.so"]
+        with closing(Background(command, self._home, self._log)) as collector:
+            self._watch(collector)
+            collector.finish()
+            self._measure_session()
+            return collector.output
 
-    def add_engine(self, engine: str) -> None:
-        goals = goals_for(engine, self._seconds)
-        print(f"{engine}: {goals.seconds} s, {goals.threads} threads, {goals.children:,} children, "
-              f"{goals.events:,} events", flush=True)
-        self._attach(engine, "swarm", Swarm(self._starter(f"{engine}-swarm"),
-                                            self._build / "soak/swarm", goals, engine == "ptrace"))
-        redis = Redis(self._starter(f"{engine}-redis"), goals)
-        self._cleanup.callback(redis.stop_load)
-        self._attach(engine, "redis", redis)
+    def _judge_leaks(self, report: Report, output: str) -> None:
+        leaks = re.findall(r"^leaked (\w+) (\d+) (\d+) (\S+)$", output, re.MULTILINE)
+        self._column.at_least("lines that leak", len(leaks), 1)
+        for section in "LIVE AT END", "LOST":
+            for function, count, size, line in leaks:
+                rows = [(row["COUNT"], row["BYTES"], Path(row["SOURCE"]).name)
+                        for row in report.get(section, []) if row["FUNCTION"] == function]
+                self._column.show(f"{section}: bytes at {line}", sum(row[1] for row in rows),
+                                  rows == [(int(count), int(size), line)], f"{size}: {rows}")
 
-    def record(self) -> None:
-        for trial in self._trials:
-            trial.target.begin()
-        start = time.monotonic()
-        for line in range(1, PROGRESS_LINES + 1):
-            while time.monotonic() - start < self._seconds * line / PROGRESS_LINES:
-                for trial in self._trials:
-                    trial.sample()
-                time.sleep(SAMPLE_PERIOD_SECONDS)
-            sizes = (f"{trial.column.title} {trial.sample().private_mib:.1f}"
-                     for trial in self._trials)
-            print(f"{time.monotonic() - start:4.0f} s, private MiB: {', '.join(sizes)}", flush=True)
-
-    def judge(self) -> None:
-        for trial in self._trials:
-            trial.target.await_counted_work()
-            trial.detach()
-            trial.judge_growth()
-            trial.judge_target()
-            trial.target.finish(trial.column)
-        for trial in self._trials:
-            trial.judge_kernel()
-            trial.judge_session(self._seconds)
-        self.machine.none("processes left", background.running_children())
-        self.machine.none("temporary files left",
-                          [str(path) for path in self._folder.glob("*-collector/*")])
+    def judge(self, output: str) -> None:
+        column, keep = self._column, self._arguments.keep
+        column.at_most("largest session, MB", self._largest_session / 1e6,
+                       SIZE_ALLOWANCE * int(keep[:-1]) * UNITS[keep[-1]] / inspection.MIB)
+        column.at_least("segments", self._segments, LEAST_SEGMENTS)
+        judge_growth(column, self._samples)
+        done = run([str(self._build / "memtrace"), "report", "--json", "--print-only",
+                    "--cutoff", "30", "-i", str(self._output)])
+        column.show("report's seconds", done.seconds)
+        report = json.loads(done.stdout)
+        details = report["PROFILE DETAILS"]
+        column.show("children", self._ticks)
+        column.show("events", event_count(report))
+        column.at_most("lost events", details["Lost Events"], 0)
+        column.at_most("missed releases", details["Missed Releases"], 0)
+        column.show("complete", details["Complete"], details["Complete"] == "yes",
+                    str(details.get("Note")))
+        column.at_most("notes", len(details.get("Note") or []), MOST_NOTES)
+        self._judge_leaks(report, output)
+        column.none("processes left", background.running_children())
+        column.none("temporary files left", [str(path) for path in self._home.iterdir()])
 
 
 def main() -> int:
     arguments = parse_arguments()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     background.adopt_orphans()
+    column = Column(arguments.engine)
     with ExitStack() as cleanup:
-        folder = arguments.keep or Path(
+        folder = arguments.folder or Path(
             cleanup.enter_context(tempfile.TemporaryDirectory(prefix="memtrace-soak-")))
-        soak = Soak(arguments.build.resolve(), folder.resolve(), arguments.seconds, cleanup)
         try:
-            folder.mkdir(exist_ok=not arguments.keep)
-            for engine in dict.fromkeys(arguments.engines):
-                soak.add_engine(engine)
-            soak.record()
-            soak.judge()
+            folder.mkdir(exist_ok=not arguments.folder)
+            soak = Soak(arguments, folder.resolve(), column)
+            soak.judge(soak.record())
         except (BenchError, OSError) as error:
-            soak.machine.failures.append(str(error))
+            column.failures.append(str(error))
         except KeyboardInterrupt:
-            soak.machine.failures.append("interrupted")
+            column.failures.append("interrupted")
 
     print()
-    print_table(soak.columns)
-    for label, text in soak.machine.cells.items():
-        print(f"{label}: {text}")
+    print_table([column])
     print("\nGrowth is the least reading of the last quarter, less the least of the second.")
-    if "uprobe" in arguments.engines:
-        print(f"The goal for events counts on ptrace. uprobe gets 1/{UPROBE_EVENT_SHARE} of them, "
-              "as each heap call traps into the kernel.")
-    failures = [failure for column in [*soak.columns, soak.machine] for failure in column.failures]
-    for failure in failures:
+    for failure in column.failures:
         print(f"FAILED {failure}")
-    if not failures:
-        print("The soak passed." if arguments.seconds >= FULL.seconds
+    if not column.failures:
+        print("The soak passed." if arguments.seconds >= FULL_SECONDS
               else f"A shortened soak of {arguments.seconds} s passed.")
-    return bool(failures)
+    return bool(column.failures)
 
 
 if __name__ == "__main__":

@@ -32,6 +32,16 @@ MOST_NOTES = 10
 BPF_PATIENCE_SECONDS = 30
 
 
+def judge_growth(column: Column, samples: list[inspection.Sample]) -> None:
+    quarter = len(samples) // 4
+    for field, (label, limit) in ALLOWED_GROWTH.items():
+        readings = [getattr(sample, field) for sample in samples]
+        early, late = min(readings[quarter:2 * quarter]), min(readings[-quarter:])
+        column.show(f"collector's {label}", late)
+        column.at_most(f"  growth of {label}", late - early, limit)
+    column.show("collector's peak RSS with buffers, MiB", samples[-1].peak_resident_mib)
+
+
 class Trial:
     def __init__(self, title: str, memtrace: Path, engine: str, target: Target) -> None:
         self.column = Column(title)
@@ -65,14 +75,7 @@ class Trial:
         self.column.show("seconds to detach", time.monotonic() - start)
 
     def judge_growth(self) -> None:
-        quarter = len(self._samples) // 4
-        for field, (label, limit) in ALLOWED_GROWTH.items():
-            readings = [getattr(sample, field) for sample in self._samples]
-            early, late = min(readings[quarter:2 * quarter]), min(readings[-quarter:])
-            self.column.show(f"collector's {label}", late)
-            self.column.at_most(f"  growth of {label}", late - early, limit)
-        self.column.show("collector's peak RSS with buffers, MiB",
-                         self._samples[-1].peak_resident_mib)
+        judge_growth(self.column, self._samples)
 
     def judge_target(self) -> None:
         column, footprint = self.column, self._footprint

@@ -7,6 +7,7 @@
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
+#include "base/arrays.h"
 #include "base/foreign_file.h"
 
 #define VDSO "[vdso]"

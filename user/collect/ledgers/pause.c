@@ -1,5 +1,6 @@
 #include "collect/ledgers/pause.h"
 
+#include "base/arrays.h"
 #include "collect/options/step_list.h"
 #include "session/steps.h"
 

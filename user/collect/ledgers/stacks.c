@@ -1,5 +1,6 @@
 #include "collect/ledgers/stacks.h"
 
+#include "base/arrays.h"
 #include "process/python_merge.h"
 #include "process/python_runtime.h"
 #include "snapshot/model/devices.h"

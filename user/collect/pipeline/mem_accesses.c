@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/arrays.h"
 #include "base/range_map.h"
 #include "code/access.h"
 #include "collect/options/watch_spec.h"

@@ -38,8 +38,8 @@ static bool meet(struct proc_poller *poller, pid_t pid)
 {
     struct process_stat stat = {0};
     procfs_stat(pid, &stat);
-    void *key = GINT_TO_POINTER(pid), *start_time = GSIZE_TO_POINTER(stat.start_time + 1);
-    bool known = g_hash_table_lookup(poller->start_times, key) == start_time;
+    void *start_time = GSIZE_TO_POINTER(stat.start_time + 1);
+    bool known = g_hash_table_lookup(poller->start_times, GINT_TO_POINTER(pid)) == start_time;
     pid_table_insert(poller->start_times, pid, start_time);
     return known;
 }

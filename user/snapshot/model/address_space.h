@@ -4,16 +4,11 @@
  */
 #pragma once
 
+#include "base/arrays.h"
 #include "process/page_scan.h"
 #include "process/page_states.h"
 #include "snapshot/model/module_file.h"
 #include "thread/registers.h"
-
-/* NOLINTBEGIN(bugprone-macro-parentheses): it declares a variable. */
-#define FOR_EACH_IN(type, each, array)                                                            \
-    for (type *each = (type *)(array)->data; each && each < (type *)(array)->data + (array)->len; \
-         each++)
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Enough for the sixteen 256-bit vector registers, which compilers use to move pointers. */
 #define VECTOR_WORDS 64

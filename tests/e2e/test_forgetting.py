@@ -1,0 +1,50 @@
+"""Under --keep the collector forgets stacks, libraries and Python code that nothing refers to."""
+import re
+from pathlib import Path
+
+from harness.report import frames
+
+KEEP = ["--keep", "256K"]
+
+
+def segment_count(session):
+    return max(int(path.name.partition("-")[2]) for path in session.glob("events-*"))
+
+
+def test_stacks_are_right_that_last_or_come_back(tracer):
+    ticks = 70 if tracer.engine == "ptrace" else 20
+    recording = tracer.collect("turnover", ticks, 3, 0, tracer.programs / "plugins/libturnover.so",
+                               options=KEEP, threshold=None)
+    assert segment_count(recording.session) > 10
+    report = recording.report()
+    leaks = re.findall(r"^leaked (\w+) (\d+) (\d+) (\S+)$", recording.target.stdout, re.MULTILINE)
+    assert len(leaks) == 3
+    for function, count, size, line in leaks:
+        for section in "LIVE AT END", "LOST":
+            row = report.row(function, section)
+            assert (row["COUNT"], row["BYTES"], Path(row["SOURCE"]).name) == (
+                int(count), int(size), line)
+            assert "work <- main" in " <- ".join(frames(row))
+
+
+PYTHON = """\
+import glob, random
+kept = []
+def keep(size):
+    kept.append(bytearray(size))
+keep(1 << 20)
+while not glob.glob("memtrace-*/events-1[0-9]"):
+    for _ in range(100):
+        exec(compile("bytearray(5000)", f"generated-{random.random()}", "exec"))
+keep(2 << 20)
+"""
+
+
+def test_python_code_is_named_when_it_comes_back(tracer):
+    tracer.write("app.py", PYTHON)
+    tracer.takes_snapshots = False
+    report = tracer.collect("/usr/bin/python3", "app.py", options=KEEP, threshold=None).report()
+    rows = report.rows("LIVE AT END", function="keep")
+    assert {Path(row["SOURCE"]).name for row in rows} == {"app.py:4"}
+    assert sum(row["BYTES"] for row in rows) == (3 << 20) + 2
+    assert "[Python code]" not in report.path.read_text()

@@ -83,6 +83,25 @@ START_TEST(switch_holds_for_running_descendants_and_no_others)
     ASSERT_RECORDED("pause:2 pause:5 pause:6 remark");
 }
 
+START_TEST(descent_outlasts_the_memory_of_ended_images)
+{
+    begin(false, "1,3");
+    start(2, 1);
+    start(3, 2);
+    for (uint32_t id = 4; id < 3000; id++) {
+        uint32_t ended = id == 4 ? 2 : id - 1;
+        pause_feed(pause_state, &(struct record){RECORD_IMAGE_END, .image_end = {.id = ended}}, NULL);
+        start(id, ended);
+    }
+    step(1);
+    ASSERT_RECORDED("pause:1 pause:3 pause:2999");
+    step(1);
+    ASSERT_RECORDED("resume:1 resume:3 resume:2999");
+    pause_switch(pause_state, 1, false);
+    ASSERT_RECORDED("pause:1 pause:3 pause:2999");
+    finish();
+}
+
 START_TEST(deferred_start_and_steps_must_both_allow_it)
 {
     begin(true, "2");
@@ -110,6 +129,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, only_the_listed_steps_are_recorded);
     tcase_add_test(tests, worker_takes_the_steps_of_its_parent);
     tcase_add_test(tests, switch_holds_for_running_descendants_and_no_others);
+    tcase_add_test(tests, descent_outlasts_the_memory_of_ended_images);
     tcase_add_test(tests, deferred_start_and_steps_must_both_allow_it);
     tcase_add_loop_test(tests, recording_nothing_is_a_gap, 0, 2);
 }

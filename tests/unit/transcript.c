@@ -5,6 +5,9 @@
 struct record_sink transcript_record_sink;
 static GString *text, *taken;
 
+static const char *const SPACES[ID_SPACE_COUNT] = {
+    [ID_MODULE] = "module", [ID_FRAME] = "frame", [ID_STACK] = "stack", [ID_STRING] = "string"};
+
 static void transcribe(G_GNUC_UNUSED void *state, const struct record *record)
 {
     const struct allocation_record *block = &record->allocation;
@@ -22,6 +25,8 @@ static void transcribe(G_GNUC_UNUSED void *state, const struct record *record)
     else if (record->kind == RECORD_PAUSE)
         g_string_append_printf(text, " %s:%u", record->pause.is_paused ? "pause" : "resume",
                                record->pause.image);
+    else if (record->kind == RECORD_FORGET)
+        g_string_append_printf(text, " %s:%u+%u", SPACES[record->forget.space], record->forget.first, record->forget.count);
     else if (record->kind == RECORD_NOTE)
         g_string_append(text, record->note.kind == NOTE_GAP ? " gap" : " remark");
 }

@@ -195,7 +195,7 @@ static G_NO_INLINE void enter_in_device_state(struct interpreter *interpreter,
 static bool keeps_details(const struct collect_options *options)
 {
     return (options->takes_snapshots || options->expects_snapshot_requests ||
-            options->debugger_ops || KEEPS(options)) &&
+            options->debugger_ops || options->keep_text) &&
            (options->layers & 1U << LAYER_HEAP);
 }
 

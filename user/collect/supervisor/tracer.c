@@ -308,7 +308,7 @@ static void evict_modules(struct tracer *tracer)
 {
     const struct collect_options *options = tracer->context->options;
     unsigned count = module_cache_count(tracer->modules);
-    unsigned spared = KEEPS(options) ? SPARED_MODULES_WITH_KEEP : SPARED_MODULES;
+    unsigned spared = options->keep_text ? SPARED_MODULES_WITH_KEEP : SPARED_MODULES;
     /* The debugger shares the cache, and holds no references. */
     if (options->debugger_ops || count < MAX(spared, tracer->modules_left) + MODULES_PER_EVICTION)
         return;

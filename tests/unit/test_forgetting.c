@@ -73,7 +73,9 @@ START_TEST(gap_is_noted_again)
 
 START_TEST(compaction_during_a_pass_hides_no_live_block)
 {
-    enum { COUNT = 100 };
+    enum {
+        COUNT = 100
+    };
     struct block_ledger *ledger = block_ledger_new(SINK, 1, NULL);
     block_ledger_keep_details(ledger);
     uint32_t stacks[COUNT];

@@ -90,7 +90,8 @@ START_TEST(descent_outlasts_the_memory_of_ended_images)
     start(3, 2);
     for (uint32_t id = 4; id < 3000; id++) {
         uint32_t ended = id == 4 ? 2 : id - 1;
-        pause_feed(pause_state, &(struct record){RECORD_IMAGE_END, .image_end = {.id = ended}}, NULL);
+        pause_feed(pause_state, &(struct record){RECORD_IMAGE_END, .image_end = {.id = ended}},
+                   NULL);
         start(id, ended);
     }
     step(1);

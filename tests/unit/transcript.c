@@ -26,7 +26,8 @@ static void transcribe(G_GNUC_UNUSED void *state, const struct record *record)
         g_string_append_printf(text, " %s:%u", record->pause.is_paused ? "pause" : "resume",
                                record->pause.image);
     else if (record->kind == RECORD_FORGET)
-        g_string_append_printf(text, " %s:%u+%u", SPACES[record->forget.space], record->forget.first, record->forget.count);
+        g_string_append_printf(text, " %s:%u+%u", SPACES[record->forget.space],
+                               record->forget.first, record->forget.count);
     else if (record->kind == RECORD_NOTE)
         g_string_append(text, record->note.kind == NOTE_GAP ? " gap" : " remark");
 }

@@ -10,7 +10,8 @@ void add_transcript_fixture(TCase *tests);
 /*
  * The records since the last call, joined by spaces: +ADDRESS:SIZE for an allocation, -ADDRESS for
  * a release (with :SIZE if it has one) and !SIZE for a failure, each followed by @THREAD;
- * pause:IMAGE and resume:IMAGE; gap and remark; stack:FIRST+COUNT and the like for forgotten ids. Addresses and sizes are hexadecimal.
+ * pause:IMAGE and resume:IMAGE; gap and remark; stack:FIRST+COUNT and the like for forgotten ids.
+ * Addresses and sizes are hexadecimal.
  */
 const char *transcript_take(void);
 

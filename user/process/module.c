@@ -19,7 +19,7 @@ struct module_cache {
     GHashTable *modules; /* by the identity of the file */
     GQueue untaken;
     uint32_t last_id;
-    uint64_t clock; /* for `last_use` */
+    uint64_t clock;   /* for `last_use` */
     char *our_mounts; /* the name of that namespace */
 };
 
@@ -216,8 +216,10 @@ const struct module *module_cache_get(struct module_cache *cache, pid_t tid,
 const struct module *module_cache_add(struct module_cache *cache, struct elf_file *file)
 {
     struct module *module = g_atomic_rc_box_new(struct module);
-    *module =
-        (struct module){.identity = g_strdup_printf("%p", module), .file = elf_file_ref(file), .python = cpython_find(file), .root_fd = -1};
+    *module = (struct module){.identity = g_strdup_printf("%p", module),
+                              .file = elf_file_ref(file),
+                              .python = cpython_find(file),
+                              .root_fd = -1};
     g_hash_table_insert(cache->modules, module->identity, module);
     return module;
 }

@@ -6,7 +6,7 @@
 
 /* Lasts, unchanged, while it is in its cache or has a reference. */
 struct module {
-    uint32_t id; /* 0 for one of module_cache_add(); no other ever has it */
+    uint32_t id;    /* 0 for one of module_cache_add(); no other ever has it */
     char *identity; /* of the file, and the same if that is read again after an eviction */
     struct elf_file *file;
     struct cpython *python; /* or NULL */
@@ -55,7 +55,7 @@ struct module *module_cache_take_new(struct module_cache *cache);
 
 unsigned module_cache_count(const struct module_cache *cache);
 /*
- * Evicts the modules that no range of `codes` (GArray of struct code_range) has, but for the `spared`
- * that were used last. Returns them, with a reference each.
+ * Evicts the modules that no range of `codes` (GArray of struct code_range) has, but for the
+ * `spared` that were used last. Returns them, with a reference each.
  */
 GPtrArray *module_cache_evict(struct module_cache *cache, const GPtrArray *codes, unsigned spared);

@@ -11,8 +11,8 @@ struct symbolizers {
 struct symbolizers *symbolizers_new(const GPtrArray *symbol_paths)
 {
     struct symbolizers *symbolizers = g_new(struct symbolizers, 1);
-    *symbolizers = (struct symbolizers){
-        module_table_new((GDestroyNotify)symbolizer_free), symbol_paths, 0};
+    *symbolizers =
+        (struct symbolizers){module_table_new((GDestroyNotify)symbolizer_free), symbol_paths, 0};
     return symbolizers;
 }
 

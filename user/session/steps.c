@@ -63,8 +63,10 @@ static void start_image(struct steps *steps, const struct image_start_record *st
 {
     uint32_t parent_id = start->parent < start->id ? start->parent : 0;
     const struct image_steps *parent = of_image(steps, parent_id);
-    struct image_steps image = {
-        .id = start->id, .current = parent->current, .parent = parent->id, .leader = parent->leader};
+    struct image_steps image = {.id = start->id,
+                                .current = parent->current,
+                                .parent = parent->id,
+                                .leader = parent->leader};
     /* A parent that has exited is no longer kept up to date. */
     image.current = MAX(image.current, of_image(steps, image.leader)->current);
     g_array_append_val(steps->images, image);

@@ -78,13 +78,17 @@ static APART void descend(uint32_t path, int depth)
         (path & 1 ? go_left : go_right)(path >> 1, depth - 1);
 }
 
-enum { EARLY_LINE = __LINE__ + 3 };
+enum {
+    EARLY_LINE = __LINE__ + 3
+};
 static APART void early_leak(void)
 {
     memset(checked(malloc(LEAKED_BYTES)), 1, LEAKED_BYTES);
 }
 
-enum { RETURNING_LINE = __LINE__ + 3 };
+enum {
+    RETURNING_LINE = __LINE__ + 3
+};
 static APART void returning_leak(int leaks)
 {
     void *block = checked(malloc(RETURNING_BYTES));

@@ -8,7 +8,7 @@ struct generated_code {
     struct perf_map_file *file;
     GMutex lock;
     GArray *added, *nameless; /* struct generated_frame; the lock is for the first */
-    GHashTable *forgotten; /* a set of ids that may be in those; guarded too */
+    GHashTable *forgotten;    /* a set of ids that may be in those; guarded too */
     gint64 next_read;
 };
 

@@ -52,9 +52,8 @@ void id_table_sweep(struct id_table *table, struct session_writer *writer, uint6
         for (; i < count && !entries[i].is_kept && entries[i].id == first + run; i++)
             run++;
         if (run) {
-            session_writer_append(
-                writer,
-                &(struct record){RECORD_FORGET, time, .forget = {table->space, first, run}});
+            session_writer_append(writer, &(struct record){RECORD_FORGET, time,
+                                                           .forget = {table->space, first, run}});
         } else {
             entries[kept] = entries[i++];
             entries[kept++].is_kept = false;

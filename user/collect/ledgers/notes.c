@@ -7,7 +7,7 @@
 struct notes {
     GMutex lock;
     GHashTable *texts, *shown; /* sets */
-    GArray *unwritten; /* struct note_record */
+    GArray *unwritten;         /* struct note_record */
 };
 
 static void clear_note(void *note)

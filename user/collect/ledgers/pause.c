@@ -16,7 +16,7 @@ struct pause_state {
     const struct collect_options *options;
     struct steps *steps;
     GHashTable *images; /* by id */
-    GQueue ended; /* their ids, the oldest first */
+    GQueue ended;       /* their ids, the oldest first */
     bool was_started, has_recorded, has_paused;
 };
 

@@ -34,7 +34,11 @@ struct stack_table {
 };
 
 /* The places in an entry's `refers_to`. */
-enum { STACKS_CALLER = 0, STACKS_FRAME = 1, FRAMES_MODULE = 0 };
+enum {
+    STACKS_CALLER = 0,
+    STACKS_FRAME = 1,
+    FRAMES_MODULE = 0
+};
 
 struct known_stack {
     uint32_t id, index; /* of its entry */

@@ -50,8 +50,8 @@ bool stack_table_is_runtimes(const struct stack_table *table, uint32_t stack);
 /* For a module that is in no view's code any more. Its id goes with its last frame. */
 void stack_table_drop_module(struct stack_table *table, uint32_t module);
 /*
- * Forgets the stacks that were neither looked up nor kept (in the sink's `stack_ids`) since the last
- * sweep, and are no caller of one that was; and the frames and modules that only they had.
+ * Forgets the stacks that were neither looked up nor kept (in the sink's `stack_ids`) since the
+ * last sweep, and are no caller of one that was; and the frames and modules that only they had.
  */
 void stack_table_sweep(struct stack_table *table);
 /* For each view, straight after that. */

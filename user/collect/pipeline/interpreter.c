@@ -30,7 +30,7 @@ struct recorded_image {
     struct device_state *device_state;
     struct mem_accesses *mem_accesses;
     uint32_t heap_ledger, page_ledger;
-    GArray *may_throw; /* struct call: entered, with the stack that their return will not bring */
+    GArray *may_throw;  /* struct call: entered, with the stack that their return will not bring */
     GHashTable *copies; /* by thread: MAX_COPIES of struct call_copy, for its next event */
 };
 
@@ -41,7 +41,7 @@ struct interpreter {
     struct stack_table *stacks;
     struct spool *spool;
     struct pause_state *pause_state;
-    struct address_map *images; /* from id to a pointer; only those that have not ended */
+    struct address_map *images;        /* from id to a pointer; only those that have not ended */
     struct recorded_image *last_image; /* of an event; or NULL */
     unsigned notices;
 };

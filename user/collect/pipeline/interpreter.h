@@ -21,7 +21,7 @@ struct filter {
     uint32_t *cells;
     GDestroyNotify release;
     void *owner;
-    uint32_t *trap_halt; /* in the same memory, for the trapper (trap.h); or NULL */
+    uint32_t *trap_halt;         /* in the same memory, for the trapper (trap.h); or NULL */
     uint32_t *python_generation; /* there too; see python_layout.h */
 };
 

@@ -1,6 +1,6 @@
 /*
- * Under --keep, has the collector forget the stacks, frames, modules and strings that nothing refers
- * to: a mark and sweep, on the recording thread.
+ * Under --keep, has the collector forget the stacks, frames, modules and strings that nothing
+ * refers to: a mark and sweep, on the recording thread.
  *
  * A cycle begins by marking the roots. What events use while it lasts is marked as it is looked up,
  * so the live heap blocks, which may be millions, can be marked a few in each round. It ends with a

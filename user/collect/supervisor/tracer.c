@@ -19,7 +19,7 @@ struct tracer {
     struct module_cache *modules;
     GPtrArray *tracees;
     uint32_t image_count;
-    GQueue untidied; /* modules */
+    GQueue untidied;       /* modules */
     unsigned modules_left; /* by the last eviction */
     uint64_t highest_raw_peak;
     bool row_matched[MAX_PROBE_ROWS];

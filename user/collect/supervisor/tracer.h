@@ -6,7 +6,8 @@
 struct tracer;
 
 struct tracer *tracer_new(struct engine *engine, const struct engine_context *context);
-/* Leaves the images that remain. Their modules last until tracer_free(), after the recording's end. */
+/* Leaves the images that remain. Their modules last until tracer_free(), after the recording's end.
+ */
 void tracer_leave_all(struct tracer *tracer);
 void tracer_free(struct tracer *tracer);
 

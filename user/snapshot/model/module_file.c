@@ -20,8 +20,7 @@ static void free_file(void *pointer)
 struct module_files *module_files_new(const char *const *symbol_paths)
 {
     struct module_files *files = g_new(struct module_files, 1);
-    *files =
-        (struct module_files){module_table_new(free_file), symbol_paths};
+    *files = (struct module_files){module_table_new(free_file), symbol_paths};
     return files;
 }
 

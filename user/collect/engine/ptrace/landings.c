@@ -6,7 +6,8 @@ struct known_landings {
     struct landing found[2];
 };
 
-static struct landing find_in(struct module_table *cache, const struct code_range *range, uint32_t room)
+static struct landing find_in(struct module_table *cache, const struct code_range *range,
+                              uint32_t room)
 {
     struct known_landings *known = module_table_find(cache, range->module);
     if (!known) {

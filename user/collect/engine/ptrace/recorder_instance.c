@@ -134,12 +134,13 @@ static bool give_slots(struct recorder_instance *instance, struct recorder_conte
     instance->ranges = unwind_ranges_new(channel);
     if (!channel->process->uses_shared_clock)
         channel->process->costs = shared->costs;
-    recording_set_filter(shared->setup.recording, tracee->id,
-                         &(struct filter){.cells = channel->process->filter,
-                                          .release = release_channel,
-                                          .owner = channel_ref(channel),
-                                          .trap_halt = &channel->process->trap.is_halted,
-.python_generation = &channel->process->python.generation});
+    recording_set_filter(
+        shared->setup.recording, tracee->id,
+        &(struct filter){.cells = channel->process->filter,
+                         .release = release_channel,
+                         .owner = channel_ref(channel),
+                         .trap_halt = &channel->process->trap.is_halted,
+                         .python_generation = &channel->process->python.generation});
     for (guint i = 0; i < threads->len; i++) {
         pid_t tid = g_array_index(threads, pid_t, i);
         struct thread_slot *slot = channel_take_slot(channel, tid, injection, error);

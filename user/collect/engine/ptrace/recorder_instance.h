@@ -16,8 +16,8 @@ struct recorder_context {
     struct notes *notes;
     bool has_found_allocating_function; /* that of --allocated-by */
     uint32_t landing_room;              /* for arguments on the stack */
-    struct module_table *plans;                  /* struct hook_plan */
-    struct module_table *landings;               /* the cache of landings.h */
+    struct module_table *plans;         /* struct hook_plan */
+    struct module_table *landings;      /* the cache of landings.h */
     struct hook_costs costs;
     bool has_costs;
 };

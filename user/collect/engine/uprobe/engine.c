@@ -143,7 +143,8 @@ static bool load(struct uprobe_engine *engine, GError **error)
     for (unsigned row = 0; row < context->table->count; row++)
         shared->rows[row] = context->table->probes[row].row;
 
-    engine->unwind_maps = unwind_maps_new(engine->programs.unwind_map, engine->programs.rule_cache_map);
+    engine->unwind_maps =
+        unwind_maps_new(engine->programs.unwind_map, engine->programs.rule_cache_map);
     return true;
 }
 
@@ -199,8 +200,10 @@ static bool add_tracee(struct uprobe_engine *engine, struct tracee *tracee, GErr
                                      g_array_new(FALSE, FALSE, sizeof(int)),
                                      {NULL}};
     tracee->uprobe_state = binding;
-    recording_set_filter(engine->context->recording, tracee->id,
-                         &(struct filter){.cells = engine->shared->filter, .python_generation = &engine->shared->processes[slot].python.generation});
+    recording_set_filter(
+        engine->context->recording, tracee->id,
+        &(struct filter){.cells = engine->shared->filter,
+                         .python_generation = &engine->shared->processes[slot].python.generation});
     return true;
 }
 
@@ -209,7 +212,7 @@ static const struct plan *find_plan(struct uprobe_engine *engine, const struct m
     struct plan *plan = module_table_find(engine->plans, module);
     if (!plan) {
         plan = plan_new(module, engine->context->table, engine->context->supervised,
-                    engine->has_uretprobes, engine->shared->ioctl_row);
+                        engine->has_uretprobes, engine->shared->ioctl_row);
         module_table_add(engine->plans, module, plan);
     }
     for (guint i = 0; i < plan->doubts->len; i++)
@@ -302,7 +305,8 @@ static bool link_new_ranges(struct uprobe_engine *engine, const struct tracee *t
         const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
         if (!range->module || !range->module->sites->len)
             continue;
-        char *key = g_strdup_printf("%s %" G_GUINT64_FORMAT, range->module->identity, range->offset);
+        char *key =
+            g_strdup_printf("%s %" G_GUINT64_FORMAT, range->module->identity, range->offset);
         if (g_hash_table_add(binding->modules, key))
             linked &= link_range(engine, tracee, &owner, range, linked ? error : NULL);
     }

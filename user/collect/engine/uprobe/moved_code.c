@@ -33,8 +33,8 @@ static bool remove_breakpoints(const struct tracee *tracee, const struct code_ra
     return any;
 }
 
-void moved_code_repair(const struct tracee *tracee, struct process_slot *process, const struct module_table *plans,
-                       struct notes *notes)
+void moved_code_repair(const struct tracee *tracee, struct process_slot *process,
+                       const struct module_table *plans, struct notes *notes)
 {
     uint64_t size = __atomic_exchange_n(&process->moved.size, 0, __ATOMIC_SEQ_CST);
     if (!size)

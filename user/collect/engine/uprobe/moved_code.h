@@ -7,5 +7,5 @@
 #include "process/tracee.h"
 
 /* If the process waits with a copy of its code: repairs that, and lets it go on. */
-void moved_code_repair(const struct tracee *tracee, struct process_slot *process, const struct module_table *plans,
-                       struct notes *notes);
+void moved_code_repair(const struct tracee *tracee, struct process_slot *process,
+                       const struct module_table *plans, struct notes *notes);

@@ -24,10 +24,10 @@ struct unwind_maps {
     int map, rule_cache_map;
     uint64_t *segments[MAX_SEGMENTS];
     uint32_t used;
-    struct range_map *holes; /* the words below `used` that dropped tables have left */
-    struct module_table *tables; /* struct stored_table */
+    struct range_map *holes;         /* the words below `used` that dropped tables have left */
+    struct module_table *tables;     /* struct stored_table */
     GQueue retired[SPAN_COUNT_BITS]; /* first words, by the bits of their capacity */
-    uint8_t tags[SPAN_TAGS]; /* enum tag_state */
+    uint8_t tags[SPAN_TAGS];         /* enum tag_state */
     uint32_t last_tag;
 };
 

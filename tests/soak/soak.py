@@ -16,17 +16,19 @@ import inspection
 from background import Background
 from measure import BenchError, run
 from targets import Report, event_count
-from trial import MOST_NOTES, judge_growth
+from trial import ALLOWED_GROWTH, MOST_NOTES, judge_growth
 from verdicts import Column, print_table
 
 FULL_SECONDS = 1800
 SHORTEST_SECONDS = 20
 LEAKING_SECONDS = 60
-TICK_MS = 100
+TICK_MS = 40
 SIZE_ALLOWANCE = 1.25
 LEAST_SEGMENTS = 20
 SAMPLE_PERIOD_SECONDS = 0.23  # out of step with the ticks
 PROGRESS_LINES = 10
+# Libraries that are no longer used are closed in batches.
+GROWTH = ALLOWED_GROWTH | {"descriptors": ("descriptors", 32)}
 UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 
 
@@ -105,7 +107,8 @@ class Soak:
         for section in "LIVE AT END", "LOST":
             for function, count, size, line in leaks:
                 rows = [(row["COUNT"], row["BYTES"], Path(row["SOURCE"]).name)
-                        for row in report.get(section, []) if row["FUNCTION"] == function]
+                        for row in report.get(section, [])
+                        if (row["FUNCTION"], row["LAYER"]) == (function, "heap")]
                 self._column.show(f"{section}: bytes at {line}", sum(row[1] for row in rows),
                                   rows == [(int(count), int(size), line)], f"{size}: {rows}")
 
@@ -114,7 +117,7 @@ class Soak:
         column.at_most("largest session, MB", self._largest_session / 1e6,
                        SIZE_ALLOWANCE * int(keep[:-1]) * UNITS[keep[-1]] / inspection.MIB)
         column.at_least("segments", self._segments, LEAST_SEGMENTS)
-        judge_growth(column, self._samples)
+        judge_growth(column, self._samples, GROWTH)
         done = run([str(self._build / "memtrace"), "report", "--json", "--print-only",
                     "--cutoff", "30", "-i", str(self._output)])
         column.show("report's seconds", done.seconds)

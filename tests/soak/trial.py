@@ -32,9 +32,10 @@ MOST_NOTES = 10
 BPF_PATIENCE_SECONDS = 30
 
 
-def judge_growth(column: Column, samples: list[inspection.Sample]) -> None:
+def judge_growth(column: Column, samples: list[inspection.Sample],
+                 allowed: dict[str, tuple[str, int]]) -> None:
     quarter = len(samples) // 4
-    for field, (label, limit) in ALLOWED_GROWTH.items():
+    for field, (label, limit) in allowed.items():
         readings = [getattr(sample, field) for sample in samples]
         early, late = min(readings[quarter:2 * quarter]), min(readings[-quarter:])
         column.show(f"collector's {label}", late)
@@ -75,7 +76,7 @@ class Trial:
         self.column.show("seconds to detach", time.monotonic() - start)
 
     def judge_growth(self) -> None:
-        judge_growth(self.column, self._samples)
+        judge_growth(self.column, self._samples, ALLOWED_GROWTH)
 
     def judge_target(self) -> None:
         column, footprint = self.column, self._footprint

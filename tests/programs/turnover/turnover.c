@@ -33,6 +33,9 @@ enum {
     LIVE_BLOCKS = 64,
 };
 
+static void *blocks[LIVE_BLOCKS];
+static int early_line, returning_line;
+
 static uint32_t next_random(void)
 {
     static uint64_t state = 1;
@@ -49,7 +52,6 @@ static void *checked(void *block)
 
 static APART void replace_blocks(void)
 {
-    static void *blocks[LIVE_BLOCKS];
     for (int i = 0; i < BLOCKS_PER_STACK; i++) {
         void **block = &blocks[next_random() % LIVE_BLOCKS];
         free(*block);
@@ -79,19 +81,21 @@ static APART void descend(uint32_t path, int depth)
 }
 
 enum {
-    EARLY_LINE = __LINE__ + 3
+    early_line = __LINE__ + 3
 };
 static APART void early_leak(void)
 {
+    early_line = __LINE__ + 1;
     memset(checked(malloc(LEAKED_BYTES)), 1, LEAKED_BYTES);
 }
 
 enum {
-    RETURNING_LINE = __LINE__ + 3
+    returning_line = __LINE__ + 3
 };
 static APART void returning_leak(int leaks)
 {
-    void *block = checked(malloc(RETURNING_BYTES));
+    returning_line = __LINE__ + 1;
+    void *block = memset(checked(malloc(RETURNING_BYTES)), 1, RETURNING_BYTES);
     if (!leaks)
         free(block);
 }
@@ -181,9 +185,13 @@ int main(int argc, char **argv)
         work(tick, ticks, leaking_ticks, argv[4]);
         sleep_for_tick(&end, atol(argv[3]));
     }
+    /* What is left in them may point into a leaked block. */
+    for (int i = 0; i < LIVE_BLOCKS; i++)
+        free(blocks[i]);
+    memset(blocks, 0, sizeof blocks);
     printf("leaked early_leak %ld %ld turnover.c:%d\n", leaking_ticks, leaking_ticks * LEAKED_BYTES,
-           EARLY_LINE);
-    printf("leaked returning_leak 1 %d turnover.c:%d\n", RETURNING_BYTES, RETURNING_LINE);
+           early_line);
+    printf("leaked returning_leak 1 %d turnover.c:%d\n", RETURNING_BYTES, returning_line);
     printf("leaked library_block 1 %d library.c:8\n", LIBRARY_BYTES);
     return 0;
 }

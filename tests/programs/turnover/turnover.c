@@ -80,18 +80,12 @@ static APART void descend(uint32_t path, int depth)
         (path & 1 ? go_left : go_right)(path >> 1, depth - 1);
 }
 
-enum {
-    early_line = __LINE__ + 3
-};
 static APART void early_leak(void)
 {
     early_line = __LINE__ + 1;
     memset(checked(malloc(LEAKED_BYTES)), 1, LEAKED_BYTES);
 }
 
-enum {
-    returning_line = __LINE__ + 3
-};
 static APART void returning_leak(int leaks)
 {
     returning_line = __LINE__ + 1;

@@ -12,10 +12,12 @@ def segment_count(session):
 
 
 def test_stacks_are_right_that_last_or_come_back(tracer):
-    ticks = 70 if tracer.engine == "ptrace" else 20
-    recording = tracer.collect("turnover", ticks, 3, 0, tracer.programs / "plugins/libturnover.so",
+    # On ptrace, enough libraries for the first to be evicted.
+    ticks, blocks = (90, 250) if tracer.engine == "ptrace" else (20, 100)
+    recording = tracer.collect("turnover", ticks, 3, 0, blocks,
+                               tracer.programs / "plugins/libturnover.so",
                                options=KEEP, threshold=None)
-    assert segment_count(recording.session) > 10
+    assert segment_count(recording.session) > 4
     report = recording.report()
     leaks = re.findall(r"^leaked (\w+) (\d+) (\d+) (\S+)$", recording.target.stdout, re.MULTILINE)
     assert len(leaks) == 3

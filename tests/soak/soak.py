@@ -22,7 +22,8 @@ from verdicts import Column, print_table
 FULL_SECONDS = 1800
 SHORTEST_SECONDS = 20
 LEAKING_SECONDS = 60
-TICK_MS = 40
+# The length of a tick in ms, and the blocks of each stack. On uprobe each call traps.
+PACES = {"ptrace": (40, 250), "uprobe": (200, 100)}
 SIZE_ALLOWANCE = 1.25
 LEAST_SEGMENTS = 20
 SAMPLE_PERIOD_SECONDS = 0.23  # out of step with the ticks
@@ -37,7 +38,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
     parser.add_argument("--seconds", type=int, default=FULL_SECONDS, help="(%(default)s)")
     parser.add_argument("--keep", default="20M", metavar="SIZE", help="memtrace's (%(default)s)")
-    parser.add_argument("--engine", choices=("ptrace", "uprobe"), default="ptrace",
+    parser.add_argument("--engine", choices=PACES, default="ptrace",
                         help="uprobe needs root (%(default)s)")
     parser.add_argument("--folder", type=Path, metavar="DIR",
                         help="leave the session and the log in this new folder")
@@ -55,7 +56,8 @@ class Soak:
         self._build = arguments.build.resolve()
         self._home, self._output = folder / "home", folder / "session"
         self._log = folder / "collector.log"
-        self._ticks = arguments.seconds * 1000 // TICK_MS
+        self._tick_ms, self._blocks = PACES[arguments.engine]
+        self._ticks = arguments.seconds * 1000 // self._tick_ms
         self._samples: list[inspection.Sample] = []
         self._largest_session = self._segments = 0
 
@@ -88,13 +90,14 @@ class Soak:
     def record(self) -> str:
         """Returns what the collector and the program printed."""
         arguments, programs = self._arguments, self._build / "tests/programs"
-        leaking_ticks = min(LEAKING_SECONDS * 1000 // TICK_MS, self._ticks // 10)
+        leaking_ticks = min(LEAKING_SECONDS * 1000 // self._tick_ms, self._ticks // 10)
         self._home.mkdir()
         # The shell waits for the end of its input, so that the collector outlasts the last sample.
         command = [self._build / "memtrace", "collect", "--engine", arguments.engine,
                    "--keep", arguments.keep, "-o", self._output, "--",
                    "sh", "-c", '"$@" && exec cat', "sh", programs / "turnover", self._ticks,
-                   leaking_ticks, TICK_MS, programs / "plugins/libturnover.so"]
+                   leaking_ticks, self._tick_ms, self._blocks,
+                   programs / "plugins/libturnover.so"]
         with closing(Background(command, self._home, self._log)) as collector:
             self._watch(collector)
             collector.finish()

@@ -1,9 +1,10 @@
 /*
- * turnover TICKS LEAKING_TICKS TICK_MS LIBRARY: a program in which nothing lasts but a leak.
+ * turnover TICKS LEAKING_TICKS TICK_MS BLOCKS LIBRARY: a program in which nothing lasts but a leak.
  *
- * Each tick it uses new stacks, loads a new copy of LIBRARY, and runs a child: a fork, itself, or a
- * new copy of itself. The copies are made in the current folder. It leaks only in the first ticks,
- * and prints each function that leaks with its count, bytes and line.
+ * Each tick it uses new stacks for BLOCKS blocks each, loads a new copy of LIBRARY, and runs a
+ * child: a fork, itself, or a new copy of itself. The copies are made in the current folder. It
+ * leaks only in the first ticks, and prints each function that leaks with its count, bytes and
+ * line.
  */
 #include <dlfcn.h>
 #include <err.h>
@@ -28,12 +29,12 @@ enum {
     LIBRARY_BYTES = 7000,
     RETURNING_BYTES = 9000,
     STACKS_PER_TICK = 20,
-    BLOCKS_PER_STACK = 250,
     STACK_DEPTH = 32,
     LIVE_BLOCKS = 64,
 };
 
 static void *blocks[LIVE_BLOCKS];
+static long blocks_per_stack = LIVE_BLOCKS;
 static int early_line, returning_line;
 
 static uint32_t next_random(void)
@@ -52,7 +53,7 @@ static void *checked(void *block)
 
 static APART void replace_blocks(void)
 {
-    for (int i = 0; i < BLOCKS_PER_STACK; i++) {
+    for (int i = 0; i < blocks_per_stack; i++) {
         void **block = &blocks[next_random() % LIVE_BLOCKS];
         free(*block);
         *block = checked(malloc(SMALLEST_BLOCK + next_random() % SMALLEST_BLOCK));
@@ -170,13 +171,14 @@ int main(int argc, char **argv)
 {
     if (argc == 1)
         return be_child();
-    if (argc != 5 || atol(argv[1]) < 2)
-        errx(2, "usage: turnover TICKS LEAKING_TICKS TICK_MS LIBRARY");
+    if (argc != 6 || atol(argv[1]) < 2)
+        errx(2, "usage: turnover TICKS LEAKING_TICKS TICK_MS BLOCKS LIBRARY");
     long ticks = atol(argv[1]), leaking_ticks = atol(argv[2]);
+    blocks_per_stack = atol(argv[4]);
     struct timespec end;
     clock_gettime(CLOCK_MONOTONIC, &end);
     for (long tick = 0; tick < ticks; tick++) {
-        work(tick, ticks, leaking_ticks, argv[4]);
+        work(tick, ticks, leaking_ticks, argv[5]);
         sleep_for_tick(&end, atol(argv[3]));
     }
     /* What is left in them may point into a leaked block. */

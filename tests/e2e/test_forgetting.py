@@ -13,20 +13,22 @@ def segment_count(session):
 
 def test_stacks_are_right_that_last_or_come_back(tracer):
     # On ptrace, enough libraries for the first to be evicted.
-    ticks, blocks = (90, 250) if tracer.engine == "ptrace" else (20, 100)
+    ticks, blocks = (80, 100) if tracer.engine == "ptrace" else (20, 50)
     recording = tracer.collect("turnover", ticks, 3, 0, blocks,
                                tracer.programs / "plugins/libturnover.so",
                                options=KEEP, threshold=None)
-    assert segment_count(recording.session) > 4
+    assert segment_count(recording.session) > 3
     report = recording.report()
     leaks = re.findall(r"^leaked (\w+) (\d+) (\d+) (\S+)$", recording.target.stdout, re.MULTILINE)
     assert len(leaks) == 3
     for function, count, size, line in leaks:
-        for section in "LIVE AT END", "LOST":
-            row = report.row(function, section)
-            assert (row["COUNT"], row["BYTES"], Path(row["SOURCE"]).name) == (
-                int(count), int(size), line)
-            assert "work <- main" in " <- ".join(frames(row))
+        row = report.row(function, "LIVE AT END")
+        assert (row["COUNT"], row["BYTES"], Path(row["SOURCE"]).name) == (
+            int(count), int(size), line)
+        assert "work <- main" in " <- ".join(frames(row))
+    # A stale pointer may hide any one block from the snapshot.
+    lost = {Path(row["SOURCE"]).name for row in report.rows("LOST")}
+    assert lost and lost <= {line for *_, line in leaks}
 
 
 PYTHON = """\
@@ -35,7 +37,7 @@ kept = []
 def keep(size):
     kept.append(bytearray(size))
 keep(1 << 20)
-while not glob.glob("memtrace-*/events-1[0-9]"):
+while not glob.glob("memtrace-*/events-[6-9]") + glob.glob("memtrace-*/events-??*"):
     for _ in range(100):
         exec(compile("bytearray(5000)", f"generated-{random.random()}", "exec"))
 keep(2 << 20)

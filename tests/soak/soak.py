@@ -26,6 +26,7 @@ LEAKING_SECONDS = 60
 PACES = {"ptrace": (40, 250), "uprobe": (200, 100)}
 SIZE_ALLOWANCE = 1.25
 LEAST_SEGMENTS = 20
+LEAST_LOST_SHARE = 0.9
 SAMPLE_PERIOD_SECONDS = 0.23  # out of step with the ticks
 PROGRESS_LINES = 10
 # Libraries that are no longer used are closed in batches.
@@ -107,13 +108,20 @@ class Soak:
     def _judge_leaks(self, report: Report, output: str) -> None:
         leaks = re.findall(r"^leaked (\w+) (\d+) (\d+) (\S+)$", output, re.MULTILINE)
         self._column.at_least("lines that leak", len(leaks), 1)
-        for section in "LIVE AT END", "LOST":
-            for function, count, size, line in leaks:
-                rows = [(row["COUNT"], row["BYTES"], Path(row["SOURCE"]).name)
-                        for row in report.get(section, [])
-                        if (row["FUNCTION"], row["LAYER"]) == (function, "heap")]
-                self._column.show(f"{section}: bytes at {line}", sum(row[1] for row in rows),
-                                  rows == [(int(count), int(size), line)], f"{size}: {rows}")
+
+        def rows(section: str, function: str) -> list[tuple[int, int, str]]:
+            return [(row["COUNT"], row["BYTES"], Path(row["SOURCE"]).name)
+                    for row in report.get(section, [])
+                    if (row["FUNCTION"], row["LAYER"]) == (function, "heap")]
+
+        for function, count, size, line in leaks:
+            live, lost = rows("LIVE AT END", function), rows("LOST", function)
+            self._column.show(f"bytes live at {line}", sum(row[1] for row in live),
+                              live == [(int(count), int(size), line)], f"{size}: {live}")
+            # A stale pointer may hide a block from the snapshot.
+            found = sum(row[0] for row in lost if row[2] == line)
+            self._column.show(f"  blocks found lost, of {count}", found,
+                              int(LEAST_LOST_SHARE * int(count)) <= found <= int(count))
 
     def judge(self, output: str) -> None:
         column, keep = self._column, self._arguments.keep

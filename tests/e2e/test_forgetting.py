@@ -32,14 +32,16 @@ def test_stacks_are_right_that_last_or_come_back(tracer):
 
 
 PYTHON = """\
-import glob, random
+import random, time
 kept = []
 def keep(size):
     kept.append(bytearray(size))
 keep(1 << 20)
-while not glob.glob("memtrace-*/events-[6-9]") + glob.glob("memtrace-*/events-??*"):
+end = time.monotonic() + 1.2
+while time.monotonic() < end:
     for _ in range(100):
         exec(compile("bytearray(5000)", f"generated-{random.random()}", "exec"))
+    time.sleep(0.01)
 keep(2 << 20)
 """
 
@@ -47,7 +49,9 @@ keep(2 << 20)
 def test_python_code_is_named_when_it_comes_back(tracer):
     tracer.write("app.py", PYTHON)
     tracer.takes_snapshots = False
-    report = tracer.collect("/usr/bin/python3", "app.py", options=KEEP, threshold=None).report()
+    recording = tracer.collect("/usr/bin/python3", "-S", "app.py", options=KEEP, threshold=1024)
+    assert segment_count(recording.session) > 3
+    report = recording.report()
     rows = report.rows("LIVE AT END", function="keep")
     assert {Path(row["SOURCE"]).name for row in rows} == {"app.py:4"}
     assert sum(row["BYTES"] for row in rows) == (3 << 20) + 2

@@ -10,6 +10,7 @@ import tempfile
 import time
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from statistics import median
 
 import background
 import inspection
@@ -29,8 +30,11 @@ LEAST_SEGMENTS = 20
 LEAST_LOST_SHARE = 0.9
 SAMPLE_PERIOD_SECONDS = 0.23  # out of step with the ticks
 PROGRESS_LINES = 10
-# Libraries that are no longer used are closed in batches.
-GROWTH = ALLOWED_GROWTH | {"descriptors": ("descriptors", 32)}
+# Memory dips after a long snapshot, and unused libraries are closed in batches.
+GROWTH = ALLOWED_GROWTH | {
+    "private_mib": ALLOWED_GROWTH["private_mib"]._replace(level=median),
+    "descriptors": ALLOWED_GROWTH["descriptors"]._replace(limit=32),
+}
 UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 
 
@@ -165,7 +169,8 @@ def main() -> int:
 
     print()
     print_table([column])
-    print("\nGrowth is the least reading of the last quarter, less the least of the second.")
+    print("\nGrowth is from the second quarter to the last: of the median reading for private "
+          "memory, and of the least for the rest.")
     for failure in column.failures:
         print(f"FAILED {failure}")
     if not column.failures:

@@ -5,6 +5,7 @@ import re
 import signal
 import time
 from pathlib import Path
+from typing import Callable, NamedTuple
 
 import inspection
 from background import Background, eventually
@@ -12,14 +13,21 @@ from measure import run
 from targets import Starter, Target
 from verdicts import Column
 
+
+class Growth(NamedTuple):
+    label: str
+    limit: int
+    level: Callable[[list[float]], float] = min  # of a quarter's readings
+
+
 # How far the least reading of the last quarter may lie above the least of the second. The first
 # quarter is for warming up, and the least reading leaves out what a live child takes.
 # A stack that is first met late may bring in more debug information.
 ALLOWED_GROWTH = {
-    "private_mib": ("private memory, MiB", 2),
-    "buffers_mib": ("mapped buffers, MiB", 1),
-    "descriptors": ("descriptors", 4),
-    "threads": ("threads", 4),
+    "private_mib": Growth("private memory, MiB", 2),
+    "buffers_mib": Growth("mapped buffers, MiB", 1),
+    "descriptors": Growth("descriptors", 4),
+    "threads": Growth("threads", 4),
 }
 # What memtrace-collect(1) says may stay mapped in the target, as rights and path.
 MAY_STAY = {
@@ -33,11 +41,11 @@ BPF_PATIENCE_SECONDS = 30
 
 
 def judge_growth(column: Column, samples: list[inspection.Sample],
-                 allowed: dict[str, tuple[str, int]]) -> None:
+                 allowed: dict[str, Growth]) -> None:
     quarter = len(samples) // 4
-    for field, (label, limit) in allowed.items():
+    for field, (label, limit, level) in allowed.items():
         readings = [getattr(sample, field) for sample in samples]
-        early, late = min(readings[quarter:2 * quarter]), min(readings[-quarter:])
+        early, late = level(readings[quarter:2 * quarter]), level(readings[-quarter:])
         column.show(f"collector's {label}", late)
         column.at_most(f"  growth of {label}", late - early, limit)
     column.show("collector's peak RSS with buffers, MiB", samples[-1].peak_resident_mib)

@@ -26,6 +26,7 @@ struct code {
 struct python_codes {
     GHashTable *by_id;
     uint64_t bytes;
+    bool has_kept;
 };
 
 static void free_code(void *pointer)
@@ -66,7 +67,7 @@ bool python_codes_add(struct python_codes *codes, const struct event *event)
         g_hash_table_insert(codes->by_id, id, code);
         codes->bytes += code->bytes = BYTES_FOR_A_PIECE;
     }
-    code->is_kept = true;
+    code->is_kept = codes->has_kept = true;
     /* Each thread describes it, and some more than once. */
     if (values[PYTHON_VALUE_OFFSET] == code->parts[part]->len) {
         code->widths[part] = values[PYTHON_VALUE_WIDTH];
@@ -88,9 +89,13 @@ static gboolean sweep_code(G_GNUC_UNUSED void *id, void *pointer, void *codes)
     return goes;
 }
 
-void python_codes_sweep(struct python_codes *codes)
+bool python_codes_sweep(struct python_codes *codes)
 {
+    if (!codes->has_kept)
+        return false;
     g_hash_table_foreach_remove(codes->by_id, sweep_code, codes);
+    codes->has_kept = false;
+    return true;
 }
 
 static char *text_of(const struct code *code, enum python_part part)

@@ -21,10 +21,11 @@ void python_codes_free(struct python_codes *codes);
 bool python_codes_add(struct python_codes *codes, const struct event *event);
 
 /*
- * Forgets those that have not been described since the last sweep. Follow each by raising the
- * image's `generation` (python_layout.h), so that its threads describe again what they still run.
+ * Forgets those that have not been described since the last sweep. If true, raise the image's
+ * `generation` (python_layout.h), so that its threads describe again what they still run. False,
+ * and nothing changes, if none has been described: a thread may be stopped in the middle of a walk.
  */
-void python_codes_sweep(struct python_codes *codes);
+bool python_codes_sweep(struct python_codes *codes);
 
 /*
  * Where a frame of Python 3.`minor` stands, in UTF-8; clear it afterwards. False for one that

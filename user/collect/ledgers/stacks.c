@@ -442,6 +442,4 @@ void stack_table_sweep_view(struct stack_table *table, struct code_view *view)
     code_view_set(view, g_array_ref(view->code));
     if (view->generated_frames)
         sweep_generated_frames(table, view);
-    if (view->python_codes)
-        python_codes_sweep(view->python_codes);
 }

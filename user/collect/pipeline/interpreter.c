@@ -501,7 +501,8 @@ void interpreter_sweep(struct interpreter *interpreter)
     size_t position = 0;
     for (struct recorded_image *image; (image = next_image(interpreter, &position));) {
         stack_table_sweep_view(interpreter->stacks, &image->view);
-        if (image->view.python_codes && image->filter.python_generation)
+        if (image->view.python_codes && image->filter.python_generation &&
+            python_codes_sweep(image->view.python_codes))
             __atomic_fetch_add(image->filter.python_generation, 1, __ATOMIC_SEQ_CST);
     }
 }

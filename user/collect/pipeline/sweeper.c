@@ -6,6 +6,8 @@
 #define BLOCKS_PER_TURN 8192
 /* Cycles get about 1 part in this many of the thread's time. */
 #define REST_FACTOR 20
+/* Events and snapshots that were under way as a cycle began should be over by its end. */
+#define SHORTEST_CYCLE (250 * NS_PER_MS)
 
 void sweeper_take_turn(struct sweeper *sweeper, struct record_sink *sink,
                        struct interpreter *interpreter, const struct merge *merge)
@@ -26,7 +28,7 @@ void sweeper_take_turn(struct sweeper *sweeper, struct record_sink *sink,
         interpreter_keep_roots(interpreter);
         merge_keep_stacks(merge, &sink->stack_ids);
         sweeper->is_due = false;
-        sweeper->rest_until = monotonic_ns();
+        sweeper->rest_until = monotonic_ns() + SHORTEST_CYCLE;
     }
     sweeper->is_marking = interpreter_keep_heap_stacks(interpreter, BLOCKS_PER_TURN);
     sweeper->rest_until += (thread_cpu_time() - start) * REST_FACTOR;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/arrays.h"
 #include "base/range_map.h"
 #include "code/access.h"
 #include "collect/options/watch_spec.h"
@@ -73,6 +74,18 @@ void mem_accesses_free(struct mem_accesses *accesses)
     access_decoder_free(accesses->decoder);
     g_array_unref(accesses->unfinished);
     g_free(accesses);
+}
+
+void mem_accesses_keep_ids(const struct mem_accesses *accesses)
+{
+    const struct record_sink *sink = accesses->record_sink;
+    for (const struct range *range = range_map_next(accesses->blocks, 0); range;
+         range = range_map_next(accesses->blocks, range->end))
+        id_table_keep(&sink->string_ids, ((const struct trapped_block *)range->value)->watch);
+    FOR_EACH_IN (const struct mem_access_record, access, accesses->unfinished) {
+        id_table_keep(&sink->stack_ids, access->stack);
+        id_table_keep(&sink->string_ids, access->watch);
+    }
 }
 
 static void write_mem_access(struct mem_accesses *accesses, const struct mem_access_record *access)

@@ -70,7 +70,9 @@ static enum oom_verdict judge(const struct analysis *analysis, const struct vict
 {
     const struct image_end_record *end = &victim->history->end;
     if (!end->oom_cause)
-        return is_cut_at_limit(analysis, victim) ? OOM_PROBABLY_KILLED : OOM_NOT_KILLED;
+        return victim->history->late_bytes || is_cut_at_limit(analysis, victim)
+                   ? OOM_PROBABLY_KILLED
+                   : OOM_NOT_KILLED;
     if (!end->is_oom_doubtful)
         return OOM_KILLED;
     if (MAX(victim->bytes, victim->history->late_bytes) <
@@ -133,9 +135,9 @@ static void describe_cause(GString *text, struct analysis *analysis, const struc
     if (!end->oom_cause) {
         g_string_append_printf(
             text,
-            "The OOM killer probably killed memtrace at %.2f s: the session ends "
-            "as %s (PID %u) fills their cgroup's limit of %s.",
-            (double)analysis->replay->time / NS_PER_SECOND, image->name, image->pid, limit);
+            "The OOM killer probably killed memtrace, and perhaps %s (PID %u) too, which was "
+            "filling their cgroup's limit of %s when memtrace last saw it.",
+            image->name, image->pid, limit);
         return;
     }
     g_string_append_printf(text, "The OOM killer %skilled %s (PID %u) %sat %.2f s",

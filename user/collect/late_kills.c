@@ -19,7 +19,7 @@ struct process {
 struct late_kills {
     GPtrArray *processes;
     uint64_t largest; /* of the victims so far */
-    bool has_guess;   /* the session names a victim that was still alive */
+    bool has_guess;   /* the session says that a kill is at hand */
 };
 
 static void free_process(void *pointer)
@@ -104,9 +104,7 @@ static void guess(struct late_kills *kills, struct session_writer *writer)
     }
     if (victim || kills->has_guess)
         write_kill(writer, victim,
-                   (struct image_end_record){.oom_cause = OOM_CGROUP,
-                                             .is_oom_doubtful = true,
-                                             .limit = victim ? victim->gauge.last.limit : 0});
+                   (struct image_end_record){.limit = victim ? victim->gauge.last.limit : 0});
     kills->has_guess = victim;
 }
 

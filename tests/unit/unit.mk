@@ -7,9 +7,10 @@ UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 # What needs a traced process is left to the end-to-end tests.
 UNIT_SOURCES := $(filter-out $(addprefix user/,cli/% collect/% debug/% process/% arch/$(ARCH)/thread/%), \
 	$(SOURCES)) user/cli/options.c user/collect/options/step_list.c user/collect/pipeline/merge.c \
-	$(addprefix user/collect/ledgers/,arenas.c block_log.c blocks.c notes.c pause.c record_sink.c pages.c \
-	residency.c) user/process/page_scan.c user/process/page_states.c user/process/procfs.c \
-	user/process/python_merge.c
+	$(addprefix user/collect/ledgers/,arenas.c block_log.c blocks.c generated_code.c id_table.c notes.c \
+	pause.c record_sink.c pages.c residency.c stacks.c symbolizer_thread.c) \
+	$(addprefix user/process/,cpython.c module.c module_table.c page_scan.c page_states.c \
+	perf_map_file.c procfs.c python_code.c python_merge.c python_runtime.c symbolizers.c)
 UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/asan/%.o,$(UNIT_SOURCES) $(UNIT_SUPPORT))
 
 .PHONY: unit

@@ -37,6 +37,11 @@ const struct code_range *code_range_at(const GArray *code, uint64_t address)
                      : NULL;
 }
 
+bool code_range_holds(const struct code_range *range, uint64_t address)
+{
+    return address + range->bias >= range->start && address + range->bias < range->end;
+}
+
 static void clear_module(void *pointer)
 {
     struct module *module = pointer;

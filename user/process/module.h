@@ -37,6 +37,8 @@ struct code_range {
 
 /* The one of `code`, in rising order, that holds a run-time address; or NULL. */
 const struct code_range *code_range_at(const GArray *code, uint64_t address);
+/* Whether an ELF address lies in the range. */
+bool code_range_holds(const struct code_range *range, uint64_t address);
 /* A copy of `code` that holds a reference to each of its modules. */
 GArray *code_ranges_copy(const GArray *code);
 

@@ -1,7 +1,5 @@
 #include "process/python_runtime.h"
 
-#include "process/tracee.h"
-
 #define PYTHON_PROGRAM "/(platform-)?python[0-9.]*[dt]*$"
 
 const struct code_range *python_runtime_range(const GArray *code)

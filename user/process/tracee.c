@@ -263,8 +263,3 @@ bool tracee_code_is_intact(const struct tracee *tracee, const struct code_range 
             return false;
     return true;
 }
-
-bool code_range_holds(const struct code_range *range, uint64_t address)
-{
-    return address + range->bias >= range->start && address + range->bias < range->end;
-}

@@ -69,5 +69,3 @@ void tracee_inherit_code(struct tracee *tracee, const struct tracee *parent);
 /* Whether these bytes of a range are in memory what they are in the file, uprobes aside. */
 bool tracee_code_is_intact(const struct tracee *tracee, const struct code_range *range,
                            uint64_t address, size_t size);
-/* Whether an ELF address lies in the range. */
-bool code_range_holds(const struct code_range *range, uint64_t address);

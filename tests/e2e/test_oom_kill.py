@@ -29,7 +29,7 @@ def with_disk(workspace):
     """A guest can write only to tmpfs, which cannot be reclaimed."""
     if not IN_GUEST:
         return []
-    workspace.run("modprobe", "brd", "rd_nr=1", "rd_size=131072")
+    workspace.run("/run/vm/modprobe", "brd", "rd_nr=1", "rd_size=131072")
     return ["env", "DISK=/dev/ram0"]
 
 
@@ -182,7 +182,7 @@ def test_group_kill_that_takes_memtrace_leaves_the_cause(cgroups, workspace):
 
 @pytest.mark.guest_only
 def test_swap_counts_towards_the_limit(cgroups, workspace):
-    workspace.run("sh", "-ec", "modprobe zram; echo 256M >/sys/block/zram0/disksize; "
+    workspace.run("sh", "-ec", "/run/vm/modprobe zram; echo 256M >/sys/block/zram0/disksize; "
                   "mkswap /dev/zram0; swapon /dev/zram0")
     try:
         cgroup = cgroups()

@@ -152,7 +152,7 @@ static void note_peak(const struct replay *replay, const struct ledger *ledger,
                       struct account *account)
 {
     struct period *step = latest_step(account);
-    step->peak_bytes = ledger->figures.live.bytes;
+    step->peak_bytes = ledger_listed_bytes(ledger);
     step->peak_moment = ledger->figures.allocated.count;
     owner_at(account, OVERHEAD)->live_bytes = overhead(replay, ledger, account);
     for (guint i = 0; i < account->owners->len; i++)
@@ -233,7 +233,7 @@ static void changed(void *pointer, const struct replay *replay, const struct cha
     owner_at(account, *library)->live_bytes += change->bytes;
     account->managed_bytes += managed_bytes;
     /* A new account's first step has begun without this block's bytes. */
-    if (ledger->figures.live.bytes > latest_step(account)->peak_bytes ||
+    if (ledger_listed_bytes(ledger) > latest_step(account)->peak_bytes ||
         ledger->figures.allocated.count == 1)
         note_peak(replay, ledger, account);
 }

@@ -156,5 +156,6 @@ static void tabulate(void *state, struct analysis *analysis)
 const struct analyzer driver_memory_analyzer = {.layers = 1U << LAYER_DEVICE | 1U << LAYER_DRIVER,
                                                 .start = start,
                                                 .changed = changed,
+                                                .takes_levels = true,
                                                 .finish = finish,
                                                 .tabulate = tabulate};

@@ -73,6 +73,7 @@ static void tabulate(void *state, struct analysis *analysis)
 const struct analyzer pool_reserve_analyzer = {.layers = 1U << LAYER_POOL,
                                                .start = start,
                                                .changed = changed,
+                                               .takes_levels = true,
                                                .record = note_reserve,
                                                .finish = finish,
                                                .tabulate = tabulate};

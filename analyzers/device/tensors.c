@@ -52,8 +52,8 @@ static void changed(void *state, G_GNUC_UNUSED const struct replay *replay,
         if (ledger->live && address_map_take(ledger->live, change->address, &tensor) &&
             tensor.serial <= ledger->peak_serial)
             g_array_append_val(ledger->at[TENSORS_AT_PEAK], tensor);
-    } else if (change->ledger->figures.live.bytes > ledger->peak_bytes) {
-        ledger->peak_bytes = change->ledger->figures.live.bytes;
+    } else if (ledger_listed_bytes(change->ledger) > ledger->peak_bytes) {
+        ledger->peak_bytes = ledger_listed_bytes(change->ledger);
         ledger->peak_serial = change->block->serial;
         if (ledger->live)
             g_array_set_size(ledger->at[TENSORS_AT_PEAK], 0);

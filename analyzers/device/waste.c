@@ -147,7 +147,7 @@ static void compact(struct waste *waste, const struct ledger *source)
 static void log_level(struct waste *waste, const struct ledger *source, uint64_t tick)
 {
     struct ledger_waste *ledger = ledger_of(waste, source->id);
-    peak_savings_add_level(ledger->savings, tick, source->figures.live.bytes);
+    peak_savings_add_level(ledger->savings, tick, ledger_listed_bytes(source));
     if (peak_savings_entries(ledger->savings) > ledger->entries_to_compact)
         compact(waste, source);
 }
@@ -225,7 +225,9 @@ static void follow_block(struct waste *waste, const struct replay *replay,
     /* What host code or an unrecorded kernel does to a block shows only in operators. */
     bool is_hidden = !strcmp(source->device, HOST_DEVICE) ||
                      (change->site->flags & BLOCK_MANAGED) || !has_kernels(&replay->catalog);
-    if (is_hidden && !(source->layer == LAYER_POOL && thread->has_operators))
+    /* A checkpoint does not say when its blocks were used. */
+    if ((is_hidden && !(source->layer == LAYER_POOL && thread->has_operators)) ||
+        replay_is_in_checkpoint(replay))
         return;
     bool added;
     struct followed_block *block =

@@ -44,7 +44,7 @@ def test_what_cannot_be_judged_does_not_pass(tracer):
     assert "pool layer was not recorded" in check(tracer, short, "--max-peak", "1G", "--layers",
                                                   "heap,pool", status=2)
     check(tracer, short, "--max-step-leak", "1G", "--max-peak", 1, status=1)
-    assert "--analysis leaks" in check(tracer, record(tracer, "leaky", 0).session,
+    assert "memtrace_step()" in check(tracer, record(tracer, "leaky", 0).session,
                                        "--max-step-leak", "1G", status=2)
 
 

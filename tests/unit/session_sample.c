@@ -73,6 +73,11 @@ static const struct record EVERY_KIND[] = {
     {RECORD_RESIDENT_BLOCKS, 8000, .resident_blocks = {1, 5, WIDE(0), WIDE(1)}},
     {RECORD_FREE_MEMORY, 8000, .free_memory = {ALLOCATOR_PYMALLOC, 2, WIDE(0), 3, 4, 5, 6}},
     {RECORD_PIN, 8000, .pin = {1, 5, 1, "a type", 2, 3, 4, WIDE(0)}},
+    {RECORD_CHECKPOINT, 8000, .checkpoint = {WIDE(0), WIDE(1), 2, 3}},
+    {RECORD_LEVEL, 8000, .level = {1, 5, BLOCK_SAMPLED, WIDE(0), WIDE(1), WIDE(2)}},
+    {RECORD_TOTALS, 8000,
+     .totals = {1, LAYER_POOL, "host", 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, WIDE(0)}},
+    {RECORD_SITE_TOTALS, 8000, .site_totals = {1, 5, BLOCK_SAMPLED, 1, 2, 3, 4, 5, 6, WIDE(0)}},
     {RECORD_IMAGE_END, 1000 * NS_PER_SECOND,
      .image_end = {2, IMAGE_GONE, 139, OOM_CGROUP, 1, 1, 4096}},
 };
@@ -322,6 +327,30 @@ char *record_text(const struct record *r)
                 r->pin.bytes, r->pin.pinned);
         g_string_append(text, r->pin.type);
         break;
+    case RECORD_CHECKPOINT:
+        NUMBERS(r->checkpoint.end_time, r->checkpoint.lost_events, r->checkpoint.processes,
+                r->checkpoint.steps);
+        break;
+    case RECORD_LEVEL:
+        NUMBERS(r->level.ledger, r->level.stack, r->level.flags, r->level.count, r->level.bytes,
+                r->level.blocks);
+        break;
+    case RECORD_TOTALS:
+        NUMBERS(r->totals.ledger, r->totals.layer, r->totals.count, r->totals.bytes,
+                r->totals.releases, r->totals.failures, r->totals.allocation_time,
+                r->totals.peak_bytes, r->totals.usage_blocks, r->totals.usage_bytes,
+                r->totals.usage_peak, r->totals.peak_deviation, r->totals.widest_interval,
+                r->totals.level_deviation);
+        g_string_append(text, r->totals.device);
+        break;
+    case RECORD_SITE_TOTALS:
+        NUMBERS(r->site_totals.ledger, r->site_totals.stack, r->site_totals.flags,
+                r->site_totals.count, r->site_totals.bytes, r->site_totals.blocks,
+                r->site_totals.sample_bytes, r->site_totals.released,
+                r->site_totals.released_touched, r->site_totals.released_unmeasured);
+        break;
+    case RECORD_FORGET:
+    case RECORD_KEPT_IDS:
     case RECORD_END:
         break;
     }
@@ -429,6 +458,18 @@ bool record_rules_kept(struct record_rules *seen, const struct record *r)
         return r->free_memory.allocator < WALKED_ALLOCATORS;
     case RECORD_PIN:
         return r->pin.ledger <= seen->ledgers && r->pin.stack < next_stack;
+    case RECORD_LEVEL:
+        return is_id(r->level.ledger, seen->ledgers) && r->level.stack < next_stack &&
+               r->level.flags <= ALL_BLOCK_FLAGS;
+    case RECORD_TOTALS:
+        return r->totals.ledger <= seen->ledgers && r->totals.layer < LAYER_COUNT;
+    case RECORD_SITE_TOTALS:
+        return is_id(r->site_totals.ledger, seen->ledgers) && r->site_totals.stack < next_stack &&
+               r->site_totals.flags <= ALL_BLOCK_FLAGS;
+    case RECORD_FORGET:
+    case RECORD_KEPT_IDS:
+        return false;
+    case RECORD_CHECKPOINT:
     case RECORD_CONTENTS:
     case RECORD_RESIDENT:
     case RECORD_INFO:

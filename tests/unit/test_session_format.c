@@ -187,9 +187,9 @@ START_TEST(what_cannot_be_read_is_refused_by_name)
     ck_assert(!session_exists(parent));
     assert_refused(parent, "is not a session");
     assert_refused(file, "is not a session");
-    struct file_header header = file_header(2);
+    struct file_header header = file_header(3);
     replace_file(&header, sizeof header);
-    assert_refused(folder, "format 2, newer than the format 1");
+    assert_refused(folder, "format 3, newer than the format 2");
     unlink(file);
     ck_assert_int_eq(mkfifo(file, 0600), 0);
     assert_refused(folder, "is not a session");

@@ -27,10 +27,13 @@ struct trimmer *trimmer_new(const struct session_writer *writer, struct keep kee
 {
     if (!session_writer_segment(writer))
         return NULL;
+    double seconds = (double)keep.duration / NS_PER_SECOND;
+    bool is_short = seconds < 120;
     if (keep.size)
         log_info("keeping the session within %s", SIZE_TEXT(keep.size));
     else
-        log_info("keeping the events of the last %.4g minutes", (double)keep.duration / NS_PER_SECOND / 60);
+        log_info("keeping the events of the last %.4g %s", is_short ? seconds : seconds / 60,
+                 is_short ? "s" : "minutes");
     struct trimmer trimmer = {writer,
                               g_canonicalize_filename(session_writer_path(writer), NULL),
                               keep,

@@ -80,26 +80,23 @@ static void set_level(struct replay *replay, const struct level_record *level)
                     : (double)(int64_t)change.count);
 }
 
-/* The listed blocks of the moment may have been counted already. */
-static void raise_sums(struct figures *figures, struct usage *usage,
-                       const struct totals_record *sums)
+static void set_sums(struct figures *figures, struct usage *usage, const struct totals_record *sums)
 {
-    figures->allocated = (struct amount){MAX(figures->allocated.count, sums->count),
-                                         MAX(figures->allocated.bytes, sums->bytes)};
-    figures->releases = MAX(figures->releases, sums->releases);
-    figures->failures = MAX(figures->failures, sums->failures);
-    figures->allocation_time = MAX(figures->allocation_time, sums->allocation_time);
-    usage->allocated_blocks = fmax(usage->allocated_blocks, (double)sums->usage_blocks);
-    usage->allocated_bytes = MAX(usage->allocated_bytes, sums->usage_bytes);
-    usage->widest_interval = MAX(usage->widest_interval, sums->widest_interval);
-    if (sums->usage_peak >= usage->peak_bytes)
-        usage->peak_variance = pow((double)sums->peak_deviation, 2);
+    figures->allocated = (struct amount){sums->count, sums->bytes};
+    figures->releases = sums->releases;
+    figures->failures = sums->failures;
+    figures->allocation_time = sums->allocation_time;
+    usage->allocated_blocks = (double)sums->usage_blocks;
+    usage->allocated_bytes = sums->usage_bytes;
+    usage->widest_interval = sums->widest_interval;
+    usage->peak_variance = pow((double)sums->peak_deviation, 2);
 }
 
 static void set_ledger_totals(struct replay *replay, const struct totals_record *sums)
 {
     struct ledger *ledger = replay->ledgers->pdata[sums->ledger];
-    raise_sums(&ledger->figures, &ledger->usage, sums);
+    if (sums->usage_blocks)
+        set_sums(&ledger->figures, &ledger->usage, sums);
     double variance = ledger->closed ? 0 : pow((double)sums->level_deviation, 2);
     ledger->usage.live_variance += variance;
     ledger->total->usage.live_variance += variance;
@@ -115,7 +112,7 @@ static void set_totals(struct replay *replay, const struct totals_record *sums)
             continue;
         total->figures.peak_bytes = sums->peak_bytes;
         total->usage.peak_bytes = sums->usage_peak;
-        raise_sums(&total->figures, &total->usage, sums);
+        set_sums(&total->figures, &total->usage, sums);
     }
 }
 

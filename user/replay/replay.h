@@ -193,6 +193,12 @@ uint64_t replay_image_end(const struct replay *replay, uint32_t image);
 /* An image's ledgers follow one another by `next_of_image`. NULL if it has none. */
 const struct ledger *replay_first_ledger(const struct replay *replay, uint32_t image);
 
+/* Its exact live bytes, less those of which a checkpoint has no blocks. */
+static inline uint64_t ledger_listed_bytes(const struct ledger *ledger)
+{
+    return ledger->figures.live.bytes - ledger->level_bytes;
+}
+
 /* The live block at `address`, outside the mapping layer; or NULL. */
 const struct block *ledger_block(const struct ledger *ledger, uint64_t address);
 

@@ -46,9 +46,9 @@ struct level_record {
 };
 
 /*
- * Ends a moment of a ledger, whose levels were true only then. Its sums so far are at least these.
- * With no ledger, it has the sums of a layer and device over all processes. They are named after
- * the members of struct figures and struct usage, in replay.h.
+ * Ends a moment of a ledger, whose levels were true only then. It has the ledger's sums so far,
+ * or at a peak none. With no ledger, it has those of a layer and device over all processes. They
+ * are named after the members of struct figures and struct usage, in replay.h.
  */
 struct totals_record {
     uint32_t ledger;

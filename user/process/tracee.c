@@ -60,7 +60,7 @@ void tracee_free(struct tracee *tracee)
     close_fd(&tracee->maps_fd);
     close_fd(&tracee->pagemap_fd);
     g_clear_pointer(&tracee->page_scan, page_scan_unref);
-    close_fd(&tracee->gauge.rollup_fd);
+    memory_gauge_clear(&tracee->gauge);
     g_array_unref(tracee->code);
     g_clear_pointer(&tracee->own_areas, g_array_unref);
     new_code_clear(&tracee->new_code);
@@ -262,9 +262,4 @@ bool tracee_code_is_intact(const struct tracee *tracee, const struct code_range 
         if (present[i] != original[i] && present[i] != BREAKPOINT)
             return false;
     return true;
-}
-
-bool code_range_holds(const struct code_range *range, uint64_t address)
-{
-    return address + range->bias >= range->start && address + range->bias < range->end;
 }

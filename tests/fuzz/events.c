@@ -17,8 +17,8 @@
 #define WITH_PYTHON 32
 #define RETURNED_WELL (EVENT_RETURN | EVENT_WANTED | WALK_WHOLE << EVENT_WALK_SHIFT)
 
-static void send(struct collector *collector, struct event_source *source,
-                 const struct event *event)
+static void send_event(struct collector *collector, struct event_source *source,
+                       const struct event *event)
 {
     source->current.event = event;
     collector->record_sink.time += 1000;
@@ -32,7 +32,7 @@ static void send_copy(struct collector *collector, struct event_source *source, 
     uint64_t number = input_byte(piece), words = input_number(piece) % (MAX_FRAMES + 1);
     event.header = (struct event_header){.row = row, .frame_count = words, .kept_frames = number};
     input_copy(piece, event.words, words * sizeof *event.words);
-    send(collector, source, &event);
+    send_event(collector, source, &event);
 }
 
 /* A piece is a row, and then a copy (if its first byte is 0) or a call. */
@@ -55,7 +55,7 @@ static void send_piece(struct collector *collector, struct event_source *source,
     while (count < values || (piece.size && count < values + MAX_FRAMES))
         event.words[count++] = input_number(&piece);
     event.header.frame_count = count - values;
-    send(collector, source, &event);
+    send_event(collector, source, &event);
 }
 
 static void run_events(struct input input)

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import machine
+from harness.cgroup import Cgroup
 from harness.metrics import Server, fetch, prometheus_tool
 from harness.process import wait_until
 
@@ -215,6 +216,20 @@ def test_figures_outlast_the_events_that_are_dropped(tracer):
     assert last.total("peak_bytes", layer="heap") == (64 << 20) + 4096
     assert last.total("processes") <= 2 and len(last.series) < 20
     assert last.total("resident_bytes") > 0 and last.total("complete") == 1
+
+
+@pytest.mark.needs("memory-cgroup")
+def test_the_cgroups_limit_is_exported(workspace):
+    with contextlib.closing(Cgroup(64 << 20)) as cgroup:
+        collector = workspace.start(workspace.memtrace, "collect", *LISTEN, "--no-snapshot", "--",
+                                    *cgroup.enter, "filler", "hold", "ready")
+        try:
+            metrics = Server(collector).scrape_when(
+                lambda now: now.total("resident_bytes", kind="anonymous") >= 40 << 20
+                and now.total("cgroup_used_bytes") >= 40 << 20)
+        finally:
+            collector.finish()
+    assert metrics.total("cgroup_used_bytes") < metrics.total("cgroup_limit_bytes") == 64 << 20
 
 
 @ptrace_only

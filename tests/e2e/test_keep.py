@@ -121,3 +121,21 @@ def test_bad_values_are_refused(workspace, options, cause):
     ("2H", "last 120 minutes")])
 def test_it_says_how_it_took_the_value(workspace, value, meaning):
     assert meaning in workspace.run(workspace.memtrace, "collect", "--keep", value, "true").stderr
+
+
+@pytest.mark.engine("ptrace")
+def test_stop_gives_findings_after_the_events_before_it_are_gone(tracer):
+    script = tracer.write("windows.py", """
+import glob, time, memtrace
+def newest():
+    return max(int(name.rpartition("-")[2]) for name in glob.glob("memtrace-*/events-*"))
+for size in 3 << 20, 5 << 20:
+    memtrace.start()
+    kept = bytearray(b"x") * size
+    print(memtrace.stop()[0]["BYTES"] >> 20)
+    gone = newest() + 1
+    while size == 3 << 20 and (newest() <= gone or glob.glob(f"memtrace-*/events-{gone}")):
+        time.sleep(0.05)
+""")
+    recording = tracer.collect("python3", script, threshold=None, options=["--keep", "1s"])
+    assert recording.target.stdout.split() == ["3", "5"]

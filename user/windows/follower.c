@@ -11,6 +11,7 @@ struct open_window {
 };
 
 struct follower {
+    char *session;
     struct session_reader *reader;
     struct slice_source source;
     uint32_t pid, image;      /* the latter is the process's latest; or 0 */
@@ -27,25 +28,34 @@ static void free_window(void *pointer)
     g_free(pointer);
 }
 
+static bool open_source(struct follower *follower, GError **error)
+{
+    follower->source = (struct slice_source){.ledgers = SLOTS_NEW(struct ledger_record)};
+    follower->image = 0;
+    catalog_init(&follower->source.catalog);
+    return (follower->reader = session_reader_open(follower->session, error));
+}
+
+static void close_source(struct follower *follower)
+{
+    g_array_unref(follower->source.ledgers);
+    catalog_clear(&follower->source.catalog);
+    g_clear_pointer(&follower->reader, session_reader_free);
+}
+
 struct follower *follower_new(const char *session, uint32_t pid, GError **error)
 {
-    struct session_reader *reader = session_reader_open(session, error);
-    if (!reader)
-        return NULL;
-    struct follower *follower = g_new(struct follower, 1);
-    *follower =
-        (struct follower){reader, .source.ledgers = SLOTS_NEW(struct ledger_record), .pid = pid,
-                          .windows = g_ptr_array_new_with_free_func(free_window)};
-    catalog_init(&follower->source.catalog);
-    return follower;
+    OWNED(follower) *follower = g_new(struct follower, 1);
+    *follower = (struct follower){g_strdup(session), .pid = pid,
+                                  .windows = g_ptr_array_new_with_free_func(free_window)};
+    return open_source(follower, error) ? g_steal_pointer(&follower) : NULL;
 }
 
 void follower_free(struct follower *follower)
 {
     g_ptr_array_unref(follower->windows);
-    g_array_unref(follower->source.ledgers);
-    catalog_clear(&follower->source.catalog);
-    session_reader_free(follower->reader);
+    close_source(follower);
+    g_free(follower->session);
     g_free(follower);
 }
 
@@ -79,6 +89,13 @@ static bool check_process(const struct follower *follower, GError **error)
 
 bool follower_catch_up(struct follower *follower, GError **error)
 {
+    /* Under --keep, what came since the last window may be gone. */
+    if (!follower->reader ||
+        (!follower->windows->len && session_reader_is_outdated(follower->reader))) {
+        close_source(follower);
+        if (!open_source(follower, error))
+            return false;
+    }
     if (!session_reader_catch_up(follower->reader))
         return failure(error, "the collector has stopped recording, or does not answer");
     for (const struct record *record; (record = session_reader_next(follower->reader));) {

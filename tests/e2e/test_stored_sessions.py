@@ -11,11 +11,13 @@ from harness import machine
 from harness.events import tables
 from harness.exports import export
 
-SESSIONS = machine.CHECKOUT / "tests/sessions/format-1"
+SESSIONS = machine.CHECKOUT / "tests/sessions"
 EVENT_COLUMNS = ["ID", "Event", "Event Type", "Name", "Timestamp(ns)", "Process Id", "Thread Id",
                  "Device Id", "Ptr", "Call Stack(Python)", "Call Stack(C)"]
 
-pytestmark = pytest.mark.parametrize("name", ["native", "python", "training", "snapshots"])
+pytestmark = pytest.mark.parametrize("name", ["format-1/native", "format-1/python",
+                                              "format-1/training", "format-1/snapshots",
+                                              "format-2/turnover"])
 
 
 def kept(workspace, name):

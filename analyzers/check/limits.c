@@ -229,6 +229,25 @@ static void keep_certain_failures(struct checker *checker, enum limit limit, gui
         abstain(checker, limit, explain_incomplete(checker->measures.analysis));
 }
 
+/* A checkpoint keeps the peaks of the processes that it drops, but not what they left. */
+static void withhold_passes(struct checker *checker, enum limit limit, guint first)
+{
+    struct analysis *analysis = checker->measures.analysis;
+    const struct catalog *catalog = &analysis->replay->catalog;
+    if (!catalog->unlisted_processes || analysis->replay->window.from || limit == LIMIT_PEAK ||
+        limit == LIMIT_RSS)
+        return;
+    for (guint i = checker->verdicts->len; i-- > first;)
+        if (VERDICT_AT(checker->verdicts, i)->result == LIMIT_PASSED)
+            g_array_remove_index(checker->verdicts, i);
+    if (checker->verdicts->len == first)
+        abstain(checker, limit,
+                analysis_printf(analysis,
+                                "Under --keep, %s of the processes that ended early were dropped. "
+                                "Record without it to judge them.",
+                                COUNT_TEXT(catalog->unlisted_processes)));
+}
+
 static void judge_limit(struct checker *checker, enum limit limit)
 {
     guint first = checker->verdicts->len;
@@ -238,6 +257,7 @@ static void judge_limit(struct checker *checker, enum limit limit)
         judge_layers(checker, limit);
     if (!replay_is_complete(checker->measures.analysis->replay))
         keep_certain_failures(checker, limit, first);
+    withhold_passes(checker, limit, first);
 }
 
 enum limit_result limits_judge(struct checker *checker)

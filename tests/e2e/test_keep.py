@@ -50,6 +50,11 @@ def test_the_report_covers_the_whole_run(tracer):
     assert report.sites("AT PEAK", pid=pid) == {"leak_early": (100, 500000), "spike": (1, 40 * MIB)}
     assert report.ledger(pid=pid)["PEAK BYTES"] == 40 * MIB + 500000
 
+    check = tracer.memtrace, "check", "-i", recording.session
+    tracer.run(*check, "--max-peak", "50M")
+    tracer.run(*check, "--max-lost", "1k", status=1)
+    assert "were dropped" in tracer.run(*check, "--max-lost", "1G", status=2).stdout
+
     timeline = report.rows("TIMELINE", pid=pid)
     assert max(row["MOST BYTES"] for row in timeline) == 40 * MIB + 500000
     middle = timeline[len(timeline) // 2]

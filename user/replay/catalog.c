@@ -66,8 +66,11 @@ static void add_image(struct catalog *catalog, const struct image_start_record *
     g_array_append_val(catalog->images, image);
     /* The child of a vfork has no image of its own until it executes one. */
     bool new_pid = g_hash_table_add(catalog->pids, GUINT_TO_POINTER(start->pid));
+    bool is_new = new_pid || start->origin != IMAGE_EXECUTED;
     if (time >= catalog->checkpoint.end_time)
-        catalog->process_count += new_pid || start->origin != IMAGE_EXECUTED;
+        catalog->process_count += is_new;
+    else
+        catalog->unlisted_processes -= is_new && catalog->unlisted_processes;
 }
 
 static void end_image(struct catalog *catalog, const struct image_end_record *end, uint64_t time)
@@ -124,7 +127,7 @@ static void add_note(struct catalog *catalog, const struct note_record *record)
 static void add_checkpoint(struct catalog *catalog, const struct checkpoint_record *checkpoint)
 {
     catalog->checkpoint = *checkpoint;
-    catalog->process_count = checkpoint->processes;
+    catalog->process_count = catalog->unlisted_processes = checkpoint->processes;
     g_autoptr(GString) text = g_string_new(NULL);
     g_string_printf(text,
                     "Events are kept from %.1f s on. Live blocks, totals, peaks and a coarse "

@@ -51,6 +51,7 @@ struct catalog {
     GHashTable *note_texts; /* the set of their texts */
     GHashTable *pids;
     uint32_t process_count;
+    uint32_t unlisted_processes;         /* of those: the checkpoint has no image of them */
     uint64_t lost_events;                /* since the checkpoint */
     struct checkpoint_record checkpoint; /* all 0 if every event is kept */
     bool has_paused;                     /* any image */

@@ -274,9 +274,13 @@ static void add_lost(const struct measures *measures, uint32_t image, enum layer
         add_doubt(measure, DOUBT_UNFOLLOWED, image, analysis->losses->unfollowed[ledger->id]);
 
     /* An exec discards what a process holds, and a death test has no end to judge. */
-    enum end_reason end = catalog_image(&analysis->replay->catalog, image)->end_reason;
+    const struct image *ended = catalog_image(&analysis->replay->catalog, image);
+    enum end_reason end = ended->end_reason;
     bool is_excused = end == IMAGE_REPLACED ||
                       (end == IMAGE_KILLED && PROCESS_AT(measures->processes, image)->may_crash);
+    /* A forked child that ends with no block of its own gets no snapshot, and needs none. */
+    is_excused |= ended->origin == IMAGE_FORKED && end == IMAGE_EXITED && !snapshot &&
+                  (!ledger || !(ledger->usage.live_bytes || usage_is_estimated(&ledger->usage)));
     if (!is_excused && (!snapshot || !snapshot_is_final(analysis, image) ||
                         snapshot->head.certainty == LOSS_NOT_JUDGED ||
                         (is_sampled && analysis->is_only_snapshots)))

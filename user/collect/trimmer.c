@@ -10,12 +10,14 @@
 
 /* By then the session has twice the size that was asked for. */
 #define MAX_FAILURES SEGMENTS_KEPT
+#define MAX_LAG (SEGMENTS_KEPT - 2)
 
 struct trimmer {
     const struct session_writer *writer;
     char *session;
     struct keep keep;
     uint32_t segment; /* at the latest start */
+    uint32_t lag;     /* the segments that were filled while the latest child ran */
     pid_t child;
     int answer_fd; /* -1 while no child runs */
     GString *answer;
@@ -47,7 +49,10 @@ struct trimmer *trimmer_new(const struct session_writer *writer, struct keep kee
 static void start(struct trimmer *trimmer)
 {
     trimmer->segment = session_writer_segment(trimmer->writer);
-    g_autofree char *size = g_strdup_printf("%" PRIu64, trimmer->keep.size);
+    /* Room is left for what will come while the next child runs. */
+    uint64_t shares = SEGMENTS_KEPT - MIN(trimmer->lag, MAX_LAG);
+    g_autofree char *size =
+        g_strdup_printf("%" PRIu64, trimmer->keep.size / SEGMENTS_KEPT * shares);
     g_autofree char *duration = g_strdup_printf("%" PRIu64, trimmer->keep.duration);
     char *argv[] = {"memtrace", "trim-session", trimmer->session, size, duration, NULL};
     int ends[2];
@@ -78,6 +83,7 @@ static bool read_answer(struct trimmer *trimmer)
     if (count < 0)
         return false;
     close_fd(&trimmer->answer_fd);
+    trimmer->lag = session_writer_segment(trimmer->writer) - trimmer->segment;
     /* The supervisor may have collected it. */
     waitpid(trimmer->child, NULL, 0);
     if (!trimmer->answer->len)
@@ -137,6 +143,7 @@ void trimmer_finish(struct trimmer *trimmer)
         return;
     await_answer(trimmer);
     if (session_writer_segment(trimmer->writer) != trimmer->segment) {
+        trimmer->lag = 0;
         start(trimmer);
         await_answer(trimmer);
     }

@@ -45,7 +45,7 @@ def test_what_cannot_be_judged_does_not_pass(tracer):
                                                   "heap,pool", status=2)
     check(tracer, short, "--max-step-leak", "1G", "--max-peak", 1, status=1)
     assert "memtrace_step()" in check(tracer, record(tracer, "leaky", 0).session,
-                                       "--max-step-leak", "1G", status=2)
+                                      "--max-step-leak", "1G", status=2)
 
 
 def test_a_folder_covers_every_rank(tracer):

@@ -117,7 +117,8 @@ def test_live_blocks_are_kept_even_if_they_do_not_fit(tracer):
     (["--keep", "10ms"], "at least 1 s"),
     (["--keep", "1M", "--max-session-size", "1M"], "not both")])
 def test_bad_values_are_refused(workspace, options, cause):
-    assert cause in workspace.run(workspace.memtrace, "collect", *options, "true", status=125).stderr
+    refusal = workspace.run(workspace.memtrace, "collect", *options, "true", status=125)
+    assert cause in refusal.stderr
     assert not os.listdir(workspace.folder)
 
 

@@ -12,7 +12,7 @@
 #define FUZZ_TARGETS(X) \
     X(session) X(report) X(csv) X(suppressions) X(options) X(prompt) X(names) X(proc) X(elf) \
     X(cubin) X(code) X(access) X(cfi) X(python) X(events) X(ring) X(spool) X(perf_map) X(split_dwarf) \
-    X(core) X(glibc_heap) X(types) X(python_heap)
+    X(core) X(glibc_heap) X(types) X(python_heap) X(segments)
 /* clang-format on */
 
 struct input {

@@ -10,7 +10,7 @@ FUZZ_SECONDS ?= 60
 FUZZ_TABLE := session:500 report:150 csv:200 suppressions:2000 options:1000 prompt:500 \
 	names:2000 proc:2000 elf:200 cubin:1000 code:1000 access:3000 cfi:3000 python:1000 \
 	events:1000 ring:1000 spool:500 perf_map:1000 split_dwarf:300 core:1000 glibc_heap:300 types:300 \
-	python_heap:500
+	python_heap:500 segments:1000
 FUZZ_NAMES := $(foreach row,$(FUZZ_TABLE),$(firstword $(subst :, ,$(row))))
 
 # The files that a target makes its seeds from.

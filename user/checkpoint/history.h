@@ -56,4 +56,5 @@ void history_expect(struct history *history, const struct record *record, uint64
 void history_finish(struct history *history);
 
 const struct ledger_history *history_of(const struct history *history, uint32_t ledger);
-struct held_amount history_at_peak(const struct history *history, uint32_t site, unsigned peak);
+/* Of the site `id`. */
+struct held_amount history_at_peak(const struct history *history, uint32_t id, unsigned peak);

@@ -21,6 +21,7 @@ struct ledger_state {
 
 struct scheduled {
     const struct moment *moment;
+    struct ledger_state *state;
     uint32_t ledger, peak;
 };
 
@@ -67,14 +68,16 @@ static void schedule_ledger(struct levels *levels, uint32_t id, unsigned merged_
 {
     const struct ledger_history *ledger = history_of(levels->history, id);
     const struct moment *moments = (const struct moment *)ledger->moments->data;
+    struct ledger_state *state = &levels->ledgers[id];
     uint64_t tick = ledger->tick * merged_ticks;
     for (guint i = 0; i < ledger->moments->len; i++)
         if (i + 1 == ledger->moments->len || moments[i].time / tick != moments[i + 1].time / tick)
-            g_array_append_vals(levels->schedule, &(struct scheduled){&moments[i], id, NO_PEAK}, 1);
+            g_array_append_vals(levels->schedule,
+                                &(struct scheduled){&moments[i], state, id, NO_PEAK}, 1);
     for (unsigned peak = 0; peak < HISTORY_PEAKS; peak++)
         if (ledger->peaks[peak].position)
             g_array_append_vals(levels->schedule,
-                                &(struct scheduled){&ledger->peaks[peak], id, peak}, 1);
+                                &(struct scheduled){&ledger->peaks[peak], state, id, peak}, 1);
 }
 
 static void begin(struct levels *levels, unsigned merged_ticks)
@@ -144,7 +147,7 @@ static void put(struct output *output, struct record record)
 static void write_levels(struct levels *levels, struct output *output, const struct scheduled *now,
                          bool only_falls)
 {
-    const GArray *sites = levels->ledgers[now->ledger].sites;
+    const GArray *sites = now->state->sites;
     for (guint i = 0; i < sites->len; i++) {
         uint32_t id = g_array_index(sites, uint32_t, i);
         struct site_state *state = &levels->sites[id];
@@ -187,7 +190,7 @@ static struct totals_record totals_at(const struct levels *levels, const struct 
 
 static void write_moment(struct levels *levels, struct output *output, const struct scheduled *now)
 {
-    struct ledger_state *ledger = &levels->ledgers[now->ledger];
+    struct ledger_state *ledger = now->state;
     const struct site_change *changes =
         (const struct site_change *)history_of(levels->history, now->ledger)->changes->data;
     for (; ledger->next_change < now->moment->changes_end; ledger->next_change++)

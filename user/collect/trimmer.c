@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
@@ -121,8 +122,11 @@ bool trimmer_tick(struct trimmer *trimmer, struct notes *notes)
         notes_add(notes, NOTE_GAP, 0, "Recording stopped early, as old events cannot be dropped.");
         return false;
     }
-    if (session_writer_segment(trimmer->writer) != trimmer->segment)
+    if (session_writer_segment(trimmer->writer) != trimmer->segment) {
         start(trimmer);
+        /* Otherwise the collector stays at the most that each of its threads has ever needed. */
+        malloc_trim(0);
+    }
     return true;
 }
 

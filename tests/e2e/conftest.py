@@ -30,7 +30,8 @@ def pytest_configure(config):
     if hasattr(config, "workerinput"):
         folder = config.workerinput["guest_results"]
     else:
-        # A shell's background job ignores these, and so would every program that a test starts.
+        # A background job or nohup ignores these, and so would every program that a test starts.
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
         signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.signal(signal.SIGQUIT, signal.SIG_DFL)
         folder = public_folder()

@@ -79,7 +79,8 @@ def test_a_forked_child_has_findings_of_its_own(workspace):
 def test_stop_says_that_the_collector_died(workspace):
     process = workspace.start(workspace.memtrace, "collect", PYTHON, copy(workspace, "rounds.py"),
                               "collector_killed")
-    process.expect("]").finish(-signal.SIGKILL)
+    process.finish(-signal.SIGKILL)
+    wait_until(lambda: "]" in process.stdout, "the program, which outlives its collector")
     [finding] = json.loads(process.stdout)
     assert finding["KIND"] == "incomplete" and "stopped recording" in finding["FINDING"]
 

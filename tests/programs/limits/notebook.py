@@ -13,7 +13,8 @@ def run(client, cell):
         texts.append(content.get("text") or content.get("data", {}).get("text/plain")
                      or content.get("ename", ""))
 
-    reply = client.execute_interactive(cell, output_hook=hear, timeout=120)
+    # A kernel would abort a cell that comes right after one that failed.
+    reply = client.execute_interactive(cell, output_hook=hear, timeout=120, stop_on_error=False)
     return reply["content"]["status"], "".join(texts)
 
 

@@ -22,9 +22,9 @@ static __attribute__((noinline)) bool try_page(const struct recorder_process *pr
 /* The kernel is asked once for each page, and again after an unmapping that may concern it. */
 CAPTURE_INLINE bool is_readable(struct recorder_process *process, uint64_t address)
 {
-    uint64_t page = address >> PAGE_BITS, *known = &process->python_pages[page % PYTHON_PAGES];
-    uint64_t entry = page | process->python_epoch << (ADDRESS_BITS - PAGE_BITS);
-    return page - 1 < (UINT64_C(1) << (ADDRESS_BITS - PAGE_BITS)) - 1 &&
+    uint64_t page = address >> MIN_PAGE_BITS, *known = &process->python_pages[page % PYTHON_PAGES];
+    uint64_t entry = page | process->python_epoch << (ADDRESS_BITS - MIN_PAGE_BITS);
+    return page - 1 < (UINT64_C(1) << (ADDRESS_BITS - MIN_PAGE_BITS)) - 1 &&
            (LIKELY(*known == entry) || try_page(process, address, known, entry));
 }
 
@@ -33,7 +33,7 @@ CAPTURE_INLINE bool are_readable(struct recorder_process *process, uint64_t addr
 {
     uint64_t last = address + size - 1;
     return is_readable(process, address) &&
-           (LIKELY(!((address ^ last) >> PAGE_BITS)) || is_readable(process, last));
+           (LIKELY(!((address ^ last) >> MIN_PAGE_BITS)) || is_readable(process, last));
 }
 
 CAPTURE_INLINE bool python_read(python_thread *thread, void *to, uint64_t address, uint32_t size)
@@ -182,12 +182,12 @@ static bool is_running(struct recorder_process *process)
 
 static void forget_pages(struct recorder_process *process, uint64_t address, uint64_t size)
 {
-    if (size >> PAGE_BITS >= PYTHON_PAGES) {
+    if (size >> MIN_PAGE_BITS >= PYTHON_PAGES) {
         __atomic_fetch_add(&process->python_epoch, 1, __ATOMIC_SEQ_CST);
         return;
     }
-    for (uint64_t i = 0; i <= size >> PAGE_BITS; i++)
-        STORE(process->python_pages[((address >> PAGE_BITS) + i) % PYTHON_PAGES], 0);
+    for (uint64_t i = 0; i <= size >> MIN_PAGE_BITS; i++)
+        STORE(process->python_pages[((address >> MIN_PAGE_BITS) + i) % PYTHON_PAGES], 0);
 }
 
 uint32_t python_stack_take(struct recorder_thread *thread, uint64_t time)

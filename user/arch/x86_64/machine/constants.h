@@ -9,8 +9,11 @@
 #define RELOCATION_JUMP_SLOT R_X86_64_JUMP_SLOT
 #define RELOCATION_GLOB_DAT R_X86_64_GLOB_DAT
 
-#define PAGE_BITS 12
-#define PAGE_BYTES (UINT64_C(1) << PAGE_BITS)
+/* The page sizes that a kernel may have, and the running kernel's. */
+#define MIN_PAGE_BITS 12
+#define MIN_PAGE_BYTES (UINT64_C(1) << MIN_PAGE_BITS)
+#define MAX_PAGE_BYTES MIN_PAGE_BYTES
+#define PAGE_BYTES MIN_PAGE_BYTES
 #define PAGE_FLOOR(address) ((address) & -PAGE_BYTES)
 #define PAGE_CEILING(address) PAGE_FLOOR((address) + PAGE_BYTES - 1)
 /* Of user addresses; and the most that a program can ask for, with five levels of page tables. */
@@ -20,7 +23,13 @@
 /* Nothing lies in the first page. */
 static inline bool is_user_address(uint64_t address)
 {
-    return address - PAGE_BYTES < (UINT64_C(1) << ADDRESS_BITS) - PAGE_BYTES;
+    return address - MIN_PAGE_BYTES < (UINT64_C(1) << ADDRESS_BITS) - MIN_PAGE_BYTES;
+}
+
+/* The address that a pointer refers to. Here the processor ignores none of its bits. */
+static inline uint64_t data_address(uint64_t pointer)
+{
+    return pointer;
 }
 
 #define REGISTER_ARGUMENTS 6

@@ -1,0 +1,47 @@
+/* Facts about arm64 Linux that portable code needs. Freestanding. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define ARCH_NAME "arm64"
+#define ELF_MACHINE EM_AARCH64
+#define RELOCATION_JUMP_SLOT R_AARCH64_JUMP_SLOT
+#define RELOCATION_GLOB_DAT R_AARCH64_GLOB_DAT
+
+/* The page sizes that a kernel may have, and the running kernel's, which only libc can tell. */
+#define MIN_PAGE_BITS 12
+#define MIN_PAGE_BYTES (UINT64_C(1) << MIN_PAGE_BITS)
+#define MAX_PAGE_BYTES (UINT64_C(1) << 16)
+#if __STDC_HOSTED__
+#include <unistd.h>
+#define PAGE_BYTES ((uint64_t)getpagesize())
+#define PAGE_FLOOR(address) ((address) & -PAGE_BYTES)
+#define PAGE_CEILING(address) PAGE_FLOOR((address) + PAGE_BYTES - 1)
+#endif
+/* The most bits of a user address; and the most that a program can ask for. */
+#define ADDRESS_BITS 48
+#define MAX_ADDRESS_BITS 52
+
+/* Nothing lies in the first page. */
+static inline bool is_user_address(uint64_t address)
+{
+    return address - MIN_PAGE_BYTES < (UINT64_C(1) << ADDRESS_BITS) - MIN_PAGE_BYTES;
+}
+
+/* The address that a pointer refers to. The processor ignores its top byte, which may be a tag. */
+static inline uint64_t data_address(uint64_t pointer)
+{
+    return pointer << 8 >> 8;
+}
+
+#define REGISTER_ARGUMENTS 8
+/* The bytes below sp that a function may be using. */
+#define RED_ZONE 0
+#define SYSCALL_SIZE 4
+/* The bytes that one hardware watchpoint covers. */
+#define HARDWARE_WIDEST 8
+/* The most that a thread can have. Most processors have 4, and 6 breakpoints besides. */
+#define HARDWARE_POINTS 16
+/* The register by which a thread's struct recorder_thread is found, for messages. */
+#define SLOT_REGISTER "tpidr_el0"

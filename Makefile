@@ -1,3 +1,5 @@
+include scripts/cross.mk
+
 BUILD ?= build
 # Vectorised, the per-event code reads back small stores as wide loads, and stalls on them.
 CFLAGS ?= -O2 -g -fno-tree-vectorize
@@ -9,17 +11,17 @@ VERSION := 0.1.0
 PACKAGES := glib-2.0 libbpf libdw libelf capstone liblzma libzstd json-c libdeflate sqlite3 libprotobuf-c
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef $(if $(WERROR),-Werror)
 C_WARNINGS := $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
-ARCH := x86_64
-ARCH_DIR := user/arch/$(ARCH)
+include $(ARCH_DIR)/arch.mk
 INCLUDES := -I. -Iuser -Iinclude -I$(ARCH_DIR)
-PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
+PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -DMEMTRACE_VERSION='"$(VERSION)"' -pthread \
 	$(INCLUDES) -isystem $(BUILD)/generated $(PACKAGE_CFLAGS) $(C_WARNINGS)
-LIBS := $(shell pkg-config --libs $(PACKAGES) ncursesw libedit) -lcsv -liberty -lm -pthread
+LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES) ncursesw libedit) -lcsv -liberty -lm -pthread
 BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -ffreestanding \
-	$(INCLUDES) -idirafter /usr/include/$(shell $(CC) -print-multiarch) $(WARNINGS)
+	$(INCLUDES) --sysroot=$(SYSROOT)/ -idirafter $(SYSROOT)/usr/include/$(shell $(CC) -print-multiarch) \
+	-D__TARGET_ARCH_$(ARCH:x86_64=x86) $(WARNINGS)
 
-SOURCES := $(sort $(wildcard $(ARCH_DIR)/code/*.c $(ARCH_DIR)/thread/*.c) \
+SOURCES := $(sort $(ARCH_SOURCES) \
 	$(filter-out user/arch/% user/target/%,$(shell find analyzers user -name '*.c')))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 PPROF_CODE := $(BUILD)/generated/pprof.pb-c
@@ -27,13 +29,11 @@ BPF_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
 
 # The recorder runs inside any program, so it has no libc, no variables and no vector registers.
 RECORDER_FLAGS := -std=gnu11 -O2 -ffreestanding -fPIE -fvisibility=hidden -mgeneral-regs-only \
-	-fno-omit-frame-pointer -momit-leaf-frame-pointer -fno-stack-protector -fcf-protection=none \
+	-fno-omit-frame-pointer -momit-leaf-frame-pointer -fno-stack-protector $(ARCH_RECORDER_FLAGS) \
 	-fasynchronous-unwind-tables -fno-delete-null-pointer-checks -ffunction-sections \
 	-U_FORTIFY_SOURCE $(INCLUDES) $(C_WARNINGS)
 RECORDER_SOURCES := $(wildcard user/target/recorder/*.c $(ARCH_DIR)/recorder/*.[cS] user/unwind/*.c)
 RECORDER_OBJECTS := $(RECORDER_SOURCES:%=$(BUILD)/recorder/%.o)
-# The trapper joins it for --trace access. It has variables, and its own copy of what sends events.
-TRAPPER_OBJECTS := $(patsubst %,$(BUILD)/recorder/%.o,$(wildcard $(ARCH_DIR)/trapper/*.[cS]))
 
 # libmemtrace is for programs to link with. The copy that launched programs are given is also the
 # tool of NVTX and mstx. Both go into any program, so the user's flags do not apply.
@@ -44,6 +44,7 @@ LIBRARY_LINK := -shared -Wl,-Bsymbolic-functions,-z,defs,-z,now,--build-id
 LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard user/target/library/*.c))
 
 .PHONY: all clean
+.DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/memtrace $(BUILD)/libmemtrace.so
@@ -83,7 +84,7 @@ $(BUILD)/trapper.elf: $(ARCH_DIR)/trapper/trapper.ld $(TRAPPER_OBJECTS) \
 	$(LD) --gc-sections -e 0 -T $^ -o $@
 
 $(BUILD)/recorder.bin $(BUILD)/trapper.bin: %.bin: %.elf
-	objcopy -O binary -j .text -j .eh_frame $< $@
+	$(OBJCOPY) -O binary -j .text -j .eh_frame $< $@
 
 $(LIBRARY_OBJECTS): $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
@@ -120,7 +121,7 @@ $(BUILD)/user/collect/launch/launch_files.o: $(BUILD)/libmemtrace-launch.so $(BU
 	user/target/python/sitecustomize.py
 $(BUILD)/user/collect/engine/uprobe/programs.o: $(BPF_OBJECTS)
 $(BUILD)/user/process/recorder_blob.o: $(BUILD)/recorder.bin $(BUILD)/recorder.elf
-$(BUILD)/user/collect/engine/ptrace/trapper.o: $(BUILD)/trapper.bin
+$(BUILD)/user/collect/engine/ptrace/trapper.o: $(if $(TRAPPER_OBJECTS),$(BUILD)/trapper.bin)
 
 clean:
 	rm -rf $(BUILD)

@@ -36,6 +36,8 @@ test_packages=(
     clang-format clang-tidy flake8 mandoc mypy shellcheck
     # scripts/vm
     busybox-static cpio kmod qemu-system-x86
+    # For arm64, with scripts/arm64-root
+    binutils-aarch64-linux-gnu e2fsprogs qemu-system-arm qemu-user
 )
 # For ESLint. A Node.js from elsewhere brings its own npm, and Debian's would conflict with it.
 command -v npm >/dev/null || test_packages+=(npm)
@@ -111,3 +113,5 @@ fi
     echo "setup: the glibc of Debian 13 could not be fetched, so its tests will be skipped" >&2
 [[ $* != --tests ]] || "$(dirname "$0")/prometheus" --install ||
     echo "setup: Prometheus could not be fetched, so its tests will be skipped" >&2
+[[ $* != --tests ]] || "$(dirname "$0")/arm64-root" --install ||
+    echo "setup: the packages for arm64 could not be fetched, so its tests will be skipped" >&2

@@ -16,11 +16,19 @@ enum rule_kind {
 };
 
 /* As RULE_BP for a plain frame record, but that lies on another stack: Go's, under a call of C. */
-#define RULE_OTHER_STACK rule_make(RULE_SIGNAL, 16, 16, CALL_PUSH_BYTES)
+#define RULE_OTHER_STACK rule_make(RULE_SIGNAL, 16, 16, 8)
 
 static inline enum rule_kind rule_kind(unwind_rule rule)
 {
     return (enum rule_kind)(rule & RULE_KIND_MASK);
+}
+
+/* Whether the stack holds more than at the function's entry, which it does not at a tail call. */
+static inline bool rule_has_frame(unwind_rule rule)
+{
+    enum rule_kind kind = rule_kind(rule);
+    return kind == RULE_BP || kind == RULE_REALIGNED ||
+           (kind == RULE_SP && rule_offset(rule) > CALL_PUSH_BYTES);
 }
 
 /* A rule holds from its ELF address to the next row's. */

@@ -74,11 +74,6 @@ static char *find_runtime(struct elf_file *file, const struct landmarks *found,
     return NULL;
 }
 
-static bool is_inside_a_frame(unwind_rule rule)
-{
-    return rule_kind(rule) == RULE_BP || (rule_kind(rule) == RULE_SP && rule_offset(rule) > 8);
-}
-
 /* A stripped file names no split-off part. Unlike a tail call, a jump to one keeps the frame. */
 static void find_evaluator(struct elf_file *file, uint64_t entry, struct cpython *python)
 {
@@ -95,7 +90,7 @@ static void find_evaluator(struct elf_file *file, uint64_t entry, struct cpython
              at = instruction_end(&step))
             if ((step.flow == FLOW_BRANCH || step.flow == FLOW_JUMP) && count < EVALUATOR_PARTS &&
                 !cpython_evaluates_at(python, step.target) &&
-                is_inside_a_frame(cfi_rule_at(frames, step.target)) &&
+                rule_has_frame(cfi_rule_at(frames, step.target)) &&
                 cfi_find_fde(frames, step.target, &fde))
                 parts[count++] = (struct address_span){fde.start, fde.end};
     }

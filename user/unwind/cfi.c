@@ -87,7 +87,7 @@ static bool read_augmentation(struct cursor letters, struct cursor data, struct 
             read_number(&data, cursor_byte(&data));
         else if (letter == 'S')
             fde->is_signal_frame = true;
-        else
+        else if (letter != 'B' && letter != 'G') /* arm64: signed with key B; a tagged stack */
             return false;
     }
     return !data.failed;

@@ -24,7 +24,7 @@ enum {
 struct state {
     enum rule_kind cfa_kind;
     uint32_t cfa_offset;
-    int16_t bp, ra;
+    int32_t bp, ra;
 };
 
 struct machine {
@@ -34,17 +34,24 @@ struct machine {
     unsigned remembered_count;
 };
 
+/* 0 if the state cannot be expressed. */
+static unwind_rule exact_rule_of(const struct state *state)
+{
+    bool finds_bp =
+        state->cfa_kind == RULE_REALIGNED ? state->bp == SAVED_AT_BP : state->bp >= SAVED_UNDEFINED;
+    if (!finds_bp || state->ra < 0 || state->cfa_kind == RULE_UNSUPPORTED || state->cfa_offset % 8)
+        return 0;
+    return rule_make(state->cfa_kind, state->cfa_offset, state->bp > 0 ? state->bp : 0, state->ra);
+}
+
 static unwind_rule rule_of(const struct state *state)
 {
     if (state->ra == SAVED_UNDEFINED)
         return RULE_OUTERMOST;
-    bool finds_bp =
-        state->cfa_kind == RULE_REALIGNED ? state->bp == SAVED_AT_BP : state->bp >= SAVED_UNDEFINED;
-    if (!finds_bp || state->ra < 0 || state->cfa_kind == RULE_UNSUPPORTED || state->cfa_offset % 8)
-        return RULE_UNSUPPORTED;
-    unwind_rule rule =
-        rule_make(state->cfa_kind, state->cfa_offset, state->bp > 0 ? state->bp : 0, state->ra);
-    return rule ? rule : RULE_UNSUPPORTED;
+    unwind_rule rule = exact_rule_of(state);
+    /* On arm64, a frame that is huge or sized by SVE's vectors still has its frame record. */
+    bool has_record = !CALL_PUSH_BYTES && state->bp != SAVED_NOWHERE && state->ra != SAVED_NOWHERE;
+    return rule ? rule : has_record ? RULE_MISSING : RULE_UNSUPPORTED;
 }
 
 static void set_cfa_offset(struct state *state, uint64_t offset)
@@ -142,7 +149,7 @@ static int read_place(struct machine *machine, uint8_t opcode, uint64_t number)
 
 static void save_register(struct machine *machine, uint8_t opcode, uint64_t number)
 {
-    int16_t place = (int16_t)read_place(machine, opcode, number);
+    int32_t place = read_place(machine, opcode, number);
     if (number == DWARF_BP)
         machine->now.bp = place;
     else if (number == DWARF_RA)
@@ -155,6 +162,7 @@ static void run_extended(struct machine *machine, uint8_t opcode)
     struct state *now = &machine->now;
     switch (opcode) {
     case DW_CFA_nop:
+    case DW_CFA_AARCH64_negate_ra_state: /* every return address is stripped */
         break;
     case DW_CFA_def_cfa:
     case DW_CFA_def_cfa_sf:

@@ -20,15 +20,23 @@ static inline uint64_t walk_rule_address(uint64_t ip)
     return ip & FRAME_IS_EXACT ? ip & ~FRAME_IS_EXACT : ip - 1;
 }
 
+/* The step from such a frame depends on its bp, whatever its rule. */
+static inline bool walk_has_guessed_sp(const struct frame_registers *frame)
+{
+    return frame_link(frame) == LINK_SP_IS_GUESSED && !(frame->ip & FRAME_IS_EXACT);
+}
+
 static inline __attribute__((always_inline)) enum walk_end
 walk_signal_frame(struct frame_registers *frame, stack_reader *read, void *context)
 {
-    uint64_t at = frame->sp;
-    if (!read(context, at + UCONTEXT_BP, &frame->bp) ||
+    uint64_t at = frame->sp, link = 0;
+    if (walk_has_guessed_sp(frame) || (UCONTEXT_LR && !read(context, at + UCONTEXT_LR, &link)) ||
+        !read(context, at + UCONTEXT_BP, &frame->bp) ||
         !read(context, at + UCONTEXT_SP, &frame->sp) ||
         !read(context, at + UCONTEXT_IP, &frame->ip))
         return WALK_BROKEN;
     frame->ip |= FRAME_IS_EXACT;
+    frame_set_link(frame, link);
     return WALK_NOT_ENDED;
 }
 
@@ -41,6 +49,11 @@ walk_step(struct frame_registers *frame, unwind_rule rule, stack_reader *read, v
     uint32_t bp_slot = rule_bp_slot(rule), ra_slot = rule_ra_slot(rule);
     if (__builtin_expect(kind == RULE_SP, 1)) {
         cfa = frame->sp + offset;
+        if (walk_has_guessed_sp(frame)) { /* then bp must point at this frame's own record */
+            if (bp_slot != ra_slot + 8)
+                return WALK_BROKEN;
+            cfa = frame->bp + bp_slot;
+        }
     } else if (kind == RULE_BP) {
         cfa = frame->bp + offset;
     } else if (kind == RULE_OUTERMOST) {
@@ -65,11 +78,13 @@ walk_step(struct frame_registers *frame, unwind_rule rule, stack_reader *read, v
     }
 
     if (!ra_slot)
-        frame->ip = FRAME_LINK_REGISTER(frame);
+        frame->ip = frame_link(frame);
     else if (cfa <= frame->sp || !read(context, cfa - ra_slot, &frame->ip))
         return WALK_BROKEN;
     if (bp_slot && !read(context, cfa - bp_slot, &frame->bp))
         return WALK_BROKEN;
+    frame->ip = code_address(frame->ip);
     frame->sp = cfa;
+    frame_set_link(frame, kind == RULE_MISSING && !FRAME_RECORD_IS_AT_TOP ? LINK_SP_IS_GUESSED : 0);
     return is_user_address(frame->ip) ? WALK_NOT_ENDED : WALK_BROKEN;
 }

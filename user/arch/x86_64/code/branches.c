@@ -7,14 +7,6 @@
 #define ESCAPE 0x0f
 #define CONDITIONAL_JUMP 0x80 /* after ESCAPE; the low four bits are the condition */
 
-struct branch_search branch_search_begin(const struct elf_file *file, uint64_t address,
-                                         uint64_t size)
-{
-    size_t available = 0;
-    const uint8_t *bytes = elf_file_bytes(file, address, &available);
-    return (struct branch_search){bytes, address, bytes ? MIN(size, available) : 0, 0};
-}
-
 bool branch_search_next(struct branch_search *search, struct branch *branch)
 {
     const uint8_t *bytes = search->bytes;

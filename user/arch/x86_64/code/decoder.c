@@ -7,7 +7,6 @@
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define EVEX_PREFIX 0x62
-#define MAX_LEADING_NOPS 16
 
 #if CS_API_MAJOR < 5
 #define X86_INS_UD1 X86_INS_UD2B
@@ -187,18 +186,6 @@ bool instruction_decode(struct elf_file *file, uint64_t address, struct instruct
     instruction->may_write = registers_written(decoded);
     read_operands(decoded, instruction);
     return true;
-}
-
-bool instruction_decode_past_nops(struct elf_file *file, uint64_t address,
-                                  struct instruction *instruction)
-{
-    for (unsigned i = 0; i <= MAX_LEADING_NOPS && instruction_decode(file, address, instruction);
-         i++) {
-        if (!instruction->is_nop)
-            return true;
-        address = instruction_end(instruction);
-    }
-    return false;
 }
 
 bool code_ends_in_call(const uint8_t bytes[MAX_CALL_SIZE])

@@ -1,4 +1,4 @@
-/* The functions on which memtrace times its own hooks and probes. */
+/* The functions on which memtrace times its own hooks. */
 #pragma once
 
 /* As bytes, to be hooked. One returns its first argument, and one calls its second. */
@@ -7,11 +7,3 @@
 /* A landing, and the register that it calls, in the numbering of struct saved_register. */
 #define LANDING_CODE "\xff\xd3" /* call *%rbx */
 #define LANDING_REGISTER 3
-
-/* To be probed: in each pair, the kernel emulates the first's entry and steps the second's. */
-#define DEFINE_PROBED_PAIRS(name, count)                                     \
-    __asm__(".pushsection .text\n.balign 16\n" #name ":\n.rept " #count "\n" \
-            "push %rbx; pop %rbx; mov %rdi, %rax; ret; .balign 16\n"         \
-            "mov %rdi, %rax; push %rbx; pop %rbx; ret; .balign 16\n.endr\n.popsection")
-#define FUNCTION_SIZE 16
-#define RETURN_OFFSET 5

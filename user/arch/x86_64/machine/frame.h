@@ -1,6 +1,7 @@
 /* The registers that a stack walk follows, and how a rule for them is packed. Freestanding. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -13,16 +14,35 @@ enum {
 #define UCONTEXT_BP 120
 #define UCONTEXT_SP 160
 #define UCONTEXT_IP 168
+#define UCONTEXT_LR 0 /* there is none */
 /* What a call pushes. Until it returns, its return address is this far below the caller's sp. */
 #define CALL_PUSH_BYTES 8
+/* The caller's sp is just above the frame record. */
+#define FRAME_RECORD_IS_AT_TOP true
 
 struct frame_registers {
     uint64_t ip; /* may carry FRAME_IS_EXACT */
     uint64_t sp, bp;
 };
 
-/* The return address that a frame has not saved. No register holds one here. */
-#define FRAME_LINK_REGISTER(frame) 0
+/* There is no link register, and a return address is never signed. */
+#define LINK_SP_IS_GUESSED 1
+#define CODE_ADDRESS_BITS UINT64_MAX
+
+static inline uint64_t frame_link(__attribute__((unused)) const struct frame_registers *frame)
+{
+    return 0;
+}
+
+static inline void frame_set_link(__attribute__((unused)) struct frame_registers *frame,
+                                  __attribute__((unused)) uint64_t value)
+{
+}
+
+static inline uint64_t code_address(uint64_t address)
+{
+    return address;
+}
 
 /* The low bits hold an enum rule_kind. */
 typedef uint32_t unwind_rule;

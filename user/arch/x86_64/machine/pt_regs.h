@@ -6,6 +6,7 @@
 
 #define PT_SP rsp
 #define PT_BP rbp
+#define PT_LINK(r) 0
 #define PT_RESULT rax
 #define PT_SYSCALL orig_rax
 #define PT_FRAME(r) ((struct frame_registers){(r)->rip, (r)->rsp, (r)->rbp})

@@ -5,7 +5,7 @@
 
 #include "base/numbers.h"
 #include "base/units.h"
-#include "code/timed_functions.h"
+#include "code/probed_pairs.h"
 #include "collect/engine/uprobe/links.h"
 #include "collect/probes/probe.h"
 
@@ -57,12 +57,12 @@ static bool link_functions(const struct calibration *calibration, bool at_return
         union probe_cookie cookie = {.row = has_return(style) ? ROW_ALLOCATE : ROW_RELEASE,
                                      .flags = COOKIE_ENTRY,
                                      .slot = CALIBRATION_SLOT};
-        uint64_t entry = first + (uint64_t)style * FUNCTION_SIZE;
-        offsets[group.count] = entry;
+        uint64_t function = first + (uint64_t)style * FUNCTION_SIZE;
+        offsets[group.count] = function + ENTRY_OFFSET;
         cookies[group.count++] = cookie.word;
         if (style & STYLE_EXITS) {
             cookie.flags = COOKIE_EXIT;
-            offsets[group.count] = entry + RETURN_OFFSET;
+            offsets[group.count] = function + RETURN_OFFSET;
             cookies[group.count++] = cookie.word;
         }
     }

@@ -6,34 +6,17 @@
 #include "binary/eh_frame.h"
 #include "binary/elf_layout.h"
 #include "code/decoder.h"
+#include "code/known_stubs.h"
 
 #define MAX_ENTRY_CODE 256
 #define MAX_CONTEXT_START 128
 #define BYTES_BETWEEN_DROPS (16 << 20)
-#define MAX_STUBS 64
-/* In runtime.asmcgocall, from where it saves the depth of Go's stack to past its call of C. */
-#define GO_SWITCH_BYTES 32
-#define CODE(bytes) bytes, sizeof(bytes) - 1
-
-static const struct known_stub {
-    const char *code;
-    size_t size;
-    unsigned bytes_before; /* a walker looks up the byte before a return address */
-    enum rule_kind kind;
-} known_stubs[] = {
-    /* mov $SYS_rt_sigreturn, %rax (or %eax); syscall */
-    {CODE("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"), 1, RULE_SIGNAL},
-    {CODE("\xb8\x0f\0\0\0\x0f\x05"), 1, RULE_SIGNAL},
-    /* The child in musl's clone: xor %ebp, %ebp; pop %rdi; call *%r9 */
-    {CODE("\x31\xed\x5f\x41\xff\xd1"), 0, RULE_OUTERMOST},
-};
 
 static void search_gap(struct elf_file *file, uint64_t start, uint64_t end, GArray *stubs)
 {
     struct cursor gap = elf_file_cursor(file, start);
     gap = cursor_take(&gap, MIN(end - start, cursor_left(&gap)));
-    for (size_t i = 0; i < G_N_ELEMENTS(known_stubs); i++) {
-        const struct known_stub *known = &known_stubs[i];
+    for (const struct known_stub *known = KNOWN_STUBS; known->code; known++) {
         for (const uint8_t *at = gap.next;
              stubs->len < MAX_STUBS && (at = memmem(at, gap.end - at, known->code, known->size));
              at += known->size) {
@@ -51,9 +34,7 @@ static void add_if_context_start(struct elf_file *file, uint64_t start, uint64_t
     size_t size = end - start, available;
     const uint8_t *code =
         size <= MAX_CONTEXT_START ? elf_file_bytes(file, start, &available) : NULL;
-    /* glibc's __start_context: mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
-    if (code && stubs->len < MAX_STUBS &&
-        memmem(code, MIN(size, available), CODE("\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff")))
+    if (code && stubs->len < MAX_STUBS && code_is_context_start(code, MIN(size, available)))
         g_array_append_vals(stubs, &(struct unwind_stub){start - 1, start, RULE_OUTERMOST}, 1);
 }
 
@@ -93,23 +74,6 @@ static void add_entry_code(struct elf_file *file, GArray *stubs)
         g_array_append_val(stubs, stub);
 }
 
-/* mov 8(%rdi), %rdi; sub %rdx, %rdi; then a store of %rdi on the new stack */
-static void add_go_switch(struct elf_file *file, const Elf64_Phdr *segment, GArray *stubs)
-{
-    struct cursor code = elf_file_cursor(file, segment->p_vaddr);
-    for (const uint8_t *at = code.next;
-         stubs->len < MAX_STUBS &&
-         (at = memmem(at, code.end - at, CODE("\x48\x8b\x7f\x08\x48\x29\xd7\x48\x89")));
-         at++) {
-        uint64_t start = segment->p_vaddr + (at - code.next);
-        /* Compiled code may have the same instructions, but does not align its stack before. */
-        size_t before = MIN(at - code.next, GO_SWITCH_BYTES);
-        if (memmem(at - before, before, CODE("\x48\x83\xe4\xf0")))
-            g_array_append_vals(
-                stubs, &(struct unwind_stub){start, start + GO_SWITCH_BYTES, RULE_OTHER_STACK}, 1);
-    }
-}
-
 /* Every goroutine returns into it. */
 static void add_if_go_exit(const struct elf_function *function, void *context)
 {
@@ -136,15 +100,13 @@ GArray *unwind_stubs_find(struct elf_file *file)
         return g_array_ref(stubs);
     stubs = g_array_new(false, false, sizeof(struct unwind_stub));
     add_entry_code(file, stubs);
-    bool is_go = elf_file_is_go(file);
     for (size_t i = 0; i < file->segment_count; i++) {
         if (file->segments[i].p_type != PT_LOAD || !(file->segments[i].p_flags & PF_X))
             continue;
         search_segment(file, &file->segments[i], stubs);
-        if (is_go)
-            add_go_switch(file, &file->segments[i], stubs);
+        known_stubs_add_others(file, &file->segments[i], stubs);
     }
-    if (is_go)
+    if (elf_file_is_go(file))
         elf_file_each_function(file, add_if_go_exit, stubs);
     elf_file_drop_pages(file);
     g_array_sort(stubs, compare_starts);

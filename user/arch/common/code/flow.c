@@ -9,11 +9,10 @@
 #include "binary/eh_frame.h"
 #include "binary/elf_layout.h"
 #include "code/decoder.h"
+#include "code/jump_clues.h"
 
 #define MAX_CODE_BYTES (1 << 20)
 #define MAX_SWITCH_CASES 4096
-/* A compiler may put a few other instructions among the steps of a switch. */
-#define MAX_SWITCH_STEP_BYTES 48
 
 /* A function, or its cold part. */
 struct part {
@@ -27,11 +26,6 @@ struct tracer {
     struct code_flow *flow;
     struct address_map *bytes; /* of decoded code: whether an instruction starts there */
     GArray *parts, *pending;
-};
-
-/* What a straight run of instructions has done towards a switch. */
-struct switch_clues {
-    uint64_t table, offset_loaded_at, added_at, absolute_loaded_at;
 };
 
 struct symbol_query {
@@ -60,18 +54,18 @@ bool code_bounds(struct elf_file *file, uint64_t address, uint64_t *start, uint6
     return query.start < query.end;
 }
 
-static bool is_import_jump(struct elf_file *file, const struct instruction *instruction,
-                           struct elf_function *import)
-{
-    return instruction->flow == FLOW_JUMP_INDIRECT && instruction->is_rip_relative &&
-           elf_file_import_at(file, instruction->memory, import);
-}
-
 bool code_jumps_to_import(struct elf_file *file, uint64_t address, struct elf_function *import)
 {
-    struct instruction instruction;
-    return instruction_decode_past_nops(file, address, &instruction) &&
-           is_import_jump(file, &instruction, import);
+    struct instruction step;
+    struct jump_clues clues = {0};
+    bool decoded = instruction_decode_past_nops(file, address, &step);
+    for (int i = 1; decoded && i < MAX_STUB_INSTRUCTIONS && step.flow == FLOW_NEXT; i++) {
+        jump_clues_note(&clues, &step);
+        decoded = !step.may_write && instruction_decode(file, instruction_end(&step), &step);
+    }
+    uint64_t slot =
+        decoded && step.flow == FLOW_JUMP_INDIRECT ? jump_clues_resolve(&clues, &step).slot : 0;
+    return slot && elf_file_import_at(file, slot, import);
 }
 
 static struct part *known_part(const struct tracer *tracer, uint64_t address)
@@ -104,32 +98,6 @@ static void add_import(struct tracer *tracer, const struct elf_function *import)
     g_ptr_array_add(tracer->flow->imports, (char *)import->name);
     if (import->address)
         g_array_append_val(tracer->pending, import->address);
-}
-
-static void note_clue(struct switch_clues *clues, const struct instruction *instruction)
-{
-    switch (instruction->switch_step) {
-    case SWITCH_TAKE_ADDRESS:
-        clues->table = instruction->memory;
-        break;
-    case SWITCH_LOAD_OFFSET:
-        clues->offset_loaded_at = instruction->address;
-        break;
-    case SWITCH_ADD:
-        clues->added_at = instruction->address;
-        break;
-    case SWITCH_LOAD_ABSOLUTE:
-        clues->table = instruction->memory;
-        clues->absolute_loaded_at = instruction->address;
-        break;
-    case SWITCH_NONE:
-        break;
-    }
-}
-
-static bool is_recent(uint64_t step, const struct instruction *jump)
-{
-    return step && jump->address - step <= MAX_SWITCH_STEP_BYTES;
 }
 
 /* The part that the compiler split off, if any, has the next entry in .eh_frame. */
@@ -167,25 +135,30 @@ static unsigned survey_table(struct tracer *tracer, struct part own, uint64_t ta
     return inside;
 }
 
-static void follow_indirect_jump(struct tracer *tracer, const struct instruction *jump,
-                                 const struct switch_clues *clues)
+static void follow_jump(struct tracer *tracer, uint64_t target)
 {
+    g_array_append_val(tracer->flow->jump_targets, target);
+    g_array_append_val(tracer->pending, target);
+}
+
+static void follow_indirect_jump(struct tracer *tracer, const struct instruction *jump,
+                                 const struct jump_clues *clues)
+{
+    struct jump_source source = jump_clues_resolve(clues, jump);
     struct elf_function import;
-    if (is_import_jump(tracer->file, jump, &import)) {
+    if (source.slot && elf_file_import_at(tracer->file, source.slot, &import)) {
         add_import(tracer, &import);
         return;
     }
-    /* A tail call leaves nothing on the stack but the return address. */
-    unwind_rule rule = cfi_rule_at(tracer->frames, jump->address);
-    bool has_frame = rule_kind(rule) == RULE_BP || rule_kind(rule) == RULE_REALIGNED ||
-                     (rule_kind(rule) == RULE_SP && rule_offset(rule) > 8);
-    bool relative =
-        is_recent(clues->offset_loaded_at, jump) && clues->added_at > clues->offset_loaded_at;
-    bool absolute = is_recent(clues->absolute_loaded_at, jump);
+    if (source.target) {
+        follow_jump(tracer, source.target);
+        return;
+    }
+    bool has_frame = rule_has_frame(cfi_rule_at(tracer->frames, jump->address));
     const struct part *own = part_at(tracer, jump->address);
     bool has_cases =
-        own && (relative || absolute) && survey_table(tracer, *own, clues->table, relative);
-    if (!has_frame && !has_cases && !relative) {
+        own && source.table && survey_table(tracer, *own, source.table, source.is_relative);
+    if (!has_frame && !has_cases && !source.is_relative) {
         tracer->flow->has_unknown_exit = true;
         return;
     }
@@ -198,13 +171,12 @@ static void follow_indirect_jump(struct tracer *tracer, const struct instruction
 }
 
 static void follow(struct tracer *tracer, const struct instruction *instruction,
-                   const struct switch_clues *clues)
+                   const struct jump_clues *clues)
 {
     if (instruction->flow == FLOW_RETURN) {
         g_array_append_val(tracer->flow->returns, instruction->address);
     } else if (instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH) {
-        g_array_append_val(tracer->flow->jump_targets, instruction->target);
-        g_array_append_val(tracer->pending, instruction->target);
+        follow_jump(tracer, instruction->target);
     } else if (instruction->flow == FLOW_JUMP_INDIRECT) {
         follow_indirect_jump(tracer, instruction, clues);
     }
@@ -228,7 +200,7 @@ static bool trace_run(struct tracer *tracer, uint64_t address)
 {
     const struct part *part = part_at(tracer, address);
     uint64_t end = part ? part->end : UINT64_MAX;
-    struct switch_clues clues = {0};
+    struct jump_clues clues = {0};
     struct instruction instruction;
     do {
         const bool *is_start = address_map_find(tracer->bytes, address);
@@ -238,7 +210,7 @@ static bool trace_run(struct tracer *tracer, uint64_t address)
             !instruction_decode(tracer->file, address, &instruction) ||
             instruction_end(&instruction) > end || !claim_bytes(tracer, &instruction))
             return false;
-        note_clue(&clues, &instruction);
+        jump_clues_note(&clues, &instruction);
         follow(tracer, &instruction, &clues);
         address = instruction_end(&instruction);
     } while (instruction_falls_through(&instruction) && address < end);

@@ -1,4 +1,4 @@
-/* Hand-written x86-64 code that stacks pass through, and that may have no .eh_frame entry. */
+/* Hand-written code that stacks pass through, and that may have no .eh_frame entry. */
 #pragma once
 
 #include "abi/unwind_rule.h"

@@ -36,18 +36,24 @@ bool function_is_thunk(struct elf_file *file, uint64_t address, struct thunk *th
     return false;
 }
 
-static uint64_t first_emulated(struct elf_file *file, uint64_t address, uint64_t end,
-                               unsigned kept_registers)
+static uint64_t first_point(struct elf_file *file, uint64_t address, uint64_t end,
+                            unsigned kept_registers, bool must_be_emulated)
 {
     struct instruction instruction;
     for (uint64_t at = address; at < end && instruction_decode(file, at, &instruction);
          at += instruction.size) {
-        if (instruction.is_emulated)
+        if (must_be_emulated ? instruction.is_emulated : !instruction.refuses_uprobe)
             return at;
         if (instruction.flow != FLOW_NEXT || instruction.may_write & kept_registers)
             break;
     }
-    return address;
+    return 0;
+}
+
+static bool refuses_uprobe(struct elf_file *file, uint64_t address)
+{
+    struct instruction instruction;
+    return instruction_decode(file, address, &instruction) && instruction.refuses_uprobe;
 }
 
 static bool is_reached_only_from_entry(struct elf_file *file, uint64_t address, uint64_t size,
@@ -67,12 +73,17 @@ uint64_t function_entry_point(struct elf_file *file, uint64_t address, uint64_t 
 {
     uint64_t start, end = address + size;
     if (!size && !code_bounds(file, address, &start, &end))
-        return address;
+        end = address;
+    end = MIN(end, address + MAX_ENTRY_DISTANCE);
     unsigned arguments = (1U << MIN(argument_count, REGISTER_ARGUMENTS)) - 1;
     unsigned kept = REGISTER_STACK | REGISTER_FRAME | arguments * REGISTER_FIRST_ARGUMENT;
-    uint64_t point = first_emulated(file, address, MIN(end, address + MAX_ENTRY_DISTANCE), kept);
-    return point != address && is_reached_only_from_entry(file, address, size, point) ? point
-                                                                                      : address;
+    uint64_t point = first_point(file, address, end, kept, true);
+    if (point > address && is_reached_only_from_entry(file, address, size, point))
+        return point;
+    if (!refuses_uprobe(file, address))
+        return address;
+    point = first_point(file, address, end, kept, false);
+    return point && is_reached_only_from_entry(file, address, size, point) ? point : 0;
 }
 
 bool point_is_emulated(struct elf_file *file, uint64_t address)
@@ -85,7 +96,14 @@ bool function_exits(struct elf_file *file, uint64_t address, uint64_t size, GArr
                     GPtrArray *imports)
 {
     OWNED(code_flow) *flow = code_flow_trace(file, address, size);
-    g_array_append_vals(exits, flow->returns->data, flow->returns->len);
+    bool is_complete = !flow->has_unknown_code && !flow->has_unknown_exit;
+    for (unsigned i = 0; i < flow->returns->len; i++) {
+        uint64_t point = g_array_index(flow->returns, uint64_t, i);
+        if (refuses_uprobe(file, point))
+            is_complete = false;
+        else
+            g_array_append_val(exits, point);
+    }
     g_ptr_array_extend(imports, flow->imports, NULL, NULL);
-    return !flow->has_unknown_code && !flow->has_unknown_exit;
+    return is_complete;
 }

@@ -1,4 +1,4 @@
-/* Follows a function's x86-64 code wherever it goes, other than into calls. */
+/* Follows a function's code wherever it goes, other than into calls. */
 #pragma once
 
 #include "binary/elf_file.h"

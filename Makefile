@@ -12,7 +12,7 @@ PACKAGES := glib-2.0 libbpf libdw libelf capstone liblzma libzstd json-c libdefl
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef $(if $(WERROR),-Werror)
 C_WARNINGS := $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
 include $(ARCH_DIR)/arch.mk
-INCLUDES := -I. -Iuser -Iinclude -I$(ARCH_DIR)
+INCLUDES := -I. -Iuser -Iinclude -I$(ARCH_DIR) -Iuser/arch/common
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -DMEMTRACE_VERSION='"$(VERSION)"' -pthread \
 	$(INCLUDES) -isystem $(BUILD)/generated $(PACKAGE_CFLAGS) $(C_WARNINGS)
@@ -21,7 +21,7 @@ BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -ffreestanding \
 	$(INCLUDES) --sysroot=$(SYSROOT)/ -idirafter $(SYSROOT)/usr/include/$(shell $(CC) -print-multiarch) \
 	-D__TARGET_ARCH_$(ARCH:x86_64=x86) $(WARNINGS)
 
-SOURCES := $(sort $(ARCH_SOURCES) \
+SOURCES := $(sort $(ARCH_SOURCES) $(wildcard user/arch/common/*/*.c) \
 	$(filter-out user/arch/% user/target/%,$(shell find analyzers user -name '*.c')))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 PPROF_CODE := $(BUILD)/generated/pprof.pb-c

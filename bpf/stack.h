@@ -9,6 +9,7 @@
 #include "unwind/walk.h"
 
 #define MAX_PENDING_RETURNS 16
+#define MAX_FRAMES_TO_CALLER 32
 
 struct segment {
     __uint(type, BPF_MAP_TYPE_ARRAY);
@@ -114,10 +115,10 @@ static __always_inline unwind_rule find_rule(struct walk *walk, uint64_t address
 /* A uretprobe puts its trampoline, which starts a page, in place of the return address. */
 static __always_inline bool may_be_trampoline(uint64_t address)
 {
-    return address && address % PAGE_BYTES == 0;
+    return address && address % MIN_PAGE_BYTES == 0;
 }
 
-/* The return address that a uretprobe has taken from just below `sp`; or 0. */
+/* The return address that a uretprobe has taken from the call made at `sp`; or 0. */
 static __always_inline uint64_t find_pending_return(uint64_t sp)
 {
     struct task_struct *task = current_task();
@@ -130,7 +131,7 @@ static __always_inline uint64_t find_pending_return(uint64_t sp)
     return 0;
 }
 
-/* Repairs `frame->ip`, which was read from just below `frame->sp`. */
+/* Repairs `frame->ip`, the return address of the call made at `frame->sp`. */
 __noinline int undo_uretprobe(struct frame_registers *frame)
 {
     if (frame && may_be_trampoline(frame->ip))
@@ -171,4 +172,34 @@ __noinline int take_stack(struct walk *walk, struct event *event, uint32_t depth
         end = take_frame(walk, event, depth);
     event->header.flags |= end << EVENT_WALK_SHIFT;
     return 0;
+}
+
+/* Returns an enum walk_end; WALK_WHOLE once the walk is at the height of `sp` or above. */
+__noinline int climb_once(struct walk *walk, uint64_t sp)
+{
+    if (!walk)
+        return WALK_BROKEN;
+    /* A signal may have interrupted a function that has no frame, at that very height. */
+    bool is_exact = walk->frame.ip & FRAME_IS_EXACT;
+    if (walk->frame.sp > sp || (walk->frame.sp == sp && !is_exact))
+        return WALK_WHOLE;
+    unwind_rule rule = find_rule(walk, walk_rule_address(walk->frame.ip));
+    return walk_step(&walk->frame, rule, read_stack, NULL) ? WALK_BROKEN : WALK_NOT_ENDED;
+}
+
+/*
+ * Whether the walk's frame was called, through any others, by `caller`. With a link register, only
+ * a walk can tell where a return address has been saved. True too if the walk fails.
+ */
+__noinline int descends_from(struct walk *walk, const struct frame_registers *caller)
+{
+    if (!walk || !caller)
+        return true;
+    int end = WALK_NOT_ENDED;
+    walk->range[RANGE_END] = 0;
+    for (int i = 0; end == WALK_NOT_ENDED && i < MAX_FRAMES_TO_CALLER; i++) {
+        undo_uretprobe(&walk->frame);
+        end = climb_once(walk, caller->sp);
+    }
+    return end != WALK_WHOLE || (walk->frame.sp == caller->sp && walk->frame.ip == caller->ip);
 }

@@ -67,6 +67,11 @@ struct {
 /* The only variable, so the collector finds it at the start of the .bss map. */
 struct bpf_shared shared;
 
+static inline UNUSED uint64_t host_code_mask(void)
+{
+    return shared.code_mask;
+}
+
 CAPTURE_INLINE const struct capture_settings *host_settings(UNUSED struct host *host)
 {
     return &shared.settings;
@@ -227,7 +232,13 @@ CAPTURE_INLINE bool host_is_running(struct host *host, const struct open_call *c
     uint64_t sp = host->state->caller.sp;
     if (sp > call->caller.sp)
         return is_above_on_other_stack(call, sp);
-    uint64_t return_address = host_read(host, call->caller.sp - CALL_PUSH_BYTES, 8);
+    if (!CALL_PUSH_BYTES && sp < call->caller.sp) {
+        host->state->walk.frame = host->state->caller;
+        return descends_from(&host->state->walk, &call->caller);
+    }
+    uint64_t return_address = CALL_PUSH_BYTES
+                                  ? host_read(host, call->caller.sp - CALL_PUSH_BYTES, 8)
+                                  : host->state->caller.ip;
     if (may_be_trampoline(return_address))
         return true;
     /* At the same depth it either jumped here, or its caller is trying again. */
@@ -242,7 +253,8 @@ CAPTURE_INLINE void host_caller(struct host *host, struct frame_registers *calle
     *caller = host->state->caller;
     if (host->state->in_kernel)
         return;
-    caller->ip = host_read(host, caller->sp - CALL_PUSH_BYTES, 8);
+    if (CALL_PUSH_BYTES)
+        caller->ip = host_read(host, caller->sp - CALL_PUSH_BYTES, 8);
     undo_uretprobe(caller);
 }
 
@@ -496,6 +508,9 @@ static __always_inline void enter_call(struct host *host, const struct pt_regs *
         state->arguments[i] = PT_ARGUMENT(registers, i);
     state->caller.sp = registers->PT_SP + CALL_PUSH_BYTES;
     state->caller.bp = registers->PT_BP;
+    if (!CALL_PUSH_BYTES)
+        state->caller.ip = code_address(PT_LINK(registers));
+    frame_set_link(&state->caller, 0);
 
     drop_abandoned_calls(host, row->action == ACTION_JUMP);
     notice_moved_code(state, process, row->action);

@@ -9,8 +9,9 @@ import sys
 from pathlib import Path
 from typing import Iterator
 
-ARCH = "user/arch/x86_64"
-SEARCH_PATH = [".", "user", "include", ARCH]
+# Each processor's folders, and those that they have in common, count as one set.
+ARCH = "user/arch/*"
+SEARCH_PATH = [".", "user", "include", *map(str, Path().glob(ARCH))]
 
 # What each folder may include, together with all that those may. An engine is in nobody's list.
 USES: dict[str, list[str]] = {
@@ -98,8 +99,12 @@ def allowed_in(folder: str) -> frozenset[str]:
     return frozenset([folder]).union(*(allowed_in(used) for used in USES[folder]))
 
 
+def folder_of(file: Path) -> str:
+    return re.sub(r"^user/arch/\w+", ARCH, str(file.parent))
+
+
 def complaints(file: Path) -> Iterator[str]:
-    folder = str(file.parent)
+    folder = folder_of(file)
     if folder not in USES:
         yield f"{file}: add {folder} to {sys.argv[0]}"
         return
@@ -108,7 +113,7 @@ def complaints(file: Path) -> Iterator[str]:
         if not include:
             continue
         places = [Path(root, include[1]) for root in SEARCH_PATH]
-        found = next((str(place.parent) for place in places if place.exists()), None)
+        found = next((folder_of(place) for place in places if place.exists()), None)
         if found not in allowed_in(folder):
             yield f"{file}:{number}: {folder} may not include {include[1]}"
 

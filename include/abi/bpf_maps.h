@@ -103,6 +103,7 @@ struct bpf_shared {
     uint32_t pid_namespace; /* the collector's, as an inode number */
     uint32_t supervised;
     uint32_t ioctl_row; /* the ACTION_SELECT row that the kprobes stand for; or 0 */
+    uint64_t code_mask; /* the bits of a return address that are not its signature */
     uint64_t lost_events;
     struct ring_load load;
     uint64_t cost; /* of all probes so far, in nanoseconds of the traced threads */

@@ -71,5 +71,6 @@ struct python_runtime {
     uint64_t shutdown;     /* the same, if the image is to end then; or 0 */
     struct python_layout layout;
     uint16_t interpreter_next, interpreter_threads; /* offsets, from 3.13; or 0 */
+    uint16_t descriptor_distance; /* of what pthread_self() returns, below the thread pointer */
     uint32_t generation; /* when it changes, so do all ids of code, which is then described again */
 };

@@ -5,7 +5,8 @@ SANITIZE := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-
 UNIT_NAMES := $(patsubst tests/unit/test_%.c,%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 # What needs a traced process is left to the end-to-end tests.
-UNIT_SOURCES := $(filter-out $(addprefix user/,cli/% collect/% debug/% process/% arch/$(ARCH)/thread/%), \
+UNIT_SOURCES := $(filter-out $(addprefix user/,cli/% collect/% debug/% process/% arch/$(ARCH)/thread/% \
+	arch/common/thread/%), \
 	$(SOURCES)) user/cli/options.c user/collect/options/step_list.c user/collect/pipeline/merge.c \
 	$(addprefix user/collect/ledgers/,arenas.c block_log.c blocks.c generated_code.c id_table.c notes.c \
 	pause.c record_sink.c pages.c residency.c stacks.c symbolizer_thread.c) \

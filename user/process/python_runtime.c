@@ -1,5 +1,7 @@
 #include "process/python_runtime.h"
 
+#include "code/thread_descriptor.h"
+
 #define PYTHON_PROGRAM "/(platform-)?python[0-9.]*[dt]*$"
 
 const struct code_range *python_runtime_range(const GArray *code)
@@ -16,6 +18,16 @@ const struct code_range *python_runtime_range(const GArray *code)
     return found;
 }
 
+static uint16_t find_descriptor_distance(const GArray *code)
+{
+    uint16_t distance = 0;
+    for (guint i = 0; !distance && i < code->len; i++) {
+        const struct module *module = g_array_index(code, struct code_range, i).module;
+        distance = module ? thread_descriptor_distance(module->file) : 0;
+    }
+    return distance;
+}
+
 void python_runtime_publish(const GArray *code, struct python_runtime *shared)
 {
     const struct code_range *range = python_runtime_range(code);
@@ -25,6 +37,7 @@ void python_runtime_publish(const GArray *code, struct python_runtime *shared)
         shared->layout = own->layout;
         shared->interpreter_next = own->interpreter_next;
         shared->interpreter_threads = own->interpreter_threads;
+        shared->descriptor_distance = find_descriptor_distance(code);
         shared->finalizing = own->finalizing + range->bias;
         interpreters = own->interpreters + range->bias;
     }

@@ -258,8 +258,8 @@ bool tracee_code_is_intact(const struct tracee *tracee, const struct code_range 
     g_autofree uint8_t *present = g_malloc(size);
     if (!tracee_read(tracee, address + range->bias, present, size))
         return false;
-    for (size_t i = 0; i < size; i++)
-        if (present[i] != original[i] && present[i] != BREAKPOINT)
+    for (size_t i = 0; i + BREAKPOINT_BYTES <= size; i += BREAKPOINT_BYTES)
+        if (memcmp(present + i, original + i, BREAKPOINT_BYTES) != 0 && !is_breakpoint(present + i))
             return false;
     return true;
 }

@@ -16,7 +16,7 @@
 #include "common/hash.h"
 
 /* glibc keeps the values of the first thread-specific keys in the thread's descriptor. */
-#define FIRST_KEY_VALUE 0x318
+#define FIRST_KEY_VALUE (THREAD_HEADER_BYTES + 0x58)
 #define KEY_VALUE_STRIDE 16
 #define KEYS_IN_DESCRIPTOR 32
 
@@ -33,7 +33,7 @@
 CAPTURE_INLINE bool python_read(python_thread *thread, void *to, uint64_t address, uint32_t size);
 /* A word that another thread may free at this very moment; 0 if it is not there. */
 CAPTURE_INLINE uint64_t python_shared_word(python_thread *thread, uint64_t address);
-/* pthread_self(). Asked for only once Python has started, so there is one. */
+/* The thread pointer. Asked for only once Python has started, so there is one. */
 CAPTURE_INLINE uint64_t python_self(void);
 CAPTURE_INLINE struct event *python_begin_event(python_thread *thread);
 CAPTURE_INLINE bool python_end_event(python_context *context, python_thread *thread,
@@ -49,6 +49,12 @@ CAPTURE_INLINE void python_take_known_frames(python_thread *thread);
 #define python_remember_code(thread) (void)0
 #define python_take_known_frames(thread) (void)0
 #endif
+
+/* pthread_self() */
+CAPTURE_INLINE uint64_t python_own_id(python_thread *thread)
+{
+    return python_self() - thread->python.runtime.descriptor_distance;
+}
 
 CAPTURE_INLINE uint64_t python_number(python_thread *thread, uint64_t address, uint32_t size)
 {
@@ -249,7 +255,7 @@ PYTHON_STEP int python_find_entry(python_thread *thread, uint64_t state)
         return false;
     struct python_walk *walk = &thread->python;
     const struct python_layout *layout = &walk->runtime.layout;
-    if (python_word(thread, state + layout->thread_id) != python_self())
+    if (python_word(thread, state + layout->thread_id) != python_own_id(thread))
         return false;
     walk->found = python_word(thread, state + layout->thread_frame);
     for (int i = 0; i < MAX_FRAMES_TO_ENTRY && walk->found; i++) {
@@ -270,7 +276,7 @@ PYTHON_STEP int python_take_listed(python_thread *thread)
     uint64_t state = walk->listed;
     walk->listed = python_shared_word(thread, state + PYTHON_NEXT_THREAD);
     if (state != walk->state &&
-        python_shared_word(thread, state + layout->thread_id) == python_self() &&
+        python_shared_word(thread, state + layout->thread_id) == python_own_id(thread) &&
         python_shared_word(thread, state + layout->thread_frame)) {
         for (int i = PYTHON_MAX_CALLERS - 1; i > 0; i--)
             walk->callers[i] = walk->callers[i - 1];
@@ -405,7 +411,7 @@ PYTHON_STEP int python_take_stack(python_context *context, python_thread *thread
     if (!python_word(thread, walk->runtime.interpreters) ||
         python_word(thread, walk->runtime.finalizing))
         return 0;
-    uint64_t self = python_self();
+    uint64_t self = python_own_id(thread);
     for (uint64_t key = 0; key < KEYS_IN_DESCRIPTOR; key++)
         if (python_try_key(thread, self, key))
             break;

@@ -100,9 +100,8 @@ static void decode_immediate(struct instruction *instruction)
 {
     uint32_t word = instruction->word;
     /* add, sub and the logical ones can write sp, unless they set the flags. */
-    bool takes_stack =
-        matches(word, 0x3f000000, 0x11000000) ||
-        (matches(word, 0x1f800000, 0x12000000) && word_field(word, 29, 2) != 3);
+    bool takes_stack = matches(word, 0x3f000000, 0x11000000) ||
+                       (matches(word, 0x1f800000, 0x12000000) && word_field(word, 29, 2) != 3);
     instruction->written = takes_stack ? register_or_stack_at(word, 0) : register_at(word, 0);
     if (!matches(word, 0x1f000000, 0x10000000))
         return;

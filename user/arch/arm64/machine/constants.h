@@ -39,9 +39,21 @@ static inline uint64_t data_address(uint64_t pointer)
 /* The bytes below sp that a function may be using. */
 #define RED_ZONE 0
 #define SYSCALL_SIZE 4
+/* What a uprobe or a debugger puts over an instruction: brk, with any number. */
+#define BREAKPOINT_BYTES 4
+
+static inline bool is_breakpoint(const uint8_t code[BREAKPOINT_BYTES])
+{
+    return code[3] == 0xd4 && (code[2] & 0xe0) == 0x20 && !(code[0] & 0x1f);
+}
+
+/* The uretprobe trampoline is a breakpoint, and makes no system call. */
+#define URETPROBE_SYSCALL 0
 /* The bytes that one hardware watchpoint covers. */
 #define HARDWARE_WIDEST 8
 /* The most that a thread can have. Most processors have 4, and 6 breakpoints besides. */
 #define HARDWARE_POINTS 16
 /* The register by which a thread's struct recorder_thread is found, for messages. */
 #define SLOT_REGISTER "tpidr_el0"
+/* The part of glibc's struct pthread that depends on the processor, at its start. */
+#define THREAD_HEADER_BYTES 0xc0

@@ -14,8 +14,8 @@ struct branch {
     bool is_call;
 };
 
-static inline struct branch_search branch_search_begin(const struct elf_file *file, uint64_t address,
-                                         uint64_t size)
+static inline struct branch_search branch_search_begin(const struct elf_file *file,
+                                                       uint64_t address, uint64_t size)
 {
     size_t available = 0;
     const uint8_t *bytes = elf_file_bytes(file, address, &available);
@@ -23,7 +23,7 @@ static inline struct branch_search branch_search_begin(const struct elf_file *fi
 }
 
 /*
- * Gives each one that can reach another function, and any other bytes that look like one. So a result
- * means something only if its target is known to be the start of a function.
+ * Gives each one that can reach another function, and any other bytes that look like one. So a
+ * result means something only if its target is known to be the start of a function.
  */
 bool branch_search_next(struct branch_search *search, struct branch *branch);

@@ -37,10 +37,21 @@ static inline uint64_t data_address(uint64_t pointer)
 #define RED_ZONE 128
 #define SYSCALL_SIZE 2
 #define TRAP_FLAG UINT64_C(0x100) /* single-steps */
-/* The byte that a uprobe or a debugger puts over an instruction. */
+/* What a uprobe or a debugger puts over an instruction. */
 #define BREAKPOINT 0xcc
+#define BREAKPOINT_BYTES 1
+
+static inline bool is_breakpoint(const uint8_t code[BREAKPOINT_BYTES])
+{
+    return *code == BREAKPOINT;
+}
+
+/* The system call that the uretprobe trampoline makes in some kernels; or 0. */
+#define URETPROBE_SYSCALL 335
 /* Hardware breakpoints and watchpoints together, in one thread; and the bytes that one covers. */
 #define HARDWARE_POINTS 4
 #define HARDWARE_WIDEST 8
 /* The register that points at a thread's struct recorder_thread, for messages. */
 #define SLOT_REGISTER "gs"
+/* The part of glibc's struct pthread that depends on the processor, at its start. */
+#define THREAD_HEADER_BYTES 0x2c0

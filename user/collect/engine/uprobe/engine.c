@@ -16,6 +16,7 @@
 #include "collect/engine/uprobe/plan.h"
 #include "collect/engine/uprobe/programs.h"
 #include "collect/engine/uprobe/unwind_maps.h"
+#include "machine/frame.h"
 #include "process/python_runtime.h"
 
 #define COST_PERIOD (400 * NS_PER_MS)
@@ -125,6 +126,7 @@ static bool load(struct uprobe_engine *engine, GError **error)
     engine->shared = shared;
     struct stat namespace = {0};
     stat("/proc/self/ns/pid", &namespace);
+    shared->code_mask = code_address(CODE_ADDRESS_BITS);
     shared->pid_namespace = namespace.st_ino;
     engine->source = perf_source_new(engine->programs.events_map, context->options->buffer_size,
                                      engine->shared, error);
@@ -220,6 +222,11 @@ static const struct plan *find_plan(struct uprobe_engine *engine, const struct m
                   "%s in %s can leave by a jump that the uprobe engine cannot follow; such calls "
                   "are missing, and count as lost events.",
                   (char *)plan->doubts->pdata[i], elf_file_path(module->file));
+    for (guint i = 0; i < plan->refusals->len; i++)
+        notes_add(engine->context->notes, NOTE_GAP, 0,
+                  "%s in %s begins with an instruction on which the kernel allows no uprobe, so it "
+                  "is not traced; use --engine ptrace.",
+                  (char *)plan->refusals->pdata[i], elf_file_path(module->file));
     return plan;
 }
 
@@ -230,7 +237,7 @@ static bool is_safe(struct uprobe_engine *engine, const struct tracee *tracee,
     if (!code_range_holds(range, point->address))
         return false;
     if (tracee_code_is_intact(tracee, range, point->checked_from,
-                              point->address + 1 - point->checked_from))
+                              point->address + BREAKPOINT_BYTES - point->checked_from))
         return true;
     if (tracee_exists(tracee))
         notes_add(engine->context->notes, NOTE_GAP, tracee->id,

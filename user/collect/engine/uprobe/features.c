@@ -9,8 +9,7 @@
 
 #include "base/cleanup.h"
 #include "collect/engine/uprobe/links.h"
-
-#define SYS_URETPROBE 335
+#include "machine/constants.h"
 
 bool kernel_has_uprobe_multi(void)
 {
@@ -38,7 +37,7 @@ static bool uretprobe_call_is_reached(bool behind_filter)
 {
     struct sock_filter refuse_it[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_URETPROBE, 0, 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, URETPROBE_SYSCALL, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
@@ -49,7 +48,7 @@ static bool uretprobe_call_is_reached(bool behind_filter)
         if (behind_filter)
             prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
                   &(struct sock_fprog){G_N_ELEMENTS(refuse_it), refuse_it});
-        _exit(syscall(SYS_URETPROBE) != -1);
+        _exit(syscall(URETPROBE_SYSCALL) != -1);
     }
     int status = 0;
     return child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status) &&
@@ -58,7 +57,7 @@ static bool uretprobe_call_is_reached(bool behind_filter)
 
 bool kernel_has_safe_uretprobes(void)
 {
-    if (uretprobe_call_is_reached(true))
+    if (!URETPROBE_SYSCALL || uretprobe_call_is_reached(true))
         return true;
     /* Behind a container's own filter, a kernel without the call looks like one that filters it. */
     return prctl(PR_GET_SECCOMP) == 0 && !uretprobe_call_is_reached(false);

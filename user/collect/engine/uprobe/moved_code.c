@@ -22,13 +22,14 @@ static bool remove_breakpoints(const struct tracee *tracee, const struct code_ra
         uint64_t offset = address + range->bias - move.to;
         size_t available;
         const uint8_t *original = elf_file_bytes(range->module->file, address, &available);
-        uint8_t present;
-        if (offset >= move.size || !original ||
+        uint8_t present[BREAKPOINT_BYTES];
+        if (offset >= move.size || available < sizeof present ||
             (move.from == move.to && !is_anonymous(regions, move.to + offset)))
             continue;
         any = true;
-        if (tracee_read(tracee, move.from + offset, &present, 1) && present == BREAKPOINT)
-            tracee_write(tracee, move.from + offset, original, 1);
+        if (tracee_read(tracee, move.from + offset, present, sizeof present) &&
+            is_breakpoint(present))
+            tracee_write(tracee, move.from + offset, original, sizeof present);
     }
     return any;
 }

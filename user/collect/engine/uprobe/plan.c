@@ -92,7 +92,8 @@ struct plan *plan_new(const struct module *module, const struct probe_table *tab
                       bool uretprobes, uint32_t skipped_row)
 {
     struct plan *plan = g_new(struct plan, 1);
-    *plan = (struct plan){g_array_new(FALSE, FALSE, sizeof(struct point)), g_ptr_array_new()};
+    *plan = (struct plan){g_array_new(FALSE, FALSE, sizeof(struct point)), g_ptr_array_new(),
+                          g_ptr_array_new()};
     for (guint i = 0; i < module->sites->len; i++) {
         const struct probe_site *site = &g_array_index(module->sites, struct probe_site, i);
         const struct probe_row *row = &table->probes[site->row].row;
@@ -106,6 +107,10 @@ struct plan *plan_new(const struct module *module, const struct probe_table *tab
             .checked_from = site->address,
             .symbol = site->symbol,
         };
+        if (!entry.address) {
+            g_ptr_array_add(plan->refusals, (char *)site->symbol);
+            continue;
+        }
         if (!point_is_emulated(module->file, entry.address))
             entry.style = STYLE_STEPPED;
         if (row->status != STATUS_UNSEEN)
@@ -119,5 +124,6 @@ void plan_free(struct plan *plan)
 {
     g_array_unref(plan->points);
     g_ptr_array_unref(plan->doubts);
+    g_ptr_array_unref(plan->refusals);
     g_free(plan);
 }

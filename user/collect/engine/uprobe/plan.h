@@ -20,7 +20,8 @@ struct point {
 
 struct plan {
     GArray *points;
-    GPtrArray *doubts; /* the symbols whose return may pass unseen */
+    GPtrArray *doubts;   /* the symbols whose return may pass unseen */
+    GPtrArray *refusals; /* those whose entry cannot have a uprobe */
 };
 
 /*

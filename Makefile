@@ -7,7 +7,7 @@ CLANG ?= clang
 # WERROR=1 turns warnings into errors.
 WERROR ?=
 
-VERSION := 0.1.0
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' user/target/python/pyproject.toml)
 PACKAGES := glib-2.0 libbpf libdw libelf capstone liblzma libzstd json-c libdeflate sqlite3 libprotobuf-c
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef $(if $(WERROR),-Werror)
 C_WARNINGS := $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
@@ -126,6 +126,6 @@ $(BUILD)/user/collect/engine/ptrace/trapper.o: $(if $(TRAPPER_OBJECTS),$(BUILD)/
 clean:
 	rm -rf $(BUILD)
 
-include scripts/install.mk $(wildcard tests/*.mk tests/*/*.mk)
+include scripts/install.mk scripts/dist/dist.mk $(wildcard tests/*.mk tests/*/*.mk)
 -include $(OBJECTS:.o=.d) $(BPF_OBJECTS:.o=.d) $(RECORDER_OBJECTS:.o=.d) $(LIBRARY_OBJECTS:.o=.d) \
 	$(TRAPPER_OBJECTS:.o=.d)

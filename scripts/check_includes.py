@@ -91,6 +91,8 @@ USES: dict[str, list[str]] = {
     "user/serve": ["user/output/export"],
     "user/cli": ["user/windows", "user/top", "user/debug", "analyzers/check", "user/output/summary",
                  "user/output/html", "user/serve", "user/checkpoint"],
+    # What only `make dist` links.
+    "scripts/dist": [],
 }
 
 

@@ -27,6 +27,8 @@ PKG_CONFIG := PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
 SANITIZER_HOME :=
 endif
 
+include scripts/requirements.mk
+
 TARGET := $(shell $(CC) -dumpmachine)
 ARCH := $(subst aarch64,arm64,$(firstword $(subst -, ,$(TARGET))))
 ARCH_DIR := user/arch/$(ARCH)

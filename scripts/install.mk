@@ -28,7 +28,7 @@ install: all
 	install -D -m 644 -t $(DESTDIR)$(PYTHONDIR)/memtrace $(filter %.py,$(PYTHON_PACKAGE)) \
 		user/target/python/memtrace/py.typed
 	install -m 644 -t $(DESTDIR)$(PYTHONDIR) user/target/python/pytest_memtrace.py
-	printf 'Metadata-Version: 2.1\nName: memtrace\nVersion: $(VERSION)\n' | \
+	printf 'Metadata-Version: 2.1\nName: memtrace\nVersion: $(VERSION)\nRequires-Python: >=3.9\n' | \
 		install -D -m 644 /dev/stdin $(PYTHON_METADATA)/METADATA
 	printf '[pytest11]\npytest_memtrace = pytest_memtrace\n' | \
 		install -m 644 /dev/stdin $(PYTHON_METADATA)/entry_points.txt
@@ -54,5 +54,5 @@ DEB_TREE := $(abspath $(BUILD))/deb/debian/memtrace
 deb: all
 	rm -rf $(BUILD)/deb
 	$(MAKE) --no-print-directory --assume-old=all install DESTDIR=$(DEB_TREE) PREFIX=/usr \
-		LIBDIR=/usr/lib/x86_64-linux-gnu PYTHONDIR=/usr/lib/python3/dist-packages
+		LIBDIR=/usr/lib/$(shell $(CC) -print-multiarch) PYTHONDIR=/usr/lib/python3/dist-packages
 	scripts/deb $(DEB_TREE) $(VERSION) $(BUILD)

@@ -7,6 +7,8 @@ build_packages=(
     libbpf-dev libcapstone-dev libdw-dev libelf-dev libglib2.0-dev libiberty-dev libjson-c-dev
     libcsv-dev libdeflate-dev libedit-dev libncurses-dev libsqlite3-dev libzstd-dev
     libdebuginfod-dev liblzma-dev libmicrohttpd-dev libprotobuf-c-dev protobuf-c-compiler
+    # make dist
+    libbz2-dev
 )
 test_packages=(
     # Test frameworks and sanitizers

@@ -119,7 +119,7 @@ END_TEST
 
 START_TEST(it_is_in_the_csv)
 {
-    g_autofree char *text = render(csv_write);
+    g_autofree char *text = render(csv_write_tables);
     ASSERT_HAS(text, "ODD SIZES\nFUNCTION,SOURCE,MODULE,PID,LAYER,DEVICE,COUNT,BYTES,CALL STACK\n"
                      "odd,/src/app.c:7,app,7,heap,host,2,302,odd <- main\n\n");
     ASSERT_HAS(text,

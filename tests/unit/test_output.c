@@ -42,7 +42,7 @@ static char *render(void (*write)(FILE *, const GPtrArray *))
 
 START_TEST(csv_cells_stay_text)
 {
-    g_autofree char *text = render(csv_write);
+    g_autofree char *text = render(csv_write_tables);
     ck_assert_str_eq(text,
                      "DETAILS\nShare:,\"99.05\"\nNote:,\"one\"\nNote:,\"'-two\"\n\n"
                      "ROWS\nNAME,BYTES\n"

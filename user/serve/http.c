@@ -6,8 +6,13 @@
 
 #include "base/text.h"
 
+/* The program of `make dist` contains the library. */
+#ifdef LINKED_MICROHTTPD
+#define MHD(name) MHD_##name
+#else
 #define LIBRARY "libmicrohttpd.so.12"
 #define MHD(name) ((typeof(MHD_##name) *)dlsym(server.library, "MHD_" #name))
+#endif
 
 /* memtrace-metrics(7) states these. */
 #define MAX_CONNECTIONS 256U
@@ -74,12 +79,14 @@ static enum MHD_Result on_request(G_GNUC_UNUSED void *unused, struct MHD_Connect
 
 bool http_serve(int listener, http_handler *handler, void *state, GError **error)
 {
+#ifndef LINKED_MICROHTTPD
     /* Not linked, as it brings GnuTLS and eight more libraries into every run. */
     server.library = dlopen(LIBRARY, RTLD_NOW);
     if (!server.library)
         return failure(error, "%s; install libmicrohttpd12 or libmicrohttpd", dlerror());
     if (!MHD(create_response_from_iovec))
         return failure(error, LIBRARY " is too old; 0.9.73 or later is needed");
+#endif
     server.handler = handler;
     server.state = state;
     return MHD(start_daemon)(MHD_USE_POLL_INTERNAL_THREAD, 0, NULL, NULL, on_request, NULL,

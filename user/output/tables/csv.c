@@ -70,7 +70,7 @@ static void write_rows(FILE *stream, const struct table *table)
     }
 }
 
-void csv_write(FILE *stream, const GPtrArray *tables)
+void csv_write_tables(FILE *stream, const GPtrArray *tables)
 {
     for (guint i = 0; i < tables->len; i++) {
         const struct table *table = tables->pdata[i];
@@ -86,7 +86,7 @@ void csv_write(FILE *stream, const GPtrArray *tables)
 
 static bool fill(const struct draft *draft, void *tables, G_GNUC_UNUSED GError **error)
 {
-    csv_write(draft->stream, tables);
+    csv_write_tables(draft->stream, tables);
     return true;
 }
 

@@ -5,5 +5,5 @@
 #include "base/table.h"
 
 /* The caller checks the stream for errors. */
-void csv_write(FILE *stream, const GPtrArray *tables);
+void csv_write_tables(FILE *stream, const GPtrArray *tables);
 bool csv_write_file(const char *path, const GPtrArray *tables, GError **error);

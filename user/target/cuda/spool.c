@@ -11,6 +11,7 @@
 #include <sys/file.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "target/library/announce.h"
@@ -51,8 +52,8 @@ uint64_t spool_open(void)
         return 0;
     snprintf(folder, sizeof folder, "%.*s/" SPOOL_FOLDER, (int)(slash - own.dli_fname),
              own.dli_fname);
-    /* All processes share the folder. */
-    if (getrandom(&next_id, sizeof next_id, GRND_NONBLOCK) < 0)
+    /* All processes share the folder. glibc has getrandom() only from 2.25. */
+    if (syscall(SYS_getrandom, &next_id, sizeof next_id, GRND_NONBLOCK) < 0)
         next_id = (uint64_t)getpid() << 32;
     int file = open_limit();
     if (file < 0)

@@ -6,6 +6,8 @@ import signal
 import subprocess
 import sys
 
+from . import _command
+
 _USAGE = """\
 Usage: python -m memtrace [COMMAND] [OPTIONS] SCRIPT.py [ARGS...]
        python -m memtrace [COMMAND] [OPTIONS] -m MODULE | -c CODE | -- SCRIPT [ARGS...]
@@ -44,7 +46,7 @@ def main(words: list[str]) -> int:
     for number in signal.SIGPIPE, signal.SIGXFSZ:
         signal.signal(number, signal.SIG_DFL)
     try:
-        os.execvp("memtrace", ["memtrace", *_command_line(words)])
+        os.execvp(_command.find(), ["memtrace", *_command_line(words)])
     except OSError as error:
         print(f"memtrace: error: cannot run the program memtrace, which must be on PATH: "
               f"{error.strerror}", file=sys.stderr)

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from typing import Any, Callable, Iterator
 
-from . import _log
+from . import _command, _log
 from ._findings import Row, printable
 
 _ERROR = "memtrace: error: "
@@ -22,8 +22,8 @@ def _documents(text: str) -> Iterator[dict[str, Any]]:
 
 
 def _reports(input_path: str | os.PathLike[str], *flags: str) -> list[dict[str, Any]]:
-    command = ["memtrace", "report", f"--input={os.fspath(input_path)}", "--print-only", "--json",
-               "--cutoff=0", *flags]
+    command = [_command.find(), "report", f"--input={os.fspath(input_path)}", "--print-only",
+               "--json", "--cutoff=0", *flags]
     try:
         result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True,
                                 encoding="utf-8", errors="replace")

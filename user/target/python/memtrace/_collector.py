@@ -13,7 +13,7 @@ import subprocess
 import sys
 from typing import IO, Iterator
 
-from . import _launch, _native
+from . import _command, _launch, _native
 
 _PR_SET_PTRACER = 0x59616d61
 
@@ -23,7 +23,7 @@ def _spawn(command: str, flags: list[str], messages: IO[bytes] | None) -> socket
     ours.settimeout(None)
     with theirs:
         # In a session of its own, it outlasts Ctrl-C and a launcher that kills the process group.
-        status = subprocess.call(["memtrace", command, *flags, f"--pid={os.getpid()}",
+        status = subprocess.call([_command.find(), command, *flags, f"--pid={os.getpid()}",
                                   "--handshake"], stdin=theirs.fileno(), stderr=messages,
                                  stdout=subprocess.DEVNULL, start_new_session=True)
     if status:

@@ -9,7 +9,8 @@ import sys
 def find() -> str:
     """The one that was installed with the package, or else its name, for a search of PATH."""
     # In a launched program, the collector's copy of the package hides the installed one.
-    for site in map(os.path.abspath, [os.path.dirname(os.path.dirname(__file__)), *sys.path]):
+    for entry in os.path.dirname(os.path.dirname(__file__)), *sys.path:
+        site = os.path.abspath(entry)
         # With pip install --target, the package and bin share a folder.
         program = re.sub(r"/lib(64)?/python[^/]*/(site|dist)-packages$", "", site) + "/bin/memtrace"
         if os.path.isfile(f"{site}/memtrace/__init__.py") and os.path.isfile(program):

@@ -72,7 +72,8 @@ struct python_walk {
     uint64_t code, id;
     uint64_t data, size, width; /* of one part of that code */
     uint32_t count, depth_left;
-    uint32_t has_callers; /* they are up to date in this walk */
+    uint32_t has_callers;   /* they are up to date in this walk */
+    uint32_t misses_frames; /* a word that leads to them could not be read */
     uint64_t digested[PYTHON_DIGESTED_WORDS];
     uint64_t frames[MAX_PYTHON_WORDS];
     uint32_t described[PYTHON_DESCRIBED_SETS][2];

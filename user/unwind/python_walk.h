@@ -4,6 +4,9 @@
  * A thread's own frames, and their code, stand still while it is in a probed call, whether or not
  * it has the GIL. Only finalisation frees them from outside, and then nothing is walked.
  *
+ * BPF cannot read a page that is being migrated, or is swapped out. A walk that misses frames for
+ * that reason ends as WALK_BROKEN, even if it has none.
+ *
  * The including file defines the functions declared below, and
  *   python_thread   a type with a `struct python_walk python`
  *   python_context  a type that is only passed on
@@ -33,7 +36,7 @@
 CAPTURE_INLINE bool python_read(python_thread *thread, void *to, uint64_t address, uint32_t size);
 /* A word that another thread may free at this very moment; 0 if it is not there. */
 CAPTURE_INLINE uint64_t python_shared_word(python_thread *thread, uint64_t address);
-/* The thread pointer. Asked for only once Python has started, so there is one. */
+/* The thread pointer. Not asked for while Python is known not to have started. */
 CAPTURE_INLINE uint64_t python_self(void);
 CAPTURE_INLINE struct event *python_begin_event(python_thread *thread);
 CAPTURE_INLINE bool python_end_event(python_context *context, python_thread *thread,
@@ -66,6 +69,15 @@ CAPTURE_INLINE uint64_t python_number(python_thread *thread, uint64_t address, u
 CAPTURE_INLINE uint64_t python_word(python_thread *thread, uint64_t address)
 {
     return python_number(thread, address, 8);
+}
+
+/* A word without which frames would be missed. */
+CAPTURE_INLINE uint64_t python_link(python_thread *thread, uint64_t address)
+{
+    uint64_t value = 0;
+    if (!python_read(thread, &value, address, 8))
+        thread->python.misses_frames = true;
+    return value;
 }
 
 /* Finds the bytes of one part of the walk's code. */
@@ -329,7 +341,7 @@ PYTHON_STEP int python_move_to_caller(python_thread *thread)
         return false;
     struct python_walk *walk = &thread->python;
     uint64_t list = walk->runtime.interpreters, nearest = UINT64_MAX;
-    if (walk->frame || !walk->state || !walk->runtime.interpreter_threads ||
+    if (walk->frame || walk->misses_frames || !walk->state || !walk->runtime.interpreter_threads ||
         python_word(thread, list) == python_word(thread, list + PYTHON_MAIN_INTERPRETER))
         return false;
     if (!walk->has_callers)
@@ -378,7 +390,10 @@ PYTHON_STEP int python_take_frame(python_context *context, python_thread *thread
         return false;
     *slot = word | (uint64_t)end << PYTHON_INSTRUCTION_BITS;
     walk->count++;
-    return !end && python_read(thread, &walk->frame, walk->frame + layout->frame_previous, 8);
+    if (end)
+        return false;
+    walk->frame = python_link(thread, walk->frame + layout->frame_previous);
+    return !walk->misses_frames;
 }
 
 /*
@@ -390,12 +405,18 @@ PYTHON_STEP int python_try_key(python_thread *thread, uint64_t self, uint64_t ke
     if (!thread)
         return false;
     const struct python_layout *layout = &thread->python.runtime.layout;
-    uint64_t state = python_word(thread, self + FIRST_KEY_VALUE + key * KEY_VALUE_STRIDE);
-    if (!state || python_word(thread, state + layout->thread_id) != self)
+    uint64_t state = python_link(thread, self + FIRST_KEY_VALUE + key * KEY_VALUE_STRIDE);
+    uint64_t owner = 0;
+    /* Other libraries' keys may hold numbers. */
+    if (state && !python_read(thread, &owner, state + layout->thread_id, 8))
+        thread->python.misses_frames |= state % 8 == 0 && is_user_address(state);
+    if (!state || owner != self)
         return false;
-    uint64_t frame = python_word(thread, state + layout->thread_frame);
+    thread->python.misses_frames = false;
+    uint64_t frame = python_link(thread, state + layout->thread_frame);
     bool has_cframe = layout->minor == 11 || layout->minor == 12;
-    thread->python.frame = has_cframe ? python_word(thread, frame + layout->cframe_frame) : frame;
+    thread->python.frame =
+        has_cframe && frame ? python_link(thread, frame + layout->cframe_frame) : frame;
     thread->python.state = state;
     return true;
 }
@@ -406,21 +427,30 @@ PYTHON_STEP int python_take_stack(python_context *context, python_thread *thread
     if (!thread)
         return 0;
     struct python_walk *walk = &thread->python;
-    walk->count = walk->has_callers = walk->frame = walk->state = walk->entry = 0;
+    walk->count = walk->has_callers = walk->misses_frames = walk->frame = walk->state =
+        walk->entry = 0;
     walk->depth_left = depth;
-    if (!python_word(thread, walk->runtime.interpreters) ||
-        python_word(thread, walk->runtime.finalizing))
+    /* If this cannot be read, only a state shows that Python has started. */
+    uint64_t interpreters = 0;
+    bool has_started = python_read(thread, &interpreters, walk->runtime.interpreters, 8);
+    if ((has_started && !interpreters) || python_word(thread, walk->runtime.finalizing))
         return 0;
     uint64_t self = python_own_id(thread);
     for (uint64_t key = 0; key < KEYS_IN_DESCRIPTOR; key++)
         if (python_try_key(thread, self, key))
             break;
+    walk->misses_frames &= has_started || walk->state;
     for (int i = 0; i < 2 * MAX_PYTHON_WORDS; i++) {
         python_take_known_frames(thread);
         /* With no branch between the two: Linux 6.1 refuses a loop that is entered midway. */
         int goes_on = python_take_frame(context, thread);
         if (!(goes_on | python_move_to_caller(thread)))
             break;
+    }
+    uint64_t *slot = python_slot(walk, walk->count);
+    if (slot && walk->misses_frames) {
+        *slot = FRAME_IS_PYTHON | (uint64_t)WALK_BROKEN << PYTHON_INSTRUCTION_BITS;
+        walk->count++;
     }
     return 0;
 }

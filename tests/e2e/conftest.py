@@ -52,10 +52,23 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("tracer", rows, indirect=True)
 
 
+def has_parameters(item, wanted):
+    """Each is given as a value or a list of them. An engine or a file goes by its name."""
+    actual = item.callspec.params if wanted else {}
+    return all(getattr(actual[name], "name", actual[name])
+               in (values if isinstance(values, list) else [values])
+               for name, values in wanted.items())
+
+
+def pytest_itemcollected(item):
+    if any(has_parameters(item, mark.kwargs) for mark in item.iter_markers("long_if")):
+        item.add_marker(pytest.mark.third_party)
+
+
 def is_wanted(config, item):
     kernel, smoke = config.getoption("smoke"), item.get_closest_marker("smoke")
     if kernel:
-        return smoke is not None and kernel in smoke.args
+        return smoke is not None and kernel in smoke.args and has_parameters(item, smoke.kwargs)
     conditions = [("guest_only", machine.IN_GUEST), ("gpu", config.getoption("gpu")),
                   ("third_party", config.getoption("third_party"))]
     return all(holds or not item.get_closest_marker(marker) for marker, holds in conditions)

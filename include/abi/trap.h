@@ -9,9 +9,13 @@
 
 #define TRAP_ROW (UINT16_MAX - 1)
 #define MAX_TRAPPED_BLOCKS 4096
+#define MAX_TRAPPED_RUNS (MAX_TRAPPED_BLOCKS + 1)
 #define MAX_CHOOSING_RANGES 64
 #define MAX_TRAPPED_WATCHES 256
 #define TRAPPER_CAVE_BYTES 128
+/* These two hold only without a protection key. */
+#define MAX_TURN_THREADS 8192
+#define TRAP_LONGEST_CALL_SECONDS 2
 
 /* The first value of an event of TRAP_ROW. */
 enum trap_event {
@@ -33,11 +37,17 @@ enum trap_notice {
     NOTICE_ODD_CALL,
     NOTICE_SMALL_SIGNAL_STACK,
     NOTICE_BLOCKED_SIGNAL,
+    NOTICE_TOO_MANY_MAPPINGS,
+    NOTICE_TOO_MANY_THREADS,
+    NOTICE_LONG_CALL,
+    NOTICE_ROBUST_MUTEX,
     /* These are of one block. */
     NOTICE_TOO_MANY_BLOCKS,
     NOTICE_UNFIT_BLOCK,
     NOTICE_REMAPPED_BLOCK,
     NOTICE_NO_STORAGE,
+    /* Nothing is missing after this one. */
+    NOTICE_NO_KEY,
     TRAP_NOTICES,
 };
 
@@ -72,9 +82,16 @@ struct trap_setup {
     struct trapped_watch watches[MAX_TRAPPED_WATCHES];
 };
 
+/* In the trapper's variables. The program believes all of these pages to be writable. */
+struct trapped_pages {
+    uint64_t count;
+    struct address_span runs[MAX_TRAPPED_RUNS]; /* in rising order, and apart */
+};
+
 /* The trapper's image begins with this. The numbers are offsets into it. */
 struct trapper_directory {
     uint8_t cave[TRAPPER_CAVE_BYTES]; /* room for the collector's own system calls */
     uint32_t on_event, on_kernel;
     uint32_t variables, end;
+    uint32_t pages; /* struct trapped_pages */
 };

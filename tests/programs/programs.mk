@@ -21,7 +21,8 @@ PROGRAM_RUNPATH := -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/plugins'
 PROGRAM_KEEP_LIBRARIES := -Wl,--no-as-needed
 
 $(foreach name,heap threads mappings native_names server,$(call program,$(name),$(name).c,PROGRAM_CC))
-$(foreach name,ranked repeated sampled small_leak sprawl unusual without_ptrace,$(call program,$(name),$(name).c,PROGRAM_CC))
+$(foreach name,ranked repeated sampled small_leak sprawl unusual,$(call program,$(name),$(name).c,PROGRAM_CC))
+$(call program,without_ptrace,without_call.c,PROGRAM_CC,-DREFUSED_CALL=SYS_ptrace)
 $(foreach name,operators stacks,$(call program,$(name),$(name).cpp,PROGRAM_CXX))
 $(call program,processes,processes.c,PROGRAM_CC,$$(PROGRAM_RUNPATH))
 $(call program,plugins/libfirst.so,plugin.c,PROGRAM_CC,-shared -fPIC)

@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "process/rights.h"
+#include "process/trapped_pages.h"
 
 /* Scans of pages get 1 part in this many of a processor. */
 #define SCAN_SHARE 80
@@ -81,7 +82,7 @@ GArray *tracee_regions(const struct tracee *tracee)
 {
     GArray *regions = procfs_regions(tracee->anchor);
     g_autofree char *text = regions ? NULL : procfs_read_again(tracee->maps_fd);
-    return regions ? regions : procfs_parse_regions(text);
+    return trapped_pages_hide(tracee, regions ? regions : procfs_parse_regions(text));
 }
 
 static struct page_scan *begin_page_scan(const struct tracee *tracee)

@@ -1,3 +1,5 @@
 $(call program,vector-add,access/vector_add.c,PROGRAM_CC,-lOpenCL)
 $(call program,access-instructions,access/instructions.c,PROGRAM_CC)
 $(call program,access-habits,access/habits.c,PROGRAM_CC,-fexceptions)
+$(call program,access-sharing,access/sharing.c,PROGRAM_CC)
+$(call program,without_keys,without_call.c,PROGRAM_CC,-DREFUSED_CALL=SYS_pkey_alloc)

@@ -28,9 +28,8 @@ struct mem_accesses {
     uint64_t notices[TRAP_NOTICES], undecoded;
 };
 
-static const char *const ENDINGS[] = {
-    [NOTICE_UNSUPPORTED] = "this machine lacks protection keys (ospke in /proc/cpuinfo), or its "
-                           "Linux is older than 5.14",
+static const char *const ENDINGS[TRAP_NOTICES] = {
+    [NOTICE_UNSUPPORTED] = "this machine's Linux is older than 5.14",
     [NOTICE_THREADS_CAME_FIRST] = "the program started threads before it loaded OpenCL, or the "
                                   "library that is watched; name that in LD_PRELOAD",
     [NOTICE_SANDBOX] = "the program has a seccomp filter",
@@ -39,13 +38,22 @@ static const char *const ENDINGS[] = {
     [NOTICE_ODD_CALL] = "the program made a system call that cannot be passed on safely",
     [NOTICE_SMALL_SIGNAL_STACK] = "the program has a signal stack that is too small to share",
     [NOTICE_BLOCKED_SIGNAL] = "the program was sent a SIGSEGV, SIGTRAP or SIGSYS that it blocks",
+    [NOTICE_TOO_MANY_MAPPINGS] = "the program reached the limit on mappings; raise "
+                                 "vm.max_map_count with sysctl",
+    [NOTICE_TOO_MANY_THREADS] = ("the program has over " G_STRINGIFY(
+        MAX_TURN_THREADS) " threads, which needs protection keys"),
+    [NOTICE_LONG_CALL] = ("a system call held up other threads for " G_STRINGIFY(
+        TRAP_LONGEST_CALL_SECONDS) " s, which happens only without protection keys"),
+    [NOTICE_ROBUST_MUTEX] = "a thread ended with a robust mutex locked, which needs protection "
+                            "keys",
 };
 
 static const char *const OMISSIONS[TRAP_NOTICES] = {
     [NOTICE_TOO_MANY_BLOCKS] =
         ("came while " G_STRINGIFY(MAX_TRAPPED_BLOCKS) " others were being traced"),
     [NOTICE_UNFIT_BLOCK] = "could not be protected, or shared a page with a stack or with code",
-    [NOTICE_REMAPPED_BLOCK] = "had their pages remapped, protected or made a stack",
+    [NOTICE_REMAPPED_BLOCK] = "had their pages remapped, protected or made a stack, or shared one "
+                              "with a priority-inheriting mutex",
     [NOTICE_NO_STORAGE] = "are OpenCL buffers with no known place in host memory",
 };
 
@@ -132,6 +140,10 @@ void mem_accesses_close(struct mem_accesses *accesses)
                           : "Writes to any watch too large for the processor's watchpoints are",
                       ENDINGS[i]);
     }
+    if (accesses->notices[NOTICE_NO_KEY])
+        notes_add(accesses->record_sink->notes, NOTE_REMARK | NOTE_IS_QUIET, accesses->image,
+                  "No protection key was available, so accesses were trapped with mprotect. That "
+                  "is slower, and threads ran one at a time while they used traced blocks.");
     if (accesses->undecoded)
         notes_add(accesses->record_sink->notes, NOTE_GAP, accesses->image,
                   "Some accesses count as 0 bytes, as their instructions were not decoded (%" PRIu64

@@ -1,6 +1,4 @@
-/* Chooses blocks from the recorder's events, and gives their pages the key. */
-#include <linux/mman.h>
-
+/* Chooses blocks from the recorder's events, and traps their pages. */
 #include "trapper/trapper.h"
 #include "unwind/walk.h"
 
@@ -21,7 +19,7 @@ struct range {
 struct block {
     uint64_t key; /* what the program will give to free(), or a watch's number; 0 in a free entry */
     uint64_t size;
-    uint64_t start;        /* 0 while its pages do not have the key */
+    uint64_t start;        /* 0 while its pages are not trapped */
     uint64_t storage_from; /* where its start will be written; 0 if that is not awaited */
     bool is_buffer;
     uint32_t spec; /* of a watch */
@@ -30,6 +28,7 @@ struct block {
 static struct block blocks[MAX_TRAPPED_BLOCKS];
 static uint32_t block_count, awaited_count, evicted_count;
 static uint32_t seen_changes, seen_watch_changes[MAX_TRAPPED_WATCHES];
+static bool has_told_method;
 static struct range reserved[RESERVED_RANGES];
 
 static struct range pages_of(uint64_t start, uint64_t size)
@@ -45,11 +44,6 @@ static bool overlap(struct range a, struct range b)
 static bool is_on(const struct block *block, struct range pages)
 {
     return block->start && overlap(pages_of(block->start, block->size), pages);
-}
-
-static bool give_key(struct range pages, uint32_t key)
-{
-    return !system_call(__NR_pkey_mprotect, pages.start, pages.size, PROT_READ | PROT_WRITE, key);
 }
 
 static void notice(enum trap_notice what)
@@ -75,10 +69,12 @@ static bool is_fit(uint64_t start, uint64_t size)
     for (const struct range *range = reserved; range < reserved + RESERVED_RANGES; range++)
         if (overlap(*range, pages_of(start, size)))
             return false;
+    pages_open(start, 1);
+    pages_open(start + size - 1, 1);
     return life_can_write(start, 1) && life_can_write(start + size - 1, 1);
 }
 
-/* Takes the key from the pages that no other block needs it on. */
+/* Those that no other block lies on. */
 static void release_pages(struct block *block)
 {
     struct range pages = pages_of(block->start, block->size);
@@ -99,7 +95,7 @@ static void release_pages(struct block *block)
                 next = theirs.start;
         }
         if (!is_needed)
-            give_key((struct range){at, next - at}, 0);
+            pages_release(at, next - at);
     }
     block->start = 0;
 }
@@ -109,17 +105,22 @@ static void trap(struct block *block, uint64_t start)
     key_set(false);
     bool fits = is_fit(start, block->size);
     key_set(trapper.rests_closed);
+    pages_close();
     if (!fits) {
         notice(NOTICE_UNFIT_BLOCK);
         return;
     }
+    if (!trapper.key && !has_told_method)
+        notice(NOTICE_NO_KEY);
+    has_told_method = true;
     if (trapper.is_for_watches)
         life_send(TRAP_WATCHED, start, block->size, block->key, block->spec);
     else
         life_send(TRAP_CHOSEN, start, block->size, block->key,
                   block->is_buffer ? LAYER_DEVICE : LAYER_HEAP);
     block->start = start;
-    if (!give_key(pages_of(start, block->size), trapper.key)) {
+    struct range pages = pages_of(start, block->size);
+    if (!pages_trap(pages.start, pages.size)) {
         release_pages(block);
         notice(NOTICE_UNFIT_BLOCK);
     }
@@ -172,7 +173,7 @@ void blocks_reserve(uint64_t address, uint64_t size)
     reserve_among(reserved, address, size);
 }
 
-void blocks_reserve_stack(uint64_t address, uint64_t size)
+void blocks_reserve_recent(uint64_t address, uint64_t size)
 {
     reserve_among(reserved + RANGES_OF_A_KIND, address, size);
 }
@@ -185,9 +186,7 @@ void blocks_reserve_thread(uint64_t fs_base)
 
 void blocks_forget_all(void)
 {
-    for (const struct block *block = blocks; block < blocks + block_count; block++)
-        if (block->start)
-            give_key(pages_of(block->start, block->size), 0);
+    pages_release_all();
     block_count = awaited_count = seen_changes = 0;
     __builtin_memset(seen_watch_changes, 0, sizeof seen_watch_changes);
 }
@@ -228,10 +227,10 @@ static void remove_block(struct recorder_thread *thread, struct block *block)
 
 static void add(struct recorder_thread *thread, struct block wanted, uint64_t start)
 {
-    uint64_t mask = life_lock();
+    uint64_t mask = life_lock_in_turn();
     if (!trapper.is_lifted)
         insert(thread, wanted, start);
-    life_unlock(mask);
+    life_unlock_in_turn(mask);
 }
 
 static void drop(struct recorder_thread *thread, uint64_t key)
@@ -253,6 +252,7 @@ static void drop(struct recorder_thread *thread, uint64_t key)
 static uint64_t find_storage_field(uint64_t handle, uint64_t size)
 {
     const uint64_t *words = (const uint64_t *)handle;
+    pages_open(handle, POCL_MEMORY_WORDS * sizeof *words);
     if (!life_can_read(handle, POCL_MEMORY_WORDS * sizeof *words))
         return 0;
     for (int i = POCL_MEMORY_WORDS - 3; i > 0; i--)
@@ -268,8 +268,10 @@ static void add_buffer(struct recorder_thread *thread, const uint64_t *values, b
         add(thread, block, block.key);
         return;
     }
+    uint64_t mask = life_lock_in_turn();
     block.storage_from = find_storage_field(block.key, block.size);
     uint64_t storage = block.storage_from ? *(const uint64_t *)block.storage_from : 0;
+    life_unlock_in_turn(mask);
     if (!block.storage_from)
         notice(NOTICE_NO_STORAGE);
     else if (storage > (uint64_t)&block && storage < thread->readable_end)
@@ -321,7 +323,7 @@ static void follow_watches(struct recorder_thread *thread)
     uint32_t all_changes = LOAD(setup->watch_changes);
     if (all_changes == LOAD(seen_changes))
         return;
-    uint64_t mask = life_lock();
+    uint64_t mask = life_lock_in_turn();
     for (uint64_t i = 0; !trapper.is_lifted && i < MAX_TRAPPED_WATCHES; i++) {
         uint32_t changes = LOAD(setup->watches[i].changes);
         struct trapped_watch watch = setup->watches[i];
@@ -335,7 +337,7 @@ static void follow_watches(struct recorder_thread *thread)
             insert(thread, (struct block){i + 1, watch.size, .spec = watch.spec}, watch.start);
     }
     STORE(seen_changes, all_changes);
-    life_unlock(mask);
+    life_unlock_in_turn(mask);
 }
 
 void blocks_on_event(struct recorder_thread *thread, const struct event *event)
@@ -354,28 +356,37 @@ void blocks_on_event(struct recorder_thread *thread, const struct event *event)
         add_buffer(thread, event->words, row->flags & PROBE_MAKES_POINTER);
 }
 
+/* Under the lock. */
 static void trap_awaited(void)
 {
-    uint64_t mask = life_lock();
-    for (struct block *block = blocks; block < blocks + block_count; block++) {
+    for (struct block *block = blocks; awaited_count && block < blocks + block_count; block++) {
+        if (!block->storage_from)
+            continue;
         key_set(false);
-        uint64_t start = block->storage_from ? *(const uint64_t *)block->storage_from : 0;
+        pages_open(block->storage_from, sizeof(uint64_t));
+        uint64_t start = *(const uint64_t *)block->storage_from;
         if (!start)
             continue;
         trap(block, start);
         block->storage_from = 0;
         STORE(awaited_count, awaited_count - 1);
     }
-    life_unlock(mask);
 }
 
 void blocks_on_kernel(int is_entry)
 {
-    struct recorder_thread *thread = trapper.key && !trapper.rests_closed ? life_check() : 0;
+    struct recorder_thread *thread =
+        LOAD(trapper.has_started) && !trapper.rests_closed ? life_check() : 0;
     if (!thread)
         return;
-    if (is_entry && LOAD(awaited_count))
-        trap_awaited();
+    if (!trapper.key || (is_entry && LOAD(awaited_count))) {
+        uint64_t mask = life_lock_in_turn();
+        if (is_entry)
+            trap_awaited();
+        if (!trapper.key && !is_entry != !thread->is_in_kernel)
+            pages_count_kernel(is_entry);
+        life_unlock_in_turn(mask);
+    }
     thread->is_in_kernel = is_entry;
     key_set(is_entry);
 }

@@ -3,25 +3,41 @@
 #include <linux/prctl.h>
 
 #include "target/recorder/host.h"
-#include "trapper/trapper.h"
+#include "trapper/relay.h"
+#include "trapper/turns.h"
 
 struct trapper trapper;
-static uint32_t has_begun, is_locked;
+static uint32_t has_begun, unsent_notice;
+static struct spin_lock lock;
 static char selector; /* the kernel reads it at each system call of each thread */
 
 uint64_t life_lock(void)
 {
-    uint64_t all = UINT64_MAX, mask = 0;
-    system_call(__NR_rt_sigprocmask, SIG_SETMASK, (uint64_t)&all, (uint64_t)&mask, sizeof mask);
-    while (__atomic_exchange_n(&is_locked, true, __ATOMIC_ACQUIRE))
-        system_call(__NR_sched_yield, 0, 0, 0, 0);
+    uint64_t mask = set_mask(UINT64_MAX);
+    spin_lock(&lock);
     return mask;
 }
 
 void life_unlock(uint64_t mask)
 {
-    STORE(is_locked, false);
-    system_call(__NR_rt_sigprocmask, SIG_SETMASK, (uint64_t)&mask, 0, sizeof mask);
+    spin_unlock(&lock);
+    set_mask(mask);
+}
+
+uint64_t life_lock_in_turn(void)
+{
+    uint64_t mask = set_mask(UINT64_MAX);
+    turns_take();
+    spin_lock(&lock);
+    return mask;
+}
+
+void life_unlock_in_turn(uint64_t mask)
+{
+    spin_unlock(&lock);
+    pages_close();
+    turns_offer();
+    set_mask(mask);
 }
 
 bool life_can_read(uint64_t address, uint64_t size)
@@ -29,11 +45,20 @@ bool life_can_read(uint64_t address, uint64_t size)
     return address && kernel_can_read(address) && kernel_can_read(address + size - 8);
 }
 
-bool life_can_write(uint64_t address, uint64_t size)
+static bool populate(uint64_t address, uint64_t size, int advice)
 {
     return size < UINT64_MAX - PAGE_BYTES &&
-           !system_call(__NR_madvise, PAGE_FLOOR(address), address % PAGE_BYTES + size,
-                        MADV_POPULATE_WRITE, 0);
+           !system_call(__NR_madvise, PAGE_FLOOR(address), address % PAGE_BYTES + size, advice, 0);
+}
+
+bool life_can_read_all(uint64_t address, uint64_t size)
+{
+    return populate(address, size, MADV_POPULATE_READ);
+}
+
+bool life_can_write(uint64_t address, uint64_t size)
+{
+    return populate(address, size, MADV_POPULATE_WRITE);
 }
 
 static struct recorder_thread *recorded_thread(void)
@@ -71,11 +96,12 @@ static enum trap_notice start(const struct recorder_process *process)
     /* Only a thread itself can have its calls dispatched. */
     if (process->is_threaded)
         return NOTICE_THREADS_CAME_FIRST;
-    long key = registers_have_keys() ? system_call(__NR_pkey_alloc, 0, 0, 0, 0) : -1;
-    if (key < 0 || !life_can_write((uint64_t)&trapper, 1) || !dispatch_calls())
+    if (!life_can_write((uint64_t)&trapper, 1) || !dispatch_calls())
         return NOTICE_UNSUPPORTED;
 
-    trapper.key = key;
+    registers_examine();
+    long key = registers_have_keys ? system_call(__NR_pkey_alloc, 0, 0, 0, 0) : 0;
+    trapper.key = key > 0 ? key : 0;
     trapper.rests_closed = process->trap.choice != CHOICE_BUFFERS;
     trapper.is_for_watches = process->trap.choice == CHOICE_WATCHES;
     uint64_t fs_base = 0;
@@ -83,6 +109,7 @@ static enum trap_notice start(const struct recorder_process *process)
     blocks_reserve_thread(fs_base);
 
     uint64_t mask = life_lock();
+    turns_start();
     signals_take();
     signals_set_blocked(mask);
     key_set(trapper.rests_closed);
@@ -99,10 +126,30 @@ bool life_begin(struct recorder_thread *thread)
         trapper.recorder_id = thread->recorder_id;
         enum trap_notice refusal = start(thread->process);
         STORE(trapper.is_lifted, refusal != NOTICE_NONE);
+        STORE(trapper.has_started, true);
         if (refusal)
             life_send(TRAP_NOTICE, refusal, 0, 0, 0);
     }
-    return trapper.key && life_check();
+    if (LOAD(trapper.has_started) && life_check())
+        return true;
+    uint32_t notice =
+        LOAD(unsent_notice) ? __atomic_exchange_n(&unsent_notice, 0, __ATOMIC_SEQ_CST) : 0;
+    if (notice)
+        life_send(TRAP_NOTICE, notice, 0, 0, 0);
+    return false;
+}
+
+/* A request for the turn may find a thread halfway through an event. The next event then tells. */
+static void tell_of_lifting(enum trap_notice reason)
+{
+    struct recorder_thread *thread = recorded_thread();
+    if (thread && thread->is_busy &&
+        (reason == NOTICE_LONG_CALL || reason == NOTICE_TOO_MANY_MAPPINGS)) {
+        count_loss(thread->process);
+        STORE(unsent_notice, reason);
+    } else if (reason) {
+        life_send(TRAP_NOTICE, reason, 0, 0, 0);
+    }
 }
 
 void life_lift(enum trap_notice reason)
@@ -113,8 +160,9 @@ void life_lift(enum trap_notice reason)
         signals_give_back();
         STORE(selector, SYSCALL_DISPATCH_FILTER_ALLOW);
         STORE(trapper.is_lifted, true);
-        if (reason)
-            life_send(TRAP_NOTICE, reason, 0, 0, 0);
+        futexes_end();
+        turns_end();
+        tell_of_lifting(reason);
     }
     life_unlock(mask);
 }
@@ -124,20 +172,25 @@ struct recorder_thread *life_check(void)
     if (LOAD(trapper.is_lifted))
         return 0;
     struct recorder_thread *thread = recorded_thread();
-    if (thread && !LOAD(thread->process->trap.is_halted) && !thread->process->is_sandboxed)
+    enum trap_notice reason = thread && thread->process->is_sandboxed ? NOTICE_SANDBOX
+                              : pages_have_failed()                   ? NOTICE_TOO_MANY_MAPPINGS
+                                                                      : NOTICE_NONE;
+    if (thread && !LOAD(thread->process->trap.is_halted) && !reason)
         return thread;
-    life_lift(thread && thread->process->is_sandboxed ? NOTICE_SANDBOX : NOTICE_NONE);
+    life_lift(reason);
     return 0;
 }
 
 void life_enter_child(bool is_forked)
 {
     if (is_forked) {
-        is_locked = false;
         /* Its ledgers start empty. */
-        uint64_t mask = life_lock();
+        pages_enter_fork();
         blocks_forget_all();
-        life_unlock(mask);
+        futexes_enter_fork();
+        turns_start();
+    } else if (!turns_add_thread()) {
+        life_lift(NOTICE_TOO_MANY_THREADS);
     }
     if (life_check() && !dispatch_calls())
         life_lift(NOTICE_ODD_CALL);

@@ -7,6 +7,7 @@
 #define XSAVE_LEAF 0xd
 #define XMM_OFFSET 160
 #define SIZE_OFFSET 468
+#define STATE_SIZE_OFFSET 480
 #define USED_OFFSET 512
 
 /* What xsave writes. A part that is not marked as used holds zeros, whatever is in its place. */
@@ -20,17 +21,18 @@ enum part {
     PARTS,
 };
 
+uint32_t registers_have_keys;
+static bool has_parts; /* or else the frame has only what fxsave writes */
 static uint32_t offsets[PARTS];
 
-bool registers_have_keys(void)
+void registers_examine(void)
 {
     uint32_t a, b, c, d;
-    if (!__get_cpuid_count(7, 0, &a, &b, &c, &d) || !(c & bit_OSPKE))
-        return false;
-    for (int part = PART_YMM_HALVES; part < PARTS; part++)
+    registers_have_keys = __get_cpuid_count(7, 0, &a, &b, &c, &d) && (c & bit_OSPKE);
+    has_parts = __get_cpuid(1, &a, &b, &c, &d) && (c & bit_OSXSAVE);
+    for (int part = PART_YMM_HALVES; has_parts && part < PARTS; part++)
         __cpuid_count(XSAVE_LEAF, part, a, offsets[part], c, d);
     offsets[PART_XMM] = XMM_OFFSET;
-    return true;
 }
 
 static uint32_t with_key(uint32_t rights, bool is_closed)
@@ -41,6 +43,8 @@ static uint32_t with_key(uint32_t rights, bool is_closed)
 
 void key_set(bool is_closed)
 {
+    if (!trapper.key)
+        return;
     uint32_t rights, zero;
     __asm__ volatile("rdpkru" : "=a"(rights), "=d"(zero) : "c"(0));
     __asm__ volatile("wrpkru" : : "a"(with_key(rights, is_closed)), "c"(0), "d"(0) : "memory");
@@ -53,6 +57,8 @@ static uint64_t *used_parts(const struct context *context)
 
 uint32_t key_set_in(struct context *context, bool is_closed)
 {
+    if (!trapper.key)
+        return 0;
     uint32_t *place = (uint32_t *)(context->extended + offsets[PART_KEYS]);
     uint32_t rights = *used_parts(context) >> PART_KEYS & 1 ? *place : 0;
     *place = with_key(rights, is_closed);
@@ -63,7 +69,7 @@ uint32_t key_set_in(struct context *context, bool is_closed)
 static void read_part(const struct context *context, enum part part, unsigned index, void *to,
                       unsigned size)
 {
-    if (*used_parts(context) >> part & 1)
+    if (has_parts && *used_parts(context) >> part & 1)
         __builtin_memcpy(to, context->extended + offsets[part] + (uint64_t)index * size, size);
     else
         __builtin_memset(to, 0, size);
@@ -89,4 +95,14 @@ uint64_t registers_frame_size(const struct context *context)
 {
     return context->extended - (const uint8_t *)context +
            *(const uint32_t *)(context->extended + SIZE_OFFSET);
+}
+
+void registers_copy(struct context *to, const struct context *from)
+{
+    uint8_t *extended = to->extended;
+    __builtin_memcpy(extended, from->extended,
+                     has_parts ? *(const uint32_t *)(from->extended + STATE_SIZE_OFFSET)
+                               : USED_OFFSET);
+    *to = *from;
+    to->extended = extended;
 }

@@ -3,9 +3,9 @@
 #include <linux/sched.h>
 #include <stddef.h>
 
-#include "trapper/trapper.h"
+#include "trapper/relay.h"
+#include "trapper/turns.h"
 
-#define MAX_TIDS (1 << 22)
 /* In glibc's ucontext_t, the floating-point state follows a mask of this size. */
 #define LIBC_MASK_BYTES 128
 
@@ -18,13 +18,6 @@ struct action {
     uint64_t handler, flags, restorer, mask;
 };
 
-/* The kernel's siginfo, as far as it matters. */
-struct details {
-    int signal, error, code;
-    uint64_t address;
-    uint32_t call, architecture, key;
-};
-
 uint64_t on_signal(int signal, const struct details *details, struct context *context,
                    uint64_t *return_address);
 
@@ -34,7 +27,7 @@ static bool keeps_blocked; /* lifting was for the sake of a blocked signal */
 
 static uint8_t *own_blocked(void)
 {
-    return &blocked[system_call(__NR_gettid, 0, 0, 0, 0) & (MAX_TIDS - 1)];
+    return &blocked[own_tid()];
 }
 
 /* The bits of OUR_SIGNALS stay distinct when the bytes of a mask are ORed together. */
@@ -55,21 +48,35 @@ static long kernel_action(int signal, const struct action *action, struct action
 }
 
 /* Cancellation unwinds the stack, which must not seem to end in call_stub. */
-static bool is_taken(int signal)
+static bool is_always_taken(int signal)
 {
     return (SIGNAL_BIT(signal) & OUR_SIGNALS) ||
            (signal == SIGNAL_CANCEL && actions[signal].handler > HANDLER_IGNORE);
+}
+
+/* Without a key, a handler must wait for its turn and find the pages closed. */
+static bool is_taken(int signal)
+{
+    return is_always_taken(signal) || (!trapper.key && actions[signal].handler > HANDLER_IGNORE);
+}
+
+uint64_t signals_with_handlers(void)
+{
+    uint64_t signals = OUR_SIGNALS;
+    for (int signal = 1; signal <= LAST_SIGNAL; signal++)
+        signals |= actions[signal].handler > HANDLER_IGNORE ? SIGNAL_BIT(signal) : 0;
+    return signals;
 }
 
 static void install(int signal)
 {
     struct action action = actions[signal];
     action.mask &= ~OUR_SIGNALS;
+    if (SIGNAL_BIT(signal) & OUR_SIGNALS)
+        action.flags &= SA_ONSTACK | SA_RESTART;
     if (is_taken(signal))
-        action =
-            (struct action){(uint64_t)signal_entry,
-                            SA_SIGINFO | SA_RESTORER | (action.flags & (SA_ONSTACK | SA_RESTART)),
-                            (uint64_t)signal_return, UINT64_MAX};
+        action = (struct action){(uint64_t)signal_entry, action.flags | SA_SIGINFO | SA_RESTORER,
+                                 (uint64_t)signal_return, UINT64_MAX};
     kernel_action(signal, &action, 0);
 }
 
@@ -99,8 +106,9 @@ void signals_give_back(void)
     bool is_alone = !steps_are_open() && !system_call(__NR_unshare, CLONE_THREAD, 0, 0, 0);
     for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
         struct action action = seen_action(signal);
-        if (is_taken(signal) ? is_alone
-                             : action.handler > HANDLER_IGNORE && (action.mask & OUR_SIGNALS))
+        if (is_always_taken(signal) ? is_alone
+                                    : action.handler > HANDLER_IGNORE &&
+                                          (is_taken(signal) || (action.mask & OUR_SIGNALS)))
             kernel_action(signal, &action, 0);
     }
 }
@@ -142,7 +150,7 @@ static void notice_coroutine(uint64_t mask_address)
     if (life_can_read((uint64_t)next, sizeof *next) &&
         (uint64_t)next->extended == mask_address + LIBC_MASK_BYTES &&
         next->rsp - next->stack_start < next->stack_size)
-        blocks_reserve_stack(next->stack_start, next->stack_size);
+        blocks_reserve_recent(next->stack_start, next->stack_size);
 }
 
 long signals_change_mask(struct context *context)
@@ -171,8 +179,9 @@ long signals_change_mask(struct context *context)
     return result;
 }
 
-static void raise_again(int signal, const struct details *details, bool to_any_thread)
+void signals_raise_again(const struct details *details, bool to_any_thread)
 {
+    int signal = details->signal;
     long pid = system_call(__NR_getpid, 0, 0, 0, 0), tid = system_call(__NR_gettid, 0, 0, 0, 0);
     if (!to_any_thread)
         system_call(__NR_rt_tgsigqueueinfo, pid, tid, signal, (uint64_t)details);
@@ -190,32 +199,49 @@ static bool put_off(int signal, const struct details *details, struct context *c
     life_lift(NOTICE_BLOCKED_SIGNAL);
     context->mask |= SIGNAL_BIT(signal);
     signals_set_blocked(signals_blocked() & ~SIGNAL_BIT(signal));
-    raise_again(signal, details, details->code != SI_TKILL);
+    signals_raise_again(details, details->code != SI_TKILL);
     return true;
+}
+
+/* A relayed call may have been made on the signal stack, where its SIGSYS was handled. */
+static bool is_on_wrong_stack(const struct context *context, const struct action *action)
+{
+    return !(action->flags & SA_ONSTACK) &&
+           (uint64_t)context - context->stack_start < context->stack_size &&
+           context->rsp - context->stack_start >= context->stack_size;
 }
 
 /* Does what the kernel would have done. Returns the program's handler, if one is to run. */
 static uint64_t pass_on(int signal, const struct details *details, struct context *context,
                         uint64_t *return_address)
 {
+    uint64_t mask = relay_leave(context);
+    pages_close();
+    turns_offer();
     if (put_off(signal, details, context))
         return 0;
     struct action action = actions[signal];
+    /* The kernel knows best what to do if the handler has just been removed. */
+    if (!(SIGNAL_BIT(signal) & OUR_SIGNALS) &&
+        (action.handler <= HANDLER_IGNORE ||
+         (is_on_wrong_stack(context, &action) && mask == context->mask &&
+          !(action.flags & SA_RESETHAND)))) {
+        signals_raise_again(details, false);
+        return 0;
+    }
     if (action.handler == HANDLER_IGNORE && details->code <= 0)
         return 0;
     if (action.handler <= HANDLER_IGNORE) {
         life_lift(NOTICE_NONE);
         kernel_action(signal, &(struct action){HANDLER_DEFAULT}, 0);
-        raise_again(signal, details, false);
+        signals_raise_again(details, false);
         return 0;
     }
     if (action.flags & SA_RESETHAND)
         actions[signal].handler = HANDLER_DEFAULT;
     calls_leave_stub(context);
-    uint64_t mask =
-        context->mask | action.mask | (action.flags & SA_NODEFER ? 0 : SIGNAL_BIT(signal));
-    mask &= LOAD(trapper.is_lifted) ? UINT64_MAX : ~OUR_SIGNALS;
-    system_call(__NR_rt_sigprocmask, SIG_SETMASK, (uint64_t)&mask, 0, 8);
+    mask |= action.mask | (action.flags & SA_NODEFER ? 0 : SIGNAL_BIT(signal));
+    set_mask(mask & (LOAD(trapper.is_lifted) ? UINT64_MAX : ~OUR_SIGNALS));
     *return_address = action.restorer;
     return action.handler;
 }
@@ -237,13 +263,17 @@ uint64_t on_signal(int signal, const struct details *details, struct context *co
     /* The kernel's frame has the context just above the return address. */
     if ((uint64_t)context != (uint64_t)(return_address + 1))
         return stand_in(signal);
-    /* The kernel gives the key that the page has now, which another thread may just have taken. */
-    if (signal == SIGSEGV && details->code == SEGV_PKUERR &&
-        (details->key == trapper.key || !details->key))
+    if (signal == SIGSEGV && steps_own_fault(details, context))
         steps_begin(context);
     else if (signal == SIGSYS && details->code == SYS_USER_DISPATCH)
         calls_dispatch(context, details->architecture == AUDIT_ARCH_X86_64);
+    else if (turns_claim_signal(details))
+        life_check();
     else if (signal != SIGTRAP || details->code != TRAP_TRACE || !steps_end(context))
         return pass_on(signal, details, context, return_address);
+    if (!steps_include(context) && !clones_include(context)) {
+        pages_close();
+        turns_offer();
+    }
     return 0;
 }

@@ -1,5 +1,4 @@
-/* Reports an instruction that has faulted on the key, and lets it through. */
-#include <linux/mman.h>
+/* Reports an instruction that has faulted on a closed page, and lets it through. */
 #include <stddef.h>
 
 #include "target/recorder/host.h"
@@ -7,6 +6,7 @@
 
 #define DIRECTION_FLAG 0x400
 #define FAULT_IS_WRITE 2
+#define FAULT_IS_FETCH 16
 #define MAX_INSTRUCTION_SIZE 15
 
 enum opcode {
@@ -58,11 +58,13 @@ static bool can_run_whole(const struct context *context, struct string_instructi
     uint64_t bytes = saturating_product(context->rcx, string.width);
     if (!string.repeats || (context->flags & DIRECTION_FLAG))
         return false;
-    if (string.opcode == OP_MOVS)
-        return life_can_write(context->rdi, bytes) &&
-               !system_call(__NR_madvise, PAGE_FLOOR(context->rsi),
-                            context->rsi % PAGE_BYTES + bytes, MADV_POPULATE_READ, 0);
-    return string.opcode == OP_STOS && life_can_write(context->rdi, bytes);
+    if (string.opcode != OP_MOVS && string.opcode != OP_STOS)
+        return false;
+    uint64_t read_bytes = string.opcode == OP_MOVS ? bytes : 0;
+    pages_open(context->rdi, bytes);
+    pages_open(context->rsi, read_bytes);
+    return life_can_write(context->rdi, bytes) &&
+           (!read_bytes || life_can_read_all(context->rsi, read_bytes));
 }
 
 #define RUN(instruction)                                                          \
@@ -93,6 +95,10 @@ static void run_whole(struct context *context, struct string_instruction string)
 static void report(struct recorder_thread *thread, const struct context *context,
                    const uint8_t *code, uint64_t repeats)
 {
+    /* The walks must not fault here, and Python's leads all over the heap. */
+    if (thread->process->python.interpreters && !trapper.is_for_watches)
+        pages_open_all();
+    pages_open(thread->readable_start, thread->readable_end - thread->readable_start);
     struct host host = {.thread = thread};
     struct event *event = host_begin_event(&host);
     if (!event)
@@ -139,8 +145,28 @@ static void report_values(struct recorder_thread *thread)
         life_send(TRAP_WRITTEN, address, thread->old_value, value_at(thread, address), 0);
 }
 
+bool steps_own_fault(const struct details *details, const struct context *context)
+{
+    /* The kernel gives the key that the page has now, which another thread may just have taken. */
+    if (trapper.key)
+        return details->code == SEGV_PKUERR && (details->key == trapper.key || !details->key);
+    /* Likewise, another thread may just have released the page. */
+    uint64_t address = context->fault_address;
+    return details->code == SEGV_ACCERR && !(context->error & FAULT_IS_FETCH) &&
+           (pages_are_closed(address, 1) ||
+            (context->error & FAULT_IS_WRITE ? life_can_write : life_can_read_all)(address, 1));
+}
+
+bool steps_include(const struct context *context)
+{
+    return (context->flags & TRAP_FLAG) && steps_are_open();
+}
+
 void steps_begin(struct context *context)
 {
+    /* A step faults again on a second page, or if a handler of the program's came in between. */
+    if (!trapper.key && (!pages_open(context->fault_address, 1) || steps_include(context)))
+        return;
     struct recorder_thread *thread = life_check();
     if (!thread) {
         key_set_in(context, false);
@@ -171,6 +197,9 @@ void steps_begin(struct context *context)
         report_values(thread);
         return;
     }
+    /* A fault halfway through a gather could end the step early. */
+    if (depends_on_vectors(code))
+        pages_open_all();
     key_set_in(context, false);
     context->flags |= TRAP_FLAG;
     __atomic_add_fetch(&open_steps, 1, __ATOMIC_SEQ_CST);

@@ -20,8 +20,7 @@ EMBED_FILE(trapper, "trapper.bin");
 
 static bool machine_can_trap(void)
 {
-    int key = pkey_alloc(0, 0);
-    return key >= 0 && pkey_free(key) == 0 && madvise(NULL, 0, MADV_POPULATE_WRITE) == 0 &&
+    return madvise(NULL, 0, MADV_POPULATE_WRITE) == 0 &&
            prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0, 0, 0) == 0;
 }
 
@@ -30,15 +29,13 @@ bool trapper_check_options(const struct collect_options *options, GError **error
     if (options->traces_access && !options->program)
         return failure(error, "--trace access must begin with the program; launch it in place of "
                               "giving -p");
-    /* Without it, the buffers may be CUDA's, which need nothing of this machine's processor. */
+    /* Without it, the buffers may be CUDA's, which need nothing of this machine's kernel. */
     if (!options->allocated_by)
         return true;
     if (!(options->layers & 1U << LAYER_HEAP) || !options->capture.stack_depth)
         return failure(error,
                        "--allocated-by needs the heap among --layers, and c in --call-stack");
-    return machine_can_trap() ||
-           failure(error, "--allocated-by needs protection keys (ospke in /proc/cpuinfo) and "
-                          "Linux 5.14 or later, and this machine lacks one of them");
+    return machine_can_trap() || failure(error, "--allocated-by needs Linux 5.14 or later");
 }
 
 static bool serves_watches(const struct collect_options *options)

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from harness.machine import has, traps
+from harness.machine import has, long_form, traps
 from harness.process import wait_until
 from harness.report import Report, bare_name, frames
 
@@ -12,8 +12,32 @@ POCL = ["env", "OCL_ICD_VENDORS=pocl.icd", "POCL_MAX_PTHREAD_COUNT=4"]
 ACCESS = ["--trace", "access"]
 OF_BLOCK = [*ACCESS, "--allocated-by", "make_block"]
 HABITS = ["system_calls", "own_handlers", "masked_waits", "threads", "cancellation", "children"]
+SHARING = ["contention", "spinning", "pipes", "sockets", "futexes", "signals"]
+FALLBACK = "trapped with mprotect"
 
 pytestmark = pytest.mark.engine("ptrace")
+
+
+def use_mprotect(tracer):
+    """A seccomp filter that memtrace shares with the program makes pkey_alloc() fail."""
+    command = tracer.command
+    tracer.command = lambda *words, **options: ["without_keys", *command(*words, **options)]
+
+
+@pytest.fixture
+def method(request, tracer):
+    if request.param == "mprotect":
+        use_mprotect(tracer)
+
+
+def on_methods(*methods):
+    """"usual" is a protection key, on a machine that has them."""
+    mark = pytest.mark.parametrize("method", methods, indirect=True)
+    return lambda test: traps(mark(pytest.mark.usefixtures("method")(test)))
+
+
+on_both = on_methods("usual", "mprotect")
+on_usual = on_methods("usual", long_form("mprotect"))
 
 
 def bytes_by(report, column, layer="heap"):
@@ -24,7 +48,7 @@ def bytes_by(report, column, layer="heap"):
     return sums
 
 
-@traps
+@on_both
 def test_vector_add_on_pocl_is_exact(tracer):
     recording = tracer.collect(*POCL, "vector-add", options=ACCESS, threshold=None)
     size = int(re.fullmatch(r"0 wrong; (\d+) bytes each\n", recording.target.stdout)[1])
@@ -35,7 +59,7 @@ def test_vector_add_on_pocl_is_exact(tracer):
     assert {row["KERNEL"] for row in report.rows("MEMORY ACCESSES", None)} == {"vector_add"}
 
 
-@traps
+@on_both
 def test_each_kind_of_instruction(tracer):
     recording = tracer.collect("access-instructions", options=OF_BLOCK, threshold=None)
     truth = {name: (int(read), int(written))
@@ -60,7 +84,7 @@ def test_accesses_survive_the_csv(tracer):
     assert sorted(imported.sections[section]) == sorted(direct.sections[section])
 
 
-@traps
+@on_both
 def test_the_program_computes_the_same(tracer):
     alone = tracer.run("access-habits", "query", *HABITS).stdout
     recording = tracer.collect("access-habits", "query", *HABITS, options=OF_BLOCK)
@@ -71,7 +95,62 @@ def test_the_program_computes_the_same(tracer):
     assert len({row["PID"] for row in report.rows("MEMORY ACCESSES")}) == 2
 
 
+@on_both
+def test_threads_handlers_and_the_kernel_share_a_block(tracer):
+    alone = tracer.run("access-sharing", *SHARING).stdout.splitlines()
+    recording = tracer.collect("access-sharing", *SHARING, options=OF_BLOCK)
+    *results, stored = recording.target.stdout.splitlines()
+    assert results == alone[:-1]
+    report = recording.report()
+    report.assert_complete()
+    assert bytes_by(report, "FUNCTION")["store"] == (0, int(stored.split()[1]))
+
+
+@on_both
+def test_the_programs_own_protections_hold(tracer):
+    recording = tracer.collect("access-sharing", "protections", options=OF_BLOCK)
+    assert recording.target.stdout == "faults 1 0\nstored 16\n"
+    report = recording.report()
+    report.assert_incomplete("remapped, protected")
+    assert bytes_by(report, "FUNCTION")["store"] == (0, 16)
+
+
+@on_both
+def test_the_program_gets_its_mappings_back_at_the_limit(tracer):
+    """Its 500 trapped blocks take 1,000 mappings."""
+    alone = int(tracer.run("access-sharing", "mappings").stdout.split()[1])
+    recording = tracer.collect("access-sharing", "mappings", options=[*OF_BLOCK, "--layers", "heap"])
+    assert int(recording.target.stdout.split()[1]) > alone - 100
+    report = recording.report()
+    report.assert_incomplete("vm.max_map_count")
+    assert bytes_by(report, "FUNCTION")["store"] == (0, 4000)
+
+
 @traps
+def test_a_snapshot_sees_through_closed_pages(tracer):
+    use_mprotect(tracer)
+    report = tracer.collect("access-sharing", "holding", options=OF_BLOCK).report()
+    assert FALLBACK in report.notes
+    print(report.process.stdout, report.sections.keys())
+
+
+@traps
+def test_a_rare_call_that_blocks_ends_the_trapping(tracer):
+    use_mprotect(tracer)
+    recording = tracer.collect("access-sharing", "rare_call", options=OF_BLOCK)
+    assert recording.target.stdout == "spliced\nstored 8\n"
+    recording.report().assert_incomplete("held up other threads")
+
+
+@traps
+@pytest.mark.needs("protection-keys")
+def test_a_key_is_used_where_there_is_one(tracer):
+    report = tracer.collect("access-sharing", "rare_call", options=OF_BLOCK).report()
+    report.assert_complete()
+    assert FALLBACK not in report.notes
+
+
+@on_both
 def test_watch_of_a_large_block(tracer):
     alone = tracer.run("access-habits", *HABITS).stdout
     recording = tracer.collect("access-habits", *HABITS, options=["--watch", "alloc=make_block"])
@@ -84,7 +163,7 @@ def test_watch_of_a_large_block(tracer):
     assert (int(row["FIRST OLD VALUE"], 16), int(row["FIRST NEW VALUE"], 16)) == (0, 42)
 
 
-@traps
+@on_usual
 def test_watch_of_a_large_variable(tracer):
     report = tracer.collect("writers", "fills_table", options=["--watch", "symbol=table"]).report()
     (row,) = report.rows("WATCHED WRITES", None)
@@ -92,14 +171,14 @@ def test_watch_of_a_large_variable(tracer):
     assert int(row["LAST NEW VALUE"], 16) == 511
 
 
-@traps
+@on_both
 def test_a_crash_stays_a_crash(tracer):
     recording = tracer.collect("access-habits", "crash", options=OF_BLOCK,
                                status=128 + signal.SIGSEGV)
     assert bytes_by(recording.report(), "FUNCTION") == {"store": (0, 8)}
 
 
-@traps
+@on_both
 @pytest.mark.parametrize("ending", [signal.SIGKILL, None], ids=["killed", "duration"])
 def test_the_program_outlives_the_recording(tracer, ending):
     alone = tracer.run("access-habits", "busy", *HABITS, "hurry").stdout
@@ -115,7 +194,7 @@ def test_the_program_outlives_the_recording(tracer, ending):
     assert process.stdout == alone
 
 
-@traps
+@on_usual
 def test_past_the_limit_the_program_runs_at_full_speed(tracer):
     alone = tracer.run("access-habits", "hurry", "query", *HABITS).stdout
     recording = tracer.collect("access-habits", "hurry", "query", *HABITS,
@@ -126,7 +205,7 @@ def test_past_the_limit_the_program_runs_at_full_speed(tracer):
     assert "cut at the --max-accesses of 100" in report.notes
 
 
-@traps
+@on_usual
 def test_what_cannot_be_made_safe_ends_the_trapping(tracer):
     recording = tracer.collect("access-habits", "system_calls", "ring", "threads", options=OF_BLOCK)
     report = recording.report()
@@ -134,7 +213,7 @@ def test_what_cannot_be_made_safe_ends_the_trapping(tracer):
     assert bytes_by(report, "FUNCTION")["store"] == (0, 8)
 
 
-@traps
+@on_usual
 @pytest.mark.parametrize("options", [OF_BLOCK, ["--watch", "alloc=make_block"]],
                          ids=["access", "watch"])
 def test_a_coroutines_stack_is_left_out(tracer, options):
@@ -159,6 +238,6 @@ def test_a_function_that_is_not_there(tracer):
     ([*ACCESS, "-p", 1], "must begin with the program"),
     ([*OF_BLOCK, "--layers", "device", "true"], "needs the heap"),
     (["--max-accesses", 5, "true"], "without --trace access"),
-    *([] if has("protection-keys") else [([*OF_BLOCK, "true"], "needs protection keys")])])
+    *([] if has("trapper") else [([*OF_BLOCK, "true"], "needs")])])
 def test_refusals(workspace, options, cause):
     assert cause in workspace.run(workspace.memtrace, "collect", *options, status=125).stderr

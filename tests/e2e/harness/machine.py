@@ -22,7 +22,7 @@ IN_GUEST = "MEMTRACE_VM" in os.environ
 # The bound on every wait, in seconds. Only a test that fails comes near it.
 PATIENCE = 600 if IN_GUEST else 90
 PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
-traps = pytest.mark.needs("protection-keys")
+traps = pytest.mark.needs("trapper")
 
 
 def long_form(*values: object) -> object:
@@ -45,10 +45,9 @@ def _can_unshare() -> bool:
     return subprocess.run(command, capture_output=True, timeout=PATIENCE).returncode == 0
 
 
-def _has_protection_keys() -> bool:
-    """And a kernel that is new enough for memtrace to trap accesses with them."""
+def _can_trap() -> bool:
     linux = tuple(int(part) for part in re.findall(r"\d+", platform.release())[:2])
-    return "ospke" in Path("/proc/cpuinfo").read_text().split() and linux >= (5, 14)
+    return platform.machine() == "x86_64" and linux >= (5, 14)
 
 
 def _has_watchpoints() -> bool:
@@ -79,7 +78,8 @@ ABILITIES: dict[str, Callable[[], bool]] = {
     "bpf": _can_use_bpf,
     "namespaces": _can_unshare,
     "setuid": lambda: not os.statvfs("/tmp").f_flag & os.ST_NOSUID,
-    "protection-keys": _has_protection_keys,
+    "trapper": _can_trap,
+    "protection-keys": lambda: "ospke" in Path("/proc/cpuinfo").read_text().split(),
     "watchpoints": _has_watchpoints,
     "memory-cgroup": _can_make_cgroups,
 }

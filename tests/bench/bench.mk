@@ -5,7 +5,8 @@ BENCH_PROGRAMS := $(patsubst tests/%.c,$(BUILD)/%,\
 
 .PHONY: bench
 
-bench: all $(BENCH_PROGRAMS) $(BUILD)/bench/block_tree_lsan $(BUILD)/bench/make_block.so
+bench: all $(BENCH_PROGRAMS) $(BUILD)/bench/block_tree_lsan $(BUILD)/bench/make_block.so \
+	$(BUILD)/tests/programs/without_keys
 	@$(PYTHON) tests/bench/bench.py --build $(BUILD) $(BENCH_FLAGS)
 
 $(BUILD)/bench/empty_uprobes: BENCH_LIBS = $(shell pkg-config --libs libbpf)

@@ -19,7 +19,7 @@ from workloads import ENVIRONMENT, WORKLOADS, Folders
 
 # Each measures one engine, or the default, and prints its figures.
 PARTS: dict[str, Callable[[Bench], None]] = {part.__name__: part for part in (
-    parts.pair, parts.startup, parts.pause, parts.server,
+    parts.pair, parts.startup, parts.access, parts.pause, parts.server,
     scaling.processes, scaling.libraries, scaling.import_torch, scaling.idlers,
 
     reporting.report, reporting.report_memory, reporting.memory, reporting.torch_memory,

@@ -7,7 +7,7 @@ from functools import partial
 from statistics import median
 
 from block_tree import block_tree
-from measure import BenchError, Command, Goal, interleave, ratio, run, show
+from measure import BenchError, Command, Goal, interleave, ratio, run, show, show_rounds
 from redis_server import redis_server
 from setting import Bench
 from tools import SessionFigures
@@ -40,6 +40,26 @@ def startup(bench: Bench) -> None:
     })
     added = median(a - b for a, b in zip(seconds["traced"], seconds["untraced"]))
     show("added", added, "s", bench.memtrace.engine.startup_goal)
+
+
+def access(bench: Bench) -> None:
+    """The traced thread's processor time for a store and a system call, under --trace access"""
+    if bench.memtrace.engine.traps:
+        print("  this engine traces no accesses")
+        return
+    program = [str(bench.folders.build / "bench/accesses"), str(int(20_000 * bench.seconds))]
+    launchers = {"this machine's method": [],
+                 "mprotect": [str(bench.folders.build / "tests/programs/without_keys")]}
+
+    def take(launcher: Command, index: int) -> float:
+        command = bench.memtrace.collect(program, "--trace", "access", "--allocated-by",
+                                         "make_block", "--no-snapshot")
+        return float(run([*launcher, *command]).stdout.split()[index]) / 1000
+
+    for index, what in enumerate(["a store", "a system call"]):
+        trials = {name: partial(take, launcher, index) for name, launcher in launchers.items()}
+        for name, samples in interleave(bench.rounds, trials).items():
+            show_rounds(f"{what}: {name}", samples, "us")
 
 
 def pause(bench: Bench) -> None:

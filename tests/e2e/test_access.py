@@ -115,7 +115,7 @@ def test_the_programs_own_protections_hold(tracer):
     assert bytes_by(report, "FUNCTION")["store"] == (0, 16)
 
 
-@on_both
+@on_methods(long_form("usual"), "mprotect")
 def test_the_program_gets_its_mappings_back_at_the_limit(tracer):
     """Its 500 trapped blocks take 1,000 mappings."""
     alone = int(tracer.run("access-sharing", "mappings").stdout.split()[1])
@@ -131,7 +131,9 @@ def test_a_snapshot_sees_through_closed_pages(tracer):
     use_mprotect(tracer)
     report = tracer.collect("access-sharing", "holding", options=OF_BLOCK).report()
     assert FALLBACK in report.notes
-    print(report.process.stdout, report.sections.keys())
+    (snapshot,) = report.rows("HEAP SNAPSHOTS", None)
+    assert (snapshot["COUNT"], snapshot["UNREACHABLE COUNT"]) == (2, 0)
+    assert [row["PATH"] for row in report.rows("HOLDERS", None)] == ["block", "block->held"]
 
 
 @traps
@@ -148,6 +150,11 @@ def test_a_key_is_used_where_there_is_one(tracer):
     report = tracer.collect("access-sharing", "rare_call", options=OF_BLOCK).report()
     report.assert_complete()
     assert FALLBACK not in report.notes
+
+
+@traps
+def test_doctor_names_the_fallback(workspace):
+    assert FALLBACK in workspace.run("without_keys", workspace.memtrace, "doctor").stdout
 
 
 @on_both

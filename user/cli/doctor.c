@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/trial_recording.h"
+#include "collect/engine/access_method.h"
 #include "collect/engine/engine.h"
 #include "process/hardware.h"
 
@@ -56,6 +57,14 @@ static void examine(const char *what, bool (*check)(GError **error))
     print_verdict(what, works, error);
 }
 
+static void examine_accesses(void)
+{
+    g_autoptr(GError) error = NULL;
+    const char *method = trapper_describe_method(&error);
+    if (print_verdict("loads and stores", method, error))
+        printf("%-16s %s\n", "", method);
+}
+
 static bool check_debug_files(GError **error)
 {
     return access(DEBUG_FILES, R_OK) == 0 ||
@@ -79,6 +88,7 @@ int doctor_main(char **argv)
     printf("memtrace %s on Linux %s, as uid %u\n\n", MEMTRACE_VERSION, system.release, geteuid());
     bool any_works = examine_engines();
     examine("watchpoints", hardware_check);
+    examine_accesses();
     examine("debug files", check_debug_files);
     return any_works ? EXIT_SUCCESS : EXIT_FAILURE;
 }

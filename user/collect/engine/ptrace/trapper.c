@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 
 #include "binary/demangle.h"
+#include "collect/engine/access_method.h"
 #include "collect/engine/ptrace/recorder_instance.h"
 #include "collect/engine/watch_requests.h"
 #include "collect/options/watch_spec.h"
@@ -22,6 +23,17 @@ static bool machine_can_trap(void)
 {
     return madvise(NULL, 0, MADV_POPULATE_WRITE) == 0 &&
            prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0, 0, 0) == 0;
+}
+
+const char *trapper_describe_method(GError **error)
+{
+    if (!machine_can_trap()) {
+        error_set(error, ENOSYS, "tracing them on the host needs x86-64 and Linux 5.14 or later");
+        return NULL;
+    }
+    int key = pkey_alloc(0, 0);
+    return key >= 0 && pkey_free(key) == 0 ? "trapped with a protection key"
+                                           : "trapped with mprotect, one thread at a time";
 }
 
 bool trapper_check_options(const struct collect_options *options, GError **error)

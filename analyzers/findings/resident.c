@@ -124,8 +124,11 @@ static void judge_copies(struct analysis *analysis, const struct process_memory 
     if (memory->peak_copied >= MAX(MIN_COPIED, memory->peak_pss / 10))
         analysis_add_finding(analysis, FINDING_COPY_ON_WRITE, NULL, 0, memory->peak_copied,
                              "Copy-on-write took up to %s at once: child processes wrote to pages "
-                             "that they had inherited.",
-                             SIZE_TEXT(memory->peak_copied));
+                             "that they had inherited.%s",
+                             SIZE_TEXT(memory->peak_copied),
+                             analysis->replay->catalog.has_python
+                                 ? " In Python, even reading an object writes its reference count."
+                                 : "");
 }
 
 static void finish(G_GNUC_UNUSED void *state, struct analysis *analysis)

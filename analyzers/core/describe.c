@@ -17,6 +17,13 @@ const struct image *main_image(const struct catalog *catalog)
     return image;
 }
 
+const char *describe_counted(const char *type, uint64_t count)
+{
+    if (g_str_equal(type, "bytes"))
+        return count == 1 ? "bytes object" : "bytes objects";
+    return *type ? type : count == 1 ? "block" : "blocks";
+}
+
 const char *describe_signal(struct analysis *analysis, const struct image *image)
 {
     if (image->end_reason != IMAGE_KILLED)

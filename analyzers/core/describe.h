@@ -23,6 +23,8 @@ const char *describe_callers(struct analysis *analysis, const struct ledger *led
 const char *describe_stack(struct analysis *analysis, const struct ledger *ledger, uint32_t stack);
 /* "1.5 MiB", or "about 1.5 MiB". */
 const char *describe_size(struct analysis *analysis, uint64_t bytes, bool is_estimated);
+/* What follows a count of objects of that type, or of none. "100 bytes" would read as a size. */
+const char *describe_counted(const char *type, uint64_t count);
 /* "killed by SIGSEGV" for an image that a signal ended; otherwise NULL. */
 const char *describe_signal(struct analysis *analysis, const struct image *image);
 /* The program that was asked for, as it was last called: a wrapper script execs another. */

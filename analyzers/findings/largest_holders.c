@@ -62,7 +62,7 @@ static const char *describe_contents(struct analysis *analysis,
         g_string_append_printf(text, "%s%s in %s ", text->len ? "; " : "", SIZE_TEXT(row->bytes),
                                COUNT_TEXT(row->count));
         if (*row->type)
-            g_string_append_printf(text, "%.60s", row->type);
+            g_string_append_printf(text, "%.60s", describe_counted(row->type, row->count));
         else
             g_string_append_printf(text, "block%s of %s", plural(row->count), SIZE_TEXT(row->size));
     }

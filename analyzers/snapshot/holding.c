@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analyzers/core/describe.h"
 #include "analyzers/snapshot/holders.h"
 
 #define MAX_TYPE_LENGTH 40
@@ -136,7 +137,7 @@ static void append_type(GString *text, const char *type)
 static void append_counted(GString *text, const struct holder_record *holder)
 {
     g_string_append_printf(text, "%s ", COUNT_TEXT(holder->count));
-    append_type(text, *holder->type ? holder->type : holder->count == 1 ? "block" : "blocks");
+    append_type(text, describe_counted(holder->type, holder->count));
 }
 
 /* "list of 50 Client", "3 dict, with 900 str" or "std::set<int>, 70 blocks" */

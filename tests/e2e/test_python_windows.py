@@ -145,7 +145,8 @@ def test_magic_in_a_kernel(workspace):
     assert re.fullmatch(r"memtrace: heap peak ~?3[34]\.\d MiB, ~?[34]\.\d MiB not freed\n"
                         r"Peak +30.0 MiB  Cell In\[3\], line 4  len\(bytearray\(30 << 20\)\)\n"
                         r"Not freed +~?[34].\d MiB  Cell In\[2\], line 2  return \[bytes.*\n"
-                        r" +held by __main__.rows \(list of 1,000 bytes\)\n31457280", full[1])
+                        r" +held by __main__.rows \(list of 1,000 bytes objects\)\n31457280",
+                        full[1])
     assert failed[0] == "error"
     assert re.search(r"5.0 MiB  Cell In\[4\], line 2 .*\nZeroDivisionError", failed[1])
     assert re.fullmatch(r"memtrace: .*\n", quiet[1])

@@ -152,7 +152,7 @@ def test_interim_snapshots_name_the_holder_in_a_killed_process(tracer):
     recording = tracer.collect("python3", tracer.write("server.py", SERVER), threshold=None,
                                status=128 + signal.SIGTERM)
     report = recording.report()
-    assert re.fullmatch(r"main\(\):sessions \(dict of \d+ bytes\), as of \d+\.\d s",
+    assert re.fullmatch(r"main\(\):sessions \(dict of \d+ bytes objects\), as of \d+\.\d s",
                         report.rows("FINDINGS", None)[0]["HELD BY"])
     assert snapshots(report) == [] and "Nothing is lost" not in report.screen
     verdict = tracer.run(tracer.memtrace, "check", "-i", recording.session, "--max-lost", 0,

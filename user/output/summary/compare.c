@@ -161,7 +161,7 @@ static void put_holder(struct screen *screen, const struct comparison *compariso
     if (members > 1)
         g_string_append_printf(text, " (%s %s %s)", COUNT_TEXT(members),
                                (int64_t)row->member_change > 0 ? "more" : "fewer",
-                               *row->member_type ? row->member_type : "blocks");
+                               describe_counted(row->member_type, members));
     g_autofree char *place = row->has_stack ? place_of(comparison, &row->presence) : NULL;
     if (place)
         g_string_append_printf(text, ", from %s", place);

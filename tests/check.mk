@@ -20,7 +20,7 @@ lint-format:
 lint-includes:
 	@echo includes
 	@$(PYTHON) scripts/check_includes.py \
-		$(filter-out tests/%,$(C_HEADERS) $(C_UNITS) $(filter %.S %.cu,$(LINT_FILES)))
+		$(filter-out docs/% tests/%,$(C_HEADERS) $(C_UNITS) $(filter %.S %.cu,$(LINT_FILES)))
 
 lint-shell:
 	@echo shellcheck

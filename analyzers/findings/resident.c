@@ -1,4 +1,6 @@
 /* Findings on resident memory. */
+#include <inttypes.h>
+
 #include "analyzers/core/describe.h"
 #include "analyzers/findings/free_memory.h"
 #include "analyzers/usage/process_memory.h"
@@ -76,11 +78,15 @@ static void judge_pages(struct analysis *analysis, const struct heap_snapshot *s
     const struct resident_results *resident = snapshot->resident;
     const struct resident_record *totals = &resident->totals;
     const char *process = describe_process(analysis, snapshot->head.image);
+    /* A huge page stands for one page of 8-byte entries. */
+    uint64_t page = catalog_page_bytes(&analysis->replay->catalog);
     if (is_notable(resident, totals->huge_zeros))
         add_fact(analysis,
                  "%s%s is in transparent huge pages, and about %s of that holds only zeros: one "
-                 "write makes 2 MiB resident. MADV_NOHUGEPAGE would save what was never written.",
-                 SIZE_TEXT(totals->huge), process, SIZE_TEXT(totals->huge_zeros));
+                 "write makes %" PRIu64
+                 " MiB resident. MADV_NOHUGEPAGE would save what was never written.",
+                 SIZE_TEXT(totals->huge), process, SIZE_TEXT(totals->huge_zeros),
+                 page / 8 * page / MIB);
     if (totals->swap >= MAX(MIN_NOTABLE, resident->rss / 10))
         add_fact(analysis, "Another %s%s is in swap, which RSS does not count.",
                  SIZE_TEXT(totals->swap), process);

@@ -2,7 +2,6 @@
 
 #include "base/address_map.h"
 #include "base/units.h"
-#include "machine/constants.h"
 #include "replay/runtime_blocks.h"
 
 /* How far from the system call a name counts, and how many layers an allocator has at least. */
@@ -11,7 +10,7 @@
 #define MIN_CALLERS 4
 #define MIN_CHUNK (256 * KIB)
 /* The kernel places no mapping this low unless it is asked to. */
-#define LOWEST_KERNEL_CHOICE (UINT64_C(1) << (ADDRESS_BITS - 3))
+#define LOWEST_KERNEL_CHOICE (UINT64_C(1) << 44)
 
 #define NATIVE_ADVICE \
     "Its functions are inlined or stripped; use a build that keeps them, or one that uses malloc."

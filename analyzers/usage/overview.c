@@ -39,6 +39,8 @@ static const struct info_field SYSTEM[] = {
     {"Host", INFO_HOST, CELL_TEXT},
     {"Kernel", INFO_KERNEL, CELL_TEXT},
     {"CPU", INFO_CPU, CELL_TEXT},
+    {"Architecture", INFO_ARCHITECTURE, CELL_TEXT},
+    {"Page Size", INFO_PAGE_SIZE, CELL_NUMBER},
     {"Rank", INFO_RANK, CELL_NUMBER},
     {"Job", INFO_JOB, CELL_TEXT},
     {"Memtrace Version", INFO_VERSION, CELL_TEXT},

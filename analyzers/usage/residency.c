@@ -4,7 +4,6 @@
 
 #include "analyzers/snapshot/resident_kinds.h"
 #include "analyzers/usage/at_peak.h"
-#include "machine/constants.h"
 
 /* The order in which claims are met from a process's memory. */
 enum claim_rank {
@@ -204,11 +203,12 @@ static void finish(void *state, struct analysis *analysis)
     for (uint32_t image = 1; image < images; image++)
         judge_image(analysis, &(struct site_lists){first, next, estimates}, image);
 
+    uint64_t page_bytes = catalog_page_bytes(&replay->catalog);
     residency->shares = ANALYSIS_KEEP(analysis, g_new0(double, sites), g_free);
     for (uint32_t id = 1; id < sites; id++) {
         const struct site *site = replay_site(replay, id);
         /* A block that is smaller than a page shares it with others, or with its own header. */
-        bool is_packed = mean_block_size(site) < PAGE_BYTES || site_is_sampled(site);
+        bool is_packed = mean_block_size(site) < page_bytes || site_is_sampled(site);
         double share = estimates[id].measured + estimates[id].unmeasured;
         residency->shares[id] = is_packed ? 1 : CLAMP(share, 0, 1);
     }

@@ -21,6 +21,17 @@ static inline uint64_t excess(uint64_t bytes, uint64_t base)
     return bytes > base ? bytes - base : 0;
 }
 
+/* To a multiple of `unit`, which is a power of two. */
+static inline uint64_t align_down(uint64_t value, uint64_t unit)
+{
+    return value & -unit;
+}
+
+static inline uint64_t align_up(uint64_t value, uint64_t unit)
+{
+    return align_down(value + unit - 1, unit);
+}
+
 static inline uint64_t round_bytes(double bytes)
 {
     return (uint64_t)CLAMP(bytes + 0.5, 0, 1e18);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "binary/elf_layout.h"
+#include "machine/tls.h"
 
 #define PREFETCH_DISTANCE 12
 
@@ -171,11 +172,11 @@ bool elf_file_import_at(struct elf_file *file, uint64_t slot, struct elf_functio
     return *import->name != '\0';
 }
 
-bool elf_file_thread_local_slot(const struct elf_file *file, uint32_t type, uint64_t *slot,
-                                uint64_t *offset)
+static bool find_thread_local_slot(const struct elf_file *file, int64_t table_tag, int64_t size_tag,
+                                   uint32_t type, uint64_t *slot, uint64_t *offset)
 {
-    struct cursor table = elf_file_cursor(file, elf_file_dynamic(file, DT_RELA));
-    table = cursor_take(&table, elf_file_dynamic(file, DT_RELASZ));
+    struct cursor table = elf_file_cursor(file, elf_file_dynamic(file, table_tag));
+    table = cursor_take(&table, elf_file_dynamic(file, size_tag));
     while (cursor_left(&table) >= sizeof(Elf64_Rela)) {
         *slot = cursor_unsigned(&table, 8);
         uint64_t info = cursor_unsigned(&table, 8), addend = cursor_unsigned(&table, 8);
@@ -191,4 +192,12 @@ bool elf_file_thread_local_slot(const struct elf_file *file, uint32_t type, uint
         }
     }
     return false;
+}
+
+bool elf_file_thread_local_slot(const struct elf_file *file, uint32_t type, uint64_t *slot,
+                                uint64_t *offset)
+{
+    return find_thread_local_slot(file, DT_RELA, DT_RELASZ, type, slot, offset) ||
+           (type == RELOCATION_TLS_DESCRIPTOR &&
+            find_thread_local_slot(file, DT_JMPREL, DT_PLTRELSZ, type, slot, offset));
 }

@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "base/name_set.h"
+#include "machine/constants.h"
 #include "process/launcher.h"
 #include "session/layers.h"
 
@@ -69,6 +70,8 @@ void session_info_record(const struct engine_context *context, const struct engi
     recording_info(recording, INFO_HOST, "%s", system.nodename);
     recording_info(recording, INFO_KERNEL, "%s", system.release);
     record_text(recording, INFO_CPU, cpu_name());
+    recording_info(recording, INFO_ARCHITECTURE, "%s", ARCH_NAME);
+    recording_info(recording, INFO_PAGE_SIZE, "%" PRIu64, PAGE_BYTES);
 
     recording_info(recording, INFO_VERSION, "%s", MEMTRACE_VERSION);
     recording_info(recording, INFO_COMMAND, "%s", options->command_line);

@@ -18,6 +18,7 @@
 /* What the session says of the process. It owns the texts, any of which may be NULL. */
 struct examined_process {
     pid_t pid;
+    uint64_t page_bytes;
     char *name, *path, *arguments, *command_line, *directory;
     struct process_memory_record memory; /* not stored if its RSS is 0 */
 };
@@ -50,6 +51,9 @@ static void write_head(struct session_writer *writer, const struct examined_proc
     write_info(writer, INFO_VERSION, MEMTRACE_VERSION);
     write_info(writer, INFO_COMMAND, command_line);
     write_info(writer, INFO_SNAPSHOTS, SNAPSHOTS_ONLY);
+    write_info(writer, INFO_ARCHITECTURE, ARCH_NAME);
+    g_autofree char *page_size = g_strdup_printf("%" PRIu64, process->page_bytes);
+    write_info(writer, INFO_PAGE_SIZE, page_size);
     struct utsname system;
     if (is_live && uname(&system) == 0) {
         write_info(writer, INFO_HOST, system.nodename);
@@ -115,6 +119,7 @@ static char *store_core(struct address_space *space, const struct core_process *
     const char *arguments = strchr(core->command_line, ' ');
     struct examined_process process = {
         .pid = space->pid,
+        .page_bytes = space->page_bytes,
         .name = *core->name ? g_strdup(core->name) : NULL,
         .path = g_strdup(core->path),
         .arguments = arguments ? g_strdup(arguments + 1) : NULL,
@@ -150,6 +155,7 @@ static struct examined_process describe(struct tracee *tracee)
     memory_gauge_read(&tracee->gauge, tracee->anchor, (struct own_memory){0}, true);
     return (struct examined_process){
         .pid = tracee->pid,
+        .page_bytes = PAGE_BYTES,
         .name = g_strdup(tracee->name),
         .path = procfs_link(tracee->anchor, "exe"),
         .arguments = session_info_arguments(tracee->anchor),

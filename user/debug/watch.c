@@ -49,7 +49,8 @@ static void show_write(void *state, const struct seen_write *write)
     unsigned number = watchpoint->breakpoint->number;
     if (write->thread)
         stop_request(debugger, &(struct stop){number, watchpoint->image, write->thread,
-                                              g_steal_pointer(&text), .ip = write->ip});
+                                              g_steal_pointer(&text),
+                                              .ip = write->is_stopped_at ? 0 : write->ip});
     else
         debugger_say(debugger, "%s %u: %s", WATCHPOINT.name, number, text);
 }

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "process/hardware_step.h"
 #include "process/procfs.h"
 
 /* glibc lets no thread block it, and its handler ignores one that no thread has sent. */
@@ -15,18 +16,24 @@
 
 struct hardware_point {
     int fd;
+    enum hardware_kind kind;
     struct perf_event_mmap_page *ring; /* followed by a page of samples */
     uint64_t taken;
 };
 
-static void explain(int code, GError **error)
+static const char *const ALL_IN_USE[] = {
+    [HARDWARE_WRITE] = HARDWARE_POINTS_TEXT("watchpoints") " are in use",
+    [HARDWARE_EXECUTE] = HARDWARE_POINTS_TEXT("breakpoints") " are in use",
+};
+
+static void explain(enum hardware_kind kind, int code, GError **error)
 {
     const char *cause = g_strerror(code);
     if (code == EACCES || code == EPERM)
         cause = "perf_event_open is refused; set kernel.perf_event_paranoid to 2 or less, or use "
                 "sudo, and in a container allow that call";
     else if (code == ENOSPC)
-        cause = "all " G_STRINGIFY(HARDWARE_POINTS) " of the processor's watchpoints are in use";
+        cause = ALL_IN_USE[kind];
     else if (code == ENOENT || code == ENOSYS || code == EOPNOTSUPP)
         cause = "this kernel offers no hardware watchpoints";
     else if (code == EINVAL)
@@ -42,7 +49,7 @@ struct hardware_point *hardware_open(pid_t tid, enum hardware_kind kind, uint64_
         .size = sizeof attributes,
         .bp_type = kind == HARDWARE_WRITE ? HW_BREAKPOINT_W : HW_BREAKPOINT_X,
         .bp_addr = address,
-        .bp_len = kind == HARDWARE_WRITE ? bytes : sizeof(long),
+        .bp_len = kind == HARDWARE_WRITE ? bytes : HARDWARE_CODE_BYTES,
         .sample_period = 1,
         .sample_type = PERF_SAMPLE_IP,
         /* A signal in the midst of a system call could cut it short. */
@@ -51,7 +58,7 @@ struct hardware_point *hardware_open(pid_t tid, enum hardware_kind kind, uint64_
     };
     int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
     if (fd < 0) {
-        explain(errno, error);
+        explain(kind, errno, error);
         return NULL;
     }
     void *ring = mmap(NULL, RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -61,7 +68,8 @@ struct hardware_point *hardware_open(pid_t tid, enum hardware_kind kind, uint64_
         return NULL;
     }
     struct hardware_point *point = g_new(struct hardware_point, 1);
-    *point = (struct hardware_point){.fd = fd, .ring = ring};
+    *point = (struct hardware_point){.fd = fd, .kind = kind, .ring = ring};
+    hardware_expect_steps();
     fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid});
     hardware_set_signal(point, hardware_choose_signal(tid));
     return point;
@@ -106,8 +114,9 @@ void hardware_set_signal(struct hardware_point *point, int signal)
 
 bool hardware_sent(const siginfo_t *signal)
 {
-    return (signal->si_signo == SIGURG || signal->si_signo == LIBC_SIGNAL) &&
-           signal->si_code == POLL_IN;
+    return ((signal->si_signo == SIGURG || signal->si_signo == LIBC_SIGNAL) &&
+            signal->si_code == POLL_IN) ||
+           hardware_step_sent(signal);
 }
 
 bool hardware_has_hit(const struct hardware_point *point)
@@ -125,6 +134,7 @@ bool hardware_take_hit(struct hardware_point *point, uint64_t *ip)
         *ip = *(const uint64_t *)&samples[(tail + sizeof header) % PAGE_BYTES];
         __atomic_store_n(&point->ring->data_tail, tail + header.size, __ATOMIC_RELEASE);
         if (header.type == PERF_RECORD_SAMPLE) {
+            *ip += point->kind == HARDWARE_WRITE ? HARDWARE_STEP_BYTES : 0;
             point->taken++;
             return true;
         }

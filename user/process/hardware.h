@@ -1,8 +1,9 @@
 /*
  * The processor's breakpoints and watchpoints, as perf events of one thread each. At a hit the
  * thread is sent a signal that it would ignore, at which its tracer finds it stopped: before the
- * instruction for HARDWARE_EXECUTE, after it for HARDWARE_WRITE. Unlike debug registers that are
- * set by ptrace, these end with memtrace. The kernel's own writes are no hits.
+ * instruction for HARDWARE_EXECUTE, after it for HARDWARE_WRITE (but see hardware_step.h). Unlike
+ * debug registers that are set by ptrace, these end with memtrace. The kernel's own writes are no
+ * hits.
  */
 #pragma once
 
@@ -36,7 +37,7 @@ void hardware_set_signal(struct hardware_point *point, int signal);
 bool hardware_sent(const siginfo_t *signal);
 
 bool hardware_has_hit(const struct hardware_point *point);
-/* Takes the oldest hit. If the thread is stopped elsewhere than at `ip`, it has run on since. */
+/* Takes the oldest hit. `ip` is that of the breakpoint, or of the instruction after the store. */
 bool hardware_take_hit(struct hardware_point *point, uint64_t *ip);
 /* The hits that were never taken. Some 250 can wait, and further ones are only counted. */
 uint64_t hardware_count_missed(const struct hardware_point *point);

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/yield.h"
+#include "process/hardware_step.h"
 #include "process/procfs.h"
 #include "process/rights.h"
 #include "thread/thread.h"
@@ -80,6 +81,7 @@ static bool await_stop(pid_t tid, uint64_t deadline, GArray *threads, GError **e
                            "cgroup; try again later",
                            tid);
     hide_interruption(tid);
+    hardware_note_step(tid);
     /* It fails unless the thread is stopped. */
     if (ptrace(PTRACE_SETOPTIONS, tid, NULL, FOLLOW_OPTIONS) == 0)
         g_array_append_val(threads, tid);

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/auxv.h>
 #include <sys/ioctl.h>
 
 #include "base/units.h"
 #include "machine/constants.h"
 
-#define LAST_ADDRESS ((UINT64_C(1) << ADDRESS_BITS) - PAGE_BYTES)
+/* A scan beyond this kernel's addresses is refused. Every stack lies in their upper half. */
+#define LAST_ADDRESS ((UINT64_C(2) << (63 - __builtin_clzl(getauxval(AT_RANDOM)))) - TOP_GAP_BYTES)
 /* These bound one system call, which holds the lock that the process needs for mmap. */
 #define PAGES_PER_SCAN 32768
 #define RUNS_PER_SCAN 512

@@ -209,6 +209,11 @@ uint64_t catalog_info_number(const struct catalog *catalog, const char *key)
     return text ? g_ascii_strtoull(text, NULL, 10) : 0;
 }
 
+uint64_t catalog_page_bytes(const struct catalog *catalog)
+{
+    return catalog_info_number(catalog, INFO_PAGE_SIZE) ?: 4096;
+}
+
 unsigned catalog_layers(const struct catalog *catalog)
 {
     const char *names = catalog_info(catalog, INFO_LAYERS);

@@ -73,6 +73,8 @@ void catalog_name_frame(struct catalog *catalog, const struct symbol_record *sym
 const char *catalog_info(const struct catalog *catalog, const char *key);
 /* 0 if the session does not say. */
 uint64_t catalog_info_number(const struct catalog *catalog, const char *key);
+/* Of the machine that made the session. */
+uint64_t catalog_page_bytes(const struct catalog *catalog);
 /* 1 << layer for those that were recorded: all, if the session does not say. */
 unsigned catalog_layers(const struct catalog *catalog);
 bool catalog_has_note(const struct catalog *catalog, enum note_kind kind);

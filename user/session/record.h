@@ -81,6 +81,8 @@ static inline bool record_belongs_to_snapshot(enum record_kind kind)
 #define INFO_HOST "host"
 #define INFO_KERNEL "kernel"
 #define INFO_CPU "cpu"
+#define INFO_ARCHITECTURE "architecture" /* absent: x86-64 */
+#define INFO_PAGE_SIZE "page.size"       /* absent: 4096 */
 #define INFO_RANK "rank"
 #define INFO_JOB "job"
 #define INFO_START_TIME "start.time" /* nanoseconds since 1970 at session time 0 */

@@ -6,6 +6,7 @@
 
 #include "abi/bpf_maps.h"
 #include "collect/supervisor/pid_table.h"
+#include "process/hardware_step.h"
 #include "thread/thread.h"
 
 struct task *task_find(const struct supervisor *supervisor, pid_t tid)
@@ -133,6 +134,7 @@ void task_move(struct supervisor *supervisor, struct task *task, struct space *t
 void task_remove(struct supervisor *supervisor, struct task *task)
 {
     task_move(supervisor, task, NULL);
+    hardware_forget_step(task->tid);
     g_hash_table_remove(supervisor->tasks, GINT_TO_POINTER(task->tid));
 }
 
@@ -172,10 +174,12 @@ void task_release(struct supervisor *supervisor, struct task *task, int signal)
 
 void task_resume(struct supervisor *supervisor, struct task *task, int signal)
 {
-    if (task->space->is_left)
+    if (task_stays_attached(task))
+        hardware_resume(task->tid, signal);
+    else if (hardware_finish_step(task->tid, signal))
+        return;
+    else if (task->space->is_left)
         task_release(supervisor, task, signal);
-    else if (task_stays_attached(task))
-        ptrace(PTRACE_CONT, task->tid, NULL, signal);
     else
         detach(task, signal);
 }

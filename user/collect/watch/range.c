@@ -3,18 +3,29 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/numbers.h"
 #include "process/hardware.h"
+#include "process/hardware_step.h"
+
+/* No instruction stores more: a vector of SVE, or a cache line of zeros. */
+#define MAX_STORE_BYTES 256
 
 struct piece {
     uint64_t address, value;
     unsigned bytes;
     bool seems_changed; /* at the last look, with no hit since */
+    bool is_stale;      /* the next change is that of a write which was reported without values */
 };
 
 struct watched_thread {
     pid_t tid;
     int signal;
     struct hardware_point *points[HARDWARE_POINTS];
+    /* A store that it was stopped before, and the breakpoint that stops it afterwards. */
+    struct hardware_point *after;
+    struct piece *awaited;
+    uint64_t awaited_ip;
+    bool is_stuck; /* it cannot be stopped, and its store fails for as long as it is watched */
 };
 
 struct watched_range {
@@ -97,6 +108,7 @@ static void free_thread(struct watched_thread *thread)
 {
     for (unsigned i = 0; i < HARDWARE_POINTS; i++)
         g_clear_pointer(&thread->points[i], hardware_close);
+    g_clear_pointer(&thread->after, hardware_close);
     g_free(thread);
 }
 
@@ -135,52 +147,163 @@ static void take_value(const struct watched_range *range, struct piece *piece,
     write->has_values = read_piece(range, piece, &write->new_value);
     if (write->has_values)
         piece->value = write->new_value;
-    piece->seems_changed = false;
+    piece->seems_changed = piece->is_stale = false;
+}
+
+/* `registers` are given if the thread has not run on from the store. */
+static void report(struct watched_range *range, pid_t tid, struct piece *piece, uint64_t ip,
+                   bool with_values, const struct thread_registers *registers)
+{
+    struct native_stack stack;
+    struct seen_write write = {
+        tid, piece->address, piece->bytes, .stack = &stack, .ip = ip, .is_stopped_at = registers};
+    stack.end = WALK_BROKEN;
+    stack.count = 1;
+    stack.frames[0] = ip;
+    if (with_values)
+        take_value(range, piece, &write);
+    if (registers)
+        stack_walk(range->tracee, NULL, registers, MAX(range->listener.stack_depth, 1), &stack);
+    /* As a return address is, it is named by the instruction before it. */
+    if (registers && stack.frames[0] == (registers->ip | FRAME_IS_EXACT))
+        stack.frames[0] = ip;
+    range->listener.seen(range->listener.context, &write);
+}
+
+static bool is_writing(const struct watched_range *range, const struct watched_thread *thread,
+                       unsigned piece)
+{
+    bool found = thread->after || hardware_has_hit(thread->points[piece]);
+    for (unsigned i = 0; HARDWARE_STEP_BYTES && i < range->piece_count; i++)
+        found |= hardware_has_hit(thread->points[i]);
+    return found;
+}
+
+/* Whether it differs from its last known value, and no thread's hit will account for that. */
+static bool has_changed_unseen(struct watched_range *range, unsigned index, uint64_t *value)
+{
+    struct piece *piece = &range->pieces[index];
+    if (!read_piece(range, piece, value) || *value == piece->value)
+        return false;
+    GHashTableIter threads;
+    g_hash_table_iter_init(&threads, range->threads);
+    for (void *thread; g_hash_table_iter_next(&threads, NULL, &thread);)
+        if (is_writing(range, thread, index))
+            return false;
+    if (!piece->is_stale)
+        return true;
+    piece->value = *value;
+    piece->is_stale = false;
+    return false;
+}
+
+/* A store is in memory a moment before its hit is known, so a change must be seen twice. */
+static void find_changes(struct watched_range *range, bool is_once_enough)
+{
+    for (unsigned i = 0; i < range->piece_count; i++) {
+        struct piece *piece = &range->pieces[i];
+        uint64_t value;
+        bool has_changed = has_changed_unseen(range, i, &value);
+        bool is_certain = has_changed && (piece->seems_changed || is_once_enough);
+        piece->seems_changed = has_changed && !is_certain;
+        if (!is_certain)
+            continue;
+        struct seen_write write = {.address = piece->address,
+                                   .bytes = piece->bytes,
+                                   .has_values = true,
+                                   .old_value = piece->value,
+                                   .new_value = value};
+        piece->value = value;
+        range->listener.seen(range->listener.context, &write);
+    }
+}
+
+/* The thread is before the store, or between it and the end of the kernel's step. */
+static void await_store(struct watched_range *range, struct watched_thread *thread,
+                        struct piece *piece, uint64_t ip, const struct thread_registers *registers)
+{
+    /* If there is one still, a signal handler has come before its store, which will hit again. */
+    g_clear_pointer(&thread->after, hardware_close);
+    if (registers->ip != ip)
+        find_changes(range, true);
+    thread->after = hardware_open_after(range->tracee, thread->tid, ip);
+    thread->awaited = piece;
+    thread->awaited_ip = ip;
+    if (thread->after)
+        return;
+    thread->is_stuck |= hardware_repeats_store(range->tracee, ip);
+    piece->is_stale = registers->ip != ip;
+    report(range, thread->tid, piece, ip, !piece->is_stale, registers);
 }
 
 /* Of hits that the thread has run on from, only the place is known, and the value after the last.
  */
-static bool take_hits(struct watched_range *range, const struct watched_thread *thread,
+static bool take_hits(struct watched_range *range, struct watched_thread *thread,
                       const struct thread_registers *registers)
 {
-    struct native_stack stack;
     bool has_written = false;
     for (unsigned i = 0; i < range->piece_count; i++) {
         struct piece *piece = &range->pieces[i];
         bool is_last = false;
         for (uint64_t ip; !is_last && hardware_take_hit(thread->points[i], &ip);) {
-            struct seen_write write = {thread->tid, piece->address, piece->bytes, .stack = &stack,
-                                       .ip = ip};
             is_last = !hardware_has_hit(thread->points[i]);
-            write.is_stopped_at = is_last && registers && registers->ip == ip;
-            stack.end = WALK_BROKEN;
-            stack.count = 1;
-            stack.frames[0] = ip;
-            if (is_last)
-                take_value(range, piece, &write);
-            if (registers && write.is_stopped_at)
-                stack_walk(range->tracee, NULL, registers, MAX(range->listener.stack_depth, 1),
-                           &stack);
-            /* As a return address is, it is named by the instruction before it. */
-            if (stack.frames[0] == (ip | FRAME_IS_EXACT))
-                stack.frames[0] = ip;
-            range->listener.seen(range->listener.context, &write);
-            has_written = true;
+            bool is_there = is_last && registers && ip - registers->ip <= HARDWARE_STEP_BYTES;
+            if (is_there && HARDWARE_STEP_BYTES) {
+                await_store(range, thread, piece, ip, registers);
+                has_written |= !thread->after;
+            } else if (!is_last || !registers || !hardware_is_before_step(registers)) {
+                thread->is_stuck |= !is_there && hardware_repeats_store(range->tracee, ip);
+                report(range, thread->tid, piece, ip, is_last, is_there ? registers : NULL);
+                has_written = true;
+            }
         }
     }
     return has_written;
 }
 
-bool watched_range_serve(struct watched_range *range, pid_t tid)
+static bool finish_store(struct watched_range *range, struct watched_thread *thread,
+                         const struct thread_registers *registers)
 {
-    const struct watched_thread *thread = g_hash_table_lookup(range->threads, GINT_TO_POINTER(tid));
+    uint64_t ip;
+    if (!thread->after || !hardware_take_hit(thread->after, &ip))
+        return false;
+    g_clear_pointer(&thread->after, hardware_close);
+    report(range, thread->tid, thread->awaited, thread->awaited_ip, true,
+           registers && registers->ip == ip ? registers : NULL);
+    return true;
+}
+
+bool watched_range_serve(struct watched_range *range, pid_t tid, struct finished_store *store)
+{
+    struct watched_thread *thread = g_hash_table_lookup(range->threads, GINT_TO_POINTER(tid));
     struct thread_registers registers;
-    return thread && THREAD_GET_ALL(tid, &registers) == 0 && take_hits(range, thread, &registers);
+    if (!thread || THREAD_GET_ALL(tid, &registers) != 0)
+        return false;
+    bool has_finished = finish_store(range, thread, &registers);
+    if (has_finished)
+        *store = (struct finished_store){thread->awaited->address, thread->awaited_ip};
+    return take_hits(range, thread, &registers) || has_finished;
+}
+
+bool watched_range_share(struct watched_range *range, pid_t tid, const struct finished_store *store)
+{
+    bool has_written = false;
+    for (unsigned i = 0; i < range->piece_count; i++) {
+        struct thread_registers registers;
+        if (magnitude(range->pieces[i].address - store->address) >= MAX_STORE_BYTES ||
+            !has_changed_unseen(range, i, &(uint64_t){0}) || THREAD_GET_ALL(tid, &registers) != 0)
+            continue;
+        report(range, tid, &range->pieces[i], store->ip, true, &registers);
+        has_written = true;
+    }
+    return has_written;
 }
 
 static void retire_thread(struct watched_range *range, struct watched_thread *thread)
 {
+    finish_store(range, thread, NULL);
     take_hits(range, thread, NULL);
+    range->lost += thread->after || thread->is_stuck;
     for (unsigned i = 0; i < range->piece_count; i++)
         range->lost += hardware_count_missed(thread->points[i]);
     free_thread(thread);
@@ -204,36 +327,6 @@ uint64_t watched_range_close(struct watched_range *range)
     return lost;
 }
 
-static bool has_hit(const GList *threads, unsigned piece)
-{
-    for (; threads; threads = threads->next)
-        if (hardware_has_hit(((const struct watched_thread *)threads->data)->points[piece]))
-            return true;
-    return false;
-}
-
-/* A store is in memory a moment before its hit is known, so a change must be seen twice. */
-static void find_changes(struct watched_range *range, const GList *threads, bool is_last_look)
-{
-    for (unsigned i = 0; i < range->piece_count; i++) {
-        struct piece *piece = &range->pieces[i];
-        uint64_t value;
-        bool has_changed =
-            read_piece(range, piece, &value) && value != piece->value && !has_hit(threads, i);
-        bool is_certain = has_changed && (piece->seems_changed || is_last_look);
-        piece->seems_changed = has_changed && !is_certain;
-        if (!is_certain)
-            continue;
-        struct seen_write write = {.address = piece->address,
-                                   .bytes = piece->bytes,
-                                   .has_values = true,
-                                   .old_value = piece->value,
-                                   .new_value = value};
-        piece->value = value;
-        range->listener.seen(range->listener.context, &write);
-    }
-}
-
 static void look(struct watched_range *range, bool is_last)
 {
     g_autoptr(GList) threads = g_hash_table_get_values(range->threads);
@@ -244,8 +337,10 @@ static void look(struct watched_range *range, bool is_last)
             choose_signal(range, thread);
         if (was_silent || !thread->signal)
             take_hits(range, thread, NULL);
+        if (thread->is_stuck)
+            watched_range_remove_thread(range, thread->tid);
     }
-    find_changes(range, threads, is_last);
+    find_changes(range, is_last);
 }
 
 void watched_range_look(struct watched_range *range)

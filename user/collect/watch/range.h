@@ -14,6 +14,12 @@ struct write_listener {
     uint32_t stack_depth;
 };
 
+/* Where the kernel steps over a store, it reports only one of the pieces that the store covers. */
+struct finished_store {
+    uint64_t address; /* of that piece */
+    uint64_t ip;      /* after the instruction */
+};
+
 struct watched_range;
 
 /* Whether the hardware can cover it, when it watches nothing else. */
@@ -30,7 +36,10 @@ bool watched_range_add_thread(struct watched_range *range, pid_t tid, GError **e
 void watched_range_remove_thread(struct watched_range *range, pid_t tid);
 
 /* For a thread that is stopped at a signal of the hardware's. True if it wrote here. */
-bool watched_range_serve(struct watched_range *range, pid_t tid);
+bool watched_range_serve(struct watched_range *range, pid_t tid, struct finished_store *store);
+/* After that, if any range has filled in `store`. True if the store has changed this one too. */
+bool watched_range_share(struct watched_range *range, pid_t tid,
+                         const struct finished_store *store);
 /* Call it now and then: it finds the writes that stop no thread. */
 void watched_range_look(struct watched_range *range);
 /* The same for the last time, while the memory is still there. */

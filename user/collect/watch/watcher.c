@@ -306,8 +306,11 @@ bool watcher_serve_hit(struct watcher *watcher, const struct tracee *tracee, pid
 {
     bool was_ordered = false;
     const struct watch *watch;
+    struct finished_store store = {0};
     for (guint i = 0; (watch = watch_at(watcher, tracee, i)); i++)
-        was_ordered |= watched_range_serve(watch->range, tid) && watch->order.state;
+        was_ordered |= watched_range_serve(watch->range, tid, &store) && watch->order.state;
+    for (guint i = 0; store.ip && (watch = watch_at(watcher, tracee, i)); i++)
+        was_ordered |= watched_range_share(watch->range, tid, &store) && watch->order.state;
     return was_ordered;
 }
 

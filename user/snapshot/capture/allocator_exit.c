@@ -7,6 +7,7 @@
 #include "binary/eh_frame.h"
 #include "process/allocator_code.h"
 #include "process/hardware.h"
+#include "process/hardware_step.h"
 #include "process/hold.h"
 #include "process/recorder_frames.h"
 #include "snapshot/model/address_space.h"
@@ -94,11 +95,11 @@ static bool resume(pid_t tid)
                                SIGSYS,  SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU};
     int signal = 0, event = hold_stop_event(tid, &signal);
     if (event == PTRACE_EVENT_STOP && signal == SIGTRAP)
-        return ptrace(PTRACE_CONT, tid, NULL, NULL) == 0;
+        return hardware_resume(tid, 0);
     for (size_t i = 0; i < G_N_ELEMENTS(KEPT); i++)
         if (signal == KEPT[i])
             return false;
-    return !event && ptrace(PTRACE_CONT, tid, NULL, signal) == 0;
+    return !event && hardware_resume(tid, signal);
 }
 
 static void await_stops(const GArray *tids)
@@ -130,7 +131,8 @@ static bool run_once(const struct tracee *tracee, GArray *unsure, bool may_run, 
         uint64_t way_out = 0;
         if (!is_in_allocator(tracee, *tid, &way_out))
             continue;
-        struct hardware_point *point = may_run && may_break && way_out
+        /* Where the kernel steps over a breakpoint, it would leave a step pending in the thread. */
+        struct hardware_point *point = may_run && may_break && way_out && !HARDWARE_STEP_BYTES
                                            ? hardware_open(*tid, HARDWARE_EXECUTE, way_out, 0, NULL)
                                            : NULL;
         if (point)

@@ -7,8 +7,10 @@
 #include "abi/recorder_memory.h"
 #include "base/numbers.h"
 #include "base/units.h"
+#include "machine/tls.h"
 #include "process/code_areas.h"
 #include "snapshot/capture/core_doubt.h"
+#include "thread/core_notes.h"
 
 /* The kernel puts the start of brk at random within this distance after the program. */
 #define MAX_BRK_GAP (KIB * MIB + 32 * MIB)
@@ -50,7 +52,7 @@ static size_t read_omitted(const struct address_space *space, uint64_t address, 
                         (off_t)(region->offset + address - region->start));
     if (got <= 0)
         return 0;
-    size_t whole = MIN(size, PAGE_CEILING(address + got) - address);
+    size_t whole = MIN(size, align_up(address + got, space->page_bytes) - address);
     memset((char *)bytes + got, 0, whole - got);
     return whole;
 }
@@ -83,12 +85,13 @@ static bool is_shared(const char *path)
            g_str_has_prefix(path, "/memfd:") || g_str_has_prefix(path, "/SYSV");
 }
 
-/* gcore calls all memory readable, so a stack's guard shows only by being one blank page. */
+/* gcore calls all memory readable, so a stack's guard shows only by being blank, and of the least
+ * size. */
 static bool is_guard(const struct core_file *core, const struct core_segment *segment)
 {
-    static const char BLANK[PAGE_BYTES];
-    char page[PAGE_BYTES];
-    return segment->flags == PF_R && segment->end - segment->start == PAGE_BYTES &&
+    static const char BLANK[MIN_GUARD_BYTES];
+    char page[MIN_GUARD_BYTES];
+    return segment->flags == PF_R && segment->end - segment->start == sizeof page &&
            core_file_read(core, segment->start, page, sizeof page) == sizeof page &&
            !memcmp(page, BLANK, sizeof page);
 }
@@ -213,7 +216,8 @@ static struct page_scan *find_data(const struct core_file *core)
             off_t hole = data < 0 ? -1 : lseek(core->fd, data, SEEK_HOLE);
             uint64_t first = data < 0 ? at : (uint64_t)data;
             at = hole > data ? MIN(end, (uint64_t)hole) : end;
-            page_scan_add(pages, PAGE_FLOOR(first + shift), PAGE_CEILING(at + shift));
+            page_scan_add(pages, align_down(first + shift, MIN_PAGE_BYTES),
+                          align_up(at + shift, MIN_PAGE_BYTES));
         }
     }
     return pages;
@@ -263,14 +267,18 @@ struct address_space *capture_core(const char *path, struct module_cache *module
 
     struct address_space *space = address_space_new(&CORE_CLASS, source);
     space->pid = core->pid;
+    space->page_bytes = core->page_bytes;
     space->is_cut_off = core->whole_size > core->size;
-    space->doubt = core_doubt(core, source->modules);
     space->regions = g_array_new(FALSE, FALSE, sizeof(struct region));
     space->code = g_array_new(FALSE, FALSE, sizeof(struct code_range));
     space->program = program ? program->module : NULL;
     space->pages = find_data(core);
-    g_array_append_vals(space->threads, core->threads->data, core->threads->len);
     find_regions(space, core);
+    FOR_EACH_IN (struct stopped_thread, thread, core->threads)
+        registers_find_call(&thread->registers,
+                            address_space_word(space, thread->registers.ip - SYSCALL_SIZE));
+    g_array_append_vals(space->threads, core->threads->data, core->threads->len);
+    space->doubt = core_doubt(core, source->modules);
     name_regions(space, core, program);
     space->start_stack = find_start_stack(space, source->modules);
     find_code_areas(space);

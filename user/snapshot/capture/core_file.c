@@ -10,13 +10,10 @@
 #include "base/units.h"
 #include "common/cursor.h"
 #include "machine/constants.h"
+#include "thread/core_notes.h"
 
 #define MAX_ADDRESS (UINT64_C(1) << MAX_ADDRESS_BITS)
 #define MAX_FILE_SIZE (UINT64_C(1) << 60)
-/* Where the halves of the vector registers lie in the processor's saved state. */
-#define LOW_VECTORS 160
-#define HIGH_VECTORS 576
-#define HALF_VECTOR_BYTES (VECTOR_WORDS * sizeof(uint64_t) / 2)
 
 static const struct {
     const char *magic, *tool;
@@ -27,6 +24,13 @@ static const struct {
     {"\x1f\x8b", "gzip"},
     {"BZh", "bzip2"},
 };
+
+/* A part of a note that holds registers beyond those of a thread's status. */
+static const struct register_note {
+    uint32_t type, from, size;
+    bool is_vector;
+    uint32_t to; /* in the vector words, or else in struct thread_registers */
+} PARTS[] = REGISTER_NOTES;
 
 static struct cursor range_of(struct cursor whole, uint64_t offset, uint64_t size)
 {
@@ -48,6 +52,15 @@ static bool begins_with(struct cursor bytes, const char *magic)
     return cursor_left(&bytes) >= strlen(magic) && !memcmp(bytes.next, magic, strlen(magic));
 }
 
+static const char *describe_foreign(const Elf64_Ehdr *header)
+{
+    return header->e_ident[EI_CLASS] == ELFCLASS32 ? "a 32-bit program"
+           : header->e_machine == ELF_MACHINE      ? "another processor"
+           : header->e_machine == EM_AARCH64       ? "another processor (arm64)"
+           : header->e_machine == EM_X86_64        ? "another processor (x86-64)"
+                                                   : "another processor";
+}
+
 static bool read_header(struct cursor image, const char *path, Elf64_Ehdr *header, GError **error)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(COMPRESSIONS); i++)
@@ -67,8 +80,7 @@ static bool read_header(struct cursor image, const char *path, Elf64_Ehdr *heade
         header->e_machine != ELF_MACHINE)
         return failure(
             error, "%s is for %s, and memtrace reads the core files of " ARCH_NAME " programs only",
-            path,
-            header->e_ident[EI_CLASS] == ELFCLASS32 ? "a 32-bit program" : "another processor");
+            path, describe_foreign(header));
     return header->e_type == ET_CORE ||
            failure(error, "%s is a program or library, not a core file; `gcore PID` makes one",
                    path);
@@ -76,7 +88,7 @@ static bool read_header(struct cursor image, const char *path, Elf64_Ehdr *heade
 
 static bool is_sound_range(uint64_t start, uint64_t end)
 {
-    return start && start < end && end < MAX_ADDRESS && (start | end) % PAGE_BYTES == 0;
+    return start && start < end && end <= MAX_ADDRESS && (start | end) % MIN_PAGE_BYTES == 0;
 }
 
 static void read_mappings(struct core_file *core, struct cursor note)
@@ -131,6 +143,9 @@ static void read_auxiliary_vector(struct core_file *core, struct cursor note)
         core->entry = type == AT_ENTRY ? value : core->entry;
         core->vdso = type == AT_SYSINFO_EHDR ? value : core->vdso;
         core->stack_address = type == AT_RANDOM ? value : core->stack_address;
+        if (type == AT_PAGESZ && value >= MIN_PAGE_BYTES && value <= MAX_PAGE_BYTES &&
+            !(value & (value - 1)))
+            core->page_bytes = value;
     }
 }
 
@@ -141,20 +156,25 @@ static void read_thread(struct core_file *core, struct cursor note)
         core->is_damaged = true;
         return;
     }
-    struct stopped_thread thread = {.tid = status.pr_pid};
-    G_STATIC_ASSERT(sizeof thread.registers == sizeof status.pr_reg);
-    memcpy(&thread.registers, status.pr_reg, sizeof thread.registers);
+    struct stopped_thread thread = {.tid = status.pr_pid, .registers.call = UINT64_MAX};
+    G_STATIC_ASSERT(sizeof thread.registers >= sizeof status.pr_reg);
+    memcpy(&thread.registers, status.pr_reg, sizeof status.pr_reg);
     g_array_append_val(core->threads, thread);
 }
 
 /* They follow their thread's status. */
-static void read_vectors(struct core_file *core, struct cursor note, uint64_t offset, unsigned half)
+static void read_registers(struct core_file *core, struct cursor note, uint64_t type)
 {
     if (!core->threads->len)
         return;
     struct stopped_thread *thread =
         &g_array_index(core->threads, struct stopped_thread, core->threads->len - 1);
-    copy_from(note, offset, thread->vector_words + half * VECTOR_WORDS / 2, HALF_VECTOR_BYTES);
+    for (size_t i = 0; i < G_N_ELEMENTS(PARTS); i++) {
+        const struct register_note *part = &PARTS[i];
+        char *base = part->is_vector ? (char *)thread->vector_words : (char *)&thread->registers;
+        if (part->type == type)
+            copy_from(note, part->from, base + part->to, part->size);
+    }
 }
 
 /* False if they end in the middle of one. */
@@ -168,12 +188,10 @@ static bool read_notes(struct core_file *core, struct cursor notes)
         if (notes.failed)
             return false;
         cursor_skip(&notes, MIN(-size % 4, cursor_left(&notes)));
-        if (begins_with(name, "LINUX") && type == NT_X86_XSTATE)
-            read_vectors(core, note, HIGH_VECTORS, 1);
+        if (begins_with(name, type == NT_FPREGSET ? "CORE" : "LINUX"))
+            read_registers(core, note, type);
         else if (!begins_with(name, "CORE"))
             continue;
-        else if (type == NT_FPREGSET)
-            read_vectors(core, note, LOW_VECTORS, 0);
         else if (type == NT_PRSTATUS)
             read_thread(core, note);
         else if (type == NT_PRPSINFO)
@@ -193,11 +211,12 @@ static void add_segment(struct core_file *core, const Elf64_Phdr *header)
         .end = header->p_vaddr + header->p_memsz,
         .offset = header->p_offset,
         .dumped = header->p_filesz,
-        .present = MIN(header->p_filesz, PAGE_FLOOR(excess(core->size, header->p_offset))),
+        .present =
+            MIN(header->p_filesz, align_down(excess(core->size, header->p_offset), MIN_PAGE_BYTES)),
         .flags = header->p_flags,
     };
     if (is_sound_range(segment.start, segment.end) && segment.dumped <= header->p_memsz &&
-        segment.dumped % PAGE_BYTES == 0)
+        segment.dumped % MIN_PAGE_BYTES == 0)
         g_array_append_val(core->segments, segment);
     else /* [vsyscall] lies among the kernel's addresses */
         core->is_damaged |= (int64_t)segment.start >= 0;
@@ -254,7 +273,7 @@ static bool read_contents(struct core_file *core, struct cursor image, const cha
         uint64_t end = entry.p_filesz ? entry.p_offset + entry.p_filesz : 0;
         core->whole_size = MAX(core->whole_size, end);
         if (entry.p_type == PT_LOAD) {
-            core->is_kernels |= entry.p_align == PAGE_BYTES;
+            core->is_kernels |= entry.p_align >= MIN_PAGE_BYTES;
             add_segment(core, &entry);
         } else if (entry.p_type == PT_NOTE && !has_notes) {
             has_notes = true;
@@ -296,7 +315,8 @@ struct core_file *core_file_open(const char *path, GError **error)
         .threads = g_array_new(FALSE, FALSE, sizeof(struct stopped_thread)),
         .name = "",
         .command_line = "",
-        .texts = g_string_chunk_new(PAGE_BYTES),
+        .page_bytes = PAGE_BYTES,
+        .texts = g_string_chunk_new(MIN_PAGE_BYTES),
     };
     bool is_read = read_contents(core, cursor_over(image, core->size), path, error);
     foreign_file_unmap(image, core->size);

@@ -24,6 +24,7 @@ struct core_file {
     GArray *threads;           /* struct stopped_thread */
     bool is_damaged;           /* some headers or notes made no sense, and were left out */
     bool is_kernels;           /* so it has a segment for each mapping, dumped or not */
+    uint64_t page_bytes;       /* this kernel's, if no note says */
 
     /* These are 0 or empty without their notes. */
     pid_t pid;

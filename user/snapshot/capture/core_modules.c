@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/numbers.h"
 #include "binary/debug_files.h"
 #include "binary/elf_layout.h"
 
@@ -25,7 +26,7 @@ static bool read_first_page(const struct core_file *core, uint64_t address, stru
 {
     union {
         Elf64_Ehdr header;
-        uint8_t bytes[PAGE_BYTES];
+        uint8_t bytes[MIN_PAGE_BYTES];
     } page;
     if (core_file_read(core, address, &page, sizeof page) != sizeof page)
         return true;
@@ -63,12 +64,12 @@ static bool find_module(const struct core_file *core, const struct core_mapping 
         return false;
     uint64_t start, end;
     elf_file_extent(file ?: first_page, &start, &end);
-    uint64_t bias = mapping->start - PAGE_FLOOR(start);
-    if (PAGE_CEILING(end + bias) <= mapping->start)
+    uint64_t bias = mapping->start - align_down(start, core->page_bytes);
+    if (align_up(end + bias, core->page_bytes) <= mapping->start)
         return false;
     *found = (struct core_module){
         .start = mapping->start,
-        .end = PAGE_CEILING(end + bias),
+        .end = align_up(end + bias, core->page_bytes),
         .bias = bias,
         .path = mapping->path,
         .module = file ? module_cache_add(cache, file) : NULL,

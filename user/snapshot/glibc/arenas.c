@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "machine/constants.h"
 #include "snapshot/glibc/walk.h"
 
 #define BINS 127
@@ -79,7 +78,8 @@ static void add_arena(struct walk *walk, uint64_t address, uint64_t top_offset,
 /* Any other arena follows the header of its first heap, which points to it. */
 static bool is_secondary_arena(struct walk *walk, uint64_t address)
 {
-    return address % PAGE_BYTES && address_space_word(walk->space, PAGE_FLOOR(address)) == address;
+    return address % MIN_PAGE_BYTES &&
+           address_space_word(walk->space, MIN_PAGE_FLOOR(address)) == address;
 }
 
 /* `top` is where main_arena would have that member. */
@@ -108,8 +108,8 @@ static bool add_ring(struct walk *walk, uint64_t top, uint64_t top_offset)
 static bool are_counts(const struct mmap_counts *c, const struct malloc_parameters *p)
 {
     return c->no_dyn_threshold <= 1 && c->n_mmaps <= c->max_n_mmaps &&
-           c->max_n_mmaps <= p->max_mmapped_mem / PAGE_BYTES &&
-           (!c->n_mmaps == !p->mmapped_mem || p->mmapped_mem % PAGE_BYTES) &&
+           c->max_n_mmaps <= p->max_mmapped_mem / MIN_PAGE_BYTES &&
+           (!c->n_mmaps == !p->mmapped_mem || p->mmapped_mem % MIN_PAGE_BYTES) &&
            !c->max_n_mmaps == !p->max_mmapped_mem &&
            (p->sbrk_base || c->max_n_mmaps || c->n_mmaps_max == DEFAULT_MMAP_MAX);
 }
@@ -159,7 +159,7 @@ static void search_data(struct walk *walk, const struct region *region)
     }
     walk->has_parameters |= parameters.tcache_bins != 0;
     walk->mapped_count += mapped_count;
-    walk->mapped_bytes += PAGE_FLOOR(parameters.mmapped_mem);
+    walk->mapped_bytes += MIN_PAGE_FLOOR(parameters.mmapped_mem);
     if (walk->arenas->len > first)
         g_array_index(walk->arenas, struct arena, first).sbrk_base = parameters.sbrk_base;
     else if (parameters.sbrk_base && parameters.tcache_bins == SMALL_TCACHE_BINS)
@@ -201,7 +201,7 @@ static void recover_arenas(struct walk *walk)
                                   .system_bytes = region->end - base,
                                   .sbrk_base = base};
             g_array_append_val(walk->arenas, arena);
-        } else if (PAGE_FLOOR(address) == region->start) {
+        } else if (MIN_PAGE_FLOOR(address) == region->start) {
             if (read_arena(walk, address + TOP_AFTER_FASTBINS, &state))
                 add_arena(walk, address, TOP_AFTER_FASTBINS, &state, false);
             else if (read_arena(walk, address + TOP_WITHOUT_FASTBINS, &state))

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "base/numbers.h"
-#include "machine/constants.h"
 #include "snapshot/glibc/walk.h"
 
 /* A search takes this many valid chunks in a row for the real thing. */
@@ -45,9 +44,9 @@ static inline enum chunk_kind kind_of(const struct segment *segment, uint64_t ch
         size > room - CHUNK_HEADER || arena->top - chunk < size)
         return CHUNK_INVALID;
     if (arena->is_main)
-        return size >= MIN_CHUNK                                 ? CHUNK_PLAIN
-               : PAGE_CEILING(chunk) - chunk <= 3 * CHUNK_HEADER ? CHUNK_FENCE
-                                                                 : CHUNK_INVALID;
+        return size >= MIN_CHUNK                                     ? CHUNK_PLAIN
+               : MIN_PAGE_CEILING(chunk) - chunk <= 3 * CHUNK_HEADER ? CHUNK_FENCE
+                                                                     : CHUNK_INVALID;
     if (size == room - CHUNK_HEADER && size <= MIN_CHUNK)
         return CHUNK_FENCE;
     return size >= MIN_CHUNK ? CHUNK_PLAIN : CHUNK_INVALID;
@@ -78,7 +77,7 @@ static uint64_t find_run(struct walk *walk, const struct segment *segment, uint6
 {
     struct memory_reader *reader = &walk->reader;
     for (uint64_t chunk = from; chunk + MIN_CHUNK <= segment->limit && walk->search_budget;) {
-        reader->limit = step == PAGE_BYTES ? chunk + CHUNK_HEADER : segment->limit;
+        reader->limit = step == MIN_PAGE_BYTES ? chunk + CHUNK_HEADER : segment->limit;
         const uint64_t *header = memory_reader_at(reader, chunk);
         if (header && reader->end - chunk >= CHUNK_HEADER &&
             (!is_fresh || (!header[0] && header[1] & PREV_INUSE)) &&
@@ -116,7 +115,7 @@ static enum chunk_kind walk_run(struct walk *walk, const struct segment *segment
     struct memory_reader *reader = &walk->reader;
     for (uint64_t at = *chunk, size = 0;; at += size) {
         /* Large blocks tend to come together, and only their headers are needed. */
-        reader->limit = size >= 4 * PAGE_BYTES ? at + PAGE_BYTES : segment->read_limit;
+        reader->limit = size >= 4 * MIN_PAGE_BYTES ? at + MIN_PAGE_BYTES : segment->read_limit;
         const uint64_t *head = memory_reader_at(reader, at + 8);
         enum chunk_kind kind = head ? kind_of(segment, at, *head) : CHUNK_INVALID;
         /* A block that has overflowed into the next header is in use. */
@@ -152,7 +151,7 @@ static uint64_t walk_segment(struct walk *walk, const struct segment *segment)
         enum chunk_kind kind = walk_run(walk, segment, &chunk);
         if (kind != CHUNK_INVALID) {
             uint64_t end = kind == CHUNK_TOP ? top_end(walk, segment)
-                           : arena->is_main  ? PAGE_CEILING(chunk + 1)
+                           : arena->is_main  ? MIN_PAGE_CEILING(chunk + 1)
                                              : segment->limit;
             add_area(walk, arena, start, end, kind == CHUNK_TOP ? chunk + CHUNK_HEADER : 0);
             return end;
@@ -182,8 +181,8 @@ static bool read_heap_info(struct walk *walk, const struct arena *arena, uint64_
 {
     return address % MIN_HEAP_ALIGNMENT == 0 &&
            address_space_read(walk->space, address, info, sizeof *info) &&
-           info->arena == arena->address && info->size >= PAGE_BYTES &&
-           info->size % PAGE_BYTES == 0 && info->size <= info->mprotect_size &&
+           info->arena == arena->address && info->size >= MIN_PAGE_BYTES &&
+           info->size % MIN_PAGE_BYTES == 0 && info->size <= info->mprotect_size &&
            info->mprotect_size <= MAX_HEAP_ALIGNMENT &&
            mapped_end(walk->space, address, address + info->mprotect_size) >= address + info->size;
 }
@@ -193,7 +192,7 @@ static void find_heaps(struct walk *walk, const struct arena *arena, GArray *seg
                        GHashTable *seen)
 {
     struct heap_info info;
-    uint64_t first = PAGE_FLOOR(arena->address), address = first;
+    uint64_t first = MIN_PAGE_FLOOR(arena->address), address = first;
     for (uint64_t alignment = MAX_HEAP_ALIGNMENT; alignment >= MIN_HEAP_ALIGNMENT; alignment /= 2)
         if (read_heap_info(walk, arena, arena->top & -alignment, &info) &&
             arena->top % alignment < info.size)
@@ -222,10 +221,10 @@ static void find_extensions(struct walk *walk, const struct arena *arena, uint64
     FOR_EACH_IN (const struct address_span, gap, gaps) {
         struct segment segment = segment_of(arena, gap->start, gap->end);
         while (missing &&
-               (segment.start = find_run(walk, &segment, segment.start, PAGE_BYTES, true))) {
+               (segment.start = find_run(walk, &segment, segment.start, MIN_PAGE_BYTES, true))) {
             uint64_t end = walk_segment(walk, &segment);
             missing = excess(missing, end - segment.start);
-            segment.start = PAGE_CEILING(end);
+            segment.start = MIN_PAGE_CEILING(end);
         }
     }
 }
@@ -243,7 +242,7 @@ static uint64_t walk_main_arena(struct walk *walk, const struct arena *arena)
                arena->system_bytes;
     if (!is_user_address(base) || arena->system_bytes >> ADDRESS_BITS)
         return arena->system_bytes;
-    uint64_t limit = mapped_end(walk->space, base, PAGE_CEILING(base + arena->system_bytes));
+    uint64_t limit = mapped_end(walk->space, base, MIN_PAGE_CEILING(base + arena->system_bytes));
     struct segment segment = segment_of(arena, base, limit);
     uint64_t end = base;
     /* The program's own calls of sbrk() leave gaps, which count as the arena's bytes. */

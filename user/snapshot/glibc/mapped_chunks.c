@@ -4,7 +4,6 @@
  */
 #include <inttypes.h>
 
-#include "machine/constants.h"
 #include "snapshot/glibc/walk.h"
 
 struct mapped_chunk {
@@ -20,7 +19,7 @@ struct mapped_chunk {
 static bool read_header(const uint64_t *header, uint64_t start, uint64_t offset,
                         struct mapped_chunk *found)
 {
-    uint64_t size = header[1] & ~CHUNK_FLAGS, shortfall = -(offset + size) % PAGE_BYTES;
+    uint64_t size = header[1] & ~CHUNK_FLAGS, shortfall = -(offset + size) % MIN_PAGE_BYTES;
     /* Python's integers end in a 1 and their value, so a list of them has many such pairs. */
     bool may_be_huge = shortfall && start % MIN_HUGE_PAGE == 0;
     if ((header[0] & ~(may_be_huge ? HAS_HUGE_PAGES : 0)) != offset ||
@@ -37,20 +36,20 @@ static bool read_header(const uint64_t *header, uint64_t start, uint64_t offset,
 static void find_aligned_header(struct walk *walk, struct mapped_chunk *found)
 {
     uint64_t start = found->start, header[2];
-    for (uint64_t offset = MIN_CHUNK; offset < PAGE_BYTES; offset *= 2)
+    for (uint64_t offset = MIN_CHUNK; offset < MIN_PAGE_BYTES; offset *= 2)
         if (address_space_read(walk->space, start + offset - CHUNK_HEADER, header, sizeof header) &&
             read_header(header, start, offset - CHUNK_HEADER, found))
             return;
     /* mremap() keeps no greater alignment, so it may end any page. Those before it are blank. */
     struct memory_reader *reader = &walk->reader;
-    for (uint64_t end = start + PAGE_BYTES; end < found->end;) {
+    for (uint64_t end = start + MIN_PAGE_BYTES; end < found->end;) {
         reader->limit = end;
         const uint64_t *words = memory_reader_at(reader, end - CHUNK_HEADER);
         if (words && reader->end >= end && (words[0] || words[1])) {
             read_header(words, start, end - CHUNK_HEADER - start, found);
             return;
         }
-        end = PAGE_BYTES + (words ? end : PAGE_CEILING(MIN(reader->end, found->end)));
+        end = MIN_PAGE_BYTES + (words ? end : MIN_PAGE_CEILING(MIN(reader->end, found->end)));
     }
 }
 
@@ -73,7 +72,7 @@ static uint64_t search(struct walk *walk, const GArray *spans, bool is_thorough,
                 bytes += found.end - at;
                 at = found.end;
             } else if (is_thorough) {
-                at = PAGE_CEILING(header ? at + 1 : MIN(reader->end, span->end));
+                at = MIN_PAGE_CEILING(header ? at + 1 : MIN(reader->end, span->end));
             } else {
                 at = region_at(walk->space->regions, at)->end;
             }

@@ -1,5 +1,4 @@
 /* Where malloc's memory can lie. */
-#include "machine/constants.h"
 #include "snapshot/glibc/walk.h"
 
 uint64_t mapped_end(const struct address_space *space, uint64_t start, uint64_t limit)
@@ -12,7 +11,7 @@ uint64_t mapped_end(const struct address_space *space, uint64_t start, uint64_t 
 
 static void add_span(GArray *spans, uint64_t start, uint64_t end)
 {
-    struct address_span span = {PAGE_CEILING(start), PAGE_FLOOR(end)};
+    struct address_span span = {MIN_PAGE_CEILING(start), MIN_PAGE_FLOOR(end)};
     struct address_span *last =
         spans->len ? &g_array_index(spans, struct address_span, spans->len - 1) : NULL;
     if (span.start >= span.end)

@@ -2,7 +2,13 @@
 #pragma once
 
 #include "abi/control.h"
+#include "base/numbers.h"
+#include "machine/constants.h"
 #include "snapshot/model/heap.h"
+
+/* malloc takes whole pages. The smallest size serves for all, as it divides the others. */
+#define MIN_PAGE_FLOOR(address) align_down(address, MIN_PAGE_BYTES)
+#define MIN_PAGE_CEILING(address) align_up(address, MIN_PAGE_BYTES)
 
 /* A chunk starts with the size of a free predecessor, and then its own size and flags. */
 #define CHUNK_HEADER UINT64_C(16)

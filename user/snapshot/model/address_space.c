@@ -13,7 +13,7 @@
 struct page_cache {
     uint64_t tags[CACHED_PAGES]; /* the page's number plus 1 */
     bool is_readable[CACHED_PAGES];
-    uint8_t pages[CACHED_PAGES][PAGE_BYTES];
+    uint8_t pages[CACHED_PAGES][MIN_PAGE_BYTES];
 };
 
 struct address_space *address_space_new(const struct address_space_class *class, void *source)
@@ -22,6 +22,7 @@ struct address_space *address_space_new(const struct address_space_class *class,
     *space = (struct address_space){
         .class = class,
         .source = source,
+        .page_bytes = PAGE_BYTES,
         .threads = g_array_new(FALSE, TRUE, sizeof(struct stopped_thread)),
         .own_spans = g_array_new(FALSE, FALSE, sizeof(struct address_span)),
         .kernel_words = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
@@ -122,15 +123,15 @@ static const uint8_t *cached_page(struct address_space *space, uint64_t page)
     struct page_cache *cache = space->cache;
     size_t slot = page % CACHED_PAGES;
     if (cache->tags[slot] != page + 1) {
-        uint64_t address = page * PAGE_BYTES, end = UINT64_MAX;
+        uint64_t address = page * MIN_PAGE_BYTES, end = UINT64_MAX;
         const struct region *region = region_at(space->regions, address);
         cache->tags[slot] = page + 1;
         cache->is_readable[slot] = region;
         if (region && is_touched(space, region, address, &end))
-            cache->is_readable[slot] =
-                space->class->read(space, address, cache->pages[slot], PAGE_BYTES) == PAGE_BYTES;
+            cache->is_readable[slot] = space->class->read(space, address, cache->pages[slot],
+                                                          MIN_PAGE_BYTES) == MIN_PAGE_BYTES;
         else if (region)
-            memset(cache->pages[slot], 0, PAGE_BYTES);
+            memset(cache->pages[slot], 0, MIN_PAGE_BYTES);
     }
     return cache->is_readable[slot] ? cache->pages[slot] : NULL;
 }
@@ -139,13 +140,13 @@ bool address_space_read(struct address_space *space, uint64_t address, void *byt
 {
     for (size_t done = 0; done < size;) {
         uint64_t at = address + done;
-        const uint8_t *page = at < address ? NULL : cached_page(space, at / PAGE_BYTES);
+        const uint8_t *page = at < address ? NULL : cached_page(space, at / MIN_PAGE_BYTES);
         if (!page) {
             memset(bytes, 0, size);
             return false;
         }
-        size_t part = MIN(size - done, PAGE_BYTES - at % PAGE_BYTES);
-        memcpy((char *)bytes + done, page + at % PAGE_BYTES, part);
+        size_t part = MIN(size - done, MIN_PAGE_BYTES - at % MIN_PAGE_BYTES);
+        memcpy((char *)bytes + done, page + at % MIN_PAGE_BYTES, part);
         done += part;
     }
     return true;
@@ -175,13 +176,13 @@ void memory_reader_fill(struct memory_reader *reader, uint64_t address)
 {
     struct address_space *space = reader->space;
     const struct region *region = region_at(space->regions, address);
-    uint64_t page_end = (address / PAGE_BYTES + 1) * PAGE_BYTES;
+    uint64_t page_end = (address / MIN_PAGE_BYTES + 1) * MIN_PAGE_BYTES;
     reader->start = address;
     reader->end = region ? region->end : next_region_start(space->regions, address);
     reader->words = NULL;
     if (!region || !is_touched(space, region, address, &reader->end))
         return;
-    uint64_t size = MIN(reader->end - address, page_end - address + PIECE_BYTES - PAGE_BYTES);
+    uint64_t size = MIN(reader->end - address, page_end - address + PIECE_BYTES - MIN_PAGE_BYTES);
     if (reader->limit > address)
         size = MIN(size, (reader->limit - address + 7) / 8 * 8);
     if (!reader->buffer)

@@ -10,7 +10,10 @@
 #include "snapshot/model/module_file.h"
 #include "thread/registers.h"
 
-/* Enough for the sixteen 256-bit vector registers, which compilers use to move pointers. */
+/*
+ * Compilers use vector registers to move pointers. This is enough for sixteen of 256 bits, or for
+ * 32 of 128.
+ */
 #define VECTOR_WORDS 64
 
 struct stopped_thread {
@@ -43,6 +46,7 @@ struct address_space {
 
     /* The source fills in these. */
     pid_t pid;
+    uint64_t page_bytes;    /* this kernel's, unless a core file says otherwise */
     bool is_running;        /* the memory changes as it is read, and `threads` is old or empty */
     bool is_cut_off;        /* it is a core file that lacks its end */
     char *doubt;            /* why a pointer may be missed, to follow "as"; or NULL */

@@ -30,6 +30,7 @@ struct named_frame {
 
 static void add_pointer(struct locals *locals, uint64_t pointer, struct variable_place place)
 {
+    pointer = data_address(pointer);
     const struct heap_block *block =
         is_user_address(pointer) ? heap_block_at(locals->heap, pointer) : NULL;
     bool added = false;

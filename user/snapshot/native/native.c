@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "session/snapshot_records.h"
+#include "snapshot/model/descriptor.h"
 #include "snapshot/native/file_dwarf.h"
 #include "snapshot/native/locals.h"
 #include "snapshot/native/type_name.h"
@@ -82,8 +83,8 @@ static struct variable_place find_in_root(struct native_names *names,
         to->word = local->to_word;
         return local->place;
     }
-    /* The C library keeps the values of pthread_setspecific() just above the thread pointer. */
-    bool is_descriptor = address - root->thread->registers.thread_pointer < PAGE_BYTES;
+    /* The C library keeps the values of pthread_setspecific() there. */
+    bool is_descriptor = address - descriptor_of(names->heap->space, root->thread) < MIN_PAGE_BYTES;
     return (struct variable_place){.name = g_intern_static_string(root->words     ? "[registers]"
                                                                   : is_descriptor ? "[thread data]"
                                                                                   : "[stack]")};

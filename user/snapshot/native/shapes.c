@@ -132,13 +132,13 @@ static uint32_t heap_type_of(struct shapes *shapes, struct shape *shape)
 }
 
 /* A block that is larger than its type may also be of a derived type, or have data after it. */
-static bool holds_array(struct shape *single, const struct pointee *to)
+static bool holds_array(struct shape *single, const struct pointee *to, uint64_t page_bytes)
 {
     struct data_type *type = single->layout.type;
     uint64_t room = block_bytes(to->block) - single->base;
     if (to->has_vtable || single->is_flexible || single->base > MAX_ARRAY_COOKIE ||
         room < type->size + MAX(type->size, MAX_PADDING) ||
-        room % type->size >= (room < MIN_MAPPED_BLOCK ? 0 : PAGE_BYTES) + MAX_PADDING)
+        room % type->size >= (room < MIN_MAPPED_BLOCK ? 0 : page_bytes) + MAX_PADDING)
         return false;
     if (!single->min_elements)
         single->min_elements = type_is_linked(type) ? MIN_LINKED_ELEMENTS : 2;
@@ -165,7 +165,8 @@ static void describe_target(struct shapes *shapes, struct link *link, const stru
     if (base && (to->word == FAR_WORD || base >= block_bytes(to->block)))
         return;
     struct shape *shape = shape_for(shapes, &layout, base);
-    if (shape && layout.kind == LAYOUT_OBJECT && holds_array(shape, to)) {
+    if (shape && layout.kind == LAYOUT_OBJECT &&
+        holds_array(shape, to, shapes->heap->space->page_bytes)) {
         layout.kind = LAYOUT_ARRAY;
         shape = shape_for(shapes, &layout, base % layout.type->size);
     }
@@ -226,7 +227,7 @@ static bool covers(const struct shape *shape, uint64_t offset)
 {
     const struct layout *layout = &shape->layout;
     if (layout->kind == LAYOUT_NODE)
-        return offset < layout->type->size + PAGE_BYTES +
+        return offset < layout->type->size + MIN_PAGE_BYTES +
                             (layout->container.element ? layout->container.element->size : 0);
     return offset < layout->type->size ||
            (offset < MAX_OFFSET && (layout->kind == LAYOUT_ARRAY || shape->is_flexible));

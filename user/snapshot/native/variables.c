@@ -141,6 +141,16 @@ struct variable_place variables_in_module(struct variables *variables,
     return find(variables, module, SYMBOL_VARIABLE, module->bias, address, bytes);
 }
 
+static void read_tls_descriptor(struct address_space *space, uint64_t address, uint64_t offset,
+                                struct tls_block *block)
+{
+    uint64_t argument = address_space_word(space, address + 8);
+    if (region_at(space->regions, argument))
+        block->table_index = address_space_word(space, argument);
+    else
+        block->from_thread_pointer = argument - offset;
+}
+
 static GArray *find_tls_blocks(struct address_space *space, uint64_t thread_pointer)
 {
     GArray *blocks = g_array_new(false, false, sizeof(struct tls_block));
@@ -158,6 +168,8 @@ static GArray *find_tls_blocks(struct address_space *space, uint64_t thread_poin
             block.from_thread_pointer = address_space_word(space, module->bias + slot) - offset;
         else if (elf_file_thread_local_slot(elf, RELOCATION_TLS_MODULE, &slot, &offset))
             block.table_index = address_space_word(space, module->bias + slot);
+        else if (elf_file_thread_local_slot(elf, RELOCATION_TLS_DESCRIPTOR, &slot, &offset))
+            read_tls_descriptor(space, module->bias + slot, offset, &block);
         if (block.from_thread_pointer || block.table_index)
             g_array_append_val(blocks, block);
     }

@@ -53,8 +53,8 @@ static void measure_files(const struct address_space *space, struct resident_rec
 
 static bool holds_only_zeros(struct address_space *space, uint64_t page)
 {
-    static const uint8_t ZEROS[PAGE_BYTES];
-    uint8_t bytes[PAGE_BYTES];
+    static const uint8_t ZEROS[MAX_PAGE_BYTES];
+    uint8_t bytes[MAX_PAGE_BYTES];
     return space->class->read(space, page, bytes, PAGE_BYTES) == PAGE_BYTES &&
            !memcmp(bytes, ZEROS, PAGE_BYTES);
 }
@@ -102,7 +102,7 @@ void resident_measure(const struct heap *heap, const struct recorded_blocks *rec
     measure_walked(heap, recorded, pages, &resident, records);
     g_autoptr(GArray) spans = spans_new();
     FOR_EACH_IN (const struct loaded_module, module, space->modules)
-        spans_add(spans, module->start, (module->end + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES);
+        spans_add(spans, module->start, PAGE_CEILING(module->end));
     bytes[RESIDENT_STATIC_DATA] = page_set_take(pages, spans);
     stacks_find(space, spans);
     resident.stacks = spans->len;

@@ -10,12 +10,8 @@
 #define MAX_UNWOUND_FRAMES 100000
 /* _exit() or its hook, the handlers' runner, and exit(). */
 #define EXIT_FRAMES 3
-#define LEAVE_INSTRUCTION 0xc9
 
-/* By their DWARF numbers: rbx, rbp and r12 to r15. */
-static const int SAVED_REGISTERS[CALLEE_SAVED_REGISTERS] = {3, DWARF_BP, 12, 13, 14, 15};
-
-#define SAVED_BP 1
+static const int SAVED_REGISTERS[CALLEE_SAVED_REGISTERS] = SAVED_REGISTER_NUMBERS;
 
 enum frame_kind {
     FRAME_UNKNOWN,
@@ -28,6 +24,7 @@ struct frame_rule {
     int base; /* the CFA's register, as an index of SAVED_REGISTERS; -1 for sp */
     int64_t offset;
     int64_t slots[CALLEE_SAVED_REGISTERS]; /* from the CFA; 0 if it is still in its register */
+    int64_t return_slot;                   /* the same */
 };
 
 struct file_rules {
@@ -70,6 +67,8 @@ static int64_t slot_of(Dwarf_Frame *frame, int number)
     size_t count;
     if (dwarf_frame_register(frame, number, memory, &ops, &count) != 0)
         return 1;
+    if (number == DWARF_RA && !count && ops) /* undefined, in the first frame */
+        return 1;
     if (count == 2 && ops[0].atom == DW_OP_call_frame_cfa && ops[1].atom == DW_OP_plus_uconst)
         return (int64_t)ops[1].number;
     return count != 0;
@@ -85,11 +84,11 @@ static struct frame_rule read_rule(Dwarf_CFI *cfi, uint64_t address)
     if (dwarf_cfi_addrframe(cfi, address, &frame) != 0 ||
         dwarf_frame_info(frame, NULL, NULL, &is_signal) < 0)
         return rule;
-    int64_t return_slot = slot_of(frame, DWARF_RA);
+    rule.return_slot = slot_of(frame, DWARF_RA);
     if (is_signal)
         return (struct frame_rule){FRAME_SIGNAL, .base = -1};
-    if (return_slot != -CALL_PUSH_BYTES || dwarf_frame_cfa(frame, &ops, &count) != 0 ||
-        count != 1 || ops->atom != DW_OP_bregx)
+    if (rule.return_slot > 0 || dwarf_frame_cfa(frame, &ops, &count) != 0 || count != 1 ||
+        ops->atom != DW_OP_bregx)
         return rule;
     rule.offset = (int64_t)ops->number2;
     for (int i = 0; i < CALLEE_SAVED_REGISTERS; i++) {
@@ -139,9 +138,11 @@ static struct frame_rule own_rule(struct address_space *space, const struct unwo
             return recorder_rule(address - base);
         if (frame->is_exact)
             break;
-        return (uint8_t)address_space_word(space, frame->ip) == LEAVE_INSTRUCTION
-                   ? (struct frame_rule){FRAME_PLAIN, SAVED_BP, 16, .slots[SAVED_BP] = -16}
-                   : (struct frame_rule){FRAME_PLAIN, .base = -1, CALL_PUSH_BYTES};
+        return hook_has_frame_record(address_space_word(space, frame->ip))
+                   ? (struct frame_rule){FRAME_PLAIN, SAVED_BP, 16, .slots[SAVED_BP] = -16,
+                                         .return_slot = -8}
+                   : (struct frame_rule){FRAME_PLAIN, .base = -1, CALL_PUSH_BYTES,
+                                         .return_slot = -CALL_PUSH_BYTES};
     }
     return (struct frame_rule){FRAME_UNKNOWN};
 }
@@ -177,16 +178,23 @@ static bool step(struct address_space *space, struct unwound_frame *frame,
             .sp = address_space_word(space, frame->sp + UCONTEXT_SP),
             .is_exact = true,
             .saved[SAVED_BP] = address_space_word(space, frame->sp + UCONTEXT_BP),
+            .link =
+                SIGNAL_FRAME_LINK ? address_space_word(space, frame->sp + SIGNAL_FRAME_LINK) : 0,
         };
         return true;
     }
     uint64_t cfa = (rule->base < 0 ? frame->sp : frame->saved[rule->base]) + (uint64_t)rule->offset;
-    if (rule->kind != FRAME_PLAIN || cfa <= frame->sp)
+    /* A function that has not saved its return address may have no frame at all. */
+    if (rule->kind != FRAME_PLAIN || cfa < frame->sp ||
+        (rule->return_slot ? cfa == frame->sp : !frame->link))
         return false;
     for (int i = 0; i < CALLEE_SAVED_REGISTERS; i++)
         if (rule->slots[i])
             frame->saved[i] = address_space_word(space, cfa + (uint64_t)rule->slots[i]);
-    frame->ip = address_space_word(space, cfa - CALL_PUSH_BYTES);
+    frame->ip = code_address(rule->return_slot
+                                 ? address_space_word(space, cfa + (uint64_t)rule->return_slot)
+                                 : frame->link);
+    frame->link = 0;
     frame->sp = cfa;
     frame->is_exact = false;
     return true;
@@ -196,15 +204,18 @@ struct unwound_frame frames_innermost(const struct stopped_thread *thread)
 {
     const struct thread_registers *r = &thread->registers;
     return (struct unwound_frame){
-        r->ip, r->sp, true, {r->rbx, r->rbp, r->r12, r->r13, r->r14, r->r15}};
+        r->ip, r->sp, true, SAVED_REGISTER_VALUES(r, thread->vector_words), registers_link(r)};
 }
 
 static struct frame_rule rule_of(struct address_space *space, const struct unwound_frame *frame)
 {
     uint64_t address = frame->ip - !frame->is_exact;
     const struct loaded_module *module = address_space_module(space, address);
-    return module ? rule_at(rules_of(module->file), address - module->bias)
-                  : own_rule(space, frame);
+    struct frame_rule rule =
+        module ? rule_at(rules_of(module->file), address - module->bias) : own_rule(space, frame);
+    if (rule.kind == FRAME_UNKNOWN && is_signal_return(address_space_word(space, frame->ip)))
+        rule.kind = FRAME_SIGNAL;
+    return rule;
 }
 
 bool frames_unwind(struct address_space *space, struct unwound_frame *frame)

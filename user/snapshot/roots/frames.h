@@ -3,13 +3,13 @@
 
 #include "abi/control.h"
 #include "snapshot/model/address_space.h"
-
-#define CALLEE_SAVED_REGISTERS 6
+#include "thread/saved_registers.h"
 
 struct unwound_frame {
     uint64_t ip, sp;
     bool is_exact; /* `ip` is no return address */
     uint64_t saved[CALLEE_SAVED_REGISTERS];
+    uint64_t link; /* the link register, if `is_exact` and there is one; else 0 */
 };
 
 struct unwound_frame frames_innermost(const struct stopped_thread *thread);

@@ -129,8 +129,8 @@ static void claim_modules(const struct address_space *space, GArray *claims)
     FOR_EACH_IN (const struct loaded_module, module, space->modules) {
         struct claim claim = {
             .root.kind = module->is_program ? ROOT_PROGRAM_DATA : ROOT_LIBRARY_DATA,
-            .root.start = PAGE_FLOOR(module->data_start),
-            .root.end = PAGE_CEILING(module->data_end),
+            .root.start = align_down(module->data_start, space->page_bytes),
+            .root.end = align_up(module->data_end, space->page_bytes),
             .root.module = module,
             .root.is_runtimes = is_device_code(module->file->name),
         };
@@ -143,6 +143,17 @@ static int compare_claims(const void *left, const void *right)
 {
     return COMPARE(((const struct claim *)left)->root.start,
                    ((const struct claim *)right)->root.start);
+}
+
+/* The loader allocates from the rest of its last page, where the first thread's data may fit. */
+static void shorten_module_claims(GArray *claims)
+{
+    for (guint i = 1; i < claims->len; i++) {
+        struct root *root = &g_array_index(claims, struct claim, i - 1).root;
+        uint64_t next = g_array_index(claims, struct claim, i).root.start;
+        if (root->module)
+            root->end = MIN(root->end, MAX(next, align_up(root->module->data_end, 8)));
+    }
 }
 
 static int compare_spans(const void *left, const void *right)
@@ -175,6 +186,7 @@ void roots_find(const struct heap *heap, GArray *roots)
     claim_modules(space, claims);
     threads_claim(space, claims, roots);
     g_array_sort(claims, compare_claims);
+    shorten_module_claims(claims);
     g_autoptr(GArray) excluded = excluded_spans(heap);
     struct finder finder = {
         .claims.array = claims,

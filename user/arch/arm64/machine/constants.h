@@ -22,6 +22,8 @@
 /* The most bits of a user address; and the most that a program can ask for. */
 #define ADDRESS_BITS 48
 #define MAX_ADDRESS_BITS 52
+/* The last of those addresses, which no program can have. */
+#define TOP_GAP_BYTES 0
 
 /* Nothing lies in the first page. */
 static inline bool is_user_address(uint64_t address)
@@ -49,10 +51,13 @@ static inline bool is_breakpoint(const uint8_t code[BREAKPOINT_BYTES])
 
 /* The uretprobe trampoline is a breakpoint, and makes no system call. */
 #define URETPROBE_SYSCALL 0
-/* The bytes that one hardware watchpoint covers. */
+/* Most processors have 4 watchpoints, and 6 breakpoints besides; and the bytes that one covers. */
+#define HARDWARE_POINTS 4
 #define HARDWARE_WIDEST 8
-/* The most that a thread can have. Most processors have 4, and 6 breakpoints besides. */
-#define HARDWARE_POINTS 16
+#define HARDWARE_CODE_BYTES 4 /* the length that perf wants for a breakpoint */
+#define HARDWARE_POINTS_TEXT(kind) "all of the processor's " kind
+/* Each exception comes before an instruction of this size, which the kernel then steps over. */
+#define HARDWARE_STEP_BYTES 4
 /* The register by which a thread's struct recorder_thread is found, for messages. */
 #define SLOT_REGISTER "tpidr_el0"
 /* The part of glibc's struct pthread that depends on the processor, at its start. */

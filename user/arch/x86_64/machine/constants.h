@@ -19,6 +19,8 @@
 /* Of user addresses; and the most that a program can ask for, with five levels of page tables. */
 #define ADDRESS_BITS 47
 #define MAX_ADDRESS_BITS 56
+/* The last of those addresses, which no program can have. */
+#define TOP_GAP_BYTES PAGE_BYTES
 
 /* Nothing lies in the first page. */
 static inline bool is_user_address(uint64_t address)
@@ -51,6 +53,10 @@ static inline bool is_breakpoint(const uint8_t code[BREAKPOINT_BYTES])
 /* Hardware breakpoints and watchpoints together, in one thread; and the bytes that one covers. */
 #define HARDWARE_POINTS 4
 #define HARDWARE_WIDEST 8
+#define HARDWARE_CODE_BYTES 8 /* the length that perf wants for a breakpoint */
+#define HARDWARE_POINTS_TEXT(kind) "all 4 of the processor's watchpoints"
+/* A watchpoint's exception comes after the store, and no single step is needed to go on. */
+#define HARDWARE_STEP_BYTES 0
 /* The register that points at a thread's struct recorder_thread, for messages. */
 #define SLOT_REGISTER "gs"
 /* The part of glibc's struct pthread that depends on the processor, at its start. */

@@ -83,8 +83,13 @@ $(BUILD)/trapper.elf: $(ARCH_DIR)/trapper/trapper.ld $(TRAPPER_OBJECTS) \
 	$(filter-out %/entry.S.o %/futex.S.o %/quick.S.o %/hooks.c.o %/control.c.o,$(RECORDER_OBJECTS))
 	$(LD) --gc-sections -e 0 -T $^ -o $@
 
-$(BUILD)/recorder.bin $(BUILD)/trapper.bin: %.bin: %.elf
+$(BUILD)/recorder.bin $(if $(TRAPPER_OBJECTS),$(BUILD)/trapper.bin): %.bin: %.elf
 	$(OBJCOPY) -O binary -j .text -j .eh_frame $< $@
+
+ifeq ($(TRAPPER_OBJECTS),)
+$(BUILD)/trapper.bin:
+	mkdir -p $(@D) && touch $@
+endif
 
 $(LIBRARY_OBJECTS): $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
@@ -121,7 +126,7 @@ $(BUILD)/user/collect/launch/launch_files.o: $(BUILD)/libmemtrace-launch.so $(BU
 	user/target/python/sitecustomize.py
 $(BUILD)/user/collect/engine/uprobe/programs.o: $(BPF_OBJECTS)
 $(BUILD)/user/process/recorder_blob.o: $(BUILD)/recorder.bin $(BUILD)/recorder.elf
-$(BUILD)/user/collect/engine/ptrace/trapper.o: $(if $(TRAPPER_OBJECTS),$(BUILD)/trapper.bin)
+$(BUILD)/user/collect/engine/ptrace/trapper.o: $(BUILD)/trapper.bin
 
 clean:
 	rm -rf $(BUILD)

@@ -12,6 +12,7 @@
 #include "abi/trap.h"
 #include "abi/unwind_rule.h"
 #include "abi/watch_request.h"
+#include "machine/slot_table.h"
 
 /* How /proc shows this memory. */
 #define SHARED_MEMORY_PATH "/memfd:memtrace (deleted)"
@@ -28,6 +29,8 @@
 #define RELEASED_SLOTS 4096
 #define PASSED_STACKS 16384
 #define BUILT_TABLE_BYTES (4 << 20)
+/* While a hooked call is open, its return address lies this far below the caller's sp. */
+#define HOOK_RETURN_SLOT 8
 /* A ring is followed by this much room, so that no event wraps. */
 #define RING_SLACK sizeof(struct event)
 /* In `owner`, the kernel clears these bits when that thread of the collector dies. */
@@ -109,8 +112,9 @@ struct recorder_process {
     CACHE_LINE struct probe_row rows[MAX_PROBE_ROWS];
     struct recorder_range ranges[MAX_RECORDER_RANGES];
     CACHE_LINE struct halt_state halts;
+    CACHE_LINE struct slot_table slots;
     /* The rest means nothing once recording has stopped, and is then given back. */
-    __attribute__((aligned(PAGE_BYTES))) uint64_t rule_cache[1 << RECORDER_CACHE_BITS];
+    __attribute__((aligned(MAX_PAGE_BYTES))) uint64_t rule_cache[1 << RECORDER_CACHE_BITS];
     uint32_t filter[FILTER_CELLS];
     uint64_t released[RELEASED_SLOTS]; /* see released_slot() */
     struct watch_interest watch_interest;
@@ -118,7 +122,7 @@ struct recorder_process {
     uint8_t built_tables[BUILT_TABLE_BYTES]; /* for files with no .eh_frame_hdr */
 };
 
-_Static_assert(__builtin_offsetof(struct recorder_process, segments) <= PAGE_BYTES, "one page");
+_Static_assert(__builtin_offsetof(struct recorder_process, segments) <= MIN_PAGE_BYTES, "one page");
 
 /*
  * The collector takes a block out of the filter some milliseconds after its release, and meanwhile
@@ -168,7 +172,7 @@ struct cached_stack {
     uint64_t reads[MAX_CACHED_READS]; /* innermost first: words from sp, above the value */
 };
 
-/* A thread's slot, which it finds as THIS_THREAD (machine/cpu.h). */
+/* A thread's slot, which it finds with this_thread(). */
 struct recorder_thread { // NOLINT(clang-analyzer-optin.performance.Padding): by cache line
     /* Hooks left by any version of memtrace use this group, so it never changes. */
     struct recorder_thread *self;

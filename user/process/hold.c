@@ -7,6 +7,7 @@
 #include "base/yield.h"
 #include "process/hardware_step.h"
 #include "process/procfs.h"
+#include "process/reentry.h"
 #include "process/rights.h"
 #include "thread/thread.h"
 
@@ -46,6 +47,14 @@ bool hold_await(pid_t tid, int *status)
     }
 }
 
+bool hold_settle(pid_t tid)
+{
+    int status;
+    return ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0 &&
+           ptrace(PTRACE_CONT, tid, NULL, NULL) == 0 && hold_await(tid, &status) &&
+           status >> 8 == PTRACE_EVENT_STOP;
+}
+
 static bool is_stopped(pid_t tid)
 {
     unsigned long message;
@@ -57,8 +66,10 @@ static void hide_interruption(pid_t tid)
 {
     siginfo_t details;
     if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &details) == 0 &&
-        details.si_code == (PTRACE_EVENT_STOP << 8 | SIGTRAP))
-        thread_undo_interruption(tid);
+        details.si_code == (PTRACE_EVENT_STOP << 8 | SIGTRAP) && thread_undo_interruption(tid) &&
+        thread_reentry(tid) != REENTRY_NEEDLESS && !reentry_run(tid) &&
+        thread_reentry(tid) != REENTRY_NEEDLESS)
+        thread_end_call(tid, -EINTR); /* a signal has come */
 }
 
 static bool interrupt(pid_t tid, GError **error)

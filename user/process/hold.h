@@ -22,6 +22,8 @@ bool hold_threads(const GArray *tids, GArray *threads, GError **error);
  * come by itself after RUN_TIMEOUT is brought about by an interrupt.
  */
 bool hold_await(pid_t tid, int *status);
+/* From inside a system call, to the stop that comes before the return to the program. */
+bool hold_settle(pid_t tid);
 /* PTRACE_EVENT_STOP and so on; 0 when a signal is being delivered, and -1 if it is not stopped. */
 int hold_stop_event(pid_t tid, int *signal);
 /*

@@ -11,11 +11,10 @@
 
 #include "process/hold.h"
 #include "process/recorder_blob.h"
+#include "process/reentry.h"
 #include "thread/cave.h"
 #include "thread/shadow_stack.h"
 
-#define MAX_CAVE 128
-#define SYSCALL_STOP (SIGTRAP | 0x80)
 #define MAX_ERRNO 4095
 #define MEMFD_FLAGS (MFD_CLOEXEC | MFD_ALLOW_SEALING)
 /* A new program has no handlers and so ignores it, but a traced thread stops for it. */
@@ -27,7 +26,10 @@ struct injection {
     bool is_at_exec, has_begun, has_chain, is_lost, seccomp_suspended;
     bool is_paused; /* by PAUSE_SIGNAL, which is not to be passed on */
     struct thread_registers saved;
+    bool must_reenter; /* the system call that it was in */
     uint64_t frame_address, deferred_signals;
+    size_t frame_size;
+    uint8_t under_frame[sizeof(struct return_frame)];
     uint64_t cave;
     uint32_t lead; /* how much of its code comes before cave_share */
     uint8_t under_cave[2 * MAX_CAVE];
@@ -87,7 +89,7 @@ static size_t cave_size(const struct injection *injection)
 static uint64_t find_cave(const struct tracee *tracee, uint32_t lead)
 {
     /* A call from anywhere else would be dispatched to the trapper. */
-    G_STATIC_ASSERT(MAX_CAVE <= TRAPPER_CAVE_BYTES);
+    g_assert(!tracee->trapper || MAX_CAVE <= TRAPPER_CAVE_BYTES);
     if (tracee->trapper)
         return tracee->trapper;
     for (guint i = 0; i < tracee->code->len; i++) {
@@ -187,15 +189,6 @@ static bool step(struct injection *injection, GError **error)
     }
 }
 
-/* From inside a system call, to the stop that comes before the return to the program. */
-static bool settle(struct injection *injection)
-{
-    int status;
-    return ptrace(PTRACE_INTERRUPT, injection->tid, NULL, NULL) == 0 &&
-           ptrace(PTRACE_CONT, injection->tid, NULL, NULL) == 0 &&
-           hold_await(injection->tid, &status) && status >> 8 == PTRACE_EVENT_STOP;
-}
-
 /* The kernel would abort it, but forgets it on finding the thread elsewhere. Since Linux 5.13. */
 static void abort_restartable_sequence(struct injection *injection)
 {
@@ -222,7 +215,7 @@ static bool lift_restrictions(struct injection *injection, bool is_at_exec, GErr
     /* At an exec it is still off, as the loader turns it on only after mapping the libraries. */
     g_auto(GStrv) environment = is_at_exec ? procfs_environment(injection->tid) : NULL;
     const char *status = status_of(injection);
-    if (is_at_exec ? shadow_stack_is_asked_for(environment) : shadow_stack_is_on(status))
+    if (is_at_exec ? shadow_stack_is_asked_for(environment) : shadow_stack_is_on(injection->tid, status))
         return failure(error,
                        "it uses a shadow stack, which hooks would break; use --engine uprobe");
     if (!shows_sandbox(status))
@@ -236,6 +229,13 @@ static bool lift_restrictions(struct injection *injection, bool is_at_exec, GErr
                    geteuid() ? "sudo with " : "");
 }
 
+/* A sleep that has only just begun needs a second turn. */
+static void reveal_restart(pid_t tid)
+{
+    for (int turn = 0; turn < 2 && thread_reentry(tid) == REENTRY_TIMED && reentry_run(tid); turn++)
+        continue;
+}
+
 static bool begin(struct injection *injection, bool for_chain, GError **error)
 {
     const struct tracee *tracee = injection->tracee;
@@ -244,10 +244,13 @@ static bool begin(struct injection *injection, bool for_chain, GError **error)
     if (!(injection->cave = find_cave(tracee, injection->lead)))
         return failure(error, "its code has no spare bytes to load the recorder from");
     int signal = 0, event = hold_stop_event(injection->tid, &signal);
+    if (event == PTRACE_EVENT_STOP)
+        reveal_restart(injection->tid);
+    event = hold_stop_event(injection->tid, &signal);
     if (!lift_restrictions(injection, event == PTRACE_EVENT_EXEC, error))
         return false;
     /* The exec has yet to store its result, over a call's number. A chain has that on the stack. */
-    if (event == PTRACE_EVENT_EXEC && !for_chain && !settle(injection))
+    if (event == PTRACE_EVENT_EXEC && !for_chain && !hold_settle(injection->tid))
         return lose(injection, error);
     if (event == PTRACE_EVENT_STOP && signal == SIGTRAP)
         thread_undo_interruption(injection->tid);
@@ -258,11 +261,15 @@ static bool begin(struct injection *injection, bool for_chain, GError **error)
     } else {
         end_temporary_mask(injection->tid);
         abort_restartable_sequence(injection);
+        injection->must_reenter = thread_reentry(injection->tid) != REENTRY_NEEDLESS;
     }
 
     struct blob blob = blob_get();
-    struct return_frame frame = return_frame_for(&injection->saved);
-    injection->frame_address = injection->saved.sp - RED_ZONE - sizeof frame;
+    struct return_frame frame;
+    size_t size = injection->frame_size = return_frame_fill(&frame, injection->tid, &injection->saved);
+    if (!size)
+        return failure(error, "the vector registers of its thread %d cannot be saved; try again", injection->tid);
+    injection->frame_address = (injection->saved.sp - RED_ZONE - size) & -RETURN_FRAME_ALIGNMENT;
     g_assert(cave_size(injection) - injection->lead <= MAX_CAVE && injection->lead <= MAX_CAVE);
     uint8_t code[2 * MAX_CAVE];
     size_t before_chain = cave_size(injection) - CHAIN_CODE_SIZE;
@@ -270,7 +277,8 @@ static bool begin(struct injection *injection, bool for_chain, GError **error)
     memcpy(code + before_chain, CHAIN_CODE, CHAIN_CODE_SIZE);
     injection->has_begun =
         tracee_read(tracee, injection->cave, injection->under_cave, cave_size(injection)) &&
-        tracee_write(tracee, injection->frame_address, &frame, sizeof frame) &&
+        tracee_read(tracee, injection->frame_address, injection->under_frame, size) &&
+        tracee_write(tracee, injection->frame_address, &frame, size) &&
         tracee_write(tracee, injection->cave, code, cave_size(injection));
     return injection->has_begun ||
            failure_errno(error, "cannot write to its memory%s",
@@ -289,7 +297,7 @@ static bool ready(struct injection *injection, GError **error)
 }
 
 static bool aim(struct injection *injection, uint32_t entry, long number,
-                const uint64_t arguments[REGISTER_ARGUMENTS], GError **error)
+                const uint64_t arguments[SYSCALL_ARGUMENTS], GError **error)
 {
     struct thread_registers registers = injection->saved;
     registers.ip = cave_address(injection, entry);
@@ -334,7 +342,7 @@ static bool run_call(struct injection *injection, long number, const char *name,
 }
 
 bool injection_call(struct injection *injection, long number, const char *name,
-                    const uint64_t arguments[REGISTER_ARGUMENTS], uint64_t *result, GError **error)
+                    const uint64_t arguments[SYSCALL_ARGUMENTS], uint64_t *result, GError **error)
 {
     return ready(injection, error) &&
            aim(injection, blob_get().directory->cave_call, number, arguments, error) &&
@@ -383,7 +391,7 @@ pid_t injection_begin_copy(struct injection *injection, GError **error)
         return 0;
     /* The helper inherits the mask, and so never runs a handler of the program's. */
     set_deferred(injection, injection->deferred_signals | ~thread_signal_mask(injection->tid));
-    const uint64_t arguments[REGISTER_ARGUMENTS] = {SIG_BLOCK, injection->frame_address, 0,
+    const uint64_t arguments[SYSCALL_ARGUMENTS] = {SIG_BLOCK, injection->frame_address, 0,
                                                     sizeof(uint64_t)};
     uint64_t result;
     if (aim(injection, blob_get().directory->cave_copy, SYS_rt_sigprocmask, arguments, error) &&
@@ -592,35 +600,69 @@ bool injection_repeat_exec(struct injection *injection, GError **error)
     /* The new stack holds argc, then argv, then the environment. */
     uint64_t sp = injection->saved.sp;
     tracee_read(injection->tracee, sp, &count, sizeof count);
-    const uint64_t arguments[REGISTER_ARGUMENTS] = {path, sp + 8, sp + 8 * (count + 2)};
+    const uint64_t arguments[SYSCALL_ARGUMENTS] = {path, sp + 8, sp + 8 * (count + 2)};
     if (!aim(injection, blob_get().directory->cave_call, SYS_execve, arguments, error))
         return false;
     injection->is_lost = true;
     return ptrace(PTRACE_DETACH, injection->tid, NULL, NULL) == 0 || lose(injection, error);
 }
 
+static void restore_filter(struct injection *injection)
+{
+    if (injection->seccomp_suspended)
+        ptrace(PTRACE_SETOPTIONS, injection->tid, NULL, FOLLOW_OPTIONS);
+    injection->seccomp_suspended = false;
+}
+
+/* Stops at the entry of a call. */
+static bool enter_call(struct injection *injection, long number, uint64_t first)
+{
+    const uint64_t arguments[SYSCALL_ARGUMENTS] = {first};
+    return aim(injection, blob_get().directory->cave_call, number, arguments, NULL) &&
+           step(injection, NULL) && accept_call(injection, number, NULL);
+}
+
+/* It runs none of the program's code until it has the saved registers. */
+static bool prepare_return(struct injection *injection)
+{
+    if (injection->must_reenter)
+        return enter_call(injection, SYS_getpid, registers_argument(&injection->saved, 0));
+    if (return_frame_has_vectors(injection->frame_size) &&
+        !(enter_call(injection, SYS_rt_sigreturn, 0) && step(injection, NULL)))
+        return false;
+    return injection->is_paused || hold_settle(injection->tid);
+}
+
 static void give_back(struct injection *injection)
 {
-    if (!injection->is_paused && !settle(injection))
+    pid_t tid = injection->tid;
+    if (!prepare_return(injection))
         return;
-    uint64_t mask = thread_signal_mask(injection->tid) & ~injection->deferred_signals;
+    uint64_t mask = thread_signal_mask(tid) & ~injection->deferred_signals;
     if (injection->deferred_signals)
-        ptrace(PTRACE_SETSIGMASK, injection->tid, sizeof mask, &mask);
-    if (THREAD_SET_ALL(injection->tid, &injection->saved) != 0)
+        ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask);
+    struct thread_registers registers = injection->saved;
+    /* The call that it has entered becomes its own. */
+    if (injection->must_reenter)
+        registers_enter_call(&registers);
+    restore_filter(injection);
+    if (THREAD_SET_ALL(tid, &registers) != 0)
         return;
-    tracee_write(injection->tracee, injection->cave, injection->under_cave, cave_size(injection));
-    static const uint8_t ZEROS[CHAIN_BYTES + sizeof(struct return_frame)];
-    size_t below = injection->has_chain ? CHAIN_BYTES : 0;
-    tracee_write(injection->tracee, injection->frame_address - below, ZEROS,
-                 below + sizeof(struct return_frame));
+    const struct tracee *tracee = injection->tracee;
+    tracee_write(tracee, injection->cave, injection->under_cave, cave_size(injection));
+    tracee_write(tracee, injection->frame_address, injection->under_frame, injection->frame_size);
+    static const uint8_t ZEROS[CHAIN_BYTES];
+    if (injection->has_chain)
+        tracee_write(tracee, injection->frame_address - CHAIN_BYTES, ZEROS, CHAIN_BYTES);
+    if (injection->must_reenter)
+        reentry_finish(tid);
 }
 
 void injection_free(struct injection *injection)
 {
     if (injection->has_begun && !injection->is_lost)
         give_back(injection);
-    if (injection->seccomp_suspended)
-        ptrace(PTRACE_SETOPTIONS, injection->tid, NULL, FOLLOW_OPTIONS);
+    restore_filter(injection);
     g_free(injection->status);
     g_free(injection);
 }

@@ -9,8 +9,8 @@
 
 #include <sys/syscall.h>
 
-#include "abi/probe_row.h"
 #include "process/tracee.h"
+#include "thread/thread.h"
 
 struct injection;
 
@@ -38,10 +38,10 @@ bool injection_map_first(struct injection *injection, struct first_memory *memor
 
 #define INJECT(injection, result, error, name, ...) \
     injection_call(injection, SYS_##name, #name,    \
-                   (const uint64_t[REGISTER_ARGUMENTS]){__VA_ARGS__}, result, error)
+                   (const uint64_t[SYSCALL_ARGUMENTS]){__VA_ARGS__}, result, error)
 
 bool injection_call(struct injection *injection, long number, const char *name,
-                    const uint64_t arguments[REGISTER_ARGUMENTS], uint64_t *result, GError **error);
+                    const uint64_t arguments[SYSCALL_ARGUMENTS], uint64_t *result, GError **error);
 /* Anonymous memory for code, at `hint` if that is free. */
 bool injection_map_code(struct injection *injection, uint64_t hint, uint64_t size,
                         uint64_t *address, GError **error);

@@ -312,3 +312,10 @@ const struct region *region_at(const GArray *regions, uint64_t address)
     }
     return NULL;
 }
+
+pid_t procfs_inner_id(const char *status, pid_t tid)
+{
+    const char *ids = status ? strstr(status, "\nNSpid:") : NULL;
+    const char *last = ids ? memrchr(ids, '\t', strcspn(ids + 1, "\n")) : NULL;
+    return last ? (pid_t)strtol(last, NULL, 10) : tid;
+}

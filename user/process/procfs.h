@@ -49,6 +49,8 @@ int procfs_locate_region(pid_t tid, const struct region *region);
 /* The number after "\nKEY:" in a file such as status, or 0. */
 uint64_t procfs_field(const char *text, const char *key, unsigned base);
 uint64_t procfs_status_field(pid_t tid, const char *key, unsigned base);
+/* From a thread's status, which may be NULL: its id in its own PID namespace; or else `tid`. */
+pid_t procfs_inner_id(const char *status, pid_t tid);
 
 /* These hold pid_t, and are empty once the process is gone. */
 GArray *procfs_threads(pid_t pid);

@@ -7,6 +7,7 @@
 #include "code/decoder.h"
 #include "process/code_areas.h"
 #include "process/recorder_blob.h"
+#include "thread/slot.h"
 #include "unwind/walk.h"
 
 /* More than a moved prologue or a wrapper's arguments take, unless it makes room for an array. */
@@ -32,9 +33,10 @@ uint64_t recorder_find(const struct tracee *tracee)
 }
 
 void recorder_frames_init(struct recorder_frames *frames, const struct tracee *tracee,
-                          uint64_t thread_slot)
+                          const struct thread_registers *registers)
 {
-    *frames = (struct recorder_frames){.tracee = tracee};
+    uint64_t thread_slot = slot_find(tracee->memory_fd, tracee->slot_table, registers);
+    *frames = (struct recorder_frames){.tracee = tracee, .slot = thread_slot};
     struct recorder_thread thread;
     if (!tracee->own_areas ||
         !tracee_read(tracee, thread_slot, &thread, offsetof(struct recorder_thread, random)) ||
@@ -44,8 +46,8 @@ void recorder_frames_init(struct recorder_frames *frames, const struct tracee *t
         const struct frame_registers *caller = &thread.capture.open[i].caller;
         /* A call that an exception has left stays open until the thread's next. */
         uint64_t returns_to;
-        if (!read_stack_word((void *)tracee, caller->sp - CALL_PUSH_BYTES, &returns_to) ||
-            returns_to != caller->ip)
+        if (!read_stack_word((void *)tracee, caller->sp - HOOK_RETURN_SLOT, &returns_to) ||
+            code_address(returns_to) != caller->ip)
             continue;
         frames->wrapper_sp[frames->count] = thread.wrapper_sp[i];
         frames->callers[frames->count++] = *caller;

@@ -3,9 +3,11 @@
 
 #include "abi/capture_state.h"
 #include "process/tracee.h"
+#include "thread/registers.h"
 
 struct recorder_frames {
     const struct tracee *tracee;
+    uint64_t slot; /* the address of its struct recorder_thread, or 0 */
     /* The thread's open calls. */
     uint32_t count;
     uint64_t wrapper_sp[MAX_OPEN_CALLS];
@@ -16,7 +18,7 @@ struct recorder_frames {
 uint64_t recorder_find(const struct tracee *tracee);
 
 void recorder_frames_init(struct recorder_frames *frames, const struct tracee *tracee,
-                          uint64_t thread_slot);
+                          const struct thread_registers *registers);
 
 /* If `frame` is one of memtrace's, moves it outward, sets `*end` and returns true. */
 bool recorder_frames_skip(const struct recorder_frames *frames, struct frame_registers *frame,

@@ -32,6 +32,10 @@ static uint64_t timespec_at(pid_t tid, uint64_t address)
 /* Linux fails a socket's calls like this only if the socket has a timeout. Since Linux 5.6. */
 static uint64_t socket_timeout(pid_t pid, int fd, int option)
 {
+    g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", pid, fd);
+    g_autofree char *target = g_file_read_link(path, NULL);
+    if (target && !g_str_has_prefix(target, "socket:"))
+        return 0;
     OWNED_FD process = (int)syscall(SYS_pidfd_open, pid, 0);
     OWNED_FD copy = (int)syscall(SYS_pidfd_getfd, process, fd, 0);
     struct timeval timeout = {0};
@@ -40,13 +44,15 @@ static uint64_t socket_timeout(pid_t pid, int fd, int option)
 }
 
 /* UINT64_MAX if it has none, and 0 if that is not known. `*result` is what it gives at its end. */
-static uint64_t timeout_of(pid_t pid, pid_t tid, const struct thread_registers *registers,
+static uint64_t timeout_of(pid_t pid, pid_t tid, const struct interrupted_call *call,
                            long *result)
 {
-    uint64_t fourth = registers_argument(registers, 3);
+    uint64_t fourth = call->arguments[3];
     *result = -EAGAIN;
-    switch (registers->call) {
+    switch (call->number) {
+#ifdef SYS_epoll_wait
     case SYS_epoll_wait:
+#endif
     case SYS_epoll_pwait:
         *result = 0;
         return (int)fourth < 0 ? UINT64_MAX : (uint32_t)fourth * NS_PER_MS;
@@ -56,7 +62,7 @@ static uint64_t timeout_of(pid_t pid, pid_t tid, const struct thread_registers *
     case SYS_semtimedop:
         return timespec_at(tid, fourth);
     case SYS_rt_sigtimedwait:
-        return timespec_at(tid, registers_argument(registers, 2));
+        return timespec_at(tid, call->arguments[2]);
     case SYS_semop:
         return UINT64_MAX;
     case SYS_read:
@@ -66,13 +72,13 @@ static uint64_t timeout_of(pid_t pid, pid_t tid, const struct thread_registers *
     case SYS_recvmmsg:
     case SYS_accept:
     case SYS_accept4:
-        return socket_timeout(pid, (int)registers_argument(registers, 0), SO_RCVTIMEO);
+        return socket_timeout(pid, (int)call->arguments[0], SO_RCVTIMEO);
     case SYS_write:
     case SYS_writev:
     case SYS_sendto:
     case SYS_sendmsg:
     case SYS_sendmmsg:
-        return socket_timeout(pid, (int)registers_argument(registers, 0), SO_SNDTIMEO);
+        return socket_timeout(pid, (int)call->arguments[0], SO_SNDTIMEO);
     default:
         return 0;
     }
@@ -93,34 +99,34 @@ static bool is_overdue(struct restart *restart, const char *status, uint64_t tim
 
 void restart_if_ignored(struct restart *restart, pid_t tid, int signal)
 {
-    struct thread_registers registers;
-    if (THREAD_GET_ALL(tid, &registers) != 0 || (long)registers.result != -EINTR)
+    struct interrupted_call call = thread_interrupted_call(tid);
+    if (call.state != CALL_FAILS)
         return;
     g_autofree char *status = procfs_read(tid, "status", NULL);
     if (!is_ignored(status, signal))
         return;
     long result;
     uint64_t timeout =
-        timeout_of((pid_t)procfs_field(status, "Tgid", 10), tid, &registers, &result);
+        timeout_of((pid_t)procfs_field(status, "Tgid", 10), tid, &call, &result);
     if (!is_overdue(restart, status, timeout))
         thread_undo_interruption(tid);
     else if (timeout)
-        THREAD_SET(tid, result, result);
+        thread_end_call(tid, result);
 }
 
 bool restart_after_hold(struct restart *restart, pid_t pid, pid_t tid)
 {
-    struct thread_registers registers;
-    if (THREAD_GET_ALL(tid, &registers) != 0 || (long)registers.result != -ERESTARTNOHAND)
+    struct interrupted_call call = thread_interrupted_call(tid);
+    if (call.state != CALL_RESTARTS)
         return false;
     long result;
-    uint64_t timeout = timeout_of(pid, tid, &registers, &result);
+    uint64_t timeout = timeout_of(pid, tid, &call, &result);
     if (!timeout || timeout == UINT64_MAX)
         return false;
     g_autofree char *status = procfs_read(tid, "status", NULL);
     if (!is_overdue(restart, status, timeout))
         return true;
-    THREAD_SET(tid, result, result);
+    thread_end_call(tid, result);
     return false;
 }
 

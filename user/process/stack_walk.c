@@ -37,7 +37,7 @@ unsigned stack_walk(const struct tracee *tracee, const GArray *placed,
 {
     struct frame_registers frame = registers_frame(registers);
     struct recorder_frames own;
-    recorder_frames_init(&own, tracee, registers->slot);
+    recorder_frames_init(&own, tracee, registers);
     unsigned innermost_own = 0;
     stack->count = 0;
     stack->end = WALK_NOT_ENDED;

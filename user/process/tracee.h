@@ -33,7 +33,7 @@ struct tracee {
     struct page_scan *page_scan; /* a pass that has begun; or NULL */
     uint64_t next_page_scan;
     /* The engines' own. A process has both under the uprobe engine, for its control hooks. */
-    uint64_t trapper; /* its address; or 0 */
+    uint64_t trapper, slot_table; /* their addresses; or 0 */
     struct recorder_instance *recorder_instance;
     struct uprobe_state *uprobe_state;
 };

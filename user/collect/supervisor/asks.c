@@ -4,6 +4,7 @@
 #include "collect/engine/requests.h"
 #include "collect/supervisor/snapshots.h"
 #include "collect/supervisor/unannounced.h"
+#include "machine/slot_table.h"
 #include "process/rights.h"
 
 static struct task *find_asker(const struct space *space, pid_t inner_tid)
@@ -161,8 +162,7 @@ static bool serve(struct supervisor *supervisor, struct space *space, union cont
         space->stays_attached = true;
         break;
     case ASK_SLOT_TAKEN:
-        remove_hooks(supervisor, space,
-                     "took over the " SLOT_REGISTER " register, which the recorder uses");
+        remove_hooks(supervisor, space, SLOT_LOSS);
         break;
     case ASK_UNMAP:
         remove_hooks(supervisor, space, "unmapped or changed the recorder's memory");

@@ -14,20 +14,13 @@ struct task *task_find(const struct supervisor *supervisor, pid_t tid)
     return g_hash_table_lookup(supervisor->tasks, GINT_TO_POINTER(tid));
 }
 
-static pid_t innermost_id(const char *status, pid_t tid)
-{
-    const char *ids = status ? strstr(status, "\nNSpid:") : NULL;
-    const char *last = ids ? memrchr(ids, '\t', strcspn(ids + 1, "\n")) : NULL;
-    return last ? (pid_t)strtol(last, NULL, 10) : tid;
-}
-
 struct task *task_add(struct supervisor *supervisor, pid_t tid)
 {
     g_autofree char *status = procfs_read(tid, "status", NULL);
     struct task *task = g_new(struct task, 1);
     *task = (struct task){.tid = tid,
                           .pid = status ? (pid_t)procfs_field(status, "Tgid", 10) : tid,
-                          .inner_tid = innermost_id(status, tid),
+                          .inner_tid = procfs_inner_id(status, tid),
                           .link.data = task};
     /* One that exited while detached may not have been missed yet. */
     struct task *former = task_find(supervisor, tid);

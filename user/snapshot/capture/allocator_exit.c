@@ -65,10 +65,10 @@ static bool has_allocator_frame(const struct recorder_frames *own,
 }
 
 /* Until the event of a realloc is published, the ledger has the block's old address. */
-static bool is_recording_move(const struct recorder_frames *own, uint64_t slot)
+static bool is_recording_move(const struct recorder_frames *own)
 {
     struct capture_thread capture;
-    if (!own->count || !tracee_read(own->tracee, slot + offsetof(struct recorder_thread, capture),
+    if (!own->count || !tracee_read(own->tracee, own->slot + offsetof(struct recorder_thread, capture),
                                     &capture, sizeof capture))
         return false;
     for (uint32_t i = 0; i < MIN(capture.open_count, MAX_OPEN_CALLS); i++)
@@ -83,9 +83,9 @@ static bool is_in_allocator(const struct tracee *tracee, pid_t tid, uint64_t *wa
     if (thread_was_blocked(tid) || THREAD_GET_ALL(tid, &registers) != 0)
         return false;
     struct recorder_frames own;
-    recorder_frames_init(&own, tracee, registers.slot);
+    recorder_frames_init(&own, tracee, &registers);
     return has_allocator_frame(&own, &registers, way_out) ||
-           is_recording_move(&own, registers.slot);
+           is_recording_move(&own);
 }
 
 /* Job control, faults, breakpoints and ptrace's events are left for whoever lets it go. */

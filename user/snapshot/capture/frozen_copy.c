@@ -45,7 +45,7 @@ static bool aim(const struct frozen_copy *copy, long number, uint64_t first, uin
 {
     struct thread_registers registers = copy->at_birth;
     registers.ip -= SYSCALL_SIZE;
-    registers_load_call(&registers, number, (uint64_t[REGISTER_ARGUMENTS]){first, second, third});
+    registers_load_call(&registers, number, (uint64_t[SYSCALL_ARGUMENTS]){first, second, third});
     return THREAD_SET_ALL(copy->pid, &registers) == 0;
 }
 
@@ -53,7 +53,7 @@ static bool call(const struct frozen_copy *copy, long number, uint64_t first, ui
 {
     if (!aim(copy, number, first, second, 0))
         return false;
-    for (int stops = 0, status; stops < 2; stops += WSTOPSIG(status) == (SIGTRAP | 0x80))
+    for (int stops = 0, status; stops < 2; stops += WSTOPSIG(status) == SYSCALL_STOP)
         if (ptrace(PTRACE_SYSCALL, copy->pid, NULL, NULL) != 0 || !await_stop(copy->pid, &status))
             return false;
     errno = -(int)THREAD_GET(copy->pid, result);

@@ -4,6 +4,7 @@
 #include <linux/prctl.h>
 #include <linux/seccomp.h>
 
+#include "recorder/this_thread.h"
 #include "target/recorder/lock_all.h"
 #include "target/recorder/python.h"
 
@@ -22,9 +23,10 @@ static struct recorder_process *find_process(const struct recorder_site *site)
 /* NULL on the uprobe engine, and for a thread that records nothing. */
 static struct recorder_thread *find_thread(const struct recorder_site *site)
 {
-    if (!control_link()->fork_marker || THIS_THREAD->recorder_id != site->recorder_id)
+    if (!control_link()->fork_marker)
         return 0;
-    return THIS_THREAD->process ? THIS_THREAD->self : 0;
+    slot_pointer slot = this_thread();
+    return slot->recorder_id == site->recorder_id && slot->process ? slot->self : 0;
 }
 
 /* Without an answer no thread may record, as a new one would have its creator's slot. */
@@ -52,7 +54,7 @@ void control_notice_unseen_child(struct recorder_process *process)
 bool control_guard_memory(struct recorder_process *process, uint64_t address, uint64_t size)
 {
     /* The kernel refuses these. */
-    if (address % PAGE_BYTES || !size || size > USER_ADDRESS_END - address ||
+    if (address % MIN_PAGE_BYTES || !size || size > USER_ADDRESS_END - address ||
         address > USER_ADDRESS_END)
         return true;
     for (unsigned i = 0; i < MAX_SEGMENTS_MAPPED && process->segments[i].end; i++) {
@@ -237,7 +239,7 @@ static bool serve_call(const struct recorder_site *site, struct recorder_process
         break;
     case __NR_madvise:
         return (int)arguments[2] == MADV_DONTNEED && !LOAD(process->is_sandboxed) &&
-               arguments[0] % PAGE_BYTES == 0 &&
+               arguments[0] % MIN_PAGE_BYTES == 0 &&
                discard_around_probes(&process->control, arguments[0], arguments[1]);
     case __NR_mlockall:
         return control_link()->fork_marker && !LOAD(process->is_sandboxed) &&

@@ -1,14 +1,8 @@
 /* The control hooks; see abi/control.h. */
 #pragma once
 
+#include "recorder/link.h"
 #include "target/recorder/system.h"
-
-extern const char recorder_start[] __attribute__((visibility("hidden")));
-
-static inline const volatile struct recorder_link *control_link(void)
-{
-    return (const struct recorder_link *)((uintptr_t)recorder_start - sizeof(struct recorder_link));
-}
 
 /* Such a process still has its parent's slots, and must not write to them. */
 static inline bool control_is_unseen_child(void)
@@ -19,7 +13,7 @@ static inline bool control_is_unseen_child(void)
 
 /* At the entry of the site's function. Returns true if it has made the call, with the result 0. */
 bool control_enter(const struct recorder_site *site, const uint64_t *arguments);
-/* For a hook whose THIS_THREAD is no slot of this recorder. */
+/* For a hook whose thread has no slot of this recorder. */
 void control_notice_foreign_slot(const struct recorder_site *site);
 void control_notice_unseen_child(struct recorder_process *process);
 /* Before a call that changes these pages. False if they are the recorder's, which has then left. */

@@ -3,6 +3,8 @@
  * or a new attach may give the thread other memory meanwhile.
  */
 #include "recorder/frames.h"
+#include "recorder/offsets.h"
+#include "recorder/this_thread.h"
 #include "target/recorder/control.h"
 #include "target/recorder/host.h"
 #include "target/recorder/redirects.h"
@@ -18,9 +20,9 @@ typedef uint64_t block_function(uint64_t, uint64_t, uint64_t);
 bool recorder_enter(const struct saved_registers *saved);
 bool recorder_leave(const struct saved_registers *saved);
 
-CAPTURE_INLINE bool is_ours(const struct recorder_site *site)
+CAPTURE_INLINE bool is_ours(slot_pointer slot, const struct recorder_site *site)
 {
-    return THIS_THREAD->recorder_id == site->recorder_id;
+    return slot->recorder_id == site->recorder_id;
 }
 
 /* Gives a call that took the short way the record that it went without. */
@@ -43,11 +45,12 @@ static NOINLINE void open_quick_call(struct recorder_thread *thread)
 /* False when nothing is to be recorded; otherwise end_work() must follow. */
 CAPTURE_INLINE bool begin_work(struct host *host, const struct recorder_site *site)
 {
-    if (UNLIKELY(!is_ours(site))) {
+    slot_pointer slot = this_thread();
+    if (UNLIKELY(!is_ours(slot, site))) {
         control_notice_foreign_slot(site);
         return false;
     }
-    struct recorder_thread *thread = host->thread = THIS_THREAD->self;
+    struct recorder_thread *thread = host->thread = slot->self;
     if (UNLIKELY(!thread->process))
         return false;
     if (UNLIKELY(!collector_is_alive(thread->process))) {
@@ -159,7 +162,8 @@ bool recorder_enter(const struct saved_registers *saved)
         return control_enter(site, saved->arguments);
     struct host host = {
         .arguments = saved->arguments, .frame = &saved->bp, .sp = (uint64_t)(saved + 1)};
-    struct recorder_thread *thread = is_ours(site) ? THIS_THREAD->self : 0;
+    slot_pointer slot = this_thread();
+    struct recorder_thread *thread = is_ours(slot, site) ? slot->self : 0;
     if (!thread)
         control_notice_foreign_slot(site);
     if (!thread || !thread->process)
@@ -232,23 +236,23 @@ CAPTURE_INLINE uint64_t leave_from_frame(const struct probe_row *row, uint64_t r
     return result;
 }
 
-CAPTURE_INLINE bool is_certainly_unrecorded(uint64_t address)
+CAPTURE_INLINE bool is_certainly_unrecorded(slot_pointer slot, uint64_t address)
 {
-    const volatile uint32_t *filter = THIS_THREAD->filter;
+    const volatile uint32_t *filter = slot->filter;
     return !address ||
            (filter && (LIKELY(!filter_may_hold(filter[filter_cell(address)], address)) ||
-                       LOAD(THIS_THREAD->process->released[released_slot(address)]) == address));
+                       LOAD(slot->process->released[released_slot(address)]) == address));
 }
 
 /* Whether a block is too small to record, and not the one to be sampled. Counts it if so. */
-CAPTURE_INLINE bool takes_short_way(uint64_t size, uint64_t old_address)
+CAPTURE_INLINE bool takes_short_way(slot_pointer slot, uint64_t size, uint64_t old_address)
 {
-    if (size >= THIS_THREAD->quick_limit)
+    if (size >= slot->quick_limit)
         return false;
-    int64_t left = THIS_THREAD->capture.bytes_to_sample - (int64_t)size;
-    if (left <= 0 || !is_certainly_unrecorded(old_address))
+    int64_t left = slot->capture.bytes_to_sample - (int64_t)size;
+    if (left <= 0 || !is_certainly_unrecorded(slot, old_address))
         return false;
-    THIS_THREAD->capture.bytes_to_sample = left;
+    slot->capture.bytes_to_sample = left;
     return true;
 }
 
@@ -256,34 +260,40 @@ typedef uint64_t quick_hook(uint64_t, uint64_t, uint64_t, const struct recorder_
 typedef bool quick_enter(uint64_t, uint64_t, const uint64_t *, const struct recorder_site *,
                          uint64_t, uint64_t);
 typedef uint64_t quick_leave(uint64_t, const struct recorder_site *, const uint64_t *);
+typedef uint64_t short_way(uint64_t, uint64_t, uint64_t, const struct recorder_site *, slot_pointer);
 
 /*
  * Both ways are in quick.S, and must be reached by tail calls. They call _enter and _leave. `one`
  * and `two` name the arguments that are the row's first and second.
  */
-#define DEFINE_ALLOCATING_HOOK(name, row, one, two, size_expression, old_address)           \
-    quick_hook name, name##_short_way, name##_long_way;                                     \
-    quick_enter name##_enter;                                                               \
-    quick_leave name##_leave;                                                               \
-    bool name##_enter(UNUSED uint64_t first, uint64_t second, const uint64_t *frame,        \
+#define DEFINE_ENTRY(name, row, one, two) \
+    quick_hook name, name##_long_way; \
+    quick_enter name##_enter; \
+    bool name##_enter(UNUSED uint64_t first, UNUSED uint64_t second, const uint64_t *frame, \
                       const struct recorder_site *site, uint64_t sp, UNUSED uint64_t third) \
-    {                                                                                       \
-        return enter_from_frame(&QUICK_ROWS[row], one, two, site, frame, sp);               \
-    }                                                                                       \
-    uint64_t name##_leave(uint64_t result, const struct recorder_site *site,                \
-                          const uint64_t *frame)                                            \
-    {                                                                                       \
-        return leave_from_frame(&QUICK_ROWS[row], result, site, frame);                     \
-    }                                                                                       \
-    uint64_t name(uint64_t first, uint64_t second, uint64_t third,                          \
-                  const struct recorder_site *site)                                         \
-    {                                                                                       \
-        uint64_t size = size_expression;                                                    \
-        if (UNLIKELY(!is_ours(site)) || !takes_short_way(size, old_address))                \
-            return name##_long_way(first, second, third, site);                             \
-        THIS_THREAD->quick_limit = 0;                                                       \
-        THIS_THREAD->quick_size = size;                                                     \
-        return name##_short_way(first, second, third, site);                                \
+    { \
+        return enter_from_frame(&QUICK_ROWS[row], one, two, site, frame, sp); \
+    }
+
+#define DEFINE_ALLOCATING_HOOK(name, row, one, two, size_expression, old_address) \
+    DEFINE_ENTRY(name, row, one, two) \
+    short_way name##_short_way; \
+    quick_leave name##_leave; \
+    uint64_t name##_leave(uint64_t result, const struct recorder_site *site, \
+                          const uint64_t *frame) \
+    { \
+        return leave_from_frame(&QUICK_ROWS[row], result, site, frame); \
+    } \
+    uint64_t name(uint64_t first, uint64_t second, uint64_t third, \
+                  const struct recorder_site *site) \
+    { \
+        uint64_t size = size_expression; \
+        slot_pointer slot = this_thread(); \
+        if (UNLIKELY(!is_ours(slot, site)) || !takes_short_way(slot, size, old_address)) \
+            return name##_long_way(first, second, third, site); \
+        slot->quick_limit = 0; \
+        slot->quick_size = size; \
+        return name##_short_way(first, second, third, site, slot); \
     }
 
 #define DEFINE_ALLOCATING_HOOKS(prefix, one, two)                                                 \
@@ -295,27 +305,15 @@ typedef uint64_t quick_leave(uint64_t, const struct recorder_site *, const uint6
 DEFINE_ALLOCATING_HOOKS(quick, first, second)
 DEFINE_ALLOCATING_HOOKS(python, second, third)
 
-static NOINLINE void quick_free_enter(uint64_t address, const uint64_t *frame,
-                                      const struct recorder_site *site)
-{
-    enter_from_frame(&QUICK_ROWS[QUICK_FREE], address, 0, site, frame, 0);
-}
-
-static NOINLINE uint64_t quick_free_long_way(uint64_t first, uint64_t second, uint64_t third,
-                                             const struct recorder_site *site, uint64_t address)
-{
-    quick_free_enter(address, __builtin_frame_address(0), site);
-    return ((block_function *)site->original)(first, second, third);
-}
-
-#define DEFINE_RELEASING_HOOK(name, address)                                 \
-    quick_hook name;                                                         \
-    uint64_t name(uint64_t first, uint64_t second, uint64_t third,           \
-                  const struct recorder_site *site)                          \
-    {                                                                        \
-        if (LIKELY(is_ours(site) && is_certainly_unrecorded(address)))       \
+#define DEFINE_RELEASING_HOOK(name, address) \
+    DEFINE_ENTRY(name, QUICK_FREE, address, 0) \
+    uint64_t name(uint64_t first, uint64_t second, uint64_t third, \
+                  const struct recorder_site *site) \
+    { \
+        slot_pointer slot = this_thread(); \
+        if (LIKELY(is_ours(slot, site) && is_certainly_unrecorded(slot, address))) \
             return ((block_function *)site->original)(first, second, third); \
-        return quick_free_long_way(first, second, third, site, address);     \
+        return name##_long_way(first, second, third, site); \
     }
 
 DEFINE_RELEASING_HOOK(quick_free, first)

@@ -42,8 +42,9 @@ CAPTURE_INLINE uint64_t host_about_now(struct host *host)
 CAPTURE_INLINE uint64_t host_now(struct host *host)
 {
     /* Or the counter could be read before the load that got the block from another thread. */
-    if (host->thread->process->is_threaded)
-        cpu_order_ticks();
+    const struct recorder_process *process = host->thread->process;
+    if (process->is_threaded && LIKELY(!process->uses_shared_clock))
+        return cpu_ordered_ticks();
     return host_about_now(host);
 }
 
@@ -162,15 +163,15 @@ CAPTURE_INLINE bool host_is_running(struct host *host, const struct open_call *c
     uint64_t return_address = call->caller.ip;
     if (host->sp > thread->wrapper_sp[call - thread->capture.open])
         return false;
-    return (system_read_stack(thread, call->caller.sp - CALL_PUSH_BYTES, &return_address) ||
+    return (system_read_stack(thread, call->caller.sp - HOOK_RETURN_SLOT, &return_address) ||
             thread->process->is_sandboxed) &&
-           return_address == call->caller.ip;
+           code_address(return_address) == call->caller.ip;
 }
 
 CAPTURE_INLINE void host_caller(struct host *host, struct frame_registers *caller)
 {
-    uint64_t ip = *(const uint64_t *)(host->sp - CALL_PUSH_BYTES);
-    *caller = (struct frame_registers){ip, host->sp, *host->frame};
+    uint64_t ip = *(const uint64_t *)(host->sp - HOOK_RETURN_SLOT);
+    *caller = (struct frame_registers){.ip = ip, .sp = host->sp, .bp = *host->frame};
 }
 
 static inline void count_loss(struct recorder_process *process)

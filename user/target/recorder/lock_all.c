@@ -76,9 +76,9 @@ static bool may_lock(uint64_t size)
     if (size <= limit.rlim_cur)
         return true;
     /* This succeeds only with the privilege to pass the limit, and takes no memory. */
-    long trial = system_call6(__NR_mmap, 0, limit.rlim_cur + PAGE_BYTES, PROT_NONE,
+    long trial = system_call6(__NR_mmap, 0, limit.rlim_cur + MAX_PAGE_BYTES, PROT_NONE,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_LOCKED, -1, 0);
-    return trial > 0 && !system_call(__NR_munmap, trial, limit.rlim_cur + PAGE_BYTES, 0, 0);
+    return trial > 0 && !system_call(__NR_munmap, trial, limit.rlim_cur + MAX_PAGE_BYTES, 0, 0);
 }
 
 bool lock_all_but_channels(int flags)

@@ -41,14 +41,19 @@ static inline unwind_rule find_rule(struct recorder_process *process, uint64_t a
                : work_out_rule(process, address, cached);
 }
 
+static inline uint64_t change_of(const struct stack_read *read)
+{
+    return code_address(*read->slot) ^ read->value;
+}
+
 /* The same frame can be reached by other callers. Returns how many of the words are unchanged. */
 static inline uint32_t count_unchanged(const struct stack_read *reads, uint32_t count)
 {
     const struct stack_read *read = reads, *end = reads + count;
-    while (end - read >= 4 && !((*read[0].slot ^ read[0].value) | (*read[1].slot ^ read[1].value) |
-                                (*read[2].slot ^ read[2].value) | (*read[3].slot ^ read[3].value)))
+    while (end - read >= 4 &&
+           !(change_of(&read[0]) | change_of(&read[1]) | change_of(&read[2]) | change_of(&read[3])))
         read += 4;
-    while (read < end && *read->slot == read->value)
+    while (read < end && !change_of(read))
         read++;
     return read - reads;
 }
@@ -141,7 +146,7 @@ void stack_take(struct recorder_thread *thread, const struct frame_registers *ca
             thread->fresh[count].registers = frame;
             thread->fresh[count].rule = rule;
             frames[count++] = frame.ip;
-            is_plain &= rule_kind(rule) != RULE_SIGNAL;
+            is_plain &= rule_kind(rule) != RULE_SIGNAL && !walk_has_guessed_sp(&frame);
             end = walk_step(&frame, rule, system_read_stack, thread);
         }
         if (end != WALK_NOT_ENDED) {

@@ -13,7 +13,7 @@
 #include "abi/segment.h"
 
 /* An address further than this from the known pages is taken to be on another stack. */
-#define MAX_GAP (256 * PAGE_BYTES)
+#define MAX_GAP (256 * MIN_PAGE_BYTES)
 
 #define INITIAL_IPC_NAMESPACE 0xefffffff
 
@@ -32,20 +32,20 @@ bool system_can_read(const struct recorder_process *process, uint64_t address)
 bool system_can_read_stack(struct recorder_thread *thread, uint64_t address)
 {
     const struct recorder_process *process = thread->process;
-    uint64_t page = PAGE_FLOOR(address);
+    uint64_t page = address & -MIN_PAGE_BYTES;
     if (address % 8)
         return false;
     while (page < thread->readable_start && thread->readable_start - page <= MAX_GAP &&
-           system_can_read(process, thread->readable_start - PAGE_BYTES))
-        thread->readable_start -= PAGE_BYTES;
+           system_can_read(process, thread->readable_start - MIN_PAGE_BYTES))
+        thread->readable_start -= MIN_PAGE_BYTES;
     while (page - thread->readable_end < MAX_GAP && system_can_read(process, thread->readable_end))
-        thread->readable_end += PAGE_BYTES;
+        thread->readable_end += MIN_PAGE_BYTES;
     if (page >= thread->readable_start && page < thread->readable_end)
         return true;
     if (!system_can_read(process, page))
         return false;
     thread->readable_start = page;
-    thread->readable_end = page + PAGE_BYTES;
+    thread->readable_end = page + MIN_PAGE_BYTES;
     return true;
 }
 
@@ -105,7 +105,7 @@ static uint64_t readable_in_page(const struct recorder_thread *thread, uint64_t 
     bool is_stack = address >= thread->readable_start && address < thread->readable_end;
     return is_stack || (is_user_address(address) &&
                         system_can_read(thread->process, address & ~UINT64_C(7)))
-               ? PAGE_BYTES - address % PAGE_BYTES
+               ? MIN_PAGE_BYTES - address % MIN_PAGE_BYTES
                : 0;
 }
 

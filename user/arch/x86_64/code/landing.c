@@ -1,12 +1,11 @@
 #include "code/landing.h"
 
-#include <dwarf.h>
-#include <elfutils/libdw.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "binary/eh_frame.h"
 #include "binary/elf_layout.h"
+#include "code/saved_slots.h"
 
 #define REX_B 0x41
 #define GROUP_OPCODE 0xff
@@ -20,22 +19,6 @@ static const struct {
     uint8_t dwarf, machine;
 } REGISTERS[CALLEE_SAVED] = {{3, 3}, {6, 5}, {12, 12}, {13, 13}, {14, 14}, {15, 15}};
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Dwarf_CFI, dwarf_cfi_end)
-
-static bool read_slot(Dwarf_Frame *frame, int number, uint32_t *slot)
-{
-    Dwarf_Op room[3], *operations;
-    size_t count;
-    *slot = 0;
-    if (dwarf_frame_register(frame, number, room, &operations, &count) != 0)
-        return false;
-    if (count != 2 || operations[0].atom != DW_OP_call_frame_cfa ||
-        operations[1].atom != DW_OP_plus_uconst)
-        return count == 0;
-    *slot = -operations[1].number;
-    return true;
-}
-
 /* Returns the deepest slot, or 0 if the frame cannot be imitated. */
 static uint32_t read_slots(Dwarf_CFI *cfi, int called, struct landing *landing)
 {
@@ -47,7 +30,7 @@ static uint32_t read_slots(Dwarf_CFI *cfi, int called, struct landing *landing)
         struct saved_register *saved = &landing->saved[i];
         int index = (called + i) % CALLEE_SAVED;
         saved->number = REGISTERS[index].machine;
-        if (!read_slot(frame, REGISTERS[index].dwarf, &saved->slot) ||
+        if (!read_saved_slot(frame, REGISTERS[index].dwarf, &saved->slot) ||
             (saved->slot && saved->slot < 16))
             return 0;
         deepest = MAX(deepest, saved->slot);

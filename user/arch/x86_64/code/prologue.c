@@ -153,7 +153,7 @@ void prologue_emit(const struct prologue *prologue, uint64_t bias, GByteArray *c
                    uint64_t moved[JUMP_SIZE])
 {
     memset(moved, 0, JUMP_SIZE * sizeof *moved);
-    for (guint i = 0; i < prologue->instructions->len; i++) {
+    for (guint i = 0; prologue->size && i < prologue->instructions->len; i++) {
         const struct instruction *instruction =
             &g_array_index(prologue->instructions, struct instruction, i);
         moved[instruction->address - prologue->address] = base + code->len;

@@ -4,7 +4,9 @@
 #include "binary/elf_file.h"
 
 #define JUMP_SIZE 5
-#define JUMP_REACH (UINT64_C(1) << 31)
+/* How far the hooks may lie from their functions: half of a jump's reach, to leave the file's data
+ * in it. */
+#define HOOK_REACH (UINT64_C(1) << 30)
 /* A moved call is a push of this size, and then a jump. */
 #define MOVED_CALL_PUSH_SIZE 6
 
@@ -21,8 +23,8 @@ void prologue_free(struct prologue *prologue);
 
 /*
  * Appends code that does what the prologue did and goes on in the function. `code` will lie at
- * `base`, within JUMP_REACH of the whole file at `bias`. `moved[i]` becomes the new address of the
- * instruction `i` bytes into the function, or 0.
+ * `base`, within a jump's reach of the whole file at `bias`. `moved[i]` becomes the new address of
+ * the instruction `i` bytes into the function, or 0.
  */
 void prologue_emit(const struct prologue *prologue, uint64_t bias, GByteArray *code, uint64_t base,
                    uint64_t moved[JUMP_SIZE]);

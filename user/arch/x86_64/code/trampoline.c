@@ -32,6 +32,8 @@ enum {
     GROUP_PUSH = 6
 };
 
+static const uint8_t DWARF_NUMBERS[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
+
 struct emitter {
     GByteArray *code;
     uint64_t base;
@@ -80,7 +82,7 @@ static void emit_moved_prologue(struct emitter *out, const struct prologue *prol
                                 uint64_t moved[JUMP_SIZE])
 {
     prologue_emit(prologue, bias, out->code, out->base, moved);
-    for (guint i = 0; i < prologue->instructions->len; i++) {
+    for (guint i = 0; prologue->size && i < prologue->instructions->len; i++) {
         const struct instruction *old =
             &g_array_index(prologue->instructions, struct instruction, i);
         guint offset = moved[old->address - prologue->address] - out->base;
@@ -114,10 +116,10 @@ static unsigned plain_frame_words(const struct emitter *out)
 static void emit_plain_wrapper(struct emitter *out, uint64_t marker_stored_at)
 {
     emit(out, PUSH_RBP, strlen(PUSH_RBP));
-    cfi_define_cfa(rules_here(out), RSP, 16);
-    cfi_saved_at(out->rules, RBP, 16);
+    cfi_define_cfa(rules_here(out), DWARF_SP, 16);
+    cfi_saved_at(out->rules, DWARF_BP, 16);
     emit(out, MOV_RSP_RBP, strlen(MOV_RSP_RBP));
-    cfi_define_cfa(rules_here(out), RBP, 16);
+    cfi_define_cfa(rules_here(out), DWARF_BP, 16);
     for (unsigned i = 0; i < out->stack_words; i++) /* the last argument first */
         emit_stack(out, OP_GROUP, GROUP_PUSH, 8 + 8 * (int32_t)out->stack_words);
     if (!out->stack_words) {
@@ -126,7 +128,7 @@ static void emit_plain_wrapper(struct emitter *out, uint64_t marker_stored_at)
     }
     emit_to(out, CALL, out->original);
     emit(out, LEAVE, strlen(LEAVE));
-    cfi_saved_at(rules_here(out), RBP, 0);
+    cfi_saved_at(rules_here(out), DWARF_BP, 0);
     emit_leave(out);
 }
 
@@ -139,14 +141,14 @@ static void emit_unwindable_wrapper(struct emitter *out, const struct landing *l
     const char lea_called[] = {0x48 | (called >> 3) << 2, (char)OP_LEA, 0x05 | (called & 7) << 3,
                                0};
     emit_stack(out, OP_LEA, RSP, 8 - size);
-    cfi_define_cfa(rules_here(out), RSP, size);
+    cfi_define_cfa(rules_here(out), DWARF_SP, size);
     for (int i = 0; i < CALLEE_SAVED; i++)
         if (landing->saved[i].slot)
             emit_stack(out, OP_STORE, landing->saved[i].number,
                        size - (int32_t)landing->saved[i].slot);
-    cfi_saved_at(rules_here(out), called, landing->saved[0].slot);
+    cfi_saved_at(rules_here(out), DWARF_NUMBERS[called], landing->saved[0].slot);
     if (landing->has_frame_pointer)
-        cfi_saved_at(out->rules, RBP, 16);
+        cfi_saved_at(out->rules, DWARF_BP, 16);
     for (int32_t at = 0; at < (int32_t)out->stack_words * 8; at += 8) {
         emit_stack(out, OP_LOAD, called, size + at);
         emit_stack(out, OP_STORE, called, at);
@@ -157,15 +159,15 @@ static void emit_unwindable_wrapper(struct emitter *out, const struct landing *l
             here(out) + strlen(lea_called) + strlen(PUSH_MEMORY) + strlen(JMP) +
                 3 * sizeof(int32_t));
     emit_to(out, PUSH_MEMORY, landing_stored_at);
-    cfi_define_cfa(rules_here(out), RSP, size + 8);
+    cfi_define_cfa(rules_here(out), DWARF_SP, size + 8);
     emit_to(out, JMP, out->original);
 
     /* The landing's call has pushed one more word. */
     emit_stack(out, OP_LOAD, called, size + 8 - (int32_t)landing->saved[0].slot);
     if (landing->has_frame_pointer)
         emit_stack(out, OP_LOAD, RBP, size + 8 - 16);
-    cfi_saved_at(rules_here(out), called, 0);
-    cfi_saved_at(out->rules, RBP, 0);
+    cfi_saved_at(rules_here(out), DWARF_NUMBERS[called], 0);
+    cfi_saved_at(out->rules, DWARF_BP, 0);
     emit_stack(out, OP_LEA, RSP, size);
     emit_leave(out);
 }
@@ -189,7 +191,7 @@ void trampoline_emit(const struct trampoline_spec *spec, GByteArray *code, uint6
     out.site = here(&out);
     emit(&out, &site, sizeof site);
 
-    result->entry = here(&out);
+    result->entry = result->jumped_to = here(&out);
     cfi_at_entry(rules_here(&out));
     uint64_t enter = out.site + offsetof(struct recorder_site, enter);
     if (site.style == HOOK_QUICK) {

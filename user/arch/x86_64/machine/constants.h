@@ -57,7 +57,5 @@ static inline bool is_breakpoint(const uint8_t code[BREAKPOINT_BYTES])
 #define HARDWARE_POINTS_TEXT(kind) "all 4 of the processor's watchpoints"
 /* A watchpoint's exception comes after the store, and no single step is needed to go on. */
 #define HARDWARE_STEP_BYTES 0
-/* The register that points at a thread's struct recorder_thread, for messages. */
-#define SLOT_REGISTER "gs"
 /* The part of glibc's struct pthread that depends on the processor, at its start. */
 #define THREAD_HEADER_BYTES 0x2c0

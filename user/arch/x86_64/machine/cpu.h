@@ -9,21 +9,16 @@
 /* The kernel's name for the counter that cpu_ticks() reads. */
 #define TICK_CLOCK_SOURCE "tsc"
 
-/*
- * The calling thread's slot. The gs base points at it: nothing else on Linux uses that register,
- * and it works with any libc and before there is one. A program that does use it is refused.
- */
-#define THIS_THREAD ((volatile struct recorder_thread __seg_gs *)0)
-
 static inline __attribute__((always_inline)) uint64_t cpu_ticks(void)
 {
     return __builtin_ia32_rdtsc();
 }
 
-/* Keeps cpu_ticks() from running before earlier loads. */
-static inline __attribute__((always_inline)) void cpu_order_ticks(void)
+/* A reading that is later than any that happened before it, on whatever CPU. */
+static inline __attribute__((always_inline)) uint64_t cpu_ordered_ticks(void)
 {
     __asm__ volatile("lfence");
+    return cpu_ticks();
 }
 
 static inline void cpu_pause(void)
@@ -48,15 +43,7 @@ static inline long system_call6(long number, uint64_t a, uint64_t b, uint64_t c,
     return number;
 }
 
-/* Exchanges `*slot` with the address of THIS_THREAD. */
-static inline bool cpu_swap_slot(uint64_t *slot)
-{
-    uint64_t wanted = *slot;
-    return !system_call6(__NR_arch_prctl, ARCH_GET_GS, (uint64_t)slot, 0, 0, 0, 0) &&
-           !system_call6(__NR_arch_prctl, ARCH_SET_GS, wanted, 0, 0, 0, 0);
-}
-
-/* Whether this system call of the program's would move THIS_THREAD. */
+/* Whether this system call of the program's would move its thread's slot. */
 static inline bool call_takes_slot_register(uint64_t number, const uint64_t *arguments)
 {
     return number == __NR_arch_prctl && (int)arguments[0] == ARCH_SET_GS;

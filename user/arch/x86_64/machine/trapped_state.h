@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#define HAS_TRAPPER 1
+
 /* A thread at an instruction that has faulted. `vectors` is sent only if it may matter. */
 struct trapped_state {
     uint64_t registers[16]; /* as instructions number them */

@@ -4,7 +4,7 @@
  */
 #include <asm/unistd.h>
 
-#include "recorder/frames.h"
+#include "recorder/offsets.h"
 
     .text
     .globl system_futex

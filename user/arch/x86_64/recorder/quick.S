@@ -9,7 +9,7 @@
  * The marker is an address in the vDSO whose unwind rule leads to the caller: gdb cannot be given
  * rules, and tries one word after another. Nothing returns there, so no return is mispredicted.
  */
-#include "recorder/frames.h"
+#include "recorder/offsets.h"
 
 .macro begin name
     .p2align 4
@@ -34,6 +34,19 @@
     .cfi_restore %rbp
     \instruction
     .cfi_restore_state
+.endm
+
+.macro record_entry hook
+    mov %rsp, %r8
+    .irp register, rdi, rsi, rdx, rcx
+    push %\register
+    .endr
+    mov %rdx, %r9
+    mov %rbp, %rdx
+    call \hook\()_enter
+    .irp register, rcx, rdx, rsi, rdi
+    pop %\register
+    .endr
 .endm
 
 .macro record_return hook
@@ -66,16 +79,7 @@
 1:  record_return \hook
 
     begin \hook\()_long_way
-    mov %rsp, %r8
-    .irp register, rdi, rsi, rdx, rcx
-    push %\register
-    .endr
-    mov %rdx, %r9
-    mov %rbp, %rdx
-    call \hook\()_enter
-    .irp register, rcx, rdx, rsi, rdi
-    pop %\register
-    .endr
+    record_entry \hook
     test %al, %al
     jnz 1f
     leave_and jmp *SITE_ORIGINAL(%rcx)
@@ -83,12 +87,21 @@
     record_return \hook
 .endm
 
+.macro define_release hook
+    begin \hook\()_long_way
+    record_entry \hook
+    leave_and jmp *SITE_ORIGINAL(%rcx)
+    .cfi_endproc
+.endm
+
     .text
     define_calls quick_malloc
     define_calls quick_calloc
     define_calls quick_realloc
+    define_release quick_free
     define_calls python_malloc
     define_calls python_calloc
     define_calls python_realloc
+    define_release python_free
 
     .section .note.GNU-stack, "", @progbits

@@ -10,7 +10,7 @@
 
 /*
  * The kernel's struct user_regs_struct. Portable code may use ip, sp, thread_pointer, slot (the
- * address of THIS_THREAD), call (the system call that the thread is in, or -1) and its result.
+ * address of this_thread()), call (the system call that the thread is in, or -1) and its result.
  */
 struct thread_registers {
     uint64_t r15, r14, r13, r12, rbp, rbx, r11, r10, r9, r8, result, rcx, rdx, rsi, rdi, call;

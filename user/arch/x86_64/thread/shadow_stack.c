@@ -14,7 +14,7 @@ bool shadow_stack_is_asked_for(char **environment)
            strstr(processors, " user_shstk");
 }
 
-bool shadow_stack_is_on(const char *status)
+bool shadow_stack_is_on(G_GNUC_UNUSED pid_t tid, const char *status)
 {
     return status && strstr(status, "\nx86_Thread_features:\tshstk");
 }

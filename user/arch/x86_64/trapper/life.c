@@ -2,6 +2,7 @@
 #include <linux/mman.h>
 #include <linux/prctl.h>
 
+#include "recorder/this_thread.h"
 #include "target/recorder/host.h"
 #include "trapper/relay.h"
 #include "trapper/turns.h"
@@ -63,9 +64,9 @@ bool life_can_write(uint64_t address, uint64_t size)
 
 static struct recorder_thread *recorded_thread(void)
 {
-    if (THIS_THREAD->recorder_id != trapper.recorder_id)
+    if (this_thread()->recorder_id != trapper.recorder_id)
         return 0;
-    struct recorder_thread *thread = THIS_THREAD->self;
+    struct recorder_thread *thread = this_thread()->self;
     return thread->process && collector_is_alive(thread->process) ? thread : 0;
 }
 

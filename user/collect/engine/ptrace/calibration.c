@@ -8,10 +8,10 @@
 #include "base/units.h"
 #include "code/timed_functions.h"
 #include "collect/engine/ptrace/hook_plan.h"
-#include "machine/cpu.h"
 #include "process/procfs.h"
 #include "process/recorder_blob.h"
 #include "thread/shadow_stack.h"
+#include "thread/slot.h"
 
 /* The styles take turns, so that a slow moment of the machine spoils few of each one's samples. */
 #define ROUNDS 15
@@ -26,7 +26,7 @@ typedef uint64_t allocator(uint64_t size, uint64_t inner);
 
 /* Its pages stay untouched, but for a few. */
 struct test_bench {
-    __attribute__((aligned(PAGE_BYTES))) uint8_t code[CODE_SIZE];
+    __attribute__((aligned(MAX_PAGE_BYTES))) uint8_t code[CODE_SIZE];
     struct recorder_process process;
     struct recorder_thread thread;
     uint8_t ring[RING_SIZE + RING_SLACK];
@@ -57,24 +57,21 @@ static bool load_code(struct test_bench *bench)
 {
     uint64_t base = (uint64_t)bench->code;
     g_autoptr(GByteArray) code = g_byte_array_new();
-    const struct recorder_link link = {.fork_marker = &bench->fork_marker};
+    const struct recorder_link link = {.process = &bench->process, .fork_marker = &bench->fork_marker};
     static const uint8_t BLANK[RECORDER_ALIGNMENT];
     append(code, base, BLANK, sizeof BLANK - sizeof link);
     append(code, base, &link, sizeof link);
-    struct hook_setting setting = {RECORDER_ID, .landing = {.frame_size = 16 + 8 * USER_STACK_WORDS,
-                                                            .saved = {{LANDING_REGISTER, 16}}}};
+    struct hook_setting setting = {RECORDER_ID, .landing = TIMED_LANDING(8 * USER_STACK_WORDS)};
     setting.recorder = append(code, base, blob_get().bytes, blob_get().size);
     append(code, base, BLANK, sizeof BLANK); /* an empty unwind index */
-    setting.landing.address = append(code, base, LANDING_CODE, strlen(LANDING_CODE));
-    bench->empty_function = append(code, base, EMPTY_FUNCTION, strlen(EMPTY_FUNCTION));
-    uint64_t calling_function = append(code, base, CALLING_FUNCTION, strlen(CALLING_FUNCTION));
+    setting.landing.address = append(code, base, LANDING_CODE, sizeof LANDING_CODE - 1);
+    bench->empty_function = append(code, base, EMPTY_FUNCTION, sizeof EMPTY_FUNCTION - 1);
+    uint64_t calling_function = append(code, base, CALLING_FUNCTION, sizeof CALLING_FUNCTION - 1);
 
     struct cfi_writer rules = cfi_writer_new();
-    g_autoptr(GArray) no_instructions = g_array_new(FALSE, FALSE, 1);
     for (unsigned i = 0; i <= OUTER_HOOK; i++) {
         struct probe probe = probe_of_style(i);
-        struct prologue prologue = {i == OUTER_HOOK ? calling_function : bench->empty_function, 0,
-                                    no_instructions};
+        struct prologue prologue = {.address = i == OUTER_HOOK ? calling_function : bench->empty_function};
         struct hook hook = {&(struct probe_site){.row = i}, &probe, &prologue, 0};
         struct trampoline result;
         hook_emit(&hook, &setting, code, base, &rules, &result);
@@ -84,6 +81,7 @@ static bool load_code(struct test_bench *bench)
     cfi_writer_finish(&rules, code, base);
     g_assert(code->len <= CODE_SIZE);
     memcpy(bench->code, code->data, code->len);
+    __builtin___clear_cache((char *)bench->code, (char *)bench->code + code->len);
     return mprotect(bench->code, CODE_SIZE, PROT_READ | PROT_EXEC) == 0;
 }
 
@@ -140,9 +138,9 @@ static void sample_in_own_slot(struct test_bench *bench, struct samples samples[
     uint64_t slot = (uint64_t)&bench->thread;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    if (cpu_swap_slot(&slot)) {
+    if (slot_swap_own(&bench->process.slots, &slot)) {
         take_samples(bench, samples);
-        cpu_swap_slot(&slot);
+        slot_swap_own(&bench->process.slots, &slot);
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
@@ -164,7 +162,7 @@ struct hook_costs calibrate_hooks(void)
     madvise(bench, sizeof *bench, MADV_NOHUGEPAGE);
     prepare_thread(bench);
     g_autofree char *status = procfs_read(gettid(), "status", NULL);
-    if (!shadow_stack_is_on(status) && load_code(bench))
+    if (!shadow_stack_is_on(gettid(), status) && load_code(bench))
         sample_in_own_slot(bench, samples);
     munmap(bench, sizeof *bench);
 

@@ -10,7 +10,7 @@
 #include "collect/engine/ptrace/ring_source.h"
 
 #define THREAD_BYTES PAGE_CEILING(sizeof(struct recorder_thread))
-#define MIN_RING (16 * KIB)
+#define MIN_RING MAX(16 * KIB, PAGE_BYTES)
 /* Most programs have a few busy threads, and those that have hundreds cannot afford large rings. */
 #define LARGE_RINGS 8
 #define SMALL_RING_SHARE 8
@@ -108,6 +108,7 @@ static bool add_segment(struct channel *channel, uint64_t head_size, struct inje
             .ring = segment.bytes + offset + THREAD_BYTES,
             .ring_size = ring_size_for(channel, first + i),
             .address = segment.address + offset,
+            .index = first + i,
         };
         g_ptr_array_add(channel->slots, g_memdup2(&slot, sizeof slot));
         offset += slot_bytes(slot.ring_size);

@@ -31,6 +31,7 @@ struct thread_slot {
     uint8_t *ring;
     uint64_t ring_size;
     uint64_t address; /* the process's view of `thread`; the ring follows it */
+    uint32_t index;
     pid_t tid;
     /* Atomic. The thread has ended; and then, its ring is drained and the slot is free. */
     int is_closed, is_taken;

@@ -5,17 +5,15 @@
 #include "base/units.h"
 #include "code/prologue.h"
 
-/* Half of a jump's reach, which leaves the other half for the file's own data. */
-#define REACH (JUMP_REACH / 2)
 #define LOWEST_ADDRESS (64 * KIB)
 
-static bool is_in_reach(uint64_t address, const struct code_range *near)
+static bool is_in_reach(uint64_t address, const struct address_span *near)
 {
-    return !near || (address + REACH > near->end && address < near->start + REACH);
+    return !near || (address + HOOK_REACH > near->end && address < near->start + HOOK_REACH);
 }
 
 /* The nearest gap below, or else above; never where the heap or the stack is going to grow. */
-static uint64_t choose_address(const struct tracee *tracee, const struct code_range *near,
+static uint64_t choose_address(const struct tracee *tracee, const struct address_span *near,
                                uint64_t size)
 {
     g_autoptr(GArray) regions = near ? tracee_regions(tracee) : NULL;
@@ -68,7 +66,7 @@ static bool add_area(const struct tracee *tracee, GArray *areas, uint64_t base,
 }
 
 bool code_area_provide(const struct tracee *tracee, struct injection *injection, GArray *areas,
-                       struct code_area *spare, const struct code_range *near,
+                       struct code_area *spare, const struct address_span *near,
                        code_generator *generate, void *context, GError **error)
 {
     uint64_t base = is_in_reach(spare->start, near) ? spare->start : 0;

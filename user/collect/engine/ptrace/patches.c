@@ -68,12 +68,12 @@ static void apply_in_page(const struct tracee *tracee, const struct code_range *
                           struct jump_site *sites, guint count, const GArray *resume_points,
                           GArray *patches)
 {
-    uint64_t start = sites[0].hook->site->address, address = start + range->bias;
+    uint64_t start = sites[0].hook->prologue->address, address = start + range->bias;
     size_t size = 0, available;
     for (guint i = 0; i < count; i++)
-        size = MAX(size, sites[i].hook->site->address - start + checked_size(sites[i].hook));
+        size = MAX(size, sites[i].hook->prologue->address - start + checked_size(sites[i].hook));
     const uint8_t *original = elf_file_bytes(range->module->file, start, &available);
-    uint8_t present[PAGE_BYTES + UINT8_MAX];
+    uint8_t present[MAX_PAGE_BYTES + UINT8_MAX];
     if (size > available || !tracee_read(tracee, address, present, size))
         return;
     /* Another tool may be removing its breakpoint, which must not be written back. */
@@ -82,9 +82,9 @@ static void apply_in_page(const struct tracee *tracee, const struct code_range *
     guint old_count = patches->len;
     size_t written_size = 0;
     for (guint i = 0; i < count; i++) {
-        size_t at = sites[i].hook->site->address - start;
+        size_t at = sites[i].hook->prologue->address - start;
         struct patch patch = {.address = address + at};
-        jump_encode(patch.jump, patch.address, sites[i].code->entry);
+        jump_encode(patch.jump, patch.address, sites[i].code->jumped_to);
         if (!is_hookable(present + at, patch.address, original + at, checked_size(sites[i].hook),
                          tracee->own_areas) ||
             !move_threads_out(tracee, patch.address, sites[i].code, resume_points))
@@ -108,8 +108,8 @@ static void apply_in_page(const struct tracee *tracee, const struct code_range *
 
 static int compare_sites(const void *a, const void *b)
 {
-    return COMPARE(((const struct jump_site *)a)->hook->site->address,
-                   ((const struct jump_site *)b)->hook->site->address);
+    return COMPARE(((const struct jump_site *)a)->hook->prologue->address,
+                   ((const struct jump_site *)b)->hook->prologue->address);
 }
 
 void patches_apply(const struct tracee *tracee, const struct code_range *range, GArray *sites,
@@ -118,8 +118,8 @@ void patches_apply(const struct tracee *tracee, const struct code_range *range, 
     g_array_sort(sites, compare_sites);
     struct jump_site *all = (struct jump_site *)sites->data;
     for (guint first = 0, end = 0; first < sites->len; first = end) {
-        uint64_t page = PAGE_FLOOR(all[first].hook->site->address);
-        while (end < sites->len && PAGE_FLOOR(all[end].hook->site->address) == page)
+        uint64_t page = PAGE_FLOOR(all[first].hook->prologue->address);
+        while (end < sites->len && PAGE_FLOOR(all[end].hook->prologue->address) == page)
             end++;
         apply_in_page(tracee, range, all + first, end - first, resume_points, patches);
     }

@@ -5,6 +5,7 @@
 #include <linux/seccomp.h>
 #include <string.h>
 
+#include "base/arrays.h"
 #include "collect/engine/ptrace/calibration.h"
 #include "collect/engine/ptrace/index_writer.h"
 #include "collect/engine/ptrace/landings.h"
@@ -170,6 +171,7 @@ static bool set_up(struct recorder_instance *instance, struct recorder_context *
     if (!channel)
         return false;
     instance->channel = channel;
+    tracee->slot_table = records ? channel->address + offsetof(struct recorder_process, slots) : 0;
     instance->slots = g_hash_table_new(NULL, NULL);
     tracee->own_areas = g_steal_pointer(&areas);
     instance->patches = g_array_new(FALSE, FALSE, sizeof(struct patch));
@@ -186,6 +188,16 @@ static bool set_up(struct recorder_instance *instance, struct recorder_context *
            link_recorder(tracee, instance, injection, first, error);
 }
 
+static struct address_span span_of_hooks(const struct job *job)
+{
+    struct address_span span = {UINT64_MAX, 0};
+    FOR_EACH_IN (const struct hook, hook, job->plan->hooks) {
+        span.start = MIN(span.start, hook->prologue->address + job->range->bias);
+        span.end = MAX(span.end, hook->prologue->address + job->range->bias);
+    }
+    return span;
+}
+
 /* A library that fails costs only its own hooks. `error` is for the first. */
 static void write_hooks(struct recorder_instance *instance, const struct tracee *tracee,
                         GArray *jobs, struct injection *injection, GError **error)
@@ -195,8 +207,9 @@ static void write_hooks(struct recorder_instance *instance, const struct tracee 
         job->setting.recorder = instance->recorder;
         job->setting.frame_marker = instance->frame_marker;
         job->codes = g_new(struct trampoline, job->plan->hooks->len);
+        struct address_span hooked = span_of_hooks(job);
         g_autoptr(GError) cause = NULL;
-        if (code_area_provide(tracee, injection, tracee->own_areas, &instance->spare, job->range,
+        if (code_area_provide(tracee, injection, tracee->own_areas, &instance->spare, &hooked,
                               generate_hooks, job, &cause)) {
             unwind_index_add(tracee, instance->recorder, job->area);
             continue;
@@ -467,7 +480,7 @@ void recorder_instance_remove_thread(struct recorder_instance *instance, pid_t t
 {
     void *slot;
     if (g_hash_table_steal_extended(instance->slots, GINT_TO_POINTER(tid), NULL, &slot))
-        slot_close(slot);
+        thread_leave_slot(slot);
 }
 
 void recorder_instance_spare_child(const struct recorder_instance *instance, pid_t child)

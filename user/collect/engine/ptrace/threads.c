@@ -4,7 +4,7 @@
 
 #include "base/units.h"
 #include "collect/engine/ptrace/code_area.h"
-#include "thread/registers.h"
+#include "thread/slot.h"
 
 /* What the first thread's stack will grow into, and what any other's is taken to have. */
 #define MAIN_STACK_GROWTH (8 * MIB)
@@ -16,8 +16,7 @@ bool thread_check_slot_register(const struct tracee *tracee, pid_t tid, const GA
     uint64_t base = THREAD_GET(tid, slot);
     const struct region *region = region_at(regions, base);
     return !base || code_areas_hold(areas, base) || (region && region_is_channel(tracee, region)) ||
-           failure(error, "it uses the " SLOT_REGISTER
-                          " register, as Wine does, and so does the recorder; use --engine uprobe");
+           failure(error, "it uses the gs register, as Wine does, and so does the recorder; use --engine uprobe");
 }
 
 bool thread_enter_slot(pid_t tid, const struct thread_slot *slot, const GArray *regions,
@@ -30,12 +29,16 @@ bool thread_enter_slot(pid_t tid, const struct thread_slot *slot, const GArray *
         start = MIN(start, stack->end - MAIN_STACK_GROWTH);
     slot->thread->readable_start = start;
     slot->thread->readable_end = stack ? stack->end : PAGE_CEILING(sp);
-    THREAD_SET(tid, slot, slot->address);
-    /* With any other value there, its first hook would crash. A killed thread runs none. */
-    errno = 0;
-    return (uint64_t)THREAD_GET(tid, slot) == slot->address || errno == ESRCH ||
-           failure(error,
-                   "this system does not let ptrace set a thread's " SLOT_REGISTER " register");
+    g_autofree char *status = SLOT_NEEDS_INNER_TID ? procfs_read(tid, "status", NULL) : NULL;
+    struct slot_owner owner = {tid, procfs_inner_id(status, tid), slot->index, slot->address};
+    return slot_assign(&slot->channel->process->slots, &owner) ||
+           failure(error, "this system does not let ptrace point its thread %d at the recorder", tid);
+}
+
+void thread_leave_slot(struct thread_slot *slot)
+{
+    slot_withdraw(&slot->channel->process->slots, slot->index);
+    slot_close(slot);
 }
 
 void thread_mute(pid_t tid, const struct channel *channel)

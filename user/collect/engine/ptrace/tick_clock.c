@@ -19,8 +19,7 @@ bool ticks_are_synchronised(void)
 
 uint64_t ticks_now(void)
 {
-    cpu_order_ticks();
-    return cpu_ticks();
+    return cpu_ordered_ticks();
 }
 
 /* The tightest of a few tries, as the thread can be preempted between the two clocks. */

@@ -21,7 +21,7 @@ EMBED_FILE(trapper, "trapper.bin");
 
 static bool machine_can_trap(void)
 {
-    return madvise(NULL, 0, MADV_POPULATE_WRITE) == 0 &&
+    return HAS_TRAPPER && madvise(NULL, 0, MADV_POPULATE_WRITE) == 0 &&
            prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0, 0, 0) == 0;
 }
 
@@ -44,6 +44,9 @@ bool trapper_check_options(const struct collect_options *options, GError **error
     /* Without it, the buffers may be CUDA's, which need nothing of this machine's kernel. */
     if (!options->allocated_by)
         return true;
+    if (!HAS_TRAPPER)
+        return failure(error, "--allocated-by works only on x86-64; on " ARCH_NAME
+                              ", --watch shows who writes to a few bytes");
     if (!(options->layers & 1U << LAYER_HEAP) || !options->capture.stack_depth)
         return failure(error,
                        "--allocated-by needs the heap among --layers, and c in --call-stack");
@@ -84,11 +87,12 @@ bool trapper_is_wanted(const struct collect_options *options, const struct probe
     bool has_opencl = false;
     for (guint i = 0; options->traces_access && i < tracee->code->len; i++)
         has_opencl |= can_make_buffers(table, &g_array_index(tracee->code, struct code_range, i));
-    if (!has_opencl || (options->layers & 1U << LAYER_HEAP))
+    if (!has_opencl || (HAS_TRAPPER && (options->layers & 1U << LAYER_HEAP)))
         return has_opencl || options->allocated_by || serves_watches(options);
     notes_add(notes, NOTE_GAP, tracee->id,
-              "The loads and stores of OpenCL kernels are not traced, as --layers leaves out the "
-              "heap, where their buffers lie.");
+              "The loads and stores of OpenCL kernels are not traced, as %s.",
+              HAS_TRAPPER ? "--layers leaves out the heap, where their buffers lie"
+                          : "that works only on x86-64");
     return false;
 }
 

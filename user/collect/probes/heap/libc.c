@@ -75,7 +75,10 @@ static const struct probe CONTROLS[] = {
     CONTROL("abort", ACTION_CONTROL, CALL_ABORT),
     CONTROL("seteuid", ACTION_CONTROL, SYS_setresuid),
     CONTROL("setegid", ACTION_CONTROL, SYS_setresgid),
-    WRAPPER(clone), WRAPPER(prctl), WRAPPER(arch_prctl), WRAPPER(madvise), WRAPPER(mlockall),
+    WRAPPER(clone), WRAPPER(prctl), WRAPPER(madvise), WRAPPER(mlockall),
+#ifdef SYS_arch_prctl
+    WRAPPER(arch_prctl),
+#endif
     WRAPPER(setuid), WRAPPER(setreuid), WRAPPER(setresuid), WRAPPER(setfsuid),
     WRAPPER(setgid), WRAPPER(setregid), WRAPPER(setresgid), WRAPPER(setfsgid),
     /* The mapping layer's rows come first, and do the same. */

@@ -20,8 +20,9 @@ struct trampoline_spec {
 };
 
 struct trampoline {
-    uint64_t entry;
-    uint64_t moved[JUMP_SIZE]; /* see prologue_emit() */
+    uint64_t entry;            /* can be called in place of the function */
+    uint64_t jumped_to;        /* from the function */
+    uint64_t moved[JUMP_SIZE]; /* by offset in the jump: where that instruction has gone, or 0 */
 };
 
 /* Appends one to `code`. The same inputs give the same bytes, and any `base` the same size. */

@@ -9,8 +9,6 @@
 #define APPEND(array, ...) \
     g_byte_array_append(array, (const uint8_t[]){__VA_ARGS__}, sizeof((uint8_t[]){__VA_ARGS__}))
 
-static const uint8_t DWARF_NUMBERS[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
-
 static void append_number(GByteArray *out, uint64_t value, guint size)
 {
     g_byte_array_append(out, (const uint8_t *)&value, size);
@@ -40,7 +38,7 @@ uint64_t cfi_writer_finish(struct cfi_writer *writer, GByteArray *code, uint64_t
     append_number(code, 12, 4);
     append_number(code, 0, 4);
     /* Version 1; no augmentation, so addresses are absolute; the factors 1 and -8. */
-    APPEND(code, 1, 0, 1, -WORD & 0x7f, DWARF_RA, DW_CFA_def_cfa, DWARF_SP, WORD);
+    APPEND(code, 1, 0, 1, -WORD & 0x7f, DWARF_RA, DW_CFA_def_cfa, DWARF_SP, CALL_PUSH_BYTES);
 
     append_number(code, 4 + 2 * WORD + writer->instructions->len, 4);
     append_number(code, code->len - cie, 4);
@@ -66,7 +64,8 @@ void cfi_advance_to(struct cfi_writer *writer, guint offset)
 
 void cfi_at_entry(struct cfi_writer *writer)
 {
-    APPEND(writer->instructions, DW_CFA_def_cfa, DWARF_SP, WORD, DW_CFA_offset | DWARF_RA, 1);
+    cfi_define_cfa(writer, DWARF_SP, CALL_PUSH_BYTES);
+    cfi_saved_at(writer, DWARF_RA, CALL_PUSH_BYTES);
 }
 
 void cfi_stands_for(struct cfi_writer *writer, uint64_t address)
@@ -79,13 +78,18 @@ void cfi_stands_for(struct cfi_writer *writer, uint64_t address)
 
 void cfi_define_cfa(struct cfi_writer *writer, uint8_t reg, uint32_t offset)
 {
-    APPEND(writer->instructions, DW_CFA_def_cfa, DWARF_NUMBERS[reg]);
+    APPEND(writer->instructions, DW_CFA_def_cfa, reg);
     append_uleb128(writer->instructions, offset);
 }
 
 void cfi_saved_at(struct cfi_writer *writer, uint8_t reg, uint32_t slot)
 {
-    APPEND(writer->instructions, (slot ? DW_CFA_offset : DW_CFA_restore) | DWARF_NUMBERS[reg]);
+    APPEND(writer->instructions, (slot ? DW_CFA_offset : DW_CFA_restore) | reg);
     if (slot)
         append_uleb128(writer->instructions, slot / WORD);
+}
+
+void cfi_toggle_signing(struct cfi_writer *writer)
+{
+    APPEND(writer->instructions, DW_CFA_AARCH64_negate_ra_state);
 }

@@ -1,4 +1,4 @@
-/* The bytes that an x86-64 instruction reads and writes, given the registers that it ran with. */
+/* The bytes that an instruction reads and writes, given the registers that it ran with. */
 #pragma once
 
 #include <glib.h>

@@ -23,6 +23,7 @@ OBJCOPY := aarch64-linux-gnu-objcopy
 PKG_CONFIG := PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
 	PKG_CONFIG_LIBDIR=$(SYSROOT)/usr/lib/aarch64-linux-gnu/pkgconfig:$(SYSROOT)/usr/share/pkgconfig \
 	pkg-config
+RUN_TARGET := qemu-aarch64 -L $(SYSROOT)
 # There is no CUDA tool in a cross build.
 SANITIZER_HOME :=
 endif

@@ -26,7 +26,8 @@ static inline int take_from(uint64_t first, void *out, size_t size)
     static uint64_t taken;
     if (size > DEVICE_BYTES)
         return REFUSED;
-    first += __atomic_fetch_add(&taken, (size + PAGE) / PAGE * PAGE, __ATOMIC_RELAXED);
+    first += __atomic_fetch_add(&taken, (size + DEVICE_PAGE) / DEVICE_PAGE * DEVICE_PAGE,
+                                __ATOMIC_RELAXED);
     memcpy(out, &first, sizeof first);
     return 0;
 }

@@ -51,7 +51,9 @@ static const char *name_of_change(enum __ptrace_request request)
     switch (request) {
     case PTRACE_PEEKDATA:
     case PTRACE_PEEKUSER:
+#ifdef __x86_64__
     case PTRACE_GETREGS:
+#endif
     case PTRACE_GETREGSET:
     case PTRACE_GETSIGINFO:
     case PTRACE_GETSIGMASK:
@@ -60,7 +62,10 @@ static const char *name_of_change(enum __ptrace_request request)
         return NULL;
         NAME(SEIZE);
         NAME(INTERRUPT);
+#ifdef __x86_64__
         NAME(SETREGS);
+#endif
+        NAME(SETREGSET);
         NAME(SETSIGMASK);
         NAME(POKEUSER);
         NAME(SYSCALL);

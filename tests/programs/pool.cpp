@@ -30,7 +30,7 @@ SITE int pool_take_into(void **block, size_t size)
     return 0;
 }
 
-#ifdef WITH_FRAME_POINTERS
+#if defined(WITH_FRAME_POINTERS) && defined(__x86_64__)
 /* Never called: its `call *%rbx` is this program's only landing (binary/x86_landing.h). */
 SITE void lend_frame(void (*function)())
 {

@@ -2,11 +2,17 @@
 # CXXFLAGS do not apply.
 PROGRAM_SOURCE := tests/programs
 PROGRAMS := $(BUILD)/tests/programs
+# The distribution's own programs have no pointer authentication, so these do.
+PROGRAM_FLAGS_arm64 := -mbranch-protection=standard
+# Vendors' headers are the same for any processor, but HSA's know the byte order of x86 alone.
+CROSS_HEADERS := $(if $(CROSS),-idirafter /usr/include -DLITTLEENDIAN_CPU)
+MUSL_GCC := $(if $(CROSS),$(GCC) -specs $(ARM64_FOLDER)/musl-gcc.specs,musl-gcc)
+GO := GOCACHE=$(abspath $(BUILD))/go-cache $(if $(CROSS),GOARCH=$(CROSS) CC='$(GCC)') go
 PROGRAM_FLAGS := -O2 -g -D_GNU_SOURCE -pthread -fomit-frame-pointer -fno-builtin \
-	-fno-optimize-sibling-calls -Wl,--build-id $(WARNINGS)
-PROGRAM_CC := gcc -std=gnu11 $(PROGRAM_FLAGS)
-PROGRAM_CXX := g++ -std=gnu++17 $(PROGRAM_FLAGS)
-PROGRAM_MUSL := musl-gcc -std=gnu11 $(PROGRAM_FLAGS)
+	-fno-optimize-sibling-calls -Wl,--build-id $(WARNINGS) $(PROGRAM_FLAGS_$(ARCH)) $(CROSS_HEADERS)
+PROGRAM_CC := $(GCC) -std=gnu11 $(PROGRAM_FLAGS)
+PROGRAM_CXX := $(GXX) -std=gnu++17 $(PROGRAM_FLAGS)
+PROGRAM_MUSL := $(MUSL_GCC) -std=gnu11 $(PROGRAM_FLAGS)
 
 # $(call test_program,NAME,SOURCES,COMPILER,FURTHER ARGUMENTS)
 define test_program
@@ -16,8 +22,12 @@ $(PROGRAMS)/$(1): $(addprefix $(PROGRAM_SOURCE)/,$(2) truth.h pool.h programs.mk
 	$$($(3)) -o $$@ $(addprefix $(PROGRAM_SOURCE)/,$(2)) $(4)
 endef
 program = $(eval $(call test_program,$(1),$(2),$(3),$(4)))
+# For one that is x86 by nature, or links with a library that scripts/arm64-root lacks.
+x86_program = $(if $(filter x86_64,$(ARCH)),$(call program,$(1),$(2),$(3),$(4)))
 
 PROGRAM_RUNPATH := -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/plugins'
+# BTI is enforced only where every object is marked for it, and Debian 12's start files are not.
+PROGRAM_BTI := $(if $(filter arm64,$(ARCH)),-nostartfiles -mno-outline-atomics)
 PROGRAM_KEEP_LIBRARIES := -Wl,--no-as-needed
 
 $(foreach name,heap threads mappings native_names server,$(call program,$(name),$(name).c,PROGRAM_CC))
@@ -52,7 +62,7 @@ $(call program,plugins/libkill-at-step.so,kill_at_step.c,PROGRAM_CC,-shared -fPI
 
 $(call program,pool-built-in,pool_user.cpp pool.cpp,PROGRAM_CXX)
 $(call program,pool-frame-pointers,pool_user.cpp pool.cpp,PROGRAM_CXX,-DWITH_FRAME_POINTERS -fno-omit-frame-pointer)
-$(call program,plugins/libpool.so,pool.cpp,PROGRAM_CXX,-shared -fPIC)
+$(call program,plugins/libpool.so,pool.cpp,PROGRAM_CXX,-shared -fPIC $(PROGRAM_BTI))
 $(call program,pool-shared,pool_user.cpp,PROGRAM_CXX,-L$$(@D)/plugins -lpool $$(PROGRAM_RUNPATH))
 $(PROGRAMS)/pool-shared: $(PROGRAMS)/plugins/libpool.so
 
@@ -61,7 +71,7 @@ $(call program,heap-static,heap.c,PROGRAM_CC,-static)
 $(call program,heap-static-pie,heap.c,PROGRAM_CC,-static-pie)
 $(call program,heap-musl,heap.c,PROGRAM_MUSL)
 $(call program,heap-musl-static,heap.c,PROGRAM_MUSL,-static)
-$(call program,heap-32-bit,heap.c,PROGRAM_CC,-m32)
+$(call x86_program,heap-32-bit,heap.c,PROGRAM_CC,-m32)
 # The same code at the same addresses, under another name and so another build ID.
 $(call program,heap-impostor,heap.c,PROGRAM_CC,-Dearly=impostor)
 $(call program,operators-static,operators.cpp,PROGRAM_CXX,-static)
@@ -74,7 +84,7 @@ $(call program,heap-mimalloc,heap.c,PROGRAM_CC,$$(PROGRAM_KEEP_LIBRARIES) -lmima
 
 $(PROGRAMS)/cgo: $(PROGRAM_SOURCE)/cgo.go $(PROGRAM_SOURCE)/truth.h
 	@mkdir -p $(@D)
-	GOCACHE=$(abspath $(BUILD))/go-cache CGO_ENABLED=1 CGO_CFLAGS='-O2 -g -fno-builtin' go build -o $@ $<
+	CGO_ENABLED=1 CGO_CFLAGS='-O2 -g -fno-builtin' $(GO) build -o $@ $<
 
 .PHONY: test-programs
 test-programs: $(PROGRAMS)/cgo

@@ -88,6 +88,7 @@ static void compute(void)
 {
     for (;; ++*rounds) {
         uint64_t sum;
+#ifdef __x86_64__
         __asm__ volatile("lea -128(%%rsp), %%rsp\n"
                          ".irp r, rax, rdx, rsi, rdi, r8, r9, r10, r11\n"
                          "mov $3, %%\\r\n"
@@ -103,16 +104,38 @@ static void compute(void)
                          : "=a"(sum)
                          :
                          : "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "cc");
+#else
+        __asm__ volatile(".irp r, x0, x1, x2, x5, x8, x16, x17, x18, x30\n"
+                         "mov \\r, 3\n"
+                         ".endr\n"
+                         "fmov d0, x0; mov x9, 0x18000; cmp x0, x0\n"
+                         "1: sub x9, x9, 1; cbnz x9, 1b\n"
+                         "fmov %0, d0; adc %0, %0, x9\n"
+                         ".irp r, x0, x1, x2, x5, x8, x16, x17, x18, x30\n"
+                         "add %0, %0, \\r\n"
+                         ".endr"
+                         : "=&r"(sum)
+                         :
+                         : "x0", "x1", "x2", "x5", "x8", "x9", "x16", "x17", "x18", "x30", "v0",
+                           "cc");
+#endif
         MUST(sum == 10 * 3 + 1);
         replace_block();
     }
 }
 
-/* Spends its time on an instruction that a hook's jump would overwrite. */
+/* Spends its time on an instruction that a hook's jump would overwrite, or on arm64 just after. */
 void *fill_slowly(void *bytes, int fill, int unused, size_t size);
+#ifdef __x86_64__
 __asm__(".pushsection .text; .globl fill_slowly; .type fill_slowly, @function; .p2align 4\n"
         "fill_slowly: .cfi_startproc; mov %esi, %eax; rep stosb; mov %rdi, %rax; ret\n"
         ".cfi_endproc; .size fill_slowly, . - fill_slowly; .popsection");
+#else
+__asm__(".pushsection .text; .globl fill_slowly; .type fill_slowly, %function; .p2align 4\n"
+        "fill_slowly: .cfi_startproc; dup v0.16b, w1\n"
+        "1: str q0, [x0], 16; subs x3, x3, 16; b.ne 1b; ret\n"
+        ".cfi_endproc; .size fill_slowly, . - fill_slowly; .popsection");
+#endif
 
 static void in_prologue(void)
 {
@@ -131,6 +154,7 @@ static void in_rseq(void)
     struct rseq *area = (struct rseq *)((char *)__builtin_thread_pointer() + __rseq_offset);
     for (;; ++*rounds) {
         uint64_t was_guarded;
+#ifdef __x86_64__
         __asm__ volatile(".pushsection .data; .p2align 5\n"
                          "0: .quad 0, 1f, 3f - 1f, 4f; .popsection\n"
                          "mov $100000, %%ecx; lea 0b(%%rip), %0; mov %0, %1\n"
@@ -140,6 +164,17 @@ static void in_rseq(void)
                          : "=&r"(was_guarded), "+m"(area->rseq_cs)
                          : "i"(RSEQ_SIG)
                          : "rcx");
+#else
+        __asm__ volatile(".pushsection .data; .p2align 5\n"
+                         "0: .quad 0, 1f, 3f - 1f, 4f; .popsection\n"
+                         "mov x9, 0x18000; adrp %0, 0b; add %0, %0, :lo12:0b; str %0, %1\n"
+                         "1: sub x9, x9, 1; cbnz x9, 1b; ldr %0, %1\n"
+                         "3: b 4f; .inst %c2\n"
+                         "4:"
+                         : "=&r"(was_guarded), "+m"(area->rseq_cs)
+                         : "i"((long)RSEQ_SIG)
+                         : "x9");
+#endif
         MUST(was_guarded);
         replace_block();
     }

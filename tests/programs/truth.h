@@ -15,7 +15,14 @@
 
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
+#ifdef __x86_64__
 #define PAGE (4 * KIB)
+#else
+#define PAGE ((size_t)getpagesize())
+#endif
+#define LARGEST_PAGE (64 * KIB)
+/* The unit of the doubles of devices. */
+#define DEVICE_PAGE (4 * KIB)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* A function that keeps its name and its frame. */
@@ -74,6 +81,29 @@ static inline void note_failure(const void *result)
     MUST(!result);
     say("failed %d\n", getpid());
 }
+
+/* A system call that libc does not see. */
+#ifdef __x86_64__
+#define RAW_CALL(number, a, b, c)                                         \
+    ({                                                                    \
+        long raw_result = (number);                                       \
+        __asm__ volatile("syscall"                                        \
+                         : "+a"(raw_result)                               \
+                         : "D"((long)(a)), "S"((long)(b)), "d"((long)(c)) \
+                         : "rcx", "r11", "memory");                       \
+        raw_result;                                                       \
+    })
+#else
+#define RAW_CALL(number, a, b, c)                                                      \
+    ({                                                                                 \
+        long raw_words[] = {(long)(a), (long)(b), (long)(c), (number)};                \
+        __asm__ volatile("ldp x0, x1, [%0]; ldp x2, x8, [%0, 16]; svc 0; str x0, [%0]" \
+                         :                                                             \
+                         : "r"(raw_words)                                              \
+                         : "x0", "x1", "x2", "x8", "memory");                          \
+        raw_words[0];                                                                  \
+    })
+#endif
 
 /* More than any allocator grants, and hidden from the compiler. */
 static inline size_t too_much(void)

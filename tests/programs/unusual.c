@@ -89,7 +89,7 @@ static SITE void from_generated_code(void)
 }
 
 /* As a JIT compiler's, it has no unwind data. */
-static SITE void run_generated(const char *code, size_t size)
+static SITE void run_generated(const void *code, size_t size)
 {
     void *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     MUST(page != MAP_FAILED);
@@ -97,16 +97,27 @@ static SITE void run_generated(const char *code, size_t size)
     ((void (*)(void (*)(void)))page)(from_generated_code);
 }
 
+#ifdef __x86_64__
+/* push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret */
+static const char WITH_FRAME[] = "\x55\x48\x89\xe5\xff\xd7\x5d\xc3";
+/* push %rbp; xor %ebp, %ebp; call *%rdi; pop %rbp; ret */
+static const char WITHOUT_FRAME[] = "\x55\x31\xed\xff\xd7\x5d\xc3";
+#else
+/* stp x29, x30, [sp, -16]!; mov x29, sp; blr x0; ldp x29, x30, [sp], 16; ret */
+static const uint32_t WITH_FRAME[] = {0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0xa8c17bfd, 0xd65f03c0};
+/* The same with mov x29, 0 */
+static const uint32_t WITHOUT_FRAME[] = {0xa9bf7bfd, 0xd280001d, 0xd63f0000, 0xa8c17bfd,
+                                         0xd65f03c0};
+#endif
+
 static SITE void jit_with_frame_pointer(void)
 {
-    /* push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret */
-    run_generated("\x55\x48\x89\xe5\xff\xd7\x5d\xc3", 8);
+    run_generated(WITH_FRAME, sizeof WITH_FRAME);
 }
 
 static SITE void jit_without_frame_pointer(void)
 {
-    /* push %rbp; xor %ebp, %ebp; call *%rdi; pop %rbp; ret */
-    run_generated("\x55\x31\xed\xff\xd7\x5d\xc3", 7);
+    run_generated(WITHOUT_FRAME, sizeof WITHOUT_FRAME);
 }
 
 static SITE void *only_free(void *block)

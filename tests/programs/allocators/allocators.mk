@@ -5,8 +5,8 @@ PREFIXED_NAMES := malloc calloc realloc free posix_memalign aligned_alloc memali
 	malloc_stats_print malloc_usable_size malloc_conf malloc_message
 $(PROGRAMS)/libacme.a: $(PROGRAM_SOURCE)/allocators/allocators.mk
 	@mkdir -p $(@D)
-	objcopy --strip-debug $(foreach name,$(PREFIXED_NAMES),--redefine-sym $(name)=acme_$(name)) \
-		"$$(gcc -print-file-name=libjemalloc_pic.a)" $@
+	$(OBJCOPY) --strip-debug $(foreach name,$(PREFIXED_NAMES),--redefine-sym $(name)=acme_$(name)) \
+		"$$($(GCC) -print-file-name=libjemalloc_pic.a)" $@
 
 # $(call prefixed_program,NAME,FLAGS)
 prefixed_program = $(call program,$(1),allocators/prefixed.c,PROGRAM_CC,$(2) $(PROGRAMS)/libacme.a -lm) \

@@ -213,7 +213,7 @@ static SITE void through_pointers(void)
 
 static SITE void strings(void)
 {
-    static const size_t SIZES[] = {1, 100, PAGE - 1, PAGE, PAGE + 1, 2 * PAGE - 1, LONG_TEXT};
+    const size_t SIZES[] = {1, 100, PAGE - 1, PAGE, PAGE + 1, 2 * PAGE - 1, LONG_TEXT};
     for (size_t i = 0; i < COUNT_OF(SIZES); i++)
         ALLOCATED(CALL("mi_strdup", text_of_size(SIZES[i])), SIZES[i]);
     ALLOCATED(CALL("mi_strndup", text, 2000), 2001);

@@ -110,7 +110,7 @@ static SITE void own_mappings(void)
 {
     unsigned arena;
     MUST(acme_mallctl("arenas.create", &arena, &(size_t){sizeof arena}, NULL, 0) == 0);
-    static char stack[MIB] __attribute__((aligned(PAGE)));
+    static char stack[MIB] __attribute__((aligned(LARGEST_PAGE)));
     pthread_t thread;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);

@@ -16,6 +16,7 @@
 
 static void *volatile block;
 
+#ifdef __x86_64__
 // Calls the function with the trap flag set, and a known value in each callee-saved register.
 extern "C" void call_stepping(void (*function)());
 extern "C" const char stepped_return[];
@@ -94,11 +95,12 @@ static void on_step(int, siginfo_t *, void *context)
     cut += !has_arrived;
     steps_in_hooks += is_in_hook;
 }
+#endif
 
 extern "C" NOINLINE void *own_allocator(size_t size)
 {
     static char room[4096];
-    asm volatile("nopl 0(%%rax, %%rax, 1); nop" : : "r"(size));
+    asm volatile(".rept 6; nop; .endr" : : "r"(size));
     return room;
 }
 
@@ -111,6 +113,7 @@ extern "C" __attribute__((noipa)) int cudaMalloc(void *volatile *address, size_t
     return 0;
 }
 
+#ifdef __x86_64__
 static void make_every_kind_of_call()
 {
     for (size_t size : {24, 24, 2000}) {
@@ -138,12 +141,18 @@ static void step_through_calls()
     printf("steps=%ld in_hooks=%ld cut=%ld wrong_registers=%ld\n", steps, steps_in_hooks, cut,
            wrong_registers);
 }
+#else
+static void step_through_calls()
+{
+    abort();
+}
+#endif
 
 // Makes the call, which crashes if the heap is damaged or the arguments are wrong.
 extern "C" NOINLINE void culprit(const std::string &call, size_t size)
 {
     static volatile size_t misalignment = 1;
-    char *code = (char *)((uintptr_t)mprotect & -4096UL);
+    char *code = (char *)((uintptr_t)mprotect & -(uintptr_t)getpagesize());
     if (call == "malloc")
         block = malloc(size);
     else if (call == "calloc")

@@ -12,7 +12,7 @@ endef
 
 ifdef RUNTIMES
 $(strip $(call cuda_double,,) $(call cuda_double,-per-thread,-DCUDA_API_PER_THREAD_DEFAULT_STREAM))
-$(call program,cuda-real,cuda/real_driver_user.c,PROGRAM_CC,$(CUDA_INCLUDES) $(CUDA_STATIC))
+$(call x86_program,cuda-real,cuda/real_driver_user.c,PROGRAM_CC,$(CUDA_INCLUDES) $(CUDA_STATIC))
 $(BUILD)/tidy/tests/programs/cuda/%: TIDY_FLAGS += $(CUDA_INCLUDES)
 else
 UNBUILT_UNITS += $(wildcard tests/programs/cuda/*.c)

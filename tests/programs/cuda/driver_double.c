@@ -35,7 +35,8 @@ static SITE CUresult take(void *out, size_t size)
     static uint64_t next = UINT64_C(0x500000000000);
     if (size > DEVICE_BYTES)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    uint64_t address = __atomic_fetch_add(&next, (size + PAGE) / PAGE * PAGE, __ATOMIC_RELAXED);
+    uint64_t address = __atomic_fetch_add(&next, (size + DEVICE_PAGE) / DEVICE_PAGE * DEVICE_PAGE,
+                                          __ATOMIC_RELAXED);
     memcpy(out, &address, sizeof address);
     return CUDA_SUCCESS;
 }

@@ -78,7 +78,7 @@ static SITE void virtual_memory(void)
 
 static SITE void pinned(void)
 {
-    static char own[PAGE];
+    static char own[DEVICE_PAGE];
     void *block;
     OK(cuMemAllocHost(&block, 300));
     OK(cuMemFreeHost(releasing(NOTE(block, 300))));

@@ -16,7 +16,7 @@ static SITE void dumb_buffer(int card, uint32_t handle, int name)
     struct drm_mode_create_dumb request = {.height = name, .width = 1000, .bpp = 32};
     struct drm_mode_create_dumb reply = request;
     reply.handle = handle;
-    reply.size = name * PAGE;
+    reply.size = name * DEVICE_PAGE;
     ANSWERED(card, DRM_IOCTL_MODE_CREATE_DUMB, request, reply);
     MADE(name, reply.size);
 }
@@ -137,9 +137,9 @@ static SITE void amdgpu(void)
 static SITE void i915(void)
 {
     int card = open_node(NODE);
-    struct drm_i915_gem_create request = {.size = 100}, reply = {PAGE, .handle = 1};
+    struct drm_i915_gem_create request = {.size = 100}, reply = {DEVICE_PAGE, .handle = 1};
     ANSWERED(card, DRM_IOCTL_I915_GEM_CREATE, request, reply);
-    MADE(1, PAGE);
+    MADE(1, DEVICE_PAGE);
     struct drm_i915_gem_create_ext extended = {.size = MIB, .handle = 2};
     ACCEPTED(card, DRM_IOCTL_I915_GEM_CREATE_EXT, extended);
     MADE(2, MIB);
@@ -164,9 +164,10 @@ static SITE void xe(void)
 static SITE void virtio(void)
 {
     int card = open_node(NODE);
-    struct drm_virtgpu_resource_create request = {.size = PAGE, .stride = 64, .bo_handle = 1};
+    struct drm_virtgpu_resource_create request = {
+        .size = DEVICE_PAGE, .stride = 64, .bo_handle = 1};
     ACCEPTED(card, DRM_IOCTL_VIRTGPU_RESOURCE_CREATE, request);
-    MADE(1, PAGE);
+    MADE(1, DEVICE_PAGE);
     struct { /* newer than libdrm's header */
         uint32_t memory, flags, handle, resource;
         uint64_t size, rest[3];

@@ -20,15 +20,7 @@
         request->handle;                                                  \
     })
 #define BY_SYSCALL(...) syscall(SYS_ioctl, __VA_ARGS__)
-#define BY_INSTRUCTION(card, command, argument)                           \
-    ({                                                                    \
-        long result = SYS_ioctl;                                          \
-        __asm__ volatile("syscall"                                        \
-                         : "+a"(result)                                   \
-                         : "D"((long)(card)), "S"(command), "d"(argument) \
-                         : "rcx", "r11", "memory");                       \
-        result;                                                           \
-    })
+#define BY_INSTRUCTION(card, command, argument) RAW_CALL(SYS_ioctl, card, command, argument)
 
 static void *name_of(int descriptor, uint32_t handle)
 {

@@ -6,8 +6,9 @@
 #include "undeclared.h"
 
 #define PITCHED(width) (((width) + 511) / 512 * 512)
-#define TAKE(out, size) \
-    hsa_amd_memory_pool_allocate((hsa_amd_memory_pool_t){0}, (size) + PAGE, 0, (void **)(out))
+#define TAKE(out, size)                                                               \
+    hsa_amd_memory_pool_allocate((hsa_amd_memory_pool_t){0}, (size) + DEVICE_PAGE, 0, \
+                                 (void **)(out))
 #define HANDLE(out) take_from(0x600000000000, out, 0)
 
 #include "newer.h"

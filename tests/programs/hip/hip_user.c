@@ -50,7 +50,7 @@ static SITE void virtual_memory(void)
 
 static SITE void pinned(void)
 {
-    static char own[PAGE];
+    static char own[DEVICE_PAGE];
     OK(hipHostFree(releasing(BLOCK(hipHostMalloc(&made, 300, 0), 300))));
     BLOCK(hipHostMalloc(&made, 400, 0), 400);
     OK(hipHostRegister(own, sizeof own, 0));
@@ -108,7 +108,7 @@ static void launches(void)
                        NULL));
 
     hipFunction_t function;
-    void *packed[PAGE / sizeof(void *)] = {NULL, to, neither};
+    void *packed[DEVICE_PAGE / sizeof(void *)] = {NULL, to, neither};
     void *extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, packed, HIP_LAUNCH_PARAM_BUFFER_SIZE,
                      &(size_t){2 * sizeof *packed}, HIP_LAUNCH_PARAM_END};
     OK(hipModuleGetFunction(&function, NULL, "packed"));

@@ -44,7 +44,7 @@ BLOCK_SITE(physical, hsa_amd_vmem_handle_create(pools[2], MIB, 0, 0, &made), MIB
 
 static SITE void locked(void)
 {
-    static char own[PAGE];
+    static char own[DEVICE_PAGE];
     OK(hsa_amd_memory_lock(own, sizeof own, NULL, 0, &(void *){NULL}));
     OK(hsa_amd_memory_unlock(releasing(ALLOCATED(own, sizeof own))));
 }

@@ -6,7 +6,7 @@
 
 void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset)
 {
-    char frame[2 * PAGE];
+    char frame[8 * KIB];
     keep(frame);
     __typeof__(mmap) *next = dlsym(RTLD_NEXT, "mmap");
     return next(addr, len, prot, flags, fd, offset);

@@ -91,11 +91,11 @@ static SITE void on_host(void)
     OK(zeMemAllocShared(context, &ON_DEVICE, &ON_HOST, 400, 64, NULL, &block));
     ALLOCATED(block, 400);
     /* It may name a device, but need not. */
-    ze_physical_mem_desc_t pages = {.flags = PHYSICAL_ON_HOST, .size = PAGE};
+    ze_physical_mem_desc_t pages = {.flags = PHYSICAL_ON_HOST, .size = DEVICE_PAGE};
     ze_physical_mem_handle_t memory;
     for (int has_device = 0; has_device < 2; has_device++) {
         OK(zePhysicalMemCreate(context, has_device ? all_devices[1] : NULL, &pages, &memory));
-        ALLOCATED(memory, PAGE);
+        ALLOCATED(memory, DEVICE_PAGE);
     }
 }
 
@@ -106,7 +106,7 @@ static SITE void on_part_of_2(void)
     DEVICE_BLOCK(parts[1], 600);
 }
 
-DEFINE_SITE(input, DEVICE_BLOCK(all_devices[1], PAGE))
+DEFINE_SITE(input, DEVICE_BLOCK(all_devices[1], DEVICE_PAGE))
 DEFINE_SITE(output, PHYSICAL(all_devices[1], MIB))
 
 static void devices(void)

@@ -17,7 +17,7 @@ $(call program,odd_text-plain,odd_text.c,PROGRAM_CC,$(MARKS_LIBRARY))
 $(PROGRAMS)/odd_text-plain: $(PROGRAMS)/plugins/$(SONAME) include/memtrace.h
 test-programs: $(PROGRAMS)/odd_text
 $(PROGRAMS)/odd_text: $(PROGRAMS)/odd_text-plain
-	$< --respell >$@ && chmod +x $@
+	$(RUN_TARGET) $< --respell >$@ && chmod +x $@
 
 $(call program,plugins/libroctx64.so.double,marks/roctx_double.c,PROGRAM_CC,-shared -fPIC)
 $(call program,roctx-user,marks/roctx_user.c,PROGRAM_CC,$(MARKS_PLUGINS) -l:libroctx64.so.double)

@@ -9,8 +9,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#ifdef __x86_64__
 /* push %rbp; mov %rsp, %rbp; call *%rsi; pop %rbp; ret */
 static const unsigned char CODE[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd6, 0x5d, 0xc3};
+#else
+/* stp x29, x30, [sp, -16]!; mov x29, sp; blr x1; ldp x29, x30, [sp], 16; ret */
+static const unsigned CODE[] = {0xa9bf7bfd, 0x910003fd, 0xd63f0020, 0xa8c17bfd, 0xd65f03c0};
+#endif
 typedef void *generated(size_t size, void *(*allocate)(size_t));
 
 static void write_map(const char *area, const char *name)
@@ -23,7 +28,7 @@ static void write_map(const char *area, const char *name)
     fprintf(map, "\nno entry\n%lx\n%lx 40 replaced\n", (long)area, (long)area);
     fprintf(map, "0 1 %0*d\n", 100000, 0);
     for (long copy = 0; copy < 2; copy++)
-        fprintf(map, "%#lx %zx %s\n", (long)area + copy * 16, sizeof CODE, name);
+        fprintf(map, "%#lx %zx %s\n", (long)area + copy * 32, sizeof CODE, name);
     fprintf(map, "%lx 40 still being writ", (long)area);
     fclose(map);
     printf("%s\n", path);
@@ -39,6 +44,9 @@ int main(int count, char **arguments)
     if (count > 1)
         write_map(area, arguments[1]);
     for (long copy = 0; copy < 2; copy++)
-        ((generated *)memcpy(area + copy * 16, CODE, sizeof CODE))(1 << 20, malloc);
+        memcpy(area + copy * 32, CODE, sizeof CODE);
+    __builtin___clear_cache(area, area + 64);
+    for (long copy = 0; copy < 2; copy++)
+        ((generated *)(area + copy * 32))(1 << 20, malloc);
     return count > 2 && getchar() == '!';
 }

@@ -1,4 +1,4 @@
-NAMES_LIBRARIES := $(shell pkg-config --cflags --libs glib-2.0 sqlite3)
+NAMES_LIBRARIES := $(shell $(PKG_CONFIG) --cflags --libs glib-2.0 sqlite3)
 $(call program,through-libraries,names/through_libraries.c,PROGRAM_CC,$$(NAMES_LIBRARIES))
 $(call program,through-headers,names/through_headers.cpp,PROGRAM_CXX,)
 $(call program,through-headers-static,names/through_headers.cpp,PROGRAM_CXX,-static)
@@ -10,6 +10,6 @@ $(PROGRAMS)/through-std $(PROGRAMS)/through-std-no-lines: $(PROGRAM_SOURCE)/name
 
 $(PROGRAMS)/through-cgo: $(PROGRAM_SOURCE)/names/through_cgo.go
 	@mkdir -p $(@D)
-	GOCACHE=$(abspath $(BUILD))/go-cache CGO_ENABLED=1 go build -o $@ $<
+	CGO_ENABLED=1 $(GO) build -o $@ $<
 
-test-programs: $(PROGRAMS)/through-cgo $(PROGRAMS)/through-std $(PROGRAMS)/through-std-no-lines
+test-programs: $(PROGRAMS)/through-cgo $(if $(CROSS),,$(PROGRAMS)/through-std $(PROGRAMS)/through-std-no-lines)

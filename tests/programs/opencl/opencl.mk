@@ -1,1 +1,1 @@
-$(call program,opencl-user,opencl/user.c,PROGRAM_CC,-lOpenCL)
+$(call x86_program,opencl-user,opencl/user.c,PROGRAM_CC,-lOpenCL)

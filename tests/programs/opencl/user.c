@@ -64,9 +64,9 @@ static SITE void references(void)
 
 static SITE void sub_buffers(void)
 {
-    cl_mem freed = BUFFER(0, MIB), kept = BUFFER(0, 4 * PAGE);
-    cl_mem part = part_of(freed, 0, PAGE, PAGE);
-    part_of(kept, 0, 0, PAGE);
+    cl_mem freed = BUFFER(0, MIB), kept = BUFFER(0, 4 * DEVICE_PAGE);
+    cl_mem part = part_of(freed, 0, DEVICE_PAGE, DEVICE_PAGE);
+    part_of(kept, 0, 0, DEVICE_PAGE);
     OK(clRetainMemObject(part));
     OK(clReleaseMemObject(freed));
     OK(clReleaseMemObject(kept));

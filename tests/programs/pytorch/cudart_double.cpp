@@ -11,7 +11,7 @@ static SITE int take(void **block, size_t size)
     if (size > 1024 * MIB)
         return OUT_OF_MEMORY;
     *block = (void *)next;
-    next += (size + PAGE) / PAGE * PAGE;
+    next += (size + DEVICE_PAGE) / DEVICE_PAGE * DEVICE_PAGE;
     return 0;
 }
 

@@ -7,4 +7,4 @@ HIDDEN_JEMALLOC := -l:libjemalloc_pic.a -lm -Wl,--exclude-libs,ALL
 test-programs: $(PROGRAMS)/go-heap
 $(PROGRAMS)/go-heap: $(PROGRAM_SOURCE)/residency/go_heap.go
 	@mkdir -p $(@D)
-	GOCACHE=$(abspath $(BUILD))/go-cache CGO_ENABLED=0 go build -o $@ $<
+	CGO_ENABLED=0 $(GO) build -o $@ $<

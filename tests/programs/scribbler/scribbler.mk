@@ -1,2 +1,2 @@
-$(call program,scribbler,scribbler/scribbler.c,PROGRAM_CC,$(INCLUDES))
+$(call x86_program,scribbler,scribbler/scribbler.c,PROGRAM_CC,$(INCLUDES))
 $(PROGRAMS)/scribbler: $(wildcard include/abi/*.h)

@@ -5,6 +5,12 @@
 
 #include "../truth.h"
 
+#ifdef SYS_fork
+#define FORK SYS_fork
+#else
+#define FORK SYS_clone
+#endif
+
 static char stack[256 * KIB] __attribute__((aligned(16)));
 
 static void ready(void)
@@ -53,23 +59,18 @@ static void finish_fork(long child)
 
 static void fork_by_number(void)
 {
-    finish_fork(syscall(SYS_fork));
-}
-
-static long raw_call(long number, const void *a, const void *b, const void *c)
-{
-    __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c) : "rcx", "r11", "memory");
-    return number;
+    finish_fork(syscall(FORK, SIGCHLD, 0, 0));
 }
 
 static void raw_fork(void)
 {
-    finish_fork(raw_call(SYS_fork, NULL, NULL, NULL));
+    finish_fork(RAW_CALL(FORK, SIGCHLD, 0, 0));
 }
 
 static void raw_exec(void)
 {
-    raw_call(SYS_execve, "/proc/self/exe", (char *[]){"raw_calls", "ready", "work", NULL}, environ);
+    char *arguments[] = {"raw_calls", "ready", "work", NULL};
+    RAW_CALL(SYS_execve, "/proc/self/exe", arguments, environ);
 }
 
 static void failed_exec(void)

@@ -1,5 +1,7 @@
 /* Programs that change their own memory, rights or registers in ways that a tracer must bear. */
+#ifdef __x86_64__
 #include <asm/prctl.h>
+#endif
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -179,16 +181,16 @@ static void copy_code(void)
     MUST(mremap(copy, size, size, MREMAP_FIXED | MREMAP_MAYMOVE, code) == code);
 }
 
-__attribute__((aligned(PAGE))) static SITE void *own_allocator(size_t size)
+__attribute__((aligned(LARGEST_PAGE))) static SITE void *own_allocator(size_t size)
 {
-    __asm__ volatile(".skip 4096, 0x90");
+    __asm__ volatile(".rept 4096; nop; .endr");
     return keep(sbrk((intptr_t)size));
 }
 
 /* The other way to the same end: a new mapping in its place is filled from a copy. */
 static void refill_code(void)
 {
-    static char copy[PAGE];
+    static char copy[LARGEST_PAGE];
     void *code = own_allocator;
     memcpy(copy, code, PAGE);
     const int flags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS;
@@ -204,6 +206,7 @@ static void unmap_strange_memory(void)
     MUST(!start || munmap(start, size) == 0);
 }
 
+#ifdef __x86_64__
 static char gs_area[4 * PAGE];
 
 static void set_gs(void)
@@ -223,6 +226,10 @@ static void check_gs(void)
     for (size_t i = 0; i < sizeof gs_area; i++)
         MUST(!gs_area[i]);
 }
+#define GS_SCENARIOS SCENARIO(set_gs), SCENARIO(write_gs), SCENARIO(check_gs)
+#else
+#define GS_SCENARIOS
+#endif
 
 static void threads(void)
 {
@@ -254,5 +261,4 @@ SCENARIOS(SCENARIO(ready), SCENARIO(done), SCENARIO(work), SCENARIO(child), SCEN
           SCENARIO(fill_rings), SCENARIO(brief_peak), SCENARIO(crash_at_peak), SCENARIO(undumpable),
           SCENARIO(late_allocator), SCENARIO(forbid_ticks), SCENARIO(empty_root),
           SCENARIO(drop_code), SCENARIO(copy_code), SCENARIO(refill_code),
-          SCENARIO(unmap_strange_memory), SCENARIO(set_gs), SCENARIO(write_gs), SCENARIO(check_gs),
-          SCENARIO(children_at_once))
+          SCENARIO(unmap_strange_memory), SCENARIO(children_at_once), GS_SCENARIOS)

@@ -36,7 +36,11 @@ static long time_readings(void)
 {
     long start = now();
     for (int i = 0; i < READINGS; i++)
+#ifdef __x86_64__
         __builtin_ia32_rdtsc();
+#else
+        __asm__ volatile("mrs xzr, cntvct_el0");
+#endif
     return now() - start;
 }
 

@@ -1,10 +1,9 @@
 """Counts and bytes of the heap layer, against what the programs say that they did."""
 import pytest
 
-from harness.machine import installed
+from harness.machine import LIBRARIES, installed
 
 MIB = 1 << 20
-LIBRARIES = "/usr/lib/x86_64-linux-gnu"
 ALLOCATORS = {
     "jemalloc": f"{LIBRARIES}/libjemalloc.so.2",
     "tcmalloc": f"{LIBRARIES}/libtcmalloc_minimal.so.4",

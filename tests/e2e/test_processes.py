@@ -80,7 +80,7 @@ def container(tracer, *scenarios):
     """A root that exists only in its own namespaces, with musl for its libc."""
     script = """
         mkdir root && mount -t tmpfs none root && mkdir root/lib &&
-        cp /lib/ld-musl-x86_64.so.1 root/lib && cp "$0" root/app && exec chroot root /app "$@"
+        cp /lib/ld-musl-*.so.1 root/lib && cp "$0" root/app && exec chroot root /app "$@"
     """
     return [*tracer.unshare("--pid", "--fork"), "sh", "-c", script, tracer.programs / "heap-musl",
             *scenarios]

@@ -4,7 +4,7 @@ import pwd
 
 import pytest
 
-from harness.machine import installed
+from harness.machine import LOADER, installed
 from harness.report import Report, frames
 
 on_ptrace = pytest.mark.engine("ptrace")
@@ -23,7 +23,7 @@ int main(void) {
 def test_file_that_is_written_to_meanwhile_gives_no_names(tracer):
     program = tracer.copy_program("heap", "copy")
     # Linux lets nobody write to a program that it has started itself.
-    recording = tracer.launch("/lib64/ld-linux-x86-64.so.2", program, "ready", "early")
+    recording = tracer.launch(LOADER, program, "ready", "early")
     recording.target.expect("ready")
     os.truncate(program, program.stat().st_size - 1000)
     report = recording.finish().report()

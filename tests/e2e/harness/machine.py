@@ -19,6 +19,12 @@ PROGRAMS = BUILD / "tests" / "programs"
 # NVIDIA's libraries and PyTorch, where scripts/setup.sh could install them.
 RUNTIMES = Path(subprocess.check_output([CHECKOUT / "scripts/runtimes", "--path"], text=True)[:-1])
 IN_GUEST = "MEMTRACE_VM" in os.environ
+IS_X86 = platform.machine() == "x86_64"
+# The arm64 guest has only the packages of scripts/arm64-root.
+IS_CROSS = IN_GUEST and not IS_X86
+PAGE = os.sysconf("SC_PAGE_SIZE")
+LIBRARIES = f"/usr/lib/{platform.machine()}-linux-gnu"
+LOADER = "/lib64/ld-linux-x86-64.so.2" if IS_X86 else "/lib/ld-linux-aarch64.so.1"
 # The bound on every wait, in seconds. Only a test that fails comes near it.
 PATIENCE = 600 if IN_GUEST else 90
 PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
@@ -31,7 +37,7 @@ def long_form(*values: object) -> object:
 
 
 def _can_use_bpf() -> bool:
-    sys_bpf, map_create, hash_map = 321, 0, 1
+    sys_bpf, map_create, hash_map = 321 if IS_X86 else 280, 0, 1
     attributes = struct.pack("4I", hash_map, 4, 4, 1)
     descriptor = ctypes.CDLL(None).syscall(sys_bpf, map_create, attributes, len(attributes))
     if descriptor < 0:
@@ -52,7 +58,8 @@ def _can_trap() -> bool:
 
 def _has_watchpoints() -> bool:
     """For any user, as the ptrace engine's tests do not run as root."""
-    sys_perf_event_open, type_breakpoint, user_mode_only, on_write = 298, 5, 0x60, 2
+    sys_perf_event_open = 298 if IS_X86 else 241
+    type_breakpoint, user_mode_only, on_write = 5, 0x60, 2
     word = ctypes.c_uint64()
     attributes = struct.pack("II32xQ4xIQQ", type_breakpoint, 72, user_mode_only, on_write,
                              ctypes.addressof(word), ctypes.sizeof(word))

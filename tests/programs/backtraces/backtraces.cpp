@@ -141,11 +141,6 @@ static void step_through_calls()
     printf("steps=%ld in_hooks=%ld cut=%ld wrong_registers=%ld\n", steps, steps_in_hooks, cut,
            wrong_registers);
 }
-#else
-static void step_through_calls()
-{
-    abort();
-}
 #endif
 
 // Makes the call, which crashes if the heap is damaged or the arguments are wrong.
@@ -188,12 +183,14 @@ int main(int count, char **arguments)
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     for (int i = 1; i < count; i++) {
         std::string step = arguments[i];
-        if (step == "step") {
-            step_through_calls();
-        } else if (step == "ready") {
+        if (step == "ready") {
             printf("ready %d\n", getpid());
             fflush(stdout);
             getchar();
+#ifdef __x86_64__ // no other has a trap flag that a program may set
+        } else if (step == "step") {
+            step_through_calls();
+#endif
         } else if (step == "damage") {
             damage_heap();
         } else {

@@ -53,7 +53,8 @@ def test_map_that_is_not_the_programs_own_is_ignored(tracer, kind):
     recording = tracer.collect("sh", "-c", f"map=/tmp/perf-$$.map; echo $map; {change}; "
                                "exec jit-double")
     rows = large_rows(remove_maps(recording).report())
-    assert {frames(row)[0] for row in rows} == {"0x10000006", "0x10000016"}
+    after_call = 0x10000006 if machine.IS_X86 else 0x1000000c
+    assert {frames(row)[0] for row in rows} == {hex(after_call), hex(after_call + 32)}
 
 
 def test_go_line_that_calls_c(tracer):

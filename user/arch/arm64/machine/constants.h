@@ -58,7 +58,5 @@ static inline bool is_breakpoint(const uint8_t code[BREAKPOINT_BYTES])
 #define HARDWARE_POINTS_TEXT(kind) "all of the processor's " kind
 /* Each exception comes before an instruction of this size, which the kernel then steps over. */
 #define HARDWARE_STEP_BYTES 4
-/* The most that a thread can have. Most processors have 4, and 6 breakpoints besides. */
-#define HARDWARE_POINTS 16
 /* The part of glibc's struct pthread that depends on the processor, at its start. */
 #define THREAD_HEADER_BYTES 0xc0

@@ -184,14 +184,17 @@ def test_many_snapshots_of_a_busy_program(unprivileged, size, count):
 
 
 @pytest.mark.engine("ptrace")
-@pytest.mark.parametrize("threshold, seconds", [(None, 0.5), long_form(None, 20), long_form(0, 10)])
-def test_copies_of_a_recorded_program(tracer, threshold, seconds):
+@pytest.mark.parametrize("threshold, count", [(None, 2), long_form(None, 100), long_form(0, 30)])
+def test_copies_of_a_recorded_program(tracer, threshold, count):
     target = Steady(tracer, "--large", *BUSY)
-    options = ["--snapshot-every", "0.1s", "-d", seconds]
-    recording = tracer.attach(target.process, options=options, threshold=threshold).finish()
-    report = recording.report()
+    options = ["--snapshot-every", "0.1s"]
+    recording = tracer.attach(target.process, options=options, threshold=threshold)
+    (session,) = tracer.sessions()
+    wait_until(lambda: len(tracer.report(session).sections.get("HEAP SNAPSHOTS", [])[1:]) >= count,
+               "the periodic snapshots")
+    report = recording.interrupt().report()
     rows = report.rows("HEAP SNAPSHOTS", None)
-    assert len(rows) > 1 and report.details["Processes"] == 1
+    assert len(rows) > count and report.details["Processes"] == 1
     assert {losses(row) for row in rows if not row["DOUBT"]} == {(0, 0, "")}
     assert "corrupt" not in report.notes and STAYS not in recording.collector.stderr
     target.assert_runs_on()

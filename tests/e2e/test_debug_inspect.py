@@ -11,7 +11,7 @@ from harness.terminal import Terminal
 SOURCES = Path(__file__).parents[1] / "programs"
 
 SCRIPT = """\
-import threading, time
+import sys, threading, time
 def idle():
     ready.set()
     time.sleep(60)
@@ -20,7 +20,7 @@ def load():
 ready = threading.Event()
 threading.Thread(target=idle, daemon=True).start()
 ready.wait()
-time.sleep(0.05)
+while 4 not in [frame.f_lineno for frame in sys._current_frames().values()]: time.sleep(0.01)
 kept = load()
 del kept
 again = bytearray(40 << 20)

@@ -2,10 +2,9 @@
 
 memtrace runs in a mount namespace whose /sys/dev/char and /proc/devices give /dev/null to a driver.
 """
-import time
-
 import pytest
 
+from harness.process import wait_until
 from harness.tracer import Recording
 
 MIB = 1 << 20
@@ -109,6 +108,9 @@ def test_nvidia_double_gpus_have_cudas_numbers(tracer):
     recording = launch(tracer, "env", "CUDA_VISIBLE_DEVICES=5,3", "drivers-nvidia", "v580",
                        "two_gpus", **NVIDIA)
     recording.collector.expect("made")
-    time.sleep(0.5)  # the environment is read when the events are, so the process must still live
+    # The environment is read when the events are, so the process must still live.
+    (session,) = tracer.sessions()
+    wait_until(lambda: len(tracer.report(session).rows("MEMORY SUMMARY", "driver")) == 2,
+               "both devices to be recorded")
     rows = recording.finish().report().rows("MEMORY SUMMARY", "driver")
     assert {row["DEVICE"]: row["LIVE BYTES"] for row in rows} == {"cuda:1": MIB, "cuda:0": 2 * MIB}

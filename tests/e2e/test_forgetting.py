@@ -32,13 +32,14 @@ def test_stacks_are_right_that_last_or_come_back(tracer):
 
 
 PYTHON = """\
-import random, time
+import glob, random, time
 kept = []
 def keep(size):
     kept.append(bytearray(size))
 keep(1 << 20)
 end = time.monotonic() + 1.2
-while time.monotonic() < end:
+while time.monotonic() < end or max(
+        int(name.rpartition("-")[2]) for name in glob.glob("memtrace-*/events-*")) <= 3:
     for _ in range(100):
         exec(compile("bytearray(5000)", f"generated-{random.random()}", "exec"))
     time.sleep(0.01)

@@ -3,11 +3,13 @@ import contextlib
 import re
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
 from harness.cgroup import Cgroup
 from harness.machine import IN_GUEST
+from harness.process import wait_until
 from harness.report import Report
 
 MIB = 1 << 20
@@ -40,6 +42,16 @@ def collect(workspace, *arguments, inside=None):
 
 def attach(workspace, target, *options):
     return collect(workspace, "-p", target.pid, *options).expect("recording", on_stderr=True)
+
+
+def await_checks(collector):
+    """Its main thread sleeps between two looks at the cgroup."""
+    def sleeps():
+        status = Path(f"/proc/{collector.pid}/status").read_text()
+        return int(re.search(r"^voluntary_ctxt_switches:\t(\d+)", status, re.MULTILINE)[1])
+
+    before = sleeps()
+    wait_until(lambda: sleeps() > before + 5, "the collector to look at the cgroup")
 
 
 def report_of(workspace):
@@ -108,7 +120,7 @@ def test_sigkill_at_the_limit_after_a_neighbours_oom_kill_is_no_oom_kill(cgroups
     collector = attach(workspace, target.expect("ready"))
     workspace.run(*cgroup.enter, "choom", "-n", 1000, "--", "filler", "spike",
                   status=-signal.SIGKILL)
-    time.sleep(0.5)
+    await_checks(collector)
     target.signal(signal.SIGKILL).wait()
     collector.finish()
     assert cgroup.kills == 1
@@ -128,15 +140,14 @@ def test_forecast_follows_a_changed_limit(cgroups, workspace):
     target = workspace.start(*cgroup.enter, "filler", "ready", "leak_a_while").expect("ready")
     collector = attach(workspace, target)
     cgroup.set_limit(4 * LIMIT)
-    start = time.monotonic()
     target.finish()
-    rate = 24 * MIB / (time.monotonic() - start)
     collector.finish()
     report = report_of(workspace)
     leak, forecast = report.rows("FINDINGS", None)[:2]
     assert (leak["KIND"], forecast["KIND"]) == ("growing", "out of memory")
     assert "would have reached its limit of 256.0 MiB" in forecast["FINDING"]
     (row,) = report.rows("MEMORY LIMIT", None)
+    rate = report.rows("GROWTH")[0]["BYTES PER SECOND"]
     assert row["SECONDS TO LIMIT"] == pytest.approx((4 * LIMIT - 24 * MIB) / rate, rel=0.4)
 
 

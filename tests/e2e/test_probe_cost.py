@@ -16,8 +16,10 @@ def test_cost_is_said_while_the_program_runs_and_left_out_of_allocation_time(tra
     recording = tracer.launch("churn", threshold=threshold)
     recording.collector.expect(FASTER_WAY, on_stderr=True)
     recording.finish()
-    (cost,) = re.findall(r"the probes took (\d+) ms", recording.collector.stderr)
+    (cost, period), = re.findall(r"the probes took (\d+) ms .* last (\d+) ms",
+                                 recording.collector.stderr)
+    # Not against the CPU time, as a probe that is preempted counts the wait.
+    assert 0 < int(cost) < 2 * int(period)
     cpu_time = recording.truth().facts["cpu_ns"]
-    assert 0 < int(cost) * 10**6 < 2 * cpu_time
     # Nearly all of the CPU time is the probes', and a quarter of that falls inside malloc.
     assert recording.report().ledger()["ALLOCATION TIME (ns)"] < cpu_time / 8

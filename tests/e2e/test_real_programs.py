@@ -66,9 +66,9 @@ def test_redis_server_under_load(tracer):
     wait_until(socket.exists, "the server's socket")
     load = installed("redis-benchmark"), "-s", socket, "-q", "-c", 4, "-r", 1000, "-n", 2000, \
         "-t", "set,get,lpush"
-    recording = tracer.attach(server, options=["-d", 3])
+    recording = tracer.attach(server)
     tracer.run(*load)
-    report = recording.finish().report()
+    report = recording.interrupt().report()
     assert_whole_stacks(report, 100)
     assert "Command" in report.path.read_text()
     tracer.run(*load)

@@ -39,6 +39,7 @@ def exported(library):
 
 @thresholds
 @pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.long_if(tracer="uprobe", threshold=None)
 def test_every_exported_function_is_exact(tracer, library, threshold):
     recording = collect(tracer, library, library.partition("-")[0], threshold)
     called = set(re.findall(r"^calls (\w+)$", recording.target.stdout, re.MULTILINE))

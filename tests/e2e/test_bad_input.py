@@ -70,6 +70,7 @@ def test_bad_usage(workspace, arguments, status, patterns):
     (["--suppressions", "absent.supp"], "absent.supp"),
     (["--suppressions", "bad.supp"], r"bad\.supp.*2"),
 ], ids=["pattern", "window", "no_suppressions", "bad_suppressions"])
+@pytest.mark.engine("ptrace")
 def test_bad_option_of_report_keeps_the_earlier_report(tracer, options, pattern):
     recording = tracer.collect("heap", "early")
     path = recording.report().path

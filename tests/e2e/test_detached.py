@@ -172,7 +172,7 @@ def test_other_ways_through_libc(tracer, scenarios):
     assert_exact(tracer.collect("raw_calls", *scenarios, "work"))
 
 
-@pytest.mark.smoke("6.1", "6.12")
+@pytest.mark.smoke("6.1", "6.12", tracer="uprobe")
 @pytest.mark.parametrize("scenario", ["in_vfork_child", "in_clone_vm_child"])
 def test_child_that_shares_the_memory_allocates_for_its_parent(tracer, scenario):
     report = tracer.collect("raw_calls", scenario, scenario).report()

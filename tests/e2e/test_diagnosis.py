@@ -47,6 +47,7 @@ def record(tracer, source, header):
 
 
 @pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.name)
+@pytest.mark.long_if(source=["rare_validation.py", "memoized_method.py"])
 def test_first_screen_names_the_cause(tracer, browser, source):
     text = source.read_text()
     header = dict(re.findall(r"^(?://|#) (expect|held by|attach|flags): (.+)", text, re.MULTILINE))

@@ -76,6 +76,7 @@ def test_mappings_that_a_library_makes_at_its_start_are_its_own(tracer, library)
 @pytest.mark.engine("ptrace")
 @pytest.mark.parametrize("pool, symbols", [("jemalloc", "all"), ("mimalloc", "all"),
                                            ("mimalloc", "stripped")])
+@pytest.mark.long_if(pool="mimalloc", symbols="all")
 def test_arrow_buffers_are_heap_blocks_of_their_python_lines(tracer, pool, symbols):
     python, preload = python_with_torch(), ""
     if symbols == "stripped":

@@ -84,8 +84,8 @@ def test_failed_nothrow_new_is_one_failure(tracer):
     assert report.ledger()["FAILED COUNT"] == 1
 
 
-@pytest.mark.parametrize("way_out", [pytest.param("throwing", marks=pytest.mark.smoke("6.1")),
-                                     "jumping"])
+@pytest.mark.parametrize("way_out", ["throwing", "jumping"])
+@pytest.mark.smoke("6.1", tracer="uprobe", way_out="throwing")
 def test_calls_are_counted_after_leaving_new_without_a_return(tracer, way_out):
     recording = tracer.collect("operators", way_out, "every_operator")
     report = recording.report()

@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from harness.machine import long_form
 from harness.process import wait_until
 from harness.steady import PROLOGUE_PROBE, Steady
 from harness.steps import Trial, try_each_step
@@ -11,16 +12,20 @@ from harness.truth import Truth
 
 # Past the end of a file's code; a memtrace that is killed leaves its few instructions there.
 SPARE_BYTES = 128
+# A second recording takes most of a trial's time. The stride is odd, so it meets both thresholds.
+strides = pytest.mark.parametrize("stride", [5, long_form(1)])
 
 
-def test_every_step_of_attach_and_detach(public_build):
+@strides
+def test_every_step_of_attach_and_detach(public_build, stride):
     def check(trial):
         trial.threshold = None if trial.step % 2 else 0
         target = Steady(trial, "allocate", "in_read", "in_epoll", "in_futex")
         trial.attach_until_killed(target)
         target.assert_runs_on()
-        target.assert_can_be_traced(trial)
-        target.assert_code_is_original(SPARE_BYTES)
+        if trial.step % stride == 0:
+            target.assert_can_be_traced(trial)
+            target.assert_code_is_original(SPARE_BYTES)
 
     assert try_each_step(public_build, check).count("DETACH") >= 4
 
@@ -36,7 +41,8 @@ def test_every_step_with_a_borrowed_thread(public_build, role):
     assert "SYSCALL" in try_each_step(public_build, check, Trial.is_before_jumps)
 
 
-def test_stopped_process_stays_stopped_and_can_be_traced_before_it_goes_on(public_build):
+@strides
+def test_stopped_process_stays_stopped_and_can_be_traced_before_it_goes_on(public_build, stride):
     def check(trial):
         target = Steady(trial, "in_prologue", "in_nanosleep")
         target.stop()
@@ -49,7 +55,7 @@ def test_stopped_process_stays_stopped_and_can_be_traced_before_it_goes_on(publi
         target.assert_runs_on()
         target.assert_code_is_original(SPARE_BYTES)
 
-    assert "LISTEN" in try_each_step(public_build, check)
+    assert "LISTEN" in try_each_step(public_build, check, stride=stride)
 
 
 def test_every_step_of_launch_dlopen_and_fork(public_build):

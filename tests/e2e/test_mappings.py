@@ -40,7 +40,7 @@ def test_shared_memory_counts_in_each_process_and_once_in_all(tracer, scenario):
     assert (total["PEAK BYTES"], total["LIVE BYTES"]) == (8 * MIB, 8 * MIB)
 
 
-@pytest.mark.smoke("6.1", "6.12")
+@pytest.mark.smoke("6.1", "6.12", tracer="uprobe")
 def test_segment_that_is_gone_at_once_has_its_size(tracer):
     report = tracer.collect("mappings", "brief_segments").report()
     assert report.sites(layer="mapping")["brief_segments"] == (100, 100 * MIB)

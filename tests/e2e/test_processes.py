@@ -6,6 +6,8 @@ import pytest
 from harness.report import frames
 from harness.tracer import each_threshold  # noqa: F401
 
+pytestmark = pytest.mark.long_if(tracer="uprobe", each_threshold=None)
+
 
 @pytest.mark.parametrize("scenario", [
     "child", "many_children", "spawn", "double_fork", "thread_execs", "main_exits_first",
@@ -59,8 +61,8 @@ def test_no_inherit_leaves_children_out_and_still_follows_exec(tracer):
     assert "work" not in report.sites()
 
 
-@pytest.mark.parametrize("scenario", [pytest.param("plugin", marks=pytest.mark.smoke("6.12")),
-                                      "deepbind_plugin"])
+@pytest.mark.parametrize("scenario", ["plugin", "deepbind_plugin"])
+@pytest.mark.smoke("6.12", scenario="plugin", each_threshold=0)
 def test_constructor_of_a_plugin_has_its_whole_stack(tracer, scenario):
     row = tracer.collect("processes", scenario).report().row("first_constructor")
     stack = frames(row)

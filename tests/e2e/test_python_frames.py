@@ -99,7 +99,7 @@ def test_each_version(tracer, migration, version):
                   is_free_threaded="t" in version)
 
 
-@pytest.mark.smoke("6.1")
+@pytest.mark.smoke("6.1", where="thread", threshold=None)
 @pytest.mark.engine("ptrace")
 @pytest.mark.no_snapshot
 @pytest.mark.parametrize("where", ["main", "thread"])

@@ -64,6 +64,7 @@ def test_top_lines_are_those_of_tracemalloc(tracer, version, function):
 
 
 @pytest.mark.parametrize("version", ["debian", "3.14t"])
+@pytest.mark.long_if(version="3.14t")
 def test_arenas_are_the_allocators(tracer, version):
     recording = tracer.collect(*command(tracer, python_of(version), "small"), threshold=None)
     export(tracer, recording.session, "events.csv")
@@ -78,6 +79,7 @@ def test_arenas_are_the_allocators(tracer, version):
 @pytest.mark.parametrize("setting, extra", [
     ("PYTHONMALLOC=pymalloc", 0), ("PYTHONMALLOC=malloc", 0), ("PYTHONMALLOC=debug", DEBUG_BYTES),
     ("PYTHONDEVMODE=1", DEBUG_BYTES)])
+@pytest.mark.long_if(version="3.12", setting=["PYTHONMALLOC=pymalloc", "PYTHONDEVMODE=1"])
 def test_python_may_set_its_allocators_as_it_starts(tracer, version, setting, extra):
     program = command(tracer, python_of(version), "small")
     assert_small(tracer.collect("env", setting, *program, threshold=None).report(), 33 + extra)

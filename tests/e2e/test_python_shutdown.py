@@ -36,6 +36,7 @@ def assert_ends_at_shutdown(report, kept, layer="heap"):
 
 @pytest.mark.parametrize("ending", ["return", "daemon"])  # they reach different hooks first
 @pytest.mark.parametrize("version", machine.PYTHON_VERSIONS)
+@pytest.mark.long_if(tracer="uprobe", version=["3.10", "3.11", "3.12", "3.13", "3.13t"])
 def test_each_version(tracer, version, ending):
     python = machine.python_home(version) / "bin/python"
     report = collect(tracer, python, "-S", script(tracer), ending).report()

@@ -81,6 +81,7 @@ def test_huge_pages_are_named_where_they_are_mostly_unused(workspace):
     assert ("transparent huge pages" in sentences(report)) == (huge >= AMOUNT / 2)
 
 
+@pytest.mark.long_if(tracer="uprobe")
 def test_a_recording_tells_padding_from_blocks(tracer):
     report = tracer.collect("resident_kinds", "tiny", threshold=None).report()
     assert kinds(report)["allocator overhead"] == pytest.approx(0.75 * AMOUNT, rel=0.1)

@@ -56,6 +56,7 @@ def test_attach_to_a_locked_process_locks_and_leaves_little(tracer):
 @pytest.mark.parametrize("scenarios, status", [
     (["brief_peak", "fill_rings"], 0), (["fill_rings", "brief_peak"], 0), (["crash_at_peak"], 139),
 ], ids=["before_churn", "after_churn", "crash"])
+@pytest.mark.long_if(tracer="uprobe", status=0)  # its rings are not in the process
 def test_brief_peak_of_rss_is_the_programs_own(tracer, scenarios, status):
     recording = tracer.collect("resources", *scenarios, status=status,
                                options=["--buffer-size", "2M" if tracer.uid else "32M"])
@@ -107,7 +108,7 @@ def test_program_takes_what_the_recorder_needs(tracer, scenarios, cause):
 
 
 @pytest.mark.parametrize("scenario, options", [
-    pytest.param("copy_code", [], marks=pytest.mark.smoke("6.1")),
+    pytest.param("copy_code", [], marks=pytest.mark.smoke("6.1", tracer="uprobe")),
     ("copy_code", ["--layers", "heap"]),
     ("refill_code", ["--probe", "alloc:own_allocator,size=arg1,ptr=ret,layer=pool"]),
 ], ids=["mremap", "mremap_unrecorded", "mmap"])
@@ -126,6 +127,7 @@ def test_program_that_copies_its_code_runs_on(tracer, scenario, options, launche
         recording.report().assert_incomplete("copy of its code")
 
 
+@pytest.mark.no_snapshot
 def test_threads_of_memtrace_do_not_grow_with_the_processes(tracer):
     """These are more than one system call can wait for."""
     recording = tracer.launch("resources", "children_at_once")

@@ -3,6 +3,7 @@ import pytest
 
 from harness.migration import Migration
 
+pytestmark = pytest.mark.no_snapshot
 SMALL = "SMALL BLOCKS (ESTIMATED)"
 THREADS = 64
 

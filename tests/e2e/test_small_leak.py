@@ -4,6 +4,7 @@ import pytest
 from harness.report import frames
 
 
+@pytest.mark.long_if(tracer="uprobe")  # 1.6 million traps
 def test_100_mib_in_64_byte_blocks_is_found_at_default_settings(tracer):
     recording = tracer.collect("small_leak", threshold=None)
     report = recording.report()

@@ -91,6 +91,7 @@ def test_figures_stay_exact_without_stacks(tracer):
     assert [row["CALL STACK"] for row in report.rows("TOP ALLOCATORS")] == ["[no stack]"]
 
 
+@pytest.mark.long_if(tracer="uprobe")
 def test_50000_stacks_are_told_apart(tracer):
     report = tracer.collect("stacks", "many_stacks").report()
     report.assert_complete()

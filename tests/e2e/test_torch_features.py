@@ -29,6 +29,7 @@ def traced(tracer, program, *options):
     return tracer.collect(*program, threshold=None, options=["--layers", "pool", *options])
 
 
+@pytest.mark.long_if(tracer="uprobe")
 def test_results_equal_the_untraced_ones(tracer):
     program = command(tracer, "features.py")
     recording = traced(tracer, program, *EVERY_FLAG)
@@ -66,6 +67,7 @@ def test_results_equal_the_untraced_ones_under_each_flag(tracer, inductor_settin
     assert recording.report().rows("MEMORY SUMMARY", "pool")
 
 
+@pytest.mark.long_if(tracer="uprobe")
 def test_a_function_still_compiles_to_one_graph(tracer):
     recording = traced(tracer, command(tracer, "one_graph.py"), "--analysis=leaks")
     assert recording.target.stdout == "4.0\n"

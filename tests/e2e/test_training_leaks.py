@@ -57,7 +57,9 @@ def test_four_leaks_are_named(tracer):
     assert line_of("tensor") in check(tracer, recording.session, status=1).stdout
 
 
-def test_healthy_loops_raise_no_alarm(tracer):
+@pytest.mark.parametrize("takes_snapshots", [False, machine.long_form(True)])
+def test_healthy_loops_raise_no_alarm(tracer, takes_snapshots):
+    tracer.takes_snapshots = takes_snapshots
     recording, pids = train(tracer, "mended_tensor", "mended_losses", "mended_total",
                             "mended_batches", "accumulation", "two_optimizers", "validation")
     report = recording.report("--analysis", "leaks")

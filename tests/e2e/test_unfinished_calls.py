@@ -4,7 +4,8 @@ import signal
 import pytest
 
 PAGE = 4096
-pytestmark = pytest.mark.parametrize("threshold", [0, None])
+pytestmark = [pytest.mark.parametrize("threshold", [0, None]),
+              pytest.mark.long_if(tracer="uprobe", threshold=None)]
 
 
 def test_nothrow_new_that_jumps_through_a_pointer_is_exact(tracer, threshold):
@@ -37,7 +38,8 @@ def test_abort_inside_new_is_a_failure_only_after_a_throw(tracer, threshold, sce
 
 @pytest.mark.parametrize("scenario, layer, function", [
     ("in_malloc", "heap", "use_heap"), ("in_mmap", "mapping", "use_mapping"),
-    pytest.param("in_malloc_from_above", "heap", "use_heap", marks=pytest.mark.smoke("6.12"))])
+    ("in_malloc_from_above", "heap", "use_heap")])
+@pytest.mark.smoke("6.12", scenario="in_malloc_from_above", threshold=0)
 def test_mapping_in_a_signal_handler_is_exact_or_counted(tracer, threshold, scenario, layer,
                                                          function):
     recording = tracer.collect("interrupted_calls", scenario, threshold=threshold,

@@ -13,6 +13,8 @@ from harness.process import wait_until
 from harness.tracer import each_threshold  # noqa: F401
 from harness.truth import Truth
 
+pytestmark = pytest.mark.long_if(tracer="uprobe", each_threshold=None)
+
 
 @pytest.mark.parametrize("program, scenarios, status", [
     ("heap", ["early", "exit_7"], 7),

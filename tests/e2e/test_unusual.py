@@ -6,6 +6,8 @@ import pytest
 from harness.report import frames
 from harness.tracer import each_threshold  # noqa: F401
 
+pytestmark = pytest.mark.long_if(tracer="uprobe", each_threshold=None)
+
 
 @pytest.fixture(params=["launched", "attached"])
 def record(request, tracer):

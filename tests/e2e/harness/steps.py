@@ -55,9 +55,9 @@ class Trial(Tracer):
         return self.reached_step() and self.steps[:self.step][-4:] != ["write"] * 4
 
 
-def try_each_step(build, check, goes_on=Trial.reached_step):
-    """Calls check(trial) for step 1, 2 and so on. Returns the steps of the last trial."""
-    numbers, finished = itertools.count(1), threading.Event()
+def try_each_step(build, check, goes_on=Trial.reached_step, stride=1):
+    """Calls check(trial) for step 1, 1 + stride and so on. Returns the steps of the last trial."""
+    numbers, finished = itertools.count(1, stride), threading.Event()
 
     def work(_):
         try:

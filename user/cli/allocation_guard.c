@@ -70,13 +70,23 @@ static inline void *checked(void *block, size_t size)
     return block;
 }
 
+static __thread volatile bool is_looking_up;
+
+static void *look_up_next(const char *name)
+{
+    is_looking_up = true;
+    void *found = dlsym(RTLD_NEXT, name);
+    is_looking_up = false;
+    return found;
+}
+
 /* The definition that this file hides: libc's, or that of a preloaded allocator. */
 #define NEXT(name)                                              \
     ({                                                          \
         static void *next;                                      \
         void *found = __atomic_load_n(&next, __ATOMIC_RELAXED); \
         if (G_UNLIKELY(!found)) {                               \
-            found = dlsym(RTLD_NEXT, #name);                    \
+            found = look_up_next(#name);                        \
             __atomic_store_n(&next, found, __ATOMIC_RELAXED);   \
         }                                                       \
         (__typeof__(name) *)found;                              \
@@ -89,6 +99,9 @@ void *malloc(size_t size)
 
 void *calloc(size_t nmemb, size_t size)
 {
+    /* Before glibc 2.34, dlsym asks for room for its error, and does without it. */
+    if (G_UNLIKELY(is_looking_up))
+        return NULL;
     return checked(NEXT(calloc)(nmemb, size), nmemb * size);
 }
 

@@ -24,6 +24,9 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
     if not _is_marked(item):
         return None
+    if not hasattr(pytest, "StashKey"):
+        raise pytest.UsageError(f"memtrace's markers need pytest 7 or later, and this is "
+                                f"{pytest.__version__}")
     from memtrace import _pytest_runs
     _pytest_runs.run_protocol(item, nextitem)
     return True

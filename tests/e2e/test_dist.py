@@ -6,6 +6,7 @@ import urllib.request
 import pytest
 
 from harness.machine import BUILD, CHECKOUT, PATH, PATIENCE, installed
+from harness.snapshots import snapshot_of
 
 PYTHON = "/usr/bin/python3"
 GLIBC = re.compile(r"lib(c|m|dl|pthread|rt|util)\.so\.\d|ld-linux-.*")
@@ -45,6 +46,15 @@ def assert_needs_only_old_glibc(workspace, file):
 @pytest.mark.parametrize("name", ["libmemtrace.so.1", "libmemtrace-launch.so"])
 def test_what_programs_load_needs_only_glibc_2_17(workspace, name):
     assert_needs_only_old_glibc(workspace, BUILD / name)
+
+
+def test_double_of_a_glibc_before_2_27_gets_no_verdict(workspace):
+    """There too, the heap has grown and no arena is found."""
+    workspace.write("own.c", "#include <unistd.h>\nint main(void) { *(char *)sbrk(1 << 20) = 1; "
+                             'write(1, "ready", 5); pause(); }\n')
+    workspace.run("gcc", "own.c")
+    report = snapshot_of(workspace, workspace.start("./a.out").expect("ready").pid)
+    assert [row["ALL BLOCKS"] for row in report.rows("HEAP SNAPSHOTS", None)] == ["no"]
 
 
 def check_archive(user, archive):

@@ -46,6 +46,15 @@ static const struct definitions *definitions_of(struct module_file *file)
     return definitions;
 }
 
+/* With no arena, its user is a glibc before 2.27, or the program itself. */
+static bool has_unexplained_break(const struct walk *walk)
+{
+    FOR_EACH_IN (const struct region, region, walk->space->regions)
+        if (!strcmp(region->path, "[heap]") && region->end > walk->space->start_brk)
+            return !walk->heap->damage->len;
+    return false;
+}
+
 const char *other_allocator(const struct walk *walk)
 {
     bool is_replaced = false;
@@ -62,6 +71,8 @@ const char *other_allocator(const struct walk *walk)
         is_replaced = elf_file_has_interpreter(module->file->elf);
     }
     /* A program's own malloc() may only pass its calls on. */
-    return !walk->arenas->len && (is_replaced || !walk->has_parameters) ? "an unknown allocator"
-                                                                        : NULL;
+    return !walk->arenas->len &&
+                   (is_replaced || !walk->has_parameters || has_unexplained_break(walk))
+               ? "an unknown allocator"
+               : NULL;
 }

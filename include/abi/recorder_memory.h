@@ -114,7 +114,7 @@ struct recorder_process {
     CACHE_LINE struct halt_state halts;
     CACHE_LINE struct slot_table slots;
     /* The rest means nothing once recording has stopped, and is then given back. */
-    __attribute__((aligned(MAX_PAGE_BYTES))) uint64_t rule_cache[1 << RECORDER_CACHE_BITS];
+    __attribute__((aligned(MIN_PAGE_BYTES))) uint64_t rule_cache[1 << RECORDER_CACHE_BITS];
     uint32_t filter[FILTER_CELLS];
     uint64_t released[RELEASED_SLOTS]; /* see released_slot() */
     struct watch_interest watch_interest;

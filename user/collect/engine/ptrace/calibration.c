@@ -26,7 +26,7 @@ typedef uint64_t allocator(uint64_t size, uint64_t inner);
 
 /* Its pages stay untouched, but for a few. */
 struct test_bench {
-    __attribute__((aligned(MAX_PAGE_BYTES))) uint8_t code[CODE_SIZE];
+    __attribute__((aligned(MIN_PAGE_BYTES))) uint8_t code[CODE_SIZE];
     struct recorder_process process;
     struct recorder_thread thread;
     uint8_t ring[RING_SIZE + RING_SLACK];
@@ -57,7 +57,8 @@ static bool load_code(struct test_bench *bench)
 {
     uint64_t base = (uint64_t)bench->code;
     g_autoptr(GByteArray) code = g_byte_array_new();
-    const struct recorder_link link = {.process = &bench->process, .fork_marker = &bench->fork_marker};
+    const struct recorder_link link = {.process = &bench->process,
+                                       .fork_marker = &bench->fork_marker};
     static const uint8_t BLANK[RECORDER_ALIGNMENT];
     append(code, base, BLANK, sizeof BLANK - sizeof link);
     append(code, base, &link, sizeof link);
@@ -71,7 +72,8 @@ static bool load_code(struct test_bench *bench)
     struct cfi_writer rules = cfi_writer_new();
     for (unsigned i = 0; i <= OUTER_HOOK; i++) {
         struct probe probe = probe_of_style(i);
-        struct prologue prologue = {.address = i == OUTER_HOOK ? calling_function : bench->empty_function};
+        struct prologue prologue = {.address =
+                                        i == OUTER_HOOK ? calling_function : bench->empty_function};
         struct hook hook = {&(struct probe_site){.row = i}, &probe, &prologue, 0};
         struct trampoline result;
         hook_emit(&hook, &setting, code, base, &rules, &result);

@@ -171,7 +171,8 @@ struct channel *channel_open(const struct channel_setup *setup, uint32_t image,
     channel->segments = g_array_new(FALSE, FALSE, sizeof(struct channel_segment));
     channel->slots = g_ptr_array_new_with_free_func(g_free);
     channel->fd = -1;
-    if (!add_segment(channel, sizeof *channel->process + THREAD_BYTES, injection, first, error)) {
+    if (!add_segment(channel, PAGE_CEILING(sizeof *channel->process) + THREAD_BYTES, injection,
+                     first, error)) {
         channel_unref(channel);
         return NULL;
     }

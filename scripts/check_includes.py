@@ -67,7 +67,7 @@ USES: dict[str, list[str]] = {
     "user/collect": ["user/collect/debug_control"],
     # Reporting.
     "user/import": ["user/session", "user/binary"],
-    "user/replay": ["user/import", f"{ARCH}/code"],
+    "user/replay": ["user/import", "user/binary"],
     "analyzers/core": ["user/replay"],
     "analyzers/snapshot": ["analyzers/core"],
     "analyzers/usage": ["analyzers/snapshot"],

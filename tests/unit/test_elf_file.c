@@ -64,10 +64,23 @@ START_TEST(refusals_name_the_cause)
     header->e_shnum = 0;
     ((Elf64_Shdr *)(bytes + header->e_shoff))->sh_size = 1 << 30;
     expect_refusal(bytes, size, "more than 65535 sections");
-    header->e_machine = EM_AARCH64;
+    bytes[EI_DATA] = ELFDATA2MSB;
     expect_refusal(bytes, size, "another processor");
     bytes[EI_CLASS] = ELFCLASS32;
     expect_refusal(bytes, size, "32-bit");
+}
+END_TEST
+
+START_TEST(another_processors_file_gives_only_symbols)
+{
+    size_t size;
+    g_autofree char *bytes = build_library(&size);
+    ((Elf64_Ehdr *)bytes)->e_machine = EM_RISCV;
+    OWNED(elf_file) *file = elf_file_from_memory(bytes, size, "foreign", NULL);
+    ck_assert_uint_ne(binaries_function(file, "f").address, 0);
+    g_autoptr(GError) error = NULL;
+    ck_assert(!elf_file_check_machine(file, &error));
+    ck_assert_ptr_nonnull(strstr(error->message, "another processor"));
 }
 END_TEST
 
@@ -129,6 +142,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, identity_and_symbols_need_no_section_headers);
     tcase_add_test(tests, addresses_agree_with_the_loader);
     tcase_add_test(tests, refusals_name_the_cause);
+    tcase_add_test(tests, another_processors_file_gives_only_symbols);
     tcase_add_test(tests, file_that_is_cut_while_open_gives_no_names);
     tcase_add_test(tests, damaged_files_are_read_safely);
 }

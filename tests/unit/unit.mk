@@ -11,7 +11,8 @@ UNIT_SOURCES := $(filter-out $(addprefix user/,cli/% collect/% debug/% process/%
 	$(addprefix user/collect/ledgers/,arenas.c block_log.c blocks.c generated_code.c id_table.c notes.c \
 	pause.c record_sink.c pages.c residency.c stacks.c symbolizer_thread.c) \
 	$(addprefix user/process/,cpython.c module.c module_table.c page_scan.c page_states.c \
-	perf_map_file.c procfs.c python_code.c python_merge.c python_runtime.c symbolizers.c)
+	perf_map_file.c procfs.c python_code.c python_merge.c python_runtime.c symbolizers.c \
+	time_zone_code.c)
 UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/asan/%.o,$(UNIT_SOURCES) $(UNIT_SUPPORT))
 
 .PHONY: unit
@@ -39,3 +40,5 @@ $(BUILD)/asan/test_%: $(BUILD)/asan/tests/unit/test_%.o $(BUILD)/asan/libproduct
 	$(CLANG) $(SANITIZE) -o $@ $^ $(LIBS) $(shell pkg-config --libs check)
 
 -include $(UNIT_OBJECTS:.o=.d) $(UNIT_NAMES:%=$(BUILD)/asan/tests/unit/test_%.d)
+
+include tests/unit/arm64/arm64.mk

@@ -13,6 +13,7 @@
 
 #define MAX_FILE (16 * KIB * MIB)
 #define MAX_KEPT_FILE (64 * KIB)
+#define OTHER_PROCESSOR "%s is built for another processor, and this memtrace is for " ARCH_NAME
 
 static struct cursor image_range(const struct elf_file *file, uint64_t offset, uint64_t size)
 {
@@ -152,10 +153,9 @@ static bool read_headers(struct elf_file *file, GError **error)
         return failure(
             error, "%s is a 32-bit file, and only " ARCH_NAME " is supported; use a 64-bit build",
             file->path);
-    if (header.e_machine != ELF_MACHINE || header.e_ident[EI_DATA] != ELFDATA2LSB)
-        return failure(error,
-                       "%s is built for another processor, and only " ARCH_NAME " is supported",
-                       file->path);
+    if (header.e_ident[EI_DATA] != ELFDATA2LSB)
+        return failure(error, OTHER_PROCESSOR, file->path);
+    file->machine = header.e_machine;
     file->entry = header.e_entry;
 
     size_t size = header.e_phnum * sizeof(Elf64_Phdr);
@@ -199,6 +199,11 @@ struct elf_file *elf_file_open(int fd, const char *path, GError **error)
         return NULL;
     read_identity(file);
     return g_steal_pointer(&file);
+}
+
+bool elf_file_check_machine(const struct elf_file *file, GError **error)
+{
+    return file->machine == ELF_MACHINE || failure(error, OTHER_PROCESSOR, file->path);
 }
 
 struct elf_file *elf_file_from_memory(const void *bytes, size_t size, const char *name,

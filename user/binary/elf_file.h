@@ -19,9 +19,11 @@ struct elf_function {
 
 /*
  * Duplicates `fd`; `path` is only for names and messages. The error's code is 0 for a file that is
- * no ELF file for this architecture.
+ * no 64-bit ELF file. It may be another processor's, as the symbols for a session may.
  */
 struct elf_file *elf_file_open(int fd, const char *path, GError **error);
+/* Fails, with code 0, unless its code is for this processor. */
+bool elf_file_check_machine(const struct elf_file *file, GError **error);
 /* From a copy of `bytes`, for the vDSO. */
 struct elf_file *elf_file_from_memory(const void *bytes, size_t size, const char *name,
                                       GError **error);

@@ -14,6 +14,7 @@ struct elf_file {
     char *path, *build_id;
     const char *soname;
     bool is_go;
+    uint16_t machine;
     Elf *elf;
     const uint8_t *image; /* mapped, so any byte may differ from one read to the next */
     size_t image_size;

@@ -74,7 +74,7 @@ static bool load_image(struct debugger *debugger, struct objects *objects, char 
         !location_parse(debugger, slide_text, &slide, error))
         return false;
     OWNED(elf_file) *file = debug_file_open(path, error);
-    if (!file)
+    if (!file || !elf_file_check_machine(file, error))
         return false;
     const struct code_range *owner = find_same_build(objects, file);
     if (owner && (!slide.address || slide.address == owner->bias)) {

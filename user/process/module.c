@@ -211,6 +211,8 @@ const struct module *module_cache_get(struct module_cache *cache, pid_t tid,
     size_t cut = g_str_has_suffix(region->path, DELETED) ? strlen(DELETED) : 0;
     g_autofree char *path = g_strndup(region->path, strlen(region->path) - cut);
     struct elf_file *file = elf_file_open(fd, path, error);
+    if (file && !elf_file_check_machine(file, error))
+        g_clear_pointer(&file, elf_file_unref);
     if (file)
         return add_module(cache, identity, file, open_foreign_root(cache, tid));
     if (error && !(*error)->code)

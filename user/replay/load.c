@@ -6,7 +6,6 @@
 #include "import/import.h"
 #include "replay/batch.h"
 #include "replay/run.h"
-#include "replay/time_zone_frames.h"
 #include "session/read_ahead.h"
 
 #define BATCHES_PER_PROGRESS 32
@@ -75,7 +74,6 @@ bool replay_read(struct replay *replay, struct session_reader *reader, const cha
         if (++batches % BATCHES_PER_PROGRESS == 0)
             log_progress("reading the session: %.0f%%", 100 * batch->progress);
     }
-    time_zone_frames_name(&replay->catalog);
 
     const char *detail = NULL;
     enum session_state state = session_reader_state(reader, &detail);

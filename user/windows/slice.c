@@ -1,7 +1,6 @@
 #include "windows/slice.h"
 
 #include "base/address_map.h"
-#include "replay/time_zone_frames.h"
 #include "session/fields.h"
 
 #define OWN_IMAGE 1
@@ -272,7 +271,6 @@ void slice_finish(struct slice *slice)
                                 .symbol = {i + 1, frame->location_count,
                                            catalog_location(catalog, frame->first_location)}});
     }
-    time_zone_frames_name(&slice->replay->catalog);
     put(slice, (struct record){.kind = RECORD_END});
 }
 

@@ -1,7 +1,9 @@
 #include "collect/ledgers/symbolizer_thread.h"
 
 #include "base/log.h"
+#include "process/module_table.h"
 #include "process/symbolizers.h"
+#include "process/time_zone_code.h"
 
 #define PROGRESS_PERIOD_US 100000
 #define PERF_MAP_PERIOD_US 1000000
@@ -20,6 +22,7 @@ struct request {
 struct symbolizer_thread {
     GThread *worker;                 /* NULL until one could be started */
     struct symbolizers *symbolizers; /* the worker's alone */
+    struct module_table *time_zones; /* likewise: struct address_span */
     GAsyncQueue *requests;           /* the symbolizer thread itself among them ends the worker */
     GAsyncQueue *answers;
     unsigned outstanding;
@@ -27,11 +30,27 @@ struct symbolizer_thread {
     gint64 next_perf_maps;
 };
 
+static void name_if_time_zone(struct symbolizer_thread *thread, struct request *request)
+{
+    struct address_span *span = module_table_find(thread->time_zones, request->module);
+    if (!span) {
+        span = g_new(struct address_span, 1);
+        *span = time_zone_code_find(request->module->file);
+        module_table_add(thread->time_zones, request->module, span);
+    }
+    if (request->address < span->start || request->address >= span->end)
+        return;
+    struct source_location name = {g_strdup(TIME_ZONE_FUNCTION), g_strdup(""), 0};
+    g_array_append_val(request->symbols, name);
+}
+
 static void look_up(struct symbolizer_thread *thread, struct request *request)
 {
     struct symbolizer *symbolizer = symbolizers_get(thread->symbolizers, request->module);
     bool was_complete = !symbolizer_missing_file(symbolizer);
     request->symbols = symbolizer_lookup(symbolizer, request->address);
+    if (!request->symbols->len)
+        name_if_time_zone(thread, request);
     request->missing_file = was_complete ? g_strdup(symbolizer_missing_file(symbolizer)) : NULL;
 }
 
@@ -58,6 +77,7 @@ struct symbolizer_thread *symbolizer_thread_new(void)
 {
     struct symbolizer_thread *thread = g_new0(struct symbolizer_thread, 1);
     thread->symbolizers = symbolizers_new(NULL);
+    thread->time_zones = module_table_new(g_free);
     thread->followed = g_hash_table_new(NULL, NULL);
     thread->answers = g_async_queue_new();
     thread->requests = g_async_queue_new();
@@ -73,6 +93,7 @@ void symbolizer_thread_free(struct symbolizer_thread *thread)
     g_async_queue_unref(thread->requests);
     g_async_queue_unref(thread->answers);
     g_hash_table_unref(thread->followed);
+    module_table_free(thread->time_zones);
     symbolizers_free(thread->symbolizers);
     g_free(thread);
 }

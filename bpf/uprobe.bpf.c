@@ -29,7 +29,7 @@ char LICENSE[] SEC("license") = "GPL";
 
 /* Scratch space too is for each thread, not each CPU: a uprobe's program can be preempted. */
 struct thread_state {
-    uint64_t arguments[REGISTER_ARGUMENTS];
+    uint64_t arguments[ENTRY_REGISTERS];
     /* What the probes have cost the thread, in ns; and how much of that is in `shared` too. */
     uint64_t cost, shared_cost;
     uint64_t text_size;
@@ -126,6 +126,8 @@ CAPTURE_INLINE uint64_t host_read(UNUSED struct host *host, uint64_t address, ui
 
 CAPTURE_INLINE uint64_t host_argument(struct host *host, uint32_t number)
 {
+    if (RESULT_ADDRESS_REGISTERS && number == SOURCE_RESULT_ADDRESS)
+        return host->state->arguments[ENTRY_REGISTERS - 1];
     uint64_t index = (uint64_t)number - 1;
     PIN(index);
     if (index < REGISTER_ARGUMENTS)
@@ -504,7 +506,7 @@ static __always_inline void enter_call(struct host *host, const struct pt_regs *
     struct thread_state *state = host->state;
     state->row = index;
     state->in_kernel = false;
-    for (int i = 0; i < REGISTER_ARGUMENTS; i++)
+    for (int i = 0; i < ENTRY_REGISTERS; i++)
         state->arguments[i] = PT_ARGUMENT(registers, i);
     state->caller.sp = registers->PT_SP + CALL_PUSH_BYTES;
     state->caller.bp = registers->PT_BP;

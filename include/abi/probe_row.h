@@ -93,6 +93,10 @@ enum probe_value {
 #define VALUE_ARENA VALUE_OBJECT   /* the explicit heap that the block comes from */
 
 #define SOURCE_RETURN 0xff
+/* Where a function is to put the large struct that it returns. */
+#define SOURCE_RESULT_ADDRESS (RESULT_ADDRESS_REGISTERS ? 0xfe : 1)
+/* The registers that an engine reads at an entry: the arguments, and then that address. */
+#define ENTRY_REGISTERS (REGISTER_ARGUMENTS + RESULT_ADDRESS_REGISTERS)
 
 enum operand_form {
     FORM_PLAIN,

@@ -72,6 +72,17 @@ struct probe_list {
 #define FIELD32(number, at) {.source = (number), .width = 4, .offset = (at)}
 #define FIELD64(number, at) {.source = (number), .width = 8, .offset = (at)}
 #define EARLY64(number, at) {.source = (number), .width = 8, .form = FORM_EARLY, .offset = (at)}
+/*
+ * A word of a large struct that is passed by value: the struct is argument `number`, and `before`
+ * words of such structs precede it. No plain argument may be on the stack before it.
+ */
+#define STRUCT_WORD(number, before, word) { \
+    .source = LARGE_STRUCTS_BY_REFERENCE ? (number) : REGISTER_ARGUMENTS + 1 + (before) + (word), \
+    .width = LARGE_STRUCTS_BY_REFERENCE * 8, .form = LARGE_STRUCTS_BY_REFERENCE * FORM_EARLY, \
+    .offset = LARGE_STRUCTS_BY_REFERENCE * 8 * (word)}
+/* Argument `number` of a function that takes one large struct before it, or that returns one. */
+#define ARG_AFTER_STRUCT(number) ARG((number) - !LARGE_STRUCTS_BY_REFERENCE)
+#define ARG_AFTER_RESULT(number) ARG((number) + !RESULT_ADDRESS_REGISTERS)
 #define DEVICE_OF(number) {.source = (number), .form = FORM_DEVICE}
 #define OWN_DESCRIPTOR(number) {.source = (number), .form = FORM_OWN}
 

@@ -154,7 +154,7 @@ static bool names_link(uint32_t word)
 
 static unsigned call_state_among(uint32_t written)
 {
-    uint32_t arguments = written & ((1U << REGISTER_ARGUMENTS) - 1);
+    uint32_t arguments = written & (REGISTER_ALL / REGISTER_FIRST_ARGUMENT);
     return (written >> STACK ? REGISTER_STACK : 0) | (written >> 29 & 3 ? REGISTER_FRAME : 0) |
            arguments * REGISTER_FIRST_ARGUMENT;
 }

@@ -38,6 +38,9 @@ static inline uint64_t data_address(uint64_t pointer)
 }
 
 #define REGISTER_ARGUMENTS 8
+/* A struct of over 16 bytes is passed by a pointer to a copy, and returned through x8. */
+#define LARGE_STRUCTS_BY_REFERENCE 1
+#define RESULT_ADDRESS_REGISTERS 1
 /* The bytes below sp that a function may be using. */
 #define RED_ZONE 0
 #define SYSCALL_SIZE 4

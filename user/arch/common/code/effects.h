@@ -13,10 +13,11 @@ enum flow {
     FLOW_TRAP,
 };
 
-/* Bits for the registers that hold a call's state at entry. Arguments follow in their order. */
+/* Bits for the registers that hold a call's state at entry. Arguments follow in their order, and
+ * then the address of a large result. */
 enum {
     REGISTER_STACK = 1 << 0,
     REGISTER_FRAME = 1 << 1, /* the frame pointer, and the link register if there is one */
     REGISTER_FIRST_ARGUMENT = 1 << 2,
-    REGISTER_ALL = (REGISTER_FIRST_ARGUMENT << REGISTER_ARGUMENTS) - 1,
+    REGISTER_ALL = (REGISTER_FIRST_ARGUMENT << (REGISTER_ARGUMENTS + RESULT_ADDRESS_REGISTERS)) - 1,
 };

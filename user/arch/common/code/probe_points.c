@@ -1,8 +1,8 @@
 #include "code/probe_points.h"
 
+#include "abi/probe_row.h"
 #include "code/decoder.h"
 #include "code/flow.h"
-#include "machine/constants.h"
 
 #define MAX_THUNK_HOPS 16
 #define MAX_ENTRY_DISTANCE 64
@@ -75,7 +75,7 @@ uint64_t function_entry_point(struct elf_file *file, uint64_t address, uint64_t 
     if (!size && !code_bounds(file, address, &start, &end))
         end = address;
     end = MIN(end, address + MAX_ENTRY_DISTANCE);
-    unsigned arguments = (1U << MIN(argument_count, REGISTER_ARGUMENTS)) - 1;
+    unsigned arguments = (1U << MIN(argument_count, ENTRY_REGISTERS)) - 1;
     unsigned kept = REGISTER_STACK | REGISTER_FRAME | arguments * REGISTER_FIRST_ARGUMENT;
     uint64_t point = first_point(file, address, end, kept, true);
     if (point > address && is_reached_only_from_entry(file, address, size, point))

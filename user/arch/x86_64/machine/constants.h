@@ -35,6 +35,10 @@ static inline uint64_t data_address(uint64_t pointer)
 }
 
 #define REGISTER_ARGUMENTS 6
+/* A struct of over 16 bytes is passed on the stack, and returned through a hidden first argument.
+ */
+#define LARGE_STRUCTS_BY_REFERENCE 0
+#define RESULT_ADDRESS_REGISTERS 0
 /* The bytes below sp that a function may be using. */
 #define RED_ZONE 128
 #define SYSCALL_SIZE 2

@@ -11,7 +11,7 @@ static unsigned argument_count(const struct probe_row *row)
     for (int i = 0; i < VALUE_COUNT; i++)
         if (row->operands[i].source != SOURCE_RETURN)
             count = MAX(count, row->operands[i].source);
-    return MIN(count, REGISTER_ARGUMENTS);
+    return MIN(count, ENTRY_REGISTERS);
 }
 
 /* An instruction has one probe, so that its entry is always seen before its exit. */

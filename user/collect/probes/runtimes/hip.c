@@ -91,10 +91,11 @@ static void fill_3d(struct device_state *state, const struct call *call)
 // clang-format off
 #define RELEASE RUNTIME_RELEASE(&PLAIN, 0, 1)
 #define COPY_2D(target, source, width) RUNTIME_COPY_2D(&PLAIN, STREAMS, target, source, width)
-/* A hipPitchedPtr or hipExtent is passed on the stack, where the words count from 7. */
-#define FILL_3D DEVICE_CALL(fill_3d, &PLAIN, STREAMS | TRAIT_FOR_LAUNCHES, \
-    [VALUE_TARGET] = ARG(7), [VALUE_SIZE] = ARG(11), [VALUE_HEIGHT] = ARG(12), [VALUE_DEPTH] = ARG(13))
-#define EXTENT [ARRAY_WIDTH] = ARG(7), [ARRAY_HEIGHT] = ARG(8), [ARRAY_DEPTH] = ARG(9)
+/* A hipPitchedPtr has four words, and a hipExtent three. */
+#define FILL_3D DEVICE_CALL(fill_3d, &PLAIN, STREAMS | TRAIT_FOR_LAUNCHES, [VALUE_TARGET] = STRUCT_WORD(1, 0, 0), \
+    [VALUE_SIZE] = STRUCT_WORD(3, 4, 0), [VALUE_HEIGHT] = STRUCT_WORD(3, 4, 1), [VALUE_DEPTH] = STRUCT_WORD(3, 4, 2))
+#define EXTENT [ARRAY_WIDTH] = STRUCT_WORD(3, 0, 0), [ARRAY_HEIGHT] = STRUCT_WORD(3, 0, 1), \
+    [ARRAY_DEPTH] = STRUCT_WORD(3, 0, 2)
 #define CHANNEL_ARRAY(...) DEVICE_CALL(create_channel_array, &PLAIN, 0, [VALUE_ADDRESS] = OUT_POINTER(1), \
     [ARRAY_FORMAT] = FIELD64(2, 0), [ARRAY_CHANNELS] = FIELD64(2, 8), __VA_ARGS__)
 /* Often the first call, which starts HSA. As an aside it would hide how that finds its agents. */
@@ -110,7 +111,8 @@ static const struct probe PROBES[] = {
     {LIBRARY, "hipMallocPitch", RUNTIME_ALLOCATE_PITCHED(&PLAIN)},
     {LIBRARY, "hipMemAllocPitch", RUNTIME_ALLOCATE_PITCHED(&PLAIN)},
     {LIBRARY, "hipMalloc3D", DEVICE_CALL(allocate_3d, &PLAIN, 0, [VALUE_ADDRESS] = OUT_POINTER(1),
-        [VALUE_SIZE] = FIELD64(1, 8), [VALUE_SOURCE] = ARG(7), [VALUE_HEIGHT] = ARG(8), [VALUE_DEPTH] = ARG(9))},
+        [VALUE_SIZE] = FIELD64(1, 8), [VALUE_SOURCE] = STRUCT_WORD(2, 0, 0), [VALUE_HEIGHT] = STRUCT_WORD(2, 0, 1),
+        [VALUE_DEPTH] = STRUCT_WORD(2, 0, 2))},
     {LIBRARY, "hipMallocManaged", ALLOCATE(&MANAGED)},
     {LIBRARY, "hipHostMalloc", ALLOCATE(&PINNED)},
     {LIBRARY, "hipHostAlloc", ALLOCATE(&PINNED)},
@@ -146,7 +148,7 @@ static const struct probe PROBES[] = {
 
     {LIBRARY, "hipMallocArray", CHANNEL_ARRAY([ARRAY_WIDTH] = ARG(3), [ARRAY_HEIGHT] = ARG(4))},
     {LIBRARY, "hipMalloc3DArray", CHANNEL_ARRAY(EXTENT)},
-    {LIBRARY, "hipMallocMipmappedArray", CHANNEL_ARRAY(EXTENT, [ARRAY_LEVELS] = ARG(3))},
+    {LIBRARY, "hipMallocMipmappedArray", CHANNEL_ARRAY(EXTENT, [ARRAY_LEVELS] = ARG_AFTER_STRUCT(4))},
     {LIBRARY, "hipArrayCreate", RUNTIME_ARRAY(&PLAIN, 16, )},
     {LIBRARY, "hipArray3DCreate", RUNTIME_ARRAY(&PLAIN, 24, [ARRAY_DEPTH] = FIELD64(2, 16))},
     {LIBRARY, "hipMipmappedArrayCreate", RUNTIME_ARRAY(&PLAIN, 24, [ARRAY_DEPTH] = FIELD64(2, 16),

@@ -115,8 +115,8 @@ static void delete_data(struct device_state *state, const struct call *call)
     [REPORTED_RESERVE] = ARG(3), [REPORTED_DEVICE] = ARG(4))
 /* A method that returns a c10::DataPtr: the data, the deleter, its context and the device. */
 #define ALLOCATE_DATA .row = {ACTION_DESCRIBE, LAYER_POOL, STATUS_NONE, PROBE_THROWS, .operands = { \
-    [VALUE_ADDRESS] = FIELD64(1, 0), [DELETER_CONTEXT] = FIELD64(1, 16), \
-    [REPORTED_DEVICE] = FIELD32(1, 24), [VALUE_SIZE] = ARG(3)}}, .effect = allocate_data
+    [VALUE_ADDRESS] = FIELD64(SOURCE_RESULT_ADDRESS, 0), [DELETER_CONTEXT] = FIELD64(SOURCE_RESULT_ADDRESS, 16), \
+    [REPORTED_DEVICE] = FIELD32(SOURCE_RESULT_ADDRESS, 24), [VALUE_SIZE] = ARG_AFTER_RESULT(2)}}, .effect = allocate_data
 #define DELETE_DATA(context) .row = {ACTION_DESCRIBE, LAYER_NONE, STATUS_UNSEEN, PROBE_STACKLESS, \
     .operands = {[DELETER_CONTEXT] = ARG(context)}}, .effect = delete_data
 

@@ -67,8 +67,9 @@ CAPTURE_INLINE uint32_t host_random(struct host *host)
 
 CAPTURE_INLINE uint64_t host_argument(struct host *host, uint32_t number)
 {
-    return number <= REGISTER_ARGUMENTS
-               ? host->arguments[number - 1]
+    bool is_result_address = RESULT_ADDRESS_REGISTERS && number == SOURCE_RESULT_ADDRESS;
+    return number <= REGISTER_ARGUMENTS || is_result_address
+               ? host->arguments[is_result_address ? ENTRY_REGISTERS - 1 : number - 1]
                : ((const uint64_t *)host->sp)[number - 1 - REGISTER_ARGUMENTS];
 }
 

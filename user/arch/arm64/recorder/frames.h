@@ -6,10 +6,10 @@
 /* The trampoline pushes the last two, which are its frame record. The caller's sp is past them. */
 struct saved_registers {
     union {
-        uint64_t arguments[REGISTER_ARGUMENTS];
+        uint64_t arguments[ENTRY_REGISTERS];
         uint64_t result;
     };
-    uint64_t x8_to_x15[8];
+    uint64_t x9_to_x15[7];
     const struct recorder_site *site;
     uint64_t site_return;
     uint64_t bp, return_address;

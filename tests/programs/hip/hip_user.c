@@ -140,7 +140,7 @@ static void newer_kernels(char *block)
     OK(hipLibraryEnumerateKernels(&kernel, 1, NULL));
     OK(hipKernelGetName(&(const char *){NULL}, kernel));
     OK(hipDrvLaunchKernelEx(NULL, kernel, parameters, NULL));
-    OK(hipModuleLaunchCooperativeKernelMultiDevice(parameters, 1, 0));
+    OK(hipModuleLaunchCooperativeKernelMultiDevice((void *)parameters, 1, 0));
 }
 
 static void newer_launches(void)

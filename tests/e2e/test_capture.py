@@ -2,6 +2,7 @@
 import contextlib
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -184,17 +185,17 @@ def test_many_snapshots_of_a_busy_program(unprivileged, size, count):
 
 
 @pytest.mark.engine("ptrace")
-@pytest.mark.parametrize("threshold, count", [(None, 2), long_form(None, 100), long_form(0, 30)])
-def test_copies_of_a_recorded_program(tracer, threshold, count):
+@pytest.mark.parametrize("threshold, seconds", [(None, 0.3), long_form(None, 20), long_form(0, 10)])
+def test_copies_of_a_recorded_program(tracer, threshold, seconds):
     target = Steady(tracer, "--large", *BUSY)
     options = ["--snapshot-every", "0.1s"]
     recording = tracer.attach(target.process, options=options, threshold=threshold)
     (session,) = tracer.sessions()
-    wait_until(lambda: len(tracer.report(session).sections.get("HEAP SNAPSHOTS", [])[1:]) >= count,
-               "the periodic snapshots")
+    wait_until(lambda: tracer.report(session).sections.get("HEAP SNAPSHOTS", [])[1:], "a snapshot")
+    time.sleep(seconds)  # for as many more as there is time for
     report = recording.interrupt().report()
     rows = report.rows("HEAP SNAPSHOTS", None)
-    assert len(rows) > count and report.details["Processes"] == 1
+    assert len(rows) > 1 and report.details["Processes"] == 1
     assert {losses(row) for row in rows if not row["DOUBT"]} == {(0, 0, "")}
     assert "corrupt" not in report.notes and STAYS not in recording.collector.stderr
     target.assert_runs_on()

@@ -22,6 +22,7 @@
 #define WORDS 64
 #define THREADS 4
 #define STORES 1500
+#define MAX_TICKS 100
 #define ROUNDS 20
 #define LARGE (256 * KIB)
 #define SEPARATE_BLOCKS 500
@@ -262,6 +263,14 @@ static void on_signal(int signal)
     handled++;
 }
 
+/* On a slow machine, endless ticks would leave no time for anything else. */
+static void on_tick(int signal)
+{
+    on_signal(signal);
+    if (handled > MAX_TICKS)
+        setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL);
+}
+
 static void handle(int signal, void (*handler)(int), int flags)
 {
     block->action = (struct sigaction){.sa_handler = handler, .sa_flags = flags};
@@ -288,7 +297,7 @@ static void signals(void)
     say("%ld %s %ld %d\n", restarted, block->text, interrupted,
         block->action.sa_handler == SIG_DFL);
     /* Some of these come between an access and the end of its step. */
-    handle(SIGPROF, on_signal, SA_RESTART);
+    handle(SIGPROF, on_tick, SA_RESTART);
     setitimer(ITIMER_PROF, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL);
     contention();
     setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL);

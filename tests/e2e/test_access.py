@@ -106,6 +106,20 @@ def test_threads_handlers_and_the_kernel_share_a_block(tracer):
     assert bytes_by(report, "FUNCTION")["store"] == (0, int(stored.split()[1]))
 
 
+@on_methods("mprotect")
+def test_an_ignored_signal_ends_no_wait(tracer):
+    recording = tracer.collect("access-sharing", "children", options=[*OF_BLOCK, "--no-snapshot"])
+    assert recording.target.stdout == "events 1; status 300\nstored 0\n"
+
+
+@on_methods("mprotect")
+def test_threads_that_wait_for_their_turn_outlive_the_trapping(tracer):
+    recording = tracer.collect("access-sharing", "futexes", "contention",
+                               options=[*OF_BLOCK, "--max-accesses", 100])
+    assert recording.target.stdout == tracer.run("access-sharing", "futexes", "contention").stdout
+    assert "cut at the --max-accesses of 100" in recording.report().notes
+
+
 @on_both
 def test_the_programs_own_protections_hold(tracer):
     recording = tracer.collect("access-sharing", "protections", options=OF_BLOCK)

@@ -205,15 +205,32 @@ static void sockets(void)
     MUST(!stat(address->sun_path, &block->file) && !unlink(address->sun_path));
     MUST(open(address->sun_path, O_RDONLY) < 0 && errno == ENOENT);
     MUST(write(fd, keep((void *)8), 1) < 0 && errno == EFAULT);
-    pid_t child = fork();
-    if (!child)
-        _exit(3);
-    block->time.tv_nsec = 1000;
-    MUST(waitpid(child, &block->status, 0) == child && !nanosleep(&block->time, NULL));
     struct iovec part = {address->sun_path + 8, 7};
     MUST(sendmsg(fd, &(struct msghdr){.msg_iov = &part, .msg_iovlen = 1}, 0) == 7);
     join(server);
-    say("%d %x\n", S_ISSOCK(block->file.st_mode), block->status);
+    MUST(S_ISSOCK(block->file.st_mode));
+}
+
+static void *wait_for_event(void *unused)
+{
+    int poller = epoll_create1(0);
+    MUST(!epoll_ctl(poller, EPOLL_CTL_ADD, ends[0], &(struct epoll_event){.events = EPOLLIN}));
+    return (char *)unused + epoll_wait(poller, &block->event, 1, INT32_MAX);
+}
+
+/* Their SIGCHLD is ignored, and so must not end the other thread's wait. */
+static void children(void)
+{
+    pthread_t waiter = start(wait_for_event, NULL);
+    block->time.tv_nsec = 1000;
+    for (int i = 0; i < ROUNDS; i++) {
+        pid_t child = fork();
+        if (!child)
+            _exit(3);
+        MUST(!nanosleep(&block->time, NULL) && waitpid(child, &block->status, 0) == child);
+    }
+    MUST(write(ends[1], "", 1) == 1);
+    say("events %ld; status %x\n", join(waiter), block->status);
 }
 
 static void *take_turns(void *number)
@@ -378,7 +395,7 @@ int main(int argc, char **argv)
     } HABITS[] = {{"contention", contention},   {"spinning", spinning}, {"pipes", pipes},
                   {"sockets", sockets},         {"futexes", futexes},   {"signals", signals},
                   {"protections", protections}, {"mappings", mappings}, {"rare_call", rare_call},
-                  {"holding", holding}};
+                  {"holding", holding},         {"children", children}};
     block = make_block(2 * PAGE);
     MUST(!pipe(ends));
     for (int i = 1; i < argc; i++)

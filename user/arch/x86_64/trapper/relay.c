@@ -1,8 +1,11 @@
 #include "trapper/relay.h"
 
+#include <linux/time.h>
 #include <stddef.h>
 
 #include "trapper/turns.h"
+
+#define EPOLL_TIMEOUT 3
 
 _Static_assert(offsetof(struct call, mask) == 56 && offsetof(struct call, result) == 64,
                "as in entry.S");
@@ -20,6 +23,34 @@ static void finish(struct call *call, bool was_made)
         call->context->rax = call->result;
     else
         call->context->rip -= SYSCALL_SIZE;
+}
+
+static int64_t now_ms(void)
+{
+    struct __kernel_timespec now = {0};
+    system_call(__NR_clock_gettime, CLOCK_MONOTONIC, (uint64_t)&now, 0, 0);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/*
+ * An ignored signal wakes a traced thread, and Linux then fails these calls, even if another thread
+ * takes the signal. No handler has run if relay_unblocked() returns, so the wait goes on.
+ */
+static void make_unblocked(struct call *call)
+{
+    uint64_t number = call->number, *timeout = &call->arguments[EPOLL_TIMEOUT];
+    bool is_epoll = number == __NR_epoll_wait || number == __NR_epoll_pwait;
+    bool may_go_on = is_epoll || number == __NR_epoll_pwait2 || number == __NR_rt_sigtimedwait ||
+                     number == __NR_semop || number == __NR_semtimedop;
+    int64_t deadline = is_epoll && (int)*timeout > 0 ? now_ms() + (int)*timeout + 1 : 0;
+    relay_unblocked(call);
+    while (may_go_on && call->result == -EINTR && !LOAD(trapper.is_lifted)) {
+        if (deadline) {
+            int64_t left = deadline - now_ms();
+            *timeout = left < 0 ? 0 : left < INT32_MAX ? left : INT32_MAX;
+        }
+        relay_unblocked(call);
+    }
 }
 
 void relay_make(struct context *context, const uint64_t *arguments, const uint64_t *wait_mask)
@@ -47,7 +78,7 @@ void relay_make(struct context *context, const uint64_t *arguments, const uint64
         call.result = system_call6((long)call.number, given[0], given[1], given[2], given[3],
                                    given[4], given[5]);
     else
-        relay_unblocked(&call);
+        make_unblocked(&call);
     finish(&call, true);
 }
 

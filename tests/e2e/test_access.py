@@ -133,7 +133,8 @@ def test_the_programs_own_protections_hold(tracer):
 def test_the_program_gets_its_mappings_back_at_the_limit(tracer):
     """Its 500 trapped blocks take 1,000 mappings."""
     alone = int(tracer.run("access-sharing", "mappings").stdout.split()[1])
-    recording = tracer.collect("access-sharing", "mappings", options=[*OF_BLOCK, "--layers", "heap"])
+    recording = tracer.collect("access-sharing", "mappings",
+                               options=[*OF_BLOCK, "--layers", "heap"])
     assert int(recording.target.stdout.split()[1]) > alone - 100
     report = recording.report()
     report.assert_incomplete("vm.max_map_count")
@@ -259,6 +260,6 @@ def test_a_function_that_is_not_there(tracer):
     ([*ACCESS, "-p", 1], "must begin with the program"),
     ([*OF_BLOCK, "--layers", "device", "true"], "needs the heap"),
     (["--max-accesses", 5, "true"], "without --trace access"),
-    *([] if has("trapper") else [([*OF_BLOCK, "true"], "needs")])])
+    *([] if has("trapper") else [([*OF_BLOCK, "true"], "--allocated-by")])])
 def test_refusals(workspace, options, cause):
     assert cause in workspace.run(workspace.memtrace, "collect", *options, status=125).stderr

@@ -8,6 +8,10 @@
 
 #include "truth.h"
 
+#ifndef REFUSED_CALL
+#define REFUSED_CALL SYS_ptrace
+#endif
+
 int main(int argc, char **argv)
 {
     struct sock_filter rules[] = {

@@ -52,8 +52,8 @@ static const char *const OMISSIONS[TRAP_NOTICES] = {
     [NOTICE_TOO_MANY_BLOCKS] =
         ("came while " G_STRINGIFY(MAX_TRAPPED_BLOCKS) " others were being traced"),
     [NOTICE_UNFIT_BLOCK] = "could not be protected, or shared a page with a stack or with code",
-    [NOTICE_REMAPPED_BLOCK] = "had their pages remapped, protected or made a stack, or shared one "
-                              "with a priority-inheriting mutex",
+    [NOTICE_REMAPPED_BLOCK] = ("had their pages remapped, protected or made a stack, or shared one "
+                               "with a priority-inheriting mutex"),
     [NOTICE_NO_STORAGE] = "are OpenCL buffers with no known place in host memory",
 };
 

@@ -15,6 +15,12 @@
 #define NR_FUTEX_WAKE 454
 #define NR_FUTEX_REQUEUE 456
 
+#define ARGUMENTS_OF(context)                                                          \
+    {                                                                                  \
+        (context)->rdi, (context)->rsi, (context)->rdx, (context)->r10, (context)->r8, \
+            (context)->r9                                                              \
+    }
+
 void calls_make_again_untrapped(struct context *context, enum trap_notice reason)
 {
     life_lift(reason);
@@ -46,9 +52,9 @@ static void make_here(struct context *context, const uint64_t *arguments)
 }
 
 /* A handler can run under such a call's mask, so the call is made with ours left out. */
-static void wait_with_mask(struct context *context, uint64_t *arguments, unsigned argument,
-                           bool is_indirect)
+static void wait_with_mask(struct context *context, unsigned argument, bool is_indirect)
 {
+    uint64_t arguments[] = ARGUMENTS_OF(context);
     uint64_t *pointer = &arguments[argument], mask, mask_and_size[2];
     pages_open(*pointer, sizeof mask_and_size);
     if (is_indirect && life_can_read(*pointer, sizeof mask_and_size)) {
@@ -117,7 +123,7 @@ static bool holds_robust_mutexes(void)
 {
     uint64_t head = 0, size;
     system_call(__NR_get_robust_list, 0, (uint64_t)&head, (uint64_t)&size, 0);
-    return life_can_read(head, sizeof head) && *(const uint64_t *)head != head;
+    return head && life_can_read(head, sizeof head) && *(const uint64_t *)head != head;
 }
 
 /* False if the stack has no room for our signals on top of the program's. */
@@ -204,8 +210,7 @@ void calls_dispatch(struct context *context, bool is_native)
         calls_make_again_untrapped(context, unsupported_reason);
         return;
     }
-    uint64_t arguments[] = {context->rdi, context->rsi, context->rdx,
-                            context->r10, context->r8,  context->r9};
+    const uint64_t arguments[] = ARGUMENTS_OF(context);
     switch (context->rax) {
     case __NR_rt_sigaction:
         open_near(context->rsi, context->rdx);
@@ -219,17 +224,17 @@ void calls_dispatch(struct context *context, bool is_native)
         return_from_signal(context);
         break;
     case __NR_rt_sigsuspend:
-        wait_with_mask(context, arguments, 0, false);
+        wait_with_mask(context, 0, false);
         break;
     case __NR_ppoll:
-        wait_with_mask(context, arguments, 3, false);
+        wait_with_mask(context, 3, false);
         break;
     case __NR_epoll_pwait:
     case __NR_epoll_pwait2:
-        wait_with_mask(context, arguments, 4, false);
+        wait_with_mask(context, 4, false);
         break;
     case __NR_pselect6:
-        wait_with_mask(context, arguments, 5, true);
+        wait_with_mask(context, 5, true);
         break;
     case __NR_mmap:
     case __NR_munmap:

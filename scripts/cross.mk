@@ -2,6 +2,9 @@
 # has unpacked.
 ARM64_FOLDER := $(shell scripts/arm64-root --path)
 ARM64_ROOT := $(ARM64_FOLDER)/root
+ARM64_CC := $(ARM64_FOLDER)/compiler/usr/bin/aarch64-linux-gnu-gcc-12 --sysroot=$(ARM64_ROOT)
+
+MAKE_ARM64 = $(MAKE) --no-print-directory CROSS=arm64 CC='$(ARM64_CC)' BUILD=$(BUILD)/arm64
 
 ifeq ($(CROSS),)
 GCC := gcc
@@ -15,7 +18,7 @@ $(error the compiler and libraries for arm64 are missing; run scripts/setup.sh -
 else
 BUILD ?= build/arm64
 SYSROOT := $(ARM64_ROOT)
-GCC := $(ARM64_FOLDER)/compiler/usr/bin/aarch64-linux-gnu-gcc-12 --sysroot=$(SYSROOT)
+GCC := $(ARM64_CC)
 GXX := $(subst -gcc-12,-g++-12,$(GCC))
 CC := $(GCC)
 LD := aarch64-linux-gnu-ld

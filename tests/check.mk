@@ -3,7 +3,7 @@
 # Debian's own, which sees the packages that scripts/setup.sh installs.
 PYTHON ?= /usr/bin/python3
 
-.PHONY: lint lint-page lint-format lint-tidy lint-shell lint-python lint-man lint-includes
+.PHONY: lint lint-page lint-format lint-tidy lint-tidy-arm64 lint-shell lint-python lint-man lint-includes
 
 LINT_FILES := $(sort $(shell find $(wildcard .ci analyzers bpf docs/examples include scripts tests user) \
 	-path user/target/python/build -prune -o -type f -print))
@@ -44,10 +44,22 @@ lint-man:
 
 # `make build/tidy/user/base/log.c.ok` checks one file.
 # UNBUILT_UNITS need headers that are not installed.
+FOREIGN_UNITS := $(filter-out $(ARCH_DIR)/% user/arch/common/%,$(filter user/arch/%,$(C_UNITS)))
 .SECONDEXPANSION:
-lint-tidy: $$(addprefix $(BUILD)/tidy/,$$(addsuffix .ok,$$(filter-out $$(UNBUILT_UNITS),$(C_UNITS))))
+lint-tidy: $$(patsubst %,$(BUILD)/tidy/%.ok,$$(filter-out $$(UNBUILT_UNITS) $(FOREIGN_UNITS),$(C_UNITS)))
 	$(if $(UNBUILT_UNITS),@echo "clang-tidy skipped for want of headers: $(UNBUILT_UNITS)")
 
+ifeq ($(ARCH),x86_64)
+lint-tidy: lint-tidy-arm64
+endif
+lint-tidy-arm64:
+ifeq ($(wildcard $(ARM64_ROOT)),)
+	@echo "clang-tidy skipped for want of headers: user/arch/arm64"
+else
+	+@$(MAKE_ARM64) $(patsubst %,$(BUILD)/arm64/tidy/%.ok,$(filter user/arch/arm64/%,$(C_UNITS)))
+endif
+
+TIDY_TARGET := $(if $(CROSS),--target=$(TARGET) --sysroot=$(SYSROOT))
 TIDY_FLAGS = $(HOST_FLAGS)
 $(BUILD)/tidy/user/output/export/pprof.c.ok: $(PPROF_CODE).h
 $(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
@@ -64,7 +76,7 @@ $(BUILD)/tidy/tests/unit/%: TIDY_OPTIONS = '--checks=-clang-analyzer-*'
 $(BUILD)/tidy/%.ok: % $(C_HEADERS) .clang-tidy
 	@echo clang-tidy $<
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $(TIDY_OPTIONS) $< -- $(TIDY_FLAGS) -w -fno-caret-diagnostics \
+	@clang-tidy --quiet $(TIDY_OPTIONS) $< -- $(TIDY_TARGET) $(TIDY_FLAGS) -w -fno-caret-diagnostics \
 		-Xclang -analyzer-config -Xclang max-nodes=8000
 	@touch $@
 
@@ -73,7 +85,7 @@ RESULTS := $(abspath $(BUILD))/results
 VM_KERNELS := 6.1 6.12
 VM_SUITES := $(VM_KERNELS:%=check-vm-%)
 QUICK_SUITES := $(patsubst tests/unit/test_%.c,unit-%,$(wildcard tests/unit/test_*.c)) fuzz-smoke
-SUITES := $(QUICK_SUITES) check-e2e $(VM_SUITES)
+SUITES := $(QUICK_SUITES) check-e2e $(VM_SUITES) check-arm64-smoke
 E2E_ENVIRONMENT := MEMTRACE=$(abspath $(BUILD))/memtrace MEMTRACE_BUILD=$(abspath $(BUILD))
 PYTEST = $(PYTHON) -m pytest -p no:cacheprovider --junitxml=$(RESULTS)/$@.xml $(PYTEST_FLAGS)
 
@@ -88,10 +100,10 @@ check-e2e: all test-programs | $(RESULTS)
 check-vm: $(VM_SUITES)
 
 # An emulated guest takes long over each file that it reads.
-VM_TESTS = --smoke $* $(shell grep -l 'smoke."$*"' tests/e2e/test_*.py)
+VM_TESTS = --smoke $* $(shell grep -l 'smoke(.*"$*"' tests/e2e/test_*.py)
 $(VM_SUITES): check-vm-%: all test-programs | $(RESULTS)
 	$(E2E_ENVIRONMENT) scripts/vm --kernel $* --writable $(RESULTS) $(PYTEST) $(VM_TESTS) || \
-		{ [ $$? = 77 ] && echo "apt knows no Debian kernel of series $*" >$(RESULTS)/$@.skipped; }
+		{ [ $$? = 77 ] && echo "Debian has no kernel of series $*" >$(RESULTS)/$@.skipped; }
 
 record-unit-%: export CK_TAP_LOG_FILE_NAME = $(RESULTS)/$@.tap
 
@@ -104,7 +116,8 @@ $(SUITES:%=record-%): record-%: %
 RECORD := --no-print-directory --keep-going
 check: | $(filter lint,$(MAKECMDGOALS))
 	@rm -rf $(RESULTS) && mkdir -p $(RESULTS)
-	-@$(MAKE) $(RECORD) --output-sync=target all test-programs $(QUICK_SUITES:%=record-%)
+	-@$(MAKE) $(RECORD) --output-sync=target all test-programs arm64-smoke-build \
+		$(QUICK_SUITES:%=record-%)
 	-@$(MAKE) $(RECORD) record-check-e2e
-	-@$(MAKE) $(RECORD) --output-sync=target $(VM_SUITES:%=record-%)
+	-@$(MAKE) $(RECORD) --output-sync=target $(VM_SUITES:%=record-%) record-check-arm64-smoke
 	@$(PYTHON) scripts/count_tests.py $(if $(NO_SKIPS),--strict) $(RESULTS) $(SUITES)

@@ -69,7 +69,8 @@ def is_wanted(config, item):
     kernel, smoke = config.getoption("smoke"), item.get_closest_marker("smoke")
     if kernel:
         return smoke is not None and kernel in smoke.args and has_parameters(item, smoke.kwargs)
-    conditions = [("guest_only", machine.IN_GUEST), ("gpu", config.getoption("gpu")),
+    conditions = [("guest_only", machine.IN_GUEST), ("x86_64", machine.IS_X86),
+                  ("gpu", config.getoption("gpu")),
                   ("third_party", config.getoption("third_party"))]
     return all(holds or not item.get_closest_marker(marker) for marker, holds in conditions)
 

@@ -1,0 +1,56 @@
+# `make check-arm64`: the end-to-end tests that depend on the processor, cross-compiled and run in
+# QEMU with each page size. `make check` runs those marked smoke("arm64").
+
+ARM64_TESTS := $(patsubst %,tests/e2e/test_%.py, \
+	heap mappings processes signals resources unfinished_calls unusual probes sampling \
+	allocator_functions embedded_allocators marks engines doctor trust \
+	stacks backtraces own_frames generated_code real_programs \
+	attach detached killed unharmed \
+	capture snapshot_collect arenas lost core_files native_holders residency resident \
+	python_frames python_holders python_objects python_shutdown \
+	watch debug debug_inspect \
+	ascend cuda hip level_zero drivers pytorch \
+	diagnosis stored_sessions)
+# Words in the names of tests that need what the guest lacks.
+ARM64_LACKS := valgrind clang
+ARM64_SMOKE_PROGRAMS := heap
+
+ARM64_SUITES := check-arm64-4k check-arm64-16k
+.PHONY: check-arm64 arm64-build arm64-smoke-build check-arm64-smoke $(ARM64_SUITES)
+
+# $(call arm64_guest,PAGES,BUILD FOLDER)
+arm64_guest = MEMTRACE_BUILD=$(abspath $(2)) \
+	scripts/vm --arch arm64 --pages $(1) --timeout 14400 --writable $(RESULTS) \
+	env MEMTRACE_RUNTIMES=/run/vm/host$(TEST_RUNTIMES)-aarch64
+
+check-arm64: $(ARM64_SUITES)
+
+$(ARM64_SUITES): check-arm64-%: arm64-build | $(RESULTS)
+	$(call arm64_guest,$*,$(BUILD)/arm64) $(PYTEST) $(ARM64_TESTS) \
+		-k '$(foreach word,$(ARM64_LACKS),not $(word) and) test_'
+
+arm64-build:
+	scripts/runtimes --install-arm64
+	+$(MAKE_ARM64) all test-programs
+
+ifeq ($(wildcard $(ARM64_ROOT)),)
+check-arm64-smoke: | $(RESULTS)
+	echo "the compiler and libraries for arm64 are missing" >$(RESULTS)/$@.skipped
+else
+ARM64_SMOKE := $(BUILD)/arm64-smoke
+arm64-smoke-build:
+	+$(MAKE_ARM64) BUILD=$(ARM64_SMOKE) CFLAGS=-Og $(ARM64_SMOKE)/memtrace \
+		$(ARM64_SMOKE_PROGRAMS:%=$(ARM64_SMOKE)/tests/programs/%)
+
+check-arm64-smoke: arm64-smoke-build | $(RESULTS)
+	$(call arm64_guest,16k,$(ARM64_SMOKE)) $(PYTEST) --smoke arm64 \
+		$(shell grep -l 'smoke(.*"arm64"' tests/e2e/test_*.py)
+endif
+
+# The guest would take long to compile these.
+ifneq ($(CROSS),)
+test-programs: $(patsubst $(PROGRAM_SOURCE)/%,$(PROGRAMS)/%.app,$(wildcard $(PROGRAM_SOURCE)/diagnosis/*.c*))
+$(PROGRAMS)/diagnosis/%.app: $(PROGRAM_SOURCE)/diagnosis/%
+	@mkdir -p $(@D)
+	cd $(<D) && $(if $(filter %.c,$<),$(GCC),$(GXX)) -O2 -g -pthread -o $(abspath $@) $(<F)
+endif

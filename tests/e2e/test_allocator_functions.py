@@ -4,13 +4,14 @@ import subprocess
 
 import pytest
 
+from harness.machine import LIBRARIES as SYSTEM
 from harness.machine import RUNTIMES, installed
 
 LIBRARIES = {
-    "mimalloc-2": "/usr/lib/x86_64-linux-gnu/libmimalloc.so.2",
+    "mimalloc-2": f"{SYSTEM}/libmimalloc.so.2",
     "mimalloc-3": f"{RUNTIMES}-mimalloc/lib/libmimalloc.so.3",
-    "jemalloc": "/usr/lib/x86_64-linux-gnu/libjemalloc.so.2",
-    "tcmalloc": "/usr/lib/x86_64-linux-gnu/libtcmalloc_minimal.so.4",
+    "jemalloc": f"{SYSTEM}/libjemalloc.so.2",
+    "tcmalloc": f"{SYSTEM}/libtcmalloc_minimal.so.4",
 }
 MAY_ALLOCATE = re.compile(r"(mi_|tc_).*(alloc|dup|new|free|delete|expand|realpath).*|.*allocx")
 # They only ask or configure; or make a heap, as test_destroyed_heap does; or fail on Linux.

@@ -31,6 +31,9 @@ def command_for(tracer, source):
         # Threads that wait for each other would crawl beside other tests.
         return ["env", "OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", machine.python_with_torch(),
                 source.name]
+    if machine.IS_CROSS:
+        tracer.copy_program(f"diagnosis/{source.name}.app", "app")
+        return ["./app"]
     # In the caller's environment, which rustup needs.
     subprocess.run([*COMPILERS[source.suffix], "-g", source.name, "-o", "app"], cwd=tracer.folder,
                    check=True)
@@ -48,7 +51,7 @@ def record(tracer, source, header):
 
 @pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.name)
 @pytest.mark.long_if(source=["rare_validation.py", "memoized_method.py"])
-def test_first_screen_names_the_cause(tracer, browser, source):
+def test_first_screen_names_the_cause(request, tracer, source):
     text = source.read_text()
     header = dict(re.findall(r"^(?://|#) (expect|held by|attach|flags): (.+)", text, re.MULTILINE))
     kinds = set(header["expect"].split(", "))
@@ -78,4 +81,5 @@ def test_first_screen_names_the_cause(tracer, browser, source):
     for row in leaks:
         if row["BYTES"] > leaks[0]["BYTES"] / 5:
             assert set(own_lines(row["SOURCE"])) & (causes | also), row
-    browser.assert_findings_match(report)
+    if not machine.IS_CROSS:
+        request.getfixturevalue("browser").assert_findings_match(report)

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness.exports import export
-from harness.machine import RUNTIMES, installed, python_home, python_with_torch
+from harness.machine import LIBRARIES, PAGE, RUNTIMES, installed, python_home, python_with_torch
 
 COLUMN = 8_000_000
 ARROW = """\
@@ -60,17 +60,17 @@ def test_allocator_whose_releases_would_be_missed_is_not_traced(tracer, program)
 
 def test_mappings_of_jemalloc_and_glibc_outside_allocations_are_theirs(tracer):
     recording = tracer.collect("prefixed", "own_mappings")
-    assert programs_own_mappings(tracer, recording) == [3 * 4096]
+    assert programs_own_mappings(tracer, recording) == [3 * PAGE]
 
 
-@pytest.mark.parametrize("library", ["/usr/lib/x86_64-linux-gnu/libjemalloc.so.2",
-                                     "/usr/lib/x86_64-linux-gnu/libmimalloc.so.2",
+@pytest.mark.parametrize("library", [f"{LIBRARIES}/libjemalloc.so.2",
+                                     f"{LIBRARIES}/libmimalloc.so.2",
                                      f"{RUNTIMES}-mimalloc/lib/libmimalloc.so.3"],
                          ids=["jemalloc", "mimalloc-2", "mimalloc-3"])
 def test_mappings_that_a_library_makes_at_its_start_are_its_own(tracer, library):
     recording = tracer.collect("env", f"LD_PRELOAD={installed(library)}",
                                "MIMALLOC_RESERVE_OS_MEMORY=64M", "mappings", "hole")
-    assert programs_own_mappings(tracer, recording) == [10 * 4096]
+    assert programs_own_mappings(tracer, recording) == [10 * PAGE]
 
 
 @pytest.mark.engine("ptrace")

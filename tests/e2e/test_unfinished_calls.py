@@ -3,7 +3,8 @@ import signal
 
 import pytest
 
-PAGE = 4096
+from harness.machine import PAGE
+
 pytestmark = [pytest.mark.parametrize("threshold", [0, None]),
               pytest.mark.long_if(tracer="uprobe", threshold=None)]
 

@@ -9,7 +9,10 @@ from typing import IO, Any, Callable
 
 import pytest
 
-from harness.machine import PATIENCE
+from harness.machine import IS_CROSS, PATIENCE
+
+# An emulated Python that looked more often would take a whole processor.
+POLL_INTERVAL = 0.1 if IS_CROSS else 0.005
 
 
 def wait_until(condition: Callable[[], object], what: str, patience: float = PATIENCE) -> None:
@@ -17,7 +20,7 @@ def wait_until(condition: Callable[[], object], what: str, patience: float = PAT
     while not condition():
         if time.monotonic() > deadline:
             pytest.fail(f"gave up waiting for {what}")
-        time.sleep(0.005)
+        time.sleep(POLL_INTERVAL)
 
 
 def _text_of(file: IO[bytes]) -> str:

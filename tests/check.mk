@@ -44,7 +44,8 @@ lint-man:
 
 # `make build/tidy/user/base/log.c.ok` checks one file.
 # UNBUILT_UNITS need headers that are not installed.
-FOREIGN_UNITS := $(filter-out $(ARCH_DIR)/% user/arch/common/%,$(filter user/arch/%,$(C_UNITS)))
+FOREIGN_UNITS := $(filter-out $(ARCH_DIR)/% user/arch/common/%,$(filter user/arch/%,$(C_UNITS))) \
+	$(wildcard tests/unit/arm64/*.c)
 .SECONDEXPANSION:
 lint-tidy: $$(patsubst %,$(BUILD)/tidy/%.ok,$$(filter-out $$(UNBUILT_UNITS) $(FOREIGN_UNITS),$(C_UNITS)))
 	$(if $(UNBUILT_UNITS),@echo "clang-tidy skipped for want of headers: $(UNBUILT_UNITS)")
@@ -56,7 +57,7 @@ lint-tidy-arm64:
 ifeq ($(wildcard $(ARM64_ROOT)),)
 	@echo "clang-tidy skipped for want of headers: user/arch/arm64"
 else
-	+@$(MAKE_ARM64) $(patsubst %,$(BUILD)/arm64/tidy/%.ok,$(filter user/arch/arm64/%,$(C_UNITS)))
+	+@$(MAKE_ARM64) $(patsubst %,$(BUILD)/arm64/tidy/%.ok,$(filter user/arch/arm64/% tests/unit/arm64/%,$(C_UNITS)))
 endif
 
 TIDY_TARGET := $(if $(CROSS),--target=$(TARGET) --sysroot=$(SYSROOT))

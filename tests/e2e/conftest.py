@@ -8,7 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import guest, machine  # noqa: E402
+from harness import guest, machine, selection  # noqa: E402
 from harness.engines import ENGINES  # noqa: E402
 from harness.tracer import Tracer  # noqa: E402
 from harness.workspace import Workspace, public_folder  # noqa: E402
@@ -19,6 +19,7 @@ def pytest_addoption(parser):
     parser.addoption("--third-party", action="store_true",
                      help="also run the tests marked third_party")
     parser.addoption("--smoke", metavar="KERNEL", help="run only that kernel's smoke tests")
+    parser.addoption("--listed", metavar="FILE", type=Path, help="run only the tests that it names")
     parser.addoption("--without", action="append", default=[], choices=machine.ABILITIES,
                      help="act as if the machine lacked this, so that its tests run in the guest")
 
@@ -75,10 +76,14 @@ def is_wanted(config, item):
     return all(holds or not item.get_closest_marker(marker) for marker, holds in conditions)
 
 
-@pytest.hookimpl(trylast=True)
+@pytest.hookimpl(hookwrapper=True)
 def pytest_collection_modifyitems(config, items):
-    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(config, item)])
-    items[:] = [item for item in items if is_wanted(config, item)]
+    wanted = [item for item in items if is_wanted(config, item)]
+    if config.getoption("listed"):
+        wanted = selection.listed(config.getoption("listed"), wanted)
+    config.hook.pytest_deselected(items=list(set(items) - set(wanted)))
+    items[:] = wanted
+    yield  # for -k and -m
     batches = defaultdict(guest.Batch)
     for index, item in enumerate(items):
         needs = {ability for mark in item.iter_markers("needs") for ability in mark.args}

@@ -1,18 +1,9 @@
 # `make check-arm64`: the end-to-end tests that depend on the processor, cross-compiled and run in
 # QEMU with each page size. `make check` runs those marked smoke("arm64").
 
-ARM64_TESTS := $(patsubst %,tests/e2e/test_%.py, \
-	heap mappings processes signals resources unfinished_calls unusual probes sampling \
-	allocator_functions embedded_allocators marks engines doctor trust \
-	stacks backtraces own_frames generated_code real_programs \
-	attach detached killed unharmed \
-	capture snapshot_collect arenas lost core_files native_holders residency resident \
-	python_frames python_holders python_objects python_shutdown \
-	watch debug debug_inspect \
-	ascend cuda hip level_zero drivers pytorch \
-	diagnosis stored_sessions)
-# Words in the names of tests that need what the guest lacks.
-ARM64_LACKS := valgrind clang
+ARM64_LIST := tests/vm/arm64-tests.txt
+ARM64_TESTS = --listed $(ARM64_LIST) \
+	$(sort $(shell sed -n 's|^\([a-z_]\+\).*|tests/e2e/test_\1.py|p' $(ARM64_LIST)))
 ARM64_SMOKE_PROGRAMS := heap
 
 ARM64_SUITES := check-arm64-4k check-arm64-16k
@@ -23,11 +14,10 @@ arm64_guest = MEMTRACE_BUILD=$(abspath $(2)) \
 	scripts/vm --arch arm64 --pages $(1) --timeout 14400 --writable $(RESULTS) \
 	env MEMTRACE_RUNTIMES=/run/vm/host$(TEST_RUNTIMES)-aarch64
 
-check-arm64: $(ARM64_SUITES)
+check-arm64: unit-arm64 $(ARM64_SUITES)
 
 $(ARM64_SUITES): check-arm64-%: arm64-build | $(RESULTS)
-	$(call arm64_guest,$*,$(BUILD)/arm64) $(PYTEST) $(ARM64_TESTS) \
-		-k '$(foreach word,$(ARM64_LACKS),not $(word) and) test_'
+	$(call arm64_guest,$*,$(BUILD)/arm64) $(PYTEST) $(ARM64_TESTS)
 
 arm64-build:
 	scripts/runtimes --install-arm64
@@ -38,11 +28,13 @@ check-arm64-smoke: | $(RESULTS)
 	echo "the compiler and libraries for arm64 are missing" >$(RESULTS)/$@.skipped
 else
 ARM64_SMOKE := $(BUILD)/arm64-smoke
+MAKE_ARM64_SMOKE = $(MAKE_ARM64) BUILD=$(ARM64_SMOKE) CFLAGS=-Og
 arm64-smoke-build:
-	+$(MAKE_ARM64) BUILD=$(ARM64_SMOKE) CFLAGS=-Og $(ARM64_SMOKE)/memtrace \
+	+$(MAKE_ARM64_SMOKE) $(ARM64_SMOKE)/memtrace \
 		$(ARM64_SMOKE_PROGRAMS:%=$(ARM64_SMOKE)/tests/programs/%)
 
 check-arm64-smoke: arm64-smoke-build | $(RESULTS)
+	+$(MAKE_ARM64_SMOKE) unit-arm64
 	$(call arm64_guest,16k,$(ARM64_SMOKE)) $(PYTEST) --smoke arm64 \
 		$(shell grep -l 'smoke(.*"arm64"' tests/e2e/test_*.py)
 endif

@@ -21,5 +21,5 @@ $(ARM64_UNITS): %: %.o $(ARM64_UNIT_SUPPORT) $(BUILD)/libcode.a
 -include $(ARM64_UNITS:=.d) $(ARM64_UNIT_SUPPORT:.o=.d)
 else
 unit-arm64:
-	$(MAKE) CROSS=arm64 $@
+	+$(MAKE_ARM64) $@
 endif

@@ -1,23 +1,21 @@
 # `make check-arm64`: the end-to-end tests that depend on the processor, cross-compiled and run in
-# QEMU with each page size. `make check` runs those marked smoke("arm64").
+# QEMU with each page size. `make check` runs a few of them.
 
-ARM64_LIST := tests/vm/arm64-tests.txt
-ARM64_TESTS = --listed $(ARM64_LIST) \
-	$(sort $(shell sed -n 's|^\([a-z_]\+\).*|tests/e2e/test_\1.py|p' $(ARM64_LIST)))
-ARM64_SMOKE_PROGRAMS := heap
-
+ARM64_SMOKE_PROGRAMS := heap mappings stacks ending writers ascend-user
 ARM64_SUITES := check-arm64-4k check-arm64-16k
 .PHONY: check-arm64 arm64-build arm64-smoke-build check-arm64-smoke $(ARM64_SUITES)
 
-# $(call arm64_guest,PAGES,BUILD FOLDER)
-arm64_guest = MEMTRACE_BUILD=$(abspath $(2)) \
+# $(call arm64_tests,PAGES,BUILD FOLDER,LIST). An emulated guest takes long over each file that it
+# collects, so it gets only those of the list.
+arm64_tests = MEMTRACE_BUILD=$(abspath $(2)) \
 	scripts/vm --arch arm64 --pages $(1) --timeout 14400 --writable $(RESULTS) \
-	env MEMTRACE_RUNTIMES=/run/vm/host$(TEST_RUNTIMES)-aarch64
+	env MEMTRACE_RUNTIMES=/run/vm/host$(TEST_RUNTIMES)-aarch64 $(PYTEST) --listed=$(3) \
+	$(sort $(shell sed -n 's|^\([a-z_]\+\).*|tests/e2e/test_\1.py|p' $(3)))
 
 check-arm64: unit-arm64 $(ARM64_SUITES)
 
 $(ARM64_SUITES): check-arm64-%: arm64-build | $(RESULTS)
-	$(call arm64_guest,$*,$(BUILD)/arm64) $(PYTEST) $(ARM64_TESTS)
+	$(call arm64_tests,$*,$(BUILD)/arm64,tests/vm/arm64-tests.txt)
 
 arm64-build:
 	scripts/runtimes --install-arm64
@@ -35,8 +33,7 @@ arm64-smoke-build:
 
 check-arm64-smoke: arm64-smoke-build | $(RESULTS)
 	+$(MAKE_ARM64_SMOKE) unit-arm64
-	$(call arm64_guest,16k,$(ARM64_SMOKE)) $(PYTEST) --smoke arm64 \
-		$(shell grep -l 'smoke(.*"arm64"' tests/e2e/test_*.py)
+	$(call arm64_tests,16k,$(ARM64_SMOKE),tests/vm/arm64-smoke.txt)
 endif
 
 # The guest would take long to compile these.

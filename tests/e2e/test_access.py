@@ -15,7 +15,7 @@ HABITS = ["system_calls", "own_handlers", "masked_waits", "threads", "cancellati
 SHARING = ["contention", "spinning", "pipes", "sockets", "futexes", "signals"]
 FALLBACK = "trapped with mprotect"
 
-pytestmark = pytest.mark.engine("ptrace")
+pytestmark = [pytest.mark.engine("ptrace"), pytest.mark.x86_64]
 
 
 def use_mprotect(tracer):

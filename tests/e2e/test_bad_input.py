@@ -85,7 +85,7 @@ def test_bad_option_of_report_keeps_the_earlier_report(tracer, options, pattern)
     ("./absent", NOT_FOUND, "no such file|not found"),
     ("absent", NOT_FOUND, "no such file|not found"),
     ("./text", CANNOT_RUN, "permission|executable"),
-    ("heap-32-bit", OWN_FAILURE, "32-bit"),
+    pytest.param("heap-32-bit", OWN_FAILURE, "32-bit", marks=pytest.mark.x86_64),
 ])
 def test_program_that_cannot_be_traced(tracer, program, status, cause):
     tracer.write("text", "not a program\n")
@@ -100,12 +100,14 @@ def test_no_such_pid(tracer):
     assert tracer.sessions() == []
 
 
+@pytest.mark.x86_64
 def test_32_bit_process_is_refused_and_unharmed(tracer):
     target = tracer.start("heap-32-bit", "ready", "family").expect("ready")
     assert_refused(tracer.start(*tracer.command("-p", target.pid)), OWN_FAILURE, "32-bit")
     target.finish()
 
 
+@pytest.mark.x86_64
 def test_32_bit_child_runs_and_is_reported_as_a_gap(tracer):
     recording = tracer.collect("sh", "-c", "heap-32-bit early && heap late")
     report = recording.report()

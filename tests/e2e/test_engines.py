@@ -69,6 +69,7 @@ def test_second_memtrace_is_refused_and_the_first_stays_exact(workspace):
 
 
 @pytest.mark.needs("root", "bpf", "namespaces")
+@pytest.mark.x86_64
 def test_program_that_will_turn_on_a_shadow_stack_gets_no_hooks(workspace):
     """The processor's flag is a double: a changed copy of /proc/cpuinfo."""
     workspace.write("cpuinfo", "flags : user_shstk\n")

@@ -66,7 +66,7 @@ def test_brief_peak_of_rss_is_the_programs_own(tracer, scenarios, status):
 
 @pytest.mark.parametrize("scenarios", [
     ["undumpable", "threads", "late_allocator", "many_threads"],
-    ["forbid_ticks", "work", "child"],
+    pytest.param(["forbid_ticks", "work", "child"], marks=pytest.mark.x86_64),
     ["drop_code", "work", "threads", "child"],
 ], ids=lambda scenarios: scenarios[0])
 def test_figures_stay_exact(tracer, scenarios):
@@ -75,6 +75,7 @@ def test_figures_stay_exact(tracer, scenarios):
 
 
 @on_ptrace
+@pytest.mark.x86_64
 def test_attach_to_a_process_that_may_not_read_the_clock(tracer):
     assert_exact(tracer.follow("resources", "forbid_ticks", "ready", "work", "child"))
 
@@ -95,8 +96,10 @@ def test_child_in_an_empty_root_has_its_parents_libraries(tracer):
 
 
 @pytest.mark.parametrize("scenarios, cause", [
-    (["set_gs", "work", "threads", "check_gs"], "gs register"),
-    (["write_gs", "work", "child", "check_gs"], "gs register"),
+    pytest.param(["set_gs", "work", "threads", "check_gs"], "gs register",
+                 marks=pytest.mark.x86_64),
+    pytest.param(["write_gs", "work", "child", "check_gs"], "gs register",
+                 marks=pytest.mark.x86_64),
     (["unmap_strange_memory", "work"], "unmapped"),
 ], ids=["arch_prctl", "wrgsbase", "munmap"])
 def test_program_takes_what_the_recorder_needs(tracer, scenarios, cause):

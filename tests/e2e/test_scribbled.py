@@ -1,7 +1,8 @@
 """A program that writes over the memory it shares with memtrace spoils only its own figures."""
 import pytest
 
-pytestmark = pytest.mark.engine("ptrace")
+# The program finds that memory through the gs register.
+pytestmark = [pytest.mark.engine("ptrace"), pytest.mark.x86_64]
 
 
 @pytest.mark.parametrize("scenarios, options", [

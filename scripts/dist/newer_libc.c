@@ -83,6 +83,20 @@ ssize_t getrandom(void *buffer, size_t length, unsigned flags)
     return syscall(SYS_getrandom, buffer, length, flags);
 }
 
+/* The kernel never cuts short a request of the 256 bytes that this may ask for. */
+int getentropy(void *buffer, size_t length)
+{
+    return getrandom(buffer, length, 0) == (ssize_t)length ? 0 : -1;
+}
+
+void __explicit_bzero_chk(void *dest, size_t len, size_t destlen);
+void __explicit_bzero_chk(void *dest, size_t len, size_t destlen)
+{
+    if (len > destlen)
+        abort();
+    memset(dest, 0, len);
+}
+
 pid_t gettid(void)
 {
     return syscall(SYS_gettid);

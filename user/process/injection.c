@@ -10,32 +10,12 @@
 #include <sys/statfs.h>
 
 #include "process/hold.h"
+#include "process/injection_state.h"
 #include "process/recorder_blob.h"
 #include "process/reentry.h"
-#include "thread/cave.h"
 #include "thread/shadow_stack.h"
 
 #define MAX_ERRNO 4095
-#define MEMFD_FLAGS (MFD_CLOEXEC | MFD_ALLOW_SEALING)
-/* A new program has no handlers and so ignores it, but a traced thread stops for it. */
-#define PAUSE_SIGNAL SIGWINCH
-
-struct injection {
-    const struct tracee *tracee;
-    pid_t tid;
-    bool is_at_exec, has_begun, has_chain, is_lost, seccomp_suspended;
-    bool is_paused; /* by PAUSE_SIGNAL, which is not to be passed on */
-    struct thread_registers saved;
-    bool must_reenter; /* the system call that it was in */
-    uint64_t frame_address, deferred_signals;
-    size_t frame_size;
-    uint8_t under_frame[sizeof(struct return_frame)];
-    uint64_t cave;
-    uint32_t lead; /* how much of its code comes before cave_share */
-    uint8_t under_cave[2 * MAX_CAVE];
-    pid_t child;  /* the latest that it has made */
-    char *status; /* from /proc; NULL until it is needed */
-};
 
 struct injection *injection_new(const struct tracee *tracee, const GArray *threads)
 {
@@ -62,7 +42,7 @@ struct injection *injection_new_for_copy(const struct tracee *tracee, const GArr
     return injection;
 }
 
-static bool shows_sandbox(const char *theirs)
+bool status_shows_sandbox(const char *theirs)
 {
     uint64_t mode = procfs_field(theirs, "Seccomp", 10);
     g_autofree char *ours = mode ? procfs_read(getpid(), "status", NULL) : NULL;
@@ -73,10 +53,10 @@ static bool shows_sandbox(const char *theirs)
 bool thread_is_sandboxed(pid_t tid)
 {
     g_autofree char *status = procfs_read(tid, "status", NULL);
-    return shows_sandbox(status);
+    return status_shows_sandbox(status);
 }
 
-static size_t cave_size(const struct injection *injection)
+size_t injection_cave_size(const struct injection *injection)
 {
     const struct recorder_directory *directory = blob_get().directory;
     return injection->lead + directory->cave_end - directory->cave_share + CHAIN_CODE_SIZE;
@@ -106,7 +86,7 @@ static uint64_t find_cave(const struct tracee *tracee, uint32_t lead)
     return 0;
 }
 
-static bool lose(struct injection *injection, GError **error)
+bool injection_lose(struct injection *injection, GError **error)
 {
     injection->is_lost = true;
     return failure(error, "process %d has ended", injection->tracee->pid);
@@ -132,7 +112,7 @@ static void set_deferred(struct injection *injection, uint64_t signals)
  * A signal that is blocked when it is passed on goes back into its queue, details and all. SIGSTOP
  * cannot be blocked and need not be: a tracer can run a thread of a stopped process.
  */
-static void defer_signal(struct injection *injection, int signal)
+void injection_defer_signal(struct injection *injection, int signal)
 {
     uint64_t bit = UINT64_C(1) << (signal - 1);
     if (signal == SIGSTOP || (thread_signal_mask(injection->tid) & bit))
@@ -141,7 +121,7 @@ static void defer_signal(struct injection *injection, int signal)
     thread_block_signal(injection->tid, signal, true);
 }
 
-static bool is_own_fault(pid_t tid, int signal)
+bool signal_is_own_fault(pid_t tid, int signal)
 {
     siginfo_t details;
     return (signal == SIGSYS || signal == SIGSEGV || signal == SIGBUS || signal == SIGILL) &&
@@ -171,10 +151,10 @@ static bool step(struct injection *injection, GError **error)
     injection->is_paused = false;
     for (uint64_t deadline = monotonic_ns() + RUN_TIMEOUT;;) {
         if (signal)
-            defer_signal(injection, signal);
+            injection_defer_signal(injection, signal);
         if (ptrace(PTRACE_SYSCALL, injection->tid, NULL, signal) != 0 ||
             !hold_await(injection->tid, &status) || status >> 8 == PTRACE_EVENT_EXIT)
-            return lose(injection, error);
+            return injection_lose(injection, error);
         if (status == SYSCALL_STOP)
             return true;
         unsigned long child;
@@ -182,7 +162,7 @@ static bool step(struct injection *injection, GError **error)
             ptrace(PTRACE_GETEVENTMSG, injection->tid, NULL, &child) == 0)
             injection->child = (pid_t)child;
         signal = status >> 8 ? 0 : status;
-        if (is_own_fault(injection->tid, signal) && !is_from_before(injection, signal))
+        if (signal_is_own_fault(injection->tid, signal) && !is_from_before(injection, signal))
             return failure(error, "a system call made in it raised %s", g_strsignal(signal));
         if (!signal && monotonic_ns() > deadline)
             return failure(error, "its thread %d does not get to a system call", injection->tid);
@@ -203,7 +183,7 @@ static void abort_restartable_sequence(struct injection *injection)
         injection->saved.ip = sequence.abort_ip;
 }
 
-static const char *status_of(struct injection *injection)
+const char *injection_status(struct injection *injection)
 {
     if (!injection->status)
         injection->status = procfs_read(injection->tid, "status", NULL);
@@ -214,11 +194,12 @@ static bool lift_restrictions(struct injection *injection, bool is_at_exec, GErr
 {
     /* At an exec it is still off, as the loader turns it on only after mapping the libraries. */
     g_auto(GStrv) environment = is_at_exec ? procfs_environment(injection->tid) : NULL;
-    const char *status = status_of(injection);
-    if (is_at_exec ? shadow_stack_is_asked_for(environment) : shadow_stack_is_on(injection->tid, status))
+    const char *status = injection_status(injection);
+    if (is_at_exec ? shadow_stack_is_asked_for(environment)
+                   : shadow_stack_is_on(injection->tid, status))
         return failure(error,
                        "it uses a shadow stack, which hooks would break; use --engine uprobe");
-    if (!shows_sandbox(status))
+    if (!status_shows_sandbox(status))
         return true;
     injection->seccomp_suspended = ptrace(PTRACE_SETOPTIONS, injection->tid, NULL,
                                           FOLLOW_OPTIONS | PTRACE_O_SUSPEND_SECCOMP) == 0;
@@ -236,7 +217,7 @@ static void reveal_restart(pid_t tid)
         continue;
 }
 
-static bool begin(struct injection *injection, bool for_chain, GError **error)
+bool injection_begin(struct injection *injection, bool for_chain, GError **error)
 {
     const struct tracee *tracee = injection->tracee;
     if (!injection->tid)
@@ -251,11 +232,11 @@ static bool begin(struct injection *injection, bool for_chain, GError **error)
         return false;
     /* The exec has yet to store its result, over a call's number. A chain has that on the stack. */
     if (event == PTRACE_EVENT_EXEC && !for_chain && !hold_settle(injection->tid))
-        return lose(injection, error);
+        return injection_lose(injection, error);
     if (event == PTRACE_EVENT_STOP && signal == SIGTRAP)
         thread_undo_interruption(injection->tid);
     if (THREAD_GET_ALL(injection->tid, &injection->saved) != 0)
-        return lose(injection, error);
+        return injection_lose(injection, error);
     if (for_chain) {
         injection->saved.result = 0;
     } else {
@@ -266,44 +247,48 @@ static bool begin(struct injection *injection, bool for_chain, GError **error)
 
     struct blob blob = blob_get();
     struct return_frame frame;
-    size_t size = injection->frame_size = return_frame_fill(&frame, injection->tid, &injection->saved);
+    size_t size = injection->frame_size =
+        return_frame_fill(&frame, injection->tid, &injection->saved);
     if (!size)
-        return failure(error, "the vector registers of its thread %d cannot be saved; try again", injection->tid);
+        return failure(error, "the vector registers of its thread %d cannot be saved; try again",
+                       injection->tid);
     injection->frame_address = (injection->saved.sp - RED_ZONE - size) & -RETURN_FRAME_ALIGNMENT;
-    g_assert(cave_size(injection) - injection->lead <= MAX_CAVE && injection->lead <= MAX_CAVE);
+    g_assert(injection_cave_size(injection) - injection->lead <= MAX_CAVE &&
+             injection->lead <= MAX_CAVE);
     uint8_t code[2 * MAX_CAVE];
-    size_t before_chain = cave_size(injection) - CHAIN_CODE_SIZE;
+    size_t before_chain = injection_cave_size(injection) - CHAIN_CODE_SIZE;
     memcpy(code, blob.bytes + blob.directory->cave_share - injection->lead, before_chain);
     memcpy(code + before_chain, CHAIN_CODE, CHAIN_CODE_SIZE);
     injection->has_begun =
-        tracee_read(tracee, injection->cave, injection->under_cave, cave_size(injection)) &&
+        tracee_read(tracee, injection->cave, injection->under_cave,
+                    injection_cave_size(injection)) &&
         tracee_read(tracee, injection->frame_address, injection->under_frame, size) &&
         tracee_write(tracee, injection->frame_address, &frame, size) &&
-        tracee_write(tracee, injection->cave, code, cave_size(injection));
+        tracee_write(tracee, injection->cave, code, injection_cave_size(injection));
     return injection->has_begun ||
            failure_errno(error, "cannot write to its memory%s",
                          errno == EIO ? ", as under gVisor or proc_mem.force_override=never" : "");
 }
 
-static uint64_t cave_address(const struct injection *injection, uint32_t offset)
+uint64_t injection_cave_address(const struct injection *injection, uint32_t offset)
 {
     return injection->cave + injection->lead + offset - blob_get().directory->cave_share;
 }
 
 static bool ready(struct injection *injection, GError **error)
 {
-    return injection->is_lost ? lose(injection, error)
-                              : injection->has_begun || begin(injection, false, error);
+    return injection->is_lost ? injection_lose(injection, error)
+                              : injection->has_begun || injection_begin(injection, false, error);
 }
 
 static bool aim(struct injection *injection, uint32_t entry, long number,
                 const uint64_t arguments[SYSCALL_ARGUMENTS], GError **error)
 {
     struct thread_registers registers = injection->saved;
-    registers.ip = cave_address(injection, entry);
+    registers.ip = injection_cave_address(injection, entry);
     registers.sp = injection->frame_address;
     registers_load_call(&registers, number, arguments);
-    return THREAD_SET_ALL(injection->tid, &registers) == 0 || lose(injection, error);
+    return THREAD_SET_ALL(injection->tid, &registers) == 0 || injection_lose(injection, error);
 }
 
 /* The process's other threads can change the cave, and its seccomp filter may be suspended. */
@@ -312,11 +297,11 @@ static bool accept_call(struct injection *injection, long number, GError **error
     if (THREAD_GET(injection->tid, call) == number)
         return true;
     if (THREAD_SET(injection->tid, call, -1L) != 0)
-        return lose(injection, error);
+        return injection_lose(injection, error);
     return failure(error, "it has changed the code that loads the recorder");
 }
 
-static bool has_succeeded(uint64_t result, const char *name, GError **error)
+bool call_has_succeeded(uint64_t result, const char *name, GError **error)
 {
     errno = -(int)result;
     return result < (uint64_t)-MAX_ERRNO || failure_errno(error, "%s failed in it", name);
@@ -335,10 +320,10 @@ static bool run_call(struct injection *injection, long number, const char *name,
             !step(injection, error))
             return false;
         if (THREAD_GET_ALL(injection->tid, &registers) != 0)
-            return lose(injection, error);
+            return injection_lose(injection, error);
     } while ((long)registers.result == -ERESTARTNOINTR);
     *result = registers.result;
-    return has_succeeded(*result, name, error);
+    return call_has_succeeded(*result, name, error);
 }
 
 bool injection_call(struct injection *injection, long number, const char *name,
@@ -392,7 +377,7 @@ pid_t injection_begin_copy(struct injection *injection, GError **error)
     /* The helper inherits the mask, and so never runs a handler of the program's. */
     set_deferred(injection, injection->deferred_signals | ~thread_signal_mask(injection->tid));
     const uint64_t arguments[SYSCALL_ARGUMENTS] = {SIG_BLOCK, injection->frame_address, 0,
-                                                    sizeof(uint64_t)};
+                                                   sizeof(uint64_t)};
     uint64_t result;
     if (aim(injection, blob_get().directory->cave_copy, SYS_rt_sigprocmask, arguments, error) &&
         RUN_CALL(injection, rt_sigprocmask, &result, error))
@@ -411,7 +396,7 @@ void injection_end_copy(struct injection *injection)
  * Another of its threads may have put any file in the descriptor's place, so that is neither opened
  * nor sized until it is known to be a memfd. The seals keep the process from crashing memtrace.
  */
-static int take_memfd(pid_t tid, int remote_fd, uint64_t size)
+int memfd_take(pid_t tid, int remote_fd, uint64_t size)
 {
     g_autofree char *remote = g_strdup_printf("fd/%d", remote_fd);
     OWNED_FD place = procfs_open(tid, remote, O_PATH);
@@ -437,14 +422,14 @@ bool injection_share(struct injection *injection, uint64_t size, uint64_t *addre
     if (!ready(injection, error))
         return false;
     const struct recorder_directory *directory = blob_get().directory;
-    const uint64_t arguments[] = {cave_address(injection, directory->cave_name),
+    const uint64_t arguments[] = {injection_cave_address(injection, directory->cave_name),
                                   MEMFD_FLAGS, [5] = size};
     uint64_t remote_fd;
     if (!aim(injection, directory->cave_share, SYS_memfd_create, arguments, error) ||
         !RUN_CALL(injection, memfd_create, &remote_fd, error))
         return false;
 
-    OWNED_FD own_fd = take_memfd(injection->tid, (int)remote_fd, size);
+    OWNED_FD own_fd = memfd_take(injection->tid, (int)remote_fd, size);
     bool sized = own_fd >= 0 || failure_errno(error, "cannot share memory with it");
     bool mapped = RUN_CALL(injection, mmap, address, sized ? error : NULL);
     if (!injection->is_lost)
@@ -453,138 +438,6 @@ bool injection_share(struct injection *injection, uint64_t size, uint64_t *addre
         injection_unmap(injection, *address, size);
     *fd = mapped && sized ? g_steal_fd(&own_fd) : -1;
     return mapped && sized;
-}
-
-bool injection_is_at_start(struct injection *injection)
-{
-    /* A filter would be back in force for the rest of the chain if memtrace died. */
-    return injection->is_at_exec && !injection->has_begun && !shows_sandbox(status_of(injection)) &&
-           !(thread_signal_mask(injection->tid) >> (PAUSE_SIGNAL - 1) & 1);
-}
-
-/* The calls of injection_map_first(). The first pause lets memtrace open the memfd. */
-enum first_call {
-    CREATE_MEMFD,
-    MAP_MEMFD,
-    OMIT_FROM_DUMPS,
-    MAP_CODE,
-    WIPE_ON_FORK,
-    ASK_TICKS,
-    ASK_PID,
-    FIRST_PAUSE,
-    CLOSE_MEMFD,
-    LAST_PAUSE,
-    FIRST_CALLS
-};
-
-#define CHAIN_BYTES (FIRST_CALLS * sizeof(struct chained_call))
-/* The address of a call's member in the process. */
-#define CHAINED(injection, call, member)                                               \
-    ((injection)->frame_address - CHAIN_BYTES + (call) * sizeof(struct chained_call) + \
-     offsetof(struct chained_call, member))
-
-/* A result that no later call needs takes the place of the call's number. */
-static bool start_chain(struct injection *injection, const struct first_memory *memory,
-                        GError **error)
-{
-    const struct recorder_directory *directory = blob_get().directory;
-    struct chained_call calls[FIRST_CALLS] = {
-        [CREATE_MEMFD] = {SYS_memfd_create,
-                          {cave_address(injection, directory->cave_name), MEMFD_FLAGS},
-                          {CHAINED(injection, MAP_MEMFD, arguments[4]),
-                           CHAINED(injection, CLOSE_MEMFD, arguments[0])}},
-        [MAP_MEMFD] = {SYS_mmap,
-                       {0, memory->shared_size, PROT_READ | PROT_WRITE, MAP_SHARED},
-                       {CHAINED(injection, OMIT_FROM_DUMPS, arguments[0])}},
-        [OMIT_FROM_DUMPS] = {SYS_madvise, {0, memory->shared_size, MADV_DONTDUMP}},
-        [MAP_CODE] = {SYS_mmap,
-                      {0, memory->code_size, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS,
-                       -1},
-                      {CHAINED(injection, WIPE_ON_FORK, arguments[0])}},
-        [WIPE_ON_FORK] = {SYS_madvise, {0, PAGE_BYTES, MADV_WIPEONFORK}},
-        [ASK_TICKS] = {SYS_prctl, {PR_GET_TSC, CHAINED(injection, ASK_TICKS, arguments[2])}},
-        [ASK_PID] = {SYS_getpid,
-                     {0},
-                     {CHAINED(injection, FIRST_PAUSE, arguments[0]),
-                      CHAINED(injection, LAST_PAUSE, arguments[0])}},
-        [FIRST_PAUSE] = {SYS_kill, {0, PAUSE_SIGNAL}},
-        [CLOSE_MEMFD] = {SYS_close},
-        [LAST_PAUSE] = {SYS_kill, {0, PAUSE_SIGNAL}},
-    };
-    for (int i = 0; i < FIRST_CALLS; i++) {
-        for (size_t j = 0; j < G_N_ELEMENTS(calls[i].result_places); j++)
-            calls[i].result_places[j] = calls[i].result_places[j] ?: CHAINED(injection, i, number);
-        calls[i].next = cave_address(
-            injection, i < LAST_PAUSE ? directory->cave_end : directory->cave_call + SYSCALL_SIZE);
-    }
-    struct thread_registers registers = injection->saved;
-    registers.ip = cave_address(injection, directory->cave_end);
-    registers.sp = CHAINED(injection, 0, number);
-    if (!tracee_write(injection->tracee, registers.sp, calls, sizeof calls))
-        return failure_errno(error, "cannot write to its memory");
-    return THREAD_SET_ALL(injection->tid, &registers) == 0 || lose(injection, error);
-}
-
-/* Runs until the thread stops for the signal that this call of the chain sends. */
-static bool run_to_pause(struct injection *injection, enum first_call pause, GError **error)
-{
-    for (int signal = 0, status;;) {
-        if (signal)
-            defer_signal(injection, signal);
-        if (ptrace(PTRACE_CONT, injection->tid, NULL, signal) != 0 ||
-            !hold_await(injection->tid, &status) || status >> 8 == PTRACE_EVENT_EXIT)
-            return lose(injection, error);
-        uint64_t sp = THREAD_GET(injection->tid, sp), ip = THREAD_GET(injection->tid, ip);
-        injection->is_paused = status == PAUSE_SIGNAL;
-        /* A security policy has refused the signal, and the thread has restored itself. */
-        if (ip - injection->cave >= cave_size(injection)) {
-            injection->is_lost = true;
-            return failure(error, "it may not send itself a signal");
-        }
-        if (injection->is_paused && sp >= CHAINED(injection, pause, result_places))
-            return true;
-        signal = status >> 8 || injection->is_paused ? 0 : status;
-        if (is_own_fault(injection->tid, signal))
-            return failure(error, "a system call made in it raised %s", g_strsignal(signal));
-    }
-}
-
-static bool check_chain(const struct chained_call *calls, GError **error)
-{
-    return has_succeeded(calls[CLOSE_MEMFD].arguments[0], "memfd_create", error) &&
-           has_succeeded(calls[OMIT_FROM_DUMPS].arguments[0], "mmap", error) &&
-           has_succeeded(calls[OMIT_FROM_DUMPS].number, "madvise", error) &&
-           has_succeeded(calls[WIPE_ON_FORK].arguments[0], "mmap", error) &&
-           has_succeeded(calls[WIPE_ON_FORK].number, "madvise", error);
-}
-
-bool injection_map_first(struct injection *injection, struct first_memory *memory, int *fd,
-                         GError **error)
-{
-    if (!begin(injection, true, error) || !start_chain(injection, memory, error) ||
-        !run_to_pause(injection, FIRST_PAUSE, error))
-        return false;
-    struct chained_call calls[FIRST_CALLS];
-    if (!tracee_read(injection->tracee, CHAINED(injection, 0, number), calls, sizeof calls))
-        return lose(injection, error);
-    memory->shared = calls[OMIT_FROM_DUMPS].arguments[0];
-    memory->code = calls[WIPE_ON_FORK].arguments[0];
-    memory->forbids_ticks = calls[ASK_TICKS].arguments[2] == PR_TSC_SIGSEGV;
-
-    bool mapped = check_chain(calls, error);
-    OWNED_FD own_fd = mapped ? take_memfd(injection->tid, (int)calls[CLOSE_MEMFD].arguments[0],
-                                          memory->shared_size)
-                             : -1;
-    bool sized = mapped && (own_fd >= 0 || failure_errno(error, "cannot share memory with it"));
-    if (!run_to_pause(injection, LAST_PAUSE, sized ? error : NULL))
-        return false;
-    injection->has_chain = true;
-    if (!sized && has_succeeded(memory->shared, "mmap", NULL))
-        injection_unmap(injection, memory->shared, memory->shared_size);
-    if (!sized && has_succeeded(memory->code, "mmap", NULL))
-        injection_unmap(injection, memory->code, memory->code_size);
-    *fd = g_steal_fd(&own_fd);
-    return sized;
 }
 
 bool injection_repeat_exec(struct injection *injection, GError **error)
@@ -604,7 +457,8 @@ bool injection_repeat_exec(struct injection *injection, GError **error)
     if (!aim(injection, blob_get().directory->cave_call, SYS_execve, arguments, error))
         return false;
     injection->is_lost = true;
-    return ptrace(PTRACE_DETACH, injection->tid, NULL, NULL) == 0 || lose(injection, error);
+    return ptrace(PTRACE_DETACH, injection->tid, NULL, NULL) == 0 ||
+           injection_lose(injection, error);
 }
 
 static void restore_filter(struct injection *injection)
@@ -649,11 +503,12 @@ static void give_back(struct injection *injection)
     if (THREAD_SET_ALL(tid, &registers) != 0)
         return;
     const struct tracee *tracee = injection->tracee;
-    tracee_write(tracee, injection->cave, injection->under_cave, cave_size(injection));
+    tracee_write(tracee, injection->cave, injection->under_cave, injection_cave_size(injection));
     tracee_write(tracee, injection->frame_address, injection->under_frame, injection->frame_size);
-    static const uint8_t ZEROS[CHAIN_BYTES];
-    if (injection->has_chain)
-        tracee_write(tracee, injection->frame_address - CHAIN_BYTES, ZEROS, CHAIN_BYTES);
+    g_autofree void *zeros = g_malloc0(injection->chain_size);
+    if (zeros)
+        tracee_write(tracee, injection->frame_address - injection->chain_size, zeros,
+                     injection->chain_size);
     if (injection->must_reenter)
         reentry_finish(tid);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "abi/recorder_memory.h"
+#include "abi/unwind_index.h"
 #include "binary/eh_frame.h"
 #include "code/decoder.h"
 #include "process/code_areas.h"
@@ -12,6 +13,7 @@
 
 /* More than a moved prologue or a wrapper's arguments take, unless it makes room for an array. */
 #define MAX_SCANNED_WORDS 128
+#define MAX_HOOK_RULE_BYTES (1 << 20)
 
 bool read_stack_word(void *tracee, uint64_t address, uint64_t *value)
 {
@@ -78,8 +80,9 @@ static bool follows_call(const struct recorder_frames *frames, uint64_t address)
            code_ends_in_call(before);
 }
 
-/* A hook's own few instructions have no rules, but keep little above the return address. */
-static enum walk_end leave_hook(const struct recorder_frames *frames, struct frame_registers *frame)
+/* For a moved prologue, and the hooks of another version. They keep little on the stack. */
+static enum walk_end scan_past_hook(const struct recorder_frames *frames,
+                                    struct frame_registers *frame)
 {
     void *tracee = (void *)frames->tracee;
     for (uint64_t slot = frame->sp, word; slot < frame->sp + MAX_SCANNED_WORDS * sizeof word;
@@ -103,6 +106,36 @@ static unwind_rule recorder_rule(const struct recorder_frames *frames, uint64_t 
     uint64_t base = recorder_find(frames->tracee);
     return base && blob_file() ? cfi_rule_at(&eh_frame_of(blob_file())->source, address - base)
                                : RULE_MISSING;
+}
+
+/* By the .eh_frame that follows the hooks, which has one entry. */
+static unwind_rule hook_rule(const struct recorder_frames *frames, uint64_t address)
+{
+    const struct tracee *tracee = frames->tracee;
+    uint64_t recorder = recorder_find(tracee);
+    struct unwind_index index;
+    if (!recorder || !tracee_read(tracee, recorder + blob_get().size, &index, sizeof index))
+        return RULE_MISSING;
+    for (const struct indexed_area *area = index.areas; area < index.areas + index.count; area++) {
+        uint64_t size = area->end - area->eh_frame;
+        if (address < area->start || address >= area->eh_frame || size > MAX_HOOK_RULE_BYTES)
+            continue;
+        g_autofree uint8_t *bytes = g_malloc(size);
+        const struct cfi_source source = {.frames = bytes, size, area->eh_frame};
+        struct cfi_fde fde;
+        if (tracee_read(tracee, area->eh_frame, bytes, size) &&
+            cfi_scan_fde(&source, &(uint64_t){0}, &fde))
+            return cfi_fde_rule_at(&fde, address);
+    }
+    return RULE_MISSING;
+}
+
+static enum walk_end leave_hook(const struct recorder_frames *frames, struct frame_registers *frame)
+{
+    unwind_rule rule = hook_rule(frames, walk_rule_address(frame->ip));
+    return rule_kind(rule) == RULE_SP || rule_kind(rule) == RULE_BP
+               ? walk_step(frame, rule, read_stack_word, (void *)frames->tracee)
+               : scan_past_hook(frames, frame);
 }
 
 bool recorder_frames_skip(const struct recorder_frames *frames, struct frame_registers *frame,

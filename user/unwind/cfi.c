@@ -188,11 +188,15 @@ static bool keep_until_found(uint64_t start, uint64_t end, unwind_rule rule, voi
     return end <= query->address;
 }
 
-unwind_rule cfi_rule_at(const struct cfi_source *source, uint64_t address)
+unwind_rule cfi_fde_rule_at(const struct cfi_fde *fde, uint64_t address)
 {
     struct rule_query query = {address, RULE_MISSING};
-    struct cfi_fde fde;
-    if (cfi_find_fde(source, address, &fde))
-        cfi_each_row(&fde, keep_until_found, &query);
+    cfi_each_row(fde, keep_until_found, &query);
     return query.rule;
+}
+
+unwind_rule cfi_rule_at(const struct cfi_source *source, uint64_t address)
+{
+    struct cfi_fde fde;
+    return cfi_find_fde(source, address, &fde) ? cfi_fde_rule_at(&fde, address) : RULE_MISSING;
 }

@@ -29,6 +29,8 @@ bool cfi_find_fde(const struct cfi_source *source, uint64_t address, struct cfi_
 
 /* RULE_MISSING where no FDE covers the address. */
 unwind_rule cfi_rule_at(const struct cfi_source *source, uint64_t address);
+/* For an address that the FDE covers. */
+unwind_rule cfi_fde_rule_at(const struct cfi_fde *fde, uint64_t address);
 
 /*
  * Visits rows that together cover the FDE, in rising order, until the visitor returns false. None

@@ -40,12 +40,12 @@ static bool is_allocator_code(const struct code_range *range, uint64_t address)
 
 /* `*way_out` is where the allocator returns to, if that is found. */
 static bool has_allocator_frame(const struct recorder_frames *own,
-                                const struct thread_registers *registers, uint64_t *way_out)
+                                const struct thread_registers *registers, unsigned limit,
+                                uint64_t *way_out)
 {
     struct frame_registers frame = registers_frame(registers);
     enum walk_end end = WALK_NOT_ENDED;
     bool is_found = false;
-    unsigned limit = registers->call == SYS_futex ? MAX_STEPS_IF_WAITING : MAX_STEPS;
     for (unsigned steps = 0; steps < (is_found ? MAX_STEPS : limit) && !end; steps++) {
         if (recorder_frames_skip(own, &frame, &end))
             continue;
@@ -68,8 +68,9 @@ static bool has_allocator_frame(const struct recorder_frames *own,
 static bool is_recording_move(const struct recorder_frames *own)
 {
     struct capture_thread capture;
-    if (!own->count || !tracee_read(own->tracee, own->slot + offsetof(struct recorder_thread, capture),
-                                    &capture, sizeof capture))
+    if (!own->count ||
+        !tracee_read(own->tracee, own->slot + offsetof(struct recorder_thread, capture), &capture,
+                     sizeof capture))
         return false;
     for (uint32_t i = 0; i < MIN(capture.open_count, MAX_OPEN_CALLS); i++)
         if (capture.open[i].layer == LAYER_HEAP && capture.open[i].values[VALUE_OLD_ADDRESS])
@@ -80,11 +81,14 @@ static bool is_recording_move(const struct recorder_frames *own)
 static bool is_in_allocator(const struct tracee *tracee, pid_t tid, uint64_t *way_out)
 {
     struct thread_registers registers;
-    if (thread_was_blocked(tid) || THREAD_GET_ALL(tid, &registers) != 0)
+    struct interrupted_call call = thread_interrupted_call(tid);
+    bool waits = call.state != CALL_NOT_INTERRUPTED;
+    if ((waits && call.number != SYS_futex) || THREAD_GET_ALL(tid, &registers) != 0)
         return false;
     struct recorder_frames own;
     recorder_frames_init(&own, tracee, &registers);
-    return has_allocator_frame(&own, &registers, way_out) ||
+    return has_allocator_frame(&own, &registers, waits ? MAX_STEPS_IF_WAITING : MAX_STEPS,
+                               way_out) ||
            is_recording_move(&own);
 }
 

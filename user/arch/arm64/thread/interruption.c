@@ -12,7 +12,7 @@
 
 static bool is_call_at(pid_t tid, uint64_t address)
 {
-    uint64_t pair = ptrace(PTRACE_PEEKTEXT, tid, address & ~UINT64_C(7), NULL);
+    uint64_t pair = ptrace(PTRACE_PEEKDATA, tid, address & ~UINT64_C(7), NULL);
     return (uint32_t)(pair >> (address & 4) * 8) == SVC;
 }
 
@@ -69,9 +69,8 @@ static bool may_fail_at_stop(pid_t tid, uint64_t number, uint64_t first)
 static struct interrupted_call call_of(const struct thread_registers *r)
 {
     pid_t tid = (pid_t)r->tid;
-    struct interrupted_call call = {CALL_NOT_INTERRUPTED,
-                                    r->x[CALL_NUMBER_REGISTER],
-                                    {r->x[0], r->x[1], r->x[2], r->x[3]}};
+    struct interrupted_call call = {
+        CALL_NOT_INTERRUPTED, r->x[CALL_NUMBER_REGISTER], {r->x[0], r->x[1], r->x[2], r->x[3]}};
     if (thread_is_before_call(r))
         call.state = CALL_RESTARTS;
     else if ((long)r->call < 0 && (long)r->result == -EINTR &&

@@ -1,17 +1,19 @@
 """memtrace or its target is killed after each step in turn (tests/programs/kill_at_step.c)."""
 import re
 import signal
+import time
+from pathlib import Path
 
 import pytest
 
-from harness.machine import long_form
+from harness.machine import IS_X86, long_form
 from harness.process import wait_until
 from harness.steady import PROLOGUE_PROBE, Steady
 from harness.steps import Trial, try_each_step
 from harness.truth import Truth
 
 # Past the end of a file's code; a memtrace that is killed leaves its few instructions there.
-SPARE_BYTES = 128
+SPARE_BYTES = 128 if IS_X86 else 192
 # A second recording takes most of a trial's time. The stride is odd, so it meets both thresholds.
 strides = pytest.mark.parametrize("stride", [5, long_form(1)])
 
@@ -30,7 +32,8 @@ def test_every_step_of_attach_and_detach(public_build, stride):
     assert try_each_step(public_build, check).count("DETACH") >= 4
 
 
-@pytest.mark.parametrize("role", ["compute", "in_read", "in_nanosleep", "storm", "in_sigsuspend"])
+@pytest.mark.parametrize("role", ["compute", "in_read", "in_nanosleep", "storm", "in_sigsuspend",
+                                  *([] if IS_X86 else ["in_vectors"])])
 def test_every_step_with_a_borrowed_thread(public_build, role):
     """An only thread has to make memtrace's system calls, whatever it was doing."""
     def check(trial):
@@ -75,6 +78,21 @@ def test_process_is_stopped_at_each_step(public_build):
         target.assert_stopped()
         target.process.signal(signal.SIGCONT)
         target.assert_runs_on()
+
+    assert "SYSCALL" in try_each_step(public_build, check, Trial.is_before_jumps)
+
+
+@pytest.mark.parametrize("call", ["read", "epoll", "sleep"])
+@pytest.mark.long_if(call=["read", "epoll"])
+def test_signal_at_each_step_ends_a_wait_that_has_kept_its_timeout(public_build, call):
+    def check(trial):
+        target = trial.start("waiter", call).expect("ready")
+        wait_until(lambda: "State:\tS" in Path(f"/proc/{target.pid}/status").read_text(),
+                   "the program to wait")
+        time.sleep(0.05)
+        trial.attach_and_signal(target, signal.SIGUSR1).wait()
+        if trial.reached_step():
+            assert float(target.finish().stdout.split()[-1]) <= 1000 - 0.05
 
     assert "SYSCALL" in try_each_step(public_build, check, Trial.is_before_jumps)
 

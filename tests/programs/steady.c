@@ -124,6 +124,25 @@ static void compute(void)
     }
 }
 
+/* Any system call clears SVE's predicates, and the upper part of its vectors. */
+static void in_vectors(void)
+{
+    for (;; ++*rounds) {
+#ifdef __aarch64__
+        uint64_t lanes, matches;
+        __asm__ volatile(".arch_extension sve\n"
+                         "ptrue p1.b; dup z7.b, 5; cntb %0; mov x9, 0x40000\n"
+                         "1: sub x9, x9, 1; cbnz x9, 1b\n"
+                         "cmpeq p2.b, p1/z, z7.b, 5; cntp %1, p1, p2.b"
+                         : "=&r"(lanes), "=r"(matches)
+                         :
+                         : "x9", "v7", "cc");
+        MUST(matches == lanes);
+#endif
+        replace_block();
+    }
+}
+
 /* Spends its time on an instruction that a hook's jump would overwrite, or on arm64 just after. */
 void *fill_slowly(void *bytes, int fill, int unused, size_t size);
 #ifdef __x86_64__
@@ -402,7 +421,7 @@ static void *play_role(void *counter)
         SCENARIO(allocate), SCENARIO(compute),       SCENARIO(in_read),     SCENARIO(in_nanosleep),
         SCENARIO(in_poll),  SCENARIO(in_futex),      SCENARIO(in_epoll),    SCENARIO(make_threads),
         SCENARIO(storm),    SCENARIO(in_sigsuspend), SCENARIO(in_prologue), SCENARIO(make_children),
-        SCENARIO(in_rseq),  SCENARIO(shuffle),       SCENARIO(childless),
+        SCENARIO(in_rseq),  SCENARIO(shuffle),       SCENARIO(childless),   SCENARIO(in_vectors),
     };
     rounds = counter;
     find_scenario(known, COUNT_OF(known), roles[(uint64_t *)counter - counters])->run();

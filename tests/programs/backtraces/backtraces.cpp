@@ -8,46 +8,17 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <ucontext.h>
 #include <unistd.h>
 #include <unwind.h>
+
+#include "stepping.h"
 
 #define NOINLINE __attribute__((noinline, noclone))
 
 static void *volatile block;
 
-#ifdef __x86_64__
-// Calls the function with the trap flag set, and a known value in each callee-saved register.
-extern "C" void call_stepping(void (*function)());
-extern "C" const char stepped_return[];
-asm(R"(
-    .text
-call_stepping:
-    .cfi_startproc
-    .irp register, rbx, rbp, r12, r13, r14, r15, rax
-    push %\register
-    .cfi_adjust_cfa_offset 8
-    .cfi_rel_offset %\register, 0
-    .endr
-    mov $1003, %ebx
-    mov $1006, %ebp
-    .irp number, 12, 13, 14, 15
-    mov $1000 + \number, %r\number
-    .endr
-    pushf
-    orl $0x100, (%rsp)
-    popf
-    call *%rdi
-stepped_return:
-    .irp register, rax, r15, r14, r13, r12, rbp, rbx
-    pop %\register
-    .endr
-    ret
-    .cfi_endproc
-)");
-
-constexpr greg_t TRAP_FLAG = 0x100;
 static long steps, steps_in_hooks, cut, wrong_registers;
+static volatile bool is_unwinding, is_over;
 static uintptr_t hook_ranges[64][2];
 
 // memtrace's code is all the executable memory that has no name.
@@ -66,36 +37,40 @@ static void find_hooks()
     fclose(maps);
 }
 
+static bool is_hook(uintptr_t ip)
+{
+    for (const uintptr_t *range : hook_ranges)
+        if (ip >= range[0] && ip < range[1])
+            return true;
+    return false;
+}
+
 static _Unwind_Reason_Code check_frame(_Unwind_Context *frame, void *has_arrived)
 {
     if (_Unwind_GetIP(frame) != (uintptr_t)stepped_return)
         return _URC_NO_REASON;
     *(bool *)has_arrived = true;
-    for (int number : {3, 6, 12, 13, 14, 15})
+    for (int number : KNOWN_REGISTERS)
         wrong_registers += _Unwind_GetGR(frame, number) != 1000U + number;
     return _URC_END_OF_STACK;
 }
 
 static void on_step(int, siginfo_t *, void *context)
 {
-    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
-    uintptr_t ip = registers[REG_RIP];
-    if (ip == (uintptr_t)stepped_return) {
-        registers[REG_EFL] &= ~TRAP_FLAG;
+    uintptr_t ip = take_step((ucontext_t *)context);
+    if (ip == (uintptr_t)stepped_return || is_unwinding || is_over)
         return;
-    }
-    bool has_arrived = false, is_in_hook = false;
-    for (const uintptr_t *range : hook_ranges)
-        is_in_hook |= ip >= range[0] && ip < range[1];
+    bool has_arrived = false, is_in_hook = is_hook(ip);
     // A static program's PLT has no rules.
     if (!is_in_hook && !memcmp((const void *)ip, "\xff\x25", 2))
         return;
+    is_unwinding = true;
     _Unwind_Backtrace(check_frame, &has_arrived);
+    is_unwinding = false;
     steps++;
     cut += !has_arrived;
     steps_in_hooks += is_in_hook;
 }
-#endif
 
 extern "C" NOINLINE void *own_allocator(size_t size)
 {
@@ -113,7 +88,6 @@ extern "C" __attribute__((noipa)) int cudaMalloc(void *volatile *address, size_t
     return 0;
 }
 
-#ifdef __x86_64__
 static void make_every_kind_of_call()
 {
     for (size_t size : {24, 24, 2000}) {
@@ -133,15 +107,19 @@ static void step_through_calls()
 {
     struct sigaction action = {};
     action.sa_sigaction = on_step;
-    action.sa_flags = SA_SIGINFO;
+    action.sa_flags = SA_SIGINFO | SA_NODEFER;
     sigaction(SIGTRAP, &action, nullptr);
     find_hooks();
     make_every_kind_of_call(); // so that lazy binding is not stepped through
+    prepare_stepping(is_hook,
+                     {(void *)malloc, (void *)calloc, (void *)realloc, (void *)free,
+                      (void *)(void *(*)(size_t)) operator new, (void *)aligned_alloc, (void *)mmap,
+                      (void *)munmap, (void *)own_allocator, (void *)cudaMalloc, (void *)syscall});
     call_stepping(make_every_kind_of_call);
+    is_over = true;
     printf("steps=%ld in_hooks=%ld cut=%ld wrong_registers=%ld\n", steps, steps_in_hooks, cut,
            wrong_registers);
 }
-#endif
 
 // Makes the call, which crashes if the heap is damaged or the arguments are wrong.
 extern "C" NOINLINE void culprit(const std::string &call, size_t size)
@@ -187,10 +165,8 @@ int main(int count, char **arguments)
             printf("ready %d\n", getpid());
             fflush(stdout);
             getchar();
-#ifdef __x86_64__ // no other has a trap flag that a program may set
         } else if (step == "step") {
             step_through_calls();
-#endif
         } else if (step == "damage") {
             damage_heap();
         } else {

@@ -32,7 +32,8 @@ RECORDER_FLAGS := -std=gnu11 -O2 -ffreestanding -fPIE -fvisibility=hidden -mgene
 	-fno-omit-frame-pointer -momit-leaf-frame-pointer -fno-stack-protector $(ARCH_RECORDER_FLAGS) \
 	-fasynchronous-unwind-tables -fno-delete-null-pointer-checks -ffunction-sections \
 	-U_FORTIFY_SOURCE $(INCLUDES) $(C_WARNINGS)
-RECORDER_SOURCES := $(wildcard user/target/recorder/*.c $(ARCH_DIR)/recorder/*.[cS] user/unwind/*.c)
+RECORDER_SOURCES := $(wildcard user/target/recorder/*.c $(ARCH_DIR)/recorder/*.[cS] $(ARCH_DIR)/lookup/*.c \
+	user/unwind/*.c)
 RECORDER_OBJECTS := $(RECORDER_SOURCES:%=$(BUILD)/recorder/%.o)
 
 # libmemtrace is for programs to link with. The copy that launched programs are given is also the

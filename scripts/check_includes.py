@@ -27,6 +27,7 @@ USES: dict[str, list[str]] = {
     "user/target/cuda": ["user/target/library"],
     f"{ARCH}/recorder": ["include/abi"],
     "user/target/recorder": ["include/capture", f"{ARCH}/recorder"],
+    f"{ARCH}/lookup": ["user/target/recorder"],
     f"{ARCH}/trapper": ["user/target/recorder"],
     # Files and processes.
     "user/base": ["include/common"],

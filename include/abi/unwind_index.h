@@ -18,7 +18,8 @@ struct indexed_area {
 /*
  * gdb has no rules for our code, so it takes one word of the stack after another for a return
  * address, until it meets 0 or one that it has a rule for. A marker is such an address, whose rule
- * leads gdb to the hook's caller. Nothing ever returns to it.
+ * leads gdb to the hook's caller. Nothing ever returns to it. arm64 has only the first, and
+ * uses it as its recorder/marker.inc says.
  */
 struct frame_markers {
     /*

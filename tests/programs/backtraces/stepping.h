@@ -8,7 +8,7 @@
 
 // Calls the function with 1000 more than its DWARF number in each of KNOWN_REGISTERS.
 extern "C" void call_stepping(void (*function)());
-extern "C" const char stepped_return[];
+extern "C" __attribute__((visibility("hidden"))) const char stepped_return[];
 
 #ifdef __x86_64__
 static const int KNOWN_REGISTERS[] = {3, 6, 12, 13, 14, 15};

@@ -25,10 +25,3 @@ struct landing {
 
 /* Finds one whose frame has `room` free bytes at its bottom, for arguments. */
 bool landing_find(struct elf_file *file, uint32_t room, struct landing *landing);
-
-/* gdb follows frame records through code that has no rules, so it needs no marker. */
-static inline uint64_t frame_marker_find(G_GNUC_UNUSED struct elf_file *file,
-                                         G_GNUC_UNUSED enum rule_kind kind)
-{
-    return 0;
-}

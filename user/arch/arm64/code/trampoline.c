@@ -3,6 +3,7 @@
 
 #define ALIGNMENT 16
 #define RECORD_BYTES 16
+#define MARKER_BYTES 32
 #define OP_PUSH_RECORD 0xa9bf7bfdU /* stp x29, x30, [sp, #-16]! */
 #define OP_POP_RECORD 0xa8c17bfdU  /* ldp x29, x30, [sp], #16 */
 #define OP_PEEK_RECORD 0xa9407bfdU /* ldp x29, x30, [sp] */
@@ -51,7 +52,6 @@ static void emit_pop_record(struct emitter *emitter)
 /* With sp at the record. `member` is the site's `enter` or `leave`. */
 static void emit_recorder_call(struct emitter *emitter, size_t member)
 {
-    emit(emitter, OP_ADD(FP, SP, 0));
     asm_take_address(&emitter->out, X17, emitter->site);
     asm_load_from(&emitter->out, X16, emitter->site + member);
     emit(emitter, OP_CALL_TO(X16));
@@ -75,9 +75,17 @@ static void emit_frame(struct emitter *emitter, uint32_t size)
     }
 }
 
-static void emit_plain_wrapper(struct emitter *emitter, uint32_t size)
+/* See recorder/marker.inc. */
+static void emit_plain_wrapper(struct emitter *emitter, uint32_t size, uint64_t marker)
 {
+    uint32_t record = size - RECORD_BYTES, markers = record - MARKER_BYTES;
     emit_frame(emitter, size);
+    asm_load_number(&emitter->out, X16, marker);
+    emit(emitter, OP_ADD(X17, SP, record));
+    emit(emitter, OP_STORE(X17, SP, markers));
+    emit(emitter, OP_STORE(X16, SP, markers + 8));
+    emit(emitter, OP_STORE(X16, SP, markers + 24));
+    emit(emitter, OP_ADD(FP, SP, markers));
     asm_branch(&emitter->out, OP_BRANCH_AND_LINK, emitter->original);
     emit(emitter, OP_ADD(SP, SP, size - RECORD_BYTES));
     describe_record(emitter);
@@ -155,7 +163,7 @@ static void emit_general_hook(struct emitter *emitter, const struct trampoline_s
     } else if (spec->landing) {
         emit_unwindable_wrapper(emitter, spec->landing);
     } else {
-        emit_plain_wrapper(emitter, wrapper_size);
+        emit_plain_wrapper(emitter, wrapper_size, spec->frame_marker);
     }
 }
 
@@ -170,8 +178,8 @@ void trampoline_emit(const struct trampoline_spec *spec, GByteArray *code, uint6
 
     struct recorder_site site = spec->site;
     site.original = emitter.original;
-    site.wrapper_size =
-        spec->landing ? spec->landing->frame_size : RECORD_BYTES + 8 * spec->stack_words;
+    site.wrapper_size = spec->landing ? spec->landing->frame_size
+                                      : RECORD_BYTES + MARKER_BYTES + 8 * spec->stack_words;
     align(&emitter);
     emitter.site = asm_here(out);
     asm_bytes(out, &site, sizeof site);

@@ -1,6 +1,8 @@
 /* The recorder's directory, and the code that C cannot express. */
 #include <asm/unistd.h>
 
+#include "recorder/marker.inc"
+
     .section .directory, "a"
     .globl recorder_start
     .hidden recorder_start
@@ -18,12 +20,13 @@ start:
 /*
  * Calls `function` with a struct saved_registers, whose site is in x17, and gives its answer in
  * w16. Every other register is kept: a compiler may rely on one that it knows the hooked function
- * leaves alone. x29 stays the trampoline's.
+ * leaves alone. The trampoline has saved x29.
  */
 .macro with_saved_registers function
     .cfi_startproc
+    push_markers xzr
     stp x0, x1, [sp, #-144]!
-    .cfi_def_cfa_offset 144
+    .cfi_adjust_cfa_offset 144
     stp x2, x3, [sp, #16]
     stp x4, x5, [sp, #32]
     stp x6, x7, [sp, #48]
@@ -32,7 +35,7 @@ start:
     stp x12, x13, [sp, #96]
     stp x14, x15, [sp, #112]
     stp x17, x30, [sp, #128]
-    .cfi_offset x30, -8
+    .cfi_offset x30, -40
     mov x0, sp
     bl \function
     and w16, w0, #0xff
@@ -45,7 +48,7 @@ start:
     ldp x6, x7, [sp, #48]
     ldp x4, x5, [sp, #32]
     ldp x2, x3, [sp, #16]
-    ldp x0, x1, [sp], #144
+    ldp x0, x1, [sp], #176
     .cfi_def_cfa_offset 0
     ret
     .cfi_endproc
@@ -55,6 +58,36 @@ enter:
     with_saved_registers recorder_enter
 leave:
     with_saved_registers recorder_leave
+
+/*
+ * A thread may wait here for long, so x29 is moved out to the hook's frame: the first whose return
+ * address is not in the recorder.
+ */
+    .globl system_futex
+    .hidden system_futex
+system_futex:
+    .cfi_startproc
+    stp x29, x30, [sp, #-16]!
+    .cfi_def_cfa_offset 16
+    .cfi_offset x29, -16
+    .cfi_offset x30, -8
+    mov x29, sp
+    adr x10, recorder_start
+    adr x11, unwind_index
+1:  ldp x12, x13, [x29]
+    cmp x13, x10
+    ccmp x13, x11, #2, hs
+    b.hs 2f
+    mov x29, x12
+    b 1b
+2:  mov x8, #__NR_futex
+    svc #0
+    ldp x29, x30, [sp], #16
+    .cfi_def_cfa_offset 0
+    .cfi_restore x29
+    .cfi_restore x30
+    ret
+    .cfi_endproc
 
 .macro system_call number
     mov x8, #\number

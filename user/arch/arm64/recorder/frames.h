@@ -12,6 +12,7 @@ struct saved_registers {
     uint64_t x9_to_x15[7];
     const struct recorder_site *site;
     uint64_t site_return;
+    uint64_t markers[4];
     uint64_t bp, return_address;
 };
 

@@ -1,12 +1,12 @@
 /*
- * The calls that the quick hooks of hooks.c make to the real function. Their frame is:
- *
- *     site <- sp;  a spare word;  caller's x29 <- x29;  return address
- *
- * With the frame record at its top, gdb gets past it without any rules. Each is jumped to with the
- * function's arguments, the site in x3 and the thread's slot in x4.
+ * The calls that the quick hooks of hooks.c make to the real function. Each is jumped to with the
+ * function's arguments, the site in x3 and the thread's slot in x4. The site is kept in the spare
+ * word of its frame.
  */
-#include "recorder/offsets.h"
+#include "recorder/marker.inc"
+
+#define SITE [sp, #16]
+#define RECORD [sp]
 
 .macro begin name
     .p2align 4
@@ -19,14 +19,13 @@
     .cfi_def_cfa_offset 16
     .cfi_offset x29, -16
     .cfi_offset x30, -8
-    mov x29, sp
+    push_markers x3
     .cfi_def_cfa_register x29
-    str x3, [sp, #-16]!
 .endm
 
 .macro leave_and instruction:vararg
     .cfi_remember_state
-    mov sp, x29
+    add sp, sp, #32
     ldp x29, x30, [sp], #16
     .cfi_def_cfa sp, 0
     .cfi_restore x29
@@ -41,7 +40,7 @@
     stp x0, x1, [sp, #-32]!
     stp x2, x3, [sp, #16]
     mov x5, x2
-    mov x2, x29
+    ldr x2, [x29]
     bl \hook\()_enter
     and w17, w0, #0xff
     ldp x2, x3, [sp, #16]
@@ -51,13 +50,13 @@
 
 .macro define_calls hook
     begin \hook\()_short_way
-    mov x5, sp
-    str x29, [x4, #THREAD_QUICK_FRAME]
-    str x5, [x4, #THREAD_QUICK_SP]
+    ldr x5, RECORD
+    str x5, [x4, #THREAD_QUICK_FRAME]
+    str x29, [x4, #THREAD_QUICK_SP]
     ldr x16, [x3, #SITE_ORIGINAL]
     blr x16
-    ldr x1, [sp]
-    mov x2, x29
+    ldr x1, SITE
+    ldr x2, RECORD
     adr x3, \hook\()_leave
     bl end_short_way
     leave_and ret
@@ -68,8 +67,8 @@
     cbnz w17, 1f
     leave_and br x16
 1:  blr x16
-    ldr x1, [sp]
-    mov x2, x29
+    ldr x1, SITE
+    ldr x2, RECORD
     bl \hook\()_leave
     leave_and ret
     .cfi_endproc

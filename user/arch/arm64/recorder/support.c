@@ -7,7 +7,6 @@ typedef uint64_t quick_leave(uint64_t, const struct recorder_site *, const uint6
 
 uint64_t end_short_way(uint64_t result, const struct recorder_site *site, const uint64_t *frame,
                        quick_leave *leave);
-long system_futex(uint64_t word, uint64_t operation, uint64_t value, uint64_t timeout);
 void *memcpy(void *to, const void *from, size_t size);
 void *memset(void *to, int byte, size_t size);
 
@@ -21,11 +20,6 @@ uint64_t end_short_way(uint64_t result, const struct recorder_site *site, const 
     slot->quick_sp = 0;
     slot->quick_limit = slot->idle_limit;
     return result;
-}
-
-long system_futex(uint64_t word, uint64_t operation, uint64_t value, uint64_t timeout)
-{
-    return system_call6(__NR_futex, word, operation, value, timeout, 0, 0);
 }
 
 /* The compiler may call these for any structure. Without volatile, each would call itself. */

@@ -27,9 +27,3 @@ struct landing {
 
 /* Finds one whose frame has `room` free bytes at its bottom, for arguments. */
 bool landing_find(struct elf_file *file, uint32_t room, struct landing *landing);
-
-/*
- * A return address whose rule is that of a frame with nothing but the saved rbp, found by RULE_SP
- * or RULE_BP; or 0. If possible it has no symbol, which would mislead in a backtrace.
- */
-uint64_t frame_marker_find(struct elf_file *file, enum rule_kind kind);

@@ -2,18 +2,23 @@
 
 #include <string.h>
 
-#include "code/landing.h"
+#include "base/arrays.h"
+#include "code/frame_marker.h"
 #include "process/recorder_blob.h"
 
-/* The vDSO has frame pointers, never goes away, and has few symbols that could mislead. */
+/* The vDSO has few symbols that could mislead. None of these goes away. */
 static uint64_t find_marker(const struct tracee *tracee, enum rule_kind kind)
 {
-    for (guint i = 0; i < tracee->code->len; i++) {
-        const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
-        if (range->module &&
-            g_str_has_prefix(elf_file_soname(range->module->file), "linux-vdso.")) {
-            uint64_t marker = frame_marker_find(range->module->file, kind);
-            return marker ? marker + range->bias : 0;
+    static const char *const SONAMES[] = {"linux-vdso.*", "ld-*", ""};
+    for (size_t i = 0; i < G_N_ELEMENTS(SONAMES); i++) {
+        FOR_EACH_IN (const struct code_range, range, tracee->code) {
+            struct elf_file *file = range->module ? range->module->file : NULL;
+            if (!file || !g_pattern_match_simple(SONAMES[i], elf_file_soname(file)) ||
+                (!*SONAMES[i] && tracee_has_loader(tracee)))
+                continue;
+            uint64_t marker = frame_marker_find(file, kind);
+            if (marker)
+                return marker + range->bias;
         }
     }
     return 0;
@@ -23,7 +28,8 @@ uint64_t unwind_index_start(const struct tracee *tracee, uint64_t recorder)
 {
     struct blob blob = blob_get();
     uint64_t index = recorder + blob.size;
-    struct frame_markers markers = {find_marker(tracee, RULE_SP), find_marker(tracee, RULE_BP)};
+    struct frame_markers markers = {find_marker(tracee, RULE_SP),
+                                    FRAME_RECORD_IS_AT_TOP ? find_marker(tracee, RULE_BP) : 0};
     unwind_index_add(tracee, recorder,
                      (struct indexed_area){recorder, recorder + blob.directory->eh_frame, index});
     tracee_write(tracee, index + offsetof(struct unwind_index, markers), &markers, sizeof markers);

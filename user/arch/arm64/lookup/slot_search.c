@@ -25,7 +25,9 @@ static struct slot_entry *identify(struct recorder_process *process, uint64_t ke
     struct slot_table *table = &process->slots;
     if (LOAD(process->is_sandboxed)) {
         struct slot_entry *entry = find_by_key(table, key | KEY_IS_SHARED);
-        return entry ? entry : LOAD(table->count) == 1 ? table->entries : find_by_key(table, slot_key(0));
+        return entry                     ? entry
+               : LOAD(table->count) == 1 ? table->entries
+                                         : find_by_key(table, slot_key(0));
     }
     uint32_t tid = system_call(__NR_gettid, 0, 0, 0, 0);
     struct slot_entry *entry = find_by_id(table, tid);

@@ -64,7 +64,8 @@ TIDY_TARGET := $(if $(CROSS),--target=$(TARGET) --sysroot=$(SYSROOT))
 TIDY_FLAGS = $(HOST_FLAGS)
 $(BUILD)/tidy/user/output/export/pprof.c.ok: $(PPROF_CODE).h
 $(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
-$(addprefix $(BUILD)/tidy/,user/target/recorder/% $(ARCH_DIR)/recorder/% $(ARCH_DIR)/trapper/%): \
+$(addprefix $(BUILD)/tidy/,user/target/recorder/% $(ARCH_DIR)/recorder/% $(ARCH_DIR)/lookup/% \
+	$(ARCH_DIR)/trapper/%): \
 	TIDY_FLAGS = $(RECORDER_FLAGS)
 $(BUILD)/tidy/%.cc.ok $(BUILD)/tidy/%.cpp.ok: TIDY_FLAGS = -std=gnu++17 -fsized-deallocation $(INCLUDES)
 # Programs written to be traced leak and misuse memory on purpose, and doubles ignore arguments.

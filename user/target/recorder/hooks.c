@@ -260,40 +260,41 @@ typedef uint64_t quick_hook(uint64_t, uint64_t, uint64_t, const struct recorder_
 typedef bool quick_enter(uint64_t, uint64_t, const uint64_t *, const struct recorder_site *,
                          uint64_t, uint64_t);
 typedef uint64_t quick_leave(uint64_t, const struct recorder_site *, const uint64_t *);
-typedef uint64_t short_way(uint64_t, uint64_t, uint64_t, const struct recorder_site *, slot_pointer);
+typedef uint64_t short_way(uint64_t, uint64_t, uint64_t, const struct recorder_site *,
+                           slot_pointer);
 
 /*
  * Both ways are in quick.S, and must be reached by tail calls. They call _enter and _leave. `one`
  * and `two` name the arguments that are the row's first and second.
  */
-#define DEFINE_ENTRY(name, row, one, two) \
-    quick_hook name, name##_long_way; \
-    quick_enter name##_enter; \
+#define DEFINE_ENTRY(name, row, one, two)                                                   \
+    quick_hook name, name##_long_way;                                                       \
+    quick_enter name##_enter;                                                               \
     bool name##_enter(UNUSED uint64_t first, UNUSED uint64_t second, const uint64_t *frame, \
                       const struct recorder_site *site, uint64_t sp, UNUSED uint64_t third) \
-    { \
-        return enter_from_frame(&QUICK_ROWS[row], one, two, site, frame, sp); \
+    {                                                                                       \
+        return enter_from_frame(&QUICK_ROWS[row], one, two, site, frame, sp);               \
     }
 
-#define DEFINE_ALLOCATING_HOOK(name, row, one, two, size_expression, old_address) \
-    DEFINE_ENTRY(name, row, one, two) \
-    short_way name##_short_way; \
-    quick_leave name##_leave; \
-    uint64_t name##_leave(uint64_t result, const struct recorder_site *site, \
-                          const uint64_t *frame) \
-    { \
-        return leave_from_frame(&QUICK_ROWS[row], result, site, frame); \
-    } \
-    uint64_t name(uint64_t first, uint64_t second, uint64_t third, \
-                  const struct recorder_site *site) \
-    { \
-        uint64_t size = size_expression; \
-        slot_pointer slot = this_thread(); \
+#define DEFINE_ALLOCATING_HOOK(name, row, one, two, size_expression, old_address)        \
+    DEFINE_ENTRY(name, row, one, two)                                                    \
+    short_way name##_short_way;                                                          \
+    quick_leave name##_leave;                                                            \
+    uint64_t name##_leave(uint64_t result, const struct recorder_site *site,             \
+                          const uint64_t *frame)                                         \
+    {                                                                                    \
+        return leave_from_frame(&QUICK_ROWS[row], result, site, frame);                  \
+    }                                                                                    \
+    uint64_t name(uint64_t first, uint64_t second, uint64_t third,                       \
+                  const struct recorder_site *site)                                      \
+    {                                                                                    \
+        uint64_t size = size_expression;                                                 \
+        slot_pointer slot = this_thread();                                               \
         if (UNLIKELY(!is_ours(slot, site)) || !takes_short_way(slot, size, old_address)) \
-            return name##_long_way(first, second, third, site); \
-        slot->quick_limit = 0; \
-        slot->quick_size = size; \
-        return name##_short_way(first, second, third, site, slot); \
+            return name##_long_way(first, second, third, site);                          \
+        slot->quick_limit = 0;                                                           \
+        slot->quick_size = size;                                                         \
+        return name##_short_way(first, second, third, site, slot);                       \
     }
 
 #define DEFINE_ALLOCATING_HOOKS(prefix, one, two)                                                 \
@@ -305,15 +306,15 @@ typedef uint64_t short_way(uint64_t, uint64_t, uint64_t, const struct recorder_s
 DEFINE_ALLOCATING_HOOKS(quick, first, second)
 DEFINE_ALLOCATING_HOOKS(python, second, third)
 
-#define DEFINE_RELEASING_HOOK(name, address) \
-    DEFINE_ENTRY(name, QUICK_FREE, address, 0) \
-    uint64_t name(uint64_t first, uint64_t second, uint64_t third, \
-                  const struct recorder_site *site) \
-    { \
-        slot_pointer slot = this_thread(); \
+#define DEFINE_RELEASING_HOOK(name, address)                                       \
+    DEFINE_ENTRY(name, QUICK_FREE, address, 0)                                     \
+    uint64_t name(uint64_t first, uint64_t second, uint64_t third,                 \
+                  const struct recorder_site *site)                                \
+    {                                                                              \
+        slot_pointer slot = this_thread();                                         \
         if (LIKELY(is_ours(slot, site) && is_certainly_unrecorded(slot, address))) \
-            return ((block_function *)site->original)(first, second, third); \
-        return name##_long_way(first, second, third, site); \
+            return ((block_function *)site->original)(first, second, third);       \
+        return name##_long_way(first, second, third, site);                        \
     }
 
 DEFINE_RELEASING_HOOK(quick_free, first)

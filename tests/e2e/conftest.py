@@ -8,7 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import guest, machine, selection  # noqa: E402
+from harness import guest, machine, migration, selection  # noqa: E402
 from harness.engines import ENGINES  # noqa: E402
 from harness.tracer import Tracer  # noqa: E402
 from harness.workspace import Workspace, public_folder  # noqa: E402
@@ -94,6 +94,14 @@ def pytest_collection_modifyitems(config, items):
         elif lacking:
             items[index] = guest.GuestTest.from_parent(item.parent, name=item.name,
                                                        batch=batches[item.path], lacking=lacking)
+
+
+def pytest_runtest_protocol(item, nextitem):
+    if "tracer" not in getattr(item, "fixturenames", ()) or not has_parameters(
+            item, {"tracer": "uprobe"}):
+        return None
+    migration.run_undisturbed(item, nextitem)
+    return True
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,6 @@ import shutil
 import pytest
 
 from harness import machine
-from harness.migration import Migration
 from harness.report import frames
 
 DEBIAN = "/usr/bin/python3"  # static and stripped
@@ -43,21 +42,13 @@ def script(tracer, name):
     return shutil.copy(machine.CHECKOUT / "tests/programs/python" / name, tracer.folder)
 
 
-@pytest.fixture
-def migration(tracer):
-    return Migration(tracer.engine)
-
-
-def assert_frames(recording, report, migration, least=40, is_free_threaded=False):
+def assert_frames(recording, report, least=40, is_free_threaded=False):
     rows = report.rows("TOP ALLOCATORS")
-    broken = migration.broken(rows)
     blocks = [line.split("|")[1:] for line in recording.target.stdout.splitlines()
               if line.startswith("block|")]
     assert len(blocks) >= least
     for size, source, *names in blocks:
         (row,) = [row for row in rows if row["BYTES"] == int(size)]
-        if row in broken:
-            continue
         assert (row["FUNCTION"], row["SOURCE"]) == (names[0], source), row
         stack = frames(row)
         first = stack.index(names[0])
@@ -65,18 +56,15 @@ def assert_frames(recording, report, migration, least=40, is_free_threaded=False
         assert stack[first:first + len(names)] == names
         assert {"Py_BytesMain", "start_thread"} & set(stack[first + len(names):])
 
-    if not is_free_threaded and not any(row["BYTES"] // 1000 == 600 for row in broken):
+    if not is_free_threaded:
         joined = max(report.rows("TOP ALLOCATORS", function="through_library"),
                      key=lambda row: row["BYTES"])
         assert " <- join <- through_library <- main" in joined["CALL STACK"]
 
     listings = {frames(row)[frames(row).index("without_gil") + 1]: row["COUNT"]
                 for row in report.rows("TOP ALLOCATORS", function="without_gil")
-                if row["BYTES"] >= row["COUNT"] * DIRECTORY_BYTES and row not in broken}
-    unnamed = sum(row["COUNT"] for row in broken)
-    for number in range(THREADS):
-        assert LISTINGS - unnamed <= listings.pop(f"thread{number}", 0) <= LISTINGS
-    assert not listings
+                if row["BYTES"] >= row["COUNT"] * DIRECTORY_BYTES}
+    assert listings == {f"thread{number}": LISTINGS for number in range(THREADS)}
     report.assert_complete()
 
 
@@ -92,10 +80,10 @@ def test_layout_agrees_with_the_headers(workspace, version):
 
 
 @pytest.mark.parametrize("version", machine.PYTHON_VERSIONS)
-def test_each_version(tracer, migration, version):
+def test_each_version(tracer, version):
     python = machine.python_home(version) / "bin/python"
     recording = collect(tracer, python, "-S", script(tracer, "frames.py"), "fork")
-    assert_frames(recording, recording.report(), migration, least=41,
+    assert_frames(recording, recording.report(), least=41,
                   is_free_threaded="t" in version)
 
 
@@ -111,19 +99,19 @@ def test_new_code_at_an_old_address_gets_its_own_name(tracer, threshold, where):
         f"made{n}": 500_001 + n for n in range(100)}
 
 
-def test_attach_to_a_stripped_python(tracer, migration):
+def test_attach_to_a_stripped_python(tracer):
     target = tracer.start(DEBIAN, "-S", script(tracer, "frames.py")).expect("ready")
     recording = tracer.attach(target, threshold="30k", options=["--sample-interval", 0])
     target.finish()
-    assert_frames(recording, recording.finish().report(), migration)
+    assert_frames(recording, recording.finish().report())
 
 
-def test_attach_to_a_free_threaded_python(tracer, migration):
+def test_attach_to_a_free_threaded_python(tracer):
     python = machine.python_home("3.14t") / "bin/python"
     target = tracer.start(python, "-S", script(tracer, "frames.py")).expect("ready")
     recording = tracer.attach(target, threshold="30k", options=["--sample-interval", 0])
     target.finish()
-    assert_frames(recording, recording.finish().report(), migration, is_free_threaded=True)
+    assert_frames(recording, recording.finish().report(), is_free_threaded=True)
 
 
 @pytest.mark.parametrize("version", ["3.13", "3.14", "3.14t"])
@@ -141,12 +129,12 @@ def test_an_interpreter_shows_those_that_called_it(tracer, version):
 
 
 @pytest.mark.parametrize("version", ["3.10", "3.14"])
-def test_libpython_loaded_late_and_unloaded(tracer, migration, version):
+def test_libpython_loaded_late_and_unloaded(tracer, version):
     home = machine.python_home(version)
     recording = collect(tracer, "env", f"PYTHONHOME={home}", "python-host",
                         home / f"lib/libpython{version}.so.1.0", "-S", script(tracer, "frames.py"))
     report = recording.report()
-    assert_frames(recording, report, migration)
+    assert_frames(recording, report)
     assert frames(report.row("after_python"))[:2] == ["after_python", "main"]
 
 

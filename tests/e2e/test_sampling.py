@@ -1,8 +1,6 @@
 """Blocks under the threshold are all recorded while the budget lasts, and estimated after that."""
 import pytest
 
-from harness.migration import Migration
-
 pytestmark = pytest.mark.no_snapshot
 SMALL = "SMALL BLOCKS (ESTIMATED)"
 THREADS = 64
@@ -10,16 +8,12 @@ THREADS = 64
 
 def sample(tracer, function, *arguments):
     """The report's figures for that function, and the bytes that the program says it kept."""
-    migration = Migration(tracer.engine)
     # With buffers that hold the whole run, a busy machine cannot make the uprobe engine widen.
     recording = tracer.collect("sampled", *arguments, threshold=None,
                                options=["--buffer-size", "32M"] * (tracer.engine == "uprobe"))
     report = recording.report()
     report.assert_complete()
-    broken = [row for row in report.rows(SMALL) if "[unwinding failed]" in row["CALL STACK"]]
-    assert broken == migration.broken(broken)
-    rows = broken + [row for row in report.rows(SMALL)
-                     if row["FUNCTION"] == function and row not in broken]
+    rows = [row for row in report.rows(SMALL) if row["FUNCTION"] == function]
     return ({name: sum(row[name] for row in rows) for name in ("BYTES", "COUNT", "SAMPLES")},
             recording.truth().facts["bytes"])
 

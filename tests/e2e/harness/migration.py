@@ -1,8 +1,11 @@
 """BPF cannot read a page while the kernel migrates it, which compaction may do at any moment."""
 import re
+import warnings
 from pathlib import Path
+from typing import Optional
 
-from harness.report import Row
+import pytest
+from _pytest.runner import runtestprotocol
 
 
 def migrated_pages() -> int:
@@ -10,15 +13,15 @@ def migrated_pages() -> int:
     return sum(map(int, counts))
 
 
-class Migration:
-    """Made before a recording, it tells which of its stacks had cause to be broken."""
-
-    def __init__(self, engine: str) -> None:
-        self._engine = engine
-        self._before = migrated_pages()
-
-    def broken(self, rows: list[Row]) -> list[Row]:
-        """The rows that say so; none unless BPF took them while pages were migrated."""
-        if self._engine != "uprobe" or migrated_pages() == self._before:
-            return []
-        return [row for row in rows if row["CALL STACK"].endswith("[unwinding failed]")]
+def run_undisturbed(item: pytest.Item, next_item: Optional[pytest.Item]) -> None:
+    """A test that fails while pages are migrated runs once more, and a warning says so."""
+    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    before = migrated_pages()
+    reports = runtestprotocol(item, log=False, nextitem=next_item)
+    failures = [report.longreprtext for report in reports if report.failed]
+    if failures and migrated_pages() != before:
+        warnings.warn(f"ran again, as pages were migrated when it failed:\n{failures[0]}")
+        reports = runtestprotocol(item, log=False, nextitem=next_item)
+    for report in reports:
+        item.ihook.pytest_runtest_logreport(report=report)
+    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)

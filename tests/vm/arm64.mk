@@ -26,7 +26,8 @@ check-arm64-smoke: | $(RESULTS)
 	echo "the compiler and libraries for arm64 are missing" >$(RESULTS)/$@.skipped
 else
 ARM64_SMOKE := $(BUILD)/arm64-smoke
-MAKE_ARM64_SMOKE = $(MAKE_ARM64) BUILD=$(ARM64_SMOKE) CFLAGS=-Og
+# -Og compiles faster, but gives false warnings of uninitialized values.
+MAKE_ARM64_SMOKE = $(MAKE_ARM64) BUILD=$(ARM64_SMOKE) CFLAGS='-Og -Wno-maybe-uninitialized'
 arm64-smoke-build:
 	+$(MAKE_ARM64_SMOKE) $(ARM64_SMOKE)/memtrace \
 		$(ARM64_SMOKE_PROGRAMS:%=$(ARM64_SMOKE)/tests/programs/%)

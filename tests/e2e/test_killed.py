@@ -1,4 +1,5 @@
 """memtrace or its target is killed after each step in turn (tests/programs/kill_at_step.c)."""
+import contextlib
 import re
 import signal
 import time
@@ -59,6 +60,19 @@ def test_stopped_process_stays_stopped_and_can_be_traced_before_it_goes_on(publi
         target.assert_code_is_original(SPARE_BYTES)
 
     assert "LISTEN" in try_each_step(public_build, check, stride=stride)
+
+
+def test_hooks_reach_code_that_has_no_free_address_near_it(public_build):
+    """Also after a kill, which leaves the jumps. Only on arm64 is 130 MiB out of their reach."""
+    with contextlib.closing(Trial(public_build, 0)) as trial:
+        target = Steady(trial, "--crowded", "in_prologue")
+        trial.attach(target.process, options=PROLOGUE_PROBE).collector.signal(signal.SIGKILL).wait()
+        target.assert_runs_on()
+        recording = trial.attach(target.process, options=PROLOGUE_PROBE)
+        target.assert_runs_on()
+        report = recording.interrupt().report()
+        target.assert_runs_on()
+        assert report.ledger("pool")["ALLOCATION COUNT"] > 0
 
 
 def test_every_step_of_launch_dlopen_and_fork(public_build):

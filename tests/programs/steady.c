@@ -415,6 +415,18 @@ static void grow_large(void)
     pthread_atfork(on_fork, on_fork, on_fork);
 }
 
+/* Leaves no free address within reach of an arm64 branch from this program's code. */
+static void crowd(void)
+{
+    uintptr_t page = getpagesize(), code = (uintptr_t)crowd & -page, reach = 130 * MIB;
+    for (uintptr_t at = code - reach, size = MIB; at < code + reach; at += size)
+        for (size = MIB;
+             mmap((void *)at, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE,
+                  -1, 0) == MAP_FAILED &&
+             size > page;)
+            size /= 2;
+}
+
 static void *play_role(void *counter)
 {
     static const struct scenario known[] = {
@@ -432,6 +444,11 @@ int main(int argc, char **argv)
 {
     if (!strcmp(argv[1], "--large")) {
         grow_large();
+        argc--;
+        argv++;
+    }
+    if (!strcmp(argv[1], "--crowded")) {
+        crowd();
         argc--;
         argv++;
     }

@@ -9,6 +9,7 @@
 #define IS_ADDRESS(word) MATCHES(word, 0x1f000000U, 0x10000000U) /* adr or adrp */
 #define IS_LITERAL_LOAD(word) MATCHES(word, 0x3b000000U, 0x18000000U)
 #define IS_BIT_TEST(word) MATCHES(word, 0x7e000000U, 0x36000000U)
+#define IS_PAIR_LOAD(word) MATCHES(word, 0x3c400000U, 0x28400000U)
 #define FAR_JUMP_BYTES (5 * INSTRUCTION_BYTES)
 
 /* Compilers begin a frame with a subtraction, or with a store that moves sp first. */
@@ -39,7 +40,9 @@ static bool take_instruction(struct elf_file *file, uint64_t size, struct prolog
     }
     prologue->pushed = bytes_pushed(moved->word);
     /* An interrupted system call starts again at its old address. */
-    if (IS_SYSTEM_CALL(moved->word))
+    if (IS_SYSTEM_CALL(moved->word) ||
+        (IS_PAIR_LOAD(moved->word) && word_field(moved->word, 1, 4) == X16 / 2 &&
+         word_field(moved->word, 11, 4) == X16 / 2))
         return failure(error, "it begins with an instruction that cannot be moved");
     return moved->flow != FLOW_CALL || moved->target ||
            failure(error, "it begins with an indirect call");
@@ -70,15 +73,21 @@ uint64_t jump_target(const uint8_t jump[JUMP_SIZE], uint64_t address)
     return MATCHES(word, 0xfc000000U, OP_BRANCH) ? address + 4 * word_signed_field(word, 0, 26) : 0;
 }
 
+void veneer_encode(uint8_t veneer[VENEER_SIZE], uint64_t target)
+{
+    const uint32_t code[] = {0x58000040U | X16 /* ldr x16, . + 8 */, OP_JUMP_TO(X16)};
+    memcpy(mempcpy(veneer, code, sizeof code), &target, sizeof target);
+}
+
 /* Out of a branch's reach it returns there, as BTI would refuse any other indirect jump. */
-static void emit_far_jump(struct assembler *out, uint64_t target)
+static void emit_far_jump(struct assembler *out, uint64_t target, unsigned scratch)
 {
     uint64_t end = asm_here(out) + FAR_JUMP_BYTES;
     if (target - asm_here(out) + BRANCH_REACH < 2 * BRANCH_REACH) {
         asm_branch(out, OP_BRANCH, target);
     } else {
-        asm_load_number(out, X17, target);
-        asm_word(out, OP_RETURN_TO(X17));
+        asm_load_number(out, scratch, target);
+        asm_word(out, OP_RETURN_TO(scratch));
     }
     while (asm_here(out) < end)
         asm_word(out, OP_NOP);
@@ -95,11 +104,12 @@ static void emit_literal_load(struct assembler *out, uint32_t word, uint64_t add
                       word_field(word, 0, 5));
 }
 
-/* The same test, which now skips the branch back into the function. */
+/* The same test, which now skips the jump back into the function. */
 static void emit_test(struct assembler *out, uint32_t word)
 {
     unsigned width = IS_BIT_TEST(word) ? 14 : 19;
-    asm_word(out, (word & ~(((1U << width) - 1) << 5)) | 2 << 5);
+    asm_word(out, (word & ~(((1U << width) - 1) << 5)) | (1 + FAR_JUMP_BYTES / INSTRUCTION_BYTES)
+                                                             << 5);
 }
 
 static void emit_moved(struct assembler *out, const struct instruction *moved, uint64_t bias)
@@ -107,7 +117,7 @@ static void emit_moved(struct assembler *out, const struct instruction *moved, u
     if (moved->flow == FLOW_CALL) /* it returns to the old code, where unwinders know their way */
         asm_load_number(out, LR, instruction_end(moved) + bias);
     if (moved->flow == FLOW_CALL || moved->flow == FLOW_JUMP)
-        emit_far_jump(out, moved->target + bias);
+        emit_far_jump(out, moved->target + bias, X17);
     else if (moved->flow == FLOW_BRANCH)
         emit_test(out, moved->word);
     else if (IS_ADDRESS(moved->word))
@@ -116,6 +126,14 @@ static void emit_moved(struct assembler *out, const struct instruction *moved, u
         emit_literal_load(out, moved->word, moved->memory + bias);
     else
         asm_word(out, moved->word);
+}
+
+/* Whichever of the two the instruction does not load. An `ldp` of both is refused. */
+static unsigned free_scratch(uint32_t word)
+{
+    return word_field(word, 0, 5) == X17 || (IS_PAIR_LOAD(word) && word_field(word, 10, 5) == X17)
+               ? X16
+               : X17;
 }
 
 void prologue_emit(const struct prologue *prologue, uint64_t bias, struct assembler *out,
@@ -133,9 +151,9 @@ void prologue_emit(const struct prologue *prologue, uint64_t bias, struct assemb
         emit_moved(out, moved, bias);
     cfi_advance_to(rules, out->code->len);
     cfi_define_cfa(rules, SP, prologue->pushed);
-    asm_branch(out, OP_BRANCH, prologue->address + prologue->size + bias);
+    emit_far_jump(out, prologue->address + prologue->size + bias, free_scratch(moved->word));
     if (moved->flow == FLOW_BRANCH)
-        emit_far_jump(out, moved->target + bias);
+        emit_far_jump(out, moved->target + bias, X17);
     cfi_advance_to(rules, out->code->len);
     if (prologue->signing)
         cfi_toggle_signing(rules);

@@ -34,3 +34,8 @@ void prologue_emit(const struct prologue *prologue, uint64_t bias, struct assemb
 void jump_encode(uint8_t jump[JUMP_SIZE], uint64_t address, uint64_t target);
 /* 0 if these bytes are no such branch. */
 uint64_t jump_target(const uint8_t jump[JUMP_SIZE], uint64_t address);
+
+/* A jump that reaches any hook, for a branch to lead to. It ends with the target's address. */
+#define VENEER_SIZE 16
+#define HAS_VENEERS true
+void veneer_encode(uint8_t veneer[VENEER_SIZE], uint64_t target);

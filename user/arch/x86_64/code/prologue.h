@@ -1,7 +1,10 @@
 /* Moves the first instructions of a function elsewhere, to make room for a jump. */
 #pragma once
 
+#include <string.h>
+
 #include "binary/elf_file.h"
+#include "machine/constants.h"
 
 #define JUMP_SIZE 5
 /* How far the hooks may lie from their functions: half of a jump's reach, to leave the file's data
@@ -33,6 +36,14 @@ void prologue_emit(const struct prologue *prologue, uint64_t bias, GByteArray *c
 void jump_encode(uint8_t jump[JUMP_SIZE], uint64_t address, uint64_t target);
 /* 0 if these bytes are no such jump. */
 uint64_t jump_target(const uint8_t jump[JUMP_SIZE], uint64_t address);
+
+/* A jump that reaches any hook. It would not help, as moved instructions must reach their data. */
+#define VENEER_SIZE 16
+#define HAS_VENEERS false
+static inline void veneer_encode(uint8_t veneer[VENEER_SIZE], G_GNUC_UNUSED uint64_t target)
+{
+    memset(veneer, BREAKPOINT, VENEER_SIZE);
+}
 
 /* Appends an instruction that ends in a 32-bit displacement to `target`. */
 void x86_emit_relative(GByteArray *code, uint64_t base, const char *opcode, uint64_t target);

@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "base/units.h"
+#include "collect/engine/ptrace/veneers.h"
 #include "thread/registers.h"
 
 /* How far up a stack a signal handler's frame is sought. */
@@ -52,9 +53,12 @@ static bool move_threads_out(const struct tracee *tracee, uint64_t address,
 }
 
 static bool is_hookable(const uint8_t *present, uint64_t address, const uint8_t *original,
-                        size_t size, const GArray *areas)
+                        size_t size, const GArray *areas, struct address_span veneers)
 {
-    size_t skipped = code_areas_hold(areas, jump_target(present, address)) ? JUMP_SIZE : 0;
+    uint64_t target = jump_target(present, address);
+    bool is_ours =
+        code_areas_hold(areas, target) || (target >= veneers.start && target < veneers.end);
+    size_t skipped = is_ours ? JUMP_SIZE : 0;
     return !memcmp(present + skipped, original + skipped, size - skipped);
 }
 
@@ -86,7 +90,7 @@ static void apply_in_page(const struct tracee *tracee, const struct code_range *
         struct patch patch = {.address = address + at};
         jump_encode(patch.jump, patch.address, sites[i].code->jumped_to);
         if (!is_hookable(present + at, patch.address, original + at, checked_size(sites[i].hook),
-                         tracee->own_areas) ||
+                         tracee->own_areas, veneers_room(range)) ||
             !move_threads_out(tracee, patch.address, sites[i].code, resume_points))
             continue;
         /* A forked child has its parent's jumps, and a write would copy the page. */

@@ -11,10 +11,12 @@
 #include "collect/engine/ptrace/landings.h"
 #include "collect/engine/ptrace/link.h"
 #include "collect/engine/ptrace/patches.h"
+#include "collect/engine/ptrace/probed_pages.h"
 #include "collect/engine/ptrace/python_hooks.h"
 #include "collect/engine/ptrace/threads.h"
 #include "collect/engine/ptrace/trapper.h"
 #include "collect/engine/ptrace/unwind_ranges.h"
+#include "collect/engine/ptrace/veneers.h"
 #include "process/hold.h"
 #include "process/python_runtime.h"
 
@@ -198,6 +200,22 @@ static struct address_span span_of_hooks(const struct job *job)
     return span;
 }
 
+static bool provide_hooks(struct recorder_instance *instance, const struct tracee *tracee,
+                          struct job *job, struct injection *injection, GError **error)
+{
+    struct address_span hooked = span_of_hooks(job), room = veneers_room(job->range);
+    if (code_area_provide(tracee, injection, tracee->own_areas, &instance->spare, &hooked,
+                          generate_hooks, job, error))
+        return true;
+    if (room.start == room.end ||
+        !code_area_provide(tracee, injection, tracee->own_areas, &instance->spare, NULL,
+                           generate_hooks, job, NULL) ||
+        !veneers_provide(tracee, job->range, hooked, job->codes, job->plan->hooks->len))
+        return false;
+    g_clear_error(error);
+    return true;
+}
+
 /* A library that fails costs only its own hooks. `error` is for the first. */
 static void write_hooks(struct recorder_instance *instance, const struct tracee *tracee,
                         GArray *jobs, struct injection *injection, GError **error)
@@ -207,10 +225,8 @@ static void write_hooks(struct recorder_instance *instance, const struct tracee 
         job->setting.recorder = instance->recorder;
         job->setting.frame_marker = instance->frame_marker;
         job->codes = g_new(struct trampoline, job->plan->hooks->len);
-        struct address_span hooked = span_of_hooks(job);
         g_autoptr(GError) cause = NULL;
-        if (code_area_provide(tracee, injection, tracee->own_areas, &instance->spare, &hooked,
-                              generate_hooks, job, &cause)) {
+        if (provide_hooks(instance, tracee, job, injection, &cause)) {
             unwind_index_add(tracee, instance->recorder, job->area);
             continue;
         }
@@ -367,13 +383,6 @@ static bool place_hooks(struct recorder_instance *instance, struct recorder_cont
     return false;
 }
 
-static int compare_spans(const void *a, const void *b)
-{
-    uint64_t first = ((const struct address_span *)a)->start,
-             second = ((const struct address_span *)b)->start;
-    return (first > second) - (first < second);
-}
-
 static bool has_new_sites(const struct tracee *tracee)
 {
     for (guint i = 0; i < tracee->new_code_end; i++) {
@@ -382,32 +391,6 @@ static bool has_new_sites(const struct tracee *tracee)
             return true;
     }
     return false;
-}
-
-static void publish_probed_pages(struct control_state *control, const struct tracee *tracee)
-{
-    g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(struct address_span));
-    for (guint i = 0; i < tracee->code->len; i++) {
-        const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
-        for (guint j = 0; range->module && j < range->module->sites->len; j++) {
-            const struct probe_site *site =
-                &g_array_index(range->module->sites, struct probe_site, j);
-            uint64_t start = site->address + range->bias;
-            struct address_span span = {PAGE_FLOOR(start), PAGE_CEILING(start + site->size + 1)};
-            if (code_range_holds(range, site->address))
-                g_array_append_val(spans, span);
-        }
-    }
-    g_array_sort(spans, compare_spans);
-    uint32_t count = 0;
-    for (guint i = 0; i < spans->len; i++) {
-        struct address_span span = g_array_index(spans, struct address_span, i);
-        if (count && span.start <= control->kept[count - 1].end)
-            control->kept[count - 1].end = MAX(control->kept[count - 1].end, span.end);
-        else if (count < MAX_KEPT_SPANS)
-            control->kept[count++] = span;
-    }
-    __atomic_store_n(&control->kept_count, count, __ATOMIC_RELEASE);
 }
 
 bool recorder_instance_update(struct recorder_instance *instance, struct recorder_context *shared,
@@ -435,7 +418,7 @@ bool recorder_instance_update(struct recorder_instance *instance, struct recorde
     if (tracee->loader_debug)
         control->loader_state = (int *)(tracee->loader_debug + offsetof(struct r_debug, r_state));
     if (tracee->has_lost_code || has_new_sites(tracee))
-        publish_probed_pages(control, tracee);
+        probed_pages_publish(control, tracee);
     bool python_may_differ = tracee->has_lost_code || tracee->has_new_python;
     if (python_may_differ && !shared->options->through_shutdown)
         python_runtime_publish_shutdown(tracee->code, &instance->channel->process->python);

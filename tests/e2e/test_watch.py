@@ -1,6 +1,7 @@
 """Watches on host memory (tests/programs/watch/)."""
 import re
 import signal
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -112,6 +113,32 @@ def test_names_of_cxx(tracer):
 def test_part_of_an_array(tracer):
     (row,) = writes(watch(tracer, ["symbol=table,offset=80,length=32"], "fills_table").report())
     assert (row["COUNT"], values(row)) == (4, [0, 10, 0, 13])
+
+
+@on_ptrace
+def test_one_store_to_two_watches(tracer):
+    specs = ["symbol=table,length=8", "symbol=table,offset=8,length=8"]
+    rows = writes(watch(tracer, specs, "stores_pairs").report())
+    assert sorted((row["FUNCTION"], row["COUNT"], values(row)) for row in rows) == [
+        ("stores_pairs", 3, [0, 1, 2, 3]),
+        ("stores_pairs", 3, [0, 2**64 - 1, 2**64 - 2, 2**64 - 3])]
+
+
+@on_ptrace
+def test_atomic_writes_succeed_and_count_once(tracer):
+    report = watch(tracer, ["symbol=counter"], "adds_atomically").report()
+    assert sorted((row["COUNT"], values(row)) for row in writes(report)) == [
+        (50, [0, 1, 98, 99]), (50, [1, 2, 99, 100])]
+    report.assert_complete()
+
+
+@on_ptrace
+def test_signal_handlers_neither_hide_nor_repeat_a_write(tracer):
+    recording = watch(tracer, ["symbol=counter", "symbol=table,length=8"], "is_interrupted")
+    counts = Counter()
+    for row in writes(recording.report()):
+        counts[row["FUNCTION"]] += row["COUNT"]
+    assert counts == Counter(count_up=100, on_tick=recording.truth().facts["ticks"])
 
 
 @on_ptrace

@@ -157,6 +157,43 @@ SITE static void fills_table(void)
         table[i] = (long)i;
 }
 
+SITE static void stores_pairs(void)
+{
+    typedef long pair __attribute__((vector_size(16), aligned(8)));
+    for (volatile long i = 1; i <= 3; i++)
+        *(volatile pair *)table = (pair){i, -i};
+}
+
+/* arm64's first atomics are a loop, whose store fails if an exception has come since its load. */
+#ifdef __aarch64__
+__attribute__((target("arch=armv8-a,no-outline-atomics")))
+#endif
+SITE static void
+adds_atomically(void)
+{
+    for (long i = 0; i < ROUNDS; i += 2) {
+        __atomic_fetch_add(&counter, 1, __ATOMIC_SEQ_CST);
+        MUST(__sync_bool_compare_and_swap(&counter, i + 1, i + 2));
+    }
+}
+
+static void on_tick(int number)
+{
+    table[0] = table[0] + number / SIGALRM;
+}
+
+/* A signal that comes while the thread is stopped at a write is handled before or after it. */
+SITE static void is_interrupted(void)
+{
+    MUST(sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_tick}, NULL) == 0);
+    for (int i = 0; i < ROUNDS; i++) {
+        ualarm(1 + i * i % 1000, 0);
+        count_up();
+    }
+    ualarm(0, 0);
+    say("ticks %ld\n", table[0]);
+}
+
 SITE static void copies(void)
 {
     memset((void *)&counter, 1, sizeof counter);
@@ -204,4 +241,5 @@ SITE static void churns(void)
 SCENARIOS(SCENARIO(stray), SCENARIO(reads), SCENARIO(own_handler), SCENARIO(many_threads),
           SCENARIO(deaf), SCENARIO(forks), SCENARIO(asks), SCENARIO(asks_amiss),
           SCENARIO(fills_table), SCENARIO(copies), SCENARIO(aligns), SCENARIO(waits),
-          SCENARIO(churns))
+          SCENARIO(churns), SCENARIO(stores_pairs), SCENARIO(adds_atomically),
+          SCENARIO(is_interrupted))

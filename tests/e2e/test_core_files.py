@@ -149,7 +149,8 @@ def test_other_files_are_refused_with_advice(workspace, core):
             (b"\x28\xb5\x2f\xfd" + start, "`zstd -d`, or with `coredumpctl dump"),
             (gzip.compress(start), "`gzip -d`"),
             ((workspace.programs / "holding").read_bytes(), "is a program or library"),
-            (start[:18] + b"\xb7\0" + start[20:], "is for another processor"),
+            (start[:18] + (b"\xb7\0" if machine.IS_X86 else b"\x3e\0") + start[20:],
+             f"is for another processor ({'arm64' if machine.IS_X86 else 'x86-64'})"),
             (start[:4] + b"\1" + start[5:], "is for a 32-bit program"),
             (start[:200], "is cut off at byte 200, before any")]:
         (workspace.folder / "file").write_bytes(content)

@@ -25,6 +25,7 @@ struct point {
     pid_t tid;
     uint64_t address;
     struct hardware_point *hardware;
+    bool is_passed; /* its next hit was shown before it was last opened */
 };
 
 struct code_breaks {
@@ -158,7 +159,8 @@ static void plan_points(struct code_breaks *breaks, struct place *place)
         g_autoptr(GArray) threads = procfs_threads(process->pid);
         for (guint j = 0; j < addresses->len * threads->len; j++) {
             struct point wanted = {process->image, g_array_index(threads, pid_t, j % threads->len),
-                                   g_array_index(addresses, uint64_t, j / threads->len), NULL};
+                                   g_array_index(addresses, uint64_t, j / threads->len),
+                                   .hardware = NULL};
             void *point;
             if (!g_hash_table_steal_extended(old, &wanted, &point, NULL))
                 point = g_memdup2(&wanted, sizeof wanted);
@@ -208,6 +210,17 @@ void code_breaks_disarm(struct code_breaks *breaks)
 {
     for (guint i = 0; i < breaks->places->len; i++)
         g_hash_table_remove_all(((struct place *)breaks->places->pdata[i])->points);
+}
+
+void code_breaks_rearm(struct code_breaks *breaks)
+{
+    code_breaks_arm(breaks);
+    for (guint i = 0; HARDWARE_STEP_BYTES && i < breaks->places->len; i++) {
+        GHashTableIter points;
+        g_hash_table_iter_init(&points, ((struct place *)breaks->places->pdata[i])->points);
+        for (struct point *point; g_hash_table_iter_next(&points, (void **)&point, NULL);)
+            point->is_passed = (uint64_t)THREAD_GET(point->tid, ip) == point->address;
+    }
 }
 
 static void remove_place(struct debugger *debugger, void *state)
@@ -292,8 +305,10 @@ void code_breaks_serve(struct code_breaks *breaks)
                                 .ip = point->address};
             /* There are several only if the thread blocked the signal, and so ran on. */
             bool has_hit = false;
-            while (point->hardware && hardware_take_hit(point->hardware, &(uint64_t){0}))
-                has_hit = true;
+            while (point->hardware && hardware_take_hit(point->hardware, &(uint64_t){0})) {
+                has_hit = !point->is_passed;
+                point->is_passed = false;
+            }
             if (!has_hit)
                 continue;
             stop.text = g_strconcat("reached ", place->breakpoint->text, NULL);

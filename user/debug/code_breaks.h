@@ -11,6 +11,8 @@ bool code_breaks_add(struct code_breaks *breaks, const char *place, GError **err
 /* Brings them to every thread and library that there is now. */
 void code_breaks_arm(struct code_breaks *breaks);
 void code_breaks_disarm(struct code_breaks *breaks);
+/* After that, if no thread has run. One that was stopped at a breakpoint is not stopped again. */
+void code_breaks_rearm(struct code_breaks *breaks);
 
 bool code_breaks_have_hit(const struct code_breaks *breaks, pid_t tid);
 /* Requests a stop for each breakpoint that a thread has hit. */

@@ -175,8 +175,10 @@ bool debugger_take_back(struct debugger *debugger, GError **error)
         debugger->phase = PROGRAM_RUNNING;
         return false;
     }
-    if (!has_run)
+    if (!has_run) {
+        code_breaks_rearm(debugger->code_breaks);
         return true;
+    }
     for (guint i = debugger->stops->len; i-- > 0;)
         if (((struct stop *)debugger->stops->pdata[i])->image == image)
             g_ptr_array_remove_index(debugger->stops, i);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -41,12 +42,11 @@ static void explain(enum hardware_kind kind, int code, GError **error)
     error_set(error, code, "%s", cause);
 }
 
-struct hardware_point *hardware_open(pid_t tid, enum hardware_kind kind, uint64_t address,
-                                     unsigned bytes, GError **error)
+static struct perf_event_attr describe(enum hardware_kind kind, uint64_t address, unsigned bytes)
 {
-    struct perf_event_attr attributes = {
+    return (struct perf_event_attr){
         .type = PERF_TYPE_BREAKPOINT,
-        .size = sizeof attributes,
+        .size = sizeof(struct perf_event_attr),
         .bp_type = kind == HARDWARE_WRITE ? HW_BREAKPOINT_W : HW_BREAKPOINT_X,
         .bp_addr = address,
         .bp_len = kind == HARDWARE_WRITE ? bytes : HARDWARE_CODE_BYTES,
@@ -56,6 +56,12 @@ struct hardware_point *hardware_open(pid_t tid, enum hardware_kind kind, uint64_
         .exclude_kernel = true,
         .exclude_hv = true,
     };
+}
+
+struct hardware_point *hardware_open(pid_t tid, enum hardware_kind kind, uint64_t address,
+                                     unsigned bytes, GError **error)
+{
+    struct perf_event_attr attributes = describe(kind, address, bytes);
     int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
     if (fd < 0) {
         explain(kind, errno, error);
@@ -80,6 +86,17 @@ void hardware_close(struct hardware_point *point)
     munmap(point->ring, RING_BYTES);
     close(point->fd);
     g_free(point);
+}
+
+void hardware_disable(struct hardware_point *point)
+{
+    ioctl(point->fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+bool hardware_enable_at(struct hardware_point *point, uint64_t address)
+{
+    struct perf_event_attr attributes = describe(HARDWARE_EXECUTE, address, 0);
+    return ioctl(point->fd, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &attributes) == 0;
 }
 
 bool hardware_check(GError **error)

@@ -24,6 +24,9 @@ struct hardware_point;
 struct hardware_point *hardware_open(pid_t tid, enum hardware_kind kind, uint64_t address,
                                      unsigned bytes, GError **error);
 void hardware_close(struct hardware_point *point);
+/* For a breakpoint. These are quick, while closing one waits for the kernel. */
+void hardware_disable(struct hardware_point *point);
+bool hardware_enable_at(struct hardware_point *point, uint64_t address);
 /* Whether this user can have points here. */
 bool hardware_check(GError **error);
 

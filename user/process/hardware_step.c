@@ -1,6 +1,6 @@
 #include "process/hardware_step.h"
 
-#include "process/hardware.h"
+#include "process/hold.h"
 #include "thread/stepping.h"
 
 #define MAX_INSTRUCTIONS_AHEAD 8
@@ -34,8 +34,11 @@ bool hardware_is_before_step(const struct thread_registers *registers)
 void hardware_note_step(pid_t tid)
 {
     struct thread_registers registers;
+    siginfo_t stop;
+    /* A step that was nobody's has ended in a trap, which leaves the same sign. */
     if (steps && !state_of(tid) && THREAD_GET_ALL(tid, &registers) == 0 &&
-        hardware_is_before_step(&registers))
+        hardware_is_before_step(&registers) && ptrace(PTRACE_GETSIGINFO, tid, NULL, &stop) == 0 &&
+        (stop.si_signo != SIGTRAP || stop.si_code != TRAP_TRACE))
         g_hash_table_insert(steps, GINT_TO_POINTER(tid), GINT_TO_POINTER(STEP_PENDING));
 }
 
@@ -45,17 +48,28 @@ void hardware_forget_step(pid_t tid)
         g_hash_table_remove(steps, GINT_TO_POINTER(tid));
 }
 
+void hardware_clear_step(pid_t tid)
+{
+    struct thread_registers registers;
+    /* The kernel clears the flag as it takes the registers. */
+    if (state_of(tid) && THREAD_GET_ALL(tid, &registers) == 0)
+        THREAD_SET_ALL(tid, &registers);
+    hardware_forget_step(tid);
+}
+
 bool hardware_resume(pid_t tid, int signal)
 {
     hardware_note_step(tid);
     bool is_pending = state_of(tid) == STEP_PENDING;
-    hardware_forget_step(tid);
+    if (is_pending)
+        hardware_forget_step(tid);
     return ptrace(is_pending ? PTRACE_SINGLESTEP : PTRACE_CONT, tid, NULL, signal) == 0;
 }
 
 bool hardware_finish_step(pid_t tid, int signal)
 {
     hardware_note_step(tid);
+    hardware_end_store(tid);
     if (state_of(tid) != STEP_PENDING || !hardware_resume(tid, signal))
         return false;
     g_usleep(STEP_US);
@@ -63,14 +77,28 @@ bool hardware_finish_step(pid_t tid, int signal)
     return true;
 }
 
-/* TRAP_TRACE comes if gdb has made the step meanwhile. No program can raise these by itself. */
+int hardware_drop_step(pid_t tid)
+{
+    int own = state_of(tid) ? hardware_choose_signal(tid) : 0, status;
+    siginfo_t details;
+    if (!own || !thread_step_in_place(tid, own))
+        return -1;
+    hardware_forget_step(tid);
+    if (!hold_await(tid, &status) || ptrace(PTRACE_GETSIGINFO, tid, NULL, &details) != 0)
+        return -1;
+    return details.si_signo == own || hardware_sent(&details) ? 0 : details.si_signo;
+}
+
+/* TRAP_TRACE comes after a debugger that left in the midst of its steps. No program can raise these
+ * by itself. */
 bool hardware_step_sent(const siginfo_t *signal)
 {
     return steps && signal->si_signo == SIGTRAP &&
            (signal->si_code == SIGTRAP || signal->si_code == TRAP_TRACE);
 }
 
-struct hardware_point *hardware_open_after(const struct tracee *tracee, pid_t tid, uint64_t ip)
+bool hardware_break_after(const struct tracee *tracee, pid_t tid, uint64_t ip,
+                          struct hardware_point **point)
 {
     uint32_t code[MAX_INSTRUCTIONS_AHEAD] = {0};
     uint64_t store = ip - HARDWARE_STEP_BYTES;
@@ -78,11 +106,20 @@ struct hardware_point *hardware_open_after(const struct tracee *tracee, pid_t ti
     while (count && !tracee_read(tracee, store, code, count * sizeof *code))
         count--;
     int64_t offset = offset_after_store(code, count);
-    struct hardware_point *point =
-        offset ? hardware_open(tid, HARDWARE_EXECUTE, store + offset, 0, NULL) : NULL;
-    if (point && is_exclusive_store(code[0]))
+    if (offset && !*point)
+        *point = hardware_open(tid, HARDWARE_EXECUTE, store + offset, 0, NULL);
+    if (!offset || !*point || !hardware_enable_at(*point, store + offset))
+        return false;
+    if (is_exclusive_store(code[0]))
         g_hash_table_insert(steps, GINT_TO_POINTER(tid), GINT_TO_POINTER(STEP_POSTPONED));
-    return point;
+    return true;
+}
+
+/* The kernel asks for no step at a breakpoint while it believes that one is under way. */
+void hardware_end_store(pid_t tid)
+{
+    if (state_of(tid))
+        g_hash_table_insert(steps, GINT_TO_POINTER(tid), GINT_TO_POINTER(STEP_PENDING));
 }
 
 bool hardware_repeats_store(const struct tracee *tracee, uint64_t ip)

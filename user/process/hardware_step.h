@@ -9,8 +9,7 @@
  */
 #pragma once
 
-#include <signal.h>
-
+#include "process/hardware.h"
 #include "process/tracee.h"
 #include "thread/registers.h"
 
@@ -19,6 +18,8 @@ void hardware_expect_steps(void);
 /* For a stopped thread, before its registers are changed, which would hide the step. */
 void hardware_note_step(pid_t tid);
 void hardware_forget_step(pid_t tid);
+/* For one that is back from gdb, whose own steps leave the same sign. */
+void hardware_clear_step(pid_t tid);
 /* Whether it is at an instruction that has hit a point, or in a handler that came before that. */
 bool hardware_is_before_step(const struct thread_registers *registers);
 
@@ -26,10 +27,19 @@ bool hardware_is_before_step(const struct thread_registers *registers);
 bool hardware_resume(pid_t tid, int signal);
 /* Before a detach. True if the thread had a step to make; it then runs, and will stop again. */
 bool hardware_finish_step(pid_t tid, int signal);
+/*
+ * The same for a thread that must stay where it is, as for gdb, whose first step the kernel would
+ * take. Returns -1 if nothing was done. Else the thread is at a signal, and this is its number if
+ * the program is to get it, or 0.
+ */
+int hardware_drop_step(pid_t tid);
 /* Whether it is the stop that a step makes as it enters a signal handler. */
 bool hardware_step_sent(const siginfo_t *signal);
 
-/* These two take the address after a store. A breakpoint for when that is done; or NULL. */
-struct hardware_point *hardware_open_after(const struct tracee *tracee, pid_t tid, uint64_t ip);
-/* Whether the store fails at each of the kernel's steps, and so is tried again without end. */
+/* `ip` follows a store. Opens or moves a breakpoint, to stop the thread when that is done. */
+bool hardware_break_after(const struct tracee *tracee, pid_t tid, uint64_t ip,
+                          struct hardware_point **point);
+/* For when its thread has reached that breakpoint. */
+void hardware_end_store(pid_t tid);
+/* Whether that store fails at each of the kernel's steps, and so is tried again without end. */
 bool hardware_repeats_store(const struct tracee *tracee, uint64_t ip);

@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "process/hardware.h"
+#include "process/hardware_step.h"
 #include "process/hold.h"
 #include "process/procfs.h"
 #include "thread/thread.h"
@@ -41,10 +42,14 @@ static bool examine(struct handed_thread *thread, GError **error)
     thread->is_at_signal = !event;
     if (!event && !is_fault(&stop) && !hardware_sent(&stop))
         thread->signal = stop.si_signo;
-    return !event || event == PTRACE_EVENT_STOP ||
-           failure(error,
-                   "thread %d is in the midst of a fork, an exec or its exit; try at the next stop",
-                   thread->tid);
+    if (event && event != PTRACE_EVENT_STOP)
+        return failure(
+            error, "thread %d is in the midst of a fork, an exec or its exit; try at the next stop",
+            thread->tid);
+    int next = hardware_drop_step(thread->tid);
+    thread->is_at_signal |= next >= 0;
+    thread->signal = thread->signal ?: MAX(next, 0);
+    return true;
 }
 
 /* A process that ends the stop when the pipe closes, as it does if memtrace is killed. */
@@ -126,6 +131,8 @@ bool gdb_handoff_end(struct gdb_handoff *ended, struct gdb_handoff_outcome *outc
         kill(handoff->pid, SIGCONT);
         return false;
     }
+    for (guint i = 0; i < tids->len; i++)
+        hardware_clear_step(g_array_index(tids, pid_t, i));
     guint known = 0, unmoved = 0;
     for (guint i = 0; i < handoff->threads->len; i++) {
         const struct handed_thread *thread =

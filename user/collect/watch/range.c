@@ -23,7 +23,7 @@ struct watched_thread {
     struct hardware_point *points[HARDWARE_POINTS];
     /* A store that it was stopped before, and the breakpoint that stops it afterwards. */
     struct hardware_point *after;
-    struct piece *awaited;
+    struct piece *awaited; /* or NULL */
     uint64_t awaited_ip;
     bool is_stuck; /* it cannot be stopped, and its store fails for as long as it is watched */
 };
@@ -173,7 +173,7 @@ static void report(struct watched_range *range, pid_t tid, struct piece *piece, 
 static bool is_writing(const struct watched_range *range, const struct watched_thread *thread,
                        unsigned piece)
 {
-    bool found = thread->after || hardware_has_hit(thread->points[piece]);
+    bool found = thread->awaited || hardware_has_hit(thread->points[piece]);
     for (unsigned i = 0; HARDWARE_STEP_BYTES && i < range->piece_count; i++)
         found |= hardware_has_hit(thread->points[i]);
     return found;
@@ -223,14 +223,17 @@ static void await_store(struct watched_range *range, struct watched_thread *thre
                         struct piece *piece, uint64_t ip, const struct thread_registers *registers)
 {
     /* If there is one still, a signal handler has come before its store, which will hit again. */
-    g_clear_pointer(&thread->after, hardware_close);
+    thread->awaited = NULL;
     if (registers->ip != ip)
         find_changes(range, true);
-    thread->after = hardware_open_after(range->tracee, thread->tid, ip);
-    thread->awaited = piece;
-    thread->awaited_ip = ip;
-    if (thread->after)
+    if (hardware_break_after(range->tracee, thread->tid, ip, &thread->after)) {
+        hardware_set_signal(thread->after, thread->signal);
+        thread->awaited = piece;
+        thread->awaited_ip = ip;
         return;
+    }
+    if (thread->after)
+        hardware_disable(thread->after);
     thread->is_stuck |= hardware_repeats_store(range->tracee, ip);
     piece->is_stale = registers->ip != ip;
     report(range, thread->tid, piece, ip, !piece->is_stale, registers);
@@ -250,7 +253,7 @@ static bool take_hits(struct watched_range *range, struct watched_thread *thread
             bool is_there = is_last && registers && ip - registers->ip <= HARDWARE_STEP_BYTES;
             if (is_there && HARDWARE_STEP_BYTES) {
                 await_store(range, thread, piece, ip, registers);
-                has_written |= !thread->after;
+                has_written |= !thread->awaited;
             } else if (!is_last || !registers || !hardware_is_before_step(registers)) {
                 thread->is_stuck |= !is_there && hardware_repeats_store(range->tracee, ip);
                 report(range, thread->tid, piece, ip, is_last, is_there ? registers : NULL);
@@ -262,13 +265,18 @@ static bool take_hits(struct watched_range *range, struct watched_thread *thread
 }
 
 static bool finish_store(struct watched_range *range, struct watched_thread *thread,
-                         const struct thread_registers *registers)
+                         const struct thread_registers *registers, struct finished_store *store)
 {
     uint64_t ip;
-    if (!thread->after || !hardware_take_hit(thread->after, &ip))
+    if (!thread->awaited || !hardware_take_hit(thread->after, &ip))
         return false;
-    g_clear_pointer(&thread->after, hardware_close);
-    report(range, thread->tid, thread->awaited, thread->awaited_ip, true,
+    hardware_disable(thread->after);
+    /* There are more if it blocked the signal, and ran on. */
+    while (hardware_take_hit(thread->after, &(uint64_t){0})) {
+    }
+    *store = (struct finished_store){thread->awaited->address, thread->awaited_ip};
+    hardware_end_store(thread->tid);
+    report(range, thread->tid, g_steal_pointer(&thread->awaited), thread->awaited_ip, true,
            registers && registers->ip == ip ? registers : NULL);
     return true;
 }
@@ -279,9 +287,7 @@ bool watched_range_serve(struct watched_range *range, pid_t tid, struct finished
     struct thread_registers registers;
     if (!thread || THREAD_GET_ALL(tid, &registers) != 0)
         return false;
-    bool has_finished = finish_store(range, thread, &registers);
-    if (has_finished)
-        *store = (struct finished_store){thread->awaited->address, thread->awaited_ip};
+    bool has_finished = finish_store(range, thread, &registers, store);
     return take_hits(range, thread, &registers) || has_finished;
 }
 
@@ -301,9 +307,9 @@ bool watched_range_share(struct watched_range *range, pid_t tid, const struct fi
 
 static void retire_thread(struct watched_range *range, struct watched_thread *thread)
 {
-    finish_store(range, thread, NULL);
+    finish_store(range, thread, NULL, &(struct finished_store){0});
     take_hits(range, thread, NULL);
-    range->lost += thread->after || thread->is_stuck;
+    range->lost += thread->awaited || thread->is_stuck;
     for (unsigned i = 0; i < range->piece_count; i++)
         range->lost += hardware_count_missed(thread->points[i]);
     free_thread(thread);

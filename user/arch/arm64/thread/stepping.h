@@ -6,6 +6,12 @@
 /* PSTATE.SS: a step was asked for, and its instruction has not run yet. */
 #define STEP_PENDING_FLAG (UINT64_C(1) << 21)
 
+/*
+ * Resumes a stopped thread, and spends its pending step on a return from a signal frame that holds
+ * its registers. It then gets `signal`, which it must not have blocked, at the place where it was.
+ */
+bool thread_step_in_place(pid_t tid, int signal);
+
 /* stxr, stlxr, stxp or stlxp, which fails after any exception since its load. */
 static inline bool is_exclusive_store(uint32_t instruction)
 {

@@ -5,6 +5,12 @@
 
 #define STEP_PENDING_FLAG 0
 
+static inline bool thread_step_in_place(__attribute__((unused)) pid_t tid,
+                                        __attribute__((unused)) int signal)
+{
+    return false;
+}
+
 static inline bool is_exclusive_store(__attribute__((unused)) uint32_t instruction)
 {
     return false;

@@ -17,7 +17,7 @@ EVENT_COLUMNS = ["ID", "Event", "Event Type", "Name", "Timestamp(ns)", "Process 
 
 pytestmark = pytest.mark.parametrize("name", ["format-1/native", "format-1/python",
                                               "format-1/training", "format-1/snapshots",
-                                              "format-2/turnover"])
+                                              "format-1/arm64-16k", "format-2/turnover"])
 
 
 def kept(workspace, name):

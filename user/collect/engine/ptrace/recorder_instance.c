@@ -431,7 +431,8 @@ bool recorder_instance_update(struct recorder_instance *instance, struct recorde
     if (shared->options->allocated_by)
         shared->has_found_allocating_function |= trapper_follow_code(
             instance->channel, tracee, shared->options->allocated_by, shared->notes);
-    if (python_may_differ && shared->setup.settings.python_depth)
+    /* It also depends on libc, which comes after a program that has Python built in. */
+    if (shared->setup.settings.python_depth)
         python_runtime_publish(tracee->code, &instance->channel->process->python);
     instance->channel->process->sees_python_objects = instance->redirects->len > 0;
     channel_advance_clock(instance->channel);

@@ -150,7 +150,7 @@ sort()
 """)
     row = collect(tracer, DEBIAN, "-S", program).report().row("compare")
     assert row["SOURCE"] == f"{program}:4"
-    assert re.search(r"<- compare <- .*qsort.* <- ffi_call <- .* <- sort <- <module> <- .*_start$",
+    assert re.search(r"<- compare <- .*qsort.* <- (lib)?ffi.* <- sort <- <module> <- .*_start$",
                      row["CALL STACK"])
 
 

@@ -35,8 +35,7 @@ __noinline int leave_wrapper(struct walk *walk, const struct kprobe_target *targ
     if (!inside)
         return 0;
     walk->range[RANGE_END] = 0;
-    walk_step(&walk->frame, find_rule(walk, walk_rule_address(walk->frame.ip)), read_stack, NULL);
-    return undo_uretprobe(&walk->frame);
+    return move_to_caller(walk);
 }
 
 /* Returns the thread's open ioctl, if it has one, and forgets that it is waited for. */

@@ -131,18 +131,27 @@ static __always_inline uint64_t find_pending_return(uint64_t sp)
     return 0;
 }
 
-/* Repairs `frame->ip`, the return address of the call made at `frame->sp`. */
+/* Repairs `frame->ip`, the return address of the call made at `frame->sp`. True if it had to. */
 __noinline int undo_uretprobe(struct frame_registers *frame)
 {
-    if (frame && may_be_trampoline(frame->ip))
-        frame->ip = find_pending_return(frame->sp) ?: frame->ip;
-    return 0;
+    uint64_t original = frame && may_be_trampoline(frame->ip) ? find_pending_return(frame->sp) : 0;
+    if (original)
+        frame->ip = original;
+    return original != 0;
 }
 
 static __always_inline bool read_stack(__attribute__((unused)) void *context, uint64_t address,
                                        uint64_t *value)
 {
     return !bpf_probe_read_user(value, sizeof *value, (void *)address);
+}
+
+static __always_inline enum walk_end move_to_caller(struct walk *walk)
+{
+    unwind_rule rule = find_rule(walk, walk_rule_address(walk->frame.ip));
+    enum walk_end end = walk_step(&walk->frame, rule, read_stack, NULL);
+    /* With larger page tables, the trampoline lies above all addresses that the step accepts. */
+    return undo_uretprobe(&walk->frame) ? WALK_NOT_ENDED : end;
 }
 
 /* Stores the walk's frame in `event` and moves to its caller. Returns an enum walk_end. */
@@ -155,11 +164,7 @@ __noinline int take_frame(struct walk *walk, struct event *event, uint32_t depth
         return WALK_TOO_DEEP;
     event->words[index] = walk->frame.ip;
     event->header.frame_count++;
-
-    unwind_rule rule = find_rule(walk, walk_rule_address(walk->frame.ip));
-    enum walk_end end = walk_step(&walk->frame, rule, read_stack, NULL);
-    undo_uretprobe(&walk->frame);
-    return end;
+    return move_to_caller(walk);
 }
 
 __noinline int take_stack(struct walk *walk, struct event *event, uint32_t depth)
@@ -183,8 +188,7 @@ __noinline int climb_once(struct walk *walk, uint64_t sp)
     bool is_exact = walk->frame.ip & FRAME_IS_EXACT;
     if (walk->frame.sp > sp || (walk->frame.sp == sp && !is_exact))
         return WALK_WHOLE;
-    unwind_rule rule = find_rule(walk, walk_rule_address(walk->frame.ip));
-    return walk_step(&walk->frame, rule, read_stack, NULL) ? WALK_BROKEN : WALK_NOT_ENDED;
+    return move_to_caller(walk) ? WALK_BROKEN : WALK_NOT_ENDED;
 }
 
 /*
@@ -197,9 +201,8 @@ __noinline int descends_from(struct walk *walk, const struct frame_registers *ca
         return true;
     int end = WALK_NOT_ENDED;
     walk->range[RANGE_END] = 0;
-    for (int i = 0; end == WALK_NOT_ENDED && i < MAX_FRAMES_TO_CALLER; i++) {
-        undo_uretprobe(&walk->frame);
+    undo_uretprobe(&walk->frame);
+    for (int i = 0; end == WALK_NOT_ENDED && i < MAX_FRAMES_TO_CALLER; i++)
         end = climb_once(walk, caller->sp);
-    }
     return end != WALK_WHOLE || (walk->frame.sp == caller->sp && walk->frame.ip == caller->ip);
 }

@@ -15,7 +15,7 @@ enum rule_kind {
     RULE_UNSUPPORTED, /* an entry that these kinds cannot express */
 };
 
-/* As RULE_BP for a plain frame record, but that lies on another stack: Go's, under a call of C. */
+/* The caller's frame lies on another stack: Go's, under a call of C. See walk.h. */
 #define RULE_OTHER_STACK rule_make(RULE_SIGNAL, 16, 16, 8)
 
 static inline enum rule_kind rule_kind(unwind_rule rule)

@@ -40,6 +40,28 @@ walk_signal_frame(struct frame_registers *frame, stack_reader *read, void *conte
     return WALK_NOT_ENDED;
 }
 
+/*
+ * On arm64, Go's call of C keeps no frame pointer. It saves its goroutine, whose second word is the
+ * top of Go's stack, and its depth in that. Each of Go's frame records begins a word below sp.
+ */
+static inline __attribute__((always_inline)) enum walk_end
+walk_to_goroutine(struct frame_registers *frame, stack_reader *read, void *context)
+{
+    uint64_t top, depth;
+    if (!read(context, frame->sp, &top) || !read(context, top + 8, &top) ||
+        !read(context, frame->sp + 8, &depth) || !read(context, top - depth, &frame->ip) ||
+        !read(context, top - depth - 8, &frame->bp))
+        return WALK_BROKEN;
+    frame->sp = frame->bp + 8;
+    frame_set_link(frame, 0);
+    return is_user_address(frame->ip) ? WALK_NOT_ENDED : WALK_BROKEN;
+}
+
+static inline bool walk_may_follow_record(const struct frame_registers *frame)
+{
+    return frame->bp + (CALL_PUSH_BYTES ? 0 : 8) - frame->sp < MAX_GUESSED_FRAME;
+}
+
 /* Moves `frame` to its caller. */
 static inline __attribute__((always_inline)) enum walk_end
 walk_step(struct frame_registers *frame, unwind_rule rule, stack_reader *read, void *context)
@@ -61,6 +83,8 @@ walk_step(struct frame_registers *frame, unwind_rule rule, stack_reader *read, v
     } else if (kind == RULE_SIGNAL) {
         if (!offset)
             return walk_signal_frame(frame, read, context);
+        if (!CALL_PUSH_BYTES)
+            return walk_to_goroutine(frame, read, context);
         frame->sp = frame->bp;
         cfa = frame->bp + offset;
     } else if (kind == RULE_PLT) {
@@ -69,7 +93,7 @@ walk_step(struct frame_registers *frame, unwind_rule rule, stack_reader *read, v
         if (!read(context, frame->bp - offset, &cfa) || !read(context, frame->bp, &frame->bp))
             return WALK_BROKEN;
         bp_slot = 0;
-    } else if (kind == RULE_MISSING && frame->bp - frame->sp < MAX_GUESSED_FRAME) {
+    } else if (kind == RULE_MISSING && walk_may_follow_record(frame)) {
         cfa = frame->bp + 16;
         bp_slot = 16;
         ra_slot = 8;

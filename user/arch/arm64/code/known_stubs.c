@@ -5,6 +5,7 @@
 
 #include "binary/elf_layout.h"
 
+#define GO_SWITCH "\x84\x04\x40\xf9\x84\x00\x02\xcb\xe4\x07\x00\xf9\x20\x00\x3f\xd6"
 #define MOV_X0_X19 "\xe0\x03\x13\xaa"
 
 const struct known_stub KNOWN_STUBS[] = {
@@ -36,8 +37,21 @@ static void add_plt(struct elf_file *file, const Elf64_Phdr *segment, GArray *st
         g_array_append_val(stubs, stub);
 }
 
+/* In runtime.asmcgocall: ldr x4, [x4, #8]; sub x4, x4, x2; str x4, [sp, #8]; blr x1 */
+static void add_go_switch(struct elf_file *file, const Elf64_Phdr *segment, GArray *stubs)
+{
+    struct cursor code = elf_file_cursor(file, segment->p_vaddr);
+    const uint8_t *at = memmem(code.next, cursor_left(&code), CODE(GO_SWITCH));
+    uint64_t start = at ? segment->p_vaddr + (at - code.next) : 0;
+    struct unwind_stub stub = {start, start + sizeof GO_SWITCH - 1, RULE_OTHER_STACK};
+    if (at)
+        g_array_append_val(stubs, stub);
+}
+
 void known_stubs_add_others(struct elf_file *file, const Elf64_Phdr *segment, GArray *stubs)
 {
     if (stubs->len < MAX_STUBS)
         add_plt(file, segment, stubs);
+    if (stubs->len < MAX_STUBS && elf_file_is_go(file))
+        add_go_switch(file, segment, stubs);
 }

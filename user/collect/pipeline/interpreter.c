@@ -452,6 +452,10 @@ void interpreter_apply(struct interpreter *interpreter, struct event_source *sou
     }
     for (unsigned i = 0; i < event->header.value_count; i++)
         call.values[i] = event->words[i];
+    if (call.probe->row.layer == LAYER_HEAP && row_is_block(&call.probe->row)) {
+        call.values[VALUE_OLD_ADDRESS] = data_address(call.values[VALUE_OLD_ADDRESS]);
+        call.values[VALUE_ADDRESS] = data_address(call.values[VALUE_ADDRESS]);
+    }
     if (event->header.flags >> EVENT_WALK_SHIFT || event->header.frame_count)
         call.stack = stack_table_intern(interpreter->stacks, &image->view, &source->memo, event);
     if (G_UNLIKELY(event_is_unfinished(call.flags))) {

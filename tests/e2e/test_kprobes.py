@@ -1,9 +1,11 @@
 """Layer `driver` on real kernel drivers: by kprobes with the uprobe engine, and in libc without."""
+import math
 import os
 import subprocess
 
 import pytest
 
+from harness.machine import PAGE
 from harness.report import frames
 
 pytestmark = pytest.mark.guest_only
@@ -30,7 +32,8 @@ def test_dumb_buffers_are_exact_by_either_route(tracer, vgem):
     assert route.startswith("kprobes on drm_ioctl") if by_kprobes else route == "libc"
     recording.truth().assert_exact(report, "driver")
     leak = report.row("leaked", "LIVE AT END", "driver")
-    assert (leak["BYTES"], frames(leak)[:3]) == (77 * 4096, ["leaked", "buffers", "main"])
+    assert leak["BYTES"] == math.ceil(77 * 4096 / PAGE) * PAGE
+    assert frames(leak)[:3] == ["leaked", "buffers", "main"]
     assert float(report.details["Whole Stacks (%)"]) == 100
 
 

@@ -30,7 +30,7 @@ static inline __attribute__((always_inline)) enum walk_end
 walk_signal_frame(struct frame_registers *frame, stack_reader *read, void *context)
 {
     uint64_t at = frame->sp, link = 0;
-    if (walk_has_guessed_sp(frame) || (UCONTEXT_LR && !read(context, at + UCONTEXT_LR, &link)) ||
+    if ((UCONTEXT_LR && !read(context, at + UCONTEXT_LR, &link)) ||
         !read(context, at + UCONTEXT_BP, &frame->bp) ||
         !read(context, at + UCONTEXT_SP, &frame->sp) ||
         !read(context, at + UCONTEXT_IP, &frame->ip))
@@ -71,11 +71,10 @@ walk_step(struct frame_registers *frame, unwind_rule rule, stack_reader *read, v
     uint32_t bp_slot = rule_bp_slot(rule), ra_slot = rule_ra_slot(rule);
     if (__builtin_expect(kind == RULE_SP, 1)) {
         cfa = frame->sp + offset;
-        if (walk_has_guessed_sp(frame)) { /* then bp must point at this frame's own record */
-            if (bp_slot != ra_slot + 8)
-                return WALK_BROKEN;
+        /* The guess holds for a JIT's frames. A frame's own record, if it has one, is surer. */
+        if (walk_has_guessed_sp(frame) && bp_slot == ra_slot + 8 &&
+            frame->bp + bp_slot - cfa < MAX_GUESSED_FRAME)
             cfa = frame->bp + bp_slot;
-        }
     } else if (kind == RULE_BP) {
         cfa = frame->bp + offset;
     } else if (kind == RULE_OUTERMOST) {

@@ -92,8 +92,11 @@ static bool add_entries(struct merger *merger, struct cursor section)
 
 static GBytes *read_section(const struct elf_file *file)
 {
-    /* Go's rules end where it changes stacks, and all its code keeps frame pointers. */
-    if (elf_file_is_go(file))
+    /*
+     * Go's rules end where it changes stacks, and all its code keeps frame pointers. But on arm64,
+     * older versions leave those stale when they move a stack.
+     */
+    if (elf_file_is_go(file) && FRAME_RECORD_IS_AT_TOP)
         return NULL;
     if (elf_section_named(file, ".debug_frame") || elf_section_named(file, ".debug_info"))
         return elf_section_unpack(file, ".debug_frame", MAX_BYTES);

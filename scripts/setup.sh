@@ -117,3 +117,5 @@ fi
     echo "setup: Prometheus could not be fetched, so its tests will be skipped" >&2
 [[ $* != --tests ]] || "$(dirname "$0")/arm64-root" --install ||
     echo "setup: the packages for arm64 could not be fetched, so its tests will be skipped" >&2
+[[ $* != --tests ]] || "$(dirname "$0")/lint-tools" ||
+    echo "setup: version 14 of clang-format and clang-tidy could not be fetched, so lint may fail" >&2

@@ -18,8 +18,8 @@ test_packages=(
     # To run %%memtrace in a kernel
     python3-ipykernel python3-jupyter-client
     # Test programs
-    binutils dwz g++ gcc-multilib golang-go libc6-dbg libgoogle-perftools-dev libjemalloc-dev
-    libmimalloc-dev llvm musl-tools
+    binutils binutils-gold dwz g++ gcc-multilib golang-go libc6-dbg libgoogle-perftools-dev
+    libjemalloc-dev libmimalloc-dev llvm musl-tools
     # Real programs to trace, and tools to compare with
     gdb heaptrack openmpi-bin redis-server redis-tools sqlite3 strace sudo time valgrind xz-utils
     # For ctest, which memtrace check wraps

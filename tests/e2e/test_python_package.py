@@ -126,7 +126,7 @@ def test_call_trace(tracer, python):
 
 @on_ptrace
 def test_call_trace_says_when_it_was_replaced(tracer):
-    recording = tracer.collect(PYTHON, "-c", "import cProfile; cProfile.run('1')",
+    recording = tracer.collect(PYTHON, "-c", "import sys; sys.setprofile(lambda *_: 0)",
                                options=["--events=traceback"], threshold=None)
     recording.report().assert_incomplete("a profiler of its own")
 

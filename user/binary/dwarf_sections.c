@@ -81,6 +81,18 @@ GBytes *elf_section_unpack(const struct elf_file *file, const char *name, size_t
     return cursor_left(&bytes) <= most ? g_bytes_new(bytes.next, cursor_left(&bytes)) : NULL;
 }
 
+void dwarf_section_replace(Elf_Scn *section, struct cursor bytes)
+{
+    /* libdw reads the first form in 0.188, and the second in later versions. */
+    Elf_Data *forms[] = {elf_getdata(section, NULL), elf_rawdata(section, NULL)};
+    for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
+        if (forms[i]) {
+            forms[i]->d_buf = (void *)bytes.next;
+            forms[i]->d_size = cursor_left(&bytes);
+        }
+    }
+}
+
 /*
  * Inflating is most of the cost of a first lookup, and libdeflate takes far less time than libelf,
  * which knows zstd only from 0.189.
@@ -92,7 +104,8 @@ static void inflate_section(struct dwarf_sections *sections, Elf_Scn *section, G
         data && data->d_buf ? decompress(cursor_over(data->d_buf, data->d_size), MAX_BYTES) : NULL;
     if (!bytes)
         return;
-    data->d_buf = (void *)g_bytes_get_data(bytes, &data->d_size);
+    dwarf_section_replace(section,
+                          cursor_over(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)));
     header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
     g_ptr_array_add(sections->inflated, bytes);
 }

@@ -38,3 +38,6 @@ struct dwarf_sections *dwarf_sections_open_split(const struct elf_file *file, bo
 /* A section, decompressed; empty if there is none. Of several with the name, the last. */
 struct cursor dwarf_sections_bytes(const struct dwarf_sections *sections, const char *name);
 void dwarf_sections_free(struct dwarf_sections *sections);
+
+/* Makes libdw, when it begins, read these bytes for the section. They must outlive it. */
+void dwarf_section_replace(Elf_Scn *section, struct cursor bytes);

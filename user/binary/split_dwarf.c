@@ -154,13 +154,8 @@ static void open_parts(struct unit_file *unit, const struct cursor parts[static 
         name = g_stpcpy(name, PARTS[i].name) + 1;
     }
     unit->elf = elf_memory((char *)&unit->image, sizeof unit->image);
-    for (int i = 0; i < PART_COUNT; i++) {
-        Elf_Data *data = elf_getdata(elf_getscn(unit->elf, i + 1), NULL);
-        if (!data)
-            return;
-        data->d_buf = (void *)parts[i].next;
-        data->d_size = cursor_left(&parts[i]);
-    }
+    for (int i = 0; i < PART_COUNT; i++)
+        dwarf_section_replace(elf_getscn(unit->elf, i + 1), parts[i]);
     unit->dwarf = dwarf_begin_elf(unit->elf, DWARF_C_READ, NULL);
 }
 

@@ -7,7 +7,7 @@ MIB = 1 << 20
 ALLOCATORS = {
     "jemalloc": f"{LIBRARIES}/libjemalloc.so.2",
     "tcmalloc": f"{LIBRARIES}/libtcmalloc_minimal.so.4",
-    "mimalloc": f"{LIBRARIES}/libmimalloc.so.2",
+    "mimalloc": f"{LIBRARIES}/libmimalloc.so",
 }
 
 

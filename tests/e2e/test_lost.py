@@ -41,7 +41,7 @@ def test_other_libraries(tracer, program):
 
 
 @pytest.mark.parametrize("library", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4",
-                                     "libmimalloc.so.2"])
+                                     "libmimalloc.so"])
 def test_recorded_blocks_serve_where_there_is_no_walker(tracer, library):
     command = "env", f"LD_PRELOAD={library}", "leaks-O2"
     # tcmalloc itself loses a block as it starts.

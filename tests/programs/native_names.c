@@ -49,7 +49,7 @@ static SITE void mimalloc(void)
 
 static void load_mimalloc(void)
 {
-    library = dlopen("libmimalloc.so.2", RTLD_NOW);
+    library = dlopen("libmimalloc.so", RTLD_NOW);
     MUST(library);
 }
 

@@ -141,7 +141,7 @@ static void plugins_in_turn(void)
 
 static SITE void late_allocator(void)
 {
-    void *(*allocate)(size_t) = dlsym(load("libmimalloc.so.2", 0), "mi_malloc");
+    void *(*allocate)(size_t) = dlsym(load("libmimalloc.so", 0), "mi_malloc");
     ALLOCATED(allocate(9000), 9000);
 }
 

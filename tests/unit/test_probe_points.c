@@ -99,7 +99,7 @@ END_TEST
 
 static const char *const allocators[] = {
     SYSTEM_LIBRARY("libstdc++.so.6"), SYSTEM_LIBRARY("libjemalloc.so.2"),
-    SYSTEM_LIBRARY("libtcmalloc_minimal.so.4"), SYSTEM_LIBRARY("libmimalloc.so.2")};
+    SYSTEM_LIBRARY("libtcmalloc_minimal.so.4"), SYSTEM_LIBRARY("libmimalloc.so")};
 
 START_TEST(every_exit_of_operator_new_is_found)
 {

@@ -121,7 +121,7 @@ END_TEST
 
 static const char *const allocators[] = {
     SYSTEM_LIBRARY("libc.so.6"), MUSL, SYSTEM_LIBRARY("libjemalloc.so.2"),
-    SYSTEM_LIBRARY("libtcmalloc_minimal.so.4"), SYSTEM_LIBRARY("libmimalloc.so.2")};
+    SYSTEM_LIBRARY("libtcmalloc_minimal.so.4"), SYSTEM_LIBRARY("libmimalloc.so")};
 
 START_TEST(real_allocators_can_be_hooked)
 {

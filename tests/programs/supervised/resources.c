@@ -133,7 +133,7 @@ static void undumpable(void)
 
 static SITE void *load_allocator(void)
 {
-    return dlsym(dlopen("libmimalloc.so.2", RTLD_NOW), "mi_malloc");
+    return dlsym(dlopen("libmimalloc.so", RTLD_NOW), "mi_malloc");
 }
 
 static SITE void late_allocator(void)

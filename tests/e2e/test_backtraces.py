@@ -45,13 +45,11 @@ def assert_finds_culprit(gdb):
 
 @THRESHOLDS
 @pytest.mark.parametrize("program", ["backtraces", "backtraces-static"])
-@pytest.mark.x86_64
 def test_signal_handler_unwinds_from_every_instruction(tracer, program, threshold):
     recording = tracer.collect(program, "step", options=OWN_ALLOCATOR, threshold=threshold)
     assert_never_cut(recording.target.stdout)
 
 
-@pytest.mark.x86_64
 def test_unwinding_works_after_a_second_attach_and_a_kill(tracer):
     target = tracer.start("backtraces", "ready", "step").expect("ready")
     tracer.attach(target).interrupt()

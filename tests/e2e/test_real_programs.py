@@ -30,7 +30,7 @@ def assert_whole_stacks(report, least_count):
 
 
 def test_sqlite3_agrees_with_valgrind(tracer):
-    command = installed("sqlite3"), ":memory:", SQL
+    command = installed("sqlite3"), "-lookaside", "0", "0", ":memory:", SQL
     checked = tracer.run(installed("valgrind"), "--run-libc-freeres=no", "--undef-value-errors=no",
                          *command)
     usage = re.search(r"total heap usage: (\d+) allocs (\d+) frees (\d+) bytes",

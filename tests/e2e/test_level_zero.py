@@ -1,4 +1,5 @@
 """Level Zero with no GPU: a double of the loader, and the real loader, whose calls all fail."""
+import pytest
 
 APPEND = "zeCommandListAppend"
 
@@ -48,6 +49,8 @@ def test_double_launches_touch_their_blocks(tracer):
 
 
 def test_real_loader_attaches_and_fails(tracer):
+    if tracer.start("level-zero-real", "refused").wait():
+        pytest.skip("with no driver, this Level Zero loader crashes untraced, as Debian 13's does")
     report = tracer.collect("level-zero-real", "refused", threshold=None,
                             options=["--events", "launch,access"]).report()
     ledger = report.ledger("device")

@@ -374,7 +374,7 @@ static bool is_made_by_allocator(const struct call *call, const GArray *code, ui
     /* glibc's functions have no names, but it reserves memory in this way only for an arena. */
     return call->probe->row.action == ACTION_MAP &&
            (int)call->values[VALUE_PROTECTION] == PROT_NONE &&
-           (int)call->values[VALUE_FLAGS] == (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE) &&
+           ((int)call->values[VALUE_FLAGS] & ~MAP_NORESERVE) == (MAP_PRIVATE | MAP_ANONYMOUS) &&
            !strcmp(elf_file_soname(range->module->file), "libc.so.6");
 }
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.machine import installed
 from harness.report import frames
 
 SOURCE = Path(__file__).parent.parent / "programs" / "watch" / "writers.c"
@@ -207,6 +208,15 @@ def test_prompt_stops_at_each_write_until_the_block_is_released(tracer):
     assert int(stops[-1][1]) == STRAY_LINE
     assert re.search(r"#1 .*auditor", run.stderr)
     assert "its block is released" in run.stderr and "exited with status 0" in run.stderr
+
+
+@on_ptrace
+def test_gdb_steps_from_a_breakpoint_and_each_call_stops_once(tracer):
+    installed("gdb")
+    run = debug(tracer, ["break deposit", "run", "gdb -nx -batch -ex stepi -ex 'x/i $pc'",
+                         "continue", "gdb -nx -batch", *["continue"] * 4], "stray")
+    assert re.search(r"=> \w+ <deposit\+\d+>", run.stderr)
+    assert run.stderr.count("reached deposit") == 5 and "exited with status 0" in run.stderr
 
 
 @on_ptrace

@@ -151,7 +151,8 @@ bool hardware_take_hit(struct hardware_point *point, uint64_t *ip)
         *ip = *(const uint64_t *)&samples[(tail + sizeof header) % PAGE_BYTES];
         __atomic_store_n(&point->ring->data_tail, tail + header.size, __ATOMIC_RELEASE);
         if (header.type == PERF_RECORD_SAMPLE) {
-            *ip += point->kind == HARDWARE_WRITE ? HARDWARE_STEP_BYTES : 0;
+            if (point->kind == HARDWARE_WRITE)
+                *ip += HARDWARE_STEP_BYTES;
             point->taken++;
             return true;
         }

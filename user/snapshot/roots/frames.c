@@ -245,7 +245,7 @@ struct live_frames frames_find_live(struct address_space *space,
     unsigned innermost = 0; /* frames so far, of which memtrace's count as one */
     for (unsigned depth = 0; depth < MAX_UNWOUND_FRAMES; depth++) {
         if (frame.sp >= stack.start && frame.sp < stack.end)
-            live.start = MIN(live.start, frame.sp - (frame.is_exact ? RED_ZONE : 0));
+            live.start = MIN(live.start, frame.sp - (uint64_t)frame.is_exact * RED_ZONE);
         uint64_t address = frame.ip - !frame.is_exact;
         const struct loaded_module *module = address_space_module(space, address);
         if (!frames_unwind(space, &frame))

@@ -145,11 +145,14 @@ static void threads(void)
     own = filled(404);
 }
 
+/* Before a call that is known not to return, a compiler may drop the pointer. */
+static void (*volatile end_program)(int) = exit;
+
 SITE static void descend(unsigned depth)
 {
     void *block = filled(500 + depth);
     if (!depth && block)
-        exit(0);
+        end_program(0);
     if (depth)
         descend(depth - 1);
     free(block);

@@ -77,11 +77,24 @@ struct scope {
     unsigned depth;
 };
 
+/* For arm64, gcc gives a thread-local variable no location, so its symbol's name must do. */
+static bool name_key(Dwarf_Die *die, const struct scope *scope, uint64_t *key)
+{
+    if (scope->function || dwarf_hasattr(die, DW_AT_location) ||
+        dwarf_hasattr(die, DW_AT_declaration) || dwarf_hasattr(die, DW_AT_const_value))
+        return false;
+    Dwarf_Attribute linkage;
+    const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &linkage))
+                           ?: dwarf_diename(die);
+    *key = hash_text(FNV_BASIS, name ?: "") | THREAD_LOCAL_KEY;
+    return name;
+}
+
 static void add_variable(struct dwarf_globals *globals, Dwarf_Die *die, const struct scope *scope)
 {
     uint64_t key;
     bool added;
-    if (!variable_key(die, scope->bias, &key))
+    if (!variable_key(die, scope->bias, &key) && !name_key(die, scope, &key))
         return;
     struct dwarf_global *variable = address_map_insert(globals->variables, key, &added);
     if (added)
@@ -143,6 +156,21 @@ bool dwarf_globals_variable(struct dwarf_globals *globals, uint64_t address, boo
     if (found)
         *variable = *found;
     return found != NULL;
+}
+
+bool dwarf_globals_unplaced(struct dwarf_globals *globals, const char *symbol, uint64_t size,
+                            struct dwarf_global *variable)
+{
+    struct dwarf_global found;
+    Dwarf_Attribute attribute;
+    Dwarf_Die type;
+    Dwarf_Word bytes;
+    if (!dwarf_globals_variable(globals, hash_text(FNV_BASIS, symbol), true, &found) ||
+        !dwarf_formref_die(dwarf_attr_integrate(&found.die, DW_AT_type, &attribute), &type) ||
+        dwarf_aggregate_size(&type, &bytes) || bytes != size)
+        return false;
+    *variable = found;
+    return true;
 }
 
 bool dwarf_globals_type(struct dwarf_globals *globals, const char *name, Dwarf_Die *type)

@@ -10,6 +10,8 @@ static const char *const PATTERNS[] = {
     /* Libraries whose every allocation is made for their caller. */
     "(std|gnu_cxx|c10|alloc|core|hashbrown)::.*",
     "operator new.*",
+    /* The compiler's atomic operations on arm64, which a watch sees. */
+    "aarch64_(cas|swp|ld(add|clr|eor|set))\\d+_\\w+",
     "memtrace_mstx_add_regions|mstxMemRegionsRegister",
     "(rustc::_+)?(rust|rdl|rg)_(alloc|alloc_zeroed|realloc)|.* as core::alloc::.*",
     /* The C library and the allocators, which the mapping layer sees from inside. */

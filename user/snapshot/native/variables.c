@@ -98,9 +98,11 @@ static struct variable_place describe(struct variables *variables,
     const Elf64_Phdr *tls =
         kind == SYMBOL_THREAD_LOCAL ? elf_file_segment(module->file->elf, PT_TLS) : NULL;
     /* In split DWARF, gcc gives a thread-local variable's address instead of its offset. */
-    if (dwarf && (dwarf_globals_variable(dwarf->globals, symbol->address, tls, &global) ||
-                  (tls && dwarf_globals_variable(dwarf->globals, tls->p_vaddr + symbol->address,
-                                                 true, &global))))
+    if (dwarf &&
+        (dwarf_globals_variable(dwarf->globals, symbol->address, tls, &global) ||
+         (tls &&
+          dwarf_globals_variable(dwarf->globals, tls->p_vaddr + symbol->address, true, &global)) ||
+         (tls && dwarf_globals_unplaced(dwarf->globals, symbol->name, symbol->size, &global))))
         place.shape = shapes_add(variables->shapes, LAYOUT_VARIABLE,
                                  dwarf_types_of(dwarf->types, &global.die));
     else

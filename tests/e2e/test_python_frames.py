@@ -52,7 +52,8 @@ def assert_frames(recording, report, least=40, is_free_threaded=False):
         assert (row["FUNCTION"], row["SOURCE"]) == (names[0], source), row
         stack = frames(row)
         first = stack.index(names[0])
-        assert ("ffi_call" if is_free_threaded else "PyByteArray_Resize") in stack[:first]
+        allocator = "_ctypes_callproc" if is_free_threaded else "PyByteArray_Resize"
+        assert allocator in stack[:first]
         assert stack[first:first + len(names)] == names
         assert {"Py_BytesMain", "start_thread"} & set(stack[first + len(names):])
 

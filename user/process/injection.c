@@ -210,13 +210,6 @@ static bool lift_restrictions(struct injection *injection, bool is_at_exec, GErr
                    geteuid() ? "sudo with " : "");
 }
 
-/* A sleep that has only just begun needs a second turn. */
-static void reveal_restart(pid_t tid)
-{
-    for (int turn = 0; turn < 2 && thread_reentry(tid) == REENTRY_TIMED && reentry_run(tid); turn++)
-        continue;
-}
-
 bool injection_begin(struct injection *injection, bool for_chain, GError **error)
 {
     const struct tracee *tracee = injection->tracee;
@@ -224,10 +217,8 @@ bool injection_begin(struct injection *injection, bool for_chain, GError **error
         return failure(error, "none of its threads is free to load the recorder; try again");
     if (!(injection->cave = find_cave(tracee, injection->lead)))
         return failure(error, "its code has no spare bytes to load the recorder from");
+    reentry_keep_timeout(injection->tid);
     int signal = 0, event = hold_stop_event(injection->tid, &signal);
-    if (event == PTRACE_EVENT_STOP)
-        reveal_restart(injection->tid);
-    event = hold_stop_event(injection->tid, &signal);
     if (!lift_restrictions(injection, event == PTRACE_EVENT_EXEC, error))
         return false;
     /* The exec has yet to store its result, over a call's number. A chain has that on the stack. */

@@ -72,18 +72,24 @@ static uint64_t find_cave(const struct tracee *tracee, uint32_t lead)
     g_assert(!tracee->trapper || MAX_CAVE <= TRAPPER_CAVE_BYTES);
     if (tracee->trapper)
         return tracee->trapper;
+    uint64_t in_vdso = 0;
     for (guint i = 0; i < tracee->code->len; i++) {
         const struct code_range *range = &g_array_index(tracee->code, struct code_range, i);
-        if (!range->module || !range->inode)
+        if (!range->module)
             continue;
         uint64_t inside = MAX(range->start, range->end - PAGE_BYTES),
                  cave = range->end - MAX_CAVE - lead;
         size_t available;
-        if (elf_file_bytes(range->module->file, inside - range->bias, &available) &&
+        Elf64_Ehdr header;
+        if (range->inode && elf_file_bytes(range->module->file, inside - range->bias, &available) &&
             inside + available <= cave)
             return cave;
+        /* A static program may have no room, but the vDSO ends with its section headers. */
+        if (!range->inode && tracee_read(tracee, range->start, &header, sizeof header) &&
+            range->start + header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr) <= cave)
+            in_vdso = cave;
     }
-    return 0;
+    return in_vdso;
 }
 
 bool injection_lose(struct injection *injection, GError **error)

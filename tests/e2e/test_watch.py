@@ -188,7 +188,9 @@ def test_program_runs_on_when_memtrace_ends_during_a_watch(tracer, ending):
     recording.collector.signal(ending).wait()
     assert "sound" in target.finish().stdout
     if ending == signal.SIGINT:
-        assert {row["FUNCTION"] for row in writes(recording.report())} == {"churn", "deposit"}
+        # A write that the end overtakes has one frame, which on arm64 may be the compiler's helper.
+        assert {row["FUNCTION"] for row in writes(recording.report())
+                if row["CALL STACK"] != "__aarch64_ldadd8_relax"} == {"churn", "deposit"}
 
 
 def debug(tracer, commands, *scenarios, status=0):

@@ -307,9 +307,15 @@ bool watched_range_share(struct watched_range *range, pid_t tid, const struct fi
 
 static void retire_thread(struct watched_range *range, struct watched_thread *thread)
 {
-    finish_store(range, thread, NULL, &(struct finished_store){0});
-    take_hits(range, thread, NULL);
-    range->lost += thread->awaited || thread->is_stuck;
+    /* A store that it is still stopped before comes after the watch. */
+    struct thread_registers registers;
+    bool is_stopped = HARDWARE_STEP_BYTES && THREAD_GET_ALL(thread->tid, &registers) == 0;
+    finish_store(range, thread, is_stopped ? &registers : NULL, &(struct finished_store){0});
+    bool is_overdue = thread->awaited && hardware_repeats_store(range->tracee, thread->awaited_ip);
+    take_hits(range, thread, is_stopped ? &registers : NULL);
+    if (is_stopped)
+        hardware_end_store(thread->tid);
+    range->lost += is_overdue || thread->is_stuck;
     for (unsigned i = 0; i < range->piece_count; i++)
         range->lost += hardware_count_missed(thread->points[i]);
     free_thread(thread);

@@ -55,7 +55,7 @@ def assert_frames(recording, report, least=40, is_free_threaded=False):
         allocator = "_ctypes_callproc" if is_free_threaded else "PyByteArray_Resize"
         assert allocator in stack[:first]
         assert stack[first:first + len(names)] == names
-        assert {"Py_BytesMain", "start_thread"} & set(stack[first + len(names):])
+        assert {"Py_BytesMain", "Py_RunMain", "start_thread"} & set(stack[first + len(names):])
 
     if not is_free_threaded:
         joined = max(report.rows("TOP ALLOCATORS", function="through_library"),

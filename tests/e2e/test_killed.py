@@ -96,17 +96,34 @@ def test_process_is_stopped_at_each_step(public_build):
     assert "SYSCALL" in try_each_step(public_build, check, Trial.is_before_jumps)
 
 
+def start_waiter(trial, call):
+    target = trial.start("waiter", call).expect("ready")
+    wait_until(lambda: "State:\tS" in Path(f"/proc/{target.pid}/status").read_text(),
+               "the program to wait")
+    time.sleep(0.05)
+    return target
+
+
+def assert_wait_ends_with_time_spent(target):
+    assert float(target.finish().stdout.split()[-1]) <= 1000 - 0.05
+
+
+@pytest.mark.parametrize("call", ["read", "epoll", "sleep"])
+def test_wait_outlasts_an_attach(public_build, call):
+    with contextlib.closing(Trial(public_build, 0)) as trial:
+        target = start_waiter(trial, call)
+        trial.attach(target).interrupt()
+        assert_wait_ends_with_time_spent(target.signal(signal.SIGUSR1))
+
+
 @pytest.mark.parametrize("call", ["read", "epoll", "sleep"])
 @pytest.mark.long_if(call=["read", "epoll"])
 def test_signal_at_each_step_ends_a_wait_that_has_kept_its_timeout(public_build, call):
     def check(trial):
-        target = trial.start("waiter", call).expect("ready")
-        wait_until(lambda: "State:\tS" in Path(f"/proc/{target.pid}/status").read_text(),
-                   "the program to wait")
-        time.sleep(0.05)
+        target = start_waiter(trial, call)
         trial.attach_and_signal(target, signal.SIGUSR1).wait()
         if trial.reached_step():
-            assert float(target.finish().stdout.split()[-1]) <= 1000 - 0.05
+            assert_wait_ends_with_time_spent(target)
 
     assert "SYSCALL" in try_each_step(public_build, check, Trial.is_before_jumps)
 

@@ -58,6 +58,7 @@ static const char *name_of_change(enum __ptrace_request request)
     case PTRACE_GETSIGINFO:
     case PTRACE_GETSIGMASK:
     case PTRACE_GETEVENTMSG:
+    case PTRACE_GET_SYSCALL_INFO:
     case PTRACE_GET_RSEQ_CONFIGURATION:
         return NULL;
         NAME(SEIZE);

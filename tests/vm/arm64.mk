@@ -1,7 +1,7 @@
 # `make check-arm64`: the end-to-end tests that depend on the processor, cross-compiled and run in
 # QEMU with each page size. `make check` runs a few of them.
 
-ARM64_SMOKE_PROGRAMS := heap mappings stacks ending writers ascend-user
+ARM64_SMOKE_PROGRAMS := heap mappings stacks ending writers ascend-user waiter
 ARM64_SUITES := check-arm64-4k check-arm64-16k
 .PHONY: check-arm64 arm64-build arm64-smoke-build check-arm64-smoke $(ARM64_SUITES)
 

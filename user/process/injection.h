@@ -36,9 +36,9 @@ bool injection_is_at_start(struct injection *injection);
 bool injection_map_first(struct injection *injection, struct first_memory *memory, int *fd,
                          GError **error);
 
-#define INJECT(injection, result, error, name, ...) \
-    injection_call(injection, SYS_##name, #name,    \
-                   (const uint64_t[SYSCALL_ARGUMENTS]){__VA_ARGS__}, result, error)
+#define INJECT(injection, result, error, name, ...)                                                \
+    injection_call(injection, SYS_##name, #name, (const uint64_t[SYSCALL_ARGUMENTS]){__VA_ARGS__}, \
+                   result, error)
 
 bool injection_call(struct injection *injection, long number, const char *name,
                     const uint64_t arguments[SYSCALL_ARGUMENTS], uint64_t *result, GError **error);

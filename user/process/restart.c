@@ -44,8 +44,7 @@ static uint64_t socket_timeout(pid_t pid, int fd, int option)
 }
 
 /* UINT64_MAX if it has none, and 0 if that is not known. `*result` is what it gives at its end. */
-static uint64_t timeout_of(pid_t pid, pid_t tid, const struct interrupted_call *call,
-                           long *result)
+static uint64_t timeout_of(pid_t pid, pid_t tid, const struct interrupted_call *call, long *result)
 {
     uint64_t fourth = call->arguments[3];
     *result = -EAGAIN;
@@ -106,8 +105,7 @@ void restart_if_ignored(struct restart *restart, pid_t tid, int signal)
     if (!is_ignored(status, signal))
         return;
     long result;
-    uint64_t timeout =
-        timeout_of((pid_t)procfs_field(status, "Tgid", 10), tid, &call, &result);
+    uint64_t timeout = timeout_of((pid_t)procfs_field(status, "Tgid", 10), tid, &call, &result);
     if (!is_overdue(restart, status, timeout))
         thread_undo_interruption(tid);
     else if (timeout)

@@ -64,5 +64,5 @@ static inline bool call_takes_slot_register(__attribute__((unused)) uint64_t num
 /* An empty function that can be hooked. A compiler would merge it, or drop its calls. */
 #define DEFINE_HOOKABLE(name)                                                                      \
     __asm__(".pushsection .text\n.balign 16\n.globl " #name "\n.type " #name ", @function\n" #name \
-            ":\n.cfi_startproc\nhint 34\nnop\nret\n.cfi_endproc\n"                             \
+            ":\n.cfi_startproc\nhint 34\nnop\nret\n.cfi_endproc\n"                                 \
             ".size " #name ", . - " #name "\n.popsection")

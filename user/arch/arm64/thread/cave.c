@@ -12,7 +12,8 @@
 #define SVE_RECORD_TAG 0x53564501
 #define VECTOR_RECORD_BYTES (VECTOR_RECORD_HEADER >> 32)
 #define END_RECORD_BYTES 16
-#define PLAIN_FRAME_BYTES (offsetof(struct return_frame, records) + VECTOR_RECORD_BYTES + END_RECORD_BYTES)
+#define PLAIN_FRAME_BYTES \
+    (offsetof(struct return_frame, records) + VECTOR_RECORD_BYTES + END_RECORD_BYTES)
 
 _Static_assert(offsetof(struct return_frame, ip) == UCONTEXT_IP, "a signal frame");
 
@@ -65,11 +66,13 @@ size_t return_frame_fill(struct return_frame *frame, pid_t tid, const struct thr
         return PLAIN_FRAME_BYTES;
 
     /* 32 vectors, and 17 predicates with a bit for each byte. */
-    uint32_t size = (sizeof note + 32 * (size_t)note.length + 17 * (size_t)note.length / 8 + 15) & -16;
+    uint32_t size =
+        (sizeof note + 32 * (size_t)note.length + 17 * (size_t)note.length / 8 + 15) & -16;
     uint8_t *record = frame->records + VECTOR_RECORD_BYTES;
     if (PLAIN_FRAME_BYTES + size > sizeof *frame || !read_note(tid, NT_ARM_SVE, record, size))
         return 0;
-    memcpy(record, &(struct sve_record_header){.tag = SVE_RECORD_TAG, size, note.length}, sizeof note);
+    memcpy(record, &(struct sve_record_header){.tag = SVE_RECORD_TAG, size, note.length},
+           sizeof note);
     return PLAIN_FRAME_BYTES + size;
 }
 

@@ -40,7 +40,8 @@ struct chained_call {
     "\x40\x00\x5f\xd6" /* ret x2 */
 #define CHAIN_CODE_SIZE (sizeof CHAIN_CODE - 1)
 
-/* Returns how many of its bytes are used; 0 if the thread's state cannot be saved at this moment. */
+/* Returns how many of its bytes are used; 0 if the thread's state cannot be saved at this moment.
+ */
 size_t return_frame_fill(struct return_frame *frame, pid_t tid, const struct thread_registers *r);
 /* Whether a frame of this size has registers that any system call clears, as it does SVE's. */
 bool return_frame_has_vectors(size_t size);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <glib.h>
-#include <inttypes.h>
 #include <linux/futex.h>
 #include <sys/sem.h>
 #include <sys/syscall.h>
@@ -21,16 +20,20 @@ bool thread_is_before_call(const struct thread_registers *registers)
     return (long)registers->call < 0 && is_call_at((pid_t)registers->tid, registers->ip);
 }
 
-/* The kernel still has it, and shows it in /proc while the thread seems to be in a call. */
-static bool read_first_argument(const struct thread_registers *r, uint64_t *argument)
+/* The kernel still has it, but shows it only for a stop that seems to be at a call's entry. */
+static bool read_first_argument(pid_t tid, uint64_t *argument)
 {
-    pid_t tid = (pid_t)r->tid;
-    g_autofree char *path = g_strdup_printf("/proc/%d/syscall", tid), *text = NULL;
-    THREAD_SET(tid, call, r->x[CALL_NUMBER_REGISTER]);
-    const char *second = g_file_get_contents(path, &text, NULL, NULL) ? strchr(text, ' ') : NULL;
-    THREAD_SET(tid, call, -1L);
-    *argument = second ? g_ascii_strtoull(second, NULL, 16) : 0;
-    return second;
+    siginfo_t stop;
+    if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &stop) != 0)
+        return false;
+    siginfo_t entry = stop;
+    entry.si_code = PTRACE_EVENT_SECCOMP << 8 | SIGTRAP;
+    struct __ptrace_syscall_info call = {0};
+    ptrace(PTRACE_SETSIGINFO, tid, NULL, &entry);
+    ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof call, &call);
+    ptrace(PTRACE_SETSIGINFO, tid, NULL, &stop);
+    *argument = call.seccomp.args[0];
+    return call.op == PTRACE_SYSCALL_INFO_SECCOMP;
 }
 
 static bool is_descriptor_of(pid_t tid, uint64_t fd, const char *kind)
@@ -74,7 +77,7 @@ static struct interrupted_call call_of(const struct thread_registers *r)
     if (thread_is_before_call(r))
         call.state = CALL_RESTARTS;
     else if ((long)r->call < 0 && (long)r->result == -EINTR &&
-             is_call_at(tid, r->ip - SYSCALL_SIZE) && read_first_argument(r, call.arguments) &&
+             is_call_at(tid, r->ip - SYSCALL_SIZE) && read_first_argument(tid, call.arguments) &&
              may_fail_at_stop(tid, call.number, call.arguments[0]))
         call.state = CALL_FAILS;
     return call;

@@ -7,7 +7,8 @@
 
 #define GENERAL_BYTES offsetof(struct thread_registers, thread_pointer)
 
-static long transfer(enum __ptrace_request request, pid_t tid, int set, const void *bytes, size_t size)
+static long transfer(enum __ptrace_request request, pid_t tid, int set, const void *bytes,
+                     size_t size)
 {
     return ptrace(request, tid, set, &(struct iovec){(void *)bytes, size});
 }

@@ -30,7 +30,8 @@ struct chained_call {
     "\x58\x5f\x5e\x5a\x41\x5a\x41\x58\x41\x59\x0f\x05\x59\x48\x89\x01\x59\x48\x89\x01\xc3"
 #define CHAIN_CODE_SIZE (sizeof CHAIN_CODE - 1)
 
-/* Returns how many of its bytes are used; 0 if the thread's state cannot be saved at this moment. */
+/* Returns how many of its bytes are used; 0 if the thread's state cannot be saved at this moment.
+ */
 size_t return_frame_fill(struct return_frame *frame, pid_t tid, const struct thread_registers *r);
 /* Whether a frame of this size has registers that any system call clears. */
 bool return_frame_has_vectors(size_t size);

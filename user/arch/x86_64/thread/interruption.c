@@ -11,8 +11,7 @@ struct interrupted_call thread_interrupted_call(pid_t tid)
     if (THREAD_GET_ALL(tid, &r) != 0 || (long)r.call < 0)
         return (struct interrupted_call){0};
     long code = -(long)r.result;
-    bool restarts =
-        code == ERESTARTSYS || code == ERESTARTNOHAND || code == ERESTART_RESTARTBLOCK;
+    bool restarts = code == ERESTARTSYS || code == ERESTARTNOHAND || code == ERESTART_RESTARTBLOCK;
     return (struct interrupted_call){code == EINTR ? CALL_FAILS
                                      : restarts    ? CALL_RESTARTS
                                                    : CALL_NOT_INTERRUPTED,

@@ -16,7 +16,8 @@ bool thread_check_slot_register(const struct tracee *tracee, pid_t tid, const GA
     uint64_t base = THREAD_GET(tid, slot);
     const struct region *region = region_at(regions, base);
     return !base || code_areas_hold(areas, base) || (region && region_is_channel(tracee, region)) ||
-           failure(error, "it uses the gs register, as Wine does, and so does the recorder; use --engine uprobe");
+           failure(error, "it uses the gs register, as Wine does, and so does the recorder; use "
+                          "--engine uprobe");
 }
 
 bool thread_enter_slot(pid_t tid, const struct thread_slot *slot, const GArray *regions,
@@ -32,7 +33,8 @@ bool thread_enter_slot(pid_t tid, const struct thread_slot *slot, const GArray *
     g_autofree char *status = SLOT_NEEDS_INNER_TID ? procfs_read(tid, "status", NULL) : NULL;
     struct slot_owner owner = {tid, procfs_inner_id(status, tid), slot->index, slot->address};
     return slot_assign(&slot->channel->process->slots, &owner) ||
-           failure(error, "this system does not let ptrace point its thread %d at the recorder", tid);
+           failure(error, "this system does not let ptrace point its thread %d at the recorder",
+                   tid);
 }
 
 void thread_leave_slot(struct thread_slot *slot)

@@ -3,7 +3,8 @@
 
 #include "collect/engine/ptrace/channel.h"
 
-/* Fails if the program itself uses the register that is to point at it. `regions` holds struct region. */
+/* Fails if the program itself uses the register that is to point at it. `regions` holds struct
+ * region. */
 bool thread_check_slot_register(const struct tracee *tracee, pid_t tid, const GArray *regions,
                                 const GArray *areas, GError **error);
 /* `regions` tells the recorder which pages are the thread's stack; without it, it finds out. */

@@ -38,7 +38,8 @@ def run_under_gdb(tracer, target, before=(), after=()):
 
 
 def assert_finds_culprit(gdb):
-    functions = re.findall(r"^#\d+ +(?:0x\w+ (?:\[PAC\] )?in )?([^\s(]+)", gdb.finish().stdout, re.MULTILINE)
+    functions = re.findall(r"^#\d+ +(?:0x\w+ (?:\[PAC\] )?in )?([^\s(]+)", gdb.finish().stdout,
+                           re.MULTILINE)
     assert functions[-2:] == ["culprit", "main"], gdb
     assert functions.count("culprit") == 1, gdb
 

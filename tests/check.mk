@@ -102,7 +102,7 @@ check-e2e: all test-programs | $(RESULTS)
 check-vm: $(VM_SUITES)
 
 # An emulated guest takes long over each file that it reads.
-VM_TESTS = --smoke $* $(shell grep -l 'smoke(.*"$*"' tests/e2e/test_*.py)
+VM_TESTS = --smoke $* $(shell grep -l 'mark.smoke.*"$*"' tests/e2e/test_*.py)
 $(VM_SUITES): check-vm-%: all test-programs | $(RESULTS)
 	$(E2E_ENVIRONMENT) scripts/vm --kernel $* --writable $(RESULTS) $(PYTEST) $(VM_TESTS) || \
 		{ [ $$? = 77 ] && echo "Debian has no kernel of series $*" >$(RESULTS)/$@.skipped; }

@@ -35,8 +35,6 @@
 #define RING_SLACK sizeof(struct event)
 /* In `owner`, the kernel clears these bits when that thread of the collector dies. */
 #define OWNER_ID_MASK 0x3fffffff
-/* The shared clock's step: enough ticks for the order to survive their turning into nanoseconds. */
-#define CLOCK_STEP 16
 /* The most that a ring adds to the process's RSS between two readings of it. */
 #define RING_GROWTH_STEP (256 << 10)
 

@@ -75,8 +75,8 @@ static void mapped(void)
 static void false_header(void)
 {
     mapped();
-    size_t *own = mmap(NULL, 40 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    own[1] = 40 * PAGE | 2;
+    size_t *own = mmap(NULL, 45 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    own[1] = 45 * PAGE | 2;
 }
 
 static void fill(size_t count)

@@ -103,7 +103,7 @@ static void before_seccomp(struct recorder_process *process, bool is_strict, uin
     if (!LOAD(process->is_sandboxed))
         insist(process, ASK_ATTACH, 0);
     STORE(process->is_sandboxed, true);
-    if (is_strict)
+    if (is_strict && STRICT_SECCOMP_FORBIDS_TICKS)
         forbid_ticks(process);
 }
 

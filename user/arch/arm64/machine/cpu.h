@@ -7,6 +7,9 @@
 
 /* The kernel's name for the counter that cpu_ticks() reads. */
 #define TICK_CLOCK_SOURCE "arch_sys_counter"
+#define STRICT_SECCOMP_FORBIDS_TICKS false
+/* The shared clock's step: enough ticks for the order to survive their turning into nanoseconds. */
+#define CLOCK_STEP 2
 
 static inline __attribute__((always_inline)) uint64_t cpu_ticks(void)
 {

@@ -8,6 +8,9 @@
 
 /* The kernel's name for the counter that cpu_ticks() reads. */
 #define TICK_CLOCK_SOURCE "tsc"
+#define STRICT_SECCOMP_FORBIDS_TICKS true
+/* The shared clock's step: enough ticks for the order to survive their turning into nanoseconds. */
+#define CLOCK_STEP 16
 
 static inline __attribute__((always_inline)) uint64_t cpu_ticks(void)
 {

@@ -17,6 +17,7 @@
 #include "collect/engine/ptrace/trapper.h"
 #include "collect/engine/ptrace/unwind_ranges.h"
 #include "collect/engine/ptrace/veneers.h"
+#include "machine/cpu.h"
 #include "process/hold.h"
 #include "process/python_runtime.h"
 
@@ -182,7 +183,7 @@ static bool set_up(struct recorder_instance *instance, struct recorder_context *
     for (guint i = 0; !first && i < threads->len; i++) {
         pid_t tid = g_array_index(threads, pid_t, i);
         channel->process->is_sandboxed |= thread_is_sandboxed(tid);
-        if (records && channel->process->is_sandboxed &&
+        if (records && STRICT_SECCOMP_FORBIDS_TICKS && channel->process->is_sandboxed &&
             procfs_status_field(tid, "Seccomp", 10) == SECCOMP_MODE_STRICT)
             channel->process->uses_shared_clock = true;
     }

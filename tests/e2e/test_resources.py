@@ -151,7 +151,7 @@ def test_collector_stops_before_its_cgroup_runs_out(workspace):
     program = f"echo $$ >{root}/cgroup.procs && sprawl 100000 1 0 && echo done && cat"
     collector = workspace.start(*confined, workspace.memtrace, "collect", "--memory-threshold", 0,
                                 "sh", "-c", program)
-    collector.expect("limit of its cgroup", on_stderr=True).expect("done").finish()
+    collector.expect("left under the limit of its cgroup", on_stderr=True).expect("done").finish()
     (root / "tight/memory.max").write_text(str(6 * MIB))
     report = workspace.run(*confined, workspace.memtrace, "report", "-i",
                            *workspace.folder.glob("memtrace-*"), status=2)

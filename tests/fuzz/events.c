@@ -209,7 +209,8 @@ static void run_ring(struct input input)
         thread.head += size + skew;
         bool is_busy = false;
         merge_refill(merge, clock.horizon, &is_busy);
-        merge_apply(merge, clock.horizon, 0, &collector.record_sink, collector.interpreter);
+        while (merge_apply(merge, clock.horizon, 0, &collector.record_sink, collector.interpreter))
+            ;
     }
     merge_free(merge);
     collector_finish(&collector);

@@ -72,7 +72,8 @@ static bool run_round(uint64_t horizon)
 {
     bool busy = false;
     merge_refill(merge, START + horizon, &busy);
-    merge_apply(merge, START + horizon, START, &record_sink, NULL);
+    while (merge_apply(merge, START + horizon, START, &record_sink, NULL))
+        ;
     return busy;
 }
 

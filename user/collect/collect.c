@@ -26,7 +26,6 @@
 
 /* The table of descriptors starts with room for this many. */
 #define FIRST_DESCRIPTORS 8192
-#define BACKLOG_BYTES (8 * MIB)
 #define TICK (100 * NS_PER_MS)
 /* A thread that is in the kernel for longer is let go while the session is being closed. */
 #define LEAVE_TIMEOUT NS_PER_SECOND
@@ -53,7 +52,7 @@ struct collection {
     struct snapshot_schedule *schedule; /* while recording */
     struct program_state *program;      /* NULL after -p */
     uint64_t started_at, next_tick;
-    bool has_told_of_survivors, is_too_large, cannot_trim;
+    bool has_told_of_survivors, cannot_trim;
 };
 
 bool collect_find_process(pid_t given, pid_t *pid, GError **error)
@@ -118,11 +117,11 @@ static bool prepare(struct collection *collection, GError **error)
     return collection->writer;
 }
 
-/* What snapshots take counts twice in check_own_memory(): as used, and as room that is gone. */
+/* What snapshots take counts twice in memory_guard_check(): as used, and as room that is gone. */
 static void share_memory_budget(struct collection *collection, struct memory_budget budget)
 {
     snapshotter_set_room(collection->context.snapshotter,
-                         excess(budget.room, budget.used + BACKLOG_BYTES) / 2);
+                         excess(budget.room, budget.used + MEMORY_RESERVE) / 2);
 }
 
 static bool begin(struct collection *collection, GError **error)
@@ -221,28 +220,15 @@ static void serve(struct collection *collection, uint64_t deadline)
         recording_alert(recording);
 }
 
-/* The program decides how many blocks, stacks and names there are, so one limit covers them all. */
-static void check_own_memory(struct collection *collection)
-{
-    struct memory_budget budget = memory_budget_read();
-    share_memory_budget(collection, budget);
-    /* A table may double at any moment, and the events in the rings are still to be recorded. */
-    collection->is_too_large = budget.used + BACKLOG_BYTES > budget.room_to_record;
-    if (collection->is_too_large)
-        notes_add(
-            collection->context.notes, NOTE_GAP, 0,
-            "Recording stopped early, as memtrace itself took %s, and only %s were left under "
-            "%s. Raise that or --memory-threshold, or take fewer frames with --call-stack.",
-            SIZE_TEXT(budget.used), SIZE_TEXT(budget.room), budget.limit);
-}
-
 static void tick(struct collection *collection)
 {
     if (collection->supervisor)
         supervisor_tick(collection->supervisor);
     const GPtrArray *tracees = tracer_tracees(collection->tracer);
     tracer_tick(collection->tracer);
-    check_own_memory(collection);
+    struct memory_budget budget = memory_budget_read();
+    share_memory_budget(collection, budget);
+    recording_check_memory(collection->context.recording, budget);
     collection->cannot_trim = !trimmer_tick(collection->trimmer, collection->context.notes);
     http_process_check(collection->http);
     snapshot_schedule_tick(collection->schedule);
@@ -273,7 +259,7 @@ static bool can_go_on(struct collection *collection)
     bool followed = collection->supervisor ? supervisor_thread_count(collection->supervisor)
                                            : tracer_tracees(collection->tracer)->len;
     const struct live_consumer *consumer = collection->options->live_consumer;
-    return followed && !status.has_failed && !status.is_full && !collection->is_too_large &&
+    return followed && recording_is_open(collection->context.recording) &&
            !collection->cannot_trim && !collection->signals.stop_asked &&
            (!consumer || consumer->wants_more(consumer->state));
 }
@@ -334,8 +320,7 @@ static void await_snapshots(struct collection *collection)
 
 static void leave(struct collection *collection)
 {
-    struct recording_status status = recording_status(collection->context.recording);
-    if (!collection->started_at || collection->is_too_large || status.is_full || status.has_failed)
+    if (!collection->started_at || !recording_is_open(collection->context.recording))
         g_clear_pointer(&collection->context.snapshotter, snapshotter_free);
     if (collection->supervisor)
         supervisor_leave(collection->supervisor);

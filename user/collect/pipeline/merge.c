@@ -1,9 +1,12 @@
 #include "collect/pipeline/merge.h"
 
+#define BATCH_EVENTS 2048
+
 struct merge {
     GPtrArray *sources;
     GPtrArray *heap;      /* those that have an event, the earliest first */
     uint64_t lost_events; /* of sources that have ended */
+    uint64_t applied;
 };
 
 static void free_source(void *pointer)
@@ -15,7 +18,8 @@ static void free_source(void *pointer)
 struct merge *merge_new(void)
 {
     struct merge *merge = g_new(struct merge, 1);
-    *merge = (struct merge){g_ptr_array_new_with_free_func(free_source), g_ptr_array_new(), 0};
+    *merge = (struct merge){.sources = g_ptr_array_new_with_free_func(free_source),
+                            .heap = g_ptr_array_new()};
     return merge;
 }
 
@@ -70,7 +74,16 @@ void merge_refill(struct merge *merge, uint64_t horizon, bool *busy)
         sift_down(merge->heap, i);
 }
 
-void merge_apply(struct merge *merge, uint64_t limit, uint64_t start, struct record_sink *sink,
+static inline void advance_earliest(GPtrArray *heap)
+{
+    struct event_source *source = heap->pdata[0];
+    if (!source->advance(source))
+        g_ptr_array_remove_index_fast(heap, 0);
+    if (heap->len > 1)
+        sift_down(heap, 0);
+}
+
+bool merge_apply(struct merge *merge, uint64_t limit, uint64_t start, struct record_sink *sink,
                  struct interpreter *interpreter)
 {
     GPtrArray *heap = merge->heap;
@@ -80,11 +93,17 @@ void merge_apply(struct merge *merge, uint64_t limit, uint64_t start, struct rec
         if (source->current.time > start + sink->time)
             sink->time = source->current.time - start;
         interpreter_apply(interpreter, source);
-        if (!source->advance(source))
-            g_ptr_array_remove_index_fast(heap, 0);
-        if (heap->len > 1)
-            sift_down(heap, 0);
+        advance_earliest(heap);
+        if (++merge->applied % BATCH_EVENTS == 0)
+            return true;
     }
+    return false;
+}
+
+void merge_discard(struct merge *merge, uint64_t limit)
+{
+    while (merge->heap->len && time_at(merge->heap, 0) <= limit)
+        advance_earliest(merge->heap);
 }
 
 uint64_t merge_take_losses(struct merge *merge)

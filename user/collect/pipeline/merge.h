@@ -21,9 +21,14 @@ void merge_add(struct merge *merge, struct event_source *source);
  * refill has its causes taken in by that refill, and can be applied with no further wait.
  */
 void merge_refill(struct merge *merge, uint64_t horizon, bool *busy);
-/* Applies the events up to `limit`. `start` is the session's time 0. */
-void merge_apply(struct merge *merge, uint64_t limit, uint64_t start, struct record_sink *sink,
+/*
+ * Applies the events up to `limit`. `start` is the session's time 0. After every few thousand in
+ * all it returns true, and is to be called again.
+ */
+bool merge_apply(struct merge *merge, uint64_t limit, uint64_t start, struct record_sink *sink,
                  struct interpreter *interpreter);
+/* Takes them all out, so that no thread waits for room. */
+void merge_discard(struct merge *merge, uint64_t limit);
 /* The events lost since the last call. Applying can find a ring damaged, so ask after that. */
 uint64_t merge_take_losses(struct merge *merge);
 /* For sweeper.h: keeps the stacks that the sources' next events may build on. */

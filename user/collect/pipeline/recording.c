@@ -72,6 +72,8 @@ struct recording {
     unsigned notices;
     struct recording_status status;
 
+    struct memory_guard memory_guard;
+
     /* The thread's own. */
     struct record_sink record_sink;
     struct symbolizer_thread *symbolizer_thread;
@@ -79,6 +81,7 @@ struct recording {
     struct merge *merge;
     struct sweeper sweeper;
     uint64_t last_flush, flush_period;
+    bool discards_events;
 };
 
 static void answer(struct recording *recording, const struct message *message, uint64_t value)
@@ -171,12 +174,18 @@ static void apply_message(struct recording *recording, struct message *message)
     g_free(message);
 }
 
+static bool is_open(const struct recording_status *status)
+{
+    return !status->is_full && !status->has_failed && !status->is_too_large;
+}
+
 static void publish_status(struct recording *recording, uint64_t horizon, uint64_t lost)
 {
     unsigned notices = interpreter_take_notices(recording->interpreter);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
     struct recording_status *status = &recording->status;
-    bool was_open = !status->is_full && !status->has_failed;
+    bool was_open = is_open(status);
+    status->is_too_large |= recording->discards_events;
     status->lost_events += lost;
     status->is_full = session_writer_full(recording->record_sink.writer);
     status->has_failed = session_writer_failed(recording->record_sink.writer);
@@ -185,8 +194,20 @@ static void publish_status(struct recording *recording, uint64_t horizon, uint64
     if (symbolizer_thread_is_idle(recording->symbolizer_thread))
         recording->awaits_names = false;
     g_cond_broadcast(&recording->round_done);
-    if (notices || (was_open && (status->is_full || status->has_failed)))
+    if (notices || (was_open && !is_open(status)))
         eventfd_write(recording->alert_fd, 1);
+}
+
+/* What the rings hold can take more memory than is left, so this cannot wait for a tick. */
+static void apply_events(struct recording *recording, uint64_t limit)
+{
+    while (!recording->discards_events) {
+        if (!merge_apply(recording->merge, limit, recording->start, &recording->record_sink,
+                         recording->interpreter))
+            return;
+        recording->discards_events = !memory_guard_check_growth(&recording->memory_guard);
+    }
+    merge_discard(recording->merge, limit);
 }
 
 /* Records everything up to `horizon`, which `messages` all precede. True if more is waiting. */
@@ -197,11 +218,10 @@ static bool run_round(struct recording *recording, uint64_t horizon, GQueue *mes
     bool busy = false;
     merge_refill(recording->merge, horizon, &busy);
     for (struct message *message; (message = g_queue_pop_head(messages));) {
-        merge_apply(recording->merge, message->time, recording->start, sink,
-                    recording->interpreter);
+        apply_events(recording, message->time);
         apply_message(recording, message);
     }
-    merge_apply(recording->merge, horizon, recording->start, sink, recording->interpreter);
+    apply_events(recording, horizon);
     if (!busy)
         residency_log_write(&sink->residency, sink->writer, sink->time);
     uint64_t lost = merge_take_losses(recording->merge);
@@ -264,6 +284,7 @@ struct recording *recording_start(struct session_writer *writer, const struct pr
     recording->flush_period = FLUSH_PERIOD;
     recording->alert_fd = alert_fd;
     record_sink_init(&recording->record_sink, writer);
+    memory_guard_init(&recording->memory_guard, recording->record_sink.notes);
     recording->symbolizer_thread = symbolizer_thread_new();
     recording->interpreter =
         interpreter_new(&recording->record_sink, recording->symbolizer_thread, table, options);
@@ -299,6 +320,7 @@ bool recording_finish(struct recording *recording, struct recording_status *stat
     interpreter_free(recording->interpreter);
     record_sink_clear(sink);
     merge_free(recording->merge);
+    memory_guard_clear(&recording->memory_guard);
     symbolizer_thread_free(recording->symbolizer_thread);
     close(recording->alert_fd);
     g_cond_clear(&recording->wakeup);
@@ -507,6 +529,19 @@ unsigned recording_take_notices(struct recording *recording)
     unsigned notices = recording->notices;
     recording->notices = 0;
     return notices;
+}
+
+void recording_check_memory(struct recording *recording, struct memory_budget budget)
+{
+    bool fits = memory_guard_check(&recording->memory_guard, budget);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
+    recording->status.is_too_large |= !fits;
+}
+
+bool recording_is_open(struct recording *recording)
+{
+    struct recording_status status = recording_status(recording);
+    return is_open(&status);
 }
 
 struct recording_status recording_status(struct recording *recording)

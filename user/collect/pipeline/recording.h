@@ -6,12 +6,14 @@
 #pragma once
 
 #include "collect/pipeline/interpreter.h"
+#include "collect/pipeline/memory_guard.h"
 
 struct recording;
 
 struct recording_status {
     uint64_t lost_events;
     bool is_full, has_failed;
+    bool is_too_large; /* the collector, for its memory limit */
 };
 
 /* All three must outlast the recording. */
@@ -69,4 +71,8 @@ void recording_raise_notice(struct recording *recording, enum probe_action actio
 /* A mask of 1 << action; clears the alert. */
 unsigned recording_take_notices(struct recording *recording);
 
+/* Others may take the room too; the recording notices only its own growth by itself. */
+void recording_check_memory(struct recording *recording, struct memory_budget budget);
+/* Whether the session can take more. */
+bool recording_is_open(struct recording *recording);
 struct recording_status recording_status(struct recording *recording);

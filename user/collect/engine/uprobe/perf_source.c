@@ -116,8 +116,10 @@ static bool refill(struct event_source *source, G_GNUC_UNUSED uint64_t horizon)
     source->current.event = NULL;
     perf->next = 0;
 
-    __atomic_store_n(&perf->shared->load.bytes, 0, __ATOMIC_RELAXED);
+    /* The bytes count until their room is free, as this thread may be preempted at any moment. */
+    uint64_t waiting = __atomic_load_n(&perf->shared->load.bytes, __ATOMIC_RELAXED);
     perf_buffer__consume(perf->buffer);
+    __atomic_fetch_sub(&perf->shared->load.bytes, waiting, __ATOMIC_RELAXED);
     g_array_sort(perf->batch.entries, compare_times);
     if (perf->batch.samples->len > SMALL_BATCH)
         perf->rounds_to_shrink = CALM_ROUNDS;

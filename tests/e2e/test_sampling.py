@@ -1,4 +1,6 @@
 """Blocks under the threshold are all recorded while the budget lasts, and estimated after that."""
+import signal
+
 import pytest
 
 pytestmark = pytest.mark.no_snapshot
@@ -42,9 +44,13 @@ def test_a_slow_leak_after_a_burst_is_exact_again(tracer):
 
 @pytest.mark.engine("uprobe")
 def test_samples_give_way_before_events_are_lost(tracer):
-    recording = tracer.collect("sampled", "threads", 1550, threshold=None,
-                               options=["--buffer-size", "128k"])
-    report = recording.report()
+    """Nobody empties the rings during the burst."""
+    recording = tracer.launch("sampled", "paused", 99200, threshold=None,
+                              options=["--buffer-size", "256k"])
+    recording.collector.expect("ready").signal(signal.SIGSTOP).resume().expect("bytes")
+    recording.collector.signal(signal.SIGCONT)
+    report = recording.finish().report()
     report.assert_complete()
-    assert report.row("keep_some", SMALL)["BYTES"] == pytest.approx(
-        recording.truth().facts["bytes"], rel=0.25)
+    row = report.row("keep_some", SMALL)
+    assert row["SAMPLES"] < 5000
+    assert row["BYTES"] == pytest.approx(recording.truth().facts["bytes"], rel=0.25)

@@ -48,6 +48,9 @@ int main(int argc, char **argv)
     count = atol(argv[2]);
     if (!strcmp(argv[1], "threads")) {
         keep_in_threads(MAX_THREADS);
+    } else if (!strcmp(argv[1], "paused")) {
+        pause_at("ready");
+        keep_some(NULL);
     } else if (!strcmp(argv[1], "fork")) {
         churn(200000);
         if (fork()) {

@@ -112,6 +112,7 @@ int memfd_create(const char *name, unsigned flags)
     return syscall(SYS_memfd_create, name, flags);
 }
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): they differ by release
 int pkey_alloc(unsigned flags, unsigned access_rights)
 {
     return syscall(SYS_pkey_alloc, flags, access_rights);

@@ -71,7 +71,8 @@ static void run_events(struct input input)
 static void put_copy(GString *seed, uint16_t row, uint8_t number, size_t words, const void *bytes,
                      size_t size)
 {
-    g_string_append_len(seed, (const char[]){row, row >> 8, 0, number}, 4);
+    const char head[] = {row, row >> 8, 0, number};
+    g_string_append_len(seed, head, sizeof head);
     seed_put_number(seed, words);
     g_string_append_len(seed, bytes, (gssize)size);
     g_string_append(seed, SEPARATOR);
@@ -81,7 +82,8 @@ static void put_copy(GString *seed, uint16_t row, uint8_t number, size_t words, 
 static void put_call(GString *seed, uint16_t row, uint8_t values, const uint64_t *words,
                      size_t count)
 {
-    g_string_append_len(seed, (const char[]){row, row >> 8, 1, RETURNED_WELL, 0, values}, 6);
+    const char head[] = {row, row >> 8, 1, RETURNED_WELL, 0, values};
+    g_string_append_len(seed, head, sizeof head);
     for (size_t i = 0; i < count; i++)
         seed_put_number(seed, words[i]);
     g_string_append(seed, SEPARATOR);

@@ -50,7 +50,7 @@ struct batched_copy {
 // clang-format off
 NEWER(0, hipLaunchKernelExC, const void *config, const void *fPtr, void **args)
 NEWER(0, hipDrvLaunchKernelEx, const void *config, hipFunction_t f, void **params, void **extra)
-NEWER(0, hipModuleLaunchCooperativeKernelMultiDevice, hipFunctionLaunchParams *launches, unsigned count, unsigned flags)
+NEWER(0, hipModuleLaunchCooperativeKernelMultiDevice, hipFunctionLaunchParams *launchParamsList, unsigned numDevices, unsigned flags)
 NEWER(0, hipMemcpyAtoD, void *dst, hipArray_t src, size_t srcOffset, size_t bytes)
 NEWER(0, hipMemcpyDtoA, hipArray_t dst, size_t dstOffset, void *src, size_t bytes)
 NEWER(0, hipMemcpyAtoA, hipArray_t dst, size_t dstOffset, hipArray_t src, size_t srcOffset, size_t bytes)

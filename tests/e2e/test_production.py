@@ -53,7 +53,7 @@ def test_the_unit_is_valid_and_its_command_serves(workspace):
     (command,) = re.findall(r"^ExecStart=(.*)", unit.replace("\\\n", ""), re.MULTILINE)
     collector = workspace.start(*shlex.split(command.replace("9464", "0")))
     server = Server(collector)
-    collector.expect("ready to accept")
+    collector.expect("to accept connections")
     server.scrape_when(lambda metrics: metrics.total("line_live_bytes", layer="heap"))
     assert "bye bye" in collector.signal(signal.SIGTERM).finish().stdout
 

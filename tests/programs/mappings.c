@@ -141,8 +141,10 @@ static void memfd(void)
 
 static void dev_shm(void)
 {
-    char path[] = "/dev/shm/memtrace-test-XXXXXX";
-    share(mkstemp(path));
+    /* Not mkstemp, for whose random numbers glibc 2.41 maps memory. */
+    char path[64];
+    snprintf(path, sizeof path, "/dev/shm/memtrace-test-%d", getpid());
+    share(open(path, O_RDWR | O_CREAT | O_EXCL, 0600));
     unlink(path);
 }
 

@@ -7,7 +7,7 @@ ARM64_SUITES := check-arm64-4k check-arm64-16k
 
 # $(call arm64_tests,PAGES,BUILD FOLDER,LIST). An emulated guest takes long over each file that it
 # collects, so it gets only those of the list.
-arm64_tests = MEMTRACE_BUILD=$(abspath $(2)) \
+arm64_tests = MEMTRACE=$(abspath $(2))/memtrace MEMTRACE_BUILD=$(abspath $(2)) \
 	scripts/vm --arch arm64 --pages $(1) --timeout 14400 --writable $(RESULTS) \
 	env MEMTRACE_RUNTIMES=/run/vm/host$(TEST_RUNTIMES)-aarch64 $(PYTEST) --listed=$(3) \
 	$(sort $(shell sed -n 's|^\([a-z_]\+\).*|tests/e2e/test_\1.py|p' $(3)))

@@ -65,18 +65,35 @@ struct cursor elf_file_cursor(const struct elf_file *file, uint64_t address)
     return cursor_over(file->image, 0);
 }
 
-uint64_t elf_file_dynamic(const struct elf_file *file, int64_t tag)
+static struct cursor dynamic_entries(const struct elf_file *file)
 {
     const Elf64_Phdr *segment = elf_file_segment(file, PT_DYNAMIC);
-    if (!segment)
-        return 0;
-    struct cursor entries = image_range(file, segment->p_offset, segment->p_filesz);
-    for (int64_t found; (found = cursor_signed(&entries, 8)) != DT_NULL;) {
-        uint64_t value = cursor_unsigned(&entries, 8);
+    return segment ? image_range(file, segment->p_offset, segment->p_filesz) : (struct cursor){0};
+}
+
+static uint64_t next_dynamic(struct cursor *entries, int64_t tag)
+{
+    for (int64_t found; (found = cursor_signed(entries, 8)) != DT_NULL;) {
+        uint64_t value = cursor_unsigned(entries, 8);
         if (found == tag)
             return value;
     }
     return 0;
+}
+
+uint64_t elf_file_dynamic(const struct elf_file *file, int64_t tag)
+{
+    struct cursor entries = dynamic_entries(file);
+    return next_dynamic(&entries, tag);
+}
+
+bool elf_file_needs(const struct elf_file *file, const char *soname)
+{
+    struct cursor entries = dynamic_entries(file), strings = elf_file_dynamic_strings(file);
+    for (uint64_t name; (name = next_dynamic(&entries, DT_NEEDED));)
+        if (g_str_equal(elf_string_at(strings, name), soname))
+            return true;
+    return false;
 }
 
 struct cursor elf_file_dynamic_strings(const struct elf_file *file)

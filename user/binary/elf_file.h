@@ -45,6 +45,7 @@ void elf_file_keep_pages(struct elf_file *file, bool keeps);
 
 /* Whether it names a dynamic loader. */
 bool elf_file_has_interpreter(const struct elf_file *file);
+bool elf_file_needs(const struct elf_file *file, const char *soname);
 /* Whether Go 1.13 or later made it. No probe sees Go's allocator, and its code has no .eh_frame. */
 bool elf_file_is_go(const struct elf_file *file);
 

@@ -11,6 +11,8 @@
 
 /* Without a rule, a bp further than this above sp is not taken for a frame pointer. */
 #define MAX_GUESSED_FRAME 0x10000
+/* Less than the thread's own data that a libc keeps above its stack. */
+#define MIN_CODE_DISTANCE 1024
 
 typedef bool stack_reader(void *context, uint64_t address, uint64_t *value);
 
@@ -62,6 +64,12 @@ static inline bool walk_may_follow_record(const struct frame_registers *frame)
     return frame->bp + (CALL_PUSH_BYTES ? 0 : 8) - frame->sp < MAX_GUESSED_FRAME;
 }
 
+/* Then bp was no frame pointer, but pointed to an array such as argv. */
+static inline bool walk_returns_into_stack(const struct frame_registers *frame)
+{
+    return frame->ip - frame->bp < MIN_CODE_DISTANCE && walk_may_follow_record(frame);
+}
+
 /* Moves `frame` to its caller. */
 static inline __attribute__((always_inline)) enum walk_end
 walk_step(struct frame_registers *frame, unwind_rule rule, stack_reader *read, void *context)
@@ -108,6 +116,8 @@ walk_step(struct frame_registers *frame, unwind_rule rule, stack_reader *read, v
         return WALK_BROKEN;
     frame->ip = code_address(frame->ip);
     frame->sp = cfa;
+    if (kind == RULE_MISSING && walk_returns_into_stack(frame))
+        return WALK_BROKEN;
     frame_set_link(frame, kind == RULE_MISSING && !FRAME_RECORD_IS_AT_TOP ? LINK_SP_IS_GUESSED : 0);
     return is_user_address(frame->ip) ? WALK_NOT_ENDED : WALK_BROKEN;
 }

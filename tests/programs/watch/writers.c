@@ -153,7 +153,8 @@ SITE static void asks_amiss(void)
 
 SITE static void fills_table(void)
 {
-    for (size_t i = 0; i < COUNT_OF(table); i++)
+    /* The counter is volatile, so that the loop keeps a single store instruction. */
+    for (volatile size_t i = 0; i < COUNT_OF(table); i++)
         table[i] = (long)i;
 }
 

@@ -247,15 +247,22 @@ static void drop(struct recorder_thread *thread, uint64_t key)
 
 /*
  * No call of OpenCL's tells where a buffer lies. PoCL's cl_mem has its size, then its origin, which
- * is 0, and then that address, which stays 0 until the buffer is first used.
+ * is 0, and then that address, which stays 0 until the buffer is first used. Newer versions have
+ * another 0 before the address. In older ones a counter follows it.
  */
+static uint64_t read_storage(uint64_t field)
+{
+    const uint64_t *words = (const uint64_t *)field;
+    return words[0] ?: words[1] >= PAGE_BYTES ? words[1] : 0;
+}
+
 static uint64_t find_storage_field(uint64_t handle, uint64_t size)
 {
     const uint64_t *words = (const uint64_t *)handle;
     pages_open(handle, POCL_MEMORY_WORDS * sizeof *words);
     if (!life_can_read(handle, POCL_MEMORY_WORDS * sizeof *words))
         return 0;
-    for (int i = POCL_MEMORY_WORDS - 3; i > 0; i--)
+    for (int i = POCL_MEMORY_WORDS - 4; i > 0; i--)
         if (words[i] == size && !words[i + 1] && words[i + 2] - 1 >= PAGE_BYTES)
             return (uint64_t)&words[i + 2];
     return 0;
@@ -270,7 +277,7 @@ static void add_buffer(struct recorder_thread *thread, const uint64_t *values, b
     }
     uint64_t mask = life_lock_in_turn();
     block.storage_from = find_storage_field(block.key, block.size);
-    uint64_t storage = block.storage_from ? *(const uint64_t *)block.storage_from : 0;
+    uint64_t storage = block.storage_from ? read_storage(block.storage_from) : 0;
     life_unlock_in_turn(mask);
     if (!block.storage_from)
         notice(NOTICE_NO_STORAGE);
@@ -363,8 +370,8 @@ static void trap_awaited(void)
         if (!block->storage_from)
             continue;
         key_set(false);
-        pages_open(block->storage_from, sizeof(uint64_t));
-        uint64_t start = *(const uint64_t *)block->storage_from;
+        pages_open(block->storage_from, 2 * sizeof(uint64_t));
+        uint64_t start = read_storage(block->storage_from);
         if (!start)
             continue;
         trap(block, start);

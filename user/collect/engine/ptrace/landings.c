@@ -44,10 +44,18 @@ struct landing landing_choose(struct module_table *cache, const struct tracee *t
     return landing;
 }
 
-bool landing_may_come(const struct tracee *tracee, const struct code_range *hooked)
+static bool is_awaited(const struct tracee *tracee, const struct elf_file *program,
+                       const char *soname)
 {
     for (guint i = 0; i < tracee->code->len; i++)
-        if (has_soname(&g_array_index(tracee->code, struct code_range, i), "libc.so.6"))
+        if (has_soname(&g_array_index(tracee->code, struct code_range, i), soname))
             return false;
-    return elf_file_has_interpreter(hooked->module->file);
+    return elf_file_needs(program, soname);
+}
+
+bool landing_may_come(const struct tracee *tracee, const struct code_range *hooked)
+{
+    const struct elf_file *file = hooked->module->file;
+    return elf_file_has_interpreter(file) &&
+           (is_awaited(tracee, file, "libc.so.6") || is_awaited(tracee, file, "libstdc++.so.6"));
 }

@@ -11,5 +11,5 @@
  */
 struct landing landing_choose(struct module_table *cache, const struct tracee *tracee,
                               const struct code_range *hooked, uint32_t room);
-/* Whether the program's loader has yet to map glibc, which has landings. */
+/* Whether the program's loader has yet to map glibc or libstdc++, which have landings. */
 bool landing_may_come(const struct tracee *tracee, const struct code_range *hooked);

@@ -96,8 +96,9 @@ static GArray *plan_jobs(struct recorder_instance *instance, struct recorder_con
         if (job.plan->copies_arguments)
             job.setting.wide_landing = landing_choose(shared->landings, tracee, range,
                                                       USER_STACK_WORDS * sizeof(uint64_t));
-        if (job.plan->needs_landing && !job.setting.landing.address && !instance->channel &&
-            landing_may_come(tracee, range))
+        bool lacks_landing = (job.plan->needs_landing && !job.setting.landing.address) ||
+                             (job.plan->copies_arguments && !job.setting.wide_landing.address);
+        if (lacks_landing && !instance->channel && landing_may_come(tracee, range))
             instance->postponed = range->start;
         else
             g_array_append_val(jobs, job);

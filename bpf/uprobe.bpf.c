@@ -342,6 +342,8 @@ __noinline int find_thread_id(void)
     struct pid *pid = BPF_CORE_READ(task, thread_pid);
     uint32_t depth = BPF_CORE_READ(pid, level);
     for (uint32_t level = 0; level <= depth && level < MAX_NAMESPACE_DEPTH; level++) {
+        /* Or clang 19 joins the two bounds in one that Linux 6.1's verifier cannot follow. */
+        PIN(depth);
         struct upid *number = (void *)pid + bpf_core_field_offset(pid->numbers) +
                               (uint64_t)level * bpf_core_type_size(struct upid);
         if (BPF_CORE_READ(number, ns, ns.inum) == shared.pid_namespace)

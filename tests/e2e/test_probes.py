@@ -57,5 +57,6 @@ def test_function_in_a_program_on_musl_is_probed(tracer):
         int main(void) { return !take(5000); }
     """)
     tracer.run("musl-gcc", "-O1", "-o", "app", "app.c")
-    report = tracer.collect("./app", options=["--probe", "alloc:take,size=arg1,ptr=ret"]).report()
+    options = ["--probe", "alloc:take,size=arg1,ptr=ret,layer=pool"]
+    report = tracer.collect("./app", options=options).report()
     assert report.ledger("pool")["LIVE BYTES"] == 5000

@@ -172,3 +172,17 @@ def test_go_program_without_c_is_told_what_to_use(tracer):
     report = tracer.collect(installed("gofmt"), tracer.write("a.go", "package a")).report()
     report.assert_incomplete("runtime/pprof")
     assert "unstripped" not in report.screen
+
+
+@pytest.mark.x86_64
+def test_runtime_double_that_is_linked_into_a_program_on_musl(tracer):
+    """Its hook could use a landing in a library, but no library follows."""
+    tracer.write("app.c", """
+        __attribute__((noipa)) int cudaMalloc(void *volatile *address, long size) {
+            *address = (void *)0x10000;
+            return !size;
+        }
+        int main(void) { void *address; return cudaMalloc(&address, 5000); }
+    """)
+    tracer.run("musl-gcc", "-O1", "-o", "app", "app.c")
+    assert tracer.collect("./app").report().ledger("device")["LIVE BYTES"] == 5000

@@ -43,20 +43,3 @@ def test_allocator_that_throws(tracer, program):
 def test_symbol_that_is_never_found_is_named(tracer):
     options = ["--probe", "alloc:pool_tak,size=arg2,ptr=ret"]
     assert "pool_tak" in tracer.collect("pool-built-in", options=options).collector.stderr
-
-
-@pytest.mark.x86_64
-def test_function_in_a_program_on_musl_is_probed(tracer):
-    """Its hook would like a landing in a library, but no library follows."""
-    tracer.write("app.c", """
-        __attribute__((noipa)) void *take(long size) {
-            static char room[8192];
-            __asm__ volatile(".rept 6; nop; .endr" : : "r"(size));
-            return room;
-        }
-        int main(void) { return !take(5000); }
-    """)
-    tracer.run("musl-gcc", "-O1", "-o", "app", "app.c")
-    options = ["--probe", "alloc:take,size=arg1,ptr=ret,layer=pool"]
-    report = tracer.collect("./app", options=options).report()
-    assert report.ledger("pool")["LIVE BYTES"] == 5000

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+import threading
 
 import memtrace
 
@@ -15,6 +16,12 @@ def keep(size):
     kept.append(bytearray(size))  # keep
 
 
+def lose(count):
+    malloc = ctypes.CDLL(None).malloc
+    for _ in range(count):
+        malloc(10_000)  # lose
+
+
 def repeated():
     results = [memtrace.stop()]
     for number in 1, 2, 3:
@@ -23,11 +30,12 @@ def repeated():
         len(bytearray(20 * MIB))  # spike
         results.append(memtrace.stop(holders=number == 3))
         keep(7 * MIB)
-    malloc = ctypes.CDLL(None).malloc
     for count in 300, 200:
         memtrace.start()
-        for _ in range(count):
-            malloc(10_000)  # lose
+        # The main arena lies so low in Debian's Python that plain numbers look like pointers.
+        thread = threading.Thread(target=lose, args=[count])
+        thread.start()
+        thread.join()
         results.append(memtrace.stop(holders=True))
     return results
 

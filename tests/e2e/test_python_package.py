@@ -15,6 +15,7 @@ PYTHON = "/usr/bin/python3"
 PACKAGE = CHECKOUT / "user/target/python"
 SCRIPT = (CHECKOUT / "tests/programs/training/windows.py").read_text()
 UNIT = 100_003
+PROFILING = "import profile\ndef work(): pass\nprofile.run('work()'); work()"
 on_ptrace = pytest.mark.engine("ptrace")
 
 
@@ -126,9 +127,21 @@ def test_call_trace(tracer, python):
 
 @on_ptrace
 def test_call_trace_says_when_it_was_replaced(tracer):
-    recording = tracer.collect(PYTHON, "-c", "import sys; sys.setprofile(lambda *_: 0)",
+    recording = tracer.collect(python_home("3.11") / "bin/python", "-c", PROFILING,
                                options=["--events=traceback"], threshold=None)
+    assert "(work)" in recording.target.stdout
     recording.report().assert_incomplete("a profiler of its own")
+
+
+@on_ptrace
+def test_call_trace_runs_beside_a_profiler_on_newer_pythons(tracer):
+    recording = tracer.collect(python_home("3.13") / "bin/python", "-c", PROFILING,
+                               options=["--events=traceback"], threshold=None)
+    assert "(work)" in recording.target.stdout
+    report = recording.report()
+    report.assert_complete()
+    assert [row["COUNT"] for row in report.rows("PYTHON CALLS", None)
+            if row["FUNCTION"] == "work"] == [2]
 
 
 @on_ptrace

@@ -76,7 +76,7 @@ def follow() -> None:
         _monitor(sys.monitoring)
     else:
         # The program's profiler would get the return of a built-in whose call it has not seen.
-        sys.setprofile = partial(sys.setprofile)
+        setattr(sys, "setprofile", partial(sys.setprofile))
         threading.setprofile(_profile)
         sys.setprofile(_profile)
         if threading.current_thread() is threading.main_thread():

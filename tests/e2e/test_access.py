@@ -106,7 +106,7 @@ def test_threads_handlers_and_the_kernel_share_a_block(tracer):
     assert bytes_by(report, "FUNCTION")["store"] == (0, int(stored.split()[1]))
 
 
-@on_methods("mprotect")
+@on_both
 def test_an_ignored_signal_ends_no_wait(tracer):
     recording = tracer.collect("access-sharing", "children", options=[*OF_BLOCK, "--no-snapshot"])
     assert recording.target.stdout == "events 1; status 300\nstored 0\n"

@@ -68,7 +68,7 @@ static void wait_with_mask(struct context *context, unsigned argument, bool is_i
     mask = given & ~OUR_SIGNALS;
     if (has_mask)
         *pointer = (uint64_t)&mask;
-    if (!trapper.key)
+    if (relay_is_needed(context->rax))
         relay_make(context, arguments, has_mask ? &mask : 0);
     else if (given & OUR_SIGNALS)
         make_here(context, arguments);
@@ -260,9 +260,9 @@ void calls_dispatch(struct context *context, bool is_native)
         make_in_stub(context);
         break;
     default:
-        if (trapper.key)
-            make_in_stub(context);
-        else
+        if (relay_is_needed(context->rax))
             relay_make(context, arguments, 0);
+        else
+            make_in_stub(context);
     }
 }

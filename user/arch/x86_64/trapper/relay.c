@@ -10,7 +10,7 @@
 _Static_assert(offsetof(struct call, mask) == 56 && offsetof(struct call, result) == 64,
                "as in entry.S");
 
-static void finish(struct call *call, bool was_made)
+static bool end_turn(struct call *call, bool was_made)
 {
     if (call->has_copies)
         turns_come_back();
@@ -19,7 +19,12 @@ static void finish(struct call *call, bool was_made)
     if (call->number == __NR_futex)
         was_made = futexes_finish(call, was_made);
     operands_finish(call, was_made);
-    if (was_made)
+    return was_made;
+}
+
+static void finish(struct call *call, bool was_made)
+{
+    if (trapper.key ? was_made : end_turn(call, was_made))
         call->context->rax = call->result;
     else
         call->context->rip -= SYSCALL_SIZE;
@@ -32,19 +37,26 @@ static int64_t now_ms(void)
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/*
- * An ignored signal wakes a traced thread, and Linux then fails these calls, even if another thread
- * takes the signal. No handler has run if relay_unblocked() returns, so the wait goes on.
- */
+/* Even at an ignored one, which wakes a traced thread though another thread takes it. */
+static bool fails_at_any_signal(uint64_t number)
+{
+    return number == __NR_epoll_wait || number == __NR_epoll_pwait || number == __NR_epoll_pwait2 ||
+           number == __NR_rt_sigtimedwait || number == __NR_semop || number == __NR_semtimedop;
+}
+
+bool relay_is_needed(uint64_t number)
+{
+    return !trapper.key || fails_at_any_signal(number);
+}
+
+/* No handler has run if relay_unblocked() returns, so the wait goes on. */
 static void make_unblocked(struct call *call)
 {
     uint64_t number = call->number, *timeout = &call->arguments[EPOLL_TIMEOUT];
     bool is_epoll = number == __NR_epoll_wait || number == __NR_epoll_pwait;
-    bool may_go_on = is_epoll || number == __NR_epoll_pwait2 || number == __NR_rt_sigtimedwait ||
-                     number == __NR_semop || number == __NR_semtimedop;
     int64_t deadline = is_epoll && (int)*timeout > 0 ? now_ms() + (int)*timeout + 1 : 0;
     relay_unblocked(call);
-    while (may_go_on && call->result == -EINTR && !LOAD(trapper.is_lifted)) {
+    while (fails_at_any_signal(number) && call->result == -EINTR && !LOAD(trapper.is_lifted)) {
         if (deadline) {
             int64_t left = deadline - now_ms();
             *timeout = left < 0 ? 0 : left < INT32_MAX ? left : INT32_MAX;
@@ -58,6 +70,11 @@ void relay_make(struct context *context, const uint64_t *arguments, const uint64
     struct call call = {
         .number = context->rax, .mask = context->mask, .context = context, .wait_mask = wait_mask};
     __builtin_memcpy(call.arguments, arguments, sizeof call.arguments);
+    if (trapper.key) {
+        make_unblocked(&call);
+        finish(&call, true);
+        return;
+    }
     if (call.number == __NR_futex && !futexes_prepare(&call)) {
         context->rax = call.result;
         return;

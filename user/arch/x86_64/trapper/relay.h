@@ -4,6 +4,8 @@
  * A quick call is made in place, with its memory open. So is any call of a single thread. A call
  * that may block is given copies of its memory, as other threads must run meanwhile and may close
  * any page. A call that is not known is made in place, with all pages open.
+ *
+ * With a key, only the waits that may have to be restarted come here.
  */
 #pragma once
 
@@ -41,6 +43,7 @@ void relay_unblocked(struct call *call);
 extern const char relay_start[], relay_call[], relay_end[];
 
 /* relay.c */
+bool relay_is_needed(uint64_t number);
 void relay_make(struct context *context, const uint64_t *arguments, const uint64_t *wait_mask);
 /*
  * If the signal came in relay_unblocked(), ends the call and makes `context` the program's. Returns

@@ -41,7 +41,8 @@ struct process {
     struct history resident;
     uint64_t latest_resident;
     unsigned readings;
-    double *start_up; /* the tick_values of those sites; or NULL */
+    uint64_t clean_up_time; /* of the snapshot before the clean-up; or 0 */
+    double *start_up;       /* the tick_values of those sites; or NULL */
 };
 
 struct ledger_track {
@@ -219,7 +220,10 @@ void trend_tracker_record(void *state, const struct replay *replay, const struct
 {
     struct trend_tracker *tracker = state;
     const struct process_memory_record *memory = &record->process_memory;
+    const struct heap_snapshot_record *snapshot = &record->heap_snapshot;
     tracker->context_ledger = 0;
+    if (record->kind == RECORD_HEAP_SNAPSHOT && snapshot->trigger == SNAPSHOT_BEFORE_CLEANUP)
+        SLOT(tracker->processes, struct process, snapshot->image)->clean_up_time = snapshot->time;
     if (record->kind != RECORD_PROCESS_MEMORY || !memory->rss ||
         record->time > replay_image_end(replay, memory->image))
         return;
@@ -356,6 +360,12 @@ static const struct trend_context *context_of(struct trend_tracker *tracker,
     accumulate(context->allocated, end);
     if (ledger->closed && image->end_reason != IMAGE_LEFT && image->end_reason != IMAGE_REPLACED)
         find_clean_up(context, bytes);
+    /* The wait for that snapshot is memtrace's, and must not look as if the growth had ended. */
+    if (process->clean_up_time > process->origin) {
+        uint64_t point = ((process->clean_up_time - process->origin) >> process->shift) + 1;
+        context->quiet = MIN(context->quiet, point);
+        context->top = MIN(context->top, point);
+    }
     return context;
 }
 

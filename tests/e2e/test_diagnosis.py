@@ -4,6 +4,7 @@ The first comments of each program in tests/programs/diagnosis say what is right
   expect:  the KINDs that the first finding may have, or `healthy`
   held by: text that a finding's HELD BY must contain
   attach:  trace it with -p for this many seconds, after it prints a line
+  outlast: trace it for this many times as long as the attach took, if that is longer
   flags:   options for memtrace
 Each line marked CAUSE must be in the summary. No line is accused unless it is marked CAUSE or ALSO.
 Each finding is also followed through the page, in Chromium.
@@ -11,6 +12,7 @@ Each finding is also followed through the page, in Chromium.
 import re
 import shutil
 import subprocess
+import time
 
 import pytest
 
@@ -45,15 +47,19 @@ def record(tracer, source, header):
     if "attach" not in header:
         return tracer.collect(*command, options=options, threshold=None)
     target = tracer.start(*command).expect("ready")
-    options += ["-d", header["attach"]]
-    return tracer.attach(target, options=options, threshold=None).finish()
+    start = time.monotonic()
+    recording = tracer.attach(target, options=options, threshold=None)
+    delay = time.monotonic() - start
+    time.sleep(max(float(header["attach"]), float(header.get("outlast", 0)) * delay))
+    return recording.interrupt()
 
 
 @pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.name)
 @pytest.mark.long_if(source=["rare_validation.py", "memoized_method.py"])
 def test_first_screen_names_the_cause(request, tracer, source):
     text = source.read_text()
-    header = dict(re.findall(r"^(?://|#) (expect|held by|attach|flags): (.+)", text, re.MULTILINE))
+    header = dict(re.findall(r"^(?://|#) (expect|held by|attach|outlast|flags): (.+)", text,
+                             re.MULTILINE))
     kinds = set(header["expect"].split(", "))
     causes, also = ({number for number, line in enumerate(text.splitlines(), 1) if mark in line}
                     for mark in ("CAUSE", "ALSO"))

@@ -209,8 +209,8 @@ START_TEST(buffers_that_are_reallocated_ever_larger_are_growing)
 }
 END_TEST
 
-/* A program that leaks for 2 s, may free it all over `clean_up` ms, and then idles. */
-static char *summarize_leak(int clean_up, uint64_t idle, bool frees)
+/* It leaks for 2 s, may wait for a snapshot, may free all over `clean_up` ms, and then idles. */
+static char *summarize_leak(uint64_t pause, int clean_up, uint64_t idle, bool frees)
 {
     OWNED(made_up_session) *session = made_up_new(WHOLE_SESSION);
     uint32_t image = made_up_image(session, 1, IMAGE_LAUNCHED);
@@ -219,6 +219,11 @@ static char *summarize_leak(int clean_up, uint64_t idle, bool frees)
     for (uint64_t block = 1; block <= TICKS; block++, session->time += NS_PER_MS)
         made_up_allocate(session,
                          (struct allocation_record){ledger, 1, stack, 0, block, .size = 10 * KIB});
+    struct heap_snapshot_record snapshot = {image, SNAPSHOT_BEFORE_CLEANUP, .time = session->time,
+                                            .pause = pause, .doubt = ""};
+    session->time += pause;
+    if (pause)
+        made_up_feed(session, (struct record){RECORD_HEAP_SNAPSHOT, .heap_snapshot = snapshot});
     for (uint64_t block = 1; frees && block <= TICKS; block++) {
         made_up_release(session, ledger, block);
         session->time += clean_up * NS_PER_MS / TICKS;
@@ -230,16 +235,23 @@ static char *summarize_leak(int clean_up, uint64_t idle, bool frees)
 
 START_TEST(growth_is_judged_before_the_clean_up)
 {
-    g_autofree char *summary = summarize_leak(_i * 100, _i % 2 * 50 * NS_PER_MS, true);
+    g_autofree char *summary = summarize_leak(0, _i * 100, _i % 2 * 50 * NS_PER_MS, true);
     ck_assert_msg(strstr(summary, "1. Growing   19.5 MiB") &&
                       strstr(summary, "until the final clean-up"),
                   "%s", summary);
 }
 END_TEST
 
+START_TEST(the_wait_for_a_snapshot_does_not_end_a_growth)
+{
+    g_autofree char *summary = summarize_leak(3 * NS_PER_SECOND, 100, 0, _i);
+    ck_assert_msg(strstr(summary, "1. Growing   19.5 MiB"), "%s", summary);
+}
+END_TEST
+
 START_TEST(growth_that_ends_in_idling_gets_no_verdict)
 {
-    g_autofree char *summary = summarize_leak(0, 3 * NS_PER_SECOND, false);
+    g_autofree char *summary = summarize_leak(0, 0, 3 * NS_PER_SECOND, false);
     ck_assert_msg(strstr(summary, "fell idle") && !strstr(summary, "Growing"), "%s", summary);
 }
 END_TEST
@@ -285,6 +297,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_slow_leak_outranks_a_cache_that_evicts_at_random, 0, SEEDS);
     tcase_add_loop_test(tests, level_rss_gives_away_a_cache_that_has_not_turned_over_yet, 0, 2);
     tcase_add_loop_test(tests, growth_is_judged_before_the_clean_up, 0, 8);
+    tcase_add_loop_test(tests, the_wait_for_a_snapshot_does_not_end_a_growth, 0, 2);
     tcase_add_test(tests, growth_that_ends_in_idling_gets_no_verdict);
     tcase_add_test(tests, few_samples_are_not_called_level);
     tcase_add_loop_test(tests, a_buffer_that_doubles_is_growing_while_it_fills, 0, 2 * SEEDS);

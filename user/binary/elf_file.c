@@ -68,7 +68,8 @@ struct cursor elf_file_cursor(const struct elf_file *file, uint64_t address)
 static struct cursor dynamic_entries(const struct elf_file *file)
 {
     const Elf64_Phdr *segment = elf_file_segment(file, PT_DYNAMIC);
-    return segment ? image_range(file, segment->p_offset, segment->p_filesz) : (struct cursor){0};
+    return segment ? image_range(file, segment->p_offset, segment->p_filesz)
+                   : image_range(file, 0, 0);
 }
 
 static uint64_t next_dynamic(struct cursor *entries, int64_t tag)

@@ -18,6 +18,8 @@
 /* What a program may take before a copy that is being watched is gone. */
 #define MIN_RESERVE (64 * MIB)
 #define MAX_RESERVE (512 * MIB)
+#define REAPING_TIME (30 * NS_PER_MS)
+#define REAPING_POLL_US 1000
 
 static bool is_init(pid_t pid)
 {
@@ -45,9 +47,15 @@ static bool reaps_orphans(pid_t init)
 {
     g_autoptr(GArray) children = procfs_children(init);
     struct process_stat stat;
-    FOR_EACH_IN (const pid_t, child, children)
-        if (procfs_stat(*child, &stat) && stat.state == 'Z')
-            return false;
+    /* Every child is a zombie for a moment. */
+    uint64_t deadline = monotonic_ns() + REAPING_TIME;
+    FOR_EACH_IN (const pid_t, child, children) {
+        while (procfs_stat(*child, &stat) && stat.state == 'Z') {
+            if (monotonic_ns() > deadline)
+                return false;
+            g_usleep(REAPING_POLL_US);
+        }
+    }
     return children->len;
 }
 
